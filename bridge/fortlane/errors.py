@@ -1,0 +1,65 @@
+"""The errors that users see. Each names a place, a cause and a remedy."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Location(NamedTuple):
+    """A line of a user's file. `text` is that line, for quoting."""
+
+    file: str
+    line: int
+    text: str = ""
+
+    def __str__(self) -> str:
+        return f"{os.path.basename(self.file)}:{self.line}"
+
+
+class Error(Exception):
+    """The base of every fortlane error."""
+
+    def __init__(self, cause: str, at: Location | None = None, remedy: str = "") -> None:
+        super().__init__(cause, at, remedy)
+        self.cause, self.at, self.remedy = cause, at, remedy
+
+    def __str__(self) -> str:
+        lines = [f"{self.at}: {self.cause}" if self.at else self.cause]
+        if self.at and self.at.text.strip():
+            lines.append(f"    {self.at.line} | {self.at.text.strip()}")
+        return "\n".join([*lines, self.remedy] if self.remedy else lines)
+
+
+class ManifestError(Error):
+    """The manifest is malformed, or names something that the sources lack."""
+
+
+class BuildError(Error):
+    """The sources could not be read or compiled, or a tool is missing."""
+
+
+class UnsupportedError(BuildError):
+    """Valid Fortran that fortlane cannot represent. It blocks only the entries that reach it."""
+
+
+class UnsafeKernelError(Error):
+    """The iterations of an op may depend on each other."""
+
+
+class BackendError(Error):
+    """This kernel or machine cannot use the back end that was asked for."""
+
+
+class FortranError(Error):
+    """Fortran reached a `stop`, an `error stop` or a run-time error."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest known name, or nothing."""
+    from difflib import get_close_matches
+
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    close = get_close_matches(name.lower(), by_lower, n=1)
+    return f"Did you mean `{by_lower[close[0]]}`?" if close else ""

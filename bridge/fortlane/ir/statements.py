@@ -1,0 +1,129 @@
+"""Statements. They compare by identity, so that analyses can keep facts about each.
+
+Control flow is small: `cycle`, `exit` and `return` all leave a Block, and `do while` is a Repeat inside one.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from fortlane.errors import Location
+from fortlane.ir.entities import Variable
+from fortlane.ir.expressions import Expr, ImpliedDo, Invoke, Ref
+
+Strategy = Literal["", "replicated", "atomic"]
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    """The name of a Block."""
+
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Assign:
+    at: Location
+    target: Ref
+    value: Expr
+    pinned: Strategy = ""  # by a scatter macro
+
+
+@dataclass(frozen=True, eq=False)
+class If:
+    at: Location
+    test: Expr
+    then: Body
+    otherwise: Body = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Do:
+    at: Location
+    index: Variable
+    first: Expr
+    last: Expr
+    step: Expr
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class Repeat:
+    """A loop that only an Exit ends."""
+
+    at: Location
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    at: Location
+    label: Label
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class Exit:
+    at: Location
+    label: Label
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    at: Location
+    invoke: Invoke
+
+
+@dataclass(frozen=True, eq=False)
+class Where:
+    at: Location
+    mask: Expr
+    then: Body
+    otherwise: Body = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Associate:
+    at: Location
+    names: tuple[tuple[Variable, Expr], ...]
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class Forget:
+    """These variables come into being here, with no value."""
+
+    at: Location
+    variables: tuple[Variable, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """A `print` or `write` to an external unit. None stands for `*`."""
+
+    at: Location
+    unit: Expr | None
+    format: Expr | None
+    items: tuple[Expr | ImpliedDo, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Stop:
+    at: Location
+    code: Expr | None
+    error: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Opaque:
+    """A statement that the IR lacks. `reason` completes the sentence "fortlane cannot analyse ..."."""
+
+    at: Location
+    reason: str
+    mentions: tuple[Variable, ...] = ()
+    may_write: tuple[Variable, ...] = ()
+
+
+Stmt = Assign | If | Do | Repeat | Block | Exit | Call | Where | Associate | Forget | Output | Stop | Opaque
+Body = tuple[Stmt, ...]
