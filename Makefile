@@ -1,0 +1,49 @@
+# `make demo`, `make test` and `make lint` do all their own set-up. Pass options with ARGS="...".
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test lint setup compiler
+
+demo: setup
+	$(BIN)/fortlane demo xgc $(ARGS)
+
+test: setup
+	$(BIN)/python -m pytest --numprocesses auto $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/fortitude check fortran
+
+setup: compiler $(VENV)/ready
+
+compiler:
+	@command -v gfortran >/dev/null || .ci/install gfortran
+
+REQUIREMENTS := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+	print(*sum(project["optional-dependencies"].values(), project["dependencies"]), sep="\n")
+HAS_HEADERS := import os, sys, sysconfig; sys.exit(not os.path.exists(sysconfig.get_path("include") + "/Python.h"))
+LINK_CHECKOUT := import os, sysconfig; site = sysconfig.get_path("purelib"); \
+	print(*(os.path.relpath(folder, site) for folder in ("bridge", "py")), sep="\n", \
+	file=open(site + "/fortlane_dev.pth", "w"))
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "fortlane needs Python 3.11 or later. Name one: make PYTHON=python3.12 $(MAKECMDGOALS)"; exit 1; }
+	@$(PYTHON) -c 'import ensurepip; $(HAS_HEADERS)' 2>/dev/null || .ci/install python
+	$(PYTHON) -m venv $(VENV)
+
+# Only the libraries are installed. The checkout itself goes on the path, so edits need no reinstall.
+$(VENV)/ready: pyproject.toml | $(BIN)/pip
+	@echo "Installing the libraries of pyproject.toml into $(VENV)"
+	@$(BIN)/python -c '$(REQUIREMENTS)' > $(VENV)/requirements.txt
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -r $(VENV)/requirements.txt
+	@$(BIN)/python -c '$(LINK_CHECKOUT)'
+	@printf '%s\n' '#!/bin/sh' \
+		'exec "$$(dirname "$$0")/python" -P -c "from fortlane.cli import main; raise SystemExit(main())" "$$@"' \
+		> $(BIN)/fortlane
+	@chmod +x $(BIN)/fortlane
+	@touch $@

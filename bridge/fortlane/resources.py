@@ -1,0 +1,10 @@
+"""Where the headers, manifests and Fortran sources that ship with fortlane are."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries them inside the package; a checkout has them at its top. They are siblings in both.
+_ROOT = _PACKAGE / "share" if (_PACKAGE / "share").is_dir() else _PACKAGE.parents[1]
+
+INCLUDE: Path = _ROOT / "include"
+FORTRAN: Path = _ROOT / "fortran"
