@@ -1,13 +1,53 @@
 """The typed intermediate representation that every stage shares."""
 
 from fortlane.ir.entities import (
-    INTEGER, LOGICAL, NOWHERE, OFFSET, Binding, DerivedType, Dim, Entity, Generic, Procedure, Signature, Type, Variable,
+    INTEGER,
+    LOGICAL,
+    NOWHERE,
+    OFFSET,
+    Binding,
+    DerivedType,
+    Dim,
+    Entity,
+    Generic,
+    Procedure,
+    Signature,
+    Type,
+    Variable,
 )
 from fortlane.ir.expressions import (
-    FALSE, TRUE, Apply, Array, Const, Expr, ImpliedDo, Invoke, Part, ProcedureName, Range, Ref, Structure, ref,
+    FALSE,
+    TRUE,
+    Apply,
+    Array,
+    Const,
+    Expr,
+    ImpliedDo,
+    Invoke,
+    Part,
+    ProcedureName,
+    Range,
+    Ref,
+    Structure,
+    ref,
 )
 from fortlane.ir.statements import (
-    Assign, Associate, Block, Body, Call, Do, Exit, Forget, If, Label, Opaque, Output, Repeat, Stmt, Stop, Where,
+    Assign,
+    Associate,
+    Block,
+    Body,
+    Call,
+    Do,
+    Exit,
+    Forget,
+    If,
+    Label,
+    Opaque,
+    Output,
+    Repeat,
+    Stmt,
+    Stop,
+    Where,
 )
 
 __all__ = [

@@ -1,0 +1,198 @@
+"""Single statements: assignments, calls, output and `stop`, and what the others may write."""
+
+from __future__ import annotations
+
+import re
+from typing import cast
+
+from fortlane.errors import UnsupportedError
+from fortlane.ir import (
+    Assign,
+    Body,
+    Call,
+    Const,
+    Expr,
+    Generic,
+    ImpliedDo,
+    Invoke,
+    Opaque,
+    Output,
+    Procedure,
+    Ref,
+    Signature,
+    Stmt,
+    Stop,
+    Type,
+    Variable,
+    ref,
+)
+from fortlane.ir.statements import Strategy
+from fortlane.read.scan import Statement
+from fortlane.read.syntax import parse_expression
+from fortlane.read.text import NAME, bracketed, is_assignment, names_in, split
+from fortlane.resolve.expressions import Lowering
+from fortlane.resolve.references import defined_operation
+from fortlane.resolve.scope import Scope
+
+_WRITTEN_SPECIFIERS = ("iostat", "iomsg", "size", "newunit", "stat", "errmsg")
+_KEYWORDS = re.compile(
+    "call|read|write|print|open|close|inquire|rewind|backspace|endfile|flush|allocate|deallocate|nullify|forall|entry"
+    "|include|pause|assign|return|goto"
+)
+
+
+def lower_action(scope: Scope, statement: Statement, text: str, shape: str) -> Body:
+    """`text` has no blanks, and `shape` is its outline, or "=" for an assignment."""
+    lower = Lowering(scope, statement.at)
+    try:
+        if shape == "=":
+            return (_assignment(lower, statement, text),)
+        if shape.startswith("call"):
+            invoke = lower.designator(parse_expression(text[4:]), call=True)
+            if isinstance(invoke, Invoke):
+                return (Call(statement.at, invoke),)
+        if stop := re.match("(error)?stop", shape):
+            return (Stop(statement.at, lower(text[stop.end() :]) if text[stop.end() :] else None, bool(stop[1])),)
+        if shape.startswith(("print", "write()")):
+            return (_output(lower, text),)
+        keyword = _KEYWORDS.match(shape)
+        raise UnsupportedError(f"`{keyword[0]}`" if keyword else "this statement")
+    except UnsupportedError as error:
+        return (opaque(scope, statement, text, error.cause),)
+
+
+def _assignment(lower: Lowering, statement: Statement, text: str) -> Stmt:
+    left = split(text, "=")[0]
+    if text[len(left) + 1] == ">":
+        raise lower.unsupported("a pointer assignment")
+    target, value = lower(left), lower(text[len(left) + 1 :])
+    families = {
+        "number" if each.type.base in ("integer", "real", "complex") else each.type.base for each in (target, value)
+    }
+    if len(families) > 1 or "derived" in families or value.rank not in (0, target.rank):
+        if defined := defined_operation(lower, ["assignment(=)"], [target, value]):
+            return Call(statement.at, defined)
+    if not isinstance(target, Ref) or len(families) > 1:
+        raise lower.unsupported("this kind of assignment")
+    return Assign(statement.at, target, value, cast(Strategy, statement.scatter or ""))
+
+
+def _output(lower: Lowering, text: str) -> Output:
+    if text.lower().startswith("print"):
+        form, *items = split(text[5:])
+        unit = "*"
+    else:
+        _, control, rest = bracketed(text)
+        pairs = zip(("unit", "fmt", *"?" * 20), (split(item, "=") for item in split(control)), strict=False)
+        given = {(pieces[0].lower() if len(pieces) > 1 else position): pieces[-1] for position, pieces in pairs}
+        if set(given) != {"unit", "fmt"}:
+            raise lower.unsupported("this form of `write`")
+        unit, form, items = given["unit"], given["fmt"], list(filter(None, split(rest)))
+    if form.isdigit():
+        labelled = (each.text for each in lower.scope.unit.statements if each.label == int(form))
+        spelt = next(labelled, "()")
+        spelt = spelt[spelt.index("(") :]
+        layout: Expr | None = Const(spelt, Type("character", 1, Const(len(spelt))))
+    else:
+        layout = None if form == "*" else lower(form)
+    target = None if unit == "*" else lower(unit)
+    if target and target.type.base == "character":
+        raise lower.unsupported("a `write` to a string")
+    values: list[Expr | ImpliedDo] = [lower.item(parse_expression(f"[{item}]").items[1][0]) for item in items]
+    return Output(lower.at, target, layout, tuple(values))
+
+
+def opaque(scope: Scope, statement: Statement, text: str, reason: str, writes_all: bool = False) -> Opaque:
+    """What a statement that the IR lacks may touch, judged from its words."""
+    keyword = None if is_assignment(text.lower()) else _KEYWORDS.match(text.lower())
+    word, rest = (keyword[0], text[keyword.end() :]) if keyword else ("", text)
+    names = names_in(rest)
+    if (
+        writes_all
+        or word in ("call", "forall", "inquire", "entry", "include")
+        or any(_is_procedure(scope, n) for n in names)
+    ):
+        targets = names
+    elif word:
+        targets = _written_by(scope, word, rest)
+    else:
+        pieces = split(rest, "=")
+        pointed = names_in(pieces[1])[:1] if pieces[1:] and pieces[1].startswith(">") else []
+        targets = names[:1] + pointed if is_assignment(text.lower()) else []
+    specifiers = set(re.findall(rf"[(,]({NAME})=(?!=)", rest.lower())) if word else set()
+    mentions = _variables(
+        scope, statement, [name for name in names if name not in specifiers or scope.entities.get(name)]
+    )
+    changed = _variables(scope, None, targets)
+    return Opaque(statement.at, reason, mentions, changed)
+
+
+def _written_by(scope: Scope, word: str, rest: str) -> list[str]:
+    _, control, items = bracketed(rest) if rest.startswith("(") else ("", "", rest)
+    listed = [split(item, "=") for item in split(control)]
+    targets = [pieces[1] for pieces in listed if pieces[0].lower() in _WRITTEN_SPECIFIERS and pieces[1:]]
+    if word in ("allocate", "deallocate", "nullify"):
+        targets += [pieces[0].rpartition("::")[2] for pieces in listed if len(pieces) == 1]
+    elif word == "write":
+        unit = _variables(scope, None, names_in(listed[0][-1])[:1])
+        targets += [each.name for each in unit if each.type.base != "integer"]
+    elif word == "read":
+        pending = split(items)
+        for item in pending:
+            if item.startswith("("):  # an implied loop: its items and its index
+                inside = split(bracketed(item)[1])
+                pending += inside[: next((n for n, each in enumerate(inside, 1) if len(split(each, "=")) > 1), 0)]
+            else:
+                targets.append(item)
+    return [name for target in targets for name in names_in(target)[:1]]
+
+
+def _is_procedure(scope: Scope, name: str) -> bool:
+    try:
+        named = scope.lookup(name)
+    except UnsupportedError:
+        return False
+    return isinstance(named, Procedure | Generic) or (name in scope.program.externals and name != scope.unit.name)
+
+
+def _variables(scope: Scope, statement: Statement | None, names: list[str]) -> tuple[Variable, ...]:
+    found = []
+    for name in dict.fromkeys(names):
+        try:
+            called = statement is None or f"{name}(" in statement.key or f"call{name}" in statement.key
+            named = scope.lookup(name) or (None if called or statement is None else scope.variable(name, statement.at))
+        except UnsupportedError:
+            continue
+        found += [named] if isinstance(named, Variable) else []
+    return tuple(found)
+
+
+def define_statement_function(scope: Scope, statement: Statement) -> bool:
+    """If the statement defines a function, add that to the scope."""
+    head = re.match(rf"({NAME})\(((?:{NAME},?)*)\)=(?!>)", statement.key)
+    if head is None:
+        return False
+    at = statement.at
+    try:
+        named = scope.variable(head[1], at)
+        if named.dims:
+            return False
+        inner = scope.nested()
+        dummies = tuple(
+            Variable(name, scope.variable(name, at).type, (), "dummy", intent="in", at=at)
+            for name in head[2].split(",")
+            if name
+        )
+    except UnsupportedError:
+        return False
+    inner.entities.update((dummy.name, dummy) for dummy in dummies)
+    result = Variable(named.name, named.type, (), "result", at=at)
+    try:
+        body: Body = (Assign(at, ref(result), Lowering(inner, at)(statement.text.partition("=")[2])),)
+    except UnsupportedError as error:
+        body = (Opaque(at, error.cause),)
+    attributes = frozenset({"function", "internal", "statement"})
+    scope.entities[named.name] = Procedure(
+        named.name, "", at, attributes, lambda: Signature(dummies, result), lambda: body
+    )
+    return True

@@ -1,0 +1,130 @@
+"""The types of intrinsic references, and the values of those that ask about a type."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, cast
+
+from fortlane.ir import Apply, Array, Const, Expr, ProcedureName, Ref, Type
+from fortlane.ir.entities import Base
+from fortlane.ir.fold import common_type, constant_bounds, convert, fold_node, integer
+from fortlane.ir.intrinsics import DOUBLES, INTRINSICS, SPECIFICS
+
+if TYPE_CHECKING:
+    from fortlane.resolve.expressions import Lowering
+    from fortlane.resolve.references import Arguments
+
+# gfortran takes these for its own unless they are declared `external`, though old codes often define them.
+_GNU_NAMES = """ran rand irand srand second time secnds etime dtime besj0 besj1 besjn besy0 besy1 besyn random_number
+    random_seed cpu_time exit abort flush sleep system free link rename kill signal alarm access stat"""
+GNU_NAMES = frozenset(_GNU_NAMES.split())
+
+_REAL_MODELS = {  # kind: precision, range, digits, minexponent, maxexponent
+    4: (6, 37, 24, -125, 128),
+    8: (15, 307, 53, -1021, 1024),
+    10: (18, 4931, 64, -16381, 16384),
+    16: (33, 4931, 113, -16381, 16384),
+}
+_MODEL_NAMES = ("precision", "range", "digits", "minexponent", "maxexponent")
+_INTEGER_RANGES = {1: 2, 2: 4, 4: 9, 8: 18, 16: 38}
+
+
+def knows(name: str) -> bool:
+    return name in INTRINSICS or name in SPECIFICS or name in DOUBLES
+
+
+def lower_intrinsic(lower: Lowering, spelt: str, arguments: Arguments) -> Expr:
+    name = SPECIFICS.get(spelt) or DOUBLES.get(spelt) or spelt
+    if name == "atan" and len(arguments) == 2:
+        name = "atan2"
+    parameters = INTRINSICS[name].parameters
+    if name in ("min", "max"):
+        parameters = tuple(f"a{place + 1}" for place in range(len(arguments)))
+    given: dict[str, Expr] = {}
+    for place, (stated, argument) in enumerate(arguments):
+        keyword = stated or (parameters[place] if place < len(parameters) else "")
+        if keyword not in parameters or isinstance(argument, ProcedureName):
+            raise lower.unsupported(f"this use of `{spelt}`")
+        given["mask" if keyword == "dim" and argument.type.base == "logical" else keyword] = argument
+    kind = integer(given.pop("kind")) if "kind" in given else None
+    kind = lower.dialect.default_kind("double") if spelt in DOUBLES else kind
+    args = tuple(given.get(parameter) for parameter in parameters if parameter != "kind")
+    if not given:
+        raise lower.unsupported(f"this use of `{spelt}`")
+    result = _result_type(lower, name, list(given.values()), kind)
+    if name in ("min", "max", "mod", "modulo", "dim"):
+        args = tuple(arg and convert(arg, result) for arg in args)
+    value = _inquiry(name, given, result) if INTRINSICS[name].family == "inquiry" else None
+    return value or fold_node(Apply(name, args, result, _rank(name, given)))
+
+
+def _result_type(lower: Lowering, name: str, args: list[Expr], kind: int | None) -> Type:
+    rule, first = INTRINSICS[name].result, args[0].type
+    if name in ("min", "max", "mod", "modulo", "dim", "matmul", "dot_product") and first.base != "character":
+        return first if first.base == "logical" else common_type(*(arg.type for arg in args))
+    if rule == "part" or (name == "real" and first.base == "complex" and not kind):
+        return Type("real", first.kind) if first.base == "complex" else first
+    if rule == "same":
+        return lower.typed(first.base, kind) if kind else Type("character", 1, "*") if name == "trim" else first
+    return Type("character", 1, Const(1)) if rule == "character" else lower.typed(cast(Base, rule), kind)
+
+
+def _rank(name: str, given: dict[str, Expr]) -> int:
+    family, first = INTRINSICS[name].family, next(iter(given.values()))
+    if name in ("minloc", "maxloc"):
+        return first.rank - 1 if "dim" in given else 1
+    if name in ("lbound", "ubound", "shape"):
+        return 0 if "dim" in given else 1
+    if name == "reshape":
+        shape = given["shape"]
+        return len(shape.items) if isinstance(shape, Array) else 2
+    if family == "array":
+        return first.rank + (given["matrix_b"].rank - 2 if name == "matmul" else name == "spread")
+    if family == "reduction":
+        return first.rank - 1 if "dim" in given else 0
+    return 0 if family == "inquiry" else max(arg.rank for arg in given.values())
+
+
+def _inquiry(name: str, given: dict[str, Expr], result: Type) -> Expr | None:
+    first = next(iter(given.values()))
+    base, kind = first.type.base, first.type.kind
+    value: int | None = None
+    if name in ("huge", "tiny", "epsilon"):
+        return (
+            Const(2 ** (8 * kind - 1) - 1, result)
+            if base == "integer"
+            else Apply(name, (Const("1.0", result),), result)
+        )
+    if name.startswith("selected_"):
+        wanted = {keyword: integer(argument) for keyword, argument in given.items()}
+        digits, exponent = wanted.get("p") or 0, wanted.get("r") or 0
+        models = _REAL_MODELS if "real" in name else {each: (0, most) for each, most in _INTEGER_RANGES.items()}
+        fitting = (each for each, model in models.items() if model[0] >= digits and model[1] >= exponent)
+        value = None if None in wanted.values() else next(fitting, -1)
+    elif name in _MODEL_NAMES and base in ("real", "complex"):
+        value = _REAL_MODELS[kind][_MODEL_NAMES.index(name)]
+    elif name in ("size", "lbound", "ubound"):
+        value = _extent(name, first, given.get("dim"))
+    elif name == "len":
+        value = None if isinstance(first.type.length, str) else integer(first.type.length)
+    elif base not in ("derived", "any", "procedure"):
+        bits = None if base == "character" or kind == 10 else 8 * kind * (2 if base == "complex" else 1)
+        value = {"kind": kind, "radix": 2, "bit_size": bits, "storage_size": bits}.get(name)
+        value = {"digits": 8 * kind - 1, "range": _INTEGER_RANGES.get(kind)}.get(name, value)
+    return None if value is None else Const(value, result)
+
+
+def _extent(name: str, array: Expr, dim: Expr | None) -> int | None:
+    whole = isinstance(array, Ref) and not array.parts[-1].subscripts and array.parts[-1].rank
+    bounds = constant_bounds(array.parts[-1].variable) if whole and isinstance(array, Ref) else None
+    if not bounds or any(upper < lower for lower, upper in bounds):
+        return None
+    if dim is None:
+        size = 1
+        for lower, upper in bounds:
+            size *= upper - lower + 1
+        return size if name == "size" else None
+    place = integer(dim)
+    if place is None or not 0 < place <= len(bounds):
+        return None
+    lower, upper = bounds[place - 1]
+    return {"size": upper - lower + 1, "lbound": lower, "ubound": upper}[name]

@@ -1,0 +1,146 @@
+"""All the sources of a manifest, with names resolved on demand."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from fortlane.errors import BuildError, Location, ManifestError, UnsupportedError, did_you_mean
+from fortlane.ir import DerivedType, Generic, Procedure, Signature, Variable
+from fortlane.read.dialect import Dialect
+from fortlane.read.index import Unit
+from fortlane.read.source import Source
+from fortlane.resolve.bodies import lower_body
+from fortlane.resolve.headers import read_header
+from fortlane.resolve.scope import Scope
+
+
+class Program:
+    def __init__(self, sources: Iterable[Source], dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.sources: list[Source] = []
+        self.modules: dict[str, Scope] = {}
+        self.externals: dict[str, Unit] = {}
+        self._scopes: dict[Unit, Scope] = {}
+        self._procedures: dict[Unit, Procedure] = {}
+        self._units: dict[Procedure, Unit] = {}
+        self._sourceless: dict[str, Procedure] = {}
+        for source in sources:
+            self.add(source)
+
+    def add(self, source: Source) -> None:
+        self.sources.append(source)
+        for unit in source.units:
+            if unit.kind == "module":
+                _check_unique(unit, self.modules[unit.name].unit if unit.name in self.modules else None)
+                self.modules[unit.name] = self.scope(unit)
+            elif unit.kind in ("subroutine", "function"):
+                _check_unique(unit, self.externals.get(unit.name))
+                self.externals[unit.name] = unit
+            elif unit.kind == "program":
+                self.externals.setdefault(unit.name, unit)
+
+    def units(self) -> Iterator[Unit]:
+        pending = [unit for source in self.sources for unit in source.units]
+        while pending:
+            yield from pending
+            pending = [child for unit in pending for child in unit.children]
+
+    def scope(self, unit: Unit) -> Scope:
+        if unit not in self._scopes:
+            self._scopes[unit] = Scope(self, unit, self.scope(unit.parent) if unit.parent else None)
+        return self._scopes[unit]
+
+    def unit_of(self, procedure: Procedure) -> Unit:
+        return self._units[procedure]
+
+    def scope_of(self, procedure: Procedure) -> Scope:
+        return self.scope(self._units[procedure])
+
+    def procedure(self, unit: Unit) -> Procedure:
+        """The procedure that a unit defines, or that an interface body describes."""
+        if unit not in self._procedures:
+            scope, parent = self.scope(unit), unit.parent
+            described = parent is not None and unit not in parent.children
+            module = parent.name if parent and parent.kind == "module" and not described else ""
+            attributes = {unit.kind, *read_header(unit).prefixes}
+            attributes.update(["interface"] if described else ["internal"] if parent and not module else [])
+            if module and not self.modules[module].is_public(unit.name):
+                attributes.add("private")
+            body = None if described else lambda: lower_body(scope)
+            made = Procedure(unit.name, module, unit.header.at, frozenset(attributes), scope.signature, body)
+            self._procedures[unit], self._units[made] = made, unit
+        return self._procedures[unit]
+
+    def external(self, name: str, at: Location) -> Procedure:
+        """The external procedure of that name. Without source it has neither signature nor body."""
+        if name in self.externals and self.externals[name].kind != "program":
+            return self.procedure(self.externals[name])
+
+        def unknown() -> Signature:
+            raise UnsupportedError(f"`{name}`, which has no source", at)
+
+        return self._sourceless.setdefault(name, Procedure(name, "", at, frozenset({"sourceless"}), unknown, None))
+
+    def find(self, name: str, at: Location) -> Procedure | Generic:
+        """The kernel that a manifest names, as `name` or `module::name`."""
+        name = name.lower()
+        known = dict.fromkeys(self.externals, "")
+        places: list[Scope | None] = [None] if name in self.externals else []
+        for module, scope in self._candidates(name, at):
+            listed = [unit.name for unit in scope.unit.children] + [face.name for face in scope.unit.interfaces]
+            known.update(dict.fromkeys(listed, module))
+            places += [scope] if name.rpartition("::")[2] in listed else []
+        if not places:
+            remedy = did_you_mean(name.rpartition("::")[2], known) or "Is its file listed in SOURCES?"
+            raise ManifestError(f"no source defines a subroutine or function `{name}`.", at, remedy)
+        if places[0] is None:
+            return self.procedure(self.externals[name])
+        _check_unambiguous(name, [scope for scope in places if scope], at)
+        found = places[0].lookup(name.rpartition("::")[2])
+        assert isinstance(found, Procedure | Generic)
+        return found
+
+    def find_type(self, name: str, at: Location) -> DerivedType:
+        bare = name.lower().rpartition("::")[2]
+        scopes = [scope for _, scope in self._candidates(name.lower(), at)]
+        places = [scope for scope in scopes if bare in scope.unit.types]
+        if not places:
+            remedy = did_you_mean(bare, (known for scope in scopes for known in scope.unit.types))
+            raise ManifestError(f"no module defines a type `{name}`.", at, remedy or "Is its file listed in SOURCES?")
+        _check_unambiguous(name, places, at)
+        return places[0].derived_type(bare)
+
+    def _candidates(self, name: str, at: Location) -> list[tuple[str, Scope]]:
+        module = name.rpartition("::")[0]
+        if module and module not in self.modules:
+            raise ManifestError(f"no source defines a module `{module}`.", at, did_you_mean(module, self.modules))
+        return [(module, self.modules[module])] if module else list(self.modules.items())
+
+    def commons(self) -> dict[str, tuple[Variable, ...]]:
+        """The members of each COMMON block, as its longest declaration lists them."""
+        longest: dict[str, tuple[int, Scope]] = {}
+        for unit in self.units():
+            if any(statement.key.startswith("common") for statement in unit.statements):
+                scope = self.scope(unit)
+                for block, names in scope.specification.commons.items():
+                    if len(names) > longest.get(block, (0,))[0]:
+                        longest[block] = len(names), scope
+        blocks = {}
+        for block, (_, scope) in longest.items():
+            try:
+                blocks[block] = scope.common(block)
+            except UnsupportedError:
+                continue
+        return blocks
+
+
+def _check_unique(unit: Unit, earlier: Unit | None) -> None:
+    if earlier and earlier.kind != "program":
+        cause = f"{unit.kind} `{unit.name}` is also defined at {earlier.header.at}."
+        raise BuildError(cause, unit.header.at, "List only one of the two in SOURCES.")
+
+
+def _check_unambiguous(name: str, places: list[Scope], at: Location) -> None:
+    if len(places) > 1:
+        choices = " or ".join(f"`{scope.unit.name}::{name}`" for scope in places)
+        raise ManifestError(f"several modules define `{name}`.", at, f"Write {choices}.")

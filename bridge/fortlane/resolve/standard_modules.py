@@ -1,0 +1,40 @@
+"""The integer constants of the intrinsic modules, as gfortran defines them on 64-bit Linux and macOS."""
+
+from __future__ import annotations
+
+from fortlane.ir import INTEGER, Const, Variable
+
+_CONSTANTS = {
+    "iso_c_binding": {
+        1: "c_bool c_char c_signed_char c_int8_t c_int_least8_t",
+        2: "c_short c_int16_t c_int_least16_t",
+        4: "c_int c_int32_t c_int_least32_t c_float c_float_complex",
+        8: "c_long c_long_long c_size_t c_intptr_t c_ptrdiff_t c_intmax_t c_int64_t c_int_least64_t c_double "
+        "c_double_complex",
+    },
+    "iso_fortran_env": {
+        -2: "iostat_eor",
+        -1: "iostat_end",
+        0: "error_unit",
+        1: "int8",
+        2: "int16",
+        4: "int32 real32",
+        5: "input_unit",
+        6: "output_unit",
+        8: "int64 real64",
+        16: "real128",
+    },
+    "ieee_arithmetic": {},
+    "ieee_exceptions": {},
+    "ieee_features": {},
+    "omp_lib": {},
+}
+
+STANDARD_MODULES = {
+    module: {
+        name: Variable(name, INTEGER, (), "module", module, frozenset({"parameter"}), initial=Const(value))
+        for value, names in values.items()
+        for name in names.split()
+    }
+    for module, values in _CONSTANTS.items()
+}

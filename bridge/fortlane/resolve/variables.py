@@ -1,0 +1,228 @@
+"""Declarations become variables and derived types."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from typing import TYPE_CHECKING, Any, Literal, cast
+
+from fortlane.errors import Location, UnsupportedError
+from fortlane.ir import Array, Binding, Const, DerivedType, Dim, Expr, Procedure, Type, Variable
+from fortlane.ir.entities import Base, Storage
+from fortlane.ir.fold import ONE, constant_bounds, convert, fold, integer
+from fortlane.read.scan import Statement
+from fortlane.read.text import NAME, bracketed, split
+from fortlane.resolve.declarations import Declared, Specification, TypeText, data_name, data_sets
+from fortlane.resolve.expressions import Lowering
+
+if TYPE_CHECKING:
+    from fortlane.resolve.scope import Scope
+
+
+def make_type(scope: Scope, spelt: TypeText, at: Location, length: str = "") -> Type:
+    dialect, lower, word = scope.program.dialect, Lowering(scope, at), spelt.word
+    if word == "procedure":
+        named = scope.lookup(spelt.parameters.lower())
+        return Type("procedure", interface=named if isinstance(named, Procedure) else None)
+    if word in ("type", "class"):
+        if spelt.parameters == "*":
+            return Type("any", polymorphic=word == "class")
+        return Type("derived", derived=scope.derived_type(spelt.parameters.lower()), polymorphic=word == "class")
+    parameters = {}
+    for position, text in zip(
+        ("len", "kind") if word == "character" else ("kind",), split(spelt.parameters), strict=False
+    ):
+        keyword = re.match(r"(len|kind)=", text, re.IGNORECASE)
+        parameters[keyword[1].lower() if keyword else position] = text[keyword.end() if keyword else 0 :]
+    stated = lower.constant(parameters["kind"]) if parameters.get("kind") else None
+    if word == "character":
+        text = length or spelt.star or parameters.get("len") or "1"
+        return Type(
+            "character", stated or 1, cast(Literal["*", ":"], text) if text in ("*", ":") else fold(lower(text))
+        )
+    base = cast(Base, {"doubleprecision": "real", "doublecomplex": "complex", "byte": "integer"}.get(word, word))
+    if size := length or spelt.star or ("1" if word == "byte" else ""):
+        stated = int(size) // (2 if base == "complex" else 1)
+    return Type(base, dialect.promoted(base, stated or dialect.default_kind("double" if "double" in word else base)))
+
+
+def _dims(text: str, deferred: bool, lower: Lowering) -> Iterator[Dim]:
+    if text == "..":
+        raise UnsupportedError("an array of assumed rank", lower.at)
+    for dimension in filter(None, split(text)):
+        *start, end = split(dimension, ":")
+        first = fold(lower(start[0])) if start and start[0] else ONE
+        if not end:
+            yield Dim() if deferred else Dim(first)
+        else:
+            yield Dim(first, assumed_size=True) if end == "*" else Dim(first, fold(lower(end)))
+
+
+def _is_called(scope: Scope, name: str, declared: Declared) -> bool:
+    """Whether a dummy is used as a procedure, without saying `external`."""
+    if declared.dims or declared.intent or (declared.type and declared.type.word == "character"):
+        return False
+    use = re.compile(rf"(?:^|\))call{re.escape(name)}(?:\(|$)|[-+*/=(,.<>]{re.escape(name)}\([^:]*?\)")
+    return any(name in statement.key and use.search(statement.key) for statement in scope.unit.statements)
+
+
+def make_variable(
+    scope: Scope, name: str, declared: Declared, interface: Procedure | None = None, component: bool = False
+) -> Variable:
+    if declared.problem:
+        raise UnsupportedError(f"the declaration of `{name}` ({declared.problem})", declared.at)
+    storage, owner = ("component", "") if component else _storage(scope, name, declared)
+    attributes, lower = set(declared.attributes), Lowering(scope, declared.at)
+    try:
+        if interface or "external" in attributes or (storage == "dummy" and _is_called(scope, name, declared)):
+            kind = Type("procedure", interface=interface)
+        else:
+            spelt = declared.type or (scope.header.type if storage == "result" else None) or scope.implicit_type(name)
+            if spelt is None:
+                raise UnsupportedError(f"`{name}`, which is not declared")
+            kind = make_type(scope, spelt, declared.at, declared.length)
+        dims = tuple(_dims(declared.dims, bool(attributes & {"allocatable", "pointer"}), lower))
+    except UnsupportedError as error:
+        raise UnsupportedError(error.cause, error.at or declared.at) from None
+    made = Variable(name, kind, dims, storage, owner, intent=cast(Any, declared.intent), at=declared.at)
+    if storage == "local" and "parameter" not in attributes and _is_saved(scope, made, attributes):
+        attributes.add("save")
+    if storage == "module" and not scope.is_public(name):
+        attributes.add("private")
+    return _initialised(scope, replace(made, attributes=frozenset(attributes)), declared)
+
+
+def _storage(scope: Scope, name: str, declared: Declared) -> tuple[Storage, str]:
+    if declared.common is not None:
+        return "common", declared.common
+    if name in scope.header.dummies:
+        return "dummy", ""
+    if name == scope.header.result:
+        return "result", ""
+    return ("module", scope.unit.name) if scope.unit.kind == "module" and scope.construct is None else ("local", "")
+
+
+def _is_saved(scope: Scope, variable: Variable, attributes: set[str]) -> bool:
+    automatic = any(dim.upper is not None for dim in variable.dims) and constant_bounds(variable) is None
+    by_flag = scope.program.dialect.saves_locals and "recursive" not in scope.header.prefixes
+    return "initialised" in attributes or (not automatic and (by_flag or "save" in scope.specification.defaults))
+
+
+def _initialised(scope: Scope, variable: Variable, declared: Declared) -> Variable:
+    """`initial` stays None where the value cannot be read; the attribute "initialised" still tells of it."""
+    try:
+        if not declared.initial:
+            return replace(variable, initial=_data(scope, variable)) if variable.has("data") else variable
+        if variable.storage != "component":
+            scope.entities[variable.name] = variable  # for `huge(x)` in the value of x
+        value = Lowering(scope, declared.at)(declared.initial)
+    except UnsupportedError:
+        return variable
+    if variable.type.length == "*":
+        variable = replace(variable, type=value.type)
+    if variable.dims and variable.dims[0].assumed_size and isinstance(value, Array):
+        first = integer(variable.dims[0].lower) or 0
+        variable = replace(variable, dims=(Dim(Const(first), Const(first + len(value.items) - 1)),))
+    return replace(variable, initial=value)
+
+
+def _data(scope: Scope, variable: Variable) -> Expr | None:
+    """The value that DATA statements give, if they give all of it."""
+    given: dict[tuple[int, ...], Expr] = {}
+    for at, text in scope.specification.data:
+        lower = Lowering(scope, at)
+        for objects, values in data_sets(text):
+            if variable.name in map(data_name, objects):
+                places = (place for item in objects for place in _places(scope, variable, item, lower, {}))
+                for (name, place), value in zip(places, _values(values, lower), strict=False):
+                    if name == variable.name:
+                        given[place] = convert(value, variable.type)
+    elements = [given.get(place) for place in _elements(constant_bounds(variable) or [])]
+    items = tuple(element for element in elements if element is not None)
+    if len(items) < len(elements) or variable.type.base in ("character", "derived"):
+        return None
+    return Array(items, variable.type) if variable.dims else items[0]
+
+
+def _elements(bounds: list[tuple[int, int]]) -> Iterator[tuple[int, ...]]:
+    return (place[::-1] for place in product(*(range(first, last + 1) for first, last in reversed(bounds))))
+
+
+def _places(
+    scope: Scope, variable: Variable, item: Any, lower: Lowering, indices: dict[str, int]
+) -> Iterator[tuple[str, tuple[int, ...]]]:
+    def number(tree: Any) -> int:
+        inner = scope.nested()
+        for name, value in indices.items():
+            inner.entities[name] = Variable(name, ONE.type, attributes=frozenset({"parameter"}), initial=Const(value))
+        return Lowering(inner, lower.at).constant(tree)
+
+    if isinstance(item, str):
+        dims = tuple(_dims(scope.specification.names[item].dims, False, lower))
+        yield from ((item, place) for place in _elements(constant_bounds(replace(variable, dims=dims)) or []))
+    elif item.kind == "Part_Ref":
+        yield item.items[0], tuple(map(number, item.items[1]))
+    elif item.kind == "Data_Implied_Do":
+        inside, index, first, last, step = item.items
+        step = number(step) if step else 1
+        for value in range(number(first), number(last) + (1 if step > 0 else -1), step):
+            for inner_item in inside:
+                yield from _places(scope, variable, inner_item, lower, indices | {index: value})
+    else:
+        raise UnsupportedError("this DATA statement", lower.at)
+
+
+def _values(values: list[Any], lower: Lowering) -> Iterator[Expr]:
+    for value in values:
+        repeated = not isinstance(value, str) and value.kind == "Data_Stmt_Value"
+        lowered = lower.tree(value.items[1] if repeated else value)
+        yield from (lowered for _ in range(lower.constant(value.items[0]) if repeated else 1))
+
+
+def make_derived_type(scope: Scope, name: str, definition: list[Statement]) -> DerivedType:
+    header, *rest = definition
+    cut = next((place for place, statement in enumerate(rest) if statement.key == "contains"), len(rest))
+    fields, bound = rest[:cut], rest[cut + 1 :]
+    words = {bracketed(word)[0]: bracketed(word)[1] for word in split(header.key.partition("::")[0])[1:]}
+    attributes = set(words) & {"bind", "abstract"}
+    attributes.update(["sequence"] if any(statement.key == "sequence" for statement in fields) else [])
+    attributes.update("final" if statement.key.startswith("final") else "bound" for statement in bound)
+    module = scope.unit.name if scope.unit.kind == "module" else ""
+    attributes.update(["private"] if module and not scope.is_public(name) else [])
+
+    def components() -> tuple[Variable, ...]:
+        specification = Specification(fields)
+        for declared in specification.names.values():
+            if "private" in specification.defaults and "public" not in declared.attributes:
+                declared.attributes.add("private")
+        return tuple(make_variable(scope, *item, component=True) for item in specification.names.items())
+
+    parent = scope.derived_type(words["extends"]) if "extends" in words else None
+    return DerivedType(
+        name, module, header.at, parent, frozenset(attributes), components, lambda: _bindings(scope, bound)
+    )
+
+
+def _bindings(scope: Scope, statements: list[Statement]) -> dict[str, Binding]:
+    bindings: dict[str, Binding] = {}
+    hidden = any(statement.key == "private" for statement in statements)
+    for statement in statements:
+        parts = re.fullmatch(rf"(procedure|generic)(?:\(({NAME})\))?(?:(.*)::)?(.+)", statement.key)
+        if parts is None:
+            continue
+        words = {bracketed(word)[0]: bracketed(word)[1] for word in split(parts[3] or "")}
+        private = "private" in words or (hidden and "public" not in words)
+        if parts[1] == "generic":
+            name, _, listed = parts[4].rpartition("=>")
+            earlier = bindings[name].specifics if name in bindings else ()
+            bindings[name] = Binding(None, None, (*earlier, *split(listed)), private)
+            continue
+        for item in split(parts[4]):
+            name, _, target = item.partition("=>")
+            procedure = scope.specific(parts[2] or target or name)
+            dummies = [] if "sourceless" in procedure.attributes else scope.program.scope_of(procedure).header.dummies
+            passed = None if "nopass" in words else words.get("pass") or next(iter(dummies), None)
+            bindings[name] = Binding(procedure, passed, (), private)
+    return bindings
