@@ -101,7 +101,8 @@ class _Printer:
             return self._intrinsic(expr)
         assert not isinstance(expr, Const) and expr.type.derived
         given = zip(expr.type.derived.components, expr.values, strict=True)
-        return f"{expr.type.derived.name}({', '.join(f'{part.name}={self.text(value)}' for part, value in given if value)})"
+        values = ", ".join(f"{part.name}={self.text(value)}" for part, value in given if value)
+        return f"{expr.type.derived.name}({values})"
 
     def _intrinsic(self, expr: Apply) -> str:
         if expr.name == "()":

@@ -64,8 +64,8 @@ class Unit:
         """The comment lines just above the header, or else just below it."""
         marks = r"[cC*!]|\s*!" if self.source.fixed else r"\s*!"
         lines = self.source.lines
-        for start, step in ((self.header.first - 1, -1), (self.header.last + 1, 1)):
-            found = []
+        for edge, step in ((self.header.first, -1), (self.header.last, 1)):
+            found, start = [], edge + step
             while 0 <= start < len(lines) and (text := re.match(rf"(?:{marks})(?!\$)[!><*]*(.*)", lines[start].text)):
                 found.append(text[1].strip())
                 start += step

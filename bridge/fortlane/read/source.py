@@ -77,8 +77,8 @@ def source_from_text(name: str, text: str, dialect: Dialect) -> Source:
 
 def _preprocess(path: Path, dialect: Dialect, compiler: Sequence[str]) -> bytes:
     form = "-ffixed-form" if dialect.is_fixed(path) else "-ffree-form"
-    command = [*compiler, *dialect.flags, "-E", "-cpp", form, "-DFORTLANE", f"-I{INCLUDE}", "-xf95-cpp-input", path]
-    done = subprocess.run(command, capture_output=True, cwd=dialect.base, check=False)
+    command = [*compiler, *dialect.flags, "-E", "-cpp", form, "-DFORTLANE", f"-I{INCLUDE}", "-xf95-cpp-input"]
+    done = subprocess.run([*command, path], capture_output=True, cwd=dialect.base, check=False)
     if done.returncode:
         raise BuildError(
             f"the preprocessor rejected {path.name}:\n{os.fsdecode(done.stderr).strip()}",

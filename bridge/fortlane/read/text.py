@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 STRING = re.compile(r"""'[^']*'|"[^"]*\"""")
 NAME = r"[a-z][\w$]*"
@@ -35,7 +36,7 @@ def _top_level(text: str) -> Iterator[tuple[int, str]]:
 def split(text: str, separator: str = ",") -> list[str]:
     """The pieces between the separators that stand outside all brackets."""
     cuts = [-1, *(place for place, mark in _top_level(text) if mark == separator), len(text)]
-    return [text[start + 1 : end].strip() for start, end in zip(cuts, cuts[1:], strict=False)]
+    return [text[start + 1 : end].strip() for start, end in pairwise(cuts)]
 
 
 def bracketed(text: str) -> tuple[str, str, str]:

@@ -69,9 +69,9 @@ def _assignment(lower: Lowering, statement: Statement, text: str) -> Stmt:
     families = {
         "number" if each.type.base in ("integer", "real", "complex") else each.type.base for each in (target, value)
     }
-    if len(families) > 1 or "derived" in families or value.rank not in (0, target.rank):
-        if defined := defined_operation(lower, ["assignment(=)"], [target, value]):
-            return Call(statement.at, defined)
+    definable = len(families) > 1 or "derived" in families or value.rank not in (0, target.rank)
+    if definable and (defined := defined_operation(lower, ["assignment(=)"], [target, value])):
+        return Call(statement.at, defined)
     if not isinstance(target, Ref) or len(families) > 1:
         raise lower.unsupported("this kind of assignment")
     return Assign(statement.at, target, value, cast(Strategy, statement.scatter or ""))

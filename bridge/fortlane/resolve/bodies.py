@@ -260,14 +260,14 @@ class _Reader:
         if not ranges:
             return (Repeat(at, (*failed, If(at, negation(test), (Exit(at, done),)), *body) if test else body),)
         body = (If(at, test, body),) if test else body
-        for index, *bounds in heads:
+        for index, *values in heads:
             if failed or not isinstance(index, Ref) or index.type.base != "integer":
                 return (
                     *failed,
                     Opaque(at, "this loop control", (), tuple({index.root} if isinstance(index, Ref) else ())),
                     Repeat(at, body),
                 )
-            first, last, step = (convert(bound, index.type) for bound in bounds)
+            first, last, step = (convert(value, index.type) for value in values)
             body = (Do(at, index.root, first, last, step, body),)
         return body
 

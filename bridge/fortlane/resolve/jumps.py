@@ -40,7 +40,9 @@ def structure(items: list[Stmt | Mark]) -> Body:
 
 def _loop_end(items: list[Stmt | Mark], start: int) -> int:
     """The last statement that jumps back to the label at `start`, or to one inside the loop that this forms."""
-    end, pending, inside = start, set(), set()
+    end = start
+    pending: set[Label] = set()
+    inside: set[Label] = set()
     for place in range(start, len(items)):
         item = items[place]
         if isinstance(item, Mark):

@@ -62,7 +62,7 @@ def _dims(text: str, deferred: bool, lower: Lowering) -> Iterator[Dim]:
 
 def _is_called(scope: Scope, name: str, declared: Declared) -> bool:
     """Whether a dummy is used as a procedure, without saying `external`."""
-    if declared.dims or declared.intent or (declared.type and declared.type.word == "character"):
+    if declared.dims or declared.intent or (declared.type and declared.type.word in ("character", "procedure")):
         return False
     use = re.compile(rf"(?:^|\))call{re.escape(name)}(?:\(|$)|[-+*/=(,.<>]{re.escape(name)}\([^:]*?\)")
     return any(name in statement.key and use.search(statement.key) for statement in scope.unit.statements)
@@ -73,7 +73,9 @@ def make_variable(
 ) -> Variable:
     if declared.problem:
         raise UnsupportedError(f"the declaration of `{name}` ({declared.problem})", declared.at)
-    storage, owner = ("component", "") if component else _storage(scope, name, declared)
+    storage, owner = _storage(scope, name, declared)
+    if component:
+        storage, owner = "component", ""
     attributes, lower = set(declared.attributes), Lowering(scope, declared.at)
     try:
         if interface or "external" in attributes or (storage == "dummy" and _is_called(scope, name, declared)):
