@@ -1,0 +1,80 @@
+"""Reading G-EQDSK equilibrium files."""
+
+import io
+import os
+import warnings
+from pathlib import Path
+
+import numpy as np
+from freeqdsk import geqdsk
+
+from fortlane_apps.xgc.equilibrium import Equilibrium
+from fortlane_apps.xgc.errors import InputError, read_text
+
+FORMAT = "Give a G-EQDSK file, as EFIT writes it: a title that ends in three integers, then five numbers to a line."
+HEADER = "Correct the header, or export the equilibrium again."
+
+
+def read_eqdsk(file: str | os.PathLike[str]) -> Equilibrium:
+    """Read an equilibrium, with psi signed so that the current flows the way the file says."""
+    path = Path(file)
+    data = _parse(path)
+    _check(path, data)
+    sign = -1.0 if data.cpasma * (data.sibdry - data.simagx) < 0 else 1.0
+    equilibrium = Equilibrium(
+        name=path.name,
+        r=data.r_grid[:, 0],
+        z=data.z_grid[0],
+        psi=sign * data.psi,
+        f=data.fpol,
+        psi_axis=sign * data.simagx,
+        psi_edge=sign * data.sibdry,
+        axis=np.array([data.rmagx, data.zmagx]),
+        wall=np.column_stack([data.rlim, data.zlim]) if data.nlim > 2 else None,
+    )
+    if not equilibrium.covers(equilibrium.axis):
+        raise InputError(path, 4, f"the magnetic axis ({data.rmagx:g}, {data.zmagx:g}) is outside the grid.", HEADER)
+    if abs(equilibrium.normalised_flux(equilibrium.axis)) > 0.05:
+        raise InputError(path, 4, f"the flux on the axis, {data.simagx:g}, is not what the grid holds there.", HEADER)
+    return equilibrium
+
+
+def _parse(path: Path) -> geqdsk.GEQDSKFile:
+    text = read_text(path, FORMAT)
+    stream = io.StringIO(text)
+    try:
+        with warnings.catch_warnings():
+            # Some codes swap the first copy of these values. freeqdsk takes the second, which is checked later.
+            warnings.filterwarnings("ignore", "The value of .* should be duplicated")
+            warnings.filterwarnings("error", "Additional elements were detected")
+            return geqdsk.read(stream)
+    except EOFError:
+        cause = "the file ends before its tables do." if text else "the file is empty."
+        remedy = "Copy the whole file again, and check the grid size at the end of its first line."
+    except UserWarning:
+        cause = "this line holds more numbers than its table has room for."
+        remedy = "Check the grid size at the end of the first line, and that no line is missing."
+    except (ValueError, TypeError, IndexError):
+        line = text[: stream.tell()].rstrip("\n").rpartition("\n")[2]
+        cause, remedy = f"cannot read {line[:80]!r}.", FORMAT
+    raise InputError(path, text.count("\n", 0, max(stream.tell() - 1, 0)) + 1, cause, remedy)
+
+
+def _check(path: Path, data: geqdsk.GEQDSKFile) -> None:
+    if min(data.nx, data.ny) < 4:
+        raise InputError(path, 1, f"a grid of {data.nx} x {data.ny} is too small for cubic splines.", HEADER)
+    if not (0 < data.rdim < np.inf and 0 < data.zdim < np.inf and 0 <= data.rleft < np.inf and np.isfinite(data.zmid)):
+        raise InputError(path, 2, "the grid needs a positive width and height, and no negative R.", HEADER)
+    if not 0 < abs(data.sibdry - data.simagx) < np.inf:
+        raise InputError(path, 5, "the flux on the axis and on the boundary must be two different numbers.", HEADER)
+
+    # Five header lines come first, then fpol and three more profiles, then psi.
+    first_psi_line = 6 + 4 * -(-data.nx // 5)
+    bad_f = ~np.isfinite(data.fpol) | ~(data.fpol * data.fpol[0] > 0)
+    bad_psi = ~np.isfinite(data.psi.ravel(order="F"))
+    for bad, first_line, cause in (
+        (bad_f, 6, "fpol must be finite and of one sign, since field lines are followed in phi."),
+        (bad_psi, first_psi_line, "psi is not finite."),
+    ):
+        if bad.any():
+            raise InputError(path, first_line + int(bad.argmax()) // 5, cause, "Export the equilibrium again.")

@@ -1,0 +1,88 @@
+"""The Fortran side of a run: its kernels, and the tables that they read."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.constants import electron_volt
+
+import fortlane
+from fortlane_apps.xgc.equilibrium import Equilibrium, Floats
+from fortlane_apps.xgc.errors import InputError
+from fortlane_apps.xgc.mesh import Mesh
+from fortlane_apps.xgc.species import Species
+
+
+def load_kernels(**options: Any) -> Any:
+    """Build or fetch the xgc kernels, with Fortran state of their own. The options are those of `fortlane.load`."""
+    return fortlane.load(Path(fortlane.get_include()) / "xgc.h", **options)
+
+
+class Tokamak:
+    """Fills the tables of `kernels`, in place of what they held. The potential starts at zero.
+
+    One plane means axisymmetry. Points are rows of (R, Z), and nodal values are indexed [node, plane].
+    """
+
+    def __init__(self, kernels: Any, equilibrium: Equilibrium, mesh: Mesh, planes: int) -> None:
+        if planes < 1:
+            raise ValueError(f"planes must be at least 1, not {planes}")
+        _check_fit(equilibrium, mesh)
+        self.kernels, self.equilibrium, self.mesh, self.planes = kernels, equilibrium, mesh, planes
+        psi, f = equilibrium.psi_coefficients(), equilibrium.f_coefficients()
+        boxes = equilibrium.grid_box.ravel(), equilibrium.core_box.ravel()
+        kernels.setup_equilibrium(
+            *psi.shape[2:], f.shape[1], psi, f, *boxes, equilibrium.psi_axis, equilibrium.psi_edge
+        )
+        kernels.setup_grid(len(mesh.nodes), len(mesh.triangles), planes, mesh.nodes.T, mesh.triangles.T + 1)
+        self.set_potential(0.0)
+        kernels.clear_deposit()
+
+    @property
+    def node_volumes(self) -> Floats:
+        """Each node's volume on one plane."""
+        return np.array(self.kernels.modules.grid_module.grid.node_vol)
+
+    def set_potential(self, volts: ArrayLike) -> None:
+        """Set the electric field from a potential that broadcasts to [node, plane]."""
+        shape = len(self.mesh.nodes), self.planes
+        self.kernels.set_potential(*shape, np.broadcast_to(np.asarray(volts, dtype=float), shape))
+
+    def density(self) -> Floats:
+        """What has been deposited since `kernels.clear_deposit()`, in particles per cubic metre."""
+        return np.asarray(self.kernels.modules.deposit_module.deposited / self.node_volumes[:, None])
+
+    def field(self, points: ArrayLike) -> tuple[Floats, Floats]:
+        """Rows of (B_R, B_phi, B_Z), and the normalised flux, which is 1 everywhere outside the plasma."""
+        x = np.asarray(points, dtype=float).reshape(-1, 2)
+        b, psin = np.empty((len(x), 3)), np.empty(len(x))
+        self.kernels.sample_field(len(x), x.T, b.T, psin)
+        return b, psin
+
+    def search(self, points: ArrayLike, guess: ArrayLike = -1) -> tuple[NDArray[np.int32], Floats]:
+        """Each point's triangle (-1 outside the mesh) and barycentric weights. `guess` is tried first."""
+        x = np.asarray(points, dtype=float).reshape(-1, 2)
+        triangles, weights = np.full(len(x), np.add(guess, 1), dtype=np.int32), np.empty((len(x), 3))
+        self.kernels.search_points(len(x), x.T, triangles, weights.T)
+        return triangles - 1, weights
+
+    def fortran_species(self, species: Species) -> Any:
+        """The `species_type` that the push takes."""
+        sp = self.kernels.types.species_type()
+        sp.mass, sp.charge = species.mass, species.charge
+        sp.den_axis, sp.den_edge = species.density
+        sp.temp_axis, sp.temp_edge = (value * electron_volt for value in species.temperature_ev)
+        return sp
+
+
+def _check_fit(equilibrium: Equilibrium, mesh: Mesh) -> None:
+    outside = ~equilibrium.covers(mesh.nodes)
+    if outside.any():
+        (left, bottom), (right, top) = equilibrium.grid_box
+        r, z = mesh.nodes[outside.argmax()]
+        cause = (
+            f"the node at ({r:.3f}, {z:.3f}) is outside the grid of {equilibrium.name}, "
+            f"which spans R = {left:.3f} to {right:.3f} and Z = {bottom:.3f} to {top:.3f} m."
+        )
+        raise InputError(mesh.name, None, cause, "Use a mesh of the same machine, in metres, or let one be generated.")

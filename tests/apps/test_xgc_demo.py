@@ -1,0 +1,82 @@
+from dataclasses import replace
+
+import pytest
+from matplotlib.image import imread
+
+from fortlane_apps.xgc import demo, migration
+
+
+@pytest.fixture
+def run_demo(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "100")
+
+    def run(*arguments):
+        status = demo.main(["--markers", "300", "--steps", "1", *map(str, arguments)])
+        return status, capsys.readouterr()
+
+    return run
+
+
+def assert_succeeded(status, output, picture="xgc.png"):
+    assert status == 0
+    assert output.out.count("same bits") == 2
+    assert imread(picture)[..., :3].std() > 0.05
+
+
+@pytest.mark.parametrize("arguments", [(), ("--planes", 1, "--threads", 1, "--backend", "threads")])
+def test_demo_runs_on_the_built_in_input(run_demo, arguments):
+    assert_succeeded(*run_demo(*arguments))
+
+
+def test_demo_generates_a_mesh_for_a_real_equilibrium(run_demo, real_file):
+    assert_succeeded(*run_demo("--eqdsk", real_file, "--picture", "real.png"), picture="real.png")
+
+
+def test_demo_runs_on_the_xgc_mesh(run_demo, data, d3d_file):
+    status, output = run_demo("--eqdsk", d3d_file, "--mesh", data / "meshes" / "xgc_24k.node")
+    assert_succeeded(status, output)
+    assert "23,754 triangles" in output.out
+
+
+def test_demo_fails_when_a_stage_disagrees(run_demo, monkeypatch):
+    def wrong_step(run, step_done):
+        return migration.all_migrated(replace(run, dt=run.dt * 1.001), step_done)
+
+    monkeypatch.setitem(migration.STAGES, "deposition too", wrong_step)
+    status, output = run_demo()
+    assert status == 1
+    assert "300 differ" in output.out
+    assert "Not the original's results: deposition too" in output.out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("--eqdsk", "absent"), "absent: cannot be read"),
+        (("--mesh", "absent.node"), "absent.node: cannot be read"),
+        (("--picture", "absent/xgc.png"), "xgc.png: cannot be written"),
+        (("--picture", "xgc.txt"), "End it in .png"),
+    ],
+)
+def test_demo_reports_bad_input_before_it_starts(run_demo, arguments, message):
+    status, output = run_demo(*arguments)
+    assert status == 2
+    assert message in output.err
+    assert not output.out
+
+
+@pytest.mark.parametrize(("r", "message"), [(5.0, "outside the grid"), (2.4, "does not overlap the plasma")])
+def test_demo_refuses_the_mesh_of_another_machine(run_demo, tmp_path, r, message):
+    (tmp_path / "far.node").write_text(f"3 2 0 0\n1 {r} 1\n2 {r + 0.1} 1\n3 {r} 1.1\n")
+    (tmp_path / "far.ele").write_text("1 3 0\n1 1 2 3\n")
+    status, output = run_demo("--mesh", "far.node")
+    assert status == 2
+    assert message in output.err
+
+
+@pytest.mark.parametrize("count", ["0", "-3", "1.5", "many"])
+def test_demo_refuses_a_bad_count(run_demo, capsys, count):
+    with pytest.raises(SystemExit):
+        run_demo("--markers", count)
+    assert "is not a whole number" in capsys.readouterr().err
