@@ -13,6 +13,11 @@ def written_dummies(procedure: Procedure) -> frozenset[Variable]:
     return _Effects().written(procedure) & frozenset(procedure.signature.dummies)
 
 
+def written_variables(procedure: Procedure) -> frozenset[Variable]:
+    """Everything that its own statements may write, its locals included."""
+    return frozenset(_Effects()._targets(procedure.body or ()))
+
+
 class _Effects:
     def __init__(self) -> None:
         self.known: dict[Procedure, frozenset[Variable]] = {}
