@@ -1,13 +1,12 @@
 """Loading markers."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.constants import electron_volt
 from scipy.special import ndtri
 from scipy.stats import qmc
 
+from fortlane import Kernels
 from fortlane_apps.xgc.equilibrium import Floats
 from fortlane_apps.xgc.errors import InputError
 from fortlane_apps.xgc.species import Species
@@ -18,7 +17,7 @@ Markers = NDArray[np.void]
 BATCH = 1 << 15
 
 
-def empty_markers(kernels: Any, count: int) -> Markers:
+def empty_markers(kernels: Kernels, count: int) -> Markers:
     """Zeroed markers with the ids 1 to `count`, laid out as Fortran's `ptl_type`."""
     markers: Markers = kernels.electron(count).to_numpy()
     markers["gid"] = np.arange(1, count + 1)

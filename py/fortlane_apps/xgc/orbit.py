@@ -5,11 +5,11 @@ import operator
 import os
 import threading
 from functools import cache
-from typing import Any
 
 import numpy as np
 from scipy.constants import electron_volt
 
+from fortlane import Kernels
 from fortlane_apps.xgc.eqdsk import read_eqdsk
 from fortlane_apps.xgc.equilibrium import Floats
 from fortlane_apps.xgc.mesh import rectangle_mesh
@@ -76,6 +76,6 @@ def follow_marker(
 
 
 @cache
-def _private_kernels() -> Any:
+def _private_kernels() -> Kernels:
     """One load serves every call, since each call fills all of its tables anew."""
     return load_kernels()

@@ -14,7 +14,7 @@ from fortlane_apps.xgc.mesh import Mesh
 from fortlane_apps.xgc.species import Species
 
 
-def load_kernels(**options: Any) -> Any:
+def load_kernels(**options: Any) -> fortlane.Kernels:
     """Build or fetch the xgc kernels, with Fortran state of their own. The options are those of `fortlane.load`."""
     return fortlane.load(Path(fortlane.get_include()) / "xgc.h", **options)
 
@@ -25,7 +25,7 @@ class Tokamak:
     One plane means axisymmetry. Points are rows of (R, Z), and nodal values are indexed [node, plane].
     """
 
-    def __init__(self, kernels: Any, equilibrium: Equilibrium, mesh: Mesh, planes: int) -> None:
+    def __init__(self, kernels: fortlane.Kernels, equilibrium: Equilibrium, mesh: Mesh, planes: int) -> None:
         if planes < 1:
             raise ValueError(f"planes must be at least 1, not {planes}")
         _check_fit(equilibrium, mesh)
