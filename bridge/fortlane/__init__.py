@@ -1,0 +1,38 @@
+"""Call Fortran from Python, and run its loops on SIMD lanes and threads with the same bits."""
+
+from fortlane.errors import (
+    BackendError,
+    BuildError,
+    Error,
+    FortranError,
+    ManifestError,
+    UnsafeKernelError,
+    UnsupportedError,
+)
+from fortlane.loading import load
+from fortlane.resources import INCLUDE
+from fortlane.runtime.drivers import Driver
+from fortlane.runtime.kernels import Kernels
+from fortlane.runtime.members import allocate
+from fortlane.runtime.particles import Particles
+
+__all__ = [
+    "BackendError",
+    "BuildError",
+    "Driver",
+    "Error",
+    "FortranError",
+    "Kernels",
+    "ManifestError",
+    "Particles",
+    "UnsafeKernelError",
+    "UnsupportedError",
+    "allocate",
+    "get_include",
+    "load",
+]
+
+
+def get_include() -> str:
+    """The folder that holds fortlane.h and the applications' manifests."""
+    return str(INCLUDE)

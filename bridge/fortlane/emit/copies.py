@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 
 from fortlane.errors import Location
 from fortlane.read.index import Unit
@@ -33,6 +34,10 @@ class Copies:
     def insert_before(self, statement: Statement, lines: Iterable[str]) -> None:
         self._before[statement] += lines
 
+    def insert_first(self, statement: Statement, lines: Iterable[str]) -> None:
+        """Before the statement, and before all that has been put there so far."""
+        self._before[statement][:0] = lines
+
     def insert_after(self, statement: Statement, lines: Iterable[str]) -> None:
         self._after[statement] += lines
 
@@ -48,8 +53,7 @@ class Copies:
 
     def add_declaration(self, unit: Unit, lines: Iterable[str]) -> None:
         """At the end of a module's specification part."""
-        before = self._before[unit.contains or unit.end]
-        before[:0] = lines
+        self.insert_first(unit.contains or unit.end, lines)
 
     def add_procedure(self, unit: Unit, lines: Iterable[str]) -> None:
         if unit.contains is None and "contains" not in self._before[unit.end]:
@@ -63,6 +67,12 @@ class Copies:
         everything = unit.source.statements
         for statement in everything[everything.index(unit.header) : everything.index(unit.end) + 1]:
             self.replace(statement, [])
+
+    def modules_used(self, source: Source) -> set[str]:
+        """The modules that the patches of a source use."""
+        patches = (each.get(s, ()) for s in source.statements for each in (self._before, self._instead, self._after))
+        lines = chain(self._appended.get(source, ()), *patches)
+        return {found[1].lower() for line in lines if (found := re.match(r"\s*use\s+([\w$]+)", line, re.IGNORECASE))}
 
     def render(self, source: Source) -> bytes:
         text, expected = [], None

@@ -10,7 +10,9 @@ from fortlane.ir.walk import statements, subexpressions
 
 
 def written_dummies(procedure: Procedure) -> frozenset[Variable]:
-    return _Effects().written(procedure) & frozenset(procedure.signature.dummies)
+    """Of a pointer, this includes writes to its target."""
+    dummies = frozenset(procedure.signature.dummies)
+    return _Effects(any(each.type.base == "procedure" for each in dummies)).written(procedure) & dummies
 
 
 def written_variables(procedure: Procedure) -> frozenset[Variable]:
@@ -19,7 +21,8 @@ def written_variables(procedure: Procedure) -> frozenset[Variable]:
 
 
 class _Effects:
-    def __init__(self) -> None:
+    def __init__(self, has_callbacks: bool) -> None:
+        self.has_callbacks = has_callbacks
         self.known: dict[Procedure, frozenset[Variable]] = {}
 
     def written(self, procedure: Procedure) -> frozenset[Variable]:
@@ -27,15 +30,19 @@ class _Effects:
         if procedure not in self.known:
             dummies = procedure.signature.dummies
             fixed = {
-                each for each in dummies if each.intent == "in" or each.has("value") or each.type.base == "procedure"
+                each
+                for each in dummies
+                if (each.intent == "in" and not each.has("pointer"))
+                or each.has("value")
+                or each.type.base == "procedure"
             }
             # Assume the worst of a recursive call, and where there is no body to read.
             self.known[procedure] = stated = frozenset(dummies) - fixed
-            if any(not each.intent for each in stated) or "internal" in procedure.attributes:
+            if any(each.intent in ("", "in") for each in stated) or "internal" in procedure.attributes:
                 try:
                     if procedure.body is not None:
                         found = set(self._targets(procedure.body)) - fixed
-                        self.known[procedure] = frozenset(found | {each for each in stated if each.intent})
+                        self.known[procedure] = frozenset(found | {each for each in stated if "out" in each.intent})
                 except UnsupportedError:
                     pass
         return self.known[procedure]
@@ -56,6 +63,9 @@ class _Effects:
     def _passed(self, invoke: Invoke) -> Iterator[Variable]:
         callee = invoke.procedure if isinstance(invoke.procedure, Procedure) else invoke.procedure.type.interface
         changed = [True] * len(invoke.args)
+        if self.has_callbacks and callee is None and invoke.type.base != "any":
+            # A Python function that stands for a bare `external` gets its scalars by value.
+            changed = [isinstance(arg, Ref) and bool(arg.rank or arg.type.derived) for arg in invoke.args]
         if callee and "sourceless" not in callee.attributes:
             written = self.written(callee)
             changed = [dummy in written for dummy in callee.signature.dummies]

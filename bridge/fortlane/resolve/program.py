@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from fortlane.errors import BuildError, Location, ManifestError, UnsupportedError, did_you_mean
-from fortlane.ir import DerivedType, Generic, Procedure, Signature, Variable
+from fortlane.ir import DerivedType, Generic, Procedure, Signature
 from fortlane.read.dialect import Dialect
 from fortlane.read.index import Unit
 from fortlane.read.source import Source
@@ -88,6 +88,7 @@ class Program:
         places: list[Scope | None] = [None] if name in self.externals else []
         for module, scope in self._candidates(name, at):
             listed = [unit.name for unit in scope.unit.children] + [face.name for face in scope.unit.interfaces]
+            listed += [body.name for face in scope.unit.interfaces if not face.abstract for body in face.bodies]
             known.update(dict.fromkeys(listed, module))
             places += [scope] if name.rpartition("::")[2] in listed else []
         if not places:
@@ -116,21 +117,18 @@ class Program:
             raise ManifestError(f"no source defines a module `{module}`.", at, did_you_mean(module, self.modules))
         return [(module, self.modules[module])] if module else list(self.modules.items())
 
-    def commons(self) -> dict[str, tuple[Variable, ...]]:
-        """The members of each COMMON block, as its longest declaration lists them."""
-        longest: dict[str, tuple[int, Scope]] = {}
+    def commons(self) -> dict[str, list[Scope]]:
+        """For each COMMON block, the scopes that declare it in different ways, the longest declaration first."""
+        blocks: dict[str, list[Scope]] = {}
+        seen = set()
         for unit in self.units():
-            if any(statement.key.startswith("common") for statement in unit.statements):
-                scope = self.scope(unit)
-                for block, names in scope.specification.commons.items():
-                    if len(names) > longest.get(block, (0,))[0]:
-                        longest[block] = len(names), scope
-        blocks = {}
-        for block, (_, scope) in longest.items():
-            try:
-                blocks[block] = scope.common(block)
-            except UnsupportedError:
-                continue
+            spelling = tuple(statement.key for statement in unit.statements if statement.key.startswith("common"))
+            if spelling and spelling not in seen:
+                seen.add(spelling)
+                for block in self.scope(unit).specification.commons:
+                    blocks.setdefault(block, []).append(self.scope(unit))
+        for block, scopes in blocks.items():
+            scopes.sort(key=lambda scope, block=block: -len(scope.specification.commons[block]))  # type: ignore[misc]
         return blocks
 
 

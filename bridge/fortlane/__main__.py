@@ -1,0 +1,5 @@
+"""`python -m fortlane`."""
+
+from fortlane.cli import main
+
+raise SystemExit(main())

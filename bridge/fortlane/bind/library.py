@@ -1,0 +1,127 @@
+"""Bind a whole manifest: every entry, module, COMMON block and type, and the description of them all."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from fortlane.bind.calls import bind_procedure
+from fortlane.bind.catalogue import TypeCatalogue, ancestors, key_of, problem_of
+from fortlane.bind.modules import Exports, ShimModule, identifier
+from fortlane.bind.particles import LENGTH_MODULE, Layout
+from fortlane.bind.probes import probe_common, probe_module, probe_type
+from fortlane.bind.programs import patch_programs
+from fortlane.emit.copies import Copies
+from fortlane.errors import UnsupportedError
+from fortlane.ir import DerivedType, Generic, Procedure
+from fortlane.read.manifest import Entry, Manifest
+from fortlane.read.source import Source
+from fortlane.resolve.program import Program
+from fortlane.runtime.description import Callee, Container, Description, Owner, Problem, Routine
+
+if TYPE_CHECKING:
+    from fortlane.ops import Op
+
+CONVERSIONS = {"native": 0, "swap": 1, "big-endian": 2, "little-endian": 3}  # `unit_convert` in libgfortran
+
+
+class Binder:
+    """Each source gets a file of calls and a file of probes, so that an edit rebuilds few of them."""
+
+    def __init__(self, manifest: Manifest, program: Program, copies: Copies) -> None:
+        self.manifest, self.program, self.copies = manifest, program, copies
+        self.exports, self.types = Exports(program, copies), TypeCatalogue(program)
+        self.calls: dict[str, ShimModule] = {}
+        self.probes: dict[str, ShimModule] = {}
+        self._methods: dict[Procedure, Routine] = {}
+
+    def _module(self, group: dict[str, ShimModule], source: Source | None) -> ShimModule:
+        prefix = "fl_calls" if group is self.calls else "fl_probes"
+        name = identifier(prefix, *label(source, self.manifest)) if source else prefix
+        return group.setdefault(name, ShimModule(name, self.exports))
+
+    def describe(self, layouts: Mapping[str, Layout], ops: Sequence[Op]) -> Description:
+        program, dialect = self.program, self.program.dialect
+        kernels = {entry: program.find(entry.kernel, entry.at) for entry in self.manifest.entries}
+        mains = [
+            kernel for kernel in kernels.values() if isinstance(kernel, Procedure) and "program" in kernel.attributes
+        ]
+        patch_programs(program, self.copies, [program.unit_of(main) for main in mains])
+        generated = {LENGTH_MODULE, *(layout.vector_type.module for layout in layouts.values())}
+        return Description(
+            str(self.manifest.path),
+            [self._driver(number, *pair, ops) for number, pair in enumerate(kernels.items(), 1)],
+            [
+                probe_module(self._module(self.probes, scope.unit.source), self.types, scope)
+                for name, scope in program.modules.items()
+                if name not in generated
+            ],
+            [probe_common(self._module(self.probes, None), self.types, *item) for item in program.commons().items()],
+            {key: self._type(key, key.partition("::")[0] not in generated) for key in self.types.all},
+            [
+                Container(name, key_of(each.type), key_of(each.vector_type), each.lanes)
+                for name, each in layouts.items()
+            ],
+            dialect.promoted("integer", dialect.default_kind("integer")),
+            CONVERSIONS.get((dialect.last("-fconvert=.*") or "").partition("=")[2], 0),
+            int((dialect.last("-frecord-marker=[48]") or "0")[-1]),
+        )
+
+    def _bind(self, procedure: Procedure, symbol: str, op: Op | None = None) -> Routine:
+        source = None if "sourceless" in procedure.attributes else self.program.unit_of(procedure).source
+        return bind_procedure(self._module(self.calls, source), self.types, procedure, symbol, op)
+
+    def _driver(self, number: int, entry: Entry, kernel: Procedure | Generic, ops: Sequence[Op]) -> Callee:
+        op = next((op for op in ops if op.entry is entry and op.layout), None)
+        specifics = kernel.specifics if isinstance(kernel, Generic) else (kernel,)
+        routines = [
+            self._bind(each, identifier("fl_call", each.module, each.name, entry.driver), op) for each in specifics
+        ]
+        is_migrated = any(other.entry.kind == "LOOP_OP" and other.procedure in specifics for other in ops)
+        return Callee(
+            entry.driver, routines, isinstance(kernel, Generic), number, entry.kind == "ROUTINE" and is_migrated
+        )
+
+    def _type(self, key: str, listed: bool) -> Owner:
+        derived, (module, _, name) = self.types.all[key], key.partition("::")
+        scope = self.program.modules[module]
+        if isinstance(derived, UnsupportedError):
+            return Owner(name, problem=problem_of(derived), listed=listed and scope.is_public(name))
+        if "abstract" in derived.attributes:
+            return Owner(
+                name, problem=Problem("it is abstract.", *derived.at, "Use a type that extends it."), listed=False
+            )
+        owner = probe_type(self._module(self.probes, scope.unit.source), self.types, derived)
+        owner.listed &= listed
+        owner.methods = self._bound_procedures(derived)
+        return owner
+
+    def _bound_procedures(self, derived: DerivedType) -> list[Callee]:
+        bindings, methods = derived.bindings, []
+        for name, binding in bindings.items():
+            if binding.private or not name.replace("$", "_").isidentifier():
+                continue
+            # An extension adds to its parent's generic binding.
+            lists = [each.bindings[name].specifics for each in (derived, *ancestors(derived)) if name in each.bindings]
+            specifics = [bindings[each] for each in dict.fromkeys(each for names in lists for each in names)] or [
+                binding
+            ]
+            routines = [
+                replace(self._method(each.procedure), receiver=each.passed or "")
+                for each in specifics
+                if each.procedure
+            ]
+            methods.append(Callee(name, routines, bool(binding.specifics)))
+        return methods
+
+    def _method(self, procedure: Procedure) -> Routine:
+        if procedure not in self._methods:
+            self._methods[procedure] = self._bind(procedure, identifier("fl_method", procedure.module, procedure.name))
+        return self._methods[procedure]
+
+
+def label(source: Source, manifest: Manifest) -> tuple[str, str]:
+    """What tells a source from the others wherever the project lies, then its short name."""
+    is_inside = source.path.is_relative_to(manifest.path.parent)
+    return str(source.path.relative_to(manifest.path.parent) if is_inside else source.path), source.path.stem

@@ -1,0 +1,88 @@
+"""The layout of a container: a module with the type of one structure, made from the type of one particle."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from fortlane.bind.catalogue import constant_length, datum_of
+from fortlane.bind.modules import identifier
+from fortlane.errors import ManifestError, UnsupportedError
+from fortlane.ir import DerivedType, Variable
+from fortlane.ir.fold import constant_bounds
+from fortlane.read.manifest import Particles
+from fortlane.read.source import source_from_text
+from fortlane.resolve.program import Program
+from fortlane.templating import render
+
+DEFAULT_LANES = 64
+LENGTH_MODULE = "fortlane_vector_length"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A container is a plain array of `vector_type`, in which each member of `type` has the lane as first index."""
+
+    name: str
+    type: DerivedType
+    vector_type: DerivedType
+    lanes: int
+
+
+def lay_out(entries: tuple[Particles, ...], program: Program, lanes: int) -> dict[str, Layout]:
+    """Adds the generated modules to the program."""
+    if entries:
+        text = f"module {LENGTH_MODULE}\n  implicit none\n  integer, parameter :: VEC_LEN = {lanes}\nend module\n"
+        program.add(source_from_text(f"{LENGTH_MODULE}.f90", text, program.dialect))
+    return {entry.name: _layout(entry, program, lanes) for entry in entries}
+
+
+def _layout(entry: Particles, program: Program, lanes: int) -> Layout:
+    name = entry.name
+    if entry.members:
+        declared = source_from_text(
+            f"{name}_particle.f90", render("bind/particle.f90", name=name, members=entry.members), program.dialect
+        )
+        # Whatever is wrong in it is wrong in the manifest.
+        program.add(replace(declared, lines=tuple(entry.at._replace(text=line.text) for line in declared.lines)))
+    types: dict[str, list[str]] = {}
+    try:
+        particle = program.find_type(entry.type or f"{name}_particle::{name}_type", entry.at)
+        _define(f"{name}_vec", particle, types, entry)
+    except UnsupportedError as error:
+        cause = f"`{name}` cannot be laid out, since fortlane cannot read {error.cause}."
+        raise ManifestError(
+            cause, error.at or entry.at, "Use intrinsic types with constant kinds and bounds."
+        ) from None
+    program.add(
+        source_from_text(f"{name}_vector.f90", render("bind/vector.f90", name=name, types=types), program.dialect)
+    )
+    return Layout(name, particle, program.modules[f"{name}_vector"].derived_type(f"{name}_vec"), lanes)
+
+
+def _define(name: str, derived: DerivedType, types: dict[str, list[str]], entry: Particles) -> None:
+    if not derived.components or "abstract" in derived.attributes:
+        raise ManifestError(
+            f"`{derived.name}` is abstract or has no members.", entry.at, "Name a type that holds data."
+        )
+    members = []
+    for member in derived.components:
+        shape = [f"{lower}:{upper}" for lower, upper in _bounds(member, entry)]
+        if nested := member.type.derived:
+            inner = identifier("vec", entry.name, nested.module, nested.name)
+            _define(inner, nested, types, entry)
+            members.append(f"type({inner}) :: {member.name}{'({})'.format(', '.join(shape)) if shape else ''}")
+        else:
+            datum = datum_of(member)
+            spelt = f"character(len={datum.length})" if datum.base == "character" else f"{datum.base}({datum.kind})"
+            members.append(f"{spelt} :: {member.name}({', '.join(['VEC_LEN', *shape])})")
+    types[name] = members
+
+
+def _bounds(member: Variable, entry: Particles) -> list[tuple[int, int]]:
+    if reason := next((word for word in ("allocatable", "pointer", "private") if member.has(word)), None):
+        remedy = f"Name a type with public members of fixed size in PARTICLES({entry.name}, ...) at {entry.at}."
+        raise ManifestError(f"a particle cannot have the {reason} member `{member.name}`.", member.at, remedy)
+    bounds = constant_bounds(member)
+    if bounds is None or (member.type.base == "character" and not constant_length(member.type)):
+        raise UnsupportedError(f"the size of `{member.name}`", member.at)
+    return bounds

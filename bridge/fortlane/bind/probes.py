@@ -1,0 +1,138 @@
+"""Probes: shims that tell the run time where the members of a module, COMMON block or derived type are.
+
+The first slot holds the object's address, the operation as its length and the member's number as its tag.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+
+from fortlane.bind.catalogue import TypeCatalogue, ancestors, is_plain, key_of, problem_of
+from fortlane.bind.declarations import common_block
+from fortlane.bind.modules import ShimModule, identifier
+from fortlane.bind.shim import Shim, cases, guarded, slot
+from fortlane.errors import UnsupportedError
+from fortlane.ir import DerivedType, Type, Variable
+from fortlane.resolve.scope import Scope
+from fortlane.runtime.description import Datum, Owner
+from fortlane.runtime.frames import Operation
+
+REQUEST, DATA = slot(0), slot(1)
+
+
+def _asked(operation: Operation) -> str:
+    return f"{REQUEST}%length == {operation.value}"
+
+
+def _members(
+    shim: Shim, names: Iterable[str], find: Callable[[str], tuple[Variable, str] | None]
+) -> tuple[list[Datum], list[str]]:
+    """`find` gives a name's variable and designator, or None if it is no data."""
+    members: list[Datum] = []
+    branches = {}
+    for name in names:
+        try:
+            if found := find(name):
+                datum = shim.types.datum(found[0])
+                branches[str(len(members))] = _operations(shim, *found, datum)
+                members.append(datum)
+        except UnsupportedError as error:
+            members.append(Datum(name, problem=problem_of(error)))
+    return members, cases(f"{REQUEST}%tag", branches)
+
+
+def _operations(shim: Shim, variable: Variable, text: str, datum: Datum) -> list[str]:
+    lines = []
+    if datum.dynamic and not datum.access:
+        lines += guarded(_asked(Operation.ALLOCATE), shim.allocate(variable, text, DATA))
+        lines.append(f"if ({_asked(Operation.DEALLOCATE)}) deallocate({text})")
+        lines += [f"if ({_asked(Operation.NULLIFY)}) nullify({text})"] if datum.dynamic == "pointer" else []
+    return [*lines, *shim.describe(variable, text, DATA)]
+
+
+def probe_module(module: ShimModule, types: TypeCatalogue, scope: Scope) -> Owner:
+    shim, home = Shim(module, types), scope.unit.name
+
+    def find(name: str) -> tuple[Variable, str] | None:
+        variable = scope.lookup(name)
+        if not isinstance(variable, Variable):
+            return None
+        types.datum(variable)
+        text = module.imports.name(home, name)
+        return variable, _copy_of_parameter(shim, variable, text) if variable.has("parameter") else text
+
+    procedures = {unit.name for unit in scope.unit.children} | {face.name for face in scope.unit.interfaces}
+    names = [name for name in scope.names() if name not in procedures and name not in scope.unit.types]
+    members, lines = _members(shim, filter(scope.is_public, names), find)
+    symbol = identifier("fl_module", home) if members else ""
+    if members:
+        shim.finish(symbol, f"The data of module {home}, {scope.unit.header.at}", lines)
+    return Owner(home, symbol, members, scope.unit.comment)
+
+
+def _copy_of_parameter(shim: Shim, variable: Variable, text: str) -> str:
+    """A named constant has no address."""
+    name, axes = identifier("fl_value", variable.name), range(1, len(variable.dims) + 1)
+    shape = f"({', '.join(f'lbound({text}, {n}):ubound({text}, {n})' for n in axes)})" if axes else ""
+    shim.declare(f"{shim.module.imports.type_name(variable.type, f'len({text})')}, save :: {name}{shape} = {text}")
+    return name
+
+
+def probe_type(module: ShimModule, types: TypeCatalogue, derived: DerivedType) -> Owner:
+    owner = Owner(derived.name, plain=is_plain(derived), listed="private" not in derived.attributes)
+    owner.ancestors = [key_of(ancestor) for ancestor in ancestors(derived)]
+    owner.symbol = identifier("fl_type", derived.module, derived.name)
+    shim, of = Shim(module, types), Type("derived", derived=derived)
+    visible = {part.name: part for part in derived.components if not part.has("private")}
+    owner.hides = len(visible) < len(derived.components)
+    this, point = shim.pointer("fl_object", of, 0, REQUEST)
+    other, point_other = shim.pointer("fl_source", of, 0, DATA)
+    many = shim.specimen(derived, 1)
+    # Being static, it has zeros wherever the type gives no default value.
+    blank = shim.local("fl_blank", of, 0, ", save")
+    owner.members, lines = _members(shim, visible, lambda name: (visible[name], f"{this}%{name}"))
+    destroy = [
+        f"call c_f_pointer({REQUEST}%address, {many}, {DATA}%extent(1:1))",
+        f"if ({DATA}%rank == 0) deallocate({this})",
+        f"if ({DATA}%rank /= 0) deallocate({many})",
+    ]
+    whole = {
+        str(Operation.BLANK.value): shim.describe(Variable("blank", of), blank, DATA),
+        str(Operation.DESTROY.value): destroy,
+        str(Operation.ASSIGN.value): [*point_other, f"{this} = {other}"],
+        f":{Operation.NULLIFY.value}": lines,
+    }
+    shim.finish(owner.symbol, f"The type {derived.name}, {derived.at}", point, cases(f"{REQUEST}%length", whole))
+    return owner
+
+
+def probe_common(module: ShimModule, types: TypeCatalogue, block: str, scopes: list[Scope]) -> Owner:
+    """Each routine may cut a block up in its own way. A name means what the first scope that has it says."""
+    owner, calls = Owner(block, identifier("fl_common", block)), []
+    for number, scope in enumerate(scopes):
+        taken = {member.name for member in owner.members}
+        names = [name for name in scope.specification.commons[block] if name not in taken]
+        shim, branches = Shim(module, types), {}
+        try:
+            lines, aliases = common_block(scope, block, module.imports)
+            data = {variable: types.datum(variable) for variable in aliases if variable.name in names}
+        except UnsupportedError as error:
+            owner.members += [Datum(name, problem=problem_of(error)) for name in names]
+            continue
+        shim.declare(*lines, *_threadprivate(scope, block))
+        for variable, datum in data.items():
+            branches[str(len(owner.members))] = _operations(shim, variable, aliases[variable], datum)
+            owner.members.append(datum)
+        if branches:
+            calls.append(f"call {owner.symbol}_{number}(fl_slots)")
+            comment = f"Common /{block}/ as it is declared at {scope.unit.header.at}"
+            shim.finish(f"{owner.symbol}_{number}", comment, cases(f"{REQUEST}%tag", branches))
+    Shim(module, types).finish(owner.symbol, f"Common /{block}/", calls)
+    return owner
+
+
+def _threadprivate(scope: Scope, block: str) -> list[str]:
+    directive = re.compile(rf"\s*[!c*]\$omp\s*threadprivate.*/\s*{re.escape(block)}\s*/", re.IGNORECASE)
+    lines = scope.unit.source.lines[scope.unit.header.first : scope.unit.end.last]
+    return [f"!$omp threadprivate(/{block}/)"] if any(directive.match(line.text) for line in lines) else []

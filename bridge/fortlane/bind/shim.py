@@ -1,0 +1,110 @@
+"""A bind(C) subroutine in the making, with the statements that move a variable into and out of a slot."""
+
+from __future__ import annotations
+
+from fortlane.bind.catalogue import TypeCatalogue, constant_length, tag_literal
+from fortlane.bind.modules import ShimModule, identifier, indented
+from fortlane.ir import DerivedType, Type, Variable
+from fortlane.templating import render
+
+_TESTS = {"allocatable": "allocated", "pointer": "associated", "optional": "present"}
+
+
+def slot(index: int) -> str:
+    return f"fl_slots({index + 1})"
+
+
+def bounds(place: str, rank: int) -> str:
+    """The bounds that a slot holds, in parentheses."""
+    pairs = (f"{place}%lower({n}):{place}%lower({n}) + {place}%extent({n}) - 1" for n in range(1, rank + 1))
+    return f"({', '.join(pairs)})" if rank else ""
+
+
+def guarded(test: str, lines: list[str]) -> list[str]:
+    return [f"if ({test}) then", *indented(lines), "end if"]
+
+
+def cases(selector: str, branches: dict[str, list[str]]) -> list[str]:
+    arms = [line for value, lines in branches.items() for line in (f"case ({value})", *indented(lines))]
+    return [f"select case ({selector})", *arms, "end select"]
+
+
+class Shim:
+    def __init__(self, module: ShimModule, types: TypeCatalogue) -> None:
+        self.module, self.types = module, types
+        self.uses: list[str] = []
+        self.declarations: dict[str, None] = {}
+
+    def local(self, name: str, of: Type, rank: int = 0, attributes: str = "", length: str = "*") -> str:
+        """Declare a variable, and give its designator."""
+        made = self.module.local(name, of, rank, attributes, length)
+        self.declare(made.declaration)
+        return made.designator
+
+    def declare(self, *lines: str) -> None:
+        """Lines that belong together. They are declared once, however often they are asked for."""
+        self.declarations["\n".join(lines)] = None
+
+    def pointer(self, name: str, of: Type, rank: int, place: str) -> tuple[str, list[str]]:
+        """A pointer to what a slot holds, and the statements that set it. It is null for a null address."""
+        known = constant_length(of) if of.base == "character" else None
+        length = f"{place}%length" if known is None else str(known)
+        target = self.local(name, of, rank, ", pointer, contiguous" if rank else ", pointer", length)
+        shape = f", {place}%extent(1:{rank})" if rank else ""
+        if not (of.polymorphic and of.derived):
+            return target, [f"call c_f_pointer({place}%address, {target}{shape})"]
+        branches = {}
+        for derived in self.types.dynamic_types(of.derived):
+            exact = self.specimen(derived, rank)
+            branches[tag_literal(derived)] = [
+                f"call c_f_pointer({place}%address, {exact}{shape})",
+                f"{target} => {exact}",
+            ]
+        return target, [f"nullify({target})", *cases(f"{place}%tag", branches)]
+
+    def specimen(self, derived: DerivedType, rank: int = 0) -> str:
+        """A pointer of exactly this type."""
+        name = identifier(f"fl_as{rank}", derived.module, derived.name)
+        return self.local(
+            name, Type("derived", derived=derived), rank, ", pointer, contiguous" if rank else ", pointer"
+        )
+
+    def describe(self, variable: Variable, text: str, place: str, strided: bool = False) -> list[str]:
+        """Statements that put the address, size and bounds of the variable `text` into a slot."""
+        of, axes = variable.type, range(1, len(variable.dims) + 1)
+        strided = bool(axes) and (strided or variable.has("pointer") or of.polymorphic)
+
+        def element(moved: int) -> str:
+            return f"loc({text}({', '.join(f'lbound({text}, {n})' + ' + 1' * (n == moved) for n in axes)}))"
+
+        bits = f"8*len({text}, 8)" if of.base == "character" else f"storage_size({text}, 8)"
+        limits = f", [lbound({text}, kind=8), ubound({text}, kind=8)]" if axes else ""
+        if axes and variable.dims[-1].assumed_size:
+            upper = [*(f"ubound({text}, {n}, 8)" for n in axes[:-1]), f"lbound({text}, {axes[-1]}, 8)"]
+            limits = f", [lbound({text}, kind=8), {', '.join(upper)}]"
+        lines = [f"call fl_describe({place}, {element(0) if strided else f'loc({text})'}, {bits}{limits})"]
+        lines += [f"call fl_stride({place}, {n}_8, {element(n)})" for n in axes if strided]
+        if of.polymorphic and of.derived:
+            lines.append(f"{place}%tag = 0")
+            for derived in self.types.dynamic_types(of.derived):
+                lines.append(
+                    f"if (same_type_as({text}, {self.specimen(derived)})) {place}%tag = {tag_literal(derived)}"
+                )
+        test = next((test for has, test in _TESTS.items() if variable.has(has)), None)
+        return [f"{place}%address = c_null_ptr", *guarded(f"{test}({text})", lines)] if test else lines
+
+    def allocate(self, variable: Variable, text: str, place: str) -> list[str]:
+        """Statements that allocate `text` with the bounds, length and type that a slot holds."""
+        of, target = variable.type, text + bounds(place, len(variable.dims))
+        if of.polymorphic and of.derived:
+            molds = {tag_literal(each): self.specimen(each) for each in self.types.dynamic_types(of.derived)}
+            return cases(f"{place}%tag", {tag: [f"allocate({target}, mold={mold})"] for tag, mold in molds.items()})
+        return [f"allocate({f'character(len={place}%length) :: ' if of.length == ':' else ''}{target})"]
+
+    @property
+    def declaration_lines(self) -> list[str]:
+        return [line for group in self.declarations for line in group.split("\n")]
+
+    def finish(self, symbol: str, comment: str, *sections: list[str]) -> None:
+        values = {"uses": self.uses, "declarations": self.declaration_lines, "sections": sections}
+        self.module.procedures.append(render("bind/shim.f90", symbol=symbol, comment=ascii(comment)[1:-1], **values))

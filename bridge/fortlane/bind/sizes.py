@@ -1,0 +1,71 @@
+"""Check that each array and string fits its dummy. Fortran works the bounds out, in a small routine of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from fortlane.bind.catalogue import constant_length
+from fortlane.bind.declarations import Declarer, closure, is_explicit
+from fortlane.bind.modules import indented
+from fortlane.bind.shim import Shim
+from fortlane.ir import OFFSET, Dim, Expr, Invoke, Procedure, Ref, Variable
+from fortlane.ir.fold import ONE, apply, convert, fold
+
+
+def extent(dim: Dim) -> Expr:
+    assert dim.lower is not None and dim.upper is not None
+    upper, lower, one = (convert(bound, OFFSET) for bound in (dim.upper, dim.lower, ONE))
+    return upper if dim.lower == ONE else fold(apply("+", apply("-", upper, lower), one))
+
+
+class Sizes:
+    """Integer expressions of a procedure's dummies, which its shim gets in the array `fl_sizes`."""
+
+    def __init__(self, shim: Shim, procedure: Procedure) -> None:
+        self.shim, self.procedure = shim, procedure
+        self.expressions: list[Expr] = []
+        self.checks: list[str] = []
+
+    def section(self, expressions: list[Expr]) -> str:
+        self.expressions += expressions
+        return f"fl_sizes({len(self.expressions) - len(expressions) + 1}:{len(self.expressions)})"
+
+    def require(self, dummy: Variable, index: int) -> None:
+        length = dummy.type.length
+        if length is not None and not isinstance(length, str) and constant_length(dummy.type) is None:
+            self.section([length])
+            self.checks.append(f"call fl_require_length(fl_slots, {index}_8, fl_sizes({len(self.expressions)}))")
+        if is_explicit(dummy) and (extents := [extent(dim) for dim in dummy.dims if not dim.assumed_size]):
+            arguments = f"{index}_8, {len(dummy.dims)}_8, {self.section(extents)}, {len(dummy.dims) - len(extents)}_8"
+            self.checks.append(f"call fl_require_shape(fl_slots, {arguments})")
+
+    def statements(self, name: str, actuals: Mapping[Variable, str]) -> list[str]:
+        """Adds the routine `name`: to the user's own module if it needs that module's private names."""
+        if not self.expressions:
+            return []
+        module = self.shim.module
+        home = self.procedure.module if any(map(_is_private, closure(self.expressions))) else ""
+        declarer = Declarer(module.program.scope_of(self.procedure), home)
+        declarer.read_only = True
+        body = [f"fl_sizes({n}) = {declarer.text(expr)}" for n, expr in enumerate(self.expressions, 1)]
+        dummies = [variable for variable in declarer.names if variable.storage == "dummy"]
+        sizes = f"fl_sizes({len(self.expressions)})"
+        specification = [*declarer.imports.lines, f"integer(8), intent(out) :: {sizes}", *declarer.lines]
+        header = f"subroutine {name}({', '.join(['fl_sizes', *(declarer.names[dummy] for dummy in dummies)])})"
+        routine = [header, *indented([*specification, *body]), f"end subroutine {name}"]
+        if home:
+            module.exports.add(home, name, [], routine)
+            name = module.imports.name(home, name)
+        else:
+            module.procedures.append("\n".join(routine))
+        self.shim.declare(f"integer(8) :: {sizes}")
+        return [f"call {name}({', '.join(['fl_sizes', *(actuals[dummy] for dummy in dummies)])})", *self.checks]
+
+
+def _is_private(expr: Expr) -> bool:
+    if isinstance(expr, Invoke):
+        return "private" in expr.procedure.attributes
+    if not isinstance(expr, Ref):
+        return False
+    derived = expr.root.type.derived if expr.root.storage == "dummy" else None
+    return any(part.variable.has("private") for part in expr.parts) or bool(derived and "private" in derived.attributes)

@@ -1,0 +1,46 @@
+"""Write a bundle: built libraries, their description and the compiler's run-time libraries, in one folder."""
+
+from __future__ import annotations
+
+import json
+import re
+import sysconfig
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+from fortlane.build.cache import Built, Variant, publish
+from fortlane.build.toolchain import Toolchain
+from fortlane.runtime.binding import BINDINGS
+from fortlane.runtime.bundles import INDEX, runtime_digest
+from fortlane.runtime.machine import processor
+
+# In the order in which they must be loaded.
+COMPILER_LIBRARIES = ("libquadmath.so.0", "libgfortran.so.5", "libgomp.so.1")
+# The processor features that a compiler emits instructions for, as /proc/cpuinfo spells them.
+_INSTRUCTIONS = re.compile(
+    r"s?sse[\w]*|avx\w*|fma4?|f16c|bmi\d|abm|popcnt|movbe|gfni|xop|asimd\w*|sve\w*|atomics|fcma|fphp"
+)
+
+
+def write_bundle(folder: Path, built: Mapping[str, Built], variant: Variant, toolchain: Toolchain) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    libraries = [path for name in COMPILER_LIBRARIES if (path := toolchain.file(name)).is_absolute()]
+    extensions = {binding: each.extension for binding, each in built.items()}
+    for path in [*libraries, *extensions.values()]:
+        publish(folder / path.name, path)
+    index = {
+        "runtime": runtime_digest(),
+        **asdict(variant),
+        "python": sysconfig.get_config_var("SOABI"),
+        "needs": [processor().architecture, *filter(_INSTRUCTIONS.fullmatch, processor().features)],
+        "libraries": [path.name for path in libraries],
+        "extensions": {binding: path.name for binding, path in extensions.items()},
+        "sizes": {binding: path.stat().st_size for binding, path in extensions.items()},
+        "description": next(iter(built.values())).description,
+    }
+    publish(folder / INDEX, json.dumps(index, indent=1))
+    for path in folder.iterdir():
+        is_ours = re.fullmatch(rf"({'|'.join(BINDINGS)})-[0-9a-f]{{20}}\.so", path.name)
+        if is_ours and path.name not in (each.name for each in extensions.values()):
+            path.unlink()

@@ -1,0 +1,62 @@
+"""What a build was made from, so that a later load can tell whether it still holds."""
+
+from __future__ import annotations
+
+import glob
+import hashlib
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from fortlane.resources import FORTRAN, INCLUDE
+
+
+def matches(folder: Path, pattern: str) -> list[Path]:
+    """The files that a word of SOURCES stands for. A file's own name wins over its reading as a pattern."""
+    names = [pattern] if os.path.isfile(folder / pattern) else glob.glob(pattern, root_dir=folder, recursive=True)
+    return sorted(Path(os.path.abspath(folder / name)) for name in names if os.path.isfile(folder / name))
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
+
+
+def file_digest(path: str | Path) -> str | None:
+    """None for a file that is not there."""
+    try:
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+    except OSError:
+        return None
+
+
+@cache
+def fortlane_digest() -> str:
+    package = Path(__file__).parents[1]
+    files = [*package.glob("*.py"), *package.glob("*/*.py"), *package.glob("*/templates/*"), INCLUDE / "fortlane.h"]
+    return digest([file_digest(path) for path in sorted([*files, *(FORTRAN / "runtime").iterdir()])])
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`files` may name absent ones, whose arrival would change the build."""
+
+    fortlane: str
+    files: dict[str, str | None]
+    patterns: dict[str, list[str]]
+
+    @classmethod
+    def observe(cls, files: Iterable[Path], patterns: dict[str, list[str]], since_ns: int) -> Inputs:
+        """A file that changed after `since_ns` may have been read in its older state, so it never matches."""
+        digests = {str(path): file_digest(path) for path in files}
+        changed = [path for path, found in digests.items() if found and os.stat(path).st_ctime_ns > since_ns]
+        return cls(fortlane_digest(), digests | dict.fromkeys(changed, "changed"), patterns)
+
+    def hold(self, folder: Path) -> bool:
+        return (
+            self.fortlane == fortlane_digest()
+            and all(file_digest(path) == expected for path, expected in self.files.items())
+            and all(list(map(str, matches(folder, pattern))) == found for pattern, found in self.patterns.items())
+        )

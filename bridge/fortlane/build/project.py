@@ -1,0 +1,132 @@
+"""Write the generated sources as a meson project. Files that have not changed are left alone."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import numpy.f2py
+
+from fortlane.build.bindings import cffi_source, f2py_signatures
+from fortlane.build.flags import Flags, Group, link_flags
+from fortlane.build.toolchain import Toolchain, python_headers
+from fortlane.errors import BuildError
+from fortlane.resources import FORTRAN
+from fortlane.runtime.binding import BINDINGS, module_name
+from fortlane.templating import render
+
+_DEFINES = re.compile(r"^\s*module\s+(\w+)\s*(?:!.*)?$", re.IGNORECASE | re.MULTILINE)
+_USES = re.compile(r"^\s*use\s+(?:::\s*)?([\w$]+)", re.IGNORECASE | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class File:
+    """A Fortran file of the project, at `folder/name`. A submodule counts among `submodules`, and in `uses`."""
+
+    path: str
+    content: bytes
+    group: Group
+    modules: tuple[str, ...] = ()
+    uses: frozenset[str] = frozenset()
+    submodules: tuple[str, ...] = ()
+
+    @classmethod
+    def generated(cls, path: str, text: str, group: Group) -> File:
+        """Our own code has each `module` and `use` at the start of a line."""
+        modules, uses = (tuple(name.lower() for name in pattern.findall(text)) for pattern in (_DEFINES, _USES))
+        return cls(path, text.encode("utf-8", "surrogateescape"), group, modules, frozenset(uses))
+
+    @property
+    def target(self) -> str:
+        return re.sub(r"\W", "_", self.path.rpartition(".")[0])
+
+
+@dataclass(frozen=True)
+class Project:
+    """`linked` holds digests of the files among `libraries`, so that a change in one means linking again."""
+
+    toolchain: Toolchain
+    flags: Flags
+    files: Sequence[File]
+    libraries: Sequence[str]
+    linked: Sequence[str]
+
+    def write(self, folder: Path) -> set[str]:
+        """Returns the names of the modules in it."""
+        runtime = sorted(path for path in (FORTRAN / "runtime").iterdir() if path.suffix in (".f90", ".c", ".h"))
+        support = [
+            File.generated(f"runtime/{p.name}", p.read_text("utf-8"), "support") for p in runtime if p.suffix == ".f90"
+        ]
+        fortran = in_build_order([*support, *self.files])
+        f2py = Path(numpy.f2py.get_include())
+        headers = [f"-I{each}" for each in (python_headers(), np.get_include(), f2py)]
+        words = {group: [*self.flags.of(group), *headers * (group == "glue")] for group in get_args(Group)}
+        contents = {
+            **{f"runtime/{path.name}": path.read_bytes() for path in [*runtime, f2py / "fortranobject.c"]},
+            **{file.path: file.content for file in fortran},
+            **{f"flags/{group}": _response(flags) for group, flags in words.items()},
+            "flags/link": _response([*link_flags(), *self.libraries]),
+            "flags/libraries": _response(self.linked),
+            f"runtime/{module_name('cffi')}.c": cffi_source().encode(),
+            f"runtime/{module_name('f2py')}.pyf": f2py_signatures().encode(),
+            "meson.build": self._meson(fortran, [path.name for path in runtime]).encode("utf-8", "surrogateescape"),
+        }
+        for name, content in contents.items():
+            write_if_changed(folder / name, content)
+        return {name for file in fortran for name in file.modules}
+
+    def _meson(self, fortran: Sequence[File], runtime: list[str]) -> str:
+        """Dependencies are spelt out, since meson's own scanner misses a `use` that is continued or included."""
+        outputs = {name: f"{file.target}[{n}]" for file in fortran for n, name in enumerate(file.modules, 1)}
+        objects = {name: f"{file.target}[0]" for file in fortran for name in (*file.modules, *file.submodules)}
+        needs = {}
+        for file in fortran:
+            # A submodule reads its parent's private names too, which the .mod file lacks.
+            known = objects if file.submodules else outputs
+            needs[file.path] = [
+                known[name] for name in sorted(file.uses - {*file.modules, *file.submodules}) if name in known
+            ]
+        return render(
+            "build/meson.build",
+            compiler=self.toolchain.compiler,
+            python=sys.executable,
+            fortran=fortran,
+            needs=needs,
+            glue=[name.removesuffix(".c") for name in runtime if name.endswith(".c") and name != "entry.c"],
+            headers=[name for name in runtime if name.endswith(".h")],
+            bindings={binding: module_name(binding) for binding in BINDINGS},
+        )
+
+
+def in_build_order(files: Sequence[File]) -> list[File]:
+    homes = {name: file.path for file in files for name in (*file.modules, *file.submodules)}
+    graph = {
+        file.path: [homes[name] for name in sorted(file.uses) if homes.get(name, file.path) != file.path]
+        for file in files
+    }
+    by_path = {file.path: file for file in files}
+    try:
+        return [by_path[path] for path in TopologicalSorter(graph).static_order()]
+    except CycleError as error:
+        names = ", ".join(name for path in error.args[1][1:] for name in by_path[path].modules)
+        raise BuildError(
+            f"the files of these modules use each other in a circle: {names}.",
+            remedy="Move what they share into a file of its own.",
+        ) from None
+
+
+def _response(words: Iterable[str]) -> bytes:
+    """A file of arguments for gfortran, through which any text reaches it unchanged."""
+    return "".join(re.sub(r"""([\s'"\\])""", r"\\\1", word) + "\n" for word in words).encode("utf-8", "surrogateescape")
+
+
+def write_if_changed(path: Path, content: bytes) -> None:
+    if not path.is_file() or path.read_bytes() != content:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)

@@ -1,0 +1,106 @@
+"""Find the compiler and the build tools, and say how to get those that are missing."""
+
+from __future__ import annotations
+
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+
+from fortlane.errors import BuildError
+from fortlane.runtime.machine import processor
+
+OLDEST_GFORTRAN = 10
+INSTALL = {
+    "apt-get": "sudo apt-get install gfortran",
+    "dnf": "sudo dnf install gcc-gfortran",
+    "zypper": "sudo zypper install gcc-fortran",
+    "pacman": "sudo pacman -S gcc-fortran",
+    "apk": "sudo apk add gfortran musl-dev",
+}
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """`compiler` is gfortran's driver, which compiles the C glue and links too."""
+
+    compiler: tuple[str, ...]
+    version: str
+
+    @classmethod
+    def find(cls) -> Toolchain:
+        if sys.platform != "linux":
+            raise BuildError(
+                f"fortlane needs Linux, and this is {platform.system()}.", remedy="Use WSL or a container."
+            )
+        name, *arguments = shlex.split(os.environ.get("FC", "")) or ["gfortran"]
+        remedy = f"Install gfortran with `{install_command()}`, or set FC to the path of one."
+        if not (path := shutil.which(name)):
+            raise BuildError(f"the Fortran compiler `{name}` was not found.", remedy=remedy)
+        compiler = (os.path.abspath(path), *arguments)
+        version = _output(*compiler, "--version").partition("\n")[0]
+        if not version.startswith("GNU Fortran"):
+            raise BuildError(f"{path} is not gfortran, the compiler that fortlane drives.", remedy=remedy)
+        return cls(compiler, version)
+
+    def check_age(self) -> None:
+        if int(_output(*self.compiler, "-dumpversion").partition(".")[0]) < OLDEST_GFORTRAN:
+            raise BuildError(f"{self.version} is too old.", remedy=f"Set FC to gfortran {OLDEST_GFORTRAN} or later.")
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Everything about this machine that compiled code depends on."""
+        return self.compiler, self.version, processor(), sysconfig.get_config_var("SOABI")
+
+    def file(self, name: str) -> Path:
+        """A file of the compiler's own installation. The path is relative if there is none."""
+        return Path(_output(*self.compiler, f"-print-file-name={name}"))
+
+
+def install_command() -> str:
+    return next((line for tool, line in INSTALL.items() if shutil.which(tool)), "conda install -c conda-forge gfortran")
+
+
+def meson() -> list[str]:
+    return [sys.executable, "-m", "mesonbuild.mesonmain"]
+
+
+def ninja() -> str:
+    """The environment need not be activated, so its own scripts are searched before PATH."""
+    user_scripts = sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))
+    folders = [sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath), user_scripts]
+    if found := shutil.which("ninja", path=os.pathsep.join(folders)):
+        return found
+    raise BuildError("ninja was not found.", remedy=f"Install it with `{sys.executable} -m pip install ninja`.")
+
+
+def python_headers() -> Path:
+    folder = Path(sysconfig.get_path("include"))
+    if not (folder / "Python.h").is_file():
+        remedy = "Install them, for example with `sudo apt-get install python3-dev`."
+        raise BuildError(f"Python's C headers are not in {folder}.", remedy=remedy)
+    return folder
+
+
+def run(*command: str | Path, cwd: Path | None = None, **variables: str) -> subprocess.CompletedProcess[str]:
+    """Run a tool with its messages in English, both streams in `stdout`."""
+    environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "1", "NINJA": ninja()} | variables
+    return subprocess.run(
+        command,
+        cwd=cwd,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+        check=False,
+    )
+
+
+def _output(*command: str) -> str:
+    return subprocess.run(command, capture_output=True, errors="replace", check=False).stdout.strip()

@@ -1,0 +1,129 @@
+"""The pipeline: from a manifest to a meson project, and from there to a library in the cache."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from fortlane.bind.library import Binder, label
+from fortlane.bind.modules import identifier
+from fortlane.bind.particles import DEFAULT_LANES, lay_out
+from fortlane.build.cache import Built, Shelf, Variant
+from fortlane.build.depends import find_dependencies
+from fortlane.build.flags import Flags, anchored, libraries, library_files
+from fortlane.build.inputs import Inputs, file_digest, matches
+from fortlane.build.project import File, Project
+from fortlane.build.toolchain import Toolchain
+from fortlane.build.workshop import compile_project
+from fortlane.emit.copies import Copies
+from fortlane.errors import BuildError
+from fortlane.ops import Op, plan_ops
+from fortlane.read.dialect import Dialect
+from fortlane.read.manifest import Manifest, read_manifest
+from fortlane.read.source import Source, read_source
+from fortlane.resolve.program import Program
+from fortlane.runtime.description import Description, dumps
+
+RECURSION_LIMIT = 20_000  # a long sum is a deep tree
+_PIPELINE = threading.Lock()  # fparser and the recursion limit belong to the whole process
+
+
+@dataclass(frozen=True)
+class Generated:
+    project: Project
+    description: Description
+    manifest: Manifest
+    ops: Sequence[Op]
+    inputs: Inputs
+
+
+@contextmanager
+def deep_recursion() -> Iterator[None]:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def read_program(paths: Sequence[Path], dialect: Dialect, toolchain: Toolchain) -> Program:
+    with ThreadPoolExecutor(4) as pool:  # most of the time goes to the preprocessor
+        return Program(pool.map(lambda path: read_source(path, dialect, toolchain.compiler), paths), dialect)
+
+
+def generate(path: Path, variant: Variant, toolchain: Toolchain) -> Generated:
+    toolchain.check_age()
+    started, folder = time.time_ns(), path.parent
+    manifest = read_manifest(path, toolchain.compiler)
+    patterns = {pattern: list(map(str, matches(folder, pattern))) for pattern in manifest.patterns}
+    compile_flags, link_flags = find_dependencies(manifest.depends, toolchain)
+    fflags = anchored([*manifest.fflags, *compile_flags], folder)
+    linked = libraries(fflags, anchored([*manifest.link, *link_flags], folder))
+    lanes, copies = int(variant.vec_len or DEFAULT_LANES), Copies()
+    with _PIPELINE, deep_recursion():
+        program = read_program(manifest.sources, Dialect.from_flags(fflags, folder), toolchain)
+        layouts = lay_out(manifest.particles, program, lanes)
+        ops = plan_ops(manifest.entries, program, layouts, copies, lanes, variant.math == "fast")
+        binder = Binder(manifest, program, copies)
+        description = binder.describe(layouts, ops)
+    files = [_copy(source, copies, manifest) for source in program.sources]
+    for op in ops:
+        files += [
+            File.generated(f"ops/{name}", text, "complex" if op.has_complex else "kernel")
+            for name, text in op.files.items()
+        ]
+    files += [
+        File.generated(f"shims/{name}.f90", m.render(), "call") for name, m in binder.calls.items() if m.procedures
+    ]
+    files += [
+        File.generated(f"shims/{name}.f90", m.render(), "probe") for name, m in binder.probes.items() if m.procedures
+    ]
+    archives = library_files(linked)
+    read = [*manifest.files, *archives, *(file for source in program.sources for file in source.dependencies)]
+    flags = Flags(fflags, toolchain.file("finclude"), variant.math == "fast", bool(variant.debug))
+    project = Project(toolchain, flags, files, linked, [str(file_digest(archive)) for archive in archives])
+    return Generated(project, description, manifest, ops, Inputs.observe(read, patterns, started))
+
+
+def _copy(source: Source, copies: Copies, manifest: Manifest) -> File:
+    name = identifier("user/copy", *label(source, manifest)) + (".f" if source.fixed else ".f90")
+    modules, submodules = (tuple(u.name for u in source.units if u.kind == kind) for kind in ("module", "submodule"))
+    content = copies.render(source)
+    uses = frozenset(copies.modules_used(source)).union(*(unit.used for unit in source.units))
+    return File(name, content, "user", modules, uses, submodules)
+
+
+def build(shelf: Shelf, variant: Variant, toolchain: Toolchain, binding: str) -> Built:
+    """Of many processes that want the same library, one builds it and the others wait."""
+    try:
+        shelf.folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(shelf.folder / "lock").acquire()
+    except OSError as error:
+        raise BuildError(
+            f"the cache cannot be written: {error}.", remedy="Set FORTLANE_CACHE to another folder."
+        ) from None
+    with lock:
+        if built := shelf.find(binding):
+            return built
+        with _progress(f"fortlane: building {shelf.manifest.name}"):
+            generated = generate(shelf.manifest, variant, toolchain)
+            extension = compile_project(generated.project, shelf.folder, binding)
+        return shelf.store(binding, Built(extension, dumps(generated.description)), generated.inputs)
+
+
+def _progress(text: str) -> AbstractContextManager[object]:
+    if sys.stderr is None or not sys.stderr.isatty():
+        return nullcontext()
+    from rich.console import Console
+    from rich.text import Text
+
+    return Console(stderr=True).status(Text(text))

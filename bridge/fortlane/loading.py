@@ -1,0 +1,62 @@
+"""`load`: a library from a bundle or the cache, built first if need be."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from fortlane.build.cache import Built, Shelf, Variant
+from fortlane.build.toolchain import Toolchain
+from fortlane.errors import ManifestError, did_you_mean
+from fortlane.runtime.binding import BINDINGS
+from fortlane.runtime.bundles import open_bundle
+from fortlane.runtime.description import loads
+from fortlane.runtime.kernels import Kernels
+from fortlane.runtime.library import Library
+from fortlane.runtime.options import Options, choose
+
+
+def load(
+    manifest: str | os.PathLike[str],
+    *,
+    backend: str = "auto",
+    binding: str = "cffi",
+    math: str | None = None,
+    threads: int | None = None,
+    vec_len: int | None = None,
+    debug: bool = False,
+) -> Kernels:
+    """Generate, build, cache and import a manifest, or open the folder of a bundle.
+
+    Each load has Fortran state of its own. `math` is "exact" (the default) or "fast". `threads=None` means
+    OMP_NUM_THREADS, or else every core that this process may use. `debug` adds bounds checks and symbols.
+    """
+    choose("binding", binding, BINDINGS)
+    options, variant = Options(backend, threads), Variant("exact" if math is None else math, vec_len, bool(debug))
+    if os.path.isdir(manifest):
+        asked = {"math": math, "vec_len": vec_len, "debug": debug or None}
+        extension, description = open_bundle(Path(os.path.abspath(manifest)), binding, asked)
+    else:
+        built = obtain(manifest_path(manifest), variant, binding)
+        extension, description = built.extension, built.description
+    return Kernels(Library(extension, binding, loads(description), options))
+
+
+def manifest_path(manifest: str | os.PathLike[str]) -> Path:
+    path = Path(manifest).absolute()
+    path = path.parent.resolve() / path.name
+    if not path.is_file():
+        neighbours = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
+        remedy = did_you_mean(path.name, neighbours) or "`fortlane init SOURCES...` writes a first one."
+        raise ManifestError(f"there is no manifest {path}.", remedy=remedy)
+    return path
+
+
+def obtain(manifest: Path, variant: Variant, binding: str) -> Built:
+    toolchain = Toolchain.find()
+    shelf = Shelf(manifest, variant, toolchain)
+    if built := shelf.find(binding):
+        return built
+    from fortlane.generate import build  # the compiler stages are slow to import
+
+    return build(shelf, variant, toolchain, binding)

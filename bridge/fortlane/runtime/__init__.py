@@ -1,0 +1,1 @@
+"""What a loaded library is to Python. Nothing here imports a compiler stage."""

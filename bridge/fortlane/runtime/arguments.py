@@ -1,0 +1,181 @@
+"""How each form of dummy takes its Python argument. Both bindings convert, and complain, here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fortlane.runtime import values
+from fortlane.runtime.codecs import codec, summary, text_length
+from fortlane.runtime.description import Datum
+from fortlane.runtime.frames import Slot, tag_of
+from fortlane.runtime.library import Library
+from fortlane.runtime.memory import Array, Block, contiguous, exposure_of, is_contiguous, lower_bounds, view
+from fortlane.runtime.particles import Particles
+
+OUTPUT_LENGTH = 1024  # of an intent(out) string whose length the caller chooses
+
+
+class Argument:
+    """One argument of one call.
+
+    `slot` goes to the shim. `memory` is the caller's array, for the overlap check.
+    `stored` is what Fortran works on, and `copy_back` returns its writes if that is a copy.
+    """
+
+    memory: Array | None = None
+    stored: Array | None = None
+    copy_back: Callable[[], None] | None = None
+    keep: Any = None
+
+    def __init__(self, library: Library, datum: Datum, what: str, value: Any, length: int | None = None) -> None:
+        """`length` is the length of its strings, where the shim has had to work that out."""
+        self.library, self.datum, self.what, self.slot = library, datum, what, Slot()
+        self.length = datum.length if length is None else length
+        if not datum.passed:
+            self._make_room()
+        elif value is None and (datum.optional or datum.dynamic):
+            pass
+        elif datum.base == "particles":
+            self._take_particles(value)
+        elif datum.base == "derived":
+            self._take_records(value)
+        elif datum.rank:
+            self._take_array(value)
+        else:
+            self._take_scalar(value)
+        if datum.dynamic == "pointer" and datum.handed_over and self.stored is not None:
+            self._move_to_heap(self.stored)
+
+    def _use(self, stored: Array, length: int | None = None, lower: tuple[int, ...] = (), tag: int = 0) -> None:
+        shape = stored.shape
+        if len(shape) != self.datum.rank:
+            # Only an assumed-size dummy does not say what shape it expects.
+            flat = self.datum.assumed_size and (len(shape) == 1 or (shape and self.datum.rank == 1))
+            if not flat or (self.memory is not None and self.memory.ndim > 1 and not self.memory.flags.f_contiguous):
+                values.require_rank(self.datum, shape, self.what)
+            shape = (stored.size,)
+        self.stored = stored
+        length = stored.itemsize if length is None else length
+        self.slot = Slot(self.library.host.address(stored), length, shape, lower, (), tag)
+
+    def _make_room(self) -> None:
+        datum = self.datum
+        if datum.handed_over:
+            return
+        if datum.base == "derived":
+            self.keep = self.library.types[datum.type].array(())
+            self._use(self.keep.raw)
+        elif datum.base == "character":
+            self.length = OUTPUT_LENGTH if self.length is None else self.length
+            self._take_scalar("")
+        else:
+            self._use(np.zeros((), codec(datum.base, datum.kind).storage(0)))
+
+    def _take_scalar(self, value: object) -> None:
+        coder = codec(self.datum.base, self.datum.kind)
+        given, length = coder.accept(value, self.what), self.length
+        values.require_rank(self.datum, given.shape, self.what)
+        if self.datum.base == "character" and length is None:
+            length = text_length(value)
+        self._use(coder.encode(given, length, self.what).copy(), length)
+
+    def _take_array(self, value: Any) -> None:
+        datum, coder = self.datum, codec(self.datum.base, self.datum.kind)
+        in_place = datum.written and (datum.dynamic != "allocatable" or isinstance(value, np.ndarray))
+        if in_place:
+            dtype = f"S{self.length}" if self.length else "S<n>" if datum.base == "character" else coder.dtype
+            fits = isinstance(value, np.ndarray) and coder.writes_to(value.dtype)
+            self._require_writable(value, fits and self.length in (None, value.itemsize), f"a NumPy array of {dtype}")
+        given = coder.accept(value, self.what)
+        self.memory = value if isinstance(value, np.ndarray) else None
+        home = exposure_of(given)
+        length = coder.storage(given.itemsize if self.length is None else self.length).itemsize
+        if home and home.slot.length == length and given.dtype.kind in "bS" and is_contiguous(given, length):
+            self._use(given, length, lower_bounds(given))  # it only looks different from Python
+            return
+        stored = coder.encode(given, self.length, self.what)
+        self._use(stored, self.length, lower_bounds(given))
+        if in_place and (stored is not given or datum.dynamic):
+            self.copy_back = lambda: value.__setitem__(..., coder.decode(self.stored))  # type: ignore[arg-type]
+
+    def _require_writable(self, value: Any, fits: bool, expected: str) -> None:
+        start = f"{self.what} is changed in place, so it must be"
+        if not fits:
+            raise TypeError(f"{start} {expected}, not {summary(value)}.")
+        if not value.flags.writeable:
+            raise ValueError(f"{start} writeable, and this one is read-only.")
+        axes = [(abs(stride), extent) for stride, extent in zip(value.strides, value.shape, strict=True) if extent > 1]
+        reach = [value.itemsize, *(stride * (extent - 1) + value.itemsize for stride, extent in axes)]
+        if value.size and any(stride < least for (stride, _), least in zip(axes, reach, strict=False)):
+            raise ValueError(f'{start} in Fortran order. Make it with order="F", or with numpy.asfortranarray.')
+
+    def _take_records(self, value: Any) -> None:
+        datum, kind = self.datum, self.library.types[self.datum.type]
+        container = value if isinstance(value, Particles) and value.record_type is kind and datum.rank else None
+        given = kind.accept(value if container is None else container.to_numpy(), self.what, datum.polymorphic)
+        self.keep, raw = given, given.raw
+        if datum.written:
+            is_copy = isinstance(value, list | tuple | np.void)
+            is_copy |= isinstance(value, np.ndarray) and value.dtype != kind.dtype
+            if is_copy and datum.dynamic != "allocatable":
+                self._require_writable(value, False, f"{kind.members.title}, or an array with its dtype")
+            self._require_writable(raw, True, "")
+        self.memory = container.memory if container is not None else raw if datum.rank else None
+        # A shallow copy is right for any type, since all of it goes back.
+        misaligned = self.library.host.address(raw) % min(raw.itemsize & -raw.itemsize, 8)
+        stored = raw if raw.flags.f_contiguous and not misaligned else raw.copy(order="F")
+        self._use(stored, None, lower_bounds(raw), tag_of(given._type.key))
+        if datum.written and container is not None:
+            self.copy_back = lambda: container.fill(stored.view(kind.dtype))
+        elif datum.written and (stored is not raw or datum.dynamic):
+            self.copy_back = lambda: raw.__setitem__(..., self.stored)
+
+    def _take_particles(self, value: object) -> None:
+        name = self.datum.type
+        if not isinstance(value, Particles) or value.kind.name != name:
+            remedy = f"Make one with k.{name}(n) or k.{name}.from_numpy(a)."
+            raise TypeError(f"{self.what} must be a container of `{name}` particles, not {summary(value)}. {remedy}")
+        if value.kind.library is not self.library and value.kind.signature != value.kind.signature_in(self.library):
+            raise TypeError(f"{self.what} comes from another load, where `{name}` has another layout.")
+        self.memory = value.memory
+        self.slot = Slot(self.library.host.address(value.memory), 0, (value.structures, len(value)))
+
+    def _move_to_heap(self, stored: Array) -> None:
+        """Fortran may deallocate a pointer's target, which NumPy's memory would not survive."""
+        if exposure_of(stored) is None:
+            self.keep = block = Block.allocate(self.library, stored.nbytes)
+            self.stored = view(contiguous(block.address, stored.itemsize, stored.shape), stored.dtype, block)
+            self.stored[...] = stored
+            self.slot = self.slot._replace(address=block.address)
+
+    def finish(self, slot: Slot) -> Any:
+        """The value after the call, given the slot as the shim left it."""
+        library, datum = self.library, self.datum
+        if not datum.handed_over:
+            if not datum.returned or self.stored is None:
+                return None
+            return self.keep[()] if datum.type else codec(datum.base, datum.kind).scalar(self.stored)
+        if not slot.address:
+            return None
+        if datum.dynamic == "pointer":
+            return values.read(library, datum, slot, Block(library, slot.address, (self.keep, self.stored)))
+        kind = values.type_at(library, datum, slot) if datum.type else None
+        block = Block(
+            library, slot.address, None, kind.destroyer(slot.shape) if kind else library.glue.fortlane_release
+        )
+        result = values.read(library, datum, slot, block)
+        if datum.written and self.stored is not None and (slot.shape, slot.length) == self.slot[2:0:-1]:
+            self._keep_in_step(slot, block)
+        is_converted = datum.rank and datum.base in ("logical", "character")
+        return np.array(codec(datum.base, datum.kind).decode(result), order="F") if is_converted else result
+
+    def _keep_in_step(self, slot: Slot, block: Block) -> None:
+        """An allocatable dummy works on a copy. While its shape stays, the caller's array is changed in place."""
+        if self.datum.type:
+            new = values.type_at(self.library, self.datum, slot).array_at(slot, block)
+            self.keep.assign(new, self.what)
+        elif self.memory is not None:
+            self.memory[...] = values.read(self.library, self.datum, slot, block)

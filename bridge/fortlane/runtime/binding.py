@@ -1,0 +1,56 @@
+"""Open a built extension through cffi or f2py. Each opening has Fortran state of its own."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from importlib.machinery import ExtensionFileLoader
+from importlib.util import module_from_spec, spec_from_loader
+from pathlib import Path
+from typing import Any
+
+from fortlane.errors import BuildError
+
+BINDINGS = ("cffi", "f2py")
+# The C functions that both bindings expose, with their arguments. Every value is a 64-bit integer.
+FUNCTIONS = {
+    "fortlane_call": ("shim", "slots", "options"),
+    "fortlane_lock": (),
+    "fortlane_unlock": (),
+    "fortlane_pin": ("address",),
+    "fortlane_unpin": ("address",),
+    "fortlane_is_freed": ("address",),
+    "fortlane_is_mapped": ("address",),
+    "fortlane_allocate": ("bytes",),
+    "fortlane_release": ("address",),
+}
+_opened: dict[str, object] = {}
+
+
+def module_name(binding: str) -> str:
+    return f"_fortlane_{binding}"
+
+
+def open_extension(path: Path, binding: str) -> tuple[Any, Any]:
+    """The object that has FUNCTIONS, and the host module."""
+    ticket = object()
+    if _opened.setdefault(path.name, ticket) is ticket:
+        return _import_both(path, binding)
+    # The dynamic loader would hand out the same state again for the same file.
+    with tempfile.TemporaryDirectory(prefix="fortlane-") as folder:
+        return _import_both(Path(shutil.copy(path, folder)), binding)
+
+
+def _import_both(path: Path, binding: str) -> tuple[Any, Any]:
+    module = _import(module_name(binding), path)
+    return module.lib if binding == "cffi" else module, _import("_fortlane_host", path)
+
+
+def _import(name: str, path: Path) -> Any:
+    spec = spec_from_loader(name, ExtensionFileLoader(name, str(path)))
+    assert spec is not None
+    try:
+        return module_from_spec(spec)
+    except ImportError as error:
+        remedy = "Check that the libraries in LINK and DEPENDS are installed here, and on LD_LIBRARY_PATH."
+        raise BuildError(f"the built library cannot be loaded: {error}", remedy=remedy) from None

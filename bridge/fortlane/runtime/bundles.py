@@ -1,0 +1,57 @@
+"""Open a bundle: a folder with built libraries, which loads with no compiler at hand."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import json
+import sysconfig
+from collections.abc import Mapping
+from pathlib import Path
+
+from fortlane.errors import BackendError, BuildError, ManifestError
+from fortlane.resources import FORTRAN
+from fortlane.runtime.machine import processor
+
+INDEX = "bundle.json"
+REBUILD = "Build the bundle again with `fortlane build --out`"
+
+
+def runtime_digest() -> str:
+    """Of everything that a built library and this run time must agree on."""
+    files = [Path(__file__).with_name(name) for name in ("description.py", "frames.py", "binding.py")]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in [*files, FORTRAN / "runtime/glue.h"])).hexdigest()
+
+
+def open_bundle(folder: Path, binding: str, asked: Mapping[str, object]) -> tuple[Path, str]:
+    """The extension and its description. `asked` holds the settings that only a build can honour, or None for each."""
+    try:
+        index = json.loads((folder / INDEX).read_bytes())
+    except FileNotFoundError:
+        raise ManifestError(f"the folder {folder} is not a bundle.", remedy="Pass the manifest file itself.") from None
+    except ValueError:
+        raise BuildError(f"{folder / INDEX} is damaged.", remedy=f"{REBUILD}.") from None
+    if index.get("runtime") != runtime_digest():
+        raise BuildError(f"another version of fortlane built {folder}.", remedy=f"{REBUILD}.")
+    for name, value in asked.items():
+        if value is not None and value != index[name]:
+            raise BuildError(
+                f"the bundle has {name}={index[name]!r}, not {value!r}.", remedy=f"{REBUILD} and that setting."
+            )
+    if binding not in index["extensions"]:
+        raise BuildError(f"the bundle lacks the {binding} binding.", remedy=f"{REBUILD}, without --binding.")
+    if binding == "f2py" and index["python"] != sysconfig.get_config_var("SOABI"):
+        raise BuildError(f"the f2py binding of this bundle is for {index['python']}.", remedy='Use binding="cffi".')
+    here = processor()
+    if lacking := sorted(set(index["needs"]) - {here.architecture, *here.features}):
+        cause = f"the bundle may use instructions that this processor lacks: {', '.join(lacking)}."
+        raise BackendError(cause, remedy=f"{REBUILD} on a machine like this one.")
+    for name in index["libraries"]:
+        try:
+            ctypes.CDLL(name)
+        except OSError:  # the compiler's run-time libraries are not installed here
+            ctypes.CDLL(str(folder / name))
+    extension = folder / index["extensions"][binding]
+    if not extension.is_file() or extension.stat().st_size != index["sizes"][binding]:
+        raise BuildError(f"{extension} is missing or cut short.", remedy="Copy the whole bundle again.")
+    return extension, index["description"]

@@ -1,0 +1,104 @@
+"""Python callables in place of procedure dummies. They follow a driver's rules."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from fortlane.errors import FortranError
+from fortlane.runtime import values
+from fortlane.runtime.codecs import summary
+from fortlane.runtime.description import Datum, Routine
+from fortlane.runtime.frames import Frame, Slot, tag_of
+from fortlane.runtime.library import Library
+from fortlane.runtime.memory import Block, contiguous
+from fortlane.runtime.signatures import outputs
+
+
+@dataclass
+class Callback:
+    """It is slot `index` of the call `frame`, which tells the sizes that Fortran does not."""
+
+    library: Library
+    interface: Routine
+    function: Callable[..., Any]
+    what: str
+    frame: Frame
+    index: int
+
+    def __call__(self, address: int) -> None:
+        library, data = self.library, self.interface.slots
+        frame = Frame.read(address, len(data))
+        slots = [self._sized(datum, frame[index]) for index, datum in enumerate(data)]
+        lent, arguments = [], []
+        for datum, slot in zip(data, slots, strict=True):
+            if datum.passed:
+                block = Block(library, slot.address) if slot.address and (datum.rank or datum.type) else None
+                lent += [block] if block else []
+                arguments.append(values.read(library, datum, slot, block, datum.written) if slot.address else None)
+        try:
+            self._store(self.function(*arguments), slots)
+        finally:
+            for block in lent:
+                block.expired = True
+
+    def _sized(self, datum: Datum, slot: Slot) -> Slot:
+        if not datum.assumed_size or not slot.address:
+            return slot
+        arrays = [array for index, array in enumerate(self.frame) if array.shape and index != self.index]
+        shapes = [array.shape for array in arrays if datum.whole and array.address == slot.address]
+        shapes += [self.frame[self.index].shape[slice(*datum.extents)]] if datum.extents else []
+        if shapes:
+            return contiguous(slot.address, slot.length, tuple(max(extent, 0) for extent in shapes[0]))
+        for array in arrays:
+            end = array.address + array.length * math.prod(array.shape)
+            if array.address <= slot.address < max(end, array.address + 1):
+                return slot._replace(shape=(*slot.shape[:-1], (end - slot.address) // max(slot.strides[-1], 1)))
+        cause = f"the size of `{datum.name}`, which Fortran passes to {self.what}, is not known."
+        raise FortranError(cause, remedy="Give the procedure dummy an interface that declares the array's shape.")
+
+    def _store(self, answer: Any, slots: list[Slot]) -> None:
+        data = self.interface.slots
+        every = outputs(self.interface)
+        # Scalars that were passed in keep their values unless they come back.
+        needed = [index for index in every if not data[index].passed]
+        if not every or (answer is None and not needed):
+            return
+        is_many = isinstance(answer, tuple) and len(every) > 1
+        answers = answer if is_many else (answer,)
+        indices = every if len(answers) == len(every) else needed
+        if len(answers) != len(indices) or answer is None:
+            names = ", ".join(data[index].name for index in every)
+            found = f"{len(answers)} values" if is_many else summary(answer)
+            raise TypeError(f"{self.what} must return ({names}), and it returned {found}.")
+        for index, value in zip(indices, answers, strict=True):
+            datum, what = data[index], f"`{data[index].name}`, as returned by {self.what},"
+            if slots[index].address:
+                values.write(self.library, datum, slots[index], values.accept(self.library, datum, value, what), what)
+
+
+def lend(callback: Callback, call: ExitStack) -> None:
+    """Let Fortran call it until `call` ends, or from now on if the kernel may keep it."""
+    if not callable(callback.function):
+        raise TypeError(f"{callback.what} must be callable, not {summary(callback.function)}.")
+    number = first = tag_of(callback.interface.symbol)
+    callbacks = callback.library.callbacks
+    if callback.interface.keeps:
+        number = _vacancy(callback.library, first, callback.interface.keeps, callback.function, callback.what)
+    else:
+        outer = callbacks.get(number)
+        call.callback(lambda: callbacks.pop(number) if outer is None else callbacks.update({number: outer}))
+    callbacks[number] = callback
+    callback.frame.set_tag(callback.index, number - first + 1)
+
+
+def _vacancy(library: Library, first: int, count: int, function: object, what: str) -> int:
+    for number in range(first, first + count):
+        held = library.callbacks.get(number)
+        if held is None or (isinstance(held, Callback) and held.function == function):
+            return number
+    remedy = "Pass one callable that looks up what to do."
+    raise ValueError(f"Fortran keeps a pointer to {what}, so it takes at most {count} different callables. {remedy}")

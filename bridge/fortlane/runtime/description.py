@@ -1,0 +1,134 @@
+"""What a built library offers. The generator writes this as JSON, and the run time reads it."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from fortlane.errors import Location, UnsupportedError
+
+
+@dataclass(slots=True)
+class Problem:
+    """Why something cannot be bound. It is raised only when that thing is used."""
+
+    cause: str
+    file: str = ""
+    line: int = 0
+    text: str = ""
+    remedy: str = ""
+
+    def error(self, subject: str) -> UnsupportedError:
+        at = Location(self.file, self.line, self.text) if self.file else None
+        return UnsupportedError(f"{subject} cannot be used from Python: {self.cause}", at, self.remedy)
+
+
+@dataclass(slots=True)
+class Datum:
+    """A variable, member, dummy or result. `base` is a Fortran type, "procedure" or "particles"."""
+
+    name: str
+    base: str = ""
+    kind: int = 0
+    rank: int = 0
+    length: int | None = None  # of a string, where it is a constant
+    deferred_length: bool = False
+    type: str = ""  # the key of a derived type, or the name of a container
+    polymorphic: bool = False
+    dynamic: Literal["", "allocatable", "pointer"] = ""
+    access: Literal["", "parameter", "protected"] = ""
+    problem: Problem | None = None
+    # Of dummies and results only.
+    declaration: str = ""
+    assumed_size: bool = False
+    optional: bool = False
+    passed: bool = False
+    written: bool = False
+    returned: bool = False
+    handed_over: bool = False  # the shim reports afterwards where the value is
+    callback: Routine | None = None
+    # Of the arrays of a bare `external` only.
+    whole: bool = False  # it may be one of the driver's own arrays
+    extents: list[int] | None = None  # the part of the callback's slot that holds its shape
+
+
+@dataclass(slots=True)
+class Routine:
+    """A shim, or the interface of a callback. `slots` holds the dummies, then a function's result."""
+
+    name: str
+    symbol: str = ""
+    slots: list[Datum] = field(default_factory=list)
+    is_function: bool = False
+    is_program: bool = False
+    origin: str = ""
+    comment: str = ""
+    receiver: str = ""  # of a method, the dummy that takes the object
+    keeps: int = 0  # of a callback, how many callables Fortran can hold on to after the call
+    problem: Problem | None = None
+
+
+@dataclass(slots=True)
+class Callee:
+    """A manifest entry or a method. A generic one has a routine for each specific procedure."""
+
+    name: str
+    routines: list[Routine] = field(default_factory=list)
+    is_generic: bool = False
+    entry: int = 0
+    serial: bool = False  # it is always called on the back end "original"
+
+
+@dataclass(slots=True)
+class Owner:
+    """A module, COMMON block or derived type, with the probe that finds its members."""
+
+    name: str
+    symbol: str = ""
+    members: list[Datum] = field(default_factory=list)
+    comment: str = ""
+    problem: Problem | None = None
+    # Of derived types only.
+    plain: bool = True  # it has no allocatable or pointer member, at any depth
+    hides: bool = False  # it has private members
+    listed: bool = True
+    ancestors: list[str] = field(default_factory=list)
+    methods: list[Callee] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Container:
+    name: str
+    type: str
+    vector_type: str
+    lanes: int
+
+
+@dataclass(slots=True)
+class Description:
+    manifest: str
+    drivers: list[Callee]
+    modules: list[Owner]
+    commons: list[Owner]
+    types: dict[str, Owner]
+    containers: list[Container]
+    default_integer: int
+    convert: int  # libgfortran's code for -fconvert
+    record_marker: int
+
+
+_CLASSES = {cls.__name__: cls for cls in (Problem, Datum, Routine, Callee, Owner, Container, Description)}
+
+
+def dumps(description: Description) -> str:
+    def encode(item: Any) -> dict[str, Any]:
+        values = {f.name: getattr(item, f.name) for f in fields(item) if getattr(item, f.name) != f.default}
+        return {"@": type(item).__name__, **values}
+
+    return json.dumps(description, default=encode)
+
+
+def loads(text: str) -> Description:
+    description: Description = json.loads(text, object_hook=lambda d: _CLASSES[d.pop("@")](**d) if "@" in d else d)
+    return description

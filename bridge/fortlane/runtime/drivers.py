@@ -1,0 +1,98 @@
+"""The callables that users see."""
+
+from __future__ import annotations
+
+import inspect
+from array import array
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from fortlane.runtime.calls import Caller
+from fortlane.runtime.codecs import codec
+from fortlane.runtime.description import Callee, Datum
+from fortlane.runtime.generics import resolve
+from fortlane.runtime.library import Library
+from fortlane.runtime.names import python_name
+from fortlane.runtime.options import Options
+from fortlane.runtime.signatures import document, signature
+
+
+class Driver:
+    """A Fortran procedure, called from Python."""
+
+    def __init__(
+        self,
+        library: Library,
+        callee: Callee,
+        options: Options,
+        callers: list[Caller] | None = None,
+        receiver: object = None,
+    ) -> None:
+        self.__name__ = self.__qualname__ = python_name(callee.name)
+        self._library, self._callee, self._options, self._receiver = library, callee, options, receiver
+        self._callers = callers or [Caller(library, routine, self.__name__) for routine in callee.routines]
+        self._settings = options.pack(callee.entry, callee.serial)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._callee.is_generic:
+            caller, given = resolve(self._callers, self._receiver, args, kwargs)
+        else:
+            caller = self._callers[0]
+            given = caller.bind(self._receiver, args, kwargs)
+        return caller.call(given, self._settings.buffer_info()[0])
+
+    def using(self, *, backend: str | None = None, threads: int | None = None, scatter: str | None = None) -> Driver:
+        """The same driver with other settings. Those left out stay as they are."""
+        changes: dict[str, Any] = {"backend": backend, "threads": threads, "scatter": scatter}
+        options = replace(self._options, **{name: value for name, value in changes.items() if value is not None})
+        return with_entry(Driver(self._library, self._callee, options, self._callers, self._receiver))
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.signature(self.__call__) if self._callee.is_generic else signature(self._callee.routines[0])
+
+    @property
+    def __doc__(self) -> str:  # type: ignore[override]
+        return "\n\n".join(document(self.__name__, routine) for routine in self._callee.routines)
+
+    def __repr__(self) -> str:
+        origins = "; ".join(routine.origin for routine in self._callee.routines)
+        return f"<driver {self.__name__}{self.__signature__}: {origins}>"
+
+    # The C entry calls these two.
+
+    def _pack(self, values: tuple[Any, ...]) -> Any:
+        return self._callers[0].results(*values)
+
+    def _raise(self) -> NoReturn:
+        raise self._library.failure()
+
+
+def with_entry(driver: Driver) -> Driver:
+    """Put the C entry in front of a driver whose arguments it can check. It shows the driver's attributes."""
+    library, routine = driver._library, driver._callee.routines[0]
+    is_simple = not (driver._callee.is_generic or routine.problem or routine.is_program or routine.receiver)
+    rules = [_rule(datum) for datum in routine.slots]
+    if library.binding != "cffi" or not is_simple or not all(rules):
+        return driver
+    packed = array("q", [word for rule in rules for word in rule]).tobytes()
+    shim, settings = driver._callers[0].shim, driver._settings.buffer_info()[0]
+    entry: Driver = library.host.Entry(driver, shim, settings, packed, routine.is_function)
+    return entry
+
+
+def _rule(datum: Datum) -> tuple[int, ...]:
+    """The words of a `rule` in entry.c, or none if only Python can convert this dummy."""
+    bases = ("integer", "real", "complex") if datum.rank else ("integer", "real", "logical")
+    if datum.base not in bases or datum.kind not in (4, 8) or datum.dynamic or datum.handed_over:
+        return ()
+    coder = codec(datum.base, datum.kind)
+    size = coder.storage(0).itemsize
+    return ord(coder.dtype.kind), size, datum.rank, id(coder.dtype), datum.passed, datum.written, datum.returned
+
+
+def method(library: Library, callee: Callee) -> Callable[[object], Driver]:
+    """What binds a type-bound procedure to an object."""
+    callers = [Caller(library, routine, python_name(callee.name)) for routine in callee.routines]
+    return lambda receiver: Driver(library, callee, library.options, callers, receiver)

@@ -1,0 +1,61 @@
+"""Turn what the C glue recorded about a failed call into an exception."""
+
+from __future__ import annotations
+
+import enum
+import os
+import re
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from fortlane.errors import FortranError, Location
+
+_PLACE = re.compile(r"At line (\d+) of file (.*)\n")
+
+
+class Status(enum.IntEnum):
+    """The numbers are those of `fortlane_status`."""
+
+    OK = 0
+    STOP = 1
+    ERROR = 2
+    EXCEPTION = 3
+    SHAPE = 4
+    LENGTH = 5
+
+
+class Misfit(Exception):
+    """A shim found that an argument does not fit its dummy. The kernel has not started."""
+
+    def __init__(self, status: Status, argument: int, needed: tuple[int, ...]) -> None:
+        self.status, self.argument, self.needed = status, argument, needed
+
+
+def fortran_error(message: bytes, library: Path, offset: int) -> FortranError:
+    """`offset` is where in the library the failing statement would have returned to."""
+    text = os.fsdecode(message).rstrip()
+    if place := _PLACE.match(text):
+        return FortranError(text[place.end() :], _quoted(place[2], int(place[1])))
+    line = _line_at(library, offset)
+    return FortranError(text, _quoted(*line) if line else None)
+
+
+@cache
+def _line_at(library: Path, offset: int) -> tuple[str, int] | None:
+    if not offset or not shutil.which("addr2line"):
+        return None
+    done = subprocess.run(["addr2line", "-e", library, hex(offset - 1)], capture_output=True, check=False)
+    found = re.match(r"([^?].*):(\d+)", os.fsdecode(done.stdout))
+    return (found[1], int(found[2])) if found else None
+
+
+def _quoted(file: str, line: int) -> Location:
+    return Location(file, line, source_line(file, line))
+
+
+def source_line(file: str, line: int) -> str:
+    """Empty if the file is not on this machine."""
+    lines = Path(file).read_text("utf-8-sig", "replace").split("\n") if os.path.isfile(file) else []
+    return lines[line - 1] if 0 < line <= len(lines) else ""

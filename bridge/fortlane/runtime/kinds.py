@@ -1,0 +1,22 @@
+"""The one table from an intrinsic Fortran type to its NumPy dtype."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+_EXTENDED = {63: 10, 112: 16}.get(np.finfo(np.longdouble).nmant, 0)  # the kind of `long double`
+
+# As Fortran stores them. A logical is an integer that holds 0 or 1, and a string's dtype gains its length.
+STORAGE: dict[tuple[str, int], np.dtype[Any]] = {
+    **{(base, kind): np.dtype(f"i{kind}") for base in ("integer", "logical") for kind in (1, 2, 4, 8)},
+    **{("real", kind): np.dtype(f"f{kind}") for kind in (4, 8)},
+    **{("complex", kind): np.dtype(f"c{2 * kind}") for kind in (4, 8)},
+    ("real", 16): np.dtype("V16"),
+    ("complex", 16): np.dtype("V32"),
+    ("real", _EXTENDED): np.dtype(np.longdouble),
+    ("complex", _EXTENDED): np.dtype(np.clongdouble),
+    ("character", 1): np.dtype("S"),
+}
+PYTHON_TYPES = {"integer": "int", "real": "float", "complex": "complex", "logical": "bool", "character": "str"}

@@ -1,0 +1,72 @@
+"""One loaded copy of the Fortran, and the calls into it. `with library:` holds its re-entrant lock."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fortlane.errors import FortranError
+from fortlane.runtime.binding import open_extension
+from fortlane.runtime.description import Description
+from fortlane.runtime.failures import Misfit, Status, fortran_error
+from fortlane.runtime.frames import Frame, tag_of
+from fortlane.runtime.options import Options
+
+if TYPE_CHECKING:
+    from fortlane.runtime.records import RecordType
+
+_FLUSH = 1  # as in `fortlane_request`
+
+
+class Library:
+    def __init__(self, path: Path, binding: str, description: Description, options: Options) -> None:
+        self.path, self.binding, self.description, self.options = path, binding, description, options
+        self.glue, self.host = open_extension(path, binding)
+        self.host.connect(self._serve, np.ndarray, description.convert, description.record_marker)
+        self.types: dict[str, RecordType] = {}
+        self.type_keys = {tag_of(key): key for key in description.types}
+        self.callbacks: dict[int, Callable[[int], None]] = {}
+        self.own_pointers: set[int] = set()  # the targets of pointers that Python allocated
+
+    def __enter__(self) -> None:
+        self.glue.fortlane_lock()
+
+    def __exit__(self, *exception: object) -> None:
+        self.glue.fortlane_unlock()
+
+    def call(self, shim: int, frame: Frame, options: int = 0, may_stop: bool = False) -> Frame:
+        """Returns the frame as the shim left it. With `may_stop`, a plain `stop` is a normal end."""
+        status = self.glue.fortlane_call(shim, frame.address, options)
+        if status != Status.OK and not (may_stop and status == Status.STOP):
+            raise self.failure()
+        return frame
+
+    @property
+    def random_state(self) -> Any:
+        """The seed and the counter in `fortlane_settings`, which follow its four 32-bit options."""
+        return (ctypes.c_int64 * 2).from_address(self.host.symbol("fortlane_settings") + 16)
+
+    def failure(self) -> BaseException:
+        """What ended this thread's last call."""
+        status, text, detail, argument, needed = self.host.failure()
+        if isinstance(detail, BaseException):
+            return detail
+        if status in (Status.SHAPE, Status.LENGTH):
+            return Misfit(Status(status), argument, needed)
+        return fortran_error(text, self.path, detail)
+
+    def _serve(self, request: int, number: int, slots: int) -> None:
+        if request == _FLUSH:
+            for stream in (sys.stdout, sys.stderr):
+                if stream is not None and not stream.closed:
+                    stream.flush()
+        elif number in self.callbacks:
+            self.callbacks[number](slots)
+        else:
+            cause = "Fortran called a Python callback after the call that received it had returned."
+            raise FortranError(cause, remedy="Pass the callback to the routine that uses it.")

@@ -1,0 +1,180 @@
+"""Reading and writing the members of a module, a COMMON block or an object, through the owner's probe."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from fortlane.errors import FortranError
+from fortlane.runtime import values
+from fortlane.runtime.description import Datum, Owner
+from fortlane.runtime.frames import Frame, Operation, Slot, tag_of
+from fortlane.runtime.library import Library
+from fortlane.runtime.memory import Block
+from fortlane.runtime.names import missing, python_name
+
+
+class Members:
+    """What all objects of one owner share."""
+
+    def __init__(self, library: Library, owner: Owner, title: str) -> None:
+        if owner.problem:
+            raise owner.problem.error(title)
+        self.library, self.owner, self.title = library, owner, title
+        self.numbers = {python_name(member.name): number for number, member in enumerate(owner.members)}
+        self._probe = library.host.symbol(owner.symbol) if owner.symbol else 0
+        self._offsets: dict[int, Slot] = {}
+
+    def ask(self, operation: Operation, number: int = 0, address: int = 0, data: Slot = Slot()) -> Slot:  # noqa: B008
+        return self.library.call(self._probe, Frame.of([Slot(address, operation, tag=number), data]))[1]
+
+    def place(self, number: int, address: int) -> Slot:
+        """Where a member is that is neither allocatable nor a pointer."""
+        if number not in self._offsets:
+            found = self.ask(Operation.DESCRIBE, number, address)
+            self._offsets[number] = found._replace(address=found.address - address)
+        slot = self._offsets[number]
+        return Slot(slot.address + address, *slot[1:])
+
+
+class Namespace:
+    """A module or COMMON block. Fortran names cannot clash with its own, which start with `_`."""
+
+    __slots__ = ("__weakref__", "_address", "_block", "_members", "_writeable")
+    _members: Members
+    _address: int
+    _block: Block | None
+    _writeable: bool
+
+    def __init__(self, members: Members, address: int = 0, block: Block | None = None, writeable: bool = True) -> None:
+        for name, value in (("_members", members), ("_address", address), ("_block", block), ("_writeable", writeable)):
+            object.__setattr__(self, name, value)
+
+    @property
+    def _title(self) -> str:
+        return self._members.title
+
+    def _find(self, name: str) -> tuple[int, Datum]:
+        if name not in self._members.numbers:
+            raise missing(self._title, name, dir(self))
+        number = self._members.numbers[name]
+        datum = self._members.owner.members[number]
+        if datum.problem:
+            raise datum.problem.error(f"`{name}`")
+        return number, datum
+
+    def _is_stale(self) -> bool:
+        """Whether Fortran has deallocated this object, so that what it pointed to is gone."""
+        return not self._members.owner.plain and self._block is not None and self._block.is_freed
+
+    def _require_live(self, what: str) -> None:
+        if self._is_stale():
+            raise ValueError(f"{what} belongs to an object that Fortran has deallocated. Fetch the object again.")
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        number, datum = self._find(name)
+        members, library = self._members, self._members.library
+        writeable = not datum.access and (self._writeable or datum.dynamic == "pointer")
+        with library:
+            if not datum.dynamic:
+                return values.read(library, datum, members.place(number, self._address), self._block, writeable)
+            slot = Slot() if self._is_stale() else self._current(number, datum)
+            block = Block(library, slot.address, self._block) if slot.address else None
+            return values.read(library, datum, slot, block, writeable) if block else None
+
+    def _current(self, number: int, datum: Datum) -> Slot:
+        slot = self._members.ask(Operation.DESCRIBE, number, self._address)
+        is_checked = datum.dynamic == "pointer" and slot.address and all(slot.shape)
+        if is_checked and not self._members.library.glue.fortlane_is_mapped(slot.address):
+            cause = f"the pointer `{datum.name}` of {self._title} is undefined, or its target has been deallocated."
+            raise FortranError(cause, remedy="Assign None to it, or nullify it in Fortran.")
+        return slot
+
+    def _assignable(self, name: str) -> tuple[int, Datum, str]:
+        number, datum = self._find(name)
+        what = f"`{name}` of {self._title}"
+        if datum.access or not self._writeable:
+            reason = {"parameter": "a parameter", "protected": "protected", "": "part of a read-only object"}
+            raise AttributeError(f"{what} is {reason[datum.access]}, so it cannot be assigned.")
+        self._require_live(what)
+        return number, datum, what
+
+    def __setattr__(self, name: str, value: object) -> None:
+        members, library = self._members, self._members.library
+        with library:
+            number, datum, what = self._assignable(name)
+            if datum.dynamic and value is None:
+                self._free(number, datum)
+                return
+            source = values.accept(library, datum, value, what)
+            if not datum.dynamic:
+                values.write(library, datum, members.place(number, self._address), source, what)
+                return
+            slot = self._current(number, datum)
+            wanted = values.allocation(datum, source, value)
+            if not datum.rank or wanted.shape or not slot.address:
+                values.require_rank(datum, wanted.shape, what)
+                resized = wanted.shape != slot.shape or (datum.deferred_length and wanted.length != slot.length)
+                if not slot.address or resized or (datum.polymorphic and wanted.tag != slot.tag):
+                    source = values.detached(library, datum, source, what)
+                    slot = self._allocate(number, datum, wanted)
+            values.write(library, datum, slot, source, what)
+
+    def _free(self, number: int, datum: Datum) -> None:
+        # A pointer's target may be static, or shared with other pointers, unless Python allocated it.
+        members, own = self._members, self._members.library.own_pointers
+        address = members.ask(Operation.DESCRIBE, number, self._address).address
+        if address and (datum.dynamic == "allocatable" or address in own):
+            own.discard(address)
+            members.ask(Operation.DEALLOCATE, number, self._address)
+        elif address:
+            members.ask(Operation.NULLIFY, number, self._address)
+
+    def _allocate(self, number: int, datum: Datum, wanted: Slot) -> Slot:
+        self._free(number, datum)
+        self._members.ask(Operation.ALLOCATE, number, self._address, wanted)
+        slot = self._current(number, datum)
+        if datum.dynamic == "pointer":
+            self._members.library.own_pointers.add(slot.address)
+        values.clear(self._members.library, datum, slot)
+        return slot
+
+    def __dir__(self) -> list[str]:
+        return list(self._members.numbers)
+
+    def __repr__(self) -> str:
+        return f"<{self._title}: {', '.join(map(self._brief, self._members.numbers)) or 'no public data'}>"
+
+    def _brief(self, name: str) -> str:
+        datum = self._members.owner.members[self._members.numbers[name]]
+        # A pointer may be undefined, and a list of objects endless.
+        if datum.problem or datum.dynamic == "pointer" or (datum.base == "derived" and not datum.rank):
+            return name
+        value = getattr(self, name)
+        return (
+            f"{name}[{', '.join(map(str, value.shape))}]" if datum.rank and value is not None else f"{name}={value!r}"
+        )
+
+
+def allocate(owner: object, name: str, *bounds: int | tuple[int, int]) -> Any:
+    """Allocate a member anew, zeroed, and return it. Each dimension is an extent, or a pair of inclusive bounds."""
+    if not isinstance(owner, Namespace):
+        raise TypeError(f"allocate() takes a module or an object of a derived type, not {type(owner).__name__}.")
+    with owner._members.library:
+        number, datum, what = owner._assignable(name)
+        if not datum.dynamic or datum.deferred_length:
+            raise TypeError(f"{what} {'needs a length' if datum.dynamic else 'is not allocatable'}. Assign a value.")
+        pairs = [tuple(map(operator.index, bound if np.iterable(bound) else (1, bound))) for bound in bounds]  # type: ignore[arg-type]
+        if len(pairs) != datum.rank or any(len(pair) != 2 for pair in pairs):
+            raise ValueError(f"{what} has rank {datum.rank}. Give an extent or (lower, upper) for each dimension.")
+        shape = tuple(max(upper - lower + 1, 0) for lower, upper in pairs)
+        if max([math.prod(shape), *(abs(bound) for pair in pairs for bound in pair)]) >= 1 << 48:
+            raise ValueError(f"the bounds of {what} are too large.")
+        lower = tuple(pair[0] for pair in pairs)
+        owner._allocate(number, datum, Slot(shape=shape, lower=lower, tag=tag_of(datum.type)))
+        return getattr(owner, name)

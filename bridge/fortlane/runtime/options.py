@@ -1,0 +1,54 @@
+"""How a call runs: the back end, the threads and the scatter strategy."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Collection
+from dataclasses import dataclass
+from numbers import Integral
+
+from fortlane.errors import BackendError, did_you_mean
+from fortlane.runtime.machine import default_threads
+
+# The numbers are those of `fortlane_settings`. None marks what no back end implements.
+BACKENDS = {"original": 0, "threads": 1, "lanes": 2, "auto": 3, "cuda": None}
+SCATTERS = {None: 0, "replicated": 1, "group": 1, "atomic": 2, "ordered": 3, "coloured": None}
+MAX_THREADS = 1024
+
+
+def choose(setting: str, value: object, known: Collection[str | None]) -> None:
+    names = [name for name in known if name]
+    if not isinstance(value, str | None) or value not in known:
+        hint = did_you_mean(str(value), names)
+        raise ValueError(f"{setting}={value!r} is unknown; it is one of {', '.join(map(repr, names))}. {hint}".strip())
+
+
+def count(setting: str, value: object, highest: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{setting} must be an integer, not {type(value).__name__}.")
+    if not 1 <= int(value) <= highest:
+        raise ValueError(f"{setting}={value} is not between 1 and {highest}.")
+
+
+@dataclass(frozen=True)
+class Options:
+    backend: str = "auto"
+    threads: int | None = None
+    scatter: str | None = None
+
+    def __post_init__(self) -> None:
+        choose("backend", self.backend, BACKENDS)
+        choose("scatter", self.scatter, SCATTERS)
+        if self.threads is not None:
+            count("threads", self.threads, MAX_THREADS)
+        if BACKENDS[self.backend] is None:
+            cause = f"this version of fortlane has no {self.backend!r} back end."
+            raise BackendError(cause, remedy='Use "auto", "lanes", "threads" or "original".')
+        if SCATTERS[self.scatter] is None:
+            cause = f"this version of fortlane has no {self.scatter!r} scatter."
+            raise BackendError(cause, remedy='Use "replicated", "atomic" or "ordered".')
+
+    def pack(self, entry: int, serial: bool) -> array[int]:
+        backend = BACKENDS["original" if serial else self.backend]
+        threads = self.threads or min(default_threads(), MAX_THREADS)
+        return array("i", [backend or 0, threads, SCATTERS[self.scatter] or 0, entry])

@@ -1,0 +1,187 @@
+"""Containers: particles in an array of structures of arrays, in memory that Python owns."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from fortlane.runtime.codecs import Codec, codec
+from fortlane.runtime.description import Container
+from fortlane.runtime.library import Library
+from fortlane.runtime.memory import Array
+from fortlane.runtime.proxies import Group, Member
+from fortlane.runtime.records import RecordType
+
+ALIGNMENT = 64
+CHUNK_BYTES = 1 << 18  # conversions go member by member through pieces that stay in the cache
+
+
+class ParticleType:
+    """A PARTICLES entry. Calling it with a count makes a zeroed container."""
+
+    def __init__(self, library: Library, container: Container) -> None:
+        self.library, self.name, self.lanes, self._container = library, container.name, container.lanes, container
+
+    @cached_property
+    def record_type(self) -> RecordType:
+        return self.library.types[self._container.type]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """Of one particle, as Fortran lays it out."""
+        return self.record_type.dtype
+
+    @property
+    def signature(self) -> np.dtype[Any]:
+        """The dtype of one structure."""
+        return self.library.types[self._container.vector_type].dtype
+
+    def signature_in(self, library: Library) -> np.dtype[Any] | None:
+        """That of the container with this name in another load."""
+        same = [container for container in library.description.containers if container.name == self.name]
+        return ParticleType(library, same[0]).signature if same else None
+
+    @cached_property
+    def leaves(self) -> dict[tuple[str, ...], Codec]:
+        """The members of intrinsic type, by their paths."""
+
+        def walk(kind: RecordType, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Codec]]:
+            for name, datum in zip(kind.members.numbers, kind.owner.members, strict=True):
+                if datum.type:
+                    yield from walk(self.library.types[datum.type], (*path, name))
+                else:
+                    yield (*path, name), codec(datum.base, datum.kind)
+
+        return dict(walk(self.record_type, ()))
+
+    def __call__(self, count: int) -> Particles:
+        return Particles(self, count)
+
+    def from_numpy(self, particles: Any) -> Particles:
+        """A container with a copy of a structured array, or of an array of the particle's type."""
+        if isinstance(particles, Particles):
+            particles = particles.to_numpy()
+        given = self.record_type.accept(particles, "the argument of from_numpy()")
+        if given.ndim != 1:
+            raise ValueError(f"from_numpy() takes an array of rank 1, not one of shape {given.shape}.")
+        made = Particles(self, len(given))
+        made.fill(np.asarray(given))
+        return made
+
+    def __repr__(self) -> str:
+        return f"<particles `{self.name}` of {self.record_type.members.title}, {self.lanes} lanes>"
+
+
+class Particles:
+    """`p["name"]` is a member with the particle index first. `p.blocks["name"]` is its memory as it lies."""
+
+    def __init__(self, kind: ParticleType, count: int) -> None:
+        try:
+            self._count = operator.index(count)
+        except TypeError:
+            raise TypeError(f"the number of particles must be an integer, not {type(count).__name__}.") from None
+        if self._count < 0:
+            raise ValueError(f"the number of particles cannot be {count}.")
+        self.kind, self.record_type, self._title = kind, kind.record_type, f"a container of `{kind.name}` particles"
+        self.structures = -(-self._count // kind.lanes)
+        size = self.structures * kind.signature.itemsize
+        padded = np.zeros(size + ALIGNMENT, np.uint8)
+        start = -kind.library.host.address(padded) % ALIGNMENT
+        self.memory: Array = padded[start : start + size].view(kind.signature)
+        # Each is (structure, component..., lane), with the components in NumPy's order.
+        self._fields = {path: _field(self.memory, path) for path in kind.leaves}
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def nbytes(self) -> int:
+        return self.memory.nbytes
+
+    def _tree(self, make: Callable[[Array, Codec, str], Any], wrap: Callable[[dict[str, Any]], Any]) -> Any:
+        """Nested by member name. `make` gets each leaf as (structure, component..., lane) in Fortran's order."""
+
+        def branch(path: tuple[str, ...], dtype: np.dtype[Any], axes: list[int]) -> Any:
+            if path in self._fields:
+                field = self._fields[path]
+                stored = field.transpose(0, *(axis for axis in axes if axis != field.ndim - 1), -1)
+                return make(stored, self.kind.leaves[path], f"`{'%'.join(path)}`")
+            after = len(axes) + 1
+            inner = {name: range(after, after + dtype[name].ndim)[::-1] for name in dtype.names or ()}
+            return wrap({name: branch((*path, name), dtype[name].base, [*axes, *own]) for name, own in inner.items()})
+
+        return branch((), self.memory.dtype, [])
+
+    @cached_property
+    def blocks(self) -> Any:
+        """The memory of each member, without a copy: (structure, component..., lane). Padding lanes are included."""
+        return self._tree(lambda stored, coder, _: coder.expose(stored), MappingProxyType)
+
+    @cached_property
+    def _members(self) -> Group:
+        rows = range(self._count)
+        group: Group = self._tree(
+            lambda stored, coder, name: Member(np.moveaxis(stored, -1, 1), rows, coder, name), Group
+        )
+        return group
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._members[key]
+
+    def __setitem__(self, key: Any, value: object) -> None:
+        self._members[key] = value
+
+    def keys(self) -> list[str]:
+        return self._members.keys()
+
+    def _pieces(self, particles: Array) -> Iterator[tuple[Array, Array, Codec]]:
+        """Pairs of views with one shape: of this container, and of an array of structures."""
+        lanes = self.kind.lanes
+        whole, rest = divmod(self._count, lanes)
+        step = max(CHUNK_BYTES // self.memory.itemsize, 1)
+        spans = [(start, min(start + step, whole), lanes) for start in range(0, whole, step)]
+        flat = {path: _field(particles, path) for path in self._fields}
+        for start, stop, live in [*spans, (whole, whole + 1, rest)] if rest else spans:
+            for path, field in self._fields.items():
+                rows = flat[path][start * lanes : (stop - 1) * lanes + live]
+                rows = rows.reshape(stop - start, live, *rows.shape[1:])
+                yield field[start:stop, ..., :live], rows.transpose(0, *range(2, rows.ndim), 1), self.kind.leaves[path]
+
+    def to_numpy(self) -> Array:
+        """A structured array with a copy of the particles, laid out as a Fortran array of their type."""
+        particles = np.zeros(self._count, self.kind.dtype)
+        for own, other, _ in self._pieces(particles):
+            other[...] = own
+        return particles
+
+    def fill(self, particles: Array) -> None:
+        """Overwrite the particles from a structured array of the same length."""
+        if particles.dtype != self.kind.dtype or particles.shape != (self._count,):
+            raise ValueError(f"fill() takes {self._count} particles with the dtype that to_numpy() gives.")
+        for own, other, coder in self._pieces(particles):
+            if coder.base == "character":
+                own[...] = coder.encode(other, None, "")
+            else:
+                own[...] = other != 0 if coder.base == "logical" else other
+
+    def __copy__(self) -> Particles:
+        made = Particles(self.kind, self._count)
+        made.memory[...] = self.memory
+        return made
+
+    def __deepcopy__(self, memo: object) -> Particles:
+        return self.__copy__()
+
+    def __repr__(self) -> str:
+        return f"<{self._count} `{self.kind.name}` particles: {', '.join(self.keys())}>"
+
+
+def _field(array: Array, path: tuple[str, ...]) -> Array:
+    for name in path:
+        array = array[name]
+    return array

@@ -1,0 +1,224 @@
+"""Members of a container with the particle index first. No ndarray can show that memory, so these stand in.
+
+A write through one, or through any part of one, reaches the particles or raises.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from fortlane.errors import did_you_mean
+from fortlane.runtime.codecs import Codec
+from fortlane.runtime.memory import Array, read_only
+
+STRUCTURES_AT_ONCE = 4096  # bounds the temporaries of a conversion
+
+
+def _is_integer(key: object) -> bool:
+    return isinstance(key, int | np.integer) and not isinstance(key, bool)
+
+
+class Member(NDArrayOperatorsMixin):
+    """`stored` is (structure, lane, component...), and `rows` are the particles that this proxy stands for."""
+
+    def __init__(self, stored: Array, rows: range | Array, coder: Codec, name: str) -> None:
+        shape = (len(rows), *stored.shape[2:])
+        dtype = stored.dtype if coder.base == "character" else coder.dtype
+        vars(self).update(_stored=stored, _rows=rows, _coder=coder, _name=name, _title=f"the particle member {name}")
+        vars(self).update(shape=shape, ndim=len(shape), size=math.prod(shape), dtype=dtype)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def _pieces(self) -> Iterator[tuple[slice, tuple[Any, Any], tuple[int, ...]]]:
+        """(rows of this proxy, the index of those in `stored`, the leading shape that the index gives)"""
+        rows, lanes = self._rows, self._stored.shape[1]
+        step = STRUCTURES_AT_ONCE * lanes
+        if not isinstance(rows, range) or rows.step != 1:
+            for done in range(0, len(rows), step):
+                picked = _indices(rows[done : done + step])
+                yield slice(done, done + step), np.divmod(picked, lanes), picked.shape
+            return
+        row = rows.start
+        while row < rows.stop:
+            structure, lane = divmod(row, lanes)
+            whole = 0 if lane else min(rows.stop - row, step) // lanes
+            count, live = (whole, lanes) if whole else (1, min(lanes - lane, rows.stop - row))
+            done, index = row - rows.start, (slice(structure, structure + count), slice(lane, lane + live))
+            yield slice(done, done + count * live), index, (count, live)
+            row += count * live
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError(f"{self._title} has no view with the particle index first. Use `blocks`.")
+        values = np.empty(self.shape, self.dtype)
+        for part, index, leading in self._pieces():
+            values[part].reshape(*leading, *self.shape[1:])[...] = self._coder.decode(self._stored[index])
+        values = values.astype(dtype or self.dtype, copy=False)
+        return values if copy else read_only(values)
+
+    def _write(self, value: object) -> None:
+        if isinstance(value, Member) and value._is(self):
+            return  # the second half of `+=`
+        given = self._accept(value)
+        if np.may_share_memory(given, self._stored):
+            given = given.copy()
+        try:
+            spread = np.broadcast_to(given, self.shape)
+        except ValueError:
+            raise ValueError(f"{self._title} has shape {self.shape} here, and the value {given.shape}.") from None
+        for part, index, leading in self._pieces():
+            self._stored[index] = spread[part].reshape(*leading, *self.shape[1:])
+
+    def _accept(self, value: object) -> Array:
+        coder, given = self._coder, self._coder.accept(value, self._title)
+        is_stored = given.dtype == self._stored.dtype and coder.base != "character"
+        return (
+            given if is_stored or coder.base == "logical" else coder.encode(given, self._stored.itemsize, self._title)
+        )
+
+    def _is(self, other: Member) -> bool:
+        same_memory = self._stored.__array_interface__ == other._stored.__array_interface__
+        return (
+            same_memory
+            and isinstance(self._rows, range)
+            and isinstance(other._rows, range)
+            and self._rows == other._rows
+        )
+
+    def _select(self, key: Any) -> Member | Array | None:
+        """A proxy, or the stored values of one particle. None where only a copy can express the key."""
+        keys = [
+            np.asarray(k) if isinstance(k, Member | list | range) else k
+            for k in (key if isinstance(key, tuple) else (key,))
+        ]
+        if keys and keys[0] is ...:
+            keys[:1] = [slice(None)] * (self.ndim - len(keys) + 1)
+        first, *rest = keys or [slice(None)]
+        if not all(_is_integer(k) or isinstance(k, slice) or k is ... for k in rest):
+            return None
+        stored = self._stored[:, :, *rest]
+        if isinstance(first, slice):
+            return Member(stored, self._rows[first], self._coder, self._name)
+        if _is_integer(first):
+            if not -len(self) <= first < len(self):
+                raise IndexError(f"index {first} is out of bounds for {len(self)} particles")
+            one: Array = stored[*divmod(self._rows[first], stored.shape[1]), ...]
+            return one
+        # NumPy moves an index array's axis when a slice separates it from an integer, but not from the front.
+        if isinstance(first, np.ndarray) and first.ndim == 1:
+            rows = _indices(self._rows)[first if first.size or first.dtype == bool else []]
+            return Member(stored, rows, self._coder, self._name)
+        return None
+
+    def __getitem__(self, key: Any) -> Any:
+        selected = self._select(key)
+        if selected is None:
+            return read_only(np.asarray(np.asarray(self)[key]))[()]
+        if isinstance(selected, Member):
+            return selected
+        return self._coder.expose(selected) if selected.ndim else self._coder.decode(selected)[()]
+
+    def __setitem__(self, key: Any, value: object) -> None:
+        selected = self._select(key)
+        if selected is None:
+            values = np.array(self)
+            values[key] = self._coder.accept(value, self._title)
+            self._write(values)
+        elif isinstance(selected, Member):
+            selected._write(value)
+        else:
+            selected[...] = self._accept(value)
+
+    def fill(self, value: object) -> None:
+        self._write(value)
+
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: Any, out: tuple[Any, ...] = (), **kwargs: Any
+    ) -> Any:
+        targets = inputs[:1] if method == "at" else out
+        copies = {id(target): np.array(target) for target in targets if isinstance(target, Member)}
+
+        def plain(item: Any) -> Any:
+            return (
+                item if not isinstance(item, Member) else copies[id(item)] if id(item) in copies else np.asarray(item)
+            )
+
+        kwargs = {name: plain(item) for name, item in kwargs.items()} | ({"out": tuple(map(plain, out))} if out else {})
+        result = getattr(ufunc, method)(*map(plain, inputs), **kwargs)
+        for target in targets:
+            if isinstance(target, Member):
+                target._write(copies[id(target)])
+        return result if not out else out[0] if len(out) == 1 else out
+
+    def __getattr__(self, name: str) -> Any:
+        """Everything else that arrays have, from a read-only copy."""
+        if name.startswith("_") or name in ("ctypes", "data", "flags", "setflags") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"{vars(self).get('_title')} has no `{name}`. numpy.array() gives a copy of it.")
+        return getattr(np.asarray(self), name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"`{name}` of {self._title} cannot be assigned. Assign to an index, such as [:].")
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[row] for row in range(len(self)))
+
+    def __bool__(self) -> bool:
+        return bool(np.asarray(self))
+
+    def __repr__(self) -> str:
+        return f"<{self._title}: {np.asarray(self)}>"
+
+
+def _indices(rows: range | Array) -> Array:
+    return np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
+
+
+class Group:
+    """Members by name: of a container, of a nested type, or of some of the particles. `path` holds the indices."""
+
+    def __init__(self, members: dict[str, Member | Group], path: tuple[Any, ...] = ()) -> None:
+        self._members: dict[str, Member | Group]
+        self._path: tuple[Any, ...]
+        vars(self).update(_members=members, _path=path)
+
+    def keys(self) -> list[str]:
+        return list(self._members)
+
+    def _member(self, name: str, path: tuple[Any, ...]) -> Any:
+        if name not in self._members:
+            raise KeyError(f"there is no member `{name}`. {did_you_mean(name, self._members) or self.keys()}")
+        member: Any = self._members[name]
+        for key in path:
+            member = member[key]
+        return member
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            return self._member(key, self._path)
+        part = Group(self._members, (*self._path, key))
+        part[self.keys()[0]]  # an index that is out of bounds fails here
+        return part
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if isinstance(key, str):
+            *path, last = self._path or (slice(None),)
+            self._member(key, tuple(path))[last] = value
+            return
+        names = value.keys() if hasattr(value, "keys") else getattr(getattr(value, "dtype", None), "names", None)
+        if sorted(names or ()) != sorted(self._members):
+            raise TypeError(f"the value must have the members {', '.join(self._members)}. Or assign one by its name.")
+        part = self[key]
+        for name in self._members:
+            part[name] = value[name]
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f'members are assigned by index: p["{name}"] = value.')
+
+    def __repr__(self) -> str:
+        return f"<particle members {', '.join(self._members)}>"

@@ -1,0 +1,262 @@
+"""Derived types, their objects, and arrays of them."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from fortlane.runtime.codecs import codec, summary
+from fortlane.runtime.description import Callee
+from fortlane.runtime.frames import Operation, Slot
+from fortlane.runtime.library import Library
+from fortlane.runtime.members import Members, Namespace
+from fortlane.runtime.memory import Array, Block, contiguous, read_only, view
+from fortlane.runtime.names import python_name
+
+MethodMaker = Callable[[Library, Callee], Callable[..., Any]]
+
+
+class Types(dict[str, "RecordType"]):
+    """A library's types by key, each set up on first use."""
+
+    def __init__(self, library: Library, make_method: MethodMaker) -> None:
+        self.library, self.make_method = library, make_method
+
+    def __missing__(self, key: str) -> RecordType:
+        return self.setdefault(key, RecordType(self.library, key, self.make_method))
+
+
+class RecordType:
+    """A derived type. Calling it makes an object with the default values, and the members given by keyword."""
+
+    def __init__(self, library: Library, key: str, make_method: MethodMaker) -> None:
+        self.library, self.key, self.owner = library, key, library.description.types[key]
+        self.members = Members(library, self.owner, f"type({self.owner.name})")
+        self.methods = {python_name(method.name): make_method(library, method) for method in self.owner.methods}
+        self._blank = self.members.ask(Operation.BLANK)
+        self.bytes = np.dtype(f"V{max(self._blank.length, 1)}")
+        self.__doc__ = self.owner.comment or self.__doc__
+
+    def __call__(self, /, **members: object) -> Record:
+        record: Record = self.array(())[()]
+        for name, value in members.items():
+            if name not in self.members.numbers:
+                raise TypeError(
+                    f"{self.members.title} has no member `{name}`. It has {', '.join(self.members.numbers)}."
+                )
+            setattr(record, name, value)
+        return record
+
+    def array(self, shape: int | tuple[int, ...]) -> Records:
+        """A new array of objects with the default values."""
+        shape = tuple(map(operator.index, shape if isinstance(shape, tuple) else (shape,)))
+        size = math.prod(shape)
+        if min(shape, default=0) < 0 or size * self.bytes.itemsize >= 1 << 62:
+            raise ValueError(f"{shape} is not a possible shape for an array of {self.members.title}.")
+        block = Block.allocate(self.library, size * self.bytes.itemsize, self.destroyer(shape))
+        slot = contiguous(block.address, self.bytes.itemsize, shape)
+        self.initialise(slot)
+        return self.array_at(slot, block)
+
+    def destroyer(self, shape: tuple[int, ...]) -> Callable[[int], object]:
+        """Deallocates as Fortran does: final procedures run, and allocatable members go too."""
+        data = Slot(shape=(math.prod(shape),) if shape else ())
+        return partial(self.members.ask, Operation.DESTROY, 0, data=data)
+
+    def initialise(self, slot: Slot) -> None:
+        if self._blank.length:
+            view(slot, self.bytes, None)[...] = view(self._blank, self.bytes, None)
+
+    def at(self, slot: Slot, block: Block | None, writeable: bool) -> Record | Records:
+        return self.array_at(slot, block, writeable) if slot.shape else Record(self, slot.address, block, writeable)
+
+    def array_at(self, slot: Slot, block: Block | None, writeable: bool = True) -> Records:
+        return Records(self, view(slot, self.bytes, block, writeable), block)
+
+    def offsets(self) -> dict[str, Slot]:
+        """The members that are stored in the object itself, with addresses from its start."""
+        start, members = self._blank.address, self.owner.members
+        stored = {
+            name: n for name, n in self.members.numbers.items() if not members[n].dynamic and not members[n].problem
+        }
+        places = {name: self.members.place(number, start) for name, number in stored.items()}
+        return {name: slot._replace(address=slot.address - start) for name, slot in places.items()}
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        """The structured dtype with this type's layout. NumPy keeps a member's dimensions in reverse order."""
+        if not self.owner.plain:
+            raise TypeError(f"{self.members.title} has allocatable or pointer members, so it has no structured dtype.")
+        fields, end = {}, 0
+        for name, slot in [*self.offsets().items(), ("", Slot(self._blank.length))]:
+            if self.owner.hides and slot.address > end:  # NumPy would not copy an unnamed gap
+                fields[f"_private_{end}"] = (np.dtype(f"V{slot.address - end}"), end)
+            if name:
+                datum = self.owner.members[self.members.numbers[name]]
+                inner = self.library.types[datum.type].dtype if datum.type else None
+                element = inner or codec(datum.base, datum.kind).storage(slot.length)
+                fields[name] = (np.dtype((element, slot.shape[::-1])) if slot.shape else element, slot.address)
+                end = slot.address + slot.length * math.prod(slot.shape)
+        formats, offsets = ([field[part] for field in fields.values()] for part in (0, 1))
+        return np.dtype(
+            {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": self.bytes.itemsize}
+        )
+
+    def accept(self, value: object, what: str, polymorphic: bool = False) -> Records:
+        """An object, an array or list of them, or a structured array, as an array over the same memory if possible."""
+        if isinstance(value, Record):
+            slot = Slot(value._address, value._type.bytes.itemsize)
+            value = value._type.array_at(slot, value._block, value._writeable)
+        if isinstance(value, Records) and value._type.library is not self.library:
+            raise TypeError(f"{what} belongs to another load, which has Fortran state of its own.")
+        if isinstance(value, Records) and (
+            value._type is self or (polymorphic and self.key in value._type.owner.ancestors)
+        ):
+            value.require_live(what)
+            return value
+        if isinstance(value, np.ndarray | np.void) and value.dtype.names and self.owner.plain:
+            return Records(self, self._structured(np.asarray(value), what).view(self.bytes), None)
+        if isinstance(value, list | tuple):
+            made = self.array(len(value))
+            for index, item in enumerate(value):
+                made[index : index + 1].assign(self.accept(item, what), what)
+            return made
+        raise TypeError(f"{what} must be {self.members.title}, not {summary(value)}.")
+
+    def _structured(self, given: Array, what: str) -> Array:
+        if given.dtype == self.dtype:
+            return given
+        if sorted(given.dtype.names or ()) != sorted(self.dtype.names or ()):
+            raise TypeError(f"{what} must have the fields {self.dtype.names}, not {given.dtype.names}.")
+        made = np.zeros(given.shape, self.dtype, order="F")
+        for name, number in self.members.numbers.items():
+            datum, field, label = self.owner.members[number], given[name], f"field `{name}` of {what}"
+            if field.shape != made[name].shape:
+                raise ValueError(f"{label} must have shape {made[name].shape}, not {field.shape}.")
+            if datum.type:
+                made[name] = self.library.types[datum.type]._structured(field, label)
+            else:
+                coder = codec(datum.base, datum.kind)
+                field = field != 0 if datum.base == "logical" else field
+                made[name] = coder.encode(coder.accept(field, label), datum.length, label)
+        return made
+
+    def __repr__(self) -> str:
+        return f"<Fortran {self.members.title}: {', '.join([*self.members.numbers, *self.methods])}>"
+
+
+class Record(Namespace):
+    """An object of a derived type."""
+
+    __slots__ = ("_type",)
+    _type: RecordType
+
+    def __init__(self, kind: RecordType, address: int, block: Block | None, writeable: bool) -> None:
+        super().__init__(kind.members, address, block, writeable)
+        object.__setattr__(self, "_type", kind)
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and name in self._type.methods:
+            return self._type.methods[name](self)
+        return super().__getattr__(name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._type.methods]
+
+    def __copy__(self) -> Record:
+        """A copy as Fortran's assignment makes it."""
+        copied: Record = self._type.accept(self, "the object").copy()[()]
+        return copied
+
+    def __deepcopy__(self, memo: object) -> Record:
+        return self.__copy__()
+
+
+class Records:
+    """An array of a derived type, with live elements. `raw` has one opaque item for each."""
+
+    def __init__(self, kind: RecordType, raw: Array, block: Block | None) -> None:
+        self._type, self.raw, self._block = kind, raw, block
+        self.shape, self.ndim, self.size = raw.shape, raw.ndim, raw.size
+        self._title = f"an array of {kind.members.title}" if raw.ndim else kind.members.title
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._type.dtype
+
+    def require_live(self, what: str) -> None:
+        Record(self._type, 0, self._block, False)._require_live(what)
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.raw.view(self.dtype), dtype, copy=copy)
+
+    def _part(self, key: Any) -> Records | None:
+        """None if NumPy cannot give a view for this key."""
+        keys = key if isinstance(key, tuple) else (key,)
+        if not all(isinstance(k, int | np.integer | slice | type(...)) and not isinstance(k, bool) for k in keys):
+            return None
+        return Records(self._type, self.raw[keys if ... in keys else (*keys, ...)], self._block)
+
+    def __getitem__(self, key: Any) -> Any:
+        part = self._part(key)
+        if part is None:
+            picked = np.asarray(self)[key]
+            return picked if isinstance(key, str) else read_only(picked)
+        if part.ndim:
+            return part
+        address, writeable = self._type.library.host.address(part.raw), part.raw.flags.writeable
+        return Record(self._type, address, self._block or Block(self._type.library, address, self.raw), writeable)
+
+    def __setitem__(self, key: Any, value: object) -> None:
+        what = "the value assigned"
+        if isinstance(key, str):
+            np.asarray(self)[key] = value
+        elif (part := self._part(key)) is None:
+            np.asarray(self)[key] = np.asarray(self._type.accept(value, what))
+        else:
+            with self._type.library:
+                part.assign(self._type.accept(value, what), what)
+
+    def assign(self, source: Records, what: str) -> None:
+        """Copy each element as Fortran does, allocatable members included."""
+        kind, address = self._type, self._type.library.host.address
+        if source.shape not in ((), self.shape):
+            raise ValueError(f"{what} has shape {source.shape}, where {self.shape} is needed.")
+        if kind.owner.plain:
+            self.raw[...] = source.raw
+            return
+        if not self.raw.flags.writeable:
+            raise ValueError(f"{self._title} is read-only here.")
+        self.require_live("the target")
+        # The source may be this array, or lie in a member that the assignment frees.
+        self._assign_each(source.copy(), address)
+
+    def _assign_each(self, source: Records, address: Callable[[Array], int]) -> None:
+        sources = np.broadcast_to(source.raw, self.shape)
+        for index in np.ndindex(self.shape):
+            data = Slot(address(sources[(*index, ...)]))
+            self._type.members.ask(Operation.ASSIGN, 0, address(self.raw[(*index, ...)]), data)
+
+    def copy(self) -> Records:
+        made = self._type.array(self.shape)
+        if self._type.owner.plain:
+            made.raw[...] = self.raw
+        else:
+            with self._type.library:
+                self.require_live("the array")
+                made._assign_each(self, self._type.library.host.address)
+        return made
+
+    def __repr__(self) -> str:
+        return f"<{self._title}, shape {self.shape}>"

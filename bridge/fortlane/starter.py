@@ -1,0 +1,119 @@
+"""`fortlane init`: a first manifest for some sources."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fortlane.build.flags import anchored
+from fortlane.build.inputs import matches
+from fortlane.build.toolchain import Toolchain
+from fortlane.emit.copies import Copies
+from fortlane.errors import Error, Location, ManifestError, UnsupportedError
+from fortlane.generate import deep_recursion, read_program
+from fortlane.ir import Body, Do, Generic
+from fortlane.ir.walk import bodies
+from fortlane.ops import plan_ops
+from fortlane.read.dialect import FIXED_SUFFIXES, Dialect
+from fortlane.read.manifest import DRIVER, Entry
+from fortlane.read.source import Source
+from fortlane.resolve.headers import read_header
+from fortlane.resolve.program import Program
+from fortlane.runtime.names import RESERVED
+
+SUFFIXES = {*FIXED_SUFFIXES, ".f90", ".f95", ".f03", ".f08"}
+TRIAL_LANES = 8
+
+
+def first_manifest(sources: Sequence[str], fflags: str, path: Path, toolchain: Toolchain) -> str:
+    """`sources` are relative to the working folder, and what is written is relative to `path`."""
+    files = list(dict.fromkeys(file for word in sources for file in _files(word)))
+    try:
+        dialect = Dialect.from_flags(anchored(shlex.split(fflags), path.parent), path.parent)
+    except ValueError as error:
+        raise ManifestError(f"--fflags cannot be split: {error}.", remedy="Quote them as a shell would.") from None
+    listed = ",\n        ".join(_quoted(os.path.relpath(file, path.parent)) for file in files)
+    lines = [
+        f"SOURCES({listed})",
+        f"FFLAGS({_quoted(fflags)})" if fflags else '/* FFLAGS("the flags of your own build") */',
+    ]
+    with deep_recursion():
+        program = read_program(files, dialect, toolchain)
+        found = {source: list(_kernels(program, source)) for source in program.sources}
+        counts = Counter(name for kernels in found.values() for _, name in kernels)
+        taken = set(RESERVED)
+        for source, kernels in found.items():
+            lines += ["", f"/* {re.sub(r'[*?]', '_', source.path.name)} */"] * bool(kernels)
+            for module, name in kernels:
+                kernel = f"{module}::{name}" if module and counts[name] > 1 else name
+                driver = _unique(kernel.replace("::", "_"), taken)
+                lines.append(f"ROUTINE({driver}, {kernel})")
+                lines += _suggestions(program, driver, kernel, Location(str(path), len(lines)))
+    return "\n".join([*lines, ""])
+
+
+def _files(word: str) -> list[Path]:
+    if os.path.isdir(word):
+        found = [file for file in matches(Path(word).absolute(), "**/*") if file.suffix.lower() in SUFFIXES]
+    else:
+        found = matches(Path.cwd(), word)
+    if not found:
+        raise ManifestError(f"no Fortran source matches `{word}`.", remedy="Name files, patterns or folders.")
+    return found
+
+
+def _quoted(text: str) -> str:
+    return '"{}"'.format(text.replace("\\", "\\\\").replace('"', '\\"'))
+
+
+def _kernels(program: Program, source: Source) -> Iterator[tuple[str, str]]:
+    """The public procedures, each with its module."""
+    for unit in source.units:
+        if unit.kind in ("subroutine", "function"):
+            yield "", unit.name
+        elif unit.kind == "module":
+            generics = [face.name for face in unit.interfaces if face.name.isidentifier()]
+            separate = [
+                body.name for face in unit.interfaces for body in face.bodies if "module" in read_header(body).prefixes
+            ]
+            names = dict.fromkeys([*generics, *separate, *(child.name for child in unit.children)])
+            yield from ((unit.name, name) for name in names if program.modules[unit.name].is_public(name))
+
+
+def _unique(name: str, taken: set[str]) -> str:
+    base = driver = name.replace("$", "_")[:44] if not re.fullmatch(DRIVER, name) else name
+    number = 1
+    while driver in taken:
+        driver = f"{base[:44]}_{(number := number + 1)}"
+    taken.add(driver)
+    return driver
+
+
+def _suggestions(program: Program, driver: str, kernel: str, at: Location) -> Iterator[str]:
+    """A LOOP_OP for each index whose outermost loops pass the safety checks."""
+    try:
+        procedure = program.find(kernel, at)
+        loops = [] if isinstance(procedure, Generic) else list(_outermost(procedure.body or ()))
+    except UnsupportedError:
+        return
+    for index in dict.fromkeys(loop.index.name for loop in loops):
+        entry = Entry("LOOP_OP", driver, kernel, at, over=(index,))
+        try:
+            plan_ops([entry], program, {}, Copies(), TRIAL_LANES, False)
+        except Error:
+            continue
+        lines = ", ".join(str(loop.at.line) for loop in loops if loop.index.name == index)
+        yield f"/* LOOP_OP({driver}, {kernel}, over={index}) */  /* instead, for the loops at line {lines} */"
+
+
+def _outermost(body: Body) -> Iterator[Do]:
+    for stmt in body:
+        if isinstance(stmt, Do):
+            yield stmt
+        else:
+            for inner in bodies(stmt):
+                yield from _outermost(inner)

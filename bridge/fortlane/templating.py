@@ -1,0 +1,23 @@
+"""Jinja2 templates. Each stage keeps its own in a folder `templates`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+_ENVIRONMENT = Environment(
+    loader=FileSystemLoader(Path(__file__).parent),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_ENVIRONMENT.filters["meson"] = lambda text: "'{}'".format(
+    str(text).replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n")
+)
+
+
+def render(template: str, /, **values: object) -> str:
+    """`template` is `stage/name`."""
+    return _ENVIRONMENT.get_template(template.replace("/", "/templates/") + ".j2").render(values)

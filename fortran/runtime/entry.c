@@ -1,0 +1,181 @@
+/* `Entry` stands in front of a Python driver, and takes a call itself when every argument is already right.
+   It converts nothing and reports nothing: in any doubt, the driver gets the call. */
+#include "host.h"
+
+#include <math.h>
+#include <string.h>
+#include <structmember.h>
+
+#define MAX_ARGUMENTS 64
+/* Vectorcall joined the limited interface in Python 3.12, unchanged. */
+#define HAVE_VECTORCALL (1UL << 11)
+#define ARGUMENT_COUNT(flagged) ((Py_ssize_t)((flagged) << 1 >> 1))
+
+/* One dummy, as runtime/entry.py packs it. `code` is 'i', 'f' or 'b', and `dtype` the address of NumPy's own. */
+typedef struct {
+  int64_t code, bytes, rank, dtype, passed, written, returned;
+} rule;
+
+typedef union {
+  int32_t i4;
+  int64_t i8;
+  float f4;
+  double f8;
+} scalar;
+
+typedef struct {
+  PyObject_HEAD
+  void *call;
+  PyObject *driver;
+  int64_t shim, options;
+  int count, passed, returned, has_result;
+  rule rules[MAX_ARGUMENTS];
+} Entry;
+
+static int take_scalar(const rule *r, PyObject *given, scalar *value) {
+  int overflow = 0;
+  long long whole = PyLong_CheckExact(given) ? PyLong_AsLongLongAndOverflow(given, &overflow) : 0;
+  if (overflow) return 0;
+  if (r->code == 'f') {
+    if (!PyLong_CheckExact(given) && !PyFloat_Check(given)) return 0;
+    double real = PyLong_CheckExact(given) ? whole : PyFloat_AsDouble(given);
+    if (r->bytes == 8) value->f8 = real;
+    else value->f4 = real;
+    return r->bytes == 8 || !isinf(value->f4);
+  }
+  if (r->code == 'b' ? !PyBool_Check(given) : !PyLong_CheckExact(given)) return 0;
+  if (r->code == 'b') whole = given == Py_True;
+  if (r->bytes == 8) value->i8 = whole;
+  else value->i4 = whole;
+  return r->bytes == 8 || value->i4 == whole;
+}
+
+static PyObject *give_scalar(const rule *r, const scalar *value) {
+  if (r->code == 'f') return PyFloat_FromDouble(r->bytes == 8 ? value->f8 : value->f4);
+  int64_t whole = r->bytes == 8 ? value->i8 : value->i4;
+  return r->code == 'b' ? PyBool_FromLong(whole != 0) : PyLong_FromLongLong(whole);
+}
+
+/* Returns the bytes that the array spans, or -1. */
+static int64_t take_array(const rule *r, PyObject *given, fortlane_slot *slot) {
+  PyArrayObject *array = (PyArrayObject *)given;
+  int needed = NPY_ARRAY_F_CONTIGUOUS | NPY_ARRAY_ALIGNED | (r->written ? NPY_ARRAY_WRITEABLE : 0);
+  if (Py_TYPE(given) != fortlane_ndarray || (int64_t)PyArray_DESCR(array) != r->dtype) return -1;
+  if (PyArray_NDIM(array) != r->rank || (PyArray_FLAGS(array) & needed) != needed) return -1;
+  int64_t bytes = r->bytes;
+  slot->address = PyArray_DATA(array);
+  slot->rank = r->rank;
+  for (int i = 0; i < r->rank; i++) bytes *= slot->extent[i] = PyArray_DIMS(array)[i];
+  return bytes;
+}
+
+static int take_all(const Entry *self, PyObject *const *given, fortlane_slot *slots, scalar *values) {
+  struct {
+    char *start, *end;
+    int64_t written;
+  } spans[MAX_ARGUMENTS], *next = spans;
+  for (int i = 0; i < self->count; i++) {
+    const rule *r = &self->rules[i];
+    if (!r->rank) {
+      values[i].i8 = 0;
+      slots[i].address = &values[i];
+      if (r->passed && !take_scalar(r, *given++, &values[i])) return 0;
+      continue;
+    }
+    int64_t bytes = take_array(r, *given++, &slots[i]);
+    if (bytes < 0) return 0;
+    next->start = slots[i].address, next->end = next->start + bytes, next->written = r->written;
+    for (typeof(next) other = spans; other < next; other++)
+      if ((other->written | next->written) && other->start < next->end && next->start < other->end) return 0;
+    next++;
+  }
+  return 1;
+}
+
+static PyObject *give_all(const Entry *self, const scalar *values) {
+  if (!self->returned) Py_RETURN_NONE;
+  PyObject *all = self->returned > 1 ? PyTuple_New(self->returned) : NULL;
+  if (self->returned > 1 && !all) return NULL;
+  /* A function's result has the last slot, and is returned first. */
+  for (int n = 0, at = 0; n < self->count; n++) {
+    int i = (n + self->count - self->has_result) % self->count;
+    if (!self->rules[i].returned) continue;
+    PyObject *value = give_scalar(&self->rules[i], &values[i]);
+    if (!all || !value) return Py_DecRef(all), value;
+    PyTuple_SetItem(all, at++, value);
+  }
+  return PyObject_CallMethod(self->driver, "_pack", "(N)", all);
+}
+
+static PyObject *delegate(Entry *self, PyObject *const *given, Py_ssize_t count, PyObject *names) {
+  PyObject *positional = PyTuple_New(count), *keywords = PyDict_New(), *result = NULL;
+  int ready = positional && keywords;
+  for (Py_ssize_t i = 0; ready && i < count; i++) PyTuple_SetItem(positional, i, Py_NewRef(given[i]));
+  for (Py_ssize_t i = 0; ready && names && i < PyTuple_Size(names); i++)
+    ready = PyDict_SetItem(keywords, PyTuple_GetItem(names, i), given[count + i]) == 0;
+  if (ready) result = PyObject_Call(self->driver, positional, keywords);
+  Py_DecRef(positional);
+  Py_DecRef(keywords);
+  return result;
+}
+
+static PyObject *call(Entry *self, PyObject *const *given, size_t flagged, PyObject *names) {
+  Py_ssize_t count = ARGUMENT_COUNT(flagged);
+  fortlane_slot slots[self->count + 1];
+  scalar values[MAX_ARGUMENTS];
+  if (names || count != self->passed || !take_all(self, given, slots, values)) return delegate(self, given, count, names);
+  PyThreadState *state = PyEval_SaveThread();
+  int64_t status = fortlane_call(self->shim, (int64_t)slots, self->options);
+  PyEval_RestoreThread(state);
+  if (status == FORTLANE_OK) return give_all(self, values);
+  /* A wrong shape is found before the kernel starts, so the driver can try again and name the argument. */
+  if (status == FORTLANE_SHAPE) return delegate(self, given, count, names);
+  return PyObject_CallMethod(self->driver, "_raise", NULL);
+}
+
+/* Entry(driver, shim, options, rules, has_result) */
+static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
+  PyObject *driver;
+  long long shim, options;
+  const char *rules;
+  Py_ssize_t bytes;
+  int has_result;
+  if (!PyArg_ParseTuple(arguments, "OLLy#p", &driver, &shim, &options, &rules, &bytes, &has_result)) return NULL;
+  if (bytes > MAX_ARGUMENTS * (Py_ssize_t)sizeof(rule)) return Py_NewRef(driver);
+  Entry *self = (Entry *)PyType_GenericAlloc(type, 0);
+  if (!self) return NULL;
+  self->call = call, self->driver = Py_NewRef(driver), self->shim = shim, self->options = options;
+  self->count = bytes / sizeof(rule), self->has_result = has_result;
+  memcpy(self->rules, rules, bytes);
+  for (int i = 0; i < self->count; i++) self->passed += self->rules[i].passed, self->returned += self->rules[i].returned;
+  return (PyObject *)self;
+}
+
+static void destroy(Entry *self) {
+  PyObject *type = (PyObject *)Py_TYPE((PyObject *)self);
+  Py_DecRef(self->driver);
+  PyObject_Free(self);
+  Py_DecRef(type);
+}
+
+static PyObject *call_with_tuple(Entry *self, PyObject *arguments, PyObject *keywords) {
+  return PyObject_Call(self->driver, arguments, keywords);
+}
+
+static PyObject *get_attribute(Entry *self, PyObject *name) { return PyObject_GetAttr(self->driver, name); }
+
+static PyObject *represent(Entry *self) { return PyObject_Repr(self->driver); }
+
+static PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(Entry, call), READONLY}, {NULL}};
+static PyType_Slot behaviour[] = {
+    {Py_tp_new, create},           {Py_tp_dealloc, destroy}, {Py_tp_call, call_with_tuple}, {Py_tp_members, members},
+    {Py_tp_getattro, get_attribute}, {Py_tp_repr, represent},  {0},
+};
+static PyType_Spec specification = {"fortlane.Entry", sizeof(Entry), 0, Py_TPFLAGS_DEFAULT | HAVE_VECTORCALL, behaviour};
+
+int fortlane_add_entry(PyObject *module) {
+  PyObject *type = PyType_FromSpec(&specification);
+  int status = type ? PyModule_AddObjectRef(module, "Entry", type) : -1;
+  Py_DecRef(type);
+  return status;
+}

@@ -1,0 +1,77 @@
+/* The C glue between a host (Python, as a rule) and the Fortran of one library. */
+#ifndef FORTLANE_GLUE_H
+#define FORTLANE_GLUE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define FORTLANE_MAX_RANK 15
+
+/* One argument of a shim. shims.f90 and runtime/frames.py declare the same layout. */
+typedef struct {
+  void *address;
+  int64_t length; /* bytes of an element */
+  int64_t rank;
+  int64_t tag; /* the dynamic type of an object, or the number of a callback, member or operation */
+  int64_t extent[FORTLANE_MAX_RANK], lower[FORTLANE_MAX_RANK], stride[FORTLANE_MAX_RANK];
+} fortlane_slot;
+
+typedef struct {
+  int32_t backend, threads, scatter, entry;
+} fortlane_options;
+
+/* The options of the call in progress, then the state of the random streams, which outlives it. */
+typedef struct {
+  fortlane_options options;
+  int64_t seed, counter;
+} fortlane_state;
+
+/* runtime/failures.py has the same numbers. */
+enum fortlane_status {
+  FORTLANE_OK,
+  FORTLANE_STOP,      /* `stop` with no code or code 0 */
+  FORTLANE_ERROR,     /* any other stop, or a run-time error */
+  FORTLANE_EXCEPTION, /* the host raised; `detail` is its exception */
+  FORTLANE_SHAPE,     /* `argument` needs `extent` */
+  FORTLANE_LENGTH,    /* `argument` needs strings of `extent[0]` characters */
+};
+
+typedef struct {
+  int status;
+  void *detail; /* of a stop: the address of the statement */
+  int64_t argument, rank, extent[FORTLANE_MAX_RANK];
+  char text[1024];
+} fortlane_failure;
+
+enum fortlane_request { FORTLANE_POLL, FORTLANE_FLUSH, FORTLANE_CALLBACK };
+
+/* Returns the exception that the request raised, or NULL. It is NULL itself without a host. */
+extern void *(*fortlane_host)(int request, int64_t number, fortlane_slot *slots);
+extern fortlane_state fortlane_settings;
+extern __thread fortlane_failure fortlane_last_failure;
+extern int fortlane_convert, fortlane_record_marker;
+
+/* For the bindings. Addresses are integers there, since f2py has no pointers. */
+int64_t fortlane_call(int64_t shim, int64_t slots, int64_t options);
+int64_t fortlane_lock(void);
+int64_t fortlane_unlock(void);
+int64_t fortlane_pin(int64_t address);
+int64_t fortlane_unpin(int64_t address);
+int64_t fortlane_is_freed(int64_t address);
+int64_t fortlane_is_mapped(int64_t address);
+int64_t fortlane_allocate(int64_t bytes);
+int64_t fortlane_release(int64_t address);
+
+/* For parallel loops. */
+int fortlane_protect(void (*work)(void *), void *argument);
+void fortlane_rethrow(void);
+int fortlane_interrupted(void);
+
+/* Leaves for the innermost fortlane_call or fortlane_protect. Returns only if there is none that it can reach. */
+void fortlane_fail(const fortlane_failure *failure);
+
+int fortlane_open_transfers(void);
+void fortlane_finish_transfers(int keep);
+void fortlane_flush_output(void);
+
+#endif

@@ -1,0 +1,154 @@
+/* Calls into Fortran that come back even if it stops, one thread at a time. */
+#include "glue.h"
+
+#include <omp.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define POLL_NANOSECONDS 20000000
+
+typedef struct guard {
+  jmp_buf jump;
+  struct guard *outer;
+  int transfers, level;
+} guard;
+
+void *(*fortlane_host)(int, int64_t, fortlane_slot *);
+fortlane_state fortlane_settings = {{3, 1, 0, 0}, 0, 0};
+__thread fortlane_failure fortlane_last_failure;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static __thread struct {
+  guard *innermost;
+  int locks;
+} self;
+static fortlane_failure first_failure;
+static atomic_int failed;
+static int64_t next_poll;
+
+int64_t fortlane_lock(void) {
+  if (self.locks++ == 0) pthread_mutex_lock(&mutex);
+  return 0;
+}
+
+int64_t fortlane_unlock(void) {
+  if (--self.locks == 0) pthread_mutex_unlock(&mutex);
+  return 0;
+}
+
+static void record(const fortlane_failure *failure) {
+  if (!atomic_exchange(&failed, 1)) first_failure = *failure;
+}
+
+static void leave(void) {
+  guard *target = self.innermost;
+  /* A jump out of the user's own parallel region would strand its other threads. */
+  if (!target || target->level != omp_get_level()) return;
+  fortlane_finish_transfers(target->transfers);
+  _longjmp(target->jump, 1);
+}
+
+void fortlane_fail(const fortlane_failure *failure) {
+  record(failure);
+  leave();
+}
+
+int fortlane_protect(void (*work)(void *), void *argument) {
+  guard here;
+  here.outer = self.innermost;
+  here.transfers = fortlane_open_transfers();
+  here.level = omp_get_level();
+  self.innermost = &here;
+  if (_setjmp(here.jump)) {
+    self.innermost = here.outer;
+    return 1;
+  }
+  work(argument);
+  self.innermost = here.outer;
+  return 0;
+}
+
+void fortlane_rethrow(void) {
+  if (atomic_load(&failed)) leave();
+}
+
+int64_t fortlane_call(int64_t shim, int64_t slots, int64_t options) {
+  int status = FORTLANE_OK;
+  fortlane_lock();
+  fortlane_options outer = fortlane_settings.options;
+  if (options) fortlane_settings.options = *(fortlane_options *)options;
+  fortlane_protect((void (*)(void *))shim, (void *)slots);
+  if (atomic_load(&failed)) {
+    fortlane_last_failure = first_failure;
+    status = first_failure.status;
+    atomic_store(&failed, 0);
+  }
+  fortlane_flush_output();
+  fortlane_settings.options = outer;
+  fortlane_unlock();
+  return status;
+}
+
+/* The calling thread asks the host now and then, so a signal ends a loop only if its handler raises. */
+int fortlane_interrupted(void) {
+  if (self.locks && fortlane_host && !atomic_load(&failed)) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    int64_t time = now.tv_sec * 1000000000LL + now.tv_nsec;
+    if (time >= next_poll) {
+      next_poll = time + POLL_NANOSECONDS;
+      void *exception = fortlane_host(FORTLANE_POLL, 0, NULL);
+      if (exception) record(&(fortlane_failure){.status = FORTLANE_EXCEPTION, .detail = exception});
+    }
+  }
+  return atomic_load_explicit(&failed, memory_order_relaxed);
+}
+
+void fortlane_callback(int64_t number, fortlane_slot *slots) {
+  if (atomic_load(&failed)) return leave();
+  fortlane_flush_output();
+  /* A worker of the user's own parallel region borrows the lock of the thread that started it. */
+  self.locks++;
+  void *exception = fortlane_host(FORTLANE_CALLBACK, number, slots);
+  self.locks--;
+  if (exception) fortlane_fail(&(fortlane_failure){.status = FORTLANE_EXCEPTION, .detail = exception});
+}
+
+/* Fails unless the array fits the `extent` that its dummy declares, and gives the slot those extents.
+   `open` is 1 for an assumed-size array, whose last extent is left out. */
+void fortlane_require_shape(fortlane_slot *slots, int64_t argument, int64_t rank, const int64_t *extent, int64_t open) {
+  fortlane_slot *slot = &slots[argument];
+  int64_t declared = rank - open, size = 1, wrong = 0;
+  if (!slot->address) return;
+  for (int64_t i = 0; i < declared; i++) {
+    if (extent[i] <= 0 || __builtin_mul_overflow(size, extent[i], &size)) size = extent[i] <= 0 ? 0 : INT64_MAX;
+    wrong |= i == rank - 1 ? slot->extent[i] < extent[i] : slot->extent[i] != extent[i];
+  }
+  /* A flat array stands for an assumed-size one of any rank, as work arrays do. */
+  if (open && slot->rank == 1) slot->extent[declared] = size ? slot->extent[0] / size : 0;
+  else if (wrong && size) {
+    fortlane_failure failure = {.status = FORTLANE_SHAPE, .argument = argument, .rank = declared};
+    memcpy(failure.extent, extent, declared * sizeof *extent);
+    fortlane_fail(&failure);
+  }
+  for (int64_t i = 0; i < declared; i++) slot->extent[i] = extent[i] > 0 ? extent[i] : 0;
+}
+
+void fortlane_require_length(fortlane_slot *slots, int64_t argument, int64_t length) {
+  if (length < 0) length = 0;
+  if (!slots[argument].address || slots[argument].length == length) return;
+  fortlane_fail(&(fortlane_failure){.status = FORTLANE_LENGTH, .argument = argument, .rank = 1, .extent = {length}});
+}
+
+/* A child would wait for ever for the parent's idle OpenMP threads, so they are dismissed first. */
+static void before_fork(void) { omp_pause_resource_all(omp_pause_hard); }
+
+static void in_child(void) {
+  if (!self.locks) pthread_mutex_init(&mutex, NULL);
+}
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(before_fork, NULL, in_child); }

@@ -1,0 +1,73 @@
+/* The module `_fortlane_host`: the way back from Fortran to Python, which both bindings share. */
+#include "host.h"
+
+#include <dlfcn.h>
+
+PyTypeObject *fortlane_ndarray;
+static PyObject *handler;
+
+static void *serve(int request, int64_t number, fortlane_slot *slots) {
+  PyObject *type, *exception = NULL, *traceback;
+  PyGILState_STATE state = PyGILState_Ensure();
+  if (request == FORTLANE_POLL) PyErr_CheckSignals();
+  else Py_DecRef(PyObject_CallFunction(handler, "iLL", request, (long long)number, (long long)slots));
+  if (PyErr_Occurred()) {
+    PyErr_Fetch(&type, &exception, &traceback);
+    PyErr_NormalizeException(&type, &exception, &traceback);
+    if (traceback) PyException_SetTraceback(exception, traceback);
+    Py_DecRef(type);
+    Py_DecRef(traceback);
+  }
+  PyGILState_Release(state);
+  return exception;
+}
+
+static PyObject *connect(PyObject *module, PyObject *arguments) {
+  if (!PyArg_ParseTuple(arguments, "OOii", &handler, &fortlane_ndarray, &fortlane_convert, &fortlane_record_marker))
+    return NULL;
+  Py_INCREF(handler);
+  fortlane_host = serve;
+  Py_RETURN_NONE;
+}
+
+static PyObject *address(PyObject *module, PyObject *array) {
+  if (!PyObject_TypeCheck(array, fortlane_ndarray)) return PyErr_Format(PyExc_TypeError, "not an array");
+  return PyLong_FromVoidPtr(PyArray_DATA((PyArrayObject *)array));
+}
+
+static PyObject *symbol(PyObject *module, PyObject *name) {
+  Dl_info library;
+  const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
+  if (!text) return NULL;
+  dladdr(&handler, &library);
+  void *found = dlsym(dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD), text);
+  return found ? PyLong_FromVoidPtr(found) : PyErr_Format(PyExc_ImportError, "%s", dlerror());
+}
+
+/* Hands over this thread's last failure: (status, text, detail, argument, extents). */
+static PyObject *failure(PyObject *module, PyObject *unused) {
+  fortlane_failure last = fortlane_last_failure;
+  PyObject *detail = last.detail;
+  Dl_info library;
+  fortlane_last_failure = (fortlane_failure){0};
+  if (last.status != FORTLANE_EXCEPTION)
+    detail = PyLong_FromSsize_t(dladdr(last.detail, &library) ? (char *)last.detail - (char *)library.dli_fbase : 0);
+  PyObject *extents = PyTuple_New(last.rank);
+  for (int i = 0; extents && i < last.rank; i++) PyTuple_SetItem(extents, i, PyLong_FromLongLong(last.extent[i]));
+  return Py_BuildValue("iyNLN", last.status, last.text, detail, (long long)last.argument, extents);
+}
+
+static PyMethodDef methods[] = {
+    {"connect", connect, METH_VARARGS},
+    {"address", address, METH_O},
+    {"symbol", symbol, METH_O},
+    {"failure", failure, METH_NOARGS},
+    {NULL},
+};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_fortlane_host", NULL, -1, methods};
+
+PyMODINIT_FUNC PyInit__fortlane_host(void) {
+  PyObject *module = PyModule_Create(&definition);
+  if (module && fortlane_add_entry && fortlane_add_entry(module) < 0) Py_CLEAR(module);
+  return module;
+}

@@ -1,0 +1,18 @@
+/* What the two files that speak Python's C interface share. */
+#ifndef FORTLANE_HOST_H
+#define FORTLANE_HOST_H
+
+#define PY_SSIZE_T_CLEAN
+#define Py_LIMITED_API 0x030B0000
+#include <Python.h>
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#include <numpy/ndarraytypes.h>
+
+#include "glue.h"
+
+extern PyTypeObject *fortlane_ndarray;
+
+/* Adds `Entry` to the module. Only the cffi binding links it. */
+__attribute__((weak)) int fortlane_add_entry(PyObject *module);
+
+#endif

@@ -1,0 +1,128 @@
+/* Input and output that fails without ending the process, and that keeps its order with the host's output.
+   A statement without IOSTAT= is lent one, and its outcome is judged here. */
+#include "glue.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define MAX_NESTING 16
+#define STANDARD_OUTPUT 6
+#define STANDARD_ERROR 0
+
+/* The head of libgfortran's parameter blocks, st_parameter_common in libgfortran.h, and its flags. */
+typedef struct {
+  int32_t flags, unit;
+  const char *file;
+  int32_t line;
+  size_t message_length;
+  char *message;
+  int32_t *status;
+} statement;
+enum { OUTCOME = 3, HAS_ERR = 1 << 2, HAS_IOSTAT = 1 << 5, HAS_IOMSG = 1 << 6 };
+
+typedef struct {
+  statement *statement;
+  void (*finish)(statement *);
+  int32_t status;
+  char message[256];
+} loan;
+
+/* gfortran applies -fconvert and -frecord-marker in the main program, which a library lacks. */
+int fortlane_convert, fortlane_record_marker;
+void _gfortran_set_convert(int), _gfortran_set_record_marker(int), _gfortran_flush_i4(int32_t *);
+
+static __thread loan loans[MAX_NESTING];
+static __thread int depth;
+static atomic_int unflushed;
+
+int fortlane_open_transfers(void) { return depth; }
+
+/* A transfer that is left open keeps its unit locked. */
+void fortlane_finish_transfers(int keep) {
+  while (depth > keep)
+    if (--depth < MAX_NESTING) loans[depth].finish(loans[depth].statement);
+}
+
+void fortlane_flush_output(void) {
+  /* Inside a transfer, the unit may be locked by this very thread. */
+  if (!atomic_load_explicit(&unflushed, memory_order_relaxed) || depth) return;
+  atomic_store(&unflushed, 0);
+  _gfortran_flush_i4(&(int32_t){STANDARD_OUTPUT});
+  _gfortran_flush_i4(&(int32_t){STANDARD_ERROR});
+}
+
+static void begin(statement *s, void (*finish)(statement *)) {
+  _gfortran_set_convert(fortlane_convert);
+  if (fortlane_record_marker) _gfortran_set_record_marker(fortlane_record_marker);
+  if (depth++ >= MAX_NESTING) return;
+  loan *l = &loans[depth - 1];
+  l->statement = s;
+  l->finish = finish;
+  if (s->flags & HAS_IOSTAT) return;
+  s->status = &l->status;
+  if (!(s->flags & HAS_IOMSG)) {
+    s->message = l->message;
+    s->message_length = sizeof l->message;
+  }
+  s->flags |= HAS_IOSTAT | HAS_IOMSG;
+}
+
+static void end(statement *s) {
+  if (fortlane_convert) _gfortran_set_convert(0);
+  if (fortlane_record_marker) _gfortran_set_record_marker(4);
+  if (--depth >= MAX_NESTING || !(s->flags & HAS_IOSTAT) || s->status != &loans[depth].status) return;
+  /* The outcomes 1, 2 and 3 are handled by ERR=, END= and EOR=, whose flags are neighbours. */
+  int outcome = s->flags & OUTCOME;
+  if (!outcome || s->flags & (HAS_ERR << (outcome - 1))) return;
+  fortlane_failure failure = {.status = FORTLANE_ERROR};
+  int length = s->message_length;
+  snprintf(failure.text, sizeof failure.text, "At line %d of file %s\n%.*s", s->line, s->file, length, s->message);
+  fortlane_fail(&failure);
+  fprintf(stderr, "%s\n", failure.text);
+  exit(2);
+}
+
+#define WRAP(name) \
+  void __real__gfortran_st_##name(statement *); \
+  void __wrap__gfortran_st_##name(statement *s)
+
+#define WRAP_WHOLE(name) \
+  WRAP(name) { \
+    begin(s, NULL); \
+    __real__gfortran_st_##name(s); \
+    end(s); \
+  }
+
+WRAP_WHOLE(open)
+WRAP_WHOLE(close)
+WRAP_WHOLE(inquire)
+WRAP_WHOLE(rewind)
+WRAP_WHOLE(backspace)
+WRAP_WHOLE(endfile)
+WRAP_WHOLE(flush)
+
+WRAP(read_done) {
+  __real__gfortran_st_read_done(s);
+  end(s);
+}
+
+WRAP(write_done) {
+  __real__gfortran_st_write_done(s);
+  end(s);
+}
+
+WRAP(read) {
+  begin(s, __real__gfortran_st_read_done);
+  __real__gfortran_st_read(s);
+}
+
+WRAP(write) {
+  int shared = s->unit == STANDARD_OUTPUT || s->unit == STANDARD_ERROR;
+  if (shared && !atomic_exchange(&unflushed, 1) && fortlane_host) {
+    void *exception = fortlane_host(FORTLANE_FLUSH, 0, NULL);
+    if (exception) fortlane_fail(&(fortlane_failure){.status = FORTLANE_EXCEPTION, .detail = exception});
+  }
+  begin(s, __real__gfortran_st_write_done);
+  __real__gfortran_st_write(s);
+}

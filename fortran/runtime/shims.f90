@@ -1,0 +1,88 @@
+! What generated shims share. A shim takes one array of slots, a slot for each argument.
+module fortlane_shims
+  use, intrinsic :: iso_c_binding, only: c_int, c_int64_t, c_ptr
+  implicit none
+  private
+  public :: fl_slot, fl_describe, fl_stride, fl_require_shape, fl_require_length, fl_callback, fl_release
+  public :: fl_interrupted, fl_rethrow
+
+  integer, parameter :: max_rank = 15
+
+  type, bind(C) :: fl_slot
+    type(c_ptr) :: address
+    integer(c_int64_t) :: length, rank, tag
+    integer(c_int64_t) :: extent(max_rank), lower(max_rank), stride(max_rank)
+  end type fl_slot
+
+  interface
+    subroutine fl_require_shape(slots, argument, rank, extent, open) bind(C, name="fortlane_require_shape")
+      import :: fl_slot, c_int64_t
+      implicit none
+      type(fl_slot), intent(inout) :: slots(*)
+      integer(c_int64_t), value :: argument, rank, open
+      integer(c_int64_t), intent(in) :: extent(*)
+    end subroutine fl_require_shape
+
+    subroutine fl_require_length(slots, argument, length) bind(C, name="fortlane_require_length")
+      import :: fl_slot, c_int64_t
+      implicit none
+      type(fl_slot), intent(in) :: slots(*)
+      integer(c_int64_t), value :: argument, length
+    end subroutine fl_require_length
+
+    subroutine fl_callback(number, slots) bind(C, name="fortlane_callback")
+      import :: c_int64_t, c_ptr
+      implicit none
+      integer(c_int64_t), value :: number
+      type(c_ptr), value :: slots
+    end subroutine fl_callback
+
+    subroutine fl_release(address) bind(C, name="free")
+      import :: c_ptr
+      implicit none
+      type(c_ptr), value :: address
+    end subroutine fl_release
+
+    function fl_interrupted() bind(C, name="fortlane_interrupted")
+      import :: c_int
+      implicit none
+      integer(c_int) :: fl_interrupted
+    end function fl_interrupted
+
+    subroutine fl_rethrow() bind(C, name="fortlane_rethrow")
+      implicit none
+    end subroutine fl_rethrow
+  end interface
+
+contains
+
+  ! Say where a variable is, as if it were contiguous. `bounds` holds the lower bounds, then the upper ones.
+  subroutine fl_describe(slot, address, bits, bounds)
+    type(fl_slot), intent(inout) :: slot
+    integer(c_int64_t), intent(in) :: address, bits
+    integer(c_int64_t), intent(in), optional :: bounds(:)
+    integer(c_int64_t) :: step
+    integer :: i
+
+    slot%address = transfer(address, slot%address)
+    slot%length = bits/8
+    slot%rank = 0
+    if (present(bounds)) slot%rank = size(bounds)/2
+    step = slot%length
+    do i = 1, int(slot%rank)
+      slot%lower(i) = bounds(i)
+      slot%extent(i) = max(bounds(slot%rank + i) - bounds(i) + 1, 0_c_int64_t)
+      slot%stride(i) = step
+      step = step*slot%extent(i)
+    end do
+  end subroutine fl_describe
+
+  ! Correct one stride, given the address of the second element along that dimension.
+  subroutine fl_stride(slot, dimension, second)
+    type(fl_slot), intent(inout) :: slot
+    integer(c_int64_t), intent(in) :: dimension, second
+
+    if (slot%extent(dimension) > 1) slot%stride(dimension) = second - transfer(slot%address, second)
+  end subroutine fl_stride
+
+end module fortlane_shims
