@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from fortlane.bind.modules import identifier
 from fortlane.bind.particles import DEFAULT_LANES, lay_out
 from fortlane.build.cache import Built, Shelf, Variant
 from fortlane.build.depends import find_dependencies
+from fortlane.build.diagnostics import ShimsRejected
 from fortlane.build.flags import Flags, anchored, libraries, library_files
 from fortlane.build.inputs import Inputs, file_digest, matches
 from fortlane.build.project import File, Project
@@ -60,7 +61,10 @@ def read_program(paths: Sequence[Path], dialect: Dialect, toolchain: Toolchain) 
         return Program(pool.map(lambda path: read_source(path, dialect, toolchain.compiler), paths), dialect)
 
 
-def generate(path: Path, variant: Variant, toolchain: Toolchain) -> Generated:
+def generate(
+    path: Path, variant: Variant, toolchain: Toolchain, rejected: Mapping[str, str] | None = None
+) -> Generated:
+    """`rejected` holds the shims to leave out, each with the compiler's complaint."""
     toolchain.check_age()
     started, folder = time.time_ns(), path.parent
     manifest = read_manifest(path, toolchain.compiler)
@@ -73,9 +77,10 @@ def generate(path: Path, variant: Variant, toolchain: Toolchain) -> Generated:
         program = read_program(manifest.sources, Dialect.from_flags(fflags, folder), toolchain)
         layouts = lay_out(manifest.particles, program, lanes)
         ops = plan_ops(manifest.entries, program, layouts, copies, lanes, variant.math == "fast")
-        binder = Binder(manifest, program, copies)
+        binder = Binder(manifest, program, copies, rejected or {})
         description = binder.describe(layouts, ops)
-    files = [_copy(source, copies, manifest) for source in program.sources]
+    prebuilt = {source: _prebuilt_modules(source, program) for source in program.sources}
+    files = [_copy(source, copies, manifest, prebuilt[source]) for source in program.sources]
     for op in ops:
         files += [
             File.generated(f"ops/{name}", text, "complex" if op.has_complex else "kernel")
@@ -88,16 +93,27 @@ def generate(path: Path, variant: Variant, toolchain: Toolchain) -> Generated:
         File.generated(f"shims/{name}.f90", m.render(), "probe") for name, m in binder.probes.items() if m.procedures
     ]
     archives = library_files(linked)
-    read = [*manifest.files, *archives, *(file for source in program.sources for file in source.dependencies)]
+    read = [
+        *manifest.files,
+        *archives,
+        *(file for source in program.sources for file in (*source.dependencies, *prebuilt[source])),
+    ]
     flags = Flags(fflags, toolchain.file("finclude"), variant.math == "fast", bool(variant.debug))
     project = Project(toolchain, flags, files, linked, [str(file_digest(archive)) for archive in archives])
     return Generated(project, description, manifest, ops, Inputs.observe(read, patterns, started))
 
 
-def _copy(source: Source, copies: Copies, manifest: Manifest) -> File:
+def _prebuilt_modules(source: Source, program: Program) -> list[Path]:
+    """Where the compiler may find the modules that have no source here."""
+    names = sorted({name for unit in source.units for name in unit.used} - program.modules.keys())
+    return [folder / f"{name}.mod" for name in names for folder in program.dialect.include_folders]
+
+
+def _copy(source: Source, copies: Copies, manifest: Manifest, prebuilt: Sequence[Path]) -> File:
     name = identifier("user/copy", *label(source, manifest)) + (".f" if source.fixed else ".f90")
     modules, submodules = (tuple(u.name for u in source.units if u.kind == kind) for kind in ("module", "submodule"))
-    content = copies.render(source)
+    # The digests make the copy change, and so compile again, when such a module does.
+    content = copies.render(source) + "".join(f"! {file_digest(path)}\n" for path in prebuilt).encode()
     uses = frozenset(copies.modules_used(source)).union(*(unit.used for unit in source.units))
     return File(name, content, "user", modules, uses, submodules)
 
@@ -115,9 +131,19 @@ def build(shelf: Shelf, variant: Variant, toolchain: Toolchain, binding: str) ->
         if built := shelf.find(binding):
             return built
         with _progress(f"fortlane: building {shelf.manifest.name}"):
-            generated = generate(shelf.manifest, variant, toolchain)
-            extension = compile_project(generated.project, shelf.folder, binding)
-        return shelf.store(binding, Built(extension, dumps(generated.description)), generated.inputs)
+            return _build(shelf, variant, toolchain, binding, {})
+
+
+def _build(shelf: Shelf, variant: Variant, toolchain: Toolchain, binding: str, rejected: Mapping[str, str]) -> Built:
+    generated = generate(shelf.manifest, variant, toolchain, rejected)
+    try:
+        extension = compile_project(generated.project, shelf.folder, binding)
+    except ShimsRejected as error:
+        # A shim that the compiler cannot build blocks only what it serves.
+        if error.shims.keys() <= rejected.keys():
+            raise
+        return _build(shelf, variant, toolchain, binding, {**rejected, **error.shims})
+    return shelf.store(binding, Built(extension, dumps(generated.description)), generated.inputs)
 
 
 def _progress(text: str) -> AbstractContextManager[object]:

@@ -11,9 +11,11 @@
 #define HAVE_VECTORCALL (1UL << 11)
 #define ARGUMENT_COUNT(flagged) ((Py_ssize_t)((flagged) << 1 >> 1))
 
-/* One dummy, as runtime/entry.py packs it. `code` is 'i', 'f' or 'b', and `dtype` the address of NumPy's own. */
+/* One dummy, as runtime/drivers.py packs it. `code` is NumPy's kind, or 'o' for an object or a container.
+   `type` is the dtype or the derived type that it takes. The driver keeps that and `name` alive. */
 typedef struct {
-  int64_t code, bytes, rank, dtype, passed, written, returned;
+  PyObject *name, *type;
+  int64_t code, bytes, rank, optional, passed, written, returned;
 } rule;
 
 typedef union {
@@ -28,9 +30,11 @@ typedef struct {
   void *call;
   PyObject *driver;
   int64_t shim, options;
-  int count, passed, returned, has_result;
+  int count, returned, has_result;
   rule rules[MAX_ARGUMENTS];
 } Entry;
+
+static PyObject *passport_name;
 
 static int take_scalar(const rule *r, PyObject *given, scalar *value) {
   int overflow = 0;
@@ -60,13 +64,36 @@ static PyObject *give_scalar(const rule *r, const scalar *value) {
 static int64_t take_array(const rule *r, PyObject *given, fortlane_slot *slot) {
   PyArrayObject *array = (PyArrayObject *)given;
   int needed = NPY_ARRAY_F_CONTIGUOUS | NPY_ARRAY_ALIGNED | (r->written ? NPY_ARRAY_WRITEABLE : 0);
-  if (Py_TYPE(given) != fortlane_ndarray || (int64_t)PyArray_DESCR(array) != r->dtype) return -1;
+  if (Py_TYPE(given) != fortlane_ndarray || (PyObject *)PyArray_DESCR(array) != r->type) return -1;
   if (PyArray_NDIM(array) != r->rank || (PyArray_FLAGS(array) & needed) != needed) return -1;
   int64_t bytes = r->bytes;
   slot->address = PyArray_DATA(array);
   slot->rank = r->rank;
   for (int i = 0; i < r->rank; i++) bytes *= slot->extent[i] = PyArray_DIMS(array)[i];
   return bytes;
+}
+
+/* `_passport` is (type, address, bytes, extent, extent), or None for an object that the driver must look at. */
+static int64_t take_object(const rule *r, PyObject *given, fortlane_slot *slot) {
+  long long address, bytes = -1, first, second;
+  PyObject *type = NULL, *passport = PyObject_GetAttr(given, passport_name);
+  if (!passport || !PyTuple_Check(passport) || !PyArg_ParseTuple(passport, "OLLLL", &type, &address, &bytes, &first, &second))
+    PyErr_Clear();
+  else slot->address = (void *)address, slot->extent[0] = first, slot->extent[1] = second;
+  Py_DecRef(passport);
+  return type == r->type ? bytes : -1;
+}
+
+/* Fills `lined` with an argument for each dummy, or with NULL. */
+static int line_up(const Entry *self, PyObject *const *given, Py_ssize_t count, PyObject *names, PyObject **lined) {
+  Py_ssize_t next = 0, keywords = names ? PyTuple_Size(names) : 0, found = 0;
+  for (int i = 0; i < self->count; i++) {
+    const rule *r = &self->rules[i];
+    lined[i] = r->passed && next < count ? given[next++] : NULL;
+    for (Py_ssize_t n = 0; n < keywords && r->passed && !lined[i]; n++)
+      if (PyTuple_GetItem(names, n) == r->name) lined[i] = given[count + n], found++;
+  }
+  return next == count && found == keywords;
 }
 
 static int take_all(const Entry *self, PyObject *const *given, fortlane_slot *slots, scalar *values) {
@@ -76,14 +103,20 @@ static int take_all(const Entry *self, PyObject *const *given, fortlane_slot *sl
   } spans[MAX_ARGUMENTS], *next = spans;
   for (int i = 0; i < self->count; i++) {
     const rule *r = &self->rules[i];
-    if (!r->rank) {
-      values[i].i8 = 0;
-      slots[i].address = &values[i];
-      if (r->passed && !take_scalar(r, *given++, &values[i])) return 0;
+    if (r->passed && (!given[i] || given[i] == Py_None)) {
+      if (!r->optional || r->returned) return 0;
+      memset(&slots[i], 0, sizeof *slots);
       continue;
     }
-    int64_t bytes = take_array(r, *given++, &slots[i]);
+    if (!r->rank && r->code != 'o') {
+      values[i].i8 = 0;
+      slots[i].address = &values[i];
+      if (r->passed && !take_scalar(r, given[i], &values[i])) return 0;
+      continue;
+    }
+    int64_t bytes = r->rank ? take_array(r, given[i], &slots[i]) : take_object(r, given[i], &slots[i]);
     if (bytes < 0) return 0;
+    if (bytes == 0) continue;
     next->start = slots[i].address, next->end = next->start + bytes, next->written = r->written;
     for (typeof(next) other = spans; other < next; other++)
       if ((other->written | next->written) && other->start < next->end && next->start < other->end) return 0;
@@ -123,7 +156,9 @@ static PyObject *call(Entry *self, PyObject *const *given, size_t flagged, PyObj
   Py_ssize_t count = ARGUMENT_COUNT(flagged);
   fortlane_slot slots[self->count + 1];
   scalar values[MAX_ARGUMENTS];
-  if (names || count != self->passed || !take_all(self, given, slots, values)) return delegate(self, given, count, names);
+  PyObject *lined[MAX_ARGUMENTS];
+  if (!line_up(self, given, count, names, lined) || !take_all(self, lined, slots, values))
+    return delegate(self, given, count, names);
   PyThreadState *state = PyEval_SaveThread();
   int64_t status = fortlane_call(self->shim, (int64_t)slots, self->options);
   PyEval_RestoreThread(state);
@@ -147,7 +182,7 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
   self->call = call, self->driver = Py_NewRef(driver), self->shim = shim, self->options = options;
   self->count = bytes / sizeof(rule), self->has_result = has_result;
   memcpy(self->rules, rules, bytes);
-  for (int i = 0; i < self->count; i++) self->passed += self->rules[i].passed, self->returned += self->rules[i].returned;
+  for (int i = 0; i < self->count; i++) self->returned += self->rules[i].returned;
   return (PyObject *)self;
 }
 
@@ -174,7 +209,8 @@ static PyType_Slot behaviour[] = {
 static PyType_Spec specification = {"fortlane.Entry", sizeof(Entry), 0, Py_TPFLAGS_DEFAULT | HAVE_VECTORCALL, behaviour};
 
 int fortlane_add_entry(PyObject *module) {
-  PyObject *type = PyType_FromSpec(&specification);
+  passport_name = PyUnicode_InternFromString("_passport");
+  PyObject *type = passport_name ? PyType_FromSpec(&specification) : NULL;
   int status = type ? PyModule_AddObjectRef(module, "Entry", type) : -1;
   Py_DecRef(type);
   return status;

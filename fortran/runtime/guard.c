@@ -3,7 +3,6 @@
 
 #include <omp.h>
 #include <pthread.h>
-#include <setjmp.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +11,7 @@
 #define POLL_NANOSECONDS 20000000
 
 typedef struct guard {
-  jmp_buf jump;
+  void *jump[5]; /* for __builtin_setjmp, which costs a few instructions */
   struct guard *outer;
   int transfers, level;
 } guard;
@@ -44,12 +43,12 @@ static void record(const fortlane_failure *failure) {
   if (!atomic_exchange(&failed, 1)) first_failure = *failure;
 }
 
-static void leave(void) {
+__attribute__((noinline)) static void leave(void) {
   guard *target = self.innermost;
   /* A jump out of the user's own parallel region would strand its other threads. */
   if (!target || target->level != omp_get_level()) return;
   fortlane_finish_transfers(target->transfers);
-  _longjmp(target->jump, 1);
+  __builtin_longjmp(target->jump, 1);
 }
 
 void fortlane_fail(const fortlane_failure *failure) {
@@ -63,7 +62,7 @@ int fortlane_protect(void (*work)(void *), void *argument) {
   here.transfers = fortlane_open_transfers();
   here.level = omp_get_level();
   self.innermost = &here;
-  if (_setjmp(here.jump)) {
+  if (__builtin_setjmp(here.jump)) {
     self.innermost = here.outer;
     return 1;
   }

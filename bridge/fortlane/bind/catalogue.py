@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 
 from fortlane.errors import UnsupportedError
-from fortlane.ir import DerivedType, Type, Variable
+from fortlane.ir import OFFSET, DerivedType, Type, Variable
 from fortlane.ir.fold import integer
 from fortlane.resolve.program import Program
 from fortlane.runtime.description import Datum, Problem
@@ -48,7 +48,7 @@ def problem_of(error: UnsupportedError) -> Problem:
 
 
 def datum_of(variable: Variable) -> Datum:
-    of, name = variable.type, variable.name
+    of, name = OFFSET if variable.type.base == "c_ptr" else variable.type, variable.name
     if of.base in ("any", "procedure"):
         what = "a procedure pointer" if of.base == "procedure" else "of a type that it cannot see into"
         raise UnsupportedError(f"`{name}`, which is {what}", variable.at)

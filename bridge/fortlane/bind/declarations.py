@@ -13,6 +13,7 @@ from fortlane.ir import Dim, Expr, Invoke, Procedure, Ref, Signature, Variable
 from fortlane.ir.fold import constant_bounds
 from fortlane.ir.walk import subexpressions
 from fortlane.resolve.scope import Scope
+from fortlane.runtime.kinds import OUTPUT_LENGTH
 
 _ATTRIBUTES = ("optional", "value", "allocatable", "pointer", "target", "contiguous", "volatile", "asynchronous")
 
@@ -79,11 +80,9 @@ class Declarer:
         for inner in subexpressions(expr):
             if isinstance(inner, Invoke):
                 self._function(inner)
-            elif isinstance(inner, Ref) and not self.imports.home:
-                if hidden := [part.variable for part in inner.parts if part.variable.has("private")]:
-                    raise UnsupportedError(
-                        f"the private `{hidden[0].name}` in this declaration", self.scope.unit.header.at
-                    )
+            for part in inner.parts if isinstance(inner, Ref) and not self.imports.home else ():
+                if part.variable.has("private"):
+                    raise UnsupportedError(f"the private `{part.variable.name}` in a bound", self.scope.unit.header.at)
         return expression(expr, self.name)
 
     def _function(self, invoke: Invoke) -> None:
@@ -127,6 +126,8 @@ class Declarer:
         length = of.length if isinstance(of.length, str) else "*"
         if of.length is not None and not isinstance(of.length, str) and (exact or constant_length(of) is not None):
             length = self.text(of.length)
+        if length == "*" and variable.storage == "result":
+            length = str(OUTPUT_LENGTH)
         shape = ", ".join(map(self._dimension, variable.dims)) if exact or not is_explicit(variable) else "*"
         kept = ("allocatable", "pointer") if self.read_only else _ATTRIBUTES
         attributes = [attribute for attribute in kept if variable.has(attribute)]
@@ -144,8 +145,6 @@ class Declarer:
 def procedure_head(scope: Scope, signature: Signature, name: str, exact: bool, suffix: str = "") -> list[str]:
     """The header and specification part of a procedure with this signature. Its dummies have `local_name`s."""
     declarer, result = Declarer(scope), signature.result
-    if result and result.type.length == "*":
-        raise UnsupportedError("a function of assumed length", result.at)
     for variable in [*filter(None, [result]), *signature.dummies]:
         if variable not in declarer.names:
             declarer.declare(variable, exact or variable is result)

@@ -37,7 +37,7 @@ def spelling(variable: Variable) -> str:
         upper = "*" if dim.assumed_size else "" if dim.upper is None else expression(dim.upper)
         return upper if upper and not lower else f"{lower}:{upper}"
 
-    words = ["procedure" if variable.type.base == "procedure" else type_name(variable.type)]
+    words = [{"procedure": "procedure", "c_ptr": "type(c_ptr)"}.get(variable.type.base) or type_name(variable.type)]
     words += [word for word in ("allocatable", "pointer", "optional", "value") if variable.has(word)]
     words += [f"intent({variable.intent})"] if variable.intent else []
     shape = f"({', '.join(map(dimension, variable.dims))})" if variable.dims else ""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,7 @@ from fortlane.ir import DerivedType, Generic, Procedure
 from fortlane.read.manifest import Entry, Manifest
 from fortlane.read.source import Source
 from fortlane.resolve.program import Program
-from fortlane.runtime.description import Callee, Container, Description, Owner, Problem, Routine
+from fortlane.runtime.description import Callee, Container, Description, Owner, Routine
 
 if TYPE_CHECKING:
     from fortlane.ops import Op
@@ -29,9 +29,9 @@ CONVERSIONS = {"native": 0, "swap": 1, "big-endian": 2, "little-endian": 3}  # `
 class Binder:
     """Each source gets a file of calls and a file of probes, so that an edit rebuilds few of them."""
 
-    def __init__(self, manifest: Manifest, program: Program, copies: Copies) -> None:
+    def __init__(self, manifest: Manifest, program: Program, copies: Copies, rejected: Mapping[str, str]) -> None:
         self.manifest, self.program, self.copies = manifest, program, copies
-        self.exports, self.types = Exports(program, copies), TypeCatalogue(program)
+        self.exports, self.types = Exports(program, copies, rejected), TypeCatalogue(program)
         self.calls: dict[str, ShimModule] = {}
         self.probes: dict[str, ShimModule] = {}
         self._methods: dict[Procedure, Routine] = {}
@@ -43,7 +43,7 @@ class Binder:
 
     def describe(self, layouts: Mapping[str, Layout], ops: Sequence[Op]) -> Description:
         program, dialect = self.program, self.program.dialect
-        kernels = {entry: program.find(entry.kernel, entry.at) for entry in self.manifest.entries}
+        kernels = {entry: program.find_callable(entry.kernel, entry.at) for entry in self.manifest.entries}
         mains = [
             kernel for kernel in kernels.values() if isinstance(kernel, Procedure) and "program" in kernel.attributes
         ]
@@ -53,11 +53,11 @@ class Binder:
             str(self.manifest.path),
             [self._driver(number, *pair, ops) for number, pair in enumerate(kernels.items(), 1)],
             [
-                probe_module(self._module(self.probes, scope.unit.source), self.types, scope)
+                self._probe(name, scope.unit.source, probe_module, scope)
                 for name, scope in program.modules.items()
                 if name not in generated
             ],
-            [probe_common(self._module(self.probes, None), self.types, *item) for item in program.commons().items()],
+            [self._probe(block, None, probe_common, block, scopes) for block, scopes in program.commons().items()],
             {key: self._type(key, key.partition("::")[0] not in generated) for key in self.types.all},
             [
                 Container(name, key_of(each.type), key_of(each.vector_type), each.lanes)
@@ -67,6 +67,15 @@ class Binder:
             CONVERSIONS.get((dialect.last("-fconvert=.*") or "").partition("=")[2], 0),
             int((dialect.last("-frecord-marker=[48]") or "0")[-1]),
         )
+
+    def _probe(self, name: str, source: Source | None, probe: Callable[..., Owner], *subject: object) -> Owner:
+        module = self._module(self.probes, source)
+        finished = len(module.procedures)
+        try:
+            return probe(module, self.types, *subject)
+        except UnsupportedError as error:
+            del module.procedures[finished:]
+            return Owner(name, problem=problem_of(error))
 
     def _bind(self, procedure: Procedure, symbol: str, op: Op | None = None) -> Routine:
         source = None if "sourceless" in procedure.attributes else self.program.unit_of(procedure).source
@@ -89,10 +98,8 @@ class Binder:
         if isinstance(derived, UnsupportedError):
             return Owner(name, problem=problem_of(derived), listed=listed and scope.is_public(name))
         if "abstract" in derived.attributes:
-            return Owner(
-                name, problem=Problem("it is abstract.", *derived.at, "Use a type that extends it."), listed=False
-            )
-        owner = probe_type(self._module(self.probes, scope.unit.source), self.types, derived)
+            return Owner(name, plain=False, listed=False)
+        owner = self._probe(name, scope.unit.source, probe_type, derived)
         owner.listed &= listed
         owner.methods = self._bound_procedures(derived)
         return owner

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from fortlane.emit.copies import Copies
@@ -61,6 +62,8 @@ class Imports:
     def type_name(self, of: Type, length: str = "*") -> str:
         if of.derived:
             return f"{'class' if of.polymorphic else 'type'}({self.derived(of.derived)})"
+        if of.base == "c_ptr":
+            return f"type({self.name('iso_c_binding', 'c_ptr')})"
         return f"character(len={length})" if of.base == "character" else f"{of.base}({of.kind})"
 
     @property
@@ -78,8 +81,9 @@ class Imports:
 class Exports:
     """Public additions to the copies of the user's modules. No name that was private becomes public."""
 
-    def __init__(self, program: Program, copies: Copies) -> None:
-        self.program, self.copies = program, copies
+    def __init__(self, program: Program, copies: Copies, rejected: Mapping[str, str]) -> None:
+        """`rejected` holds the shims that the compiler could not build, each with its complaint."""
+        self.program, self.copies, self.rejected = program, copies, rejected
         self._added: set[str] = set()
 
     def add(self, module: str, name: str, declaration: list[str], procedure: list[str] | None = None) -> None:

@@ -83,6 +83,10 @@ def _bounds(member: Variable, entry: Particles) -> list[tuple[int, int]]:
         remedy = f"Name a type with public members of fixed size in PARTICLES({entry.name}, ...) at {entry.at}."
         raise ManifestError(f"a particle cannot have the {reason} member `{member.name}`.", member.at, remedy)
     bounds = constant_bounds(member)
-    if bounds is None or (member.type.base == "character" and not constant_length(member.type)):
+    if (
+        bounds is None
+        or member.type.base == "c_ptr"
+        or (member.type.base == "character" and not constant_length(member.type))
+    ):
         raise UnsupportedError(f"the size of `{member.name}`", member.at)
     return bounds

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fortlane.bind.catalogue import TypeCatalogue, constant_length, tag_literal
 from fortlane.bind.modules import ShimModule, identifier, indented
+from fortlane.errors import UnsupportedError
 from fortlane.ir import DerivedType, Type, Variable
 from fortlane.templating import render
 
@@ -78,10 +79,10 @@ class Shim:
             return f"loc({text}({', '.join(f'lbound({text}, {n})' + ' + 1' * (n == moved) for n in axes)}))"
 
         bits = f"8*len({text}, 8)" if of.base == "character" else f"storage_size({text}, 8)"
-        limits = f", [lbound({text}, kind=8), ubound({text}, kind=8)]" if axes else ""
+        pairs = [f"{which}bound({text}, {n}, 8)" for which in "lu" for n in axes]
         if axes and variable.dims[-1].assumed_size:
-            upper = [*(f"ubound({text}, {n}, 8)" for n in axes[:-1]), f"lbound({text}, {axes[-1]}, 8)"]
-            limits = f", [lbound({text}, kind=8), {', '.join(upper)}]"
+            pairs[-1] = pairs[len(axes) - 1]
+        limits = f", [integer(8) :: {', '.join(pairs)}]" if axes else ""
         lines = [f"call fl_describe({place}, {element(0) if strided else f'loc({text})'}, {bits}{limits})"]
         lines += [f"call fl_stride({place}, {n}_8, {element(n)})" for n in axes if strided]
         if of.polymorphic and of.derived:
@@ -106,5 +107,7 @@ class Shim:
         return [line for group in self.declarations for line in group.split("\n")]
 
     def finish(self, symbol: str, comment: str, *sections: list[str]) -> None:
+        if complaint := self.module.exports.rejected.get(symbol):
+            raise UnsupportedError(f"it, since the compiler rejects the code generated for it ({complaint})")
         values = {"uses": self.uses, "declarations": self.declaration_lines, "sections": sections}
         self.module.procedures.append(render("bind/shim.f90", symbol=symbol, comment=ascii(comment)[1:-1], **values))

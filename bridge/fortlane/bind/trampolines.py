@@ -34,8 +34,9 @@ def bind_callback(sizes: Sizes, symbol: str, dummy: Variable, index: int) -> tup
         name = f"{routine.symbol}_{copy}"
         head = procedure_head(scope, signature, name, True, 'bind(C, name="")' if "bind" in attributes else "")
         _add_trampoline(Shim(shim.module, shim.types), head, variables, tag_of(routine.symbol) + copy)
-        branches[str(copy + 1)] = [f"call c_f_procpointer(c_funloc({name}), {pointer})"]
-    # The kernel may ask for a pure procedure, which one that calls Python cannot be declared to be.
+        # The kernel may ask for a pure procedure, which one that calls Python cannot be declared to be.
+        cast = f"call c_f_procpointer(c_funloc({name}), {pointer})"
+        branches[str(copy + 1)] = [cast if "pure" in attributes else f"{pointer} => {name}"]
     head = procedure_head(scope, signature, routine.symbol, True, "bind(C)" if "bind" in attributes else "")
     shim.declare(
         *interface_block(head, "pure " * ("pure" in attributes)), f"procedure({routine.symbol}), pointer :: {pointer}"

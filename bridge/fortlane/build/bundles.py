@@ -10,9 +10,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from fortlane.build.cache import Built, Variant, publish
-from fortlane.build.toolchain import Toolchain
+from fortlane.build.toolchain import Toolchain, run
 from fortlane.runtime.binding import BINDINGS
 from fortlane.runtime.bundles import INDEX, runtime_digest
+from fortlane.runtime.failures import STOPS, lines_before
 from fortlane.runtime.machine import processor
 
 # In the order in which they must be loaded.
@@ -29,6 +30,8 @@ def write_bundle(folder: Path, built: Mapping[str, Built], variant: Variant, too
     extensions = {binding: each.extension for binding, each in built.items()}
     for path in [*libraries, *extensions.values()]:
         publish(folder / path.name, path)
+    for path in extensions.values():
+        publish((folder / path.name).with_suffix(STOPS), json.dumps(_stops(path)))
     index = {
         "runtime": runtime_digest(),
         **asdict(variant),
@@ -41,6 +44,13 @@ def write_bundle(folder: Path, built: Mapping[str, Built], variant: Variant, too
     }
     publish(folder / INDEX, json.dumps(index, indent=1))
     for path in folder.iterdir():
-        is_ours = re.fullmatch(rf"({'|'.join(BINDINGS)})-[0-9a-f]{{20}}\.so", path.name)
-        if is_ours and path.name not in (each.name for each in extensions.values()):
+        is_ours = re.fullmatch(rf"({'|'.join(BINDINGS)})-[0-9a-f]{{20}}", path.stem)
+        if is_ours and path.stem not in (each.stem for each in extensions.values()):
             path.unlink()
+
+
+def _stops(extension: Path) -> dict[int, tuple[str, int]]:
+    """The line of each call that can fail, by the offset that it would return to."""
+    listing = run("objdump", "--disassemble", "--insn-width=16", extension).stdout
+    calls = re.findall(r"^ *(\w+):\t([\w ]+)\t.*<__wrap__gfortran_(?!st_)\w+>$", listing, re.MULTILINE)
+    return lines_before(extension, [int(start, 16) + len(bytes.fromhex(code)) for start, code in calls])

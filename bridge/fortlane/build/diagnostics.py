@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import os
 import re
+from pathlib import Path
 
 from fortlane.errors import BuildError, Location
 from fortlane.runtime.failures import source_line
 
 MAX_SHOWN = 4
-_ERROR = re.compile(r"^(.+?):(\d+):[\d-]+: (?:Fatal |fatal )?[Ee]rror: (.*)", re.MULTILINE)
+_ERROR = re.compile(r"^(.+?):(\d+):[\d-]+: (?:Fatal |fatal |internal compiler )?[Ee]rror: (.*)", re.MULTILINE)
 _UNDEFINED = re.compile(
     r"^(?:\S*ld\S*: )?(?:(/.+?):(\d+)[^:\n]*|.*): (?:warning: )?undefined reference to [`'](.+)'", re.MULTILINE
 )
+_SHIM_END = re.compile(r"end subroutine (fl_(?:call|method|module|type|common)_\w+)")
 _LIBRARY = re.compile(r"cannot find (\S+?):? ")
 _OPTION = re.compile(r"error: (unrecognized .*)")
+
+
+class ShimsRejected(BuildError):
+    """The user's files compiled, and these shims did not. Each has the compiler's complaint."""
+
+    shims: dict[str, str]
 
 
 def _is_users(file: str) -> bool:
@@ -42,7 +50,19 @@ def compiler_error(output: str, folder: str) -> BuildError:
             f"the linker cannot find {library[1]}.", remedy="Install it, or add its folder to LINK with -L."
         )
     shown = "\n".join(line for line in output.splitlines() if not line.startswith(("[", "ninja: ")))
-    return BuildError(f"the build failed:\n{shown[-4000:]}", remedy=f"The generated sources are in {folder}.")
+    shims = {symbol: cause for file, line, cause in errors for symbol in _shim_at(Path(folder, file), int(line))}
+    error = (ShimsRejected if shims else BuildError)(
+        f"the build failed:\n{shown[-4000:]}", remedy=f"The generated sources are in {folder}."
+    )
+    if isinstance(error, ShimsRejected):
+        error.shims = shims
+    return error
+
+
+def _shim_at(file: Path, line: int) -> list[str]:
+    """The shim, if any, that a line belongs to. What a shim needs stands just above it."""
+    lines = file.read_text("utf-8", "replace").split("\n") if file.parent.name == "shims" else []
+    return _SHIM_END.findall("\n".join(lines[line - 1 :]))[:1] if "contains" in lines[:line] else []
 
 
 def undefined_reference(output: str) -> BuildError | None:

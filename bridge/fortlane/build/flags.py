@@ -13,7 +13,8 @@ Group = Literal["user", "kernel", "complex", "call", "probe", "support", "glue"]
 X86 = platform.machine() == "x86_64"
 
 # Line tables give a `stop` its line. Merging the tails of two branches would give it the other one's.
-LINES = ["-g1", "-fno-crossjumping", "-fno-tree-tail-merge"]
+# addr2line 2.40 names the wrong file in version 5 tables.
+LINES = ["-gdwarf-4", "-g1", "-fno-crossjumping", "-fno-tree-tail-merge"]
 SHARED = ["-fPIC", "-fno-semantic-interposition", "-fdiagnostics-color=never", "-fno-diagnostics-show-caret"]
 NATIVE = ["-march=native", "-mprefer-vector-width=512"] if X86 else ["-mcpu=native"]
 KERNEL = ["-O2", *NATIVE, "-fopenmp", "-ftree-vectorize", "-fno-trapping-math", "-fno-math-errno"]
@@ -75,7 +76,7 @@ class Flags:
             "call": ["-O1", *abi, *exact, *GENERATED],
             "probe": ["-O0", *abi, *GENERATED],
             "support": ["-O2", "-fopenmp", *exact, *GENERATED],
-            "glue": ["-O2", "-pthread", "-fno-plt"],
+            "glue": ["-O2", "-pthread", "-fno-plt", *["-mtls-dialect=gnu2"] * X86],
         }
         return [*LINES, *table[group], *SHARED]
 

@@ -17,11 +17,7 @@ FINISHED = "finished"
 def compile_project(project: Project, folder: Path, binding: str) -> Path:
     """The extension that was built. The caller holds the folder's lock."""
     sources = folder / "sources"
-    build = _build_folder(folder)
-    modules = project.write(sources)
-    for path in build.glob("*.mod"):
-        if path.stem not in modules:
-            path.unlink()  # it would hide that its source is gone
+    build = _build_folder(folder, project.write(sources))
     if not (build / "build.ninja").is_file():
         done = run(*meson(), "setup", build.name, sources.name, cwd=folder)
         if done.returncode:
@@ -38,10 +34,10 @@ def compile_project(project: Project, folder: Path, binding: str) -> Path:
     return extension
 
 
-def _build_folder(folder: Path) -> Path:
-    """The compilers of a build that was killed may still be writing, so its folder is never used again."""
+def _build_folder(folder: Path, modules: set[str]) -> Path:
+    """A new one if the last build was killed, since its compilers may still be writing, or if a module has gone."""
     for build in folder.glob("build-*"):
-        if (build / FINISHED).is_file():
+        if (build / FINISHED).is_file() and {path.stem for path in build.glob("*.mod")} <= modules:
             (build / FINISHED).unlink()
             return build
         shutil.rmtree(build, ignore_errors=True)

@@ -109,7 +109,7 @@ def opaque(scope: Scope, statement: Statement, text: str, reason: str, writes_al
     names = names_in(rest)
     if (
         writes_all
-        or word in ("call", "forall", "inquire", "entry", "include")
+        or word in ("call", "forall", "inquire", "include")
         or any(_is_procedure(scope, n) for n in names)
     ):
         targets = names

@@ -143,11 +143,15 @@ class Lowering:
                     {"re": "real", "im": "aimag"}[name], (result,), Type("real", result.type.kind), result.rank
                 )
             elif member := next((part for part in derived.components if part.name == name), None):
+                if member.has("unreadable"):
+                    raise self.unsupported(f"the declaration of the component `{name}`")
                 if member.type.base == "procedure":
                     raise self.unsupported(f"the procedure pointer `{name}`")
                 result = self._select(result.parts, member, arguments)
             else:
                 return references.invoke_bound(self, result, name, arguments or [])
+        if result.type.base == "c_ptr":
+            raise self.unsupported(f"`{name}`, which is a C pointer")
         return fold_node(result)
 
     def _select(self, before: tuple[Part, ...], variable: Variable, arguments: list[Any] | None) -> Expr:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from fortlane.errors import BuildError, Location, ManifestError, UnsupportedError, did_you_mean
 from fortlane.ir import DerivedType, Generic, Procedure, Signature
@@ -10,6 +11,7 @@ from fortlane.read.dialect import Dialect
 from fortlane.read.index import Unit
 from fortlane.read.source import Source
 from fortlane.resolve.bodies import lower_body
+from fortlane.resolve.doors import entry_points, without_labels
 from fortlane.resolve.headers import read_header
 from fortlane.resolve.scope import Scope
 
@@ -100,6 +102,17 @@ class Program:
         found = places[0].lookup(name.rpartition("::")[2])
         assert isinstance(found, Procedure | Generic)
         return found
+
+    def find_callable(self, name: str, at: Location) -> Procedure | Generic:
+        """As `find`, with what can only be called as it is: ENTRY points and subroutines with alternate returns."""
+        unit = self.externals.get(name) or self._entry_points.get(name)
+        if unit is None:
+            return self.find(name, at)
+        return self.procedure(without_labels(unit))
+
+    @cached_property
+    def _entry_points(self) -> dict[str, Unit]:
+        return {door.name: door for unit in self.externals.values() for door in entry_points(unit)}
 
     def find_type(self, name: str, at: Location) -> DerivedType:
         bare = name.lower().rpartition("::")[2]

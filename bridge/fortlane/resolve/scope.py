@@ -202,6 +202,9 @@ class Scope:
             raise UnsupportedError(f"the type `{name}`, whose source is not listed")
         return found
 
+    def has_type(self, name: str) -> bool:
+        return self._find_type(name) is not None
+
     def _find_type(self, name: str) -> DerivedType | None:
         if self.construct is None and name in self.unit.types:
             if name not in self._types:

@@ -24,11 +24,13 @@ if TYPE_CHECKING:
 def make_type(scope: Scope, spelt: TypeText, at: Location, length: str = "") -> Type:
     dialect, lower, word = scope.program.dialect, Lowering(scope, at), spelt.word
     if word == "procedure":
-        named = scope.lookup(spelt.parameters.lower())
+        named = scope.lookup(spelt.parameters.lower()) if spelt.parameters else None
         return Type("procedure", interface=named if isinstance(named, Procedure) else None)
     if word in ("type", "class"):
         if spelt.parameters == "*":
             return Type("any", polymorphic=word == "class")
+        if spelt.parameters.lower() == "c_ptr" and not scope.has_type("c_ptr"):
+            return Type("c_ptr", 8)
         return Type("derived", derived=scope.derived_type(spelt.parameters.lower()), polymorphic=word == "class")
     parameters = {}
     for position, text in zip(
@@ -199,12 +201,21 @@ def make_derived_type(scope: Scope, name: str, definition: list[Statement]) -> D
         for declared in specification.names.values():
             if "private" in specification.defaults and "public" not in declared.attributes:
                 declared.attributes.add("private")
-        return tuple(make_variable(scope, *item, component=True) for item in specification.names.items())
+        return tuple(_component(scope, *item) for item in specification.names.items())
 
     parent = scope.derived_type(words["extends"]) if "extends" in words else None
     return DerivedType(
         name, module, header.at, parent, frozenset(attributes), components, lambda: _bindings(scope, bound)
     )
+
+
+def _component(scope: Scope, name: str, declared: Declared) -> Variable:
+    """One that cannot be read spoils only what refers to it."""
+    try:
+        return make_variable(scope, name, declared, component=True)
+    except UnsupportedError:
+        attributes = frozenset({"unreadable", *declared.attributes})
+        return Variable(name, Type("any"), storage="component", attributes=attributes, at=declared.at)
 
 
 def _bindings(scope: Scope, statements: list[Statement]) -> dict[str, Binding]:

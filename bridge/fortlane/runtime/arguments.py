@@ -11,11 +11,10 @@ from fortlane.runtime import values
 from fortlane.runtime.codecs import codec, summary, text_length
 from fortlane.runtime.description import Datum
 from fortlane.runtime.frames import Slot, tag_of
+from fortlane.runtime.kinds import OUTPUT_LENGTH
 from fortlane.runtime.library import Library
 from fortlane.runtime.memory import Array, Block, contiguous, exposure_of, is_contiguous, lower_bounds, view
 from fortlane.runtime.particles import Particles
-
-OUTPUT_LENGTH = 1024  # of an intent(out) string whose length the caller chooses
 
 
 class Argument:
@@ -29,10 +28,11 @@ class Argument:
     stored: Array | None = None
     copy_back: Callable[[], None] | None = None
     keep: Any = None
+    slot = Slot()
 
     def __init__(self, library: Library, datum: Datum, what: str, value: Any, length: int | None = None) -> None:
         """`length` is the length of its strings, where the shim has had to work that out."""
-        self.library, self.datum, self.what, self.slot = library, datum, what, Slot()
+        self.library, self.datum, self.what = library, datum, what
         self.length = datum.length if length is None else length
         if not datum.passed:
             self._make_room()
@@ -86,30 +86,38 @@ class Argument:
         datum, coder = self.datum, codec(self.datum.base, self.datum.kind)
         in_place = datum.written and (datum.dynamic != "allocatable" or isinstance(value, np.ndarray))
         if in_place:
-            dtype = f"S{self.length}" if self.length else "S<n>" if datum.base == "character" else coder.dtype
-            fits = isinstance(value, np.ndarray) and coder.writes_to(value.dtype)
-            self._require_writable(value, fits and self.length in (None, value.itemsize), f"a NumPy array of {dtype}")
+            if not (
+                isinstance(value, np.ndarray) and coder.writes_to(value.dtype) and self.length in (None, value.itemsize)
+            ):
+                dtype = f"S{self.length}" if self.length else "S<n>" if datum.base == "character" else coder.dtype
+                raise self._not_in_place(value, f"a NumPy array of {dtype}")
+            self._require_writable(value)
         given = coder.accept(value, self.what)
         self.memory = value if isinstance(value, np.ndarray) else None
-        home = exposure_of(given)
-        length = coder.storage(given.itemsize if self.length is None else self.length).itemsize
-        if home and home.slot.length == length and given.dtype.kind in "bS" and is_contiguous(given, length):
-            self._use(given, length, lower_bounds(given))  # it only looks different from Python
-            return
+        lower = lower_bounds(given) if datum.dynamic else ()
+        if given.dtype.kind in "bS" and (home := exposure_of(given)):
+            length = coder.storage(given.itemsize if self.length is None else self.length).itemsize
+            if home.slot.length == length and is_contiguous(given, length):
+                self._use(given, length, lower)  # it only looks different from Python
+                return
         stored = coder.encode(given, self.length, self.what)
-        self._use(stored, self.length, lower_bounds(given))
+        self._use(stored, self.length, lower)
         if in_place and (stored is not given or datum.dynamic):
             self.copy_back = lambda: value.__setitem__(..., coder.decode(self.stored))  # type: ignore[arg-type]
 
-    def _require_writable(self, value: Any, fits: bool, expected: str) -> None:
+    def _not_in_place(self, value: object, expected: str) -> TypeError:
+        return TypeError(f"{self.what} is changed in place, so it must be {expected}, not {summary(value)}.")
+
+    def _require_writable(self, value: Array) -> None:
+        """Its memory may have gaps, but must run in Fortran's order."""
+        if value.flags.writeable and value.flags.f_contiguous:
+            return
         start = f"{self.what} is changed in place, so it must be"
-        if not fits:
-            raise TypeError(f"{start} {expected}, not {summary(value)}.")
         if not value.flags.writeable:
             raise ValueError(f"{start} writeable, and this one is read-only.")
         axes = [(abs(stride), extent) for stride, extent in zip(value.strides, value.shape, strict=True) if extent > 1]
         reach = [value.itemsize, *(stride * (extent - 1) + value.itemsize for stride, extent in axes)]
-        if value.size and any(stride < least for (stride, _), least in zip(axes, reach, strict=False)):
+        if any(stride < least for (stride, _), least in zip(axes, reach, strict=False)):
             raise ValueError(f'{start} in Fortran order. Make it with order="F", or with numpy.asfortranarray.')
 
     def _take_records(self, value: Any) -> None:
@@ -121,8 +129,8 @@ class Argument:
             is_copy = isinstance(value, list | tuple | np.void)
             is_copy |= isinstance(value, np.ndarray) and value.dtype != kind.dtype
             if is_copy and datum.dynamic != "allocatable":
-                self._require_writable(value, False, f"{kind.members.title}, or an array with its dtype")
-            self._require_writable(raw, True, "")
+                raise self._not_in_place(value, f"{kind.members.title}, or an array with its dtype")
+            self._require_writable(raw)
         self.memory = container.memory if container is not None else raw if datum.rank else None
         # A shallow copy is right for any type, since all of it goes back.
         misaligned = self.library.host.address(raw) % min(raw.itemsize & -raw.itemsize, 8)

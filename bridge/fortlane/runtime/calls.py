@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import namedtuple
 from contextlib import ExitStack
 from functools import cached_property
@@ -28,7 +29,7 @@ class Caller:
 
     def __init__(self, library: Library, routine: Routine, name: str) -> None:
         self.library, self.routine, self.name = library, routine, name
-        self.names = [python_name(datum.name) for datum in routine.slots]
+        self.names = [sys.intern(python_name(datum.name)) for datum in routine.slots]
         self.labels = [f"argument `{dummy}` of {name}()" for dummy in self.names]
         self.receiver = next((i for i, datum in enumerate(routine.slots) if datum.name == routine.receiver), None)
         self.positions = {self.names[index]: index for index in inputs(routine)}

@@ -32,9 +32,11 @@ class Codec:
 
     def accept(self, value: object, what: str) -> Array:
         """The value as an array of `dtype`, a copy only if need be. Nothing is lost but rounding."""
-        given = self._as_array(value, what)
+        given = value if type(value) is np.ndarray and value.dtype is self.dtype else self._as_array(value, what)
         if given.dtype == self.dtype:
             return given
+        if type(value) in (int, float) and abs(value) <= 127 * 256 ** (min(self.dtype.itemsize, 4) - 1):  # type: ignore[arg-type]
+            return given.astype(self.dtype)  # the usual case, which needs no range check
         with np.errstate(all="ignore"):
             converted = given.astype(self.dtype, order="F")
         if self.base == "integer":
@@ -164,13 +166,13 @@ class Quadruple(Codec):
     def encode(self, array: Array, length: int | None, what: str) -> Array:
         significand, exponent = self._halves(array)
         words = np.column_stack([significand << 49, exponent << 48 | significand << 1 >> 16])
-        return words.view(self._storage).reshape(array.shape, order="F")
+        return words.reshape(-1).view(self._storage).reshape(array.shape, order="F")
 
     def decode(self, stored: Array) -> Array:
         low, high = self._halves(stored)
         leading = (high >> 48 & 0x7FFF != 0).astype(np.uint64) << 63
         words = np.column_stack([leading | high << 16 >> 1 | low >> 49, high >> 48])
-        return words.view(self.dtype).reshape(stored.shape, order="F")
+        return words.reshape(-1).view(self.dtype).reshape(stored.shape, order="F")
 
     def expose(self, stored: Array) -> Array:
         return read_only(self.decode(stored))

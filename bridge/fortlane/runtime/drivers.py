@@ -71,25 +71,34 @@ class Driver:
 
 def with_entry(driver: Driver) -> Driver:
     """Put the C entry in front of a driver whose arguments it can check. It shows the driver's attributes."""
-    library, routine = driver._library, driver._callee.routines[0]
-    is_simple = not (driver._callee.is_generic or routine.problem or routine.is_program or routine.receiver)
-    rules = [_rule(datum) for datum in routine.slots]
-    if library.binding != "cffi" or not is_simple or not all(rules):
+    library, callee = driver._library, driver._callee
+    if library.binding != "cffi" or callee.is_generic:
+        return driver
+    caller = driver._callers[0]
+    routine = caller.routine
+    rules = [_rule(library, datum, name) for datum, name in zip(routine.slots, caller.names, strict=True)]
+    if routine.problem or routine.is_program or routine.receiver or not all(rules):
         return driver
     packed = array("q", [word for rule in rules for word in rule]).tobytes()
-    shim, settings = driver._callers[0].shim, driver._settings.buffer_info()[0]
-    entry: Driver = library.host.Entry(driver, shim, settings, packed, routine.is_function)
+    entry: Driver = library.host.Entry(
+        driver, caller.shim, driver._settings.buffer_info()[0], packed, routine.is_function
+    )
     return entry
 
 
-def _rule(datum: Datum) -> tuple[int, ...]:
+def _rule(library: Library, datum: Datum, name: str) -> tuple[int, ...]:
     """The words of a `rule` in entry.c, or none if only Python can convert this dummy."""
-    bases = ("integer", "real", "complex") if datum.rank else ("integer", "real", "logical")
-    if datum.base not in bases or datum.kind not in (4, 8) or datum.dynamic or datum.handed_over:
+    if datum.dynamic or datum.handed_over or datum.polymorphic:
+        return ()
+    flags = datum.rank, datum.optional, datum.passed, datum.written, datum.returned
+    if datum.type and not datum.rank and datum.passed:
+        containers = {each.name: each for each in library.description.containers}
+        identity = containers[datum.type] if datum.base == "particles" else library.description.types[datum.type]
+        return id(name), id(identity), ord("o"), 0, *flags
+    if datum.base not in ("integer", "real", "complex" if datum.rank else "logical") or datum.kind not in (4, 8):
         return ()
     coder = codec(datum.base, datum.kind)
-    size = coder.storage(0).itemsize
-    return ord(coder.dtype.kind), size, datum.rank, id(coder.dtype), datum.passed, datum.written, datum.returned
+    return id(name), id(coder.dtype), ord(coder.dtype.kind), coder.storage(0).itemsize, *flags
 
 
 def method(library: Library, callee: Callee) -> Callable[[object], Driver]:

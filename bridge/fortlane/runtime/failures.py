@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import enum
+import json
 import os
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from fortlane.errors import FortranError, Location
 
+STOPS = ".stops"  # the suffix of a table of the lines of a library's `stop` statements
 _PLACE = re.compile(r"At line (\d+) of file (.*)\n")
 
 
@@ -44,11 +47,19 @@ def fortran_error(message: bytes, library: Path, offset: int) -> FortranError:
 
 @cache
 def _line_at(library: Path, offset: int) -> tuple[str, int] | None:
-    if not offset or not shutil.which("addr2line"):
-        return None
-    done = subprocess.run(["addr2line", "-e", library, hex(offset - 1)], capture_output=True, check=False)
-    found = re.match(r"([^?].*):(\d+)", os.fsdecode(done.stdout))
-    return (found[1], int(found[2])) if found else None
+    table = library.with_suffix(STOPS)
+    if table.is_file():  # a bundle's, made where the tools were
+        place = json.loads(table.read_bytes()).get(str(offset))
+        return (place[0], place[1]) if place else None
+    return lines_before(library, [offset]).get(offset) if shutil.which("addr2line") else None
+
+
+def lines_before(library: Path, offsets: Sequence[int]) -> dict[int, tuple[str, int]]:
+    """The source lines of the calls that return to these offsets."""
+    addresses = "".join(f"{offset - 1:#x}\n" for offset in offsets).encode()
+    done = subprocess.run(["addr2line", "-e", library], input=addresses, capture_output=True, check=False)
+    places = (re.match(r"([^?].*):(\d+)", line) for line in os.fsdecode(done.stdout).split("\n"))
+    return {offset: (place[1], int(place[2])) for offset, place in zip(offsets, places, strict=False) if place}
 
 
 def _quoted(file: str, line: int) -> Location:

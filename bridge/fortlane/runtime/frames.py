@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import enum
+import struct
 import zlib
 from array import array
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,9 @@ from typing import NamedTuple
 
 MAX_RANK = 15
 _EXTENT, _LOWER, _STRIDE, _WORDS = 4, 4 + MAX_RANK, 4 + 2 * MAX_RANK, 4 + 3 * MAX_RANK
-_ONES = array("q", [1] * MAX_RANK)
+# Lower bounds are 1 unless given, and so are the further extents of a flat array.
+_EMPTY = array("q", [1] * _WORDS)
+_HEADS = [struct.Struct(f"{_EXTENT + rank}q") for rank in range(MAX_RANK + 1)]
 
 
 class Operation(enum.IntEnum):
@@ -47,14 +50,11 @@ class Frame:
 
     @classmethod
     def of(cls, slots: Sequence[Slot]) -> Frame:
-        words = array("q", bytes(8 * _WORDS * len(slots)))
-        for start, slot in zip(range(0, len(words), _WORDS), slots, strict=True):
-            words[start], words[start + 1], words[start + 3] = slot.address, slot.length, slot.tag
-            words[start + 2] = len(slot.shape)
-            words[start + _EXTENT : start + _LOWER] = _ONES  # a flat array has these in a dummy of higher rank
-            for axis, extent in enumerate(slot.shape):
-                words[start + _EXTENT + axis] = extent
-                words[start + _LOWER + axis] = slot.lower[axis] if slot.lower else 1
+        words = _EMPTY * len(slots)
+        for index, (address, length, shape, lower, _, tag) in enumerate(slots):
+            _HEADS[len(shape)].pack_into(words, 8 * _WORDS * index, address, length, len(shape), tag, *shape)
+            for axis, bound in enumerate(lower):
+                words[_WORDS * index + _LOWER + axis] = bound
         return cls(words)
 
     @classmethod
@@ -64,6 +64,8 @@ class Frame:
 
     def __getitem__(self, index: int) -> Slot:
         words = self._words[index * _WORDS : (index + 1) * _WORDS]
+        if not words[2]:
+            return Slot(words[0], words[1], (), (), (), words[3])
         shape, lower, strides = (tuple(words[start : start + words[2]]) for start in (_EXTENT, _LOWER, _STRIDE))
         return Slot(words[0], words[1], shape, lower, strides, words[3])
 

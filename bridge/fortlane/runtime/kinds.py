@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+OUTPUT_LENGTH = 1024  # of a string that comes back, where Fortran leaves its length to the caller
 _EXTENDED = {63: 10, 112: 16}.get(np.finfo(np.longdouble).nmant, 0)  # the kind of `long double`
 
 # As Fortran stores them. A logical is an integer that holds 0 or 1, and a string's dtype gains its length.

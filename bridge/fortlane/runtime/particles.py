@@ -93,6 +93,7 @@ class Particles:
         padded = np.zeros(size + ALIGNMENT, np.uint8)
         start = -kind.library.host.address(padded) % ALIGNMENT
         self.memory: Array = padded[start : start + size].view(kind.signature)
+        self._passport = kind._container, kind.library.host.address(self.memory), size, self.structures, self._count
         # Each is (structure, component..., lane), with the components in NumPy's order.
         self._fields = {path: _field(self.memory, path) for path in kind.leaves}
 
@@ -135,6 +136,11 @@ class Particles:
 
     def __setitem__(self, key: Any, value: object) -> None:
         self._members[key] = value
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if "_fields" in vars(self):
+            raise AttributeError(f'members are assigned by index: p["{name}"] = value.')
+        super().__setattr__(name, value)
 
     def keys(self) -> list[str]:
         return self._members.keys()

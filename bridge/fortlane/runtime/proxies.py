@@ -16,7 +16,7 @@ from fortlane.errors import did_you_mean
 from fortlane.runtime.codecs import Codec
 from fortlane.runtime.memory import Array, read_only
 
-STRUCTURES_AT_ONCE = 4096  # bounds the temporaries of a conversion
+ROWS_AT_ONCE = 1 << 16  # bounds the temporaries
 
 
 def _is_integer(key: object) -> bool:
@@ -38,7 +38,7 @@ class Member(NDArrayOperatorsMixin):
     def _pieces(self) -> Iterator[tuple[slice, tuple[Any, Any], tuple[int, ...]]]:
         """(rows of this proxy, the index of those in `stored`, the leading shape that the index gives)"""
         rows, lanes = self._rows, self._stored.shape[1]
-        step = STRUCTURES_AT_ONCE * lanes
+        step = ROWS_AT_ONCE // lanes * lanes
         if not isinstance(rows, range) or rows.step != 1:
             for done in range(0, len(rows), step):
                 picked = _indices(rows[done : done + step])
@@ -141,6 +141,11 @@ class Member(NDArrayOperatorsMixin):
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *inputs: Any, out: tuple[Any, ...] = (), **kwargs: Any
     ) -> Any:
+        if method == "__call__" and not kwargs and not ufunc.signature and _is_piecewise(inputs, out):
+            for start in range(0, len(out[0]), ROWS_AT_ONCE):
+                part = slice(start, start + ROWS_AT_ONCE)
+                ufunc(*(item[part] if np.ndim(item) else item for item in inputs), out=out[0][part])
+            return out[0]
         targets = inputs[:1] if method == "at" else out
         copies = {id(target): np.array(target) for target in targets if isinstance(target, Member)}
 
@@ -173,6 +178,21 @@ class Member(NDArrayOperatorsMixin):
 
     def __repr__(self) -> str:
         return f"<{self._title}: {np.asarray(self)}>"
+
+
+def _is_piecewise(inputs: tuple[Any, ...], out: tuple[Any, ...]) -> bool:
+    """Whether a large update such as `+=` may go piece by piece, since no row of it reads another."""
+    target = out[0] if len(out) == 1 else None
+    if not isinstance(target, Member) or len(target) <= ROWS_AT_ONCE or not isinstance(target._rows, range):
+        return False
+
+    def follows(item: Any) -> bool:
+        if isinstance(item, Member):
+            return isinstance(item._rows, range) and (item._rows, item.ndim) == (target._rows, target.ndim)
+        is_array = isinstance(item, np.ndarray) and item.shape == target.shape
+        return np.isscalar(item) or (is_array and not np.may_share_memory(item, target._stored))
+
+    return all(map(follows, inputs))
 
 
 def _indices(rows: range | Array) -> Array:

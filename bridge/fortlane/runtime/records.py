@@ -38,9 +38,18 @@ class RecordType:
         self.library, self.key, self.owner = library, key, library.description.types[key]
         self.members = Members(library, self.owner, f"type({self.owner.name})")
         self.methods = {python_name(method.name): make_method(library, method) for method in self.owner.methods}
-        self._blank = self.members.ask(Operation.BLANK)
-        self.bytes = np.dtype(f"V{max(self._blank.length, 1)}")
         self.__doc__ = self.owner.comment or self.__doc__
+
+    @cached_property
+    def _blank(self) -> Slot:
+        """An object with the default values."""
+        if not self.owner.symbol:
+            raise TypeError(f"{self.members.title} is abstract. Use a type that extends it.")
+        return self.members.ask(Operation.BLANK)
+
+    @cached_property
+    def bytes(self) -> np.dtype[Any]:
+        return np.dtype(f"V{max(self._blank.length, 1)}")
 
     def __call__(self, /, **members: object) -> Record:
         record: Record = self.array(())[()]
@@ -122,10 +131,11 @@ class RecordType:
         if isinstance(value, np.ndarray | np.void) and value.dtype.names and self.owner.plain:
             return Records(self, self._structured(np.asarray(value), what).view(self.bytes), None)
         if isinstance(value, list | tuple):
-            made = self.array(len(value))
+            kind = value[0]._type if polymorphic and value and isinstance(value[0], Record) else self
+            made = kind.array(len(value))
             for index, item in enumerate(value):
-                made[index : index + 1].assign(self.accept(item, what), what)
-            return made
+                made[index : index + 1].assign(kind.accept(item, what), what)
+            return self.accept(made, what, polymorphic)
         raise TypeError(f"{what} must be {self.members.title}, not {summary(value)}.")
 
     def _structured(self, given: Array, what: str) -> Array:
@@ -164,6 +174,13 @@ class Record(Namespace):
         if not name.startswith("_") and name in self._type.methods:
             return self._type.methods[name](self)
         return super().__getattr__(name)
+
+    @property
+    def _passport(self) -> tuple[object, int, int, int, int] | None:
+        """What the C entry needs. An object that another thread could deallocate is checked under the lock."""
+        owner, block = self._type.owner, self._block
+        is_steady = owner.plain or block is None or (block.destroy is not None and not block.is_freed)
+        return (owner, self._address, 0, 0, 0) if is_steady and self._writeable else None
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self._type.methods]
