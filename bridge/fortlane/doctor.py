@@ -47,7 +47,7 @@ def examine() -> bool:
     }
     table, is_well = Table(box=None, show_header=False), True
     for overflow in ("ignore", "ignore", "fold"):
-        table.add_column(overflow=overflow)  # type: ignore[arg-type]
+        table.add_column(overflow=overflow)
     for name, run in checks.items():
         try:
             if is_well or run is not _trial:

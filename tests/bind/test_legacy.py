@@ -53,6 +53,19 @@ OLD = """
       BYTE B
       TURN = Z*(0, 1)**B
       END
+      RECURSIVE FUNCTION IGCD(I, J) RESULT(K)
+      K = I
+      IF (J .NE. 0) K = IGCD(J, MOD(I, J))
+      END
+      RECURSIVE SUBROUTINE SWAPS(N, A, B)
+      IF (N .EQ. 0) A = 7
+      IF (N .GT. 0) CALL SWAPS(N - 1, B, A)
+      END
+      SUBROUTINE CONFIG(TEXT, DT)
+      CHARACTER*(*) TEXT
+      NAMELIST /RUN/ DT
+      READ (TEXT, RUN)
+      END
       COMMON /MAIN/ K
       K = 42
       END
@@ -125,6 +138,7 @@ contains
 end submodule
 """
 NAMES = "setup apply area rim signof shout work touch turn main halve inspect cosine same handle second rank_of"
+NAMES += " igcd swaps config"
 
 
 @pytest.fixture(scope="module")
@@ -157,6 +171,12 @@ def test_old_declarations(k):
     assert w.tolist() == [0, 2, 2, 0]
     assert k.turn(2, 1) == 2j
     assert k.shout("hey") == "hey!"
+
+
+def test_only_what_may_be_written_comes_back(k):
+    assert k.igcd(12, 18) == 6
+    assert tuple(k.swaps(1, 1.0, 2.0)) == (1, 7)
+    assert k.config("&run dt=0.5 /", 1.0).dt == 0.5
 
 
 def test_a_program_without_a_header_runs(k):

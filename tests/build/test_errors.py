@@ -4,7 +4,15 @@ import pytest
 
 import fortlane
 
-GOOD = "module m\n  type :: t\n    real, allocatable :: x(:)\n  end type\ncontains\n  subroutine setup()\n  end subroutine\nend module\n"
+GOOD = """module m
+  type :: t
+    real, allocatable :: x(:)
+  end type
+contains
+  subroutine setup()
+  end subroutine
+end module
+"""
 
 
 @pytest.mark.parametrize(
@@ -31,7 +39,7 @@ def test_a_compiler_error_points_at_the_users_line_and_a_fix_is_seen(project):
         fortlane.load(manifest)
     (manifest.parent / "body.inc").write_text("n = 1\ncall absent(n)\n")
     for _ in range(2):
-        with pytest.raises(fortlane.BuildError, match="body.inc:2: nothing defines `absent`"):
+        with pytest.raises(fortlane.BuildError, match=r"body.inc:2: nothing defines `absent`"):
             fortlane.load(manifest)
     (manifest.parent / "body.inc").write_text("n = 5\n")
     assert fortlane.load(manifest).f(0) == 5
@@ -41,7 +49,7 @@ def test_without_a_compiler_the_message_says_how_to_install_one(project, monkeyp
     manifest = project('SOURCES("m.f90")', {"m.f90": GOOD})
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("FC", raising=False)
-    with pytest.raises(fortlane.BuildError, match="(?s)`gfortran` was not found.*install .*gfortran"):
+    with pytest.raises(fortlane.BuildError, match=r"(?s)`gfortran` was not found.*install .*gfortran"):
         fortlane.load(manifest)
 
 

@@ -260,7 +260,7 @@ def test_a_wrong_keyword_gets_a_hint(k):
 
 def test_overlap_is_refused_before_any_write(k):
     a = np.arange(6.0)
-    with pytest.raises(ValueError, match="`x` and `y`.*overlap"):
+    with pytest.raises(ValueError, match=r"`x` and `y`.*overlap"):
         k.axpy(3, 1.0, a[:3], a[2:5])
     assert a.tolist() == [0, 1, 2, 3, 4, 5]
     k.axpy(3, 1.0, a[:3], a[3:])
@@ -328,7 +328,7 @@ def test_logical_arrays_are_numpy_bools(k):
 
 def test_strings(k):
     assert tuple(k.shout(4, "hi")) == ("hi !", "hi  |")
-    with pytest.raises(ValueError, match="`text`.*at most 2"):
+    with pytest.raises(ValueError, match=r"`text`.*at most 2"):
         k.shout(2, "long")
     assert k.repeated("é", 3) == "ééé"
     assert k.repeated("x", 0) == ""

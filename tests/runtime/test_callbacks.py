@@ -116,7 +116,7 @@ def test_an_exception_leaves_fortran_and_the_library_goes_on(k):
         k.at_two(inner)
     with pytest.raises(TypeError, match="must return"):
         k.at_two(lambda x: None)
-    with pytest.raises(TypeError, match="`f`.*callable"):
+    with pytest.raises(TypeError, match=r"`f`.*callable"):
         k.at_two(3)
     assert k.at_two(abs) == 2
 

@@ -134,7 +134,7 @@ def test_a_failure_names_its_line_and_keeps_earlier_writes(k, how, line, text):
 
 
 def test_debug_checks_bounds(manifest):
-    with pytest.raises(fortlane.FortranError, match="risky.f90:27: Index '12'.*'marks'"):
+    with pytest.raises(fortlane.FortranError, match=r"risky.f90:27: Index '12'.*'marks'"):
         fortlane.load(manifest, debug=True).fail(12, np.zeros(2, bool))
 
 

@@ -123,7 +123,7 @@ class Declarer:
             pointer = "procedure(), pointer" if variable.has("pointer") else "external"
             self.lines += [f"{pointer} :: {name}", *[f"optional :: {name}"] * variable.has("optional")]
             return
-        length = of.length if isinstance(of.length, str) else "*"
+        length: str = of.length if isinstance(of.length, str) else "*"
         if of.length is not None and not isinstance(of.length, str) and (exact or constant_length(of) is not None):
             length = self.text(of.length)
         if length == "*" and variable.storage == "result":

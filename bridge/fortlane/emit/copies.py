@@ -29,14 +29,19 @@ class Copies:
         self._before: dict[Statement, list[str]] = defaultdict(list)
         self._after: dict[Statement, list[str]] = defaultdict(list)
         self._instead: dict[Statement, list[str]] = {}
+        self._dropped: set[Location] = set()
         self._appended: dict[Source, list[str]] = defaultdict(list)
 
     def insert_before(self, statement: Statement, lines: Iterable[str]) -> None:
         self._before[statement] += lines
 
     def insert_first(self, statement: Statement, lines: Iterable[str]) -> None:
-        """Before the statement, and before all that has been put there so far."""
+        """Ahead of whatever else goes before the statement."""
         self._before[statement][:0] = lines
+
+    def drop_lines(self, source: Source, places: Iterable[int]) -> None:
+        """Leave out these comment lines, by their index in the source."""
+        self._dropped.update(source.lines[place] for place in places)
 
     def insert_after(self, statement: Statement, lines: Iterable[str]) -> None:
         self._after[statement] += lines
@@ -77,6 +82,8 @@ class Copies:
     def render(self, source: Source) -> bytes:
         text, expected = [], None
         for at, line in self._lines(source):
+            if at in self._dropped:
+                continue
             if (at.file, at.line) != expected:
                 text.append(marker(at))
             text.append(line)

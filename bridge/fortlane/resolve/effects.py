@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from fortlane.errors import UnsupportedError
 from fortlane.ir import Apply, Assign, Associate, Body, Do, Invoke, Opaque, Procedure, Ref, Variable
@@ -12,18 +13,29 @@ from fortlane.ir.walk import statements, subexpressions
 def written_dummies(procedure: Procedure) -> frozenset[Variable]:
     """Of a pointer, this includes writes to its target."""
     dummies = frozenset(procedure.signature.dummies)
-    return _Effects(any(each.type.base == "procedure" for each in dummies)).written(procedure) & dummies
+    effects = _Effects(any(each.type.base == "procedure" for each in dummies))
+    return effects.settled(lambda: effects.written(procedure)) & dummies
 
 
 def written_variables(procedure: Procedure) -> frozenset[Variable]:
     """Everything that its own statements may write, its locals included."""
-    return frozenset(_Effects()._targets(procedure.body or ()))
+    effects = _Effects(has_callbacks=False)
+    return effects.settled(lambda: frozenset(effects._targets(procedure.body or ())))
 
 
 class _Effects:
     def __init__(self, has_callbacks: bool) -> None:
         self.has_callbacks = has_callbacks
         self.known: dict[Procedure, frozenset[Variable]] = {}
+        self.assumed: dict[Procedure, frozenset[Variable]] = {}
+
+    def settled(self, question: Callable[[], frozenset[Variable]]) -> frozenset[Variable]:
+        """A recursive call is taken to write what the round before found, until a round finds no more."""
+        while True:
+            answer = question()
+            if self.known == self.assumed:
+                return answer
+            self.assumed, self.known = self.known, {}
 
     def written(self, procedure: Procedure) -> frozenset[Variable]:
         """Of an internal procedure, this includes the host's variables."""
@@ -36,15 +48,14 @@ class _Effects:
                 or each.has("value")
                 or each.type.base == "procedure"
             }
-            # Assume the worst of a recursive call, and where there is no body to read.
-            self.known[procedure] = stated = frozenset(dummies) - fixed
+            found = stated = frozenset(dummies) - fixed  # the worst, for when there is no body to read
+            self.known[procedure] = self.assumed.get(procedure, frozenset())
             if any(each.intent in ("", "in") for each in stated) or "internal" in procedure.attributes:
-                try:
+                with suppress(UnsupportedError):
                     if procedure.body is not None:
-                        found = set(self._targets(procedure.body)) - fixed
-                        self.known[procedure] = frozenset(found | {each for each in stated if "out" in each.intent})
-                except UnsupportedError:
-                    pass
+                        sure = {each for each in stated if "out" in each.intent or each.has("listed", "volatile")}
+                        found = frozenset(sure.union(self._targets(procedure.body)) - fixed)
+            self.known[procedure] |= found
         return self.known[procedure]
 
     def _targets(self, body: Body) -> Iterator[Variable]:
@@ -53,6 +64,7 @@ class _Effects:
                 yield stmt.target.root if isinstance(stmt, Assign) else stmt.index
             elif isinstance(stmt, Opaque):
                 yield from stmt.may_write
+                yield from (each for each in stmt.mentions if each.storage == "dummy" and each.has("target"))
             elif isinstance(stmt, Associate):
                 inside = set(self._targets(stmt.body))
                 yield from (value.root for name, value in stmt.names if name in inside and isinstance(value, Ref))

@@ -40,9 +40,9 @@ class Codec:
         with np.errstate(all="ignore"):
             converted = given.astype(self.dtype, order="F")
         if self.base == "integer":
-            lost = np.any(converted != given)
+            lost = bool(np.any(converted != given))
         else:
-            lost = given.dtype.kind in "fc" and np.any(np.isinf(converted) & np.isfinite(given))
+            lost = given.dtype.kind in "fc" and bool(np.any(np.isinf(converted) & np.isfinite(given)))
         if lost:
             raise ValueError(f"{what} is out of the range of {self.title}.")
         return converted

@@ -169,7 +169,7 @@ def allocate(owner: object, name: str, *bounds: int | tuple[int, int]) -> Any:
         number, datum, what = owner._assignable(name)
         if not datum.dynamic or datum.deferred_length:
             raise TypeError(f"{what} {'needs a length' if datum.dynamic else 'is not allocatable'}. Assign a value.")
-        pairs = [tuple(map(operator.index, bound if np.iterable(bound) else (1, bound))) for bound in bounds]  # type: ignore[arg-type]
+        pairs = [tuple(map(operator.index, bound if np.iterable(bound) else (1, bound))) for bound in bounds]
         if len(pairs) != datum.rank or any(len(pair) != 2 for pair in pairs):
             raise ValueError(f"{what} has rank {datum.rank}. Give an extent or (lower, upper) for each dimension.")
         shape = tuple(max(upper - lower + 1, 0) for lower, upper in pairs)

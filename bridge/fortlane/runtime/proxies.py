@@ -56,7 +56,7 @@ class Member(NDArrayOperatorsMixin):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError(f"{self._title} has no view with the particle index first. Use `blocks`.")
-        values = np.empty(self.shape, self.dtype)
+        values: Array = np.empty(self.shape, self.dtype)
         for part, index, leading in self._pieces():
             values[part].reshape(*leading, *self.shape[1:])[...] = self._coder.decode(self._stored[index])
         values = values.astype(dtype or self.dtype, copy=False)

@@ -101,7 +101,8 @@ class RecordType:
         """The structured dtype with this type's layout. NumPy keeps a member's dimensions in reverse order."""
         if not self.owner.plain:
             raise TypeError(f"{self.members.title} has allocatable or pointer members, so it has no structured dtype.")
-        fields, end = {}, 0
+        fields: dict[str, tuple[np.dtype[Any], int]] = {}
+        end = 0
         for name, slot in [*self.offsets().items(), ("", Slot(self._blank.length))]:
             if self.owner.hides and slot.address > end:  # NumPy would not copy an unnamed gap
                 fields[f"_private_{end}"] = (np.dtype(f"V{slot.address - end}"), end)
@@ -111,10 +112,9 @@ class RecordType:
                 element = inner or codec(datum.base, datum.kind).storage(slot.length)
                 fields[name] = (np.dtype((element, slot.shape[::-1])) if slot.shape else element, slot.address)
                 end = slot.address + slot.length * math.prod(slot.shape)
-        formats, offsets = ([field[part] for field in fields.values()] for part in (0, 1))
-        return np.dtype(
-            {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": self.bytes.itemsize}
-        )
+        formats, offsets = [field[0] for field in fields.values()], [field[1] for field in fields.values()]
+        size = self.bytes.itemsize
+        return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size})
 
     def accept(self, value: object, what: str, polymorphic: bool = False) -> Records:
         """An object, an array or list of them, or a structured array, as an array over the same memory if possible."""
