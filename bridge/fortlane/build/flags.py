@@ -18,6 +18,11 @@ LINES = ["-gdwarf-4", "-g1", "-fno-crossjumping", "-fno-tree-tail-merge"]
 SHARED = ["-fPIC", "-fno-semantic-interposition", "-fdiagnostics-color=never", "-fno-diagnostics-show-caret"]
 NATIVE = ["-march=native", "-mprefer-vector-width=512"] if X86 else ["-mcpu=native"]
 KERNEL = ["-O2", *NATIVE, "-fopenmp", "-ftree-vectorize", "-fno-trapping-math", "-fno-math-errno"]
+# Threaded jumps turn a `merge` into branches, which vectorise badly or not at all.
+KERNEL += ["-fno-thread-jumps"]
+# These only shorten the build: few loops have a remainder, and lane arrays never alias.
+KERNEL += ["--param=vect-epilogues-nomask=0", "--param=sccvn-max-alias-queries-per-access=50"]
+KERNEL += ["--param=dse-max-alias-queries-per-store=16"]
 EXACT = ["-ffp-contract=off"]
 FAST = ["-ffp-contract=fast", "-freciprocal-math", "-fno-signed-zeros", "-fassociative-math"]
 # GCC fuses complex products in spite of -ffp-contract=off.
@@ -73,7 +78,7 @@ class Flags:
             "user": ["-O2", *own, *exact, *debug, "-fcheck=no-recursion"],
             "kernel": kernel,
             "complex": kernel if self.fast else [*kernel, *UNFUSED],
-            "call": ["-O1", *abi, *exact, *GENERATED],
+            "call": ["-O2", *abi, *exact, *GENERATED],
             "probe": ["-O0", *abi, *GENERATED],
             "support": ["-O2", "-fopenmp", *exact, *GENERATED],
             "glue": ["-O2", "-pthread", "-fno-plt", *["-mtls-dialect=gnu2"] * X86],

@@ -109,7 +109,12 @@ class _Printer:
             return f"({self.text(expr.args[0])})"
         if expr.name == "substring":
             return f"{self.text(expr.args[0])}({self.text(expr.args[1])}:{self.text(expr.args[2])})"
-        parameters = INTRINSICS[expr.name].parameters if expr.name in INTRINSICS else ()
+        if expr.name == "infinity":
+            bits = {4: "2139095040", 8: "9218868437227405312_8"}.get(expr.type.kind, "")
+            return f"transfer({bits}, 1.0_{expr.type.kind})" if bits else f"huge(1.0_{expr.type.kind})"
+        if expr.name not in INTRINSICS:  # a function of the run time
+            return f"fl_{expr.name}({', '.join(map(self.text, expr.args))})"
+        parameters = INTRINSICS[expr.name].parameters
         keywords = [parameter for parameter in parameters if parameter != "kind"]
         words = [
             f"{keywords[place]}={self.text(arg)}" if None in expr.args[:place] else self.text(arg)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fortlane.ir.expressions import Expr
     from fortlane.ir.statements import Body
 
-Base = Literal["integer", "real", "complex", "logical", "character", "derived", "procedure", "any"]
+Base = Literal["integer", "real", "complex", "logical", "character", "derived", "procedure", "any", "c_ptr"]
 Storage = Literal["local", "dummy", "result", "module", "common", "component"]
 NOWHERE = Location("", 0)
 
@@ -73,6 +73,11 @@ class Variable:
 
     def __repr__(self) -> str:
         return f"<{self.name}>"
+
+
+def scratch(name: str, of: Type, dims: tuple[Dim, ...] = (), at: Location = NOWHERE) -> Variable:
+    """A variable of the generated code, which lives within one iteration."""
+    return Variable(name, of, dims, attributes=frozenset({"scratch"}), at=at)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from fortlane.ir.entities import INTEGER, LOGICAL, Procedure, Type, Variable
+
+Path = tuple[Variable, ...]  # a variable and the components selected from it
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Ref:
 
     parts: tuple[Part, ...]
 
-    @property
+    @cached_property
     def root(self) -> Variable:
         return self.parts[0].variable
 
@@ -56,6 +59,15 @@ class Ref:
     @property
     def rank(self) -> int:
         return max(part.rank for part in self.parts)
+
+    @cached_property
+    def path(self) -> Path:
+        return tuple(part.variable for part in self.parts)
+
+    @cached_property
+    def indices(self) -> tuple[Expr, ...]:
+        """The subscripts of all its parts, once array syntax is gone."""
+        return tuple(each for part in self.parts for each in part.subscripts if not isinstance(each, Range))
 
 
 @dataclass(frozen=True)
@@ -69,6 +81,13 @@ class Apply:
     args: tuple[Expr | None, ...]
     type: Type
     rank: int = 0
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.name, self.args))
+
+    def __hash__(self) -> int:
+        return self._hash
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
+from itertools import product
 from typing import Any
 
-from fortlane.ir.entities import INTEGER, LOGICAL, Type, Variable
-from fortlane.ir.expressions import FALSE, TRUE, Apply, Array, Const, Expr, ImpliedDo, Range, Ref
+from fortlane.ir.entities import INTEGER, LOGICAL, OFFSET, Type, Variable
+from fortlane.ir.expressions import FALSE, TRUE, Apply, Array, Const, Expr, ImpliedDo, Part, Path, Range, Ref
 from fortlane.ir.intrinsics import COMPARISONS, CONNECTIVES
 from fortlane.ir.walk import rewrite
 
@@ -171,6 +173,46 @@ def all_of(tests: Iterable[Expr]) -> Expr:
 
 def any_of(tests: Iterable[Expr]) -> Expr:
     return chain(".or.", [FALSE, *dict.fromkeys(tests)])
+
+
+def bounds_of(whole: Ref) -> list[tuple[Expr, Expr]]:
+    """The bounds of the array that ends a designator: constants where declared so, else inquiries."""
+    array = whole.parts[-1].variable
+
+    def bound(name: str, declared: Expr | None, place: int) -> Expr:
+        if declared is not None and (isinstance(declared, Const) or array.has("scratch")):
+            return declared
+        return Apply(name, (whole, Const(place)), OFFSET)
+
+    return [(bound("lbound", d.lower, n), bound("ubound", d.upper, n)) for n, d in enumerate(array.dims, 1)]
+
+
+def all_bounds(element: Ref) -> list[tuple[Expr, Expr]]:
+    """The bounds that go with each of its subscripts."""
+    wholes = (Ref((*element.parts[:n], Part(part.variable))) for n, part in enumerate(element.parts))
+    return [pair for whole in wholes for pair in bounds_of(whole)]
+
+
+def has_unknown_size(array: Variable) -> bool:
+    """Old codes declare such a dummy as `a(1)` as well as `a(*)`."""
+    last = array.dims[-1] if array.dims else None
+    return last is not None and (
+        last.assumed_size or (array.storage == "dummy" and integer(last.upper) == 1 == integer(last.lower))
+    )
+
+
+def constant_size(variable: Variable) -> int | None:
+    bounds = None if has_unknown_size(variable) else constant_bounds(variable)
+    return None if bounds is None else math.prod(max(0, upper - lower + 1) for lower, upper in bounds)
+
+
+def points(bounds: Sequence[tuple[int, int]]) -> Iterator[tuple[int, ...]]:
+    """All the subscripts within these bounds, in array element order."""
+    return (place[::-1] for place in product(*(range(lower, upper + 1) for lower, upper in reversed(bounds))))
+
+
+def path_name(path: Path) -> str:
+    return "%".join(variable.name.removesuffix(" (flat)") for variable in path)
 
 
 def constant_bounds(variable: Variable) -> list[tuple[int, int]] | None:

@@ -76,6 +76,7 @@ _ROWS: tuple[tuple[str, str, str, Family], ...] = (
     ("kind precision range digits radix bit_size minexponent maxexponent storage_size", "x", "integer", "inquiry"),
     ("selected_real_kind", "p r radix", "integer", "inquiry"),
     ("selected_int_kind", "r", "integer", "inquiry"),
+    ("selected_char_kind", "name", "integer", "inquiry"),
 )
 INTRINSICS = {
     name: Intrinsic(tuple(parameters.split()), result, family)
@@ -125,7 +126,7 @@ DOUBLES = {"dble": "real", "dfloat": "real", "dcmplx": "cmplx"}
 _OTHERS = """amax0 amin0 max1 min1 dprod transfer pack unpack eoshift findloc repeat new_line lge lgt lle llt null iall
     iany iparity parity maskl maskr merge_bits dshiftl dshiftr bge bgt ble blt bessel_jn bessel_yn is_contiguous rank
     loc sizeof c_sizeof c_loc c_funloc c_associated is_iostat_end is_iostat_eor same_type_as extends_type_of lnblnk
-    selected_char_kind command_argument_count iargc complex sind cosd tand cotan"""
+    command_argument_count iargc complex sind cosd tand cotan"""
 OTHERS = frozenset(_OTHERS.split())
 
 ARITHMETIC = ("+", "-", "*", "/", "**")

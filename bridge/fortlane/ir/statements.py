@@ -125,5 +125,26 @@ class Opaque:
     may_write: tuple[Variable, ...] = ()
 
 
-Stmt = Assign | If | Do | Repeat | Block | Exit | Call | Where | Associate | Forget | Output | Stop | Opaque
+@dataclass(frozen=True, eq=False)
+class Record:
+    """Log these values, for the statement numbered `site` to use later, in the serial order."""
+
+    at: Location
+    site: int
+    values: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Lanes:
+    """A loop over the lanes of one vector. `private` holds the variables that live within one lane's trip."""
+
+    at: Location
+    simd: bool
+    body: Body
+    private: tuple[Variable, ...] = ()
+    padded: bool = False  # it also runs the spare lanes of the last register
+
+
+_Written = Assign | If | Do | Repeat | Block | Exit | Call | Where | Associate | Forget | Output | Stop | Opaque
+Stmt = _Written | Record | Lanes
 Body = tuple[Stmt, ...]

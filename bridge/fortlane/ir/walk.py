@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, cast
+from functools import wraps
+from operator import is_
+from typing import Any, TypeVar, cast
 
 from fortlane.ir.entities import Variable
-from fortlane.ir.expressions import Apply, Array, Const, Expr, ImpliedDo, Invoke, Part, Range, Ref, Structure
+from fortlane.ir.expressions import Apply, Array, Const, Expr, ImpliedDo, Invoke, Part, Path, Range, Ref, Structure
 from fortlane.ir.statements import (
     Assign,
     Associate,
@@ -16,9 +18,12 @@ from fortlane.ir.statements import (
     Call,
     Do,
     Exit,
+    Forget,
     If,
     Label,
+    Lanes,
     Output,
+    Record,
     Repeat,
     Stmt,
     Stop,
@@ -26,6 +31,7 @@ from fortlane.ir.statements import (
 )
 
 Rewrite = Callable[[Expr], Expr]
+INQUIRIES = ("size", "lbound", "ubound", "allocated", "associated", "present")
 
 # The fields of each node that hold expressions, alone or in tuples.
 _FIELDS: dict[type, tuple[str, ...]] = {
@@ -45,43 +51,65 @@ _FIELDS: dict[type, tuple[str, ...]] = {
     Associate: ("names",),
     Output: ("unit", "format", "items"),
     Stop: ("code",),
+    Record: ("values",),
 }
-_EXPRESSIONS = (Const, Ref, Apply, Invoke, Array, Structure)
+_EXPRESSIONS = {Const, Ref, Apply, Invoke, Array, Structure}
+N = TypeVar("N")
+T = TypeVar("T")
 
 
-def _within(value: Any) -> Iterator[Expr]:
-    for item in value if isinstance(value, tuple) else [getattr(value, name) for name in _FIELDS.get(type(value), ())]:
-        if isinstance(item, _EXPRESSIONS):
-            yield item
-        else:
-            yield from _within(item)
+def _remembered(compute: Callable[[N], T]) -> Callable[[N], T]:
+    """Nodes never change, so each keeps what was found out about it. Passes ask the same again and again."""
+    key = compute.__name__
+
+    @wraps(compute)
+    def cached(node: N) -> T:
+        known: dict[str, T] = node.__dict__
+        if key not in known:
+            known[key] = compute(node)
+        return known[key]
+
+    return cached
 
 
-def expressions(node: Stmt | Expr) -> Iterator[Expr]:
+def _within(value: Any) -> list[Expr]:
+    found = []
+    for item in value if type(value) is tuple else [getattr(value, name) for name in _FIELDS.get(type(value), ())]:
+        if type(item) in _EXPRESSIONS:
+            found.append(item)
+        elif item is not None:
+            found += _within(item)
+    return found
+
+
+@_remembered
+def expressions(node: Stmt | Expr) -> tuple[Expr, ...]:
     """The expressions directly in a statement (not in its bodies) or in an expression."""
-    return _within(node)
+    return tuple(_within(node))
 
 
-def subexpressions(node: Stmt | Expr) -> Iterator[Expr]:
+@_remembered
+def subexpressions(node: Stmt | Expr) -> tuple[Expr, ...]:
     """Every expression in it, at any depth, itself included."""
-    pending = [node] if isinstance(node, _EXPRESSIONS) else list(_within(node))
-    while pending:
-        yield (expr := pending.pop())
-        pending += _within(expr)
+    found = [cast(Expr, node)] if type(node) in _EXPRESSIONS else []
+    for child in expressions(node):
+        found += subexpressions(child)
+    return tuple(found)
 
 
 def _rebuilt(value: Any, change: Rewrite) -> Any:
-    def one(item: Any) -> Any:
-        return change(item) if isinstance(item, _EXPRESSIONS) else _rebuilt(item, change)
-
-    if isinstance(value, tuple):
-        return tuple(map(one, value))
-    names = _FIELDS.get(type(value))
-    return replace(value, **{name: one(getattr(value, name)) for name in names}) if names else value
+    """The same object, if nothing in it changes."""
+    is_tuple = type(value) is tuple
+    names = () if is_tuple else _FIELDS.get(type(value), ())
+    old = value if is_tuple else [getattr(value, name) for name in names]
+    new = [change(item) if type(item) in _EXPRESSIONS else item and _rebuilt(item, change) for item in old]
+    if all(map(is_, old, new)):
+        return value
+    return tuple(new) if is_tuple else replace(value, **dict(zip(names, new, strict=True)))
 
 
 def map_children(expr: Expr, change: Rewrite) -> Expr:
-    return cast(Expr, _rebuilt(expr, change))
+    return cast(Expr, _rebuilt(expr, change)) if expressions(expr) else expr
 
 
 def map_expressions(stmt: Stmt, change: Rewrite) -> Stmt:
@@ -90,27 +118,38 @@ def map_expressions(stmt: Stmt, change: Rewrite) -> Stmt:
 
 def rewrite(expr: Expr, change: Rewrite) -> Expr:
     """Apply `change` to every subexpression, the innermost first."""
-    return change(map_children(expr, lambda child: rewrite(child, change)))
+
+    def visit(inner: Expr) -> Expr:
+        return change(_rebuilt(inner, visit) if expressions(inner) else inner)
+
+    return visit(expr)
 
 
 def bodies(stmt: Stmt) -> tuple[Body, ...]:
     if isinstance(stmt, If | Where):
         return stmt.then, stmt.otherwise
-    return (stmt.body,) if isinstance(stmt, Do | Repeat | Block | Associate) else ()
+    return (stmt.body,) if isinstance(stmt, Do | Repeat | Block | Associate | Lanes) else ()
 
 
 def map_bodies(stmt: Stmt, change: Callable[[Body], Body]) -> Stmt:
     if isinstance(stmt, If | Where):
         return replace(stmt, then=change(stmt.then), otherwise=change(stmt.otherwise))
-    return replace(stmt, body=change(stmt.body)) if isinstance(stmt, Do | Repeat | Block | Associate) else stmt
+    return replace(stmt, body=change(stmt.body)) if isinstance(stmt, Do | Repeat | Block | Associate | Lanes) else stmt
 
 
-def statements(body: Iterable[Stmt]) -> Iterator[Stmt]:
+def statements(body: Iterable[Stmt]) -> list[Stmt]:
     """Every statement, at any depth, in the order of the text."""
+    found: list[Stmt] = []
     for stmt in body:
-        yield stmt
-        for inner in bodies(stmt):
-            yield from statements(inner)
+        found.append(stmt)
+        if type(stmt) is not Assign:
+            found += _nested(stmt)
+    return found
+
+
+@_remembered
+def _nested(stmt: Stmt) -> list[Stmt]:
+    return [each for body in bodies(stmt) for each in statements(body)]
 
 
 def transform(body: Body, change: Callable[[Stmt], Iterable[Stmt]]) -> Body:
@@ -123,8 +162,9 @@ def rewrite_all(body: Body, change: Rewrite) -> Body:
     return transform(body, lambda stmt: [map_expressions(stmt, lambda expr: rewrite(expr, change))])
 
 
-def references(node: Stmt | Expr) -> Iterator[Ref]:
-    return (expr for expr in subexpressions(node) if isinstance(expr, Ref))
+@_remembered
+def references(node: Stmt | Expr) -> tuple[Ref, ...]:
+    return tuple(expr for expr in subexpressions(node) if isinstance(expr, Ref))
 
 
 def inputs(stmt: Stmt) -> list[Expr]:
@@ -132,19 +172,41 @@ def inputs(stmt: Stmt) -> list[Expr]:
     return [*expressions(stmt.target), stmt.value] if isinstance(stmt, Assign) else list(expressions(stmt))
 
 
-def variables(*exprs: Expr) -> set[Variable]:
-    return {found.root for expr in exprs for found in references(expr)}
+@_remembered
+def loads(expr: Expr) -> tuple[Ref, ...]:
+    """The references whose values an expression needs. Asking for an array's bounds reads none of its elements."""
+    inquiry = isinstance(expr, Apply) and expr.name in INQUIRIES
+    found = [expr] if isinstance(expr, Ref) else []
+    for child in expressions(expr):
+        for inner in expressions(child) if inquiry and isinstance(child, Ref) else (child,):
+            found += loads(inner)
+    return tuple(found)
 
 
-def reads(stmt: Stmt) -> set[Variable]:
+@_remembered
+def _roots(expr: Expr) -> frozenset[Variable]:
+    return frozenset(found.root for found in loads(expr))
+
+
+def variables(*exprs: Expr) -> frozenset[Variable]:
+    return _roots(exprs[0]) if len(exprs) == 1 else frozenset().union(*map(_roots, exprs))
+
+
+@_remembered
+def reads(stmt: Stmt) -> frozenset[Variable]:
     """The variables that a statement reads, apart from its bodies."""
     return variables(*inputs(stmt))
 
 
 def written(body: Iterable[Stmt]) -> set[Variable]:
-    """The targets of assignments, and loop indices."""
-    found = (stmt for stmt in statements(body) if isinstance(stmt, Assign | Do))
-    return {stmt.target.root if isinstance(stmt, Assign) else stmt.index for stmt in found}
+    """The targets of assignments, loop indices, and the scratch copies that a subroutine is given."""
+    found: set[Variable] = set()
+    for stmt in statements(body):
+        if isinstance(stmt, Assign | Do):
+            found.add(stmt.target.root if isinstance(stmt, Assign) else stmt.index)
+        elif isinstance(stmt, Call):
+            found.update(arg.root for arg in stmt.invoke.args if isinstance(arg, Ref) and arg.root.has("scratch"))
+    return found
 
 
 def mentioned(body: Iterable[Stmt]) -> list[Variable]:
@@ -161,3 +223,25 @@ def escapes(body: Iterable[Stmt]) -> set[Label]:
     """The blocks around `body` that it may leave."""
     inside = list(statements(body))
     return {s.label for s in inside if isinstance(s, Exit)} - {s.label for s in inside if isinstance(s, Block)}
+
+
+def substitute(body: Body, variables: Mapping[Variable, Variable]) -> Body:
+    """Put other variables in the place of these."""
+
+    def renamed(expr: Expr) -> Expr:
+        if isinstance(expr, Ref) and expr.root in variables:
+            return Ref((Part(variables[expr.root], expr.parts[0].subscripts), *expr.parts[1:]))
+        return expr
+
+    def declared(stmt: Stmt) -> list[Stmt]:
+        if isinstance(stmt, Forget):
+            return [replace(stmt, variables=tuple(variables.get(each, each) for each in stmt.variables))]
+        return [replace(stmt, index=variables.get(stmt.index, stmt.index)) if isinstance(stmt, Do) else stmt]
+
+    return transform(rewrite_all(body, renamed), declared)
+
+
+def passed_by_address(body: Body) -> set[Path]:
+    """What goes to procedures that were not inlined. They may reach past the element that they are given."""
+    calls = (expr for stmt in statements(body) for expr in subexpressions(stmt) if isinstance(expr, Invoke))
+    return {arg.path for call in calls for arg in call.args if isinstance(arg, Ref)}

@@ -107,11 +107,7 @@ def opaque(scope: Scope, statement: Statement, text: str, reason: str, writes_al
     keyword = None if is_assignment(text.lower()) else _KEYWORDS.match(text.lower())
     word, rest = (keyword[0], text[keyword.end() :]) if keyword else ("", text)
     names = names_in(rest)
-    if (
-        writes_all
-        or word in ("call", "forall", "inquire", "include")
-        or any(_is_procedure(scope, n) for n in names)
-    ):
+    if writes_all or word in ("call", "forall", "inquire", "include") or any(_is_procedure(scope, n) for n in names):
         targets = names
     elif word:
         targets = _written_by(scope, word, rest)
@@ -173,6 +169,8 @@ def define_statement_function(scope: Scope, statement: Statement) -> bool:
     if head is None:
         return False
     at = statement.at
+    if isinstance(known := scope.entities.get(head[1]), Procedure) and "statement" in known.attributes:
+        return True
     try:
         named = scope.variable(head[1], at)
         if named.dims:

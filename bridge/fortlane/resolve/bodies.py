@@ -57,6 +57,13 @@ def lower_body(scope: Scope) -> Body:
     return without_stray_jumps(_block(scope.unit.header.at, reader.returned, structure(items)))
 
 
+def first_action(scope: Scope) -> Statement:
+    """The statement that follows the specification part."""
+    reader = _Reader(scope)
+    reader.skip_specification()
+    return (*reader.statements, scope.unit.contains or scope.unit.end)[reader.place]
+
+
 def _block(at: Location, label: Label, body: Body) -> Body:
     return (Block(at, label, body),) if label in escapes(body) else body
 

@@ -24,6 +24,7 @@ _REAL_MODELS = {  # kind: precision, range, digits, minexponent, maxexponent
     10: (18, 4931, 64, -16381, 16384),
     16: (33, 4931, 113, -16381, 16384),
 }
+_CHARACTER_KINDS = {"default": 1, "ascii": 1, "iso_10646": 4}
 _MODEL_NAMES = ("precision", "range", "digits", "minexponent", "maxexponent")
 _INTEGER_RANGES = {1: 2, 2: 4, 4: 9, 8: 18, 16: 38}
 
@@ -94,7 +95,9 @@ def _inquiry(name: str, given: dict[str, Expr], result: Type) -> Expr | None:
             if base == "integer"
             else Apply(name, (Const("1.0", result),), result)
         )
-    if name.startswith("selected_"):
+    if name == "selected_char_kind":
+        value = _CHARACTER_KINDS.get(str(first.value).lower()) if isinstance(first, Const) else None
+    elif name.startswith("selected_"):
         wanted = {keyword: integer(argument) for keyword, argument in given.items()}
         digits, exponent = wanted.get("p") or 0, wanted.get("r") or 0
         models = _REAL_MODELS if "real" in name else {each: (0, most) for each, most in _INTEGER_RANGES.items()}

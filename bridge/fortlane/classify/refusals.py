@@ -1,0 +1,73 @@
+"""The words for a loop that cannot be proved safe."""
+
+from __future__ import annotations
+
+from fortlane.errors import UnsafeKernelError
+from fortlane.flow.accesses import Access, is_unknown
+from fortlane.inline.externals import spelling
+from fortlane.ir import Stmt
+from fortlane.ir.fold import path_name
+from fortlane.read.manifest import Entry
+
+LEAVE = "Otherwise list the routine as a ROUTINE."
+
+
+def name_of(access: Access) -> str:
+    return path_name(access.ref.path)
+
+
+def _promise(entry: Entry, kind: str, access: Access) -> str:
+    return f"add {kind}=({name_of(access).rpartition('%')[2]}) to {spelling(entry)}."
+
+
+def carried(entry: Entry, read: Access) -> UnsafeKernelError:
+    return UnsafeKernelError(
+        f"`{name_of(read)}` is read before this iteration has written it, "
+        "so it carries a value from one iteration to the next.",
+        read.stmt.at,
+        f"If every iteration sets it first, {_promise(entry, 'private', read)}",
+    )
+
+
+def shared_element(entry: Entry, write: Access, other: Access) -> UnsafeKernelError:
+    name, indirect = name_of(write), any(is_unknown(atom) for each in write.subscripts for atom in each.atoms)
+    if other is write or other.is_write:
+        cause = f"two iterations may write the same element of `{name}`" + (
+            ", since its subscript is computed." * indirect or "."
+        )
+    else:
+        where = "" if other.stmt.at == write.stmt.at else f" at {other.stmt.at}"
+        cause = f"one iteration may write an element of `{name}` that another reads{where}."
+    remedy = f"If each iteration keeps to elements of its own, {_promise(entry, 'independent', write)} {LEAVE}"
+    return UnsafeKernelError(cause, write.stmt.at, remedy)
+
+
+def used_while_accumulated(entry: Entry, use: Access, update: Access) -> UnsafeKernelError:
+    return UnsafeKernelError(
+        f"`{name_of(use)}` is accumulated at {update.stmt.at}, and also {'written' if use.is_write else 'read'} here, "
+        "so the result depends on the order of the iterations.",
+        use.stmt.at,
+        "Move this use out of the loop. "
+        + (
+            f"If each iteration keeps to elements of its own, {_promise(entry, 'independent', use)}"
+            if use.subscripts
+            else LEAVE
+        ),
+    )
+
+
+def through_pointer(entry: Entry, access: Access, other: Access) -> UnsafeKernelError:
+    meets = "the same memory" if other.ref.path == access.ref.path else f"the memory of `{name_of(other)}`"
+    return UnsafeKernelError(
+        f"`{name_of(access)}` is reached through a pointer, so in two iterations it may be {meets}.",
+        access.stmt.at,
+        f"If it never is, {_promise(entry, 'independent', access)}",
+    )
+
+
+def stray_output(stmt: Stmt) -> UnsafeKernelError:
+    return UnsafeKernelError(
+        "this `print` or `write` would appear in another order in a parallel loop.",
+        stmt.at,
+        f"Output is allowed just before a `stop`; move any other out of the loop. {LEAVE}",
+    )

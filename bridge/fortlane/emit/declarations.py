@@ -1,0 +1,118 @@
+"""Declarations for self-contained code: its own copies of the user's constants, types and interfaces."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+
+from fortlane.emit.fortran import expression, type_name
+from fortlane.emit.names import Namer
+from fortlane.errors import UnsupportedError
+from fortlane.ir import Array, Const, DerivedType, Expr, ImpliedDo, Invoke, Procedure, Type, Variable
+from fortlane.ir.fold import constant_bounds
+from fortlane.ir.walk import references, subexpressions
+from fortlane.resolve.program import Program
+
+
+class Declarations:
+    """`entered` holds the components through which the code reaches other objects. `lines` is in dependency order."""
+
+    def __init__(self, program: Program, names: Namer, entered: Collection[str]) -> None:
+        self.program, self.names, self.entered = program, names, entered
+        self.lines: list[str] = []
+        self._done: set[object] = set()
+
+    def _is_new(self, thing: object) -> bool:
+        new = thing not in self._done
+        self._done.add(thing)
+        return new
+
+    def type_of(self, of: Type) -> str:
+        if of.derived:
+            self._derived(of.derived)
+            return f"type({self.names.of(of.derived, of.derived.name)})"
+        if of.base == "character" and not isinstance(of.length, Const):
+            raise UnsupportedError("a string whose length is not a constant")
+        return type_name(of)
+
+    def needs(self, exprs: Iterable[Expr | None]) -> None:
+        for expr in (inner for each in exprs if each for inner in subexpressions(each)):
+            if isinstance(expr, Invoke) and isinstance(expr.procedure, Procedure):
+                self._external(expr.procedure, expr.type)
+            elif isinstance(expr, Array):
+                self._indices(expr.items)
+        for each in (found.root for each in exprs if each for found in references(each)):
+            if each.has("parameter"):
+                self._constant(each)
+
+    def _indices(self, items: Iterable[Expr | ImpliedDo]) -> None:
+        for item in items:
+            if isinstance(item, ImpliedDo) and self._is_new(item.index):
+                self.lines.append(f"{type_name(item.index.type)} :: {self.names(item.index)}")
+                self._indices(item.items)
+
+    def shape(self, variable: Variable) -> str:
+        """Of an explicit-shape array."""
+        self.needs([bound for dim in variable.dims for bound in (dim.lower, dim.upper)])
+        spans = []
+        for dim in variable.dims:
+            lower, upper = (expression(each, self.names) if each else "" for each in (dim.lower, dim.upper))
+            spans.append(upper if lower == "1" else f"{lower}:{upper}")
+        return f"({', '.join(spans)})" if spans else ""
+
+    def _constant(self, constant: Variable) -> None:
+        if not self._is_new(constant):
+            return
+        if constant.initial is None or constant.type.derived:
+            raise UnsupportedError(f"the value of the constant `{constant.name}`", constant.at)
+        self.needs([constant.initial])
+        value, bounds = expression(constant.initial, self.names), constant_bounds(constant)
+        if bounds and len(bounds) > constant.initial.rank == 1:  # DATA lists the elements in order
+            value = f"reshape({value}, [{', '.join(str(upper - lower + 1) for lower, upper in bounds)}])"
+        declared = f"{self.type_of(constant.type)}, parameter :: {self.names(constant)}{self.shape(constant)}"
+        self.lines.append(f"{declared} = {value}")
+
+    def _derived(self, derived: DerivedType) -> None:
+        """The same components in the same order give the same layout, whose size is checked at run time."""
+        if not self._is_new(derived):
+            return
+        name, parent = self.names.of(derived, derived.name), derived.parent
+        own = derived.components[len(parent.components) if parent else 0 :]
+        extends = f", extends({self.type_of(Type('derived', derived=parent))[5:-1]})" if parent else ""
+        members = [f"  {self._component(each)}" for each in own]
+        self.lines += [f"type{extends} :: {name}", *members, f"end type {name}"]
+
+    def _component(self, component: Variable) -> str:
+        of = component.type
+        if of.base == "procedure":
+            return f"procedure(), pointer, nopass :: {component.name}"
+        indirect = next((word for word in ("allocatable", "pointer") if component.has(word)), None)
+        if not indirect:
+            return f"{self.type_of(of)} :: {component.name}{self.shape(component)}"
+        if of.base == "any" or of.length == ":":
+            spelt = "class(*)" if of.base == "any" else "character(len=:)"
+        else:
+            spelt = "type(fl_opaque)" if of.derived and component.name not in self.entered else self.type_of(of)
+        spelt = spelt.replace("type(", "class(") if of.polymorphic else spelt
+        return f"{spelt}, {indirect} :: {component.name}" + (
+            f"({', '.join(':' * len(component.dims))})" if component.dims else ""
+        )
+
+    def _external(self, procedure: Procedure, result: Type) -> None:
+        if not self._is_new(procedure):
+            return
+        name = procedure.name
+        if "sourceless" in procedure.attributes:
+            self.lines.append(
+                f"external :: {name}" if result.base == "any" else f"{type_name(result)}, external :: {name}"
+            )
+            return
+        header = self.program.unit_of(procedure).header.text
+        binding = re.search(r"""bind\s*\(\s*c\s*(,\s*name\s*=\s*(['"])\w*\2\s*)?\)""", header, re.IGNORECASE)
+        kind, dummies = "subroutine" if result.base == "any" else "function", procedure.signature.dummies
+        lines = [f"{kind} {name}({', '.join(each.name for each in dummies)}) {binding[0] if binding else ''}"]
+        for each in dummies:
+            of = "character(len=*)" if each.type.base == "character" and not binding else type_name(each.type)
+            lines.append(f"  {of}{', value' * each.has('value')} :: {each.name}{'(*)' * bool(each.dims)}")
+        lines += [f"  {type_name(result)} :: {name}"] * (kind == "function")
+        self.lines += ["interface", *(f"  {line}" for line in (*lines, f"end {kind}")), "end interface"]

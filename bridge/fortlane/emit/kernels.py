@@ -1,0 +1,186 @@
+"""The module of one parallel loop: its scalar and vector-length routines, and the tasks around them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from fortlane.emit.declarations import Declarations
+from fortlane.emit.fortran import type_name
+from fortlane.emit.names import Namer
+from fortlane.emit.routines import Routine, all_expressions, needed_by, slot_names
+from fortlane.emit.views import Views, existence, share
+from fortlane.flow.cost import cost, work
+from fortlane.flow.safety import is_safe
+from fortlane.ir import LOGICAL, OFFSET, Assign, Invoke, Part, Ref, Type, Variable, ref, scratch
+from fortlane.ir.fold import all_bounds, all_of
+from fortlane.ir.walk import references, subexpressions, variables, written
+from fortlane.lanes.widen import Widened
+from fortlane.outline.kernel import Kernel
+from fortlane.outline.sharing import with_stamps
+from fortlane.resolve.program import Program
+from fortlane.templating import render
+
+_MERGES = {
+    "sum": "{0} + {1}",
+    "min": "min({0}, {1})",
+    "max": "max({0}, {1})",
+    "and": "{0} .and. {1}",
+    "or": "{0} .or. {1}",
+}
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What `auto` should know of a kernel. `grain` is the number of iterations in one vector."""
+
+    grain: int
+    has_lanes: bool
+    prefers_lanes: bool
+    prefers_original: bool
+
+
+class KernelModule:
+    def __init__(self, name: str, kernel: Kernel, widened: Widened, program: Program) -> None:
+        self.name, self.kernel, self.widened = name, kernel, widened
+        self.scalar = with_stamps((kernel.loop,), kernel.stamps)
+        self.vector = widened.body if widened.notes and kernel.loop.at not in widened.scalar else ()
+        changing, at = written([kernel.loop]), kernel.loop.at
+        estimate = work(
+            kernel.loop.body, lambda n: is_safe(n) and not any(v in changing or v.has("scratch") for v in variables(n))
+        )
+        self.safe, self.cost = scratch("safe", LOGICAL), scratch("cost", OFFSET)
+        self.checks = (
+            Assign(at, ref(self.safe), all_of(kernel.guards)),
+            Assign(at, ref(self.cost), estimate.expression(OFFSET)),
+        )
+        everything = (*self.scalar, *self.vector, *self.checks, *kernel.log.sites)
+        index = kernel.source.loop.index
+        aliased = index.storage != "local" or index.has("equivalenced", "target")
+        self.views = Views.of(kernel, [*needed_by(everything), *([index] if aliased else []), *kernel.copies])
+        paths = [found.path for expr in all_expressions(everything) for found in references(expr)]
+        paths += [kernel.captures.members[each].path for each in self.views.members]
+        called = [
+            e.procedure.name
+            for expr in all_expressions(everything)
+            for e in subexpressions(expr)
+            if isinstance(e, Invoke)
+        ]
+        self.module = Declarations(program, Namer([*called, name]), {each.name for path in paths for each in path[1:]})
+        self.module.needs(
+            [*all_expressions(everything), *(kernel.captures.members[each] for each in self.views.members)]
+        )
+        for variable in (*self.views.all, *needed_by(everything)):
+            if variable.type.derived:
+                self.module.type_of(variable.type)
+
+    def traits(self, grain: int, prefers_original: bool) -> Traits:
+        gains = bool(self.vector) and 10 * cost(self.vector) < 8 * cost(self.scalar)
+        return Traits(grain, bool(self.vector), gains, prefers_original)
+
+    def text(self, title: str, launcher: str, sharers: list[str], traits: Traits) -> str:
+        """`sharers` are the routines, in the user's modules, that fill in the views of module data."""
+        routines = [self._resolve(), self._check(), self._routine("threads", "One iteration at a time.")]
+        routines[-1].run(self.scalar)
+        if self.vector:
+            routines.append(self._routine("lanes", "One vector of iterations at a time."))
+            routines[-1].run(self.vector)
+        routines += [self._replay()] if self.kernel.log.sites else []
+        record: Counter[Type] = Counter()
+        for slots in self.kernel.log.slots:
+            record |= Counter(slot.type for slot in slots)
+        copies, gathered = self._copies(), self.widened.gathered
+        return render(
+            "emit/kernel.f90",
+            title=title,
+            name=self.name,
+            launcher=launcher,
+            sharers=sharers,
+            traits=traits,
+            declarations=self.module.lines,
+            routines={routine.name: routine for routine in routines},
+            views=[(self.views.usage(each, each in gathered), each.name) for each in self.views.all],
+            pointers=[self.module.type_of(each.type) for each in self.views.all],
+            arguments=self._arguments,
+            record=[f"{type_name(of)} :: {of.base}{of.kind}({count})" for of, count in record.items()],
+            logs=bool(self.kernel.log.sites),
+            appends=bool(self.kernel.roles.appends.deferred),
+            copies=copies,
+        )
+
+    def _arguments(self, routine: Routine) -> list[str]:
+        return [f"fl_{self.views.number(each)}" + ("" if each.dims else "(1)") for each in routine.arguments]
+
+    def _routine(self, name: str, purpose: str) -> Routine:
+        return Routine(name, purpose, self.views, self.module)
+
+    def _resolve(self) -> Routine:
+        routine, views = (
+            self._routine("resolve", "Checks the layouts, and finds the components that the loop uses."),
+            self.views,
+        )
+        for each in views.roots:
+            routine.take(each, False)
+            if not each.type.polymorphic or each.dims:
+                differs = f"{routine.view(each)}%bytes /= storage_size({routine.names(each)})/8"
+                routine.add(f"if ({routine.view(each)}%exists .and. {differs}) fl_job%safe = .false.")
+        routine.add("if (.not. fl_job%safe) return")
+        for each in views.members:
+            whole = self.kernel.captures.members[each]
+            conditions = [f"{routine.view(whole.root)}%exists"]
+            for count, part in enumerate(whole.parts, 1):
+                array = Ref((*whole.parts[: count - 1], Part(part.variable)))
+                conditions += existence(part.variable, routine.text(array)) if count > 1 else []
+                spans = all_bounds(array)[-len(part.subscripts) :]
+                for subscript, (lower, upper) in zip(Ref((part,)).indices, spans, strict=False):
+                    at = routine.text(subscript)
+                    conditions.append(f"{at} >= {routine.text(lower)} .and. {at} <= {routine.text(upper)}")
+            routine.add(*share(routine.view(each), whole.parts[-1].variable, routine.text(whole), conditions))
+        for each in (array for array in (*views.roots, *views.members) if array.has("guessed")):
+            ends = ((end, n, getattr(dim, end)) for n, dim in enumerate(each.dims, 1) for end in ("lower", "upper"))
+            wrong = " .or. ".join(f"{routine.view(each)}%{end}({n}) /= {routine.text(at)}" for end, n, at in ends if at)
+            routine.add(f"if ({routine.view(each)}%exists .and. ({wrong})) fl_job%safe = .false.")
+        for variable, stamps in self.kernel.stamps.items():
+            routine.add(f"{routine.view(stamps)} = {routine.view(variable)}", f"{routine.view(stamps)}%bytes = 4")
+        return routine
+
+    def _check(self) -> Routine:
+        routine = self._routine("check", "Whether the iterations are independent for these values, and what one costs.")
+        routine.run(self.checks)
+        routine.add(f"fl_job%safe = {routine.names(self.safe)}", f"fl_job%cost = {routine.names(self.cost)}")
+        return routine
+
+    def _replay(self) -> Routine:
+        routine, log = (
+            self._routine("replay", "The logged statements of one chunk, in the serial order."),
+            self.kernel.log,
+        )
+        for slots in log.slots:
+            for slot, place in zip(slots, slot_names(slots), strict=True):
+                routine.names.fix(slot, f"fl_log(fl_r)%{place}")
+        sites = routine.prepare(tuple(log.sites), tuple(slot for slots in log.slots for slot in slots))
+        routine.declarations += ["integer(8) :: fl_k, fl_r", "integer(8), allocatable :: fl_sorted(:)"]
+        routine.add("if (fl_job%task == fl_lanes) call fl_order(fl_log(:fl_logged)%iteration, fl_sorted)")
+        routine.add("!$omp ordered", "do fl_k = 1, fl_logged", "  fl_r = fl_k")
+        routine.add("  if (allocated(fl_sorted)) fl_r = fl_sorted(fl_k)", "  select case (fl_log(fl_r)%site)")
+        for number, site in enumerate(sites, 1):
+            routine.add(f"  case ({number})")
+            routine.lines += routine.printed((site,), 2)
+        routine.add("  end select", "end do", "!$omp end ordered")
+        return routine
+
+    def _copies(self) -> list[dict[str, object]]:
+        """How the copies of the threads are cleared and merged."""
+        kernel, copies = self.kernel, list[dict[str, object]]()
+        for path, scatter in kernel.scatters.items():
+            if scatter.can_copy and (operation := kernel.roles.of[path].operation):
+                of = path[0].type
+                zero = {"real": f"-0.0_{of.kind}", "complex": f"(-0.0_{of.kind}, -0.0_{of.kind})"}.get(of.base, "0")
+                merged = _MERGES[operation].format("mine(i)", "other(i)")
+                copies.append(self._copy(path[0], merged=merged, zero=zero if operation == "sum" else ""))
+        copies += [self._copy(each, stamps=self.views.number(stamps)) for each, stamps in kernel.stamps.items()]
+        return copies
+
+    def _copy(self, variable: Variable, merged: str = "", zero: str = "", stamps: int = 0) -> dict[str, object]:
+        of, view = self.module.type_of(variable.type), self.views.number(variable)
+        return {"name": variable.name, "view": view, "type": of, "merged": merged, "zero": zero, "stamps": stamps}

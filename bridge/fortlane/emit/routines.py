@@ -1,0 +1,153 @@
+"""One routine of a kernel's module. It takes the variables that it needs as plain arguments."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from fortlane.classify.dependence import FIRST, LAST, STEP
+from fortlane.emit.declarations import Declarations
+from fortlane.emit.fortran import expression
+from fortlane.emit.statements import StatementPrinter
+from fortlane.emit.views import Views
+from fortlane.inline.arguments import bytes_of
+from fortlane.ir import Apply, Body, Const, Expr, Record, Ref, Type, Variable, ref
+from fortlane.ir.fold import constant_size, has_unknown_size
+from fortlane.ir.walk import expressions, mentioned, references, rewrite_all, statements, written
+from fortlane.lanes.values import LANE
+from fortlane.outline.sharing import CHUNK, CLOCK
+
+MAX_STACK_ARRAY = 2**18  # bytes
+_STATUS = ("present", "allocated", "associated")
+
+
+def slot_names(slots: tuple[Variable, ...]) -> list[str]:
+    """Where in a record each of a logged statement's operands is kept."""
+    counts: Counter[Type] = Counter()
+    names = []
+    for slot in slots:
+        counts[slot.type] += 1
+        names.append(f"{slot.type.base}{slot.type.kind}({counts[slot.type]})")
+    return names
+
+
+def needed_by(body: Body) -> list[Variable]:
+    """The variables that it mentions, and those in the bounds of its automatic arrays."""
+    own = mentioned(body)
+    bounds = [
+        each for variable in own if variable.has("scratch") for dim in variable.dims for each in (dim.lower, dim.upper)
+    ]
+    return list(dict.fromkeys([*own, *(found.root for bound in bounds if bound for found in references(bound))]))
+
+
+@dataclass
+class Routine:
+    name: str
+    purpose: str
+    views: Views
+    module: Declarations
+    arguments: list[Variable] = field(default_factory=list)
+    declarations: list[str] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.names = self.module.names.inner()
+        self._exists: dict[Variable, Variable] = {}
+
+    @property
+    def dummies(self) -> list[str]:
+        return list(map(self.names, self.arguments))
+
+    def view(self, variable: Variable) -> str:
+        return f"fl_views({self.views.number(variable)})"
+
+    def add(self, *lines: str) -> None:
+        self.lines += [f"    {line}" for line in lines]
+
+    def text(self, expr: Expr) -> str:
+        return expression(expr, self.names)
+
+    def take(self, variable: Variable, changed: bool) -> None:
+        if variable not in self.arguments:
+            self.arguments.append(variable)
+            intent = "inout" if changed else "in"
+            declared = f"{self.module.type_of(variable.type)}, intent({intent}) :: {self.names(variable)}"
+            self.declarations.append(declared + self._shape(variable))
+
+    def _shape(self, array: Variable) -> str:
+        view, spans = self.view(array), []
+        for number, dim in enumerate(array.dims, 1):
+            lower, upper = f"{view}%lower({number})", f"{view}%upper({number})"
+            if array in self.views.kernel.captures.flat or self._is_flat_stamp(array):
+                lower, upper = "0", f"{view}%count - 1"
+            elif isinstance(dim.lower, Const):
+                extent = f"{upper} - {lower} + ({dim.lower.value})"
+                lower, upper = str(dim.lower.value), str(dim.upper.value) if isinstance(dim.upper, Const) else extent
+            spans.append(f"{lower}:{'*' if has_unknown_size(array) and number == len(array.dims) else upper}")
+        return f"({', '.join(spans)})" if spans else ""
+
+    def _is_flat_stamp(self, array: Variable) -> bool:
+        kernel = self.views.kernel
+        return any(stamp is array and behind in kernel.captures.flat for behind, stamp in kernel.stamps.items())
+
+    def prepare(self, body: Body, logged: tuple[Variable, ...] = ()) -> Body:
+        """Declare all that a body uses, and set what the run time gives it."""
+        body = rewrite_all(body, self._without_status)
+        changed, kernel = written(body), self.views.kernel
+        given = {FIRST: "fl_job%first", LAST: "fl_job%last", STEP: "fl_job%step", CHUNK: "fl_job%chunk", CLOCK: "0"}
+        given |= {each.how: f"{self.view(path[0])}%how" for path, each in kernel.scatters.items()}
+        given |= {flag: f"{self.view(variable)}%exists" for variable, flag in self._exists.items()}
+        needed = [each for each in needed_by(body) if not each.has("parameter") and each not in logged]
+        for each in needed:
+            if not each.has("scratch", "given", "lanes"):
+                self.take(each, each in changed)
+        lanes = [LANE, CLOCK] if self.name == "lanes" else []
+        for each in sorted(dict.fromkeys([*needed, *lanes]), key=lambda each: each not in given):
+            if each.has("scratch", "given", "lanes"):
+                self._local(each)
+                self.add(*([f"{self.names(each)} = {given[each]}"] if each in given else []))
+        return body
+
+    def _without_status(self, expr: Expr) -> Expr:
+        if not isinstance(expr, Apply) or expr.name not in _STATUS:
+            return expr
+        asked = expr.args[0]
+        if not isinstance(asked, Ref) or len(asked.parts) > 1:
+            return expr
+        flag = Variable(f"{asked.root.name}_exists", expr.type, attributes=frozenset({"given"}))
+        return ref(self._exists.setdefault(asked.root, flag))
+
+    def _local(self, variable: Variable) -> None:
+        of, name = self.module.type_of(variable.type), self.names(variable)
+        bounds = (f"{self.text(dim.lower)}:{self.text(dim.upper)}" for dim in variable.dims if dim.lower and dim.upper)
+        shape = f"({', '.join(each.removeprefix('1:') for each in bounds)})" if variable.dims else ""
+        if constant_size(variable) is not None and bytes_of(variable) <= MAX_STACK_ARRAY:
+            self.declarations.append(f"{of} :: {name}{shape}")
+        else:
+            self.declarations.append(f"{of}, allocatable :: {name}({', '.join(':' * len(variable.dims))})")
+            self.add(f"allocate ({name}{shape})")
+
+    def run(self, body: Body) -> None:
+        """Add the statements of a body."""
+        self.lines += self.printed(self.prepare(body))
+
+    def printed(self, body: Body, depth: int = 0) -> list[str]:
+        return list(StatementPrinter(self.names, self._record).lines(body, depth))
+
+    def _record(self, stmt: Record, values: list[str], in_lanes: bool) -> list[str]:
+        places = slot_names(self.views.kernel.log.slots[stmt.site - 1])
+        fields = {"site": str(stmt.site), **dict(zip(places, values, strict=True))}
+        fields |= {"iteration": "fl_clock" + " + fl_l" * in_lanes} if self.name == "lanes" else {}
+        grow = ["fl_logged = fl_logged + 1", "if (fl_logged > fl_room) call fl_grow()"]
+        return [*grow, *(f"fl_log(fl_logged)%{place} = {value}" for place, value in fields.items())]
+
+
+def all_expressions(body: Body) -> list[Expr]:
+    bounds = [
+        each
+        for variable in mentioned(body)
+        for dim in variable.dims
+        for each in (dim.lower, dim.upper)
+        if variable.has("scratch")
+    ]
+    return [*(expr for stmt in statements(body) for expr in expressions(stmt)), *filter(None, bounds)]

@@ -1,0 +1,120 @@
+"""The lines in the user's own code that hand a loop to its driver."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from fortlane.emit.copies import Copies
+from fortlane.emit.fortran import type_name
+from fortlane.emit.views import SHARING_INTRINSICS, Views, existence, share
+from fortlane.errors import UnsupportedError
+from fortlane.inline.statics import Statics
+from fortlane.ir import Variable
+from fortlane.ir.fold import constant_bounds
+
+_USED = "fl_loop, fl_view, fl_launcher, fl_begin, fl_entry, fl_shape, fl_place, fl_scattered"
+USE = f"use fortlane_loops, only: {_USED}, fl_open_streams, fl_enter_stream, fl_close_streams"
+
+
+@dataclass(frozen=True)
+class Site:
+    """After `statements`, the original loop must run if `serial` is true. `after` follows that loop."""
+
+    loop: str
+    declarations: list[str]
+    statements: list[str]
+    random: bool
+    uses: list[str] = field(default_factory=lambda: [USE])
+
+    @property
+    def serial(self) -> str:
+        return f"{self.loop}%serial"
+
+    @property
+    def after(self) -> list[str]:
+        return [f"call fl_close_streams({self.loop})"] * self.random
+
+    def each_particle(self, number: str) -> list[str]:
+        """What the original loop runs before the iteration with this number."""
+        return [f"{self.loop}%stream = {number}", f"call fl_enter_stream({self.loop})"] * self.random
+
+
+@dataclass(frozen=True)
+class Launch:
+    """`own` holds the variables that the site itself describes."""
+
+    name: str
+    views: Views
+    own: Sequence[Variable]
+    random: bool
+
+    @property
+    def launcher(self) -> str:
+        return f"fl_launch_{self.name}"
+
+    def site(
+        self, bounds: Sequence[str], wanted: str, spelt: Callable[[Variable], str], shadowed: Callable[[str], bool]
+    ) -> Site:
+        """`bounds` are the loop's first, last and step. `shadowed` says whether a user's name hides an intrinsic."""
+        loop, views = f"fl_loop_{self.name}", f"fl_views_{self.name}"
+        declarations = [
+            f"type(fl_loop) :: {loop}",
+            f"type(fl_view) :: {views}({len(self.views.all)})",
+            f"procedure(fl_launcher), bind(c) :: {self.launcher}",
+        ]
+        shares = [line for each in self.own for line in _shared(self.views, views, each, spelt(each))]
+        if hidden := [name for name in SHARING_INTRINSICS if shadowed(name)]:
+            shares = ["block", f"intrinsic :: {', '.join(hidden)}", *shares, "end block"]
+        statements = [
+            *(f"{loop}%{name} = {text}" for name, text in zip(("first", "last", "step"), bounds, strict=True)),
+            f"{loop}%wanted = {wanted}",
+            *[f"call fl_open_streams({loop})"] * self.random,
+            f"call fl_begin({loop}, {views})",
+            f"if ({loop}%wanted) then",
+            *(f"  {line}" for line in (*shares, f"call {self.launcher}({loop}, {views})")),
+            "end if",
+        ]
+        return Site(loop, declarations, statements, self.random)
+
+
+def _shared(views: Views, array: str, variable: Variable, text: str) -> list[str]:
+    return share(f"{array}({views.number(variable)})", variable, text, existence(variable, text))
+
+
+def add_sharers(name: str, views: Views, foreign: Sequence[Variable], statics: Statics, copies: Copies) -> list[str]:
+    """Give each module, and each declaration of a COMMON block, a routine that describes its variables."""
+    homes = defaultdict(list)
+    for each in foreign:
+        homes[statics.declaring(each) if each.storage == "common" else statics.program.modules[each.owner]].append(each)
+    sharers = []
+    for scope, held in homes.items():
+        sharers.append(f"fl_share_{name}_{len(sharers) + 1}")
+        own = {each.name for each in held}
+        in_module = scope.unit.kind == "module"
+        blocks = [] if in_module else dict.fromkeys(each.owner for each in held)
+        lines = [
+            f"use fortlane_loops, only: {_USED}",
+            "type(fl_view), intent(inout) :: fl_views(*)",
+            f"intrinsic :: {', '.join(each for each in SHARING_INTRINSICS if each not in own)}",
+            *(line for block in blocks for line in _common(block, scope.common(block))),
+            *(line for each in held for line in _shared(views, "fl_views", each, each.name)),
+        ]
+        routine = [f"subroutine {sharers[-1]}(fl_views) bind(c)", *(f"  {line}" for line in lines), "end subroutine"]
+        if in_module:
+            copies.add_procedure(scope.unit, routine)
+        else:
+            copies.append(scope.unit.source, routine)
+    return sharers
+
+
+def _common(block: str, members: Sequence[Variable]) -> list[str]:
+    lines = []
+    for each in members:
+        bounds = constant_bounds(each)
+        if bounds is None or each.type.derived:
+            raise UnsupportedError(f"the layout of the COMMON block that holds `{each.name}`", each.at)
+        shape = f"({', '.join(f'{lower}:{upper}' for lower, upper in bounds)})" if bounds else ""
+        lines.append(f"{type_name(each.type)} :: {each.name}{shape}")
+    return [*lines, f"common /{block}/ {', '.join(each.name for each in members)}"]

@@ -1,0 +1,80 @@
+"""The IR printer for statements. A line marker ties each to the user's line that it came from."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+
+from fortlane.emit.copies import marker
+from fortlane.emit.fortran import expression, list_item
+from fortlane.emit.names import Namer
+from fortlane.errors import Location
+from fortlane.ir import Assign, Block, Body, Call, Const, Do, Exit, Expr, If, Lanes, Output, Record, Repeat, Stmt, Stop
+
+RecordPrinter = Callable[[Record, list[str], bool], list[str]]
+
+
+class StatementPrinter:
+    """`record` gives the lines that log these values, within a loop over lanes or outside any."""
+
+    def __init__(self, names: Namer, record: RecordPrinter) -> None:
+        self.names, self.record = names, record
+        self._in_lanes = False
+        self._next: tuple[str, int] | None = None
+
+    def text(self, expr: Expr | None) -> str:
+        return "*" if expr is None else expression(expr, self.names)
+
+    def lines(self, body: Body, depth: int = 0) -> Iterator[str]:
+        for stmt in body:
+            for piece in self._pieces(stmt):
+                if isinstance(piece, tuple):
+                    yield from self.lines(piece, depth + 1)
+                    continue
+                at = Location(os.path.basename(stmt.at.file), stmt.at.line)
+                if at[:2] != self._next and not piece.startswith(("end", "else", "!$")) and not isinstance(stmt, Lanes):
+                    yield marker(at)
+                    self._next = at[:2]
+                self._next = self._next and (self._next[0], self._next[1] + 1)
+                yield "  " * (depth + 2) + piece
+
+    def _pieces(self, stmt: Stmt) -> Iterator[str | Body]:
+        text = self.text
+        match stmt:
+            case Assign():
+                yield from ["!$omp atomic"] if stmt.pinned == "atomic" else []
+                yield f"{text(stmt.target)} = {text(stmt.value)}"
+            case If(then=(Exit() as jump,), otherwise=()):
+                yield f"if ({text(stmt.test)}) exit {self.names.of(jump.label, jump.label.name)}"
+            case If():
+                yield from (f"if ({text(stmt.test)}) then", stmt.then)
+                yield from ("else", stmt.otherwise, "end if") if stmt.otherwise else ["end if"]
+            case Do():
+                step = "" if isinstance(stmt.step, Const) and stmt.step.value == 1 else f", {text(stmt.step)}"
+                yield from (
+                    f"do {self.names(stmt.index)} = {text(stmt.first)}, {text(stmt.last)}{step}",
+                    stmt.body,
+                    "end do",
+                )
+            case Repeat():
+                yield from ("do", stmt.body, "end do")
+            case Block():
+                name = self.names.of(stmt.label, stmt.label.name)
+                yield from (f"{name}: block", stmt.body, f"end block {name}")
+            case Exit():
+                yield f"exit {self.names.of(stmt.label, stmt.label.name)}"
+            case Lanes():
+                private = f" private({', '.join(map(self.names, stmt.private))})" if stmt.private else ""
+                self._in_lanes = True
+                yield from [f"!$omp simd{private}"] if stmt.simd else []
+                yield from (f"do fl_l = 1, {'fl_m' if stmt.padded else 'fl_n'}", stmt.body, "end do")
+                self._in_lanes = False
+            case Record():
+                yield from self.record(stmt, list(map(text, stmt.values)), self._in_lanes)
+            case Call():
+                yield f"call {text(stmt.invoke)}"
+            case Output():
+                items = ", ".join(list_item(item, self.names) for item in stmt.items)
+                yield f"write ({text(stmt.unit)}, {text(stmt.format)}) {items}"
+            case Stop():
+                yield f"{'error ' * stmt.error}stop {text(stmt.code) if stmt.code else ''}"

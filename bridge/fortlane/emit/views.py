@@ -1,0 +1,103 @@
+"""The views of one kernel: which variables it is given, what it does with each, and the statements that fill one in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from fortlane.ir import Variable
+from fortlane.ir.fold import has_unknown_size
+from fortlane.ir.walk import variables
+from fortlane.outline.kernel import Kernel
+from fortlane.outline.sharing import ATOMIC, DIRECT
+
+SHARING_INTRINSICS = ("storage_size", "lbound", "ubound", "is_contiguous", "allocated", "associated", "present")
+
+
+@dataclass
+class Views:
+    """`roots` are the user's own variables. The others are components of those, then stamps."""
+
+    kernel: Kernel
+    roots: list[Variable]
+    members: list[Variable]
+    stamps: list[Variable]
+
+    @classmethod
+    def of(cls, kernel: Kernel, used: Iterable[Variable]) -> Views:
+        captures, stamps = kernel.captures, set(kernel.stamps.values())
+        found: dict[Variable, None] = {}
+
+        def add(variable: Variable) -> None:
+            variable = captures.flat.get(variable, variable)
+            if variable in captures.members:
+                for needed in sorted(variables(captures.members[variable]), key=lambda each: each.name):
+                    add(needed)
+            if not variable.has("scratch", "parameter", "given", "lanes") and variable not in stamps:
+                found[variable] = None
+
+        for each in used:
+            add(each)
+        members = [each for each in found if each in captures.members]
+        return cls(kernel, [each for each in found if each not in members], members, list(kernel.stamps.values()))
+
+    @property
+    def all(self) -> list[Variable]:
+        return [*self.roots, *self.members, *self.stamps]
+
+    def number(self, variable: Variable) -> int:
+        return self.all.index(self.kernel.captures.flat.get(variable, variable)) + 1
+
+    def usage(self, variable: Variable, gathered: bool) -> str:
+        """Its `fl_use`."""
+        kernel = self.kernel
+        if variable in self.stamps:
+            return "fl_use(fl_stamps)"
+        behind = {path: kernel.captures.flat.get(path[0], path[0]) for path in kernel.roles.of}
+        paths = [path for path in behind if behind[path] is variable]
+        kinds = {kernel.roles.of[path].kind for path in paths}
+        scatters = [kernel.scatters[path] for path in paths if path in kernel.scatters]
+        role = "fl_unused" if not kinds else "fl_read" if kinds == {"uniform"} else "fl_written"
+        if variable is kernel.source.loop.index:
+            role = "fl_written"
+        elif any(path[0] in kernel.copies for path in paths):
+            role = "fl_copied"
+        elif scatters and scatters[0].can_copy:
+            role = "fl_summed" if kernel.roles.of[paths[0]].operation == "sum" else "fl_copied"
+        pins = [{"atomic": ATOMIC, "replicated": DIRECT}[each.pinned] for each in scatters if each.pinned]
+        flags = {
+            "accumulated": bool(scatters),
+            "can_be_atomic": bool(scatters) and all(each.can_be_atomic for each in scatters),
+            "rounds": any(each.rounds for each in scatters),
+            "gathered": gathered,
+        }
+        words = [role, *(f"pinned={pin}" for pin in pins[:1]), *(f"{name}=.true." for name, on in flags.items() if on)]
+        return f"fl_use({', '.join(words)})"
+
+
+def existence(variable: Variable, text: str) -> list[str]:
+    """What must be true, in turn, before it may be touched."""
+    words = {"optional": "present", "allocatable": "allocated", "pointer": "associated"}
+    return [f"{test}({text})" for attribute, test in words.items() if variable.has(attribute)]
+
+
+def share(view: str, variable: Variable, text: str, conditions: Iterable[str]) -> list[str]:
+    """Statements that describe the variable `text` in a view, if the conditions hold."""
+    rank = len(variable.dims)
+    if not rank:
+        lines = [f"call fl_shape({view}, storage_size({text}, 8))", f"call fl_place({view}, {text}, {text})"]
+    else:
+        upper = f"ubound({text}, kind=8)"
+        if variable.dims[-1].assumed_size:
+            known = [f"ubound({text}, {dim}, 8)" for dim in range(1, rank)]
+            upper = f"[{', '.join([*known, f'lbound({text}, {rank}, 8)'])}]"
+        first, last = (", ".join(f"{view}%{end}({dim})" for dim in range(1, rank + 1)) for end in ("lower", "upper"))
+        lines = [
+            f"call fl_shape({view}, storage_size({text}, 8), lbound({text}, kind=8), {upper})",
+            f"if ({view}%count > 0) call fl_place({view}, {text}({first}), {text}({last}))",
+        ]
+        if variable.dims[-1].upper is None and not has_unknown_size(variable) and not variable.has("allocatable"):
+            lines.append(f"if ({view}%count > 0 .and. .not. is_contiguous({text})) call fl_scattered({view})")
+    for condition in reversed(list(conditions)):
+        lines = [f"if ({condition}) then", *(f"  {line}" for line in lines), "end if"]
+    return lines

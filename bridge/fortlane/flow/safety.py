@@ -1,0 +1,35 @@
+"""Which expressions may be evaluated where the original would not have evaluated them."""
+
+from __future__ import annotations
+
+from fortlane.ir import Apply, Const, Expr, Invoke, Ref
+from fortlane.ir.fold import constant_bounds, has_unknown_size, integer
+from fortlane.ir.walk import INQUIRIES, expressions
+
+
+def is_safe(expr: Expr) -> bool:
+    """Whether it can neither leave an array's bounds nor divide an integer by zero."""
+    if isinstance(expr, Ref):
+        return is_in_bounds(expr)
+    if isinstance(expr, Apply) and expr.name in INQUIRIES:
+        return isinstance(asked := expr.args[0], Ref) and len(asked.parts) == 1
+    return not isinstance(expr, Invoke) and not can_trap(expr) and all(map(is_safe, expressions(expr)))
+
+
+def can_trap(expr: Expr) -> bool:
+    if not isinstance(expr, Apply) or expr.type.base != "integer" or expr.name not in ("/", "mod", "modulo"):
+        return False
+    return not isinstance(divisor := expr.args[1], Const) or divisor.value in (0, -1)
+
+
+def is_in_bounds(element: Ref) -> bool:
+    for place, part in enumerate(element.parts):
+        bounds = None if has_unknown_size(part.variable) else constant_bounds(part.variable)
+        subscripts = [integer(each) for each in Ref((part,)).indices]
+        if bounds is None or len(bounds) != len(subscripts) or (place and part.variable.has("allocatable", "pointer")):
+            return False
+        if not all(
+            at is not None and lower <= at <= upper for at, (lower, upper) in zip(subscripts, bounds, strict=True)
+        ):
+            return False
+    return True

@@ -1,0 +1,44 @@
+"""Keeping `x**y` on the code that the original runs. The compiler picks it by what it knows of the exponent."""
+
+from __future__ import annotations
+
+import operator
+
+from fortlane.ir import Apply, Const, Expr, Ref
+from fortlane.ir.fold import integer
+from fortlane.ir.walk import variables
+
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
+
+def is_constant(expr: Expr) -> bool:
+    return all(each.has("parameter") for each in variables(expr))
+
+
+def guarded_power(power: Apply, source: Apply, optimised: bool) -> Expr:
+    """`power` is `source` after inlining. Wrap its exponent in `hidden`, where knowing it would change the bits."""
+    base, exponent = power.args
+    written = source.args[1]
+    assert base and exponent and written
+    if power.type.base == "integer" or exponent.type.base == "complex":
+        return power
+    if not is_constant(written):
+        hide = True
+    elif exponent.type.base == "integer":
+        hide = not optimised and not -1 <= (integer(exponent) or 0) <= 2
+    else:
+        hide = _value(exponent) == 0.5  # in SIMD code it would become a square root
+    return Apply("**", (base, Apply("hidden", (exponent,), exponent.type)), power.type) if hide else power
+
+
+def _value(expr: Expr | None) -> float | None:
+    match expr:
+        case Const(value):
+            return float(value)
+        case Ref() if not expr.indices:
+            return _value(expr.root.initial)
+        case Apply("()" | "real", (inner,)):
+            return _value(inner)
+        case Apply(name, (left, right)) if name in _ARITHMETIC and (a := _value(left)) and (b := _value(right)):
+            return float(_ARITHMETIC[name](a, b))
+    return None

@@ -1,0 +1,185 @@
+"""Intrinsics that take whole arrays. Each does its arithmetic in the order of gfortran's own inline code."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from fortlane.flow.polynomial import tidy
+from fortlane.inline.arrays import (
+    ArrayValue,
+    Position,
+    Value,
+    common_extents,
+    element_of,
+    not_negative,
+    reshaped,
+    stored,
+)
+from fortlane.inline.builder import Builder
+from fortlane.ir import FALSE, TRUE, Apply, Array, Const, Expr, Type
+from fortlane.ir.fold import ONE, ZERO, apply, convert, integer, minus, plus, points
+
+MAX_MATMUL = 30  # past this size gfortran calls its library, which adds in another order
+MAX_SPELT_OUT = 64
+_COMBINE = {"sum": "+", "count": "+", "product": "*", "minval": "min", "maxval": "max", "any": ".or.", "all": ".and."}
+
+
+def lower_array_intrinsic(out: Builder, call: Apply, args: Sequence[Value | None]) -> Value:
+    name, first = call.name, args[0]
+    if name == "spread":
+        return _spread(out, args)
+    if name == "shape" and not isinstance(first, ArrayValue):
+        return listed(out, [], call.type)
+    if not isinstance(first, ArrayValue):
+        raise out.refuse(f"this use of `{name}`")
+    if name in ("size", "shape", "lbound", "ubound"):
+        return _inquire(out, call, first, args[1] if name != "shape" else None)
+    if name in _COMBINE:
+        mask, dim = (args[2] if len(args) > 2 else None), _dimension(out, args[1])
+        return _along(out, call, first, mask, dim)
+    if name in ("dot_product", "matmul") and isinstance(args[1], ArrayValue):
+        return _multiply(out, call, first, args[1])
+    if name == "transpose":
+        return ArrayValue(first.type, first.extents[::-1], lambda position: first.element(position[::-1]))
+    if name == "reshape" and isinstance(shape := call.args[1], Array) and isinstance(args[1], ArrayValue):
+        extents = tuple(Const(size) for item in shape.items if isinstance(item, Const) and (size := integer(item)))
+        if len(extents) == len(shape.items) and args[2] is None and args[3] is None:
+            return ArrayValue(first.type, extents, reshaped(first, extents, None).element)
+    if name == "cshift" and args[1] is not None and not isinstance(args[1], ArrayValue):
+        return _rotate(first, out.freeze(args[1]), _dimension(out, args[2]) or 0)
+    if name in ("norm2", "minloc", "maxloc") and len(first.extents) == 1 and not any(args[2:]):
+        whole = Array(tuple(spelt_out(out, first, f"`{name}`")), first.type)
+        scalar = Apply(name, (whole,) if name == "norm2" else (whole, ONE), call.type)
+        return listed(out, [scalar], call.type) if call.rank else scalar
+    raise out.refuse(f"this use of `{name}`")
+
+
+def spelt_out(out: Builder, array: ArrayValue, what: str) -> list[Expr]:
+    size = integer(array.size)
+    if size is None or size > MAX_SPELT_OUT:
+        raise out.refuse(f"{what} of an array whose size is not a constant up to {MAX_SPELT_OUT}")
+    bounds = [(0, (integer(extent) or 0) - 1) for extent in array.extents]
+    return [array.element([Const(place) for place in position]) for position in points(bounds)]
+
+
+def listed(out: Builder, items: Sequence[Expr], of: Type) -> ArrayValue:
+    array = stored(out.temporary("list", of, [Const(len(items))]))
+    for place, item in enumerate(items):
+        out.assign(array.reference([Const(place)]), item)
+    return array
+
+
+def _dimension(out: Builder, dim: Value | None) -> int | None:
+    known = None if dim is None or isinstance(dim, ArrayValue) else integer(dim)
+    if dim is not None and known is None:
+        raise out.refuse("a `dim` argument that is not a constant")
+    return None if known is None else known - 1
+
+
+def _inquire(out: Builder, call: Apply, array: ArrayValue, dim: Value | None) -> Value:
+    def one(place: int) -> Expr:
+        lower, extent = array.lower(place), array.extents[place]
+        if call.name in ("size", "shape"):
+            return convert(not_negative(extent), call.type)
+        bound = convert(lower if call.name == "lbound" else tidy(minus(plus(lower, extent), ONE)), call.type)
+        if array.whole is not None or (call.name == "lbound" and lower == ONE):
+            return bound
+        return apply("merge", bound, Const(int(call.name == "lbound"), call.type), apply(">", extent, ZERO))
+
+    if (place := _dimension(out, dim)) is not None:
+        return one(place)
+    if call.name == "size":
+        return convert(array.size, call.type)
+    return listed(out, [one(place) for place in range(len(array.extents))], call.type)
+
+
+def _zero(of: Type, value: int = 0) -> Expr:
+    return convert(Const(value), of)
+
+
+def _along(out: Builder, call: Apply, array: ArrayValue, mask: Value | None, dim: int | None) -> Value:
+    if dim is None or len(array.extents) == 1:
+        return _reduce(out, call.name, call.type, array, mask)
+    steady = out.freeze(mask) if mask is not None and not isinstance(mask, ArrayValue) else mask
+
+    def element(position: Position) -> Expr:
+        def line(value: ArrayValue) -> ArrayValue:
+            return ArrayValue(
+                value.type, (array.extents[dim],), lambda k: value.element([*position[:dim], *k, *position[dim:]])
+            )
+
+        return _reduce(
+            out, call.name, call.type, line(array), line(steady) if isinstance(steady, ArrayValue) else steady
+        )
+
+    return ArrayValue(call.type, (*array.extents[:dim], *array.extents[dim + 1 :]), element)
+
+
+def _reduce(out: Builder, name: str, of: Type, array: ArrayValue, mask: Value | None = None) -> Expr:
+    total = out.temporary(name, of)
+    extreme = name in ("minval", "maxval")
+    sign = (lambda value: value) if name == "minval" else (lambda value: apply("neg", value))
+    if not extreme:
+        out.assign(total, {"any": FALSE, "all": TRUE}.get(name) or _zero(of, int(name == "product")))
+    elif mask is None and (integer(array.size) or 0) > 0:
+        out.assign(total, array.element(out.origin(len(array.extents))))
+    elif of.base == "integer":
+        most = Const(2 ** (8 * of.kind - 1) - 1, of)
+        out.assign(total, most if name == "minval" else Apply("-", (sign(most), Const(1, of)), of))
+    else:
+        out.assign(total, sign(Apply("huge", (Const("1.0", of),), of)))
+        if mask is None:
+            out.when(apply(">", array.size, ZERO), lambda: out.assign(total, sign(Apply("infinity", (), of))))
+    seen = out.temporary("seen", TRUE.type) if extreme and mask is not None else None
+    if seen:
+        out.assign(seen, FALSE)
+
+    def add(position: Position) -> None:
+        term = array.element(position)
+        term = apply("merge", Const(1, of), Const(0, of), term) if name == "count" else term
+        combined = apply(_COMBINE[name], total, term)
+        out.assign(total, apply("merge", combined, term, seen) if seen else combined)
+        if seen:
+            out.assign(seen, TRUE)
+
+    extents = common_extents([array, mask] if mask else [array])
+    out.for_each(extents, lambda k: add(k) if mask is None else out.when(element_of(mask, k), lambda: add(k)))
+    return total
+
+
+def _multiply(out: Builder, call: Apply, a: ArrayValue, b: ArrayValue) -> Value:
+    inner = common_extents(
+        [ArrayValue(a.type, a.extents[-1:], a.element), ArrayValue(b.type, b.extents[:1], b.element)]
+    )
+    logical, rows = call.type.base == "logical", len(a.extents) - 1
+    if call.name == "matmul" and not all(
+        0 < (integer(e) or 0) <= MAX_MATMUL for e in (*a.extents[:-1], *inner, *b.extents[1:])
+    ):
+        raise out.refuse(f"`matmul` with extents that are not constants up to {MAX_MATMUL}", "Write it as loops.")
+
+    def element(position: Position) -> Expr:
+        def term(k: Position) -> Expr:
+            left = a.element([*position[:rows], *k])
+            left = apply("conjg", left) if call.name == "dot_product" and left.type.base == "complex" else left
+            return apply(".and." if logical else "*", left, b.element([*k, *position[rows:]]))
+
+        return _reduce(out, "any" if logical else "sum", call.type, ArrayValue(call.type, inner, term))
+
+    return ArrayValue(call.type, (*a.extents[:-1], *b.extents[1:]), element) if call.rank else element(())
+
+
+def _spread(out: Builder, args: Sequence[Value | None]) -> ArrayValue:
+    source, dim, copies = args[0], _dimension(out, args[1]) or 0, args[2]
+    assert source is not None and copies is not None and not isinstance(copies, ArrayValue)
+    held = source if isinstance(source, ArrayValue) else out.freeze(source)
+    extents = held.extents if isinstance(held, ArrayValue) else ()
+    return ArrayValue(
+        held.type, (*extents[:dim], copies, *extents[dim:]), lambda k: element_of(held, [*k[:dim], *k[dim + 1 :]])
+    )
+
+
+def _rotate(array: ArrayValue, shift: Expr, dim: int) -> ArrayValue:
+    def element(k: Position) -> Expr:
+        return array.element([*k[:dim], apply("modulo", plus(k[dim], shift), array.extents[dim]), *k[dim + 1 :]])
+
+    return ArrayValue(array.type, array.extents, element)

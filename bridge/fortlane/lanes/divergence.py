@@ -1,0 +1,135 @@
+"""Which values differ between lanes, and which jumps only some lanes take."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from fortlane.flow.cost import cost
+from fortlane.flow.liveness import Live, Liveness
+from fortlane.ir import (
+    Assign,
+    Block,
+    Body,
+    Call,
+    Do,
+    Exit,
+    Expr,
+    Forget,
+    If,
+    Label,
+    Repeat,
+    Stmt,
+    Variable,
+    ref,
+    scratch,
+)
+from fortlane.ir.fold import ONE, ZERO, apply, minus, trips
+from fortlane.ir.walk import escapes, inputs, loads, map_bodies, statements, substitute, variables, written
+
+LIGHT_TRIP = 120  # cycles
+
+
+class Divergence:
+    """`protected[s]` holds what lanes that are switched off at `s` still need. `per_lane` loops run lane by lane."""
+
+    def __init__(self, body: Body, lane: Variable, private: Collection[Variable]) -> None:
+        self.private = private
+        self.varying = {lane}
+        self.divergent: set[Label] = set()
+        self.per_lane: set[Stmt] = set()
+        self.protected: dict[Stmt, Live] = {}
+        self.liveness = Liveness(body)
+        size = -1
+        while size < (size := len(self.varying) + len(self.divergent) + len(self.per_lane)):
+            self._sequence(body, frozenset(), ())
+
+    def varies(self, *exprs: Expr) -> bool:
+        return not self.varying.isdisjoint(variables(*exprs))
+
+    def waiting(self, stmt: Stmt) -> Live:
+        """What the lanes that leave from within a statement need, where they rejoin."""
+        return frozenset().union(*(self.liveness.at_label[label] for label in escapes([stmt]) & self.divergent))
+
+    def _sequence(self, body: Body, protected: Live, level: tuple[Label, ...]) -> None:
+        """`level` holds the enclosing blocks that were entered by just the lanes that are on now."""
+        for stmt in body:
+            self.protected[stmt] = protected
+            self._statement(stmt, protected, level)
+            if not isinstance(stmt, Assign | Forget):
+                protected |= self.waiting(stmt)
+
+    def _statement(self, stmt: Stmt, protected: Live, level: tuple[Label, ...]) -> None:
+        match stmt:
+            case Assign() if stmt.target.root in self.private:
+                if stmt.target.root in protected or self.varies(*inputs(stmt)):
+                    self.varying.add(stmt.target.root)
+            case Call():
+                self.varying |= written([stmt])
+            case Exit() if stmt.label not in level:
+                self.divergent.add(stmt.label)
+            case Block():
+                self._sequence(stmt.body, protected, () if stmt.label in self.divergent else (*level, stmt.label))
+            case If() if self.varies(stmt.test):
+                after = self.liveness.after[stmt]
+                self._sequence(
+                    stmt.then, protected | (self.liveness.before[stmt.otherwise[0]] if stmt.otherwise else after), ()
+                )
+                self._sequence(stmt.otherwise, protected | after | self.waiting(stmt), ())
+            case If():
+                self._sequence(stmt.then, protected, level)
+                self._sequence(stmt.otherwise, protected, level)
+            case Do() | Repeat():
+                uneven = self.varies(*inputs(stmt)) or (
+                    isinstance(stmt, Repeat) and bool(escapes([stmt]) & self.divergent)
+                )
+                if stmt in self.per_lane or (uneven and self._is_search(stmt)):
+                    self.per_lane.add(stmt)
+                    self.varying |= {each for each in written([stmt]) if each in self.private}
+                    self.divergent |= escapes([stmt])
+                    return
+                protected |= self.waiting(stmt)
+                if isinstance(stmt, Do) and (stmt.index in protected or uneven):
+                    self.varying.add(stmt.index)
+                self._sequence(stmt.body, protected, level)
+
+    def _is_search(self, loop: Do | Repeat) -> bool:
+        """With little arithmetic between its loads, a loop of uneven length gains nothing from SIMD."""
+        found = (each for stmt in statements(loop.body) for expr in inputs(stmt) for each in loads(expr))
+        moving = written([loop])
+        gathers = any(
+            each.root not in self.private and variables(*each.indices) & (moving | self.varying) for each in found
+        )
+        stores = any(each not in self.private for each in moving)
+        return (gathers or stores) and cost(loop.body) < LIGHT_TRIP
+
+    def counted_apart(self, body: Body) -> Body:
+        """Rewrite each loop whose index differs between lanes, so that only ordinary assignments set it."""
+
+        def rewritten(stmt: Stmt) -> list[Stmt]:
+            if stmt in self.per_lane:
+                return [stmt]
+            new = map_bodies(stmt, self.counted_apart)
+            if not isinstance(new, Do) or new.index not in self.varying:
+                return [new]
+            at, index, done = new.at, ref(new.index), Label("loop")
+            if not self.varies(*inputs(new)):
+                counter = scratch(new.index.name, index.type)
+                copy = Assign(at, index, ref(counter))
+                body = (copy, *substitute(new.body, {new.index: counter}))
+                return [Forget(at, (counter,)), replace(new, index=counter, body=body), replace(copy)]
+            left, step = (ref(scratch(name, index.type)) for name in ("trips", "step"))
+            start = [
+                Assign(at, step, new.step),
+                Assign(at, left, trips(new.first, new.last, new.step)),
+                Assign(at, index, new.first),
+            ]
+            check = If(at, apply("<=", left, ZERO), (Exit(at, done),))
+            advance = Assign(at, index, apply("+", index, step)), Assign(at, left, minus(left, ONE))
+            return [
+                Forget(at, (left.root, step.root)),
+                *start,
+                Block(at, done, (Repeat(at, (check, *new.body, *advance)),)),
+            ]
+
+        return tuple(new for stmt in body for new in rewritten(stmt))

@@ -1,0 +1,47 @@
+"""Which operations have a SIMD form with the original's bits."""
+
+from __future__ import annotations
+
+from fortlane.flow.safety import can_trap
+from fortlane.ir import Apply, Const, Expr, Invoke, Type
+from fortlane.ir.fold import integer
+from fortlane.ir.intrinsics import INTRINSICS
+from fortlane.ir.walk import expressions
+
+
+def is_simd_type(of: Type) -> bool:
+    return of.base in ("integer", "real", "logical") and of.kind <= 8
+
+
+def why_not_simd(expr: Expr) -> str:
+    """Why this one operation, its operands aside, must run lane by lane; empty if it need not."""
+    if isinstance(expr, Invoke):
+        return f"calls `{expr.procedure.name}`"
+    types = [expr.type, *(each.type for each in expressions(expr) if isinstance(expr, Apply) and not each.rank)]
+    if other := next((each for each in types if not is_simd_type(each)), None):
+        return f"{other.base} values" if other.base != "real" else "extended precision"
+    if not isinstance(expr, Apply):
+        return ""
+    if expr.name.startswith("uniform"):
+        return "draws a random number"
+    if expr.name in INTRINSICS and INTRINSICS[expr.name].family not in ("simd", "inquiry"):
+        return f"`{expr.name}` of the maths library"
+    if expr.name in ("mod", "modulo") and expr.type.base == "real":
+        return f"`{expr.name}` of the maths library"
+    if expr.name == "hidden" or (expr.name == "**" and not _is_product(expr)):
+        return "`**` of the maths library"
+    if can_trap(expr) or (expr.name in ("/", "mod", "modulo") and expr.type == Type("integer", 8)):
+        return "integer division"
+    wide = any(each.type == Type("integer", 8) and not isinstance(each, Const) for each in (expr, *expressions(expr)))
+    return (
+        "converts a 64-bit integer"
+        if wide and any(each.base == "real" for each in types) and expr.name != "merge"
+        else ""
+    )
+
+
+def _is_product(power: Apply) -> bool:
+    exponent = power.args[1]
+    if power.type.base == "integer":
+        return (integer(exponent) or -1) > 0
+    return integer(exponent) is not None or (isinstance(exponent, Const) and float(exponent.value) == 2)

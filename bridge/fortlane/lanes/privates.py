@@ -1,0 +1,197 @@
+"""Each lane gets its own copy of what an iteration uses as scratch, and of the elements that belong to it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+
+from fortlane.classify.roles import Role
+from fortlane.flow.polynomial import Poly, polynomial
+from fortlane.flow.safety import is_safe
+from fortlane.ir import (
+    FALSE,
+    LOGICAL,
+    TRUE,
+    Apply,
+    Assign,
+    Block,
+    Body,
+    Const,
+    Do,
+    Expr,
+    Forget,
+    If,
+    Path,
+    Ref,
+    Stmt,
+    Stop,
+    Variable,
+    ref,
+    scratch,
+)
+from fortlane.ir.fold import all_bounds, all_of, apply, constant_bounds, has_unknown_size, integer, path_name, points
+from fortlane.ir.walk import (
+    bodies,
+    escapes,
+    expressions,
+    inputs,
+    loads,
+    passed_by_address,
+    rewrite_all,
+    statements,
+    substitute,
+    transform,
+    variables,
+    written,
+)
+
+
+def privatise(loop: Do, variable: Variable, role: Role, kept: bool) -> Do:
+    """If its last value is kept, an iteration that has set the copy stores it as it ends."""
+    at, copy = loop.at, scratch(variable.name, variable.type, variable.dims, variable.at)
+    flags = scratch(f"{variable.name}_set", LOGICAL, variable.dims)
+    places = [tuple(map(Const, place)) for place in points(constant_bounds(variable) or [])]
+    before: list[Stmt] = [Forget(at, (copy, flags))]
+    after: list[Stmt] = []
+    for place in places:
+        before += [Assign(at, ref(copy, *place), ref(variable, *place))] if role.inherits else []
+        store = Assign(at, ref(variable, *place), ref(copy, *place))
+        if kept and not role.always_set:
+            before.append(Assign(at, ref(flags, *place), FALSE))
+            after.append(If(at, ref(flags, *place), (store,)))
+        elif kept:
+            after.append(store)
+
+    def flagged(stmt: Stmt) -> list[Stmt]:
+        target = stmt.target if isinstance(stmt, Assign) else ref(stmt.index) if isinstance(stmt, Do) else None
+        if target is None or target.root is not copy or role.always_set or not kept:
+            return [stmt]
+        return [Assign(stmt.at, ref(flags, *target.indices), TRUE), stmt]
+
+    return replace(loop, body=(*before, *transform(substitute(loop.body, {variable: copy}), flagged), *after))
+
+
+def promote(loop: Do, owned: Collection[Path]) -> Do:
+    """Load each element whose place the index alone decides when the iteration starts, and store it when it ends.
+
+    Between the two it is a lane's own scalar, which needs neither a gather nor a masked store.
+    """
+    changing, index = written(loop.body), ref(loop.index)
+    uses: dict[Path, dict[Ref, list[tuple[Stmt, bool]]]] = defaultdict(lambda: defaultdict(list))
+    for stmt, element, certain in _uses(loop.body, True):
+        if not element.root.has("scratch", "parameter"):
+            uses[element.path][element].append((stmt, certain))
+    touched = {
+        _outline(e) for found in uses.values() for e, each in found.items() if any(certain for _, certain in each)
+    }
+    looped = {
+        inner
+        for stmt in statements(loop.body)
+        if bodies(stmt) and not isinstance(stmt, If | Block)
+        for inner in statements([stmt])
+    }
+    stored = {stmt.target for stmt in statements(loop.body) if isinstance(stmt, Assign)}
+
+    def is_fixed(element: Ref) -> bool:
+        places = [polynomial(each) for each in element.indices]
+        others = [atom for place in places for atom in place.atoms if atom != index]
+        plain = not any(each.has("allocatable", "pointer") for each in element.path[1:])
+        steady = all(is_safe(atom) and not variables(atom) & (changing | {loop.index}) for atom in others)
+        return plain and steady and any(index in place.atoms for place in places) and element.type.base != "character"
+
+    def validity(element: Ref) -> Expr | None:
+        if _outline(element) in touched or element.root.has("container"):
+            return TRUE
+        worthwhile = len(uses[element.path][element]) > 1 or any(
+            stmt in looped for stmt, _ in uses[element.path][element]
+        )
+        return _within_bounds(element) if worthwhile and not has_unknown_size(element.root) else None
+
+    chosen: dict[Ref, Expr] = {}
+    by_address = passed_by_address(loop.body)
+    for path, found in uses.items():
+        tests = {element: validity(element) if is_fixed(element) else None for element in found}
+        valid = {element: test for element, test in tests.items() if test is not None}
+        is_written = any(element in stored for element in found)
+        if path not in by_address and (
+            not is_written or (path in owned and len(valid) == len(found) and _all_distinct(list(found)))
+        ):
+            chosen.update(valid)
+    return replace(loop, body=_through_scalars(loop, chosen, stored))
+
+
+def _uses(body: Body, certain: bool) -> Iterator[tuple[Stmt, Ref, bool]]:
+    """Each reference, and whether every iteration is certain to make it."""
+    for stmt in body:
+        sure = {each for expr in inputs(stmt) for each in _certain_loads(expr)}
+        for element in (each for expr in inputs(stmt) for each in loads(expr)):
+            yield stmt, element, certain and element in sure
+        if isinstance(stmt, Assign):
+            yield stmt, stmt.target, certain
+        for inner in bodies(stmt):
+            yield from _uses(inner, certain and isinstance(stmt, Block))
+        certain = certain and not escapes([stmt]) and not any(isinstance(each, Stop) for each in statements([stmt]))
+
+
+def _certain_loads(expr: Expr) -> Iterator[Ref]:
+    operands = list(expressions(expr))
+    if isinstance(expr, Ref):
+        yield expr
+    if isinstance(expr, Apply) and expr.name in (".and.", ".or.", "merge"):
+        operands = [operands[2 if expr.name == "merge" else 0]]
+    for operand in operands:
+        yield from _certain_loads(operand)
+
+
+def _outline(element: Ref) -> tuple[object, ...]:
+    """What decides whether an element exists: the subscripts that are not constants within constant bounds."""
+    open_ended = len(element.root.dims) - 1 if has_unknown_size(element.root) else None
+    doubtful = []
+    for place, (subscript, (lower, upper)) in enumerate(zip(element.indices, all_bounds(element), strict=True)):
+        known = [integer(each) for each in (lower, subscript, upper)]
+        if None in known or known != sorted(known, key=lambda each: each or 0) or place == open_ended:
+            doubtful.append((lower, upper, polynomial(subscript)))
+    return (element.root, *doubtful)
+
+
+def _within_bounds(element: Ref) -> Expr:
+    pairs = zip(element.indices, all_bounds(element), strict=True)
+    tests = [test for at, (lower, upper) in pairs for test in (apply(">=", at, lower), apply("<=", at, upper))]
+    return all_of(
+        [*([Apply("present", (ref(element.root),), LOGICAL)] if element.root.has("optional") else []), *tests]
+    )
+
+
+def _all_distinct(elements: list[Ref]) -> bool:
+    places = [[polynomial(each) for each in element.indices] for element in elements]
+
+    def differ(a: list[Poly], b: list[Poly]) -> bool:
+        return any((x - y).constant for x, y in zip(a, b, strict=True))
+
+    return all(differ(a, b) for n, a in enumerate(places) for b in places[:n])
+
+
+def _through_scalars(loop: Do, chosen: dict[Ref, Expr], stored: set[Ref]) -> Body:
+    scalars = {element: ref(scratch(_name(element), element.type)) for element in chosen}
+
+    def moves(elements: list[Ref], move: Callable[[Ref], Assign]) -> list[Stmt]:
+        groups: dict[Expr, list[Stmt]] = defaultdict(list)
+        for element in elements:
+            groups[chosen[element]].append(move(element))
+        return [
+            s for test, group in groups.items() for s in (group if test == TRUE else [If(loop.at, test, tuple(group))])
+        ]
+
+    def stores() -> list[Stmt]:
+        return moves([each for each in chosen if each in stored], lambda each: Assign(loop.at, each, scalars[each]))
+
+    body = rewrite_all(loop.body, lambda expr: scalars.get(expr, expr) if isinstance(expr, Ref) else expr)
+    body = transform(body, lambda stmt: [*stores(), stmt] if isinstance(stmt, Stop) else [stmt])
+    fresh = Forget(loop.at, tuple(each.root for each in scalars.values()))
+    return (fresh, *moves(list(chosen), lambda each: Assign(loop.at, scalars[each], each)), *body, *stores())
+
+
+def _name(element: Ref) -> str:
+    path = element.path[1:] if element.root.has("container") else element.path
+    return "_".join([path_name(path), *(str(each.value) for each in element.indices if isinstance(each, Const))])

@@ -1,0 +1,110 @@
+"""A varying value that lives within one loop over the lanes stays a scalar. Any other becomes an array."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+
+from fortlane.flow.liveness import Liveness
+from fortlane.ir import Apply, Assign, Body, Const, Dim, Do, Expr, Forget, Lanes, Ref, Stmt, Variable, ref, scratch
+from fortlane.ir.fold import ONE, has_unknown_size
+from fortlane.ir.walk import (
+    map_bodies,
+    map_children,
+    map_expressions,
+    mentioned,
+    passed_by_address,
+    references,
+    statements,
+    transform,
+    variables,
+)
+from fortlane.lanes.values import LANE, LANES
+
+
+def allocate_lanes(body: Body, varying: Collection[Variable], vec_len: int) -> Body:
+    body = _with_plain_indices(body)
+    liveness = Liveness(body)
+    loops = [stmt for stmt in statements(body) if isinstance(stmt, Lanes)]
+    used = {loop: [each for each in mentioned(loop.body) if each in varying and each is not LANE] for loop in loops}
+    crossing = {
+        each for loop in loops for each in used[loop] if each in liveness.before[loop] or each in liveness.after[loop]
+    }
+    wide = [
+        each
+        for each in mentioned(body)
+        if each in varying
+        and each is not LANE
+        and (each in crossing or each.dims or not any(each in found for found in used.values()))
+    ]
+    together = [{*used[loop], *liveness.before[loop], *liveness.after[loop]} for loop in loops]
+    by_address = {path[0] for path in passed_by_address(body)}
+    arrays = _shared_arrays(wide, together, by_address, Dim(ONE, Const(vec_len)))
+
+    def placed(expr: Expr) -> Expr:
+        match expr:
+            case Apply("first_lane", (Ref() as flags,)):
+                return replace(expr, args=(ref(arrays[flags.root]), ref(LANES)))
+            case Ref() if expr.root in arrays:
+                subscripts, lane = [placed(each) for each in expr.indices], ref(LANE)
+                return ref(
+                    arrays[expr.root], *([*subscripts, lane] if expr.root in by_address else [lane, *subscripts])
+                )
+        return map_children(expr, placed)
+
+    def padded(stmt: Stmt) -> list[Stmt]:
+        """A SIMD loop that cannot go wrong in a spare lane runs whole registers, and needs no remainder."""
+        if not isinstance(stmt, Lanes) or not stmt.simd:
+            return [stmt]
+        shared = [each for inner in stmt.body for each in references(inner) if each.root not in varying]
+        return [
+            replace(
+                stmt, padded=not any(LANE in variables(*each.indices) or has_unknown_size(each.root) for each in shared)
+            )
+        ]
+
+    def finished(stmt: Stmt) -> list[Stmt]:
+        if isinstance(stmt, Lanes):
+            own = (each for each in mentioned(stmt.body) if each in varying and each is not LANE)
+            return [replace(stmt, private=tuple(own))]
+        return [] if isinstance(stmt, Forget) else [map_expressions(stmt, placed)]
+
+    return transform(transform(body, padded), finished)
+
+
+def _with_plain_indices(body: Body) -> Body:
+    """The index of a per-lane loop must be a scalar, so a copy holds the value that outlives it."""
+    liveness = Liveness(body)
+
+    def visit(stmt: Stmt) -> Stmt:
+        if isinstance(stmt, Lanes):
+            outliving = liveness.before[stmt] | liveness.after[stmt]
+            return replace(stmt, body=transform(stmt.body, lambda inner: _counted(inner, outliving)))
+        return map_bodies(stmt, lambda inner: tuple(map(visit, inner)))
+
+    return tuple(map(visit, body))
+
+
+def _counted(loop: Stmt, outliving: Collection[Variable]) -> list[Stmt]:
+    if not isinstance(loop, Do) or loop.index not in outliving:
+        return [loop]
+    counter = scratch(loop.index.name, loop.index.type)
+    copy = Assign(loop.at, ref(loop.index), ref(counter))
+    return [replace(loop, index=counter, body=(copy, *loop.body)), replace(copy)]
+
+
+def _shared_arrays(
+    wide: list[Variable], together: list[set[Variable]], by_address: set[Variable], lanes: Dim
+) -> dict[Variable, Variable]:
+    """Values of one name share an array unless they are needed at once, which keeps the arrays in the first cache."""
+    moments = {each: {n for n, found in enumerate(together) if each in found} for each in wide}
+    taken: dict[object, dict[Variable, set[int]]] = defaultdict(dict)
+    arrays = {}
+    for each in wide:
+        dims = (*each.dims, lanes) if each in by_address else (lanes, *each.dims)
+        alike = taken[each.name, each.type, dims]
+        free = (array for array, busy in alike.items() if busy.isdisjoint(moments[each]))
+        array = arrays[each] = next(free, None) or scratch(each.name, each.type, dims)
+        alike.setdefault(array, set()).update(moments[each])
+    return arrays

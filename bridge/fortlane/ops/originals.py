@@ -1,0 +1,80 @@
+"""Patches that make the original draw the same random numbers, and raise to the same powers, as the drivers."""
+
+from __future__ import annotations
+
+import re
+
+from fortlane.emit.copies import Copies
+from fortlane.errors import UnsupportedError
+from fortlane.inline.calls import Inliner
+from fortlane.inline.powers import is_constant
+from fortlane.ir import Procedure
+from fortlane.read.index import Unit
+from fortlane.read.scan import Statement
+from fortlane.read.text import STRING, bracketed, is_assignment, squeezed
+from fortlane.resolve.bodies import first_action
+from fortlane.resolve.expressions import Lowering
+from fortlane.resolve.program import Program
+
+
+class Originals:
+    def __init__(self, program: Program, copies: Copies) -> None:
+        self.program, self.copies = program, copies
+        self._generators: set[Procedure] = set()
+        self._powers: set[Statement] = set()
+
+    def adapt(self, inliner: Inliner, kernel: Procedure) -> None:
+        random = inliner.entry.random
+        for procedure in (kernel, *inliner.reached):
+            if procedure.resolve_body is None or "statement" in procedure.attributes:
+                if procedure.name in random and procedure.name != "random_number":
+                    raise UnsupportedError(f"the generator `{procedure.name}` without its source")
+                continue
+            unit = self.program.unit_of(procedure)
+            if procedure.name in random:
+                self._redirect(procedure, unit)
+                continue
+            if "random_number" in random and any("callrandom_number(" in each.key for each in unit.statements):
+                self.copies.add_use(unit, "use fortlane_loops, only: random_number => fl_random_number")
+            for statement in unit.statements:
+                if statement.at in inliner.hidden_powers and statement not in self._powers:
+                    self._hide_exponents(statement, unit)
+
+    def _redirect(self, generator: Procedure, unit: Unit) -> None:
+        if generator in self._generators:
+            return
+        self._generators.add(generator)
+        signature = generator.signature
+        output = signature.result or next(each for each in signature.dummies if each.type.base == "real")
+        self.copies.add_use(unit, "use fortlane_loops, only: fl_random_number, fl_streaming")
+        lines = ["if (fl_streaming()) then", f"call fl_random_number({output.name})", "return", "end if"]
+        self.copies.insert_before(first_action(self.program.scope(unit)), lines)
+
+    def _hide_exponents(self, statement: Statement, unit: Unit) -> None:
+        """Whether the compiler finds a variable exponent to be constant is its own choice, and changes the bits."""
+        self._powers.add(statement)
+        text, lower = squeezed(statement.text), Lowering(self.program.scope(unit), statement.at)
+        if STRING.search(text) or not (is_assignment(statement.key) or re.match(r"(else)?if\(|call", statement.key)):
+            return
+        for operator in reversed(list(re.finditer(r"\*\*", text))):
+            end = operator.end()
+            while step := re.match(r"[a-z%][\w$]*|(?=\()", text[end:], re.IGNORECASE):
+                end += step.end() or len(text[end:]) - len(bracketed(text[end:])[2])
+            try:
+                exponent = lower(text[operator.end() : end]) if end > operator.end() else None
+            except UnsupportedError:
+                continue
+            if (
+                exponent
+                and exponent.type.base in ("integer", "real")
+                and exponent.type.kind in (4, 8)
+                and not is_constant(exponent)
+            ):
+                text = f"{text[: operator.end()]}fl_hidden({text[operator.end() : end]}){text[end:]}"
+        text = (
+            re.sub(r"^(if\(.*\))?call(?=\w)", r"\1call ", text, flags=re.IGNORECASE)
+            if not is_assignment(statement.key)
+            else text
+        )
+        self.copies.add_use(unit, "use fortlane_loops, only: fl_hidden")
+        self.copies.replace(statement, [f"{statement.label or ''} {text}"])

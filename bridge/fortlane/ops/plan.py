@@ -1,0 +1,172 @@
+"""From the entries of a manifest to their generated modules and the patches that call them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from fortlane.classify.refusals import LEAVE
+from fortlane.emit.copies import Copies
+from fortlane.emit.kernels import KernelModule, Traits
+from fortlane.emit.sites import Launch, Site, add_sharers
+from fortlane.errors import ManifestError, UnsafeKernelError, UnsupportedError, did_you_mean
+from fortlane.inline.calls import Inliner
+from fortlane.ir import Procedure, Variable
+from fortlane.ir.walk import statements, subexpressions
+from fortlane.lanes.widen import widen
+from fortlane.ops.aliases import check_static_overlap
+from fortlane.ops.containers import ContainerLoop, container_loop
+from fortlane.ops.originals import Originals
+from fortlane.ops.report import describe
+from fortlane.ops.routines import RoutineLoop, routine_loops
+from fortlane.outline.kernel import Parallel, outline
+from fortlane.read.manifest import Entry
+from fortlane.resolve.effects import written_dummies
+from fortlane.resolve.program import Program
+
+if TYPE_CHECKING:
+    from fortlane.bind.particles import Layout
+
+
+@dataclass
+class Op:
+    """`bound` holds the kernel's dummies that a container supplies. `files` holds the generated modules."""
+
+    entry: Entry
+    procedure: Procedure
+    layout: Layout | None = None
+    bound: tuple[Variable, ...] = ()
+    files: dict[str, str] = field(default_factory=dict)
+    loops: list[tuple[KernelModule, Traits]] = field(default_factory=list)
+    site: Callable[[str, str, Mapping[Variable, str]], Site] = field(init=False)
+
+    @property
+    def written(self) -> frozenset[Variable]:
+        return written_dummies(self.procedure)
+
+    @property
+    def has_complex(self) -> bool:
+        bodies = (statements(module.scalar) for module, _ in self.loops)
+        return any(expr.type.base == "complex" for body in bodies for stmt in body for expr in subexpressions(stmt))
+
+    def report(self) -> str:
+        return describe(self.entry, self.loops)
+
+
+def plan_ops(
+    entries: Sequence[Entry], program: Program, layouts: Mapping[str, Layout], copies: Copies, vec_len: int, fast: bool
+) -> list[Op]:
+    """Raises UnsafeKernelError for the first op that cannot be proved safe."""
+    planner = _Planner(entries, program, layouts, copies, vec_len)
+    ops = []
+    for entry in entries:
+        try:
+            ops += [planner.plan(entry)] if entry.kind != "ROUTINE" else []
+        except UnsupportedError as error:
+            cause = f"fortlane cannot analyse {error.cause}, which `{entry.driver}` needs."
+            raise UnsafeKernelError(cause, error.at or entry.at, LEAVE.replace("Otherwise l", "L")) from None
+    return ops
+
+
+class _Planner:
+    def __init__(
+        self, entries: Sequence[Entry], program: Program, layouts: Mapping[str, Layout], copies: Copies, vec_len: int
+    ) -> None:
+        self.entries, self.program, self.layouts, self.copies, self.vec_len = entries, program, layouts, copies, vec_len
+        self.originals = Originals(program, copies)
+        self.taken: dict[object, Op] = {}
+
+    def _kernel_of(self, entry: Entry) -> Procedure:
+        found = self.program.find(entry.kernel, entry.at)
+        if not isinstance(found, Procedure):
+            choices = ", ".join(f"`{each.name}`" for each in found.specifics)
+            raise ManifestError(
+                f"`{entry.kernel}` is a generic name.", entry.at, f"Name one of its procedures: {choices}."
+            )
+        return found
+
+    def plan(self, entry: Entry) -> Op:
+        op, inliners = Op(entry, self._kernel_of(entry)), list[Inliner]()
+        if entry.kind == "LOOP_OP":
+            for loop in routine_loops(entry, op.procedure, self.program):
+                inliners += self._routine_loop(op, loop)
+        else:
+            inliners.append(Inliner(self.program, entry))
+            self._container_loop(op, container_loop(inliners[0], op.procedure, self.layouts), inliners[0])
+        if inliners:
+            _check_promises(op, inliners)
+        return op
+
+    def _launch(self, op: Op, source: Parallel, inliner: Inliner, is_own: Callable[[Variable], bool]) -> Launch:
+        kernel = outline(source)
+        check_static_overlap(kernel, inliner.statics)
+        name = f"{op.entry.driver[:32]}_{self.entries.index(op.entry) + 1}_{len(op.loops) + 1}"
+        module = KernelModule(f"fl_op_{name}", kernel, widen(kernel, self.vec_len), self.program)
+        launch = Launch(name, module.views, list(filter(is_own, module.views.roots)), inliner.streams.used)
+        foreign = [each for each in module.views.roots if not is_own(each)]
+        sharers = add_sharers(name, module.views, foreign, inliner.statics, self.copies)
+        traits = module.traits(1 if source.nest else self.vec_len, op.layout is None)
+        title = f"{op.entry.kind}({op.entry.driver}, {op.entry.kernel}): the loop at {source.loop.at}."
+        op.files[f"{name}.f90"] = module.text(title, launch.launcher, sharers, traits)
+        op.loops.append((module, traits))
+        self.originals.adapt(inliner, op.procedure)
+        return launch
+
+    def _routine_loop(self, op: Op, loop: RoutineLoop) -> list[Inliner]:
+        entry = op.entry
+        rivals = [each for each in self.entries if each.kind == "LOOP_OP" and self._kernel_of(each) is op.procedure]
+        if earlier := self.taken.get(loop.statement):
+            if replace(earlier.entry, driver="", at=entry.at, kernel="", lines=()) != replace(
+                entry, driver="", kernel="", lines=()
+            ):
+                cause = f"the loop at {loop.statement.at} is also in `{earlier.entry.driver}`, with other options."
+                raise ManifestError(cause, entry.at, "Give both entries the same `over` and promises, or remove one.")
+            op.loops += [each for each in earlier.loops if each[0].kernel.loop.at == loop.statement.at]
+            return []
+        self.taken[loop.statement] = op
+        inliner = Inliner(self.program, entry)
+        launch = self._launch(op, loop.parallel(inliner), inliner, loop.is_visible)
+        mine = [
+            each
+            for each in rivals
+            if any(other.statement is loop.statement for other in routine_loops(each, op.procedure, self.program))
+        ]
+        # Other callers of the routine get the loops of its first entry.
+        tests = [each for each in rivals if (each in mine) != (rivals[0] in mine)]
+        numbers = [f"fl_entry() {'/=' if rivals[0] in mine else '=='} {self.entries.index(each) + 1}" for each in tests]
+        loop.patch(launch, (" .and. " if rivals[0] in mine else " .or. ").join(numbers) or ".true.", self.copies)
+        return [inliner]
+
+    def _container_loop(self, op: Op, loop: ContainerLoop, inliner: Inliner) -> None:
+        op.layout, op.bound = loop.layout, loop.bound
+        launch = self._launch(op, loop.parallel, inliner, lambda each: each.storage == "dummy")
+
+        def site(blocks: str, count: str, actuals: Mapping[Variable, str]) -> Site:
+            texts = {loop.structures: blocks, loop.count: count} | {
+                loop.actuals[d]: text for d, text in actuals.items()
+            }
+            bounds = ("1", f"({count} + {self.vec_len - 1})/{self.vec_len}", "1")
+            return launch.site(bounds, ".true.", texts.__getitem__, lambda _: False)
+
+        op.site = site
+
+
+def _check_promises(op: Op, inliners: list[Inliner]) -> None:
+    """A promise about a name that the op never meets is most likely a slip."""
+    entry = op.entry
+    variables = {name for each in inliners for name in each.names_met}
+    variables |= {
+        name for module, _ in op.loops for path in module.kernel.roles.of for v in path for name in v.name.split("%")
+    }
+    procedures = {each.name for inliner in inliners for each in inliner.reached}
+    for option, known in (
+        ("private", variables),
+        ("independent", variables),
+        ("pure", procedures),
+        ("random", procedures),
+    ):
+        for name in getattr(entry, option):
+            if name not in known:
+                cause = f"{option}=({name}) names nothing that the loop of `{entry.driver}` uses."
+                raise ManifestError(cause, entry.at, did_you_mean(name, known) or "Remove it.")

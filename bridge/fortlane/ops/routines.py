@@ -1,0 +1,219 @@
+"""LOOP_OP: the loops of a user's own routine."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from fortlane.classify.dependence import FIRST, LAST, STEP
+from fortlane.emit.copies import Copies
+from fortlane.emit.sites import Launch
+from fortlane.errors import ManifestError, UnsafeKernelError, did_you_mean
+from fortlane.flow.safety import is_safe
+from fortlane.inline.calls import Inliner
+from fortlane.ir import Apply, Body, Do, Expr, Invoke, Procedure, Variable, ref
+from fortlane.ir.fold import convert
+from fortlane.ir.intrinsics import is_elemental
+from fortlane.ir.walk import bodies, statements, subexpressions
+from fortlane.ops.afterwards import read_elsewhere
+from fortlane.outline.kernel import Parallel
+from fortlane.read.manifest import Entry
+from fortlane.read.scan import Statement
+from fortlane.read.text import bracketed, is_assignment, split, squeezed
+from fortlane.resolve.bodies import first_action
+from fortlane.resolve.program import Program
+from fortlane.resolve.scope import Scope
+
+_DO = re.compile(r"((?:[\w$]+:)?)do(\d*),?(.*)", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class RoutineLoop:
+    entry: Entry
+    procedure: Procedure
+    scope: Scope
+    loop: Do
+    statement: Statement
+
+    def is_visible(self, variable: Variable) -> bool:
+        """Whether the routine can name it."""
+        declared = (
+            variable.name in self.scope.specification.names and self.scope.entities.get(variable.name) is variable
+        )
+        return declared or variable.storage not in ("module", "common")
+
+    def parallel(self, inliner: Inliner) -> Parallel:
+        loop = self.loop
+        stated = zip((loop.first, loop.last, loop.step), (FIRST, LAST, STEP), strict=True)
+        first, last, step = (bound if _is_plain(bound) else convert(ref(given), bound.type) for bound, given in stated)
+        index = replace(loop.index, attributes=frozenset()) if loop.index.has("concurrent") else loop.index
+        plain = replace(loop, index=index, first=first, last=last, step=step)
+        *_, lowered = inliner.lower((plain,), {loop.index: ref(index)})
+        assert isinstance(lowered, Do)
+        lowered = replace(lowered, body=inliner.streams.started(ref(index), lowered.body))
+        inner = (
+            each for each in statements(loop.body) if isinstance(each, Do) and each.index.name in self.entry.over[1:]
+        )
+        needed = read_elsewhere(self.procedure, self.scope, self.loop)
+
+        def is_kept(variable: Variable) -> bool:
+            lasting = variable.has("save", "target", "pointer", "equivalenced", "listed", "associate")
+            return variable.storage != "local" or lasting or variable in needed
+
+        return Parallel(
+            self.entry, lowered, {(each.at, each.index.name) for each in inner}, is_kept, inliner.out.required
+        )
+
+    def patch(self, launch: Launch, wanted: str, copies: Copies) -> None:
+        """Put the launch before the loop, whose bounds then come from the run time."""
+        statement, unit = self.statement, self.scope.unit
+        header = _DO.fullmatch(squeezed(statement.text))
+        assert header
+        name, label, control = header.groups()
+        loop = f"fl_loop_{launch.name}"
+        concurrent = re.match(r"concurrent\(", control, re.IGNORECASE) and len(split(control, "=")) == 1
+        items = split(bracketed(control)[1]) if concurrent else [control]
+        place = next(
+            n
+            for n, item in enumerate(items)
+            if item.partition("=")[0].rpartition("::")[2].lower() == self.loop.index.name
+        )
+        index, _, limits = items[place].partition("=")
+        first, last, step, *_ = *split(limits, ":" if concurrent else ","), "1"
+        resumed = [f"{loop}%first", f"{loop}%last", step if re.fullmatch(r"[-+]?\d+", step) else f"{loop}%step"]
+        items[place] = f"{index} = {(':' if concurrent else ', ').join(resumed)}"
+        control = f"concurrent ({', '.join(items)})" if concurrent else items[0]
+        site = launch.site(
+            (first, last, step), wanted, lambda each: each.name, lambda each: self.scope.lookup(each) is not None
+        )
+        for line in site.uses:
+            copies.add_use(unit, line)
+        copies.insert_first(first_action(self.scope), site.declarations)
+        labelled = [f"{statement.label} continue"] if statement.label else []
+        copies.replace(
+            statement, [*labelled, *site.statements, f"{name} do {label} {control}", *site.each_particle(index)]
+        )
+        self._drop_directives(copies)
+        if site.after:
+            copies.insert_after(self._end(), site.after)
+
+    def _drop_directives(self, copies: Copies) -> None:
+        """The loop's own `!$omp parallel do` would no longer stand before a `do`."""
+        source, unit = self.scope.unit.source, self.scope.unit
+        if not source.dialect.enabled("openmp") and not source.dialect.enabled("openmp-simd"):
+            return
+        lines = range(unit.header.last, (unit.contains or unit.end).first)
+        found = {
+            n: text[1].lower() for n in lines if (text := re.match(r"\s*[!c*]\$omp(.*)", source.lines[n].text, re.I))
+        }
+        if found and not any(re.match(r"\s*(parallel|simd)", text) for text in found.values()):
+            cause = "this directive shares the work of a parallel region that starts in another routine."
+            raise UnsafeKernelError(
+                cause, source.lines[min(found)], "Migrate the routine that starts the region instead."
+            )
+        copies.drop_lines(source, found)
+
+    def _end(self) -> Statement:
+        """The last statement of the loop."""
+        own, open_loops = self.scope.unit.statements, list[int | None]()
+        for statement in own:
+            header = (
+                None
+                if is_assignment(statement.key) or statement.key.startswith("double")
+                else _DO.fullmatch(statement.key)
+            )
+            if statement is self.statement:
+                depth = len(open_loops)
+            if header:
+                open_loops.append(int(header[2]) if header[2] else None)
+            elif open_loops and (statement.key.startswith("enddo") or open_loops[-1] == (statement.label or 0)):
+                open_loops.pop()
+                while open_loops and statement.label and open_loops[-1] == statement.label:
+                    open_loops.pop()
+                if own.index(statement) > own.index(self.statement) and len(open_loops) <= depth:
+                    if len(open_loops) == depth:
+                        return statement
+                    break
+        cause = "`random=` needs a loop with an end of its own, and this one shares it with the loop around it."
+        raise UnsafeKernelError(cause, self.statement.at, "Name the outer loop in `over`.")
+
+
+def _is_plain(bound: Expr) -> bool:
+    """Whether a loop bound is of use to the dependence test."""
+    parts = list(subexpressions(bound))
+    simple = all(
+        is_elemental(each.name) or each.name in ("size", "lbound", "ubound")
+        for each in parts
+        if isinstance(each, Apply)
+    )
+    return simple and is_safe(bound) and not any(isinstance(each, Invoke) for each in parts)
+
+
+def routine_loops(entry: Entry, procedure: Procedure, program: Program) -> list[RoutineLoop]:
+    scope = program.scope_of(procedure)
+    body = procedure.body or ()
+    found = list(_outermost(body, entry.over[0], entry.lines))
+    every = [each for each in statements(body) if isinstance(each, Do)]
+    if not any(each.index.name == entry.over[0] for each in every):
+        indices = dict.fromkeys(each.index.name for each in every)
+        listed = (
+            f"Its loops are over {', '.join(f'`{name}`' for name in indices)}."
+            if indices
+            else "It has no counted loop."
+        )
+        raise ManifestError(
+            f"`{procedure.name}` has no loop over `{entry.over[0]}`.",
+            entry.at,
+            f"{did_you_mean(entry.over[0], indices)} {listed}".strip(),
+        )
+    for line in entry.lines:
+        if line not in [each.at.line for each in found]:
+            starts = ", ".join(str(each.at.line) for each in every if each.index.name == entry.over[0])
+            raise ManifestError(
+                f"no loop over `{entry.over[0]}` starts at line {line}.", entry.at, f"Such loops start at {starts}."
+            )
+    inside = {each.index.name for loop in found for each in statements(loop.body) if isinstance(each, Do)}
+    if missing := next((name for name in entry.over[1:] if name not in inside), None):
+        raise ManifestError(
+            f"no loop over `{missing}` lies within one over `{entry.over[0]}`.",
+            entry.at,
+            "List the indices from the outermost to the innermost.",
+        )
+    headers = [each for each in scope.unit.statements if not is_assignment(each.key) and _DO.fullmatch(each.key)]
+
+    def header_of(loop: Do) -> Statement:
+        own = [
+            each
+            for each in headers
+            if each.at == loop.at and re.search(rf"(?<![a-z_$]){re.escape(loop.index.name)}=", _DO.sub(r"\3", each.key))
+        ]
+        twins = [each for each in every if each.at == loop.at and each.index.name == loop.index.name]
+        return own[
+            next(
+                n
+                for n, each in enumerate(twins)
+                if each.index is loop.index and (each is loop or loop.index.has("concurrent"))
+            )
+        ]
+
+    return [RoutineLoop(entry, procedure, scope, loop, header_of(loop)) for loop in found]
+
+
+def _outermost(body: Body, index: str, lines: tuple[int, ...]) -> Iterator[Do]:
+    for stmt in body:
+        loop = _turned_outwards(stmt, index) if isinstance(stmt, Do) else None
+        if loop and loop.index.name == index and (not lines or loop.at.line in lines):
+            yield loop
+        else:
+            for inner in bodies(stmt):
+                yield from _outermost(inner, index, lines)
+
+
+def _turned_outwards(loop: Do, index: str) -> Do:
+    """The ranges of one `do concurrent` may nest in any order."""
+    match loop.body:
+        case (Do() as inner,) if loop.index.name != index and inner.at == loop.at and inner.index.has("concurrent"):
+            inner = _turned_outwards(inner, index)
+            return replace(inner, body=(replace(loop, body=inner.body),)) if inner.index.name == index else loop
+    return loop

@@ -1,0 +1,1 @@
+"""Outlining: a loop body becomes a routine of plain arguments, in which nothing is shared unsafely."""

@@ -1,0 +1,175 @@
+"""Statements that touch shared memory become ones that may run in parallel: sums get a strategy, appends a log."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from fortlane.classify.roles import Roles
+from fortlane.flow.accumulation import accumulation, with_terms
+from fortlane.ir import (
+    INTEGER,
+    OFFSET,
+    Assign,
+    Body,
+    Const,
+    Do,
+    Expr,
+    Forget,
+    If,
+    Path,
+    Record,
+    Ref,
+    Stmt,
+    Variable,
+    ref,
+    scratch,
+)
+from fortlane.ir.fold import apply, chain, convert, has_unknown_size, path_name
+from fortlane.ir.statements import Strategy
+from fortlane.ir.walk import (
+    map_bodies,
+    map_children,
+    map_expressions,
+    statements,
+    transform,
+    variables,
+    written,
+)
+
+DIRECT, ATOMIC, LOGGED = 1, 2, 3  # the same in fortran/runtime/views.f90
+CHUNK = Variable("fl_chunk", INTEGER, attributes=frozenset({"given"}))
+CLOCK = Variable("fl_clock", OFFSET, attributes=frozenset({"given"}))  # orders the records of different vectors
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """How one accumulated target may be updated. At run time, `how` holds the choice."""
+
+    how: Variable
+    pinned: Strategy
+    can_copy: bool
+    can_be_atomic: bool
+    rounds: bool  # whether the order of its terms changes its bits
+
+
+@dataclass
+class Log:
+    """The statements that run later, in the serial order. They read their operands from `slots`."""
+
+    sites: list[Stmt] = field(default_factory=list)
+    slots: list[tuple[Variable, ...]] = field(default_factory=list)
+
+    def defer(self, stmt: Stmt, detach: Callable[[Stmt, Callable[[Expr], Expr]], Stmt]) -> Record:
+        operands: dict[Expr, Variable] = {}
+
+        def slot(expr: Expr) -> Expr:
+            if isinstance(expr, Const) or expr.type.base == "character":
+                return expr
+            return ref(operands.setdefault(expr, scratch("logged", expr.type)))
+
+        self.sites.append(detach(stmt, slot))
+        self.slots.append(tuple(operands.values()))
+        return Record(stmt.at, len(self.sites), tuple(operands))
+
+
+def defer_appends(loop: Do, roles: Roles, log: Log) -> Do:
+    serial, deferred = roles.appends.serial, roles.appends.deferred
+    moving = written([loop])
+
+    def detach(stmt: Stmt, slot: Callable[[Expr], Expr]) -> Stmt:
+        def operand(expr: Expr) -> Expr:
+            if variables(expr) & serial:
+                return map_children(expr, operand)
+            return slot(expr) if variables(expr) & moving else expr
+
+        return map_bodies(map_expressions(stmt, operand), lambda body: tuple(detach(each, slot) for each in body))
+
+    def visit(body: Body) -> Body:
+        return tuple(log.defer(stmt, detach) if stmt in deferred else map_bodies(stmt, visit) for stmt in body)
+
+    return replace(loop, body=visit(loop.body)) if deferred else loop
+
+
+def plan_scatters(loop: Do, roles: Roles) -> dict[Path, Scatter]:
+    scatters = {}
+    for path in roles.having("accumulated"):
+        pins = [s.pinned for s in statements(loop.body) if isinstance(s, Assign) and s.target.path == path and s.pinned]
+        is_sum, of = roles.of[path].operation == "sum", path[-1].type
+        can_copy = len(path) == 1 and not has_unknown_size(path[0]) and of.kind <= 8
+        atomic = is_sum and of.kind <= 8 and (any(each.dims for each in path) or "atomic" in pins)
+        how = Variable(f"{path_name(path)}_how", INTEGER, attributes=frozenset({"given"}))
+        scatters[path] = Scatter(how, min(pins, default=""), can_copy, atomic, is_sum and of.base != "integer")
+    return scatters
+
+
+def with_strategies(loop: Do, scatters: dict[Path, Scatter], log: Log) -> Do:
+    """The terms of a run of updates are computed first, so that only the additions depend on the strategy."""
+
+    def target_of(stmt: Stmt) -> Path | None:
+        return stmt.target.path if isinstance(stmt, Assign) and stmt.target.path in scatters else None
+
+    def visit(body: Body) -> Body:
+        result: list[Stmt] = []
+        waiting: list[Assign] = []
+        for stmt in body:
+            if isinstance(stmt, Assign) and target_of(stmt):
+                waiting.append(_with_held_terms(stmt, result))
+                continue
+            if not isinstance(stmt, Assign | Forget):
+                result += _updates(waiting, scatters, log)
+                waiting = []
+            result.append(map_bodies(stmt, visit))
+        return (*result, *_updates(waiting, scatters, log))
+
+    return replace(loop, body=visit(loop.body))
+
+
+def _with_held_terms(stmt: Assign, before: list[Stmt]) -> Assign:
+    held: dict[Expr, Ref] = {}
+
+    def hold(expr: Expr) -> Expr:
+        if not isinstance(expr, Const) and expr not in held:
+            held[expr] = ref(scratch("place" if expr in stmt.target.indices else "term", expr.type))
+            before.extend((Forget(stmt.at, (held[expr].root,)), Assign(stmt.at, held[expr], expr)))
+        return held.get(expr, expr)
+
+    return replace(with_terms(stmt, hold), pinned="")
+
+
+def _updates(updates: list[Assign], scatters: dict[Path, Scatter], log: Log) -> list[Stmt]:
+    result: list[Stmt] = []
+    for path in dict.fromkeys(each.target.path for each in updates):
+        scatter, direct = scatters[path], [each for each in updates if each.target.path == path]
+        at, chosen = direct[0].at, tuple[Stmt, ...](direct)
+        if scatter.can_be_atomic:
+            chosen = (If(at, apply("==", ref(scatter.how), Const(ATOMIC)), tuple(map(_atomic, direct)), chosen),)
+        if scatter.rounds or not scatter.can_copy:
+            logged = tuple(log.defer(each, _detached_terms) for each in direct)
+            chosen = (If(at, apply("==", ref(scatter.how), Const(LOGGED)), logged, chosen),)
+        result += chosen
+    return result
+
+
+def _detached_terms(stmt: Stmt, slot: Callable[[Expr], Expr]) -> Stmt:
+    assert isinstance(stmt, Assign)
+    return with_terms(stmt, slot)
+
+
+def _atomic(stmt: Assign) -> Assign:
+    update = accumulation(stmt)
+    assert update
+    total = chain("+", [term if sign > 0 else apply("neg", term) for sign, term in update.terms])
+    return Assign(stmt.at, stmt.target, apply("+", stmt.target, convert(total, stmt.target.type)), "atomic")
+
+
+def with_stamps(body: Body, stamps: dict[Variable, Variable]) -> Body:
+    """Note which chunk last wrote each element of a thread's copy, so that the serial value can be found."""
+
+    def stamped(stmt: Stmt) -> list[Stmt]:
+        target = stmt.target if isinstance(stmt, Assign) else ref(stmt.index) if isinstance(stmt, Do) else None
+        if target is None or target.root not in stamps:
+            return [stmt]
+        return [Assign(stmt.at, ref(stamps[target.root], *target.indices), ref(CHUNK)), stmt]
+
+    return transform(body, stamped)

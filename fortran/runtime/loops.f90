@@ -1,0 +1,235 @@
+! What generated code uses of the run time, and the choice of back end, threads and scatter for one loop.
+module fortlane_loops
+  use, intrinsic :: iso_c_binding, only: c_associated, c_bool, c_loc, c_null_ptr
+  use, intrinsic :: iso_fortran_env, only: real32, real64
+  use fortlane_streams, only: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, &
+                              open_streams, enter_stream, leave_streams
+  use fortlane_teams, only: fl_job, fl_work, fl_order, team_plan, run_team, &
+                            fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge
+  use fortlane_views, only: i4, i8, fl_view, fl_use, fl_shape, fl_place, fl_scattered, settings, any_overlap, &
+                            fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps, direct, atomic, logged
+  implicit none
+  private
+  public :: fl_loop, fl_traits, fl_launcher, fl_sharer, fl_has_copies, fl_begin, fl_drive, fl_entry, fl_hidden, fl_runs
+  public :: fl_open_streams, fl_enter_stream, fl_close_streams
+  public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming
+  public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge
+  public :: fl_view, fl_use, fl_shape, fl_place, fl_scattered
+  public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
+
+  integer, parameter :: original = 0, lanes = 2, auto = 3
+
+  ! In processor cycles. A thread must have this much work to pay for waking it, and Ctrl-C waits for a chunk.
+  integer(i8), parameter :: thread_work = 40000, chunk_work = 2000000, logged_chunk_work = 200000
+  integer(i8), parameter :: chunks_per_thread = 32, fewest_lanes = 16
+
+  ! When the loop has run in parallel, `first` is past the end, so the original loop makes no trip.
+  type, bind(c) :: fl_loop
+    integer(i8) :: first, last, step, stream
+    logical(c_bool) :: wanted, serial, streams
+  end type fl_loop
+
+  type :: fl_traits
+    integer(i8) :: grain  ! iterations in one vector
+    logical :: has_lanes, prefers_lanes, prefers_original, appends
+  end type fl_traits
+
+  ! How many loops have run in a driver, rather than as the original.
+  integer(i8), bind(c, name="fortlane_driven_loops") :: fl_runs = 0
+
+  ! Declared pure so that a pure routine may hold a migrated loop: it does what the loop would have done.
+  abstract interface
+    pure subroutine fl_launcher(loop, views) bind(c)
+      import :: fl_loop, fl_view
+      implicit none
+      type(fl_loop), intent(inout) :: loop
+      type(fl_view), intent(inout) :: views(*)
+    end subroutine fl_launcher
+
+    subroutine fl_sharer(views) bind(c)
+      import :: fl_view
+      implicit none
+      type(fl_view), intent(inout) :: views(*)
+    end subroutine fl_sharer
+  end interface
+
+  interface
+    subroutine rethrow() bind(c, name="fortlane_rethrow")
+      implicit none
+    end subroutine rethrow
+
+    pure integer(i4) function level() bind(c, name="omp_get_level")
+      import :: i4
+      implicit none
+    end function level
+  end interface
+
+  ! The compiler must not know these values: see inline/powers.py.
+  interface fl_hidden
+    module procedure hidden_integer, hidden_long, hidden_single, hidden_double
+  end interface fl_hidden
+
+contains
+
+  pure integer(i8) function fl_entry()
+    fl_entry = abs(settings%entry)
+  end function fl_entry
+
+  pure subroutine fl_begin(loop, views)
+    type(fl_loop), intent(inout) :: loop
+    type(fl_view), intent(inout) :: views(:)
+    integer :: i
+
+    loop%serial = .true.
+    loop%wanted = loop%wanted .and. settings%backend /= original .and. loop%step /= 0 .and. .not. fl_streaming()
+    if (loop%wanted) loop%wanted = (loop%last - loop%first + loop%step)/loop%step > 0 .and. level() == 0
+    if (.not. loop%wanted) return
+    do i = 1, size(views)
+      views(i)%address = c_null_ptr
+      views(i)%count = 0
+      views(i)%bytes = 0
+      views(i)%lower = 1
+      views(i)%upper = 0
+      views(i)%how = direct
+      views(i)%exists = .false.
+      views(i)%contiguous = .true.
+    end do
+  end subroutine fl_begin
+
+  subroutine fl_open_streams(loop)
+    type(fl_loop), intent(inout) :: loop
+
+    loop%streams = loop%wanted .and. .not. fl_streaming()
+    if (loop%streams) call open_streams()
+  end subroutine fl_open_streams
+
+  subroutine fl_enter_stream(loop)
+    type(fl_loop), intent(in) :: loop
+
+    if (loop%streams) call enter_stream(loop%stream)
+  end subroutine fl_enter_stream
+
+  subroutine fl_close_streams(loop)
+    type(fl_loop), intent(in) :: loop
+
+    if (loop%streams) call leave_streams()
+  end subroutine fl_close_streams
+
+  ! Runs the loop, unless a run-time check fails or the original would be faster.
+  subroutine fl_drive(loop, views, uses, traits, work)
+    type(fl_loop), intent(inout) :: loop
+    type(fl_view), intent(inout), target, contiguous :: views(:)
+    type(fl_use), intent(in) :: uses(:)
+    type(fl_traits), intent(in) :: traits
+    procedure(fl_work) :: work
+    type(fl_job) :: job
+    type(team_plan) :: plan
+    integer :: task
+
+    job = fl_job(work, views, null(), loop%first, loop%last, loop%step, 1, 0, 0, 0, 1, .true.)
+    do task = fl_resolve, fl_check
+      if (.not. all(views%contiguous)) return
+      call blank_missing(views)
+      job%task = task
+      call work(job)
+      if (.not. job%safe) return
+    end do
+    if (any_overlap(views, uses)) return
+
+    plan%trips = (loop%last - loop%first + loop%step)/loop%step
+    job%task = merge(fl_lanes, fl_threads, uses_lanes(views, uses, traits, plan%trips))
+    plan%threads = team_size(views, uses, traits, plan%trips, job%cost)
+    if (settings%backend == auto .and. plan%threads == 1 .and. job%task == fl_threads .and. traits%prefers_original) return
+    if (plan%threads > 1 .or. job%task == fl_lanes) views%how = strategy(uses, plan%threads)
+    plan%ordered = traits%appends .or. any(views%how == logged)
+    plan%repeatable = any(uses%rounds)
+    plan%chunk_trips = min((plan%trips - 1)/(plan%threads*merge(1_i8, chunks_per_thread, plan%threads == 1)) + 1, &
+                           merge(logged_chunk_work, chunk_work, plan%ordered)/max(job%cost, 1_i8) + 1)
+    plan%chunk_trips = ((plan%chunk_trips - 1)/traits%grain + 1)*traits%grain
+    if (.not. run_team(job, uses, plan)) return
+    fl_runs = fl_runs + 1
+    loop%serial = .false.
+    loop%first = loop%first + plan%trips*loop%step
+    call rethrow()
+  end subroutine fl_drive
+
+  pure logical function fl_has_copies(job, view)
+    type(fl_job), intent(in) :: job
+    integer, intent(in) :: view
+
+    fl_has_copies = job%views(view)%how == direct
+  end function fl_has_copies
+
+  ! The compiler may load from an argument early, so none may be a null address.
+  subroutine blank_missing(views)
+    type(fl_view), intent(inout) :: views(:)
+    integer(i8), target, save :: blank(8192) = 0
+    integer :: i
+
+    do i = 1, size(views)
+      if (.not. c_associated(views(i)%address)) views(i)%address = c_loc(blank)
+    end do
+  end subroutine blank_missing
+
+  pure logical function uses_lanes(views, uses, traits, trips)
+    type(fl_view), intent(in) :: views(:)
+    type(fl_use), intent(in) :: uses(:)
+    type(fl_traits), intent(in) :: traits
+    integer(i8), intent(in) :: trips
+
+    uses_lanes = settings%backend == lanes
+    if (settings%backend == auto) uses_lanes = traits%prefers_lanes .and. trips >= min(traits%grain, fewest_lanes)
+    uses_lanes = uses_lanes .and. traits%has_lanes .and. .not. any(uses%gathered .and. views%count > 2**30)
+  end function uses_lanes
+
+  pure integer function team_size(views, uses, traits, trips, cost)
+    type(fl_view), intent(in) :: views(:)
+    type(fl_use), intent(in) :: uses(:)
+    type(fl_traits), intent(in) :: traits
+    integer(i8), intent(in) :: trips, cost
+    real(real64) :: overhead
+
+    team_size = int(min(int(settings%threads, i8), (trips - 1)/traits%grain + 1))
+    if (settings%backend /= auto) return
+    overhead = thread_work + sum(views%count*views%bytes, uses%role >= fl_copied)/2
+    team_size = int(max(1.0_real64, min(real(team_size, real64), real(trips, real64)*cost/overhead)))
+  end function team_size
+
+  ! A target that cannot be copied, such as an assumed-size array, gets its terms in order.
+  elemental integer(i4) function strategy(usage, threads)
+    type(fl_use), intent(in) :: usage
+    integer, intent(in) :: threads
+    integer :: asked
+
+    strategy = direct
+    if (.not. usage%accumulated) return
+    asked = merge(usage%pinned, settings%scatter, usage%pinned /= 0)
+    if (threads > 1 .and. usage%role < fl_copied) strategy = logged
+    if (threads > 1 .and. asked == atomic .and. usage%can_be_atomic) strategy = atomic
+    if (asked == logged .and. usage%rounds) strategy = logged
+  end function strategy
+
+  elemental integer(i4) function hidden_integer(value)
+    integer(i4), intent(in) :: value
+
+    hidden_integer = value
+  end function hidden_integer
+
+  elemental integer(i8) function hidden_long(value)
+    integer(i8), intent(in) :: value
+
+    hidden_long = value
+  end function hidden_long
+
+  elemental real(real32) function hidden_single(value)
+    real(real32), intent(in) :: value
+
+    hidden_single = value
+  end function hidden_single
+
+  elemental real(real64) function hidden_double(value)
+    real(real64), intent(in) :: value
+
+    hidden_double = value
+  end function hidden_double
+end module fortlane_loops

@@ -1,0 +1,211 @@
+! The one driver of every parallel loop: chunks of iterations on a team of threads, and the copies that they need.
+module fortlane_teams
+  use, intrinsic :: iso_c_binding, only: c_f_pointer, c_funloc, c_funptr, c_int, c_int8_t, c_loc, c_ptr
+  use omp_lib, only: omp_get_num_threads, omp_get_thread_num
+  use fortlane_views, only: i4, i8, fl_view, fl_use, fl_copied, fl_summed, fl_stamps, direct
+  implicit none
+  private
+  public :: fl_job, fl_work, fl_order, team_plan, run_team
+  public :: fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge
+
+  ! The tasks of a loop's generated routine.
+  integer, parameter :: fl_resolve = 1, fl_check = 2, fl_threads = 3, fl_lanes = 4, fl_clear = 5, fl_merge = 6
+
+  type :: fl_job
+    procedure(fl_work), pointer, nopass :: work
+    type(fl_view), pointer, contiguous :: views(:), others(:)
+    integer(i8) :: first, last, step, cost
+    integer(i4) :: task, chunk, part, parts
+    logical :: safe
+  end type fl_job
+
+  type :: team_plan
+    integer(i8) :: trips, chunk_trips
+    integer(i4) :: threads
+    logical :: ordered, repeatable
+  end type team_plan
+
+  type :: buffer
+    integer(c_int8_t), allocatable :: bytes(:)
+  end type buffer
+
+  abstract interface
+    subroutine fl_work(job)
+      import :: fl_job
+      implicit none
+      type(fl_job), intent(inout) :: job
+    end subroutine fl_work
+  end interface
+
+  interface
+    integer(c_int) function protect(work, argument) bind(c, name="fortlane_protect")
+      import :: c_funptr, c_int, c_ptr
+      implicit none
+      type(c_funptr), value :: work
+      type(c_ptr), value :: argument
+    end function protect
+
+    integer(c_int) function interrupted() bind(c, name="fortlane_interrupted")
+      import :: c_int
+      implicit none
+    end function interrupted
+  end interface
+
+contains
+
+  ! False if the copies do not fit in memory, in which case nothing has run.
+  logical function run_team(whole, uses, plan)
+    type(fl_job), intent(in) :: whole
+    type(fl_use), intent(in) :: uses(:)
+    type(team_plan), intent(in) :: plan
+    type(fl_view), allocatable, target :: views(:, :)
+    type(buffer), allocatable, target :: copies(:, :)
+    integer :: i, thread, status
+
+    run_team = .false.
+    allocate (views(size(uses), 0:plan%threads - 1), copies(size(uses), 0:plan%threads - 1))
+    do thread = 0, plan%threads - 1
+      views(:, thread) = whole%views
+      do i = 1, size(uses)
+        if (.not. has_copy(uses(i), views(i, thread), thread)) cycle
+        allocate (copies(i, thread)%bytes(views(i, 0)%count*views(i, 0)%bytes + 1), stat=status)
+        if (status /= 0) return
+        views(i, thread)%address = c_loc(copies(i, thread)%bytes)
+      end do
+    end do
+    run_team = .true.
+    if (plan%threads == 1) then
+      call run_thread(whole, uses, plan, views)
+    else
+      !$omp parallel num_threads(plan%threads)
+      call run_thread(whole, uses, plan, views)
+      !$omp end parallel
+    end if
+  end function run_team
+
+  ! The first thread works on the variables themselves.
+  pure logical function has_copy(usage, view, thread)
+    type(fl_use), intent(in) :: usage
+    type(fl_view), intent(in) :: view
+    integer, intent(in) :: thread
+
+    has_copy = usage%role == fl_stamps
+    if (thread > 0 .and. view%how == direct) has_copy = usage%role >= fl_copied
+  end function has_copy
+
+  subroutine run_thread(whole, uses, plan, views)
+    type(fl_job), intent(in) :: whole
+    type(fl_use), intent(in) :: uses(:)
+    type(team_plan), intent(in) :: plan
+    type(fl_view), intent(inout), target, contiguous :: views(:, 0:)
+    type(fl_job), target :: job
+    integer(i8) :: chunk, chunks
+    integer :: thread
+
+    job = whole
+    job%part = omp_get_thread_num()
+    job%parts = omp_get_num_threads()
+    job%views => views(:, job%part)
+    call start_copies(job, uses, views(:, 0))
+    !$omp barrier
+    job%task = whole%task
+    chunks = (plan%trips - 1)/plan%chunk_trips + 1
+    if (plan%ordered) then
+      !$omp do ordered schedule(static, 1)
+      do chunk = 1, chunks
+        call run_chunk(job, whole, plan, chunk)
+      end do
+    else if (plan%repeatable) then
+      !$omp do schedule(static, 1)
+      do chunk = 1, chunks
+        call run_chunk(job, whole, plan, chunk)
+      end do
+    else
+      !$omp do schedule(monotonic: dynamic)
+      do chunk = 1, chunks
+        call run_chunk(job, whole, plan, chunk)
+      end do
+    end if
+    ! Each thread merges its own slice of every copy, in the order of the threads.
+    job%task = fl_merge
+    job%views => views(:, 0)
+    do thread = 1, job%parts - 1
+      job%others => views(:, thread)
+      call job%work(job)
+    end do
+  end subroutine run_thread
+
+  subroutine start_copies(job, uses, originals)
+    type(fl_job), intent(inout) :: job
+    type(fl_use), intent(in) :: uses(:)
+    type(fl_view), intent(in) :: originals(:)
+    integer(c_int8_t), pointer, contiguous :: copy(:), original(:)
+    integer :: i
+
+    do i = 1, size(uses)
+      if (uses(i)%role == fl_summed .or. .not. has_copy(uses(i), job%views(i), job%part)) cycle
+      call c_f_pointer(job%views(i)%address, copy, [originals(i)%count*originals(i)%bytes])
+      if (uses(i)%role == fl_stamps) then
+        copy = 0
+      else
+        call c_f_pointer(originals(i)%address, original, shape(copy, i8))
+        call move(original, copy)
+      end if
+    end do
+    job%task = fl_clear
+    if (job%part > 0) call job%work(job)
+  end subroutine start_copies
+
+  ! Between pointers, an assignment would go through a temporary.
+  pure subroutine move(source, destination)
+    integer(c_int8_t), intent(in), contiguous :: source(:)
+    integer(c_int8_t), intent(out), contiguous :: destination(:)
+
+    destination = source
+  end subroutine move
+
+  subroutine run_chunk(job, whole, plan, chunk)
+    type(fl_job), intent(inout), target :: job
+    type(fl_job), intent(in) :: whole
+    type(team_plan), intent(in) :: plan
+    integer(i8), intent(in) :: chunk
+
+    if (interrupted() /= 0) return
+    job%chunk = int(chunk, i4)
+    job%first = whole%first + (chunk - 1)*plan%chunk_trips*whole%step
+    job%last = whole%first + (min(chunk*plan%chunk_trips, plan%trips) - 1)*whole%step
+    job%safe = protect(c_funloc(protected_work), c_loc(job)) == 0
+  end subroutine run_chunk
+
+  subroutine protected_work(address) bind(c, name="")
+    type(c_ptr), value :: address
+    type(fl_job), pointer :: job
+
+    call c_f_pointer(address, job)
+    call job%work(job)
+  end subroutine protected_work
+
+  ! The stable order of a log's records by their iterations.
+  pure subroutine fl_order(iterations, order)
+    integer(i8), intent(in) :: iterations(:)
+    integer(i8), allocatable, intent(out) :: order(:)
+    integer(i8), allocatable :: starts(:)
+    integer(i8) :: i, count, total
+
+    allocate (order(size(iterations, kind=i8)))
+    allocate (starts(0:max(maxval(iterations), 0_i8)), source=0_i8)
+    do i = 1, size(iterations, kind=i8)
+      starts(iterations(i)) = starts(iterations(i)) + 1
+    end do
+    total = 0
+    do i = 0, ubound(starts, 1, i8)
+      count = starts(i)
+      starts(i) = total
+      total = total + count
+    end do
+    do i = 1, size(iterations, kind=i8)
+      starts(iterations(i)) = starts(iterations(i)) + 1
+      order(starts(iterations(i))) = i
+    end do
+  end subroutine fl_order
+end module fortlane_teams

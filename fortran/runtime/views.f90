@@ -1,0 +1,94 @@
+! A view tells a parallel loop where one variable is. The user's routine fills one in for each that the loop touches.
+module fortlane_views
+  use, intrinsic :: iso_c_binding, only: c_bool, c_int32_t, c_int64_t, c_intptr_t, c_loc, c_null_ptr, c_ptr
+  implicit none
+  private
+  public :: i4, i8, fl_view, fl_use, fl_shape, fl_place, fl_scattered, settings, number_of, any_overlap
+  public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps, direct, atomic, logged
+
+  integer, parameter :: i4 = c_int32_t, i8 = c_int64_t, max_rank = 15
+
+  ! What a loop does with a variable. Each further thread gets a copy of an fl_copied or fl_summed one.
+  integer, parameter :: fl_unused = 0, fl_read = 1, fl_written = 2, fl_copied = 3, fl_summed = 4, fl_stamps = 5
+  ! How its terms reach an accumulated variable. outline/sharing.py has the same numbers.
+  integer, parameter :: direct = 1, atomic = 2, logged = 3
+
+  type, bind(c) :: fl_view
+    type(c_ptr) :: address
+    integer(i8) :: count, bytes, lower(max_rank), upper(max_rank)
+    integer(i4) :: how
+    logical(c_bool) :: exists, contiguous
+  end type fl_view
+
+  type :: fl_use
+    integer(i4) :: role
+    integer(i4) :: pinned = 0
+    logical :: accumulated = .false., can_be_atomic = .false., rounds = .false.
+    logical :: gathered = .false.  ! lanes reach it by 32-bit offsets
+  end type fl_use
+
+  type, bind(c) :: settings_type
+    integer(c_int32_t) :: backend, threads, scatter, entry
+    integer(c_int64_t) :: seed, counter
+  end type settings_type
+  type(settings_type), bind(c, name="fortlane_settings") :: settings
+
+contains
+
+  pure subroutine fl_shape(view, bits, lower, upper)
+    type(fl_view), intent(inout) :: view
+    integer(i8), intent(in) :: bits
+    integer(i8), intent(in), optional :: lower(:), upper(:)
+
+    view%exists = .true.
+    view%bytes = bits/8
+    view%count = 1
+    if (.not. present(lower)) return
+    view%lower(:size(lower)) = lower
+    view%upper(:size(upper)) = upper
+    view%count = product(max(upper - lower + 1, 0_i8))
+  end subroutine fl_shape
+
+  ! A pointer to one component of each element claims to be contiguous, so the distance is checked too.
+  pure subroutine fl_place(view, first, last)
+    type(fl_view), intent(inout) :: view
+    !GCC$ attributes no_arg_check :: first, last
+    type(*), intent(in), target :: first, last
+
+    view%address = c_loc(first)
+    if (number_of(c_loc(last)) - number_of(view%address) /= (view%count - 1)*view%bytes) call fl_scattered(view)
+  end subroutine fl_place
+
+  pure subroutine fl_scattered(view)
+    type(fl_view), intent(inout) :: view
+
+    view%contiguous = .false.
+    view%address = c_null_ptr
+  end subroutine fl_scattered
+
+  pure integer(c_intptr_t) function number_of(address)
+    type(c_ptr), intent(in) :: address
+
+    number_of = transfer(address, number_of)
+  end function number_of
+
+  ! Whether a variable that the loop writes shares memory with any other that it touches.
+  pure logical function any_overlap(views, uses)
+    type(fl_view), intent(in) :: views(:)
+    type(fl_use), intent(in) :: uses(:)
+    integer(i8) :: start(size(views)), finish(size(views))
+    integer :: i, j
+
+    do i = 1, size(views)
+      start(i) = number_of(views(i)%address)
+      finish(i) = start(i) + merge(0_i8, views(i)%count*views(i)%bytes, any(uses(i)%role == [fl_unused, fl_stamps]))
+    end do
+    any_overlap = .false.
+    do i = 1, size(views)
+      if (uses(i)%role < fl_written) cycle
+      do j = 1, size(views)
+        if (j /= i .and. max(start(i), start(j)) < min(finish(i), finish(j))) any_overlap = .true.
+      end do
+    end do
+  end function any_overlap
+end module fortlane_views
