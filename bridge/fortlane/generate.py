@@ -76,7 +76,7 @@ def generate(
     with _PIPELINE, deep_recursion():
         program = read_program(manifest.sources, Dialect.from_flags(fflags, folder), toolchain)
         layouts = lay_out(manifest.particles, program, lanes)
-        ops = plan_ops(manifest.entries, program, layouts, copies, lanes, variant.math == "fast")
+        ops = plan_ops(manifest.entries, program, layouts, copies, lanes)
         binder = Binder(manifest, program, copies, rejected or {})
         description = binder.describe(layouts, ops)
     prebuilt = {source: _prebuilt_modules(source, program) for source in program.sources}

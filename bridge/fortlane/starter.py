@@ -103,7 +103,7 @@ def _suggestions(program: Program, driver: str, kernel: str, at: Location) -> It
     for index in dict.fromkeys(loop.index.name for loop in loops):
         entry = Entry("LOOP_OP", driver, kernel, at, over=(index,))
         try:
-            plan_ops([entry], program, {}, Copies(), TRIAL_LANES, False)
+            plan_ops([entry], program, {}, Copies(), TRIAL_LANES)
         except Error:
             continue
         lines = ", ".join(str(loop.at.line) for loop in loops if loop.index.name == index)

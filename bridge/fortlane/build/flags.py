@@ -72,7 +72,8 @@ class Flags:
         debug = DEBUG if self.debug else []
         own = [_REPLACED.get(flag, flag) for flag in self.fflags if not _DROPPED.fullmatch(flag)]
         abi = [flag for flag in own if _ABI.fullmatch(flag)]
-        kernel = [*KERNEL, *(FAST if self.fast else exact), *GENERATED, *debug]
+        sanitizers = [flag for flag in own if flag.startswith("-fsanitize=")]
+        kernel = [*KERNEL, *(FAST if self.fast else exact), *GENERATED, *debug, *sanitizers]
         table = {
             # A jump out of a routine would leave its recursion check set.
             "user": ["-O2", *own, *exact, *debug, "-fcheck=no-recursion"],

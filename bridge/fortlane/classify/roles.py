@@ -52,6 +52,7 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
     dependence = Dependence(loop, outermost)
     roles = Roles(appends=find_appends(loop, found.by_path, dependence) if outermost else Appends())
     for path, accesses in found.by_path.items():
+        guard: Expr
         if path[0] in roles.appends.serial:
             role, guard = Role("appended"), TRUE
         elif path in roles.appends.lists:

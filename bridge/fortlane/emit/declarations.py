@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterable
 from fortlane.emit.fortran import expression, type_name
 from fortlane.emit.names import Namer
 from fortlane.errors import UnsupportedError
-from fortlane.ir import Array, Const, DerivedType, Expr, ImpliedDo, Invoke, Procedure, Type, Variable
+from fortlane.ir import Array, Const, DerivedType, Expr, ImpliedDo, Invoke, Procedure, Ref, Type, Variable
 from fortlane.ir.fold import constant_bounds
-from fortlane.ir.walk import references, subexpressions
+from fortlane.ir.walk import subexpressions
 from fortlane.resolve.program import Program
 
 
@@ -41,9 +41,8 @@ class Declarations:
                 self._external(expr.procedure, expr.type)
             elif isinstance(expr, Array):
                 self._indices(expr.items)
-        for each in (found.root for each in exprs if each for found in references(each)):
-            if each.has("parameter"):
-                self._constant(each)
+            elif isinstance(expr, Ref) and expr.root.has("parameter"):
+                self._constant(expr.root)
 
     def _indices(self, items: Iterable[Expr | ImpliedDo]) -> None:
         for item in items:

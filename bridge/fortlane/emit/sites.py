@@ -88,7 +88,7 @@ def add_sharers(name: str, views: Views, foreign: Sequence[Variable], statics: S
     homes = defaultdict(list)
     for each in foreign:
         homes[statics.declaring(each) if each.storage == "common" else statics.program.modules[each.owner]].append(each)
-    sharers = []
+    sharers: list[str] = []
     for scope, held in homes.items():
         sharers.append(f"fl_share_{name}_{len(sharers) + 1}")
         own = {each.name for each in held}

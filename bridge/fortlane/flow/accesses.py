@@ -209,7 +209,9 @@ class Accesses:
             for path, region in state.provided.get((test, outcome), {}).items():
                 start.defined[path] = start.defined.get(path, frozenset()) | region
             ends[outcome] = self._sequence(body, start)
-        facts = {(test, outcome): dict(end.defined) for outcome, end in ends.items() if end}
+        facts: dict[tuple[object, bool], Defined] = {
+            (test, outcome): dict(end.defined) for outcome, end in ends.items() if end
+        }
         joined = self._join(ends.values())
         if joined:
             joined.provided.update(facts)

@@ -8,8 +8,9 @@ from fortlane.flow.polynomial import tidy
 from fortlane.inline.arrays import ArrayValue, Value, extent_of, from_element, reshaped, stored
 from fortlane.inline.stores import copied, initialise, pinned_down, store
 from fortlane.inline.values import Absent, Bound, Values
-from fortlane.ir import Const, Dim, Expr, Forget, ProcedureName, Ref, Variable, ref, scratch
+from fortlane.ir import Const, Expr, Forget, ProcedureName, Ref, Variable, ref, scratch
 from fortlane.ir.fold import ONE, constant_size, has_unknown_size, integer, minus
+from fortlane.ir.walk import with_bounds
 
 
 def evaluate_actual(caller: Values, actual: Expr | ProcedureName | None, dummy: Variable, constants: bool) -> Bound:
@@ -95,7 +96,7 @@ def create_local(callee: Values, variable: Variable) -> Value:
             )
     if variable.type.base == "character" and not isinstance(variable.type.length, Const):
         raise out.refuse(f"the string `{variable.name}`, whose length is not a constant,")
-    dims = tuple(Dim(*(tidy(callee.scalar(bound or ONE)) for bound in (dim.lower, dim.upper))) for dim in variable.dims)
+    dims = with_bounds(variable, lambda bound: tidy(callee.scalar(bound))).dims
     made = scratch(variable.name, variable.type, dims, variable.at)
     out.emit(Forget(out.at, (made,)))
     value = stored(ref(made)) if dims else ref(made)

@@ -27,7 +27,8 @@ class Shapes:
         if array not in self._guessed:
             given = list(self._allocations(array))
             dims = [
-                Dim(*(_agreed([each[n][side] for each in given]) for side in (0, 1))) for n in range(len(array.dims))
+                Dim(_agreed([each[n][0] for each in given]), _agreed([each[n][1] for each in given]))
+                for n in range(len(array.dims))
             ]
             dims = [dim if dim.lower else Dim() for dim in (*dims[:-1], Dim(dims[-1].lower))]
             guessed = replace(array, dims=tuple(dims), attributes=array.attributes | {"guessed"})

@@ -14,7 +14,6 @@ from fortlane.ir import (
     Block,
     Body,
     Const,
-    Dim,
     Do,
     Exit,
     Expr,
@@ -31,7 +30,7 @@ from fortlane.ir import (
     ref,
 )
 from fortlane.ir.fold import constant_bounds, convert, fold_node, integer, trips
-from fortlane.ir.walk import map_children, map_expressions, statements, variables, written
+from fortlane.ir.walk import map_children, map_expressions, statements, variables, with_bounds, written
 
 MAX_TRIPS = 16
 MAX_UNROLLED = 400  # statements, in all the copies of one loop
@@ -104,9 +103,9 @@ class _Simplifier:
                 assert isinstance(target, Ref)
                 known = _without(known, {target.root})
                 stored = convert(value, target.type)
-                if target == ref(target.root) and _is_simple(stored) and target.root not in variables(stored):
-                    if stored.type == target.type and (target.root.has("scratch") or isinstance(stored, Const)):
-                        known[target.root] = stored
+                plain = target == ref(target.root) and _is_simple(stored) and target.root not in variables(stored)
+                if plain and stored.type == target.type and (target.root.has("scratch") or isinstance(stored, Const)):
+                    known[target.root] = stored
                 return (replace(stmt, target=target, value=value),), known
             case If():
                 test = self.expression(stmt.test, known)
@@ -138,11 +137,7 @@ class _Simplifier:
     def resized(self, variable: Variable, known: Known) -> Variable:
         if constant_bounds(variable) is not None:
             return variable
-        dims = (
-            Dim(*(each and tidy(self.expression(each, known)) for each in (dim.lower, dim.upper)))
-            for dim in variable.dims
-        )
-        self.arrays[variable] = replace(variable, dims=tuple(dims))
+        self.arrays[variable] = with_bounds(variable, lambda bound: tidy(self.expression(bound, known)))
         return self.arrays[variable]
 
     def loop(self, loop: Do, known: Known) -> tuple[Body, Known | None]:
@@ -183,7 +178,7 @@ def _base(value: Expr) -> Variable | None:
 
 
 def _agreed(states: list[Known | None]) -> Known | None:
-    first, *others = [state for state in states if state is not None] or [None]
-    return first and {
-        key: value for key, value in first.items() if all(other and other.get(key) == value for other in others)
-    }
+    reached = [state for state in states if state is not None]
+    if not reached:
+        return None
+    return {key: value for key, value in reached[0].items() if all(other.get(key) == value for other in reached[1:])}

@@ -154,7 +154,9 @@ class Values:
         if name == "**" and expr.args[1] and is_constant(expr.args[1]):
             held[1] = args[1]  # the compiler must still see a constant exponent
         extents = common_extents([arg for arg in held if arg])
-        return ArrayValue(expr.type, extents, lambda position: applied([a and element_of(a, position) for a in held]))
+        return ArrayValue(
+            expr.type, extents, lambda position: applied([element_of(a, position) if a else None for a in held])
+        )
 
     def _status(self, expr: Apply, asked: Ref) -> Expr:
         bound = self.names.get(asked.root)
@@ -191,7 +193,7 @@ class Values:
         for body, value in ((then, chosen), (otherwise, other)):
             with out.apart() as stores:
                 self.store(result, value)
-            body += stores
+            body.extend(stores)
         out.emit(If(out.at, test, tuple(then), tuple(otherwise)))
         return result
 

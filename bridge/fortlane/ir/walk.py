@@ -8,7 +8,7 @@ from functools import wraps
 from operator import is_
 from typing import Any, TypeVar, cast
 
-from fortlane.ir.entities import Variable
+from fortlane.ir.entities import Dim, Variable
 from fortlane.ir.expressions import Apply, Array, Const, Expr, ImpliedDo, Invoke, Part, Path, Range, Ref, Structure
 from fortlane.ir.statements import (
     Assign,
@@ -245,3 +245,9 @@ def passed_by_address(body: Body) -> set[Path]:
     """What goes to procedures that were not inlined. They may reach past the element that they are given."""
     calls = (expr for stmt in statements(body) for expr in subexpressions(stmt) if isinstance(expr, Invoke))
     return {arg.path for call in calls for arg in call.args if isinstance(arg, Ref)}
+
+
+def with_bounds(array: Variable, change: Rewrite) -> Variable:
+    """A new variable, whose declared bounds are changed so."""
+    dims = (Dim(dim.lower and change(dim.lower), dim.upper and change(dim.upper)) for dim in array.dims)
+    return replace(array, dims=tuple(dims))

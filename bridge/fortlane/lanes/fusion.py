@@ -43,8 +43,9 @@ class _Group:
 
 def fuse(body: Body) -> Body:
     result: list[Stmt] = []
-    for straight, run in groupby(body, lambda stmt: isinstance(stmt, Lanes | Assign | Forget)):
-        result += _scheduled(list(run)) if straight else (map_bodies(stmt, fuse) for stmt in run)
+    for straight, group in groupby(body, lambda stmt: isinstance(stmt, Lanes | Assign | Forget)):
+        run = list(group)
+        result += _scheduled(run) if straight else (map_bodies(stmt, fuse) for stmt in run)
     return tuple(result)
 
 

@@ -21,7 +21,7 @@ def check_static_overlap(kernel: Kernel, statics: Statics) -> None:
             changed[origin] = changed.get(origin, False) or role.kind != "uniform"
     for target, other in permutations(changed, 2):
         if changed[target] and (how := _relation(target, other, statics)):
-            cause = f"`{target.name}` is written, and shares its memory with `{other.name}` {how}, which the loop also uses."
+            cause = f"`{target.name}` is written, and the loop also uses its memory as `{other.name}`, {how}."
             raise UnsafeKernelError(cause, target.at, f"Use one name for it within the loop. {LEAVE}")
 
 

@@ -144,7 +144,7 @@ def _binding(entry: Entry, kernel: Procedure, layouts: Mapping[str, Layout]) -> 
     if entry.kind == "VECTOR_OP":
         fitting = [each for each in layouts.values() if each.vector_type is first]
         if not fitting or [(each.type.base, each.dims) for each in dummies[1:3]] != [("integer", ())] * 2:
-            remedy = "Declare it as `subroutine kernel(p, first, last, ...)`, with `use NAME_vector` and `type(NAME_vec) :: p`."
+            remedy = "Give it the dummies `(p, first, last, ...)`, with `use NAME_vector` and `type(NAME_vec) :: p`."
             raise ManifestError(f"{where} does not take a structure and a range of lanes.", entry.at, remedy)
         return fitting[0], dummies[:3]
     fitting = [each for each in layouts.values() if each.type is first]

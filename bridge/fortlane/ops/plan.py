@@ -55,7 +55,11 @@ class Op:
 
 
 def plan_ops(
-    entries: Sequence[Entry], program: Program, layouts: Mapping[str, Layout], copies: Copies, vec_len: int, fast: bool
+    entries: Sequence[Entry],
+    program: Program,
+    layouts: Mapping[str, Layout],
+    copies: Copies,
+    vec_len: int,
 ) -> list[Op]:
     """Raises UnsafeKernelError for the first op that cannot be proved safe."""
     planner = _Planner(entries, program, layouts, copies, vec_len)

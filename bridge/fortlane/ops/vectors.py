@@ -25,6 +25,7 @@ from fortlane.ir.walk import (
     substitute,
     transform,
     variables,
+    with_bounds,
     written,
 )
 
@@ -84,24 +85,15 @@ def _with_limits_spelt_out(body: Body, first: Ref, last: Ref, lanes: int) -> Bod
                 and {first.root, last.root} >= variables(value) > set()
             ):
                 values[stmt.target] = convert(value, stmt.target.type)
-    resized = {
-        each: replace(
-            each,
-            dims=tuple(
-                replace(d, lower=d.lower and rewrite(d.lower, spelt), upper=d.upper and rewrite(d.upper, spelt))
-                for d in each.dims
-            ),
-        )
-        for each in mentioned(body)
-        if each.has("scratch") and each.dims
-    }
+    arrays = (each for each in mentioned(body) if each.has("scratch") and each.dims)
+    resized = {each: with_bounds(each, lambda bound: rewrite(bound, spelt)) for each in arrays}
     kept = transform(substitute(body, resized), lambda s: [] if isinstance(s, Assign) and s.target in values else [s])
     return rewrite_all(kept, spelt)
 
 
 @dataclass
 class _Proof:
-    """`single` names the loops that become one trip. `lane_arrays` gives each array's lane dimension and its stand-in."""
+    """`single` names the loops that become one trip. `lane_arrays` gives an array's lane dimension and stand-in."""
 
     body: Body
     structures: Variable
@@ -137,16 +129,16 @@ class _Proof:
     def _lane(self, access: Access) -> Poly | None:
         """The lane that the loop around an access is at."""
         inner = next((each for each in access.loops if each.loop in self.loops), None)
-        return inner and Poly.atom(inner.symbol) - (inner.first if inner.step == 1 else inner.last) + polynomial(
-            self.first
-        )
+        if inner is None:
+            return None
+        return Poly.atom(inner.symbol) - (inner.first if inner.step == 1 else inner.last) + polynomial(self.first)
 
     def _check_member(self, accesses: list[Access]) -> None:
         for each in accesses:
             if len(each.ref.parts[-1].subscripts) != len(each.ref.path[-1].dims) or each.subscripts[
                 -len(each.ref.path[-1].dims)
             ] != self._lane(each):
-                cause = f"`{path_name(each.ref.path[1:])}` may be touched at a lane outside `first:last`, or at another particle's."
+                cause = f"`{path_name(each.ref.path[1:])}` may be touched at a lane that is not this particle's."
                 raise UnsafeKernelError(cause, each.stmt.at, REMEDY)
 
     def _check_variable(self, path: Path, accesses: list[Access]) -> None:

@@ -14,7 +14,7 @@ from fortlane.inline.simplify import simplify
 from fortlane.inline.split import split_scratch
 from fortlane.ir import INTEGER, TRUE, Body, Const, Do, Expr, Forget, If, Path, Stmt, Variable, ref, scratch
 from fortlane.ir.fold import constant_size, convert
-from fortlane.ir.walk import mentioned, statements, substitute, variables, written
+from fortlane.ir.walk import mentioned, statements, substitute, variables, with_bounds, written
 from fortlane.outline.capture import Captures, capture
 from fortlane.outline.sharing import Log, Scatter, defer_appends, plan_scatters, with_strategies
 from fortlane.read.manifest import Entry
@@ -124,15 +124,8 @@ def _captured(source: Parallel) -> tuple[Do, list[Expr], Captures]:
 
 def _with_bounds(loop: Do, bounds: dict[Expr, Expr]) -> Do:
     """Give automatic arrays the bounds that `capture` made of theirs."""
-    resized = {}
-    for each in mentioned(loop.body):
-        dims = tuple(
-            replace(dim, lower=bounds.get(dim.lower, dim.lower), upper=bounds.get(dim.upper, dim.upper))
-            for dim in each.dims
-            if dim.lower and dim.upper
-        )
-        if each.has("scratch") and dims != each.dims:
-            resized[each] = replace(each, dims=dims)
+    automatic = (each for each in mentioned(loop.body) if each.has("scratch") and constant_size(each) is None)
+    resized = {each: with_bounds(each, lambda bound: bounds[bound]) for each in automatic}
     return replace(loop, body=substitute(loop.body, resized))
 
 
