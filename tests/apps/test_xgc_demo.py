@@ -1,8 +1,12 @@
+import re
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pytest
 from matplotlib.image import imread
 
+from fortlane_apps import xgc
 from fortlane_apps.xgc import demo, migration
 
 
@@ -80,3 +84,24 @@ def test_demo_refuses_a_bad_count(run_demo, capsys, count):
     with pytest.raises(SystemExit):
         run_demo("--markers", count)
     assert "is not a whole number" in capsys.readouterr().err
+
+
+def test_electrons_approach_the_boltzmann_response_to_the_demos_wave(tokamak):
+    species, potential = xgc.Species(), demo.helical_potential(tokamak)
+    tokamak.set_potential(potential)
+    run = migration.Run(tokamak, species, xgc.load_maxwellian(tokamak, species, 5000), dt=6e-7, steps=3)
+    density = migration.all_migrated(run, lambda: None).density
+    psin = tokamak.field(tokamak.mesh.nodes)[1][:, None]
+    boltzmann = potential * np.interp(psin, (0, 1), species.density) / np.interp(psin, (0, 1), species.temperature_ev)
+    projection = tokamak.node_volumes[:, None] * boltzmann
+    # Trapped electrons never leave their part of the wave, so the response stays short of the whole.
+    assert 0.7 < np.sum(projection * density) / np.sum(projection * boltzmann) < 1
+
+
+def test_the_manuals_examples_run(solovev_file):
+    manual = (Path(__file__).parents[2] / "docs" / "xgc.md").read_text()
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
+        exec(example.replace('"g145419.02100"', repr(str(solovev_file))), names)
+    assert names["path"].shape == (401, 4)
+    assert np.abs(names["density"]).max() > 0
