@@ -3,7 +3,7 @@ module fortlane_views
   use, intrinsic :: iso_c_binding, only: c_bool, c_int32_t, c_int64_t, c_intptr_t, c_loc, c_null_ptr, c_ptr
   implicit none
   private
-  public :: i4, i8, fl_view, fl_use, fl_shape, fl_place, fl_scattered, settings, number_of, any_overlap
+  public :: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_scattered, settings, number_of, any_overlap
   public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps, direct, atomic, logged
 
   integer, parameter :: i4 = c_int32_t, i8 = c_int64_t, max_rank = 15
@@ -35,17 +35,27 @@ module fortlane_views
 
 contains
 
-  pure subroutine fl_shape(view, bits, lower, upper)
+  pure subroutine fl_scalar(view, bits, variable)
     type(fl_view), intent(inout) :: view
-    integer(i8), intent(in) :: bits
-    integer(i8), intent(in), optional :: lower(:), upper(:)
+    integer(i8), value :: bits
+    !GCC$ attributes no_arg_check :: variable
+    type(*), intent(in), target :: variable
 
     view%exists = .true.
     view%bytes = bits/8
     view%count = 1
-    if (.not. present(lower)) return
-    view%lower(:size(lower)) = lower
-    view%upper(:size(upper)) = upper
+    view%address = c_loc(variable)
+  end subroutine fl_scalar
+
+  pure subroutine fl_shape(view, bits, rank, lower, upper)
+    type(fl_view), intent(inout) :: view
+    integer(i8), value :: bits, rank
+    integer(i8), intent(in) :: lower(rank), upper(rank)
+
+    view%exists = .true.
+    view%bytes = bits/8
+    view%lower(:rank) = lower
+    view%upper(:rank) = upper
     view%count = product(max(upper - lower + 1, 0_i8))
   end subroutine fl_shape
 

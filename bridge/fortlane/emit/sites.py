@@ -14,7 +14,7 @@ from fortlane.inline.statics import Statics
 from fortlane.ir import Variable
 from fortlane.ir.fold import constant_bounds
 
-_USED = "fl_loop, fl_view, fl_launcher, fl_begin, fl_entry, fl_shape, fl_place, fl_scattered"
+_USED = "fl_loop, fl_view, fl_launcher, fl_begin, fl_entry, fl_scalar, fl_shape, fl_place, fl_scattered"
 USE = f"use fortlane_loops, only: {_USED}, fl_open_streams, fl_enter_stream, fl_close_streams"
 
 

@@ -85,15 +85,14 @@ def share(view: str, variable: Variable, text: str, conditions: Iterable[str]) -
     """Statements that describe the variable `text` in a view, if the conditions hold."""
     rank = len(variable.dims)
     if not rank:
-        lines = [f"call fl_shape({view}, storage_size({text}, 8))", f"call fl_place({view}, {text}, {text})"]
+        lines = [f"call fl_scalar({view}, storage_size({text}, 8), {text})"]
     else:
-        upper = f"ubound({text}, kind=8)"
-        if variable.dims[-1].assumed_size:
-            known = [f"ubound({text}, {dim}, 8)" for dim in range(1, rank)]
-            upper = f"[{', '.join([*known, f'lbound({text}, {rank}, 8)'])}]"
+        lowers, uppers = ([f"{end}({text}, {dim}, 8)" for dim in range(1, rank + 1)] for end in ("lbound", "ubound"))
+        uppers[-1] = lowers[-1] if variable.dims[-1].assumed_size else uppers[-1]
+        lower, upper = (f"[integer(8) :: {', '.join(each)}]" for each in (lowers, uppers))
         first, last = (", ".join(f"{view}%{end}({dim})" for dim in range(1, rank + 1)) for end in ("lower", "upper"))
         lines = [
-            f"call fl_shape({view}, storage_size({text}, 8), lbound({text}, kind=8), {upper})",
+            f"call fl_shape({view}, storage_size({text}, 8), {rank}_8, {lower}, {upper})",
             f"if ({view}%count > 0) call fl_place({view}, {text}({first}), {text}({last}))",
         ]
         if variable.dims[-1].upper is None and not has_unknown_size(variable) and not variable.has("allocatable"):

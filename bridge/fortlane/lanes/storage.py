@@ -19,6 +19,7 @@ from fortlane.ir.walk import (
     statements,
     transform,
     variables,
+    written,
 )
 from fortlane.lanes.values import LANE, LANES
 
@@ -53,24 +54,29 @@ def allocate_lanes(body: Body, varying: Collection[Variable], vec_len: int) -> B
                 )
         return map_children(expr, placed)
 
-    def padded(stmt: Stmt) -> list[Stmt]:
-        """A SIMD loop that cannot go wrong in a spare lane runs whole registers, and needs no remainder."""
-        if not isinstance(stmt, Lanes) or not stmt.simd:
-            return [stmt]
-        shared = [each for inner in stmt.body for each in references(inner) if each.root not in varying]
-        return [
-            replace(
-                stmt, padded=not any(LANE in variables(*each.indices) or has_unknown_size(each.root) for each in shared)
-            )
-        ]
-
     def finished(stmt: Stmt) -> list[Stmt]:
         if isinstance(stmt, Lanes):
             own = (each for each in mentioned(stmt.body) if each in varying and each is not LANE)
             return [replace(stmt, private=tuple(own))]
         return [] if isinstance(stmt, Forget) else [map_expressions(stmt, placed)]
 
-    return transform(transform(body, padded), finished)
+    return transform(_with_padding(body, varying), finished)
+
+
+def _with_padding(body: Body, varying: Collection[Variable]) -> Body:
+    """A SIMD loop that cannot go wrong in a spare lane runs whole registers, and so needs no remainder."""
+    unset: set[Variable] = set()  # offsets that were not clamped in the spare lanes
+
+    def padded(stmt: Stmt) -> list[Stmt]:
+        if not isinstance(stmt, Lanes) or not stmt.simd:
+            return [stmt]
+        shared = [each for inner in stmt.body for each in references(inner) if each.root not in varying]
+        if any(variables(*each.indices) & {LANE, *unset} or has_unknown_size(each.root) for each in shared):
+            unset.update(each for each in written(stmt.body) if each.has("offset"))
+            return [stmt]
+        return [replace(stmt, padded=True)]
+
+    return transform(body, padded)
 
 
 def _with_plain_indices(body: Body) -> Body:

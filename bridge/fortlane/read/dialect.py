@@ -44,6 +44,11 @@ class Dialect:
         return None if width in ("none", "0") else int(width)
 
     @property
+    def free_width(self) -> int:
+        """The longest line that generated free-form code may have."""
+        return min(int((self.last(r"-ffree-line-length-[1-9]\d*") or "-132").rpartition("-")[2]), 132)
+
+    @property
     def include_folders(self) -> tuple[Path, ...]:
         following = (*self.flags[1:], "")
         named = (flag[2:] or after for flag, after in zip(self.flags, following, strict=False) if flag.startswith("-I"))

@@ -1,0 +1,30 @@
+"""Ways into the passes that need no compiler, and a count of the loops that really ran in a driver."""
+
+import ctypes
+import tempfile
+from pathlib import Path
+
+from fortlane.bind.particles import lay_out
+from fortlane.build.toolchain import Toolchain
+from fortlane.emit.copies import Copies
+from fortlane.ops import plan_ops
+from fortlane.read.dialect import Dialect
+from fortlane.read.manifest import read_manifest
+from fortlane.read.source import read_source
+from fortlane.resolve.program import Program
+
+
+def plan(entries, source, name="a.f90"):
+    """The ops of a manifest with these entries and one source."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, name).write_text(source)
+        Path(folder, "kernels.h").write_text(f'SOURCES("{name}")\n{entries}\n')
+        compiler = Toolchain.find().compiler
+        manifest = read_manifest(Path(folder, "kernels.h"), compiler)
+        dialect = Dialect.from_flags(manifest.fflags, Path(folder))
+        program = Program([read_source(path, dialect, compiler) for path in manifest.sources], dialect)
+    return plan_ops(manifest.entries, program, lay_out(manifest.particles, program, 64), Copies(), 64)
+
+
+def driven_loops(k):
+    return ctypes.c_int64.from_address(k._library.host.symbol("fortlane_driven_loops")).value
