@@ -6,16 +6,18 @@ module fortlane_loops
                               open_streams, enter_stream, leave_streams
   use fortlane_teams, only: fl_job, fl_work, fl_order, team_plan, run_team, &
                             fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge
-  use fortlane_views, only: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_scattered, settings, &
-                            any_overlap, fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps, &
+  use fortlane_views, only: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, &
+                            fl_scattered, settings, any_overlap, &
+                            fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps, &
                             direct, atomic, logged
   implicit none
   private
   public :: fl_loop, fl_traits, fl_launcher, fl_sharer, fl_has_copies, fl_begin, fl_drive, fl_entry, fl_hidden, fl_runs
+  public :: fl_infinity
   public :: fl_open_streams, fl_enter_stream, fl_close_streams
   public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming
   public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge
-  public :: fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_scattered
+  public :: fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered
   public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
 
   integer, parameter :: original = 0, lanes = 2, auto = 3
@@ -34,6 +36,8 @@ module fortlane_loops
     integer(i8) :: grain  ! iterations in one vector
     logical :: has_lanes, prefers_lanes, prefers_original, appends
   end type fl_traits
+
+  real(real64), protected :: fl_infinity = transfer(9218868437227405312_i8, 1.0_real64)
 
   ! How many loops have run in a driver, rather than as the original.
   integer(i8), bind(c, name="fortlane_driven_loops") :: fl_runs = 0

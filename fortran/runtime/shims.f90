@@ -14,6 +14,8 @@ module fortlane_shims
     integer(c_int64_t) :: extent(max_rank), lower(max_rank), stride(max_rank)
   end type fl_slot
 
+  ! C passes and takes plain addresses.
+  ! allow(assumed-size, assumed-size-character-intent)
   interface
     subroutine fl_require_shape(slots, argument, rank, extent, open) bind(C, name="fortlane_require_shape")
       import :: fl_slot, c_int64_t

@@ -3,7 +3,7 @@ module fortlane_views
   use, intrinsic :: iso_c_binding, only: c_bool, c_int32_t, c_int64_t, c_intptr_t, c_loc, c_null_ptr, c_ptr
   implicit none
   private
-  public :: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_scattered, settings, number_of, any_overlap
+  public :: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered, settings, place, any_overlap
   public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps, direct, atomic, logged
 
   integer, parameter :: i4 = c_int32_t, i8 = c_int64_t, max_rank = 15
@@ -33,6 +33,15 @@ module fortlane_views
   end type settings_type
   type(settings_type), bind(c, name="fortlane_settings") :: settings
 
+  interface
+    pure subroutine fl_place_objects(view, first, last)
+      import :: fl_view
+      implicit none
+      type(fl_view), intent(inout) :: view
+      class(*), intent(in), target :: first, last
+    end subroutine fl_place_objects
+  end interface
+
 contains
 
   pure subroutine fl_scalar(view, bits, variable)
@@ -59,15 +68,22 @@ contains
     view%count = product(max(upper - lower + 1, 0_i8))
   end subroutine fl_shape
 
-  ! A pointer to one component of each element claims to be contiguous, so the distance is checked too.
   pure subroutine fl_place(view, first, last)
     type(fl_view), intent(inout) :: view
     !GCC$ attributes no_arg_check :: first, last
     type(*), intent(in), target :: first, last
 
-    view%address = c_loc(first)
-    if (number_of(c_loc(last)) - number_of(view%address) /= (view%count - 1)*view%bytes) call fl_scattered(view)
+    call place(view, number_of(c_loc(first)), number_of(c_loc(last)))
   end subroutine fl_place
+
+  ! A pointer to one component of each element claims to be contiguous, so the distance is checked too.
+  pure subroutine place(view, first, last)
+    type(fl_view), intent(inout) :: view
+    integer(c_intptr_t), intent(in) :: first, last
+
+    view%address = transfer(first, view%address)
+    if (last - first /= (view%count - 1)*view%bytes) call fl_scattered(view)
+  end subroutine place
 
   pure subroutine fl_scattered(view)
     type(fl_view), intent(inout) :: view

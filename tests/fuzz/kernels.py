@@ -56,13 +56,15 @@ class Kernel:
         self.random = random.Random(seed)
         self.name = f"kernel{seed}"
         self.form = self.random.choice(["LOOP_OP", "LOOP_OP", "structures", "PARTICLE_OP"])
+        self.nested = self.form != "PARTICLE_OP" and self.random.random() < 0.25
         self.reckless = self.random.random() < 0.25  # may carry values between iterations
         self.uses = {feature for feature in ("sums", "module", "list") if self.random.random() < 0.4}
         self.callees, self.labels, self.indices, self.jumps = [], 0, [], []
         self.in_callee = False
         self.text = self._module()
         kind = "PARTICLE_OP" if self.form == "PARTICLE_OP" else "LOOP_OP"
-        self.entry = f"{kind}({self.name}, {self.name}{', over=j' * (kind == 'LOOP_OP')})"
+        over = ", over=(row, column)" if self.nested else ", over=j"
+        self.entry = f"{kind}({self.name}, {self.name}{over * (kind == 'LOOP_OP')})"
 
     def pick(self, *choices):
         """A choice may be a function, which is only called if it is picked."""
@@ -198,7 +200,7 @@ class Kernel:
             *[self.assignment] * 5,
             outside and "sums" in self.uses and self.shared_update,
             outside and "sums" in self.uses and self.shared_update,
-            outside and self.reckless and self.random.random() < 0.3 and self.dependence,
+            outside and self.reckless and self.dependence,
             outside and self.subroutine,
             lambda: f"if ({self.test(1)}) {self.pick(*self.jumps)}",
             lambda: f"i2 = mod({self.integer(0)}, 20); if (i2 >= 1 .and. i2 <= m) c = tab(i2) + grid(i2, i2)",
@@ -300,9 +302,19 @@ class Kernel:
             structures = self.form == "structures"
             dummies = "n, ps" if structures else "n, x, y, v, s, id, cell"
             arrays = "real(8) :: x(n), y(n), v(3,n)\nreal(4) :: s(n)\ninteger :: id(n), cell(n)"
-            declarations = f"integer :: n, j\n{'type(particle) :: ps(n)' if structures else arrays}"
+            declarations = f"integer :: n, j, row, column\n{'type(particle) :: ps(n)' if structures else arrays}"
             bounds = self.pick("1, n", "1, n", "n, 1, -1", "2, n, 3")
-            body = [START, f"outer: do j = {bounds}", *body, "end do outer"]
+            if self.nested:
+                inner = ["outer: do column = 1, 7", "j = column + 7*(row - 1)", *body, "end do outer"]
+                body = [
+                    "do row = 1, n/7",
+                    START,
+                    *inner,
+                    f"j = 7*row; {self.own('x')} = a + u(2) + i1 + column",
+                    "end do",
+                ]
+            else:
+                body = [START, f"outer: do j = {bounds}", *body, "end do outer"]
         routine = [
             f"subroutine {self.name}({dummies}, {COMMON_DUMMIES})",
             declarations,

@@ -35,7 +35,9 @@ def _at(file: str, line: str) -> Location:
 
 
 def compiler_error(output: str, folder: str) -> BuildError:
-    errors = sorted(_ERROR.findall(output), key=lambda error: not _is_users(error[0]))
+    found = _ERROR.findall(output)
+    causes = [error for error in found if "Cannot open module file" not in error[2]]  # a failed module leaves none
+    errors = sorted(causes or found, key=lambda error: not _is_users(error[0]))
     if errors and _is_users(errors[0][0]):
         (file, line, cause), *others = errors[:MAX_SHOWN]
         remedy = "Correct the line, or give FFLAGS the flags of the code's own build."

@@ -16,6 +16,8 @@ X86 = platform.machine() == "x86_64"
 # addr2line 2.40 names the wrong file in version 5 tables.
 LINES = ["-gdwarf-4", "-g1", "-fno-crossjumping", "-fno-tree-tail-merge"]
 SHARED = ["-fPIC", "-fno-semantic-interposition", "-fdiagnostics-color=never", "-fno-diagnostics-show-caret"]
+# GCC 12 may base an address on zero, take that for a null access, and drop the routine as one with no effect.
+SHARED += ["-fno-delete-null-pointer-checks"]
 NATIVE = ["-march=native", "-mprefer-vector-width=512"] if X86 else ["-mcpu=native"]
 KERNEL = ["-O2", *NATIVE, "-fopenmp", "-ftree-vectorize", "-fno-trapping-math", "-fno-math-errno"]
 # Threaded jumps turn a `merge` into branches, which vectorise badly or not at all.

@@ -70,7 +70,7 @@ class Dependence:
         aligned = a.slope == b.slope and bool(a.slope.terms)
         if aligned:
             tests.append(self._interleaved(a.slope, b.low - a.high, b.high - a.low))
-        if not aligned or (a.low - b.low).constant is None:
+        if a is not b and (not aligned or (a.low - b.low).constant is None):
             tests += [self.before(a, b), self.before(b, a)]
         return all_of([a.assumed, b.assumed, any_of(tests)])
 

@@ -124,7 +124,7 @@ def _is_scratch_like(accesses: list[Access], dependence: Dependence) -> bool:
 
 def _sees_only_unwritten(read: Access, writes: list[Access]) -> bool:
     """Whether each element that it may read is either written first or never written, as in a padded stencil."""
-    elements, changed = listed(read.box), [listed(each.box) for each in writes]
+    elements, changed = listed(read.box) or listed(declared_box(read.ref)), [listed(each.box) for each in writes]
     if elements is None or any(each is None for each in changed):
         return False
     touched = {element for each in changed for element in each or ()}
@@ -138,12 +138,12 @@ def _check_pointers(found: dict[Path, list[Access]], roles: Roles, entry: Entry)
         if not any(each.has("pointer", "allocatable") for each in path[1:]) or is_promised(path, entry.independent):
             continue
         for other, others in found.items():
-            may_alias = indirect or (other != path and other[0].has("pointer"))
+            may_alias = indirect or (other != path and other[0].has("pointer") and path[0].has("pointer", "target"))
             changed = {roles.of[path].kind, roles.of[other].kind} != {"uniform"}
             shared = not other[0].has("scratch") and not is_promised(other, entry.independent)
             reachable = other == path or any(each.has("pointer", "target") or each.storage == "dummy" for each in other)
             if may_alias and changed and shared and reachable and other[-1].type == path[-1].type:
-                raise refusals.through_pointer(entry, accesses[0], others[0])
+                raise refusals.through_pointer(entry, *(accesses[0], others[0])[:: 1 if indirect else -1])
 
 
 def _check_output(body: Body, doomed: bool) -> None:

@@ -110,8 +110,7 @@ class _Printer:
         if expr.name == "substring":
             return f"{self.text(expr.args[0])}({self.text(expr.args[1])}:{self.text(expr.args[2])})"
         if expr.name == "infinity":
-            bits = {4: "2139095040", 8: "9218868437227405312_8"}.get(expr.type.kind, "")
-            return f"transfer({bits}, 1.0_{expr.type.kind})" if bits else f"huge(1.0_{expr.type.kind})"
+            return f"real(fl_infinity, {expr.type.kind})"
         if expr.name not in INTRINSICS:  # a function of the run time
             return f"fl_{expr.name}({', '.join(map(self.text, expr.args))})"
         parameters = INTRINSICS[expr.name].parameters

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from fortlane.emit.copies import Copies
 from fortlane.emit.fortran import type_name
@@ -13,8 +14,11 @@ from fortlane.errors import UnsupportedError
 from fortlane.inline.statics import Statics
 from fortlane.ir import Variable
 from fortlane.ir.fold import constant_bounds
+from fortlane.resolve.scope import Scope
 
-_USED = "fl_loop, fl_view, fl_launcher, fl_begin, fl_entry, fl_scalar, fl_shape, fl_place, fl_scattered"
+_USED = (
+    "fl_loop, fl_view, fl_launcher, fl_begin, fl_entry, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered"
+)
 USE = f"use fortlane_loops, only: {_USED}, fl_open_streams, fl_enter_stream, fl_close_streams"
 
 
@@ -64,9 +68,7 @@ class Launch:
             f"type(fl_view) :: {views}({len(self.views.all)})",
             f"procedure(fl_launcher), bind(c) :: {self.launcher}",
         ]
-        shares = [line for each in self.own for line in _shared(self.views, views, each, spelt(each))]
-        if hidden := [name for name in SHARING_INTRINSICS if shadowed(name)]:
-            shares = ["block", f"intrinsic :: {', '.join(hidden)}", *shares, "end block"]
+        shares = _shared(self.views, views, {each: spelt(each) for each in self.own}, shadowed)
         statements = [
             *(f"{loop}%{name} = {text}" for name, text in zip(("first", "last", "step"), bounds, strict=True)),
             f"{loop}%wanted = {wanted}",
@@ -79,8 +81,18 @@ class Launch:
         return Site(loop, declarations, statements, self.random)
 
 
-def _shared(views: Views, array: str, variable: Variable, text: str) -> list[str]:
-    return share(f"{array}({views.number(variable)})", variable, text, existence(variable, text))
+def _shared(views: Views, array: str, spelt: dict[Variable, str], shadowed: Callable[[str], bool]) -> list[str]:
+    """The user may have given a variable the name of an intrinsic that these statements need."""
+    aliases = {text: f"fl_own_{text}" for text in spelt.values() if text in SHARING_INTRINSICS}
+    lines = []
+    for variable, text in spelt.items():
+        name = aliases.get(text, text)
+        lines += share(f"{array}({views.number(variable)})", variable, name, existence(variable, name))
+    if hidden := [name for name in SHARING_INTRINSICS if shadowed(name)]:
+        lines = ["block", f"intrinsic :: {', '.join(hidden)}", *lines, "end block"]
+    if aliases:
+        lines = [f"associate ({', '.join(f'{new} => {old}' for old, new in aliases.items())})", *lines, "end associate"]
+    return lines
 
 
 def add_sharers(name: str, views: Views, foreign: Sequence[Variable], statics: Statics, copies: Copies) -> list[str]:
@@ -91,15 +103,13 @@ def add_sharers(name: str, views: Views, foreign: Sequence[Variable], statics: S
     sharers: list[str] = []
     for scope, held in homes.items():
         sharers.append(f"fl_share_{name}_{len(sharers) + 1}")
-        own = {each.name for each in held}
         in_module = scope.unit.kind == "module"
         blocks = [] if in_module else dict.fromkeys(each.owner for each in held)
         lines = [
             f"use fortlane_loops, only: {_USED}",
             "type(fl_view), intent(inout) :: fl_views(*)",
-            f"intrinsic :: {', '.join(each for each in SHARING_INTRINSICS if each not in own)}",
             *(line for block in blocks for line in _common(block, scope.common(block))),
-            *(line for each in held for line in _shared(views, "fl_views", each, each.name)),
+            *_shared(views, "fl_views", {each: each.name for each in held}, partial(is_shadowed, scope)),
         ]
         routine = [f"subroutine {sharers[-1]}(fl_views) bind(c)", *(f"  {line}" for line in lines), "end subroutine"]
         if in_module:
@@ -107,6 +117,10 @@ def add_sharers(name: str, views: Views, foreign: Sequence[Variable], statics: S
         else:
             copies.append(scope.unit.source, routine)
     return sharers
+
+
+def is_shadowed(scope: Scope, name: str) -> bool:
+    return scope.lookup(name) is not None
 
 
 def _common(block: str, members: Sequence[Variable]) -> list[str]:

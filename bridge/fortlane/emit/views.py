@@ -77,14 +77,21 @@ class Views:
 
 def existence(variable: Variable, text: str) -> list[str]:
     """What must be true, in turn, before it may be touched."""
-    words = {"optional": "present", "allocatable": "allocated", "pointer": "associated"}
+    words = {
+        "optional": "associated" if variable.has("shaped") else "present",
+        "allocatable": "allocated",
+        "pointer": "associated",
+    }
     return [f"{test}({text})" for attribute, test in words.items() if variable.has(attribute)]
 
 
 def share(view: str, variable: Variable, text: str, conditions: Iterable[str]) -> list[str]:
     """Statements that describe the variable `text` in a view, if the conditions hold."""
     rank = len(variable.dims)
-    if not rank:
+    place = "fl_place_objects" if variable.type.derived else "fl_place"
+    if not rank and variable.type.derived:
+        lines = [f"call fl_scalar({view}, storage_size({text}, 8), 0)", f"call {place}({view}, {text}, {text})"]
+    elif not rank:
         lines = [f"call fl_scalar({view}, storage_size({text}, 8), {text})"]
     else:
         lowers, uppers = ([f"{end}({text}, {dim}, 8)" for dim in range(1, rank + 1)] for end in ("lbound", "ubound"))
@@ -93,7 +100,7 @@ def share(view: str, variable: Variable, text: str, conditions: Iterable[str]) -
         first, last = (", ".join(f"{view}%{end}({dim})" for dim in range(1, rank + 1)) for end in ("lower", "upper"))
         lines = [
             f"call fl_shape({view}, storage_size({text}, 8), {rank}_8, {lower}, {upper})",
-            f"if ({view}%count > 0) call fl_place({view}, {text}({first}), {text}({last}))",
+            f"if ({view}%count > 0) call {place}({view}, {text}({first}), {text}({last}))",
         ]
         if variable.dims[-1].upper is None and not has_unknown_size(variable) and not variable.has("allocatable"):
             lines.append(f"if ({view}%count > 0 .and. .not. is_contiguous({text})) call fl_scattered({view})")

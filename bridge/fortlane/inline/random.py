@@ -18,6 +18,7 @@ from fortlane.ir import (
     ProcedureName,
     Ref,
     Type,
+    Variable,
     ref,
     scratch,
 )
@@ -28,7 +29,10 @@ class Streams:
     def __init__(self, out: Builder) -> None:
         self.out = out
         self.used = False
-        self.stream, self.drawn = ref(scratch("stream", OFFSET)), ref(scratch("drawn", OFFSET))
+        self.stream, self.drawn = (
+            ref(scratch("stream", OFFSET)),
+            ref(Variable("drawn", OFFSET, attributes=frozenset({"scratch", "draws"}))),
+        )
 
     def started(self, number: Expr, body: Body) -> Body:
         """The body of the iteration with this number."""

@@ -101,6 +101,8 @@ class _Simplifier:
             case Assign():
                 target, value = self.operands(stmt.target, known), self.expression(stmt.value, known)
                 assert isinstance(target, Ref)
+                if value == target:
+                    return (), known
                 known = _without(known, {target.root})
                 stored = convert(value, target.type)
                 plain = target == ref(target.root) and _is_simple(stored) and target.root not in variables(stored)

@@ -179,7 +179,7 @@ class Straight:
         deep = any(each.has("allocatable", "pointer") for each in element.path[1:])
         # An array of unknown size gives nothing to clamp to, and a constant has no flat view.
         unbounded = has_unknown_size(array) and mask.flags is not None
-        own_copy = array.has("parameter", "scratch") and len(array.dims) > 1
+        own_copy = array.has("parameter", "outer") and len(array.dims) > 1
         if array in self.changed or deep or unbounded or own_copy or self.facts.varies(*rest):
             return self._lane_by_lane(at, element, mask, f"loads from `{array.name}` in some lanes")
         if mask.flags and not mask.lead:

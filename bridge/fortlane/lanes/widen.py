@@ -26,7 +26,16 @@ from fortlane.ir import (
     scratch,
 )
 from fortlane.ir.fold import ONE, ZERO, all_of, apply, constant_size, convert, minus, plus, times, trips
-from fortlane.ir.walk import map_bodies, mentioned, passed_by_address, reads, rewrite_all, statements, written
+from fortlane.ir.walk import (
+    map_bodies,
+    mentioned,
+    passed_by_address,
+    reads,
+    rewrite_all,
+    statements,
+    substitute,
+    written,
+)
 from fortlane.lanes.conditions import with_integer_flags, without_short_circuits
 from fortlane.lanes.divergence import Divergence
 from fortlane.lanes.fusion import fuse
@@ -68,16 +77,22 @@ def widen(kernel: Kernel, vec_len: int) -> Widened:
         serial = with_stamps((stmt,), kernel.stamps)
         if not isinstance(stmt, Do) or not (stmt is kernel.loop or kernel.is_nested(stmt)):
             return descend(stmt) if any(map(kernel.is_nested, statements([stmt]))) else serial
+        loop, outer = _with_outer_values(stmt)
         try:
-            roles = kernel.roles if stmt is kernel.loop else _inner_roles(stmt, kernel)
+            roles = kernel.roles if stmt is kernel.loop else _inner_roles(loop, kernel)
             if any(map(kernel.is_nested, statements(stmt.body))):
                 return descend(stmt)
-            lanes = _widened(stmt, roles, kernel, vec_len, result)
+            elsewhere = set(statements([kernel.loop])) - set(statements(stmt.body))
+            needed = {outer.get(each, each) for other in elsewhere for each in reads(other)} | set(kernel.stamps)
+            lanes = _widened(
+                *_with_lane_copies(loop, roles, kernel, needed), loop.index in needed, kernel, vec_len, result
+            )
         except StaysScalar as reason:
             result.scalar[stmt.at] = str(reason)
             return serial
         checked = stmt is kernel.loop or not roles.guards
-        return lanes if checked else (If(stmt.at, all_of(roles.guards.values()), lanes, serial),)
+        guarded = lanes if checked else (If(stmt.at, all_of(roles.guards.values()), lanes, serial),)
+        return substitute(guarded, {twin: each for each, twin in outer.items()})
 
     def descend(stmt: Stmt) -> Body:
         return (map_bodies(stmt, lambda body: tuple(new for each in body for new in visit(each))),)
@@ -86,28 +101,39 @@ def widen(kernel: Kernel, vec_len: int) -> Widened:
     return result
 
 
-def _inner_roles(loop: Do, kernel: Kernel) -> Roles:
+def _with_outer_values(loop: Do) -> tuple[Do, dict[Variable, Variable]]:
+    """To an inner loop, the scratch variables of the iteration around it are shared ones."""
     fresh = _private(loop.body)
-    if any(each.name == "drawn" and each not in fresh for each in written(loop.body) if each.has("scratch")):
+    around = (each for each in mentioned([loop]) if each.has("scratch") and each not in fresh)
+    outer = {each: replace(each, attributes=each.attributes - {"scratch"} | {"outer"}) for each in around}
+    (twin,) = substitute((loop,), outer)
+    assert isinstance(twin, Do)
+    return twin, outer
+
+
+def _inner_roles(loop: Do, kernel: Kernel) -> Roles:
+    if any(each.has("outer") and each.has("draws") for each in written(loop.body)):
         raise StaysScalar("its iterations draw in turn from the stream of the outermost loop")
     return classify(loop, kernel.source.entry, outermost=False)
 
 
-def _widened(loop: Do, roles: Roles, kernel: Kernel, vec_len: int, result: Widened) -> Body:
+def _with_lane_copies(loop: Do, roles: Roles, kernel: Kernel, needed: set[Variable]) -> tuple[Do, set[Path]]:
+    """Also gives the arrays that SIMD code may store to, since no two lanes or threads meet in them."""
     _check_sums(loop, roles, kernel)
-    outside = set().union(*(reads(stmt) for stmt in set(statements([kernel.loop])) - set(statements(loop.body))))
     present = set(mentioned(loop.body))
-    for path in (each for each in roles.having("private") if each[0] in present):
+    private = [path for path in roles.having("private") if path[0] in present]
+    for path in private:
         if len(path) > 1 or not 0 < (constant_size(path[0]) or 0) <= MAX_PRIVATE:
             raise StaysScalar(f"the private array `{path[0].name}` is too large to copy for each lane")
-        kept = path[0] in outside or path[0] in kernel.stamps or kernel.is_shared(path)
-        loop = privatise(loop, path[0], roles.of[path], kept)
-    if roles.having("private"):
-        loop = replace(loop, body=tidied(loop.body, ()))
-    owned = {
-        path for path in (*roles.having("per-iteration"), *roles.having("appended")) if not roles.of[path].promised
-    }
-    loop = promote(loop, owned)
+        shared = not path[0].has("outer") and path[0] not in kernel.copies
+        loop = privatise(loop, path[0], roles.of[path], shared or path[0] in needed)
+    promised = {path for found in (roles, kernel.roles) for path, role in found.of.items() if role.promised}
+    owned = {*roles.having("per-iteration"), *roles.having("appended")} - promised - set(kernel.scatters)
+    loop = replace(loop, body=tidied(loop.body, ())) if private else loop
+    return promote(loop, {path for path in owned if path[0] not in kernel.stamps}), owned
+
+
+def _widened(loop: Do, owned: set[Path], keeps_index: bool, kernel: Kernel, vec_len: int, result: Widened) -> Body:
     at, index = loop.at, ref(loop.index)
     count, done = (ref(scratch(name, OFFSET)) for name in ("count", "done"))
     start, step = (ref(scratch(f"{loop.index.name}_{name}", index.type)) for name in ("start", "step"))
@@ -131,7 +157,7 @@ def _widened(loop: Do, roles: Roles, kernel: Kernel, vec_len: int, result: Widen
         Assign(at, before, minus(loop.first, loop.step)),
         Assign(at, count, apply("max", trips(*wide), ZERO)),
         Do(at, done.root, Const(0, OFFSET), minus(count, ONE), Const(vec_len, OFFSET), (*head, *vector, *tick)),
-        *(after if loop.index in outside else []),
+        *with_stamps(tuple(after) if keeps_index else (), kernel.stamps),
     )
 
 

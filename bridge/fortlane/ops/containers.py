@@ -91,7 +91,7 @@ def container_loop(inliner: Inliner, kernel: Procedure, layouts: Mapping[str, La
 
 
 def _actual(dummy: Variable) -> Variable:
-    """The shim gives an array the extents that the kernel declares."""
+    """The shim gives an array the extents that the kernel declares, and an optional argument as a pointer."""
     dims = tuple(
         Dim(dim.lower, dim.upper if isinstance(dim.upper, Const) else None, dim.assumed_size)
         if isinstance(dim.lower, Const)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from fortlane.classify.dependence import FIRST, LAST, STEP
 from fortlane.emit.copies import Copies
-from fortlane.emit.sites import Launch
+from fortlane.emit.sites import Launch, is_shadowed
 from fortlane.errors import ManifestError, UnsafeKernelError, did_you_mean
 from fortlane.flow.safety import is_safe
 from fortlane.inline.calls import Inliner
@@ -84,9 +85,7 @@ class RoutineLoop:
         resumed = [f"{loop}%first", f"{loop}%last", step if re.fullmatch(r"[-+]?\d+", step) else f"{loop}%step"]
         items[place] = f"{index} = {(':' if concurrent else ', ').join(resumed)}"
         control = f"concurrent ({', '.join(items)})" if concurrent else items[0]
-        site = launch.site(
-            (first, last, step), wanted, lambda each: each.name, lambda each: self.scope.lookup(each) is not None
-        )
+        site = launch.site((first, last, step), wanted, lambda each: each.name, partial(is_shadowed, self.scope))
         for line in site.uses:
             copies.add_use(unit, line)
         copies.insert_first(first_action(self.scope), site.declarations)

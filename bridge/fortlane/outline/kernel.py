@@ -50,9 +50,6 @@ class Kernel:
     scatters: dict[Path, Scatter]
     log: Log
 
-    def is_shared(self, path: Path) -> bool:
-        return not path[0].has("scratch") and path[0] not in self.copies
-
     def is_nested(self, stmt: Stmt) -> bool:
         return isinstance(stmt, Do) and (stmt.at, stmt.index.name) in self.source.nest
 
