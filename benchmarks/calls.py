@@ -36,7 +36,7 @@ end subroutine
 """
 MANIFEST = 'SOURCES("calls.f90") ROUTINE(nothing, nothing) ROUTINE(scalars, scalars) ROUTINE(arrays, arrays)'
 CALLS = {"No arguments": "nothing()", "Two scalars": "scalars(4, 0.5)", "Three arrays and n": "arrays(4, x, y, z)"}
-ROUNDS = 15
+ROUNDS = 300  # of a millisecond each, so that some escape other processes
 
 
 def plain_f2py(folder: Path) -> Any:
@@ -49,12 +49,9 @@ def plain_f2py(folder: Path) -> Any:
 
 def nanoseconds(modules: dict[str, Any], statement: str) -> dict[str, float]:
     """The best of interleaved rounds."""
-    name = statement.partition("(")[0]
     arrays = {"x": np.ones(4), "y": np.ones(4), "z": np.zeros(4)}
-    timers = {
-        label: timeit.Timer(statement, globals={name: getattr(m, name), **arrays}) for label, m in modules.items()
-    }
-    counts = {label: max(int(0.02 / (timer.timeit(200) / 200)), 1) for label, timer in timers.items()}
+    timers = {label: timeit.Timer(f"k.{statement}", globals={"k": m, **arrays}) for label, m in modules.items()}
+    counts = {label: max(int(0.001 / (timer.timeit(200) / 200)), 1) for label, timer in timers.items()}
     rounds = [
         {label: timer.timeit(counts[label]) / counts[label] for label, timer in timers.items()} for _ in range(ROUNDS)
     ]

@@ -130,7 +130,7 @@ def build(shelf: Shelf, variant: Variant, toolchain: Toolchain, binding: str) ->
     with lock:
         if built := shelf.find(binding):
             return built
-        with _progress(f"fortlane: building {shelf.manifest.name}"):
+        with progress(f"fortlane: building {shelf.manifest.name}"):
             return _build(shelf, variant, toolchain, binding, {})
 
 
@@ -146,7 +146,7 @@ def _build(shelf: Shelf, variant: Variant, toolchain: Toolchain, binding: str, r
     return shelf.store(binding, Built(extension, dumps(generated.description)), generated.inputs)
 
 
-def _progress(text: str) -> AbstractContextManager[object]:
+def progress(text: str) -> AbstractContextManager[object]:
     if sys.stderr is None or not sys.stderr.isatty():
         return nullcontext()
     from rich.console import Console

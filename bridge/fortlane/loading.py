@@ -11,7 +11,7 @@ from fortlane.errors import ManifestError, did_you_mean
 from fortlane.runtime.binding import BINDINGS
 from fortlane.runtime.bundles import open_bundle
 from fortlane.runtime.description import loads
-from fortlane.runtime.kernels import Kernels
+from fortlane.runtime.kernels import Kernels, expose
 from fortlane.runtime.library import Library
 from fortlane.runtime.options import Options, choose
 
@@ -39,7 +39,7 @@ def load(
     else:
         built = obtain(manifest_path(manifest), variant, binding)
         extension, description = built.extension, built.description
-    return Kernels(Library(extension, binding, loads(description), options))
+    return expose(Library(extension, binding, loads(description), options))
 
 
 def manifest_path(manifest: str | os.PathLike[str]) -> Path:

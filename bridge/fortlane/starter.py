@@ -14,7 +14,7 @@ from fortlane.build.inputs import matches
 from fortlane.build.toolchain import Toolchain
 from fortlane.emit.copies import Copies
 from fortlane.errors import Error, Location, ManifestError, UnsupportedError
-from fortlane.generate import deep_recursion, read_program
+from fortlane.generate import deep_recursion, progress, read_program
 from fortlane.ir import Body, Do, Generic
 from fortlane.ir.walk import bodies
 from fortlane.ops import plan_ops
@@ -41,7 +41,7 @@ def first_manifest(sources: Sequence[str], fflags: str, path: Path, toolchain: T
         f"SOURCES({listed})",
         f"FFLAGS({_quoted(fflags)})" if fflags else '/* FFLAGS("the flags of your own build") */',
     ]
-    with deep_recursion():
+    with deep_recursion(), progress("fortlane: checking each loop"):
         program = read_program(files, dialect, toolchain)
         found = {source: list(_kernels(program, source)) for source in program.sources}
         counts = Counter(name for kernels in found.values() for _, name in kernels)

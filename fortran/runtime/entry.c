@@ -201,10 +201,20 @@ static PyObject *get_attribute(Entry *self, PyObject *name) { return PyObject_Ge
 
 static PyObject *represent(Entry *self) { return PyObject_Repr(self->driver); }
 
+/* help() goes round get_attribute. */
+static PyObject *document(Entry *self, void *unused) { return PyObject_GetAttrString(self->driver, "__doc__"); }
+
+static PyGetSetDef properties[] = {{"__doc__", (getter)document}, {NULL}};
 static PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(Entry, call), READONLY}, {NULL}};
 static PyType_Slot behaviour[] = {
-    {Py_tp_new, create},           {Py_tp_dealloc, destroy}, {Py_tp_call, call_with_tuple}, {Py_tp_members, members},
-    {Py_tp_getattro, get_attribute}, {Py_tp_repr, represent},  {0},
+    {Py_tp_new, create},
+    {Py_tp_dealloc, destroy},
+    {Py_tp_call, call_with_tuple},
+    {Py_tp_members, members},
+    {Py_tp_getset, properties},
+    {Py_tp_getattro, get_attribute},
+    {Py_tp_repr, represent},
+    {0},
 };
 static PyType_Spec specification = {"fortlane.Entry", sizeof(Entry), 0, Py_TPFLAGS_DEFAULT | HAVE_VECTORCALL, behaviour};
 

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <time.h>
 
-#define POLL_NANOSECONDS 20000000
+#define POLL_NANOSECONDS 100000000
 
 typedef struct guard {
   void *jump[5]; /* for __builtin_setjmp, which costs a few instructions */
@@ -59,7 +59,7 @@ void fortlane_fail(const fortlane_failure *failure) {
 int fortlane_protect(void (*work)(void *), void *argument) {
   guard here;
   here.outer = self.innermost;
-  here.transfers = fortlane_open_transfers();
+  here.transfers = here.outer ? fortlane_open_transfers() : 0;
   here.level = omp_get_level();
   self.innermost = &here;
   if (__builtin_setjmp(here.jump)) {

@@ -119,10 +119,24 @@ contains
     call c_f_pointer(p, x, [2])
     second = x(2)
   end function
+  integer function code_of(c, word)
+    character(kind=selected_char_kind('ascii')), value :: c
+    character(len=2), value :: word
+    code_of = ichar(c) + 1000*len_trim(word)
+  end function
   integer function rank_of(x)
     real(wp), intent(in) :: x(..)
     rank_of = rank(x)
   end function
+end module
+module front
+  use parent, half => halve, common_value => shared
+  private :: red
+end module
+module narrow
+  use front
+  private
+  public :: green
 end module
 """
 CHILD = """
@@ -138,12 +152,14 @@ contains
 end submodule
 """
 NAMES = "setup apply area rim signof shout work touch turn main halve inspect cosine same handle second rank_of"
-NAMES += " igcd swaps config"
+NAMES += " igcd swaps config code_of"
 
 
 @pytest.fixture(scope="module")
 def manifest(project):
-    text = 'SOURCES("*.f*") FFLAGS("-std=legacy")' + "".join(f"ROUTINE({n}, {n})" for n in NAMES.split())
+    text = 'SOURCES("*.f*") FFLAGS("-std=legacy") ROUTINE(half, front::half)' + "".join(
+        f"ROUTINE({n}, {n})" for n in NAMES.split()
+    )
     return project(text, {"old.f": OLD, "z.f90": NEW, "child.f90": CHILD})
 
 
@@ -176,7 +192,7 @@ def test_old_declarations(k):
 def test_only_what_may_be_written_comes_back(k):
     assert k.igcd(12, 18) == 6
     assert tuple(k.swaps(1, 1.0, 2.0)) == (1, 7)
-    assert k.config("&run dt=0.5 /", 1.0).dt == 0.5
+    assert k.config("&run dt=0.5 /", 1.0) == 0.5
 
 
 def test_a_program_without_a_header_runs(k):
@@ -187,6 +203,17 @@ def test_a_program_without_a_header_runs(k):
 def test_submodules_and_interfaces(k):
     assert (k.halve(3.0), k.inspect(1.0, 0.0).b, k.cosine(0.0)) == (1.5, 1, 1)
     assert (k.same(2), k.same([2, 3])) == (2, 5)
+
+
+def test_used_and_renamed_names_are_the_same_data(k):
+    front, narrow = k.modules.front, k.modules.narrow
+    front.common_value = 9
+    assert (k.modules.parent.shared, front.green, narrow.green, k.half(1.0)) == (9, 4, 4, 0.5)
+    assert not any([hasattr(front, "shared"), hasattr(front, "red"), hasattr(narrow, "common_value")])
+
+
+def test_characters_by_value(k):
+    assert k.code_of("a", "x") == 1097
 
 
 def test_c_interoperability(k):

@@ -22,6 +22,10 @@ contains
     real, intent(out) :: y(64)
     y = sin(x)*x + 1
   end subroutine
+  integer function threads()
+    include 'omp_lib.h'
+    threads = omp_get_num_threads()
+  end function
   subroutine save(path)
     character(len=*), intent(in) :: path
     open(10, file=path, form='unformatted')
@@ -34,12 +38,13 @@ end module
 
 def test_flags_for_fast_maths_and_strict_builds_leave_the_results_exact(project, tmp_path):
     flags = "-Ofast -march=native -ffast-math -fdefault-real-8 -std=f95 -Wall -Werror -fcheck=all -fconvert=big-endian"
-    entries = "ROUTINE(sines, sines) ROUTINE(save, save)"
+    entries = "ROUTINE(sines, sines) ROUTINE(save, save) ROUTINE(threads, threads)"
     k = fortlane.load(project(f'SOURCES("m.f90") FFLAGS("{flags}") LINK("-ffast-math") {entries}', {"m.f90": SOURCE}))
     x, y = np.random.default_rng(0).uniform(0, 100, 64), np.zeros(64)
     k.sines(x, y)
     assert y.tolist() == [math.sin(each) * each + 1 for each in x]
     assert (np.array([5e-324]) * 1).view(np.int64) == 1
+    assert k.threads() == 1
     k.save(str(tmp_path / "data"))
     assert np.fromfile(tmp_path / "data", ">i4").tolist() == [4, 258, 4]
 

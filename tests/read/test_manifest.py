@@ -6,7 +6,7 @@ from fortlane import ManifestError
 from fortlane.build.toolchain import Toolchain
 from fortlane.read.manifest import read_manifest
 
-FILES = {"a.f90": "", "src/b.f": "", "src/c.f": "", "odd [1].f90": ""}
+FILES = {"a.f90": "", "src/b.f": "", "src/c.f": "", "odd [1].f90": "", "timer.c": ""}
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +70,7 @@ def test_a_mark_crlf_tabs_and_latin_1_change_nothing(read):
         ("PARTICLES(ion, t) PARTICLE_OP(f, f, particles=ions)", "Did you mean `ion`"),
         ("PARTICLES(ion)", "a name and a type"),
         ('SOURCES("aa.f90")', "Did you mean `a.f90`"),
+        ('SOURCES("*.c")', "takes Fortran.*LINK"),
         ("SOURCES(a.f90)", "quoted strings"),
         ("SOURCES(src/*.f)", "opens a comment"),
         ("SOURCES(src/*.f)\nROUTINE(f, f) /* swallowed */", "opens a comment"),

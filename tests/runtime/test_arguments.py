@@ -1,6 +1,8 @@
 """Intrinsic scalars and arrays as arguments and results."""
 
 import inspect
+import pickle
+import pydoc
 
 import numpy as np
 import pytest
@@ -216,6 +218,7 @@ def test_the_result_comes_first_then_the_written_scalars(k):
     for out in (k.split(2.25, 4), k.split(x=2.25, calls=4)):
         assert tuple(out) == (0.25, 2, 5)
         assert (out.result, out.whole, out.calls) == (0.25, 2, 5)
+    assert pickle.loads(pickle.dumps(out)).calls == 5
     assert k.narrow(100, 200, True) == 300
     assert k.cube(2) == 8
 
@@ -394,13 +397,14 @@ def test_drivers_describe_themselves(k):
     assert str(inspect.signature(k.present_ones)) == "(a=None, b=None, c, d=None, e=None)"
     assert "Adds a times x to y." in k.axpy.__doc__
     assert "real(8), intent(inout) :: y(n)" in inspect.getdoc(k.axpy)
+    assert "Adds a times" in pydoc.render_doc(k.axpy)
     assert isinstance(k.axpy, fortlane.Driver)
     assert "using" in dir(k.axpy)
     assert "forms::axpy" in repr(k.axpy)
     assert {"axpy", "modules"} <= set(dir(k))
     assert dir(k.modules.forms) == ["flags", "nx", "words"]
-    with pytest.raises(AttributeError, match="Did you mean `axpy`"):
-        k.axpi  # noqa: B018
+    with pytest.raises(AttributeError, match="Did you mean `forms`"):
+        k.modules.form  # noqa: B018
 
 
 def test_settings_are_checked(k):

@@ -108,6 +108,10 @@ contains
     type(bag), intent(in), target :: b
     a%next => b
   end subroutine
+  subroutine attach(x)
+    real(8), intent(in), target :: x(:)
+    if (size(x) > 0) window => x
+  end subroutine
   subroutine advance(b)
     type(bag), pointer :: b
     b => b%next
@@ -204,6 +208,7 @@ subroutine second()
 end
 """
 NAMES = "lower drop trues shift weight heaviest filled diagonal link advance size_of total make make_secret second"
+NAMES += " attach"
 
 
 @pytest.fixture(scope="module")
@@ -384,6 +389,14 @@ def test_pointers_to_objects(k):
     k.link(a, b)
     assert k.weight(a.next) == k.weight(k.advance(a)) == 4
     assert k.advance(b) is None
+
+
+def test_an_argument_that_fortran_points_to_stays_alive(k):
+    k.attach(np.full(6_000_000, 2.0))
+    a = k.filled(1)
+    k.link(a, k.filled(6_000_000))
+    gc.collect()
+    assert (k.modules.store.window[-1], k.weight(a.next)) == (2, 12_000_000)
 
 
 def test_a_private_type_can_be_passed_but_not_made(k):

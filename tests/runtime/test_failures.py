@@ -185,6 +185,7 @@ def test_a_signal_handler_that_raises_ends_a_long_op(k, backend):
         with pytest.raises(KeyboardInterrupt):
             k.grind.using(backend=backend, threads=2)(p, 10_000)  # a minute's work
     finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
     assert time.monotonic() - started < 5
     small = k.cell(3)

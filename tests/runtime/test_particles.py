@@ -63,7 +63,8 @@ def test_memory_is_zeroed_aligned_and_lane_fastest(k):
     assert p.blocks["ph"].ctypes.data % 64 == 0
     assert p.blocks["ph"].strides[1:] == (8 * LANES, 8)
     assert not p.memory.view(np.uint8).any()
-    p.blocks["ph"][1, 2, 3] = 5
+    p.blocks["ph"][1, 2, 3] = 2.5
+    p.blocks["ph"] *= 2
     assert p["ph"][LANES + 3, 2] == p.to_numpy()["ph"][LANES + 3, 2] == 5
 
 
@@ -181,6 +182,8 @@ def test_a_wrong_member_or_value_is_refused(k):
     p = k.ion(3)
     with pytest.raises(KeyError, match="Did you mean `id`"):
         p["ids"]
+    p["id"][:] = np.floor([0.5, 1.5, 2.5])
+    assert list(p["id"]) == [0, 1, 2]
     with pytest.raises(TypeError, match="`id`"):
         p["id"][:] = 0.5
     with pytest.raises(ValueError, match="`x`"):

@@ -63,7 +63,7 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
             passages[dummy].datum.declaration = spelling(dummy)
             routine.slots.append(passages[dummy].datum)
     if varying := variables(*sizes.expressions) & set(bound):
-        raise UnsupportedError(f"a bound that depends on the particle, through `{varying.pop().name}`")
+        raise UnsupportedError(f"a bound that depends on the particle, through `{min(each.name for each in varying)}`")
     actuals = {dummy: passage.actual for dummy, passage in passages.items()}
     before = [line for passage in passages.values() for line in passage.before]
     before += sizes.statements(routine.symbol.replace("fl_", "fl_sizes_", 1), actuals)

@@ -10,7 +10,7 @@ from fortlane.bind.modules import identifier
 from fortlane.bind.shim import Shim, guarded, slot
 from fortlane.bind.sizes import Sizes
 from fortlane.bind.trampolines import bind_callback
-from fortlane.bind.usage import may_reassociate
+from fortlane.bind.usage import may_keep, may_reassociate
 from fortlane.emit.fortran import expression, type_name
 from fortlane.errors import UnsupportedError
 from fortlane.ir import Dim, Variable
@@ -57,6 +57,7 @@ def pass_dummy(sizes: Sizes, symbol: str, dummy: Variable, index: int, written: 
     datum.handed_over = moves or datum.dynamic == "allocatable"
     datum.passed = not (dummy.intent == "out" and (is_scalar or datum.handed_over))
     datum.returned = moves or (written and (is_scalar or datum.handed_over))
+    datum.kept = dummy.has("target", "pointer") and may_keep(shim.module.program, sizes.procedure, dummy)
     datum.optional = dummy.has("optional") and datum.passed
     source = identifier("fl_given", dummy.name) if datum.dynamic else local_name(dummy)
     pointer, before = shim.pointer(source, dummy.type, datum.rank, place)
@@ -65,6 +66,10 @@ def pass_dummy(sizes: Sizes, symbol: str, dummy: Variable, index: int, written: 
         _through_descriptor(shim, dummy, place, passage)
     else:
         sizes.require(dummy, index)
+    if dummy.has("value") and datum.base == "character":
+        # gfortran 12 passes the pointer's own bits in place of the characters.
+        passage.actual = shim.local(identifier("fl_copy", dummy.name), dummy.type, length=_length(dummy))
+        passage.before.append(f"if (associated({pointer})) {passage.actual} = {pointer}")
     # A null pointer means "absent", but not to a dummy that is itself dynamic, and gfortran 12 loads a `value` first.
     if datum.optional and (datum.dynamic or datum.polymorphic or dummy.has("value")):
         passage.presence = f"c_associated({place}%address)"

@@ -68,7 +68,34 @@ def probe_module(module: ShimModule, types: TypeCatalogue, scope: Scope) -> Owne
     symbol = identifier("fl_module", home) if members else ""
     if members:
         shim.finish(symbol, f"The data of module {home}, {scope.unit.header.at}", lines)
-    return Owner(home, symbol, members, scope.unit.comment)
+    owner = Owner(home, symbol, members)
+    _note_uses(owner, scope)
+    return owner
+
+
+def _note_uses(owner: Owner, scope: Scope) -> None:
+    """Whole modules are followed at run time, since listing their names everywhere would grow quadratically."""
+    specification = scope.specification
+    uses = [use for use in specification.uses if use.module in scope.program.modules]
+    stated, own = {name: scope.is_public(name) for name in specification.names}, set(scope.names())
+    for use in uses:
+        owner.renames |= {
+            local: [use.module, theirs] for local, theirs in use.renames.items() if scope.is_public(local)
+        }
+        if not use.only and "private" not in specification.defaults:
+            renamed = [theirs for other in uses if other.module == use.module for theirs in other.renames.values()]
+            owner.passes[use.module] = [*renamed, *(name for name, is_public in stated.items() if not is_public)]
+    for name in (name for name, is_public in stated.items() if is_public and "private" in specification.defaults):
+        if name not in own and (found := _used_variable(scope, name)) and found.storage == "module":
+            owner.renames.setdefault(name, [found.owner, found.name])
+
+
+def _used_variable(scope: Scope, name: str) -> Variable | None:
+    try:
+        found = scope.lookup(name)
+    except UnsupportedError:
+        return None
+    return found if isinstance(found, Variable) and found.owner in scope.program.modules else None
 
 
 def _copy_of_parameter(shim: Shim, variable: Variable, text: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from fortlane.bind.catalogue import constant_length
 from fortlane.bind.declarations import Declarer, closure, is_explicit
 from fortlane.bind.modules import indented
-from fortlane.bind.shim import Shim
+from fortlane.bind.shim import Shim, slot
 from fortlane.ir import OFFSET, Dim, Expr, Invoke, Procedure, Ref, Variable
 from fortlane.ir.fold import ONE, apply, convert, fold
 
@@ -36,8 +36,11 @@ class Sizes:
             self.section([length])
             self.checks.append(f"call fl_require_length(fl_slots, {index}_8, fl_sizes({len(self.expressions)}))")
         if is_explicit(dummy) and (extents := [extent(dim) for dim in dummy.dims if not dim.assumed_size]):
-            arguments = f"{index}_8, {len(dummy.dims)}_8, {self.section(extents)}, {len(dummy.dims) - len(extents)}_8"
-            self.checks.append(f"call fl_require_shape(fl_slots, {arguments})")
+            needed = self.section(extents)
+            arguments = f"{index}_8, {len(dummy.dims)}_8, {needed}, {len(dummy.dims) - len(extents)}_8"
+            call = f"call fl_require_shape(fl_slots, {arguments})"
+            differs = f"any({slot(index)}%extent(1:{len(extents)}) /= {needed})"
+            self.checks.append(call if dummy.dims[-1].assumed_size else f"if ({differs}) {call}")
 
     def statements(self, name: str, actuals: Mapping[Variable, str]) -> list[str]:
         """Adds the routine `name`: to the user's own module if it needs that module's private names."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from fortlane.ir import Expr, Invoke, Procedure, Ref, Variable, ref
 from fortlane.ir.walk import statements, subexpressions
+from fortlane.read.text import NAME
 from fortlane.resolve.program import Program
 
 
@@ -36,30 +37,44 @@ def holders(program: Program, procedure: Procedure, dummy: Variable) -> list[Hol
             if isinstance(callee, Procedure) and not callee.attributes & {"sourceless", "statement"}:
                 for argument, inner in zip(invoke.args, callee.signature.dummies, strict=True):
                     is_passed = isinstance(argument, Ref) and argument == ref(holder.dummy)
-                    is_alike = inner.type.base == "procedure" or inner.has("pointer")
+                    is_alike = inner.type.base == "procedure" or inner.has("pointer", "target")
                     if is_passed and is_alike and all(inner is not known.dummy for known in found):
                         found.append(Holder(callee, inner, (*holder.calls, invoke)))
     return found
 
 
-def _is_written_as(program: Program, holder: Holder, pattern: str) -> bool:
+def _matches(program: Program, holder: Holder, pattern: str) -> list[re.Match[str]]:
     """The IR has no statements for pointers, so they are recognised by their text."""
     unit = program.unit_of(holder.procedure)
-    search = re.compile(pattern.replace("NAME", re.escape(holder.dummy.name))).search
-    return any(search(statement.key) for each in (unit, *unit.children) for statement in each.statements)
+    search = re.compile(pattern.replace("DUMMY", re.escape(holder.dummy.name))).search
+    return [
+        found for each in (unit, *unit.children) for statement in each.statements if (found := search(statement.key))
+    ]
 
 
 def may_reassociate(program: Program, procedure: Procedure, pointer: Variable) -> bool:
     if pointer.intent in ("in", "out"):
         return pointer.intent == "out"
-    pattern = r"(^|\))NAME(\(.*\))?=>|(allocate|nullify|c_f_pointer)\((.*(,|::))?NAME(?![\w%])"
+    pattern = r"(^|\))DUMMY(\(.*\))?=>|(allocate|nullify|c_f_pointer)\((.*(,|::))?DUMMY(?![\w%])"
     return any(
-        holder.dummy.intent != "in" and (holder.procedure.body is None or _is_written_as(program, holder, pattern))
+        holder.dummy.has("pointer")
+        and holder.dummy.intent != "in"
+        and (holder.procedure.body is None or _matches(program, holder, pattern))
         for holder in holders(program, procedure, pointer)
     )
 
 
-def may_keep(program: Program, procedure: Procedure, callback: Variable) -> bool:
-    """Whether a procedure pointer may still refer to the callback after the call."""
-    pattern = r"=>NAME$|c_funloc\(NAME\)"
-    return any(_is_written_as(program, holder, pattern) for holder in holders(program, procedure, callback))
+def may_keep(program: Program, procedure: Procedure, dummy: Variable) -> bool:
+    """Whether a pointer that outlives the call may be left referring to the dummy."""
+    pattern = rf"(?:^|\))({NAME})[^=]*=>DUMMY(?![\w$])|=c_(?:fun)?loc\(DUMMY\)"
+    for holder in holders(program, procedure, dummy):
+        scope = program.scope_of(holder.procedure)
+        for found in _matches(program, holder, pattern):
+            if found[1] in ("associate", "selecttype", holder.dummy.name):
+                continue
+            pointer = scope.lookup(found[1]) if found[1] else None
+            is_passing = isinstance(pointer, Variable) and pointer.storage == "local" and not pointer.has("save")
+            # A member may be reached through a local pointer, and a procedure is cheap to keep.
+            if not is_passing or "%" in found[0].partition("=>")[0] or dummy.type.base == "procedure":
+                return True
+    return False

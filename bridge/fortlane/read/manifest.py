@@ -33,6 +33,7 @@ EXAMPLES = {
     "VECTOR_OP": "VECTOR_OP(kick, kick_vector)",
     "LOOP_OP": "LOOP_OP(deposit, gpost2l, over=j)",
 }
+NOT_FORTRAN = (".c", ".cc", ".cpp", ".cxx", ".cu", ".o", ".a", ".so", ".mod")
 NAME = r"[a-z][a-z0-9_$]{0,62}"
 QUALIFIED = rf"(?:{NAME}::)?{NAME}"
 # Generated Fortran names add a prefix or a suffix, within the limit of 63 characters.
@@ -133,7 +134,11 @@ def _words(texts: list[tuple[str, Location]]) -> tuple[str, ...]:
 
 
 def _sources(folder: Path, pattern: str, at: Location) -> list[Path]:
-    if found := matches(folder, pattern):
+    found = matches(folder, pattern)
+    if foreign := next((path for path in found if path.suffix in NOT_FORTRAN), None):
+        remedy = "Compile it with -fPIC, and name the object or its library in LINK."
+        raise ManifestError(f"SOURCES takes Fortran, which `{foreign.name}` is not.", at, remedy)
+    if found:
         return found
     missing = folder / pattern
     neighbours = [path.name for path in missing.parent.iterdir()] if missing.parent.is_dir() else []

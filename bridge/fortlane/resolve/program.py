@@ -104,11 +104,16 @@ class Program:
         return found
 
     def find_callable(self, name: str, at: Location) -> Procedure | Generic:
-        """As `find`, with what can only be called as it is: ENTRY points and subroutines with alternate returns."""
+        """As `find`, with what can only be called as it is: ENTRY points, alternate returns and used names."""
         unit = self.externals.get(name) or self._entry_points.get(name)
-        if unit is None:
-            return self.find(name, at)
-        return self.procedure(without_labels(unit))
+        if unit is not None:
+            return self.procedure(without_labels(unit))
+        module, _, local = name.rpartition("::")
+        if module in self.modules and local not in self.modules[module].names():
+            used = self.modules[module].lookup(local)  # perhaps under another name
+            if isinstance(used, Procedure | Generic):
+                return used
+        return self.find(name, at)
 
     @cached_property
     def _entry_points(self) -> dict[str, Unit]:

@@ -31,7 +31,9 @@ class Scope:
     ) -> None:
         self.program, self.unit, self.host, self.construct = program, unit, host, construct
         self.entities: dict[str, Entity | None] = {}
-        self._types: dict[str, DerivedType] = {}
+        # A module is reached by as many routes as there are chains of `use`, so each answer is kept.
+        self._types: dict[str, DerivedType | None] = {}
+        self._unknown_sources: dict[str, str] = {}
         self._resolving: set[str] = set()
 
     def nested(self, declarations: Sequence[Statement] = ()) -> Scope:
@@ -184,6 +186,11 @@ class Scope:
 
     def _unknown_source(self, name: str) -> str:
         """A module or include file that we cannot read, and that may declare `name`."""
+        if name not in self._unknown_sources:
+            self._unknown_sources[name] = self._search_unknown_source(name)
+        return self._unknown_sources[name]
+
+    def _search_unknown_source(self, name: str) -> str:
         if unread := self.specification.unread:
             return f"`{unread.text}`"
         for module, theirs in self._routes(name):
@@ -206,10 +213,13 @@ class Scope:
         return self._find_type(name) is not None
 
     def _find_type(self, name: str) -> DerivedType | None:
+        if name not in self._types:
+            self._types[name] = self._search_type(name)
+        return self._types[name]
+
+    def _search_type(self, name: str) -> DerivedType | None:
         if self.construct is None and name in self.unit.types:
-            if name not in self._types:
-                self._types[name] = make_derived_type(self, name, self.unit.types[name])
-            return self._types[name]
+            return make_derived_type(self, name, self.unit.types[name])
         for module, theirs in self._routes(name):
             scope = self.program.modules.get(module)
             if scope and scope.is_public(theirs) and (found := scope._find_type(theirs)):

@@ -1,16 +1,19 @@
-"""The integer constants of the intrinsic modules, as gfortran defines them on 64-bit Linux and macOS."""
+"""The integer constants of the intrinsic modules, as gfortran defines them on 64-bit Linux."""
 
 from __future__ import annotations
+
+import platform
 
 from fortlane.ir import INTEGER, Const, Variable
 
 _CONSTANTS = {
     "iso_c_binding": {
-        1: "c_bool c_char c_signed_char c_int8_t c_int_least8_t",
+        1: "c_bool c_char c_signed_char c_int8_t c_int_least8_t c_int_fast8_t",
         2: "c_short c_int16_t c_int_least16_t",
         4: "c_int c_int32_t c_int_least32_t c_float c_float_complex",
         8: "c_long c_long_long c_size_t c_intptr_t c_ptrdiff_t c_intmax_t c_int64_t c_int_least64_t c_double "
-        "c_double_complex",
+        "c_double_complex c_int_fast16_t c_int_fast32_t c_int_fast64_t",
+        10 if platform.machine() == "x86_64" else 16: "c_long_double c_long_double_complex",
     },
     "iso_fortran_env": {
         -2: "iostat_eor",

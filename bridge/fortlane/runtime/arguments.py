@@ -48,6 +48,10 @@ class Argument:
             self._take_scalar(value)
         if datum.dynamic == "pointer" and datum.handed_over and self.stored is not None:
             self._move_to_heap(self.stored)
+        if datum.kept and self.stored is not None:
+            if self.copy_back and not datum.dynamic:
+                raise ValueError(f"Fortran keeps a pointer to {what}, so it must be contiguous and need no conversion.")
+            library.kept[self.slot.address, self.stored.nbytes] = self.stored, self.keep
 
     def _use(self, stored: Array, length: int | None = None, lower: tuple[int, ...] = (), tag: int = 0) -> None:
         shape = stored.shape

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import tempfile
 from importlib.machinery import ExtensionFileLoader
@@ -37,7 +38,8 @@ def open_extension(path: Path, binding: str) -> tuple[Any, Any]:
     if _opened.setdefault(path.name, ticket) is ticket:
         return _import_both(path, binding)
     # The dynamic loader would hand out the same state again for the same file.
-    with tempfile.TemporaryDirectory(prefix="fortlane-") as folder:
+    beside = path.parent if os.access(path.parent, os.W_OK) else None  # code may not run from the temporary folder
+    with tempfile.TemporaryDirectory(prefix=".fortlane-", dir=beside) as folder:
         return _import_both(Path(shutil.copy(path, folder)), binding)
 
 
@@ -47,10 +49,13 @@ def _import_both(path: Path, binding: str) -> tuple[Any, Any]:
 
 
 def _import(name: str, path: Path) -> Any:
-    spec = spec_from_loader(name, ExtensionFileLoader(name, str(path)))
+    loader = ExtensionFileLoader(name, str(path))
+    spec = spec_from_loader(name, loader)
     assert spec is not None
     try:
-        return module_from_spec(spec)
+        module = module_from_spec(spec)
+        loader.exec_module(module)
     except ImportError as error:
         remedy = "Check that the libraries in LINK and DEPENDS are installed here, and on LD_LIBRARY_PATH."
         raise BuildError(f"the built library cannot be loaded: {error}", remedy=remedy) from None
+    return module

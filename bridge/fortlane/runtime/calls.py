@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections import namedtuple
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
 from typing import Any
 
@@ -22,6 +22,19 @@ from fortlane.runtime.names import python_name
 from fortlane.runtime.signatures import inputs, outputs, signature
 
 OVERLAP_EFFORT = 10_000  # past this, strided arrays with interleaved bounds count as overlapping
+
+
+@cache
+def _result_class(name: str, fields: tuple[str, ...]) -> Any:
+    def reduce(result: tuple[Any, ...]) -> tuple[object, ...]:
+        """Lets it go to another process."""
+        return _result, (name, fields, tuple(result))
+
+    return type(name, (namedtuple(name, fields, rename=True),), {"__slots__": (), "__reduce__": reduce})
+
+
+def _result(name: str, fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:
+    return _result_class(name, fields)(*values)
 
 
 class Caller:
@@ -42,7 +55,7 @@ class Caller:
     @cached_property
     def results(self) -> Any:
         """The class of the tuple that it returns."""
-        return namedtuple(f"{self.name}_result", [self.names[index] for index in self.outputs], rename=True)
+        return _result_class(f"{self.name}_result", tuple(self.names[index] for index in self.outputs))
 
     def bind(self, receiver: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[int, Any]:
         """The values by slot."""

@@ -21,7 +21,7 @@ class Problem:
 
     def error(self, subject: str) -> UnsupportedError:
         at = Location(self.file, self.line, self.text) if self.file else None
-        return UnsupportedError(f"{subject} cannot be used from Python: {self.cause}", at, self.remedy)
+        return UnsupportedError(f"{subject} is not available: {self.cause}", at, self.remedy)
 
 
 @dataclass(slots=True)
@@ -47,6 +47,7 @@ class Datum:
     written: bool = False
     returned: bool = False
     handed_over: bool = False  # the shim reports afterwards where the value is
+    kept: bool = False  # a pointer may still refer to it after the call
     callback: Routine | None = None
     # Of the arrays of a bare `external` only.
     whole: bool = False  # it may be one of the driver's own arrays
@@ -87,8 +88,11 @@ class Owner:
     name: str
     symbol: str = ""
     members: list[Datum] = field(default_factory=list)
-    comment: str = ""
     problem: Problem | None = None
+    # Of modules only: the public names that `use` statements list, as [module, name there],
+    # and the modules that are used whole, each with the names that do not pass through.
+    renames: dict[str, list[str]] = field(default_factory=dict)
+    passes: dict[str, list[str]] = field(default_factory=dict)
     # Of derived types only.
     plain: bool = True  # it has no allocatable or pointer member, at any depth
     hides: bool = False  # it has private members

@@ -88,7 +88,7 @@ def with_entry(driver: Driver) -> Driver:
 
 def _rule(library: Library, datum: Datum, name: str) -> tuple[int, ...]:
     """The words of a `rule` in entry.c, or none if only Python can convert this dummy."""
-    if datum.dynamic or datum.handed_over or datum.polymorphic:
+    if datum.dynamic or datum.handed_over or datum.polymorphic or datum.kept:
         return ()
     flags = datum.rank, datum.optional, datum.passed, datum.written, datum.returned
     if datum.type and not datum.rank and datum.passed:

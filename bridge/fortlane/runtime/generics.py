@@ -43,7 +43,7 @@ def _spell(value: object) -> str:
 def _spell_choice(caller: Caller) -> str:
     routine = caller.routine
     if routine.problem:
-        return f"{routine.name}, which cannot be used from Python: {routine.problem.cause}"
+        return f"{routine.name}, which is not available: {routine.problem.cause}"
     return f"{routine.name}({'; '.join(routine.slots[index].declaration for index in caller.positions.values())})"
 
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import operator
 import os
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
-from fortlane.runtime.description import Description, Owner
+from fortlane.runtime.description import Callee, Description
 from fortlane.runtime.drivers import Driver, method, with_entry
 from fortlane.runtime.library import Library
 from fortlane.runtime.members import Members, Namespace
-from fortlane.runtime.names import BLANK_COMMON, Catalogue, missing, python_name
+from fortlane.runtime.modules import Module
+from fortlane.runtime.names import BLANK_COMMON, Catalogue, python_name
 from fortlane.runtime.particles import ParticleType
 from fortlane.runtime.records import Types
 
@@ -26,26 +28,29 @@ class Kernels:
         description = library.description
         library.types = Types(library, method)
 
-        def namespaces(title: str, owners: dict[str, Owner], label: str) -> Catalogue:
-            return Catalogue(title, owners, lambda name: Namespace(Members(library, owners[name], label.format(name))))
+        modules = {owner.name: owner for owner in description.modules}
+        commons = {owner.name or BLANK_COMMON: owner for owner in description.commons}
+
+        def module(name: str) -> Module:
+            return Module(Members(library, modules[name], f"module {name}"), self.modules)
+
+        def common(name: str) -> Namespace:
+            return Namespace(Members(library, commons[name], f"common /{commons[name].name}/"))
 
         keys = type_names(description)
         attributes = {
             "_library": library,
-            "modules": namespaces("k.modules", {owner.name: owner for owner in description.modules}, "module {}"),
-            "common": namespaces("k.common", {o.name or BLANK_COMMON: o for o in description.commons}, "common /{}/"),
+            "modules": Catalogue("k.modules", modules, module),
+            "common": Catalogue("k.common", commons, common),
             "types": Catalogue("k.types", keys, lambda name: library.types[keys[name]]),
             **{python_name(item.name): ParticleType(library, item) for item in description.containers},
-            **{
-                python_name(item.name): with_entry(Driver(library, item, library.options))
-                for item in description.drivers
-            },
         }
         for name, value in attributes.items():
             object.__setattr__(self, name, value)
 
-    def __getattr__(self, name: str) -> Any:
-        raise missing("the manifest", name, dir(self))
+    if TYPE_CHECKING:  # at run time it would slow every call down
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name != "random_state":
@@ -64,12 +69,34 @@ class Kernels:
         return seed, counter
 
     def __dir__(self) -> list[str]:
-        return [*(name for name in vars(self) if not name.startswith("_")), "random_state"]
+        return [name for name in super().__dir__() if not name.startswith("_")]
 
     def __repr__(self) -> str:
         library: Library = self._library
         settings = f"{library.binding}, backend {library.options.backend}"
         return f"<fortlane {os.path.basename(library.description.manifest)} ({settings}): {', '.join(dir(self))}>"
+
+
+class _FirstUse:
+    """Makes a driver when it is first asked for, since a manifest may have thousands."""
+
+    def __init__(self, callee: Callee) -> None:
+        self.callee = callee
+
+    def __get__(self, kernels: Kernels | None, owner: type) -> object:
+        if kernels is None:
+            return self
+        name, library = python_name(self.callee.name), kernels._library
+        object.__setattr__(kernels, name, driver := with_entry(Driver(library, self.callee, library.options)))
+        with suppress(AttributeError):  # another thread may have been quicker
+            delattr(owner, name)  # Python finds an attribute faster if the class lacks the name
+        return driver
+
+
+def expose(library: Library) -> Kernels:
+    drivers = {python_name(callee.name): _FirstUse(callee) for callee in library.description.drivers}
+    kernels: Kernels = type("Kernels", (Kernels,), drivers)(library)
+    return kernels
 
 
 def type_names(description: Description) -> dict[str, str]:

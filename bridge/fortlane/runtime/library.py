@@ -18,6 +18,7 @@ from fortlane.runtime.frames import Frame, tag_of
 from fortlane.runtime.options import Options
 
 if TYPE_CHECKING:
+    from fortlane.runtime.memory import Block
     from fortlane.runtime.records import RecordType
 
 _FLUSH = 1  # as in `fortlane_request`
@@ -31,7 +32,8 @@ class Library:
         self.types: dict[str, RecordType] = {}
         self.type_keys = {tag_of(key): key for key in description.types}
         self.callbacks: dict[int, Callable[[int], None]] = {}
-        self.own_pointers: set[int] = set()  # the targets of pointers that Python allocated
+        self.kept: dict[tuple[int, int], object] = {}  # arguments that a Fortran pointer may still refer to
+        self.own_targets: dict[int, Block] = {}  # what Python has allocated for Fortran's pointers
 
     def __enter__(self) -> None:
         self.glue.fortlane_lock()

@@ -57,6 +57,10 @@ class Namespace:
     def _title(self) -> str:
         return self._members.title
 
+    def _home(self, name: str) -> tuple[Namespace, str]:
+        """Where a name is declared, and what it is called there."""
+        return self, name
+
     def _find(self, name: str) -> tuple[int, Datum]:
         if name not in self._members.numbers:
             raise missing(self._title, name, dir(self))
@@ -77,6 +81,10 @@ class Namespace:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
+        home, name = self._home(name)
+        return home._read(name)
+
+    def _read(self, name: str) -> Any:
         number, datum = self._find(name)
         members, library = self._members, self._members.library
         writeable = not datum.access and (self._writeable or datum.dynamic == "pointer")
@@ -105,6 +113,10 @@ class Namespace:
         return number, datum, what
 
     def __setattr__(self, name: str, value: object) -> None:
+        home, name = self._home(name)
+        home._write(name, value)
+
+    def _write(self, name: str, value: object) -> None:
         members, library = self._members, self._members.library
         with library:
             number, datum, what = self._assignable(name)
@@ -127,10 +139,10 @@ class Namespace:
 
     def _free(self, number: int, datum: Datum) -> None:
         # A pointer's target may be static, or shared with other pointers, unless Python allocated it.
-        members, own = self._members, self._members.library.own_pointers
+        members = self._members
         address = members.ask(Operation.DESCRIBE, number, self._address).address
-        if address and (datum.dynamic == "allocatable" or address in own):
-            own.discard(address)
+        own = members.library.own_targets.pop(address, None)
+        if address and (datum.dynamic == "allocatable" or (own and not own.is_freed)):
             members.ask(Operation.DEALLOCATE, number, self._address)
         elif address:
             members.ask(Operation.NULLIFY, number, self._address)
@@ -140,7 +152,7 @@ class Namespace:
         self._members.ask(Operation.ALLOCATE, number, self._address, wanted)
         slot = self._current(number, datum)
         if datum.dynamic == "pointer":
-            self._members.library.own_pointers.add(slot.address)
+            _note_target(self._members.library, slot.address)
         values.clear(self._members.library, datum, slot)
         return slot
 
@@ -161,10 +173,20 @@ class Namespace:
         )
 
 
+def _note_target(library: Library, address: int) -> None:
+    """The pin keeps the address from being used again, by memory that is not Python's to free."""
+    targets = library.own_targets
+    if len(targets) < 64 or len(targets).bit_count() == 1:
+        for freed in [key for key, block in targets.items() if block.is_freed]:
+            del targets[freed]
+    targets[address] = Block(library, address)
+
+
 def allocate(owner: object, name: str, *bounds: int | tuple[int, int]) -> Any:
     """Allocate a member anew, zeroed, and return it. Each dimension is an extent, or a pair of inclusive bounds."""
     if not isinstance(owner, Namespace):
         raise TypeError(f"allocate() takes a module or an object of a derived type, not {type(owner).__name__}.")
+    owner, name = owner._home(name)
     with owner._members.library:
         number, datum, what = owner._assignable(name)
         if not datum.dynamic or datum.deferred_length:

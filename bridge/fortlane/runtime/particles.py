@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from fortlane.runtime.codecs import Codec, codec
 from fortlane.runtime.description import Container
 from fortlane.runtime.library import Library
-from fortlane.runtime.memory import Array
+from fortlane.runtime.memory import Array, read_only
 from fortlane.runtime.proxies import Group, Member
 from fortlane.runtime.records import RecordType
 
@@ -77,6 +76,14 @@ class ParticleType:
         return f"<particles `{self.name}` of {self.record_type.members.title}, {self.lanes} lanes>"
 
 
+class Blocks(dict[str, Any]):
+    def __setitem__(self, name: str, value: object) -> None:
+        """Writes into the member's memory, as `*=` needs."""
+        if isinstance(self[name], Blocks):
+            raise TypeError(f"`{name}` has members of its own. Assign one of them.")
+        self[name][...] = value
+
+
 class Particles:
     """`p["name"]` is a member with the particle index first. `p.blocks["name"]` is its memory as it lies."""
 
@@ -121,7 +128,7 @@ class Particles:
     @cached_property
     def blocks(self) -> Any:
         """The memory of each member, without a copy: (structure, component..., lane). Padding lanes are included."""
-        return self._tree(lambda stored, coder, _: coder.expose(stored), MappingProxyType)
+        return self._tree(lambda stored, coder, _: stored if stored.dtype.kind == "V" else coder.expose(stored), Blocks)
 
     @cached_property
     def _members(self) -> Group:
@@ -164,6 +171,11 @@ class Particles:
         for own, other, _ in self._pieces(particles):
             other[...] = own
         return particles
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("a container has no view as an array of structures. Use to_numpy() or `blocks`.")
+        return self.to_numpy() if copy else read_only(self.to_numpy())
 
     def fill(self, particles: Array) -> None:
         """Overwrite the particles from a structured array of the same length."""

@@ -59,8 +59,8 @@ class Member(NDArrayOperatorsMixin):
         values: Array = np.empty(self.shape, self.dtype)
         for part, index, leading in self._pieces():
             values[part].reshape(*leading, *self.shape[1:])[...] = self._coder.decode(self._stored[index])
-        values = values.astype(dtype or self.dtype, copy=False)
-        return values if copy else read_only(values)
+        converted: Array = values.astype(dtype or self.dtype, copy=False)
+        return converted if copy else read_only(converted)
 
     def _write(self, value: object) -> None:
         if isinstance(value, Member) and value._is(self):
@@ -76,7 +76,13 @@ class Member(NDArrayOperatorsMixin):
             self._stored[index] = spread[part].reshape(*leading, *self.shape[1:])
 
     def _accept(self, value: object) -> Array:
-        coder, given = self._coder, self._coder.accept(value, self._title)
+        coder: Codec = self._coder
+        if coder.base in ("integer", "logical") and (numbers := np.asanyarray(value)).dtype.kind in "iuf":
+            # As in NumPy, other numbers will do, but only where they are exactly such values.
+            with np.errstate(invalid="ignore"):
+                converted = numbers.astype(coder.dtype, copy=False)
+            value = converted if converted is numbers or np.array_equal(converted, numbers) else value
+        given = coder.accept(value, self._title)
         is_stored = given.dtype == self._stored.dtype and coder.base != "character"
         return (
             given if is_stored or coder.base == "logical" else coder.encode(given, self._stored.itemsize, self._title)

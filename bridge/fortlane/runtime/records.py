@@ -38,7 +38,6 @@ class RecordType:
         self.library, self.key, self.owner = library, key, library.description.types[key]
         self.members = Members(library, self.owner, f"type({self.owner.name})")
         self.methods = {python_name(method.name): make_method(library, method) for method in self.owner.methods}
-        self.__doc__ = self.owner.comment or self.__doc__
 
     @cached_property
     def _blank(self) -> Slot:

@@ -46,7 +46,9 @@ def require_rank(datum: Datum, shape: tuple[int, ...], what: str) -> None:
         found = (
             f"one of shape {shape}" if datum.rank and shape else f"an array of shape {shape}" if shape else "a scalar"
         )
-        raise (ValueError if datum.rank and shape else TypeError)(f"{what} must be {expected}, not {found}.")
+        if datum.rank and shape:
+            raise ValueError(f'{what} must be {expected}, not {found}. Reshape it with order="F".')
+        raise TypeError(f"{what} must be {expected}, not {found}.")
 
 
 def allocation(datum: Datum, source: Source, value: object) -> Slot:

@@ -1,0 +1,49 @@
+"""Sources as the compiler sees them, and the patched copies that are compiled in their place."""
+
+import subprocess
+
+import pytest
+
+from fortlane import BuildError
+from fortlane.build.toolchain import Toolchain
+from fortlane.emit.copies import Copies
+from fortlane.read.dialect import Dialect
+from fortlane.read.source import read_source
+
+
+@pytest.fixture(scope="module")
+def read(project):
+    compiler = Toolchain.find().compiler
+
+    def source(files, *flags):
+        folder = project("", files).parent
+        return read_source(folder / next(iter(files)), Dialect.from_flags(flags, folder), compiler)
+
+    return source
+
+
+def test_statements_keep_the_users_file_and_line(read):
+    text = "#ifdef TWO\nn = 2; m = &  ! why\n\n  & 3\n#else\nn = 1\n#endif\ninclude 'tail.inc'\n"
+    source = read({"a.F90": text, "inc/tail.inc": "\nend\n"}, "-DTWO", "-Iinc")
+    assert [(str(each.at), each.key) for each in source.statements] == [
+        ("a.F90:2", "n=2"),
+        ("a.F90:2", "m=3"),
+        ("tail.inc:2", "end"),
+    ]
+    assert [path.name for path in source.dependencies] == ["a.F90", "tail.inc"]
+
+
+def test_a_file_that_includes_itself_or_lacks_an_end_is_refused(read):
+    with pytest.raises(BuildError, match="nest over"):
+        read({"a.f90": "include 'a.f90'\n"})
+    with pytest.raises(BuildError, match=r"a.f90:2: the file ends inside"):
+        read({"a.f90": "\nsubroutine f\n"}).units  # noqa: B018
+
+
+@pytest.mark.parametrize(("name", "indent"), [("a.f", " " * 6), ("a.f90", "")])
+def test_a_long_patch_is_wrapped_for_the_source_form(read, tmp_path, name, indent):
+    source, copies, words = read({name: f"{indent}n = 1; n = 2\n{indent}end\n"}), Copies(), "é & it's ! " * 30
+    copies.insert_after(source.statements[0], ["print '(i0,a)', n, '" + words.replace("'", "''") + "'"])
+    (tmp_path / name).write_bytes(copies.render(source))
+    subprocess.run(["gfortran", name], cwd=tmp_path, check=True)
+    assert subprocess.run([tmp_path / "a.out"], capture_output=True, check=True).stdout.decode() == f"1{words}\n"
