@@ -22,10 +22,11 @@ from fortlane.build.diagnostics import ShimsRejected
 from fortlane.build.flags import Flags, anchored, libraries, library_files
 from fortlane.build.inputs import Inputs, file_digest, matches
 from fortlane.build.project import File, Project
+from fortlane.build.syntax import check_syntax
 from fortlane.build.toolchain import Toolchain
 from fortlane.build.workshop import compile_project
 from fortlane.emit.copies import Copies
-from fortlane.errors import BuildError
+from fortlane.errors import BuildError, Error
 from fortlane.ops import Op, plan_ops
 from fortlane.read.dialect import Dialect
 from fortlane.read.manifest import Manifest, read_manifest
@@ -58,7 +59,8 @@ def deep_recursion() -> Iterator[None]:
 
 def read_program(paths: Sequence[Path], dialect: Dialect, toolchain: Toolchain) -> Program:
     with ThreadPoolExecutor(4) as pool:  # most of the time goes to the preprocessor
-        return Program(pool.map(lambda path: read_source(path, dialect, toolchain.compiler), paths), dialect)
+        sources = pool.map(lambda path: read_source(path, dialect, toolchain.compiler), paths)
+        return Program(sources, dialect, toolchain.compiler)
 
 
 def generate(
@@ -73,12 +75,19 @@ def generate(
     fflags = anchored([*manifest.fflags, *compile_flags], folder)
     linked = libraries(fflags, anchored([*manifest.link, *link_flags], folder))
     lanes, copies = int(variant.vec_len or DEFAULT_LANES), Copies()
+    flags = Flags(fflags, toolchain.file("finclude"), variant.math == "fast", bool(variant.debug))
     with _PIPELINE, deep_recursion():
         program = read_program(manifest.sources, Dialect.from_flags(fflags, folder), toolchain)
-        layouts = lay_out(manifest.particles, program, lanes)
-        ops = plan_ops(manifest.entries, program, layouts, copies, lanes)
-        binder = Binder(manifest, program, copies, rejected or {})
-        description = binder.describe(layouts, ops)
+        try:
+            layouts = lay_out(manifest.particles, program, lanes)
+            ops = plan_ops(manifest.entries, program, layouts, copies, lanes)
+            binder = Binder(manifest, program, copies, rejected or {})
+            description = binder.describe(layouts, ops)
+        except Exception as error:
+            # The passes take the sources for valid Fortran, and a slip in them may surface in any way.
+            if not isinstance(error, Error) or "cannot analyse" in error.cause:
+                check_syntax([_copy(source, Copies(), manifest, []) for source in program.sources], flags, toolchain)
+            raise
     prebuilt = {source: _prebuilt_modules(source, program) for source in program.sources}
     files = [_copy(source, copies, manifest, prebuilt[source]) for source in program.sources]
     for op in ops:
@@ -98,7 +107,6 @@ def generate(
         *archives,
         *(file for source in program.sources for file in (*source.dependencies, *prebuilt[source])),
     ]
-    flags = Flags(fflags, toolchain.file("finclude"), variant.math == "fast", bool(variant.debug))
     project = Project(toolchain, flags, files, linked, [str(file_digest(archive)) for archive in archives])
     return Generated(project, description, manifest, ops, Inputs.observe(read, patterns, started))
 

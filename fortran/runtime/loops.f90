@@ -24,6 +24,7 @@ module fortlane_loops
 
   ! In processor cycles. A thread must have this much work to pay for waking it, and Ctrl-C waits for a chunk.
   integer(i8), parameter :: thread_work = 40000, chunk_work = 2000000, logged_chunk_work = 200000
+  integer(i8), parameter :: brief_work = 500000000
   integer(i8), parameter :: chunks_per_thread = 32, fewest_lanes = 16
 
   ! When the loop has run in parallel, `first` is past the end, so the original loop makes no trip.
@@ -144,7 +145,10 @@ contains
     plan%trips = (loop%last - loop%first + loop%step)/loop%step
     job%task = merge(fl_lanes, fl_threads, uses_lanes(views, uses, traits, plan%trips))
     plan%threads = team_size(views, uses, traits, plan%trips, job%cost)
-    if (settings%backend == auto .and. plan%threads == 1 .and. job%task == fl_threads .and. traits%prefers_original) return
+    if (settings%backend == auto .and. plan%threads == 1 .and. job%task == fl_threads) then
+      ! Nothing could interrupt the original, so it gets only what is soon done.
+      if (traits%prefers_original .and. real(plan%trips, real64)*job%cost < brief_work) return
+    end if
     if (plan%threads > 1 .or. job%task == fl_lanes) views%how = strategy(uses, plan%threads)
     plan%ordered = traits%appends .or. any(views%how == logged)
     plan%repeatable = any(uses%rounds)

@@ -11,7 +11,7 @@ from fortlane.inline.powers import is_constant
 from fortlane.ir import Procedure
 from fortlane.read.index import Unit
 from fortlane.read.scan import Statement
-from fortlane.read.text import STRING, bracketed, is_assignment, squeezed
+from fortlane.read.text import STRING, bracketed, is_assignment
 from fortlane.resolve.bodies import first_action
 from fortlane.resolve.expressions import Lowering
 from fortlane.resolve.program import Program
@@ -53,28 +53,25 @@ class Originals:
     def _hide_exponents(self, statement: Statement, unit: Unit) -> None:
         """Whether the compiler finds a variable exponent to be constant is its own choice, and changes the bits."""
         self._powers.add(statement)
-        text, lower = squeezed(statement.text), Lowering(self.program.scope(unit), statement.at)
-        if STRING.search(text) or not (is_assignment(statement.key) or re.match(r"(else)?if\(|call", statement.key)):
-            return
-        for operator in reversed(list(re.finditer(r"\*\*", text))):
-            end = operator.end()
-            while step := re.match(r"[a-z%][\w$]*|(?=\()", text[end:], re.IGNORECASE):
-                end += step.end() or len(text[end:]) - len(bracketed(text[end:])[2])
-            try:
-                exponent = lower(text[operator.end() : end]) if end > operator.end() else None
-            except UnsupportedError:
-                continue
-            if (
-                exponent
-                and exponent.type.base in ("integer", "real")
-                and exponent.type.kind in (4, 8)
-                and not is_constant(exponent)
-            ):
-                text = f"{text[: operator.end()]}fl_hidden({text[operator.end() : end]}){text[end:]}"
-        text = (
-            re.sub(r"^(if\(.*\))?call(?=\w)", r"\1call ", text, flags=re.IGNORECASE)
-            if not is_assignment(statement.key)
-            else text
-        )
-        self.copies.add_use(unit, "use fortlane_loops, only: fl_hidden")
-        self.copies.replace(statement, [f"{statement.label or ''} {text}"])
+        text, lower = statement.text, Lowering(self.program.scope(unit), statement.at)
+        if not is_assignment(statement.key) and re.match(r"([\w$]+:)?do(?!\d*,?while\()", statement.key):
+            return  # the header of a migrated loop has a patch of its own
+        for operator in reversed(list(re.finditer(rf"{STRING.pattern}|(\*\*)", text))):
+            start = end = operator.end()
+            while operator[1] and (step := re.match(r"\s*(?:(%\s*)?[a-z][\w$]*|(?=\())", text[end:], re.IGNORECASE)):
+                if end > start and not step[1] and step[0].strip():
+                    break
+                end = end + step.end() if step[0].strip() else len(text) - len(bracketed(text[end:])[2])
+            if end > start and _is_variable_exponent(lower, text[start:end]):
+                text = f"{text[:start]}fl_hidden({text[start:end]}){text[end:]}"
+        if text != statement.text:
+            self.copies.add_use(unit, "use fortlane_loops, only: fl_hidden")
+            self.copies.replace(statement, [f"{statement.label or ''} {text}"])
+
+
+def _is_variable_exponent(lower: Lowering, text: str) -> bool:
+    try:
+        exponent = lower(text)
+    except UnsupportedError:
+        return False
+    return exponent.type.base in ("integer", "real") and exponent.type.kind in (4, 8) and not is_constant(exponent)
