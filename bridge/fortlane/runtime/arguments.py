@@ -135,7 +135,7 @@ class Argument:
             if is_copy and datum.dynamic != "allocatable":
                 raise self._not_in_place(value, f"{kind.members.title}, or an array with its dtype")
             self._require_writable(raw)
-        self.memory = container.memory if container is not None else raw if datum.rank else None
+        self.memory = container.residence.buffer if container is not None else raw if datum.rank else None
         # A shallow copy is right for any type, since all of it goes back.
         misaligned = self.library.host.address(raw) % min(raw.itemsize & -raw.itemsize, 8)
         stored = raw if raw.flags.f_contiguous and not misaligned else raw.copy(order="F")
@@ -152,8 +152,8 @@ class Argument:
             raise TypeError(f"{self.what} must be a container of `{name}` particles, not {summary(value)}. {remedy}")
         if value.kind.library is not self.library and value.kind.signature != value.kind.signature_in(self.library):
             raise TypeError(f"{self.what} comes from another load, where `{name}` has another layout.")
-        self.memory = value.memory
-        self.slot = Slot(self.library.host.address(value.memory), 0, (value.structures, len(value)))
+        self.memory = value.residence.home(self.datum.written)
+        self.slot = Slot(self.library.host.address(self.memory), 0, (value.structures, len(value)))
 
     def _move_to_heap(self, stored: Array) -> None:
         """Fortran may deallocate a pointer's target, which NumPy's memory would not survive."""

@@ -15,6 +15,7 @@ from fortlane.runtime.library import Library
 from fortlane.runtime.memory import Array, read_only
 from fortlane.runtime.proxies import Group, Member
 from fortlane.runtime.records import RecordType
+from fortlane.runtime.residence import Residence
 
 ALIGNMENT = 64
 CHUNK_BYTES = 1 << 18  # conversions go member by member through pieces that stay in the cache
@@ -35,7 +36,7 @@ class ParticleType:
         """Of one particle, as Fortran lays it out."""
         return self.record_type.dtype
 
-    @property
+    @cached_property
     def signature(self) -> np.dtype[Any]:
         """The dtype of one structure."""
         return self.library.types[self._container.vector_type].dtype
@@ -99,17 +100,27 @@ class Particles:
         size = self.structures * kind.signature.itemsize
         padded = np.zeros(size + ALIGNMENT, np.uint8)
         start = -kind.library.host.address(padded) % ALIGNMENT
-        self.memory: Array = padded[start : start + size].view(kind.signature)
-        self._passport = kind._container, kind.library.host.address(self.memory), size, self.structures, self._count
+        memory = padded[start : start + size].view(kind.signature)
+        passport = kind._container, kind.library.host.address(memory), size, self.structures, self._count
+        self.residence = Residence(memory, passport)
         # Each is (structure, component..., lane), with the components in NumPy's order.
-        self._fields = {path: _field(self.memory, path) for path in kind.leaves}
+        self._fields = {path: _field(memory, path) for path in kind.leaves}
 
     def __len__(self) -> int:
         return self._count
 
     @property
+    def _passport(self) -> tuple[object, ...] | None:
+        return self.residence.passport
+
+    @property
     def nbytes(self) -> int:
-        return self.memory.nbytes
+        return self.residence.buffer.nbytes
+
+    @property
+    def memory(self) -> Array:
+        """A raw view of the structures."""
+        return self.residence.lend(self.residence.buffer)
 
     def _tree(self, make: Callable[[Array, Codec, str], Any], wrap: Callable[[dict[str, Any]], Any]) -> Any:
         """Nested by member name. `make` gets each leaf as (structure, component..., lane) in Fortran's order."""
@@ -123,18 +134,19 @@ class Particles:
             inner = {name: range(after, after + dtype[name].ndim)[::-1] for name in dtype.names or ()}
             return wrap({name: branch((*path, name), dtype[name].base, [*axes, *own]) for name, own in inner.items()})
 
-        return branch((), self.memory.dtype, [])
+        return branch((), self.kind.signature, [])
 
-    @cached_property
+    @property
     def blocks(self) -> Any:
         """The memory of each member, without a copy: (structure, component..., lane). Padding lanes are included."""
-        return self._tree(lambda stored, coder, _: stored if stored.dtype.kind == "V" else coder.expose(stored), Blocks)
+        lend = self.residence.lend
+        return self._tree(lambda own, coder, _: lend(own) if own.dtype.kind == "V" else coder.expose(lend(own)), Blocks)
 
     @cached_property
     def _members(self) -> Group:
         rows = range(self._count)
         group: Group = self._tree(
-            lambda stored, coder, name: Member(np.moveaxis(stored, -1, 1), rows, coder, name), Group
+            lambda stored, coder, name: Member(np.moveaxis(stored, -1, 1), rows, coder, name, self.residence), Group
         )
         return group
 
@@ -156,7 +168,7 @@ class Particles:
         """Pairs of views with one shape: of this container, and of an array of structures."""
         lanes = self.kind.lanes
         whole, rest = divmod(self._count, lanes)
-        step = max(CHUNK_BYTES // self.memory.itemsize, 1)
+        step = max(CHUNK_BYTES // self.kind.signature.itemsize, 1)
         spans = [(start, min(start + step, whole), lanes) for start in range(0, whole, step)]
         flat = {path: _field(particles, path) for path in self._fields}
         for start, stop, live in [*spans, (whole, whole + 1, rest)] if rest else spans:
@@ -168,6 +180,7 @@ class Particles:
     def to_numpy(self) -> Array:
         """A structured array with a copy of the particles, laid out as a Fortran array of their type."""
         particles = np.zeros(self._count, self.kind.dtype)
+        self.residence.home(writes=False)
         for own, other, _ in self._pieces(particles):
             other[...] = own
         return particles
@@ -181,6 +194,7 @@ class Particles:
         """Overwrite the particles from a structured array of the same length."""
         if particles.dtype != self.kind.dtype or particles.shape != (self._count,):
             raise ValueError(f"fill() takes {self._count} particles with the dtype that to_numpy() gives.")
+        self.residence.home()
         for own, other, coder in self._pieces(particles):
             if coder.base == "character":
                 own[...] = coder.encode(other, None, "")
@@ -189,7 +203,7 @@ class Particles:
 
     def __copy__(self) -> Particles:
         made = Particles(self.kind, self._count)
-        made.memory[...] = self.memory
+        made.residence.home()[...] = self.residence.home(writes=False)
         return made
 
     def __deepcopy__(self, memo: object) -> Particles:

@@ -15,6 +15,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from fortlane.errors import did_you_mean
 from fortlane.runtime.codecs import Codec
 from fortlane.runtime.memory import Array, read_only
+from fortlane.runtime.residence import Residence
 
 ROWS_AT_ONCE = 1 << 16  # bounds the temporaries
 
@@ -26,11 +27,11 @@ def _is_integer(key: object) -> bool:
 class Member(NDArrayOperatorsMixin):
     """`stored` is (structure, lane, component...), and `rows` are the particles that this proxy stands for."""
 
-    def __init__(self, stored: Array, rows: range | Array, coder: Codec, name: str) -> None:
+    def __init__(self, stored: Array, rows: range | Array, coder: Codec, name: str, residence: Residence) -> None:
         shape = (len(rows), *stored.shape[2:])
         dtype = stored.dtype if coder.base == "character" else coder.dtype
         vars(self).update(_stored=stored, _rows=rows, _coder=coder, _name=name, _title=f"the particle member {name}")
-        vars(self).update(shape=shape, ndim=len(shape), size=math.prod(shape), dtype=dtype)
+        vars(self).update(shape=shape, ndim=len(shape), size=math.prod(shape), dtype=dtype, _residence=residence)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -57,6 +58,7 @@ class Member(NDArrayOperatorsMixin):
         if copy is False:
             raise ValueError(f"{self._title} has no view with the particle index first. Use `blocks`.")
         values: Array = np.empty(self.shape, self.dtype)
+        self._residence.home(writes=False)
         for part, index, leading in self._pieces():
             values[part].reshape(*leading, *self.shape[1:])[...] = self._coder.decode(self._stored[index])
         converted: Array = values.astype(dtype or self.dtype, copy=False)
@@ -66,6 +68,7 @@ class Member(NDArrayOperatorsMixin):
         if isinstance(value, Member) and value._is(self):
             return  # the second half of `+=`
         given = self._accept(value)
+        self._residence.home()
         if np.may_share_memory(given, self._stored):
             given = given.copy()
         try:
@@ -110,7 +113,7 @@ class Member(NDArrayOperatorsMixin):
             return None
         stored = self._stored[:, :, *rest]
         if isinstance(first, slice):
-            return Member(stored, self._rows[first], self._coder, self._name)
+            return Member(stored, self._rows[first], self._coder, self._name, self._residence)
         if _is_integer(first):
             if not -len(self) <= first < len(self):
                 raise IndexError(f"index {first} is out of bounds for {len(self)} particles")
@@ -119,7 +122,7 @@ class Member(NDArrayOperatorsMixin):
         # NumPy moves an index array's axis when a slice separates it from an integer, but not from the front.
         if isinstance(first, np.ndarray) and first.ndim == 1:
             rows = _indices(self._rows)[first if first.size or first.dtype == bool else []]
-            return Member(stored, rows, self._coder, self._name)
+            return Member(stored, rows, self._coder, self._name, self._residence)
         return None
 
     def __getitem__(self, key: Any) -> Any:
@@ -128,7 +131,10 @@ class Member(NDArrayOperatorsMixin):
             return read_only(np.asarray(np.asarray(self)[key]))[()]
         if isinstance(selected, Member):
             return selected
-        return self._coder.expose(selected) if selected.ndim else self._coder.decode(selected)[()]
+        if selected.ndim:
+            return self._coder.expose(self._residence.lend(selected))
+        self._residence.home(writes=False)
+        return self._coder.decode(selected)[()]
 
     def __setitem__(self, key: Any, value: object) -> None:
         selected = self._select(key)
@@ -139,7 +145,9 @@ class Member(NDArrayOperatorsMixin):
         elif isinstance(selected, Member):
             selected._write(value)
         else:
-            selected[...] = self._accept(value)
+            given = self._accept(value)
+            self._residence.home()
+            selected[...] = given
 
     def fill(self, value: object) -> None:
         self._write(value)
