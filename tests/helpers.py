@@ -24,7 +24,7 @@ def plan(entries, source, name="a.f90"):
         compiler = Toolchain.find().compiler
         manifest = read_manifest(Path(folder, "kernels.h"), compiler)
         dialect = Dialect.from_flags(manifest.fflags, Path(folder))
-        program = Program([read_source(path, dialect, compiler) for path in manifest.sources], dialect)
+        program = Program([read_source(path, dialect, compiler) for path in manifest.sources], dialect, compiler)
     return plan_ops(manifest.entries, program, lay_out(manifest.particles, program, 64), Copies(), 64)
 
 

@@ -56,7 +56,7 @@ class Lowering:
             return fold_node(Apply("()", (inner,), inner.type, inner.rank)) if isinstance(inner, Ref) else inner
         if kind == "Array_Constructor":
             return self._array(items[1])
-        if kind == "Data_Ref" or kind in _REFERENCES:
+        if kind in ("Data_Ref", "Proc_Component_Ref") or kind in _REFERENCES:
             return self.designator(node)
         if len(items) == 3 and isinstance(items[1], str):
             return self._operator(items[1].lower(), self.tree(items[0]), self.tree(items[2]))
@@ -188,7 +188,7 @@ def _steps(node: Any) -> list[tuple[str, list[Any] | None]]:
         return [(node, None)]
     if node.kind == "Data_Ref":
         return [step for item in node.items for step in _steps(item)]
-    if node.kind == "Procedure_Designator":
+    if node.kind in ("Procedure_Designator", "Proc_Component_Ref"):
         return [*_steps(node.items[0]), (node.items[2], None)]
     *before, (name, _) = _steps(node.items[0])
     return [*before, (name, node.items[1] or [])]

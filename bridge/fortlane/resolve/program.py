@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from fortlane.errors import BuildError, Location, ManifestError, UnsupportedError, did_you_mean
 from fortlane.ir import DerivedType, Generic, Procedure, Signature
 from fortlane.read.dialect import Dialect
 from fortlane.read.index import Unit
+from fortlane.read.prebuilt import Prebuilt, read_prebuilt
 from fortlane.read.source import Source
 from fortlane.resolve.bodies import lower_body
 from fortlane.resolve.doors import entry_points, without_labels
@@ -17,8 +18,9 @@ from fortlane.resolve.scope import Scope
 
 
 class Program:
-    def __init__(self, sources: Iterable[Source], dialect: Dialect) -> None:
-        self.dialect = dialect
+    def __init__(self, sources: Iterable[Source], dialect: Dialect, compiler: Sequence[str]) -> None:
+        self.dialect, self._compiler = dialect, compiler
+        self._prebuilt: dict[str, Prebuilt | None] = {}
         self.sources: list[Source] = []
         self.modules: dict[str, Scope] = {}
         self.externals: dict[str, Unit] = {}
@@ -40,6 +42,12 @@ class Program:
                 self.externals[unit.name] = unit
             elif unit.kind == "program":
                 self.externals.setdefault(unit.name, unit)
+
+    def prebuilt(self, module: str) -> Prebuilt | None:
+        """What the compiler knows of a module that has no source here."""
+        if module not in self._prebuilt:
+            self._prebuilt[module] = read_prebuilt(module, self.dialect, self._compiler)
+        return self._prebuilt[module]
 
     def units(self) -> Iterator[Unit]:
         pending = [unit for source in self.sources for unit in source.units]

@@ -13,7 +13,7 @@ from fortlane.read.index import Unit
 from fortlane.read.scan import Statement
 from fortlane.resolve.declarations import Declared, Specification, TypeText, is_specification
 from fortlane.resolve.headers import Header, read_header
-from fortlane.resolve.standard_modules import STANDARD_MODULES
+from fortlane.resolve.standard_modules import STANDARD_MODULES, integer_constant
 from fortlane.resolve.variables import make_derived_type, make_variable
 
 if TYPE_CHECKING:
@@ -176,8 +176,10 @@ class Scope:
             if module in self.program.modules:
                 scope = self.program.modules[module]
                 found.append(scope.lookup_here(theirs) if scope.is_public(theirs) else None)
-            else:
-                found.append(STANDARD_MODULES.get(module, {}).get(theirs))
+            elif module in STANDARD_MODULES:
+                found.append(STANDARD_MODULES[module].get(theirs))
+            elif (prebuilt := self.program.prebuilt(module)) and theirs in prebuilt.integers:
+                found.append(integer_constant(module, theirs, *prebuilt.integers[theirs]))
         generics = [entity for entity in found if isinstance(entity, Generic)]
         if len(set(generics)) > 1:
             merged = dict.fromkeys(specific for generic in generics for specific in generic.specifics)
@@ -198,9 +200,15 @@ class Scope:
                 scope = self.program.modules[module]
                 if scope.is_public(theirs) and (source := scope._unknown_source(theirs)):
                     return source
-            elif module not in STANDARD_MODULES or name.startswith(("c_", "ieee_", "omp_")):
+            elif self._may_declare(module, theirs):
                 return f"module `{module}`"
         return self.host._unknown_source(name) if self.host else ""
+
+    def _may_declare(self, sourceless: str, name: str) -> bool:
+        if sourceless in STANDARD_MODULES:
+            return name.startswith(("c_", "ieee_", "omp_"))
+        prebuilt = self.program.prebuilt(sourceless)
+        return prebuilt is None or name in prebuilt.names
 
     def derived_type(self, name: str) -> DerivedType:
         """The type of that name, even where a generic has that name too."""

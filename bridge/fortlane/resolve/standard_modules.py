@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import platform
 
-from fortlane.ir import INTEGER, Const, Variable
+from fortlane.ir import INTEGER, Const, Type, Variable
 
 _CONSTANTS = {
     "iso_c_binding": {
@@ -33,9 +33,15 @@ _CONSTANTS = {
     "omp_lib": {},
 }
 
+
+def integer_constant(module: str, name: str, kind: int, value: int) -> Variable:
+    of = Type("integer", kind)
+    return Variable(name, of, (), "module", module, frozenset({"parameter"}), initial=Const(value, of))
+
+
 STANDARD_MODULES = {
     module: {
-        name: Variable(name, INTEGER, (), "module", module, frozenset({"parameter"}), initial=Const(value))
+        name: integer_constant(module, name, INTEGER.kind, value)
         for value, names in values.items()
         for name in names.split()
     }
