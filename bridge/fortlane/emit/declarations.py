@@ -21,6 +21,7 @@ class Declarations:
         self.program, self.names, self.entered = program, names, entered
         self.lines: list[str] = []
         self._done: set[object] = set()
+        self._pointed_to: list[DerivedType] = []
 
     def _is_new(self, thing: object) -> bool:
         new = thing not in self._done
@@ -30,6 +31,12 @@ class Declarations:
     def type_of(self, of: Type) -> str:
         if of.derived:
             self._derived(of.derived)
+            while self._pointed_to:
+                self._derived(self._pointed_to.pop())
+        return self._spelt(of)
+
+    def _spelt(self, of: Type) -> str:
+        if of.derived:
             return f"type({self.names.of(of.derived, of.derived.name)})"
         if of.base == "character" and not isinstance(of.length, Const):
             raise UnsupportedError("a string whose length is not a constant")
@@ -77,7 +84,9 @@ class Declarations:
             return
         name, parent = self.names.of(derived, derived.name), derived.parent
         own = derived.components[len(parent.components) if parent else 0 :]
-        extends = f", extends({self.type_of(Type('derived', derived=parent))[5:-1]})" if parent else ""
+        if parent:
+            self._derived(parent)
+        extends = f", extends({self.names.of(parent, parent.name)})" if parent else ""
         members = [f"  {self._component(each)}" for each in own]
         self.lines += [f"type{extends} :: {name}", *members, f"end type {name}"]
 
@@ -86,12 +95,16 @@ class Declarations:
         if of.base == "procedure":
             return f"procedure(), pointer, nopass :: {component.name}"
         indirect = next((word for word in ("allocatable", "pointer") if component.has(word)), None)
+        if of.derived and indirect == "pointer" and component.name in self.entered:
+            self._pointed_to.append(of.derived)  # it may hold this type, and so must follow it
+        elif of.derived and (not indirect or component.name in self.entered):
+            self._derived(of.derived)
         if not indirect:
-            return f"{self.type_of(of)} :: {component.name}{self.shape(component)}"
+            return f"{self._spelt(of)} :: {component.name}{self.shape(component)}"
         if of.base == "any" or of.length == ":":
             spelt = "class(*)" if of.base == "any" else "character(len=:)"
         else:
-            spelt = "type(fl_opaque)" if of.derived and component.name not in self.entered else self.type_of(of)
+            spelt = "type(fl_opaque)" if of.derived and component.name not in self.entered else self._spelt(of)
         spelt = spelt.replace("type(", "class(") if of.polymorphic else spelt
         return f"{spelt}, {indirect} :: {component.name}" + (
             f"({', '.join(':' * len(component.dims))})" if component.dims else ""
