@@ -16,8 +16,8 @@ from fortlane.inline.arrays import (
     stored,
 )
 from fortlane.inline.builder import Builder
-from fortlane.ir import FALSE, TRUE, Apply, Array, Const, Expr, Type
-from fortlane.ir.fold import ONE, ZERO, apply, convert, integer, minus, plus, points
+from fortlane.ir import FALSE, LOGICAL, TRUE, Apply, Array, Const, Expr, Type
+from fortlane.ir.fold import ONE, ZERO, any_of, apply, convert, integer, minus, negation, plus, points
 
 MAX_MATMUL = 30  # past this size gfortran calls its library, which adds in another order
 MAX_SPELT_OUT = 64
@@ -47,10 +47,11 @@ def lower_array_intrinsic(out: Builder, call: Apply, args: Sequence[Value | None
             return ArrayValue(first.type, extents, reshaped(first, extents, None).element)
     if name == "cshift" and args[1] is not None and not isinstance(args[1], ArrayValue):
         return _rotate(first, out.freeze(args[1]), _dimension(out, args[2]) or 0)
-    if name in ("norm2", "minloc", "maxloc") and len(first.extents) == 1 and not any(args[2:]):
-        whole = Array(tuple(spelt_out(out, first, f"`{name}`")), first.type)
-        scalar = Apply(name, (whole,) if name == "norm2" else (whole, ONE), call.type)
-        return listed(out, [scalar], call.type) if call.rank else scalar
+    if name == "norm2" and len(first.extents) == 1:
+        return Apply(name, (Array(tuple(spelt_out(out, first, f"`{name}`")), first.type),), call.type)
+    if name in ("minloc", "maxloc") and len(first.extents) == 1 and args[3] is None:
+        place = _locate(out, call, first, args[2])
+        return listed(out, [place], call.type) if call.rank else place
     raise out.refuse(f"this use of `{name}`")
 
 
@@ -145,6 +146,31 @@ def _reduce(out: Builder, name: str, of: Type, array: ArrayValue, mask: Value | 
     extents = common_extents([array, mask] if mask else [array])
     out.for_each(extents, lambda k: add(k) if mask is None else out.when(element_of(mask, k), lambda: add(k)))
     return total
+
+
+def _locate(out: Builder, call: Apply, array: ArrayValue, mask: Value | None) -> Expr:
+    """The first extreme element. A NaN counts only where there is nothing else."""
+    if array.type.base not in ("integer", "real"):
+        raise out.refuse(f"this use of `{call.name}`")
+    place, best = out.temporary(call.name, call.type), out.temporary("best", array.type)
+    out.assign(place, Const(0, call.type))
+    out.assign(best, _zero(array.type))
+
+    def consider(position: Position) -> None:
+        out.assign(value := out.temporary("candidate", array.type), array.element(position))
+        better = [apply("==", place, ZERO), apply("<" if call.name == "minloc" else ">", value, best)]
+        if array.type.base == "real":
+            better.append(apply(".and.", Apply("isnan", (best,), LOGICAL), negation(Apply("isnan", (value,), LOGICAL))))
+
+        def keep() -> None:
+            out.assign(place, convert(plus(position[0], ONE), call.type))
+            out.assign(best, value)
+
+        out.when(any_of(better), keep)
+
+    extents = common_extents([array, mask] if mask else [array])
+    out.for_each(extents, lambda k: consider(k) if mask is None else out.when(element_of(mask, k), lambda: consider(k)))
+    return place
 
 
 def _multiply(out: Builder, call: Apply, a: ArrayValue, b: ArrayValue) -> Value:
