@@ -174,3 +174,7 @@ def _check_promises(op: Op, inliners: list[Inliner]) -> None:
             if name not in known:
                 cause = f"{option}=({name}) names nothing that the loop of `{entry.driver}` uses."
                 raise ManifestError(cause, entry.at, did_you_mean(name, known) or "Remove it.")
+    for name, _ in entry.when:
+        if not any(name in each.switches.met for each in inliners):
+            cause = f"when=({name}=...) names nothing that an `if` in the loop of `{entry.driver}` tests."
+            raise ManifestError(cause, entry.at, "Check its spelling, or remove it.")

@@ -18,9 +18,9 @@ Kind = Literal["ROUTINE", "PARTICLE_OP", "VECTOR_OP", "LOOP_OP"]
 PROMISES = ("private", "independent", "pure", "random")
 OPTIONS = {
     "ROUTINE": (),
-    "PARTICLE_OP": ("particles", *PROMISES),
-    "VECTOR_OP": PROMISES,
-    "LOOP_OP": ("over", "line", *PROMISES),
+    "PARTICLE_OP": ("particles", *PROMISES, "when"),
+    "VECTOR_OP": (*PROMISES, "when"),
+    "LOOP_OP": ("over", "line", *PROMISES, "when"),
 }
 EXAMPLES = {
     "SOURCES": 'SOURCES("modules.F90", "src/*.f")',
@@ -36,6 +36,7 @@ EXAMPLES = {
 NOT_FORTRAN = (".c", ".cc", ".cpp", ".cxx", ".cu", ".o", ".a", ".so", ".mod")
 NAME = r"[a-z][a-z0-9_$]{0,62}"
 QUALIFIED = rf"(?:{NAME}::)?{NAME}"
+VALUES = {"line": r"[1-9]\d{0,8}", "when": rf"{NAME}(?:%{NAME})* *= *(?:-?\d{{1,18}}|\.true\.|\.false\.)"}
 # Generated Fortran names add a prefix or a suffix, within the limit of 63 characters.
 DRIVER = r"[a-z][a-z0-9_]{0,47}"
 
@@ -55,6 +56,7 @@ class Entry:
     independent: tuple[str, ...] = ()
     pure: tuple[str, ...] = ()
     random: tuple[str, ...] = ()
+    when: tuple[tuple[str, int | bool], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -184,8 +186,14 @@ def _entry(directive: Directive) -> Entry:
         options.get("particles", (None,))[0],
         options.get("over", ()),
         tuple(map(int, options.get("line", ()))),
-        *(options.get(promise, ()) for promise in PROMISES),
+        **{promise: options.get(promise, ()) for promise in PROMISES},
+        when=tuple(map(_setting, options.get("when", ()))),
     )
+
+
+def _setting(text: str) -> tuple[str, int | bool]:
+    name, _, value = (part.strip() for part in text.partition("="))
+    return name, value == ".true." if value.startswith(".") else int(value)
 
 
 def _options(directive: Directive, texts: list[str]) -> dict[str, tuple[str, ...]]:
@@ -200,7 +208,7 @@ def _options(directive: Directive, texts: list[str]) -> dict[str, tuple[str, ...
         if key in options:
             raise ManifestError(f"`{key}=` is given twice.", directive.at, f"List the values once: {key}=(a, b).")
         items = value[1:-1].split(",") if value.startswith("(") and value.endswith(")") else [value]
-        pattern = r"[1-9]\d{0,8}" if key == "line" else rf"{QUALIFIED}(?:%{NAME})*"
+        pattern = VALUES.get(key, rf"{QUALIFIED}(?:%{NAME})*")
         options[key] = tuple(_name(directive, item, pattern, f"a value of `{key}=`") for item in items)
     return options
 
