@@ -18,6 +18,8 @@ contains
   subroutine loop(n, x, y, id)
     integer :: n, id(n), i, j, k
     real(8) :: x(n), y(n), t, s, tmp(n), e(9), f(9), g
+    real(8), target :: w(n)
+    real(8), pointer :: p
     common /shared/ g
     equivalence (e, f)
     do j = 1, n
@@ -70,6 +72,7 @@ UNSAFE = [
     ("y(id(j)) = y(id(j))*2", "`y`", 1),
     ("s = s + x(j)\ny(j) = s", "`s` is accumulated", 2),
     ("s = s + x(j)\ns = max(s, y(j))", "`s`", None),
+    ("work(1) = work(1) + work(2)\nwork(2) = work(2) + x(j)", "`work`", None),
     ("s = x(j) - s", "`s`", 1),
     ("s = s + s*x(j)", "`s`", 1),
     ("k = k + x(j)", "`k`", 1),
@@ -82,6 +85,9 @@ UNSAFE = [
     ("e(j) = f(j + 1)", "`e`.*`f`.*EQUIVALENCE", None),
     ("call spill(grid(1, j))", "`grid`", None),
     ("nodes(id(j))%f(j) = 1", "`nodes%f`.*pointer", 1),
+    ("y(j) = p\np => w(j)", "what `p` refers to", 1),
+    ("p => w(j)\nif (id(j) > 0) p => w(1)\np = 1", "what `p` refers to", 3),
+    ("p => w(id(j))\np = x(j)", "`w`", 2),
     ("call again(x(j))", "`again`.*recursive", None),
     ("call unknown(x(j))", "`unknown` has no source.*pure=", 1),
     ("call random_number(x(j))", "random=", 1),
@@ -110,6 +116,10 @@ def test_every_loop_of_a_nest_must_be_safe():
     assert plan("LOOP_OP(op, loop, over=j)", source)
     with pytest.raises(fortlane.UnsafeKernelError, match="`grid`"):
         plan("LOOP_OP(op, loop, over=(j, i))", source)
+    with pytest.raises(fortlane.UnsafeKernelError, match="leaves the loop"):
+        plan(
+            "LOOP_OP(op, loop, over=(j, i))", ROUTINE.format("do i = 1, 9\nif (x(j) > i) exit\ngrid(i, j) = 1\nend do")
+        )
 
 
 VECTOR = """

@@ -10,7 +10,7 @@ from helpers import assert_same_as_original, particles
 
 SOURCES = {path.name: path.read_text() for path in (Path(__file__).parent / "sources").glob("*")}
 ROUTINES = re.findall(r"subroutine (\w+)\(n, x, y, id\)", "".join(SOURCES.values()).lower())
-NESTS = {"row_sums": "(j, i)"}
+NESTS = {"row_sums": "(j, i)", "column_sums": "(j, i)"}
 
 
 @pytest.fixture(scope="module")

@@ -86,20 +86,32 @@ subroutine split(x, sine)
   sine = sin(x)
 end subroutine
 """
+VECTOR = """
+subroutine scatter_some(p, first, last)
+  use ion_vector
+  type(ion_vec) :: p
+  integer :: first, last, i
+  do i = first, last
+    call random_number(p%v(i, :))
+  end do
+  call random_number(p%w(first:last))
+end subroutine
+"""
 MANIFEST = """
-SOURCES("m.f90")
+SOURCES("m.f90", "n.f90")
 PARTICLES(ion, ion_type)
 LOOP_OP(correlated, correlated, over=j, private=(held))
 LOOP_OP(permute, permute, over=j, independent=(y))
 LOOP_OP(roots, roots, over=j, pure=(root, length, split))
 LOOP_OP(draw, draw, over=j, random=(ran3, random_number))
 PARTICLE_OP(scatter, scatter_one, random=(random_number))
+VECTOR_OP(scatter_lanes, scatter_some, random=(random_number))
 """
 
 
 @pytest.fixture(scope="module")
 def k(project):
-    return fortlane.load(project(MANIFEST, {"m.f90": SOURCE}))
+    return fortlane.load(project(MANIFEST, {"m.f90": SOURCE, "n.f90": VECTOR}))
 
 
 def philox(counter, key):
@@ -157,10 +169,11 @@ def test_the_reference_generator_has_the_published_answers():
 
 
 @pytest.mark.parametrize("settings", [{"backend": "original"}, *PARALLEL], ids=str)
-def test_each_particle_draws_from_philox(k, settings):
+@pytest.mark.parametrize("name", ["scatter", "scatter_lanes"])
+def test_each_particle_draws_from_philox(k, name, settings):
     seed, call, p = 0x299F31D0_24093822, 7, k.ion(131)
     k.random_state = (seed, call)
-    k.scatter.using(**settings)(p)
+    getattr(k, name).using(**settings)(p)
     for number in (1, 64, 65, 131):
         words = [philox([draw, number, 0, call], [seed % 2**32, seed >> 32]) for draw in range(3)]
         bits = [each[0] << 20 | each[1] >> 12 for each in words]

@@ -31,7 +31,10 @@ def particle_loop(shim: Shim, op: Op, actuals: Mapping[Variable, str], call: Cal
             shim.local(name, dummy.type) for name, dummy in zip(("fl_first", "fl_last"), op.bound[1:], strict=True)
         )
         bound = dict(zip(op.bound, (structure, first, last), strict=True))
-        body = [f"{first} = 1", f"{last} = fl_live", *site.each_particle(f"{passed} + 1"), *call(bound)]
+        body = [f"{first} = 1", f"{last} = fl_live", *call(bound)]
+        if streams := site.each_particle(f"{passed} + fl_lane"):  # each particle has a random stream of its own
+            one = [f"{first} = fl_lane", f"{last} = fl_lane", *streams, *call(bound)]
+            body = ["do fl_lane = 1, fl_live", *indented(one), "end do"]
     else:
         particle = shim.local("fl_particle", Type("derived", derived=layout.type))
         bound = {dummy: f"{particle}%{dummy.name}" if op.entry.particles else particle for dummy in op.bound}

@@ -29,7 +29,7 @@ class Appends:
 
 def find_appends(loop: Do, found: dict[Path, list[Access]], dependence: Dependence) -> Appends:
     """Nothing is found unless every use of every counter fits; the ordinary rules then refuse the loop."""
-    counters = {path[0] for path, accesses in found.items() if _is_counter(path, accesses)}
+    counters = {path[0] for path, accesses in found.items() if _is_counter(path, accesses, dependence)}
     serial, deferred = set(counters), list[Stmt]()
     while counters:
         deferred = list(_dependent(loop.body, serial))
@@ -37,7 +37,9 @@ def find_appends(loop: Do, found: dict[Path, list[Access]], dependence: Dependen
         if not more:
             break
         serial |= more
-    targets = [stmt.target for stmt in statements(deferred) if isinstance(stmt, Assign) and stmt.target.root.dims]
+    targets = [
+        stmt.target for stmt in statements(deferred) if isinstance(stmt, Assign) and stmt.target.root not in serial
+    ]
     if (
         not targets
         or any(escapes([stmt]) for stmt in deferred)
@@ -49,14 +51,14 @@ def find_appends(loop: Do, found: dict[Path, list[Access]], dependence: Dependen
     for path, accesses in found.items():
         if path[0] in serial - counters and not all(each.is_write or each.is_covered for each in accesses):
             return Appends()
-    rising = {each for each in counters if _only_rises(found[each,])}
+    rising = {each for each in counters if not each.dims and _only_rises(found[each,])}
     placed = Accesses(loop.body, {each.root for each in targets}, loop.index, rising).by_path
     lists = {each.path: _beyond_the_rest(placed[each.path], serial, rising, dependence) for each in targets}
     return Appends() if FALSE in lists.values() else Appends(serial, deferred, lists)
 
 
-def _is_counter(path: Path, accesses: list[Access]) -> bool:
-    if len(path) > 1 or path[0].dims or path[0].type.base != "integer":
+def _is_counter(path: Path, accesses: list[Access], dependence: Dependence) -> bool:
+    if len(path) > 1 or path[0].type.base != "integer" or dependence.all_apart(accesses)[0] != FALSE:
         return False
     updates = {each.stmt: accumulation(each.stmt) for each in accesses if each.is_write}
     adds = all(update and update.operation == "sum" for update in updates.values())

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from fortlane.errors import UnsafeKernelError
+from fortlane.errors import Location, UnsafeKernelError
 from fortlane.flow.accesses import Access, is_unknown
 from fortlane.inline.externals import spelling
-from fortlane.ir import Stmt
+from fortlane.ir import Path, Stmt
 from fortlane.ir.fold import path_name
 from fortlane.read.manifest import Entry
 
@@ -18,6 +18,15 @@ def name_of(access: Access) -> str:
 
 def _promise(entry: Entry, kind: str, access: Access) -> str:
     return f"add {kind}=({name_of(access).rpartition('%')[2]}) to {spelling(entry)}."
+
+
+def first_of(failures: dict[Path, UnsafeKernelError]) -> UnsafeKernelError:
+    """Old codes have dozens of scratch variables, so one message names all that stand in the way."""
+    (_, first), *others = failures.items()
+    if not others:
+        return first
+    listed = ", ".join(f"`{path_name(path)}` ({error.at})" for path, error in others)
+    return UnsafeKernelError(first.cause, first.at, f"{first.remedy}\nNor can these be proved safe: {listed}.")
 
 
 def carried(entry: Entry, read: Access) -> UnsafeKernelError:
@@ -71,3 +80,8 @@ def stray_output(stmt: Stmt) -> UnsafeKernelError:
         stmt.at,
         f"Output is allowed just before a `stop`; move any other out of the loop. {LEAVE}",
     )
+
+
+def early_end(at: Location) -> UnsafeKernelError:
+    cause = "this leaves the loop, so whether an iteration runs depends on the earlier ones."
+    return UnsafeKernelError(cause, at, "Set a flag and `cycle` instead, or list the routine as a ROUTINE.")

@@ -10,9 +10,9 @@ from fortlane.classify.appends import Appends, find_appends
 from fortlane.classify.dependence import Dependence
 from fortlane.errors import UnsafeKernelError
 from fortlane.flow.accesses import Access, Accesses, declared_box, is_unknown
-from fortlane.flow.accumulation import Operation, accumulation
+from fortlane.flow.accumulation import Operation, accumulation, are_distinct, same_element
 from fortlane.flow.regions import covers, listed
-from fortlane.ir import FALSE, TRUE, Body, Do, Expr, Forget, Output, Path, Repeat, Stop
+from fortlane.ir import FALSE, TRUE, Assign, Body, Do, Exit, Expr, Forget, Output, Path, Repeat, Stop
 from fortlane.ir.fold import all_of, has_unknown_size, path_name
 from fortlane.ir.walk import bodies, escapes, mentioned, statements, written
 from fortlane.read.manifest import Entry
@@ -48,9 +48,12 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
     tracked = {each for each in mentioned(loop.body) if each not in fresh and not each.has("parameter", "given")}
     if loop.index in written(loop.body):
         raise UnsafeKernelError(f"the loop changes its own index `{loop.index.name}`.", loop.at, refusals.LEAVE)
+    if jump := next((s for s in statements(loop.body) if isinstance(s, Exit) and s.label in escapes(loop.body)), None):
+        raise refusals.early_end(jump.at)
     found = Accesses(loop.body, tracked - {loop.index}, loop.index)
     dependence = Dependence(loop, outermost)
     roles = Roles(appends=find_appends(loop, found.by_path, dependence) if outermost else Appends())
+    failures: dict[Path, UnsafeKernelError] = {}
     for path, accesses in found.by_path.items():
         guard: Expr
         if path[0] in roles.appends.serial:
@@ -62,9 +65,15 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
                 raise refusals.shared_element(entry, *meeting)
             role, guard = Role("appended"), all_of([guard, roles.appends.lists[path]])
         else:
-            role, guard = _role(accesses, entry, dependence, found)
+            try:
+                role, guard = _role(accesses, entry, dependence, found)
+            except UnsafeKernelError as error:
+                failures[path] = error
+                continue
         roles.of[path] = role
         roles.guards.update({} if guard == TRUE else {path: guard})
+    if failures:
+        raise refusals.first_of(failures)
     _check_pointers(found.by_path, roles, entry)
     return roles
 
@@ -85,9 +94,12 @@ def _role(accesses: list[Access], entry: Entry, dependence: Dependence, found: A
         return Role("per-iteration", promised=True), TRUE
     updates = {each.stmt: update for each in writes if (update := accumulation(each.stmt))}
     operations = [update.operation for update in updates.values()]
-    stray = [each for each in accesses if each.stmt not in updates or updates[each.stmt].operation != operations[0]]
+    uses = {each: _use(each) for each in accesses}
+    stray = [each for each in accesses if uses[each] not in operations[:1]]
     if not stray and not is_promised(path, entry.private):
         return Role("accumulated", operations[0]), TRUE
+    if updates and _are_separate_sums(uses) and not is_promised(path, entry.private):
+        return Role("accumulated"), TRUE
     if guard != FALSE:
         return Role("per-iteration"), guard
     assert meeting
@@ -102,9 +114,24 @@ def _role(accesses: list[Access], entry: Entry, dependence: Dependence, found: A
         return Role("private", promised=promised and bool(carried), inherits=bool(stale), always_set=whole), TRUE
     if updates and carried and all(each.stmt in updates for each in writes):
         raise refusals.used_while_accumulated(entry, stray[0], next(each for each in writes if each.stmt in updates))
-    if carried and not any(_varies(each, dependence) for each in writes):
+    refilled = not any(each.stmt is write.stmt for each in stale for write in writes)
+    if carried and (
+        not any(_varies(each, dependence) for each in writes) or (refilled and _is_scratch_like(accesses, dependence))
+    ):
         raise refusals.carried(entry, carried)
     raise refusals.shared_element(entry, *meeting)
+
+
+def _are_separate_sums(uses: dict[Access, str]) -> bool:
+    """Whether different elements are used in different ways, as when `d(1)` is a sum and `d(2)` a maximum."""
+    return all(uses[a] != "write" and (uses[a] == uses[b] or are_distinct(a.ref, b.ref)) for a in uses for b in uses)
+
+
+def _use(access: Access) -> str:
+    update = accumulation(access.stmt)
+    if update and isinstance(access.stmt, Assign) and same_element(access.ref, access.stmt.target):
+        return update.operation
+    return "write" if access.is_write else "read"
 
 
 def _varies(access: Access, dependence: Dependence) -> bool:

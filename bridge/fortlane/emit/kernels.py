@@ -100,7 +100,10 @@ class KernelModule:
             declarations=self.module.lines,
             routines={routine.name: routine for routine in routines},
             views=[(self.views.usage(each, each in gathered), each.name) for each in self.views.all],
-            pointers=[self.module.type_of(each.type) for each in self.views.all],
+            pointers=[
+                "character" if each.type.base == "character" else self.module.type_of(each.type)
+                for each in self.views.all
+            ],
             arguments=self._arguments,
             record=[f"{type_name(of)} :: {of.base}{of.kind}({count})" for of, count in record.items()],
             logs=bool(self.kernel.log.sites),
@@ -121,7 +124,7 @@ class KernelModule:
         )
         for each in views.roots:
             routine.take(each, False)
-            if not each.type.polymorphic or each.dims:
+            if each.type.base != "character" and (not each.type.polymorphic or each.dims):
                 differs = f"{routine.view(each)}%bytes /= storage_size({routine.names(each)})/8"
                 routine.add(f"if ({routine.view(each)}%exists .and. {differs}) fl_job%safe = .false.")
         routine.add("if (.not. fl_job%safe) return")

@@ -71,7 +71,9 @@ class Routine:
         if variable not in self.arguments:
             self.arguments.append(variable)
             intent = "inout" if changed else "in"
-            declared = f"{self.module.type_of(variable.type)}, intent({intent}) :: {self.names(variable)}"
+            assumed = variable.type.base == "character" and not isinstance(variable.type.length, Const)
+            of = f"character(len={self.view(variable)}%bytes)" if assumed else self.module.type_of(variable.type)
+            declared = f"{of}, intent({intent}) :: {self.names(variable)}"
             self.declarations.append(declared + self._shape(variable))
 
     def _shape(self, array: Variable) -> str:

@@ -9,7 +9,24 @@ from fortlane.emit.copies import marker
 from fortlane.emit.fortran import expression, list_item
 from fortlane.emit.names import Namer
 from fortlane.errors import Location
-from fortlane.ir import Assign, Block, Body, Call, Const, Do, Exit, Expr, If, Lanes, Output, Record, Repeat, Stmt, Stop
+from fortlane.ir import (
+    Apply,
+    Assign,
+    Block,
+    Body,
+    Call,
+    Const,
+    Do,
+    Exit,
+    Expr,
+    If,
+    Lanes,
+    Output,
+    Record,
+    Repeat,
+    Stmt,
+    Stop,
+)
 
 RecordPrinter = Callable[[Record, list[str], bool], list[str]]
 
@@ -41,6 +58,8 @@ class StatementPrinter:
     def _pieces(self, stmt: Stmt) -> Iterator[str | Body]:
         text = self.text
         match stmt:
+            case Assign(value=Apply("formatted", (layout, *items))):
+                yield f"write ({text(stmt.target)}, {text(layout)}) {', '.join(map(text, items))}"
             case Assign():
                 yield from ["!$omp atomic"] if stmt.pinned == "atomic" else []
                 yield f"{text(stmt.target)} = {text(stmt.value)}"
@@ -74,7 +93,8 @@ class StatementPrinter:
             case Call():
                 yield f"call {text(stmt.invoke)}"
             case Output():
-                items = ", ".join(list_item(item, self.names) for item in stmt.items)
-                yield f"write ({text(stmt.unit)}, {text(stmt.format)}) {items}"
+                listed = ", ".join(list_item(item, self.names) for item in stmt.items)
+                advance = f", advance={text(stmt.advance)}" if stmt.advance else ""
+                yield f"write ({text(stmt.unit)}, {text(stmt.format)}{advance}) {listed}"
             case Stop():
                 yield f"{'error ' * stmt.error}stop {text(stmt.code) if stmt.code else ''}"

@@ -8,7 +8,7 @@ from typing import Literal
 
 from fortlane.flow.polynomial import polynomial
 from fortlane.ir import Apply, Assign, Body, Expr, If, Ref, Stmt
-from fortlane.ir.fold import apply
+from fortlane.ir.fold import apply, integer
 from fortlane.ir.walk import expressions, loads, map_children, transform
 
 Operation = Literal["sum", "min", "max", "and", "or"]
@@ -24,13 +24,20 @@ class Accumulation:
 
 
 def same_element(a: Expr | None, b: Ref) -> bool:
-    if not isinstance(a, Ref) or a.path != b.path:
+    if not isinstance(a, Ref) or a.path != b.path or len(a.indices) != len(b.indices):
         return False
     return all(x == y or polynomial(x) == polynomial(y) for x, y in zip(a.indices, b.indices, strict=True))
 
 
 def mentions(expr: Expr, target: Ref) -> bool:
-    return any(each.path == target.path for each in loads(expr))
+    """Whether it may read the target."""
+    return any(each.path == target.path and not are_distinct(each, target) for each in loads(expr))
+
+
+def are_distinct(a: Ref, b: Ref) -> bool:
+    """Whether constant subscripts tell two elements of one array apart."""
+    pairs = zip(map(integer, a.indices), map(integer, b.indices), strict=False)
+    return len(a.indices) == len(b.indices) and any(None not in pair and pair[0] != pair[1] for pair in pairs)
 
 
 def accumulation(stmt: Stmt) -> Accumulation | None:

@@ -7,10 +7,12 @@ from contextlib import contextmanager
 
 from fortlane.errors import Location, UnsafeKernelError
 from fortlane.flow.polynomial import tidy
-from fortlane.ir import Assign, Const, Dim, Do, Expr, Forget, If, Ref, Stmt, Type, ref, scratch
+from fortlane.ir import LOGICAL, Assign, Const, Dim, Do, Expr, Forget, If, Ref, Stmt, Type, Variable, ref, scratch
 from fortlane.ir.fold import ONE, ZERO, minus
 
 MAX_STATEMENTS = 20_000
+# What is assigned to this must be true when the loop starts. As a statement, it is simplified with those around it.
+REQUIRED = Variable("required", LOGICAL)
 
 
 class Builder:

@@ -6,6 +6,7 @@ from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 from fortlane.errors import Location, UnsafeKernelError, UnsupportedError
 from fortlane.flow.accesses import Accesses
@@ -14,11 +15,13 @@ from fortlane.inline.arrays import ArrayValue, Position, Value, common_extents, 
 from fortlane.inline.builder import Builder
 from fortlane.inline.externals import call_as_it_is, is_abort, spelling
 from fortlane.inline.random import Streams
+from fortlane.inline.rebinding import rebind, rebound_in
 from fortlane.inline.shapes import Shapes
 from fortlane.inline.statics import Statics
 from fortlane.inline.stores import copied, initialise, pinned_down, store
+from fortlane.inline.switches import Switches
 from fortlane.inline.transformational import spelt_out
-from fortlane.inline.values import Absent, Bound, Environment, Values
+from fortlane.inline.values import Absent, Bound, Environment, Unbound, Values
 from fortlane.ir import (
     Apply,
     Array,
@@ -50,7 +53,7 @@ from fortlane.ir import (
     ref,
 )
 from fortlane.ir.fold import ONE, all_of, convert, negation
-from fortlane.ir.walk import mentioned, statements, subexpressions
+from fortlane.ir.walk import bodies, mentioned, statements, subexpressions
 from fortlane.read.manifest import Entry
 from fortlane.resolve.program import Program
 
@@ -66,9 +69,11 @@ class Inliner:
         self.statics = Statics(program)
         self.shapes = Shapes(program)
         self.streams = Streams(self.out)
+        self.switches = Switches(self.out, entry)
         self.reached: dict[Procedure, None] = {}
         self.names_met: set[str] = set()
         self.hidden_powers: set[Location] = set()
+        self._rebindable: list[Environment] = []  # by each procedure that is being inlined
         self._active: list[Procedure] = []
         self._labels: dict[Label, Label] = {}
         level = program.dialect.last(r"-O\w*") or "-O2"
@@ -86,8 +91,9 @@ class Inliner:
         for variable in mentioned(body):
             if variable.storage == "common":
                 self.statics.shared(variable)  # so that the routine's own names are the ones that are kept
+        self._rebindable.append(rebound_in(body))
         try:
-            lowered = self._body(body, self.top.within(names or {}))
+            lowered = self._body(body, self.top.within({**self._rebindable[0], **(names or {})}))
         except UnsupportedError as error:
             self.out.at = error.at or self.out.at
             raise self.out.refuse(error.cause) from None
@@ -112,7 +118,11 @@ class Inliner:
         with self.out.apart() as emitted:
             for stmt in body:
                 self.out.at, self.out.frozen = stmt.at, {}
+                unsure = rebound_in([stmt]) if bodies(stmt) else {}
+                if unsure and isinstance(stmt, Do | Repeat):
+                    values = values.within(unsure)
                 values = self._statement(stmt, values) or values
+                values = values.within(unsure) if unsure else values
         return tuple(emitted)
 
     def _statement(self, stmt: Stmt, values: Values) -> Values | None:
@@ -124,7 +134,7 @@ class Inliner:
                 value = values.steady(value) if stmt.target.rank else value
                 store(out, values.value(stmt.target), value, pinned=stmt.pinned)
             case If():
-                test = values.scalar(stmt.test)
+                test = self.switches.decided(values.scalar(stmt.test))
                 if isinstance(test, Const):
                     out.emitted += self._body(stmt.then if test.value else stmt.otherwise, values)
                 else:
@@ -138,11 +148,8 @@ class Inliner:
                 self._labels[stmt.label] = label
                 out.emit(Block(at, label, self._body(stmt.body, values)))
                 self._labels = outer
-            case Exit() if stmt.label in self._labels:
-                out.emit(Exit(at, self._labels[stmt.label]))
             case Exit():
-                cause = "this leaves the loop, so whether an iteration runs depends on the earlier ones."
-                raise UnsafeKernelError(cause, at, "Set a flag and `cycle` instead, or list the routine as a ROUTINE.")
+                out.emit(Exit(at, self._labels.get(stmt.label, stmt.label)))
             case Call():
                 self._invoke(stmt.invoke, values)
             case Where():
@@ -156,9 +163,19 @@ class Inliner:
                 return values.within({each: create_local(values, each) for each in stmt.variables})
             case Output():
                 unit, layout = (each and values.scalar(each) for each in (stmt.unit, stmt.format))
-                out.emit(Output(at, unit, layout, tuple(e for item in stmt.items for e in self._printed(item, values))))
+                out.emit(
+                    Output(
+                        at,
+                        unit,
+                        layout,
+                        tuple(e for item in stmt.items for e in self._printed(item, values)),
+                        stmt.advance and values.scalar(stmt.advance),
+                    )
+                )
             case Stop():
                 out.emit(Stop(at, stmt.code and values.scalar(stmt.code), stmt.error))
+            case Opaque() if stmt.rebinds and all(each.root in self._rebindable[-1] for each, _ in stmt.rebinds):
+                return values.within(rebind(stmt, values))
             case Opaque():
                 raise out.refuse(stmt.reason)
         return None
@@ -250,7 +267,7 @@ class Inliner:
         if "statement" in procedure.attributes or procedure.body is None:
             return []
         scope = self.program.scope_of(procedure)
-        used, pending = dict.fromkeys(mentioned(procedure.body)), [procedure.body]
+        used, pending = dict.fromkeys([*mentioned(procedure.body), *rebound_in(procedure.body)]), [procedure.body]
         for body in pending:
             called = (e.procedure for stmt in statements(body) for e in subexpressions(stmt) if isinstance(e, Invoke))
             for inner in dict.fromkeys(called):
@@ -269,7 +286,7 @@ class Inliner:
         signature = procedure.signature
         names: dict[Variable, Bound] = dict(zip(signature.dummies, passed, strict=True))
         host = dict(caller.names) if "internal" in procedure.attributes else {}
-        callee = replace(caller, names=ChainMap(names, host))
+        callee = replace(caller, names=ChainMap(cast(dict[Variable, Bound | Unbound], names), host))
         out.frozen = {}
         for dummy in sorted(signature.dummies, key=lambda each: each.at.line):
             bound = names[dummy] = shape_dummy(callee, dummy, names[dummy])
@@ -278,7 +295,14 @@ class Inliner:
                     raise out.refuse(f"the allocatable `intent(out)` dummy `{dummy.name}`")
                 initialise(out, bound, callee.value)
         kept: list[Variable] = []
-        for variable in [*self._locals(procedure), *filter(None, [signature.result])]:
+        own = self._locals(procedure)
+        self._rebindable.append(
+            {each: state for each, state in rebound_in(procedure.body or ()).items() if each in own}
+        )
+        for variable in [*own, *filter(None, [signature.result])]:
+            if variable in self._rebindable[-1]:
+                host[variable] = Unbound()
+                continue
             if constant := self.statics.as_constant(variable, procedure):
                 names[variable] = self._outside(constant)
                 continue
@@ -291,6 +315,7 @@ class Inliner:
         out.emitted += body
         out.at, out.frozen = at, {} if body else frozen
         self._active.pop()
+        self._rebindable.pop()
         result = names[signature.result] if signature.result else ONE
         assert not isinstance(result, Absent | ProcedureName)
         return replace(result, whole=None, lowers=()) if isinstance(result, ArrayValue) else result

@@ -30,10 +30,12 @@ from fortlane.ir import (
     ref,
 )
 from fortlane.ir.fold import constant_bounds, convert, fold_node, integer, trips
-from fortlane.ir.walk import map_children, map_expressions, statements, variables, with_bounds, written
+from fortlane.ir.walk import map_children, map_expressions, statements, subexpressions, variables, with_bounds, written
 
 MAX_TRIPS = 16
 MAX_UNROLLED = 400  # statements, in all the copies of one loop
+MAX_COPIED = 9
+_CHEAP = ("+", "-", "*", "neg", "()", "int", "min", "max")
 
 Known = dict[Variable, Expr]
 
@@ -44,7 +46,7 @@ def simplify(body: Body, unroll: bool = True, keep: Collection[Variable] = ()) -
 
 
 def _is_simple(value: Expr) -> bool:
-    """A constant, a scalar, or an integer scalar plus a constant."""
+    """A constant, a scalar, an integer scalar plus a constant, or a little integer arithmetic on outer variables."""
     match value:
         case Const():
             return value.type.base in ("integer", "logical")
@@ -52,7 +54,16 @@ def _is_simple(value: Expr) -> bool:
             return not value.indices
         case Apply("+" | "-", (Ref() as base, Const())):
             return value.type.base == "integer" and not base.indices
-    return False
+    parts = subexpressions(value)
+    return len(parts) <= MAX_COPIED and all(map(_is_outer_arithmetic, parts))
+
+
+def _is_outer_arithmetic(expr: Expr) -> bool:
+    if isinstance(expr, Ref):
+        return expr.type.base == "integer" and not expr.indices and not expr.root.has("scratch")
+    return expr.type.base == "integer" and (
+        isinstance(expr, Const) or (isinstance(expr, Apply) and expr.name in _CHEAP)
+    )
 
 
 class _Simplifier:
@@ -170,13 +181,8 @@ def _without(known: Known, changed: set[Variable]) -> Known:
     return {
         variable: value
         for variable, value in known.items()
-        if variable not in changed and (isinstance(value, Const) or _base(value) not in changed)
+        if variable not in changed and changed.isdisjoint(variables(value))
     }
-
-
-def _base(value: Expr) -> Variable | None:
-    inner = value.args[0] if isinstance(value, Apply) else value
-    return inner.root if isinstance(inner, Ref) else None
 
 
 def _agreed(states: list[Known | None]) -> Known | None:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from fortlane.flow.accumulation import mentions, same_element
-from fortlane.flow.polynomial import polynomial
-from fortlane.inline.arrays import ArrayValue, Position, Value, common_extents, element_of, stored
-from fortlane.inline.builder import Builder
-from fortlane.ir import Assign, DerivedType, Expr, Part, Ref, Variable
+from fortlane.flow.accumulation import are_distinct, mentions, same_element
+from fortlane.inline.arrays import ArrayValue, Position, Value, common_extents, element_of, not_negative, stored
+from fortlane.inline.builder import REQUIRED, Builder
+from fortlane.ir import Assign, DerivedType, Expr, Part, Ref, Variable, ref
 from fortlane.ir.fold import apply
 from fortlane.ir.statements import Strategy
 from fortlane.ir.walk import inputs, loads, statements
@@ -68,7 +67,8 @@ def _store_array(out: Builder, target: ArrayValue, value: Value, mask: ArrayValu
         and not mask
     ):
         # Another shape would make the assignment reallocate.
-        out.required += [(out.at, apply("==", *pair)) for pair in zip(target.extents, value.extents, strict=True)]
+        for pair in zip(target.extents, value.extents, strict=True):
+            out.assign(ref(REQUIRED), apply("==", *map(not_negative, pair)))
     extents = common_extents([target, value, *([mask] if mask else [])])
 
     def one(position: Position) -> None:
@@ -100,15 +100,7 @@ def _root(out: Builder, array: ArrayValue) -> Variable | None:
 
 def _may_clash(target: Ref, read: Ref) -> bool:
     """Whether storing one element may change what another element's right side reads."""
-    if target.path != read.path:
-        return False
-    if len(target.indices) != len(read.indices):
-        return True
-    return (not same_element(read, target)) and not any(map(_differ, target.indices, read.indices))
-
-
-def _differ(a: Expr, b: Expr) -> bool:
-    return None not in (left := polynomial(a).constant, right := polynomial(b).constant) and left != right
+    return target.path == read.path and not same_element(read, target) and not are_distinct(read, target)
 
 
 def initialise(out: Builder, target: Value, value_of: Callable[[Expr], Value]) -> None:

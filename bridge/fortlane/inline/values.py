@@ -41,8 +41,12 @@ class Absent:
     stand_in: Value
 
 
+class Unbound:
+    """A local pointer or allocatable whose target is not certain here."""
+
+
 Bound = Value | ProcedureName | Absent
-Environment = Mapping[Variable, Bound]
+Environment = Mapping[Variable, Bound | Unbound]
 
 
 @dataclass
@@ -88,6 +92,9 @@ class Values:
 
     def _designator(self, expr: Ref) -> Value:
         bound = self.names.get(expr.root) or self.outside(expr.root)
+        if isinstance(bound, Unbound):
+            remedy = "Point or allocate it just once, before its uses and in the same block as they."
+            raise self.out.refuse(f"what `{expr.root.name}` refers to at this point", remedy)
         if isinstance(bound, ProcedureName):
             raise self.out.refuse(f"the procedure `{expr.root.name}` as a value")
         value = self.select(
@@ -141,7 +148,7 @@ class Values:
         if name in ("huge", "tiny", "epsilon"):
             return expr
         args = [arg and self.value(arg) for arg in expr.args]
-        if not is_elemental(name) and name not in ("substring", "len"):
+        if not is_elemental(name) and name not in ("substring", "len", "formatted"):
             return lower_array_intrinsic(self.out, expr, args)
 
         def applied(operands: Sequence[Expr | None]) -> Expr:
@@ -170,8 +177,10 @@ class Values:
                 return Apply("present", (ref(element.root),), expr.type)
             if not isinstance(whole, Ref) or not whole.parts[-1].variable.has("allocatable", "pointer"):
                 return TRUE
-        if not isinstance(whole, Ref) or any(expr.args[1:]):
+        if any(expr.args[1:]):
             raise self.out.refuse(f"this use of `{expr.name}`")
+        if not isinstance(whole, Ref) or whole.root.has("scratch") or not whole.path[-1].has("allocatable", "pointer"):
+            return TRUE  # a local name that has been given its target
         return Apply("associated" if whole.parts[-1].variable.has("pointer") else "allocated", (whole,), expr.type)
 
     def _lazy(self, expr: Apply) -> Expr:

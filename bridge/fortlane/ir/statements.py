@@ -106,6 +106,7 @@ class Output:
     unit: Expr | None
     format: Expr | None
     items: tuple[Expr | ImpliedDo, ...]
+    advance: Expr | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +124,8 @@ class Opaque:
     reason: str
     mentions: tuple[Variable, ...] = ()
     may_write: tuple[Variable, ...] = ()
+    # If all that it does is to point, allocate (with these bounds) or free plain names: each, and its new target.
+    rebinds: tuple[tuple[Ref, Ref | None], ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,7 +49,7 @@ _FIELDS: dict[type, tuple[str, ...]] = {
     Call: ("invoke",),
     Where: ("mask",),
     Associate: ("names",),
-    Output: ("unit", "format", "items"),
+    Output: ("unit", "format", "items", "advance"),
     Stop: ("code",),
     Record: ("values",),
 }

@@ -13,6 +13,7 @@ from fortlane.emit.sites import Launch, is_shadowed
 from fortlane.errors import ManifestError, UnsafeKernelError, did_you_mean
 from fortlane.flow.safety import is_safe
 from fortlane.inline.calls import Inliner
+from fortlane.inline.rebinding import rebound_in
 from fortlane.ir import Apply, Body, Do, Expr, Invoke, Procedure, Variable, ref
 from fortlane.ir.fold import convert
 from fortlane.ir.intrinsics import is_elemental
@@ -57,6 +58,9 @@ class RoutineLoop:
             each for each in statements(loop.body) if isinstance(each, Do) and each.index.name in self.entry.over[1:]
         )
         needed = read_elsewhere(self.procedure, self.scope, self.loop)
+        if lasting := next((each for each in rebound_in(loop.body) if each in needed), None):
+            cause = f"`{lasting.name}` is pointed or allocated in the loop, and used outside it too."
+            raise UnsafeKernelError(cause, loop.at, "Give the loop a variable of its own for this.")
 
         def is_kept(variable: Variable) -> bool:
             lasting = variable.has("save", "target", "pointer", "equivalenced", "listed", "associate")

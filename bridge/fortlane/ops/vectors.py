@@ -10,6 +10,7 @@ from fortlane.flow.accesses import Access, Accesses
 from fortlane.flow.accumulation import accumulation, with_comparisons_merged
 from fortlane.flow.polynomial import Poly, polynomial
 from fortlane.flow.regions import at_most
+from fortlane.inline.builder import REQUIRED
 from fortlane.inline.simplify import simplify
 from fortlane.ir import Apply, Assign, Body, Const, Do, Expr, Forget, Part, Path, Ref, Stmt, Variable, ref
 from fortlane.ir.fold import convert, fold, fold_node, path_name
@@ -122,7 +123,7 @@ class _Proof:
             if path[0] is self.structures:
                 self._check_member(accesses)
         for path, accesses in found.by_path.items():
-            if path[0] is not self.structures and any(each.is_write for each in accesses):
+            if path[0] not in (self.structures, REQUIRED) and any(each.is_write for each in accesses):
                 self._check_variable(path, accesses)
         self._check_limits(found)
 
@@ -146,7 +147,7 @@ class _Proof:
         inside = [each for each in accesses if self._lane(each)]
         outside = [each for each in accesses if not self._lane(each)]
         if not root.has("scratch"):
-            stray = next((each for each in accesses if not accumulation(each.stmt)), None)
+            stray = next((each for each in accesses if not _is_update(each)), None)
             stray = stray or next((each for each in outside if not self._adds_partial_results(each.stmt)), None)
             if stray:
                 raise UnsafeKernelError(
@@ -154,6 +155,8 @@ class _Proof:
                     stray.stmt.at,
                     REMEDY,
                 )
+        elif root.has("draws"):
+            return  # with `random=`, every back end gives each particle a call of its own
         elif any(each.is_write for each in inside) and not self._is_lane_array(path, inside, outside):
             forgetful = transform(self.body, lambda s: self._forgetting(s, root))
             reads = Accesses(forgetful, {root}).by_path[path]
@@ -273,6 +276,11 @@ class _Proof:
                     stmt.at,
                     REMEDY,
                 )
+
+
+def _is_update(access: Access) -> bool:
+    stmt = access.stmt
+    return isinstance(stmt, Assign) and stmt.target.path == access.ref.path and accumulation(stmt) is not None
 
 
 def _is_zero(expr: Expr) -> bool:

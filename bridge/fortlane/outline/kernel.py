@@ -6,15 +6,16 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from fortlane.classify.dependence import FIRST, LAST, STEP
-from fortlane.classify.roles import Roles, classify
+from fortlane.classify.roles import Role, Roles, classify
 from fortlane.errors import Location, UnsafeKernelError
 from fortlane.flow.accumulation import with_comparisons_merged
 from fortlane.flow.safety import is_safe
+from fortlane.inline.builder import REQUIRED
 from fortlane.inline.simplify import simplify
 from fortlane.inline.split import split_scratch
-from fortlane.ir import INTEGER, TRUE, Body, Const, Do, Expr, Forget, If, Path, Stmt, Variable, ref, scratch
-from fortlane.ir.fold import constant_size, convert
-from fortlane.ir.walk import mentioned, statements, substitute, variables, with_bounds, written
+from fortlane.ir import INTEGER, TRUE, Assign, Body, Const, Do, Expr, Forget, If, Path, Stmt, Variable, ref, scratch
+from fortlane.ir.fold import constant_size, convert, path_name
+from fortlane.ir.walk import loads, mentioned, statements, substitute, transform, variables, with_bounds, written
 from fortlane.outline.capture import Captures, capture
 from fortlane.outline.sharing import Log, Scatter, defer_appends, plan_scatters, with_strategies
 from fortlane.read.manifest import Entry
@@ -57,6 +58,8 @@ class Kernel:
 def outline(source: Parallel) -> Kernel:
     loop, required, captures = _captured(source)
     roles = classify(loop, source.entry)
+    for each in (element for test in required for element in loads(test)):
+        roles.of.setdefault(each.path, Role("uniform"))  # so that nothing written may overlap it
     log, scatters = Log(), plan_scatters(loop, roles)
     loop = with_strategies(defer_appends(loop, roles, log), scatters, log)
     local, copies = {loop.index: scratch(loop.index.name, loop.index.type)}, {}
@@ -98,7 +101,9 @@ def tidied(body: Body, nest: Collection[tuple[Location, str]]) -> Body:
 
 def _captured(source: Parallel) -> tuple[Do, list[Expr], Captures]:
     loop = replace(source.loop, body=with_comparisons_merged(tidied(source.loop.body, source.nest)))
-    tests = [If(at, test, ()) for at, test in source.required if test != TRUE]
+    stated = [stmt for stmt in statements(loop.body) if isinstance(stmt, Assign) and stmt.target.root is REQUIRED]
+    loop = replace(loop, body=transform(loop.body, lambda s: [] if isinstance(s, Assign) and s in stated else [s]))
+    tests = [If(at, test, ()) for at, test in (*source.required, *((s.at, s.value) for s in stated)) if test != TRUE]
     sizes = [
         If(each.at, bound, ())
         for each in mentioned(loop.body)
@@ -113,6 +118,9 @@ def _captured(source: Parallel) -> tuple[Do, list[Expr], Captures]:
     required = [stmt for stmt in rest[: len(tests)] if isinstance(stmt, If)]
     for stmt in required:
         if not is_safe(stmt.test) or any(each.has("scratch") or each in changing for each in variables(stmt.test)):
+            if names := {path_name(each.path) for each in loads(stmt.test)} & dict(source.entry.when).keys():
+                cause = f"`{min(names)}` is named in `when=`, but its value is not settled when the loop starts."
+                raise UnsafeKernelError(cause, stmt.at, "Name only switches that the loop never writes.")
             cause = "this assignment may reallocate its target, which all iterations share."
             raise UnsafeKernelError(cause, stmt.at, "Assign to a section, such as `a(:)`.")
     bounds = {old.test: new.test for old, new in zip(sizes, rest[len(tests) :], strict=True) if isinstance(new, If)}

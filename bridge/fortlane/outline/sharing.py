@@ -96,10 +96,18 @@ def plan_scatters(loop: Do, roles: Roles) -> dict[Path, Scatter]:
     for path in roles.having("accumulated"):
         pins = [s.pinned for s in statements(loop.body) if isinstance(s, Assign) and s.target.path == path and s.pinned]
         is_sum, of = roles.of[path].operation == "sum", path[-1].type
-        can_copy = len(path) == 1 and not has_unknown_size(path[0]) and of.kind <= 8
+        can_copy = (
+            roles.of[path].operation is not None and len(path) == 1 and not has_unknown_size(path[0]) and of.kind <= 8
+        )
         atomic = is_sum and of.kind <= 8 and (any(each.dims for each in path) or "atomic" in pins)
         how = Variable(f"{path_name(path)}_how", INTEGER, attributes=frozenset({"given"}))
-        scatters[path] = Scatter(how, min(pins, default=""), can_copy, atomic, is_sum and of.base != "integer")
+        scatters[path] = Scatter(
+            how,
+            min(pins, default=""),
+            can_copy,
+            atomic,
+            roles.of[path].operation in ("sum", None) and of.base != "integer",
+        )
     return scatters
 
 

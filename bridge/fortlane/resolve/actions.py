@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import cast
 
 from fortlane.errors import UnsupportedError
 from fortlane.ir import (
+    Apply,
     Assign,
     Body,
     Call,
@@ -47,6 +49,12 @@ def lower_action(scope: Scope, statement: Statement, text: str, shape: str) -> B
     try:
         if shape == "=":
             return (_assignment(lower, statement, text),)
+        if (
+            re.fullmatch(r"flush(\(\)|\w+)|callflush(\(\))?", shape)
+            and "=" not in text
+            and "flush" not in scope.program.externals
+        ):
+            return ()  # it changes nothing that a loop can see, and every call ends with one
         if shape.startswith("call"):
             invoke = lower.designator(parse_expression(text[4:]), call=True)
             if isinstance(invoke, Invoke):
@@ -58,7 +66,21 @@ def lower_action(scope: Scope, statement: Statement, text: str, shape: str) -> B
         keyword = _KEYWORDS.match(shape)
         raise UnsupportedError(f"`{keyword[0]}`" if keyword else "this statement")
     except UnsupportedError as error:
-        return (opaque(scope, statement, text, error.cause),)
+        return (replace(opaque(scope, statement, text, error.cause), rebinds=_rebinds(lower, text, shape)),)
+
+
+def _rebinds(lower: Lowering, text: str, shape: str) -> tuple[tuple[Ref, Ref | None], ...]:
+    try:
+        if pointing := re.fullmatch(rf"({NAME})=>(.*)", text, re.IGNORECASE):
+            pairs = [(lower(pointing[1]), None if pointing[2].lower() == "null()" else lower(pointing[2]))]
+        elif shape in ("allocate()", "deallocate()", "nullify()") and "=" not in text and "::" not in text:
+            pairs = [(lower(item), None) for item in split(bracketed(text)[1])]
+        else:
+            return ()
+    except UnsupportedError:
+        return ()
+    plain = [(a, b) for a, b in pairs if isinstance(a, Ref) and len(a.parts) == 1 and isinstance(b, Ref | None)]
+    return tuple(plain) if len(plain) == len(pairs) else ()
 
 
 def _assignment(lower: Lowering, statement: Statement, text: str) -> Stmt:
@@ -77,7 +99,8 @@ def _assignment(lower: Lowering, statement: Statement, text: str) -> Stmt:
     return Assign(statement.at, target, value, cast(Strategy, statement.scatter or ""))
 
 
-def _output(lower: Lowering, text: str) -> Output:
+def _output(lower: Lowering, text: str) -> Stmt:
+    given: dict[str, str] = {}
     if text.lower().startswith("print"):
         form, *items = split(text[5:])
         unit = "*"
@@ -85,7 +108,7 @@ def _output(lower: Lowering, text: str) -> Output:
         _, control, rest = bracketed(text)
         pairs = zip(("unit", "fmt", *"?" * 20), (split(item, "=") for item in split(control)), strict=False)
         given = {(pieces[0].lower() if len(pieces) > 1 else position): pieces[-1] for position, pieces in pairs}
-        if set(given) != {"unit", "fmt"}:
+        if set(given) - {"advance"} != {"unit", "fmt"}:
             raise lower.unsupported("this form of `write`")
         unit, form, items = given["unit"], given["fmt"], list(filter(None, split(rest)))
     if form.isdigit():
@@ -96,10 +119,15 @@ def _output(lower: Lowering, text: str) -> Output:
     else:
         layout = None if form == "*" else lower(form)
     target = None if unit == "*" else lower(unit)
-    if target and target.type.base == "character":
-        raise lower.unsupported("a `write` to a string")
     values: list[Expr | ImpliedDo] = [lower.item(parse_expression(f"[{item}]").items[1][0]) for item in items]
-    return Output(lower.at, target, layout, tuple(values))
+    if target and target.type.base == "character":
+        scalars = [
+            each for each in values if not isinstance(each, ImpliedDo) and not each.rank and not each.type.derived
+        ]
+        if not isinstance(target, Ref) or target.rank or len(scalars) < len(values):
+            raise lower.unsupported("this `write` to a string")
+        return Assign(lower.at, target, Apply("formatted", (layout, *scalars), target.type))
+    return Output(lower.at, target, layout, tuple(values), lower(given["advance"]) if "advance" in given else None)
 
 
 def opaque(scope: Scope, statement: Statement, text: str, reason: str, writes_all: bool = False) -> Opaque:
@@ -165,7 +193,7 @@ def _variables(scope: Scope, statement: Statement | None, names: list[str]) -> t
 
 def define_statement_function(scope: Scope, statement: Statement) -> bool:
     """If the statement defines a function, add that to the scope."""
-    head = re.match(rf"({NAME})\(((?:{NAME},?)*)\)=(?!>)", statement.key)
+    head = re.match(rf"({NAME})\(((?:{NAME}(?:,{NAME})*)?)\)=(?!>)", statement.key)
     if head is None:
         return False
     at = statement.at

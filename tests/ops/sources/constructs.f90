@@ -370,4 +370,87 @@ contains
       y(j) = total + table(3, j) + last + i
     end do
   end subroutine
+
+  subroutine local_pointers(n, x, y, id)
+    integer :: n, id(n), j
+    real(8) :: x(n), y(n)
+    type(spot), target :: spots(n)
+    type(spot), pointer :: this => null()
+    real(8), pointer :: pair(:)
+    do j = 1, n
+      this => spots(j)
+      if (id(j) > 2) then
+        pair => this%at(2:1:-1)
+        pair(1) = x(j) + allocating(y(j), level + 1)
+      end if
+      this%hits = id(j)
+    end do
+    y = spots%at(2) + spots%hits
+  end subroutine
+
+  real(8) function allocating(x, m)
+    real(8), intent(in) :: x
+    integer, intent(in) :: m
+    real(8), allocatable :: work(:)
+    integer :: i
+    allocate (work(0:m))
+    work = [(x*i, i = 0, m)]
+    allocating = work(m) + sum(work)
+    if (allocated(work)) deallocate (work)
+  end function
+
+  subroutine strings(n, x, y, id)
+    integer :: n, id(n), j
+    real(8) :: x(n), y(n)
+    character(len=:), allocatable :: scheme
+    character(len=12) :: text
+    scheme = 'boris'
+    do j = 1, n
+      write (text, '(i0)') id(j)
+      select case (scheme)
+      case ('boris')
+        y(j) = len_trim(text) + x(j)
+      case default
+        write (*, '(a)', advance='no') 'no scheme '//trim(scheme)
+        flush (6)
+        error stop
+      end select
+    end do
+  end subroutine
+
+  subroutine diagnostics(n, x, y, id)
+    integer :: n, id(n), j
+    real(8) :: x(n), y(n), d(3)
+    d = [0d0, -9d0, 2d0]
+    do j = 1, n
+      d(1) = d(1) + x(j)*d(3)
+      d(2) = max(d(2), y(j))
+    end do
+    x(1) = d(1)
+    y(1) = d(2)
+  end subroutine
+
+  subroutine lists_by_direction(n, x, y, id)
+    integer :: n, id(n), j, side, counts(2), lists(n, 2)
+    real(8) :: x(n), y(n)
+    counts = 0
+    lists = 0
+    do j = 1, n
+      side = merge(1, 2, y(j) < 0)
+      if (x(j) < 4) cycle
+      counts(side) = counts(side) + 1
+      lists(counts(side), side) = j
+    end do
+    id = lists(:, 1) - 3*lists(:, 2) + counts(1)
+  end subroutine
+
+  subroutine column_sums(n, x, y, id)
+    integer :: n, id(n), i, j
+    real(8) :: x(n), y(n)
+    do j = 1, n
+      do i = 2000, 1, -7
+        if (id(j) /= mod(i, 5)) wide(i) = wide(i) + x(j)/i
+      end do
+    end do
+  end subroutine
 end module
