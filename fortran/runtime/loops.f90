@@ -49,12 +49,14 @@ module fortlane_loops
       import :: fl_loop, fl_view
       implicit none
       type(fl_loop), intent(inout) :: loop
+      ! allow(assumed-size, assumed-size-character-intent)
       type(fl_view), intent(inout) :: views(*)
     end subroutine fl_launcher
 
     subroutine fl_sharer(views) bind(c)
       import :: fl_view
       implicit none
+      ! allow(assumed-size, assumed-size-character-intent)
       type(fl_view), intent(inout) :: views(*)
     end subroutine fl_sharer
   end interface

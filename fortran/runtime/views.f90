@@ -3,7 +3,8 @@ module fortlane_views
   use, intrinsic :: iso_c_binding, only: c_bool, c_int32_t, c_int64_t, c_intptr_t, c_loc, c_null_ptr, c_ptr
   implicit none
   private
-  public :: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered, settings, place, any_overlap
+  public :: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered
+  public :: settings, place, any_overlap
   public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps, direct, atomic, logged
 
   integer, parameter :: i4 = c_int32_t, i8 = c_int64_t, max_rank = 15

@@ -128,6 +128,12 @@ class Straight:
             self.require_lead(mask, expr)
             self.pieces.append(Assign(at, made := self.temporary(at, "uniform", expr, False), expr))
             return made
+        if isinstance(expr, Apply) and expr.name == "nint" and expr.args[0] and expr.type == INTEGER:
+            return (
+                self._rounded(at, expr.args[0], mask)
+                if is_simd_type(expr.args[0].type)
+                else self._lane_by_lane(at, expr, mask, "extended precision")
+            )
         if why := why_not_simd(expr):
             return self._lane_by_lane(at, self._operands_ready(at, expr, mask), mask, why)
         if isinstance(expr, Ref):
@@ -135,6 +141,13 @@ class Straight:
         if isinstance(expr, Apply) and expr.name in ("lbound", "ubound", "allocated", "associated"):
             return self._lane_by_lane(at, expr, mask, "asks about an array of its own")
         return map_children(expr, lambda operand: self.value(at, operand, mask))
+
+    def _rounded(self, at: Location, real: Expr, mask: Mask) -> Expr:
+        """`nint` without the library. The difference between a number and its integer part is exact."""
+        value = self.held(at, "rounded", self.value(at, real, mask))
+        whole = self.held(at, "whole", convert(value, INTEGER))
+        rest = apply("-", value, convert(whole, value.type))
+        return apply("+", whole, convert(apply("+", rest, rest), INTEGER))
 
     def _operands_ready(self, at: Location, call: Expr, mask: Mask) -> Expr:
         """The arithmetic in a library function's arguments can still run in SIMD."""

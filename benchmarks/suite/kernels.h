@@ -1,0 +1,15 @@
+SOURCES("state.f90", "kernels.f90")
+
+ROUTINE(setup, setup)
+ROUTINE(checksum, checksum)
+
+LOOP_OP(light_push, light_push, over=j)
+LOOP_OP(deposit, deposit, over=j)
+LOOP_OP(boris, boris, over=j)
+LOOP_OP(cubic_gather, cubic_gather, over=j)
+LOOP_OP(single_push, single_push, over=j)
+LOOP_OP(table_search, table_search, over=j)
+LOOP_OP(newton, newton, over=j)
+LOOP_OP(mirror, mirror, over=j)
+LOOP_OP(gyro_wave, gyro_wave, over=j)
+LOOP_OP(stencil, stencil, over=(k, j, i))

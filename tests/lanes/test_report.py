@@ -1,0 +1,52 @@
+"""Which lines run in SIMD and which per lane, as `fortlane check` tells it."""
+
+import pytest
+
+from helpers import plan
+
+SOURCE = """subroutine kernel(n, x, cell, table, start, rho, big)
+  integer :: n, cell(n), start(10), j, k
+  real(8) :: x(n), table(0:99), rho(0:99), t, big(1000)
+  do j = 1, n
+    if (cell(j) < 0) cycle
+    t = x(j)*table(cell(j)) + nint(x(j))
+    t = sin(t)
+    do k = start(cell(j)), 99
+      if (table(k) > t) exit
+    end do
+    rho(k) = rho(k) + t
+    {}
+  end do
+end
+"""
+
+
+def report(extra=""):
+    (op,) = plan("LOOP_OP(op, kernel, over=j)", SOURCE.format(extra))
+    return [" ".join(line.split()) for line in op.report().splitlines()]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "uniform cell, x, table, start",
+        "private t, k",
+        "accumulated rho (sum)",
+        "SIMD a.f90:4-6",
+        "per lane a.f90:7: `sin` of the maths library",
+        "per lane a.f90:8-9: in a search loop whose length differs between lanes",
+        "per lane a.f90:11: updates `rho`, which iterations share",
+    ],
+)
+def test_each_variable_and_line_is_accounted_for(line):
+    assert line in report()
+
+
+def test_a_loop_that_stays_scalar_says_why():
+    lines = report("big = t; x(j) = big(k)")
+    assert "not in SIMD the loop at a.f90:4: the private array `big` is too large to copy for each lane" in lines
+    assert lines[1].endswith("`auto` uses threads")
+
+
+def test_a_check_at_the_call_is_shown():
+    assert any(line.startswith("at the call serial unless, for x:") for line in report("x(j + n/2) = t"))
