@@ -1,4 +1,4 @@
-"""Ten legacy kernels on each back end, beside the same source under gfortran's best flags. Run it on an idle machine."""
+"""Ten legacy kernels on each back end, beside the same source under gfortran's best flags. Run it when idle."""
 
 from __future__ import annotations
 
