@@ -1,0 +1,159 @@
+"""Loops as production codes write them: behind switches, among linked blocks, and with much module scratch."""
+
+import numpy as np
+import pytest
+
+import fortlane
+from helpers import assert_same_as_original, particles, plan
+
+SOURCE = """
+module m
+  implicit none
+  type link
+    type(domain), pointer :: to => null()
+  end type
+  type domain
+    integer :: width
+    type(link) :: neighbours(2)
+  end type
+  type(link) :: here
+  integer :: trace = 0, calls = 0
+  logical :: skewed = .false.
+  real(8) :: profile(8), level
+contains
+  subroutine traced(n, x, y)
+    integer :: n, j
+    real(8) :: x(n), y(n)
+    do j = 1, n
+      if (trace > 0 .and. j < 0) print *, j
+      call kick(x(j), y(j), skewed)
+    end do
+  end subroutine
+  subroutine kick(x, y, is_skewed)
+    real(8) :: x, y
+    logical :: is_skewed
+    if (is_skewed) then
+      calls = mod(3*calls + 1, 7)
+      y = y + calls
+    end if
+    y = y + x
+  end subroutine
+  subroutine latched(n, x)
+    integer :: n, j
+    real(8) :: x(n)
+    do j = 1, n
+      if (trace == 0) x(j) = 1
+      trace = max(trace, int(x(j)))
+    end do
+  end subroutine
+  subroutine aliased(n, id, x)
+    integer :: n, j
+    integer, target :: id(n)
+    integer, pointer :: mode
+    real(8) :: x(n)
+    mode => id(1)
+    mode = 0
+    do j = 1, n
+      if (mode == 0) x(j) = 1
+      id(j) = 1
+    end do
+  end subroutine
+  subroutine linked(n, x)
+    integer :: n, j
+    real(8) :: x(n)
+    if (.not. associated(here%to)) allocate (here%to)
+    here%to%width = 3
+    do j = 1, n
+      x(j) = x(j)*here%to%width
+    end do
+  end subroutine
+  subroutine nearest(n, x, id, nodes, axis, found)
+    integer :: n, id(n), nodes, found(3, n), j
+    real(8) :: x(n), axis(nodes)
+    do j = 1, n
+      found(1, j) = minloc(abs(axis - x(j)), dim=1)
+      found(2:2, j) = maxloc(axis, mask=.not. axis >= x(j))
+      found(3, j) = maxloc(id(max(1, j - 4):j), 1, id(j) > 0)
+    end do
+  end subroutine
+  subroutine columns(n, x, id)
+    integer :: n, id(n), j
+    real(8) :: x(n)
+    do j = 1, n
+      if (id(j) > 0) profile(id(j)) = x(j)
+      if (id(j) > 0) level = x(j)
+      if (id(j) > 1) x(j) = profile(id(j)) + level
+    end do
+  end subroutine
+end module
+"""
+ENTRIES = """
+SOURCES("a.f90")
+LOOP_OP(traced, traced, over=j, when=(trace=0, skewed = .false.))
+LOOP_OP(aliased, aliased, over=j, when=(mode=0))
+LOOP_OP(linked, linked, over=j)
+LOOP_OP(nearest, nearest, over=j)
+"""
+
+
+@pytest.fixture(scope="module")
+def k(project):
+    return fortlane.load(project(ENTRIES, {"a.f90": SOURCE}))
+
+
+@pytest.mark.parametrize(("trace", "skewed", "driven"), [(0, False, True), (1, False, False), (0, True, False)])
+def test_a_loop_is_parallel_only_while_its_switches_hold(k, trace, skewed, driven):
+    def run(driver, n):
+        m, (x, y, _) = k.modules.m, particles(n)
+        m.trace, m.skewed, m.calls = trace, skewed, 0
+        driver(n, x, y)
+        return y, m.calls
+
+    assert_same_as_original(k, "traced", run, driven=driven)
+
+
+@pytest.mark.parametrize(
+    ("entry", "error", "message"),
+    [
+        ("traced, over=j, when=(skewed=.false.)", fortlane.UnsafeKernelError, "`print`"),
+        ("latched, over=j, when=(trace=0)", fortlane.UnsafeKernelError, "`trace` is named in `when=`"),
+        ("traced, over=j, when=(trace=.false.)", fortlane.ManifestError, "`trace`, of type integer"),
+        ("traced, over=j, when=(trace=0.5)", fortlane.ManifestError, "not valid"),
+        ("linked, over=j, when=(trace=0)", fortlane.ManifestError, "names nothing"),
+    ],
+)
+def test_a_switch_that_does_not_fit_is_refused(entry, error, message):
+    with pytest.raises(error, match=message):
+        plan(f"LOOP_OP(op, {entry})", SOURCE)
+
+
+def test_a_switch_that_the_loop_writes_under_another_name_makes_it_serial(k):
+    def run(driver, n):
+        x, _, ids = particles(n)
+        driver(n, ids, x)
+        return x
+
+    assert_same_as_original(k, "aliased", run, driven=False)
+
+
+def test_types_may_point_to_each_other(k):
+    def run(driver, n):
+        driver(n, x := particles(n)[0])
+        return x
+
+    assert_same_as_original(k, "linked", run)
+
+
+@pytest.mark.parametrize("axis", [[], [np.nan] * 2, [np.nan, 5, 1, 5, np.nan, 1, np.inf, -np.inf], range(100)])
+def test_extremes_are_located_in_arrays_of_any_size(k, axis):
+    def run(driver, n):
+        x, _, ids = particles(n)
+        driver(n, x, ids, len(axis), np.array(axis, float), found := np.zeros((3, n), np.int32, order="F"))
+        return found
+
+    assert_same_as_original(k, "nearest", run)
+
+
+def test_one_refusal_names_all_the_scratch():
+    with pytest.raises(fortlane.UnsafeKernelError, match=r"(?s)private=\(profile\).*`level` \(a.f90:\d+\)"):
+        plan("LOOP_OP(op, columns, over=j)", SOURCE)
