@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fortlane.bind.hooks import find_hooks
 from fortlane.bind.particles import lay_out
 from fortlane.build.toolchain import Toolchain
 from fortlane.emit.copies import Copies
@@ -25,6 +26,7 @@ def plan(entries, source, name="a.f90"):
         manifest = read_manifest(Path(folder, "kernels.h"), compiler)
         dialect = Dialect.from_flags(manifest.fflags, Path(folder))
         program = Program([read_source(path, dialect, compiler) for path in manifest.sources], dialect, compiler)
+    program.hooks = find_hooks(manifest.entries, program)
     return plan_ops(manifest.entries, program, lay_out(manifest.particles, program, 64), Copies(), 64)
 
 

@@ -8,6 +8,7 @@ from fortlane.errors import (
     ManifestError,
     UnsafeKernelError,
     UnsupportedError,
+    VerifyError,
 )
 from fortlane.loading import load
 from fortlane.resources import INCLUDE
@@ -15,6 +16,9 @@ from fortlane.runtime.drivers import Driver
 from fortlane.runtime.kernels import Kernels
 from fortlane.runtime.members import allocate
 from fortlane.runtime.particles import Particles
+from fortlane.runtime.profile import Profile
+from fortlane.verification.report import Report
+from fortlane.verification.verify import verify
 
 __all__ = [
     "BackendError",
@@ -25,11 +29,15 @@ __all__ = [
     "Kernels",
     "ManifestError",
     "Particles",
+    "Profile",
+    "Report",
     "UnsafeKernelError",
     "UnsupportedError",
+    "VerifyError",
     "allocate",
     "get_include",
     "load",
+    "verify",
 ]
 
 

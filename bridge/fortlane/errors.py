@@ -56,6 +56,10 @@ class FortranError(Error):
     """Fortran reached a `stop`, an `error stop` or a run-time error."""
 
 
+class VerifyError(Error):
+    """`verify` cannot run this routine and leave everything as it was."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest known name, or nothing."""
     from difflib import get_close_matches

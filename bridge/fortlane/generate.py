@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock
 
+from fortlane.bind.hooks import find_hooks
 from fortlane.bind.library import Binder, label
 from fortlane.bind.modules import identifier
 from fortlane.bind.particles import DEFAULT_LANES, lay_out
@@ -49,12 +51,16 @@ class Generated:
 
 @contextmanager
 def deep_recursion() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
+    """The passes also make many small nodes and no cycles, so collecting garbage would only slow them."""
+    limit, collecting = sys.getrecursionlimit(), gc.isenabled()
+    gc.disable()
     sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
     try:
         yield
     finally:
         sys.setrecursionlimit(limit)
+        if collecting:
+            gc.enable()
 
 
 def read_program(paths: Sequence[Path], dialect: Dialect, toolchain: Toolchain) -> Program:
@@ -80,9 +86,11 @@ def generate(
         program = read_program(manifest.sources, Dialect.from_flags(fflags, folder), toolchain)
         try:
             layouts = lay_out(manifest.particles, program, lanes)
-            ops = plan_ops(manifest.entries, program, layouts, copies, lanes)
+            program.hooks = find_hooks(manifest.entries, program)
+            ops = plan_ops(manifest.entries, program, layouts, copies, lanes, variant.math == "fast")
             binder = Binder(manifest, program, copies, rejected or {})
             description = binder.describe(layouts, ops)
+            description.fast = flags.fast
         except Exception as error:
             # The passes take the sources for valid Fortran, and a slip in them may surface in any way.
             if not isinstance(error, Error) or "cannot analyse" in error.cause:
@@ -90,6 +98,8 @@ def generate(
             raise
     prebuilt = {source: _prebuilt_modules(source, program) for source in program.sources}
     files = [_copy(source, copies, manifest, prebuilt[source]) for source in program.sources]
+    delicate = {source for op in ops for source in op.delicate}
+    files = [replace(f, group="reference") if s in delicate else f for s, f in zip(program.sources, files, strict=True)]
     for op in ops:
         files += [
             File.generated(f"ops/{name}", text, "complex" if op.has_complex else "kernel")
@@ -101,6 +111,8 @@ def generate(
     files += [
         File.generated(f"shims/{name}.f90", m.render(), "probe") for name, m in binder.probes.items() if m.procedures
     ]
+    if layouts:
+        files.append(File.generated("shims/fl_conversions.f90", binder.conversions.render(), "conversion"))
     archives = library_files(linked)
     read = [
         *manifest.files,

@@ -157,7 +157,7 @@ static PyObject *call(Entry *self, PyObject *const *given, size_t flagged, PyObj
   fortlane_slot slots[self->count + 1];
   scalar values[MAX_ARGUMENTS];
   PyObject *lined[MAX_ARGUMENTS];
-  if (!line_up(self, given, count, names, lined) || !take_all(self, lined, slots, values))
+  if (fortlane_watchers || !line_up(self, given, count, names, lined) || !take_all(self, lined, slots, values))
     return delegate(self, given, count, names);
   PyThreadState *state = PyEval_SaveThread();
   int64_t status = fortlane_call(self->shim, (int64_t)slots, self->options);

@@ -43,12 +43,13 @@ typedef struct {
   char text[1024];
 } fortlane_failure;
 
-enum fortlane_request { FORTLANE_POLL, FORTLANE_FLUSH, FORTLANE_CALLBACK };
+enum fortlane_request { FORTLANE_POLL, FORTLANE_FLUSH, FORTLANE_CALLBACK, FORTLANE_HOOK };
 
 /* Returns the exception that the request raised, or NULL. It is NULL itself without a host. */
 extern void *(*fortlane_host)(int request, int64_t number, fortlane_slot *slots);
 extern fortlane_state fortlane_settings;
 extern __thread fortlane_failure fortlane_last_failure;
+extern int fortlane_watchers; /* while there are any, `Entry` takes no call itself */
 extern int fortlane_convert, fortlane_record_marker;
 
 /* For the bindings. Addresses are integers there, since f2py has no pointers. */

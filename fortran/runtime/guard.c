@@ -19,6 +19,7 @@ typedef struct guard {
 void *(*fortlane_host)(int, int64_t, fortlane_slot *);
 fortlane_state fortlane_settings = {{3, 1, 0, 0}, 0, 0};
 __thread fortlane_failure fortlane_last_failure;
+int fortlane_watchers;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static __thread struct {
@@ -107,15 +108,19 @@ int fortlane_interrupted(void) {
   return atomic_load_explicit(&failed, memory_order_relaxed);
 }
 
-void fortlane_callback(int64_t number, fortlane_slot *slots) {
+static void call_host(int request, int64_t number, fortlane_slot *slots) {
   if (atomic_load(&failed)) return leave();
   fortlane_flush_output();
   /* A worker of the user's own parallel region borrows the lock of the thread that started it. */
   self.locks++;
-  void *exception = fortlane_host(FORTLANE_CALLBACK, number, slots);
+  void *exception = fortlane_host(request, number, slots);
   self.locks--;
   if (exception) fortlane_fail(&(fortlane_failure){.status = FORTLANE_EXCEPTION, .detail = exception});
 }
+
+void fortlane_callback(int64_t number, fortlane_slot *slots) { call_host(FORTLANE_CALLBACK, number, slots); }
+
+void fortlane_hook(int64_t number, void *views) { call_host(FORTLANE_HOOK, number, views); }
 
 /* Fails unless the array fits the `extent` that its dummy declares, and gives the slot those extents.
    `open` is 1 for an assumed-size array, whose last extent is left out. */

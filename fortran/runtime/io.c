@@ -5,10 +5,13 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define MAX_NESTING 16
 #define STANDARD_OUTPUT 6
 #define STANDARD_ERROR 0
+#define STRING_UNIT (-1)
+#define WIDE_STRING_UNIT (-2)
 
 /* The head of libgfortran's parameter blocks, st_parameter_common in libgfortran.h, and its flags. */
 typedef struct {
@@ -31,6 +34,10 @@ typedef struct {
 /* gfortran applies -fconvert and -frecord-marker in the main program, which a library lacks. */
 int fortlane_convert, fortlane_record_marker;
 void _gfortran_set_convert(int), _gfortran_set_record_marker(int), _gfortran_flush_i4(int32_t *);
+
+/* Set during `verify`, which cannot undo what a statement does to a file. */
+int fortlane_forbids_files;
+int32_t _gfortran_fnum_i4(int32_t *);
 
 static __thread loan loans[MAX_NESTING];
 static __thread int depth;
@@ -83,24 +90,41 @@ static void end(statement *s) {
   exit(2);
 }
 
+static void guard_files(statement *s, int is_harmless) {
+  if (!fortlane_forbids_files || is_harmless) return;
+  fortlane_failure failure = {.status = FORTLANE_ERROR};
+  snprintf(failure.text, sizeof failure.text, "At line %d of file %s\nfile access", s->line, s->file);
+  fortlane_fail(&failure);
+  _exit(2); /* inside the code's own parallel region, from which there is no jump */
+}
+
+static int is_string(statement *s) { return s->unit == STRING_UNIT || s->unit == WIDE_STRING_UNIT; }
+
+/* A code may have opened these units on files. */
+static int is_screen(statement *s) {
+  if (!fortlane_forbids_files || (s->unit != STANDARD_OUTPUT && s->unit != STANDARD_ERROR)) return 0;
+  return depth > 0 || _gfortran_fnum_i4(&s->unit) <= STDERR_FILENO;
+}
+
 #define WRAP(name) \
   void __real__gfortran_st_##name(statement *); \
   void __wrap__gfortran_st_##name(statement *s)
 
-#define WRAP_WHOLE(name) \
+#define WRAP_WHOLE(name, is_harmless) \
   WRAP(name) { \
+    guard_files(s, is_harmless); \
     begin(s, NULL); \
     __real__gfortran_st_##name(s); \
     end(s); \
   }
 
-WRAP_WHOLE(open)
-WRAP_WHOLE(close)
-WRAP_WHOLE(inquire)
-WRAP_WHOLE(rewind)
-WRAP_WHOLE(backspace)
-WRAP_WHOLE(endfile)
-WRAP_WHOLE(flush)
+WRAP_WHOLE(open, 0)
+WRAP_WHOLE(close, 0)
+WRAP_WHOLE(inquire, 1)
+WRAP_WHOLE(rewind, 0)
+WRAP_WHOLE(backspace, 0)
+WRAP_WHOLE(endfile, 0)
+WRAP_WHOLE(flush, is_screen(s))
 
 WRAP(read_done) {
   __real__gfortran_st_read_done(s);
@@ -113,11 +137,13 @@ WRAP(write_done) {
 }
 
 WRAP(read) {
+  guard_files(s, is_string(s));
   begin(s, __real__gfortran_st_read_done);
   __real__gfortran_st_read(s);
 }
 
 WRAP(write) {
+  guard_files(s, is_string(s) || is_screen(s));
   int shared = s->unit == STANDARD_OUTPUT || s->unit == STANDARD_ERROR;
   if (shared && !atomic_exchange(&unflushed, 1) && fortlane_host) {
     void *exception = fortlane_host(FORTLANE_FLUSH, 0, NULL);

@@ -6,6 +6,7 @@ module fortlane_loops
                               open_streams, enter_stream, leave_streams
   use fortlane_teams, only: fl_job, fl_work, fl_order, team_plan, run_team, &
                             fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge
+  use fortlane_trials, only: fl_trial, tally, on_trial
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, &
                             fl_scattered, settings, any_overlap, &
                             fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps, &
@@ -13,7 +14,7 @@ module fortlane_loops
   implicit none
   private
   public :: fl_loop, fl_traits, fl_launcher, fl_sharer, fl_has_copies, fl_begin, fl_drive, fl_entry, fl_hidden, fl_runs
-  public :: fl_infinity
+  public :: fl_trial, fl_infinity
   public :: fl_open_streams, fl_enter_stream, fl_close_streams
   public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming
   public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge
@@ -135,6 +136,7 @@ contains
     integer :: task
 
     job = fl_job(work, views, null(), loop%first, loop%last, loop%step, 1, 0, 0, 0, 1, .true.)
+    tally%unsafe = tally%unsafe + 1  ! until the checks have passed
     do task = fl_resolve, fl_check
       if (.not. all(views%contiguous)) return
       call blank_missing(views)
@@ -143,21 +145,33 @@ contains
       if (.not. job%safe) return
     end do
     if (any_overlap(views, uses)) return
+    tally%unsafe = tally%unsafe - 1
 
     plan%trips = (loop%last - loop%first + loop%step)/loop%step
     job%task = merge(fl_lanes, fl_threads, uses_lanes(views, uses, traits, plan%trips))
     plan%threads = team_size(views, uses, traits, plan%trips, job%cost)
     if (settings%backend == auto .and. plan%threads == 1 .and. job%task == fl_threads) then
       ! Nothing could interrupt the original, so it gets only what is soon done.
-      if (traits%prefers_original .and. real(plan%trips, real64)*job%cost < brief_work) return
+      if (traits%prefers_original .and. real(plan%trips, real64)*job%cost < brief_work) then
+        tally%small = tally%small + 1
+        return
+      end if
     end if
-    if (plan%threads > 1 .or. job%task == fl_lanes) views%how = strategy(uses, plan%threads)
+    if (fl_trial%turns /= 0) plan%threads = int(min(int(settings%threads, i8), plan%trips))
+    if (plan%threads > 1 .or. job%task == fl_lanes .or. on_trial()) views%how = strategy(uses, plan%threads)
     plan%ordered = traits%appends .or. any(views%how == logged)
     plan%repeatable = any(uses%rounds)
     plan%chunk_trips = min((plan%trips - 1)/(plan%threads*merge(1_i8, chunks_per_thread, plan%threads == 1)) + 1, &
                            merge(logged_chunk_work, chunk_work, plan%ordered)/max(job%cost, 1_i8) + 1)
     plan%chunk_trips = ((plan%chunk_trips - 1)/traits%grain + 1)*traits%grain
-    if (.not. run_team(job, uses, plan)) return
+    if (fl_trial%turns /= 0) plan%chunk_trips = 1
+    if (.not. run_team(job, uses, plan)) then
+      tally%unsafe = tally%unsafe + 1
+      return
+    end if
+    if (job%task == fl_lanes) tally%lanes = tally%lanes + 1
+    if (job%task == fl_threads) tally%threads = tally%threads + 1
+    tally%team = max(tally%team, int(plan%threads, i8))
     fl_runs = fl_runs + 1
     loop%serial = .false.
     loop%first = loop%first + plan%trips*loop%step
@@ -217,7 +231,7 @@ contains
     asked = merge(usage%pinned, settings%scatter, usage%pinned /= 0)
     if (threads > 1 .and. usage%role < fl_copied) strategy = logged
     if (threads > 1 .and. asked == atomic .and. usage%can_be_atomic) strategy = atomic
-    if (asked == logged .and. usage%rounds) strategy = logged
+    if ((asked == logged .or. fl_trial%in_order /= 0) .and. usage%rounds) strategy = logged
   end function strategy
 
   elemental integer(i4) function hidden_integer(value)

@@ -2,6 +2,7 @@
 module fortlane_teams
   use, intrinsic :: iso_c_binding, only: c_f_pointer, c_funloc, c_funptr, c_int, c_int8_t, c_loc, c_ptr
   use omp_lib, only: omp_get_num_threads, omp_get_thread_num
+  use fortlane_trials, only: fl_trial
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_copied, fl_summed, fl_stamps, direct
   implicit none
   private
@@ -114,6 +115,15 @@ contains
       !$omp do ordered schedule(static, 1)
       do chunk = 1, chunks
         call run_chunk(job, whole, plan, chunk)
+      end do
+    else if (fl_trial%turns /= 0) then
+      do thread = 0, job%parts - 1
+        if (thread == merge(job%part, job%parts - 1 - job%part, fl_trial%turns > 0)) then
+          do chunk = job%part + 1, chunks, job%parts
+            call run_chunk(job, whole, plan, chunk)
+          end do
+        end if
+        !$omp barrier
       end do
     else if (plan%repeatable) then
       !$omp do schedule(static, 1)

@@ -8,17 +8,22 @@ from typing import TYPE_CHECKING
 
 from fortlane.bind.calls import bind_procedure
 from fortlane.bind.catalogue import TypeCatalogue, ancestors, key_of, problem_of
+from fortlane.bind.conversions import bind_conversion
+from fortlane.bind.hooks import bind_hook
 from fortlane.bind.modules import Exports, ShimModule, identifier
 from fortlane.bind.particles import LENGTH_MODULE, Layout
 from fortlane.bind.probes import probe_common, probe_module, probe_type
 from fortlane.bind.programs import patch_programs
+from fortlane.bind.reach import OUTWARD, UNSEEN, Reach
+from fortlane.bind.shim import Shim
+from fortlane.bind.sightings import show_private_data, show_private_members
 from fortlane.emit.copies import Copies
 from fortlane.errors import UnsupportedError
 from fortlane.ir import DerivedType, Generic, Procedure
 from fortlane.read.manifest import Entry, Manifest
 from fortlane.read.source import Source
 from fortlane.resolve.program import Program
-from fortlane.runtime.description import Callee, Container, Description, Owner, Routine
+from fortlane.runtime.description import Callee, Container, Description, Owner, Problem, Routine
 
 if TYPE_CHECKING:
     from fortlane.ops import Op
@@ -34,6 +39,8 @@ class Binder:
         self.exports, self.types = Exports(program, copies, rejected), TypeCatalogue(program)
         self.calls: dict[str, ShimModule] = {}
         self.probes: dict[str, ShimModule] = {}
+        self.conversions = ShimModule("fl_conversions", self.exports)
+        self.reach = Reach(program)
         self._methods: dict[Procedure, Routine] = {}
 
     def _module(self, group: dict[str, ShimModule], source: Source | None) -> ShimModule:
@@ -49,7 +56,7 @@ class Binder:
         ]
         patch_programs(program, self.copies, [program.unit_of(main) for main in mains])
         generated = {LENGTH_MODULE, *(layout.vector_type.module for layout in layouts.values())}
-        return Description(
+        description = Description(
             str(self.manifest.path),
             [self._driver(number, *pair, ops) for number, pair in enumerate(kernels.items(), 1)],
             [
@@ -59,14 +66,25 @@ class Binder:
             ],
             [self._probe(block, None, probe_common, block, scopes) for block, scopes in program.commons().items()],
             {key: self._type(key, key.partition("::")[0] not in generated) for key in self.types.all},
-            [
-                Container(name, key_of(each.type), key_of(each.vector_type), each.lanes)
-                for name, each in layouts.items()
-            ],
+            [self._container(each) for each in layouts.values()],
             dialect.promoted("integer", dialect.default_kind("integer")),
             CONVERSIONS.get((dialect.last("-fconvert=.*") or "").partition("=")[2], 0),
             int((dialect.last("-frecord-marker=[48]") or "0")[-1]),
         )
+        if ops or program.hooks:  # otherwise `verify` has no two things to compare
+            self._show_private(description)
+        return description
+
+    def _container(self, layout: Layout) -> Container:
+        converter = bind_conversion(Shim(self.conversions, self.types), layout)
+        return Container(layout.name, key_of(layout.type), key_of(layout.vector_type), layout.lanes, converter)
+
+    def _show_private(self, description: Description) -> None:
+        for owner in description.modules:
+            show_private_data(owner, self.program.modules[owner.name], self.types, self.copies)
+        for key, derived in self.types.all.items():
+            if isinstance(derived, DerivedType) and "abstract" not in derived.attributes:
+                show_private_members(description.types[key], derived, self.types, self.copies)
 
     def _probe(self, name: str, source: Source | None, probe: Callable[..., Owner], *subject: object) -> Owner:
         module = self._module(self.probes, source)
@@ -79,7 +97,14 @@ class Binder:
 
     def _bind(self, procedure: Procedure, symbol: str, op: Op | None = None) -> Routine:
         source = None if "sourceless" in procedure.attributes else self.program.unit_of(procedure).source
-        return bind_procedure(self._module(self.calls, source), self.types, procedure, symbol, op)
+        routine = bind_procedure(self._module(self.calls, source), self.types, procedure, symbol, op)
+        if source and not routine.problem:
+            unit = self.program.unit_of(procedure)
+            if found := self.reach.first(OUTWARD, unit):
+                routine.outward = Problem(f"verify() cannot undo this call of `{found[1]}`.", *found[0].at)
+            if found := self.reach.first(UNSEEN, unit):
+                routine.unseen = Problem("verify() cannot put this state back after a run on a GPU.", *found[0].at)
+        return routine
 
     def _driver(self, number: int, entry: Entry, kernel: Procedure | Generic, ops: Sequence[Op]) -> Callee:
         op = next((op for op in ops if op.entry is entry and op.layout), None)
@@ -88,9 +113,19 @@ class Binder:
             self._bind(each, identifier("fl_call", each.module, each.name, entry.driver), op) for each in specifics
         ]
         is_migrated = any(other.entry.kind == "LOOP_OP" and other.procedure in specifics for other in ops)
-        return Callee(
-            entry.driver, routines, isinstance(kernel, Generic), number, entry.kind == "ROUTINE" and is_migrated
-        )
+        is_serial = is_migrated and entry.kind in ("ROUTINE", "HOOK")
+        callee = Callee(entry.driver, routines, isinstance(kernel, Generic), number, is_serial, entry.kind)
+        callee.promises = [
+            f"{promise}=({', '.join(names)}) of `{entry.driver}` at {entry.at}"
+            for promise in ("private", "independent", "pure")
+            if (names := getattr(entry, promise))
+        ]
+        if entry.kind == "HOOK":
+            callee.hook, procedure = next(
+                (n, p) for n, (p, e) in enumerate(self.program.hooks.items(), 1) if e is entry
+            )
+            callee.replacement = bind_hook(procedure, routines[0], callee.hook, self.types, self.copies)
+        return callee
 
     def _type(self, key: str, listed: bool) -> Owner:
         derived, (module, _, name) = self.types.all[key], key.partition("::")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-Group = Literal["user", "kernel", "complex", "call", "probe", "support", "glue"]
+Group = Literal["user", "reference", "kernel", "complex", "call", "conversion", "probe", "support", "glue"]
 X86 = platform.machine() == "x86_64"
 
 # Line tables give a `stop` its line. Merging the tails of two branches would give it the other one's.
@@ -25,6 +25,8 @@ KERNEL += ["-fno-thread-jumps"]
 # These only shorten the build: few loops have a remainder, and lane arrays never alias.
 KERNEL += ["--param=vect-epilogues-nomask=0", "--param=sccvn-max-alias-queries-per-access=50"]
 KERNEL += ["--param=dse-max-alias-queries-per-store=16"]
+# The compiler rounds a library function of a constant correctly, which the library need not.
+UNFOLDED = ["-frounding-math"]
 EXACT = ["-ffp-contract=off"]
 FAST = ["-ffp-contract=fast", "-freciprocal-math", "-fno-signed-zeros", "-fassociative-math"]
 # GCC fuses complex products in spite of -ffp-contract=off.
@@ -75,13 +77,16 @@ class Flags:
         own = [_REPLACED.get(flag, flag) for flag in self.fflags if not _DROPPED.fullmatch(flag)]
         abi = [flag for flag in own if _ABI.fullmatch(flag)]
         sanitizers = [flag for flag in own if flag.startswith("-fsanitize=")]
-        kernel = [*KERNEL, *(FAST if self.fast else exact), *GENERATED, *debug, *sanitizers]
+        kernel = [*KERNEL, *(FAST if self.fast else [*exact, *UNFOLDED]), *GENERATED, *debug, *sanitizers]
+        # A jump out of a routine would leave its recursion check set.
+        user = ["-O2", *own, *exact, *debug, "-fcheck=no-recursion"]
         table = {
-            # A jump out of a routine would leave its recursion check set.
-            "user": ["-O2", *own, *exact, *debug, "-fcheck=no-recursion"],
+            "user": user,
+            "reference": [*user, *UNFOLDED, *UNFUSED, "-ffrontend-optimize"],  # see Op.delicate
             "kernel": kernel,
             "complex": kernel if self.fast else [*kernel, *UNFUSED],
             "call": ["-O2", *abi, *exact, *GENERATED],
+            "conversion": ["-O2", *abi, "-fopenmp", "-fpeel-loops", *GENERATED],
             "probe": ["-O0", *abi, *GENERATED],
             "support": ["-O2", "-fopenmp", *exact, *GENERATED],
             "glue": ["-O2", "-pthread", "-fno-plt", *["-mtls-dialect=gnu2"] * X86],

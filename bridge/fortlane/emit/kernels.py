@@ -17,7 +17,7 @@ from fortlane.ir.fold import all_bounds, all_of
 from fortlane.ir.walk import references, subexpressions, variables, written
 from fortlane.lanes.widen import Widened
 from fortlane.outline.kernel import Kernel
-from fortlane.outline.sharing import with_stamps
+from fortlane.outline.sharing import with_slack, with_stamps
 from fortlane.resolve.program import Program
 from fortlane.templating import render
 
@@ -161,7 +161,7 @@ class KernelModule:
         for slots in log.slots:
             for slot, place in zip(slots, slot_names(slots), strict=True):
                 routine.names.fix(slot, f"fl_log(fl_r)%{place}")
-        sites = routine.prepare(tuple(log.sites), tuple(slot for slots in log.slots for slot in slots))
+        sites = routine.prepare(tuple(map(with_slack, log.sites)), tuple(slot for slots in log.slots for slot in slots))
         routine.declarations += ["integer(8) :: fl_k, fl_r", "integer(8), allocatable :: fl_sorted(:)"]
         routine.add("if (fl_job%task == fl_lanes) call fl_order(fl_log(:fl_logged)%iteration, fl_sorted)")
         routine.add("!$omp ordered", "do fl_k = 1, fl_logged", "  fl_r = fl_k")

@@ -15,7 +15,7 @@ from fortlane.ir import Apply, Body, Const, Expr, Record, Ref, Type, Variable, r
 from fortlane.ir.fold import constant_size, has_unknown_size
 from fortlane.ir.walk import expressions, mentioned, references, rewrite_all, statements, written
 from fortlane.lanes.values import LANE
-from fortlane.outline.sharing import CHUNK, CLOCK
+from fortlane.outline.sharing import CHUNK, CLOCK, SLACK
 
 MAX_STACK_ARRAY = 2**18  # bytes
 _STATUS = ("present", "allocated", "associated")
@@ -97,6 +97,7 @@ class Routine:
         body = rewrite_all(body, self._without_status)
         changed, kernel = written(body), self.views.kernel
         given = {FIRST: "fl_job%first", LAST: "fl_job%last", STEP: "fl_job%step", CHUNK: "fl_job%chunk", CLOCK: "0"}
+        given[SLACK] = "fl_trial%slack"
         given |= {each.how: f"{self.view(path[0])}%how" for path, each in kernel.scatters.items()}
         given |= {flag: f"{self.view(variable)}%exists" for variable, flag in self._exists.items()}
         needed = [each for each in needed_by(body) if not each.has("parameter") and each not in logged]

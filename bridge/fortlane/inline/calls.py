@@ -225,6 +225,12 @@ class Inliner:
                 raise self.out.refuse(f"the call of `{procedure.name}`, which is chosen at run time,")
             procedure = passed.procedure
         self.reached[procedure] = None
+        if hook := self.program.hooks.get(procedure):
+            raise UnsafeKernelError(
+                f"`{procedure.name}` is the HOOK `{hook.driver}`, and its replacement cannot run in a parallel loop.",
+                self.out.at,
+                f"Make `{hook.driver}` at {hook.at} a ROUTINE, or make `{self.entry.driver}` one.",
+            )
         if procedure.name in self.entry.random:
             return self.streams.draw(procedure, invoke, caller)
         if is_abort(procedure):

@@ -17,11 +17,13 @@ from fortlane.ir.walk import statements, subexpressions
 from fortlane.lanes.widen import widen
 from fortlane.ops.aliases import check_static_overlap
 from fortlane.ops.containers import ContainerLoop, container_loop
+from fortlane.ops.folding import may_fold_library_calls
 from fortlane.ops.originals import Originals
 from fortlane.ops.report import describe
 from fortlane.ops.routines import RoutineLoop, routine_loops
 from fortlane.outline.kernel import Parallel, outline
 from fortlane.read.manifest import Entry
+from fortlane.read.source import Source
 from fortlane.resolve.effects import written_dummies
 from fortlane.resolve.program import Program
 
@@ -31,7 +33,10 @@ if TYPE_CHECKING:
 
 @dataclass
 class Op:
-    """`bound` holds the kernel's dummies that a container supplies. `files` holds the generated modules."""
+    """`bound` holds the kernel's dummies that a container supplies. `files` holds the generated modules.
+
+    `delicate` sources need stricter flags, or their complex products, `matmul` or library calls could have other bits.
+    """
 
     entry: Entry
     procedure: Procedure
@@ -39,6 +44,7 @@ class Op:
     bound: tuple[Variable, ...] = ()
     files: dict[str, str] = field(default_factory=dict)
     loops: list[tuple[KernelModule, Traits]] = field(default_factory=list)
+    delicate: set[Source] = field(default_factory=set)
     site: Callable[[str, str, Mapping[Variable, str]], Site] = field(init=False)
 
     @property
@@ -60,13 +66,15 @@ def plan_ops(
     layouts: Mapping[str, Layout],
     copies: Copies,
     vec_len: int,
+    fast: bool = False,
 ) -> list[Op]:
     """Raises UnsafeKernelError for the first op that cannot be proved safe."""
     planner = _Planner(entries, program, layouts, copies, vec_len)
+    planner.fast = fast
     ops = []
     for entry in entries:
         try:
-            ops += [planner.plan(entry)] if entry.kind != "ROUTINE" else []
+            ops += [planner.plan(entry)] if entry.kind.endswith("_OP") else []
         except UnsupportedError as error:
             cause = f"fortlane cannot analyse {error.cause}, which `{entry.driver}` needs."
             raise UnsafeKernelError(cause, error.at or entry.at, LEAVE.replace("Otherwise l", "L")) from None
@@ -79,6 +87,7 @@ class _Planner:
     ) -> None:
         self.entries, self.program, self.layouts, self.copies, self.vec_len = entries, program, layouts, copies, vec_len
         self.originals = Originals(program, copies)
+        self.fast = False
         self.taken: dict[object, Op] = {}
 
     def _kernel_of(self, entry: Entry) -> Procedure:
@@ -106,7 +115,7 @@ class _Planner:
         kernel = outline(source)
         check_static_overlap(kernel, inliner.statics)
         name = f"{op.entry.driver[:32]}_{self.entries.index(op.entry) + 1}_{len(op.loops) + 1}"
-        module = KernelModule(f"fl_op_{name}", kernel, widen(kernel, self.vec_len), self.program)
+        module = KernelModule(f"fl_op_{name}", kernel, widen(kernel, self.vec_len, self.fast), self.program)
         launch = Launch(name, module.views, list(filter(is_own, module.views.roots)), inliner.streams.used)
         foreign = [each for each in module.views.roots if not is_own(each)]
         sharers = add_sharers(name, module.views, foreign, inliner.statics, self.copies)
@@ -115,6 +124,11 @@ class _Planner:
         op.files[f"{name}.f90"] = module.text(title, launch.launcher, sharers, traits)
         op.loops.append((module, traits))
         self.originals.adapt(inliner, op.procedure)
+        if op.has_complex or inliner.out.multiplies_matrices or may_fold_library_calls(kernel.loop.body):
+            defined = (
+                each for each in (op.procedure, *inliner.reached) if each.body and "statement" not in each.attributes
+            )
+            op.delicate.update(self.program.unit_of(each).source for each in defined)
         return launch
 
     def _routine_loop(self, op: Op, loop: RoutineLoop) -> list[Inliner]:

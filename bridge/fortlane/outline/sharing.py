@@ -21,6 +21,7 @@ from fortlane.ir import (
     Record,
     Ref,
     Stmt,
+    Type,
     Variable,
     ref,
     scratch,
@@ -40,6 +41,8 @@ from fortlane.ir.walk import (
 DIRECT, ATOMIC, LOGGED = 1, 2, 3  # the same in fortran/runtime/views.f90
 CHUNK = Variable("fl_chunk", INTEGER, attributes=frozenset({"given"}))
 CLOCK = Variable("fl_clock", OFFSET, attributes=frozenset({"given"}))  # orders the records of different vectors
+SLACK = Variable("fl_slack", Type("real", 8), attributes=frozenset({"given"}))
+_EPSILONS = {4: 2.0**-23, 8: 2.0**-52, 10: 2.0**-63, 16: 2.0**-112}
 
 
 @dataclass(frozen=True)
@@ -169,6 +172,18 @@ def _atomic(stmt: Assign) -> Assign:
     assert update
     total = chain("+", [term if sign > 0 else apply("neg", term) for sign, term in update.terms])
     return Assign(stmt.at, stmt.target, apply("+", stmt.target, convert(total, stmt.target.type)), "atomic")
+
+
+def with_slack(site: Stmt) -> Stmt:
+    """For `verify`, a logged sum can also add a bound on its own rounding error."""
+    update = accumulation(site)
+    if not isinstance(site, Assign) or not update or update.operation != "sum" or site.target.type.base == "integer":
+        return site
+    sizes = [convert(apply("abs", each), SLACK.type) for each in (site.target, *(term for _, term in update.terms))]
+    epsilon = Const(repr(_EPSILONS[site.target.type.kind] * len(update.terms)), SLACK.type)
+    bound = convert(chain("*", [ref(SLACK), epsilon, chain("+", sizes)]), site.target.type)
+    widened = Assign(site.at, site.target, apply("+", site.target, bound))
+    return If(site.at, apply(">", ref(SLACK), Const("0.0", SLACK.type)), (widened, site), (site,))
 
 
 def with_stamps(body: Body, stamps: dict[Variable, Variable]) -> Body:

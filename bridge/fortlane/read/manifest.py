@@ -14,10 +14,11 @@ from fortlane.errors import Location, ManifestError, did_you_mean
 from fortlane.read.directives import Argument, Directive, read_directives
 from fortlane.runtime.names import RESERVED, python_name
 
-Kind = Literal["ROUTINE", "PARTICLE_OP", "VECTOR_OP", "LOOP_OP"]
+Kind = Literal["ROUTINE", "PARTICLE_OP", "VECTOR_OP", "LOOP_OP", "HOOK"]
 PROMISES = ("private", "independent", "pure", "random")
 OPTIONS = {
     "ROUTINE": (),
+    "HOOK": (),
     "PARTICLE_OP": ("particles", *PROMISES, "when"),
     "VECTOR_OP": (*PROMISES, "when"),
     "LOOP_OP": ("over", "line", *PROMISES, "when"),
@@ -29,6 +30,7 @@ EXAMPLES = {
     "LINK": 'LINK("-llapack")',
     "PARTICLES": "PARTICLES(electron, ptl_type)",
     "ROUTINE": "ROUTINE(setup, setup_grid)",
+    "HOOK": "HOOK(collide, collision)",
     "PARTICLE_OP": "PARTICLE_OP(push, push_electron)",
     "VECTOR_OP": "VECTOR_OP(kick, kick_vector)",
     "LOOP_OP": "LOOP_OP(deposit, gpost2l, over=j)",

@@ -9,6 +9,7 @@ from fortlane.errors import BuildError, Location, ManifestError, UnsupportedErro
 from fortlane.ir import DerivedType, Generic, Procedure, Signature
 from fortlane.read.dialect import Dialect
 from fortlane.read.index import Unit
+from fortlane.read.manifest import Entry
 from fortlane.read.prebuilt import Prebuilt, read_prebuilt
 from fortlane.read.source import Source
 from fortlane.resolve.bodies import lower_body
@@ -24,6 +25,7 @@ class Program:
         self.sources: list[Source] = []
         self.modules: dict[str, Scope] = {}
         self.externals: dict[str, Unit] = {}
+        self.hooks: dict[Procedure, Entry] = {}  # the routines that Python may replace
         self._scopes: dict[Unit, Scope] = {}
         self._procedures: dict[Unit, Procedure] = {}
         self._units: dict[Procedure, Unit] = {}

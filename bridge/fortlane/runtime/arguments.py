@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from fortlane.runtime.codecs import codec, summary, text_length
 from fortlane.runtime.description import Datum
 from fortlane.runtime.frames import Slot, tag_of
 from fortlane.runtime.kinds import OUTPUT_LENGTH
+from fortlane.runtime.layouts import convert
 from fortlane.runtime.library import Library
 from fortlane.runtime.memory import Array, Block, contiguous, exposure_of, is_contiguous, lower_bounds, view
 from fortlane.runtime.particles import Particles
+from fortlane.runtime.records import Records
 
 
 class Argument:
@@ -28,6 +31,7 @@ class Argument:
     stored: Array | None = None
     copy_back: Callable[[], None] | None = None
     keep: Any = None
+    container: Particles | None = None  # that stands for an array of structures
     slot = Slot()
 
     def __init__(self, library: Library, datum: Datum, what: str, value: Any, length: int | None = None) -> None:
@@ -49,9 +53,16 @@ class Argument:
         if datum.dynamic == "pointer" and datum.handed_over and self.stored is not None:
             self._move_to_heap(self.stored)
         if datum.kept and self.stored is not None:
-            if self.copy_back and not datum.dynamic:
+            if self.container is not None or (self.copy_back and not datum.dynamic):
                 raise ValueError(f"Fortran keeps a pointer to {what}, so it must be contiguous and need no conversion.")
             library.kept[self.slot.address, self.stored.nbytes] = self.stored, self.keep
+
+    def enter(self, call: ExitStack) -> None:
+        """What follows the call also follows a `stop`, since earlier writes stay."""
+        if self.copy_back:
+            call.callback(self.copy_back)
+        if self.container is not None:
+            call.enter_context(self.container.in_rows(self.datum.written))
 
     def _use(self, stored: Array, length: int | None = None, lower: tuple[int, ...] = (), tag: int = 0) -> None:
         shape = stored.shape
@@ -127,7 +138,10 @@ class Argument:
     def _take_records(self, value: Any) -> None:
         datum, kind = self.datum, self.library.types[self.datum.type]
         container = value if isinstance(value, Particles) and value.record_type is kind and datum.rank else None
-        given = kind.accept(value if container is None else container.to_numpy(), self.what, datum.polymorphic)
+        if container is not None and datum.dynamic:
+            raise TypeError(f"{self.what} is {datum.dynamic}, which a container cannot be. Pass its to_numpy().")
+        self.container = container
+        given = kind.accept(value if container is None else container.rows(), self.what, datum.polymorphic)
         self.keep, raw = given, given.raw
         if datum.written:
             is_copy = isinstance(value, list | tuple | np.void)
@@ -140,13 +154,14 @@ class Argument:
         misaligned = self.library.host.address(raw) % min(raw.itemsize & -raw.itemsize, 8)
         stored = raw if raw.flags.f_contiguous and not misaligned else raw.copy(order="F")
         self._use(stored, None, lower_bounds(raw), tag_of(given._type.key))
-        if datum.written and container is not None:
-            self.copy_back = lambda: container.fill(stored.view(kind.dtype))
-        elif datum.written and (stored is not raw or datum.dynamic):
+        if datum.written and (stored is not raw or datum.dynamic):
             self.copy_back = lambda: raw.__setitem__(..., self.stored)
 
     def _take_particles(self, value: object) -> None:
         name = self.datum.type
+        if isinstance(value, Records) or (isinstance(value, np.ndarray) and value.dtype.names):
+            self._take_legacy_array(value)
+            return
         if not isinstance(value, Particles) or value.kind.name != name:
             remedy = f"Make one with k.{name}(n) or k.{name}.from_numpy(a)."
             raise TypeError(f"{self.what} must be a container of `{name}` particles, not {summary(value)}. {remedy}")
@@ -154,6 +169,28 @@ class Argument:
             raise TypeError(f"{self.what} comes from another load, where `{name}` has another layout.")
         self.memory = value.residence.home(self.datum.written)
         self.slot = Slot(self.library.host.address(self.memory), 0, (value.structures, len(value)))
+
+    def _take_legacy_array(self, value: Records | Array) -> None:
+        """The array is a raw view, so it is converted back at once."""
+        kind = self.library.containers[self.datum.type]
+        raw = kind.record_type.accept(value, self.what).raw
+        if raw.ndim != 1:
+            raise ValueError(f"{self.what} must have rank 1, not shape {raw.shape}.")
+        if self.datum.written:
+            if value.dtype != kind.dtype:
+                raise self._not_in_place(value, f"a container, or an array of {kind.record_type.members.title}")
+            self._require_writable(raw)
+        self.memory, rows = raw, np.ascontiguousarray(raw).view(kind.dtype)
+        self.keep = memory = kind.scratch(len(raw))
+        convert(kind, memory, rows, to_rows=False)
+        self.slot = Slot(self.library.host.address(memory), 0, (len(memory), len(raw)))
+
+        def copy_back() -> None:
+            convert(kind, memory, rows, to_rows=True)
+            if not np.may_share_memory(rows, raw):
+                raw[...] = rows.view(raw.dtype)
+
+        self.copy_back = copy_back if self.datum.written else None
 
     def _move_to_heap(self, stored: Array) -> None:
         """Fortran may deallocate a pointer's target, which NumPy's memory would not survive."""

@@ -30,9 +30,11 @@ class Callback:
     index: int
 
     def __call__(self, address: int) -> None:
+        self.serve(list(Frame.read(address, len(self.interface.slots))))
+
+    def serve(self, given: list[Slot]) -> None:
         library, data = self.library, self.interface.slots
-        frame = Frame.read(address, len(data))
-        slots = [self._sized(datum, frame[index]) for index, datum in enumerate(data)]
+        slots = [self._sized(datum, slot) for datum, slot in zip(data, given, strict=True)]
         lent, arguments = [], []
         for datum, slot in zip(data, slots, strict=True):
             if datum.passed:
@@ -58,7 +60,7 @@ class Callback:
             if array.address <= slot.address < max(end, array.address + 1):
                 return slot._replace(shape=(*slot.shape[:-1], (end - slot.address) // max(slot.strides[-1], 1)))
         cause = f"the size of `{datum.name}`, which Fortran passes to {self.what}, is not known."
-        raise FortranError(cause, remedy="Give the procedure dummy an interface that declares the array's shape.")
+        raise FortranError(cause, remedy="Declare the array's shape, in the routine or in an interface.")
 
     def _store(self, answer: Any, slots: list[Slot]) -> None:
         data = self.interface.slots

@@ -19,6 +19,7 @@ from fortlane.runtime.failures import Misfit, Status
 from fortlane.runtime.frames import Frame, Slot
 from fortlane.runtime.library import Library
 from fortlane.runtime.names import python_name
+from fortlane.runtime.profile import spent
 from fortlane.runtime.signatures import inputs, outputs, signature
 
 OVERLAP_EFFORT = 10_000  # past this, strided arrays with interleaved bounds count as overlapping
@@ -104,9 +105,12 @@ class Caller:
                 if datum.callback:
                     if given.get(index) is not None or not datum.optional:
                         lend(Callback(library, datum.callback, given[index], self.labels[index], frame, index), call)
-                elif copy_back := arguments[index].copy_back:
-                    call.callback(copy_back)  # after a `stop` too, since earlier writes stay
-            library.call(self.shim, frame, options, self.routine.is_program)
+                else:
+                    arguments[index].enter(call)
+            call.callback(setattr, library, "frame", library.frame)
+            library.frame = frame
+            with spent(library, "run"):
+                library.call(self.shim, frame, options, self.routine.is_program)
         found = {i: a.finish(frame[i]) for i, a in arguments.items() if a.datum.returned or a.datum.handed_over}
         if len(self.outputs) > 1:
             return self.results(*(found[index] for index in self.outputs))

@@ -66,6 +66,8 @@ class Routine:
     origin: str = ""
     comment: str = ""
     receiver: str = ""  # of a method, the dummy that takes the object
+    outward: Problem | None = None  # a call that it can reach, whose effect outlives the process
+    unseen: Problem | None = None  # state that it can reach, which no probe sees
     keeps: int = 0  # of a callback, how many callables Fortran can hold on to after the call
     problem: Problem | None = None
 
@@ -79,6 +81,10 @@ class Callee:
     is_generic: bool = False
     entry: int = 0
     serial: bool = False  # it is always called on the back end "original"
+    kind: str = "ROUTINE"
+    promises: list[str] = field(default_factory=list)
+    hook: int = 0  # its number among the hooks
+    replacement: Routine | None = None
 
 
 @dataclass(slots=True)
@@ -89,6 +95,8 @@ class Owner:
     symbol: str = ""
     members: list[Datum] = field(default_factory=list)
     problem: Problem | None = None
+    private: list[Datum] = field(default_factory=list)  # what only `verify` looks at
+    private_symbol: str = ""
     # Of modules only: the public names that `use` statements list, as [module, name there],
     # and the modules that are used whole, each with the names that do not pass through.
     renames: dict[str, list[str]] = field(default_factory=dict)
@@ -107,6 +115,7 @@ class Container:
     type: str
     vector_type: str
     lanes: int
+    converter: str
 
 
 @dataclass(slots=True)
@@ -120,6 +129,7 @@ class Description:
     default_integer: int
     convert: int  # libgfortran's code for -fconvert
     record_marker: int
+    fast: bool = False
 
 
 _CLASSES = {cls.__name__: cls for cls in (Problem, Datum, Routine, Callee, Owner, Container, Description)}

@@ -12,9 +12,11 @@ from fortlane.runtime.calls import Caller
 from fortlane.runtime.codecs import codec
 from fortlane.runtime.description import Callee, Datum
 from fortlane.runtime.generics import resolve
+from fortlane.runtime.hooks import replace_hook
 from fortlane.runtime.library import Library
 from fortlane.runtime.names import python_name
 from fortlane.runtime.options import Options
+from fortlane.runtime.profile import called
 from fortlane.runtime.signatures import document, signature
 
 
@@ -35,12 +37,18 @@ class Driver:
         self._settings = options.pack(callee.entry, callee.serial)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        caller, given = self._bind(args, kwargs)
+        with called(self._library, self.__name__):
+            return caller.call(given, self._settings.buffer_info()[0])
+
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Caller, dict[int, Any]]:
         if self._callee.is_generic:
-            caller, given = resolve(self._callers, self._receiver, args, kwargs)
-        else:
-            caller = self._callers[0]
-            given = caller.bind(self._receiver, args, kwargs)
-        return caller.call(given, self._settings.buffer_info()[0])
+            return resolve(self._callers, self._receiver, args, kwargs)
+        return self._callers[0], self._callers[0].bind(self._receiver, args, kwargs)
+
+    def replace(self, function: Callable[..., Any] | None) -> None:
+        """Of a HOOK: from now on, every call of it runs this Python or numba function. None restores the original."""
+        replace_hook(self._library, self._callee, self.__name__, function)
 
     def using(self, *, backend: str | None = None, threads: int | None = None, scatter: str | None = None) -> Driver:
         """The same driver with other settings. Those left out stay as they are."""

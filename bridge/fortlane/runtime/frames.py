@@ -58,6 +58,13 @@ class Frame:
         return cls(words)
 
     @classmethod
+    def at(cls, address: int) -> Frame:
+        """For a routine whose one argument is something else than slots."""
+        frame = cls(array("q"))
+        frame.address = address
+        return frame
+
+    @classmethod
     def read(cls, address: int, count: int) -> Frame:
         """A copy of the slots that Fortran has filled."""
         return cls(array("q", ctypes.string_at(address, 8 * _WORDS * count)))

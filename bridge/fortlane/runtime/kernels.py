@@ -14,6 +14,7 @@ from fortlane.runtime.members import Members, Namespace
 from fortlane.runtime.modules import Module
 from fortlane.runtime.names import BLANK_COMMON, Catalogue, python_name
 from fortlane.runtime.particles import ParticleType
+from fortlane.runtime.profile import Profile
 from fortlane.runtime.records import Types
 
 
@@ -27,6 +28,7 @@ class Kernels:
     def __init__(self, library: Library) -> None:
         description = library.description
         library.types = Types(library, method)
+        library.containers = {each.name: ParticleType(library, each) for each in description.containers}
 
         modules = {owner.name: owner for owner in description.modules}
         commons = {owner.name or BLANK_COMMON: owner for owner in description.commons}
@@ -43,7 +45,7 @@ class Kernels:
             "modules": Catalogue("k.modules", modules, module),
             "common": Catalogue("k.common", commons, common),
             "types": Catalogue("k.types", keys, lambda name: library.types[keys[name]]),
-            **{python_name(item.name): ParticleType(library, item) for item in description.containers},
+            **{python_name(name): kind for name, kind in library.containers.items()},
         }
         for name, value in attributes.items():
             object.__setattr__(self, name, value)
@@ -67,6 +69,10 @@ class Kernels:
         with self._library:
             seed, counter = self._library.random_state
         return seed, counter
+
+    def profile(self) -> Profile:
+        """`with k.profile() as times:` records the calls and conversions inside. `print(times)` shows them."""
+        return Profile(self._library)
 
     def __dir__(self) -> list[str]:
         return [name for name in super().__dir__() if not name.startswith("_")]

@@ -18,10 +18,13 @@ from fortlane.runtime.frames import Frame, tag_of
 from fortlane.runtime.options import Options
 
 if TYPE_CHECKING:
+    from fortlane.runtime.hooks import Replacement
     from fortlane.runtime.memory import Block
+    from fortlane.runtime.particles import ParticleType
+    from fortlane.runtime.profile import Profile
     from fortlane.runtime.records import RecordType
 
-_FLUSH = 1  # as in `fortlane_request`
+_FLUSH, _HOOK = 1, 3  # as in `fortlane_request`
 
 
 class Library:
@@ -30,10 +33,16 @@ class Library:
         self.glue, self.host = open_extension(path, binding)
         self.host.connect(self._serve, np.ndarray, description.convert, description.record_marker)
         self.types: dict[str, RecordType] = {}
+        self.containers: dict[str, ParticleType] = {}
         self.type_keys = {tag_of(key): key for key in description.types}
         self.callbacks: dict[int, Callable[[int], None]] = {}
         self.kept: dict[tuple[int, int], object] = {}  # arguments that a Fortran pointer may still refer to
         self.own_targets: dict[int, Block] = {}  # what Python has allocated for Fortran's pointers
+        self.hooks: dict[int, Replacement] = {}
+        self.frame: Frame | None = None  # of the innermost call that went through Python
+        self.profile: Profile | None = None
+        # While there are any, the C entry leaves every call to Python.
+        self.watchers = ctypes.c_int.from_address(self.host.symbol("fortlane_watchers"))
 
     def __enter__(self) -> None:
         self.glue.fortlane_lock()
@@ -67,6 +76,8 @@ class Library:
             for stream in (sys.stdout, sys.stderr):
                 if stream is not None and not stream.closed:
                     stream.flush()
+        elif request == _HOOK:
+            self.hooks[number](slots)
         elif number in self.callbacks:
             self.callbacks[number](slots)
         else:

@@ -8,7 +8,7 @@ from typing import Any
 
 from fortlane.errors import did_you_mean
 
-RESERVED = ("modules", "common", "types", "random_state")
+RESERVED = ("modules", "common", "types", "random_state", "profile")
 BLANK_COMMON = "_blnk_"
 
 

@@ -48,7 +48,10 @@ class Options:
             cause = f"this version of fortlane has no {self.scatter!r} scatter."
             raise BackendError(cause, remedy='Use "replicated", "atomic" or "ordered".')
 
+    @property
+    def team(self) -> int:
+        return self.threads or min(default_threads(), MAX_THREADS)
+
     def pack(self, entry: int, serial: bool) -> array[int]:
         backend = BACKENDS["original" if serial else self.backend]
-        threads = self.threads or min(default_threads(), MAX_THREADS)
-        return array("i", [backend or 0, threads, SCATTERS[self.scatter] or 0, entry])
+        return array("i", [backend or 0, self.team, SCATTERS[self.scatter] or 0, entry])

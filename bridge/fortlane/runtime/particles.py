@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from fortlane.runtime.codecs import Codec, codec
 from fortlane.runtime.description import Container
+from fortlane.runtime.layouts import Rows, convert
 from fortlane.runtime.library import Library
 from fortlane.runtime.memory import Array, read_only
 from fortlane.runtime.proxies import Group, Member
@@ -18,7 +20,6 @@ from fortlane.runtime.records import RecordType
 from fortlane.runtime.residence import Residence
 
 ALIGNMENT = 64
-CHUNK_BYTES = 1 << 18  # conversions go member by member through pieces that stay in the cache
 
 
 class ParticleType:
@@ -43,8 +44,7 @@ class ParticleType:
 
     def signature_in(self, library: Library) -> np.dtype[Any] | None:
         """That of the container with this name in another load."""
-        same = [container for container in library.description.containers if container.name == self.name]
-        return ParticleType(library, same[0]).signature if same else None
+        return library.containers[self.name].signature if self.name in library.containers else None
 
     @cached_property
     def leaves(self) -> dict[tuple[str, ...], Codec]:
@@ -58,6 +58,17 @@ class ParticleType:
                     yield (*path, name), codec(datum.base, datum.kind)
 
         return dict(walk(self.record_type, ()))
+
+    @cached_property
+    def converter(self) -> int:
+        return int(self.library.host.symbol(self._container.converter))
+
+    def scratch(self, count: int) -> Array:
+        """Zeroed, aligned structures for this many particles."""
+        size = -(-count // self.lanes) * self.signature.itemsize
+        padded = np.zeros(size + ALIGNMENT, np.uint8)
+        start = -self.library.host.address(padded) % ALIGNMENT
+        return padded[start : start + size].view(self.signature)
 
     def __call__(self, count: int) -> Particles:
         return Particles(self, count)
@@ -97,11 +108,8 @@ class Particles:
             raise ValueError(f"the number of particles cannot be {count}.")
         self.kind, self.record_type, self._title = kind, kind.record_type, f"a container of `{kind.name}` particles"
         self.structures = -(-self._count // kind.lanes)
-        size = self.structures * kind.signature.itemsize
-        padded = np.zeros(size + ALIGNMENT, np.uint8)
-        start = -kind.library.host.address(padded) % ALIGNMENT
-        memory = padded[start : start + size].view(kind.signature)
-        passport = kind._container, kind.library.host.address(memory), size, self.structures, self._count
+        memory = kind.scratch(self._count)
+        passport = kind._container, kind.library.host.address(memory), memory.nbytes, self.structures, self._count
         self.residence = Residence(memory, passport)
         # Each is (structure, component..., lane), with the components in NumPy's order.
         self._fields = {path: _field(memory, path) for path in kind.leaves}
@@ -164,25 +172,35 @@ class Particles:
     def keys(self) -> list[str]:
         return self._members.keys()
 
-    def _pieces(self, particles: Array) -> Iterator[tuple[Array, Array, Codec]]:
-        """Pairs of views with one shape: of this container, and of an array of structures."""
-        lanes = self.kind.lanes
-        whole, rest = divmod(self._count, lanes)
-        step = max(CHUNK_BYTES // self.kind.signature.itemsize, 1)
-        spans = [(start, min(start + step, whole), lanes) for start in range(0, whole, step)]
-        flat = {path: _field(particles, path) for path in self._fields}
-        for start, stop, live in [*spans, (whole, whole + 1, rest)] if rest else spans:
-            for path, field in self._fields.items():
-                rows = flat[path][start * lanes : (stop - 1) * lanes + live]
-                rows = rows.reshape(stop - start, live, *rows.shape[1:])
-                yield field[start:stop, ..., :live], rows.transpose(0, *range(2, rows.ndim), 1), self.kind.leaves[path]
+    def rows(self) -> Array:
+        """The particles as an array of structures, for a call inside `in_rows`. They are converted only if need be."""
+        rows = self._rows
+        if self.residence.holder is not rows:
+            convert(self.kind, self.residence.home(), rows.array, to_rows=True)
+        return rows.array
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return Rows(self.kind, self._count)
+
+    @contextmanager
+    def in_rows(self, written: bool) -> Iterator[None]:
+        """The particles stay in that layout afterwards, until something needs them in the container."""
+        self.residence.settle(self._rows, written, lag=True)
+        self._rows.calls += 1
+        try:
+            yield
+        finally:
+            self._rows.calls -= 1
+            self.residence.settle(self._rows, written, lag=self._rows.calls > 0)
 
     def to_numpy(self) -> Array:
         """A structured array with a copy of the particles, laid out as a Fortran array of their type."""
-        particles = np.zeros(self._count, self.kind.dtype)
-        self.residence.home(writes=False)
-        for own, other, _ in self._pieces(particles):
-            other[...] = own
+        particles, holder = np.zeros(self._count, self.kind.dtype), self.residence.holder
+        if isinstance(holder, Rows):
+            particles.view(np.uint8)[...] = holder.array.view(np.uint8)
+        else:
+            convert(self.kind, self.residence.home(writes=False), particles, to_rows=True)
         return particles
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -194,12 +212,11 @@ class Particles:
         """Overwrite the particles from a structured array of the same length."""
         if particles.dtype != self.kind.dtype or particles.shape != (self._count,):
             raise ValueError(f"fill() takes {self._count} particles with the dtype that to_numpy() gives.")
-        self.residence.home()
-        for own, other, coder in self._pieces(particles):
-            if coder.base == "character":
-                own[...] = coder.encode(other, None, "")
-            else:
-                own[...] = other != 0 if coder.base == "logical" else other
+        convert(self.kind, self.residence.home(), np.ascontiguousarray(particles), to_rows=False)
+        for path, coder in self.kind.leaves.items():
+            own = self._fields[path]
+            if coder.base in ("character", "logical"):  # NumPy pads with zeros, and its true is any other number
+                own[...] = own != 0 if coder.base == "logical" else coder.encode(own, None, "")
 
     def __copy__(self) -> Particles:
         made = Particles(self.kind, self._count)

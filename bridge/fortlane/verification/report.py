@@ -1,0 +1,132 @@
+"""How two runs compare, variable by variable."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fortlane.runtime.codecs import codec
+from fortlane.runtime.memory import Array
+from fortlane.runtime.tables import duration, table
+from fortlane.verification.state import Value
+
+MAX_SHOWN = 24  # of the variables that agree
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`first` is the index, as Python counts, of the first element that differs. `error` is the largest, absolute."""
+
+    name: str
+    differing: int = 0
+    first: tuple[int, ...] | None = None
+    by_particle: bool = False
+    error: float = 0.0
+    scale: float = 0.0  # the largest magnitude in the original
+    tolerance: float = 0.0
+    mismatch: str = ""  # why their elements cannot be compared
+
+    @property
+    def same_bits(self) -> bool:
+        return not self.differing and not self.mismatch
+
+    @property
+    def ok(self) -> bool:
+        return self.same_bits or (not self.mismatch and self.tolerance > 0 and self.error <= self.tolerance)
+
+    @property
+    def verdict(self) -> str:
+        if self.same_bits or self.mismatch:
+            return self.mismatch or "same bits"
+        if self.ok:
+            return f"agrees within {self.tolerance:.1e}"
+        if not self.first:
+            return "DIFFERS"
+        place = f"particle {self.first[0]}" if self.by_particle else f"index {list(self.first)}"
+        return f"DIFFERS in {self.differing:,} value{'s' * (self.differing > 1)}, first at {place}"
+
+
+def numbers(array: Array) -> Array | None:
+    """Its values in a type whose differences do not overflow, if it holds numbers."""
+    if array.dtype.kind == "V" and array.itemsize in (16, 32):
+        return codec("real" if array.itemsize == 16 else "complex", 16).decode(array)
+    if array.dtype.kind in "biu":
+        return array.astype(np.longdouble)
+    return array if array.dtype.kind in "fc" else None
+
+
+def _differences(ours: Array, theirs: Array) -> Array:
+    """Any two NaNs count as the same. Long doubles have padding, so their bytes cannot be compared."""
+    if ours.dtype.kind == "c":
+        return np.asarray(_differences(ours.real, theirs.real) | _differences(ours.imag, theirs.imag))
+    if ours.dtype.kind != "f":
+        return np.asarray(ours != theirs)
+    return np.asarray(
+        ((ours != theirs) | (np.signbit(ours) != np.signbit(theirs))) & ~(np.isnan(ours) & np.isnan(theirs))
+    )
+
+
+def compare(name: str, original: Value | None, candidate: Value | None) -> Comparison:
+    ours, theirs = (None if each is None else each.array for each in (original, candidate))
+    if original is None or candidate is None or ours is None or theirs is None:
+        only = "" if ours is theirs else "the original" if theirs is None else "the candidate"
+        return Comparison(name, mismatch=only and f"DIFFERS: only {only} leaves it allocated")
+    if (ours.shape, original.lower) != (theirs.shape, candidate.lower):
+        bounds = (f"shape {v.array.shape} from {v.lower}" for v in (original, candidate) if v.array is not None)
+        return Comparison(name, mismatch=f"DIFFERS: {' against '.join(bounds)}")
+    differs = _differences(ours, theirs)
+    if not differs.any():
+        return Comparison(name)
+    order: Any = "C" if original.by_particle else "F"
+    first = np.unravel_index(np.argmax(differs.ravel(order)), differs.shape, order) if differs.ndim else ()
+    wanted, got, error, scale = numbers(ours), numbers(theirs), 0.0, 0.0
+    if wanted is not None and got is not None:
+        with np.errstate(all="ignore"):
+            error = float(np.nan_to_num(np.abs(wanted[differs] - got[differs]), nan=np.inf, posinf=np.inf).max())
+        scale = float(np.abs(wanted[np.isfinite(wanted)]).max(initial=0))
+    return Comparison(name, int(differs.sum()), tuple(map(int, first)), original.by_particle, error, scale)
+
+
+@dataclass(frozen=True)
+class Report:
+    """It is true if it is `ok`, and its `repr` is the whole report, so it can stand in an assertion."""
+
+    name: str
+    settings: str
+    variables: dict[str, Comparison]
+    problems: list[str]
+    original_seconds: float
+    candidate_seconds: float
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems and all(each.ok for each in self.variables.values())
+
+    @property
+    def same_bits(self) -> bool:
+        return not self.problems and all(each.same_bits for each in self.variables.values())
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        wrong = [each for each in self.variables.values() if not each.ok]
+        right = sorted((each for each in self.variables.values() if each.ok), key=lambda each: each.same_bits)
+        shown = [*wrong, *right[:MAX_SHOWN]]
+        columns = {
+            "<Variable": [each.name for each in shown],
+            "<Result": [each.verdict for each in shown],
+            "Largest error": [f"{each.error:.2e}" if each.error else "" for each in shown],
+        }
+        lines = [f"{self.name} ({self.settings}) {'agrees with' if self.ok else 'DIFFERS from'} the original."]
+        lines += [
+            *self.problems,
+            *([table(columns)] if shown else [] if self.problems else ["Neither changed anything."]),
+        ]
+        lines += [f"... and {len(right) - MAX_SHOWN} more that agree."] * (len(right) > MAX_SHOWN)
+        if self.candidate_seconds:
+            times = f"Original {duration(self.original_seconds)}, candidate {duration(self.candidate_seconds)}"
+            lines.append(f"{times}: {self.original_seconds / self.candidate_seconds:.2f} times as fast.")
+        return "\n".join(lines)

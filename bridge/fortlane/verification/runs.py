@@ -1,0 +1,125 @@
+"""One run of a driver from the present state, which it leaves as it was."""
+
+from __future__ import annotations
+
+import copy
+import ctypes
+import time
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from fortlane.errors import FortranError, VerifyError
+from fortlane.runtime.frames import Frame
+from fortlane.runtime.hooks import restore_all
+from fortlane.runtime.library import Library
+from fortlane.runtime.particles import Particles
+from fortlane.runtime.profile import Profile
+from fortlane.runtime.trials import Trial
+from fortlane.verification.processes import apart, prepare_memory
+from fortlane.verification.state import Value, Walk
+
+FILE_ACCESS = "file access"  # as in fortran/runtime/io.c
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`changed` holds None for what is gone. `ran` is what a profile says of the run."""
+
+    changed: dict[str, Value | None]
+    seconds: float
+    ran: str
+    reallocates: bool
+
+
+@dataclass
+class Bench:
+    """`arguments` and `results` name what goes in and what comes back."""
+
+    library: Library
+    arguments: Mapping[str, Any]
+    results: list[str]
+    _unchanged: dict[str, Value | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.containers = {name: each for name, each in self.arguments.items() if isinstance(each, Particles)}
+        for container in self.containers.values():
+            container.residence.home(writes=False)  # a copy of the process cannot reach a device
+        self.library.call(self.library.host.symbol("fortlane_fix_generator"), Frame.at(0))
+
+    def _state(self, returned: Mapping[str, Any] | None = None) -> dict[str, Value]:
+        return Walk(self.library).everything({**self.arguments, **(returned or {})})
+
+    def run(self, call: Callable[[], Any], trial: Trial | None = None, replacements: bool = True) -> Outcome:
+        def work() -> Outcome:
+            library = self.library
+            memory = {name: each.residence.buffer for name, each in self.containers.items()}
+            state = self._state()
+            memory |= {name: each.array for name, each in state.items() if each.array is not None}
+            if not replacements:
+                restore_all(library)
+            ctypes.memmove(library.host.symbol(Trial.SYMBOL), bytes(trial or Trial()), ctypes.sizeof(Trial))
+            return self._observe(call, state, lambda: prepare_memory(memory))
+
+        return apart(work)
+
+    def run_here(self, call: Callable[[], Any]) -> Outcome:
+        """For a device, which only this process can reach. The caller has made sure that values alone change."""
+        state = self._state()
+        saved = {name: each.copy() for name, each in state.items()}
+        containers = [(each, copy.copy(each)) for each in self.containers.values()]
+        try:
+            return self._observe(call, state, lambda: None)
+        finally:
+            for container, before in containers:
+                container.residence.home()[...] = before.residence.buffer
+            for name, each in state.items():
+                if each.array is not None and each.array.flags.writeable and each.digest() != saved[name].digest():
+                    each.array[...] = saved[name].array
+
+    def _observe(self, call: Callable[[], Any], state: dict[str, Value], prepare: Callable[[], None]) -> Outcome:
+        library = self.library
+        before, places = {name: each.digest() for name, each in state.items()}, _places(state)
+        guard = ctypes.c_int.from_address(library.host.symbol("fortlane_forbids_files"))
+        outer, library.profile, guard.value = library.profile, None, 1
+        prepare()
+        try:
+            with Profile(library) as profile:
+                started = time.perf_counter()
+                answer = call()
+                seconds = time.perf_counter() - started
+        except FortranError as error:
+            if error.cause != FILE_ACCESS:
+                raise
+            remedy = "Verify the routines that it calls, or switch this statement off for the test."
+            raise VerifyError("verify() cannot undo this statement, which uses a file.", error.at, remedy) from None
+        finally:
+            library.profile, guard.value = outer, 0
+        returned = dict(zip(self.results, answer if len(self.results) > 1 else [answer], strict=False))
+        after = self._state(returned)
+        changed = {n: v.copy() for n, v in after.items() if n in returned or v.digest() != before.get(n, ())}
+        ran = [f"{row.backend}{''.join(f'; {note}' for note in row.notes)}" for row in profile.values() if row.ran]
+        moved = any(places.get(name, place) != place for name, place in _places(after).items())
+        gone = dict.fromkeys(before.keys() - after.keys())
+        return Outcome(
+            {**changed, **gone}, sum(row.total for row in profile.values()) or seconds, "; ".join(ran), moved
+        )
+
+    def values(self, outcome: Outcome, names: Collection[str]) -> dict[str, Value | None]:
+        """What these variables held after a run."""
+        if missing := [name for name in names if name not in outcome.changed and name not in self._unchanged]:
+            self._unchanged |= apart(lambda: _picked(self._state(), missing))
+        return {name: (outcome.changed if name in outcome.changed else self._unchanged)[name] for name in names}
+
+
+def _picked(state: Mapping[str, Value], names: list[str]) -> dict[str, Value | None]:
+    return {name: state[name].copy() if name in state else None for name in names}
+
+
+def _places(state: Mapping[str, Value]) -> dict[str, object]:
+    """Where Fortran's own arrays are. The other arrays are made anew for each walk."""
+    return {
+        name: each.array is not None and (each.array.shape, each.array.flags.owndata or each.array.ctypes.data)
+        for name, each in state.items()
+        if each.array is None or each.lower
+    }

@@ -1,0 +1,149 @@
+"""Everything that a call may write, as named arrays: its arguments, module data and COMMON blocks."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fortlane.runtime.codecs import codec
+from fortlane.runtime.description import Datum, Owner
+from fortlane.runtime.frames import Frame, Operation, Slot
+from fortlane.runtime.library import Library
+from fortlane.runtime.members import Members
+from fortlane.runtime.memory import Array, view
+from fortlane.runtime.particles import Particles
+from fortlane.runtime.proxies import Group
+from fortlane.runtime.records import Record, Records, RecordType
+from fortlane.runtime.sightings import View, first_views, sighted
+
+
+@dataclass(frozen=True)
+class Value:
+    """`array` is None while it is unallocated. With `by_particle`, its first index counts particles."""
+
+    array: Array | None
+    lower: tuple[int, ...] = ()
+    by_particle: bool = False
+
+    def digest(self) -> object:
+        if self.array is None:
+            return None
+        flat = self.array.ravel(order="K")
+        return self.array.shape, self.lower, hashlib.sha256(flat.view(np.uint8).data).digest()
+
+    def copy(self) -> Value:
+        return self if self.array is None else replace(self, array=np.array(self.array))
+
+
+Named = Iterator[tuple[str, Value]]
+
+
+class Walk:
+    """One pass over the state. The arrays are live views, except for the members of containers."""
+
+    def __init__(self, library: Library) -> None:
+        self.library = library
+        self._particle_types = {each.type for each in library.description.containers}
+        self._seen: set[tuple[str, int, tuple[int, ...]]] = set()
+        self._pending: list[tuple[str, RecordType, Slot]] = []  # a linked list would exhaust the stack
+
+    def everything(self, arguments: Mapping[str, Any]) -> dict[str, Value]:
+        library, found = self.library, dict[str, Value]()
+        for name, value in arguments.items():
+            found.update(self._argument(name, value))
+        description = library.description
+        for prefix, owner in [
+            *((f"{each.name}::", each) for each in description.modules),
+            *((f"/{each.name}/", each) for each in description.commons),
+        ]:
+            if not owner.problem:
+                found.update(self._members(prefix, Members(library, owner, prefix), 0, [owner]))
+        for name, kind, slot in self._pending:
+            found.update(self._objects(name, kind, slot))
+        found["random_state"] = Value(np.ctypeslib.as_array(library.random_state))
+        return found
+
+    def _argument(self, name: str, value: Any) -> Named:
+        if isinstance(value, Particles | Group):
+            for member in value.keys():  # noqa: SIM118
+                part = value[member]
+                if isinstance(part, Group):
+                    yield from self._argument(f"{name}%{member}", part)
+                else:
+                    yield f"{name}%{member}", Value(np.asarray(part), by_particle=True)
+        elif isinstance(value, Record):
+            self._follow(name, value._type, Slot(value._address, value._type.bytes.itemsize))
+        elif isinstance(value, Records):
+            raw = value.raw
+            self._follow(name, value._type, Slot(raw.ctypes.data, raw.itemsize, raw.shape, (), raw.strides))
+        elif isinstance(value, np.ndarray | np.generic | int | float | complex | str):
+            array = np.asarray(value)
+            if array.dtype != object:
+                yield from _fields(name, array, array.ndim == 1 and bool(array.dtype.names))
+        elif value is None:
+            yield name, Value(None)
+
+    def _members(self, prefix: str, members: Members, address: int, lineage: list[Owner]) -> Named:
+        for number, datum in enumerate(members.owner.members):
+            if not datum.problem and datum.access != "parameter":
+                slot = members.ask(Operation.DESCRIBE, number, address)
+                yield from self._variable(prefix + datum.name, datum, slot)
+        for owner in (each for each in lineage if each.private):
+            views = (View * first_views([datum.rank for datum in owner.private])[-1])(View(address))
+            self.library.call(self.library.host.symbol(owner.private_symbol), Frame.at(ctypes.addressof(views)))
+            for datum, slot in zip(owner.private, sighted(ctypes.addressof(views), owner.private), strict=True):
+                yield from self._variable(prefix + datum.name, datum, slot)
+
+    def _variable(self, name: str, datum: Datum, slot: Slot) -> Named:
+        library = self.library
+        if not slot.address or (datum.dynamic and not self._is_mapped(slot)):
+            yield name, Value(None)
+        elif datum.type:
+            yield name, Value(np.array(slot.shape, np.int64), slot.lower)  # so that a new allocation shows
+            key = library.type_keys.get(slot.tag, datum.type) if datum.polymorphic else datum.type
+            if not library.description.types[key].problem:
+                self._follow(name, library.types[key], slot)
+        else:
+            yield name, Value(view(slot, codec(datum.base, datum.kind).storage(slot.length), None), slot.lower)
+
+    def _is_mapped(self, slot: Slot) -> bool:
+        """A pointer may be undefined."""
+        last = slot.address + sum(
+            (extent - 1) * stride for extent, stride in zip(slot.shape, slot.strides, strict=True)
+        )
+        ends = (slot.address, last)
+        return not all(slot.shape) or all(0 < a < 1 << 56 and self.library.glue.fortlane_is_mapped(a) for a in ends)
+
+    def _follow(self, name: str, kind: RecordType, slot: Slot) -> None:
+        if (key := (kind.key, slot.address, slot.shape)) not in self._seen and kind.owner.symbol:
+            self._seen.add(key)
+            self._pending.append((name, kind, slot))
+
+    def _objects(self, name: str, kind: RecordType, slot: Slot) -> Named:
+        if kind.owner.plain and not self._hides(kind.owner) and slot.length == kind.bytes.itemsize:
+            by_particle = kind.key in self._particle_types and len(slot.shape) == 1
+            yield from _fields(name, view(slot, kind.bytes, None).view(kind.dtype), by_particle)
+            return
+        lineage = [kind.owner, *(self.library.description.types[key] for key in kind.owner.ancestors)]
+        for index in np.ndindex(slot.shape):
+            address = slot.address + sum(n * stride for n, stride in zip(index, slot.strides, strict=True))
+            yield from self._members(f"{name}{list(index) if index else ''}%", kind.members, address, lineage)
+
+    def _hides(self, owner: Owner) -> bool:
+        types = self.library.description.types
+        return owner.hides or any(self._hides(types[each.type]) for each in owner.members if each.type)
+
+
+def _fields(name: str, array: Array, by_particle: bool) -> Named:
+    """Member by member, since the gaps between them hold anything."""
+    if not array.dtype.names:
+        yield name, Value(array, by_particle=by_particle)
+    for member in array.dtype.names or ():
+        field = array[member]
+        in_fortran_order = field.transpose(*range(array.ndim), *reversed(range(array.ndim, field.ndim)))
+        yield from _fields(f"{name}%{member}", in_fortran_order, by_particle)

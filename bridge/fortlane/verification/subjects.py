@@ -1,0 +1,79 @@
+"""What `verify` needs to know of the thing that it tests."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from fortlane.errors import Location, VerifyError
+from fortlane.runtime.description import Problem
+from fortlane.runtime.drivers import Driver
+from fortlane.runtime.library import Library
+from fortlane.runtime.trials import Trial
+
+SLACK = 2.0  # in units of epsilon: two orders of a sum each round by half of one, and the rest is margin
+Variant = tuple[Callable[..., Any], Trial]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`ordered` adds in the serial order, `widened` shows how far sums may round, and `shuffled` tests promises."""
+
+    name: str
+    library: Library
+    arguments: dict[str, Any]
+    results: list[str]
+    original: Callable[..., Any]
+    ordered: Variant | None = None
+    widened: Variant | None = None
+    shuffled: list[Variant] = field(default_factory=list)
+    is_exact: bool = True
+    on_device: bool = False
+    promises: list[str] = field(default_factory=list)
+
+
+def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Subject:
+    library, callee, backend = driver._library, driver._callee, driver._options.backend
+    caller, given = driver._bind(args, kwargs)
+    routine, on_device = caller.routine, backend == "cuda"
+    _refuse(routine.outward, "Verify the routines that it calls.")
+    if on_device and not any(datum.base == "particles" for datum in routine.slots):
+        _refuse(routine.unseen, 'Verify it with backend="lanes", or verify the routines that it calls.')
+    description = library.description
+    own = callee.promises if callee.kind.endswith("_OP") else []
+    promises = own or [text for each in description.drivers for text in each.promises]
+    on_cpu = driver.using(backend="threads") if on_device else driver
+
+    def threaded(threads: int, backend: str = "threads") -> Driver:
+        return driver.using(backend=backend, threads=threads, scatter="replicated")
+
+    shuffled = [(threaded(5), Trial(turns=-1)), (threaded(7), Trial(turns=1)), (threaded(1, "lanes"), Trial())]
+    is_migrated = backend != "original" and not callee.serial
+    return Subject(
+        driver.__name__,
+        library,
+        {
+            caller.names[index]: value
+            for index, value in given.items()
+            if routine.slots[index].written or _has_pointers(value)
+        },
+        [caller.names[index] for index in caller.outputs],
+        driver.using(backend="original"),
+        (on_cpu, Trial(in_order=1)) if is_migrated else None,
+        (threaded(1), Trial(in_order=1, slack=SLACK)) if is_migrated else None,
+        list(shuffled) if promises and is_migrated else [],
+        not is_migrated or not (description.fast or on_device),
+        on_device,
+        promises,
+    )
+
+
+def _has_pointers(value: Any) -> bool:
+    """An `intent(in)` object does not protect the targets of its pointers."""
+    return hasattr(value, "_type") and not value._type.owner.plain
+
+
+def _refuse(problem: Problem | None, remedy: str) -> None:
+    if problem:
+        raise VerifyError(problem.cause, Location(problem.file, problem.line, problem.text), remedy)

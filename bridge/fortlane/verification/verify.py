@@ -1,0 +1,120 @@
+"""Run the original and the candidate, and judge the differences."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from fortlane.errors import FortranError, VerifyError
+from fortlane.runtime.codecs import summary
+from fortlane.verification.processes import Crash
+from fortlane.verification.report import Comparison, Report, compare, numbers
+from fortlane.verification.runs import Bench, Outcome
+from fortlane.verification.subjects import Subject, Variant, subject_of
+
+LAST_ROUNDINGS = 16  # allowed for the arithmetic that follows a sum
+
+
+def verify(driver: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
+    """Run `driver(*args, **kwargs)` and its original from the present state, and compare all that they write.
+
+    Nothing changes: not the arguments, module data, COMMON blocks, SAVE variables or random generators.
+    The original runs serially, with every migrated loop and every replacement switched off.
+    """
+    if hasattr(driver, "_subject"):
+        subject: Subject = driver._subject(args, kwargs)
+    elif hasattr(driver, "_callee"):
+        subject = subject_of(driver, args, kwargs)  # type: ignore[arg-type]
+    else:
+        raise TypeError(f"verify() takes a driver, such as k.push, and its arguments, not {summary(driver)}.")
+    with subject.library:
+        return _Verification(subject, args, kwargs).report(driver)
+
+
+class _Verification:
+    def __init__(self, subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.subject, self.args, self.kwargs = subject, args, kwargs
+        self.bench = Bench(subject.library, subject.arguments, subject.results)
+        try:
+            self.original = self.bench.run(self._call(subject.original), replacements=False)
+        except Crash as crash:
+            remedy = "Load with debug=True, which checks bounds."
+            raise VerifyError(f"the original of `{subject.name}` {crash}.", remedy=remedy) from None
+
+    def _call(self, driver: Callable[..., Any]) -> Callable[[], Any]:
+        return partial(driver, *self.args, **self.kwargs)
+
+    def report(self, driver: Callable[..., Any]) -> Report:
+        subject, seconds = self.subject, self.original.seconds
+        if subject.on_device and self.original.reallocates:
+            cause = f"`{subject.name}` allocates data that outlives the call, which verify() cannot undo on a GPU."
+            raise VerifyError(cause, remedy='Verify it with backend="lanes".')
+        try:
+            outcome = (self.bench.run_here if subject.on_device else self.bench.run)(self._call(driver))
+        except (Crash, FortranError) as error:
+            return Report(subject.name, "failed", {}, [f"Only the candidate failed: {error}"], seconds, 0.0)
+        variables = self._judged(outcome)
+        problems = self._promise_problems() if all(each.ok for each in variables.values()) else self._suspects()
+        return Report(subject.name, outcome.ran, variables, problems, seconds, outcome.seconds)
+
+    def _compared(self, outcome: Outcome) -> dict[str, Comparison]:
+        names = dict.fromkeys([*self.original.changed, *outcome.changed])
+        wanted, got = (self.bench.values(each, names) for each in (self.original, outcome))
+        return {name: compare(name, wanted[name], got[name]) for name in names}
+
+    def _try(self, variant: Variant | None) -> dict[str, Comparison] | None:
+        try:
+            return self._compared(self.bench.run(self._call(variant[0]), variant[1])) if variant else None
+        except (Crash, FortranError):
+            return None
+
+    @cached_property
+    def _sums(self) -> dict[str, float] | None:
+        """How far the order of the terms may move each variable, or None if the order does not explain it.
+
+        One run adds in the serial order, and must give the same bits. In another, each addition also adds a bound
+        on its rounding error, which so reaches whatever is computed from the sum.
+        """
+        subject = self.subject
+        if subject.is_exact:
+            ordered = self._try(subject.ordered)
+            if ordered is None or not all(each.same_bits for each in ordered.values()):
+                return None
+        widened = self._try(subject.widened)
+        spreads = {name: each.error for name, each in (widened or {}).items() if np.isfinite(each.error)}
+        return spreads if widened is None or any(spreads.values()) else None
+
+    def _judged(self, outcome: Outcome) -> dict[str, Comparison]:
+        variables = self._compared(outcome)
+        differing = [name for name, each in variables.items() if each.differing]
+        for name, value in self.bench.values(self.original, differing).items():
+            assert value is not None and value.array is not None
+            if value.array.dtype.kind in "fcV" and (real := numbers(value.array)) is not None:
+                epsilon, scale = float(np.finfo(real.dtype).eps), variables[name].scale
+                tolerance = 0.0 if self.subject.is_exact else epsilon**0.5 * scale
+                if variables[name].error >= tolerance and self._sums is not None:
+                    tolerance += self._sums.get(name, 0.0) + LAST_ROUNDINGS * epsilon * scale
+                variables[name] = replace(variables[name], tolerance=tolerance)
+        return variables
+
+    def _suspects(self) -> list[str]:
+        return [f"This promise may be false: {text}" for text in self.subject.promises]
+
+    def _promise_problems(self) -> list[str]:
+        """A race may not show in one run, so the iterations also run in other orders, which are the same every time."""
+        for driver, trial in self.subject.shuffled:
+            try:
+                wrong = [
+                    each for each in self._judged(self.bench.run(self._call(driver), trial)).values() if not each.ok
+                ]
+            except (Crash, FortranError) as error:
+                return [f"With its iterations in another order, it fails: {error}", *self._suspects()]
+            if wrong:
+                start = "With its iterations in another order,"
+                lines = [f"{start} {each.name} {each.verdict}; largest error {each.error:.2e}." for each in wrong]
+                return [*lines, *self._suspects()]
+        return []

@@ -1,0 +1,38 @@
+! What the host may ask of parallel loops while it verifies them, and what they tell it while it profiles them.
+module fortlane_trials
+  use, intrinsic :: iso_c_binding, only: c_double, c_int64_t
+  implicit none
+  private
+  public :: fl_trial, tally, on_trial, fix_generator
+
+  ! runtime/trials.py declares the same layouts.
+  type, bind(c) :: trial_type
+    integer(c_int64_t) :: turns     ! 1 or -1: the threads take single iterations, and run one after another
+    integer(c_int64_t) :: in_order  ! 1: every sum gets its terms in the serial order
+    real(c_double) :: slack         ! each such addition also adds this many times the most that it can round by
+  end type trial_type
+
+  ! How often loops ran in each way, and the largest team.
+  type, bind(c) :: tally_type
+    integer(c_int64_t) :: threads, lanes, small, unsafe, team
+  end type tally_type
+
+  type(trial_type), bind(c, name="fortlane_trial") :: fl_trial = trial_type(0, 0, 0)
+  type(tally_type), bind(c, name="fortlane_tally") :: tally = tally_type(0, 0, 0, 0, 0)
+
+contains
+
+  pure logical function on_trial()
+    on_trial = fl_trial%turns /= 0 .or. fl_trial%in_order /= 0
+  end function on_trial
+
+  ! `random_number` seeds itself on first use, which copies of this process would each do differently.
+  subroutine fix_generator() bind(c, name="fortlane_fix_generator")
+    integer, allocatable :: seed(:)
+    integer :: length
+
+    call random_seed(size=length)
+    allocate (seed(length))
+    call random_seed(get=seed)
+  end subroutine fix_generator
+end module fortlane_trials

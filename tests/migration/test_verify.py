@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+
+import fortlane
+
+
+def test_a_push_has_the_same_bits_and_nothing_moves(k, ions):
+    a = ions(1000)
+    p = k.ion.from_numpy(a)
+    report = fortlane.verify(k.push.using(backend="lanes"), p, dt=0.1)
+    assert report.ok and report.same_bits, report
+    assert list(report.variables) == ["p%x"]
+    assert report.original_seconds > 0 and report.candidate_seconds > 0
+    assert "same bits" in str(report) and "lanes on 3 threads" in str(report)
+    np.testing.assert_array_equal(p.to_numpy(), a)
+
+
+def test_every_sort_of_state_stays_as_it_was(k):
+    rng = np.random.default_rng(1)
+    cell, w = rng.integers(1, 17, 5000).astype(np.int32), rng.normal(size=5000)
+    report = fortlane.verify(k.deposit.using(backend="threads"), 5000, cell, w)
+    assert report.ok and not report.same_bits, report
+    assert {"plasma::secret", "plasma::history", "plasma::label", "/counts/visits", "noise"} == set(report.variables)
+    assert report.variables["noise"].same_bits
+    assert 0 < report.variables["plasma::secret"].error <= report.variables["plasma::secret"].tolerance < 1e-10
+    m = k.modules.plasma
+    assert (k.ticks(), k.hidden_total(), m.history, m.label, k.common.counts.visits) == (0, -1, None, "", 0)
+
+    k.deposit(5000, cell, w)
+    history, total = m.history, k.hidden_total()
+    assert fortlane.verify(k.deposit, 5000, cell, w)
+    history[0] = 5
+    assert (k.ticks(), k.hidden_total(), m.history[0], len(m.history)) == (1, total, 5, 2)
+
+
+def test_random_streams_are_compared_and_not_used_up(k):
+    k.random_state, v = (5, 9), np.zeros(300)
+    assert fortlane.verify(k.shake.using(backend="lanes"), 300, v).same_bits
+    assert k.random_state == (5, 9) and not v.any()
+
+
+@pytest.mark.parametrize("scatter", ["replicated", "atomic"])
+def test_the_tolerance_of_a_sum_follows_from_its_terms(k, ions, scatter):
+    a = ions(4096)
+    a["w"] = np.concatenate([a["w"][:2048] * 1e12, a["w"][:2048] * -1e12]) + 1e-3  # nearly all of it cancels
+    report = fortlane.verify(k.weigh.using(backend="threads", scatter=scatter), k.ion.from_numpy(a))
+    rho = report.variables["plasma::rho"]
+    assert report.ok, report
+    assert rho.same_bits or rho.error > 1e-8 * rho.scale
+
+
+def test_the_tolerance_reaches_what_is_computed_from_a_sum(k):
+    w = np.random.default_rng(2).normal(size=20_000)
+    report = fortlane.verify(k.normalise.using(backend="threads"), len(w), w)
+    assert report.ok and not report.variables["w"].same_bits, report
+    assert report.variables["w"].tolerance < 1e-9 * report.variables["w"].scale
+    assert fortlane.verify(k.single_sum.using(backend="threads"), len(w), w.astype(np.float32))
+
+
+@pytest.mark.parametrize("backend", ["auto", "threads", "lanes"])
+def test_a_false_promise_is_caught_even_where_one_thread_hides_it(k, backend):
+    n = 40
+    v, place = np.arange(1.0, n + 1), np.arange(1, n + 1, dtype=np.int32)
+    spread_out, smooth = (each.using(backend=backend, threads=1) for each in (k.spread_out, k.smooth))
+    assert fortlane.verify(spread_out, n, place, v, np.zeros(n))
+    assert fortlane.verify(smooth, n, v)
+    place[31], v[17] = 5, -1
+    report = fortlane.verify(spread_out, n, place, v, np.zeros(n))
+    assert not report.ok and "independent=(a) of `spread_out` at kernels.h:9" in str(report)
+    report = fortlane.verify(smooth, n, v)
+    assert not report.ok and "private=(last)" in str(report) and "index [17]" in str(report)
+
+
+def test_a_wrong_replacement_shows_its_first_difference_and_largest_error(k):
+    def nearly(v, nu, note, extra):
+        v *= 1 - nu
+        energy = (v**2).sum()
+        v[1, 2] += 0.5
+        v[0, 3] += 2
+        return energy
+
+    v = np.ones((3, 4), order="F")
+    k.collide.replace(nearly)
+    report = fortlane.verify(k.collide, v, 0.5, "")
+    assert not report and report.variables["energy"].same_bits
+    found = report.variables["v"]
+    assert (found.first, found.differing, found.error) == ((1, 2), 2, 2)
+    assert not fortlane.verify(k.step, v)  # a caller of the hook
+    assert (v == 1).all()
+    k.step(v)
+    assert v[0, 3] == 2.75  # the replacement is still there
+
+
+def test_one_wrong_bit_in_a_private_member_is_a_difference(k):
+    k.rate.replace(lambda t: 2 * t)
+    assert fortlane.verify(k.fill_store, 3.0).same_bits
+    k.rate.replace(lambda t: np.nextafter(2 * t, 9))
+    report = fortlane.verify(k.fill_store, 3.0)
+    assert not report.ok and report.variables["plasma::tank%cells"].first == (1,)
+    assert k.store_total() == -1
+
+
+def test_the_first_differing_particle_is_named(k, ions):
+    p = k.ion.from_numpy(ions(200))
+    k.visit.replace(lambda: k.modules.plasma.markers["w"].__setitem__(77, 1.5))
+    k.modules.plasma.markers = ions(100)
+    assert "first at particle 77" in str(fortlane.verify(k.visit_all, p))
+
+
+def test_files_and_mpi_are_refused_by_line(k, tmp_path, capfd):
+    with pytest.raises(fortlane.VerifyError, match=r"migration.f90:\d+: .*file") as caught:
+        fortlane.verify(k.dump, str(tmp_path / "out.txt"))
+    assert "open (newunit" in str(caught.value) and not list(tmp_path.iterdir())
+    with pytest.raises(fortlane.VerifyError, match=r"migration.f90:\d+: .*mpi_barrier"):
+        fortlane.verify(k.sync_step)
+    assert fortlane.verify(k.chatter) and capfd.readouterr().out == ""
+    k.dump(str(tmp_path / "out.txt"))
+    assert (tmp_path / "out.txt").exists()
+
+
+def test_failures_and_bad_input(k, ions, tmp_path):
+    a = ions(5)
+    with pytest.raises(fortlane.FortranError, match="late"):
+        fortlane.verify(k.fail_late, a)
+    np.testing.assert_array_equal(a, ions(5))
+    with pytest.raises(TypeError, match="dt"):
+        fortlane.verify(k.push, a, "fast")
+    with pytest.raises(TypeError, match="takes a driver"):
+        fortlane.verify(print)
+    mapped = np.memmap(tmp_path / "v", float, "w+", shape=(9,))
+    with pytest.raises(fortlane.VerifyError, match="`v` lies in shared"):
+        fortlane.verify(k.shake, 9, mapped)
+    assert not mapped.any()
+    k.visit.replace(lambda: k.fail_late(ions(1)))
+    assert "Only the candidate failed" in str(fortlane.verify(k.visit))
