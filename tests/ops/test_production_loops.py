@@ -15,6 +15,7 @@ module m
   type domain
     integer :: width
     type(link) :: neighbours(2)
+    type(domain), pointer :: next
   end type
   type(link) :: here
   integer :: trace = 0, calls = 0
@@ -65,6 +66,15 @@ contains
     here%to%width = 3
     do j = 1, n
       x(j) = x(j)*here%to%width
+    end do
+  end subroutine
+  subroutine chained(n)
+    integer :: n, j
+    type(domain), pointer :: this
+    this => here%to
+    do j = 1, n
+      this%width = j
+      this => this%next
     end do
   end subroutine
   subroutine nearest(n, x, id, nodes, axis, found)
@@ -142,6 +152,11 @@ def test_types_may_point_to_each_other(k):
         return x
 
     assert_same_as_original(k, "linked", run)
+
+
+def test_a_walk_along_a_linked_list_is_refused_as_one():
+    with pytest.raises(fortlane.UnsafeKernelError, match="`this` points into a linked list"):
+        plan("LOOP_OP(op, chained, over=j)", SOURCE)
 
 
 @pytest.mark.parametrize("axis", [[], [np.nan] * 2, [np.nan, 5, 1, 5, np.nan, 1, np.inf, -np.inf], range(100)])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from fortlane.errors import UnsafeKernelError
 from fortlane.flow.polynomial import tidy
 from fortlane.inline.arrays import ArrayValue, Position, Value, common_extents, element_of, stored
 from fortlane.inline.builder import Builder
@@ -30,7 +31,7 @@ from fortlane.ir import (
     ref,
 )
 from fortlane.ir.fold import ONE, ZERO, apply, convert, fold_node, minus, plus, times, trips
-from fortlane.ir.intrinsics import is_elemental
+from fortlane.ir.intrinsics import is_elemental, is_library_call
 from fortlane.ir.walk import expressions
 
 
@@ -93,6 +94,10 @@ class Values:
     def _designator(self, expr: Ref) -> Value:
         bound = self.names.get(expr.root) or self.outside(expr.root)
         if isinstance(bound, Unbound):
+            if _is_link(expr.root):
+                cause = f"`{expr.root.name}` points into a linked list, so it may depend on the iteration before."
+                remedy = "Keep the elements in an array, or list the routine as a ROUTINE."
+                raise UnsafeKernelError(cause, self.out.at, remedy)
             remedy = "Point or allocate it just once, before its uses and in the same block as they."
             raise self.out.refuse(f"what `{expr.root.name}` refers to at this point", remedy)
         if isinstance(bound, ProcedureName):
@@ -153,6 +158,8 @@ class Values:
 
         def applied(operands: Sequence[Expr | None]) -> Expr:
             made = Apply(name, tuple(operands), expr.type)
+            if is_library_call(made) and is_constant(made) and not is_constant(expr) and operands[0]:
+                made = replace(made, args=(self.out.held(operands[0]), *operands[1:]))
             return fold_node(guarded_power(made, expr, self.optimised) if name == "**" else made)
 
         if not expr.rank:
@@ -263,6 +270,12 @@ class Values:
 
 def _putting(put: Callable[[Expr], None], array: ArrayValue) -> Callable[[Position], None]:
     return lambda position: put(array.element(position))
+
+
+def _is_link(variable: Variable) -> bool:
+    node = variable.type.derived
+    links = (each for each in node.components if each.has("pointer")) if node and variable.has("pointer") else ()
+    return any(each.type.derived is node for each in links)
 
 
 def _strided(start: Expr, step: Expr) -> Callable[[list[Expr]], Expr]:
