@@ -9,7 +9,7 @@ from fortlane.flow.accesses import Access, is_unknown
 from fortlane.flow.polynomial import Poly, polynomial
 from fortlane.flow.safety import is_safe
 from fortlane.ir import FALSE, OFFSET, TRUE, Const, Do, Expr, Variable, ref
-from fortlane.ir.fold import all_of, any_of, apply
+from fortlane.ir.fold import all_of, any_of, apply, chain
 from fortlane.ir.walk import variables, written
 
 # The bounds of the loop as they are at run time. Kernels take them as arguments.
@@ -64,6 +64,13 @@ class Dependence:
         if low is None or high is None or low[0] != high[0] or any(self.index in each.atoms for each in assumed):
             return None
         return Sweep(low[0], low[1], high[1], all_of(self.negative(each * -1 - 1) for each in assumed))
+
+    def reach(self, accesses: Sequence[Access]) -> Expr | None:
+        """The greatest last subscript, which tells where an array of unknown size ends."""
+        sweeps = [self.sweep(each, each.subscripts[-1]) for each in accesses]
+        ends = dict.fromkeys(each.slope * bound + each.high for each in sweeps if each for bound in self.bounds)
+        known = [end.expression(OFFSET) for end in ends if all(map(is_safe, end.atoms))]
+        return chain("max", known) if known else None
 
     def _apart(self, a: Sweep, b: Sweep) -> Expr:
         tests = []

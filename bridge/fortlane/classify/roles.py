@@ -12,7 +12,7 @@ from fortlane.errors import UnsafeKernelError
 from fortlane.flow.accesses import Access, Accesses, declared_box, is_unknown
 from fortlane.flow.accumulation import Operation, accumulation, are_distinct, same_element
 from fortlane.flow.regions import covers, listed
-from fortlane.ir import FALSE, TRUE, Assign, Body, Do, Exit, Expr, Forget, Output, Path, Repeat, Stop
+from fortlane.ir import FALSE, TRUE, Assign, Body, Do, Exit, Expr, Forget, Output, Path, Repeat, Stop, Variable
 from fortlane.ir.fold import all_of, has_unknown_size, path_name
 from fortlane.ir.walk import bodies, escapes, mentioned, statements, written
 from fortlane.read.manifest import Entry
@@ -35,6 +35,7 @@ class Roles:
 
     of: dict[Path, Role] = field(default_factory=dict)
     guards: dict[Path, Expr] = field(default_factory=dict)
+    reaches: dict[Variable, Expr] = field(default_factory=dict)  # how far the loop goes in arrays of unknown size
     appends: Appends = field(default_factory=Appends)
 
     def having(self, kind: Kind) -> list[Path]:
@@ -71,6 +72,8 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
                 failures[path] = error
                 continue
         roles.of[path] = role
+        if len(path) == 1 and has_unknown_size(path[0]) and (reach := dependence.reach(accesses)):
+            roles.reaches[path[0]] = reach
         roles.guards.update({} if guard == TRUE else {path: guard})
     if failures:
         raise refusals.first_of(failures)

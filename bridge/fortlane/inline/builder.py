@@ -21,6 +21,7 @@ class Builder:
         self.emitted: list[Stmt] = []
         self.frozen: dict[Expr, Expr] = {}  # within one statement, equal values share a temporary
         self.required: list[tuple[Location, Expr]] = []  # if one is false, the original loop must run
+        self.multiplies_matrices = False
         self._count = 0
 
     def refuse(
@@ -56,6 +57,9 @@ class Builder:
         """The value as it is now, whatever later statements write."""
         if (isinstance(value, Const) and value.type.base != "real") or value.type.base == "character":
             return value
+        return self.held(value, name)
+
+    def held(self, value: Expr, name: str = "t") -> Expr:
         if value not in self.frozen:
             self.frozen[value] = held = self.temporary(name, value.type)
             self.assign(held, value)

@@ -20,15 +20,20 @@ def guarded_power(power: Apply, source: Apply, optimised: bool) -> Expr:
     base, exponent = power.args
     written = source.args[1]
     assert base and exponent and written
-    if power.type.base == "integer" or exponent.type.base == "complex":
+    if power.type.base == "integer" or exponent.type.base == "complex" or exponent.type.kind not in (4, 8):
         return power
     if not is_constant(written):
         hide = True
     elif exponent.type.base == "integer":
         hide = not optimised and not -1 <= (integer(exponent) or 0) <= 2
     else:
-        hide = _value(exponent) == 0.5  # in SIMD code it would become a square root
+        hide = is_half(exponent)
     return Apply("**", (base, Apply("hidden", (exponent,), exponent.type)), power.type) if hide else power
+
+
+def is_half(exponent: Expr) -> bool:
+    """In SIMD code, such a power becomes a square root."""
+    return _value(exponent) == 0.5
 
 
 def _value(expr: Expr | None) -> float | None:

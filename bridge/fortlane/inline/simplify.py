@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from fortlane.flow.liveness import without_dead_code
 from fortlane.flow.polynomial import polynomial, tidy
+from fortlane.inline.powers import is_constant
 from fortlane.ir import (
     Apply,
     Assign,
@@ -30,6 +31,7 @@ from fortlane.ir import (
     ref,
 )
 from fortlane.ir.fold import constant_bounds, convert, fold_node, integer, trips
+from fortlane.ir.intrinsics import is_library_call
 from fortlane.ir.walk import map_children, map_expressions, statements, subexpressions, variables, with_bounds, written
 
 MAX_TRIPS = 16
@@ -89,6 +91,8 @@ class _Simplifier:
         if isinstance(expr, Invoke):  # it takes its arguments by address
             return map_children(expr, lambda child: self.operands(child, known))
         folded = fold_node(map_children(expr, lambda child: self.expression(child, known)))
+        if is_library_call(folded) and is_constant(folded):
+            return expr  # of a constant, the compiler would work it out in its own way
         if isinstance(folded, Apply) and folded.name in ("+", "-") and folded.type.base == "integer":
             gathered = polynomial(folded)
             return (

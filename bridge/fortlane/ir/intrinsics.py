@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+from fortlane.ir.expressions import Apply, Expr
+
 Family = Literal["simd", "scalar", "reduction", "inquiry", "array"]
 
 
@@ -129,6 +131,8 @@ _OTHERS = """amax0 amin0 max1 min1 dprod transfer pack unpack eoshift findloc re
     command_argument_count iargc complex sind cosd tand cotan"""
 OTHERS = frozenset(_OTHERS.split())
 
+_EXACT = ("cmplx", "aimag", "conjg", "anint")
+
 ARITHMETIC = ("+", "-", "*", "/", "**")
 COMPARISONS = ("==", "/=", "<", "<=", ">", ">=")
 CONNECTIVES = (".and.", ".or.", ".eqv.", ".neqv.")
@@ -137,3 +141,10 @@ OPERATORS = frozenset((*ARITHMETIC, *COMPARISONS, *CONNECTIVES, "//", "neg", ".n
 
 def is_elemental(name: str) -> bool:
     return name in OPERATORS or (name in INTRINSICS and INTRINSICS[name].family in ("simd", "scalar"))
+
+
+def is_library_call(expr: Expr) -> bool:
+    """Whether the maths library computes it, and so decides its last bit."""
+    if not isinstance(expr, Apply) or expr.type.base not in ("real", "complex") or expr.name in _EXACT:
+        return False
+    return expr.name in INTRINSICS and INTRINSICS[expr.name].family == "scalar"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from fortlane.ir import Assign, Body, Call, Forget, If, Lanes, Output, Record, Stmt, Stop, Variable
-from fortlane.ir.walk import map_bodies, reads, statements, variables, written
+from fortlane.ir import Apply, Assign, Body, Call, Forget, If, Lanes, Output, Record, Stmt, Stop, Variable
+from fortlane.ir.walk import map_bodies, reads, statements, subexpressions, variables, written
 
 
 @dataclass
@@ -17,6 +17,7 @@ class _Group:
     changed: set[Variable] = field(default_factory=set)
     acts: bool = False  # on something other than variables
     stops: bool = False
+    turns: set[str] = field(default_factory=set)  # `sin` and `cos` in one SIMD loop would fuse into a scalar call
 
     @classmethod
     def of(cls, piece: Stmt) -> _Group:
@@ -28,16 +29,21 @@ class _Group:
             written([piece]).union(*(stmt.variables for stmt in inside if isinstance(stmt, Forget))),
             any(isinstance(stmt, Record | Output | Call) for stmt in inside),
             any(isinstance(stmt, Stop) for stmt in inside),
+            {e.name for stmt in inside for e in subexpressions(stmt) if isinstance(e, Apply)} & {"sin", "cos"},
         )
 
     def must_follow(self, earlier: _Group) -> bool:
         clash = self.changed & (earlier.read | earlier.changed) or self.read & earlier.changed
         return bool(clash) or self.stops or earlier.stops or (self.acts and earlier.acts)
 
+    def admits(self, other: _Group) -> bool:
+        return self.simd is other.simd and not (self.simd and len(self.turns | other.turns) > 1)
+
     def absorb(self, other: _Group) -> None:
         self.body += other.body
         self.read |= other.read
         self.changed |= other.changed
+        self.turns |= other.turns
         self.acts, self.stops = self.acts or other.acts, self.stops or other.stops
 
 
@@ -65,7 +71,7 @@ def _scheduled(pieces: list[Stmt]) -> list[Stmt]:
         earliest = next((n for n in reversed(range(len(groups))) if new.must_follow(groups[n])), -1)
         if new.simd and earliest >= 0 and any(each.has("offset") for each in new.read & groups[earliest].changed):
             earliest += 1  # with the offsets of all lanes at hand, their cache misses overlap
-        home = next((group for group in reversed(groups[max(earliest, 0) :]) if group.simd is new.simd), None)
+        home = next((group for group in reversed(groups[max(earliest, 0) :]) if group.admits(new)), None)
         if home:
             home.absorb(new)
         else:

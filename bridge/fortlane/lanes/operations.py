@@ -8,9 +8,21 @@ from fortlane.ir.fold import integer
 from fortlane.ir.intrinsics import INTRINSICS
 from fortlane.ir.walk import expressions
 
+_VECTOR_MATHS = ("sin", "cos", "exp", "log", "**")  # in every glibc since 2.22
+
 
 def is_simd_type(of: Type) -> bool:
     return of.base in ("integer", "real", "logical") and of.kind <= 8
+
+
+def has_vector_form(expr: Expr) -> bool:
+    """Whether the C library has a vector function for it. Its bits differ, so it is only for `math="fast"`."""
+    operands = (expr, *expressions(expr))
+    return (
+        isinstance(expr, Apply)
+        and expr.name in _VECTOR_MATHS
+        and all(each.type.base == "real" and each.type.kind <= 8 for each in operands)
+    )
 
 
 def why_not_simd(expr: Expr) -> str:

@@ -31,7 +31,7 @@ from fortlane.ir.walk import expressions, map_children, subexpressions, variable
 from fortlane.lanes.conditions import is_set
 from fortlane.lanes.divergence import Divergence
 from fortlane.lanes.gathers import Row, Tables
-from fortlane.lanes.operations import is_simd_type, why_not_simd
+from fortlane.lanes.operations import has_vector_form, is_simd_type, why_not_simd
 from fortlane.outline.capture import Captures
 
 LANE, LANES, PADDED = (Variable(name, INTEGER, attributes=frozenset({"lanes"})) for name in ("fl_l", "fl_n", "fl_m"))
@@ -60,6 +60,7 @@ class Straight:
     changed: Collection[Variable]
     notes: dict[Location, set[str]]
     tables: Tables
+    fast: bool
     pieces: list[Stmt] = field(default_factory=list)
 
     def simd(self, stmt: Stmt) -> None:
@@ -134,6 +135,10 @@ class Straight:
                 if is_simd_type(expr.args[0].type)
                 else self._lane_by_lane(at, expr, mask, "extended precision")
             )
+        if self.fast and isinstance(expr, Apply) and why_not_simd(expr) and has_vector_form(expr):
+            plain = (each.args[0] if isinstance(each, Apply) and each.name == "hidden" else each for each in expr.args)
+            operands = tuple(each and self.value(at, convert(each, expr.type), mask) for each in plain)
+            return self.held(at, expr.name.replace("**", "power"), replace(expr, args=operands))
         if why := why_not_simd(expr):
             return self._lane_by_lane(at, self._operands_ready(at, expr, mask), mask, why)
         if isinstance(expr, Ref):

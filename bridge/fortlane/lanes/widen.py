@@ -63,15 +63,16 @@ class Widened:
     `gathered` arrays are reached by 32-bit offsets. `scalar` says why a loop was not widened.
     """
 
+    fast: bool
     body: Body = ()
     notes: dict[Location, set[str]] = field(default_factory=dict)
     gathered: set[Variable] = field(default_factory=set)
     scalar: dict[Location, str] = field(default_factory=dict)
 
 
-def widen(kernel: Kernel, vec_len: int) -> Widened:
+def widen(kernel: Kernel, vec_len: int, fast: bool = False) -> Widened:
     """Lanes go along the innermost loop of a nest. Each loop of the nest must be safe in its own right."""
-    result = Widened()
+    result = Widened(fast)
 
     def visit(stmt: Stmt) -> Body:
         serial = with_stamps((stmt,), kernel.stamps)
@@ -183,7 +184,7 @@ def _one_vector(body: Body, owned: set[Path], kernel: Kernel, vec_len: int, resu
     if any(constant_size(each) is None for each in arrays) or sum(map(bytes_of, arrays)) * vec_len > MAX_STACK:
         raise StaysScalar("its local arrays are too large to copy for each lane, or have no constant size")
     changed = {stmt.target.root for stmt in statements(body) if isinstance(stmt, Assign)}
-    code = Straight(facts, kernel.captures, owned, changed, result.notes, tables)
+    code = Straight(facts, kernel.captures, owned, changed, result.notes, tables, result.fast)
     Masking(code).sequence(body, Mask())
     return allocate_lanes(fuse(without_dead_code(tuple(code.pieces))), facts.varying, vec_len)
 

@@ -7,7 +7,7 @@ import re
 from fortlane.emit.copies import Copies
 from fortlane.errors import UnsupportedError
 from fortlane.inline.calls import Inliner
-from fortlane.inline.powers import is_constant
+from fortlane.inline.powers import is_constant, is_half
 from fortlane.ir import Procedure
 from fortlane.read.index import Unit
 from fortlane.read.scan import Statement
@@ -58,7 +58,11 @@ class Originals:
             return  # the header of a migrated loop has a patch of its own
         for operator in reversed(list(re.finditer(rf"{STRING.pattern}|(\*\*)", text))):
             start = end = operator.end()
-            while operator[1] and (step := re.match(r"\s*(?:(%\s*)?[a-z][\w$]*|(?=\())", text[end:], re.IGNORECASE)):
+            while operator[1] and (
+                step := re.match(
+                    r"\s*(?:(%\s*)?[a-z][\w$]*|\d*\.\d+(?:[de][-+]?\d+)?(?:_\w+)?|(?=\())", text[end:], re.IGNORECASE
+                )
+            ):
                 if end > start and not step[1] and step[0].strip():
                     break
                 end = end + step.end() if step[0].strip() else len(text) - len(bracketed(text[end:])[2])
@@ -74,4 +78,5 @@ def _is_variable_exponent(lower: Lowering, text: str) -> bool:
         exponent = lower(text)
     except UnsupportedError:
         return False
-    return exponent.type.base in ("integer", "real") and exponent.type.kind in (4, 8) and not is_constant(exponent)
+    uncertain = not is_constant(exponent) or is_half(exponent)
+    return exponent.type.base in ("integer", "real") and exponent.type.kind in (4, 8) and uncertain
