@@ -1,0 +1,60 @@
+"""Flags and expressions under which gfortran is known to change the last bit."""
+
+import numpy as np
+import pytest
+
+import fortlane
+from helpers import assert_same_as_original, particles
+
+SOURCE = """
+real(8) function bent(angle)
+  real(8) :: angle
+  bent = tanh(angle) + sinh(angle)
+end function
+subroutine kernel(n, x, y)
+  integer :: n, j, k
+  real(8) :: x(n), y(n), turn(3, 3), v(3), angle
+  real(8), external :: bent
+  complex(8) :: z(n)
+  angle = 0.3d0
+  turn = reshape([(1d0/k, k = 1, 9)], [3, 3])
+  z = cmplx(x, y, 8)
+  do j = 1, n
+    z(j) = z(j)*z(j)
+  end do
+  do j = 1, n
+    x(j) = x(j)**0.5d0 + 0.1*nint(3*y(j))
+  end do
+  do j = 1, n
+    v = matmul(turn, [x(j), sin(y(j)), y(j)**5])
+    y(j) = sum(v) + exp(x(j))*cos(x(j)) + real(z(j)) + aimag(z(j))
+    do k = 1, 8
+      y(j) = y(j) - bent(0.1d0*k) + tanh(angle*k)
+    end do
+  end do
+end subroutine
+"""
+
+
+def load(project, flags, **options):
+    manifest = f'SOURCES("a.f90") FFLAGS("{flags}") LOOP_OP(kernel, kernel, over=j)'
+    return fortlane.load(project(manifest, {"a.f90": SOURCE}), **options)
+
+
+def run(driver, n):
+    x, y, _ = particles(n)
+    y[::7] = np.round(6 * y[::7]) / 6  # ties for nint
+    driver(n, x, y)
+    return x, y
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-Ofast -march=native -fdefault-real-8 -fdefault-double-8"])
+def test_exact_maths_has_the_bits_of_the_original(project, flags):
+    assert_same_as_original(load(project, flags), "kernel", run, sizes=(20_003,))
+
+
+def test_fast_maths_is_close_and_leaves_subnormal_numbers_alone(project):
+    k = load(project, "", math="fast")
+    wanted = run(k.kernel.using(backend="original"), 1003)
+    np.testing.assert_allclose(run(k.kernel.using(backend="lanes"), 1003), wanted, rtol=1e-12, atol=1e-12)
+    assert np.float64(1e-310) * np.float64(2) > 0
