@@ -10,6 +10,7 @@ from fortlane.errors import (
     UnsupportedError,
     VerifyError,
 )
+from fortlane.jit import particle_op
 from fortlane.loading import load
 from fortlane.resources import INCLUDE
 from fortlane.runtime.drivers import Driver
@@ -37,6 +38,7 @@ __all__ = [
     "allocate",
     "get_include",
     "load",
+    "particle_op",
     "verify",
 ]
 

@@ -37,7 +37,7 @@ from fortlane.resolve.program import Program
 from fortlane.runtime.description import Description, dumps
 
 RECURSION_LIMIT = 20_000  # a long sum is a deep tree
-_PIPELINE = threading.Lock()  # fparser and the recursion limit belong to the whole process
+PIPELINE = threading.Lock()  # fparser and the recursion limit belong to the whole process
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class Generated:
     manifest: Manifest
     ops: Sequence[Op]
     inputs: Inputs
+    binder: Binder
+    program: Program
 
 
 @contextmanager
@@ -82,7 +84,7 @@ def generate(
     linked = libraries(fflags, anchored([*manifest.link, *link_flags], folder))
     lanes, copies = int(variant.vec_len or DEFAULT_LANES), Copies()
     flags = Flags(fflags, toolchain.file("finclude"), variant.math == "fast", bool(variant.debug))
-    with _PIPELINE, deep_recursion():
+    with PIPELINE, deep_recursion():
         program = read_program(manifest.sources, Dialect.from_flags(fflags, folder), toolchain)
         try:
             layouts = lay_out(manifest.particles, program, lanes)
@@ -120,7 +122,7 @@ def generate(
         *(file for source in program.sources for file in (*source.dependencies, *prebuilt[source])),
     ]
     project = Project(toolchain, flags, files, linked, [str(file_digest(archive)) for archive in archives])
-    return Generated(project, description, manifest, ops, Inputs.observe(read, patterns, started))
+    return Generated(project, description, manifest, ops, Inputs.observe(read, patterns, started), binder, program)
 
 
 def _prebuilt_modules(source: Source, program: Program) -> list[Path]:

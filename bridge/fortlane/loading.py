@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from pathlib import Path
 
 from fortlane.build.cache import Built, Shelf, Variant
+from fortlane.build.inputs import digest, fortlane_digest
 from fortlane.build.toolchain import Toolchain
-from fortlane.errors import ManifestError, did_you_mean
+from fortlane.errors import BackendError, ManifestError, did_you_mean
 from fortlane.runtime.binding import BINDINGS
-from fortlane.runtime.bundles import open_bundle
+from fortlane.runtime.bundles import bundled_image, open_bundle
 from fortlane.runtime.description import loads
 from fortlane.runtime.kernels import Kernels, expose
 from fortlane.runtime.library import Library
 from fortlane.runtime.options import Options, choose
+
+# PTX for one of these also runs on every later GPU.
+CAPABILITIES = (70, 75, 80, 86, 89, 90)
 
 
 def load(
@@ -36,10 +41,15 @@ def load(
     if os.path.isdir(manifest):
         asked = {"math": math, "vec_len": vec_len, "debug": debug or None}
         extension, description = open_bundle(Path(os.path.abspath(manifest)), binding, asked)
+        find_image = partial(bundled_image, extension.parent)
     else:
         built = obtain(manifest_path(manifest), variant, binding)
         extension, description = built.extension, built.description
-    return expose(Library(extension, binding, loads(description), options))
+        find_image = partial(obtain_image, manifest_path(manifest), variant, binding, extension)
+    library = Library(extension, binding, loads(description), options, find_image)
+    if backend == "cuda":
+        library.open_session()
+    return expose(library)
 
 
 def manifest_path(manifest: str | os.PathLike[str]) -> Path:
@@ -60,3 +70,19 @@ def obtain(manifest: Path, variant: Variant, binding: str) -> Built:
     from fortlane.generate import build  # the compiler stages are slow to import
 
     return build(shelf, variant, toolchain, binding)
+
+
+def obtain_image(manifest: Path, variant: Variant, binding: str, extension: Path, capability: int) -> Path:
+    """The folder of the device code that goes with a built library."""
+    architecture = f"sm_{max(each for each in CAPABILITIES if each <= capability)}"
+    shelf = Shelf(manifest, variant, Toolchain.find())
+    folder = shelf.folder / f"{architecture}-{binding}-{digest(extension.name, fortlane_digest())}"
+    if not folder.is_dir():
+        if not (built := shelf.find(binding)) or built.extension != extension:
+            raise BackendError(
+                f"the sources of {manifest.name} have changed since it was loaded.", remedy="Load it again."
+            )
+        from fortlane.device.images import build_image
+
+        build_image(folder, manifest, variant, architecture)
+    return folder

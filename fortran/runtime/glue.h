@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define FORTLANE_MAX_RANK 15
+#define FORTLANE_DECLARED (-1) /* as a rank: the array has the shape that its dummy declares */
 
 /* One argument of a shim. shims.f90 and runtime/frames.py declare the same layout. */
 typedef struct {
@@ -43,7 +44,7 @@ typedef struct {
   char text[1024];
 } fortlane_failure;
 
-enum fortlane_request { FORTLANE_POLL, FORTLANE_FLUSH, FORTLANE_CALLBACK, FORTLANE_HOOK };
+enum fortlane_request { FORTLANE_POLL, FORTLANE_FLUSH, FORTLANE_CALLBACK, FORTLANE_HOOK, FORTLANE_RAISE };
 
 /* Returns the exception that the request raised, or NULL. It is NULL itself without a host. */
 extern void *(*fortlane_host)(int request, int64_t number, fortlane_slot *slots);
@@ -62,6 +63,21 @@ int64_t fortlane_is_freed(int64_t address);
 int64_t fortlane_is_mapped(int64_t address);
 int64_t fortlane_allocate(int64_t bytes);
 int64_t fortlane_release(int64_t address);
+
+/* For compiled Python, which may hold the GIL: it returns FORTLANE_BUSY rather than wait for another thread. */
+#define FORTLANE_BUSY (-1)
+int64_t fortlane_try_call(int64_t shim, int64_t slots, int64_t options);
+extern int fortlane_keeps_gil; /* how many such calls are in progress */
+
+/* For a program with no Python. NULL or 0 leaves a setting as it is. */
+int fortlane_using(const char *backend, int threads, const char *scatter);
+const char *fortlane_message(void);
+int fortlane_run(void (*shim)(fortlane_slot *), fortlane_slot *slots, int entry, int is_serial, const char *name);
+
+/* `mover` is generated for each container. With no `threads`, those of the settings work. */
+typedef void (*fortlane_mover)(void *structure, void *rows, int64_t first, int64_t last, int64_t to_rows);
+void fortlane_convert_particles(fortlane_mover mover, void *blocks, int64_t block_bytes, int64_t lanes, void *rows,
+                                int64_t row_bytes, int64_t count, int64_t to_rows, int64_t threads);
 
 /* For parallel loops. */
 int fortlane_protect(void (*work)(void *), void *argument);

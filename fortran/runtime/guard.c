@@ -16,16 +16,18 @@ typedef struct guard {
   int transfers, level;
 } guard;
 
+typedef struct {
+  guard *innermost;
+  int locks;
+} thread;
+
 void *(*fortlane_host)(int, int64_t, fortlane_slot *);
 fortlane_state fortlane_settings = {{3, 1, 0, 0}, 0, 0};
 __thread fortlane_failure fortlane_last_failure;
-int fortlane_watchers;
+int fortlane_watchers, fortlane_keeps_gil;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static __thread struct {
-  guard *innermost;
-  int locks;
-} self;
+static __thread thread self;
 static fortlane_failure first_failure;
 static atomic_int failed;
 static int64_t next_poll;
@@ -57,31 +59,42 @@ void fortlane_fail(const fortlane_failure *failure) {
   leave();
 }
 
-int fortlane_protect(void (*work)(void *), void *argument) {
+/* Each look-up of thread-local data in a loaded library is a call, so a short path does it once. */
+static inline thread *this_thread(void) {
+  thread *me = &self;
+  __asm__("" : "+r"(me));
+  return me;
+}
+
+static int protect(thread *me, void (*work)(void *), void *argument) {
   guard here;
-  here.outer = self.innermost;
+  here.outer = me->innermost;
   here.transfers = here.outer ? fortlane_open_transfers() : 0;
   here.level = omp_get_level();
-  self.innermost = &here;
+  me->innermost = &here;
   if (__builtin_setjmp(here.jump)) {
     self.innermost = here.outer;
     return 1;
   }
   work(argument);
-  self.innermost = here.outer;
+  me->innermost = here.outer;
   return 0;
 }
+
+int fortlane_protect(void (*work)(void *), void *argument) { return protect(this_thread(), work, argument); }
 
 void fortlane_rethrow(void) {
   if (atomic_load(&failed)) leave();
 }
 
-int64_t fortlane_call(int64_t shim, int64_t slots, int64_t options) {
+/* The mutex is held. */
+static inline int64_t call(thread *me, int64_t shim, int64_t slots, int64_t options, int keeps_gil) {
   int status = FORTLANE_OK;
-  fortlane_lock();
+  me->locks++;
+  fortlane_keeps_gil += keeps_gil;
   fortlane_options outer = fortlane_settings.options;
   if (options) fortlane_settings.options = *(fortlane_options *)options;
-  fortlane_protect((void (*)(void *))shim, (void *)slots);
+  protect(me, (void (*)(void *))shim, (void *)slots);
   if (atomic_load(&failed)) {
     fortlane_last_failure = first_failure;
     status = first_failure.status;
@@ -89,8 +102,21 @@ int64_t fortlane_call(int64_t shim, int64_t slots, int64_t options) {
   }
   fortlane_flush_output();
   fortlane_settings.options = outer;
-  fortlane_unlock();
+  fortlane_keeps_gil -= keeps_gil;
+  if (--me->locks == 0) pthread_mutex_unlock(&mutex);
   return status;
+}
+
+int64_t fortlane_call(int64_t shim, int64_t slots, int64_t options) {
+  thread *me = this_thread();
+  if (!me->locks) pthread_mutex_lock(&mutex);
+  return call(me, shim, slots, options, 0);
+}
+
+int64_t fortlane_try_call(int64_t shim, int64_t slots, int64_t options) {
+  thread *me = this_thread();
+  if (!me->locks && pthread_mutex_trylock(&mutex)) return FORTLANE_BUSY;
+  return call(me, shim, slots, options, 1);
 }
 
 /* The calling thread asks the host now and then, so a signal ends a loop only if its handler raises. */
@@ -134,7 +160,7 @@ void fortlane_require_shape(fortlane_slot *slots, int64_t argument, int64_t rank
   }
   /* A flat array stands for an assumed-size one of any rank, as work arrays do. */
   if (open && slot->rank == 1) slot->extent[declared] = size ? slot->extent[0] / size : 0;
-  else if (wrong && size) {
+  else if (wrong && size && slot->rank != FORTLANE_DECLARED) {
     fortlane_failure failure = {.status = FORTLANE_SHAPE, .argument = argument, .rank = declared};
     memcpy(failure.extent, extent, declared * sizeof *extent);
     fortlane_fail(&failure);

@@ -5,9 +5,13 @@
 
 PyTypeObject *fortlane_ndarray;
 static PyObject *handler;
+int fortlane_calls_back; /* whether Fortran has ever been given a Python function to keep */
+
+int PyGILState_Check(void);
 
 static void *serve(int request, int64_t number, fortlane_slot *slots) {
   PyObject *type, *exception = NULL, *traceback;
+  if (request == FORTLANE_FLUSH && fortlane_keeps_gil && !PyGILState_Check()) return NULL;
   PyGILState_STATE state = PyGILState_Ensure();
   if (request == FORTLANE_POLL) PyErr_CheckSignals();
   else Py_DecRef(PyObject_CallFunction(handler, "iLL", request, (long long)number, (long long)slots));
@@ -20,6 +24,30 @@ static void *serve(int request, int64_t number, fortlane_slot *slots) {
   }
   PyGILState_Release(state);
   return exception;
+}
+
+/* Set while a GPU holds arrays between calls. runtime/cuda/requests.py has the number that takes them back. */
+int fortlane_resident;
+void fortlane_callback(int64_t number, fortlane_slot *slots);
+static void reclaim(void *unused) { fortlane_callback(-2, NULL); }
+
+/* From numba. Letting go of the GIL costs more than the call, so that happens only where another thread may need it.
+   Returns 1 with a Python exception set, or 0. */
+int64_t fortlane_call_compiled(int64_t shim, int64_t slots, int64_t options, int64_t caller) {
+  int64_t status = fortlane_calls_back ? FORTLANE_BUSY : fortlane_try_call(shim, slots, options);
+  if (status == FORTLANE_BUSY) {
+    PyThreadState *state = PyGILState_Check() ? PyEval_SaveThread() : NULL;
+    status = fortlane_call(shim, slots, options);
+    if (state) PyEval_RestoreThread(state);
+  }
+  if (status == FORTLANE_OK) return 0;
+  PyObject *exception = serve(FORTLANE_RAISE, caller, (fortlane_slot *)slots);
+  if (!exception) return 0;
+  PyGILState_STATE held = PyGILState_Ensure();
+  PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
+  Py_DecRef(exception);
+  PyGILState_Release(held);
+  return 1;
 }
 
 static PyObject *connect(PyObject *module, PyObject *arguments) {

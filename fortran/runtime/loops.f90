@@ -14,7 +14,7 @@ module fortlane_loops
   implicit none
   private
   public :: fl_loop, fl_traits, fl_launcher, fl_sharer, fl_has_copies, fl_begin, fl_drive, fl_entry, fl_hidden, fl_runs
-  public :: fl_trial, fl_infinity
+  public :: fl_is_safe, fl_trial, fl_infinity
   public :: fl_open_streams, fl_enter_stream, fl_close_streams
   public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming
   public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge
@@ -124,6 +124,33 @@ contains
     if (loop%streams) call leave_streams()
   end subroutine fl_close_streams
 
+  ! Completes the views, and makes the run-time checks.
+  logical function fl_is_safe(loop, views, uses, work, job)
+    type(fl_loop), intent(in) :: loop
+    type(fl_view), intent(inout), target, contiguous :: views(:)
+    type(fl_use), intent(in) :: uses(:)
+    procedure(fl_work) :: work
+    type(fl_job), intent(out) :: job
+    integer(i8), target :: reaches(size(views))
+    integer :: task
+
+    fl_is_safe = .false.
+    reaches = 0
+    job = fl_job(work, views, null(), loop%first, loop%last, loop%step, 1, 0, 0, 0, 1, .true., reaches)
+    tally%unsafe = tally%unsafe + 1  ! until the checks have passed
+    do task = fl_resolve, fl_check
+      if (.not. all(views%contiguous)) return
+      call blank_missing(views)
+      job%task = task
+      call work(job)
+      if (.not. job%safe) return
+    end do
+    if (any_overlap(views, uses, max(views%count, reaches))) return
+    nullify (job%reaches)
+    tally%unsafe = tally%unsafe - 1
+    fl_is_safe = .true.
+  end function fl_is_safe
+
   ! Runs the loop, unless a run-time check fails or the original would be faster.
   subroutine fl_drive(loop, views, uses, traits, work)
     type(fl_loop), intent(inout) :: loop
@@ -133,19 +160,8 @@ contains
     procedure(fl_work) :: work
     type(fl_job) :: job
     type(team_plan) :: plan
-    integer :: task
 
-    job = fl_job(work, views, null(), loop%first, loop%last, loop%step, 1, 0, 0, 0, 1, .true.)
-    tally%unsafe = tally%unsafe + 1  ! until the checks have passed
-    do task = fl_resolve, fl_check
-      if (.not. all(views%contiguous)) return
-      call blank_missing(views)
-      job%task = task
-      call work(job)
-      if (.not. job%safe) return
-    end do
-    if (any_overlap(views, uses)) return
-    tally%unsafe = tally%unsafe - 1
+    if (.not. fl_is_safe(loop, views, uses, work, job)) return
 
     plan%trips = (loop%last - loop%first + loop%step)/loop%step
     job%task = merge(fl_lanes, fl_threads, uses_lanes(views, uses, traits, plan%trips))

@@ -18,6 +18,7 @@ module fortlane_teams
     integer(i8) :: first, last, step, cost
     integer(i4) :: task, chunk, part, parts
     logical :: safe
+    integer(i8), pointer :: reaches(:) => null()  ! how many elements of an array of unknown size the loop may touch
   end type fl_job
 
   type :: team_plan

@@ -100,15 +100,16 @@ contains
   end function number_of
 
   ! Whether a variable that the loop writes shares memory with any other that it touches.
-  pure logical function any_overlap(views, uses)
+  pure logical function any_overlap(views, uses, counts)
     type(fl_view), intent(in) :: views(:)
     type(fl_use), intent(in) :: uses(:)
+    integer(i8), intent(in) :: counts(:)
     integer(i8) :: start(size(views)), finish(size(views))
     integer :: i, j
 
     do i = 1, size(views)
       start(i) = number_of(views(i)%address)
-      finish(i) = start(i) + merge(0_i8, views(i)%count*views(i)%bytes, any(uses(i)%role == [fl_unused, fl_stamps]))
+      finish(i) = start(i) + merge(0_i8, counts(i)*views(i)%bytes, any(uses(i)%role == [fl_unused, fl_stamps]))
     end do
     any_overlap = .false.
     do i = 1, size(views)

@@ -10,6 +10,7 @@ LOOP_OP(spread_out, spread_out, over=i, independent=(a))
 LOOP_OP(smooth, smooth, over=i, private=(last))
 LOOP_OP(relax, relax, over=i)
 LOOP_OP(shake, shake, over=i, random=(random_number))
+PARTICLE_OP(follow, follow)
 
 HOOK(collide, collide)
 HOOK(rate, rate)

@@ -4,7 +4,7 @@ module plasma
   public :: marker, markers, rho, history, level, label, tank, store
   public :: push, push_all, weigh_all, weigh, deposit, normalise, spread_out, smooth, tick, ticks, hidden_total
   public :: collide, step, rate, profile_of, blend, relax, dump, chatter, exchange, sync_step, legacy_scale, scale_all
-  public :: fill_store, store_total, fail_late, shake, visit_all, visit, single_sum
+  public :: fill_store, store_total, fail_late, shake, visit_all, visit, single_sum, follow
 
   type :: marker
     real(8) :: x(3), w
@@ -44,6 +44,10 @@ contains
   subroutine weigh(p)
     type(marker), intent(in) :: p
     rho(mod(p%id, 16) + 1) = rho(mod(p%id, 16) + 1) + p%w
+  end subroutine
+  subroutine follow(p)
+    type(marker), intent(inout) :: p
+    p%w = p%w + markers(1)%w
   end subroutine
   subroutine fail_late(p)
     type(marker), intent(inout) :: p(:)

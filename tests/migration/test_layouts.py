@@ -106,6 +106,26 @@ def test_a_legacy_array_goes_to_an_op(k, ions):
         k.push(wanted[["w", "x", "id", "alive"]], 0.5)
 
 
+def test_more_particles_than_a_cache_holds_convert_in_streams(k, ions):
+    a = ions(700_003)
+    p = k.ion.from_numpy(a)
+    for name in a.dtype.names:
+        np.testing.assert_array_equal(p[name], a[name])
+    assert (p.to_numpy() == a).all()
+    wanted = a.copy()
+    k.push(a[1:], 0.5)  # not aligned for streaming stores
+    pushed(wanted[1:], 0.5)
+    assert (a == wanted).all()
+
+
+def test_an_op_refuses_the_array_that_its_kernel_also_reads_by_name(k, ions):
+    k.modules.plasma.markers = a = ions(4)
+    with pytest.raises(ValueError, match="may overlap `markers`"):
+        k.follow(k.modules.plasma.markers)
+    k.follow(a)
+    np.testing.assert_array_equal(a["w"], ions(4)["w"] + ions(4)["w"][0])
+
+
 def test_writes_before_a_stop_stay(k, ions):
     p = k.ion.from_numpy(ions(3))
     with pytest.raises(fortlane.FortranError):

@@ -55,6 +55,7 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
         )
         container = Datum(name, "particles", type=op.layout.name, passed=True, written=bool(written & set(bound)))
         container.declaration = f"particles({op.layout.name}) :: {name}"
+        container.rival = _rival(op)
         routine.slots.append(container)
     passages: dict[Variable, Passage] = {}
     for dummy in signature.dummies:
@@ -91,6 +92,16 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
     shim.finish(
         routine.symbol, routine.origin, before, particle_loop(shim, op, actuals, call) if op else call({}), after
     )
+
+
+def _rival(op: Op) -> str:
+    assert op.layout
+    kernels = [module.kernel for module, _ in op.loops]
+    paths = [
+        path for each in kernels for path in (*each.roles.of, *(ref.path for ref in each.captures.members.values()))
+    ]
+    shared = (variable for path in paths if path[0].storage != "local" for variable in path)
+    return next((each.name for each in shared if each.dims and each.type.derived is op.layout.type), "")
 
 
 def _calls(

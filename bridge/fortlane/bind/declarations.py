@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from fortlane.bind.catalogue import constant_length
 from fortlane.bind.modules import Imports, deferred, identifier, indented
@@ -74,6 +74,7 @@ class Declarer:
         self.scope, self.imports = scope, Imports(home)
         self.lines: list[str] = []
         self.names: dict[Variable, str] = {}
+        self.spell: Callable[[Variable], str] = local_name
         self.read_only = False  # declare dummies as intent(in), whatever they were
 
     def text(self, expr: Expr) -> str:
@@ -114,7 +115,7 @@ class Declarer:
 
     def declare(self, variable: Variable, exact: bool = True) -> None:
         """Unless `exact`, bounds and lengths that do not change how it is passed are left open."""
-        of, name = variable.type, local_name(variable)
+        of, name = variable.type, self.spell(variable)
         is_constant = variable.has("parameter") and variable.initial is not None
         if of.base == "any" or (variable.storage == "local" and not is_constant):
             raise UnsupportedError(f"`{variable.name}` in a declaration", variable.at)

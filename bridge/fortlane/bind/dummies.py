@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from fortlane.bind.catalogue import constant_length
-from fortlane.bind.declarations import local_name
+from fortlane.bind.declarations import is_explicit, local_name
 from fortlane.bind.modules import identifier
 from fortlane.bind.shim import Shim, guarded, slot
 from fortlane.bind.sizes import Sizes
@@ -52,7 +52,7 @@ def pass_dummy(sizes: Sizes, symbol: str, dummy: Variable, index: int, written: 
     datum = shim.types.datum(dummy)
     is_scalar = not datum.rank and not datum.type
     datum.assumed_size = bool(dummy.dims) and dummy.dims[-1].assumed_size
-    datum.written = written
+    datum.explicit, datum.written = is_explicit(dummy), written
     moves = datum.dynamic == "pointer" and may_reassociate(shim.module.program, sizes.procedure, dummy)
     datum.handed_over = moves or datum.dynamic == "allocatable"
     datum.passed = not (dummy.intent == "out" and (is_scalar or datum.handed_over))

@@ -15,7 +15,6 @@ from fortlane.bind.particles import LENGTH_MODULE, Layout
 from fortlane.bind.probes import probe_common, probe_module, probe_type
 from fortlane.bind.programs import patch_programs
 from fortlane.bind.reach import OUTWARD, UNSEEN, Reach
-from fortlane.bind.shim import Shim
 from fortlane.bind.sightings import show_private_data, show_private_members
 from fortlane.emit.copies import Copies
 from fortlane.errors import UnsupportedError
@@ -41,6 +40,8 @@ class Binder:
         self.probes: dict[str, ShimModule] = {}
         self.conversions = ShimModule("fl_conversions", self.exports)
         self.reach = Reach(program)
+        self.bound: dict[str, tuple[Procedure, Op | None]] = {}  # what each shim calls
+        self.layouts: Mapping[str, Layout] = {}
         self._methods: dict[Procedure, Routine] = {}
 
     def _module(self, group: dict[str, ShimModule], source: Source | None) -> ShimModule:
@@ -49,7 +50,7 @@ class Binder:
         return group.setdefault(name, ShimModule(name, self.exports))
 
     def describe(self, layouts: Mapping[str, Layout], ops: Sequence[Op]) -> Description:
-        program, dialect = self.program, self.program.dialect
+        program, dialect, self.layouts = self.program, self.program.dialect, layouts
         kernels = {entry: program.find_callable(entry.kernel, entry.at) for entry in self.manifest.entries}
         mains = [
             kernel for kernel in kernels.values() if isinstance(kernel, Procedure) and "program" in kernel.attributes
@@ -76,7 +77,7 @@ class Binder:
         return description
 
     def _container(self, layout: Layout) -> Container:
-        converter = bind_conversion(Shim(self.conversions, self.types), layout)
+        converter = bind_conversion(self.conversions, layout)
         return Container(layout.name, key_of(layout.type), key_of(layout.vector_type), layout.lanes, converter)
 
     def _show_private(self, description: Description) -> None:
@@ -98,6 +99,7 @@ class Binder:
     def _bind(self, procedure: Procedure, symbol: str, op: Op | None = None) -> Routine:
         source = None if "sourceless" in procedure.attributes else self.program.unit_of(procedure).source
         routine = bind_procedure(self._module(self.calls, source), self.types, procedure, symbol, op)
+        self.bound[symbol] = procedure, op
         if source and not routine.problem:
             unit = self.program.unit_of(procedure)
             if found := self.reach.first(OUTWARD, unit):

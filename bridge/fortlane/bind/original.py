@@ -38,8 +38,8 @@ def particle_loop(shim: Shim, op: Op, actuals: Mapping[Variable, str], call: Cal
     else:
         particle = shim.local("fl_particle", Type("derived", derived=layout.type))
         bound = {dummy: f"{particle}%{dummy.name}" if op.entry.particles else particle for dummy in op.bound}
-        unpack = lane_copies(shim, layout.type, particle, structure, "{0} = {1}")
-        pack = lane_copies(shim, layout.type, particle, structure, "{1} = {0}") if op.written & set(op.bound) else []
+        unpack = _copies(shim, layout.type, particle, structure, "{0} = {1}")
+        pack = _copies(shim, layout.type, particle, structure, "{1} = {0}") if op.written & set(op.bound) else []
         one = [*unpack, *site.each_particle(f"{passed} + fl_lane"), *call(bound), *pack]
         body = ["do fl_lane = 1, fl_live", *indented(one), "end do"]
     start = ["if (fl_interrupted() /= 0) call fl_rethrow()", f"fl_live = min({layout.lanes}_8, fl_count - {passed})"]
@@ -47,9 +47,7 @@ def particle_loop(shim: Shim, op: Op, actuals: Mapping[Variable, str], call: Cal
     return [*point, f"fl_count = {slot(0)}%extent(2)", *site.statements, *guarded(site.serial, serial), *site.after]
 
 
-def lane_copies(
-    shim: Shim, derived: DerivedType, particle: str, structure: str, form: str, depth: int = 0
-) -> list[str]:
+def _copies(shim: Shim, derived: DerivedType, particle: str, structure: str, form: str, depth: int = 0) -> list[str]:
     """An assignment in the given `form` between each member of a particle and its lane."""
     lines = []
     for member in derived.components:
@@ -59,7 +57,7 @@ def lane_copies(
             continue
         indices = [f"fl_i{depth + axis}" for axis in range(len(member.dims))]
         at = f"({', '.join(indices)})" if indices else ""
-        inner = lane_copies(shim, member.type.derived, one + at, many + at, form, depth + len(indices))
+        inner = _copies(shim, member.type.derived, one + at, many + at, form, depth + len(indices))
         for index, (lower, upper) in zip(indices, constant_bounds(member) or [], strict=True):
             shim.declare(f"integer :: {index}")
             inner = [f"do {index} = {lower}, {upper}", *indented(inner), "end do"]

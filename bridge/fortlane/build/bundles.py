@@ -12,7 +12,7 @@ from pathlib import Path
 from fortlane.build.cache import Built, Variant, publish
 from fortlane.build.toolchain import Toolchain, run
 from fortlane.runtime.binding import BINDINGS
-from fortlane.runtime.bundles import INDEX, runtime_digest
+from fortlane.runtime.bundles import CUDA, INDEX, runtime_digest
 from fortlane.runtime.failures import STOPS, lines_before
 from fortlane.runtime.machine import processor
 
@@ -24,7 +24,10 @@ _INSTRUCTIONS = re.compile(
 )
 
 
-def write_bundle(folder: Path, built: Mapping[str, Built], variant: Variant, toolchain: Toolchain) -> None:
+def write_bundle(
+    folder: Path, built: Mapping[str, Built], variant: Variant, toolchain: Toolchain, images: Mapping[str, Path]
+) -> None:
+    """`images` holds the folder of the device code for each GPU architecture."""
     folder.mkdir(parents=True, exist_ok=True)
     libraries = [path for name in COMPILER_LIBRARIES if (path := toolchain.file(name)).is_absolute()]
     extensions = {binding: each.extension for binding, each in built.items()}
@@ -32,6 +35,7 @@ def write_bundle(folder: Path, built: Mapping[str, Built], variant: Variant, too
         publish(folder / path.name, path)
     for path in extensions.values():
         publish((folder / path.name).with_suffix(STOPS), json.dumps(_stops(path)))
+    sizes = {name: _copy_image(image, folder / CUDA / name) for name, image in images.items()}
     index = {
         "runtime": runtime_digest(),
         **asdict(variant),
@@ -40,6 +44,7 @@ def write_bundle(folder: Path, built: Mapping[str, Built], variant: Variant, too
         "libraries": [path.name for path in libraries],
         "extensions": {binding: path.name for binding, path in extensions.items()},
         "sizes": {binding: path.stat().st_size for binding, path in extensions.items()},
+        "cuda": sizes,
         "description": next(iter(built.values())).description,
     }
     publish(folder / INDEX, json.dumps(index, indent=1))
@@ -47,6 +52,15 @@ def write_bundle(folder: Path, built: Mapping[str, Built], variant: Variant, too
         is_ours = re.fullmatch(rf"({'|'.join(BINDINGS)})-[0-9a-f]{{20}}", path.stem)
         if is_ours and path.stem not in (each.stem for each in extensions.values()):
             path.unlink()
+
+
+def _copy_image(image: Path, folder: Path) -> dict[str, int]:
+    """The size of each file."""
+    folder.mkdir(parents=True, exist_ok=True)
+    files = sorted(image.glob("device.*"))
+    for path in files:
+        publish(folder / path.name, path)
+    return {path.name: path.stat().st_size for path in files}
 
 
 def _stops(extension: Path) -> dict[int, tuple[str, int]]:

@@ -86,10 +86,10 @@ class Flags:
             "kernel": kernel,
             "complex": kernel if self.fast else [*kernel, *UNFUSED],
             "call": ["-O2", *abi, *exact, *GENERATED],
-            "conversion": ["-O2", *abi, "-fopenmp", "-fpeel-loops", *GENERATED],
+            "conversion": ["-O3", *abi, *GENERATED],
             "probe": ["-O0", *abi, *GENERATED],
             "support": ["-O2", "-fopenmp", *exact, *GENERATED],
-            "glue": ["-O2", "-pthread", "-fno-plt", *["-mtls-dialect=gnu2"] * X86],
+            "glue": ["-O2", "-fopenmp", "-pthread", "-fno-plt", *["-mtls-dialect=gnu2"] * X86],
         }
         return [*LINES, *table[group], *SHARED]
 

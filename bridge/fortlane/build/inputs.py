@@ -36,6 +36,7 @@ def file_digest(path: str | Path) -> str | None:
 def fortlane_digest() -> str:
     package = Path(__file__).parents[1]
     files = [*package.glob("*.py"), *package.glob("*/*.py"), *package.glob("*/templates/*"), INCLUDE / "fortlane.h"]
+    files.append(package / "runtime/cuda/description.py")
     return digest([file_digest(path) for path in sorted([*files, *(FORTRAN / "runtime").iterdir()])])
 
 

@@ -21,6 +21,7 @@ from fortlane.resources import FORTRAN
 from fortlane.runtime.binding import BINDINGS, module_name
 from fortlane.templating import render
 
+_NOT_SHARED = ("entry.c", "standalone.c")  # by the two bindings
 _DEFINES = re.compile(r"^\s*module\s+(\w+)\s*(?:!.*)?$", re.IGNORECASE | re.MULTILINE)
 _USES = re.compile(r"^\s*use\s+(?:::\s*)?([\w$]+)", re.IGNORECASE | re.MULTILINE)
 
@@ -57,25 +58,29 @@ class Project:
     libraries: Sequence[str]
     linked: Sequence[str]
 
-    def write(self, folder: Path) -> set[str]:
+    def fortran(self) -> list[File]:
+        """With the run-time support, in an order in which they compile."""
+        runtime = sorted((FORTRAN / "runtime").glob("*.f90"))
+        support = [File.generated(f"runtime/{path.name}", path.read_text("utf-8"), "support") for path in runtime]
+        return in_build_order([*support, *self.files])
+
+    def write(self, folder: Path, more_targets: str = "") -> set[str]:
         """Returns the names of the modules in it."""
         runtime = sorted(path for path in (FORTRAN / "runtime").iterdir() if path.suffix in (".f90", ".c", ".h"))
-        support = [
-            File.generated(f"runtime/{p.name}", p.read_text("utf-8"), "support") for p in runtime if p.suffix == ".f90"
-        ]
-        fortran = in_build_order([*support, *self.files])
+        fortran = self.fortran()
+        script = self._meson(fortran, [path.name for path in runtime]) + more_targets
         f2py = Path(numpy.f2py.get_include())
         headers = [f"-I{each}" for each in (python_headers(), np.get_include(), f2py)]
         words = {group: [*self.flags.of(group), *headers * (group == "glue")] for group in get_args(Group)}
         contents = {
             **{f"runtime/{path.name}": path.read_bytes() for path in [*runtime, f2py / "fortranobject.c"]},
             **{file.path: file.content for file in fortran},
-            **{f"flags/{group}": _response(flags) for group, flags in words.items()},
-            "flags/link": _response([*link_flags(), *self.libraries]),
-            "flags/libraries": _response(self.linked),
+            **{f"flags/{group}": response_file(flags) for group, flags in words.items()},
+            "flags/link": response_file([*link_flags(), *self.libraries]),
+            "flags/libraries": response_file(self.linked),
             f"runtime/{module_name('cffi')}.c": cffi_source().encode(),
             f"runtime/{module_name('f2py')}.pyf": f2py_signatures().encode(),
-            "meson.build": self._meson(fortran, [path.name for path in runtime]).encode("utf-8", "surrogateescape"),
+            "meson.build": script.encode("utf-8", "surrogateescape"),
         }
         for name, content in contents.items():
             write_if_changed(folder / name, content)
@@ -98,7 +103,7 @@ class Project:
             python=sys.executable,
             fortran=fortran,
             needs=needs,
-            glue=[name.removesuffix(".c") for name in runtime if name.endswith(".c") and name != "entry.c"],
+            glue=[name.removesuffix(".c") for name in runtime if name.endswith(".c") and name not in _NOT_SHARED],
             headers=[name for name in runtime if name.endswith(".h")],
             bindings={binding: module_name(binding) for binding in BINDINGS},
         )
@@ -121,7 +126,7 @@ def in_build_order(files: Sequence[File]) -> list[File]:
         ) from None
 
 
-def _response(words: Iterable[str]) -> bytes:
+def response_file(words: Iterable[str]) -> bytes:
     """A file of arguments for gfortran, through which any text reaches it unchanged."""
     return "".join(re.sub(r"""([\s'"\\])""", r"\\\1", word) + "\n" for word in words).encode("utf-8", "surrogateescape")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections import Counter
 from dataclasses import dataclass
 
@@ -50,7 +51,9 @@ class KernelModule:
             kernel.loop.body, lambda n: is_safe(n) and not any(v in changing or v.has("scratch") for v in variables(n))
         )
         self.safe, self.cost = scratch("safe", LOGICAL), scratch("cost", OFFSET)
+        self.reaches = {array: scratch(f"{array.name}_reach", OFFSET) for array in kernel.roles.reaches}
         self.checks = (
+            *(Assign(at, ref(self.reaches[array]), reach) for array, reach in kernel.roles.reaches.items()),
             Assign(at, ref(self.safe), all_of(kernel.guards)),
             Assign(at, ref(self.cost), estimate.expression(OFFSET)),
         )
@@ -74,6 +77,11 @@ class KernelModule:
             if variable.type.derived:
                 self.module.type_of(variable.type)
 
+    @property
+    def number(self) -> int:
+        """By which a device knows this loop. It changes with the order of the views."""
+        return zlib.crc32(ascii([self.name, *(each.name for each in self.views.all)]).encode())
+
     def traits(self, grain: int, prefers_original: bool) -> Traits:
         gains = bool(self.vector) and 10 * cost(self.vector) < 8 * cost(self.scalar)
         return Traits(grain, bool(self.vector), gains, prefers_original)
@@ -94,6 +102,7 @@ class KernelModule:
             "emit/kernel.f90",
             title=title,
             name=self.name,
+            number=self.number,
             launcher=launcher,
             sharers=sharers,
             traits=traits,
@@ -151,6 +160,15 @@ class KernelModule:
         routine = self._routine("check", "Whether the iterations are independent for these values, and what one costs.")
         routine.run(self.checks)
         routine.add(f"fl_job%safe = {routine.names(self.safe)}", f"fl_job%cost = {routine.names(self.cost)}")
+        for array, reach in self.reaches.items():
+            view = routine.view(array)
+            lower = "0" if array in self.kernel.captures.flat else f"{view}%lower({len(array.dims)})"
+            stretched = (
+                f"{routine.names(reach)} + 1"
+                if lower == "0"
+                else f"{view}%count*({routine.names(reach)} - {lower} + 1)"
+            )
+            routine.add(f"fl_job%reaches({self.views.number(array)}) = {stretched}")
         return routine
 
     def _replay(self) -> Routine:

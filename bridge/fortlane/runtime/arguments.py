@@ -167,7 +167,8 @@ class Argument:
             raise TypeError(f"{self.what} must be a container of `{name}` particles, not {summary(value)}. {remedy}")
         if value.kind.library is not self.library and value.kind.signature != value.kind.signature_in(self.library):
             raise TypeError(f"{self.what} comes from another load, where `{name}` has another layout.")
-        self.memory = value.residence.home(self.datum.written)
+        stays = self.library.session and self.library.session.holds(value.residence)
+        self.memory = value.residence.buffer if stays else value.residence.home(self.datum.written)
         self.slot = Slot(self.library.host.address(self.memory), 0, (value.structures, len(value)))
 
     def _take_legacy_array(self, value: Records | Array) -> None:
@@ -176,6 +177,11 @@ class Argument:
         raw = kind.record_type.accept(value, self.what).raw
         if raw.ndim != 1:
             raise ValueError(f"{self.what} must have rank 1, not shape {raw.shape}.")
+        if self.datum.rival and exposure_of(raw):
+            raise ValueError(
+                f"{self.what} may overlap `{self.datum.rival}`, which the kernel also uses, and it would be converted "
+                f"to a copy. Pass k.{kind.name}.from_numpy(...) of it."
+            )
         if self.datum.written:
             if value.dtype != kind.dtype:
                 raise self._not_in_place(value, f"a container, or an array of {kind.record_type.members.title}")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import shutil
 import tempfile
 from importlib.machinery import ExtensionFileLoader
-from importlib.util import module_from_spec, spec_from_loader
+from importlib.util import find_spec, module_from_spec, spec_from_loader
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from fortlane.errors import BuildError
@@ -44,8 +46,17 @@ def open_extension(path: Path, binding: str) -> tuple[Any, Any]:
 
 
 def _import_both(path: Path, binding: str) -> tuple[Any, Any]:
+    if binding == "cffi" and find_spec("_cffi_backend") is None:
+        host = _import("_fortlane_host", path)
+        return _through_ctypes(host), host
     module = _import(module_name(binding), path)
     return module.lib if binding == "cffi" else module, _import("_fortlane_host", path)
+
+
+def _through_ctypes(host: Any) -> SimpleNamespace:
+    """A bundle also loads where cffi is not installed, as on many GPU nodes."""
+    types = {name: ctypes.CFUNCTYPE(*[ctypes.c_int64] * (1 + len(arguments))) for name, arguments in FUNCTIONS.items()}
+    return SimpleNamespace(**{name: of(host.symbol(name)) for name, of in types.items()})
 
 
 def _import(name: str, path: Path) -> Any:

@@ -13,13 +13,14 @@ from fortlane.errors import BackendError, BuildError, ManifestError
 from fortlane.resources import FORTRAN
 from fortlane.runtime.machine import processor
 
-INDEX = "bundle.json"
+INDEX, CUDA = "bundle.json", "cuda"
 REBUILD = "Build the bundle again with `fortlane build --out`"
 
 
 def runtime_digest() -> str:
     """Of everything that a built library and this run time must agree on."""
     files = [Path(__file__).with_name(name) for name in ("description.py", "frames.py", "binding.py")]
+    files += [Path(__file__).parent / "cuda" / name for name in ("description.py", "requests.py")]
     return hashlib.sha256(b"".join(file.read_bytes() for file in [*files, FORTRAN / "runtime/glue.h"])).hexdigest()
 
 
@@ -55,3 +56,17 @@ def open_bundle(folder: Path, binding: str, asked: Mapping[str, object]) -> tupl
     if not extension.is_file() or extension.stat().st_size != index["sizes"][binding]:
         raise BuildError(f"{extension} is missing or cut short.", remedy="Copy the whole bundle again.")
     return extension, index["description"]
+
+
+def bundled_image(folder: Path, capability: int) -> Path:
+    """The folder of the device code that a GPU of this compute capability runs best."""
+    images: dict[str, dict[str, int]] = json.loads((folder / INDEX).read_bytes())["cuda"]
+    usable = [name for name in images if int(name.removeprefix("sm_")) <= capability]
+    if not usable:
+        held = f"only for {' and '.join(images)} or later, and this GPU is sm_{capability}" if images else "for no GPU"
+        raise BackendError(f"the bundle has code {held}.", remedy=f"{REBUILD} DIR --cuda sm_{min(capability, 90)}.")
+    best = max(usable, key=lambda name: int(name.removeprefix("sm_")))
+    for name, size in images[best].items():
+        if not (path := folder / CUDA / best / name).is_file() or path.stat().st_size != size:
+            raise BuildError(f"{path} is missing or cut short.", remedy="Copy the whole bundle again.")
+    return folder / CUDA / best

@@ -89,6 +89,7 @@ def lend(callback: Callback, call: ExitStack) -> None:
     number = first = tag_of(callback.interface.symbol)
     callbacks = callback.library.callbacks
     if callback.interface.keeps:
+        callback.library.expect_callbacks()
         number = _vacancy(callback.library, first, callback.interface.keeps, callback.function, callback.what)
     else:
         outer = callbacks.get(number)

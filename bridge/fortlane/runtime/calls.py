@@ -107,6 +107,8 @@ class Caller:
                         lend(Callback(library, datum.callback, given[index], self.labels[index], frame, index), call)
                 else:
                     arguments[index].enter(call)
+            if library.session:
+                library.session.enter(arguments, call)
             call.callback(setattr, library, "frame", library.frame)
             library.frame = frame
             with spent(library, "run"):
@@ -120,10 +122,21 @@ class Caller:
         arrays = [(index, a.memory, a.datum.written) for index, a in arguments.items() if a.memory is not None]
         for (one, left, writes_left), (other, right, writes_right) in combinations(arrays, 2):
             if (writes_left or writes_right) and np.may_share_memory(left, right, OVERLAP_EFFORT):  # type: ignore[arg-type]
-                raise ValueError(
-                    f"arguments `{self.names[one]}` and `{self.names[other]}` of {self.name}() overlap, and "
-                    f"`{self.names[one if writes_left else other]}` may be written. Pass a copy of one of them."
-                )
+                raise ValueError(self.overlap(one, other))
+
+    def overlap(self, one: int, other: int) -> str:
+        return (
+            f"arguments `{self.names[one]}` and `{self.names[other]}` of {self.name}() overlap, and "
+            f"`{self.names[one if self.routine.slots[one].written else other]}` may be written. "
+            "Pass a copy of one of them."
+        )
+
+    def fail(self, slots: int) -> None:
+        """Raise what ended a call from numba."""
+        failure = self.library.failure()
+        if isinstance(failure, Misfit):
+            raise self._wrong_shape(failure, Frame.read(slots, failure.argument + 1)[failure.argument])
+        raise failure
 
     def _wrong_shape(self, misfit: Misfit, value: Any) -> ValueError:
         datum = self.routine.slots[misfit.argument]

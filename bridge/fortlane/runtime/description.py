@@ -41,12 +41,14 @@ class Datum:
     problem: Problem | None = None
     # Of dummies and results only.
     declaration: str = ""
+    explicit: bool = False  # an array whose declaration gives its shape, or all of that but the last extent
     assumed_size: bool = False
     optional: bool = False
     passed: bool = False
     written: bool = False
     returned: bool = False
     handed_over: bool = False  # the shim reports afterwards where the value is
+    rival: str = ""  # of a container: an array of its particles' type that the kernel reaches by name
     kept: bool = False  # a pointer may still refer to it after the call
     callback: Routine | None = None
     # Of the arrays of a bare `external` only.

@@ -39,6 +39,9 @@ class Driver:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         caller, given = self._bind(args, kwargs)
         with called(self._library, self.__name__):
+            if session := self._library.session:
+                with self._library:
+                    return session.call(self._callee, self._options, caller, given, self._settings.buffer_info()[0])
             return caller.call(given, self._settings.buffer_info()[0])
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Caller, dict[int, Any]]:
@@ -50,10 +53,21 @@ class Driver:
         """Of a HOOK: from now on, every call of it runs this Python or numba function. None restores the original."""
         replace_hook(self._library, self._callee, self.__name__, function)
 
-    def using(self, *, backend: str | None = None, threads: int | None = None, scatter: str | None = None) -> Driver:
+    def using(
+        self,
+        *,
+        backend: str | None = None,
+        threads: int | None = None,
+        scatter: str | None = None,
+        share: float | str | None = None,
+    ) -> Driver:
         """The same driver with other settings. Those left out stay as they are."""
         changes: dict[str, Any] = {"backend": backend, "threads": threads, "scatter": scatter}
-        options = replace(self._options, **{name: value for name, value in changes.items() if value is not None})
+        changes = {name: value for name, value in changes.items() if value is not None}
+        kept = self._options.share if backend in (None, "cuda") else None
+        options = replace(self._options, **changes, share=kept if share is None else share)
+        if options.backend == "cuda":
+            self._library.open_session().check(self._callee, options)
         return with_entry(Driver(self._library, self._callee, options, self._callers, self._receiver))
 
     @property
@@ -63,6 +77,12 @@ class Driver:
     @property
     def __doc__(self) -> str:  # type: ignore[override]
         return "\n\n".join(document(self.__name__, routine) for routine in self._callee.routines)
+
+    @property
+    def _numba_type_(self) -> Any:
+        from fortlane.jit.drivers import driver_type
+
+        return driver_type(self)
 
     def __repr__(self) -> str:
         origins = "; ".join(routine.origin for routine in self._callee.routines)
@@ -80,7 +100,7 @@ class Driver:
 def with_entry(driver: Driver) -> Driver:
     """Put the C entry in front of a driver whose arguments it can check. It shows the driver's attributes."""
     library, callee = driver._library, driver._callee
-    if library.binding != "cffi" or callee.is_generic:
+    if library.binding != "cffi" or callee.is_generic or driver._options.backend == "cuda":
         return driver
     caller = driver._callers[0]
     routine = caller.routine

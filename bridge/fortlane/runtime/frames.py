@@ -11,10 +11,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 MAX_RANK = 15
-_EXTENT, _LOWER, _STRIDE, _WORDS = 4, 4 + MAX_RANK, 4 + 2 * MAX_RANK, 4 + 3 * MAX_RANK
+EXTENT, _LOWER, _STRIDE, WORDS = 4, 4 + MAX_RANK, 4 + 2 * MAX_RANK, 4 + 3 * MAX_RANK
 # Lower bounds are 1 unless given, and so are the further extents of a flat array.
-_EMPTY = array("q", [1] * _WORDS)
-_HEADS = [struct.Struct(f"{_EXTENT + rank}q") for rank in range(MAX_RANK + 1)]
+_EMPTY = array("q", [1] * WORDS)
+_HEADS = [struct.Struct(f"{EXTENT + rank}q") for rank in range(MAX_RANK + 1)]
 
 
 class Operation(enum.IntEnum):
@@ -52,9 +52,9 @@ class Frame:
     def of(cls, slots: Sequence[Slot]) -> Frame:
         words = _EMPTY * len(slots)
         for index, (address, length, shape, lower, _, tag) in enumerate(slots):
-            _HEADS[len(shape)].pack_into(words, 8 * _WORDS * index, address, length, len(shape), tag, *shape)
+            _HEADS[len(shape)].pack_into(words, 8 * WORDS * index, address, length, len(shape), tag, *shape)
             for axis, bound in enumerate(lower):
-                words[_WORDS * index + _LOWER + axis] = bound
+                words[WORDS * index + _LOWER + axis] = bound
         return cls(words)
 
     @classmethod
@@ -67,17 +67,17 @@ class Frame:
     @classmethod
     def read(cls, address: int, count: int) -> Frame:
         """A copy of the slots that Fortran has filled."""
-        return cls(array("q", ctypes.string_at(address, 8 * _WORDS * count)))
+        return cls(array("q", ctypes.string_at(address, 8 * WORDS * count)))
 
     def __getitem__(self, index: int) -> Slot:
-        words = self._words[index * _WORDS : (index + 1) * _WORDS]
+        words = self._words[index * WORDS : (index + 1) * WORDS]
         if not words[2]:
             return Slot(words[0], words[1], (), (), (), words[3])
-        shape, lower, strides = (tuple(words[start : start + words[2]]) for start in (_EXTENT, _LOWER, _STRIDE))
+        shape, lower, strides = (tuple(words[start : start + words[2]]) for start in (EXTENT, _LOWER, _STRIDE))
         return Slot(words[0], words[1], shape, lower, strides, words[3])
 
     def __iter__(self) -> Iterator[Slot]:
-        return (self[index] for index in range(len(self._words) // _WORDS))
+        return (self[index] for index in range(len(self._words) // WORDS))
 
     def set_tag(self, index: int, tag: int) -> None:
-        self._words[index * _WORDS + 3] = tag
+        self._words[index * WORDS + 3] = tag

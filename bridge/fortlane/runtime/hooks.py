@@ -46,6 +46,7 @@ def replace_hook(library: Library, callee: Callee, name: str, function: Callable
     if function is not None and not callable(function):
         raise TypeError(f"{name}.replace() takes a callable or None, not {summary(function)}.")
     with library:
+        library.expect_callbacks()
         old = library.hooks.pop(callee.hook, None)
         new = None if function is None else Replacement(library, callee.replacement, name, function)
         library.hooks.update({callee.hook: new} if new else {})

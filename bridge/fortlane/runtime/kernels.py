@@ -16,6 +16,7 @@ from fortlane.runtime.names import BLANK_COMMON, Catalogue, python_name
 from fortlane.runtime.particles import ParticleType
 from fortlane.runtime.profile import Profile
 from fortlane.runtime.records import Types
+from fortlane.runtime.resident import Resident
 
 
 class Kernels:
@@ -73,6 +74,17 @@ class Kernels:
     def profile(self) -> Profile:
         """`with k.profile() as times:` records the calls and conversions inside. `print(times)` shows them."""
         return Profile(self._library)
+
+    def resident(self) -> Resident:
+        """Inside `with k.resident():`, arrays and module data stay on the GPU between calls."""
+        return Resident(self._library)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Compiled code finds the drivers in it as it would the functions of a module."""
+        from numba import types
+
+        return types.Module(self)
 
     def __dir__(self) -> list[str]:
         return [name for name in super().__dir__() if not name.startswith("_")]

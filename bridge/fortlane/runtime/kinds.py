@@ -1,4 +1,4 @@
-"""The one table from an intrinsic Fortran type to its NumPy dtype."""
+"""The one table from an intrinsic Fortran type to its NumPy dtype and its C type."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 
 OUTPUT_LENGTH = 1024  # of a string that comes back, where Fortran leaves its length to the caller
 _EXTENDED = {63: 10, 112: 16}.get(np.finfo(np.longdouble).nmant, 0)  # the kind of `long double`
+_C_REALS = {4: "float", 8: "double", 16: "_Float128", _EXTENDED: "long double"}
 
 # As Fortran stores them. A logical is an integer that holds 0 or 1, and a string's dtype gains its length.
 STORAGE: dict[tuple[str, int], np.dtype[Any]] = {
@@ -19,5 +20,11 @@ STORAGE: dict[tuple[str, int], np.dtype[Any]] = {
     ("real", _EXTENDED): np.dtype(np.longdouble),
     ("complex", _EXTENDED): np.dtype(np.clongdouble),
     ("character", 1): np.dtype("S"),
+}
+C_TYPES = {
+    **{(base, kind): f"int{8 * kind}_t" for base in ("integer", "logical") for kind in (1, 2, 4, 8)},
+    **{("real", kind): name for kind, name in _C_REALS.items()},
+    **{("complex", kind): f"{name} _Complex" for kind, name in _C_REALS.items()},
+    ("character", 1): "char",
 }
 PYTHON_TYPES = {"integer": "int", "real": "float", "complex": "complex", "logical": "bool", "character": "str"}

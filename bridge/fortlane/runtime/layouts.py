@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fortlane.runtime.frames import Frame, Slot
+from fortlane.runtime.library import Library
 from fortlane.runtime.memory import Array
 from fortlane.runtime.profile import spent
 
@@ -17,11 +20,15 @@ if TYPE_CHECKING:
 def convert(kind: ParticleType, memory: Array, rows: Array, to_rows: bool) -> None:
     """Between a container's memory and a contiguous array of as many particles."""
     library, address = kind.library, kind.library.host.address
-    structures = Slot(address(memory), 0, (len(memory), len(rows)), tag=library.options.team)
+    sides = address(memory), memory.itemsize, kind.lanes, address(rows), rows.itemsize, len(rows)
     with spent(library, "convert"):
-        library.call(
-            kind.converter, Frame.of([structures, Slot(address(rows), rows.itemsize, rows.shape, tag=to_rows)])
-        )
+        kind.converter(*sides, to_rows, library.options.team)
+
+
+def converter(library: Library, mover: str) -> Callable[..., None]:
+    """`fortlane_convert_particles` for one container. It touches no Fortran state, so it needs no lock."""
+    prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 9)
+    return partial(prototype(library.host.symbol("fortlane_convert_particles")), library.host.symbol(mover))
 
 
 class Rows:

@@ -18,17 +18,21 @@ from fortlane.runtime.frames import Frame, tag_of
 from fortlane.runtime.options import Options
 
 if TYPE_CHECKING:
+    from fortlane.runtime.calls import Caller
+    from fortlane.runtime.cuda.session import Session
     from fortlane.runtime.hooks import Replacement
     from fortlane.runtime.memory import Block
     from fortlane.runtime.particles import ParticleType
     from fortlane.runtime.profile import Profile
     from fortlane.runtime.records import RecordType
 
-_FLUSH, _HOOK = 1, 3  # as in `fortlane_request`
+_FLUSH, _HOOK, _RAISE = 1, 3, 4  # as in `fortlane_request`
 
 
 class Library:
-    def __init__(self, path: Path, binding: str, description: Description, options: Options) -> None:
+    def __init__(
+        self, path: Path, binding: str, description: Description, options: Options, find_image: Callable[[int], Path]
+    ) -> None:
         self.path, self.binding, self.description, self.options = path, binding, description, options
         self.glue, self.host = open_extension(path, binding)
         self.host.connect(self._serve, np.ndarray, description.convert, description.record_marker)
@@ -40,7 +44,11 @@ class Library:
         self.own_targets: dict[int, Block] = {}  # what Python has allocated for Fortran's pointers
         self.hooks: dict[int, Replacement] = {}
         self.frame: Frame | None = None  # of the innermost call that went through Python
+        self.compiled_callers: list[Caller] = []  # that numba has compiled calls of
         self.profile: Profile | None = None
+        self.find_image = find_image  # gives the folder of its device code, for a GPU of this compute capability
+        self.session: Session | None = None  # once a GPU has been asked for
+        self.resident = 0  # the open blocks of `k.resident()`
         # While there are any, the C entry leaves every call to Python.
         self.watchers = ctypes.c_int.from_address(self.host.symbol("fortlane_watchers"))
 
@@ -49,6 +57,19 @@ class Library:
 
     def __exit__(self, *exception: object) -> None:
         self.glue.fortlane_unlock()
+
+    def open_session(self) -> Session:
+        """Raises BackendError if there is no GPU, or no code for it."""
+        from fortlane.runtime.cuda.session import Session
+
+        with self:
+            self.session = self.session or Session(self)
+            return self.session
+
+    def reclaim(self, start: int | None = None, size: int = 0) -> None:
+        """Python is about to touch this memory, or any of Fortran's, so a device must give it back."""
+        if self.session and self.session.is_watching:
+            self.session.reclaim(start, size)
 
     def call(self, shim: int, frame: Frame, options: int = 0, may_stop: bool = False) -> Frame:
         """Returns the frame as the shim left it. With `may_stop`, a plain `stop` is a normal end."""
@@ -61,6 +82,10 @@ class Library:
     def random_state(self) -> Any:
         """The seed and the counter in `fortlane_settings`, which follow its four 32-bit options."""
         return (ctypes.c_int64 * 2).from_address(self.host.symbol("fortlane_settings") + 16)
+
+    def expect_callbacks(self) -> None:
+        """From now on, Fortran may call Python during any call, so one from numba must let go of the GIL."""
+        ctypes.c_int.from_address(self.host.symbol("fortlane_calls_back")).value = 1
 
     def failure(self) -> BaseException:
         """What ended this thread's last call."""
@@ -76,6 +101,8 @@ class Library:
             for stream in (sys.stdout, sys.stderr):
                 if stream is not None and not stream.closed:
                     stream.flush()
+        elif request == _RAISE:
+            self.compiled_callers[number].fail(slots)
         elif request == _HOOK:
             self.hooks[number](slots)
         elif number in self.callbacks:

@@ -110,6 +110,8 @@ class Namespace:
             reason = {"parameter": "a parameter", "protected": "protected", "": "part of a read-only object"}
             raise AttributeError(f"{what} is {reason[datum.access]}, so it cannot be assigned.")
         self._require_live(what)
+        if datum.rank or datum.type or datum.dynamic:
+            self._members.library.reclaim()
         return number, datum, what
 
     def __setattr__(self, name: str, value: object) -> None:

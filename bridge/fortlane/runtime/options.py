@@ -5,13 +5,13 @@ from __future__ import annotations
 from array import array
 from collections.abc import Collection
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 
 from fortlane.errors import BackendError, did_you_mean
 from fortlane.runtime.machine import default_threads
 
 # The numbers are those of `fortlane_settings`. None marks what no back end implements.
-BACKENDS = {"original": 0, "threads": 1, "lanes": 2, "auto": 3, "cuda": None}
+BACKENDS = {"original": 0, "threads": 1, "lanes": 2, "auto": 3, "cuda": 4}
 SCATTERS = {None: 0, "replicated": 1, "group": 1, "atomic": 2, "ordered": 3, "coloured": None}
 MAX_THREADS = 1024
 
@@ -30,20 +30,31 @@ def count(setting: str, value: object, highest: int) -> None:
         raise ValueError(f"{setting}={value} is not between 1 and {highest}.")
 
 
+def _check_share(share: object, backend: str) -> None:
+    if isinstance(share, bool) or not isinstance(share, Real | str):
+        raise TypeError(f'share must be a number or "auto", not {type(share).__name__}.')
+    if share != "auto" if isinstance(share, str) else not 0 < float(share) <= 1:
+        raise ValueError(f"""share={share!r} is the GPU's part of each loop: above 0 and at most 1, or "auto".""")
+    if backend != "cuda":
+        raise ValueError(f'share is for backend="cuda", not {backend!r}.')
+
+
 @dataclass(frozen=True)
 class Options:
     backend: str = "auto"
     threads: int | None = None
     scatter: str | None = None
+    share: float | str | None = None  # the GPU's part of each loop
 
     def __post_init__(self) -> None:
         choose("backend", self.backend, BACKENDS)
         choose("scatter", self.scatter, SCATTERS)
         if self.threads is not None:
             count("threads", self.threads, MAX_THREADS)
-        if BACKENDS[self.backend] is None:
-            cause = f"this version of fortlane has no {self.backend!r} back end."
-            raise BackendError(cause, remedy='Use "auto", "lanes", "threads" or "original".')
+        if self.share is not None:
+            _check_share(self.share, self.backend)
+        if self.backend == "cuda" and self.scatter == "ordered":
+            raise BackendError('scatter="ordered" is for the CPU only.', remedy='On a GPU, use "atomic" or "group".')
         if SCATTERS[self.scatter] is None:
             cause = f"this version of fortlane has no {self.scatter!r} scatter."
             raise BackendError(cause, remedy='Use "replicated", "atomic" or "ordered".')
@@ -54,4 +65,4 @@ class Options:
 
     def pack(self, entry: int, serial: bool) -> array[int]:
         backend = BACKENDS["original" if serial else self.backend]
-        return array("i", [backend or 0, self.team, SCATTERS[self.scatter] or 0, entry])
+        return array("i", [backend, self.team, SCATTERS[self.scatter] or 0, entry])

@@ -12,7 +12,7 @@ import numpy as np
 
 from fortlane.runtime.codecs import Codec, codec
 from fortlane.runtime.description import Container
-from fortlane.runtime.layouts import Rows, convert
+from fortlane.runtime.layouts import Rows, convert, converter
 from fortlane.runtime.library import Library
 from fortlane.runtime.memory import Array, read_only
 from fortlane.runtime.proxies import Group, Member
@@ -60,8 +60,8 @@ class ParticleType:
         return dict(walk(self.record_type, ()))
 
     @cached_property
-    def converter(self) -> int:
-        return int(self.library.host.symbol(self._container.converter))
+    def converter(self) -> Callable[..., None]:
+        return converter(self.library, self._container.converter)
 
     def scratch(self, count: int) -> Array:
         """Zeroed, aligned structures for this many particles."""
@@ -120,6 +120,16 @@ class Particles:
     @property
     def _passport(self) -> tuple[object, ...] | None:
         return self.residence.passport
+
+    @property
+    def _numba_type_(self) -> Any:
+        from fortlane.jit.particles import container_type
+
+        return container_type(self.kind)
+
+    def _lease(self) -> tuple[int, int, int, Array]:
+        """What numba needs, and a raw view for it to hold."""
+        return self.kind.library.host.address(self.residence.buffer), self.structures, self._count, self.memory
 
     @property
     def nbytes(self) -> int:

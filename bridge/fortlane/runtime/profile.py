@@ -154,6 +154,8 @@ def _what_ran(tally: Tally, row: Row) -> str:
         row.notes['"auto" found the original faster for a loop of this size'] = None
     parallel = " and ".join(name for name in ("lanes", "threads") if getattr(tally, name))
     team = f"{parallel} on {tally.team} thread{'s' * (tally.team > 1)}"
+    if tally.cuda:
+        parallel = team = f"cuda and {team}" if parallel else "cuda"
     return "original" if not parallel else f"{team} and original" if tally.unsafe or tally.small else team
 
 

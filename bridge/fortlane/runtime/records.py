@@ -181,6 +181,16 @@ class Record(Namespace):
         is_steady = owner.plain or block is None or (block.destroy is not None and not block.is_freed)
         return (owner, self._address, 0, 0, 0) if is_steady and self._writeable else None
 
+    @property
+    def _numba_type_(self) -> Any:
+        from fortlane.jit.drivers import Object
+
+        return Object(self._type, self._writeable)
+
+    def _live_address(self) -> int:
+        self._require_live("an argument")
+        return self._address
+
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self._type.methods]
 

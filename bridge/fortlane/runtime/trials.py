@@ -12,4 +12,4 @@ class Trial(ctypes.Structure):
 
 class Tally(ctypes.Structure):
     SYMBOL = "fortlane_tally"
-    _fields_ = tuple((name, ctypes.c_int64) for name in ("threads", "lanes", "small", "unsafe", "team"))
+    _fields_ = tuple((name, ctypes.c_int64) for name in ("threads", "lanes", "small", "unsafe", "team", "cuda"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,6 +28,8 @@ def type_at(library: Library, datum: Datum, slot: Slot) -> RecordType:
 
 def read(library: Library, datum: Datum, slot: Slot, block: Block | None, writeable: bool = True) -> Any:
     """An intrinsic scalar as a Python value, and anything else as a live view."""
+    if datum.rank:
+        library.reclaim(slot.address, slot.length * math.prod(slot.shape))
     if datum.base == "derived":
         return type_at(library, datum, slot).at(slot, block, writeable)
     coder = codec(datum.base, datum.kind)

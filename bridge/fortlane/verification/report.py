@@ -119,6 +119,7 @@ class Report:
             "<Variable": [each.name for each in shown],
             "<Result": [each.verdict for each in shown],
             "Largest error": [f"{each.error:.2e}" if each.error else "" for each in shown],
+            "Of the largest value": [f"{each.error / each.scale:.1e}" if each.scale else "" for each in shown],
         }
         lines = [f"{self.name} ({self.settings}) {'agrees with' if self.ok else 'DIFFERS from'} the original."]
         lines += [

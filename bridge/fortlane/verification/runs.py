@@ -42,9 +42,11 @@ class Bench:
     _unchanged: dict[str, Value | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if self.library.resident and self.library.session:
+            raise VerifyError("verify() needs all data on the host.", remedy="Call it outside `with k.resident():`.")
         self.containers = {name: each for name, each in self.arguments.items() if isinstance(each, Particles)}
         for container in self.containers.values():
-            container.residence.home(writes=False)  # a copy of the process cannot reach a device
+            container.residence.home(writes=False)
         self.library.call(self.library.host.symbol("fortlane_fix_generator"), Frame.at(0))
 
     def _state(self, returned: Mapping[str, Any] | None = None) -> dict[str, Value]:
@@ -53,6 +55,8 @@ class Bench:
     def run(self, call: Callable[[], Any], trial: Trial | None = None, replacements: bool = True) -> Outcome:
         def work() -> Outcome:
             library = self.library
+            library.session = None  # a copy of the process cannot reach a device
+            library.glue.fortlane_unlock()  # the threads of a numba kernel may call drivers
             memory = {name: each.residence.buffer for name, each in self.containers.items()}
             state = self._state()
             memory |= {name: each.array for name, each in state.items() if each.array is not None}

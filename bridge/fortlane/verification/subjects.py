@@ -10,6 +10,7 @@ from fortlane.errors import Location, VerifyError
 from fortlane.runtime.description import Problem
 from fortlane.runtime.drivers import Driver
 from fortlane.runtime.library import Library
+from fortlane.runtime.particles import Particles
 from fortlane.runtime.trials import Trial
 
 SLACK = 2.0  # in units of epsilon: two orders of a sum each round by half of one, and the rest is margin
@@ -56,7 +57,7 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         {
             caller.names[index]: value
             for index, value in given.items()
-            if routine.slots[index].written or _has_pointers(value)
+            if routine.slots[index].written or _is_watched(value)
         },
         [caller.names[index] for index in caller.outputs],
         driver.using(backend="original"),
@@ -69,9 +70,9 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     )
 
 
-def _has_pointers(value: Any) -> bool:
-    """An `intent(in)` object does not protect the targets of its pointers."""
-    return hasattr(value, "_type") and not value._type.owner.plain
+def _is_watched(value: Any) -> bool:
+    """A container may be on a device, and `intent(in)` does not protect the targets of an object's pointers."""
+    return isinstance(value, Particles) or (hasattr(value, "_type") and not value._type.owner.plain)
 
 
 def _refuse(problem: Problem | None, remedy: str) -> None:

@@ -1,0 +1,82 @@
+"""Which arguments a numba kernel only ever adds to. Threads can each have a copy of those."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from numba.core import compiler, ir
+
+_SUMS = (operator.add, operator.sub, operator.iadd, operator.isub)
+_SIZES = ("shape", "size", "ndim")
+
+
+def accumulated(kernel: Callable[..., Any]) -> set[str]:
+    """The parameters that appear only as `a[i] += w`, `a[i] -= w` or `a[i] = a[i] + w`, or for their sizes."""
+    function = compiler.run_frontend(kernel)
+    everything = [statement for block in function.blocks.values() for statement in block.body]
+    found = set()
+    for name in function.arg_names:
+        updates = [each for block in function.blocks.values() for each in _updates(name, block.body, everything)]
+        others = [each for each in _users(name, everything) if not any(each is update for update in updates)]
+        if updates and all(_is_harmless(each, name, function) for each in others):
+            found.add(name)
+    return found
+
+
+def _users(name: str, statements: list[Any]) -> list[Any]:
+    return [each for each in statements if any(variable.name == name for variable in each.list_vars())]
+
+
+def _is_harmless(statement: Any, name: str, function: Any) -> bool:
+    value: Any = getattr(statement, "value", None)
+    if not isinstance(statement, ir.Assign) or statement.target.name == name:
+        return isinstance(value, ir.Arg)
+    if _operation(value) == "call":
+        return [getattr(each, "value", None) for each in function._definitions[value.func.name]] == [len]
+    return _operation(value) == "getattr" and value.attr in _SIZES
+
+
+def _operation(value: Any) -> str:
+    return value.op if isinstance(value, ir.Expr) else ""
+
+
+def _updates(name: str, body: list[Any], everything: list[Any]) -> Iterator[Any]:
+    """The load and the store of each addition. What it loads and what it stores may serve nothing else."""
+    values: dict[str, object] = {}  # a key for the value of each variable, equal only where the values are
+    definitions: dict[str, Any] = {}
+    places: dict[str, object] = {}
+
+    def key(variable: Any) -> object:
+        return values.setdefault(variable.name, object())
+
+    def is_temporary(variable: Any) -> bool:
+        return variable.name in definitions and len(_users(variable.name, everything)) == 2
+
+    for statement in body:
+        if isinstance(statement, ir.SetItem) and statement.target.name == name and is_temporary(statement.value):
+            chain = [definitions[statement.value.name]]
+            while _operation(total := chain[-1].value) in ("binop", "inplace_binop") and total.fn in _SUMS:
+                if not is_temporary(total.lhs):
+                    break
+                chain.append(definitions[total.lhs.name])
+            load = chain[-1]
+            is_load = len(chain) > 1 and _operation(load.value) == "getitem" and load.value.value.name == name
+            if is_load and places[load.target.name] == key(statement.index):
+                yield from (load, statement)
+        elif isinstance(statement, ir.Assign):
+            target, value = statement.target.name, statement.value
+            if _operation(value) == "getitem":
+                places[target] = key(value.index)
+            values[target], definitions[target] = _key(value, key), statement
+
+
+def _key(value: Any, key: Callable[[Any], object]) -> object:
+    if isinstance(value, ir.Var):
+        return key(value)
+    if isinstance(value, ir.Const):
+        return "constant", value.value
+    if _operation(value) == "build_tuple":
+        return "tuple", *map(key, value.items)
+    return (value.fn, key(value.lhs), key(value.rhs)) if _operation(value) == "binop" else object()

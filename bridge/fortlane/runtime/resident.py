@@ -1,0 +1,35 @@
+"""`k.resident()`: host arrays and module data stay on the device from call to call."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from fortlane.runtime.library import Library
+
+
+class Resident:
+    """Blocks may nest. Without a device, it does nothing."""
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+
+    def __enter__(self) -> Resident:
+        with self._library:
+            self._library.resident += 1
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._library:
+            self._library.resident -= 1
+            if self._library.session and not self._library.resident:
+                self._library.session.end_residence()
+
+    def release(self, *arrays: object) -> None:
+        """Make these current and writeable on the host. The next op that needs one sends it again."""
+        for array in (getattr(each, "raw", each) for each in arrays):
+            if not isinstance(array, np.ndarray):
+                raise TypeError(f"release() takes NumPy arrays, not {type(array).__name__}.")
+            start, end = byte_bounds(array)
+            with self._library:
+                self._library.reclaim(start, end - start)
