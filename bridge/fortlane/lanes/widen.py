@@ -49,6 +49,7 @@ from fortlane.outline.kernel import Kernel, tidied
 from fortlane.outline.sharing import CLOCK, with_stamps
 
 MAX_PRIVATE = 512  # elements of one private array that each lane gets a copy of
+MAX_WIDENED = 15_000  # statements; masks that swell a kernel past this also take minutes to compile
 MAX_STACK = 2**20  # bytes of all the lanes' private arrays
 
 
@@ -78,7 +79,7 @@ def widen(kernel: Kernel, vec_len: int, fast: bool = False) -> Widened:
         serial = with_stamps((stmt,), kernel.stamps)
         if not isinstance(stmt, Do) or not (stmt is kernel.loop or kernel.is_nested(stmt)):
             return descend(stmt) if any(map(kernel.is_nested, statements([stmt]))) else serial
-        loop, outer = _with_outer_values(stmt)
+        loop, outer = with_outer_values(stmt)
         try:
             roles = kernel.roles if stmt is kernel.loop else _inner_roles(loop, kernel)
             if any(map(kernel.is_nested, statements(stmt.body))):
@@ -102,7 +103,7 @@ def widen(kernel: Kernel, vec_len: int, fast: bool = False) -> Widened:
     return result
 
 
-def _with_outer_values(loop: Do) -> tuple[Do, dict[Variable, Variable]]:
+def with_outer_values(loop: Do) -> tuple[Do, dict[Variable, Variable]]:
     """To an inner loop, the scratch variables of the iteration around it are shared ones."""
     fresh = _private(loop.body)
     around = (each for each in mentioned([loop]) if each.has("scratch") and each not in fresh)
@@ -186,6 +187,8 @@ def _one_vector(body: Body, owned: set[Path], kernel: Kernel, vec_len: int, resu
     changed = {stmt.target.root for stmt in statements(body) if isinstance(stmt, Assign)}
     code = Straight(facts, kernel.captures, owned, changed, result.notes, tables, result.fast)
     Masking(code).sequence(body, Mask())
+    if len(statements(code.pieces)) > max(MAX_WIDENED, 4 * len(statements([kernel.loop]))):
+        raise StaysScalar("it has so many branches that their masks would cost more than the work")
     return allocate_lanes(fuse(without_dead_code(tuple(code.pieces))), facts.varying, vec_len)
 
 

@@ -1,0 +1,130 @@
+"""What the device code of a library offers. The generator writes this as JSON, and the run time reads it."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from fortlane.errors import BackendError, Location
+
+INDEX, PTX = "device.json", "device.ptx"
+# The first words of the block that every launch passes by value, and the words of the status buffer.
+HEADER = (
+    "first", "last", "step", "trips", "seed", "call", "ordered", "piece", "pieces", "copies", "room", "capacity",
+)  # fmt: skip
+STATUS_WORDS = 5
+STOPPERS, STOPPED, CODE, LOGGED, NEEDED = range(STATUS_WORDS)
+# Homes, beside "module::name" and "/block/": any memory of Fortran's, and a component of an unknown object.
+ANYWHERE, COMPONENT = "?", "?%"
+
+
+@dataclass(slots=True)
+class Note:
+    """A text that belongs to a line of the user's source."""
+
+    text: str
+    at: list[Any]
+    remedy: str = ""
+
+    @property
+    def location(self) -> Location:
+        return Location(*self.at)
+
+    def refusal(self) -> BackendError:
+        return BackendError(self.text, self.location, self.remedy)
+
+
+@dataclass(slots=True)
+class Operand:
+    """One variable of a loop. Its bounds start at the word `word` of the block, and its value, if any, follows them."""
+
+    name: str
+    view: int
+    rank: int
+    word: int
+    passing: Literal["bounds", "value", "read", "written"]
+    element: int  # bytes
+    size: int | None  # elements, if that is a constant
+    home: str  # empty for a local variable
+    in_argument: bool  # it lies in the memory that a dummy stands for
+    open_ended: bool  # Fortran does not know its last extent
+    dtype: str = ""
+    operation: str = ""  # of an accumulated one
+    grouped: bool = False  # each block of threads can sum into a copy
+    pinned: str = ""
+    private: Literal["", "local", "global"] = ""  # where each thread's copy is
+    kept: bool = False  # the last value of its copies matters
+
+    @property
+    def value_word(self) -> int:
+        return self.word + 3 + 2 * self.rank
+
+
+@dataclass(slots=True)
+class Loop:
+    """All its kernels take a block of `words` 64-bit words, then the device addresses that `pointers` names."""
+
+    name: str
+    at: list[Any]
+    problem: Note | None = None
+    views: int = 0
+    words: int = 0
+    pointers: list[str] = field(default_factory=list)
+    kernels: list[str] = field(default_factory=list)
+    operands: list[Operand] = field(default_factory=list)
+    stops: list[Note] = field(default_factory=list)  # "{}" stands for the code
+    width: int | None = 1  # threads for each trip of the outermost loop; None if only the device knows
+    reduces: bool = False  # each thread ends with an atomic update, so few should run
+    spares: list[int] = field(default_factory=list)  # the element sizes of the arrays that are too large for a stack
+    record: int = 0  # bytes
+    tables: list[int] = field(default_factory=list)  # the views whose entries decide the order of the visit
+    carried: int = 0  # words that an iteration keeps between pieces; 0 if it cannot be cut
+
+    @property
+    def location(self) -> Location:
+        return Location(*self.at)
+
+
+@dataclass(slots=True)
+class Touches:
+    """The arrays that host code may read or write during a call."""
+
+    homes: list[str] = field(default_factory=list)
+    dummies: list[str] = field(default_factory=list)
+    everything: bool = False
+
+
+@dataclass(slots=True)
+class Entry:
+    """`serial` is what it touches when its loops run on the device, and `whole` when they do not."""
+
+    loops: list[str]
+    serial: Touches
+    whole: Touches
+
+
+@dataclass(slots=True)
+class Image:
+    """`loops` is keyed by the number that the host code gives for each, `entries` by the driver's name."""
+
+    architecture: str
+    loops: dict[str, Loop]
+    entries: dict[str, Entry]
+
+    def dumps(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def read(cls, folder: Path) -> Image:
+        raw = json.loads((folder / INDEX).read_bytes())
+        for loop in raw["loops"].values():
+            loop["problem"] = loop["problem"] and Note(**loop["problem"])
+            loop["operands"] = [Operand(**each) for each in loop["operands"]]
+            loop["stops"] = [Note(**each) for each in loop["stops"]]
+        entries = {
+            name: Entry(each["loops"], Touches(**each["serial"]), Touches(**each["whole"]))
+            for name, each in raw["entries"].items()
+        }
+        return cls(raw["architecture"], {number: Loop(**each) for number, each in raw["loops"].items()}, entries)
