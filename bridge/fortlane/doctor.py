@@ -17,9 +17,11 @@ from rich.text import Text
 
 from fortlane.build.cache import Shelf, Variant, cache_folder
 from fortlane.build.toolchain import Toolchain, ninja, python_headers
-from fortlane.errors import BuildError, Error
+from fortlane.device import tools
+from fortlane.errors import BackendError, BuildError, Error
 from fortlane.loading import load, manifest_path
 from fortlane.runtime.binding import BINDINGS
+from fortlane.runtime.cuda import devices
 from fortlane.runtime.machine import default_threads, processor
 
 PACKAGES = ("numpy", "cffi", "fparser", "jinja2", "meson", "filelock", "platformdirs")
@@ -55,8 +57,21 @@ def examine() -> bool:
         except (Error, OSError) as error:
             table.add_row("[red]FAILED", name, Text(str(error)))
             is_well = False
+    for name, run in _gpu_checks().items():
+        try:
+            table.add_row("[green]ok", name, Text(str(run())))
+        except BackendError as error:  # the CPU back ends need none of these
+            table.add_row("[yellow]no", name, Text(str(error)))
     Console().print(table)
     return is_well
+
+
+def _gpu_checks() -> dict[str, Callable[[], object]]:
+    def gpu() -> str:
+        device = devices.open_device()
+        return f"{device.name}, sm_{device.capability}"
+
+    return {"flang": tools.flang, "llvmlite": tools.llvmlite_version, "libdevice": tools.libdevice, "GPU": gpu}
 
 
 def _compiler() -> str:

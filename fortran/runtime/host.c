@@ -34,10 +34,11 @@ static void reclaim(void *unused) { fortlane_callback(-2, NULL); }
 /* From numba. Letting go of the GIL costs more than the call, so that happens only where another thread may need it.
    Returns 1 with a Python exception set, or 0. */
 int64_t fortlane_call_compiled(int64_t shim, int64_t slots, int64_t options, int64_t caller) {
-  int64_t status = fortlane_calls_back ? FORTLANE_BUSY : fortlane_try_call(shim, slots, options);
+  int64_t status = fortlane_calls_back || fortlane_resident ? FORTLANE_BUSY : fortlane_try_call(shim, slots, options);
   if (status == FORTLANE_BUSY) {
     PyThreadState *state = PyGILState_Check() ? PyEval_SaveThread() : NULL;
-    status = fortlane_call(shim, slots, options);
+    status = fortlane_resident ? fortlane_call((int64_t)reclaim, 0, 0) : FORTLANE_OK;
+    if (status == FORTLANE_OK) status = fortlane_call(shim, slots, options);
     if (state) PyEval_RestoreThread(state);
   }
   if (status == FORTLANE_OK) return 0;
