@@ -4,12 +4,12 @@ VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint setup compiler
+.PHONY: demo test lint setup compiler device-tools
 
 demo: setup
 	$(BIN)/fortlane demo xgc $(ARGS)
 
-test: setup
+test: setup device-tools
 	$(BIN)/python -m pytest --numprocesses auto $(ARGS)
 
 lint: setup
@@ -22,6 +22,13 @@ setup: compiler $(VENV)/ready
 
 compiler:
 	@command -v gfortran >/dev/null || .ci/install gfortran
+
+# The tests of the back end "cuda" compile with flang 22 and assemble with ptxas. They need no GPU.
+device-tools: $(VENV)/ready
+	@$(BIN)/python -c 'from fortlane.device.tools import flang; flang()' 2>/dev/null || .ci/install flang-22 || \
+		micromamba create --yes --quiet --prefix $(VENV)/flang --channel conda-forge flang=22
+	@$(BIN)/python -c 'from fortlane.device.tools import ptxas; raise SystemExit(not ptxas())' || \
+		$(BIN)/python -m pip install --quiet --disable-pip-version-check nvidia-cuda-nvcc
 
 REQUIREMENTS := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
 	print(*sum(project["optional-dependencies"].values(), project["dependencies"]), sep="\n")

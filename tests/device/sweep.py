@@ -1,0 +1,94 @@
+"""The slow pass, which CI runs by name: every op case, construct and application on the host's stand-in for a GPU."""
+
+import runpy
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fortlane
+from device.host import HostDevice
+from fortlane.device.tools import ptxas
+from fortlane.runtime.cuda import devices
+from fortlane_apps import xgc
+from fortlane_apps.xgc.demo import helical_potential
+from fortlane_apps.xgc.migration import Run, all_legacy, all_migrated
+from fuzz import trial
+from helpers import particles
+from ops import test_constructs as constructs
+
+SHARED = Path(__file__).resolve().parents[3] / "shared"
+CASES = sorted(path.parent for path in SHARED.glob("cases/ops/*/case.py"))
+
+
+@pytest.fixture(autouse=True)
+def assembled(monkeypatch, tmp_path):
+    """Whatever the device loads must pass through ptxas too."""
+
+    class Assembling(HostDevice):
+        def load(self, folder):
+            subprocess.run([ptxas(), "-arch=sm_90", "-o", tmp_path / "out.cubin", folder / "device.ptx"], check=True)
+            return super().load(folder)
+
+    monkeypatch.setattr(devices, "open_device", Assembling)
+
+
+@pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
+def test_op_case(folder, capsys, monkeypatch):
+    monkeypatch.setenv("CASE_BACKEND", "cuda")
+    runner = runpy.run_path(str(SHARED / "cases/run.py"))
+    runner["run_here"](folder, "cffi", "cuda")
+    assert runner["PASSED"] in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("manifest", list(SHARED.glob("yardstick/kernels.h")), ids=["yardstick"] * SHARED.is_dir())
+def test_the_yardstick_keeps_its_bits_in_sorted_pieces(manifest):
+    k = fortlane.load(manifest, backend="cuda")
+    k.setup(1000)
+    p, legacy = k.electron.from_numpy(k.modules.ptl_module.ptl), k.modules.ptl_module
+    k.push(p, k.modules.grid_class.grid)
+    counts = k._library.session.device.counts.copy()
+    k.push_all.using(backend="original")()
+    assert p.to_numpy().tobytes() == np.asarray(legacy.ptl).tobytes()
+    assert counts["keys"] == counts["run"] > 1
+
+
+def test_xgc():
+    equilibrium, species = xgc.solovev_equilibrium(), xgc.Species()
+    tokamak = xgc.Tokamak(xgc.load_kernels(backend="cuda"), equilibrium, xgc.generate_mesh(equilibrium), planes=16)
+    tokamak.set_potential(helical_potential(tokamak))
+    run = Run(tokamak, species, xgc.load_maxwellian(tokamak, species, 501, edge=1.0), dt=6e-7, steps=2)
+    migrated, legacy = all_migrated(run, lambda: None), all_legacy(run, lambda: None)
+    assert migrated.markers.tobytes() == legacy.markers.tobytes()
+    assert np.abs(migrated.density - legacy.density).max() < 1e-12 * np.abs(legacy.density).max()
+
+
+def test_constructs(project):
+    entries = [f"LOOP_OP({name}, {name}, over={constructs.NESTS.get(name, 'j')})" for name in constructs.ROUTINES]
+    manifest = ['SOURCES("*.f90", "*.f")', "ROUTINE(prepare, prepare)", "ROUTINE(snapshot, snapshot)", *entries]
+    k, refused, wrong = fortlane.load(project("\n".join(manifest), constructs.SOURCES)), {}, []
+
+    def run(name, backend, n):
+        k.prepare()
+        arrays = particles(n)
+        getattr(k, name).using(backend=backend)(n, *arrays)
+        return *arrays, k.snapshot()
+
+    for name, n in ((each, n) for each in constructs.ROUTINES for n in (1, 67)):
+        try:
+            pairs = zip(run(name, "cuda", n), run(name, "original", n), strict=True)
+            wrong += [] if all(np.allclose(*pair, 1e-12, 1e-12, equal_nan=True) for pair in pairs) else [name]
+        except fortlane.BackendError as error:
+            refused[name] = error
+    assert not wrong
+    assert all(error.at and error.cause.startswith("a GPU cannot run") for error in refused.values()), refused
+    assert len(refused) < len(constructs.ROUTINES) / 4, refused
+    print(*(f"{name}: {error.cause}" for name, error in refused.items()), sep="\n")
+
+
+def test_random_kernels(tmp_path, monkeypatch):
+    settings = [{"backend": "cuda"}, {"backend": "cuda", "scatter": "group"}]
+    monkeypatch.setattr(trial, "SETTINGS", settings)
+    counts, failures = trial.run(range(25), tmp_path)
+    assert not failures and counts["matched"] > 10

@@ -1,0 +1,78 @@
+"""Device code in a bundle, and what a machine that lacks something is told."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import fortlane
+from device.host import HostDevice
+from device.support import MANIFEST
+from fortlane.cli import main
+from fortlane.device import tools
+from fortlane.runtime.cuda import devices
+
+BARE_NODE = """
+    import sys
+    sys.path.insert(0, sys.argv[2])
+    import numpy as np
+    for name in ("cffi", "_cffi_backend", "fparser", "jinja2", "mesonbuild", "platformdirs", "rich"):
+        sys.modules[name] = None
+    import fortlane
+    k = fortlane.load(sys.argv[1])
+    k.axpy(3, 2.0, np.ones(3), y := np.ones(3))
+    with k.resident():
+        print(y, [name for name in sys.modules if name.startswith(("fortlane.runtime.cuda", "fortlane.device"))])
+    from device.host import HostDevice, devices
+    devices.open_device = HostDevice
+    k.axpy.using(backend="cuda")(3, 2.0, np.ones(3), y)
+    print(y, k._library.session.device.counts["run"], "fortlane.ir" in sys.modules)
+"""
+
+
+@pytest.fixture(scope="module")
+def bundle(loaded, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bundle")
+    assert main(["build", str(MANIFEST), "--out", str(folder / "first"), "--binding", "cffi", "--cuda", "sm_90"]) == 0
+    shutil.copy(loaded._library.find_image(90) / "host.so", folder / "first/cuda/sm_90")
+    return (folder / "first").rename(folder / "moved")
+
+
+def test_a_moved_bundle_runs_with_no_compiler_cffi_or_fparser(bundle, python):
+    printed = python(BARE_NODE, bundle, Path(__file__).parents[1], PATH="")
+    assert printed.splitlines() == ["[3. 3. 3.] []", "[5. 5. 5.] 1 False"]
+
+
+def test_a_bundle_refuses_an_older_gpu_and_a_damaged_file(bundle, monkeypatch, tmp_path):
+    monkeypatch.setattr(devices, "open_device", HostDevice)
+    copy = Path(shutil.copytree(bundle, tmp_path / "copy"))
+    (copy / "cuda/sm_90/device.ptx").write_text("//")
+    with pytest.raises(fortlane.BuildError, match=r"device\.ptx is missing or cut short"):
+        fortlane.load(copy, backend="cuda")
+    monkeypatch.setattr(HostDevice, "capability", 80)
+    with pytest.raises(
+        fortlane.BackendError, match=r"(?s)only for sm_90 or later, and this GPU is sm_80.*--cuda sm_80"
+    ):
+        fortlane.load(copy, backend="cuda")
+    index = json.loads((copy / "bundle.json").read_text())
+    (copy / "bundle.json").write_text(json.dumps(index | {"cuda": {}}))
+    with pytest.raises(fortlane.BackendError, match="for no GPU"):
+        fortlane.load(copy, backend="cuda")
+
+
+def test_without_a_gpu_the_back_end_is_refused(bundle, python):
+    script = """
+        import sys, fortlane
+        try:
+            fortlane.load(sys.argv[1], backend="cuda")
+        except fortlane.BackendError as error:
+            print(error)
+    """
+    assert "CuPy" in python(script, bundle, CUDA_VISIBLE_DEVICES="")
+
+
+def test_a_missing_flang_is_named_with_its_remedy(monkeypatch):
+    monkeypatch.setenv("FLANG", "gfortran")
+    with pytest.raises(fortlane.BackendError, match=r"(?s)flang 22, which was not found.*apt-get install flang-22"):
+        tools.Tools.find()
