@@ -51,6 +51,7 @@ extern void *(*fortlane_host)(int request, int64_t number, fortlane_slot *slots)
 extern fortlane_state fortlane_settings;
 extern __thread fortlane_failure fortlane_last_failure;
 extern int fortlane_watchers; /* while there are any, `Entry` takes no call itself */
+extern int fortlane_verifying;
 extern int fortlane_convert, fortlane_record_marker;
 
 /* For the bindings. Addresses are integers there, since f2py has no pointers. */

@@ -35,8 +35,7 @@ typedef struct {
 int fortlane_convert, fortlane_record_marker;
 void _gfortran_set_convert(int), _gfortran_set_record_marker(int), _gfortran_flush_i4(int32_t *);
 
-/* Set during `verify`, which cannot undo what a statement does to a file. */
-int fortlane_forbids_files;
+int fortlane_verifying;
 int32_t _gfortran_fnum_i4(int32_t *);
 
 static __thread loan loans[MAX_NESTING];
@@ -90,8 +89,9 @@ static void end(statement *s) {
   exit(2);
 }
 
+/* `verify` cannot undo what a statement does to a file. */
 static void guard_files(statement *s, int is_harmless) {
-  if (!fortlane_forbids_files || is_harmless) return;
+  if (!fortlane_verifying || is_harmless) return;
   fortlane_failure failure = {.status = FORTLANE_ERROR};
   snprintf(failure.text, sizeof failure.text, "At line %d of file %s\nfile access", s->line, s->file);
   fortlane_fail(&failure);
@@ -102,7 +102,7 @@ static int is_string(statement *s) { return s->unit == STRING_UNIT || s->unit ==
 
 /* A code may have opened these units on files. */
 static int is_screen(statement *s) {
-  if (!fortlane_forbids_files || (s->unit != STANDARD_OUTPUT && s->unit != STANDARD_ERROR)) return 0;
+  if (!fortlane_verifying || (s->unit != STANDARD_OUTPUT && s->unit != STANDARD_ERROR)) return 0;
   return depth > 0 || _gfortran_fnum_i4(&s->unit) <= STDERR_FILENO;
 }
 

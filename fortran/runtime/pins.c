@@ -1,4 +1,4 @@
-/* Memory that the host has a view of outlives its deallocation. The linker sends `free` and `realloc` here. */
+/* Memory that the host has a view of outlives its deallocation. The linker sends its management here. */
 #include "glue.h"
 
 #include <errno.h>
@@ -16,7 +16,7 @@ typedef struct {
   void *freed;
 } pin;
 
-void __real_free(void *), *__real_realloc(void *, size_t);
+void __real_free(void *), *__real_malloc(size_t), *__real_realloc(void *, size_t);
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pin *volatile pins; /* sorted by address */
@@ -62,6 +62,9 @@ static int is_pinned(void *block) {
     if (seen % 2 == 0 && seen == version) return found;
   }
 }
+
+/* What Fortran allocates and never sets must look the same in each of the runs that `verify` compares. */
+void *__wrap_malloc(size_t bytes) { return fortlane_verifying ? calloc(bytes, 1) : __real_malloc(bytes); }
 
 void __wrap_free(void *block) {
   int kept = 0;

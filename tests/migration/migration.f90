@@ -15,6 +15,13 @@ module plasma
     private
     real(8), allocatable :: cells(:)
   end type
+  type :: link
+  contains
+    procedure, nopass :: send => post
+  end type
+  interface swap
+    module procedure exchange
+  end interface
   type(marker), allocatable :: markers(:)
   type(store) :: tank
   real(8) :: rho(16) = 0, level = 0
@@ -215,12 +222,16 @@ contains
     print *, 'level', level
     level = level + 1
   end subroutine
+  subroutine post()
+    call swap()
+  end subroutine
   subroutine exchange()
     integer :: code
     if (level > 1d9) call mpi_barrier(0, code)
   end subroutine
   subroutine sync_step()
-    call exchange()
+    type(link) :: wire
+    call wire%send()
   end subroutine
 end module
 

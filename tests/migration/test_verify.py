@@ -1,7 +1,10 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 import fortlane
+from fortlane.verification.runs import Bench
 
 
 def test_a_push_has_the_same_bits_and_nothing_moves(k, ions):
@@ -116,6 +119,20 @@ def test_files_and_mpi_are_refused_by_line(k, tmp_path, capfd):
     assert fortlane.verify(k.chatter) and capfd.readouterr().out == ""
     k.dump(str(tmp_path / "out.txt"))
     assert (tmp_path / "out.txt").exists()
+
+
+def test_a_run_in_the_process_itself_is_put_back(k, ions):
+    """As on a GPU, which no copy of the process can reach."""
+    a, v = ions(100), np.zeros(9)
+    p, k.random_state = k.ion.from_numpy(a), (1, 2)
+    calls = {"p%x": partial(k.push, p, 0.5), "plasma::rho": partial(k.weigh, p), "v": partial(k.shake, 9, v)}
+    for name, call in calls.items():
+        assert name in Bench(k._library, {"p": p, "v": v}, []).run_here(call).changed
+    np.testing.assert_array_equal(p.to_numpy(), a)
+    assert not k.modules.plasma.rho.any() and not v.any() and k.random_state == (1, 2)
+    assert Bench(k._library, {}, []).run(partial(k.fill_store, 1.0)).reallocates
+    unseen = {callee.name: callee.routines[0].unseen for callee in k._library.description.drivers}
+    assert "save :: calls" in unseen["ticks"].text and unseen["deposit"] and not unseen["normalise"]
 
 
 def test_failures_and_bad_input(k, ions, tmp_path):

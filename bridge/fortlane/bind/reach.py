@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from fortlane.errors import UnsupportedError
-from fortlane.ir import Generic, Procedure
+from fortlane.ir import Generic, Procedure, Variable
 from fortlane.read.index import Unit
 from fortlane.read.scan import Statement
 from fortlane.read.text import NAME, STRING
@@ -23,7 +23,9 @@ OUTWARD = re.compile(
     r"|[=(](nf(?:90)?_(?:create|open|put|def|sync|close)\w*)\("
 )
 # State that no probe can see.
-UNSEEN = re.compile(r"^(save|data)|,(save)[,:]|^(?!.*parameter)[a-z][^=]*(?:\(.*\))?[^=]*(::)[^(]*=|call(random_\w+)")
+UNSEEN = re.compile(
+    r"^(save|data)[^=]*$|,(save)[,:]|^(?!.*parameter|.*allocate\()[^:]*(?::[^:]+)*(::)[^=]*=|call(random_)"
+)
 
 
 class Reach:
@@ -82,10 +84,11 @@ class Reach:
                 return [
                     each for procedure in meant for each in self._units.get(procedure.name, ()) if _is(each, procedure)
                 ]
-            if found is None and not is_member:
-                return [each for each in units if each.parent is None]
-            if found is not None and getattr(found, "type", None) and found.type.base != "procedure":  # type: ignore[union-attr]
-                return [each for each in units if each.parent is None and each.kind == "function" and not found.dims]  # type: ignore[union-attr]
+            is_data = isinstance(found, Variable) and found.type.base != "procedure"
+            if isinstance(found, Variable) and is_data and found.dims:
+                return []
+            if is_data or (found is None and not is_member):  # an external function's type is declared like a scalar's
+                return [each for each in units if each.parent is None and (not is_data or each.kind == "function")]
         return units
 
 

@@ -35,6 +35,7 @@ GENERATED = ["-ffree-line-length-none", "-w"]
 DEBUG = ["-g", "-fcheck=bounds,do,mem,pointer"]
 LINK = ["-shared", "-fopenmp", "-pthread", "-Wl,-Bsymbolic", "-Wl,-z,defs", "-Wl,--warn-unresolved-symbols"]
 WRAPPED = [
+    "malloc",
     "free",
     "realloc",
     *(f"_gfortran_{name}" for name in ("stop_numeric", "stop_string", "error_stop_numeric", "error_stop_string")),

@@ -18,7 +18,7 @@ from fortlane.errors import VerifyError
 from fortlane.runtime.memory import Array
 
 T = TypeVar("T")
-_M_PERTURB, _MADV_POPULATE_WRITE = -6, 23
+_MADV_POPULATE_WRITE = 23
 TOUCHED_BYTES = 1 << 30
 
 
@@ -88,6 +88,3 @@ def prepare_memory(arrays: Mapping[str, Array]) -> None:
             budget -= array.nbytes
             page = start & -mmap.PAGESIZE
             libc.madvise(ctypes.c_void_p(page), ctypes.c_size_t(end - page), _MADV_POPULATE_WRITE)
-    # What Fortran allocates and never sets then looks the same in every copy.
-    if hasattr(libc, "mallopt"):
-        libc.mallopt(_M_PERTURB, 0xFF)

@@ -84,7 +84,7 @@ class Bench:
     def _observe(self, call: Callable[[], Any], state: dict[str, Value], prepare: Callable[[], None]) -> Outcome:
         library = self.library
         before, places = {name: each.digest() for name, each in state.items()}, _places(state)
-        guard = ctypes.c_int.from_address(library.host.symbol("fortlane_forbids_files"))
+        guard = ctypes.c_int.from_address(library.host.symbol("fortlane_verifying"))
         outer, library.profile, guard.value = library.profile, None, 1
         prepare()
         try:
