@@ -94,6 +94,16 @@ def test_a_wrong_replacement_shows_its_first_difference_and_largest_error(k):
     assert v[0, 3] == 2.75  # the replacement is still there
 
 
+def test_fast_maths_allows_rounding_and_no_more(k, monkeypatch):
+    monkeypatch.setattr(k._library.description, "fast", True)
+    k.rate.replace(lambda t: 2 * t + 1e-14)
+    assert fortlane.verify(k.fill_store, 3.0)
+    k.rate.replace(lambda t: 2 * t + 1e-5)
+    assert not fortlane.verify(k.fill_store, 3.0)
+    w = np.random.default_rng(2).normal(size=2000) * 1e12
+    assert fortlane.verify(k.normalise.using(backend="threads"), 4001, np.array([*w, 1, *-w]) + 0.01)
+
+
 def test_one_wrong_bit_in_a_private_member_is_a_difference(k):
     k.rate.replace(lambda t: 2 * t)
     assert fortlane.verify(k.fill_store, 3.0).same_bits

@@ -155,7 +155,8 @@ class ParticleOp:
             self._run(p, passed, targets, BOUND_PARTS, SLACK)
 
         arguments = {next(iter(self._signature.parameters)): p, **given}
-        return Subject(self.__name__, p.kind.library, arguments, [], serial, (serial, Trial()), (widened, Trial()))
+        plain = serial, Trial()
+        return Subject(self.__name__, p.kind.library, arguments, [], serial, plain, plain, (widened, Trial()))
 
     def __repr__(self) -> str:
         return f"<numba particle op {self.__name__}{self._signature}>"

@@ -129,5 +129,5 @@ class Report:
         lines += [f"... and {len(right) - MAX_SHOWN} more that agree."] * (len(right) > MAX_SHOWN)
         if self.candidate_seconds:
             times = f"Original {duration(self.original_seconds)}, candidate {duration(self.candidate_seconds)}"
-            lines.append(f"{times}: {self.original_seconds / self.candidate_seconds:.2f} times as fast.")
+            lines.append(f"{times}: {self.original_seconds / self.candidate_seconds:.3g} times as fast.")
         return "\n".join(lines)

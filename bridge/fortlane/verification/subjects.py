@@ -19,7 +19,7 @@ Variant = tuple[Callable[..., Any], Trial]
 
 @dataclass(frozen=True)
 class Subject:
-    """`ordered` adds in the serial order, `widened` shows how far sums may round, and `shuffled` tests promises."""
+    """`ordered` adds in the serial order. `widened` is `plain` with slack in its sums. `shuffled` tests promises."""
 
     name: str
     library: Library
@@ -27,6 +27,7 @@ class Subject:
     results: list[str]
     original: Callable[..., Any]
     ordered: Variant | None = None
+    plain: Variant | None = None
     widened: Variant | None = None
     shuffled: list[Variant] = field(default_factory=list)
     is_exact: bool = True
@@ -44,7 +45,7 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     description = library.description
     own = callee.promises if callee.kind.endswith("_OP") else []
     promises = own or [text for each in description.drivers for text in each.promises]
-    on_cpu = driver.using(backend="threads") if on_device else driver
+    is_exact = not (description.fast or on_device)
 
     def threaded(threads: int, backend: str = "threads") -> Driver:
         return driver.using(backend=backend, threads=threads, scatter="replicated")
@@ -61,10 +62,11 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         },
         [caller.names[index] for index in caller.outputs],
         driver.using(backend="original"),
-        (on_cpu, Trial(in_order=1)) if is_migrated else None,
+        (driver, Trial(in_order=1)) if is_migrated else None,
+        (threaded(1), Trial(in_order=1)) if is_migrated else None,
         (threaded(1), Trial(in_order=1, slack=SLACK)) if is_migrated else None,
         list(shuffled) if promises and is_migrated else [],
-        not is_migrated or not (description.fast or on_device),
+        is_exact or not is_migrated,
         on_device,
         promises,
     )

@@ -61,14 +61,14 @@ class _Verification:
         problems = self._promise_problems() if all(each.ok for each in variables.values()) else self._suspects()
         return Report(subject.name, outcome.ran, variables, problems, seconds, outcome.seconds)
 
-    def _compared(self, outcome: Outcome) -> dict[str, Comparison]:
-        names = dict.fromkeys([*self.original.changed, *outcome.changed])
-        wanted, got = (self.bench.values(each, names) for each in (self.original, outcome))
+    def _compared(self, reference: Outcome, outcome: Outcome) -> dict[str, Comparison]:
+        names = dict.fromkeys([*reference.changed, *outcome.changed])
+        wanted, got = (self.bench.values(each, names) for each in (reference, outcome))
         return {name: compare(name, wanted[name], got[name]) for name in names}
 
-    def _try(self, variant: Variant | None) -> dict[str, Comparison] | None:
+    def _try(self, variant: Variant | None) -> Outcome | None:
         try:
-            return self._compared(self.bench.run(self._call(variant[0]), variant[1])) if variant else None
+            return self.bench.run(self._call(variant[0]), variant[1]) if variant else None
         except (Crash, FortranError):
             return None
 
@@ -76,20 +76,22 @@ class _Verification:
     def _sums(self) -> dict[str, float] | None:
         """How far the order of the terms may move each variable, or None if the order does not explain it.
 
-        One run adds in the serial order, and must give the same bits. In another, each addition also adds a bound
-        on its rounding error, which so reaches whatever is computed from the sum.
+        With exact maths, a run that adds in the serial order must give the same bits. Two more differ only in that
+        each addition of one also adds a bound on its rounding error, which so reaches all that follows from the sum.
         """
         subject = self.subject
         if subject.is_exact:
             ordered = self._try(subject.ordered)
-            if ordered is None or not all(each.same_bits for each in ordered.values()):
+            if ordered is None or not all(each.same_bits for each in self._compared(self.original, ordered).values()):
                 return None
-        widened = self._try(subject.widened)
-        spreads = {name: each.error for name, each in (widened or {}).items() if np.isfinite(each.error)}
-        return spreads if widened is None or any(spreads.values()) else None
+        plain, widened = self._try(subject.plain), self._try(subject.widened)
+        if plain is None or widened is None:  # the code's own check of a sum may not have allowed the slack
+            return {} if plain else None
+        moved = self._compared(plain, widened)
+        return {name: each.error for name, each in moved.items() if 0 < each.error < np.inf} or None
 
     def _judged(self, outcome: Outcome) -> dict[str, Comparison]:
-        variables = self._compared(outcome)
+        variables = self._compared(self.original, outcome)
         differing = [name for name, each in variables.items() if each.differing]
         for name, value in self.bench.values(self.original, differing).items():
             assert value is not None and value.array is not None
