@@ -49,15 +49,15 @@ def _environment(folder: Path) -> dict[str, str]:
 
 def run(particles: int) -> int:
     sys.path[:0] = [str(HERE / "bridge"), str(HERE)]
-    from gpu_features import check_features
-    from gpu_race import race
-
     import fortlane
 
     try:
         k = fortlane.load(HERE / "bundles/features", backend="cuda")
     except fortlane.Error as error:
         sys.exit(f"{type(error).__name__}: {error}")
+    from gpu_features import check_features
+    from gpu_race import race
+
     cases = [sys.executable, HERE / "cases/run.py", "--backends", "cuda", HERE / "cases/ops"]
     results = {"the op cases": subprocess.run(cases, env=_environment(HERE), check=False).returncode == 0}
     results |= check_features(k)

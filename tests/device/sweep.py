@@ -9,8 +9,9 @@ import pytest
 
 import fortlane
 from device.host import HostDevice
+from fortlane.device import locality
 from fortlane.device.tools import ptxas
-from fortlane.runtime.cuda import devices
+from fortlane.runtime.cuda import devices, launches
 from fortlane_apps import xgc
 from fortlane_apps.xgc.demo import helical_potential
 from fortlane_apps.xgc.migration import Run, all_legacy, all_migrated
@@ -84,10 +85,14 @@ def test_constructs(project):
     assert not wrong
     assert all(error.at and error.cause.startswith("a GPU cannot run") for error in refused.values()), refused
     assert len(refused) < len(constructs.ROUTINES) / 4, refused
-    print(*(f"{name}: {error.cause}" for name, error in refused.items()), sep="\n")
 
 
 def test_random_kernels(tmp_path, monkeypatch):
+    """Every kernel that can be is sorted and cut, however light."""
+    for module, name in ((locality, "SMALL_TABLE"), (locality, "FEWEST_TRIPS"), (launches, "PIECE_COST")):
+        monkeypatch.setattr(module, name, 1)
+    for name in ("ORDER_COST", "ORDER_TABLE_BYTES"):
+        monkeypatch.setattr(launches, name, 0)
     settings = [{"backend": "cuda"}, {"backend": "cuda", "scatter": "group"}]
     monkeypatch.setattr(trial, "SETTINGS", settings)
     counts, failures = trial.run(range(25), tmp_path)

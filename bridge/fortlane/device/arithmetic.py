@@ -45,6 +45,8 @@ def _lowered(expr: Expr) -> Expr:
         return _complex("divide" if name == "/" else name, of, *(convert(each, of) for each in args))
     if name == "abs" and args[0].type.base == "complex":
         return _call("hypot", of, convert(args[0], of), Apply("aimag", args, of))
+    if name == "norm2":
+        return _call(name, of, *args, Const(len(expressions(args[0]))))
     if name == "nint":
         return convert(_call("anint", args[0].type, *args), of)
     if name in ("anint", "aint"):

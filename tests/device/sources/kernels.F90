@@ -258,7 +258,7 @@ contains
     do j = 1, n
       r(1:6, j) = [x(j)*y(j) + x(j)/y(j), sqrt(abs(x(j))), mod(x(j), y(j)), modulo(x(j), y(j)), anint(x(j)), aint(x(j))]
       r(7:12, j) = [x(j)**3, x(j)**5, x(j)**9, x(j)**(-7), x(j)**m(j), x(j)**int(m(j), 8)]
-      r(13:16, j) = [x(j)**13, x(j)**23, x(j)**31, x(j)**2d0]
+      r(13:16, j) = [x(j)**13, x(j)**23, x(j)**31, x(j)**2d0 + norm2([x(j), y(j), 0d0, real(z(j))])]
       r(17:20, j) = [nint(x(j)), floor(x(j)), modulo(m(j), -4), m(j)**abs(m(j)) + (-1)**m(j)]
       r(21:24, j) = [sign(x(j), y(j)), dim(x(j), y(j)), x(j)*10d0**(-5), real(real(x(j))**5/3.0, 8)]
       c(1:4, j) = [z(j)*conjg(z(j) + 1), z(j)/cmplx(x(j), y(j), 8), z(j)/y(j), 1/z(j)]

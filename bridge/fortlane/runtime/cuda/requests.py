@@ -46,7 +46,9 @@ class Packer:
 
     def pack(self, request: Request, skipped: int) -> tuple[Array, list[list[int]]]:
         """The block without its values, and each operand's address, count and element size."""
-        views = np.frombuffer(memoryview(self._views.from_address(request.views)), np.int64)
+        views = np.zeros(1, np.int64)  # for a loop that touches nothing
+        if len(self._heads):
+            views = np.frombuffer(memoryview(self._views.from_address(request.views)), np.int64)
         words, first = views.take(self._sources), request.first + skipped * request.step
         given = first, request.last, request.step, request.trips - skipped, request.seed, request.call
         words[: len(HEADER)] = given + (0,) * (len(HEADER) - len(given))
