@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -41,13 +39,6 @@ def test_every_back_end_has_the_legacy_loops_bits(solovev, generated_mesh, origi
 
 def test_lanes_have_the_legacy_loops_bits_on_real_input(d3d, xgc_mesh):
     run = prepare(xgc.load_kernels(backend="lanes", threads=2), d3d, xgc_mesh)
-    assert finish(all_migrated, run).agrees_with(finish(all_legacy, run))
-
-
-def test_agreement_fails_on_one_bit_of_a_marker_or_a_small_change_of_density(original):
-    markers = original.markers.copy()
-    markers["ph"][7, 2] = np.nextafter(markers["ph"][7, 2], np.inf)
-    assert replace(original, markers=markers).differing_markers(original) == 1
-    assert not replace(original, markers=markers).agrees_with(original)
-    assert not replace(original, density=original.density * (1 + 1e-11)).agrees_with(original)
-    assert replace(original, density=original.density * (1 + 1e-14)).agrees_with(original)
+    migrated, legacy = finish(all_migrated, run), finish(all_legacy, run)
+    assert migrated.markers.tobytes() == legacy.markers.tobytes()
+    assert np.abs(migrated.density - legacy.density).max() <= 1e-12 * np.abs(legacy.density).max()

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
+from fortlane.verification.report import Comparison
 from fortlane_apps import xgc
 from fortlane_apps.xgc import demo, migration
 
@@ -24,7 +25,8 @@ def run_demo(tmp_path, monkeypatch, capsys):
 
 def assert_succeeded(status, output, picture="xgc.png"):
     assert status == 0
-    assert output.out.count("same bits") == 2
+    assert output.out.count("verified") == 2
+    assert re.search(r"%ph +same bits", output.out)
     assert imread(picture)[..., :3].std() > 0.05
 
 
@@ -45,12 +47,17 @@ def test_demo_runs_on_the_xgc_mesh(run_demo, data, d3d_file):
 
 def test_demo_fails_when_a_stage_disagrees(run_demo, monkeypatch):
     def wrong_step(run, step_done):
-        return migration.all_migrated(replace(run, dt=run.dt * 1.001), step_done)
+        def verify():
+            report = outcome.verify()
+            return replace(report, variables={"p%ph": Comparison("p%ph", 300, (7, 0), True, error=1e-3)})
+
+        outcome = migration.all_migrated(run, step_done)
+        return replace(outcome, verify=verify)
 
     monkeypatch.setitem(migration.STAGES, "deposition too", wrong_step)
     status, output = run_demo()
     assert status == 1
-    assert "300 differ" in output.out
+    assert "300 values, first at particle 7" in output.out
     assert "Not the original's results: deposition too" in output.out
 
 

@@ -1,6 +1,7 @@
 """`fortlane demo xgc`: migrate an electron push and its deposition, and check each stage against the original."""
 
 import argparse
+import textwrap
 import time
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
+import fortlane
 from fortlane_apps.xgc.eqdsk import read_eqdsk
 from fortlane_apps.xgc.equilibrium import Floats
 from fortlane_apps.xgc.errors import InputError
@@ -41,20 +43,29 @@ def main(argv: list[str]) -> int:
     potential = helical_potential(run.tokamak)
     run.tokamak.set_potential(potential)
 
-    outcomes = {}
+    outcomes, reports = {}, {}
     with Progress(console=console) as progress:
-        tasks = {name: progress.add_task(name, total=run.steps) for name in STAGES}
+        tasks = {name: progress.add_task(name, total=run.steps + 1) for name in STAGES}
         for name, stage in STAGES.items():
             outcomes[name] = stage(run, partial(progress.advance, tasks[name]))
+            if verify := outcomes[name].verify:
+                reports[name] = verify()
+            progress.advance(tasks[name])
     original, *_, final = outcomes.values()
-    console.print(_table(outcomes, original))
-    before, after = (1e9 * o.seconds["push"] / (len(run.markers) * run.steps * SUB_CYCLES) for o in (original, final))
+    for name, outcome in outcomes.items():
+        console.print(f"\n{name.capitalize()}", style="bold")
+        console.print(textwrap.indent(str(outcome.times), "  "))
+        if name in reports:
+            console.print(textwrap.indent(f"\n{reports[name]}", "  "))
+    console.print(_table(outcomes, reports))
+    pushes = len(run.markers) * run.steps * SUB_CYCLES
+    before, after = (1e9 * row.seconds / pushes for row in (original.times["legacy_push"], final.times["push"]))
     console.print(f"The push went from {before:.0f} to {after:.0f} ns per marker and sub-cycle.")
     console.print(f"{np.count_nonzero(final.markers['gid'] < 0):,} markers left the mesh.")
 
     save_picture(options.picture, run, potential, final.density, TOROIDAL_MODE)
     console.print(f"Saved the orbits and the density in {options.picture}")
-    failed = [name for name, outcome in outcomes.items() if not outcome.agrees_with(original)]
+    failed = [name for name, report in reports.items() if not report.ok]
     if failed:
         console.print(f"Not the original's results: {', '.join(failed)}.", style="bold red")
     return 1 if failed else 0
@@ -87,19 +98,14 @@ def _prepare(options: argparse.Namespace, console: Console) -> Run:
     return Run(tokamak, electrons, load_maxwellian(tokamak, electrons, options.markers), dt, options.steps)
 
 
-def _table(outcomes: dict[str, Outcome], original: Outcome) -> Table:
+def _table(outcomes: dict[str, Outcome], reports: dict[str, fortlane.Report]) -> Table:
     table = Table("Stage", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in ("Push\n(s)", "Deposit\n(s)", "Convert\n(s)", "Speed-up", "Markers", "Density\nerror"):
+    for heading in ("Time (s)", "Speed-up", "Against the original"):
         table.add_column(heading, justify="right")
-    for name, outcome in outcomes.items():
-        differing = outcome.differing_markers(original)
-        agreement = [f"{differing:,} differ" if differing else "same bits", f"{outcome.density_error(original):.0e}"]
-        table.add_row(
-            name,
-            *(f"{outcome.seconds[part]:.3f}" for part in ("push", "deposit", "convert")),
-            f"{sum(original.seconds.values()) / sum(outcome.seconds.values()):.2f}",
-            *(["original", ""] if outcome is original else agreement),
-        )
+    seconds = {name: sum(row.total for row in outcome.times.values()) for name, outcome in outcomes.items()}
+    for name, own in seconds.items():
+        verdict = "" if name not in reports else "verified" if reports[name].ok else "DIFFERS"
+        table.add_row(name, f"{own:.3f}", f"{next(iter(seconds.values())) / own:.2f}", verdict)
     return table
 
 

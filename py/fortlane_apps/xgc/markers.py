@@ -19,7 +19,7 @@ BATCH = 1 << 15
 
 def empty_markers(kernels: Kernels, count: int) -> Markers:
     """Zeroed markers with the ids 1 to `count`, laid out as Fortran's `ptl_type`."""
-    markers: Markers = kernels.electron(count).to_numpy()
+    markers: Markers = np.zeros(count, kernels.types.ptl_type.dtype)
     markers["gid"] = np.arange(1, count + 1)
     return markers
 

@@ -1,21 +1,19 @@
 """One run at three stages of its migration: all legacy, then the push migrated, then the deposition too."""
 
-import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+import fortlane
 from fortlane_apps.xgc.equilibrium import Floats
 from fortlane_apps.xgc.markers import Markers
 from fortlane_apps.xgc.species import Species
 from fortlane_apps.xgc.tokamak import Tokamak
 
 SUB_CYCLES = 60
-DENSITY_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -28,84 +26,59 @@ class Run:
     dt: float
     steps: int
 
-
-@dataclass
-class Stopwatch:
-    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
-
-    @contextmanager
-    def __call__(self, part: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self.seconds[part] += time.perf_counter() - start
+    @property
+    def push_arguments(self) -> tuple[Any, float, int]:
+        return self.tokamak.fortran_species(self.species), self.dt, SUB_CYCLES
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """`verify` checks the kernel that the stage has migrated, from the state that the run left."""
+
     markers: Markers
     density: Floats
-    seconds: dict[str, float]  # of "push", "deposit" and "convert"
-
-    def differing_markers(self, original: "Outcome") -> int:
-        """How many markers differ from the original's in any bit."""
-        ours, theirs = (side.markers.view(np.uint8).reshape(len(side.markers), -1) for side in (self, original))
-        return int((ours != theirs).any(axis=1).sum())
-
-    def density_error(self, original: "Outcome") -> float:
-        """The largest difference, over the largest value. Threads add the same terms in another order."""
-        return float(np.abs(self.density - original.density).max() / (np.abs(original.density).max() or 1.0))
-
-    def agrees_with(self, original: "Outcome") -> bool:
-        return self.differing_markers(original) == 0 and self.density_error(original) <= DENSITY_TOLERANCE
+    times: fortlane.Profile
+    verify: Callable[[], fortlane.Report] | None = None
 
 
 def all_legacy(run: Run, step_done: Callable[[], object]) -> Outcome:
     """The code's own loops, on its own array of structures."""
-    k, sp, timed = run.tokamak.kernels, run.tokamak.fortran_species(run.species), Stopwatch()
-    ptl = _legacy_array(run)
-    for _ in range(run.steps):
-        with timed("push"):
-            k.legacy_push(sp, run.dt, SUB_CYCLES)
-        with timed("deposit"):
-            k.clear_deposit()
-            k.legacy_deposit()
-        step_done()
-    return Outcome(np.array(ptl), run.tokamak.density(), timed.seconds)
+    k, ptl = run.tokamak.kernels, _legacy_array(run)
+    times = _advance(run, k.legacy_push, k.legacy_deposit, step_done)
+    return Outcome(np.array(ptl), run.tokamak.density(), times)
 
 
 def push_migrated(run: Run, step_done: Callable[[], object]) -> Outcome:
-    """The markers are converted around each push, since the deposition still wants the legacy array."""
-    k, sp, timed = run.tokamak.kernels, run.tokamak.fortran_species(run.species), Stopwatch()
-    ptl = _legacy_array(run)
-    for _ in range(run.steps):
-        with timed("convert"):
-            electrons = k.electron.from_numpy(np.asarray(ptl))
-        with timed("push"):
-            k.push(electrons, sp, run.dt, SUB_CYCLES)
-        with timed("convert"):
-            ptl[:] = electrons.to_numpy()
-        with timed("deposit"):
-            k.clear_deposit()
-            k.legacy_deposit()
-        step_done()
-    return Outcome(np.array(ptl), run.tokamak.density(), timed.seconds)
+    """The deposition still wants the legacy array, so fortlane converts that around each push."""
+    k, ptl = run.tokamak.kernels, _legacy_array(run)
+    times = _advance(run, partial(k.push, ptl), k.legacy_deposit, step_done)
+    return Outcome(
+        np.array(ptl), run.tokamak.density(), times, partial(fortlane.verify, k.push, ptl, *run.push_arguments)
+    )
 
 
 def all_migrated(run: Run, step_done: Callable[[], object]) -> Outcome:
     """Both kernels work on the container, so no step converts."""
-    k, sp, timed = run.tokamak.kernels, run.tokamak.fortran_species(run.species), Stopwatch()
+    k = run.tokamak.kernels
     electrons = k.electron.from_numpy(run.markers)
-    for _ in range(run.steps):
-        with timed("push"):
-            k.push(electrons, sp, run.dt, SUB_CYCLES)
-        with timed("deposit"):
-            k.clear_deposit()
-            k.deposit(electrons)
-        step_done()
-    return Outcome(electrons.to_numpy(), run.tokamak.density(), timed.seconds)
+    times = _advance(run, partial(k.push, electrons), partial(k.deposit, electrons), step_done)
+    return Outcome(electrons.to_numpy(), run.tokamak.density(), times, partial(fortlane.verify, k.deposit, electrons))
 
 
 STAGES = {"all legacy": all_legacy, "push migrated": push_migrated, "deposition too": all_migrated}
+
+
+def _advance(
+    run: Run, push: Callable[..., object], deposit: Callable[[], object], step_done: Callable[[], object]
+) -> fortlane.Profile:
+    k, arguments = run.tokamak.kernels, run.push_arguments
+    with k.profile() as times:
+        for _ in range(run.steps):
+            push(*arguments)
+            k.clear_deposit()
+            deposit()
+            step_done()
+    return times
 
 
 def _legacy_array(run: Run) -> Any:
