@@ -9,6 +9,7 @@ import pytest
 
 import fortlane
 from device.host import HostDevice
+from device.support import MANIFEST
 from fortlane.device import locality
 from fortlane.device.tools import ptxas
 from fortlane.runtime.cuda import devices, launches
@@ -29,7 +30,10 @@ def assembled(monkeypatch, tmp_path):
 
     class Assembling(HostDevice):
         def load(self, folder):
-            subprocess.run([ptxas(), "-arch=sm_90", "-o", tmp_path / "out.cubin", folder / "device.ptx"], check=True)
+            subprocess.run(
+                [ptxas(), f"-arch=sm_{self.capability}", "-o", tmp_path / "out.cubin", folder / "device.ptx"],
+                check=True,
+            )
             return super().load(folder)
 
     monkeypatch.setattr(devices, "open_device", Assembling)
@@ -53,6 +57,16 @@ def test_the_yardstick_keeps_its_bits_in_sorted_pieces(manifest):
     k.push_all.using(backend="original")()
     assert p.to_numpy().tobytes() == np.asarray(legacy.ptl).tobytes()
     assert counts["keys"] == counts["run"] > 1
+
+
+def test_fast_maths_for_an_older_gpu(monkeypatch):
+    monkeypatch.setattr(HostDevice, "capability", 75)
+    k = fortlane.load(MANIFEST, backend="cuda", math="fast")
+    ptx = (k._library.find_image(75) / "device.ptx").read_text()
+    assert ".target sm_75" in ptx and "fma.rn.f64" in ptx
+    assert sum(bool(loop.problem) for loop in k._library.session.image.loops.values()) == 3
+    k.axpy(100, 0.3, np.arange(100.0), y := np.ones(100))
+    np.testing.assert_allclose(y, 1 + 0.3 * np.arange(100), rtol=1e-15)
 
 
 def test_xgc():

@@ -41,6 +41,13 @@ def test_atomics_are_native_and_tables_use_the_read_only_cache(k):
     assert "ld.global.nc" in ptx_of(k, r"orbit_\d+_1_run")
 
 
+def test_nothing_moves_across_the_barriers_of_a_block(k):
+    linked = (k._library.find_image(90) / "device.ll").read_text()
+    shared_memory = re.search(r"define .*pinned\w+Pfl_kernel_shared\(.*, (ptr [^,]*%\d+)\)", linked)[1]
+    assert "noalias" not in shared_memory
+    assert "barrier.sync" in ptx_of(k, r"pinned_\w+_shared")
+
+
 def test_arithmetic_has_the_original_bits(k, counts):
     def run(driver):
         r, c = np.zeros((24, 500), order="F"), np.zeros((7, 500), complex, order="F")

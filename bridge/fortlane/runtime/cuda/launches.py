@@ -13,7 +13,8 @@ from fortlane.runtime.memory import Array
 OWN_BYTES = 1 << 28  # for the copies of threads and blocks; past it, fewer of them run
 # An order pays for a kernel of this many processor cycles an item, whose tables outgrow the first-level cache.
 ORDER_COST, ORDER_TABLE_BYTES = 2000, 1 << 16
-PIECE_COST, MOST_PIECES = 40000, 16
+# Neighbours drift apart within some ten sub-cycles of a push, and a new order costs about one.
+PIECE_COST, MOST_PIECES = 20000, 16
 TRIPS, ORDERED, PIECE, PIECES, COPIES, ROOM, CAPACITY = map(
     HEADER.index, ("trips", "ordered", "piece", "pieces", "copies", "room", "capacity")
 )

@@ -27,7 +27,6 @@ from fortlane.runtime.cuda.sharing import check_shareable
 from fortlane.runtime.description import Callee, Datum
 from fortlane.runtime.frames import Frame
 from fortlane.runtime.library import Library
-from fortlane.runtime.memory import exposure_of
 from fortlane.runtime.options import Options
 from fortlane.runtime.particles import Particles
 from fortlane.runtime.residence import Residence
@@ -154,7 +153,7 @@ class Session:
             if (stored := each.stored) is not None and (each.datum.rank or each.datum.type):
                 start, is_touched = address(stored), each.datum.name in call.touches.dummies
                 is_direct = call.lags and any(_is_memory_of(value, start) for value in call.values)
-                is_fortrans = exposure_of(stored) is not None
+                is_fortrans = not _is_numpys(stored)
                 call.spans.append(Span(start, stored.nbytes, is_touched or each.datum.kept, is_direct, is_fortrans))
         self.regions.evict(call.reaches)
         stack.callback(self._close)
@@ -260,6 +259,10 @@ def _is_taken_as_it_is(array: np.ndarray[Any, Any], datum: Datum, library: Libra
     letter = {"integer": "i", "real": "f", "complex": "c"}.get(datum.base)
     size = datum.kind * (1 + (letter == "c"))
     return array.dtype.kind == letter and array.itemsize == size and array.dtype.isnative
+
+
+def _is_numpys(array: np.ndarray[Any, Any]) -> bool:
+    return array.flags.owndata or (isinstance(array.base, np.ndarray) and _is_numpys(array.base))
 
 
 def _is_memory_of(value: object, start: int) -> bool:
