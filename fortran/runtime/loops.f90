@@ -14,7 +14,7 @@ module fortlane_loops
   implicit none
   private
   public :: fl_loop, fl_traits, fl_launcher, fl_sharer, fl_has_copies, fl_begin, fl_drive, fl_entry, fl_hidden, fl_runs
-  public :: fl_is_safe, fl_trial, fl_infinity
+  public :: fl_is_ordered, fl_is_safe, fl_trial, fl_infinity
   public :: fl_open_streams, fl_enter_stream, fl_close_streams
   public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming
   public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge
@@ -83,6 +83,10 @@ contains
   pure integer(i8) function fl_entry()
     fl_entry = abs(settings%entry)
   end function fl_entry
+
+  pure logical function fl_is_ordered()
+    fl_is_ordered = settings%scatter == logged .or. fl_trial%in_order /= 0
+  end function fl_is_ordered
 
   pure subroutine fl_begin(loop, views)
     type(fl_loop), intent(inout) :: loop

@@ -97,6 +97,9 @@ UNSAFE = [
     ("if (x(j) < 0) exit", "leaves the loop", 1),
     ("if (x(j) < 0) goto 9", "leaves the loop", 1),
     ("if (x(j) < 0) return", "leaves the loop", 1),
+    ("where (e > 0) y(1:9) = matmul(grid, x(1:9))", "`matmul` in a `where`", 1),
+    ("call again(x(j), *9)", "alternate return", 1),
+    ("s = s*x(j)", "`s`.*Only a sum", 1),
     ("y(j) = sum(matmul(grid(1:n, 1:n), x))", "`matmul`", 1),
 ]
 
@@ -148,6 +151,8 @@ end subroutine
         ("t = sum(p%v(first:last))\np%x(first:last) = t", "`sum`"),
         ("held = 0\ndo i = first, last\nheld(i) = p%v(i)\np%x(i) = held(1)\nend do", "`held`"),
         ("total = total + 1", "`total`"),
+        ("do i = first, last\np%x(i) = 0\nend do\np%v(first:last) = i", "`i`"),
+        ("total = total + sum(p%x(first:last))*sum(p%v(first:last))", "`(total|sum)`"),
         ("p%x(first:last) = last - first", "`first`"),
         ("do i = first, last\nif (p%x(i) < 0) exit\np%x(i) = 0\nend do", "ends early"),
     ],

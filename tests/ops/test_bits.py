@@ -23,7 +23,7 @@ subroutine kernel(n, x, y)
     z(j) = z(j)*z(j)
   end do
   do j = 1, n
-    x(j) = x(j)**0.5d0 + 0.1*nint(3*y(j))
+    x(j) = x(j)**0.5d0 + 0.1*nint(3*y(j)) + y(j)**2d0
   end do
   do j = 1, n
     v = matmul(turn, [x(j), sin(y(j)), y(j)**5])

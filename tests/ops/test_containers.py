@@ -56,7 +56,7 @@ contains
       t = force(i, 1)*force(i, 2) + speed(i - first + 1)
       p%v(i, 1, :) = p%v(i, 1, :) + t*dt
     end do
-    energy = energy + sum(speed**2)
+    energy = energy + 0.5d0*sum(speed**2)
     top = max(top, maxval(p%x(first:last)))
   end subroutine
   subroutine drift(x, v, dt)
@@ -107,7 +107,11 @@ def test_a_vector_op_treats_each_live_lane_once(k, settings):
     energy, top = k.kick.using(**settings)(p, 0.1, 2.0, -5.0)
     change = (np.where(cell > 0, x, 0.5) * 0.5 + abs(v)) * 0.1
     np.testing.assert_array_equal(np.asarray(p["v"])[:, 0], v[:, None] * [1, 2] + change[:, None])
-    assert (energy, top) == (pytest.approx(2 + (v**2).sum(), rel=1e-13), x.max())
+    assert (energy, top) == (pytest.approx(2 + (v**2).sum() / 2, rel=1e-13), x.max())
+
+
+def test_ordered_sums_of_a_vector_op_have_the_bits_of_the_original(k):
+    assert_same_as_original(k, "kick", lambda driver, n: driver(electrons(k, n), 0.1, 2.0, -5.0), driven=False)
 
 
 @pytest.mark.parametrize("vec_len", [None, 4])

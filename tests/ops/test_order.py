@@ -93,6 +93,17 @@ contains
     real(8) :: x(n), y(n), rho(9), total
     call deposit(n, x, y, rho, total)
   end subroutine
+  subroutine copy_on(n, from, to)
+    integer :: n, j
+    real(8) :: from(*), to(1)
+    do j = 1, n
+      to(j) = from(j) + 1
+    end do
+  end subroutine
+  subroutine within_store(n, gap)
+    integer :: n, gap
+    call copy_on(n, store(1), store(1 + gap))
+  end subroutine
   subroutine twice(n, x)
     integer :: n, j
     real(8) :: x(n), t
@@ -110,11 +121,11 @@ contains
 end module
 """
 LINE = SOURCE.splitlines().index("    !$omp schedule(static)") + 2
-OPS = ("deposit", "leavers", "ionise", "compact", "shift", "through_pointers", "look_up")
+OPS = ("deposit", "leavers", "ionise", "compact", "shift", "through_pointers", "look_up", "copy_on")
 MANIFEST = "\n".join(
     [
         'SOURCES("m.f90") FFLAGS("-fopenmp")',
-        "ROUTINE(make_table, make_table) ROUTINE(caller, caller)",
+        "ROUTINE(make_table, make_table) ROUTINE(caller, caller) ROUTINE(within_store, within_store)",
         f"LOOP_OP(twice, twice, over=j, line=({LINE}))",
         *(f"LOOP_OP({name}, {name}, over=j)" for name in OPS),
     ]
@@ -198,6 +209,13 @@ def test_pointers_that_overlap_or_skip_run_serially(k, gap, stride, driven):
         return k.modules.m.store.copy()
 
     assert_same_as_original(k, "through_pointers", run, sizes=(1003,), driven=driven)
+
+
+@pytest.mark.parametrize(("gap", "driven"), [(1002, 0), (1003, 1)])
+def test_overlap_is_found_in_arrays_of_unknown_size(k, gap, driven):
+    before = driven_loops(k)
+    k.within_store(1003, gap)
+    assert driven_loops(k) == before + driven
 
 
 def test_a_table_of_another_shape_than_fortran_allocates_is_still_read_rightly(k):

@@ -29,12 +29,14 @@ def first_of(failures: dict[Path, UnsafeKernelError]) -> UnsafeKernelError:
     return UnsafeKernelError(first.cause, first.at, f"{first.remedy}\nNor can these be proved safe: {listed}.")
 
 
-def carried(entry: Entry, read: Access) -> UnsafeKernelError:
+def carried(entry: Entry, read: Access, is_recurrence: bool) -> UnsafeKernelError:
     return UnsafeKernelError(
         f"`{name_of(read)}` is read before this iteration has written it, "
         "so it carries a value from one iteration to the next.",
         read.stmt.at,
-        f"If every iteration sets it first, {_promise(entry, 'private', read)}",
+        f"Only a sum, a minimum or a maximum may do so, in one statement such as `s = s + w`. {LEAVE}"
+        if is_recurrence
+        else f"If every iteration sets it first, {_promise(entry, 'private', read)}",
     )
 
 

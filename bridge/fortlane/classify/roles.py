@@ -14,7 +14,7 @@ from fortlane.flow.accumulation import Operation, accumulation, are_distinct, sa
 from fortlane.flow.regions import covers, listed
 from fortlane.ir import FALSE, TRUE, Assign, Body, Do, Exit, Expr, Forget, Output, Path, Repeat, Stop, Variable
 from fortlane.ir.fold import all_of, has_unknown_size, path_name
-from fortlane.ir.walk import bodies, escapes, mentioned, statements, written
+from fortlane.ir.walk import bodies, escapes, mentioned, reads, statements, written
 from fortlane.read.manifest import Entry
 
 Kind = Literal["uniform", "per-iteration", "private", "accumulated", "appended"]
@@ -121,8 +121,16 @@ def _role(accesses: list[Access], entry: Entry, dependence: Dependence, found: A
     if carried and (
         not any(_varies(each, dependence) for each in writes) or (refilled and _is_scratch_like(accesses, dependence))
     ):
-        raise refusals.carried(entry, carried)
+        raise refusals.carried(entry, carried, not carried.defined and _is_updated(carried, writes))
     raise refusals.shared_element(entry, *meeting)
+
+
+def _is_updated(read: Access, writes: list[Access]) -> bool:
+    """Whether the value goes back where it came from, at once or through a temporary."""
+    stmt = read.stmt
+    held = stmt.target.root if isinstance(stmt, Assign) else None
+    later = (each for each in writes if each.subscripts and each.ref == read.ref and held in reads(each.stmt))
+    return any(each.stmt is stmt for each in writes) or (held is not None and not held.dims and any(later))
 
 
 def _are_separate_sums(uses: dict[Access, str]) -> bool:

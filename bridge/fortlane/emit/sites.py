@@ -19,7 +19,7 @@ from fortlane.resolve.scope import Scope
 _USED = (
     "fl_loop, fl_view, fl_launcher, fl_begin, fl_entry, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered"
 )
-USE = f"use fortlane_loops, only: {_USED}, fl_open_streams, fl_enter_stream, fl_close_streams"
+USE = f"use fortlane_loops, only: {_USED}, fl_is_ordered, fl_open_streams, fl_enter_stream, fl_close_streams"
 
 
 @dataclass(frozen=True)

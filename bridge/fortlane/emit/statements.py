@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
 
 from fortlane.emit.copies import marker
 from fortlane.emit.fortran import expression, list_item
 from fortlane.emit.names import Namer
-from fortlane.errors import Location
 from fortlane.ir import (
     Apply,
     Assign,
@@ -48,7 +46,7 @@ class StatementPrinter:
                 if isinstance(piece, tuple):
                     yield from self.lines(piece, depth + 1)
                     continue
-                at = Location(os.path.basename(stmt.at.file), stmt.at.line)
+                at = stmt.at
                 if at[:2] != self._next and not piece.startswith(("end", "else", "!$")) and not isinstance(stmt, Lanes):
                     yield marker(at)
                     self._next = at[:2]

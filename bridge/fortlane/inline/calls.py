@@ -14,6 +14,8 @@ from fortlane.inline.arguments import create_local, evaluate_actual, shape_dummy
 from fortlane.inline.arrays import ArrayValue, Position, Value, common_extents, element_of, stored
 from fortlane.inline.builder import Builder
 from fortlane.inline.externals import call_as_it_is, is_abort, spelling
+from fortlane.inline.order import check_order, evaluated
+from fortlane.inline.products import check_products
 from fortlane.inline.random import Streams
 from fortlane.inline.rebinding import rebind, rebound_in
 from fortlane.inline.shapes import Shapes
@@ -118,6 +120,7 @@ class Inliner:
         with self.out.apart() as emitted:
             for stmt in body:
                 self.out.at, self.out.frozen = stmt.at, {}
+                check_products(self.out, stmt)
                 unsure = rebound_in([stmt]) if bodies(stmt) else {}
                 if unsure and isinstance(stmt, Do | Repeat):
                     values = values.within(unsure)
@@ -130,9 +133,11 @@ class Inliner:
         out, at = self.out, stmt.at
         match stmt:
             case Assign():
-                value = values.value(stmt.value)
-                value = values.steady(value) if stmt.target.rank else value
-                store(out, values.value(stmt.target), value, pinned=stmt.pinned)
+                source = evaluated(out, stmt.value, values.value)
+                value = values.steady(source.value) if stmt.target.rank else source.value
+                target = evaluated(out, stmt.target, values.value)
+                check_order(out, [replace(source, value=value), target], "=")
+                store(out, target.value, value, pinned=stmt.pinned)
             case If():
                 test = self.switches.decided(values.scalar(stmt.test))
                 if isinstance(test, Const):
@@ -212,7 +217,9 @@ class Inliner:
                 if isinstance(inner, Where):
                     self._where(inner, values, mask)
                 elif isinstance(inner, Assign):
-                    value = values.steady(values.value(inner.value))
+                    source = evaluated(self.out, inner.value, values.value)
+                    check_order(self.out, [source], "where")
+                    value = values.steady(source.value)
                     store(self.out, values.value(inner.target), value, mask, inner.pinned)
                 else:
                     raise self.out.refuse(inner.reason if isinstance(inner, Opaque) else "this statement in a `where`")

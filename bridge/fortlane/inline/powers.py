@@ -27,23 +27,23 @@ def guarded_power(power: Apply, source: Apply, optimised: bool) -> Expr:
     elif exponent.type.base == "integer":
         hide = not optimised and not -1 <= (integer(exponent) or 0) <= 2
     else:
-        hide = is_half(exponent)
+        hide = is_half(exponent) or not optimised
     return Apply("**", (base, Apply("hidden", (exponent,), exponent.type)), power.type) if hide else power
 
 
 def is_half(exponent: Expr) -> bool:
     """In SIMD code, such a power becomes a square root."""
-    return _value(exponent) == 0.5
+    return value_of(exponent) == 0.5
 
 
-def _value(expr: Expr | None) -> float | None:
+def value_of(expr: Expr | None) -> float | None:
     match expr:
         case Const(value):
             return float(value)
         case Ref() if not expr.indices:
-            return _value(expr.root.initial)
+            return value_of(expr.root.initial)
         case Apply("()" | "real", (inner,)):
-            return _value(inner)
-        case Apply(name, (left, right)) if name in _ARITHMETIC and (a := _value(left)) and (b := _value(right)):
+            return value_of(inner)
+        case Apply(name, (left, right)) if name in _ARITHMETIC and (a := value_of(left)) and (b := value_of(right)):
             return float(_ARITHMETIC[name](a, b))
     return None

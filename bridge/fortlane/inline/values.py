@@ -9,6 +9,7 @@ from fortlane.errors import UnsafeKernelError
 from fortlane.flow.polynomial import tidy
 from fortlane.inline.arrays import ArrayValue, Position, Value, common_extents, element_of, stored
 from fortlane.inline.builder import Builder
+from fortlane.inline.order import Operand, check_order, evaluated
 from fortlane.inline.powers import guarded_power, is_constant
 from fortlane.inline.transformational import lower_array_intrinsic
 from fortlane.ir import (
@@ -122,6 +123,7 @@ class Values:
         hold = (lambda value: self.out.freeze(tidy(value))) if freeze else tidy
         picks: list[Callable[[list[Expr]], Expr]] = []
         extents: list[Expr] = []
+        operands: list[Operand] = []
         for place, subscript in enumerate(subscripts):
             lower, extent = array.lower(place), array.extents[place]
             if isinstance(subscript, Range):
@@ -130,11 +132,14 @@ class Values:
                 step = self.scalar(subscript.step) if subscript.step else ONE
                 extents.append(tidy(fold_node(apply("/", tidy(plus(minus(last, first), step)), step))))
                 picks.append(_strided(minus(hold(first) if subscript.lower else first, lower), hold(step)))
-            elif isinstance(value := self.value(subscript), ArrayValue):
+                continue
+            operands.append(evaluated(self.out, subscript, self.value))
+            if isinstance(value := operands[-1].value, ArrayValue):
                 extents.append(value.extents[0])
                 picks.append(_indirect(value, lower))
             else:
                 picks.append(_fixed(minus(hold(value), lower)))
+        check_order(self.out, operands)
 
         def element(position: Position) -> Expr:
             rest = list(position)
@@ -152,14 +157,16 @@ class Values:
             return self._lazy(expr)
         if name in ("huge", "tiny", "epsilon"):
             return expr
-        args = [arg and self.value(arg) for arg in expr.args]
+        operands = [evaluated(self.out, arg, self.value) if arg else None for arg in expr.args]
+        check_order(self.out, [each for each in operands if each], name)
+        args = [each.value if each else None for each in operands]
         if not is_elemental(name) and name not in ("substring", "len", "formatted"):
             return lower_array_intrinsic(self.out, expr, args)
 
-        def applied(operands: Sequence[Expr | None]) -> Expr:
-            made = Apply(name, tuple(operands), expr.type)
-            if is_library_call(made) and is_constant(made) and not is_constant(expr) and operands[0]:
-                made = replace(made, args=(self.out.held(operands[0]), *operands[1:]))
+        def applied(scalars: Sequence[Expr | None]) -> Expr:
+            made = Apply(name, tuple(scalars), expr.type)
+            if is_library_call(made) and is_constant(made) and not is_constant(expr) and scalars[0]:
+                made = replace(made, args=(self.out.held(scalars[0]), *scalars[1:]))
             return fold_node(guarded_power(made, expr, self.optimised) if name == "**" else made)
 
         if not expr.rank:

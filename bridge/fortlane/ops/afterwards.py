@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from fortlane.ir import Assign, Body, Do, Opaque, Procedure, Variable, ref
-from fortlane.ir.walk import bodies, reads, statements
+from fortlane.ir import Assign, Body, Do, Forget, Opaque, Procedure, Stmt, Variable, ref
+from fortlane.ir.walk import bodies, reads, statements, variables
 from fortlane.resolve.scope import Scope
 
 
@@ -16,7 +16,7 @@ def read_elsewhere(procedure: Procedure, scope: Scope, loop: Do) -> set[Variable
         for stmt in body:
             if stmt in inside:
                 continue
-            found |= (set(stmt.mentions) if isinstance(stmt, Opaque) else reads(stmt)) - (known or set())
+            found |= _needed_by(stmt) - (known or set())
             apart = isinstance(stmt, Do) and inside.isdisjoint(statements(stmt.body))
             for inner in bodies(stmt):
                 set_first = {stmt.index} if isinstance(stmt, Do) and apart else None
@@ -32,3 +32,11 @@ def read_elsewhere(procedure: Procedure, scope: Scope, loop: Do) -> set[Variable
         if isinstance(each, Procedure) and "statement" in each.attributes
     ]
     return set().union(*(exposed(body, None) for body in (procedure.body or (), *internal, *functions)))
+
+
+def _needed_by(stmt: Stmt) -> frozenset[Variable]:
+    if isinstance(stmt, Forget):  # the declarations of a `block`
+        bounds = [bound for each in stmt.variables for dim in each.dims for bound in (dim.lower, dim.upper)]
+        sizes = (*bounds, *(each.type.length for each in stmt.variables))
+        return variables(*(each for each in sizes if each and not isinstance(each, str)))
+    return frozenset(stmt.mentions) if isinstance(stmt, Opaque) else reads(stmt)

@@ -27,6 +27,7 @@ from fortlane.ir import (
     scratch,
 )
 from fortlane.ir.fold import ONE, apply, constant_size, convert, minus, plus, times
+from fortlane.ir.statements import Strategy
 from fortlane.ir.walk import rewrite_all
 from fortlane.ops.vectors import narrow
 from fortlane.outline.kernel import Parallel
@@ -38,7 +39,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ContainerLoop:
-    """`actuals` gives the variable that stands for each dummy that the caller supplies."""
+    """`actuals` gives the variable that stands for each dummy that the caller supplies.
+
+    `wanted` is false where sums must be made in an order that only the original has.
+    """
 
     layout: Layout
     bound: tuple[Variable, ...]
@@ -46,6 +50,7 @@ class ContainerLoop:
     count: Variable
     actuals: dict[Variable, Variable]
     parallel: Parallel
+    wanted: str
 
 
 def container_loop(inliner: Inliner, kernel: Procedure, layouts: Mapping[str, Layout]) -> ContainerLoop:
@@ -72,8 +77,9 @@ def container_loop(inliner: Inliner, kernel: Procedure, layouts: Mapping[str, La
         supplied = [members[each.name] for each in bound] if entry.particles else [ref(particle)]
     args = dict(zip(bound, supplied, strict=True)) | {dummy: ref(actual) for dummy, actual in actuals.items()}
     body = inliner.lower((Call(at, Invoke(kernel, tuple(args[each] for each in dummies), Type("any"))),))
+    reordered: set[Strategy] = set()
     if entry.kind == "VECTOR_OP":
-        body = narrow(body, structures, (limits[0], limits[1]), lane, layout.lanes)
+        body, reordered = narrow(body, structures, (limits[0], limits[1]), lane, layout.lanes)
     else:
         body = rewrite_all(
             body,
@@ -87,7 +93,8 @@ def container_loop(inliner: Inliner, kernel: Procedure, layouts: Mapping[str, La
     last = apply("/", plus(ref(count), Const(layout.lanes - 1)), Const(layout.lanes))
     loop = Do(at, number, Const(1, OFFSET), last, Const(1, OFFSET), (Forget(at, (lane,)), lanes))
     parallel = Parallel(entry, loop, {(at, lane.name)}, lambda _: True, inliner.out.required)
-    return ContainerLoop(layout, bound, structures, count, actuals, parallel)
+    wanted = ".false." if "ordered" in reordered else ".not. fl_is_ordered()" if "" in reordered else ".true."
+    return ContainerLoop(layout, bound, structures, count, actuals, parallel, wanted)
 
 
 def _actual(dummy: Variable) -> Variable:

@@ -38,7 +38,7 @@ class Originals:
                 self.copies.add_use(unit, "use fortlane_loops, only: random_number => fl_random_number")
             for statement in unit.statements:
                 if statement.at in inliner.hidden_powers and statement not in self._powers:
-                    self._hide_exponents(statement, unit)
+                    self._hide_exponents(statement, unit, inliner.top.optimised)
 
     def _redirect(self, generator: Procedure, unit: Unit) -> None:
         if generator in self._generators:
@@ -50,7 +50,7 @@ class Originals:
         lines = ["if (fl_streaming()) then", f"call fl_random_number({output.name})", "return", "end if"]
         self.copies.insert_before(first_action(self.program.scope(unit)), lines)
 
-    def _hide_exponents(self, statement: Statement, unit: Unit) -> None:
+    def _hide_exponents(self, statement: Statement, unit: Unit, optimised: bool) -> None:
         """Whether the compiler finds a variable exponent to be constant is its own choice, and changes the bits."""
         self._powers.add(statement)
         text, lower = statement.text, Lowering(self.program.scope(unit), statement.at)
@@ -66,17 +66,17 @@ class Originals:
                 if end > start and not step[1] and step[0].strip():
                     break
                 end = end + step.end() if step[0].strip() else len(text) - len(bracketed(text[end:])[2])
-            if end > start and _is_variable_exponent(lower, text[start:end]):
+            if end > start and _is_variable_exponent(lower, text[start:end], optimised):
                 text = f"{text[:start]}fl_hidden({text[start:end]}){text[end:]}"
         if text != statement.text:
             self.copies.add_use(unit, "use fortlane_loops, only: fl_hidden")
             self.copies.replace(statement, [f"{statement.label or ''} {text}"])
 
 
-def _is_variable_exponent(lower: Lowering, text: str) -> bool:
+def _is_variable_exponent(lower: Lowering, text: str, optimised: bool) -> bool:
     try:
         exponent = lower(text)
     except UnsupportedError:
         return False
-    uncertain = not is_constant(exponent) or is_half(exponent)
+    uncertain = not is_constant(exponent) or is_half(exponent) or (exponent.type.base == "real" and not optimised)
     return exponent.type.base in ("integer", "real") and exponent.type.kind in (4, 8) and uncertain

@@ -69,8 +69,7 @@ def plan_ops(
     fast: bool = False,
 ) -> list[Op]:
     """Raises UnsafeKernelError for the first op that cannot be proved safe."""
-    planner = _Planner(entries, program, layouts, copies, vec_len)
-    planner.fast = fast
+    planner = _Planner(entries, program, layouts, copies, vec_len, fast)
     ops = []
     for entry in entries:
         try:
@@ -81,13 +80,17 @@ def plan_ops(
     return ops
 
 
+@dataclass
 class _Planner:
-    def __init__(
-        self, entries: Sequence[Entry], program: Program, layouts: Mapping[str, Layout], copies: Copies, vec_len: int
-    ) -> None:
-        self.entries, self.program, self.layouts, self.copies, self.vec_len = entries, program, layouts, copies, vec_len
-        self.originals = Originals(program, copies)
-        self.fast = False
+    entries: Sequence[Entry]
+    program: Program
+    layouts: Mapping[str, Layout]
+    copies: Copies
+    vec_len: int
+    fast: bool
+
+    def __post_init__(self) -> None:
+        self.originals = Originals(self.program, self.copies)
         self.taken: dict[object, Op] = {}
 
     def _kernel_of(self, entry: Entry) -> Procedure:
@@ -165,7 +168,7 @@ class _Planner:
                 loop.actuals[d]: text for d, text in actuals.items()
             }
             bounds = ("1", f"({count} + {self.vec_len - 1})/{self.vec_len}", "1")
-            return launch.site(bounds, ".true.", texts.__getitem__, lambda _: False)
+            return launch.site(bounds, loop.wanted, texts.__getitem__, lambda _: False)
 
         op.site = site
 

@@ -13,12 +13,14 @@ from fortlane.emit.sites import Launch, is_shadowed
 from fortlane.errors import ManifestError, UnsafeKernelError, did_you_mean
 from fortlane.flow.safety import is_safe
 from fortlane.inline.calls import Inliner
+from fortlane.inline.products import check_products
 from fortlane.inline.rebinding import rebound_in
 from fortlane.ir import Apply, Body, Do, Expr, Invoke, Procedure, Variable, ref
 from fortlane.ir.fold import convert
 from fortlane.ir.intrinsics import is_elemental
 from fortlane.ir.walk import bodies, statements, subexpressions
 from fortlane.ops.afterwards import read_elsewhere
+from fortlane.ops.exits import with_error_exits
 from fortlane.outline.kernel import Parallel
 from fortlane.read.manifest import Entry
 from fortlane.read.scan import Statement
@@ -50,7 +52,10 @@ class RoutineLoop:
         stated = zip((loop.first, loop.last, loop.step), (FIRST, LAST, STEP), strict=True)
         first, last, step = (bound if _is_plain(bound) else convert(ref(given), bound.type) for bound, given in stated)
         index = replace(loop.index, attributes=frozenset()) if loop.index.has("concurrent") else loop.index
-        plain = replace(loop, index=index, first=first, last=last, step=step)
+        inliner.out.at = loop.at
+        check_products(inliner.out, loop)
+        body = with_error_exits(loop.body, self.procedure.body or ())
+        plain = replace(loop, index=index, first=first, last=last, step=step, body=body)
         *_, lowered = inliner.lower((plain,), {loop.index: ref(index)})
         assert isinstance(lowered, Do)
         lowered = replace(lowered, body=inliner.streams.started(ref(index), lowered.body))

@@ -12,11 +12,13 @@ from fortlane.flow.polynomial import Poly, polynomial
 from fortlane.flow.regions import at_most
 from fortlane.inline.builder import REQUIRED
 from fortlane.inline.simplify import simplify
-from fortlane.ir import Apply, Assign, Body, Const, Do, Expr, Forget, Part, Path, Ref, Stmt, Variable, ref
+from fortlane.ir import Apply, Assign, Body, Const, Do, Expr, Forget, Part, Path, Ref, Repeat, Stmt, Variable, ref
 from fortlane.ir.fold import convert, fold, fold_node, path_name
 from fortlane.ir.intrinsics import COMPARISONS
+from fortlane.ir.statements import Strategy
 from fortlane.ir.walk import (
     escapes,
+    expressions,
     inputs,
     map_children,
     mentioned,
@@ -31,9 +33,13 @@ from fortlane.ir.walk import (
 )
 
 REMEDY = "Work on lane `i` only inside `do i = first, last`, or on the section `first:last`."
+COMBINING = "A sum, minimum or maximum over lanes may only go into a shared one of the same kind."
 
 
-def narrow(body: Body, structures: Variable, limits: tuple[Variable, Variable], lane: Variable, lanes: int) -> Body:
+def narrow(
+    body: Body, structures: Variable, limits: tuple[Variable, Variable], lane: Variable, lanes: int
+) -> tuple[Body, set[Strategy]]:
+    """Also gives the pinned strategy, or "", of each real sum whose terms now come in another order."""
     first, last = map(ref, limits)
     body = with_comparisons_merged(simplify(_with_limits_spelt_out(body, first, last, lanes), unroll=False))
     proof = _Proof(body, structures, first, last)
@@ -53,7 +59,9 @@ def narrow(body: Body, structures: Variable, limits: tuple[Variable, Variable], 
         return [stmt]
 
     body = transform(rewrite_all(body, collapsed), one_trip)
-    return rewrite_all(body, lambda expr: convert(ref(lane), expr.type) if expr in (first, last) else expr)
+    return rewrite_all(
+        body, lambda expr: convert(ref(lane), expr.type) if expr in (first, last) else expr
+    ), proof.reordered
 
 
 def _with_limits_spelt_out(body: Body, first: Ref, last: Ref, lanes: int) -> Body:
@@ -102,6 +110,7 @@ class _Proof:
     last: Ref
     single: set[tuple[object, Variable]] = field(default_factory=set)
     lane_arrays: dict[Variable, tuple[int, Variable]] = field(default_factory=dict)
+    reordered: set[Strategy] = field(default_factory=set)
 
     def check(self) -> None:
         found = Accesses(self.body, set(mentioned(self.body)))
@@ -146,7 +155,12 @@ class _Proof:
         root, name = path[0], path_name(path)
         inside = [each for each in accesses if self._lane(each)]
         outside = [each for each in accesses if not self._lane(each)]
+        indices = {loop.index for loop in self.loops}
+        if not root.has("scratch") and self._keep_their_order(accesses):
+            return
         if not root.has("scratch"):
+            updates = (each.stmt for each in accesses if each.ref.type.base in ("real", "complex"))
+            self.reordered |= {each.pinned for each in updates if isinstance(each, Assign) and _is_sum(each)}
             stray = next((each for each in accesses if not _is_update(each)), None)
             stray = stray or next((each for each in outside if not self._adds_partial_results(each.stmt)), None)
             if stray:
@@ -157,7 +171,9 @@ class _Proof:
                 )
         elif root.has("draws"):
             return  # with `random=`, every back end gives each particle a call of its own
-        elif any(each.is_write for each in inside) and not self._is_lane_array(path, inside, outside):
+        elif (root in indices or any(each.is_write for each in inside)) and not self._is_lane_array(
+            path, inside, outside
+        ):
             forgetful = transform(self.body, lambda s: self._forgetting(s, root))
             reads = Accesses(forgetful, {root}).by_path[path]
             fresh = any(
@@ -165,7 +181,16 @@ class _Proof:
             )
             stale = next((each for each in reads if not each.is_write and not each.is_covered), None)
             if stale and not fresh and not self._is_partial_result(root):
-                raise UnsafeKernelError(f"`{name}` carries a value from one lane to another.", stale.stmt.at, REMEDY)
+                cause = f"`{name}` combines lanes here, or carries a value from one to another."
+                raise UnsafeKernelError(cause, stale.stmt.at, f"{REMEDY} {COMBINING}")
+
+    def _keep_their_order(self, accesses: list[Access]) -> bool:
+        """Whether all lie in one rising loop over lanes that runs once, so that they come particle by particle."""
+        around, *others = {each.loops[0] if each.loops else None for each in accesses}
+        repeated = (
+            each for stmt in statements(self.body) if isinstance(stmt, Repeat) for each in statements(stmt.body)
+        )
+        return not others and around is not None and around.step == 1 and around.loop in self.loops - set(repeated)
 
     def _forgetting(self, stmt: Stmt, variable: Variable) -> list[Stmt]:
         if not isinstance(stmt, Do) or (stmt.at, stmt.index) not in self.single or variable not in written([stmt]):
@@ -220,7 +245,12 @@ class _Proof:
                     own
                     or (
                         not stmt.target.root.has("scratch")
-                        and all(t == ref(variable) or variable not in variables(t) for _, t in update.terms)
+                        and variable not in variables(*stmt.target.indices)
+                        and all(
+                            variable not in variables(term)
+                            or self._partial_result_in(term, update.operation) is variable
+                            for _, term in update.terms
+                        )
                     )
                 )
             ):
@@ -233,10 +263,22 @@ class _Proof:
         update = accumulation(stmt)
         if update is None or update.operation != "sum":
             return update is not None  # repeating a minimum or a maximum does no harm
+        found = (self._partial_result_in(term, "sum") for _, term in update.terms)
+        return all(each and self._is_partial_result(each) for each in found)
+
+    def _partial_result_in(self, term: Expr, operation: str) -> Variable | None:
+        """The one variable from the loops over lanes, if a term is just that or, in a sum, a multiple of it."""
         counted = {each for loop in self.loops for each in written(loop.body)}
-        return all(
-            isinstance(term, Ref) and term.root in counted and self._is_partial_result(term.root)
-            for _, term in update.terms
+        if isinstance(term, Ref):
+            return term.root if term.root in counted else None
+        if not isinstance(term, Apply) or operation != "sum":
+            return None
+        varying = [each for each in expressions(term) if variables(each) & counted]
+        divided = term.name == "/" and term.type.base == "real" and varying == [term.args[0]]
+        return (
+            self._partial_result_in(varying[0], operation)
+            if len(varying) == 1 and (term.name == "*" or divided)
+            else None
         )
 
     def _check_limits(self, found: Accesses) -> None:
@@ -276,6 +318,11 @@ class _Proof:
                     stmt.at,
                     REMEDY,
                 )
+
+
+def _is_sum(stmt: Stmt) -> bool:
+    update = accumulation(stmt)
+    return update is not None and update.operation == "sum"
 
 
 def _is_update(access: Access) -> bool:

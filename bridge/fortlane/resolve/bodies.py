@@ -13,12 +13,14 @@ from fortlane.ir import (
     Associate,
     Block,
     Body,
+    Const,
     Dim,
     Do,
     Exit,
     Expr,
     Forget,
     If,
+    Invoke,
     Label,
     Opaque,
     Ref,
@@ -29,13 +31,15 @@ from fortlane.ir import (
     ref,
 )
 from fortlane.ir.fold import ONE, all_of, any_of, apply, convert, negation
-from fortlane.ir.walk import escapes
+from fortlane.ir.walk import escapes, subexpressions
 from fortlane.read.scan import Statement
+from fortlane.read.syntax import parse_expression
 from fortlane.read.text import NAME, bracketed, is_assignment, key_of, outline, split, squeezed
 from fortlane.resolve.actions import define_statement_function, lower_action, opaque
 from fortlane.resolve.declarations import is_specification
 from fortlane.resolve.expressions import Lowering
 from fortlane.resolve.jumps import Mark, structure, without_stray_jumps
+from fortlane.resolve.references import as_written
 from fortlane.resolve.scope import Scope
 
 MAX_NESTING = 100
@@ -146,8 +150,9 @@ class _Reader:
         if shape.startswith(("if()", "where()")):
             _, test, rest = bracketed(text)
             if re.fullmatch(r"\d+,\d+,\d+", rest):
-                signs = [f"({test})<0", f"({test})==0", ".true."]
-                return self._branch(statement, list(zip(signs, rest.split(","), strict=True)))
+                below, zero, above = rest.split(",")
+                jumps = self._branch(statement, test, [("<", 0, below), ("==", 0, zero)])
+                return (*jumps, Exit(at, self.labels[int(above)]))
             failed: list[Stmt] = []
             lowered = self._test(statement, test, failed)
             return (*failed, (If if shape.startswith("if") else Where)(at, lowered, self.statement(statement, rest)))
@@ -156,7 +161,7 @@ class _Reader:
         if shape.startswith("goto()"):
             _, labels, selector = bracketed(text)
             return self._branch(
-                statement, [(f"({selector.lstrip(',')})=={n}", to) for n, to in enumerate(split(labels), 1)]
+                statement, selector.lstrip(","), [("==", *pair) for pair in enumerate(split(labels), 1)]
             )
         if shape == "return":
             return (Exit(at, self.returned),)
@@ -179,11 +184,23 @@ class _Reader:
             failed.append(opaque(self.scope, statement, text, error.cause))
             return FALSE
 
-    def _branch(self, statement: Statement, choices: list[tuple[str, str]]) -> Body:
-        failed: list[Stmt] = []
-        at = statement.at
-        jumps = [If(at, self._test(statement, test, failed), (Exit(at, self.labels[int(to)]),)) for test, to in choices]
-        return (*failed, *jumps)
+    def _selector(self, statement: Statement, text: str, before: list[Stmt]) -> Expr:
+        """A value to test several times. It is worked out once."""
+        value = self._test(statement, text, before)
+        calls = any(isinstance(each, Invoke) for each in subexpressions(value))
+        if not calls and (isinstance(value, Ref) or value.type.base == "character"):
+            return value
+        selector = ref(Variable("selector", value.type, at=statement.at))
+        before += [Forget(statement.at, (selector.root,)), Assign(statement.at, selector, value)]
+        return selector
+
+    def _branch(self, statement: Statement, text: str, choices: list[tuple[str, int, str]]) -> Body:
+        """Each choice holds a comparison, a number to compare with, and a label."""
+        before: list[Stmt] = []
+        at, value = statement.at, self._selector(statement, text, before)
+        tests = ((apply(name, value, Const(number)), self.labels[int(to)]) for name, number, to in choices)
+        jumps = (If(at, test, (Exit(at, label),)) for test, label in tests)
+        return (Block(at, Label("branch"), (*before, *jumps)),)  # a jump backwards must not part them from the selector
 
     def _if(self, statement: Statement, text: str, construct: type[If | Where] = If) -> Body:
         failed: list[Stmt] = []
@@ -205,11 +222,7 @@ class _Reader:
 
     def _select(self, statement: Statement, text: str) -> Body:
         before: list[Stmt] = []
-        value = self._test(statement, bracketed(text)[1], before)
-        if not isinstance(value, Ref):
-            selector = ref(Variable("selector", value.type, at=statement.at))
-            before += [Forget(statement.at, (selector.root,)), Assign(statement.at, selector, value)]
-            value = selector
+        value = self._selector(statement, bracketed(text)[1], before)
         cases: list[tuple[Location, Expr, Body]] = []
         chosen: Body = ()
         self.sequence()
@@ -284,6 +297,7 @@ class _Reader:
         for item in split(bracketed(text)[1]):
             name, _, selector = item.partition("=>")
             value = self._test(statement, selector, failed)
+            value = as_written(self.scope, parse_expression(selector), value) if isinstance(value, Ref) else value
             whole = isinstance(value, Ref) and value.parts[-1].rank and not value.parts[-1].subscripts
             dims = (Dim() if whole else Dim(ONE),) * value.rank
             names.append(

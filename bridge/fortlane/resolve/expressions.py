@@ -83,7 +83,7 @@ class Lowering:
         return apply("neg", number) if digits.startswith("-") else number
 
     def _operator(self, name: str, *operands: Expr) -> Expr:
-        name = _DOTTED.get(name, name)
+        name = ".neqv." if name == ".xor." and not self.scope.lookup("operator(.xor.)") else _DOTTED.get(name, name)
         bases = {operand.type.base for operand in operands}
         if name in (*CONNECTIVES, ".not."):
             intrinsic = bases == {"logical"}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from fortlane.errors import UnsupportedError
 from fortlane.ir import (
+    Apply,
     Binding,
     DerivedType,
     Entity,
@@ -26,6 +27,7 @@ from fortlane.resolve import intrinsic_calls
 
 if TYPE_CHECKING:
     from fortlane.resolve.expressions import Lowering
+    from fortlane.resolve.scope import Scope
 
 Actual = Expr | ProcedureName
 Arguments = list[tuple[str, Actual]]  # each with its keyword, if it has one
@@ -35,12 +37,26 @@ NO_RESULT = Type("any")
 def _arguments(lower: Lowering, nodes: list[Any]) -> Arguments:
     arguments: Arguments = []
     for node in nodes:
+        if isinstance(node, Node) and node.kind == "Alt_Return_Spec":
+            raise lower.unsupported("an alternate return")
         keyword, value = node.items if isinstance(node, Node) and node.kind.endswith("_Spec") else ("", node)
         named = lower.scope.lookup(value) if isinstance(value, str) else None
         if isinstance(named, Generic):
             named = lower.scope.specific(value)
-        arguments.append((keyword, ProcedureName(named) if isinstance(named, Procedure) else lower.tree(value)))
+        if isinstance(named, Procedure):
+            arguments.append((keyword, ProcedureName(named)))
+        else:
+            arguments.append((keyword, as_written(lower.scope, value, lower.tree(value))))
     return arguments
+
+
+def as_written(scope: Scope, node: Any, value: Expr) -> Expr:
+    """`k + 0` folds to `k`, but stays a value: nothing can be stored through it."""
+    while isinstance(node, Node) and node.kind.endswith(("_Ref", "_Reference", "_Constructor", "_Section")):
+        node = node.items[0]
+    if not isinstance(value, Ref) or (isinstance(node, str) and scope.lookup(node) is value.root):
+        return value
+    return Apply("()", (value,), value.type, value.rank)
 
 
 def line_up(names: Sequence[str], arguments: Arguments) -> list[Actual | None] | None:

@@ -1,0 +1,23 @@
+"""gfortran calls its library for a `matmul` in some places, and the library rounds in its own way."""
+
+from __future__ import annotations
+
+from fortlane.inline.builder import Builder
+from fortlane.ir import Apply, Array, Associate, Do, Expr, ImpliedDo, Stmt, Where
+from fortlane.ir.walk import statements, subexpressions
+
+
+def check_products(out: Builder, stmt: Stmt) -> None:
+    within: list[Stmt | Expr] = [
+        each
+        for each in subexpressions(stmt)
+        if isinstance(each, Array) and any(isinstance(item, ImpliedDo) for item in each.items)
+    ]
+    if isinstance(stmt, Where) or (isinstance(stmt, Do) and stmt.index.has("concurrent")):
+        within += statements([stmt])
+    elif isinstance(stmt, Associate):
+        within.append(stmt)
+    found = (each for node in within for each in subexpressions(node) if isinstance(each, Apply))
+    if any(each.name == "matmul" and each.type.base in ("real", "complex") for each in found):
+        what = "`matmul` in a `where`, an `associate`, a `do concurrent` or an implied loop"
+        raise out.refuse(what, "Assign the product to an array first, or write it as loops.")
