@@ -105,3 +105,14 @@ def test_odd_paths_and_encodings_work_without_an_activated_environment(tmp_path,
     """
     path = os.path.dirname(shutil.which("gfortran"))
     assert python(script, manifest, FORTLANE_CACHE=str(folder / "cache"), PATH=path) == "12 a 'b'.F:4\n"
+
+
+@pytest.mark.parametrize("line", ["include 'sub/p.inc'", '#include "sub/p.inc"'])
+def test_a_new_include_file_that_hides_the_old_one_is_seen(project, line):
+    files = {"a.F90": f"integer function f()\n{line}\nend\n", "late/sub/p.inc": "f = 1\n", "early/sub/other": ""}
+    manifest = project('SOURCES("a.F90") FFLAGS("-Iearly -Ilate") ROUTINE(f, f)', files)
+    assert fortlane.load(manifest).f() == 1
+    for value, folder in ((2, "early/sub"), (3, "sub")):
+        (manifest.parent / folder).mkdir(exist_ok=True)
+        (manifest.parent / folder / "p.inc").write_text(f"f = {value}\n")
+        assert fortlane.load(manifest).f() == value

@@ -27,7 +27,7 @@ class Source:
     fixed: bool
     dialect: Dialect
     lines: tuple[Location, ...] = field(repr=False)
-    dependencies: tuple[Path, ...]  # the file itself, and every file that it includes
+    dependencies: tuple[Path, ...]  # the file itself, what it includes, and what could take the place of that
 
     @cached_property
     def statements(self) -> list[Statement]:
@@ -41,7 +41,7 @@ class Source:
 def read_source(path: Path, dialect: Dialect, compiler: Sequence[str]) -> Source:
     fixed = dialect.is_fixed(path)
     content = _preprocess(path, dialect, compiler) if dialect.is_preprocessed(path) else path.read_bytes()
-    files = {path: None}
+    files, preprocessed = {path: None}, {path: None}
     folders = (path.parent, *dialect.include_folders, INCLUDE)
     width = dialect.fixed_width if fixed else None
 
@@ -52,21 +52,31 @@ def read_source(path: Path, dialect: Dialect, compiler: Sequence[str]) -> Source
             if marker := _MARKER.match(text):
                 number, name = int(marker[1]) - 1, re.sub(r"\\(.)", r"\1", marker[2])
                 if (dialect.base / name).is_file():
-                    files[dialect.base / name] = None
+                    preprocessed[dialect.base / name] = None
                 continue
             line = Location(name, number, text)
             include = _INCLUDE.match(text[:width])
-            found = include and next((f / include[2] for f in folders if (f / include[2]).is_file()), None)
+            places = [folder / include[2] for folder in folders] if include else []
+            found = next((place for place in places if place.is_file()), None)
+            files.update(dict.fromkeys(places[: places.index(found) + 1] if found else places))
             if not found:
                 yield line  # the compiler knows more folders than these, and reports a file that is in none
             elif depth == MAX_INCLUDE_DEPTH:
                 raise BuildError(f"includes nest over {depth} deep.", line, "Does a file include itself?")
             else:
-                files[found] = None
                 yield from lines_of(found.read_bytes(), str(found), depth + 1)
 
     lines = tuple(lines_of(content, str(path), 0))
+    files.update(dict.fromkeys(_rivals(list(preprocessed), folders)))
     return Source(path, fixed, dialect, lines, tuple(files))
+
+
+def _rivals(read: Sequence[Path], folders: Sequence[Path]) -> Iterator[Path]:
+    """Wherever `#include` may have looked for these files. Its markers do not say how their names were spelt."""
+    searched = dict.fromkeys([*folders, *(file.parent for file in read)])
+    for file in read[1:]:
+        for name in [file.relative_to(folder) for folder in searched if file.is_relative_to(folder)]:
+            yield from (folder / name for folder in searched)
 
 
 def source_from_text(name: str, text: str, dialect: Dialect) -> Source:
