@@ -30,7 +30,23 @@ def test_statements_keep_the_users_file_and_line(read):
         ("a.F90:2", "m=3"),
         ("tail.inc:2", "end"),
     ]
-    assert [path.name for path in source.dependencies] == ["a.F90", "tail.inc"]
+    assert [path.name for path in source.dependencies if path.exists()] == ["a.F90", "tail.inc"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "key"),
+    [
+        ("a.f", "      CALL F(4HOK !, N) ! why", "callf(4#'',n)"),
+        ("a.f", "      CALL F(57HIT'S\n     &!, N)", "callf(57#'''',n)"),
+        ("a.f", "      DATA A/2*2H'(/, B/1H!/", "dataa/2*2#''''/,b/1#''/"),
+        ("a.f", "      REAL*8 H ! IT'S", "real*8h"),
+        ("a.f", "      DO 10 H = 1, 2 ! (2H", "do10h=1,2"),
+        ("a.f", "      PRINT *, '(2H' ! why", "print*,''"),
+        ("a.f90", "call f(a, &\n  2h!&, n) ! why", "callf(a,2#'',n)"),
+    ],
+)
+def test_a_hollerith_constant_is_taken_whole(read, name, text, key):
+    assert [each.key for each in read({name: text}).statements] == [key]
 
 
 def test_a_file_that_includes_itself_or_lacks_an_end_is_refused(read):

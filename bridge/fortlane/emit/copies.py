@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 
 from fortlane.errors import Location
+from fortlane.read.hollerith import unmasked
 from fortlane.read.index import Unit
 from fortlane.read.scan import Statement
 from fortlane.read.source import Source
@@ -117,7 +118,7 @@ class Copies:
 def _wrapped(source: Source, at: Location, statements: Iterable[str]) -> Iterator[tuple[Location, str]]:
     """Lines are cut anywhere, even in a name or a string, as both source forms allow."""
     count = 0
-    for statement in statements:
+    for statement in map(unmasked, statements):
         text = statement.strip()
         label, _, rest = text.partition(" ")
         if not text or text.startswith("!"):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from fortlane.errors import BuildError, Location
 from fortlane.read.dialect import Dialect
+from fortlane.read.hollerith import masked
 from fortlane.read.text import bracketed, key_of, split
 
 MAX_STATEMENT = 200_000  # characters
@@ -79,7 +80,10 @@ def _join_free(lines: Sequence[Location], dialect: Dialect) -> Iterator[tuple[st
             continue
         if not pieces:
             first, quote = number, ""
-        code, quote = _without_comment(code[1:] if code[0] == "&" else " " + code, quote)
+        code = code[1:] if code[0] == "&" else " " + code
+        if not quote:
+            code = masked(pieces, [code]) or code
+        code, quote = _without_comment(code, quote)
         code = code.rstrip()
         pieces.append(code.removesuffix("&"))
         if not code.endswith("&"):
@@ -92,8 +96,8 @@ def _join_fixed(lines: Sequence[Location], dialect: Dialect) -> Iterator[tuple[s
     live = [r"[cC*!]\$(?=[\s\d])"] if dialect.enabled("openmp") else []
     live += ["[dD]"] if dialect.enabled("d-lines-as-code") else []
     sentinel = re.compile("|".join(live) or "(?!)")
-    pieces: list[str] = []
-    first, last, quote = 0, 0, ""
+    cards: list[str] = []
+    first, last, label = 0, 0, ""
     for number, line in enumerate(lines):
         card = line.text
         if marked := sentinel.match(card):
@@ -104,11 +108,20 @@ def _join_fixed(lines: Sequence[Location], dialect: Dialect) -> Iterator[tuple[s
         if card[0] in "cC*!dD#" or not card.strip() or (card.lstrip()[0] == "!" and card.index("!") != 5):
             continue
         if card[5] in " 0":
-            if pieces:
-                yield "".join(pieces), first, last
-            pieces, first, quote = ["".join(card[:5].split()) + " "], number, ""
-        code, quote = _without_comment(card[6:], quote)
-        pieces.append(code.ljust((width or 6) - 6) if quote else code.rstrip())
+            if cards:
+                yield _joined(label, cards), first, last
+            label, cards, first = "".join(card[:5].split()) + " ", [], number
+        cards.append(card[6:].ljust((width or 6) - 6))
         last = number
-    if pieces:
-        yield "".join(pieces), first, last
+    if cards:
+        yield _joined(label, cards), first, last
+
+
+def _joined(label: str, cards: list[str]) -> str:
+    if text := masked([label], cards):
+        return label + text
+    pieces, quote = [label], ""
+    for card in cards:
+        code, quote = _without_comment(card, quote)
+        pieces.append(code if quote else code.rstrip())
+    return "".join(pieces)

@@ -28,11 +28,14 @@ from fortlane.ir import (
     Variable,
     ref,
 )
+from fortlane.ir.intrinsics import OTHERS
 from fortlane.ir.statements import Strategy
+from fortlane.read.index import TYPE_WORDS
 from fortlane.read.scan import Statement
 from fortlane.read.syntax import parse_expression
-from fortlane.read.text import NAME, bracketed, is_assignment, names_in, split
+from fortlane.read.text import NAME, bracketed, is_assignment, key_of, names_in, split
 from fortlane.resolve.expressions import Lowering
+from fortlane.resolve.intrinsic_calls import knows
 from fortlane.resolve.references import defined_operation
 from fortlane.resolve.scope import Scope
 
@@ -143,6 +146,11 @@ def opaque(scope: Scope, statement: Statement, text: str, reason: str, writes_al
         pieces = split(rest, "=")
         pointed = names_in(pieces[1])[:1] if pieces[1:] and pieces[1].startswith(">") else []
         targets = names[:1] + pointed if is_assignment(text.lower()) else []
+    # An address can be written through, and a function without source may write what it is given.
+    targets = [*targets, *re.findall(rf"(?<![\w$])loc\(({NAME})", key_of(rest))]
+    called = re.findall(rf"(?<![\w$%])({NAME})\(", key_of(rest)) if word != "entry" else []
+    if any(_is_unknown_function(scope, name) for name in called):
+        targets = names
     specifiers = set(re.findall(rf"[(,]({NAME})=(?!=)", rest.lower())) if word else set()
     mentions = _variables(
         scope, statement, [name for name in names if name not in specifiers or scope.entities.get(name)]
@@ -177,6 +185,16 @@ def _is_procedure(scope: Scope, name: str) -> bool:
     except UnsupportedError:
         return False
     return isinstance(named, Procedure | Generic) or (name in scope.program.externals and name != scope.unit.name)
+
+
+def _is_unknown_function(scope: Scope, name: str) -> bool:
+    try:
+        named = scope.lookup(name)
+    except UnsupportedError:
+        return False
+    if isinstance(named, Variable):
+        return not named.dims and named.type.base != "character"
+    return named is None and not knows(name) and name not in OTHERS and not re.fullmatch(TYPE_WORDS, name)
 
 
 def _variables(scope: Scope, statement: Statement | None, names: list[str]) -> tuple[Variable, ...]:
