@@ -91,5 +91,6 @@ void fortlane_fail(const fortlane_failure *failure);
 int fortlane_open_transfers(void);
 void fortlane_finish_transfers(int keep);
 void fortlane_flush_output(void);
+void fortlane_flush_files(void);
 
 #endif

@@ -98,6 +98,7 @@ static inline int64_t call(thread *me, int64_t shim, int64_t slots, int64_t opti
   if (atomic_load(&failed)) {
     fortlane_last_failure = first_failure;
     status = first_failure.status;
+    if (status == FORTLANE_STOP || status == FORTLANE_ERROR) fortlane_flush_files();
     atomic_store(&failed, 0);
   }
   fortlane_flush_output();

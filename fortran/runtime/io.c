@@ -58,6 +58,11 @@ void fortlane_flush_output(void) {
   _gfortran_flush_i4(&(int32_t){STANDARD_ERROR});
 }
 
+/* As the end of a process would. */
+void fortlane_flush_files(void) {
+  if (!depth) _gfortran_flush_i4(NULL);
+}
+
 static void begin(statement *s, void (*finish)(statement *)) {
   _gfortran_set_convert(fortlane_convert);
   if (fortlane_record_marker) _gfortran_set_record_marker(fortlane_record_marker);

@@ -4,7 +4,7 @@ module fortlane_shims
   implicit none
   private
   public :: fl_slot, fl_describe, fl_stride, fl_require_shape, fl_require_length, fl_callback, fl_release
-  public :: fl_interrupted, fl_rethrow
+  public :: fl_interrupted, fl_rethrow, fl_flush_files
 
   integer, parameter :: max_rank = 15
 
@@ -54,6 +54,10 @@ module fortlane_shims
     subroutine fl_rethrow() bind(C, name="fortlane_rethrow")
       implicit none
     end subroutine fl_rethrow
+
+    subroutine fl_flush_files() bind(C, name="fortlane_flush_files")
+      implicit none
+    end subroutine fl_flush_files
   end interface
 
 contains

@@ -15,6 +15,7 @@ static const char *const scatters[] = {"auto", "replicated", "atomic", "ordered"
 int fortlane_open_transfers(void) { return 0; }
 void fortlane_finish_transfers(int keep) {}
 void fortlane_flush_output(void) {}
+void fortlane_flush_files(void) {}
 
 static int choose(const char *setting, const char *value, const char *const *known, int32_t *number) {
   if (!value || !*value) return 1;

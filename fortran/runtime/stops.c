@@ -55,6 +55,17 @@ WRAP(exit_i8, int64_t *code) {
   __real__gfortran_exit_i8(code);
 }
 
+/* Without an answer on standard input, the real ones end the process with status 0. */
+WRAP(pause_numeric, int64_t code) {
+  FAIL(FORTLANE_ERROR, "PAUSE %d", (int)code);
+  __real__gfortran_pause_numeric(code);
+}
+
+WRAP(pause_string, const char *text, size_t length) {
+  FAIL(FORTLANE_ERROR, "PAUSE %.*s", (int)length, text ? text : "");
+  __real__gfortran_pause_string(text, length);
+}
+
 WRAP(abort, void) {
   FAIL(FORTLANE_ERROR, "ABORT");
   __real__gfortran_abort();
