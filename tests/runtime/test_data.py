@@ -376,6 +376,8 @@ def test_plain_arrays_are_structured_arrays(k):
     k.modules.store.points[1:] = a[:2]
     k.shift(3, k.modules.store.points)
     assert [point.x[0] for point in k.modules.store.points] == [16, 16, 11]
+    with pytest.raises(AttributeError, match=r'x\["id"\]'):
+        k.modules.store.points.id = 7
     with pytest.raises(ValueError, match="`p`"):
         k.shift(4, a)
     with pytest.raises(TypeError, match="`p`"):

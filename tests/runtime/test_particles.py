@@ -139,6 +139,18 @@ def test_indexing_agrees_with_numpy(k, key):
     assert_array_equal(p["ph"], want)
 
 
+def test_an_index_array_picks_the_values_of_that_moment(k):
+    p = k.ion(4)
+    p["id"], p["x"][:, 0] = range(4), range(4)
+    ids, places, particles = p["id"][[0, 1]], p["x"][p["id"] > 1], p[[0, 1]]
+    p["id"][[0, 1]], p["id"][[2, 3]] = p["id"][[2, 3]], p["id"][[0, 1]]
+    p[[0]], p[[3]] = p[[3]], p[[0]]
+    assert (list(p["id"]), list(p["x"][:, 0])) == ([1, 3, 0, 2], [3, 1, 2, 0])
+    assert (list(ids), list(places[:, 0]), places[1][0], list(particles["id"])) == ([0, 1], [2, 3], 3, [0, 1])
+    ids[1] = 7
+    assert (list(ids), list(p["id"])) == ([0, 7], [1, 7, 0, 2])
+
+
 def through_iteration(p):
     for row in p["ph"]:
         row[:] = 1
@@ -149,6 +161,9 @@ WRITES = {
     "row": lambda p: p["ph"][4].__setitem__(0, 1),
     "particle": lambda p: p[4]["ph"].__setitem__(0, 1),
     "particles": lambda p: p[2:9].__setitem__("ph", 1),
+    "picked": lambda p: p["ph"][[1, 2]][:, 0].__iadd__(1),
+    "picked row": lambda p: p["ph"][[1, 2]][0].__setitem__(0, 1),
+    "picked particles": lambda p: p[[1, 2]].__setitem__("ph", 1),
     "out": lambda p: np.add(p["ph"], 1, out=p["ph"]),
     "at": lambda p: np.add.at(p["ph"], ([1, 1], [0, 0]), 1),
     "fill": lambda p: p["ph"][3:].fill(1),

@@ -130,7 +130,7 @@ class Member(NDArrayOperatorsMixin):
         if selected is None:
             return read_only(np.asarray(np.asarray(self)[key]))[()]
         if isinstance(selected, Member):
-            return selected
+            return selected if isinstance(selected._rows, range) else Picked(selected, np.array(selected))
         if selected.ndim:
             return self._coder.expose(self._residence.lend(selected))
         self._residence.home(writes=False)
@@ -194,6 +194,30 @@ class Member(NDArrayOperatorsMixin):
         return f"<{self._title}: {np.asarray(self)}>"
 
 
+class Picked(Member):
+    """What an index array or a mask picks. Its values are a copy, as in NumPy, but a write still arrives."""
+
+    def __init__(self, live: Member, values: Array) -> None:
+        vars(self).update(vars(live), _values=values)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        values: Array = self._values.astype(dtype or self.dtype)
+        return values if copy else read_only(values)
+
+    def _write(self, value: object) -> None:
+        super()._write(value)
+        self._values[...] = super().__array__()
+
+    def __getitem__(self, key: Any) -> Any:
+        selected, values = self._select(key), self._values[key]
+        return Picked(selected, values) if isinstance(selected, Member) else read_only(np.array(values))[()]
+
+    def __setitem__(self, key: Any, value: object) -> None:
+        live = Member(self._stored, self._rows, self._coder, self._name, self._residence)
+        live[key] = value
+        self._values[key] = np.asarray(live[key])
+
+
 def _is_piecewise(inputs: tuple[Any, ...], out: tuple[Any, ...]) -> bool:
     """Whether a large update such as `+=` may go piece by piece, since no row of it reads another."""
     target = out[0] if len(out) == 1 else None
@@ -236,6 +260,8 @@ class Group:
         if isinstance(key, str):
             return self._member(key, self._path)
         part = Group(self._members, (*self._path, key))
+        if isinstance(key, list | Member | np.ndarray) and np.ndim(key):
+            return Group({name: part[name] for name in self._members})  # picked now, as in NumPy
         part[self.keys()[0]]  # an index that is out of bounds fails here
         return part
 

@@ -211,6 +211,12 @@ class Records:
         self.shape, self.ndim, self.size = raw.shape, raw.ndim, raw.size
         self._title = f"an array of {kind.members.title}" if raw.ndim else kind.members.title
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if "_title" in vars(self):
+            remedy = f'Assign x[i].{name}, or x["{name}"] for all elements.'
+            raise AttributeError(f"`{name}` of {self._title} cannot be assigned. {remedy}")
+        super().__setattr__(name, value)
+
     @property
     def dtype(self) -> np.dtype[Any]:
         return self._type.dtype
