@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -75,6 +76,8 @@ def test_clockwise_triangles_are_searched_and_measured_like_the_rest(read_mesh, 
         ({"nodes": NODES.replace("2.0 1.0 1", "2.0")}, "node:4: cannot read"),
         ({"nodes": NODES.replace("3 2.0", "7 2.0")}, "node:4: this node's id"),
         ({"nodes": NODES.replace("4 1.0", "4 -1.0")}, "node:5: R is not positive"),
+        ({"nodes": NODES.replace(".", ",")}, "node:2: this line has a decimal comma"),
+        ({"triangles": TRIANGLES.replace("1 3 4", "3 2 1")}, "ele:3: this triangle has the same nodes"),
         ({"triangles": None}, "ele: cannot be read"),
         ({"triangles": "1 6 0\n1 1 2 3 4 1 2\n"}, "ele:1: the second count is 6"),
         ({"triangles": TRIANGLES.replace("3 4", "3 5")}, "ele:3: this triangle names a node outside 1 to 4"),
@@ -87,8 +90,13 @@ def test_a_bad_mesh_is_refused_with_file_line_and_remedy(read_mesh, files, messa
         read_mesh(**files)
 
 
-def test_an_equilibrium_survives_a_file_with_crlf(read_edited, solovev):
-    equilibrium = read_edited(lambda lines: [line.replace("\n", "\r\n") for line in lines])
+@pytest.mark.parametrize(
+    "respell",
+    [lambda line: line.replace("\n", "\r\n"), lambda line: re.sub(r"(\d)-", r"\1 -", line), str.lstrip],
+    ids=["CRLF", "blanks between numbers", "no indent"],
+)
+def test_every_spelling_gives_the_same_equilibrium(read_edited, solovev, respell):
+    equilibrium = read_edited(lambda lines: [lines[0], *map(respell, lines[1:])])
     for name in ("r", "z", "psi", "f", "axis", "psi_axis", "psi_edge"):
         assert getattr(equilibrium, name) == pytest.approx(getattr(solovev, name), abs=1e-8)
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import warnings
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from fortlane_apps.xgc.equilibrium import Equilibrium
 from fortlane_apps.xgc.errors import InputError, read_text
 
 FORMAT = "Give a G-EQDSK file, as EFIT writes it: a title that ends in three integers, then five numbers to a line."
+NUMBER = re.compile(r"(?:[-+]|(?<!\S))\d*\.\d+[ed][-+]?\d+|(?<!\S)[-+]?\d+\.\d*(?!\S)", re.IGNORECASE)
 HEADER = "Correct the header, or export the equilibrium again."
 
 
@@ -40,7 +42,8 @@ def read_eqdsk(file: str | os.PathLike[str]) -> Equilibrium:
 
 
 def _parse(path: Path) -> geqdsk.GEQDSKFile:
-    text = read_text(path, FORMAT)
+    title, *lines = read_text(path, FORMAT).split("\n")
+    text = "\n".join([title, *map(_in_columns, lines)])
     stream = io.StringIO(text)
     try:
         with warnings.catch_warnings():
@@ -58,6 +61,17 @@ def _parse(path: Path) -> geqdsk.GEQDSKFile:
         line = text[: stream.tell()].rstrip("\n").rpartition("\n")[2]
         cause, remedy = f"cannot read {line[:80]!r}.", FORMAT
     raise InputError(path, text.count("\n", 0, max(stream.tell() - 1, 0)) + 1, cause, remedy)
+
+
+def _in_columns(line: str) -> str:
+    """The format gives each number a fixed width, but many codes only put blanks between them."""
+    if counts := re.fullmatch(r"\s*(\d{1,5})\s+(\d{1,5})\s*", line):
+        return f"{counts[1]:>5}{counts[2]:>5}"
+    numbers = list(NUMBER.finditer(line))
+    if NUMBER.sub("", line).strip() or all(each.end() == 16 * n for n, each in enumerate(numbers, 1)):
+        return line
+    values = [float(each[0].lower().replace("d", "e")) for each in numbers]
+    return "".join(f"{value:16.{9 if 1e-99 < abs(value) < 1e99 else 8}E}" for value in values)
 
 
 def _check(path: Path, data: geqdsk.GEQDSKFile) -> None:

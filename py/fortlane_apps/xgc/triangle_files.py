@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,14 +53,22 @@ def read_mesh(file: str | os.PathLike[str]) -> Mesh:
     flat = np.abs(a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]) <= 1e-14 * (a * a + b * b).sum(axis=1)
     elements.refuse(flat, "this triangle has no area.", "Remove it, or correct its nodes.")
 
+    repeated = np.ones(len(triangles), bool)
+    repeated[np.unique(np.sort(triangles), axis=0, return_index=True)[1]] = False
+    elements.refuse(repeated, "this triangle has the same nodes as an earlier one.", "Remove it, or correct its nodes.")
+
     # Triangle keeps nodes that no triangle uses. They would have no volume to divide by.
     used, renumbered = np.unique(triangles, return_inverse=True)
     return Mesh(path.name, nodes.values[used], renumbered.reshape(-1, 3).astype(np.int32))
 
 
 def _read_table(path: Path, layout: str, convert: Callable[[str], float], wrong_width: str) -> _Table:
-    numbered = enumerate(read_text(path, PAIR).split("\n"), start=1)
-    rows = [(line, words) for line, text in numbered if (words := text.partition("#")[0].replace(",", " ").split())]
+    numbered = [(line, text.partition("#")[0]) for line, text in enumerate(read_text(path, PAIR).split("\n"), start=1)]
+    # Commas may separate the numbers, but not where blanks do.
+    for line, text in numbered:
+        if re.search(r"\d,\d", text) and re.search(r"\d\s+[-+\d]", text):
+            raise InputError(path, line, "this line has a decimal comma.", "Write the numbers with decimal points.")
+    rows = [(line, words) for line, text in numbered if (words := text.replace(",", " ").split())]
     if not rows:
         raise InputError(path, None, "the file is empty.", PAIR)
     (header_line, header), *rows = rows
