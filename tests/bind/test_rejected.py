@@ -19,3 +19,17 @@ def test_it_blocks_only_its_own_entry(project, monkeypatch):
     assert k.good() == 1
     with pytest.raises(fortlane.UnsupportedError, match=r"a.f90:4: bad\(\).*compiler rejects"):
         k.bad()
+
+
+def test_it_blocks_only_its_own_variable(project, monkeypatch):
+    describe = Shim.describe
+
+    def spoilt(shim, variable, *rest):
+        return [*describe(shim, variable, *rest), *["not Fortran"] * (variable.name == "bad")]
+
+    monkeypatch.setattr(Shim, "describe", spoilt)
+    source = "module m\n  integer :: before = 1, bad = 2, after = 3\nend module\n"
+    m = fortlane.load(project('SOURCES("a.f90")', {"a.f90": source})).modules.m
+    assert (m.before, m.after) == (1, 3)
+    with pytest.raises(fortlane.UnsupportedError, match=r"`bad`.*compiler rejects"):
+        _ = m.bad

@@ -20,6 +20,7 @@ end module
     [
         ("ROUTINE(f, setpu)", fortlane.ManifestError, "kernels.h:2: .*Did you mean `setup`"),
         ("ROUTINE(f, n::setup)", fortlane.ManifestError, "kernels.h:2: no source defines a module `n`"),
+        ('SOURCES(".")', fortlane.ManifestError, r"is a folder.*\./\*\.f90"),
         ("PARTICLES(p, t)", fortlane.ManifestError, "m.f90:3: .*allocatable member `x`"),
         ("PARTICLES(p, (real(dp) :: x))", fortlane.ManifestError, "kernels.h:2: "),
         ('FFLAGS("-fno-such-flag")', fortlane.BuildError, "-fno-such-flag.*Check FFLAGS"),
@@ -43,6 +44,17 @@ def test_a_compiler_error_points_at_the_users_line_and_a_fix_is_seen(project):
             fortlane.load(manifest)
     (manifest.parent / "body.inc").write_text("n = 5\n")
     assert fortlane.load(manifest).f(0) == 5
+
+
+def test_an_error_with_two_places_is_told_at_the_first(project):
+    source = GOOD + "subroutine f(n)\n  integer n\n  use m\nend\n"
+    with pytest.raises(fortlane.BuildError, match=r"^a.f90:11: USE statement"):
+        fortlane.load(project('SOURCES("a.f90")', {"a.f90": source}))
+
+
+def test_free_form_in_a_fixed_form_file_is_recognised(project):
+    with pytest.raises(fortlane.ManifestError, match=r"a.f:1 is free form"):
+        fortlane.load(project('SOURCES("a.f") ROUTINE(s, s)', {"a.f": "subroutine s(x)\n x=1\nend\n"}))
 
 
 def test_without_a_compiler_the_message_says_how_to_install_one(project, monkeypatch, tmp_path):

@@ -45,7 +45,7 @@ def bind_procedure(
 
 
 def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> None:
-    signature, sizes = procedure.signature, Sizes(shim, procedure)
+    signature, sizes = procedure.signature, Sizes(shim, procedure, exact=op is not None)
     written = written_dummies(procedure)
     bound = op.bound if op else ()
     if op and op.layout:
@@ -69,6 +69,7 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
     before = [line for passage in passages.values() for line in passage.before]
     before += sizes.statements(routine.symbol.replace("fl_", "fl_sizes_", 1), actuals)
     after = [line for passage in passages.values() for line in passage.after]
+    after += ["call fl_flush_files()"] * routine.is_program
     form = "call {}"
     if signature.result:
         result, form = pass_result(shim, signature.result, len(routine.slots))

@@ -12,6 +12,7 @@ from fortlane.errors import UnsupportedError
 from fortlane.ir import Dim, Expr, Invoke, Procedure, Ref, Signature, Variable
 from fortlane.ir.fold import constant_bounds
 from fortlane.ir.walk import subexpressions
+from fortlane.read.text import split
 from fortlane.resolve.scope import Scope
 from fortlane.runtime.kinds import OUTPUT_LENGTH
 
@@ -25,6 +26,12 @@ def local_name(variable: Variable) -> str:
 def is_explicit(variable: Variable) -> bool:
     """Whether it is an array of explicit shape or of assumed size."""
     return bool(variable.dims) and (variable.dims[-1].upper is not None or variable.dims[-1].assumed_size)
+
+
+def is_open_ended(scope: Scope, variable: Variable) -> bool:
+    """Whether its last extent is spelt `1`, as it was before Fortran had `*`."""
+    declared = scope.specification.names.get(variable.name)
+    return variable.storage in ("dummy", "common") and declared is not None and split(declared.dims)[-1] == "1"
 
 
 def specification_of(variable: Variable) -> list[Expr]:

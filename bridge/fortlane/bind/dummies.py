@@ -111,6 +111,11 @@ def _allocatable(shim: Shim, variable: Variable, place: str) -> tuple[str, str, 
     if variable.type.polymorphic and variable.dims:
         raise UnsupportedError(f"`{variable.name}`, an allocatable array of a `class`", variable.at)
     name, length = local_name(variable), _length(variable, variable.storage == "result")
+    # gfortran 12 crashes as it initialises a member that is one allocatable string of constant length.
+    if variable.type.base == "character" and not variable.dims and length != ":":
+        string = shim.local(identifier("fl_string", variable.name), variable.type, 0, ", allocatable", length)
+        held, start, after = _allocatable(shim, replace(variable, type=replace(variable.type, length=":")), place)
+        return string, start, [f"if (allocated({string})) {held} = {string}", *after]
     shim.declare(
         f"type({shim.module.holder(variable.type, len(variable.dims), ', allocatable', length)}), pointer :: {name}"
     )

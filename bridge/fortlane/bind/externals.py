@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from fortlane.bind.declarations import is_explicit
+from fortlane.bind.declarations import is_explicit, is_open_ended
 from fortlane.bind.sizes import extent
 from fortlane.bind.usage import Holder, holders, invocations
 from fortlane.errors import UnsupportedError
@@ -12,6 +12,7 @@ from fortlane.ir import Dim, Expr, Invoke, Procedure, ProcedureName, Range, Ref,
 from fortlane.ir.fold import ONE
 from fortlane.ir.walk import references, rewrite, written
 from fortlane.resolve.program import Program
+from fortlane.resolve.scope import Scope
 
 REMEDY = "Give the procedure dummy an interface."
 
@@ -21,12 +22,14 @@ class Interface:
     """`declared` is the explicit interface, if there is one. Else the arrays in `signature` have no shape:
 
     `extents` gives it in terms of the kernel's dummies, and those in `whole` may be the kernel's own arrays.
+    The scalars in `elements` may be the start of a vector.
     """
 
     signature: Signature
     declared: Procedure | None = None
     extents: dict[Variable, list[Expr]] = field(default_factory=dict)
     whole: set[Variable] = field(default_factory=set)
+    elements: set[Variable] = field(default_factory=set)
 
 
 def interface_of(program: Program, kernel: Procedure, dummy: Variable) -> Interface:
@@ -45,7 +48,7 @@ def interface_of(program: Program, kernel: Procedure, dummy: Variable) -> Interf
     dummies = []
     for position in range(len(first.args)):
         actuals = [(holder, _data(call.args[position], dummy)) for holder, call in calls]
-        dummies.append(_dummy(made, kernel, f"argument_{position + 1}", actuals))
+        dummies.append(_dummy(program, made, kernel, f"argument_{position + 1}", actuals))
     made.signature = Signature(tuple(dummies), result)
     return made
 
@@ -61,7 +64,9 @@ def _pattern(call: Invoke) -> list[object]:
     return [(each.type.base, each.type.kind, each.type.derived, each.rank > 0) for each in typed]
 
 
-def _dummy(interface: Interface, kernel: Procedure, name: str, actuals: list[tuple[Holder, Expr]]) -> Variable:
+def _dummy(
+    program: Program, interface: Interface, kernel: Procedure, name: str, actuals: list[tuple[Holder, Expr]]
+) -> Variable:
     sample = actuals[0][1]
     # Only a variable can be written, and a function gives its one scalar back as its result.
     writable = any(isinstance(e, Ref) and e.root.intent != "in" and not e.root.has("parameter") for _, e in actuals)
@@ -69,11 +74,13 @@ def _dummy(interface: Interface, kernel: Procedure, name: str, actuals: list[tup
     of = replace(sample.type, length="*" if sample.type.base == "character" else None, polymorphic=False)
     dims = (Dim(ONE, assumed_size=True),) * bool(sample.rank)
     made = Variable(name, of, dims, "dummy", intent="" if writable else "in")
+    if not sample.rank and any(isinstance(e, Ref) and e.parts[-1].subscripts for _, e in actuals):
+        interface.elements.add(made)
     shapes = set()
     for holder, actual in actuals if sample.rank else ():
-        shape = _shape(actual)
+        shape = _shape(program.scope_of(holder.procedure), actual)
         traced = [_in_kernel(size, holder, kernel) for size in shape or ()]
-        if _is_kernel_array(actual, holder):
+        if _is_kernel_array(program, actual, holder):
             interface.whole.add(made)
         elif shape is not None and None not in traced:
             shapes.add(tuple(size for size in traced if size is not None))
@@ -84,13 +91,14 @@ def _dummy(interface: Interface, kernel: Procedure, name: str, actuals: list[tup
     return made
 
 
-def _is_kernel_array(actual: Expr | ProcedureName | None, holder: Holder) -> bool:
+def _is_kernel_array(program: Program, actual: Expr | ProcedureName | None, holder: Holder) -> bool:
     for call in (*reversed(holder.calls), None):
         if not isinstance(actual, Ref) or len(actual.parts) > 1 or actual.parts[0].subscripts:
             return False
         if call is None or actual.root.storage != "dummy":
             return actual.root.storage == "dummy"
-        if actual.root.dims[-1].upper is not None:
+        assert isinstance(call.procedure, Procedure)
+        if actual.root.dims[-1].upper is not None and not is_open_ended(program.scope_of(call.procedure), actual.root):
             return False  # the callee has given it a shape of its own
         actual = _actuals(call).get(actual.root)
     return False
@@ -101,14 +109,16 @@ def _actuals(call: Invoke) -> dict[Variable, Expr | ProcedureName | None]:
     return dict(zip(call.procedure.signature.dummies, call.args, strict=True))
 
 
-def _shape(actual: Expr) -> list[Expr] | None:
+def _shape(scope: Scope, actual: Expr) -> list[Expr] | None:
     if not isinstance(actual, Ref):
         return None
     part = next(part for part in actual.parts if part.rank)
-    dims = []
+    dims: list[Dim] = []
     for dim, subscript in zip(part.variable.dims, part.subscripts or [Range()] * part.rank, strict=True):
         if isinstance(subscript, Range) and subscript.step in (None, ONE):
             upper = dim.upper if is_explicit(part.variable) else None
+            if len(dims) == part.rank - 1 and not part.subscripts and is_open_ended(scope, part.variable):
+                upper = None
             dims.append(Dim(subscript.lower or dim.lower, subscript.upper or upper))
     known = len(dims) == part.rank and all(dim.lower is not None and dim.upper is not None for dim in dims)
     return [extent(dim) for dim in dims] if known else None

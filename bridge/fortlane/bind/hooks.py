@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fortlane.bind.catalogue import TypeCatalogue, problem_of
+from fortlane.bind.declarations import is_open_ended
 from fortlane.bind.modules import indented
 from fortlane.bind.shim import guarded
 from fortlane.bind.sightings import USE, sight, sightable
@@ -49,6 +50,7 @@ def bind_hook(procedure: Procedure, driver: Routine, number: int, types: TypeCat
                 raise UnsupportedError(cause, variable.at)
             sightable(types, variable)
             interface.slots.append(replace(datum, polymorphic=False, dynamic="", handed_over=False))
+            interface.slots[-1].assumed_size |= is_open_ended(scope, variable)
     except UnsupportedError as error:
         return replace(interface, slots=[], problem=problem_of(error))
     declarations, lines = sight(scope, variables)

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from fortlane.bind.calls import bind_procedure
 from fortlane.bind.catalogue import TypeCatalogue, ancestors, key_of, problem_of
+from fortlane.bind.commons import probe_common
 from fortlane.bind.conversions import bind_conversion
 from fortlane.bind.hooks import bind_hook
 from fortlane.bind.modules import Exports, ShimModule, identifier
 from fortlane.bind.particles import LENGTH_MODULE, Layout
-from fortlane.bind.probes import probe_common, probe_module, probe_type
+from fortlane.bind.probes import probe_module, probe_type
 from fortlane.bind.programs import patch_programs
 from fortlane.bind.reach import OUTWARD, UNSEEN, Reach
 from fortlane.bind.sightings import show_private_data, show_private_members

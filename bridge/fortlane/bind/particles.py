@@ -31,7 +31,9 @@ class Layout:
 def lay_out(entries: tuple[Particles, ...], program: Program, lanes: int) -> dict[str, Layout]:
     """Adds the generated modules to the program."""
     if entries:
-        text = f"module {LENGTH_MODULE}\n  implicit none\n  integer, parameter :: VEC_LEN = {lanes}\nend module\n"
+        text = (
+            f"module {LENGTH_MODULE}\n  implicit none\n  integer, parameter, public :: VEC_LEN = {lanes}\nend module\n"
+        )
         program.add(source_from_text(f"{LENGTH_MODULE}.f90", text, program.dialect))
     return {entry.name: _layout(entry, program, lanes) for entry in entries}
 

@@ -1,15 +1,13 @@
-"""Probes: shims that tell the run time where the members of a module, COMMON block or derived type are.
+"""Probes: shims that tell the run time where the members of a module or a derived type are.
 
 The first slot holds the object's address, the operation as its length and the member's number as its tag.
 """
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable
 
 from fortlane.bind.catalogue import TypeCatalogue, ancestors, is_plain, key_of, problem_of
-from fortlane.bind.declarations import common_block
 from fortlane.bind.modules import ShimModule, identifier
 from fortlane.bind.shim import Shim, cases, guarded, slot
 from fortlane.errors import UnsupportedError
@@ -26,23 +24,24 @@ def _asked(operation: Operation) -> str:
 
 
 def _members(
-    shim: Shim, names: Iterable[str], find: Callable[[str], tuple[Variable, str] | None]
+    shim: Shim, symbol: str, names: Iterable[str], find: Callable[[str], tuple[Variable, str] | None]
 ) -> tuple[list[Datum], list[str]]:
     """`find` gives a name's variable and designator, or None if it is no data."""
     members: list[Datum] = []
     branches = {}
     for name in names:
         try:
+            shim.require_accepted(f"{symbol}%{name}")
             if found := find(name):
                 datum = shim.types.datum(found[0])
-                branches[str(len(members))] = _operations(shim, *found, datum)
+                branches[str(len(members))] = [f"! member {name}", *operations(shim, *found, datum)]
                 members.append(datum)
         except UnsupportedError as error:
             members.append(Datum(name, problem=problem_of(error)))
     return members, cases(f"{REQUEST}%tag", branches)
 
 
-def _operations(shim: Shim, variable: Variable, text: str, datum: Datum) -> list[str]:
+def operations(shim: Shim, variable: Variable, text: str, datum: Datum) -> list[str]:
     lines = []
     if datum.dynamic and not datum.access:
         lines += guarded(_asked(Operation.ALLOCATE), shim.allocate(variable, text, DATA))
@@ -64,11 +63,11 @@ def probe_module(module: ShimModule, types: TypeCatalogue, scope: Scope) -> Owne
 
     procedures = {unit.name for unit in scope.unit.children} | {face.name for face in scope.unit.interfaces}
     names = [name for name in scope.names() if name not in procedures and name not in scope.unit.types]
-    members, lines = _members(shim, filter(scope.is_public, names), find)
-    symbol = identifier("fl_module", home) if members else ""
+    symbol = identifier("fl_module", home)
+    members, lines = _members(shim, symbol, filter(scope.is_public, names), find)
     if members:
         shim.finish(symbol, f"The data of module {home}, {scope.unit.header.at}", lines)
-    owner = Owner(home, symbol, members)
+    owner = Owner(home, symbol if members else "", members)
     _note_uses(owner, scope)
     return owner
 
@@ -118,7 +117,7 @@ def probe_type(module: ShimModule, types: TypeCatalogue, derived: DerivedType) -
     many = shim.specimen(derived, 1)
     # Being static, it has zeros wherever the type gives no default value.
     blank = shim.local("fl_blank", of, 0, ", save")
-    owner.members, lines = _members(shim, visible, lambda name: (visible[name], f"{this}%{name}"))
+    owner.members, lines = _members(shim, owner.symbol, visible, lambda name: (visible[name], f"{this}%{name}"))
     destroy = [
         f"call c_f_pointer({REQUEST}%address, {many}, {DATA}%extent(1:1))",
         f"if ({DATA}%rank == 0) deallocate({this})",
@@ -132,34 +131,3 @@ def probe_type(module: ShimModule, types: TypeCatalogue, derived: DerivedType) -
     }
     shim.finish(owner.symbol, f"The type {derived.name}, {derived.at}", point, cases(f"{REQUEST}%length", whole))
     return owner
-
-
-def probe_common(module: ShimModule, types: TypeCatalogue, block: str, scopes: list[Scope]) -> Owner:
-    """Each routine may cut a block up in its own way. A name means what the first scope that has it says."""
-    owner, calls = Owner(block, identifier("fl_common", block)), []
-    for number, scope in enumerate(scopes):
-        taken = {member.name for member in owner.members}
-        names = [name for name in scope.specification.commons[block] if name not in taken]
-        shim, branches = Shim(module, types), {}
-        try:
-            lines, aliases = common_block(scope, block, module.imports)
-            data = {variable: types.datum(variable) for variable in aliases if variable.name in names}
-        except UnsupportedError as error:
-            owner.members += [Datum(name, problem=problem_of(error)) for name in names]
-            continue
-        shim.declare(*lines, *_threadprivate(scope, block))
-        for variable, datum in data.items():
-            branches[str(len(owner.members))] = _operations(shim, variable, aliases[variable], datum)
-            owner.members.append(datum)
-        if branches:
-            calls.append(f"call {owner.symbol}_{number}(fl_slots)")
-            comment = f"Common /{block}/ as it is declared at {scope.unit.header.at}"
-            shim.finish(f"{owner.symbol}_{number}", comment, cases(f"{REQUEST}%tag", branches))
-    Shim(module, types).finish(owner.symbol, f"Common /{block}/", calls)
-    return owner
-
-
-def _threadprivate(scope: Scope, block: str) -> list[str]:
-    directive = re.compile(rf"\s*[!c*]\$omp\s*threadprivate.*/\s*{re.escape(block)}\s*/", re.IGNORECASE)
-    lines = scope.unit.source.lines[scope.unit.header.first : scope.unit.end.last]
-    return [f"!$omp threadprivate(/{block}/)"] if any(directive.match(line.text) for line in lines) else []

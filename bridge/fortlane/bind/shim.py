@@ -76,15 +76,17 @@ class Shim:
         strided = bool(axes) and (strided or variable.has("pointer") or of.polymorphic)
 
         def element(moved: int) -> str:
-            return f"loc({text}({', '.join(f'lbound({text}, {n})' + ' + 1' * (n == moved) for n in axes)}))"
+            return f"{text}({', '.join(f'lbound({text}, {n})' + ' + 1' * (n == moved) for n in axes)})"
 
-        bits = f"8*len({text}, 8)" if of.base == "character" else f"storage_size({text}, 8)"
+        # gfortran 12 crashes on the storage size of a whole array of a class.
+        first = element(0) if strided else text
+        bits = f"8*len({text}, 8)" if of.base == "character" else f"storage_size({first}, 8)"
         pairs = [f"{which}bound({text}, {n}, 8)" for which in "lu" for n in axes]
         if axes and variable.dims[-1].assumed_size:
             pairs[-1] = pairs[len(axes) - 1]
         limits = f", [integer(8) :: {', '.join(pairs)}]" if axes else ""
-        lines = [f"call fl_describe({place}, {element(0) if strided else f'loc({text})'}, {bits}{limits})"]
-        lines += [f"call fl_stride({place}, {n}_8, {element(n)})" for n in axes if strided]
+        lines = [f"call fl_describe({place}, loc({first}), {bits}{limits})"]
+        lines += [f"call fl_stride({place}, {n}_8, loc({element(n)}))" for n in axes if strided]
         if of.polymorphic and of.derived:
             lines.append(f"{place}%tag = 0")
             for derived in self.types.dynamic_types(of.derived):
@@ -106,8 +108,12 @@ class Shim:
     def declaration_lines(self) -> list[str]:
         return [line for group in self.declarations for line in group.split("\n")]
 
-    def finish(self, symbol: str, comment: str, *sections: list[str]) -> None:
-        if complaint := self.module.exports.rejected.get(symbol):
+    def require_accepted(self, part: str) -> None:
+        """`part` is a shim's symbol, or `symbol%name` for one member of a probe."""
+        if complaint := self.module.exports.rejected.get(part):
             raise UnsupportedError(f"it, since the compiler rejects the code generated for it ({complaint})")
+
+    def finish(self, symbol: str, comment: str, *sections: list[str]) -> None:
+        self.require_accepted(symbol)
         values = {"uses": self.uses, "declarations": self.declaration_lines, "sections": sections}
         self.module.procedures.append(render("bind/shim.f90", symbol=symbol, comment=ascii(comment)[1:-1], **values))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from fortlane.bind.catalogue import constant_length
-from fortlane.bind.declarations import Declarer, closure, is_explicit
+from fortlane.bind.declarations import Declarer, closure, is_explicit, is_open_ended
 from fortlane.bind.modules import indented
 from fortlane.bind.shim import Shim, slot
 from fortlane.ir import OFFSET, Dim, Expr, Invoke, Procedure, Ref, Variable
@@ -21,8 +21,9 @@ def extent(dim: Dim) -> Expr:
 class Sizes:
     """Integer expressions of a procedure's dummies, which its shim gets in the array `fl_sizes`."""
 
-    def __init__(self, shim: Shim, procedure: Procedure) -> None:
-        self.shim, self.procedure = shim, procedure
+    def __init__(self, shim: Shim, procedure: Procedure, exact: bool = False) -> None:
+        """Unless `exact`, the slot of an open-ended dummy keeps its real size, for callbacks to see."""
+        self.shim, self.procedure, self.exact = shim, procedure, exact
         self.expressions: list[Expr] = []
         self.checks: list[str] = []
 
@@ -37,6 +38,10 @@ class Sizes:
             self.checks.append(f"call fl_require_length(fl_slots, {index}_8, fl_sizes({len(self.expressions)}))")
         if is_explicit(dummy) and (extents := [extent(dim) for dim in dummy.dims if not dim.assumed_size]):
             needed = self.section(extents)
+            if not self.exact and is_open_ended(self.shim.module.program.scope_of(self.procedure), dummy):
+                self.checks.append(
+                    f"fl_sizes({len(self.expressions)}) = max(1_8, {slot(index)}%extent({len(extents)}))"
+                )
             arguments = f"{index}_8, {len(dummy.dims)}_8, {needed}, {len(dummy.dims) - len(extents)}_8"
             call = f"call fl_require_shape(fl_slots, {arguments})"
             differs = f"any({slot(index)}%extent(1:{len(extents)}) /= {needed})"

@@ -63,7 +63,7 @@ def _send_extents(sizes: Sizes, interface: Interface, routine: Routine, place: s
     """The shim leaves the shapes that only the kernel's dummies can tell in the callback's slot."""
     used = 0
     for variable, datum in zip(interface.signature.dummies, routine.slots, strict=False):
-        datum.whole = variable in interface.whole
+        datum.whole, datum.element = variable in interface.whole, variable in interface.elements
         if extents := interface.extents.get(variable):
             datum.extents = [used, used := used + len(extents)]
             if used > MAX_RANK:

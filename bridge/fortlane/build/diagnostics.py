@@ -11,10 +11,13 @@ from fortlane.runtime.failures import source_line
 
 MAX_SHOWN = 4
 _ERROR = re.compile(r"^(.+?):(\d+):[\d-]+: (?:Fatal |fatal |internal compiler )?[Ee]rror: (.*)", re.MULTILINE)
+# gfortran gives the first of two places a line of its own, and puts the message at the second.
+_TWO_PLACES = re.compile(r"^(.+ Error: )\(1\)\n.+?: Error: (.*)", re.MULTILINE)
 _UNDEFINED = re.compile(
     r"^(?:\S*ld\S*: )?(?:(/.+?):(\d+)[^:\n]*|.*): (?:warning: )?undefined reference to [`'](.+)'", re.MULTILINE
 )
 _SHIM_END = re.compile(r"end subroutine (fl_(?:call|method|module|type|common)_\w+)")
+_MEMBER = re.compile(r"! member (\S+)")
 _LIBRARY = re.compile(r"cannot find (\S+?):? ")
 _OPTION = re.compile(r"error: (unrecognized .*)")
 
@@ -35,7 +38,7 @@ def _at(file: str, line: str) -> Location:
 
 
 def compiler_error(output: str, folder: str) -> BuildError:
-    found = _ERROR.findall(output)
+    found = _ERROR.findall(_TWO_PLACES.sub(r"\1\2", output))
     causes = [error for error in found if "Cannot open module file" not in error[2]]  # a failed module leaves none
     errors = sorted(causes or found, key=lambda error: not _is_users(error[0]))
     if errors and _is_users(errors[0][0]):
@@ -62,9 +65,11 @@ def compiler_error(output: str, folder: str) -> BuildError:
 
 
 def _shim_at(file: Path, line: int) -> list[str]:
-    """The shim, if any, that a line belongs to. What a shim needs stands just above it."""
+    """The shim or the member of a probe, if any, that a line belongs to. What a shim needs stands just above it."""
     lines = file.read_text("utf-8", "replace").split("\n") if file.parent.name == "shims" else []
-    return _SHIM_END.findall("\n".join(lines[line - 1 :]))[:1] if "contains" in lines[:line] else []
+    symbols = _SHIM_END.findall("\n".join(lines[line - 1 :]))[:1] if "contains" in lines[:line] else []
+    members = _MEMBER.findall("\n".join(lines[: line - 1]).rpartition("end subroutine")[2])
+    return [f"{symbol}%{members[-1]}" if members else symbol for symbol in symbols]
 
 
 def undefined_reference(output: str) -> BuildError | None:

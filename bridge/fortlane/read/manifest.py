@@ -145,6 +145,9 @@ def _sources(folder: Path, pattern: str, at: Location) -> list[Path]:
     if found:
         return found
     missing = folder / pattern
+    if missing.is_dir():
+        example = f"{pattern.rstrip('/')}/*.f90"
+        raise ManifestError(f"`{pattern}` is a folder.", at, f'Name its files with a pattern, such as "{example}".')
     neighbours = [path.name for path in missing.parent.iterdir()] if missing.parent.is_dir() else []
     remedy = did_you_mean(missing.name, neighbours) or f"Paths are relative to {folder}."
     raise ManifestError(f"no file matches `{pattern}`.", at, remedy)

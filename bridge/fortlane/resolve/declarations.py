@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from fortlane.errors import Location, UnsupportedError
@@ -60,6 +61,25 @@ def is_specification(statement: Statement) -> bool:
     )
 
 
+def common_spelling(statements: Sequence[Statement]) -> tuple[str, ...]:
+    """The statements that bear on a unit's COMMON blocks. Units that agree in these lay them out alike."""
+    words = {word for each in statements if each.key.startswith("common") for word in _mentioned(each.key)}
+    spelling = []
+    for statement in reversed(statements) if words else ():  # a constant is defined before it is used
+        key = statement.key
+        bears = key.startswith(("implicit", "use")) or not words.isdisjoint(_mentioned(key))
+        if bears and is_specification(statement) and not key.startswith(("data", "format", "equivalence", "namelist")):
+            spelling.append(key)
+            words |= _mentioned(key)
+    return tuple(spelling)
+
+
+@lru_cache(maxsize=1 << 14)  # an include file brings the same statements to many units
+def _mentioned(key: str) -> frozenset[str]:
+    keyword = _TYPE.match(key) or _KEYWORD.match(key)
+    return frozenset(re.findall(NAME, key[keyword.end() :])) if keyword else frozenset()
+
+
 def split_type(text: str) -> tuple[TypeText, str]:
     """The type at the start of text that has no blanks, and what follows it."""
     word = _TYPE.match(text)
@@ -85,7 +105,7 @@ class Specification:
         self.implicit: dict[str, TypeText | None] = {}
         self.commons: dict[str, list[str]] = {}
         self.data: list[tuple[Location, str]] = []
-        self.defaults: set[str] = set()  # `private`, `save` or `sequence`, standing alone
+        self.defaults: set[str] = set()  # `private`, `public`, `save` or `sequence`, standing alone
         self.unread: Statement | None = None  # an `include` whose file only the compiler can find
         self._enumerated = "0"
         for statement in statements:
@@ -108,7 +128,7 @@ class Specification:
             return
         keyword = next(_KEYWORD.finditer(key))[0]
         rest = text[len(keyword) :]
-        if keyword in ("private", "save", "sequence") and not rest:
+        if keyword in ("private", "public", "save", "sequence") and not rest:
             self.defaults.add(keyword)
         elif keyword == "pointer" and rest.startswith("("):
             raise UnsupportedError("a Cray pointer")

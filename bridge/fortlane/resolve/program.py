@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from fortlane.read.manifest import Entry
 from fortlane.read.prebuilt import Prebuilt, read_prebuilt
 from fortlane.read.source import Source
 from fortlane.resolve.bodies import lower_body
+from fortlane.resolve.declarations import common_spelling
 from fortlane.resolve.doors import entry_points, without_labels
 from fortlane.resolve.headers import read_header
 from fortlane.resolve.scope import Scope
@@ -104,7 +106,7 @@ class Program:
             known.update(dict.fromkeys(listed, module))
             places += [scope] if name.rpartition("::")[2] in listed else []
         if not places:
-            remedy = did_you_mean(name.rpartition("::")[2], known) or "Is its file listed in SOURCES?"
+            remedy = did_you_mean(name.rpartition("::")[2], known) or self._why_unseen()
             raise ManifestError(f"no source defines a subroutine or function `{name}`.", at, remedy)
         if places[0] is None:
             return self.procedure(self.externals[name])
@@ -112,6 +114,12 @@ class Program:
         found = places[0].lookup(name.rpartition("::")[2])
         assert isinstance(found, Procedure | Generic)
         return found
+
+    def _why_unseen(self) -> str:
+        for line in (line for source in self.sources if source.fixed for line in source.lines):
+            if re.match(r" {0,4}(subroutine|function|module|end)\b", line.text, re.IGNORECASE):
+                return f"{line} is free form in a fixed-form file. Name the file .f90, or add -ffree-form to FFLAGS."
+        return "Is its file listed in SOURCES?"
 
     def find_callable(self, name: str, at: Location) -> Procedure | Generic:
         """As `find`, with what can only be called as it is: ENTRY points, alternate returns and used names."""
@@ -150,7 +158,7 @@ class Program:
         blocks: dict[str, list[Scope]] = {}
         seen = set()
         for unit in self.units():
-            spelling = tuple(statement.key for statement in unit.statements if statement.key.startswith("common"))
+            spelling = common_spelling(unit.statements)
             if spelling and spelling not in seen:
                 seen.add(spelling)
                 for block in self.scope(unit).specification.commons:

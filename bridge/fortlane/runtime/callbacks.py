@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from fortlane.errors import FortranError
 from fortlane.runtime import values
 from fortlane.runtime.codecs import summary
 from fortlane.runtime.description import Datum, Routine
+from fortlane.runtime.elements import element
 from fortlane.runtime.frames import Frame, Slot, tag_of
 from fortlane.runtime.library import Library
 from fortlane.runtime.memory import Block, contiguous
@@ -38,14 +40,30 @@ class Callback:
         lent, arguments = [], []
         for datum, slot in zip(data, slots, strict=True):
             if datum.passed:
-                block = Block(library, slot.address) if slot.address and (datum.rank or datum.type) else None
+                block = (
+                    Block(library, slot.address)
+                    if slot.address and (datum.rank or datum.type or datum.element)
+                    else None
+                )
                 lent += [block] if block else []
                 arguments.append(values.read(library, datum, slot, block, datum.written) if slot.address else None)
+                if datum.element and block:
+                    arguments[-1] = element(arguments[-1], partial(self._vector, datum, slot, block))
         try:
-            self._store(self.function(*arguments), slots)
+            self._store(self.function(*arguments), slots, arguments)
         finally:
             for block in lent:
                 block.expired = True
+
+    def _vector(self, datum: Datum, first: Slot, block: Block, shape: tuple[int, ...]) -> Any:
+        if block.expired:
+            raise ValueError(f"this element was passed to {self.what}, which has returned since.")
+        for array in (array for index, array in enumerate(self.frame) if array.shape and index != self.index):
+            room = array.address + array.length * math.prod(array.shape) - first.address
+            if array.address <= first.address and 0 < room < first.length * math.prod(shape):
+                raise ValueError(f"the shape {shape} needs more than the {room // first.length} elements from here on.")
+        slot = contiguous(first.address, first.length, shape)
+        return values.read(self.library, replace(datum, rank=len(shape)), slot, block, datum.written)
 
     def _sized(self, datum: Datum, slot: Slot) -> Slot:
         if not datum.assumed_size or not slot.address:
@@ -62,7 +80,7 @@ class Callback:
         cause = f"the size of `{datum.name}`, which Fortran passes to {self.what}, is not known."
         raise FortranError(cause, remedy="Declare the array's shape, in the routine or in an interface.")
 
-    def _store(self, answer: Any, slots: list[Slot]) -> None:
+    def _store(self, answer: Any, slots: list[Slot], arguments: list[Any]) -> None:
         data = self.interface.slots
         every = outputs(self.interface)
         # Scalars that were passed in keep their values unless they come back.
@@ -78,7 +96,8 @@ class Callback:
             raise TypeError(f"{self.what} must return ({names}), and it returned {found}.")
         for index, value in zip(indices, answers, strict=True):
             datum, what = data[index], f"`{data[index].name}`, as returned by {self.what},"
-            if slots[index].address:
+            # An element that comes back as it went must not undo a write through its array.
+            if slots[index].address and not (datum.element and value is arguments[index]):
                 values.write(self.library, datum, slots[index], values.accept(self.library, datum, value, what), what)
 
 

@@ -53,6 +53,7 @@ class Datum:
     callback: Routine | None = None
     # Of the arrays of a bare `external` only.
     whole: bool = False  # it may be one of the driver's own arrays
+    element: bool = False  # it is passed as one element, which may be the first of many
     extents: list[int] | None = None  # the part of the callback's slot that holds its shape
 
 
