@@ -72,10 +72,11 @@ def _subject(arguments: argparse.Namespace) -> tuple[Path, Variant]:
 
 def check(arguments: argparse.Namespace) -> int:
     """Show each entry's signature, and what fortlane makes of each op. Nothing is compiled."""
-    from fortlane.generate import deep_recursion, generate
+    from fortlane.generate import check_needs, deep_recursion, generate
     from fortlane.runtime.signatures import headline
 
     generated = generate(*_subject(arguments), Toolchain.find())
+    check_needs(generated, Toolchain.find())
     ops, blocked = {op.entry: op for op in generated.ops}, 0
     for entry, callee in zip(generated.manifest.entries, generated.description.drivers, strict=True):
         for routine in callee.routines:

@@ -23,7 +23,7 @@ from fortlane.build.depends import find_dependencies
 from fortlane.build.diagnostics import ShimsRejected
 from fortlane.build.flags import Flags, anchored, libraries, library_files
 from fortlane.build.inputs import Inputs, file_digest, matches
-from fortlane.build.project import File, Project
+from fortlane.build.project import File, Project, in_build_order
 from fortlane.build.syntax import check_syntax
 from fortlane.build.toolchain import Toolchain
 from fortlane.build.workshop import compile_project
@@ -34,6 +34,7 @@ from fortlane.read.dialect import Dialect
 from fortlane.read.manifest import Manifest, read_manifest
 from fortlane.read.source import Source, read_source
 from fortlane.resolve.program import Program
+from fortlane.resolve.standard_modules import STANDARD_MODULES
 from fortlane.runtime.description import Description, dumps
 
 RECURSION_LIMIT = 20_000  # a long sum is a deep tree
@@ -123,6 +124,16 @@ def generate(
     ]
     project = Project(toolchain, flags, files, linked, [str(file_digest(archive)) for archive in archives])
     return Generated(project, description, manifest, ops, Inputs.observe(read, patterns, started), binder, program)
+
+
+def check_needs(generated: Generated, toolchain: Toolchain) -> None:
+    """Raises what a build would, for modules that use each other and for a missing module or include file."""
+    program = generated.program
+    files = in_build_order([_copy(source, Copies(), generated.manifest, []) for source in program.sources])
+    foreign = {name for file in files for name in file.uses} - {*program.modules, *STANDARD_MODULES}
+    unread = any(each.key == "include''" for source in program.sources for each in source.statements)
+    if unread or not all(map(program.prebuilt, foreign)):
+        check_syntax(files, generated.project.flags, toolchain)
 
 
 def _prebuilt_modules(source: Source, program: Program) -> list[Path]:

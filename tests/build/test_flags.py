@@ -97,3 +97,37 @@ def test_depends_on_mpi(project):
     script = "import sys, fortlane; sys.stdout.write(str(fortlane.load(sys.argv[1]).total()))"
     command = ["mpiexec", "-n", "2", sys.executable, "-c", script, manifest]
     assert subprocess.run(command, capture_output=True, text=True, timeout=100, check=True).stdout == "33"
+
+
+CONVENTIONS = """module m
+  type, public :: point
+    real :: x
+  end type
+  type(point), public :: step = point(2)
+  integer :: unlisted
+end module
+subroutine push(p)
+  use m
+  type(point) :: p
+  p%x = p%x + step%x + half(3.)
+end subroutine
+function half(x)
+  half = x/2
+end function
+"""
+
+
+@pytest.mark.parametrize("flags", ["-fno-underscoring -fmodule-private", "-ff2c -c -o x.o -J mods -MMD -MF x.d"])
+def test_flags_that_change_symbols_or_name_outputs(project, flags):
+    entries = "PARTICLES(point, point) PARTICLE_OP(push, push)"
+    manifest = project(f'SOURCES("a.F90") FFLAGS("{flags}") {entries}', {"a.F90": CONVENTIONS})
+    k = fortlane.load(manifest)
+    p = k.point(3)
+    for backend in ("original", "lanes"):
+        k.push.using(backend=backend)(p)
+    assert list(p["x"]) == [7] * 3
+    p = k.point(1000)
+    k.push.using(backend="threads", threads=2)(p)
+    assert set(p["x"]) == {3.5}
+    assert hasattr(k.modules.m, "unlisted") == ("private" not in flags)
+    assert sorted(path.name for path in manifest.parent.iterdir()) == ["a.F90", "kernels.h"]

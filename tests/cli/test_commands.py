@@ -110,3 +110,13 @@ def test_an_unknown_demo_gets_a_hint():
         [sys.executable, "-m", "fortlane", "demo", "xcg"], capture_output=True, text=True, check=False
     )
     assert (done.returncode, "xgc" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [("use absent", "absent.mod"), ("include 'absent.inc'", "absent.inc"), ("use b", "in a circle")],
+)
+def test_check_fails_where_a_module_or_include_cannot_be_had(project, capsys, line, message):
+    files = {"a.f90": f"module a\n{line}\nend module\n", "b.f90": "module b\nuse a\nend module\n"}
+    assert main(["check", str(project('SOURCES("*.f90")', files))]) == 1
+    assert message in capsys.readouterr().err

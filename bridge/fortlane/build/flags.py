@@ -31,6 +31,7 @@ EXACT = ["-ffp-contract=off"]
 FAST = ["-ffp-contract=fast", "-freciprocal-math", "-fno-signed-zeros", "-fassociative-math"]
 # GCC fuses complex products in spite of -ffp-contract=off.
 UNFUSED = ["-mno-fma", "-mno-avx512f"] if X86 else []
+OPENMP_NAMES = ["-funderscoring", "-fno-second-underscore"]  # as libgomp spells those of `omp_lib`
 GENERATED = ["-ffree-line-length-none", "-w"]
 DEBUG = ["-g", "-fcheck=bounds,do,mem,pointer"]
 LINK = ["-shared", "-fopenmp", "-pthread", "-Wl,-Bsymbolic", "-Wl,-z,defs", "-Wl,--warn-unresolved-symbols"]
@@ -43,6 +44,7 @@ WRAPPED = [
         f"_gfortran_{name}"
         for name in ("runtime_error", "runtime_error_at", "os_error_at", "exit_i4", "exit_i8", "abort")
     ),
+    *(f"_gfortran_pause_{name}" for name in ("numeric", "string")),
     *(f"_gfortran_st_{name}" for name in ("open", "close", "inquire", "rewind", "backspace", "endfile", "flush")),
     *(f"_gfortran_st_{name}" for name in ("read", "read_done", "write", "write_done")),
 ]
@@ -52,12 +54,16 @@ _ABI = re.compile(
     r"-f(no-)?(default-.*|real-\d+-real-\d+|integer-4-integer-8|f2c|underscoring|second-underscore|pack-derived"
     r"|align-commons|dollar-ok|dec.*|short-enums|cray-pointer|coarray=.*|allow-leading-underscore|openmp)|-I.*|-m.*"
 )
+# Those that decide how one file calls another, so that all must have them.
+_CONVENTION = re.compile(r"-f(no-)?(f2c|underscoring|second-underscore)")
 # Those that would break exact maths, the patches in the copies, or the layout of the build.
 _DROPPED = re.compile(
     r"-Werror.*|-pedantic-errors|-f(fast-math|unsafe-math-optimizations|associative-math|reciprocal-math"
     r"|finite-math-only|no-protect-parens|no-signed-zeros|cx-limited-range|lto.*|fixed-form|free-form|syntax-only)"
-    r"|-(no)?cpp|-c|-[DUJ].*|-M[MDP]*|-l.*|-L.*"
+    r"|-(no)?cpp|-[DUJ].*|-l.*|-L.*"
 )
+# What a makefile's rule says about its outputs. The preprocessor would obey them too.
+_OUTPUTS = re.compile(r"-c|-o(?!penmp).*|-M[MDPG]*|-M[FTQ].*")
 _REPLACED = {"-Ofast": "-O3", "-std=f95": "-std=f2008", "-std=f2003": "-std=f2008"}
 
 
@@ -78,7 +84,8 @@ class Flags:
         own = [_REPLACED.get(flag, flag) for flag in self.fflags if not _DROPPED.fullmatch(flag)]
         abi = [flag for flag in own if _ABI.fullmatch(flag)]
         sanitizers = [flag for flag in own if flag.startswith("-fsanitize=")]
-        kernel = [*KERNEL, *(FAST if self.fast else [*exact, *UNFOLDED]), *GENERATED, *debug, *sanitizers]
+        convention = [flag for flag in own if _CONVENTION.fullmatch(flag)]
+        kernel = [*KERNEL, *convention, *(FAST if self.fast else [*exact, *UNFOLDED]), *GENERATED, *debug, *sanitizers]
         # A jump out of a routine would leave its recursion check set.
         user = ["-O2", *own, *exact, *debug, "-fcheck=no-recursion"]
         table = {
@@ -89,7 +96,7 @@ class Flags:
             "call": ["-O2", *abi, *exact, *GENERATED],
             "conversion": ["-O3", *abi, *GENERATED],
             "probe": ["-O0", *abi, *GENERATED],
-            "support": ["-O2", "-fopenmp", *exact, *GENERATED],
+            "support": ["-O2", *convention, *OPENMP_NAMES, "-fopenmp", *exact, *GENERATED],
             "glue": ["-O2", "-fopenmp", "-pthread", "-fno-plt", *["-mtls-dialect=gnu2"] * X86],
         }
         return [*LINES, *table[group], *SHARED]
@@ -116,10 +123,10 @@ def library_files(words: Sequence[str]) -> list[Path]:
 
 
 def anchored(words: Sequence[str], folder: Path) -> tuple[str, ...]:
-    """The same flags with each value joined to its option, and each path made absolute."""
+    """The same flags with each value joined to its option, each path made absolute, and no outputs named."""
     joined: list[str] = []
     for word in words:
-        if joined and joined[-1] in ("-I", "-L", "-J", "-D", "-U", "-l"):
+        if joined and joined[-1] in ("-I", "-L", "-J", "-D", "-U", "-l", "-o", "-MF", "-MT", "-MQ"):
             joined[-1] += word
         else:
             joined.append(word)
@@ -129,4 +136,4 @@ def anchored(words: Sequence[str], folder: Path) -> tuple[str, ...]:
             return f"{word[:2]}{folder / word[2:]}"
         return str(folder / word) if not word.startswith("-") and (folder / word).is_file() else word
 
-    return tuple(map(absolute, joined))
+    return tuple(absolute(word) for word in joined if not _OUTPUTS.fullmatch(word))

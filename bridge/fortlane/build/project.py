@@ -61,7 +61,11 @@ class Project:
     def fortran(self) -> list[File]:
         """With the run-time support, in an order in which they compile."""
         runtime = sorted((FORTRAN / "runtime").glob("*.f90"))
-        support = [File.generated(f"runtime/{path.name}", path.read_text("utf-8"), "support") for path in runtime]
+        # Only objects.f90 has an external procedure, whose symbol must follow the user's flags.
+        support = [
+            File.generated(f"runtime/{p.name}", p.read_text("utf-8"), "call" if p.stem == "objects" else "support")
+            for p in runtime
+        ]
         return in_build_order([*support, *self.files])
 
     def write(self, folder: Path, more_targets: str = "") -> set[str]:

@@ -53,7 +53,11 @@ class Scope:
                 depth += -1 if statement.key.startswith("endblock") else 1
             elif not depth and is_specification(statement):
                 own.append(statement)
-        return Specification(own)
+        specification = Specification(own)
+        is_closed = self.unit.kind == "module" and self.program.dialect.enabled("module-private")
+        if is_closed and "public" not in specification.defaults:
+            specification.defaults.add("private")
+        return specification
 
     @cached_property
     def _procedures(self) -> dict[str, Unit]:
