@@ -51,9 +51,8 @@ def main() -> None:
     k.modules.sml_module.sml_ncycle = 1
     k.push(p, k.modules.grid_class.grid)
     k.deposit(p, k.modules.grid_class.grid)
-    print(
-        f"Ten million particles, pushed and deposited: {(peak_bytes() - before) / (count * sample.nbytes):.3f} of their size"
-    )
+    share = (peak_bytes() - before) / (count * sample.nbytes)
+    print(f"Ten million particles, pushed and deposited: {share:.3f} of their size")
 
 
 if __name__ == "__main__":
