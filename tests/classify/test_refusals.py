@@ -99,6 +99,10 @@ UNSAFE = [
     ("if (x(j) < 0) return", "leaves the loop", 1),
     ("where (e > 0) y(1:9) = matmul(grid, x(1:9))", "`matmul` in a `where`", 1),
     ("call again(x(j), *9)", "alternate return", 1),
+    ("t = y(id(j)) + 1\ns = y(k) + 1\ny(id(j)) = t\ny(k) = s", "`y`", None),
+    ("t = y(id(j)) + 1\ny(id(j)) = t\nx(j) = t", "`y`", None),
+    ("i = id(j)\nt = y(i) + 1\ni = id(i)\ny(i) = t", "`y`", None),
+    ("held = y(id(j)) + 1\ny(id(j)) = held", "`y`", None),
     ("s = s*x(j)", "`s`.*Only a sum", 1),
     ("y(j) = sum(matmul(grid(1:n, 1:n), x))", "`matmul`", 1),
 ]

@@ -27,6 +27,7 @@ subroutine kernel(n, x, y)
   end do
   do j = 1, n
     v = matmul(turn, [x(j), sin(y(j)), y(j)**5])
+    v = matmul(transpose(turn), v) - matmul(v, transpose(turn))
     y(j) = sum(v) + exp(x(j))*cos(x(j)) + real(z(j)) + aimag(z(j))
     do k = 1, 8
       y(j) = y(j) - bent(0.1d0*k) + tanh(angle*k)

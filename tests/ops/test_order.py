@@ -22,6 +22,21 @@ contains
       total = total + y(j) - x(j)
     end do
   end subroutine
+  subroutine split_deposit(n, x, y, rho, total)
+    integer :: n, j, i, next
+    real(8) :: x(n), y(n), rho(0:8), total, a, b
+    do j = 1, n
+      a = x(j)
+      i = int(a)
+      next = i + 1
+      b = rho(next) + y(j)*(a - i)
+      a = rho(i) + y(j)
+      rho(next) = b
+      rho(i) = a
+      b = total - y(j)
+      total = b
+    end do
+  end subroutine
   subroutine leavers(n, x, room, holes, found, overflow)
     integer :: n, room, holes(2, room), found, overflow, j
     real(8) :: x(n)
@@ -121,7 +136,7 @@ contains
 end module
 """
 LINE = SOURCE.splitlines().index("    !$omp schedule(static)") + 2
-OPS = ("deposit", "leavers", "ionise", "compact", "shift", "through_pointers", "look_up", "copy_on")
+OPS = ("deposit", "split_deposit", "leavers", "ionise", "compact", "shift", "through_pointers", "look_up", "copy_on")
 MANIFEST = "\n".join(
     [
         'SOURCES("m.f90") FFLAGS("-fopenmp")',
@@ -143,8 +158,9 @@ def deposit(driver, n):
     return driver(n, x, y, rho, 0.5), rho
 
 
-def test_ordered_sums_have_the_serial_bits_on_any_thread_count(k):
-    assert_same_as_original(k, "deposit", deposit, sizes=(67, 200_003))
+@pytest.mark.parametrize("name", ["deposit", "split_deposit"])
+def test_ordered_sums_have_the_serial_bits_on_any_thread_count(k, name):
+    assert_same_as_original(k, name, deposit, sizes=(67, 200_003))
 
 
 @pytest.mark.parametrize("settings", PARALLEL, ids=str)

@@ -21,7 +21,7 @@ class Builder:
         self.emitted: list[Stmt] = []
         self.frozen: dict[Expr, Expr] = {}  # within one statement, equal values share a temporary
         self.required: list[tuple[Location, Expr]] = []  # if one is false, the original loop must run
-        self.multiplies_matrices = False
+        self.products: set[Location] = set()  # of matrices
         self._count = 0
 
     def refuse(

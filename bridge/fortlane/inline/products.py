@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from fortlane.inline.builder import Builder
-from fortlane.ir import Apply, Array, Associate, Do, Expr, ImpliedDo, Stmt, Where
-from fortlane.ir.walk import statements, subexpressions
+from fortlane.ir import Apply, Array, Assign, Associate, Do, Expr, ImpliedDo, Stmt, Where
+from fortlane.ir.walk import expressions, statements, subexpressions
 
 
 def check_products(out: Builder, stmt: Stmt) -> None:
@@ -15,9 +15,11 @@ def check_products(out: Builder, stmt: Stmt) -> None:
     ]
     if isinstance(stmt, Where) or (isinstance(stmt, Do) and stmt.index.has("concurrent")):
         within += statements([stmt])
-    elif isinstance(stmt, Associate):
+    elif isinstance(stmt, Associate) or (
+        isinstance(stmt, Assign) and any(each.rank for each in expressions(stmt.target))
+    ):
         within.append(stmt)
     found = (each for node in within for each in subexpressions(node) if isinstance(each, Apply))
     if any(each.name == "matmul" and each.type.base in ("real", "complex") for each in found):
-        what = "`matmul` in a `where`, an `associate`, a `do concurrent` or an implied loop"
+        what = "`matmul` in a `where`, an `associate`, a `do concurrent`, an implied loop or an indirect assignment"
         raise out.refuse(what, "Assign the product to an array first, or write it as loops.")

@@ -183,7 +183,8 @@ def _multiply(out: Builder, call: Apply, a: ArrayValue, b: ArrayValue) -> Value:
     ):
         raise out.refuse(f"`matmul` with extents that are not constants up to {MAX_MATMUL}", "Write it as loops.")
 
-    out.multiplies_matrices |= call.name == "matmul"
+    if call.name == "matmul":
+        out.products.add(out.at)
 
     def element(position: Position) -> Expr:
         def term(k: Position) -> Expr:

@@ -127,7 +127,7 @@ class _Planner:
         op.files[f"{name}.f90"] = module.text(title, launch.launcher, sharers, traits)
         op.loops.append((module, traits))
         self.originals.adapt(inliner, op.procedure)
-        if op.has_complex or inliner.out.multiplies_matrices or may_fold_library_calls(kernel.loop.body):
+        if op.has_complex or inliner.out.products or may_fold_library_calls(kernel.loop.body):
             defined = (
                 each for each in (op.procedure, *inliner.reached) if each.body and "statement" not in each.attributes
             )

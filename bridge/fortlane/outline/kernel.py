@@ -9,6 +9,7 @@ from fortlane.classify.dependence import FIRST, LAST, STEP
 from fortlane.classify.roles import Role, Roles, classify
 from fortlane.errors import Location, UnsafeKernelError
 from fortlane.flow.accumulation import with_comparisons_merged
+from fortlane.flow.forwarding import with_sums_joined
 from fortlane.flow.safety import is_safe
 from fortlane.inline.builder import REQUIRED
 from fortlane.inline.simplify import simplify
@@ -101,6 +102,7 @@ def tidied(body: Body, nest: Collection[tuple[Location, str]]) -> Body:
 
 def _captured(source: Parallel) -> tuple[Do, list[Expr], Captures]:
     loop = replace(source.loop, body=with_comparisons_merged(tidied(source.loop.body, source.nest)))
+    loop = with_sums_joined(loop, source.is_kept)
     stated = [stmt for stmt in statements(loop.body) if isinstance(stmt, Assign) and stmt.target.root is REQUIRED]
     loop = replace(loop, body=transform(loop.body, lambda s: [] if isinstance(s, Assign) and s in stated else [s]))
     tests = [If(at, test, ()) for at, test in (*source.required, *((s.at, s.value) for s in stated)) if test != TRUE]
