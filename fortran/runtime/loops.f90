@@ -177,14 +177,14 @@ contains
         return
       end if
     end if
-    if (fl_trial%turns /= 0) plan%threads = int(min(int(settings%threads, i8), plan%trips))
+    if (fl_trial%turns /= 0) plan%threads = int(min(int(settings%threads, i8), (plan%trips - 1)/fl_trial%turns + 1))
     if (plan%threads > 1 .or. job%task == fl_lanes .or. on_trial()) views%how = strategy(uses, plan%threads)
     plan%ordered = traits%appends .or. any(views%how == logged)
     plan%repeatable = any(uses%rounds)
     plan%chunk_trips = min((plan%trips - 1)/(plan%threads*merge(1_i8, chunks_per_thread, plan%threads == 1)) + 1, &
                            merge(logged_chunk_work, chunk_work, plan%ordered)/max(job%cost, 1_i8) + 1)
     plan%chunk_trips = ((plan%chunk_trips - 1)/traits%grain + 1)*traits%grain
-    if (fl_trial%turns /= 0) plan%chunk_trips = 1
+    if (fl_trial%turns /= 0) plan%chunk_trips = fl_trial%turns
     if (.not. run_team(job, uses, plan)) then
       tally%unsafe = tally%unsafe + 1
       return

@@ -119,7 +119,7 @@ contains
       end do
     else if (fl_trial%turns /= 0) then
       do thread = 0, job%parts - 1
-        if (thread == merge(job%part, job%parts - 1 - job%part, fl_trial%turns > 0)) then
+        if (thread == job%parts - 1 - job%part) then
           do chunk = job%part + 1, chunks, job%parts
             call run_chunk(job, whole, plan, chunk)
           end do

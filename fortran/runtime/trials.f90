@@ -7,7 +7,7 @@ module fortlane_trials
 
   ! runtime/trials.py declares the same layouts.
   type, bind(c) :: trial_type
-    integer(c_int64_t) :: turns     ! 1 or -1: the threads take single iterations, and run one after another
+    integer(c_int64_t) :: turns     ! the threads take chunks of this size, and run one by one from the last
     integer(c_int64_t) :: in_order  ! 1: every sum gets its terms in the serial order
     real(c_double) :: slack         ! each such addition also adds this many times the most that it can round by
   end type trial_type

@@ -91,3 +91,11 @@ def test_an_external_routine_in_fixed_form_is_replaced_within_its_own_file(proje
     k.inner.replace(lambda n, x, total: total + x.sum())
     assert k.outer(2, [3, 4], 10) == 17
     assert k.outer(0, [], 10) == 10
+
+
+def test_a_replacement_must_return_a_scalar_that_has_no_intent(project):
+    source = "subroutine total(s)\ns = 1\nend\nfunction step()\ncall total(step)\nend\n"
+    k = fortlane.load(project('SOURCES("a.f90") HOOK(total, total) ROUTINE(step, step)', {"a.f90": source}))
+    k.total.replace(lambda s: None)
+    with pytest.raises(TypeError, match=r"must return \(s\)"):
+        k.step()

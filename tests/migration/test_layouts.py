@@ -141,3 +141,15 @@ def test_during_a_legacy_call_the_container_shows_its_writes_and_takes_none(k, i
     k.visit.replace(lambda: p["w"].fill(1))
     with pytest.raises(ValueError, match="until it returns"):
         k.visit_all(p)
+
+
+def test_during_a_legacy_call_a_raw_view_does_the_same(k, ions):
+    p, seen = k.ion.from_numpy(ions(3)), []
+    raw = p.blocks["w"]
+    k.visit.replace(lambda: seen.append(raw[0, 0]))
+    k.visit_all(p)
+    assert seen == [3]
+    k.visit.replace(lambda: raw.fill(1))
+    with pytest.raises(ValueError, match="until it returns"):
+        k.visit_all(p)
+    assert raw[0, 0] == 3

@@ -81,6 +81,25 @@ def test_any_other_write_runs_serially_and_says_so(k, ions):
     assert all(row.backend.startswith("numba on 1 thread (it writes an array") for row in times.values())
 
 
+@fortlane.particle_op
+def countdown(particle, left):
+    left[0] -= 0.5
+
+
+@fortlane.particle_op
+def jiggle(particle):
+    particle.w = np.random.random()  # noqa: NPY002
+
+
+def test_rounded_sums_and_global_generators_run_serially(k):
+    p, left = k.ion(5000), np.array([10_000])
+    with k.profile() as times:
+        countdown.using(threads=3)(p, left)
+        jiggle.using(threads=3)(p)
+    assert left[0] == 5000
+    assert "rounds each sum" in times["countdown"].backend and "generator" in times["jiggle"].backend
+
+
 def test_mistakes_in_a_kernel_or_its_arguments_are_named(k):
     with pytest.raises(numba.TypingError, match=r"no member `alife`.*Did you mean `alive`"):
         fortlane.particle_op(lambda particle: particle.alife)(k.ion(1))

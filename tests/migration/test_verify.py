@@ -74,6 +74,23 @@ def test_a_false_promise_is_caught_even_where_one_thread_hides_it(k, backend):
     assert not report.ok and "private=(last)" in str(report) and "index [17]" in str(report)
 
 
+@pytest.mark.parametrize("pair", [(4, 5), (3, 38), (7, 23), (1, 257), (250, 260)])
+def test_any_two_iterations_that_collide_are_swapped(k, pair):
+    place = np.arange(1, 301, dtype=np.int32)
+    place[pair[0]] = place[pair[1]]
+    assert not fortlane.verify(k.spread_out.using(threads=1), 300, place, np.arange(300.0), np.zeros(300))
+
+
+def test_an_open_file_gets_no_second_copy_of_its_buffer(project, tmp_path):
+    source = "subroutine note(name)\ncharacter(*) name\nopen (31, file=name)\nwrite (31, '(a)') 'step'\nend\n"
+    source += "subroutine sync()\ncall flush()\nend\n"
+    k = fortlane.load(project('SOURCES("a.f90") ROUTINE(note, note) ROUTINE(sync, sync)', {"a.f90": source}))
+    k.note(str(tmp_path / "history"))
+    assert fortlane.verify(k.sync)
+    k.sync()
+    assert (tmp_path / "history").read_text() == "step\n"
+
+
 def test_a_wrong_replacement_shows_its_first_difference_and_largest_error(k):
     def nearly(v, nu, note, extra):
         v *= 1 - nu

@@ -19,7 +19,8 @@ from fortlane.resolve.program import Program
 
 # Calls that act outside the process. Input and output statements are caught as they run.
 OUTWARD = re.compile(
-    r"(?:^|\))call(mpi_(?!abort)\w+|h5\w+_f|adios\w+|system|execute_command_line|unlink|rename|fputc|fseek)(?:\(|$)"
+    r"(?:^|\))call(mpi_(?!abort)\w+|h5\w+_f|adios\w+|system|execute_command_line"
+    r"|unlink|rename|symlnk|chmod|fputc|fseek)(?:\(|$)"
     r"|[=(](nf(?:90)?_(?:create|open|put|def|sync|close)\w*)\("
 )
 # State that no probe can see.

@@ -17,7 +17,7 @@ import numpy as np
 
 from fortlane.errors import BackendError
 from fortlane.jit.particles import particle_at
-from fortlane.jit.scatters import accumulated
+from fortlane.jit.scatters import accumulated, order_matters
 from fortlane.runtime.codecs import summary
 from fortlane.runtime.options import MAX_THREADS, Options
 from fortlane.runtime.particles import Particles
@@ -49,7 +49,7 @@ class ParticleOp:
         functools.update_wrapper(self, kernel)
         self._changes: dict[str, Any] = {}
         self._scatters = accumulated(kernel)
-        self._writers: dict[tuple[Any, ...], bool] = {}
+        self._hindrances: dict[tuple[Any, ...], str] = {}
         self._kernel = one = numba.njit(kernel, forceinline=True, error_model="numpy")
 
         def loop(p, first, last, *others):  # type: ignore[no-untyped-def]
@@ -114,14 +114,14 @@ class ParticleOp:
             if any(np.may_share_memory(array, each) for each in written):
                 return f"`{name}` overlaps what is written"
         typed = (p._numba_type_.particle, *map(numba.typeof, shared.values()))
-        if typed not in self._writers:
+        if typed not in self._hindrances:
             try:
                 self._kernel.compile(typed)
-                self._writers[typed] = False
+                self._hindrances[typed] = order_matters(self._kernel, typed)
             except numba.NumbaError:
                 self._kernel.compile((typed[0], *map(numba.typeof, given.values())))  # raises if that was not why
-                self._writers[typed] = True
-        return "it writes an array, and not only by `+=`" if self._writers[typed] else ""
+                self._hindrances[typed] = "it writes an array, and not only by `+=`"
+        return self._hindrances[typed]
 
     def _run(self, p: Particles, given: dict[str, Any], targets: dict[str, Any], parts: int, slack: float = 0) -> None:
         """Part 0 adds to the targets themselves. The copies of the others follow, in a fixed order."""

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numba
 from numba.core import compiler, ir
 
 _SUMS = (operator.add, operator.sub, operator.iadd, operator.isub)
@@ -23,6 +25,25 @@ def accumulated(kernel: Callable[..., Any]) -> set[str]:
         if updates and all(_is_harmless(each, name, function) for each in others):
             found.add(name)
     return found
+
+
+def order_matters(kernel: Any, types: tuple[Any, ...]) -> str:
+    """Why a compiled kernel's result depends on the order of the particles, if it does."""
+    if re.search(r"numba_get_\w+_random_state", kernel.inspect_llvm(types)):
+        return "it draws from numba's global generator"
+    notes = kernel.overloads[types].type_annotation
+    stores = (
+        each
+        for each in notes.calltypes
+        if isinstance(each, (ir.SetItem, ir.StaticSetItem)) and each.target.name in notes.func_id.arg_names
+    )
+    for store in stores:
+        array, value = (
+            getattr(kind, "dtype", kind) for kind in (notes.typemap[v.name] for v in (store.target, store.value))
+        )
+        if isinstance(array, numba.types.Integer) and isinstance(value, numba.types.Float):
+            return f"it rounds each sum to fit `{store.target.name}`"
+    return ""
 
 
 def _users(name: str, statements: list[Any]) -> list[Any]:

@@ -30,6 +30,7 @@ class Callback:
     what: str
     frame: Frame
     index: int
+    must_answer: bool = False
 
     def __call__(self, address: int) -> None:
         self.serve(list(Frame.read(address, len(self.interface.slots))))
@@ -50,7 +51,10 @@ class Callback:
                 if datum.element and block:
                     arguments[-1] = element(arguments[-1], partial(self._vector, datum, slot, block))
         try:
-            self._store(self.function(*arguments), slots, arguments)
+            with ExitStack() as watched:
+                for shown in library.in_rows:
+                    watched.enter_context(shown())
+                self._store(self.function(*arguments), slots, arguments)
         finally:
             for block in lent:
                 block.expired = True
@@ -84,7 +88,7 @@ class Callback:
         data = self.interface.slots
         every = outputs(self.interface)
         # Scalars that were passed in keep their values unless they come back.
-        needed = [index for index in every if not data[index].passed]
+        needed = [index for index in every if self.must_answer or not data[index].passed]
         if not every or (answer is None and not needed):
             return
         is_many = isinstance(answer, tuple) and len(every) > 1

@@ -28,7 +28,9 @@ class Replacement:
         if thread in self._inside:
             return
         what = f"the replacement of {self.name}()"
-        callback = Callback(library, self.interface, self.function, what, library.frame or Frame.of([]), -1)
+        callback = Callback(
+            library, self.interface, self.function, what, library.frame or Frame.of([]), -1, must_answer=True
+        )
         self._inside.add(thread)
         try:
             with called(library, f"{self.name} (replacement)", "Python"):

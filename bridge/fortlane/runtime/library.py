@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from fortlane.runtime.binding import open_extension
 from fortlane.runtime.description import Description
 from fortlane.runtime.failures import Misfit, Status, fortran_error
 from fortlane.runtime.frames import Frame, tag_of
+from fortlane.runtime.loads import register
 from fortlane.runtime.options import Options
 
 if TYPE_CHECKING:
@@ -42,6 +44,7 @@ class Library:
         self.callbacks: dict[int, Callable[[int], None]] = {}
         self.kept: dict[tuple[int, int], object] = {}  # arguments that a Fortran pointer may still refer to
         self.own_targets: dict[int, Block] = {}  # what Python has allocated for Fortran's pointers
+        self.in_rows: list[Callable[[], AbstractContextManager[None]]] = []  # shows such a container to a callback
         self.hooks: dict[int, Replacement] = {}
         self.frame: Frame | None = None  # of the innermost call that went through Python
         self.compiled_callers: list[Caller] = []  # that numba has compiled calls of
@@ -51,6 +54,7 @@ class Library:
         self.resident = 0  # the open blocks of `k.resident()`
         # While there are any, the C entry leaves every call to Python.
         self.watchers = ctypes.c_int.from_address(self.host.symbol("fortlane_watchers"))
+        register(self)
 
     def __enter__(self) -> None:
         self.glue.fortlane_lock()
@@ -66,10 +70,10 @@ class Library:
             self.session = self.session or Session(self)
             return self.session
 
-    def reclaim(self, start: int | None = None, size: int = 0) -> None:
-        """Python is about to touch this memory, or any of Fortran's, so a device must give it back."""
+    def reclaim(self) -> None:
+        """Python is about to touch any of Fortran's memory, so a device must give it back."""
         if self.session and self.session.is_watching:
-            self.session.reclaim(start, size)
+            self.session.reclaim()
 
     def call(self, shim: int, frame: Frame, options: int = 0, may_stop: bool = False) -> Frame:
         """Returns the frame as the shim left it. With `may_stop`, a plain `stop` is a normal end."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from fortlane.runtime.codecs import Codec, codec
 from fortlane.runtime.description import Container
 from fortlane.runtime.layouts import Rows, convert, converter
 from fortlane.runtime.library import Library
+from fortlane.runtime.loads import bring_home
 from fortlane.runtime.memory import Array, read_only
 from fortlane.runtime.proxies import Group, Member
 from fortlane.runtime.records import RecordType
@@ -93,6 +94,7 @@ class Blocks(dict[str, Any]):
         """Writes into the member's memory, as `*=` needs."""
         if isinstance(self[name], Blocks):
             raise TypeError(f"`{name}` has members of its own. Assign one of them.")
+        bring_home(value)
         self[name][...] = value
 
 
@@ -198,9 +200,11 @@ class Particles:
         """The particles stay in that layout afterwards, until something needs them in the container."""
         self.residence.settle(self._rows, written, lag=True)
         self._rows.calls += 1
+        self.kind.library.in_rows.append(partial(self.residence.shown, self._rows, written))
         try:
             yield
         finally:
+            self.kind.library.in_rows.pop()
             self._rows.calls -= 1
             self.residence.settle(self._rows, written, lag=self._rows.calls > 0)
 
@@ -222,6 +226,7 @@ class Particles:
         """Overwrite the particles from a structured array of the same length."""
         if particles.dtype != self.kind.dtype or particles.shape != (self._count,):
             raise ValueError(f"fill() takes {self._count} particles with the dtype that to_numpy() gives.")
+        bring_home(particles)
         convert(self.kind, self.residence.home(), np.ascontiguousarray(particles), to_rows=False)
         for path, coder in self.kind.leaves.items():
             own = self._fields[path]

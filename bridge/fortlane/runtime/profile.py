@@ -31,6 +31,7 @@ class Row:
     conversion_seconds: float = 0.0
     transfers: int = 0
     transfer_seconds: float = 0.0
+    team: int = 0
     ran: Counter[str] = field(default_factory=Counter)
     notes: dict[str, None] = field(default_factory=dict)
 
@@ -148,6 +149,7 @@ def _exchanged(tally: Tally, new: Tally) -> Tally:
 
 
 def _what_ran(tally: Tally, row: Row) -> str:
+    row.team = max(row.team, tally.team)
     if tally.unsafe:
         row.notes["a run-time check sent a loop to the serial original"] = None
     if tally.small:

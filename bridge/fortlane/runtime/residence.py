@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Protocol
 from weakref import WeakSet
 
@@ -63,6 +65,16 @@ class Residence:
         self.home()
         self._leases.add(lease := _Lease(view))
         return np.asarray(lease).view(view.dtype)
+
+    @contextmanager
+    def shown(self, holder: Holder, written: bool) -> Iterator[None]:
+        """While the holder is at work. Raw views are made current, and a write through one asks the holder's leave."""
+        self.settle(holder, written, lag=True)
+        before = self.home(writes=False).tobytes() if self._leases else None
+        yield
+        if before is not None and before != self.buffer.tobytes():
+            self._behind = True
+            holder.release()
 
     def settle(self, holder: Holder, written: bool, lag: bool = False) -> None:
         """Call it once `holder` has the current data, and after each use of that. With `lag`, raw views may wait."""

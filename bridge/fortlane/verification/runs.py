@@ -24,12 +24,13 @@ FILE_ACCESS = "file access"  # as in fortran/runtime/io.c
 
 @dataclass(frozen=True)
 class Outcome:
-    """`changed` holds None for what is gone. `ran` is what a profile says of the run."""
+    """`changed` holds None for what is gone. `ran` is what a profile says of the run, and `team` its most threads."""
 
     changed: dict[str, Value | None]
     seconds: float
     ran: str
     reallocates: bool
+    team: int
 
 
 @dataclass
@@ -47,7 +48,8 @@ class Bench:
         self.containers = {name: each for name, each in self.arguments.items() if isinstance(each, Particles)}
         for container in self.containers.values():
             container.residence.home(writes=False)
-        self.library.call(self.library.host.symbol("fortlane_fix_generator"), Frame.at(0))
+        for routine in ("fortlane_fix_generator", "fortlane_flush_files"):  # or each copy might write the buffers again
+            self.library.call(self.library.host.symbol(routine), Frame.at(0))
 
     def _state(self, returned: Mapping[str, Any] | None = None) -> dict[str, Value]:
         return Walk(self.library).everything({**self.arguments, **(returned or {})})
@@ -105,9 +107,9 @@ class Bench:
         ran = [f"{row.backend}{''.join(f'; {note}' for note in row.notes)}" for row in profile.values() if row.ran]
         moved = any(places.get(name, place) != place for name, place in _places(after).items())
         gone = dict.fromkeys(before.keys() - after.keys())
-        return Outcome(
-            {**changed, **gone}, sum(row.total for row in profile.values()) or seconds, "; ".join(ran), moved
-        )
+        team = max((row.team for row in profile.values()), default=0)
+        seconds = sum(row.total for row in profile.values()) or seconds
+        return Outcome({**changed, **gone}, seconds, "; ".join(ran), moved, team)
 
     def values(self, outcome: Outcome, names: Collection[str]) -> dict[str, Value | None]:
         """What these variables held after a run."""

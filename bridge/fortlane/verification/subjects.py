@@ -14,6 +14,7 @@ from fortlane.runtime.particles import Particles
 from fortlane.runtime.trials import Trial
 
 SLACK = 2.0  # in units of epsilon: two orders of a sum each round by half of one, and the rest is margin
+TEAM = 16
 Variant = tuple[Callable[..., Any], Trial]
 
 
@@ -50,7 +51,9 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     def threaded(threads: int, backend: str = "threads") -> Driver:
         return driver.using(backend=backend, threads=threads, scatter="replicated")
 
-    shuffled = [(threaded(5), Trial(turns=-1)), (threaded(7), Trial(turns=1)), (threaded(1, "lanes"), Trial())]
+    # Two iterations differ in a highest digit, and the trial that deals them out by that digit swaps them.
+    turns = [(threaded(TEAM), Trial(turns=TEAM**digit)) for digit in range(8)]
+    shuffled = [(threaded(1, "lanes"), Trial()), *turns]
     is_migrated = backend != "original" and not callee.serial
     return Subject(
         driver.__name__,

@@ -14,7 +14,7 @@ from fortlane.runtime.codecs import summary
 from fortlane.verification.processes import Crash
 from fortlane.verification.report import Comparison, Report, compare, numbers
 from fortlane.verification.runs import Bench, Outcome
-from fortlane.verification.subjects import Subject, Variant, subject_of
+from fortlane.verification.subjects import TEAM, Subject, Variant, subject_of
 
 LAST_ROUNDINGS = 16  # allowed for the arithmetic that follows a sum
 
@@ -58,7 +58,10 @@ class _Verification:
         except (Crash, FortranError) as error:
             return Report(subject.name, "failed", {}, [f"Only the candidate failed: {error}"], seconds, 0.0)
         variables = self._judged(outcome)
-        problems = self._promise_problems() if all(each.ok for each in variables.values()) else self._suspects()
+        if all(each.ok for each in variables.values()):
+            problems = self._promise_problems()
+        else:
+            problems = self._suspects() if outcome.team or subject.on_device else []
         return Report(subject.name, outcome.ran, variables, problems, seconds, outcome.seconds)
 
     def _compared(self, reference: Outcome, outcome: Outcome) -> dict[str, Comparison]:
@@ -110,13 +113,13 @@ class _Verification:
         """A race may not show in one run, so the iterations also run in other orders, which are the same every time."""
         for driver, trial in self.subject.shuffled:
             try:
-                wrong = [
-                    each for each in self._judged(self.bench.run(self._call(driver), trial)).values() if not each.ok
-                ]
+                outcome = self.bench.run(self._call(driver), trial)
             except (Crash, FortranError) as error:
                 return [f"With its iterations in another order, it fails: {error}", *self._suspects()]
-            if wrong:
+            if wrong := [each for each in self._judged(outcome).values() if not each.ok]:
                 start = "With its iterations in another order,"
                 lines = [f"{start} {each.name} {each.verdict}; largest error {each.error:.2e}." for each in wrong]
                 return [*lines, *self._suspects()]
+            if trial.turns and outcome.team < TEAM:
+                break
         return []
