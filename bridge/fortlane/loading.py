@@ -11,7 +11,7 @@ from fortlane.build.inputs import digest, fortlane_digest
 from fortlane.build.toolchain import Toolchain
 from fortlane.errors import BackendError, ManifestError, did_you_mean
 from fortlane.runtime.binding import BINDINGS
-from fortlane.runtime.bundles import bundled_image, open_bundle
+from fortlane.runtime.bundles import open_bundle
 from fortlane.runtime.description import loads
 from fortlane.runtime.kernels import Kernels, expose
 from fortlane.runtime.library import Library
@@ -40,8 +40,7 @@ def load(
     options, variant = Options(backend, threads), Variant("exact" if math is None else math, vec_len, bool(debug))
     if os.path.isdir(manifest):
         asked = {"math": math, "vec_len": vec_len, "debug": debug or None}
-        extension, description = open_bundle(Path(os.path.abspath(manifest)), binding, asked)
-        find_image = partial(bundled_image, extension.parent)
+        extension, description, find_image = open_bundle(Path(os.path.abspath(manifest)), binding, asked)
     else:
         built = obtain(manifest_path(manifest), variant, binding)
         extension, description = built.extension, built.description

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fortlane
@@ -35,7 +36,7 @@ BARE_NODE = """
 def bundle(loaded, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundle")
     assert main(["build", str(MANIFEST), "--out", str(folder / "first"), "--binding", "cffi", "--cuda", "sm_90"]) == 0
-    shutil.copy(loaded._library.find_image(90) / "host.so", folder / "first/cuda/sm_90")
+    shutil.copy(loaded._library.find_image(90) / "host.so", next(folder.glob("first/cuda/sm_90-*")))
     return (folder / "first").rename(folder / "moved")
 
 
@@ -47,8 +48,9 @@ def test_a_moved_bundle_runs_with_no_compiler_cffi_or_fparser(bundle, python):
 def test_a_bundle_refuses_an_older_gpu_and_a_damaged_file(bundle, monkeypatch, tmp_path):
     monkeypatch.setattr(devices, "open_device", HostDevice)
     copy = Path(shutil.copytree(bundle, tmp_path / "copy"))
-    (copy / "cuda/sm_90/device.ptx").write_text("//")
-    with pytest.raises(fortlane.BuildError, match=r"device\.ptx is missing or cut short"):
+    ptx = next(copy.glob("cuda/sm_90-*/device.ptx"))
+    ptx.write_bytes(ptx.read_bytes()[::-1])
+    with pytest.raises(fortlane.BuildError, match=r"device\.ptx is missing or damaged"):
         fortlane.load(copy, backend="cuda")
     monkeypatch.setattr(HostDevice, "capability", 80)
     with pytest.raises(
@@ -59,6 +61,24 @@ def test_a_bundle_refuses_an_older_gpu_and_a_damaged_file(bundle, monkeypatch, t
     (copy / "bundle.json").write_text(json.dumps(index | {"cuda": {}}))
     with pytest.raises(fortlane.BackendError, match="for no GPU"):
         fortlane.load(copy, backend="cuda")
+
+
+def test_each_load_of_a_rebuilt_bundle_gets_its_own_device_code_or_none(monkeypatch, tmp_path):
+    def build(factor):
+        loop = f"do j = 1, 3\nx(j) = {factor}*x(j)\nend do"
+        (tmp_path / "s.f90").write_text(f"subroutine times(x)\nreal(8) x(3)\n{loop}\nend\n")
+        assert main(["build", str(tmp_path / "k.h"), "--out", str(out), "--binding", "cffi", "--cuda", "sm_90"]) == 0
+        return fortlane.load(out, backend="cuda")
+
+    monkeypatch.setattr(devices, "open_device", HostDevice)
+    (tmp_path / "k.h").write_text('SOURCES("s.f90")\nLOOP_OP(times, times, over=j)\n')
+    out, x = tmp_path / "out", np.ones(3)
+    first, late = build(2), fortlane.load(out)
+    build(3).times(x)
+    first.times(x)
+    assert x.tolist() == [6, 6, 6]
+    with pytest.raises(fortlane.BackendError, match="rebuilt"):
+        late.times.using(backend="cuda")
 
 
 def test_without_a_gpu_the_back_end_is_refused(bundle, python):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shutil
 import sysconfig
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -12,7 +13,7 @@ from pathlib import Path
 from fortlane.build.cache import Built, Variant, publish
 from fortlane.build.toolchain import Toolchain, run
 from fortlane.runtime.binding import BINDINGS
-from fortlane.runtime.bundles import CUDA, INDEX, runtime_digest
+from fortlane.runtime.bundles import CUDA, INDEX, file_digest, image_name, runtime_digest
 from fortlane.runtime.failures import STOPS, lines_before
 from fortlane.runtime.machine import processor
 
@@ -35,7 +36,7 @@ def write_bundle(
         publish(folder / path.name, path)
     for path in extensions.values():
         publish((folder / path.name).with_suffix(STOPS), json.dumps(_stops(path)))
-    sizes = {name: _copy_image(image, folder / CUDA / name) for name, image in images.items()}
+    digests = {name: _copy_image(image, folder / CUDA, name) for name, image in images.items()}
     index = {
         "runtime": runtime_digest(),
         **asdict(variant),
@@ -44,7 +45,7 @@ def write_bundle(
         "libraries": [path.name for path in libraries],
         "extensions": {binding: path.name for binding, path in extensions.items()},
         "sizes": {binding: path.stat().st_size for binding, path in extensions.items()},
-        "cuda": sizes,
+        "cuda": digests,
         "description": next(iter(built.values())).description,
     }
     publish(folder / INDEX, json.dumps(index, indent=1))
@@ -52,15 +53,21 @@ def write_bundle(
         is_ours = re.fullmatch(rf"({'|'.join(BINDINGS)})-[0-9a-f]{{20}}", path.stem)
         if is_ours and path.stem not in (each.stem for each in extensions.values()):
             path.unlink()
+    current = {image_name(*each) for each in digests.items()}
+    for path in (folder / CUDA).glob("sm_*"):
+        if re.fullmatch(r"sm_\d+-[0-9a-f]{20}", path.name) and path.name not in current:
+            shutil.rmtree(path)
 
 
-def _copy_image(image: Path, folder: Path) -> dict[str, int]:
-    """The size of each file."""
-    folder.mkdir(parents=True, exist_ok=True)
+def _copy_image(image: Path, parent: Path, architecture: str) -> dict[str, str]:
+    """The digest of each file."""
     files = sorted(image.glob("device.*"))
+    digests = {path.name: file_digest(path) for path in files}
+    folder = parent / image_name(architecture, digests)
+    folder.mkdir(parents=True, exist_ok=True)
     for path in files:
         publish(folder / path.name, path)
-    return {path.name: path.stat().st_size for path in files}
+    return digests
 
 
 def _stops(extension: Path) -> dict[int, tuple[str, int]]:

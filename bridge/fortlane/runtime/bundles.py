@@ -6,7 +6,8 @@ import ctypes
 import hashlib
 import json
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from fortlane.errors import BackendError, BuildError, ManifestError
@@ -19,13 +20,25 @@ REBUILD = "Build the bundle again with `fortlane build --out`"
 
 def runtime_digest() -> str:
     """Of everything that a built library and this run time must agree on."""
-    files = [Path(__file__).with_name(name) for name in ("description.py", "frames.py", "binding.py")]
+    files = [Path(__file__).with_name(name) for name in ("description.py", "frames.py", "binding.py", "bundles.py")]
     files += [Path(__file__).parent / "cuda" / name for name in ("description.py", "requests.py")]
     return hashlib.sha256(b"".join(file.read_bytes() for file in [*files, FORTRAN / "runtime/glue.h"])).hexdigest()
 
 
-def open_bundle(folder: Path, binding: str, asked: Mapping[str, object]) -> tuple[Path, str]:
-    """The extension and its description. `asked` holds the settings that only a build can honour, or None for each."""
+def file_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def image_name(architecture: str, digests: Mapping[str, str]) -> str:
+    """It follows the content, since whatever loads device code remembers it by its path."""
+    return f"{architecture}-{hashlib.sha256(json.dumps(digests, sort_keys=True).encode()).hexdigest()[:20]}"
+
+
+def open_bundle(folder: Path, binding: str, asked: Mapping[str, object]) -> tuple[Path, str, Callable[[int], Path]]:
+    """The extension, its description, and what finds the device code of this very build.
+
+    `asked` holds the settings that only a build can honour, or None for each.
+    """
     try:
         index = json.loads((folder / INDEX).read_bytes())
     except FileNotFoundError:
@@ -55,18 +68,21 @@ def open_bundle(folder: Path, binding: str, asked: Mapping[str, object]) -> tupl
     extension = folder / index["extensions"][binding]
     if not extension.is_file() or extension.stat().st_size != index["sizes"][binding]:
         raise BuildError(f"{extension} is missing or cut short.", remedy="Copy the whole bundle again.")
-    return extension, index["description"]
+    return extension, index["description"], partial(_image, folder, index["cuda"])
 
 
-def bundled_image(folder: Path, capability: int) -> Path:
+def _image(folder: Path, images: Mapping[str, Mapping[str, str]], capability: int) -> Path:
     """The folder of the device code that a GPU of this compute capability runs best."""
-    images: dict[str, dict[str, int]] = json.loads((folder / INDEX).read_bytes())["cuda"]
     usable = [name for name in images if int(name.removeprefix("sm_")) <= capability]
     if not usable:
         held = f"only for {' and '.join(images)} or later, and this GPU is sm_{capability}" if images else "for no GPU"
         raise BackendError(f"the bundle has code {held}.", remedy=f"{REBUILD} DIR --cuda sm_{min(capability, 90)}.")
     best = max(usable, key=lambda name: int(name.removeprefix("sm_")))
-    for name, size in images[best].items():
-        if not (path := folder / CUDA / best / name).is_file() or path.stat().st_size != size:
-            raise BuildError(f"{path} is missing or cut short.", remedy="Copy the whole bundle again.")
-    return folder / CUDA / best
+    image = folder / CUDA / image_name(best, images[best])
+    if not image.is_dir():
+        cause = f"{image} is gone: the bundle has been rebuilt or moved since it was loaded, or was copied in part."
+        raise BackendError(cause, remedy="Load it again, from a whole copy.")
+    for name, digest in images[best].items():
+        if not (path := image / name).is_file() or file_digest(path) != digest:
+            raise BuildError(f"{path} is missing or damaged.", remedy="Copy the whole bundle again.")
+    return image
