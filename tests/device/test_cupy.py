@@ -30,7 +30,7 @@ def imitation(host):
 
             return call
 
-        return SimpleNamespace(get_function=function)
+        return SimpleNamespace(get_function=function, compile=lambda: None)
 
     def memcpy(to, source, size, kind, stream=0):
         {1: host.upload, 2: host.download, 3: host.copy}[kind](to, source, size)
@@ -73,6 +73,16 @@ def test_every_call_of_the_layer_is_well_formed(cupy):
     assert ours.to_numpy().tolist() == theirs.to_numpy().tolist()
     np.testing.assert_equal(spread(k.spread_out.using(scatter="group"), 99, 9), spread(original(k.spread_out), 99, 9))
     assert k.leavers(2, 9, np.array([1, 2], np.int32), 0, np.zeros(9, np.int32)) == 3
+
+
+def test_a_full_gpu_is_named_with_a_remedy(cupy):
+    def fail(size):
+        raise MemoryError(f"Out of memory allocating {size} bytes")
+
+    k = fortlane.load(MANIFEST, backend="cuda")
+    cupy.cuda.alloc = fail
+    with pytest.raises(fortlane.BackendError, match=r"(?s)out of memory.*800 bytes.*fewer particles"):
+        k.scale_all(100, np.ones(100))
 
 
 def test_cudas_errors_become_backend_errors(cupy):

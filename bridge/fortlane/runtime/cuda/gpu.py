@@ -14,6 +14,7 @@ from fortlane.runtime.cuda.devices import Allocation, Kernel
 from fortlane.runtime.memory import Array
 
 GET_CUPY = "Install the CuPy for your driver: `pip install cupy-cuda12x`, or `cupy-cuda13x`."
+MAKE_ROOM = "Pass fewer particles at a time, `release` resident arrays, or delete containers and CuPy arrays."
 OLDEST = 70
 
 
@@ -55,10 +56,13 @@ class Gpu:
                 yield
         except self._errors as error:
             raise _failure(error) from None
+        except MemoryError as error:
+            raise BackendError(f"the GPU is out of memory: {error}", remedy=MAKE_ROOM) from None
 
     def load(self, folder: Path) -> Callable[[str], Kernel]:
         with self._current():
             module, stream = self._cupy.RawModule(path=str(folder / PTX)), self._cupy.cuda.Stream.null
+            module.compile()  # CuPy would read the file at the first launch, when a rebuild may have removed it
 
         def kernel(name: str) -> Kernel:
             with self._current():
