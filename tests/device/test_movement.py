@@ -57,9 +57,10 @@ def test_a_raw_view_of_a_container_is_kept_current(k):
     assert view[0, 3] > 0
     view[0, 3] = 50
     with k.resident():
-        k.jiggle(p)
-        assert view[0, 3] == 50
-    assert 50 < view[0, 3] < 51
+        for _ in range(3):
+            k.jiggle(p)
+            assert 50 < view[0, 3] < 51
+            view[0, 3] = 50
 
 
 def test_a_resident_time_loop_transfers_nothing(k):
@@ -187,13 +188,6 @@ def test_a_resident_argument_is_read_only_until_it_is_released(k, counts):
         k.axpy(50, 1.0, y[::2], x)
     assert y[:2].tolist() == [16, 6] and x[:2].tolist() == [17, 7]
     assert x.flags.writeable and y.flags.writeable
-
-
-def test_a_write_through_an_older_view_raises(k):
-    view = k.modules.plasma.density
-    with pytest.raises(fortlane.BackendError, match="`density` was changed through a view"), k.resident():
-        k.deposit(k.marker(3))
-        view[5] = 7
 
 
 def test_a_loop_that_fails_its_check_runs_serially_on_current_data(k, counts):

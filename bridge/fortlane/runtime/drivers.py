@@ -14,6 +14,7 @@ from fortlane.runtime.description import Callee, Datum
 from fortlane.runtime.generics import resolve
 from fortlane.runtime.hooks import replace_hook
 from fortlane.runtime.library import Library
+from fortlane.runtime.loads import bring_home, holding
 from fortlane.runtime.names import python_name
 from fortlane.runtime.options import Options
 from fortlane.runtime.profile import called
@@ -38,6 +39,9 @@ class Driver:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         caller, given = self._bind(args, kwargs)
+        if holding and holding != [self._library]:
+            for slot, value in given.items():
+                bring_home(value, caller.routine.slots[slot].written, but=self._library)
         with called(self._library, self.__name__):
             if session := self._library.session:
                 with self._library:

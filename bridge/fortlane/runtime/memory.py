@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
 from fortlane.runtime.frames import Slot
 from fortlane.runtime.library import Library
 
 Array = NDArray[Any]
+_lent: WeakValueDictionary[int, Exposure] = WeakValueDictionary()
 
 
 class Block:
@@ -48,7 +51,7 @@ class Block:
 class Exposure:
     """The base of every view: what NumPy needs to know of the memory, and what keeps it alive."""
 
-    __slots__ = ("__array_interface__", "block", "slot")
+    __slots__ = ("__array_interface__", "__weakref__", "block", "slot")
 
     def __init__(self, slot: Slot, block: Block | None, writeable: bool) -> None:
         self.slot, self.block = slot, block
@@ -72,10 +75,35 @@ def view(slot: Slot, dtype: np.dtype[Any], block: Block | None, writeable: bool 
 
 def exposure_of(array: Array) -> Exposure | None:
     """None unless the array is a view of Fortran's memory."""
-    base: object = array
-    while isinstance(base, np.ndarray):
-        base = base.base
+    base = root_of(array).base
     return base if isinstance(base, Exposure) else None
+
+
+def root_of(array: Array) -> Array:
+    """The array that this one is a view of, or itself."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
+def extent_of(array: Array) -> tuple[int, int]:
+    """Its lowest address, and the bytes from there to its end."""
+    start, end = byte_bounds(array)
+    return start, end - start
+
+
+def lend(array: Array) -> Array:
+    """Note that the user gets this new view. The note lasts as long as any array that is made from it."""
+    if exposure := exposure_of(array):
+        _lent[id(exposure)] = exposure
+    return array
+
+
+def is_lent(start: int, size: int) -> bool:
+    """Whether the user has a view into this part of Fortran's memory."""
+    exposures = (reference() for reference in _lent.valuerefs())
+    extents = (extent_of(np.asarray(each)) for each in exposures if each)
+    return any(first < start + size and start < first + count for first, count in extents)
 
 
 def lower_bounds(array: Array) -> tuple[int, ...]:

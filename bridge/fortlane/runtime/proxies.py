@@ -14,6 +14,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from fortlane.errors import did_you_mean
 from fortlane.runtime.codecs import Codec
+from fortlane.runtime.loads import bring_home
 from fortlane.runtime.memory import Array, read_only
 from fortlane.runtime.residence import Residence
 
@@ -80,6 +81,7 @@ class Member(NDArrayOperatorsMixin):
 
     def _accept(self, value: object) -> Array:
         coder: Codec = self._coder
+        bring_home(value)
         if coder.base in ("integer", "logical") and (numbers := np.asanyarray(value)).dtype.kind in "iuf":
             # As in NumPy, other numbers will do, but only where they are exactly such values.
             with np.errstate(invalid="ignore"):
@@ -102,6 +104,7 @@ class Member(NDArrayOperatorsMixin):
 
     def _select(self, key: Any) -> Member | Array | None:
         """A proxy, or the stored values of one particle. None where only a copy can express the key."""
+        bring_home(key)
         keys = [
             np.asarray(k) if isinstance(k, Member | list | range) else k
             for k in (key if isinstance(key, tuple) else (key,))
@@ -139,6 +142,7 @@ class Member(NDArrayOperatorsMixin):
     def __setitem__(self, key: Any, value: object) -> None:
         selected = self._select(key)
         if selected is None:
+            bring_home(value)
             values = np.array(self)
             values[key] = self._coder.accept(value, self._title)
             self._write(values)
@@ -155,6 +159,7 @@ class Member(NDArrayOperatorsMixin):
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *inputs: Any, out: tuple[Any, ...] = (), **kwargs: Any
     ) -> Any:
+        bring_home((inputs, out, tuple(kwargs.values())))
         if method == "__call__" and not kwargs and not ufunc.signature and _is_piecewise(inputs, out):
             for start in range(0, len(out[0]), ROWS_AT_ONCE):
                 part = slice(start, start + ROWS_AT_ONCE)

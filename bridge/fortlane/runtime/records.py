@@ -14,8 +14,9 @@ from fortlane.runtime.codecs import codec, summary
 from fortlane.runtime.description import Callee
 from fortlane.runtime.frames import Operation, Slot
 from fortlane.runtime.library import Library
+from fortlane.runtime.loads import bring_home, holding
 from fortlane.runtime.members import Members, Namespace
-from fortlane.runtime.memory import Array, Block, contiguous, read_only, view
+from fortlane.runtime.memory import Array, Block, contiguous, exposure_of, lend, lower_bounds, read_only, view
 from fortlane.runtime.names import python_name
 
 MethodMaker = Callable[[Library, Callee], Callable[..., Any]]
@@ -142,6 +143,7 @@ class RecordType:
             return given
         if sorted(given.dtype.names or ()) != sorted(self.dtype.names or ()):
             raise TypeError(f"{what} must have the fields {self.dtype.names}, not {given.dtype.names}.")
+        bring_home(given)
         made = np.zeros(given.shape, self.dtype, order="F")
         for name, number in self.members.numbers.items():
             datum, field, label = self.owner.members[number], given[name], f"field `{name}` of {what}"
@@ -189,6 +191,8 @@ class Record(Namespace):
 
     def _live_address(self) -> int:
         self._require_live("an argument")
+        if holding:
+            bring_home(view(Slot(self._address, self._type.bytes.itemsize), self._type.bytes, None))
         return self._address
 
     def __dir__(self) -> list[str]:
@@ -231,7 +235,19 @@ class Records:
         return (self[index] for index in range(len(self)))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.raw.view(self.dtype), dtype, copy=copy)
+        self._bring_home()
+        raw = self.raw
+        if exposure := exposure_of(raw):  # the view gets a base of its own, which tells how long it lives
+            slot = Slot(raw.ctypes.data, raw.itemsize, raw.shape, lower_bounds(raw), raw.strides)
+            raw = lend(view(slot, raw.dtype, exposure.block, raw.flags.writeable))
+        return np.array(raw.view(self.dtype), dtype, copy=copy)
+
+    def _bring_home(self) -> None:
+        """A device gives back the objects, and whatever their members may refer to."""
+        bring_home(self.raw)
+        if not self._type.owner.plain:
+            with self._type.library:
+                self._type.library.reclaim()
 
     def _part(self, key: Any) -> Records | None:
         """None if NumPy cannot give a view for this key."""
@@ -252,6 +268,7 @@ class Records:
 
     def __setitem__(self, key: Any, value: object) -> None:
         what = "the value assigned"
+        bring_home(value)
         if isinstance(key, str):
             np.asarray(self)[key] = value
         elif (part := self._part(key)) is None:
@@ -265,6 +282,8 @@ class Records:
         kind, address = self._type, self._type.library.host.address
         if source.shape not in ((), self.shape):
             raise ValueError(f"{what} has shape {source.shape}, where {self.shape} is needed.")
+        self._bring_home()
+        source._bring_home()
         if kind.owner.plain:
             self.raw[...] = source.raw
             return
@@ -281,6 +300,7 @@ class Records:
             self._type.members.ask(Operation.ASSIGN, 0, address(self.raw[(*index, ...)]), data)
 
     def copy(self) -> Records:
+        self._bring_home()
         made = self._type.array(self.shape)
         if self._type.owner.plain:
             made.raw[...] = self.raw

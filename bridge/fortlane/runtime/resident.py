@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from fortlane.runtime.library import Library
+from fortlane.runtime.loads import bring_home
+from fortlane.runtime.memory import root_of
 
 
 class Resident:
@@ -30,6 +31,7 @@ class Resident:
         for array in (getattr(each, "raw", each) for each in arrays):
             if not isinstance(array, np.ndarray):
                 raise TypeError(f"release() takes NumPy arrays, not {type(array).__name__}.")
-            start, end = byte_bounds(array)
-            with self._library:
-                self._library.reclaim(start, end - start)
+            bring_home(array, writes=True)
+            root = root_of(array)
+            if self._library.session and root.flags.writeable and not array.flags.writeable and all(array.strides):
+                array.flags.writeable = True  # it was made while its base was locked

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +10,8 @@ from fortlane.runtime.codecs import codec, text_length
 from fortlane.runtime.description import Datum
 from fortlane.runtime.frames import Slot, tag_of
 from fortlane.runtime.library import Library
-from fortlane.runtime.memory import Array, Block, view
+from fortlane.runtime.loads import bring_home, holding
+from fortlane.runtime.memory import Array, Block, lend, view
 
 if TYPE_CHECKING:
     from fortlane.runtime.records import Records, RecordType
@@ -28,16 +28,17 @@ def type_at(library: Library, datum: Datum, slot: Slot) -> RecordType:
 
 def read(library: Library, datum: Datum, slot: Slot, block: Block | None, writeable: bool = True) -> Any:
     """An intrinsic scalar as a Python value, and anything else as a live view."""
-    if datum.rank:
-        library.reclaim(slot.address, slot.length * math.prod(slot.shape))
     if datum.base == "derived":
         return type_at(library, datum, slot).at(slot, block, writeable)
     coder = codec(datum.base, datum.kind)
     stored = view(slot, coder.storage(slot.length), block, writeable)
-    return coder.expose(stored) if datum.rank else coder.scalar(stored)
+    if holding:
+        bring_home(stored)
+    return coder.expose(lend(stored)) if datum.rank else coder.scalar(stored)
 
 
 def accept(library: Library, datum: Datum, value: object, what: str) -> Source:
+    bring_home(value)
     if datum.base == "derived":
         return library.types[datum.type].accept(value, what, datum.polymorphic)
     return codec(datum.base, datum.kind).accept(value, what)
@@ -76,7 +77,8 @@ def write(library: Library, datum: Datum, slot: Slot, source: Source, what: str)
         raise ValueError(f"{what} has shape {slot.shape}, and cannot take a value of shape {source.shape}.")
     if isinstance(source, np.ndarray):
         coder = codec(datum.base, datum.kind)
-        view(slot, coder.storage(slot.length), None)[...] = coder.encode(source, slot.length, what)
+        bring_home(target := view(slot, coder.storage(slot.length), None))
+        target[...] = coder.encode(source, slot.length, what)
     else:
         type_at(library, datum, slot).array_at(slot, None).assign(source, what)
 

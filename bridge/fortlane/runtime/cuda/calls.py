@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from fortlane.runtime.arguments import Argument
 from fortlane.runtime.cuda.description import ANYWHERE, Entry, Operand, Touches
 from fortlane.runtime.cuda.regions import Region
+from fortlane.runtime.memory import Array
 from fortlane.runtime.options import Options
 from fortlane.runtime.residence import Residence
 
@@ -19,8 +20,9 @@ class Span:
     start: int
     size: int
     is_touched: bool  # by host code
-    is_direct: bool  # it is the caller's own, and not a converted copy
+    is_direct: bool  # it is the caller's own, not a converted copy, and the host's use of it can be watched
     is_fortrans: bool  # Fortran may reach it by a name too
+    array: Array | None  # the caller's, if it is direct and NumPy owns its memory
 
 
 @dataclass(slots=True)

@@ -5,15 +5,20 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Callable
 from functools import partial
+from weakref import ref
+
+import numpy as np
 
 from fortlane.errors import BackendError
 from fortlane.runtime.cuda.calls import Call
 from fortlane.runtime.cuda.containers import DeviceCopy
 from fortlane.runtime.cuda.description import Operand
 from fortlane.runtime.cuda.launches import Launch, Program, check_layout
-from fortlane.runtime.cuda.regions import Region, Regions
+from fortlane.runtime.cuda.regions import DOUBLE_POISON, SINGLE_POISON, Region, Regions
 from fortlane.runtime.cuda.requests import Packer, Request
 from fortlane.runtime.cuda.sharing import Share, check_shareable, split, trips_left
+from fortlane.runtime.memory import is_lent, root_of
+from fortlane.runtime.records import Record, Records
 
 TABLE_ALIGNMENT = 16  # as the kernels' entries promise
 
@@ -118,12 +123,25 @@ class Run:
             return None
         span = self.call.span_at(start)
         copy = self.link.send(start, size)
-        region = Region(operand.name, start, size, copy.ptr, (copy, self.call.values))
-        region.lasting = self.call.lags and (span is None or span.is_direct)
+        array = span.array if span else None
+        objects = [each for each in self.call.values if isinstance(each, Record | Records)] if array is None else []
+        region = Region(operand.name, start, size, copy.ptr, (copy, [each._block for each in objects]))
+        region.element = operand.element
+        region.users = [ref(each) for each in objects if each._block and each._block.destroy]
+        region.lasting = self.call.lags and (span is None or span.is_direct) and not self._is_in_view(start, size)
+        if region.lasting and array is not None:
+            region.owner = ref(root_of(array))
+            is_single = array.dtype in (np.float32, np.complex64)
+            region.poison = SINGLE_POISON if is_single else DOUBLE_POISON
         region.checksum = region.host_checksum() if region.lasting else None
         self.regions.append(region)
         self.regions.version += region.lasting
         return region
+
+    def _is_in_view(self, start: int, size: int) -> bool:
+        """Whether the user can touch it unseen: through a view of Fortran's memory, or as a pointer's target."""
+        targets = self.link.library.kept
+        return is_lent(start, size) or any(first < start + size and start < first + count for first, count in targets)
 
     def _container(self, operand: Operand, start: int) -> int:
         """In a shared run, only the CPU's structures go to the host and back."""

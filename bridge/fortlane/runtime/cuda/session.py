@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
-from weakref import WeakSet
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from fortlane.errors import BackendError
 from fortlane.runtime.cuda import devices
@@ -20,15 +18,18 @@ from fortlane.runtime.cuda.foreign import Foreign
 from fortlane.runtime.cuda.launches import Program
 from fortlane.runtime.cuda.locks import Locks
 from fortlane.runtime.cuda.loops import Run
-from fortlane.runtime.cuda.regions import Link, Regions
+from fortlane.runtime.cuda.regions import Link, Region, Regions
 from fortlane.runtime.cuda.repeats import RepeatedCall, RepeatedLaunch
 from fortlane.runtime.cuda.requests import LAUNCH, RECLAIM, Packer, Phase, Request
 from fortlane.runtime.cuda.sharing import check_shareable
 from fortlane.runtime.description import Callee, Datum
 from fortlane.runtime.frames import Frame
 from fortlane.runtime.library import Library
+from fortlane.runtime.loads import arrays_in, set_holding
+from fortlane.runtime.memory import Array, extent_of, root_of
 from fortlane.runtime.options import Options
 from fortlane.runtime.particles import Particles
+from fortlane.runtime.records import Record, Records
 from fortlane.runtime.residence import Residence
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class Session:
         self._repeated_calls: dict[tuple[Caller, Options], RepeatedCall] = {}
         self._repeated_launches: dict[int, RepeatedLaunch] = {}
         self._has_placed = False
-        self._locks, self._lagging, self.is_watching = Locks(), WeakSet[Residence](), False
+        self._locks, self.is_watching = Locks(), False
         self._level = ctypes.CFUNCTYPE(ctypes.c_int)(library.host.symbol("omp_get_level"))
         self._is_resident = ctypes.c_int.from_address(library.host.symbol("fortlane_resident"))
         library.callbacks |= {LAUNCH: self._serve, RECLAIM: lambda _: self.end_residence()}
@@ -82,9 +83,14 @@ class Session:
         touches = EVERYTHING if entry is None else entry.serial if offloads else entry.whole
         call = Call(entry, touches, options, list(given.values()), self.library.resident > 0 and not self._calls)
         foreign: list[Foreign] = []
+        _pinned = self.regions.pin()
+        for slot, value in given.items():
+            if isinstance(value, np.ndarray) and caller.routine.slots[slot].written:
+                self._locks.inherit(value)
         self._locks.open()
         self._calls.append(call)
         try:
+            self.regions.evict(lambda each: any(user() is None for user in each.users))
             admitted = {n: self._admit(call, caller, n, value, foreign, offloads) for n, value in given.items()}
             result = caller.call(admitted, settings)
             if call.touches.everything:  # it may have freed an object that another call was given
@@ -118,7 +124,9 @@ class Session:
             if offloads and datum.base == "particles" and value.kind.name == datum.type:
                 call.container = value.residence
             return value
-        if not datum.rank and datum.base != "particles":
+        if isinstance(value, Record):  # an array of which it is an element comes back, and its own arrays stay
+            start, size = value._address, value._type.bytes.itemsize
+            self.regions.evict(lambda each: each.element >= size and each.overlaps(start, size))
             return value
         if (
             datum.rank
@@ -135,10 +143,9 @@ class Session:
             foreign.append(made)
             self.regions += [made.region] * bool(made.region.size)
             value = made.stand_in
-        array = getattr(value, "raw", value)
-        if self.regions and isinstance(array, np.ndarray) and not _is_taken_as_it_is(array, datum, self.library):
-            start, end = byte_bounds(array)
-            self.regions.evict_range(start, end - start)
+        for array in arrays_in(value) if self.regions else ():
+            if not isinstance(value, np.ndarray | Records) or not _is_taken_as_it_is(array, datum, self.library):
+                self.regions.evict_range(*extent_of(array))
         return value
 
     def holds(self, residence: Residence) -> bool:
@@ -152,9 +159,10 @@ class Session:
         for each in arguments.values():
             if (stored := each.stored) is not None and (each.datum.rank or each.datum.type):
                 start, is_touched = address(stored), each.datum.name in call.touches.dummies
-                is_direct = call.lags and any(_is_memory_of(value, start) for value in call.values)
-                is_fortrans = not _is_numpys(stored)
-                call.spans.append(Span(start, stored.nbytes, is_touched or each.datum.kept, is_direct, is_fortrans))
+                own = next((value for value in call.values if call.lags and _can_stay(value, start)), None)
+                array, is_fortrans = own if isinstance(own, np.ndarray) else None, not root_of(stored).flags.owndata
+                is_touched |= each.datum.kept
+                call.spans.append(Span(start, stored.nbytes, is_touched, own is not None, is_fortrans, array))
         self.regions.evict(call.reaches)
         stack.callback(self._close)
 
@@ -176,8 +184,6 @@ class Session:
         if (residence := call.container) and isinstance(residence.holder, DeviceCopy):
             if self._calls:  # the caller may be working on its host memory
                 residence.home()
-            elif call.lags:
-                self._lagging.add(residence)
             else:
                 residence.settle(residence.holder, False)
         if self.regions or self._repeated_calls or self.is_watching:
@@ -185,31 +191,39 @@ class Session:
 
     def _guard(self, values: list[object]) -> None:
         """While memory is resident, its arrays are read-only, and calls cannot bypass this session."""
-        self._locks.close(values, self.regions)
+        if not self._calls:
+            self.regions.spoil_stale()
+            self._locks.close(values, self.regions)
         must_watch = bool(self.regions or self._repeated_calls)
-        self.library.watchers.value += must_watch - self.is_watching
+        if must_watch != self.is_watching:
+            set_holding(self.library, must_watch)
         self.is_watching = self._is_resident.value = must_watch
 
-    def reclaim(self, start: int | None = None, size: int = 0) -> None:
-        """Python is about to touch this memory, or any of Fortran's."""
-        if start is None:
-            self._forget()
-        self._locks.open()
-        try:
-            self.regions.evict(lambda each: bool(each.homes) if start is None else each.overlaps(start, size))
-        finally:
-            self._guard([])
+    def give_back(self, array: Array, writes: bool) -> None:
+        """The host is about to use this array. It takes the library's lock, and only if there is work to do."""
+        root = root_of(array)
+        start, size = extent_of(root if writes and root.flags.owndata else array)
+        if any(each.overlaps(start, size) for each in self.regions[:]):
+            with self.library:
+                if writes:
+                    self._locks.inherit(array)
+                self._take_back(lambda each: each.overlaps(start, size))
+
+    def reclaim(self) -> None:
+        """Python is about to touch any of Fortran's memory."""
+        self._forget()
+        self._take_back(lambda each: bool(each.homes))
 
     def end_residence(self) -> None:
         self._forget()
+        self._take_back(lambda each: each.lasting)
+
+    def _take_back(self, is_chosen: Callable[[Region], bool]) -> None:
         self._locks.open()
         try:
-            self.regions.evict(lambda each: each.lasting)
+            self.regions.evict(is_chosen)
         finally:
             self._guard([])
-            while self._lagging:
-                if holder := (residence := self._lagging.pop()).holder:
-                    residence.settle(holder, False)
 
     def _serve(self, address: int) -> None:
         request = Request.from_address(address)
@@ -218,7 +232,7 @@ class Session:
         call, repeated = self._calls[-1], self._repeated_launches.get(request.loop)
         if repeated and not request.phase and repeated.started(call, request, self.regions.version):
             return
-        self._has_placed = True
+        self._has_placed, _pinned = True, self.regions.pin()
         if request.phase == Phase.FINISH:
             self._finish_shared()
         elif request.phase == Phase.SERIAL:
@@ -261,10 +275,8 @@ def _is_taken_as_it_is(array: np.ndarray[Any, Any], datum: Datum, library: Libra
     return array.dtype.kind == letter and array.itemsize == size and array.dtype.isnative
 
 
-def _is_numpys(array: np.ndarray[Any, Any]) -> bool:
-    return array.flags.owndata or (isinstance(array.base, np.ndarray) and _is_numpys(array.base))
-
-
-def _is_memory_of(value: object, start: int) -> bool:
-    array = getattr(value, "raw", value)
-    return isinstance(array, np.ndarray) and array.ctypes.data == start
+def _can_stay(value: object, start: int) -> bool:
+    """Whether the memory at `start` is this value's, and is guarded: by its accessors, or by NumPy's flag."""
+    if isinstance(value, Records):
+        return value.raw.ctypes.data == start
+    return isinstance(value, np.ndarray) and value.ctypes.data == start and root_of(value).flags.owndata
