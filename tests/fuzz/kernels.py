@@ -274,7 +274,7 @@ class Kernel:
     def function(self):
         name, uses = f"f{len(self.callees)}", self.uses
         self.uses = set()  # a function that changes what its statement reads is not Fortran
-        declarations = "real(8) :: r, z(3), z0(3)\ninteger, value :: n1, n2"
+        declarations = "real(8) :: r, z(3)\nreal(8), intent(in) :: z0(3)\ninteger, value :: n1, n2"
         self.callee(f"function {name}(z0, n1, n2, tab) result(r)", declarations, "z = z0; r = z(1)")
         self.uses = uses
         return f"{name}({self.array(0)}, {self.integer(0)}, {self.own('cell')}, tab)"

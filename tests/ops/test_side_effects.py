@@ -94,6 +94,22 @@ def test_a_branch_calls_once_and_an_expression_is_passed_as_a_copy(project):
     check(project, lines)
 
 
+def test_a_function_may_pick_the_element_of_a_sum(project):
+    text = source(
+        "seed(cell(x(j))) = seed(cell(x(j))) + 1", "v = x(j)", "seed(1 + count(v > 4)) = seed(1 + count(v > 4)) + j"
+    )
+    text = text.replace("  do j", "  integer, external :: cell\n  do j")
+    text += "integer function cell(x)\nreal(8) x\ncell = 1\nif (x > 1) cell = x\nend\n"
+    assert_same_as_original(fortlane.load(project(f'SOURCES("a.f90") {ENTRY}', {"a.f90": text})), "kernel", run, (67,))
+
+
+def test_an_assignment_that_gfortran_undoes_is_refused():
+    text = source("v = x(j)", "v(1) = first(v(2:1:-1))") + "function first(w)\nreal(8) w(2)\nfirst = w(1)\nend\n"
+    with pytest.raises(fortlane.UnsafeKernelError, match=r"(?s)undoes it.*intent\(in\)"):
+        plan(ENTRY, text)
+    assert plan(ENTRY, text.replace("real(8) w(2)", "real(8), intent(in) :: w(2)"))
+
+
 def test_a_jump_to_an_error_exit_stops_with_its_line(project):
     text = source("if (x(j) < 0) goto 900", "x(j) = @").removesuffix("end subroutine\n")
     text += "return\n900 print *, 'particle', j\nstop 'lost'\nend subroutine\n"

@@ -12,6 +12,7 @@ from fortlane.errors import Location, UnsafeKernelError, UnsupportedError
 from fortlane.flow.accesses import Accesses
 from fortlane.inline.arguments import create_local, evaluate_actual, shape_dummy
 from fortlane.inline.arrays import ArrayValue, Position, Value, common_extents, element_of, stored
+from fortlane.inline.assignments import assign
 from fortlane.inline.builder import Builder
 from fortlane.inline.externals import call_as_it_is, is_abort, spelling
 from fortlane.inline.order import check_order, evaluated
@@ -133,11 +134,7 @@ class Inliner:
         out, at = self.out, stmt.at
         match stmt:
             case Assign():
-                source = evaluated(out, stmt.value, values.value)
-                value = values.steady(source.value) if stmt.target.rank else source.value
-                target = evaluated(out, stmt.target, values.value)
-                check_order(out, [replace(source, value=value), target], "=")
-                store(out, target.value, value, pinned=stmt.pinned)
+                assign(stmt, values)
             case If():
                 test = self.switches.decided(values.scalar(stmt.test))
                 if isinstance(test, Const):

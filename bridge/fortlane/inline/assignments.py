@@ -1,0 +1,72 @@
+"""One assignment statement, with the calls in it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fortlane.errors import UnsafeKernelError
+from fortlane.inline.order import Operand, check_order, evaluated
+from fortlane.inline.stores import store
+from fortlane.inline.values import Values
+from fortlane.ir import Apply, Assign, Expr, Invoke, Procedure, Range, Ref, Variable, ref
+from fortlane.ir.intrinsics import is_elemental
+from fortlane.ir.walk import expressions, map_expressions, rewrite, subexpressions
+
+
+def assign(stmt: Assign, values: Values) -> None:
+    out = values.out
+    _check_copies(stmt)
+    shared = _shared_subscripts(stmt, values)
+    names = {each.source: Variable("subscript", each.source.type) for each in shared}
+    if shared:
+        values = values.within({names[each.source]: each.value for each in shared})
+        renamed = map_expressions(stmt, lambda whole: rewrite(whole, lambda e: ref(names[e]) if e in names else e))
+        assert isinstance(renamed, Assign)
+        stmt = renamed
+    source = evaluated(out, stmt.value, values.value)
+    value = values.steady(source.value) if stmt.target.rank else source.value
+    target = evaluated(out, stmt.target, values.value)
+    check_order(out, [*shared, replace(source, value=value), target], "=")
+    store(out, target.value, value, pinned=stmt.pinned)
+
+
+def _shared_subscripts(stmt: Assign, values: Values) -> list[Operand]:
+    """In `rho(cell(x)) = rho(cell(x)) + w`, one call serves both sides, which shows them to be one element."""
+    out, shared = values.out, []
+    for subscript in dict.fromkeys(expressions(stmt.target)):
+        if subscript.rank or not any(map(_is_call, subexpressions(subscript))):
+            continue
+        if subscript in subexpressions(stmt.value):
+            with out.apart():
+                operand = evaluated(out, subscript, lambda each: out.freeze(values.scalar(each)))
+            if not operand.changed:
+                out.emitted += operand.effects
+                shared.append(operand)
+    return shared
+
+
+def _is_call(expr: Expr) -> bool:
+    return isinstance(expr, Invoke) or (isinstance(expr, Apply) and not is_elemental(expr.name))
+
+
+def _check_copies(stmt: Assign) -> None:
+    for call in subexpressions(stmt.value):
+        if not isinstance(call, Invoke) or not isinstance(call.procedure, Procedure) or not call.procedure.resolve_body:
+            continue
+        for dummy, actual in zip(call.procedure.signature.dummies, call.args, strict=False):
+            is_packed = dummy.intent != "in" and any(dim.upper or dim.assumed_size for dim in dummy.dims)
+            if is_packed and isinstance(actual, Ref) and actual.path == stmt.target.path and _has_gaps(actual):
+                cause = (
+                    f"gfortran passes a copy of this section of `{actual.path[-1].name}`, and stores the copy back "
+                    "after the assignment, which undoes it."
+                )
+                raise UnsafeKernelError(cause, stmt.at, f"Declare `{dummy.name}` at {dummy.at} `intent(in)`.")
+
+
+def _has_gaps(section: Ref) -> bool:
+    *before, last = section.parts
+    ranges = [each for each in last.subscripts if isinstance(each, Range)]
+    leading = list(last.subscripts[: len(ranges)]) == ranges and not any(
+        each.lower or each.upper for each in ranges[:-1]
+    )
+    return any(part.rank for part in before) or not leading or any(each.step for each in ranges)
