@@ -129,7 +129,8 @@ class Argument:
             return
         start = f"{self.what} is changed in place, so it must be"
         if not value.flags.writeable:
-            raise ValueError(f"{start} writeable, and this one is read-only.")
+            hint = " If `k.resident()` locked it, pass it to that block's `release`." * bool(self.library.session)
+            raise ValueError(f"{start} writeable, and this one is read-only.{hint}")
         axes = [(abs(stride), extent) for stride, extent in zip(value.strides, value.shape, strict=True) if extent > 1]
         reach = [value.itemsize, *(stride * (extent - 1) + value.itemsize for stride, extent in axes)]
         if any(stride < least for (stride, _), least in zip(axes, reach, strict=False)):
