@@ -23,7 +23,7 @@ subroutine kernel(n, x, y)
     z(j) = z(j)*z(j)
   end do
   do j = 1, n
-    x(j) = x(j)**0.5d0 + 0.1*nint(3*y(j)) + y(j)**2d0
+    x(j) = x(j)**0.5d0 + 0.1*nint(3*y(j)) + y(j)**2d0 + x(j)**2.
   end do
   do j = 1, n
     v = matmul(turn, [x(j), sin(y(j)), y(j)**5])
@@ -49,7 +49,7 @@ def run(driver, n):
     return x, y
 
 
-@pytest.mark.parametrize("flags", ["-O0", "-Ofast -march=native -fdefault-real-8 -fdefault-double-8"])
+@pytest.mark.parametrize("flags", ["-O0", "-Os", "-Ofast -march=native -fdefault-real-8 -fdefault-double-8"])
 def test_exact_maths_has_the_bits_of_the_original(project, flags):
     assert_same_as_original(load(project, flags), "kernel", run, sizes=(20_003,))
 

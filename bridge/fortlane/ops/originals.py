@@ -16,6 +16,9 @@ from fortlane.resolve.bodies import first_action
 from fortlane.resolve.expressions import Lowering
 from fortlane.resolve.program import Program
 
+_REAL = r"(?:\d*\.\d+|\d+\.(?![a-z]+\.)|\d+(?=[de][-+]?\d))(?:[de][-+]?\d+)?(?:_\w+)?"
+_PRIMARY = re.compile(rf"\s*(?:(%\s*)?[a-z][\w$]*|{_REAL}|(?=\())", re.IGNORECASE)  # or one piece of it
+
 
 class Originals:
     def __init__(self, program: Program, copies: Copies) -> None:
@@ -78,11 +81,7 @@ def _with_exponents_hidden(text: str, lower: Lowering, optimised: bool) -> str:
     """Whether the compiler finds a variable exponent to be constant is its own choice, and changes the bits."""
     for operator in reversed(list(re.finditer(rf"{STRING.pattern}|(\*\*)", text))):
         start = end = operator.end()
-        while operator[1] and (
-            step := re.match(
-                r"\s*(?:(%\s*)?[a-z][\w$]*|\d*\.\d+(?:[de][-+]?\d+)?(?:_\w+)?|(?=\())", text[end:], re.IGNORECASE
-            )
-        ):
+        while operator[1] and (step := _PRIMARY.match(text[end:])):
             if end > start and not step[1] and step[0].strip():
                 break
             end = end + step.end() if step[0].strip() else len(text) - len(bracketed(text[end:])[2])
