@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from fortlane.classify.roles import Roles, classify
@@ -11,7 +10,7 @@ from fortlane.errors import UnsafeKernelError
 from fortlane.flow.safety import is_safe
 from fortlane.ir import INTEGER, OFFSET, Assign, Body, Const, Do, Expr, If, Record, Repeat, Stmt, ref, scratch
 from fortlane.ir.fold import ONE, ZERO, apply, chain, convert, minus, plus, times, trips
-from fortlane.ir.walk import map_bodies, reads, statements, variables, written
+from fortlane.ir.walk import reads, replaced, statements, variables, written
 from fortlane.lanes.widen import with_outer_values
 from fortlane.outline.kernel import Kernel
 
@@ -61,7 +60,7 @@ class Nest:
         for outer, inner, place in reversed(list(zip(self.loops, self.loops[1:], places[1:], strict=False))):
             one_trip = If(inner.at, apply("<", place, _trips(inner)), (_index_at(inner, place), *body))
             after = [] if inner.index.has("scratch") else [_index_at(inner, apply("max", _trips(inner), ZERO))]
-            body = replaced(outer.body, inner, lambda _: (one_trip, *after))  # noqa: B023
+            body = replaced(outer.body, {inner: (one_trip, *after)})
         item += [*start, _index_at(self.loops[0], places[0]), *body]
         return (
             *(Assign(at, extent, size) for extent, size in zip(extents, sizes, strict=True)),
@@ -69,17 +68,6 @@ class Nest:
             Assign(at, ROUND, Const(0, INTEGER)),
             Do(at, visit.root, THREAD, minus(ITEMS, ONE), THREADS, tuple(item)),
         )
-
-
-def replaced(body: Body, old: Stmt, new: Callable[[Stmt], Body]) -> Body:
-    """Statements that do not hold `old` keep their identity."""
-
-    def visit(stmt: Stmt) -> Body:
-        if stmt is old:
-            return new(stmt)
-        return (map_bodies(stmt, lambda inner: replaced(inner, old, new)) if old in statements([stmt]) else stmt,)
-
-    return tuple(each for stmt in body for each in visit(stmt))
 
 
 def _trips(loop: Do) -> Expr:

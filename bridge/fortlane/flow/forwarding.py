@@ -9,7 +9,7 @@ from fortlane.flow.accesses import Accesses
 from fortlane.flow.accumulation import accumulation, with_terms
 from fortlane.flow.liveness import Liveness
 from fortlane.ir import Assign, Body, Do, Expr, Forget, Ref, Stmt, Variable, ref, scratch
-from fortlane.ir.walk import bodies, map_bodies, reads, statements, substitute, variables, written
+from fortlane.ir.walk import bodies, reads, replaced, statements, substitute, variables, written
 
 
 def with_sums_joined(loop: Do, is_kept: Callable[[Variable], bool]) -> Do:
@@ -25,11 +25,7 @@ def with_sums_joined(loop: Do, is_kept: Callable[[Variable], bool]) -> Do:
     for load, store in pairs:
         if twins[load.target.root] not in after[twin_of[store]]:
             changes |= _joined(load, store)
-
-    def changed(body: Body) -> Body:
-        return tuple(new for stmt in body for new in changes.get(stmt, (map_bodies(stmt, changed),)))
-
-    return replace(loop, body=changed(loop.body))
+    return replace(loop, body=replaced(loop.body, changes))
 
 
 def _joined(load: Assign, store: Assign) -> dict[Stmt, Body]:

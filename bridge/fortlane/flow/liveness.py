@@ -16,7 +16,7 @@ class Liveness:
         self.after: dict[Stmt, Live] = {}
         self.at_label: dict[Label, Live] = {}
         self._reads = {stmt: frozenset(v for v in reads(stmt) if v.has("scratch")) for stmt in statements(body)}
-        self.at_start = self._sequence(body, frozenset())
+        self._sequence(body, frozenset())
 
     def is_dead(self, stmt: Stmt) -> bool:
         return isinstance(stmt, Assign) and stmt.target.root.has("scratch") and stmt.target.root not in self.after[stmt]

@@ -57,11 +57,11 @@ def check_order(out: Builder, operands: Sequence[Operand], operation: str = "") 
             f"gfortran may call a function in this `{operation}` more than once, and the function changes a variable."
         )
         raise UnsafeKernelError(cause, out.at, _REMEDY)
+    is_ordered = operation in _FROM_THE_LEFT and _runs_from_the_left(operation, *(each.source for each in operands))
     for one, other in permutations(operands, 2):
         changed = one.changed
         direct = () if isinstance(other.value, ArrayValue) else loads(other.value)
         direct = direct[1:] if operation == "=" and other is operands[-1] else direct
-        is_ordered = operation in _FROM_THE_LEFT and _runs_from_the_left(operation, *(each.source for each in operands))
         for read in (*direct, *(() if is_ordered else _read_first(other.effects, changed))):
             if any(each.path == read.path and not are_distinct(each, read) for each in changed):
                 what = "draws a random number" if read.root.has("draws") else f"changes `{read.root.name}`"

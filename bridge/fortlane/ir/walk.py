@@ -157,6 +157,18 @@ def transform(body: Body, change: Callable[[Stmt], Iterable[Stmt]]) -> Body:
     return tuple(new for stmt in body for new in change(map_bodies(stmt, lambda inner: transform(inner, change))))
 
 
+def replaced(body: Body, changes: Mapping[Stmt, Body]) -> Body:
+    """Put new statements in the place of these very ones. Those that hold none of them keep their identity."""
+
+    def visit(stmt: Stmt) -> Body:
+        if stmt in changes:
+            return changes[stmt]
+        holds = any(each in changes for each in statements([stmt]))
+        return (map_bodies(stmt, lambda inner: replaced(inner, changes)) if holds else stmt,)
+
+    return tuple(each for stmt in body for each in visit(stmt))
+
+
 def rewrite_all(body: Body, change: Rewrite) -> Body:
     """Apply `change` to every subexpression of every statement."""
     return transform(body, lambda stmt: [map_expressions(stmt, lambda expr: rewrite(expr, change))])

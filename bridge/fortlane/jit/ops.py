@@ -19,6 +19,7 @@ from fortlane.errors import BackendError
 from fortlane.jit.particles import particle_at
 from fortlane.jit.scatters import accumulated, order_matters
 from fortlane.runtime.codecs import summary
+from fortlane.runtime.memory import read_only
 from fortlane.runtime.options import MAX_THREADS, Options
 from fortlane.runtime.particles import Particles
 from fortlane.runtime.profile import called
@@ -164,11 +165,7 @@ class ParticleOp:
 
 def _read_only(value: Any) -> Any:
     """numba then refuses to compile any write to it, in the kernel or in what the kernel calls."""
-    if not isinstance(value, np.ndarray):
-        return value
-    view = value.view()
-    view.flags.writeable = False
-    return view
+    return read_only(value.view()) if isinstance(value, np.ndarray) else value
 
 
 def _is_immutable(value: Any) -> bool:

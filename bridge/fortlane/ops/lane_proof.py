@@ -86,9 +86,9 @@ class LaneProof:
         inside = [each for each in accesses if self._lane(each)]
         outside = [each for each in accesses if not self._lane(each)]
         indices = {loop.index for loop in self.loops}
-        if not root.has("scratch") and self._keep_their_order(accesses):
-            return
         if not root.has("scratch"):
+            if self._keep_their_order(accesses):
+                return
             updates = (each.stmt for each in accesses if each.ref.type.base in ("real", "complex"))
             self.reordered |= {each.pinned for each in updates if isinstance(each, Assign) and _is_sum(each)}
             stray = next((each for each in accesses if not _is_update(each)), None)
@@ -167,27 +167,20 @@ class LaneProof:
                     "sum" if _is_zero(start) and not variables(start) else "other" if not variables(start) else "?"
                 )
                 continue
-            own = stmt.target.root is variable
-            if (
-                not update
-                or own != within
-                or not (
-                    own
-                    or (
-                        not stmt.target.root.has("scratch")
-                        and variable not in variables(*stmt.target.indices)
-                        and all(
-                            variable not in variables(term)
-                            or self._partial_result_in(term, update.operation) is variable
-                            for _, term in update.terms
-                        )
-                    )
-                )
-            ):
+            is_sound = within if stmt.target.root is variable else not within and self._hands_over(stmt, variable)
+            if not update or not is_sound:
                 return False
             operations.add(f"by {update.operation}")
         kinds = {each for each in operations if each.startswith("by")}
         return len(kinds) == 1 and "?" not in operations and (kinds != {"by sum"} or "other" not in operations)
+
+    def _hands_over(self, stmt: Assign, variable: Variable) -> bool:
+        """Whether it accumulates a partial result into a shared variable, and makes no other use of it."""
+        update, target = accumulation(stmt), stmt.target
+        if not update or target.root.has("scratch") or variable in variables(*target.indices):
+            return False
+        terms = (term for _, term in update.terms if variable in variables(term))
+        return all(self._partial_result_in(term, update.operation) is variable for term in terms)
 
     def _adds_partial_results(self, stmt: Stmt) -> bool:
         update = accumulation(stmt)
