@@ -16,8 +16,8 @@ from fortlane_apps.xgc.errors import InputError, read_text
 FORMAT = "Give a G-EQDSK file, as EFIT writes it: a title that ends in three integers, then five numbers to a line."
 NUMBER = re.compile(r"(?:[-+]|(?<!\S))\d*\.\d+[ed][-+]?\d+|(?<!\S)[-+]?\d+\.\d*(?!\S)", re.IGNORECASE)
 HEADER = "Correct the header, or export the equilibrium again."
-# The warning filters belong to the whole process, and freeqdsk changes them too.
-FILTERS = threading.Lock()
+# freeqdsk switches a global setting of fortranformat while it reads, and warning filters are global too.
+READING = threading.Lock()
 
 
 def read_eqdsk(file: str | os.PathLike[str]) -> Equilibrium:
@@ -49,7 +49,7 @@ def _parse(path: Path) -> geqdsk.GEQDSKFile:
     text = "\n".join([title, *map(_in_columns, lines)])
     stream = io.StringIO(text)
     try:
-        with FILTERS, warnings.catch_warnings():
+        with READING, warnings.catch_warnings():
             # Some codes swap the first copy of these values. freeqdsk takes the second, which is checked later.
             warnings.filterwarnings("ignore", "The value of .* should be duplicated")
             warnings.filterwarnings("error", "Additional elements were detected")
