@@ -4,8 +4,20 @@ from __future__ import annotations
 
 import os
 import platform
+import re
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
+
+# What launchers call the number of ranks on this node: MPICH's and Intel's, Open MPI's, MVAPICH's, Cray's and Slurm's.
+LOCAL_RANKS = (
+    "MPI_LOCALNRANKS",
+    "OMPI_COMM_WORLD_LOCAL_SIZE",
+    "MV2_COMM_WORLD_LOCAL_SIZE",
+    "PALS_LOCAL_SIZE",
+    "SLURM_STEP_TASKS_PER_NODE",
+)
 
 
 class Processor(NamedTuple):
@@ -29,4 +41,25 @@ def processor() -> Processor:
 
 def default_threads() -> int:
     first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return int(first) if first.isdecimal() and int(first) > 0 else len(os.sched_getaffinity(0))
+    return int(first) if first.isdecimal() and int(first) > 0 else _own_cores()
+
+
+def _own_cores() -> int:
+    """Those that this process may use, but no more than its share of those that its launcher has for the node."""
+    cores = len(os.sched_getaffinity(0))
+    for name in LOCAL_RANKS:
+        if counts := re.findall(r"(?:^|,)([1-9]\d*)", os.environ.get(name, "")):  # Slurm lists all nodes: 4(x2),3
+            return max(min(cores, max(_launcher_cores(name), cores) // max(map(int, counts))), 1)
+    return cores
+
+
+@cache
+def _launcher_cores(variable: str) -> int:
+    """The launcher is the nearest ancestor that was not given the variable. A rank that it has bound has fewer."""
+    process = os.getppid()
+    with suppress(OSError):  # a launcher that runs as root does not show its environment
+        while f"\0{variable}=".encode() in b"\0" + Path(f"/proc/{process}/environ").read_bytes():
+            process = int(Path(f"/proc/{process}/stat").read_bytes().rpartition(b")")[2].split()[1])
+    with suppress(OSError):
+        return len(os.sched_getaffinity(process))
+    return 0
