@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import shutil
+import signal
 import subprocess
 import sys
 import textwrap
@@ -54,5 +56,30 @@ def python() -> Callable[..., str]:
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def mpi(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., str]:
+    """`mpi(ranks, script, *arguments, timeout=120, **environment)` runs under mpiexec, and gives what was printed.
+
+    An exception on any rank ends all of them. Ranks spin while they wait, so load a manifest in the test first.
+    """
+    assert shutil.which("mpiexec"), "mpiexec is missing. `make test` installs MPICH."
+
+    def run(ranks: int, script: str, *arguments: object, timeout: float = 120, **environment: str) -> str:
+        path = tmp_path_factory.mktemp("mpi") / "script.py"
+        path.write_text(textwrap.dedent(script))
+        command = ["mpiexec", "-n", str(ranks), sys.executable, "-m", "mpi4py", str(path), *map(str, arguments)]
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, **streams, text=True, env=os.environ | environment) as launcher:
+            try:
+                printed, errors = launcher.communicate(timeout=timeout)
+            except subprocess.TimeoutExpired:
+                launcher.send_signal(signal.SIGTERM)  # which it passes on to the ranks, unlike a kill
+                pytest.fail(f"{ranks} ranks still ran after {timeout} s:\n{''.join(launcher.communicate())}")
+        assert launcher.returncode == 0, printed + errors
+        return printed
 
     return run

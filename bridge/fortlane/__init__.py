@@ -3,6 +3,7 @@
 from fortlane.errors import (
     BackendError,
     BuildError,
+    CheckpointError,
     Error,
     FortranError,
     ManifestError,
@@ -24,6 +25,7 @@ from fortlane.verification.verify import verify
 __all__ = [
     "BackendError",
     "BuildError",
+    "CheckpointError",
     "Driver",
     "Error",
     "FortranError",

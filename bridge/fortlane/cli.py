@@ -13,6 +13,7 @@ from pathlib import Path
 from fortlane.build.cache import Variant
 from fortlane.build.toolchain import Toolchain
 from fortlane.errors import BuildError, Error, ManifestError, did_you_mean
+from fortlane.extras import needs_extra
 from fortlane.loading import CAPABILITIES, manifest_path, obtain, obtain_image
 from fortlane.runtime.binding import BINDINGS
 
@@ -160,8 +161,5 @@ def demo(arguments: argparse.Namespace) -> int:
     if arguments.name not in known:
         remedy = did_you_mean(arguments.name, known) or f"The demos are: {', '.join(known)}."
         raise Error(f"there is no demo `{arguments.name}`.", remedy=remedy)
-    try:
+    with needs_extra("apps", "this demo"):
         return int(importlib.import_module(f"fortlane_apps.{arguments.name}.demo").main(arguments.rest) or 0)
-    except ModuleNotFoundError as error:
-        remedy = 'In fortlane\'s source folder, run: pip install ".[apps]"'
-        raise Error(f"this demo needs the package `{error.name}`.", remedy=remedy) from None

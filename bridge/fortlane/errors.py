@@ -60,6 +60,10 @@ class VerifyError(Error):
     """`verify` cannot run this routine and leave everything as it was."""
 
 
+class CheckpointError(Error, ValueError):
+    """A file is not a whole checkpoint of this type of particle."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest known name, or nothing."""
     from difflib import get_close_matches

@@ -35,6 +35,7 @@ from fortlane.read.manifest import Manifest, read_manifest
 from fortlane.read.source import Source, read_source
 from fortlane.resolve.program import Program
 from fortlane.resolve.standard_modules import STANDARD_MODULES
+from fortlane.resources import FORTRAN
 from fortlane.runtime.description import Description, dumps
 
 RECURSION_LIMIT = 20_000  # a long sum is a deep tree
@@ -116,6 +117,8 @@ def generate(
     ]
     if layouts:
         files.append(File.generated("shims/fl_conversions.f90", binder.conversions.render(), "conversion"))
+        for each in sorted((FORTRAN / "containers").glob("*.f90")):
+            files.append(File.generated(f"runtime/{each.name}", each.read_text("utf-8"), "support"))
     archives = library_files(linked)
     read = [
         *manifest.files,

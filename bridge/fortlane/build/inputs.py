@@ -37,6 +37,7 @@ def fortlane_digest() -> str:
     package = Path(__file__).parents[1]
     files = [*package.glob("*.py"), *package.glob("*/*.py"), *package.glob("*/templates/*"), INCLUDE / "fortlane.h"]
     files.append(package / "runtime/cuda/description.py")
+    files += (FORTRAN / "containers").iterdir()
     return digest([file_digest(path) for path in sorted([*files, *(FORTRAN / "runtime").iterdir()])])
 
 

@@ -24,7 +24,8 @@ class Codec:
     """Numbers. `dtype` is what Python sees. `what` names the argument or variable in messages."""
 
     def __init__(self, base: str, kind: int) -> None:
-        self.base, self.title = base, f"{base}({kind})"
+        self.base = base
+        self.declared = self.title = f"{base}({kind})"
         self.dtype = self._storage = STORAGE[base, kind]
 
     def storage(self, length: int) -> np.dtype[Any]:

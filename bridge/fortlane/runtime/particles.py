@@ -2,36 +2,41 @@
 
 from __future__ import annotations
 
-import operator
+import os
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from fortlane.runtime import checkpoints, edits, shifts
 from fortlane.runtime.codecs import Codec, codec
+from fortlane.runtime.copies import Copier, Place, leaf
 from fortlane.runtime.description import Container
 from fortlane.runtime.layouts import Rows, convert, converter
 from fortlane.runtime.library import Library
 from fortlane.runtime.loads import bring_home
 from fortlane.runtime.memory import Array, read_only
-from fortlane.runtime.proxies import Group, Member
+from fortlane.runtime.proxies import Group, Member, View
 from fortlane.runtime.records import RecordType
 from fortlane.runtime.residence import Residence
 
 ALIGNMENT = 64
+MAX_BYTES = 1 << 56
 
 
 class ParticleType:
     """A PARTICLES entry. Calling it with a count makes a zeroed container."""
 
     def __init__(self, library: Library, container: Container) -> None:
-        self.library, self.name, self.lanes, self._container = library, container.name, container.lanes, container
+        self.library, self.name, self.lanes, self.container = library, container.name, container.lanes, container
 
     @cached_property
     def record_type(self) -> RecordType:
-        return self.library.types[self._container.type]
+        return self.library.types[self.container.type]
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -41,7 +46,7 @@ class ParticleType:
     @cached_property
     def signature(self) -> np.dtype[Any]:
         """The dtype of one structure."""
-        return self.library.types[self._container.vector_type].dtype
+        return self.library.types[self.container.vector_type].dtype
 
     def signature_in(self, library: Library) -> np.dtype[Any] | None:
         """That of the container with this name in another load."""
@@ -61,8 +66,33 @@ class ParticleType:
         return dict(walk(self.record_type, ()))
 
     @cached_property
+    def fortran_types(self) -> dict[tuple[str, ...], str]:
+        sample = np.zeros(0, self.dtype)
+        return {
+            path: f"character({leaf(sample, path).itemsize})" if coder.base == "character" else coder.declared
+            for path, coder in self.leaves.items()
+        }
+
+    @cached_property
+    def fingerprint(self) -> int:
+        """The same in every process where a particle has the same members in the same places."""
+        return zlib.crc32(repr((self.dtype, self.fortran_types)).encode())
+
+    def in_fortran_order(self, array: Array, path: tuple[str, ...]) -> Array:
+        """A member of an array of particles, with its components in Fortran's order."""
+        axes = [0]
+        for name in path:
+            array = array[name]
+            axes += reversed(range(len(axes), array.ndim))
+        return array.transpose(axes)
+
+    @cached_property
+    def copier(self) -> Copier:
+        return Copier(self)
+
+    @cached_property
     def converter(self) -> Callable[..., None]:
-        return converter(self.library, self._container.converter)
+        return converter(self.library, self.container.converter)
 
     def scratch(self, count: int) -> Array:
         """Zeroed, aligned structures for this many particles."""
@@ -71,19 +101,38 @@ class ParticleType:
         start = -self.library.host.address(padded) % ALIGNMENT
         return padded[start : start + size].view(self.signature)
 
+    def store(self, count: int) -> Array:
+        """With room for a quarter more, which takes no memory until it is written."""
+        if count * self.signature.itemsize // self.lanes >= MAX_BYTES:
+            raise ValueError(f"{count} particles are more than any memory holds.")
+        return self.scratch(count + count // 4 + 1)
+
     def __call__(self, count: int) -> Particles:
         return Particles(self, count)
 
     def from_numpy(self, particles: Any) -> Particles:
         """A container with a copy of a structured array, or of an array of the particle's type."""
-        if isinstance(particles, Particles):
-            particles = particles.to_numpy()
-        given = self.record_type.accept(particles, "the argument of from_numpy()")
-        if given.ndim != 1:
-            raise ValueError(f"from_numpy() takes an array of rank 1, not one of shape {given.shape}.")
-        made = Particles(self, len(given))
-        made.fill(np.asarray(given))
+        return self.holding(particles, "the argument of from_numpy()")
+
+    def holding(self, particles: Any, what: str) -> Particles:
+        if isinstance(particles, Group) and (count := particles.picked()) is not None:
+            made = Particles(self, count)
+            made[:] = particles
+            return made
+        given = self.record_type.accept(particles.to_numpy() if isinstance(particles, Particles) else particles, what)
+        if given.ndim > 1:
+            raise ValueError(f"{what} must have rank 1, not shape {given.shape}.")
+        rows = np.asarray(given).reshape(-1)
+        made = Particles(self, len(rows))
+        made.fill(rows)
         return made
+
+    def load(self, path: str | os.PathLike[str], comm: Any = None) -> Particles:
+        """The particles that `save` wrote. With a communicator, all its ranks call this, and each gets a share.
+
+        On as many ranks as saved the file, each gets back its own.
+        """
+        return checkpoints.load(self, path, comm)
 
     def __repr__(self) -> str:
         return f"<particles `{self.name}` of {self.record_type.members.title}, {self.lanes} lanes>"
@@ -101,23 +150,17 @@ class Blocks(dict[str, Any]):
 class Particles:
     """`p["name"]` is a member with the particle index first. `p.blocks["name"]` is its memory as it lies."""
 
-    def __init__(self, kind: ParticleType, count: int) -> None:
-        try:
-            self._count = operator.index(count)
-        except TypeError:
-            raise TypeError(f"the number of particles must be an integer, not {type(count).__name__}.") from None
-        if self._count < 0:
-            raise ValueError(f"the number of particles cannot be {count}.")
+    def __init__(self, kind: ParticleType, count: int, store: Array | None = None) -> None:
+        count = edits.whole_number(count, "the number of particles")
         self.kind, self.record_type, self._title = kind, kind.record_type, f"a container of `{kind.name}` particles"
-        self.structures = -(-self._count // kind.lanes)
-        memory = kind.scratch(self._count)
-        passport = kind._container, kind.library.host.address(memory), memory.nbytes, self.structures, self._count
-        self.residence = Residence(memory, passport)
-        # Each is (structure, component..., lane), with the components in NumPy's order.
-        self._fields = {path: _field(memory, path) for path in kind.leaves}
+        self.residence = Residence(kind.container, kind.store(count) if store is None else store, count)
 
     def __len__(self) -> int:
-        return self._count
+        return self.residence.count
+
+    @property
+    def structures(self) -> int:
+        return len(self.residence.buffer)
 
     @property
     def _passport(self) -> tuple[object, ...] | None:
@@ -131,7 +174,7 @@ class Particles:
 
     def _lease(self) -> tuple[int, int, int, Array]:
         """What numba needs, and a raw view for it to hold."""
-        return self.kind.library.host.address(self.residence.buffer), self.structures, self._count, self.memory
+        return self.kind.library.host.address(self.residence.buffer), self.structures, len(self), self.memory
 
     @property
     def nbytes(self) -> int:
@@ -142,14 +185,13 @@ class Particles:
         """A raw view of the structures."""
         return self.residence.lend(self.residence.buffer)
 
-    def _tree(self, make: Callable[[Array, Codec, str], Any], wrap: Callable[[dict[str, Any]], Any]) -> Any:
-        """Nested by member name. `make` gets each leaf as (structure, component..., lane) in Fortran's order."""
+    def _tree(self, make: Callable[[View, Codec, str], Any], wrap: Callable[[dict[str, Any]], Any]) -> Any:
+        """Nested by member name. `make` gets each leaf's view: (structure, lane, component...), in Fortran's order."""
 
         def branch(path: tuple[str, ...], dtype: np.dtype[Any], axes: list[int]) -> Any:
-            if path in self._fields:
-                field = self._fields[path]
-                stored = field.transpose(0, *(axis for axis in axes if axis != field.ndim - 1), -1)
-                return make(stored, self.kind.leaves[path], f"`{'%'.join(path)}`")
+            if path in self.kind.leaves:
+                order = (0, len(axes), *(axis for axis in axes if axis != len(axes)))
+                return make(lambda store: leaf(store, path).transpose(order), self.kind.leaves[path], "%".join(path))
             after = len(axes) + 1
             inner = {name: range(after, after + dtype[name].ndim)[::-1] for name in dtype.names or ()}
             return wrap({name: branch((*path, name), dtype[name].base, [*axes, *own]) for name, own in inner.items()})
@@ -159,14 +201,17 @@ class Particles:
     @property
     def blocks(self) -> Any:
         """The memory of each member, without a copy: (structure, component..., lane). Padding lanes are included."""
-        lend = self.residence.lend
-        return self._tree(lambda own, coder, _: lend(own) if own.dtype.kind == "V" else coder.expose(lend(own)), Blocks)
+
+        def block(view: View, coder: Codec, _: str) -> Array:
+            own = self.residence.lend(np.moveaxis(view(self.residence.buffer), 1, -1))
+            return own if own.dtype.kind == "V" else coder.expose(own)
+
+        return self._tree(block, Blocks)
 
     @cached_property
     def _members(self) -> Group:
-        rows = range(self._count)
         group: Group = self._tree(
-            lambda stored, coder, name: Member(np.moveaxis(stored, -1, 1), rows, coder, name, self.residence), Group
+            lambda view, coder, name: Member(view, None, coder, f"`{name}`", self.residence), Group
         )
         return group
 
@@ -177,7 +222,7 @@ class Particles:
         self._members[key] = value
 
     def __setattr__(self, name: str, value: object) -> None:
-        if "_fields" in vars(self):
+        if "residence" in vars(self):
             raise AttributeError(f'members are assigned by index: p["{name}"] = value.')
         super().__setattr__(name, value)
 
@@ -191,9 +236,10 @@ class Particles:
             convert(self.kind, self.residence.home(), rows.array, to_rows=True)
         return rows.array
 
-    @cached_property
+    @property
     def _rows(self) -> Rows:
-        return Rows(self.kind, self._count)
+        self.residence.rows = self.residence.rows or Rows(self.kind, len(self))
+        return self.residence.rows
 
     @contextmanager
     def in_rows(self, written: bool) -> Iterator[None]:
@@ -210,7 +256,7 @@ class Particles:
 
     def to_numpy(self) -> Array:
         """A structured array with a copy of the particles, laid out as a Fortran array of their type."""
-        particles, holder = np.zeros(self._count, self.kind.dtype), self.residence.holder
+        particles, holder = np.zeros(len(self), self.kind.dtype), self.residence.holder
         if isinstance(holder, Rows):
             particles.view(np.uint8)[...] = holder.array.view(np.uint8)
         else:
@@ -224,28 +270,65 @@ class Particles:
 
     def fill(self, particles: Array) -> None:
         """Overwrite the particles from a structured array of the same length."""
-        if particles.dtype != self.kind.dtype or particles.shape != (self._count,):
-            raise ValueError(f"fill() takes {self._count} particles with the dtype that to_numpy() gives.")
+        if particles.dtype != self.kind.dtype or particles.shape != (len(self),):
+            raise ValueError(f"fill() takes {len(self)} particles with the dtype that to_numpy() gives.")
         bring_home(particles)
         convert(self.kind, self.residence.home(), np.ascontiguousarray(particles), to_rows=False)
         for path, coder in self.kind.leaves.items():
-            own = self._fields[path]
+            own = leaf(self.residence.buffer, path)
             if coder.base in ("character", "logical"):  # NumPy pads with zeros, and its true is any other number
                 own[...] = own != 0 if coder.base == "logical" else coder.encode(own, None, "")
 
-    def __copy__(self) -> Particles:
-        made = Particles(self.kind, self._count)
-        made.residence.home()[...] = self.residence.home(writes=False)
+    def copy(self) -> Particles:
+        """Another container with the same particles."""
+        made = Particles(self.kind, len(self))
+        self.kind.copier(Place(self.residence.home(writes=False)), Place(made.residence.home()), len(self))
         return made
 
+    def resize(self, count: int) -> None:
+        """Drop the last particles, or add zeroed ones."""
+        edits.resize(self, count)
+
+    def append(self, particles: Any) -> None:
+        """Add a copy of these at the end: a container, some of one, or whatever else `from_numpy` takes."""
+        is_alike = isinstance(particles, Particles) and particles.kind is self.kind
+        edits.append(self, particles if is_alike else self.kind.holding(particles, "the argument of append()"))
+
+    def remove(self, mask: ArrayLike) -> None:
+        """Drop the particles where `mask` is true. The others keep their order."""
+        edits.remove(self, mask)
+
+    def permute(self, order: ArrayLike) -> None:
+        """Particle `i` becomes the one that was at `order[i]`."""
+        edits.permute(self, order)
+
+    def sort(self, keys: ArrayLike) -> Array:
+        """Sort by one number for each particle, and return the order: `numpy.argsort(keys, kind="stable")`."""
+        return edits.sort(self, keys)
+
+    def bin(self, keys: ArrayLike, cells: int | None = None) -> Array:
+        """Sort by cell, and return offsets: cell `c` then has the particles `offsets[c]:offsets[c + 1]`.
+
+        Cells count from 0. Without `cells`, the last one is the largest key.
+        """
+        return edits.bin_by(self, keys, cells)
+
+    def shift(self, ranks: ArrayLike, comm: Any) -> None:
+        """Send each particle to its rank of an mpi4py communicator. All ranks call this.
+
+        Those that stay keep their order. Then come the arrivals, by their old rank and in their order there.
+        """
+        shifts.shift(self, ranks, comm)
+
+    def save(self, path: str | os.PathLike[str], comm: Any = None) -> None:
+        """Write an HDF5 checkpoint, which replaces `path` in one step. With a communicator, all ranks call this."""
+        checkpoints.save(self, path, comm)
+
+    def __copy__(self) -> Particles:
+        return self.copy()
+
     def __deepcopy__(self, memo: object) -> Particles:
-        return self.__copy__()
+        return self.copy()
 
     def __repr__(self) -> str:
-        return f"<{self._count} `{self.kind.name}` particles: {', '.join(self.keys())}>"
-
-
-def _field(array: Array, path: tuple[str, ...]) -> Array:
-    for name in path:
-        array = array[name]
-    return array
+        return f"<{len(self)} `{self.kind.name}` particles: {', '.join(self.keys())}>"

@@ -6,7 +6,7 @@ A write through one, or through any part of one, reaches the particles or raises
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,23 +19,55 @@ from fortlane.runtime.memory import Array, read_only
 from fortlane.runtime.residence import Residence
 
 ROWS_AT_ONCE = 1 << 16  # bounds the temporaries
+View = Callable[[Array], Array]
 
 
 def _is_integer(key: object) -> bool:
     return isinstance(key, int | np.integer) and not isinstance(key, bool)
 
 
-class Member(NDArrayOperatorsMixin):
-    """`stored` is (structure, lane, component...), and `rows` are the particles that this proxy stands for."""
+def require_within(rows: range | Array, count: int, what: str) -> None:
+    if len(rows) and (last := max(rows[0], rows[-1]) if isinstance(rows, range) else rows.max()) >= count:
+        raise IndexError(f"{what} was taken up to particle {last}, and the container now has {count}. Take it again.")
 
-    def __init__(self, stored: Array, rows: range | Array, coder: Codec, name: str, residence: Residence) -> None:
-        shape = (len(rows), *stored.shape[2:])
+
+class Member(NDArrayOperatorsMixin):
+    """`view` gives (structure, lane, component...) of a container's store, wherever that is by then.
+
+    `rows` are the particles that this proxy stands for. None is all of them, however many they become.
+    """
+
+    def __init__(self, view: View, rows: range | Array | None, coder: Codec, name: str, residence: Residence) -> None:
+        stored = view(residence.store)
         dtype = stored.dtype if coder.base == "character" else coder.dtype
-        vars(self).update(_stored=stored, _rows=rows, _coder=coder, _name=name, _title=f"the particle member {name}")
-        vars(self).update(shape=shape, ndim=len(shape), size=math.prod(shape), dtype=dtype, _residence=residence)
+        vars(self).update(_view=view, _chosen=rows, _coder=coder, _name=name, _title=f"the particle member {name}")
+        vars(self).update(_components=stored.shape[2:], ndim=stored.ndim - 1, dtype=dtype, _residence=residence)
+        vars(self).update(_count=residence.count, _moves=residence.moves)
+
+    @property
+    def _stored(self) -> Array:
+        stored: Array = self._view(self._residence.store)
+        return stored
+
+    @property
+    def _rows(self) -> range | Array:
+        rows: range | Array | None = self._chosen
+        if rows is None:
+            return range(self._residence.count)
+        if self._residence.count < self._count:
+            require_within(rows, self._residence.count, self._title)
+        return rows
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self), *self._components)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return int(self._residence.count if self._chosen is None else len(self._chosen))
 
     def _pieces(self) -> Iterator[tuple[slice, tuple[Any, Any], tuple[int, ...]]]:
         """(rows of this proxy, the index of those in `stored`, the leading shape that the index gives)"""
@@ -60,24 +92,31 @@ class Member(NDArrayOperatorsMixin):
             raise ValueError(f"{self._title} has no view with the particle index first. Use `blocks`.")
         values: Array = np.empty(self.shape, self.dtype)
         self._residence.home(writes=False)
+        stored = self._stored
         for part, index, leading in self._pieces():
-            values[part].reshape(*leading, *self.shape[1:])[...] = self._coder.decode(self._stored[index])
+            values[part].reshape(*leading, *self.shape[1:])[...] = self._coder.decode(stored[index])
         converted: Array = values.astype(dtype or self.dtype, copy=False)
         return converted if copy else read_only(converted)
+
+    def _require_unmoved(self) -> None:
+        if isinstance(self._chosen, np.ndarray) and self._moves != self._residence.moves:
+            raise ValueError(f"{self._title} was picked before the particles changed places. Pick it again.")
 
     def _write(self, value: object) -> None:
         if isinstance(value, Member) and value._is(self):
             return  # the second half of `+=`
         given = self._accept(value)
+        self._require_unmoved()
         self._residence.home()
-        if np.may_share_memory(given, self._stored):
+        stored = self._stored
+        if np.may_share_memory(given, stored):
             given = given.copy()
         try:
             spread = np.broadcast_to(given, self.shape)
         except ValueError:
             raise ValueError(f"{self._title} has shape {self.shape} here, and the value {given.shape}.") from None
         for part, index, leading in self._pieces():
-            self._stored[index] = spread[part].reshape(*leading, *self.shape[1:])
+            stored[index] = spread[part].reshape(*leading, *self.shape[1:])
 
     def _accept(self, value: object) -> Array:
         coder: Codec = self._coder
@@ -88,10 +127,9 @@ class Member(NDArrayOperatorsMixin):
                 converted = numbers.astype(coder.dtype, copy=False)
             value = converted if converted is numbers or np.array_equal(converted, numbers) else value
         given = coder.accept(value, self._title)
-        is_stored = given.dtype == self._stored.dtype and coder.base != "character"
-        return (
-            given if is_stored or coder.base == "logical" else coder.encode(given, self._stored.itemsize, self._title)
-        )
+        stored = self._stored.dtype
+        is_stored = given.dtype == stored and coder.base != "character"
+        return given if is_stored or coder.base == "logical" else coder.encode(given, stored.itemsize, self._title)
 
     def _is(self, other: Member) -> bool:
         same_memory = self._stored.__array_interface__ == other._stored.__array_interface__
@@ -114,19 +152,23 @@ class Member(NDArrayOperatorsMixin):
         first, *rest = keys or [slice(None)]
         if not all(_is_integer(k) or isinstance(k, slice) or k is ... for k in rest):
             return None
-        stored = self._stored[:, :, *rest]
+        whole = self._view
+        view = (lambda store: whole(store)[:, :, *rest]) if rest else whole
         if isinstance(first, slice):
-            return Member(stored, self._rows[first], self._coder, self._name, self._residence)
+            return self._part(view, None if self._chosen is None and first == slice(None) else self._rows[first])
         if _is_integer(first):
             if not -len(self) <= first < len(self):
                 raise IndexError(f"index {first} is out of bounds for {len(self)} particles")
+            stored = view(self._residence.store)
             one: Array = stored[*divmod(self._rows[first], stored.shape[1]), ...]
             return one
         # NumPy moves an index array's axis when a slice separates it from an integer, but not from the front.
         if isinstance(first, np.ndarray) and first.ndim == 1:
-            rows = _indices(self._rows)[first if first.size or first.dtype == bool else []]
-            return Member(stored, rows, self._coder, self._name, self._residence)
+            return self._part(view, _indices(self._rows)[first if first.size or first.dtype == bool else []])
         return None
+
+    def _part(self, view: View, rows: range | Array | None) -> Member:
+        return Member(view, rows, self._coder, self._name, self._residence)
 
     def __getitem__(self, key: Any) -> Any:
         selected = self._select(key)
@@ -135,7 +177,7 @@ class Member(NDArrayOperatorsMixin):
         if isinstance(selected, Member):
             return selected if isinstance(selected._rows, range) else Picked(selected, np.array(selected))
         if selected.ndim:
-            return self._coder.expose(self._residence.lend(selected))
+            return self._residence.single(self._coder.expose(self._residence.lend(selected)))
         self._residence.home(writes=False)
         return self._coder.decode(selected)[()]
 
@@ -214,11 +256,13 @@ class Picked(Member):
         self._values[...] = super().__array__()
 
     def __getitem__(self, key: Any) -> Any:
-        selected, values = self._select(key), self._values[key]
+        values = self._values[key]
+        selected = self._select(key) if self._moves == self._residence.moves else None
         return Picked(selected, values) if isinstance(selected, Member) else read_only(np.array(values))[()]
 
     def __setitem__(self, key: Any, value: object) -> None:
-        live = Member(self._stored, self._rows, self._coder, self._name, self._residence)
+        self._require_unmoved()
+        live = self._part(self._view, self._chosen)
         live[key] = value
         self._values[key] = np.asarray(live[key])
 
@@ -252,6 +296,13 @@ class Group:
 
     def keys(self) -> list[str]:
         return list(self._members)
+
+    def picked(self) -> int | None:
+        """How many particles it stands for, unless it is a single one."""
+        if self._path and _is_integer(self._path[-1]):
+            return None
+        first = self[self.keys()[0]]
+        return first.picked() if isinstance(first, Group) else len(first)
 
     def _member(self, name: str, path: tuple[Any, ...]) -> Any:
         if name not in self._members:

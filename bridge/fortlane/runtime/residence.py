@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Protocol
-from weakref import WeakSet
+from typing import TYPE_CHECKING, Protocol
+from weakref import WeakSet, WeakValueDictionary
 
 import numpy as np
 
+from fortlane.runtime.description import Container
 from fortlane.runtime.memory import Array
+
+if TYPE_CHECKING:
+    from fortlane.runtime.layouts import Rows
 
 
 class Holder(Protocol):
@@ -40,14 +44,38 @@ class Residence:
     """Every access to a container's memory goes through `home` or `lend`.
 
     `holder` always has the current data, unless it is None. `passport` is what the C entry needs, while it may call.
+    `store` is the allocation, and `buffer` the structures of it that are in use. Their content may be out of date.
     """
 
-    def __init__(self, memory: Array, passport: tuple[object, ...]) -> None:
-        self.buffer = memory  # for its address and shape only, since its content may be out of date
+    def __init__(self, container: Container, store: Array, count: int) -> None:
         self.holder: Holder | None = None
-        self.passport: tuple[object, ...] | None = passport
-        self._passport, self._behind = passport, False
+        self.rows: Rows | None = None  # the last holder for legacy calls, whose memory serves the next one
+        self.moves = 0  # how often particles have changed places
+        self._container, self._behind = container, False
         self._leases: WeakSet[_Lease] = WeakSet()
+        self._single: WeakValueDictionary[int, Array] = WeakValueDictionary()
+        self._adopt(store, count)
+
+    def _adopt(self, store: Array, count: int) -> None:
+        self.store, self.count, self.buffer = store, count, store[: -(-count // self._container.lanes)]
+        self._passport = self._container, store.ctypes.data, self.buffer.nbytes, len(self.buffer), count
+        self.passport: tuple[object, ...] | None = self._passport
+
+    def rearranged(self, store: Array, count: int, moved: bool) -> None:
+        """The particles were at home, and are now in `store`. Raw views of another store keep that one alive."""
+        self.moves += moved
+        if store is not self.store:
+            self._leases.clear()
+        if store is not self.store or count != self.count:
+            for view in self._single.values():
+                view.flags.writeable = False
+            self.rows = None
+            self._adopt(store, count)
+
+    def single(self, view: Array) -> Array:
+        """Notes a raw view of one particle. It becomes read-only when a write might no longer arrive."""
+        self._single[id(view)] = view
+        return view
 
     def home(self, writes: bool = True) -> Array:
         """The container's own memory, made current. Only a reader leaves the holder its copy."""

@@ -27,6 +27,7 @@ class RepeatedCall:
     def __init__(self, call: Call, given: dict[int, Any], version: int) -> None:
         arguments = call.arguments
         self.call, self.given, self.version = call, given, version
+        self._memory = call.container and call.container.buffer  # another one once its length has changed
         self._reals = {
             slot: each.stored
             for slot, each in arguments.items()
@@ -55,7 +56,7 @@ class RepeatedCall:
 
     def frame_for(self, given: dict[int, Any]) -> Frame | None:
         before, reals = self.given, self._reals
-        if len(given) != len(before):
+        if len(given) != len(before) or (self.call.container and self.call.container.buffer is not self._memory):
             return None
         for slot, value in given.items():
             old = before.get(slot, self)

@@ -1,0 +1,134 @@
+"""Changes to which particles a container holds, and in what order. Each is checked first, and then made whole."""
+
+from __future__ import annotations
+
+import operator
+from contextlib import ExitStack
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fortlane.runtime.copies import Place, Step
+from fortlane.runtime.layouts import convert
+from fortlane.runtime.memory import Array
+from fortlane.runtime.sorting import first_outside, one_each, stable_order
+
+if TYPE_CHECKING:
+    from fortlane.runtime.particles import Particles
+
+MAX_CELLS = 1 << 32
+SMALL_BYTES = 1 << 20  # a smaller store is not worth giving back
+
+
+def whole_number(value: Any, what: str) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{what} must be an integer, not {type(value).__name__}.") from None
+    if number < 0:
+        raise ValueError(f"{what} cannot be {number}.")
+    return number
+
+
+class Edit:
+    """Keeps the first `head` particles, then those at `others`, and adds some after them.
+
+    Making it gets all the memory that it needs, and changes nothing.
+    """
+
+    def __init__(self, p: Particles, head: int, others: Array | None = None, added: int = 0) -> None:
+        self._p, self._head, self._others, self._added = p, head, others, added
+        self._kept = head + (0 if others is None else len(others))
+        p.residence.home()
+        store = p.residence.store
+        needed = -(-(self._kept + added) // p.kind.lanes)
+        is_wasteful = 4 * needed < len(store) and store.nbytes > SMALL_BYTES
+        self._store = p.kind.store(self._kept + added) if needed > len(store) or is_wasteful else store
+
+    @classmethod
+    def without(cls, p: Particles, gone: Array, added: int = 0) -> Edit:
+        if not gone.any():
+            return cls(p, len(p), None, added)
+        return cls(p, head := int(gone.argmax()), np.flatnonzero(~gone)[head:], added)
+
+    def make(self, source: Place | None = None) -> None:
+        """The new particles come from `source`, or are zero."""
+        kind, residence, store = self._p.kind, self._p.residence, self._store
+        copier, old, count = kind.copier, residence.store, self._kept + self._added
+        steps: list[Step] = []
+        if store is not old:
+            steps.append(copier.later(Place(old), Place(store), self._head))
+        if self._others is not None:
+            steps.append(copier.later(Place(old, index=self._others), Place(store, self._head), len(self._others)))
+        if source is not None:
+            steps.append(copier.later(source, Place(store, self._kept), self._added))
+        if store is old:
+            end = self._kept if source is None else count
+            steps.append(copier.later(copier.zeros, Place(store, end), count - end + -count % kind.lanes))
+        steps.append(partial(residence.rearranged, store, count, moved=self._kept < len(self._p)))
+        _run_all(self._p, steps)
+
+
+def _run_all(p: Particles, steps: list[Step]) -> None:
+    """Ctrl-C is noticed when a step returns, and must not keep the later ones from running."""
+    with p.kind.library, ExitStack() as stack:
+        for step in reversed(steps):
+            stack.callback(step)
+
+
+def resize(p: Particles, count: object) -> None:
+    wanted = whole_number(count, "the number of particles")
+    Edit(p, min(wanted, len(p)), added=max(wanted - len(p), 0)).make()
+
+
+def append(p: Particles, new: Particles) -> None:
+    source = Place(new.residence.home(writes=False))
+    Edit(p, len(p), added=len(new)).make(source)
+
+
+def remove(p: Particles, mask: object) -> None:
+    gone = one_each(mask, len(p), "b", "the mask of remove()")
+    if gone.any():
+        Edit.without(p, gone).make()
+
+
+def _reorder(p: Particles, order: Array) -> None:
+    """Through an array of structures, where a particle costs one or two cache misses, not one for each member."""
+    memory, rows = p.residence.home(), np.empty(len(p), p.kind.dtype)
+    convert(p.kind, memory, rows, to_rows=True)
+    gather = p.kind.copier.later(Place(rows, index=order), Place(memory), len(p))
+    _run_all(p, [gather, partial(p.residence.rearranged, p.residence.store, len(p), moved=True)])
+
+
+def permute(p: Particles, order: object) -> None:
+    given = one_each(order, len(p), "iu", "the order of permute()")
+    start = f"the order of permute() must be a permutation of range({len(p)}), but"
+    if (wrong := first_outside(given, len(p))) is not None:
+        raise ValueError(f"{start} order[{wrong}] is {given[wrong]}.")
+    index, seen = given.astype(np.int64), np.zeros(len(p), bool)  # a copy, since it may be a view of the particles
+    seen[index] = True
+    if not seen.all():
+        raise ValueError(f"{start} it lacks {seen.argmin()}, and has another index twice.")
+    _reorder(p, index)
+
+
+def sort(p: Particles, keys: object) -> Array:
+    order = stable_order(p.kind.library, one_each(keys, len(p), "biuf", "the keys of sort()"))
+    _reorder(p, order)
+    return order
+
+
+def bin_by(p: Particles, keys: object, cells: object) -> Array:
+    given = one_each(keys, len(p), "biuf", "the keys of bin()")
+    limit = MAX_CELLS if cells is None else whole_number(cells, "the number of cells")
+    if limit > MAX_CELLS:
+        raise ValueError(f"bin() takes at most {MAX_CELLS} cells, not {limit}.")
+    if (wrong := first_outside(given, limit)) is not None:
+        raise ValueError(f"the keys of bin() are cells, from 0 to {limit - 1}, but keys[{wrong}] is {given[wrong]}.")
+    numbers = given.astype(np.int64, copy=False)
+    counts = np.bincount(numbers, minlength=0 if cells is None else limit)
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    _reorder(p, stable_order(p.kind.library, numbers))
+    return offsets

@@ -1,0 +1,57 @@
+"""Replace a file in one step, so that a crash or a power cut leaves the old one or the new one."""
+
+from __future__ import annotations
+
+import glob
+import os
+import secrets
+import shutil
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+SUFFIX = ".partial"
+ABANDONED_SECONDS = 3600  # with no write, after which another machine's partial file is removed
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a new file beside `path`, which takes its place if the block ends well."""
+    path = Path(os.path.realpath(path))
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"there is no folder {path.parent} for {path.name}.")
+    if path.exists() and not path.is_file():
+        raise (IsADirectoryError if path.is_dir() else OSError)(f"{path} is not a plain file, so it is not replaced.")
+    prefix = f".{path.name[:40]}."
+    _remove_abandoned(path.parent, prefix)
+    new = path.with_name(f"{prefix}{secrets.token_hex(4)}@{socket.gethostname()}@{os.getpid()}{SUFFIX}")
+    new.touch(exist_ok=False)
+    try:
+        if path.exists():
+            shutil.copymode(path, new)
+        yield new
+        _sync(new)
+        new.replace(path)
+        _sync(path.parent)
+    finally:
+        new.unlink(missing_ok=True)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _remove_abandoned(folder: Path, prefix: str) -> None:
+    """What killed writers have left would otherwise fill the disk."""
+    for partial in folder.glob(f"{glob.escape(prefix)}*@*@*{SUFFIX}"):
+        _, host, process = partial.name.removesuffix(SUFFIX).rsplit("@", 2)
+        with suppress(OSError):
+            is_dead = host == socket.gethostname() and not os.path.exists(f"/proc/{process}")
+            if is_dead or time.time() - partial.stat().st_mtime > ABANDONED_SECONDS:
+                partial.unlink()

@@ -1,0 +1,60 @@
+"""`p.shift`: each particle goes to its rank. Only those that leave are packed and sent."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fortlane.runtime.copies import Place
+from fortlane.runtime.edits import Edit
+from fortlane.runtime.memory import Array
+from fortlane.runtime.ranks import Ranks
+from fortlane.runtime.sorting import first_outside, one_each, stable_order
+
+if TYPE_CHECKING:
+    from fortlane.runtime.particles import Particles
+
+MAX_MOVED = (1 << 31) - 1  # particles that leave or reach one rank, since the counts of MPI 3 have 32 bits
+
+
+def shift(p: Particles, destinations: object, comm: object) -> None:
+    """All that can fail comes before the ranks agree, and nothing changes until then."""
+    ranks, kind = Ranks(comm, "shift()"), p.kind
+    told = np.zeros((ranks.size, 2), np.int64)
+    told[:, 1] = kind.fingerprint
+    with ranks.attempt():
+        given = one_each(destinations, len(p), "iu", "the ranks of shift()")
+        gone = given != ranks.rank
+        leavers = np.flatnonzero(gone)
+        targets = given.take(leavers)
+        if (wrong := first_outside(targets, ranks.size)) is not None:
+            raise ValueError(
+                f"particle {leavers[wrong]} is to go to rank {targets[wrong]}, "
+                f"but the ranks are 0 to {ranks.size - 1}. No particle has moved."
+            )
+        targets = targets.astype(np.int64, copy=False)
+        told[:, 0] = np.bincount(targets, minlength=ranks.size)
+    heard = ranks.transposed(told)
+    with ranks.attempt():
+        if (heard[:, 1] != kind.fingerprint).any():
+            raise TypeError(f"shift() needs one type of particle on all ranks, and `{kind.name}` is not that of all.")
+        if not ranks.has_failed:
+            arriving = int(heard[:, 0].sum())
+            if max(arriving, len(leavers)) > MAX_MOVED:
+                raise ValueError(f"at most {MAX_MOVED} particles may leave or reach a rank in one shift().")
+            edit, received = Edit.without(p, gone, arriving), np.empty(arriving, kind.dtype)
+            sent = _packed(p, leavers, targets if np.count_nonzero(told[:, 0]) > 1 else None)
+    ranks.agree()
+    ranks.exchange(sent, told[:, 0], received, heard[:, 0])
+    edit.make(Place(received))
+
+
+def _packed(p: Particles, leavers: Array, targets: Array | None) -> Array:
+    """In the order of their targets, if they have more than one. The container is read once, from start to end."""
+    rows, places = np.empty(len(leavers), p.kind.dtype), None
+    if targets is not None:
+        places = np.empty(len(rows), np.int64)
+        places[stable_order(p.kind.library, targets)] = np.arange(len(rows))
+    p.kind.copier(Place(p.residence.home(), index=leavers), Place(rows, index=places), len(rows))
+    return rows

@@ -1,0 +1,151 @@
+"""`save` and `load`."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import h5py
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fortlane
+from containers.support import LANES, MANIFEST, assert_holds, ions, markers
+from fortlane.runtime import checkpoints
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run [1] é.h5"
+
+
+@pytest.mark.parametrize("count", [0, 1, 21, 5000])
+def test_every_bit_comes_back(k, path, count, monkeypatch):
+    monkeypatch.setattr(checkpoints, "PIECE_BYTES", 100_000)
+    monkeypatch.setattr(checkpoints, "CHUNK_BYTES", 10_000)
+    a = markers(k, count)
+    k.marker.from_numpy(a).save(path)
+    assert_holds(k.marker.load(str(path)), a)
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_each_member_is_a_dataset_with_the_particle_index_first(k, path):
+    p = k.marker.from_numpy(markers(k, 21))
+    p.save(path)
+    with h5py.File(path) as file:
+        assert (file.attrs["format_version"], file.attrs["count"]) == (1, 21)
+        assert sorted(file) == sorted(p.keys())
+        assert_array_equal(file["grid"], np.asarray(p["grid"]), strict=True)
+        assert_array_equal(file["hits/at"], np.asarray(p["hits"]["at"]), strict=True)
+
+
+def test_a_changed_type_is_named(k, path):
+    ions(k, 3).save(path)
+    with pytest.raises(fortlane.CheckpointError) as raised:
+        k.wide_ion.load(path)
+    for change in ("`id` is only in", "`tag` is not in", "was real(8), and is now real(4)", "shape (3,), and is now"):
+        assert change in str(raised.value)
+
+
+def test_a_truncated_or_damaged_file_is_refused(k, path):
+    ions(k, 5000).save(path)
+    whole = path.read_bytes()
+    middle = len(whole) // 2
+    flipped = whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :]
+    for content in (b"", whole[:30], whole[:middle], whole[:-1], flipped, b"x, y\n1, 2\n"):
+        path.write_bytes(content)
+        with pytest.raises(fortlane.CheckpointError, match=r"é\.h5 is truncated, damaged or not a checkpoint"):
+            k.ion.load(path)
+    with pytest.raises(FileNotFoundError):
+        k.ion.load(path.with_name("absent.h5"))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [("format_version", 2, "version 2"), ("format", "other", "not a checkpoint"), ("count", 4, "damaged")],
+)
+def test_another_format_is_refused(k, path, name, value, message):
+    ions(k, 3).save(path)
+    with h5py.File(path, "r+") as file:
+        file.attrs[name] = value
+    with pytest.raises(fortlane.CheckpointError, match=message):
+        k.ion.load(path)
+
+
+def test_a_link_and_the_permissions_stay(k, path):
+    ions(k, 1).save(path)
+    path.chmod(0o640)
+    (link := path.with_name("latest.h5")).symlink_to(path)
+    ions(k, 2).save(link)
+    assert (link.is_symlink(), path.stat().st_mode & 0o777, len(k.ion.load(path))) == (True, 0o640, 2)
+
+
+def test_a_missing_extra_is_named(k, path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    monkeypatch.setitem(sys.modules, "mpi4py", None)
+    with pytest.raises(fortlane.Error, match=r'(?s)`h5py`.*pip install "\.\[hdf5\]"'):
+        k.ion(1).save(path)
+    with pytest.raises(ImportError, match=r'(?s)`mpi4py`.*pip install "\.\[mpi\]"'):
+        k.ion(1).shift([0], "world")
+
+
+SAVER = f"""
+import resource, signal, sys, fortlane
+p = fortlane.load(sys.argv[1], vec_len={LANES}).ion(100_000)
+signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv[3]))
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[4]),) * 2)
+p.save(sys.argv[2])
+"""
+
+
+def save_until(path, action, size):
+    """The kernel signals the process at the write that would pass this size."""
+    command = [sys.executable, "-c", SAVER, MANIFEST, path, action, str(size)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+
+
+@pytest.mark.parametrize("size", [0, 1_000_000, 3_500_000])
+def test_a_process_killed_while_saving_leaves_the_last_checkpoint_whole(k, path, size):
+    ions(k, 1000).save(path)
+    assert save_until(path, "SIG_DFL", size).returncode == -signal.SIGXFSZ
+    assert_holds(k.ion.load(path), ions(k, 1000).to_numpy())
+    assert len(os.listdir(path.parent)) == 2
+    ions(k, 1).save(path)
+    assert os.listdir(path.parent) == [path.name]
+
+
+def test_a_full_disk_leaves_it_whole_too(k, path):
+    ions(k, 1000).save(path)
+    done = save_until(path, "SIG_IGN", 1_000_000)
+    assert (done.returncode, "File too large" in done.stderr) == (1, True), done.stderr
+    assert_holds(k.ion.load(path), ions(k, 1000).to_numpy())
+    assert os.listdir(path.parent) == [path.name]
+
+
+def test_a_run_restarts_on_any_number_of_ranks(k, on_ranks, path):
+    script = """
+        from fortlane.runtime import checkpoints
+        checkpoints.PIECE_BYTES, checkpoints.CHUNK_BYTES = 5000, 500
+        path, parts = sys.argv[1], [markers(k, count) for count in (70, 0, 31)]
+        whole = np.concatenate(parts, dtype=k.marker.dtype)
+        p = k.marker.from_numpy(parts[comm.rank])
+        p.save(path, comm)
+        assert_holds(k.marker.load(path, comm), parts[comm.rank])
+        fewer = comm.Split(comm.rank // 2)
+        assert_holds(k.marker.load(path, fewer), [whole[:50], whole[50:], whole][comm.rank])
+        if comm.rank == 0:
+            k.marker.from_numpy(whole[:2]).save(path + "2")
+        comm.Barrier()
+        assert_holds(k.marker.load(path + "2", comm), [whole[:0], whole[:1], whole[1:2]][comm.rank])
+
+        with pytest.raises(FileNotFoundError, match="no folder"):
+            p.save(path + ".d/p.h5", comm)
+        with pytest.raises(TypeError, match="one type"):
+            (k.ion(1) if comm.rank == 2 else p).save(path, comm)
+        with pytest.raises(fortlane.CheckpointError, match="another type"):
+            (k.ion if comm.rank == 2 else k.marker).load(path, comm)
+    """
+    on_ranks(3, script, path)
+    assert len(k.marker.load(path)) == 101

@@ -1,0 +1,182 @@
+"""Operations on one container, against plain NumPy arrays."""
+
+import gc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis.extra import numpy as arrays
+from numpy.testing import assert_array_equal
+
+from containers.support import LANES, LOCAL, assert_holds, ions, load, markers, programs, step
+
+
+def follow(k, program, count):
+    a = markers(k, count)
+    p = k.marker.from_numpy(a)
+    for name, seed in program:
+        a, p = step(k, name, np.random.default_rng(seed), a, p)
+        assert_holds(p, a)
+    assert not p.blocks["id"].reshape(-1)[len(p) :].any()
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(program=programs(LOCAL, 10))
+def test_no_sequence_loses_doubles_or_alters_a_particle(k, program):
+    follow(k, program, 21)
+
+
+def test_threads_give_the_same_particles(k):
+    follow(k, [(name, seed) for seed in (1, 2) for name in LOCAL[1:]] + [("resize", 0)], 100_003)
+
+
+@pytest.mark.parametrize("options", [{"binding": "f2py"}, pytest.param({"vec_len": 3}, marks=pytest.mark.slow)])
+def test_other_bindings_and_vector_lengths_do_too(k, options):
+    follow(load(**options), [(name, seed) for seed in range(4) for name in LOCAL], 50)
+
+
+KEY_TYPES = arrays.integer_dtypes() | arrays.unsigned_integer_dtypes() | arrays.floating_dtypes()
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(keys=arrays.arrays(KEY_TYPES | arrays.boolean_dtypes(), arrays.array_shapes(max_dims=1, max_side=200)))
+def test_sort_is_numpys_stable_argsort(k, keys):
+    p, wanted = ions(k, len(keys)), np.argsort(keys, kind="stable")
+    assert_array_equal(p.sort(keys), wanted)
+    assert_array_equal(p["id"], wanted)
+
+
+SPECIAL = [0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 5e-324, -5e-324, 1]
+KEYS = {
+    "normal": lambda rng, n: rng.normal(size=n),
+    "special": lambda rng, n: rng.choice(SPECIAL, n),
+    "any bits": lambda rng, n: np.frombuffer(rng.bytes(8 * n), np.float64),
+    "unsigned": lambda rng, n: np.frombuffer(rng.bytes(8 * n), np.uint64),
+    "signed": lambda rng, n: np.frombuffer(rng.bytes(8 * n), np.int64),
+    "skewed": lambda rng, n: 1 << np.minimum(rng.geometric(0.08, n), 62),
+    "cells": lambda rng, n: rng.integers(-2048, 2049, n, np.int32),
+    "equal": lambda rng, n: np.full(n, 7),
+    "extended": lambda rng, n: rng.choice(SPECIAL, n) * (1 + rng.integers(0, 3, n) * np.finfo(np.longdouble).eps),
+}
+
+
+@pytest.mark.parametrize("count", [3000, 120_000])
+@pytest.mark.parametrize("make", KEYS.values(), ids=KEYS)
+def test_many_keys_sort_as_in_numpy(k, make, count):
+    keys = make(np.random.default_rng(0), count)
+    assert_array_equal(k.ion(count).sort(keys), np.argsort(keys, kind="stable"))
+
+
+def test_a_member_serves_as_keys_order_or_mask(k):
+    p = ions(k, 5)
+    p["w"], p["x"][:, 1] = [2, 0, 2, 1, 0], [4, 3, 2, 1, 0]
+    assert p.bin(p["w"]).tolist() == [0, 2, 3, 5]
+    assert list(p["id"]) == [1, 4, 3, 0, 2]
+    p.sort(p["x"][:, 1])
+    p.permute(p["id"])
+    p.remove(p["w"] == 1)
+    assert list(p["id"]) == [0, 1, 2, 4]
+
+
+def test_bin_counts_empty_cells(k):
+    assert ions(k, 3).bin([3, 1, 3], cells=6).tolist() == [0, 0, 1, 1, 3, 3, 3]
+    assert k.ion(0).bin([]).tolist() == [0]
+    assert k.ion(0).bin([], 2).tolist() == [0, 0, 0]
+
+
+def test_append_takes_containers_parts_and_arrays(k):
+    p, q = ions(k, 3), ions(k, 20)
+    by_name = np.array([(7, 0, 0)], [("id", "i8"), ("w", "f4"), ("x", "f8", 3)])
+    for more in (p, q[9:11], q[q["id"] > 18], q.to_numpy()[::-10], by_name, q.to_numpy()[5], k.ion(0), []):
+        p.append(more)
+    assert list(p["id"]) == [0, 1, 2, 0, 1, 2, 9, 10, 19, 19, 9, 7, 5]
+
+
+REFUSED = [
+    ("resize", -1, ValueError, "-1"),
+    ("resize", 2.0, TypeError, "integer"),
+    ("resize", 1 << 70, ValueError, "memory"),
+    ("resize", 1 << 50, MemoryError, None),
+    ("remove", [0, 1, 0], TypeError, "booleans"),
+    ("remove", [True], ValueError, r"shape \(3,\)"),
+    ("permute", [0, 1, 1], ValueError, "lacks 2"),
+    ("permute", [0, 1, -1], ValueError, r"order\[2\] is -1"),
+    ("permute", [0, 3, 1], ValueError, r"order\[1\] is 3"),
+    ("permute", [0.0, 1, 2], TypeError, "integers"),
+    ("sort", [1j, 0, 0], TypeError, "complex"),
+    ("sort", np.zeros((3, 1)), ValueError, "shape"),
+    ("sort", np.ma.zeros(3), TypeError, "masked"),
+    ("bin", [2, -1, 0], ValueError, r"keys\[1\] is -1"),
+    ("bin", [2, 0.5, 0], ValueError, r"keys\[1\] is 0.5"),
+    ("bin", [2, np.nan, 0], ValueError, "nan"),
+    ("bin", [2, 1 << 60, 0], ValueError, "cells"),
+    ("append", np.zeros(2), TypeError, "append"),
+    ("append", np.zeros(2, [("id", int)]), TypeError, "fields"),
+]
+
+
+@pytest.mark.parametrize(("name", "argument", "error", "message"), REFUSED)
+def test_a_bad_argument_changes_nothing(k, name, argument, error, message):
+    p = ions(k, 3)
+    with pytest.raises(error, match=message):
+        getattr(p, name)(argument)
+    assert_holds(p, ions(k, 3).to_numpy())
+
+
+def test_new_particles_are_zero_whatever_was_there(k):
+    p = ions(k, 3 * LANES + 1)
+    p.blocks["w"] = 1
+    p.resize(2)
+    p.resize(3 * LANES + 2)
+    assert list(p["w"]) == [1, 1] + [0] * 3 * LANES
+
+
+def test_ops_see_the_new_length(k):
+    p, rho = ions(k, 3), np.zeros(4)
+    for count in (3, 1000, 5):
+        p.resize(count)
+        k.drift(p, 1.0, rho)
+    assert rho.sum() == 1008
+
+
+def test_an_old_proxy_follows_its_container(k):
+    p = ions(k, 4)
+    whole, column, some, last = p["id"], p["x"][:, 1], p["id"][1:3], p["id"][2:]
+    p.resize(5000)
+    whole[-1], column[-1], some[0] = 7, 8, 9
+    assert (len(whole), p["id"][4999], p["x"][4999, 1], p["id"][1]) == (5000, 7, 8, 9)
+    p.resize(3)
+    assert list(some) == [9, 2]
+    with pytest.raises(IndexError, match="now has 3"):
+        last[:] = 0
+
+
+def test_a_write_that_would_miss_its_particles_raises(k):
+    p = ions(k, 4)
+    picked, row = p["id"][p["id"] > 1], p["x"][0]
+    p.permute([3, 2, 1, 0])
+    assert (list(picked), list(picked[:1])) == ([2, 3], [2])
+    with pytest.raises(ValueError, match="Pick it again"):
+        picked[:] = 0
+    p.resize(5000)
+    with pytest.raises(ValueError, match="read-only"):
+        row[0] = 1
+
+
+def test_a_raw_view_stays_current_or_keeps_its_memory(k):
+    p = ions(k, 100_000)
+    view = p.blocks["id"]
+    p.sort(-p["w"])
+    assert view[0, 0] == 99_999
+    p.resize(1_000_000)
+    p["id"] = 0
+    del p
+    gc.collect()
+    assert_array_equal(view.reshape(-1), np.arange(100_000)[::-1])
+
+
+def test_a_container_that_fortran_is_using_cannot_change(k):
+    p = k.marker(3)
+    with pytest.raises(ValueError, match="until it returns"):
+        k.visit(p, lambda: p.resize(1000))
+    assert len(p) == 3
