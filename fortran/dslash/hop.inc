@@ -1,0 +1,121 @@
+! The hopping term. A field is f(lane, re/im, colour, spin, s, site), and each lane is one sub-lattice.
+
+! Sets out to H f on these sites, or with `adds`, adds that to it. With `dagger` it is the adjoint of H.
+! The last indices of the tables are (forward/backward, mu, site). A backward link is stored as its adjoint.
+! A neighbour of 0 lies on another rank, and is left for another call. A flip has the bits in which the lanes differ.
+subroutine hop(lanes, ls, sites, sources, first, last, dagger, adds, neighbours, flips, links, f, out)
+  integer, intent(in) :: lanes, ls, sites, sources, first, last
+  logical, intent(in) :: dagger, adds
+  integer, intent(in) :: neighbours(2, 4, first:last), flips(2, 4, sites)
+  real(wp), intent(in) :: links(0:lanes - 1, 2, 3, 3, 2, 4, sites), f(0:lanes - 1, 2, 3, 4, ls, sources)
+  real(wp), intent(inout) :: out(0:lanes - 1, 2, 3, 4, ls, sites)
+  real(wp) :: total(2, 3, 4)
+  integer :: site, s, lane, minus, plus
+
+  ! The adjoint flips the sign of each gamma matrix, so the two sides change projectors.
+  minus = merge(2, 1, dagger)
+  plus = 3 - minus
+  do site = first, last
+    do s = 1, ls
+      do lane = 0, lanes - 1
+        total = 0
+        if (adds) total = out(lane, :, :, :, s, site)
+        call add_leg(1, minus, 2)
+        call add_leg(1, plus, 0)
+        call add_leg(2, minus, 2)
+        call add_leg(2, plus, 0)
+        call add_leg(3, minus, 2)
+        call add_leg(3, plus, 0)
+        call add_leg(4, minus, 2)
+        call add_leg(4, plus, 0)
+        out(lane, :, :, :, s, site) = total
+      end do
+    end do
+  end do
+
+contains
+
+  ! Adds (1 + i^turn gamma_mu) U f of the neighbour on this side: project to two spins, multiply, and rebuild.
+  subroutine add_leg(mu, side, turn)
+    integer, intent(in) :: mu, side, turn
+    real(wp) :: half(2, 3, 2), moved(2, 3, 2)
+    integer :: there, flip, spin
+
+    there = neighbours(side, mu, site)
+    if (there == 0) return
+    flip = flips(side, mu, site)
+    if (flip == 0) then
+      call project(mu, turn, f(lane, :, :, :, s, there), half)
+    else
+      call project(mu, turn, f(ieor(lane, flip), :, :, :, s, there), half)
+    end if
+    do spin = 1, 2
+      call multiply(links(lane, :, :, :, side, mu, site), half(:, :, spin), moved(:, :, spin))
+    end do
+    call rebuild(mu, turn, moved, total)
+  end subroutine add_leg
+end subroutine hop
+
+! The two upper spins of (1 + i^turn gamma_mu) full.
+pure subroutine project(mu, turn, full, half)
+  integer, intent(in) :: mu, turn
+  real(wp), intent(in) :: full(:, :, :)
+  real(wp), intent(out) :: half(2, 3, 2)
+  integer :: spin, row
+
+  do spin = 1, 2
+    row = 2*(mu - 1) + spin
+    half(:, :, spin) = full(:, :, spin)
+    call add_turned(gamma_turns(row) + turn, full(:, :, gamma_column(row)), half(:, :, spin))
+  end do
+end subroutine project
+
+! Adds all four spins of a projection to full, given the two upper ones.
+pure subroutine rebuild(mu, turn, half, full)
+  integer, intent(in) :: mu, turn
+  real(wp), intent(in) :: half(2, 3, 2)
+  real(wp), intent(inout) :: full(2, 3, 4)
+  integer :: spin, row
+
+  do spin = 1, 2
+    row = 2*(mu - 1) + spin
+    full(:, :, spin) = full(:, :, spin) + half(:, :, spin)
+    call add_turned(8 - gamma_turns(row) - turn, half(:, :, spin), full(:, :, gamma_column(row)))
+  end do
+end subroutine rebuild
+
+! w += i^turns v, for colour vectors.
+pure subroutine add_turned(turns, v, w)
+  integer, intent(in) :: turns
+  real(wp), intent(in) :: v(:, :)
+  real(wp), intent(inout) :: w(2, 3)
+
+  select case (mod(turns, 4))
+  case (0)
+    w = w + v
+  case (1)
+    w(re, :) = w(re, :) - v(im, :)
+    w(im, :) = w(im, :) + v(re, :)
+  case (2)
+    w = w - v
+  case default
+    w(re, :) = w(re, :) + v(im, :)
+    w(im, :) = w(im, :) - v(re, :)
+  end select
+end subroutine add_turned
+
+! w = u v
+pure subroutine multiply(u, v, w)
+  real(wp), intent(in) :: u(:, :, :), v(2, 3)
+  real(wp), intent(out) :: w(2, 3)
+  integer :: a, b
+
+  do a = 1, 3
+    w(re, a) = u(re, a, 1)*v(re, 1) - u(im, a, 1)*v(im, 1)
+    w(im, a) = u(re, a, 1)*v(im, 1) + u(im, a, 1)*v(re, 1)
+    do b = 2, 3
+      w(re, a) = w(re, a) + (u(re, a, b)*v(re, b) - u(im, a, b)*v(im, b))
+      w(im, a) = w(im, a) + (u(re, a, b)*v(im, b) + u(im, a, b)*v(re, b))
+    end do
+  end do
+end subroutine multiply

@@ -1,0 +1,154 @@
+"""The Wilson and domain-wall operators on one gauge field."""
+
+import math
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fortlane_apps.common import global_sum, inner_product, load_application
+from fortlane_apps.dslash.hopping import Hopping
+from fortlane_apps.dslash.layout import Array, Layout
+
+EVEN, ODD = 0, 1
+PRECISIONS = {"single": np.float32, "double": np.float64}
+FLOPS_PER_SITE = 1320  # of the hopping term, for each slice
+MAX_REALS = 2**31 - 1  # in one field or table of one rank
+
+
+@dataclass(frozen=True)
+class Action:
+    """`(M f)_s = diagonal f_s - H f_s/2 - P- f_(s+1) - P+ f_(s-1)`. Beyond an end, f is -wall times that at the other.
+
+    `ls` is None where a spinor has no index s.
+    """
+
+    diagonal: float
+    wall: float = 0.0
+    ls: int | None = None
+
+    def __post_init__(self) -> None:
+        if not (math.isfinite(self.diagonal) and math.isfinite(self.wall)) or (self.ls is not None and self.ls < 1):
+            raise ValueError(f"masses must be finite, and Ls at least 1: {self}")
+
+    @classmethod
+    def wilson(cls, mass: float) -> "Action":
+        return cls(4 + float(mass))
+
+    @classmethod
+    def domain_wall(cls, ls: int, m5: float, mass: float) -> "Action":
+        return cls(5 - float(m5), float(mass), ls)
+
+    @cached_property
+    def site_inverse(self) -> Array:
+        """[s, s', chirality] of the inverse of all terms but the hop."""
+        ls = self.ls or 1
+        upper = self.diagonal * np.eye(ls) - np.eye(ls, k=-1) + self.wall * np.eye(ls, k=ls - 1)
+        if np.linalg.matrix_rank(upper) < ls:
+            raise ValueError(f"the terms on a site have no inverse for {self}. Solve with even_odd=False.")
+        inverse = np.linalg.inv(upper)
+        return np.stack([inverse, inverse.T], axis=-1)
+
+
+@cache
+def _default_kernels() -> Any:
+    return load_application("dslash")
+
+
+class Dirac:
+    """`links[x, y, z, t, mu, a, b]` are copied, and come without the antiperiodic sign.
+
+    With a communicator, every rank passes the same arguments and makes the same calls. Only `apply` takes a whole
+    spinor. The other methods take this rank's fields (see `Layout`), and work in their precision.
+    """
+
+    def __init__(
+        self, links: ArrayLike, action: Action, *, lanes: int | None = None, comm: Any = None, kernels: Any = None
+    ) -> None:
+        self.links, self.action = np.array(links, dtype=complex), action
+        if self.links.shape[4:] != (4, 3, 3) or not self.links.size:
+            raise ValueError(f"links must have the shape (x, y, z, t, 4, 3, 3), not {self.links.shape}")
+        self.layout = Layout(self.links.shape[:4], lanes, comm)
+        reals = math.prod(self.layout.shape) * max(144, 24 * (action.ls or 1)) // self.layout.blocks.prod()
+        if reals > MAX_REALS:
+            raise ValueError(f"a rank would hold an array of {reals:,} reals, over {MAX_REALS:,}. Use more ranks.")
+        self.kernels = _default_kernels() if kernels is None else kernels
+        self._hoppings: dict[tuple[int | None, np.dtype[Any]], Hopping] = {}
+
+    @property
+    def spinor_shape(self) -> tuple[int, ...]:
+        """(x, y, z, t, spin, colour), with s before the spin for a domain wall."""
+        return (*self.layout.shape, *([self.action.ls] if self.action.ls else []), 4, 3)
+
+    def apply(self, spinor: ArrayLike, *, dagger: bool = False, precision: str = "double") -> Array:
+        """M times a whole spinor, or with `dagger` the adjoint of M times it."""
+        return self.unpack({None: self.full(self.pack(spinor, precision=precision), dagger)})
+
+    def pack(self, spinor: ArrayLike, parity: int | None = None, precision: str = "double") -> Array:
+        values = np.asarray(spinor)
+        if values.shape != self.spinor_shape:
+            raise ValueError(f"the spinor must have the shape {self.spinor_shape} for these links, not {values.shape}")
+        if precision not in PRECISIONS:
+            raise ValueError(f"precision must be 'single' or 'double', not {precision!r}")
+        return self.layout.pack(values.reshape(*self.layout.shape, -1, 4, 3), parity, PRECISIONS[precision])
+
+    def unpack(self, fields: dict[int | None, Array]) -> Array:
+        return self.layout.unpack(fields).reshape(self.spinor_shape)
+
+    def dot(self, a: Array, b: Array) -> float:
+        """The real part of the inner product of two fields, over all ranks."""
+        return global_sum(inner_product(a, b), self.layout.comm)
+
+    def hopping(self, parity: int | None, like: Array) -> Hopping:
+        """H onto the sites of this parity, in the precision of a field."""
+        if (parity, like.dtype) not in self._hoppings:
+            term = Hopping(self._op("hop", like), self.layout, self.links, parity, like.dtype)
+            self._hoppings[parity, like.dtype] = term
+        return self._hoppings[parity, like.dtype]
+
+    def full(self, f: Array, dagger: bool = False) -> Array:
+        """M f, on all sites."""
+        return self._add_site_term(f, -1 / 2, self.hopping(None, f)(f, dagger), dagger)
+
+    def schur(self, f: Array, dagger: bool = False) -> Array:
+        """(Moo - Moe Mee^-1 Meo) f, on the odd sites."""
+        even = self.invert_site_term(self.hopping(EVEN, f)(f, dagger), dagger)
+        return self._add_site_term(f, -1 / 4, self.hopping(ODD, f)(even, dagger), dagger)
+
+    def invert_site_term(self, f: Array, dagger: bool = False) -> Array:
+        """Mee^-1 f."""
+        matrix = self.action.site_inverse.swapaxes(0, 1) if dagger else self.action.site_inverse
+        out, source = np.empty_like(f, order="F"), _by_chirality(f)
+        sizes = len(source), *f.shape[4:]
+        self._op("mix_slices", f)(*sizes, np.asfortranarray(matrix, f.dtype), source, _by_chirality(out))
+        return out
+
+    def _add_site_term(self, f: Array, scale: float, out: Array, dagger: bool) -> Array:
+        action, source = self.action, _by_chirality(f)
+        sizes = len(source), *f.shape[4:]
+        self._op("add_site_term", f)(*sizes, dagger, action.diagonal, action.wall, scale, source, _by_chirality(out))
+        return out
+
+    def _op(self, name: str, like: Array) -> Any:
+        return getattr(self.kernels, f"{name}_{'single' if like.dtype == np.float32 else 'double'}")
+
+
+def wilson(links: ArrayLike, spinor: ArrayLike, mass: float, **options: Any) -> Array:
+    """M times `spinor[x, y, z, t, spin, colour]`, with `M = 4 + mass - H/2`, antiperiodic in t, on any lattice.
+
+    `links[x, y, z, t, mu, a, b]` come without the antiperiodic sign. The options are those of `Dirac`.
+    """
+    return Dirac(links, Action.wilson(mass), **options).apply(spinor)
+
+
+def domain_wall(links: ArrayLike, spinor: ArrayLike, m5: float, mass: float, **options: Any) -> Array:
+    """The same for the domain-wall operator, and `spinor[x, y, z, t, s, spin, colour]`."""
+    if np.ndim(spinor) != 7:
+        raise ValueError(f"the spinor must have the shape (x, y, z, t, s, 4, 3), not {np.shape(spinor)}")
+    return Dirac(links, Action.domain_wall(np.shape(spinor)[4], m5, mass), **options).apply(spinor)
+
+
+def _by_chirality(f: Array) -> Array:
+    return f.reshape((12 * len(f), 2, *f.shape[4:]), order="F")
