@@ -1,83 +1,94 @@
-"""Ten legacy kernels on each back end, beside the same source under gfortran's best flags. Run it when idle."""
+"""The suite's kernels on one core, beside the same source under each compiler's best flags, and beside numba."""
 
 from __future__ import annotations
 
 import argparse
-import ctypes
-import re
-import subprocess
-import tempfile
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
 from statistics import geometric_mean
 
-from rich.console import Console
-from rich.table import Table
+from harness import Options, flang, gfortran, options, print_table, print_target
+from suite import KERNELS, Contest, Runner, load
 
-import fortlane
-
-SUITE = Path(__file__).resolve().parent / "suite"
-NAMES = re.findall(r"LOOP_OP\((\w+)", (SUITE / "kernels.h").read_text())
-NATIVE = ["-O3", "-march=native", "-mprefer-vector-width=512", "-funroll-loops"]
-PEER_FLAGS = [NATIVE, [*NATIVE, "-ffast-math"]]
+COMPILERS = {"gfortran": gfortran, "flang": flang}
+HEAVY = 50  # ns a particle, under gfortran
+TARGETS = {"exact": (1.8, 2.5), "fast": (2.5, 4.0)}  # what is required, and the goal
 
 
-@dataclass(eq=False)
-class Runner:
-    setup: Callable[[int], object]
-    run: Callable[[], object]
-    best: float = float("inf")
-
-    def time(self, particles: int) -> None:
-        self.setup(particles)
-        start = time.perf_counter()
-        self.run()
-        self.best = min(self.best, 1e9 * (time.perf_counter() - start) / particles)
+def _words(text: str) -> list[str]:
+    return text.replace(",", " ").split()
 
 
-def compiled(folder: Path, flags: list[str]) -> ctypes.CDLL:
-    folder.mkdir()
-    sources = [str(SUITE / name) for name in ("state.f90", "kernels.f90")]
-    subprocess.run(["gfortran", "-fPIC", "-fno-semantic-interposition", *flags, "-c", *sources], cwd=folder, check=True)
-    subprocess.run(["gfortran", "-shared", "-o", "peer.so", "state.o", "kernels.o"], cwd=folder, check=True)
-    return ctypes.CDLL(str(folder / "peer.so"))
-
-
-def peer(library: ctypes.CDLL, name: str) -> Runner:
-    setup = library["__state_MOD_setup"]
-    return Runner(lambda n: setup(ctypes.byref(ctypes.c_int(n))), library[f"__kernels_MOD_{name}"])
+def parse() -> Options:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("names", nargs="*", metavar="KERNEL", help=f"of {', '.join(KERNELS)}; all by default")
+    parser.add_argument("--particles", type=int)
+    parser.add_argument("--rounds", type=int)
+    parser.add_argument("--sorted", action="store_true", help="sort the particles by cell, where a kernel has cells")
+    parser.add_argument("--peers", type=_words, default="flang,numba", help="beside gfortran (default: %(default)s)")
+    parser.add_argument("--maths", type=_words, default="exact,fast", help="(default: %(default)s)")
+    parser.add_argument("--backends", type=_words, default="", help="further columns, such as threads,lanes")
+    chosen = options(__doc__, parser)
+    for given, known in ((chosen.names, KERNELS), (chosen.peers, ("flang", "numba")), (chosen.maths, TARGETS)):
+        if unknown := [word for word in given if word not in known]:
+            parser.error(f"{unknown[0]} is not one of {', '.join(known)}")
+    return chosen
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--particles", type=int, default=50_000)
-    parser.add_argument("--rounds", type=int, default=15)
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("names", nargs="*", default=NAMES)
-    args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        peers = [compiled(Path(scratch, str(number)), flags) for number, flags in enumerate(PEER_FLAGS)]
-    exact, fast = (fortlane.load(SUITE / "kernels.h", math=math, threads=args.threads) for math in ("exact", "fast"))
-    backends = ("original", "threads", "lanes", "auto")
-    table = Table("ns per particle", "gfortran", *backends, "auto, fast", "exact gain", "fast gain", "bits")
-    gains = []
-    for name in args.names:
-        ours = [Runner(exact.setup, getattr(exact, name).using(backend=backend)) for backend in backends]
-        ours.append(Runner(fast.setup, getattr(fast, name)))
-        theirs = [peer(library, name) for library in peers]
-        bits = set()
-        for round_number in range(args.rounds):
-            for runner in (*theirs, *ours):
-                runner.time(args.particles)
-                bits |= {exact.checksum()} if runner in ours[:-1] and not round_number else set()
-        best = min(runner.best for runner in theirs)
-        gains.append((best / ours[-2].best, best / ours[-1].best))
-        times = (f"{each:.1f}" for each in (best, *(runner.best for runner in ours)))
-        table.add_row(name, *times, *(f"{gain:.2f}" for gain in gains[-1]), "same" if len(bits) == 1 else "DIFFER")
-    table.add_row("geometric mean", *[""] * 6, *(f"{geometric_mean(each):.2f}" for each in zip(*gains, strict=True)))
-    Console(width=130).print(table)
+    chosen = parse()
+    kernels = [KERNELS[name] for name in chosen.names or KERNELS]
+    count = chosen.particles or (5000 if chosen.quick else 100_000)
+    rounds = chosen.rounds or (2 if chosen.quick else 9)
+    libraries = {math: load(kernels, math=math) for math in dict.fromkeys(["exact", *chosen.maths])}
+    peers = ["gfortran", *chosen.peers]
+    heavy: list[dict[str, float]] = []
+    wrong: list[str] = []
+
+    def enter(contest: Contest) -> tuple[list[Runner], list[Runner]]:
+        """Those that have to give the original's bits, and the others."""
+        name, sources = contest.kernel.name, contest.kernel.sources
+        others = contest.peers(build for peer in peers if peer in COMPILERS for build in COMPILERS[peer](sources))
+        others += [contest.port()] if "numba" in peers else []
+        others += [contest.ours("fast", libraries["fast"][name])] if "fast" in libraries else []
+        return [*(contest.ours(each, backend=each) for each in chosen.backends), contest.ours("exact")], others
+
+    def gains(times: dict[str, float]) -> list[float]:
+        return [times["gfortran"] / times[math] for math in libraries]
+
+    def lead(times: dict[str, float]) -> list[float]:
+        return [min(times[peer] for peer in peers) / times[list(libraries)[-1]]] if chosen.peers else []
+
+    def rows() -> Iterator[list[object]]:
+        for kernel in kernels:
+            contest = Contest(kernel, libraries["exact"][kernel.name], count, chosen.sorted and bool(kernel.cell))
+            exact, others = enter(contest)
+            contest.require_close(others)
+            if not (same := all(map(contest.is_exact, exact))):
+                wrong.append(kernel.name)
+            times = contest.nanoseconds([*others, *exact], rounds, chosen.cpu)
+            if times["gfortran"] > HEAVY and not kernel.grid:
+                heavy.append(times)
+            figures = [*(times[label] for label in labels), *gains(times), *lead(times)]
+            yield [f"`{kernel.name}`", *figures, "The same" if same else "**OTHERS**"]
+        if heavy:
+            means = map(geometric_mean, zip(*(gains(times) + lead(times) for times in heavy), strict=True))
+            yield [f"**The {len(heavy)} over {HEAVY} ns**", *[None] * len(labels), *means, None]
+
+    if chosen.build:
+        for kernel in kernels:
+            contest = Contest(kernel, libraries["exact"][kernel.name], 100)
+            contest.require_close(enter(contest)[1])
+        return
+    labels = [*peers, *chosen.backends, *libraries]
+    against = [f"Gain of {list(libraries)[-1]} over the best peer"] if chosen.peers else []
+    print(f"Nanoseconds for each of {count:,} particles or cells. A gain is over gfortran, unless it says otherwise.\n")
+    print_table(["Kernel", *labels, *(f"Gain, {math}" for math in libraries), *against, "Bits of exact"], rows())
+    for math in libraries if heavy and not chosen.names else ():
+        mean, (needed, goal) = geometric_mean(times["gfortran"] / times[math] for times in heavy), TARGETS[math]
+        target = f"particle kernels over {HEAVY} ns gain {needed} in `{math}`, as a geometric mean (the goal is {goal})"
+        print_target(mean >= needed, target, f"{mean:.2f}")
+    if wrong:
+        raise SystemExit(f"Exact maths did not give the original's bits: {', '.join(wrong)}")
 
 
 if __name__ == "__main__":

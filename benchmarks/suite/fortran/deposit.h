@@ -1,0 +1,3 @@
+SOURCES("draws.f90", "deposit.f90")
+ROUTINE(deposit_setup, deposit_module::setup)
+LOOP_OP(deposit, deposit, over=j)

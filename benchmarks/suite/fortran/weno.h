@@ -1,0 +1,3 @@
+SOURCES("draws.f90", "weno.f90")
+ROUTINE(weno_setup, weno_module::setup)
+LOOP_OP(weno, weno, over=(j, i))
