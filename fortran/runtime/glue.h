@@ -19,6 +19,7 @@ typedef struct {
 
 typedef struct {
   int32_t backend, threads, scatter, entry;
+  const int64_t *phases, *tuned; /* tables for phases.f90 and plans.f90, or NULL */
 } fortlane_options;
 
 /* The options of the call in progress, then the state of the random streams, which outlives it. */
@@ -35,6 +36,8 @@ enum fortlane_status {
   FORTLANE_EXCEPTION, /* the host raised; `detail` is its exception */
   FORTLANE_SHAPE,     /* `argument` needs `extent` */
   FORTLANE_LENGTH,    /* `argument` needs strings of `extent[0]` characters */
+  FORTLANE_UNCOVERED, /* the phases hold `extent[0]` iterations, and the loop `extent[1]` */
+  FORTLANE_CLASH,     /* the ranges with the numbers in `extent` update the same element */
 };
 
 typedef struct {
@@ -84,6 +87,7 @@ void fortlane_convert_particles(fortlane_mover mover, void *blocks, int64_t bloc
 int fortlane_protect(void (*work)(void *), void *argument);
 void fortlane_rethrow(void);
 int fortlane_interrupted(void);
+void fortlane_refuse(int status, int64_t first, int64_t second);
 
 /* Leaves for the innermost fortlane_call or fortlane_protect. Returns only if there is none that it can reach. */
 void fortlane_fail(const fortlane_failure *failure);

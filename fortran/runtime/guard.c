@@ -175,6 +175,10 @@ void fortlane_require_length(fortlane_slot *slots, int64_t argument, int64_t len
   fortlane_fail(&(fortlane_failure){.status = FORTLANE_LENGTH, .argument = argument, .rank = 1, .extent = {length}});
 }
 
+void fortlane_refuse(int status, int64_t first, int64_t second) {
+  fortlane_fail(&(fortlane_failure){.status = status, .rank = 2, .extent = {first, second}});
+}
+
 /* A child would wait for ever for the parent's idle OpenMP threads, so they are dismissed first. */
 static void before_fork(void) { omp_pause_resource_all(omp_pause_hard); }
 

@@ -1,43 +1,33 @@
-! What generated code uses of the run time, and the choice of back end, threads and scatter for one loop.
+! What generated code uses of the run time, and the checks before a loop runs in parallel.
 module fortlane_loops
   use, intrinsic :: iso_c_binding, only: c_associated, c_bool, c_loc, c_null_ptr
   use, intrinsic :: iso_fortran_env, only: real32, real64
+  use fortlane_phases, only: fl_claim, has_phases, require_cover
+  use fortlane_plans, only: fl_traits, make_plan
   use fortlane_streams, only: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, &
                               open_streams, enter_stream, leave_streams
   use fortlane_teams, only: fl_job, fl_work, fl_order, team_plan, run_team, &
                             fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge
-  use fortlane_trials, only: fl_trial, tally, on_trial
+  use fortlane_trials, only: fl_trial, tally
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, &
                             fl_scattered, settings, any_overlap, &
                             fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps, &
-                            direct, atomic, logged
+                            direct, logged, original
   implicit none
   private
   public :: fl_loop, fl_traits, fl_launcher, fl_sharer, fl_has_copies, fl_begin, fl_drive, fl_entry, fl_hidden, fl_runs
-  public :: fl_is_ordered, fl_is_safe, fl_trial, fl_infinity
+  public :: fl_is_ordered, fl_is_safe, fl_trial, fl_infinity, fl_claim, fl_trips
   public :: fl_open_streams, fl_enter_stream, fl_close_streams
   public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming
   public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge
   public :: fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered
   public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
 
-  integer, parameter :: original = 0, lanes = 2, auto = 3
-
-  ! In processor cycles. A thread must have this much work to pay for waking it, and Ctrl-C waits for a chunk.
-  integer(i8), parameter :: thread_work = 40000, chunk_work = 2000000, logged_chunk_work = 200000
-  integer(i8), parameter :: brief_work = 500000000
-  integer(i8), parameter :: chunks_per_thread = 32, fewest_lanes = 16
-
   ! When the loop has run in parallel, `first` is past the end, so the original loop makes no trip.
   type, bind(c) :: fl_loop
     integer(i8) :: first, last, step, stream
     logical(c_bool) :: wanted, serial, streams
   end type fl_loop
-
-  type :: fl_traits
-    integer(i8) :: grain  ! iterations in one vector
-    logical :: has_lanes, prefers_lanes, prefers_original, appends
-  end type fl_traits
 
   real(real64), protected :: fl_infinity = transfer(9218868437227405312_i8, 1.0_real64)
 
@@ -88,14 +78,22 @@ contains
     fl_is_ordered = settings%scatter == logged .or. fl_trial%in_order /= 0
   end function fl_is_ordered
 
+  pure integer(i8) function fl_trips(loop)
+    type(fl_loop), intent(in) :: loop
+
+    fl_trips = (loop%last - loop%first + loop%step)/loop%step
+  end function fl_trips
+
+  ! Phases are checked on every back end.
   pure subroutine fl_begin(loop, views)
     type(fl_loop), intent(inout) :: loop
     type(fl_view), intent(inout) :: views(:)
     integer :: i
 
     loop%serial = .true.
-    loop%wanted = loop%wanted .and. settings%backend /= original .and. loop%step /= 0 .and. .not. fl_streaming()
-    if (loop%wanted) loop%wanted = (loop%last - loop%first + loop%step)/loop%step > 0 .and. level() == 0
+    if (settings%backend == original .and. .not. c_associated(settings%phases)) loop%wanted = .false.
+    loop%wanted = loop%wanted .and. loop%step /= 0 .and. .not. fl_streaming()
+    if (loop%wanted) loop%wanted = fl_trips(loop) > 0 .and. level() == 0
     if (.not. loop%wanted) return
     do i = 1, size(views)
       views(i)%address = c_null_ptr
@@ -140,19 +138,19 @@ contains
 
     fl_is_safe = .false.
     reaches = 0
-    job = fl_job(work, views, null(), loop%first, loop%last, loop%step, 1, 0, 0, 0, 1, .true., reaches)
-    tally%unsafe = tally%unsafe + 1  ! until the checks have passed
+    job = fl_job(work, views, null(), loop%first, loop%last, loop%step, reaches=reaches)
     do task = fl_resolve, fl_check
-      if (.not. all(views%contiguous)) return
+      job%safe = job%safe .and. all(views%contiguous)
+      if (.not. job%safe) exit
       call blank_missing(views)
       job%task = task
       call work(job)
-      if (.not. job%safe) return
     end do
-    if (any_overlap(views, uses, max(views%count, reaches))) return
+    if (has_phases(views, uses)) call require_cover(fl_trips(loop))
+    if (settings%backend == original) return
+    if (job%safe) fl_is_safe = .not. any_overlap(views, uses, max(views%count, reaches))
+    if (.not. fl_is_safe) tally%unsafe = tally%unsafe + 1
     nullify (job%reaches)
-    tally%unsafe = tally%unsafe - 1
-    fl_is_safe = .true.
   end function fl_is_safe
 
   ! Runs the loop, unless a run-time check fails or the original would be faster.
@@ -167,24 +165,11 @@ contains
 
     if (.not. fl_is_safe(loop, views, uses, work, job)) return
 
-    plan%trips = (loop%last - loop%first + loop%step)/loop%step
-    job%task = merge(fl_lanes, fl_threads, uses_lanes(views, uses, traits, plan%trips))
-    plan%threads = team_size(views, uses, traits, plan%trips, job%cost)
-    if (settings%backend == auto .and. plan%threads == 1 .and. job%task == fl_threads) then
-      ! Nothing could interrupt the original, so it gets only what is soon done.
-      if (traits%prefers_original .and. real(plan%trips, real64)*job%cost < brief_work) then
-        tally%small = tally%small + 1
-        return
-      end if
+    plan%trips = fl_trips(loop)
+    if (.not. make_plan(job, uses, traits, plan)) then
+      tally%small = tally%small + 1
+      return
     end if
-    if (fl_trial%turns /= 0) plan%threads = int(min(int(settings%threads, i8), (plan%trips - 1)/fl_trial%turns + 1))
-    if (plan%threads > 1 .or. job%task == fl_lanes .or. on_trial()) views%how = strategy(uses, plan%threads)
-    plan%ordered = traits%appends .or. any(views%how == logged)
-    plan%repeatable = any(uses%rounds)
-    plan%chunk_trips = min((plan%trips - 1)/(plan%threads*merge(1_i8, chunks_per_thread, plan%threads == 1)) + 1, &
-                           merge(logged_chunk_work, chunk_work, plan%ordered)/max(job%cost, 1_i8) + 1)
-    plan%chunk_trips = ((plan%chunk_trips - 1)/traits%grain + 1)*traits%grain
-    if (fl_trial%turns /= 0) plan%chunk_trips = fl_trial%turns
     if (.not. run_team(job, uses, plan)) then
       tally%unsafe = tally%unsafe + 1
       return
@@ -215,44 +200,6 @@ contains
       if (.not. c_associated(views(i)%address)) views(i)%address = c_loc(blank)
     end do
   end subroutine blank_missing
-
-  pure logical function uses_lanes(views, uses, traits, trips)
-    type(fl_view), intent(in) :: views(:)
-    type(fl_use), intent(in) :: uses(:)
-    type(fl_traits), intent(in) :: traits
-    integer(i8), intent(in) :: trips
-
-    uses_lanes = settings%backend == lanes
-    if (settings%backend == auto) uses_lanes = traits%prefers_lanes .and. trips >= min(traits%grain, fewest_lanes)
-    uses_lanes = uses_lanes .and. traits%has_lanes .and. .not. any(uses%gathered .and. views%count > 2**30)
-  end function uses_lanes
-
-  pure integer function team_size(views, uses, traits, trips, cost)
-    type(fl_view), intent(in) :: views(:)
-    type(fl_use), intent(in) :: uses(:)
-    type(fl_traits), intent(in) :: traits
-    integer(i8), intent(in) :: trips, cost
-    real(real64) :: overhead
-
-    team_size = int(min(int(settings%threads, i8), (trips - 1)/traits%grain + 1))
-    if (settings%backend /= auto) return
-    overhead = thread_work + sum(views%count*views%bytes, uses%role >= fl_copied)/2
-    team_size = int(max(1.0_real64, min(real(team_size, real64), real(trips, real64)*cost/overhead)))
-  end function team_size
-
-  ! A target that cannot be copied, such as an assumed-size array, gets its terms in order.
-  elemental integer(i4) function strategy(usage, threads)
-    type(fl_use), intent(in) :: usage
-    integer, intent(in) :: threads
-    integer :: asked
-
-    strategy = direct
-    if (.not. usage%accumulated) return
-    asked = merge(usage%pinned, settings%scatter, usage%pinned /= 0)
-    if (threads > 1 .and. usage%role < fl_copied) strategy = logged
-    if (threads > 1 .and. asked == atomic .and. usage%can_be_atomic) strategy = atomic
-    if ((asked == logged .or. fl_trial%in_order /= 0) .and. usage%rounds) strategy = logged
-  end function strategy
 
   elemental integer(i4) function hidden_integer(value)
     integer(i4), intent(in) :: value

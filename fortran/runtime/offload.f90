@@ -1,15 +1,14 @@
 ! On the back end "cuda", a loop that has passed its checks is handed to the host, which launches it.
 module fortlane_offload
-  use, intrinsic :: iso_c_binding, only: c_loc, c_ptr
-  use fortlane_loops, only: fl_loop, fl_traits, fl_drive, fl_is_safe, fl_runs
+  use, intrinsic :: iso_c_binding, only: c_loc, c_null_ptr, c_ptr
+  use fortlane_loops, only: fl_loop, fl_traits, fl_drive, fl_is_safe, fl_runs, fl_trips
   use fortlane_teams, only: fl_job, fl_work
   use fortlane_trials, only: tally
-  use fortlane_views, only: i4, i8, fl_view, fl_use, settings
+  use fortlane_views, only: i8, fl_view, fl_use, settings, auto, cuda
   implicit none
   private
   public :: fl_dispatch
 
-  integer(i4), parameter :: auto = 3, cuda = 4
   integer(i8), parameter :: launcher = -1, start = 0, serial = 1, finish = 2
 
   ! runtime/cuda/requests.py declares the same layout. The host leaves the first `left` trips to the CPU.
@@ -48,7 +47,7 @@ contains
     end if
     safe = fl_is_safe(loop, views, uses, work, job)
     request = request_type(merge(start, serial, safe), number, c_loc(views), loop%first, loop%last, loop%step, &
-                           (loop%last - loop%first + loop%step)/loop%step, job%cost, &
+                           fl_trips(loop), job%cost, &
                            settings%seed, settings%counter - 1, 0)
     call ask(launcher, request)
     if (.not. safe) return
@@ -72,14 +71,18 @@ contains
     integer(i8), intent(in) :: trips
     type(fl_loop) :: part
     type(fl_traits) :: driven
+    type(c_ptr) :: phases
 
     part = loop
     part%last = loop%first + (trips - 1)*loop%step
     driven = traits
     driven%prefers_original = .false.
+    phases = settings%phases
+    settings%phases = c_null_ptr  ! they describe the whole loop
     settings%backend = auto
     call fl_drive(part, views, uses, driven, work)
     settings%backend = cuda
+    settings%phases = phases
     if (part%serial) error stop "there is no memory for the copies of the threads that share this loop with the GPU"
   end subroutine run_share
 end module fortlane_offload

@@ -15,9 +15,10 @@ module fortlane_teams
   type :: fl_job
     procedure(fl_work), pointer, nopass :: work
     type(fl_view), pointer, contiguous :: views(:), others(:)
-    integer(i8) :: first, last, step, cost
-    integer(i4) :: task, chunk, part, parts
-    logical :: safe
+    integer(i8) :: first, last, step
+    integer(i8) :: cost = 1, logging = 0  ! of one iteration, and of the other strategies of its sums
+    integer(i4) :: task = 0, chunk = 0, phase = 0, part = 0, parts = 1
+    logical :: safe = .true.
     integer(i8), pointer :: reaches(:) => null()  ! how many elements of an array of unknown size the loop may touch
   end type fl_job
 
@@ -25,6 +26,8 @@ module fortlane_teams
     integer(i8) :: trips, chunk_trips
     integer(i4) :: threads
     logical :: ordered, repeatable
+    ! Of a coloured scatter: the last range of each phase, and the start and stop of each range, counted from 0.
+    integer(i8), pointer, contiguous :: ends(:) => null(), ranges(:, :) => null()
   end type team_plan
 
   type :: buffer
@@ -112,7 +115,9 @@ contains
     !$omp barrier
     job%task = whole%task
     chunks = (plan%trips - 1)/plan%chunk_trips + 1
-    if (plan%ordered) then
+    if (associated(plan%ranges)) then
+      call run_phases(job, whole, plan)
+    else if (plan%ordered) then
       !$omp do ordered schedule(static, 1)
       do chunk = 1, chunks
         call run_chunk(job, whole, plan, chunk)
@@ -145,6 +150,30 @@ contains
       call job%work(job)
     end do
   end subroutine run_thread
+
+  ! Each loop over the ranges ends in a barrier.
+  subroutine run_phases(job, whole, plan)
+    type(fl_job), intent(inout), target :: job
+    type(fl_job), intent(in) :: whole
+    type(team_plan), intent(in) :: plan
+    integer(i8) :: number
+    integer :: phase
+
+    do phase = 1, ubound(plan%ends, 1)
+      job%phase = phase
+      if (plan%repeatable) then
+        !$omp do schedule(static, 1)
+        do number = plan%ends(phase - 1) + 1, plan%ends(phase)
+          call run_range(job, whole, plan, number, plan%ranges(1, number), plan%ranges(2, number))
+        end do
+      else
+        !$omp do schedule(dynamic)
+        do number = plan%ends(phase - 1) + 1, plan%ends(phase)
+          call run_range(job, whole, plan, number, plan%ranges(1, number), plan%ranges(2, number))
+        end do
+      end if
+    end do
+  end subroutine run_phases
 
   subroutine start_copies(job, uses, originals)
     type(fl_job), intent(inout) :: job
@@ -181,12 +210,24 @@ contains
     type(team_plan), intent(in) :: plan
     integer(i8), intent(in) :: chunk
 
-    if (interrupted() /= 0) return
-    job%chunk = int(chunk, i4)
-    job%first = whole%first + (chunk - 1)*plan%chunk_trips*whole%step
-    job%last = whole%first + (min(chunk*plan%chunk_trips, plan%trips) - 1)*whole%step
-    job%safe = protect(c_funloc(protected_work), c_loc(job)) == 0
+    call run_range(job, whole, plan, chunk, (chunk - 1)*plan%chunk_trips, min(chunk*plan%chunk_trips, plan%trips))
   end subroutine run_chunk
+
+  subroutine run_range(job, whole, plan, number, start, finish)
+    type(fl_job), intent(inout), target :: job
+    type(fl_job), intent(in) :: whole
+    type(team_plan), intent(in) :: plan
+    integer(i8), intent(in) :: number, start, finish
+    integer(i8) :: done
+
+    job%chunk = int(number, i4)
+    do done = start, finish - 1, plan%chunk_trips
+      if (interrupted() /= 0) return
+      job%first = whole%first + done*whole%step
+      job%last = whole%first + (min(done + plan%chunk_trips, finish) - 1)*whole%step
+      job%safe = protect(c_funloc(protected_work), c_loc(job)) == 0
+    end do
+  end subroutine run_range
 
   subroutine protected_work(address) bind(c, name="")
     type(c_ptr), value :: address

@@ -10,20 +10,21 @@ module fortlane_trials
     integer(c_int64_t) :: turns     ! the threads take chunks of this size, and run one by one from the last
     integer(c_int64_t) :: in_order  ! 1: every sum gets its terms in the serial order
     real(c_double) :: slack         ! each such addition also adds this many times the most that it can round by
+    integer(c_int64_t) :: claims    ! 1: one thread runs the phases, and notes which range updates each element
   end type trial_type
 
-  ! How often loops ran in each way, and the largest team.
+  ! How often loops ran in each way, and the largest team. Then the heaviest loop's work, and the bytes of its copy.
   type, bind(c) :: tally_type
-    integer(c_int64_t) :: threads, lanes, small, unsafe, team, cuda
+    integer(c_int64_t) :: threads, lanes, small, unsafe, team, cuda, work, bytes
   end type tally_type
 
-  type(trial_type), bind(c, name="fortlane_trial") :: fl_trial = trial_type(0, 0, 0)
-  type(tally_type), bind(c, name="fortlane_tally") :: tally = tally_type(0, 0, 0, 0, 0, 0)
+  type(trial_type), bind(c, name="fortlane_trial") :: fl_trial = trial_type(0, 0, 0, 0)
+  type(tally_type), bind(c, name="fortlane_tally") :: tally = tally_type(0, 0, 0, 0, 0, 0, 0, 0)
 
 contains
 
   pure logical function on_trial()
-    on_trial = fl_trial%turns /= 0 .or. fl_trial%in_order /= 0
+    on_trial = fl_trial%turns /= 0 .or. fl_trial%in_order /= 0 .or. fl_trial%claims /= 0
   end function on_trial
 
   ! `random_number` seeds itself on first use, which copies of this process would each do differently.

@@ -4,15 +4,18 @@ module fortlane_views
   implicit none
   private
   public :: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered
-  public :: settings, place, any_overlap
-  public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps, direct, atomic, logged
+  public :: settings, place, any_overlap, is_array
+  public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps, direct, atomic, logged, coloured
+  public :: original, lanes, auto, cuda
 
   integer, parameter :: i4 = c_int32_t, i8 = c_int64_t, max_rank = 15
 
   ! What a loop does with a variable. Each further thread gets a copy of an fl_copied or fl_summed one.
   integer, parameter :: fl_unused = 0, fl_read = 1, fl_written = 2, fl_copied = 3, fl_summed = 4, fl_stamps = 5
   ! How its terms reach an accumulated variable. outline/sharing.py has the same numbers.
-  integer, parameter :: direct = 1, atomic = 2, logged = 3
+  integer, parameter :: direct = 1, atomic = 2, logged = 3, coloured = 4
+  ! Back ends. runtime/options.py has the same numbers.
+  integer, parameter :: original = 0, lanes = 2, auto = 3, cuda = 4
 
   type, bind(c) :: fl_view
     type(c_ptr) :: address
@@ -30,6 +33,7 @@ module fortlane_views
 
   type, bind(c) :: settings_type
     integer(c_int32_t) :: backend, threads, scatter, entry
+    type(c_ptr) :: phases, tuned
     integer(c_int64_t) :: seed, counter
   end type settings_type
   type(settings_type), bind(c, name="fortlane_settings") :: settings
@@ -92,6 +96,12 @@ contains
     view%contiguous = .false.
     view%address = c_null_ptr
   end subroutine fl_scattered
+
+  elemental logical function is_array(view)
+    type(fl_view), intent(in) :: view
+
+    is_array = view%count /= 1 .or. view%upper(1) >= view%lower(1)
+  end function is_array
 
   pure integer(c_intptr_t) function number_of(address)
     type(c_ptr), intent(in) :: address

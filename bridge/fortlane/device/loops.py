@@ -12,7 +12,7 @@ from fortlane.device.locality import cut, first_gathers, keys_of
 from fortlane.device.nests import Nest
 from fortlane.device.operands import is_reduced, operands_of
 from fortlane.device.routines import DeviceDeclarations, DeviceRoutine, is_spare
-from fortlane.device.updates import Stops, atomically, with_atomics, without_output_items, without_strategies
+from fortlane.device.updates import Stops, atomically, with_atomics, without_output_items
 from fortlane.emit.fortran import type_name
 from fortlane.emit.kernels import KernelModule
 from fortlane.emit.names import Namer
@@ -22,7 +22,7 @@ from fortlane.ir import OFFSET, Assign, Block, Body, Const, Do, Exit, If, Label,
 from fortlane.ir.fold import ZERO, apply, chain, convert
 from fortlane.ir.walk import mentioned, statements, transform, written
 from fortlane.lanes.privates import promote
-from fortlane.outline.sharing import with_stamps
+from fortlane.outline.sharing import with_stamps, without_strategies
 from fortlane.runtime.cuda.description import HEADER, NEEDED, Loop
 from fortlane.templating import render
 
@@ -37,7 +37,7 @@ class DeviceLoop:
         self.kernel, self.views, self.stops = module.kernel, module.views, Stops()
         kernel = self.kernel
         self.declarations = DeviceDeclarations(module.module.program, Namer([module.name]), ())
-        (loop,) = transform(without_output_items(without_strategies((kernel.loop,), kernel)), _unpinned)
+        (loop,) = transform(without_output_items(without_strategies((kernel.loop,), kernel.scatters)), _unpinned)
         assert isinstance(loop, Do)
         numbers = sorted({stmt.site for stmt in statements(loop.body) if isinstance(stmt, Record)})
         self.sites = {number: without_output_items((kernel.log.sites[number - 1],)) for number in numbers}

@@ -28,15 +28,8 @@ from fortlane.ir import (
     ref,
 )
 from fortlane.ir.fold import ZERO, apply, chain, convert, negation
-from fortlane.ir.walk import reads, transform
-from fortlane.outline.kernel import Kernel
+from fortlane.ir.walk import transform
 from fortlane.runtime.cuda.description import Note
-
-
-def without_strategies(body: Body, kernel: Kernel) -> Body:
-    """Keep the plain form of each accumulation."""
-    choices = {each.how for each in kernel.scatters.values()}
-    return transform(body, lambda stmt: stmt.otherwise if isinstance(stmt, If) and reads(stmt) & choices else [stmt])
 
 
 def atomically(at: Location, name: str, target: Ref, *args: Expr) -> Assign:

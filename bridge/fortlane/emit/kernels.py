@@ -13,12 +13,12 @@ from fortlane.emit.routines import Routine, all_expressions, needed_by, slot_nam
 from fortlane.emit.views import Views, existence, share
 from fortlane.flow.cost import cost, work
 from fortlane.flow.safety import is_safe
-from fortlane.ir import LOGICAL, OFFSET, Assign, Invoke, Part, Ref, Type, Variable, ref, scratch
+from fortlane.ir import LOGICAL, OFFSET, Assign, Invoke, Part, Ref, Stmt, Type, Variable, ref, scratch
 from fortlane.ir.fold import all_bounds, all_of
 from fortlane.ir.walk import references, subexpressions, variables, written
 from fortlane.lanes.widen import Widened
 from fortlane.outline.kernel import Kernel
-from fortlane.outline.sharing import with_slack, with_stamps
+from fortlane.outline.sharing import with_slack, with_stamps, without_strategies
 from fortlane.resolve.program import Program
 from fortlane.templating import render
 
@@ -47,15 +47,18 @@ class KernelModule:
         self.scalar = with_stamps((kernel.loop,), kernel.stamps)
         self.vector = widened.body if widened.notes and kernel.loop.at not in widened.scalar else ()
         changing, at = written([kernel.loop]), kernel.loop.at
-        estimate = work(
-            kernel.loop.body, lambda n: is_safe(n) and not any(v in changing or v.has("scratch") for v in variables(n))
+        estimate, with_logs = (
+            work(body, lambda n: is_safe(n) and not any(v in changing or v.has("scratch") for v in variables(n)))
+            for body in (without_strategies(kernel.loop.body, kernel.scatters), kernel.loop.body)
         )
+        self.logging = scratch("logging", OFFSET)
         self.safe, self.cost = scratch("safe", LOGICAL), scratch("cost", OFFSET)
         self.reaches = {array: scratch(f"{array.name}_reach", OFFSET) for array in kernel.roles.reaches}
         self.checks = (
             *(Assign(at, ref(self.reaches[array]), reach) for array, reach in kernel.roles.reaches.items()),
             Assign(at, ref(self.safe), all_of(kernel.guards)),
             Assign(at, ref(self.cost), estimate.expression(OFFSET)),
+            Assign(at, ref(self.logging), (with_logs - estimate).expression(OFFSET)),
         )
         everything = (*self.scalar, *self.vector, *self.checks, *kernel.log.sites)
         index = kernel.source.loop.index
@@ -83,7 +86,10 @@ class KernelModule:
         return zlib.crc32(ascii([self.name, *(each.name for each in self.views.all)]).encode())
 
     def traits(self, grain: int, prefers_original: bool) -> Traits:
-        gains = bool(self.vector) and 10 * cost(self.vector) < 8 * cost(self.scalar)
+        """The updates of a scatter cost the same in both forms."""
+        scatters = self.kernel.scatters
+        vector, scalar = (cost(without_strategies(each, scatters, plain=False)) for each in (self.vector, self.scalar))
+        gains = bool(self.vector) and 5 * (scalar - vector) > cost(without_strategies(self.scalar, scatters))
         return Traits(grain, bool(self.vector), gains, prefers_original)
 
     def text(self, title: str, launcher: str, sharers: list[str], traits: Traits) -> str:
@@ -160,6 +166,7 @@ class KernelModule:
         routine = self._routine("check", "Whether the iterations are independent for these values, and what one costs.")
         routine.run(self.checks)
         routine.add(f"fl_job%safe = {routine.names(self.safe)}", f"fl_job%cost = {routine.names(self.cost)}")
+        routine.add(f"fl_job%logging = {routine.names(self.logging)}")
         for array, reach in self.reaches.items():
             view = routine.view(array)
             lower = "0" if array in self.kernel.captures.flat else f"{view}%lower({len(array.dims)})"
@@ -186,9 +193,17 @@ class KernelModule:
         routine.add("  if (allocated(fl_sorted)) fl_r = fl_sorted(fl_k)", "  select case (fl_log(fl_r)%site)")
         for number, site in enumerate(sites, 1):
             routine.add(f"  case ({number})")
+            if target := self._coloured(log.sites[number - 1]):
+                routine.add(f"    if (fl_job%phase > 0) call fl_claim(fl_job, {routine.text(target)})")
             routine.lines += routine.printed((site,), 2)
         routine.add("  end select", "end do", "!$omp end ordered")
         return routine
+
+    def _coloured(self, site: Stmt) -> Ref | None:
+        """The element that a logged statement updates, if phases must keep two ranges from sharing it."""
+        if not isinstance(site, Assign) or not (scatter := self.kernel.scatters.get(site.target.path)):
+            return None
+        return site.target if site.target.indices and not scatter.pinned else None
 
     def _copies(self) -> list[dict[str, object]]:
         """How the copies of the threads are cleared and merged."""

@@ -57,12 +57,15 @@ def _unbox(of: Object, given: Any, c: Any) -> Any:
 def driver_type(driver: Driver) -> Any:
     if driver._callee.is_generic or driver._receiver is not None or driver._options.backend == "cuda":
         raise errors.TypingError(f"{driver.__name__}() is generic, a method or on a GPU, so numba cannot call it.")
-    return _compiled(driver._callers[0], tuple(driver._settings))[1]
+    return _compiled(driver._callers[0], tuple(driver._settings), driver._options)[1]
 
 
 @cache
-def _compiled(caller: Caller, settings: tuple[int, ...]) -> Any:
-    """A numba function with the driver's own parameters, so that keywords work. It is never freed."""
+def _compiled(caller: Caller, settings: tuple[int, ...], _kept: object) -> Any:
+    """A numba function with the driver's own parameters, so that keywords work. It is never freed.
+
+    The cache also holds `_kept`, which the settings point into.
+    """
     routine, library = caller.routine, caller.library
     if routine.problem:
         raise routine.problem.error(f"{caller.name}()")

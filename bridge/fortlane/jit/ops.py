@@ -64,7 +64,7 @@ class ParticleOp:
         self, *, backend: str | None = None, threads: int | None = None, scatter: str | None = None
     ) -> ParticleOp:
         """The same op with other settings. By default it has those that the container's kernels were loaded with."""
-        if backend == "cuda" or scatter == "atomic":
+        if backend == "cuda" or scatter in ("atomic", "coloured"):
             raise BackendError(
                 "a numba kernel runs on the CPU, with a copy for each thread.", remedy="Leave that setting out."
             )

@@ -32,6 +32,7 @@ from fortlane.ir.walk import (
     map_bodies,
     map_children,
     map_expressions,
+    reads,
     statements,
     transform,
     variables,
@@ -136,6 +137,12 @@ def with_strategies(loop: Do, scatters: dict[Path, Scatter], log: Log) -> Do:
     return replace(loop, body=visit(loop.body))
 
 
+def without_strategies(body: Body, scatters: dict[Path, Scatter], plain: bool = True) -> Body:
+    """Keep the plain form of each accumulation, or not even that."""
+    choices = {each.how for each in scatters.values()}
+    return transform(body, lambda s: s.otherwise * plain if isinstance(s, If) and reads(s) & choices else [s])
+
+
 def _with_held_terms(stmt: Assign, before: list[Stmt]) -> Assign:
     held: dict[Expr, Ref] = {}
 
@@ -155,7 +162,7 @@ def _updates(updates: list[Assign], scatters: dict[Path, Scatter], log: Log) -> 
         at, chosen = direct[0].at, tuple[Stmt, ...](direct)
         if scatter.can_be_atomic:
             chosen = (If(at, apply("==", ref(scatter.how), Const(ATOMIC)), tuple(map(_atomic, direct)), chosen),)
-        if scatter.rounds or not scatter.can_copy:
+        if scatter.rounds or not scatter.can_copy or any(each.dims for each in path):
             logged = tuple(log.defer(each, _detached_terms) for each in direct)
             chosen = (If(at, apply("==", ref(scatter.how), Const(LOGGED)), logged, chosen),)
         result += chosen

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -17,6 +17,7 @@ from fortlane.runtime.library import Library
 from fortlane.runtime.loads import bring_home, holding
 from fortlane.runtime.names import python_name
 from fortlane.runtime.options import Options
+from fortlane.runtime.phases import PhaseLists, Phases, uncovered
 from fortlane.runtime.profile import called
 from fortlane.runtime.signatures import document, signature
 
@@ -35,10 +36,15 @@ class Driver:
         self.__name__ = self.__qualname__ = python_name(callee.name)
         self._library, self._callee, self._options, self._receiver = library, callee, options, receiver
         self._callers = callers or [Caller(library, routine, self.__name__) for routine in callee.routines]
-        self._settings = options.pack(callee.entry, callee.serial)
+        self._container = _container(library, callee) if options.phases else None
+        self._settings = options.pack(callee.entry, callee.serial, self._container[1] if self._container else 1)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         caller, given = self._bind(args, kwargs)
+        if self._container and self._options.phases:  # Fortran can only count the structures
+            particles = given[self._container[0]]
+            if isinstance(particles, Sized) and len(particles) != self._options.phases.count:
+                raise uncovered(self._options.phases.count, len(particles))
         if holding and holding != [self._library]:
             for slot, value in given.items():
                 bring_home(value, caller.routine.slots[slot].written, but=self._library)
@@ -64,10 +70,13 @@ class Driver:
         threads: int | None = None,
         scatter: str | None = None,
         share: float | str | None = None,
+        phases: PhaseLists | None = None,
     ) -> Driver:
         """The same driver with other settings. Those left out stay as they are."""
         changes: dict[str, Any] = {"backend": backend, "threads": threads, "scatter": scatter}
         changes = {name: value for name, value in changes.items() if value is not None}
+        if phases is not None or scatter not in (None, "coloured"):
+            changes["phases"] = None if phases is None else Phases(phases)
         kept = self._options.share if backend in (None, "cuda") else None
         options = replace(self._options, **changes, share=kept if share is None else share)
         if options.backend == "cuda":
@@ -101,10 +110,17 @@ class Driver:
         raise self._library.failure()
 
 
+def _container(library: Library, callee: Callee) -> tuple[int, int] | None:
+    """Of an op on particles: their slot, and the lanes of a structure."""
+    lanes = {each.name: each.lanes for each in library.description.containers}
+    slots = (each for routine in callee.routines for each in enumerate(routine.slots))
+    return next(((slot, lanes[datum.type]) for slot, datum in slots if datum.base == "particles"), None)
+
+
 def with_entry(driver: Driver) -> Driver:
     """Put the C entry in front of a driver whose arguments it can check. It shows the driver's attributes."""
     library, callee = driver._library, driver._callee
-    if library.binding != "cffi" or callee.is_generic or driver._options.backend == "cuda":
+    if library.binding != "cffi" or callee.is_generic or driver._options.backend == "cuda" or driver._container:
         return driver
     caller = driver._callers[0]
     routine = caller.routine

@@ -27,6 +27,8 @@ class Status(enum.IntEnum):
     EXCEPTION = 3
     SHAPE = 4
     LENGTH = 5
+    UNCOVERED = 6
+    CLASH = 7
 
 
 class Misfit(Exception):

@@ -17,7 +17,8 @@ from fortlane.runtime.description import Description
 from fortlane.runtime.failures import Misfit, Status, fortran_error
 from fortlane.runtime.frames import Frame, tag_of
 from fortlane.runtime.loads import register
-from fortlane.runtime.options import Options
+from fortlane.runtime.options import OPTIONS_BYTES, Options
+from fortlane.runtime.phases import Clash, uncovered
 
 if TYPE_CHECKING:
     from fortlane.runtime.calls import Caller
@@ -84,8 +85,8 @@ class Library:
 
     @property
     def random_state(self) -> Any:
-        """The seed and the counter in `fortlane_settings`, which follow its four 32-bit options."""
-        return (ctypes.c_int64 * 2).from_address(self.host.symbol("fortlane_settings") + 16)
+        """The seed and the counter in `fortlane_settings`, which follow its options."""
+        return (ctypes.c_int64 * 2).from_address(self.host.symbol("fortlane_settings") + OPTIONS_BYTES)
 
     def expect_callbacks(self) -> None:
         """From now on, Fortran may call Python during any call, so one from numba must let go of the GIL."""
@@ -98,6 +99,8 @@ class Library:
             return detail
         if status in (Status.SHAPE, Status.LENGTH):
             return Misfit(Status(status), argument, needed)
+        if status in (Status.UNCOVERED, Status.CLASH):
+            return (uncovered if status == Status.UNCOVERED else Clash)(*needed)
         return fortran_error(text, self.path, detail)
 
     def _serve(self, request: int, number: int, slots: int) -> None:

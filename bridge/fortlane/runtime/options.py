@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from array import array
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -9,11 +10,14 @@ from numbers import Integral, Real
 
 from fortlane.errors import BackendError, did_you_mean
 from fortlane.runtime.machine import default_threads
+from fortlane.runtime.phases import FORM, Phases
 
-# The numbers are those of `fortlane_settings`. None marks what no back end implements.
+# The numbers are those of `fortlane_settings`.
 BACKENDS = {"original": 0, "threads": 1, "lanes": 2, "auto": 3, "cuda": 4}
-SCATTERS = {None: 0, "replicated": 1, "group": 1, "atomic": 2, "ordered": 3, "coloured": None}
+SCATTERS = {None: 0, "replicated": 1, "group": 1, "atomic": 2, "ordered": 3, "coloured": 4}
 MAX_THREADS = 1024
+_LAYOUT = struct.Struct("4i2P")  # of `fortlane_options`
+OPTIONS_BYTES = _LAYOUT.size
 
 
 def choose(setting: str, value: object, known: Collection[str | None]) -> None:
@@ -45,6 +49,7 @@ class Options:
     threads: int | None = None
     scatter: str | None = None
     share: float | str | None = None  # the GPU's part of each loop
+    phases: Phases | None = None
 
     def __post_init__(self) -> None:
         choose("backend", self.backend, BACKENDS)
@@ -55,14 +60,15 @@ class Options:
             _check_share(self.share, self.backend)
         if self.backend == "cuda" and self.scatter == "ordered":
             raise BackendError('scatter="ordered" is for the CPU only.', remedy='On a GPU, use "atomic" or "group".')
-        if SCATTERS[self.scatter] is None:
-            cause = f"this version of fortlane has no {self.scatter!r} scatter."
-            raise BackendError(cause, remedy='Use "replicated", "atomic" or "ordered".')
+        if (self.scatter == "coloured") != (self.phases is not None):
+            raise ValueError(f'scatter="coloured" and phases= go together: {FORM}.')
 
     @property
     def team(self) -> int:
         return self.threads or min(default_threads(), MAX_THREADS)
 
-    def pack(self, entry: int, serial: bool) -> array[int]:
+    def pack(self, entry: int, serial: bool, lanes: int = 1, tuned: int = 0) -> array[int]:
+        """`lanes` are the iterations in one trip of the loop. The result points into `phases`."""
         backend = BACKENDS["original" if serial else self.backend]
-        return array("i", [backend, self.team, SCATTERS[self.scatter] or 0, entry])
+        phases = self.phases.address(lanes) if self.phases and not serial else 0
+        return array("i", _LAYOUT.pack(backend, self.team, SCATTERS[self.scatter], entry, phases, tuned))

@@ -7,9 +7,16 @@ import ctypes
 
 class Trial(ctypes.Structure):
     SYMBOL = "fortlane_trial"
-    _fields_ = (("turns", ctypes.c_int64), ("in_order", ctypes.c_int64), ("slack", ctypes.c_double))
+    _fields_ = (
+        ("turns", ctypes.c_int64),
+        ("in_order", ctypes.c_int64),
+        ("slack", ctypes.c_double),
+        ("claims", ctypes.c_int64),
+    )
 
 
 class Tally(ctypes.Structure):
     SYMBOL = "fortlane_tally"
-    _fields_ = tuple((name, ctypes.c_int64) for name in ("threads", "lanes", "small", "unsafe", "team", "cuda"))
+    _fields_ = tuple(
+        (name, ctypes.c_int64) for name in ("threads", "lanes", "small", "unsafe", "team", "cuda", "work", "bytes")
+    )

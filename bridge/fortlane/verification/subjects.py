@@ -11,6 +11,7 @@ from fortlane.runtime.description import Problem
 from fortlane.runtime.drivers import Driver
 from fortlane.runtime.library import Library
 from fortlane.runtime.particles import Particles
+from fortlane.runtime.phases import Phases
 from fortlane.runtime.trials import Trial
 
 SLACK = 2.0  # in units of epsilon: two orders of a sum each round by half of one, and the rest is margin
@@ -34,6 +35,7 @@ class Subject:
     is_exact: bool = True
     on_device: bool = False
     promises: list[str] = field(default_factory=list)
+    coloured: tuple[Variant, Phases] | None = None
 
 
 def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Subject:
@@ -55,6 +57,7 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     turns = [(threaded(TEAM), Trial(turns=TEAM**digit)) for digit in range(8)]
     shuffled = [(threaded(1, "lanes"), Trial()), *turns]
     is_migrated = backend != "original" and not callee.serial
+    phases = driver._options.phases if is_migrated else None
     return Subject(
         driver.__name__,
         library,
@@ -72,6 +75,7 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         is_exact or not is_migrated,
         on_device,
         promises,
+        ((driver.using(backend="threads"), Trial(claims=1)), phases) if phases else None,
     )
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from fortlane.errors import FortranError, VerifyError
 from fortlane.runtime.codecs import summary
+from fortlane.runtime.phases import Clash
 from fortlane.verification.processes import Crash
 from fortlane.verification.report import Comparison, Report, compare, numbers
 from fortlane.verification.runs import Bench, Outcome
@@ -58,7 +59,9 @@ class _Verification:
         except (Crash, FortranError) as error:
             return Report(subject.name, "failed", {}, [f"Only the candidate failed: {error}"], seconds, 0.0)
         variables = self._judged(outcome)
-        if all(each.ok for each in variables.values()):
+        if clash := self._clash():
+            problems = [clash]
+        elif all(each.ok for each in variables.values()):
             problems = self._promise_problems()
         else:
             problems = self._suspects() if outcome.team or subject.on_device else []
@@ -105,6 +108,16 @@ class _Verification:
                     tolerance += self._sums.get(name, 0.0) + LAST_ROUNDINGS * epsilon * scale
                 variables[name] = replace(variables[name], tolerance=tolerance)
         return variables
+
+    def _clash(self) -> str:
+        """A race may not show in one run, so one thread runs the phases, and notes every element that they update."""
+        if not self.subject.coloured:
+            return ""
+        variant, phases = self.subject.coloured
+        try:
+            return "" if self._try(variant) else "With its phases on one thread, it fails."
+        except Clash as clash:
+            return phases.describe(clash)
 
     def _suspects(self) -> list[str]:
         return [f"This promise may be false: {text}" for text in self.subject.promises]
