@@ -10,7 +10,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from fortlane.build.cache import Variant
+from fortlane.build.cache import Variant, cache_folder
 from fortlane.build.toolchain import Toolchain
 from fortlane.errors import BuildError, Error, ManifestError, did_you_mean
 from fortlane.extras import needs_extra
@@ -20,8 +20,8 @@ from fortlane.runtime.binding import BINDINGS
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    # What follows a demo's name is the demo's own, `--help` included.
-    own = 2 if words[:1] == ["demo"] else len(words)
+    # What follows a demo's name is the demo's own, `--help` included. So is what follows `--` a script's.
+    own = 2 if words[:1] == ["demo"] else words.index("--") if words[:1] == ["tune"] and "--" in words else len(words)
     arguments = _parser().parse_args(words[:own], argparse.Namespace(rest=words[own:]))
     try:
         return int(arguments.run(arguments) or 0)
@@ -38,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     parsers = {}
-    for run in (check, generate, build, init, doctor, demo):
+    for run in (check, generate, build, tune, init, doctor, demo):
         parsers[run.__name__] = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         parsers[run.__name__].set_defaults(run=run)
     for name in ("check", "generate", "build"):
@@ -53,6 +53,10 @@ def _parser() -> argparse.ArgumentParser:
     parsers["build"].add_argument(
         "--cuda", action="append", default=[], choices=architectures, help="add code for this GPU and later ones"
     )
+    parsers["tune"].usage = "fortlane tune MANIFEST [--vec-len N]... (-- SCRIPT [ARGS] | --forget)"
+    parsers["tune"].add_argument("manifest", metavar="MANIFEST")
+    parsers["tune"].add_argument("--vec-len", type=_lanes, action="append", metavar="N", help="a length to try")
+    parsers["tune"].add_argument("--forget", action="store_true", help="remove what is stored for this manifest")
     parsers["init"].add_argument("sources", nargs="+", metavar="SOURCES", help="files, patterns or folders")
     parsers["init"].add_argument("--fflags", default="", help='the flags of the code\'s own build: --fflags="-DX -O3"')
     parsers["init"].add_argument("--out", default="kernels.h", metavar="FILE", help="default: kernels.h; - to print it")
@@ -130,6 +134,17 @@ def _show_refusals(images: list[Path]) -> None:
         for loop in Image.read(image).loops.values():
             if loop.problem:
                 print(f"BackendError: {loop.problem.refusal()}", file=sys.stderr)
+
+
+def tune(arguments: argparse.Namespace) -> None:
+    """Time a script's calls under other settings, and store the fastest that verify for backend="auto"."""
+    from fortlane.tuning import command, store
+
+    manifest = manifest_path(arguments.manifest)
+    if arguments.forget:
+        print(f"{manifest.name} is {'no longer' if store.forget(manifest, cache_folder()) else 'not'} tuned.")
+    else:
+        command.tune(manifest, arguments.rest[1:], arguments.vec_len)
 
 
 def init(arguments: argparse.Namespace) -> None:

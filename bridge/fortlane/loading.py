@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fortlane.build.cache import Built, Shelf, Variant
 from fortlane.build.inputs import digest, fortlane_digest
@@ -16,9 +17,14 @@ from fortlane.runtime.description import loads
 from fortlane.runtime.kernels import Kernels, expose
 from fortlane.runtime.library import Library
 from fortlane.runtime.options import Options, choose
+from fortlane.tuning.store import recall
+
+if TYPE_CHECKING:
+    from fortlane.tuning.session import Session
 
 # PTX for one of these also runs on every later GPU.
 CAPABILITIES = (70, 75, 80, 86, 89, 90)
+session: Session | None = None  # while `fortlane tune` runs a script
 
 
 def load(
@@ -41,14 +47,24 @@ def load(
     if os.path.isdir(manifest):
         asked = {"math": math, "vec_len": vec_len, "debug": debug or None}
         extension, description, find_image = open_bundle(Path(os.path.abspath(manifest)), binding, asked)
+        library = Library(extension, binding, loads(description), options, find_image)
+    elif session and session.manifest == manifest_path(manifest):
+        library = _open(session.manifest, session.variant(variant), binding, options, Toolchain.find())
+        session.watch(library, variant)
     else:
-        built = obtain(manifest_path(manifest), variant, binding)
-        extension, description = built.extension, built.description
-        find_image = partial(obtain_image, manifest_path(manifest), variant, binding, extension)
-    library = Library(extension, binding, loads(description), options, find_image)
+        path, toolchain = manifest_path(manifest), Toolchain.find()
+        variant, tuned = recall(path, variant, backend, toolchain)
+        library = _open(path, variant, binding, options, toolchain)
+        library.tuned = tuned
     if backend == "cuda":
         library.open_session()
     return expose(library)
+
+
+def _open(manifest: Path, variant: Variant, binding: str, options: Options, toolchain: Toolchain) -> Library:
+    built = obtain(manifest, variant, binding, toolchain)
+    find_image = partial(obtain_image, manifest, variant, binding, built.extension)
+    return Library(built.extension, binding, loads(built.description), options, find_image)
 
 
 def manifest_path(manifest: str | os.PathLike[str]) -> Path:
@@ -61,8 +77,8 @@ def manifest_path(manifest: str | os.PathLike[str]) -> Path:
     return path
 
 
-def obtain(manifest: Path, variant: Variant, binding: str) -> Built:
-    toolchain = Toolchain.find()
+def obtain(manifest: Path, variant: Variant, binding: str, toolchain: Toolchain | None = None) -> Built:
+    toolchain = toolchain or Toolchain.find()
     shelf = Shelf(manifest, variant, toolchain)
     if built := shelf.find(binding):
         return built

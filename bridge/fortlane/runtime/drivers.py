@@ -20,6 +20,7 @@ from fortlane.runtime.options import Options
 from fortlane.runtime.phases import PhaseLists, Phases, uncovered
 from fortlane.runtime.profile import called
 from fortlane.runtime.signatures import document, signature
+from fortlane.runtime.tuned import Tuned
 
 
 class Driver:
@@ -32,12 +33,16 @@ class Driver:
         options: Options,
         callers: list[Caller] | None = None,
         receiver: object = None,
+        tuned: Tuned | None = None,
     ) -> None:
         self.__name__ = self.__qualname__ = python_name(callee.name)
         self._library, self._callee, self._options, self._receiver = library, callee, options, receiver
         self._callers = callers or [Caller(library, routine, self.__name__) for routine in callee.routines]
         self._container = _container(library, callee) if options.phases else None
-        self._settings = options.pack(callee.entry, callee.serial, self._container[1] if self._container else 1)
+        self._tuned = tuned or library.tuned
+        lanes = self._container[1] if self._container else 1
+        table = self._tuned.address(callee.name, options) if callee.entry else 0
+        self._settings = options.pack(callee.entry, callee.serial, lanes, table)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         caller, given = self._bind(args, kwargs)
@@ -45,6 +50,8 @@ class Driver:
             particles = given[self._container[0]]
             if isinstance(particles, Sized) and len(particles) != self._options.phases.count:
                 raise uncovered(self._options.phases.count, len(particles))
+        if self._library.recorder:
+            self._library.recorder(self, args, kwargs)
         if holding and holding != [self._library]:
             for slot, value in given.items():
                 bring_home(value, caller.routine.slots[slot].written, but=self._library)

@@ -19,6 +19,7 @@ from fortlane.runtime.frames import Frame, tag_of
 from fortlane.runtime.loads import register
 from fortlane.runtime.options import OPTIONS_BYTES, Options
 from fortlane.runtime.phases import Clash, uncovered
+from fortlane.runtime.tuned import Tuned
 
 if TYPE_CHECKING:
     from fortlane.runtime.calls import Caller
@@ -50,6 +51,8 @@ class Library:
         self.frame: Frame | None = None  # of the innermost call that went through Python
         self.compiled_callers: list[Caller] = []  # that numba has compiled calls of
         self.profile: Profile | None = None
+        self.tuned = Tuned()
+        self.recorder: Callable[..., None] | None = None  # of `fortlane tune`; it sees each call before it runs
         self.find_image = find_image  # gives the folder of its device code, for a GPU of this compute capability
         self.session: Session | None = None  # once a GPU has been asked for
         self.resident = 0  # the open blocks of `k.resident()`

@@ -68,7 +68,7 @@ class Options:
         return self.threads or min(default_threads(), MAX_THREADS)
 
     def pack(self, entry: int, serial: bool, lanes: int = 1, tuned: int = 0) -> array[int]:
-        """`lanes` are the iterations in one trip of the loop. The result points into `phases`."""
+        """`lanes` are the iterations in one trip of the loop. The result points into `phases` and `tuned`."""
         backend = BACKENDS["original" if serial else self.backend]
         phases = self.phases.address(lanes) if self.phases and not serial else 0
         return array("i", _LAYOUT.pack(backend, self.team, SCATTERS[self.scatter], entry, phases, tuned))

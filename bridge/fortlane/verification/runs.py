@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import copy
 import ctypes
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from fortlane.errors import FortranError, VerifyError
 from fortlane.runtime.frames import Frame
@@ -17,9 +17,10 @@ from fortlane.runtime.particles import Particles
 from fortlane.runtime.profile import Profile
 from fortlane.runtime.trials import Trial
 from fortlane.verification.processes import apart, prepare_memory
-from fortlane.verification.state import Value, Walk
+from fortlane.verification.state import Snapshot, Value, Walk
 
 FILE_ACCESS = "file access"  # as in fortran/runtime/io.c
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -54,46 +55,61 @@ class Bench:
     def _state(self, returned: Mapping[str, Any] | None = None) -> dict[str, Value]:
         return Walk(self.library).everything({**self.arguments, **(returned or {})})
 
+    def _take_over(self) -> tuple[dict[str, Value], Callable[[], None]]:
+        """In a copy of the process: the state, and what makes its memory the copy's own."""
+        self.library.session = None  # a copy of the process cannot reach a device
+        self.library.glue.fortlane_unlock()  # the threads of a numba kernel may call drivers
+        memory = {name: each.residence.buffer for name, each in self.containers.items()}
+        state = self._state()
+        memory |= {name: each.array for name, each in state.items() if each.array is not None}
+        return state, lambda: prepare_memory(memory)
+
     def run(self, call: Callable[[], Any], trial: Trial | None = None, replacements: bool = True) -> Outcome:
         def work() -> Outcome:
-            library = self.library
-            library.session = None  # a copy of the process cannot reach a device
-            library.glue.fortlane_unlock()  # the threads of a numba kernel may call drivers
-            memory = {name: each.residence.buffer for name, each in self.containers.items()}
-            state = self._state()
-            memory |= {name: each.array for name, each in state.items() if each.array is not None}
+            state, prepare = self._take_over()
             if not replacements:
-                restore_all(library)
-            ctypes.memmove(library.host.symbol(Trial.SYMBOL), bytes(trial or Trial()), ctypes.sizeof(Trial))
-            return self._observe(call, state, lambda: prepare_memory(memory))
+                restore_all(self.library)
+            ctypes.memmove(self.library.host.symbol(Trial.SYMBOL), bytes(trial or Trial()), ctypes.sizeof(Trial))
+            return self._observe(call, state, prepare)
 
         return apart(work)
 
     def run_here(self, call: Callable[[], Any]) -> Outcome:
         """For a device, which only this process can reach. The caller has made sure that values alone change."""
         state = self._state()
-        saved = {name: each.copy() for name, each in state.items()}
-        containers = [(each, copy.copy(each)) for each in self.containers.values()]
+        snapshot = Snapshot(state, self.containers.values())
         try:
             return self._observe(call, state, lambda: None)
         finally:
-            for container, before in containers:
-                container.residence.home()[...] = before.residence.buffer
-            for name, each in state.items():
-                if each.array is not None and each.array.flags.writeable and each.digest() != saved[name].digest():
-                    each.array[...] = saved[name].array
+            snapshot.restore()
 
-    def _observe(self, call: Callable[[], Any], state: dict[str, Value], prepare: Callable[[], None]) -> Outcome:
+    def repeated(self, calls: Callable[[Callable[[], None]], T]) -> T:
+        """Run `calls(restore)` in a copy of the process. `restore` puts the values back for the next call."""
+
+        def work() -> T:
+            state, prepare = self._take_over()
+            snapshot, places = Snapshot(state, self.containers.values()), _places(state)
+            others = {name: each for name, each in self.arguments.items() if name not in self.containers}
+
+            def restore() -> None:
+                if _has_moved(places, Walk(self.library).everything(others)):
+                    raise VerifyError("it allocates data that outlives the call, so the call cannot be repeated.")
+                snapshot.restore()
+
+            prepare()
+            with self._guarded():
+                return calls(restore)
+
+        return apart(work)
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Inside, a statement that uses a file fails before it acts, and the user's profile sees nothing."""
         library = self.library
-        before, places = {name: each.digest() for name, each in state.items()}, _places(state)
         guard = ctypes.c_int.from_address(library.host.symbol("fortlane_verifying"))
         outer, library.profile, guard.value = library.profile, None, 1
-        prepare()
         try:
-            with Profile(library) as profile:
-                started = time.perf_counter()
-                answer = call()
-                seconds = time.perf_counter() - started
+            yield
         except FortranError as error:
             if error.cause != FILE_ACCESS:
                 raise
@@ -101,15 +117,22 @@ class Bench:
             raise VerifyError("verify() cannot undo this statement, which uses a file.", error.at, remedy) from None
         finally:
             library.profile, guard.value = outer, 0
+
+    def _observe(self, call: Callable[[], Any], state: dict[str, Value], prepare: Callable[[], None]) -> Outcome:
+        before, places = {name: each.digest() for name, each in state.items()}, _places(state)
+        prepare()
+        with self._guarded(), Profile(self.library) as profile:
+            started = time.perf_counter()
+            answer = call()
+            seconds = time.perf_counter() - started
         returned = dict(zip(self.results, answer if len(self.results) > 1 else [answer], strict=False))
         after = self._state(returned)
         changed = {n: v.copy() for n, v in after.items() if n in returned or v.digest() != before.get(n, ())}
         ran = [f"{row.backend}{''.join(f'; {note}' for note in row.notes)}" for row in profile.values() if row.ran]
-        moved = any(places.get(name, place) != place for name, place in _places(after).items())
         gone = dict.fromkeys(before.keys() - after.keys())
         team = max((row.team for row in profile.values()), default=0)
         seconds = sum(row.total for row in profile.values()) or seconds
-        return Outcome({**changed, **gone}, seconds, "; ".join(ran), moved, team)
+        return Outcome({**changed, **gone}, seconds, "; ".join(ran), _has_moved(places, after), team)
 
     def values(self, outcome: Outcome, names: Collection[str]) -> dict[str, Value | None]:
         """What these variables held after a run."""
@@ -120,6 +143,10 @@ class Bench:
 
 def _picked(state: Mapping[str, Value], names: list[str]) -> dict[str, Value | None]:
     return {name: state[name].copy() if name in state else None for name in names}
+
+
+def _has_moved(places: Mapping[str, object], state: Mapping[str, Value]) -> bool:
+    return any(places.get(name, place) != place for name, place in _places(state).items())
 
 
 def _places(state: Mapping[str, Value]) -> dict[str, object]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import ctypes
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -38,6 +39,26 @@ class Value:
 
     def copy(self) -> Value:
         return self if self.array is None else replace(self, array=np.array(self.array))
+
+
+class Snapshot:
+    """The values of a state and its containers, to put back after a call, or after each of several like it."""
+
+    def __init__(self, state: Mapping[str, Value], containers: Iterable[Particles]) -> None:
+        live = (each for each in state.values() if each.array is not None and each.array.flags.writeable)
+        self._values = [(each, each.copy()) for each in live]
+        self._containers = [(each, copy.copy(each)) for each in containers]
+        self._is_sifted = False
+
+    def restore(self) -> None:
+        for container, before in self._containers:
+            container.residence.home()[...] = before.residence.buffer
+        if not self._is_sifted:
+            self._values = [(each, saved) for each, saved in self._values if each.digest() != saved.digest()]
+            self._is_sifted = True
+        for each, saved in self._values:
+            assert each.array is not None
+            each.array[...] = saved.array
 
 
 Named = Iterator[tuple[str, Value]]
