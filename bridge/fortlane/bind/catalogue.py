@@ -77,7 +77,7 @@ class TypeCatalogue:
     @cached_property
     def all(self) -> dict[str, DerivedType | UnsupportedError]:
         """Every type that a module declares, by key."""
-        found: dict[str, DerivedType | UnsupportedError] = {}
+        found: dict[str, DerivedType | UnsupportedError] = {key_of(t): t for t in self.program.mpi_handles.values()}
         for module, scope in self.program.modules.items():
             for name, definition in scope.unit.types.items():
                 try:

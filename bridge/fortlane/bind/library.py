@@ -85,7 +85,8 @@ class Binder:
         for owner in description.modules:
             show_private_data(owner, self.program.modules[owner.name], self.types, self.copies)
         for key, derived in self.types.all.items():
-            if isinstance(derived, DerivedType) and "abstract" not in derived.attributes:
+            has_source = key.partition("::")[0] in self.program.modules
+            if isinstance(derived, DerivedType) and has_source and "abstract" not in derived.attributes:
                 show_private_members(description.types[key], derived, self.types, self.copies)
 
     def _probe(self, name: str, source: Source | None, probe: Callable[..., Owner], *subject: object) -> Owner:
@@ -132,6 +133,8 @@ class Binder:
 
     def _type(self, key: str, listed: bool) -> Owner:
         derived, (module, _, name) = self.types.all[key], key.partition("::")
+        if module not in self.program.modules:  # a handle of MPI
+            return self._probe(name, None, probe_type, derived)
         scope = self.program.modules[module]
         if isinstance(derived, UnsupportedError):
             return Owner(name, problem=problem_of(derived), listed=listed and scope.is_public(name))

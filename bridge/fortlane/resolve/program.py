@@ -17,7 +17,9 @@ from fortlane.resolve.bodies import lower_body
 from fortlane.resolve.declarations import common_spelling
 from fortlane.resolve.doors import entry_points, without_labels
 from fortlane.resolve.headers import read_header
+from fortlane.resolve.mpi_handles import handle_types
 from fortlane.resolve.scope import Scope
+from fortlane.runtime.kinds import MPI_MODULE
 
 
 class Program:
@@ -52,6 +54,12 @@ class Program:
         if module not in self._prebuilt:
             self._prebuilt[module] = read_prebuilt(module, self.dialect, self._compiler)
         return self._prebuilt[module]
+
+    @cached_property
+    def mpi_handles(self) -> dict[str, DerivedType]:
+        """By name. There are none unless the sources use the compiled `mpi_f08`."""
+        is_used = any(MPI_MODULE in unit.used for source in self.sources for unit in source.units)
+        return handle_types() if is_used and MPI_MODULE not in self.modules and self.prebuilt(MPI_MODULE) else {}
 
     def units(self) -> Iterator[Unit]:
         pending = [unit for source in self.sources for unit in source.units]

@@ -236,6 +236,8 @@ class Scope:
             scope = self.program.modules.get(module)
             if scope and scope.is_public(theirs) and (found := scope._find_type(theirs)):
                 return found
+            if (found := self.program.mpi_handles.get(theirs)) and found.module == module:
+                return found
         return self.host._find_type(name) if self.host else None
 
     def implicit_type(self, name: str) -> TypeText | None:

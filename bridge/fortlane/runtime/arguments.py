@@ -12,6 +12,7 @@ from fortlane.runtime import values
 from fortlane.runtime.codecs import codec, summary, text_length
 from fortlane.runtime.description import Datum
 from fortlane.runtime.frames import Slot, tag_of
+from fortlane.runtime.handles import unwrapped
 from fortlane.runtime.kinds import OUTPUT_LENGTH
 from fortlane.runtime.layouts import convert
 from fortlane.runtime.library import Library
@@ -38,6 +39,7 @@ class Argument:
         """`length` is the length of its strings, where the shim has had to work that out."""
         self.library, self.datum, self.what = library, datum, what
         self.length = datum.length if length is None else length
+        value = unwrapped(library, datum, value, what)
         if not datum.passed:
             self._make_room()
         elif value is None and (datum.optional or datum.dynamic):

@@ -28,3 +28,7 @@ C_TYPES = {
     ("character", 1): "char",
 }
 PYTHON_TYPES = {"integer": "int", "real": "float", "complex": "complex", "logical": "bool", "character": "str"}
+
+# The types that stand for a handle, with mpi4py's class for each.
+MPI_MODULE = "mpi_f08"
+MPI_HANDLES = {f"mpi_{n.lower()}": n for n in ("Comm", "Datatype", "File", "Group", "Info", "Op", "Request", "Win")}

@@ -9,6 +9,7 @@ import numpy as np
 from fortlane.runtime.codecs import codec, text_length
 from fortlane.runtime.description import Datum
 from fortlane.runtime.frames import Slot, tag_of
+from fortlane.runtime.handles import unwrapped
 from fortlane.runtime.library import Library
 from fortlane.runtime.loads import bring_home, holding
 from fortlane.runtime.memory import Array, Block, lend, view
@@ -38,7 +39,7 @@ def read(library: Library, datum: Datum, slot: Slot, block: Block | None, writea
 
 
 def accept(library: Library, datum: Datum, value: object, what: str) -> Source:
-    bring_home(value)
+    bring_home(value := unwrapped(library, datum, value, what))
     if datum.base == "derived":
         return library.types[datum.type].accept(value, what, datum.polymorphic)
     return codec(datum.base, datum.kind).accept(value, what)
