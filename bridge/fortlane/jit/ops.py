@@ -6,8 +6,9 @@ import copy
 import functools
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Number
 from typing import Any
@@ -23,6 +24,7 @@ from fortlane.runtime.memory import read_only
 from fortlane.runtime.options import MAX_THREADS, Options
 from fortlane.runtime.particles import Particles
 from fortlane.runtime.profile import called
+from fortlane.runtime.ranges import Range, standing_in, whole_of
 from fortlane.runtime.trials import Trial
 from fortlane.verification.subjects import SLACK, Subject
 
@@ -74,16 +76,20 @@ class ParticleOp:
         Options(**other._changes)
         return other
 
-    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Particles, dict[str, Any]]:
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Particles | Range, dict[str, Any]]:
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
         (_, p), *others = bound.arguments.items()
-        if not isinstance(p, Particles):
+        if not isinstance(p, Particles | Range):
             raise TypeError(f"{self.__name__}() takes a container first, not {summary(p)}. Make one with from_numpy().")
         return p, dict(others)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
-        p, given = self._bind(args, kwargs)
+        first, given = self._bind(args, kwargs)
+        with _container(first, given) as p:
+            self._call(p, given)
+
+    def _call(self, p: Particles, given: dict[str, Any]) -> None:
         library = p.kind.library
         passed, targets, hindrance = self._plan(p, given)
         threads = 1 if hindrance else self._team(p, replace(library.options, **self._changes), targets)
@@ -147,13 +153,15 @@ class ParticleOp:
 
     def _subject(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Subject:
         """For `verify`, the original is the same kernel on one thread."""
-        p, given = self._bind(args, kwargs)
+        first, given = self._bind(args, kwargs)
+        p: Particles = whole_of(first)
         serial = self.using(backend="original")
         passed, targets, _ = self._plan(p, given)
         self._loop(p, 0, 0, *passed.values())  # compiles once, outside the timing
 
         def widened(*_: Any, **__: Any) -> None:
-            self._run(p, passed, targets, BOUND_PARTS, SLACK)
+            with _container(first, given) as some:
+                self._run(some, passed, targets, BOUND_PARTS, SLACK)
 
         arguments = {next(iter(self._signature.parameters)): p, **given}
         plain = serial, Trial()
@@ -161,6 +169,12 @@ class ParticleOp:
 
     def __repr__(self) -> str:
         return f"<numba particle op {self.__name__}{self._signature}>"
+
+
+@contextmanager
+def _container(first: Particles | Range, others: dict[str, Any]) -> Iterator[Particles]:
+    with standing_in({"": first, **others}, lambda name: not name) as given:
+        yield given[""]
 
 
 def _read_only(value: Any) -> Any:

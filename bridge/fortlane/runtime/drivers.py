@@ -19,6 +19,7 @@ from fortlane.runtime.names import python_name
 from fortlane.runtime.options import Options
 from fortlane.runtime.phases import PhaseLists, Phases, uncovered
 from fortlane.runtime.profile import called
+from fortlane.runtime.ranges import Range, standing_in
 from fortlane.runtime.signatures import document, signature
 from fortlane.runtime.tuned import Tuned
 
@@ -52,6 +53,12 @@ class Driver:
                 raise uncovered(self._options.phases.count, len(particles))
         if self._library.recorder:
             self._library.recorder(self, args, kwargs)
+        if Range not in map(type, given.values()):
+            return self._call(caller, given)
+        with self._library, standing_in(given, lambda slot: caller.routine.slots[slot].written) as containers:
+            return self._call(caller, containers)
+
+    def _call(self, caller: Caller, given: dict[int, Any]) -> Any:
         if holding and holding != [self._library]:
             for slot, value in given.items():
                 bring_home(value, caller.routine.slots[slot].written, but=self._library)

@@ -10,8 +10,10 @@ import numpy as np
 from fortlane.runtime.calls import Caller
 from fortlane.runtime.codecs import codec, summary
 from fortlane.runtime.description import Datum
+from fortlane.runtime.handles import takes_handle
 from fortlane.runtime.library import Library
 from fortlane.runtime.particles import Particles
+from fortlane.runtime.ranges import whole_of
 from fortlane.runtime.records import Record, Records
 
 
@@ -52,6 +54,9 @@ def _matches(library: Library, datum: Datum, value: Any) -> bool:
         return datum.optional or bool(datum.dynamic)
     if datum.callback:
         return callable(value)
+    if takes_handle(datum, value):
+        return True
+    value = whole_of(value)
     if datum.type:
         return _matches_derived(library, datum, value)
     if isinstance(value, Record | Records | Particles) or callable(value):

@@ -14,13 +14,14 @@ from numpy.typing import ArrayLike
 
 from fortlane.runtime import checkpoints, edits, shifts
 from fortlane.runtime.codecs import Codec, codec
-from fortlane.runtime.copies import Copier, Place, leaf
+from fortlane.runtime.copies import Copier, leaf
 from fortlane.runtime.description import Container
 from fortlane.runtime.layouts import Rows, convert, converter
 from fortlane.runtime.library import Library
 from fortlane.runtime.loads import bring_home
 from fortlane.runtime.memory import Array, read_only
 from fortlane.runtime.proxies import Group, Member, View
+from fortlane.runtime.ranges import Range
 from fortlane.runtime.records import RecordType
 from fortlane.runtime.residence import Residence
 
@@ -115,6 +116,7 @@ class ParticleType:
         return self.holding(particles, "the argument of from_numpy()")
 
     def holding(self, particles: Any, what: str) -> Particles:
+        particles = particles.copy() if isinstance(particles, Range) else particles
         if isinstance(particles, Group) and (count := particles.picked()) is not None:
             made = Particles(self, count)
             made[:] = particles
@@ -216,7 +218,7 @@ class Particles:
         return group
 
     def __getitem__(self, key: Any) -> Any:
-        return self._members[key]
+        return Range(self, self._members, ())[key] if isinstance(key, slice) else self._members[key]
 
     def __setitem__(self, key: Any, value: object) -> None:
         self._members[key] = value
@@ -281,9 +283,7 @@ class Particles:
 
     def copy(self) -> Particles:
         """Another container with the same particles."""
-        made = Particles(self.kind, len(self))
-        self.kind.copier(Place(self.residence.home(writes=False)), Place(made.residence.home()), len(self))
-        return made
+        return Range(self, self._members, ()).copy()
 
     def resize(self, count: int) -> None:
         """Drop the last particles, or add zeroed ones."""
@@ -291,6 +291,7 @@ class Particles:
 
     def append(self, particles: Any) -> None:
         """Add a copy of these at the end: a container, some of one, or whatever else `from_numpy` takes."""
+        particles = particles.copy() if isinstance(particles, Range) else particles
         is_alike = isinstance(particles, Particles) and particles.kind is self.kind
         edits.append(self, particles if is_alike else self.kind.holding(particles, "the argument of append()"))
 

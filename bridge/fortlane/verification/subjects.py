@@ -12,6 +12,7 @@ from fortlane.runtime.drivers import Driver
 from fortlane.runtime.library import Library
 from fortlane.runtime.particles import Particles
 from fortlane.runtime.phases import Phases
+from fortlane.runtime.ranges import whole_of
 from fortlane.runtime.trials import Trial
 
 SLACK = 2.0  # in units of epsilon: two orders of a sum each round by half of one, and the rest is margin
@@ -62,9 +63,9 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         driver.__name__,
         library,
         {
-            caller.names[index]: value
+            caller.names[index]: whole_of(value)
             for index, value in given.items()
-            if routine.slots[index].written or _is_watched(value)
+            if routine.slots[index].written or _is_watched(whole_of(value))
         },
         [caller.names[index] for index in caller.outputs],
         driver.using(backend="original"),
