@@ -1,0 +1,2 @@
+SOURCES("electrons.f90")
+PARTICLES(electron, electron_type)
