@@ -15,10 +15,10 @@ from typing import Any
 
 import h5py
 import numpy as np
-from harness import ROOT, Entrant, Options, figure, options, print_table, print_target, race
 from numpy.typing import NDArray
 
 import fortlane
+from harness import ROOT, Entrant, Options, figure, options, print_table, print_target, race
 
 Array = NDArray[Any]
 Row = tuple[str, int, float, float, float]  # the case, the particles, and the seconds of OURS, PLAIN and TUNED
