@@ -5,7 +5,6 @@ ROUTINE(setup_grid, setup_grid)
 ROUTINE(set_potential, set_potential)
 ROUTINE(sample_field, sample_field)
 ROUTINE(search_points, search_points)
-ROUTINE(allocate_markers, allocate_markers)
 ROUTINE(clear_deposit, clear_deposit)
 
 ROUTINE(legacy_push, push_all)

@@ -46,7 +46,7 @@ contains
     integer :: taken
     type(ptl_type) :: p
 
-    p = ptl_type(ph=path(:, 0), mu=mu, share=1.0_dp, gid=1_i8, itr=0)
+    p = ptl_type(ph=path(:, 0), mu=mu, share=1.0_dp, gid=1_i8, sector=0_i8, itr=0)
     do taken = 0, nstep - 1
       call push_marker(p, sp, dt, 1)
       if (p%gid <= 0) exit

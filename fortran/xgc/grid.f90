@@ -7,6 +7,7 @@ module grid_module
 
   type grid_type
     integer :: nnode = 0, ntriangle = 0, nphi = 0, table_n(2) = 0
+    logical :: mirror = .false.              ! the machine is symmetric in Z, and leavers come back at -Z
     real(dp) :: delta_phi = 0, table_min(2) = 0, table_d_inv(2) = 0
     real(dp), allocatable :: x(:,:)          ! (2, nnode): R and Z
     integer, allocatable :: nd(:,:)          ! (3, ntriangle): the corners
@@ -21,9 +22,10 @@ module grid_module
 
 contains
 
-  subroutine setup_grid(nnode, ntriangle, nphi, x, nd)
+  subroutine setup_grid(nnode, ntriangle, nphi, x, nd, mirror)
     integer, intent(in) :: nnode, ntriangle, nphi, nd(3, ntriangle)
     real(dp), intent(in) :: x(2, nnode)
+    logical, intent(in) :: mirror
     real(dp) :: a(2), b(2), det, r_centroid
     integer :: t
 
@@ -33,6 +35,7 @@ contains
     grid%nnode = nnode
     grid%ntriangle = ntriangle
     grid%nphi = nphi
+    grid%mirror = mirror
     grid%delta_phi = two_pi/nphi
     grid%x(:,:) = x
     grid%nd(:,:) = nd

@@ -3,7 +3,8 @@ module push_module
   use constants_module, only: dp
   use efield_module, only: gather_efield
   use eq_module, only: fld_type, field
-  use ptl_module, only: pir, piz, pip, piu, piw, ptl_type, species_type, ptl_num, ptl
+  use grid_module, only: grid, search_triangle
+  use ptl_module, only: pir, piz, pip, piu, piw, ptl_type, species_type
   use stencil_module, only: stencil_type, find_stencil
   implicit none
   private
@@ -11,24 +12,27 @@ module push_module
 
 contains
 
-  subroutine push_all(sp, dt, ncycle)
+  subroutine push_all(n, ptl, sp, dt, ncycle)
+    integer, intent(in) :: n
+    type(ptl_type), intent(inout) :: ptl(n)
     type(species_type), intent(in) :: sp
     real(dp), intent(in) :: dt
     integer, intent(in) :: ncycle
     integer :: i
 
-    do i = 1, ptl_num
+    do i = 1, n
       call push_marker(ptl(i), sp, dt, ncycle)
     end do
   end subroutine push_all
 
   ! Advances by dt, in ncycle steps of RK4. A marker that leaves the mesh is flagged, and stays where it last was.
+  ! With grid%mirror it goes on from the mirror image of that place, where its drift points inward.
   subroutine push_marker(p, sp, dt, ncycle)
     type(ptl_type), intent(inout) :: p
     type(species_type), intent(in) :: sp
     real(dp), intent(in) :: dt
     integer, intent(in) :: ncycle
-    real(dp) :: h, y(5), k1(5), k2(5), k3(5), k4(5)
+    real(dp) :: h, y(5), k1(5), k2(5), k3(5), k4(5), bary(3)
     logical :: inside
     integer :: icycle
 
@@ -44,8 +48,16 @@ contains
       call derivs(sp, y, p%mu, p%itr, k3, inside)
       y = p%ph + h*k3
       call derivs(sp, y, p%mu, p%itr, k4, inside)
+      y = p%ph + (h/6)*(k1 + 2*(k2 + k3) + k4)
+      if (grid%mirror) then
+        ! The step can end off the mesh although its stages did not, and that place has no image on the mesh.
+        call search_triangle(y(pir:piz), p%itr(1), bary)
+        if (p%itr(1) == 0) inside = .false.
+      end if
       if (inside) then
-        p%ph = p%ph + (h/6)*(k1 + 2*(k2 + k3) + k4)
+        p%ph = y
+      else if (grid%mirror) then
+        p%ph(piz) = -p%ph(piz)
       else
         p%gid = -p%gid
       end if

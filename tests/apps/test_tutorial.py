@@ -24,8 +24,8 @@ def test_every_stage_verifies_and_ends_where_the_legacy_run_does(step):
     assert step("step3_verify")["report"].same_bits
     mixed, migrated = step("step4_mix"), step("step5_container")
     assert (mixed["times"]["push"].conversions, migrated["times"]["push"].conversions) == (6, 0)
-    for stage, markers in ((mixed, mixed["ptl"]), (migrated, migrated["electrons"])):
-        np.testing.assert_array_equal(markers, legacy["ptl"])
+    for stage, markers in ((mixed, mixed["markers"]), (migrated, migrated["electrons"])):
+        np.testing.assert_array_equal(markers, legacy["markers"])
         deposited = stage["k"].modules.deposit_module.deposited
         np.testing.assert_allclose(deposited, legacy["deposited"], atol=1e-12 * np.abs(deposited).max())
 

@@ -1,4 +1,6 @@
+import itertools
 import re
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +10,9 @@ from matplotlib.image import imread
 
 from fortlane.verification.report import Comparison
 from fortlane_apps import xgc
-from fortlane_apps.xgc import demo, migration
+from fortlane_apps.xgc import demo, options
+
+SMALL = ("--markers", "200", "--steps", "1", "--planes", "8", "--no-zonal")
 
 
 @pytest.fixture
@@ -16,49 +20,93 @@ def run_demo(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "100")
 
-    def run(*arguments):
-        status = demo.main(["--markers", "300", "--steps", "1", *map(str, arguments)])
+    def run(*arguments, picture=False):
+        with monkeypatch.context() as patch:
+            if not picture:  # it takes longer than a small run
+                patch.setattr(demo, "save_picture", lambda *_: None)
+            status = demo.main([*SMALL, *map(str, arguments)])
         return status, capsys.readouterr()
 
     return run
 
 
-def assert_succeeded(status, output, picture="xgc.png"):
-    assert status == 0
-    assert output.out.count("verified") == 2
-    assert re.search(r"%ph +same bits", output.out)
+def assert_succeeded(status, printed):
+    assert status == 0, printed
+    assert re.search(r"Migrated push +same bits", printed)
+    assert len(re.findall(r" ok *\n", printed)) >= 5
+
+
+def assert_drawn(picture):
     assert imread(picture)[..., :3].std() > 0.05
 
 
-@pytest.mark.parametrize("arguments", [(), ("--planes", 1, "--threads", 1, "--backend", "threads")])
-def test_demo_runs_on_the_built_in_input(run_demo, arguments):
-    assert_succeeded(*run_demo(*arguments))
+def test_demo_runs_on_the_built_in_input_with_neither_mpi4py_nor_h5py(run_demo, monkeypatch):
+    for name in ("mpi4py", "h5py"):
+        monkeypatch.setitem(sys.modules, name, None)
+    status, output = run_demo(picture=True)
+    assert_succeeded(status, output.out)
+    assert_drawn("xgc.png")
+
+
+@pytest.mark.parametrize("arguments", [("--planes", 1, "--threads", 1, "--backend", "threads"), ("--no-filter",)])
+def test_demo_runs_on_one_plane_and_with_all_modes(run_demo, arguments):
+    status, output = run_demo(*arguments)
+    assert_succeeded(status, output.out)
 
 
 def test_demo_generates_a_mesh_for_a_real_equilibrium(run_demo, real_file):
-    assert_succeeded(*run_demo("--eqdsk", real_file, "--picture", "real.png"), picture="real.png")
+    status, output = run_demo("--eqdsk", real_file, "--picture", "real.png", picture=True)
+    assert_succeeded(status, output.out)
+    assert_drawn("real.png")
 
 
 def test_demo_runs_on_the_xgc_mesh(run_demo, data, d3d_file):
     status, output = run_demo("--eqdsk", d3d_file, "--mesh", data / "meshes" / "xgc_24k.node")
-    assert_succeeded(status, output)
+    assert_succeeded(status, output.out)
     assert "23,754 triangles" in output.out
 
 
+@pytest.mark.slow
+def test_the_whole_demo_meets_theory_under_mpiexec(kernels, mpi, tmp_path):
+    script = "import sys; from fortlane_apps.xgc.demo import main; assert main(sys.argv[1:]) == 0"
+    arguments = "--picture", tmp_path / "xgc.png", "--checkpoint", tmp_path / "saved"
+    printed = mpi(2, script, *arguments, timeout=900, COLUMNS="100")
+    assert_succeeded(0, printed)
+    assert printed.count("on 2 rank(s)") == 1
+    assert len(re.findall(r"Zonal flow: .* ok", printed)) == 2
+    assert_drawn(tmp_path / "xgc.png")
+
+
+def test_the_command_line_chooses_each_kernel(run_demo):
+    for choices in itertools.product(("legacy", "migrated"), repeat=3):
+        words = [f"--{kernel}={choice}" for kernel, choice in zip(options.KERNELS, choices, strict=True)]
+        (migration,) = options.stages(options.parser(None).parse_args(words)).values()
+        assert migration == xgc.Migration(*(choice == "migrated" for choice in choices))
+    status, output = run_demo("--deposit", "legacy")
+    drivers = set(re.findall(r"^  (\w*(?:push|deposit|sector)\w*) +\d", output.out, re.MULTILINE))
+    assert (status, drivers) == (0, {"push", "legacy_deposit", "legacy_deposit_h", "find_sector"})
+
+
+def test_demo_restarts_to_the_same_bits_and_replaces_no_other_checkpoint(run_demo):
+    def run(*arguments):
+        return run_demo("--push", "migrated", *arguments)
+
+    assert run("--steps", 2, "--checkpoint", "whole")[0] == run("--checkpoint", "in parts")[0] == 0
+    status, output = run("--checkpoint", "in parts")
+    assert status == 2
+    assert "holds a checkpoint" in output.err
+    assert "After step 2," in run("--restart", "in parts", "--checkpoint", "in parts")[1].out
+    with np.load("whole/fields.npz") as whole, np.load("in parts/fields.npz") as parts:
+        assert whole["potential"].tobytes() == parts["potential"].tobytes()
+
+
 def test_demo_fails_when_a_stage_disagrees(run_demo, monkeypatch):
-    def wrong_step(run, step_done):
-        def verify():
-            report = outcome.verify()
-            return replace(report, variables={"p%ph": Comparison("p%ph", 300, (7, 0), True, error=1e-3)})
-
-        outcome = migration.all_migrated(run, step_done)
-        return replace(outcome, verify=verify)
-
-    monkeypatch.setitem(migration.STAGES, "deposition too", wrong_step)
-    status, output = run_demo()
+    verify, wrong = xgc.Simulation.verify, {"p%ph": Comparison("p%ph", 300, (7, 0), True, error=1e-3)}
+    monkeypatch.setattr(xgc.Simulation, "verify", lambda *call: [replace(verify(*call)[0], variables=wrong)])
+    status, output = run_demo("--push", "legacy", "--shift", "legacy")
     assert status == 1
     assert "300 values, first at particle 7" in output.out
-    assert "Not the original's results: deposition too" in output.out
+    assert "Not as the reference has it: Migrated deposit." in output.out
 
 
 @pytest.mark.parametrize(
@@ -68,6 +116,7 @@ def test_demo_fails_when_a_stage_disagrees(run_demo, monkeypatch):
         (("--mesh", "absent.node"), "absent.node: cannot be read"),
         (("--picture", "absent/xgc.png"), "xgc.png: cannot be written"),
         (("--picture", "xgc.txt"), "End it in .png"),
+        (("--planes", 4, "--mode", 2), "4 planes hold the modes 0 to 1"),
     ],
 )
 def test_demo_reports_bad_input_before_it_starts(run_demo, arguments, message):
@@ -93,22 +142,12 @@ def test_demo_refuses_a_bad_count(run_demo, capsys, count):
     assert "is not a whole number" in capsys.readouterr().err
 
 
-def test_electrons_approach_the_boltzmann_response_to_the_demos_wave(tokamak):
-    species, potential = xgc.Species(), demo.helical_potential(tokamak)
-    tokamak.set_potential(potential)
-    run = migration.Run(tokamak, species, xgc.load_maxwellian(tokamak, species, 5000), dt=6e-7, steps=3)
-    density = migration.all_migrated(run, lambda: None).density
-    psin = tokamak.field(tokamak.mesh.nodes)[1][:, None]
-    boltzmann = potential * np.interp(psin, (0, 1), species.density) / np.interp(psin, (0, 1), species.temperature_ev)
-    projection = tokamak.node_volumes[:, None] * boltzmann
-    # Trapped electrons never leave their part of the wave, so the response stays short of the whole.
-    assert 0.7 < np.sum(projection * density) / np.sum(projection * boltzmann) < 1
-
-
-def test_the_manuals_examples_run(solovev_file):
+def test_the_manuals_examples_run(solovev_file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     manual = (Path(__file__).parents[2] / "docs" / "xgc.md").read_text()
     names = {}
     for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
         exec(example.replace('"g145419.02100"', repr(str(solovev_file))), names)
     assert names["path"].shape == (401, 4)
+    assert names["run"].steps == 2
     assert np.abs(names["density"]).max() > 0

@@ -3,6 +3,7 @@ import pytest
 
 from apps.xgc_reference import brute_force_search, follow_field_lines, read_raw, spline_field
 from fortlane_apps import xgc
+from fortlane_apps.xgc.circular import circular_equilibrium
 
 
 def volume_within(curve):
@@ -108,6 +109,29 @@ def test_markers_off_the_mesh_are_flagged_and_then_left_alone(tokamak):
     pushed = electrons.to_numpy()
     assert after["gid"].tolist() == pushed["gid"].tolist() == [-1, -2, -3, -4, 5, 6, 7, 8, 9, 10]
     assert (pushed["ph"] == markers["ph"]).all(axis=1).tolist() == [True] * 4 + [False] * 6
+
+
+def test_mirrored_leavers_come_back_with_their_energy(kernels):
+    equilibrium = circular_equilibrium(1.7, 0.6, 0.7, 1.4)
+    mesh, flagged = xgc.generate_mesh(equilibrium, rings=8), {}
+    for mirror in (False, True):
+        tokamak = xgc.Tokamak(kernels, equilibrium, mesh, planes=1, mirror=mirror)
+        before = xgc.load_maxwellian(tokamak, xgc.DEUTERONS, 2000, edge=1.0)
+        after = before.copy()
+        kernels.push(after, tokamak.fortran_species(xgc.DEUTERONS), 5e-5, 100)
+        flagged[mirror] = np.count_nonzero(deposit(tokamak, after)[1]["gid"] < 0)
+
+    def energy(markers):
+        strength = np.linalg.norm(tokamak.field(markers["ph"][:, :2])[0], axis=1)
+        return xgc.DEUTERONS.mass * markers["ph"][:, 3] ** 2 / 2 + markers["mu"] * strength
+
+    assert flagged[False] > 50 and flagged[True] == 0
+    assert energy(after) / energy(before) == pytest.approx(1, abs=1e-5)
+
+
+def test_mirror_is_refused_where_the_machine_is_not_symmetric(kernels, solovev, generated_mesh):
+    with pytest.raises(ValueError, match="symmetric in Z"):
+        xgc.Tokamak(kernels, solovev, generated_mesh, planes=1, mirror=True)
 
 
 def test_loaded_markers_have_the_backgrounds_density_and_temperature(tokamak):

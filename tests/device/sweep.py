@@ -8,14 +8,13 @@ import numpy as np
 import pytest
 
 import fortlane
+from apps.xgc_runs import assert_same_pass, pass_of_each_kernel
 from device.host import HostDevice
 from device.support import MANIFEST
 from fortlane.device import locality
 from fortlane.device.tools import ptxas
 from fortlane.runtime.cuda import devices, launches
 from fortlane_apps import xgc
-from fortlane_apps.xgc.demo import helical_potential
-from fortlane_apps.xgc.migration import Run, all_legacy, all_migrated
 from fuzz import trial
 from helpers import particles
 from ops import test_constructs as constructs
@@ -70,13 +69,10 @@ def test_fast_maths_for_an_older_gpu(monkeypatch):
 
 
 def test_xgc():
-    equilibrium, species = xgc.solovev_equilibrium(), xgc.Species()
+    equilibrium = xgc.solovev_equilibrium()
     tokamak = xgc.Tokamak(xgc.load_kernels(backend="cuda"), equilibrium, xgc.generate_mesh(equilibrium), planes=16)
-    tokamak.set_potential(helical_potential(tokamak))
-    run = Run(tokamak, species, xgc.load_maxwellian(tokamak, species, 501, edge=1.0), dt=6e-7, steps=2)
-    migrated, legacy = all_migrated(run, lambda: None), all_legacy(run, lambda: None)
-    assert migrated.markers.tobytes() == legacy.markers.tobytes()
-    assert np.abs(migrated.density - legacy.density).max() < 1e-12 * np.abs(legacy.density).max()
+    migrated, legacy = (pass_of_each_kernel(tokamak, xgc.Migration(*[on] * 3), count=501) for on in (True, False))
+    assert_same_pass(migrated, legacy)
 
 
 def test_constructs(project):

@@ -1,130 +1,159 @@
-"""`fortlane demo xgc`: migrate an electron push and its deposition, and check each stage against the original."""
+"""Run a wave with ions and electrons from all legacy to all migrated, then a zonal flow against theory."""
 
-import argparse
 import textwrap
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-from rich import box
-from rich.console import Console
-from rich.progress import Progress
-from rich.table import Table
 
 import fortlane
+from fortlane_apps.common import InputError, global_sum
+from fortlane_apps.common.console import Check, Demo, run_demo, table
+from fortlane_apps.xgc import zonal
+from fortlane_apps.xgc.checkpoint import INDEX, load_checkpoint, save_checkpoint
 from fortlane_apps.xgc.eqdsk import read_eqdsk
-from fortlane_apps.xgc.equilibrium import Floats
-from fortlane_apps.xgc.errors import InputError
-from fortlane_apps.xgc.markers import load_maxwellian
 from fortlane_apps.xgc.mesh import generate_mesh
-from fortlane_apps.xgc.migration import STAGES, SUB_CYCLES, Outcome, Run
-from fortlane_apps.xgc.picture import check_picture_path, save_picture
+from fortlane_apps.xgc.migration import Migration
+from fortlane_apps.xgc.options import IONS_PER_ELECTRON, KERNELS, parser, stages
+from fortlane_apps.xgc.picture import save_picture
+from fortlane_apps.xgc.simulation import Model, Simulation, State
 from fortlane_apps.xgc.solovev import solovev_equilibrium
-from fortlane_apps.xgc.species import Species
-from fortlane_apps.xgc.tokamak import Tokamak, load_kernels
+from fortlane_apps.xgc.species import DEUTERONS, ELECTRONS
+from fortlane_apps.xgc.tokamak import Tokamak
 from fortlane_apps.xgc.triangle_files import read_mesh
+from fortlane_apps.xgc.wave import wave_state
 
-# A sub-cycle of 1e-8 s suits 1 keV electrons at R = 1.75 m; a smaller torus is circled sooner.
-SUB_CYCLE_PER_METRE = 1e-8 / 1.75
-POLOIDAL_MODE, TOROIDAL_MODE, VOLTS = 4, 1, 10.0
+# Sixty sub-cycles of 1e-8 s suit 1 keV electrons at R = 1.75 m; a smaller torus is circled sooner.
+STEP_PER_METRE = 6e-7 / 1.75
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one stage. `seconds` has the solves and the exchanges too, which `times` lacks."""
+
+    state: State
+    seconds: float
+    times: fortlane.Profile
+    reports: dict[str, list[fortlane.Report]]
 
 
 def main(argv: list[str]) -> int:
-    """Returns 0 if every stage agrees with the original, 1 if one does not, and 2 for bad input."""
-    options = _parser().parse_args(argv)
-    console = Console(highlight=False, markup=False, soft_wrap=True)
-    try:
-        check_picture_path(options.picture)
-        run = _prepare(options, console)
-    except InputError as error:
-        Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True).print(f"error: {error}")
-        return 2
-    potential = helical_potential(run.tokamak)
-    run.tokamak.set_potential(potential)
-
-    outcomes, reports = {}, {}
-    with Progress(console=console) as progress:
-        tasks = {name: progress.add_task(name, total=run.steps + 1) for name in STAGES}
-        for name, stage in STAGES.items():
-            outcomes[name] = stage(run, partial(progress.advance, tasks[name]))
-            if verify := outcomes[name].verify:
-                reports[name] = verify()
-            progress.advance(tasks[name])
-    original, *_, final = outcomes.values()
-    for name, outcome in outcomes.items():
-        console.print(f"\n{name.capitalize()}", style="bold")
-        console.print(textwrap.indent(str(outcome.times), "  "))
-        if name in reports:
-            console.print(textwrap.indent(f"\n{reports[name]}", "  "))
-    console.print(_table(outcomes, reports))
-    pushes = len(run.markers) * run.steps * SUB_CYCLES
-    before, after = (1e9 * row.seconds / pushes for row in (original.times["legacy_push"], final.times["push"]))
-    console.print(f"The push went from {before:.0f} to {after:.0f} ns per marker and sub-cycle.")
-    console.print(f"{np.count_nonzero(final.markers['gid'] < 0):,} markers left the mesh.")
-
-    save_picture(options.picture, run, potential, final.density, TOROIDAL_MODE)
-    console.print(f"Saved the orbits and the density in {options.picture}")
-    failed = [name for name, report in reports.items() if not report.ok]
-    if failed:
-        console.print(f"Not the original's results: {', '.join(failed)}.", style="bold red")
-    return 1 if failed else 0
+    """Returns 0 if every check holds, 1 if one does not, and 2 for bad input."""
+    return run_demo(parser(__doc__), argv, _run)
 
 
-def helical_potential(tokamak: Tokamak) -> Floats:
-    """A static wave at mid-radius. It winds against the field lines, so electrons cross it and respond quickly."""
-    offset = tokamak.mesh.nodes - tokamak.equilibrium.axis
-    b, psin = tokamak.field(tokamak.mesh.nodes)
-    winding = np.sign(np.sum((offset[:, 0] * b[:, 2] - offset[:, 1] * b[:, 0]) * b[:, 1]))
-    theta = np.arctan2(offset[:, 1], offset[:, 0])[:, None]
-    phi = np.linspace(0, 2 * np.pi, tokamak.planes, endpoint=False)
-    envelope = np.sin(np.pi * np.sqrt(np.maximum(psin, 0)))[:, None] ** 2
-    return np.asarray(VOLTS * envelope * np.cos(POLOIDAL_MODE * theta + winding * TOROIDAL_MODE * phi))
+def _run(demo: Demo) -> int:
+    options, plan = demo.options, stages(demo.options)
+    model, start = _prepare(demo)
+    outcomes: dict[str, Outcome] = {}
+    flow, last = None, list(plan.values())[-1]
+    with demo.progress() as progress:
+        tasks = {name: progress.add_task(name, total=options.steps) for name in plan}
+        for name, migration in plan.items():
+            verified = {kernel for outcome in outcomes.values() for kernel in outcome.reports}
+            new = [kernel for kernel in KERNELS if getattr(migration, kernel) and kernel not in verified]
+            advance = partial(progress.advance, tasks[name])
+            outcomes[name] = _run_stage(demo, model, start, migration, new, migration is last, advance)
+        if not options.no_zonal:
+            advance = partial(progress.advance, progress.add_task("zonal flow", total=zonal.STEPS))
+            flow = zonal.zonal_flow(model.tokamak.kernels, options.zonal_markers, zonal.STEPS, last, demo.comm, advance)
+
+    _show_stages(demo, outcomes)
+    final = list(outcomes.values())[-1].state
+    lost = global_sum(sum(np.count_nonzero(markers["gid"] < 0) for markers in final.species), demo.comm)
+    demo.console.print(f"After step {final.steps}, {lost:,} markers have left the mesh.")
+    status = demo.report(_checks(demo, start, outcomes, flow))
+    if demo.is_root:
+        save_picture(options.picture, model, final, flow)
+    demo.console.print(f"Saved the picture in {options.picture}")
+    return status
 
 
-def _prepare(options: argparse.Namespace, console: Console) -> Run:
+def _prepare(demo: Demo) -> tuple[Model, State]:
+    options, say = demo.options, demo.console.print
+    highest = (options.planes - 1) // 2
+    mode = min(1, highest) if options.mode is None else options.mode
+    if not 0 <= mode <= highest:
+        cause = f"{options.planes} planes hold the modes 0 to {highest}, and not {mode}."
+        raise InputError("--mode", None, cause, "Ask for a lower mode, or for more planes.")
     equilibrium = read_eqdsk(options.eqdsk) if options.eqdsk else solovev_equilibrium()
     mesh = read_mesh(options.mesh) if options.mesh else generate_mesh(equilibrium)
-    console.print(f"Equilibrium: {equilibrium.name}")
-    console.print(f"Mesh:        {mesh.name}, {len(mesh.triangles):,} triangles on each of {options.planes} planes")
-    console.print(f"Electrons:   {options.markers:,} markers, {options.steps} x {SUB_CYCLES} RK4 sub-cycles")
-    start = time.perf_counter()
-    with console.status("Building the kernels (later runs take them from the cache)"):
-        kernels = load_kernels(backend=options.backend, binding=options.binding, threads=options.threads)
-    threads = f"{options.threads} thread(s)" if options.threads else "all cores"
-    console.print(f"Kernels:     back end {options.backend}, {threads}, loaded in {time.perf_counter() - start:.1f} s")
-    tokamak, electrons = Tokamak(kernels, equilibrium, mesh, options.planes), Species()
-    dt = SUB_CYCLES * SUB_CYCLE_PER_METRE * float(equilibrium.axis[0])
-    return Run(tokamak, electrons, load_maxwellian(tokamak, electrons, options.markers), dt, options.steps)
+    saved_to, restart = options.checkpoint, options.restart
+    if saved_to and (saved_to / INDEX).exists() and not (restart and restart.resolve() == saved_to.resolve()):
+        remedy = f"Go on from it with --restart {saved_to}, or give --checkpoint another folder."
+        raise InputError(saved_to, None, "holds a checkpoint, which this run would replace.", remedy)
+    say(f"Equilibrium: {equilibrium.name}")
+    say(f"Mesh:        {mesh.name}, {len(mesh.triangles):,} triangles on each of {options.planes} planes")
+    tokamak = Tokamak(demo.load_kernels(), equilibrium, mesh, options.planes)
+    dt = STEP_PER_METRE * float(equilibrium.axis[0])
+    model = Model(tokamak, DEUTERONS, ELECTRONS, dt, harmonic=None if options.no_filter else mode)
+    if restart:
+        start = load_checkpoint(restart, model, demo.comm)
+    else:
+        start = wave_state(model, options.ions or IONS_PER_ELECTRON * options.markers, options.markers, mode, demo.comm)
+    ions, electrons = (
+        global_sum(0 if each is None else len(each), demo.comm) for each in (start.ions, start.electrons)
+    )
+    say(f"Markers:     {ions:,} ions and {electrons:,} electrons, on {demo.comm.size if demo.comm else 1} rank(s)")
+    say(f"Steps:       {options.steps} from step {start.steps}, each with {model.sub_cycles} electron sub-cycles")
+    if saved_to:
+        save_checkpoint(saved_to, model, start, demo.comm)  # to fail now, and not in the last stage
+    return model, start
 
 
-def _table(outcomes: dict[str, Outcome], reports: dict[str, fortlane.Report]) -> Table:
-    table = Table("Stage", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in ("Time (s)", "Speed-up", "Against the original"):
-        table.add_column(heading, justify="right")
-    seconds = {name: sum(row.total for row in outcome.times.values()) for name, outcome in outcomes.items()}
-    for name, own in seconds.items():
-        verdict = "" if name not in reports else "verified" if reports[name].ok else "DIFFERS"
-        table.add_row(name, f"{own:.3f}", f"{next(iter(seconds.values())) / own:.2f}", verdict)
-    return table
+def _run_stage(
+    demo: Demo,
+    model: Model,
+    start: State,
+    migration: Migration,
+    to_verify: list[str],
+    is_last: bool,
+    step_done: Callable[[], object],
+) -> Outcome:
+    run, seconds = Simulation(model, start, migration, demo.comm), 0.0
+    with model.tokamak.kernels.profile() as times:
+        for _ in range(demo.options.steps):
+            began = time.perf_counter()
+            run.step()
+            seconds += time.perf_counter() - began
+            if is_last and demo.options.checkpoint:
+                save_checkpoint(demo.options.checkpoint, model, run.state(), demo.comm)
+            step_done()
+    reports = {kernel: global_sum(run.verify(kernel), demo.comm) for kernel in to_verify}
+    return Outcome(run.state(), seconds, times, reports)
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="fortlane demo xgc", description=__doc__)
-    add = parser.add_argument
-    add("--eqdsk", type=Path, metavar="FILE", help="a G-EQDSK equilibrium (default: a built-in analytic one)")
-    add("--mesh", type=Path, metavar="FILE.node", help="a mesh in Triangle's format (default: a generated one)")
-    add("--markers", type=_count, default=25_000, metavar="N", help="electron markers (default: %(default)s)")
-    add("--steps", type=_count, default=3, metavar="N", help=f"steps of {SUB_CYCLES} sub-cycles (default: %(default)s)")
-    add("--planes", type=_count, default=32, metavar="N", help="poloidal planes (default: %(default)s)")
-    add("--backend", choices=("auto", "original", "threads", "lanes"), default="auto", help="of the migrated kernels")
-    add("--binding", choices=("cffi", "f2py"), default="cffi", help="how Python calls Fortran")
-    add("--threads", type=_count, metavar="N", help="for the migrated kernels (default: all cores)")
-    add("--picture", type=Path, default=Path("xgc.png"), metavar="FILE", help="the output (default: %(default)s)")
-    return parser
+def _show_stages(demo: Demo, outcomes: dict[str, Outcome]) -> None:
+    summary, first = table("Stage", "Time (s)", "Speed-up"), next(iter(outcomes.values()))
+    for name, outcome in outcomes.items():
+        demo.console.print(f"\n{name.capitalize()}", style="bold")
+        failures = [report for reports in outcome.reports.values() for report in reports if not report]
+        demo.console.print(textwrap.indent("\n\n".join(map(str, [outcome.times, *failures])), "  "))
+        summary.add_row(name, f"{outcome.seconds:.2f}", f"{first.seconds / outcome.seconds:.2f}")
+    demo.console.print(summary)
 
 
-def _count(text: str) -> int:
-    if not text.replace("_", "").isdecimal() or not 0 < int(text) < 2**31:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {2**31 - 1:,}")
-    return int(text)
+def _checks(demo: Demo, start: State, outcomes: dict[str, Outcome], flow: zonal.ZonalFlow | None) -> list[Check]:
+    checks = [
+        Check.verified(f"Migrated {kernel}", reports)
+        for outcome in outcomes.values()
+        for kernel, reports in outcome.reports.items()
+    ]
+    first, *others = (outcome.state for outcome in outcomes.values())
+    if others:
+        error = np.abs([state.potential - first.potential for state in others]).max() / np.abs(first.potential).max()
+        checks.append(Check.under("Potential of the stages, against all legacy", error, 1e-9))
+
+    def ids(state: State) -> list[int]:
+        return sorted(global_sum([int(gid) for markers in state.species for gid in np.abs(markers["gid"])], demo.comm))
+
+    before, after = ids(start), [ids(state) for state in (first, *others)]
+    kept = all(each == before for each in after)
+    checks.append(Check("Markers' ids after the shifts", f"{len(after[-1]):,}", f"the same {len(before):,}", kept))
+    if flow:
+        frequency, residual, _ = flow.fit()
+        checks.append(Check.near("Zonal flow: frequency (v/R0)", frequency, *zonal.FREQUENCY, style=".2f"))
+        checks.append(Check.near("Zonal flow: residual", residual, *zonal.RESIDUAL, style=".3f"))
+    return checks

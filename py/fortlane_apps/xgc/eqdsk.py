@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from freeqdsk import geqdsk
 
+from fortlane_apps.common import InputError, read_text
 from fortlane_apps.xgc.equilibrium import Equilibrium
-from fortlane_apps.xgc.errors import InputError, read_text
 
 FORMAT = "Give a G-EQDSK file, as EFIT writes it: a title that ends in three integers, then five numbers to a line."
 NUMBER = re.compile(r"(?:[-+]|(?<!\S))\d*\.\d+[ed][-+]?\d+|(?<!\S)[-+]?\d+\.\d*(?!\S)", re.IGNORECASE)

@@ -1,5 +1,7 @@
 """Loading markers."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.constants import electron_volt
@@ -7,8 +9,8 @@ from scipy.special import ndtri
 from scipy.stats import qmc
 
 from fortlane import Kernels
+from fortlane_apps.common import InputError
 from fortlane_apps.xgc.equilibrium import Floats
-from fortlane_apps.xgc.errors import InputError
 from fortlane_apps.xgc.species import Species
 from fortlane_apps.xgc.tokamak import Tokamak
 
@@ -28,14 +30,19 @@ def load_maxwellian(tokamak: Tokamak, species: Species, count: int, edge: float 
     """A local Maxwellian with zero weights, spread evenly over the meshed volume within the normalised flux `edge`."""
     draws, volume = _fill_volume(tokamak, count, edge)
     b, psin = tokamak.field(draws[:, :2])
-    temperature = np.interp(psin, (0, 1), species.temperature_ev) * electron_volt
+    temperature = species.temperature_at(psin) * electron_volt
     markers = empty_markers(tokamak.kernels, count)
     markers["ph"][:, :2] = draws[:, :2]
     markers["ph"][:, 2] = 2 * np.pi * draws[:, 2]
     markers["ph"][:, 3] = np.sqrt(temperature / species.mass) * ndtri(draws[:, 3])
     markers["mu"] = -temperature * np.log1p(-draws[:, 4]) / np.linalg.norm(b, axis=1)
-    markers["share"] = np.interp(psin, (0, 1), species.density) * volume / count
+    markers["share"] = species.density_at(psin) * volume / count
     return markers
+
+
+def share_of(markers: Markers, comm: Any) -> Markers:
+    """This rank's part of markers that every rank has loaded alike."""
+    return markers if comm is None else markers[comm.rank :: comm.size].copy()
 
 
 def _fill_volume(tokamak: Tokamak, count: int, edge: float) -> tuple[Floats, float]:

@@ -1,6 +1,7 @@
 """Triangle meshes of the poloidal plane."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from matplotlib.path import Path as Polygon
@@ -15,6 +16,22 @@ class Mesh:
     name: str
     nodes: Floats  # (node, 2): R and Z
     triangles: NDArray[np.int32]  # (triangle, 3): nodes, counted from 0
+
+    @property
+    def centroids(self) -> Floats:
+        return np.asarray(self.nodes[self.triangles].mean(axis=1))
+
+    @property
+    def node_pairs(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """The rows and columns of each triangle's 3 x 3 entries in a matrix over the nodes."""
+        return np.repeat(self.triangles, 3, axis=1).ravel(), np.tile(self.triangles, 3).ravel()
+
+    @cached_property
+    def on_wall(self) -> NDArray[np.bool_]:
+        """For each node, whether it ends an edge that only one triangle has."""
+        edges = np.sort(self.triangles[:, [[0, 1], [1, 2], [2, 0]]].reshape(-1, 2))
+        distinct, uses = np.unique(edges, axis=0, return_counts=True)
+        return np.isin(np.arange(len(self.nodes)), distinct[uses == 1])
 
 
 def generate_mesh(equilibrium: Equilibrium, rings: int = 40) -> Mesh:

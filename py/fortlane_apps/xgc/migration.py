@@ -1,89 +1,62 @@
-"""One run at three stages of its migration: all legacy, then the push migrated, then the deposition too."""
+"""Which of push, deposition and shift are migrated, and the drivers that follow from that."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-import numpy as np
-
-import fortlane
-from fortlane_apps.xgc.equilibrium import Floats
+from fortlane import Kernels
 from fortlane_apps.xgc.markers import Markers
-from fortlane_apps.xgc.species import Species
-from fortlane_apps.xgc.tokamak import Tokamak
-
-SUB_CYCLES = 60
+from fortlane_apps.xgc.shift import legacy_shift, migrated_shift
 
 
 @dataclass(frozen=True)
-class Run:
-    """What every stage starts from. Each step pushes by `dt` in SUB_CYCLES parts, then deposits."""
+class Migration:
+    """True is an op, and False the code's own serial loop."""
 
-    tokamak: Tokamak
-    species: Species
-    markers: Markers
-    dt: float
-    steps: int
+    push: bool = True
+    deposit: bool = True
+    shift: bool = True
 
-    @property
-    def push_arguments(self) -> tuple[Any, float, int]:
-        return self.tokamak.fortran_species(self.species), self.dt, SUB_CYCLES
+
+STAGES = {
+    "all legacy": Migration(False, False, False),
+    "push migrated": Migration(True, False, False),
+    "deposition too": Migration(True, True, False),
+    "shift too": Migration(True, True, True),
+}
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """`verify` checks the kernel that the stage has migrated, from the state that the run left."""
+class Drivers:
+    """The shift owns the markers' memory. While it is legacy they are an array of structures, and then a container.
 
-    markers: Markers
-    density: Floats
-    times: fortlane.Profile
-    verify: Callable[[], fortlane.Report] | None = None
+    fortlane converts them for any driver that wants the other layout.
+    """
 
+    k: Kernels
+    migration: Migration
 
-def all_legacy(run: Run, step_done: Callable[[], object]) -> Outcome:
-    """The code's own loops, on its own array of structures."""
-    k, ptl = run.tokamak.kernels, _legacy_array(run)
-    times = _advance(run, k.legacy_push, k.legacy_deposit, step_done)
-    return Outcome(np.array(ptl), run.tokamak.density(), times)
+    def store(self, markers: Markers) -> Any:
+        """A copy, in the shift's layout."""
+        return self.k.electron.from_numpy(markers) if self.migration.shift else markers.copy()
 
+    def push(self, markers: Any, species: Any, dt: float, cycles: int) -> None:
+        if self.migration.push:
+            self.k.push(markers, species, dt, cycles)
+        else:
+            self.k.legacy_push(len(markers), markers, species, dt, cycles)
 
-def push_migrated(run: Run, step_done: Callable[[], object]) -> Outcome:
-    """The deposition still wants the legacy array, so fortlane converts that around each push."""
-    k, ptl = run.tokamak.kernels, _legacy_array(run)
-    times = _advance(run, partial(k.push, ptl), k.legacy_deposit, step_done)
-    return Outcome(
-        np.array(ptl), run.tokamak.density(), times, partial(fortlane.verify, k.push, ptl, *run.push_arguments)
-    )
+    def deposit(self, markers: Any) -> None:
+        if self.migration.deposit:
+            self.k.deposit(markers)
+        else:
+            self.k.legacy_deposit(len(markers), markers)
 
+    def deposit_h(self, markers: Any, adiabatic: Any) -> None:
+        if self.migration.deposit:
+            self.k.deposit_h(markers, adiabatic)
+        else:
+            self.k.legacy_deposit_h(len(markers), markers, adiabatic)
 
-def all_migrated(run: Run, step_done: Callable[[], object]) -> Outcome:
-    """Both kernels work on the container, so no step converts."""
-    k = run.tokamak.kernels
-    electrons = k.electron.from_numpy(run.markers)
-    times = _advance(run, partial(k.push, electrons), partial(k.deposit, electrons), step_done)
-    return Outcome(electrons.to_numpy(), run.tokamak.density(), times, partial(fortlane.verify, k.deposit, electrons))
-
-
-STAGES = {"all legacy": all_legacy, "push migrated": push_migrated, "deposition too": all_migrated}
-
-
-def _advance(
-    run: Run, push: Callable[..., object], deposit: Callable[[], object], step_done: Callable[[], object]
-) -> fortlane.Profile:
-    k, arguments = run.tokamak.kernels, run.push_arguments
-    with k.profile() as times:
-        for _ in range(run.steps):
-            push(*arguments)
-            k.clear_deposit()
-            deposit()
-            step_done()
-    return times
-
-
-def _legacy_array(run: Run) -> Any:
-    k = run.tokamak.kernels
-    k.allocate_markers(len(run.markers))
-    ptl = k.modules.ptl_module.ptl
-    ptl[:] = run.markers
-    return ptl
+    def shift(self, markers: Any, comm: Any) -> Any:
+        """Gives the markers that this rank has afterwards."""
+        return (migrated_shift if self.migration.shift else legacy_shift)(self.k, markers, comm)

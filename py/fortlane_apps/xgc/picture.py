@@ -1,95 +1,92 @@
-"""The demo's picture: orbits, the imposed potential, and the density that the electrons deposited."""
+"""The demo's picture: orbits, the wave's potential, the electrons' departure from it, and the zonal flow."""
 
-import os
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.tri import Triangulation
-from scipy.constants import electron_mass, electron_volt, elementary_charge
+from scipy.constants import electron_volt
 from scipy.sparse import coo_array
 
 from fortlane_apps.xgc.equilibrium import Equilibrium, Floats
-from fortlane_apps.xgc.errors import InputError
-from fortlane_apps.xgc.migration import Run
 from fortlane_apps.xgc.orbit import follow_marker
-from fortlane_apps.xgc.species import DEUTERON_MASS, Species
+from fortlane_apps.xgc.simulation import Model, State
+from fortlane_apps.xgc.species import DEUTERONS, ELECTRONS, Species
 from fortlane_apps.xgc.tokamak import Tokamak
+from fortlane_apps.xgc.zonal import FIT_AFTER, FREQUENCY, RESIDUAL, ZonalFlow
 
 NODES_PER_SMOOTHING_PASS = 800  # so that the blur is about as wide on any mesh
-ELECTRON, DEUTERON = Species(electron_mass, -elementary_charge), Species(DEUTERON_MASS, elementary_charge)
 # Label, species, square root of the normalised flux at the start, pitch, colour.
 ORBITS = (
-    ("passing electron", ELECTRON, 0.25, 0.8, "#0072b2"),
-    ("trapped electron", ELECTRON, 0.88, 0.55, "#009e73"),
-    ("trapped deuteron", DEUTERON, 0.62, 0.5, "#d55e00"),
+    ("passing electron", ELECTRONS, 0.25, 0.8, "#0072b2"),
+    ("trapped electron", ELECTRONS, 0.88, 0.55, "#009e73"),
+    ("trapped deuteron", DEUTERONS, 0.62, 0.5, "#d55e00"),
 )
 
 
-def check_picture_path(path: Path) -> None:
-    """Fail before the run, and not after it."""
-    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
-        raise InputError(
-            path, None, "this is not a kind of picture that can be saved.", "End it in .png, .pdf or .svg."
-        )
-    if path.is_dir() or not path.parent.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise InputError(path, None, "cannot be written.", "Give --picture a file in a folder that you can write to.")
-
-
-def save_picture(path: Path, run: Run, potential: Floats, density: Floats, toroidal_mode: int) -> None:
-    """Sets the tokamak's potential to zero, for the orbits."""
-    tokamak, equilibrium, mesh = run.tokamak, run.tokamak.equilibrium, run.tokamak.mesh
+def save_picture(path: Path, model: Model, state: State, flow: ZonalFlow | None) -> None:
+    """Fills the tables of the model's kernels anew, for the orbits."""
+    equilibrium, mesh = model.tokamak.equilibrium, model.tokamak.mesh
+    tokamak = Tokamak(model.tokamak.kernels, equilibrium, mesh, planes=1)
     triangulation = Triangulation(mesh.nodes[:, 0], mesh.nodes[:, 1], mesh.triangles)
     psin = tokamak.field(mesh.nodes)[1]
-    boltzmann = 100 * potential[:, 0] / np.interp(psin, (0, 1), run.species.temperature_ev)
-    response = (
-        100 * _wave_on_first_plane(tokamak, density, toroidal_mode) / np.interp(psin, (0, 1), run.species.density)
-    )
+    potential = state.potential[:, 0] / model.electrons.temperature_at(psin)
+    dn_h = _smoothed(tokamak, state.dn_h[:, 0]) / model.electrons.density_at(psin)
 
-    figure = Figure(figsize=(12.5, 7), layout="compressed")
-    figure.suptitle(
-        f"{equilibrium.name}: {len(run.markers):,} electron markers after {run.steps * run.dt * 1e6:.2g} µs"
-    )
-    panels = figure.subplots(1, 3, sharex=True, sharey=True)
+    figure = Figure(figsize=(13, 10 if flow else 6.8), layout="constrained")
+    top, *bottom = figure.subfigures(2, height_ratios=(6.8, 3.2)) if flow else [figure]
+    top.suptitle(f"{equilibrium.name}: ions and electrons after {state.steps * model.dt * 1e6:.2g} µs")
+    panels = top.subplots(1, 3, sharex=True, sharey=True)
     panels[0].triplot(triangulation, color="0.8", linewidth=0.25)
-    tokamak.set_potential(0.0)
     _draw_orbits(panels[0], tokamak)
-    limit = np.abs(boltzmann).max()
-    for panel, values in zip(panels[1:], (boltzmann, response), strict=True):
+    for panel, values in zip(panels[1:], (100 * potential, 100 * dn_h), strict=True):
+        limit = np.abs(values).max()
         colours = panel.tripcolor(triangulation, values, shading="gouraud", cmap="RdBu_r", vmin=-limit, vmax=limit)
-    figure.colorbar(colours, ax=panels[2], label=r"per cent, on the plane $\varphi = 0$")
+        top.colorbar(colours, ax=panel, shrink=0.7)
     titles = (
         "Mesh and orbits\nwith no electric field",
-        "Imposed potential\n$e\\Phi/T_e$",
-        f"Deposited density $\\delta n/n$\nharmonic {toroidal_mode}, smoothed",
+        "The wave's own potential\n$e\\Phi/T_e$ in per cent, at $\\varphi = 0$",
+        "Non-adiabatic electrons\n$\\delta n_h/n$ in per cent, smoothed",
     )
     for panel, title in zip(panels, titles, strict=True):
         _draw_outline(panel, equilibrium, mesh.nodes)
         panel.set(title=title, xlabel="R (m)")
     panels[0].set_ylabel("Z (m)")
-    figure.legend(loc="outside lower center", ncols=5, frameon=False)
-    figure.savefig(path, dpi=130, bbox_inches="tight")
+    top.legend(loc="outside lower center", ncols=5, frameon=False)
+    if flow:
+        _draw_zonal_flow(bottom[0].subplots(), flow)
+    figure.savefig(path, dpi=130)
 
 
-def _wave_on_first_plane(tokamak: Tokamak, density: Floats, mode: int) -> Floats:
-    """One plane has too few markers to show the wave, so take its harmonic from all, and average over neighbours."""
-    phase = np.cos(mode * np.linspace(0, 2 * np.pi, tokamak.planes, endpoint=False))
-    triangles = tokamak.mesh.triangles
-    pairs = np.repeat(triangles, 3, axis=1).ravel(), np.tile(triangles, 3).ravel()
+def _smoothed(tokamak: Tokamak, density: Floats) -> Floats:
+    """There are too few electron markers for the mesh, so average over neighbours."""
+    pairs, volume = tokamak.mesh.node_pairs, tokamak.node_volumes
     neighbours = coo_array((np.ones(len(pairs[0])), pairs)).tocsr()
-    wave, volume = density @ phase / (phase @ phase), tokamak.node_volumes
-    for _ in range(len(wave) // NODES_PER_SMOOTHING_PASS):
-        wave = neighbours @ (wave * volume) / (neighbours @ volume)
-    return np.asarray(wave)
+    for _ in range(len(density) // NODES_PER_SMOOTHING_PASS):
+        density = neighbours @ (density * volume) / (neighbours @ volume)
+    return density
+
+
+def _draw_zonal_flow(panel: Axes, flow: ZonalFlow) -> None:
+    frequency, residual, curve = flow.fit()
+    late, (level, within) = flow.times > FIT_AFTER, RESIDUAL
+    panel.axhspan(
+        level - within, level + within, color="0.85", label=f"theory: $\\omega$ = {FREQUENCY[0]}, residual {level:.2f}"
+    )
+    panel.plot(flow.times, flow.field, color="#0072b2", label="run")
+    fitted = f"fit: $\\omega$ = {frequency:.2f}, residual {residual:.2f}"
+    panel.plot(flow.times[late], curve[late], color="#d55e00", linestyle="--", linewidth=1, label=fitted)
+    panel.set(title="Zonal flow in a circular tokamak", xlabel="$t\\,v/R_0$", ylabel="$E_r(a/2)$ over its first value")
+    panel.margins(x=0)
+    panel.legend(ncols=3, frameon=False, loc="upper right")
 
 
 def _draw_orbits(panel: Axes, tokamak: Tokamak) -> None:
     equilibrium = tokamak.equilibrium
     for label, species, rho, pitch, colour in ORBITS:
         r, z = equilibrium.surfaces(np.array([rho]))[0, 0]
-        energy_ev = 1000.0 if species is ELECTRON else _wide_banana_energy(equilibrium, species)
+        energy_ev = 1000.0 if species is ELECTRONS else _wide_banana_energy(equilibrium, species)
         dt = 0.03 * r / np.sqrt(2 * energy_ev * electron_volt / species.mass)
         path = follow_marker(tokamak, species, energy_ev, pitch, r, z, dt, 6000)
         panel.plot(path[:, 0], path[:, 1], color=colour, linewidth=1.6, label=f"{label}, {energy_ev / 1000:g} keV")

@@ -1,41 +1,51 @@
 """The Fortran side of a run: its kernels, and the tables that they read."""
 
-from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.constants import electron_volt
 
 import fortlane
+from fortlane_apps.common import InputError, load_application
 from fortlane_apps.xgc.equilibrium import Equilibrium, Floats
-from fortlane_apps.xgc.errors import InputError
 from fortlane_apps.xgc.mesh import Mesh
 from fortlane_apps.xgc.species import Species
+
+# For each load, a token of the Tokamak whose tables it holds.
+_HELD: WeakKeyDictionary[fortlane.Kernels, object] = WeakKeyDictionary()
 
 
 def load_kernels(**options: Any) -> fortlane.Kernels:
     """Build or fetch the xgc kernels, with Fortran state of their own. The options are those of `fortlane.load`."""
-    return fortlane.load(Path(fortlane.get_include()) / "xgc.h", **options)
+    return load_application("xgc", **options)
 
 
 class Tokamak:
     """Fills the tables of `kernels`, in place of what they held. The potential starts at zero.
 
     One plane means axisymmetry. Points are rows of (R, Z), and nodal values are indexed [node, plane].
+    With `mirror`, a marker that leaves the mesh is not flagged, but put back at -Z.
     """
 
-    def __init__(self, kernels: fortlane.Kernels, equilibrium: Equilibrium, mesh: Mesh, planes: int) -> None:
+    def __init__(
+        self, kernels: fortlane.Kernels, equilibrium: Equilibrium, mesh: Mesh, planes: int, mirror: bool = False
+    ) -> None:
         if planes < 1:
             raise ValueError(f"planes must be at least 1, not {planes}")
         _check_fit(equilibrium, mesh)
-        self.kernels, self.equilibrium, self.mesh, self.planes = kernels, equilibrium, mesh, planes
+        if mirror and not np.allclose(*map(equilibrium.normalised_flux, (mesh.nodes, mesh.nodes * (1, -1))), atol=1e-6):
+            raise ValueError(f"mirror needs flux surfaces that are symmetric in Z, unlike those of {equilibrium.name}")
+        self._token = _HELD[kernels] = object()
+        self.kernels, self.equilibrium, self.mesh = kernels, equilibrium, mesh
+        self.planes, self.mirror = planes, mirror
         psi, f = equilibrium.psi_coefficients(), equilibrium.f_coefficients()
         boxes = equilibrium.grid_box.ravel(), equilibrium.core_box.ravel()
         kernels.setup_equilibrium(
             *psi.shape[2:], f.shape[1], psi, f, *boxes, equilibrium.psi_axis, equilibrium.psi_edge
         )
-        kernels.setup_grid(len(mesh.nodes), len(mesh.triangles), planes, mesh.nodes.T, mesh.triangles.T + 1)
+        kernels.setup_grid(len(mesh.nodes), len(mesh.triangles), planes, mesh.nodes.T, mesh.triangles.T + 1, mirror)
         self.set_potential(0.0)
         kernels.clear_deposit()
 
@@ -46,6 +56,8 @@ class Tokamak:
 
     def set_potential(self, volts: ArrayLike) -> None:
         """Set the electric field from a potential that broadcasts to [node, plane]."""
+        if _HELD[self.kernels] is not self._token:
+            raise ValueError("a later Tokamak has filled the tables of these kernels. Give each its own load_kernels()")
         shape = len(self.mesh.nodes), self.planes
         self.kernels.set_potential(*shape, np.broadcast_to(np.asarray(volts, dtype=float), shape))
 

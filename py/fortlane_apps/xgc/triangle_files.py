@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fortlane_apps.common import InputError, read_text
 from fortlane_apps.xgc.equilibrium import Floats
-from fortlane_apps.xgc.errors import InputError, read_text
 from fortlane_apps.xgc.mesh import Mesh
 
 PAIR = "Give the .node file of a mesh in Triangle's format, with its .ele file beside it."
