@@ -121,7 +121,9 @@ def record(tokamak: xgc.Tokamak, species: xgc.Species) -> Any:
 
 def main() -> None:
     opts = options(__doc__)
-    peers = gfortran(sorted((ROOT / "fortran" / "xgc").glob("*.f90")))
+    sources = sorted((ROOT / "fortran" / "xgc").glob("*.f90"))
+    # The kernels are many small routines, which gfortran inlines only if its limit is raised.
+    peers = gfortran(sources) + gfortran(sources, "-finline-limit=10000")
     kernels: dict[str, fortlane.Kernels] = {math: xgc.load_kernels(math=math) for math in ("exact", "fast")}
     if opts.build:
         return
@@ -147,8 +149,8 @@ def main() -> None:
             ]
 
     print(
-        f"{count:,} ions and {count // 40:,} electrons, unsorted, on {PLANES} planes of {len(mesh.triangles):,} triangles. "
-        "The other columns are speeds over that of gfortran's best flags, on one core unless they say otherwise.\n"
+        f"{count:,} ions and {count // 40:,} electrons, unsorted, on {PLANES} planes of {len(mesh.triangles):,} "
+        "triangles. The other columns are speeds over that of gfortran's best flags, on one core if not stated.\n"
     )
     print_table(["Kernel", "gfortran (ns per marker)", *(column[0] for column in COLUMNS)], rows())
     push, slowest = min(gain for name, gain in gains.items() if "push" in name), min(gains, key=gains.__getitem__)

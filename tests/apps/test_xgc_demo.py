@@ -83,7 +83,7 @@ def test_the_command_line_chooses_each_kernel(run_demo):
         (migration,) = options.stages(options.parser(None).parse_args(words)).values()
         assert migration == xgc.Migration(*(choice == "migrated" for choice in choices))
     status, output = run_demo("--deposit", "legacy")
-    drivers = set(re.findall(r"^  (\w*(?:push|deposit|sector)\w*) +\d", output.out, re.MULTILINE))
+    drivers = set(re.findall(r"^  ((?:legacy_)?(?:push|deposit|find_sector)\w*) +\d", output.out, re.MULTILINE))
     assert (status, drivers) == (0, {"push", "legacy_deposit", "legacy_deposit_h", "find_sector"})
 
 

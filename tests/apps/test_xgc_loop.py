@@ -25,12 +25,12 @@ def sound_wave_in_theory(times):
     return np.interp(times, fine, density)
 
 
-@pytest.mark.parametrize("electron_markers", [0, 4000], ids=["adiabatic electrons", "sub-cycled electrons"])
+@pytest.mark.parametrize("electron_markers", [0, 3000], ids=["adiabatic electrons", "sub-cycled electrons"])
 def test_an_ion_sound_wave_follows_kinetic_theory(kernels, electron_markers):
     """In a torus so thin that nothing is trapped, and a field so strong that nothing drifts."""
     r0, a, q = 100.0, 0.1, 2.0
     equilibrium = circular_equilibrium(r0, a, 10.0, q)
-    tokamak = xgc.Tokamak(kernels, equilibrium, xgc.generate_mesh(equilibrium, rings=12), planes=48)
+    tokamak = xgc.Tokamak(kernels, equilibrium, xgc.generate_mesh(equilibrium, rings=8), planes=48)
     ions = xgc.Species(xgc.DEUTERONS.mass, elementary_charge, (1e19, 1e19), (TI, TI))
     electrons = xgc.Species(density=(1e19, 1e19), temperature_ev=(TE, TE))
 
@@ -42,7 +42,7 @@ def test_an_ion_sound_wave_follows_kinetic_theory(kernels, electron_markers):
     times = 0.1 * np.arange(26)
     dt = times[1] * r0 / (1 - 1 / q) / np.sqrt(TI * electron_volt / ions.mass)
     model = xgc.Model(tokamak, ions, electrons, dt, harmonic=1)
-    markers = xgc.load_maxwellian(tokamak, ions, 20_000, edge=1.0)
+    markers = xgc.load_maxwellian(tokamak, ions, 80_000, edge=1.0)
     markers["ph"][:, 4:] = 1e-8 * wave(markers["ph"][:, :2], markers["ph"][:, 2:3])
     kinetic = xgc.load_maxwellian(tokamak, electrons, electron_markers, edge=1.0) if electron_markers else None
     run = xgc.Simulation.start(model, markers, kinetic)
@@ -54,7 +54,6 @@ def test_an_ion_sound_wave_follows_kinetic_theory(kernels, electron_markers):
         run.step()
         heights.append(np.sum(projection * run.potential))
     theory = sound_wave_in_theory(times)
-    print(np.round([np.array(heights) / heights[0], theory], 3), heights[0] / 1e-8 / TE)
     assert theory.min() < -0.5
     assert heights[0] == pytest.approx(1e-8 * TE, rel=0.04)
     assert np.abs(np.array(heights) / heights[0] - theory).max() < 0.06
@@ -87,7 +86,6 @@ def test_electrons_with_no_weight_approach_the_boltzmann_response_and_the_field_
     projection = tokamak.node_volumes[:, None] * start.potential
     lack = -np.sum(projection * end.dn_h) / np.sum(projection * boltzmann)
     rise = np.sum(projection * density * model.solver.adiabatic_weight(end.potential)) / np.sum(projection * boltzmann)
-    print(lack, rise)
     # Trapped electrons never leave their part of the wave, so the response stays short of the whole.
     assert 0 < lack < 0.3
     assert rise == pytest.approx(1 + lack, abs=0.03)

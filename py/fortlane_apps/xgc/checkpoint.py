@@ -39,9 +39,10 @@ def save_checkpoint(folder: str | os.PathLike[str], model: Model, state: State, 
     for name, markers in zip(files, state.species, strict=True):
         model.tokamak.kernels.electron.from_numpy(markers).save(path / name, comm)
     if comm is None or comm.rank == 0:
-        fields = {"files": files, "steps": state.steps, "potential": state.potential, "dn_h": state.dn_h}
         with (path / f"{INDEX}.part").open("wb") as file:
-            np.savez(file, **fields | _settings(model))
+            np.savez(
+                file, files=files, steps=state.steps, potential=state.potential, dn_h=state.dn_h, **_settings(model)
+            )
             file.flush()
             os.fsync(file.fileno())
         Path(file.name).replace(path / INDEX)

@@ -16,11 +16,11 @@ class Helmholtz:
     volumes, so that a deposited density is the right-hand side as it stands.
     """
 
-    def __init__(self, tokamak: Tokamak, diffusion: ArrayLike, screening: ArrayLike) -> None:
+    def __init__(self, tokamak: Tokamak, diffusion: Floats | float, screening: Floats | float) -> None:
         grid, mesh = tokamak.kernels.modules.grid_module.grid, tokamak.mesh
         two = grid.mapping[:, :2].T
         gradients = np.concatenate([two, -two.sum(axis=1, keepdims=True)], axis=1)  # [triangle, corner, R or Z]
-        weights = grid.delta_phi * grid.area * mesh.centroids[:, 0] * np.asarray(diffusion)
+        weights = grid.delta_phi * grid.area * mesh.centroids[:, 0] * diffusion
         local = np.einsum("t,tix,tjx->tij", weights, gradients, gradients)
         self._volumes, self._wall = tokamak.node_volumes, mesh.on_wall
         matrix = (coo_array((local.ravel(), mesh.node_pairs)) + diags_array(self._volumes * screening)).tocsr()

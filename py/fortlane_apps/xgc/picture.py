@@ -35,7 +35,8 @@ def save_picture(path: Path, model: Model, state: State, flow: ZonalFlow | None)
     dn_h = _smoothed(tokamak, state.dn_h[:, 0]) / model.electrons.density_at(psin)
 
     figure = Figure(figsize=(13, 10 if flow else 6.8), layout="constrained")
-    top, *bottom = figure.subfigures(2, height_ratios=(6.8, 3.2)) if flow else [figure]
+    rows = figure.add_gridspec(2, height_ratios=(6.8, 3.2)) if flow else figure.add_gridspec()
+    top = figure.add_subfigure(rows[0])
     top.suptitle(f"{equilibrium.name}: ions and electrons after {state.steps * model.dt * 1e6:.2g} µs")
     panels = top.subplots(1, 3, sharex=True, sharey=True)
     panels[0].triplot(triangulation, color="0.8", linewidth=0.25)
@@ -55,7 +56,7 @@ def save_picture(path: Path, model: Model, state: State, flow: ZonalFlow | None)
     panels[0].set_ylabel("Z (m)")
     top.legend(loc="outside lower center", ncols=5, frameon=False)
     if flow:
-        _draw_zonal_flow(bottom[0].subplots(), flow)
+        _draw_zonal_flow(figure.add_subfigure(rows[1]).subplots(), flow)
     figure.savefig(path, dpi=130)
 
 

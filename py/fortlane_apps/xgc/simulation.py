@@ -140,7 +140,7 @@ class Simulation:
         """Their charge, over e."""
         self.model.tokamak.kernels.clear_deposit()
         self._drivers.deposit(ions)
-        return self.model.ions.charge / elementary_charge * self._deposited()
+        return np.asarray(self.model.ions.charge / elementary_charge * self._deposited())
 
     def _deposited(self) -> Floats:
         density, harmonic = global_sum(self.model.tokamak.density(), self.comm), self.model.harmonic

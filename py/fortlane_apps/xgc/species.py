@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.constants import electron_mass, elementary_charge
 
 DEUTERON_MASS = 3.3435838e-27
@@ -18,12 +18,12 @@ class Species:
     density: tuple[float, float] = (4e19, 1e19)
     temperature_ev: tuple[float, float] = (1000.0, 300.0)
 
-    def density_at(self, psin: ArrayLike) -> NDArray[np.float64]:
-        return np.interp(np.asarray(psin, dtype=float), (0, 1), self.density)
+    def density_at(self, psin: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.asarray(np.interp(psin, (0, 1), self.density))
 
-    def temperature_at(self, psin: ArrayLike) -> NDArray[np.float64]:
+    def temperature_at(self, psin: NDArray[np.float64]) -> NDArray[np.float64]:
         """In electronvolts."""
-        return np.interp(np.asarray(psin, dtype=float), (0, 1), self.temperature_ev)
+        return np.asarray(np.interp(psin, (0, 1), self.temperature_ev))
 
 
 ELECTRONS, DEUTERONS = Species(), Species(DEUTERON_MASS, elementary_charge)

@@ -35,7 +35,8 @@ class Tokamak:
         if planes < 1:
             raise ValueError(f"planes must be at least 1, not {planes}")
         _check_fit(equilibrium, mesh)
-        if mirror and not np.allclose(*map(equilibrium.normalised_flux, (mesh.nodes, mesh.nodes * (1, -1))), atol=1e-6):
+        flux = equilibrium.normalised_flux
+        if mirror and not np.allclose(flux(mesh.nodes), flux(mesh.nodes * (1, -1)), atol=1e-6):
             raise ValueError(f"mirror needs flux surfaces that are symmetric in Z, unlike those of {equilibrium.name}")
         self._token = _HELD[kernels] = object()
         self.kernels, self.equilibrium, self.mesh = kernels, equilibrium, mesh

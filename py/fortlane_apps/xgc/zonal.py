@@ -79,7 +79,7 @@ def zonal_flow(
         run.step()
         drops.append(drop())
         step_done()
-    return ZonalFlow(DT * np.arange(steps + 1), np.array(drops) / drops[0])
+    return ZonalFlow(DT * np.arange(steps + 1, dtype=np.float64), np.array(drops) / drops[0])
 
 
 def _damped_wave(t: Floats, residual: float, cosine: float, sine: float, damping: float, frequency: float) -> Floats:
