@@ -10,7 +10,7 @@ from matplotlib.image import imread
 
 from fortlane.verification.report import Comparison
 from fortlane_apps import xgc
-from fortlane_apps.xgc import demo, options
+from fortlane_apps.xgc import demo, options, wave
 
 SMALL = ("--markers", "200", "--steps", "1", "--planes", "8", "--no-zonal")
 
@@ -73,7 +73,7 @@ def test_the_whole_demo_meets_theory_under_mpiexec(kernels, mpi, tmp_path):
     printed = mpi(2, script, *arguments, timeout=900, COLUMNS="100")
     assert_succeeded(0, printed)
     assert printed.count("on 2 rank(s)") == 1
-    assert len(re.findall(r"Zonal flow: .* ok", printed)) == 2
+    assert len(re.findall(r"Zonal flow: .* ok", printed)) == 3
     assert_drawn(tmp_path / "xgc.png")
 
 
@@ -98,6 +98,13 @@ def test_demo_restarts_to_the_same_bits_and_replaces_no_other_checkpoint(run_dem
     assert "After step 2," in run("--restart", "in parts", "--checkpoint", "in parts")[1].out
     with np.load("whole/fields.npz") as whole, np.load("in parts/fields.npz") as parts:
         assert whole["potential"].tobytes() == parts["potential"].tobytes()
+
+
+def test_demo_fails_when_the_weights_blow_up(run_demo, monkeypatch):
+    monkeypatch.setattr(wave, "HEIGHT", 10.0)
+    status, output = run_demo("--push", "migrated")
+    assert status == 1
+    assert re.search(r"Largest weight.*FAILS", output.out)
 
 
 def test_demo_fails_when_a_stage_disagrees(run_demo, monkeypatch):

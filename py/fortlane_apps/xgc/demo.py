@@ -152,8 +152,13 @@ def _checks(demo: Demo, start: State, outcomes: dict[str, Outcome], flow: zonal.
     before, after = ids(start), [ids(state) for state in (first, *others)]
     kept = all(each == before for each in after)
     checks.append(Check("Markers' ids after the shifts", f"{len(after[-1]):,}", f"the same {len(before):,}", kept))
+    weights = [np.abs(markers["ph"][:, 4]).max(initial=0) for markers in (first, *others)[-1].species]
+    checks.append(Check.under("Largest weight, df/f", float(np.max(global_sum(weights, demo.comm))), 1))
     if flow:
-        frequency, residual, _ = flow.fit()
+        frequency, residual, curve = flow.fit()
         checks.append(Check.near("Zonal flow: frequency (v/R0)", frequency, *zonal.FREQUENCY, style=".2f"))
         checks.append(Check.near("Zonal flow: residual", residual, *zonal.RESIDUAL, style=".3f"))
+        # Noise rings at the same frequency, so those two can hold by chance.
+        misfit = np.std((flow.field - curve)[flow.times > zonal.FIT_AFTER])
+        checks.append(Check.under("Zonal flow: scatter about the fit", float(misfit), 0.1))
     return checks

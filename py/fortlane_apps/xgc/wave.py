@@ -9,7 +9,9 @@ from fortlane_apps.xgc.markers import load_maxwellian, share_of
 from fortlane_apps.xgc.simulation import Model, Simulation, State
 from fortlane_apps.xgc.tokamak import Tokamak
 
-POLOIDAL_MODE, AMPLITUDE = 4, 0.01
+POLOIDAL_MODE = 4
+# Electrons do not screen a surface's net charge, so a field that keeps the toroidal mode 0 needs a far smaller wave.
+HEIGHT, HEIGHT_WITH_ZONAL_FIELD = 1e-2, 1e-5
 
 
 def helical_wave(tokamak: Tokamak, points: Floats, phi: Floats, mode: int) -> Floats:
@@ -26,6 +28,7 @@ def wave_state(model: Model, ions: int, electrons: int, mode: int, comm: Any = N
     """That many markers over all ranks, with the wave of this toroidal mode in the ions' density."""
     ion_markers = share_of(load_maxwellian(model.tokamak, model.ions, ions), comm)
     ph = ion_markers["ph"]
-    ph[:, 4:] = AMPLITUDE * helical_wave(model.tokamak, ph[:, :2], ph[:, 2:3], mode)
+    height = HEIGHT if model.harmonic else HEIGHT_WITH_ZONAL_FIELD
+    ph[:, 4:] = height * helical_wave(model.tokamak, ph[:, :2], ph[:, 2:3], mode)
     electron_markers = share_of(load_maxwellian(model.tokamak, model.electrons, electrons), comm)
     return Simulation.start(model, ion_markers, electron_markers, comm=comm).state()
