@@ -9,11 +9,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from harness import ROOT, Entrant, Options, Peer, gfortran, options, print_table, print_target, race
 
 import fortlane
 from fortlane_apps import xgc
 from fortlane_apps.xgc.wave import helical_wave
+from harness import ROOT, Entrant, Options, Peer, gfortran, options, print_table, print_target, race
 
 PLANES, DT, SUB_CYCLES, SECTORS, PUSH_TARGET = 32, 6e-7, 60, 4, 1.5
 CORES = len(os.sched_getaffinity(0))
