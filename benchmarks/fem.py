@@ -8,9 +8,9 @@ from functools import partial
 
 import numba
 import numpy as np
-from harness import ROOT, Entrant, gfortran, options, print_table, print_target, race
 
 from fortlane_apps import fem
+from harness import ROOT, Entrant, gfortran, options, print_table, print_target, race
 
 TARGET = 1.5
 compiled = numba.njit(fastmath=True, error_model="numpy")
@@ -70,7 +70,11 @@ def numba_elastic(points, tets, lam, mu, p, q):
         hz = mix((gj[2], gk[2], gm[2]), uj, uk, um)
         shear, bulk = volume * mu, volume * lam * (hx[0] + hy[1] + hz[2])
         xy, xz, yz = shear * (hx[1] + hy[0]), shear * (hx[2] + hz[0]), shear * (hy[2] + hz[1])
-        sx, sy, sz = (2 * shear * hx[0] + bulk, xy, xz), (xy, 2 * shear * hy[1] + bulk, yz), (xz, yz, 2 * shear * hz[2] + bulk)
+        sx, sy, sz = (
+            (2 * shear * hx[0] + bulk, xy, xz),
+            (xy, 2 * shear * hy[1] + bulk, yz),
+            (xz, yz, 2 * shear * hz[2] + bulk),
+        )
         fj, fk, fm = mix(gj, sx, sy, sz), mix(gk, sx, sy, sz), mix(gm, sx, sy, sz)
         add(q, i, (-(fj[0] + fk[0] + fm[0]), -(fj[1] + fk[1] + fm[1]), -(fj[2] + fk[2] + fm[2])))
         add(q, j, fj)
