@@ -61,6 +61,10 @@ contains
     else
       chosen = cheapest(chosen, job%views, uses, load)
     end if
+    ! Scalar code tests the strategy at each update, which makes a light scatter several times slower than the original.
+    if (by_rule .and. load%logging > load%work .and. (chosen%threads > 1 .or. .not. traits%prefers_original)) then
+      if (uses_lanes(lanes, job%views, uses, traits, plan%trips)) job%task = fl_lanes
+    end if
     ! One thread adds in the serial order anyway, where lanes would need a log.
     if (by_rule .and. chosen%threads == 1 .and. load%logging > load%work/4) then
       if (any(strategy(job%views, uses, chosen%scatter, 1) == logged)) job%task = fl_threads

@@ -58,7 +58,7 @@ k = fortlane.load(sys.argv[1], threads=2)
 p, rho = k.ion(1000), np.zeros(8)
 for n in (20_000, 20_000, 21_000, 100):
     k.spread_out(n, np.full(n, 1.5), rho)
-    k.drift(p)
+    k.drift(p[1:] if n == 20_000 else p)
 k.overwrite(300, np.ones(300, np.int32), np.zeros(300))
 print("found", rho[1], k.modules.m.calls, p["x"][999], sys.argv[2:])
 sys.exit(0)

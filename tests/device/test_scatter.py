@@ -31,6 +31,14 @@ def test_a_pinned_scatter_keeps_its_strategy(k, counts):
     assert rho.tolist() == [11] * 20 and counts["shared"] == 1
 
 
+def test_phases_are_checked_and_the_sums_are_atomic(k, counts):
+    driver = k.spread_out.using(scatter="coloured", phases=[[(0, 2000)], [(2000, 3001)]])
+    np.testing.assert_equal(spread(driver, 3001, 11), spread(original(k.spread_out), 3001, 11))
+    assert {"run", "shared", "sum"} & counts.keys() == {"run"}
+    with pytest.raises(ValueError, match="the loop has 3,000"):
+        spread(driver, 3000, 11)
+
+
 def test_ordered_sums_are_for_the_cpu(k):
     with pytest.raises(fortlane.BackendError, match="CPU only"):
         k.spread_out.using(scatter="ordered")

@@ -166,6 +166,11 @@ def test_verify_finds_a_false_colouring_that_did_no_harm(k):
     assert not report and "ranges (10, 700) and (700, 3000) of phase 1 update the same element" in str(report)
 
 
+def test_verify_finds_a_false_colouring_of_a_container(k):
+    driver = k.weigh.using(scatter="coloured", phases=[[(0, 128), (128, N)]])
+    assert "ranges (0, 128) and (128, 3000) of phase 0" in str(fortlane.verify(driver, ions(k), np.zeros(N // 10)))
+
+
 def test_a_scratch_variable_keeps_its_serial_value(k):
     cell, w = np.arange(N, dtype=np.int32) + 1, np.arange(N) + 1.0
     driver = k.remember.using(backend="threads", threads=2, scatter="coloured", phases=[[(5, N)], [(0, 5)]])
@@ -198,6 +203,12 @@ def test_auto_takes_lanes_for_a_linear_deposit():
     """
     (op,) = plan("LOOP_OP(linear, linear, over=j)", source)
     assert op.loops[0][1].prefers_lanes
+
+
+def test_auto_takes_lanes_for_a_bare_scatter(k):
+    with k.profile() as times:
+        k.weigh.using(threads=2)(ions(k, 100_000), np.zeros(10_000))
+    assert times["weigh"].backend.startswith("lanes")
 
 
 def team(k, driver, *given):
