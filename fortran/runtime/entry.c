@@ -160,11 +160,11 @@ static PyObject *call(Entry *self, PyObject *const *given, size_t flagged, PyObj
   if (fortlane_watchers || !line_up(self, given, count, names, lined) || !take_all(self, lined, slots, values))
     return delegate(self, given, count, names);
   PyThreadState *state = PyEval_SaveThread();
-  int64_t status = fortlane_call(self->shim, (int64_t)slots, self->options);
+  int64_t status = fortlane_call_unless_busy(self->shim, (int64_t)slots, self->options);
   PyEval_RestoreThread(state);
   if (status == FORTLANE_OK) return give_all(self, values);
   /* A wrong shape is found before the kernel starts, so the driver can try again and name the argument. */
-  if (status == FORTLANE_SHAPE) return delegate(self, given, count, names);
+  if (status == FORTLANE_SHAPE || status == FORTLANE_BUSY) return delegate(self, given, count, names);
   return PyObject_CallMethod(self->driver, "_raise", NULL);
 }
 

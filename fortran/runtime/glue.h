@@ -22,11 +22,13 @@ typedef struct {
   const int64_t *phases, *tuned; /* tables for phases.f90 and plans.f90, or NULL */
 } fortlane_options;
 
-/* The options of the call in progress, then the state of the random streams, which outlives it. */
+/* Of the call that this thread works for. `outcome` is NULL if that call holds the lock. */
 typedef struct {
   fortlane_options options;
-  int64_t seed, counter;
+  struct fortlane_outcome *outcome;
 } fortlane_state;
+
+#define FORTLANE_NO_ENTRY INT32_MAX /* not 0, since its sign is a mark: see streams.f90 */
 
 /* runtime/failures.py has the same numbers. */
 enum fortlane_status {
@@ -47,19 +49,22 @@ typedef struct {
   char text[1024];
 } fortlane_failure;
 
-enum fortlane_request { FORTLANE_POLL, FORTLANE_FLUSH, FORTLANE_CALLBACK, FORTLANE_HOOK, FORTLANE_RAISE };
+enum fortlane_request { FORTLANE_POLL, FORTLANE_FLUSH, FORTLANE_CALLBACK, FORTLANE_HOOK, FORTLANE_RAISE, FORTLANE_WAIT };
 
 /* Returns the exception that the request raised, or NULL. It is NULL itself without a host. */
 extern void *(*fortlane_host)(int request, int64_t number, fortlane_slot *slots);
-extern fortlane_state fortlane_settings;
+extern __thread fortlane_state fortlane_settings;
 extern __thread fortlane_failure fortlane_last_failure;
 extern int fortlane_watchers; /* while there are any, `Entry` takes no call itself */
+extern int fortlane_has_tasks; /* submitted calls are pending, in this library or another */
 extern int fortlane_verifying;
 extern int fortlane_convert, fortlane_record_marker;
 
 /* For the bindings. Addresses are integers there, since f2py has no pointers. */
 int64_t fortlane_call(int64_t shim, int64_t slots, int64_t options);
-int64_t fortlane_lock(void);
+int64_t fortlane_call_apart(int64_t shim, int64_t slots, int64_t options); /* for a task that needs no lock */
+int64_t fortlane_holds_lock(void);
+int64_t fortlane_lock(void); /* returns how often this thread now holds it */
 int64_t fortlane_unlock(void);
 int64_t fortlane_pin(int64_t address);
 int64_t fortlane_unpin(int64_t address);
@@ -68,8 +73,11 @@ int64_t fortlane_is_mapped(int64_t address);
 int64_t fortlane_allocate(int64_t bytes);
 int64_t fortlane_release(int64_t address);
 
-/* For compiled Python, which may hold the GIL: it returns FORTLANE_BUSY rather than wait for another thread. */
+/* For callers that bypass Python: it returns FORTLANE_BUSY while submitted calls are pending. */
 #define FORTLANE_BUSY (-1)
+int64_t fortlane_call_unless_busy(int64_t shim, int64_t slots, int64_t options);
+
+/* For compiled Python, which may hold the GIL: it also returns that rather than wait for another thread. */
 int64_t fortlane_try_call(int64_t shim, int64_t slots, int64_t options);
 extern int fortlane_keeps_gil; /* how many such calls are in progress */
 

@@ -1,4 +1,4 @@
-/* Calls into Fortran that come back even if it stops, one thread at a time. */
+/* Calls into Fortran that come back even if it stops. They take turns, but for the tasks that run apart. */
 #include "glue.h"
 
 #include <omp.h>
@@ -21,29 +21,41 @@ typedef struct {
   int locks;
 } thread;
 
+/* The first failure among the threads of one call. */
+typedef struct fortlane_outcome {
+  atomic_int failed;
+  fortlane_failure first;
+} outcome;
+
 void *(*fortlane_host)(int, int64_t, fortlane_slot *);
-fortlane_state fortlane_settings = {{3, 1, 0, 0}, 0, 0};
+__thread fortlane_state fortlane_settings = {{3, 1, 0, FORTLANE_NO_ENTRY}};
 __thread fortlane_failure fortlane_last_failure;
-int fortlane_watchers, fortlane_keeps_gil;
+int fortlane_watchers, fortlane_keeps_gil, fortlane_has_tasks;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static __thread thread self;
-static fortlane_failure first_failure;
-static atomic_int failed;
+static outcome locked; /* static, since the threads of the user's own parallel regions must find it too */
 static int64_t next_poll;
 
 int64_t fortlane_lock(void) {
   if (self.locks++ == 0) pthread_mutex_lock(&mutex);
-  return 0;
+  return self.locks;
 }
+
+int64_t fortlane_holds_lock(void) { return self.locks; }
 
 int64_t fortlane_unlock(void) {
   if (--self.locks == 0) pthread_mutex_unlock(&mutex);
   return 0;
 }
 
+static outcome *own_outcome(void) { return fortlane_settings.outcome ? fortlane_settings.outcome : &locked; }
+
+static int has_failed(void) { return atomic_load(&own_outcome()->failed); }
+
 static void record(const fortlane_failure *failure) {
-  if (!atomic_exchange(&failed, 1)) first_failure = *failure;
+  outcome *own = own_outcome();
+  if (!atomic_exchange(&own->failed, 1)) own->first = *failure;
 }
 
 __attribute__((noinline)) static void leave(void) {
@@ -84,25 +96,31 @@ static int protect(thread *me, void (*work)(void *), void *argument) {
 int fortlane_protect(void (*work)(void *), void *argument) { return protect(this_thread(), work, argument); }
 
 void fortlane_rethrow(void) {
-  if (atomic_load(&failed)) leave();
+  if (has_failed()) leave();
+}
+
+static inline int64_t run(thread *me, int64_t shim, int64_t slots, int64_t options, outcome *apart) {
+  fortlane_state *state = &fortlane_settings;
+  __asm__("" : "+r"(state)); /* as in this_thread */
+  fortlane_state outer = *state;
+  if (options) state->options = *(fortlane_options *)options;
+  state->outcome = apart;
+  protect(me, (void (*)(void *))shim, (void *)slots);
+  *state = outer;
+  outcome *own = apart ? apart : &locked;
+  if (!atomic_load(&own->failed)) return FORTLANE_OK;
+  fortlane_last_failure = own->first;
+  if (own->first.status == FORTLANE_STOP || own->first.status == FORTLANE_ERROR) fortlane_flush_files();
+  atomic_store(&own->failed, 0);
+  return fortlane_last_failure.status;
 }
 
 /* The mutex is held. */
 static inline int64_t call(thread *me, int64_t shim, int64_t slots, int64_t options, int keeps_gil) {
-  int status = FORTLANE_OK;
   me->locks++;
   fortlane_keeps_gil += keeps_gil;
-  fortlane_options outer = fortlane_settings.options;
-  if (options) fortlane_settings.options = *(fortlane_options *)options;
-  protect(me, (void (*)(void *))shim, (void *)slots);
-  if (atomic_load(&failed)) {
-    fortlane_last_failure = first_failure;
-    status = first_failure.status;
-    if (status == FORTLANE_STOP || status == FORTLANE_ERROR) fortlane_flush_files();
-    atomic_store(&failed, 0);
-  }
+  int status = run(me, shim, slots, options, NULL);
   fortlane_flush_output();
-  fortlane_settings.options = outer;
   fortlane_keeps_gil -= keeps_gil;
   if (--me->locks == 0) pthread_mutex_unlock(&mutex);
   return status;
@@ -114,15 +132,32 @@ int64_t fortlane_call(int64_t shim, int64_t slots, int64_t options) {
   return call(me, shim, slots, options, 0);
 }
 
+int64_t fortlane_call_apart(int64_t shim, int64_t slots, int64_t options) {
+  return run(this_thread(), shim, slots, options, &(outcome){0});
+}
+
+/* The mutex has just been taken. The first task starts only after its submitter has set the flag and held it too. */
+static inline int gives_way(void) {
+  if (!fortlane_has_tasks) return 0;
+  pthread_mutex_unlock(&mutex);
+  return 1;
+}
+
+int64_t fortlane_call_unless_busy(int64_t shim, int64_t slots, int64_t options) {
+  thread *me = this_thread();
+  if (!me->locks && (fortlane_has_tasks || pthread_mutex_lock(&mutex) || gives_way())) return FORTLANE_BUSY;
+  return call(me, shim, slots, options, 0);
+}
+
 int64_t fortlane_try_call(int64_t shim, int64_t slots, int64_t options) {
   thread *me = this_thread();
-  if (!me->locks && pthread_mutex_trylock(&mutex)) return FORTLANE_BUSY;
+  if (!me->locks && (pthread_mutex_trylock(&mutex) || gives_way())) return FORTLANE_BUSY;
   return call(me, shim, slots, options, 1);
 }
 
 /* The calling thread asks the host now and then, so a signal ends a loop only if its handler raises. */
 int fortlane_interrupted(void) {
-  if (self.locks && fortlane_host && !atomic_load(&failed)) {
+  if (self.locks && fortlane_host && !has_failed()) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     int64_t time = now.tv_sec * 1000000000LL + now.tv_nsec;
@@ -132,11 +167,11 @@ int fortlane_interrupted(void) {
       if (exception) record(&(fortlane_failure){.status = FORTLANE_EXCEPTION, .detail = exception});
     }
   }
-  return atomic_load_explicit(&failed, memory_order_relaxed);
+  return has_failed();
 }
 
 static void call_host(int request, int64_t number, fortlane_slot *slots) {
-  if (atomic_load(&failed)) return leave();
+  if (has_failed()) return leave();
   fortlane_flush_output();
   /* A worker of the user's own parallel region borrows the lock of the thread that started it. */
   self.locks++;

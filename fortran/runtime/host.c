@@ -35,14 +35,15 @@ static void reclaim(void *unused) { fortlane_callback(-2, NULL); }
    Returns 1 with a Python exception set, or 0. */
 int64_t fortlane_call_compiled(int64_t shim, int64_t slots, int64_t options, int64_t caller) {
   int64_t status = fortlane_calls_back || fortlane_resident ? FORTLANE_BUSY : fortlane_try_call(shim, slots, options);
-  if (status == FORTLANE_BUSY) {
+  PyObject *exception = status == FORTLANE_BUSY && fortlane_has_tasks ? serve(FORTLANE_WAIT, 0, NULL) : NULL;
+  if (status == FORTLANE_BUSY && !exception) {
     PyThreadState *state = PyGILState_Check() ? PyEval_SaveThread() : NULL;
     status = fortlane_resident ? fortlane_call((int64_t)reclaim, 0, 0) : FORTLANE_OK;
     if (status == FORTLANE_OK) status = fortlane_call(shim, slots, options);
     if (state) PyEval_RestoreThread(state);
   }
   if (status == FORTLANE_OK) return 0;
-  PyObject *exception = serve(FORTLANE_RAISE, caller, (fortlane_slot *)slots);
+  if (!exception) exception = serve(FORTLANE_RAISE, caller, (fortlane_slot *)slots);
   if (!exception) return 0;
   PyGILState_STATE held = PyGILState_Ensure();
   PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);

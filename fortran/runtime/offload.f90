@@ -2,6 +2,7 @@
 module fortlane_offload
   use, intrinsic :: iso_c_binding, only: c_loc, c_null_ptr, c_ptr
   use fortlane_loops, only: fl_loop, fl_traits, fl_drive, fl_is_safe, fl_runs, fl_trips
+  use fortlane_streams, only: random_state
   use fortlane_teams, only: fl_job, fl_work
   use fortlane_trials, only: tally
   use fortlane_views, only: i8, fl_view, fl_use, settings, auto, cuda
@@ -48,7 +49,7 @@ contains
     safe = fl_is_safe(loop, views, uses, work, job)
     request = request_type(merge(start, serial, safe), number, c_loc(views), loop%first, loop%last, loop%step, &
                            fl_trips(loop), job%cost, &
-                           settings%seed, settings%counter - 1, 0)
+                           random_state%seed, random_state%counter - 1, 0)
     call ask(launcher, request)
     if (.not. safe) return
     if (request%left > 0) then

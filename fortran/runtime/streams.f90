@@ -6,6 +6,12 @@ module fortlane_streams
   implicit none
   private
   public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, open_streams, enter_stream, leave_streams
+  public :: random_state
+
+  type, bind(c) :: state_type
+    integer(i8) :: seed, counter
+  end type state_type
+  type(state_type), bind(c, name="fortlane_random_state") :: random_state = state_type(0, 0)
 
   integer(i8) :: call_number = 0
   integer(i8) :: serial_stream = 0, serial_drawn = 0  ! of the original loop
@@ -19,18 +25,18 @@ contains
   pure real(real64) function fl_uniform8(stream, drawn)
     integer(i8), value :: stream, drawn
 
-    fl_uniform8 = uniform_double(settings%seed, call_number, stream, drawn)
+    fl_uniform8 = uniform_double(random_state%seed, call_number, stream, drawn)
   end function fl_uniform8
 
   pure real(real32) function fl_uniform4(stream, drawn)
     integer(i8), value :: stream, drawn
 
-    fl_uniform4 = uniform_single(settings%seed, call_number, stream, drawn)
+    fl_uniform4 = uniform_single(random_state%seed, call_number, stream, drawn)
   end function fl_uniform4
 
   subroutine open_streams()
-    call_number = settings%counter
-    settings%counter = settings%counter + 1
+    call_number = random_state%counter
+    random_state%counter = random_state%counter + 1
   end subroutine open_streams
 
   ! The mark is the sign of `entry`, which every call from the host sets anew, also after a `stop`.

@@ -1,9 +1,9 @@
 ! The one driver of every parallel loop: chunks of iterations on a team of threads, and the copies that they need.
 module fortlane_teams
-  use, intrinsic :: iso_c_binding, only: c_f_pointer, c_funloc, c_funptr, c_int, c_int8_t, c_loc, c_ptr
+  use, intrinsic :: iso_c_binding, only: c_f_pointer, c_funloc, c_funptr, c_int, c_int8_t, c_loc, c_null_ptr, c_ptr
   use omp_lib, only: omp_get_num_threads, omp_get_thread_num
   use fortlane_trials, only: fl_trial
-  use fortlane_views, only: i4, i8, fl_view, fl_use, fl_copied, fl_summed, fl_stamps, direct
+  use fortlane_views, only: i4, i8, fl_view, fl_use, fl_copied, fl_summed, fl_stamps, settings, direct
   implicit none
   private
   public :: fl_job, fl_work, fl_order, team_plan, run_team
@@ -82,8 +82,9 @@ contains
     if (plan%threads == 1) then
       call run_thread(whole, uses, plan, views)
     else
-      !$omp parallel num_threads(plan%threads)
+      !$omp parallel num_threads(plan%threads) copyin(settings)
       call run_thread(whole, uses, plan, views)
+      if (omp_get_thread_num() > 0) settings%outcome = c_null_ptr  ! it ends with this call
       !$omp end parallel
     end if
   end function run_team

@@ -34,9 +34,10 @@ module fortlane_views
   type, bind(c) :: settings_type
     integer(c_int32_t) :: backend, threads, scatter, entry
     type(c_ptr) :: phases, tuned
-    integer(c_int64_t) :: seed, counter
+    type(c_ptr) :: outcome
   end type settings_type
   type(settings_type), bind(c, name="fortlane_settings") :: settings
+  !$omp threadprivate(settings)
 
   interface
     pure subroutine fl_place_objects(view, first, last)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from fortlane.bind.catalogue import TypeCatalogue, problem_of
 from fortlane.bind.declarations import binding_suffix, interface_block, is_explicit, local_name, procedure_head
 from fortlane.bind.dummies import Passage, pass_dummy, pass_result, spelling
-from fortlane.bind.modules import ShimModule, indented
+from fortlane.bind.modules import ShimModule, identifier, indented
 from fortlane.bind.original import particle_loop
 from fortlane.bind.programs import subroutine_name
 from fortlane.bind.shim import Shim
@@ -85,7 +85,11 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
 
     def call(more: Mapping[Variable, str]) -> list[str]:
         given = {dummy: {**actuals, **more}[dummy] for dummy in signature.dummies}
-        return _calls(form, name, given, tests, procedure)
+        # gfortran passes no pointer to such an array, not even a contiguous one.
+        aliases = {each: identifier("fl_plain", each.name) for each in given if _is_volatile_array(each)}
+        lines = _calls(form, name, given | aliases, tests, procedure)
+        names = ", ".join(f"{alias} => {given[dummy]}" for dummy, alias in aliases.items())
+        return [f"associate ({names})", *indented(lines), "end associate"] if aliases else lines
 
     if op:
         # The checks have left the declared extents in the slots.
@@ -93,6 +97,10 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
     shim.finish(
         routine.symbol, routine.origin, before, particle_loop(shim, op, actuals, call) if op else call({}), after
     )
+
+
+def _is_volatile_array(dummy: Variable) -> bool:
+    return dummy.has("volatile", "asynchronous") and is_explicit(dummy) and not dummy.has("optional")
 
 
 def _rival(op: Op) -> str:

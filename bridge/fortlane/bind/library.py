@@ -10,12 +10,13 @@ from fortlane.bind.calls import bind_procedure
 from fortlane.bind.catalogue import TypeCatalogue, ancestors, key_of, problem_of
 from fortlane.bind.commons import probe_common
 from fortlane.bind.conversions import bind_conversion
+from fortlane.bind.footprints import Footprints, has_threadprivate
 from fortlane.bind.hooks import bind_hook
 from fortlane.bind.modules import Exports, ShimModule, identifier
 from fortlane.bind.particles import LENGTH_MODULE, Layout
 from fortlane.bind.probes import probe_module, probe_type
 from fortlane.bind.programs import patch_programs
-from fortlane.bind.reach import OUTWARD, UNSEEN, Reach
+from fortlane.bind.reach import OUTWARD, PER_THREAD, UNSEEN, Reach
 from fortlane.bind.sightings import show_private_data, show_private_members
 from fortlane.emit.copies import Copies
 from fortlane.errors import UnsupportedError
@@ -73,6 +74,10 @@ class Binder:
             CONVERSIONS.get((dialect.last("-fconvert=.*") or "").partition("=")[2], 0),
             int((dialect.last("-frecord-marker=[48]") or "0")[-1]),
         )
+        footprints, is_per_thread = Footprints(program, ops), has_threadprivate(program)
+        for routine in (each for callee in description.drivers for each in callee.routines if not each.problem):
+            routine.footprint = footprints.of(self.bound[routine.symbol][0])
+            routine.keeps_thread |= is_per_thread
         if ops or program.hooks:  # otherwise `verify` has no two things to compare
             self._show_private(description)
         return description
@@ -106,6 +111,7 @@ class Binder:
             unit = self.program.unit_of(procedure)
             if found := self.reach.first(OUTWARD, unit):
                 routine.outward = Problem(f"verify() cannot undo this call of `{found[1]}`.", *found[0].at)
+            routine.keeps_thread = bool(routine.outward or self.reach.first(PER_THREAD, unit))
             if found := self.reach.first(UNSEEN, unit):
                 routine.unseen = Problem("verify() cannot put this state back after a run on a GPU.", *found[0].at)
         return routine

@@ -27,6 +27,8 @@ OUTWARD = re.compile(
 UNSEEN = re.compile(
     r"^(save|data)[^=]*$|,(save)[,:]|^(?!.*parameter|.*allocate\()[^:]*(?::[^:]+)*(::)[^=]*=|call(random_)"
 )
+# Calls whose state belongs to the calling thread, as that of gfortran's generator does.
+PER_THREAD = re.compile(r"(?:^|\))call(random_\w+|omp_set_\w+|ieee_\w+)(?:\(|$)")
 
 
 class Reach:

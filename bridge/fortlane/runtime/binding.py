@@ -18,6 +18,8 @@ BINDINGS = ("cffi", "f2py")
 # The C functions that both bindings expose, with their arguments. Every value is a 64-bit integer.
 FUNCTIONS = {
     "fortlane_call": ("shim", "slots", "options"),
+    "fortlane_call_apart": ("shim", "slots", "options"),
+    "fortlane_holds_lock": (),
     "fortlane_lock": (),
     "fortlane_unlock": (),
     "fortlane_pin": ("address",),

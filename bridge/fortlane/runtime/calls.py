@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import namedtuple
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import cache, cached_property
 from itertools import combinations
 from typing import Any
@@ -80,18 +80,19 @@ class Caller:
     def _misuse(self, cause: str, hint: str = "") -> TypeError:
         return TypeError(f"{self.name}{signature(self.routine)} {cause}. {hint}".strip())
 
-    def call(self, given: dict[int, Any], options: int) -> Any:
+    def call(self, given: dict[int, Any], options: int, apart: bool = False) -> Any:
+        """A call that is `apart` needs neither the library's lock nor its GPU session."""
         lengths: dict[int, int] = {}
-        with self.library:
+        with nullcontext() if apart else self.library:
             while True:
                 try:
-                    return self._attempt(given, lengths, options)
+                    return self._attempt(given, lengths, options, apart)
                 except Misfit as misfit:
                     if misfit.status == Status.SHAPE:
                         raise self._wrong_shape(misfit, given[misfit.argument]) from None
                     lengths[misfit.argument] = misfit.needed[0]
 
-    def _attempt(self, given: dict[int, Any], lengths: dict[int, int], options: int) -> Any:
+    def _attempt(self, given: dict[int, Any], lengths: dict[int, int], options: int, apart: bool) -> Any:
         library, data = self.library, self.routine.slots
         arguments = {
             index: Argument(library, datum, self.labels[index], given.get(index), lengths.get(index))
@@ -107,12 +108,13 @@ class Caller:
                         lend(Callback(library, datum.callback, given[index], self.labels[index], frame, index), call)
                 else:
                     arguments[index].enter(call)
-            if library.session:
-                library.session.enter(arguments, call)
-            call.callback(setattr, library, "frame", library.frame)
-            library.frame = frame
+            if not apart:
+                if library.session:
+                    library.session.enter(arguments, call)
+                call.callback(setattr, library, "frame", library.frame)
+                library.frame = frame
             with spent(library, "run"):
-                library.call(self.shim, frame, options, self.routine.is_program)
+                library.call(self.shim, frame, options, self.routine.is_program, apart)
         found = {i: a.finish(frame[i]) for i, a in arguments.items() if a.datum.returned or a.datum.handed_over}
         if len(self.outputs) > 1:
             return self.results(*(found[index] for index in self.outputs))

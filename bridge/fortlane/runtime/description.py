@@ -58,6 +58,16 @@ class Datum:
 
 
 @dataclass(slots=True)
+class Footprint:
+    """What a routine may touch besides its arguments: `module::name`, `/block/`, static locals and the streams."""
+
+    reads: list[str]
+    writes: list[str]
+    prints: bool = False
+    has_hooks: bool = False
+
+
+@dataclass(slots=True)
 class Routine:
     """A shim, or the interface of a callback. `slots` holds the dummies, then a function's result."""
 
@@ -71,6 +81,8 @@ class Routine:
     receiver: str = ""  # of a method, the dummy that takes the object
     outward: Problem | None = None  # a call that it can reach, whose effect outlives the process
     unseen: Problem | None = None  # state that it can reach, which no probe sees
+    footprint: Footprint | None = None  # None if it may touch anything
+    keeps_thread: bool = False  # it may use state that each thread has for itself
     keeps: int = 0  # of a callback, how many callables Fortran can hold on to after the call
     problem: Problem | None = None
 
@@ -135,7 +147,7 @@ class Description:
     fast: bool = False
 
 
-_CLASSES = {cls.__name__: cls for cls in (Problem, Datum, Routine, Callee, Owner, Container, Description)}
+_CLASSES = {cls.__name__: cls for cls in (Problem, Datum, Footprint, Routine, Callee, Owner, Container, Description)}
 
 
 def dumps(description: Description) -> str:

@@ -5,12 +5,16 @@ from __future__ import annotations
 import inspect
 from array import array
 from collections.abc import Callable, Sized
+from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from typing import Any, NoReturn
 
+from fortlane.runtime import tasks
 from fortlane.runtime.calls import Caller
 from fortlane.runtime.codecs import codec
 from fortlane.runtime.description import Callee, Datum
+from fortlane.runtime.footprints import as_of_now, needs_of
 from fortlane.runtime.generics import resolve
 from fortlane.runtime.hooks import replace_hook
 from fortlane.runtime.library import Library
@@ -46,6 +50,22 @@ class Driver:
         self._settings = options.pack(callee.entry, callee.serial, lanes, table)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if not tasks.pending:
+            return self._call(args, kwargs)
+        with tasks.turn(needs_of(*self._bind(args, kwargs), self._options).claim):
+            return self._call(args, kwargs)
+
+    def submit(self, /, *args: Any, **kwargs: Any) -> Future[Any]:
+        """Start the call, and return at once. It overlaps only the calls that it is proved not to conflict with.
+
+        Leave its NumPy arrays alone until `result()` has returned.
+        """
+        args, kwargs = tuple(map(as_of_now, args)), {name: as_of_now(value) for name, value in kwargs.items()}
+        caller, given = self._bind(args, kwargs)
+        claim, lock = needs_of(caller, given, self._options)
+        return tasks.submit(partial(self._call, args, kwargs, not lock), claim, here=caller.routine.keeps_thread)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], apart: bool = False) -> Any:
         caller, given = self._bind(args, kwargs)
         if self._container and self._options.phases:  # Fortran can only count the structures
             particles = given[self._container[0]]
@@ -54,19 +74,19 @@ class Driver:
         if self._library.recorder:
             self._library.recorder(self, args, kwargs)
         if Range not in map(type, given.values()):
-            return self._call(caller, given)
+            return self._run(caller, given, apart)
         with self._library, standing_in(given, lambda slot: caller.routine.slots[slot].written) as containers:
-            return self._call(caller, containers)
+            return self._run(caller, containers, apart=False)
 
-    def _call(self, caller: Caller, given: dict[int, Any]) -> Any:
-        if holding and holding != [self._library]:
+    def _run(self, caller: Caller, given: dict[int, Any], apart: bool) -> Any:
+        if holding and (apart or holding != [self._library]):
             for slot, value in given.items():
-                bring_home(value, caller.routine.slots[slot].written, but=self._library)
+                bring_home(value, caller.routine.slots[slot].written, but=None if apart else self._library)
         with called(self._library, self.__name__):
-            if session := self._library.session:
+            if not apart and (session := self._library.session):
                 with self._library:
                     return session.call(self._callee, self._options, caller, given, self._settings.buffer_info()[0])
-            return caller.call(given, self._settings.buffer_info()[0])
+            return caller.call(given, self._settings.buffer_info()[0], apart)
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Caller, dict[int, Any]]:
         if self._callee.is_generic:

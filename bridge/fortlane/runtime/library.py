@@ -1,4 +1,7 @@
-"""One loaded copy of the Fortran, and the calls into it. `with library:` holds its re-entrant lock."""
+"""One loaded copy of the Fortran, and the calls into it.
+
+`with library:` holds its re-entrant lock, once the submitted calls have ended or this thread has its turn among them.
+"""
 
 from __future__ import annotations
 
@@ -12,12 +15,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fortlane.errors import FortranError
+from fortlane.runtime import tasks
 from fortlane.runtime.binding import open_extension
+from fortlane.runtime.claims import EVERYTHING
 from fortlane.runtime.description import Description
 from fortlane.runtime.failures import Misfit, Status, fortran_error
 from fortlane.runtime.frames import Frame, tag_of
 from fortlane.runtime.loads import register
-from fortlane.runtime.options import OPTIONS_BYTES, Options
+from fortlane.runtime.options import Options
 from fortlane.runtime.phases import Clash, uncovered
 from fortlane.runtime.tuned import Tuned
 
@@ -30,7 +35,7 @@ if TYPE_CHECKING:
     from fortlane.runtime.profile import Profile
     from fortlane.runtime.records import RecordType
 
-_FLUSH, _HOOK, _RAISE = 1, 3, 4  # as in `fortlane_request`
+_FLUSH, _HOOK, _RAISE, _WAIT = 1, 3, 4, 5  # as in `fortlane_request`
 
 
 class Library:
@@ -58,10 +63,14 @@ class Library:
         self.resident = 0  # the open blocks of `k.resident()`
         # While there are any, the C entry leaves every call to Python.
         self.watchers = ctypes.c_int.from_address(self.host.symbol("fortlane_watchers"))
+        self.has_tasks = ctypes.c_int.from_address(self.host.symbol("fortlane_has_tasks"))
         register(self)
 
     def __enter__(self) -> None:
-        self.glue.fortlane_lock()
+        if self.glue.fortlane_lock() == 1 and tasks.pending:
+            self.glue.fortlane_unlock()
+            with tasks.turn(EVERYTHING, raises=False):
+                self.glue.fortlane_lock()
 
     def __exit__(self, *exception: object) -> None:
         self.glue.fortlane_unlock()
@@ -79,17 +88,20 @@ class Library:
         if self.session and self.session.is_watching:
             self.session.reclaim()
 
-    def call(self, shim: int, frame: Frame, options: int = 0, may_stop: bool = False) -> Frame:
-        """Returns the frame as the shim left it. With `may_stop`, a plain `stop` is a normal end."""
-        status = self.glue.fortlane_call(shim, frame.address, options)
+    def call(self, shim: int, frame: Frame, options: int = 0, may_stop: bool = False, apart: bool = False) -> Frame:
+        """Returns the frame as the shim left it. With `may_stop`, a plain `stop` is a normal end.
+
+        A call that is `apart` takes no lock.
+        """
+        status = (self.glue.fortlane_call_apart if apart else self.glue.fortlane_call)(shim, frame.address, options)
         if status != Status.OK and not (may_stop and status == Status.STOP):
             raise self.failure()
         return frame
 
     @property
     def random_state(self) -> Any:
-        """The seed and the counter in `fortlane_settings`, which follow its options."""
-        return (ctypes.c_int64 * 2).from_address(self.host.symbol("fortlane_settings") + OPTIONS_BYTES)
+        """The seed and the counter."""
+        return (ctypes.c_int64 * 2).from_address(self.host.symbol("fortlane_random_state"))
 
     def expect_callbacks(self) -> None:
         """From now on, Fortran may call Python during any call, so one from numba must let go of the GIL."""
@@ -113,6 +125,8 @@ class Library:
                     stream.flush()
         elif request == _RAISE:
             self.compiled_callers[number].fail(slots)
+        elif request == _WAIT:
+            tasks.wait(EVERYTHING)
         elif request == _HOOK:
             self.hooks[number](slots)
         elif number in self.callbacks:

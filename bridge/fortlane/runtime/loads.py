@@ -18,14 +18,27 @@ holding: list[Library] = []  # those that have resident memory
 def register(library: Library) -> None:
     _loads[id(library)] = library
     library.watchers.value += len(holding)
+    library.has_tasks.value = any(each.has_tasks.value for each in libraries())
+
+
+def libraries() -> list[Library]:
+    return [each for reference in _loads.valuerefs() if (each := reference())]
+
+
+def announce_tasks(pending: bool) -> None:
+    """While tasks are pending, the calls of all loads go through Python. Those under way in other threads end first."""
+    for each in libraries():
+        each.has_tasks.value = pending
+        if pending:
+            each.glue.fortlane_lock()
+            each.glue.fortlane_unlock()
 
 
 def set_holding(library: Library, holds: bool) -> None:
     """While any load has resident memory, the calls of all go through Python."""
     (holding.append if holds else holding.remove)(library)
-    for reference in _loads.valuerefs():
-        if each := reference():
-            each.watchers.value += 1 if holds else -1
+    for each in libraries():
+        each.watchers.value += 1 if holds else -1
 
 
 def bring_home(value: object, writes: bool = False, but: Library | None = None) -> None:

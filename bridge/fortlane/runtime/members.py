@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 import operator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 
 from fortlane.errors import FortranError
-from fortlane.runtime import values
+from fortlane.runtime import tasks, values
+from fortlane.runtime.claims import EVERYTHING, Claim, Data
 from fortlane.runtime.description import Datum, Owner
 from fortlane.runtime.frames import Frame, Operation, Slot, tag_of
 from fortlane.runtime.library import Library
@@ -70,6 +72,22 @@ class Namespace:
             raise datum.problem.error(f"`{name}`")
         return number, datum
 
+    def _data(self, datum: Datum) -> Data:
+        """By the name that bind/footprints.py gives it."""
+        library, owner = self._members.library, self._members.owner
+        is_common = any(owner is each for each in library.description.commons)
+        return Data({(library, f"/{owner.name}/" if is_common else f"{owner.name}::{datum.name}")}, is_unplaced=True)
+
+    def _turn(self, name: str, writes: bool, alone: bool = False) -> AbstractContextManager[None]:
+        """Among the submitted calls. Whoever reads an array or an object gets a view, and may write through that."""
+        if not tasks.pending:
+            return nullcontext()
+        datum = self._find(name)[1]
+        is_live = bool(datum.rank or datum.type) and datum.access != "parameter"
+        return tasks.turn(
+            EVERYTHING if alone or datum.dynamic == "pointer" else Claim.on(self._data(datum), writes or is_live)
+        )
+
     def _is_stale(self) -> bool:
         """Whether Fortran has deallocated this object, so that what it pointed to is gone."""
         return not self._members.owner.plain and self._block is not None and self._block.is_freed
@@ -88,7 +106,7 @@ class Namespace:
         number, datum = self._find(name)
         members, library = self._members, self._members.library
         writeable = not datum.access and (self._writeable or datum.dynamic == "pointer")
-        with library:
+        with self._turn(name, writes=False), library:
             if not datum.dynamic:
                 return values.read(library, datum, members.place(number, self._address), self._block, writeable)
             slot = Slot() if self._is_stale() else self._current(number, datum)
@@ -120,7 +138,7 @@ class Namespace:
 
     def _write(self, name: str, value: object) -> None:
         members, library = self._members, self._members.library
-        with library:
+        with self._turn(name, writes=True, alone=not isinstance(value, int | float)), library:
             number, datum, what = self._assignable(name)
             if datum.dynamic and value is None:
                 self._free(number, datum)
@@ -189,7 +207,7 @@ def allocate(owner: object, name: str, *bounds: int | tuple[int, int]) -> Any:
     if not isinstance(owner, Namespace):
         raise TypeError(f"allocate() takes a module or an object of a derived type, not {type(owner).__name__}.")
     owner, name = owner._home(name)
-    with owner._members.library:
+    with owner._turn(name, writes=True), owner._members.library:
         number, datum, what = owner._assignable(name)
         if not datum.dynamic or datum.deferred_length:
             raise TypeError(f"{what} {'needs a length' if datum.dynamic else 'is not allocatable'}. Assign a value.")

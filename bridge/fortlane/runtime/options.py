@@ -17,7 +17,6 @@ BACKENDS = {"original": 0, "threads": 1, "lanes": 2, "auto": 3, "cuda": 4}
 SCATTERS = {None: 0, "replicated": 1, "group": 1, "atomic": 2, "ordered": 3, "coloured": 4}
 MAX_THREADS = 1024
 _LAYOUT = struct.Struct("4i2P")  # of `fortlane_options`
-OPTIONS_BYTES = _LAYOUT.size
 
 
 def choose(setting: str, value: object, known: Collection[str | None]) -> None:

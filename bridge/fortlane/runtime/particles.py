@@ -258,6 +258,7 @@ class Particles:
 
     def to_numpy(self) -> Array:
         """A structured array with a copy of the particles, laid out as a Fortran array of their type."""
+        self.residence.wait(writes=False)
         particles, holder = np.zeros(len(self), self.kind.dtype), self.residence.holder
         if isinstance(holder, Rows):
             particles.view(np.uint8)[...] = holder.array.view(np.uint8)

@@ -10,13 +10,25 @@ from typing import Any
 
 import numpy as np
 
+from fortlane.runtime import tasks
+from fortlane.runtime.claims import Claim, Data
 from fortlane.runtime.codecs import codec, summary
-from fortlane.runtime.description import Callee
+from fortlane.runtime.description import Callee, Datum
 from fortlane.runtime.frames import Operation, Slot
 from fortlane.runtime.library import Library
 from fortlane.runtime.loads import bring_home, holding
 from fortlane.runtime.members import Members, Namespace
-from fortlane.runtime.memory import Array, Block, contiguous, exposure_of, lend, lower_bounds, read_only, view
+from fortlane.runtime.memory import (
+    Array,
+    Block,
+    contiguous,
+    exposure_of,
+    extent_of,
+    lend,
+    lower_bounds,
+    read_only,
+    view,
+)
 from fortlane.runtime.names import python_name
 
 MethodMaker = Callable[[Library, Callee], Callable[..., Any]]
@@ -76,6 +88,13 @@ class RecordType:
         """Deallocates as Fortran does: final procedures run, and allocatable members go too."""
         data = Slot(shape=(math.prod(shape),) if shape else ())
         return partial(self.members.ask, Operation.DESTROY, 0, data=data)
+
+    def add_to(self, data: Data, span: tuple[int, int], block: Block | None) -> Data:
+        """Objects of this type, for a claim. Only Python's own are known to lie outside Fortran's variables."""
+        data.spans.append(span)
+        data.is_view |= block is None or block.destroy is None
+        data.is_unplaced |= not self.owner.plain
+        return data
 
     def initialise(self, slot: Slot) -> None:
         if self._blank.length:
@@ -189,6 +208,12 @@ class Record(Namespace):
 
         return Object(self._type, self._writeable)
 
+    def _data(self, datum: Datum) -> Data:
+        return self._add_to(Data())
+
+    def _add_to(self, data: Data) -> Data:
+        return self._type.add_to(data, (self._address, self._type.bytes.itemsize), self._block)
+
     def _live_address(self) -> int:
         self._require_live("an argument")
         if holding:
@@ -242,8 +267,13 @@ class Records:
             raw = lend(view(slot, raw.dtype, exposure.block, raw.flags.writeable))
         return np.array(raw.view(self.dtype), dtype, copy=copy)
 
+    def _add_to(self, data: Data) -> Data:
+        return self._type.add_to(data, extent_of(self.raw), self._block)
+
     def _bring_home(self) -> None:
-        """A device gives back the objects, and whatever their members may refer to."""
+        """Submitted calls and a device give back the objects, and whatever their members may refer to."""
+        if tasks.pending:
+            tasks.wait(Claim(writes=self._add_to(Data())))
         bring_home(self.raw)
         if not self._type.owner.plain:
             with self._type.library:

@@ -9,8 +9,10 @@ from weakref import WeakSet, WeakValueDictionary
 
 import numpy as np
 
+from fortlane.runtime import tasks
+from fortlane.runtime.claims import Claim, Data
 from fortlane.runtime.description import Container
-from fortlane.runtime.memory import Array
+from fortlane.runtime.memory import Array, extent_of
 
 if TYPE_CHECKING:
     from fortlane.runtime.layouts import Rows
@@ -77,8 +79,19 @@ class Residence:
         self._single[id(view)] = view
         return view
 
+    def add_to(self, data: Data) -> Data:
+        data.names.add(id(self))
+        data.spans.append(extent_of(self.store))
+        return data
+
+    def wait(self, writes: bool) -> None:
+        """For the submitted calls that conflict with this use."""
+        if tasks.pending:
+            tasks.wait(Claim.on(self.add_to(Data()), writes))
+
     def home(self, writes: bool = True) -> Array:
         """The container's own memory, made current. Only a reader leaves the holder its copy."""
+        self.wait(writes)
         if holder := self.holder:
             if self._behind:
                 holder.fetch(self.buffer)

@@ -20,7 +20,7 @@ from fortlane_apps.euterpe.theory import radial_wavenumber
 
 MARKERS, STEPS, MOST_STEPS = 65_536, 100, 200
 MAX_M = 32
-ENOUGH_GROWTH = 100  # the other roots no longer matter then
+SLOW = 0.2, 100  # after more decay than this noise takes over, and after more growth the other roots do not matter
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Wave:
         )
 
     def amplitudes(self, run: Simulation) -> Iterator[complex]:
-        """Step the run, and give the wave's part in the potential before each step. Slow growth takes more steps."""
+        """Step the run, and give the wave's part in the potential before each step. A slow wave takes more steps."""
         r, theta, z = axes(run.cylinder)
         radial = self.profile(r.nodes)
         moments = (
@@ -78,7 +78,7 @@ class Wave:
             z.moments(np.exp(-1j * self.k * z.nodes)) / run.cylinder.length,
         )
         sizes = []
-        while len(sizes) < STEPS or (len(sizes) < MOST_STEPS and sizes[-1] < ENOUGH_GROWTH * sizes[0]):
+        while len(sizes) < STEPS or (len(sizes) < MOST_STEPS and SLOW[0] < sizes[-1] / sizes[0] < SLOW[1]):
             amplitude = complex(np.einsum("ijk,i,j,k", run.step(self.dt).potential, *moments))
             sizes.append(abs(amplitude))
             yield amplitude

@@ -1,0 +1,77 @@
+"""The claim of one call: the variables that its routine names, and the memory of its arguments."""
+
+from __future__ import annotations
+
+from mmap import mmap
+from numbers import Number
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from fortlane.runtime.claims import EVERYTHING, Claim, Data
+from fortlane.runtime.loads import libraries
+from fortlane.runtime.memory import Array, extent_of, root_of
+from fortlane.runtime.options import Options
+from fortlane.runtime.particles import Particles
+from fortlane.runtime.records import Record, Records
+
+if TYPE_CHECKING:
+    from fortlane.runtime.calls import Caller
+
+
+class Needs(NamedTuple):
+    claim: Claim
+    lock: bool  # it uses what the library keeps for one call at a time
+
+
+def needs_of(caller: Caller, given: dict[int, Any], options: Options) -> Needs:
+    library, footprint = caller.library, caller.routine.footprint
+    if footprint is None or library.recorder or (footprint.has_hooks and library.hooks):
+        return Needs(EVERYTHING, True)
+    claim, on_gpu, is_resident = Claim(), options.backend == "cuda", any(each.resident for each in libraries())
+    for data, names in ((claim.reads, footprint.reads), (claim.writes, footprint.writes)):
+        data.names.update((library, name) for name in names)
+        data.is_unplaced = bool(names)
+    claim.writes.names.update(["output"] * footprint.prints)
+    lock = on_gpu or footprint.prints or library.profile is not None
+    for slot, value in given.items():
+        datum = caller.routine.slots[slot]
+        data = claim.writes if datum.written else claim.reads
+        if isinstance(value, Particles):
+            # A container that moves to a device, or to an array of structures, changes even if it is only read.
+            moves = on_gpu or datum.base != "particles"
+            value.residence.add_to(claim.writes if moves else data)
+            lock |= moves
+        elif isinstance(value, Record | Records):
+            value._add_to(data)
+            lock |= is_resident
+        elif isinstance(value, np.ndarray):
+            data.spans.append(extent_of(root_of(value) if is_resident else value))  # residence locks the whole base
+            data.is_view |= _may_be_view(value)
+        elif not _is_value(value):
+            return Needs(EVERYTHING, True)
+        if datum.kept:
+            return Needs(EVERYTHING, True)
+    # Only the GPU's session knows which of Fortran's variables are on the device.
+    return Needs(claim, lock or (is_resident and any(map(_is_fortrans, (claim.reads, claim.writes)))))
+
+
+def _may_be_view(array: Array) -> bool:
+    """Of Fortran's memory, by whatever way it was made."""
+    owner: object = root_of(array).base
+    return not isinstance(owner.obj if isinstance(owner, memoryview) else owner, mmap | bytes | bytearray | None)
+
+
+def _is_fortrans(data: Data) -> bool:
+    return data.is_view or data.is_unplaced
+
+
+def _is_value(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_value, value))
+    return value is None or isinstance(value, Number | str | bytes | np.bool_)
+
+
+def as_of_now(value: Any) -> Any:
+    """A list may change before its task runs."""
+    return list(map(as_of_now, value)) if isinstance(value, list) else value
