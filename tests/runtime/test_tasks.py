@@ -121,6 +121,7 @@ def test_what_conflicts(k):
         "an array": ((k.mix, x, y), (k.mix, y, z)),
         "views that overlap": ((k.mix, x, wide[:4]), (k.mix, wide[3:], z)),
         "a container": ((k.move, p), (k.weigh, p, 0.0)),
+        "a range of a container": ((k.move, p[2:5]), (k.weigh, p, 0.0)),
         "a container's raw view": ((k.move, p), (k.mix, p.blocks["x"][0, :4], z)),
         "module data behind a call and an operator": ((k.store, x), (k.fetch, y)),
         "module data as an argument": ((k.mix, x, state.a), (k.fetch, y)),

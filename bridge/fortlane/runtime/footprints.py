@@ -13,6 +13,7 @@ from fortlane.runtime.loads import libraries
 from fortlane.runtime.memory import Array, extent_of, root_of
 from fortlane.runtime.options import Options
 from fortlane.runtime.particles import Particles
+from fortlane.runtime.ranges import Range, whole_of
 from fortlane.runtime.records import Record, Records
 
 if TYPE_CHECKING:
@@ -37,10 +38,10 @@ def needs_of(caller: Caller, given: dict[int, Any], options: Options) -> Needs:
     for slot, value in given.items():
         datum = caller.routine.slots[slot]
         data = claim.writes if datum.written else claim.reads
-        if isinstance(value, Particles):
-            # A container that moves to a device, or to an array of structures, changes even if it is only read.
-            moves = on_gpu or datum.base != "particles"
-            value.residence.add_to(claim.writes if moves else data)
+        if isinstance(value, Particles | Range):
+            # A container that moves to a device or to another layout, or lends a range, changes even if only read.
+            moves = on_gpu or datum.base != "particles" or isinstance(value, Range)
+            whole_of(value).residence.add_to(claim.writes if moves else data)
             lock |= moves
         elif isinstance(value, Record | Records):
             value._add_to(data)

@@ -77,7 +77,7 @@ class Wave:
             theta.moments(np.exp(-1j * self.m * theta.nodes)) / np.pi,
             z.moments(np.exp(-1j * self.k * z.nodes)) / run.cylinder.length,
         )
-        sizes = []
+        sizes: list[float] = []
         while len(sizes) < STEPS or (len(sizes) < MOST_STEPS and SLOW[0] < sizes[-1] / sizes[0] < SLOW[1]):
             amplitude = complex(np.einsum("ijk,i,j,k", run.step(self.dt).potential, *moments))
             sizes.append(abs(amplitude))

@@ -16,7 +16,8 @@ class Ranks:
 
     def __init__(self, comm: Any = None, domains: int = 1) -> None:
         self.comm = comm
-        self.rank, self.size = (0, 1) if comm is None else (comm.rank, comm.size)
+        self.rank: int = 0 if comm is None else comm.rank
+        self.size: int = 1 if comm is None else comm.size
         if domains < 1 or self.size % domains:
             raise ValueError(f"{self.size} rank(s) cannot make {domains} domains. Start domains x clones of them.")
         self.domains, self.clones = domains, self.size // domains

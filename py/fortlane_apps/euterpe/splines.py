@@ -1,7 +1,9 @@
 """The kernels' quadratic B-splines along one coordinate, with the Gauss rule for integrals of them."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.interpolate import BSpline
 
@@ -25,11 +27,11 @@ class Axis:
         """Indexed [point, spline]."""
         return np.asarray(self._splines(x, derivative))
 
-    def moments(self, f: ArrayLike = 1.0) -> Floats:
+    def moments(self, f: NDArray[Any]) -> NDArray[Any]:
         """The integral of each spline times f, which is given at the nodes."""
         return np.asarray((self.weights * f) @ self.values(self.nodes))
 
-    def products(self, f: ArrayLike = 1.0, derivative: int = 0) -> sparse.csr_array:
+    def products(self, f: Floats | float = 1.0, derivative: int = 0) -> sparse.csr_array:
         """The integral of each pair of splines, or of their derivatives, times f."""
         values = sparse.csr_array(self.values(self.nodes, derivative))
         return sparse.csr_array(values.T @ sparse.diags_array(self.weights * f) @ values)
