@@ -16,7 +16,7 @@ contains
     integer :: point, i, j, k, di, dj, dk
 
     call own_plane(grid, p%ph(iz), k, tz)
-    sz = weights(tz)*(p%ph(iw)/grid%points)
+    sz = weights(tz)*(p%density*p%ph(iw)/grid%points)
     do point = 1, grid%points
       x = p%ph(ix) + p%vperp*grid%ring(1, point)
       y = p%ph(iy) + p%vperp*grid%ring(2, point)

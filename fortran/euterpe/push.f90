@@ -1,7 +1,7 @@
 ! The push: the gyro-averaged potential at a marker, and one stage of its Runge-Kutta step.
 module euterpe_push
   use euterpe_splines, only: weights, slopes, polar_cell, own_plane
-  use euterpe_types, only: dp, pi, ix, iy, iz, iu, iw, marker_type, grid_type, plasma_type
+  use euterpe_types, only: dp, pi, ix, iy, iz, iu, iw, marker_type, grid_type, plasma_type, fall
   implicit none
   private
   public :: push_marker, gather_marker
@@ -82,14 +82,16 @@ contains
     real(dp), intent(in) :: c(0:grid%nr + 1, 0:grid%ntheta + 1, 0:grid%planes + 1)
     real(dp), intent(in) :: dt
     integer, intent(in) :: stage
-    real(dp) :: g, grad(3), energy, kappa, rate(5)
+    real(dp) :: g, grad(3), energy, ti, kappa, rate(5)
 
     call gyro_average(p, grid, c, g, grad)
     energy = (p%ph(iu)**2 + p%vperp**2)/2
-    kappa = plasma%kappa_n + (energy/plasma%ti - 1.5_dp)*plasma%kappa_t
+    ti = plasma%ti/fall(p, plasma, plasma%kappa_t)
+    ! The Maxwellian's logarithmic derivative by r, over -r.
+    kappa = plasma%kappa_n/fall(p, plasma, plasma%kappa_n) + (energy - 1.5_dp*ti)*(plasma%kappa_t/plasma%ti)
     rate = 0
     rate(iz) = p%ph(iu)
-    rate(iw) = -kappa*(p%ph(ix)*grad(2) - p%ph(iy)*grad(1)) - p%ph(iu)/plasma%ti*grad(3)
+    rate(iw) = -kappa*(p%ph(ix)*grad(2) - p%ph(iy)*grad(1)) - p%ph(iu)/ti*grad(3)
     if (.not. plasma%linear) then
       rate(ix) = -grad(2)
       rate(iy) = grad(1)

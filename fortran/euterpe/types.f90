@@ -1,9 +1,9 @@
-! The markers, the grid and the background. Lengths are in rho_s, times in 1/Omega_i, and m = e = B = Te = n = 1.
+! The markers, the grid and the background. Lengths are in rho_s, times in 1/Omega_i, and m = e = B = Te = 1.
 module euterpe_types
   use, intrinsic :: iso_fortran_env, only: int64, real64
   implicit none
   private
-  public :: dp, pi, ix, iy, iz, iu, iw, max_points, marker_type, grid_type, plasma_type
+  public :: dp, pi, ix, iy, iz, iu, iw, max_points, marker_type, grid_type, plasma_type, fall
 
   integer, parameter :: dp = real64
   real(dp), parameter :: pi = 3.141592653589793_dp
@@ -13,6 +13,7 @@ module euterpe_types
   type marker_type
     real(dp) :: ph(5)     ! the guiding centre's x, y and z (not wrapped), the parallel speed, and the weight df/f
     real(dp) :: vperp     ! also the radius of the gyro-ring
+    real(dp) :: density   ! the background's, where the marker was loaded
     real(dp) :: start(5)  ! ph when the step began
     real(dp) :: slope(5)  ! the weighted sum of the step's slopes so far
     real(dp) :: phi       ! the gyro-averaged potential, as of the last gather
@@ -29,9 +30,22 @@ module euterpe_types
     real(dp) :: ring(2, max_points) = 0    ! those points, for a radius of 1
   end type grid_type
 
-  ! The weights feel the gradients n'/n = -kappa_n r and Ti'/Ti = -kappa_t r.
+  ! n = 1/(1 + kappa_n r**2/2) and Ti = ti/(1 + kappa_t r**2/2).
+  ! If flat, both keep their values on the axis, but the weights feel n'/n = -kappa_n r and Ti'/Ti = -kappa_t r.
   type plasma_type
     real(dp) :: ti = 1, kappa_n = 0, kappa_t = 0
-    logical :: linear = .true.
+    logical :: flat = .false., linear = .true.
   end type plasma_type
+
+contains
+
+  ! By what factor a profile has fallen at the marker.
+  pure real(dp) function fall(p, plasma, kappa)
+    type(marker_type), intent(in) :: p
+    type(plasma_type), intent(in) :: plasma
+    real(dp), intent(in) :: kappa
+
+    fall = 1
+    if (.not. plasma%flat) fall = 1 + kappa*(p%ph(ix)**2 + p%ph(iy)**2)/2
+  end function fall
 end module euterpe_types

@@ -1,4 +1,4 @@
-"""The plasma column and its grid. Lengths are in rho_s, times in 1/Omega_i, and m = e = B = Te = n = 1."""
+"""The plasma column and its grid. Lengths are in rho_s, times in 1/Omega_i, and m = e = B = Te = 1."""
 
 import math
 from dataclasses import dataclass
@@ -17,15 +17,29 @@ MAX_COEFFICIENTS = 2**26
 
 @dataclass(frozen=True)
 class Plasma:
-    """The ions' weights feel the gradients n'/n = -kappa_n r and Ti'/Ti = -kappa_t r. Otherwise both are flat."""
+    """The background: n = 1/(1 + kappa_n r**2/2) and Ti = ti/(1 + kappa_t r**2/2).
+
+    If `flat`, both keep their values on the axis, but the weights feel n'/n = -kappa_n r and Ti'/Ti = -kappa_t r.
+    That has a dispersion relation, and is for linear runs: in a nonlinear one it would not conserve particles.
+    """
 
     ti: float = 1.0
     kappa_n: float = 0.0
     kappa_t: float = 1 / 200
+    flat: bool = False
 
     def __post_init__(self) -> None:
-        if not (0 < self.ti < math.inf and math.isfinite(self.kappa_n) and math.isfinite(self.kappa_t)):
-            raise ValueError(f"ti must be positive and the gradients finite, unlike those of {self}.")
+        if not (0 < self.ti < math.inf and 0 <= self.kappa_n < math.inf and 0 <= self.kappa_t < math.inf):
+            raise ValueError(f"ti must be positive, and the profiles must not rise, unlike those of {self}.")
+
+    def density(self, r: Floats) -> Floats:
+        return self._profile(r, self.kappa_n)
+
+    def temperature(self, r: Floats) -> Floats:
+        return self.ti * self._profile(r, self.kappa_t)
+
+    def _profile(self, r: Floats, kappa: float) -> Floats:
+        return np.ones_like(r) if self.flat else 1 / (1 + kappa * r**2 / 2)
 
 
 @dataclass(frozen=True)

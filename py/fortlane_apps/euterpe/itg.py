@@ -29,7 +29,7 @@ class Wave:
 
     m: int
     k: float
-    plasma: Plasma = Plasma()  # noqa: RUF009
+    plasma: Plasma = Plasma(flat=True)  # noqa: RUF009
     points: int = 4
 
     def __post_init__(self) -> None:

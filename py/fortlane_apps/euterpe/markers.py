@@ -8,13 +8,15 @@ from scipy.special import ndtri
 from scipy.stats import qmc
 
 import fortlane
-from fortlane_apps.euterpe.cylinder import Cylinder, Floats
+from fortlane_apps.euterpe.cylinder import Cylinder, Floats, Plasma
 
 Perturbation = Callable[[Floats, Floats, Floats], Floats]
 """The first weights, from r, theta and z."""
 
 
-def load_markers(kernels: fortlane.Kernels, cylinder: Cylinder, ti: float, ids: range, weight: Perturbation) -> Any:
+def load_markers(
+    kernels: fortlane.Kernels, cylinder: Cylinder, plasma: Plasma, ids: range, weight: Perturbation
+) -> Any:
     """The markers with these numbers, from 0. Each is the same however the numbers are shared out.
 
     They come in pairs, a quarter of the length apart, so that no noise couples a wave of odd n to its conjugate.
@@ -25,9 +27,10 @@ def load_markers(kernels: fortlane.Kernels, cylinder: Cylinder, ti: float, ids: 
     parallel, area, energy, poloidal, axial = sequence.random(len(ids) // 2 + 1)[pairs - first].T
     r, theta = cylinder.radius * np.sqrt(area), 2 * np.pi * poloidal
     z = cylinder.length * ((axial + numbers % 2 / 4) % 1)
+    ti = plasma.temperature(r)
     u = np.sqrt(ti) * ndtri(parallel)
     markers = kernels.ion(len(ids))
     markers["ph"] = np.column_stack([r * np.cos(theta), r * np.sin(theta), z, u, weight(r, theta, z)])
     markers["vperp"] = np.sqrt(-2 * ti * np.log(energy))
-    markers["id"] = numbers
+    markers["density"], markers["id"] = plasma.density(r), numbers
     return markers

@@ -64,17 +64,19 @@ class Simulation:
     ) -> None:
         if count < 1:
             raise ValueError(f"a run needs at least one marker, not {count}.")
+        if plasma.flat and not linear:
+            raise ValueError("a flat plasma with gradients conserves no particles in a nonlinear run. Use flat=False.")
         self.kernels, self.cylinder, self.count = kernels, cylinder, count
         self.ranks, self.execution = ranks, execution = ranks or Ranks(), execution or Execution()
         self.time, self.steps = 0.0, 0
-        self.solver = Solver(cylinder, ranks, execution.blocks)
+        self.solver = Solver(cylinder, plasma, ranks, execution.blocks)
         self._filter = None if modes is None else FourierFilter(cylinder, ranks, modes)
         self._pull = kernels.pull.using(scatter=execution.scatter, share=execution.pull_share)
         self._push = kernels.push.using(share=execution.push_share)
         self.grid = _fortran_grid(kernels, cylinder, ranks.slab(cylinder.nz))
         self.plasma = kernels.types.plasma_type(**vars(plasma), linear=linear)
         first, end = (count * rank // ranks.size for rank in (ranks.rank, ranks.rank + 1))
-        self.markers = load_markers(kernels, cylinder, plasma.ti, range(first, end), weight)
+        self.markers = load_markers(kernels, cylinder, plasma, range(first, end), weight)
         self._shift()
 
     def pull(self) -> Floats:
@@ -95,6 +97,11 @@ class Simulation:
         """The gyro-averaged potential at each of this rank's markers."""
         self.kernels.gather(self.markers, self.grid, self.ranks.with_guards(c))
         return np.asarray(self.markers["phi"])
+
+    def charges(self) -> Floats:
+        """What each of this rank's markers adds to the integral of dn_i."""
+        weights, densities = np.asarray(self.markers["ph"][:, 4]), np.asarray(self.markers["density"])
+        return np.asarray(weights * densities * (self.cylinder.volume / self.count))
 
     def sort(self) -> None:
         """Neighbours in memory then share their coefficients."""
@@ -118,7 +125,7 @@ class Simulation:
 
     def _snapshot(self, b: Floats, c: Floats, sums: Floats) -> Snapshot:
         energy = global_sum(float(np.vdot(b, c)) / 2, self.ranks.across_domains)
-        weight_squared, heating = sums[1:] / np.maximum(sums[0], 1)
+        weight_squared, heating = sums[1:] / np.where(sums[0] > 0, sums[0], 1)
         return Snapshot(self.time, self.ranks.whole(c), energy, weight_squared, heating)
 
     def _shift(self) -> None:

@@ -1,4 +1,4 @@
-"""Quasi-neutrality with adiabatic electrons, Phi - <Phi> - div_perp grad_perp Phi = dn_i, in Galerkin form.
+"""Quasi-neutrality with adiabatic electrons, n (Phi - <Phi>) - div_perp(n grad_perp Phi) = dn_i, in Galerkin form.
 
 The matrix is `plane x axial - mean x (1 1^T) dz/nz`: the first factors act in r and theta, and the second ones in z.
 """
@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.linalg import cho_solve_banded, cholesky_banded
 
 from fortlane_apps.common import conjugate_gradients, global_sum, inner_product
-from fortlane_apps.euterpe.cylinder import GUARDS, Cylinder, Floats
+from fortlane_apps.euterpe.cylinder import GUARDS, Cylinder, Floats, Plasma
 from fortlane_apps.euterpe.ranks import Ranks
 from fortlane_apps.euterpe.splines import axes
 
@@ -21,7 +21,9 @@ class Solver:
     Arrays are indexed [r, theta, own planes], without guards. `iterations` is the count of the last solve.
     """
 
-    def __init__(self, cylinder: Cylinder, ranks: Ranks, blocks: int | None = None, tolerance: float = 1e-10) -> None:
+    def __init__(
+        self, cylinder: Cylinder, plasma: Plasma, ranks: Ranks, blocks: int | None = None, tolerance: float = 1e-10
+    ) -> None:
         self.ranks, self.tolerance, self.iterations = ranks, tolerance, 0
         planes = len(ranks.slab(cylinder.nz))
         self.blocks = planes if blocks is None else blocks
@@ -32,9 +34,10 @@ class Solver:
             raise ValueError(f"the factor of a block of {depth} plane(s) would take over 2 GiB. Use smaller blocks.")
 
         r, theta, z = axes(cylinder)
-        mass, self._expand = r.products(r.nodes), _boundary_conditions(cylinder)
-        plane = sparse.kron(mass + r.products(r.nodes, derivative=1), theta.products())
-        plane += sparse.kron(r.products(1 / r.nodes), theta.products(derivative=1))
+        n = plasma.density(r.nodes)
+        mass, self._expand = r.products(n * r.nodes), _boundary_conditions(cylinder)
+        plane = sparse.kron(mass + r.products(n * r.nodes, derivative=1), theta.products())
+        plane += sparse.kron(r.products(n / r.nodes), theta.products(derivative=1))
         self._plane = sparse.csr_array(self._expand.T @ plane @ self._expand)
         # The mean has the rank of r alone, so it is applied through the sums over theta and z.
         self._sums = sparse.kron(sparse.eye_array(r.size), np.ones((1, theta.size)), "csr") @ self._expand

@@ -17,7 +17,7 @@ def radial_wavenumber(m: int, radius: float) -> float:
 
 
 def itg_root(m: int, k: float, plasma: Plasma, radius: float, gyro_average: bool = True) -> complex:
-    """The frequency of the root that grows fastest, or is damped least."""
+    """The frequency of the root that grows fastest, or is damped least, if the plasma is taken as flat."""
     kp2, speed = radial_wavenumber(m, radius) ** 2, abs(k) * math.sqrt(plasma.ti)
     b = kp2 * plasma.ti * gyro_average
     g0, g1, drive_n, drive_t = ive(0, b), ive(1, b), m * plasma.kappa_n / speed, m * plasma.kappa_t / speed
