@@ -1,15 +1,16 @@
 ! Copies particles between two places, each a container or an array of structures, which is a container of one lane.
 module fortlane_copies
   use, intrinsic :: iso_c_binding, only: c_f_pointer, c_null_ptr
-  use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64
+  use, intrinsic :: iso_fortran_env, only: int32, int64
   implicit none
   private
   public :: copy_particles
 
   integer(int64), parameter :: batch = 64              ! particles whose cache misses overlap
+  integer(int64), parameter :: far = 2**17             ! particles, which the caches may not hold
   integer(int64), parameter :: thread_bytes = 2**20    ! the least that pays for waking a thread
 
-  ! Its particles are those that `index` lists, or with no index those from `start` on. Both count from 0.
+  ! Its particles are those from `start` on, or those that `index` lists. Both count from 0. A target has no index.
   type, bind(c) :: place
     integer(int64) :: address, lanes, structure_bytes, start, index
   end type place
@@ -18,6 +19,31 @@ module fortlane_copies
   type, bind(c) :: column
     integer(int64) :: width, from, to
   end type column
+
+  ! What a later batch will touch: its first structure in each place, or else its part of the index of rows.
+  type :: outlook
+    integer(int64) :: source = 0, structures = 0, target = 0
+  end type outlook
+
+  interface
+    subroutine copy_bytes(to, from, bytes) bind(c, name="memmove")
+      import :: int64
+      implicit none
+      integer(int64), value :: to, from, bytes
+    end subroutine copy_bytes
+
+    subroutine prefetch(start, bytes) bind(c, name="fortlane_prefetch")
+      import :: int64
+      implicit none
+      integer(int64), value :: start, bytes
+    end subroutine prefetch
+
+    subroutine prefetch_rows(rows, row_bytes, index, count) bind(c, name="fortlane_prefetch_rows")
+      import :: int64
+      implicit none
+      integer(int64), value :: rows, row_bytes, index, count
+    end subroutine prefetch_rows
+  end interface
 
 contains
 
@@ -40,96 +66,185 @@ contains
     end do
   end subroutine copy_particles
 
+  ! A batch ends with the target's structure, so that each column is written in one sweep.
   subroutine copy_some(from, to, first, limit, columns)
-    type(place), intent(in) :: from, to
+    type(place), value :: from, to
     integer(int64), value :: first, limit
     type(column), intent(in) :: columns(:)
-    integer(int64) :: sources(batch), targets(batch), done, n, width, c
+    integer(int64) :: sources(batch), done, n, width, c, target, step, share
+    type(outlook) :: next
+    logical :: is_run
 
-    do done = first, limit - 1, batch
-      n = min(batch, limit - done)
+    is_run = from%index == 0 .and. from%lanes > 1 .and. to%lanes > 1
+    share = (batch - 1)/size(columns) + 1
+    done = first
+    do while (done < limit)
+      n = min(limit - done, room(to, done))
+      if (from%index == 0) n = min(n, room(from, done))
+      next = outlook()
+      if (limit - first > far .and. done + 3*n <= limit) next = outlook_on(from, to, done + 2*n, n)
       width = 0
       do c = 1, size(columns)
         if (columns(c)%width /= width) then
           width = columns(c)%width
-          call locate(from, done, n, width, sources)
-          call locate(to, done, n, width, targets)
+          call locate(from, done, merge(1_int64, n, is_run), width, sources)
+          target = address_of(to, to%start + done, width)
+          step = merge(to%structure_bytes, width, to%lanes == 1)
         end if
-        call copy_column(columns(c), n, sources, targets)
+        if (next%structures > 0) call fetch_share(next, from, to, columns(c), (c - 1)*share, share)
+        if (is_run) then
+          call copy_bytes(target + columns(c)%to, sources(1) + columns(c)%from, n*width)
+        else
+          call copy_one(columns(c), n, sources, target + columns(c)%to, step)
+        end if
       end do
+      done = done + n
     end do
   end subroutine copy_some
 
-  ! Where the next `n` particles would have a column of this width at offset 0.
+  type(outlook) function outlook_on(from, to, done, n) result(next)
+    type(place), intent(in) :: from, to
+    integer(int64), value :: done, n
+    integer(int64), pointer, contiguous :: index(:)
+
+    if (to%lanes > 1) next%target = address_of(to, to%start + done, 0_int64)
+    if (from%index == 0) then
+      next%source = address_of(from, from%start + done, 0_int64)
+      next%structures = merge(n, 1_int64, from%lanes == 1)
+    else if (from%lanes == 1) then
+      next%source = from%index + 8*done
+      next%structures = n
+    else
+      call c_f_pointer(transfer(from%index + 8*done, c_null_ptr), index, [n])
+      next%source = address_of(from, index(1) + from%lanes, 0_int64)
+      ! With few particles from each structure, most cache lines would be fetched in vain.
+      if (index(n) - index(1) < 16*n) next%structures = (index(n) + 1)/from%lanes - index(1)/from%lanes
+    end if
+  end function outlook_on
+
+  ! The processor does not foresee these jumps. Each column fetches its own lanes, or else its share of the rows.
+  subroutine fetch_share(next, from, to, this, before, share)
+    type(outlook), intent(in) :: next
+    type(place), intent(in) :: from, to
+    type(column), intent(in) :: this
+    integer(int64), value :: before, share
+    integer(int64) :: i, rows
+
+    rows = min(share, next%structures - before)
+    if (from%lanes > 1) then
+      do i = 0, next%structures - 1
+        call prefetch(next%source + i*from%structure_bytes + this%from, from%lanes*this%width)
+      end do
+    else if (rows > 0 .and. from%index /= 0) then
+      call prefetch_rows(from%address, from%structure_bytes, next%source + 8*before, rows)
+    else if (rows > 0) then
+      call prefetch(next%source + before*from%structure_bytes, rows*from%structure_bytes)
+    end if
+    if (next%target /= 0) call prefetch(next%target + this%to, to%lanes*this%width)
+  end subroutine fetch_share
+
+  ! How many particles after those done are evenly spaced, up to a batch.
+  pure integer(int64) function room(at, done)
+    type(place), intent(in) :: at
+    integer(int64), intent(in) :: done
+
+    room = merge(batch, min(batch, at%lanes - mod(at%start + done, at%lanes)), at%lanes == 1)
+  end function room
+
+  ! Where a particle would have a column of this width at offset 0.
+  elemental integer(int64) function address_of(at, particle, width)
+    type(place), intent(in) :: at
+    integer(int64), intent(in) :: particle, width
+
+    address_of = at%address + particle/at%lanes*at%structure_bytes + mod(particle, at%lanes)*width
+  end function address_of
+
   subroutine locate(at, done, n, width, addresses)
     type(place), value :: at
     integer(int64), value :: done, n, width
     integer(int64), intent(out) :: addresses(n)
     integer(int64), pointer, contiguous :: index(:)
-    integer(int64) :: i, structure, lane, bits
+    integer(int64) :: i, bits, first, jump
 
     if (at%index == 0) then
-      structure = at%address + (at%start + done)/at%lanes*at%structure_bytes
-      lane = mod(at%start + done, at%lanes)
+      first = address_of(at, at%start + done, width)
+      jump = merge(at%structure_bytes, width, at%lanes == 1)
       do i = 1, n
-        addresses(i) = structure + lane*width
-        lane = lane + 1
-        if (lane == at%lanes) then
-          structure = structure + at%structure_bytes
-          lane = 0
-        end if
+        addresses(i) = first + (i - 1)*jump
       end do
       return
     end if
     call c_f_pointer(transfer(at%index + 8*done, c_null_ptr), index, [n])
-    if (popcnt(at%lanes) == 1) then
-      bits = iand(trailz(at%lanes), 63)
-      addresses = at%address + shifta(index, bits)*at%structure_bytes + iand(index, at%lanes - 1)*width
+    bits = iand(trailz(at%lanes), 63)
+    jump = at%structure_bytes - at%lanes*width
+    if (popcnt(at%lanes) == 1) then  ! a division would take longer than the copy
+      do i = 1, n
+        addresses(i) = at%address + index(i)*width + shifta(index(i), bits)*jump
+      end do
     else
-      addresses = at%address + index/at%lanes*at%structure_bytes + mod(index, at%lanes)*width
+      addresses = address_of(at, index, width)
     end if
   end subroutine locate
 
-  subroutine copy_column(this, n, sources, targets)
+  subroutine copy_one(this, n, sources, target, step)
     type(column), value :: this
-    integer(int64), value :: n
-    integer(int64), intent(in) :: sources(n), targets(n)
-    integer(int64), pointer :: from8, to8
-    integer(int32), pointer :: from4, to4
-    integer(int16), pointer :: from2, to2
-    integer(int8), pointer :: from1, to1
-    integer(int64) :: i, piece
+    integer(int64), value :: n, target, step
+    integer(int64), intent(in) :: sources(n)
+    integer(int64) :: i, paired
 
-    ! Any width is made of the widest pieces that divide it.
-    do piece = 0, this%width - 1, 2**min(trailz(this%width), 3)
-      select case (trailz(this%width))
-      case (0)
-        do i = 1, n
-          call c_f_pointer(transfer(sources(i) + this%from + piece, c_null_ptr), from1)
-          call c_f_pointer(transfer(targets(i) + this%to + piece, c_null_ptr), to1)
-          to1 = from1
-        end do
-      case (1)
-        do i = 1, n
-          call c_f_pointer(transfer(sources(i) + this%from + piece, c_null_ptr), from2)
-          call c_f_pointer(transfer(targets(i) + this%to + piece, c_null_ptr), to2)
-          to2 = from2
-        end do
-      case (2)
-        !GCC$ unroll 4
-        do i = 1, n
-          call c_f_pointer(transfer(sources(i) + this%from + piece, c_null_ptr), from4)
-          call c_f_pointer(transfer(targets(i) + this%to + piece, c_null_ptr), to4)
-          to4 = from4
-        end do
-      case default
-        !GCC$ unroll 4
-        do i = 1, n
-          call c_f_pointer(transfer(sources(i) + this%from + piece, c_null_ptr), from8)
-          call c_f_pointer(transfer(targets(i) + this%to + piece, c_null_ptr), to8)
-          to8 = from8
-        end do
-      end select
-    end do
-  end subroutine copy_column
+    select case (this%width)
+    case (8)
+      paired = merge(n - mod(n, 2_int64), 0_int64, step == 8)
+      !GCC$ unroll 4
+      do i = 1, paired, 2
+        call copy_pair(sources(i) + this%from, sources(i + 1) + this%from, target + 8*(i - 1))
+      end do
+      !GCC$ unroll 4
+      do i = paired + 1, n
+        call copy_8(sources(i) + this%from, target + (i - 1)*step)
+      end do
+    case (4)
+      !GCC$ unroll 4
+      do i = 1, n
+        call copy_4(sources(i) + this%from, target + (i - 1)*step)
+      end do
+    case default
+      do i = 1, n
+        call copy_bytes(target + (i - 1)*step, sources(i) + this%from, this%width)
+      end do
+    end select
+  end subroutine copy_one
+
+  ! With one store.
+  subroutine copy_pair(one, other, to)
+    integer(int64), value :: one, other, to
+    integer(int64), pointer :: first, second
+    integer(int64), pointer, contiguous :: targets(:)
+    integer(int64) :: held
+
+    call c_f_pointer(transfer(one, c_null_ptr), first)
+    call c_f_pointer(transfer(other, c_null_ptr), second)
+    call c_f_pointer(transfer(to, c_null_ptr), targets, [2])
+    held = second
+    targets(1) = first
+    targets(2) = held
+  end subroutine copy_pair
+
+  subroutine copy_8(from, to)
+    integer(int64), value :: from, to
+    integer(int64), pointer :: source, target
+
+    call c_f_pointer(transfer(from, c_null_ptr), source)
+    call c_f_pointer(transfer(to, c_null_ptr), target)
+    target = source
+  end subroutine copy_8
+
+  subroutine copy_4(from, to)
+    integer(int64), value :: from, to
+    integer(int32), pointer :: source, target
+
+    call c_f_pointer(transfer(from, c_null_ptr), source)
+    call c_f_pointer(transfer(to, c_null_ptr), target)
+    target = source
+  end subroutine copy_4
 end module fortlane_copies

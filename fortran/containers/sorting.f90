@@ -6,6 +6,8 @@ module fortlane_sorting
   public :: stable_order
 
   integer, parameter :: digit_bits = 11
+  integer, parameter :: far_bits = 7                  ! of a digit whose buckets fill more than the caches
+  integer(int64), parameter :: far_keys = 2**19
   integer(int64), parameter :: few = 24               ! keys, which are sorted by insertion
   integer(int64), parameter :: thread_keys = 2**15    ! the least that pays for waking a thread
   integer(int64), parameter :: infinity = shiftl(2047_int64, 52)
@@ -167,6 +169,7 @@ contains
 
     span_bits = 65 - leadz(shifta(high, 1) - shifta(low, 1))  ! of halves, since the span itself may overflow
     by%shift = max(span_bits - min(digit_bits, 64 - leadz(n)), 0)
+    if (by%shift > 0 .and. n > far_keys) by%shift = span_bits - far_bits
     by%lowest = shifta(low, by%shift)
     by%last = shifta(high, by%shift) - by%lowest
   end function highest_digit

@@ -67,3 +67,15 @@ void fortlane_convert_particles(fortlane_mover mover, void *blocks, int64_t bloc
   }
   if (count % lanes) move(mover, from.start + whole * from.bytes, to.start + whole * to.bytes, 0, count % lanes, to_rows);
 }
+
+/* The prefetches of fortran/containers/copies.f90. A row may start anywhere in a cache line. */
+void fortlane_prefetch(const char *start, int64_t bytes) {
+  for (int64_t i = 0; i < bytes; i += LINE) __builtin_prefetch(start + i);
+}
+
+void fortlane_prefetch_rows(const char *rows, int64_t row_bytes, const int64_t *index, int64_t count) {
+  for (int64_t i = 0; i < count; i++) {
+    fortlane_prefetch(rows + index[i] * row_bytes, row_bytes);
+    __builtin_prefetch(rows + (index[i] + 1) * row_bytes - 1);
+  }
+}

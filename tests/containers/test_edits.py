@@ -11,6 +11,10 @@ from numpy.testing import assert_array_equal
 from containers.support import LANES, LOCAL, assert_holds, ions, load, markers, programs, step
 
 
+def slow(lanes):
+    return pytest.param({"vec_len": lanes}, marks=pytest.mark.slow)
+
+
 def follow(k, program, count):
     a = markers(k, count)
     p = k.marker.from_numpy(a)
@@ -30,9 +34,19 @@ def test_threads_give_the_same_particles(k):
     follow(k, [(name, seed) for seed in (1, 2) for name in LOCAL[1:]] + [("resize", 0)], 100_003)
 
 
-@pytest.mark.parametrize("options", [{"binding": "f2py"}, pytest.param({"vec_len": 3}, marks=pytest.mark.slow)])
+def test_so_does_a_container_that_is_larger_than_the_caches(k):
+    p, rng = ions(k, 600_000), np.random.default_rng(0)
+    a, keys, mask = p.to_numpy(), rng.integers(0, 50_000, len(p)), rng.random(len(p)) < 0.3
+    p.sort(keys)
+    p.remove(mask)
+    p.append(p[1:])
+    a = a.take(np.argsort(keys, kind="stable")).compress(~mask)
+    assert_holds(p, np.concatenate([a, a[1:]], dtype=a.dtype))
+
+
+@pytest.mark.parametrize("options", [{"binding": "f2py"}, {"vec_len": 3}, *map(slow, (1, 64, 200))])
 def test_other_bindings_and_vector_lengths_do_too(k, options):
-    follow(load(**options), [(name, seed) for seed in range(4) for name in LOCAL], 50)
+    follow(load(**options), [(name, seed) for seed in range(4) for name in LOCAL], 500)
 
 
 KEY_TYPES = arrays.integer_dtypes() | arrays.unsigned_integer_dtypes() | arrays.floating_dtypes()

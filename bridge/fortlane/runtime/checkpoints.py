@@ -54,15 +54,11 @@ def _rows_at_once(kind: ParticleType) -> tuple[int, int]:
 def save(p: Particles, path: str | os.PathLike[str], comm: object) -> None:
     """Rank 0 writes, and the others send it their particles piece by piece."""
     ranks, kind = Ranks(comm, "save()"), p.kind
-    found = ranks.all_of((len(p), kind.fingerprint))
-    counts = np.array([count for count, _ in found], np.int64)
+    counts, fingerprints = np.array(ranks.all_of((len(p), kind.fingerprint)), np.int64).T
     ends, (_, piece) = counts.cumsum(), _rows_at_once(kind)
     with ExitStack() as files:
         with ranks.attempt():
-            if any(fingerprint != kind.fingerprint for _, fingerprint in found):
-                raise TypeError(
-                    f"save() needs one type of particle on all ranks, and `{kind.name}` is not that of all."
-                )
+            ranks.require_one_type(kind.name, fingerprints)
             memory, rows = p.residence.home(writes=False), np.zeros(min(len(p), piece), kind.dtype)
             if ranks.rank == 0:
                 datasets = files.enter_context(_new_file(Path(path), kind, counts))

@@ -18,9 +18,10 @@ Step = Callable[[], object]
 
 
 class Place(NamedTuple):
-    """Some particles of `memory`: those from `start` on, or those in `index`, contiguous 64-bit integers.
+    """Some particles of `memory`: those from `start` on, or those in `index`, which only a source has.
 
     `memory` holds a container's structures, or else it is an array of the particle's type, with any stride.
+    `index` holds contiguous 64-bit integers.
     """
 
     memory: Array

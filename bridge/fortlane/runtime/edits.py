@@ -12,6 +12,7 @@ import numpy as np
 from fortlane.runtime.copies import Place, Step
 from fortlane.runtime.layouts import convert
 from fortlane.runtime.memory import Array
+from fortlane.runtime.scratch import scratch
 from fortlane.runtime.sorting import first_outside, one_each, stable_order
 
 if TYPE_CHECKING:
@@ -95,10 +96,11 @@ def remove(p: Particles, mask: object) -> None:
 
 def _reorder(p: Particles, order: Array) -> None:
     """Through an array of structures, where a particle costs one or two cache misses, not one for each member."""
-    memory, rows = p.residence.home(), np.empty(len(p), p.kind.dtype)
-    convert(p.kind, memory, rows, to_rows=True)
-    gather = p.kind.copier.later(Place(rows, index=order), Place(memory), len(p))
-    _run_all(p, [gather, partial(p.residence.rearranged, p.residence.store, len(p), moved=True)])
+    memory = p.residence.home()
+    with scratch(len(p), p.kind.dtype) as rows:
+        convert(p.kind, memory, rows, to_rows=True)
+        gather = p.kind.copier.later(Place(rows, index=order), Place(memory), len(p))
+        _run_all(p, [gather, partial(p.residence.rearranged, p.residence.store, len(p), moved=True)])
 
 
 def permute(p: Particles, order: object) -> None:

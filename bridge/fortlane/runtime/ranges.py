@@ -47,14 +47,12 @@ class Range(Group):
             return part
         return super().__getitem__(key)
 
-    def place(self, memory: Array) -> Place:
-        rows = self.rows
-        return Place(memory, rows.start, None if rows.step == 1 else np.arange(rows.start, rows.stop, rows.step))
-
     def copy(self) -> Particles:
         """A container with a copy of these particles."""
-        made = self.whole.kind(len(self))
-        made.kind.copier(self.place(self.whole.residence.home(writes=False)), Place(made.residence.home()), len(made))
+        made, rows = self.whole.kind(len(self)), self.rows
+        index = None if rows.step == 1 else np.arange(rows.start, rows.stop, rows.step)
+        source = Place(self.whole.residence.home(writes=False), rows.start, index)
+        made.kind.copier(source, Place(made.residence.home()), len(made))
         return made
 
     def to_numpy(self) -> Array:
@@ -105,9 +103,21 @@ def _stand_in(part: Range, written: bool, call: ExitStack) -> Particles:
     else:
         container = part.copy()
         if written:
-            call.callback(kind.copier, Place(container.residence.buffer), part.place(memory), len(rows))
+            call.callback(_write_back, container, memory, rows)
     call.callback(container.residence.home)
     return container
+
+
+def _write_back(part: Particles, memory: Array, rows: range) -> None:
+    copy, source = part.kind.copier, Place(part.residence.buffer)
+    if rows.step == 1 or len(rows) < 2:
+        copy(source, Place(memory, rows.start), len(rows))
+        return
+    first, last = sorted((rows[0], rows[-1]))
+    span = np.empty(last + 1 - first, part.kind.dtype)  # an array can have a stride, and a container cannot
+    copy(Place(memory, first), Place(span), len(span))
+    copy(source, Place(span[:: rows.step]), len(rows))
+    copy(Place(span), Place(memory, first), len(span))
 
 
 def _overlap(part: Range, other: object) -> bool:

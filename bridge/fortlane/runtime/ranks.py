@@ -17,7 +17,7 @@ class Ranks:
     """With no communicator, this process alone. `user` names the operation in messages."""
 
     def __init__(self, comm: Any, user: str) -> None:
-        self.comm, self.rank, self.size = comm, 0, 1
+        self.comm, self.rank, self.size, self._user = comm, 0, 1, user
         self._failure: Exception | None = None
         if comm is None:
             return
@@ -56,6 +56,10 @@ class Ranks:
                 failure = failure or told
         if failure:
             raise failure
+
+    def require_one_type(self, name: str, fingerprints: Array) -> None:
+        if fingerprints.min() != fingerprints.max():
+            raise TypeError(f"{self._user} needs one type of particle on all ranks, and `{name}` is not that of all.")
 
     def all_of(self, value: Any) -> list[Any]:
         return [value] if self.size == 1 else list(self.comm.allgather(value))

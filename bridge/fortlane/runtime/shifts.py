@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +11,7 @@ from fortlane.runtime.copies import Place
 from fortlane.runtime.edits import Edit
 from fortlane.runtime.memory import Array
 from fortlane.runtime.ranks import Ranks
+from fortlane.runtime.scratch import scratch
 from fortlane.runtime.sorting import first_outside, one_each, stable_order
 
 if TYPE_CHECKING:
@@ -36,25 +38,28 @@ def shift(p: Particles, destinations: object, comm: object) -> None:
         targets = targets.astype(np.int64, copy=False)
         told[:, 0] = np.bincount(targets, minlength=ranks.size)
     heard = ranks.transposed(told)
-    with ranks.attempt():
-        if (heard[:, 1] != kind.fingerprint).any():
-            raise TypeError(f"shift() needs one type of particle on all ranks, and `{kind.name}` is not that of all.")
-        if not ranks.has_failed:
-            arriving = int(heard[:, 0].sum())
-            if max(arriving, len(leavers)) > MAX_MOVED:
-                raise ValueError(f"at most {MAX_MOVED} particles may leave or reach a rank in one shift().")
-            edit, received = Edit.without(p, gone, arriving), np.empty(arriving, kind.dtype)
-            sent = _packed(p, leavers, targets if np.count_nonzero(told[:, 0]) > 1 else None)
-    ranks.agree()
-    ranks.exchange(sent, told[:, 0], received, heard[:, 0])
-    edit.make(Place(received))
+    with ExitStack() as held:
+        with ranks.attempt():
+            ranks.require_one_type(kind.name, heard[:, 1])
+            if not ranks.has_failed:
+                arriving = int(heard[:, 0].sum())
+                if max(arriving, len(leavers)) > MAX_MOVED:
+                    raise ValueError(f"at most {MAX_MOVED} particles may leave or reach a rank in one shift().")
+                edit, sent = Edit.without(p, gone, arriving), held.enter_context(scratch(len(leavers), kind.dtype))
+                _pack(p, leavers, targets if np.count_nonzero(told[:, 0]) > 1 else None, sent)
+                received = held.enter_context(scratch(arriving, kind.dtype))
+        ranks.agree()
+        ranks.exchange(sent, told[:, 0], received, heard[:, 0])
+        edit.make(Place(received))
 
 
-def _packed(p: Particles, leavers: Array, targets: Array | None) -> Array:
+def _pack(p: Particles, leavers: Array, targets: Array | None, rows: Array) -> None:
     """In the order of their targets, if they have more than one. The container is read once, from start to end."""
-    rows, places = np.empty(len(leavers), p.kind.dtype), None
-    if targets is not None:
-        places = np.empty(len(rows), np.int64)
-        places[stable_order(p.kind.library, targets)] = np.arange(len(rows))
-    p.kind.copier(Place(p.residence.home(), index=leavers), Place(rows, index=places), len(rows))
-    return rows
+    copy, source = p.kind.copier, Place(p.residence.home(), index=leavers)
+    if targets is None:
+        copy(source, Place(rows), len(rows))
+        return
+    order = stable_order(p.kind.library, targets)
+    with scratch(len(rows), rows.dtype) as unsorted:
+        copy(source, Place(unsorted), len(rows))
+        copy(Place(unsorted, index=order), Place(rows), len(rows))

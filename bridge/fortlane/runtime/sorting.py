@@ -10,6 +10,7 @@ from fortlane.runtime.codecs import summary
 from fortlane.runtime.library import Library
 from fortlane.runtime.loads import bring_home
 from fortlane.runtime.memory import Array
+from fortlane.runtime.scratch import scratch
 
 _KINDS = {"b": "booleans", "iu": "integers", "biuf": "integers or reals"}
 _ORDER = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 6)
@@ -45,11 +46,11 @@ def stable_order(library: Library, keys: Array) -> Array:
     if keys.itemsize > 8:  # the ranks of extended reals fit in 64 bits
         keys = np.unique(keys, return_inverse=True)[1]
     is_real, count = keys.dtype.kind == "f", len(keys)
-    with np.errstate(invalid="ignore"):  # of a signalling NaN
-        words = keys.astype(np.float64 if is_real else np.int64)
-    if keys.dtype.kind == "u" and keys.itemsize == 8:
-        words ^= np.iinfo(np.int64).min
-    order, spare = np.empty(count, np.int64), np.empty(2 * count, np.int64)
-    arrays = map(library.host.address, (words, order, spare))
-    _ORDER(library.host.symbol("fortlane_stable_order"))(*arrays, count, is_real, library.options.team)
+    order = np.empty(count, np.int64)
+    with scratch(3 * count, order.dtype) as words, np.errstate(invalid="ignore"):  # of a signalling NaN
+        words[:count].view(np.float64 if is_real else np.int64)[...] = keys
+        if keys.dtype.kind == "u" and keys.itemsize == 8:
+            words[:count] ^= np.iinfo(np.int64).min
+        arrays = map(library.host.address, (words, order, words[count:]))
+        _ORDER(library.host.symbol("fortlane_stable_order"))(*arrays, count, is_real, library.options.team)
     return order
