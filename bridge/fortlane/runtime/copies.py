@@ -18,15 +18,15 @@ Step = Callable[[], object]
 
 
 class Place(NamedTuple):
-    """Some particles of `memory`: those from `start` on, or those in `index`, which only a source has.
+    """Some particles of `memory`: those from `start` on, or those in `picks`, which only a source has.
 
     `memory` holds a container's structures, or else it is an array of the particle's type, with any stride.
-    `index` holds contiguous 64-bit integers.
+    `picks` holds contiguous 64-bit integers.
     """
 
     memory: Array
     start: int = 0
-    index: Array | None = None
+    picks: Array | None = None
 
 
 def leaf(array: Array, path: tuple[str, ...]) -> Array:
@@ -65,7 +65,7 @@ class Copier:
 
     def _words(self, place: Place) -> Any:
         memory, lanes = place.memory, self._kind.lanes if self._has_lanes(place) else 1
-        index = 0 if place.index is None else self._address(place.index)
+        index = 0 if place.picks is None else self._address(place.picks)
         return (ctypes.c_int64 * 5)(self._address(memory), lanes, memory.strides[0], place.start, index)
 
     def __call__(self, source: Place, target: Place, count: int) -> None:

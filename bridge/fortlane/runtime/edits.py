@@ -61,7 +61,7 @@ class Edit:
         if store is not old:
             steps.append(copier.later(Place(old), Place(store), self._head))
         if self._others is not None:
-            steps.append(copier.later(Place(old, index=self._others), Place(store, self._head), len(self._others)))
+            steps.append(copier.later(Place(old, picks=self._others), Place(store, self._head), len(self._others)))
         if source is not None:
             steps.append(copier.later(source, Place(store, self._kept), self._added))
         if store is old:
@@ -99,7 +99,7 @@ def _reorder(p: Particles, order: Array) -> None:
     memory = p.residence.home()
     with scratch(len(p), p.kind.dtype) as rows:
         convert(p.kind, memory, rows, to_rows=True)
-        gather = p.kind.copier.later(Place(rows, index=order), Place(memory), len(p))
+        gather = p.kind.copier.later(Place(rows, picks=order), Place(memory), len(p))
         _run_all(p, [gather, partial(p.residence.rearranged, p.residence.store, len(p), moved=True)])
 
 

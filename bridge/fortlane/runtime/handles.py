@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import sys
 from typing import Any
 
@@ -50,4 +51,4 @@ def _require_one_mpi(library: Library, what: str) -> None:
 def _file_at(address: int) -> str:
     info = (ctypes.c_char_p * 4)()  # a `Dl_info`, which starts with the file's name
     ctypes.CDLL(None).dladdr(ctypes.c_void_p(address), info)
-    return str(info[0].decode(errors="replace"))
+    return os.fsdecode(info[0] or b"?")

@@ -23,6 +23,7 @@ class Range(Group):
     """The slices in `path` apply to the container as it is at each use."""
 
     whole: Particles
+    _title: str
 
     def __init__(self, whole: Particles, members: Group, path: tuple[slice, ...]) -> None:
         super().__init__(members._members, path)

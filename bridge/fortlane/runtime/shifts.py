@@ -55,11 +55,11 @@ def shift(p: Particles, destinations: object, comm: object) -> None:
 
 def _pack(p: Particles, leavers: Array, targets: Array | None, rows: Array) -> None:
     """In the order of their targets, if they have more than one. The container is read once, from start to end."""
-    copy, source = p.kind.copier, Place(p.residence.home(), index=leavers)
+    copy, source = p.kind.copier, Place(p.residence.home(), picks=leavers)
     if targets is None:
         copy(source, Place(rows), len(rows))
         return
     order = stable_order(p.kind.library, targets)
     with scratch(len(rows), rows.dtype) as unsorted:
         copy(source, Place(unsorted), len(rows))
-        copy(Place(unsorted, index=order), Place(rows), len(rows))
+        copy(Place(unsorted, picks=order), Place(rows), len(rows))
