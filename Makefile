@@ -4,18 +4,18 @@ VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test test-slow lint setup compiler device-tools
+.PHONY: demo test test-slow lint setup compiler device-tools mpi
 
 demo: setup
 	$(BIN)/fortlane demo xgc $(ARGS)
 
-test: setup device-tools
+test: setup device-tools mpi
 	$(BIN)/python -m pytest --numprocesses auto -m "not slow" $(ARGS)
 
-test-slow: setup
+test-slow: setup mpi
 	$(BIN)/python -m pytest -m slow $(ARGS)
 
-lint: setup
+lint: setup mpi
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -33,7 +33,17 @@ device-tools: $(VENV)/ready
 	@$(BIN)/python -c 'from fortlane.device.tools import ptxas; raise SystemExit(not ptxas())' || \
 		$(BIN)/python -m pip install --quiet --disable-pip-version-check nvidia-cuda-nvcc
 
-REQUIREMENTS := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+# mpi4py must use the MPI that DEPENDS("mpi") links. Its wheel does not find Debian's, so it is built here.
+# It only forwards calls, so it needs no optimising, which would take minutes.
+mpi: compiler $(VENV)/ready
+	@{ command -v mpicc && command -v mpif90 && command -v mpiexec; } >/dev/null || .ci/install mpi
+	@MPI4PY_RC_INITIALIZE=0 $(BIN)/python -c 'from mpi4py import MPI' 2>/dev/null || { echo "Building mpi4py"; \
+		CFLAGS=-O0 $(BIN)/python -m pip install --quiet --disable-pip-version-check \
+			--force-reinstall --no-cache-dir --no-binary mpi4py "$$($(BIN)/python -c '$(PROJECT); print(*mpi)')"; }
+
+PROJECT = import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+	mpi = project["optional-dependencies"].pop("mpi")
+REQUIREMENTS := $(PROJECT); \
 	print(*sum(project["optional-dependencies"].values(), project["dependencies"]), sep="\n")
 HAS_HEADERS := import os, sys, sysconfig; sys.exit(not os.path.exists(sysconfig.get_path("include") + "/Python.h"))
 LINK_CHECKOUT := import os, sysconfig; site = sysconfig.get_path("purelib"); \
