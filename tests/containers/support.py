@@ -23,6 +23,16 @@ def markers(k, count, seed=0):
     return a
 
 
+def counted(k, count):
+    """Every scalar of every particle has a value of its own."""
+    a = np.zeros(count, k.marker.dtype)
+    for n, field in enumerate((a["id"], a["ph"], a["grid"], a["hits"]["zone"], a["hits"]["at"], a["phase"].imag)):
+        field[...] = n + np.arange(field.size).reshape(field.shape)
+    a["live"], a["name"] = np.arange(count) % 2, [b"n%d " % n for n in range(count)]
+    a["fine"] = np.frombuffer(bytes(range(16 * count)), a.dtype["fine"])
+    return a
+
+
 def ions(k, count):
     p = k.ion(count)
     p["id"], p["w"] = np.arange(count), np.arange(count) / 8

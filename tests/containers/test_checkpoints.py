@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fortlane
-from containers.support import LANES, MANIFEST, assert_holds, ions, markers
+from containers.support import LANES, MANIFEST, assert_holds, counted, ions, markers
 from fortlane.runtime import checkpoints
 
 
@@ -38,6 +39,11 @@ def test_each_member_is_a_dataset_with_the_particle_index_first(k, path):
         assert sorted(file) == sorted(p.keys())
         assert_array_equal(file["grid"], np.asarray(p["grid"]), strict=True)
         assert_array_equal(file["hits/at"], np.asarray(p["hits"]["at"]), strict=True)
+
+
+def test_a_file_of_version_1_still_loads(k):
+    """Two ranks saved it, with three lanes. It must never be written again."""
+    assert_holds(k.marker.load(Path(__file__).with_name("version1.h5")), counted(k, 7))
 
 
 def test_a_changed_type_is_named(k, path):
