@@ -40,7 +40,7 @@ def load(
     """Generate, build, cache and import a manifest, or open the folder of a bundle.
 
     Each load has Fortran state of its own. `math` is "exact" (the default) or "fast". `threads=None` means
-    OMP_NUM_THREADS, or else every core that this process may use. `debug` adds bounds checks and symbols.
+    OMP_NUM_THREADS, or else this process's share of the cores. `debug` adds bounds checks and symbols.
     """
     choose("binding", binding, BINDINGS)
     options, variant = Options(backend, threads), Variant("exact" if math is None else math, vec_len, bool(debug))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +17,13 @@ _KINDS = {"b": "booleans", "iu": "integers", "biuf": "integers or reals"}
 _ORDER = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 6)
 
 
-def one_each(value: object, count: int, kinds: str, what: str) -> Array:
+def one_each(value: Any, count: int, kinds: str, what: str) -> Array:
     """The value as an array with an element for each particle, of one of these kinds of dtype."""
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError(f"{what} cannot be a masked array. Pass `.filled(...)`.")
     bring_home(value)
-    array = np.asarray(value.get() if hasattr(value, "__cuda_array_interface__") else value)  # type: ignore[attr-defined]
+    is_cupys = hasattr(value, "__cuda_array_interface__") and hasattr(value, "get")
+    array = np.asarray(value.get() if is_cupys else value)
     if array.shape == (0,):
         array = np.zeros(0, bool if kinds == "b" else np.int64)
     if array.dtype.kind not in kinds:
