@@ -40,6 +40,7 @@ def compared(
     peers: dict[str, Callable[[], Any]],
     opts: Options,
     meet: Callable[[], object] = lambda: None,
+    large_rounds: int = 3,
 ) -> tuple[float, float, float]:
     """Each timing starts from the same particles. A peer that gives an array must give those that `ours` leaves."""
     p, ids = k.electron(0), {}
@@ -56,7 +57,7 @@ def compared(
         return Entrant(label, keep, lambda: (ids.pop(label, None), meet()))
 
     entrants = [Entrant(OURS, lambda: ours(p), reset), *map(peer, peers)]
-    best = race(entrants, 1 if len(a) > 10**6 else 3 if opts.quick else 15, cpu=opts.cpu)
+    best = race(entrants, large_rounds if len(a) > 10**6 else 3 if opts.quick else 15, cpu=opts.cpu)
     for label, found in ids.items():
         if found is not None and not np.array_equal(found["gid"], p["gid"]):
             raise SystemExit(f"{label} and fortlane disagree.")
@@ -70,7 +71,11 @@ def local_rows(k: fortlane.Kernels, count: int, opts: Options) -> Iterator[Row]:
             PLAIN: lambda keys=keys: a[np.argsort(keys, kind="stable")],
             TUNED: lambda keys=keys: a.take(np.argsort(keys, kind="stable")),
         }
-        yield f"`sort` by {name}", count, *compared(k, a, lambda p, keys=keys: p.sort(keys), peers, opts)
+        yield (
+            f"`sort` by {name}",
+            count,
+            *compared(k, a, lambda p, keys=keys: p.sort(keys), peers, opts, large_rounds=1),
+        )
     for share in (0.1, 0.5):
         mask = rng.random(count) < share
         peers = {PLAIN: lambda mask=mask: a[~mask], TUNED: lambda mask=mask: a.compress(~mask)}
@@ -84,7 +89,7 @@ def local_rows(k: fortlane.Kernels, count: int, opts: Options) -> Iterator[Row]:
                 os.fsync(stream.fileno())
 
         peers = {PLAIN: lambda: write({name: a[name] for name in a.dtype.names}), TUNED: lambda: write({"all": a})}
-        yield "`save`", count, *compared(k, a, lambda p: p.save(Path(folder, "ours.h5")), peers, opts)
+        yield "`save`", count, *compared(k, a, lambda p: p.save(Path(folder, "ours.h5")), peers, opts, large_rounds=1)
 
 
 def exchanged(rows: Array, counts: Array, comm: Any, stayers: int = 0) -> Array:
