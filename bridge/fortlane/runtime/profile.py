@@ -144,6 +144,7 @@ def _counted(count: int, seconds: float) -> str:
 
 def _exchanged(tally: Tally, new: Tally) -> Tally:
     old = Tally.from_buffer_copy(tally)
+    new.work, new.bytes = old.work, old.bytes  # these are `fortlane tune`'s to clear
     memoryview(tally).cast("B")[:] = bytes(new)
     return old
 
