@@ -1,7 +1,7 @@
 ! The pull: a marker's weight goes to the 27 coefficients around each point of its gyro-ring.
 module euterpe_pull
-  use euterpe_splines, only: weights, polar_cell, own_plane
-  use euterpe_types, only: dp, ix, iy, iz, iw, marker_type, grid_type
+  use euterpe_splines, only: weights, ring_point, polar_cell, own_plane
+  use euterpe_types, only: dp, iz, iw, marker_type, grid_type
   implicit none
   private
   public :: pull_marker
@@ -18,9 +18,7 @@ contains
     call own_plane(grid, p%ph(iz), k, tz)
     sz = weights(tz)*(p%density*p%ph(iw)/grid%points)
     do point = 1, grid%points
-      x = p%ph(ix) + p%vperp*grid%ring(1, point)
-      y = p%ph(iy) + p%vperp*grid%ring(2, point)
-      r = sqrt(x**2 + y**2 + epsilon(r)**2)
+      call ring_point(p, grid, point, x, y, r)
       if (r < grid%radius) then
         call polar_cell(grid, x, y, r, i, j, tr, ttheta)
         sr = weights(tr)

@@ -1,6 +1,6 @@
 ! The push: the gyro-averaged potential at a marker, and one stage of its Runge-Kutta step.
 module euterpe_push
-  use euterpe_splines, only: weights, slopes, polar_cell, own_plane
+  use euterpe_splines, only: weights, slopes, ring_point, polar_cell, own_plane
   use euterpe_types, only: dp, pi, ix, iy, iz, iu, iw, marker_type, grid_type, plasma_type, fall
   implicit none
   private
@@ -27,9 +27,7 @@ contains
     g = 0
     grad = 0
     do point = 1, grid%points
-      x = p%ph(ix) + p%vperp*grid%ring(1, point)
-      y = p%ph(iy) + p%vperp*grid%ring(2, point)
-      r = sqrt(x**2 + y**2 + epsilon(r)**2)
+      call ring_point(p, grid, point, x, y, r)
       if (r < grid%radius) then
         call polar_cell(grid, x, y, r, i, j, tr, ttheta)
         sr = weights(tr)

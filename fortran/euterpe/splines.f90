@@ -1,9 +1,9 @@
 ! Quadratic B-splines on the cylinder: the cell of a point, and the three weights in each direction.
 module euterpe_splines
-  use euterpe_types, only: dp, pi, grid_type
+  use euterpe_types, only: dp, pi, ix, iy, marker_type, grid_type
   implicit none
   private
-  public :: weights, slopes, polar_cell, axial_cell, own_plane
+  public :: weights, slopes, ring_point, polar_cell, axial_cell, own_plane
 
 contains
 
@@ -25,6 +25,18 @@ contains
     s(1) = 1 - 2*t
     s(2) = t
   end function slopes
+
+  ! A point of the marker's gyro-ring. Its radius is never quite zero, so that it can be divided by.
+  pure subroutine ring_point(p, grid, point, x, y, r)
+    type(marker_type), intent(in) :: p
+    type(grid_type), intent(in) :: grid
+    integer, intent(in) :: point
+    real(dp), intent(out) :: x, y, r
+
+    x = p%ph(ix) + p%vperp*grid%ring(1, point)
+    y = p%ph(iy) + p%vperp*grid%ring(2, point)
+    r = sqrt(x**2 + y**2 + epsilon(r)**2)
+  end subroutine ring_point
 
   ! The angle of (x, y) from 0 to 2 pi, for r > 0. Unlike atan2, it has the same bits on a GPU, and runs in SIMD.
   ! It is the series of the arctangent, for a quarter of the angle to the nearest diagonal.
