@@ -177,6 +177,38 @@ def test_a_random_program_gives_the_serial_result(k, seed):
     np.testing.assert_equal(run(True), run(False))
 
 
+def test_several_python_threads_may_submit_and_call(k):
+    def work(seed):
+        x = np.ones(4)
+        for submits in np.random.default_rng(seed).integers(2, size=300):
+            (k.store_b.submit if submits else k.store_b)(x)
+
+    k.modules.state.b, k.modules.state.factor = np.zeros(4), 2.0
+    with futures.ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, range(3), timeout=60))
+    assert k.modules.state.b.tolist() == [1800] * 4
+
+
+def test_a_code_with_final_procedures_proves_nothing(project):
+    source = """module m
+      integer :: alive = 0
+      type t
+      contains
+        final :: done
+      end type
+    contains
+      subroutine done(x)
+        type(t) :: x
+        alive = alive - 1
+      end subroutine
+      subroutine brief()
+        type(t) :: x
+      end subroutine
+    end module"""
+    k = fortlane.load(project('SOURCES("a.f90")\nROUTINE(brief, brief)', {"a.f90": source}))
+    assert conflict((k.brief,), (k.brief,))
+
+
 ACCESSES = {
     "module array": lambda k, p, crate: k.modules.state.a[0] == 2,
     "common": lambda k, p, crate: k.common.tanks.tank == 7,

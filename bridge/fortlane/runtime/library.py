@@ -79,6 +79,8 @@ class Library:
         """Raises BackendError if there is no GPU, or no code for it."""
         from fortlane.runtime.cuda.session import Session
 
+        if self.session:  # without waiting for submitted calls
+            return self.session
         with self:
             self.session = self.session or Session(self)
             return self.session

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from fortlane.runtime import tasks
+from fortlane.runtime.claims import Claim, Data
 from fortlane.runtime.library import Library
 from fortlane.runtime.loads import bring_home
-from fortlane.runtime.memory import root_of
+from fortlane.runtime.memory import extent_of, root_of
 
 
 class Resident:
@@ -31,6 +33,7 @@ class Resident:
         for array in (getattr(each, "raw", each) for each in arrays):
             if not isinstance(array, np.ndarray):
                 raise TypeError(f"release() takes NumPy arrays, not {type(array).__name__}.")
+            tasks.wait(Claim(writes=Data(spans=[extent_of(root_of(array))], is_view=True)))
             bring_home(array, writes=True)
             root = root_of(array)
             if self._library.session and root.flags.writeable and not array.flags.writeable and all(array.strides):
