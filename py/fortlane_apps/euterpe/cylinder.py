@@ -73,7 +73,4 @@ class Cylinder:
     def ring(self) -> Floats:
         """Rows of (x, y), for a radius of 1."""
         angles = 2 * np.pi * np.arange(self.points) / self.points
-        return np.column_stack([np.cos(angles), np.sin(angles)]) * (self.points > 1)
-
-    def wavenumber(self, n: int) -> float:
-        return 2 * math.pi * n / self.length
+        return np.column_stack([np.cos(angles), np.sin(angles)]) if self.points > 1 else np.zeros((1, 2))

@@ -21,7 +21,7 @@ class Ranks:
         if domains < 1 or self.size % domains:
             raise ValueError(f"{self.size} rank(s) cannot make {domains} domains. Start domains x clones of them.")
         self.domains, self.clones = domains, self.size // domains
-        self.clone, self.domain = divmod(self.rank, domains)
+        self.clone, self.domain = self.rank // domains, self.rank % domains
         self.across_domains = comm.Split(self.clone, self.domain) if self.domains > 1 else None
         self.across_clones = comm.Split(self.domain, self.clone) if self.clones > 1 else None
 
