@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test test-slow lint setup compiler device-tools mpi
+.PHONY: demo bench test test-slow lint setup compiler device-tools mpi
 
 demo: setup
 	$(BIN)/fortlane demo xgc $(ARGS)
@@ -14,6 +14,11 @@ test: setup device-tools mpi
 
 test-slow: setup mpi
 	$(BIN)/python -m pytest -m slow $(ARGS)
+
+# flang is one of the peers, and the yardstick has a port to C++.
+bench: setup device-tools mpi
+	@command -v g++ >/dev/null || .ci/install g++
+	$(BIN)/python benchmarks/run.py $(ARGS)
 
 lint: setup mpi
 	$(BIN)/ruff check .

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterator
+from pathlib import Path
 from statistics import geometric_mean
 
 from harness import Options, flang, gfortran, options, print_table, print_target
-from suite import KERNELS, Contest, Runner, load
+from suite import HEAVY, KERNELS, Contest, Runner, load
 
 COMPILERS = {"gfortran": gfortran, "flang": flang}
-HEAVY = 50  # ns a particle, under gfortran
 TARGETS = {"exact": (1.8, 2.5), "fast": (2.5, 4.0)}  # what is required, and the goal
 
 
@@ -23,7 +23,8 @@ def parse() -> Options:
     parser.add_argument("names", nargs="*", metavar="KERNEL", help=f"of {', '.join(KERNELS)}; all by default")
     parser.add_argument("--particles", type=int)
     parser.add_argument("--rounds", type=int)
-    parser.add_argument("--sorted", action="store_true", help="sort the particles by cell, where a kernel has cells")
+    parser.add_argument("--sorted", action="store_true", help="by cell; this leaves out kernels with no cells")
+    parser.add_argument("--chart", type=Path, help="draw the gains into this SVG file")
     parser.add_argument("--peers", type=_words, default="flang,numba", help="beside gfortran (default: %(default)s)")
     parser.add_argument("--maths", type=_words, default="exact,fast", help="(default: %(default)s)")
     parser.add_argument("--backends", type=_words, default="", help="further columns, such as threads,lanes")
@@ -36,13 +37,14 @@ def parse() -> Options:
 
 def main() -> None:
     chosen = parse()
-    kernels = [KERNELS[name] for name in chosen.names or KERNELS]
+    kernels = [KERNELS[name] for name in chosen.names or KERNELS if KERNELS[name].cell or not chosen.sorted]
     count = chosen.particles or (5000 if chosen.quick else 100_000)
-    rounds = chosen.rounds or (2 if chosen.quick else 9)
+    rounds = chosen.rounds or (2 if chosen.quick else 7)
     libraries = {math: load(kernels, math=math) for math in dict.fromkeys(["exact", *chosen.maths])}
     peers = ["gfortran", *chosen.peers]
     heavy: list[dict[str, float]] = []
     wrong: list[str] = []
+    speeds: dict[str, dict[str, float]] = {}
 
     def enter(contest: Contest) -> tuple[list[Runner], list[Runner]]:
         """Those that have to give the original's bits, and the others."""
@@ -60,12 +62,13 @@ def main() -> None:
 
     def rows() -> Iterator[list[object]]:
         for kernel in kernels:
-            contest = Contest(kernel, libraries["exact"][kernel.name], count, chosen.sorted and bool(kernel.cell))
+            contest = Contest(kernel, libraries["exact"][kernel.name], count, chosen.sorted)
             exact, others = enter(contest)
             contest.require_close(others)
             if not (same := all(map(contest.is_exact, exact))):
                 wrong.append(kernel.name)
             times = contest.nanoseconds([*others, *exact], rounds, chosen.cpu)
+            speeds[kernel.name] = {label: times["gfortran"] / times[label] for label in labels[1:]}
             if times["gfortran"] > HEAVY and not kernel.grid:
                 heavy.append(times)
             figures = [*(times[label] for label in labels), *gains(times), *lead(times)]
@@ -83,10 +86,15 @@ def main() -> None:
     against = [f"Gain of {list(libraries)[-1]} over the best peer"] if chosen.peers else []
     print(f"Nanoseconds for each of {count:,} particles or cells. A gain is over gfortran, unless it says otherwise.\n")
     print_table(["Kernel", *labels, *(f"Gain, {math}" for math in libraries), *against, "Bits of exact"], rows())
-    for math in libraries if heavy and not chosen.names else ():
+    for math in libraries if heavy and kernels == list(KERNELS.values()) else ():
         mean, (needed, goal) = geometric_mean(times["gfortran"] / times[math] for times in heavy), TARGETS[math]
         target = f"particle kernels over {HEAVY} ns gain {needed} in `{math}`, as a geometric mean (the goal is {goal})"
         print_target(mean >= needed, target, f"{mean:.2f}")
+    if chosen.chart:
+        from harness.chart import draw_speeds  # matplotlib is slow to import
+
+        draw_speeds(chosen.chart, speeds, "Speed over gfortran's best flags, on one core")
+        print(f"\n![The gain of each kernel]({chosen.chart.name})")
     if wrong:
         raise SystemExit(f"Exact maths did not give the original's bits: {', '.join(wrong)}")
 

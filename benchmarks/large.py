@@ -1,18 +1,25 @@
-"""fortlane's own share of a build, for one op in a large made-up code. Usage: large.py [LINES ...] [--compile]"""
+"""fortlane's own share of a build, and the times of a load, for one op in a large made-up code."""
 
 from __future__ import annotations
 
 import os
-import sys
 import tempfile
-import time
+from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 
 import fortlane
 from fortlane.build.cache import Variant
 from fortlane.build.toolchain import Toolchain
 from fortlane.generate import generate
+from harness import Entrant, options, print_table, race
 
+STEPS = (
+    "fortlane's own work, preprocessing included",
+    "A cold load, with the compiler",
+    "A cached load",
+    "A load after editing one file",
+)
 ROUTINE = """  subroutine step_{m}_{r}(n, x, y, dt)
     integer :: n, i
     real(wp) :: x(n), y(n), dt
@@ -33,29 +40,33 @@ def module(m: int) -> str:
     return f"module part_{m}\n  use precision\n  implicit none\n{data}contains\n{routines}end module\n"
 
 
-def timed(action: str, lines: int, started: float) -> None:
-    print(f"{lines:>9,} lines  {action:<28}{time.perf_counter() - started:7.2f} s", flush=True)
+def measure(lines: int, with_compiler: bool) -> list[float]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        os.environ["FORTLANE_CACHE"] = str(folder / "cache")
+        (folder / "precision.F90").write_text("module precision\n  integer, parameter :: wp = kind(1d0)\nend module\n")
+        for m in range(lines // 500):
+            (folder / f"part_{m}.F90").write_text(module(m))
+        (manifest := folder / "kernels.h").write_text('SOURCES("*.F90") LOOP_OP(step, step_0_0, over=i)')
+        load = partial(fortlane.load, manifest)
+        steps = [
+            Entrant(
+                STEPS[0], lambda: generate(manifest, Variant(), Toolchain.find()).project.write(folder / "generated")
+            ),
+            Entrant(STEPS[1], load),
+            Entrant(STEPS[2], load),
+            Entrant(STEPS[3], load, partial((folder / "part_1.F90").write_text, module(1).replace("dt*x", "2*dt*x"))),
+        ]
+        return list(race(steps if with_compiler else steps[:1], 1).values())
 
 
-def measure(lines: int, folder: Path, with_compiler: bool) -> None:
-    (folder / "precision.F90").write_text("module precision\n  integer, parameter :: wp = kind(1d0)\nend module\n")
-    for m in range(lines // 500):
-        (folder / f"part_{m}.F90").write_text(module(m))
-    (manifest := folder / "kernels.h").write_text('SOURCES("*.F90") LOOP_OP(step, step_0_0, over=i)')
-    started = time.perf_counter()
-    generate(manifest, Variant(), Toolchain.find()).project.write(folder / "generated")
-    timed("generate", lines, started)
-    if with_compiler:
-        for action in ("cold load", "cached load", "load after editing one file"):
-            if "editing" in action:
-                (folder / "part_1.F90").write_text(module(1).replace("dt*x", "2*dt*x"))
-            started = time.perf_counter()
-            fortlane.load(manifest)
-            timed(action, lines, started)
+def main() -> None:
+    chosen = options(__doc__)
+    if not chosen.build:
+        compiled, read = (1000, 5000) if chosen.quick else (50_000, 500_000)
+        rows = zip_longest(STEPS, measure(compiled, True), measure(read, False))
+        print_table(["Seconds", f"{compiled:,} lines", f"{read:,} lines"], rows)
 
 
 if __name__ == "__main__":
-    for size in [int(word) for word in sys.argv[1:] if word.isdigit()] or [50_000, 500_000]:
-        with tempfile.TemporaryDirectory() as scratch:
-            os.environ["FORTLANE_CACHE"] = os.path.join(scratch, "cache")
-            measure(size, Path(scratch), "--compile" in sys.argv)
+    main()

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import ctypes
-import os
-import tempfile
 import time
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numba
 import numpy as np
-from rich.console import Console
-from rich.table import Table
 
 import fortlane
+from harness import Entrant, options, print_table, race, write_project
 
 SOURCE = """
 module markers
@@ -36,34 +33,24 @@ contains
   end subroutine
 end module
 """
-MANIFEST = 'SOURCES("markers.f90") PARTICLES(electron, marker) ROUTINE(legacy, legacy) ROUTINE(add, add)'
-CORES, ROUNDS, CELLS = len(os.sched_getaffinity(0)), 15, 1024
+MANIFEST = 'SOURCES("migration.f90") PARTICLES(electron, marker) ROUTINE(legacy, legacy) ROUTINE(add, add)'
+CELLS = 1024
 
 
-def seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
-def conversions(manifest: Path) -> Table:
-    table = Table("Particles", "Threads", "memcpy (GB/s)", "To an array", "To a container", title="Speed over memcpy's")
-    for count in (10_000, 200_000, 4_000_000):
-        for threads in sorted({1, CORES}):
-            k = fortlane.load(manifest, threads=threads)
-            p = k.electron(count)
-            source, target = np.ones((2, p.nbytes), np.uint8)
-            rounds = []
-            for _ in range(ROUNDS):
-                with k.profile() as times:
-                    k.legacy(p)
-                    p["mu"][0] = 1
-                copying = seconds(lambda: ctypes.memmove(target.ctypes.data, source.ctypes.data, source.nbytes))  # noqa: B023
-                rounds.append((copying, times["legacy"].conversion_seconds, times["(Python)"].conversion_seconds))
-            copying, *ours = np.min(rounds, axis=0)
-            ratios = (f"{copying / each:.2f}" for each in ours)
-            table.add_row(f"{count:,}", str(threads), f"{p.nbytes / copying / 1e9:.1f}", *ratios)
-    return table
+def conversions(k: Any, count: int, rounds: int) -> list[float]:
+    """The speed of memcpy in GB/s, then that of each direction over it."""
+    p, found = k.electron(count), []
+    source, target = np.ones((2, p.nbytes), np.uint8)
+    copy = Entrant("memcpy", partial(ctypes.memmove, target.ctypes.data, source.ctypes.data, source.nbytes))
+    for _ in range(rounds):
+        with k.profile() as times:
+            k.legacy(p)
+            p["mu"][0] = 1
+        found.append(
+            (race([copy], 1)["memcpy"], times["legacy"].conversion_seconds, times["(Python)"].conversion_seconds)
+        )
+    copying, *ours = np.min(found, axis=0)
+    return [p.nbytes / copying / 1e9, *(copying / each for each in ours)]
 
 
 @fortlane.particle_op
@@ -95,47 +82,49 @@ def deposit_by_hand(ph: Any, share: Any, gid: Any, count: int, rho: Any, threads
         rho += copies[thread]
 
 
-def kernels(k: fortlane.Kernels, count: int = 4_000_000) -> Table:
-    table = Table("Kernel", "Threads", "By hand (ns)", "particle_op (ns)", "Time over by hand", title="numba kernels")
+def kernels(k: Any, count: int, rounds: int) -> Iterator[list[object]]:
     p, rho = k.electron(count), np.zeros(CELLS)
     p["ph"], p["mu"], p["share"], p["gid"] = 1.0, 1.0, 1.0, np.random.default_rng(0).integers(0, CELLS, count)
-    raw = p.blocks
-    for threads in sorted({1, CORES}):
+    raw, settle = p.blocks, partial(time.sleep, 0.02)  # idle threads spin for a while
+    for threads in (1, 2):
+        numba.set_num_threads(threads)
         cases = [
             (push, (p, 1e-3), push_by_hand, (raw["ph"], raw["mu"], count, 1e-3)),
             (deposit, (p, rho), deposit_by_hand, (raw["ph"], raw["share"], raw["gid"], count, rho, threads)),
         ]
         for op, ours, loop, theirs in cases:
-            op_on_threads, by_hand = op.using(threads=threads), numba.njit(loop, parallel=threads > 1)
-            rounds = []
-            for _ in range(ROUNDS):
-                rounds.append((seconds(lambda: by_hand(*theirs)), 0.0))  # noqa: B023
-                time.sleep(0.02)  # numba's idle threads spin for a while
-                rounds[-1] = (rounds[-1][0], seconds(lambda: op_on_threads(*ours)))  # noqa: B023
-                time.sleep(0.02)
-            hand, own = np.min(rounds, axis=0) / count * 1e9
-            table.add_row(op.__name__, str(threads), f"{hand:.2f}", f"{own:.2f}", f"{own / hand:.2f}")
-    return table
+            by_hand = Entrant("by hand", partial(numba.njit(loop, parallel=threads > 1), *theirs), settle)
+            hand, own = race(
+                [by_hand, Entrant("op", partial(op.using(threads=threads), *ours), settle)], rounds
+            ).values()
+            yield [op.__name__, threads, 1e9 * hand / count, 1e9 * own / count, own / hand]
 
 
-def call_from_numba(k: fortlane.Kernels, calls: int = 100_000) -> str:
+def call_from_numba(k: Any, rounds: int, calls: int = 100_000) -> float:
     @numba.njit
     def many(y: Any) -> None:
         for _ in range(calls):
             k.add(len(y), 1.0, y)
 
     y = np.zeros(4)
-    best = min(seconds(lambda: many(y)) for _ in range(ROUNDS))
-    assert y[-1] == ROUNDS * calls
-    return f"A driver with two scalars and an array, called inside njit: {best / calls * 1e9:.1f} ns"
+    best = race([Entrant("calls", partial(many, y))], rounds)["calls"]
+    assert y[-1] == rounds * calls
+    return 1e9 * best / calls
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "markers.f90").write_text(SOURCE)
-        (manifest := Path(folder, "kernels.h")).write_text(MANIFEST)
-        k = fortlane.load(manifest)
-        Console().print(conversions(manifest), kernels(k), call_from_numba(k))
+    chosen, manifest = options(__doc__), write_project("migration", MANIFEST, SOURCE)
+    k = {threads: fortlane.load(manifest, threads=threads) for threads in (1, 2)}
+    if chosen.build:
+        return
+    sizes, rounds = ((10_000,), 2) if chosen.quick else ((10_000, 200_000, 4_000_000), 10)
+    print("The speed of a conversion, over that of `memcpy`:\n")
+    rows = ([size, threads, *conversions(k[threads], size, rounds)] for size in sizes for threads in k)
+    print_table(["Particles", "Threads", "`memcpy` (GB/s)", "To an array", "To a container"], rows)
+    print("A `particle_op`, beside the same loop written by hand in numba:\n")
+    columns = ["Kernel", "Threads", "By hand (ns)", "`particle_op` (ns)", "Time over that by hand"]
+    print_table(columns, kernels(k[1], sizes[-1], rounds))
+    print(f"A driver with two scalars and an array takes {call_from_numba(k[1], rounds):.0f} ns from inside `njit`.")
 
 
 if __name__ == "__main__":

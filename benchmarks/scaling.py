@@ -1,58 +1,63 @@
-"""A push on one and two threads, the memory of ten million particles, and a cold build. Run it on an idle machine.
-
-It takes a manifest with `setup`, `electron` and `push`, whose particles are `ptl` of `ptl_module`: the yardstick's.
-"""
+"""Whether time and memory grow linearly, from one to ten million particles."""
 
 from __future__ import annotations
 
-import argparse
-import os
 import resource
-import tempfile
-import time
-from typing import Any
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
-import fortlane
+import numpy as np
 
-ROUNDS = 9
+from harness import Entrant, options, print_table, print_target, race
+from suite import KERNELS, load
 
-
-def seconds(k: Any, particles: Any, threads: int) -> float:
-    p, push = k.electron.from_numpy(particles), k.push.using(threads=threads)
-    start = time.perf_counter()
-    push(p, k.modules.grid_class.grid)
-    return time.perf_counter() - start
+NAMES = ("boris", "esirkepov", "parcels", "collisions")
+SAMPLE = 1024
+# The smaller size still fits the last cache in part.
+TIME_ALLOWED, MEMORY_ALLOWED = 1.25, 1.1
 
 
 def peak_bytes() -> int:
     return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
+def measure(name: str, count: int, cpu: bool) -> tuple[float, float]:
+    """Nanoseconds for a particle, and the growth of the peak memory over the particles' own size."""
+    k = load(list(KERNELS.values()))[name]
+    setup, op, module = getattr(k, f"{name}_setup"), getattr(k, name), getattr(k.modules, KERNELS[name].module)
+    setup(SAMPLE)
+    sample = [np.array(getattr(module, array)) for array in KERNELS[name].arrays.split()]
+    before = peak_bytes()
+    if container := getattr(k, f"{name}_container", None):
+        p, few = container(count), container.from_numpy(sample[0])
+
+        def fill() -> None:
+            for member in sample[0].dtype.names or ():
+                p.blocks[member][...] = few.blocks[member][0]
+
+        entrant = Entrant(name, partial(op, p), fill)
+    else:
+        entrant = Entrant(name, op, partial(setup, count))
+    seconds = race([entrant], 2, cpu=cpu)[name]
+    return 1e9 * seconds / count, (peak_bytes() - before) / count / sum(array.nbytes / SAMPLE for array in sample)
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("manifest")
-    manifest = parser.parse_args().manifest
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["FORTLANE_CACHE"] = cache
-        start = time.perf_counter()
-        k = fortlane.load(manifest)
-        print(f"Cold build: {time.perf_counter() - start:.1f} s")
-
-    k.setup(20_000)
-    particles = k.modules.ptl_module.ptl
-    rounds = [(seconds(k, particles, 1), seconds(k, particles, 2)) for _ in range(ROUNDS)]
-    one, two = map(min, zip(*rounds, strict=True))
-    print(f"Two threads over one: {one / two:.2f}")
-
-    sample, count, before = k.electron.from_numpy(particles).to_numpy()[0], 10_000_000, peak_bytes()
-    p = k.electron(count)
-    for name in sample.dtype.names:
-        p[name][:] = sample[name]
-    k.modules.sml_module.sml_ncycle = 1
-    k.push(p, k.modules.grid_class.grid)
-    k.deposit(p, k.modules.grid_class.grid)
-    share = (peak_bytes() - before) / (count * sample.nbytes)
-    print(f"Ten million particles, pushed and deposited: {share:.3f} of their size")
+    chosen = options(__doc__)
+    sizes = (20_000, 200_000) if chosen.quick else (1_000_000, 10_000_000)
+    # A peak never falls, so each measurement has a process of its own.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        pool.submit(measure, NAMES[0], SAMPLE, chosen.cpu).result()  # builds, if need be
+        if chosen.build:
+            return
+        found = {name: [pool.submit(measure, name, size, chosen.cpu).result() for size in sizes] for name in NAMES}
+    print("On one thread. Memory is the growth of the process's peak, set-up included, over the particles' own size.\n")
+    columns = [f"{what}, {size:,}" for what in ("ns a particle", "Memory") for size in sizes]
+    print_table(["Kernel", *columns], ([f"`{name}`", a[0], b[0], a[1], b[1]] for name, (a, b) in found.items()))
+    time = max(large[0] / small[0] for small, large in found.values())
+    memory = max(large[1] / max(small[1], 1) for small, large in found.values())
+    target = f"time and memory grow linearly: a particle's share grows by at most {TIME_ALLOWED} and {MEMORY_ALLOWED}"
+    print_target(time <= TIME_ALLOWED and memory <= MEMORY_ALLOWED, target, f"{time:.2f} and {memory:.2f}")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
 """What the benchmarks share: peers built from the same sources, interleaved timing, and Markdown."""
 
-from harness.command import ROOT, SHARED, Options, options
+from harness.command import ROOT, SHARED, Options, options, write_project
 from harness.markdown import figure, print_table, print_target
 from harness.peers import Peer, flang, gfortran, openmp
-from harness.timing import Entrant, race
+from harness.timing import Entrant, race, statement_seconds
 
 __all__ = [
     "ROOT",
@@ -19,4 +19,6 @@ __all__ = [
     "print_table",
     "print_target",
     "race",
+    "statement_seconds",
+    "write_project",
 ]

@@ -1,4 +1,4 @@
-"""The options that every benchmark takes, so that run.py can drive it."""
+"""The options that every benchmark takes, so that run.py can drive it, and the folders that they use."""
 
 from __future__ import annotations
 
@@ -23,3 +23,12 @@ def options(description: str | None, own: argparse.ArgumentParser | None = None)
     parser.add_argument("--build", action="store_true", help="fill the caches, and time nothing")
     parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine; it sums over threads")
     return parser.parse_args(namespace=Options())
+
+
+def write_project(name: str, manifest: str, source: str) -> Path:
+    """Write NAME.f90 and a manifest to a lasting folder, so that their build stays cached."""
+    folder = ROOT / "build" / "benchmarks" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{name}.f90").write_text(source)
+    (folder / "kernels.h").write_text(manifest)
+    return folder / "kernels.h"

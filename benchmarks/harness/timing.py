@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable
+import timeit
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -32,3 +35,11 @@ def race(entrants: Iterable[Entrant], rounds: int, *, cpu: bool = False, calls: 
             seconds = (clock() - started) / calls
             best[entrant.label] = min(seconds, best.get(entrant.label, seconds))
     return best
+
+
+def statement_seconds(statements: Sequence[str], names: dict[str, Any], rounds: int) -> list[float]:
+    """For what takes nanoseconds. A round of each lasts a millisecond, so that some escape other processes."""
+    timers = {statement: timeit.Timer(statement, globals=names) for statement in statements}
+    counts = {statement: max(int(0.01 / min(timer.repeat(3, 10))), 1) for statement, timer in timers.items()}
+    best = race((Entrant(statement, partial(timers[statement].timeit, n)) for statement, n in counts.items()), rounds)
+    return [best[statement] / counts[statement] for statement in statements]

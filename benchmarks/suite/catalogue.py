@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 FORTRAN = Path(__file__).resolve().parent / "fortran"
+HEAVY = 50  # ns a particle, in scalar code
 Array = NDArray[Any]
 
 
@@ -27,11 +28,11 @@ class Kernel:
     """
 
     name: str
-    about: str
     arrays: str
     sums: str = ""
     arguments: str = ""
     cell: Callable[[Mapping[str, Array]], Any] | None = None
+    commons: str = ""
     grid: bool = False
     external: bool = False
 
@@ -57,73 +58,38 @@ def _cells(names: str, width: float = 1) -> Callable[[Mapping[str, Array]], Any]
 
 
 _ALL = (
-    Kernel("light_push", "First-order push, 2-D", "part", "energy", cell=lambda data: data["part"][:2]),
-    Kernel("deposit", "First-order deposit, 2-D", "x y w", "rho", cell=_cells("x y")),
-    Kernel("single_push", "Second-order push, single precision", "xs ys us vs", cell=_cells("xs ys")),
-    Kernel("boris", "First-order Boris push, 3-D, structures", "markers", cell=lambda data: data["markers"]["x"].T),
-    Kernel("cubic_gather", "Third-order gather, module scratch", "x y z w", cell=_cells("x y z")),
-    Kernel("table_search", "Linear search", "vx vy vz"),
-    Kernel("newton", "Iterations until convergence", "vx w"),
-    Kernel("mirror", "Sub-cycles with an early exit", "x z vz w"),
-    Kernel("gyro_wave", "`sin`, `cos` and `exp`", "x y z vz w"),
-    Kernel(
-        "esirkepov",
-        "Second-order push and current, 2-D, structures",
-        "list",
-        "jx jy jz",
-        cell=lambda data: 2 * data["list"]["part_pos"].T,
-    ),
-    Kernel(
-        "wakefield",
-        "Third-order push, 3-D, 54 MB of fields",
-        "xp yp zp uxp uyp uzp",
-        arguments="n xp yp zp uxp uyp uzp",
-        cell=_cells("xp yp zp", 0.25),
-    ),
+    Kernel("light_push", "part", "energy", cell=lambda data: data["part"][:2]),
+    Kernel("deposit", "x y w", "rho", cell=_cells("x y")),
+    Kernel("single_push", "xs ys us vs", cell=_cells("xs ys")),
+    Kernel("boris", "markers", cell=lambda data: data["markers"]["x"].T),
+    Kernel("cubic_gather", "x y z w", cell=_cells("x y z")),
+    Kernel("table_search", "vx vy vz"),
+    Kernel("newton", "vx w"),
+    Kernel("mirror", "x z vz w"),
+    Kernel("gyro_wave", "x y z vz w"),
+    Kernel("esirkepov", "list", "jx jy jz", cell=lambda data: 2 * data["list"]["part_pos"].T),
+    Kernel("wakefield", "xp yp zp uxp uyp uzp", arguments="n xp yp zp uxp uyp uzp", cell=_cells("xp yp zp", 0.25)),
     Kernel(
         "gyro_charge",
-        "Gyro-averaged deposit",
         "zion wpion wtion jtion",
         "densityi",
         cell=lambda data: [30 * data["zion"][1], 80 * np.sqrt(2 * data["zion"][0])],
     ),
     Kernel(
         "tracking",
-        "Accelerator lattice: fixed form, COMMON, `goto`",
         "x xp y yp sigm dpsv lost",
         arguments="n x xp y yp sigm dpsv lost",
+        commons="lattic rfcav",
         external=True,
     ),
-    Kernel(
-        "undulator",
-        "Free-electron laser: complex gather and deposit",
-        "xpart ypart px py gamma theta",
-        "crsource",
-        cell=_cells("xpart ypart", 4e-6),
-    ),
-    Kernel("pair_forces", "Molecular forces from a neighbour list", "fxx fyy fzz", "engcpe virial"),
-    Kernel(
-        "parcels",
-        "Air parcels: hunt, module scratch, single precision, 16 MB of winds",
-        "xtra ytra ztra level itra",
-        cell=_cells("xtra ytra level"),
-    ),
-    Kernel(
-        "neutrons",
-        "Monte Carlo histories: binary search, structures",
-        "bank",
-        "flux",
-        cell=lambda data: 100 * np.log(data["bank"]["erg"]),
-    ),
-    Kernel("droplets", "Adaptive sub-steps, AoSoA", "drops", "condensed"),
-    Kernel(
-        "field_lines",
-        "Bicubic spline, step control, AoSoA",
-        "lines",
-        cell=lambda data: 32 * data["lines"]["y"].T[:2],
-    ),
-    Kernel("collisions", "`erf`, `log` and `**`, AoSoA", "ions"),
-    Kernel("stencil", "Seven-point stencil", "new", grid=True),
-    Kernel("weno", "Fifth-order WENO stencil", "qnew", grid=True),
+    Kernel("undulator", "xpart ypart px py gamma theta", "crsource", cell=_cells("xpart ypart", 4e-6)),
+    Kernel("pair_forces", "fxx fyy fzz", "engcpe virial"),
+    Kernel("parcels", "xtra ytra ztra level itra", cell=_cells("xtra ytra level")),
+    Kernel("neutrons", "bank", "flux", cell=lambda data: 100 * np.log(data["bank"]["erg"])),
+    Kernel("droplets", "drops", "condensed"),
+    Kernel("field_lines", "lines", cell=lambda data: 32 * data["lines"]["y"].T[:2]),
+    Kernel("collisions", "ions"),
+    Kernel("stencil", "new", grid=True),
+    Kernel("weno", "qnew", grid=True),
 )
 KERNELS = {kernel.name: kernel for kernel in _ALL}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -13,10 +14,11 @@ import fortlane
 from harness import Entrant, Peer, race
 from suite.agreement import close, same_bits, same_sum
 from suite.catalogue import FORTRAN, Array, Kernel
-from suite.holders import Holder, InContainer, InModule, InPeer
+from suite.holders import Holder, InArrays, InContainer, InModule
 
 # Past this many kernels, one build of them all is quicker than a build of each.
 FEW = 6
+MOST_ROUNDS = 300
 
 
 def load(kernels: Sequence[Kernel], **settings: Any) -> dict[str, Any]:
@@ -61,14 +63,27 @@ class Contest:
         run = partial(getattr(k, self.kernel.name).using(**settings), *holder.arguments)
         return Runner(label, run, holder.restore, holder=holder)
 
+    def _peer(self, peer: Peer) -> Runner:
+        kernel, inside = self.kernel, f"{self.kernel.module}::"
+        peer.call(f"{inside}setup", self.count)
+        views = {
+            name: peer.variable(inside + name, a.dtype, a.shape, heap=a.ndim > 0) for name, a in self.start.items()
+        }
+        arguments = (views.get(name, self.count) for name in kernel.arguments.split())
+        run, holder = (
+            peer.bind(kernel.name if kernel.external else inside + kernel.name, *arguments),
+            InArrays(self.start, views),
+        )
+        return Runner(peer.label, run, holder.restore, holder=holder)
+
     def peers(self, builds: Iterable[Peer]) -> list[Runner]:
-        holders = [(peer.label, InPeer(peer, self.kernel, self.count, self.start)) for peer in builds]
-        return [Runner(label, holder.run, holder.restore, holder=holder) for label, holder in holders]
+        return [self._peer(peer) for peer in builds]
 
     def port(self) -> Runner:
         from suite.ports import bind  # numba is slow to import
 
-        return Runner("numba", bind(self.kernel, self.exact), self.module.restore, holder=self.module)
+        holder = InArrays(self.start, {name: value.copy("F") for name, value in self.start.items()})
+        return Runner("numba", bind(self.kernel, self.exact, holder.arrays), holder.restore, holder=holder)
 
     def _results(self, runner: Runner) -> dict[str, Array]:
         runner.reset()
@@ -95,3 +110,10 @@ class Contest:
     def nanoseconds(self, runners: Iterable[Runner], rounds: int, cpu: bool = False) -> dict[str, float]:
         """For each particle or cell."""
         return {label: 1e9 * seconds / self.size for label, seconds in race(runners, rounds, cpu=cpu).items()}
+
+    def seconds(self, runners: Sequence[Runner], budget: float, cpu: bool = False) -> dict[str, float]:
+        """Of a call, from as many rounds as fit the budget of seconds. There are at least two."""
+        started = time.perf_counter()
+        first = race(runners, 1, cpu=cpu)
+        rounds = min(max(int(budget / (time.perf_counter() - started)), 1), MOST_ROUNDS)
+        return {label: min(best, first[label]) for label, best in race(runners, rounds, cpu=cpu).items()}

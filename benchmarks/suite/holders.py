@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
-from harness import Peer
 from suite.catalogue import Array, Kernel
 
 
@@ -59,21 +59,16 @@ class InContainer:
             self.particles.blocks[member][...] = value
 
 
-class InPeer:
-    def __init__(self, peer: Peer, kernel: Kernel, count: int, start: Mapping[str, Array]) -> None:
-        peer.call(f"{kernel.module}::setup", count)
-        self.start = start
-        self.views = {
-            name: peer.variable(f"{kernel.module}::{name}", value.dtype, value.shape, heap=bool(value.ndim))
-            for name, value in start.items()
-        }
-        entry = kernel.name if kernel.external else f"{kernel.module}::{kernel.name}"
-        arguments = (self.views.get(name, count) for name in kernel.arguments.split())
-        self.run: Callable[[], object] = peer.bind(entry, *arguments)
+@dataclass(frozen=True)
+class InArrays:
+    """Views of a peer's variables, or a port's own arrays."""
+
+    start: Mapping[str, Array]
+    arrays: Mapping[str, Array]
 
     def read(self, name: str) -> Array:
-        return self.views[name]
+        return self.arrays[name]
 
     def restore(self) -> None:
         for name, value in self.start.items():
-            _copy(value, self.views[name])
+            _copy(value, self.arrays[name])
