@@ -39,7 +39,7 @@ def main() -> None:
     chosen = parse()
     kernels = [KERNELS[name] for name in chosen.names or KERNELS if KERNELS[name].cell or not chosen.sorted]
     count = chosen.particles or (5000 if chosen.quick else 100_000)
-    rounds = chosen.rounds or (2 if chosen.quick else 7)
+    rounds = chosen.rounds or (1 if chosen.quick else 4)
     libraries = {math: load(kernels, math=math) for math in dict.fromkeys(["exact", *chosen.maths])}
     peers = ["gfortran", *chosen.peers]
     heavy: list[dict[str, float]] = []

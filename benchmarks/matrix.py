@@ -15,7 +15,7 @@ OURS = {f"{binding}, {threads}": (binding, threads) for binding in ("cffi", "f2p
 
 def fastest(contest: Contest, builds: list[Peer]) -> Peer:
     """Only one set of flags goes on to the large sizes, since each build holds all the particles."""
-    return min(builds, key=lambda build: contest.nanoseconds(contest.peers([build]), 5)[build.label])
+    return min(builds, key=lambda build: contest.nanoseconds(contest.peers([build]), 3)[build.label])
 
 
 def rows(kernel: Kernel, bindings: dict[str, Any], sizes: tuple[int, ...], budget: float) -> Iterator[list[object]]:

@@ -20,7 +20,7 @@ SECTIONS = {
     "machine": "machine.py",
     "yardstick": "yardstick.py",
     "kernels": "kernels.py --chart {docs}/performance.svg",
-    "sorted": "kernels.py --sorted --peers= --rounds 5",
+    "sorted": "kernels.py --sorted --peers= --rounds 3",
     **{name: f"{name}.py" for name in SCRIPTS},
 }
 

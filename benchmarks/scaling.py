@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import resource
+import ctypes
+import re
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -18,7 +20,7 @@ TIME_ALLOWED, MEMORY_ALLOWED = 1.25, 1.1
 
 
 def peak_bytes() -> int:
-    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def measure(name: str, count: int, cpu: bool) -> tuple[float, float]:
@@ -27,6 +29,9 @@ def measure(name: str, count: int, cpu: bool) -> tuple[float, float]:
     setup, op, module = getattr(k, f"{name}_setup"), getattr(k, name), getattr(k.modules, KERNELS[name].module)
     setup(SAMPLE)
     sample = [np.array(getattr(module, array)) for array in KERNELS[name].arrays.split()]
+    # Give back what setting the tables up has freed, and forget its peak.
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
     before = peak_bytes()
     if container := getattr(k, f"{name}_container", None):
         p, few = container(count), container.from_numpy(sample[0])
@@ -45,7 +50,7 @@ def measure(name: str, count: int, cpu: bool) -> tuple[float, float]:
 def main() -> None:
     chosen = options(__doc__)
     sizes = (20_000, 200_000) if chosen.quick else (1_000_000, 10_000_000)
-    # A peak never falls, so each measurement has a process of its own.
+    # Each measurement has a process of its own, whose heap holds nothing freed.
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         pool.submit(measure, NAMES[0], SAMPLE, chosen.cpu).result()  # builds, if need be
         if chosen.build:

@@ -13,7 +13,7 @@ def main() -> None:
     libraries, builds = load(kernels), {kernel.name: openmp(kernel.sources) for kernel in kernels}
     if chosen.build:
         return
-    count, rounds = (5000, 2) if chosen.quick else (200_000, 5)
+    count, rounds = (5000, 1) if chosen.quick else (200_000, 3)
     rows, heavy = [], {}
     for kernel in kernels:
         contest = Contest(kernel, libraries[kernel.name], count)

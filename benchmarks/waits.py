@@ -16,7 +16,7 @@ import numpy as np
 
 import fortlane
 from harness import Entrant, figure, options, print_table, race, statement_seconds
-from suite import KERNELS
+from suite import KERNELS, Contest
 
 KERNEL = KERNELS["field_lines"]
 # What is done, the statement, and the same with NumPy's structured array or a plain object.
@@ -60,20 +60,14 @@ def accesses(k: Any, rounds: int) -> Iterator[list[object]]:
         yield [title, f"`{statements[0]}`", *(1e6 * each for each in statement_seconds(statements, names, rounds))]
 
 
-def verification(k: Any, rounds: int) -> dict[str, float]:
-    start = np.array(k.modules.field_lines_module.lines)
-    held = {}
-
-    def reset() -> None:
-        held["p"] = k.field_lines_container.from_numpy(start)
+def verification(contest: Contest, rounds: int) -> dict[str, float]:
+    op = contest.ours("op")
 
     def verify() -> None:
-        report = fortlane.verify(k.field_lines, held["p"])
+        report = fortlane.verify(contest.exact.field_lines, *op.run.args)
         assert report.ok, report
 
-    runs = {"original": k.field_lines.using(backend="original"), "op": k.field_lines}
-    calls = [Entrant(label, partial(lambda run: run(held["p"]), run), reset) for label, run in runs.items()]
-    return race([*calls, Entrant("verify", verify, reset)], rounds)
+    return race([contest.ours("original", backend="original"), op, Entrant("verify", verify, op.reset)], rounds)
 
 
 def main() -> None:
@@ -89,10 +83,10 @@ def main() -> None:
     print_table(
         ["Manifest", "Cold (s)", "Cached (s)"], ([name, *loads(path, rounds)] for name, path in manifests.items())
     )
-    k.field_lines_setup(count)
+    contest = Contest(KERNEL, k, count)
     print(f"Access to data, with {count:,} particles, beside a plain object or NumPy's structured array:\n")
     print_table(["", "Statement", "fortlane (µs)", "Plain (µs)"], accesses(k, 10 * rounds))
-    times = verification(k, rounds)
+    times = verification(contest, rounds)
     print(f"`verify` takes {figure(times['verify'])} s on those particles,", end=" ")
     print(f"where the original takes {figure(times['original'])} s and the op {figure(times['op'])} s.")
 

@@ -23,10 +23,11 @@ from harness.sources import Directive, in_order, joined, with_directives
 
 CACHE = ROOT / "build" / "peers"
 NATIVE = "-march=native -mprefer-vector-width=512"
+# Even with LTO, gfortran leaves a kernel's helper routines as calls unless its limit is raised.
 GFORTRAN = (
     f"-O2 {NATIVE} -flto",
-    f"-O3 {NATIVE} -flto -funroll-loops",
-    f"-O3 {NATIVE} -flto -funroll-loops -ffast-math -fno-protect-parens -fstack-arrays",
+    f"-O3 {NATIVE} -flto -funroll-loops -finline-limit=10000",
+    f"-O3 {NATIVE} -flto -funroll-loops -finline-limit=10000 -ffast-math -fno-protect-parens -fstack-arrays",
 )
 FLANG = (f"-O3 {NATIVE}", f"-O3 {NATIVE} -ffast-math -fveclib=libmvec -fstack-arrays")
 

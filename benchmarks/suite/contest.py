@@ -18,7 +18,7 @@ from suite.holders import Holder, InArrays, InContainer, InModule
 
 # Past this many kernels, one build of them all is quicker than a build of each.
 FEW = 6
-MOST_ROUNDS = 300
+MOST_ROUNDS = 150
 
 
 def load(kernels: Sequence[Kernel], **settings: Any) -> dict[str, Any]:
@@ -33,6 +33,11 @@ def load(kernels: Sequence[Kernel], **settings: Any) -> dict[str, Any]:
 @dataclass(frozen=True)
 class Runner(Entrant):
     holder: Holder = field(kw_only=True)
+
+
+def _twice(runners: Iterable[Runner]) -> list[Runner]:
+    """Else only those that share a library with the runner before them would find the caches warm."""
+    return [runner for runner in runners for _ in range(2)]
 
 
 class Contest:
@@ -109,11 +114,11 @@ class Contest:
 
     def nanoseconds(self, runners: Iterable[Runner], rounds: int, cpu: bool = False) -> dict[str, float]:
         """For each particle or cell."""
-        return {label: 1e9 * seconds / self.size for label, seconds in race(runners, rounds, cpu=cpu).items()}
+        return {label: 1e9 * seconds / self.size for label, seconds in race(_twice(runners), rounds, cpu=cpu).items()}
 
-    def seconds(self, runners: Sequence[Runner], budget: float, cpu: bool = False) -> dict[str, float]:
-        """Of a call, from as many rounds as fit the budget of seconds. There are at least two."""
+    def seconds(self, runners: Sequence[Runner], budget: float) -> dict[str, float]:
+        """Of a call, from as many rounds as fit the budget of seconds."""
         started = time.perf_counter()
-        first = race(runners, 1, cpu=cpu)
-        rounds = min(max(int(budget / (time.perf_counter() - started)), 1), MOST_ROUNDS)
-        return {label: min(best, first[label]) for label, best in race(runners, rounds, cpu=cpu).items()}
+        first = race(_twice(runners), 1)
+        rest = race(_twice(runners), min(int(budget / (time.perf_counter() - started)), MOST_ROUNDS))
+        return {label: min(best, rest.get(label, best)) for label, best in first.items()}

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,10 @@ def bind(kernel: Kernel, k: Any, own: Mapping[str, Array]) -> Callable[[], None]
         for name in inspect.signature(port.py_func).parameters
     ]
 
+    call = partial(port, *(each if each.ndim else each.item() for each in arguments))
+
     def run() -> None:
-        totals = port(*(each if each.ndim else each.item() for each in arguments))
-        for name, total in zip(kernel.sums.split(), totals or (), strict=False):
+        for name, total in zip(kernel.sums.split(), call() or (), strict=False):
             own[name][...] = total
 
     return run
