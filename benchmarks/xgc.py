@@ -122,8 +122,7 @@ def record(tokamak: xgc.Tokamak, species: xgc.Species) -> Any:
 def main() -> None:
     opts = options(__doc__)
     sources = sorted((ROOT / "fortran" / "xgc").glob("*.f90"))
-    # The kernels are many small routines, which gfortran inlines only if its limit is raised.
-    peers = gfortran(sources) + gfortran(sources, "-finline-limit=10000")
+    peers = gfortran(sources)
     kernels: dict[str, fortlane.Kernels] = {math: xgc.load_kernels(math=math) for math in ("exact", "fast")}
     if opts.build:
         return
