@@ -9,7 +9,7 @@ from fortlane.device.limits import descriptor_words, element_bytes
 from fortlane.device.operands import LOCAL_BYTES
 from fortlane.emit.declarations import Declarations
 from fortlane.emit.routines import Routine, slot_names
-from fortlane.emit.statements import StatementPrinter
+from fortlane.emit.statements import SharedCall, StatementPrinter
 from fortlane.ir import Assign, Body, Record, Stmt, Variable
 from fortlane.ir.fold import constant_size
 from fortlane.ir.walk import substitute
@@ -51,12 +51,11 @@ class DeviceRoutine(Routine):
     def _local(self, variable: Variable) -> None:
         if not is_spare(variable):
             return super()._local(variable)
-        bounds = (f"{self.text(dim.lower)}:{self.text(dim.upper)}" for dim in variable.dims if dim.lower and dim.upper)
-        shape = f"({', '.join(bounds)})" if variable.dims else ""
+        shape = self._own_shape(variable)
         self.arguments.append(variable)
         return self.declarations.append(f"{self.module.type_of(variable.type)} :: {self.names(variable)}{shape}")
 
-    def printed(self, body: Body, depth: int = 0) -> list[str]:
+    def printed(self, body: Body, depth: int = 0, shared: SharedCall | None = None) -> list[str]:
         return list(_Printer(self.names, self._record).lines(body, depth))
 
     def _record(self, stmt: Record, values: list[str], in_lanes: bool) -> list[str]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fortlane.emit.declarations import Declarations
 from fortlane.emit.fortran import type_name
 from fortlane.emit.names import Namer
+from fortlane.emit.pieces import Pieces
 from fortlane.emit.routines import Routine, all_expressions, needed_by, slot_names
 from fortlane.emit.views import Views, existence, share
 from fortlane.flow.cost import cost, work
@@ -98,7 +99,10 @@ class KernelModule:
         routines[-1].run(self.scalar)
         if self.vector:
             routines.append(self._routine("lanes", "One vector of iterations at a time."))
-            routines[-1].run(self.vector)
+            body = routines[-1].prepare(self.vector)
+            pieces = Pieces([body], self._routine)
+            routines[-1].lines += routines[-1].printed(body, shared=pieces.call)
+            routines += pieces.routines.values()
         routines += [self._replay()] if self.kernel.log.sites else []
         record: Counter[Type] = Counter()
         for slots in self.kernel.log.slots:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from fortlane.classify.dependence import FIRST, LAST, STEP
 from fortlane.emit.declarations import Declarations
 from fortlane.emit.fortran import expression
-from fortlane.emit.statements import StatementPrinter
+from fortlane.emit.statements import SharedCall, StatementPrinter
 from fortlane.emit.views import Views
 from fortlane.inline.arguments import bytes_of
-from fortlane.ir import Apply, Body, Const, Expr, Record, Ref, Type, Variable, ref
+from fortlane.ir import Apply, Body, Const, Expr, Lanes, Record, Ref, Type, Variable, ref
 from fortlane.ir.fold import constant_size, has_unknown_size
 from fortlane.ir.walk import expressions, mentioned, references, rewrite_all, statements, written
-from fortlane.lanes.values import LANE
+from fortlane.lanes.values import LANE, LANES
 from fortlane.outline.sharing import CHUNK, CLOCK, SLACK
 
 MAX_STACK_ARRAY = 2**18  # bytes
@@ -53,6 +54,7 @@ class Routine:
     def __post_init__(self) -> None:
         self.names = self.module.names.inner()
         self._exists: dict[Variable, Variable] = {}
+        self._has_lanes = False
 
     @property
     def dummies(self) -> list[str]:
@@ -75,6 +77,20 @@ class Routine:
             of = f"character(len={self.view(variable)}%bytes)" if assumed else self.module.type_of(variable.type)
             declared = f"{of}, intent({intent}) :: {self.names(variable)}"
             self.declarations.append(declared + self._shape(variable))
+
+    def receive(self, variables: list[Variable], changed: Collection[Variable]) -> None:
+        """Take these from the caller, even those that would be its own."""
+        for each in variables:
+            if each.has("scratch", "given", "lanes"):
+                self.arguments.append(each)
+                declared = f"{self.module.type_of(each.type)}, intent({'inout' if each in changed else 'in'})"
+                self.declarations.append(f"{declared} :: {self.names(each)}{self._own_shape(each)}")
+            else:
+                self.take(each, each in changed)
+
+    def _own_shape(self, variable: Variable) -> str:
+        bounds = (f"{self.text(dim.lower)}:{self.text(dim.upper)}" for dim in variable.dims if dim.lower and dim.upper)
+        return f"({', '.join(each.removeprefix('1:') for each in bounds)})" if variable.dims else ""
 
     def _shape(self, array: Variable) -> str:
         view, spans = self.view(array), []
@@ -104,9 +120,10 @@ class Routine:
         for each in needed:
             if not each.has("scratch", "given", "lanes"):
                 self.take(each, each in changed)
-        lanes = [LANE, CLOCK] if self.name == "lanes" else []
+        self._has_lanes = any(isinstance(stmt, Lanes) for stmt in statements(body))
+        lanes = [LANE, LANES, CLOCK] if self._has_lanes else []
         for each in sorted(dict.fromkeys([*needed, *lanes]), key=lambda each: each not in given):
-            if each.has("scratch", "given", "lanes"):
+            if each.has("scratch", "given", "lanes") and each not in self.arguments:
                 self._local(each)
                 self.add(*([f"{self.names(each)} = {given[each]}"] if each in given else []))
         return body
@@ -121,9 +138,7 @@ class Routine:
         return ref(self._exists.setdefault(asked.root, flag))
 
     def _local(self, variable: Variable) -> None:
-        of, name = self.module.type_of(variable.type), self.names(variable)
-        bounds = (f"{self.text(dim.lower)}:{self.text(dim.upper)}" for dim in variable.dims if dim.lower and dim.upper)
-        shape = f"({', '.join(each.removeprefix('1:') for each in bounds)})" if variable.dims else ""
+        of, name, shape = self.module.type_of(variable.type), self.names(variable), self._own_shape(variable)
         if constant_size(variable) is not None and bytes_of(variable) <= MAX_STACK_ARRAY:
             self.declarations.append(f"{of} :: {name}{shape}")
         else:
@@ -134,13 +149,13 @@ class Routine:
         """Add the statements of a body."""
         self.lines += self.printed(self.prepare(body))
 
-    def printed(self, body: Body, depth: int = 0) -> list[str]:
-        return list(StatementPrinter(self.names, self._record).lines(body, depth))
+    def printed(self, body: Body, depth: int = 0, shared: SharedCall | None = None) -> list[str]:
+        return list(StatementPrinter(self.names, self._record, shared).lines(body, depth))
 
     def _record(self, stmt: Record, values: list[str], in_lanes: bool) -> list[str]:
         places = slot_names(self.views.kernel.log.slots[stmt.site - 1])
         fields = {"site": str(stmt.site), **dict(zip(places, values, strict=True))}
-        fields |= {"iteration": "fl_clock" + " + fl_l" * in_lanes} if self.name == "lanes" else {}
+        fields |= {"iteration": "fl_clock" + " + fl_l" * in_lanes} if self._has_lanes else {}
         grow = ["fl_logged = fl_logged + 1", "if (fl_logged > fl_room) call fl_grow()"]
         return [*grow, *(f"fl_log(fl_logged)%{place} = {value}" for place, value in fields.items())]
 

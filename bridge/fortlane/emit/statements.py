@@ -27,13 +27,17 @@ from fortlane.ir import (
 )
 
 RecordPrinter = Callable[[Record, list[str], bool], list[str]]
+SharedCall = Callable[[Lanes, Namer], str | None]
 
 
 class StatementPrinter:
-    """`record` gives the lines that log these values, within a loop over lanes or outside any."""
+    """`record` gives the lines that log these values, within a loop over lanes or outside any.
 
-    def __init__(self, names: Namer, record: RecordPrinter) -> None:
-        self.names, self.record = names, record
+    `shared` gives the call that stands for a loop over lanes, if there is one.
+    """
+
+    def __init__(self, names: Namer, record: RecordPrinter, shared: SharedCall | None = None) -> None:
+        self.names, self.record, self.shared = names, record, shared
         self._in_lanes = False
         self._next: tuple[str, int] | None = None
 
@@ -80,11 +84,13 @@ class StatementPrinter:
                 yield from (f"{name}: block", stmt.body, f"end block {name}")
             case Exit():
                 yield f"exit {self.names.of(stmt.label, stmt.label.name)}"
+            case Lanes() if self.shared and (call := self.shared(stmt, self.names)):
+                yield call
             case Lanes():
                 private = f" private({', '.join(map(self.names, stmt.private))})" if stmt.private else ""
                 self._in_lanes = True
                 yield from [f"!$omp simd{private}"] if stmt.simd else []
-                yield from (f"do fl_l = 1, {'fl_m' if stmt.padded else 'fl_n'}", stmt.body, "end do")
+                yield from (f"do fl_l = 1, {_padded(stmt.register)}", stmt.body, "end do")
                 self._in_lanes = False
             case Record():
                 yield from self.record(stmt, list(map(text, stmt.values)), self._in_lanes)
@@ -96,3 +102,7 @@ class StatementPrinter:
                 yield f"write ({text(stmt.unit)}, {text(stmt.format)}{advance}) {listed}"
             case Stop():
                 yield f"{'error ' * stmt.error}stop {text(stmt.code) if stmt.code else ''}"
+
+
+def _padded(register: int) -> str:
+    return f"(fl_n + {register - 1})/{register}*{register}" if register > 1 else "fl_n"

@@ -145,7 +145,7 @@ class Lanes:
     simd: bool
     body: Body
     private: tuple[Variable, ...] = ()
-    padded: bool = False  # it also runs the spare lanes of the last register
+    register: int = 1  # it runs on to a multiple of this many lanes
 
 
 _Written = Assign | If | Do | Repeat | Block | Exit | Call | Where | Associate | Forget | Output | Stop | Opaque

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+import math
+
 from fortlane.flow.safety import can_trap
 from fortlane.ir import Apply, Const, Expr, Invoke, Type
 from fortlane.ir.fold import integer
 from fortlane.ir.intrinsics import INTRINSICS
 from fortlane.ir.walk import expressions
+from fortlane.runtime.machine import processor
 
 _VECTOR_MATHS = ("sin", "cos", "exp", "log", "**")  # in every glibc since 2.22
+
+
+def register_lanes(vec_len: int) -> int:
+    """Those of one register of 4-byte values, or fewer if they do not divide a vector."""
+    return math.gcd(vec_len, 16 if "avx512f" in processor().features else 8)
 
 
 def is_simd_type(of: Type) -> bool:

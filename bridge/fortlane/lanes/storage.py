@@ -21,6 +21,7 @@ from fortlane.ir.walk import (
     variables,
     written,
 )
+from fortlane.lanes.operations import register_lanes
 from fortlane.lanes.values import LANE, LANES
 
 
@@ -60,10 +61,10 @@ def allocate_lanes(body: Body, varying: Collection[Variable], vec_len: int) -> B
             return [replace(stmt, private=tuple(own))]
         return [] if isinstance(stmt, Forget) else [map_expressions(stmt, placed)]
 
-    return transform(_with_padding(body, varying), finished)
+    return transform(_with_padding(body, varying, register_lanes(vec_len)), finished)
 
 
-def _with_padding(body: Body, varying: Collection[Variable]) -> Body:
+def _with_padding(body: Body, varying: Collection[Variable], register: int) -> Body:
     """A SIMD loop that cannot go wrong in a spare lane runs whole registers, and so needs no remainder."""
     unset: set[Variable] = set()  # offsets that were not clamped in the spare lanes
 
@@ -74,7 +75,7 @@ def _with_padding(body: Body, varying: Collection[Variable]) -> Body:
         if any(variables(*each.indices) & {LANE, *unset} or has_unknown_size(each.root) for each in shared):
             unset.update(each for each in written(stmt.body) if each.has("offset"))
             return [stmt]
-        return [replace(stmt, padded=True)]
+        return [replace(stmt, register=register)]
 
     return transform(body, padded)
 

@@ -34,7 +34,7 @@ from fortlane.lanes.gathers import Row, Tables
 from fortlane.lanes.operations import has_vector_form, is_simd_type, why_not_simd
 from fortlane.outline.capture import Captures
 
-LANE, LANES, PADDED = (Variable(name, INTEGER, attributes=frozenset({"lanes"})) for name in ("fl_l", "fl_n", "fl_m"))
+LANE, LANES = (Variable(name, INTEGER, attributes=frozenset({"lanes"})) for name in ("fl_l", "fl_n"))
 
 
 @dataclass

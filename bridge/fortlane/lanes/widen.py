@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field, replace
 
 from fortlane.classify.roles import Roles, classify
@@ -43,7 +42,7 @@ from fortlane.lanes.gathers import Tables
 from fortlane.lanes.masks import Masking
 from fortlane.lanes.privates import privatise, promote
 from fortlane.lanes.storage import allocate_lanes
-from fortlane.lanes.values import LANE, LANES, PADDED, Mask, Straight
+from fortlane.lanes.values import LANE, LANES, Mask, Straight
 from fortlane.lanes.webs import split_webs
 from fortlane.outline.kernel import Kernel, tidied
 from fortlane.outline.sharing import CLOCK, with_stamps
@@ -142,12 +141,11 @@ def _widened(loop: Do, owned: set[Path], keeps_index: bool, kernel: Kernel, vec_
     stride = loop.step if isinstance(loop.step, Const) else step
     position = apply("+", start, times(convert(ref(LANE), index.type), stride))
     body = rewrite_all(with_stamps(loop.body, kernel.stamps), lambda expr: position if expr == index else expr)
-    tables, register = Tables(at, result.gathered), Const(math.gcd(vec_len, 16))
+    tables = Tables(at, result.gathered)
     vector = _one_vector(body, owned, kernel, vec_len, result, tables)
     before = ref(scratch(f"{loop.index.name}_before", index.type))
     head = [
         Assign(at, ref(LANES), convert(apply("min", minus(count, done), Const(vec_len)), INTEGER)),
-        Assign(at, ref(PADDED), times(apply("/", plus(ref(LANES), minus(register, ONE)), register), register)),
         Assign(at, start, apply("+", before, convert(times(done, stride), index.type))),
     ]
     tick = [Assign(at, ref(CLOCK), plus(ref(CLOCK), Const(vec_len + 1)))] if kernel.log.sites else []
