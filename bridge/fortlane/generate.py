@@ -29,6 +29,7 @@ from fortlane.build.toolchain import Toolchain
 from fortlane.build.workshop import compile_project
 from fortlane.emit.copies import Copies
 from fortlane.errors import BuildError, Error
+from fortlane.lanes.operations import EXACT, Maths
 from fortlane.ops import Op, plan_ops
 from fortlane.read.dialect import Dialect
 from fortlane.read.manifest import Manifest, read_manifest
@@ -85,13 +86,14 @@ def generate(
     fflags = anchored([*manifest.fflags, *compile_flags], folder)
     linked = libraries(fflags, anchored([*manifest.link, *link_flags], folder))
     lanes, copies = int(variant.vec_len or DEFAULT_LANES), Copies()
-    flags = Flags(fflags, toolchain.file("finclude"), variant.math == "fast", bool(variant.debug))
+    flags = Flags(fflags, toolchain.file("finclude"), variant.math == "fast", bool(variant.debug), toolchain.release)
+    maths = Maths(fast=True, vector_functions=toolchain.vector_functions()) if flags.fast else EXACT
     with PIPELINE, deep_recursion():
         program = read_program(manifest.sources, Dialect.from_flags(fflags, folder), toolchain)
         try:
             layouts = lay_out(manifest.particles, program, lanes)
             program.hooks = find_hooks(manifest.entries, program)
-            ops = plan_ops(manifest.entries, program, layouts, copies, lanes, variant.math == "fast")
+            ops = plan_ops(manifest.entries, program, layouts, copies, lanes, maths)
             binder = Binder(manifest, program, copies, rejected or {})
             description = binder.describe(layouts, ops)
             description.fast = flags.fast

@@ -7,7 +7,7 @@ module fortlane_loops
   use fortlane_streams, only: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, &
                               open_streams, enter_stream, leave_streams
   use fortlane_teams, only: fl_job, fl_work, fl_order, team_plan, run_team, &
-                            fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge
+                            fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
   use fortlane_trials, only: fl_trial, tally
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, &
                             fl_scattered, settings, any_overlap, &
@@ -19,7 +19,7 @@ module fortlane_loops
   public :: fl_is_ordered, fl_is_safe, fl_trial, fl_infinity, fl_claim, fl_trips
   public :: fl_open_streams, fl_enter_stream, fl_close_streams
   public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming
-  public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge
+  public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
   public :: fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered
   public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
 

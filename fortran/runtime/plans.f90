@@ -3,7 +3,7 @@ module fortlane_plans
   use, intrinsic :: iso_c_binding, only: c_associated, c_f_pointer
   use, intrinsic :: iso_fortran_env, only: real64
   use fortlane_phases, only: has_phases, take_phases
-  use fortlane_teams, only: fl_job, team_plan, fl_threads, fl_lanes
+  use fortlane_teams, only: fl_job, team_plan, fl_threads, fl_lanes, needs_order
   use fortlane_trials, only: fl_trial, tally, on_trial
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_copied, fl_stamps, settings, is_array, &
                             direct, atomic, logged, coloured, lanes, auto
@@ -16,15 +16,19 @@ module fortlane_plans
   integer(i8), parameter :: brief_work = 500000000
   integer(i8), parameter :: byte_work = 2  ! to map, clear and merge one byte of a copy
   integer(i8), parameter :: log_weight = 8  ! a log misses the cache and is sorted, which its statements do not show
-  integer(i8), parameter :: chunks_per_thread = 32, fewest_lanes = 16
+  integer(i8), parameter :: chunks_per_thread = 32, fewest_lanes = 8
   integer(i8), parameter :: copy_cap = 2_i8**28  ! bytes of all the copies of targets, unless the caller asks for them
   integer(i8), parameter :: tuned_range = 4  ! a tuned choice holds for sizes within this factor
+
+  ! In nanoseconds: a row from the third cache and from memory, the key and sort of an iteration, and one of its lines.
+  integer(i8), parameter :: near_miss = 3, far_miss = 8, order_time = 25, line_time = 6
+  integer(i8), parameter :: cached_tables = 2_i8**20, far_tables = 2_i8**24, batch = 2_i8**18  ! bytes, and iterations
 
   ! Two more values of `scatter`: none was asked for, and arrays get their terms in order while scalars are copied.
   integer(i4), parameter :: free = 0, uncopied = -1
 
   type :: fl_traits
-    integer(i8) :: grain  ! iterations in one vector
+    integer(i8) :: grain, particles  ! trips in one vector, and iterations in one trip
     logical :: has_lanes, prefers_lanes, prefers_original, appends
   end type fl_traits
 
@@ -52,7 +56,7 @@ contains
     load = effort(real(plan%trips, real64)*job%cost, real(plan%trips, real64)*job%logging*log_weight)
     chosen = asked(job%views, uses, load)
     by_rule = chosen%backend == auto
-    job%task = merge(fl_lanes, fl_threads, uses_lanes(chosen%backend, job%views, uses, traits, plan%trips))
+    job%task = merge(fl_lanes, fl_threads, uses_lanes(chosen%backend, job%views, uses, traits, job%width))
     chosen%threads = int(min(int(chosen%threads, i8), (plan%trips - 1)/traits%grain + 1))
     if (chosen%scatter == coloured .and. .not. may_reorder(job%views, uses, traits)) chosen%scatter = free
     if (chosen%scatter == coloured) then
@@ -85,7 +89,29 @@ contains
     plan%ordered = traits%appends .or. any(job%views%how == logged)
     plan%repeatable = any(uses%rounds .and. job%views%how /= coloured)
     plan%chunk_trips = chunk_trips(plan, job%cost, traits%grain)
+    plan%particles = traits%particles
+    if (job%task == fl_lanes .and. .not. (plan%ordered .or. associated(plan%ranges) .or. on_trial())) then
+      plan%batch_trips = batch_trips(job, plan)
+    end if
   end function make_plan
+
+  ! How many trips to visit in the order of their gathers; 0 if that would not pay.
+  integer(i8) function batch_trips(job, plan) result(trips)
+    type(fl_job), intent(in) :: job
+    type(team_plan), intent(in) :: plan
+    integer(i8) :: batches
+    real(real64) :: saved
+
+    trips = merge(4, 1, job%tables > 4*far_tables)*batch/plan%particles
+    batches = ((plan%trips - 1)/(trips*plan%threads) + 1)*plan%threads
+    trips = (plan%trips - 1)/batches + 1
+    saved = real(job%rows, real64)*merge(far_miss, near_miss, job%tables > far_tables)
+    if (job%tables < cached_tables .or. saved < 1.5_real64*(order_time + line_time*job%lines)) trips = 0
+    ! Each line of the tables must be needed a few times, and by different vectors.
+    if (real(trips*plan%particles, real64)*min(job%rows, 64_i8) < job%tables/32) trips = 0
+    if (trips == 0) return
+    if (.not. needs_order(job, plan)) trips = 0
+  end function batch_trips
 
   ! The settings, or what `fortlane tune` found for a loop of about this size.
   type(choice) function asked(views, uses, load)
@@ -114,15 +140,15 @@ contains
     end do
   end function asked
 
-  pure logical function uses_lanes(backend, views, uses, traits, trips)
+  pure logical function uses_lanes(backend, views, uses, traits, width)
     integer(i4), intent(in) :: backend
     type(fl_view), intent(in) :: views(:)
     type(fl_use), intent(in) :: uses(:)
     type(fl_traits), intent(in) :: traits
-    integer(i8), intent(in) :: trips
+    integer(i8), intent(in) :: width
 
     uses_lanes = backend == lanes
-    if (backend == auto) uses_lanes = traits%prefers_lanes .and. trips >= min(traits%grain, fewest_lanes)
+    if (backend == auto) uses_lanes = traits%prefers_lanes .and. width >= fewest_lanes
     uses_lanes = uses_lanes .and. traits%has_lanes .and. .not. any(uses%gathered .and. views%count > 2**30)
   end function uses_lanes
 

@@ -4,19 +4,29 @@ module fortlane_teams
   use omp_lib, only: omp_get_num_threads, omp_get_thread_num
   use fortlane_trials, only: fl_trial
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_copied, fl_summed, fl_stamps, settings, direct
+  use fortlane_visits, only: sort_by_keys, are_scattered
   implicit none
   private
-  public :: fl_job, fl_work, fl_order, team_plan, run_team
-  public :: fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge
+  public :: fl_job, fl_work, fl_order, team_plan, run_team, needs_order
+  public :: fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
 
   ! The tasks of a loop's generated routine.
   integer, parameter :: fl_resolve = 1, fl_check = 2, fl_threads = 3, fl_lanes = 4, fl_clear = 5, fl_merge = 6
+  integer, parameter :: fl_keys = 7
+
+  integer(i8), parameter :: sampled = 256  ! iterations whose keys tell whether they are in a good order already
 
   type :: fl_job
     procedure(fl_work), pointer, nopass :: work
     type(fl_view), pointer, contiguous :: views(:), others(:)
     integer(i8) :: first, last, step
     integer(i8) :: cost = 1, logging = 0  ! of one iteration, and of the other strategies of its sums
+    integer(i8) :: width = huge(1_i8)  ! trips of the loop that has the lanes
+    ! One iteration gathers `rows` from large tables of `tables` bytes, and its own elements lie in `lines`.
+    integer(i8) :: rows = 0, tables = 0
+    integer(i4) :: lines = 0
+    integer(i4) :: found = 0, visits = 0  ! how many keys have been found, and how much of `order` is to run
+    integer(i4), pointer, contiguous :: keys(:) => null(), order(:) => null()
     integer(i4) :: task = 0, chunk = 0, phase = 0, part = 0, parts = 1
     logical :: safe = .true.
     integer(i8), pointer :: reaches(:) => null()  ! how many elements of an array of unknown size the loop may touch
@@ -24,6 +34,7 @@ module fortlane_teams
 
   type :: team_plan
     integer(i8) :: trips, chunk_trips
+    integer(i8) :: batch_trips = 0, particles = 1  ! trips that are sorted together, if any, and iterations in each
     integer(i4) :: threads
     logical :: ordered, repeatable
     ! Of a coloured scatter: the last range of each phase, and the start and stop of each range, counted from 0.
@@ -115,7 +126,7 @@ contains
     call start_copies(job, uses, views(:, 0))
     !$omp barrier
     job%task = whole%task
-    chunks = (plan%trips - 1)/plan%chunk_trips + 1
+    chunks = (plan%trips - 1)/merge(plan%batch_trips, plan%chunk_trips, plan%batch_trips > 0) + 1
     if (associated(plan%ranges)) then
       call run_phases(job, whole, plan)
     else if (plan%ordered) then
@@ -211,8 +222,69 @@ contains
     type(team_plan), intent(in) :: plan
     integer(i8), intent(in) :: chunk
 
-    call run_range(job, whole, plan, chunk, (chunk - 1)*plan%chunk_trips, min(chunk*plan%chunk_trips, plan%trips))
+    if (plan%batch_trips > 0) then
+      call run_batch(job, whole, plan, chunk, (chunk - 1)*plan%batch_trips, min(chunk*plan%batch_trips, plan%trips))
+    else
+      call run_range(job, whole, plan, chunk, (chunk - 1)*plan%chunk_trips, min(chunk*plan%chunk_trips, plan%trips))
+    end if
   end subroutine run_chunk
+
+  ! The keys of the trips after `start`, up to `finish`. None, if that fails.
+  subroutine find_keys(job, whole, plan, start, finish, keys)
+    type(fl_job), intent(inout), target :: job
+    type(fl_job), intent(in) :: whole
+    type(team_plan), intent(in) :: plan
+    integer(i8), intent(in) :: start, finish
+    integer(i4), allocatable, intent(out), target :: keys(:)
+
+    allocate (keys((finish - start)*plan%particles))
+    job%keys => keys
+    job%found = 0
+    job%first = whole%first + start*whole%step
+    job%last = whole%first + (finish - 1)*whole%step
+    job%task = fl_keys
+    if (protect(c_funloc(protected_work), c_loc(job)) /= 0) job%found = 0
+    job%task = whole%task
+  end subroutine find_keys
+
+  logical function needs_order(whole, plan)
+    type(fl_job), intent(in) :: whole
+    type(team_plan), intent(in) :: plan
+    type(fl_job), target :: job
+    integer(i4), allocatable, target :: keys(:)
+
+    job = whole
+    call find_keys(job, whole, plan, plan%trips/2, min(plan%trips/2 + sampled/plan%particles + 1, plan%trips), keys)
+    needs_order = are_scattered(keys(:job%found), whole%tables)
+  end function needs_order
+
+  ! A negative key marks an iteration that lanes cannot take from a list.
+  subroutine run_batch(job, whole, plan, number, start, finish)
+    type(fl_job), intent(inout), target :: job
+    type(fl_job), intent(in) :: whole
+    type(team_plan), intent(in) :: plan
+    integer(i8), intent(in) :: number, start, finish
+    integer(i4), allocatable, target :: keys(:), order(:)
+    integer(i8) :: done
+
+    if (interrupted() /= 0) return
+    call find_keys(job, whole, plan, start, finish, keys)
+    if (job%found == 0 .or. any(keys(:job%found) < 0)) then
+      call run_range(job, whole, plan, number, start, finish)
+      return
+    end if
+    allocate (order(job%found))
+    call sort_by_keys(keys(:job%found), order)
+    job%chunk = int(number, i4)
+    job%last = job%first
+    do done = 0, job%found - 1, plan%chunk_trips*plan%particles
+      if (interrupted() /= 0) exit
+      job%visits = int(min(plan%chunk_trips*plan%particles, job%found - done), i4)
+      job%order => order(done + 1:)
+      job%safe = protect(c_funloc(protected_work), c_loc(job)) == 0
+    end do
+    job%visits = 0
+  end subroutine run_batch
 
   subroutine run_range(job, whole, plan, number, start, finish)
     type(fl_job), intent(inout), target :: job

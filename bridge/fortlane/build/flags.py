@@ -25,6 +25,8 @@ KERNEL += ["-fno-thread-jumps"]
 # These only shorten the build: few loops have a remainder, and lane arrays never alias.
 KERNEL += ["--param=vect-epilogues-nomask=0", "--param=sccvn-max-alias-queries-per-access=50"]
 KERNEL += ["--param=dse-max-alias-queries-per-store=16"]
+# Plain loads beat the processor's gather instruction. GCC has vectorised with them since release 12.
+SPELT_GATHERS = ["-mtune-ctrl=^use_gather"] if X86 else []
 # The compiler rounds a library function of a constant correctly, which the library need not.
 UNFOLDED = ["-frounding-math"]
 EXACT = ["-ffp-contract=off"]
@@ -75,6 +77,7 @@ class Flags:
     intrinsic_modules: Path
     fast: bool
     debug: bool
+    release: int
 
     def of(self, group: Group) -> list[str]:
         # The header that names the vector maths library is found on the standard include path.
@@ -86,6 +89,7 @@ class Flags:
         sanitizers = [flag for flag in own if flag.startswith("-fsanitize=")]
         convention = [flag for flag in own if _CONVENTION.fullmatch(flag)]
         kernel = [*KERNEL, *convention, *(FAST if self.fast else [*exact, *UNFOLDED]), *GENERATED, *debug, *sanitizers]
+        kernel += SPELT_GATHERS if self.release >= 12 else []
         # A jump out of a routine would leave its recursion check set.
         user = ["-O2", *own, *exact, *debug, "-fcheck=no-recursion"]
         table = {

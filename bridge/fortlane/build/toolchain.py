@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from fortlane.errors import BuildError
@@ -48,8 +50,19 @@ class Toolchain:
             raise BuildError(f"{path} is not gfortran, the compiler that fortlane drives.", remedy=remedy)
         return cls(compiler, version)
 
+    @cached_property
+    def release(self) -> int:
+        return int(_output(*self.compiler, "-dumpversion").partition(".")[0])
+
+    def vector_functions(self) -> frozenset[str]:
+        """Those that the C library declares in the header which gfortran reads before every file."""
+        steps = run(*self.compiler, "-###", "-fsyntax-only", "-x", "f95", os.devnull).stdout
+        header = re.search(r'-fpre-include=([^"\n]+\.h)', steps)
+        text = Path(header[1]).read_text("utf-8") if header else ""
+        return frozenset(re.findall(r"builtin \((\w+)\) attributes simd", text))
+
     def check_age(self) -> None:
-        if int(_output(*self.compiler, "-dumpversion").partition(".")[0]) < OLDEST_GFORTRAN:
+        if self.release < OLDEST_GFORTRAN:
             raise BuildError(f"{self.version} is too old.", remedy=f"Set FC to gfortran {OLDEST_GFORTRAN} or later.")
 
     @property

@@ -1,17 +1,14 @@
-"""Visiting iterations by the table entries that they gather, and cutting a long loop so that the order can be renewed.
-
-Both passes go from IR to IR and know nothing of a GPU: any driver that supplies `given.py` can use them.
-"""
+"""The keys by which a GPU orders its iterations, and cutting a long loop so that the order can be renewed."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from fortlane.device.given import INTEGERS, ITEM, ITEMS, KEYS, PIECE, PIECES, REALS, is_given
+from fortlane.device.given import INTEGERS, ITEM, ITEMS, KEYS, PIECE, PIECES, REALS
 from fortlane.flow.liveness import Liveness
+from fortlane.flow.locality import Gather, offset_in_table, probe_of
 from fortlane.flow.safety import is_safe
-from fortlane.inline.arrays import offset_of, stored
 from fortlane.ir import (
     LOGICAL,
     OFFSET,
@@ -28,77 +25,26 @@ from fortlane.ir import (
     Path,
     Ref,
     Stmt,
-    Stop,
     Variable,
     ref,
     scratch,
 )
-from fortlane.ir.fold import ONE, ZERO, apply, constant_size, convert, integer, minus, plus, times, trips
-from fortlane.ir.walk import loads, map_bodies, reads, statements, variables, written
+from fortlane.ir.fold import ONE, ZERO, apply, convert, integer, minus, plus, times, trips
+from fortlane.ir.walk import map_bodies, statements, variables, written
 
-SMALL_TABLE = 1024  # elements; such a table stays in the cache whatever the order
 FEWEST_TRIPS = 16  # of a loop that is worth cutting
 MINOR_BITS = 32
 
 
-@dataclass(frozen=True)
-class Gather:
-    stmt: Stmt
-    element: Ref
+def keys_of(body: Body, gathers: list[Gather], sums: Collection[Path]) -> Body:
+    """Writes only the iteration's key, whose major part is its place in the first table."""
 
+    def keyed(gather: Gather, end: Label) -> Body:
+        at, key, place = gather.stmt.at, ref(KEYS, ITEM), convert(offset_in_table(gather.element), OFFSET)
+        value = times(place, Const(2**MINOR_BITS, OFFSET)) if gather is gathers[0] else plus(key, place)
+        return Assign(at, key, value), *([Exit(at, end)] if gather is gathers[-1] else [])
 
-def first_gathers(loop: Do, tables: Collection[Variable]) -> list[Gather]:
-    """For each table, the first load from a place that the iteration's own data decides."""
-    assignments = [stmt for stmt in statements(loop.body) if isinstance(stmt, Assign)]
-    own: set[Variable] = set()
-
-    def is_own(stmt: Assign) -> bool:
-        return bool(reads(stmt) & own) or any(loop.index in variables(*each.indices) for each in loads(stmt.value))
-
-    while more := {each.target.root for each in assignments if each.target.root.has("scratch") and is_own(each)} - own:
-        own |= more
-    found: dict[Variable, Gather] = {}
-    for stmt, element in ((one, each) for one in assignments for each in loads(one.value)):
-        subscripts = Ref(element.parts[:1]).indices
-        is_large = element.root in tables and (constant_size(element.root) or SMALL_TABLE) >= SMALL_TABLE
-        if is_large and variables(*subscripts) & own and all(map(is_safe, subscripts)):
-            found.setdefault(element.root, Gather(stmt, element))
-    return list(found.values())
-
-
-def keys_of(body: Body, gathers: list[Gather], cycles: Variable | None, sums: Collection[Path]) -> Body:
-    """Runs an iteration as far as its gathers, writing only its key. `cycles` is the index of a loop that was cut.
-
-    It ends where the iteration would first write shared data, so it reads nothing that the iteration would not.
-    """
-    end, key = Label("probe"), ref(KEYS, ITEM)
-
-    def visit(stmt: Stmt) -> list[Stmt]:
-        before: list[Stmt] = []
-        for gather in (each for each in gathers if each.stmt is stmt):
-            place = convert(_offset(gather.element), OFFSET)
-            major = gather is gathers[0]
-            before.append(
-                Assign(stmt.at, key, times(place, Const(2**MINOR_BITS, OFFSET)) if major else plus(key, place))
-            )
-            if gather is gathers[-1]:
-                return [*before, Exit(stmt.at, end)]
-        target = stmt.target if isinstance(stmt, Assign) else ref(stmt.index) if isinstance(stmt, Do) else None
-        if target and (is_given(target) or target.path in sums):
-            return before
-        if isinstance(stmt, Stop) or (target and not target.root.has("scratch")):
-            return [*before, Exit(stmt.at, end)]
-        inside = map_bodies(stmt, lambda inner: tuple(new for each in inner for new in visit(each)))
-        if isinstance(inside, Do) and inside.index is cycles:
-            inside = replace(inside, body=(*inside.body, Exit(stmt.at, end)))
-        return [*before, inside]
-
-    return (Block(body[0].at, end, tuple(new for stmt in body for new in visit(stmt))),)
-
-
-def _offset(element: Ref) -> Expr:
-    array, subscripts = stored(ref(element.root)), Ref(element.parts[:1]).indices
-    return offset_of([minus(each, array.lower(n)) for n, each in enumerate(subscripts)], array.extents)
+    return probe_of(body, gathers, keyed, sums)
 
 
 @dataclass(frozen=True)
@@ -106,7 +52,6 @@ class Cut:
     """`body` runs the piece PIECE of PIECES. Between pieces an iteration keeps `words` integers and as many reals."""
 
     body: Body
-    index: Variable
     words: int
 
 
@@ -159,7 +104,7 @@ def cut(body: Body, gather: Stmt, changing: Collection[Variable]) -> Cut | None:
         If(at, is_first, (), (If(at, apply("/=", finished, ZERO), (Exit(at, end),)), *restores)),
         If(at, apply(">", PIECES, ONE), (Assign(at, finished, ONE),)),
     )
-    return Cut((Block(at, end, (*start, *resumed(body))),), loop.index, 1 + len(carried))
+    return Cut((Block(at, end, (*start, *resumed(body))),), 1 + len(carried))
 
 
 def _kept(variable: Variable, number: int) -> tuple[Ref, Expr, Expr]:

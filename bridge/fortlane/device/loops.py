@@ -8,7 +8,7 @@ from dataclasses import replace
 from fortlane.device.arithmetic import with_device_arithmetic
 from fortlane.device.given import ITEM, KEYS, ROOM, STATUS
 from fortlane.device.limits import check, element_bytes, refuse
-from fortlane.device.locality import cut, first_gathers, keys_of
+from fortlane.device.locality import cut, keys_of
 from fortlane.device.nests import Nest
 from fortlane.device.operands import is_reduced, operands_of
 from fortlane.device.routines import DeviceDeclarations, DeviceRoutine, is_spare
@@ -17,6 +17,7 @@ from fortlane.emit.fortran import type_name
 from fortlane.emit.kernels import KernelModule
 from fortlane.emit.names import Namer
 from fortlane.emit.routines import all_expressions, slot_names
+from fortlane.flow.locality import first_gathers
 from fortlane.inline.arrays import stored
 from fortlane.ir import OFFSET, Assign, Block, Body, Const, Do, Exit, If, Label, Record, Stmt, Type, Variable, ref
 from fortlane.ir.fold import ZERO, apply, chain, convert
@@ -78,7 +79,7 @@ class DeviceLoop:
             return None
         self.loop.tables = [self.views.number(each.element.root) - 1 for each in gathers]
         self.loop.carried = pieces.words if pieces else 0
-        probe = keys_of(inner.body, gathers, pieces.index if pieces else None, kernel.scatters)
+        probe = keys_of(inner.body, gathers, kernel.scatters)
         return {
             "run": nest.over_items(inner.body, ordered=True),
             "keys": nest.over_items(probe, (Assign(inner.at, ref(KEYS, ITEM), ZERO),)),

@@ -58,7 +58,7 @@ class DeviceRoutine(Routine):
     def printed(self, body: Body, depth: int = 0, shared: SharedCall | None = None) -> list[str]:
         return list(_Printer(self.names, self._record).lines(body, depth))
 
-    def _record(self, stmt: Record, values: list[str], in_lanes: bool) -> list[str]:
+    def _record(self, stmt: Record, values: list[str]) -> list[str]:
         """A full log still counts, so that the host knows how much room the next attempt needs."""
         places = slot_names(self.views.kernel.log.slots[stmt.site - 1])
         fields = {"site": str(stmt.site), **dict(zip(places, values, strict=True))}

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import zlib
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from fortlane.classify.dependence import FIRST
 from fortlane.emit.declarations import Declarations
 from fortlane.emit.fortran import type_name
 from fortlane.emit.names import Namer
 from fortlane.emit.pieces import Pieces
 from fortlane.emit.routines import Routine, all_expressions, needed_by, slot_names
 from fortlane.emit.views import Views, existence, share
-from fortlane.flow.cost import cost, work
+from fortlane.flow.cost import work
 from fortlane.flow.safety import is_safe
-from fortlane.ir import LOGICAL, OFFSET, Assign, Invoke, Part, Ref, Stmt, Type, Variable, ref, scratch
-from fortlane.ir.fold import all_bounds, all_of
-from fortlane.ir.walk import references, subexpressions, variables, written
+from fortlane.ir import OFFSET, Assign, Do, Expr, Invoke, Part, Ref, Stmt, Type, Variable, ref, scratch
+from fortlane.ir.fold import all_bounds, all_of, chain, convert, integer, trips
+from fortlane.ir.walk import references, rewrite, subexpressions, variables, written
+from fortlane.lanes.order import job_member
 from fortlane.lanes.widen import Widened
 from fortlane.outline.kernel import Kernel
 from fortlane.outline.sharing import with_slack, with_stamps, without_strategies
@@ -34,12 +37,24 @@ _MERGES = {
 
 @dataclass(frozen=True)
 class Traits:
-    """What `auto` should know of a kernel. `grain` is the number of iterations in one vector."""
+    """What `auto` should know of a kernel. `grain` is the trips in one vector, and `particles` those in one trip."""
 
     grain: int
+    particles: int
     has_lanes: bool
     prefers_lanes: bool
     prefers_original: bool
+
+
+def _width(outermost: Do, widened: Widened, is_known: Callable[[Expr], bool]) -> dict[str, Expr]:
+    """How many lanes the first trip fills, unless that is unknown, or a constant that they were cut to fit."""
+    first = convert(ref(FIRST), outermost.index.type)
+    counts = [
+        rewrite(trips(each.first, each.last, each.step), lambda e: first if e == ref(outermost.index) else e)
+        for each in widened.loops
+    ]
+    is_open = counts and all(is_known(each) and integer(each) is None for each in counts)
+    return {"width": chain("max", [convert(each, OFFSET) for each in counts])} if is_open else {}
 
 
 class KernelModule:
@@ -48,20 +63,27 @@ class KernelModule:
         self.scalar = with_stamps((kernel.loop,), kernel.stamps)
         self.vector = widened.body if widened.notes and kernel.loop.at not in widened.scalar else ()
         changing, at = written([kernel.loop]), kernel.loop.at
+
+        def is_known(count: Expr) -> bool:
+            return is_safe(count) and not any(each in changing or each.has("scratch") for each in variables(count))
+
         estimate, with_logs = (
-            work(body, lambda n: is_safe(n) and not any(v in changing or v.has("scratch") for v in variables(n)))
-            for body in (without_strategies(kernel.loop.body, kernel.scatters), kernel.loop.body)
+            work(body, is_known) for body in (without_strategies(kernel.loop.body, kernel.scatters), kernel.loop.body)
         )
-        self.logging = scratch("logging", OFFSET)
-        self.safe, self.cost = scratch("safe", LOGICAL), scratch("cost", OFFSET)
+        # What the plan of a call goes by, each under its name in `fl_job`.
+        figures = {
+            "safe": all_of(kernel.guards),
+            "cost": estimate.expression(OFFSET),
+            "logging": (with_logs - estimate).expression(OFFSET),
+            **_width(kernel.loop, widened, is_known),
+            **(widened.locality.figures(is_known) if widened.locality else {}),
+        }
         self.reaches = {array: scratch(f"{array.name}_reach", OFFSET) for array in kernel.roles.reaches}
         self.checks = (
             *(Assign(at, ref(self.reaches[array]), reach) for array, reach in kernel.roles.reaches.items()),
-            Assign(at, ref(self.safe), all_of(kernel.guards)),
-            Assign(at, ref(self.cost), estimate.expression(OFFSET)),
-            Assign(at, ref(self.logging), (with_logs - estimate).expression(OFFSET)),
+            *(Assign(at, ref(job_member(name, value.type)), value) for name, value in figures.items()),
         )
-        everything = (*self.scalar, *self.vector, *self.checks, *kernel.log.sites)
+        everything = (*self.scalar, *self.vector, *widened.keys, *self.checks, *kernel.log.sites)
         index = kernel.source.loop.index
         aliased = index.storage != "local" or index.has("equivalenced", "target")
         self.views = Views.of(kernel, [*needed_by(everything), *([index] if aliased else []), *kernel.copies])
@@ -86,12 +108,10 @@ class KernelModule:
         """By which a device knows this loop. It changes with the order of the views."""
         return zlib.crc32(ascii([self.name, *(each.name for each in self.views.all)]).encode())
 
-    def traits(self, grain: int, prefers_original: bool) -> Traits:
-        """The updates of a scatter cost the same in both forms."""
-        scatters = self.kernel.scatters
-        vector, scalar = (cost(without_strategies(each, scatters, plain=False)) for each in (self.vector, self.scalar))
-        gains = bool(self.vector) and 5 * (scalar - vector) > cost(without_strategies(self.scalar, scatters))
-        return Traits(grain, bool(self.vector), gains, prefers_original)
+    def traits(self, vec_len: int, has_container: bool) -> Traits:
+        grain, particles = 1 if self.kernel.source.nest else vec_len, vec_len if has_container else 1
+        gains = bool(self.vector) and 5 * self.widened.saved > self.widened.cost
+        return Traits(grain, particles, bool(self.vector), gains, not has_container)
 
     def text(self, title: str, launcher: str, sharers: list[str], traits: Traits) -> str:
         """`sharers` are the routines, in the user's modules, that fill in the views of module data."""
@@ -103,6 +123,9 @@ class KernelModule:
             pieces = Pieces([body], self._routine)
             routines[-1].lines += routines[-1].printed(body, shared=pieces.call)
             routines += pieces.routines.values()
+        if self.widened.keys:
+            routines.append(self._routine("keys", "Where each iteration first gathers from a large table."))
+            routines[-1].run(self.widened.keys)
         routines += [self._replay()] if self.kernel.log.sites else []
         record: Counter[Type] = Counter()
         for slots in self.kernel.log.slots:
@@ -169,8 +192,6 @@ class KernelModule:
     def _check(self) -> Routine:
         routine = self._routine("check", "Whether the iterations are independent for these values, and what one costs.")
         routine.run(self.checks)
-        routine.add(f"fl_job%safe = {routine.names(self.safe)}", f"fl_job%cost = {routine.names(self.cost)}")
-        routine.add(f"fl_job%logging = {routine.names(self.logging)}")
         for array, reach in self.reaches.items():
             view = routine.view(array)
             lower = "0" if array in self.kernel.captures.flat else f"{view}%lower({len(array.dims)})"

@@ -15,7 +15,7 @@ from fortlane.emit.statements import StatementPrinter
 from fortlane.ir import Body, Do, Invoke, Lanes, Record, Variable
 from fortlane.ir.fold import constant_size
 from fortlane.ir.walk import mentioned, statements, subexpressions, written
-from fortlane.lanes.values import LANE, LANES
+from fortlane.lanes.operations import LANE, LANES
 
 SMALLEST = 40  # operations and operands of a loop that is worth a call
 
@@ -56,7 +56,7 @@ def _can_be_shared(loop: Lanes) -> bool:
 
 def _arguments(loop: Lanes) -> list[Variable]:
     own = {LANE, LANES, *loop.private, *(stmt.index for stmt in statements(loop.body) if isinstance(stmt, Do))}
-    return [LANES, *(each for each in mentioned(loop.body) if each not in own and not each.has("parameter"))]
+    return [LANES, *(each for each in mentioned(loop.body) if each not in own and not each.has("parameter", "job"))]
 
 
 def _form(loop: Lanes) -> Hashable:

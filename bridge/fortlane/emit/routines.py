@@ -15,7 +15,7 @@ from fortlane.inline.arguments import bytes_of
 from fortlane.ir import Apply, Body, Const, Expr, Lanes, Record, Ref, Type, Variable, ref
 from fortlane.ir.fold import constant_size, has_unknown_size
 from fortlane.ir.walk import expressions, mentioned, references, rewrite_all, statements, written
-from fortlane.lanes.values import LANE, LANES
+from fortlane.lanes.operations import LANE, LANES
 from fortlane.outline.sharing import CHUNK, CLOCK, SLACK
 
 MAX_STACK_ARRAY = 2**18  # bytes
@@ -116,7 +116,7 @@ class Routine:
         given[SLACK] = "fl_trial%slack"
         given |= {each.how: f"{self.view(path[0])}%how" for path, each in kernel.scatters.items()}
         given |= {flag: f"{self.view(variable)}%exists" for variable, flag in self._exists.items()}
-        needed = [each for each in needed_by(body) if not each.has("parameter") and each not in logged]
+        needed = [each for each in needed_by(body) if not each.has("parameter", "job") and each not in logged]
         for each in needed:
             if not each.has("scratch", "given", "lanes"):
                 self.take(each, each in changed)
@@ -152,10 +152,12 @@ class Routine:
     def printed(self, body: Body, depth: int = 0, shared: SharedCall | None = None) -> list[str]:
         return list(StatementPrinter(self.names, self._record, shared).lines(body, depth))
 
-    def _record(self, stmt: Record, values: list[str], in_lanes: bool) -> list[str]:
+    def _record(self, stmt: Record, values: list[str]) -> list[str]:
         places = slot_names(self.views.kernel.log.slots[stmt.site - 1])
         fields = {"site": str(stmt.site), **dict(zip(places, values, strict=True))}
-        fields |= {"iteration": "fl_clock" + " + fl_l" * in_lanes} if self._has_lanes else {}
+        fields |= (
+            {"iteration": "fl_clock" + (f" + {self.text(stmt.lane)}" if stmt.lane else "")} if self._has_lanes else {}
+        )
         grow = ["fl_logged = fl_logged + 1", "if (fl_logged > fl_room) call fl_grow()"]
         return [*grow, *(f"fl_log(fl_logged)%{place} = {value}" for place, value in fields.items())]
 

@@ -26,19 +26,15 @@ from fortlane.ir import (
     Stop,
 )
 
-RecordPrinter = Callable[[Record, list[str], bool], list[str]]
+RecordPrinter = Callable[[Record, list[str]], list[str]]
 SharedCall = Callable[[Lanes, Namer], str | None]
 
 
 class StatementPrinter:
-    """`record` gives the lines that log these values, within a loop over lanes or outside any.
-
-    `shared` gives the call that stands for a loop over lanes, if there is one.
-    """
+    """`record` gives the lines that log these values. `shared` may give a call in place of a loop over lanes."""
 
     def __init__(self, names: Namer, record: RecordPrinter, shared: SharedCall | None = None) -> None:
         self.names, self.record, self.shared = names, record, shared
-        self._in_lanes = False
         self._next: tuple[str, int] | None = None
 
     def text(self, expr: Expr | None) -> str:
@@ -88,12 +84,11 @@ class StatementPrinter:
                 yield call
             case Lanes():
                 private = f" private({', '.join(map(self.names, stmt.private))})" if stmt.private else ""
-                self._in_lanes = True
-                yield from [f"!$omp simd{private}"] if stmt.simd else []
+                combined = f" reduction({stmt.reduction[0]}:{self.names(stmt.reduction[1])})" if stmt.reduction else ""
+                yield from [f"!$omp simd{private}{combined}"] if stmt.simd else []
                 yield from (f"do fl_l = 1, {_padded(stmt.register)}", stmt.body, "end do")
-                self._in_lanes = False
             case Record():
-                yield from self.record(stmt, list(map(text, stmt.values)), self._in_lanes)
+                yield from self.record(stmt, list(map(text, stmt.values)))
             case Call():
                 yield f"call {text(stmt.invoke)}"
             case Output():

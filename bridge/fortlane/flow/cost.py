@@ -38,13 +38,14 @@ def work(body: Iterable[Stmt], is_known: Callable[[Expr], bool]) -> Poly:
             total += sum(map(_weight, subexpressions(stmt))) + 2 * isinstance(stmt, If) + stores
         if isinstance(stmt, Lanes):
             inside = Poly.number((inside.constant or 0) // (SIMD_GAIN if stmt.simd else 1) + 1)
-        total += inside * (
-            _trips(stmt, is_known) if isinstance(stmt, Do) else UNKNOWN_TRIPS if isinstance(stmt, Repeat) else 1
-        )
+        total += inside * trips_of(stmt, is_known)
     return total
 
 
-def _trips(loop: Do, is_known: Callable[[Expr], bool]) -> Poly:
+def trips_of(loop: Stmt, is_known: Callable[[Expr], bool]) -> Poly:
+    """How often a statement runs its body."""
+    if not isinstance(loop, Do):
+        return Poly.number(UNKNOWN_TRIPS if isinstance(loop, Repeat) else 1)
     count = tidy(trips(loop.first, loop.last, loop.step))
     if isinstance(count, Const) or is_known(count):
         return polynomial(apply("max", count, ZERO))

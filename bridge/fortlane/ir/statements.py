@@ -130,11 +130,15 @@ class Opaque:
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """Log these values, for the statement numbered `site` to use later, in the serial order."""
+    """Log these values, for the statement numbered `site` to use later, in the serial order.
+
+    `lane` gives the iteration's place in its vector, if it has one.
+    """
 
     at: Location
     site: int
     values: tuple[Expr, ...]
+    lane: Expr | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +150,7 @@ class Lanes:
     body: Body
     private: tuple[Variable, ...] = ()
     register: int = 1  # it runs on to a multiple of this many lanes
+    reduction: tuple[str, Variable] | None = None  # an operator, and the variable in which it combines all lanes
 
 
 _Written = Assign | If | Do | Repeat | Block | Exit | Call | Where | Associate | Forget | Output | Stop | Opaque

@@ -51,7 +51,7 @@ _FIELDS: dict[type, tuple[str, ...]] = {
     Associate: ("names",),
     Output: ("unit", "format", "items", "advance"),
     Stop: ("code",),
-    Record: ("values",),
+    Record: ("values", "lane"),
 }
 _EXPRESSIONS = {Const, Ref, Apply, Invoke, Array, Structure}
 N = TypeVar("N")
@@ -251,6 +251,14 @@ def substitute(body: Body, variables: Mapping[Variable, Variable]) -> Body:
         return [replace(stmt, index=variables.get(stmt.index, stmt.index)) if isinstance(stmt, Do) else stmt]
 
     return transform(rewrite_all(body, renamed), declared)
+
+
+def relabelled(body: Body) -> Body:
+    """A copy that may stand beside it in one routine."""
+    labels = {stmt.label: Label(stmt.label.name) for stmt in statements(body) if isinstance(stmt, Block)}
+    return transform(
+        body, lambda s: [replace(s, label=labels.get(s.label, s.label)) if isinstance(s, Block | Exit) else s]
+    )
 
 
 def passed_by_address(body: Body) -> set[Path]:

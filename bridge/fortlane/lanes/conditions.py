@@ -99,6 +99,11 @@ def is_set(flag: Expr) -> Expr:
     return apply("/=", flag, ZERO)
 
 
+def first_lane(flags: Ref) -> Expr:
+    """The first that is on, or 0."""
+    return Apply("first_lane", (flags,), INTEGER)
+
+
 def new_flag(name: str) -> Variable:
     return replace(scratch(name, INTEGER), attributes=frozenset({"scratch", "flag"}))
 

@@ -8,10 +8,12 @@ from dataclasses import replace
 from fortlane.flow.cost import cost
 from fortlane.flow.liveness import Live, Liveness
 from fortlane.ir import (
+    Apply,
     Assign,
     Block,
     Body,
     Call,
+    Const,
     Do,
     Exit,
     Expr,
@@ -24,10 +26,24 @@ from fortlane.ir import (
     ref,
     scratch,
 )
-from fortlane.ir.fold import ONE, ZERO, apply, minus, trips
-from fortlane.ir.walk import escapes, inputs, loads, map_bodies, statements, substitute, variables, written
+from fortlane.ir.fold import ONE, ZERO, apply, integer, minus, plus, trips
+from fortlane.ir.walk import (
+    escapes,
+    inputs,
+    loads,
+    map_bodies,
+    statements,
+    subexpressions,
+    substitute,
+    variables,
+    written,
+)
 
 LIGHT_TRIP = 120  # cycles
+
+
+def private_in(body: Body) -> set[Variable]:
+    return {each for stmt in statements(body) if isinstance(stmt, Forget) for each in stmt.variables}
 
 
 class Divergence:
@@ -101,7 +117,7 @@ class Divergence:
             each.root not in self.private and variables(*each.indices) & (moving | self.varying) for each in found
         )
         stores = any(each not in self.private for each in moving)
-        return (gathers or stores) and cost(loop.body) < LIGHT_TRIP
+        return (stores or (gathers and not _bisects(loop))) and cost(loop.body) < LIGHT_TRIP
 
     def counted_apart(self, body: Body) -> Body:
         """Rewrite each loop whose index differs between lanes, so that only ordinary assignments set it."""
@@ -118,6 +134,8 @@ class Divergence:
                 copy = Assign(at, index, ref(counter))
                 body = (copy, *substitute(new.body, {new.index: counter}))
                 return [Forget(at, (counter,)), replace(new, index=counter, body=body), replace(copy)]
+            if not self.varies(new.first) and integer(new.step) in (1, -1):
+                return _with_one_counter(new)
             left, step = (ref(scratch(name, index.type)) for name in ("trips", "step"))
             start = [
                 Assign(at, step, new.step),
@@ -133,3 +151,24 @@ class Divergence:
             ]
 
         return tuple(new for stmt in body for new in rewritten(stmt))
+
+
+def _bisects(loop: Do | Repeat) -> bool:
+    """Halving a range takes all lanes about as many trips, and a branch on its test is hard to predict."""
+    for expr in (each for stmt in statements(loop.body) for each in subexpressions(stmt)):
+        match expr:
+            case Apply("/", (_, Const(2))) | Apply("ishft", (_, Const(-1))) | Apply("shiftr" | "shifta", (_, Const(1))):
+                if expr.type.base == "integer":
+                    return True
+    return False
+
+
+def _with_one_counter(loop: Do) -> list[Stmt]:
+    """Lanes that start together count together, and each leaves at its own end."""
+    at, index, done, step = loop.at, ref(loop.index), Label("loop"), integer(loop.step) or 1
+    counter, last = (ref(scratch(name, index.type)) for name in (loop.index.name, "last"))
+    check = If(at, apply(">" if step > 0 else "<", counter, last), (Exit(at, done),))
+    body = substitute(loop.body, {loop.index: counter.root})
+    trip = Assign(at, index, counter), check, *body, Assign(at, counter, plus(counter, Const(step)))
+    start = Forget(at, (counter.root, last.root)), Assign(at, last, loop.last), Assign(at, counter, loop.first)
+    return [*start, Block(at, done, (Repeat(at, trip),))]

@@ -49,10 +49,18 @@ class _Group:
 
 def fuse(body: Body) -> Body:
     result: list[Stmt] = []
-    for straight, group in groupby(body, lambda stmt: isinstance(stmt, Lanes | Assign | Forget)):
+    for straight, group in groupby(body, _is_straight):
         run = list(group)
-        result += _scheduled(run) if straight else (map_bodies(stmt, fuse) for stmt in run)
+        result += (
+            _scheduled(run)
+            if straight
+            else (stmt if isinstance(stmt, Lanes) else map_bodies(stmt, fuse) for stmt in run)
+        )
     return tuple(result)
+
+
+def _is_straight(stmt: Stmt) -> bool:
+    return isinstance(stmt, Assign | Forget) or (isinstance(stmt, Lanes) and not stmt.reduction)
 
 
 def _scheduled(pieces: list[Stmt]) -> list[Stmt]:

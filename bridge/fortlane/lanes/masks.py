@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from fortlane.flow.cost import cost
 from fortlane.ir import (
     INTEGER,
-    Apply,
     Assign,
     Block,
     Body,
@@ -29,7 +28,7 @@ from fortlane.ir import (
 )
 from fortlane.ir.fold import ONE, ZERO, apply
 from fortlane.ir.walk import escapes, inputs, statements, transform
-from fortlane.lanes.conditions import as_flag, flipped, new_flag
+from fortlane.lanes.conditions import as_flag, first_lane, flipped, new_flag
 from fortlane.lanes.values import Mask, NeedsLead, Straight
 
 WORTH_SKIPPING = 16  # cycles of a branch that are worth a look at whether any lane takes it
@@ -73,7 +72,7 @@ class Masking:
         lead = scratch("lead", INTEGER)
         self.code.pieces += [
             Forget(stmt.at, (lead,)),
-            Assign(stmt.at, ref(lead), Apply("first_lane", (ref(mask.flags),), INTEGER)),
+            Assign(stmt.at, ref(lead), first_lane(ref(mask.flags))),
         ]
         return lead
 
@@ -150,7 +149,7 @@ class Masking:
     def _branch(self, stmt: If, mask: Mask) -> None:
         code = self.code
         test = code.held(stmt.at, "test", code.value(stmt.at, as_flag(stmt.test), mask))
-        code.notes.setdefault(stmt.at, set()).add("")
+        code.note(stmt.at)
         sides = [("then", test, stmt.then), ("else", flipped(test), stmt.otherwise)]
         masks = [
             (self._mask(stmt, name, apply("iand", ref(mask.flags), taken) if mask.flags else taken), body)

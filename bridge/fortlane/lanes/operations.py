@@ -1,36 +1,48 @@
-"""Which operations have a SIMD form with the original's bits."""
+"""Lanes and registers, and which operations have a SIMD form with the original's bits."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
 from fortlane.flow.safety import can_trap
-from fortlane.ir import Apply, Const, Expr, Invoke, Type
+from fortlane.ir import INTEGER, Apply, Const, Expr, Invoke, Lanes, Type, Variable
 from fortlane.ir.fold import integer
 from fortlane.ir.intrinsics import INTRINSICS
-from fortlane.ir.walk import expressions
+from fortlane.ir.walk import expressions, references, variables
 from fortlane.runtime.machine import processor
 
-_VECTOR_MATHS = ("sin", "cos", "exp", "log", "**")  # in every glibc since 2.22
+LANE, LANES = (Variable(name, INTEGER, attributes=frozenset({"lanes"})) for name in ("fl_l", "fl_n"))
+
+
+@dataclass(frozen=True)
+class Maths:
+    """`vector_functions` are those that the C library has for whole registers. Their bits differ, so only if `fast`."""
+
+    fast: bool = False
+    vector_functions: frozenset[str] = frozenset()
+
+
+EXACT = Maths()
+
+
+def register_bytes() -> int:
+    return 64 if "avx512f" in processor().features else 32
 
 
 def register_lanes(vec_len: int) -> int:
     """Those of one register of 4-byte values, or fewer if they do not divide a vector."""
-    return math.gcd(vec_len, 16 if "avx512f" in processor().features else 8)
+    return math.gcd(vec_len, register_bytes() // 4)
 
 
 def is_simd_type(of: Type) -> bool:
     return of.base in ("integer", "real", "logical") and of.kind <= 8
 
 
-def has_vector_form(expr: Expr) -> bool:
-    """Whether the C library has a vector function for it. Its bits differ, so it is only for `math="fast"`."""
-    operands = (expr, *expressions(expr))
-    return (
-        isinstance(expr, Apply)
-        and expr.name in _VECTOR_MATHS
-        and all(each.type.base == "real" and each.type.kind <= 8 for each in operands)
-    )
+def streams(loop: Lanes) -> bool:
+    """Whether it loads or stores shared memory by whole registers, so that its lanes must be in their own order."""
+    shared = (each for stmt in loop.body for each in references(stmt) if not each.root.has("scratch"))
+    return loop.simd and any(LANE in variables(*each.indices) for each in shared)
 
 
 def why_not_simd(expr: Expr) -> str:

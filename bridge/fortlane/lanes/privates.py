@@ -45,6 +45,7 @@ from fortlane.ir.walk import (
     variables,
     written,
 )
+from fortlane.lanes.reach import Reach
 
 
 def privatise(loop: Do, variable: Variable, role: Role, kept: bool) -> Do:
@@ -72,10 +73,11 @@ def privatise(loop: Do, variable: Variable, role: Role, kept: bool) -> Do:
     return replace(loop, body=(*before, *transform(substitute(loop.body, {variable: copy}), flagged), *after))
 
 
-def promote(loop: Do, owned: Collection[Path]) -> Do:
+def promote(loop: Do, owned: Collection[Path], reach: Reach | None = None) -> Do:
     """Load each element whose place the index alone decides when the iteration starts, and store it when it ends.
 
     Between the two it is a lane's own scalar, which needs neither a gather nor a masked store.
+    With `reach`, that is for lanes: it notes the elements that they load although their iterations may not.
     """
     changing, index = written(loop.body), ref(loop.index)
     uses: dict[Path, dict[Ref, list[tuple[Stmt, bool]]]] = defaultdict(lambda: defaultdict(list))
@@ -100,8 +102,25 @@ def promote(loop: Do, owned: Collection[Path]) -> Do:
         steady = all(is_safe(atom) and not variables(atom) & (changing | {loop.index}) for atom in others)
         return plain and steady and any(index in place.atoms for place in places) and element.type.base != "character"
 
+    masked = {
+        path
+        for path, found in uses.items()
+        for element, places in found.items()
+        for stmt, _ in places
+        if reach and (reach.context[stmt].masked or element not in _certain_uses(stmt))
+    }
+
+    def is_expected(element: Ref, reach: Reach) -> bool:
+        """An array that a switch guards may well not exist."""
+        places = uses[element.path][element]
+        return reach.can_assume(element) and not all(reach.context[stmt].switched for stmt, _ in places)
+
     def validity(element: Ref) -> Expr | None:
         if _outline(element) in touched or element.root.has("container"):
+            return TRUE
+        if reach and element.path not in masked:
+            return None
+        if reach and is_expected(element, reach):
             return TRUE
         worthwhile = len(uses[element.path][element]) > 1 or any(
             stmt in looped for stmt, _ in uses[element.path][element]
@@ -118,13 +137,16 @@ def promote(loop: Do, owned: Collection[Path]) -> Do:
             not is_written or (path in owned and len(valid) == len(found) and _all_distinct(list(found)))
         ):
             chosen.update(valid)
+    if reach:
+        doubtful = (each for each in chosen if _outline(each) not in touched and not each.root.has("container"))
+        reach.assumed += [each for each in doubtful if is_expected(each, reach)]
     return replace(loop, body=_through_scalars(loop, chosen, stored))
 
 
 def _uses(body: Body, certain: bool) -> Iterator[tuple[Stmt, Ref, bool]]:
     """Each reference, and whether every iteration is certain to make it."""
     for stmt in body:
-        sure = {each for expr in inputs(stmt) for each in _certain_loads(expr)}
+        sure = _certain_uses(stmt)
         for element in (each for expr in inputs(stmt) for each in loads(expr)):
             yield stmt, element, certain and element in sure
         if isinstance(stmt, Assign):
@@ -132,6 +154,11 @@ def _uses(body: Body, certain: bool) -> Iterator[tuple[Stmt, Ref, bool]]:
         for inner in bodies(stmt):
             yield from _uses(inner, certain and isinstance(stmt, Block))
         certain = certain and not escapes([stmt]) and not any(isinstance(each, Stop) for each in statements([stmt]))
+
+
+def _certain_uses(stmt: Stmt) -> set[Ref]:
+    stored = [stmt.target] if isinstance(stmt, Assign) else []
+    return {*stored, *(each for expr in inputs(stmt) for each in _certain_loads(expr))}
 
 
 def _certain_loads(expr: Expr) -> Iterator[Ref]:

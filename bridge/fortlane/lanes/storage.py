@@ -1,4 +1,7 @@
-"""A varying value that lives within one loop over the lanes stays a scalar. Any other becomes an array."""
+"""A varying value that lives within one loop over the lanes stays a scalar. Any other becomes an array.
+
+Outside those loops, a further subscript names the lane of such a value.
+"""
 
 from __future__ import annotations
 
@@ -21,8 +24,7 @@ from fortlane.ir.walk import (
     variables,
     written,
 )
-from fortlane.lanes.operations import register_lanes
-from fortlane.lanes.values import LANE, LANES
+from fortlane.lanes.operations import LANE, LANES, register_lanes
 
 
 def allocate_lanes(body: Body, varying: Collection[Variable], vec_len: int) -> Body:
@@ -41,15 +43,18 @@ def allocate_lanes(body: Body, varying: Collection[Variable], vec_len: int) -> B
         and (each in crossing or each.dims or not any(each in found for found in used.values()))
     ]
     together = [{*used[loop], *liveness.before[loop], *liveness.after[loop]} for loop in loops]
+    swaps = (s for s in statements(body) if isinstance(s, Do) and all(isinstance(e, Assign) for e in s.body))
+    together += [{*mentioned(each.body), *liveness.before[each]} for each in swaps]
     by_address = {path[0] for path in passed_by_address(body)}
     arrays = _shared_arrays(wide, together, by_address, Dim(ONE, Const(vec_len)))
 
     def placed(expr: Expr) -> Expr:
         match expr:
-            case Apply("first_lane", (Ref() as flags,)):
-                return replace(expr, args=(ref(arrays[flags.root]), ref(LANES)))
+            case Apply("first_lane" | "last_lane" | "pack", (Ref() as flags, *rest)):
+                return replace(expr, args=(ref(arrays[flags.root]), ref(LANES), *rest))
             case Ref() if expr.root in arrays:
-                subscripts, lane = [placed(each) for each in expr.indices], ref(LANE)
+                subscripts = [placed(each) for each in expr.indices]
+                lane = subscripts.pop() if len(subscripts) > len(expr.root.dims) else ref(LANE)
                 return ref(
                     arrays[expr.root], *([*subscripts, lane] if expr.root in by_address else [lane, *subscripts])
                 )
@@ -69,7 +74,7 @@ def _with_padding(body: Body, varying: Collection[Variable], register: int) -> B
     unset: set[Variable] = set()  # offsets that were not clamped in the spare lanes
 
     def padded(stmt: Stmt) -> list[Stmt]:
-        if not isinstance(stmt, Lanes) or not stmt.simd:
+        if not isinstance(stmt, Lanes) or not stmt.simd or stmt.reduction:
             return [stmt]
         shared = [each for inner in stmt.body for each in references(inner) if each.root not in varying]
         if any(variables(*each.indices) & {LANE, *unset} or has_unknown_size(each.root) for each in shared):

@@ -9,7 +9,7 @@ from fortlane.errors import Location
 from fortlane.flow.polynomial import polynomial, tidy
 from fortlane.flow.safety import is_safe
 from fortlane.ir import (
-    INTEGER,
+    FALSE,
     OFFSET,
     Apply,
     Assign,
@@ -21,20 +21,47 @@ from fortlane.ir import (
     Lanes,
     Part,
     Path,
+    Record,
     Ref,
     Stmt,
     Variable,
     ref,
 )
-from fortlane.ir.fold import apply, bounds_of, convert, has_unknown_size, plus
-from fortlane.ir.walk import expressions, map_children, subexpressions, variables
-from fortlane.lanes.conditions import is_set
+from fortlane.ir.fold import (
+    all_of,
+    apply,
+    bounds_of,
+    constant_bounds,
+    constant_size,
+    convert,
+    has_unknown_size,
+    plus,
+    points,
+)
+from fortlane.ir.walk import expressions, map_children, subexpressions, transform, variables
+from fortlane.lanes.conditions import as_flag, is_set
 from fortlane.lanes.divergence import Divergence
 from fortlane.lanes.gathers import Row, Tables
-from fortlane.lanes.operations import has_vector_form, is_simd_type, why_not_simd
+from fortlane.lanes.operations import LANE, Maths, is_simd_type, why_not_simd
+from fortlane.lanes.spellings import Spelling
+from fortlane.lanes.stores import Store
 from fortlane.outline.capture import Captures
 
-LANE, LANES = (Variable(name, INTEGER, attributes=frozenset({"lanes"})) for name in ("fl_l", "fl_n"))
+MOST_CHOSEN = 8  # elements of a local array, among which a lane chooses its own by merges
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What the loop stores to outside an iteration.
+
+    Each element of an `owned` array belongs to one iteration. The terms of a `summed` one may come in any order.
+    A `lasting` variable keeps what the last iteration stores.
+    """
+
+    changed: Collection[Variable]
+    owned: Collection[Path]
+    summed: Collection[Path]
+    lasting: Collection[Variable]
 
 
 @dataclass
@@ -52,23 +79,27 @@ class NeedsLead(Exception):
 
 @dataclass
 class Straight:
-    """`owned` holds the arrays whose elements each belong to one iteration; `changed`, all that the loop stores to."""
-
     facts: Divergence
     captures: Captures
-    owned: Collection[Path]
-    changed: Collection[Variable]
+    memory: Memory
     notes: dict[Location, set[str]]
     tables: Tables
-    fast: bool
+    maths: Maths
     pieces: list[Stmt] = field(default_factory=list)
+
+    def note(self, at: Location, why: str = "") -> None:
+        self.notes.setdefault(at, set()).add(why)
 
     def simd(self, stmt: Stmt) -> None:
         self.pieces.append(Lanes(stmt.at, True, (stmt,)))
 
+    def masked(self, at: Location, body: Body, mask: Mask) -> Lanes:
+        body = transform(body, lambda stmt: [replace(stmt, lane=ref(LANE)) if isinstance(stmt, Record) else stmt])
+        return Lanes(at, False, (If(at, is_set(ref(mask.flags)), body),) if mask.flags else body)
+
     def per_lane(self, at: Location, body: Body, mask: Mask, why: str) -> None:
-        self.notes.setdefault(at, set()).add(why)
-        self.pieces.append(Lanes(at, False, (If(at, is_set(ref(mask.flags)), body),) if mask.flags else body))
+        self.note(at, why)
+        self.pieces.append(self.masked(at, body, mask))
 
     def temporary(self, at: Location, name: str, value: Expr, varying: bool = True, marks: Collection[str] = ()) -> Ref:
         made = Variable(name, value.type, attributes=frozenset({"scratch", *marks}))
@@ -90,10 +121,12 @@ class Straight:
     def assign(self, stmt: Assign, mask: Mask) -> None:
         at, target = stmt.at, stmt.target
         if target.root not in self.facts.private:
-            self._store(stmt, mask)
+            Store(self, stmt, mask).make()
         elif target.root not in self.facts.varying:
             self.require_lead(mask, target, stmt.value)
             self.pieces.append(stmt)
+        elif self.facts.varies(*target.indices) and not why_not_simd(target) and self._choices(target):
+            self._store_chosen(stmt, mask)
         elif why := why_not_simd(target) or ("indexes a local array" if self.facts.varies(*target.indices) else ""):
             self.per_lane(at, (stmt,), mask, why)
         else:
@@ -102,24 +135,39 @@ class Straight:
             if mask.flags and target.root in self.facts.protected[stmt]:
                 new = value if isinstance(value, Const) else self.held(at, target.root.name, value)
                 value = apply("merge", new, target, is_set(ref(mask.flags)))
-            self.notes.setdefault(at, set()).add("")
+            self.note(at)
             self.simd(Assign(at, target, value))
         mask.rows = {key: row for key, row in mask.rows.items() if target.root not in variables(key[1])}
 
-    def _store(self, stmt: Assign, mask: Mask) -> None:
-        at, target = stmt.at, stmt.target
-        if target.path not in self.owned:
-            self.per_lane(at, (stmt,), mask, f"updates `{target.root.name}`, which iterations share")
-        elif not is_simd_type(target.type):
-            self.per_lane(at, (stmt,), mask, why_not_simd(target))
-        else:
-            value = self.value(at, convert(stmt.value, target.type), mask)
-            if mask.flags is None and self._is_affine(target):
-                self.notes.setdefault(at, set()).add("")
-                self.simd(Assign(at, target, value))
-            else:
-                value = value if isinstance(value, Const) else self.held(at, "stored", value)
-                self.per_lane(at, (Assign(at, target, value),), mask, f"stores to `{target.root.name}` in some lanes")
+    def _choices(self, element: Ref) -> list[tuple[Ref, Expr]]:
+        """Each element of a short local array, and the flag of the lanes that mean it."""
+        bounds = constant_bounds(element.root) if len(element.parts) == 1 else None
+        if not bounds or not 0 < (constant_size(element.root) or 0) <= MOST_CHOSEN:
+            return []
+        found = []
+        for place in (tuple(map(Const, each)) for each in points(bounds)):
+            test = all_of(apply("==", *pair) for pair in zip(element.indices, place, strict=True))
+            found += [(ref(element.root, *place), as_flag(test))] if test != FALSE else []
+        return found
+
+    def _with_held_subscripts(self, at: Location, element: Ref, mask: Mask) -> Ref:
+        values = [self.value(at, each, mask) for each in element.indices]
+        return ref(element.root, *(self.held(at, "place", e) if self.facts.varies(e) else e for e in values))
+
+    def _store_chosen(self, stmt: Assign, mask: Mask) -> None:
+        at = stmt.at
+        new = self.held(at, stmt.target.root.name, self.value(at, convert(stmt.value, stmt.target.type), mask))
+        self.note(at)
+        for element, flag in self._choices(self._with_held_subscripts(at, stmt.target, mask)):
+            taken = apply("iand", flag, ref(mask.flags)) if mask.flags else flag
+            self.simd(Assign(at, element, apply("merge", new, element, is_set(taken))))
+
+    def _load_chosen(self, at: Location, element: Ref, mask: Mask) -> Expr:
+        (value, _), *others = self._choices(self._with_held_subscripts(at, element, mask))
+        for other, flag in others:
+            both = (self.held(at, element.root.name, each) for each in (other, value))
+            value = self.held(at, element.root.name, apply("merge", *both, is_set(flag)))
+        return value
 
     def value(self, at: Location, expr: Expr, mask: Mask) -> Expr:
         """An expression that all lanes may evaluate in SIMD. What else it needs is computed first."""
@@ -129,16 +177,8 @@ class Straight:
             self.require_lead(mask, expr)
             self.pieces.append(Assign(at, made := self.temporary(at, "uniform", expr, False), expr))
             return made
-        if isinstance(expr, Apply) and expr.name == "nint" and expr.args[0] and expr.type == INTEGER:
-            return (
-                self._rounded(at, expr.args[0], mask)
-                if is_simd_type(expr.args[0].type)
-                else self._lane_by_lane(at, expr, mask, "extended precision")
-            )
-        if self.fast and isinstance(expr, Apply) and why_not_simd(expr) and has_vector_form(expr):
-            plain = (each.args[0] if isinstance(each, Apply) and each.name == "hidden" else each for each in expr.args)
-            operands = tuple(each and self.value(at, convert(each, expr.type), mask) for each in plain)
-            return self.held(at, expr.name.replace("**", "power"), replace(expr, args=operands))
+        if isinstance(expr, Apply) and (spelt := Spelling(self, at, mask).of(expr)):
+            return spelt
         if why := why_not_simd(expr):
             return self._lane_by_lane(at, self._operands_ready(at, expr, mask), mask, why)
         if isinstance(expr, Ref):
@@ -146,13 +186,6 @@ class Straight:
         if isinstance(expr, Apply) and expr.name in ("lbound", "ubound", "allocated", "associated"):
             return self._lane_by_lane(at, expr, mask, "asks about an array of its own")
         return map_children(expr, lambda operand: self.value(at, operand, mask))
-
-    def _rounded(self, at: Location, real: Expr, mask: Mask) -> Expr:
-        """`nint` without the library. The difference between a number and its integer part is exact."""
-        value = self.held(at, "rounded", self.value(at, real, mask))
-        whole = self.held(at, "whole", convert(value, INTEGER))
-        rest = apply("-", value, convert(whole, value.type))
-        return apply("+", whole, convert(apply("+", rest, rest), INTEGER))
 
     def _operands_ready(self, at: Location, call: Expr, mask: Mask) -> Expr:
         """The arithmetic in a library function's arguments can still run in SIMD."""
@@ -176,7 +209,7 @@ class Straight:
         self.per_lane(at, (Assign(at, made, expr),), mask, why)
         return made
 
-    def _is_affine(self, element: Ref) -> bool:
+    def is_affine(self, element: Ref) -> bool:
         """Whether its address is a linear function of the lane."""
         atoms = [atom for each in element.indices for atom in polynomial(each).atoms]
         plain = not any(each.has("allocatable", "pointer") for each in element.path[1:])
@@ -187,9 +220,11 @@ class Straight:
         if array in self.facts.private and not self.facts.varies(*element.indices):
             self.require_lead(mask, element)
             return element
+        if array in self.facts.private and self._choices(element):
+            return self._load_chosen(at, element, mask)
         if array in self.facts.private:
             return self._lane_by_lane(at, element, mask, "indexes a local array")
-        if self._is_affine(element) and (mask.flags is None or array.has("container")):
+        if self.is_affine(element) and (mask.flags is None or array.has("container")):
             if mask.flags and not mask.lead:
                 raise NeedsLead
             return element
@@ -198,7 +233,7 @@ class Straight:
         # An array of unknown size gives nothing to clamp to, and a constant has no flat view.
         unbounded = has_unknown_size(array) and mask.flags is not None
         own_copy = array.has("parameter", "outer") and len(array.dims) > 1
-        if array in self.changed or deep or unbounded or own_copy or self.facts.varies(*rest):
+        if array in self.memory.changed or deep or unbounded or own_copy or self.facts.varies(*rest):
             return self._lane_by_lane(at, element, mask, f"loads from `{array.name}` in some lanes")
         if mask.flags and not mask.lead:
             raise NeedsLead

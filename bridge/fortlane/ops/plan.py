@@ -14,6 +14,7 @@ from fortlane.errors import ManifestError, UnsafeKernelError, UnsupportedError, 
 from fortlane.inline.calls import Inliner
 from fortlane.ir import Procedure, Variable
 from fortlane.ir.walk import statements, subexpressions
+from fortlane.lanes.operations import EXACT, Maths
 from fortlane.lanes.widen import widen
 from fortlane.ops.aliases import check_static_overlap
 from fortlane.ops.containers import ContainerLoop, container_loop
@@ -66,10 +67,10 @@ def plan_ops(
     layouts: Mapping[str, Layout],
     copies: Copies,
     vec_len: int,
-    fast: bool = False,
+    maths: Maths = EXACT,
 ) -> list[Op]:
     """Raises UnsafeKernelError for the first op that cannot be proved safe."""
-    planner = _Planner(entries, program, layouts, copies, vec_len, fast)
+    planner = _Planner(entries, program, layouts, copies, vec_len, maths)
     ops = []
     for entry in entries:
         try:
@@ -87,7 +88,7 @@ class _Planner:
     layouts: Mapping[str, Layout]
     copies: Copies
     vec_len: int
-    fast: bool
+    maths: Maths
 
     def __post_init__(self) -> None:
         self.originals = Originals(self.program, self.copies)
@@ -118,11 +119,11 @@ class _Planner:
         kernel = outline(source)
         check_static_overlap(kernel, inliner.statics)
         name = f"{op.entry.driver[:32]}_{self.entries.index(op.entry) + 1}_{len(op.loops) + 1}"
-        module = KernelModule(f"fl_op_{name}", kernel, widen(kernel, self.vec_len, self.fast), self.program)
+        module = KernelModule(f"fl_op_{name}", kernel, widen(kernel, self.vec_len, self.maths), self.program)
         launch = Launch(name, module.views, list(filter(is_own, module.views.roots)), inliner.streams.used)
         foreign = [each for each in module.views.roots if not is_own(each)]
         sharers = add_sharers(name, module.views, foreign, inliner.statics, self.copies)
-        traits = module.traits(1 if source.nest else self.vec_len, op.layout is None)
+        traits = module.traits(self.vec_len, op.layout is not None)
         title = f"{op.entry.kind}({op.entry.driver}, {op.entry.kernel}): the loop at {source.loop.at}."
         op.files[f"{name}.f90"] = module.text(title, launch.launcher, sharers, traits)
         op.loops.append((module, traits))
