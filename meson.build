@@ -1,5 +1,5 @@
 # Packaging only: the Fortran is compiled by fortlane.load, for the machine that runs it.
-project('fortlane', meson_version: '>=1.4')
+project('fortlane', version: files('bridge/fortlane/VERSION'), meson_version: '>=1.4')
 
 packages = import('python').find_installation(pure: true).get_install_dir()
 

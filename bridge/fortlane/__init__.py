@@ -13,7 +13,7 @@ from fortlane.errors import (
 )
 from fortlane.jit import particle_op
 from fortlane.loading import load
-from fortlane.resources import INCLUDE
+from fortlane.resources import INCLUDE, VERSION
 from fortlane.runtime.drivers import Driver
 from fortlane.runtime.kernels import Kernels
 from fortlane.runtime.members import allocate
@@ -22,6 +22,7 @@ from fortlane.runtime.profile import Profile
 from fortlane.verification.report import Report
 from fortlane.verification.verify import verify
 
+__version__ = VERSION
 __all__ = [
     "BackendError",
     "BuildError",

@@ -15,6 +15,7 @@ from fortlane.build.toolchain import Toolchain
 from fortlane.errors import BuildError, Error, ManifestError, did_you_mean
 from fortlane.extras import needs_extra
 from fortlane.loading import CAPABILITIES, manifest_path, obtain, obtain_image
+from fortlane.resources import VERSION
 from fortlane.runtime.binding import BINDINGS
 
 
@@ -36,6 +37,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fortlane", description="Call Fortran from Python, and run its loops in parallel."
     )
+    parser.add_argument("--version", action="version", version=f"fortlane {VERSION}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     parsers = {}
     for run in (check, generate, build, tune, init, doctor, demo):

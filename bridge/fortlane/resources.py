@@ -8,3 +8,4 @@ _ROOT = _PACKAGE / "share" if (_PACKAGE / "share").is_dir() else _PACKAGE.parent
 
 INCLUDE: Path = _ROOT / "include"
 FORTRAN: Path = _ROOT / "fortran"
+VERSION: str = (_PACKAGE / "VERSION").read_text("ascii").strip()  # meson.build gives the same to the wheel
