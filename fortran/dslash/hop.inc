@@ -1,25 +1,37 @@
-! The hopping term. A field is f(lane, re/im, colour, spin, s, site), and each lane is one sub-lattice.
+! The operator. A field is f(lane, re/im, colour, spin, s, site), and each lane is one sub-lattice.
 
-! Sets out to H f on these sites, or with `adds`, adds that to it. With `dagger` it is the adjoint of H.
-! The last indices of the tables are (forward/backward, mu, site). A backward link is stored as its adjoint.
-! A neighbour of 0 lies on another rank, and is left for another call. A flip has the bits in which the lanes differ.
-subroutine hop(lanes, ls, sites, sources, first, last, dagger, adds, neighbours, flips, links, f, out)
-  integer, intent(in) :: lanes, ls, sites, sources, first, last
-  logical, intent(in) :: dagger, adds
+! out = start - H f/2 on the sites first to last, or with `dagger` the same for the adjoint. The start is zero,
+! or out itself, or the terms that stay on a site, applied to g. The Wilson operator is the case ls = 1, wall = 0.
+! The last indices of the tables are (forward/backward, mu, site). Links include the -1/2, and a backward one is
+! stored as its adjoint. A neighbour of 0 is left for another call. A flip has the bit in which the lanes differ.
+subroutine hop(lanes, ls, sites, sources, terms, first, last, dagger, start, diagonal, wall, &
+               neighbours, flips, links, f, g, out)
+  integer, intent(in) :: lanes, ls, sites, sources, terms, first, last, start
+  logical, intent(in) :: dagger
+  real(wp), intent(in) :: diagonal, wall
   integer, intent(in) :: neighbours(2, 4, first:last), flips(2, 4, sites)
-  real(wp), intent(in) :: links(0:lanes - 1, 2, 3, 3, 2, 4, sites), f(0:lanes - 1, 2, 3, 4, ls, sources)
+  real(wp), intent(in) :: links(0:lanes - 1, 2, 3, 3, 2, 4, sites)
+  real(wp), intent(in) :: f(0:lanes - 1, 2, 3, 4, ls, sources), g(0:lanes - 1, 2, 3, 4, ls, terms)
   real(wp), intent(inout) :: out(0:lanes - 1, 2, 3, 4, ls, sites)
   real(wp) :: total(2, 3, 4)
-  integer :: site, s, lane, minus, plus
+  integer :: site, s, lane, minus, plus, up
 
   ! The adjoint flips the sign of each gamma matrix, so the two sides change projectors.
   minus = merge(2, 1, dagger)
   plus = 3 - minus
+  up = merge(-1, 1, dagger)
   do site = first, last
     do s = 1, ls
       do lane = 0, lanes - 1
-        total = 0
-        if (adds) total = out(lane, :, :, :, s, site)
+        select case (start)
+        case (from_out)
+          total = out(lane, :, :, :, s, site)
+        case (from_site_terms)
+          call set_site_terms(1, s - up)
+          call set_site_terms(3, s + up)
+        case default
+          total = 0
+        end select
         call add_leg(1, minus, 2)
         call add_leg(1, plus, 0)
         call add_leg(2, minus, 2)
@@ -34,6 +46,18 @@ subroutine hop(lanes, ls, sites, sources, first, last, dagger, adds, neighbours,
   end do
 
 contains
+
+  ! For the chirality of this spin and the next. Beyond each end, g is -wall times that at the other end.
+  subroutine set_site_terms(spin, next)
+    integer, intent(in) :: spin, next
+    real(wp) :: coupling
+    integer :: t
+
+    coupling = merge(wall, -1.0_wp, next < 1 .or. next > ls)
+    t = merge(ls, merge(1, next, next > ls), next < 1)
+    total(:, :, spin:spin + 1) = diagonal*g(lane, :, :, spin:spin + 1, s, site) &
+                                 + coupling*g(lane, :, :, spin:spin + 1, t, site)
+  end subroutine set_site_terms
 
   ! Adds (1 + i^turn gamma_mu) U f of the neighbour on this side: project to two spins, multiply, and rebuild.
   subroutine add_leg(mu, side, turn)
@@ -114,8 +138,8 @@ pure subroutine multiply(u, v, w)
     w(re, a) = u(re, a, 1)*v(re, 1) - u(im, a, 1)*v(im, 1)
     w(im, a) = u(re, a, 1)*v(im, 1) + u(im, a, 1)*v(re, 1)
     do b = 2, 3
-      w(re, a) = w(re, a) + (u(re, a, b)*v(re, b) - u(im, a, b)*v(im, b))
-      w(im, a) = w(im, a) + (u(re, a, b)*v(im, b) + u(im, a, b)*v(re, b))
+      w(re, a) = w(re, a) + u(re, a, b)*v(re, b) - u(im, a, b)*v(im, b)
+      w(im, a) = w(im, a) + u(re, a, b)*v(im, b) + u(im, a, b)*v(re, b)
     end do
   end do
 end subroutine multiply

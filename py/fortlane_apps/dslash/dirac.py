@@ -1,14 +1,14 @@
 """The Wilson and domain-wall operators on one gauge field."""
 
 import math
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fortlane_apps.common import global_sum, inner_product, load_application
+from fortlane_apps.dslash.action import Action
 from fortlane_apps.dslash.hopping import Hopping
 from fortlane_apps.dslash.layout import Array, Layout
 
@@ -16,40 +16,6 @@ EVEN, ODD = 0, 1
 PRECISIONS = {"single": np.float32, "double": np.float64}
 FLOPS_PER_SITE = 1320  # of the hopping term, for each slice
 MAX_REALS = 2**31 - 1  # in one field or table of one rank
-
-
-@dataclass(frozen=True)
-class Action:
-    """`(M f)_s = diagonal f_s - H f_s/2 - P- f_(s+1) - P+ f_(s-1)`. Beyond an end, f is -wall times that at the other.
-
-    `ls` is None where a spinor has no index s.
-    """
-
-    diagonal: float
-    wall: float = 0.0
-    ls: int | None = None
-
-    def __post_init__(self) -> None:
-        if not (math.isfinite(self.diagonal) and math.isfinite(self.wall)) or (self.ls is not None and self.ls < 1):
-            raise ValueError(f"masses must be finite, and Ls at least 1: {self}")
-
-    @classmethod
-    def wilson(cls, mass: float) -> "Action":
-        return cls(4 + float(mass))
-
-    @classmethod
-    def domain_wall(cls, ls: int, m5: float, mass: float) -> "Action":
-        return cls(5 - float(m5), float(mass), ls)
-
-    @cached_property
-    def site_inverse(self) -> Array:
-        """[s, s', chirality] of the inverse of all terms but the hop."""
-        ls = self.ls or 1
-        upper = self.diagonal * np.eye(ls) - np.eye(ls, k=-1) + self.wall * np.eye(ls, k=ls - 1)
-        if np.linalg.matrix_rank(upper) < ls:
-            raise ValueError(f"the terms on a site have no inverse for {self}. Solve with even_odd=False.")
-        inverse = np.linalg.inv(upper)
-        return np.stack([inverse, inverse.T], axis=-1)
 
 
 @cache
@@ -102,33 +68,27 @@ class Dirac:
         return global_sum(inner_product(a, b), self.layout.comm)
 
     def hopping(self, parity: int | None, like: Array) -> Hopping:
-        """H onto the sites of this parity, in the precision of a field."""
+        """-H/2 onto the sites of this parity, in the precision of a field."""
         if (parity, like.dtype) not in self._hoppings:
-            term = Hopping(self._op("hop", like), self.layout, self.links, parity, like.dtype)
+            term = Hopping(self._op("hop", like), self.action, self.layout, self.links, parity, like.dtype)
             self._hoppings[parity, like.dtype] = term
         return self._hoppings[parity, like.dtype]
 
     def full(self, f: Array, dagger: bool = False) -> Array:
         """M f, on all sites."""
-        return self._add_site_term(f, -1 / 2, self.hopping(None, f)(f, dagger), dagger)
+        return self.hopping(None, f)(f, dagger, f)
 
     def schur(self, f: Array, dagger: bool = False) -> Array:
         """(Moo - Moe Mee^-1 Meo) f, on the odd sites."""
-        even = self.invert_site_term(self.hopping(EVEN, f)(f, dagger), dagger)
-        return self._add_site_term(f, -1 / 4, self.hopping(ODD, f)(even, dagger), dagger)
+        even = self.invert_site_term(self.hopping(EVEN, f)(f, dagger), dagger, -1)
+        return self.hopping(ODD, f)(even, dagger, f)
 
-    def invert_site_term(self, f: Array, dagger: bool = False) -> Array:
-        """Mee^-1 f."""
+    def invert_site_term(self, f: Array, dagger: bool = False, sign: int = 1) -> Array:
+        """Mee^-1 f, times the sign."""
         matrix = self.action.site_inverse.swapaxes(0, 1) if dagger else self.action.site_inverse
         out, source = np.empty_like(f, order="F"), _by_chirality(f)
         sizes = len(source), *f.shape[4:]
-        self._op("mix_slices", f)(*sizes, np.asfortranarray(matrix, f.dtype), source, _by_chirality(out))
-        return out
-
-    def _add_site_term(self, f: Array, scale: float, out: Array, dagger: bool) -> Array:
-        action, source = self.action, _by_chirality(f)
-        sizes = len(source), *f.shape[4:]
-        self._op("add_site_term", f)(*sizes, dagger, action.diagonal, action.wall, scale, source, _by_chirality(out))
+        self._op("mix_slices", f)(*sizes, np.asfortranarray(sign * matrix, f.dtype), source, _by_chirality(out))
         return out
 
     def _op(self, name: str, like: Array) -> Any:

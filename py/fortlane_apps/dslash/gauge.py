@@ -18,6 +18,11 @@ def rough_field(shape: tuple[int, ...]) -> Array:
     return np.asarray((vectors * phases[..., None, :]) @ _adjoint(vectors))
 
 
+def gauge_transformed(links: Array, rotation: Array) -> Array:
+    """G(x) U_mu(x) G(x + mu)^, for `rotation[x, y, z, t, a, b]`."""
+    return np.stack([rotation @ links[..., mu, :, :] @ _adjoint(np.roll(rotation, -1, mu)) for mu in range(4)], axis=4)
+
+
 def plaquette(links: Array) -> float:
     """The mean of Re tr/3 over all squares."""
 

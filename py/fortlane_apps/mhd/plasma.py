@@ -68,21 +68,21 @@ class Plasma:
 
     @property
     def rho(self) -> Floats:
-        return self._f[(*self.grid.interior, RHO)].copy()
+        return self._current(self._f, RHO)
 
     @property
     def p(self) -> Floats:
-        return self._f[(*self.grid.interior, P)].copy()
+        return self._current(self._f, P)
 
     @property
     def velocity(self) -> Floats:
         """On the faces; `grid.centred` takes it to the centres."""
-        return self._f[(*self.grid.interior, slice(3))].copy()
+        return self._current(self._f, slice(3))
 
     @property
     def field(self) -> Floats:
         """B on the faces."""
-        return self._b[self.grid.interior].copy()
+        return self._current(self._b, slice(3))
 
     def energy(self) -> float:
         """Thermal, kinetic and magnetic, as a mean over the cells."""
@@ -104,15 +104,16 @@ class Plasma:
         """Advance to that time, in steps of at most dt that follow the signal speed."""
         if not (self.time <= until < math.inf and (dt is None or dt > 0)):
             raise ValueError(f"cannot run from t = {self.time} to t = {until}{'' if dt is None else f' by {dt}'}")
-        longest = self.stable_step()
-        while self.time < until:
-            left = until - self.time
-            # Equal steps leave no sliver at the end, and the margin keeps rounding from adding one.
-            steps = max(1, math.ceil(left / min(longest, dt or math.inf) - 1e-6))
-            self.step(left / steps)
-            self.time = until if steps == 1 else self.time
+        with self.kernels.resident():
             longest = self.stable_step()
-            stepped()
+            while self.time < until:
+                left = until - self.time
+                # Equal steps leave no sliver at the end, and the margin keeps rounding from adding one.
+                steps = max(1, math.ceil(left / min(longest, dt or math.inf) - 1e-6))
+                self.step(left / steps)
+                self.time = until if steps == 1 else self.time
+                longest = self.stable_step()
+                stepped()
 
     def step(self, dt: float) -> None:
         """One step of exactly dt, which is not checked against `stable_step`."""
@@ -159,6 +160,12 @@ class Plasma:
     @property
     def _directions(self) -> list[int]:
         return [d for d, extent in enumerate(self._size, 1) if extent > 1] or [1]
+
+    def _current(self, array: Floats, components: int | slice) -> Floats:
+        """A copy without ghosts. During a run, the array may be on a GPU."""
+        with self.kernels.resident() as held:
+            held.release(array)
+            return array[(*self.grid.interior, components)].copy()
 
     def _fill(self, array: Floats, fields: int | None = None) -> None:
         self.kernels.fill_ghosts(*self._size, fields or array.shape[3], *map(bool, self.grid.periodic), array)
