@@ -57,8 +57,8 @@ def symmetries(name: str, build: Builder, links: Array, action: Action) -> list[
     return [
         Check.under(f"{name}: gamma5-hermiticity", hermiticity, 1e-13),
         Check.under(f"{name}: gauge covariance", covariance, 1e-13),
-        Check.under(f"{name}: 1 to 16 lanes, difference", layouts, 1e-15),
-        Check.under(f"{name}: single against double", off(dirac.apply(f, precision="single"), product), 1e-6),
+        Check.under(f"{name}: 1 to 16 lanes", layouts, 1e-15),
+        Check.under(f"{name}: single precision", off(dirac.apply(f, precision="single"), product), 1e-6),
     ]
 
 
@@ -72,7 +72,7 @@ def free_spectrum(build: Builder) -> list[Check]:
     p = 2 * np.pi * (np.moveaxis(np.indices(SHAPE), 0, -1) + np.array([0, 0, 0, 0.5])) / SHAPE
     exact = (MASS + np.sum(1 - np.cos(p), axis=-1)) ** 2 + np.sum(np.sin(p) ** 2, axis=-1)
     return [
-        Check.under("Free field: M^M on all plane waves, error", np.abs(found - exact).max(), 1e-12),
+        Check.under("Free field: all plane waves", np.abs(found - exact).max(), 1e-12),
         Check.near("Free field: least eigenvalue", found.min(), 0.1774650285, 1e-10, ".10f"),
         Check.near("Free field: greatest eigenvalue", found.max(), 64.52908936, 1e-8, ".8f"),
     ]

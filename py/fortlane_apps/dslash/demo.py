@@ -44,7 +44,7 @@ def _show(demo: Demo) -> int:
             advance()
             found, wanted = pion_correlator(build(links, action), advance, mixed=True), checks.CORRELATORS[action]
             rows.append(Check.near(f"{name}: pion C(0)", found[0], wanted[0], 1e-8, ".9f"))
-            rows.append(Check.under(f"{name}: pion C(t), relative error", np.abs(found / wanted - 1).max(), 1e-8))
+            rows.append(Check.under(f"{name}: error of C(t)", np.abs(found / wanted - 1).max(), 1e-8))
             correlators[name] = found, np.array(wanted)
     histories, more = checks.solvers(build(links, checks.WILSON))
     reports = checks.verified_products(kernels, links).reports

@@ -8,7 +8,7 @@ import numpy as np
 
 from fortlane_apps.common import Verifying
 from fortlane_apps.common.console import Check
-from fortlane_apps.mhd.grid import Floats, Grid
+from fortlane_apps.mhd.grid import GHOSTS, Floats
 from fortlane_apps.mhd.plasma import Plasma
 from fortlane_apps.mhd.problems import BRIO_WU, alfven_wave, orszag_tang, tube, tube_profile
 
@@ -55,14 +55,17 @@ def alfven(kernels: Any) -> tuple[dict[int, float], list[Check]]:
 
 
 def advection(kernels: Any) -> tuple[dict[int, float], list[Check]]:
-    """With no pressure and no field, a uniform flow leaves CIP alone at work. Also gives the largest errors."""
+    """CIP alone carries a sine and its exact slope once round, at a Courant number of 1/4. Also gives the errors."""
     errors = {}
     for cells in ADVECTION_ERRORS:
-        grid = Grid((cells, 1, 1), 1 / cells)
-        start = 2 + np.sin(2 * np.pi * grid.faces(0)[0])
-        plasma = Plasma(grid, 5 / 3, start, 0, (1, 0, 0), 0, kernels=kernels)
-        plasma.run(1, grid.h / 4)
-        errors[cells] = float(np.abs(plasma.rho - start).max())
+        size, phase = (cells + 2 * GHOSTS, 1, 1), 2 * np.pi * np.arange(-GHOSTS, cells + GHOSTS) / cells
+        old, new, courant = (np.zeros((*size, n), order="F") for n in (4, 4, 3))
+        old[:, 0, 0, 0], old[:, 0, 0, 1], courant[..., 0] = np.sin(phase), 2 * np.pi / cells * np.cos(phase), 1 / 4
+        for _ in range(4 * cells):
+            kernels.advect(*size, 1, courant, old[..., 0], old[..., 1:], new[..., 0], new[..., 1:])
+            kernels.fill_ghosts(*size, 4, True, True, True, new)
+            old, new = new, old
+        errors[cells] = float(np.abs(old[:, 0, 0, 0] - np.sin(phase)).max())
     return errors, [
         Check.near(f"CIP alone: error on {cells} points", errors[cells], exact, exact / 100, ".3e")
         for cells, exact in ADVECTION_ERRORS.items()
