@@ -20,9 +20,10 @@ PEERS = ("gfortran, best flags", "numba")
 def scalar_entrants(builds, scalar, spinor, precision, check):
     """They take the tables of the layout that has one lane, whose pairs of reals are complex numbers."""
     f = scalar.pack(spinor, precision=precision)
-    hop, out = scalar.hopping(None, f), np.empty_like(f)
+    hop = scalar.hopping(None, f)
     masses = [f.dtype.type(each) for each in (DOMAIN_WALL.diagonal, DOMAIN_WALL.wall)]
-    sizes, arrays = f.shape[4:], (hop.links, f, out)
+    sizes, arrays = f.shape[4:], [np.asfortranarray(each[:1]) for each in (hop.links, f, f)]
+    out = arrays[-1]
     runs = [peer.bind("scalar_layout::domain_wall", *sizes, *masses, hop.neighbours, *arrays) for peer in builds]
     entrants = [Entrant(PEERS[0], run) for run in runs]
     as_complex = [each.T[..., 0].view(np.result_type(f.dtype, 1j)) for each in arrays]

@@ -1,6 +1,5 @@
 """One CIP-MOCCT step in three dimensions on one core, beside gfortran, numba and the memory's bandwidth."""
 
-import copy
 from functools import partial
 
 import numpy as np
@@ -37,11 +36,17 @@ def triad(a, b, c):
 
 
 def require_agreement(contenders):
-    start, results = mhd.orszag_tang(12, 5, kernels=contenders[0][1]), []
+    """On a state with no symmetry, since the upwind side of a speed of zero hangs on rounding."""
+    grid, own, results = mhd.Grid((12, 7, 5), 0.1), contenders[0][1], []
+    values = np.random.default_rng(0).uniform(-0.5, 0.5, (*grid.shape, 8))
     for label, kernels in contenders:
-        plasma = copy.deepcopy(start, {id(start.kernels): kernels})
+        plasma = mhd.Plasma(
+            grid, 5 / 3, 1 + values[..., 0], 1 + values[..., 1], values[..., 2:5], values[..., 5:], kernels=own
+        )
+        plasma.kernels = kernels
         for _ in range(3):
-            plasma.step(0.01)
+            plasma.step(0.002)
+        plasma.kernels = own
         results.append(np.concatenate([each.ravel() for each in (plasma.rho, plasma.p, plasma.velocity, plasma.field)]))
         np.testing.assert_allclose(results[-1], results[0], rtol=0, atol=1e-12, err_msg=label)
 

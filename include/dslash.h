@@ -1,4 +1,5 @@
-SOURCES("../fortran/dslash/*.f90")
+SOURCES("../fortran/dslash/dslash.F90")
+/* A field has room for 8 lanes. FFLAGS("-DDSLASH_LANES=16") suits single precision on 512-bit vectors. */
 
 LOOP_OP(hop_single, dslash_single::hop, over=(site,s,lane))
 LOOP_OP(mix_slices_single, dslash_single::mix_slices, over=(site,s,part))

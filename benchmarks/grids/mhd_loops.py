@@ -227,7 +227,7 @@ def upwind(values, n, step, x):
 
 
 @jit
-def advect(mx, my, mz, direction, courant, f, g, f_new, g_new):
+def advect(mx, my, mz, direction, positive, courant, f, g, f_new, g_new):
     size, (d, e, c, step, _, _) = mx * my * mz, cyclic(mx, my, direction)
     w, old, new = part(courant, size, d), part(f, size, 0), part(f_new, size, 0)
     gd, ge, gc = part(g, size, d), part(g, size, e), part(g, size, c)
@@ -239,7 +239,9 @@ def advect(mx, my, mz, direction, courant, f, g, f_new, g_new):
             side, slope, g_up = -1.0 if x < 0 else 1.0, at(gd, n), upwind(gd, n, step, x)
             rise = upwind(old, n, step, x) - at(old, n)
             cubic, square = slope + g_up - 2 * rise * side, 3 * rise - (2 * slope + g_up) * side
-            put(new, n, at(old, n) + ((cubic * x + square) * x + slope) * x)
-            put(new_gd, n, slope + (3 * cubic * x + 2 * square) * x)
+            moved = at(old, n) + ((cubic * x + square) * x + slope) * x
+            straight = positive & (moved < 0.9 * min(at(old, n), at(old, n) + rise))
+            put(new, n, at(old, n) + abs(x) * rise if straight else moved)
+            put(new_gd, n, side * rise if straight else slope + (3 * cubic * x + 2 * square) * x)
             put(new_ge, n, at(ge, n) + abs(x) * (upwind(ge, n, step, x) - at(ge, n)))
             put(new_gc, n, at(gc, n) + abs(x) * (upwind(gc, n, step, x) - at(gc, n)))

@@ -4,9 +4,9 @@
 ! or out itself, or the terms that stay on a site, applied to g. The Wilson operator is the case ls = 1, wall = 0.
 ! The last indices of the tables are (forward/backward, mu, site). Links include the -1/2, and a backward one is
 ! stored as its adjoint. A neighbour of 0 is left for another call. A flip has the bit in which the lanes differ.
-subroutine hop(lanes, ls, sites, sources, terms, first, last, dagger, start, diagonal, wall, &
+subroutine hop(ls, sites, sources, terms, first, last, dagger, start, diagonal, wall, &
                neighbours, flips, links, f, g, out)
-  integer, intent(in) :: lanes, ls, sites, sources, terms, first, last, start
+  integer, intent(in) :: ls, sites, sources, terms, first, last, start
   logical, intent(in) :: dagger
   real(wp), intent(in) :: diagonal, wall
   integer, intent(in) :: neighbours(2, 4, first:last), flips(2, 4, sites)

@@ -1,7 +1,8 @@
 ! out = matrix f, with one matrix along s for each chirality. Here a field is f(part, chirality, s, site):
 ! the lanes, colours and two spins of a chirality are adjacent, and are all treated alike.
-subroutine mix_slices(parts, ls, sites, matrix, f, out)
-  integer, intent(in) :: parts, ls, sites
+subroutine mix_slices(ls, sites, matrix, f, out)
+  integer, parameter :: parts = 12*lanes
+  integer, intent(in) :: ls, sites
   real(wp), intent(in) :: matrix(ls, ls, 2), f(parts, 2, ls, sites)
   real(wp), intent(inout) :: out(parts, 2, ls, sites)
   real(wp) :: total(2)

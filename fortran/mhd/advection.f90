@@ -65,11 +65,14 @@ contains
   end subroutine update_derivatives
 
   ! One sweep along d. It includes the ghost cells that the sweeps along later directions read.
-  subroutine advect(mx, my, mz, d, courant, f, g, f_new, g_new)
+  ! At a steep contact the cubic could undershoot to zero, so there a positive quantity takes the straight line.
+  subroutine advect(mx, my, mz, d, positive, courant, f, g, f_new, g_new)
     integer, intent(in) :: mx, my, mz, d
+    logical, intent(in) :: positive
     real(dp), intent(in) :: courant(mx, my, mz, 3), f(mx, my, mz), g(mx, my, mz, 3)
     real(dp), intent(inout) :: f_new(mx, my, mz), g_new(mx, my, mz, 3)
-    real(dp) :: x, l, rise, slope, f_up, g_up, ge_up, gc_up, cubic, square
+    real(dp), parameter :: least_share = 0.9_dp  ! of the smaller of the two values
+    real(dp) :: x, l, rise, slope, f_up, g_up, ge_up, gc_up, cubic, square, moved
     integer :: i, j, k, e, c, di, dj, dk, more_y, more_z
 
     e = mod(d, 3) + 1
@@ -90,8 +93,14 @@ contains
           slope = g(i, j, k, d)
           cubic = slope + g_up - 2*rise*l
           square = 3*rise - (2*slope + g_up)*l
-          f_new(i, j, k) = f(i, j, k) + ((cubic*x + square)*x + slope)*x
-          g_new(i, j, k, d) = slope + (3*cubic*x + 2*square)*x
+          moved = f(i, j, k) + ((cubic*x + square)*x + slope)*x
+          slope = slope + (3*cubic*x + 2*square)*x
+          if (positive .and. moved < least_share*min(f(i, j, k), f_up)) then
+            moved = f(i, j, k) + abs(x)*rise
+            slope = l*rise
+          end if
+          f_new(i, j, k) = moved
+          g_new(i, j, k, d) = slope
           g_new(i, j, k, e) = g(i, j, k, e) + abs(x)*(ge_up - g(i, j, k, e))
           g_new(i, j, k, c) = g(i, j, k, c) + abs(x)*(gc_up - g(i, j, k, c))
         end do

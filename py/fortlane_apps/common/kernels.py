@@ -20,7 +20,7 @@ class Verifying:
     """
 
     def __init__(self, kernels: fortlane.Kernels, **settings: Any) -> None:
-        self._kernels, self._settings = kernels, settings
+        self._kernels, self._settings, self.modules = kernels, settings, kernels.modules
         self.reports: dict[str, list[fortlane.Report]] = defaultdict(list)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:

@@ -53,11 +53,11 @@ def symmetries(name: str, build: Builder, links: Array, action: Action) -> list[
     rotation /= np.linalg.det(rotation)[..., None, None] ** (1 / 3)
     rotated_f, rotated_product = (np.einsum("xyztab,xyzt...b->xyzt...a", rotation, each) for each in (f, product))
     covariance = off(build(gauge_transformed(links, rotation), action).apply(rotated_f), rotated_product)
-    layouts = max(off(build(links, action, lanes=lanes).apply(f), product) for lanes in (1, 2, 4, 8, 16))
+    layouts = max(off(build(links, action, lanes=lanes).apply(f), product) for lanes in (1, 2, 4, 8))
     return [
         Check.under(f"{name}: gamma5-hermiticity", hermiticity, 1e-13),
         Check.under(f"{name}: gauge covariance", covariance, 1e-13),
-        Check.under(f"{name}: 1 to 16 lanes", layouts, 1e-15),
+        Check.under(f"{name}: 1 to 8 lanes", layouts, 1e-15),
         Check.under(f"{name}: single precision", off(dirac.apply(f, precision="single"), product), 1e-6),
     ]
 

@@ -13,7 +13,6 @@ from fortlane_apps.common.console import Check, Demo, demo_parser, run_demo
 from fortlane_apps.dslash import checks
 from fortlane_apps.dslash.dirac import FLOPS_PER_SITE, PRECISIONS, Dirac
 from fortlane_apps.dslash.gauge import plaquette, rough_field
-from fortlane_apps.dslash.layout import Layout
 from fortlane_apps.dslash.picture import save_picture
 from fortlane_apps.dslash.solvers import pion_correlator
 
@@ -26,14 +25,13 @@ def main(argv: list[str]) -> int:
 
 
 def _show(demo: Demo) -> int:
+    kernels, links = demo.load_kernels(), rough_field(checks.SHAPE)
+    build = partial(Dirac, comm=demo.comm, kernels=kernels)
     try:
-        Layout(checks.SHAPE, 16, demo.comm)
+        layout = build(links, checks.WILSON).layout
     except ValueError:
         cause = f"{demo.comm.size} ranks cannot share the demo's small lattice."
         raise InputError("mpiexec", None, cause, "Start 1, 2, 3, 4, 6, 8, 12, 16, 24 or 32.") from None
-    kernels, links = demo.load_kernels(), rough_field(checks.SHAPE)
-    build = partial(Dirac, comm=demo.comm, kernels=kernels)
-    layout = build(links, checks.WILSON).layout
     demo.console.print(f"Lattice:     4^3 x 8, in {layout.lanes} lanes on {layout.blocks.prod()} rank(s)")
     rows, correlators = [Check.near("Mean plaquette", plaquette(links), checks.PLAQUETTE, 1e-12, ".12f")], {}
     with demo.progress() as progress:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from fortlane_apps.common import global_sum, inner_product, load_application
 from fortlane_apps.dslash.action import Action
 from fortlane_apps.dslash.hopping import Hopping
-from fortlane_apps.dslash.layout import Array, Layout
+from fortlane_apps.dslash.layout import Array, Layout, aligned
 
 EVEN, ODD = 0, 1
 PRECISIONS = {"single": np.float32, "double": np.float64}
@@ -36,11 +36,12 @@ class Dirac:
         self.links, self.action = np.array(links, dtype=complex), action
         if self.links.shape[4:] != (4, 3, 3) or not self.links.size:
             raise ValueError(f"links must have the shape (x, y, z, t, 4, 3, 3), not {self.links.shape}")
-        self.layout = Layout(self.links.shape[:4], lanes, comm)
-        reals = math.prod(self.layout.shape) * max(144, 24 * (action.ls or 1)) // self.layout.blocks.prod()
+        self.kernels = _default_kernels() if kernels is None else kernels
+        self.layout = Layout(self.links.shape[:4], self.kernels.modules.dslash_constants.lanes, lanes, comm)
+        sites = math.prod(self.layout.sides.tolist()) // int(self.layout.blocks.prod())
+        reals = sites * self.layout.width * max(144, 24 * (action.ls or 1))
         if reals > MAX_REALS:
             raise ValueError(f"a rank would hold an array of {reals:,} reals, over {MAX_REALS:,}. Use more ranks.")
-        self.kernels = _default_kernels() if kernels is None else kernels
         self._hoppings: dict[tuple[int | None, np.dtype[Any]], Hopping] = {}
 
     @property
@@ -86,9 +87,8 @@ class Dirac:
     def invert_site_term(self, f: Array, dagger: bool = False, sign: int = 1) -> Array:
         """Mee^-1 f, times the sign."""
         matrix = self.action.site_inverse.swapaxes(0, 1) if dagger else self.action.site_inverse
-        out, source = np.empty_like(f, order="F"), _by_chirality(f)
-        sizes = len(source), *f.shape[4:]
-        self._op("mix_slices", f)(*sizes, np.asfortranarray(sign * matrix, f.dtype), source, _by_chirality(out))
+        out, matrix = aligned(f.shape, f.dtype), np.asfortranarray(sign * matrix, f.dtype)
+        self._op("mix_slices", f)(*f.shape[4:], matrix, _by_chirality(f), _by_chirality(out))
         return out
 
     def _op(self, name: str, like: Array) -> Any:

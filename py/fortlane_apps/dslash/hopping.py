@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fortlane_apps.dslash.action import Action
-from fortlane_apps.dslash.layout import STEPS, Array, Layout, as_reals, at
+from fortlane_apps.dslash.layout import STEPS, Array, Layout, aligned, at
 
 FROM_ZERO, FROM_OUT, FROM_SITE_TERMS = range(3)
 PIECES = 4  # of the local work; most MPI libraries move a message only while they are being called
@@ -21,7 +21,7 @@ class Hopping:
     ) -> None:
         self.op, self.action, self.layout = op, action, layout
         self.targets, self.sources = layout.sites(parity), layout.sites(None if parity is None else 1 - parity)
-        self.links = as_reals(_links_of_each_hop(links, layout.in_lattice(self.targets)), dtype)
+        self.links = layout.as_reals(_links_of_each_hop(links, layout.in_lattice(self.targets)), dtype)
         self.flips = _table(layout.flips(self.targets.places))
 
         there = layout.neighbours(self.targets.places)
@@ -44,15 +44,15 @@ class Hopping:
     def __call__(self, f: Array, dagger: bool = False, g: Array | None = None) -> Array:
         """-H f/2 plus the site terms of g, or their adjoints. The hops within this rank run while the halo travels."""
         sites, masses = len(self.targets), (self.action.diagonal, self.action.wall)
-        per_site = (self.layout.lanes, 2, 3, 4, self.action.ls or 1)
+        per_site = (self.layout.width, 2, 3, 4, self.action.ls or 1)
         if f.shape != (*per_site, len(self.sources)):
             raise ValueError(f"a field here has the shape {(*per_site, len(self.sources))}, not {f.shape}")
-        out = np.empty((*per_site, sites), f.dtype, order="F")
+        out = aligned((*per_site, sites), f.dtype)
         start, g = (FROM_ZERO, f[..., :0]) if g is None else (FROM_SITE_TERMS, g)
         terms = 0 if start == FROM_ZERO else sites
 
         def hop(begin: int, end: int, start: int, neighbours: Array, source: Array) -> None:
-            sizes = per_site[0], per_site[4], sites, source.shape[-1], terms, begin + 1, end
+            sizes = per_site[4], sites, source.shape[-1], terms, begin + 1, end
             self.op(*sizes, dagger, start, *masses, neighbours, self.flips, self.links, source, g, out)
 
         if len(self.sent) == 1:

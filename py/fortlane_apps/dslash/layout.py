@@ -15,7 +15,7 @@ from fortlane_apps.common import global_sum
 
 Array = NDArray[Any]
 
-DEFAULT_LANES = 16
+CACHE_LINE = 64
 STEPS = np.stack([np.eye(4, dtype=int), -np.eye(4, dtype=int)], axis=1)  # [mu, forward or backward, coordinate]
 
 
@@ -34,19 +34,20 @@ class Layout:
     """`lanes` is a power of two: each factor halves a side that is a multiple of four, so that parity survives.
 
     A field is `f[lane, re/im, colour, spin, s, site]` in Fortran order, on the sites of one parity or on all.
+    It has room for the `width` lanes that the kernels were built for, and holds zeros in those that are not used.
     """
 
-    def __init__(self, shape: tuple[int, ...], lanes: int | None = None, comm: Any = None) -> None:
-        self.shape, self.comm = shape, comm
+    def __init__(self, shape: tuple[int, ...], width: int, lanes: int | None = None, comm: Any = None) -> None:
+        self.shape, self.width, self.comm = shape, width, comm
         self.rank, ranks = (0, 1) if comm is None else (comm.rank, comm.size)
         divisible = sorted((mu for mu in (3, 2, 1, 0) if shape[mu] % 4 == 0), key=lambda mu: -shape[mu])
-        possible = [2**bits for bits in range(len(divisible) + 1)]
+        possible = [2**bits for bits in range(len(divisible) + 1) if 2**bits <= width]
         if lanes is not None and lanes not in possible:
             raise ValueError(
-                f"a lattice of {shape} can have {possible} lanes, not {lanes}: "
-                "each factor of two halves a side that is a multiple of four"
+                f"a lattice of {shape} can have {possible} lanes, not {lanes}: each factor of two halves a side that "
+                f"is a multiple of four, and the kernels have room for {width}"
             )
-        self.lanes = min(possible[-1], DEFAULT_LANES) if lanes is None else int(lanes)
+        self.lanes = possible[-1] if lanes is None else int(lanes)
         self.lane_bits = np.zeros(4, dtype=int)
         for bit, mu in enumerate(divisible[: possible.index(self.lanes)]):
             self.lane_bits[mu] = 2**bit
@@ -93,14 +94,21 @@ class Layout:
 
     def pack(self, spinor: Array, parity: int | None, dtype: DTypeLike) -> Array:
         """This rank's field, from `spinor[x, y, z, t, s, spin, colour]`."""
-        return as_reals(at(spinor, self.in_lattice(self.sites(parity))), dtype)
+        return self.as_reals(at(spinor, self.in_lattice(self.sites(parity))), dtype)
+
+    def as_reals(self, values: Array, dtype: DTypeLike) -> Array:
+        """Complex `values[site, lane, a, ..., z]` as `f[lane, re/im, z, ..., a, site]`."""
+        values = np.moveaxis(values, 1, -1).T
+        reals = aligned((self.width, 2, *values.shape[1:]), dtype)
+        reals[: self.lanes, 0], reals[: self.lanes, 1], reals[self.lanes :] = values.real, values.imag, 0
+        return reals
 
     def unpack(self, fields: dict[int | None, Array]) -> Array:
         """The whole `spinor[x, y, z, t, s, spin, colour]` on every rank, from the fields of some parities."""
         ls = next(iter(fields.values())).shape[4]
         spinor = np.zeros((*self.shape, ls, 4, 3), dtype=complex)
         for parity, field in fields.items():
-            values = np.moveaxis((field[:, 0] + 1j * field[:, 1]).T, -1, 1)
+            values = np.moveaxis((field[: self.lanes, 0] + 1j * field[: self.lanes, 1]).T, -1, 1)
             spinor[tuple(np.moveaxis(self.in_lattice(self.sites(parity)), -1, 0))] = values
         return global_sum(spinor, self.comm)
 
@@ -110,12 +118,11 @@ def at(array: Array, places: Array) -> Array:
     return np.asarray(array[tuple(np.moveaxis(places, -1, 0))])
 
 
-def as_reals(values: Array, dtype: DTypeLike) -> Array:
-    """Complex `values[site, lane, a, ..., z]` as `f[lane, re/im, z, ..., a, site]` in Fortran order."""
-    values = np.moveaxis(values, 1, -1)
-    reals = np.empty((*values.shape[:-1], 2, values.shape[-1]), dtype)
-    reals[..., 0, :], reals[..., 1, :] = values.real, values.imag
-    return reals.T
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An empty array in Fortran order, in which no vector of lanes straddles two cache lines."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape, order="F")
 
 
 def _numbered(places: Array, sides: Array) -> Array:

@@ -62,7 +62,7 @@ def advection(kernels: Any) -> tuple[dict[int, float], list[Check]]:
         old, new, courant = (np.zeros((*size, n), order="F") for n in (4, 4, 3))
         old[:, 0, 0, 0], old[:, 0, 0, 1], courant[..., 0] = np.sin(phase), 2 * np.pi / cells * np.cos(phase), 1 / 4
         for _ in range(4 * cells):
-            kernels.advect(*size, 1, courant, old[..., 0], old[..., 1:], new[..., 0], new[..., 1:])
+            kernels.advect(*size, 1, False, courant, old[..., 0], old[..., 1:], new[..., 0], new[..., 1:])
             kernels.fill_ghosts(*size, 4, True, True, True, new)
             old, new = new, old
         errors[cells] = float(np.abs(old[:, 0, 0, 0] - np.sin(phase)).max())

@@ -154,7 +154,7 @@ class Plasma:
         for sweep, d in enumerate(directions, 1):
             spare = self._spare_f[..., sweep % 2], self._spare_g[sweep % 2]
             target = (self._f[..., n], self._g[n]) if d == directions[-1] else spare
-            k.advect(*size, d, courant, *source, *target)
+            k.advect(*size, d, n >= RHO, courant, *source, *target)
             source = target
 
     @property

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fortlane_apps.mhd.grid import Floats, Grid
-from fortlane_apps.mhd.plasma import Plasma
+from fortlane_apps.mhd.plasma import COURANT, Plasma
 
 BRIO_WU = (1.0, 1.0, 0.0, 0.0, 1.0), (0.125, 0.1, 0.0, 0.0, -1.0), 0.75, 2.0  # left, right, bx, gamma
+MAX_UPDATES = 10**11  # cells times steps of a shock tube, which is hours
 
 
 def shock_tube(
@@ -17,11 +18,31 @@ def shock_tube(
 ) -> Floats:
     """Rows of (rho, p, vx, vy, by) at the cell centres of the unit interval, after two such states met at x = 0.5.
 
-    The ends are open, and the step follows the fastest signal.
+    The step follows the fastest signal. The tube goes on beyond the interval, so that no echo of its ends comes back.
     """
-    plasma = tube(left, right, bx, gamma, cells, kernels=kernels)
-    plasma.run(time)
-    return tube_profile(plasma)
+    if not 0 <= time < math.inf:
+        raise ValueError(f"time must be finite and not negative, not {time}")
+    _check_cells(cells)
+    # The solution depends on x/t alone, so a short and coarse run shows its fastest signal.
+    pilot = tube(left, right, bx, gamma, 64, kernels=kernels)
+    for _ in range(60 if pilot.stable_step() < math.inf else 0):
+        pilot.step(pilot.stable_step())
+    crossed = cells * time * COURANT * pilot.grid.h / pilot.stable_step()
+    margin = max(0.0, 0.6 * crossed - cells / 4 + 8)
+    if (cells + 2 * margin) * crossed / COURANT > MAX_UPDATES:
+        raise ValueError(
+            f"a signal crosses {crossed:.2g} cells by t = {time:g}, which would take over {MAX_UPDATES:.0e} updates. "
+            "Use fewer cells or an earlier time: the solution depends only on (x - 0.5)/t."
+        )
+    beyond = math.ceil(margin)
+    plasma = tube(left, right, bx, gamma, cells + 2 * beyond, kernels=kernels)
+    plasma.run(time * (cells / (cells + 2 * beyond)))
+    return tube_profile(plasma)[beyond : beyond + cells]
+
+
+def _check_cells(cells: int) -> None:
+    if not isinstance(cells, int | np.integer) or cells < 2:
+        raise ValueError(f"cells must be a whole number from 2 up, not {cells!r}")
 
 
 def tube(
@@ -34,12 +55,14 @@ def tube(
     width: int = 1,
     **options: Any,
 ) -> Plasma:
-    """A shock tube along any axis, `width` cells across. Its x is that axis, and its y the next in cyclic order."""
+    """A shock tube of unit length with open ends, along any axis and `width` cells across.
+
+    Its x is that axis, and its y the next in cyclic order.
+    """
     states = [np.asarray(each, dtype=float) for each in (left, right)]
     if any(each.shape != (5,) for each in states):
         raise ValueError(f"left and right must each be (rho, p, vx, vy, by), not {left!r} and {right!r}")
-    if not isinstance(cells, int | np.integer) or cells < 2:
-        raise ValueError(f"cells must be a whole number from 2 up, not {cells!r}")
+    _check_cells(cells)
     x, y, z = (d == axis for d in range(3))
     grid = Grid((cells if x else width, cells if y else width, cells if z else width), 1 / cells, (not x, not y, not z))
 

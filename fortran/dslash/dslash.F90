@@ -1,8 +1,12 @@
 ! The gamma matrices, and the same operators in each precision.
+#ifndef DSLASH_LANES
+#define DSLASH_LANES 8
+#endif
 module dslash_constants
   implicit none
   private
 
+  integer, parameter, public :: lanes = DSLASH_LANES
   integer, parameter, public :: re = 1, im = 2
   integer, parameter, public :: from_out = 1, from_site_terms = 2  ! how a hop starts, if not from zero
   ! The two upper rows of gamma_x, gamma_y, gamma_z and gamma_t: the column of the one entry, and that as a power of i.
@@ -12,7 +16,7 @@ end module dslash_constants
 
 module dslash_single
   use, intrinsic :: iso_fortran_env, only: wp => real32
-  use dslash_constants, only: re, im, from_out, from_site_terms, gamma_column, gamma_turns
+  use dslash_constants, only: lanes, re, im, from_out, from_site_terms, gamma_column, gamma_turns
   implicit none
   private
   public :: hop, mix_slices
@@ -25,7 +29,7 @@ end module dslash_single
 
 module dslash_double
   use, intrinsic :: iso_fortran_env, only: wp => real64
-  use dslash_constants, only: re, im, from_out, from_site_terms, gamma_column, gamma_turns
+  use dslash_constants, only: lanes, re, im, from_out, from_site_terms, gamma_column, gamma_turns
   implicit none
   private
   public :: hop, mix_slices
