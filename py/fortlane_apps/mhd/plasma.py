@@ -13,10 +13,11 @@ from fortlane_apps.mhd.grid import Floats, Grid
 
 RHO, P, QUANTITIES = 3, 4, 5  # after the three components of the velocity
 COURANT = 0.38  # the scheme needs less than 0.4
+MAX_STEPS = 10**8  # of one run
 
 
 class UnstableError(ArithmeticError):
-    """A run has left the states that a gas can have."""
+    """A run has left the states that a gas can have, or its step has shrunk to nothing."""
 
 
 @cache
@@ -110,6 +111,11 @@ class Plasma:
                 left = until - self.time
                 # Equal steps leave no sliver at the end, and the margin keeps rounding from adding one.
                 steps = max(1, math.ceil(left / min(longest, dt or math.inf) - 1e-6))
+                if steps > MAX_STEPS:
+                    raise UnstableError(
+                        f"at t = {self.time:.6g} the step is {left / steps:.1e}, so t = {until:g} is over "
+                        f"{MAX_STEPS:.0e} steps away. Check the units, and whether the density has collapsed."
+                    )
                 self.step(left / steps)
                 self.time = until if steps == 1 else self.time
                 longest = self.stable_step()
