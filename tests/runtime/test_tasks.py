@@ -4,6 +4,8 @@ Two calls prove that they overlap by meeting: each waits for the other's flag, i
 """
 
 import os
+import queue
+import resource
 import threading
 from concurrent import futures
 from pathlib import Path
@@ -64,7 +66,9 @@ def test_a_task_overlaps_plain_calls_and_data_that_it_leaves_alone(k, flags):
     k.modules.state.factor = 2.0
     p["x"] = k.modules.state.factor
     k.move(p)
-    assert np.asarray(p["x"]).tolist() == [5, 5, 5]
+    p.append(k.dots(1))
+    p.sort(p["x"])
+    assert np.asarray(p["x"]).tolist() == [0, 5, 5, 5]
     assert k.meet(flags(), 2, 1) and future.result()
 
 
@@ -131,6 +135,7 @@ def test_what_conflicts(k):
         "SAVE": ((k.counted, x), (k.counted, y)),
         "a local too large for the stack": ((k.roomy, x), (k.roomy, y)),
         "output": ((k.say, x), (k.say, y)),
+        "a flush": ((k.say, x), (k.flushed,)),
         "the random streams": ((k.jitter, x), (k.jitter, y)),
         "a pointer": ((k.pointed, x), (k.tabled, y)),
         "a file": ((k.filed, x), (k.tabled, y)),
@@ -212,6 +217,7 @@ def test_a_code_with_final_procedures_proves_nothing(project):
 ACCESSES = {
     "module array": lambda k, p, crate: k.modules.state.a[0] == 2,
     "common": lambda k, p, crate: k.common.tanks.tank == 7,
+    "common by its module": lambda k, p, crate: k.modules.state.marks == 3,
     "member": lambda k, p, crate: p["x"][0] == 5,
     "to_numpy": lambda k, p, crate: p.to_numpy()["x"][0] == 5,
     "blocks": lambda k, p, crate: p.blocks["x"][0, 0] == 5,
@@ -225,7 +231,7 @@ ACCESSES = {
 @pytest.mark.parametrize("access", ACCESSES)
 def test_python_waits_for_a_task_that_conflicts(k, soon, access):
     state, p, crate = k.modules.state, k.dots(3), k.types.box(held=[0.0])
-    state.a, state.factor, k.common.tanks.tank = np.zeros(4), 2.0, 0
+    state.a, state.factor, state.marks, k.common.tanks.tank = np.zeros(4), 2.0, 0, 0
     k.late_data.submit(soon, p, 3, crate)
     assert ACCESSES[access](k, p, crate)
 
@@ -251,13 +257,57 @@ def test_numba_waits_too(k, flags):
     assert y.tolist() == [2] * 4
 
 
+@fortlane.particle_op
+def gain(p, amounts):
+    p.x += amounts[0]
+
+
+def test_a_numba_op_waits_for_its_arrays(k, flags):
+    p, x = k.dots(3), np.zeros(4)
+    gain(p, x)
+    k.late.submit(flags(), x, False)
+    threading.Timer(0.05, flags().__setitem__, (1, 1)).start()
+    gain(p, x)
+    assert p["x"][0] == 1
+
+
+def test_a_tasks_callback_may_run_a_numba_op_on_threads(k):
+    p = k.dots(1000)
+    k.apply.submit(lambda: gain.using(threads=2)(p, np.ones(1)), np.zeros(4)).result(60)
+    assert p["x"].sum() == 1000
+
+
+def test_any_number_of_futures_callbacks_may_wait_for_later_tasks(k, flags):
+    x, seen, state = np.zeros(4), queue.SimpleQueue(), k.modules.state
+    state.b, state.factor = np.zeros(4), 2.0
+    k.late.submit(flags(), x, False)
+    for _ in range(50):
+        k.store_b.submit(x).add_done_callback(lambda _: seen.put(state.b[0]))
+    flags()[1] = 1
+    assert [seen.get(timeout=60) for _ in range(50)] == [100] * 50
+
+
+def test_a_task_has_room_on_the_stack_where_that_is_unlimited(k, python):
+    if resource.getrlimit(resource.RLIMIT_STACK)[1] != resource.RLIM_INFINITY:
+        pytest.skip("the stack has a hard limit")
+    script = """
+        import os, resource, sys
+        resource.setrlimit(resource.RLIMIT_STACK, (resource.RLIM_INFINITY,) * 2)
+        os.execv(sys.executable, [sys.executable, "-c", *sys.argv[1:]])
+    """
+    program = "import sys, fortlane; print(fortlane.load(sys.argv[1]).deep.submit(1.0).result())"
+    assert python(script, program, MANIFEST) == "500000.0\n"
+
+
 def test_a_list_is_taken_as_it_was_at_the_submit(k, soon):
     given, y = [1.0] * 4, np.zeros(4)
     k.late.submit(soon, y, False)
-    future = k.mix.submit(given, y)
-    given[0] = 99.0
+    k.mix.submit(given, y)
+    given[0], rows = 99.0, ([1.0, 1.0], [1.0, 1.0])
+    future = k.mix_square.submit(rows, y)
+    rows[0][0] = 99.0
     future.result()
-    assert y.tolist() == [5] * 4
+    assert y.tolist() == [17] * 4
 
 
 def test_random_number_continues_the_callers_sequence(k):
@@ -314,11 +364,11 @@ def test_python_ends_only_after_its_tasks_and_reports_an_unseen_error(k, python,
         sys.stderr = sys.stdout
         k, x, flags = fortlane.load(sys.argv[1]), np.zeros(4), np.memmap(sys.argv[2], np.int32)
         k.late.submit(flags, x, False)
-        for _ in range(95):
+        for _ in range(97):
             k.fetch.submit(x)
         k.say.submit(x)
         k.late.submit(flags, x, True)
         threading.Timer(0.1, flags.__setitem__, (1, 1)).start()
     """
     printed = python(script, MANIFEST, flags().filename)
-    assert printed.startswith("96.0\n") and "never asked for" in printed and "too late" in printed
+    assert printed.startswith("98.0\n") and "never asked for" in printed and "too late" in printed

@@ -27,6 +27,7 @@ STACK_VIEWS = 100  # the views of a migrated loop are such a local
 HARMLESS = {"cpu_time", "system_clock", "sleep", "move_alloc", "mvbits"}  # they touch their arguments alone
 # What the compiler calls with no statement to show it.
 _IMPLIED_CALLS = re.compile(r"final(?:::)?\w[\w$,]*$|generic.*::assignment\(=\)")
+_FLUSH = re.compile(r"(?:^|\))(?:call)?flush")  # the IR drops it, but it belongs in the order of the output
 
 
 class _Own(NamedTuple):
@@ -78,6 +79,7 @@ class Footprints:
         return self._own[procedure]
 
     def _read(self, procedure: Procedure) -> _Own | None:
+        flushes = False
         if procedure.resolve_body and "statement" not in procedure.attributes:
             unit = self.program.unit_of(procedure)
             cost = 0 if "body" in vars(procedure) else len(unit.statements)
@@ -85,9 +87,10 @@ class Footprints:
             if cost > self._budget or (unit.parent and unit.parent.kind == "submodule"):
                 return None
             self._budget -= cost
+            flushes = any(_FLUSH.search(each.key) for each in unit.statements)
         if procedure.body is None or not all(map(_is_plain, body := statements(procedure.body))):
             return None
-        own = _Own(set(), set(), any(isinstance(stmt, Output) for stmt in body))
+        own = _Own(set(), set(), flushes or any(isinstance(stmt, Output) for stmt in body))
         found = [expr for stmt in body for expr in _expressions(stmt)]
         signature = procedure.signature
         declared = [*signature.dummies, *filter(None, [signature.result])]

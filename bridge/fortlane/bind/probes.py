@@ -34,6 +34,7 @@ def _members(
             shim.require_accepted(f"{symbol}%{name}")
             if found := find(name):
                 datum = shim.types.datum(found[0])
+                datum.common = found[0].owner if found[0].storage == "common" else None
                 branches[str(len(members))] = [f"! member {name}", *operations(shim, *found, datum)]
                 members.append(datum)
         except UnsupportedError as error:

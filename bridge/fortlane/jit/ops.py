@@ -19,7 +19,11 @@ import numpy as np
 from fortlane.errors import BackendError
 from fortlane.jit.particles import particle_at
 from fortlane.jit.scatters import accumulated, order_matters
+from fortlane.runtime import tasks
+from fortlane.runtime.claims import Claim
 from fortlane.runtime.codecs import summary
+from fortlane.runtime.footprints import add_array
+from fortlane.runtime.loads import arrays_in
 from fortlane.runtime.memory import read_only
 from fortlane.runtime.options import MAX_THREADS, Options
 from fortlane.runtime.particles import Particles
@@ -92,6 +96,12 @@ class ParticleOp:
     def _call(self, p: Particles, given: dict[str, Any]) -> None:
         library = p.kind.library
         passed, targets, hindrance = self._plan(p, given)
+        if tasks.pending:
+            claim = Claim()
+            for name, value in given.items():
+                for array in arrays_in(value):
+                    add_array(claim.writes if hindrance or name in targets else claim.reads, array)
+            tasks.wait(claim)
         threads = 1 if hindrance else self._team(p, replace(library.options, **self._changes), targets)
         how = f"numba on {threads} thread{'s' * (threads > 1)}{hindrance and f' ({hindrance})'}"
         with called(library, self.__name__, how):
@@ -137,7 +147,8 @@ class ParticleOp:
         def part(number: int) -> dict[str, Any]:
             own = {name: np.zeros_like(target) for name, target in targets.items() if number or slack}
             first, last = (p.structures * n // parts for n in (number, number + 1))
-            self._loop(p, first, last, *(given | own).values())
+            with tasks.admitted():  # or it would wait for the task whose callback called this op
+                self._loop(p, first, last, *(given | own).values())
             return own
 
         later = [] if slack else [_pool(os.getpid()).submit(part, number) for number in range(1, parts)]

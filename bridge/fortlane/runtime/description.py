@@ -38,6 +38,7 @@ class Datum:
     polymorphic: bool = False
     dynamic: Literal["", "allocatable", "pointer"] = ""
     access: Literal["", "parameter", "protected"] = ""
+    common: str | None = None  # the block that a module's variable lies in
     problem: Problem | None = None
     # Of dummies and results only.
     declaration: str = ""

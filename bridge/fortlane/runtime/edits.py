@@ -73,7 +73,7 @@ class Edit:
 
 def _run_all(p: Particles, steps: list[Step]) -> None:
     """Ctrl-C is noticed when a step returns, and must not keep the later ones from running."""
-    with p.kind.library, ExitStack() as stack:
+    with p.residence.turn(), p.kind.library, ExitStack() as stack:
         for step in reversed(steps):
             stack.callback(step)
 

@@ -47,8 +47,7 @@ def needs_of(caller: Caller, given: dict[int, Any], options: Options) -> Needs:
             value._add_to(data)
             lock |= is_resident
         elif isinstance(value, np.ndarray):
-            data.spans.append(extent_of(root_of(value) if is_resident else value))  # residence locks the whole base
-            data.is_view |= _may_be_view(value)
+            add_array(data, root_of(value) if is_resident else value)  # residence locks the whole base
         elif not _is_value(value):
             return Needs(EVERYTHING, True)
         if datum.kept:
@@ -57,10 +56,13 @@ def needs_of(caller: Caller, given: dict[int, Any], options: Options) -> Needs:
     return Needs(claim, lock or (is_resident and any(map(_is_fortrans, (claim.reads, claim.writes)))))
 
 
-def _may_be_view(array: Array) -> bool:
-    """Of Fortran's memory, by whatever way it was made."""
+def add_array(data: Data, array: Array) -> None:
+    """Memory of any unknown owner may be a view of Fortran's."""
     owner: object = root_of(array).base
-    return not isinstance(owner.obj if isinstance(owner, memoryview) else owner, mmap | bytes | bytearray | None)
+    data.spans.append(extent_of(array))
+    data.is_view |= not isinstance(
+        owner.obj if isinstance(owner, memoryview) else owner, mmap | bytes | bytearray | None
+    )
 
 
 def _is_fortrans(data: Data) -> bool:
@@ -74,5 +76,7 @@ def _is_value(value: object) -> bool:
 
 
 def as_of_now(value: Any) -> Any:
-    """A list may change before its task runs."""
-    return list(map(as_of_now, value)) if isinstance(value, list) else value
+    """A list may change before its task runs, also one inside a tuple."""
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(as_of_now, value))
+    return value

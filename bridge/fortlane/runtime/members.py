@@ -75,8 +75,8 @@ class Namespace:
     def _data(self, datum: Datum) -> Data:
         """By the name that bind/footprints.py gives it."""
         library, owner = self._members.library, self._members.owner
-        is_common = any(owner is each for each in library.description.commons)
-        return Data({(library, f"/{owner.name}/" if is_common else f"{owner.name}::{datum.name}")}, is_unplaced=True)
+        block = owner.name if any(owner is each for each in library.description.commons) else datum.common
+        return Data({(library, f"{owner.name}::{datum.name}" if block is None else f"/{block}/")}, is_unplaced=True)
 
     def _turn(self, name: str, writes: bool, alone: bool = False) -> AbstractContextManager[None]:
         """Among the submitted calls. Whoever reads an array or an object gets a view, and may write through that."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Protocol
 from weakref import WeakSet, WeakValueDictionary
 
@@ -83,6 +83,10 @@ class Residence:
         data.names.add(id(self))
         data.spans.append(extent_of(self.store))
         return data
+
+    def turn(self) -> AbstractContextManager[None]:
+        """To change the particles, beside the submitted calls that leave them alone."""
+        return tasks.turn(Claim(writes=self.add_to(Data()))) if tasks.pending else nullcontext()
 
     def wait(self, writes: bool) -> None:
         """For the submitted calls that conflict with this use."""

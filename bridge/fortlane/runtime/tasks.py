@@ -14,11 +14,12 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from contextlib import contextmanager
-from functools import cache
+from functools import partial
 from typing import Any
 
 from fortlane.runtime.claims import Claim
 from fortlane.runtime.loads import announce_tasks, libraries
+from fortlane.runtime.workers import finishers, runners
 
 MAX_PENDING = 100  # `submit` waits past this
 
@@ -63,33 +64,28 @@ class Task(futures.Future[Any]):
     def _start(self, _: object = None) -> None:
         if running := next((each for each in reversed(self._after) if not each.done()), None):
             running._ended.add_done_callback(self._start)
-            return
-        try:
-            _executor().submit(self._run)
-        except RuntimeError:  # Python is shutting down, and the work must still be done
+        elif not runners.take(self._run):  # the work must still be done
             self._run()
 
-    def _run(self) -> None:
+    def _run(self, here: bool = False) -> None:
         self.set_running_or_notify_cancel()
         self._causes = list(dict.fromkeys(cause for each in self._after for cause in each._unseen(self._born)))
         result, error = None, self._causes[0]._error() if self._causes else None
         if not self._causes:
             try:
-                with _admitted():
+                with admitted():
                     result = self._work()
             except BaseException as caught:
                 self._causes, error = [self], caught
         del self._work, self._after  # the arguments are free to go
-        self.set_result(result) if error is None else self.set_exception(error)
-
-
-@cache
-def _executor() -> futures.ThreadPoolExecutor:
-    return futures.ThreadPoolExecutor(thread_name_prefix="fortlane")
+        finish = partial(self.set_result, result) if error is None else partial(self.set_exception, error)
+        if here or not finishers.take(finish):
+            finish()
 
 
 @contextmanager
-def _admitted() -> Iterator[None]:
+def admitted() -> Iterator[None]:
+    """This thread works for a call that has its turn."""
     before, _thread.admitted = getattr(_thread, "admitted", False), True
     try:
         yield
@@ -132,7 +128,7 @@ def submit(work: Callable[[], Any], claim: Claim, here: bool) -> futures.Future[
         except BaseException:  # Ctrl-C: it has not started, and nothing depends on it
             pending.pop()
             raise
-        task._run() if here else task._start()
+        task._run(here) if here else task._start()
         if here and isinstance(task._error(), KeyboardInterrupt):
             task.result()
     return task
@@ -147,7 +143,7 @@ def turn(claim: Claim, raises: bool = True) -> Iterator[None]:
     with _gate:
         _await([task for task in pending if task._claim.conflicts(claim)], raises)
         _prune()
-        with _admitted():
+        with admitted():
             yield
 
 
@@ -165,7 +161,6 @@ def _in_child() -> None:
     """It has none of the other threads."""
     global _gate  # noqa: PLW0603
     _gate = threading.RLock()
-    _executor.cache_clear()
     pending.clear()
 
 

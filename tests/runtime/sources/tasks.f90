@@ -9,7 +9,8 @@ module state
   real(8) :: a(4) = 0, b(4) = 0, factor = 2
   real(8), allocatable :: grown(:)
   real(8), pointer :: alias(:) => null()
-  integer :: extent = 4
+  integer :: extent = 4, marks
+  common /ledger/ marks
   type(box) :: shelf
   interface operator(.plus.)
     module procedure plus_a
@@ -47,6 +48,7 @@ contains
     if (.not. meet(flags, 1, 2)) return
     a = a + factor
     tank = 7
+    marks = 3
     dots%x = 5
     crate%held = [1d0, 2d0]
   end subroutine
@@ -80,6 +82,12 @@ contains
     real(8), intent(in) :: x(4)
     real(8) :: y(4)
     y = modulo(3*y + x + 1, 1009d0)
+  end subroutine
+
+  subroutine mix_square(x, y)
+    real(8), intent(in) :: x(2, 2)
+    real(8) :: y(4)
+    call mix(x, y)
   end subroutine
 
   subroutine store(x)
@@ -147,6 +155,18 @@ contains
   subroutine say(x)
     real(8) :: x(4)
     print '(f4.1)', x(1)
+  end subroutine
+
+  subroutine flushed()
+    flush (6)
+  end subroutine
+
+  ! A recursive routine has its locals on the stack.
+  recursive subroutine deep(total)
+    real(8) :: total
+    real(8), volatile :: work(500000)
+    work = total
+    total = sum(work)
   end subroutine
 
   subroutine filed(x)
