@@ -56,7 +56,7 @@ void fortlane_convert_particles(fortlane_mover mover, void *blocks, int64_t bloc
   side container = {blocks, block_bytes}, array = {rows, lanes * row_bytes};
   side from = to_rows ? container : array, to = to_rows ? array : container;
   int64_t whole = count / lanes, bytes = count * row_bytes;
-  if (threads < 1) threads = fortlane_settings.options.threads;
+  if (threads < 1) fortlane_adopt_chosen(), threads = fortlane_settings.options.threads;
   if (threads > bytes / THREAD_BYTES) threads = bytes / THREAD_BYTES;
 #pragma omp parallel num_threads(threads > 1 ? threads : 1)
   {

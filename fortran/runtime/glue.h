@@ -54,6 +54,8 @@ enum fortlane_request { FORTLANE_POLL, FORTLANE_FLUSH, FORTLANE_CALLBACK, FORTLA
 /* Returns the exception that the request raised, or NULL. It is NULL itself without a host. */
 extern void *(*fortlane_host)(int request, int64_t number, fortlane_slot *slots);
 extern __thread fortlane_state fortlane_settings;
+extern fortlane_options fortlane_chosen; /* the settings of any thread that is outside a driver */
+void fortlane_adopt_chosen(void);
 extern __thread fortlane_failure fortlane_last_failure;
 extern int fortlane_watchers; /* while there are any, `Entry` takes no call itself */
 extern int fortlane_has_tasks; /* submitted calls are pending, in this library or another */

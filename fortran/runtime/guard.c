@@ -28,6 +28,7 @@ typedef struct fortlane_outcome {
 } outcome;
 
 void *(*fortlane_host)(int, int64_t, fortlane_slot *);
+fortlane_options fortlane_chosen = {3, 1, 0, FORTLANE_NO_ENTRY};
 __thread fortlane_state fortlane_settings = {{3, 1, 0, FORTLANE_NO_ENTRY}};
 __thread fortlane_failure fortlane_last_failure;
 int fortlane_watchers, fortlane_keeps_gil, fortlane_has_tasks;
@@ -47,6 +48,10 @@ int64_t fortlane_holds_lock(void) { return self.locks; }
 int64_t fortlane_unlock(void) {
   if (--self.locks == 0) pthread_mutex_unlock(&mutex);
   return 0;
+}
+
+void fortlane_adopt_chosen(void) {
+  if (fortlane_settings.options.entry == FORTLANE_NO_ENTRY) fortlane_settings.options = fortlane_chosen;
 }
 
 static outcome *own_outcome(void) { return fortlane_settings.outcome ? fortlane_settings.outcome : &locked; }

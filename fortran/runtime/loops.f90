@@ -57,6 +57,10 @@ module fortlane_loops
       implicit none
     end subroutine rethrow
 
+    pure subroutine adopt_chosen() bind(c, name="fortlane_adopt_chosen")
+      implicit none
+    end subroutine adopt_chosen
+
     pure integer(i4) function level() bind(c, name="omp_get_level")
       import :: i4
       implicit none
@@ -90,6 +94,7 @@ contains
     type(fl_view), intent(inout) :: views(:)
     integer :: i
 
+    if (settings%entry == huge(settings%entry)) call adopt_chosen()  ! no driver has given this thread settings
     loop%serial = .true.
     if (settings%backend == original .and. .not. c_associated(settings%phases)) loop%wanted = .false.
     loop%wanted = loop%wanted .and. loop%step /= 0 .and. .not. fl_streaming()

@@ -6,9 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* For the drivers that any thread calls. The settings themselves belong to one thread. */
-static fortlane_options chosen;
-
 /* In the order of their numbers in runtime/options.py. */
 static const char *const backends[] = {"original", "threads", "lanes", "auto", NULL};
 static const char *const scatters[] = {"auto", "replicated", "atomic", "ordered", NULL};
@@ -28,19 +25,19 @@ static int choose(const char *setting, const char *value, const char *const *kno
 }
 
 int fortlane_using(const char *backend, int threads, const char *scatter) {
-  fortlane_options options = chosen;
+  fortlane_options options = fortlane_chosen;
   if (!choose("backend", backend, backends, &options.backend) || !choose("scatter", scatter, scatters, &options.scatter))
     return FORTLANE_ERROR;
   if (threads > 0) options.threads = threads;
-  chosen = options;
-  options.entry = fortlane_settings.options.entry;
+  fortlane_chosen = options;
+  options.entry = fortlane_settings.options.entry; /* it may be called from inside a driver */
   fortlane_settings.options = options;
   return FORTLANE_OK;
 }
 
 int fortlane_run(void (*shim)(fortlane_slot *), fortlane_slot *slots, int entry, int is_serial, const char *name) {
   fortlane_lock();
-  fortlane_options options = chosen;
+  fortlane_options options = fortlane_chosen;
   options.entry = entry;
   if (is_serial) options.backend = 0;
   int status = fortlane_call((int64_t)shim, (int64_t)slots, (int64_t)&options);
@@ -60,6 +57,5 @@ void fortlane_check(int status) {
 }
 
 __attribute__((constructor)) static void start(void) {
-  chosen = fortlane_settings.options;
   fortlane_check(fortlane_using(getenv("FORTLANE_BACKEND"), omp_get_max_threads(), getenv("FORTLANE_SCATTER")));
 }

@@ -18,7 +18,7 @@ executable('main', 'main.f90', dependencies: subproject('generated').get_variabl
 @pytest.fixture(scope="module")
 def folder(manifest, tmp_path_factory):
     made = tmp_path_factory.mktemp("standalone")
-    for name in ("main.f90", "main.c", "Makefile"):
+    for name in ("main.f90", "main.c", "main_threads.c", "Makefile"):
         shutil.copy(manifest.with_name(name), made)
     assert main(["generate", str(manifest), "--out", str(made / "generated")]) == 0
     done = run("make", "-j2", cwd=made)
@@ -45,6 +45,10 @@ def test_a_plain_main_program_runs_migrated_loops_and_drivers(folder):
 
 def test_a_c_program_uses_the_header(folder):
     assert printed(folder / "main_c") == [4, 4, 0.75, 9, 2]
+
+
+def test_every_thread_has_the_settings(folder):
+    assert printed(folder / "main_threads", FORTLANE_BACKEND="threads") == [4, 1, 4, 1, 4, 2]
 
 
 def test_the_project_is_a_meson_subproject(folder):
