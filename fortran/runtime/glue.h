@@ -49,7 +49,15 @@ typedef struct {
   char text[1024];
 } fortlane_failure;
 
-enum fortlane_request { FORTLANE_POLL, FORTLANE_FLUSH, FORTLANE_CALLBACK, FORTLANE_HOOK, FORTLANE_RAISE, FORTLANE_WAIT };
+enum fortlane_request {
+  FORTLANE_POLL,
+  FORTLANE_FLUSH,
+  FORTLANE_CALLBACK,
+  FORTLANE_HOOK,
+  FORTLANE_RAISE,
+  FORTLANE_WAIT,
+  FORTLANE_RELAY,
+};
 
 /* Returns the exception that the request raised, or NULL. It is NULL itself without a host. */
 extern void *(*fortlane_host)(int request, int64_t number, fortlane_slot *slots);
@@ -106,5 +114,9 @@ int fortlane_open_transfers(void);
 void fortlane_finish_transfers(int keep);
 void fortlane_flush_output(void);
 void fortlane_flush_files(void);
+
+/* Around a statement that prints. The second returns the host's exception, or NULL. */
+void fortlane_divert(int32_t unit, int descriptor);
+void *fortlane_relay(void);
 
 #endif

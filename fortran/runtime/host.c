@@ -11,7 +11,8 @@ int PyGILState_Check(void);
 
 static void *serve(int request, int64_t number, fortlane_slot *slots) {
   PyObject *type, *exception = NULL, *traceback;
-  if (request == FORTLANE_FLUSH && fortlane_keeps_gil && !PyGILState_Check()) return NULL;
+  int is_output = request == FORTLANE_FLUSH || request == FORTLANE_RELAY;
+  if (is_output && fortlane_keeps_gil && !PyGILState_Check()) return NULL;
   PyGILState_STATE state = PyGILState_Ensure();
   if (request == FORTLANE_POLL) PyErr_CheckSignals();
   else Py_DecRef(PyObject_CallFunction(handler, "iLL", request, (long long)number, (long long)slots));

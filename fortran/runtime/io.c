@@ -48,6 +48,7 @@ int fortlane_open_transfers(void) { return depth; }
 void fortlane_finish_transfers(int keep) {
   while (depth > keep)
     if (--depth < MAX_NESTING) loans[depth].finish(loans[depth].statement);
+  if (!depth) fortlane_relay();
 }
 
 void fortlane_flush_output(void) {
@@ -111,6 +112,10 @@ static int is_screen(statement *s) {
   return depth > 0 || _gfortran_fnum_i4(&s->unit) <= STDERR_FILENO;
 }
 
+static void pass_on(void *exception) {
+  if (exception) fortlane_fail(&(fortlane_failure){.status = FORTLANE_EXCEPTION, .detail = exception});
+}
+
 #define WRAP(name) \
   void __real__gfortran_st_##name(statement *); \
   void __wrap__gfortran_st_##name(statement *s)
@@ -130,6 +135,7 @@ WRAP_WHOLE(rewind, 0)
 WRAP_WHOLE(backspace, 0)
 WRAP_WHOLE(endfile, 0)
 WRAP_WHOLE(flush, is_screen(s))
+WRAP_WHOLE(wait_async, 1)
 
 WRAP(read_done) {
   __real__gfortran_st_read_done(s);
@@ -138,7 +144,9 @@ WRAP(read_done) {
 
 WRAP(write_done) {
   __real__gfortran_st_write_done(s);
+  void *exception = depth == 1 ? fortlane_relay() : NULL;
   end(s);
+  pass_on(exception);
 }
 
 WRAP(read) {
@@ -150,10 +158,8 @@ WRAP(read) {
 WRAP(write) {
   guard_files(s, is_string(s) || is_screen(s));
   int shared = s->unit == STANDARD_OUTPUT || s->unit == STANDARD_ERROR;
-  if (shared && !atomic_exchange(&unflushed, 1) && fortlane_host) {
-    void *exception = fortlane_host(FORTLANE_FLUSH, 0, NULL);
-    if (exception) fortlane_fail(&(fortlane_failure){.status = FORTLANE_EXCEPTION, .detail = exception});
-  }
+  if (shared && !atomic_exchange(&unflushed, 1) && fortlane_host) pass_on(fortlane_host(FORTLANE_FLUSH, 0, NULL));
+  if (shared && !depth) fortlane_divert(s->unit, s->unit == STANDARD_OUTPUT ? STDOUT_FILENO : STDERR_FILENO);
   begin(s, __real__gfortran_st_write_done);
   __real__gfortran_st_write(s);
 }

@@ -6,7 +6,6 @@
 from __future__ import annotations
 
 import ctypes
-import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fortlane.errors import FortranError
-from fortlane.runtime import tasks
+from fortlane.runtime import output, tasks
 from fortlane.runtime.binding import open_extension
 from fortlane.runtime.claims import EVERYTHING
 from fortlane.runtime.description import Description
@@ -35,7 +34,7 @@ if TYPE_CHECKING:
     from fortlane.runtime.profile import Profile
     from fortlane.runtime.records import RecordType
 
-_FLUSH, _HOOK, _RAISE, _WAIT = 1, 3, 4, 5  # as in `fortlane_request`
+_FLUSH, _HOOK, _RAISE, _WAIT, _RELAY = 1, 3, 4, 5, 6  # as in `fortlane_request`
 
 
 class Library:
@@ -122,9 +121,9 @@ class Library:
 
     def _serve(self, request: int, number: int, slots: int) -> None:
         if request == _FLUSH:
-            for stream in (sys.stdout, sys.stderr):
-                if stream is not None and not stream.closed:
-                    stream.flush()
+            output.make_way(self.host.symbol("fortlane_relayed"))
+        elif request == _RELAY:
+            output.relay(number, slots)
         elif request == _RAISE:
             self.compiled_callers[number].fail(slots)
         elif request == _WAIT:

@@ -20,6 +20,7 @@ from fortlane.runtime.layouts import Rows, convert, converter
 from fortlane.runtime.library import Library
 from fortlane.runtime.loads import bring_home
 from fortlane.runtime.memory import Array, read_only
+from fortlane.runtime.previews import preview
 from fortlane.runtime.proxies import Group, Member, View
 from fortlane.runtime.ranges import Range
 from fortlane.runtime.records import RecordType
@@ -334,3 +335,6 @@ class Particles:
 
     def __repr__(self) -> str:
         return f"<{len(self)} `{self.kind.name}` particles: {', '.join(self.keys())}>"
+
+    def _repr_html_(self) -> str:
+        return preview(f"{len(self):,} `{self.kind.name}` particles", self._members.leaves(), len(self))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from fortlane.runtime.library import Library
-from fortlane.runtime.tables import duration, table
+from fortlane.runtime.tables import Part, Shown, duration
 from fortlane.runtime.trials import Tally
 
 Activity = Literal["run", "convert", "transfer"]
@@ -50,7 +50,7 @@ class _Thread(threading.local):
     booked: float = 0.0
 
 
-class Profile(Mapping[str, Row]):
+class Profile(Shown, Mapping[str, Row]):
     """The rows by name, the most costly first. It records inside a `with` block, and adds up over several."""
 
     def __init__(self, library: Library) -> None:
@@ -120,7 +120,7 @@ class Profile(Mapping[str, Row]):
         """The most costly driver that ran serially, with the conversions that it caused."""
         return next((row.name for row in self.values() if any(how in SERIAL for how in row.ran)), None)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[Part]:
         rows, whole = list(self.values()), sum(row.total for row in self.values())
         columns = {
             "<Driver": [row.name for row in rows],
@@ -131,11 +131,11 @@ class Profile(Mapping[str, Row]):
             "Share": [f"{row.total / (whole or 1):.0%}" for row in rows],
             "<Back end": [row.backend for row in rows],
         }
-        lines = [table(columns)] if rows else ["No driver was called."]
+        lines: list[Part] = [columns] if rows else ["No driver was called."]
         lines += [f"{row.name}: {note}." for row in rows for note in row.notes]
         if self.elapsed:
             lines.append(f"Outside these: {duration(max(self.elapsed - whole, 0))} of {duration(self.elapsed)}.")
-        return "\n".join([*lines, *[f"Migrate next: {self.migrate_next}"] * bool(self.migrate_next)])
+        return [*lines, *[f"Migrate next: {self.migrate_next}"] * bool(self.migrate_next)]
 
 
 def _counted(count: int, seconds: float) -> str:

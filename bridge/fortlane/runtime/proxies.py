@@ -16,6 +16,7 @@ from fortlane.errors import did_you_mean
 from fortlane.runtime.codecs import Codec
 from fortlane.runtime.loads import bring_home
 from fortlane.runtime.memory import Array, read_only
+from fortlane.runtime.previews import preview
 from fortlane.runtime.residence import Residence
 
 ROWS_AT_ONCE = 1 << 16  # bounds the temporaries
@@ -240,6 +241,10 @@ class Member(NDArrayOperatorsMixin):
     def __repr__(self) -> str:
         return f"<{self._title}: {np.asarray(self)}>"
 
+    def _repr_html_(self) -> str:
+        title = f"{self._title}: {self.dtype}, shape {self.shape}"
+        return preview(title, {self._name.strip("`"): self}, len(self))
+
 
 class Picked(Member):
     """What an index array or a mask picks. Its values are a copy, as in NumPy, but a write still arrives."""
@@ -338,3 +343,15 @@ class Group:
 
     def __repr__(self) -> str:
         return f"<particle members {', '.join(self._members)}>"
+
+    def leaves(self) -> dict[str, Any]:
+        """The members of intrinsic type, by their Fortran names."""
+        found = {}
+        for name in self._members:
+            member = self[name]
+            is_nested = isinstance(member, Group)
+            found |= {f"{name}%{key}": each for key, each in member.leaves().items()} if is_nested else {name: member}
+        return found
+
+    def _repr_html_(self) -> str:
+        return preview(repr(self)[1:-1], self.leaves(), self.picked())

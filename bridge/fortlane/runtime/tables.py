@@ -1,11 +1,48 @@
-"""Plain-text tables, for reports that must read well in a failed assertion too."""
+"""Reports as plain text, which must read well in a failed assertion too, and as HTML for notebooks."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+
+Columns = Mapping[str, Sequence[str]]
+Part = str | Columns  # a sentence or a table
 
 
-def table(columns: Mapping[str, Sequence[str]]) -> str:
+class Shown:
+    """A report, whose `repr` is all of it."""
+
+    def _parts(self) -> Sequence[Part]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n".join(part if isinstance(part, str) else table(part) for part in self._parts())
+
+    def _repr_html_(self) -> str:
+        return html(*self._parts())
+
+
+def html(*parts: Part) -> str:
+    return "\n".join(
+        f'<p style="white-space: pre-wrap">{escape(part)}</p>' if isinstance(part, str) else _html_table(part)
+        for part in parts
+    )
+
+
+def _html_table(columns: Columns) -> str:
+    shown = {heading: cells for heading, cells in columns.items() if any(cells)}
+    sides = ["left" if heading.startswith("<") else "right" for heading in shown]
+
+    def row(tag: str, texts: Iterable[str]) -> str:
+        cells = zip(sides, map(escape, texts), strict=True)
+        return "<tr>" + "".join(f'<{tag} style="text-align: {side}">{text}</{tag}>' for side, text in cells) + "</tr>"
+
+    head = row("th", (heading.removeprefix("<") for heading in shown))
+    body = "\n".join(row("td", texts) for texts in zip(*shown.values(), strict=True))
+    return f"<table>\n<thead>{head}</thead>\n<tbody>\n{body}\n</tbody>\n</table>"
+
+
+def table(columns: Columns) -> str:
     """A heading that starts with `<` aligns its column to the left. Empty columns are left out."""
     shown = []
     for heading, cells in columns.items():

@@ -9,7 +9,7 @@ import numpy as np
 
 from fortlane.runtime.codecs import codec
 from fortlane.runtime.memory import Array
-from fortlane.runtime.tables import duration, table
+from fortlane.runtime.tables import Part, Shown, duration
 from fortlane.verification.state import Value
 
 MAX_SHOWN = 24  # of the variables that agree
@@ -89,8 +89,8 @@ def compare(name: str, original: Value | None, candidate: Value | None) -> Compa
     return Comparison(name, int(differs.sum()), tuple(map(int, first)), original.by_particle, error, scale)
 
 
-@dataclass(frozen=True)
-class Report:
+@dataclass(frozen=True, repr=False)
+class Report(Shown):
     """It is true if it is `ok`, and its `repr` is the whole report, so it can stand in an assertion."""
 
     name: str
@@ -111,7 +111,7 @@ class Report:
     def __bool__(self) -> bool:
         return self.ok
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[Part]:
         wrong = [each for each in self.variables.values() if not each.ok]
         right = sorted((each for each in self.variables.values() if each.ok), key=lambda each: each.same_bits)
         shown = [*wrong, *right[:MAX_SHOWN]]
@@ -121,13 +121,13 @@ class Report:
             "Largest error": [f"{each.error:.2e}" if each.error else "" for each in shown],
             "Of the largest value": [f"{each.error / each.scale:.1e}" if each.scale else "" for each in shown],
         }
-        lines = [f"{self.name} ({self.settings}) {'agrees with' if self.ok else 'DIFFERS from'} the original."]
-        lines += [
+        lines: list[Part] = [
+            f"{self.name} ({self.settings}) {'agrees with' if self.ok else 'DIFFERS from'} the original.",
             *self.problems,
-            *([table(columns)] if shown else [] if self.problems else ["Neither changed anything."]),
+            *([columns] if shown else [] if self.problems else ["Neither changed anything."]),
         ]
         lines += [f"... and {len(right) - MAX_SHOWN} more that agree."] * (len(right) > MAX_SHOWN)
         if self.candidate_seconds:
             times = f"Original {duration(self.original_seconds)}, candidate {duration(self.candidate_seconds)}"
             lines.append(f"{times}: {self.original_seconds / self.candidate_seconds:.3g} times as fast.")
-        return "\n".join(lines)
+        return lines
