@@ -29,7 +29,7 @@ lint: setup mpi
 setup: compiler $(VENV)/ready
 
 compiler:
-	@command -v gfortran >/dev/null || .ci/install gfortran
+	@[ -n "$$FC" ] || command -v gfortran >/dev/null || .ci/install gfortran
 
 # The tests of the back end "cuda" compile with flang 22 and assemble with ptxas. They need no GPU.
 device-tools: $(VENV)/ready

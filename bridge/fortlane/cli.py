@@ -8,9 +8,11 @@ import os
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from fortlane.build.cache import Variant, cache_folder
+from fortlane.build.flags import LEVELS
 from fortlane.build.toolchain import Toolchain
 from fortlane.errors import BuildError, Error, ManifestError, did_you_mean
 from fortlane.extras import needs_extra
@@ -51,6 +53,9 @@ def _parser() -> argparse.ArgumentParser:
     parsers["generate"].add_argument("--out", type=Path, metavar="DIR", default="generated", help="default: generated")
     parsers["build"].add_argument("--out", type=Path, metavar="DIR", help="write a bundle that loads with no compiler")
     parsers["build"].add_argument("--binding", choices=BINDINGS, help="default: cffi, or both for a bundle")
+    parsers["build"].add_argument(
+        "--march", choices=("native", *LEVELS), default="native", help="the oldest processors that a bundle runs on"
+    )
     architectures = [f"sm_{each}" for each in CAPABILITIES]
     parsers["build"].add_argument(
         "--cuda", action="append", default=[], choices=architectures, help="add code for this GPU and later ones"
@@ -116,7 +121,9 @@ def build(arguments: argparse.Namespace) -> None:
     from fortlane.build.bundles import write_bundle
 
     manifest, variant = _subject(arguments)
-    started = time.perf_counter()
+    if arguments.march != "native" and not arguments.out:
+        raise BuildError("--march is for bundles: `load` builds for this processor.", remedy="Add --out DIR.")
+    variant, started = replace(variant, march=arguments.march), time.perf_counter()
     bindings = [arguments.binding] if arguments.binding else BINDINGS if arguments.out else ["cffi"]
     built = {binding: obtain(manifest, variant, binding) for binding in bindings}
     extension, images = built[bindings[0]].extension, {}

@@ -76,7 +76,6 @@ def _gpu_checks() -> dict[str, Callable[[], object]]:
 
 def _compiler() -> str:
     toolchain = Toolchain.find()
-    toolchain.check_age()
     return f"{toolchain.version}, {toolchain.compiler[0]}"
 
 

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fortlane.errors import Error
+from fortlane.resources import IS_CHECKOUT
 
 
 class MissingExtraError(Error, ImportError):
     """A library of an extra is not installed."""
+
+
+def how_to_install(extra: str) -> str:
+    if IS_CHECKOUT:
+        return f'In fortlane\'s source folder, run: pip install ".[{extra}]"'
+    # pip keeps the fortlane that is installed, wherever it came from, and adds only the libraries.
+    return f'Run: {shlex.quote(sys.executable)} -m pip install "fortlane[{extra}]"'
 
 
 @contextmanager
@@ -19,5 +29,4 @@ def needs_extra(extra: str, user: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         package = (error.name or extra).partition(".")[0]
-        remedy = f'In fortlane\'s source folder, run: pip install ".[{extra}]"'
-        raise MissingExtraError(f"{user} needs the package `{package}`.", remedy=remedy) from None
+        raise MissingExtraError(f"{user} needs the package `{package}`.", remedy=how_to_install(extra)) from None

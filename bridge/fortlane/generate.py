@@ -78,7 +78,6 @@ def generate(
     path: Path, variant: Variant, toolchain: Toolchain, rejected: Mapping[str, str] | None = None
 ) -> Generated:
     """`rejected` holds the shims to leave out, each with the compiler's complaint."""
-    toolchain.check_age()
     started, folder = time.time_ns(), path.parent
     manifest = read_manifest(path, toolchain.compiler)
     patterns = {pattern: list(map(str, matches(folder, pattern))) for pattern in manifest.patterns}
@@ -86,7 +85,7 @@ def generate(
     fflags = anchored([*manifest.fflags, *compile_flags], folder)
     linked = libraries(fflags, anchored([*manifest.link, *link_flags], folder))
     lanes, copies = int(variant.vec_len or DEFAULT_LANES), Copies()
-    flags = Flags(fflags, toolchain.file("finclude"), variant.math == "fast", bool(variant.debug), toolchain.release)
+    flags = Flags(fflags, toolchain.file("finclude"), variant.math == "fast", bool(variant.debug), variant.march)
     maths = Maths(fast=True, vector_functions=toolchain.vector_functions()) if flags.fast else EXACT
     with PIPELINE, deep_recursion():
         program = read_program(manifest.sources, Dialect.from_flags(fflags, folder), toolchain)

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
+IS_CHECKOUT = not (_PACKAGE / "share").is_dir()
 # A wheel carries them inside the package; a checkout has them at its top. They are siblings in both.
-_ROOT = _PACKAGE / "share" if (_PACKAGE / "share").is_dir() else _PACKAGE.parents[1]
+_ROOT = _PACKAGE.parents[1] if IS_CHECKOUT else _PACKAGE / "share"
 
 INCLUDE: Path = _ROOT / "include"
 FORTRAN: Path = _ROOT / "fortran"

@@ -1,7 +1,6 @@
 """What makes a load build again, and what a build leaves behind."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import time
 import pytest
 
 import fortlane
+from fortlane.build.toolchain import Toolchain
 
 FILES = {
     "base.F90": """module base
@@ -103,7 +103,7 @@ def test_odd_paths_and_encodings_work_without_an_activated_environment(tmp_path,
         except fortlane.FortranError as error:
             print(error.at)
     """
-    path = os.path.dirname(shutil.which("gfortran"))
+    path = os.path.dirname(Toolchain.find().compiler[0])
     assert python(script, manifest, FORTLANE_CACHE=str(folder / "cache"), PATH=path) == "12 a 'b'.F:4\n"
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import fortlane
+from fortlane.build.toolchain import Toolchain
 
 SOURCE = """module m
   implicit none
@@ -56,7 +57,7 @@ def test_a_changed_archive_is_linked_again(project):
     )
     for answer in (1, 2):
         (manifest.parent / "answer.f90").write_text(f"function ianswer()\nianswer = {answer}\nend\n")
-        subprocess.run(["gfortran", "-fPIC", "-c", "answer.f90"], cwd=manifest.parent, check=True)
+        subprocess.run([*Toolchain.find().compiler, "-fPIC", "-c", "answer.f90"], cwd=manifest.parent, check=True)
         subprocess.run(["ar", "r", "libanswer.a", "answer.o"], cwd=manifest.parent, check=True, capture_output=True)
         assert fortlane.load(manifest).f() == answer
 

@@ -1,11 +1,12 @@
 """Many ranks on one node, and Fortran that calls MPI itself."""
 
 import os
-import shutil
+import shlex
 
 import pytest
 
 import fortlane
+from fortlane.build.toolchain import Toolchain
 from fortlane.runtime import machine
 
 SOURCE = """
@@ -38,8 +39,8 @@ ROUTINE(old_sum, old_sum) ROUTINE(new_reduce, new_reduce) ROUTINE(kept_size, kep
 
 def test_one_rank_builds_and_all_pass_their_communicators(project, mpi, tmp_path):
     """The compiler logs its links. Ranks that wait for the build sleep, since MPI starts after it."""
-    compiler = tmp_path / "gfortran"
-    compiler.write_text(f'#!/bin/sh\necho "$@" >> "{tmp_path}/log"\nexec "{shutil.which("gfortran")}" "$@"\n')
+    compiler, real = tmp_path / "gfortran", shlex.join(Toolchain.find().compiler)
+    compiler.write_text(f'#!/bin/sh\necho "$@" >> "{tmp_path}/log"\nexec {real} "$@"\n')
     compiler.chmod(0o755)
     script = """
         import sys, fortlane, pytest

@@ -61,5 +61,5 @@ def test_a_long_patch_is_wrapped_for_the_source_form(read, tmp_path, name, inden
     source, copies, words = read({name: f"{indent}n = 1; n = 2\n{indent}end\n"}), Copies(), "é & it's ! " * 30
     copies.insert_after(source.statements[0], ["print '(i0,a)', n, '" + words.replace("'", "''") + "'"])
     (tmp_path / name).write_bytes(copies.render(source))
-    subprocess.run(["gfortran", name], cwd=tmp_path, check=True)
+    subprocess.run([*Toolchain.find().compiler, name], cwd=tmp_path, check=True)
     assert subprocess.run([tmp_path / "a.out"], capture_output=True, check=True).stdout.decode() == f"1{words}\n"

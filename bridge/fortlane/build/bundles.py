@@ -6,22 +6,26 @@ import json
 import re
 import shutil
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
 from fortlane.build.cache import Built, Variant, publish
+from fortlane.build.flags import X86
 from fortlane.build.toolchain import Toolchain, run
+from fortlane.build.workshop import SOURCES
+from fortlane.errors import BuildError
 from fortlane.runtime.binding import BINDINGS
-from fortlane.runtime.bundles import CUDA, INDEX, file_digest, image_name, runtime_digest
+from fortlane.runtime.bundles import CUDA, INDEX, feature_name, file_digest, image_name, runtime_digest
 from fortlane.runtime.failures import STOPS, lines_before
 from fortlane.runtime.machine import processor
 
 # In the order in which they must be loaded.
 COMPILER_LIBRARIES = ("libquadmath.so.0", "libgfortran.so.5", "libgomp.so.1")
-# The processor features that a compiler emits instructions for, as /proc/cpuinfo spells them.
+# The processor features that a compiler emits instructions for, as `feature_name` spells them.
 _INSTRUCTIONS = re.compile(
-    r"s?sse[\w]*|avx\w*|fma4?|f16c|bmi\d|abm|popcnt|movbe|gfni|xop|asimd\w*|sve\w*|atomics|fcma|fphp"
+    r"s?sse\d*a?|avx\w*|apx\w*|fma4?|f16c|bmi2?|tbm|lzcnt|popcnt|movbe|pclmul|gfni|xop"
+    r"|asimd\w*|sve\w*|atomics|fcma|fphp"
 )
 
 
@@ -41,7 +45,7 @@ def write_bundle(
         "runtime": runtime_digest(),
         **asdict(variant),
         "python": sysconfig.get_config_var("SOABI"),
-        "needs": [processor().architecture, *filter(_INSTRUCTIONS.fullmatch, processor().features)],
+        "needs": [processor().architecture, *sorted(_needs(next(iter(extensions.values())).parent, toolchain))],
         "libraries": [path.name for path in libraries],
         "extensions": {binding: path.name for binding, path in extensions.items()},
         "sizes": {binding: path.stat().st_size for binding, path in extensions.items()},
@@ -59,6 +63,23 @@ def write_bundle(
             shutil.rmtree(path)
 
 
+def _needs(shelf: Path, toolchain: Toolchain) -> set[str]:
+    """What a processor must have to run code that was built with the flags in this folder, the user's own included."""
+
+    def instructions(names: Iterable[str]) -> set[str]:
+        return set(filter(_INSTRUCTIONS.fullmatch, map(feature_name, names)))
+
+    listed = instructions(processor().features)
+    if not X86:
+        return listed
+    groups = [instructions(toolchain.macros(f"@{shelf / SOURCES}/flags/{group}")) for group in ("user", "kernel")]
+    if not all(groups):
+        raise BuildError(f"the compiler cannot say what the flags in {shelf} need.", remedy="Delete that folder.")
+    # Linux does not list the newest features, so only the model's name can vouch for those.
+    used, unlisted = set.union(*groups), instructions(toolchain.macros("-march=native")) - listed
+    return used - unlisted | {processor().model} if used & unlisted else used
+
+
 def _copy_image(image: Path, parent: Path, architecture: str) -> dict[str, str]:
     """The digest of each file."""
     files = sorted(image.glob("device.*"))
@@ -72,6 +93,8 @@ def _copy_image(image: Path, parent: Path, architecture: str) -> dict[str, str]:
 
 def _stops(extension: Path) -> dict[int, tuple[str, int]]:
     """The line of each call that can fail, by the offset that it would return to."""
+    if not (shutil.which("objdump") and shutil.which("addr2line")):
+        return {}
     listing = run("objdump", "--disassemble", "--insn-width=16", extension).stdout
     calls = re.findall(r"^ *(\w+):\t([\w ]+)\t.*<__wrap__gfortran_(?!st_)\w+>$", listing, re.MULTILINE)
     return lines_before(extension, [int(start, 16) + len(bytes.fromhex(code)) for start, code in calls])

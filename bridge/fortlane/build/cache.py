@@ -22,11 +22,12 @@ SEARCH_PATHS = ("CPATH", "LIBRARY_PATH", "PKG_CONFIG_PATH", "MPIFC")
 
 @dataclass(frozen=True)
 class Variant:
-    """The arguments of `load` that change the generated code."""
+    """The arguments of `load` that change the generated code, and the processor level of a bundle."""
 
     math: str = "exact"
     vec_len: int | None = None
     debug: bool = False
+    march: str = "native"
 
     def __post_init__(self) -> None:
         choose("math", self.math, ("exact", "fast"))

@@ -18,15 +18,17 @@ LINES = ["-gdwarf-4", "-g1", "-fno-crossjumping", "-fno-tree-tail-merge"]
 SHARED = ["-fPIC", "-fno-semantic-interposition", "-fdiagnostics-color=never", "-fno-diagnostics-show-caret"]
 # GCC 12 may base an address on zero, take that for a null access, and drop the routine as one with no effect.
 SHARED += ["-fno-delete-null-pointer-checks"]
-NATIVE = ["-march=native", "-mprefer-vector-width=512"] if X86 else ["-mcpu=native"]
-KERNEL = ["-O2", *NATIVE, "-fopenmp", "-ftree-vectorize", "-fno-trapping-math", "-fno-math-errno"]
+# What a bundle may be built for, in place of this very processor.
+LEVELS = ("x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4") if X86 else ()
+WIDEST = ["-mprefer-vector-width=512"] if X86 else []
+KERNEL = ["-O2", *WIDEST, "-fopenmp", "-ftree-vectorize", "-fno-trapping-math", "-fno-math-errno"]
 # Threaded jumps turn a `merge` into branches, which vectorise badly or not at all.
 KERNEL += ["-fno-thread-jumps"]
 # These only shorten the build: few loops have a remainder, and lane arrays never alias.
 KERNEL += ["--param=vect-epilogues-nomask=0", "--param=sccvn-max-alias-queries-per-access=50"]
 KERNEL += ["--param=dse-max-alias-queries-per-store=16"]
-# Plain loads beat the processor's gather instruction. GCC has vectorised with them since release 12.
-SPELT_GATHERS = ["-mtune-ctrl=^use_gather"] if X86 else []
+# Plain loads beat the processor's gather instruction. In GCC 12.2 the last name covers only 8 lanes or more.
+KERNEL += ["-mtune-ctrl=^use_gather_2parts,^use_gather_4parts,^use_gather"] if X86 else []
 # The compiler rounds a library function of a constant correctly, which the library need not.
 UNFOLDED = ["-frounding-math"]
 EXACT = ["-ffp-contract=off"]
@@ -48,7 +50,7 @@ WRAPPED = [
     ),
     *(f"_gfortran_pause_{name}" for name in ("numeric", "string")),
     *(f"_gfortran_st_{name}" for name in ("open", "close", "inquire", "rewind", "backspace", "endfile", "flush")),
-    *(f"_gfortran_st_{name}" for name in ("read", "read_done", "write", "write_done")),
+    *(f"_gfortran_st_{name}" for name in ("read", "read_done", "write", "write_done", "wait_async")),
 ]
 
 # Of the user's flags: those that decide layouts and symbols, so that shims need them too.
@@ -77,7 +79,7 @@ class Flags:
     intrinsic_modules: Path
     fast: bool
     debug: bool
-    release: int
+    march: str
 
     def of(self, group: Group) -> list[str]:
         # The header that names the vector maths library is found on the standard include path.
@@ -85,11 +87,14 @@ class Flags:
         exact = [*EXACT, *scalar_maths]
         debug = DEBUG if self.debug else []
         own = [_REPLACED.get(flag, flag) for flag in self.fflags if not _DROPPED.fullmatch(flag)]
+        target = f"-march={self.march}" if X86 else "-mcpu=native"
+        if self.march != "native":
+            own = [target if flag.startswith("-march=") else flag for flag in own]
         abi = [flag for flag in own if _ABI.fullmatch(flag)]
         sanitizers = [flag for flag in own if flag.startswith("-fsanitize=")]
         convention = [flag for flag in own if _CONVENTION.fullmatch(flag)]
-        kernel = [*KERNEL, *convention, *(FAST if self.fast else [*exact, *UNFOLDED]), *GENERATED, *debug, *sanitizers]
-        kernel += SPELT_GATHERS if self.release >= 12 else []
+        maths = FAST if self.fast else [*exact, *UNFOLDED]
+        kernel = [target, *KERNEL, *convention, *maths, *GENERATED, *debug, *sanitizers]
         # A jump out of a routine would leave its recursion check set.
         user = ["-O2", *own, *exact, *debug, "-fcheck=no-recursion"]
         table = {

@@ -11,13 +11,13 @@ import subprocess
 import sys
 import sysconfig
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from fortlane.errors import BuildError
 from fortlane.runtime.machine import processor
 
-OLDEST_GFORTRAN = 10
+OLDEST_GFORTRAN = 12
+INSTALL_NEWEST = "conda install -c conda-forge gfortran"
 INSTALL = {
     "apt-get": "sudo apt-get install gfortran",
     "dnf": "sudo dnf install gcc-gfortran",
@@ -40,19 +40,29 @@ class Toolchain:
             raise BuildError(
                 f"fortlane needs Linux, and this is {platform.system()}.", remedy="Use WSL or a container."
             )
-        name, *arguments = shlex.split(os.environ.get("FC", "")) or ["gfortran"]
+        chosen = os.environ.get("FC", "").strip()
+        name, *arguments = _words(chosen) or ["gfortran"]
         remedy = f"Install gfortran with `{install_command()}`, or set FC to the path of one."
         if not (path := shutil.which(name)):
-            raise BuildError(f"the Fortran compiler `{name}` was not found.", remedy=remedy)
+            hint = f" FC is `{chosen}`." if arguments else ""
+            raise BuildError(f"the Fortran compiler `{name}` was not found.{hint}", remedy=remedy)
         compiler = (os.path.abspath(path), *arguments)
-        version = _output(*compiler, "--version").partition("\n")[0]
+        try:
+            version = _output(*compiler, "--version").partition("\n")[0]
+        except OSError as error:
+            raise BuildError(f"{path} cannot be run: {error.strerror}.", remedy=remedy) from None
         if not version.startswith("GNU Fortran"):
-            raise BuildError(f"{path} is not gfortran, the compiler that fortlane drives.", remedy=remedy)
+            cause = f"{shlex.join(compiler)} is not gfortran, the compiler that fortlane drives"
+            remedy = "Unset FC, or set it to the path of a gfortran." if chosen and shutil.which("gfortran") else remedy
+            raise BuildError(f"{cause}: it is `{version}`." if version else f"{cause}.", remedy=remedy)
+        release = re.search(r"\s(\d+)\.\d", re.sub(r"\(.*?\)", "", version))
+        if not release or int(release[1]) < OLDEST_GFORTRAN:
+            remedy = (
+                f"Install gfortran {OLDEST_GFORTRAN} or later, and set FC to its path. "
+                f"Look for a package such as gfortran-{OLDEST_GFORTRAN}, or run `{INSTALL_NEWEST}`."
+            )
+            raise BuildError(f"{path} is too old: it is `{version}`.", remedy=remedy)
         return cls(compiler, version)
-
-    @cached_property
-    def release(self) -> int:
-        return int(_output(*self.compiler, "-dumpversion").partition(".")[0])
 
     def vector_functions(self) -> frozenset[str]:
         """Those that the C library declares in the header which gfortran reads before every file."""
@@ -61,9 +71,10 @@ class Toolchain:
         text = Path(header[1]).read_text("utf-8") if header else ""
         return frozenset(re.findall(r"builtin \((\w+)\) attributes simd", text))
 
-    def check_age(self) -> None:
-        if self.release < OLDEST_GFORTRAN:
-            raise BuildError(f"{self.version} is too old.", remedy=f"Set FC to gfortran {OLDEST_GFORTRAN} or later.")
+    def macros(self, *flags: str) -> frozenset[str]:
+        """The names that its C preprocessor defines under these flags."""
+        listing = _output(*self.compiler, *flags, "-E", "-dM", "-x", "c", os.devnull)
+        return frozenset(re.findall(r"^#define (\w+)", listing, re.MULTILINE))
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -75,8 +86,18 @@ class Toolchain:
         return Path(_output(*self.compiler, f"-print-file-name={name}"))
 
 
+def _words(command: str) -> list[str]:
+    """FC is a path, which may hold spaces, or a command line such as `ccache gfortran`."""
+    if shutil.which(command):
+        return [command]
+    try:
+        return shlex.split(command)
+    except ValueError:  # a lone quote, so it was meant as a path
+        return [command]
+
+
 def install_command() -> str:
-    return next((line for tool, line in INSTALL.items() if shutil.which(tool)), "conda install -c conda-forge gfortran")
+    return next((line for tool, line in INSTALL.items() if shutil.which(tool)), INSTALL_NEWEST)
 
 
 def meson() -> list[str]:

@@ -11,12 +11,12 @@ from fortlane.build.project import Project
 from fortlane.build.toolchain import meson, ninja, run
 from fortlane.runtime.binding import module_name
 
-FINISHED = "finished"
+FINISHED, SOURCES = "finished", "sources"
 
 
 def compile_project(project: Project, folder: Path, binding: str) -> Path:
     """The extension that was built. The caller holds the folder's lock."""
-    sources = folder / "sources"
+    sources = folder / SOURCES
     build = _build_folder(folder, project.write(sources))
     if not (build / "build.ninja").is_file():
         done = run(*meson(), "setup", build.name, sources.name, cwd=folder)

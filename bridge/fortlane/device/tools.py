@@ -12,13 +12,14 @@ from pathlib import Path
 
 from fortlane.build.toolchain import run
 from fortlane.errors import BackendError
+from fortlane.extras import how_to_install
 
 FLANG_VERSION = 22  # llvmlite reads the IR of its own LLVM, and older flangs have no GPU target
 GET_FLANG = (
     f"Install it with `sudo apt-get install flang-{FLANG_VERSION}` or "
     f"`conda install -c conda-forge flang={FLANG_VERSION}`, or set FLANG to its path."
 )
-GET_WHEELS = 'In fortlane\'s source folder, run: pip install ".[cuda]"'
+GET_WHEELS = how_to_install("cuda")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 import shutil
 import tempfile
 from importlib.machinery import ExtensionFileLoader
@@ -70,5 +71,9 @@ def _import(name: str, path: Path) -> Any:
         loader.exec_module(module)
     except ImportError as error:
         remedy = "Check that the libraries in LINK and DEPENDS are installed here, and on LD_LIBRARY_PATH."
+        if "version `GLIBC_" in str(error):
+            remedy = "It was built on a newer Linux than this one. Build it here, or on one as old."
+        elif re.search(r"version `(GFORTRAN|G?OMP)_", str(error)):
+            remedy = "That library is older than the compiler. Put the compiler's own first on LD_LIBRARY_PATH."
         raise BuildError(f"the built library cannot be loaded: {error}", remedy=remedy) from None
     return module

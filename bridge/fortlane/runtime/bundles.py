@@ -5,8 +5,10 @@ from __future__ import annotations
 import ctypes
 import hashlib
 import json
+import os
 import sysconfig
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from fortlane.runtime.machine import processor
 
 INDEX, CUDA = "bundle.json", "cuda"
 REBUILD = "Build the bundle again with `fortlane build --out`"
+_GCC_NAMES = {"pni": "sse3", "abm": "lzcnt", "bmi1": "bmi", "pclmulqdq": "pclmul"}
 
 
 def runtime_digest() -> str:
@@ -27,6 +30,11 @@ def runtime_digest() -> str:
 
 def file_digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def feature_name(name: str) -> str:
+    """One spelling for a flag of /proc/cpuinfo and for the compiler's macro of the same instructions."""
+    return _GCC_NAMES.get(name, name).replace("_", "").lower()
 
 
 def image_name(architecture: str, digests: Mapping[str, str]) -> str:
@@ -57,18 +65,24 @@ def open_bundle(folder: Path, binding: str, asked: Mapping[str, object]) -> tupl
     if binding == "f2py" and index["python"] != sysconfig.get_config_var("SOABI"):
         raise BuildError(f"the f2py binding of this bundle is for {index['python']}.", remedy='Use binding="cffi".')
     here = processor()
-    if lacking := sorted(set(index["needs"]) - {here.architecture, *here.features}):
-        cause = f"the bundle may use instructions that this processor lacks: {', '.join(lacking)}."
-        raise BackendError(cause, remedy=f"{REBUILD} on a machine like this one.")
+    if lacking := sorted(set(index["needs"]) - {here.architecture, here.model, *map(feature_name, here.features)}):
+        cause = f"the bundle {folder} may use instructions that this processor lacks: {', '.join(lacking)}."
+        raise BackendError(cause, remedy=f"{REBUILD} on a machine like this one, or with a lower --march.")
     for name in index["libraries"]:
-        try:
-            ctypes.CDLL(name)
-        except OSError:  # the compiler's run-time libraries are not installed here
-            ctypes.CDLL(str(folder / name))
+        _open_library(folder / name)
     extension = folder / index["extensions"][binding]
     if not extension.is_file() or extension.stat().st_size != index["sizes"][binding]:
         raise BuildError(f"{extension} is missing or cut short.", remedy="Copy the whole bundle again.")
     return extension, index["description"], partial(_image, folder, index["cuda"])
+
+
+def _open_library(path: Path) -> None:
+    """The bundle's copy goes before the system's, which may be older than the compiler that built it."""
+    try:
+        ctypes.CDLL(path.name, os.RTLD_NOLOAD)
+    except OSError:
+        with suppress(OSError):  # if it needs a newer C library, the system's may still serve
+            ctypes.CDLL(str(path))
 
 
 def _image(folder: Path, images: Mapping[str, Mapping[str, str]], capability: int) -> Path:
