@@ -7,8 +7,7 @@ import os
 import re
 import shutil
 import tempfile
-from importlib.machinery import ExtensionFileLoader
-from importlib.util import find_spec, module_from_spec, spec_from_loader
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -63,12 +62,11 @@ def _through_ctypes(host: Any) -> SimpleNamespace:
 
 
 def _import(name: str, path: Path) -> Any:
-    loader = ExtensionFileLoader(name, str(path))
-    spec = spec_from_loader(name, loader)
-    assert spec is not None
+    spec = spec_from_file_location(name, path)
+    assert spec is not None and spec.loader is not None
     try:
         module = module_from_spec(spec)
-        loader.exec_module(module)
+        spec.loader.exec_module(module)
     except ImportError as error:
         remedy = "Check that the libraries in LINK and DEPENDS are installed here, and on LD_LIBRARY_PATH."
         if "version `GLIBC_" in str(error):

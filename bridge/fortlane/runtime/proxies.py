@@ -346,7 +346,7 @@ class Group:
 
     def leaves(self) -> dict[str, Any]:
         """The members of intrinsic type, by their Fortran names."""
-        found = {}
+        found: dict[str, Any] = {}
         for name in self._members:
             member = self[name]
             is_nested = isinstance(member, Group)
