@@ -1,6 +1,7 @@
 """Operations on one container, against plain NumPy arrays."""
 
 import gc
+import pickle
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_array_equal
 
-from containers.support import LANES, LOCAL, assert_holds, ions, load, markers, programs, step
+from containers.support import LANES, LOCAL, assert_holds, bits, ions, load, markers, programs, step
 
 
 def slow(lanes):
@@ -187,6 +188,58 @@ def test_a_raw_view_stays_current_or_keeps_its_memory(k):
     del p
     gc.collect()
     assert_array_equal(view.reshape(-1), np.arange(100_000)[::-1])
+
+
+def test_a_raw_view_of_memory_that_was_left_refuses_writes(k):
+    p = k.marker(4)
+    blocks = p.blocks
+    ph, own = blocks["ph"], blocks["ph"][[0]]
+    views = [ph, ph[:, 1], ph.T.reshape(-1, order="F"), blocks["live"], blocks["name"][0], p["ph"][1][1:]]
+    assert type(ph + 1) is np.ndarray and type(ph.sum()) is np.float64
+    p.resize(5000)
+    for view in views:
+        with pytest.raises(ValueError, match="Take it again"):
+            view[...] = view
+    for write in (lambda: ph.fill(1), lambda: np.add(ph, 1, out=ph), lambda: blocks.__setitem__("id", 1)):
+        with pytest.raises(ValueError, match="read-only"):
+            write()
+    own[...] = 1
+    p.blocks["id"] += 2
+    assert p["id"][4999] == 2
+
+
+def test_a_container_does_not_shrink_away_from_a_raw_view(k):
+    p = ions(k, 100_000)
+    view = p.blocks["w"]
+    p.remove(p["id"] != 77)
+    view[0, 0] *= 8
+    assert list(p["w"]) == [77]
+
+
+def test_parts_of_a_container_keep_every_bit(k):
+    a, mask = markers(k, 20), np.arange(20) % 3 == 1
+    p, q = k.marker.from_numpy(a), k.marker(0)
+    picked = p[mask]
+    p.remove(mask)
+    for part in (picked, p[0], p[2:][-1], p[[1, 2]][1:]):
+        q.append(part)
+    assert_holds(q, np.concatenate([a[mask], a[[0, 18, 3]]], dtype=a.dtype))
+    assert (len(picked), bits(np.asarray(picked))) == (7, bits(a[mask]))
+    p[1:], p[0] = p[:-1], p[-1]
+    assert_holds(p, a[~mask][[11, *range(12)]])
+
+
+def test_a_call_refuses_a_selection_that_it_would_write(k):
+    p = k.marker(3)
+    with pytest.raises(TypeError, match="not a range"):
+        k.visit(p[[0, 2]], lambda: None)
+    with pytest.raises(TypeError, match="not a range"):
+        k.jiggle(ions(k, 3)[[0, 2]])
+
+
+def test_pickling_names_what_to_use(k):
+    with pytest.raises(TypeError, match="to_numpy"):
+        pickle.dumps(k.ion(1))
 
 
 def test_a_container_that_fortran_is_using_cannot_change(k):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fortlane.runtime.kinds import STORAGE
+from fortlane.runtime.leases import RawView
 from fortlane.runtime.memory import Array, read_only
 
 # The kinds of NumPy data that each type takes.
@@ -141,7 +142,7 @@ class Text(Codec):
         return stored.tobytes().rstrip(b" \0").decode("utf-8", "surrogateescape")
 
 
-class Strings(np.ndarray[Any, Any]):
+class Strings(RawView):
     """A view of a character array, which pads what is assigned to it with blanks."""
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -152,9 +153,6 @@ class Strings(np.ndarray[Any, Any]):
 
     def fill(self, value: Any) -> None:
         self[...] = value
-
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return array[()] if return_scalar else np.asarray(array)
 
 
 class Quadruple(Codec):

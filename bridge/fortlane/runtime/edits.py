@@ -44,7 +44,7 @@ class Edit:
         p.residence.home()
         store = p.residence.store
         needed = -(-(self._kept + added) // p.kind.lanes)
-        is_wasteful = 4 * needed < len(store) and store.nbytes > SMALL_BYTES
+        is_wasteful = 4 * needed < len(store) and store.nbytes > SMALL_BYTES and not p.residence.is_lent
         self._store = p.kind.store(self._kept + added) if needed > len(store) or is_wasteful else store
 
     @classmethod
@@ -126,6 +126,8 @@ def bin_by(p: Particles, keys: object, cells: object) -> Array:
     limit = MAX_CELLS if cells is None else whole_number(cells, "the number of cells")
     if limit > MAX_CELLS:
         raise ValueError(f"bin() takes at most {MAX_CELLS} cells, not {limit}.")
+    if len(p) and not limit:
+        raise ValueError(f"bin() has {len(p)} particles, so it needs at least one cell.")
     if (wrong := first_outside(given, limit)) is not None:
         raise ValueError(f"the keys of bin() are cells, from 0 to {limit - 1}, but keys[{wrong}] is {given[wrong]}.")
     numbers = given.astype(np.int64, copy=False)

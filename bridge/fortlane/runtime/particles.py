@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +22,7 @@ from fortlane.runtime.loads import bring_home
 from fortlane.runtime.memory import Array, read_only
 from fortlane.runtime.previews import preview
 from fortlane.runtime.proxies import Group, Member, View
-from fortlane.runtime.ranges import Range
+from fortlane.runtime.ranges import Part, Range
 from fortlane.runtime.records import RecordType
 from fortlane.runtime.residence import Residence
 
@@ -117,11 +117,10 @@ class ParticleType:
         return self.holding(particles, "the argument of from_numpy()")
 
     def holding(self, particles: Any, what: str) -> Particles:
-        particles = particles.copy() if isinstance(particles, Range) else particles
-        if isinstance(particles, Group) and (count := particles.picked()) is not None:
-            made = Particles(self, count)
-            made[:] = particles
-            return made
+        if isinstance(particles, Part):
+            if particles.whole.kind is self:
+                return particles.copy()
+            particles = particles.copy()
         given = self.record_type.accept(particles.to_numpy() if isinstance(particles, Particles) else particles, what)
         if given.ndim > 1:
             raise ValueError(f"{what} must have rank 1, not shape {given.shape}.")
@@ -219,7 +218,7 @@ class Particles:
         return group
 
     def __getitem__(self, key: Any) -> Any:
-        return Range(self, self._members, ())[key] if isinstance(key, slice) else self._members[key]
+        return self._members[key] if isinstance(key, str) else Range(self, self._members, ())[key]
 
     def __setitem__(self, key: Any, value: object) -> None:
         self._members[key] = value
@@ -293,7 +292,6 @@ class Particles:
 
     def append(self, particles: Any) -> None:
         """Add a copy of these at the end: a container, some of one, or whatever else `from_numpy` takes."""
-        particles = particles.copy() if isinstance(particles, Range) else particles
         is_alike = isinstance(particles, Particles) and particles.kind is self.kind
         edits.append(self, particles if is_alike else self.kind.holding(particles, "the argument of append()"))
 
@@ -329,6 +327,9 @@ class Particles:
 
     def __copy__(self) -> Particles:
         return self.copy()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a container belongs to its load, and cannot be pickled. Use to_numpy(), save() or shift().")
 
     def __deepcopy__(self, memo: object) -> Particles:
         return self.copy()

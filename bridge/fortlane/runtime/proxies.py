@@ -88,16 +88,20 @@ class Member(NDArrayOperatorsMixin):
             yield slice(done, done + count * live), index, (count, live)
             row += count * live
 
+    def _as_stored(self) -> Array:
+        """A copy with every bit, some of which Python's view of a string or a real(16) leaves out."""
+        self._residence.home(writes=False)
+        stored = self._stored
+        values: Array = np.empty(self.shape, stored.dtype)
+        for part, index, leading in self._pieces():
+            values[part].reshape(*leading, *self.shape[1:])[...] = stored[index]
+        return values
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError(f"{self._title} has no view with the particle index first. Use `blocks`.")
-        values: Array = np.empty(self.shape, self.dtype)
-        self._residence.home(writes=False)
-        stored = self._stored
-        for part, index, leading in self._pieces():
-            values[part].reshape(*leading, *self.shape[1:])[...] = self._coder.decode(stored[index])
-        converted: Array = values.astype(dtype or self.dtype, copy=False)
-        return converted if copy else read_only(converted)
+        values: Array = self._coder.decode(self._as_stored()).astype(dtype or self.dtype, copy=False)
+        return values if copy else read_only(values)
 
     def _require_unmoved(self) -> None:
         if isinstance(self._chosen, np.ndarray) and self._moves != self._residence.moves:
@@ -121,6 +125,8 @@ class Member(NDArrayOperatorsMixin):
 
     def _accept(self, value: object) -> Array:
         coder: Codec = self._coder
+        if isinstance(value, Member) and value._coder is coder and value._stored.dtype == self._stored.dtype:
+            return value._as_stored()
         bring_home(value)
         if coder.base in ("integer", "logical") and (numbers := np.asanyarray(value)).dtype.kind in "iuf":
             # As in NumPy, other numbers will do, but only where they are exactly such values.
@@ -176,9 +182,9 @@ class Member(NDArrayOperatorsMixin):
         if selected is None:
             return read_only(np.asarray(np.asarray(self)[key]))[()]
         if isinstance(selected, Member):
-            return selected if isinstance(selected._rows, range) else Picked(selected, np.array(selected))
+            return selected if isinstance(selected._rows, range) else Picked(selected, selected._as_stored())
         if selected.ndim:
-            return self._residence.single(self._coder.expose(self._residence.lend(selected)))
+            return self._coder.expose(self._residence.lend(selected, is_single=True))
         self._residence.home(writes=False)
         return self._coder.decode(selected)[()]
 
@@ -252,24 +258,28 @@ class Picked(Member):
     def __init__(self, live: Member, values: Array) -> None:
         vars(self).update(vars(live), _values=values)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        values: Array = self._values.astype(dtype or self.dtype)
-        return values if copy else read_only(values)
+    def _as_stored(self) -> Array:
+        values: Array = self._values.copy()
+        return values
 
     def _write(self, value: object) -> None:
         super()._write(value)
-        self._values[...] = super().__array__()
+        self._values[...] = super()._as_stored()
 
     def __getitem__(self, key: Any) -> Any:
         values = self._values[key]
         selected = self._select(key) if self._moves == self._residence.moves else None
-        return Picked(selected, values) if isinstance(selected, Member) else read_only(np.array(values))[()]
+        if isinstance(selected, Member):
+            return Picked(selected, values)
+        return read_only(self._coder.decode(np.array(values)))[()]
 
     def __setitem__(self, key: Any, value: object) -> None:
         self._require_unmoved()
         live = self._part(self._view, self._chosen)
         live[key] = value
-        self._values[key] = np.asarray(live[key])
+        part = live._select(key)
+        stored = live._as_stored()[key] if part is None else part._as_stored() if isinstance(part, Member) else part
+        self._values[key] = stored
 
 
 def _is_piecewise(inputs: tuple[Any, ...], out: tuple[Any, ...]) -> bool:
@@ -302,12 +312,16 @@ class Group:
     def keys(self) -> list[str]:
         return list(self._members)
 
-    def picked(self) -> int | None:
-        """How many particles it stands for, unless it is a single one."""
-        if self._path and _is_integer(self._path[-1]):
-            return None
-        first = self[self.keys()[0]]
-        return first.picked() if isinstance(first, Group) else len(first)
+    def is_one(self) -> bool:
+        """Whether it stands for a single particle."""
+        return bool(self._path) and _is_integer(self._path[-1]) and all(isinstance(k, slice) for k in self._path[:-1])
+
+    def _as_rows(self) -> Group:
+        """A single particle as a range of one, whose members keep every bit."""
+        if not self.is_one():
+            return self
+        *path, last = self._path
+        return Group(self._members, (*path, slice(last, last + 1 or None)))
 
     def _member(self, name: str, path: tuple[Any, ...]) -> Any:
         if name not in self._members:
@@ -335,6 +349,8 @@ class Group:
         if sorted(names or ()) != sorted(self._members):
             raise TypeError(f"the value must have the members {', '.join(self._members)}. Or assign one by its name.")
         part = self[key]
+        if isinstance(value, Group) and value.is_one():
+            part, value = part._as_rows(), value._as_rows()
         for name in self._members:
             part[name] = value[name]
 

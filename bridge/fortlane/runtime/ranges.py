@@ -1,4 +1,4 @@
-"""`p[100:200]`: a range of particles, which a call takes in place of a container."""
+"""Some of a container's particles. A call takes a range, such as `p[100:200]`, in place of a container."""
 
 from __future__ import annotations
 
@@ -19,17 +19,50 @@ if TYPE_CHECKING:
 Key = TypeVar("Key")
 
 
-class Range(Group):
-    """The slices in `path` apply to the container as it is at each use."""
+class Part(Group):
+    """What an index, an index array or a mask picks."""
 
     whole: Particles
     _title: str
 
-    def __init__(self, whole: Particles, members: Group, path: tuple[slice, ...]) -> None:
+    def __init__(self, whole: Particles, members: Group, path: tuple[Any, ...]) -> None:
         super().__init__(members._members, path)
-        vars(self).update(
-            whole=whole, record_type=whole.record_type, _title=f"a range of `{whole.kind.name}` particles"
-        )
+        vars(self).update(whole=whole, _title=f"a selection of `{whole.kind.name}` particles, which is not a range")
+
+    def __len__(self) -> int:
+        if self.is_one():
+            raise TypeError("a single particle has no length.")
+        member = self[self.keys()[0]]
+        while isinstance(member, Group):
+            member = member[member.keys()[0]]
+        return len(member)
+
+    def __bool__(self) -> bool:
+        return self.is_one() or len(self) > 0
+
+    def __getitem__(self, key: Any) -> Any:
+        found = super().__getitem__(key)
+        return found if isinstance(key, str) else Part(self.whole, found, found._path)
+
+    def copy(self) -> Particles:
+        """A container with a copy of these particles."""
+        made = self.whole.kind(1 if self.is_one() else len(self))
+        made[:] = self
+        return made
+
+    def to_numpy(self) -> Array:
+        return self.copy().to_numpy()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return self.copy().__array__(dtype, copy).reshape(() if self.is_one() else -1)
+
+
+class Range(Part):
+    """The slices in `path` apply to the container as it is at each use."""
+
+    def __init__(self, whole: Particles, members: Group, path: tuple[slice, ...]) -> None:
+        super().__init__(whole, members, path)
+        vars(self).update(record_type=whole.record_type, _title=f"a range of `{whole.kind.name}` particles")
 
     @property
     def rows(self) -> range:
@@ -49,15 +82,11 @@ class Range(Group):
         return super().__getitem__(key)
 
     def copy(self) -> Particles:
-        """A container with a copy of these particles."""
         made, rows = self.whole.kind(len(self)), self.rows
         index = None if rows.step == 1 else np.arange(rows.start, rows.stop, rows.step)
         source = Place(self.whole.residence.home(writes=False), rows.start, index)
         made.kind.copier(source, Place(made.residence.home()), len(made))
         return made
-
-    def to_numpy(self) -> Array:
-        return self.copy().to_numpy()
 
     def __repr__(self) -> str:
         return f"<{self.rows} of {self.whole!r}>"

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Protocol
-from weakref import WeakSet, WeakValueDictionary
-
-import numpy as np
+from weakref import WeakSet
 
 from fortlane.runtime import tasks
 from fortlane.runtime.claims import Claim, Data
 from fortlane.runtime.description import Container
+from fortlane.runtime.leases import Lease
 from fortlane.runtime.memory import Array, extent_of
 
 if TYPE_CHECKING:
@@ -28,20 +27,6 @@ class Holder(Protocol):
         """The container is about to change, so this copy will be out of date."""
 
 
-class _Lease:
-    """The base of a raw view. It lives as long as any array made from that view."""
-
-    def __init__(self, view: Array) -> None:
-        self.view = view
-        self.__array_interface__ = {
-            "version": 3,
-            "data": view.__array_interface__["data"],
-            "typestr": f"|V{view.itemsize}",
-            "shape": view.shape,
-            "strides": view.strides,
-        }
-
-
 class Residence:
     """Every access to a container's memory goes through `home` or `lend`.
 
@@ -54,8 +39,7 @@ class Residence:
         self.rows: Rows | None = None  # the last holder for legacy calls, whose memory serves the next one
         self.moves = 0  # how often particles have changed places
         self._container, self._behind = container, False
-        self._leases: WeakSet[_Lease] = WeakSet()
-        self._single: WeakValueDictionary[int, Array] = WeakValueDictionary()
+        self._leases: WeakSet[Lease] = WeakSet()
         self._adopt(store, count)
 
     def _adopt(self, store: Array, count: int) -> None:
@@ -66,18 +50,17 @@ class Residence:
     def rearranged(self, store: Array, count: int, moved: bool) -> None:
         """The particles were at home, and are now in `store`. Raw views of another store keep that one alive."""
         self.moves += moved
-        if store is not self.store:
-            self._leases.clear()
         if store is not self.store or count != self.count:
-            for view in self._single.values():
-                view.flags.writeable = False
+            for lease in [each for each in self._leases if each.is_single or store is not self.store]:
+                lease.end()
+            if store is not self.store:
+                self._leases.clear()
             self.rows = None
             self._adopt(store, count)
 
-    def single(self, view: Array) -> Array:
-        """Notes a raw view of one particle. It becomes read-only when a write might no longer arrive."""
-        self._single[id(view)] = view
-        return view
+    @property
+    def is_lent(self) -> bool:
+        return bool(self._leases)
 
     def add_to(self, data: Data) -> Data:
         data.names.add(id(self))
@@ -105,11 +88,14 @@ class Residence:
                 self.holder, self.passport = None, self._passport
         return self.buffer
 
-    def lend(self, view: Array) -> Array:
-        """A part of the memory, as a raw view that the user may keep. Calls keep it current while it lives."""
+    def lend(self, view: Array, is_single: bool = False) -> Array:
+        """A part of the memory, as a raw view that the user may keep. Calls keep it current while it lives.
+
+        It becomes read-only when the container moves. That of a single particle does so when the length changes.
+        """
         self.home()
-        self._leases.add(lease := _Lease(view))
-        return np.asarray(lease).view(view.dtype)
+        self._leases.add(lease := Lease(view, is_single))
+        return lease.raw_view()
 
     @contextmanager
     def shown(self, holder: Holder, written: bool) -> Iterator[None]:
