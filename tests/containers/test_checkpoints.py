@@ -67,6 +67,19 @@ def test_a_truncated_or_damaged_file_is_refused(k, path):
         k.ion.load(path.with_name("absent.h5"))
 
 
+def test_no_part_of_a_file_lacks_a_checksum(k, path):
+    """HDF5 has none for its global heap, or for its old index of chunks."""
+    ions(k, 100_000).save(path)
+    assert [name for name in (b"GCOL", b"TREE") if name in path.read_bytes()] == []
+
+
+def test_a_path_that_cannot_be_written_is_named(k, path):
+    with pytest.raises(IsADirectoryError, match="names a folder"):
+        k.ion(1).save(f"{path}/")
+    with pytest.raises(OSError, match=r"p\.h5 needs a new file in /proc"):
+        k.ion(1).save("/proc/p.h5")
+
+
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [("format_version", 2, "version 2"), ("format", "other", "not a checkpoint"), ("count", 4, "damaged")],
@@ -148,6 +161,9 @@ def test_a_run_restarts_on_any_number_of_ranks(k, on_ranks, path):
 
         with pytest.raises(FileNotFoundError, match="no folder"):
             p.save(path + ".d/p.h5", comm)
+        for call in (p.save, k.marker.load):
+            with pytest.raises(ValueError, match="the same path.*rank 2"):
+                call(path + "2" * (comm.rank == 2), comm)
         with pytest.raises(TypeError, match="one type"):
             (k.ion(1) if comm.rank == 2 else p).save(path, comm)
         with pytest.raises(fortlane.CheckpointError, match="another type"):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -51,9 +50,29 @@ def _rows_at_once(kind: ParticleType) -> tuple[int, int]:
     return chunk, chunk * max(PIECE_BYTES // (chunk * kind.dtype.itemsize), 1)
 
 
+def _agreed(path: str | os.PathLike[str], ranks: Ranks) -> str:
+    """Ranks that named different files would lose particles, or double them."""
+    with ranks.attempt():
+        name = os.fsdecode(path)
+    ranks.agree()
+    ranks.require_same(os.path.abspath(name), "path on all ranks of a communicator")
+    return name
+
+
+def _text(value: str) -> np.bytes_:
+    """A string of variable length would lie in a heap with no checksum, where damage makes HDF5 loop for ever."""
+    return np.bytes_(value)
+
+
+def _attribute(owner: Any, name: str, default: str = "") -> str:
+    value = owner.attrs.get(name, default)
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
 def save(p: Particles, path: str | os.PathLike[str], comm: object) -> None:
     """Rank 0 writes, and the others send it their particles piece by piece."""
     ranks, kind = Ranks(comm, "save()"), p.kind
+    path = _agreed(path, ranks)
     counts, fingerprints = np.array(ranks.all_of((len(p), kind.fingerprint)), np.int64).T
     ends, (_, piece) = counts.cumsum(), _rows_at_once(kind)
     with ExitStack() as files:
@@ -61,7 +80,7 @@ def save(p: Particles, path: str | os.PathLike[str], comm: object) -> None:
             ranks.require_one_type(kind.name, fingerprints)
             memory, rows = p.residence.home(writes=False), np.zeros(min(len(p), piece), kind.dtype)
             if ranks.rank == 0:
-                datasets = files.enter_context(_new_file(Path(path), kind, counts))
+                datasets = files.enter_context(_new_file(path, kind, counts))
         ranks.agree()
         for start in range(0, ends[-1], piece):
             first, last = (np.clip(each, start, start + piece) for each in (ends - counts, ends))
@@ -80,26 +99,28 @@ def save(p: Particles, path: str | os.PathLike[str], comm: object) -> None:
 
 
 @contextmanager
-def _new_file(path: Path, kind: ParticleType, counts: Array) -> Iterator[dict[tuple[str, ...], Any]]:
+def _new_file(path: str, kind: ParticleType, counts: Array) -> Iterator[dict[tuple[str, ...], Any]]:
     with needs_extra("hdf5", "save()"):
         import h5py
 
     total, datasets = int(counts.sum()), {}
     chunk = min(_rows_at_once(kind)[0], total)
-    # From HDF5 1.8 on, the file's own structure has checksums, and an attribute may have any size.
-    with replacing(path) as new, h5py.File(new, "w", libver=("v108", "v108"), locking=False, rdcc_nbytes=0) as file:
-        file.attrs.update(format=FORMAT, format_version=VERSION, particles=kind.name, count=total, rank_counts=counts)
+    # From HDF5 1.10 on, the index of the chunks has checksums too. Without them, damage turns a chunk into zeros.
+    with replacing(path) as new, h5py.File(new, "w", libver=("v110", "v110"), locking=False, rdcc_nbytes=0) as file:
+        file.attrs.update(format=_text(FORMAT), format_version=VERSION, particles=_text(kind.name))
+        file.attrs.update(count=total, rank_counts=counts)
         for column in _columns(kind):
             shape = (total, *column.shape)
             checked = {"chunks": (chunk, *column.shape), "fletcher32": True} if all(shape) else {}
             datasets[column.path] = file.create_dataset(column.name, shape, column.dtype, **checked)
-            datasets[column.path].attrs["fortran_type"] = kind.fortran_types[column.path]
+            datasets[column.path].attrs["fortran_type"] = _text(kind.fortran_types[column.path])
         yield datasets
 
 
 def load(kind: ParticleType, path: str | os.PathLike[str], comm: object) -> Particles:
     """Each rank reads its own part."""
     ranks = Ranks(comm, "load()")
+    path = _agreed(path, ranks)
     with ranks.attempt():
         with needs_extra("hdf5", "load()"):
             import h5py
@@ -108,7 +129,7 @@ def load(kind: ParticleType, path: str | os.PathLike[str], comm: object) -> Part
             with h5py.File(path, "r", locking=False) as file:
                 p = _read(kind, file, ranks)
         except (OSError, KeyError, RuntimeError) as error:
-            cause = f"{os.fspath(path)} is truncated, damaged or not a checkpoint: {error}"
+            cause = f"{path} is truncated, damaged or not a checkpoint: {error}"
             raise CheckpointError(cause, remedy="Restart from another checkpoint.") from None
     ranks.agree()
     return p
@@ -135,7 +156,7 @@ def _read(kind: ParticleType, file: Any, ranks: Ranks) -> Particles:
 def _saved_counts(file: Any) -> Array:
     """The particles that each rank saved."""
     version = file.attrs.get("format_version")
-    if str(file.attrs.get("format")) != FORMAT:
+    if _attribute(file, "format") != FORMAT:
         raise CheckpointError(f"{file.filename} is an HDF5 file, but not a checkpoint that save() has written.")
     if not np.array_equal(version, VERSION):
         cause = f"{file.filename} has format version {version}, and this fortlane reads version {VERSION}."
@@ -154,7 +175,7 @@ def _check_members(kind: ParticleType, columns: list[Column], file: Any, total: 
         if (dataset := saved.get(name)) is None:
             changes.append(f"`{name}` is not in the file")
             continue
-        declared = dataset.attrs.get("fortran_type", kind.fortran_types[path])
+        declared = _attribute(dataset, "fortran_type", kind.fortran_types[path])
         was, now = _spelt(declared, dataset.shape[1:]), _spelt(kind.fortran_types[path], shape)
         if was != now:
             changes.append(f"`{name}` was {was}, and is now {now}")

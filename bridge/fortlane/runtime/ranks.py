@@ -61,6 +61,13 @@ class Ranks:
         if fingerprints.min() != fingerprints.max():
             raise TypeError(f"{self._user} needs one type of particle on all ranks, and `{name}` is not that of all.")
 
+    def require_same(self, value: object, what: str) -> None:
+        """All ranks call it, and all raise."""
+        seen = self.all_of(value)
+        if other := next((rank for rank, each in enumerate(seen) if each != seen[0]), None):
+            found = f"rank 0 has {seen[0]}, and rank {other} has {seen[other]}"
+            raise ValueError(f"{self._user} needs the same {what}, but {found}.")
+
     def all_of(self, value: Any) -> list[Any]:
         return [value] if self.size == 1 else list(self.comm.allgather(value))
 

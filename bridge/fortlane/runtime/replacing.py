@@ -17,17 +17,24 @@ ABANDONED_SECONDS = 3600  # with no write, after which another machine's partial
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(name: str) -> Iterator[Path]:
     """Gives a new file beside `path`, which takes its place if the block ends well."""
-    path = Path(os.path.realpath(path))
+    if name.endswith(os.sep):
+        raise IsADirectoryError(f"{name} names a folder. Give the path of a file.")
+    path = Path(os.path.realpath(name))
     if not path.parent.is_dir():
         raise FileNotFoundError(f"there is no folder {path.parent} for {path.name}.")
     if path.exists() and not path.is_file():
         raise (IsADirectoryError if path.is_dir() else OSError)(f"{path} is not a plain file, so it is not replaced.")
+    if path.exists() and not os.access(path, os.W_OK, effective_ids=True):
+        raise PermissionError(f"{path} is read-only, so it is not replaced.")
     prefix = f".{path.name[:40]}."
     _remove_abandoned(path.parent, prefix)
     new = path.with_name(f"{prefix}{secrets.token_hex(4)}@{socket.gethostname()}@{os.getpid()}{SUFFIX}")
-    new.touch(exist_ok=False)
+    try:
+        new.touch(exist_ok=False)
+    except OSError as error:
+        raise OSError(error.errno, f"{error.strerror}: {path.name} needs a new file in {path.parent}") from None
     try:
         if path.exists():
             shutil.copymode(path, new)
