@@ -150,6 +150,8 @@ def tune(arguments: argparse.Namespace) -> None:
     from fortlane.tuning import command, store
 
     manifest = manifest_path(arguments.manifest)
+    if arguments.forget and arguments.rest:
+        raise Error("--forget runs no script.", remedy="Leave it out: tuning replaces what was stored.")
     if arguments.forget:
         print(f"{manifest.name} is {'no longer' if store.forget(manifest, cache_folder()) else 'not'} tuned.")
     else:

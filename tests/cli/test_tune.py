@@ -178,3 +178,16 @@ def test_a_script_that_tunes_nothing_leaves_the_winners(manifest, tuned, tmp_pat
         (tmp_path / "idle.py").write_text(text)
     assert main(["tune", str(manifest), "--", str(tmp_path / "idle.py"), str(manifest)]) == 1
     assert message in capsys.readouterr().err and store.read(shelf(manifest)).winners
+
+
+def test_a_failing_script_shows_its_own_traceback(manifest, tmp_path, capfd, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bad.py").write_text("raise KeyError(__file__)")
+    assert main(["tune", str(manifest), "--", "bad.py"]) == 1
+    printed = capfd.readouterr().err
+    assert f"KeyError: '{tmp_path / 'bad.py'}'" in printed and printed.count("File ") == 1
+
+
+def test_forget_with_a_script_is_refused(manifest, tuned):
+    assert main(["tune", str(manifest), "--forget", "--", "run.py"]) == 1
+    assert store.read(shelf(manifest)).winners

@@ -5,6 +5,7 @@ from __future__ import annotations
 import pickle
 import runpy
 import sys
+import traceback
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -37,8 +38,15 @@ class Session:
 def main(manifest: str, vec_len: str, out: str, script: str, *arguments: str) -> None:
     loading.session = session = Session(Path(manifest), int(vec_len) or None)
     sys.argv, sys.path[0] = [script, *arguments], str(Path(script).resolve().parent)
+    path = str(Path(script).absolute())  # as `__file__` is under `python`, so that it survives a chdir
     try:
-        runpy.run_path(script, run_name="__main__")
+        runpy.run_path(path, run_name="__main__")
+    except Exception as error:
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename != path:
+            frames = frames.tb_next
+        traceback.print_exception(type(error), error, frames)
+        sys.exit(1)
     finally:  # the script may end with sys.exit(0)
         for recorder in session.recorders:
             recorder.count_last_call()
