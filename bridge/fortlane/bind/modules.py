@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import zlib
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -135,6 +136,7 @@ class ShimModule:
 
     def render(self) -> str:
         holders = [line for definition in self.holders.values() for line in definition]
-        return render(
-            "bind/module.f90", name=self.name, uses=self.imports.lines, holders=holders, procedures=self.procedures
-        )
+        # These are public, since gfortran 16 hides a private routine from dlsym even if it is bind(C).
+        symbols = re.findall(r'bind\(C, name="(\w+)"\)$', "\n".join(self.procedures), re.MULTILINE)
+        values = {"uses": self.imports.lines, "holders": holders, "symbols": symbols}
+        return render("bind/module.f90", name=self.name, procedures=self.procedures, **values)

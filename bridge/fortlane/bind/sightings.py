@@ -83,4 +83,5 @@ def _add_routine(
     declarations, lines = sight(scope, list(data), "fl_object%" * bool(start))
     body = [USE, *uses, "type(fl_view), intent(inout) :: fl_sighted(0:*)", *declarations, *start, *lines]
     header = f"subroutine {owner.private_symbol}(fl_sighted) bind(c)"
+    copies.add_declaration(scope.unit, [f"public :: {owner.private_symbol}"])  # or gfortran 16 would hide it
     copies.add_procedure(scope.unit, [header, *indented(body), "end subroutine"])
