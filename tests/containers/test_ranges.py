@@ -80,3 +80,14 @@ def test_a_container_cannot_change_under_a_call_on_its_range(k):
     k.visit(p[1:3], lambda: None)
     p.resize(4)
     assert list(p["id"]) == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize("start", [1, LANES])
+def test_a_raw_view_stays_current_through_a_call_on_a_range(k, start):
+    p, q = ions(k, 20), k.marker(20)
+    w, ids = p.blocks["w"], q.blocks["id"]
+    k.kick(p[start:], 100.0)
+    k.visit(q[start:], lambda: None)
+    assert (np.count_nonzero(w >= 100), ids.sum()) == (20 - start, 20 - start)
+    with pytest.raises(ValueError, match="until it returns"):
+        k.visit(q[start:], lambda: ids.fill(7))

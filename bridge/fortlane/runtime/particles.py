@@ -248,11 +248,11 @@ class Particles:
         """The particles stay in that layout afterwards, until something needs them in the container."""
         self.residence.settle(self._rows, written, lag=True)
         self._rows.calls += 1
-        self.kind.library.in_rows.append(partial(self.residence.shown, self._rows, written))
+        self.kind.library.in_rows.append(shown := partial(self.residence.shown, self._rows, written))
         try:
             yield
         finally:
-            self.kind.library.in_rows.pop()
+            self.kind.library.in_rows.remove(shown)
             self._rows.calls -= 1
             self.residence.settle(self._rows, written, lag=self._rows.calls > 0)
 

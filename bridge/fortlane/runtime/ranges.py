@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import permutations
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -118,11 +119,18 @@ def standing_in(given: Mapping[Key, Any], is_written: Callable[[Key], bool]) -> 
             raise ValueError(f"{ranges[one]._title} overlaps another argument, and one may be written. Pass a copy().")
     with ExitStack() as call:
         containers = {key: _stand_in(part, is_written(key), call) for key, part in ranges.items()}
-        for residence in {part.whole.residence for key, part in ranges.items() if is_written(key) and len(part)}:
-            residence.settle(loan := _Loan(), written=False)
-            call.callback(residence.home)
-            call.callback(setattr, loan, "is_open", False)
+        for whole in {part.whole for key, part in ranges.items() if is_written(key) and len(part)}:
+            _lend_out(whole, call)
         yield {**given, **containers}
+
+
+def _lend_out(whole: Particles, call: ExitStack) -> None:
+    residence, watched, loan = whole.residence, whole.kind.library.in_rows, _Loan()
+    residence.settle(loan, written=False, lag=True)
+    call.callback(residence.home)
+    call.callback(setattr, loan, "is_open", False)
+    watched.append(shown := partial(residence.shown, loan, False))  # a callback's raw write would be lost
+    call.callback(watched.remove, shown)
 
 
 def _stand_in(part: Range, written: bool, call: ExitStack) -> Particles:
