@@ -316,6 +316,13 @@ class Group:
         """Whether it stands for a single particle."""
         return bool(self._path) and _is_integer(self._path[-1]) and all(isinstance(k, slice) for k in self._path[:-1])
 
+    def picked(self) -> int | None:
+        """How many particles it stands for, unless it is a single one."""
+        if self._path and _is_integer(self._path[-1]):
+            return None
+        first = self[self.keys()[0]]
+        return first.picked() if isinstance(first, Group) else len(first)
+
     def _as_rows(self) -> Group:
         """A single particle as a range of one, whose members keep every bit."""
         if not self.is_one():

@@ -31,12 +31,9 @@ class Part(Group):
         vars(self).update(whole=whole, _title=f"a selection of `{whole.kind.name}` particles, which is not a range")
 
     def __len__(self) -> int:
-        if self.is_one():
+        if (count := self.picked()) is None:
             raise TypeError("a single particle has no length.")
-        member = self[self.keys()[0]]
-        while isinstance(member, Group):
-            member = member[member.keys()[0]]
-        return len(member)
+        return count
 
     def __bool__(self) -> bool:
         return self.is_one() or len(self) > 0
