@@ -65,7 +65,9 @@ def test_a_wave_that_cannot_be_measured_is_refused(m, k):
         itg_frequency(m, k)
 
 
-@pytest.mark.parametrize("options", [["--domains", "2"], ["--blocks", "3"], ["--push-share", "0.5"]])
+@pytest.mark.parametrize(
+    "options", [["--domains", "2"], ["--blocks", "3"], ["--push-share", "0.5"], ["--threads", "5000"]]
+)
 def test_the_demo_names_options_that_do_not_fit(options, tmp_path, capsys):
     assert demo.main([*options, "--picture", str(tmp_path / "a.png")]) == 2
     assert "--help" in capsys.readouterr().err

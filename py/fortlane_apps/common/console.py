@@ -64,7 +64,10 @@ class Demo:
             threads = 1
         start = time.perf_counter()
         with self.console.status("Building the kernels (later runs take them from the cache)"):
-            kernels = load_application(self.name, backend=backend, binding=binding, threads=threads)
+            try:
+                kernels = load_application(self.name, backend=backend, binding=binding, threads=threads)
+            except ValueError as error:
+                raise InputError("the options", None, str(error), f"See fortlane demo {self.name} --help.") from None
         team = f"{threads} thread(s)" if threads else "all cores"
         self.console.print(f"Kernels:     back end {backend}, {team}, loaded in {time.perf_counter() - start:.1f} s")
         return kernels
