@@ -6,9 +6,11 @@ module efield_module
   use stencil_module, only: stencil_type, follow_field
   implicit none
   private
-  public :: e_node, set_potential, gather_efield
+  public :: e_node, nflux, set_potential, set_zonal_potential, gather_efield
 
   real(dp), allocatable :: e_node(:,:,:)  ! (3, nnode, 0:nphi-1): E_R, E along b, E_Z
+  integer, parameter :: nflux = 2048
+  real(dp) :: e_flux(nflux) = 0  ! minus the zonal potential's slope, in equal cells of the normalised flux
 
 contains
 
@@ -20,9 +22,17 @@ contains
     if (allocated(e_node)) deallocate (e_node)
     allocate (e_node(3, nnode, 0:nphi - 1))
     e_node(:,:,:) = 0
+    e_flux = 0
     call set_poloidal_efield(pot)
     if (nphi > 1) call set_parallel_efield(pot)
   end subroutine set_potential
+
+  ! Adds a flux function to the potential. Its field is exactly across the surfaces, which that of the nodes is not.
+  subroutine set_zonal_potential(pot)
+    real(dp), intent(in) :: pot(0:nflux)
+
+    e_flux = (pot(:nflux - 1) - pot(1:))*nflux
+  end subroutine set_zonal_potential
 
   ! Means of the triangles' gradients, weighted by area.
   subroutine set_poloidal_efield(pot)
@@ -91,5 +101,6 @@ contains
     end do
     ! E_phi is what makes up the parallel field. With one plane it is zero by symmetry.
     if (grid%nphi > 1) e(2) = (e(2)*fld%bmag - e(1)*fld%b(1) - e(3)*fld%b(3))/fld%b(2)
+    e = e + e_flux(max(1, min(nflux, 1 + int(fld%psin*nflux))))*fld%grad_psin
   end subroutine gather_efield
 end module efield_module

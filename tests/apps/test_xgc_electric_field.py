@@ -55,6 +55,21 @@ def test_total_energy_is_conserved_to_the_planes_accuracy_in_a_potential_that_va
     assert np.ptp(kinetic + potential) < 0.03 * np.ptp(potential)
 
 
+def test_a_zonal_potential_has_no_field_within_its_surfaces(tokamak):
+    """So a trapped deuteron keeps its total energy whatever the mesh and the planes."""
+
+    def zonal(psin):
+        return 2000 * np.sin(3 * psin)
+
+    species = xgc.Species(DEUTERON_MASS, elementary_charge)
+    tokamak.set_potential(zonal(tokamak.node_flux)[:, None], zonal)
+    path = follow_marker(tokamak, species, ENERGY_EV, 0.3, 2.0, 0.0, 1e-7, 2000)
+    b, psin = tokamak.field(path[:, :2])
+    strength = np.linalg.norm(b, axis=1)
+    kinetic = DEUTERON_MASS * path[:, 3] ** 2 / (2 * electron_volt) + 0.91 * ENERGY_EV * strength / strength[0]
+    assert np.ptp(zonal(psin)) > 20 and np.ptp(kinetic + zonal(psin)) < 1e-3 * np.ptp(zonal(psin))
+
+
 def test_weight_follows_the_boltzmann_factor_in_flat_profiles(axisymmetric):
     path, _, potential = orbit_in(axisymmetric, tilted, FLAT, 0.8, 2e-9, 1000)
     assert 1 - path[:, 4] == pytest.approx(np.exp((potential - potential[0]) / FLAT.temperature_ev[0]), rel=1e-6)

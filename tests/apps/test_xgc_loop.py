@@ -91,6 +91,16 @@ def test_electrons_with_no_weight_approach_the_boltzmann_response_and_the_field_
     assert rise == pytest.approx(1 + lack, abs=0.03)
 
 
+def test_the_zonal_field_does_not_make_the_weights_grow(kernels):
+    """Taken through the mesh, it has a part along B, which feeds them."""
+    tokamak = small_model(kernels, rings=12, planes=1).tokamak
+    ions = replace(xgc.DEUTERONS, density=(3e19, 3e19), temperature_ev=(700.0, 700.0))
+    model = xgc.Model(tokamak, ions, replace(ions, mass=xgc.ELECTRONS.mass, charge=-ions.charge), dt=6e-7)
+    early = advance(model, xgc.wave_state(model, 15_000, 1000, mode=0), 20)
+    late = advance(model, early, 30)
+    assert late.ions["ph"][:, 4].std() < 2 * early.ions["ph"][:, 4].std()
+
+
 def test_the_fit_recovers_a_damped_wave():
     times = zonal.DT * np.arange(301)
     flow = zonal.ZonalFlow(times, 0.17 + 0.8 * np.exp(-0.2 * times) * np.cos(1.9 * times + 0.4))

@@ -117,7 +117,7 @@ class Simulation:
     def verify(self, kernel: str) -> list[fortlane.Report]:
         """Compare the ops of "push", "deposit" or "shift" with their originals, on this rank's present markers."""
         model, k, ranks = self.model, self.model.tokamak.kernels, 1 if self.comm is None else self.comm.size
-        model.tokamak.set_potential(self.potential)
+        self._set_field(self.potential)
         k.clear_deposit()
         calls: dict[str, list[tuple[Any, ...]]] = {
             "push": [
@@ -132,8 +132,12 @@ class Simulation:
         }
         return [fortlane.verify(*call) for call in calls[kernel] if call[1] is not None]
 
+    def _set_field(self, potential: Floats) -> None:
+        """Nothing screens the zonal part, so it is so large that the mesh's error in it would make the weights grow."""
+        self.model.tokamak.set_potential(potential, self._solver.zonal(potential))
+
     def _push(self, markers: Any, species: Any, potential: Floats, dt: float, cycles: int) -> None:
-        self.model.tokamak.set_potential(potential)
+        self._set_field(potential)
         self._drivers.push(markers, species, dt, cycles)
 
     def _ion_density(self, ions: Any) -> Floats:

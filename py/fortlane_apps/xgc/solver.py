@@ -1,5 +1,6 @@
 """The field solve: `-div(m_i n/(e B^2) grad Phi) + (e n/Te)(Phi - <Phi>) = dn`, with Phi = 0 on the wall."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,13 +30,15 @@ class FieldSolver:
     def __init__(self, tokamak: Tokamak, ions: Species, electrons: Species) -> None:
         mesh = tokamak.mesh
         b, centroid_psin = tokamak.field(mesh.centroids)
-        psin = tokamak.field(mesh.nodes)[1]
-        rho, closed = np.sqrt(np.maximum(psin, 0)), (psin < 1) & ~mesh.on_wall
+        psin = tokamak.node_flux
+        rho, closed = np.sqrt(psin), (psin < 1) & ~mesh.on_wall
         self.surfaces = _choose_surfaces(rho[closed])
         if len(self.surfaces) < 2:
             cause = f"too few of the mesh's inner nodes lie in the plasma of {tokamak.equilibrium.name} to solve on."
             raise InputError(mesh.name, None, cause, "Use a finer mesh of the same machine, or let one be generated.")
 
+        # Where all surfaces are closed, the wall is the last of them.
+        self._wall = [rho.max()] if (closed | mesh.on_wall).all() and rho.max() > self.surfaces[-1] else []
         self._temperature = electrons.temperature_at(psin)[:, None]
         screening = electrons.density_at(psin) / self._temperature[:, 0]
         polarisation = ions.mass * ions.density_at(centroid_psin) / (elementary_charge * (b * b).sum(axis=1))
@@ -62,6 +65,11 @@ class FieldSolver:
     def surface_means(self, potential: Floats) -> Floats:
         """<Phi> on each of `surfaces`."""
         return np.asarray(cho_solve(self._gram, self._moments @ potential.mean(axis=1)))
+
+    def zonal(self, potential: Floats) -> Callable[[Floats], Floats]:
+        """<Phi> as a function of the normalised flux. Past the last surface it is level, or 0 on the wall."""
+        rho, means = [*self.surfaces, *self._wall], np.pad(self.surface_means(potential), (0, len(self._wall)))
+        return lambda psin: np.interp(np.sqrt(psin), rho, means)
 
     def adiabatic_weight(self, potential: Floats) -> Floats:
         """e (Phi - <Phi>)/Te, where <Phi> is zero on open surfaces."""

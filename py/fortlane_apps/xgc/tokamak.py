@@ -1,5 +1,7 @@
 """The Fortran side of a run: its kernels, and the tables that they read."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -55,12 +57,23 @@ class Tokamak:
         """Each node's volume on one plane."""
         return np.array(self.kernels.modules.grid_module.grid.node_vol)
 
-    def set_potential(self, volts: ArrayLike) -> None:
-        """Set the electric field from a potential that broadcasts to [node, plane]."""
+    @cached_property
+    def node_flux(self) -> Floats:
+        """Each node's normalised flux."""
+        return np.maximum(self.field(self.mesh.nodes)[1], 0)
+
+    def set_potential(self, volts: ArrayLike, zonal: Callable[[Floats], Floats] | None = None) -> None:
+        """Set the electric field from a potential that broadcasts to [node, plane].
+
+        `zonal` gives a part of that potential as a function of the normalised flux. This part bypasses the mesh.
+        """
         if _HELD[self.kernels] is not self._token:
             raise ValueError("a later Tokamak has filled the tables of these kernels. Give each its own load_kernels()")
         shape = len(self.mesh.nodes), self.planes
-        self.kernels.set_potential(*shape, np.broadcast_to(np.asarray(volts, dtype=float), shape))
+        nodal = np.broadcast_to(np.asarray(volts, dtype=float), shape)
+        self.kernels.set_potential(*shape, nodal - zonal(self.node_flux)[:, None] if zonal else nodal)
+        if zonal:
+            self.kernels.set_zonal_potential(zonal(np.linspace(0, 1, self.kernels.modules.efield_module.nflux + 1)))
 
     def density(self) -> Floats:
         """What has been deposited since `kernels.clear_deposit()`, in particles per cubic metre."""
