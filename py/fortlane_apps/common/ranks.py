@@ -20,4 +20,4 @@ def world() -> Any:
 
 def global_sum(value: Summand, comm: Any) -> Summand:
     """The sum of a number or an array over the ranks, with the same bits on each."""
-    return value if comm is None else comm.allreduce(value)  # type: ignore[no-any-return]
+    return value if comm is None else comm.allreduce(value)
