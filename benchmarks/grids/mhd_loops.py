@@ -240,7 +240,7 @@ def advect(mx, my, mz, direction, positive, courant, f, g, f_new, g_new):
             rise = upwind(old, n, step, x) - at(old, n)
             cubic, square = slope + g_up - 2 * rise * side, 3 * rise - (2 * slope + g_up) * side
             moved = at(old, n) + ((cubic * x + square) * x + slope) * x
-            straight = positive & (moved < 0.9 * min(at(old, n), at(old, n) + rise))
+            straight = positive & (moved < 0.99 * min(at(old, n), at(old, n) + rise))
             put(new, n, at(old, n) + abs(x) * rise if straight else moved)
             put(new_gd, n, side * rise if straight else slope + (3 * cubic * x + 2 * square) * x)
             put(new_ge, n, at(ge, n) + abs(x) * (upwind(ge, n, step, x) - at(ge, n)))

@@ -71,7 +71,7 @@ contains
     logical, intent(in) :: positive
     real(dp), intent(in) :: courant(mx, my, mz, 3), f(mx, my, mz), g(mx, my, mz, 3)
     real(dp), intent(inout) :: f_new(mx, my, mz), g_new(mx, my, mz, 3)
-    real(dp), parameter :: least_share = 0.9_dp  ! of the smaller of the two values
+    real(dp), parameter :: least_share = 0.99_dp  ! of the smaller of the two values
     real(dp) :: x, l, rise, slope, f_up, g_up, ge_up, gc_up, cubic, square, moved
     integer :: i, j, k, e, c, di, dj, dk, more_y, more_z
 
