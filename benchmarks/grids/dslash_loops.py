@@ -13,7 +13,7 @@ def turned(z, turns):
         return z
     if turns % 4 == 2:
         return -z
-    return type(z)(-z.imag, z.real) if turns % 4 == 1 else type(z)(z.imag, -z.real)
+    return complex(-z.imag, z.real) if turns % 4 == 1 else complex(z.imag, -z.real)
 
 
 @inline

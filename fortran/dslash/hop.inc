@@ -27,19 +27,19 @@ subroutine hop(ls, sites, sources, terms, first, last, dagger, start, diagonal, 
         case (from_out)
           total = out(lane, :, :, :, s, site)
         case (from_site_terms)
-          call set_site_terms(1, s - up)
-          call set_site_terms(3, s + up)
+          call set_site_terms(site, s, lane, 1, s - up, total)
+          call set_site_terms(site, s, lane, 3, s + up, total)
         case default
           total = 0
         end select
-        call add_leg(1, minus, 2)
-        call add_leg(1, plus, 0)
-        call add_leg(2, minus, 2)
-        call add_leg(2, plus, 0)
-        call add_leg(3, minus, 2)
-        call add_leg(3, plus, 0)
-        call add_leg(4, minus, 2)
-        call add_leg(4, plus, 0)
+        call add_leg(site, s, lane, 1, minus, 2, total)
+        call add_leg(site, s, lane, 1, plus, 0, total)
+        call add_leg(site, s, lane, 2, minus, 2, total)
+        call add_leg(site, s, lane, 2, plus, 0, total)
+        call add_leg(site, s, lane, 3, minus, 2, total)
+        call add_leg(site, s, lane, 3, plus, 0, total)
+        call add_leg(site, s, lane, 4, minus, 2, total)
+        call add_leg(site, s, lane, 4, plus, 0, total)
         out(lane, :, :, :, s, site) = total
       end do
     end do
@@ -48,8 +48,9 @@ subroutine hop(ls, sites, sources, terms, first, last, dagger, start, diagonal, 
 contains
 
   ! For the chirality of this spin and the next. Beyond each end, g is -wall times that at the other end.
-  subroutine set_site_terms(spin, next)
-    integer, intent(in) :: spin, next
+  subroutine set_site_terms(site, s, lane, spin, next, total)
+    integer, intent(in) :: site, s, lane, spin, next
+    real(wp), intent(inout) :: total(2, 3, 4)
     real(wp) :: coupling
     integer :: t
 
@@ -60,8 +61,9 @@ contains
   end subroutine set_site_terms
 
   ! Adds (1 + i^turn gamma_mu) U f of the neighbour on this side: project to two spins, multiply, and rebuild.
-  subroutine add_leg(mu, side, turn)
-    integer, intent(in) :: mu, side, turn
+  subroutine add_leg(site, s, lane, mu, side, turn, total)
+    integer, intent(in) :: site, s, lane, mu, side, turn
+    real(wp), intent(inout) :: total(2, 3, 4)
     real(wp) :: half(2, 3, 2), moved(2, 3, 2)
     integer :: there, flip, spin
 
