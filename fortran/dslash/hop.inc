@@ -60,55 +60,42 @@ contains
                                  + coupling*g(lane, :, :, spin:spin + 1, t, site)
   end subroutine set_site_terms
 
-  ! Adds (1 + i^turn gamma_mu) U f of the neighbour on this side: project to two spins, multiply, and rebuild.
+  ! Adds (1 + i^turn gamma_mu) U f of the neighbour on this side. Lanes mix only on a face.
   subroutine add_leg(site, s, lane, mu, side, turn, total)
     integer, intent(in) :: site, s, lane, mu, side, turn
     real(wp), intent(inout) :: total(2, 3, 4)
-    real(wp) :: half(2, 3, 2), moved(2, 3, 2)
-    integer :: there, flip, spin
+    integer :: there, flip
 
     there = neighbours(side, mu, site)
     if (there == 0) return
     flip = flips(side, mu, site)
     if (flip == 0) then
-      call project(mu, turn, f(lane, :, :, :, s, there), half)
+      call add_moved(mu, turn, links(lane, :, :, :, side, mu, site), f(lane, :, :, :, s, there), total)
     else
-      call project(mu, turn, f(ieor(lane, flip), :, :, :, s, there), half)
+      call add_moved(mu, turn, links(lane, :, :, :, side, mu, site), f(ieor(lane, flip), :, :, :, s, there), total)
     end if
-    do spin = 1, 2
-      call multiply(links(lane, :, :, :, side, mu, site), half(:, :, spin), moved(:, :, spin))
-    end do
-    call rebuild(mu, turn, moved, total)
   end subroutine add_leg
 end subroutine hop
 
-! The two upper spins of (1 + i^turn gamma_mu) full.
-pure subroutine project(mu, turn, full, half)
+! total += (1 + i^turn gamma_mu) u full. That has rank 2: each upper spin is projected and multiplied by the link,
+! and a lower one is a multiple of the result.
+pure subroutine add_moved(mu, turn, u, full, total)
   integer, intent(in) :: mu, turn
-  real(wp), intent(in) :: full(:, :, :)
-  real(wp), intent(out) :: half(2, 3, 2)
-  integer :: spin, row
+  real(wp), intent(in) :: u(:, :, :), full(:, :, :)
+  real(wp), intent(inout) :: total(2, 3, 4)
+  real(wp) :: half(2, 3), moved(2, 3)
+  integer :: upper, lower, turns
 
-  do spin = 1, 2
-    row = 2*(mu - 1) + spin
-    half(:, :, spin) = full(:, :, spin)
-    call add_turned(gamma_turns(row) + turn, full(:, :, gamma_column(row)), half(:, :, spin))
+  do upper = 1, 2
+    lower = gamma_column(2*(mu - 1) + upper)
+    turns = gamma_turns(2*(mu - 1) + upper) + turn
+    half = full(:, :, upper)
+    call add_turned(turns, full(:, :, lower), half)
+    call multiply(u, half, moved)
+    total(:, :, upper) = total(:, :, upper) + moved
+    call add_turned(8 - turns, moved, total(:, :, lower))
   end do
-end subroutine project
-
-! Adds all four spins of a projection to full, given the two upper ones.
-pure subroutine rebuild(mu, turn, half, full)
-  integer, intent(in) :: mu, turn
-  real(wp), intent(in) :: half(2, 3, 2)
-  real(wp), intent(inout) :: full(2, 3, 4)
-  integer :: spin, row
-
-  do spin = 1, 2
-    row = 2*(mu - 1) + spin
-    full(:, :, spin) = full(:, :, spin) + half(:, :, spin)
-    call add_turned(8 - gamma_turns(row) - turn, half(:, :, spin), full(:, :, gamma_column(row)))
-  end do
-end subroutine rebuild
+end subroutine add_moved
 
 ! w += i^turns v, for colour vectors.
 pure subroutine add_turned(turns, v, w)
