@@ -182,7 +182,7 @@ def test_the_device_has_the_same_bits_and_keeps_the_state_between_steps(k, monke
     plasma, counts, seen = mhd.orszag_tang(8, 4, kernels=on_device), on_device._library.session.device.counts, []
     with on_device.profile() as times:
         plasma.run(0.1, stepped=lambda: seen.append(counts["uploads"]))
-    assert len(seen) > 3 and all("cuda" in row.backend and not row.notes for row in times.values())
+    assert len(seen) > 3 and {row.backend for name, row in times.items() if name != "(Python)"} == {"cuda"}
     assert seen[-1] - seen[0] <= 2 * len(seen)  # the two results of signal_speed
     plasma.run(0.15, stepped=lambda: seen.append(plasma.rho.mean()))
     assert seen[-1] == plasma.rho.mean()

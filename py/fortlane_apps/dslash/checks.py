@@ -48,7 +48,9 @@ def symmetries(name: str, build: Builder, links: Array, action: Action) -> list[
         return float(np.linalg.norm(found - wanted) / np.linalg.norm(wanted))
 
     adjoint = reflected(dirac.apply(reflected(g)))
-    hermiticity = max(abs(np.vdot(adjoint, f) - np.vdot(g, product)), off(dirac.apply(g, dagger=True), adjoint))
+    hermiticity = max(
+        abs(complex(np.vdot(adjoint, f)) - complex(np.vdot(g, product))), off(dirac.apply(g, dagger=True), adjoint)
+    )
     rotation = unitary_group.rvs(3, size=links[..., 0, 0, 0].size, random_state=0).reshape(*links.shape[:4], 3, 3)
     rotation /= np.linalg.det(rotation)[..., None, None] ** (1 / 3)
     rotated_f, rotated_product = (np.einsum("xyztab,xyzt...b->xyzt...a", rotation, each) for each in (f, product))

@@ -39,7 +39,7 @@ class Layout:
 
     def __init__(self, shape: tuple[int, ...], width: int, lanes: int | None = None, comm: Any = None) -> None:
         self.shape, self.width, self.comm = shape, width, comm
-        self.rank, ranks = (0, 1) if comm is None else (comm.rank, comm.size)
+        self.rank: int = 0 if comm is None else comm.rank
         divisible = sorted((mu for mu in (3, 2, 1, 0) if shape[mu] % 4 == 0), key=lambda mu: -shape[mu])
         possible = [2**bits for bits in range(len(divisible) + 1) if 2**bits <= width]
         if lanes is not None and lanes not in possible:
@@ -52,7 +52,7 @@ class Layout:
         for bit, mu in enumerate(divisible[: possible.index(self.lanes)]):
             self.lane_bits[mu] = 2**bit
         self.sides = np.array(shape) // np.where(self.lane_bits, 2, 1)
-        self.blocks = _blocks(self.sides, ranks)
+        self.blocks = _blocks(self.sides, 1 if comm is None else comm.size)
         self._sites: dict[int | None, Sites] = {}
 
     def sites(self, parity: int | None = None) -> Sites:

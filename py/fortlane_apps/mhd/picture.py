@@ -13,7 +13,8 @@ from fortlane_apps.mhd.plasma import Plasma
 
 def save_picture(path: Path, profile: Floats, errors: dict[str, dict[int, float]], vortex: Plasma) -> None:
     figure = Figure(figsize=(14, 7.2), layout="constrained")
-    left, right = figure.subfigures(1, 2, width_ratios=(1, 1.08))
+    halves = figure.add_gridspec(1, 2, width_ratios=(1, 1.08))
+    left, right = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     panels = left.subplots(3, 2).ravel()
     left.suptitle(f"Brio-Wu shock tube at t = 0.1, on {len(profile)} cells")
     x = (np.arange(len(profile)) + 0.5) / len(profile)

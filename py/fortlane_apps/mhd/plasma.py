@@ -62,7 +62,7 @@ class Plasma:
         for d in range(3) if smooth else ():
             difference = (grid.following(f, d) - grid.following(f, d, -1)) / 2
             for n, g in enumerate(self._g):
-                g[(*grid.interior, d)] = difference[..., n]
+                g[grid.interior][..., d] = difference[..., n]
         self.kernels = _default_kernels() if kernels is None else kernels
         self._fill(self._f)
         self._fill(self._b)

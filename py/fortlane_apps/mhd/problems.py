@@ -77,7 +77,7 @@ def tube(
             mean([state[0] * state[n] for state in states], end) / mean([state[0] for state in states], end)
             for n, end in ((2, -0.5), (3, 0))
         )
-    velocity, field = (np.roll(grid.vector(*pair, 0), axis, axis=-1) for pair in ((vx, vy), (bx, by)))
+    velocity, field = (np.roll(grid.vector(a, b, 0), axis, axis=-1) for a, b in ((vx, vy), (bx, by)))
     return Plasma(grid, gamma, rho, p, velocity, field, smooth=False, **options)
 
 
