@@ -170,18 +170,18 @@ static PyObject *call(Entry *self, PyObject *const *given, size_t flagged, PyObj
 
 /* Entry(driver, shim, options, rules, has_result) */
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
-  PyObject *driver;
+  PyObject *driver, *rules;
   long long shim, options;
-  const char *rules;
-  Py_ssize_t bytes;
   int has_result;
-  if (!PyArg_ParseTuple(arguments, "OLLy#p", &driver, &shim, &options, &rules, &bytes, &has_result)) return NULL;
+  /* Not "y#": built with the headers of Python 3.13, it fails in earlier ones. */
+  if (!PyArg_ParseTuple(arguments, "OLLSp", &driver, &shim, &options, &rules, &has_result)) return NULL;
+  Py_ssize_t bytes = PyBytes_Size(rules);
   if (bytes > MAX_ARGUMENTS * (Py_ssize_t)sizeof(rule)) return Py_NewRef(driver);
   Entry *self = (Entry *)PyType_GenericAlloc(type, 0);
   if (!self) return NULL;
   self->call = call, self->driver = Py_NewRef(driver), self->shim = shim, self->options = options;
   self->count = bytes / sizeof(rule), self->has_result = has_result;
-  memcpy(self->rules, rules, bytes);
+  memcpy(self->rules, PyBytes_AsString(rules), bytes);
   for (int i = 0; i < self->count; i++) self->returned += self->rules[i].returned;
   return (PyObject *)self;
 }

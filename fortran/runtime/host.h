@@ -2,7 +2,6 @@
 #ifndef FORTLANE_HOST_H
 #define FORTLANE_HOST_H
 
-#define PY_SSIZE_T_CLEAN
 #define Py_LIMITED_API 0x030B0000
 #include <Python.h>
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION

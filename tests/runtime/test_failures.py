@@ -19,7 +19,7 @@ contains
   subroutine fail(how, marks)
     integer, intent(in) :: how
     logical, intent(inout) :: marks(2)
-    real(8), allocatable :: a(:)
+    real(8), allocatable, volatile :: a(:)  ! or an unused allocation may be dropped
     character(len=3) :: text
     integer :: n
     marks(1) = .true.
@@ -82,6 +82,12 @@ contains
       p%x = sqrt(p%x + 2)
     end do
   end subroutine
+  subroutine read_later()
+    integer, asynchronous :: n
+    open(12, status='scratch', form='unformatted', asynchronous='yes')
+    read(12, asynchronous='yes') n
+    wait(12)
+  end subroutine
 end module
 
 program main
@@ -91,7 +97,7 @@ program main
   stop
 end program
 """
-ENTRIES = "".join(f"ROUTINE({n}, {n})" for n in ("fail", "handled", "say", "count_slowly", "nap", "main"))
+ENTRIES = "".join(f"ROUTINE({n}, {n})" for n in ("fail", "handled", "say", "count_slowly", "nap", "main", "read_later"))
 
 
 @pytest.fixture(scope="module")
@@ -131,6 +137,11 @@ def test_a_failure_names_its_line_and_keeps_earlier_writes(k, how, line, text):
     k.say(0, lambda: None)
     k.fail(0, marks)
     assert marks.all()
+
+
+def test_a_failed_asynchronous_read_is_an_error_too(k):
+    with pytest.raises(fortlane.FortranError, match=r"(?s)End of file.*wait\(12\)"):
+        k.read_later()
 
 
 def test_debug_checks_bounds(manifest):
