@@ -22,7 +22,7 @@ from fortlane.ir.walk import references, rewrite, subexpressions, variables, wri
 from fortlane.lanes.order import job_member
 from fortlane.lanes.widen import Widened
 from fortlane.outline.kernel import Kernel
-from fortlane.outline.sharing import with_slack, with_stamps, without_strategies
+from fortlane.outline.sharing import with_plain_twin, with_slack, with_stamps, without_strategies
 from fortlane.resolve.program import Program
 from fortlane.templating import render
 
@@ -116,7 +116,7 @@ class KernelModule:
     def text(self, title: str, launcher: str, sharers: list[str], traits: Traits) -> str:
         """`sharers` are the routines, in the user's modules, that fill in the views of module data."""
         routines = [self._resolve(), self._check(), self._routine("threads", "One iteration at a time.")]
-        routines[-1].run(self.scalar)
+        routines[-1].run(with_plain_twin(self.scalar, self.kernel.scatters))
         if self.vector:
             routines.append(self._routine("lanes", "One vector of iterations at a time."))
             body = routines[-1].prepare(self.vector)

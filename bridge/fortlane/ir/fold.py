@@ -10,7 +10,7 @@ from itertools import product
 from typing import Any
 
 from fortlane.ir.entities import INTEGER, LOGICAL, OFFSET, Type, Variable
-from fortlane.ir.expressions import FALSE, TRUE, Apply, Array, Const, Expr, ImpliedDo, Part, Path, Range, Ref
+from fortlane.ir.expressions import FALSE, TRUE, Apply, Array, Const, Expr, ImpliedDo, Part, Path, Ref
 from fortlane.ir.intrinsics import COMPARISONS, CONNECTIVES
 from fortlane.ir.walk import rewrite
 
@@ -82,16 +82,26 @@ def _constant(expr: Ref) -> Const | None:
         or named.type.base not in ("integer", "logical")
     ):
         return None
-    value = fold(named.initial)
-    if isinstance(value, Array) and len(named.dims) == 1:
-        subscript, lower = expr.parts[0].subscripts[0], integer(named.dims[0].lower)
-        place = None if isinstance(subscript, Range) else integer(subscript)
-        flat = not any(isinstance(item, ImpliedDo) or item.rank for item in value.items)
-        if place is None or lower is None or not flat or not 0 <= place - lower < len(value.items):
-            return None
-        item = value.items[place - lower]
-        value = item if isinstance(item, Const) else value
+    whole = fold(named.initial)
+    value = _element(whole, expr) if whole.rank else whole
     return Const(value.value, named.type) if isinstance(value, Const) and value.type.base == named.type.base else None
+
+
+def _element(whole: Expr, element: Ref) -> Expr | None:
+    match whole:
+        case Apply("reshape", (Array() as listed, _, *rest)) if not any(rest):
+            whole = listed
+    bounds, subscripts = constant_bounds(element.root), [integer(each) for each in element.indices]
+    if not isinstance(whole, Array) or not bounds or len(element.parts) > 1 or len(subscripts) != len(bounds):
+        return None
+    place = 0
+    for subscript, (lower, upper) in zip(subscripts[::-1], bounds[::-1], strict=True):
+        if subscript is None or not lower <= subscript <= upper:
+            return None
+        place = place * (upper - lower + 1) + subscript - lower
+    is_flat = not any(isinstance(item, ImpliedDo) or item.rank for item in whole.items)
+    item = whole.items[place] if is_flat and place < len(whole.items) else None
+    return item if isinstance(item, Const) else None
 
 
 def fold(expr: Expr) -> Expr:

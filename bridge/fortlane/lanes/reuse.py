@@ -31,6 +31,7 @@ from fortlane.ir.walk import (
     expressions,
     map_bodies,
     map_children,
+    mentioned,
     passed_by_address,
     statements,
     subexpressions,
@@ -43,13 +44,15 @@ Available = dict[Expr, int]  # each value that is at hand, by the number of the 
 
 def with_values_reused(body: Body) -> Body:
     """The first walk finds the values that are needed again, and the second keeps them."""
-    first = _Walk(())
+    tables = {each for each in mentioned(body) if each.dims and not each.has("scratch")} - written(body)
+    first = _Walk(tables, ())
     first.sequence(body, {})
-    return _Walk(first.reused).sequence(body, {}) if first.reused else body
+    return _Walk(tables, first.reused).sequence(body, {}) if first.reused else body
 
 
 @dataclass
 class _Walk:
+    tables: Collection[Variable]
     wanted: Collection[int]
     reused: set[int] = field(default_factory=set)
     kept: dict[int, Ref] = field(default_factory=dict)
@@ -81,7 +84,8 @@ class _Walk:
             return expr
         turns = isinstance(expr, Apply) and expr.name in ("sin", "cos")
         new = map_children(expr, lambda operand: self.value(at, operand, available, before, turns))
-        if not (_is_costly(expr) or (angle and expressions(expr))) or not _is_repeatable(expr):
+        gathers = isinstance(expr, Ref) and expr.root in self.tables and any(map(_is_own, variables(*expr.indices)))
+        if not (_is_costly(expr) or gathers or (angle and expressions(expr))) or not _is_repeatable(expr):
             return new
         self.count += 1
         available[expr] = self.count
@@ -95,6 +99,10 @@ class _Walk:
 def _changed(stmt: Stmt) -> set[Variable]:
     forgotten = (each for inner in statements([stmt]) if isinstance(inner, Forget) for each in inner.variables)
     return {*written([stmt]), *forgotten, *(path[0] for path in passed_by_address((stmt,)))}
+
+
+def _is_own(variable: Variable) -> bool:
+    return variable.has("scratch")
 
 
 def _is_costly(expr: Expr) -> bool:

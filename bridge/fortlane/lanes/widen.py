@@ -9,7 +9,7 @@ from fortlane.errors import Location
 from fortlane.flow.cost import cost
 from fortlane.flow.liveness import without_dead_code
 from fortlane.inline.arguments import bytes_of
-from fortlane.ir import Assign, Body, Do, If, Repeat, Stmt, Variable, ref
+from fortlane.ir import Assign, Body, Do, If, Lanes, Repeat, Stmt, Variable, ref
 from fortlane.ir.fold import all_of, constant_size, integer, trips
 from fortlane.ir.walk import (
     map_bodies,
@@ -46,6 +46,7 @@ from fortlane.outline.sharing import with_stamps, without_strategies
 MAX_PRIVATE = 512  # elements of one private array that each lane gets a copy of
 MAX_WIDENED = 15_000  # statements; masks that swell a kernel past this also take minutes to compile
 MAX_STACK = 2**20  # bytes of all the lanes' private arrays
+WHOLE_ROW = 2**20
 SHORT_LOOP = 32  # trips of an inner loop that runs one register at a time
 
 
@@ -181,6 +182,8 @@ class _Widening:
         body = rewrite_all(with_stamps(loop.body, kernel.stamps), lambda e: strips.position if e == index else e)
         tables = Tables(loop.at, self.result.gathered)
         vector = self._one_vector(body, strips, tables)
+        if strips.width == self.vec_len and _is_one_loop(vector):
+            strips.width = WHOLE_ROW  # no value leaves its one loop, so no array limits the lanes
         after = (strips.index_afterwards,) if loop.index in self.needed else ()
         whole = strips.around(vector, self.reach, with_stamps(relabelled(self.loop.body), kernel.stamps))
         return *tables.finished(), *whole, *with_stamps(after, kernel.stamps)
@@ -233,6 +236,11 @@ def _check_sums(loop: Do, roles: Roles, kernel: Kernel) -> None:
         in_order = len(updates) == 1 and not any(updates[0] in statements([each]) for each in looped)
         if path not in kernel.scatters and path[-1].type.base != "integer" and not in_order:
             raise StaysScalar(f"lanes would add the terms of `{path[0].name}` in another order")
+
+
+def _is_one_loop(vector: Body) -> bool:
+    arrays = any(each.dims and each.has("scratch") for each in mentioned(vector))
+    return len(vector) == 1 and isinstance(vector[0], Lanes) and vector[0].simd and not arrays
 
 
 def _in_simd(body: Body, facts: Divergence) -> set[Stmt]:

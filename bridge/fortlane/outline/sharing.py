@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from fortlane.classify.roles import Roles
 from fortlane.flow.accumulation import accumulation, with_terms
+from fortlane.flow.cost import UNKNOWN_TRIPS, cost
 from fortlane.ir import (
     INTEGER,
     OFFSET,
+    Apply,
     Assign,
     Body,
     Const,
@@ -26,13 +28,14 @@ from fortlane.ir import (
     ref,
     scratch,
 )
-from fortlane.ir.fold import apply, chain, convert, has_unknown_size, path_name
+from fortlane.ir.fold import all_of, apply, chain, convert, has_unknown_size, path_name
 from fortlane.ir.statements import Strategy
 from fortlane.ir.walk import (
     map_bodies,
     map_children,
     map_expressions,
     reads,
+    relabelled,
     statements,
     transform,
     variables,
@@ -40,6 +43,7 @@ from fortlane.ir.walk import (
 )
 
 DIRECT, ATOMIC, LOGGED = 1, 2, 3  # the same in fortran/runtime/views.f90
+LIGHT_LOOP = 600  # cycles of one iteration
 CHUNK = Variable("fl_chunk", INTEGER, attributes=frozenset({"given"}))
 CLOCK = Variable("fl_clock", OFFSET, attributes=frozenset({"given"}))  # orders the records of different vectors
 SLACK = Variable("fl_slack", Type("real", 8), attributes=frozenset({"given"}))
@@ -124,13 +128,16 @@ def with_strategies(loop: Do, scatters: dict[Path, Scatter], log: Log) -> Do:
     def visit(body: Body) -> Body:
         result: list[Stmt] = []
         waiting: list[Assign] = []
+        held: dict[Expr, Ref] = {}
         for stmt in body:
             if isinstance(stmt, Assign) and target_of(stmt):
-                waiting.append(_with_held_terms(stmt, result))
+                waiting.append(_with_held_terms(stmt, result, held))
                 continue
+            changed = {*written([stmt]), *(stmt.variables if isinstance(stmt, Forget) else ())}
+            held = {expr: value for expr, value in held.items() if changed.isdisjoint(variables(expr))}
             if not isinstance(stmt, Assign | Forget):
                 result += _updates(waiting, scatters, log)
-                waiting = []
+                waiting, held = [], {}
             result.append(map_bodies(stmt, visit))
         return (*result, *_updates(waiting, scatters, log))
 
@@ -143,14 +150,31 @@ def without_strategies(body: Body, scatters: dict[Path, Scatter], plain: bool = 
     return transform(body, lambda s: s.otherwise * plain if isinstance(s, If) and reads(s) & choices else [s])
 
 
-def _with_held_terms(stmt: Assign, before: list[Stmt]) -> Assign:
-    held: dict[Expr, Ref] = {}
+def with_plain_twin(body: Body, scatters: dict[Path, Scatter]) -> Body:
+    """A light loop asks once whether all its sums are plain, and not at each update."""
+    if not scatters or cost(plain := without_strategies(body, scatters)) > LIGHT_LOOP * UNKNOWN_TRIPS:
+        return body
+    tests = (apply("/=", ref(each.how), Const(how)) for each in scatters.values() for how in (ATOMIC, LOGGED))
+    return (If(body[0].at, all_of(tests), relabelled(plain), body),)
+
+
+def _with_held_terms(stmt: Assign, before: list[Stmt], places: dict[Expr, Ref]) -> Assign:
+    """Neighbouring elements share their `places`, and differ by constants, so that they share an address too."""
+    terms: dict[Expr, Ref] = {}
+
+    def held(expr: Expr, name: str, known: dict[Expr, Ref]) -> Expr:
+        if not isinstance(expr, Const) and expr not in known:
+            known[expr] = ref(scratch(name, expr.type))
+            before.extend((Forget(stmt.at, (known[expr].root,)), Assign(stmt.at, known[expr], expr)))
+        return known.get(expr, expr)
 
     def hold(expr: Expr) -> Expr:
-        if not isinstance(expr, Const) and expr not in held:
-            held[expr] = ref(scratch("place" if expr in stmt.target.indices else "term", expr.type))
-            before.extend((Forget(stmt.at, (held[expr].root,)), Assign(stmt.at, held[expr], expr)))
-        return held.get(expr, expr)
+        if isinstance(expr, Const) or not any(expr is each for each in stmt.target.indices):
+            return held(expr, "term", terms)
+        match expr:
+            case Apply("+" | "-" as sign, (base, Const(int(step)))) if base:
+                return apply(sign, convert(held(base, "place", places), OFFSET), Const(step, OFFSET))
+        return convert(held(expr, "place", places), OFFSET)
 
     return replace(with_terms(stmt, hold), pinned="")
 
