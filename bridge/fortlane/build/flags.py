@@ -24,6 +24,8 @@ WIDEST = ["-mprefer-vector-width=512"] if X86 else []
 KERNEL = ["-O2", *WIDEST, "-fopenmp", "-ftree-vectorize", "-fno-trapping-math", "-fno-math-errno"]
 # Threaded jumps turn a `merge` into branches, which vectorise badly or not at all.
 KERNEL += ["-fno-thread-jumps"]
+# A lane array that `memcpy` fills in narrow pieces stalls the wide loads that follow.
+KERNEL += ["-fno-tree-loop-distribute-patterns"]
 # These only shorten the build: few loops have a remainder, and lane arrays never alias.
 KERNEL += ["--param=vect-epilogues-nomask=0", "--param=sccvn-max-alias-queries-per-access=50"]
 KERNEL += ["--param=dse-max-alias-queries-per-store=16"]

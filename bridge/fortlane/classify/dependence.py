@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from fortlane.flow.accesses import Access, is_unknown
 from fortlane.flow.polynomial import Poly, polynomial
@@ -46,11 +47,11 @@ class Dependence:
         """The condition that no iteration touches what another writes; if it is false, two accesses that may meet."""
         distinct = list({(each.subscripts, each.is_write): each for each in reversed(accesses)}.values())[::-1]
         sweeps = {each: [self.sweep(each, subscript) for subscript in each.subscripts] for each in distinct}
-        conditions = []
+        conditions, apart = [], cache(self._apart)
         for write in (each for each in distinct if each.is_write):
             for other in distinct:
                 pairs = zip(sweeps[write], sweeps[other], strict=True)
-                conditions.append(any_of(self._apart(a, b) for a, b in pairs if a and b))
+                conditions.append(any_of(apart(a, b, a is b) for a, b in pairs if a and b))
                 if conditions[-1] == FALSE:
                     return FALSE, (write, other)
         return all_of(conditions), None
@@ -72,12 +73,12 @@ class Dependence:
         known = [end.expression(OFFSET) for end in ends if all(map(is_safe, end.atoms))]
         return chain("max", known) if known else None
 
-    def _apart(self, a: Sweep, b: Sweep) -> Expr:
+    def _apart(self, a: Sweep, b: Sweep, is_same: bool) -> Expr:
         tests = []
         aligned = a.slope == b.slope and bool(a.slope.terms)
         if aligned:
             tests.append(self._interleaved(a.slope, b.low - a.high, b.high - a.low))
-        if a is not b and (not aligned or (a.low - b.low).constant is None):
+        if not is_same and (not aligned or (a.low - b.low).constant is None):
             tests += [self.before(a, b), self.before(b, a)]
         return all_of([a.assumed, b.assumed, any_of(tests)])
 

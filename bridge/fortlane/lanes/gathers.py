@@ -29,9 +29,13 @@ class Row:
 
 @dataclass
 class Tables:
-    """`prelude` sets the strides and limits, once for each call. `narrow` arrays are reached by 32-bit offsets."""
+    """`prelude` sets the strides and limits, once for each call. `narrow` arrays are reached by 32-bit offsets.
+
+    `wide` asks for 64-bit ones throughout: a loop of one register of doubles cannot also hold narrower values.
+    """
 
     at: Location
+    wide: bool
     narrow: set[Variable]
     prelude: list[Stmt] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
@@ -67,8 +71,10 @@ class Tables:
         return self._start(array, tuple(place - step for place, step in zip(places, steps, strict=True))), steps
 
     def _find_start(self, array: Variable, places: tuple[Poly, ...]) -> Expr:
-        wide = has_unknown_size(array) or any(
-            atom.type.kind > 4 and not _asks(atom) for each in places for atom in each.atoms
+        wide = (
+            self.wide
+            or has_unknown_size(array)
+            or any(atom.type.kind > 4 and not _asks(atom) for each in places for atom in each.atoms)
         )
         kind = OFFSET if wide else INTEGER
         self.narrow.update([] if wide else [array])

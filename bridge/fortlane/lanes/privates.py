@@ -116,6 +116,8 @@ def promote(loop: Do, owned: Collection[Path], reach: Reach | None = None) -> Do
         return reach.can_assume(element) and not all(reach.context[stmt].switched for stmt, _ in places)
 
     def validity(element: Ref) -> Expr | None:
+        if reach and element.path not in masked and reach.is_streamed(element):
+            return None
         if _outline(element) in touched or element.root.has("container"):
             return TRUE
         if reach and element.path not in masked:

@@ -22,9 +22,13 @@ class Context:
 
 @dataclass
 class Reach:
-    """`assumed` holds the elements that all lanes load, whether or not their iterations would."""
+    """`assumed` holds the elements that all lanes load, whether or not their iterations would.
+
+    In a `streamed` loop, adjacent elements that no mask guards are best loaded where they are used.
+    """
 
     loop: Do
+    streamed: bool
     assumed: list[Ref] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -44,6 +48,11 @@ class Reach:
                 )
             if isinstance(stmt, If | Do | Repeat | Block) and escapes([stmt]) & facts.divergent:
                 context = Context(True, context.switched)
+
+    def is_streamed(self, element: Ref) -> bool:
+        first, *others = (polynomial(each).linear(ref(self.loop.index)) for each in element.indices)
+        adjacent = bool(first and first[0].constant == 1) and all(each and not each[0].terms for each in others)
+        return self.streamed and len(element.parts) == 1 and adjacent
 
     def can_assume(self, element: Ref) -> bool:
         slopes = (polynomial(each).linear(ref(self.loop.index)) for each in element.indices)

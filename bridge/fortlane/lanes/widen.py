@@ -150,7 +150,7 @@ class _Widening:
         # SIMD code may store to these, since no two lanes or threads meet in them.
         self.owned = {*roles.having("per-iteration"), *roles.having("appended")} - promised - set(kernel.scatters)
         loop = replace(loop, body=tidied(loop.body, ())) if self.private else loop
-        self.reach = Reach(loop)
+        self.reach = Reach(loop, streamed=kernel.source.entry.kind == "LOOP_OP" and bool(kernel.source.nest))
         self.promoted = promote(loop, {path for path in self.owned if path[0] not in kernel.stamps}, self.reach)
         self.locality = self._locality()
 
@@ -180,7 +180,7 @@ class _Widening:
         loop, kernel, index = self.promoted, self.kernel, ref(self.loop.index)
         strips = Strips(loop, self._width(), bool(kernel.log.sites), bool(self.locality))
         body = rewrite_all(with_stamps(loop.body, kernel.stamps), lambda e: strips.position if e == index else e)
-        tables = Tables(loop.at, self.result.gathered)
+        tables = Tables(loop.at, 4 * strips.width < register_bytes() <= 8 * strips.width, self.result.gathered)
         vector = self._one_vector(body, strips, tables)
         if strips.width == self.vec_len and _is_one_loop(vector):
             strips.width = WHOLE_ROW  # no value leaves its one loop, so no array limits the lanes
