@@ -8,11 +8,11 @@ module fortlane_loops
                               open_streams, enter_stream, leave_streams
   use fortlane_teams, only: fl_job, fl_work, fl_order, team_plan, run_team, &
                             fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
-  use fortlane_trials, only: fl_trial, tally
+  use fortlane_trials, only: fl_trial, tally, on_trial
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, &
                             fl_scattered, settings, any_overlap, &
                             fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps, &
-                            direct, logged, original
+                            direct, logged, original, auto
   implicit none
   private
   public :: fl_loop, fl_traits, fl_launcher, fl_sharer, fl_has_copies, fl_begin, fl_drive, fl_entry, fl_hidden, fl_runs
@@ -61,6 +61,10 @@ module fortlane_loops
       implicit none
     end subroutine adopt_chosen
 
+    pure subroutine count_small() bind(c, name="fortlane_count_small")
+      implicit none
+    end subroutine count_small
+
     pure integer(i4) function level() bind(c, name="omp_get_level")
       import :: i4
       implicit none
@@ -88,10 +92,11 @@ contains
     fl_trips = (loop%last - loop%first + loop%step)/loop%step
   end function fl_trips
 
-  ! Phases are checked on every back end.
-  pure subroutine fl_begin(loop, views)
+  ! Phases are checked on every back end. Under "auto", fewer than `fewest` trips would not pay for the views.
+  pure subroutine fl_begin(loop, views, fewest)
     type(fl_loop), intent(inout) :: loop
     type(fl_view), intent(inout) :: views(:)
+    integer(i4), intent(in) :: fewest
     integer :: i
 
     if (settings%entry == huge(settings%entry)) call adopt_chosen()  ! no driver has given this thread settings
@@ -100,6 +105,11 @@ contains
     loop%wanted = loop%wanted .and. loop%step /= 0 .and. .not. fl_streaming()
     if (loop%wanted) loop%wanted = fl_trips(loop) > 0 .and. level() == 0
     if (.not. loop%wanted) return
+    if (settings%backend == auto .and. fl_trips(loop) < fewest .and. .not. on_trial()) then
+      loop%wanted = c_associated(settings%phases) .or. c_associated(settings%tuned)
+      if (.not. loop%wanted) call count_small()
+      if (.not. loop%wanted) return
+    end if
     do i = 1, size(views)
       views(i)%address = c_null_ptr
       views(i)%count = 0
@@ -172,7 +182,7 @@ contains
 
     plan%trips = fl_trips(loop)
     if (.not. make_plan(job, uses, traits, plan)) then
-      tally%small = tally%small + 1
+      call count_small()
       return
     end if
     if (.not. run_team(job, uses, plan)) then

@@ -12,8 +12,8 @@ module fortlane_plans
   public :: fl_traits, make_plan
 
   ! In the cycles of flow/cost.py. A thread must have this much work to pay for waking it, and Ctrl-C waits for a chunk.
-  integer(i8), parameter :: thread_work = 40000, barrier_work = 4000, chunk_work = 2000000, logged_chunk_work = 200000
-  integer(i8), parameter :: brief_work = 500000000
+  integer(i8), parameter :: thread_work = 200000, barrier_work = 20000, chunk_work = 2000000, logged_chunk_work = 200000
+  integer(i8), parameter :: brief_work = 500000000, lanes_work = 4000
   integer(i8), parameter :: byte_work = 2  ! to map, clear and merge one byte of a copy
   integer(i8), parameter :: log_weight = 8  ! a log misses the cache and is sorted, which its statements do not show
   integer(i8), parameter :: chunks_per_thread = 32, fewest_lanes = 8
@@ -29,7 +29,8 @@ module fortlane_plans
 
   type :: fl_traits
     integer(i8) :: grain, particles  ! trips in one vector, and iterations in one trip
-    logical :: has_lanes, prefers_lanes, prefers_original, appends
+    integer(i8) :: saving  ! the percentage of the work that lanes spare, if `auto` should use them
+    logical :: has_lanes, prefers_original, appends
   end type fl_traits
 
   type :: choice
@@ -56,7 +57,8 @@ contains
     load = effort(real(plan%trips, real64)*job%cost, real(plan%trips, real64)*job%logging*log_weight)
     chosen = asked(job%views, uses, load)
     by_rule = chosen%backend == auto
-    job%task = merge(fl_lanes, fl_threads, uses_lanes(chosen%backend, job%views, uses, traits, job%width))
+    job%task = merge(fl_lanes, fl_threads, uses_lanes(chosen%backend, job%views, uses, traits, job%width, load))
+    if (job%task == fl_lanes) load%work = load%work*(100 - traits%saving)/100
     chosen%threads = int(min(int(chosen%threads, i8), (plan%trips - 1)/traits%grain + 1))
     if (chosen%scatter == coloured .and. .not. may_reorder(job%views, uses, traits)) chosen%scatter = free
     if (chosen%scatter == coloured) then
@@ -64,10 +66,6 @@ contains
       chosen%threads = phased_team(plan, load, by_rule)
     else
       chosen = cheapest(chosen, job%views, uses, load)
-    end if
-    ! Scalar code tests the strategy at each update, which makes a light scatter several times slower than the original.
-    if (by_rule .and. load%logging > load%work .and. (chosen%threads > 1 .or. .not. traits%prefers_original)) then
-      if (uses_lanes(lanes, job%views, uses, traits, plan%trips)) job%task = fl_lanes
     end if
     ! One thread adds in the serial order anyway, where lanes would need a log.
     if (by_rule .and. chosen%threads == 1 .and. load%logging > load%work/4) then
@@ -140,15 +138,16 @@ contains
     end do
   end function asked
 
-  pure logical function uses_lanes(backend, views, uses, traits, width)
+  pure logical function uses_lanes(backend, views, uses, traits, width, load)
     integer(i4), intent(in) :: backend
     type(fl_view), intent(in) :: views(:)
     type(fl_use), intent(in) :: uses(:)
     type(fl_traits), intent(in) :: traits
     integer(i8), intent(in) :: width
+    type(effort), intent(in) :: load
 
     uses_lanes = backend == lanes
-    if (backend == auto) uses_lanes = traits%prefers_lanes .and. width >= fewest_lanes
+    if (backend == auto) uses_lanes = load%work*traits%saving/100 > lanes_work .and. width >= fewest_lanes
     uses_lanes = uses_lanes .and. traits%has_lanes .and. .not. any(uses%gathered .and. views%count > 2**30)
   end function uses_lanes
 

@@ -3,7 +3,7 @@ module fortlane_trials
   use, intrinsic :: iso_c_binding, only: c_double, c_int64_t
   implicit none
   private
-  public :: fl_trial, tally, on_trial, fix_generator
+  public :: fl_trial, tally, on_trial, count_small, fix_generator
 
   ! runtime/trials.py declares the same layouts.
   type, bind(c) :: trial_type
@@ -26,6 +26,10 @@ contains
   pure logical function on_trial()
     on_trial = fl_trial%turns /= 0 .or. fl_trial%in_order /= 0 .or. fl_trial%claims /= 0
   end function on_trial
+
+  subroutine count_small() bind(c, name="fortlane_count_small")
+    tally%small = tally%small + 1
+  end subroutine count_small
 
   ! `random_number` seeds itself on first use, which copies of this process would each do differently.
   subroutine fix_generator() bind(c, name="fortlane_fix_generator")

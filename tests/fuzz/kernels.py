@@ -18,6 +18,7 @@ module shared
   real(8) :: work(3), held, gain = 0.75d0
   real(8), allocatable :: grid(:,:)
   type(cell_type) :: cells(m)
+  integer :: period = 7
   logical :: option = .true.
 contains
   subroutine prepare()
@@ -45,8 +46,9 @@ LOCALS = """
     real(8) :: a, b, c, u(3), w(3)
     real(4) :: f
     integer :: i1, i2, k1, k2, k3
-    logical :: q"""
-START = "a = 0.5d0; b = -1.5d0; c = 2; f = 0.1; i1 = 2; i2 = 3; q = .false.; u = [1, 2, 3]; w = 0.25d0"
+    logical :: q
+    complex(8) :: h"""
+START = "a = 0.5d0; b = -1.5d0; c = 2; f = 0.1; i1 = 2; i2 = 3; q = .false.; u = [1, 2, 3]; w = 0.25d0; h = (1, -2)"
 
 
 class Kernel:
@@ -97,6 +99,8 @@ class Kernel:
             lambda: f"{self.pick('min', 'max', 'iand', 'ieor')}({a()}, {b()})",
             lambda: f"{self.pick('int', 'floor', 'nint', 'ceiling')}(9*{self.tamed(depth - 1)})",
             lambda: f"merge({a()}, {b()}, {self.test(depth - 1)})",
+            lambda: f"{self.pick('mod', 'modulo')}({a()}, {self.pick('period', '-period')})",
+            lambda: f"({a()}/period)",
             lambda: f"count(u > {self.real(0)})",
         )
 
@@ -120,7 +124,9 @@ class Kernel:
             lambda: f"{self.pick('sin', 'cos', 'exp', 'tanh', 'anint')}({t()})",
             lambda: f"{t()}**{self.pick('2', '3', '5', lambda: f'({self.small()} + 3)')}",
             lambda: f"(1 + abs({a()}))**{self.pick('0.5d0', 'gain', '(-2)')}",
-            lambda: f"modulo({t()}, 0.7d0)",
+            lambda: f"{self.pick('mod', 'modulo')}({t()}, {self.pick('0.7d0', '2.5d0', '(-gain)')})",
+            lambda: f"{self.pick('real', 'aimag', 'abs')}({self.complex(depth - 1)})",
+            lambda: f"(sin({(angle := t())}) + cos({angle})/sqrt(2 + cos({angle})))",
             lambda: f"real({self.integer(depth - 1)}, {self.pick('4', '8')})/50",
             lambda: f"tab({self.place()} {self.pick('- 1', '+ 0', '+ 1')})",
             lambda: f"grid({self.place()} {self.pick('- 1', '+ 1')}, {self.place()})",
@@ -129,6 +135,16 @@ class Kernel:
             lambda: f"{self.pick('sum', 'maxval', 'minval')}({self.array(depth - 1)})",
             lambda: f"dot_product({self.array(0)}, {self.array(0)})",
             not self.in_callee and self.function,
+        )
+
+    def complex(self, depth):
+        if depth <= 0:
+            return self.pick("h", "(0.5d0, -1d0)", lambda: f"cmplx({self.tamed(0)}, {self.tamed(0)}, 8)")
+        z = lambda: self.complex(depth - 1)  # noqa: E731
+        return self.pick(
+            lambda: f"({z()} {self.pick('+', '-', '*')} {self.pick(z, lambda: self.tamed(0))})",
+            lambda: f"({z()}/({self.complex(0)}**2 + (0d0, 0.123d0)))",
+            lambda: f"{self.pick('conjg', 'sqrt')}({z()})",
         )
 
     def array(self, depth):
@@ -166,6 +182,8 @@ class Kernel:
             *[lambda: f"{real} = {self.tamed(2) if self.indices else self.real(2)}"] * 4,
             lambda: f"{self.pick('i1', 'i2', self.own('id'))} = mod({self.integer(2)}, 997)",
             lambda: f"q = {self.test(1)}",
+            lambda: f"h = {self.complex(2)}; h = h/(1 + abs(h))",
+            lambda: f"c = {' + '.join(f'{self.tamed(0)}/(2 + {self.tamed(0)}**2)' for _ in range(6))}",
             lambda: f"{array} = max(-9d0, min(9d0, {self.array(1)}))",
             lambda: f"where (u > {self.real(0)}) w = 0.5d0*{self.array(0)}",
             "u(2:3) = u(1:2)",
@@ -204,12 +222,15 @@ class Kernel:
             outside and self.subroutine,
             lambda: f"if ({self.test(1)}) {self.pick(*self.jumps)}",
             lambda: f"i2 = mod({self.integer(0)}, 20); if (i2 >= 1 .and. i2 <= m) c = tab(i2) + grid(i2, i2)",
+            outside and self.form == "LOOP_OP" and "if (j > 2 .and. j <= m + 3) b = tab(j - 2)",
         ]
         if outside and "list" in self.uses and not self.indices and self.random.random() < 0.15:
             return [f"if ({self.test(1)}) then", "found = found + 1", f"list(found) = {self.integer(1)}", "end if"]
         if depth <= 0 or self.random.random() < 0.6:
             return [self.pick(*simple)]
-        return self.random.choice([self.branch, self.branch, self.select, self.loop, self.loop, self.skip])(depth - 1)
+        return self.random.choice(
+            [self.branch, self.branch, self.select, self.loop, self.loop, self.skip, self.search]
+        )(depth - 1)
 
     def block(self, depth):
         return self.statements(self.random.randint(1, 2), depth)
@@ -235,6 +256,21 @@ class Kernel:
         lines = [f"if ({self.test(0)}) goto {label}", *self.block(depth), f"{label} continue"]
         self.jumps.pop()
         return lines
+
+    def search(self, depth):
+        if self.indices:
+            return [self.assignment()]
+        self.labels += 1
+        name, value = f"inner{self.labels}", self.real(0)
+        test = self.pick(
+            f"{value} < tab(k1)", f"tab(k1 - 1) <= {value} .and. {value} < tab(k1)", f"grid(k1, 2) > {value}"
+        )
+        opening, found = f"{name}: do k1 = {self.pick('1', '2', 'period + 1')}, period", self.assignment()
+        return self.pick(
+            lambda: [opening, f"if ({test}) then", found, f"exit {name}", "end if", f"end do {name}", "i1 = k1"],
+            lambda: [opening, f"if ({test}) cycle", found, "exit", f"end do {name}", "i2 = k1"],
+            lambda: ["k1 = 1", f"do while (k1 < period .and. {test})", "k1 = k1 + 1", "end do", "i1 = k1"],
+        )
 
     def loop(self, depth):
         index = next((name for name in ("k1", "k2", "k3") if name not in self.indices), None)
@@ -295,7 +331,7 @@ class Kernel:
         start += [f"work = {self.own('v', ':')}", f"held = {self.own('y')}"] * ("module" in self.uses)
         self.jumps = ["return" if self.form == "PARTICLE_OP" else "cycle outer"]
         body = [*start, *self.statements(self.random.randint(2, 4), 2)]
-        body.append(f"{self.own('y')} = a + b + c + f + i1 + i2 + sum(u) + w(2) + merge(1, 0, q)")
+        body.append(f"{self.own('y')} = a + b + c + f + i1 + i2 + sum(u) + w(2) + merge(1, 0, q) + aimag(h)")
         if self.form == "PARTICLE_OP":
             dummies, declarations = "p", "type(particle), intent(inout) :: p"
         else:

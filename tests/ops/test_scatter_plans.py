@@ -202,7 +202,7 @@ def test_auto_takes_lanes_for_a_linear_deposit():
     end
     """
     (op,) = plan("LOOP_OP(linear, linear, over=j)", source)
-    assert op.loops[0][1].prefers_lanes
+    assert op.loops[0][1].saving
 
 
 def test_auto_takes_lanes_for_a_bare_scatter(k):

@@ -35,14 +35,22 @@ _MERGES = {
 }
 
 
+# In the cycles of flow/cost.py: what a driven call takes beyond its loop, and the least work that threads would share.
+CALL_WORK, VIEW_WORK, SHARED_WORK = 9000, 2000, 400_000
+
+
 @dataclass(frozen=True)
 class Traits:
-    """What `auto` should know of a kernel. `grain` is the trips in one vector, and `particles` those in one trip."""
+    """What `auto` should know of a kernel. `grain` is the trips in one vector, and `particles` those in one trip.
+
+    `saving` is the percentage of the work that lanes spare, or 0. Fewer than `fewest` trips are left to the original.
+    """
 
     grain: int
     particles: int
+    saving: int
+    fewest: int
     has_lanes: bool
-    prefers_lanes: bool
     prefers_original: bool
 
 
@@ -70,6 +78,7 @@ class KernelModule:
         estimate, with_logs = (
             work(body, is_known) for body in (without_strategies(kernel.loop.body, kernel.scatters), kernel.loop.body)
         )
+        self.estimate = estimate
         # What the plan of a call goes by, each under its name in `fl_job`.
         figures = {
             "safe": all_of(kernel.guards),
@@ -110,8 +119,13 @@ class KernelModule:
 
     def traits(self, vec_len: int, has_container: bool) -> Traits:
         grain, particles = 1 if self.kernel.source.nest else vec_len, vec_len if has_container else 1
-        gains = bool(self.vector) and 5 * self.widened.saved > self.widened.cost
-        return Traits(grain, particles, bool(self.vector), gains, not has_container)
+        saved, cost = self.widened.saved * bool(self.vector), self.widened.cost
+        saving = min(100 * saved // cost, 90) if 5 * saved > cost else 0
+        fewest = 0
+        if (each_trip := self.estimate.constant) and not has_container:
+            overhead = CALL_WORK + VIEW_WORK * len(self.views.all)
+            fewest = min(SHARED_WORK // each_trip, 100 * overhead // (each_trip * saving) if saving else SHARED_WORK)
+        return Traits(grain, particles, saving, fewest, bool(self.vector), not has_container)
 
     def text(self, title: str, launcher: str, sharers: list[str], traits: Traits) -> str:
         """`sharers` are the routines, in the user's modules, that fill in the views of module data."""

@@ -47,12 +47,13 @@ class Site:
 
 @dataclass(frozen=True)
 class Launch:
-    """`own` holds the variables that the site itself describes."""
+    """`own` holds the variables that the site itself describes. `auto` leaves fewer than `fewest` trips alone."""
 
     name: str
     views: Views
     own: Sequence[Variable]
     random: bool
+    fewest: int
 
     @property
     def launcher(self) -> str:
@@ -73,7 +74,7 @@ class Launch:
             *(f"{loop}%{name} = {text}" for name, text in zip(("first", "last", "step"), bounds, strict=True)),
             f"{loop}%wanted = {wanted}",
             *[f"call fl_open_streams({loop})"] * self.random,
-            f"call fl_begin({loop}, {views})",
+            f"call fl_begin({loop}, {views}, {self.fewest}_4)",
             f"if ({loop}%wanted) then",
             *(f"  {line}" for line in (*shares, f"call {self.launcher}({loop}, {views})")),
             "end if",

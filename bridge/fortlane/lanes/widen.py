@@ -36,6 +36,7 @@ from fortlane.lanes.order import IS_ORDERED, Locality, with_listed_lanes
 from fortlane.lanes.privates import privatise, promote
 from fortlane.lanes.reach import Reach
 from fortlane.lanes.reuse import with_values_reused
+from fortlane.lanes.searches import with_blocked_searches
 from fortlane.lanes.storage import allocate_lanes
 from fortlane.lanes.strips import Strips
 from fortlane.lanes.values import Mask, Memory, Straight
@@ -104,7 +105,8 @@ def widen(kernel: Kernel, vec_len: int, maths: Maths = EXACT) -> Widened:
     def descend(stmt: Stmt) -> Body:
         return (map_bodies(stmt, lambda body: tuple(new for each in body for new in visit(each))),)
 
-    result.body = visit(kernel.loop)
+    nest = visit(kernel.loop)
+    result.body += nest
     return result
 
 
@@ -186,7 +188,10 @@ class _Widening:
             strips.width = WHOLE_ROW  # no value leaves its one loop, so no array limits the lanes
         after = (strips.index_afterwards,) if loop.index in self.needed else ()
         whole = strips.around(vector, self.reach, with_stamps(relabelled(self.loop.body), kernel.stamps))
-        return *tables.finished(), *whole, *with_stamps(after, kernel.stamps)
+        prelude = tuple(tables.finished())
+        if not any(each.has("outer") for each in mentioned(prelude)):
+            self.result.body, prelude = (*self.result.body, *prelude), ()
+        return *prelude, *whole, *with_stamps(after, kernel.stamps)
 
     def _one_vector(self, body: Body, strips: Strips, tables: Tables) -> Body:
         kernel, result = self.kernel, self.result
@@ -215,7 +220,8 @@ class _Widening:
 def _prepared(body: Body, maths: Maths, width: int) -> tuple[Body, Divergence]:
     """Scalar code in the form that masking needs, and which of its values differ between lanes."""
     pinned = {path[0] for path in passed_by_address(body)}
-    body = with_complex_parts(without_short_circuits(body), private_in(body) - pinned, maths.fast)
+    body = without_short_circuits(with_blocked_searches(body))
+    body = with_complex_parts(body, private_in(body) - pinned, maths.fast)
     body = with_values_reused(without_dead_code(with_integer_flags(body)))
     body = split_webs(body, {each for each in private_in(body) if not each.dims and each not in pinned})
     facts = Divergence(body, LANE, private_in(body))

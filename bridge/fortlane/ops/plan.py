@@ -120,10 +120,11 @@ class _Planner:
         check_static_overlap(kernel, inliner.statics)
         name = f"{op.entry.driver[:32]}_{self.entries.index(op.entry) + 1}_{len(op.loops) + 1}"
         module = KernelModule(f"fl_op_{name}", kernel, widen(kernel, self.vec_len, self.maths), self.program)
-        launch = Launch(name, module.views, list(filter(is_own, module.views.roots)), inliner.streams.used)
+        traits = module.traits(self.vec_len, op.layout is not None)
+        own = list(filter(is_own, module.views.roots))
+        launch = Launch(name, module.views, own, inliner.streams.used, traits.fewest)
         foreign = [each for each in module.views.roots if not is_own(each)]
         sharers = add_sharers(name, module.views, foreign, inliner.statics, self.copies)
-        traits = module.traits(self.vec_len, op.layout is not None)
         title = f"{op.entry.kind}({op.entry.driver}, {op.entry.kernel}): the loop at {source.loop.at}."
         op.files[f"{name}.f90"] = module.text(title, launch.launcher, sharers, traits)
         op.loops.append((module, traits))

@@ -24,7 +24,7 @@ def describe(entry: Entry, loops: Sequence[tuple[KernelModule, Traits]]) -> str:
     for module, traits in loops:
         source = module.kernel.source.loop
         what = f"loop over {source.index.name}" if entry.kind == "LOOP_OP" else "kernel"
-        lines.append(f"  {what} at {source.at}: `auto` uses {'lanes' if traits.prefers_lanes else 'threads'}")
+        lines.append(f"  {what} at {source.at}: `auto` uses {'lanes' if traits.saving else 'threads'}")
         for heading, text in (*_roles(module), *_guards(module), *_lines(module)):
             lines += textwrap.wrap(
                 text, WIDTH, initial_indent=f"    {heading:<14}", subsequent_indent=" " * 18, break_on_hyphens=False
