@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fortlane.build.cache import Variant, cache_folder
+from fortlane.build.cache import Shelf, Variant, cache_folder
 from fortlane.build.flags import LEVELS
 from fortlane.build.toolchain import Toolchain
 from fortlane.errors import BuildError, Error, ManifestError, did_you_mean
@@ -83,12 +83,14 @@ def _subject(arguments: argparse.Namespace) -> tuple[Path, Variant]:
 
 
 def check(arguments: argparse.Namespace) -> int:
-    """Show each entry's signature, and what fortlane makes of each op. Nothing is compiled."""
-    from fortlane.generate import check_needs, deep_recursion, generate
+    """Show each entry's signature, and what fortlane makes of each op. Only the ops are compiled."""
+    from fortlane.building import examine
+    from fortlane.generate import check_needs, deep_recursion
     from fortlane.runtime.signatures import headline
 
-    generated = generate(*_subject(arguments), Toolchain.find())
-    check_needs(generated, Toolchain.find())
+    (manifest, variant), toolchain = _subject(arguments), Toolchain.find()
+    generated = examine(Shelf(manifest, variant, toolchain), variant, toolchain)
+    check_needs(generated, toolchain)
     ops, blocked = {op.entry: op for op in generated.ops}, 0
     for entry, callee in zip(generated.manifest.entries, generated.description.drivers, strict=True):
         for routine in callee.routines:

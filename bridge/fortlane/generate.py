@@ -1,4 +1,4 @@
-"""The pipeline: from a manifest to a meson project, and from there to a library in the cache."""
+"""The pipeline: from a manifest to a meson project."""
 
 from __future__ import annotations
 
@@ -6,29 +6,25 @@ import gc
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-from filelock import FileLock
 
 from fortlane.bind.hooks import find_hooks
 from fortlane.bind.library import Binder, label
 from fortlane.bind.modules import identifier
 from fortlane.bind.particles import DEFAULT_LANES, lay_out
-from fortlane.build.cache import Built, Shelf, Variant
+from fortlane.build.cache import Variant
 from fortlane.build.depends import find_dependencies
-from fortlane.build.diagnostics import ShimsRejected
 from fortlane.build.flags import Flags, anchored, libraries, library_files
 from fortlane.build.inputs import Inputs, file_digest, matches
 from fortlane.build.project import File, Project, in_build_order
 from fortlane.build.syntax import check_syntax
 from fortlane.build.toolchain import Toolchain
-from fortlane.build.workshop import compile_project
 from fortlane.emit.copies import Copies
-from fortlane.errors import BuildError, Error
+from fortlane.errors import Error, Location
 from fortlane.lanes.operations import EXACT, Maths
 from fortlane.ops import Op, plan_ops
 from fortlane.read.dialect import Dialect
@@ -37,7 +33,7 @@ from fortlane.read.source import Source, read_source
 from fortlane.resolve.program import Program
 from fortlane.resolve.standard_modules import STANDARD_MODULES
 from fortlane.resources import FORTRAN
-from fortlane.runtime.description import Description, dumps
+from fortlane.runtime.description import Description
 
 RECURSION_LIMIT = 20_000  # a long sum is a deep tree
 PIPELINE = threading.Lock()  # fparser and the recursion limit belong to the whole process
@@ -75,9 +71,16 @@ def read_program(paths: Sequence[Path], dialect: Dialect, toolchain: Toolchain) 
 
 
 def generate(
-    path: Path, variant: Variant, toolchain: Toolchain, rejected: Mapping[str, str] | None = None
+    path: Path,
+    variant: Variant,
+    toolchain: Toolchain,
+    rejected: Mapping[str, str] | None = None,
+    apart: Collection[Location] = (),
 ) -> Generated:
-    """`rejected` holds the shims to leave out, each with the compiler's complaint."""
+    """`rejected` holds the shims to leave out, each with the compiler's complaint.
+
+    Each line in `apart` gets SIMD loops of its own.
+    """
     started, folder = time.time_ns(), path.parent
     manifest = read_manifest(path, toolchain.compiler)
     patterns = {pattern: list(map(str, matches(folder, pattern))) for pattern in manifest.patterns}
@@ -92,7 +95,7 @@ def generate(
         try:
             layouts = lay_out(manifest.particles, program, lanes)
             program.hooks = find_hooks(manifest.entries, program)
-            ops = plan_ops(manifest.entries, program, layouts, copies, lanes, maths)
+            ops = plan_ops(manifest.entries, program, layouts, copies, lanes, maths, apart)
             binder = Binder(manifest, program, copies, rejected or {})
             description = binder.describe(layouts, ops)
             description.fast = flags.fast
@@ -153,40 +156,3 @@ def _copy(source: Source, copies: Copies, manifest: Manifest, prebuilt: Sequence
     content = copies.render(source) + "".join(f"! {file_digest(path)}\n" for path in prebuilt).encode()
     uses = frozenset(copies.modules_used(source)).union(*(unit.used for unit in source.units))
     return File(name, content, "user", modules, uses, submodules)
-
-
-def build(shelf: Shelf, variant: Variant, toolchain: Toolchain, binding: str) -> Built:
-    """Of many processes that want the same library, one builds it and the others wait."""
-    try:
-        shelf.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(shelf.folder / "lock").acquire()
-    except OSError as error:
-        raise BuildError(
-            f"the cache cannot be written: {error}.", remedy="Set FORTLANE_CACHE to another folder."
-        ) from None
-    with lock:
-        if built := shelf.find(binding):
-            return built
-        with progress(f"fortlane: building {shelf.manifest.name}"):
-            return _build(shelf, variant, toolchain, binding, {})
-
-
-def _build(shelf: Shelf, variant: Variant, toolchain: Toolchain, binding: str, rejected: Mapping[str, str]) -> Built:
-    generated = generate(shelf.manifest, variant, toolchain, rejected)
-    try:
-        extension = compile_project(generated.project, shelf.folder, binding)
-    except ShimsRejected as error:
-        # A shim that the compiler cannot build blocks only what it serves.
-        if error.shims.keys() <= rejected.keys():
-            raise
-        return _build(shelf, variant, toolchain, binding, {**rejected, **error.shims})
-    return shelf.store(binding, Built(extension, dumps(generated.description)), generated.inputs)
-
-
-def progress(text: str) -> AbstractContextManager[object]:
-    if sys.stderr is None or not sys.stderr.isatty():
-        return nullcontext()
-    from rich.console import Console
-    from rich.text import Text
-
-    return Console(stderr=True).status(Text(text))

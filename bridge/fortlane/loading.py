@@ -82,7 +82,7 @@ def obtain(manifest: Path, variant: Variant, binding: str, toolchain: Toolchain 
     shelf = Shelf(manifest, variant, toolchain)
     if built := shelf.find(binding):
         return built
-    from fortlane.generate import build  # the compiler stages are slow to import
+    from fortlane.building import build  # the compiler stages are slow to import
 
     return build(shelf, variant, toolchain, binding)
 

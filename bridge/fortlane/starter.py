@@ -12,9 +12,10 @@ from pathlib import Path
 from fortlane.build.flags import anchored
 from fortlane.build.inputs import matches
 from fortlane.build.toolchain import Toolchain
+from fortlane.building import progress
 from fortlane.emit.copies import Copies
 from fortlane.errors import Error, Location, ManifestError, UnsupportedError
-from fortlane.generate import deep_recursion, progress, read_program
+from fortlane.generate import deep_recursion, read_program
 from fortlane.ir import Body, Do, Generic
 from fortlane.ir.walk import bodies
 from fortlane.ops import plan_ops

@@ -191,6 +191,7 @@ contains
     end if
     if (job%task == fl_lanes) tally%lanes = tally%lanes + 1
     if (job%task == fl_threads) tally%threads = tally%threads + 1
+    if (plan%batch_trips > 0) tally%sorted = tally%sorted + 1
     tally%team = max(tally%team, int(plan%threads, i8))
     fl_runs = fl_runs + 1
     loop%serial = .false.

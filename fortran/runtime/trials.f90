@@ -16,10 +16,11 @@ module fortlane_trials
   ! How often loops ran in each way, and the largest team. Then the heaviest loop's work, and the bytes of its copy.
   type, bind(c) :: tally_type
     integer(c_int64_t) :: threads, lanes, small, unsafe, team, cuda, work, bytes
+    integer(c_int64_t) :: sorted  ! loops that were visited in the order of their gathers
   end type tally_type
 
   type(trial_type), bind(c, name="fortlane_trial") :: fl_trial = trial_type(0, 0, 0, 0)
-  type(tally_type), bind(c, name="fortlane_tally") :: tally = tally_type(0, 0, 0, 0, 0, 0, 0, 0)
+  type(tally_type), bind(c, name="fortlane_tally") :: tally = tally_type(0, 0, 0, 0, 0, 0, 0, 0, 0)
 
 contains
 

@@ -26,6 +26,10 @@ _DEFINES = re.compile(r"^\s*module\s+(\w+)\s*(?:!.*)?$", re.IGNORECASE | re.MULT
 _USES = re.compile(r"^\s*use\s+(?:::\s*)?([\w$]+)", re.IGNORECASE | re.MULTILINE)
 
 
+def target_of(path: str) -> str:
+    return re.sub(r"\W", "_", path.rpartition(".")[0])
+
+
 @dataclass(frozen=True)
 class File:
     """A Fortran file of the project, at `folder/name`. A submodule counts among `submodules`, and in `uses`."""
@@ -45,7 +49,11 @@ class File:
 
     @property
     def target(self) -> str:
-        return re.sub(r"\W", "_", self.path.rpartition(".")[0])
+        return target_of(self.path)
+
+    @property
+    def is_kernel(self) -> bool:
+        return self.group in ("kernel", "complex")
 
 
 @dataclass(frozen=True)

@@ -2,36 +2,47 @@
 
 from __future__ import annotations
 
+import os
+import re
 import shutil
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from fortlane.build.diagnostics import compiler_error, undefined_reference
-from fortlane.build.project import Project
+from fortlane.build.project import Project, target_of
 from fortlane.build.toolchain import meson, ninja, run
 from fortlane.runtime.binding import module_name
 
 FINISHED, SOURCES = "finished", "sources"
 
 
-def compile_project(project: Project, folder: Path, binding: str) -> Path:
-    """The extension that was built. The caller holds the folder's lock."""
+def compile_project(project: Project, folder: Path, binding: str | None) -> Path:
+    """The folder of what was built: the binding's extension, or else the ops alone. The caller holds the lock."""
     sources = folder / SOURCES
     build = _build_folder(folder, project.write(sources))
     if not (build / "build.ninja").is_file():
         done = run(*meson(), "setup", build.name, sources.name, cwd=folder)
         if done.returncode:
             raise compiler_error(done.stdout, str(sources))
-    extension = build / f"{module_name(binding)}.so"
-    done = run(ninja(), extension.name, cwd=build)
+    targets = [f"{module_name(binding)}.so"] if binding else [f"{f.target}.o" for f in project.files if f.is_kernel]
+    done = run(ninja(), *targets, cwd=build)
     error = undefined_reference(done.stdout) or (compiler_error(done.stdout, str(sources)) if done.returncode else None)
     if error:
-        extension.unlink(missing_ok=True)
+        (build / targets[0]).unlink(missing_ok=True)
     if done.returncode in (0, 1):
         (build / FINISHED).touch()
     if error:
         raise error
-    return extension
+    return build
+
+
+def vectorised_lines(build: Path, path: str) -> Counter[tuple[str, int]]:
+    """How many loops of this file of the project the compiler has vectorised at each source line."""
+    report = build / f"{target_of(path)}.vectorised"
+    text = os.fsdecode(report.read_bytes()) if report.exists() else ""
+    found = re.findall(r"^(.*):(\d+):\d+: optimized: loop vectorized", text, re.MULTILINE)
+    return Counter((file, int(line)) for file, line in found)
 
 
 def _build_folder(folder: Path, modules: set[str]) -> Path:

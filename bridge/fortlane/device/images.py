@@ -10,13 +10,14 @@ from filelock import FileLock
 
 from fortlane.build.cache import Variant
 from fortlane.build.toolchain import Toolchain
+from fortlane.building import progress
 from fortlane.device.compiler import LINKED, SOURCE, compile_loops
 from fortlane.device.limits import REMEDY
 from fortlane.device.loops import DeviceLoop
 from fortlane.device.tools import Tools
 from fortlane.device.touches import Toucher
 from fortlane.errors import BackendError, Error, UnsupportedError
-from fortlane.generate import PIPELINE, Generated, deep_recursion, generate, progress
+from fortlane.generate import PIPELINE, Generated, deep_recursion, generate
 from fortlane.ir import Procedure
 from fortlane.runtime.cuda.description import INDEX, PTX, Entry, Image, Loop, Note, Touches
 

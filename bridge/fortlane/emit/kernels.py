@@ -16,7 +16,7 @@ from fortlane.emit.routines import Routine, all_expressions, needed_by, slot_nam
 from fortlane.emit.views import Views, existence, share
 from fortlane.flow.cost import work
 from fortlane.flow.safety import is_safe
-from fortlane.ir import OFFSET, Assign, Do, Expr, Invoke, Part, Ref, Stmt, Type, Variable, ref, scratch
+from fortlane.ir import OFFSET, Assign, Do, Expr, Invoke, Lanes, Part, Ref, Stmt, Type, Variable, ref, scratch
 from fortlane.ir.fold import all_bounds, all_of, chain, convert, integer, trips
 from fortlane.ir.walk import references, rewrite, subexpressions, variables, written
 from fortlane.lanes.order import job_member
@@ -68,6 +68,7 @@ def _width(outermost: Do, widened: Widened, is_known: Callable[[Expr], bool]) ->
 class KernelModule:
     def __init__(self, name: str, kernel: Kernel, widened: Widened, program: Program) -> None:
         self.name, self.kernel, self.widened = name, kernel, widened
+        self.file, self.simd_loops = f"{name.removeprefix('fl_op_')}.f90", list[Lanes]()
         self.scalar = with_stamps((kernel.loop,), kernel.stamps)
         self.vector = widened.body if widened.notes and kernel.loop.at not in widened.scalar else ()
         changing, at = written([kernel.loop]), kernel.loop.at
@@ -134,9 +135,10 @@ class KernelModule:
         if self.vector:
             routines.append(self._routine("lanes", "One vector of iterations at a time."))
             body = routines[-1].prepare(self.vector)
-            pieces = Pieces([body], self._routine)
+            pieces = Pieces(body, self._routine)
             routines[-1].lines += routines[-1].printed(body, shared=pieces.call)
             routines += pieces.routines.values()
+            self.simd_loops = [loop for loop in pieces.distinct() if loop.simd]
         if self.widened.keys:
             routines.append(self._routine("keys", "Where each iteration first gathers from a large table."))
             routines[-1].run(self.widened.keys)

@@ -6,7 +6,7 @@ A callee that was inlined for each stage of a Runge-Kutta step then compiles onc
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from fortlane.emit.names import Namer
@@ -22,17 +22,22 @@ SMALLEST = 40  # operations and operands of a loop that is worth a call
 
 @dataclass
 class Pieces:
-    """`bodies` holds all the code that may call them, and `start` gives a new routine a name and a purpose."""
+    """`body` is the code that calls them, and `start` gives a new routine a name and a purpose."""
 
-    bodies: Iterable[Body]
+    body: Body
     start: Callable[[str, str], Routine]
     routines: dict[Hashable, Routine] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        loops = [stmt for body in self.bodies for stmt in statements(body) if isinstance(stmt, Lanes)]
+        loops = [stmt for stmt in statements(self.body) if isinstance(stmt, Lanes)]
         forms = {loop: _form(loop) for loop in loops if _can_be_shared(loop)}
         counts = Counter(forms.values())
         self._forms = {loop: form for loop, form in forms.items() if counts[form] > 1}
+
+    def distinct(self) -> list[Lanes]:
+        """One loop for each that is printed."""
+        loops = (stmt for stmt in statements(self.body) if isinstance(stmt, Lanes))
+        return list({self._forms.get(loop, loop): loop for loop in loops}.values())
 
     def call(self, loop: Lanes, names: Namer) -> str | None:
         """The statement that runs it, if it is shared."""

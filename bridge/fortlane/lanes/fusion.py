@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 
+from fortlane.errors import Location
 from fortlane.ir import Apply, Assign, Body, Call, Forget, If, Lanes, Output, Record, Stmt, Stop, Variable
 from fortlane.ir.walk import map_bodies, reads, statements, subexpressions, variables, written
 
@@ -18,6 +21,7 @@ class _Group:
     acts: bool = False  # on something other than variables
     stops: bool = False
     turns: set[str] = field(default_factory=set)  # `sin` and `cos` in one SIMD loop would fuse into a scalar call
+    line: Location | None = None  # the only one that it may hold
 
     @classmethod
     def of(cls, piece: Stmt) -> _Group:
@@ -37,7 +41,9 @@ class _Group:
         return bool(clash) or self.stops or earlier.stops or (self.acts and earlier.acts)
 
     def admits(self, other: _Group) -> bool:
-        return self.simd is other.simd and not (self.simd and len(self.turns | other.turns) > 1)
+        return (self.simd, self.line) == (other.simd, other.line) and not (
+            self.simd and len(self.turns | other.turns) > 1
+        )
 
     def absorb(self, other: _Group) -> None:
         self.body += other.body
@@ -47,14 +53,15 @@ class _Group:
         self.acts, self.stops = self.acts or other.acts, self.stops or other.stops
 
 
-def fuse(body: Body) -> Body:
+def fuse(body: Body, apart: Collection[Location]) -> Body:
+    """The SIMD code of a line in `apart` shares no loop with that of another line."""
     result: list[Stmt] = []
     for straight, group in groupby(body, _is_straight):
         run = list(group)
         result += (
-            _scheduled(run)
+            _scheduled(run, apart)
             if straight
-            else (stmt if isinstance(stmt, Lanes) else map_bodies(stmt, fuse) for stmt in run)
+            else (stmt if isinstance(stmt, Lanes) else map_bodies(stmt, partial(fuse, apart=apart)) for stmt in run)
         )
     return tuple(result)
 
@@ -63,7 +70,7 @@ def _is_straight(stmt: Stmt) -> bool:
     return isinstance(stmt, Assign | Forget) or (isinstance(stmt, Lanes) and not stmt.reduction)
 
 
-def _scheduled(pieces: list[Stmt]) -> list[Stmt]:
+def _scheduled(pieces: list[Stmt], apart: Collection[Location]) -> list[Stmt]:
     """A piece joins the last group of its kind, unless a later group must precede it."""
     groups: list[_Group] = []
     forgotten: dict[Variable, None] = {}
@@ -72,6 +79,7 @@ def _scheduled(pieces: list[Stmt]) -> list[Stmt]:
             forgotten.update(dict.fromkeys(piece.variables))
             continue
         new = _Group.of(piece)
+        new.line = piece.at if new.simd and piece.at in apart else None
         if fresh := tuple(each for each in forgotten if each in new.changed or each in new.read):
             new.body.insert(0, Forget(piece.at, fresh))
             new.changed.update(fresh)

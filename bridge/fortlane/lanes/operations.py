@@ -24,6 +24,7 @@ class Maths:
 
 
 EXACT = Maths()
+FEWEST_LANES = 8  # of a vector that the compiler is expected to vectorise
 
 
 def register_bytes() -> int:

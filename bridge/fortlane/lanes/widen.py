@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from fortlane.classify.roles import Roles, classify
@@ -74,7 +75,7 @@ class Widened:
     keys: Body = ()
 
 
-def widen(kernel: Kernel, vec_len: int, maths: Maths = EXACT) -> Widened:
+def widen(kernel: Kernel, vec_len: int, maths: Maths = EXACT, apart: Collection[Location] = ()) -> Widened:
     """Lanes go along the innermost loop of a nest. Each loop of the nest must be safe in its own right."""
     result = Widened()
 
@@ -90,7 +91,7 @@ def widen(kernel: Kernel, vec_len: int, maths: Maths = EXACT) -> Widened:
                 return descend(stmt)
             elsewhere = set(statements([kernel.loop])) - set(statements(stmt.body))
             needed = {outer.get(each, each) for other in elsewhere for each in reads(other)} | set(kernel.stamps)
-            widening = _Widening(loop, roles, kernel, needed, vec_len, maths, result)
+            widening = _Widening(loop, roles, kernel, needed, vec_len, maths, apart, result)
             lanes = widening.strips()
         except StaysScalar as reason:
             result.scalar[stmt.at] = str(reason)
@@ -136,6 +137,7 @@ class _Widening:
     needed: set[Variable]
     vec_len: int
     maths: Maths
+    apart: Collection[Location]
     result: Widened
 
     def __post_init__(self) -> None:
@@ -204,7 +206,8 @@ class _Widening:
         if len(statements(code.pieces)) > max(MAX_WIDENED, 4 * len(statements([kernel.loop]))):
             raise StaysScalar("it has so many branches that their masks would cost more than the work")
         pieces = without_dead_code(tuple(code.pieces))
-        fused = fuse(with_listed_lanes(pieces, strips.done, self.vec_len, facts.varying) if self.locality else pieces)
+        pieces = with_listed_lanes(pieces, strips.done, self.vec_len, facts.varying) if self.locality else pieces
+        fused = fuse(pieces, self.apart)
         self._count(transform(fused, lambda s: s.otherwise if isinstance(s, If) and s.test == IS_ORDERED else [s]))
         compacted = Compaction(facts.varying, {*self.owned, *kernel.scatters}, strips.width).of(fused)
         return allocate_lanes(compacted, facts.varying, strips.width)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ from fortlane.classify.refusals import LEAVE
 from fortlane.emit.copies import Copies
 from fortlane.emit.kernels import KernelModule, Traits
 from fortlane.emit.sites import Launch, Site, add_sharers
-from fortlane.errors import ManifestError, UnsafeKernelError, UnsupportedError, did_you_mean
+from fortlane.errors import Location, ManifestError, UnsafeKernelError, UnsupportedError, did_you_mean
 from fortlane.inline.calls import Inliner
 from fortlane.ir import Procedure, Variable
 from fortlane.ir.walk import statements, subexpressions
@@ -68,9 +68,10 @@ def plan_ops(
     copies: Copies,
     vec_len: int,
     maths: Maths = EXACT,
+    apart: Collection[Location] = (),
 ) -> list[Op]:
     """Raises UnsafeKernelError for the first op that cannot be proved safe."""
-    planner = _Planner(entries, program, layouts, copies, vec_len, maths)
+    planner = _Planner(entries, program, layouts, copies, vec_len, maths, apart)
     ops = []
     for entry in entries:
         try:
@@ -89,6 +90,7 @@ class _Planner:
     copies: Copies
     vec_len: int
     maths: Maths
+    apart: Collection[Location]
 
     def __post_init__(self) -> None:
         self.originals = Originals(self.program, self.copies)
@@ -119,14 +121,16 @@ class _Planner:
         kernel = outline(source)
         check_static_overlap(kernel, inliner.statics)
         name = f"{op.entry.driver[:32]}_{self.entries.index(op.entry) + 1}_{len(op.loops) + 1}"
-        module = KernelModule(f"fl_op_{name}", kernel, widen(kernel, self.vec_len, self.maths), self.program)
+        module = KernelModule(
+            f"fl_op_{name}", kernel, widen(kernel, self.vec_len, self.maths, self.apart), self.program
+        )
         traits = module.traits(self.vec_len, op.layout is not None)
         own = list(filter(is_own, module.views.roots))
         launch = Launch(name, module.views, own, inliner.streams.used, traits.fewest)
         foreign = [each for each in module.views.roots if not is_own(each)]
         sharers = add_sharers(name, module.views, foreign, inliner.statics, self.copies)
         title = f"{op.entry.kind}({op.entry.driver}, {op.entry.kernel}): the loop at {source.loop.at}."
-        op.files[f"{name}.f90"] = module.text(title, launch.launcher, sharers, traits)
+        op.files[module.file] = module.text(title, launch.launcher, sharers, traits)
         op.loops.append((module, traits))
         self.originals.adapt(inliner, op.procedure)
         if op.has_complex or inliner.out.products or may_fold_library_calls(kernel.loop.body):

@@ -155,6 +155,8 @@ def _what_ran(tally: Tally, row: Row) -> str:
         row.notes["a run-time check sent a loop to the serial original"] = None
     if tally.small:
         row.notes['"auto" found the original faster for a loop of this size'] = None
+    if tally.sorted:
+        row.notes["iterations were visited in the order of their gathers; sorted data would spare that"] = None
     parallel = " and ".join(name for name in ("lanes", "threads") if getattr(tally, name))
     team = f"{parallel} on {tally.team} thread{'s' * (tally.team > 1)}"
     if tally.cuda:

@@ -18,5 +18,6 @@ class Trial(ctypes.Structure):
 class Tally(ctypes.Structure):
     SYMBOL = "fortlane_tally"
     _fields_ = tuple(
-        (name, ctypes.c_int64) for name in ("threads", "lanes", "small", "unsafe", "team", "cuda", "work", "bytes")
+        (name, ctypes.c_int64)
+        for name in ("threads", "lanes", "small", "unsafe", "team", "cuda", "work", "bytes", "sorted")
     )

@@ -1,0 +1,131 @@
+"""Each way of making lanes faster is really taken, and keeps the original's bits, signs of zeros included."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fortlane
+from fortlane.runtime.trials import Tally
+from helpers import PARALLEL, particles, plan
+
+SOURCE = Path(__file__).with_name("kernels.f90").read_text()
+LOOPS = ["rounding", "wrapping", "dividing", "rotating", "searching", "lingering", "reaching", "wandering"]
+ENTRIES = {name: f"LOOP_OP({name}, {name}, over=j)" for name in LOOPS}
+ENTRIES["wander"] = "PARTICLES(markers, marker) PARTICLE_OP(wander, wander, random=(random_number))"
+EDGES = [0.0, 0.49999999999999994, 0.5, 0.75, 1.4999999999999998, 1.5, 2.5, 2.0**52 - 0.5, 2.0**52 + 1, 1e300, 5e-324]
+EDGES = np.array([*EDGES, 0.49999997, 8388607.5, 8388609, np.inf])
+
+
+@pytest.fixture(scope="module")
+def k(project):
+    manifest = "\n".join(['SOURCES("a.f90") ROUTINE(prepare, prepare)', *ENTRIES.values()])
+    return fortlane.load(project(manifest, {"a.f90": SOURCE}))
+
+
+def bits(array):
+    return np.where(np.isnan(array), np.nan, array).view(np.int64)
+
+
+def outcome(k, name, arrays, **settings):
+    x, y, whole = (each.copy() for each in arrays)
+    k.prepare()
+    getattr(k, name).using(**settings)(len(x), x, y, whole)
+    data = k.modules.faster
+    return bits(x), bits(y), whole, data.charge.copy(), data.held, data.top, data.events
+
+
+def assert_same(k, name, arrays):
+    wanted, total = outcome(k, name, arrays, backend="original"), k.modules.faster.total
+    for settings in PARALLEL:
+        np.testing.assert_equal(outcome(k, name, arrays, **settings), wanted, str(settings))
+        assert k.modules.faster.total == pytest.approx(total, rel=1e-12)
+    outcome(k, name, arrays, backend="lanes", threads=2, scatter="ordered")
+    assert k.modules.faster.total == total
+
+
+@pytest.mark.parametrize("name", LOOPS)
+@pytest.mark.parametrize("n", [1, 30, 1003])
+def test_lanes_match_the_original(k, name, n):
+    assert_same(k, name, particles(n))
+
+
+@pytest.mark.parametrize("name", ["rounding", "wrapping", "rotating", "searching"])
+def test_so_do_they_at_the_edges_of_arithmetic(k, name):
+    x, y = (each.ravel() for each in np.meshgrid(*[np.concatenate([EDGES, -EDGES, [np.nan]])] * 2))
+    assert_same(k, name, (x, y, np.arange(len(x), dtype=np.int32) % 7 - 3))
+
+
+@pytest.mark.parametrize("divisor", [1, -1, 7, -49, 2**31 - 1])
+def test_division_by_a_shared_integer_is_exact(k, divisor, monkeypatch):
+    monkeypatch.setattr(k.modules.faster, "divisor", divisor)
+    near = np.arange(-100, 100)
+    whole = np.concatenate([near, 49 * near, 2**31 - 101 + near, 101 - 2**31 + near]).astype(np.int32)
+    quotient, remainder, wrapped, *_ = outcome(k, "dividing", (0.0 * whole, 0.0 * whole, whole), backend="lanes")
+    np.testing.assert_equal(remainder.view(float), np.fmod(whole, divisor))
+    np.testing.assert_equal(quotient.view(float), (whole - np.fmod(whole, divisor)) // divisor)
+    np.testing.assert_equal(wrapped, whole.astype(np.int64) % divisor)
+
+
+def sorted_loops(k):
+    return Tally.from_address(k._library.host.symbol(Tally.SYMBOL)).sorted
+
+
+def test_a_loop_over_large_tables_is_visited_in_their_order(k):
+    before = sorted_loops(k)
+    assert_same(k, "wandering", particles(60_001))
+    assert sorted_loops(k) == before + 2  # the two settings with lanes, but not the ordered sum
+
+
+def test_so_is_a_container_unless_it_is_in_that_order_already(k):
+    start, rng = k.markers(20_011).to_numpy(), np.random.default_rng(1)
+    start["x"], start["id"] = rng.uniform(0, 72, (len(start), 3)), rng.integers(-1, 9, len(start))
+
+    def pushed(markers, **settings):
+        k.prepare()
+        k.random_state, before = (5, 0), sorted_loops(k)
+        k.wander.using(**settings)(p := k.markers.from_numpy(markers))
+        return p.to_numpy().tolist(), k.modules.faster.charge.copy(), sorted_loops(k) - before
+
+    for markers, sorts in ((start, 1), (start[np.argsort(start["x"][:, 2])], 0)):
+        *wanted, _ = pushed(markers, backend="original")
+        for threads in (1, 2):
+            np.testing.assert_equal(pushed(markers, backend="lanes", threads=threads), (*wanted, sorts))
+
+
+def lanes_of(entry, source=SOURCE):
+    (op,) = plan(entry, source)
+    return op.report(), "".join(op.files.values()).partition("subroutine fl_do_lanes")[2]
+
+
+@pytest.mark.parametrize("name", ["rounding", "wrapping", "dividing", "rotating", "searching", "reaching"])
+def test_no_line_runs_per_lane(name):
+    assert "per lane" not in lanes_of(ENTRIES[name])[0]
+
+
+def test_both_a_long_loop_and_a_costly_branch_are_compacted():
+    assert lanes_of(ENTRIES["lingering"])[1].count("= fl_pack(") >= 2
+
+
+def test_the_stages_of_a_step_share_their_loops_and_costly_values():
+    source = """subroutine stages(n, x, y, table)
+      integer :: n, j, i
+      real(8) :: x(n), y(n), table(0:3, 0:99)
+      do j = 1, n
+        x(j) = slope(slope(slope(x(j))))
+        do i = 1, n
+          x(j) = x(j)*y(j)**1.7d0 + sin(2*x(j))*cos(2*x(j))
+        end do
+      end do
+    contains
+      real(8) function slope(u)
+        real(8) :: u
+        slope = exp(u)
+        slope = exp(sum(table(:, int(slope))*[1d0, slope, slope**2, slope**3]))
+      end
+    end"""
+    text = lanes_of("LOOP_OP(stages, stages, over=j)", source)[1]
+    assert len(re.findall(r"call fl_do_piece_1\(", text)) == 3
+    assert text.index("**1.7") < text.index("do i")
+    assert re.search(r"sin\((.*)\)\n", text)[1] == re.search(r"cos\((.*)\)\n", text)[1]
