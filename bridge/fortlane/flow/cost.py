@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from fortlane.flow.polynomial import Poly, polynomial, tidy
-from fortlane.ir import Apply, Assign, Const, Do, Expr, If, Invoke, Lanes, Ref, Repeat, Stmt
+from fortlane.ir import Apply, Assign, Const, Do, Exit, Expr, If, Invoke, Lanes, Ref, Repeat, Stmt
 from fortlane.ir.fold import ZERO, apply, integer, trips
 from fortlane.ir.intrinsics import INTRINSICS
 from fortlane.ir.walk import bodies, statements, subexpressions
@@ -44,8 +44,10 @@ def work(body: Iterable[Stmt], is_known: Callable[[Expr], bool]) -> Poly:
 
 def trips_of(loop: Stmt, is_known: Callable[[Expr], bool]) -> Poly:
     """How often a statement runs its body."""
-    if not isinstance(loop, Do):
-        return Poly.number(UNKNOWN_TRIPS if isinstance(loop, Repeat) else 1)
+    if not isinstance(loop, Do | Repeat) or (loop.body and isinstance(loop.body[-1], Exit)):
+        return Poly.number(1)
+    if isinstance(loop, Repeat):
+        return Poly.number(UNKNOWN_TRIPS)
     count = tidy(trips(loop.first, loop.last, loop.step))
     if isinstance(count, Const) or is_known(count):
         return polynomial(apply("max", count, ZERO))

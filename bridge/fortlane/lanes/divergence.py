@@ -112,11 +112,10 @@ class Divergence:
     def _is_search(self, loop: Do | Repeat) -> bool:
         """With little arithmetic between its loads, a loop of uneven length gains nothing from SIMD."""
         found = (each for stmt in statements(loop.body) for expr in inputs(stmt) for each in loads(expr))
-        moving = written([loop])
         gathers = any(
-            each.root not in self.private and variables(*each.indices) & (moving | self.varying) for each in found
+            each.root not in self.private and self.varies(*each.indices) for each in found
         )
-        stores = any(each not in self.private for each in moving)
+        stores = any(each not in self.private for each in written([loop]))
         return (stores or (gathers and not _bisects(loop))) and cost(loop.body) < LIGHT_TRIP
 
     def counted_apart(self, body: Body) -> Body:

@@ -110,6 +110,8 @@ def promote(loop: Do, owned: Collection[Path], reach: Reach | None = None) -> Do
         if reach and (reach.context[stmt].masked or element not in _certain_uses(stmt))
     }
 
+    repeated = {path for path, found in uses.items() for each in found.values() for stmt, _ in each if stmt in looped}
+
     def is_expected(element: Ref, reach: Reach) -> bool:
         """An array that a switch guards may well not exist."""
         places = uses[element.path][element]
@@ -120,7 +122,7 @@ def promote(loop: Do, owned: Collection[Path], reach: Reach | None = None) -> Do
             return None
         if _outline(element) in touched or element.root.has("container"):
             return TRUE
-        if reach and element.path not in masked:
+        if reach and element.path not in masked | repeated:
             return None
         if reach and is_expected(element, reach):
             return TRUE
