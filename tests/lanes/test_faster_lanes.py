@@ -91,7 +91,9 @@ def test_so_is_a_container_unless_it_is_in_that_order_already(k):
     for markers, sorts in ((start, 1), (start[np.argsort(start["x"][:, 2])], 0)):
         *wanted, _ = pushed(markers, backend="original")
         for threads in (1, 2):
-            np.testing.assert_equal(pushed(markers, backend="lanes", threads=threads, scatter="replicated"), (*wanted, sorts))
+            np.testing.assert_equal(
+                pushed(markers, backend="lanes", threads=threads, scatter="replicated"), (*wanted, sorts)
+            )
 
 
 def lanes_of(entry, source=SOURCE):

@@ -37,7 +37,9 @@ def test_a_line_that_the_compiler_refuses_is_named_and_set_apart(project, capsys
     def without_line_six(loops, vectorised):
         refused = [loop for loop in loops if any(stmt.at.line == 6 for stmt in loop.body)]
         rounds.append(len(loops))
-        return missed_loops([loop for loop in loops if loop not in refused], vectorised) + missed_loops(refused, Counter())
+        return missed_loops([loop for loop in loops if loop not in refused], vectorised) + missed_loops(
+            refused, Counter()
+        )
 
     monkeypatch.setattr(building, "missed_loops", without_line_six)
     manifest = project(MANIFEST, {"a.f90": SOURCE})

@@ -112,9 +112,7 @@ class Divergence:
     def _is_search(self, loop: Do | Repeat) -> bool:
         """With little arithmetic between its loads, a loop of uneven length gains nothing from SIMD."""
         found = (each for stmt in statements(loop.body) for expr in inputs(stmt) for each in loads(expr))
-        gathers = any(
-            each.root not in self.private and self.varies(*each.indices) for each in found
-        )
+        gathers = any(each.root not in self.private and self.varies(*each.indices) for each in found)
         stores = any(each not in self.private for each in written([loop]))
         return (stores or (gathers and not _bisects(loop))) and cost(loop.body) < LIGHT_TRIP
 

@@ -30,7 +30,7 @@ from fortlane.ir import (
 from fortlane.ir.fold import ONE, all_bounds, apply, convert, has_unknown_size, negation, plus
 from fortlane.ir.walk import escapes, expressions, loads, map_bodies, map_children, rewrite, subexpressions, variables
 from fortlane.lanes.divergence import Divergence, private_in
-from fortlane.lanes.operations import LANE, why_not_simd
+from fortlane.lanes.operations import why_not_simd
 
 BLOCK = 8  # entries
 
@@ -47,8 +47,8 @@ class _Search:
     found: Body
 
 
-def with_blocked_searches(body: Body) -> Body:
-    facts = Divergence(body, LANE, private_in(body))
+def with_blocked_searches(body: Body, lane: Variable) -> Body:
+    facts = Divergence(body, lane, private_in(body))
 
     def visit(inner: Body, before: Stmt | None = None) -> Body:
         result: list[Stmt] = []

@@ -197,7 +197,7 @@ class _Widening:
 
     def _one_vector(self, body: Body, strips: Strips, tables: Tables) -> Body:
         kernel, result = self.kernel, self.result
-        body, facts = _prepared(body, self.maths, strips.width)
+        body, facts = _prepared(with_blocked_searches(body, LANE), self.maths, strips.width)
         changed = {stmt.target.root for stmt in statements(body) if isinstance(stmt, Assign)}
         lasting = {*(path[0] for path in self.private), *kernel.stamps.values()}
         memory = Memory(changed, self.owned, kernel.scatters, lasting)
@@ -208,13 +208,14 @@ class _Widening:
         pieces = without_dead_code(tuple(code.pieces))
         pieces = with_listed_lanes(pieces, strips.done, self.vec_len, facts.varying) if self.locality else pieces
         fused = fuse(pieces, self.apart)
-        self._count(transform(fused, lambda s: s.otherwise if isinstance(s, If) and s.test == IS_ORDERED else [s]))
+        unordered = transform(fused, lambda s: s.otherwise if isinstance(s, If) and s.test == IS_ORDERED else [s])
+        self._count(with_blocked_searches(self.promoted.body, self.loop.index), unordered)
         compacted = Compaction(facts.varying, {*self.owned, *kernel.scatters}, strips.width).of(fused)
         return allocate_lanes(compacted, facts.varying, strips.width)
 
-    def _count(self, vector: Body) -> None:
+    def _count(self, scalar: Body, vector: Body) -> None:
         """The updates of a scatter cost the same in both forms."""
-        scalar, scatters = self.loop.body, self.kernel.scatters
+        scatters = self.kernel.scatters
         before, after = (cost(without_strategies(each, scatters, plain=False)) for each in (scalar, vector))
         self.result.cost += cost(without_strategies(scalar, scatters))
         self.result.saved += before - after
@@ -223,8 +224,7 @@ class _Widening:
 def _prepared(body: Body, maths: Maths, width: int) -> tuple[Body, Divergence]:
     """Scalar code in the form that masking needs, and which of its values differ between lanes."""
     pinned = {path[0] for path in passed_by_address(body)}
-    body = without_short_circuits(with_blocked_searches(body))
-    body = with_complex_parts(body, private_in(body) - pinned, maths.fast)
+    body = with_complex_parts(without_short_circuits(body), private_in(body) - pinned, maths.fast)
     body = with_values_reused(without_dead_code(with_integer_flags(body)))
     body = split_webs(body, {each for each in private_in(body) if not each.dims and each not in pinned})
     facts = Divergence(body, LANE, private_in(body))
