@@ -25,6 +25,10 @@ def compile_project(project: Project, folder: Path, binding: str | None) -> Path
         done = run(*meson(), "setup", build.name, sources.name, cwd=folder)
         if done.returncode:
             raise compiler_error(done.stdout, str(sources))
+    for file in (each for each in project.files if each.is_kernel):
+        report, inputs = _report(build, file.path), (sources / file.path, sources / "flags" / file.group)
+        if report.exists() and report.stat().st_mtime_ns < max(each.stat().st_mtime_ns for each in inputs):
+            report.unlink()  # the compiler would add to it
     targets = [f"{module_name(binding)}.so"] if binding else [f"{f.target}.o" for f in project.files if f.is_kernel]
     done = run(ninja(), *targets, cwd=build)
     error = undefined_reference(done.stdout) or (compiler_error(done.stdout, str(sources)) if done.returncode else None)
@@ -39,10 +43,14 @@ def compile_project(project: Project, folder: Path, binding: str | None) -> Path
 
 def vectorised_lines(build: Path, path: str) -> Counter[tuple[str, int]]:
     """How many loops of this file of the project the compiler has vectorised at each source line."""
-    report = build / f"{target_of(path)}.vectorised"
+    report = _report(build, path)
     text = os.fsdecode(report.read_bytes()) if report.exists() else ""
     found = re.findall(r"^(.*):(\d+):\d+: optimized: loop vectorized", text, re.MULTILINE)
     return Counter((file, int(line)) for file, line in found)
+
+
+def _report(build: Path, path: str) -> Path:
+    return build / f"{target_of(path)}.vectorised"
 
 
 def _build_folder(folder: Path, modules: set[str]) -> Path:

@@ -83,7 +83,9 @@ class Routine:
         for each in variables:
             if each.has("scratch", "given", "lanes"):
                 self.arguments.append(each)
-                declared = f"{self.module.type_of(each.type)}, intent({'inout' if each in changed else 'in'})"
+                by_value = not each.dims and each.type.base in ("integer", "real", "logical")
+                passing = "intent(inout)" if each in changed else "value" if by_value else "intent(in)"
+                declared = f"{self.module.type_of(each.type)}, {passing}"
                 self.declarations.append(f"{declared} :: {self.names(each)}{self._own_shape(each)}")
             else:
                 self.take(each, each in changed)

@@ -33,13 +33,15 @@ class Store:
             code.per_lane(at, (stmt,), mask, f"updates `{target.root.name}`, which iterations share")
         elif not is_simd_type(target.type):
             code.per_lane(at, (stmt,), mask, why_not_simd(target))
-        elif mask.flags is None and code.is_affine(target):
+        elif mask.flags is None and code.is_affine(target) and not code.is_strided(target):
             code.note(at)
             code.simd(Assign(at, target, self._value()))
         else:
             value = self._value()
             value = value if isinstance(value, Const) else code.held(at, "stored", value)
-            code.per_lane(at, (Assign(at, target, value),), mask, f"stores to `{target.root.name}` in some lanes")
+            in_all = mask.flags is None and code.is_affine(target)
+            why = "" if in_all else f"stores to `{target.root.name}` in some lanes"
+            code.per_lane(at, (Assign(at, target, value),), mask, why)
 
     def _value(self) -> Expr:
         return self.code.value(self.stmt.at, convert(self.stmt.value, self.stmt.target.type), self.mask)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
@@ -35,8 +36,10 @@ from fortlane.ir.fold import (
     constant_size,
     convert,
     has_unknown_size,
+    integer,
     plus,
     points,
+    trips,
 )
 from fortlane.ir.walk import expressions, map_children, subexpressions, transform, variables
 from fortlane.lanes.conditions import as_flag, is_set
@@ -47,6 +50,7 @@ from fortlane.lanes.spellings import Spelling
 from fortlane.lanes.stores import Store
 from fortlane.outline.capture import Captures
 
+MOST_INTERLEAVED = 4  # elements from one lane to the next
 MOST_CHOSEN = 8  # elements of a local array, among which a lane chooses its own by merges
 
 
@@ -185,7 +189,16 @@ class Straight:
             return self._load(at, expr, mask) if expr.indices else expr
         if isinstance(expr, Apply) and expr.name in ("lbound", "ubound", "allocated", "associated"):
             return self._lane_by_lane(at, expr, mask, "asks about an array of its own")
-        return map_children(expr, lambda operand: self.value(at, operand, mask))
+        result = map_children(expr, lambda operand: self.value(at, operand, mask))
+        if isinstance(result, Apply) and result.name == "merge":
+            *choices, test = expressions(result)
+            return replace(result, args=(*(self._loaded(at, each) for each in choices), test))
+        return result
+
+    def _loaded(self, at: Location, choice: Expr) -> Expr:
+        """gfortran evaluates only the chosen side of a `merge`, and cannot vectorise every load under a condition."""
+        shared = any(not each.has("scratch", "parameter", "lanes") for each in variables(choice))
+        return self.held(at, "choice", choice) if shared else choice
 
     def _operands_ready(self, at: Location, call: Expr, mask: Mask) -> Expr:
         """The arithmetic in a library function's arguments can still run in SIMD."""
@@ -215,6 +228,14 @@ class Straight:
         plain = not any(each.has("allocatable", "pointer") for each in element.path[1:])
         return plain and all(atom == ref(LANE) or (not self.facts.varies(atom) and is_safe(atom)) for atom in atoms)
 
+    def is_strided(self, element: Ref) -> bool:
+        """Whether the lanes' elements lie too far apart for the compiler to shuffle them into registers."""
+        if element.root.has("container"):
+            return False
+        place = next((n for n, each in enumerate(element.indices) if LANE in variables(each)), 0)
+        extents = [integer(trips(*pair)) for pair in bounds_of(ref(element.root))[:place]]
+        return len(element.parts) > 1 or None in extents or math.prod(filter(None, extents)) > MOST_INTERLEAVED
+
     def _load(self, at: Location, element: Ref, mask: Mask) -> Expr:
         array = element.root
         if array in self.facts.private and not self.facts.varies(*element.indices):
@@ -227,7 +248,7 @@ class Straight:
         if self.is_affine(element) and (mask.flags is None or array.has("container")):
             if mask.flags and not mask.lead:
                 raise NeedsLead
-            return element
+            return self._lane_by_lane(at, element, mask, "") if self.is_strided(element) else element
         rest = Ref(element.parts[1:]).indices
         deep = any(each.has("allocatable", "pointer") for each in element.path[1:])
         # An array of unknown size gives nothing to clamp to, and a constant has no flat view.

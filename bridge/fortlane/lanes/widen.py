@@ -38,6 +38,7 @@ from fortlane.lanes.privates import privatise, promote
 from fortlane.lanes.reach import Reach
 from fortlane.lanes.reuse import with_values_reused
 from fortlane.lanes.searches import with_blocked_searches
+from fortlane.lanes.selects import with_selects
 from fortlane.lanes.storage import allocate_lanes
 from fortlane.lanes.strips import Strips
 from fortlane.lanes.values import Mask, Memory, Straight
@@ -227,6 +228,7 @@ def _prepared(body: Body, maths: Maths, width: int) -> tuple[Body, Divergence]:
     body = with_complex_parts(without_short_circuits(body), private_in(body) - pinned, maths.fast)
     body = with_values_reused(without_dead_code(with_integer_flags(body)))
     body = split_webs(body, {each for each in private_in(body) if not each.dims and each not in pinned})
+    body = without_dead_code(with_selects(body, Divergence(body, LANE, private_in(body))))
     facts = Divergence(body, LANE, private_in(body))
     while any(isinstance(stmt, Do) and stmt.index in facts.varying for stmt in _in_simd(body, facts)):
         body = facts.counted_apart(body)
