@@ -45,7 +45,7 @@ contains
     real(8), external :: length
     do j = 1, n
       pair = [x(j), y(j)]
-      call split(x(j), sine)
+      call sine_of(x(j), sine)
       y(j) = root(x(j)) + length(2, pair) + sine
     end do
   end subroutine
@@ -80,7 +80,7 @@ real(8) function length(n, v)
   write (text, '(i0)') n
   length = sqrt(sum(v**2))
 end function
-subroutine split(x, sine)
+subroutine sine_of(x, sine)
   real(8), intent(in) :: x
   real(8), intent(out) :: sine
   sine = sin(x)
@@ -102,7 +102,7 @@ SOURCES("m.f90", "n.f90")
 PARTICLES(ion, ion_type)
 LOOP_OP(correlated, correlated, over=j, private=(held))
 LOOP_OP(permute, permute, over=j, independent=(y))
-LOOP_OP(roots, roots, over=j, pure=(root, length, split))
+LOOP_OP(roots, roots, over=j, pure=(root, length, sine_of))
 LOOP_OP(draw, draw, over=j, random=(ran3, random_number))
 PARTICLE_OP(scatter, scatter_one, random=(random_number))
 VECTOR_OP(scatter_lanes, scatter_some, random=(random_number))

@@ -13,11 +13,6 @@ if TYPE_CHECKING:
     from fortlane.resolve.expressions import Lowering
     from fortlane.resolve.references import Arguments
 
-# gfortran takes these for its own unless they are declared `external`, though old codes often define them.
-_GNU_NAMES = """ran rand irand srand second time secnds etime dtime besj0 besj1 besjn besy0 besy1 besyn random_number
-    random_seed cpu_time exit abort flush sleep system free link rename kill signal alarm access stat"""
-GNU_NAMES = frozenset(_GNU_NAMES.split())
-
 _REAL_MODELS = {  # kind: precision, range, digits, minexponent, maxexponent
     4: (6, 37, 24, -125, 128),
     8: (15, 307, 53, -1021, 1024),

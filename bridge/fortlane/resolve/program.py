@@ -12,6 +12,7 @@ from fortlane.read.dialect import Dialect
 from fortlane.read.index import Unit
 from fortlane.read.manifest import Entry
 from fortlane.read.prebuilt import Prebuilt, read_prebuilt
+from fortlane.read.shadows import shadowed
 from fortlane.read.source import Source
 from fortlane.resolve.bodies import lower_body
 from fortlane.resolve.declarations import common_spelling
@@ -54,6 +55,11 @@ class Program:
         if module not in self._prebuilt:
             self._prebuilt[module] = read_prebuilt(module, self.dialect, self._compiler)
         return self._prebuilt[module]
+
+    @cached_property
+    def shadowed(self) -> frozenset[str]:
+        """The externals that only a caller who declares them reaches."""
+        return shadowed(self.externals.values(), self._compiler)
 
     @cached_property
     def mpi_handles(self) -> dict[str, DerivedType]:

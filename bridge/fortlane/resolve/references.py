@@ -88,7 +88,7 @@ def invoke(lower: Lowering, name: str, named: Entity | None, nodes: list[Any], c
         if intrinsic_calls.knows(name) and not call:
             return intrinsic_calls.lower_intrinsic(lower, name, arguments)
         named = lower.scope.program.external(name, lower.at)
-        if "sourceless" not in named.attributes and name in intrinsic_calls.GNU_NAMES:
+        if "sourceless" not in named.attributes and name in lower.scope.program.shadowed:
             raise lower.unsupported(f"`{name}`, which is both an intrinsic and an external; declare it `external`")
     if "sourceless" in named.attributes:
         return _untyped(lower, name, named, arguments, call)
