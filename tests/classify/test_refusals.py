@@ -118,6 +118,19 @@ def test_an_unsafe_loop_is_refused(body, named, line):
     assert line is None or refusal.value.at.line == FIRST_LINE + line - 1, message
 
 
+def test_a_function_without_source_may_not_set_its_argument():
+    interface = """interface
+      real(8) function modf(x, whole) bind(c)
+        real(8), value :: x
+        real(8), intent(out) :: whole
+      end function
+    end interface
+    contains"""
+    source = ROUTINE.format("x(j) = modf(x(j), y(j))").replace("contains", interface)
+    with pytest.raises(fortlane.UnsafeKernelError, match=r"`modf`.*sets its argument `whole`"):
+        plan("LOOP_OP(op, loop, over=j, pure=(modf))", source)
+
+
 def test_every_loop_of_a_nest_must_be_safe():
     source = ROUTINE.format("do i = 2, 9\ngrid(i, j) = grid(i - 1, j)\nend do")
     assert plan("LOOP_OP(op, loop, over=j)", source)

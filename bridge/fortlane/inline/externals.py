@@ -45,6 +45,9 @@ def call_as_it_is(invoke: Invoke, caller: Values, entry: Entry) -> Value:
         descriptor = dummy and any(dim.upper is None and not dim.assumed_size for dim in dummy.dims)
         if actual is None or isinstance(actual, ProcedureName) or descriptor or actual.type.derived:
             raise out.refuse(f"an argument of `{name}` that is not a number or an explicit-shape array")
+        if is_function and dummy and dummy.intent in ("out", "inout"):
+            remedy = "Give its source, or call it through a subroutine that is named in pure=."
+            raise out.refuse(f"the function `{name}`, which sets its argument `{dummy.name}`,", remedy)
         fixed = is_function or (dummy is not None and (dummy.intent == "in" or dummy.has("value")))
         writable = not fixed and isinstance(actual, Ref) and not _is_read_only(actual.root)
         if actual.type.base == "character":
