@@ -16,11 +16,11 @@ from fortlane.flow.accesses import Accesses
 from fortlane.flow.accumulation import accumulation, are_distinct, same_element
 from fortlane.inline.arrays import ArrayValue, Value
 from fortlane.inline.builder import REQUIRED, Builder
-from fortlane.inline.powers import is_constant, value_of
+from fortlane.inline.powers import value_of
 from fortlane.ir import Apply, Assign, Expr, Forget, Invoke, Procedure, Ref, Stmt
 from fortlane.ir.fold import integer
 from fortlane.ir.intrinsics import COMPARISONS
-from fortlane.ir.walk import expressions, loads, statements, subexpressions
+from fortlane.ir.walk import expressions, is_constant, loads, statements, subexpressions
 
 Timing = Literal["in place", "ahead", "unknown"]
 _FROM_THE_LEFT = ("+", "-", "*", "/", *COMPARISONS)

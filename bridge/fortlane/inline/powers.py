@@ -6,13 +6,9 @@ import operator
 
 from fortlane.ir import Apply, Const, Expr, Ref
 from fortlane.ir.fold import integer
-from fortlane.ir.walk import variables
+from fortlane.ir.walk import is_constant
 
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
-
-
-def is_constant(expr: Expr) -> bool:
-    return all(each.has("parameter") for each in variables(expr))
 
 
 def guarded_power(power: Apply, source: Apply, optimised: bool) -> Expr:

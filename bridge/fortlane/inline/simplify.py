@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from fortlane.flow.liveness import without_dead_code
 from fortlane.flow.polynomial import polynomial, tidy
-from fortlane.inline.powers import is_constant
 from fortlane.ir import (
     Apply,
     Assign,
@@ -32,7 +31,16 @@ from fortlane.ir import (
 )
 from fortlane.ir.fold import constant_bounds, convert, fold_node, integer, trips
 from fortlane.ir.intrinsics import is_library_call
-from fortlane.ir.walk import map_children, map_expressions, statements, subexpressions, variables, with_bounds, written
+from fortlane.ir.walk import (
+    is_constant,
+    map_children,
+    map_expressions,
+    statements,
+    subexpressions,
+    variables,
+    with_bounds,
+    written,
+)
 
 MAX_TRIPS = 16
 MAX_UNROLLED = 400  # statements, in all the copies of one loop

@@ -10,7 +10,7 @@ from fortlane.flow.polynomial import tidy
 from fortlane.inline.arrays import ArrayValue, Position, Value, common_extents, element_of, stored
 from fortlane.inline.builder import Builder
 from fortlane.inline.order import Operand, check_order, evaluated
-from fortlane.inline.powers import guarded_power, is_constant
+from fortlane.inline.powers import guarded_power
 from fortlane.inline.transformational import lower_array_intrinsic
 from fortlane.ir import (
     FALSE,
@@ -33,7 +33,7 @@ from fortlane.ir import (
 )
 from fortlane.ir.fold import ONE, ZERO, apply, convert, fold_node, minus, plus, times, trips
 from fortlane.ir.intrinsics import is_elemental, is_library_call
-from fortlane.ir.walk import expressions
+from fortlane.ir.walk import expressions, is_constant
 
 
 @dataclass(frozen=True)

@@ -204,6 +204,10 @@ def variables(*exprs: Expr) -> frozenset[Variable]:
     return _roots(exprs[0]) if len(exprs) == 1 else frozenset().union(*map(_roots, exprs))
 
 
+def is_constant(expr: Expr) -> bool:
+    return all(each.has("parameter") for each in variables(expr))
+
+
 @_remembered
 def reads(stmt: Stmt) -> frozenset[Variable]:
     """The variables that a statement reads, apart from its bodies."""

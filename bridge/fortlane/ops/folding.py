@@ -5,10 +5,9 @@ It would then round the result correctly, which the library need not. For the sa
 
 from __future__ import annotations
 
-from fortlane.inline.powers import is_constant
 from fortlane.ir import Assign, Body, Expr, Variable
 from fortlane.ir.intrinsics import is_library_call
-from fortlane.ir.walk import loads, statements, subexpressions
+from fortlane.ir.walk import is_constant, loads, statements, subexpressions
 
 
 def may_fold_library_calls(body: Body) -> bool:

@@ -7,8 +7,9 @@ import re
 from fortlane.emit.copies import Copies
 from fortlane.errors import UnsupportedError
 from fortlane.inline.calls import Inliner
-from fortlane.inline.powers import is_constant, is_half
+from fortlane.inline.powers import is_half
 from fortlane.ir import Procedure
+from fortlane.ir.walk import is_constant
 from fortlane.read.index import Unit
 from fortlane.read.scan import Statement
 from fortlane.read.text import STRING, bracketed, is_assignment

@@ -8,6 +8,7 @@ from fortlane.ir import Apply, Array, Const, Expr, ProcedureName, Ref, Type
 from fortlane.ir.entities import Base
 from fortlane.ir.fold import common_type, constant_bounds, convert, fold_node, integer
 from fortlane.ir.intrinsics import DOUBLES, INTRINSICS, SPECIFICS
+from fortlane.ir.walk import is_constant
 
 if TYPE_CHECKING:
     from fortlane.resolve.expressions import Lowering
@@ -47,10 +48,15 @@ def lower_intrinsic(lower: Lowering, spelt: str, arguments: Arguments) -> Expr:
     if not given:
         raise lower.unsupported(f"this use of `{spelt}`")
     result = _result_type(lower, name, list(given.values()), kind)
-    if name in ("min", "max", "mod", "modulo", "dim"):
+    if name in ("min", "max", "mod", "modulo", "dim") or _rounds_after_converting(name, args):
         args = tuple(arg and convert(arg, result) for arg in args)
     value = _inquiry(name, given, result) if INTRINSICS[name].family == "inquiry" else None
     return value or fold_node(Apply(name, args, result, _rank(name, given)))
+
+
+def _rounds_after_converting(name: str, args: tuple[Expr | None, ...]) -> bool:
+    """gfortran takes `anint(x, 4)` for `anint(real(x, 4))`, unless it works the value out itself."""
+    return name in ("aint", "anint") and not all(map(is_constant, filter(None, args)))
 
 
 def _result_type(lower: Lowering, name: str, args: list[Expr], kind: int | None) -> Type:
