@@ -107,6 +107,7 @@ contains
     if (job%tables < cached_tables .or. saved < 1.5_real64*(order_time + line_time*job%lines)) trips = 0
     ! Each line of the tables must be needed a few times, and by different vectors.
     if (real(trips*plan%particles, real64)*min(job%rows, 64_i8) < job%tables/32) trips = 0
+    if (plan%trips*plan%particles > 2**30) trips = 0  ! the stamps have 32 bits
     if (trips == 0) return
     if (.not. needs_order(job, plan)) trips = 0
   end function batch_trips

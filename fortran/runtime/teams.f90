@@ -221,9 +221,12 @@ contains
     type(fl_job), intent(in) :: whole
     type(team_plan), intent(in) :: plan
     integer(i8), intent(in) :: chunk
+    integer(i8) :: start
 
     if (plan%batch_trips > 0) then
-      call run_batch(job, whole, plan, chunk, (chunk - 1)*plan%batch_trips, min(chunk*plan%batch_trips, plan%trips))
+      start = (chunk - 1)*plan%batch_trips
+      ! The stamps of a batch count on from its number.
+      call run_batch(job, whole, plan, start*plan%particles + chunk, start, min(start + plan%batch_trips, plan%trips))
     else
       call run_range(job, whole, plan, chunk, (chunk - 1)*plan%chunk_trips, min(chunk*plan%chunk_trips, plan%trips))
     end if

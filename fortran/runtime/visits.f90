@@ -10,7 +10,7 @@ module fortlane_visits
 
 contains
 
-  ! A stable counting sort. The last iteration stays last, since it leaves the values of scratch variables.
+  ! A stable counting sort.
   pure subroutine sort_by_keys(keys, order)
     integer(i4), intent(inout), contiguous :: keys(:)
     integer(i4), intent(out), contiguous :: order(:)
@@ -20,7 +20,7 @@ contains
     last = size(keys)
     bits = max(1, min(key_bits, bit_size(last) - leadz(last) - 3))
     allocate (starts(0:2**bits - 1), source=0)
-    do i = 1, last - 1
+    do i = 1, last
       keys(i) = shiftr(min(keys(i), 2**key_bits - 1), key_bits - bits)
       starts(keys(i)) = starts(keys(i)) + 1
     end do
@@ -30,11 +30,10 @@ contains
       starts(i) = total
       total = total + count
     end do
-    do i = 1, last - 1
+    do i = 1, last
       starts(keys(i)) = starts(keys(i)) + 1
       order(starts(keys(i))) = i
     end do
-    order(last) = last
   end subroutine sort_by_keys
 
   ! Whether many of these neighbours gather far apart, in tables of this many bytes.

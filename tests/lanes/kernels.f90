@@ -118,6 +118,29 @@ contains
     end do
   end subroutine reaching
 
+  subroutine root_of(x, root, ierr)
+    real(8) :: x, root
+    integer :: ierr
+    ierr = 1
+    if (x < 0) return
+    root = sqrt(x)
+    ierr = 0
+  end subroutine root_of
+
+  ! `root` is set wherever it is read, and the inner loop has two trips wherever it starts.
+  subroutine flagging(n, x, y, k)
+    integer :: n, k(n), j, i, ierr
+    real(8) :: x(n), y(n), root
+    do j = 1, n
+      call root_of(y(j), root, ierr)
+      if (ierr /= 0) cycle
+      do i = k(j) + 4, k(j) + 5
+        x(j) = x(j) + root*edges(i)
+      end do
+      k(j) = i
+    end do
+  end subroutine flagging
+
   subroutine step(x, v)
     real(8) :: x(3), v, e
     integer :: c(3), i
@@ -135,8 +158,8 @@ contains
     integer :: n, k(n), j
     real(8) :: x(n), y(n), place(3)
     do j = 2, n, 3
-      held = x(j)
       if (k(j) < -2) cycle
+      if (k(j) == 3 .and. x(j) < 0.1d0) held = x(j)
       place = modulo([9*x(j), 917*x(j), 31*y(j)], dble(side))
       call step(place, y(j))
       x(j) = place(1) + j

@@ -12,6 +12,7 @@ from helpers import PARALLEL, particles, plan
 
 SOURCE = Path(__file__).with_name("kernels.f90").read_text()
 LOOPS = ["rounding", "wrapping", "dividing", "rotating", "searching", "lingering", "reaching", "wandering"]
+LOOPS += ["flagging"]
 ENTRIES = {name: f"LOOP_OP({name}, {name}, over=j)" for name in LOOPS}
 ENTRIES["wander"] = "PARTICLES(markers, marker) PARTICLE_OP(wander, wander, random=(random_number))"
 EDGES = [0.0, 0.49999999999999994, 0.5, 0.75, 1.4999999999999998, 1.5, 2.5, 2.0**52 - 0.5, 2.0**52 + 1, 1e300, 5e-324]
@@ -101,7 +102,7 @@ def lanes_of(entry, source=SOURCE):
     return op.report(), "".join(op.files.values()).partition("subroutine fl_do_lanes")[2]
 
 
-@pytest.mark.parametrize("name", ["rounding", "wrapping", "dividing", "rotating", "searching", "reaching"])
+@pytest.mark.parametrize("name", ["rounding", "wrapping", "dividing", "rotating", "searching", "reaching", "flagging"])
 def test_no_line_runs_per_lane(name):
     assert "per lane" not in lanes_of(ENTRIES[name])[0]
 

@@ -37,6 +37,7 @@ _MERGES = {
 
 # In the cycles of flow/cost.py: what a driven call takes beyond its loop, and the least work that threads would share.
 CALL_WORK, VIEW_WORK, SHARED_WORK = 9000, 2000, 400_000
+CLEAR_SAVING = 60  # where library calls dominate, lanes also overlap those, which the estimate does not show
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ class KernelModule:
     def traits(self, vec_len: int, has_container: bool) -> Traits:
         grain, particles = 1 if self.kernel.source.nest else vec_len, vec_len if has_container else 1
         saved, cost = self.widened.saved * bool(self.vector), self.widened.cost
-        saving = min(100 * saved // cost, 90) if 5 * saved > cost else 0
+        saving = min(100 * saved // cost + 1, 90) if saved > min(cost // 5, CLEAR_SAVING) else 0
         fewest = 0
         if (each_trip := self.estimate.constant) and not has_container:
             overhead = CALL_WORK + VIEW_WORK * len(self.views.all)

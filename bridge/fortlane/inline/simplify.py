@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import zip_longest
 
 from fortlane.flow.liveness import without_dead_code
 from fortlane.flow.polynomial import polynomial, tidy
 from fortlane.ir import (
+    TRUE,
     Apply,
     Assign,
     Block,
@@ -28,8 +30,9 @@ from fortlane.ir import (
     Stop,
     Variable,
     ref,
+    scratch,
 )
-from fortlane.ir.fold import constant_bounds, convert, fold_node, integer, trips
+from fortlane.ir.fold import constant_bounds, convert, fold_node, integer, plus, trips
 from fortlane.ir.intrinsics import is_library_call
 from fortlane.ir.walk import (
     is_constant,
@@ -45,6 +48,7 @@ from fortlane.ir.walk import (
 MAX_TRIPS = 16
 MAX_UNROLLED = 400  # statements, in all the copies of one loop
 MAX_COPIED = 9
+MAX_REPEATED = 4  # statements before a jump
 _CHEAP = ("+", "-", "*", "neg", "()", "int", "min", "max")
 
 Known = dict[Variable, Expr]
@@ -81,6 +85,7 @@ class _Simplifier:
         self.unroll, self.keep = unroll, keep
         self.exits: dict[Label, list[Known]] = defaultdict(list)
         self.labels: dict[Label, Label] = {}
+        self.checks: dict[Label, If] = {}  # the test that follows a block
         self.arrays: dict[Variable, Variable] = {}  # automatic arrays, with their bounds simplified
 
     def expression(self, expr: Expr, known: Known) -> Expr:
@@ -113,11 +118,19 @@ class _Simplifier:
     def sequence(self, body: Body, known: Known | None) -> tuple[Body, Known | None]:
         """`known` is None where nothing can run."""
         result: list[Stmt] = []
-        for stmt in body:
+        for stmt, following in zip_longest(body, body[1:]):
             if known is not None:
+                self.note_check(stmt, following)
                 new, known = self.statement(stmt, known)
                 result += new
         return tuple(result), known
+
+    def note_check(self, stmt: Stmt, following: Stmt | None) -> None:
+        """`call f(x, ierr); if (ierr /= 0) cycle`: a `return` that has set the flag can take that jump itself."""
+        if isinstance(stmt, Block) and isinstance(following, If) and 0 < len(following.then) <= MAX_REPEATED:
+            *steps, jump = following.then
+            if isinstance(jump, Exit) and all(isinstance(each, Assign) for each in steps):
+                self.checks[stmt.label] = following
 
     def statement(self, stmt: Stmt, known: Known) -> tuple[Body, Known | None]:
         match stmt:
@@ -148,6 +161,8 @@ class _Simplifier:
                 if body and isinstance(body[-1], Exit) and body[-1].label is label:
                     body = body[:-1]
                 return (Block(stmt.at, label, body),), _agreed([end, *self.exits.pop(label, [])])
+            case Exit() if (check := self.checks.get(stmt.label)) and self.expression(check.test, known) == TRUE:
+                return self.sequence(check.then, known)
             case Exit():
                 label = self.labels.get(stmt.label, stmt.label)
                 self.exits[label].append(known)
@@ -167,24 +182,23 @@ class _Simplifier:
 
     def loop(self, loop: Do, known: Known) -> tuple[Body, Known | None]:
         first, last, step = (self.expression(each, known) for each in (loop.first, loop.last, loop.step))
-        count, start, stride = integer(tidy(trips(first, last, step))), integer(first), integer(step)
+        count, stride = integer(tidy(trips(first, last, step))), integer(step)
         inside = _without(known, written([loop]))
         exits = {label: list(states) for label, states in self.exits.items()}
         flat = not any(isinstance(stmt, Do) for stmt in statements(loop.body))
         known_short = flat and self.unroll and count is not None and 0 < count * len(statements(loop.body)) <= MAX_TRIPS
         body = (
-            loop.body
-            if known_short and start is not None and stride and loop.index not in self.keep
-            else self.sequence(loop.body, inside)[0]
+            loop.body if known_short and stride and loop.index not in self.keep else self.sequence(loop.body, inside)[0]
         )
         size = sum(not isinstance(stmt, Forget) for stmt in statements(body))
         short = count is not None and (count <= 1 or (count <= MAX_TRIPS and count * size <= MAX_UNROLLED))
-        if not self.unroll or not short or count is None or start is None or stride is None or loop.index in self.keep:
+        if not self.unroll or not short or count is None or stride is None or loop.index in self.keep:
             return (Do(loop.at, loop.index, first, last, step, body),), inside
         self.exits = defaultdict(list, exits)
-        copies: list[Stmt] = []
+        start = ref(scratch(f"{loop.index.name}_start", loop.index.type))
+        copies: list[Stmt] = [Forget(loop.at, (start.root,)), Assign(loop.at, start, first)]
         for trip in range(max(count, 0) + 1):
-            copies.append(Assign(loop.at, ref(loop.index), Const(start + trip * stride, loop.index.type)))
+            copies.append(Assign(loop.at, ref(loop.index), plus(start, Const(trip * stride, start.type))))
             copies += body if trip < count else ()
         return self.sequence(tuple(copies), known)
 

@@ -50,7 +50,7 @@ def allocate_lanes(body: Body, varying: Collection[Variable], vec_len: int) -> B
 
     def placed(expr: Expr) -> Expr:
         match expr:
-            case Apply("first_lane" | "last_lane" | "pack", (Ref() as flags, *rest)):
+            case Apply("first_lane" | "last_lane" | "highest" | "lane_with" | "pack", (Ref() as flags, *rest)):
                 return replace(expr, args=(ref(arrays[flags.root]), ref(LANES), *rest))
             case Ref() if expr.root in arrays:
                 subscripts = [placed(each) for each in expr.indices]

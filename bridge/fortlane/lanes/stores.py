@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 from fortlane.flow.accumulation import Accumulation, accumulation
 from fortlane.ir import INTEGER, Apply, Assign, Const, Expr, Forget, If, Lanes, Ref, ref, scratch
-from fortlane.ir.fold import ZERO, apply, chain, common_type, convert
+from fortlane.ir.fold import ONE, ZERO, apply, chain, common_type, convert
 from fortlane.lanes.conditions import as_flag, is_set
-from fortlane.lanes.operations import LANES, is_simd_type, why_not_simd
+from fortlane.lanes.operations import LANE, LANES, is_simd_type, why_not_simd
+from fortlane.lanes.order import IS_ORDERED
+from fortlane.outline.sharing import CHUNK
 
 if TYPE_CHECKING:
     from fortlane.lanes.values import Mask, Straight
@@ -48,14 +50,33 @@ class Store:
 
     def _of_last_lane(self) -> None:
         """Each lane would overwrite the one before."""
-        code, at, flags = self.code, self.stmt.at, self.mask.flags
+        code, at, target, flags = self.code, self.stmt.at, self.stmt.target, self.mask.flags
         value, last = self._value(), ref(scratch("last", INTEGER))
         if code.facts.varies(value):
             value = ref(code.held(at, "stored", value).root, last)
+        code.pieces.append(Forget(at, (last.root,)))
+        if stamps := code.memory.listed_stamps.get(target.root):
+            self._of_latest_iteration(last, value, ref(stamps, *target.indices))
+            return
         code.pieces += [
-            Forget(at, (last.root,)),
             Assign(at, last, Apply("last_lane", (ref(flags),), INTEGER) if flags else ref(LANES)),
-            If(at, apply(">", last, ZERO), (Assign(at, self.stmt.target, value),)),
+            If(at, apply(">", last, ZERO), (Assign(at, target, value),)),
+        ]
+
+    def _of_latest_iteration(self, last: Ref, value: Expr, stamp: Ref) -> None:
+        """From a list, iterations come in any order, so the stamp keeps the number of the latest so far."""
+        code, at, target, flags = self.code, self.stmt.at, self.stmt.target, self.mask.flags
+        numbers = code.held(at, "number", apply("*", ref(LANE), ref(flags) if flags else ONE))
+        latest = ref(scratch("latest", INTEGER))
+        moment = apply("+", ref(CHUNK), apply("merge", latest, ZERO, IS_ORDERED))
+        store = (
+            Assign(at, last, Apply("lane_with", (numbers, latest), INTEGER)),
+            Assign(at, target, moment if target == stamp else value),
+        )
+        code.pieces += [
+            Forget(at, (latest.root,)),
+            Assign(at, latest, Apply("highest", (numbers,), INTEGER)),
+            If(at, apply(".and.", apply(">", latest, ZERO), apply(">=", moment, stamp)), store),
         ]
 
     def _reducible(self) -> Accumulation | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from fortlane.errors import Location
@@ -59,13 +59,15 @@ class Memory:
     """What the loop stores to outside an iteration.
 
     Each element of an `owned` array belongs to one iteration. The terms of a `summed` one may come in any order.
-    A `lasting` variable keeps what the last iteration stores.
+    A `lasting` variable keeps what the last iteration stores. If the driver may list the iterations, it and its stamps
+    are in `listed_stamps`.
     """
 
     changed: Collection[Variable]
     owned: Collection[Path]
     summed: Collection[Path]
     lasting: Collection[Variable]
+    listed_stamps: Mapping[Variable, Variable]
 
 
 @dataclass

@@ -160,10 +160,9 @@ class _Widening:
         self.locality = self._locality()
 
     def _locality(self) -> Locality | None:
-        """Only the last iteration keeps its place in a list, so it must set whatever outlives the loop."""
         kernel, roles = self.kernel, self.roles
         is_whole = not kernel.source.nest or kernel.source.entry.kind == "PARTICLE_OP"
-        settled = {path[0] for path in self.private if roles.of[path].always_set and not roles.of[path].inherits}
+        settled = {path[0] for path in self.private if not roles.of[path].inherits}
         if not is_whole or kernel.roles.appends.deferred or not settled.issuperset(kernel.stamps):
             return None
         if kernel.source.nest and (roles.guards or any(path[0] not in kernel.copies for path in self.private)):
@@ -201,7 +200,8 @@ class _Widening:
         body, facts = _prepared(with_blocked_searches(body, LANE), self.maths, strips.width)
         changed = {stmt.target.root for stmt in statements(body) if isinstance(stmt, Assign)}
         lasting = {*(path[0] for path in self.private), *kernel.stamps.values()}
-        memory = Memory(changed, self.owned, kernel.scatters, lasting)
+        listed = kernel.stamps | {each: each for each in kernel.stamps.values()} if self.locality else {}
+        memory = Memory(changed, self.owned, kernel.scatters, lasting, listed)
         code = Straight(facts, kernel.captures, memory, result.notes, tables, self.maths)
         Masking(code).sequence(body, Mask())
         if len(statements(code.pieces)) > max(MAX_WIDENED, 4 * len(statements([kernel.loop]))):
