@@ -40,7 +40,7 @@ def keys_of(body: Body, gathers: list[Gather], sums: Collection[Path]) -> Body:
     """Writes only the iteration's key, whose major part is its place in the first table."""
 
     def keyed(gather: Gather, end: Label) -> Body:
-        at, key, place = gather.stmt.at, ref(KEYS, ITEM), convert(offset_in_table(gather.element), OFFSET)
+        at, key, place = gather.stmt.at, ref(KEYS, ITEM), offset_in_table(gather.element)
         value = times(place, Const(2**MINOR_BITS, OFFSET)) if gather is gathers[0] else plus(key, place)
         return Assign(at, key, value), *([Exit(at, end)] if gather is gathers[-1] else [])
 

@@ -10,9 +10,11 @@ from fortlane.flow.cost import trips_of
 from fortlane.flow.polynomial import Poly, polynomial
 from fortlane.flow.safety import is_safe
 from fortlane.ir import (
+    OFFSET,
     Assign,
     Block,
     Body,
+    Const,
     Do,
     Exit,
     Expr,
@@ -27,7 +29,7 @@ from fortlane.ir import (
     Variable,
     ref,
 )
-from fortlane.ir.fold import bounds_of, constant_size
+from fortlane.ir.fold import bounds_of, constant_size, convert, minus, plus, times, trips
 from fortlane.ir.walk import bodies, inputs, loads, map_bodies, reads, statements, variables
 
 SMALL_TABLE = 1024  # elements; such a table stays in the cache whatever the order
@@ -84,11 +86,11 @@ def rows_of(loop: Do, tables: Collection[Variable], is_known: Callable[[Expr], b
 
 
 def offset_in_table(element: Ref) -> Expr:
-    offset, stride = Poly(), Poly.number(1)
-    for subscript, (lower, upper) in zip(Ref(element.parts[:1]).indices, bounds_of(ref(element.root)), strict=True):
-        offset += stride * (polynomial(subscript) - polynomial(lower))
-        stride *= polynomial(upper) - polynomial(lower) + 1
-    return offset.expression()
+    offset: Expr = Const(0, OFFSET)
+    pairs = zip(Ref(element.parts[:1]).indices, bounds_of(ref(element.root)), strict=True)
+    for subscript, (lower, upper) in reversed(list(pairs)):
+        offset = plus(times(offset, trips(lower, upper)), minus(convert(subscript, OFFSET), lower))
+    return offset
 
 
 def probe_of(body: Body, gathers: list[Gather], keyed: Callable[[Gather, Label], Body], sums: Collection[Path]) -> Body:

@@ -66,7 +66,7 @@ class Locality:
         self.tables = [each.element.root for each in self.gathers]
         if sum(rows.constant or 0 for rows in rows_of(loop, self.tables, lambda _: False).values()) < FEWEST_ROWS:
             self.gathers = []
-        while self.gathers and 4 * cost(self._probe()) > cost(loop.body):
+        while self.gathers and 3 * cost(self._probe()) > cost(loop.body):
             self.gathers.pop()
 
     def _own_lines(self) -> int:
@@ -86,7 +86,7 @@ class Locality:
     def _probe(self) -> Body:
         def keyed(gather: Gather, end: Label) -> Body:
             at, table = gather.stmt.at, gather.element.root
-            place = times(convert(offset_in_table(gather.element), OFFSET), Const(KEY_RANGE, OFFSET))
+            place = times(offset_in_table(gather.element), Const(KEY_RANGE, OFFSET))
             key = Assign(at, ref(KEYS, ref(FOUND)), convert(apply("/", place, _size(table)), INTEGER))
             found = If(at, _is_large(table), (key, Exit(at, end)))
             return (found, Exit(at, end)) if gather is self.gathers[-1] else (found,)
