@@ -27,7 +27,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     own = 2 if words[:1] == ["demo"] else words.index("--") if words[:1] == ["tune"] and "--" in words else len(words)
     arguments = _parser().parse_args(words[:own], argparse.Namespace(rest=words[own:]))
     try:
-        return int(arguments.run(arguments) or 0)
+        status = int(arguments.run(arguments) or 0)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (Error, OSError) as error:
         print(f"{type(error).__name__}: {error}", file=sys.stderr)
         return 1

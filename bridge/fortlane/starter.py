@@ -17,13 +17,15 @@ from fortlane.emit.copies import Copies
 from fortlane.errors import Error, Location, ManifestError, UnsupportedError
 from fortlane.generate import deep_recursion, read_program
 from fortlane.ir import Body, Do, Generic
-from fortlane.ir.walk import bodies
+from fortlane.ir.fold import integer, trips
+from fortlane.ir.walk import bodies, references, statements, variables
 from fortlane.ops import plan_ops
 from fortlane.read.dialect import FIXED_SUFFIXES, Dialect
 from fortlane.read.manifest import DRIVER, Entry
 from fortlane.read.source import Source
 from fortlane.resolve.headers import read_header
 from fortlane.resolve.program import Program
+from fortlane.resolve.standard_modules import STANDARD_MODULES
 from fortlane.runtime.names import RESERVED
 
 SUFFIXES = {*FIXED_SUFFIXES, ".f90", ".f95", ".f03", ".f08"}
@@ -44,6 +46,7 @@ def first_manifest(sources: Sequence[str], fflags: str, path: Path, toolchain: T
     ]
     with deep_recursion(), progress("fortlane: checking each loop"):
         program = read_program(files, dialect, toolchain)
+        lines += _missing_modules(program)
         found = {source: list(_kernels(program, source)) for source in program.sources}
         counts = Counter(name for kernels in found.values() for _, name in kernels)
         taken = set(RESERVED)
@@ -55,6 +58,13 @@ def first_manifest(sources: Sequence[str], fflags: str, path: Path, toolchain: T
                 lines.append(f"ROUTINE({driver}, {kernel})")
                 lines += _suggestions(program, driver, kernel, Location(str(path), len(lines)))
     return "\n".join([*lines, ""])
+
+
+def _missing_modules(program: Program) -> list[str]:
+    used = {name for source in program.sources for unit in source.units for name in unit.used}
+    missing = sorted(name for name in used - {*program.modules, *STANDARD_MODULES} if not program.prebuilt(name))
+    advice = 'Add their files to SOURCES, their folder to FFLAGS with -I, or their library as in DEPENDS("mpi").'
+    return [f"/* These modules have no source here: {', '.join(missing)}.", f"   {advice} */"] * bool(missing)
 
 
 def _files(word: str) -> list[Path]:
@@ -102,13 +112,26 @@ def _suggestions(program: Program, driver: str, kernel: str, at: Location) -> It
     except UnsupportedError:
         return
     for index in dict.fromkeys(loop.index.name for loop in loops):
-        entry = Entry("LOOP_OP", driver, kernel, at, over=(index,))
-        try:
-            plan_ops([entry], program, {}, Copies(), TRIAL_LANES)
-        except Error:
-            continue
-        lines = ", ".join(str(loop.at.line) for loop in loops if loop.index.name == index)
-        yield f"/* LOOP_OP({driver}, {kernel}, over={index}) */  /* instead, for the loops at line {lines} */"
+        own = [loop for loop in loops if loop.index.name == index]
+        nest = min(map(_nest, own), key=len)
+        for over in (nest[:depth] for depth in range(len(nest), 0, -1)):
+            try:
+                plan_ops([Entry("LOOP_OP", driver, kernel, at, over=over)], program, {}, Copies(), TRIAL_LANES)
+            except Error:
+                continue
+            lines, spelt = ", ".join(str(loop.at.line) for loop in own), f"({','.join(over)})" if over[1:] else index
+            yield f"/* LOOP_OP({driver}, {kernel}, over={spelt}) */  /* instead, for the loops at line {lines} */"
+            break
+
+
+def _nest(loop: Do) -> tuple[str, ...]:
+    """Down to the index that runs along the arrays' first dimension, where lanes load whole registers."""
+    arrays = (each for stmt in statements(loop.body) for each in references(stmt) if each.indices)
+    inner = [stmt for stmt in loop.body if isinstance(stmt, Do)]
+    if len(inner) != 1 or len(loop.body) != 1 or any(loop.index in variables(each.indices[0]) for each in arrays):
+        return (loop.index.name,)
+    count = integer(trips(inner[0].first, inner[0].last, inner[0].step))
+    return loop.index.name, *(_nest(inner[0]) if count is None or count >= TRIAL_LANES else ())
 
 
 def _outermost(body: Body) -> Iterator[Do]:

@@ -98,6 +98,29 @@ def test_init_writes_a_manifest_that_checks_and_suggests_only_safe_loops(manifes
     assert main(["init", str(manifest.parent)]) == 1
 
 
+def test_init_suggests_the_nest_that_reaches_the_first_dimension_and_names_missing_modules(project, capsys):
+    routine = "subroutine {}(n, a)\nreal(8) :: a(n, n)\ndo k = 2, n\ndo j = 2, {}\n{}\nend do\nend do\nend\n"
+    cases = {
+        "rows": ("n", "a(j, k) = 2*a(j, k)", "(k,j)"),
+        "columns": ("n", "a(k, j) = 2*a(k, j)", "k"),
+        "short": ("3", "a(j, k) = 2*a(j, k)", "k"),
+        "sweep": ("n", "a(j, k) = a(j - 1, k)/2", "k"),
+    }
+    source = "".join(routine.format(name, *case[:2]) for name, case in cases.items())
+    folder = project("", {"a.f90": source + "subroutine draw\nuse plots\nuse iso_c_binding\nend\n"}).parent
+    assert main(["init", str(folder), "--out", "-"]) == 0
+    text = capsys.readouterr().out
+    assert all(f"LOOP_OP({name}, {name}, over={case[2]})" in text for name, case in cases.items()), text
+    assert "no source here: plots." in text
+
+
+def test_a_reader_that_leaves_early_causes_no_message(manifest):
+    command = [sys.executable, "-m", "fortlane", "init", manifest.parent, "--out", "-"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
 def test_doctor_passes_here_and_fails_without_a_compiler(capsys, monkeypatch):
     assert main(["doctor"]) == 0
     monkeypatch.setenv("FC", "no-such-compiler")
