@@ -247,3 +247,17 @@ def test_a_container_that_fortran_is_using_cannot_change(k):
     with pytest.raises(ValueError, match="until it returns"):
         k.visit(p, lambda: p.resize(1000))
     assert len(p) == 3
+
+
+@pytest.mark.filterwarnings("ignore:you are shuffling")
+@pytest.mark.parametrize("part", [slice(None), slice(3, 17), np.arange(21) % 3 > 0], ids=["all", "range", "mask"])
+def test_a_shuffle_loses_no_row(k, part):
+    a = markers(k, 21)
+    p, order = k.marker.from_numpy(a), np.arange(21)
+    order[part] = np.random.default_rng(1).permutation(order[part])
+    name = next(name for name in a.dtype.names if a[name].ndim == 2)
+    np.random.default_rng(1).shuffle(p[name][part])
+    assert_array_equal(p[name], a[name][order])
+    p = k.marker.from_numpy(a)
+    np.random.default_rng(1).shuffle(p if len(order[part]) == len(p) else p[part])
+    assert_holds(p, a[order])

@@ -218,7 +218,10 @@ class Particles:
         return group
 
     def __getitem__(self, key: Any) -> Any:
-        return self._members[key] if isinstance(key, str) else Range(self, self._members, ())[key]
+        if isinstance(key, str):
+            return self._members[key]
+        part = Range(self, self._members, ())[key]
+        return self._members._took(key, part) if isinstance(key, int) else part
 
     def __setitem__(self, key: Any, value: object) -> None:
         self._members[key] = value

@@ -18,6 +18,7 @@ from fortlane.runtime.loads import bring_home
 from fortlane.runtime.memory import Array, read_only
 from fortlane.runtime.previews import preview
 from fortlane.runtime.residence import Residence
+from fortlane.runtime.swaps import Swappable
 
 ROWS_AT_ONCE = 1 << 16  # bounds the temporaries
 View = Callable[[Array], Array]
@@ -32,7 +33,7 @@ def require_within(rows: range | Array, count: int, what: str) -> None:
         raise IndexError(f"{what} was taken up to particle {last}, and the container now has {count}. Take it again.")
 
 
-class Member(NDArrayOperatorsMixin):
+class Member(NDArrayOperatorsMixin, Swappable):
     """`view` gives (structure, lane, component...) of a container's store, wherever that is by then.
 
     `rows` are the particles that this proxy stands for. None is all of them, however many they become.
@@ -184,11 +185,18 @@ class Member(NDArrayOperatorsMixin):
         if isinstance(selected, Member):
             return selected if isinstance(selected._rows, range) else Picked(selected, selected._as_stored())
         if selected.ndim:
-            return self._coder.expose(self._residence.lend(selected, is_single=True))
+            row = self._coder.expose(self._residence.lend(selected, is_single=True))
+            return self._took(key, row) if _is_integer(key) else row
         self._residence.home(writes=False)
         return self._coder.decode(selected)[()]
 
+    def _frozen(self, rows: slice) -> Member:
+        part = self._part(self._view, self._rows[rows])
+        return Picked(part, part._as_stored())
+
     def __setitem__(self, key: Any, value: object) -> None:
+        if _is_integer(key):
+            key, value = self._to_write(key, value)
         selected = self._select(key)
         if selected is None:
             bring_home(value)
@@ -301,7 +309,7 @@ def _indices(rows: range | Array) -> Array:
     return np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
 
 
-class Group:
+class Group(Swappable):
     """Members by name: of a container, of a nested type, or of some of the particles. `path` holds the indices."""
 
     def __init__(self, members: dict[str, Member | Group], path: tuple[Any, ...] = ()) -> None:
@@ -347,7 +355,12 @@ class Group:
         part[self.keys()[0]]  # an index that is out of bounds fails here
         return part
 
+    def _frozen(self, rows: slice) -> Group:
+        return Group({name: self[name]._frozen(rows) for name in self._members})
+
     def __setitem__(self, key: Any, value: Any) -> None:
+        if _is_integer(key):
+            key, value = self._to_write(key, value)
         if isinstance(key, str):
             *path, last = self._path or (slice(None),)
             self._member(key, tuple(path))[last] = value

@@ -40,7 +40,8 @@ class Part(Group):
 
     def __getitem__(self, key: Any) -> Any:
         found = super().__getitem__(key)
-        return found if isinstance(key, str) else Part(self.whole, found, found._path)
+        part = found if isinstance(key, str) else Part(self.whole, found, found._path)
+        return self._took(key, part) if isinstance(key, int) else part
 
     def copy(self) -> Particles:
         """A container with a copy of these particles."""
