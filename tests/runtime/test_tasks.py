@@ -6,6 +6,9 @@ Two calls prove that they overlap by meeting: each waits for the other's flag, i
 import os
 import queue
 import resource
+import subprocess
+import sys
+import textwrap
 import threading
 from concurrent import futures
 from pathlib import Path
@@ -358,7 +361,7 @@ def test_a_forked_child_sees_the_work_done_and_can_submit(k, soon):
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 2
 
 
-def test_python_ends_only_after_its_tasks_and_reports_an_unseen_error(k, python, flags):
+def test_python_ends_only_after_its_tasks_and_fails_on_an_unseen_error(k, flags):
     script = """
         import sys, threading, numpy as np, fortlane
         sys.stderr = sys.stdout
@@ -370,5 +373,7 @@ def test_python_ends_only_after_its_tasks_and_reports_an_unseen_error(k, python,
         k.late.submit(flags, x, True)
         threading.Timer(0.1, flags.__setitem__, (1, 1)).start()
     """
-    printed = python(script, MANIFEST, flags().filename)
-    assert printed.startswith("98.0\n") and "never asked for" in printed and "too late" in printed
+    command = [sys.executable, "-c", textwrap.dedent(script), MANIFEST, flags().filename]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    assert done.stdout.startswith("98.0\n") and "never asked for" in done.stdout and "too late" in done.stdout
+    assert done.returncode == 1

@@ -6,6 +6,7 @@ All loads share one order, since they can share arrays, containers and files.
 from __future__ import annotations
 
 import atexit
+import ctypes
 import itertools
 import math
 import os
@@ -166,10 +167,14 @@ def _in_child() -> None:
 
 @atexit.register
 def _report_unseen() -> None:
-    for task in pending:
-        if task in task._unseen() and (error := task._error()):
-            print("fortlane: a submitted call failed, and its result was never asked for.", file=sys.stderr)
-            sys.excepthook(type(error), error, error.__traceback__)
+    errors = [error for task in pending if task in task._unseen() and (error := task._error())]
+    for error in errors:
+        print("fortlane: a submitted call failed, and its result was never asked for.", file=sys.stderr)
+        sys.excepthook(type(error), error, error.__traceback__)
+    if errors:
+        # Python has chosen its status by now. glibc lets a handler call exit(1), and still runs those that flush files.
+        libc = ctypes.CDLL(None)
+        libc["__cxa_atexit"](libc.exit, ctypes.c_void_p(1), None)
 
 
 os.register_at_fork(before=_before_fork, after_in_child=_in_child)
