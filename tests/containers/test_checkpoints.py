@@ -171,3 +171,22 @@ def test_a_run_restarts_on_any_number_of_ranks(k, on_ranks, path):
     """
     on_ranks(3, script, path)
     assert len(k.marker.load(path)) == 101
+
+
+def test_ranks_without_a_communicator_cannot_replace_each_others_particles(k, on_ranks, path):
+    script = """
+        p, path = ions(k, 3 + comm.rank), sys.argv[1]
+        for _ in range(2):
+            p.save(f"{path}.{comm.rank}")
+        try:
+            p.save(path)
+            refusal = ""
+        except fortlane.CheckpointError as error:
+            refusal = str(error)
+        first, second = refusals = comm.allgather(refusal)
+        assert bool(first) != bool(second) and "Pass the communicator" in first + second
+        assert len(k.ion.load(path)) == 3 + refusals.index("")
+        p.save(path, comm)
+    """
+    on_ranks(2, script, path)
+    assert len(k.ion.load(path)) == 7

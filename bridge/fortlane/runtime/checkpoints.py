@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from fortlane.errors import CheckpointError
 from fortlane.extras import needs_extra
 from fortlane.runtime.copies import Place, leaf
 from fortlane.runtime.memory import Array
-from fortlane.runtime.ranks import Ranks
+from fortlane.runtime.ranks import Ranks, rank_in_world
 from fortlane.runtime.replacing import replacing
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ def save(p: Particles, path: str | os.PathLike[str], comm: object) -> None:
             ranks.require_one_type(kind.name, fingerprints)
             memory, rows = p.residence.home(writes=False), np.zeros(min(len(p), piece), kind.dtype)
             if ranks.rank == 0:
-                datasets = files.enter_context(_new_file(path, kind, counts))
+                datasets = files.enter_context(_new_file(path, kind, counts, rank_in_world() if comm is None else None))
         ranks.agree()
         for start in range(0, ends[-1], piece):
             first, last = (np.clip(each, start, start + piece) for each in (ends - counts, ends))
@@ -99,16 +100,30 @@ def save(p: Particles, path: str | os.PathLike[str], comm: object) -> None:
 
 
 @contextmanager
-def _new_file(path: str, kind: ParticleType, counts: Array) -> Iterator[dict[tuple[str, ...], Any]]:
+def _new_file(path: str, kind: ParticleType, counts: Array, alone: int | None) -> Iterator[dict[tuple[str, ...], Any]]:
+    """`alone` is the rank that saves with no communicator, among others that might take the same path."""
     with needs_extra("hdf5", "save()"):
         import h5py
+
+    def spare_other_ranks(old: Path) -> None:
+        owner = alone
+        with suppress(OSError), h5py.File(old, "r", locking=False) as file:
+            owner = file.attrs.get("lone_rank", alone)
+        if owner != alone:
+            raise CheckpointError(
+                f"{old} holds the particles of rank {owner} alone, which those of rank {alone} would replace.",
+                remedy="Pass the communicator to save(), or give each rank its own path. Delete the file if it is old.",
+            )
 
     total, datasets = int(counts.sum()), {}
     chunk = min(_rows_at_once(kind)[0], total)
     # From HDF5 1.10 on, the index of the chunks has checksums too. Without them, damage turns a chunk into zeros.
-    with replacing(path) as new, h5py.File(new, "w", libver=("v110", "v110"), locking=False, rdcc_nbytes=0) as file:
+    with (
+        replacing(path, None if alone is None else spare_other_ranks) as new,
+        h5py.File(new, "w", libver=("v110", "v110"), locking=False, rdcc_nbytes=0) as file,
+    ):
         file.attrs.update(format=_text(FORMAT), format_version=VERSION, particles=_text(kind.name))
-        file.attrs.update(count=total, rank_counts=counts)
+        file.attrs.update(count=total, rank_counts=counts, **({} if alone is None else {"lone_rank": alone}))
         for column in _columns(kind):
             shape = (total, *column.shape)
             checked = {"chunks": (chunk, *column.shape), "fletcher32": True} if all(shape) else {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +12,14 @@ import numpy as np
 from fortlane.errors import Error
 from fortlane.extras import needs_extra
 from fortlane.runtime.memory import Array
+
+
+def rank_in_world() -> int | None:
+    """None unless mpi4py is running on several ranks."""
+    mpi = sys.modules.get("mpi4py.MPI")
+    if mpi and mpi.Is_initialized() and not mpi.Is_finalized() and mpi.COMM_WORLD.size > 1:
+        return int(mpi.COMM_WORLD.rank)
+    return None
 
 
 class Ranks:

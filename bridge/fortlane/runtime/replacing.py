@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import fcntl
 import glob
 import os
 import secrets
 import shutil
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,8 +18,8 @@ ABANDONED_SECONDS = 3600  # with no write, after which another machine's partial
 
 
 @contextmanager
-def replacing(name: str) -> Iterator[Path]:
-    """Gives a new file beside `path`, which takes its place if the block ends well."""
+def replacing(name: str, guard: Callable[[Path], None] | None = None) -> Iterator[Path]:
+    """Gives a new file beside `path`, which takes its place if the block ends well, and `guard` does not raise."""
     if name.endswith(os.sep):
         raise IsADirectoryError(f"{name} names a folder. Give the path of a file.")
     path = Path(os.path.realpath(name))
@@ -40,18 +41,29 @@ def replacing(name: str) -> Iterator[Path]:
             shutil.copymode(path, new)
         yield new
         _sync(new)
-        new.replace(path)
+        with _opened(path.parent) as folder:
+            if guard:
+                with suppress(OSError):  # some parallel file systems have no locks
+                    fcntl.flock(folder, fcntl.LOCK_EX)
+                guard(path)
+            new.replace(path)
         _sync(path.parent)
     finally:
         new.unlink(missing_ok=True)
 
 
-def _sync(path: Path) -> None:
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _sync(path: Path) -> None:
+    with _opened(path) as descriptor:
+        os.fsync(descriptor)
 
 
 def _remove_abandoned(folder: Path, prefix: str) -> None:
