@@ -15,7 +15,7 @@
    `type` is the dtype or the derived type that it takes. The driver keeps that and `name` alive. */
 typedef struct {
   PyObject *name, *type;
-  int64_t code, bytes, rank, optional, passed, written, returned;
+  int64_t code, bytes, rank, optional, passed, written, returned, has_rivals;
 } rule;
 
 typedef union {
@@ -60,12 +60,19 @@ static PyObject *give_scalar(const rule *r, const scalar *value) {
   return r->code == 'b' ? PyBool_FromLong(whole != 0) : PyLong_FromLongLong(whole);
 }
 
+/* Whether its memory is not NumPy's own, so that it may be a module array. */
+static int is_borrowed(PyArrayObject *array) {
+  PyObject *base = PyArray_BASE(array);
+  return base && (Py_TYPE(base) != fortlane_ndarray || is_borrowed((PyArrayObject *)base));
+}
+
 /* Returns the bytes that the array spans, or -1. */
 static int64_t take_array(const rule *r, PyObject *given, fortlane_slot *slot) {
   PyArrayObject *array = (PyArrayObject *)given;
   int needed = NPY_ARRAY_F_CONTIGUOUS | NPY_ARRAY_ALIGNED | (r->written ? NPY_ARRAY_WRITEABLE : 0);
   if (Py_TYPE(given) != fortlane_ndarray || (PyObject *)PyArray_DESCR(array) != r->type) return -1;
   if (PyArray_NDIM(array) != r->rank || (PyArray_FLAGS(array) & needed) != needed) return -1;
+  if (r->has_rivals && is_borrowed(array)) return -1;
   int64_t bytes = r->bytes;
   slot->address = PyArray_DATA(array);
   slot->rank = r->rank;

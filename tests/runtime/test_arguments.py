@@ -234,3 +234,30 @@ def test_settings_are_checked(k):
     with pytest.raises(ValueError, match="threads=0"):
         k.axpy.using(threads=0)
     assert k.cube.using(threads=2).using(backend="original")(3.0) == 27
+
+
+def test_a_module_array_is_refused_where_the_routine_would_race_with_it(project, binding):
+    source = """module tables
+      real(8) :: a(4) = [2, 4, 6, 8], b(4) = 2
+    contains
+      subroutine normalise(x)
+        real(8) :: x(4)
+        x = x/a(1)
+      end subroutine
+      real(8) function dot(x)
+        real(8) :: x(4)
+        dot = sum(x*a)
+      end function
+      subroutine reverse(x)
+        real(8) :: x(:)
+        a = x(4:1:-1)
+      end subroutine
+    end module"""
+    entries = 'SOURCES("a.f90") ROUTINE(normalise, normalise) ROUTINE(dot, dot) ROUTINE(reverse, reverse)'
+    k = fortlane.load(project(entries, {"a.f90": source}), binding=binding)
+    m = k.modules.tables
+    for driver, view in ((k.normalise, m.a), (k.normalise, m.a[::-1]), (k.reverse, m.a[:])):
+        with pytest.raises(ValueError, match=r"`x`.*overlaps `tables::a`"):
+            driver(view)
+    k.normalise(m.b)
+    assert (m.a.tolist(), m.b.tolist(), k.dot(m.a)) == ([2, 4, 6, 8], [1] * 4, 120)

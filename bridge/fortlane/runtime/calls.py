@@ -18,6 +18,7 @@ from fortlane.runtime.description import Routine
 from fortlane.runtime.failures import Misfit, Status
 from fortlane.runtime.frames import Frame, Slot
 from fortlane.runtime.library import Library
+from fortlane.runtime.memory import exposure_of
 from fortlane.runtime.names import python_name
 from fortlane.runtime.profile import spent
 from fortlane.runtime.signatures import inputs, outputs, signature
@@ -39,15 +40,23 @@ def _result(name: str, fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:
 
 
 class Caller:
-    """Calls a routine under the Python name `name`."""
+    """Calls a routine under the Python name `name`. An op looks for overlaps with module data itself."""
 
-    def __init__(self, library: Library, routine: Routine, name: str) -> None:
+    def __init__(self, library: Library, routine: Routine, name: str, is_op: bool = False) -> None:
         self.library, self.routine, self.name = library, routine, name
         self.names = [sys.intern(python_name(datum.name)) for datum in routine.slots]
         self.labels = [f"argument `{dummy}` of {name}()" for dummy in self.names]
         self.receiver = next((i for i, datum in enumerate(routine.slots) if datum.name == routine.receiver), None)
         self.positions = {self.names[index]: index for index in inputs(routine)}
         self.outputs = outputs(routine)
+        self._footprint = None if is_op else routine.footprint
+
+    def rivals(self, slot: int) -> list[str]:
+        """The module variables that this array dummy must not be, since the compiler takes the two to be apart."""
+        datum, footprint = self.routine.slots[slot], self._footprint
+        if not footprint or not datum.rank or datum.dynamic:
+            return []
+        return [name for name in footprint.writes + footprint.reads * datum.written if "::" in name]
 
     @cached_property
     def shim(self) -> int:
@@ -125,6 +134,14 @@ class Caller:
         for (one, left, writes_left), (other, right, writes_right) in combinations(arrays, 2):
             if (writes_left or writes_right) and np.may_share_memory(left, right, OVERLAP_EFFORT):  # type: ignore[arg-type]
                 raise ValueError(self.overlap(one, other))
+        for index, memory, _ in arrays:
+            if (exposure := exposure_of(memory)) and exposure.variable and memory.size:
+                library, name = exposure.variable
+                if library is self.library and name in self.rivals(index):
+                    raise ValueError(
+                        f"{self.labels[index]} overlaps `{name}`, which the routine also uses by name, and one of "
+                        "them may be written. Pass a copy."
+                    )
 
     def overlap(self, one: int, other: int) -> str:
         return (

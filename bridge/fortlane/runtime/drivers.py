@@ -42,7 +42,8 @@ class Driver:
     ) -> None:
         self.__name__ = self.__qualname__ = python_name(callee.name)
         self._library, self._callee, self._options, self._receiver = library, callee, options, receiver
-        self._callers = callers or [Caller(library, routine, self.__name__) for routine in callee.routines]
+        is_op = callee.kind.endswith("_OP")
+        self._callers = callers or [Caller(library, routine, self.__name__, is_op) for routine in callee.routines]
         self._container = _container(library, callee) if options.phases else None
         self._tuned = tuned or library.tuned
         lanes = self._container[1] if self._container else 1
@@ -161,15 +162,15 @@ def with_entry(driver: Driver) -> Driver:
     rules = [_rule(library, datum, name) for datum, name in zip(routine.slots, caller.names, strict=True)]
     if routine.problem or routine.is_program or routine.receiver or not all(rules):
         return driver
-    packed = array("q", [word for rule in rules for word in rule]).tobytes()
+    packed = array("q", [word for slot, rule in enumerate(rules) for word in (*rule, bool(caller.rivals(slot)))])
     entry: Driver = library.host.Entry(
-        driver, caller.shim, driver._settings.buffer_info()[0], packed, routine.is_function
+        driver, caller.shim, driver._settings.buffer_info()[0], packed.tobytes(), routine.is_function
     )
     return entry
 
 
 def _rule(library: Library, datum: Datum, name: str) -> tuple[int, ...]:
-    """The words of a `rule` in entry.c, or none if only Python can convert this dummy."""
+    """The words of a `rule` in entry.c but the last, or none if only Python can convert this dummy."""
     if datum.dynamic or datum.handed_over or datum.polymorphic or datum.kept:
         return ()
     flags = datum.rank, datum.optional, datum.passed, datum.written, datum.returned

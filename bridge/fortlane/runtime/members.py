@@ -15,7 +15,7 @@ from fortlane.runtime.claims import EVERYTHING, Claim, Data
 from fortlane.runtime.description import Datum, Owner
 from fortlane.runtime.frames import Frame, Operation, Slot, tag_of
 from fortlane.runtime.library import Library
-from fortlane.runtime.memory import Block
+from fortlane.runtime.memory import Block, exposure_of
 from fortlane.runtime.names import missing, python_name
 
 
@@ -100,7 +100,10 @@ class Namespace:
         if name.startswith("_"):
             raise AttributeError(name)
         home, name = self._home(name)
-        return home._read(name)
+        value = home._read(name)
+        if isinstance(value, np.ndarray) and not home._address and (exposure := exposure_of(value)):
+            exposure.variable = home._members.library, f"{home._members.owner.name}::{home._find(name)[1].name}"
+        return value
 
     def _read(self, name: str) -> Any:
         number, datum = self._find(name)

@@ -51,10 +51,11 @@ class Block:
 class Exposure:
     """The base of every view: what NumPy needs to know of the memory, and what keeps it alive."""
 
-    __slots__ = ("__array_interface__", "__weakref__", "block", "slot")
+    __slots__ = ("__array_interface__", "__weakref__", "block", "slot", "variable")
 
     def __init__(self, slot: Slot, block: Block | None, writeable: bool) -> None:
         self.slot, self.block = slot, block
+        self.variable: tuple[Library, str] | None = None  # the module array that it shows, as footprints name it
         self.__array_interface__ = {
             "version": 3,
             "data": (slot.address, not writeable),
