@@ -132,7 +132,7 @@ class Caller:
     def _check_overlap(self, arguments: dict[int, Argument]) -> None:
         arrays = [(index, a.memory, a.datum.written) for index, a in arguments.items() if a.memory is not None]
         for (one, left, writes_left), (other, right, writes_right) in combinations(arrays, 2):
-            if (writes_left or writes_right) and np.may_share_memory(left, right, OVERLAP_EFFORT):  # type: ignore[arg-type]
+            if (writes_left or writes_right) and np.may_share_memory(left, right, OVERLAP_EFFORT):  # type: ignore[arg-type, unused-ignore]
                 raise ValueError(self.overlap(one, other))
         for index, memory, _ in arrays:
             if (exposure := exposure_of(memory)) and exposure.variable and memory.size:
