@@ -15,6 +15,7 @@ subroutine kernel(n, x, y)
   integer :: n, j, k
   real(8) :: x(n), y(n), turn(3, 3), v(3), angle
   real(8), external :: bent
+  integer, external :: five
   complex(8) :: z(n)
   angle = 0.3d0
   turn = reshape([(1d0/k, k = 1, 9)], [3, 3])
@@ -23,7 +24,7 @@ subroutine kernel(n, x, y)
     z(j) = z(j)*z(j)
   end do
   do j = 1, n
-    x(j) = x(j)**0.5d0 + 0.1*nint(3*y(j)) + y(j)**2d0 + x(j)**2.
+    x(j) = x(j)**0.5d0 + 0.1*nint(3*y(j)) + y(j)**2d0 + x(j)**2. + y(j)**five()
   end do
   do j = 1, n
     v = matmul(turn, [x(j), sin(y(j)), y(j)**5])
@@ -35,11 +36,12 @@ subroutine kernel(n, x, y)
   end do
 end subroutine
 """
+APART = "integer function five()\n  five = 5\nend function\n"  # the original cannot see its value
 
 
 def load(project, flags, **options):
-    manifest = f'SOURCES("a.f90") FFLAGS("{flags}") LOOP_OP(kernel, kernel, over=j)'
-    return fortlane.load(project(manifest, {"a.f90": SOURCE}), **options)
+    manifest = f'SOURCES("*.f90") FFLAGS("{flags}") LOOP_OP(kernel, kernel, over=j)'
+    return fortlane.load(project(manifest, {"a.f90": SOURCE, "b.f90": APART}), **options)
 
 
 def run(driver, n):

@@ -20,7 +20,7 @@ from fortlane.inline.powers import value_of
 from fortlane.ir import Apply, Assign, Expr, Forget, Invoke, Procedure, Ref, Stmt
 from fortlane.ir.fold import integer
 from fortlane.ir.intrinsics import COMPARISONS
-from fortlane.ir.walk import expressions, is_constant, loads, statements, subexpressions
+from fortlane.ir.walk import expressions, has_calls, is_constant, loads, statements, subexpressions
 
 Timing = Literal["in place", "ahead", "unknown"]
 _FROM_THE_LEFT = ("+", "-", "*", "/", *COMPARISONS)
@@ -92,7 +92,7 @@ def _runs_from_the_left(operation: str, left: Expr, right: Expr) -> bool:
 
 def _may_be_negative(expr: Expr) -> bool:
     """As far as the compiler sees at a glance."""
-    if is_constant(expr) and not any(isinstance(each, Invoke) for each in subexpressions(expr)):
+    if is_constant(expr):
         return (value_of(expr) or -1) < 0
     return isinstance(expr, Apply) and expr.name == "neg"
 
@@ -104,7 +104,7 @@ def _factors(expr: Expr) -> list[Expr]:
 
 def _timings(expr: Expr) -> set[Timing]:
     """When gfortran makes the calls in an expression."""
-    if not any(isinstance(each, Invoke) for each in subexpressions(expr)):
+    if not has_calls(expr):
         return set()
     inner = {timing for each in expressions(expr) for timing in _timings(each)}
     if isinstance(expr, Invoke):

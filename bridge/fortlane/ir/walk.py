@@ -204,8 +204,13 @@ def variables(*exprs: Expr) -> frozenset[Variable]:
     return _roots(exprs[0]) if len(exprs) == 1 else frozenset().union(*map(_roots, exprs))
 
 
+def has_calls(node: Stmt | Expr) -> bool:
+    """Whether it refers to a user's procedure."""
+    return any(isinstance(each, Invoke) for each in subexpressions(node))
+
+
 def is_constant(expr: Expr) -> bool:
-    return all(each.has("parameter") for each in variables(expr))
+    return all(each.has("parameter") for each in variables(expr)) and not has_calls(expr)
 
 
 @_remembered

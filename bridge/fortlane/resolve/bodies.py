@@ -20,7 +20,6 @@ from fortlane.ir import (
     Expr,
     Forget,
     If,
-    Invoke,
     Label,
     Opaque,
     Ref,
@@ -31,7 +30,7 @@ from fortlane.ir import (
     ref,
 )
 from fortlane.ir.fold import ONE, all_of, any_of, apply, convert, negation
-from fortlane.ir.walk import escapes, subexpressions
+from fortlane.ir.walk import escapes, has_calls
 from fortlane.read.scan import Statement
 from fortlane.read.syntax import parse_expression
 from fortlane.read.text import NAME, bracketed, is_assignment, key_of, outline, split, squeezed
@@ -187,8 +186,7 @@ class _Reader:
     def _selector(self, statement: Statement, text: str, before: list[Stmt]) -> Expr:
         """A value to test several times. It is worked out once."""
         value = self._test(statement, text, before)
-        calls = any(isinstance(each, Invoke) for each in subexpressions(value))
-        if not calls and (isinstance(value, Ref) or value.type.base == "character"):
+        if not has_calls(value) and (isinstance(value, Ref) or value.type.base == "character"):
             return value
         selector = ref(Variable("selector", value.type, at=statement.at))
         before += [Forget(statement.at, (selector.root,)), Assign(statement.at, selector, value)]
