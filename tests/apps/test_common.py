@@ -30,7 +30,13 @@ def test_a_right_guess_or_a_zero_source_takes_no_iteration():
 
 @pytest.mark.parametrize(
     ("matrix", "b", "cause"),
-    [(MATRIX, B, "in 3 iterations"), (-MATRIX, B, "not positive definite"), (MATRIX, B * np.nan, "not finite")],
+    [
+        (MATRIX, B, "in 3 iterations"),
+        (-MATRIX, B, "not positive definite"),
+        (MATRIX, B * np.nan, "not finite"),
+        (MATRIX, B * 1e-170, "Scale it up"),
+        (MATRIX, np.float32(B * 1e-25), "Scale it up"),
+    ],
 )
 def test_a_solve_that_fails_raises(matrix, b, cause):
     with pytest.raises(ConvergenceError, match=cause):

@@ -19,6 +19,16 @@ def inner_product(a: Vector, b: Vector) -> float:
     return float(np.vdot(a.ravel("K"), b.ravel("K")).real)
 
 
+def checked_norm(b: Vector, dot: Callable[[Vector, Vector], float]) -> float:
+    """|b| of a right-hand side. A residual whose square underflows would look converged, so a tiny b is refused."""
+    norm, limits = math.sqrt(dot(b, b)), np.finfo(b.dtype)
+    if not math.isfinite(norm):
+        raise ConvergenceError("the right-hand side of conjugate gradients is not finite, or its square is not.")
+    if norm < math.sqrt(limits.tiny) / float(limits.eps) and dot(b, np.sign(b)):
+        raise ConvergenceError(f"the right-hand side is too small to square in {b.dtype}. Scale it up.")
+    return norm
+
+
 def conjugate_gradients(
     operator: Callable[[Vector], Vector],
     b: Vector,
@@ -41,9 +51,7 @@ def conjugate_gradients(
         copy[...] = vector
         return copy
 
-    scale = math.sqrt(dot(b, b))
-    if not math.isfinite(scale):
-        raise ConvergenceError("the right-hand side of conjugate gradients is not finite.")
+    scale = checked_norm(b, dot)
     x, r, p = np.zeros_like(b), like_b(b), np.zeros_like(b)
     if guess is not None and scale > 0:
         x[...] = guess

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fortlane_apps.common import ConvergenceError, conjugate_gradients
+from fortlane_apps.common import ConvergenceError, checked_norm, conjugate_gradients
 from fortlane_apps.dslash.dirac import EVEN, ODD, Dirac
 from fortlane_apps.dslash.layout import Array
 
@@ -85,9 +85,7 @@ def _in_double(dot: Dot, tolerance: float, monitor: Monitor, operator: Operator,
 def _single_inside_double(dot: Dot, tolerance: float, monitor: Monitor, operator: Operator, b: Array) -> Solution:
     """Each round solves for the true residual, scaled to unit length so that it suits single precision."""
     x, residual, iterations, restarts = np.zeros_like(b), b, 0, 0
-    size = math.sqrt(dot(b, b))
-    if not math.isfinite(size):
-        raise ConvergenceError("the source or the links are not finite.")
+    size = checked_norm(b, dot)
     goal = tolerance * size
 
     def overall(relative: float) -> None:
