@@ -113,6 +113,8 @@ def test_bad_input_is_refused_with_its_cause(k, build):
         (lambda: dslash.wilson(LINKS[..., :3, :, :], f, 0.1, kernels=k), "links must have the shape"),
         (lambda: dslash.wilson(LINKS, f.swapaxes(4, 5), 0.1, kernels=k), "spinor must have the shape"),
         (lambda: dslash.wilson(LINKS, f, np.nan, kernels=k), "finite"),
+        (lambda: dslash.wilson(LINKS, f, np.complex128(0.1 + 1j), kernels=k), "one real number"),
+        (lambda: dslash.Action.domain_wall(2.5, 1.8, 0.1), "whole number"),
         (lambda: dslash.wilson(LINKS, f, 0.1, lanes=3, kernels=k), r"\[1, 2, 4, 8\] lanes"),
         (lambda: dslash.domain_wall(LINKS, f, 1.8, 0.1, kernels=k), "x, y, z, t, s"),
         (lambda: build(LINKS, dslash.Action.domain_wall(10**6, 1.8, 0.1)), "Use more ranks"),
@@ -123,6 +125,8 @@ def test_bad_input_is_refused_with_its_cause(k, build):
             call()
     with pytest.raises(ConvergenceError, match="mixed=False"):
         dslash.solve(build(LINKS, checks.WILSON), f, tolerance=1e-30, mixed=True)
+    with pytest.raises(ConvergenceError, match="Scale it up"):
+        dslash.solve(build(LINKS, checks.WILSON), 1e-170 * f, mixed=True)
 
 
 @pytest.mark.parametrize("backend", ["threads", "lanes"])

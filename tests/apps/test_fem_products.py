@@ -92,7 +92,7 @@ def test_any_layout_type_and_orientation_gives_the_same_product():
     [
         ({"tets": [[1, 2, 3, 4]]}, "has the node 4, but the nodes count from 0 to 3"),
         ({"tets": [[-1, 0, 1, 2]]}, "has the node -1"),
-        ({"tets": [[0, 1, 2, 2]]}, "has no volume"),
+        ({"tets": [[0, 1, 2, 3], [0, 1, 2, 2]]}, r"has no volume \(1 of 2"),
         ({"tets": [[0.0, 1, 2, 3]]}, "must be integers"),
         ({"points": CORNER.T}, r"shape \(nodes, 3\)"),
         ({"points": CORNER * np.nan}, "not at a finite place"),

@@ -21,16 +21,18 @@ class Action:
     ls: int | None = None
 
     def __post_init__(self) -> None:
-        if not (math.isfinite(self.diagonal) and math.isfinite(self.wall)) or (self.ls is not None and self.ls < 1):
-            raise ValueError(f"masses must be finite, and Ls at least 1: {self}")
+        if not (math.isfinite(self.diagonal) and math.isfinite(self.wall)):
+            raise ValueError(f"masses must be finite: {self}")
+        if self.ls is not None and not (isinstance(self.ls, int | np.integer) and self.ls >= 1):
+            raise ValueError(f"Ls must be a whole number from 1 up, not {self.ls!r}")
 
     @classmethod
     def wilson(cls, mass: float) -> "Action":
-        return cls(4 + float(mass))
+        return cls(4 + _real("mass", mass))
 
     @classmethod
     def domain_wall(cls, ls: int, m5: float, mass: float) -> "Action":
-        return cls(5 - float(m5), float(mass), ls)
+        return cls(5 - _real("m5", m5), _real("mass", mass), ls)
 
     @cached_property
     def site_inverse(self) -> Array:
@@ -41,3 +43,10 @@ class Action:
             raise ValueError(f"the terms on a site have no inverse for {self}. Solve with even_odd=False.")
         inverse = np.linalg.inv(upper)
         return np.stack([inverse, inverse.T], axis=-1)
+
+
+def _real(name: str, value: float) -> float:
+    """`float` alone would drop the imaginary part of a NumPy number."""
+    if np.ndim(value) or np.asarray(value).dtype.kind not in "fiu":
+        raise ValueError(f"{name} must be one real number, not {value!r}")
+    return float(value)

@@ -38,7 +38,8 @@ class Mesh:
         edges = self.points[self.tets[:, 1:]] - self.points[self.tets[:, :1]]
         self.volumes: Array = np.abs(np.vecdot(edges[:, 0], np.cross(edges[:, 1], edges[:, 2]))) / 6
         if (flat := np.flatnonzero(~(self.volumes > FLAT * np.linalg.norm(edges, axis=2).prod(axis=1)))).size:
-            raise ValueError(f"tetrahedron {flat[0]}, of the nodes {self.tets[flat[0]].tolist()}, has no volume.")
+            nodes, count = self.tets[flat[0]].tolist(), f"{len(flat):,} of {len(tets):,} are flat"
+            raise ValueError(f"tetrahedron {flat[0]}, of the nodes {nodes}, has no volume ({count}).")
 
     @cached_property
     def used(self) -> Array:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import ScalarFormatter
 from scipy.spatial.transform import Rotation
 
 from fortlane_apps.fem.mesh import Array, Mesh
@@ -57,7 +56,7 @@ def _curves(axes: Any, scalings: Mapping[str, Scaling], cores: int) -> None:
             axes.plot(at, speedup, "*", color=line.get_color(), markersize=16, markeredgecolor="black")
     axes.axvline(cores, color="grey", linestyle=":", label=f"this machine's {cores} core(s)")
     axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter(ScalarFormatter())
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.set(xlabel="Threads", ylabel="Speed-up of the elastic product", ylim=(0, None))
     axes.set_title("Measured (dots), the Universal Scalability Law, and its peak (stars)")
     axes.legend()

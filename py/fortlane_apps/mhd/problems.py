@@ -59,9 +59,11 @@ def tube(
 
     Its x is that axis, and its y the next in cyclic order.
     """
+    if any(np.shape(each) != (5,) or np.iscomplexobj(each) for each in (left, right)):
+        raise ValueError(f"left and right must each be a real (rho, p, vx, vy, by), not {left!r} and {right!r}")
+    if np.ndim(bx) or np.iscomplexobj(bx):
+        raise ValueError(f"bx must be one real number, since div B = 0 makes it the same on both sides, not {bx!r}")
     states = [np.asarray(each, dtype=float) for each in (left, right)]
-    if any(each.shape != (5,) for each in states):
-        raise ValueError(f"left and right must each be (rho, p, vx, vy, by), not {left!r} and {right!r}")
     _check_cells(cells)
     x, y, z = (d == axis for d in range(3))
     grid = Grid((cells if x else width, cells if y else width, cells if z else width), 1 / cells, (not x, not y, not z))
