@@ -24,12 +24,13 @@ subroutine kernel(n, x, y)
     z(j) = z(j)*z(j)
   end do
   do j = 1, n
-    x(j) = x(j)**0.5d0 + 0.1*nint(3*y(j)) + y(j)**2d0 + x(j)**2. + y(j)**five()
+    x(j) = x(j)**0.5d0 + 0.1*nint(3*y(j)) + y(j)**2d0 + x(j)**2.
   end do
   do j = 1, n
     v = matmul(turn, [x(j), sin(y(j)), y(j)**5])
     v = matmul(transpose(turn), v) - matmul(v, transpose(turn))
     y(j) = sum(v) + exp(x(j))*cos(x(j)) + real(z(j)) + aimag(z(j))
+    x(j) = x(j)**five()
     do k = 1, 8
       y(j) = y(j) - bent(0.1d0*k) + tanh(angle*k)
     end do
