@@ -87,7 +87,7 @@ def as_bytes(run: Simulation, value: Any) -> Any:
 def main() -> None:
     opts = options(__doc__)
     sources = [*sorted((ROOT / "fortran" / "euterpe").glob("*.f90")), ROOT / "benchmarks" / "euterpe_loops.f90"]
-    peers = gfortran(sources) + gfortran(sources, "-finline-limit=10000")  # or the small routines stay calls
+    peers = gfortran(sources)
     kernels = {math: load_application("euterpe", math=math) for math in ("exact", "fast")}
     if opts.build:
         return

@@ -81,7 +81,7 @@ def _vectorised(
 
 def _can_vectorise(generated: Generated, variant: Variant) -> bool:
     checks = any(flag.startswith(("-fcheck", "-fsanitize")) for flag in generated.project.flags.of("kernel"))
-    return not checks and (variant.vec_len or FEWEST_LANES) >= FEWEST_LANES
+    return not checks and variant.lanes >= FEWEST_LANES
 
 
 def _missed(generated: Generated, folder: Path) -> list[frozenset[Location]]:

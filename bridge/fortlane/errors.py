@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -71,3 +72,8 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_lower = {candidate.lower(): candidate for candidate in known}
     close = get_close_matches(name.lower(), by_lower, n=1)
     return f"Did you mean `{by_lower[close[0]]}`?" if close else ""
+
+
+def similar_file(missing: Path) -> str:
+    """The same, among the files beside one that is not there."""
+    return did_you_mean(missing.name, os.listdir(missing.parent) if missing.parent.is_dir() else ())

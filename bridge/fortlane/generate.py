@@ -15,14 +15,15 @@ from pathlib import Path
 from fortlane.bind.hooks import find_hooks
 from fortlane.bind.library import Binder, label
 from fortlane.bind.modules import identifier
-from fortlane.bind.particles import DEFAULT_LANES, lay_out
+from fortlane.bind.particles import lay_out
 from fortlane.build.cache import Variant
 from fortlane.build.depends import find_dependencies
 from fortlane.build.flags import Flags, anchored, libraries, library_files
-from fortlane.build.inputs import Inputs, file_digest, matches
+from fortlane.build.inputs import Inputs, matches
 from fortlane.build.project import File, Project, in_build_order
 from fortlane.build.syntax import check_syntax
 from fortlane.build.toolchain import Toolchain
+from fortlane.digests import file_digest
 from fortlane.emit.copies import Copies
 from fortlane.errors import Error, Location
 from fortlane.lanes.operations import EXACT, Maths
@@ -87,7 +88,7 @@ def generate(
     compile_flags, link_flags = find_dependencies(manifest.depends, toolchain)
     fflags = anchored([*manifest.fflags, *compile_flags], folder)
     linked = libraries(fflags, anchored([*manifest.link, *link_flags], folder))
-    lanes, copies = int(variant.vec_len or DEFAULT_LANES), Copies()
+    lanes, copies = variant.lanes, Copies()
     flags = Flags(fflags, toolchain.file("finclude"), variant.math == "fast", bool(variant.debug), variant.march)
     maths = Maths(fast=True, vector_functions=toolchain.vector_functions()) if flags.fast else EXACT
     with PIPELINE, deep_recursion():

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fortlane.build.cache import Built, Shelf, Variant
-from fortlane.build.inputs import digest, fortlane_digest
+from fortlane.build.inputs import fortlane_digest
 from fortlane.build.toolchain import Toolchain
-from fortlane.errors import BackendError, ManifestError, did_you_mean
+from fortlane.digests import digest
+from fortlane.errors import BackendError, ManifestError, similar_file
 from fortlane.runtime.binding import BINDINGS
 from fortlane.runtime.bundles import open_bundle
 from fortlane.runtime.description import loads
@@ -71,8 +72,7 @@ def manifest_path(manifest: str | os.PathLike[str]) -> Path:
     path = Path(manifest).absolute()
     path = path.parent.resolve() / path.name
     if not path.is_file():
-        neighbours = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
-        remedy = did_you_mean(path.name, neighbours) or "`fortlane init SOURCES...` writes a first one."
+        remedy = similar_file(path) or "`fortlane init SOURCES...` writes a first one."
         raise ManifestError(f"there is no manifest {path}.", remedy=remedy)
     return path
 

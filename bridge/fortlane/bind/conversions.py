@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from fortlane.bind.modules import ShimModule, identifier
-from fortlane.bind.particles import Layout
 from fortlane.ir import DerivedType, Type
 from fortlane.ir.fold import constant_bounds
+from fortlane.ops.containers import Layout
 from fortlane.templating import render
 
 TILE = 8  # lanes that move together, so that the compiler can use vector loads or stores

@@ -13,7 +13,7 @@ from fortlane.bind.conversions import bind_conversion
 from fortlane.bind.footprints import Footprints, has_threadprivate
 from fortlane.bind.hooks import bind_hook
 from fortlane.bind.modules import Exports, ShimModule, identifier
-from fortlane.bind.particles import LENGTH_MODULE, Layout
+from fortlane.bind.particles import LENGTH_MODULE
 from fortlane.bind.probes import probe_module, probe_type
 from fortlane.bind.programs import patch_programs
 from fortlane.bind.reach import OUTWARD, PER_THREAD, UNSEEN, Reach
@@ -21,6 +21,7 @@ from fortlane.bind.sightings import show_private_data, show_private_members
 from fortlane.emit.copies import Copies
 from fortlane.errors import UnsupportedError
 from fortlane.ir import DerivedType, Generic, Procedure
+from fortlane.ops.containers import Layout
 from fortlane.read.manifest import Entry, Manifest
 from fortlane.read.source import Source
 from fortlane.resolve.program import Program

@@ -2,30 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from fortlane.bind.catalogue import constant_length, datum_of
 from fortlane.bind.modules import identifier
 from fortlane.errors import ManifestError, UnsupportedError
 from fortlane.ir import DerivedType, Variable
 from fortlane.ir.fold import constant_bounds
+from fortlane.ops.containers import Layout
 from fortlane.read.manifest import Particles
 from fortlane.read.source import source_from_text
 from fortlane.resolve.program import Program
 from fortlane.templating import render
 
-DEFAULT_LANES = 64
 LENGTH_MODULE = "fortlane_vector_length"
-
-
-@dataclass(frozen=True)
-class Layout:
-    """A container is a plain array of `vector_type`, in which each member of `type` has the lane as first index."""
-
-    name: str
-    type: DerivedType
-    vector_type: DerivedType
-    lanes: int
 
 
 def lay_out(entries: tuple[Particles, ...], program: Program, lanes: int) -> dict[str, Layout]:

@@ -14,9 +14,10 @@ from fortlane.build.cache import Built, Variant, publish
 from fortlane.build.flags import X86
 from fortlane.build.toolchain import Toolchain, run
 from fortlane.build.workshop import SOURCES
+from fortlane.digests import file_digest
 from fortlane.errors import BuildError
 from fortlane.runtime.binding import BINDINGS
-from fortlane.runtime.bundles import CUDA, INDEX, feature_name, file_digest, image_name, runtime_digest
+from fortlane.runtime.bundles import CUDA, INDEX, feature_name, image_name, runtime_digest
 from fortlane.runtime.failures import STOPS, lines_before
 from fortlane.runtime.machine import processor
 
@@ -83,7 +84,7 @@ def _needs(shelf: Path, toolchain: Toolchain) -> set[str]:
 def _copy_image(image: Path, parent: Path, architecture: str) -> dict[str, str]:
     """The digest of each file."""
     files = sorted(image.glob("device.*"))
-    digests = {path.name: file_digest(path) for path in files}
+    digests = {path.name: str(file_digest(path)) for path in files}
     folder = parent / image_name(architecture, digests)
     folder.mkdir(parents=True, exist_ok=True)
     for path in files:

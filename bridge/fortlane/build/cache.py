@@ -11,11 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fortlane.build.inputs import Inputs, digest, file_digest
+from fortlane.build.inputs import Inputs
 from fortlane.build.toolchain import Toolchain
+from fortlane.digests import digest, file_digest
 from fortlane.runtime.options import choose, count
 
-MAX_LANES = 1024
+DEFAULT_LANES, MAX_LANES = 64, 1024
 # They change what the compiler, the linker or meson finds.
 SEARCH_PATHS = ("CPATH", "LIBRARY_PATH", "PKG_CONFIG_PATH", "MPIFC")
 
@@ -33,6 +34,10 @@ class Variant:
         choose("math", self.math, ("exact", "fast"))
         if self.vec_len is not None:
             count("vec_len", self.vec_len, MAX_LANES)
+
+    @property
+    def lanes(self) -> int:
+        return int(self.vec_len or DEFAULT_LANES)
 
 
 @dataclass(frozen=True)

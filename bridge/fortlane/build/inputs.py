@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import glob
-import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from fortlane.digests import digest, file_digest
 from fortlane.resources import FORTRAN, INCLUDE
 
 
@@ -17,19 +17,6 @@ def matches(folder: Path, pattern: str) -> list[Path]:
     """The files that a word of SOURCES stands for. A file's own name wins over its reading as a pattern."""
     names = [pattern] if os.path.isfile(folder / pattern) else glob.glob(pattern, root_dir=folder, recursive=True)
     return sorted(Path(os.path.abspath(folder / name)) for name in names if os.path.isfile(folder / name))
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
-
-
-def file_digest(path: str | Path) -> str | None:
-    """None for a file that is not there."""
-    try:
-        with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:20]
-    except OSError:
-        return None
 
 
 @cache

@@ -11,7 +11,7 @@ from fortlane.flow.accumulation import accumulation
 from fortlane.flow.polynomial import Poly
 from fortlane.ir import FALSE, TRUE, Assign, Body, Do, Expr, Path, Ref, Stmt, Variable, ref
 from fortlane.ir.fold import all_of, any_of, integer
-from fortlane.ir.walk import bodies, escapes, reads, statements, variables, written
+from fortlane.ir.walk import bodies, escapes, reads, statements, target_of, variables, written
 
 
 @dataclass
@@ -72,8 +72,8 @@ def _only_rises(accesses: list[Access]) -> bool:
 
 def _dependent(body: Body, serial: Collection[Variable]) -> Iterator[Stmt]:
     for stmt in body:
-        target = stmt.target.root if isinstance(stmt, Assign) else stmt.index if isinstance(stmt, Do) else None
-        if target in serial or not reads(stmt).isdisjoint(serial):
+        target = target_of(stmt)
+        if (target and target.root in serial) or not reads(stmt).isdisjoint(serial):
             yield stmt
         else:
             for inner in bodies(stmt):

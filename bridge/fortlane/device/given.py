@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fortlane.ir import INTEGER, OFFSET, Dim, Expr, Ref, Type, Variable, ref
+from fortlane.ir import INTEGER, OFFSET, Dim, Type, Variable, ref
 from fortlane.ir.fold import ZERO
 
 GIVEN: list[Variable] = []
@@ -22,7 +22,3 @@ THREAD, THREADS = ref(_given("fl_thread")), ref(_given("fl_threads"))
 ITEM, ITEMS, ROUND = ref(_given("fl_item")), ref(_given("fl_items")), ref(_given("fl_round", INTEGER))
 STATUS, ORDER, KEYS, INTEGERS = (_given(f"fl_{name}", rank=1) for name in ("status", "order", "keys", "integers"))
 REALS = _given("fl_reals", Type("real", 8), 1)
-
-
-def is_given(expr: Expr) -> bool:
-    return isinstance(expr, Ref) and expr.root in GIVEN

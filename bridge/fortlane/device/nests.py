@@ -10,7 +10,7 @@ from fortlane.errors import UnsafeKernelError
 from fortlane.flow.safety import is_safe
 from fortlane.ir import INTEGER, OFFSET, Assign, Body, Const, Do, Expr, If, Record, Repeat, Stmt, ref, scratch
 from fortlane.ir.fold import ONE, ZERO, apply, chain, convert, minus, plus, times, trips
-from fortlane.ir.walk import reads, replaced, statements, variables, written
+from fortlane.ir.walk import reads, replaced, statements, target_of, variables, written
 from fortlane.lanes.widen import with_outer_values
 from fortlane.outline.kernel import Kernel
 
@@ -88,8 +88,8 @@ def _only_inner(outer: Do, kernel: Kernel) -> Do | None:
     for stmt in (each for each in everything if each not in inside):
         if isinstance(stmt, Do | Repeat) and (kernel.is_nested(stmt) or inner in statements([stmt])):
             return None
-        target = stmt.target.root if isinstance(stmt, Assign) else stmt.index if isinstance(stmt, Do) else None
-        if target and (target in changed or not (target.has("scratch") or target in kernel.copies)):
+        target = target_of(stmt)
+        if target and (target.root in changed or not (target.root.has("scratch") or target.root in kernel.copies)):
             return None
         if isinstance(stmt, Record) or reads(stmt) & changed:
             return None

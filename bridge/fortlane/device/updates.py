@@ -27,7 +27,7 @@ from fortlane.ir import (
     Stop,
     ref,
 )
-from fortlane.ir.fold import ZERO, apply, chain, convert, negation
+from fortlane.ir.fold import ZERO, chain, convert, negation
 from fortlane.ir.walk import transform
 from fortlane.runtime.cuda.description import Note
 
@@ -44,7 +44,7 @@ def with_atomics(body: Body, shared: Collection[Path]) -> Body:
 def _atomic(stmt: Assign) -> list[Stmt]:
     at, target, update = stmt.at, stmt.target, accumulation(stmt)
     assert update
-    terms = [term if sign > 0 else apply("neg", term) for sign, term in update.terms]
+    terms = update.signed
     if update.operation == "and":
         return [If(at, negation(chain(".and.", terms)), (Assign(at, target, FALSE),))]
     if update.operation == "or":

@@ -22,6 +22,10 @@ class Accumulation:
     operation: Operation
     terms: tuple[tuple[int, Expr], ...]
 
+    @property
+    def signed(self) -> list[Expr]:
+        return [term if sign > 0 else apply("neg", term) for sign, term in self.terms]
+
 
 def same_element(a: Expr | None, b: Ref) -> bool:
     if not isinstance(a, Ref) or a.path != b.path or len(a.indices) != len(b.indices):

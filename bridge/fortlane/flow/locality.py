@@ -30,7 +30,7 @@ from fortlane.ir import (
     ref,
 )
 from fortlane.ir.fold import bounds_of, constant_size, convert, minus, plus, times, trips
-from fortlane.ir.walk import bodies, inputs, loads, map_bodies, reads, statements, variables
+from fortlane.ir.walk import bodies, inputs, loads, map_bodies, reads, statements, target_of, variables
 
 SMALL_TABLE = 1024  # elements; such a table stays in the cache whatever the order
 
@@ -102,7 +102,7 @@ def probe_of(body: Body, gathers: list[Gather], keyed: Callable[[Gather, Label],
 
     def visit(stmt: Stmt) -> Body:
         before = tuple(new for each in gathers if each.stmt is stmt for new in keyed(each, end))
-        target = stmt.target if isinstance(stmt, Assign) else ref(stmt.index) if isinstance(stmt, Do) else None
+        target = target_of(stmt)
         if before and isinstance(before[-1], Exit):
             return before
         if target and (target.root.has("given") or target.path in sums):

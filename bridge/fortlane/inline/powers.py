@@ -16,20 +16,22 @@ def guarded_power(power: Apply, source: Apply, optimised: bool) -> Expr:
     base, exponent = power.args
     written = source.args[1]
     assert base and exponent and written
-    if power.type.base == "integer" or exponent.type.base == "complex" or exponent.type.kind not in (4, 8):
+    if power.type.base == "integer" or not _can_be_hidden(exponent):
         return power
-    if not is_constant(written):
-        hide = True
-    elif exponent.type.base == "integer":
-        hide = not optimised and not -1 <= (integer(exponent) or 0) <= 2
-    else:
-        hide = is_half(exponent) or not optimised
+    # Without optimisation the original calls the library for these, and so needs no patch.
+    calls = not optimised and exponent.type.base == "integer" and not -1 <= (integer(exponent) or 0) <= 2
+    hide = calls or not is_constant(written) or must_be_hidden(exponent, optimised)
     return Apply("**", (base, Apply("hidden", (exponent,), exponent.type)), power.type) if hide else power
 
 
-def is_half(exponent: Expr) -> bool:
-    """In SIMD code, such a power becomes a square root."""
-    return value_of(exponent) == 0.5
+def must_be_hidden(exponent: Expr, optimised: bool) -> bool:
+    """In the original as well. In SIMD code, the power of a half would become a square root."""
+    is_special = exponent.type.base == "real" and (value_of(exponent) == 0.5 or not optimised)
+    return _can_be_hidden(exponent) and (is_special or not is_constant(exponent))
+
+
+def _can_be_hidden(exponent: Expr) -> bool:
+    return exponent.type.base in ("integer", "real") and exponent.type.kind in (4, 8)
 
 
 def value_of(expr: Expr | None) -> float | None:

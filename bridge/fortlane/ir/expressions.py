@@ -64,6 +64,11 @@ class Ref:
     def path(self) -> Path:
         return tuple(part.variable for part in self.parts)
 
+    @property
+    def is_indirect(self) -> bool:
+        """Whether a member on its path lies outside its structure."""
+        return any(each.has("allocatable", "pointer") for each in self.path[1:])
+
     @cached_property
     def indices(self) -> tuple[Expr, ...]:
         """The subscripts of all its parts, once array syntax is gone."""

@@ -219,12 +219,17 @@ def reads(stmt: Stmt) -> frozenset[Variable]:
     return variables(*inputs(stmt))
 
 
+def target_of(stmt: Stmt) -> Ref | None:
+    """What an assignment sets, or the index of a loop."""
+    return stmt.target if isinstance(stmt, Assign) else Ref((Part(stmt.index),)) if isinstance(stmt, Do) else None
+
+
 def written(body: Iterable[Stmt]) -> set[Variable]:
     """The targets of assignments, loop indices, and the scratch copies that a subroutine is given."""
     found: set[Variable] = set()
     for stmt in statements(body):
-        if isinstance(stmt, Assign | Do):
-            found.add(stmt.target.root if isinstance(stmt, Assign) else stmt.index)
+        if target := target_of(stmt):
+            found.add(target.root)
         elif isinstance(stmt, Call):
             found.update(arg.root for arg in stmt.invoke.args if isinstance(arg, Ref) and arg.root.has("scratch"))
     return found

@@ -31,9 +31,9 @@ from fortlane.ir.walk import (
     mentioned,
     passed_by_address,
     rewrite,
-    statements,
     transform,
 )
+from fortlane.lanes.divergence import private_in
 
 
 def without_short_circuits(body: Body) -> Body:
@@ -110,8 +110,7 @@ def new_flag(name: str) -> Variable:
 
 def with_integer_flags(body: Body) -> Body:
     """gfortran vectorises masks of several widths only if each is an integer, made from one comparison."""
-    fresh = {each for stmt in statements(body) if isinstance(stmt, Forget) for each in stmt.variables}
-    fresh -= {path[0] for path in passed_by_address(body)}
+    fresh = private_in(body) - {path[0] for path in passed_by_address(body)}
     logicals = [each for each in mentioned(body) if each in fresh and each.type.base == "logical"]
     flags = {each: replace(new_flag(each.name), dims=each.dims) for each in logicals}
 

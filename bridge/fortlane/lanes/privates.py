@@ -41,6 +41,7 @@ from fortlane.ir.walk import (
     rewrite_all,
     statements,
     substitute,
+    target_of,
     transform,
     variables,
     written,
@@ -65,7 +66,7 @@ def privatise(loop: Do, variable: Variable, role: Role, kept: bool) -> Do:
             after.append(store)
 
     def flagged(stmt: Stmt) -> list[Stmt]:
-        target = stmt.target if isinstance(stmt, Assign) else ref(stmt.index) if isinstance(stmt, Do) else None
+        target = target_of(stmt)
         if target is None or target.root is not copy or role.always_set or not kept:
             return [stmt]
         return [Assign(stmt.at, ref(flags, *target.indices), TRUE), stmt]
@@ -98,7 +99,7 @@ def promote(loop: Do, owned: Collection[Path], reach: Reach | None = None) -> Do
     def is_fixed(element: Ref) -> bool:
         places = [polynomial(each) for each in element.indices]
         others = [atom for place in places for atom in place.atoms if atom != index]
-        plain = not any(each.has("allocatable", "pointer") for each in element.path[1:])
+        plain = not element.is_indirect
         steady = all(is_safe(atom) and not variables(atom) & (changing | {loop.index}) for atom in others)
         return plain and steady and any(index in place.atoms for place in places) and element.type.base != "character"
 

@@ -29,6 +29,8 @@ from fortlane.ir import (
 from fortlane.ir.intrinsics import is_library_call
 from fortlane.ir.walk import (
     expressions,
+    has_calls,
+    is_constant,
     map_bodies,
     map_children,
     mentioned,
@@ -114,9 +116,8 @@ def _is_costly(expr: Expr) -> bool:
 
 def _is_repeatable(expr: Expr) -> bool:
     """The compiler must still see a constant as one, since it rounds those in its own way."""
-    parts = subexpressions(expr)
-    acts = any(isinstance(e, Invoke) or (isinstance(e, Apply) and e.name.startswith("uniform")) for e in parts)
-    return not acts and not expr.rank and not all(each.has("parameter") for each in variables(expr))
+    draws = any(isinstance(each, Apply) and each.name.startswith("uniform") for each in subexpressions(expr))
+    return not (draws or has_calls(expr) or expr.rank or is_constant(expr))
 
 
 def _invariants(body: Body, changed: Collection[Variable]) -> Iterator[Expr]:

@@ -96,8 +96,7 @@ def _entries(test: Expr) -> list[Ref]:
 
 
 def _can_be_clamped(entry: Ref) -> bool:
-    held = not any(each.has("allocatable", "pointer") for each in entry.path[1:])
-    return held and not has_unknown_size(entry.root) and all(map(is_safe, entry.indices))
+    return not entry.is_indirect and not has_unknown_size(entry.root) and all(map(is_safe, entry.indices))
 
 
 def _at(search: _Search, position: Expr) -> Expr:

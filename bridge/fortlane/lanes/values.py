@@ -227,7 +227,7 @@ class Straight:
     def is_affine(self, element: Ref) -> bool:
         """Whether its address is a linear function of the lane."""
         atoms = [atom for each in element.indices for atom in polynomial(each).atoms]
-        plain = not any(each.has("allocatable", "pointer") for each in element.path[1:])
+        plain = not element.is_indirect
         return plain and all(atom == ref(LANE) or (not self.facts.varies(atom) and is_safe(atom)) for atom in atoms)
 
     def is_strided(self, element: Ref) -> bool:
@@ -252,11 +252,10 @@ class Straight:
                 raise NeedsLead
             return self._lane_by_lane(at, element, mask, "") if self.is_strided(element) else element
         rest = Ref(element.parts[1:]).indices
-        deep = any(each.has("allocatable", "pointer") for each in element.path[1:])
         # An array of unknown size gives nothing to clamp to, and a constant has no flat view.
         unbounded = has_unknown_size(array) and mask.flags is not None
         own_copy = array.has("parameter", "outer") and len(array.dims) > 1
-        if array in self.memory.changed or deep or unbounded or own_copy or self.facts.varies(*rest):
+        if array in self.memory.changed or element.is_indirect or unbounded or own_copy or self.facts.varies(*rest):
             return self._lane_by_lane(at, element, mask, f"loads from `{array.name}` in some lanes")
         if mask.flags and not mask.lead:
             raise NeedsLead

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from fortlane.errors import ManifestError, did_you_mean
 from fortlane.inline.arrays import position_of, stored
@@ -14,6 +13,7 @@ from fortlane.ir import (
     OFFSET,
     Call,
     Const,
+    DerivedType,
     Dim,
     Do,
     Forget,
@@ -33,8 +33,15 @@ from fortlane.ops.vectors import narrow
 from fortlane.outline.kernel import Parallel
 from fortlane.read.manifest import Entry
 
-if TYPE_CHECKING:
-    from fortlane.bind.particles import Layout
+
+@dataclass(frozen=True)
+class Layout:
+    """A container is a plain array of `vector_type`, in which each member of `type` has the lane as first index."""
+
+    name: str
+    type: DerivedType
+    vector_type: DerivedType
+    lanes: int
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,8 @@ import re
 from fortlane.emit.copies import Copies
 from fortlane.errors import UnsupportedError
 from fortlane.inline.calls import Inliner
-from fortlane.inline.powers import is_half
+from fortlane.inline.powers import must_be_hidden
 from fortlane.ir import Procedure
-from fortlane.ir.walk import is_constant
 from fortlane.read.index import Unit
 from fortlane.read.scan import Statement
 from fortlane.read.text import STRING, bracketed, is_assignment
@@ -93,8 +92,6 @@ def _with_exponents_hidden(text: str, lower: Lowering, optimised: bool) -> str:
 
 def _is_variable_exponent(lower: Lowering, text: str, optimised: bool) -> bool:
     try:
-        exponent = lower(text)
+        return must_be_hidden(lower(text), optimised)
     except UnsupportedError:
         return False
-    uncertain = not is_constant(exponent) or is_half(exponent) or (exponent.type.base == "real" and not optimised)
-    return exponent.type.base in ("integer", "real") and exponent.type.kind in (4, 8) and uncertain

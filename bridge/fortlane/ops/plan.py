@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from fortlane.classify.refusals import LEAVE
 from fortlane.emit.copies import Copies
@@ -17,7 +16,7 @@ from fortlane.ir.walk import statements, subexpressions
 from fortlane.lanes.operations import EXACT, Maths
 from fortlane.lanes.widen import widen
 from fortlane.ops.aliases import check_static_overlap
-from fortlane.ops.containers import ContainerLoop, container_loop
+from fortlane.ops.containers import ContainerLoop, Layout, container_loop
 from fortlane.ops.folding import may_fold_library_calls
 from fortlane.ops.originals import Originals
 from fortlane.ops.report import describe
@@ -27,9 +26,6 @@ from fortlane.read.manifest import Entry
 from fortlane.read.source import Source
 from fortlane.resolve.effects import written_dummies
 from fortlane.resolve.program import Program
-
-if TYPE_CHECKING:
-    from fortlane.bind.particles import Layout
 
 
 @dataclass

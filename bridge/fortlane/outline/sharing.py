@@ -37,6 +37,7 @@ from fortlane.ir.walk import (
     reads,
     relabelled,
     statements,
+    target_of,
     transform,
     variables,
     written,
@@ -122,15 +123,12 @@ def plan_scatters(loop: Do, roles: Roles) -> dict[Path, Scatter]:
 def with_strategies(loop: Do, scatters: dict[Path, Scatter], log: Log) -> Do:
     """The terms of a run of updates are computed first, so that only the additions depend on the strategy."""
 
-    def target_of(stmt: Stmt) -> Path | None:
-        return stmt.target.path if isinstance(stmt, Assign) and stmt.target.path in scatters else None
-
     def visit(body: Body) -> Body:
         result: list[Stmt] = []
         waiting: list[Assign] = []
         held: dict[Expr, Ref] = {}
         for stmt in body:
-            if isinstance(stmt, Assign) and target_of(stmt):
+            if isinstance(stmt, Assign) and stmt.target.path in scatters:
                 waiting.append(_with_held_terms(stmt, result, held))
                 continue
             changed = {*written([stmt]), *(stmt.variables if isinstance(stmt, Forget) else ())}
@@ -201,7 +199,7 @@ def _detached_terms(stmt: Stmt, slot: Callable[[Expr], Expr]) -> Stmt:
 def _atomic(stmt: Assign) -> Assign:
     update = accumulation(stmt)
     assert update
-    total = chain("+", [term if sign > 0 else apply("neg", term) for sign, term in update.terms])
+    total = chain("+", update.signed)
     return Assign(stmt.at, stmt.target, apply("+", stmt.target, convert(total, stmt.target.type)), "atomic")
 
 
@@ -221,7 +219,7 @@ def with_stamps(body: Body, stamps: dict[Variable, Variable]) -> Body:
     """Note which chunk last wrote each element of a thread's copy, so that the serial value can be found."""
 
     def stamped(stmt: Stmt) -> list[Stmt]:
-        target = stmt.target if isinstance(stmt, Assign) else ref(stmt.index) if isinstance(stmt, Do) else None
+        target = target_of(stmt)
         if target is None or target.root not in stamps:
             return [stmt]
         return [Assign(stmt.at, ref(stamps[target.root], *target.indices), ref(CHUNK)), stmt]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal, cast
 
 from fortlane.build.inputs import matches
-from fortlane.errors import Location, ManifestError, did_you_mean
+from fortlane.errors import Location, ManifestError, did_you_mean, similar_file
 from fortlane.read.directives import Argument, Directive, read_directives
 from fortlane.runtime.names import RESERVED, python_name
 
@@ -148,8 +148,7 @@ def _sources(folder: Path, pattern: str, at: Location) -> list[Path]:
     if missing.is_dir():
         example = f"{pattern.rstrip('/')}/*.f90"
         raise ManifestError(f"`{pattern}` is a folder.", at, f'Name its files with a pattern, such as "{example}".')
-    neighbours = [path.name for path in missing.parent.iterdir()] if missing.parent.is_dir() else []
-    remedy = did_you_mean(missing.name, neighbours) or f"Paths are relative to {folder}."
+    remedy = similar_file(missing) or f"Paths are relative to {folder}."
     raise ManifestError(f"no file matches `{pattern}`.", at, remedy)
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from fortlane.errors import UnsupportedError
-from fortlane.ir import Apply, Assign, Associate, Body, Do, Invoke, Opaque, Procedure, Ref, Variable
-from fortlane.ir.walk import statements, subexpressions
+from fortlane.ir import Apply, Associate, Body, Invoke, Opaque, Procedure, Ref, Variable
+from fortlane.ir.walk import statements, subexpressions, target_of
 
 
 def written_dummies(procedure: Procedure) -> frozenset[Variable]:
@@ -60,8 +60,8 @@ class _Effects:
 
     def _targets(self, body: Body) -> Iterator[Variable]:
         for stmt in statements(body):
-            if isinstance(stmt, Assign | Do):
-                yield stmt.target.root if isinstance(stmt, Assign) else stmt.index
+            if target := target_of(stmt):
+                yield target.root
             elif isinstance(stmt, Opaque):
                 yield from stmt.may_write
                 yield from (each for each in stmt.mentions if each.storage == "dummy" and each.has("target"))

@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from fortlane.errors import Location, UnsupportedError
 from fortlane.ir import Array, Binding, Const, DerivedType, Dim, Expr, Procedure, Type, Variable
 from fortlane.ir.entities import Base, Storage
-from fortlane.ir.fold import ONE, constant_bounds, convert, fold, integer
+from fortlane.ir.fold import ONE, constant_bounds, convert, fold, integer, points
 from fortlane.read.scan import Statement
 from fortlane.read.text import NAME, bracketed, split
 from fortlane.resolve.declarations import Declared, Specification, TypeText, data_name, data_sets
@@ -143,15 +142,11 @@ def _data(scope: Scope, variable: Variable) -> Expr | None:
                 for (name, place), value in zip(places, _values(values, lower), strict=False):
                     if name == variable.name:
                         given[place] = convert(value, variable.type)
-    elements = [given.get(place) for place in _elements(constant_bounds(variable) or [])]
+    elements = [given.get(place) for place in points(constant_bounds(variable) or [])]
     items = tuple(element for element in elements if element is not None)
     if len(items) < len(elements) or variable.type.base in ("character", "derived"):
         return None
     return Array(items, variable.type) if variable.dims else items[0]
-
-
-def _elements(bounds: list[tuple[int, int]]) -> Iterator[tuple[int, ...]]:
-    return (place[::-1] for place in product(*(range(first, last + 1) for first, last in reversed(bounds))))
 
 
 def _places(
@@ -165,7 +160,7 @@ def _places(
 
     if isinstance(item, str):
         dims = tuple(_dims(scope.specification.names[item].dims, False, lower))
-        yield from ((item, place) for place in _elements(constant_bounds(replace(variable, dims=dims)) or []))
+        yield from ((item, place) for place in points(constant_bounds(replace(variable, dims=dims)) or []))
     elif item.kind == "Part_Ref":
         yield item.items[0], tuple(map(number, item.items[1]))
     elif item.kind == "Data_Implied_Do":

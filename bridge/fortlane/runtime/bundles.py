@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import hashlib
 import json
 import os
 import sysconfig
@@ -12,6 +11,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from fortlane.digests import digest, file_digest
 from fortlane.errors import BackendError, BuildError, ManifestError
 from fortlane.resources import FORTRAN
 from fortlane.runtime.machine import processor
@@ -25,11 +25,7 @@ def runtime_digest() -> str:
     """Of everything that a built library and this run time must agree on."""
     files = [Path(__file__).with_name(name) for name in ("description.py", "frames.py", "binding.py", "bundles.py")]
     files += [Path(__file__).parent / "cuda" / name for name in ("description.py", "requests.py")]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in [*files, FORTRAN / "runtime/glue.h"])).hexdigest()
-
-
-def file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    return digest(*map(file_digest, [*files, FORTRAN / "runtime/glue.h"]))
 
 
 def feature_name(name: str) -> str:
@@ -39,7 +35,7 @@ def feature_name(name: str) -> str:
 
 def image_name(architecture: str, digests: Mapping[str, str]) -> str:
     """It follows the content, since whatever loads device code remembers it by its path."""
-    return f"{architecture}-{hashlib.sha256(json.dumps(digests, sort_keys=True).encode()).hexdigest()[:20]}"
+    return f"{architecture}-{digest(sorted(digests.items()))}"
 
 
 def open_bundle(folder: Path, binding: str, asked: Mapping[str, object]) -> tuple[Path, str, Callable[[int], Path]]:
@@ -96,7 +92,7 @@ def _image(folder: Path, images: Mapping[str, Mapping[str, str]], capability: in
     if not image.is_dir():
         cause = f"{image} is gone: the bundle has been rebuilt or moved since it was loaded, or was copied in part."
         raise BackendError(cause, remedy="Load it again, from a whole copy.")
-    for name, digest in images[best].items():
-        if not (path := image / name).is_file() or file_digest(path) != digest:
+    for name, expected in images[best].items():
+        if file_digest(path := image / name) != expected:
             raise BuildError(f"{path} is missing or damaged.", remedy="Copy the whole bundle again.")
     return image

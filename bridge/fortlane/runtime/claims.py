@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+from fortlane.runtime.spans import Span, overlaps
+
 
 @dataclass
 class Data:
@@ -14,7 +16,7 @@ class Data:
     """
 
     names: set[Hashable] = field(default_factory=set)
-    spans: list[tuple[int, int]] = field(default_factory=list)
+    spans: list[Span] = field(default_factory=list)
     is_view: bool = False
     is_unplaced: bool = False
 
@@ -23,7 +25,7 @@ class Data:
             (self.is_view and other.is_unplaced)
             or (self.is_unplaced and other.is_view)
             or not self.names.isdisjoint(other.names)
-            or any(a < b + m and b < a + n for a, n in self.spans for b, m in other.spans)
+            or any(overlaps(*span, other.spans) for span in self.spans)
         )
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fortlane.runtime.frames import Slot
 from fortlane.runtime.library import Library
+from fortlane.runtime.spans import overlaps
 
 Array = NDArray[Any]
 _lent: WeakValueDictionary[int, Exposure] = WeakValueDictionary()
@@ -103,8 +104,7 @@ def lend(array: Array) -> Array:
 def is_lent(start: int, size: int) -> bool:
     """Whether the user has a view into this part of Fortran's memory."""
     exposures = (reference() for reference in _lent.valuerefs())
-    extents = (extent_of(np.asarray(each)) for each in exposures if each)
-    return any(first < start + size and start < first + count for first, count in extents)
+    return overlaps(start, size, (extent_of(np.asarray(each)) for each in exposures if each))
 
 
 def lower_bounds(array: Array) -> tuple[int, ...]:

@@ -9,8 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from fortlane.bind.particles import DEFAULT_LANES
-from fortlane.build.cache import Shelf, Variant, cache_folder
+from fortlane.build.cache import DEFAULT_LANES, Shelf, Variant, cache_folder
 from fortlane.build.toolchain import Toolchain
 from fortlane.errors import Error
 from fortlane.runtime.tables import duration, table
@@ -91,10 +90,10 @@ def _conclude(manifest: Path, runs: Sequence[Findings]) -> None:
         "<Back end": [race.ran.partition(";")[0] for race in races],
         "<Scatter": [race.best[race.limit].scatter or "" for race in races],
     }
-    totals = {each.built.vec_len or DEFAULT_LANES: total_seconds(each, runs[0]) for each in runs}
+    totals = {each.built.lanes: total_seconds(each, runs[0]) for each in runs}
     shown = (f"{length} {'is left out' if total is None else duration(total)}" for length, total in totals.items())
     print("", table(columns), *_skipped(best), f"All these calls, by vec_len: {', '.join(shown)}.", sep="\n")
-    print(f'Stored for backend="auto", math="{best.built.math}", with vec_len={best.built.vec_len or DEFAULT_LANES}.')
+    print(f'Stored for backend="auto", math="{best.built.math}", with vec_len={best.built.lanes}.')
 
 
 def _skipped(findings: Findings) -> list[str]:

@@ -15,7 +15,7 @@ from rich.table import Table
 
 import fortlane
 from fortlane_apps.common.errors import InputError
-from fortlane_apps.common.kernels import load_application
+from fortlane_apps.common.kernels import Verifying, load_application
 from fortlane_apps.common.ranks import world
 
 
@@ -47,6 +47,11 @@ class Check:
         ok = all(reports)
         found = "same bits" if all(report.same_bits for report in reports) else "within rounding" if ok else "differs"
         return cls(name, found, "the original", ok)
+
+    @classmethod
+    def all_verified(cls, ops: Verifying) -> "Check":
+        calls = [report for each in ops.reports.values() for report in each]
+        return cls.verified(f"All {len(ops.reports)} ops, in {len(calls)} calls", calls)
 
 
 class Demo:

@@ -45,9 +45,7 @@ def _show(demo: Demo) -> int:
             rows.append(Check.under(f"{name}: error of C(t)", np.abs(found / wanted - 1).max(), 1e-8))
             correlators[name] = found, np.array(wanted)
     histories, more = checks.solvers(build(links, checks.WILSON))
-    reports = checks.verified_products(kernels, links).reports
-    calls = [report for each in reports.values() for report in each]
-    verified = Check.verified(f"All {len(reports)} ops, in {len(calls)} calls", calls)
+    verified = Check.all_verified(checks.verified_products(kernels, links))
     status = demo.report([*rows, *checks.free_spectrum(build), *more, verified])
     dirac = build(rough_field(TIMED_SHAPE), checks.DOMAIN_WALL)
     rates = " and ".join(f"{_gflops(dirac, precision):.1f} in {precision}" for precision in PRECISIONS)

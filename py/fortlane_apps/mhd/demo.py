@@ -36,10 +36,9 @@ def _show(demo: Demo) -> int:
         start = time.perf_counter()
         vortex, more = checks.vortex(kernels, cells, lambda share: progress.update(plane, completed=share))
         seconds = time.perf_counter() - start
-        reports = checks.verified_step(kernels).reports
+        verified = Check.all_verified(checks.verified_step(kernels))
         progress.advance(cube)
-    calls = [report for each in reports.values() for report in each]
-    status = demo.report([*rows, *more, Check.verified(f"All {len(reports)} ops, in {len(calls)} calls", calls)])
+    status = demo.report([*rows, *more, verified])
     each = 1e9 * seconds / vortex.steps / cells**2
     demo.console.print(f"The vortex took {vortex.steps:,} steps in {seconds:.1f} s: {each:.0f} ns per cell and step.")
     if demo.is_root:

@@ -19,6 +19,7 @@ from fortlane.runtime.cuda.requests import Packer, Request
 from fortlane.runtime.cuda.sharing import Share, check_shareable, split, trips_left
 from fortlane.runtime.memory import is_lent, root_of
 from fortlane.runtime.records import Record, Records
+from fortlane.runtime.spans import overlaps
 
 TABLE_ALIGNMENT = 16  # as the kernels' entries promise
 
@@ -140,8 +141,7 @@ class Run:
 
     def _is_in_view(self, start: int, size: int) -> bool:
         """Whether the user can touch it unseen: through a view of Fortran's memory, or as a pointer's target."""
-        targets = self.link.library.kept
-        return is_lent(start, size) or any(first < start + size and start < first + count for first, count in targets)
+        return is_lent(start, size) or overlaps(start, size, self.link.library.kept)
 
     def _container(self, operand: Operand, start: int) -> int:
         """In a shared run, only the CPU's structures go to the host and back."""
