@@ -50,3 +50,9 @@ def test_a_loop_that_stays_scalar_says_why():
 
 def test_a_check_at_the_call_is_shown():
     assert any(line.startswith("at the call serial unless, for x:") for line in report("x(j + n/2) = t"))
+
+
+def test_the_generators_own_temporaries_are_not_listed():
+    source = "subroutine f(n, x, dt)\nreal(8) :: x(3, n), dt\ndo j = 1, n\nx(:, j) = x(3:1:-1, j)*dt\nend do\nend\n"
+    (op,) = plan("LOOP_OP(f, f, over=j)", source)
+    assert "private" not in op.report()

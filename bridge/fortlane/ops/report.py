@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -40,7 +41,7 @@ def _roles(module: KernelModule) -> Iterator[tuple[str, str]]:
     declared = [
         each.name
         for each in mentioned(source.body)
-        if each.has("scratch") and each.at.text and each.name in each.at.text.lower()
+        if each.has("scratch") and each.at.text and each.name in re.findall(r"[\w$]+", each.at.text.lower())
     ]
     named["private"] += declared
     for kind in ("uniform", "per-iteration", "private", "accumulated", "appended"):
