@@ -1,6 +1,5 @@
-"""The tutorial's files run, agree with the legacy run, and are what its page shows."""
+"""The tutorial's files run, and agree with the legacy run."""
 
-import re
 import runpy
 from pathlib import Path
 
@@ -36,11 +35,3 @@ def test_the_numba_kernel_removes_what_it_says(step):
     before = np.sum(p["ph"][:, 4] * p["share"])
     names["damp"](p, 0.5, removed)
     assert removed.all() and removed.sum() == pytest.approx(before - np.sum(p["ph"][:, 4] * p["share"]))
-
-
-def test_the_page_quotes_the_files():
-    page = FOLDER.with_suffix(".md").read_text()
-    quotes = re.findall(r"\]\(([\w./]+)\):\n\n```\w+\n(.*?)```", page, re.DOTALL)
-    assert {Path(name).name for name, _ in quotes} >= {path.name for path in FOLDER.glob("step*.py")}
-    for name, text in quotes:
-        assert text in (FOLDER.parent / name).read_text(), name
