@@ -16,7 +16,7 @@ module fortlane_plans
   integer(i8), parameter :: brief_work = 500000000, lanes_work = 4000
   integer(i8), parameter :: byte_work = 2  ! to map, clear and merge one byte of a copy
   integer(i8), parameter :: log_weight = 8  ! a log misses the cache and is sorted, which its statements do not show
-  integer(i8), parameter :: chunks_per_thread = 32, fewest_lanes = 8
+  integer(i8), parameter :: chunks_per_thread = 32, fewest_lanes = 8, swept_planes = 48
   integer(i8), parameter :: copy_cap = 2_i8**28  ! bytes of all the copies of targets, unless the caller asks for them
   integer(i8), parameter :: tuned_range = 4  ! a tuned choice holds for sizes within this factor
 
@@ -87,22 +87,30 @@ contains
     plan%ordered = traits%appends .or. any(job%views%how == logged)
     plan%repeatable = any(uses%rounds .and. job%views%how /= coloured)
     plan%chunk_trips = chunk_trips(plan, job%cost, traits%grain)
+    if (job%task == fl_lanes .and. job%bands > 1 .and. .not. on_trial()) then
+      plan%chunk_trips = max(plan%chunk_trips, even_share(plan, swept_planes))
+    end if
     plan%particles = traits%particles
     if (job%task == fl_lanes .and. .not. (plan%ordered .or. associated(plan%ranges) .or. on_trial())) then
       plan%batch_trips = batch_trips(job, plan)
     end if
   end function make_plan
 
+  ! At most this many trips, such that all threads get as many shares.
+  pure integer(i8) function even_share(plan, most)
+    type(team_plan), intent(in) :: plan
+    integer(i8), intent(in) :: most
+
+    even_share = (plan%trips - 1)/(((plan%trips - 1)/(most*plan%threads) + 1)*plan%threads) + 1
+  end function even_share
+
   ! How many trips to visit in the order of their gathers; 0 if that would not pay.
   integer(i8) function batch_trips(job, plan) result(trips)
     type(fl_job), intent(in) :: job
     type(team_plan), intent(in) :: plan
-    integer(i8) :: batches
     real(real64) :: saved
 
-    trips = merge(4, 1, job%tables > 4*far_tables)*batch/plan%particles
-    batches = ((plan%trips - 1)/(trips*plan%threads) + 1)*plan%threads
-    trips = (plan%trips - 1)/batches + 1
+    trips = even_share(plan, merge(4, 1, job%tables > 4*far_tables)*batch/plan%particles)
     saved = real(job%rows, real64)*merge(far_miss, near_miss, job%tables > far_tables)
     if (job%tables < cached_tables .or. saved < 1.5_real64*(order_time + line_time*job%lines)) trips = 0
     ! Each line of the tables must be needed a few times, and by different vectors.

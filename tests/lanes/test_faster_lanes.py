@@ -132,3 +132,28 @@ def test_the_stages_of_a_step_share_their_loops_and_costly_values():
     assert len(re.findall(r"call fl_do_piece_1\(", text)) == 3
     assert text.index("**1.7") < text.index("do i")
     assert re.search(r"sin\((.*)\)\n", text)[1] == re.search(r"cos\((.*)\)\n", text)[1]
+
+
+def test_a_stencil_on_large_planes_runs_in_bands(project):
+    source = """subroutine smooth(nx, ny, nz, a, b)
+      integer :: nx, ny, nz, i, j, k
+      real(8) :: a(nx, ny, nz), b(nx, ny, nz)
+      do k = 2, nz - 1
+        do j = 2, ny - k
+          do i = 1, nx
+            b(i, j, k) = b(i, j, k) + a(i, j - 1, k) + a(i, j, k - 1) + a(i, j, k + 1)
+          end do
+        end do
+      end do
+    end"""
+    entry = "LOOP_OP(smooth, smooth, over=(k, j, i))"
+    assert "do band" in lanes_of(entry, source)[1]
+    k = fortlane.load(project(f'SOURCES("a.f90") {entry}', {"a.f90": source}))
+    for shape in ((9, 5, 4), (301, 103, 7), (40_000, 6, 7)):
+        a, wanted = np.random.default_rng(0).normal(size=shape[::-1]).T, np.ones(shape, order="F")
+        for plane in range(1, shape[2] - 1):
+            rows = np.arange(1, shape[1] - plane - 1)
+            wanted[:, rows, plane] = 1 + a[:, rows - 1, plane] + a[:, rows, plane - 1] + a[:, rows, plane + 1]
+        for settings in PARALLEL:
+            k.smooth.using(**settings)(*shape, a, b := np.ones(shape, order="F"))
+            np.testing.assert_array_equal(b, wanted)

@@ -87,6 +87,7 @@ class KernelModule:
             "cost": estimate.expression(OFFSET),
             "logging": (with_logs - estimate).expression(OFFSET),
             **_width(kernel.loop, widened, is_known),
+            **({"bands": widened.bands} if widened.bands else {}),
             **(widened.locality.figures(is_known) if widened.locality else {}),
         }
         self.reaches = {array: scratch(f"{array.name}_reach", OFFSET) for array in kernel.roles.reaches}
