@@ -73,6 +73,7 @@ def _is_straight(stmt: Stmt) -> bool:
 def _scheduled(pieces: list[Stmt], apart: Collection[Location]) -> list[Stmt]:
     """A piece joins the last group of its kind, unless a later group must precede it."""
     groups: list[_Group] = []
+    early = _addressing(pieces)
     forgotten: dict[Variable, None] = {}
     for piece in pieces:
         if isinstance(piece, Forget):
@@ -87,7 +88,8 @@ def _scheduled(pieces: list[Stmt], apart: Collection[Location]) -> list[Stmt]:
         earliest = next((n for n in reversed(range(len(groups))) if new.must_follow(groups[n])), -1)
         if new.simd and earliest >= 0 and any(each.has("offset") for each in new.read & groups[earliest].changed):
             earliest += 1  # with the offsets of all lanes at hand, their cache misses overlap
-        home = next((group for group in reversed(groups[max(earliest, 0) :]) if group.admits(new)), None)
+        later = groups[max(earliest, 0) :]
+        home = next((group for group in (later if piece in early else reversed(later)) if group.admits(new)), None)
         if home:
             home.absorb(new)
         else:
@@ -96,6 +98,18 @@ def _scheduled(pieces: list[Stmt], apart: Collection[Location]) -> list[Stmt]:
     for group in groups:
         result += group.body if group.simd is None else [Lanes(group.body[0].at, group.simd, _joined(group.body))]
     return [*result, *([Forget(pieces[-1].at, tuple(forgotten))] if forgotten else [])]
+
+
+def _addressing(pieces: list[Stmt]) -> set[Stmt]:
+    """The integer steps towards an offset. Taken early, they let several gathers share one loop."""
+    found: set[Stmt] = set()
+    needed: set[Variable] = set()
+    for piece in (each for each in reversed(pieces) if isinstance(each, Lanes) and each.simd):
+        targets = written([piece])
+        if any(each.has("offset") or (each in needed and each.type.base == "integer") for each in targets):
+            found.add(piece)
+            needed = needed.union(*map(reads, piece.body))
+    return found
 
 
 def _joined(body: list[Stmt]) -> Body:

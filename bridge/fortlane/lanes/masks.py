@@ -64,7 +64,7 @@ class Masking:
                 self._if_any(body[place:], mask)
                 return
             if not isinstance(stmt, Assign | Forget):
-                mask.rows = {}
+                mask.rows, mask.latest = {}, None
                 mask.lead = None if escapes([stmt]) & facts.divergent else mask.lead
 
     def _lead(self, stmt: Stmt, mask: Mask) -> Variable:

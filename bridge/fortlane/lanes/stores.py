@@ -66,18 +66,18 @@ class Store:
     def _of_latest_iteration(self, last: Ref, value: Expr, stamp: Ref) -> None:
         """From a list, iterations come in any order, so the stamp keeps the number of the latest so far."""
         code, at, target, flags = self.code, self.stmt.at, self.stmt.target, self.mask.flags
-        numbers = code.held(at, "number", apply("*", ref(LANE), ref(flags) if flags else ONE))
-        latest = ref(scratch("latest", INTEGER))
+        if not self.mask.latest:
+            numbers = code.held(at, "number", apply("*", ref(LANE), ref(flags) if flags else ONE))
+            latest = ref(scratch("latest", INTEGER))
+            code.pieces += [Forget(at, (latest.root,)), Assign(at, latest, Apply("highest", (numbers,), INTEGER))]
+            self.mask.latest = numbers, latest
+        numbers, latest = self.mask.latest
         moment = apply("+", ref(CHUNK), apply("merge", latest, ZERO, IS_ORDERED))
         store = (
             Assign(at, last, Apply("lane_with", (numbers, latest), INTEGER)),
             Assign(at, target, moment if target == stamp else value),
         )
-        code.pieces += [
-            Forget(at, (latest.root,)),
-            Assign(at, latest, Apply("highest", (numbers,), INTEGER)),
-            If(at, apply(".and.", apply(">", latest, ZERO), apply(">=", moment, stamp)), store),
-        ]
+        code.pieces.append(If(at, apply(".and.", apply(">", latest, ZERO), apply(">=", moment, stamp)), store))
 
     def _reducible(self) -> Accumulation | None:
         if self.stmt.pinned or self.stmt.target.path not in self.code.memory.summed:

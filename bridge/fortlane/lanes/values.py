@@ -77,6 +77,7 @@ class Mask:
     flags: Variable | None = None
     lead: Variable | None = None
     rows: dict[tuple[Variable, Expr], Row] = field(default_factory=dict)
+    latest: tuple[Ref, Ref] | None = None  # the numbers of the iterations that are on, and the highest
 
 
 class NeedsLead(Exception):
