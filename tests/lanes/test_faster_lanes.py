@@ -157,3 +157,20 @@ def test_a_stencil_on_large_planes_runs_in_bands(project):
         for settings in PARALLEL:
             k.smooth.using(**settings)(*shape, a, b := np.ones(shape, order="F"))
             np.testing.assert_array_equal(b, wanted)
+
+
+@pytest.mark.parametrize(("corner", "banded"), [("a(1, 1, k)", True), ("b(1, 1, k)", False)])
+def test_but_not_if_its_rows_change_what_each_plane_reads_first(corner, banded):
+    source = f"""subroutine level(n, a, b)
+      integer :: n, i, j, k
+      real(8) :: a(n, n, n), b(n, n, n), corner
+      do k = 2, n
+        corner = {corner}
+        do j = 1, n
+          do i = 1, n
+            b(i, j, k) = a(i, j, k) + a(i, j, k - 1) - corner
+          end do
+        end do
+      end do
+    end"""
+    assert ("do band" in lanes_of("LOOP_OP(level, level, over=(k, j, i))", source)[1]) == banded

@@ -7,7 +7,7 @@ from dataclasses import replace
 from fortlane.flow.polynomial import Poly, polynomial
 from fortlane.ir import OFFSET, Assign, Body, Const, Do, Expr, Forget, If, Variable, ref, scratch
 from fortlane.ir.fold import ONE, ZERO, apply, bounds_of, convert, has_unknown_size, minus, plus, times, trips
-from fortlane.ir.walk import references, statements, variables, written
+from fortlane.ir.walk import reads, references, statements, variables, written
 from fortlane.lanes.order import job_member
 from fortlane.outline.kernel import Kernel
 
@@ -21,6 +21,8 @@ def bands_of(kernel: Kernel) -> Expr | None:
     if kernel.stamps or kernel.log.sites or kernel.scatters or not isinstance(rows, Do) or rows.step != ONE:
         return None
     changed = written([rows])
+    if any(reads(each) & changed for each in (*statements(before), rows)):
+        return None  # these run again for each band
     for stmt in statements(before):
         is_own = isinstance(stmt, Assign) and stmt.target.root.has("scratch") and stmt.target.root not in changed
         if not is_own and not isinstance(stmt, Forget | If):
