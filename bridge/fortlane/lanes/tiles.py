@@ -55,5 +55,5 @@ def in_bands(nest: Do) -> Body:
     def start(number: Expr) -> Expr:
         return apply("+", rows.first, convert(apply("/", times(count, number), ref(BANDS)), rows.index.type))
 
-    rows = replace(rows, first=start(minus(band, ONE)), last=minus(start(band), ONE))
-    return (Do(at, band.root, Const(1, OFFSET), ref(BANDS), Const(1, OFFSET), (replace(nest, body=(*before, rows)),)),)
+    part = replace(rows, first=start(minus(band, ONE)), last=minus(start(band), ONE))
+    return (Do(at, band.root, Const(1, OFFSET), ref(BANDS), Const(1, OFFSET), (replace(nest, body=(*before, part)),)),)
