@@ -1,5 +1,6 @@
 """`fortlane tune`, and what "auto" makes of the winners. No test depends on which choice is the fastest."""
 
+import re
 import subprocess
 import sys
 
@@ -85,7 +86,7 @@ def ran(k, driver, n=N, cells=8):
 def tuned(manifest):
     """Stores a choice that the fixed rule would never make, and gives the function that did so."""
     k = fortlane.load(manifest)
-    k.spread_out(N, np.ones(N), np.zeros(8))
+    k.spread_out.using(backend="threads")(N, np.ones(N), np.zeros(8))
     winner = Winner("spread_out", 3, taken_size(k._library), Choice("lanes", 3, "ordered"))
 
     def write(on=None, vec_len=None):
@@ -102,6 +103,7 @@ def test_the_script_runs_undisturbed_and_its_winners_are_stored(manifest):
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("found 91650.0 4 4.0 ['--help']") == 1
+    assert sorted(re.findall(r"^spread_out +(\d+) ", done.stdout, re.MULTILINE)) == ["1", "3"]
     assert "overwrite is not tuned: it does not verify" in done.stdout
     for vec_len in (None, 16):
         found = sorted((each.driver, each.limit) for each in store.read(shelf(manifest, vec_len)).winners)

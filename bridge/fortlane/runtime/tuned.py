@@ -39,7 +39,10 @@ class Winner(NamedTuple):
 
 
 class Tuned:
-    def __init__(self, winners: Iterable[Winner] = ()) -> None:
+    """While `measuring`, every driver has a table, if only an empty one, so that a small loop reports its size too."""
+
+    def __init__(self, winners: Iterable[Winner] = (), measuring: bool = False) -> None:
+        self._default = array("q", [0] * 5) if measuring else None
         rows: dict[tuple[str, int], list[tuple[int, ...]]] = {}
         for driver, limit, size, (backend, threads, scatter) in winners:
             rows.setdefault((driver, limit), []).append((*size, BACKENDS[backend], threads, SCATTERS[scatter]))
@@ -47,6 +50,6 @@ class Tuned:
 
     def address(self, driver: str, options: Options) -> int:
         """Of the driver's table, which lasts as long as this object. It is 0 where the caller has chosen."""
-        is_open = self._tables and options.backend == "auto" and options.scatter is None
-        table = self._tables.get((driver, options.team)) if is_open else None
+        is_open = (self._tables or self._default) and options.backend == "auto" and options.scatter is None
+        table = self._tables.get((driver, options.team), self._default) if is_open else None
         return table.buffer_info()[0] if table else 0

@@ -13,6 +13,7 @@ from fortlane import loading
 from fortlane.build.cache import Shelf, Variant
 from fortlane.build.toolchain import Toolchain
 from fortlane.runtime.library import Library
+from fortlane.runtime.tuned import Tuned
 from fortlane.tuning.recorder import Findings, Recorder
 from fortlane.tuning.store import built_from
 
@@ -30,7 +31,7 @@ class Session:
         return replace(asked, vec_len=asked.vec_len or self.vec_len)
 
     def watch(self, library: Library, asked: Variant) -> None:
-        built = self.variant(asked)
+        built, library.tuned = self.variant(asked), Tuned(measuring=True)
         inputs = built_from(Shelf(self.manifest, built, Toolchain.find()), library.binding)
         self.recorders.append(Recorder(library, self.findings.setdefault(asked, Findings(built, inputs))))
 
