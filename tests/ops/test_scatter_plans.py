@@ -205,10 +205,19 @@ def test_auto_takes_lanes_for_a_linear_deposit():
     assert op.loops[0][1].saving
 
 
-def test_auto_takes_lanes_for_a_bare_scatter(k):
-    with k.profile() as times:
-        k.weigh.using(threads=2)(ions(k, 100_000), np.zeros(10_000))
-    assert times["weigh"].backend.startswith("lanes")
+def test_a_bare_scatter_asks_for_its_strategy_before_its_scalar_loop():
+    source = """subroutine bare(n, k, rho)
+      integer :: k(n)
+      real :: rho(9)
+      do j = 1, n
+        rho(k(j)) = rho(k(j)) + 1
+      end do
+    end"""
+    (op,) = plan("LOOP_OP(bare, bare, over=j)", source)
+    scalar = "".join(op.files.values()).partition("subroutine fl_do_threads")[2]
+    plain = scalar[scalar.index("do j") : scalar.index("end do")]
+    assert "rho(" in plain
+    assert "rho_how" not in plain
 
 
 def team(k, driver, *given):

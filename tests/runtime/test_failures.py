@@ -84,9 +84,10 @@ contains
   end subroutine
   subroutine read_later()
     integer, asynchronous :: n
-    open(12, status='scratch', form='unformatted', asynchronous='yes')
-    read(12, asynchronous='yes') n
-    wait(12)
+    integer :: unit
+    open(newunit=unit, status='scratch', form='unformatted', asynchronous='yes')
+    read(unit, asynchronous='yes') n
+    wait(unit)
   end subroutine
 end module
 
@@ -140,7 +141,7 @@ def test_a_failure_names_its_line_and_keeps_earlier_writes(k, how, line, text):
 
 
 def test_a_failed_asynchronous_read_is_an_error_too(k):
-    with pytest.raises(fortlane.FortranError, match=r"(?s)End of file.*wait\(12\)"):
+    with pytest.raises(fortlane.FortranError, match=r"(?s)End of file.*wait\(unit\)"):
         k.read_later()
 
 
