@@ -13,10 +13,10 @@ module fortlane_plans
 
   ! In the cycles of flow/cost.py. A thread must have this much work to pay for waking it, and Ctrl-C waits for a chunk.
   integer(i8), parameter :: thread_work = 200000, barrier_work = 20000, chunk_work = 2000000, logged_chunk_work = 200000
-  integer(i8), parameter :: brief_work = 500000000, lanes_work = 4000
-  integer(i8), parameter :: byte_work = 2  ! to map, clear and merge one byte of a copy
+  integer(i8), parameter :: brief_work = 500000000, lanes_work = 20000
+  integer(i8), parameter :: byte_work = 4  ! to map, clear and merge one byte of a copy
   integer(i8), parameter :: log_weight = 8  ! a log misses the cache and is sorted, which its statements do not show
-  integer(i8), parameter :: chunks_per_thread = 32, fewest_lanes = 8, swept_planes = 48
+  integer(i8), parameter :: chunks_per_thread = 32, fewest_lanes = 32, shortest_row = 8
   integer(i8), parameter :: copy_cap = 2_i8**28  ! bytes of all the copies of targets, unless the caller asks for them
   integer(i8), parameter :: tuned_range = 4  ! a tuned choice holds for sizes within this factor
 
@@ -87,30 +87,22 @@ contains
     plan%ordered = traits%appends .or. any(job%views%how == logged)
     plan%repeatable = any(uses%rounds .and. job%views%how /= coloured)
     plan%chunk_trips = chunk_trips(plan, job%cost, traits%grain)
-    if (job%task == fl_lanes .and. job%bands > 1 .and. .not. on_trial()) then
-      plan%chunk_trips = max(plan%chunk_trips, even_share(plan, swept_planes))
-    end if
     plan%particles = traits%particles
     if (job%task == fl_lanes .and. .not. (plan%ordered .or. associated(plan%ranges) .or. on_trial())) then
       plan%batch_trips = batch_trips(job, plan)
     end if
   end function make_plan
 
-  ! At most this many trips, such that all threads get as many shares.
-  pure integer(i8) function even_share(plan, most)
-    type(team_plan), intent(in) :: plan
-    integer(i8), intent(in) :: most
-
-    even_share = (plan%trips - 1)/(((plan%trips - 1)/(most*plan%threads) + 1)*plan%threads) + 1
-  end function even_share
-
   ! How many trips to visit in the order of their gathers; 0 if that would not pay.
   integer(i8) function batch_trips(job, plan) result(trips)
     type(fl_job), intent(in) :: job
     type(team_plan), intent(in) :: plan
+    integer(i8) :: batches
     real(real64) :: saved
 
-    trips = even_share(plan, merge(4, 1, job%tables > 4*far_tables)*batch/plan%particles)
+    trips = merge(4, 1, job%tables > 4*far_tables)*batch/plan%particles
+    batches = ((plan%trips - 1)/(trips*plan%threads) + 1)*plan%threads
+    trips = (plan%trips - 1)/batches + 1
     saved = real(job%rows, real64)*merge(far_miss, near_miss, job%tables > far_tables)
     if (job%tables < cached_tables .or. saved < 1.5_real64*(order_time + line_time*job%lines)) trips = 0
     ! Each line of the tables must be needed a few times, and by different vectors.
@@ -154,9 +146,12 @@ contains
     type(fl_traits), intent(in) :: traits
     integer(i8), intent(in) :: width
     type(effort), intent(in) :: load
+    integer(i8) :: fewest
 
+    fewest = merge(shortest_row, fewest_lanes, traits%grain*traits%particles == 1)  ! the rows of a nest add up
+    if (traits%particles > 1) fewest = min(fewest, traits%particles)
     uses_lanes = backend == lanes
-    if (backend == auto) uses_lanes = load%work*traits%saving/100 > lanes_work .and. width >= fewest_lanes
+    if (backend == auto) uses_lanes = load%work*traits%saving/100 > lanes_work .and. width >= fewest
     uses_lanes = uses_lanes .and. traits%has_lanes .and. .not. any(uses%gathered .and. views%count > 2**30)
   end function uses_lanes
 

@@ -22,7 +22,6 @@ module fortlane_teams
     integer(i8) :: first, last, step
     integer(i8) :: cost = 1, logging = 0  ! of one iteration, and of the other strategies of its sums
     integer(i8) :: width = huge(1_i8)  ! trips of the loop that has the lanes
-    integer(i8) :: bands = 1  ! of rows, for each of which the lanes sweep all the planes of a chunk
     ! One iteration gathers `rows` from large tables of `tables` bytes, and its own elements lie in `lines`.
     integer(i8) :: rows = 0, tables = 0
     integer(i4) :: lines = 0

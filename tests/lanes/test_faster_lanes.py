@@ -134,7 +134,7 @@ def test_the_stages_of_a_step_share_their_loops_and_costly_values():
     assert re.search(r"sin\((.*)\)\n", text)[1] == re.search(r"cos\((.*)\)\n", text)[1]
 
 
-def test_a_stencil_on_large_planes_runs_in_bands(project):
+def test_a_stencil_whose_rows_depend_on_the_plane_matches_numpy(project):
     source = """subroutine smooth(nx, ny, nz, a, b)
       integer :: nx, ny, nz, i, j, k
       real(8) :: a(nx, ny, nz), b(nx, ny, nz)
@@ -147,7 +147,6 @@ def test_a_stencil_on_large_planes_runs_in_bands(project):
       end do
     end"""
     entry = "LOOP_OP(smooth, smooth, over=(k, j, i))"
-    assert "do band" in lanes_of(entry, source)[1]
     k = fortlane.load(project(f'SOURCES("a.f90") {entry}', {"a.f90": source}))
     for shape in ((9, 5, 4), (301, 103, 7), (40_000, 6, 7)):
         a, wanted = np.random.default_rng(0).normal(size=shape[::-1]).T, np.ones(shape, order="F")
@@ -157,20 +156,3 @@ def test_a_stencil_on_large_planes_runs_in_bands(project):
         for settings in PARALLEL:
             k.smooth.using(**settings)(*shape, a, b := np.ones(shape, order="F"))
             np.testing.assert_array_equal(b, wanted)
-
-
-@pytest.mark.parametrize(("corner", "banded"), [("a(1, 1, k)", True), ("b(1, 1, k)", False)])
-def test_but_not_if_its_rows_change_what_each_plane_reads_first(corner, banded):
-    source = f"""subroutine level(n, a, b)
-      integer :: n, i, j, k
-      real(8) :: a(n, n, n), b(n, n, n), corner
-      do k = 2, n
-        corner = {corner}
-        do j = 1, n
-          do i = 1, n
-            b(i, j, k) = a(i, j, k) + a(i, j, k - 1) - corner
-          end do
-        end do
-      end do
-    end"""
-    assert ("do band" in lanes_of("LOOP_OP(level, level, over=(k, j, i))", source)[1]) == banded

@@ -36,7 +36,7 @@ _MERGES = {
 
 
 # In the cycles of flow/cost.py: what a driven call takes beyond its loop, and the least work that threads would share.
-CALL_WORK, VIEW_WORK, SHARED_WORK = 9000, 2000, 400_000
+CALL_WORK, VIEW_WORK, SHARED_WORK = 9000, 4000, 400_000
 CLEAR_SAVING = 60  # where library calls dominate, lanes also overlap those, which the estimate does not show
 
 
@@ -87,7 +87,6 @@ class KernelModule:
             "cost": estimate.expression(OFFSET),
             "logging": (with_logs - estimate).expression(OFFSET),
             **_width(kernel.loop, widened, is_known),
-            **({"bands": widened.bands} if widened.bands else {}),
             **(widened.locality.figures(is_known) if widened.locality else {}),
         }
         self.reaches = {array: scratch(f"{array.name}_reach", OFFSET) for array in kernel.roles.reaches}

@@ -10,7 +10,7 @@ from fortlane.errors import Location
 from fortlane.flow.cost import cost
 from fortlane.flow.liveness import without_dead_code
 from fortlane.inline.arguments import bytes_of
-from fortlane.ir import Assign, Body, Do, Expr, If, Lanes, Repeat, Stmt, Variable, ref
+from fortlane.ir import Assign, Body, Do, If, Lanes, Repeat, Stmt, Variable, ref
 from fortlane.ir.fold import all_of, constant_size, integer, trips
 from fortlane.ir.walk import (
     map_bodies,
@@ -41,7 +41,6 @@ from fortlane.lanes.searches import with_blocked_searches
 from fortlane.lanes.selects import with_selects
 from fortlane.lanes.storage import allocate_lanes
 from fortlane.lanes.strips import Strips
-from fortlane.lanes.tiles import bands_of, in_bands
 from fortlane.lanes.values import Mask, Memory, Straight
 from fortlane.lanes.webs import split_webs
 from fortlane.outline.kernel import Kernel, tidied
@@ -75,13 +74,11 @@ class Widened:
     saved: int = 0
     locality: Locality | None = None
     keys: Body = ()
-    bands: Expr | None = None
 
 
 def widen(kernel: Kernel, vec_len: int, maths: Maths = EXACT, apart: Collection[Location] = ()) -> Widened:
     """Lanes go along the innermost loop of a nest. Each loop of the nest must be safe in its own right."""
     result = Widened()
-    apart_rows: set[Stmt] = set()  # middle loops whose trips are independent whatever the values
 
     def visit(stmt: Stmt) -> Body:
         serial = with_stamps((stmt,), kernel.stamps)
@@ -92,7 +89,6 @@ def widen(kernel: Kernel, vec_len: int, maths: Maths = EXACT, apart: Collection[
         try:
             roles = kernel.roles if stmt is kernel.loop else _inner_roles(loop, kernel)
             if any(map(kernel.is_nested, statements(stmt.body))):
-                apart_rows.update([] if roles.guards or roles.having("accumulated") else [stmt])
                 return descend(stmt)
             elsewhere = set(statements([kernel.loop])) - set(statements(stmt.body))
             needed = {outer.get(each, each) for other in elsewhere for each in reads(other)} | set(kernel.stamps)
@@ -112,9 +108,6 @@ def widen(kernel: Kernel, vec_len: int, maths: Maths = EXACT, apart: Collection[
         return (map_bodies(stmt, lambda body: tuple(new for each in body for new in visit(each))),)
 
     nest = visit(kernel.loop)
-    if len(result.loops) == 1 and kernel.loop.body[-1] in apart_rows and isinstance(nest[0], Do):
-        result.bands = bands_of(kernel)
-        nest = in_bands(nest[0]) if result.bands else nest
     result.body += nest
     return result
 
