@@ -55,7 +55,8 @@ contains
     integer(int64) :: part, parts
 
     parts = max(min(threads, count*sum(columns%width)/thread_bytes), 1_int64)
-    if (from%address == to%address) parts = min(parts, column_count)
+    ! In place, threads share the columns, and all look up every particle. That pays only beyond the caches.
+    if (from%address == to%address) parts = merge(min(parts, column_count), 1_int64, count > 2*far)
     !$omp parallel do num_threads(parts)
     do part = 1, parts
       if (from%address == to%address) then  ! a thread would overwrite particles that the one before has yet to read

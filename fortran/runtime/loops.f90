@@ -111,14 +111,7 @@ contains
       if (.not. loop%wanted) return
     end if
     do i = 1, size(views)
-      views(i)%address = c_null_ptr
-      views(i)%count = 0
-      views(i)%bytes = 0
-      views(i)%lower = 1
-      views(i)%upper = 0
-      views(i)%how = direct
-      views(i)%exists = .false.
-      views(i)%contiguous = .true.
+      views(i) = fl_view(c_null_ptr, 0, 0, 1, 0, direct, .false., .true.)
     end do
   end subroutine fl_begin
 

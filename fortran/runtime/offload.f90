@@ -77,7 +77,7 @@ contains
     part = loop
     part%last = loop%first + (trips - 1)*loop%step
     driven = traits
-    driven%prefers_original = .false.
+    driven%original_work = 0
     phases = settings%phases
     settings%phases = c_null_ptr  ! they describe the whole loop
     settings%backend = auto

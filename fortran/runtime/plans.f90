@@ -13,7 +13,7 @@ module fortlane_plans
 
   ! In the cycles of flow/cost.py. A thread must have this much work to pay for waking it, and Ctrl-C waits for a chunk.
   integer(i8), parameter :: thread_work = 200000, barrier_work = 20000, chunk_work = 2000000, logged_chunk_work = 200000
-  integer(i8), parameter :: brief_work = 500000000, lanes_work = 20000
+  integer(i8), parameter :: lanes_work = 20000
   integer(i8), parameter :: byte_work = 4  ! to map, clear and merge one byte of a copy
   integer(i8), parameter :: log_weight = 8  ! a log misses the cache and is sorted, which its statements do not show
   integer(i8), parameter :: chunks_per_thread = 32, fewest_lanes = 32, shortest_row = 8
@@ -30,7 +30,8 @@ module fortlane_plans
   type :: fl_traits
     integer(i8) :: grain, particles  ! trips in one vector, and iterations in one trip
     integer(i8) :: saving  ! the percentage of the work that lanes spare, if `auto` should use them
-    logical :: has_lanes, prefers_original, appends
+    integer(i8) :: original_work  ! less than this, with neither lanes nor threads, is left to the original
+    logical :: has_lanes, appends
   end type fl_traits
 
   type :: choice
@@ -71,9 +72,8 @@ contains
     if (by_rule .and. chosen%threads == 1 .and. load%logging > load%work/4) then
       if (any(strategy(job%views, uses, chosen%scatter, 1) == logged)) job%task = fl_threads
     end if
-    ! Nothing could interrupt the original, so it gets only what is soon done.
     make_plan = settings%backend /= auto .or. chosen%threads > 1 .or. job%task == fl_lanes .or. &
-                .not. traits%prefers_original .or. load%work >= brief_work .or. fl_trial%claims /= 0
+                load%work >= traits%original_work .or. fl_trial%claims /= 0
     if (.not. make_plan) return
 
     plan%threads = chosen%threads
@@ -197,6 +197,7 @@ contains
     integer :: turn
 
     cheapest = choice(wanted%backend, 1, wanted%scatter)
+    if (wanted%threads == 1) return
     best = merge(0.85_real64*load%work, huge(best), wanted%backend == auto)
     do turn = 1, merge(2, 1, wanted%scatter == free)
       option = wanted

@@ -107,7 +107,7 @@ class Flags:
             "call": ["-O2", *abi, *exact, *GENERATED],
             "conversion": ["-O3", *abi, *GENERATED],
             "probe": ["-O0", *abi, *GENERATED],
-            "support": ["-O2", *convention, *OPENMP_NAMES, "-fopenmp", *exact, *GENERATED],
+            "support": ["-O2", *convention, *OPENMP_NAMES, "-fopenmp", "-fstack-arrays", *exact, *GENERATED],
             "glue": ["-O2", "-fopenmp", "-pthread", "-fno-plt", *["-mtls-dialect=gnu2"] * X86],
         }
         return [*LINES, *table[group], *SHARED]

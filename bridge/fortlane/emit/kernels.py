@@ -37,6 +37,7 @@ _MERGES = {
 
 # In the cycles of flow/cost.py: what a driven call takes beyond its loop, and the least work that threads would share.
 CALL_WORK, VIEW_WORK, SHARED_WORK = 9000, 4000, 400_000
+BRIEF_WORK = 500_000_000  # nothing can interrupt the original of a LOOP_OP, so it gets only what is soon done
 CLEAR_SAVING = 60  # where library calls dominate, lanes also overlap those, which the estimate does not show
 
 
@@ -44,7 +45,8 @@ CLEAR_SAVING = 60  # where library calls dominate, lanes also overlap those, whi
 class Traits:
     """What `auto` should know of a kernel. `grain` is the trips in one vector, and `particles` those in one trip.
 
-    `saving` is the percentage of the work that lanes spare, or 0. Fewer than `fewest` trips are left to the original.
+    `saving` is the percentage of the work that lanes spare, or 0. Fewer than `fewest` trips are left to the original,
+    and so is less than `original_work`, unless lanes or threads take it.
     """
 
     grain: int
@@ -52,7 +54,7 @@ class Traits:
     saving: int
     fewest: int
     has_lanes: bool
-    prefers_original: bool
+    original_work: int
 
 
 def _width(outermost: Do, widened: Widened, is_known: Callable[[Expr], bool]) -> dict[str, Expr]:
@@ -127,7 +129,7 @@ class KernelModule:
         if (each_trip := self.estimate.constant) and not has_container:
             overhead = CALL_WORK + VIEW_WORK * len(self.views.all)
             fewest = min(SHARED_WORK // each_trip, 100 * overhead // (each_trip * saving) if saving else SHARED_WORK)
-        return Traits(grain, particles, saving, fewest, bool(self.vector), not has_container)
+        return Traits(grain, particles, saving, fewest, bool(self.vector), SHARED_WORK if has_container else BRIEF_WORK)
 
     def text(self, title: str, launcher: str, sharers: list[str], traits: Traits) -> str:
         """`sharers` are the routines, in the user's modules, that fill in the views of module data."""

@@ -9,7 +9,9 @@ from itertools import groupby
 
 from fortlane.errors import Location
 from fortlane.ir import Apply, Assign, Body, Call, Forget, If, Lanes, Output, Record, Stmt, Stop, Variable
-from fortlane.ir.walk import map_bodies, reads, statements, subexpressions, variables, written
+from fortlane.ir.walk import map_bodies, reads, references, statements, subexpressions, variables, written
+
+MOST_GATHERS = 32  # that gain from sharing one loop; the addresses of more would not fit the registers
 
 
 @dataclass
@@ -104,6 +106,9 @@ def _addressing(pieces: list[Stmt]) -> set[Stmt]:
     """The integer steps towards an offset. Taken early, they let several gathers share one loop."""
     found: set[Stmt] = set()
     needed: set[Variable] = set()
+    subscripts = (variables(*each.indices) for stmt in statements(pieces) for each in references(stmt))
+    if sum(any(each.has("offset") for each in used) for used in subscripts) > MOST_GATHERS:
+        return found
     for piece in (each for each in reversed(pieces) if isinstance(each, Lanes) and each.simd):
         targets = written([piece])
         if any(each.has("offset") or (each in needed and each.type.base == "integer") for each in targets):
