@@ -13,6 +13,7 @@ from device.host import HostDevice
 from device.support import MANIFEST
 from fortlane.device import locality
 from fortlane.device.tools import ptxas
+from fortlane.flow import locality as gathers
 from fortlane.runtime.cuda import devices, launches
 from fortlane_apps import xgc
 from fuzz import trial
@@ -99,7 +100,7 @@ def test_constructs(project):
 
 def test_random_kernels(tmp_path, monkeypatch):
     """Every kernel that can be is sorted and cut, however light."""
-    for module, name in ((locality, "SMALL_TABLE"), (locality, "FEWEST_TRIPS"), (launches, "PIECE_COST")):
+    for module, name in ((gathers, "SMALL_TABLE"), (locality, "FEWEST_TRIPS"), (launches, "PIECE_COST")):
         monkeypatch.setattr(module, name, 1)
     for name in ("ORDER_COST", "ORDER_TABLE_BYTES"):
         monkeypatch.setattr(launches, name, 0)
