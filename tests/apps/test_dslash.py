@@ -13,6 +13,7 @@ from fortlane.runtime.cuda import devices
 from fortlane_apps import dslash
 from fortlane_apps.common import ConvergenceError, load_application
 from fortlane_apps.dslash import checks
+from helpers import assert_same_bytes
 
 LINKS = dslash.rough_field(checks.SHAPE)
 ACTIONS = pytest.mark.parametrize("action", [checks.WILSON, checks.DOMAIN_WALL], ids=["Wilson", "domain wall"])
@@ -71,7 +72,7 @@ def test_hermiticity_covariance_lanes_and_single_precision(build, action):
 @pytest.mark.parametrize("lanes", [2, 4, 8])
 def test_every_lane_count_has_the_bits_of_one_lane(k, lanes):
     f = random_complex(*checks.SHAPE, 4, 3)
-    assert np.array_equal(*(dslash.wilson(LINKS, f, 0.1, lanes=n, kernels=k) for n in (1, lanes)))
+    assert_same_bytes(*(dslash.wilson(LINKS, f, 0.1, lanes=n, kernels=k) for n in (1, lanes)))
 
 
 def test_plane_waves_have_the_free_spectrum(build):
@@ -198,7 +199,7 @@ def products(kernels):
 
 @pytest.mark.slow
 def test_f2py_gives_the_same_bits(k):
-    assert np.array_equal(products(load_application("dslash", binding="f2py")), products(k))
+    assert_same_bytes(products(load_application("dslash", binding="f2py")), products(k))
 
 
 @pytest.mark.slow
@@ -207,7 +208,7 @@ def test_a_build_for_sixteen_lanes_gives_the_same_bits(k, project):
     manifest = (include / "dslash.h").read_text().replace('"../', f'"{include.parent}/')
     wide = fortlane.load(project(f'{manifest}\nFFLAGS("-DDSLASH_LANES=16")\n', {}))
     assert dslash.Dirac(LINKS, checks.WILSON, kernels=wide).layout.lanes == 16
-    assert np.array_equal(products(wide), products(k))
+    assert_same_bytes(products(wide), products(k))
 
 
 @pytest.mark.slow
@@ -215,7 +216,7 @@ def test_the_device_gives_the_same_bits(k, monkeypatch):
     monkeypatch.setattr(devices, "open_device", HostDevice)
     on_device = load_application("dslash", backend="cuda", threads=1)
     with on_device.profile() as times:
-        assert np.array_equal(products(on_device), products(k))
+        assert_same_bytes(products(on_device), products(k))
     assert len(times) == 4 and all("cuda" in row.backend and not row.notes for row in times.values())
 
 

@@ -9,6 +9,7 @@ from fortlane.runtime.cuda import devices
 from fortlane_apps import mhd
 from fortlane_apps.common import load_application
 from fortlane_apps.mhd import checks
+from helpers import assert_same_bytes
 
 SOD = (1, 1, 0, 0, 0), (0.125, 0.1, 0, 0, 0), 0, 1.4
 
@@ -172,7 +173,7 @@ def short_run(kernels):
 
 @pytest.mark.slow
 def test_f2py_gives_the_same_bits(k):
-    assert np.array_equal(short_run(load_application("mhd", binding="f2py", backend="lanes")), short_run(k))
+    assert_same_bytes(short_run(load_application("mhd", binding="f2py", backend="lanes")), short_run(k))
 
 
 @pytest.mark.slow
@@ -180,7 +181,7 @@ def test_the_device_has_the_same_bits_and_keeps_the_state_between_steps(k, monke
     monkeypatch.setattr(devices, "open_device", HostDevice)
     on_device = load_application("mhd", backend="cuda", threads=1)
     assert not [loop.problem for loop in on_device._library.session.image.loops.values() if loop.problem]
-    assert np.array_equal(short_run(on_device), short_run(k))
+    assert_same_bytes(short_run(on_device), short_run(k))
     plasma, counts, seen = mhd.orszag_tang(8, 4, kernels=on_device), on_device._library.session.device.counts, []
     with on_device.profile() as times:
         plasma.run(0.1, stepped=lambda: seen.append(counts["uploads"]))

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from helpers import assert_same_bytes
+
 FOLDER = Path(__file__).parents[2] / "docs" / "tutorial"
 
 
@@ -24,7 +26,7 @@ def test_every_stage_verifies_and_ends_where_the_legacy_run_does(step):
     mixed, migrated = step("step4_mix"), step("step5_container")
     assert (mixed["times"]["push"].conversions, migrated["times"]["push"].conversions) == (6, 0)
     for stage, markers in ((mixed, mixed["markers"]), (migrated, migrated["electrons"])):
-        np.testing.assert_array_equal(markers, legacy["markers"])
+        assert_same_bytes(markers, legacy["markers"])
         deposited = stage["k"].modules.deposit_module.deposited
         np.testing.assert_allclose(deposited, legacy["deposited"], atol=1e-12 * np.abs(deposited).max())
 

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fortlane
 from device.support import line_of, markers, original
 from fortlane.device.tools import ptxas
+from helpers import assert_same_bytes
 
 
 def ptx_of(k, kernel):
@@ -76,7 +77,7 @@ def test_a_nest_gives_the_serial_values_and_indices(k, nx, ny):
         u, v = (np.asfortranarray(np.random.default_rng(nx).normal(size=(nx + 2, ny + 2))) for _ in range(2))
         return tuple(driver(nx, ny, 3, u, v, -1, -1)), u, v
 
-    np.testing.assert_equal(run(k.relax), run(original(k.relax)))
+    assert_same_bytes(run(k.relax), run(original(k.relax)))
 
 
 def test_a_nest_has_a_thread_for_each_element(k):
@@ -97,7 +98,7 @@ def test_appends_keep_the_serial_order_when_the_log_overflows(k, counts):
         return driver(200, len(found), copies, 2, found), found
 
     for most in (1, 2, 40):
-        np.testing.assert_equal(run(k.leavers, most), run(original(k.leavers), most))
+        assert_same_bytes(run(k.leavers, most), run(original(k.leavers), most))
     assert counts["replay"] == 2 and counts["run"] > 3
 
 
@@ -108,7 +109,7 @@ def test_automatic_arrays_and_module_scratch_get_room_for_each_thread(k):
         return x, k.modules.plasma.work.copy()
 
     for m in (3, 900):
-        np.testing.assert_equal(run(k.smooth, m), run(original(k.smooth), m))
+        assert_same_bytes(run(k.smooth, m), run(original(k.smooth), m))
 
 
 def test_random_streams_are_those_of_the_cpu(k):
@@ -118,7 +119,7 @@ def test_random_streams_are_those_of_the_cpu(k):
         driver(p)
         return p.to_numpy(), k.random_state
 
-    np.testing.assert_equal(run(k.jiggle), run(original(k.jiggle)))
+    assert_same_bytes(run(k.jiggle), run(original(k.jiggle)))
 
 
 def test_a_stop_raises_with_its_line_and_text(k):

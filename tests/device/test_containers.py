@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
 
 import fortlane
 from device import support
 from device.support import original
+from helpers import assert_same_bytes
 
 
 def markers(k, count):
@@ -41,7 +41,7 @@ def test_an_edit_between_launches_loses_nothing(k, edit, tmp_path):
                 edit(p, tmp_path / "p.h5")
             orbit(p, mesh)
         found.append(p.to_numpy())
-    assert_array_equal(*found)
+    assert_same_bytes(*found)
 
 
 @pytest.mark.parametrize("key", [np.s_[64:130], np.s_[100:200]])
@@ -55,4 +55,4 @@ def test_an_op_takes_a_range(k, counts, key):
         orbit(particles[key], mesh)
         orbit(particles, mesh)
     assert counts["run"] >= 3
-    assert_array_equal(p.to_numpy(), wanted.to_numpy())
+    assert_same_bytes(p.to_numpy(), wanted.to_numpy())

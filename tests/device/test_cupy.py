@@ -13,6 +13,7 @@ from device.host import HostDevice
 from device.support import MANIFEST, markers, original
 from device.test_scatter import spread
 from fortlane.runtime.cuda.gpu import Gpu
+from helpers import assert_same_bytes
 
 
 class CudaError(RuntimeError):
@@ -71,7 +72,7 @@ def test_every_call_of_the_layer_is_well_formed(cupy):
         k.orbit(ours, k.modules.plasma.mesh)
     original(k.orbit)(theirs, k.modules.plasma.mesh)
     assert ours.to_numpy().tolist() == theirs.to_numpy().tolist()
-    np.testing.assert_equal(spread(k.spread_out.using(scatter="group"), 99, 9), spread(original(k.spread_out), 99, 9))
+    assert_same_bytes(spread(k.spread_out.using(scatter="group"), 99, 9), spread(original(k.spread_out), 99, 9))
     assert k.leavers(2, 9, np.array([1, 2], np.int32), 0, np.zeros(9, np.int32)) == 3
 
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 import fortlane
 from device.host import DeviceArray
 from device.support import markers, original, transfers
+from helpers import assert_same_bytes
 
 
 def test_host_arrays_and_module_data_are_current_on_both_sides_after_every_call(k):
@@ -31,7 +32,7 @@ def test_fortran_callers_use_the_device_and_see_its_results(k, counts):
         driver(50, np.arange(50.0))
         return k.modules.plasma.density.copy()
 
-    assert_array_equal(run(k.deposit_twice), run(original(k.deposit_twice)))
+    assert_same_bytes(run(k.deposit_twice), run(original(k.deposit_twice)))
     assert counts["run"] == 2
 
 
@@ -106,7 +107,7 @@ def test_repeated_calls_notice_all_that_changes_between_them(k, counts):
                 deposit(p)
         return p.to_numpy(), plasma.density.copy(), y
 
-    np.testing.assert_equal(run(), run(backend="original"))
+    assert_same_bytes(run(), run(backend="original"))
     assert counts["run"] == 4 * 24
 
 

@@ -5,6 +5,7 @@ import pytest
 
 import fortlane
 from device.support import original
+from helpers import assert_same_bytes
 
 
 def spread(driver, n, m):
@@ -20,9 +21,7 @@ def spread(driver, n, m):
     [(None, 11, {"run"}), ("atomic", 900, {"run"}), ("group", 11, {"shared", "sum"}), ("group", 900, {"run", "sum"})],
 )
 def test_every_strategy_gives_the_original_sums(k, counts, scatter, m, kernels):
-    np.testing.assert_equal(
-        spread(k.spread_out.using(scatter=scatter), 3001, m), spread(original(k.spread_out), 3001, m)
-    )
+    assert_same_bytes(spread(k.spread_out.using(scatter=scatter), 3001, m), spread(original(k.spread_out), 3001, m))
     assert {"run", "shared", "sum"} & counts.keys() == kernels
 
 
@@ -33,7 +32,7 @@ def test_a_pinned_scatter_keeps_its_strategy(k, counts):
 
 def test_phases_are_checked_and_the_sums_are_atomic(k, counts):
     driver = k.spread_out.using(scatter="coloured", phases=[[(0, 2000)], [(2000, 3001)]])
-    np.testing.assert_equal(spread(driver, 3001, 11), spread(original(k.spread_out), 3001, 11))
+    assert_same_bytes(spread(driver, 3001, 11), spread(original(k.spread_out), 3001, 11))
     assert {"run", "shared", "sum"} & counts.keys() == {"run"}
     with pytest.raises(ValueError, match="the loop has 3,000"):
         spread(driver, 3000, 11)

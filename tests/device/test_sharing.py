@@ -6,6 +6,7 @@ import pytest
 import fortlane
 from device.support import markers, original
 from device.test_scatter import spread
+from helpers import assert_same_bytes
 
 SHARES = [0.01, 0.5, 0.9, "auto"]
 
@@ -28,7 +29,7 @@ def test_particles_and_their_deposit(k, share):
 
 @pytest.mark.parametrize("share", SHARES)
 def test_arrays_sums_extremes_and_last_values(k, share):
-    np.testing.assert_equal(spread(k.spread_out.using(share=share), 999, 30), spread(original(k.spread_out), 999, 30))
+    assert_same_bytes(spread(k.spread_out.using(share=share), 999, 30), spread(original(k.spread_out), 999, 30))
     for seed in range(3):
         x = np.random.default_rng(seed).integers(-1, 100, 30).astype(float)
         start = 0.5, 50.0, 3, True, False, -1.0

@@ -10,7 +10,7 @@ import numpy as np
 import fortlane
 from fortlane.generate import deep_recursion
 from fuzz.kernels import SHARED, Kernel
-from helpers import driven_loops, plan
+from helpers import byte_difference, driven_loops, plan
 
 BATCH = 25
 HEAD = 'FFLAGS("-ffree-line-length-none")\nPARTICLES(particles, particle)\nROUTINE(prepare, prepare)\n'
@@ -67,7 +67,7 @@ def difference(k, kernel):
                 return f"ran serially with {settings}"
             for name, value in wanted.items():
                 loose = name in SUMS and settings.get("scatter") != "ordered"
-                if not np.allclose(got[name], value, rtol=1e-11 * loose, atol=1e-11 * loose, equal_nan=True):
+                if not np.allclose(got[name], value, 1e-11, 1e-11) if loose else byte_difference(got[name], value):
                     return f"{name} differs with {settings}, n={n}"
     return None
 

@@ -8,7 +8,7 @@ import pytest
 
 import fortlane
 from fortlane.runtime.trials import Tally
-from helpers import PARALLEL, particles, plan
+from helpers import PARALLEL, assert_same_bytes, particles, plan
 
 SOURCE = Path(__file__).with_name("kernels.f90").read_text()
 LOOPS = ["rounding", "wrapping", "dividing", "rotating", "searching", "lingering", "reaching", "wandering"]
@@ -25,22 +25,18 @@ def k(project):
     return fortlane.load(project(manifest, {"a.f90": SOURCE}))
 
 
-def bits(array):
-    return np.where(np.isnan(array), np.nan, array).view(np.int64)
-
-
 def outcome(k, name, arrays, **settings):
     x, y, whole = (each.copy() for each in arrays)
     k.prepare()
     getattr(k, name).using(**settings)(len(x), x, y, whole)
     data = k.modules.faster
-    return bits(x), bits(y), whole, data.charge.copy(), data.held, data.top, data.events
+    return x, y, whole, data.charge.copy(), data.held, data.top, data.events
 
 
 def assert_same(k, name, arrays):
     wanted, total = outcome(k, name, arrays, backend="original"), k.modules.faster.total
     for settings in PARALLEL:
-        np.testing.assert_equal(outcome(k, name, arrays, **settings), wanted, str(settings))
+        assert_same_bytes(outcome(k, name, arrays, **settings), wanted, str(settings))
         assert k.modules.faster.total == pytest.approx(total, rel=1e-12)
     outcome(k, name, arrays, backend="lanes", threads=2, scatter="ordered")
     assert k.modules.faster.total == total
@@ -64,8 +60,8 @@ def test_division_by_a_shared_integer_is_exact(k, divisor, monkeypatch):
     near = np.arange(-100, 100)
     whole = np.concatenate([near, 49 * near, 2**31 - 101 + near, 101 - 2**31 + near]).astype(np.int32)
     quotient, remainder, wrapped, *_ = outcome(k, "dividing", (0.0 * whole, 0.0 * whole, whole), backend="lanes")
-    np.testing.assert_equal(remainder.view(float), np.fmod(whole, divisor))
-    np.testing.assert_equal(quotient.view(float), (whole - np.fmod(whole, divisor)) // divisor)
+    np.testing.assert_equal(remainder, np.fmod(whole, divisor))
+    np.testing.assert_equal(quotient, (whole - np.fmod(whole, divisor)) // divisor)
     np.testing.assert_equal(wrapped, whole.astype(np.int64) % divisor)
 
 
@@ -87,14 +83,12 @@ def test_so_is_a_container_unless_it_is_in_that_order_already(k):
         k.prepare()
         k.random_state, before = (5, 0), sorted_loops(k)
         k.wander.using(**settings)(p := k.markers.from_numpy(markers))
-        return p.to_numpy().tolist(), k.modules.faster.charge.copy(), sorted_loops(k) - before
+        return p.to_numpy(), k.modules.faster.charge.copy(), sorted_loops(k) - before
 
     for markers, sorts in ((start, 1), (start[np.argsort(start["x"][:, 2])], 0)):
         *wanted, _ = pushed(markers, backend="original")
         for threads in (1, 2):
-            np.testing.assert_equal(
-                pushed(markers, backend="lanes", threads=threads, scatter="replicated"), (*wanted, sorts)
-            )
+            assert_same_bytes(pushed(markers, backend="lanes", threads=threads, scatter="replicated"), (*wanted, sorts))
 
 
 def lanes_of(entry, source=SOURCE):
@@ -155,4 +149,4 @@ def test_a_stencil_whose_rows_depend_on_the_plane_matches_numpy(project):
             wanted[:, rows, plane] = 1 + a[:, rows - 1, plane] + a[:, rows, plane - 1] + a[:, rows, plane + 1]
         for settings in PARALLEL:
             k.smooth.using(**settings)(*shape, a, b := np.ones(shape, order="F"))
-            np.testing.assert_array_equal(b, wanted)
+            assert_same_bytes(b, wanted)

@@ -1,16 +1,20 @@
 """Flags and expressions under which gfortran is known to change the last bit."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 import fortlane
-from helpers import assert_same_as_original, particles
+from helpers import assert_same_as_original, call_plain, particles, plain_library
 
-SOURCE = """
+BENT = """
 real(8) function bent(angle)
   real(8) :: angle
   bent = tanh(angle) + sinh(angle)
 end function
+"""
+KERNEL = """
 subroutine kernel(n, x, y)
   integer :: n, j, k
   real(8) :: x(n), y(n), turn(3, 3), v(3), angle
@@ -37,12 +41,24 @@ subroutine kernel(n, x, y)
   end do
 end subroutine
 """
+# The same without what docs/maths.md says that the original may round otherwise than a plain build.
+UNPATCHED = KERNEL.replace("kernel", "unpatched").replace("transpose(turn)", "turn").replace("**2d0 + x(j)**2.", "**2")
+SOURCE = BENT + KERNEL + UNPATCHED
 APART = "integer function five()\n  five = 5\nend function\n"  # the original cannot see its value
 
 
-def load(project, flags, **options):
-    manifest = f'SOURCES("*.f90") FFLAGS("{flags}") LOOP_OP(kernel, kernel, over=j)'
-    return fortlane.load(project(manifest, {"a.f90": SOURCE, "b.f90": APART}), **options)
+# The same flags without those that change arithmetic, which the original drops.
+PLAIN = {
+    "-O0": "-O0",
+    "-Os": "-Os",
+    "-Ofast -march=native -fdefault-real-8 -fdefault-double-8": "-O3 -fdefault-real-8 -fdefault-double-8",
+}
+
+
+def manifest(project, flags):
+    entries = f'SOURCES("*.f90") FFLAGS("{flags}") LOOP_OP(kernel, kernel, over=j)'
+    entries += " LOOP_OP(unpatched, unpatched, over=j)"
+    return project(entries, {"a.f90": SOURCE, "b.f90": APART})
 
 
 def run(driver, n):
@@ -52,13 +68,18 @@ def run(driver, n):
     return x, y
 
 
-@pytest.mark.parametrize("flags", ["-O0", "-Os", "-Ofast -march=native -fdefault-real-8 -fdefault-double-8"])
-def test_exact_maths_has_the_bits_of_the_original(project, flags):
-    assert_same_as_original(load(project, flags), "kernel", run, sizes=(20_003,))
+@pytest.mark.parametrize("flags", PLAIN)
+def test_exact_maths_has_the_bits_of_the_original_and_of_a_plain_build(project, flags):
+    path = manifest(project, flags)
+    library = plain_library(["a.f90", "b.f90"], path.with_name("plain.so"), PLAIN[flags].split())
+    plain = partial(run, partial(call_plain, library.unpatched_))
+    k = fortlane.load(path)
+    assert_same_as_original(k, "kernel", run, sizes=(20_003,))
+    assert_same_as_original(k, "unpatched", run, sizes=(20_003,), plain=plain)
 
 
 def test_fast_maths_is_close_and_leaves_subnormal_numbers_alone(project):
-    k = load(project, "", math="fast")
+    k = fortlane.load(manifest(project, ""), math="fast")
     wanted = run(k.kernel.using(backend="original"), 1003)
     np.testing.assert_allclose(run(k.kernel.using(backend="lanes"), 1003), wanted, rtol=1e-12, atol=1e-12)
     assert np.float64(1e-310) * np.float64(2) > 0

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fortlane
-from helpers import PARALLEL, assert_same_as_original, driven_loops, particles
+from helpers import PARALLEL, assert_same_as_original, assert_same_bytes, driven_loops, particles
 
 SOURCE = """
 module m
@@ -167,7 +167,7 @@ def test_ordered_sums_have_the_serial_bits_on_any_thread_count(k, name):
 def test_sums_repeat_exactly(k, settings):
     first = deposit(k.deposit.using(**settings), 100_003)
     for _ in range(3):
-        np.testing.assert_equal(deposit(k.deposit.using(**settings), 100_003), first)
+        assert_same_bytes(deposit(k.deposit.using(**settings), 100_003), first)
     np.testing.assert_allclose(first[1].sum(), 9 + particles(100_003)[1].sum(), rtol=1e-10)
 
 
@@ -184,9 +184,9 @@ def test_a_fortran_caller_runs_the_migrated_loop(k):
 def test_a_list_is_filled_in_serial_order(k, settings, room):
     x, holes = particles(50_003)[0], np.zeros((2, room), np.int32, order="F")
     gone = np.flatnonzero(x > 6)
-    wanted = np.array([gone + 1, x[gone].astype(int)])[:, :room]
+    wanted = np.array([gone + 1, x[gone]], np.int32)[:, :room]
     assert k.leavers.using(**settings)(len(x), x, room, holes, 0, 0) == (len(gone), len(gone) > room)
-    np.testing.assert_array_equal(holes[:, : len(gone)], wanted)
+    assert_same_bytes(holes[:, : len(gone)], wanted)
 
 
 def test_new_particles_follow_the_old_ones(k):

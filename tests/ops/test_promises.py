@@ -6,7 +6,7 @@ from scipy.special import cbrt
 from scipy.stats import kstest
 
 import fortlane
-from helpers import PARALLEL, assert_same_as_original, particles, plan
+from helpers import PARALLEL, assert_same_as_original, assert_same_bytes, particles, plan
 
 SOURCE = """
 module m
@@ -139,7 +139,7 @@ def test_independent_allows_a_permutation(k):
         got, wanted = y.copy(), y.copy()
         wanted[order] = wanted[order] * 2 + x
         k.permute.using(**settings)(1003, order + 1, x, got)
-        np.testing.assert_array_equal(got, wanted)
+        assert_same_bytes(got, wanted)
 
 
 def test_pure_procedures_are_called_as_they_are(k):
