@@ -101,6 +101,13 @@ typedef void (*fortlane_mover)(void *structure, void *rows, int64_t first, int64
 void fortlane_convert_particles(fortlane_mover mover, void *blocks, int64_t block_bytes, int64_t lanes, void *rows,
                                 int64_t row_bytes, int64_t count, int64_t to_rows, int64_t threads);
 
+/* For the checked run of `verify`. The last two return 0 for memory that has no guard zones. */
+extern __thread _Bool fortlane_zoning;
+extern _Atomic size_t fortlane_zoned_blocks;
+void *fortlane_allocate_zoned(size_t bytes);
+int fortlane_free_zoned(void *start);
+void *fortlane_resize_zoned(void *start, size_t bytes);
+
 /* For parallel loops. */
 int fortlane_protect(void (*work)(void *), void *argument);
 void fortlane_rethrow(void);

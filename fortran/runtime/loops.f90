@@ -4,6 +4,7 @@ module fortlane_loops
   use, intrinsic :: iso_fortran_env, only: real32, real64
   use fortlane_phases, only: fl_claim, has_phases, require_cover
   use fortlane_plans, only: fl_traits, make_plan
+  use fortlane_poison, only: fl_nan
   use fortlane_streams, only: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, &
                               open_streams, enter_stream, leave_streams
   use fortlane_teams, only: fl_job, fl_work, fl_order, team_plan, run_team, &
@@ -16,7 +17,7 @@ module fortlane_loops
   implicit none
   private
   public :: fl_loop, fl_traits, fl_launcher, fl_sharer, fl_has_copies, fl_begin, fl_drive, fl_entry, fl_hidden, fl_runs
-  public :: fl_is_ordered, fl_is_safe, fl_trial, fl_infinity, fl_claim, fl_trips
+  public :: fl_is_ordered, fl_is_safe, fl_trial, fl_infinity, fl_nan, fl_claim, fl_trips
   public :: fl_open_streams, fl_enter_stream, fl_close_streams
   public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming
   public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys

@@ -64,10 +64,14 @@ static int is_pinned(void *block) {
 }
 
 /* What Fortran allocates and never sets must look the same in each of the runs that `verify` compares. */
-void *__wrap_malloc(size_t bytes) { return fortlane_verifying ? calloc(bytes, 1) : __real_malloc(bytes); }
+void *__wrap_malloc(size_t bytes) {
+  if (!fortlane_verifying) return __real_malloc(bytes);
+  return fortlane_zoning ? fortlane_allocate_zoned(bytes) : calloc(bytes, 1);
+}
 
 void __wrap_free(void *block) {
   int kept = 0;
+  if (fortlane_zoned_blocks && fortlane_free_zoned(block)) return;
   if (is_pinned(block)) {
     int64_t start = (int64_t)block, end = start + malloc_usable_size(block);
     begin_change();
@@ -78,6 +82,8 @@ void __wrap_free(void *block) {
 }
 
 void *__wrap_realloc(void *block, size_t bytes) {
+  void *zoned = fortlane_zoned_blocks ? fortlane_resize_zoned(block, bytes) : NULL;
+  if (zoned) return zoned;
   if (!is_pinned(block)) return __real_realloc(block, bytes);
   size_t old = malloc_usable_size(block);
   void *moved = malloc(bytes ? bytes : 1);

@@ -3,6 +3,7 @@ module fortlane_plans
   use, intrinsic :: iso_c_binding, only: c_associated, c_f_pointer
   use, intrinsic :: iso_fortran_env, only: real64
   use fortlane_phases, only: has_phases, take_phases
+  use fortlane_poison, only: checked_chunk_trips
   use fortlane_teams, only: fl_job, team_plan, fl_threads, fl_lanes, needs_order
   use fortlane_trials, only: fl_trial, tally, on_trial
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_copied, fl_stamps, settings, is_array, &
@@ -87,11 +88,27 @@ contains
     plan%ordered = traits%appends .or. any(job%views%how == logged)
     plan%repeatable = any(uses%rounds .and. job%views%how /= coloured)
     plan%chunk_trips = chunk_trips(plan, job%cost, traits%grain)
+    if (fl_trial%checks /= 0) call plan_checks(job, uses, traits%grain, plan)
     plan%particles = traits%particles
     if (job%task == fl_lanes .and. .not. (plan%ordered .or. associated(plan%ranges) .or. on_trial())) then
       plan%batch_trips = batch_trips(job, plan)
     end if
   end function make_plan
+
+  ! Scratch is poisoned before each chunk, so the chunks become short.
+  pure subroutine plan_checks(job, uses, grain, plan)
+    type(fl_job), intent(in) :: job
+    type(fl_use), intent(in) :: uses(:)
+    integer(i8), intent(in) :: grain
+    type(team_plan), intent(inout) :: plan
+    integer(i8) :: trips, multiple
+
+    plan%poisoned = uses%scratch .and. job%views%exists .and. mod(job%views%bytes, 4_i8) == 0
+    trips = checked_chunk_trips(plan%trips, sum(job%views%count*job%views%bytes, plan%poisoned), &
+                                plan%ordered .and. plan%threads > 1)
+    multiple = merge(grain, 1_i8, job%task == fl_lanes)
+    plan%chunk_trips = min(plan%chunk_trips, ((trips - 1)/multiple + 1)*multiple)
+  end subroutine plan_checks
 
   ! How many trips to visit in the order of their gathers; 0 if that would not pay.
   integer(i8) function batch_trips(job, plan) result(trips)

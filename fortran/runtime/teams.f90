@@ -2,6 +2,7 @@
 module fortlane_teams
   use, intrinsic :: iso_c_binding, only: c_f_pointer, c_funloc, c_funptr, c_int, c_int8_t, c_loc, c_null_ptr, c_ptr
   use omp_lib, only: omp_get_num_threads, omp_get_thread_num
+  use fortlane_poison, only: zoning, saved_words, poison_scratch, restore_unwritten
   use fortlane_trials, only: fl_trial
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_copied, fl_summed, fl_stamps, settings, direct
   use fortlane_visits, only: sort_by_keys, are_scattered
@@ -39,6 +40,7 @@ module fortlane_teams
     logical :: ordered, repeatable
     ! Of a coloured scatter: the last range of each phase, and the start and stop of each range, counted from 0.
     integer(i8), pointer, contiguous :: ends(:) => null(), ranges(:, :) => null()
+    logical, allocatable :: poisoned(:)  ! only in a checked run: which views are scratch
   end type team_plan
 
   type :: buffer
@@ -84,7 +86,9 @@ contains
       views(:, thread) = whole%views
       do i = 1, size(uses)
         if (.not. has_copy(uses(i), views(i, thread), thread)) cycle
-        allocate (copies(i, thread)%bytes(views(i, 0)%count*views(i, 0)%bytes + 1), stat=status)
+        zoning = allocated(plan%poisoned)
+        allocate (copies(i, thread)%bytes(max(views(i, 0)%count*views(i, 0)%bytes, 1_i8)), stat=status)
+        zoning = .false.
         if (status /= 0) return
         views(i, thread)%address = c_loc(copies(i, thread)%bytes)
       end do
@@ -284,7 +288,7 @@ contains
       if (interrupted() /= 0) exit
       job%visits = int(min(plan%chunk_trips*plan%particles, job%found - done), i4)
       job%order => order(done + 1:)
-      job%safe = protect(c_funloc(protected_work), c_loc(job)) == 0
+      call run_work(job, plan)
     end do
     job%visits = 0
   end subroutine run_batch
@@ -301,9 +305,37 @@ contains
       if (interrupted() /= 0) return
       job%first = whole%first + done*whole%step
       job%last = whole%first + (min(done + plan%chunk_trips, finish) - 1)*whole%step
-      job%safe = protect(c_funloc(protected_work), c_loc(job)) == 0
+      call run_work(job, plan)
     end do
   end subroutine run_range
+
+  subroutine run_work(job, plan)
+    type(fl_job), intent(inout), target :: job
+    type(team_plan), intent(in) :: plan
+
+    if (allocated(plan%poisoned)) then
+      call run_checked(job, plan%poisoned)
+    else
+      job%safe = protect(c_funloc(protected_work), c_loc(job)) == 0
+    end if
+  end subroutine run_work
+
+  subroutine run_checked(job, poisoned)
+    type(fl_job), intent(inout), target :: job
+    logical, intent(in) :: poisoned(:)
+    type(saved_words) :: saved(size(poisoned))
+    integer :: i
+
+    do i = 1, size(poisoned)
+      if (poisoned(i)) call poison_scratch(job%views(i), saved(i))
+    end do
+    zoning = .true.
+    job%safe = protect(c_funloc(protected_work), c_loc(job)) == 0
+    zoning = .false.
+    do i = 1, size(poisoned)
+      if (poisoned(i)) call restore_unwritten(job%views(i), saved(i))
+    end do
+  end subroutine run_checked
 
   subroutine protected_work(address) bind(c, name="")
     type(c_ptr), value :: address

@@ -11,6 +11,7 @@ module fortlane_trials
     integer(c_int64_t) :: in_order  ! 1: every sum gets its terms in the serial order
     real(c_double) :: slack         ! each such addition also adds this many times the most that it can round by
     integer(c_int64_t) :: claims    ! 1: one thread runs the phases, and notes which range updates each element
+    integer(c_int64_t) :: checks    ! 1: scratch is poisoned, and guard zones surround what a loop allocates
   end type trial_type
 
   ! How often loops ran in each way, and the largest team. Then the heaviest loop's work, and the bytes of its copy.
@@ -19,7 +20,7 @@ module fortlane_trials
     integer(c_int64_t) :: sorted  ! loops that were visited in the order of their gathers
   end type tally_type
 
-  type(trial_type), bind(c, name="fortlane_trial") :: fl_trial = trial_type(0, 0, 0, 0)
+  type(trial_type), bind(c, name="fortlane_trial") :: fl_trial = trial_type(0, 0, 0, 0, 0)
   type(tally_type), bind(c, name="fortlane_tally") :: tally = tally_type(0, 0, 0, 0, 0, 0, 0, 0, 0)
 
 contains

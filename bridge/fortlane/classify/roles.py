@@ -28,6 +28,11 @@ class Role:
     inherits: bool = False  # a private variable may be read as it was before the loop
     always_set: bool = False  # every iteration writes all of a private variable
 
+    @property
+    def sets_before_reading(self) -> bool:
+        """Whether no iteration reads an earlier value of a private variable, by proof or by promise."""
+        return self.promised or not self.inherits
+
 
 @dataclass
 class Roles:

@@ -134,10 +134,13 @@ class KernelModule:
     def text(self, title: str, launcher: str, sharers: list[str], traits: Traits) -> str:
         """`sharers` are the routines, in the user's modules, that fill in the views of module data."""
         routines = [self._resolve(), self._check(), self._routine("threads", "One iteration at a time.")]
-        routines[-1].run(with_plain_twin(self.scalar, self.kernel.scatters))
+        body = routines[-1].prepare(with_plain_twin(self.scalar, self.kernel.scatters))
+        routines[-1].poison()
+        routines[-1].lines += routines[-1].printed(body)
         if self.vector:
             routines.append(self._routine("lanes", "One vector of iterations at a time."))
             body = routines[-1].prepare(self.vector)
+            routines[-1].poison()
             pieces = Pieces(body, self._routine)
             routines[-1].lines += routines[-1].printed(body, shared=pieces.call)
             routines += pieces.routines.values()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from fortlane.classify.dependence import FIRST, LAST, STEP
 from fortlane.emit.declarations import Declarations
 from fortlane.emit.fortran import expression
+from fortlane.emit.poison import poisoning
 from fortlane.emit.statements import SharedCall, StatementPrinter
 from fortlane.emit.views import Views
 from fortlane.inline.arguments import bytes_of
@@ -55,6 +56,7 @@ class Routine:
         self.names = self.module.names.inner()
         self._exists: dict[Variable, Variable] = {}
         self._has_lanes = False
+        self._scratch: dict[str, Variable] = {}
 
     @property
     def dummies(self) -> list[str]:
@@ -141,11 +143,17 @@ class Routine:
 
     def _local(self, variable: Variable) -> None:
         of, name, shape = self.module.type_of(variable.type), self.names(variable), self._own_shape(variable)
+        if variable.has("scratch") and not variable.has("given"):
+            self._scratch[name] = variable
         if constant_size(variable) is not None and bytes_of(variable) <= MAX_STACK_ARRAY:
             self.declarations.append(f"{of} :: {name}{shape}")
         else:
             self.declarations.append(f"{of}, allocatable :: {name}({', '.join(':' * len(variable.dims))})")
             self.add(f"allocate ({name}{shape})")
+
+    def poison(self) -> None:
+        """Add the statements with which `verify` poisons the scratch that has been declared."""
+        self.lines += poisoning(self._scratch)
 
     def run(self, body: Body) -> None:
         """Add the statements of a body."""

@@ -70,6 +70,7 @@ class Views:
             "can_be_atomic": bool(scatters) and all(each.can_be_atomic for each in scatters),
             "rounds": any(each.rounds for each in scatters),
             "gathered": gathered,
+            "scratch": kinds == {"private"} and all(kernel.roles.of[path].sets_before_reading for path in paths),
         }
         words = [role, *(f"pinned={pin}" for pin in pins[:1]), *(f"{name}=.true." for name, on in flags.items() if on)]
         return f"fl_use({', '.join(words)})"

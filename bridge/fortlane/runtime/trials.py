@@ -12,6 +12,7 @@ class Trial(ctypes.Structure):
         ("in_order", ctypes.c_int64),
         ("slack", ctypes.c_double),
         ("claims", ctypes.c_int64),
+        ("checks", ctypes.c_int64),
     )
 
 

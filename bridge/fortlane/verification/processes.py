@@ -20,6 +20,7 @@ from fortlane.runtime.memory import Array
 T = TypeVar("T")
 _MADV_POPULATE_WRITE = 23
 TOUCHED_BYTES = 1 << 30
+OVERRUN_STATUS = 86  # as in fortran/runtime/zones.c
 
 
 class Crash(Exception):
@@ -49,6 +50,8 @@ def apart(work: Callable[[], T]) -> T:
             raise
         finally:
             code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if code == OVERRUN_STATUS:
+        raise Crash("wrote outside a temporary array or a thread's copy of a variable")
     if outcome is None:
         raise Crash(f"ended its process ({signal.strsignal(-code) if code < 0 else f'exit status {code}'})")
     result: T

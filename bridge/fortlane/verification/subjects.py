@@ -22,7 +22,10 @@ Variant = tuple[Callable[..., Any], Trial]
 
 @dataclass(frozen=True)
 class Subject:
-    """`ordered` adds in the serial order. `widened` is `plain` with slack in its sums. `shuffled` tests promises."""
+    """`ordered` adds in the serial order. `widened` is `plain` with slack in its sums. `shuffled` tests promises.
+
+    `checked` runs with poisoned scratch, and with guard zones around what the loops allocate.
+    """
 
     name: str
     library: Library
@@ -37,6 +40,7 @@ class Subject:
     on_device: bool = False
     promises: list[str] = field(default_factory=list)
     coloured: tuple[Variant, Phases] | None = None
+    checked: Variant | None = None
 
 
 def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Subject:
@@ -77,6 +81,7 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         on_device,
         promises,
         ((driver.using(backend="threads"), Trial(claims=1)), phases) if phases else None,
+        (driver, Trial(checks=1)) if is_migrated and not on_device else None,
     )
 
 

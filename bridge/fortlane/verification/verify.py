@@ -62,7 +62,7 @@ class _Verification:
         if clash := self._clash():
             problems = [clash]
         elif all(each.ok for each in variables.values()):
-            problems = self._promise_problems()
+            problems = self._promise_problems() or self._memory_problems(outcome)
         else:
             problems = self._suspects() if outcome.team or subject.on_device else []
         return Report(subject.name, outcome.ran, variables, problems, seconds, outcome.seconds)
@@ -101,6 +101,8 @@ class _Verification:
         differing = [name for name, each in variables.items() if each.differing]
         for name, value in self.bench.values(self.original, differing).items():
             assert value is not None and value.array is not None
+            if self.subject.is_exact and not variables[name].error:
+                continue  # only zeros differ, in their signs, which no order of a sum's terms changes
             if value.array.dtype.kind in "fcV" and (real := numbers(value.array)) is not None:
                 epsilon, scale = float(np.finfo(real.dtype).eps), variables[name].scale
                 tolerance = 0.0 if self.subject.is_exact else epsilon**0.5 * scale
@@ -125,14 +127,25 @@ class _Verification:
     def _promise_problems(self) -> list[str]:
         """A race may not show in one run, so the iterations also run in other orders, which are the same every time."""
         for driver, trial in self.subject.shuffled:
-            try:
-                outcome = self.bench.run(self._call(driver), trial)
-            except (Crash, FortranError) as error:
-                return [f"With its iterations in another order, it fails: {error}", *self._suspects()]
-            if wrong := [each for each in self._judged(outcome).values() if not each.ok]:
-                start = "With its iterations in another order,"
-                lines = [f"{start} {each.name} {each.verdict}; largest error {each.error:.2e}." for each in wrong]
-                return [*lines, *self._suspects()]
-            if trial.turns and outcome.team < TEAM:
-                break
+            problems, team = self._run_again((driver, trial), "With its iterations in another order")
+            if problems or (trial.turns and team < TEAM):
+                return problems
         return []
+
+    def _memory_problems(self, outcome: Outcome) -> list[str]:
+        """Repeat a run that drove a loop with poison and guard zones, since a fault of memory may change no result."""
+        if not self.subject.checked or not outcome.team:
+            return []
+        return self._run_again(self.subject.checked, "With its scratch poisoned and its heap checked")[0]
+
+    def _run_again(self, variant: Variant, how: str) -> tuple[list[str], int]:
+        """Return the ways in which another run departs from the original, and the size of its largest team."""
+        try:
+            outcome = self.bench.run(self._call(variant[0]), variant[1])
+        except (Crash, FortranError) as error:
+            return [f"{how}, it fails: {error}", *self._suspects()], 0
+        wrong = [variable for variable in self._judged(outcome).values() if not variable.ok]
+        lines = [
+            f"{how}, {variable.name} {variable.verdict}; largest error {variable.error:.2e}." for variable in wrong
+        ]
+        return [*lines, *self._suspects()] if lines else [], outcome.team

@@ -1,0 +1,34 @@
+"""Statements that poison a routine's own variables in the checked run of `verify`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from fortlane.emit.copies import marker
+from fortlane.errors import Location
+from fortlane.ir import Type, Variable
+
+# Its own file name keeps these array assignments apart from the user's lines in the compiler's report of SIMD loops.
+_PLACE = Location("(poison)", 1)
+
+
+def poisoning(variables: dict[str, Variable]) -> list[str]:
+    """Return the lines that poison these variables, which are given by their names in the routine."""
+    lines = [
+        f"      {line}"
+        for name, variable in variables.items()
+        for line in _assignments(name, variable.type, bool(variable.dims))
+    ]
+    return [marker(_PLACE), "    if (fl_trial%checks /= 0) then", *lines, "    end if"] if lines else []
+
+
+def _assignments(target: str, of: Type, is_array: bool) -> Iterator[str]:
+    """Yield an assignment for each part that one can reach, which leaves out an array within an array."""
+    if of.derived:
+        for component in of.derived.components:
+            if not component.has("allocatable", "pointer") and not (is_array and component.dims):
+                yield from _assignments(f"{target}%{component.name}", component.type, is_array or bool(component.dims))
+    elif of.base == "integer":
+        yield f"{target} = -{3 << (8 * of.kind - 4)}_{of.kind}"
+    elif value := {"real": "fl_nan", "complex": "fl_nan*(1, 1)", "logical": ".true.", "character": "'?'"}.get(of.base):
+        yield f"{target} = {value}"

@@ -1,0 +1,56 @@
+! The checked run of `verify`: scratch starts out as poison, so that a read before a write shows in the results.
+module fortlane_poison
+  use, intrinsic :: iso_c_binding, only: c_bool, c_f_pointer
+  use, intrinsic :: iso_fortran_env, only: real64
+  use fortlane_views, only: i4, i8, fl_view
+  implicit none
+  private
+  public :: fl_nan, zoning, saved_words, poison_scratch, restore_unwritten, checked_chunk_trips
+
+  ! As in zones.c: a NaN in either precision, and a large negative integer.
+  integer(i4), parameter :: poison = -416317
+  real(real64), protected :: fl_nan = transfer([poison, poison], 1.0_real64)
+
+  ! These bound what the poisoning of one loop costs. Threads that take turns in order wait for each other.
+  integer(i8), parameter :: most_chunks = 2_i8**16, most_ordered_chunks = 2_i8**8, most_bytes = 2_i8**28
+
+  ! While it is set, what this thread allocates is poisoned and lies between guard zones.
+  logical(c_bool), bind(c, name="fortlane_zoning") :: zoning = .false.
+  !$omp threadprivate(zoning)
+
+  type :: saved_words
+    integer(i4), allocatable :: words(:)
+  end type saved_words
+
+contains
+
+  ! The fewest trips in a chunk that those bounds allow, since only a chunk's first iteration meets fresh poison.
+  pure integer(i8) function checked_chunk_trips(trips, scratch_bytes, takes_turns)
+    integer(i8), intent(in) :: trips, scratch_bytes
+    logical, intent(in) :: takes_turns
+    integer(i8) :: chunks
+
+    chunks = min(merge(most_ordered_chunks, most_chunks, takes_turns), most_bytes/max(scratch_bytes, 1_i8) + 1)
+    checked_chunk_trips = (trips - 1)/chunks + 1
+  end function checked_chunk_trips
+
+  subroutine poison_scratch(view, saved)
+    type(fl_view), intent(in) :: view
+    type(saved_words), intent(out) :: saved
+    integer(i4), pointer, contiguous :: words(:)
+
+    call c_f_pointer(view%address, words, [view%count*view%bytes/4])
+    saved%words = words
+    words = poison
+  end subroutine poison_scratch
+
+  ! An element that no iteration of a chunk has written keeps its earlier value.
+  subroutine restore_unwritten(view, saved)
+    type(fl_view), intent(in) :: view
+    type(saved_words), intent(in) :: saved
+    integer(i4), pointer, contiguous :: words(:)
+
+    call c_f_pointer(view%address, words, [view%count*view%bytes/4])
+    where (words == poison) words = saved%words
+  end subroutine restore_unwritten
+end module fortlane_poison
