@@ -34,6 +34,14 @@ typedef struct {
   rule rules[MAX_ARGUMENTS];
 } Entry;
 
+/* The passports of the containers whose locks a call holds. */
+typedef struct {
+  int count;
+  PyObject *passports[MAX_ARGUMENTS];
+} locked;
+
+enum { ACQUIRE = 5, RELEASE, SHARES }; /* what a container's passport has beyond an object's */
+
 static PyObject *passport_name;
 
 static int take_scalar(const rule *r, PyObject *given, scalar *value) {
@@ -80,15 +88,35 @@ static int64_t take_array(const rule *r, PyObject *given, fortlane_slot *slot) {
   return bytes;
 }
 
-/* `_passport` is (type, address, bytes, extent, extent), or None for an object that the driver must look at. */
-static int64_t take_object(const rule *r, PyObject *given, fortlane_slot *slot) {
-  long long address, bytes = -1, first, second;
-  PyObject *type = NULL, *passport = PyObject_GetAttr(given, passport_name);
-  if (!passport || !PyTuple_Check(passport) || !PyArg_ParseTuple(passport, "OLLLL", &type, &address, &bytes, &first, &second))
-    PyErr_Clear();
-  else slot->address = (void *)address, slot->extent[0] = first, slot->extent[1] = second;
+/* Takes the lock of runtime/guards.py, and tells whether no other thread uses the container. */
+static int lock_container(PyObject *passport, locked *held) {
+  PyObject *taken = PyObject_CallFunctionObjArgs(PyTuple_GetItem(passport, ACQUIRE), Py_False, NULL);
+  Py_DecRef(taken);
+  if (taken != Py_True) return PyErr_Clear(), 0;
+  Py_IncRef(held->passports[held->count++] = passport);
+  return PyDict_Size(PyTuple_GetItem(passport, SHARES)) == 0;
+}
+
+static void unlock_containers(locked *held) {
+  for (int i = 0; i < held->count; i++) {
+    Py_DecRef(PyObject_CallNoArgs(PyTuple_GetItem(held->passports[i], RELEASE)));
+    Py_DecRef(held->passports[i]);
+  }
+}
+
+/* `_passport` starts with (type, address, bytes, extent, extent). It is None if the driver must look at the object. */
+static int64_t take_object(const rule *r, PyObject *given, fortlane_slot *slot, locked *held) {
+  int64_t bytes = -1;
+  PyObject *passport = PyObject_GetAttr(given, passport_name);
+  if (!passport) PyErr_Clear();
+  else if (PyTuple_Check(passport) && PyTuple_Size(passport) >= ACQUIRE && PyTuple_GetItem(passport, 0) == r->type) {
+    slot->address = PyLong_AsVoidPtr(PyTuple_GetItem(passport, 1));
+    for (int i = 0; i < 2; i++) slot->extent[i] = PyLong_AsLongLong(PyTuple_GetItem(passport, 3 + i));
+    if (PyTuple_Size(passport) == ACQUIRE || lock_container(passport, held))
+      bytes = PyLong_AsLongLong(PyTuple_GetItem(passport, 2));
+  }
   Py_DecRef(passport);
-  return type == r->type ? bytes : -1;
+  return bytes;
 }
 
 /* Fills `lined` with an argument for each dummy, or with NULL. */
@@ -103,7 +131,7 @@ static int line_up(const Entry *self, PyObject *const *given, Py_ssize_t count, 
   return next == count && found == keywords;
 }
 
-static int take_all(const Entry *self, PyObject *const *given, fortlane_slot *slots, scalar *values) {
+static int take_all(const Entry *self, PyObject *const *given, fortlane_slot *slots, scalar *values, locked *held) {
   struct {
     char *start, *end;
     int64_t written;
@@ -121,7 +149,7 @@ static int take_all(const Entry *self, PyObject *const *given, fortlane_slot *sl
       if (r->passed && !take_scalar(r, given[i], &values[i])) return 0;
       continue;
     }
-    int64_t bytes = r->rank ? take_array(r, given[i], &slots[i]) : take_object(r, given[i], &slots[i]);
+    int64_t bytes = r->rank ? take_array(r, given[i], &slots[i]) : take_object(r, given[i], &slots[i], held);
     if (bytes < 0) return 0;
     if (bytes == 0) continue;
     next->start = slots[i].address, next->end = next->start + bytes, next->written = r->written;
@@ -164,11 +192,16 @@ static PyObject *call(Entry *self, PyObject *const *given, size_t flagged, PyObj
   fortlane_slot slots[self->count + 1];
   scalar values[MAX_ARGUMENTS];
   PyObject *lined[MAX_ARGUMENTS];
-  if (fortlane_watchers || !line_up(self, given, count, names, lined) || !take_all(self, lined, slots, values))
-    return delegate(self, given, count, names);
-  PyThreadState *state = PyEval_SaveThread();
-  int64_t status = fortlane_call_unless_busy(self->shim, (int64_t)slots, self->options);
-  PyEval_RestoreThread(state);
+  locked held;
+  held.count = 0;
+  int64_t status = FORTLANE_BUSY;
+  if (!fortlane_watchers && line_up(self, given, count, names, lined) && take_all(self, lined, slots, values, &held)) {
+    PyThreadState *state = PyEval_SaveThread();
+    /* The call that holds the library may have a callback that waits for one of these containers. */
+    status = (held.count ? fortlane_call_if_free : fortlane_call_unless_busy)(self->shim, (int64_t)slots, self->options);
+    PyEval_RestoreThread(state);
+  }
+  unlock_containers(&held);
   if (status == FORTLANE_OK) return give_all(self, values);
   /* A wrong shape is found before the kernel starts, so the driver can try again and name the argument. */
   if (status == FORTLANE_SHAPE || status == FORTLANE_BUSY) return delegate(self, given, count, names);

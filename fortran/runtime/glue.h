@@ -87,7 +87,8 @@ int64_t fortlane_release(int64_t address);
 #define FORTLANE_BUSY (-1)
 int64_t fortlane_call_unless_busy(int64_t shim, int64_t slots, int64_t options);
 
-/* For compiled Python, which may hold the GIL: it also returns that rather than wait for another thread. */
+/* These also return that rather than wait for another thread. The second is for compiled Python, which may hold the GIL. */
+int64_t fortlane_call_if_free(int64_t shim, int64_t slots, int64_t options);
 int64_t fortlane_try_call(int64_t shim, int64_t slots, int64_t options);
 extern int fortlane_keeps_gil; /* how many such calls are in progress */
 

@@ -154,11 +154,15 @@ int64_t fortlane_call_unless_busy(int64_t shim, int64_t slots, int64_t options) 
   return call(me, shim, slots, options, 0);
 }
 
-int64_t fortlane_try_call(int64_t shim, int64_t slots, int64_t options) {
+static inline int64_t call_if_free(int64_t shim, int64_t slots, int64_t options, int keeps_gil) {
   thread *me = this_thread();
   if (!me->locks && (pthread_mutex_trylock(&mutex) || gives_way())) return FORTLANE_BUSY;
-  return call(me, shim, slots, options, 1);
+  return call(me, shim, slots, options, keeps_gil);
 }
+
+int64_t fortlane_call_if_free(int64_t shim, int64_t slots, int64_t options) { return call_if_free(shim, slots, options, 0); }
+
+int64_t fortlane_try_call(int64_t shim, int64_t slots, int64_t options) { return call_if_free(shim, slots, options, 1); }
 
 /* The calling thread asks the host now and then, so a signal ends a loop only if its handler raises. */
 int fortlane_interrupted(void) {

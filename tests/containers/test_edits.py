@@ -178,34 +178,26 @@ def test_a_write_that_would_miss_its_particles_raises(k):
         row[0] = 1
 
 
-def test_a_raw_view_stays_current_or_keeps_its_memory(k):
+def test_a_raw_view_stays_current_and_keeps_its_memory(k):
     p = ions(k, 100_000)
     view = p.blocks["id"]
     p.sort(-p["w"])
     assert view[0, 0] == 99_999
     p.resize(1_000_000)
-    p["id"] = 0
+    p["id"] += 1
     del p
     gc.collect()
-    assert_array_equal(view.reshape(-1), np.arange(100_000)[::-1])
+    assert_array_equal(view.reshape(-1), np.arange(100_000, 0, -1))
 
 
-def test_a_raw_view_of_memory_that_was_left_refuses_writes(k):
+def test_raw_views_of_any_member_reach_a_container_that_has_grown(k):
     p = k.marker(4)
-    blocks = p.blocks
-    ph, own = blocks["ph"], blocks["ph"][[0]]
-    views = [ph, ph[:, 1], ph.T.reshape(-1, order="F"), blocks["live"], blocks["name"][0], p["ph"][1][1:]]
-    assert type(ph + 1) is np.ndarray and type(ph.sum()) is np.float64
+    blocks, row = p.blocks, p["ph"][1][1:]
     p.resize(5000)
-    for view in views:
-        with pytest.raises(ValueError, match="Take it again"):
-            view[...] = view
-    for write in (lambda: ph.fill(1), lambda: np.add(ph, 1, out=ph), lambda: blocks.__setitem__("id", 1)):
-        with pytest.raises(ValueError, match="read-only"):
-            write()
-    own[...] = 1
-    p.blocks["id"] += 2
-    assert p["id"][4999] == 2
+    blocks["ph"][:, 1], blocks["live"][0, 2], blocks["name"][0, 3], blocks["id"] = 1.5, True, "ab", 7
+    assert (p["ph"][0, 1], p["live"][2], p["name"][3], p["id"].sum()) == (1.5, True, b"ab", 7 * LANES)
+    with pytest.raises(ValueError, match="Take it again"):
+        row[...] = 1
 
 
 def test_a_container_does_not_shrink_away_from_a_raw_view(k):

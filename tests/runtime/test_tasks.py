@@ -239,6 +239,32 @@ def test_python_waits_for_a_task_that_conflicts(k, soon, access):
     assert ACCESSES[access](k, p, crate)
 
 
+def rows_of(x):
+    return x.view([("x", float)])
+
+
+READS = {
+    "member": lambda k, p, x: p.__setitem__("x", x),
+    "part of a member": lambda k, p, x: p["x"].__setitem__(slice(None), [x[n, ...] for n in range(4)]),
+    "update": lambda k, p, x: p["x"].__iadd__(x),
+    "blocks": lambda k, p, x: p.blocks.__setitem__("x", x[:1]),
+    "members": lambda k, p, x: p.__setitem__(slice(None), {"x": x}),
+    "fill": lambda k, p, x: p.fill(rows_of(x)),
+    "append": lambda k, p, x: (p.resize(0), p.append(rows_of(x))),
+    "keys": lambda k, p, x: p.__setitem__("x", len(p.bin(x)) - 2),
+    "module data": lambda k, p, x: (setattr(k.modules.state, "b", x), p.__setitem__("x", k.modules.state.b)),
+    "objects": lambda k, p, x: ((a := k.types.dot.array(4)).__setitem__("x", x), p.fill(np.asarray(a))),
+}
+
+
+@pytest.mark.parametrize("read", READS.values(), ids=READS)
+def test_python_waits_for_a_task_that_writes_the_array_it_is_given(k, soon, read):
+    p, x = k.dots(4), np.zeros(4)
+    k.late.submit(soon, x, False)
+    read(k, p, x)
+    assert np.asarray(p["x"]).tolist() == [1] * 4
+
+
 def test_another_load_waits_too(k, soon):
     other, (x, y) = fortlane.load(MANIFEST), vectors(2)
     k.late.submit(soon, x, False)

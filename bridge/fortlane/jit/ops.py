@@ -19,10 +19,9 @@ import numpy as np
 from fortlane.errors import BackendError
 from fortlane.jit.particles import particle_at
 from fortlane.jit.scatters import accumulated, order_matters
-from fortlane.runtime import tasks
+from fortlane.runtime import guards, tasks
 from fortlane.runtime.claims import Claim
 from fortlane.runtime.codecs import summary
-from fortlane.runtime.footprints import add_array
 from fortlane.runtime.loads import arrays_in
 from fortlane.runtime.memory import read_only
 from fortlane.runtime.options import MAX_THREADS, Options
@@ -30,6 +29,7 @@ from fortlane.runtime.particles import Particles
 from fortlane.runtime.profile import called
 from fortlane.runtime.ranges import Range, standing_in, whole_of
 from fortlane.runtime.trials import Trial
+from fortlane.runtime.waits import add_array
 from fortlane.verification.subjects import SLACK, Subject
 
 PARTICLES_PER_THREAD = 16_384  # the least that pays for waking one, if the kernel is light
@@ -90,18 +90,30 @@ class ParticleOp:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
         first, given = self._bind(args, kwargs)
-        with _container(first, given) as p:
-            self._call(p, given)
+        whole = whole_of(first)
+        if tasks.pending:
+            self._wait(whole, given)
+        others = [whole_of(value) for value in given.values() if isinstance(value, Particles | Range)]
+        guards.holding({p.residence.guard: True for p in (whole, *others)}, lambda: self._call(first, given))
 
-    def _call(self, p: Particles, given: dict[str, Any]) -> None:
+    def _wait(self, p: Particles, given: dict[str, Any]) -> None:
+        """Wait for the submitted calls that conflict with this one."""
+        _, targets, hindrance = self._plan(p, {name: whole_of(value) for name, value in given.items()})
+        claim = Claim()
+        for name, value in {"": p, **given}.items():
+            if isinstance(value, Particles | Range):
+                whole_of(value).residence.add_to(claim.writes)
+            for array in arrays_in(value):
+                add_array(claim.writes if hindrance or name in targets else claim.reads, array)
+        tasks.wait(claim)
+
+    def _call(self, first: Particles | Range, given: dict[str, Any]) -> None:
+        with _container(first, given) as p:
+            self._call_on(p, given)
+
+    def _call_on(self, p: Particles, given: dict[str, Any]) -> None:
         library = p.kind.library
         passed, targets, hindrance = self._plan(p, given)
-        if tasks.pending:
-            claim = Claim()
-            for name, value in given.items():
-                for array in arrays_in(value):
-                    add_array(claim.writes if hindrance or name in targets else claim.reads, array)
-            tasks.wait(claim)
         threads = 1 if hindrance else self._team(p, replace(library.options, **self._changes), targets)
         how = f"numba on {threads} thread{'s' * (threads > 1)}{hindrance and f' ({hindrance})'}"
         with called(library, self.__name__, how):
@@ -147,8 +159,10 @@ class ParticleOp:
         def part(number: int) -> dict[str, Any]:
             own = {name: np.zeros_like(target) for name, target in targets.items() if number or slack}
             first, last = (p.structures * n // parts for n in (number, number + 1))
-            with tasks.admitted():  # or it would wait for the task whose callback called this op
-                self._loop(p, first, last, *(given | own).values())
+            # The caller holds the container's lock, so another thread gets an alias with a lock of its own.
+            mine = Particles(p.kind, len(p), p.residence.store) if number else p
+            # It must not wait for the task whose callback called this op.
+            tasks.run_admitted(lambda: self._loop(mine, first, last, *(given | own).values()))
             return own
 
         later = [] if slack else [_pool(os.getpid()).submit(part, number) for number in range(1, parts)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +14,7 @@ import numpy as np
 from fortlane.errors import CheckpointError
 from fortlane.extras import needs_extra
 from fortlane.runtime.copies import Place, leaf
+from fortlane.runtime.guards import holding
 from fortlane.runtime.memory import Array
 from fortlane.runtime.ranks import Ranks, rank_in_world
 from fortlane.runtime.replacing import replacing
@@ -72,8 +74,18 @@ def _attribute(owner: Any, name: str, default: str = "") -> str:
 
 def save(p: Particles, path: str | os.PathLike[str], comm: object) -> None:
     """Rank 0 writes, and the others send it their particles piece by piece."""
-    ranks, kind = Ranks(comm, "save()"), p.kind
-    path = _agreed(path, ranks)
+    ranks = Ranks(comm, "save()")
+
+    def in_turn() -> None:
+        with ranks.attempt():  # a task that has failed raises here
+            p.residence.wait(writes=False)
+        holding({p.residence.guard: False}, partial(_save, p, _agreed(path, ranks), ranks))
+
+    ranks.together(in_turn)
+
+
+def _save(p: Particles, path: str, ranks: Ranks) -> None:
+    kind, alone = p.kind, rank_in_world() if ranks.comm is None else None
     counts, fingerprints = np.array(ranks.all_of((len(p), kind.fingerprint)), np.int64).T
     ends, (_, piece) = counts.cumsum(), _rows_at_once(kind)
     with ExitStack() as files:
@@ -81,7 +93,7 @@ def save(p: Particles, path: str | os.PathLike[str], comm: object) -> None:
             ranks.require_one_type(kind.name, fingerprints)
             memory, rows = p.residence.home(writes=False), np.zeros(min(len(p), piece), kind.dtype)
             if ranks.rank == 0:
-                datasets = files.enter_context(_new_file(path, kind, counts, rank_in_world() if comm is None else None))
+                datasets = files.enter_context(_new_file(path, kind, counts, alone))
         ranks.agree()
         for start in range(0, ends[-1], piece):
             first, last = (np.clip(each, start, start + piece) for each in (ends - counts, ends))
@@ -135,7 +147,10 @@ def _new_file(path: str, kind: ParticleType, counts: Array, alone: int | None) -
 def load(kind: ParticleType, path: str | os.PathLike[str], comm: object) -> Particles:
     """Each rank reads its own part."""
     ranks = Ranks(comm, "load()")
-    path = _agreed(path, ranks)
+    return ranks.together(lambda: _load(kind, _agreed(path, ranks), ranks))
+
+
+def _load(kind: ParticleType, path: str, ranks: Ranks) -> Particles:
     with ranks.attempt():
         with needs_extra("hdf5", "load()"):
             import h5py

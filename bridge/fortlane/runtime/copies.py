@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,8 +12,6 @@ from fortlane.runtime.memory import Array
 
 if TYPE_CHECKING:
     from fortlane.runtime.particles import ParticleType
-
-Step = Callable[[], object]
 
 
 class Place(NamedTuple):
@@ -73,6 +70,3 @@ class Copier:
             table = self._table(self._has_lanes(source), self._has_lanes(target))
             places, team = (self._words(source), self._words(target)), self._kind.library.options.team
             self._copy(*places, count, self._address(table), len(table), team)
-
-    def later(self, source: Place, target: Place, count: int) -> Step:
-        return partial(self, source, target, count)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
-from fortlane.runtime import tasks
+from fortlane.runtime import guards, tasks
 from fortlane.runtime.calls import Caller
 from fortlane.runtime.codecs import codec
 from fortlane.runtime.description import Callee, Datum
@@ -21,11 +21,13 @@ from fortlane.runtime.library import Library
 from fortlane.runtime.loads import bring_home, holding
 from fortlane.runtime.names import python_name
 from fortlane.runtime.options import Options
+from fortlane.runtime.particles import Particles
 from fortlane.runtime.phases import PhaseLists, Phases, uncovered
 from fortlane.runtime.profile import called
-from fortlane.runtime.ranges import Range, standing_in
+from fortlane.runtime.ranges import Range, standing_in, whole_of
 from fortlane.runtime.signatures import document, signature
 from fortlane.runtime.tuned import Tuned
+from fortlane.runtime.waits import make_current
 
 
 class Driver:
@@ -53,8 +55,8 @@ class Driver:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if not tasks.pending:
             return self._call(args, kwargs)
-        with tasks.turn(needs_of(*self._bind(args, kwargs), self._options).claim):
-            return self._call(args, kwargs)
+        claim = needs_of(*self._bind(args, kwargs), self._options).claim
+        return tasks.in_turn(claim, partial(self._call, args, kwargs))
 
     def submit(self, /, *args: Any, **kwargs: Any) -> Future[Any]:
         """Start the call, and return at once. It overlaps only the calls that it is proved not to conflict with.
@@ -64,19 +66,44 @@ class Driver:
         args, kwargs = tuple(map(as_of_now, args)), {name: as_of_now(value) for name, value in kwargs.items()}
         caller, given = self._bind(args, kwargs)
         claim, lock = needs_of(caller, given, self._options)
-        return tasks.submit(partial(self._call, args, kwargs, not lock), claim, here=caller.routine.keeps_thread)
+        footprint = caller.routine.footprint
+        # A replaced hook is a callback, which may use state that each thread has for itself.
+        here = caller.routine.keeps_thread or bool(self._library.hooks and (not footprint or footprint.has_hooks))
+        return tasks.submit(partial(self._call, args, kwargs, not lock), claim, here)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], apart: bool = False) -> Any:
         caller, given = self._bind(args, kwargs)
+        if self._library.recorder:
+            self._library.recorder(self, args, kwargs)
+        wanted: dict[guards.Guard, bool] = {}
+        for slot, value in given.items():
+            if isinstance(value, Particles | Range):
+                guard = whole_of(value).residence.guard
+                wanted[guard] = wanted.get(guard, False) or caller.routine.slots[slot].written
+        if not wanted:
+            return self._run_checked(caller, given, apart)
+        if not apart:
+            return guards.holding(wanted, partial(self._run_checked, caller, given, False), self._library)
+        # Tasks that only read a container overlap, so a task takes shares and lets go of the locks.
+        shares = guards.holding(wanted, partial(self._shares, caller, given))
+        try:
+            return self._run_checked(caller, given, True)
+        finally:
+            shares.clear()  # a traceback would keep them alive
+
+    @staticmethod
+    def _shares(caller: Caller, given: dict[int, Any]) -> list[guards.Share]:
+        slots = caller.routine.slots
+        return [p.residence.share(slots[slot].written) for slot, p in given.items() if isinstance(p, Particles)]
+
+    def _run_checked(self, caller: Caller, given: dict[int, Any], apart: bool) -> Any:
         if self._container and self._options.phases:  # Fortran can only count the structures
             particles = given[self._container[0]]
             if isinstance(particles, Sized) and len(particles) != self._options.phases.count:
                 raise uncovered(self._options.phases.count, len(particles))
-        if self._library.recorder:
-            self._library.recorder(self, args, kwargs)
         if Range not in map(type, given.values()):
             return self._run(caller, given, apart)
-        with self._library, standing_in(given, lambda slot: caller.routine.slots[slot].written) as containers:
+        with standing_in(given, lambda slot: caller.routine.slots[slot].written) as containers:
             return self._run(caller, containers, apart=False)
 
     def _run(self, caller: Caller, given: dict[int, Any], apart: bool) -> Any:
@@ -111,6 +138,7 @@ class Driver:
         changes: dict[str, Any] = {"backend": backend, "threads": threads, "scatter": scatter}
         changes = {name: value for name, value in changes.items() if value is not None}
         if phases is not None or scatter not in (None, "coloured"):
+            make_current(phases)
             changes["phases"] = None if phases is None else Phases(phases)
         kept = self._options.share if backend in (None, "cuda") else None
         options = replace(self._options, **changes, share=kept if share is None else share)

@@ -1,18 +1,21 @@
-"""Changes to which particles a container holds, and in what order. Each is checked first, and then made whole."""
+"""Changes to which particles a container holds, and in what order. Each is checked first, and then made whole.
+
+All expect the container's lock to be held.
+"""
 
 from __future__ import annotations
 
 import operator
-from contextlib import ExitStack
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fortlane.runtime.copies import Place, Step
+from fortlane.runtime import stores
+from fortlane.runtime.copies import Place
 from fortlane.runtime.layouts import convert
 from fortlane.runtime.memory import Array
 from fortlane.runtime.scratch import scratch
+from fortlane.runtime.signals import uninterrupted
 from fortlane.runtime.sorting import first_outside, one_each, stable_order
 
 if TYPE_CHECKING:
@@ -41,11 +44,8 @@ class Edit:
     def __init__(self, p: Particles, head: int, others: Array | None = None, added: int = 0) -> None:
         self._p, self._head, self._others, self._added = p, head, others, added
         self._kept = head + (0 if others is None else len(others))
-        p.residence.home()
-        store = p.residence.store
-        needed = -(-(self._kept + added) // p.kind.lanes)
-        is_wasteful = 4 * needed < len(store) and store.nbytes > SMALL_BYTES and not p.residence.is_lent
-        self._store = p.kind.store(self._kept + added) if needed > len(store) or is_wasteful else store
+        _take_for_change(p)
+        self._store = _store_for(p, self._kept + added)
 
     @classmethod
     def without(cls, p: Particles, gone: Array, added: int = 0) -> Edit:
@@ -55,27 +55,49 @@ class Edit:
 
     def make(self, source: Place | None = None) -> None:
         """The new particles come from `source`, or are zero."""
+        uninterrupted(lambda: self._make(source))
+
+    def _make(self, source: Place | None) -> None:
         kind, residence, store = self._p.kind, self._p.residence, self._store
-        copier, old, count = kind.copier, residence.store, self._kept + self._added
-        steps: list[Step] = []
-        if store is not old:
-            steps.append(copier.later(Place(old), Place(store), self._head))
+        copy, old, count = kind.copier, residence.store, self._kept + self._added
+        stays = kind.library.host.address(store) == kind.library.host.address(old)
+        if not stays:
+            copy(Place(old), Place(store), self._head)
         if self._others is not None:
-            steps.append(copier.later(Place(old, picks=self._others), Place(store, self._head), len(self._others)))
+            copy(Place(old, picks=self._others), Place(store, self._head), len(self._others))
         if source is not None:
-            steps.append(copier.later(source, Place(store, self._kept), self._added))
-        if store is old:
-            end = self._kept if source is None else count
-            steps.append(copier.later(copier.zeros, Place(store, end), count - end + -count % kind.lanes))
-        steps.append(partial(residence.rearranged, store, count, moved=self._kept < len(self._p)))
-        _run_all(self._p, steps)
+            copy(source, Place(store, self._kept), self._added)
+        if stays:  # the old store may hold anything past its particles, and what it has grown by is zero
+            start = self._kept if source is None else count
+            copy(copy.zeros, Place(store, start), min(count + -count % kind.lanes, len(old) * kind.lanes) - start)
+        residence.rearranged(store, count, moved=self._kept < len(self._p))
 
 
-def _run_all(p: Particles, steps: list[Step]) -> None:
-    """Ctrl-C is noticed when a step returns, and must not keep the later ones from running."""
-    with p.residence.turn(), p.kind.library, ExitStack() as stack:
-        for step in reversed(steps):
-            stack.callback(step)
+def _take_for_change(p: Particles) -> Array:
+    """Return the container's memory, unless a callback or a signal handler asks while that is being worked on."""
+    if p.residence.guard.is_in_use:
+        raise ValueError(
+            f"a call is working on these `{p.kind.name}` particles, so the container cannot change until it returns."
+        )
+    return p.residence.home()
+
+
+def _store_for(p: Particles, count: int) -> Array:
+    """Return the store to hold this many particles. It has the old one's address as long as a raw view is alive."""
+    store, lanes, is_lent = p.residence.store, p.kind.lanes, p.residence.is_lent
+    needed = -(-count // lanes)
+    if needed <= len(store):
+        is_wasteful = 4 * needed < len(store) and store.nbytes > SMALL_BYTES
+        return p.kind.store(count) if is_wasteful and not is_lent else store
+    if (longer := stores.extended(store, count, lanes)) is not None:
+        return longer
+    other = p.kind.store(count)  # raises MemoryError if that is the cause
+    if is_lent:
+        raise BufferError(
+            f"these `{p.kind.name}` particles cannot grow to {count} where they lie, and a raw view keeps them from "
+            "moving. Delete the arrays that came from `blocks` or from a single particle, and take them again later."
+        )
+    return other
 
 
 def resize(p: Particles, count: object) -> None:
@@ -96,11 +118,15 @@ def remove(p: Particles, mask: object) -> None:
 
 def _reorder(p: Particles, order: Array) -> None:
     """Through an array of structures, where a particle costs one or two cache misses, not one for each member."""
-    memory = p.residence.home()
+    memory = _take_for_change(p)
     with scratch(len(p), p.kind.dtype) as rows:
         convert(p.kind, memory, rows, to_rows=True)
-        gather = p.kind.copier.later(Place(rows, picks=order), Place(memory), len(p))
-        _run_all(p, [gather, partial(p.residence.rearranged, p.residence.store, len(p), moved=True)])
+
+        def gather() -> None:
+            p.kind.copier(Place(rows, picks=order), Place(memory), len(p))
+            p.residence.rearranged(p.residence.store, len(p), moved=True)
+
+        uninterrupted(gather)
 
 
 def permute(p: Particles, order: object) -> None:

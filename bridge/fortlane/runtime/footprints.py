@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from mmap import mmap
 from numbers import Number
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,11 +9,12 @@ import numpy as np
 
 from fortlane.runtime.claims import EVERYTHING, Claim, Data
 from fortlane.runtime.loads import libraries
-from fortlane.runtime.memory import Array, extent_of, root_of
+from fortlane.runtime.memory import root_of
 from fortlane.runtime.options import Options
 from fortlane.runtime.particles import Particles
 from fortlane.runtime.ranges import Range, whole_of
 from fortlane.runtime.records import Record, Records
+from fortlane.runtime.waits import add_array
 
 if TYPE_CHECKING:
     from fortlane.runtime.calls import Caller
@@ -54,15 +54,6 @@ def needs_of(caller: Caller, given: dict[int, Any], options: Options) -> Needs:
             return Needs(EVERYTHING, True)
     # Only the GPU's session knows which of Fortran's variables are on the device.
     return Needs(claim, lock or (is_resident and any(map(_is_fortrans, (claim.reads, claim.writes)))))
-
-
-def add_array(data: Data, array: Array) -> None:
-    """Memory of any unknown owner may be a view of Fortran's."""
-    owner: object = root_of(array).base
-    data.spans.append(extent_of(array))
-    data.is_view |= not isinstance(
-        owner.obj if isinstance(owner, memoryview) else owner, mmap | bytes | bytearray | None
-    )
 
 
 def _is_fortrans(data: Data) -> bool:

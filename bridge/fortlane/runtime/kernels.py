@@ -17,6 +17,7 @@ from fortlane.runtime.particles import ParticleType
 from fortlane.runtime.profile import Profile
 from fortlane.runtime.records import Types
 from fortlane.runtime.resident import Resident
+from fortlane.runtime.waits import make_current
 
 
 class Kernels:
@@ -58,6 +59,7 @@ class Kernels:
     def __setattr__(self, name: str, value: Any) -> None:
         if name != "random_state":
             raise AttributeError(f"`{name}` cannot be assigned here. Module data is under k.modules.")
+        make_current(value)
         pair = list(map(operator.index, value))
         if len(pair) != 2 or not all(-(1 << 63) <= number < 1 << 63 for number in pair):
             raise ValueError("random_state is a pair (seed, counter) of 64-bit integers.")

@@ -1,4 +1,4 @@
-"""Raw views of a container's memory. They become read-only once a write would no longer reach the particles."""
+"""Raw views of a container's memory, which does not move while any of them lives."""
 
 from __future__ import annotations
 
@@ -25,7 +25,9 @@ class Lease:
         }
 
     def raw_view(self) -> Array:
-        return np.asarray(self).view(self.view.dtype).view(RawView).under(self)
+        """Return the view. That of a single particle can be made read-only, since the particle may be dropped."""
+        array = np.asarray(self).view(self.view.dtype)
+        return array.view(RawView).under(self) if self.is_single else array
 
     def end(self) -> None:
         self.is_over = True

@@ -8,6 +8,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -63,16 +64,26 @@ class Library:
         # While there are any, the C entry leaves every call to Python.
         self.watchers = ctypes.c_int.from_address(self.host.symbol("fortlane_watchers"))
         self.has_tasks = ctypes.c_int.from_address(self.host.symbol("fortlane_has_tasks"))
+        self._unlock = ctypes.PYFUNCTYPE(None, *[ctypes.py_object] * 3)(self.host.symbol("fortlane_unlock"))
         register(self)
 
     def __enter__(self) -> None:
-        if self.glue.fortlane_lock() == 1 and tasks.pending:
-            self.glue.fortlane_unlock()
-            with tasks.turn(EVERYTHING, raises=False):
-                self.glue.fortlane_lock()
+        held = self.glue.fortlane_holds_lock()
+        try:
+            if self.glue.fortlane_lock() == 1 and tasks.pending:
+                self.glue.fortlane_unlock()
+                tasks.in_turn(EVERYTHING, self.glue.fortlane_lock, raises=False)
+        except BaseException:  # from a signal handler
+            if self.glue.fortlane_holds_lock() > held:
+                self.glue.fortlane_unlock()
+            raise
 
-    def __exit__(self, *exception: object) -> None:
-        self.glue.fortlane_unlock()
+    if TYPE_CHECKING:
+
+        def __exit__(self, *exception: object) -> None: ...
+
+    else:  # a signal handler could raise at the start of a Python method, and leave the lock held
+        __exit__ = property(attrgetter("_unlock"))
 
     def open_session(self) -> Session:
         """Raises BackendError if there is no GPU, or no code for it."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import operator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from fortlane.runtime.frames import Frame, Operation, Slot, tag_of
 from fortlane.runtime.library import Library
 from fortlane.runtime.memory import Block, exposure_of
 from fortlane.runtime.names import missing, python_name
+from fortlane.runtime.signals import uninterrupted
 
 
 class Members:
@@ -78,15 +80,20 @@ class Namespace:
         block = owner.name if any(owner is each for each in library.description.commons) else datum.common
         return Data({(library, f"{owner.name}::{datum.name}" if block is None else f"/{block}/")}, is_unplaced=True)
 
-    def _turn(self, name: str, writes: bool, alone: bool = False) -> AbstractContextManager[None]:
-        """Among the submitted calls. Whoever reads an array or an object gets a view, and may write through that."""
+    def _in_turn(self, name: str, work: Callable[[], Any], writes: bool, alone: bool = False) -> Any:
+        """Return `work()`, run under the library's lock once the tasks that conflict with this use have ended."""
+
+        def locked() -> Any:
+            with self._members.library:
+                return work()
+
         if not tasks.pending:
-            return nullcontext()
+            return locked()
         datum = self._find(name)[1]
+        # Whoever reads an array or an object gets a view, and may write through that.
         is_live = bool(datum.rank or datum.type) and datum.access != "parameter"
-        return tasks.turn(
-            EVERYTHING if alone or datum.dynamic == "pointer" else Claim.on(self._data(datum), writes or is_live)
-        )
+        claim = EVERYTHING if alone or datum.dynamic == "pointer" else Claim.on(self._data(datum), writes or is_live)
+        return tasks.in_turn(claim, locked)
 
     def _is_stale(self) -> bool:
         """Whether Fortran has deallocated this object, so that what it pointed to is gone."""
@@ -100,7 +107,7 @@ class Namespace:
         if name.startswith("_"):
             raise AttributeError(name)
         home, name = self._home(name)
-        value = home._read(name)
+        value = home._in_turn(name, partial(home._read, name), writes=False)
         if isinstance(value, np.ndarray) and not home._address and (exposure := exposure_of(value)):
             exposure.variable = home._members.library, f"{home._members.owner.name}::{home._find(name)[1].name}"
         return value
@@ -109,12 +116,11 @@ class Namespace:
         number, datum = self._find(name)
         members, library = self._members, self._members.library
         writeable = not datum.access and (self._writeable or datum.dynamic == "pointer")
-        with self._turn(name, writes=False), library:
-            if not datum.dynamic:
-                return values.read(library, datum, members.place(number, self._address), self._block, writeable)
-            slot = Slot() if self._is_stale() else self._current(number, datum)
-            block = Block(library, slot.address, self._block) if slot.address else None
-            return values.read(library, datum, slot, block, writeable) if block else None
+        if not datum.dynamic:
+            return values.read(library, datum, members.place(number, self._address), self._block, writeable)
+        slot = Slot() if self._is_stale() else self._current(number, datum)
+        block = Block(library, slot.address, self._block) if slot.address else None
+        return values.read(library, datum, slot, block, writeable) if block else None
 
     def _current(self, number: int, datum: Datum) -> Slot:
         slot = self._members.ask(Operation.DESCRIBE, number, self._address)
@@ -137,28 +143,28 @@ class Namespace:
 
     def __setattr__(self, name: str, value: object) -> None:
         home, name = self._home(name)
-        home._write(name, value)
+        home._in_turn(name, partial(home._write, name, value), writes=True, alone=not isinstance(value, int | float))
 
     def _write(self, name: str, value: object) -> None:
         members, library = self._members, self._members.library
-        with self._turn(name, writes=True, alone=not isinstance(value, int | float)), library:
-            number, datum, what = self._assignable(name)
-            if datum.dynamic and value is None:
-                self._free(number, datum)
+        number, datum, what = self._assignable(name)
+        if datum.dynamic and value is None:
+            uninterrupted(partial(self._free, number, datum))
+            return
+        source = values.accept(library, datum, value, what)
+        if not datum.dynamic:
+            values.write(library, datum, members.place(number, self._address), source, what)
+            return
+        slot = self._current(number, datum)
+        wanted = values.allocation(datum, source, value)
+        if not datum.rank or wanted.shape or not slot.address:
+            values.require_rank(datum, wanted.shape, what)
+            resized = wanted.shape != slot.shape or (datum.deferred_length and wanted.length != slot.length)
+            if not slot.address or resized or (datum.polymorphic and wanted.tag != slot.tag):
+                source = values.detached(library, datum, source, what)
+                uninterrupted(lambda: values.write(library, datum, self._allocate(number, datum, wanted), source, what))
                 return
-            source = values.accept(library, datum, value, what)
-            if not datum.dynamic:
-                values.write(library, datum, members.place(number, self._address), source, what)
-                return
-            slot = self._current(number, datum)
-            wanted = values.allocation(datum, source, value)
-            if not datum.rank or wanted.shape or not slot.address:
-                values.require_rank(datum, wanted.shape, what)
-                resized = wanted.shape != slot.shape or (datum.deferred_length and wanted.length != slot.length)
-                if not slot.address or resized or (datum.polymorphic and wanted.tag != slot.tag):
-                    source = values.detached(library, datum, source, what)
-                    slot = self._allocate(number, datum, wanted)
-            values.write(library, datum, slot, source, what)
+        values.write(library, datum, slot, source, what)
 
     def _free(self, number: int, datum: Datum) -> None:
         # A pointer's target may be static, or shared with other pointers, unless Python allocated it.
@@ -210,16 +216,19 @@ def allocate(owner: object, name: str, *bounds: int | tuple[int, int]) -> Any:
     if not isinstance(owner, Namespace):
         raise TypeError(f"allocate() takes a module or an object of a derived type, not {type(owner).__name__}.")
     owner, name = owner._home(name)
-    with owner._turn(name, writes=True), owner._members.library:
-        number, datum, what = owner._assignable(name)
-        if not datum.dynamic or datum.deferred_length:
-            raise TypeError(f"{what} {'needs a length' if datum.dynamic else 'is not allocatable'}. Assign a value.")
-        pairs = [tuple(map(operator.index, bound if np.iterable(bound) else (1, bound))) for bound in bounds]
-        if len(pairs) != datum.rank or any(len(pair) != 2 for pair in pairs):
-            raise ValueError(f"{what} has rank {datum.rank}. Give an extent or (lower, upper) for each dimension.")
-        shape = tuple(max(upper - lower + 1, 0) for lower, upper in pairs)
-        if max([math.prod(shape), *(abs(bound) for pair in pairs for bound in pair)]) >= 1 << 48:
-            raise ValueError(f"the bounds of {what} are too large.")
-        lower = tuple(pair[0] for pair in pairs)
-        owner._allocate(number, datum, Slot(shape=shape, lower=lower, tag=tag_of(datum.type)))
-        return getattr(owner, name)
+    return owner._in_turn(name, partial(_allocate_with, owner, name, bounds), writes=True)
+
+
+def _allocate_with(owner: Namespace, name: str, bounds: tuple[Any, ...]) -> Any:
+    number, datum, what = owner._assignable(name)
+    if not datum.dynamic or datum.deferred_length:
+        raise TypeError(f"{what} {'needs a length' if datum.dynamic else 'is not allocatable'}. Assign a value.")
+    pairs = [tuple(map(operator.index, bound if np.iterable(bound) else (1, bound))) for bound in bounds]
+    if len(pairs) != datum.rank or any(len(pair) != 2 for pair in pairs):
+        raise ValueError(f"{what} has rank {datum.rank}. Give an extent or (lower, upper) for each dimension.")
+    shape = tuple(max(upper - lower + 1, 0) for lower, upper in pairs)
+    if max([math.prod(shape), *(abs(bound) for pair in pairs for bound in pair)]) >= 1 << 48:
+        raise ValueError(f"the bounds of {what} are too large.")
+    wanted = Slot(shape=shape, lower=tuple(pair[0] for pair in pairs), tag=tag_of(datum.type))
+    uninterrupted(partial(owner._allocate, number, datum, wanted))
+    return getattr(owner, name)

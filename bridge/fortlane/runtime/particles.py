@@ -7,27 +7,26 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fortlane.runtime import checkpoints, edits, shifts
+from fortlane.runtime import checkpoints, edits, guards, shifts, stores
 from fortlane.runtime.codecs import Codec, codec
 from fortlane.runtime.copies import Copier, leaf
 from fortlane.runtime.description import Container
+from fortlane.runtime.groups import Group
 from fortlane.runtime.layouts import Rows, convert, converter
 from fortlane.runtime.library import Library
-from fortlane.runtime.loads import bring_home
 from fortlane.runtime.memory import Array, read_only
 from fortlane.runtime.previews import preview
-from fortlane.runtime.proxies import Group, Member, View
+from fortlane.runtime.proxies import Member, View
 from fortlane.runtime.ranges import Part, Range
 from fortlane.runtime.records import RecordType
 from fortlane.runtime.residence import Residence
-
-ALIGNMENT = 64
-MAX_BYTES = 1 << 56
+from fortlane.runtime.signals import uninterrupted
 
 
 class ParticleType:
@@ -98,16 +97,10 @@ class ParticleType:
 
     def scratch(self, count: int) -> Array:
         """Zeroed, aligned structures for this many particles."""
-        size = -(-count // self.lanes) * self.signature.itemsize
-        padded = np.zeros(size + ALIGNMENT, np.uint8)
-        start = -self.library.host.address(padded) % ALIGNMENT
-        return padded[start : start + size].view(self.signature)
+        return stores.aligned(-(-count // self.lanes), self.signature)
 
     def store(self, count: int) -> Array:
-        """With room for a quarter more, which takes no memory until it is written."""
-        if count * self.signature.itemsize // self.lanes >= MAX_BYTES:
-            raise ValueError(f"{count} particles are more than any memory holds.")
-        return self.scratch(count + count // 4 + 1)
+        return stores.allocate(count, self.lanes, self.signature)
 
     def __call__(self, count: int) -> Particles:
         return Particles(self, count)
@@ -141,12 +134,15 @@ class ParticleType:
 
 
 class Blocks(dict[str, Any]):
+    def __init__(self, residence: Residence, members: dict[str, Any]) -> None:
+        super().__init__(members)
+        self._owner = residence
+
     def __setitem__(self, name: str, value: object) -> None:
         """Writes into the member's memory, as `*=` needs."""
         if isinstance(self[name], Blocks):
             raise TypeError(f"`{name}` has members of its own. Assign one of them.")
-        bring_home(value)
-        self[name][...] = value
+        self._owner.use(partial(self[name].__setitem__, ..., value), True, value)
 
 
 class Particles:
@@ -164,9 +160,9 @@ class Particles:
     def structures(self) -> int:
         return len(self.residence.buffer)
 
-    @property
-    def _passport(self) -> tuple[object, ...] | None:
-        return self.residence.passport
+    # The C entry reads the passport and takes its lock with no Python code in between, so no other thread can act.
+    _passport = property(attrgetter("residence.passport"))
+    _residence = property(attrgetter("residence"))
 
     @property
     def _numba_type_(self) -> Any:
@@ -174,9 +170,17 @@ class Particles:
 
         return container_type(self.kind)
 
-    def _lease(self) -> tuple[int, int, int, Array]:
-        """What numba needs, and a raw view for it to hold."""
-        return self.kind.library.host.address(self.residence.buffer), self.structures, len(self), self.memory
+    def _lease(self) -> tuple[int, int, int, guards.Share, Array]:
+        """Return what numba needs, and what it holds to keep the particles in place and current."""
+        residence = self.residence
+
+        def take() -> tuple[int, int, int, guards.Share, Array]:
+            share = residence.share(writes=True)
+            view = residence.lend(lambda buffer: buffer)
+            return self.kind.library.host.address(view), self.structures, len(self), share, view
+
+        residence.wait(writes=True)
+        return guards.holding({residence.guard: True}, take, joins=True)
 
     @property
     def nbytes(self) -> int:
@@ -185,7 +189,7 @@ class Particles:
     @property
     def memory(self) -> Array:
         """A raw view of the structures."""
-        return self.residence.lend(self.residence.buffer)
+        return self.residence.use(partial(self.residence.lend, lambda buffer: buffer), True)
 
     def _tree(self, make: Callable[[View, Codec, str], Any], wrap: Callable[[dict[str, Any]], Any]) -> Any:
         """Nested by member name. `make` gets each leaf's view: (structure, lane, component...), in Fortran's order."""
@@ -205,10 +209,10 @@ class Particles:
         """The memory of each member, without a copy: (structure, component..., lane). Padding lanes are included."""
 
         def block(view: View, coder: Codec, _: str) -> Array:
-            own = self.residence.lend(np.moveaxis(view(self.residence.buffer), 1, -1))
+            own = self.residence.lend(lambda buffer: np.moveaxis(view(buffer), 1, -1))
             return own if own.dtype.kind == "V" else coder.expose(own)
 
-        return self._tree(block, Blocks)
+        return self.residence.use(partial(self._tree, block, partial(Blocks, self.residence)), True)
 
     @cached_property
     def _members(self) -> Group:
@@ -250,18 +254,22 @@ class Particles:
     def in_rows(self, written: bool) -> Iterator[None]:
         """The particles stay in that layout afterwards, until something needs them in the container."""
         self.residence.settle(self._rows, written, lag=True)
-        self._rows.calls += 1
-        self.kind.library.in_rows.append(shown := partial(self.residence.shown, self._rows, written))
+        rows, watched = self._rows, self.kind.library.in_rows
+        calls, depth = rows.calls, len(watched)
         try:
+            rows.calls += 1
+            watched.append(partial(self.residence.shown, rows, written))
             yield
         finally:
-            self.kind.library.in_rows.remove(shown)
-            self._rows.calls -= 1
-            self.residence.settle(self._rows, written, lag=self._rows.calls > 0)
+            rows.calls = calls
+            del watched[depth:]
+            self.residence.settle(rows, written, lag=calls > 0)
 
     def to_numpy(self) -> Array:
         """A structured array with a copy of the particles, laid out as a Fortran array of their type."""
-        self.residence.wait(writes=False)
+        return self.residence.use(self._to_numpy, False)
+
+    def _to_numpy(self) -> Array:
         particles, holder = np.zeros(len(self), self.kind.dtype), self.residence.holder
         if isinstance(holder, Rows):
             particles.view(np.uint8)[...] = holder.array.view(np.uint8)
@@ -276,9 +284,11 @@ class Particles:
 
     def fill(self, particles: Array) -> None:
         """Overwrite the particles from a structured array of the same length."""
+        self.residence.use(lambda: uninterrupted(partial(self._fill, particles)), True, particles)
+
+    def _fill(self, particles: Array) -> None:
         if particles.dtype != self.kind.dtype or particles.shape != (len(self),):
             raise ValueError(f"fill() takes {len(self)} particles with the dtype that to_numpy() gives.")
-        bring_home(particles)
         convert(self.kind, self.residence.home(), np.ascontiguousarray(particles), to_rows=False)
         for path, coder in self.kind.leaves.items():
             own = leaf(self.residence.buffer, path)
@@ -291,31 +301,32 @@ class Particles:
 
     def resize(self, count: int) -> None:
         """Drop the last particles, or add zeroed ones."""
-        edits.resize(self, count)
+        self.residence.use(partial(edits.resize, self, count), True, count)
 
     def append(self, particles: Any) -> None:
         """Add a copy of these at the end: a container, some of one, or whatever else `from_numpy` takes."""
         is_alike = isinstance(particles, Particles) and particles.kind is self.kind
-        edits.append(self, particles if is_alike else self.kind.holding(particles, "the argument of append()"))
+        new = particles if is_alike else self.kind.holding(particles, "the argument of append()")
+        self.residence.use(partial(edits.append, self, new), True, new)
 
     def remove(self, mask: ArrayLike) -> None:
         """Drop the particles where `mask` is true. The others keep their order."""
-        edits.remove(self, mask)
+        self.residence.use(partial(edits.remove, self, mask), True, mask)
 
     def permute(self, order: ArrayLike) -> None:
         """Particle `i` becomes the one that was at `order[i]`."""
-        edits.permute(self, order)
+        self.residence.use(partial(edits.permute, self, order), True, order)
 
     def sort(self, keys: ArrayLike) -> Array:
         """Sort by one number for each particle, and return the order: `numpy.argsort(keys, kind="stable")`."""
-        return edits.sort(self, keys)
+        return self.residence.use(partial(edits.sort, self, keys), True, keys)
 
     def bin(self, keys: ArrayLike, cells: int | None = None) -> Array:
         """Sort by cell, and return offsets: cell `c` then has the particles `offsets[c]:offsets[c + 1]`.
 
         Cells count from 0. Without `cells`, the last one is the largest key.
         """
-        return edits.bin_by(self, keys, cells)
+        return self.residence.use(partial(edits.bin_by, self, keys, cells), True, keys, cells)
 
     def shift(self, ranks: ArrayLike, comm: Any) -> None:
         """Send each particle to its rank of an mpi4py communicator. All ranks call this.

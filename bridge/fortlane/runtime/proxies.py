@@ -7,24 +7,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from fortlane.errors import did_you_mean
 from fortlane.runtime.codecs import Codec
-from fortlane.runtime.loads import bring_home
 from fortlane.runtime.memory import Array, read_only
 from fortlane.runtime.previews import preview
 from fortlane.runtime.residence import Residence
+from fortlane.runtime.signals import uninterrupted
 from fortlane.runtime.swaps import Swappable
+from fortlane.runtime.waits import make_current
 
 ROWS_AT_ONCE = 1 << 16  # bounds the temporaries
 View = Callable[[Array], Array]
 
 
-def _is_integer(key: object) -> bool:
+def is_integer(key: object) -> bool:
     return isinstance(key, int | np.integer) and not isinstance(key, bool)
 
 
@@ -91,6 +92,9 @@ class Member(NDArrayOperatorsMixin, Swappable):
 
     def _as_stored(self) -> Array:
         """A copy with every bit, some of which Python's view of a string or a real(16) leaves out."""
+        return self._residence.use(self._read, False)
+
+    def _read(self) -> Array:
         self._residence.home(writes=False)
         stored = self._stored
         values: Array = np.empty(self.shape, stored.dtype)
@@ -109,6 +113,7 @@ class Member(NDArrayOperatorsMixin, Swappable):
             raise ValueError(f"{self._title} was picked before the particles changed places. Pick it again.")
 
     def _write(self, value: object) -> None:
+        """Assign all of it. The container's lock is held."""
         if isinstance(value, Member) and value._is(self):
             return  # the second half of `+=`
         given = self._accept(value)
@@ -121,14 +126,17 @@ class Member(NDArrayOperatorsMixin, Swappable):
             spread = np.broadcast_to(given, self.shape)
         except ValueError:
             raise ValueError(f"{self._title} has shape {self.shape} here, and the value {given.shape}.") from None
-        for part, index, leading in self._pieces():
-            stored[index] = spread[part].reshape(*leading, *self.shape[1:])
+
+        def write_pieces() -> None:
+            for part, index, leading in self._pieces():
+                stored[index] = spread[part].reshape(*leading, *self.shape[1:])
+
+        uninterrupted(write_pieces)
 
     def _accept(self, value: object) -> Array:
         coder: Codec = self._coder
         if isinstance(value, Member) and value._coder is coder and value._stored.dtype == self._stored.dtype:
             return value._as_stored()
-        bring_home(value)
         if coder.base in ("integer", "logical") and (numbers := np.asanyarray(value)).dtype.kind in "iuf":
             # As in NumPy, other numbers will do, but only where they are exactly such values.
             with np.errstate(invalid="ignore"):
@@ -148,9 +156,9 @@ class Member(NDArrayOperatorsMixin, Swappable):
             and self._rows == other._rows
         )
 
-    def _select(self, key: Any) -> Member | Array | None:
-        """A proxy, or the stored values of one particle. None where only a copy can express the key."""
-        bring_home(key)
+    def _select(self, key: Any) -> Member | View | None:
+        """Return a proxy, or what finds one particle's values in a store. None if only a copy can express the key."""
+        make_current(key)
         keys = [
             np.asarray(k) if isinstance(k, Member | list | range) else k
             for k in (key if isinstance(key, tuple) else (key,))
@@ -158,22 +166,25 @@ class Member(NDArrayOperatorsMixin, Swappable):
         if keys and keys[0] is ...:
             keys[:1] = [slice(None)] * (self.ndim - len(keys) + 1)
         first, *rest = keys or [slice(None)]
-        if not all(_is_integer(k) or isinstance(k, slice) or k is ... for k in rest):
+        if not all(is_integer(k) or isinstance(k, slice) or k is ... for k in rest):
             return None
         whole = self._view
         view = (lambda store: whole(store)[:, :, *rest]) if rest else whole
         if isinstance(first, slice):
             return self._part(view, None if self._chosen is None and first == slice(None) else self._rows[first])
-        if _is_integer(first):
-            if not -len(self) <= first < len(self):
-                raise IndexError(f"index {first} is out of bounds for {len(self)} particles")
-            stored = view(self._residence.store)
-            one: Array = stored[*divmod(self._rows[first], stored.shape[1]), ...]
-            return one
+        if is_integer(first):
+            return partial(self._one, view, first)
         # NumPy moves an index array's axis when a slice separates it from an integer, but not from the front.
         if isinstance(first, np.ndarray) and first.ndim == 1:
             return self._part(view, _indices(self._rows)[first if first.size or first.dtype == bool else []])
         return None
+
+    def _one(self, view: View, index: int, store: Array) -> Array:
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"index {index} is out of bounds for {len(self)} particles")
+        stored = view(store)
+        one: Array = stored[*divmod(self._rows[index], stored.shape[1]), ...]
+        return one
 
     def _part(self, view: View, rows: range | Array | None) -> Member:
         return Member(view, rows, self._coder, self._name, self._residence)
@@ -184,22 +195,24 @@ class Member(NDArrayOperatorsMixin, Swappable):
             return read_only(np.asarray(np.asarray(self)[key]))[()]
         if isinstance(selected, Member):
             return selected if isinstance(selected._rows, range) else Picked(selected, selected._as_stored())
-        if selected.ndim:
-            row = self._coder.expose(self._residence.lend(selected, is_single=True))
-            return self._took(key, row) if _is_integer(key) else row
-        self._residence.home(writes=False)
-        return self._coder.decode(selected)[()]
+        residence, coder = self._residence, self._coder
+        if selected(residence.store).ndim:
+            row = residence.use(lambda: coder.expose(residence.lend(selected, is_single=True)), True)
+            return self._took(key, row) if is_integer(key) else row
+        return residence.use(lambda: coder.decode(selected(residence.home(writes=False)))[()], False)
 
     def _frozen(self, rows: slice) -> Member:
         part = self._part(self._view, self._rows[rows])
         return Picked(part, part._as_stored())
 
     def __setitem__(self, key: Any, value: object) -> None:
-        if _is_integer(key):
+        self._residence.use(partial(self._assign, key, value), True, key, value)
+
+    def _assign(self, key: Any, value: object) -> None:
+        if is_integer(key):
             key, value = self._to_write(key, value)
         selected = self._select(key)
         if selected is None:
-            bring_home(value)
             values = np.array(self)
             values[key] = self._coder.accept(value, self._title)
             self._write(values)
@@ -207,16 +220,26 @@ class Member(NDArrayOperatorsMixin, Swappable):
             selected._write(value)
         else:
             given = self._accept(value)
-            self._residence.home()
-            selected[...] = given
+            selected(self._residence.home())[...] = given
 
     def fill(self, value: object) -> None:
-        self._write(value)
+        self._residence.use(partial(self._write, value), True, value)
 
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *inputs: Any, out: tuple[Any, ...] = (), **kwargs: Any
     ) -> Any:
-        bring_home((inputs, out, tuple(kwargs.values())))
+        targets, others = inputs[:1] if method == "at" else out, (*inputs, *kwargs.values())
+        make_current(targets, writes=True)
+        apply = partial(self._apply, ufunc, method, inputs, out, kwargs)
+        if written := [target._residence for target in targets if isinstance(target, Member)]:
+            return written[0].use(lambda: uninterrupted(apply), True, *others, *targets)
+        make_current(others)
+        return apply()
+
+    @staticmethod
+    def _apply(
+        ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], out: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
         if method == "__call__" and not kwargs and not ufunc.signature and _is_piecewise(inputs, out):
             for start in range(0, len(out[0]), ROWS_AT_ONCE):
                 part = slice(start, start + ROWS_AT_ONCE)
@@ -234,7 +257,7 @@ class Member(NDArrayOperatorsMixin, Swappable):
         result = getattr(ufunc, method)(*map(plain, inputs), **kwargs)
         for target in targets:
             if isinstance(target, Member):
-                target._write(copies[id(target)])
+                target.fill(copies[id(target)])
         return result if not out else out[0] if len(out) == 1 else out
 
     def __getattr__(self, name: str) -> Any:
@@ -272,7 +295,7 @@ class Picked(Member):
 
     def _write(self, value: object) -> None:
         super()._write(value)
-        self._values[...] = super()._as_stored()
+        self._values[...] = self._read()
 
     def __getitem__(self, key: Any) -> Any:
         values = self._values[key]
@@ -281,12 +304,15 @@ class Picked(Member):
             return Picked(selected, values)
         return read_only(self._coder.decode(np.array(values)))[()]
 
-    def __setitem__(self, key: Any, value: object) -> None:
+    def _assign(self, key: Any, value: object) -> None:
         self._require_unmoved()
         live = self._part(self._view, self._chosen)
         live[key] = value
         part = live._select(key)
-        stored = live._as_stored()[key] if part is None else part._as_stored() if isinstance(part, Member) else part
+        if part is None:
+            stored = live._read()[key]
+        else:
+            stored = part._read() if isinstance(part, Member) else part(self._residence.store)
         self._values[key] = stored
 
 
@@ -307,87 +333,3 @@ def _is_piecewise(inputs: tuple[Any, ...], out: tuple[Any, ...]) -> bool:
 
 def _indices(rows: range | Array) -> Array:
     return np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
-
-
-class Group(Swappable):
-    """Members by name: of a container, of a nested type, or of some of the particles. `path` holds the indices."""
-
-    def __init__(self, members: dict[str, Member | Group], path: tuple[Any, ...] = ()) -> None:
-        self._members: dict[str, Member | Group]
-        self._path: tuple[Any, ...]
-        vars(self).update(_members=members, _path=path)
-
-    def keys(self) -> list[str]:
-        return list(self._members)
-
-    def is_one(self) -> bool:
-        """Whether it stands for a single particle."""
-        return bool(self._path) and _is_integer(self._path[-1]) and all(isinstance(k, slice) for k in self._path[:-1])
-
-    def picked(self) -> int | None:
-        """How many particles it stands for, unless it is a single one."""
-        if self._path and _is_integer(self._path[-1]):
-            return None
-        first = self[self.keys()[0]]
-        return first.picked() if isinstance(first, Group) else len(first)
-
-    def _as_rows(self) -> Group:
-        """A single particle as a range of one, whose members keep every bit."""
-        if not self.is_one():
-            return self
-        *path, last = self._path
-        return Group(self._members, (*path, slice(last, last + 1 or None)))
-
-    def _member(self, name: str, path: tuple[Any, ...]) -> Any:
-        if name not in self._members:
-            raise KeyError(f"there is no member `{name}`. {did_you_mean(name, self._members) or self.keys()}")
-        member: Any = self._members[name]
-        for key in path:
-            member = member[key]
-        return member
-
-    def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, str):
-            return self._member(key, self._path)
-        part = Group(self._members, (*self._path, key))
-        if isinstance(key, list | Member | np.ndarray) and np.ndim(key):
-            return Group({name: part[name] for name in self._members})  # picked now, as in NumPy
-        part[self.keys()[0]]  # an index that is out of bounds fails here
-        return part
-
-    def _frozen(self, rows: slice) -> Group:
-        return Group({name: self[name]._frozen(rows) for name in self._members})
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        if _is_integer(key):
-            key, value = self._to_write(key, value)
-        if isinstance(key, str):
-            *path, last = self._path or (slice(None),)
-            self._member(key, tuple(path))[last] = value
-            return
-        names = value.keys() if hasattr(value, "keys") else getattr(getattr(value, "dtype", None), "names", None)
-        if sorted(names or ()) != sorted(self._members):
-            raise TypeError(f"the value must have the members {', '.join(self._members)}. Or assign one by its name.")
-        part = self[key]
-        if isinstance(value, Group) and value.is_one():
-            part, value = part._as_rows(), value._as_rows()
-        for name in self._members:
-            part[name] = value[name]
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError(f'members are assigned by index: p["{name}"] = value.')
-
-    def __repr__(self) -> str:
-        return f"<particle members {', '.join(self._members)}>"
-
-    def leaves(self) -> dict[str, Any]:
-        """The members of intrinsic type, by their Fortran names."""
-        found: dict[str, Any] = {}
-        for name in self._members:
-            member = self[name]
-            is_nested = isinstance(member, Group)
-            found |= {f"{name}%{key}": each for key, each in member.leaves().items()} if is_nested else {name: member}
-        return found
-
-    def _repr_html_(self) -> str:
-        return preview(repr(self)[1:-1], self.leaves(), self.picked())

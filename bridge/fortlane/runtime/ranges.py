@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from fortlane.runtime.copies import Place
+from fortlane.runtime.groups import Group
 from fortlane.runtime.memory import Array
-from fortlane.runtime.proxies import Group
 
 if TYPE_CHECKING:
     from fortlane.runtime.particles import Particles
@@ -45,6 +45,9 @@ class Part(Group):
 
     def copy(self) -> Particles:
         """A container with a copy of these particles."""
+        return self.whole.residence.use(self._copy, False)
+
+    def _copy(self) -> Particles:
         made = self.whole.kind(1 if self.is_one() else len(self))
         made[:] = self
         return made
@@ -80,7 +83,7 @@ class Range(Part):
             return part
         return super().__getitem__(key)
 
-    def copy(self) -> Particles:
+    def _copy(self) -> Particles:
         made, rows = self.whole.kind(len(self)), self.rows
         index = None if rows.step == 1 else np.arange(rows.start, rows.stop, rows.step)
         source = Place(self.whole.residence.home(writes=False), rows.start, index)
@@ -124,9 +127,9 @@ def standing_in(given: Mapping[Key, Any], is_written: Callable[[Key], bool]) -> 
 
 def _lend_out(whole: Particles, call: ExitStack) -> None:
     residence, watched, loan = whole.residence, whole.kind.library.in_rows, _Loan()
-    residence.settle(loan, written=False, lag=True)
     call.callback(residence.home)
     call.callback(setattr, loan, "is_open", False)
+    residence.settle(loan, written=False, lag=True)
     watched.append(shown := partial(residence.shown, loan, False))  # a callback's raw write would be lost
     call.callback(watched.remove, shown)
 

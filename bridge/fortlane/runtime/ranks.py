@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from fortlane.errors import Error
 from fortlane.extras import needs_extra
 from fortlane.runtime.memory import Array
+from fortlane.runtime.signals import uninterrupted
+
+Result = TypeVar("Result")
 
 
 def rank_in_world() -> int | None:
@@ -45,6 +48,10 @@ class Ranks:
     @property
     def has_failed(self) -> bool:
         return self._failure is not None
+
+    def together(self, work: Callable[[], Result]) -> Result:
+        """Return `work()`. On several ranks, signal handlers run after it, so that no rank leaves early."""
+        return uninterrupted(work) if self.size > 1 else work()
 
     @contextmanager
     def attempt(self) -> Iterator[None]:

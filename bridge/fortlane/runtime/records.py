@@ -30,6 +30,8 @@ from fortlane.runtime.memory import (
     view,
 )
 from fortlane.runtime.names import python_name
+from fortlane.runtime.signals import uninterrupted
+from fortlane.runtime.waits import make_current
 
 MethodMaker = Callable[[Library, Callee], Callable[..., Any]]
 
@@ -162,7 +164,7 @@ class RecordType:
             return given
         if sorted(given.dtype.names or ()) != sorted(self.dtype.names or ()):
             raise TypeError(f"{what} must have the fields {self.dtype.names}, not {given.dtype.names}.")
-        bring_home(given)
+        make_current(given)
         made = np.zeros(given.shape, self.dtype, order="F")
         for name, number in self.members.numbers.items():
             datum, field, label = self.owner.members[number], given[name], f"field `{name}` of {what}"
@@ -289,6 +291,7 @@ class Records:
     def __getitem__(self, key: Any) -> Any:
         part = self._part(key)
         if part is None:
+            make_current(key)
             picked = np.asarray(self)[key]
             return picked if isinstance(key, str) else read_only(picked)
         if part.ndim:
@@ -298,7 +301,7 @@ class Records:
 
     def __setitem__(self, key: Any, value: object) -> None:
         what = "the value assigned"
-        bring_home(value)
+        make_current((key, value))
         if isinstance(key, str):
             np.asarray(self)[key] = value
         elif (part := self._part(key)) is None:
@@ -321,7 +324,7 @@ class Records:
             raise ValueError(f"{self._title} is read-only here.")
         self.require_live("the target")
         # The source may be this array, or lie in a member that the assignment frees.
-        self._assign_each(source.copy(), address)
+        uninterrupted(partial(self._assign_each, source.copy(), address))
 
     def _assign_each(self, source: Records, address: Callable[[Array], int]) -> None:
         sources = np.broadcast_to(source.raw, self.shape)

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Protocol, TypeVar
 from weakref import WeakSet
 
-from fortlane.runtime import tasks
+import numpy as np
+
+from fortlane.runtime import guards, stores, tasks
 from fortlane.runtime.claims import Claim, Data
 from fortlane.runtime.description import Container
 from fortlane.runtime.leases import Lease
 from fortlane.runtime.memory import Array, extent_of
+from fortlane.runtime.signals import uninterrupted
+from fortlane.runtime.waits import make_current
 
 if TYPE_CHECKING:
     from fortlane.runtime.layouts import Rows
+
+Result = TypeVar("Result")
 
 
 class Holder(Protocol):
@@ -28,7 +35,7 @@ class Holder(Protocol):
 
 
 class Residence:
-    """Every access to a container's memory goes through `home` or `lend`.
+    """Every access to a container's memory goes through `home` or `lend`, inside `use` or inside a call.
 
     `holder` always has the current data, unless it is None. `passport` is what the C entry needs, while it may call.
     `store` is the allocation, and `buffer` the structures of it that are in use. Their content may be out of date.
@@ -40,22 +47,23 @@ class Residence:
         self.moves = 0  # how often particles have changed places
         self._container, self._behind = container, False
         self._leases: WeakSet[Lease] = WeakSet()
+        self.guard = guards.Guard()
         self._adopt(store, count)
 
     def _adopt(self, store: Array, count: int) -> None:
         self.store, self.count, self.buffer = store, count, store[: -(-count // self._container.lanes)]
-        self._passport = self._container, store.ctypes.data, self.buffer.nbytes, len(self.buffer), count
+        locking = self.guard.lock.acquire, self.guard.lock.release, self.guard.shares
+        self._passport = self._container, store.ctypes.data, self.buffer.nbytes, len(self.buffer), count, *locking
         self.passport: tuple[object, ...] | None = self._passport
 
     def rearranged(self, store: Array, count: int, moved: bool) -> None:
-        """The particles were at home, and are now in `store`. Raw views of another store keep that one alive."""
+        """Note that the particles, which were at home, are now in `store`."""
         self.moves += moved
-        if store is not self.store or count != self.count:
-            for lease in [each for each in self._leases if each.is_single or store is not self.store]:
+        if count != self.count:
+            for lease in [lease for lease in self._leases if lease.is_single]:
                 lease.end()
-            if store is not self.store:
-                self._leases.clear()
             self.rows = None
+        if store is not self.store or count != self.count:
             self._adopt(store, count)
 
     @property
@@ -67,9 +75,17 @@ class Residence:
         data.spans.append(extent_of(self.store))
         return data
 
-    def turn(self) -> AbstractContextManager[None]:
-        """To change the particles, beside the submitted calls that leave them alone."""
-        return tasks.turn(Claim(writes=self.add_to(Data()))) if tasks.pending else nullcontext()
+    def use(self, work: Callable[[], Result], writes: bool, *values: object) -> Result:
+        """Return `work()`, run in this container's turn among tasks and threads. `values` are what else it reads."""
+        make_current(values)
+        self.wait(writes)
+        wanted = {other.guard: False for value in values if (other := getattr(value, "_residence", None))}
+        return guards.holding(wanted | {self.guard: writes}, work)
+
+    def share(self, writes: bool) -> guards.Share:
+        """Bring the particles home, and keep them there while the result lives."""
+        self.home(writes)
+        return self.guard.share(writes)
 
     def wait(self, writes: bool) -> None:
         """For the submitted calls that conflict with this use."""
@@ -88,13 +104,17 @@ class Residence:
                 self.holder, self.passport = None, self._passport
         return self.buffer
 
-    def lend(self, view: Array, is_single: bool = False) -> Array:
-        """A part of the memory, as a raw view that the user may keep. Calls keep it current while it lives.
+    def lend(self, part: Callable[[Array], Array], is_single: bool = False) -> Array:
+        """Return a part of the structures as a raw view that the user may keep. Calls keep it current while it lives.
 
-        It becomes read-only when the container moves. That of a single particle does so when the length changes.
+        The memory cannot move from then on, so it first goes to pages that can grow in place.
         """
         self.home()
-        self._leases.add(lease := Lease(view, is_single))
+        may_move = not stores.pages_of(self.store) and not self.is_lent and not self.guard.is_in_use
+        if may_move and (store := stores.paged(len(self.store), self.store.dtype)) is not None:
+            store[: len(self.buffer)].view(np.uint8)[...] = self.buffer.view(np.uint8)
+            uninterrupted(partial(self._adopt, store, self.count))
+        self._leases.add(lease := Lease(part(self.buffer), is_single))
         return lease.raw_view()
 
     @contextmanager
@@ -111,7 +131,7 @@ class Residence:
         """Call it once `holder` has the current data, and after each use of that. With `lag`, raw views may wait."""
         if self.holder not in (None, holder):
             self.home()
-        self.holder, self.passport = holder, None
+        self.passport, self.holder = None, holder
         self._behind |= written
         if self._leases and not lag:
             self.home()

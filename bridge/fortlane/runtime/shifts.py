@@ -9,10 +9,12 @@ import numpy as np
 
 from fortlane.runtime.copies import Place
 from fortlane.runtime.edits import Edit
+from fortlane.runtime.guards import holding
 from fortlane.runtime.memory import Array
 from fortlane.runtime.ranks import Ranks
 from fortlane.runtime.scratch import scratch
 from fortlane.runtime.sorting import first_outside, one_each, stable_order
+from fortlane.runtime.waits import make_current
 
 if TYPE_CHECKING:
     from fortlane.runtime.particles import Particles
@@ -21,8 +23,20 @@ MAX_MOVED = (1 << 31) - 1  # particles that leave or reach one rank, since the c
 
 
 def shift(p: Particles, destinations: object, comm: object) -> None:
-    """All that can fail comes before the ranks agree, and nothing changes until then."""
-    ranks, kind = Ranks(comm, "shift()"), p.kind
+    ranks = Ranks(comm, "shift()")
+
+    def in_turn() -> None:
+        with ranks.attempt():  # a task that has failed raises here
+            make_current(destinations)
+            p.residence.wait(writes=True)
+        holding({p.residence.guard: True}, lambda: _shift(p, destinations, ranks))
+
+    ranks.together(in_turn)
+
+
+def _shift(p: Particles, destinations: object, ranks: Ranks) -> None:
+    """Do all that can fail before the ranks agree, and change nothing until then."""
+    kind = p.kind
     told = np.zeros((ranks.size, 2), np.int64)
     told[:, 1] = kind.fingerprint
     with ranks.attempt():

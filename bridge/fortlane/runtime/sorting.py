@@ -9,7 +9,6 @@ import numpy as np
 
 from fortlane.runtime.codecs import summary
 from fortlane.runtime.library import Library
-from fortlane.runtime.loads import bring_home
 from fortlane.runtime.memory import Array
 from fortlane.runtime.scratch import scratch
 
@@ -21,7 +20,6 @@ def one_each(value: Any, count: int, kinds: str, what: str) -> Array:
     """The value as an array with an element for each particle, of one of these kinds of dtype."""
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError(f"{what} cannot be a masked array. Pass `.filled(...)`.")
-    bring_home(value)
     is_cupys = hasattr(value, "__cuda_array_interface__") and hasattr(value, "get")
     array = np.asarray(value.get() if is_cupys else value)
     if array.shape == (0,):

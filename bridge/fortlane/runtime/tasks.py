@@ -12,16 +12,16 @@ import math
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent import futures
-from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from fortlane.runtime.claims import Claim
 from fortlane.runtime.loads import announce_tasks, libraries
 from fortlane.runtime.workers import finishers, runners
 
+Result = TypeVar("Result")
 MAX_PENDING = 100  # `submit` waits past this
 
 # Those that have not ended, or whose error nobody has seen. Only the holder of the gate changes the list.
@@ -74,8 +74,7 @@ class Task(futures.Future[Any]):
         result, error = None, self._causes[0]._error() if self._causes else None
         if not self._causes:
             try:
-                with admitted():
-                    result = self._work()
+                result = run_admitted(self._work)
             except BaseException as caught:
                 self._causes, error = [self], caught
         del self._work, self._after  # the arguments are free to go
@@ -84,12 +83,12 @@ class Task(futures.Future[Any]):
             finish()
 
 
-@contextmanager
-def admitted() -> Iterator[None]:
-    """This thread works for a call that has its turn."""
-    before, _thread.admitted = getattr(_thread, "admitted", False), True
+def run_admitted(work: Callable[[], Result]) -> Result:
+    """Return `work()`, run as a part of a call that has its turn, so that it waits for no task."""
+    before = getattr(_thread, "admitted", False)
     try:
-        yield
+        _thread.admitted = True
+        return work()
     finally:
         _thread.admitted = before
 
@@ -135,22 +134,18 @@ def submit(work: Callable[[], Any], claim: Claim, here: bool) -> futures.Future[
     return task
 
 
-@contextmanager
-def turn(claim: Claim, raises: bool = True) -> Iterator[None]:
-    """Wait for the tasks that conflict, raise an unseen error of theirs, and let no task be submitted meanwhile."""
+def in_turn(claim: Claim, work: Callable[[], Result], raises: bool = True) -> Result:
+    """Return `work()`, run after the tasks that conflict and before any new one. Raise an unseen error of theirs."""
     if _has_turn():
-        yield
-        return
+        return work()
     with _gate:
         _await([task for task in pending if task._claim.conflicts(claim)], raises)
         _prune()
-        with admitted():
-            yield
+        return run_admitted(work)
 
 
 def wait(claim: Claim) -> None:
-    with turn(claim):
-        pass
+    in_turn(claim, lambda: None)
 
 
 def _before_fork() -> None:

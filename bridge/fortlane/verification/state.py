@@ -18,7 +18,7 @@ from fortlane.runtime.library import Library
 from fortlane.runtime.members import Members
 from fortlane.runtime.memory import Array, view
 from fortlane.runtime.particles import Particles
-from fortlane.runtime.proxies import Group
+from fortlane.runtime.groups import Group
 from fortlane.runtime.records import Record, Records, RecordType
 from fortlane.runtime.sightings import View, first_views, sighted
 
