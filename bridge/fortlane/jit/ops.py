@@ -28,6 +28,7 @@ from fortlane.runtime.options import MAX_THREADS, Options
 from fortlane.runtime.particles import Particles
 from fortlane.runtime.profile import called
 from fortlane.runtime.ranges import Range, standing_in, whole_of
+from fortlane.runtime.signals import interruptible, uninterrupted
 from fortlane.runtime.trials import Trial
 from fortlane.runtime.waits import add_array
 from fortlane.verification.subjects import SLACK, Subject
@@ -94,7 +95,9 @@ class ParticleOp:
         if tasks.pending:
             self._wait(whole, given)
         others = [whole_of(value) for value in given.values() if isinstance(value, Particles | Range)]
-        guards.holding({p.residence.guard: True for p in (whole, *others)}, lambda: self._call(first, given))
+        run = functools.partial(self._call, first, given)
+        wanted = {p.residence.guard: True for p in (whole, *others)}
+        guards.holding(wanted, run if first is whole and not others else lambda: uninterrupted(run))
 
     def _wait(self, p: Particles, given: dict[str, Any]) -> None:
         """Wait for the submitted calls that conflict with this one."""
@@ -109,7 +112,7 @@ class ParticleOp:
 
     def _call(self, first: Particles | Range, given: dict[str, Any]) -> None:
         with _container(first, given) as p:
-            self._call_on(p, given)
+            interruptible(lambda: self._call_on(p, given))
 
     def _call_on(self, p: Particles, given: dict[str, Any]) -> None:
         library = p.kind.library

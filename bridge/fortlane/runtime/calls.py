@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections import namedtuple
 from contextlib import ExitStack, nullcontext
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import combinations
 from typing import Any
 
@@ -21,6 +21,7 @@ from fortlane.runtime.library import Library
 from fortlane.runtime.memory import exposure_of
 from fortlane.runtime.names import python_name
 from fortlane.runtime.profile import spent
+from fortlane.runtime.signals import interruptible
 from fortlane.runtime.signatures import inputs, outputs, signature
 
 OVERLAP_EFFORT = 10_000  # past this, strided arrays with interleaved bounds count as overlapping
@@ -123,7 +124,7 @@ class Caller:
                 call.callback(setattr, library, "frame", library.frame)
                 library.frame = frame
             with spent(library, "run"):
-                library.call(self.shim, frame, options, self.routine.is_program, apart)
+                interruptible(partial(library.call, self.shim, frame, options, self.routine.is_program, apart))
         found = {i: a.finish(frame[i]) for i, a in arguments.items() if a.datum.returned or a.datum.handed_over}
         if len(self.outputs) > 1:
             return self.results(*(found[index] for index in self.outputs))

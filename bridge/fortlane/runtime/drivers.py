@@ -25,6 +25,7 @@ from fortlane.runtime.particles import Particles
 from fortlane.runtime.phases import PhaseLists, Phases, uncovered
 from fortlane.runtime.profile import called
 from fortlane.runtime.ranges import Range, standing_in, whole_of
+from fortlane.runtime.signals import uninterrupted
 from fortlane.runtime.signatures import document, signature
 from fortlane.runtime.tuned import Tuned
 from fortlane.runtime.waits import make_current
@@ -76,18 +77,21 @@ class Driver:
         if self._library.recorder:
             self._library.recorder(self, args, kwargs)
         wanted: dict[guards.Guard, bool] = {}
+        run = partial(self._run_checked, caller, given, apart)
         for slot, value in given.items():
             if isinstance(value, Particles | Range):
-                guard = whole_of(value).residence.guard
-                wanted[guard] = wanted.get(guard, False) or caller.routine.slots[slot].written
+                guard, datum = whole_of(value).residence.guard, caller.routine.slots[slot]
+                wanted[guard] = wanted.get(guard, False) or datum.written
+                if isinstance(value, Range) or datum.base != "particles":  # Fortran gets a copy, which must come back
+                    run = partial(uninterrupted, run)
         if not wanted:
-            return self._run_checked(caller, given, apart)
+            return run()
         if not apart:
-            return guards.holding(wanted, partial(self._run_checked, caller, given, False), self._library)
+            return guards.holding(wanted, run, self._library)
         # Tasks that only read a container overlap, so a task takes shares and lets go of the locks.
         shares = guards.holding(wanted, partial(self._shares, caller, given))
         try:
-            return self._run_checked(caller, given, True)
+            return run()
         finally:
             shares.clear()  # a traceback would keep them alive
 

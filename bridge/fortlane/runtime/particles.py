@@ -254,16 +254,14 @@ class Particles:
     def in_rows(self, written: bool) -> Iterator[None]:
         """The particles stay in that layout afterwards, until something needs them in the container."""
         self.residence.settle(self._rows, written, lag=True)
-        rows, watched = self._rows, self.kind.library.in_rows
-        calls, depth = rows.calls, len(watched)
+        self._rows.calls += 1
+        self.kind.library.in_rows.append(shown := partial(self.residence.shown, self._rows, written))
         try:
-            rows.calls += 1
-            watched.append(partial(self.residence.shown, rows, written))
             yield
         finally:
-            rows.calls = calls
-            del watched[depth:]
-            self.residence.settle(rows, written, lag=calls > 0)
+            self.kind.library.in_rows.remove(shown)
+            self._rows.calls -= 1
+            self.residence.settle(self._rows, written, lag=self._rows.calls > 0)
 
     def to_numpy(self) -> Array:
         """A structured array with a copy of the particles, laid out as a Fortran array of their type."""

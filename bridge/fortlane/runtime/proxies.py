@@ -92,7 +92,8 @@ class Member(NDArrayOperatorsMixin, Swappable):
 
     def _as_stored(self) -> Array:
         """A copy with every bit, some of which Python's view of a string or a real(16) leaves out."""
-        return self._residence.use(self._read, False)
+        values: Array = self._residence.use(self._read, False)
+        return values
 
     def _read(self) -> Array:
         self._residence.home(writes=False)
@@ -179,7 +180,7 @@ class Member(NDArrayOperatorsMixin, Swappable):
             return self._part(view, _indices(self._rows)[first if first.size or first.dtype == bool else []])
         return None
 
-    def _one(self, view: View, index: int, store: Array) -> Array:
+    def _one(self, view: View, index: Any, store: Array) -> Array:
         if not -len(self) <= index < len(self):
             raise IndexError(f"index {index} is out of bounds for {len(self)} particles")
         stored = view(store)

@@ -127,9 +127,9 @@ def standing_in(given: Mapping[Key, Any], is_written: Callable[[Key], bool]) -> 
 
 def _lend_out(whole: Particles, call: ExitStack) -> None:
     residence, watched, loan = whole.residence, whole.kind.library.in_rows, _Loan()
+    residence.settle(loan, written=False, lag=True)
     call.callback(residence.home)
     call.callback(setattr, loan, "is_open", False)
-    residence.settle(loan, written=False, lag=True)
     watched.append(shown := partial(residence.shown, loan, False))  # a callback's raw write would be lost
     call.callback(watched.remove, shown)
 

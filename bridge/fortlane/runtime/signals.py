@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found, unused-ignore]  # `signal` wraps these in slow conversions to enums
 import ctypes
+import os
 import threading
 from collections.abc import Callable
+from functools import partial
 from itertools import compress
 from types import FrameType
 from typing import TypeVar
@@ -20,54 +22,86 @@ _sigaction = ctypes.PyDLL(None).sigaction
 _Action = ctypes.c_char * 256  # room for a `struct sigaction`
 
 
-class _Postponed:
-    """Stands in for the handler of one signal, and notes its arrival. Once `is_over`, it passes the signal on."""
+class _Main:
+    """The state of the main thread, which alone runs handlers."""
+
+    def __init__(self) -> None:
+        self.is_postponing = False
+        self.arrived: dict[int, Callable[[], object]] = {}
+
+    def run_handlers(self) -> None:
+        """Run the handler of each signal that has arrived, also after one of them has raised."""
+        if self.arrived:
+            try:
+                self.arrived.pop(next(iter(self.arrived)))()
+            finally:
+                self.run_handlers()
+
+
+_main = _Main()
+os.register_at_fork(after_in_child=lambda: vars(_main).update(vars(_Main())))
+
+
+class _StandIn:
+    """Takes the place of one signal's handler, and runs that now or later."""
 
     def __init__(self, number: int) -> None:
-        self.number, self.handler = number, _signal.getsignal(number)
-        self.is_over, self.frames = False, list[FrameType | None]()
-        self._action = _Action()
+        self.number, self.handler, self._action = number, _signal.getsignal(number), _Action()
         _sigaction(number, None, self._action)
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
-        if self.is_over:
-            self.handler(number, frame)
+        if _main.is_postponing:
+            _main.arrived[number] = partial(self.handler, number, frame)
         else:
-            self.frames[:] = [frame]
+            self.handler(number, frame)
 
-    def install(self, handler: object) -> None:
+    def swap(self, old: object, new: object) -> None:
         """Change the handler in Python, and keep the flags and any handler that C code has set for the signal."""
-        try:
-            _signal.signal(self.number, handler)
-        finally:
-            _sigaction(self.number, self._action, None)
+        if _signal.getsignal(self.number) is old:
+            try:
+                _signal.signal(self.number, new)
+            finally:
+                _sigaction(self.number, self._action, None)
 
-    def end(self) -> None:
-        """Put the handler back, and run it if its signal came. Calling it again does what is still to be done."""
-        self.is_over = True
-        if _signal.getsignal(self.number) is self:
-            self.install(self.handler)
-        if self.frames:
-            self.handler(self.number, self.frames.pop())
+
+def _is_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
 
 
 def uninterrupted(work: Callable[[], Result]) -> Result:
     """Return `work()`. The handlers of signals that arrive meanwhile run after it."""
-    if threading.current_thread() is not threading.main_thread():
+    if _main.is_postponing or not _is_main_thread():
         return work()
-    return _postponing(list(compress(_NUMBERS, map(callable, map(_signal.getsignal, _NUMBERS)))), work)
-
-
-def _postponing(numbers: list[int], work: Callable[[], Result]) -> Result:
-    if not numbers:
-        return work()
-    postponed = _Postponed(numbers[0])
+    handled = compress(_NUMBERS, map(callable, map(_signal.getsignal, _NUMBERS)))
+    stand_ins = [_StandIn(number) for number in handled]
     try:
-        postponed.install(postponed)
-        return _postponing(numbers[1:], work)
+        _main.is_postponing = True
+        for stand_in in stand_ins:
+            stand_in.swap(stand_in.handler, stand_in)
+        return work()
     finally:
         try:
-            postponed.end()
-        finally:  # the handler of another signal, which is back already, may have cut that short
-            postponed.is_over = True
-            postponed.end()
+            _remove(stand_ins)
+        except BaseException:  # from a handler that was back already
+            _remove(stand_ins)
+            raise
+        finally:
+            _main.is_postponing = False
+            _main.run_handlers()
+
+
+def _remove(stand_ins: list[_StandIn]) -> None:
+    for stand_in in stand_ins:
+        stand_in.swap(stand_in, stand_in.handler)
+
+
+def interruptible(work: Callable[[], Result]) -> Result:
+    """Return `work()`, during which handlers run at once, even inside `uninterrupted`."""
+    if not _main.is_postponing or not _is_main_thread():
+        return work()
+    try:
+        _main.is_postponing = False
+        _main.run_handlers()
+        return work()
+    finally:
+        _main.is_postponing = True

@@ -14,11 +14,11 @@ import numpy as np
 from fortlane.runtime.codecs import codec
 from fortlane.runtime.description import Datum, Owner
 from fortlane.runtime.frames import Frame, Operation, Slot
+from fortlane.runtime.groups import Group
 from fortlane.runtime.library import Library
 from fortlane.runtime.members import Members
 from fortlane.runtime.memory import Array, view
 from fortlane.runtime.particles import Particles
-from fortlane.runtime.groups import Group
 from fortlane.runtime.records import Record, Records, RecordType
 from fortlane.runtime.sightings import View, first_views, sighted
 
