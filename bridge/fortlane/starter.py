@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -48,12 +47,11 @@ def first_manifest(sources: Sequence[str], fflags: str, path: Path, toolchain: T
         program = read_program(files, dialect, toolchain)
         lines += _missing_modules(program)
         found = {source: list(_kernels(program, source)) for source in program.sources}
-        counts = Counter(name for kernels in found.values() for _, name in kernels)
         taken = set(RESERVED)
         for source, kernels in found.items():
             lines += ["", f"/* {re.sub(r'[*?]', '_', source.path.name)} */"] * bool(kernels)
             for module, name in kernels:
-                kernel = f"{module}::{name}" if module and counts[name] > 1 else name
+                kernel = f"{module}::{name}" if module and not _is_unambiguous(program, module, name) else name
                 driver = _unique(kernel.replace("::", "_"), taken)
                 lines.append(f"ROUTINE({driver}, {kernel})")
                 lines += _suggestions(program, driver, kernel, Location(str(path), len(lines)))
@@ -93,6 +91,15 @@ def _kernels(program: Program, source: Source) -> Iterator[tuple[str, str]]:
             ]
             names = dict.fromkeys([*generics, *separate, *(child.name for child in unit.children)])
             yield from ((unit.name, name) for name in names if program.modules[unit.name].is_public(name))
+
+
+def _is_unambiguous(program: Program, module: str, name: str) -> bool:
+    """Return whether the bare name finds this module's procedure in a manifest, which also sees private ones."""
+    at = program.modules[module].unit.header.at
+    try:
+        return program.find_callable(name, at) is program.find_callable(f"{module}::{name}", at)
+    except Error:
+        return False
 
 
 def _unique(name: str, taken: set[str]) -> str:
