@@ -32,7 +32,7 @@ def build(folder: Path, shared: Path, architecture: str) -> int:
     manifests |= {"yardstick": shared / "yardstick/kernels.h", "features": root / "tests/device/sources/kernels.h"}
     for name, manifest in manifests.items():
         command = [sys.executable, "-m", "fortlane", "build", manifest, "--out", folder / "bundles" / name]
-        options = ["--binding", "cffi", "--cuda", architecture]
+        options = ["--binding", "cffi", "--cuda", architecture, "--march", "x86-64-v3"]  # the GPU has another host
         done = subprocess.run(
             [*command, *options], env=_environment(folder), capture_output=True, text=True, check=False
         )
