@@ -104,6 +104,8 @@ def check(arguments: argparse.Namespace) -> int:
         if entry in ops:
             with deep_recursion():
                 print(f"{ops[entry].report()}\n")
+    if ops and generated.project.flags.reads_flags:
+        print("The sources read floating-point flags, so each loop runs as the original, which alone raises the same.")
     print(f"{len(generated.manifest.entries) - blocked} of {len(generated.manifest.entries)} entries bind.")
     return int(blocked > 0)
 

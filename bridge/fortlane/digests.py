@@ -1,11 +1,19 @@
-"""Short names for contents, by which the cache and bundles tell whether something has changed."""
+"""Short names for contents, by which the cache and bundles tell whether something has changed or is damaged."""
 
 from __future__ import annotations
 
 import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
+from typing import Any
+
+from fortlane.resources import FORTRAN, INCLUDE, PACKAGE
 
 LENGTH = 20  # hexadecimal digits
+SEAL = "seal"  # the file in which a folder records the digest of its other files
 
 
 def digest(*parts: object) -> str:
@@ -13,9 +21,62 @@ def digest(*parts: object) -> str:
 
 
 def file_digest(path: str | Path) -> str | None:
-    """None for a file that is not there."""
+    """Return None for a file that is not there."""
     try:
-        with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:LENGTH]
+        with open(path, "rb", buffering=0) as file:
+            found = hashlib.sha256()
+            while block := file.read(1 << 16):
+                found.update(block)
+            return found.hexdigest()[:LENGTH]
     except OSError:
         return None
+
+
+def _folder_digest(folder: str | Path, *skipped: str) -> str:
+    """Return the digest of the names and contents of all below a folder, except what has one of the skipped names."""
+
+    def parts() -> Iterator[tuple[str, str | None]]:
+        for entry in os.scandir(folder):
+            if entry.name not in skipped:
+                yield entry.name, _folder_digest(entry.path, *skipped) if entry.is_dir() else file_digest(entry.path)
+
+    return digest(sorted(parts()))
+
+
+@cache
+def fortlane_digest() -> str:
+    """Return the digest of all of fortlane but its applications. It is the same for a checkout and for its wheel.
+
+    Whole folders go in, so that no file that a built library must agree with can be forgotten.
+    """
+    folders = (PACKAGE, FORTRAN / "runtime", FORTRAN / "containers")
+    return digest(
+        [_folder_digest(folder, "__pycache__", "share") for folder in folders], file_digest(INCLUDE / "fortlane.h")
+    )
+
+
+def seal(folder: Path) -> None:
+    """Record what a folder holds, for `is_sealed`."""
+    (folder / SEAL).write_text(_folder_digest(folder, SEAL), "ascii")
+
+
+def is_sealed(folder: Path) -> bool:
+    """Return whether a folder holds exactly what it held at `seal`."""
+    try:
+        return (folder / SEAL).read_bytes() == _folder_digest(folder, SEAL).encode()
+    except OSError:
+        return False
+
+
+def sealed_json(record: Mapping[str, object]) -> str:
+    """Return a record as JSON that carries its own digest."""
+    return json.dumps({**record, SEAL: digest(json.dumps(record))}, indent=1)
+
+
+def read_sealed(path: Path) -> dict[str, Any] | None:
+    """Return the record in a file of `sealed_json`, or None if the file is missing or damaged."""
+    try:
+        record = json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
+    return record if isinstance(record, dict) and record.pop(SEAL, None) == digest(json.dumps(record)) else None

@@ -18,7 +18,7 @@ from fortlane.bind.modules import identifier
 from fortlane.bind.particles import lay_out
 from fortlane.build.cache import Variant
 from fortlane.build.depends import find_dependencies
-from fortlane.build.flags import Flags, anchored, libraries, library_files
+from fortlane.build.flags import WATCHED, Flags, anchored, libraries, library_files
 from fortlane.build.inputs import Inputs, matches
 from fortlane.build.project import File, Project, in_build_order
 from fortlane.build.syntax import check_syntax
@@ -26,7 +26,7 @@ from fortlane.build.toolchain import Toolchain
 from fortlane.digests import file_digest
 from fortlane.emit.copies import Copies
 from fortlane.errors import Error, Location
-from fortlane.lanes.operations import EXACT, Maths
+from fortlane.lanes.operations import Maths
 from fortlane.ops import Op, plan_ops
 from fortlane.read.dialect import Dialect
 from fortlane.read.manifest import Manifest, read_manifest
@@ -90,9 +90,13 @@ def generate(
     linked = libraries(fflags, anchored([*manifest.link, *link_flags], folder))
     lanes, copies = variant.lanes, Copies()
     flags = Flags(fflags, toolchain.file("finclude"), variant.math == "fast", bool(variant.debug), variant.march)
-    maths = Maths(fast=True, vector_functions=toolchain.vector_functions()) if flags.fast else EXACT
+    dialect = Dialect.from_flags(fflags, folder)
+    maths = Maths(
+        flags.fast, toolchain.vector_functions() if flags.fast else frozenset(), dialect.enabled("sign-zero", True)
+    )
     with PIPELINE, deep_recursion():
-        program = read_program(manifest.sources, Dialect.from_flags(fflags, folder), toolchain)
+        program = read_program(manifest.sources, dialect, toolchain)
+        flags = replace(flags, mentioned=_watched_names(program))
         try:
             layouts = lay_out(manifest.particles, program, lanes)
             program.hooks = find_hooks(manifest.entries, program)
@@ -142,6 +146,13 @@ def check_needs(generated: Generated, toolchain: Toolchain) -> None:
     unread = any(each.key == "include''" for source in program.sources for each in source.statements)
     if unread or not all(map(program.prebuilt, foreign)):
         check_syntax(files, generated.project.flags, toolchain)
+
+
+def _watched_names(program: Program) -> frozenset[str]:
+    """Return those of WATCHED that some statement spells out. A name in `bind(C)` is a string, so strings count."""
+    text = "\n".join(statement.text for source in program.sources for statement in source.statements)
+    text = text.lower().replace(" ", "")
+    return frozenset(name for name in WATCHED if name in text)
 
 
 def _prebuilt_modules(source: Source, program: Program) -> list[Path]:

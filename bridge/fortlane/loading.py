@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fortlane.build.cache import Built, Shelf, Variant
-from fortlane.build.inputs import fortlane_digest
 from fortlane.build.toolchain import Toolchain
-from fortlane.digests import digest
+from fortlane.digests import digest, fortlane_digest, is_sealed
 from fortlane.errors import BackendError, ManifestError, similar_file
-from fortlane.runtime.binding import BINDINGS
+from fortlane.runtime.binding import BINDINGS, command_line, require_supported_python
 from fortlane.runtime.bundles import open_bundle
 from fortlane.runtime.description import loads
 from fortlane.runtime.kernels import Kernels, expose
@@ -37,35 +37,41 @@ def load(
     threads: int | None = None,
     vec_len: int | None = None,
     debug: bool = False,
+    argv: Sequence[str | bytes | os.PathLike[str]] | None = None,
 ) -> Kernels:
     """Generate, build, cache and import a manifest, or open the folder of a bundle.
 
     Each load has Fortran state of its own. `math` is "exact" (the default) or "fast". `threads=None` means
     OMP_NUM_THREADS, or else this process's share of the cores. `debug` adds bounds checks and symbols.
+    `argv` is the command line that the Fortran sees, with the program's name first. The default is `sys.argv`.
     """
+    require_supported_python()
     choose("binding", binding, BINDINGS)
     options, variant = Options(backend, threads), Variant("exact" if math is None else math, vec_len, bool(debug))
+    words = command_line(argv)
     if os.path.isdir(manifest):
         asked = {"math": math, "vec_len": vec_len, "debug": debug or None}
         extension, description, find_image = open_bundle(Path(os.path.abspath(manifest)), binding, asked)
-        library = Library(extension, binding, loads(description), options, find_image)
+        library = Library(extension, binding, loads(description), options, find_image, words)
     elif session and session.manifest == manifest_path(manifest):
-        library = _open(session.manifest, session.variant(variant), binding, options, Toolchain.find())
+        library = _open(session.manifest, session.variant(variant), binding, options, Toolchain.find(), words)
         session.watch(library, variant)
     else:
         path, toolchain = manifest_path(manifest), Toolchain.find()
         variant, tuned = recall(path, variant, backend, toolchain)
-        library = _open(path, variant, binding, options, toolchain)
+        library = _open(path, variant, binding, options, toolchain, words)
         library.tuned = tuned
     if backend == "cuda":
         library.open_session()
     return expose(library)
 
 
-def _open(manifest: Path, variant: Variant, binding: str, options: Options, toolchain: Toolchain) -> Library:
+def _open(
+    manifest: Path, variant: Variant, binding: str, options: Options, toolchain: Toolchain, argv: bytes
+) -> Library:
     built = obtain(manifest, variant, binding, toolchain)
     find_image = partial(obtain_image, manifest, variant, binding, built.extension)
-    return Library(built.extension, binding, loads(built.description), options, find_image)
+    return Library(built.extension, binding, loads(built.description), options, find_image, argv)
 
 
 def manifest_path(manifest: str | os.PathLike[str]) -> Path:
@@ -78,6 +84,7 @@ def manifest_path(manifest: str | os.PathLike[str]) -> Path:
 
 
 def obtain(manifest: Path, variant: Variant, binding: str, toolchain: Toolchain | None = None) -> Built:
+    require_supported_python()
     toolchain = toolchain or Toolchain.find()
     shelf = Shelf(manifest, variant, toolchain)
     if built := shelf.find(binding):
@@ -92,7 +99,7 @@ def obtain_image(manifest: Path, variant: Variant, binding: str, extension: Path
     architecture = f"sm_{max(each for each in CAPABILITIES if each <= capability)}"
     shelf = Shelf(manifest, variant, Toolchain.find())
     folder = shelf.folder / f"{architecture}-{binding}-{digest(extension.name, fortlane_digest())}"
-    if not folder.is_dir():
+    if not is_sealed(folder):
         if not (built := shelf.find(binding)) or built.extension != extension:
             raise BackendError(
                 f"the sources of {manifest.name} have changed since it was loaded.", remedy="Load it again."

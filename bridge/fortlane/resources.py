@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-_PACKAGE = Path(__file__).resolve().parent
-IS_CHECKOUT = not (_PACKAGE / "share").is_dir()
+PACKAGE = Path(__file__).resolve().parent
+IS_CHECKOUT = not (PACKAGE / "share").is_dir()
 # A wheel carries them inside the package; a checkout has them at its top. They are siblings in both.
-_ROOT = _PACKAGE.parents[1] if IS_CHECKOUT else _PACKAGE / "share"
+_ROOT = PACKAGE.parents[1] if IS_CHECKOUT else PACKAGE / "share"
 
 INCLUDE: Path = _ROOT / "include"
 FORTRAN: Path = _ROOT / "fortran"
-VERSION: str = (_PACKAGE / "VERSION").read_text("ascii").strip()  # meson.build gives the same to the wheel
+VERSION: str = (PACKAGE / "VERSION").read_text("ascii").strip()  # meson.build gives the same to the wheel

@@ -161,7 +161,7 @@ static int take_all(const Entry *self, PyObject *const *given, fortlane_slot *sl
 }
 
 static PyObject *give_all(const Entry *self, const scalar *values) {
-  if (!self->returned) Py_RETURN_NONE;
+  if (!self->returned) return Py_NewRef(Py_None);
   PyObject *all = self->returned > 1 ? PyTuple_New(self->returned) : NULL;
   if (self->returned > 1 && !all) return NULL;
   /* A function's result has the last slot, and is returned first. */

@@ -2,6 +2,7 @@
 #ifndef FORTLANE_GLUE_H
 #define FORTLANE_GLUE_H
 
+#include <fenv.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -68,7 +69,7 @@ extern __thread fortlane_failure fortlane_last_failure;
 extern int fortlane_watchers; /* while there are any, `Entry` takes no call itself */
 extern int fortlane_has_tasks; /* submitted calls are pending, in this library or another */
 extern int fortlane_verifying;
-extern int fortlane_convert, fortlane_record_marker;
+extern struct fortlane_units *fortlane_units;
 
 /* For the bindings. Addresses are integers there, since f2py has no pointers. */
 int64_t fortlane_call(int64_t shim, int64_t slots, int64_t options);
@@ -122,6 +123,21 @@ int fortlane_open_transfers(void);
 void fortlane_finish_transfers(int keep);
 void fortlane_flush_output(void);
 void fortlane_flush_files(void);
+int64_t fortlane_connections(void); /* how many OPEN statements have connected a unit so far */
+void fortlane_abandon_units(int64_t earlier); /* those that were connected after that count */
+
+/* Once, for a new load; and around each input or output statement. */
+int fortlane_start(const char *words, size_t bytes);
+void fortlane_apply_options(void);
+void fortlane_withdraw_options(void);
+
+/* Around a call from Python. build/flags.py defines FORTLANE_READS_FLAGS and FORTLANE_SETS_MODES by the sources. */
+#define FORTLANE_OWNS_ENVIRONMENT (FORTLANE_READS_FLAGS || FORTLANE_SETS_MODES)
+unsigned fortlane_enter_fortran(fenv_t *hosts);
+void fortlane_leave_fortran(const fenv_t *hosts, unsigned modes_before, int has_failed);
+
+/* Returns run(work, argument), on a stack that has room for a generated loop. */
+int fortlane_with_stack(int (*run)(void (*)(void *), void *), void (*work)(void *), void *argument);
 
 /* Around a statement that prints. The second returns the host's exception, or NULL. */
 void fortlane_divert(int32_t unit, int descriptor);

@@ -19,6 +19,7 @@ typedef struct guard {
 typedef struct {
   guard *innermost;
   int locks;
+  int64_t connections; /* that had been made when the innermost call began */
 } thread;
 
 /* The first failure among the threads of one call. */
@@ -98,7 +99,15 @@ static int protect(thread *me, void (*work)(void *), void *argument) {
   return 0;
 }
 
-int fortlane_protect(void (*work)(void *), void *argument) { return protect(this_thread(), work, argument); }
+static int protect_here(void (*work)(void *), void *argument) { return protect(this_thread(), work, argument); }
+
+int fortlane_protect(void (*work)(void *), void *argument) { return fortlane_with_stack(protect_here, work, argument); }
+
+/* Does to the files what the end of a process would. */
+void fortlane_end_program(void) {
+  fortlane_flush_files();
+  fortlane_abandon_units(self.connections);
+}
 
 void fortlane_rethrow(void) {
   if (has_failed()) leave();
@@ -110,14 +119,23 @@ static inline int64_t run(thread *me, int64_t shim, int64_t slots, int64_t optio
   fortlane_state outer = *state;
   if (options) state->options = *(fortlane_options *)options;
   state->outcome = apart;
+  int64_t outer_connections = me->connections;
+  me->connections = fortlane_connections();
+  fenv_t hosts;
+  int swaps = FORTLANE_OWNS_ENVIRONMENT && fortlane_host;
+  unsigned modes = swaps ? fortlane_enter_fortran(&hosts) : 0;
   protect(me, (void (*)(void *))shim, (void *)slots);
   *state = outer;
   outcome *own = apart ? apart : &locked;
-  if (!atomic_load(&own->failed)) return FORTLANE_OK;
-  fortlane_last_failure = own->first;
-  if (own->first.status == FORTLANE_STOP || own->first.status == FORTLANE_ERROR) fortlane_flush_files();
-  atomic_store(&own->failed, 0);
-  return fortlane_last_failure.status;
+  int status = atomic_load(&own->failed) ? own->first.status : FORTLANE_OK;
+  if (swaps) fortlane_leave_fortran(&hosts, modes, status != FORTLANE_OK);
+  if (status != FORTLANE_OK) {
+    fortlane_last_failure = own->first;
+    if (status == FORTLANE_STOP || status == FORTLANE_ERROR || status == FORTLANE_EXCEPTION) fortlane_end_program();
+    atomic_store(&own->failed, 0);
+  }
+  me->connections = outer_connections;
+  return status;
 }
 
 /* The mutex is held. */

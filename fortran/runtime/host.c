@@ -13,6 +13,8 @@ static void *serve(int request, int64_t number, fortlane_slot *slots) {
   PyObject *type, *exception = NULL, *traceback;
   int is_output = request == FORTLANE_FLUSH || request == FORTLANE_RELAY;
   if (is_output && fortlane_keeps_gil && !PyGILState_Check()) return NULL;
+  fenv_t fortrans;
+  if (FORTLANE_OWNS_ENVIRONMENT) fegetenv(&fortrans), fesetenv(FE_DFL_ENV);
   PyGILState_STATE state = PyGILState_Ensure();
   if (request == FORTLANE_POLL) PyErr_CheckSignals();
   else Py_DecRef(PyObject_CallFunction(handler, "iLL", request, (long long)number, (long long)slots));
@@ -24,6 +26,7 @@ static void *serve(int request, int64_t number, fortlane_slot *slots) {
     Py_DecRef(traceback);
   }
   PyGILState_Release(state);
+  if (FORTLANE_OWNS_ENVIRONMENT) fesetenv(&fortrans);
   return exception;
 }
 
@@ -53,12 +56,16 @@ int64_t fortlane_call_compiled(int64_t shim, int64_t slots, int64_t options, int
   return 1;
 }
 
+/* connect(handler, ndarray, command line, address of the first load's units) */
 static PyObject *connect(PyObject *module, PyObject *arguments) {
-  if (!PyArg_ParseTuple(arguments, "OOii", &handler, &fortlane_ndarray, &fortlane_convert, &fortlane_record_marker))
-    return NULL;
+  PyObject *words;
+  long long units;
+  if (!PyArg_ParseTuple(arguments, "OOSL", &handler, &fortlane_ndarray, &words, &units)) return NULL;
+  if (!fortlane_start(PyBytes_AsString(words), PyBytes_Size(words))) return PyErr_NoMemory();
+  fortlane_units = (struct fortlane_units *)units;
   Py_INCREF(handler);
   fortlane_host = serve;
-  Py_RETURN_NONE;
+  return Py_NewRef(Py_None);
 }
 
 static PyObject *address(PyObject *module, PyObject *array) {

@@ -9,6 +9,13 @@
 
 #include "glue.h"
 
+/* From Python 3.12 on, these may take no reference even under Py_LIMITED_API, and 3.11 would then free the object. */
+#undef Py_RETURN_NONE
+#undef Py_RETURN_TRUE
+#undef Py_RETURN_FALSE
+#undef Py_RETURN_NOTIMPLEMENTED
+#undef Py_RETURN_RICHCOMPARE
+
 extern PyTypeObject *fortlane_ndarray;
 
 /* Adds `Entry` to the module. Only the cffi binding links it. */

@@ -1,6 +1,6 @@
 /* Input and output that fails without ending the process, and that keeps its order with the host's output.
    A statement without IOSTAT= is lent one, and its outcome is judged here. */
-#include "glue.h"
+#include "io.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -13,17 +13,6 @@
 #define STRING_UNIT (-1)
 #define WIDE_STRING_UNIT (-2)
 
-/* The head of libgfortran's parameter blocks, st_parameter_common in libgfortran.h, and its flags. */
-typedef struct {
-  int32_t flags, unit;
-  const char *file;
-  int32_t line;
-  size_t message_length;
-  char *message;
-  int32_t *status;
-} statement;
-enum { OUTCOME = 3, HAS_ERR = 1 << 2, HAS_IOSTAT = 1 << 5, HAS_IOMSG = 1 << 6 };
-
 typedef struct {
   statement *statement;
   void (*finish)(statement *);
@@ -31,12 +20,9 @@ typedef struct {
   char message[256];
 } loan;
 
-/* gfortran applies -fconvert and -frecord-marker in the main program, which a library lacks. */
-int fortlane_convert, fortlane_record_marker;
-void _gfortran_set_convert(int), _gfortran_set_record_marker(int), _gfortran_flush_i4(int32_t *);
+void _gfortran_flush_i4(int32_t *);
 
 int fortlane_verifying;
-int32_t _gfortran_fnum_i4(int32_t *);
 
 static __thread loan loans[MAX_NESTING];
 static __thread int depth;
@@ -46,8 +32,10 @@ int fortlane_open_transfers(void) { return depth; }
 
 /* A transfer that is left open keeps its unit locked. */
 void fortlane_finish_transfers(int keep) {
-  while (depth > keep)
+  while (depth > keep) {
     if (--depth < MAX_NESTING) loans[depth].finish(loans[depth].statement);
+    fortlane_withdraw_options();
+  }
   if (!depth) fortlane_relay();
 }
 
@@ -65,8 +53,7 @@ void fortlane_flush_files(void) {
 }
 
 static void begin(statement *s, void (*finish)(statement *)) {
-  _gfortran_set_convert(fortlane_convert);
-  if (fortlane_record_marker) _gfortran_set_record_marker(fortlane_record_marker);
+  fortlane_apply_options();
   if (depth++ >= MAX_NESTING) return;
   loan *l = &loans[depth - 1];
   l->statement = s;
@@ -81,8 +68,7 @@ static void begin(statement *s, void (*finish)(statement *)) {
 }
 
 static void end(statement *s) {
-  if (fortlane_convert) _gfortran_set_convert(0);
-  if (fortlane_record_marker) _gfortran_set_record_marker(4);
+  fortlane_withdraw_options();
   if (--depth >= MAX_NESTING || !(s->flags & HAS_IOSTAT) || s->status != &loans[depth].status) return;
   /* The outcomes 1, 2 and 3 are handled by ERR=, END= and EOR=, whose flags are neighbours. */
   int outcome = s->flags & OUTCOME;
@@ -123,14 +109,40 @@ static void pass_on(void *exception) {
 #define WRAP_WHOLE(name, is_harmless) \
   WRAP(name) { \
     guard_files(s, is_harmless); \
+    fortlane_use_unit(s->unit); \
     begin(s, NULL); \
     __real__gfortran_st_##name(s); \
     end(s); \
   }
 
-WRAP_WHOLE(open, 0)
-WRAP_WHOLE(close, 0)
-WRAP_WHOLE(inquire, 1)
+WRAP(open) {
+  open_statement *opening = (open_statement *)s;
+  guard_files(s, 0);
+  fortlane_free_unit(s->flags & OPEN_HAS_NEWUNIT ? NULL : &s->unit, opening->name,
+                     s->flags & OPEN_HAS_FILE ? opening->name_length : 0);
+  begin(s, NULL);
+  __real__gfortran_st_open(s);
+  if (!(s->flags & OUTCOME)) fortlane_note_unit(s->unit);
+  end(s);
+}
+
+WRAP(close) {
+  guard_files(s, 0);
+  fortlane_forget_unit(s->unit);
+  begin(s, NULL);
+  __real__gfortran_st_close(s);
+  end(s);
+}
+
+WRAP(inquire) {
+  inquire_statement *asking = (inquire_statement *)s;
+  if (s->flags & INQUIRE_HAS_FILE) fortlane_free_unit(NULL, asking->name, asking->name_length);
+  else fortlane_free_unit(&s->unit, NULL, 0);
+  begin(s, NULL);
+  __real__gfortran_st_inquire(s);
+  end(s);
+}
+
 WRAP_WHOLE(rewind, 0)
 WRAP_WHOLE(backspace, 0)
 WRAP_WHOLE(endfile, 0)
@@ -151,6 +163,7 @@ WRAP(write_done) {
 
 WRAP(read) {
   guard_files(s, is_string(s));
+  fortlane_use_unit(s->unit);
   begin(s, __real__gfortran_st_read_done);
   __real__gfortran_st_read(s);
 }
@@ -160,6 +173,7 @@ WRAP(write) {
   int shared = s->unit == STANDARD_OUTPUT || s->unit == STANDARD_ERROR;
   if (shared && !atomic_exchange(&unflushed, 1) && fortlane_host) pass_on(fortlane_host(FORTLANE_FLUSH, 0, NULL));
   if (shared && !depth) fortlane_divert(s->unit, s->unit == STANDARD_OUTPUT ? STDOUT_FILENO : STDERR_FILENO);
+  fortlane_use_unit(s->unit);
   begin(s, __real__gfortran_st_write_done);
   __real__gfortran_st_write(s);
 }

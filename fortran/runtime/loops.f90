@@ -13,7 +13,7 @@ module fortlane_loops
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, &
                             fl_scattered, settings, any_overlap, &
                             fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps, &
-                            direct, logged, original, auto
+                            direct, logged, original, auto, cuda
   implicit none
   private
   public :: fl_loop, fl_traits, fl_launcher, fl_sharer, fl_has_copies, fl_begin, fl_drive, fl_entry, fl_hidden, fl_runs
@@ -66,6 +66,12 @@ module fortlane_loops
       implicit none
     end subroutine count_small
 
+    integer(i4) function needs_original(on_gpu) bind(c, name="fortlane_needs_original")
+      import :: i4
+      implicit none
+      integer(i4), value :: on_gpu
+    end function needs_original
+
     pure integer(i4) function level() bind(c, name="omp_get_level")
       import :: i4
       implicit none
@@ -97,7 +103,7 @@ contains
   pure subroutine fl_begin(loop, views, fewest)
     type(fl_loop), intent(inout) :: loop
     type(fl_view), intent(inout) :: views(:)
-    integer(i4), intent(in) :: fewest
+    integer(i8), intent(in) :: fewest
     integer :: i
 
     if (settings%entry == huge(settings%entry)) call adopt_chosen()  ! no driver has given this thread settings
@@ -112,7 +118,7 @@ contains
       if (.not. loop%wanted) return
     end if
     do i = 1, size(views)
-      views(i) = fl_view(c_null_ptr, 0, 0, 1, 0, direct, .false., .true.)
+      views(i) = fl_view(c_null_ptr, 0, 0, 1, 0, direct, .false., .true., 0)
     end do
   end subroutine fl_begin
 
@@ -148,6 +154,7 @@ contains
     fl_is_safe = .false.
     reaches = 0
     job = fl_job(work, views, null(), loop%first, loop%last, loop%step, reaches=reaches)
+    job%safe = needs_original(merge(1, 0, settings%backend == cuda)) == 0
     do task = fl_resolve, fl_check
       job%safe = job%safe .and. all(views%contiguous)
       if (.not. job%safe) exit

@@ -4,7 +4,7 @@ module fortlane_shims
   implicit none
   private
   public :: fl_slot, fl_describe, fl_stride, fl_require_shape, fl_require_length, fl_callback, fl_release
-  public :: fl_interrupted, fl_rethrow, fl_flush_files
+  public :: fl_interrupted, fl_rethrow, fl_end_program
 
   integer, parameter :: max_rank = 15
 
@@ -55,9 +55,9 @@ module fortlane_shims
       implicit none
     end subroutine fl_rethrow
 
-    subroutine fl_flush_files() bind(C, name="fortlane_flush_files")
+    subroutine fl_end_program() bind(C, name="fortlane_end_program")
       implicit none
-    end subroutine fl_flush_files
+    end subroutine fl_end_program
   end interface
 
 contains

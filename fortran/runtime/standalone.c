@@ -14,6 +14,8 @@ int fortlane_open_transfers(void) { return 0; }
 void fortlane_finish_transfers(int keep) {}
 void fortlane_flush_output(void) {}
 void fortlane_flush_files(void) {}
+int64_t fortlane_connections(void) { return 0; }
+void fortlane_abandon_units(int64_t earlier) {}
 
 static int choose(const char *setting, const char *value, const char *const *known, int32_t *number) {
   if (!value || !*value) return 1;

@@ -67,6 +67,31 @@ module fortlane_teams
       import :: c_int
       implicit none
     end function interrupted
+
+    subroutine get_environment(environment) bind(c, name="fortlane_get_environment")
+      import :: i8
+      implicit none
+      integer(i8), intent(out) :: environment(8)
+    end subroutine get_environment
+
+    subroutine join_team(callers, own) bind(c, name="fortlane_join_team")
+      import :: i8
+      implicit none
+      integer(i8), intent(in) :: callers(8)
+      integer(i8), intent(out) :: own(8)
+    end subroutine join_team
+
+    integer(c_int) function leave_team(own) bind(c, name="fortlane_leave_team")
+      import :: c_int, i8
+      implicit none
+      integer(i8), intent(in) :: own(8)
+    end function leave_team
+
+    subroutine raise_flags(flags) bind(c, name="fortlane_raise_flags")
+      import :: c_int
+      implicit none
+      integer(c_int), value :: flags
+    end subroutine raise_flags
   end interface
 
 contains
@@ -78,7 +103,8 @@ contains
     type(team_plan), intent(in) :: plan
     type(fl_view), allocatable, target :: views(:, :)
     type(buffer), allocatable, target :: copies(:, :)
-    integer :: i, thread, status
+    integer(i8) :: callers(8), own(8)  ! floating-point environments
+    integer :: i, thread, status, flags
 
     run_team = .false.
     allocate (views(size(uses), 0:plan%threads - 1), copies(size(uses), 0:plan%threads - 1))
@@ -97,10 +123,17 @@ contains
     if (plan%threads == 1) then
       call run_thread(whole, uses, plan, views)
     else
-      !$omp parallel num_threads(plan%threads) copyin(settings)
+      flags = 0
+      call get_environment(callers)
+      !$omp parallel num_threads(plan%threads) copyin(settings) private(own) reduction(ior: flags)
+      if (omp_get_thread_num() > 0) call join_team(callers, own)
       call run_thread(whole, uses, plan, views)
-      if (omp_get_thread_num() > 0) settings%outcome = c_null_ptr  ! it ends with this call
+      if (omp_get_thread_num() > 0) then
+        flags = leave_team(own)
+        settings%outcome = c_null_ptr  ! it ends with this call
+      end if
       !$omp end parallel
+      call raise_flags(flags)
     end if
   end function run_team
 

@@ -1,6 +1,6 @@
 ! A view tells a parallel loop where one variable is. The user's routine fills one in for each that the loop touches.
 module fortlane_views
-  use, intrinsic :: iso_c_binding, only: c_bool, c_int32_t, c_int64_t, c_intptr_t, c_loc, c_null_ptr, c_ptr
+  use, intrinsic :: iso_c_binding, only: c_bool, c_int16_t, c_int32_t, c_int64_t, c_intptr_t, c_loc, c_null_ptr, c_ptr
   implicit none
   private
   public :: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered
@@ -22,6 +22,7 @@ module fortlane_views
     integer(i8) :: count, bytes, lower(max_rank), upper(max_rank)
     integer(i4) :: how
     logical(c_bool) :: exists, contiguous
+    integer(c_int16_t) :: padding  ! so that -fpack-derived changes nothing
   end type fl_view
 
   type :: fl_use

@@ -1,6 +1,5 @@
 """The command line."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import pytest
 import fortlane
 from fortlane.build.toolchain import meson, ninja, run
 from fortlane.cli import main
+from fortlane.digests import read_sealed, sealed_json
 
 SOURCE = """module waves
   implicit none
@@ -81,8 +81,8 @@ def test_a_bundle_moves_and_loads_without_a_compiler(manifest, tmp_path, python)
     assert python(script, bundle, PATH="") == "27.0 False\nwaves.f90:16 STOP flat\n"
     with pytest.raises(fortlane.BuildError, match="math='exact'"):
         fortlane.load(bundle, math="fast")
-    index = json.loads((bundle / "bundle.json").read_text())
-    (bundle / "bundle.json").write_text(json.dumps(index | {"needs": ["avx1024"]}))
+    index = read_sealed(bundle / "bundle.json")
+    (bundle / "bundle.json").write_text(sealed_json(index | {"needs": ["avx1024"]}))
     with pytest.raises(fortlane.BackendError, match="avx1024"):
         fortlane.load(bundle)
 
@@ -143,3 +143,12 @@ def test_check_fails_where_a_module_or_include_cannot_be_had(project, capsys, li
     files = {"a.f90": f"module a\n{line}\nend module\n", "b.f90": "module b\nuse a\nend module\n"}
     assert main(["check", str(project('SOURCES("*.f90")', files))]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_init_qualifies_a_name_that_another_module_or_an_external_also_has(project, capsys):
+    function = "real function {0}(x)\n{0} = x\nend function\n"
+    turns, spins = function.format("turns"), function.format("spins")
+    source = f"module angles\ncontains\n{turns}{spins}end\nmodule coils\nprivate\ncontains\n{turns}end\n{spins}"
+    assert main(["init", str(project("", {"a.f90": source}).with_name("a.f90")), "--out", "-"]) == 0
+    kernels = [line.split()[1] for line in capsys.readouterr().out.splitlines() if line.startswith("ROUTINE")]
+    assert kernels == ["angles::turns)", "angles::spins)", "spins)"]

@@ -1,6 +1,5 @@
 """Device code in a bundle, and what a machine that lacks something is told."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from device.host import HostDevice
 from device.support import MANIFEST
 from fortlane.cli import main
 from fortlane.device import tools
+from fortlane.digests import read_sealed, sealed_json
 from fortlane.runtime.cuda import devices
 
 BARE_NODE = """
@@ -57,8 +57,8 @@ def test_a_bundle_refuses_an_older_gpu_and_a_damaged_file(bundle, monkeypatch, t
         fortlane.BackendError, match=r"(?s)only for sm_90 or later, and this GPU is sm_80.*--cuda sm_80"
     ):
         fortlane.load(copy, backend="cuda")
-    index = json.loads((copy / "bundle.json").read_text())
-    (copy / "bundle.json").write_text(json.dumps(index | {"cuda": {}}))
+    index = read_sealed(copy / "bundle.json")
+    (copy / "bundle.json").write_text(sealed_json(index | {"cuda": {}}))
     with pytest.raises(fortlane.BackendError, match="for no GPU"):
         fortlane.load(copy, backend="cuda")
 

@@ -69,7 +69,7 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
     before = [line for passage in passages.values() for line in passage.before]
     before += sizes.statements(routine.symbol.replace("fl_", "fl_sizes_", 1), actuals)
     after = [line for passage in passages.values() for line in passage.after]
-    after += ["call fl_flush_files()"] * routine.is_program
+    after += ["call fl_end_program()"] * routine.is_program
     form = "call {}"
     if signature.result:
         result, form = pass_result(shim, signature.result, len(routine.slots))

@@ -30,8 +30,6 @@ from fortlane.runtime.description import Callee, Container, Description, Owner, 
 if TYPE_CHECKING:
     from fortlane.ops import Op
 
-CONVERSIONS = {"native": 0, "swap": 1, "big-endian": 2, "little-endian": 3}  # `unit_convert` in libgfortran
-
 
 class Binder:
     """Each source gets a file of calls and a file of probes, so that an edit rebuilds few of them."""
@@ -72,8 +70,6 @@ class Binder:
             {key: self._type(key, key.partition("::")[0] not in generated) for key in self.types.all},
             [self._container(each) for each in layouts.values()],
             dialect.promoted("integer", dialect.default_kind("integer")),
-            CONVERSIONS.get((dialect.last("-fconvert=.*") or "").partition("=")[2], 0),
-            int((dialect.last("-frecord-marker=[48]") or "0")[-1]),
         )
         footprints, is_per_thread = Footprints(program, ops), has_threadprivate(program)
         for routine in (each for callee in description.drivers for each in callee.routines if not each.problem):

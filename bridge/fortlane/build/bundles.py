@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 import shutil
 import sysconfig
@@ -14,10 +13,10 @@ from fortlane.build.cache import Built, Variant, publish
 from fortlane.build.flags import X86
 from fortlane.build.toolchain import Toolchain, run
 from fortlane.build.workshop import SOURCES
-from fortlane.digests import file_digest
+from fortlane.digests import file_digest, fortlane_digest, sealed_json
 from fortlane.errors import BuildError
 from fortlane.runtime.binding import BINDINGS
-from fortlane.runtime.bundles import CUDA, INDEX, feature_name, image_name, runtime_digest
+from fortlane.runtime.bundles import CUDA, INDEX, feature_name, image_name
 from fortlane.runtime.failures import STOPS, lines_before
 from fortlane.runtime.machine import processor
 
@@ -40,20 +39,23 @@ def write_bundle(
     for path in [*libraries, *extensions.values()]:
         publish(folder / path.name, path)
     for path in extensions.values():
-        publish((folder / path.name).with_suffix(STOPS), json.dumps(_stops(path)))
+        publish(
+            (folder / path.name).with_suffix(STOPS),
+            sealed_json({str(offset): place for offset, place in _stops(path).items()}),
+        )
     digests = {name: _copy_image(image, folder / CUDA, name) for name, image in images.items()}
     index = {
-        "runtime": runtime_digest(),
+        "runtime": fortlane_digest(),
         **asdict(variant),
         "python": sysconfig.get_config_var("SOABI"),
         "needs": [processor().architecture, *sorted(_needs(next(iter(extensions.values())).parent, toolchain))],
-        "libraries": [path.name for path in libraries],
+        "libraries": {path.name: file_digest(path) for path in libraries},
         "extensions": {binding: path.name for binding, path in extensions.items()},
-        "sizes": {binding: path.stat().st_size for binding, path in extensions.items()},
+        "digests": {binding: file_digest(path) for binding, path in extensions.items()},
         "cuda": digests,
         "description": next(iter(built.values())).description,
     }
-    publish(folder / INDEX, json.dumps(index, indent=1))
+    publish(folder / INDEX, sealed_json(index))
     for path in folder.iterdir():
         is_ours = re.fullmatch(rf"({'|'.join(BINDINGS)})-[0-9a-f]{{20}}", path.stem)
         if is_ours and path.stem not in (each.stem for each in extensions.values()):

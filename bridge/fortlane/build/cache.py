@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
 import tempfile
@@ -13,7 +12,7 @@ import numpy as np
 
 from fortlane.build.inputs import Inputs
 from fortlane.build.toolchain import Toolchain
-from fortlane.digests import digest, file_digest
+from fortlane.digests import digest, file_digest, read_sealed, sealed_json
 from fortlane.runtime.options import choose, count
 
 DEFAULT_LANES, MAX_LANES = 64, 1024
@@ -66,9 +65,7 @@ class Shelf:
 
     def find(self, binding: str) -> Built | None:
         """None unless it is there, whole and up to date."""
-        try:
-            record = json.loads((self.folder / f"{binding}.json").read_bytes())
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+        if not (record := read_sealed(self.folder / f"{binding}.json")):
             return None
         extension = self.folder / record["extension"]
         if file_digest(extension) != extension.stem.partition("-")[2] or not Inputs(**record["inputs"]).hold(
@@ -83,7 +80,7 @@ class Shelf:
         extension = self.folder / f"{binding}-{file_digest(built.extension)}.so"
         publish(extension, built.extension)
         record = {"extension": extension.name, "inputs": asdict(inputs), "description": built.description}
-        publish(self.folder / f"{binding}.json", json.dumps(record))
+        publish(self.folder / f"{binding}.json", sealed_json(record))
         for path in set(earlier[:-1]) - {extension}:
             path.unlink()
         return Built(extension, built.description)

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-Group = Literal["user", "reference", "kernel", "complex", "call", "conversion", "probe", "support", "glue"]
+from fortlane.build.flag_effects import effect_of
+
+Group = Literal["user", "reference", "kernel", "complex", "call", "conversion", "probe", "support", "main", "glue"]
 X86 = platform.machine() == "x86_64"
 
 # Line tables give a `stop` its line. Merging the tails of two branches would give it the other one's.
@@ -41,6 +43,8 @@ OPENMP_NAMES = ["-funderscoring", "-fno-second-underscore"]  # as libgomp spells
 GENERATED = ["-ffree-line-length-none", "-w"]
 DEBUG = ["-g", "-fcheck=bounds,do,mem,pointer"]
 LINK = ["-shared", "-fopenmp", "-pthread", "-Wl,-Bsymbolic", "-Wl,-z,defs", "-Wl,--warn-unresolved-symbols"]
+# MPI's COMMON blocks stay open to the loader, so that fortran/runtime/sentinels.c can rebind them.
+LINK += [f"-Wl,--export-dynamic-symbol={block}*" for block in ("mpi_fortran_", "mpipriv", "mpifcmb")]
 WRAPPED = [
     "malloc",
     "free",
@@ -53,64 +57,103 @@ WRAPPED = [
     *(f"_gfortran_pause_{name}" for name in ("numeric", "string")),
     *(f"_gfortran_st_{name}" for name in ("open", "close", "inquire", "rewind", "backspace", "endfile", "flush")),
     *(f"_gfortran_st_{name}" for name in ("read", "read_done", "write", "write_done", "wait_async")),
+    *(
+        f"_gfortran_set_{name}"
+        for name in ("args", "options", "fpe", "convert", "record_marker", "max_subrecord_length")
+    ),
+    *(f"_gfortran_{name}_i{kind}" for name in ("getarg", "get_command", "get_command_argument") for kind in (4, 8)),
+    "_gfortran_iargc",
 ]
+# Names in the sources that change how they are built.
+FLAG_READERS = frozenset({"ieee_get_flag", "fetestexcept", "fegetexceptflag"})
+MODE_SETTERS = frozenset({"ieee_set_", "fesetround", "feenableexcept", "fesetenv"})
+WATCHED = FLAG_READERS | MODE_SETTERS | {"matmul"}
 
 # Of the user's flags: those that decide layouts and symbols, so that shims need them too.
 _ABI = re.compile(
     r"-f(no-)?(default-.*|real-\d+-real-\d+|integer-4-integer-8|f2c|underscoring|second-underscore|pack-derived"
     r"|align-commons|dollar-ok|dec.*|short-enums|cray-pointer|coarray=.*|allow-leading-underscore|openmp)|-I.*|-m.*"
 )
-# Those that decide how one file calls another, so that all must have them.
-_CONVENTION = re.compile(r"-f(no-)?(f2c|underscoring|second-underscore)")
-# Those that would break exact maths, the patches in the copies, or the layout of the build.
-_DROPPED = re.compile(
-    r"-Werror.*|-pedantic-errors|-f(fast-math|unsafe-math-optimizations|associative-math|reciprocal-math"
-    r"|finite-math-only|no-protect-parens|no-signed-zeros|cx-limited-range|lto.*|fixed-form|free-form|syntax-only)"
-    r"|-(no)?cpp|-[DUJ].*|-l.*|-L.*"
+# The copies of the sources are preprocessed already, and their suffixes give their forms.
+_PREPROCESSING = re.compile(r"-f(fixed|free)-form|-(no)?cpp|-[DU].*")
+# Those that gfortran's main program passes on to libgfortran.
+_FOR_LIBRARY = re.compile(
+    r"-std=.*|-W?pedantic|-f(no-)?(dec|sign-zero|bounds-check|check=.*|convert=.*|record-marker=.*|max-subrecord-length=.*)"
 )
 # What a makefile's rule says about its outputs. The preprocessor would obey them too.
 _OUTPUTS = re.compile(r"-c|-o(?!penmp).*|-M[MDPG]*|-M[FTQ].*")
+# Options whose value may be the next word, and what joins the two.
+_JOINERS = dict.fromkeys(("-I", "-L", "-J", "-D", "-U", "-l", "-o", "-x", "-B", "-MF", "-MT", "-MQ"), "")
+_JOINERS |= dict.fromkeys(("-isystem", "-iquote", "-idirafter", "-isysroot"), "")
+_JOINERS |= dict.fromkeys(("--param", "--sysroot", "-fintrinsic-modules-path"), "=")
+_LANGUAGES = {
+    "-xf95": ["-nocpp"],
+    "-xf95-cpp-input": ["-cpp"],
+    "-xf77": ["-nocpp", "-ffixed-form"],
+    "-xf77-cpp-input": ["-cpp", "-ffixed-form"],
+    "-xnone": [],
+}
 _REPLACED = {"-Ofast": "-O3", "-std=f95": "-std=f2008", "-std=f2003": "-std=f2008"}
 
 
 @dataclass(frozen=True)
 class Flags:
-    """`fflags` has been through `anchored`. `intrinsic_modules` is the compiler's own folder of them."""
+    """`fflags` has been through `anchored`. `intrinsic_modules` is the compiler's own folder of them.
+
+    `mentioned` holds those of WATCHED that the sources name.
+    """
 
     fflags: tuple[str, ...]
     intrinsic_modules: Path
     fast: bool
     debug: bool
     march: str
+    mentioned: frozenset[str] = frozenset()
+
+    @property
+    def reads_flags(self) -> bool:
+        """Return whether the sources may ask which floating-point exceptions have occurred."""
+        return bool(self.mentioned & FLAG_READERS)
 
     def of(self, group: Group) -> list[str]:
         # The header that names the vector maths library is found on the standard include path.
         scalar_maths = ["-nostdinc", "-fintrinsic-modules-path", str(self.intrinsic_modules)]
         exact = [*EXACT, *scalar_maths]
         debug = DEBUG if self.debug else []
-        own = [_REPLACED.get(flag, flag) for flag in self.fflags if not _DROPPED.fullmatch(flag)]
+        own = [_REPLACED.get(flag, flag) for flag in self.fflags if _is_compiled_with(flag)]
         target = f"-march={self.march}" if X86 else "-mcpu=native"
         if self.march != "native":
             own = [target if flag.startswith("-march=") else flag for flag in own]
         abi = [flag for flag in own if _ABI.fullmatch(flag)]
         sanitizers = [flag for flag in own if flag.startswith("-fsanitize=")]
-        convention = [flag for flag in own if _CONVENTION.fullmatch(flag)]
+        convention = [flag for flag in own if effect_of(flag) == "convention"]
+        forwarded = [flag for flag in own if effect_of(flag) == "forwarded"]
         maths = FAST if self.fast else [*exact, *UNFOLDED]
-        kernel = [target, *KERNEL, *convention, *maths, *GENERATED, *debug, *sanitizers]
+        kernel = [target, *KERNEL, *convention, *forwarded, "-fdollar-ok", *maths, *GENERATED, *debug, *sanitizers]
         # A jump out of a routine would leave its recursion check set.
         user = ["-O2", *own, *exact, *debug, "-fcheck=no-recursion"]
+        inlined_matmul = ["-ffrontend-optimize"] if "matmul" in self.mentioned else []
+        environment = [
+            f"-DFORTLANE_READS_FLAGS={int(self.reads_flags)}",
+            f"-DFORTLANE_SETS_MODES={int(bool(self.mentioned & MODE_SETTERS))}",
+        ]
         table = {
             "user": user,
-            "reference": [*user, *UNFOLDED, *UNFUSED, "-ffrontend-optimize"],  # see Op.delicate
+            "reference": [*user, *UNFOLDED, *UNFUSED, *inlined_matmul],  # see Op.delicate
             "kernel": kernel,
             "complex": kernel if self.fast else [*kernel, *UNFUSED],
             "call": ["-O2", *abi, *exact, *GENERATED],
             "conversion": ["-O3", *abi, *GENERATED],
             "probe": ["-O0", *abi, *GENERATED],
             "support": ["-O2", *convention, *OPENMP_NAMES, "-fopenmp", "-fstack-arrays", *exact, *GENERATED],
-            "glue": ["-O2", "-fopenmp", "-pthread", "-fno-plt", *["-mtls-dialect=gnu2"] * X86],
+            "main": [*filter(_FOR_LIBRARY.fullmatch, self.fflags), "-w"],
+            "glue": [*environment, "-O2", "-fopenmp", "-pthread", "-fno-plt", *["-mtls-dialect=gnu2"] * X86],
         }
         return [*LINES, *table[group], *SHARED]
+
+
+def _is_compiled_with(flag: str) -> bool:
+    return effect_of(flag) != "dropped" and not _PREPROCESSING.fullmatch(flag)
 
 
 def link_flags() -> list[str]:
@@ -137,8 +180,8 @@ def anchored(words: Sequence[str], folder: Path) -> tuple[str, ...]:
     """The same flags with each value joined to its option, each path made absolute, and no outputs named."""
     joined: list[str] = []
     for word in words:
-        if joined and joined[-1] in ("-I", "-L", "-J", "-D", "-U", "-l", "-o", "-MF", "-MT", "-MQ"):
-            joined[-1] += word
+        if joined and joined[-1] in _JOINERS:
+            joined[-1] += _JOINERS[joined[-1]] + word
         else:
             joined.append(word)
 
@@ -147,4 +190,5 @@ def anchored(words: Sequence[str], folder: Path) -> tuple[str, ...]:
             return f"{word[:2]}{folder / word[2:]}"
         return str(folder / word) if not word.startswith("-") and (folder / word).is_file() else word
 
-    return tuple(absolute(word) for word in joined if not _OUTPUTS.fullmatch(word))
+    plain = (flag for word in joined for flag in _LANGUAGES.get(word, [word]))
+    return tuple(absolute(word) for word in plain if not _OUTPUTS.fullmatch(word))

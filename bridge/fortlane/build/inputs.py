@@ -6,26 +6,15 @@ import glob
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
-from fortlane.digests import digest, file_digest
-from fortlane.resources import FORTRAN, INCLUDE
+from fortlane.digests import file_digest, fortlane_digest
 
 
 def matches(folder: Path, pattern: str) -> list[Path]:
     """The files that a word of SOURCES stands for. A file's own name wins over its reading as a pattern."""
     names = [pattern] if os.path.isfile(folder / pattern) else glob.glob(pattern, root_dir=folder, recursive=True)
     return sorted(Path(os.path.abspath(folder / name)) for name in names if os.path.isfile(folder / name))
-
-
-@cache
-def fortlane_digest() -> str:
-    package = Path(__file__).parents[1]
-    files = [*package.glob("*.py"), *package.glob("*/*.py"), *package.glob("*/templates/*"), INCLUDE / "fortlane.h"]
-    files.append(package / "runtime/cuda/description.py")
-    files += (FORTRAN / "containers").iterdir()
-    return digest([file_digest(path) for path in sorted([*files, *(FORTRAN / "runtime").iterdir()])])
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,7 @@ class Project:
             **{f"runtime/{path.name}": path.read_bytes() for path in [*runtime, f2py / "fortranobject.c"]},
             **{file.path: file.content for file in fortran},
             **{f"flags/{group}": response_file(flags) for group, flags in words.items()},
+            "runtime/main.f": b"      PROGRAM FORTLANE_OPTIONS\n      END\n",  # see startup.c
             "flags/link": response_file([*link_flags(), *self.libraries]),
             "flags/libraries": response_file(self.linked),
             f"runtime/{module_name('cffi')}.c": cffi_source().encode(),

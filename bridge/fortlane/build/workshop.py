@@ -12,9 +12,10 @@ from pathlib import Path
 from fortlane.build.diagnostics import compiler_error, undefined_reference
 from fortlane.build.project import Project, target_of
 from fortlane.build.toolchain import meson, ninja, run
+from fortlane.digests import SEAL, is_sealed, seal
 from fortlane.runtime.binding import module_name
 
-FINISHED, SOURCES = "finished", "sources"
+SOURCES = "sources"
 
 
 def compile_project(project: Project, folder: Path, binding: str | None) -> Path:
@@ -35,7 +36,7 @@ def compile_project(project: Project, folder: Path, binding: str | None) -> Path
     if error:
         (build / targets[0]).unlink(missing_ok=True)
     if done.returncode in (0, 1):
-        (build / FINISHED).touch()
+        seal(build)
     if error:
         raise error
     return build
@@ -54,10 +55,13 @@ def _report(build: Path, path: str) -> Path:
 
 
 def _build_folder(folder: Path, modules: set[str]) -> Path:
-    """A new one if the last build was killed, since its compilers may still be writing, or if a module has gone."""
+    """Return the last build's folder, or a new one if that build was killed, is damaged, or has a module that has gone.
+
+    ninja goes by time stamps alone, and the compilers of a killed build may still be writing.
+    """
     for build in folder.glob("build-*"):
-        if (build / FINISHED).is_file() and {path.stem for path in build.glob("*.mod")} <= modules:
-            (build / FINISHED).unlink()
+        if is_sealed(build) and {path.stem for path in build.glob("*.mod")} <= modules:
+            (build / SEAL).unlink()
             return build
         shutil.rmtree(build, ignore_errors=True)
     return Path(tempfile.mkdtemp(prefix="build-", dir=folder))

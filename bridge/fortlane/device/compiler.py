@@ -18,7 +18,6 @@ from fortlane.runtime.cuda.description import PTX, Loop, Note
 from fortlane.templating import render
 
 SOURCE, LINKED = "device.f90", "device.ll"
-MATH = {"exact": "-ffp-contract=off", "fast": "-ffast-math"}
 ORDERED_REGISTERS = 128  # more warps help once their gathers agree
 
 
@@ -27,13 +26,18 @@ class _Failed(Exception):
 
 
 def compile_loops(
-    loops: Sequence[Loop], sources: Mapping[str, str], folder: Path, math: str, architecture: str, tools: Tools
+    loops: Sequence[Loop],
+    sources: Mapping[str, str],
+    folder: Path,
+    arithmetic: Sequence[str],
+    architecture: str,
+    tools: Tools,
 ) -> None:
     """Writes SOURCE, LINKED and PTX. A loop that the compilers reject gets a problem, and blocks no other."""
 
     def attempt(chosen: Sequence[Loop]) -> str:
         try:
-            _compile(chosen, sources, folder, math, architecture, tools)
+            _compile(chosen, sources, folder, arithmetic, architecture, tools)
         except _Failed as failure:
             return str(failure)
         return ""
@@ -50,14 +54,19 @@ def compile_loops(
 
 
 def _compile(
-    loops: Sequence[Loop], sources: Mapping[str, str], folder: Path, math: str, architecture: str, tools: Tools
+    loops: Sequence[Loop],
+    sources: Mapping[str, str],
+    folder: Path,
+    arithmetic: Sequence[str],
+    architecture: str,
+    tools: Tools,
 ) -> None:
     support = render("device/support.f90", unary=UNARY, binary=BINARY, words=description)
     parts = [(FORTRAN / "runtime/philox.f90").read_text("utf-8"), support, *(sources[each.name] for each in loops)]
     (folder / SOURCE).write_text("\n".join([*parts, ""]), "utf-8", "surrogateescape")
     (folder / "entries.ll").write_text(render("device/entries.ll", loops=loops, registers=ORDERED_REGISTERS), "utf-8")
     target = ["--target=nvptx64-nvidia-cuda", f"-march={architecture}", "-nogpulib"]
-    flags = ["-O2", "-fstack-arrays", "-w", MATH[math], "-S", "-emit-llvm"]
+    flags = ["-O2", "-fstack-arrays", "-w", *arithmetic, "-S", "-emit-llvm"]
     assembler = [sys.executable, "-P", Path(__file__).with_name("assembler.py")]
     for command in (
         [tools.flang, *target, *flags, "-o", "flang.ll", SOURCE],

@@ -9,6 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from fortlane.build.cache import Variant
+from fortlane.build.flags import EXACT, FAST
 from fortlane.build.toolchain import Toolchain
 from fortlane.building import progress
 from fortlane.device.compiler import LINKED, SOURCE, compile_loops
@@ -16,6 +17,7 @@ from fortlane.device.limits import REMEDY
 from fortlane.device.loops import DeviceLoop
 from fortlane.device.tools import Tools
 from fortlane.device.touches import Toucher
+from fortlane.digests import is_sealed, seal
 from fortlane.errors import BackendError, Error, UnsupportedError
 from fortlane.generate import PIPELINE, Generated, deep_recursion, generate
 from fortlane.ir import Procedure
@@ -28,7 +30,7 @@ def build_image(folder: Path, manifest: Path, variant: Variant, architecture: st
     """`folder` appears whole, or not at all."""
     tools = Tools.find()
     with FileLock(folder.parent / "lock"), progress(f"fortlane: building {manifest.name} for {architecture}"):
-        if folder.is_dir():
+        if is_sealed(folder):
             return
         generated = generate(manifest, variant, Toolchain.find())
         with PIPELINE, deep_recursion():
@@ -36,14 +38,21 @@ def build_image(folder: Path, manifest: Path, variant: Variant, architecture: st
             image = Image(architecture, loops, _entries(generated))
         with tempfile.TemporaryDirectory(prefix=".new-", dir=folder.parent) as scratch:
             good = [each for each in loops.values() if not each.problem]
-            compile_loops(good, sources, Path(scratch), variant.math, architecture, tools)
+            compile_loops(good, sources, Path(scratch), _arithmetic(generated), architecture, tools)
             Path(scratch, INDEX).write_text(image.dumps(), "utf-8")
             (new := Path(scratch, "whole")).mkdir()
             for name in FILES:
                 shutil.move(Path(scratch, name), new)
+            seal(new)
             for stale in folder.parent.glob(f"{folder.name.rpartition('-')[0]}-*"):
                 shutil.rmtree(stale, ignore_errors=True)
             new.rename(folder)
+
+
+def _arithmetic(generated: Generated) -> list[str]:
+    """Return flang's flags, which are the CPU's. -ffast-math would also assume that nothing is NaN or infinite."""
+    wraps = generated.program.dialect.last("-fwrapv|-fno-strict-overflow")
+    return [*(FAST if generated.project.flags.fast else EXACT), *(["-fwrapv"] if wraps else [])]
 
 
 def _loops(generated: Generated) -> tuple[dict[str, Loop], dict[str, str]]:

@@ -7,6 +7,7 @@ from fortlane.ir import Apply, Body, Expr, Invoke, Ref, Stop, Type, Variable
 from fortlane.ir.fold import constant_size, integer
 from fortlane.ir.intrinsics import INTRINSICS, OPERATORS
 from fortlane.ir.walk import statements, subexpressions
+from fortlane.read.dialect import Dialect
 
 REMEDY = 'Rewrite it, or run this op with using(backend="auto").'
 _OWN = ("hidden", "infinity", "uniform4", "uniform8")
@@ -29,6 +30,17 @@ def check(body: Body) -> None:
             is_message = isinstance(stmt, Stop) and expr.type.base == "character"
             if not is_message and (what := _obstacle(expr)):
                 raise refuse(what, stmt.at)
+
+
+def check_flags(body: Body, dialect: Dialect) -> None:
+    """Raise BackendError where the body depends on a flag of gfortran's that flang lacks."""
+    sees_zero_sign, is_packed = dialect.enabled("sign-zero", default=True), dialect.enabled("pack-derived")
+    for stmt in statements(body):
+        for expr in subexpressions(stmt):
+            if isinstance(expr, Apply) and expr.name == "sign" and expr.type.base == "real" and not sees_zero_sign:
+                raise refuse("`sign` under -fno-sign-zero", stmt.at)
+            if isinstance(expr, Ref) and expr.root.type.derived and is_packed:
+                raise refuse("a derived type under -fpack-derived", stmt.at)
 
 
 def _obstacle(expr: Expr) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fortlane.device.arithmetic import with_device_arithmetic
 from fortlane.device.given import ITEM, KEYS, ROOM, STATUS
-from fortlane.device.limits import check, element_bytes, refuse
+from fortlane.device.limits import check, check_flags, element_bytes, refuse
 from fortlane.device.locality import cut, keys_of
 from fortlane.device.nests import Nest
 from fortlane.device.operands import is_reduced, operands_of
@@ -44,6 +44,7 @@ class DeviceLoop:
         self.sites = {number: without_output_items((kernel.log.sites[number - 1],)) for number in numbers}
         deferred = tuple(stmt for site in self.sites.values() for stmt in site)
         check((loop, *deferred))
+        check_flags((loop, *deferred), module.module.program.dialect)
         nest = Nest.of(loop, kernel, lanes)
         self.loop = Loop(module.name, list(loop.at), views=len(self.views.all), width=nest.width)
         self.routines: dict[str, DeviceRoutine] = {}

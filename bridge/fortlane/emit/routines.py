@@ -19,7 +19,7 @@ from fortlane.ir.walk import expressions, mentioned, references, rewrite_all, st
 from fortlane.lanes.operations import LANE, LANES
 from fortlane.outline.sharing import CHUNK, CLOCK, SLACK
 
-MAX_STACK_ARRAY = 2**18  # bytes
+MAX_STACK_ARRAY, MAX_STACK_BYTES = 2**18, 2**21  # of one array, and of all; fortran/runtime/stacks.c makes the room
 _STATUS = ("present", "allocated", "associated")
 
 
@@ -56,6 +56,7 @@ class Routine:
         self.names = self.module.names.inner()
         self._exists: dict[Variable, Variable] = {}
         self._has_lanes = False
+        self._stack_bytes = 0
         self._scratch: dict[str, Variable] = {}
 
     @property
@@ -145,10 +146,15 @@ class Routine:
         of, name, shape = self.module.type_of(variable.type), self.names(variable), self._own_shape(variable)
         if variable.has("scratch") and not variable.has("given"):
             self._scratch[name] = variable
-        if constant_size(variable) is not None and bytes_of(variable) <= MAX_STACK_ARRAY:
+        length = variable.type.length
+        size = bytes_of(variable) * (int(length.value) if isinstance(length, Const) else 1)
+        fits = size <= MAX_STACK_ARRAY and (self._stack_bytes + size <= MAX_STACK_BYTES or size <= 16)
+        if constant_size(variable) is not None and fits:
+            self._stack_bytes += size
             self.declarations.append(f"{of} :: {name}{shape}")
         else:
-            self.declarations.append(f"{of}, allocatable :: {name}({', '.join(':' * len(variable.dims))})")
+            deferred = f"({', '.join(':' * len(variable.dims))})" if variable.dims else ""
+            self.declarations.append(f"{of}, allocatable :: {name}{deferred}")
             self.add(f"allocate ({name}{shape})")
 
     def poison(self) -> None:

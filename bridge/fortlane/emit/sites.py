@@ -74,7 +74,7 @@ class Launch:
             *(f"{loop}%{name} = {text}" for name, text in zip(("first", "last", "step"), bounds, strict=True)),
             f"{loop}%wanted = {wanted}",
             *[f"call fl_open_streams({loop})"] * self.random,
-            f"call fl_begin({loop}, {views}, {self.fewest}_4)",
+            f"call fl_begin({loop}, {views}, {self.fewest}_8)",
             f"if ({loop}%wanted) then",
             *(f"  {line}" for line in (*shares, f"call {self.launcher}({loop}, {views})")),
             "end if",

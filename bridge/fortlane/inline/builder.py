@@ -16,8 +16,8 @@ REQUIRED = Variable("required", LOGICAL)
 
 
 class Builder:
-    def __init__(self, at: Location) -> None:
-        self.at = at
+    def __init__(self, at: Location, short_circuits: bool = True) -> None:
+        self.at, self.short_circuits = at, short_circuits
         self.emitted: list[Stmt] = []
         self.frozen: dict[Expr, Expr] = {}  # within one statement, equal values share a temporary
         self.required: list[tuple[Location, Expr]] = []  # if one is false, the original loop must run

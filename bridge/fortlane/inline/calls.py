@@ -16,6 +16,7 @@ from fortlane.inline.assignments import assign
 from fortlane.inline.builder import Builder
 from fortlane.inline.externals import call_as_it_is, is_abort, spelling
 from fortlane.inline.order import check_order, evaluated
+from fortlane.inline.presets import check_no_preset_is_read
 from fortlane.inline.products import check_products
 from fortlane.inline.random import Streams
 from fortlane.inline.rebinding import rebind, rebound_in
@@ -68,7 +69,7 @@ class Inliner:
 
     def __init__(self, program: Program, entry: Entry) -> None:
         self.program, self.entry = program, entry
-        self.out = Builder(entry.at)
+        self.out = Builder(entry.at, program.dialect.short_circuits)
         self.statics = Statics(program)
         self.shapes = Shapes(program)
         self.streams = Streams(self.out)
@@ -79,7 +80,6 @@ class Inliner:
         self._rebindable: list[Environment] = []  # by each procedure that is being inlined
         self._active: list[Procedure] = []
         self._labels: dict[Label, Label] = {}
-        level = program.dialect.last(r"-O\w*") or "-O2"
         self.top = Values(
             self.out,
             {},
@@ -87,7 +87,7 @@ class Inliner:
             partial(store, self.out),
             self._invoke,
             self.shapes.guess,
-            level not in ("-O0", "-Og", "-Os"),
+            program.dialect.optimises_for_speed,
         )
 
     def lower(self, body: Body, names: Environment | None = None) -> Body:
@@ -118,6 +118,7 @@ class Inliner:
         return stored(whole) if variable.dims else whole
 
     def _body(self, body: Body, values: Values) -> Body:
+        block_locals: list[object] = []
         with self.out.apart() as emitted:
             for stmt in body:
                 self.out.at, self.out.frozen = stmt.at, {}
@@ -127,6 +128,9 @@ class Inliner:
                     values = values.within(unsure)
                 values = self._statement(stmt, values) or values
                 values = values.within(unsure) if unsure else values
+                if isinstance(stmt, Forget) and self.program.dialect.presets_locals:
+                    block_locals += [values.names[variable] for variable in stmt.variables]
+        check_no_preset_is_read(block_locals, emitted)
         return tuple(emitted)
 
     def _statement(self, stmt: Stmt, values: Values) -> Values | None:
@@ -328,6 +332,10 @@ class Inliner:
         self._rebindable.pop()
         result = names[signature.result] if signature.result else ONE
         assert not isinstance(result, Absent | ProcedureName)
+        if signature.result and self.program.dialect.presets_locals and signature.result not in host:
+            with out.apart() as callers_read:
+                store(out, create_local(callee, signature.result), result)
+            check_no_preset_is_read([result], [*body, *callers_read])
         return replace(result, whole=None, lowers=()) if isinstance(result, ArrayValue) else result
 
     def _check_written_first(self, kept: list[Variable], body: Body, procedure: Procedure) -> None:

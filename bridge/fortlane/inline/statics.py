@@ -22,8 +22,12 @@ class Statics:
 
     def keeps_its_value(self, variable: Variable, procedure: Procedure) -> bool:
         """Whether a callee's local may hold a value before the call has given it one."""
-        preset = self.program.dialect.last("-finit-.*") is not None
-        large = bytes_of(variable) > STATIC_BYTES and "recursive" not in procedure.attributes
+        dialect = self.program.dialect
+        preset = dialect.presets_locals
+        large = (
+            bytes_of(variable) > min(STATIC_BYTES, dialect.largest_automatic or STATIC_BYTES)
+            and "recursive" not in procedure.attributes
+        )
         return variable.storage == "local" and (variable.has("save") or preset or large)
 
     def as_constant(self, variable: Variable, procedure: Procedure) -> Variable | None:

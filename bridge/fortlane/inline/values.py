@@ -33,7 +33,7 @@ from fortlane.ir import (
 )
 from fortlane.ir.fold import ONE, ZERO, apply, convert, fold_node, minus, plus, times, trips
 from fortlane.ir.intrinsics import is_elemental, is_library_call
-from fortlane.ir.walk import expressions, is_constant
+from fortlane.ir.walk import expressions, has_calls, is_constant
 
 
 @dataclass(frozen=True)
@@ -203,12 +203,16 @@ class Values:
         test = self.scalar(operands.pop(2 if expr.name == "merge" else 0))
         if expr.name != "merge":
             operands = [*operands, FALSE] if expr.name == ".and." else [TRUE, *operands]
-        if isinstance(test, Const):
+        may_run_both = expr.name != "merge" and not out.short_circuits
+        if isinstance(test, Const) and not (may_run_both and has_calls(expr)):
             return convert(self.scalar(operands[0 if test.value else 1]), expr.type)
         with out.apart() as then:
             chosen = self.scalar(operands[0])
         with out.apart() as otherwise:
             other = self.scalar(operands[1])
+        if may_run_both and Operand(expr, test, [*then, *otherwise]).changed:
+            what = f"a function with side effects after `{expr.name}`, without -ffrontend-optimize,"
+            raise out.refuse(what, "Call it in a statement of its own, or raise the level in FFLAGS to -O1.")
         if not then and not otherwise and not expr.type.derived:
             args = {"merge": (chosen, other, test), ".and.": (test, chosen), ".or.": (test, other)}[expr.name]
             return fold_node(Apply(expr.name, args, expr.type))

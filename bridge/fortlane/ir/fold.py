@@ -12,7 +12,7 @@ from typing import Any
 from fortlane.ir.entities import INTEGER, LOGICAL, OFFSET, Type, Variable
 from fortlane.ir.expressions import FALSE, TRUE, Apply, Array, Const, Expr, ImpliedDo, Part, Path, Ref
 from fortlane.ir.intrinsics import COMPARISONS, CONNECTIVES
-from fortlane.ir.walk import rewrite
+from fortlane.ir.walk import has_calls, rewrite
 
 ZERO, ONE = Const(0), Const(1)
 _BASES = ("integer", "real", "complex")
@@ -67,7 +67,7 @@ def _identity(expr: Apply, args: list[Expr], known: list[Any]) -> Expr:
         if neutral is not None and known[side] is not None:
             if known[side] == neutral and args[1 - side].type == expr.type:
                 return args[1 - side]
-            if expr.type.base == "logical" and known[side] != neutral:
+            if expr.type.base == "logical" and known[side] != neutral and not has_calls(args[1 - side]):
                 return Const(known[side], expr.type)
     return expr
 

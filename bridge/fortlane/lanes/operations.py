@@ -21,6 +21,7 @@ class Maths:
 
     fast: bool = False
     vector_functions: frozenset[str] = frozenset()
+    sign_zero: bool = True  # whether `sign` sees the sign of a zero
 
 
 EXACT = Maths()

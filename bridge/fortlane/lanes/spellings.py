@@ -34,7 +34,7 @@ class Spelling:
         match expr.name:
             case "nint" if expr.type == INTEGER:
                 return self._nearest_integer(self._held(args[0]))
-            case "anint":
+            case "anint" if self.code.maths.sign_zero:
                 return convert(self._nearest_whole(self._held(args[0])), expr.type)
             case "mod" | "modulo" if expr.type.base == "real":
                 return self._wrapped(expr, *(self._held(convert(each, expr.type)) for each in args))

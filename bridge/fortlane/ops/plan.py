@@ -17,6 +17,7 @@ from fortlane.lanes.operations import EXACT, Maths
 from fortlane.lanes.widen import widen
 from fortlane.ops.aliases import check_static_overlap
 from fortlane.ops.containers import ContainerLoop, Layout, container_loop
+from fortlane.ops.flags import check_flags, check_matmul_flags, check_overflows
 from fortlane.ops.folding import may_fold_library_calls
 from fortlane.ops.originals import Originals
 from fortlane.ops.report import describe
@@ -102,6 +103,7 @@ class _Planner:
         return found
 
     def plan(self, entry: Entry) -> Op:
+        check_flags(entry, self.program.dialect, self.program.compiler)
         op, inliners = Op(entry, self._kernel_of(entry)), list[Inliner]()
         if entry.kind == "LOOP_OP":
             for loop in routine_loops(entry, op.procedure, self.program):
@@ -115,6 +117,7 @@ class _Planner:
 
     def _launch(self, op: Op, source: Parallel, inliner: Inliner, is_own: Callable[[Variable], bool]) -> Launch:
         kernel = outline(source)
+        check_overflows(kernel.loop.body)
         check_static_overlap(kernel, inliner.statics)
         name = f"{op.entry.driver[:32]}_{self.entries.index(op.entry) + 1}_{len(op.loops) + 1}"
         module = KernelModule(
@@ -128,6 +131,8 @@ class _Planner:
         title = f"{op.entry.kind}({op.entry.driver}, {op.entry.kernel}): the loop at {source.loop.at}."
         op.files[module.file] = module.text(title, launch.launcher, sharers, traits)
         op.loops.append((module, traits))
+        if inliner.out.products:
+            check_matmul_flags(op.entry, self.program.dialect)
         self.originals.adapt(inliner, op.procedure)
         if op.has_complex or inliner.out.products or may_fold_library_calls(kernel.loop.body):
             defined = (

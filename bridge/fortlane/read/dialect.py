@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 FIXED_SUFFIXES = {".f", ".for", ".ftn", ".fpp", ".f77"}
+_WIDER_REALS = ("default-real-8", "default-real-10", "default-real-16")  # the first that is on wins
 
 
 @dataclass(frozen=True)
@@ -55,22 +56,69 @@ class Dialect:
         return tuple(self.base / folder for folder in named)
 
     @property
+    def has_conditional_lines(self) -> bool:
+        """Return whether lines that start with `!$` are code."""
+        return self.enabled("openmp") or self.enabled("openmp-simd")
+
+    @property
+    def has_debug_lines(self) -> bool:
+        """Return whether fixed-form lines with a `D` in the first column are code."""
+        return self.last("-fd-lines-as-(code|comments)") == "-fd-lines-as-code"
+
+    @property
+    def intrinsic_flags(self) -> list[str]:
+        """Return the flags that decide which names are intrinsic procedures."""
+        return [flag for flag in self.flags if re.fullmatch(r"-std=.*|-f(no-)?(dec.*|all-intrinsics)", flag)]
+
+    @property
+    def _level(self) -> str:
+        return self.last(r"-O\w*") or "-O2"
+
+    @property
+    def optimises_for_speed(self) -> bool:
+        return not re.fullmatch("-O(0+|g|s|z)", self._level)
+
+    @property
+    def short_circuits(self) -> bool:
+        """Return whether `.and.` and `.or.` skip their second operand once the first has decided."""
+        return self.enabled("frontend-optimize", default=not re.fullmatch("-O(0+|g)", self._level))
+
+    @property
+    def presets_locals(self) -> bool:
+        """Return whether a local may have a value before it is first assigned."""
+        return self.last("-finit-.*|-ftrivial-auto-var-init=(zero|pattern)") is not None
+
+    @property
+    def largest_automatic(self) -> int | None:
+        """Return the bytes above which the flags make a local static, if they set such a limit."""
+        flag = self.last(r"-fmax-stack-var-size=\d+")
+        return int(flag.partition("=")[2]) if flag else None
+
+    @property
     def saves_locals(self) -> bool:
-        return not self.enabled("automatic", default=True)
+        return not self.enabled("automatic", default=True) or self.largest_automatic == 0
+
+    @property
+    def competing_kinds(self) -> tuple[str, str] | None:
+        """Return a flag that sets a default kind and one that promotes that kind, if there are both."""
+        default = next((name for name in (*_WIDER_REALS, "default-double-8") if self.enabled(name)), None)
+        promotion = self.last(r"-freal-8-real-\d+")
+        return (f"-f{default}", promotion) if default and promotion else None
 
     def default_kind(self, name: str) -> int:
-        """The kind of `integer`, `logical`, `real`, `complex`, `double` or `character`, before any promotion."""
+        """Return the kind of `integer`, `logical`, `real`, `complex`, `double` or `character`, before any promotion."""
         if name == "character":
             return 1
         if name in ("integer", "logical"):
-            return 8 if self.enabled("default-integer-8") else 4
-        wider = self.last(r"-fdefault-real-\d+")
+            is_long = self.enabled("default-integer-8") or (name == "logical" and self.promoted("integer", 4) == 8)
+            return 8 if is_long else 4
+        wider = next((int(option.rpartition("-")[2]) for option in _WIDER_REALS if self.enabled(option)), None)
         if name == "double":
             return 16 if wider and not self.enabled("default-double-8") else 8
-        return int(wider.rpartition("-")[2]) if wider else 4
+        return wider or 4
 
     def promoted(self, base: str, kind: int) -> int:
-        """The kind that the compiler uses in place of `kind`, under flags such as `-freal-4-real-8`."""
+        """Return the kind that the compiler uses in place of `kind`, under flags such as `-freal-4-real-8`."""
         family = "real" if base == "complex" else base
         flag = self.last(rf"-f{family}-{kind}-{family}-\d+")
         return int(flag.rpartition("-")[2]) if flag else kind

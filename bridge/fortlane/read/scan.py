@@ -69,7 +69,7 @@ def _without_comment(code: str, quote: str) -> tuple[str, str]:
 
 
 def _join_free(lines: Sequence[Location], dialect: Dialect) -> Iterator[tuple[str, int, int]]:
-    openmp = dialect.enabled("openmp")
+    openmp = dialect.has_conditional_lines
     pieces: list[str] = []
     first, quote = 0, ""
     for number, line in enumerate(lines):
@@ -93,8 +93,8 @@ def _join_free(lines: Sequence[Location], dialect: Dialect) -> Iterator[tuple[st
 
 def _join_fixed(lines: Sequence[Location], dialect: Dialect) -> Iterator[tuple[str, int, int]]:
     width = dialect.fixed_width
-    live = [r"[cC*!]\$(?=[\s\d])"] if dialect.enabled("openmp") else []
-    live += ["[dD]"] if dialect.enabled("d-lines-as-code") else []
+    live = [r"[cC*!]\$(?=[\s\d])"] if dialect.has_conditional_lines else []
+    live += ["[dD]"] if dialect.has_debug_lines else []
     sentinel = re.compile("|".join(live) or "(?!)")
     cards: list[str] = []
     first, last, label = 0, 0, ""

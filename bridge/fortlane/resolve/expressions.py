@@ -71,12 +71,17 @@ class Lowering:
             return Apply("cmplx", tuple(parts), Type("complex", max(kinds)) if kinds else self.typed("complex"))
         kind = self.constant(suffix) if suffix else None
         if family == "Char":
+            if "\\" in value and self.dialect.enabled("backslash"):
+                raise self.unsupported("an escape in a string, under -fbackslash,")
             text = value[1:-1].replace(value[0] * 2, value[0])
             return Const(text, Type("character", kind or 1, Const(len(text.encode("utf-8", "surrogateescape")))))
         if family == "Logical":
             return Const(value == ".TRUE.", self.typed("logical", kind))
         if family == "Int":
-            return Const(int(value), self.typed("integer", kind))
+            of = self.typed("integer", kind)
+            if int(value) >= 2 ** (8 * of.kind - 1):  # under -fno-range-check it wraps round, but only at run time
+                raise self.unsupported(f"the integer {value}, which is too large for its kind,")
+            return Const(int(value), of)
         digits = value.lower().replace(" ", "")
         kind = self.dialect.default_kind("double") if "d" in digits else kind
         number = Const(digits.replace("d", "e").lstrip("+-"), self.typed("real", kind))

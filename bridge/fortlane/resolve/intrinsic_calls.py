@@ -43,7 +43,7 @@ def lower_intrinsic(lower: Lowering, spelt: str, arguments: Arguments) -> Expr:
             raise lower.unsupported(f"this use of `{spelt}`")
         given["mask" if keyword == "dim" and argument.type.base == "logical" else keyword] = argument
     kind = integer(given.pop("kind")) if "kind" in given else None
-    kind = lower.dialect.default_kind("double") if spelt in DOUBLES else kind
+    kind = lower.typed("real", lower.dialect.default_kind("double")).kind if spelt in DOUBLES else kind
     args = tuple(given.get(parameter) for parameter in parameters if parameter != "kind")
     if not given:
         raise lower.unsupported(f"this use of `{spelt}`")
@@ -65,9 +65,13 @@ def _result_type(lower: Lowering, name: str, args: list[Expr], kind: int | None)
         return first if first.base == "logical" else common_type(*(arg.type for arg in args))
     if rule == "part" or (name == "real" and first.base == "complex" and not kind):
         return Type("real", first.kind) if first.base == "complex" else first
+    if rule == "character":
+        return Type("character", 1, Const(1))
+    if kind:  # flags such as -freal-4-real-8 promote no `kind=` argument
+        return Type(first.base if rule == "same" else cast(Base, rule), kind)
     if rule == "same":
-        return lower.typed(first.base, kind) if kind else Type("character", 1, "*") if name == "trim" else first
-    return Type("character", 1, Const(1)) if rule == "character" else lower.typed(cast(Base, rule), kind)
+        return Type("character", 1, "*") if name == "trim" else first
+    return lower.typed(cast(Base, rule))
 
 
 def _rank(name: str, given: dict[str, Expr]) -> int:

@@ -25,7 +25,7 @@ from fortlane.runtime.kinds import MPI_MODULE
 
 class Program:
     def __init__(self, sources: Iterable[Source], dialect: Dialect, compiler: Sequence[str]) -> None:
-        self.dialect, self._compiler = dialect, compiler
+        self.dialect, self.compiler = dialect, compiler
         self._prebuilt: dict[str, Prebuilt | None] = {}
         self.sources: list[Source] = []
         self.modules: dict[str, Scope] = {}
@@ -53,13 +53,18 @@ class Program:
     def prebuilt(self, module: str) -> Prebuilt | None:
         """What the compiler knows of a module that has no source here."""
         if module not in self._prebuilt:
-            self._prebuilt[module] = read_prebuilt(module, self.dialect, self._compiler)
+            self._prebuilt[module] = read_prebuilt(module, self.dialect, self.compiler)
         return self._prebuilt[module]
 
     @cached_property
     def shadowed(self) -> frozenset[str]:
         """The externals that only a caller who declares them reaches."""
-        return shadowed(self.externals.values(), self._compiler)
+        return shadowed(self.externals.values(), [*self.compiler, *self.dialect.intrinsic_flags])
+
+    def replaces_intrinsic(self, name: str) -> bool:
+        """Return whether the sources define this function, and a strict -std= leaves the name to them."""
+        is_function = name in self.externals and self.externals[name].kind == "function"
+        return is_function and self.dialect.last("-std=f.*") is not None and name not in self.shadowed
 
     @cached_property
     def mpi_handles(self) -> dict[str, DerivedType]:

@@ -83,9 +83,10 @@ def invoke(lower: Lowering, name: str, named: Entity | None, nodes: list[Any], c
         typed = _invoke(interface, arguments) if interface else _untyped(lower, name, named, arguments, call)
         return Invoke(named, typed.args, typed.type, typed.rank)
     if not isinstance(named, Procedure):
-        if name in OTHERS and not call:
+        may_be_intrinsic = not call and not lower.scope.program.replaces_intrinsic(name)
+        if name in OTHERS and may_be_intrinsic:
             raise lower.unsupported(f"the intrinsic `{name}`")
-        if intrinsic_calls.knows(name) and not call:
+        if intrinsic_calls.knows(name) and may_be_intrinsic:
             return intrinsic_calls.lower_intrinsic(lower, name, arguments)
         named = lower.scope.program.external(name, lower.at)
         if "sourceless" not in named.attributes and name in lower.scope.program.shadowed:

@@ -6,7 +6,9 @@ import ctypes
 import os
 import re
 import shutil
+import sys
 import tempfile
+from collections.abc import Sequence
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import SimpleNamespace
@@ -30,10 +32,18 @@ FUNCTIONS = {
     "fortlane_release": ("address",),
 }
 _opened: dict[str, object] = {}
+_units: list[int] = []
 
 
 def module_name(binding: str) -> str:
     return f"_fortlane_{binding}"
+
+
+def require_supported_python() -> None:
+    """Raise BuildError in a Python that lays objects out in another way than the stable interface does."""
+    if "t" in sys.abiflags:
+        cause = "fortlane does not run in a free-threaded build of Python, even with the GIL switched on."
+        raise BuildError(cause, remedy="Use an ordinary build of CPython 3.11 or later.")
 
 
 def open_extension(path: Path, binding: str) -> tuple[Any, Any]:
@@ -45,6 +55,29 @@ def open_extension(path: Path, binding: str) -> tuple[Any, Any]:
     beside = path.parent if os.access(path.parent, os.W_OK) else None  # code may not run from the temporary folder
     with tempfile.TemporaryDirectory(prefix=".fortlane-", dir=beside) as folder:
         return _import_both(Path(shutil.copy(path, folder)), binding)
+
+
+def shared_units(host: Any) -> int:
+    """Return the address of the first load's table of I/O units, which all loads use."""
+    _units.append(host.symbol("fortlane_own_units"))
+    return _units[0]
+
+
+def command_line(argv: Sequence[str | bytes | os.PathLike[str]] | None) -> bytes:
+    """Return the words with a null after each. The default is Python's own command line."""
+    if argv is None:
+        argv = sys.argv or [""]
+    if isinstance(argv, str | bytes | os.PathLike):
+        raise TypeError(f'argv must be a list of words, such as ["name", "input.dat"], not {type(argv).__name__}.')
+    try:
+        words = [os.fsencode(word) for word in argv]
+    except TypeError as error:
+        raise TypeError(f"argv must be a list of strings or paths: {error}.") from None
+    if not words:
+        raise ValueError("argv is empty. Its first word is the program's name, as in sys.argv.")
+    if any(b"\0" in word for word in words):
+        raise ValueError("a word of argv holds a null character, which a command line cannot.")
+    return b"".join(word + b"\0" for word in words)
 
 
 def _import_both(path: Path, binding: str) -> tuple[Any, Any]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import json
 import os
 import sysconfig
 from collections.abc import Callable, Mapping
@@ -11,21 +10,13 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from fortlane.digests import digest, file_digest
+from fortlane.digests import digest, file_digest, fortlane_digest, read_sealed
 from fortlane.errors import BackendError, BuildError, ManifestError
-from fortlane.resources import FORTRAN
 from fortlane.runtime.machine import processor
 
 INDEX, CUDA = "bundle.json", "cuda"
 REBUILD = "Build the bundle again with `fortlane build --out`"
 _GCC_NAMES = {"pni": "sse3", "abm": "lzcnt", "bmi1": "bmi", "pclmulqdq": "pclmul"}
-
-
-def runtime_digest() -> str:
-    """Of everything that a built library and this run time must agree on."""
-    files = [Path(__file__).with_name(name) for name in ("description.py", "frames.py", "binding.py", "bundles.py")]
-    files += [Path(__file__).parent / "cuda" / name for name in ("description.py", "requests.py")]
-    return digest(*map(file_digest, [*files, FORTRAN / "runtime/glue.h"]))
 
 
 def feature_name(name: str) -> str:
@@ -43,13 +34,11 @@ def open_bundle(folder: Path, binding: str, asked: Mapping[str, object]) -> tupl
 
     `asked` holds the settings that only a build can honour, or None for each.
     """
-    try:
-        index = json.loads((folder / INDEX).read_bytes())
-    except FileNotFoundError:
-        raise ManifestError(f"the folder {folder} is not a bundle.", remedy="Pass the manifest file itself.") from None
-    except ValueError:
-        raise BuildError(f"{folder / INDEX} is damaged.", remedy=f"{REBUILD}.") from None
-    if index.get("runtime") != runtime_digest():
+    if not (folder / INDEX).is_file():
+        raise ManifestError(f"the folder {folder} is not a bundle.", remedy="Pass the manifest file itself.")
+    if not (index := read_sealed(folder / INDEX)):
+        raise BuildError(f"{folder / INDEX} is damaged, or from another version of fortlane.", remedy=f"{REBUILD}.")
+    if index.get("runtime") != fortlane_digest():
         raise BuildError(f"another version of fortlane built {folder}.", remedy=f"{REBUILD}.")
     for name, value in asked.items():
         if value is not None and value != index[name]:
@@ -64,21 +53,29 @@ def open_bundle(folder: Path, binding: str, asked: Mapping[str, object]) -> tupl
     if lacking := sorted(set(index["needs"]) - {here.architecture, here.model, *map(feature_name, here.features)}):
         cause = f"the bundle {folder} may use instructions that this processor lacks: {', '.join(lacking)}."
         raise BackendError(cause, remedy=f"{REBUILD} on a machine like this one, or with a lower --march.")
-    for name in index["libraries"]:
-        _open_library(folder / name)
+    for name, expected in index["libraries"].items():
+        _open_library(folder / name, expected)
     extension = folder / index["extensions"][binding]
-    if not extension.is_file() or extension.stat().st_size != index["sizes"][binding]:
-        raise BuildError(f"{extension} is missing or cut short.", remedy="Copy the whole bundle again.")
+    _require_whole(extension, index["digests"][binding])
     return extension, index["description"], partial(_image, folder, index["cuda"])
 
 
-def _open_library(path: Path) -> None:
-    """The bundle's copy goes before the system's, which may be older than the compiler that built it."""
+def _require_whole(path: Path, expected: str) -> None:
+    if file_digest(path) != expected:
+        raise BuildError(f"{path} is missing or damaged.", remedy="Copy the whole bundle again.")
+
+
+def _open_library(path: Path, expected: str) -> None:
+    """Open the bundle's copy before the system's, which may be older than the compiler that built it.
+
+    The system's serves if the copy was left out, is damaged or needs a newer C library.
+    """
     try:
         ctypes.CDLL(path.name, os.RTLD_NOLOAD)
     except OSError:
-        with suppress(OSError):  # if it needs a newer C library, the system's may still serve
-            ctypes.CDLL(str(path))
+        if file_digest(path) == expected:  # the loader would crash on one that is cut short
+            with suppress(OSError):
+                ctypes.CDLL(str(path))
 
 
 def _image(folder: Path, images: Mapping[str, Mapping[str, str]], capability: int) -> Path:
@@ -93,6 +90,5 @@ def _image(folder: Path, images: Mapping[str, Mapping[str, str]], capability: in
         cause = f"{image} is gone: the bundle has been rebuilt or moved since it was loaded, or was copied in part."
         raise BackendError(cause, remedy="Load it again, from a whole copy.")
     for name, expected in images[best].items():
-        if file_digest(path := image / name) != expected:
-            raise BuildError(f"{path} is missing or damaged.", remedy="Copy the whole bundle again.")
+        _require_whole(image / name, expected)
     return image

@@ -143,8 +143,6 @@ class Description:
     types: dict[str, Owner]
     containers: list[Container]
     default_integer: int
-    convert: int  # libgfortran's code for -fconvert
-    record_marker: int
     fast: bool = False
 
 

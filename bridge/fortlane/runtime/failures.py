@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import json
 import os
 import re
 import shutil
@@ -12,6 +11,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from fortlane.digests import read_sealed
 from fortlane.errors import FortranError, Location
 
 STOPS = ".stops"  # the suffix of a table of the lines of a library's `stop` statements
@@ -49,9 +49,8 @@ def fortran_error(message: bytes, library: Path, offset: int) -> FortranError:
 
 @cache
 def _line_at(library: Path, offset: int) -> tuple[str, int] | None:
-    table = library.with_suffix(STOPS)
-    if table.is_file():  # a bundle's, made where the tools were
-        place = json.loads(table.read_bytes()).get(str(offset))
+    if table := read_sealed(library.with_suffix(STOPS)):  # a bundle's, made where the tools were
+        place = table.get(str(offset))
         return (place[0], place[1]) if place else None
     return lines_before(library, [offset]).get(offset) if shutil.which("addr2line") else None
 

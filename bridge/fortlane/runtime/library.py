@@ -16,7 +16,7 @@ import numpy as np
 
 from fortlane.errors import FortranError
 from fortlane.runtime import output, tasks
-from fortlane.runtime.binding import open_extension
+from fortlane.runtime.binding import open_extension, shared_units
 from fortlane.runtime.claims import EVERYTHING
 from fortlane.runtime.description import Description
 from fortlane.runtime.failures import Misfit, Status, fortran_error
@@ -40,11 +40,17 @@ _FLUSH, _HOOK, _RAISE, _WAIT, _RELAY = 1, 3, 4, 5, 6  # as in `fortlane_request`
 
 class Library:
     def __init__(
-        self, path: Path, binding: str, description: Description, options: Options, find_image: Callable[[int], Path]
+        self,
+        path: Path,
+        binding: str,
+        description: Description,
+        options: Options,
+        find_image: Callable[[int], Path],
+        argv: bytes,
     ) -> None:
         self.path, self.binding, self.description, self.options = path, binding, description, options
         self.glue, self.host = open_extension(path, binding)
-        self.host.connect(self._serve, np.ndarray, description.convert, description.record_marker)
+        self.host.connect(self._serve, np.ndarray, argv, shared_units(self.host))
         self.types: dict[str, RecordType] = {}
         self.containers: dict[str, ParticleType] = {}
         self.type_keys = {tag_of(key): key for key in description.types}

@@ -12,7 +12,7 @@ from fortlane.standalone.header import c_header
 from fortlane.standalone.module import fortran_module
 from fortlane.templating import render
 
-GLUE = ("convert", "guard", "standalone")
+GLUE = ("convert", "guard", "modes", "stacks", "standalone")
 MAX_PREFIX = 14  # with a driver's name, within Fortran's 63 characters
 
 

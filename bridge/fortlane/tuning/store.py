@@ -10,6 +10,7 @@ from pathlib import Path
 from fortlane.build.cache import Shelf, Variant, publish
 from fortlane.build.inputs import Inputs
 from fortlane.build.toolchain import Toolchain
+from fortlane.digests import read_sealed, sealed_json
 from fortlane.runtime.tuned import Choice, Size, Tuned, Winner
 
 FILE = "tuned.json"
@@ -28,18 +29,14 @@ def built_from(shelf: Shelf, binding: str) -> Inputs:
 
 
 def write(shelf: Shelf, inputs: Inputs, stored: Stored) -> None:
-    publish(
-        shelf.folder / FILE, json.dumps({"manifest": str(shelf.manifest), "inputs": asdict(inputs), **asdict(stored)})
-    )
+    record = {"manifest": str(shelf.manifest), "inputs": asdict(inputs), **asdict(stored)}
+    publish(shelf.folder / FILE, sealed_json(record))
 
 
 def read(shelf: Shelf) -> Stored:
     """Empty unless it is there, whole and up to date."""
-    try:
-        record = json.loads((shelf.folder / FILE).read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return Stored()
-    if not Inputs(**record["inputs"]).hold(shelf.manifest.parent):
+    record = read_sealed(shelf.folder / FILE)
+    if not record or not Inputs(**record["inputs"]).hold(shelf.manifest.parent):
         return Stored()
     winners = [Winner(name, limit, Size(*size), Choice(*choice)) for name, limit, size, choice in record["winners"]]
     return Stored(winners, record["vec_len"])
