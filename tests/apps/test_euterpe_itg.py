@@ -59,6 +59,12 @@ def test_other_plasmas_follow_the_dispersion_relation(wave):
     assert_near(fit_frequency(amplitudes, wave.dt), itg_root(wave.m, wave.k, wave.plasma, 20, wave.points > 1))
 
 
+@pytest.mark.parametrize(("k", "cause"), [(0.0002, "the wall"), (0.02, "a damped mode")])
+def test_a_run_that_misses_the_root_is_refused(k, cause):
+    with pytest.raises(ValueError, match=f"has not converged.*{cause}"):
+        itg_frequency(4, k, markers=4096)
+
+
 @pytest.mark.parametrize(("m", "k"), [(0, 0.002), (2.5, 0.002), (33, 0.002), (4, 0), (4, np.nan)])
 def test_a_wave_that_cannot_be_measured_is_refused(m, k):
     with pytest.raises(ValueError, match="must be"):

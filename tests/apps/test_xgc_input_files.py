@@ -3,8 +3,10 @@ import re
 
 import numpy as np
 import pytest
+from freeqdsk import geqdsk
 
 from fortlane_apps import xgc
+from fortlane_apps.xgc.circular import circular_equilibrium
 
 NODES = "4 2 0 1\n1 1.0 0.0 1\n2 2.0 0.0 1\n3 2.0 1.0 1\n4 1.0 1.0 1\n"
 TRIANGLES = "2 3 0\n1 1 2 3\n2 1 3 4\n"
@@ -99,6 +101,39 @@ def test_every_spelling_gives_the_same_equilibrium(read_edited, solovev, respell
     equilibrium = read_edited(lambda lines: [lines[0], *map(respell, lines[1:])])
     for name in ("r", "z", "psi", "f", "axis", "psi_axis", "psi_edge"):
         assert getattr(equilibrium, name) == pytest.approx(getattr(solovev, name), abs=1e-8)
+
+
+@pytest.mark.parametrize("title", ["EFIT 3 129 129   0", " 129 129", "a 7 129 129 run 12 of 1998", "EFIT 0 129 129"])
+def test_titles_and_card_images_give_the_same_equilibrium(read_edited, solovev, title):
+    equilibrium = read_edited(lambda lines: [line.rstrip("\n").ljust(84) + "\n" for line in (title, *lines[1:])])
+    assert equilibrium.psi == pytest.approx(solovev.psi, abs=1e-8)
+
+
+@pytest.fixture
+def read_circular(tmp_path):
+    """Its q is 3, and its current is that of a thin torus. Each factor scales one value of the file."""
+    circular = circular_equilibrium(10.0, 1.0, 2.0, 3.0)
+
+    def read(psi, current, q):
+        ones, box = np.ones(65), {"rleft": 8.9, "rdim": 2.2, "zmid": 0, "zdim": 2.2, "rcentr": 10, "bcentr": 2}
+        flux = {"psi": psi * circular.psi, "simagx": 0, "sibdry": psi * circular.psi_edge, "rmagx": 10, "zmagx": 0}
+        profiles = {"fpol": 20 * ones, "pres": ones, "qpsi": 3 * q * ones, "cpasma": current * 1e6 / 3}
+        with (tmp_path / "circular").open("w") as file:
+            geqdsk.write(box | flux | profiles, file)
+        return xgc.read_eqdsk(tmp_path / "circular").psi_edge / circular.psi_edge
+
+    return read
+
+
+@pytest.mark.parametrize("psi", [1, 2 * np.pi])
+@pytest.mark.parametrize(("current", "q"), [(1, 1), (0, -1), (1e-6, 1), (1, 0)])
+def test_the_current_or_q_tells_the_unit_of_psi(read_circular, psi, current, q):
+    assert read_circular(psi, current, q) == pytest.approx(1)
+
+
+def test_a_file_whose_current_and_q_disagree_on_the_unit_is_refused(read_circular):
+    with pytest.raises(xgc.InputError, match="Wb or in Wb/rad"):
+        read_circular(2 * np.pi, 2 * np.pi, 1)
 
 
 def test_psi_is_flipped_when_the_current_flows_the_other_way(read_edited, solovev):

@@ -16,10 +16,11 @@ from fortlane_apps.euterpe.cylinder import Cylinder, Floats, Plasma
 from fortlane_apps.euterpe.ranks import Ranks
 from fortlane_apps.euterpe.simulation import Execution, Simulation
 from fortlane_apps.euterpe.splines import axes
-from fortlane_apps.euterpe.theory import radial_wavenumber
+from fortlane_apps.euterpe.theory import itg_root, radial_wavenumber
 
 MARKERS, STEPS, MOST_STEPS = 65_536, 100, 200
 MAX_M = 32
+TOLERANCE = 0.05  # of a measured frequency, relative to the size of the dispersion relation's root
 SLOW = 0.2, 100  # after more decay than this noise takes over, and after more growth the other roots do not matter
 
 
@@ -108,6 +109,17 @@ def itg_frequency(m: int, k: float, *, markers: int = MARKERS) -> complex:
     """The complex frequency that a linear run measures, in the cylinder of radius 20 and length 2 pi / k.
 
     The ions have Ti = Te, n' = 0 and Ti'/Ti = -r/200. The mode goes as exp i (m theta + k z - omega t).
+    Raises ValueError if the run misses the root of the dispersion relation by more than TOLERANCE.
     """
     wave = Wave(m, k)
-    return fit_frequency(list(wave.amplitudes(wave.linear_run(_kernels(), markers))), wave.dt)
+    found = fit_frequency(list(wave.amplitudes(wave.linear_run(_kernels(), markers))), wave.dt)
+    root = itg_root(m, k, wave.plasma, wave.cylinder.radius)
+    if not (error := abs(found - root) / abs(root)) <= TOLERANCE:
+        is_damped = root.imag < -1e-6 * abs(root)
+        cause = "a damped mode sinks into their noise" if is_damped else "the wall disturbs a mode with this drive"
+        raise ValueError(
+            f"the run for m = {m} and k = {k} has not converged: it measures {found:.4g}, which is {error:.0%} off the "
+            f"dispersion relation's {root:.4g}. Either {markers} markers are too few, or {cause}. "
+            "Give more markers, or take itg_root."
+        )
+    return found

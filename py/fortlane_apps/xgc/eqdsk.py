@@ -5,10 +5,13 @@ import os
 import re
 import threading
 import warnings
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from freeqdsk import geqdsk
+from scipy.constants import mu_0
 
 from fortlane_apps.common import InputError, read_text
 from fortlane_apps.xgc.equilibrium import Equilibrium
@@ -16,12 +19,14 @@ from fortlane_apps.xgc.equilibrium import Equilibrium
 FORMAT = "Give a G-EQDSK file, as EFIT writes it: a title that ends in three integers, then five numbers to a line."
 NUMBER = re.compile(r"(?:[-+]|(?<!\S))\d*\.\d+[ed][-+]?\d+|(?<!\S)[-+]?\d+\.\d*(?!\S)", re.IGNORECASE)
 HEADER = "Correct the header, or export the equilibrium again."
+COUNTS = re.compile(r"\s*(\d{1,5})\s+(\d{1,5})\s*")  # of the points on the boundary and on the wall
+SLACK = 1.5  # the factor by which a coarse grid may miss the current or the safety factor
 # freeqdsk switches a global setting of fortranformat while it reads, and warning filters are global too.
 READING = threading.Lock()
 
 
 def read_eqdsk(file: str | os.PathLike[str]) -> Equilibrium:
-    """Read an equilibrium, with psi signed so that the current flows the way the file says."""
+    """Read an equilibrium, with psi in Wb/rad and signed so that the current flows the way the file says."""
     path = Path(file)
     data = _parse(path)
     _check(path, data)
@@ -41,12 +46,34 @@ def read_eqdsk(file: str | os.PathLike[str]) -> Equilibrium:
         raise InputError(path, 4, f"the magnetic axis ({data.rmagx:g}, {data.zmagx:g}) is outside the grid.", HEADER)
     if abs(equilibrium.normalised_flux(equilibrium.axis)) > 0.05:
         raise InputError(path, 4, f"the flux on the axis, {data.simagx:g}, is not what the grid holds there.", HEADER)
-    return equilibrium
+    if not _is_in_webers(path, data, equilibrium):
+        return equilibrium
+    turn = 2 * np.pi
+    psi, axis, edge = equilibrium.psi, equilibrium.psi_axis, equilibrium.psi_edge
+    return replace(equilibrium, psi=psi / turn, psi_axis=axis / turn, psi_edge=edge / turn)
+
+
+def _is_in_webers(path: Path, data: geqdsk.GEQDSKFile, equilibrium: Equilibrium) -> bool:
+    """Tell whether psi is the whole flux, and not that per radian. The file does not say, but two of its values do.
+
+    A value that fits neither unit is a placeholder. With only those, psi is per radian, as the format defines it.
+    """
+    (edge_lengths, edge_field, _), (lengths, field, r) = (equilibrium.poloidal_field(rho) for rho in (0.99, 0.5**0.5))
+    f, q = (np.interp(0.5, np.linspace(0, 1, data.nx), profile) for profile in (data.fpol, data.qpsi))
+    with np.errstate(all="ignore"):
+        by_current = edge_lengths @ edge_field / mu_0 / np.float64(data.cpasma)
+        by_q = q / (f / (2 * np.pi) * (lengths / (r**2 * field)).sum())
+    units = {unit for unit in (1, 2 * np.pi) for ratio in (by_current, by_q) if 1 / SLACK < abs(ratio) / unit < SLACK}
+    if len(units) > 1:
+        cause = f"the current, {data.cpasma:g} A, and the safety factor disagree on whether psi is in Wb or in Wb/rad."
+        raise InputError(path, 4, cause, "Correct the current or the table of q, or export the equilibrium again.")
+    return 2 * np.pi in units
 
 
 def _parse(path: Path) -> geqdsk.GEQDSKFile:
     title, *lines = read_text(path, FORMAT).split("\n")
-    text = "\n".join([title, *map(_in_columns, lines)])
+    lines = [_in_columns(line.rstrip()) for line in lines]
+    text = "\n".join([_plain_title(title, lines), *lines])
     stream = io.StringIO(text)
     try:
         with READING, warnings.catch_warnings():
@@ -66,9 +93,20 @@ def _parse(path: Path) -> geqdsk.GEQDSKFile:
     raise InputError(path, text.count("\n", 0, max(stream.tell() - 1, 0)) + 1, cause, remedy)
 
 
+def _plain_title(title: str, lines: list[str]) -> str:
+    """Return a title that ends in the grid size that fits the tables. Codes write more after it, or less before it."""
+    end = next((number for number, line in enumerate(lines) if COUNTS.fullmatch(line)), 0)
+    numbers = sum(-(-len(line) // 16) for line in lines[:end])
+    columns = title[52:56].strip(), title[56:60].strip()  # where four digits leave no blank between the two
+    for nx, ny in [*reversed(list(pairwise(title.split()))), columns]:
+        if re.fullmatch(r"\d{1,9} \d{1,9}", f"{nx} {ny}") and numbers == 20 + int(nx) * (5 + int(ny)):
+            return f"title 0 {nx} {ny}"
+    return title
+
+
 def _in_columns(line: str) -> str:
     """The format gives each number a fixed width, but many codes only put blanks between them."""
-    if counts := re.fullmatch(r"\s*(\d{1,5})\s+(\d{1,5})\s*", line):
+    if counts := COUNTS.fullmatch(line):
         return f"{counts[1]:>5}{counts[2]:>5}"
     numbers = list(NUMBER.finditer(line))
     if NUMBER.sub("", line).strip() or all(each.end() == 16 * n for n, each in enumerate(numbers, 1)):

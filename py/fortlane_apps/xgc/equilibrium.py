@@ -73,6 +73,14 @@ class Equilibrium:
         radii = np.array([np.interp(rho, along, distances[: len(along)]) for along in ray_rho])
         return np.asarray(self.axis + radii.T[:, :, None] * directions)
 
+    def poloidal_field(self, rho: float) -> tuple[Floats, Floats, Floats]:
+        """Return the lengths of a flux surface's segments, and the poloidal field's size and R at their middles."""
+        points = self.surfaces(np.array([rho]))[0]
+        steps = np.roll(points, -1, axis=0) - points
+        r, z = (points + steps / 2).T
+        slope = np.hypot(self._spline.ev(r, z, dx=1), self._spline.ev(r, z, dy=1))
+        return np.linalg.norm(steps, axis=1), slope * abs(self.psi_edge - self.psi_axis) / r, r
+
     def psi_coefficients(self) -> Floats:
         """(power of R, power of Z, cell in R, cell in Z) of the C2 bicubic spline, for cells of unit size."""
         along_r = _cubics(self.psi)
