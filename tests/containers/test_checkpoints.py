@@ -190,3 +190,45 @@ def test_ranks_without_a_communicator_cannot_replace_each_others_particles(k, on
     """
     on_ranks(2, script, path)
     assert len(k.ion.load(path)) == 7
+
+
+def test_a_full_disk_is_an_oserror_wherever_it_strikes(k, python, tmp_path):
+    script = """
+        import errno, os, resource, sys, fortlane
+        sys.stderr = sys.stdout
+        k, path = fortlane.load(sys.argv[1], vec_len=8, threads=1), sys.argv[2]
+        p = k.ion(100_000)
+        p.save(path)
+        size = os.path.getsize(path)
+        k.ion(3).save(path)
+        for room in (0, 40, 1000, 5000, size // 2, size - 1):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (room, -1))
+            try:
+                p.save(path)
+            except OSError as error:
+                print(error.errno == errno.EFBIG and error.filename == path, len(k.ion.load(path)))
+    """
+    assert python(script, MANIFEST, tmp_path / "ions.h5") == "True 3\n" * 6
+    assert [path.name for path in tmp_path.iterdir()] == ["ions.h5"]
+
+
+@pytest.mark.parametrize("locking", [None, True, False])
+@pytest.mark.parametrize("mode", ["r", "r+"])
+def test_a_checkpoint_that_h5py_has_open_is_read(k, tmp_path, mode, locking):
+    ions(k, 9).save(path := tmp_path / "ions.h5")
+    with h5py.File(path, mode, locking=locking) as file:
+        assert_holds(k.ion.load(path), ions(k, 9).to_numpy())
+        assert file["id"][8] == 8
+
+
+def test_one_that_another_process_is_writing_is_not_called_damaged(k, python, tmp_path):
+    script = """
+        import sys, fortlane
+        try:
+            fortlane.load(sys.argv[1], vec_len=8, threads=1).ion.load(sys.argv[2])
+        except fortlane.CheckpointError as error:
+            print(error)
+    """
+    ions(k, 9).save(path := tmp_path / "ions.h5")
+    with h5py.File(path, "r+"):
+        assert "open for writing in another program" in python(script, MANIFEST, path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -119,7 +120,7 @@ def _new_file(path: str, kind: ParticleType, counts: Array, alone: int | None) -
 
     def spare_other_ranks(old: Path) -> None:
         owner = alone
-        with suppress(OSError), h5py.File(old, "r", locking=False) as file:
+        with suppress(OSError), _opened(old) as file:
             owner = file.attrs.get("lone_rank", alone)
         if owner != alone:
             raise CheckpointError(
@@ -131,6 +132,7 @@ def _new_file(path: str, kind: ParticleType, counts: Array, alone: int | None) -
     chunk = min(_rows_at_once(kind)[0], total)
     # From HDF5 1.10 on, the index of the chunks has checksums too. Without them, damage turns a chunk into zeros.
     with (
+        _naming_the_cause(path),
         replacing(path, None if alone is None else spare_other_ranks) as new,
         h5py.File(new, "w", libver=("v110", "v110"), locking=False, rdcc_nbytes=0) as file,
     ):
@@ -144,6 +146,35 @@ def _new_file(path: str, kind: ParticleType, counts: Array, alone: int | None) -
         yield datasets
 
 
+@contextmanager
+def _naming_the_cause(path: str) -> Iterator[None]:
+    """Turn HDF5's report of a failed system call into an OSError. h5py raises RuntimeError for some."""
+    try:
+        yield
+    except (OSError, RuntimeError, ValueError) as error:
+        if not (number := _errno(error)):
+            raise
+        raise OSError(number, f"{os.strerror(number)}, so the checkpoint was not written", path) from None
+
+
+def _errno(error: Exception) -> int:
+    found = re.search(r", errno = (\d+), error message", str(error))
+    return int(found[1]) if found else 0
+
+
+def _opened(path: str | Path) -> Any:
+    """Open a file to read. If this process has it open already, HDF5 insists on the same kind of locking."""
+    with needs_extra("hdf5", "load()"):
+        import h5py
+    for locking in (False, "best-effort"):
+        try:
+            return h5py.File(path, "r", locking=locking)
+        except OSError as error:
+            if "flag values don't match" not in str(error):
+                raise
+    return h5py.File(path, "r", locking=True)
+
+
 def load(kind: ParticleType, path: str | os.PathLike[str], comm: object) -> Particles:
     """Each rank reads its own part."""
     ranks = Ranks(comm, "load()")
@@ -152,13 +183,16 @@ def load(kind: ParticleType, path: str | os.PathLike[str], comm: object) -> Part
 
 def _load(kind: ParticleType, path: str, ranks: Ranks) -> Particles:
     with ranks.attempt():
-        with needs_extra("hdf5", "load()"):
-            import h5py
         open(path, "rb").close()  # for the usual errors, where there is no such file
         try:
-            with h5py.File(path, "r", locking=False) as file:
+            with _opened(path) as file:
                 p = _read(kind, file, ranks)
         except (OSError, KeyError, RuntimeError) as error:
+            if "already open for write" in str(error):
+                cause = f"{path} is open for writing in another program, or was when that program was killed."
+                raise CheckpointError(cause, remedy="Close it there. After a kill, run `h5clear -s` on it.") from None
+            if number := _errno(error):
+                raise OSError(number, os.strerror(number), path) from None
             cause = f"{path} is truncated, damaged or not a checkpoint: {error}"
             raise CheckpointError(cause, remedy="Restart from another checkpoint.") from None
     ranks.agree()
