@@ -25,7 +25,7 @@ from fortlane.read.source import Source
 from fortlane.resolve.headers import read_header
 from fortlane.resolve.program import Program
 from fortlane.resolve.standard_modules import STANDARD_MODULES
-from fortlane.runtime.names import RESERVED
+from fortlane.runtime.kernels import RESERVED
 
 SUFFIXES = {*FIXED_SUFFIXES, ".f90", ".f95", ".f03", ".f08"}
 TRIAL_LANES = 8

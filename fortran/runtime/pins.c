@@ -1,10 +1,13 @@
 /* Memory that the host has a view of outlives its deallocation. The linker sends its management here. */
+#define _GNU_SOURCE
 #include "glue.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -63,11 +66,28 @@ static int is_pinned(void *block) {
   }
 }
 
+/* gfortran does not check what it allocates for a temporary or in an assignment, so a shim's failure ends its call here.
+   The user's own code must get NULL, since it may have asked with `stat=`. */
+static void *checked(void *block, size_t bytes, void *caller) {
+  static const char *const shims[] = {"fl_call_", "fl_method_", "fl_module_", "fl_common_", "fl_type_"};
+  Dl_info found;
+  if (block || !bytes || !dladdr(caller, &found) || !found.dli_sname) return block;
+  for (size_t i = 0; i < sizeof shims / sizeof *shims; i++) {
+    if (strncmp(found.dli_sname, shims[i], strlen(shims[i]))) continue;
+    fortlane_failure failure = {.status = FORTLANE_ERROR};
+    snprintf(failure.text, sizeof failure.text, "Error allocating %zu bytes: %s", bytes, strerror(ENOMEM));
+    fortlane_fail(&failure);
+  }
+  return NULL;
+}
+
 /* What Fortran allocates and never sets must look the same in each of the runs that `verify` compares. */
-void *__wrap_malloc(size_t bytes) {
+static void *allocate(size_t bytes) {
   if (!fortlane_verifying) return __real_malloc(bytes);
   return fortlane_zoning ? fortlane_allocate_zoned(bytes) : calloc(bytes, 1);
 }
+
+void *__wrap_malloc(size_t bytes) { return checked(allocate(bytes), bytes, __builtin_return_address(0)); }
 
 void __wrap_free(void *block) {
   int kept = 0;
@@ -81,7 +101,7 @@ void __wrap_free(void *block) {
   if (!kept) __real_free(block);
 }
 
-void *__wrap_realloc(void *block, size_t bytes) {
+static void *resize(void *block, size_t bytes) {
   void *zoned = fortlane_zoned_blocks ? fortlane_resize_zoned(block, bytes) : NULL;
   if (zoned) return zoned;
   if (!is_pinned(block)) return __real_realloc(block, bytes);
@@ -92,6 +112,8 @@ void *__wrap_realloc(void *block, size_t bytes) {
   __wrap_free(block);
   return moved;
 }
+
+void *__wrap_realloc(void *block, size_t bytes) { return checked(resize(block, bytes), bytes, __builtin_return_address(0)); }
 
 /* The block around position `i` that Fortran has let go of. Pins in one block are neighbours. */
 static void *freed_around(size_t i, int64_t address) {

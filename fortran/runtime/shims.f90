@@ -4,7 +4,7 @@ module fortlane_shims
   implicit none
   private
   public :: fl_slot, fl_describe, fl_stride, fl_require_shape, fl_require_length, fl_callback, fl_release
-  public :: fl_interrupted, fl_rethrow, fl_end_program
+  public :: fl_interrupted, fl_rethrow, fl_end_program, fl_require_room
 
   integer, parameter :: max_rank = 15
 
@@ -90,5 +90,13 @@ contains
 
     if (slot%extent(dimension) > 1) slot%stride(dimension) = second - transfer(slot%address, second)
   end subroutine fl_stride
+
+  ! Stop if an array with these extents has more elements than any address space has bytes.
+  subroutine fl_require_room(extents)
+    integer(c_int64_t), intent(in) :: extents(:)
+
+    if (any(extents <= 0)) return
+    if (sum(log(real(extents))) > 47*log(2.0)) error stop "the result of the function is more than any memory holds"
+  end subroutine fl_require_room
 
 end module fortlane_shims

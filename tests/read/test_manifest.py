@@ -62,6 +62,8 @@ def test_a_mark_crlf_tabs_and_latin_1_change_nothing(read):
         ("ROUTINE(f, f, over=i)", "It takes none"),
         ("ROUTINE(f, f) ROUTINE(F, g)", "already defined at kernels.h:2"),
         ("ROUTINE(modules, f)", "k.modules"),
+        ("ROUTINE(resident, f)", "k.resident"),
+        ("ROUTINE(random_state, f)", "k.random_state"),
         ("LOOP_OP(f, f)", "needs `over=`"),
         ("LOOP_OP(f, f, ovr=i)", "Did you mean `over`"),
         ("LOOP_OP(f, f, over=i, j)", "parentheses"),

@@ -346,6 +346,16 @@ def test_random_number_continues_the_callers_sequence(k):
     assert x.tolist() == y.tolist()
 
 
+def test_a_callback_or_a_replaced_hook_continues_it_too(k):
+    x, y, z = vectors(3)
+    k.seed(), k.draw(x)
+    k.seed(), k.apply.submit(lambda: k.draw(y), np.zeros(4)).result()
+    k.hooked.replace(lambda _: k.draw(z))
+    k.seed(), k.hooked.submit(np.zeros(4)).result()
+    k.hooked.replace(None)
+    assert x.tolist() == y.tolist() == z.tolist()
+
+
 def test_callbacks_may_call_and_submit(k, soon):
     (x, y), ended = vectors(2), threading.Event()
     first = k.late.submit(soon, x, False)

@@ -30,6 +30,7 @@ def bind_procedure(
 ) -> Routine:
     """`op` is given for a kernel that runs over a container. What cannot be bound gets a `problem`."""
     routine = Routine(procedure.name, symbol, is_program="program" in procedure.attributes)
+    routine.is_elemental = "elemental" in procedure.attributes
     routine.origin = f"{procedure.module}{'::' * bool(procedure.module)}{procedure.name} at {procedure.at}"
     finished = len(module.procedures)
     try:
@@ -67,6 +68,8 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
         raise UnsupportedError(f"a bound that depends on the particle, through `{min(each.name for each in varying)}`")
     actuals = {dummy: passage.actual for dummy, passage in passages.items()}
     before = [line for passage in passages.values() for line in passage.before]
+    if signature.result:
+        sizes.require_room(signature.result)
     before += sizes.statements(routine.symbol.replace("fl_", "fl_sizes_", 1), actuals)
     after = [line for passage in passages.values() for line in passage.after]
     after += ["call fl_end_program()"] * routine.is_program

@@ -7,20 +7,22 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from fortlane.bind.calls import bind_procedure
-from fortlane.bind.catalogue import TypeCatalogue, ancestors, key_of, problem_of
+from fortlane.bind.catalogue import TypeCatalogue, key_of, problem_of
 from fortlane.bind.commons import probe_common
 from fortlane.bind.conversions import bind_conversion
 from fortlane.bind.footprints import Footprints, has_threadprivate
 from fortlane.bind.hooks import bind_hook
 from fortlane.bind.modules import Exports, ShimModule, identifier
+from fortlane.bind.operators import DefinedOperators, specifics_of
 from fortlane.bind.particles import LENGTH_MODULE
 from fortlane.bind.probes import probe_module, probe_type
 from fortlane.bind.programs import patch_programs
 from fortlane.bind.reach import OUTWARD, PER_THREAD, UNSEEN, Reach
 from fortlane.bind.sightings import show_private_data, show_private_members
+from fortlane.bind.threads import ThreadState
 from fortlane.emit.copies import Copies
 from fortlane.errors import UnsupportedError
-from fortlane.ir import DerivedType, Generic, Procedure
+from fortlane.ir import Binding, DerivedType, Generic, Procedure
 from fortlane.ops.containers import Layout
 from fortlane.read.manifest import Entry, Manifest
 from fortlane.read.source import Source
@@ -40,7 +42,8 @@ class Binder:
         self.calls: dict[str, ShimModule] = {}
         self.probes: dict[str, ShimModule] = {}
         self.conversions = ShimModule("fl_conversions", self.exports)
-        self.reach = Reach(program)
+        self.reach, self.operators = Reach(program), DefinedOperators(program)
+        self.thread_state = ThreadState(program, self.reach)
         self.bound: dict[str, tuple[Procedure, Op | None]] = {}  # what each shim calls
         self.layouts: Mapping[str, Layout] = {}
         self._methods: dict[Procedure, Routine] = {}
@@ -74,10 +77,20 @@ class Binder:
         footprints, is_per_thread = Footprints(program, ops), has_threadprivate(program)
         for routine in (each for callee in description.drivers for each in callee.routines if not each.problem):
             routine.footprint = footprints.of(self.bound[routine.symbol][0])
-            routine.keeps_thread |= is_per_thread
+            routine.keeps_thread = is_per_thread or self._keeps_thread(routine)
+        methods = (method for owner in description.types.values() for method in owner.methods)
+        for routine in (routine for method in methods for routine in method.routines):
+            routine.keeps_thread = not routine.problem and (is_per_thread or self._keeps_thread(routine))
         if ops or program.hooks:  # otherwise `verify` has no two things to compare
             self._show_private(description)
         return description
+
+    def _keeps_thread(self, routine: Routine) -> bool:
+        """Tell whether it may use `random_number`, MPI or the like. A footprint has followed every call."""
+        unit = self.program.unit_of(self.bound[routine.symbol][0])
+        if routine.outward or self.reach.first(PER_THREAD, unit) or any(datum.callback for datum in routine.slots):
+            return True
+        return routine.footprint is None and self.thread_state.is_reached(unit)
 
     def _container(self, layout: Layout) -> Container:
         converter = bind_conversion(self.conversions, layout)
@@ -108,7 +121,6 @@ class Binder:
             unit = self.program.unit_of(procedure)
             if found := self.reach.first(OUTWARD, unit):
                 routine.outward = Problem(f"verify() cannot undo this call of `{found[1]}`.", *found[0].at)
-            routine.keeps_thread = bool(routine.outward or self.reach.first(PER_THREAD, unit))
             if found := self.reach.first(UNSEEN, unit):
                 routine.unseen = Problem("verify() cannot put this state back after a run on a GPU.", *found[0].at)
         return routine
@@ -146,25 +158,20 @@ class Binder:
         owner = self._probe(name, scope.unit.source, probe_type, derived)
         owner.listed &= listed
         owner.methods = self._bound_procedures(derived)
+        owner.operators = [
+            Callee(symbol, self._routines(bindings), True) for symbol, bindings in self.operators.of(derived).items()
+        ]
         return owner
 
     def _bound_procedures(self, derived: DerivedType) -> list[Callee]:
-        bindings, methods = derived.bindings, []
-        for name, binding in bindings.items():
-            if binding.private or not name.replace("$", "_").isidentifier():
-                continue
-            # An extension adds to its parent's generic binding.
-            lists = [each.bindings[name].specifics for each in (derived, *ancestors(derived)) if name in each.bindings]
-            specifics = [bindings[each] for each in dict.fromkeys(each for names in lists for each in names)] or [
-                binding
-            ]
-            routines = [
-                replace(self._method(each.procedure), receiver=each.passed or "")
-                for each in specifics
-                if each.procedure
-            ]
-            methods.append(Callee(name, routines, bool(binding.specifics)))
-        return methods
+        return [
+            Callee(name, self._routines(specifics_of(derived, name)), bool(binding.specifics))
+            for name, binding in derived.bindings.items()
+            if not binding.private and name.replace("$", "_").isidentifier()
+        ]
+
+    def _routines(self, bindings: list[Binding]) -> list[Routine]:
+        return [replace(self._method(b.procedure), receiver=b.passed or "") for b in bindings if b.procedure]
 
     def _method(self, procedure: Procedure) -> Routine:
         if procedure not in self._methods:

@@ -47,14 +47,14 @@ class Reach:
         for unit in pending:
             if unit in hits:
                 return hits[unit]
-            fresh = [callee for callee in self._called_by(unit) if callee not in seen and callee not in clean]
+            fresh = [callee for callee in self.called_by(unit) if callee not in seen and callee not in clean]
             seen.update(fresh)
             pending += fresh
         clean |= seen
         return None
 
     @cached_property
-    def _units(self) -> dict[str, list[Unit]]:
+    def units(self) -> dict[str, list[Unit]]:
         """By each name under which a procedure may be called: its own, a generic's, a binding's or a new one."""
         units: dict[str, list[Unit]] = {}
         aliases = []
@@ -69,23 +69,23 @@ class Reach:
             units[alias] = list(dict.fromkeys([*units.get(alias, ()), *units.get(name, ())]))
         return units
 
-    def _called_by(self, unit: Unit) -> list[Unit]:
+    def called_by(self, unit: Unit) -> list[Unit]:
         if unit not in self._callees:
             text = "\n".join(re.sub(r"(^|\))call", r"\1 ", STRING.sub("''", each.key)) for each in unit.statements)
             words = dict.fromkeys(re.findall(rf"(%?)({NAME})", text))
-            found = (self._meant(unit, name, bool(member)) for member, name in words if self._units.get(name))
+            found = (self._meant(unit, name, bool(member)) for member, name in words if self.units.get(name))
             self._callees[unit] = list(dict.fromkeys([*unit.children, *(each for some in found for each in some)]))
         return self._callees[unit]
 
     def _meant(self, unit: Unit, name: str, is_member: bool) -> list[Unit]:
         """Where the name cannot be resolved, every procedure that it might stand for."""
-        units = [each for each in self._units[name] if each.kind not in ("module", "submodule", "program")]
+        units = [each for each in self.units[name] if each.kind not in ("module", "submodule", "program")]
         with suppress(UnsupportedError):
             found = None if is_member else self.program.scope(unit).lookup(name)
             if isinstance(found, Procedure | Generic):
                 meant = found.specifics if isinstance(found, Generic) else (found,)
                 return [
-                    each for procedure in meant for each in self._units.get(procedure.name, ()) if _is(each, procedure)
+                    each for procedure in meant for each in self.units.get(procedure.name, ()) if _is(each, procedure)
                 ]
             is_data = isinstance(found, Variable) and found.type.base != "procedure"
             if isinstance(found, Variable) and is_data and found.dims:

@@ -8,8 +8,9 @@ from fortlane.bind.catalogue import constant_length
 from fortlane.bind.declarations import Declarer, closure, is_explicit, is_open_ended
 from fortlane.bind.modules import indented
 from fortlane.bind.shim import Shim, slot
+from fortlane.errors import UnsupportedError
 from fortlane.ir import OFFSET, Dim, Expr, Invoke, Procedure, Ref, Variable
-from fortlane.ir.fold import ONE, apply, convert, fold
+from fortlane.ir.fold import ONE, apply, constant_size, convert, fold
 
 
 def extent(dim: Dim) -> Expr:
@@ -46,6 +47,25 @@ class Sizes:
             call = f"call fl_require_shape(fl_slots, {arguments})"
             differs = f"any({slot(index)}%extent(1:{len(extents)}) /= {needed})"
             self.checks.append(call if dummy.dims[-1].assumed_size else f"if ({differs}) {call}")
+
+    def require_room(self, result: Variable) -> None:
+        """Check a function's result for a size in bytes that would overflow, which gfortran does not."""
+        extents = [extent(dim) for dim in result.dims] if is_explicit(result) else []
+        if extents and not isinstance(length := result.type.length, str | None):
+            extents.append(convert(length, OFFSET))
+        if constant_size(result) is None and extents and self._can_declare(extents):
+            self.checks.append(f"call fl_require_room({self.section(extents)})")
+
+    def _can_declare(self, expressions: list[Expr]) -> bool:
+        """Tell whether a shim can work these out. The routine stays available if it cannot."""
+        is_private = any(map(_is_private, closure(expressions)))
+        try:
+            declarer = Declarer(self.shim.module.program.scope_of(self.procedure), self.procedure.module * is_private)
+            for expr in expressions:
+                declarer.text(expr)
+        except UnsupportedError:
+            return False
+        return True
 
     def statements(self, name: str, actuals: Mapping[Variable, str]) -> list[str]:
         """Adds the routine `name`: to the user's own module if it needs that module's private names."""

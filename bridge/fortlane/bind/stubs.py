@@ -7,6 +7,7 @@ from fortlane.runtime.description import Callee, Datum, Description, Owner, Rout
 from fortlane.runtime.kernels import type_names
 from fortlane.runtime.kinds import PYTHON_TYPES
 from fortlane.runtime.names import BLANK_COMMON, python_name
+from fortlane.runtime.operands import BINARY, COMPARISONS, UNARY
 from fortlane.runtime.signatures import document, inputs, outputs
 from fortlane.templating import render
 
@@ -25,6 +26,7 @@ def stub(description: Description) -> str:
         python_name=python_name,
         class_name=_class_name,
         members=_members,
+        operators=_operators,
         definitions=_definitions,
     )
 
@@ -54,6 +56,17 @@ def _members(owner: Owner) -> list[str]:
     return [
         f"{python_name(m.name)}: {f'typing.Final[{_annotation(m)}] = ...' if m.access else _annotation(m)}"
         for m in usable
+    ]
+
+
+def _operators(owner: Owner) -> list[str]:
+    symbols = {callee.name for callee in owner.operators} - {"==", "/="}  # every object has those two
+    binary = {**BINARY, **{f"r{name}": symbol for name, symbol in BINARY.items()}, **COMPARISONS}
+    return [
+        f"def __{name}__(_self{other}) -> typing.Any: ..."
+        for table, other in ((binary, ", other: typing.Any"), (UNARY, ""))
+        for name, symbol in table.items()
+        if symbol in symbols
     ]
 
 

@@ -12,7 +12,8 @@ from typing import Literal, cast
 from fortlane.build.inputs import matches
 from fortlane.errors import Location, ManifestError, did_you_mean, similar_file
 from fortlane.read.directives import Argument, Directive, read_directives
-from fortlane.runtime.names import RESERVED, python_name
+from fortlane.runtime.kernels import RESERVED
+from fortlane.runtime.names import python_name
 
 Kind = Literal["ROUTINE", "PARTICLE_OP", "VECTOR_OP", "LOOP_OP", "HOOK"]
 PROMISES = ("private", "independent", "pure", "random")

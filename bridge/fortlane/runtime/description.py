@@ -77,6 +77,7 @@ class Routine:
     slots: list[Datum] = field(default_factory=list)
     is_function: bool = False
     is_program: bool = False
+    is_elemental: bool = False
     origin: str = ""
     comment: str = ""
     receiver: str = ""  # of a method, the dummy that takes the object
@@ -123,6 +124,7 @@ class Owner:
     listed: bool = True
     ancestors: list[str] = field(default_factory=list)
     methods: list[Callee] = field(default_factory=list)
+    operators: list[Callee] = field(default_factory=list)  # each named by its Fortran symbol
 
 
 @dataclass(slots=True)

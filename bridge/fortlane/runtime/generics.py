@@ -27,7 +27,7 @@ def resolve(
                 given = caller.bind(receiver, args, kwargs)
             except TypeError:
                 continue
-            if all(_matches(caller.library, caller.routine.slots[index], value) for index, value in given.items()):
+            if all(matches(caller.library, caller.routine.slots[index], value) for index, value in given.items()):
                 found.append((caller, given))
     if len(found) == 1:
         return found[0]
@@ -49,7 +49,7 @@ def _spell_choice(caller: Caller) -> str:
     return f"{routine.name}({'; '.join(routine.slots[index].declaration for index in caller.positions.values())})"
 
 
-def _matches(library: Library, datum: Datum, value: Any) -> bool:
+def matches(library: Library, datum: Datum, value: Any) -> bool:
     if value is None:
         return datum.optional or bool(datum.dynamic)
     if datum.callback:

@@ -13,6 +13,7 @@ from fortlane.runtime.library import Library
 from fortlane.runtime.members import Members, Namespace
 from fortlane.runtime.modules import Module
 from fortlane.runtime.names import BLANK_COMMON, Catalogue, python_name
+from fortlane.runtime.operators import Operators
 from fortlane.runtime.particles import ParticleType
 from fortlane.runtime.profile import Profile
 from fortlane.runtime.records import Types
@@ -29,7 +30,7 @@ class Kernels:
 
     def __init__(self, library: Library) -> None:
         description = library.description
-        library.types = Types(library, method)
+        library.types = Types(library, method, Operators(library))
         library.containers = {each.name: ParticleType(library, each) for each in description.containers}
 
         modules = {owner.name: owner for owner in description.modules}
@@ -95,6 +96,10 @@ class Kernels:
         library: Library = self._library
         settings = f"{library.binding}, backend {library.options.backend}"
         return f"<fortlane {os.path.basename(library.description.manifest)} ({settings}): {', '.join(dir(self))}>"
+
+
+# A driver or a container with one of these names would hide the attribute.
+RESERVED = frozenset(name for name in (*vars(Kernels), *Kernels.__annotations__) if not name.startswith("_"))
 
 
 class _FirstUse:

@@ -8,7 +8,6 @@ from typing import Any
 
 from fortlane.errors import did_you_mean
 
-RESERVED = ("modules", "common", "types", "random_state", "profile")
 BLANK_COMMON = "_blnk_"
 
 

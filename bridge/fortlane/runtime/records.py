@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from fortlane.errors import FortranError
 from fortlane.runtime import tasks
 from fortlane.runtime.claims import Claim, Data
 from fortlane.runtime.codecs import codec, summary
@@ -30,6 +31,7 @@ from fortlane.runtime.memory import (
     view,
 )
 from fortlane.runtime.names import python_name
+from fortlane.runtime.operands import Operand
 from fortlane.runtime.signals import uninterrupted
 from fortlane.runtime.waits import make_current
 
@@ -39,8 +41,10 @@ MethodMaker = Callable[[Library, Callee], Callable[..., Any]]
 class Types(dict[str, "RecordType"]):
     """A library's types by key, each set up on first use."""
 
-    def __init__(self, library: Library, make_method: MethodMaker) -> None:
-        self.library, self.make_method = library, make_method
+    def __init__(
+        self, library: Library, make_method: MethodMaker, operate: Callable[[str, Sequence[Any]], Any]
+    ) -> None:
+        self.library, self.make_method, self.operate = library, make_method, operate
 
     def __missing__(self, key: str) -> RecordType:
         return self.setdefault(key, RecordType(self.library, key, self.make_method))
@@ -182,7 +186,7 @@ class RecordType:
         return f"<Fortran {self.members.title}: {', '.join([*self.members.numbers, *self.methods])}>"
 
 
-class Record(Namespace):
+class Record(Namespace, Operand):
     """An object of a derived type."""
 
     __slots__ = ("_type",)
@@ -234,7 +238,7 @@ class Record(Namespace):
         return self.__copy__()
 
 
-class Records:
+class Records(Operand):
     """An array of a derived type, with live elements. `raw` has one opaque item for each."""
 
     def __init__(self, kind: RecordType, raw: Array, block: Block | None) -> None:
@@ -329,8 +333,13 @@ class Records:
     def _assign_each(self, source: Records, address: Callable[[Array], int]) -> None:
         sources = np.broadcast_to(source.raw, self.shape)
         for index in np.ndindex(self.shape):
-            data = Slot(address(sources[(*index, ...)]))
-            self._type.members.ask(Operation.ASSIGN, 0, address(self.raw[(*index, ...)]), data)
+            target, data = address(self.raw[(*index, ...)]), Slot(address(sources[(*index, ...)]))
+            try:
+                self._type.members.ask(Operation.ASSIGN, 0, target, data)
+            except FortranError as error:
+                if error.cause.startswith("Error allocating"):  # a half-made copy shares members with its source
+                    self._type.initialise(Slot(target, self.raw.itemsize))
+                raise
 
     def copy(self) -> Records:
         self._bring_home()
