@@ -13,7 +13,7 @@ from typing import Any
 from fortlane.resources import FORTRAN, INCLUDE, PACKAGE
 
 LENGTH = 20  # hexadecimal digits
-SEAL = "seal"  # the file in which a folder records the digest of its other files
+SEAL = "seal"  # the file in which a folder records the digests of its other files, and the key of a record's own
 
 
 def digest(*parts: object) -> str:
@@ -56,16 +56,15 @@ def fortlane_digest() -> str:
 
 
 def seal(folder: Path) -> None:
-    """Record what a folder holds, for `is_sealed`."""
-    (folder / SEAL).write_text(_folder_digest(folder, SEAL), "ascii")
+    """Record the files below a folder, for `is_sealed`."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != SEAL)
+    (folder / SEAL).write_text(sealed_json({f"./{path.relative_to(folder)}": file_digest(path) for path in files}))
 
 
 def is_sealed(folder: Path) -> bool:
-    """Return whether a folder holds exactly what it held at `seal`."""
-    try:
-        return (folder / SEAL).read_bytes() == _folder_digest(folder, SEAL).encode()
-    except OSError:
-        return False
+    """Return whether each file that a folder held at `seal` is still the same."""
+    files = read_sealed(folder / SEAL)
+    return files is not None and all(file_digest(folder / name) == expected for name, expected in files.items())
 
 
 def sealed_json(record: Mapping[str, object]) -> str:
