@@ -99,13 +99,13 @@ def assert_same_bytes(got, wanted, context=""):
 PLAIN_FLAGS = ["-ffp-contract=off", "-nostdinc", "-frounding-math", "-ffrontend-optimize"]
 
 
-def plain_library(sources, output, flags=()):
-    """Build untouched sources, in this order, with gfortran alone, and open them with ctypes."""
+def build_plain(sources, output, flags=()):
+    """Build untouched sources, in this order, into a shared library with gfortran alone, and return its path."""
     toolchain = Toolchain.find()
     modules = ["-fintrinsic-modules-path", toolchain.file("finclude")]
     command = [*toolchain.compiler, "-O2", *flags, *PLAIN_FLAGS, *modules, "-fPIC", "-shared", *sources, "-o", output]
     subprocess.run(command, cwd=output.parent, check=True, capture_output=True, text=True)
-    return ctypes.CDLL(output)
+    return output
 
 
 def call_plain(routine, *arguments):

@@ -5,7 +5,7 @@ module fortlane_poison
   use fortlane_views, only: i4, i8, fl_view
   implicit none
   private
-  public :: fl_nan, zoning, saved_words, poison_scratch, restore_unwritten, checked_chunk_trips
+  public :: fl_nan, zoning, saved_words, poison_scratch, poison_stack, restore_unwritten, checked_chunk_trips
 
   ! As in zones.c: a NaN in either precision, and a large negative integer.
   integer(i4), parameter :: poison = -416317
@@ -43,6 +43,13 @@ contains
     saved%words = words
     words = poison
   end subroutine poison_scratch
+
+  ! Fills the 256 KiB in which the next routine that the caller calls will keep its arrays.
+  subroutine poison_stack()
+    integer(i8), volatile :: words(2**15)
+
+    words = transfer([poison, poison], 0_i8)
+  end subroutine poison_stack
 
   ! An element that no iteration of a chunk has written keeps its earlier value.
   subroutine restore_unwritten(view, saved)

@@ -2,7 +2,7 @@
 module fortlane_teams
   use, intrinsic :: iso_c_binding, only: c_f_pointer, c_funloc, c_funptr, c_int, c_int8_t, c_loc, c_null_ptr, c_ptr
   use omp_lib, only: omp_get_num_threads, omp_get_thread_num
-  use fortlane_poison, only: zoning, saved_words, poison_scratch, restore_unwritten
+  use fortlane_poison, only: zoning, saved_words, poison_scratch, poison_stack, restore_unwritten
   use fortlane_trials, only: fl_trial
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_copied, fl_summed, fl_stamps, settings, direct
   use fortlane_visits, only: sort_by_keys, are_scattered
@@ -362,6 +362,7 @@ contains
     do i = 1, size(poisoned)
       if (poisoned(i)) call poison_scratch(job%views(i), saved(i))
     end do
+    if (job%task == fl_lanes) call poison_stack()
     zoning = .true.
     job%safe = protect(c_funloc(protected_work), c_loc(job)) == 0
     zoning = .false.

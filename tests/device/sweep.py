@@ -16,7 +16,8 @@ from fortlane.device.tools import ptxas
 from fortlane.flow import locality as gathers
 from fortlane.runtime.cuda import devices, launches
 from fortlane_apps import xgc
-from fuzz import trial
+from fuzz.batches import Build
+from fuzz.trial import kernels_of, try_kernels
 from helpers import particles
 from ops import test_constructs as constructs
 
@@ -105,6 +106,6 @@ def test_random_kernels(tmp_path, monkeypatch):
     for name in ("ORDER_COST", "ORDER_TABLE_BYTES"):
         monkeypatch.setattr(launches, name, 0)
     settings = [{"backend": "cuda"}, {"backend": "cuda", "scatter": "group"}]
-    monkeypatch.setattr(trial, "SETTINGS", settings)
-    counts, failures = trial.run(range(25), tmp_path)
-    assert not failures and counts["matched"] > 10
+    verdicts = try_kernels(kernels_of(range(100, 140)), Build(by_load=True), tmp_path, settings)
+    assert not [(verdict.kernel.seed, verdict.detail) for verdict in verdicts if verdict.failed]
+    assert sum(verdict.outcome == "matched" for verdict in verdicts) > 20

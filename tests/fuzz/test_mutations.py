@@ -10,8 +10,8 @@ import fortlane
 from fortlane.build.cache import Variant
 from fortlane.build.toolchain import Toolchain
 from fortlane.generate import generate
-from fuzz.kernels import SHARED, Kernel
-from fuzz.trial import HEAD
+from fuzz.batches import HEAD, SHARED
+from fuzz.kernels import random_kernel
 
 TOKEN = re.compile(r"\w+|\s+|.")
 SPARE = [
@@ -48,7 +48,7 @@ def mutated(text, random):
 
 
 def try_mutation(folder, seed, random):
-    kernel = Kernel(seed)
+    kernel = random_kernel(seed)
     files = {"kernels.h": f'SOURCES("all.f90")\n{HEAD}{kernel.entry}\n', "all.f90": SHARED + kernel.text}
     victim = "kernels.h" if random.random() < 0.25 else "all.f90"
     for name, text in files.items():

@@ -1,112 +1,89 @@
-"""Run random kernels on every back end against the original: python -m fuzz.trial FIRST_SEED COUNT [FLAGS]."""
+"""Try a batch of kernels: each must be refused, or have the bytes of a plain gfortran build on every back end."""
 
-import argparse
-import tempfile
-from collections import Counter
+import re
+import subprocess
+import traceback
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 import fortlane
-from fortlane.generate import deep_recursion
-from fuzz.kernels import SHARED, Kernel
-from helpers import byte_difference, driven_loops, plan
+from fuzz import batches
+from fuzz.kernels import Kernel, random_kernel
+from fuzz.runs import SETTINGS, run_all
+from helpers import build_plain
 
-BATCH = 25
-HEAD = 'FFLAGS("-ffree-line-length-none")\nPARTICLES(particles, particle)\nROUTINE(prepare, prepare)\n'
-SUMS = ("rho", "total")
-SETTINGS = [
-    {"backend": "threads", "threads": 3},
-    {"backend": "lanes", "threads": 1},
-    {"backend": "lanes", "threads": 3, "scatter": "atomic"},
-    {"backend": "lanes", "threads": 2, "scatter": "ordered"},
-    {"backend": "threads", "threads": 2, "scatter": "ordered"},
-]
+# The other outcomes are "wrong" and "crash".
+# "serial" kernels matched, but a check at the call sent them to the original. "invalid" ones are the fuzzer's fault.
+PASSED, UNBUILT = ("matched", "serial", "refused"), ("build error", "traceback", "invalid")
 
 
-def is_refused(kernel):
+@dataclass(frozen=True)
+class Verdict:
+    kernel: Kernel
+    outcome: str
+    detail: str = ""
+    has_compaction: bool = False
+    was_sorted: bool = False
+
+    @property
+    def failed(self):
+        return self.outcome not in PASSED
+
+    @property
+    def cause(self):
+        """Return the first line of the detail without its names and numbers, so that like causes count together."""
+        return re.sub(r"`.*?`|\d+", "_", self.detail.partition("\n")[0])
+
+
+def kernels_of(seeds):
+    return [random_kernel(seed, f"kernel{number}") for number, seed in enumerate(seeds)]
+
+
+def try_kernels(kernels, build, folder, settings=SETTINGS):
+    """Return a verdict for each kernel, in any order. Where a build fails, the kernel that is at fault is found."""
+    owners = batches.write_sources(kernels, build, folder)
     try:
-        with deep_recursion():
-            plan(HEAD + kernel.entry, SHARED + kernel.text)
-    except fortlane.UnsafeKernelError:
-        return True
-    return False
+        return _try_together(kernels, build, folder, settings)
+    except subprocess.CalledProcessError as error:
+        outcome, detail = "invalid", error.stderr
+    except fortlane.Error as error:
+        outcome, detail = "build error", str(error)
+    except Exception:
+        outcome, detail = "traceback", traceback.format_exc()
+    if len(kernels) == 1:
+        return [Verdict(kernels[0], outcome, detail)]
+    places = ((Path(file).name, int(line)) for file, line in re.findall(r"([\w/.-]+\.f90):(\d+)", detail))
+    suspects = list(dict.fromkeys(owners[place] for place in places if place in owners))
+    groups = [[kernel] for kernel in suspects] + [[kernel for kernel in kernels if kernel not in suspects]]
+    if not suspects:
+        groups = [kernels[: len(kernels) // 2], kernels[len(kernels) // 2 :]]
+    verdicts = [verdict for group in groups if group for verdict in try_kernels(group, build, folder, settings)]
+    if not any(verdict.outcome in UNBUILT for verdict in verdicts):
+        seeds = [kernel.seed for kernel in kernels]
+        verdicts[0] = Verdict(verdicts[0].kernel, outcome, f"only in a batch of the seeds {seeds}: {detail}")
+    return verdicts
 
 
-def outcome(k, kernel, n, **settings):
-    """Everything that the kernel can change, from the same start."""
-    rng = np.random.default_rng(n)
-    own = k.particles(n).to_numpy()
-    for name in ("x", "y", "v", "s"):
-        own[name] = rng.uniform(-2, 2, own[name].shape)
-    own["id"], own["cell"] = rng.integers(-50, 50, n), rng.integers(1, 7, n)
-    arrays = {"rho": np.ones(8), "counts": np.zeros(6, np.int32), "list": np.zeros(40 * n + 1, np.int32)}
-    rest = [rng.normal(size=8), *arrays.values(), 0.5, -1.0, 0, 7.0]
-    driver = getattr(k, kernel.name).using(**settings)
-    k.prepare()
-    if kernel.form == "PARTICLE_OP":
-        returned = driver(container := k.particles.from_numpy(own), *rest)
-        own = container.to_numpy()
-    elif kernel.form == "structures":
-        returned = driver(n, own, *rest)
-    else:
-        own = {name: np.asfortranarray(own[name].T.copy()) for name in ("x", "y", "v", "s", "id", "cell")}
-        returned = driver(n, *own.values(), *rest)
-    module = {"work": k.modules.shared.work.copy(), "held": k.modules.shared.held}
-    return {name: own[name] for name in ("x", "y", "v", "s", "id", "cell")} | arrays | returned._asdict() | module
+def _try_together(kernels, build, folder, settings):
+    plain = folder / "plain.so"
+    flags = [flag for flag in build.flags if not flag.startswith("-fsanitize")]
+    build_plain(batches.SOURCES, plain, ["-ffree-line-length-none", *flags])
+    planned = batches.plan(build, folder)
+    verdicts = [_unplanned(kernel, planned.errors[kernel.name]) for kernel in kernels if kernel.name in planned.errors]
+    accepted = [(number, kernel) for number, kernel in enumerate(kernels) if kernel.name in planned.ops]
+    if not accepted:
+        return verdicts
+    load = batches.compile_batch(planned, kernels, build, folder)
+    answers = list(run_all(load, plain, accepted, settings, folder / "errors.log"))
+    for (_, kernel), (outcome, detail, was_sorted) in zip(accepted, answers, strict=True):
+        has_compaction = any("= fl_pack(" in text for text in planned.ops[kernel.name].files.values())
+        verdicts.append(Verdict(kernel, outcome, detail, has_compaction, was_sorted))
+    return verdicts
 
 
-def difference(k, kernel):
-    """The first way in which a back end departs from the original, if any."""
-    for n in (7, 203):
-        wanted = outcome(k, kernel, n, backend="original")
-        for settings in SETTINGS:
-            before = driven_loops(k)
-            got = outcome(k, kernel, n, **settings)
-            if driven_loops(k) == before and not kernel.reckless:
-                return f"ran serially with {settings}"
-            for name, value in wanted.items():
-                loose = name in SUMS and settings.get("scatter") != "ordered"
-                if not np.allclose(got[name], value, 1e-11, 1e-11) if loose else byte_difference(got[name], value):
-                    return f"{name} differs with {settings}, n={n}"
-    return None
-
-
-def run(seeds, folder, **options):
-    """Counts of the outcomes, and a line for each failure."""
-    kernels = [Kernel(seed) for seed in seeds]
-    accepted = [kernel for kernel in kernels if not (kernel.reckless and is_refused(kernel))]
-    failures = []
-    (folder / "all.f90").write_text(SHARED + "".join(kernel.text for kernel in accepted))
-    flags = options.pop("flags", "")
-    manifest = [f'SOURCES("all.f90") FFLAGS("{flags}")', HEAD, *(kernel.entry for kernel in accepted)]
-    (folder / "kernels.h").write_text("\n".join(manifest))
-    k = fortlane.load(folder / "kernels.h", **options)
-    for kernel in accepted:
-        try:
-            problem = difference(k, kernel)
-        except fortlane.FortranError as error:
-            problem = str(error)
-        failures += [f"{kernel.name}: {problem}"] if problem else []
-    return Counter(matched=len(accepted), refused=len(kernels) - len(accepted)), failures
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("first", type=int)
-    parser.add_argument("count", type=int)
-    parser.add_argument("--debug", action="store_true", help="build with bounds checks")
-    parser.add_argument("--vec-len", type=int)
-    parser.add_argument("--flags", default="", help="more FFLAGS, such as -fsanitize=address")
-    args, total, failed = parser.parse_args(), Counter(), False
-    with tempfile.TemporaryDirectory() as folder:
-        for start in range(args.first, args.first + args.count, BATCH):
-            seeds = range(start, min(start + BATCH, args.first + args.count))
-            counts, failures = run(seeds, Path(folder), debug=args.debug, vec_len=args.vec_len, flags=args.flags)
-            total, failed = total + counts, failed or bool(failures)
-            print(*failures, f"to seed {seeds[-1]}: {dict(total)}", sep="\n", flush=True)
-    return int(failed)
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())
+def _unplanned(kernel, error):
+    if isinstance(error, fortlane.UnsafeKernelError):
+        return Verdict(kernel, "refused", f"{error.cause}\n{error}")
+    if isinstance(error, fortlane.Error):
+        return Verdict(kernel, "build error", str(error))
+    return Verdict(kernel, "traceback", f"{error!r}\n{''.join(traceback.format_exception(error, limit=-8))}")

@@ -11,7 +11,7 @@ from fortlane.emit.kernels import KernelModule
 LOOP = """
   subroutine {name}(n, m, x)
     integer :: n, m, j, i
-    real(8) :: x(n), few(600)
+    real(8) :: x(n), few(600), some(40)
     do j = 1, n
       {body}
     end do
@@ -24,6 +24,7 @@ BODIES = {
     "unset_temporary": "call clear(m, x(j))",
     "unset_local": "do i = 1, 600; few(i) = 0; end do; if (any(few /= few)) x(j) = 0",
     "unset_module_array": "do i = 1, m; kept(i) = 7; end do; if (any(kept(1:m) /= kept(1:m))) x(j) = 0",
+    "unset_lanes": "do i = 1, 40; some(i) = x(j); end do; if (any(some /= some)) x(j) = 0",
     "promised": "if (x(j) > 9) latest = x(j); x(j) = x(j) + latest",
     "negative_zero": "x(j) = 0*abs(x(j))",
     "zero_sum": "sums(1) = sums(1) - 0*abs(x(j)); sums(2) = sums(2) + m",
@@ -53,6 +54,7 @@ FAULTS = {
     "overrun": (r"allocate \(spread_out\(m\)\)", "allocate (spread_out(m - 1))"),
     "unset_temporary": (r"zeros\(i\w*\) = .*", "continue"),
     "unset_local": (r"few\(i\w*\) = .*", "continue"),
+    "unset_lanes": (r"(?m)^ *some\w*\(.*\) = .*", "continue"),
     "unset_module_array": (r"kept\(i\w*\) = .*", "continue"),
     "negative_zero": (r"x\(j\) = (.*)", r"x(j) = -(\1)"),
     "zero_sum": (r"%count\) = -0.0", "%count) = 0.0"),  # how the copies of a sum are cleared
@@ -94,9 +96,9 @@ def test_an_overrun_of_a_temporary_fails(k, threads):
     assert not report.ok and "wrote outside a temporary array" in str(report)
 
 
-@pytest.mark.parametrize("name", ["unset_temporary", "unset_local", "unset_module_array"])
+@pytest.mark.parametrize("name", ["unset_temporary", "unset_local", "unset_module_array", "unset_lanes"])
 def test_a_read_before_a_write_fails(k, name):
-    report = verified(k, name)
+    report = verified(k, name, "lanes" if name == "unset_lanes" else "threads")
     assert not report.ok and "x DIFFERS" in re.sub(" +", " ", str(report)), report
 
 

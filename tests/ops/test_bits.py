@@ -1,12 +1,13 @@
 """Flags and expressions under which gfortran is known to change the last bit."""
 
+import ctypes
 from functools import partial
 
 import numpy as np
 import pytest
 
 import fortlane
-from helpers import assert_same_as_original, call_plain, particles, plain_library
+from helpers import assert_same_as_original, build_plain, call_plain, particles
 
 BENT = """
 real(8) function bent(angle)
@@ -71,7 +72,7 @@ def run(driver, n):
 @pytest.mark.parametrize("flags", PLAIN)
 def test_exact_maths_has_the_bits_of_the_original_and_of_a_plain_build(project, flags):
     path = manifest(project, flags)
-    library = plain_library(["a.f90", "b.f90"], path.with_name("plain.so"), PLAIN[flags].split())
+    library = ctypes.CDLL(build_plain(["a.f90", "b.f90"], path.with_name("plain.so"), PLAIN[flags].split()))
     plain = partial(run, partial(call_plain, library.unpatched_))
     k = fortlane.load(path)
     assert_same_as_original(k, "kernel", run, sizes=(20_003,))

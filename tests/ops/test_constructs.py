@@ -1,5 +1,6 @@
 """Each construct of the table in docs/fortran.md runs in a driver, with the bits of a plain gfortran build."""
 
+import ctypes
 import re
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 
 import fortlane
-from helpers import assert_same_as_original, call_plain, particles, plain_library
+from helpers import assert_same_as_original, build_plain, call_plain, particles
 
 SOURCES = {path.name: path.read_text() for path in (Path(__file__).parent / "sources").glob("*")}
 ROUTINES = re.findall(r"subroutine (\w+)\(n, x, y, id\)", "".join(SOURCES.values()).lower())
@@ -31,7 +32,7 @@ def k(project):
 def plain(project):
     """Return a function that calls a subroutine of a plain build by its Fortran name."""
     folder = project("", {**SOURCES, "snapshot.f90": SNAPSHOT}).parent
-    library = plain_library([*sorted(SOURCES), "snapshot.f90"], folder / "plain.so")
+    library = ctypes.CDLL(build_plain([*sorted(SOURCES), "snapshot.f90"], folder / "plain.so"))
     modules = re.findall(r"^module (\w+)", "".join(SOURCES.values()), re.MULTILINE)
 
     def call(name, *arguments):

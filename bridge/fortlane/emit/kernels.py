@@ -140,7 +140,6 @@ class KernelModule:
         if self.vector:
             routines.append(self._routine("lanes", "One vector of iterations at a time."))
             body = routines[-1].prepare(self.vector)
-            routines[-1].poison()
             pieces = Pieces(body, self._routine)
             routines[-1].lines += routines[-1].printed(body, shared=pieces.call)
             routines += pieces.routines.values()

@@ -1,4 +1,7 @@
-"""Statements that poison a routine's own variables in the checked run of `verify`."""
+"""Statements that poison the scalar routine's own variables in the checked run of `verify`.
+
+The many arrays of the lanes' routine would be slow to compile in this way, so poison.f90 fills the stack under them.
+"""
 
 from __future__ import annotations
 

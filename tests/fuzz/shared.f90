@@ -1,0 +1,85 @@
+! What every random kernel may use.
+module shared
+  implicit none
+  integer, parameter :: m = 6, outputs = 12, side = 8000
+  type cell_type
+    real(8) :: e(2)
+    integer :: next
+  end type
+  type particle
+    real(8) :: x, y, v(3), out(outputs)
+    real(4) :: s
+    integer :: id, cell
+  end type
+  abstract interface
+    real(8) function of_real(t)
+      real(8), intent(in) :: t
+    end function
+  end interface
+
+  ! Kernels only read these.
+  real(8) :: gain = 0.75d0, tab(0:m + 1)
+  real(8), allocatable :: grid(:, :), large(:, :)
+  type(cell_type) :: cells(m)
+  integer :: period = 7, steps = 20, room
+  logical :: option = .true.
+  character(4) :: label = 'ab'
+  real(8), allocatable :: no_scalar, a_scalar, no_array(:), an_array(:)
+  character(:), allocatable :: no_string, a_string
+  real(8), target :: aimed(0:3)
+  real(8), pointer :: to_nothing => null(), to_scalar => null(), to_no_array(:) => null(), to_array(:) => null()
+
+  ! These are their results.
+  real(8) :: rho(0:m + 1), total, top, last, held, work(3), after
+  integer :: counts(m), found
+  integer, allocatable :: list(:)
+  real(8), allocatable :: values(:), pairs(:, :)
+  character(4), allocatable :: names(:)
+
+contains
+
+  ! Returns a value between -3 and 3, also for a NaN. A zero keeps its sign.
+  elemental real(8) function tame(t)
+    real(8), intent(in) :: t
+    tame = merge(t, 0.375d0, abs(t) < 3)
+  end function
+
+  subroutine start(n, capacity)
+    integer, intent(in) :: n, capacity
+    integer :: i, k
+    if (.not. allocated(grid)) then
+      allocate (grid(0:m + 1, m), large(steps, 0:side + 2), an_array(0:3))
+      do k = 0, side + 2
+        large(:, k) = [(mod(37*i + 11*k, 101)/64d0, i = 1, steps)]
+      end do
+      grid = large(1:m + 2, 1:m) - 0.8d0
+      tab = [-0d0, -1.2d0, 0.3d0, 0d0, 1.1d0, -0.4d0, 1.9d0, 0.7d0]
+      cells = [(cell_type([0.3d0*i, 1d0/i], 1 + mod(5*i, m)), i = 1, m)]
+      aimed = [0.6d0, -0.7d0, 0.8d0, 0.9d0]
+      an_array(:) = 2*aimed
+      a_scalar = 1.25d0
+      a_string = 'abc'
+      to_scalar => aimed(1)
+      to_array => aimed
+    end if
+    if (allocated(list)) deallocate (list, values, pairs, names)
+    allocate (list(capacity), source=0)
+    allocate (values(capacity), pairs(2, capacity), source=0d0)
+    allocate (names(capacity), source='none')
+    rho = 1; total = 0.5d0; top = 0.25d0; last = 7; held = 0.4d0; work = [0.1d0, -0.2d0, 0.3d0]; after = 0
+    counts = 0; found = 0; room = n/5
+  end subroutine
+
+  subroutine finish(capacity, sums, scratch, tallies, integer_lists, real_lists)
+    integer, intent(in) :: capacity
+    real(8), intent(inout) :: sums(m + 3), scratch(7), real_lists(capacity, 3)
+    integer, intent(inout) :: tallies(m + 1), integer_lists(capacity, 2)
+    sums = [rho, total]
+    scratch = [top, last, held, work, after]
+    tallies = [counts, found]
+    integer_lists(:, 1) = list
+    integer_lists(:, 2) = transfer(names, list)
+    real_lists(:, 1) = values
+    real_lists(:, 2:3) = transpose(pairs)
+  end subroutine
+end module
