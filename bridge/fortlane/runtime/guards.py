@@ -53,6 +53,20 @@ class Guard:
         self.shares[ref(share := Share(), self.shares.pop)] = threading.get_ident(), writes
         return share
 
+    def run(self, work: Callable[[], Result], writes: bool) -> Result:
+        """Do as `holding` does for this guard alone, and faster where nobody shares or has borrowed the container."""
+        if self._forks == _forks and not self.caller:
+            is_nested = self.lock._is_owned()
+            with self.lock:
+                if not self.shares:
+                    was_nested = self.is_nested
+                    try:
+                        self.is_nested = is_nested
+                        return tasks.run_admitted(work)
+                    finally:
+                        self.is_nested = was_nested
+        return holding({self: writes}, work)
+
     def _is_shared_against(self, writes: bool) -> bool:
         me = threading.get_ident()
         return any(thread != me and (writes or they_write) for thread, they_write in list(self.shares.values()))

@@ -77,10 +77,11 @@ class Residence:
 
     def use(self, work: Callable[[], Result], writes: bool, *values: object) -> Result:
         """Return `work()`, run in this container's turn among tasks and threads. `values` are what else it reads."""
-        make_current(values)
+        if values:
+            make_current(values)
         self.wait(writes)
         wanted = {other.guard: False for value in values if (other := getattr(value, "_residence", None))}
-        return guards.holding(wanted | {self.guard: writes}, work)
+        return guards.holding(wanted | {self.guard: writes}, work) if wanted else self.guard.run(work, writes)
 
     def share(self, writes: bool) -> guards.Share:
         """Bring the particles home, and keep them there while the result lives."""
