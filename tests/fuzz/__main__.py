@@ -17,18 +17,16 @@ from fuzz.shrinking import shrink
 from fuzz.trial import kernels_of, try_kernels
 
 BATCH = 100
-# Batches take these in turn, so a seed is always built in the same way. The flags are those of the user's own code.
+# Batches take these in turn, so a seed is always built in the same way. The flags are those of the user's own code,
+# which is mostly not optimised, to save time. The generated loops always have the product's flags.
 BUILDS = [
-    Build(("-O0",)),
-    Build(("-O1",), vec_len=8),
-    Build(("-O0",), vec_len=16),
     Build(("-O2",)),
-    Build(("-O0",), vec_len=3),
-    Build(("-O0",)),
+    *(Build(("-O0",), vec_len) for vec_len in (None, 16, 3, None, 8, None)),
+    Build(("-O1",), vec_len=8),
+    *(Build(("-O0",), vec_len) for vec_len in (None, 32, 4, None, 5, None)),
     Build(("-O0",), vec_len=4, debug=True),
-    Build(("-O1",)),
 ]
-LOAD_EVERY = 50  # one batch in so many is built by `fortlane.load`, which takes several times as long
+LOAD_EVERY = 100  # one batch in so many is built by `fortlane.load`, which takes several times as long
 
 
 def build_of(seed, sanitize):

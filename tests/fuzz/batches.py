@@ -14,6 +14,7 @@ from fortlane import generate as pipeline
 from fortlane.build.cache import Variant
 from fortlane.build.toolchain import Toolchain
 from fortlane.build.workshop import compile_project
+from fortlane.digests import SEAL, is_sealed, seal
 from fortlane.loading import obtain
 from fortlane.runtime.binding import command_line, module_name
 from fortlane.runtime.kernels import expose
@@ -54,6 +55,7 @@ end subroutine
 """
 # fortlane compiles a whole file with stricter flags if one op has these, so such kernels get a file of their own.
 _STRICT = re.compile(r"complex|cmplx|\(0.5d0, |sin|cos|exp|tanh|\*\*")
+OPS_IN_A_FILE = 15
 SOURCES = ("shared.f90", "arithmetic.f90", "functions.f90", "harness.f90")
 
 
@@ -165,9 +167,10 @@ def compile_batch(planned, kernels, build, folder):
     # The run-time library is compiled again if the folder holds a module that the project does not list.
     project = replace(planned.generated.project, files=_joined(planned.generated.project.files))
     listed = {name for file in project.fortran() for name in file.modules}
-    for path in folder.glob("built/build-*/*.mod"):
-        if path.stem not in listed:
+    for earlier in filter(is_sealed, folder.glob("built/build-*")):
+        for path in [earlier / SEAL, *(path for path in earlier.glob("*.mod") if path.stem not in listed)]:
             path.unlink()
+        seal(earlier)
     built = compile_project(project, folder / "built", build.binding)
     extension, description = built / f"{module_name(build.binding)}.so", planned.generated.description
     return lambda: expose(
@@ -176,11 +179,13 @@ def compile_batch(planned, kernels, build, folder):
 
 
 def _joined(files):
-    """Return the files with the ops of each group of flags in one, which spares starting the compiler for each."""
+    """Return the files with several ops in each, which spares starting the compiler for every one."""
     joined = [file for file in files if not file.is_kernel]
     for group in sorted({file.group for file in files if file.is_kernel}):
-        ops = [file for file in files if file.group == group]
-        uses = frozenset().union(*(file.uses for file in ops))
-        content = b"".join(b'# 1 "%s"\n%s\n' % (file.path.encode(), file.content) for file in ops)
-        joined.append(replace(ops[0], path=f"ops/{group}.f90", content=content, modules=(), uses=uses))
+        members = [file for file in files if file.group == group]
+        for first in range(0, len(members), OPS_IN_A_FILE):
+            ops = members[first : first + OPS_IN_A_FILE]
+            uses = frozenset().union(*(file.uses for file in ops))
+            content = b"".join(b'# 1 "%s"\n%s\n' % (file.path.encode(), file.content) for file in ops)
+            joined.append(replace(ops[0], path=f"ops/{group}{first}.f90", content=content, modules=(), uses=uses))
     return joined

@@ -59,7 +59,8 @@ def random_kernel(seed, name="kernel", omitted=frozenset()):
     carries = w.is_reckless and form != "particle"
     body = statements(w, w.random.randint(3, 5) if w.depth > 1 else w.pick(1, 2), w.depth)
     used = w.scope.used([body])
-    body = [*(_start(w, variable, carries) for variable in used), body, *(_report(w, variable) for variable in used)]
+    changed = [variable for variable in used if _may_change(variable, "; ".join([body, *w.scope.internals]))]
+    body = [*(_start(w, variable, carries) for variable in used), body, *(_report(w, variable) for variable in changed)]
     if form == "particle":
         dummies, declarations, entry = ["p"], ["type(particle), intent(inout) :: p"], f"PARTICLE_OP({name}, {name})"
         call = f"do j = 1, n; call {name}(ps(j)); end do"
@@ -85,6 +86,11 @@ def _start(w, variable, carries):
         return ""
     data = {"a": w.own("x"), "b": w.own("y"), "i1": w.own("id"), "u": w.own("v", ":"), "q": f"{w.own('id')} > 9"}
     return f"{variable} = {choices.pick(LOCALS[variable][1], data.get(variable), data.get(variable))}"
+
+
+def _may_change(variable, text):
+    """Return whether the text assigns, passes or associates a variable. Reporting the others would only cost time."""
+    return re.search(rf"\b{variable}(\([^;=]*\)|%\w+)? = |(call|associate) [^;]*\b{variable}\b", text) is not None
 
 
 def _report(w, variable):
