@@ -36,10 +36,6 @@ def test_a_stage_imports_only_earlier_ones():
     assert [pair for pair in upward if tuple(map(stage, pair)) not in CALLBACKS] == []
 
 
-def test_one_module_imports_fparser():
-    assert {module for module, name in imports(fortlane) if name.startswith("fparser")} == {"fortlane.read.syntax"}
-
-
 def test_an_application_imports_only_the_public_interface_and_what_all_share():
     for module, name in imports(fortlane_apps):
         package, _, rest = name.partition(".")

@@ -24,7 +24,7 @@ from fortlane.runtime.binding import BINDINGS
 from fortlane.runtime.cuda import devices
 from fortlane.runtime.machine import default_threads, processor
 
-PACKAGES = ("numpy", "cffi", "fparser", "jinja2", "meson", "filelock", "platformdirs")
+PACKAGES = ("numpy", "cffi", "jinja2", "meson", "filelock", "platformdirs")
 TRIAL = """subroutine double_all(n, x)
   integer :: n, i
   real(8) :: x(n)

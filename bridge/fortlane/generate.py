@@ -37,7 +37,7 @@ from fortlane.resources import FORTRAN
 from fortlane.runtime.description import Description
 
 RECURSION_LIMIT = 20_000  # a long sum is a deep tree
-PIPELINE = threading.Lock()  # fparser and the recursion limit belong to the whole process
+PIPELINE = threading.Lock()  # the recursion limit belongs to the whole process
 
 
 @dataclass(frozen=True)

@@ -57,13 +57,13 @@ FIRST_LINE = ROUTINE.splitlines().index("{}") + 1
 
 # The body, what the message must name, and the line of the body that it must quote.
 UNSAFE = [
-    ("y(j) = t\nt = x(j)", "`t`.*private=", 1),
+    ("y(j) = t\nt = x(j)", "`t`", 1),
     ("if (id(j) > 0) held = x(j)\ny(j) = held", "`held`.*private=", 2),
     ("work(1) = x(j)\ny(j) = work(1) + work(2)\nwork(2) = 1", "`work`", 2),
     ("do i = 1, id(j)\ntmp(i) = x(j)\nend do\ny(j) = tmp(1)", "`tmp`", None),
     ("do i = 1, id(j)\nt = i\nend do\ny(j) = t", "`t`", 4),
     ("if (x(j) > 0) t = 1\nx(j) = y(j)\nif (x(j) > 0) y(j) = t", "`t`", 3),
-    ("x(j) = x(j + 1)", "`x`.*independent=", 1),
+    ("x(j) = x(j + 1)", "`x`", 1),
     ("x(j) = x(n + 1 - j)", "`x`", 1),
     ("x(j) = x(j)/x(1)", "`x`", 1),
     ("x(2*j) = x(j)", "`x`", 1),

@@ -72,7 +72,7 @@ def test_a_bundle_moves_and_loads_without_a_compiler(manifest, tmp_path, python)
         for binding in ("cffi", "f2py"):
             k = fortlane.load(sys.argv[1], binding=binding)
             k.scale(3, x, 3)
-        print(x.sum(), "fparser" in sys.modules)
+        print(x.sum(), "fortlane.ir" in sys.modules)
         try:
             k.scale(3, x, 0)
         except fortlane.FortranError as error:

@@ -18,7 +18,7 @@ BARE_NODE = """
     import sys
     sys.path.insert(0, sys.argv[2])
     import numpy as np
-    for name in ("cffi", "_cffi_backend", "fparser", "jinja2", "mesonbuild", "platformdirs", "rich"):
+    for name in ("cffi", "_cffi_backend", "jinja2", "mesonbuild", "platformdirs", "rich"):
         sys.modules[name] = None
     import fortlane
     k = fortlane.load(sys.argv[1])
@@ -40,7 +40,7 @@ def bundle(loaded, tmp_path_factory):
     return (folder / "first").rename(folder / "moved")
 
 
-def test_a_moved_bundle_runs_with_no_compiler_cffi_or_fparser(bundle, python):
+def test_a_moved_bundle_runs_with_no_compiler_or_cffi(bundle, python):
     printed = python(BARE_NODE, bundle, Path(__file__).parents[1], PATH="")
     assert printed.splitlines() == ["[3. 3. 3.] []", "[5. 5. 5.] 1 False"]
 

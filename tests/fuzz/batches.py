@@ -1,13 +1,10 @@
 """Many kernels in one build, by fortlane and by gfortran alone."""
 
 import re
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
-
-from fparser.two.utils import Base, NoMatchError
 
 import fortlane
 from fortlane import generate as pipeline
@@ -124,37 +121,13 @@ def plan(build, folder):
         kept = (entry for entry in manifest.entries if entry.kind != "LOOP_OP" and entry.driver not in planned.errors)
         return binder(replace(manifest, entries=tuple(kept)), *arguments)
 
-    with patch.multiple(pipeline, plan_ops=plan_one_by_one, Binder=bind_accepted), _remembering_parser():
+    with patch.multiple(pipeline, plan_ops=plan_one_by_one, Binder=bind_accepted):
         planned.generated = pipeline.generate(folder / "kernels.h", _variant(build), Toolchain.find())
     return planned
 
 
 def _variant(build):
     return Variant("exact", build.vec_len, build.debug)
-
-
-@contextmanager
-def _remembering_parser():
-    """Let fparser match each piece of text once. Otherwise its backtracking takes longer than all the passes."""
-    match = Base.__new__
-
-    @cache
-    def outcome(rule, text):
-        try:
-            return match(rule, text), None
-        except NoMatchError as error:
-            return None, str(error)
-
-    def remembered(rule, text, parent_cls=None):
-        if parent_cls is not None or not isinstance(text, str):
-            return match(rule, text, parent_cls)
-        tree, error = outcome(rule, text)
-        if error is not None:
-            raise NoMatchError(error)
-        return tree
-
-    with patch.object(Base, "__new__", staticmethod(remembered)):
-        yield
 
 
 def compile_batch(planned, kernels, build, folder):

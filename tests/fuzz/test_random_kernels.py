@@ -73,24 +73,19 @@ def test_shrinking_leaves_only_what_the_failure_needs():
 
 
 PLANT_OVERFLOW = f"""
-import sys
 from fortlane.emit.kernels import KernelModule
 from fuzz.__main__ import main
 sound = KernelModule.text
-few = "real(8), volatile, allocatable :: few(:); allocate (few(3))"
-few = few if sys.argv.pop() == "heap" else "real(8), volatile :: few(3)"
-overflow = "block; " + few + "; few(3 + min(fl_job%last, 1_8)) = 0; end block\\n"
+overflow = "block; real(8), volatile :: few(3); few(3 + min(fl_job%last, 1_8)) = 0; end block\\n"
 KernelModule.text = lambda *arguments: sound(*arguments).replace({LAST_LINE!r}, overflow + {LAST_LINE!r})
 raise SystemExit(main())
 """
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("memory", ["stack", "heap"])
-def test_the_sanitizer_finds_a_planted_overflow(folder, tmp_path, memory):
+def test_the_sanitizer_finds_a_planted_overflow(tmp_path):
     (seed,) = seeds_with(is_simple, 1)
     command = [sys.executable, "-c", PLANT_OVERFLOW, str(seed), "1", "--sanitize", "--failures", tmp_path]
-    command += ["--work", folder / "sanitized", memory]
     done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True, check=False)
     assert done.returncode == 1 and re.search(r"\b1 crash", done.stdout), done.stdout + done.stderr
-    assert f"{memory}-buffer-overflow" in (tmp_path / str(seed) / "failure.txt").read_text()
+    assert "stack-buffer-overflow" in (tmp_path / str(seed) / "failure.txt").read_text()

@@ -102,7 +102,7 @@ def test_no_line_runs_per_lane(name):
 
 
 def test_both_a_long_loop_and_a_costly_branch_are_compacted():
-    assert lanes_of(ENTRIES["lingering"])[1].count("= fl_pack(") >= 2
+    assert lanes_of(ENTRIES["lingering"])[1].count("= fl_compact(") >= 2
 
 
 def test_the_stages_of_a_step_share_their_loops_and_costly_values():

@@ -155,7 +155,7 @@ def test_types_may_point_to_each_other(k):
 
 
 def test_a_walk_along_a_linked_list_is_refused_as_one():
-    with pytest.raises(fortlane.UnsafeKernelError, match="`this` points into a linked list"):
+    with pytest.raises(fortlane.UnsafeKernelError, match="`this` may point into a linked list"):
         plan("LOOP_OP(op, chained, over=j)", SOURCE)
 
 

@@ -40,7 +40,8 @@ FAST = ["-ffp-contract=fast", "-freciprocal-math", "-fno-signed-zeros", "-fassoc
 # GCC fuses complex products in spite of -ffp-contract=off.
 UNFUSED = ["-mno-fma", "-mno-avx512f"] if X86 else []
 OPENMP_NAMES = ["-funderscoring", "-fno-second-underscore"]  # as libgomp spells those of `omp_lib`
-GENERATED = ["-ffree-line-length-none", "-w"]
+# A constant that overflows must give what the running original gives, and not an error.
+GENERATED = ["-ffree-line-length-none", "-w", "-fno-range-check"]
 DEBUG = ["-g", "-fcheck=bounds,do,mem,pointer"]
 LINK = ["-shared", "-fopenmp", "-pthread", "-Wl,-Bsymbolic", "-Wl,-z,defs", "-Wl,--warn-unresolved-symbols"]
 # MPI's COMMON blocks stay open to the loader, so that fortran/runtime/sentinels.c can rebind them.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
+from fortlane.classify.deferral import CannotDefer, Deferral
 from fortlane.classify.dependence import Dependence, Sweep
 from fortlane.flow.accesses import Access, Accesses
 from fortlane.flow.accumulation import accumulation
@@ -21,6 +22,7 @@ class Appends:
     serial: set[Variable] = field(default_factory=set)
     deferred: list[Stmt] = field(default_factory=list)
     lists: dict[Path, Expr] = field(default_factory=dict)
+    deferral: Deferral | None = None
 
     def places(self, element: Ref) -> bool:
         """Whether a counter decides which element this is."""
@@ -54,7 +56,14 @@ def find_appends(loop: Do, found: dict[Path, list[Access]], dependence: Dependen
     rising = {each for each in counters if not each.dims and _only_rises(found[each,])}
     placed = Accesses(loop.body, {each.root for each in targets}, loop.index, rising).by_path
     lists = {each.path: _beyond_the_rest(placed[each.path], serial, rising, dependence) for each in targets}
-    return Appends() if FALSE in lists.values() else Appends(serial, deferred, lists)
+    changed = {target.path for stmt in statements(loop.body) if (target := target_of(stmt))}
+    deferral = Deferral(loop.index, written([loop]), changed, serial, set(lists))
+    try:
+        for stmt in deferred:
+            deferral.detached(stmt, lambda value, _: value)
+    except CannotDefer:
+        return Appends()
+    return Appends() if FALSE in lists.values() else Appends(serial, deferred, lists, deferral)
 
 
 def _is_counter(path: Path, accesses: list[Access], dependence: Dependence) -> bool:

@@ -38,7 +38,7 @@ class Dependence:
             polynomial(each) if not variables(each) & changing else None for each in (loop.first, loop.last, loop.step)
         ]
         given = [Poly.atom(ref(each)) for each in (FIRST, LAST, STEP)]
-        self.index = ref(loop.index)
+        self.index, self.is_outermost = ref(loop.index), bounds_are_given
         self.stated = [mine or other for mine, other in zip(stated, given, strict=True)]
         self.bounds = given[:2] if bounds_are_given else self.stated[:2]
         self.step = given[2] if bounds_are_given and self.stated[2].constant is None else self.stated[2]

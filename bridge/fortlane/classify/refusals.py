@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from fortlane.classify.advice import Advice, is_updated
 from fortlane.errors import Location, UnsafeKernelError
 from fortlane.flow.accesses import Access, is_unknown
 from fortlane.inline.externals import spelling
@@ -10,6 +13,7 @@ from fortlane.ir.fold import path_name
 from fortlane.read.manifest import Entry
 
 LEAVE = "Otherwise list the routine as a ROUTINE."
+KEEP_SERIAL = "List the routine as a ROUTINE, or name another of its loops."
 
 
 def name_of(access: Access) -> str:
@@ -29,18 +33,31 @@ def first_of(failures: dict[Path, UnsafeKernelError]) -> UnsafeKernelError:
     return UnsafeKernelError(first.cause, first.at, f"{first.remedy}\nNor can these be proved safe: {listed}.")
 
 
-def carried(entry: Entry, read: Access, is_recurrence: bool) -> UnsafeKernelError:
+def _remedy(entry: Entry, accesses: Sequence[Access], advice: Advice) -> str:
+    """Propose the promise that may be true of a variable, if there is one."""
+    if advice.may_be_private(accesses):
+        return f"If every iteration sets it first, {_promise(entry, 'private', accesses[0])} {LEAVE}"
+    if advice.may_be_independent(accesses):
+        return f"If each iteration keeps to elements of its own, {_promise(entry, 'independent', accesses[0])} {LEAVE}"
+    return KEEP_SERIAL
+
+
+def carried(entry: Entry, read: Access, accesses: Sequence[Access], advice: Advice) -> UnsafeKernelError:
+    is_recurrence = not read.defined and is_updated(read, [access for access in accesses if access.is_write])
     return UnsafeKernelError(
         f"`{name_of(read)}` is read before this iteration has written it, "
         "so it carries a value from one iteration to the next.",
         read.stmt.at,
         f"Only a sum, a minimum or a maximum may do so, in one statement such as `s = s + w`. {LEAVE}"
         if is_recurrence
-        else f"If every iteration sets it first, {_promise(entry, 'private', read)}",
+        else _remedy(entry, accesses, advice),
     )
 
 
-def shared_element(entry: Entry, write: Access, other: Access) -> UnsafeKernelError:
+def shared_element(
+    entry: Entry, meeting: tuple[Access, Access], accesses: Sequence[Access], advice: Advice
+) -> UnsafeKernelError:
+    write, other = meeting
     name, indirect = name_of(write), any(is_unknown(atom) for each in write.subscripts for atom in each.atoms)
     if other is write or other.is_write:
         cause = f"two iterations may write the same element of `{name}`" + (
@@ -49,30 +66,26 @@ def shared_element(entry: Entry, write: Access, other: Access) -> UnsafeKernelEr
     else:
         where = "" if other.stmt.at == write.stmt.at else f" at {other.stmt.at}"
         cause = f"one iteration may write an element of `{name}` that another reads{where}."
-    remedy = f"If each iteration keeps to elements of its own, {_promise(entry, 'independent', write)} {LEAVE}"
-    return UnsafeKernelError(cause, write.stmt.at, remedy)
+    return UnsafeKernelError(cause, write.stmt.at, _remedy(entry, accesses, advice))
 
 
-def used_while_accumulated(entry: Entry, use: Access, update: Access) -> UnsafeKernelError:
+def used_while_accumulated(use: Access, update: Access) -> UnsafeKernelError:
     return UnsafeKernelError(
         f"`{name_of(use)}` is accumulated at {update.stmt.at}, and also {'written' if use.is_write else 'read'} here, "
         "so the result depends on the order of the iterations.",
         use.stmt.at,
-        "Move this use out of the loop. "
-        + (
-            f"If each iteration keeps to elements of its own, {_promise(entry, 'independent', use)}"
-            if use.subscripts
-            else LEAVE
-        ),
+        f"Move this use out of the loop. {LEAVE}",
     )
 
 
-def through_pointer(entry: Entry, access: Access, other: Access) -> UnsafeKernelError:
+def through_pointer(entry: Entry, access: Access, other: Access, is_deposit: bool) -> UnsafeKernelError:
+    """Either access may be a deposit, in which case the promise would turn its sum into a race."""
     meets = "the same memory" if other.ref.path == access.ref.path else f"the memory of `{name_of(other)}`"
+    how = "reached through a pointer" if any(part.has("pointer") for part in access.ref.path) else "another name"
     return UnsafeKernelError(
-        f"`{name_of(access)}` is reached through a pointer, so in two iterations it may be {meets}.",
+        f"`{name_of(access)}` is {how}, so in two iterations it may be {meets}.",
         access.stmt.at,
-        f"If it never is, {_promise(entry, 'independent', access)}",
+        KEEP_SERIAL if is_deposit else f"If it never is, {_promise(entry, 'independent', access)}",
     )
 
 

@@ -6,15 +6,17 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from fortlane.classify import refusals
+from fortlane.classify.advice import Advice
 from fortlane.classify.appends import Appends, find_appends
 from fortlane.classify.dependence import Dependence
+from fortlane.classify.pointers import shared_memory
 from fortlane.errors import UnsafeKernelError
 from fortlane.flow.accesses import Access, Accesses, declared_box, is_unknown
 from fortlane.flow.accumulation import Operation, accumulation, are_distinct, same_element
 from fortlane.flow.regions import covers, listed
 from fortlane.ir import FALSE, TRUE, Assign, Body, Do, Exit, Expr, Forget, Output, Path, Repeat, Stop, Variable
 from fortlane.ir.fold import all_of, has_unknown_size, path_name
-from fortlane.ir.walk import bodies, escapes, mentioned, reads, statements, written
+from fortlane.ir.walk import bodies, escapes, mentioned, statements, written
 from fortlane.read.manifest import Entry
 
 Kind = Literal["uniform", "per-iteration", "private", "accumulated", "appended"]
@@ -57,7 +59,7 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
     if jump := next((s for s in statements(loop.body) if isinstance(s, Exit) and s.label in escapes(loop.body)), None):
         raise refusals.early_end(jump.at)
     found = Accesses(loop.body, tracked - {loop.index}, loop.index)
-    dependence = Dependence(loop, outermost)
+    dependence, advice = Dependence(loop, outermost), Advice(loop)
     roles = Roles(appends=find_appends(loop, found.by_path, dependence) if outermost else Appends())
     failures: dict[Path, UnsafeKernelError] = {}
     for path, accesses in found.by_path.items():
@@ -68,11 +70,11 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
             others = [each for each in accesses if not roles.appends.places(each.ref)]
             guard, meeting = dependence.all_apart(others)
             if meeting:
-                raise refusals.shared_element(entry, *meeting)
+                raise refusals.shared_element(entry, meeting, accesses, advice)
             role, guard = Role("appended"), all_of([guard, roles.appends.lists[path]])
         else:
             try:
-                role, guard = _role(accesses, entry, dependence, found)
+                role, guard = _role(accesses, entry, dependence, found, advice)
             except UnsafeKernelError as error:
                 failures[path] = error
                 continue
@@ -91,7 +93,9 @@ def is_promised(path: Path, names: tuple[str, ...]) -> bool:
     return not set(path_name(path).split("%")).isdisjoint(names)
 
 
-def _role(accesses: list[Access], entry: Entry, dependence: Dependence, found: Accesses) -> tuple[Role, Expr]:
+def _role(
+    accesses: list[Access], entry: Entry, dependence: Dependence, found: Accesses, advice: Advice
+) -> tuple[Role, Expr]:
     path, writes = accesses[0].ref.path, [each for each in accesses if each.is_write]
     if not writes:
         return Role("uniform"), TRUE
@@ -104,6 +108,8 @@ def _role(accesses: list[Access], entry: Entry, dependence: Dependence, found: A
     operations = [update.operation for update in updates.values()]
     uses = {each: _use(each) for each in accesses}
     stray = [each for each in accesses if uses[each] not in operations[:1]]
+    if guard != FALSE and dependence.is_outermost and _is_strided(accesses, dependence):
+        return Role("per-iteration"), guard
     if not stray and not is_promised(path, entry.private):
         return Role("accumulated", operations[0]), TRUE
     if updates and _are_separate_sums(uses) and not is_promised(path, entry.private):
@@ -117,25 +123,28 @@ def _role(accesses: list[Access], entry: Entry, dependence: Dependence, found: A
     if promised or (carried is None and _is_scratch_like(accesses, dependence)):
         if (len(path) > 1 and not path[0].has("scratch") and path[0].storage != "local") or has_unknown_size(path[-1]):
             cause = f"`{path_name(path)}` is scratch of one iteration, but fortlane cannot give each thread a copy."
-            raise UnsafeKernelError(cause, writes[0].stmt.at, "Make it a local variable, or give it explicit bounds.")
+            raise UnsafeKernelError(cause, writes[0].stmt.at, "Make it a local variable with explicit bounds.")
         whole = covers(found.defined_at_end.get(path, frozenset()), declared_box(writes[0].ref))
         return Role("private", promised=promised and bool(carried), inherits=bool(stale), always_set=whole), TRUE
     if updates and carried and all(each.stmt in updates for each in writes):
-        raise refusals.used_while_accumulated(entry, stray[0], next(each for each in writes if each.stmt in updates))
+        raise refusals.used_while_accumulated(stray[0], next(each for each in writes if each.stmt in updates))
     refilled = not any(each.stmt is write.stmt for each in stale for write in writes)
     if carried and (
         not any(_varies(each, dependence) for each in writes) or (refilled and _is_scratch_like(accesses, dependence))
     ):
-        raise refusals.carried(entry, carried, not carried.defined and _is_updated(carried, writes))
-    raise refusals.shared_element(entry, *meeting)
+        raise refusals.carried(entry, carried, accesses, advice)
+    raise refusals.shared_element(entry, meeting, accesses, advice)
 
 
-def _is_updated(read: Access, writes: list[Access]) -> bool:
-    """Whether the value goes back where it came from, at once or through a temporary."""
-    stmt = read.stmt
-    held = stmt.target.root if isinstance(stmt, Assign) else None
-    later = (each for each in writes if each.subscripts and each.ref == read.ref and held in reads(each.stmt))
-    return any(each.stmt is stmt for each in writes) or (held is not None and not held.dims and any(later))
+def _is_strided(accesses: list[Access], dependence: Dependence) -> bool:
+    """Whether each iteration updates elements at a stride that is known only at run time, as in the BLAS.
+
+    They are then its own, and get the serial bits, which copies for a sum would not give.
+    """
+    if any(isinstance(access.stmt, Assign) and access.stmt.pinned for access in accesses):
+        return False
+    slopes = ([subscript.linear(dependence.index) for subscript in access.subscripts] for access in accesses)
+    return all(any(line and line[0].constant is None for line in lines) for lines in slopes)
 
 
 def _are_separate_sums(uses: dict[Access, str]) -> bool:
@@ -176,17 +185,11 @@ def _sees_only_unwritten(read: Access, writes: list[Access]) -> bool:
 
 def _check_pointers(found: dict[Path, list[Access]], roles: Roles, entry: Entry) -> None:
     """Overlap is checked at the call, but not for memory that each iteration reaches by a pointer of its own."""
-    for path, accesses in found.items():
-        indirect = any(each.has("pointer") for each in path[1:])
-        if not any(each.has("pointer", "allocatable") for each in path[1:]) or is_promised(path, entry.independent):
-            continue
-        for other, others in found.items():
-            may_alias = indirect or (other != path and other[0].has("pointer") and path[0].has("pointer", "target"))
-            changed = {roles.of[path].kind, roles.of[other].kind} != {"uniform"}
-            shared = not other[0].has("scratch") and not is_promised(other, entry.independent)
-            reachable = other == path or any(each.has("pointer", "target") or each.storage == "dummy" for each in other)
-            if may_alias and changed and shared and reachable and other[-1].type == path[-1].type:
-                raise refusals.through_pointer(entry, *(accesses[0], others[0])[:: 1 if indirect else -1])
+    open_paths = (path for path in found if not is_promised(path, entry.independent))
+    if pair := shared_memory({path: roles.of[path].kind != "uniform" for path in open_paths}):
+        path, other = pair if any(member.has("pointer") for member in pair[0][1:]) else pair[::-1]
+        is_deposit = roles.of[path].kind == "accumulated" or (path == other and bool(accumulation(found[path][0].stmt)))
+        raise refusals.through_pointer(entry, found[path][0], found[other][0], is_deposit)
 
 
 def _check_output(body: Body, doomed: bool) -> None:

@@ -7,9 +7,10 @@ from fractions import Fraction
 import numpy as np
 
 from fortlane.device.given import CALL, SEED
+from fortlane.inline.powers import MAX_SPLIT, product
 from fortlane.ir import OFFSET, Apply, Body, Const, Expr, Type
 from fortlane.ir.fold import apply, convert, integer
-from fortlane.ir.walk import expressions, rewrite_all
+from fortlane.ir.walk import expressions, rewrite, rewrite_all
 
 # Each with its name in NVIDIA's libdevice, which is that of C.
 _SAME = "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh exp log log10 erf erfc"
@@ -22,10 +23,6 @@ UNARY = {name: name for name in _SAME.split()} | {
     **{f"bessel_{name}": name for name in ("j0", "j1", "y0", "y1")},
 }
 BINARY = {"atan2": "atan2", "hypot": "hypot", "mod": "fmod", "pow": "pow"}
-# gfortran computes x**n as x**k * x**(n - k), with k from this table. The bits depend on it.
-_SPLITS = (
-    0, 1, 1, 2, 2, 3, 3, 4, 4, 6, 5, 6, 6, 10, 7, 9, 8, 16, 9, 16, 10, 12, 11, 13, 12, 17, 13, 18, 14, 24, 15, 26, 16,
-)  # fmt: skip
 
 
 def with_device_arithmetic(body: Body) -> Body:
@@ -73,11 +70,9 @@ def _power(base: Expr, exponent: Expr, of: Type) -> Expr:
     if exponent.type.base != "integer":
         exponent = convert(exponent, of)
         return _complex("power", of, base, exponent) if of.base == "complex" else _call("power", of, base, exponent)
-    if count is not None and (folded := _folded(base, count)):
-        return folded
-    if count and (count in (-1, 1, 2) or (of.base == "real" and abs(count) < len(_SPLITS))):
-        product = _product(base, abs(count))
-        return product if count > 0 else Apply("()", (_lowered(apply("/", convert(Const(1), of), product)),), of)
+    if count and (count in (-1, 1, 2) or (of.base == "real" and abs(count) < MAX_SPLIT)):
+        power = product(base, abs(count))
+        return power if count > 0 else Apply("()", (_lowered(apply("/", convert(Const(1), of), power)),), of)
     if of.base == "complex":
         return _complex("repeated", of, base, convert(exponent, OFFSET))
     # With a 64-bit exponent, gfortran inverts the base and not the result.
@@ -85,17 +80,15 @@ def _power(base: Expr, exponent: Expr, of: Type) -> Expr:
     return _call("repeated", of, base, convert(exponent, OFFSET), Const(int(is_long)))
 
 
-def _folded(base: Expr, count: int) -> Expr | None:
-    """A literal's power is rounded once, when gfortran compiles it."""
-    if not isinstance(base, Const) or base.type.base != "real":
+def with_powers_folded(constant: Expr) -> Expr:
+    """Work out the powers of literals in a constant expression. gfortran rounds each once, and flang does not."""
+    return rewrite(constant, lambda expr: _folded(expr) or expr)
+
+
+def _folded(power: Expr) -> Expr | None:
+    base, exponent = expressions(power) if isinstance(power, Apply) and power.name == "**" else (None, None)
+    if not isinstance(base, Const) or base.type.base != "real" or (count := integer(exponent)) is None:
         return None
     kind = np.float32 if base.type.kind == 4 else np.float64
     value = Fraction(float(kind(base.value)))
     return Const(repr(float(kind(float(value**count)))), base.type) if value else None
-
-
-def _product(base: Expr, count: int) -> Expr:
-    if count == 1:
-        return base
-    factors = _product(base, _SPLITS[count]), _product(base, count - _SPLITS[count])
-    return Apply("()", (apply("*", *factors),), base.type)

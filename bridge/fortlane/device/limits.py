@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from fortlane.errors import BackendError, Location
-from fortlane.ir import Apply, Body, Expr, Invoke, Ref, Stop, Type, Variable
-from fortlane.ir.fold import constant_size, integer
+from fortlane.ir import Apply, Body, Expr, Forget, Invoke, Ref, Stop, Type, Variable
+from fortlane.ir.fold import constant_size, has_varying_size, integer
 from fortlane.ir.intrinsics import INTRINSICS, OPERATORS
 from fortlane.ir.walk import statements, subexpressions
 from fortlane.read.dialect import Dialect
@@ -26,6 +26,8 @@ def refuse(what: str, at: Location) -> BackendError:
 
 def check(body: Body) -> None:
     for stmt in statements(body):
+        for array in filter(has_varying_size, stmt.variables if isinstance(stmt, Forget) else ()):
+            raise refuse(f"the temporary array `{array.name}`, whose size may differ between iterations", stmt.at)
         for expr in subexpressions(stmt):
             is_message = isinstance(stmt, Stop) and expr.type.base == "character"
             if not is_message and (what := _obstacle(expr)):

@@ -13,10 +13,9 @@ from fortlane.device.nests import Nest
 from fortlane.device.operands import is_reduced, operands_of
 from fortlane.device.routines import DeviceDeclarations, DeviceRoutine, is_spare
 from fortlane.device.updates import Stops, atomically, with_atomics, without_output_items
-from fortlane.emit.fortran import type_name
 from fortlane.emit.kernels import KernelModule
 from fortlane.emit.names import Namer
-from fortlane.emit.routines import all_expressions, slot_names
+from fortlane.emit.routines import all_expressions, record_fields, slot_names
 from fortlane.flow.locality import first_gathers
 from fortlane.inline.arrays import stored
 from fortlane.ir import OFFSET, Assign, Block, Body, Const, Do, Exit, If, Label, Record, Stmt, Type, Variable, ref
@@ -180,7 +179,7 @@ class DeviceLoop:
             pointers=pointers,
             types=types,
             declarations=self.declarations.lines,
-            record=[f"{type_name(of)} :: {of.base}{of.kind}({count})" for of, count in self._record().items()],
+            record=record_fields(self._record()),
             routines=self.routines,
             actuals=lambda routine, kernel: [self._actual(each, kernel) for each in routine.arguments],
         )

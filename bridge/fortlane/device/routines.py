@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from fortlane.device.arithmetic import with_powers_folded
 from fortlane.device.given import GIVEN, ROUND
 from fortlane.device.limits import descriptor_words, element_bytes
 from fortlane.device.operands import LOCAL_BYTES
 from fortlane.emit.declarations import Declarations
 from fortlane.emit.routines import Routine, slot_names
 from fortlane.emit.statements import SharedCall, StatementPrinter
-from fortlane.ir import Assign, Body, Record, Stmt, Variable
+from fortlane.ir import Assign, Body, Expr, Record, Stmt, Variable
 from fortlane.ir.fold import constant_size
 from fortlane.ir.walk import substitute
 from fortlane.outline.sharing import CHUNK
@@ -23,6 +24,9 @@ def is_spare(variable: Variable) -> bool:
 
 
 class DeviceDeclarations(Declarations):
+    def _value(self, initial: Expr) -> Expr:
+        return with_powers_folded(initial)
+
     def _component(self, component: Variable) -> str:
         """flang's descriptors are not gfortran's. Device code never follows one, so it only keeps the room."""
         if words := descriptor_words(component):

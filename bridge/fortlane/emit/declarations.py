@@ -10,7 +10,7 @@ from fortlane.emit.names import Namer
 from fortlane.errors import UnsupportedError
 from fortlane.ir import Array, Const, DerivedType, Expr, ImpliedDo, Invoke, Procedure, Ref, Type, Variable
 from fortlane.ir.fold import constant_bounds
-from fortlane.ir.walk import subexpressions
+from fortlane.ir.walk import implied_indices, subexpressions
 from fortlane.resolve.program import Program
 
 
@@ -52,10 +52,8 @@ class Declarations:
                 self._constant(expr.root)
 
     def _indices(self, items: Iterable[Expr | ImpliedDo]) -> None:
-        for item in items:
-            if isinstance(item, ImpliedDo) and self._is_new(item.index):
-                self.lines.append(f"{type_name(item.index.type)} :: {self.names(item.index)}")
-                self._indices(item.items)
+        for index in filter(self._is_new, implied_indices(items)):
+            self.lines.append(f"{type_name(index.type)} :: {self.names(index)}")
 
     def shape(self, variable: Variable) -> str:
         """Of an explicit-shape array."""
@@ -69,14 +67,20 @@ class Declarations:
     def _constant(self, constant: Variable) -> None:
         if not self._is_new(constant):
             return
-        if constant.initial is None or constant.type.derived:
+        has_length = constant.type.base != "character" or isinstance(constant.type.length, Const)
+        if constant.initial is None or constant.type.derived or not (has_length or constant.type.length == "*"):
             raise UnsupportedError(f"the value of the constant `{constant.name}`", constant.at)
         self.needs([constant.initial])
-        value, bounds = expression(constant.initial, self.names), constant_bounds(constant)
+        value, bounds = expression(self._value(constant.initial), self.names), constant_bounds(constant)
         if bounds and len(bounds) > constant.initial.rank == 1:  # DATA lists the elements in order
             value = f"reshape({value}, [{', '.join(str(upper - lower + 1) for lower, upper in bounds)}])"
-        declared = f"{self.type_of(constant.type)}, parameter :: {self.names(constant)}{self.shape(constant)}"
+        of = self.type_of(constant.type) if has_length else "character(len=*)"
+        declared = f"{of}, parameter :: {self.names(constant)}{self.shape(constant)}"
         self.lines.append(f"{declared} = {value}")
+
+    def _value(self, initial: Expr) -> Expr:
+        """Return the value of a constant in the form that this compiler needs."""
+        return initial
 
     def _derived(self, derived: DerivedType) -> None:
         """The same components in the same order give the same layout, whose size is checked at run time."""
@@ -92,6 +96,8 @@ class Declarations:
 
     def _component(self, component: Variable) -> str:
         of = component.type
+        if component.has("unreadable") or (of.base == "character" and of.kind != 1):
+            raise UnsupportedError(f"the declaration of the component `{component.name}`", component.at)
         if of.base == "procedure":
             return f"procedure(), pointer, nopass :: {component.name}"
         indirect = next((word for word in ("allocatable", "pointer") if component.has(word)), None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from fortlane.ir import Apply, Array, Const, Expr, ImpliedDo, Invoke, ProcedureName, Range, Ref, Type, Variable
-from fortlane.ir.intrinsics import COMPARISONS, INTRINSICS
+from fortlane.ir.intrinsics import COMPARISONS, COMPLEX_PARTS, INTERNAL, INTRINSICS
 
 Names = Callable[[Variable], str]
 
@@ -36,7 +36,7 @@ def type_name(of: Type, names: Names = own_name) -> str:
     if of.base == "character":
         length = of.length if isinstance(of.length, str) else expression(of.length or Const(1), names)
         return f"character(len={length})"
-    return f"{of.base}({of.kind})"
+    return f"{'integer' if of.base == 'c_ptr' else of.base}({of.kind})"
 
 
 def expression(expr: Expr, names: Names = own_name) -> str:
@@ -111,17 +111,21 @@ class _Printer:
             return f"{self.text(expr.args[0])}({self.text(expr.args[1])}:{self.text(expr.args[2])})"
         if expr.name == "infinity":
             return f"real(fl_infinity, {expr.type.kind})"
-        if expr.name not in INTRINSICS:  # a function of the run time
+        if expr.name in COMPLEX_PARTS:
+            return f"{COMPLEX_PARTS[expr.name]}({self.text(expr.args[0])})"
+        if expr.name in INTERNAL or expr.name.startswith(("own_", "shared_")):  # the last two are a device's
             return f"fl_{expr.name}({', '.join(map(self.text, expr.args))})"
         parameters = INTRINSICS[expr.name].parameters
         keywords = [parameter for parameter in parameters if parameter != "kind"]
         words = [
-            f"{keywords[place]}={self.text(arg)}" if None in expr.args[:place] else self.text(arg)
+            f"{keywords[place]}={self.text(arg)}"
+            if None in expr.args[:place] or keywords[place : place + 1] != list(parameters[place : place + 1])
+            else self.text(arg)
             for place, arg in enumerate(expr.args)
             if arg is not None
         ]
         if "kind" in parameters and expr.type.base != "character":
-            follows = len(words) == parameters.index("kind")
+            follows = len(words) == parameters.index("kind") and None not in expr.args[: len(words)]
             words.append(f"{'' if follows else 'kind='}{expr.type.kind}")
         return f"{expr.name}({', '.join(words)})"
 

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 
 from fortlane.classify.dependence import FIRST
 from fortlane.emit.declarations import Declarations
-from fortlane.emit.fortran import type_name
 from fortlane.emit.names import Namer
 from fortlane.emit.pieces import Pieces
-from fortlane.emit.routines import Routine, all_expressions, needed_by, slot_names
+from fortlane.emit.routines import Routine, all_expressions, needed_by, record_fields, slot_names
 from fortlane.emit.views import Views, existence, share
 from fortlane.flow.cost import work
 from fortlane.flow.safety import is_safe
@@ -91,9 +90,12 @@ class KernelModule:
             **_width(kernel.loop, widened, is_known),
             **(widened.locality.figures(is_known) if widened.locality else {}),
         }
-        self.reaches = {array: scratch(f"{array.name}_reach", OFFSET) for array in kernel.roles.reaches}
+        used = set(needed_by((*self.scalar, *kernel.log.sites)))  # a read may have turned out to be dead
+        self.reaches = {
+            array: scratch(f"{array.name}_reach", OFFSET) for array in kernel.roles.reaches if array in used
+        }
         self.checks = (
-            *(Assign(at, ref(self.reaches[array]), reach) for array, reach in kernel.roles.reaches.items()),
+            *(Assign(at, ref(reach), kernel.roles.reaches[array]) for array, reach in self.reaches.items()),
             *(Assign(at, ref(job_member(name, value.type)), value) for name, value in figures.items()),
         )
         everything = (*self.scalar, *self.vector, *widened.keys, *self.checks, *kernel.log.sites)
@@ -168,7 +170,7 @@ class KernelModule:
                 for each in self.views.all
             ],
             arguments=self._arguments,
-            record=[f"{type_name(of)} :: {of.base}{of.kind}({count})" for of, count in record.items()],
+            record=record_fields(record),
             logs=bool(self.kernel.log.sites),
             appends=bool(self.kernel.roles.appends.deferred),
             copies=copies,
@@ -265,4 +267,6 @@ class KernelModule:
 
     def _copy(self, variable: Variable, merged: str = "", zero: str = "", stamps: int = 0) -> dict[str, object]:
         of, view = self.module.type_of(variable.type), self.views.number(variable)
-        return {"name": variable.name, "view": view, "type": of, "merged": merged, "zero": zero, "stamps": stamps}
+        may_dangle = bool(zero) and variable.has("pointer")  # if no iteration adds to it
+        how = {"merged": merged, "zero": zero, "stamps": stamps, "may_dangle": may_dangle}
+        return {"name": variable.name, "view": view, "type": of, **how}

@@ -25,6 +25,11 @@ def poisoning(variables: dict[str, Variable]) -> list[str]:
     return [marker(_PLACE), "    if (fl_trial%checks /= 0) then", *lines, "    end if"] if lines else []
 
 
+def poisoning_in_place(name: str, array: Variable) -> list[str]:
+    """Return the statements that poison an array which is allocated within the loop."""
+    return [f"if (fl_trial%checks /= 0) {line}" for line in _assignments(name, array.type, True)]
+
+
 def _assignments(target: str, of: Type, is_array: bool) -> Iterator[str]:
     """Yield an assignment for each part that one can reach, which leaves out an array within an array."""
     if of.derived:

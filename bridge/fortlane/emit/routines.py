@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 from fortlane.classify.dependence import FIRST, LAST, STEP
 from fortlane.emit.declarations import Declarations
-from fortlane.emit.fortran import expression
-from fortlane.emit.poison import poisoning
+from fortlane.emit.fortran import expression, type_name
+from fortlane.emit.poison import poisoning, poisoning_in_place
 from fortlane.emit.statements import SharedCall, StatementPrinter
 from fortlane.emit.views import Views
 from fortlane.inline.arguments import bytes_of
-from fortlane.ir import Apply, Body, Const, Expr, Lanes, Record, Ref, Type, Variable, ref
-from fortlane.ir.fold import constant_size, has_unknown_size
+from fortlane.ir import Apply, Body, Const, Expr, Forget, Lanes, Record, Ref, Type, Variable, ref
+from fortlane.ir.fold import constant_size, has_unknown_size, has_varying_size
 from fortlane.ir.walk import expressions, mentioned, references, rewrite_all, statements, written
 from fortlane.lanes.operations import LANE, LANES
 from fortlane.outline.sharing import CHUNK, CLOCK, SLACK
@@ -29,17 +29,24 @@ def slot_names(slots: tuple[Variable, ...]) -> list[str]:
     names = []
     for slot in slots:
         counts[slot.type] += 1
-        names.append(f"{slot.type.base}{slot.type.kind}({counts[slot.type]})")
+        names.append(f"{_field(slot.type)}({counts[slot.type]})")
     return names
+
+
+def record_fields(counts: Counter[Type]) -> list[str]:
+    """Return the declarations of a record that has room for this many values of each type."""
+    return [f"{type_name(of)} :: {_field(of)}({count})" for of, count in counts.items()]
+
+
+def _field(of: Type) -> str:
+    return f"{of.base}{of.length.value if isinstance(of.length, Const) else of.kind}"
 
 
 def needed_by(body: Body) -> list[Variable]:
     """The variables that it mentions, and those in the bounds of its automatic arrays."""
     own = mentioned(body)
-    bounds = [
-        each for variable in own if variable.has("scratch") for dim in variable.dims for each in (dim.lower, dim.upper)
-    ]
-    return list(dict.fromkeys([*own, *(found.root for bound in bounds if bound for found in references(bound))]))
+    bounds = (bound for variable in own if variable.has("scratch") for bound in variable.bounds)
+    return list(dict.fromkeys([*own, *(found.root for bound in bounds for found in references(bound))]))
 
 
 @dataclass
@@ -57,6 +64,8 @@ class Routine:
         self._exists: dict[Variable, Variable] = {}
         self._has_lanes = False
         self._stack_bytes = 0
+        self._created: set[Variable] = set()  # the variables that come into being within its body
+        self._allocations: dict[Variable, list[str]] = {}
         self._scratch: dict[str, Variable] = {}
 
     @property
@@ -125,6 +134,7 @@ class Routine:
         for each in needed:
             if not each.has("scratch", "given", "lanes"):
                 self.take(each, each in changed)
+        self._created = {each for stmt in statements(body) if isinstance(stmt, Forget) for each in stmt.variables}
         self._has_lanes = any(isinstance(stmt, Lanes) for stmt in statements(body))
         lanes = [LANE, LANES, CLOCK] if self._has_lanes else []
         for each in sorted(dict.fromkeys([*needed, *lanes]), key=lambda each: each not in given):
@@ -144,18 +154,20 @@ class Routine:
 
     def _local(self, variable: Variable) -> None:
         of, name, shape = self.module.type_of(variable.type), self.names(variable), self._own_shape(variable)
+        size = constant_size(variable)
+        is_on_stack = size is not None and bytes_of(variable) <= MAX_STACK_ARRAY
+        deferred = f"{of}, allocatable :: {name}({', '.join(':' * len(variable.dims))})"
+        self.declarations.append(f"{of} :: {name}{shape}" if is_on_stack or not shape else deferred)
+        if size is None and variable in self._created:  # in a branch that is never taken, its bounds may be anything
+            freed = [f"if (allocated({name})) deallocate ({name})"] if has_varying_size(variable) else []
+            filled = [f"  {line}" for line in poisoning_in_place(name, variable)]
+            made = [f"if (.not. allocated({name})) then", f"  allocate ({name}{shape})", *filled, "end if"]
+            self._allocations[variable] = [*freed, *made]
+            return
+        if not is_on_stack and shape:
+            self.add(f"allocate ({name}{shape})")
         if variable.has("scratch") and not variable.has("given"):
             self._scratch[name] = variable
-        length = variable.type.length
-        size = bytes_of(variable) * (int(length.value) if isinstance(length, Const) else 1)
-        fits = size <= MAX_STACK_ARRAY and (self._stack_bytes + size <= MAX_STACK_BYTES or size <= 16)
-        if constant_size(variable) is not None and fits:
-            self._stack_bytes += size
-            self.declarations.append(f"{of} :: {name}{shape}")
-        else:
-            deferred = f"({', '.join(':' * len(variable.dims))})" if variable.dims else ""
-            self.declarations.append(f"{of}, allocatable :: {name}{deferred}")
-            self.add(f"allocate ({name}{shape})")
 
     def poison(self) -> None:
         """Add the statements with which `verify` poisons the scratch that has been declared."""
@@ -166,7 +178,7 @@ class Routine:
         self.lines += self.printed(self.prepare(body))
 
     def printed(self, body: Body, depth: int = 0, shared: SharedCall | None = None) -> list[str]:
-        return list(StatementPrinter(self.names, self._record, shared).lines(body, depth))
+        return list(StatementPrinter(self.names, self._record, shared, self._allocations).lines(body, depth))
 
     def _record(self, stmt: Record, values: list[str]) -> list[str]:
         places = slot_names(self.views.kernel.log.slots[stmt.site - 1])
@@ -179,11 +191,5 @@ class Routine:
 
 
 def all_expressions(body: Body) -> list[Expr]:
-    bounds = [
-        each
-        for variable in mentioned(body)
-        for dim in variable.dims
-        for each in (dim.lower, dim.upper)
-        if variable.has("scratch")
-    ]
-    return [*(expr for stmt in statements(body) for expr in expressions(stmt)), *filter(None, bounds)]
+    bounds = (bound for variable in mentioned(body) if variable.has("scratch") for bound in variable.bounds)
+    return [*(expr for stmt in statements(body) for expr in expressions(stmt)), *bounds]

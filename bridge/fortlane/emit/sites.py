@@ -121,7 +121,10 @@ def add_sharers(name: str, views: Views, foreign: Sequence[Variable], statics: S
 
 
 def is_shadowed(scope: Scope, name: str) -> bool:
-    return scope.lookup(name) is not None
+    try:
+        return scope.lookup(name) is not None
+    except UnsupportedError:
+        return True
 
 
 def _common(block: str, members: Sequence[Variable]) -> list[str]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import assert_never
 
 from fortlane.emit.copies import marker
 from fortlane.emit.fortran import expression, list_item
@@ -10,6 +11,7 @@ from fortlane.emit.names import Namer
 from fortlane.ir import (
     Apply,
     Assign,
+    Associate,
     Block,
     Body,
     Call,
@@ -17,13 +19,17 @@ from fortlane.ir import (
     Do,
     Exit,
     Expr,
+    Forget,
     If,
     Lanes,
+    Opaque,
     Output,
     Record,
     Repeat,
     Stmt,
     Stop,
+    Variable,
+    Where,
 )
 
 RecordPrinter = Callable[[Record, list[str]], list[str]]
@@ -31,10 +37,19 @@ SharedCall = Callable[[Lanes, Namer], str | None]
 
 
 class StatementPrinter:
-    """`record` gives the lines that log these values. `shared` may give a call in place of a loop over lanes."""
+    """`record` gives the lines that log these values. `shared` may give a call in place of a loop over lanes.
 
-    def __init__(self, names: Namer, record: RecordPrinter, shared: SharedCall | None = None) -> None:
-        self.names, self.record, self.shared = names, record, shared
+    `allocations` gives the lines that allocate an array where it comes into being.
+    """
+
+    def __init__(
+        self,
+        names: Namer,
+        record: RecordPrinter,
+        shared: SharedCall | None = None,
+        allocations: Mapping[Variable, list[str]] | None = None,
+    ) -> None:
+        self.names, self.record, self.shared, self.allocations = names, record, shared, allocations or {}
         self._next: tuple[str, int] | None = None
 
     def text(self, expr: Expr | None) -> str:
@@ -97,6 +112,12 @@ class StatementPrinter:
                 yield f"write ({text(stmt.unit)}, {text(stmt.format)}{advance}) {listed}"
             case Stop():
                 yield f"{'error ' * stmt.error}stop {text(stmt.code) if stmt.code else ''}"
+            case Forget():
+                yield from (line for variable in stmt.variables for line in self.allocations.get(variable, ()))
+            case Where() | Associate() | Opaque():
+                raise TypeError(f"inlining leaves no {type(stmt).__name__}")
+            case _:
+                assert_never(stmt)
 
 
 def _padded(register: int) -> str:

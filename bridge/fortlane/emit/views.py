@@ -89,9 +89,9 @@ def existence(variable: Variable, text: str) -> list[str]:
 def share(view: str, variable: Variable, text: str, conditions: Iterable[str]) -> list[str]:
     """Statements that describe the variable `text` in a view, if the conditions hold."""
     rank = len(variable.dims)
-    place = "fl_place_objects" if variable.type.derived else "fl_place"
+    placing = "fl_place_objects" if variable.type.derived else "fl_place"
     if not rank and variable.type.derived:
-        lines = [f"call fl_scalar({view}, storage_size({text}, 8), 0)", f"call {place}({view}, {text}, {text})"]
+        lines = [f"call fl_scalar({view}, storage_size({text}, 8), 0)", f"call {placing}({view}, {text}, {text})"]
     elif not rank:
         lines = [f"call fl_scalar({view}, storage_size({text}, 8), {text})"]
     else:
@@ -101,10 +101,12 @@ def share(view: str, variable: Variable, text: str, conditions: Iterable[str]) -
         first, last = (", ".join(f"{view}%{end}({dim})" for dim in range(1, rank + 1)) for end in ("lower", "upper"))
         lines = [
             f"call fl_shape({view}, storage_size({text}, 8), {rank}_8, {lower}, {upper})",
-            f"if ({view}%count > 0) call {place}({view}, {text}({first}), {text}({last}))",
+            f"if ({view}%count > 0) call {placing}({view}, {text}({first}), {text}({last}))",
         ]
         if variable.dims[-1].upper is None and not has_unknown_size(variable) and not variable.has("allocatable"):
             lines.append(f"if ({view}%count > 0 .and. .not. is_contiguous({text})) call fl_scattered({view})")
-    for condition in reversed(list(conditions)):
-        lines = [f"if ({condition}) then", *(f"  {line}" for line in lines), "end if"]
+    for place, condition in reversed(list(enumerate(conditions))):
+        # One flag answers both `present` and `allocated`, so where they differ the original must run.
+        differs = ["else", f"  call fl_scattered({view})"] if place and variable.has("optional") else []
+        lines = [f"if ({condition}) then", *(f"  {line}" for line in lines), *differs, "end if"]
     return lines

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from fortlane.flow.accumulation import are_distinct
 from fortlane.flow.polynomial import Poly, polynomial
 from fortlane.flow.regions import Box, Region, Span, at_most, common, covers, listed, point
 from fortlane.ir import (
@@ -28,7 +29,7 @@ from fortlane.ir import (
     Variable,
     ref,
 )
-from fortlane.ir.fold import all_bounds
+from fortlane.ir.fold import all_bounds, has_unknown_size
 from fortlane.ir.walk import inputs, loads, map_children, variables, written
 
 Defined = dict[Path, Region]
@@ -74,11 +75,13 @@ class Access:
     @property
     def box(self) -> Box:
         """The elements that it may touch: within a dimension's declared bounds, unless its subscript tells more."""
+        if len(declared := declared_box(self.ref)) != len(self.subscripts):
+            return declared
         spans = [self.span(subscript) for subscript in self.subscripts]
         exact = [
             span if span and not any(map(is_unknown, (*span[0].atoms, *span[1].atoms))) else None for span in spans
         ]
-        return tuple(span or whole for span, whole in zip(exact, declared_box(self.ref), strict=True))
+        return tuple(span or whole for span, whole in zip(exact, declared, strict=True))
 
     @property
     def is_covered(self) -> bool:
@@ -86,7 +89,16 @@ class Access:
         if covers(self.defined, point(self.subscripts)):
             return True
         spans = tuple(filter(None, map(self.span, self.subscripts)))
-        return (len(spans) == len(self.subscripts) and covers(self.defined, spans)) or covers(self.defined, self.box)
+        if (len(spans) == len(self.subscripts) and covers(self.defined, spans)) or covers(self.defined, self.box):
+            return True
+        return not has_unknown_size(self.ref.root) and covers(self.defined, declared_box(self.ref))
+
+    def may_follow(self, accesses: Sequence[Access]) -> bool:
+        """Whether a write may come before it. `accesses` holds those to its variable, in the order of the text."""
+        place = accesses.index(self)
+        earlier = (*accesses[:place], *(other for other in accesses[place:] if set(other.loops) & set(self.loops)))
+        writes = (other for other in earlier if other.is_write and other.stmt is not self.stmt)
+        return any(not are_distinct(write.ref, self.ref) for write in writes)
 
 
 def declared_box(element: Ref) -> Box:

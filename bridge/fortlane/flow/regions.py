@@ -38,6 +38,7 @@ def covers(region: Region, box: Box) -> bool:
     if any(
         all(at_most(low, first) and at_most(last, high) for (low, high), (first, last) in zip(each, box, strict=True))
         for each in region
+        if len(each) == len(box)  # until offsets are settled, one of them may stand for several subscripts
     ):
         return True
     elements = listed(box) if region else None

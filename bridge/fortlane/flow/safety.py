@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from fortlane.ir import Apply, Const, Expr, Invoke, Ref
-from fortlane.ir.fold import constant_bounds, has_unknown_size, integer
-from fortlane.ir.walk import INQUIRIES, expressions
+from collections.abc import Iterator
+
+from fortlane.ir import LOGICAL, Apply, Const, Expr, Invoke, Ref, ref
+from fortlane.ir.fold import all_bounds, all_of, apply, constant_bounds, has_unknown_size, integer
+from fortlane.ir.walk import INQUIRIES, expressions, remembered
 
 
+@remembered
 def is_safe(expr: Expr) -> bool:
     """Whether it can neither leave an array's bounds nor divide an integer by zero."""
     if isinstance(expr, Ref):
@@ -14,6 +17,31 @@ def is_safe(expr: Expr) -> bool:
     if isinstance(expr, Apply) and expr.name in INQUIRIES:
         return isinstance(asked := expr.args[0], Ref) and len(asked.parts) == 1
     return not isinstance(expr, Invoke) and not can_trap(expr) and all(map(is_safe, expressions(expr)))
+
+
+def certain_loads(expr: Expr) -> Iterator[Ref]:
+    """Yield the references that every evaluation makes. `.and.`, `.or.` and `merge` may skip operands."""
+    operands = list(expressions(expr))
+    if isinstance(expr, Ref):
+        yield expr
+    if isinstance(expr, Apply) and expr.name in (".and.", ".or.", "merge"):
+        operands = [operands[2 if expr.name == "merge" else 0]]
+    for operand in operands:
+        yield from certain_loads(operand)
+
+
+def is_present(element: Ref) -> list[Expr]:
+    """Return the test that its variable is present, if that is optional."""
+    return [Apply("present", (ref(element.root),), LOGICAL)] if element.root.has("optional") else []
+
+
+def within_bounds(element: Ref) -> Expr:
+    """Return the test that an element exists. It cannot show where an array of unknown size ends."""
+    open_ended = len(element.root.dims) - 1 if has_unknown_size(element.root) else None
+    tests = is_present(element)
+    for place, (at, (lower, upper)) in enumerate(zip(element.indices, all_bounds(element), strict=True)):
+        tests += [apply(">=", at, lower), *([] if place == open_ended else [apply("<=", at, upper)])]
+    return all_of(tests)
 
 
 def can_trap(expr: Expr) -> bool:

@@ -7,36 +7,73 @@ from dataclasses import replace
 from fortlane.flow.polynomial import tidy
 from fortlane.inline.arrays import ArrayValue, Value, extent_of, from_element, reshaped, stored
 from fortlane.inline.stores import copied, initialise, pinned_down, store
-from fortlane.inline.values import Absent, Bound, Values
-from fortlane.ir import Const, Expr, Forget, ProcedureName, Ref, Variable, ref, scratch
-from fortlane.ir.fold import ONE, constant_size, has_unknown_size, integer, minus
-from fortlane.ir.walk import with_bounds
+from fortlane.inline.strings import constant_length, frozen_string
+from fortlane.inline.values import Bound, Closure, MayBeAbsent, Values
+from fortlane.ir import FALSE, TRUE, Const, Expr, Forget, ProcedureName, Ref, Variable, ref, scratch
+from fortlane.ir.fold import ONE, all_of, constant_size, has_unknown_size, integer, minus
+from fortlane.ir.walk import designated, is_designator, variables, with_bounds
 
 
-def evaluate_actual(caller: Values, actual: Expr | ProcedureName | None, dummy: Variable, constants: bool) -> Bound:
-    """What the caller passes, fixed at the call. With `constants`, an integer or logical one is passed as itself."""
+def evaluate_actual(caller: Values, actual: Expr | ProcedureName | None, dummy: Variable) -> Bound:
+    """Return what a dummy, an associate name or a pointer stands for. Later statements cannot change which that is."""
     out = caller.out
     if isinstance(actual, ProcedureName):
-        return actual
-    passed_on = caller.names.get(actual.root) if isinstance(actual, Ref) and actual == ref(actual.root) else None
-    if isinstance(passed_on, Absent | ProcedureName):
-        return passed_on
+        return Closure(actual.procedure, caller.names)
     if actual is None:
         stand_in = out.temporary(dummy.name, dummy.type, [ONE] * len(dummy.dims))
-        return Absent(stored(stand_in) if dummy.dims else stand_in)
+        return MayBeAbsent(stored(stand_in) if dummy.dims else stand_in, FALSE)
+    passed_on = caller.names.get(actual.root) if isinstance(actual, Ref) and actual == ref(actual.root) else None
+    if isinstance(passed_on, Closure) or (isinstance(passed_on, MayBeAbsent) and passed_on.present == FALSE):
+        return passed_on
+    present = _presence(caller, actual, dummy)
     if dummy.dims and not actual.rank and isinstance(actual, Ref) and actual.parts[-1].subscripts:
-        return _rest_of_array(caller, actual)
-    value = caller.value(actual)
-    if isinstance(value, ArrayValue):
-        array = value if value.is_variable else copied(out, value, dummy.name)
-        return array if array.whole else replace(array, extents=tuple(map(out.freeze, array.extents)))
-    if isinstance(value, Ref) and isinstance(actual, Ref) and not dummy.has("value"):
+        value: Value = _rest_of_array(caller, actual)
+    elif is_designator(actual) and not dummy.has("value"):
+        value = _variable(caller, actual, dummy)
+    else:
+        value = copy_for(caller, caller.value(actual), dummy, present)
+    return value if present == TRUE else MayBeAbsent(value, present)
+
+
+def _presence(caller: Values, actual: Expr, dummy: Variable) -> Expr:
+    """An optional dummy is absent if its actual is, or is an allocatable or a pointer that has no memory."""
+    if not dummy.has("optional") or not isinstance(actual, Ref) or actual.parts[-1].subscripts:
+        return TRUE
+    tests = [caller.presence(actual.root)] if len(actual.parts) == 1 else []
+    if actual.path[-1].has("allocatable", "pointer") and not dummy.has("allocatable", "pointer"):
+        tests.append(caller.status(actual))
+    present = all_of(tests)
+    return caller.out.freeze(present) if variables(present) else present
+
+
+def _variable(caller: Values, actual: Expr, dummy: Variable) -> Value:
+    """Return the variable itself, so that what the callee stores goes to it."""
+    out, value = caller.out, caller.value(actual)
+    if not isinstance(value, ArrayValue):
         return pinned_down(out, value)
-    if value.type.base == "character" or (
-        constants and isinstance(value, Const) and value.type.base != "real" and not dummy.has("value")
-    ):
+    if value.is_variable:
+        return value if value.whole else replace(value, extents=tuple(map(out.freeze, value.extents)))
+    if not isinstance(actual, Ref) and dummy.intent != "in" and (whole := designated(actual)):
+        what = f"an array of substrings or complex parts of `{whole.root.name}` that `{dummy.name}` may change"
+        raise out.refuse(what, "Pass the whole elements, or declare the dummy `intent(in)`.")
+    return copied(out, value, dummy.name)
+
+
+def copy_for(caller: Values, value: Value, dummy: Variable, present: Expr = TRUE) -> Value:
+    """Return a value as it is now. A dummy with `value` gets a variable, which the callee may change."""
+    out, is_changed = caller.out, dummy.has("value")
+    if isinstance(value, ArrayValue):
+        if present != TRUE:
+            raise out.refuse(f"the optional array `{dummy.name}`, which is passed by value,")
+        return value if value.is_variable and not is_changed else copied(out, value, dummy.name)
+    if not is_changed and value.type.base == "character":
+        return frozen_string(out, value)
+    if not is_changed and isinstance(value, Const) and value.type.base != "real":
         return value
-    store(out, copy := out.temporary(dummy.name, value.type), value)
+    if is_changed and value.type.base == "character" and not isinstance(dummy.type.length, Const):
+        raise out.refuse(f"the string `{dummy.name}`, whose length is not a constant,")
+    copy = out.temporary(dummy.name, dummy.type if value.type.base == "character" else value.type)
+    out.when(present, lambda: store(out, copy, value))
     return copy
 
 
@@ -52,22 +89,29 @@ def _rest_of_array(caller: Values, element: Ref) -> ArrayValue:
 
 def shape_dummy(callee: Values, dummy: Variable, passed: Bound) -> Bound:
     """Give an array the bounds that the callee declares."""
-    out = callee.out
-    if isinstance(passed, Absent | ProcedureName) or dummy.type.base == "procedure":
+    if isinstance(passed, Closure) or dummy.type.base == "procedure":
         return passed
+    if not isinstance(passed, MayBeAbsent):
+        return _shaped(callee, dummy, passed)
+    return passed if passed.present == FALSE else replace(passed, value=_shaped(callee, dummy, passed.value))
+
+
+def _shaped(callee: Values, dummy: Variable, passed: Value) -> Value:
+    out = callee.out
+    if dummy.type.base == "any":
+        raise out.refuse(f"the dummy `{dummy.name}`, which takes any type,")
     same = (dummy.type.base, dummy.type.kind) == (passed.type.base, passed.type.kind)
     if not same or bool(dummy.dims) != isinstance(passed, ArrayValue) or not _extends(passed, dummy):
         raise out.refuse(
             f"an argument whose type or rank is not that of the dummy `{dummy.name}`", "Make the two agree."
         )
-    if dummy.type.base == "character" and dummy.type.length not in ("*", passed.type.length):
+    if dummy.type.base == "character" and not _has_length_of(passed, dummy, callee):
         raise out.refuse(f"a string whose length is not that of the dummy `{dummy.name}`", "Declare it `len=*`.")
     if not isinstance(passed, ArrayValue) or dummy.has("allocatable", "pointer"):
         return passed
     lowers = tuple(out.freeze(callee.scalar(dim.lower or ONE)) for dim in dummy.dims)
-    if all(dim.upper is None and not dim.assumed_size for dim in dummy.dims) or (
-        passed.whole and passed.whole.root.has("shaped")
-    ):
+    is_from_shim = passed.whole and len(passed.whole.parts) == 1 and passed.whole.root.has("shaped")
+    if is_from_shim or all(dim.upper is None and not dim.assumed_size for dim in dummy.dims):
         return replace(passed, lowers=lowers, whole=None)
     extents = tuple(
         out.freeze(extent_of(callee.scalar(dim.lower or ONE), callee.scalar(dim.upper))) if dim.upper else ONE
@@ -79,11 +123,35 @@ def shape_dummy(callee: Values, dummy: Variable, passed: Bound) -> Bound:
     return replace(shaped, lowers=lowers)
 
 
+def _has_length_of(passed: Value, dummy: Variable, callee: Values) -> bool:
+    wanted = dummy.type.length
+    if wanted is None or isinstance(wanted, str):
+        return True
+    if isinstance(passed, ArrayValue):
+        given = None if isinstance(passed.type.length, str) else integer(passed.type.length)
+    else:
+        given = constant_length(passed)
+    is_from_shim = isinstance(passed, Ref) and passed == ref(passed.root) and passed.root.has("shaped")
+    return is_from_shim or (given is not None and given == integer(callee.scalar(wanted)))
+
+
 def _extends(passed: Value, dummy: Variable) -> bool:
     derived = passed.type.derived
     while derived is not None and derived is not dummy.type.derived and dummy.type.polymorphic:
         derived = derived.parent
     return derived is dummy.type.derived
+
+
+def reset_dummy(callee: Values, dummy: Variable, bound: Bound) -> None:
+    """Do what `intent(out)` does when the call starts: give a structure its default values."""
+    out = callee.out
+    value, present = (bound.value, bound.present) if isinstance(bound, MayBeAbsent) else (bound, TRUE)
+    if isinstance(value, Closure) or present == FALSE or dummy.has("pointer"):
+        return
+    if dummy.has("allocatable") or (dummy.type.polymorphic and value.type.polymorphic):
+        kind = "allocatable" if dummy.has("allocatable") else "polymorphic"
+        raise out.refuse(f"the {kind} `intent(out)` dummy `{dummy.name}`")
+    out.when(present, lambda: initialise(out, value, callee.value))
 
 
 def create_local(callee: Values, variable: Variable) -> Value:
@@ -96,7 +164,7 @@ def create_local(callee: Values, variable: Variable) -> Value:
             )
     if variable.type.base == "character" and not isinstance(variable.type.length, Const):
         raise out.refuse(f"the string `{variable.name}`, whose length is not a constant,")
-    dims = with_bounds(variable, lambda bound: tidy(callee.scalar(bound))).dims
+    dims = with_bounds(variable, lambda bound: out.bound(callee.scalar(bound))).dims
     made = scratch(variable.name, variable.type, dims, variable.at)
     out.emit(Forget(out.at, (made,)))
     value = stored(ref(made)) if dims else ref(made)

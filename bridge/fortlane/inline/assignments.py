@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fortlane.errors import UnsafeKernelError
+from fortlane.flow.safety import certain_loads
 from fortlane.inline.order import Operand, check_order, evaluated
-from fortlane.inline.stores import store
+from fortlane.inline.stores import require_allocated, store
 from fortlane.inline.values import Values
 from fortlane.ir import Apply, Assign, Expr, Invoke, Procedure, Range, Ref, Variable, ref
 from fortlane.ir.intrinsics import is_elemental
@@ -27,6 +28,12 @@ def assign(stmt: Assign, values: Values) -> None:
     value = values.steady(source.value) if stmt.target.rank else source.value
     target = evaluated(out, stmt.target, values.value)
     check_order(out, [*shared, replace(source, value=value), target], "=")
+    if stmt.target.path[-1].has("allocatable") and not stmt.target.parts[-1].subscripts:
+        if stmt.target.type.polymorphic or stmt.target.type.length == ":":
+            name = stmt.target.path[-1].name
+            raise out.refuse(f"an assignment that may give the allocatable `{name}` another type or length")
+        if isinstance(target.value, Ref) and stmt.target not in certain_loads(stmt.value):
+            require_allocated(out, target.value)
     store(out, target.value, value, pinned=stmt.pinned)
 
 

@@ -7,12 +7,16 @@ from contextlib import contextmanager
 
 from fortlane.errors import Location, UnsafeKernelError
 from fortlane.flow.polynomial import tidy
-from fortlane.ir import LOGICAL, Assign, Const, Dim, Do, Expr, Forget, If, Ref, Stmt, Type, Variable, ref, scratch
+from fortlane.ir import LOGICAL, TRUE, Assign, Const, Dim, Do, Expr, Forget, If, Ref, Stmt, Type, Variable, ref, scratch
 from fortlane.ir.fold import ONE, ZERO, minus
 
 MAX_STATEMENTS = 20_000
 # What is assigned to this must be true when the loop starts. As a statement, it is simplified with those around it.
 REQUIRED = Variable("required", LOGICAL)
+
+
+class TooLarge(UnsafeKernelError):
+    """The op has too many statements."""
 
 
 class Builder:
@@ -22,6 +26,9 @@ class Builder:
         self.frozen: dict[Expr, Expr] = {}  # within one statement, equal values share a temporary
         self.required: list[tuple[Location, Expr]] = []  # if one is false, the original loop must run
         self.products: set[Location] = set()  # of matrices
+        self.regroups = False  # whether it spells out a sum as gfortran's front end does when it optimises
+        self.unwritten: list[tuple[Location, Ref]] = []  # strings that stand for their values, and so must not change
+        self.constants: dict[Expr, Variable] = {}  # a name for each constant expression that must stay whole
         self._count = 0
 
     def refuse(
@@ -29,10 +36,15 @@ class Builder:
     ) -> UnsafeKernelError:
         return UnsafeKernelError(f"fortlane cannot analyse {what} inside a parallel loop.", self.at, remedy)
 
-    def emit(self, stmt: Stmt) -> None:
+    def count(self) -> None:
+        """Count one statement or call against the limit."""
         self._count += 1
         if self._count > MAX_STATEMENTS:
-            raise self.refuse(f"over {MAX_STATEMENTS} statements, with all calls inlined,", "Split the kernel.")
+            error = self.refuse(f"over {MAX_STATEMENTS} statements, with all calls inlined,", "Split the kernel.")
+            raise TooLarge(*error.args)
+
+    def emit(self, stmt: Stmt) -> None:
+        self.count()
         self.emitted.append(stmt)
 
     @contextmanager
@@ -46,7 +58,7 @@ class Builder:
             self.emitted, self.frozen = outer, frozen
 
     def temporary(self, name: str, of: Type, extents: Sequence[Expr] = ()) -> Ref:
-        variable = scratch(name, of, tuple(Dim(ONE, extent) for extent in extents), self.at)
+        variable = scratch(name, of, tuple(Dim(ONE, self.bound(extent)) for extent in extents), self.at)
         self.emit(Forget(self.at, (variable,)))
         return ref(variable)
 
@@ -54,10 +66,12 @@ class Builder:
         self.emit(Assign(self.at, target, value))
 
     def freeze(self, value: Expr, name: str = "t") -> Expr:
-        """The value as it is now, whatever later statements write."""
-        if (isinstance(value, Const) and value.type.base != "real") or value.type.base == "character":
-            return value
-        return self.held(value, name)
+        """Return a number or a logical as it is now, whatever later statements write."""
+        return value if isinstance(value, Const) and value.type.base != "real" else self.held(value, name)
+
+    def bound(self, value: Expr) -> Expr:
+        """Return a bound for a new array: a constant, or a variable that nothing sets again."""
+        return self.freeze(tidy(value), "bound")
 
     def held(self, value: Expr, name: str = "t") -> Expr:
         if value not in self.frozen:
@@ -66,6 +80,9 @@ class Builder:
         return self.frozen[value]
 
     def when(self, test: Expr, action: Callable[[], object]) -> None:
+        if test == TRUE:
+            action()
+            return
         with self.apart() as body:
             action()
         self.emit(If(self.at, test, tuple(body)))

@@ -1,237 +1,64 @@
-"""Statements become scalar ones, and each call becomes its callee's body."""
+"""Each call becomes its callee's body."""
 
 from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import cast
 
-from fortlane.errors import Location, UnsafeKernelError, UnsupportedError
-from fortlane.flow.accesses import Accesses
-from fortlane.inline.arguments import create_local, evaluate_actual, shape_dummy
-from fortlane.inline.arrays import ArrayValue, Position, Value, common_extents, element_of, stored
-from fortlane.inline.assignments import assign
-from fortlane.inline.builder import Builder
-from fortlane.inline.externals import call_as_it_is, is_abort, spelling
-from fortlane.inline.order import check_order, evaluated
+from fortlane.errors import UnsafeKernelError
+from fortlane.inline.arguments import copy_for, create_local, evaluate_actual, reset_dummy, shape_dummy
+from fortlane.inline.arrays import ArrayValue, Position, Value, common_extents, element_of
+from fortlane.inline.externals import call_as_it_is, is_abort
+from fortlane.inline.locals import in_order_of_need, used_locals
+from fortlane.inline.order import Operand, check_order, evaluated
 from fortlane.inline.presets import check_no_preset_is_read
-from fortlane.inline.products import check_products
 from fortlane.inline.random import Streams
-from fortlane.inline.rebinding import rebind, rebound_in
-from fortlane.inline.shapes import Shapes
-from fortlane.inline.statics import Statics
-from fortlane.inline.stores import copied, initialise, pinned_down, store
-from fortlane.inline.switches import Switches
-from fortlane.inline.transformational import spelt_out
-from fortlane.inline.values import Absent, Bound, Environment, Unbound, Values
+from fortlane.inline.rebinding import rebound_in
+from fortlane.inline.statements import StatementInliner
+from fortlane.inline.stores import pinned_down
+from fortlane.inline.values import Bound, Closure, MayBeAbsent, Unbound, Values
 from fortlane.ir import (
-    Apply,
-    Array,
-    Assign,
-    Associate,
-    Block,
+    FALSE,
+    TRUE,
     Body,
-    Call,
     Const,
-    Do,
-    Exit,
     Expr,
-    Forget,
-    If,
-    ImpliedDo,
     Invoke,
-    Label,
-    Opaque,
-    Output,
     Procedure,
-    ProcedureName,
     Ref,
-    Repeat,
-    Stmt,
     Stop,
     Type,
     Variable,
-    Where,
-    ref,
 )
-from fortlane.ir.fold import ONE, all_of, convert, negation
-from fortlane.ir.walk import bodies, mentioned, statements, subexpressions
+from fortlane.ir.fold import ONE
 from fortlane.read.manifest import Entry
 from fortlane.resolve.program import Program
 
 MAX_CALL_DEPTH = 64
 
+Variables = dict[Variable, Bound]  # what the dummies and locals of one call stand for
 
-class Inliner:
-    """Variables of the loop's own routine, of modules and of COMMON stay as they are. All others become scratch."""
+
+class CallInliner(StatementInliner):
+    """`reached` holds the procedures that have been called."""
 
     def __init__(self, program: Program, entry: Entry) -> None:
-        self.program, self.entry = program, entry
-        self.out = Builder(entry.at, program.dialect.short_circuits)
-        self.statics = Statics(program)
-        self.shapes = Shapes(program)
+        super().__init__(program, entry)
         self.streams = Streams(self.out)
-        self.switches = Switches(self.out, entry)
         self.reached: dict[Procedure, None] = {}
-        self.names_met: set[str] = set()
-        self.hidden_powers: set[Location] = set()
-        self._rebindable: list[Environment] = []  # by each procedure that is being inlined
         self._active: list[Procedure] = []
-        self._labels: dict[Label, Label] = {}
-        self.top = Values(
-            self.out,
-            {},
-            self._outside,
-            partial(store, self.out),
-            self._invoke,
-            self.shapes.guess,
-            program.dialect.optimises_for_speed,
-        )
-
-    def lower(self, body: Body, names: Environment | None = None) -> Body:
-        for variable in mentioned(body):
-            if variable.storage == "common":
-                self.statics.shared(variable)  # so that the routine's own names are the ones that are kept
-        self._rebindable.append(rebound_in(body))
-        try:
-            lowered = self._body(body, self.top.within({**self._rebindable[0], **(names or {})}))
-        except UnsupportedError as error:
-            self.out.at = error.at or self.out.at
-            raise self.out.refuse(error.cause) from None
-        self.names_met.update(each.name for each in mentioned(lowered))
-        powers = ((stmt.at, e) for stmt in statements(lowered) for e in subexpressions(stmt) if isinstance(e, Apply))
-        self.hidden_powers.update(at for at, each in powers if each.name == "hidden")
-        return lowered
-
-    def _outside(self, variable: Variable) -> Value:
-        if variable.has("volatile"):
-            raise self.out.refuse(f"the volatile variable `{variable.name}`")
-        if variable.has("parameter") and variable.initial is None:
-            raise self.out.refuse(f"the value of the constant `{variable.name}`")
-        if variable.has("parameter") and variable.type.derived and variable.initial:
-            value = create_local(self.top, replace(variable, attributes=frozenset()))
-            store(self.out, value, self.top.value(variable.initial))
-            return value
-        whole = ref(self.statics.shared(variable) if variable.storage == "common" else self.shapes.guess(variable))
-        return stored(whole) if variable.dims else whole
-
-    def _body(self, body: Body, values: Values) -> Body:
-        block_locals: list[object] = []
-        with self.out.apart() as emitted:
-            for stmt in body:
-                self.out.at, self.out.frozen = stmt.at, {}
-                check_products(self.out, stmt)
-                unsure = rebound_in([stmt]) if bodies(stmt) else {}
-                if unsure and isinstance(stmt, Do | Repeat):
-                    values = values.within(unsure)
-                values = self._statement(stmt, values) or values
-                values = values.within(unsure) if unsure else values
-                if isinstance(stmt, Forget) and self.program.dialect.presets_locals:
-                    block_locals += [values.names[variable] for variable in stmt.variables]
-        check_no_preset_is_read(block_locals, emitted)
-        return tuple(emitted)
-
-    def _statement(self, stmt: Stmt, values: Values) -> Values | None:
-        """Returns the names for the statements that follow, if this one adds any."""
-        out, at = self.out, stmt.at
-        match stmt:
-            case Assign():
-                assign(stmt, values)
-            case If():
-                test = self.switches.decided(values.scalar(stmt.test))
-                if isinstance(test, Const):
-                    out.emitted += self._body(stmt.then if test.value else stmt.otherwise, values)
-                else:
-                    out.emit(If(at, test, self._body(stmt.then, values), self._body(stmt.otherwise, values)))
-            case Do():
-                self._loop(stmt, values)
-            case Repeat():
-                out.emit(Repeat(at, self._body(stmt.body, values)))
-            case Block():
-                outer, label = dict(self._labels), Label(stmt.label.name)
-                self._labels[stmt.label] = label
-                out.emit(Block(at, label, self._body(stmt.body, values)))
-                self._labels = outer
-            case Exit():
-                out.emit(Exit(at, self._labels.get(stmt.label, stmt.label)))
-            case Call():
-                self._invoke(stmt.invoke, values)
-            case Where():
-                self._where(stmt, values, None)
-            case Associate():
-                bound = {name: evaluate_actual(values, value, name, False) for name, value in stmt.names}
-                out.emitted += self._body(stmt.body, values.within(bound))
-            case Forget():
-                if saved := next((each for each in stmt.variables if each.has("save")), None):
-                    raise out.refuse(f"the saved variable `{saved.name}` of a `block`")
-                return values.within({each: create_local(values, each) for each in stmt.variables})
-            case Output():
-                unit, layout = (each and values.scalar(each) for each in (stmt.unit, stmt.format))
-                out.emit(
-                    Output(
-                        at,
-                        unit,
-                        layout,
-                        tuple(e for item in stmt.items for e in self._printed(item, values)),
-                        stmt.advance and values.scalar(stmt.advance),
-                    )
-                )
-            case Stop():
-                out.emit(Stop(at, stmt.code and values.scalar(stmt.code), stmt.error))
-            case Opaque() if stmt.rebinds and all(each.root in self._rebindable[-1] for each, _ in stmt.rebinds):
-                return values.within(rebind(stmt, values))
-            case Opaque():
-                raise out.refuse(stmt.reason)
-        return None
-
-    def _loop(self, loop: Do, values: Values) -> None:
-        if loop.index.has("concurrent"):
-            values = values.within({loop.index: create_local(values, loop.index)})
-        first, last, step = (
-            convert(values.scalar(each), loop.index.type) for each in (loop.first, loop.last, loop.step)
-        )
-        index = values.scalar(ref(loop.index))
-        if not isinstance(index, Ref) or index != ref(index.root):
-            raise self.out.refuse(f"the loop index `{loop.index.name}`, for which an element was passed,")
-        self.out.emit(Do(loop.at, index.root, first, last, step, self._body(loop.body, values)))
-
-    def _printed(self, item: Expr | ImpliedDo, values: Values) -> list[Expr]:
-        value = values.value(Array((item,), _type_of(item)) if isinstance(item, ImpliedDo) else item)
-        if value.type.derived:
-            raise self.out.refuse("output of a derived type")
-        return spelt_out(self.out, value, "output") if isinstance(value, ArrayValue) else [value]
-
-    def _where(self, stmt: Where, values: Values, outer: ArrayValue | None) -> None:
-        test = values.value(stmt.mask)
-        assert isinstance(test, ArrayValue)
-        held = copied(self.out, test, "mask", outer)
-        for body, sense in ((stmt.then, lambda each: each), (stmt.otherwise, negation)):
-
-            def chosen(position: Position, sense=sense) -> Expr:  # type: ignore[no-untyped-def]
-                return all_of([*([outer.element(position)] if outer else []), sense(held.element(position))])
-
-            mask = ArrayValue(held.type, held.extents, chosen)
-            for inner in body:
-                self.out.at, self.out.frozen = inner.at, {}
-                if isinstance(inner, Where):
-                    self._where(inner, values, mask)
-                elif isinstance(inner, Assign):
-                    source = evaluated(self.out, inner.value, values.value)
-                    check_order(self.out, [source], "where")
-                    value = values.steady(source.value)
-                    store(self.out, values.value(inner.target), value, mask, inner.pinned)
-                else:
-                    raise self.out.refuse(inner.reason if isinstance(inner, Opaque) else "this statement in a `where`")
+        self._locals = cache(partial(used_locals, program=program))
 
     def _invoke(self, invoke: Invoke, caller: Values) -> Value:
-        procedure = invoke.procedure
+        procedure, host = invoke.procedure, caller.names
         if isinstance(procedure, Variable):
             passed = caller.names.get(procedure)
-            if not isinstance(passed, ProcedureName):
+            if not isinstance(passed, Closure):
                 raise self.out.refuse(f"the call of `{procedure.name}`, which is chosen at run time,")
-            procedure = passed.procedure
+            procedure, host = passed.procedure, passed.host
         self.reached[procedure] = None
         if hook := self.program.hooks.get(procedure):
             raise UnsafeKernelError(
@@ -246,110 +73,111 @@ class Inliner:
             self.out.emit(Stop(self.out.at, Const(text, Type("character", 1, Const(len(text)))), True))
             return ONE
         if procedure.resolve_body is None or (procedure.name in self.entry.pure and not procedure.module):
-            return call_as_it_is(replace(invoke, procedure=procedure), caller, self.entry)
+            return call_as_it_is(replace(invoke, procedure=procedure), caller, self.entry, self.program)
         dummies = procedure.signature.dummies
         if len(invoke.args) != len(dummies):
             raise self.out.refuse(f"a call whose arguments do not match `{procedure.name}`")
+        result = procedure.signature.result
+        if (invoke.type.base, invoke.type.kind) != ((result.type.base, result.type.kind) if result else ("any", 0)):
+            raise self.out.refuse(f"a call that takes `{procedure.name}` for another type than it has")
+        actuals, operands = list[Bound](), list[Operand]()
+        for actual, dummy in zip(invoke.args, dummies, strict=True):
+            start, is_elementwise = len(self.out.emitted), "elemental" in procedure.attributes and bool(invoke.rank)
+            by_element = replace(dummy, attributes=dummy.attributes - {"value"}) if is_elementwise else dummy
+            actuals.append(evaluate_actual(caller, actual, by_element))
+            operands.append(Operand(ONE, ONE, self.out.emitted[start:]))
+        if "statement" in procedure.attributes or any(dummy.has("value") for dummy in dummies):
+            check_order(self.out, operands)  # gfortran evaluates only arguments by address from the left
+        callee = Closure(procedure, host)
         if "elemental" in procedure.attributes and invoke.rank:
-            return self._elementwise(procedure, invoke, caller)
-        keeps = any(self.statics.keeps_its_value(each, procedure) for each in self._locals(procedure))
-        passed_all = [evaluate_actual(caller, *pair, not keeps) for pair in zip(invoke.args, dummies, strict=True)]
-        return self.call(procedure, passed_all, caller)
+            return self._elementwise(callee, invoke.type, actuals)
+        return self.call(callee, actuals)
 
-    def _elementwise(self, procedure: Procedure, invoke: Invoke, caller: Values) -> Value:
-        pairs = list(zip(invoke.args, procedure.signature.dummies, strict=True))
-        passed = [evaluate_actual(caller, actual, dummy, False) for actual, dummy in pairs]
-        extents = common_extents([each for each in passed if isinstance(each, ArrayValue)])
+    def _elementwise(self, callee: Closure, of: Type, actuals: Sequence[Bound]) -> Value:
+        procedure, out = callee.procedure, self.out
+        given = [actual.value if isinstance(actual, MayBeAbsent) else actual for actual in actuals]
+        by_presence = sorted(zip(actuals, given, strict=True), key=lambda pair: isinstance(pair[0], MayBeAbsent))
+        extents = next((value.extents for _, value in by_presence if isinstance(value, ArrayValue)), None)
+        if extents is None:
+            raise out.refuse(f"this call of `{procedure.name}`")
+        extents = common_extents([a for a in actuals if isinstance(a, ArrayValue)]) or extents
+
+        def element(actual: Bound, dummy: Variable, position: Position) -> Bound:
+            if isinstance(actual, Closure) or (isinstance(actual, MayBeAbsent) and actual.present == FALSE):
+                return actual
+            whole, present = (actual.value, actual.present) if isinstance(actual, MayBeAbsent) else (actual, TRUE)
+            value: Value = pinned_down(out, whole.element(position)) if isinstance(whole, ArrayValue) else whole
+            value = copy_for(self.top, value, dummy, present) if dummy.has("value") else value
+            return value if present == TRUE else MayBeAbsent(value, present)
 
         def one(position: Position) -> Expr:
-            elements: list[Bound] = []
-            for each, (_, dummy) in zip(passed, pairs, strict=True):
-                element = each if isinstance(each, Absent | ProcedureName) else element_of(each, position)
-                if isinstance(element, Ref) and dummy.has("value"):
-                    store(self.out, copy := self.out.temporary(dummy.name, element.type), element)
-                    element = copy
-                elements.append(pinned_down(self.out, element) if isinstance(element, Ref) else element)
-            return element_of(self.call(procedure, elements, caller), ())
+            elements = [element(*pair, position) for pair in zip(actuals, procedure.signature.dummies, strict=True)]
+            result = evaluated(out, ONE, lambda _: self.call(callee, elements))
+            if procedure.signature.result and result.changed:
+                raise out.refuse(f"the impure function `{procedure.name}` of an array, since it changes a variable,")
+            return element_of(result.value, ())
 
         if procedure.signature.result:
-            return ArrayValue(invoke.type, extents, one)
-        self.out.for_each(extents, one)
+            return ArrayValue(of, extents, one)
+        out.for_each(extents, one)
         return ONE
 
-    def _locals(self, procedure: Procedure) -> list[Variable]:
-        """Those that it or its internal procedures use, less those that `block` and implied loops declare."""
-        if "statement" in procedure.attributes or procedure.body is None:
-            return []
-        scope = self.program.scope_of(procedure)
-        used, pending = dict.fromkeys([*mentioned(procedure.body), *rebound_in(procedure.body)]), [procedure.body]
-        for body in pending:
-            called = (e.procedure for stmt in statements(body) for e in subexpressions(stmt) if isinstance(e, Invoke))
-            for inner in dict.fromkeys(called):
-                if isinstance(inner, Procedure) and "internal" in inner.attributes and inner.body not in pending:
-                    pending.append(inner.body or ())
-                    used.update(dict.fromkeys(mentioned(inner.body or ())))
-        own = (each for each in used if scope.entities.get(each.name) is each)
-        return [each for each in own if each.storage == "local" and not each.has("parameter")]
-
-    def call(self, procedure: Procedure, passed: Sequence[Bound], caller: Values) -> Value:
+    def call(self, callee: Closure, passed: Sequence[Bound]) -> Value:
         """Emit the body of a procedure, and give its result."""
-        out, at, frozen = self.out, self.out.at, self.out.frozen
-        if procedure in self._active or len(self._active) == MAX_CALL_DEPTH:
-            raise out.refuse(f"the call of `{procedure.name}`, which is recursive or over {MAX_CALL_DEPTH} deep,")
-        self._active.append(procedure)
-        signature = procedure.signature
-        names: dict[Variable, Bound] = dict(zip(signature.dummies, passed, strict=True))
-        host = dict(caller.names) if "internal" in procedure.attributes else {}
-        callee = replace(caller, names=ChainMap(cast(dict[Variable, Bound | Unbound], names), host))
-        out.frozen = {}
-        for dummy in sorted(signature.dummies, key=lambda each: each.at.line):
-            bound = names[dummy] = shape_dummy(callee, dummy, names[dummy])
-            if dummy.intent == "out" and not isinstance(bound, Absent | ProcedureName):
-                if dummy.has("allocatable"):
-                    raise out.refuse(f"the allocatable `intent(out)` dummy `{dummy.name}`")
-                initialise(out, bound, callee.value)
-        kept: list[Variable] = []
-        own = self._locals(procedure)
-        self._rebindable.append(
-            {each: state for each, state in rebound_in(procedure.body or ()).items() if each in own}
-        )
-        for variable in [*own, *filter(None, [signature.result])]:
-            if variable in self._rebindable[-1]:
-                host[variable] = Unbound()
-                continue
-            if constant := self.statics.as_constant(variable, procedure):
-                names[variable] = self._outside(constant)
-                continue
-            made = names[variable] = create_local(callee, variable)
-            whole = made.whole if isinstance(made, ArrayValue) else made
-            if isinstance(whole, Ref) and self.statics.keeps_its_value(variable, procedure):
-                kept.append(whole.root)
-        body = self._body(procedure.body or (), callee)
-        self._check_written_first([each for each in kept if each.name not in self.entry.private], body, procedure)
-        out.emitted += body
-        out.at, out.frozen = at, {} if body else frozen
-        self._active.pop()
-        self._rebindable.pop()
+        procedure, signature = callee.procedure, callee.procedure.signature
+        body, names = self._inlined(callee, passed)
+        self._check_saved(procedure, passed, body, names)
+        self.out.emitted += body
         result = names[signature.result] if signature.result else ONE
-        assert not isinstance(result, Absent | ProcedureName)
-        if signature.result and self.program.dialect.presets_locals and signature.result not in host:
-            with out.apart() as callers_read:
-                store(out, create_local(callee, signature.result), result)
-            check_no_preset_is_read([result], [*body, *callers_read])
+        assert not isinstance(result, MayBeAbsent | Closure)
+        if signature.result and self.program.dialect.presets_locals:
+            with self.out.apart() as read_by_caller:
+                copy_for(self.top, result, replace(signature.result, attributes=frozenset({"value"})))
+            check_no_preset_is_read([result], [*body, *read_by_caller])
         return replace(result, whole=None, lowers=()) if isinstance(result, ArrayValue) else result
 
-    def _check_written_first(self, kept: list[Variable], body: Body, procedure: Procedure) -> None:
-        for path, accesses in Accesses(body, kept).by_path.items() if kept else ():
-            if stale := next((each for each in accesses if not each.is_write and not each.is_covered), None):
-                name, where = path[0].name, spelling(self.entry)
-                raise UnsafeKernelError(
-                    f"`{name}` keeps its value between calls of `{procedure.name}`, and is read before this call has "
-                    "written it, so it carries a value from one iteration to the next.",
-                    stale.stmt.at,
-                    f"If every call sets it first, add private=({name}) to {where}. "
-                    f"If it is the state of a uniform generator, add random=({procedure.name}).",
-                )
+    def _inlined(self, callee: Closure, passed: Sequence[Bound]) -> tuple[Body, Variables]:
+        """Emit what creates the variables of a call. Return its body, and what each of those variables is."""
+        procedure, out, at, frozen = callee.procedure, self.out, self.out.at, self.out.frozen
+        if procedure in self._active or len(self._active) == MAX_CALL_DEPTH:
+            raise out.refuse(f"the call of `{procedure.name}`, which is recursive or over {MAX_CALL_DEPTH} deep,")
+        out.count()
+        signature, own = procedure.signature, self._locals(procedure)
+        names: Variables = dict(zip(signature.dummies, passed, strict=True))
+        host = dict(callee.host) if "internal" in procedure.attributes else {}
+        values = replace(self.top, names=ChainMap(cast(dict[Variable, Bound | Unbound], names), host))
+        rebindable = {
+            variable: state for variable, state in rebound_in(procedure.body or ()).items() if variable in own
+        }
+        host.update(rebindable)
+        self._active.append(procedure)
+        self._rebindable.append(rebindable)
+        try:
+            out.frozen = {}
+            for dummy in (dummy for dummy in in_order_of_need(signature.dummies) if dummy in names):
+                names[dummy] = shape_dummy(values, dummy, names[dummy])
+            for variable in (v for v in (*own, signature.result) if v and v not in rebindable):
+                constant = self.statics.as_constant(variable, procedure)
+                names[variable] = self._outside(constant) if constant else create_local(values, variable)
+            for dummy in (dummy for dummy in signature.dummies if dummy.intent == "out"):
+                reset_dummy(values, dummy, names[dummy])
+            body = self._body(procedure.body or (), values)
+        finally:
+            self._active.pop()
+            self._rebindable.pop()
+        out.at, out.frozen = at, {} if body else frozen
+        return body, names
+
+    def _kept(self, procedure: Procedure, names: Variables) -> dict[Variable, Variable]:
+        """Return the locals that may hold a value before the call, each by the scratch variable that stands for it."""
+        lasting = (v for v in self._locals(procedure) if v in names and self.statics.keeps_its_value(v, procedure))
+        return {_root(names[v]): v for v in lasting if not self.statics.as_constant(v, procedure)}
+
+    def _check_saved(self, procedure: Procedure, passed: Sequence[Bound], body: Body, names: Variables) -> None:
+        """Refuse a call that depends on an earlier one. It is for a subclass to do so."""
 
 
-def _type_of(item: Expr | ImpliedDo) -> Type:
-    return _type_of(item.items[0]) if isinstance(item, ImpliedDo) else item.type
+def _root(local: Bound) -> Variable:
+    whole = local.whole if isinstance(local, ArrayValue) else local
+    assert isinstance(whole, Ref)
+    return whole.root

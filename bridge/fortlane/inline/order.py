@@ -19,7 +19,7 @@ from fortlane.inline.builder import REQUIRED, Builder
 from fortlane.inline.powers import value_of
 from fortlane.ir import Apply, Assign, Expr, Forget, Invoke, Procedure, Ref, Stmt
 from fortlane.ir.fold import integer
-from fortlane.ir.intrinsics import COMPARISONS
+from fortlane.ir.intrinsics import COMPARISONS, CONNECTIVES
 from fortlane.ir.walk import expressions, has_calls, is_constant, loads, statements, subexpressions
 
 Timing = Literal["in place", "ahead", "unknown"]
@@ -50,7 +50,7 @@ def evaluated(out: Builder, source: Expr, evaluate: Callable[[Expr], Value]) -> 
 
 
 def check_order(out: Builder, operands: Sequence[Operand], operation: str = "") -> None:
-    if not any(each.changed for each in operands):
+    if not any(each.effects and each.changed for each in operands):
         return
     if operation in ("modulo", "where"):
         cause = (
@@ -67,6 +67,29 @@ def check_order(out: Builder, operands: Sequence[Operand], operation: str = "") 
                 what = "draws a random number" if read.root.has("draws") else f"changes `{read.root.name}`"
                 cause = f"a function here {what}, so the result depends on the order in which the compiler works."
                 raise UnsafeKernelError(cause, out.at, _REMEDY)
+
+
+def check_skipped(out: Builder, operand: Operand, operation: str) -> None:
+    """Refuse an operand of `.and.`, `.or.` or `merge` with side effects, unless gfortran is sure to skip it too."""
+    if operand.changed and not (out.short_circuits and operation != "merge" and _is_called_in_place(operand.source)):
+        how = "" if out.short_circuits or operation == "merge" else ", without -ffrontend-optimize,"
+        raise out.refuse(
+            f"a function with side effects in this `{operation}`{how}", "Call it in a statement of its own."
+        )
+
+
+def _is_called_in_place(expr: Expr) -> bool:
+    """Whether its calls need no statements ahead of the expression, as arrays, strings and nested calls do."""
+    if not has_calls(expr):
+        return True
+    if isinstance(expr, Invoke):
+        is_plain = all(
+            not has_calls(arg) and (not arg.rank or (isinstance(arg, Ref) and not arg.parts[-1].subscripts))
+            for arg in expressions(expr)
+        )
+        return is_plain and not expr.rank and expr.type.base in ("integer", "real", "logical")
+    is_open = isinstance(expr, Apply) and expr.name in (*_IN_PLACE, *CONNECTIVES, ".not.")
+    return is_open and all(map(_is_called_in_place, expressions(expr)))
 
 
 def _read_first(body: Sequence[Stmt], among: Sequence[Ref]) -> list[Ref]:

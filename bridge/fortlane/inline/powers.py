@@ -5,10 +5,15 @@ from __future__ import annotations
 import operator
 
 from fortlane.ir import Apply, Const, Expr, Ref
-from fortlane.ir.fold import integer
-from fortlane.ir.walk import is_constant
+from fortlane.ir.fold import apply, integer
+from fortlane.ir.walk import is_constant, remembered
 
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+# gfortran computes x**n as x**k * x**(n - k), with k from this table. The bits depend on it.
+_SPLITS = (
+    0, 1, 1, 2, 2, 3, 3, 4, 4, 6, 5, 6, 6, 10, 7, 9, 8, 16, 9, 16, 10, 12, 11, 13, 12, 17, 13, 18, 14, 24, 15, 26, 16,
+)  # fmt: skip
+MAX_SPLIT = len(_SPLITS)
 
 
 def guarded_power(power: Apply, source: Apply, optimised: bool) -> Expr:
@@ -16,7 +21,7 @@ def guarded_power(power: Apply, source: Apply, optimised: bool) -> Expr:
     base, exponent = power.args
     written = source.args[1]
     assert base and exponent and written
-    if power.type.base == "integer" or not _can_be_hidden(exponent):
+    if power.type.base == "integer" or not can_be_hidden(exponent):
         return power
     # Without optimisation the original calls the library for these, and so needs no patch.
     calls = not optimised and exponent.type.base == "integer" and not -1 <= (integer(exponent) or 0) <= 2
@@ -27,18 +32,39 @@ def guarded_power(power: Apply, source: Apply, optimised: bool) -> Expr:
 def must_be_hidden(exponent: Expr, optimised: bool) -> bool:
     """In the original as well. In SIMD code, the power of a half would become a square root."""
     is_special = exponent.type.base == "real" and (value_of(exponent) == 0.5 or not optimised)
-    return _can_be_hidden(exponent) and (is_special or not is_constant(exponent))
+    return can_be_hidden(exponent) and (is_special or not is_constant(exponent))
 
 
-def _can_be_hidden(exponent: Expr) -> bool:
+def can_be_hidden(exponent: Expr) -> bool:
     return exponent.type.base in ("integer", "real") and exponent.type.kind in (4, 8)
 
 
+def is_product(power: Expr) -> bool:
+    """Whether the optimiser makes multiplications of this power, unless it knows the base too."""
+    match power:
+        case Apply("**", (base, Const(int(count), of))) if base and of.kind <= 4:
+            return base.type == power.type and base.type.base == "real" and can_be_hidden(base) and not -1 <= count <= 2
+    return False
+
+
+def product(base: Expr, count: int) -> Expr:
+    """Return the multiplications by which gfortran raises a real to a positive power below MAX_SPLIT."""
+    if count == 1:
+        return base
+    return Apply("()", (apply("*", product(base, _SPLITS[count]), product(base, count - _SPLITS[count])),), base.type)
+
+
 def value_of(expr: Expr | None) -> float | None:
+    """Return the value of a simple constant expression."""
+    return _value(expr) if expr else None
+
+
+@remembered
+def _value(expr: Expr) -> float | None:
     match expr:
         case Const(value):
             return float(value)
-        case Ref() if not expr.indices:
+        case Ref() if not expr.indices and expr.root.has("parameter"):
             return value_of(expr.root.initial)
         case Apply("()" | "real", (inner,)):
             return value_of(inner)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from fortlane.flow.polynomial import tidy
 from fortlane.inline.arguments import evaluate_actual
-from fortlane.inline.arrays import stored
+from fortlane.inline.arrays import ArrayValue, stored
 from fortlane.inline.values import Bound, Environment, Unbound, Values
 from fortlane.ir import Dim, Forget, Opaque, Range, Stmt, Variable, ref
 from fortlane.ir.fold import ONE
@@ -25,16 +24,26 @@ def rebind(stmt: Opaque, values: Values) -> Environment:
     for name, target in stmt.rebinds:
         variable = name.root
         if target is not None:
-            names[variable] = evaluate_actual(values, target, variable, False)
+            names[variable] = evaluate_actual(values, target, variable)
         elif subscripts := name.parts[0].subscripts:
             if variable.type.derived or variable.type.base == "character":
                 raise out.refuse(stmt.reason)
             spans = [(each.lower, each.upper) if isinstance(each, Range) else (ONE, each) for each in subscripts]
-            dims = [Dim(tidy(values.scalar(lower or ONE)), tidy(values.scalar(upper or ONE))) for lower, upper in spans]
-            marks = frozenset({"scratch"} | variable.attributes & {"allocatable"})
+            dims = [
+                Dim(out.bound(values.scalar(low or ONE)), out.bound(values.scalar(high or ONE))) for low, high in spans
+            ]
+            marks = frozenset({"scratch", "allocated"} | variable.attributes & {"allocatable"})
             made = Variable(variable.name, variable.type, tuple(dims), attributes=marks, at=variable.at)
             out.emit(Forget(out.at, (made,)))
             names[variable] = stored(ref(made))
+        elif stmt.frees and variable.has("pointer") and not _is_own_memory(values.names.get(variable)):
+            raise out.refuse(
+                f"`deallocate` of `{variable.name}`, which may point to memory from outside the iteration,"
+            )
         else:
             names[variable] = Unbound()
     return names
+
+
+def _is_own_memory(bound: Bound | Unbound | None) -> bool:
+    return isinstance(bound, ArrayValue) and bound.whole is not None and bound.whole.root.has("allocated")

@@ -9,6 +9,7 @@ from itertools import zip_longest
 
 from fortlane.flow.liveness import without_dead_code
 from fortlane.flow.polynomial import polynomial, tidy
+from fortlane.inline.folding import unsafe_constants
 from fortlane.ir import (
     TRUE,
     Apply,
@@ -33,9 +34,7 @@ from fortlane.ir import (
     scratch,
 )
 from fortlane.ir.fold import constant_bounds, convert, fold_node, integer, plus, trips
-from fortlane.ir.intrinsics import is_library_call
 from fortlane.ir.walk import (
-    is_constant,
     map_children,
     map_expressions,
     statements,
@@ -98,14 +97,14 @@ class _Simplifier:
             changed = map_children(expr, lambda subscript: tidy(self.expression(subscript, known)))
             assert isinstance(changed, Ref)
             first = changed.parts[0]
-            return fold_node(
-                Ref((Part(self.arrays.get(first.variable, first.variable), first.subscripts), *changed.parts[1:]))
-            )
+            array = self.arrays.get(first.variable, first.variable)
+            element = fold_node(Ref((Part(array, first.subscripts), *changed.parts[1:])))
+            return self.operands(expr, {}) if known and unsafe_constants(element) else element
         if isinstance(expr, Invoke):  # it takes its arguments by address
             return map_children(expr, lambda child: self.operands(child, known))
         folded = fold_node(map_children(expr, lambda child: self.expression(child, known)))
-        if is_library_call(folded) and is_constant(folded):
-            return expr  # of a constant, the compiler would work it out in its own way
+        if known and unsafe_constants(folded) and folded != expr:
+            return self.operands(expr, {})  # the compiler would work it out in its own way, or reject it
         if isinstance(folded, Apply) and folded.name in ("+", "-") and folded.type.base == "integer":
             gathered = polynomial(folded)
             return (
@@ -177,7 +176,13 @@ class _Simplifier:
     def resized(self, variable: Variable, known: Known) -> Variable:
         if constant_bounds(variable) is not None:
             return variable
-        self.arrays[variable] = with_bounds(variable, lambda bound: tidy(self.expression(bound, known)))
+
+        def settled(bound: Expr) -> Expr:
+            """Any other variable than the one that holds the bound may change while the array lives."""
+            value = tidy(self.expression(bound, known))
+            return value if isinstance(value, Const) else bound
+
+        self.arrays[variable] = with_bounds(variable, settled)
         return self.arrays[variable]
 
     def loop(self, loop: Do, known: Known) -> tuple[Body, Known | None]:

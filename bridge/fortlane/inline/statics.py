@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 
 from fortlane.inline.arguments import bytes_of
 from fortlane.ir import Procedure, Variable
@@ -19,6 +20,7 @@ class Statics:
         self.program = program
         self._members: dict[object, Variable] = {}
         self._constants: dict[Variable, Variable] = {}
+        self.written = cache(written_variables)
 
     def keeps_its_value(self, variable: Variable, procedure: Procedure) -> bool:
         """Whether a callee's local may hold a value before the call has given it one."""
@@ -34,8 +36,8 @@ class Statics:
         """A local with an initial value that its procedure never writes is a named constant."""
         if (
             variable.initial is None
-            or variable.has("target", "equivalenced")
-            or variable in written_variables(procedure)
+            or variable.has("target", "equivalenced", "listed", "volatile")
+            or variable in self.written(procedure)
         ):
             return None
         return self._constants.setdefault(variable, replace(variable, attributes=frozenset({"parameter"})))

@@ -8,10 +8,10 @@ from dataclasses import replace
 from fortlane.flow.accumulation import are_distinct, mentions, same_element
 from fortlane.inline.arrays import ArrayValue, Position, Value, common_extents, element_of, not_negative, stored
 from fortlane.inline.builder import REQUIRED, Builder
-from fortlane.ir import Assign, DerivedType, Expr, Part, Ref, Variable, ref
-from fortlane.ir.fold import apply
+from fortlane.ir import LOGICAL, Apply, Assign, DerivedType, Expr, Part, Ref, Variable, ref
+from fortlane.ir.fold import apply, convert
 from fortlane.ir.statements import Strategy
-from fortlane.ir.walk import inputs, loads, statements
+from fortlane.ir.walk import designated, inputs, loads, map_children, statements
 
 
 def member_of(owner: Ref, component: Variable) -> Value:
@@ -22,12 +22,16 @@ def member_of(owner: Ref, component: Variable) -> Value:
 def check_plain(out: Builder, derived: DerivedType, action: str) -> None:
     """Refuse a type whose copying or creation does more than set its components."""
     for component in derived.components:
+        if component.has("unreadable") or component.type.base == "c_ptr":
+            raise out.refuse(f"{action} `{derived.name}`, for the type of its component `{component.name}`,")
         if component.has("allocatable", "pointer") or component.type.base == "procedure":
             raise out.refuse(
                 f"{action} `{derived.name}`, whose component `{component.name}` is allocatable or a pointer,"
             )
         if component.type.derived:
             check_plain(out, component.type.derived, action)
+    if derived.parent:
+        check_plain(out, derived.parent, action)
     if "final" in derived.attributes or "assignment(=)" in derived.bindings:
         raise out.refuse(f"{action} `{derived.name}`, which has its own assignment or finaliser,")
 
@@ -35,22 +39,46 @@ def check_plain(out: Builder, derived: DerivedType, action: str) -> None:
 def store(out: Builder, target: Value, value: Value, mask: ArrayValue | None = None, pinned: Strategy = "") -> None:
     if isinstance(target, ArrayValue):
         _store_array(out, target, value, mask, pinned)
+    elif isinstance(target, Apply) and target.name in ("real", "aimag") and not isinstance(value, ArrayValue):
+        _store_part(out, target, value)
+    elif isinstance(target, Apply) and (whole := designated(target)) and not isinstance(value, ArrayValue):
+        raise out.refuse(f"an assignment to a substring of `{whole.root.name}`")
     elif not isinstance(target, Ref) or isinstance(value, ArrayValue) or target.root.has("parameter"):
         raise out.refuse("an assignment to a constant or an expression that a caller passed")
     elif target.type.derived:
         check_plain(out, target.type.derived, "a copy of the type")
         assert isinstance(value, Ref)
         to, source = pinned_down(out, target), pinned_down(out, value)
+        assert isinstance(to, Ref) and isinstance(source, Ref)
         for component in target.type.derived.components:
             store(out, member_of(to, component), member_of(source, component))
     else:
         out.emit(Assign(out.at, target, value, pinned))
 
 
-def pinned_down(out: Builder, designator: Ref) -> Ref:
-    """The same element, even if the variables in its subscripts change."""
-    parts = (replace(part, subscripts=tuple(map(out.freeze, Ref((part,)).indices))) for part in designator.parts)
-    return Ref(tuple(parts))
+def _store_part(out: Builder, part: Apply, value: Expr) -> None:
+    """Store to the real or imaginary part of a variable, for which a dummy or an associate name stands."""
+    (whole,) = part.args
+    assert whole
+    parts = [
+        convert(value, part.type) if name == part.name else Apply(name, (whole,), part.type)
+        for name in ("real", "aimag")
+    ]
+    store(out, whole, Apply("cmplx", tuple(parts), whole.type))
+
+
+def pinned_down(out: Builder, designator: Expr) -> Expr:
+    """The same element, substring or complex part, even if the variables in its subscripts change."""
+    if isinstance(designator, Ref):
+        return map_children(designator, out.freeze)
+    whole = designator.args[0] if isinstance(designator, Apply) else None
+    return map_children(designator, lambda inner: pinned_down(out, inner) if inner is whole else out.freeze(inner))
+
+
+def require_allocated(out: Builder, whole: Ref) -> None:
+    """Leave the loop to the original if an assignment would allocate a variable that the iterations share."""
+    if not whole.root.has("scratch"):
+        out.assign(ref(REQUIRED), Apply("allocated", (whole,), LOGICAL))
 
 
 def copied(out: Builder, value: ArrayValue, name: str = "copy", mask: ArrayValue | None = None) -> ArrayValue:
@@ -66,6 +94,7 @@ def _store_array(out: Builder, target: ArrayValue, value: Value, mask: ArrayValu
         and target.whole.parts[-1].variable.has("allocatable")
         and not mask
     ):
+        require_allocated(out, target.whole)
         # Another shape would make the assignment reallocate.
         for pair in zip(target.extents, value.extents, strict=True):
             out.assign(ref(REQUIRED), apply("==", *map(not_negative, pair)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from fortlane.flow.polynomial import tidy
 from fortlane.inline.arrays import (
@@ -16,8 +16,9 @@ from fortlane.inline.arrays import (
     stored,
 )
 from fortlane.inline.builder import Builder
-from fortlane.ir import FALSE, LOGICAL, TRUE, Apply, Array, Const, Expr, Type
+from fortlane.ir import FALSE, LOGICAL, TRUE, Apply, Array, Const, Expr, Forget, Ref, Type, Variable, ref
 from fortlane.ir.fold import ONE, ZERO, any_of, apply, convert, integer, minus, negation, plus, points
+from fortlane.ir.walk import is_constant
 
 MAX_MATMUL = 30  # past this size gfortran calls its library, which adds in another order
 MAX_SPELT_OUT = 64
@@ -48,7 +49,8 @@ def lower_array_intrinsic(out: Builder, call: Apply, args: Sequence[Value | None
     if name == "cshift" and args[1] is not None and not isinstance(args[1], ArrayValue):
         return _rotate(first, out.freeze(args[1]), _dimension(out, args[2]) or 0)
     if name == "norm2" and len(first.extents) == 1:
-        return Apply(name, (Array(tuple(spelt_out(out, first, f"`{name}`")), first.type),), call.type)
+        items = [out.held(item) if is_constant(item) else item for item in spelt_out(out, first, f"`{name}`")]
+        return Apply(name, (Array(tuple(items), first.type),), call.type)
     if name in ("minloc", "maxloc") and len(first.extents) == 1 and args[3] is None:
         place = _locate(out, call, first, args[2])
         return listed(out, [place], call.type) if call.rank else place
@@ -83,8 +85,13 @@ def _inquire(out: Builder, call: Apply, array: ArrayValue, dim: Value | None) ->
         if call.name in ("size", "shape"):
             return convert(not_negative(extent), call.type)
         bound = convert(lower if call.name == "lbound" else tidy(minus(plus(lower, extent), ONE)), call.type)
-        if array.whole is not None or (call.name == "lbound" and lower == ONE):
-            return bound
+        is_asked = array.whole and (
+            isinstance(lower, Apply) or (lower == ONE and not array.whole.path[-1].dims[place].upper)
+        )
+        if is_asked or (call.name == "lbound" and lower == ONE):
+            return bound  # which is right for an empty array too
+        if lower == ONE:
+            return convert(not_negative(extent), call.type)
         return apply("merge", bound, Const(int(call.name == "lbound"), call.type), apply(">", extent, ZERO))
 
     if (place := _dimension(out, dim)) is not None:
@@ -116,36 +123,56 @@ def _along(out: Builder, call: Apply, array: ArrayValue, mask: Value | None, dim
     return ArrayValue(call.type, (*array.extents[:dim], *array.extents[dim + 1 :]), element)
 
 
+def _for_each_term(out: Builder, array: ArrayValue, mask: Value | None, action: Callable[[Position], None]) -> None:
+    extents = common_extents([array, mask] if mask else [array])
+    out.for_each(extents, lambda k: out.when(TRUE if mask is None else element_of(mask, k), lambda: action(k)))
+
+
 def _reduce(out: Builder, name: str, of: Type, array: ArrayValue, mask: Value | None = None) -> Expr:
     total = out.temporary(name, of)
-    extreme = name in ("minval", "maxval")
-    sign = (lambda value: value) if name == "minval" else (lambda value: apply("neg", value))
-    if not extreme:
-        out.assign(total, {"any": FALSE, "all": TRUE}.get(name) or _zero(of, int(name == "product")))
-    elif mask is None and (integer(array.size) or 0) > 0:
-        out.assign(total, array.element(out.origin(len(array.extents))))
-    elif of.base == "integer":
+    if name in ("minval", "maxval") and of.base == "real":
+        _real_extreme(out, total, name == "minval", array, mask)
+        return total
+    if name in ("minval", "maxval"):
         most = Const(2 ** (8 * of.kind - 1) - 1, of)
-        out.assign(total, most if name == "minval" else Apply("-", (sign(most), Const(1, of)), of))
+        out.assign(total, most if name == "minval" else Apply("-", (apply("neg", most), Const(1, of)), of))
     else:
-        out.assign(total, sign(Apply("huge", (Const("1.0", of),), of)))
-        if mask is None:
-            out.when(apply(">", array.size, ZERO), lambda: out.assign(total, sign(Apply("infinity", (), of))))
-    seen = out.temporary("seen", TRUE.type) if extreme and mask is not None else None
-    if seen:
-        out.assign(seen, FALSE)
+        out.assign(total, {"any": FALSE, "all": TRUE}.get(name) or _zero(of, int(name == "product")))
 
     def add(position: Position) -> None:
         term = array.element(position)
         term = apply("merge", Const(1, of), Const(0, of), term) if name == "count" else term
-        combined = apply(_COMBINE[name], total, term)
-        out.assign(total, apply("merge", combined, term, seen) if seen else combined)
-        if seen:
-            out.assign(seen, TRUE)
+        out.assign(total, apply(_COMBINE[name], total, term))
 
-    extents = common_extents([array, mask] if mask else [array])
-    out.for_each(extents, lambda k: add(k) if mask is None else out.when(element_of(mask, k), lambda: add(k)))
+    _for_each_term(out, array, mask, add)
     return total
+
+
+def _real_extreme(out: Builder, total: Ref, is_least: bool, array: ArrayValue, mask: Value | None) -> None:
+    """Find the first extreme element. The result is a NaN only if all elements are, and `huge` if there is none."""
+    of, beats = total.type, "<" if is_least else ">"
+    term = out.temporary("candidate", of)
+    if mask is None and (integer(array.size) or 0) > 0:
+        out.assign(total, array.element(out.origin(len(array.extents))))
+        is_better = apply(".or.", apply(beats, term, total), Apply("isnan", (total,), LOGICAL))
+        notes = []
+    else:
+        huge, infinity = Apply("huge", (Const("1.0", of),), of), Apply("infinity", (), of)
+        any_number = ref(Variable("any_number", LOGICAL, attributes=frozenset({"scratch", "any_number"})))
+        out.emit(Forget(out.at, (any_number.root,)))
+        out.assign(any_number, FALSE)
+        out.assign(total, infinity if is_least else apply("neg", infinity))
+        out.assign(term, huge if is_least else apply("neg", huge))
+        is_better = apply(beats, term, total)
+        notes = [(any_number, apply(".or.", any_number, negation(Apply("isnan", (term,), LOGICAL))))]
+
+    def consider(position: Position) -> None:
+        for target, value in ((term, array.element(position)), (total, apply("merge", term, total, is_better)), *notes):
+            out.assign(target, value)
+
+    _for_each_term(out, array, mask, consider)
+    for any_number, _ in notes:
+        out.when(negation(any_number), lambda: out.assign(total, term))
 
 
 def _locate(out: Builder, call: Apply, array: ArrayValue, mask: Value | None) -> Expr:
@@ -168,8 +195,7 @@ def _locate(out: Builder, call: Apply, array: ArrayValue, mask: Value | None) ->
 
         out.when(any_of(better), keep)
 
-    extents = common_extents([array, mask] if mask else [array])
-    out.for_each(extents, lambda k: consider(k) if mask is None else out.when(element_of(mask, k), lambda: consider(k)))
+    _for_each_term(out, array, mask, consider)
     return place
 
 
@@ -198,13 +224,12 @@ def _multiply(out: Builder, call: Apply, a: ArrayValue, b: ArrayValue) -> Value:
 
 
 def _spread(out: Builder, args: Sequence[Value | None]) -> ArrayValue:
+    """A scalar source must be steady already."""
     source, dim, copies = args[0], _dimension(out, args[1]) or 0, args[2]
     assert source is not None and copies is not None and not isinstance(copies, ArrayValue)
-    held = source if isinstance(source, ArrayValue) else out.freeze(source)
-    extents = held.extents if isinstance(held, ArrayValue) else ()
-    return ArrayValue(
-        held.type, (*extents[:dim], copies, *extents[dim:]), lambda k: element_of(held, [*k[:dim], *k[dim + 1 :]])
-    )
+    extents = source.extents if isinstance(source, ArrayValue) else ()
+    extents = (*extents[:dim], out.freeze(copies), *extents[dim:])
+    return ArrayValue(source.type, extents, lambda k: element_of(source, [*k[:dim], *k[dim + 1 :]]))
 
 
 def _rotate(array: ArrayValue, shift: Expr, dim: int) -> ArrayValue:

@@ -4,50 +4,70 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import assert_never
 
 from fortlane.errors import UnsafeKernelError
 from fortlane.flow.polynomial import tidy
 from fortlane.inline.arrays import ArrayValue, Position, Value, common_extents, element_of, stored
 from fortlane.inline.builder import Builder
-from fortlane.inline.order import Operand, check_order, evaluated
+from fortlane.inline.folding import rounds_once, unsafe_constants
+from fortlane.inline.lists import spelt_reduction
+from fortlane.inline.order import Operand, check_order, check_skipped, evaluated
 from fortlane.inline.powers import guarded_power
+from fortlane.inline.strings import constant_length, frozen_string, substring
 from fortlane.inline.transformational import lower_array_intrinsic
 from fortlane.ir import (
     FALSE,
+    LOGICAL,
+    OFFSET,
     TRUE,
     Apply,
     Array,
     Const,
+    Dim,
     Do,
     Expr,
+    Forget,
     If,
     ImpliedDo,
     Invoke,
     Part,
-    ProcedureName,
+    Procedure,
     Range,
     Ref,
+    Stmt,
     Structure,
     Variable,
     ref,
 )
-from fortlane.ir.fold import ONE, ZERO, apply, convert, fold_node, minus, plus, times, trips
-from fortlane.ir.intrinsics import is_elemental, is_library_call
-from fortlane.ir.walk import expressions, has_calls, is_constant
+from fortlane.ir.fold import ONE, ZERO, apply, convert, fold_node, integer, minus, plus, times, trips
+from fortlane.ir.intrinsics import COMPLEX_PARTS, INTRINSICS, is_elemental
+from fortlane.ir.walk import expressions, has_calls, is_constant, loads, map_children, references, statements
+
+_OPTIONAL_PARAMETERS = ("dim", "mask", "back", "size", "pad", "order", "y")
 
 
 @dataclass(frozen=True)
-class Absent:
-    """An optional argument that was left out. `stand_in` serves the statements that then never run."""
+class MayBeAbsent:
+    """An optional argument, with the test of its presence. If that is false, `value` serves code that never runs."""
 
-    stand_in: Value
+    value: Value
+    present: Expr
+
+
+@dataclass(frozen=True)
+class Closure:
+    """A procedure that was passed. `host` gives an internal one the variables of the call that passed it."""
+
+    procedure: Procedure
+    host: Environment
 
 
 class Unbound:
     """A local pointer or allocatable whose target is not certain here."""
 
 
-Bound = Value | ProcedureName | Absent
+Bound = Value | Closure | MayBeAbsent
 Environment = Mapping[Variable, Bound | Unbound]
 
 
@@ -73,15 +93,45 @@ class Values:
         return value
 
     def value(self, expr: Expr) -> Value:
-        if isinstance(expr, Ref):
-            return self._designator(expr)
-        if isinstance(expr, Apply):
-            return self._apply(expr)
-        if isinstance(expr, Invoke):
-            return self.invoke(expr, self)
-        if isinstance(expr, Array):
-            return self._constructor(expr)
-        return self._structure(expr) if isinstance(expr, Structure) else expr
+        if isinstance(expr, Apply | Array) and is_constant(expr) and rounds_once(expr):
+            return self._named(expr)
+        return self._computed(expr)
+
+    def _computed(self, expr: Expr) -> Value:
+        match expr:
+            case Const():
+                return expr
+            case Ref():
+                return self._designator(expr)
+            case Apply():
+                return self._apply(expr)
+            case Invoke():
+                return self.invoke(expr, self)
+            case Array():
+                return self._constructor(expr)
+            case Structure():
+                return self._structure(expr)
+            case _:
+                assert_never(expr)
+
+    def _named(self, constant: Expr) -> Value:
+        """Return a named constant for an expression, which the compiler then works out as it does in the original."""
+        if constant not in self.out.constants:
+            with self.out.apart():
+                value = self._computed(constant) if constant.rank else constant
+            sizes = [integer(extent) for extent in value.extents] if isinstance(value, ArrayValue) else []
+            if None in sizes:
+                raise self.out.refuse("the shape of this constant")
+            dims, marks = tuple(Dim(ONE, Const(size or 0)) for size in sizes), frozenset({"parameter"})
+            named = Variable("constant", constant.type, dims, attributes=marks, initial=constant, at=self.out.at)
+            self.out.constants[constant] = named
+        whole = ref(self.out.constants[constant])
+        return replace(stored(whole), whole=None) if constant.rank else whole
+
+    def _unfolded(self, expr: Expr) -> Expr:
+        """Return an operation that the compiler cannot work out, although inlining has given it constant operands."""
+        held = {operand: self.out.held(operand) for operand in unsafe_constants(expr)}
+        return map_children(expr, lambda operand: held.get(operand, operand)) if held else expr
 
     def steady(self, value: Value) -> Value:
         """An operand of array syntax. A scalar one is evaluated before any element is stored."""
@@ -90,22 +140,23 @@ class Values:
         if value.type.derived:
             self.store(copy := self.out.temporary("t", value.type), value)
             return copy
+        if value.type.base == "character":
+            return frozen_string(self.out, value)
         return value if isinstance(value, Const) else self.out.freeze(value)
 
     def _designator(self, expr: Ref) -> Value:
         bound = self.names.get(expr.root) or self.outside(expr.root)
         if isinstance(bound, Unbound):
             if _is_link(expr.root):
-                cause = f"`{expr.root.name}` points into a linked list, so it may depend on the iteration before."
+                cause = f"`{expr.root.name}` may point into a linked list, and so depend on the iteration before."
                 remedy = "Keep the elements in an array, or list the routine as a ROUTINE."
                 raise UnsafeKernelError(cause, self.out.at, remedy)
             remedy = "Point or allocate it just once, before its uses and in the same block as they."
             raise self.out.refuse(f"what `{expr.root.name}` refers to at this point", remedy)
-        if isinstance(bound, ProcedureName):
+        if isinstance(bound, Closure):
             raise self.out.refuse(f"the procedure `{expr.root.name}` as a value")
-        value = self.select(
-            bound.stand_in if isinstance(bound, Absent) else bound, expr.parts[0].subscripts, expr.rank > 0
-        )
+        whole = bound.value if isinstance(bound, MayBeAbsent) else bound
+        value = self.select(whole, expr.parts[0].subscripts, expr.rank > 0)
         for part in expr.parts[1:]:
             if isinstance(value, ArrayValue):
                 subscripts = tuple(self.out.freeze(self.scalar(s)) for s in part.subscripts if not isinstance(s, Range))
@@ -114,7 +165,9 @@ class Values:
                 assert isinstance(value, Ref)
                 member = Ref((*value.parts, Part(part.variable if value.indices else self.guess(part.variable))))
                 value = self.select(stored(member) if part.variable.dims else member, part.subscripts, expr.rank > 0)
-        return value if isinstance(value, ArrayValue) else fold_node(value)
+        if isinstance(value, Ref):
+            return self._unfolded(fold_node(value))
+        return value
 
     def select(self, array: Value, subscripts: Sequence[Expr | Range], freeze: bool) -> Value:
         """An element or a section. With `freeze`, its subscripts are evaluated now, and not when it is used."""
@@ -130,7 +183,9 @@ class Values:
                 first = self.scalar(subscript.lower) if subscript.lower else lower
                 last = self.scalar(subscript.upper) if subscript.upper else minus(plus(lower, extent), ONE)
                 step = self.scalar(subscript.step) if subscript.step else ONE
-                extents.append(tidy(fold_node(apply("/", tidy(plus(minus(last, first), step)), step))))
+                count = tidy(fold_node(apply("/", tidy(plus(minus(last, first), step)), step)))
+                # An assignment to an array may change an element that gives its extent, but no scalar.
+                extents.append(hold(count) if any(load.indices for load in loads(count)) else count)
                 picks.append(_strided(minus(hold(first) if subscript.lower else first, lower), hold(step)))
                 continue
             operands.append(evaluated(self.out, subscript, self.value))
@@ -145,57 +200,99 @@ class Values:
             rest = list(position)
             return array.element([pick(rest) for pick in picks])
 
-        return (
-            ArrayValue(array.type, tuple(extents), element, is_variable=array.is_variable) if extents else element(())
-        )
+        # A section with a vector subscript is passed as a copy.
+        is_variable = array.is_variable and not any(isinstance(operand.value, ArrayValue) for operand in operands)
+        return ArrayValue(array.type, tuple(extents), element, is_variable=is_variable) if extents else element(())
 
     def _apply(self, expr: Apply) -> Value:
-        name, first = expr.name, next(iter(expr.args), None)
-        if name in ("present", "allocated", "associated") and isinstance(first, Ref):
-            return self._status(expr, first)
+        name, first = COMPLEX_PARTS.get(expr.name, expr.name), next(iter(expr.args), None)
+        if name in ("present", "allocated", "associated"):
+            if not isinstance(first, Ref) or any(expr.args[1:]):
+                raise self.out.refuse(f"this use of `{name}`")
+            return convert(self.presence(first.root) if name == "present" else self.status(first), expr.type)
         if name in (".and.", ".or.", "merge") and not expr.rank:
             return self._lazy(expr)
         if name in ("huge", "tiny", "epsilon"):
             return expr
-        operands = [evaluated(self.out, arg, self.value) if arg else None for arg in expr.args]
+        if spelt := spelt_reduction(expr):
+            self.out.regroups = True
+            return self.value(spelt)
+        operands = [evaluated(self.out, arg, self.value) if arg else None for arg in self._given_arguments(expr)]
         check_order(self.out, [each for each in operands if each], name)
         args = [each.value if each else None for each in operands]
-        if not is_elemental(name) and name not in ("substring", "len", "formatted"):
+        if name == "len" and args[0]:
+            return self._length(expr, args[0])
+        if name == "spread" and args[0]:
+            args[0] = self.steady(args[0])
+        if not is_elemental(name) and name not in ("substring", "formatted"):
             return lower_array_intrinsic(self.out, expr, args)
 
         def applied(scalars: Sequence[Expr | None]) -> Expr:
             made = Apply(name, tuple(scalars), expr.type)
-            if is_library_call(made) and is_constant(made) and not is_constant(expr) and scalars[0]:
-                made = replace(made, args=(self.out.held(scalars[0]), *scalars[1:]))
-            return fold_node(guarded_power(made, expr, self.optimised) if name == "**" else made)
+            if name == "()" and scalars[0] and expr.type.derived:
+                return scalars[0]  # it has been copied, or is an element of an array that will be
+            result = substring(self.out, made) if name == "substring" else made
+            result = fold_node(guarded_power(made, expr, self.optimised) if name == "**" else result)
+            return result if is_constant(expr) else self._unfolded(result)
 
         if not expr.rank:
-            return applied([element_of(arg, (ZERO,) * 15) if arg else None for arg in args])
+            return applied([element_of(self.steady(a) if a.type.derived else a, ()) if a else None for a in args])
         held = [arg and self.steady(arg) for arg in args]
         if name == "**" and expr.args[1] and is_constant(expr.args[1]):
             held[1] = args[1]  # the compiler must still see a constant exponent
+        if name == "merge" and expr.type.derived:
+            raise self.out.refuse("`merge` of arrays of structures")
         extents = common_extents([arg for arg in held if arg])
         return ArrayValue(
             expr.type, extents, lambda position: applied([element_of(a, position) if a else None for a in held])
         )
 
-    def _status(self, expr: Apply, asked: Ref) -> Expr:
-        bound = self.names.get(asked.root)
-        if expr.name == "present" and isinstance(bound, Absent | ProcedureName):
-            return FALSE if isinstance(bound, Absent) else TRUE
+    def _given_arguments(self, call: Apply) -> list[Expr | None]:
+        """Return the arguments of an intrinsic, less the optional dummies that are absent."""
+        parameters = INTRINSICS[call.name].parameters if call.name in INTRINSICS else ()
+        args = list(call.args)
+        for place, arg in enumerate(args[1:], 1):
+            is_extreme = call.name in ("min", "max")
+            is_optional = place > 1 if is_extreme else set(parameters[place : place + 1]) & set(_OPTIONAL_PARAMETERS)
+            name = arg.args[0] if is_extreme and isinstance(arg, Apply) and arg.name in ("int", "real") else arg
+            if (
+                not is_optional
+                or not isinstance(name, Ref)
+                or name != ref(name.root)
+                or call.name in ("merge", "dim", "hypot")
+            ):
+                continue
+            present = self.presence(name.root)
+            if present == FALSE:
+                args[place] = args[0] if is_extreme else None
+            elif present != TRUE and is_extreme and arg and not arg.rank:
+                args[place] = Apply("merge", (arg, args[0], Apply("present", (name,), LOGICAL)), call.type, call.rank)
+            elif present != TRUE:
+                raise self.out.refuse(f"the optional dummy `{name.root.name}` as an optional argument of `{call.name}`")
+        return args
+
+    def _length(self, call: Apply, value: Value) -> Expr:
+        string = element_of(value, self.out.origin(len(value.extents)) if isinstance(value, ArrayValue) else ())
+        length = constant_length(string)
+        return replace(call, args=(string,)) if length is None else Const(length, call.type)
+
+    def presence(self, dummy: Variable) -> Expr:
+        """Return the test that a dummy is present."""
+        bound = self.names.get(dummy)
+        if bound is None and dummy.has("optional"):
+            return Apply("present", (ref(dummy),), LOGICAL)
+        return bound.present if isinstance(bound, MayBeAbsent) else TRUE
+
+    def status(self, asked: Ref) -> Expr:
+        """Return the test that an allocatable or a pointer has memory."""
         value = self.value(asked)
         whole = value.whole if isinstance(value, ArrayValue) else value
-        if expr.name == "present":
-            element = value.element(self.out.origin(len(value.extents))) if isinstance(value, ArrayValue) else value
-            if isinstance(element, Ref) and element.root.has("optional"):
-                return Apply("present", (ref(element.root),), expr.type)
-            if not isinstance(whole, Ref) or not whole.parts[-1].variable.has("allocatable", "pointer"):
-                return TRUE
-        if any(expr.args[1:]):
-            raise self.out.refuse(f"this use of `{expr.name}`")
-        if not isinstance(whole, Ref) or whole.root.has("scratch") or not whole.path[-1].has("allocatable", "pointer"):
-            return TRUE  # a local name that has been given its target
-        return Apply("associated" if whole.parts[-1].variable.has("pointer") else "allocated", (whole,), expr.type)
+        if not isinstance(whole, Ref) or whole.root.has("scratch") or whole.parts[-1].subscripts:
+            return TRUE  # a local name or a dummy that has been given its target
+        variable = whole.path[-1]
+        if not variable.has("allocatable", "pointer"):
+            return TRUE
+        return Apply("associated" if variable.has("pointer") else "allocated", (whole,), LOGICAL)
 
     def _lazy(self, expr: Apply) -> Expr:
         """gfortran evaluates only the operands that decide the result, and codes rely on it."""
@@ -203,20 +300,21 @@ class Values:
         test = self.scalar(operands.pop(2 if expr.name == "merge" else 0))
         if expr.name != "merge":
             operands = [*operands, FALSE] if expr.name == ".and." else [TRUE, *operands]
-        may_run_both = expr.name != "merge" and not out.short_circuits
-        if isinstance(test, Const) and not (may_run_both and has_calls(expr)):
+        if isinstance(test, Const) and not self._may_call_anyway(expr, operands[1 if test.value else 0]):
             return convert(self.scalar(operands[0 if test.value else 1]), expr.type)
         with out.apart() as then:
             chosen = self.scalar(operands[0])
         with out.apart() as otherwise:
             other = self.scalar(operands[1])
-        if may_run_both and Operand(expr, test, [*then, *otherwise]).changed:
-            what = f"a function with side effects after `{expr.name}`, without -ffrontend-optimize,"
-            raise out.refuse(what, "Call it in a statement of its own, or raise the level in FFLAGS to -O1.")
+        for operand in (Operand(operands[0], chosen, then), Operand(operands[1], other, otherwise)):
+            check_skipped(out, operand, expr.name)
+        if isinstance(test, Const):
+            out.emitted += then if test.value else otherwise
+            return convert(chosen if test.value else other, expr.type)
         if not then and not otherwise and not expr.type.derived:
             args = {"merge": (chosen, other, test), ".and.": (test, chosen), ".or.": (test, other)}[expr.name]
             return fold_node(Apply(expr.name, args, expr.type))
-        result = out.temporary("chosen", expr.type)
+        result = out.temporary("chosen", chosen.type if expr.type.base == "character" else expr.type)
         for body, value in ((then, chosen), (otherwise, other)):
             with out.apart() as stores:
                 self.store(result, value)
@@ -224,11 +322,13 @@ class Values:
         out.emit(If(out.at, test, tuple(then), tuple(otherwise)))
         return result
 
+    def _may_call_anyway(self, choice: Apply, skipped: Expr) -> bool:
+        """Whether gfortran may call a function with side effects in an operand that does not decide the result."""
+        return has_calls(skipped) and (choice.name == "merge" or not self.out.short_circuits)
+
     def _constructor(self, expr: Array) -> ArrayValue:
         out = self.out
-        with out.apart():
-            size = [self._count(expr.items)]
-        array, filled = stored(out.temporary("list", expr.type, size)), out.temporary("filled", ONE.type)
+        array, filled = stored(out.temporary("list", expr.type, [self._size(expr)])), out.temporary("filled", ONE.type)
         out.assign(filled, ZERO)
 
         def put(value: Expr) -> None:
@@ -256,12 +356,30 @@ class Values:
         out.frozen = frozen
         return replace(array, is_variable=False, whole=None)
 
+    def _size(self, array: Array) -> Expr:
+        """Return the length of a constructor. Its items are evaluated for this only as far as that needs them."""
+        with self.out.apart() as steps:
+            size = self._count(array.items)
+        if _needs(size, steps):
+            if Operand(array, size, steps).changed:
+                raise self.out.refuse("a constructor whose length depends on a function that changes a variable")
+            self.out.emitted += steps
+        return size
+
     def _count(self, items: Sequence[Expr | ImpliedDo]) -> Expr:
         count: Expr = ZERO
         for item in items:
             if isinstance(item, ImpliedDo):
-                repeats = apply("max", tidy(trips(*map(self.scalar, (item.first, item.last, item.step)))), ZERO)
-                count = plus(count, times(repeats, self._count(item.items)))
+                limits = (convert(self.scalar(limit), OFFSET) for limit in (item.first, item.last, item.step))
+                repeats = convert(apply("max", tidy(trips(*limits)), ZERO), ONE.type)
+                with self.out.apart() as steps:
+                    index = self.out.temporary(item.index.name, item.index.type)
+                    inner = self.within({item.index: index})._count(item.items)
+                if _needs(inner, steps):
+                    raise self.out.refuse(
+                        f"an implied loop whose items may have a size that depends on `{index.root.name}`"
+                    )
+                count = plus(count, times(repeats, inner))
             else:
                 value = self.value(item) if item.rank else ONE
                 count = plus(count, value.size if isinstance(value, ArrayValue) else ONE)
@@ -277,6 +395,12 @@ class Values:
             member = Ref((*made.parts, Part(component)))
             self.store(stored(member) if component.dims else member, self.value(source))
         return made
+
+
+def _needs(expr: Expr, steps: Sequence[Stmt]) -> bool:
+    """Whether an expression uses a variable that these statements create."""
+    made = {variable for stmt in statements(steps) if isinstance(stmt, Forget) for variable in stmt.variables}
+    return any(found.root in made for found in references(expr))
 
 
 def _putting(put: Callable[[Expr], None], array: ArrayValue) -> Callable[[Position], None]:

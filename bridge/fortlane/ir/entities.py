@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from fortlane.errors import Location
 
 if TYPE_CHECKING:
-    from fortlane.ir.expressions import Expr
+    from fortlane.ir.expressions import Expr, Ref
     from fortlane.ir.statements import Body
 
 Base = Literal["integer", "real", "complex", "logical", "character", "derived", "procedure", "any", "c_ptr"]
@@ -55,6 +55,7 @@ class Variable:
     `attributes` holds lower-case Fortran attributes (allocatable, pointer, target, optional, value, parameter,
     save, private, protected, contiguous, volatile, external), and "equivalenced".
     `owner` is the name of the module or COMMON block (empty for the blank one) that holds it.
+    `selector` is the designator that it is another name for, as an associate name is.
     """
 
     name: str
@@ -66,6 +67,12 @@ class Variable:
     intent: Literal["", "in", "out", "inout"] = ""
     initial: Expr | None = None
     at: Location = NOWHERE
+    selector: Ref | None = None
+
+    @property
+    def bounds(self) -> tuple[Expr, ...]:
+        """The lower and upper bounds that its declaration states."""
+        return tuple(bound for dim in self.dims for bound in (dim.lower, dim.upper) if bound)
 
     def has(self, *attributes: str) -> bool:
         """Whether it has any of these attributes."""
@@ -141,10 +148,13 @@ class Procedure:
 
 @dataclass(frozen=True, eq=False)
 class Generic:
+    """A generic name. `specifics` includes those of `outer`, the host's generic of that name, which are tried last."""
+
     name: str
     module: str
     at: Location
     specifics: tuple[Procedure, ...]
+    outer: Generic | None = None
 
 
 Entity = Variable | DerivedType | Procedure | Generic

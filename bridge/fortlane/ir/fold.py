@@ -6,13 +6,12 @@ import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
-from itertools import product
 from typing import Any
 
 from fortlane.ir.entities import INTEGER, LOGICAL, OFFSET, Type, Variable
-from fortlane.ir.expressions import FALSE, TRUE, Apply, Array, Const, Expr, ImpliedDo, Part, Path, Ref
+from fortlane.ir.expressions import FALSE, TRUE, Apply, Array, Const, Expr, ImpliedDo, Part, Path, Ref, Structure
 from fortlane.ir.intrinsics import COMPARISONS, CONNECTIVES
-from fortlane.ir.walk import has_calls, rewrite
+from fortlane.ir.walk import has_calls, remembered, rewrite, variables
 
 ZERO, ONE = Const(0), Const(1)
 _BASES = ("integer", "real", "complex")
@@ -42,12 +41,12 @@ def common_type(*types: Type) -> Type:
 def fold_node(expr: Expr) -> Expr:
     """Fold one node, whose operands are folded already."""
     if isinstance(expr, Ref):
-        return _constant(expr) or expr
+        return (_component(expr) if expr.root.type.derived else _constant(expr)) or expr
     if not isinstance(expr, Apply) or expr.rank:
         return expr
     args = [arg for arg in expr.args if arg is not None]
     known = [arg.value if isinstance(arg, Const) and arg.type.base in ("integer", "logical") else None for arg in args]
-    if expr.name == "merge" and known[2] is not None:
+    if expr.name == "merge" and known[2] is not None and not has_calls(expr):
         return args[0] if known[2] else args[1]
     if expr.name in _FOLDS and None not in known and expr.type.base in ("integer", "logical"):
         if expr.name in ("/", "mod", "modulo") and known[1] == 0:
@@ -82,9 +81,27 @@ def _constant(expr: Ref) -> Const | None:
         or named.type.base not in ("integer", "logical")
     ):
         return None
-    whole = fold(named.initial)
+    whole = _folded_once(named.initial)
     value = _element(whole, expr) if whole.rank else whole
     return Const(value.value, named.type) if isinstance(value, Const) and value.type.base == named.type.base else None
+
+
+@remembered
+def _folded_once(initial: Expr) -> Expr:
+    return fold(initial)
+
+
+def _component(expr: Ref) -> Expr | None:
+    """Return the value of a scalar number within a named constant of a derived type."""
+    value = expr.root.initial if expr.root.has("parameter") and not expr.rank and not expr.indices else None
+    for component in expr.path[1:]:
+        while isinstance(value, Ref) and len(value.parts) == 1 and not value.indices:
+            value = value.root.initial
+        if not isinstance(value, Structure) or not value.type.derived:
+            return None
+        value = value.values[value.type.derived.components.index(component)] or component.initial
+    is_number = expr.type.base in (*_BASES, "logical")
+    return fold(convert(value, expr.type)) if value and is_number else None
 
 
 def _element(whole: Expr, element: Ref) -> Expr | None:
@@ -99,9 +116,13 @@ def _element(whole: Expr, element: Ref) -> Expr | None:
         if subscript is None or not lower <= subscript <= upper:
             return None
         place = place * (upper - lower + 1) + subscript - lower
-    is_flat = not any(isinstance(item, ImpliedDo) or item.rank for item in whole.items)
-    item = whole.items[place] if is_flat and place < len(whole.items) else None
+    item = whole.items[place] if _is_flat(whole) and place < len(whole.items) else None
     return item if isinstance(item, Const) else None
+
+
+@remembered
+def _is_flat(array: Array) -> bool:
+    return not any(isinstance(item, ImpliedDo) or item.rank for item in array.items)
 
 
 def fold(expr: Expr) -> Expr:
@@ -216,9 +237,17 @@ def constant_size(variable: Variable) -> int | None:
     return None if bounds is None else math.prod(max(0, upper - lower + 1) for lower, upper in bounds)
 
 
+def has_varying_size(variable: Variable) -> bool:
+    """Whether it is a scratch array whose bounds are worked out within the iteration."""
+    return variable.has("scratch") and any(used.has("scratch") for used in variables(*variable.bounds))
+
+
 def points(bounds: Sequence[tuple[int, int]]) -> Iterator[tuple[int, ...]]:
     """All the subscripts within these bounds, in array element order."""
-    return (place[::-1] for place in product(*(range(lower, upper + 1) for lower, upper in reversed(bounds))))
+    if not bounds:
+        return iter([()])
+    (lower, upper), *others = bounds
+    return ((first, *rest) for rest in points(others) for first in range(lower, upper + 1))
 
 
 def path_name(path: Path) -> str:

@@ -137,10 +137,16 @@ ARITHMETIC = ("+", "-", "*", "/", "**")
 COMPARISONS = ("==", "/=", "<", "<=", ">", ">=")
 CONNECTIVES = (".and.", ".or.", ".eqv.", ".neqv.")
 OPERATORS = frozenset((*ARITHMETIC, *COMPARISONS, *CONNECTIVES, "//", "neg", ".not.", "()"))
+# The parts of a complex variable, which are variables too, and the intrinsic that gives the value of each.
+COMPLEX_PARTS = {"%re": "real", "%im": "aimag"}
+# Operations of the generated code. Each is a function of the run time, whose name has `fl_` in front.
+LANE_OPERATIONS = ("first_lane", "last_lane", "highest", "lane_with", "compact")
+INTERNAL = frozenset(("hidden", "uniform4", "uniform8", *LANE_OPERATIONS))
 
 
 def is_elemental(name: str) -> bool:
-    return name in OPERATORS or (name in INTRINSICS and INTRINSICS[name].family in ("simd", "scalar"))
+    is_function = name in INTRINSICS and INTRINSICS[name].family in ("simd", "scalar")
+    return is_function or name in OPERATORS or name in COMPLEX_PARTS
 
 
 def is_library_call(expr: Expr) -> bool:

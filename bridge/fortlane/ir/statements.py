@@ -92,7 +92,7 @@ class Associate:
 
 @dataclass(frozen=True, eq=False)
 class Forget:
-    """These variables come into being here, with no value."""
+    """These variables come into being here, with no value. The bounds of an array are read here, and then stay."""
 
     at: Location
     variables: tuple[Variable, ...]
@@ -126,6 +126,8 @@ class Opaque:
     may_write: tuple[Variable, ...] = ()
     # If all that it does is to point, allocate (with these bounds) or free plain names: each, and its new target.
     rebinds: tuple[tuple[Ref, Ref | None], ...] = ()
+    frees: bool = False  # it is a `deallocate`
+    is_flush: bool = False  # it changes nothing that a loop can see, and every call from Python ends with one
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,21 @@ from operator import is_
 from typing import Any, TypeVar, cast
 
 from fortlane.ir.entities import Dim, Variable
-from fortlane.ir.expressions import Apply, Array, Const, Expr, ImpliedDo, Invoke, Part, Path, Range, Ref, Structure
+from fortlane.ir.expressions import (
+    Apply,
+    Array,
+    Const,
+    Expr,
+    ImpliedDo,
+    Invoke,
+    Part,
+    Path,
+    ProcedureName,
+    Range,
+    Ref,
+    Structure,
+)
+from fortlane.ir.intrinsics import COMPLEX_PARTS, INTERNAL
 from fortlane.ir.statements import (
     Assign,
     Associate,
@@ -22,6 +36,7 @@ from fortlane.ir.statements import (
     If,
     Label,
     Lanes,
+    Opaque,
     Output,
     Record,
     Repeat,
@@ -33,7 +48,7 @@ from fortlane.ir.statements import (
 Rewrite = Callable[[Expr], Expr]
 INQUIRIES = ("size", "lbound", "ubound", "allocated", "associated", "present")
 
-# The fields of each node that hold expressions, alone or in tuples.
+# The fields of each node that hold expressions, alone or in tuples. Walking a node that is not listed is an error.
 _FIELDS: dict[type, tuple[str, ...]] = {
     Ref: ("parts",),
     Part: ("subscripts",),
@@ -52,13 +67,14 @@ _FIELDS: dict[type, tuple[str, ...]] = {
     Output: ("unit", "format", "items", "advance"),
     Stop: ("code",),
     Record: ("values", "lane"),
+    **dict.fromkeys((Const, Variable, ProcedureName, Repeat, Block, Exit, Forget, Opaque, Lanes), ()),
 }
 _EXPRESSIONS = {Const, Ref, Apply, Invoke, Array, Structure}
 N = TypeVar("N")
 T = TypeVar("T")
 
 
-def _remembered(compute: Callable[[N], T]) -> Callable[[N], T]:
+def remembered(compute: Callable[[N], T]) -> Callable[[N], T]:
     """Nodes never change, so each keeps what was found out about it. Passes ask the same again and again."""
     key = compute.__name__
 
@@ -74,7 +90,7 @@ def _remembered(compute: Callable[[N], T]) -> Callable[[N], T]:
 
 def _within(value: Any) -> list[Expr]:
     found = []
-    for item in value if type(value) is tuple else [getattr(value, name) for name in _FIELDS.get(type(value), ())]:
+    for item in value if type(value) is tuple else [getattr(value, name) for name in _FIELDS[type(value)]]:
         if type(item) in _EXPRESSIONS:
             found.append(item)
         elif item is not None:
@@ -82,13 +98,15 @@ def _within(value: Any) -> list[Expr]:
     return found
 
 
-@_remembered
+@remembered
 def expressions(node: Stmt | Expr) -> tuple[Expr, ...]:
     """The expressions directly in a statement (not in its bodies) or in an expression."""
+    if isinstance(node, Forget):
+        return tuple(bound for variable in node.variables for bound in variable.bounds if type(bound) is not Const)
     return tuple(_within(node))
 
 
-@_remembered
+@remembered
 def subexpressions(node: Stmt | Expr) -> tuple[Expr, ...]:
     """Every expression in it, at any depth, itself included."""
     found = [cast(Expr, node)] if type(node) in _EXPRESSIONS else []
@@ -100,7 +118,7 @@ def subexpressions(node: Stmt | Expr) -> tuple[Expr, ...]:
 def _rebuilt(value: Any, change: Rewrite) -> Any:
     """The same object, if nothing in it changes."""
     is_tuple = type(value) is tuple
-    names = () if is_tuple else _FIELDS.get(type(value), ())
+    names = () if is_tuple else _FIELDS[type(value)]
     old = value if is_tuple else [getattr(value, name) for name in names]
     new = [change(item) if type(item) in _EXPRESSIONS else item and _rebuilt(item, change) for item in old]
     if all(map(is_, old, new)):
@@ -147,7 +165,7 @@ def statements(body: Iterable[Stmt]) -> list[Stmt]:
     return found
 
 
-@_remembered
+@remembered
 def _nested(stmt: Stmt) -> list[Stmt]:
     return [each for body in bodies(stmt) for each in statements(body)]
 
@@ -174,7 +192,7 @@ def rewrite_all(body: Body, change: Rewrite) -> Body:
     return transform(body, lambda stmt: [map_expressions(stmt, lambda expr: rewrite(expr, change))])
 
 
-@_remembered
+@remembered
 def references(node: Stmt | Expr) -> tuple[Ref, ...]:
     return tuple(expr for expr in subexpressions(node) if isinstance(expr, Ref))
 
@@ -184,7 +202,7 @@ def inputs(stmt: Stmt) -> list[Expr]:
     return [*expressions(stmt.target), stmt.value] if isinstance(stmt, Assign) else list(expressions(stmt))
 
 
-@_remembered
+@remembered
 def loads(expr: Expr) -> tuple[Ref, ...]:
     """The references whose values an expression needs. Asking for an array's bounds reads none of its elements."""
     inquiry = isinstance(expr, Apply) and expr.name in INQUIRIES
@@ -195,7 +213,7 @@ def loads(expr: Expr) -> tuple[Ref, ...]:
     return tuple(found)
 
 
-@_remembered
+@remembered
 def _roots(expr: Expr) -> frozenset[Variable]:
     return frozenset(found.root for found in loads(expr))
 
@@ -210,10 +228,41 @@ def has_calls(node: Stmt | Expr) -> bool:
 
 
 def is_constant(expr: Expr) -> bool:
-    return all(each.has("parameter") for each in variables(expr)) and not has_calls(expr)
+    """Whether it is made of literals, named constants and the indices of its own implied loops alone."""
+    return _open_variables(expr) == frozenset()
 
 
-@_remembered
+@remembered
+def _open_variables(expr: Expr) -> frozenset[Variable] | None:
+    """Return the variables that keep an expression from being constant, or None if it calls a procedure."""
+    if isinstance(expr, Invoke) or (isinstance(expr, Apply) and expr.name in INTERNAL):
+        return None
+    found = {expr.root} if isinstance(expr, Ref) and not expr.root.has("parameter") else set()
+    for inner in map(_open_variables, expressions(expr)):
+        if inner is None:
+            return None
+        found |= inner
+    return frozenset(found.difference(implied_indices(expr.items) if isinstance(expr, Array) else ()))
+
+
+def implied_indices(items: Iterable[Expr | ImpliedDo]) -> list[Variable]:
+    """Return the indices of the implied loops among these items of a constructor."""
+    loops = (item for item in items if isinstance(item, ImpliedDo))
+    return [index for loop in loops for index in (loop.index, *implied_indices(loop.items))]
+
+
+def designated(expr: Expr | ProcedureName | None) -> Ref | None:
+    """Return the variable that an expression names, or names a substring or a complex part of."""
+    if isinstance(expr, Apply) and (expr.name == "substring" or expr.name in COMPLEX_PARTS):
+        return designated(expr.args[0])
+    return expr if isinstance(expr, Ref) else None
+
+
+def is_designator(expr: Expr) -> bool:
+    return designated(expr) is not None
+
+
+@remembered
 def reads(stmt: Stmt) -> frozenset[Variable]:
     """The variables that a statement reads, apart from its bodies."""
     return variables(*inputs(stmt))

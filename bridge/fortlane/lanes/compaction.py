@@ -165,7 +165,7 @@ class _Region:
         return (
             Assign(at, gain, Apply("min", (plus(gain, Const(min(self.gain, 2**16))), Const(2**16)), INTEGER)),
             Assign(at, made, self.count),
-            Assign(at, ref(LANES), Apply("pack", operands, INTEGER)),
+            Assign(at, ref(LANES), Apply("compact", operands, INTEGER)),
             self._swaps(plus(made, ONE), self.count, ONE, self.moved),
         )
 

@@ -8,6 +8,8 @@ from dataclasses import replace
 from fortlane.flow.cost import cost
 from fortlane.flow.liveness import Live, Liveness
 from fortlane.ir import (
+    INTEGER,
+    OFFSET,
     Apply,
     Assign,
     Block,
@@ -22,11 +24,12 @@ from fortlane.ir import (
     Label,
     Repeat,
     Stmt,
+    Type,
     Variable,
     ref,
     scratch,
 )
-from fortlane.ir.fold import ONE, ZERO, apply, integer, minus, plus, trips
+from fortlane.ir.fold import ONE, ZERO, apply, common_type, convert, integer, minus, plus, trips
 from fortlane.ir.walk import (
     escapes,
     inputs,
@@ -133,10 +136,10 @@ class Divergence:
                 return [Forget(at, (counter,)), replace(new, index=counter, body=body), replace(copy)]
             if not self.varies(new.first) and integer(new.step) in (1, -1):
                 return _with_one_counter(new)
-            left, step = (ref(scratch(name, index.type)) for name in ("trips", "step"))
+            left, step = ref(scratch("trips", common_type(index.type, INTEGER))), ref(scratch("step", index.type))
             start = [
                 Assign(at, step, new.step),
-                Assign(at, left, trips(new.first, new.last, new.step)),
+                Assign(at, left, _trip_count(new, left.type)),
                 Assign(at, index, new.first),
             ]
             check = If(at, apply("<=", left, ZERO), (Exit(at, done),))
@@ -148,6 +151,15 @@ class Divergence:
             ]
 
         return tuple(new for stmt in body for new in rewritten(stmt))
+
+
+def _trip_count(loop: Do, of: Type) -> Expr:
+    """Return how often a loop runs, with no overflow where its bounds lie far apart."""
+    if (step := integer(loop.step)) in (1, -1):
+        low, high = (convert(bound, of) for bound in (loop.first, loop.last)[::step])
+        return plus(apply("-", apply("max", high, apply("-", low, ONE)), low), ONE)
+    count = trips(*(convert(bound, OFFSET) for bound in (loop.first, loop.last, loop.step)))
+    return convert(apply("max", count, ZERO), of)
 
 
 def _bisects(loop: Do | Repeat) -> bool:

@@ -8,12 +8,11 @@ from dataclasses import replace
 
 from fortlane.classify.roles import Role
 from fortlane.flow.polynomial import Poly, polynomial
-from fortlane.flow.safety import is_safe
+from fortlane.flow.safety import certain_loads, is_safe, within_bounds
 from fortlane.ir import (
     FALSE,
     LOGICAL,
     TRUE,
-    Apply,
     Assign,
     Block,
     Body,
@@ -30,11 +29,10 @@ from fortlane.ir import (
     ref,
     scratch,
 )
-from fortlane.ir.fold import all_bounds, all_of, apply, constant_bounds, has_unknown_size, integer, path_name, points
+from fortlane.ir.fold import all_bounds, constant_bounds, has_unknown_size, integer, path_name, points
 from fortlane.ir.walk import (
     bodies,
     escapes,
-    expressions,
     inputs,
     loads,
     passed_by_address,
@@ -118,19 +116,26 @@ def promote(loop: Do, owned: Collection[Path], reach: Reach | None = None) -> Do
         places = uses[element.path][element]
         return reach.can_assume(element) and not all(reach.context[stmt].switched for stmt, _ in places)
 
+    def has_honest_bounds(element: Ref) -> bool:
+        """A pointer that no iteration uses may dangle. Old codes pass a scalar for an array that is switched off."""
+        root, places = element.root, uses[element.path][element]
+        is_switched = reach is not None and all(reach.context[stmt].switched for stmt, _ in places)
+        is_declared = root.storage == "dummy" and root.dims[-1].upper is not None if root.dims else False
+        return not root.has("pointer", "associate") and not (is_switched and is_declared)
+
     def validity(element: Ref) -> Expr | None:
         if reach and element.path not in masked and reach.is_streamed(element):
             return None
         if _outline(element) in touched or element.root.has("container"):
             return TRUE
-        if reach and element.path not in masked | repeated:
+        if not has_honest_bounds(element) or (reach and element.path not in masked | repeated):
             return None
         if reach and is_expected(element, reach):
             return TRUE
         worthwhile = len(uses[element.path][element]) > 1 or any(
             stmt in looped for stmt, _ in uses[element.path][element]
         )
-        return _within_bounds(element) if worthwhile and not has_unknown_size(element.root) else None
+        return within_bounds(element) if worthwhile and not has_unknown_size(element.root) else None
 
     chosen: dict[Ref, Expr] = {}
     by_address = passed_by_address(loop.body)
@@ -163,17 +168,7 @@ def _uses(body: Body, certain: bool) -> Iterator[tuple[Stmt, Ref, bool]]:
 
 def _certain_uses(stmt: Stmt) -> set[Ref]:
     stored = [stmt.target] if isinstance(stmt, Assign) else []
-    return {*stored, *(each for expr in inputs(stmt) for each in _certain_loads(expr))}
-
-
-def _certain_loads(expr: Expr) -> Iterator[Ref]:
-    operands = list(expressions(expr))
-    if isinstance(expr, Ref):
-        yield expr
-    if isinstance(expr, Apply) and expr.name in (".and.", ".or.", "merge"):
-        operands = [operands[2 if expr.name == "merge" else 0]]
-    for operand in operands:
-        yield from _certain_loads(operand)
+    return {*stored, *(each for expr in inputs(stmt) for each in certain_loads(expr))}
 
 
 def _outline(element: Ref) -> tuple[object, ...]:
@@ -185,14 +180,6 @@ def _outline(element: Ref) -> tuple[object, ...]:
         if None in known or known != sorted(known, key=lambda each: each or 0) or place == open_ended:
             doubtful.append((lower, upper, polynomial(subscript)))
     return (element.root, *doubtful)
-
-
-def _within_bounds(element: Ref) -> Expr:
-    pairs = zip(element.indices, all_bounds(element), strict=True)
-    tests = [test for at, (lower, upper) in pairs for test in (apply(">=", at, lower), apply("<=", at, upper))]
-    return all_of(
-        [*([Apply("present", (ref(element.root),), LOGICAL)] if element.root.has("optional") else []), *tests]
-    )
 
 
 def _all_distinct(elements: list[Ref]) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from fortlane.flow.polynomial import Poly, polynomial
-from fortlane.ir import LOGICAL, OFFSET, Apply, Block, Body, Const, Do, Expr, If, Ref, Repeat, Stmt, ref
+from fortlane.flow.safety import is_present
+from fortlane.ir import OFFSET, Block, Body, Const, Do, Expr, If, Ref, Repeat, Stmt, ref
 from fortlane.ir.fold import all_bounds, all_of, apply, chain, has_unknown_size
 from fortlane.ir.walk import bodies, escapes, inputs
 from fortlane.lanes.divergence import Divergence, private_in
@@ -63,7 +64,7 @@ class Reach:
         tests: list[Expr] = []
         ends: tuple[dict[Poly, int], dict[Poly, int]] = ({}, {})  # of each, the tightest constant term
         for element in self.assumed:
-            tests += [Apply("present", (ref(element.root),), LOGICAL)] * element.root.has("optional")
+            tests += is_present(element)
             for subscript, bounds in zip(element.indices, all_bounds(element), strict=True):
                 line = polynomial(subscript).linear(ref(self.loop.index))
                 assert line and line[0].constant is not None

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from fortlane.errors import Location
-from fortlane.flow.safety import is_safe
+from fortlane.flow.safety import certain_loads, is_present, is_safe
 from fortlane.ir import (
+    TRUE,
     Apply,
     Assign,
     Block,
@@ -27,8 +28,18 @@ from fortlane.ir import (
     ref,
     scratch,
 )
-from fortlane.ir.fold import ONE, all_bounds, apply, convert, has_unknown_size, negation, plus
-from fortlane.ir.walk import escapes, expressions, loads, map_bodies, map_children, rewrite, subexpressions, variables
+from fortlane.ir.fold import ONE, all_bounds, all_of, apply, convert, has_unknown_size, negation, plus
+from fortlane.ir.walk import (
+    escapes,
+    expressions,
+    loads,
+    map_bodies,
+    map_children,
+    relabelled,
+    rewrite,
+    subexpressions,
+    variables,
+)
 from fortlane.lanes.divergence import Divergence, private_in
 from fortlane.lanes.operations import why_not_simd
 
@@ -54,7 +65,9 @@ def with_blocked_searches(body: Body, lane: Variable) -> Body:
         result: list[Stmt] = []
         for stmt in inner:
             if (search := _search(stmt, before)) and _is_shared(search, facts):
-                result += _blocked(search)
+                exists = _tables_exist(search)
+                blocked = _blocked(search)
+                result += blocked if exists == TRUE else [If(stmt.at, exists, blocked, relabelled((stmt,)))]
             else:
                 result.append(map_bodies(stmt, partial(visit, before=before if isinstance(stmt, Block) else None)))
             before = before if isinstance(stmt, Forget) else stmt
@@ -93,6 +106,14 @@ def _is_shared(search: _Search, facts: Divergence) -> bool:
 
 def _entries(test: Expr) -> list[Ref]:
     return list(dict.fromkeys(each for each in loads(test) if not is_safe(each)))
+
+
+def _tables_exist(search: _Search) -> Expr:
+    """Return the test that each table has an entry to clamp to. One that the search is certain to read must have."""
+    certain = {entry.root for entry in certain_loads(search.test)}
+    doubtful = [entry for entry in _entries(search.test) if entry.root not in certain]
+    filled = (apply("<=", *bounds) for entry in doubtful for bounds in all_bounds(entry))
+    return all_of([*(test for entry in doubtful for test in is_present(entry)), *filled])
 
 
 def _can_be_clamped(entry: Ref) -> bool:

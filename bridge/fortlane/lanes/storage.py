@@ -12,6 +12,7 @@ from dataclasses import replace
 from fortlane.flow.liveness import Liveness
 from fortlane.ir import Apply, Assign, Body, Const, Dim, Do, Expr, Forget, Lanes, Ref, Stmt, Variable, ref, scratch
 from fortlane.ir.fold import ONE, has_unknown_size
+from fortlane.ir.intrinsics import LANE_OPERATIONS
 from fortlane.ir.walk import (
     map_bodies,
     map_children,
@@ -50,7 +51,7 @@ def allocate_lanes(body: Body, varying: Collection[Variable], vec_len: int) -> B
 
     def placed(expr: Expr) -> Expr:
         match expr:
-            case Apply("first_lane" | "last_lane" | "highest" | "lane_with" | "pack", (Ref() as flags, *rest)):
+            case Apply(name, (Ref() as flags, *rest)) if name in LANE_OPERATIONS:
                 return replace(expr, args=(ref(arrays[flags.root]), ref(LANES), *rest))
             case Ref() if expr.root in arrays:
                 subscripts = [placed(each) for each in expr.indices]

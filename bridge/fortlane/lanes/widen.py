@@ -11,7 +11,7 @@ from fortlane.flow.cost import cost
 from fortlane.flow.liveness import without_dead_code
 from fortlane.inline.arguments import bytes_of
 from fortlane.ir import Assign, Body, Do, If, Lanes, Repeat, Stmt, Variable, ref
-from fortlane.ir.fold import all_of, constant_size, integer, trips
+from fortlane.ir.fold import all_of, constant_size, has_varying_size, integer, trips
 from fortlane.ir.walk import (
     map_bodies,
     mentioned,
@@ -105,7 +105,8 @@ def widen(kernel: Kernel, vec_len: int, maths: Maths = EXACT, apart: Collection[
         return substitute(lanes if checked else (If(stmt.at, all_of(roles.guards.values()), lanes, serial),), own)
 
     def descend(stmt: Stmt) -> Body:
-        return (map_bodies(stmt, lambda body: tuple(new for each in body for new in visit(each))),)
+        stamps = with_stamps((replace(stmt, body=()),), kernel.stamps)[:-1] if isinstance(stmt, Do) else ()
+        return *stamps, map_bodies(stmt, lambda body: tuple(new for each in body for new in visit(each)))
 
     nest = visit(kernel.loop)
     result.body += nest
@@ -144,6 +145,8 @@ class _Widening:
     def __post_init__(self) -> None:
         loop, roles, kernel = self.loop, self.roles, self.kernel
         _check_sums(loop, roles, kernel)
+        for array in filter(has_varying_size, private_in(loop.body)):
+            raise StaysScalar(f"the size of its temporary array `{array.name}` may differ between iterations")
         present = set(mentioned(loop.body))
         self.private = [path for path in roles.having("private") if path[0] in present]
         for path in self.private:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from fortlane.ir import Assign, Body, Do, Forget, Opaque, Procedure, Stmt, Variable, ref
-from fortlane.ir.walk import bodies, reads, statements, variables
+from contextlib import suppress
+
+from fortlane.errors import Location, UnsupportedError
+from fortlane.ir import Apply, Assign, Body, Do, Opaque, Procedure, Stmt, Variable, Where, ref
+from fortlane.ir.walk import INQUIRIES, bodies, reads, references, statements, subexpressions
+from fortlane.read.index import BLOCK
 from fortlane.resolve.scope import Scope
 
 
@@ -20,7 +24,8 @@ def read_elsewhere(procedure: Procedure, scope: Scope, loop: Do) -> set[Variable
             apart = isinstance(stmt, Do) and inside.isdisjoint(statements(stmt.body))
             for inner in bodies(stmt):
                 set_first = {stmt.index} if isinstance(stmt, Do) and apart else None
-                found |= exposed(inner, (known or set()) | set_first if set_first else known and set(known))
+                within = (known or set()) | set_first if set_first else known and set(known)
+                found |= exposed(inner, None if isinstance(stmt, Where) else within)
             if known is not None and isinstance(stmt, Assign) and stmt.target == ref(stmt.target.root):
                 known.add(stmt.target.root)
         return found
@@ -31,12 +36,35 @@ def read_elsewhere(procedure: Procedure, scope: Scope, loop: Do) -> set[Variable
         for each in scope.entities.values()
         if isinstance(each, Procedure) and "statement" in each.attributes
     ]
-    return set().union(*(exposed(body, None) for body in (procedure.body or (), *internal, *functions)))
+    found = set().union(*(exposed(body, None) for body in (procedure.body or (), *internal, *functions)))
+    return found | _declared_with(scope, {stmt.at for stmt in inside})
+
+
+def asked_elsewhere(procedure: Procedure, scope: Scope, loop: Do) -> set[Variable]:
+    """Return the variables that the routine refers to outside a loop, if only to ask for their status or bounds."""
+    inside = set(statements(loop.body))
+    internal = (stmt for child in scope.unit.children for stmt in scope.program.procedure(child).body or ())
+    outside = (stmt for stmt in statements((*(procedure.body or ()), *internal)) if stmt not in inside)
+    asked = (expr for stmt in outside for expr in subexpressions(stmt) if isinstance(expr, Apply))
+    return {found.root for expr in asked if expr.name in INQUIRIES for found in references(expr)}
+
+
+def _declared_with(scope: Scope, in_loop: set[Location]) -> set[Variable]:
+    """Return the variables in the declarations of internal procedures, and of blocks outside the loop."""
+    hosts = [scope, *(scope.program.scope(child) for child in scope.unit.children)]
+    blocks = {
+        inner
+        for host in hosts
+        for opener, inner in host.inner_scopes.items()
+        if opener.at not in in_loop and BLOCK.fullmatch(opener.key)
+    }
+    found = set()
+    for inner in (*hosts[1:], *blocks):
+        for name in set(inner.names_in_declarations()):
+            with suppress(UnsupportedError):
+                found.add(inner.lookup(name))
+    return {entity for entity in found if isinstance(entity, Variable)}
 
 
 def _needed_by(stmt: Stmt) -> frozenset[Variable]:
-    if isinstance(stmt, Forget):  # the declarations of a `block`
-        bounds = [bound for each in stmt.variables for dim in each.dims for bound in (dim.lower, dim.upper)]
-        sizes = (*bounds, *(each.type.length for each in stmt.variables))
-        return variables(*(each for each in sizes if each and not isinstance(each, str)))
     return frozenset(stmt.mentions) if isinstance(stmt, Opaque) else reads(stmt)

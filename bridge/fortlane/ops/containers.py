@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from fortlane.errors import ManifestError, did_you_mean
 from fortlane.inline.arrays import position_of, stored
-from fortlane.inline.calls import Inliner
+from fortlane.inline.inliner import Inliner
 from fortlane.ir import (
     INTEGER,
     OFFSET,

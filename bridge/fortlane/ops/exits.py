@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fortlane.inline.externals import is_abort
-from fortlane.ir import Assign, Block, Body, Call, Do, Exit, Label, Output, Procedure, Repeat, Stmt, Stop
+from fortlane.ir import Assign, Block, Body, Call, Do, Exit, Label, Opaque, Output, Procedure, Repeat, Stmt, Stop
 from fortlane.ir.walk import bodies, transform
 
 
@@ -16,7 +16,8 @@ def with_error_exits(loop: Body, routine: Body) -> Body:
                 endings[stmt.label] = after
             for inner in bodies(stmt):
                 visit(inner, () if isinstance(stmt, Do | Repeat) else after)
-            after = (stmt,) if _ends(stmt) else (stmt, *after) if after and isinstance(stmt, Output | Assign) else ()
+            is_plain = isinstance(stmt, Output | Assign) or (isinstance(stmt, Opaque) and stmt.is_flush)
+            after = (stmt,) if _ends(stmt) else (stmt, *after) if after and is_plain else ()
 
     visit(routine, ())
     return transform(loop, lambda stmt: endings.get(stmt.label, (stmt,)) if isinstance(stmt, Exit) else (stmt,))

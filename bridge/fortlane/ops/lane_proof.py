@@ -222,6 +222,7 @@ class LaneProof:
                 )
             return map_children(expr, without_lanes)
 
+        present = set(mentioned(self.body))
         for stmt in statements(self.body):
             used = (
                 [*inputs(stmt)[len(stmt.target.indices) :], stmt.target] if isinstance(stmt, Assign) else inputs(stmt)
@@ -234,7 +235,10 @@ class LaneProof:
             culprits = variables(*map(without_lanes, used)) & (
                 relative - {loop.index for loop in self.loops} | (relative & inner)
             )
-            if stmt not in self.loops and culprits:
+            sizes_lanes = isinstance(stmt, Forget) and all(
+                v in self.lane_arrays or v not in present for v in stmt.variables
+            )
+            if stmt not in self.loops and not sizes_lanes and culprits:
                 name = min(each.name for each in culprits & {self.first.root, self.last.root} or [self.first.root])
                 raise UnsafeKernelError(
                     f"this depends on `{name}` other than by picking lanes, so it would depend on the driver.",

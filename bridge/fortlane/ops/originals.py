@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 
 from fortlane.emit.copies import Copies
-from fortlane.errors import UnsupportedError
-from fortlane.inline.calls import Inliner
-from fortlane.inline.powers import must_be_hidden
-from fortlane.ir import Procedure
+from fortlane.errors import Location, UnsupportedError
+from fortlane.inline.inliner import Inliner
+from fortlane.inline.powers import is_product, must_be_hidden
+from fortlane.ir import Expr, Procedure
+from fortlane.ir.fold import apply
+from fortlane.ir.walk import is_constant
 from fortlane.read.index import Unit
 from fortlane.read.scan import Statement
 from fortlane.read.text import STRING, bracketed, is_assignment
@@ -17,7 +20,7 @@ from fortlane.resolve.expressions import Lowering
 from fortlane.resolve.program import Program
 
 _REAL = r"(?:\d*\.\d+|\d+\.(?![a-z]+\.)|\d+(?=[de][-+]?\d))(?:[de][-+]?\d+)?(?:_\w+)?"
-_PRIMARY = re.compile(rf"\s*(?:(%\s*)?[a-z][\w$]*|{_REAL}|(?=\())", re.IGNORECASE)  # or one piece of it
+_PRIMARY = re.compile(rf"\s*(?:(%\s*)?[a-z][\w$]*|{_REAL}|\d+(?:_\w+)?|(?=\())", re.IGNORECASE)  # or one piece of it
 
 
 class Originals:
@@ -26,7 +29,8 @@ class Originals:
         self._generators: set[Procedure] = set()
         self._patched: set[Statement] = set()
 
-    def adapt(self, inliner: Inliner, kernel: Procedure) -> None:
+    def adapt(self, inliner: Inliner, kernel: Procedure, foldable: Collection[Location]) -> None:
+        """Patch what an op has inlined. `foldable` holds the lines with a power whose base might become a constant."""
         random = inliner.entry.random
         for procedure in (kernel, *inliner.reached):
             if procedure.resolve_body is None or "statement" in procedure.attributes:
@@ -41,7 +45,7 @@ class Originals:
                 self.copies.add_use(unit, "use fortlane_loops, only: random_number => fl_random_number")
             for statement in unit.statements:
                 is_delicate = statement.at in inliner.hidden_powers or statement.at in inliner.out.products
-                if is_delicate and statement not in self._patched:
+                if (is_delicate or statement.at in foldable) and statement not in self._patched:
                     self._patch(statement, unit, inliner.top.optimised)
 
     def _redirect(self, generator: Procedure, unit: Unit) -> None:
@@ -58,8 +62,8 @@ class Originals:
         self._patched.add(statement)
         if not is_assignment(statement.key) and re.match(r"([\w$]+:)?do(?!\d*,?while\()", statement.key):
             return  # the header of a migrated loop has a patch of its own
-        scope = self.program.scope(unit)
-        text = _with_exponents_hidden(statement.text, Lowering(scope, statement.at), optimised)
+        scope = self.program.scope(unit).at(statement)
+        text = _with_operands_hidden(statement.text, Lowering(scope, statement.at), optimised)
         if text != statement.text:
             self.copies.add_use(unit, "use fortlane_loops, only: fl_hidden")
         if "matmul(" in statement.key and scope.lookup("transpose") is None:
@@ -77,21 +81,41 @@ def _with_transposes_copied(text: str) -> str:
     return text
 
 
-def _with_exponents_hidden(text: str, lower: Lowering, optimised: bool) -> str:
-    """Whether the compiler finds a variable exponent to be constant is its own choice, and changes the bits."""
-    for operator in reversed(list(re.finditer(rf"{STRING.pattern}|(\*\*)", text))):
-        start = end = operator.end()
-        while operator[1] and (step := _PRIMARY.match(text[end:])):
-            if end > start and not step[1] and step[0].strip():
-                break
-            end = end + step.end() if step[0].strip() else len(text) - len(bracketed(text[end:])[2])
-        if end > start and _is_variable_exponent(lower, text[start:end], optimised):
-            text = f"{text[:start]}fl_hidden({text[start:end]}){text[end:]}"
+def _with_operands_hidden(text: str, lower: Lowering, optimised: bool) -> str:
+    """Hide the variable operands of powers. If the compiler finds one to be constant, that changes the bits."""
+    for operator in reversed([found for found in re.finditer(rf"{STRING.pattern}|(\*\*)", text) if found[1]]):
+        place = len(text[: operator.start()].rstrip())
+        start, end = _start_of_operand(text, place), _end_of_operand(text, operator.end())
+        base, exponent = _lowered(lower, text[start:place]), _lowered(lower, text[operator.end() : end])
+        if exponent and must_be_hidden(exponent, optimised):
+            text = f"{text[: operator.end()]}fl_hidden({text[operator.end() : end]}){text[end:]}"
+        elif optimised and base and exponent and not is_constant(base) and is_product(apply("**", base, exponent)):
+            text = f"{text[:start]}fl_hidden({text[start:place]}){text[place:]}"
     return text
 
 
-def _is_variable_exponent(lower: Lowering, text: str, optimised: bool) -> bool:
+def _end_of_operand(text: str, start: int) -> int:
+    end = start + len(sign[0]) if (sign := re.match(r"\s*[-+]", text[start:])) else start
+    first = end
+    while (step := _PRIMARY.match(text[end:])) and (end == first or step[1] or not step[0].strip()):
+        end = end + step.end() if step[0].strip() else len(text) - len(bracketed(text[end:])[2])
+    return end
+
+
+def _start_of_operand(text: str, end: int) -> int:
+    """Return where the designator, literal or bracket that ends at `end` starts."""
+    bare = STRING.sub(lambda found: "_" * len(found[0]), text[:end])
+    while (emptied := re.sub(r"\([^()]*\)", lambda found: f"<{'-' * (len(found[0]) - 2)}\0", bare)) != bare:
+        bare = emptied
+    group = r"(?:\s*<-*\0)"
+    found = re.search(
+        rf"(?:{_REAL}|(?:[a-z][\w$]*{group}*\s*%\s*)*[a-z][\w$]*{group}?|{group}|\d+(?:_\w+)?)$", bare, re.I
+    )
+    return found.start() if found else end
+
+
+def _lowered(lower: Lowering, text: str) -> Expr | None:
     try:
-        return must_be_hidden(lower(text), optimised)
+        return lower(text)
     except UnsupportedError:
-        return False
+        return None

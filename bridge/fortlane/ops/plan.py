@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from fortlane.classify.refusals import LEAVE
 from fortlane.emit.copies import Copies
 from fortlane.emit.kernels import KernelModule, Traits
 from fortlane.emit.sites import Launch, Site, add_sharers
 from fortlane.errors import Location, ManifestError, UnsafeKernelError, UnsupportedError, did_you_mean
-from fortlane.inline.calls import Inliner
+from fortlane.inline.inliner import Inliner
 from fortlane.ir import Procedure, Variable
 from fortlane.ir.walk import statements, subexpressions
 from fortlane.lanes.operations import EXACT, Maths
@@ -18,10 +17,10 @@ from fortlane.lanes.widen import widen
 from fortlane.ops.aliases import check_static_overlap
 from fortlane.ops.containers import ContainerLoop, Layout, container_loop
 from fortlane.ops.flags import check_flags, check_matmul_flags, check_overflows
-from fortlane.ops.folding import may_fold_library_calls
 from fortlane.ops.originals import Originals
 from fortlane.ops.report import describe
 from fortlane.ops.routines import RoutineLoop, routine_loops
+from fortlane.outline.constants import foldable_powers, may_fold_library_calls
 from fortlane.outline.kernel import Parallel, outline
 from fortlane.read.manifest import Entry
 from fortlane.read.source import Source
@@ -75,7 +74,7 @@ def plan_ops(
             ops += [planner.plan(entry)] if entry.kind.endswith("_OP") else []
         except UnsupportedError as error:
             cause = f"fortlane cannot analyse {error.cause}, which `{entry.driver}` needs."
-            raise UnsafeKernelError(cause, error.at or entry.at, LEAVE.replace("Otherwise l", "L")) from None
+            raise UnsafeKernelError(cause, error.at or entry.at, "List the routine as a ROUTINE.") from None
     return ops
 
 
@@ -133,8 +132,9 @@ class _Planner:
         op.loops.append((module, traits))
         if inliner.out.products:
             check_matmul_flags(op.entry, self.program.dialect)
-        self.originals.adapt(inliner, op.procedure)
-        if op.has_complex or inliner.out.products or may_fold_library_calls(kernel.loop.body):
+        self.originals.adapt(inliner, op.procedure, foldable_powers(source.loop.body))
+        is_regrouped = inliner.out.products or (inliner.out.regroups and not self.program.dialect.short_circuits)
+        if op.has_complex or is_regrouped or may_fold_library_calls(kernel.loop.body):
             defined = (
                 each for each in (op.procedure, *inliner.reached) if each.body and "statement" not in each.attributes
             )

@@ -10,16 +10,17 @@ from functools import partial
 from fortlane.classify.dependence import FIRST, LAST, STEP
 from fortlane.emit.copies import Copies
 from fortlane.emit.sites import Launch, is_shadowed
-from fortlane.errors import ManifestError, UnsafeKernelError, did_you_mean
+from fortlane.errors import ManifestError, UnsafeKernelError, UnsupportedError, did_you_mean
 from fortlane.flow.safety import is_safe
-from fortlane.inline.calls import Inliner
+from fortlane.inline.inliner import Inliner
 from fortlane.inline.products import check_products
 from fortlane.inline.rebinding import rebound_in
 from fortlane.ir import Apply, Body, Do, Expr, Invoke, Procedure, Variable, ref
 from fortlane.ir.fold import convert
 from fortlane.ir.intrinsics import is_elemental
 from fortlane.ir.walk import bodies, statements, subexpressions
-from fortlane.ops.afterwards import read_elsewhere
+from fortlane.ops.afterwards import asked_elsewhere, read_elsewhere
+from fortlane.ops.directives import DO, dropped_lines, loop_ends
 from fortlane.ops.exits import with_error_exits
 from fortlane.outline.kernel import Parallel
 from fortlane.read.manifest import Entry
@@ -28,8 +29,6 @@ from fortlane.read.text import bracketed, is_assignment, split, squeezed
 from fortlane.resolve.bodies import first_action
 from fortlane.resolve.program import Program
 from fortlane.resolve.scope import Scope
-
-_DO = re.compile(r"((?:[\w$]+:)?)do(\d*),?(.*)", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -41,11 +40,17 @@ class RoutineLoop:
     statement: Statement
 
     def is_visible(self, variable: Variable) -> bool:
-        """Whether the routine can name it."""
-        declared = (
-            variable.name in self.scope.specification.names and self.scope.entities.get(variable.name) is variable
-        )
-        return declared or variable.storage not in ("module", "common")
+        """Whether the loop's site describes it. A module or COMMON block describes one that the site cannot name."""
+        try:
+            is_named = self.scope.at(self.statement).lookup(variable.name) is variable
+        except UnsupportedError:
+            is_named = False
+        if variable.storage in ("module", "common"):
+            return is_named and variable.name in self.scope.specification.names
+        if not is_named and variable.name != self.loop.index.name:
+            cause = f"the loop uses the `{variable.name}` of {variable.at}, but here that name means something else."
+            raise UnsafeKernelError(cause, self.loop.at, "Rename one of the two.")
+        return True
 
     def parallel(self, inliner: Inliner) -> Parallel:
         loop = self.loop
@@ -63,7 +68,9 @@ class RoutineLoop:
             each for each in statements(loop.body) if isinstance(each, Do) and each.index.name in self.entry.over[1:]
         )
         needed = read_elsewhere(self.procedure, self.scope, self.loop)
-        if lasting := next((each for each in rebound_in(loop.body) if each in needed), None):
+        rebound = rebound_in(loop.body)
+        asked = needed | asked_elsewhere(self.procedure, self.scope, self.loop) if rebound else set()
+        if lasting := next((each for each in rebound if each in asked), None):
             cause = f"`{lasting.name}` is pointed or allocated in the loop, and used outside it too."
             raise UnsafeKernelError(cause, loop.at, "Give the loop a variable of its own for this.")
 
@@ -78,7 +85,7 @@ class RoutineLoop:
     def patch(self, launch: Launch, wanted: str, copies: Copies) -> None:
         """Put the launch before the loop, whose bounds then come from the run time."""
         statement, unit = self.statement, self.scope.unit
-        header = _DO.fullmatch(squeezed(statement.text))
+        header = DO.fullmatch(squeezed(statement.text))
         assert header
         name, label, control = header.groups()
         loop = f"fl_loop_{launch.name}"
@@ -94,7 +101,9 @@ class RoutineLoop:
         resumed = [f"{loop}%first", f"{loop}%last", step if re.fullmatch(r"[-+]?\d+", step) else f"{loop}%step"]
         items[place] = f"{index} = {(':' if concurrent else ', ').join(resumed)}"
         control = f"concurrent ({', '.join(items)})" if concurrent else items[0]
-        site = launch.site((first, last, step), wanted, lambda each: each.name, partial(is_shadowed, self.scope))
+        site = launch.site(
+            (first, last, step), wanted, lambda each: each.name, partial(is_shadowed, self.scope.at(statement))
+        )
         for line in site.uses:
             copies.add_use(unit, line)
         copies.insert_first(first_action(self.scope), site.declarations)
@@ -102,47 +111,16 @@ class RoutineLoop:
         copies.replace(
             statement, [*labelled, *site.statements, f"{name} do {label} {control}", *site.each_particle(index)]
         )
-        self._drop_directives(copies)
+        copies.drop_lines(unit.source, dropped_lines(statement, self.scope, self.procedure.body or ()))
         if site.after:
             copies.insert_after(self._end(), site.after)
 
-    def _drop_directives(self, copies: Copies) -> None:
-        """The loop's own `!$omp parallel do` would no longer stand before a `do`."""
-        source, unit = self.scope.unit.source, self.scope.unit
-        if not source.dialect.enabled("openmp") and not source.dialect.enabled("openmp-simd"):
-            return
-        lines = range(unit.header.last, (unit.contains or unit.end).first)
-        found = {
-            n: text[1].lower() for n in lines if (text := re.match(r"\s*[!c*]\$omp(.*)", source.lines[n].text, re.I))
-        }
-        if found and not any(re.match(r"\s*(parallel|simd)", text) for text in found.values()):
-            cause = "this directive shares the work of a parallel region that starts in another routine."
-            raise UnsafeKernelError(
-                cause, source.lines[min(found)], "Migrate the routine that starts the region instead."
-            )
-        copies.drop_lines(source, found)
-
     def _end(self) -> Statement:
         """The last statement of the loop."""
-        own, open_loops = self.scope.unit.statements, list[int | None]()
-        for statement in own:
-            header = (
-                None
-                if is_assignment(statement.key) or statement.key.startswith("double")
-                else _DO.fullmatch(statement.key)
-            )
-            if statement is self.statement:
-                depth = len(open_loops)
-            if header:
-                open_loops.append(int(header[2]) if header[2] else None)
-            elif open_loops and (statement.key.startswith("enddo") or open_loops[-1] == (statement.label or 0)):
-                open_loops.pop()
-                while open_loops and statement.label and open_loops[-1] == statement.label:
-                    open_loops.pop()
-                if own.index(statement) > own.index(self.statement) and len(open_loops) <= depth:
-                    if len(open_loops) == depth:
-                        return statement
-                    break
+        ends = loop_ends(self.scope.unit)
+        end, place = ends[self.statement], self.scope.unit.statements.index
+        if not any(other is end and place(first) < place(self.statement) for first, other in ends.items()):
+            return end
         cause = "`random=` needs a loop with an end of its own, and this one shares it with the loop around it."
         raise UnsafeKernelError(cause, self.statement.at, "Name the outer loop in `over`.")
 
@@ -188,13 +166,13 @@ def routine_loops(entry: Entry, procedure: Procedure, program: Program) -> list[
             entry.at,
             "List the indices from the outermost to the innermost.",
         )
-    headers = [each for each in scope.unit.statements if not is_assignment(each.key) and _DO.fullmatch(each.key)]
+    headers = [each for each in scope.unit.statements if not is_assignment(each.key) and DO.fullmatch(each.key)]
 
     def header_of(loop: Do) -> Statement:
         own = [
             each
             for each in headers
-            if each.at == loop.at and re.search(rf"(?<![a-z_$]){re.escape(loop.index.name)}=", _DO.sub(r"\3", each.key))
+            if each.at == loop.at and re.search(rf"(?<![a-z_$]){re.escape(loop.index.name)}=", DO.sub(r"\3", each.key))
         ]
         twins = [each for each in every if each.at == loop.at and each.index.name == loop.index.name]
         return own[

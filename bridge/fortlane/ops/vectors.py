@@ -5,14 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fortlane.flow.accumulation import with_comparisons_merged
+from fortlane.flow.liveness import without_dead_code
 from fortlane.flow.polynomial import Poly, polynomial
 from fortlane.inline.simplify import simplify
-from fortlane.ir import Apply, Assign, Body, Const, Do, Expr, Forget, Ref, Stmt, Variable, ref
+from fortlane.ir import Apply, Assign, Body, Const, Do, Expr, Forget, If, Ref, Stmt, Variable, ref
 from fortlane.ir.fold import convert, fold_node
 from fortlane.ir.intrinsics import COMPARISONS
 from fortlane.ir.statements import Strategy
 from fortlane.ir.walk import (
     mentioned,
+    reads,
     rewrite,
     rewrite_all,
     statements,
@@ -20,6 +22,7 @@ from fortlane.ir.walk import (
     transform,
     variables,
     with_bounds,
+    written,
 )
 from fortlane.ops.lane_proof import LaneProof
 
@@ -29,7 +32,8 @@ def narrow(
 ) -> tuple[Body, set[Strategy]]:
     """Also gives the pinned strategy, or "", of each real sum whose terms now come in another order."""
     first, last = map(ref, limits)
-    body = with_comparisons_merged(simplify(_with_limits_spelt_out(body, first, last, lanes), unroll=False))
+    body = _without_special_extremes(simplify(_with_limits_spelt_out(body, first, last, lanes), unroll=False), last)
+    body = with_comparisons_merged(without_dead_code(body))
     proof = LaneProof(body, structures, first, last)
     proof.check()
 
@@ -50,6 +54,14 @@ def narrow(
     return rewrite_all(
         body, lambda expr: convert(ref(lane), expr.type) if expr in (first, last) else expr
     ), proof.reordered
+
+
+def _without_special_extremes(body: Body, last: Ref) -> Body:
+    """A `minval` or `maxval` over lanes goes into a shared one, to which a lane with no number contributes nothing."""
+    over_lanes = [stmt for stmt in statements(body) if isinstance(stmt, Do) and last.root in reads(stmt)]
+    declared = {flag for stmt in statements(over_lanes) if isinstance(stmt, Forget) for flag in stmt.variables}
+    flags = {flag for flag in written(over_lanes) - declared if flag.has("any_number")}
+    return transform(body, lambda stmt: [] if isinstance(stmt, If) and reads(stmt) & flags else [stmt])
 
 
 def _with_limits_spelt_out(body: Body, first: Ref, last: Ref, lanes: int) -> Body:

@@ -65,7 +65,7 @@ def capture(body: Body, changing: set[Variable]) -> tuple[Body, Captures]:
             pointed = {"pointer"} if any(each.has("pointer") for each in whole.path) else set()
             attributes = member.attributes | pointed | (whole.root.attributes & {"target"})
             plain[whole] = replace(
-                member, name=path_name(whole.path), storage=whole.root.storage, attributes=attributes
+                member, name=path_name(whole.path), storage=whole.root.storage, attributes=attributes, selector=whole
             )
             captures.members[plain[whole]] = whole
         return Ref((Part(plain[whole], expr.parts[cut].subscripts), *expr.parts[cut + 1 :]))

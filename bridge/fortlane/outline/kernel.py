@@ -10,15 +10,35 @@ from fortlane.classify.roles import Role, Roles, classify
 from fortlane.errors import Location, UnsafeKernelError
 from fortlane.flow.accumulation import with_comparisons_merged
 from fortlane.flow.forwarding import with_sums_joined
+from fortlane.flow.liveness import without_dead_code
 from fortlane.flow.safety import is_safe
-from fortlane.inline.builder import REQUIRED
+from fortlane.inline.builder import REQUIRED, Builder
 from fortlane.inline.simplify import simplify
 from fortlane.inline.split import split_scratch
-from fortlane.ir import INTEGER, TRUE, Assign, Body, Const, Do, Expr, Forget, If, Path, Stmt, Variable, ref, scratch
+from fortlane.ir import (
+    INTEGER,
+    TRUE,
+    Apply,
+    Assign,
+    Body,
+    Const,
+    Do,
+    Expr,
+    Forget,
+    If,
+    Path,
+    Ref,
+    Stmt,
+    Variable,
+    ref,
+    scratch,
+)
 from fortlane.ir.fold import constant_size, convert, path_name
-from fortlane.ir.walk import loads, mentioned, statements, substitute, transform, variables, with_bounds, written
+from fortlane.ir.walk import loads, mentioned, replaced, statements, subexpressions, substitute, variables, written
 from fortlane.outline.capture import Captures, capture
+from fortlane.outline.constants import with_powers_multiplied
 from fortlane.outline.sharing import Log, Scatter, defer_appends, plan_scatters, with_strategies
+from fortlane.outline.sizes import with_invariant_bounds
 from fortlane.read.manifest import Entry
 
 MAX_LOCAL = 4096  # a larger private array gets its copies from the run time, not from the stack
@@ -58,6 +78,7 @@ class Kernel:
 
 def outline(source: Parallel) -> Kernel:
     loop, required, captures = _captured(source)
+    _check_types(loop)
     roles = classify(loop, source.entry)
     for each in (element for test in required for element in loads(test)):
         roles.of.setdefault(each.path, Role("uniform"))  # so that nothing written may overlap it
@@ -88,7 +109,7 @@ def outline(source: Parallel) -> Kernel:
     step = loop.step if isinstance(loop.step, Const) else convert(ref(STEP), index.type)
     chunk = Do(loop.at, index, convert(ref(FIRST), index.type), convert(ref(LAST), index.type), step, body)
     stamps = {each: replace(each, name=f"{each.name}_stamp", type=INTEGER) for each, kept in copies.items() if kept}
-    _check_automatic_arrays(chunk)
+    chunk = replace(chunk, body=with_powers_multiplied(chunk.body))
     return Kernel(source, chunk, roles, captures, [*required, *roles.guards.values()], copies, stamps, scatters, log)
 
 
@@ -103,45 +124,43 @@ def tidied(body: Body, nest: Collection[tuple[Location, str]]) -> Body:
 def _captured(source: Parallel) -> tuple[Do, list[Expr], Captures]:
     loop = replace(source.loop, body=with_comparisons_merged(tidied(source.loop.body, source.nest)))
     loop = with_sums_joined(loop, source.is_kept)
-    stated = [stmt for stmt in statements(loop.body) if isinstance(stmt, Assign) and stmt.target.root is REQUIRED]
-    loop = replace(loop, body=transform(loop.body, lambda s: [] if isinstance(s, Assign) and s in stated else [s]))
-    tests = [If(at, test, ()) for at, test in (*source.required, *((s.at, s.value) for s in stated)) if test != TRUE]
-    sizes = [
-        If(each.at, bound, ())
-        for each in mentioned(loop.body)
-        for dim in (each.dims if each.has("scratch") else ())
-        for bound in (dim.lower, dim.upper)
-        if bound
-    ]
-    changing = written([loop])
-    (captured, *rest), captures = capture((loop, *tests, *sizes), changing)
+    (captured, *switches), captures = capture(
+        (loop, *(If(at, test, ()) for at, test in source.required)), written([loop])
+    )
     assert isinstance(captured, Do)
-    changing = written([captured])
-    required = [stmt for stmt in rest[: len(tests)] if isinstance(stmt, If)]
-    for stmt in required:
-        if not is_safe(stmt.test) or any(each.has("scratch") or each in changing for each in variables(stmt.test)):
-            if names := {path_name(each.path) for each in loads(stmt.test)} & dict(source.entry.when).keys():
-                cause = f"`{min(names)}` is named in `when=`, but its value is not settled when the loop starts."
-                raise UnsafeKernelError(cause, stmt.at, "Name only switches that the loop never writes.")
-            cause = "this assignment may reallocate its target, which all iterations share."
-            raise UnsafeKernelError(cause, stmt.at, "Assign to a section, such as `a(:)`.")
-    bounds = {old.test: new.test for old, new in zip(sizes, rest[len(tests) :], strict=True) if isinstance(new, If)}
-    return _with_bounds(captured, bounds), [stmt.test for stmt in required], captures
-
-
-def _with_bounds(loop: Do, bounds: dict[Expr, Expr]) -> Do:
-    """Give automatic arrays the bounds that `capture` made of theirs."""
-    automatic = (each for each in mentioned(loop.body) if each.has("scratch") and constant_size(each) is None)
-    resized = {each: with_bounds(each, lambda bound: bounds[bound]) for each in automatic}
-    return replace(loop, body=substitute(loop.body, resized))
-
-
-def _check_automatic_arrays(loop: Do) -> None:
+    loop = with_invariant_bounds(captured)
+    stated = [stmt for stmt in statements(loop.body) if isinstance(stmt, Assign) and stmt.target.root is REQUIRED]
+    loop = replace(
+        loop, body=without_dead_code(replaced(loop.body, dict.fromkeys(stated, ()))) if stated else loop.body
+    )
+    tests = [(stmt.at, stmt.test) for stmt in switches if isinstance(stmt, If)]
+    tests += [(stmt.at, stmt.value) for stmt in stated if not _is_certain(stmt.value)]
     changing = written([loop])
-    for each in mentioned(loop.body):
-        bounds = (
-            [bound for dim in each.dims for bound in (dim.lower, dim.upper) if bound] if each.has("scratch") else []
-        )
-        if any(used in changing or used.has("scratch") for used in variables(*bounds)) or not all(map(is_safe, bounds)):
-            cause = f"the size of the temporary array `{each.name}` may differ between iterations."
-            raise UnsafeKernelError(cause, each.at, "Give it a constant size, or write the array statement as a loop.")
+    for at, test in tests:
+        if not is_safe(test) or any(each.has("scratch") or each in changing for each in variables(test)):
+            if names := {path_name(each.path) for each in loads(test)} & dict(source.entry.when).keys():
+                cause = f"`{min(names)}` is named in `when=`, but its value is not settled when the loop starts."
+                raise UnsafeKernelError(cause, at, "Name only switches that the loop never writes.")
+            cause = "this assignment may allocate its target, or give it another shape."
+            raise UnsafeKernelError(cause, at, "Assign to a section, such as `a(:)`, or to an associate name.")
+    return loop, [test for _, test in tests], captures
+
+
+def _is_certain(test: Expr) -> bool:
+    return test == TRUE or (isinstance(test, Apply) and test.name == "==" and test.args[0] == test.args[1])
+
+
+def _check_types(loop: Do) -> None:
+    """Refuse the types that generated code cannot declare."""
+    for stmt in statements([loop]):
+        for expr in subexpressions(stmt):
+            name = f"`{path_name(expr.path)}`" if isinstance(expr, Ref) else "a value"
+            if expr.type.base == "character" and expr.type.kind != 1:
+                what = f"{name}, which is a string of kind {expr.type.kind},"
+            elif isinstance(expr, Ref) and expr.type.base in ("any", "procedure"):
+                what = f"{name}, which is a procedure or may have any type,"
+            elif isinstance(expr, Ref) and expr.root.has("scratch") and isinstance(expr.type.length, str | Ref | Apply):
+                what = "a temporary string whose length is not a constant"
+            else:
+                continue
+            raise Builder(stmt.at).refuse(what)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from fortlane.classify.roles import Roles
 from fortlane.flow.accumulation import accumulation, with_terms
 from fortlane.flow.cost import UNKNOWN_TRIPS, cost
+from fortlane.flow.safety import is_safe, within_bounds
 from fortlane.ir import (
     INTEGER,
     OFFSET,
@@ -32,10 +34,9 @@ from fortlane.ir.fold import all_of, apply, chain, convert, has_unknown_size, pa
 from fortlane.ir.statements import Strategy
 from fortlane.ir.walk import (
     map_bodies,
-    map_children,
-    map_expressions,
     reads,
     relabelled,
+    replaced,
     statements,
     target_of,
     transform,
@@ -73,7 +74,7 @@ class Log:
         operands: dict[Expr, Variable] = {}
 
         def slot(expr: Expr) -> Expr:
-            if isinstance(expr, Const) or expr.type.base == "character":
+            if isinstance(expr, Const):
                 return expr
             return ref(operands.setdefault(expr, scratch("logged", expr.type)))
 
@@ -83,21 +84,29 @@ class Log:
 
 
 def defer_appends(loop: Do, roles: Roles, log: Log) -> Do:
-    serial, deferred = roles.appends.serial, roles.appends.deferred
-    moving = written([loop])
+    deferred, deferral = roles.appends.deferred, roles.appends.deferral
+    if deferral is None:
+        return loop
 
-    def detach(stmt: Stmt, slot: Callable[[Expr], Expr]) -> Stmt:
-        def operand(expr: Expr) -> Expr:
-            if variables(expr) & serial:
-                return map_children(expr, operand)
-            return slot(expr) if variables(expr) & moving else expr
+    def logged(stmt: Stmt) -> Body:
+        early: list[Stmt] = []
 
-        return map_bodies(map_expressions(stmt, operand), lambda body: tuple(detach(each, slot) for each in body))
+        def detach(stmt: Stmt, slot: Callable[[Expr], Expr]) -> Stmt:
+            @cache
+            def checked(value: Expr, is_doubtful: bool) -> Expr:
+                if not is_doubtful or is_safe(value) or not isinstance(value, Ref):
+                    return slot(value)
+                copy = ref(scratch(value.path[-1].name, value.type))
+                early.append(Forget(stmt.at, (copy.root,)))
+                early.append(If(stmt.at, within_bounds(value), (Assign(stmt.at, copy, value),)))
+                return slot(copy)
 
-    def visit(body: Body) -> Body:
-        return tuple(log.defer(stmt, detach) if stmt in deferred else map_bodies(stmt, visit) for stmt in body)
+            return deferral.detached(stmt, checked)
 
-    return replace(loop, body=visit(loop.body)) if deferred else loop
+        record = log.defer(stmt, detach)
+        return *early, record
+
+    return replace(loop, body=replaced(loop.body, {stmt: logged(stmt) for stmt in deferred}))
 
 
 def plan_scatters(loop: Do, roles: Roles) -> dict[Path, Scatter]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -20,16 +21,22 @@ _OUTER = re.compile(rf"(module|program|blockdata|submodule)(?:\(\))?({NAME})?")
 _END = re.compile(rf"end(?:(?:subroutine|function|module|submodule|program|blockdata|procedure)(?:{NAME})?)?")
 _TYPE = re.compile(rf"type(?:,.*::|::)?(?!is\()({NAME})(?:\(.*\))?")
 _INTERFACE = re.compile(rf"(abstract)?interface({NAME}(?:\(.*\))?)?")
+BLOCK = re.compile(rf"(?:{NAME}:)?block")
+END_BLOCK = re.compile(rf"endblock(?:{NAME})?")
 _USE = re.compile(rf"use(?:,(?:non_)?intrinsic)?(?:::)?({NAME})(?:,.*)?")
 
 
 @dataclass(eq=False)
 class Interface:
-    """An interface block. `name` is a generic name or operator, and `names` its `module procedure` list."""
+    """An interface block. `name` is a generic name or operator, and `names` its `module procedure` list.
+
+    `block` is the `block` statement of the construct that declares it, if one does.
+    """
 
     header: Statement
     name: str
     abstract: bool
+    block: Statement | None = None
     bodies: list[Unit] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
 
@@ -49,6 +56,8 @@ class Unit:
     children: list[Unit] = field(default_factory=list, repr=False)
     interfaces: list[Interface] = field(default_factory=list, repr=False)
     types: dict[str, list[Statement]] = field(default_factory=dict, repr=False)
+    # The types of each `block` construct, by its first statement.
+    block_types: dict[Statement, dict[str, list[Statement]]] = field(default_factory=dict, repr=False)
 
     @property
     def used(self) -> set[str]:
@@ -78,6 +87,7 @@ def index(source: Source) -> list[Unit]:
     units: list[Unit] = []
     stack: list[Unit | Interface] = []
     definition: list[Statement] | None = None
+    blocks: dict[Unit, list[Statement]] = defaultdict(list)  # the constructs that are open
     for statement in source.statements:
         key, top = statement.key, stack[-1] if stack else None
         if definition is not None:
@@ -111,12 +121,19 @@ def index(source: Source) -> list[Unit]:
         elif key == "contains":
             top.contains = statement
         elif named := _TYPE.fullmatch(key):
-            definition = top.types[named[1]] = [statement]
-        elif block := _INTERFACE.fullmatch(key):
-            top.interfaces.append(Interface(statement, block[2] or "", bool(block[1])))
+            types = top.block_types.setdefault(blocks[top][-1], {}) if blocks[top] else top.types
+            definition = types[named[1]] = [statement]
+        elif face := _INTERFACE.fullmatch(key):
+            top.interfaces.append(
+                Interface(statement, face[2] or "", bool(face[1]), blocks[top][-1] if blocks[top] else None)
+            )
             stack.append(top.interfaces[-1])
         else:
             top.statements.append(statement)
+            if BLOCK.fullmatch(key):
+                blocks[top].append(statement)
+            elif END_BLOCK.fullmatch(key):
+                del blocks[top][-1:]
     if stack:
         hint = "Check for a missing `end`, and that the file's suffix matches its source form."
         raise BuildError("the file ends inside the block that starts here.", stack[-1].header.at, hint)

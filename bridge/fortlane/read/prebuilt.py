@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from fortlane.ir.intrinsics import INTRINSICS
 from fortlane.read.dialect import Dialect
 from fortlane.read.text import NAME
 from fortlane.resources import INCLUDE
@@ -35,4 +36,5 @@ def read_prebuilt(module: str, dialect: Dialect, compiler: Sequence[str]) -> Pre
     if done.returncode or not any("USE-ASSOC" in text for text in symbols.values()):
         return None
     found = {name: _INTEGER.search(text) for name, text in symbols.items()}
-    return Prebuilt(frozenset(symbols), {name: (int(each[1]), int(each[2])) for name, each in found.items() if each})
+    names = frozenset(name for name, text in symbols.items() if not (name in INTRINSICS and "INTRINSIC" in text))
+    return Prebuilt(names, {name: (int(each[1]), int(each[2])) for name, each in found.items() if each})

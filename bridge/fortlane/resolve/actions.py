@@ -30,9 +30,10 @@ from fortlane.ir import (
 )
 from fortlane.ir.intrinsics import OTHERS
 from fortlane.ir.statements import Strategy
+from fortlane.ir.walk import designated, variables
 from fortlane.read.index import TYPE_WORDS
 from fortlane.read.scan import Statement
-from fortlane.read.syntax import parse_expression
+from fortlane.read.syntax import Designator, parse_expression
 from fortlane.read.text import NAME, bracketed, is_assignment, key_of, names_in, split
 from fortlane.resolve.expressions import Lowering
 from fortlane.resolve.intrinsic_calls import knows
@@ -52,14 +53,10 @@ def lower_action(scope: Scope, statement: Statement, text: str, shape: str) -> B
     try:
         if shape == "=":
             return (_assignment(lower, statement, text),)
-        if (
-            re.fullmatch(r"flush(\(\)|\w+)|callflush(\(\))?", shape)
-            and "=" not in text
-            and "flush" not in scope.program.externals
-        ):
-            return ()  # it changes nothing that a loop can see, and every call ends with one
-        if shape.startswith("call"):
-            invoke = lower.designator(parse_expression(text[4:]), call=True)
+        if _is_flush(scope, text, shape):
+            return (replace(opaque(scope, statement, text, "`flush`"), may_write=(), is_flush=True),)
+        if shape.startswith("call") and isinstance(callee := parse_expression(text[4:]), Designator):
+            invoke = lower.designator(callee, call=True)
             if isinstance(invoke, Invoke):
                 return (Call(statement.at, invoke),)
         if stop := re.match("(error)?stop", shape):
@@ -69,7 +66,15 @@ def lower_action(scope: Scope, statement: Statement, text: str, shape: str) -> B
         keyword = _KEYWORDS.match(shape)
         raise UnsupportedError(f"`{keyword[0]}`" if keyword else "this statement")
     except UnsupportedError as error:
-        return (replace(opaque(scope, statement, text, error.cause), rebinds=_rebinds(lower, text, shape)),)
+        rebinds, frees = _rebinds(lower, text, shape), shape == "deallocate()"
+        return (replace(opaque(scope, statement, text, error.cause), rebinds=rebinds, frees=frees),)
+
+
+def _is_flush(scope: Scope, text: str, shape: str) -> bool:
+    """Whether it is the statement or the intrinsic, with nothing to set and no function to call."""
+    if not re.fullmatch(r"flush(\(\)|\w+)|callflush(\(\))?", shape) or "=" in text or text.count("(") > 1:
+        return False
+    return not shape.startswith("call") or not _is_procedure(scope, "flush")
 
 
 def _rebinds(lower: Lowering, text: str, shape: str) -> tuple[tuple[Ref, Ref | None], ...]:
@@ -95,9 +100,13 @@ def _assignment(lower: Lowering, statement: Statement, text: str) -> Stmt:
         "number" if each.type.base in ("integer", "real", "complex") else each.type.base for each in (target, value)
     }
     definable = len(families) > 1 or "derived" in families or value.rank not in (0, target.rank)
-    if definable and (defined := defined_operation(lower, ["assignment(=)"], [target, value])):
+    # The right side is a value, so the subroutine does not see in it what it stores to the left side.
+    changed = designated(target)
+    overlaps = changed is not None and designated(value) is not None and changed.root in variables(value)
+    passed = Apply("()", (value,), value.type, value.rank) if overlaps else value
+    if definable and (defined := defined_operation(lower, ["assignment(=)"], [target, passed])):
         return Call(statement.at, defined)
-    if not isinstance(target, Ref) or len(families) > 1:
+    if not isinstance(target, Ref) or len(families) > 1 or not families.isdisjoint(("any", "procedure")):
         raise lower.unsupported("this kind of assignment")
     return Assign(statement.at, target, value, cast(Strategy, statement.scatter or ""))
 
@@ -121,8 +130,10 @@ def _output(lower: Lowering, text: str) -> Stmt:
         layout: Expr | None = Const(spelt, Type("character", 1, Const(len(spelt))))
     else:
         layout = None if form == "*" else lower(form)
+    if layout and (layout.rank or layout.type.base != "character"):
+        raise lower.unsupported("a format that is not one string")
     target = None if unit == "*" else lower(unit)
-    values: list[Expr | ImpliedDo] = [lower.item(parse_expression(f"[{item}]").items[1][0]) for item in items]
+    values: list[Expr | ImpliedDo] = [lower.item(parse_expression(item)) for item in items]
     if target and target.type.base == "character":
         scalars = [
             each for each in values if not isinstance(each, ImpliedDo) and not each.rank and not each.type.derived
@@ -151,10 +162,9 @@ def opaque(scope: Scope, statement: Statement, text: str, reason: str, writes_al
     called = re.findall(rf"(?<![\w$%])({NAME})\(", key_of(rest)) if word != "entry" else []
     if any(_is_unknown_function(scope, name) for name in called):
         targets = names
-    specifiers = set(re.findall(rf"[(,]({NAME})=(?!=)", rest.lower())) if word else set()
-    mentions = _variables(
-        scope, statement, [name for name in names if name not in specifiers or scope.entities.get(name)]
-    )
+    # The `k` of `k=` may be a specifier or the index of an implied loop, so it counts only if it is known.
+    operands = names_in(re.sub(rf"(?<=[(,]){NAME}=(?![=>])", " ", rest, flags=re.IGNORECASE)) if word else names
+    mentions = tuple(dict.fromkeys((*_variables(scope, statement, operands), *_variables(scope, None, names))))
     changed = _variables(scope, None, targets)
     return Opaque(statement.at, reason, mentions, changed)
 

@@ -21,25 +21,26 @@ from fortlane.ir import (
     Forget,
     If,
     Label,
-    Opaque,
     Ref,
     Repeat,
     Stmt,
+    Type,
     Variable,
     Where,
     ref,
 )
 from fortlane.ir.fold import ONE, all_of, any_of, apply, convert, negation
-from fortlane.ir.walk import escapes, has_calls
+from fortlane.ir.walk import designated, escapes, has_calls
 from fortlane.read.scan import Statement
 from fortlane.read.syntax import parse_expression
 from fortlane.read.text import NAME, bracketed, is_assignment, key_of, outline, split, squeezed
 from fortlane.resolve.actions import define_statement_function, lower_action, opaque
-from fortlane.resolve.declarations import is_specification
+from fortlane.resolve.declarations import is_specification, split_type
 from fortlane.resolve.expressions import Lowering
 from fortlane.resolve.jumps import Mark, structure, without_stray_jumps
 from fortlane.resolve.references import as_written
 from fortlane.resolve.scope import Scope
+from fortlane.resolve.variables import make_type
 
 MAX_NESTING = 100
 _CLOSERS = re.compile(
@@ -55,6 +56,7 @@ def lower_body(scope: Scope) -> Body:
     reader = _Reader(scope)
     reader.skip_specification()
     items = reader.sequence()
+    scope.is_lowered = True
     if scope.unit.end.label is not None:
         items.append(Mark(scope.unit.end.at, reader.labels[scope.unit.end.label]))
     return without_stray_jumps(_block(scope.unit.header.at, reader.returned, structure(items)))
@@ -80,7 +82,7 @@ class _Labels(dict[int, Label]):
 class _Reader:
     def __init__(self, scope: Scope) -> None:
         self.scope, self.statements, self.place = scope, scope.unit.statements, 0
-        self.labels = _Labels()
+        self.inner_scopes, self.labels = scope.inner_scopes, _Labels()
         self.returned = Label(scope.unit.name)
         self.constructs: list[tuple[str, Label, Label | None]] = []  # name, where `exit` goes, where `cycle` goes
         self.finished: int | None = None  # the label that has just ended a loop, and may end others
@@ -96,6 +98,7 @@ class _Reader:
         items: list[Stmt | Mark] = []
         while self.place < len(self.statements) and (terminal is None or self.finished != terminal):
             statement = self.statements[self.place]
+            self.inner_scopes.setdefault(statement, self.scope)
             if statement.label is not None:
                 items.append(Mark(statement.at, self.labels[statement.label]))
             if (
@@ -130,7 +133,8 @@ class _Reader:
             r"where\(\)": self._where,
             r"associate\(\)": self._associate,
             r"block": self._scoped,
-            r"select(type|rank)\(\)|forall\(\)|critical": self._unsupported,
+            r"select(type|rank)\(\)": self._select_type,
+            r"forall\(\)|critical": self._unsupported,
             r"do(?!uble(precision|complex)[^=]*$).*": self._do,
         }
         reader = next((reader for pattern, reader in readers.items() if re.fullmatch(pattern, shape)), None)
@@ -252,16 +256,14 @@ class _Reader:
         test, outer = None, self.scope
         if shape == "while()":
             test = self._test(statement, bracketed(control)[1], failed)
-        elif shape.startswith("concurrent()"):
-            self.scope = outer.nested()
+        elif shape.startswith("concurrent()") and "=" not in shape:
+            self.scope = self.inner_scopes[statement] = outer.nested()
+            if shape != "concurrent()" or "::" in control:
+                failed.append(opaque(outer, statement, control, "a `do concurrent` with a type or locality", True))
             for item in split(bracketed(control)[1].rpartition("::")[2]):
                 name, *limits = split(item, "=")
                 if len(limits) == 1 and len(bounds := split(limits[0], ":")) > 1:
-                    known = outer.lookup(name.lower())
-                    kind = known.type if isinstance(known, Variable) else Lowering(outer, at).typed("integer")
-                    self.scope.entities[name.lower()] = Variable(
-                        name.lower(), kind, attributes=frozenset({"concurrent"}), at=at
-                    )
+                    self._concurrent_index(name.lower(), outer, at)
                     ranges.append((name, bounds))
                 else:
                     test = self._test(statement, item, failed)
@@ -280,40 +282,60 @@ class _Reader:
         body = (If(at, test, body),) if test else body
         for index, *values in heads:
             if failed or not isinstance(index, Ref) or index.type.base != "integer":
-                return (
-                    *failed,
-                    Opaque(at, "this loop control", (), tuple({index.root} if isinstance(index, Ref) else ())),
-                    Repeat(at, body),
-                )
+                return (*failed, opaque(outer, statement, control, "this loop control", True), Repeat(at, body))
             first, last, step = (convert(value, index.type) for value in values)
             body = (Do(at, index.root, first, last, step, body),)
         return body
 
+    def _concurrent_index(self, name: str, outer: Scope, at: Location) -> None:
+        try:
+            of = outer.type_of(name, at)
+        except UnsupportedError as error:
+            self.scope.unreadable[name] = error.cause
+        else:
+            self.scope.entities[name] = Variable(name, of, attributes=frozenset({"concurrent"}), at=at)
+
     def _associate(self, statement: Statement, text: str) -> Body:
         failed: list[Stmt] = []
-        names = []
+        names, inner = [], self.scope.nested()
         for item in split(bracketed(text)[1]):
             name, _, selector = item.partition("=>")
-            value = self._test(statement, selector, failed)
-            value = as_written(self.scope, parse_expression(selector), value) if isinstance(value, Ref) else value
-            whole = isinstance(value, Ref) and value.parts[-1].rank and not value.parts[-1].subscripts
-            dims = (Dim() if whole else Dim(ONE),) * value.rank
-            names.append(
-                (Variable(name.lower(), value.type, dims, attributes=frozenset({"associate"}), at=statement.at), value)
-            )
-        inner = self.scope.nested()
+            try:
+                value = as_written(
+                    self.scope, tree := parse_expression(selector), Lowering(self.scope, statement.at).tree(tree)
+                )
+            except UnsupportedError as error:
+                failed.append(opaque(self.scope, statement, selector, error.cause, True))
+                inner.unreadable[name.lower()] = error.cause
+            else:
+                names.append((_associate_name(name.lower(), value, statement.at), value))
         inner.entities.update((variable.name, variable) for variable, _ in names)
         return (*failed, Associate(statement.at, tuple(names), self._within(inner)))
+
+    def _select_type(self, statement: Statement, text: str) -> Body:
+        """The choice is opaque, but a loop within one branch may be migrated, so its names need their types."""
+        name, _, selector = bracketed(text)[1].partition("=>")
+        name, outer = name.lower(), self.scope
+        body = [self._opaque_construct(statement, text), *self.body()]
+        while not (guard := self.take()).key.startswith("endselect"):
+            self.scope = outer.nested()
+            try:
+                self.scope.entities[name] = _selected(name, Lowering(outer, guard.at)(selector or name), guard, outer)
+            except UnsupportedError:
+                self.scope.unreadable[name] = f"the type or rank of `{name}` in this branch"
+            body += self.body()
+            self.scope = outer
+        return tuple(body)
 
     def _scoped(self, statement: Statement, _: str) -> Body:
         start = self.place
         while self.place < len(self.statements) and is_specification(self.statements[self.place]):
             self.place += 1
-        inner = self.scope.nested(self.statements[start : self.place])
+        inner = self.inner_scopes[statement] = self.scope.nested(self.statements[start : self.place], statement)
         body = self._within(inner)
         own = (inner.entities.get(name) for name in inner.specification.names)
-        automatic = tuple(each for each in own if isinstance(each, Variable) and not each.has("parameter"))
-        return (Forget(statement.at, automatic), *body)
+        declared = (variable for variable in own if isinstance(variable, Variable) and variable.storage == "local")
+        return (Forget(statement.at, tuple(variable for variable in declared if not variable.has("parameter"))), *body)
 
     def _within(self, inner: Scope) -> Body:
         outer, self.scope = self.scope, inner
@@ -322,11 +344,29 @@ class _Reader:
         self.scope = outer
         return body
 
+    def _opaque_construct(self, statement: Statement, text: str) -> Stmt:
+        return opaque(self.scope, statement, text, f"`{statement.text.partition('(')[0].strip().lower()}`", True)
+
     def _unsupported(self, statement: Statement, text: str) -> Body:
-        body: list[Stmt] = [
-            opaque(self.scope, statement, text, f"`{statement.text.partition('(')[0].strip().lower()}`", True)
-        ]
-        while True:
-            body += self.body()
-            if self.take().key.startswith("end"):
-                return tuple(body)
+        return (self._opaque_construct(statement, text), *self._within(self.scope))
+
+
+def _associate_name(name: str, value: Expr, at: Location) -> Variable:
+    """Return the variable that stands for a selector. Only a section is certain to have the lower bound 1."""
+    is_section = isinstance(value, Ref) and (not value.parts[-1].rank or bool(value.parts[-1].subscripts))
+    dims = (Dim(ONE) if is_section else Dim(),) * value.rank
+    return Variable(name, value.type, dims, attributes=frozenset({"associate"}), at=at, selector=designated(value))
+
+
+def _selected(name: str, value: Expr, guard: Statement, scope: Scope) -> Variable:
+    """Return the associate name of a `select type`, with the type that it has in the branch under `guard`."""
+    variable = _associate_name(name, value, guard.at)
+    if guard.key.startswith("classdefault"):
+        return variable
+    stated = bracketed(guard.key)[1]
+    if guard.key.startswith(("typeis(", "classis(")) and scope.has_type(stated):
+        of = Type("derived", derived=scope.derived_type(stated), polymorphic=guard.key.startswith("class"))
+        return replace(variable, type=of)
+    if not guard.key.startswith("typeis("):
+        raise UnsupportedError("this branch")
+    return replace(variable, type=make_type(scope, split_type(stated)[0], guard.at))

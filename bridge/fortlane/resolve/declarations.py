@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
 
 from fortlane.errors import Location, UnsupportedError
 from fortlane.read.index import TYPE_WORDS
 from fortlane.read.scan import Statement
-from fortlane.read.syntax import Node, parse
+from fortlane.read.syntax import Designator, Loop, Substring, Syntax, parse_expression
 from fortlane.read.text import NAME, bracketed, is_assignment, names_in, split, squeezed
 
 _ATTRIBUTES = (
@@ -104,7 +103,7 @@ class Specification:
         self.uses: list[Use] = []
         self.implicit: dict[str, TypeText | None] = {}
         self.commons: dict[str, list[str]] = {}
-        self.data: list[tuple[Location, str]] = []
+        self.data: list[tuple[Location, list[Syntax], str]] = []  # the objects and values of each set
         self.defaults: set[str] = set()  # `private`, `public`, `save` or `sequence`, standing alone
         self.unread: Statement | None = None  # an `include` whose file only the compiler can find
         self._enumerated = "0"
@@ -180,8 +179,10 @@ class Specification:
             declared.dims = inside
         elif word.lower() == "intent":
             declared.intent = inside.lower()
-        else:
+        elif re.fullmatch(f"{_ATTRIBUTES}|parameter|pass|nopass", word.lower()):
             declared.attributes.add(word.lower().replace("static", "save"))
+        else:
+            raise UnsupportedError(f"the attribute `{word}`")
 
     def _read_use(self, text: str) -> None:
         module, *items = split(text.rpartition("::")[2].lower())
@@ -232,18 +233,22 @@ class Specification:
                 self._declared(name).attributes.add("listed")
 
     def _read_data(self, text: str) -> None:
-        self.data.append((self._at, text))
-        for objects, _ in data_sets(text):
-            for item in objects:
-                self._declared(data_name(item)).attributes.update(("initialised", "data"))
+        pieces = split(text, "/")
+        for listed, values in zip(pieces[::2], pieces[1::2], strict=False):
+            objects = [parse_expression(item) for item in split(listed) if item]
+            self.data.append((self._at, objects, values))
+            for name in (name for item in objects for name in data_names(item)):
+                self._declared(name).attributes.update(("initialised", "data"))
 
 
-def data_sets(text: str) -> list[tuple[list[Any], list[Any]]]:
-    """The objects and values of each set in a DATA statement."""
-    return [(node.items[0], node.items[1]) for node in parse("Data_Stmt", f"data {text}").items]
-
-
-def data_name(item: Node | str) -> str:
-    while not isinstance(item, str):
-        item = item.items[0][0] if item.kind == "Data_Implied_Do" else item.items[0]
-    return item
+def data_names(item: Syntax) -> Iterator[str]:
+    """Yield the variables that an object of a DATA statement gives values to."""
+    match item:
+        case Designator():
+            yield item.steps[0].name
+        case Substring():
+            yield from data_names(item.string)
+        case Loop():
+            yield from (name for inner in item.items for name in data_names(inner))
+        case _:
+            raise UnsupportedError("this DATA statement")

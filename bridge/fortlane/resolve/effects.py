@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from fortlane.errors import UnsupportedError
-from fortlane.ir import Apply, Associate, Body, Invoke, Opaque, Procedure, Ref, Variable
-from fortlane.ir.walk import statements, subexpressions, target_of
+from fortlane.ir import Associate, Body, Invoke, Opaque, Procedure, ProcedureName, Ref, Variable
+from fortlane.ir.walk import designated, statements, subexpressions, target_of
 
 
 def written_dummies(procedure: Procedure) -> frozenset[Variable]:
@@ -67,7 +67,7 @@ class _Effects:
                 yield from (each for each in stmt.mentions if each.storage == "dummy" and each.has("target"))
             elif isinstance(stmt, Associate):
                 inside = set(self._targets(stmt.body))
-                yield from (value.root for name, value in stmt.names if name in inside and isinstance(value, Ref))
+                yield from (found.root for name, value in stmt.names if name in inside and (found := designated(value)))
             for expr in subexpressions(stmt):
                 if isinstance(expr, Invoke):
                     yield from self._passed(expr)
@@ -83,6 +83,7 @@ class _Effects:
             changed = [dummy in written for dummy in callee.signature.dummies]
             yield from written if "internal" in callee.attributes else ()
         for arg, is_changed in zip(invoke.args, changed, strict=True):
-            whole = arg.args[0] if isinstance(arg, Apply) and arg.name == "substring" else arg
-            if is_changed and isinstance(whole, Ref):
+            if is_changed and (whole := designated(arg)):
                 yield whole.root
+            elif isinstance(arg, ProcedureName) and "internal" in arg.procedure.attributes:
+                yield from self.written(arg.procedure)

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import re
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, assert_never
 
 from fortlane.errors import Location, UnsupportedError
-from fortlane.ir import Apply, Array, Const, Expr, ImpliedDo, Part, Range, Ref, Type, Variable, ref
+from fortlane.ir import Apply, Array, Const, Expr, ImpliedDo, Part, Range, Ref, Type, Variable
 from fortlane.ir.entities import Base
 from fortlane.ir.fold import ONE, apply, convert, fold_node, integer
-from fortlane.ir.intrinsics import COMPARISONS, CONNECTIVES
-from fortlane.read.syntax import Node, parse_expression
+from fortlane.ir.intrinsics import COMPARISONS, COMPLEX_PARTS, CONNECTIVES
+from fortlane.ir.walk import is_designator
+from fortlane.read import syntax
+from fortlane.read.syntax import Argument, Syntax, Triplet, parse_expression
 from fortlane.resolve import references
+from fortlane.resolve.constructors import expanded
+from fortlane.resolve.declarations import split_type
 
 if TYPE_CHECKING:
     from fortlane.resolve.scope import Scope
 
-_DOTTED = dict(zip((".eq.", ".ne.", ".lt.", ".le.", ".gt.", ".ge."), COMPARISONS, strict=True))
-_SPELLINGS = {symbol: dotted for dotted, symbol in _DOTTED.items()}
-_REFERENCES = ("Part_Ref", "Structure_Constructor", "Function_Reference", "Array_Section", "Substring")
 _NUMERIC = ("integer", "real", "complex")
 
 
@@ -34,8 +35,8 @@ class Lowering:
     def unsupported(self, what: str) -> UnsupportedError:
         return UnsupportedError(what, self.at)
 
-    def constant(self, syntax: Any) -> int:
-        value = integer(self(syntax) if isinstance(syntax, str) else self.tree(syntax))
+    def constant(self, source: str | Syntax | Triplet) -> int:
+        value = integer(self(source) if isinstance(source, str) else self.tree(source))
         if value is None:
             raise self.unsupported("a constant that is computed in this way")
         return value
@@ -43,157 +44,148 @@ class Lowering:
     def typed(self, base: Base, kind: int | None = None) -> Type:
         return Type(base, self.dialect.promoted(base, kind or self.dialect.default_kind(base)))
 
-    def tree(self, node: Any) -> Expr:
-        if isinstance(node, str):
-            if not re.fullmatch(r"[\w$]+", node):
-                raise self.unsupported(f"the constant `{node}`")
-            return fold_node(ref(self.scope.variable(node, self.at)))
-        kind, items = node
-        if kind.endswith("Literal_Constant"):
-            return self._literal(kind.removeprefix("Signed_").partition("_")[0], *items)
-        if kind == "Parenthesis":
-            inner = self.tree(items[1])
-            return fold_node(Apply("()", (inner,), inner.type, inner.rank)) if isinstance(inner, Ref) else inner
-        if kind == "Array_Constructor":
-            return self._array(items[1])
-        if kind in ("Data_Ref", "Proc_Component_Ref") or kind in _REFERENCES:
-            return self.designator(node)
-        if len(items) == 3 and isinstance(items[1], str):
-            return self._operator(items[1].lower(), self.tree(items[0]), self.tree(items[2]))
-        if len(items) == 2 and isinstance(items[0], str):
-            return self._operator(items[0].lower(), self.tree(items[1]))
-        raise self.unsupported("this expression")
+    def tree(self, node: Syntax | Triplet) -> Expr:
+        match node:
+            case syntax.Constant():
+                return self._literal(node)
+            case syntax.ComplexConstant():
+                parts = self.tree(node.real), self.tree(node.imaginary)
+                kinds = [part.type.kind for part in parts if part.type.base == "real"]
+                return Apply("cmplx", parts, Type("complex", max(kinds)) if kinds else self.typed("complex"))
+            case syntax.Designator():
+                return self.designator(node)
+            case syntax.Substring():
+                return self._substring(self.tree(node.string), node.limits)
+            case syntax.Operation():
+                return self._operator(node.operator, *map(self.tree, node.operands))
+            case syntax.Constructor():
+                return self._array(node)
+            case syntax.Loop() | Triplet():
+                raise self.unsupported("this expression")
+            case _:
+                assert_never(node)
 
-    def _literal(self, family: str, value: Any, suffix: Any) -> Expr:
-        if family == "Complex":
-            parts = [self.tree(value), self.tree(suffix)]
-            kinds = [part.type.kind for part in parts if part.type.base == "real"]
-            return Apply("cmplx", tuple(parts), Type("complex", max(kinds)) if kinds else self.typed("complex"))
-        kind = self.constant(suffix) if suffix else None
-        if family == "Char":
-            if "\\" in value and self.dialect.enabled("backslash"):
+    def _literal(self, node: syntax.Constant) -> Expr:
+        kind, text = self.constant(node.kind) if node.kind else None, node.text
+        if node.base == "character":
+            if "\\" in text and self.dialect.enabled("backslash"):
                 raise self.unsupported("an escape in a string, under -fbackslash,")
-            text = value[1:-1].replace(value[0] * 2, value[0])
             return Const(text, Type("character", kind or 1, Const(len(text.encode("utf-8", "surrogateescape")))))
-        if family == "Logical":
-            return Const(value == ".TRUE.", self.typed("logical", kind))
-        if family == "Int":
+        if node.base == "logical":
+            return Const(text == ".true.", self.typed("logical", kind))
+        if node.base == "integer":
             of = self.typed("integer", kind)
-            if int(value) >= 2 ** (8 * of.kind - 1):  # under -fno-range-check it wraps round, but only at run time
-                raise self.unsupported(f"the integer {value}, which is too large for its kind,")
-            return Const(int(value), of)
-        digits = value.lower().replace(" ", "")
-        kind = self.dialect.default_kind("double") if "d" in digits else kind
-        number = Const(digits.replace("d", "e").lstrip("+-"), self.typed("real", kind))
-        return apply("neg", number) if digits.startswith("-") else number
+            if len(text) > 40 or int(text) >= 2 ** (
+                8 * of.kind - 1
+            ):  # with -fno-range-check, it wraps at run time only
+                raise self.unsupported(f"the integer {text}, which is too large for its kind,")
+            return Const(int(text), of)
+        kind = self.dialect.default_kind("double") if "d" in text else 16 if "q" in text else kind
+        return Const(text.replace("d", "e").replace("q", "e"), self.typed("real", kind))
 
     def _operator(self, name: str, *operands: Expr) -> Expr:
-        name = ".neqv." if name == ".xor." and not self.scope.lookup("operator(.xor.)") else _DOTTED.get(name, name)
+        if name == "()":  # the tree keeps the grouping, so it remains to make a value of a variable
+            (inner,) = operands
+            return fold_node(Apply(name, operands, inner.type, inner.rank)) if is_designator(inner) else inner
         bases = {operand.type.base for operand in operands}
+        if name == ".xor." and bases == {"logical"} and not self.scope.lookup("operator(.xor.)"):
+            name = ".neqv."
         if name in (*CONNECTIVES, ".not."):
             intrinsic = bases == {"logical"}
         else:
             text = bases == {"character"} and name in (*COMPARISONS, "//")
             intrinsic = text or (bases <= set(_NUMERIC) and not name.startswith((".", "//")))
+            intrinsic = intrinsic and not ("complex" in bases and name in ("<", "<=", ">", ">="))
         if not intrinsic or len({operand.rank for operand in operands} - {0}) > 1:
-            spellings = [f"operator({spelling})" for spelling in (name, _SPELLINGS.get(name, name))]
-            if overloaded := references.defined_operation(self, spellings, operands):
+            names = [f"operator({spelling})" for spelling in syntax.spellings(name)]
+            if overloaded := references.defined_operation(self, names, operands):
                 return overloaded
             raise self.unsupported(f"the operator `{name}` on these operands")
         if len(operands) == 1 and name == "+":
-            return Apply("()", operands, operands[0].type, operands[0].rank)
+            return fold_node(Apply("()", operands, operands[0].type, operands[0].rank))
         if name == "//":
-            return Apply(name, operands, Type("character", 1, "*"), max(operand.rank for operand in operands))
+            joined = Type("character", operands[0].type.kind, "*")
+            return Apply(name, operands, joined, max(operand.rank for operand in operands))
         return apply("neg" if len(operands) == 1 and name == "-" else name, *operands)
 
-    def _array(self, values: Any) -> Expr:
+    def _array(self, node: syntax.Constructor) -> Expr:
+        from fortlane.resolve.variables import make_type  # declarations hold expressions, and the other way round
+
         stated = None
-        if isinstance(values, Node) and values.kind == "Ac_Spec":
-            spelt, values = values.items
-            base = spelt.items[0].lower() if isinstance(spelt, Node) else ""
-            if base not in (*_NUMERIC, "logical"):
+        if node.type:
+            spelt, rest = split_type(node.type)
+            stated = make_type(self.scope, spelt, self.at)
+            if rest or stated.base not in (*_NUMERIC, "logical"):
                 raise self.unsupported("an array constructor with this type")
-            stated = self.typed(base, self.constant(spelt.items[1].items[1]) if spelt.items[1] else None)  # type: ignore[arg-type]
-        items = tuple(self.item(value, stated) for value in values or ())
+        items = tuple(self.item(value, stated) for value in node.items)
         first: Expr | ImpliedDo = items[0] if items else ONE
         while isinstance(first, ImpliedDo):
             first = first.items[0]
-        return Array(items, stated or first.type)
+        return expanded(Array(items, stated or first.type))
 
-    def item(self, node: Any, stated: Type | None = None) -> Expr | ImpliedDo:
-        """A value in an array constructor, where an implied loop has an index of its own."""
-        if isinstance(node, str) or node.kind != "Ac_Implied_Do":
+    def item(self, node: Syntax, stated: Type | None = None) -> Expr | ImpliedDo:
+        """Lower a value in an array constructor, where an implied loop has an index of its own."""
+        if not isinstance(node, syntax.Loop):
             return convert(self.tree(node), stated) if stated else self.tree(node)
-        values, (_, (name, bounds)) = node.items
         inner = Lowering(self.scope.nested(), self.at)
-        index = inner.scope.entities[name] = Variable(name, self.scope.variable(name, self.at).type, at=self.at)
-        first, last, step, *_ = *map(self.tree, bounds), ONE
-        return ImpliedDo(tuple(inner.item(value, stated) for value in values), index, first, last, step)
+        index = Variable(node.index, self.scope.type_of(node.index, self.at), at=self.at)
+        if index.type.base != "integer":
+            raise self.unsupported(f"the index `{index.name}`, which is not an integer")
+        inner.scope.entities[index.name] = index
+        first, last, step, *_ = *map(self.tree, node.bounds), ONE
+        return ImpliedDo(tuple(inner.item(value, stated) for value in node.items), index, first, last, step)
 
-    def designator(self, node: Any, call: bool = False) -> Expr:
-        """A variable, or a reference to a procedure; with `call`, to a subroutine."""
-        if not isinstance(node, str) and node.kind in ("Array_Section", "Substring"):
-            return self._substring(self.tree(node.items[0]), node.items[1])
-        (name, arguments), *components = _steps(node)
-        named = self.scope.lookup(name)
-        if not components and (call or arguments is not None) and not _is_indexable(named, arguments):
-            return references.invoke(self, name, named, arguments or [], call)
-        result = self._select((), self.scope.variable(name, self.at), arguments)
-        for name, arguments in components:
-            derived = result.type.derived
+    def designator(self, node: syntax.Designator, call: bool = False) -> Expr:
+        """Lower a variable, or a reference to a procedure; with `call`, to a subroutine."""
+        first, *components = node.steps
+        named = self.scope.lookup(first.name)
+        if not components and (call or first.arguments is not None) and not _is_indexable(named, first.arguments):
+            return references.invoke(self, first.name, named, first.arguments or (), call)
+        result = self._select((), self.scope.variable(first.name, self.at), first.arguments)
+        for step in components:
+            derived, name = result.type.derived, step.name
             if derived is None or not isinstance(result, Ref):
-                if name not in ("re", "im"):
+                if f"%{name}" not in COMPLEX_PARTS or result.type.base != "complex":
                     raise self.unsupported(f"the component `{name}`")
-                result = Apply(
-                    {"re": "real", "im": "aimag"}[name], (result,), Type("real", result.type.kind), result.rank
-                )
+                result = Apply(f"%{name}", (result,), Type("real", result.type.kind), result.rank)
             elif member := next((part for part in derived.components if part.name == name), None):
                 if member.has("unreadable"):
                     raise self.unsupported(f"the declaration of the component `{name}`")
                 if member.type.base == "procedure":
                     raise self.unsupported(f"the procedure pointer `{name}`")
-                result = self._select(result.parts, member, arguments)
+                result = self._select(result.parts, member, step.arguments)
+            elif step is components[-1]:
+                return references.invoke_bound(self, result, name, step.arguments or ())
             else:
-                return references.invoke_bound(self, result, name, arguments or [])
+                raise self.unsupported(f"the component `{name}`")
         if result.type.base == "c_ptr":
-            raise self.unsupported(f"`{name}`, which is a C pointer")
+            raise self.unsupported(f"`{node.steps[-1].name}`, which is a C pointer")
         return fold_node(result)
 
-    def _select(self, before: tuple[Part, ...], variable: Variable, arguments: list[Any] | None) -> Expr:
+    def _select(self, before: tuple[Part, ...], variable: Variable, arguments: Sequence[Argument] | None) -> Expr:
         if arguments and not variable.dims and variable.type.base == "character":
-            return self._substring(Ref((*before, Part(variable))), arguments[0])
+            return self._substring(Ref((*before, Part(variable))), arguments[0].value)
         if arguments is not None and len(arguments) != len(variable.dims):
             raise self.unsupported(f"`{variable.name}` with {len(arguments)} subscripts")
-        return Ref((*before, Part(variable, tuple(map(self._subscript, arguments or ())))))
+        return Ref((*before, Part(variable, tuple(self._subscript(argument.value) for argument in arguments or ()))))
 
-    def _subscript(self, node: Any) -> Expr | Range:
-        if isinstance(node, Node) and node.kind == "Subscript_Triplet":
-            return Range(*(item and self._integer(item) for item in node.items))
+    def _subscript(self, node: Syntax | Triplet) -> Expr | Range:
+        if isinstance(node, Triplet):
+            return Range(*(self._integer(limit) if limit else None for limit in (node.lower, node.upper, node.step)))
         return self._integer(node)
 
-    def _integer(self, node: Any) -> Expr:
+    def _integer(self, node: Syntax) -> Expr:
         value = self.tree(node)
         return value if value.type.base == "integer" else convert(value, self.typed("integer"))
 
-    def _substring(self, string: Expr, limits: Node) -> Expr:
-        first, last = (item and self.tree(item) for item in limits.items[:2])
+    def _substring(self, string: Expr, limits: Syntax | Triplet) -> Expr:
+        if not isinstance(limits, Triplet) or string.type.base != "character":
+            raise self.unsupported("this substring")
+        first, last = (self._integer(limit) if limit else None for limit in (limits.lower, limits.upper))
         return Apply("substring", (string, first, last), Type("character", string.type.kind, "*"), string.rank)
 
 
-def _is_indexable(named: object, arguments: list[Any] | None) -> bool:
+def _is_indexable(named: object, arguments: Sequence[Argument] | None) -> bool:
     if not isinstance(named, Variable) or not arguments:
         return False
-    sliced = isinstance(arguments[0], Node) and arguments[0].kind == "Subscript_Triplet"
-    return bool(named.dims) or (named.type.base == "character" and sliced)
-
-
-def _steps(node: Any) -> list[tuple[str, list[Any] | None]]:
-    """Each name of `a(i)%b%c(j)` with its arguments. fparser has several classes for this one shape."""
-    if isinstance(node, str):
-        return [(node, None)]
-    if node.kind == "Data_Ref":
-        return [step for item in node.items for step in _steps(item)]
-    if node.kind in ("Procedure_Designator", "Proc_Component_Ref"):
-        return [*_steps(node.items[0]), (node.items[2], None)]
-    *before, (name, _) = _steps(node.items[0])
-    return [*before, (name, node.items[1] or [])]
+    return bool(named.dims) or (named.type.base == "character" and isinstance(arguments[0].value, Triplet))

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
-from fortlane.ir import Apply, Array, Const, Expr, ProcedureName, Ref, Type
+from fortlane.ir import Apply, Const, Expr, ProcedureName, Ref, Type
 from fortlane.ir.entities import Base
 from fortlane.ir.fold import common_type, constant_bounds, convert, fold_node, integer
 from fortlane.ir.intrinsics import DOUBLES, INTRINSICS, SPECIFICS
 from fortlane.ir.walk import is_constant
+from fortlane.resolve.constructors import constant_extents
 
 if TYPE_CHECKING:
     from fortlane.resolve.expressions import Lowering
@@ -36,22 +38,47 @@ def lower_intrinsic(lower: Lowering, spelt: str, arguments: Arguments) -> Expr:
     parameters = INTRINSICS[name].parameters
     if name in ("min", "max"):
         parameters = tuple(f"a{place + 1}" for place in range(len(arguments)))
-    given: dict[str, Expr] = {}
-    for place, (stated, argument) in enumerate(arguments):
-        keyword = stated or (parameters[place] if place < len(parameters) else "")
-        if keyword not in parameters or isinstance(argument, ProcedureName):
-            raise lower.unsupported(f"this use of `{spelt}`")
-        given["mask" if keyword == "dim" and argument.type.base == "logical" else keyword] = argument
-    kind = integer(given.pop("kind")) if "kind" in given else None
-    kind = lower.typed("real", lower.dialect.default_kind("double")).kind if spelt in DOUBLES else kind
-    args = tuple(given.get(parameter) for parameter in parameters if parameter != "kind")
-    if not given:
+    given = _by_keyword(parameters, arguments)
+    if not given or not _takes(name, given):
         raise lower.unsupported(f"this use of `{spelt}`")
+    kind = lower.typed("real", lower.dialect.default_kind("double")).kind if spelt in DOUBLES else None
+    if "kind" in given and (kind := integer(given.pop("kind"))) is None:
+        raise lower.unsupported(f"a kind that is computed in this way, in `{spelt}`")
+    args = tuple(given.get(parameter) for parameter in parameters if parameter != "kind")
     result = _result_type(lower, name, list(given.values()), kind)
     if name in ("min", "max", "mod", "modulo", "dim") or _rounds_after_converting(name, args):
         args = tuple(arg and convert(arg, result) for arg in args)
     value = _inquiry(name, given, result) if INTRINSICS[name].family == "inquiry" else None
-    return value or fold_node(Apply(name, args, result, _rank(name, given)))
+    if value is None and (rank := _rank(name, given)) is None:
+        raise lower.unsupported(f"this use of `{spelt}`")
+    return value or fold_node(Apply(name, args, result, rank or 0))
+
+
+def _by_keyword(parameters: tuple[str, ...], arguments: Arguments) -> dict[str, Expr] | None:
+    """Return the arguments by their keywords, in the order of the parameters, or None if they do not fit."""
+    given: dict[str, Expr] = {}
+    waiting = list(parameters)
+    for stated, argument in arguments:
+        if isinstance(argument, ProcedureName):
+            return None
+        if not stated and waiting[:2] == ["dim", "mask"] and argument.type.base == "logical":
+            del waiting[0]  # the form that has no `dim`
+        keyword = stated or (waiting.pop(0) if waiting else "")
+        if keyword not in parameters or keyword in given:
+            return None
+        given[keyword] = argument
+    return {parameter: given[parameter] for parameter in parameters if parameter in given}
+
+
+def _takes(name: str, given: dict[str, Expr]) -> bool:
+    """Whether the IR models an intrinsic for arguments of these types."""
+    bases = {argument.type.base for argument in given.values()}
+    if INTRINSICS[name].family == "inquiry" or name in ("merge", "transpose", "reshape", "spread", "cshift"):
+        return True
+    if name in ("iand", "ior", "ieor"):
+        return bases == {"integer"}
+    is_ordering = name in ("min", "max", "minval", "maxval")
+    return bases <= {"integer", "real", "complex", "logical", *([] if is_ordering else ["character"])}
 
 
 def _rounds_after_converting(name: str, args: tuple[Expr | None, ...]) -> bool:
@@ -66,23 +93,23 @@ def _result_type(lower: Lowering, name: str, args: list[Expr], kind: int | None)
     if rule == "part" or (name == "real" and first.base == "complex" and not kind):
         return Type("real", first.kind) if first.base == "complex" else first
     if rule == "character":
-        return Type("character", 1, Const(1))
+        return Type("character", kind or 1, Const(1))
     if kind:  # flags such as -freal-4-real-8 promote no `kind=` argument
         return Type(first.base if rule == "same" else cast(Base, rule), kind)
     if rule == "same":
-        return Type("character", 1, "*") if name == "trim" else first
-    return lower.typed(cast(Base, rule))
+        return replace(first, length="*") if name == "trim" else first
+    return first if name == "bit_size" else lower.typed(cast(Base, rule))
 
 
-def _rank(name: str, given: dict[str, Expr]) -> int:
+def _rank(name: str, given: dict[str, Expr]) -> int | None:
     family, first = INTRINSICS[name].family, next(iter(given.values()))
     if name in ("minloc", "maxloc"):
         return first.rank - 1 if "dim" in given else 1
     if name in ("lbound", "ubound", "shape"):
         return 0 if "dim" in given else 1
     if name == "reshape":
-        shape = given["shape"]
-        return len(shape.items) if isinstance(shape, Array) else 2
+        extents = constant_extents(given["shape"])
+        return extents[0] if extents else None
     if family == "array":
         return first.rank + (given["matrix_b"].rank - 2 if name == "matmul" else name == "spread")
     if family == "reduction":
@@ -107,7 +134,11 @@ def _inquiry(name: str, given: dict[str, Expr], result: Type) -> Expr | None:
         digits, exponent = wanted.get("p") or 0, wanted.get("r") or 0
         models = _REAL_MODELS if "real" in name else {each: (0, most) for each, most in _INTEGER_RANGES.items()}
         fitting = (each for each, model in models.items() if model[0] >= digits and model[1] >= exponent)
-        value = None if None in wanted.values() else next(fitting, -1)
+        value = (
+            None
+            if None in wanted.values() or wanted.get("radix", 2) != 2
+            else next(fitting, -1 if exponent == 0 else None)
+        )
     elif name in _MODEL_NAMES and base in ("real", "complex"):
         value = _REAL_MODELS[kind][_MODEL_NAMES.index(name)]
     elif name in ("size", "lbound", "ubound"):

@@ -35,6 +35,7 @@ class Program:
         self._procedures: dict[Unit, Procedure] = {}
         self._units: dict[Procedure, Unit] = {}
         self._sourceless: dict[str, Procedure] = {}
+        self._keywords: dict[Procedure, set[tuple[str, ...]]] = {}  # the names that interfaces give to its dummies
         for source in sources:
             self.add(source)
 
@@ -104,10 +105,18 @@ class Program:
             self._procedures[unit], self._units[made] = made, unit
         return self._procedures[unit]
 
-    def external(self, name: str, at: Location) -> Procedure:
+    def keywords(self, procedure: Procedure) -> tuple[str, ...] | None:
+        """Return the keywords of a procedure's arguments, or None if its interfaces disagree on them."""
+        stated = self._keywords.get(procedure) or {tuple(dummy.name for dummy in procedure.signature.dummies)}
+        return next(iter(stated)) if len(stated) == 1 else None
+
+    def external(self, name: str, at: Location, interface: Procedure | None = None) -> Procedure:
         """The external procedure of that name. Without source it has neither signature nor body."""
         if name in self.externals and self.externals[name].kind != "program":
-            return self.procedure(self.externals[name])
+            procedure = self.procedure(self.externals[name])
+            if interface in self._units:
+                self._keywords.setdefault(procedure, set()).add(tuple(self.scope_of(interface).header.dummies))
+            return procedure
 
         def unknown() -> Signature:
             raise UnsupportedError(f"`{name}`, which has no source", at)
@@ -155,6 +164,15 @@ class Program:
     @cached_property
     def _entry_points(self) -> dict[str, Unit]:
         return {door.name: door for unit in self.externals.values() for door in entry_points(unit)}
+
+    def place_of_other_body(self, name: str) -> str:
+        """Say where a procedure is defined whose body is never inlined, or return an empty string."""
+        for unit in (unit for unit in self.units() if unit.kind in ("subroutine", "function", "procedure")):
+            if unit.name == name and unit.parent and unit.parent.kind == "submodule":
+                return f"in a submodule, at {unit.header.at}"
+            if door := next((door for door in entry_points(unit) if door.name == name), None):
+                return f"an ENTRY point, at {door.header.at}"
+        return ""
 
     def find_type(self, name: str, at: Location) -> DerivedType:
         bare = name.lower().rpartition("::")[2]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from fortlane.errors import UnsupportedError
 from fortlane.ir import (
@@ -22,7 +22,8 @@ from fortlane.ir import (
     Variable,
 )
 from fortlane.ir.intrinsics import OTHERS
-from fortlane.read.syntax import Node
+from fortlane.ir.walk import designated
+from fortlane.read.syntax import Argument, Designator, Substring, Syntax, Triplet, bare_name
 from fortlane.resolve import intrinsic_calls
 
 if TYPE_CHECKING:
@@ -34,27 +35,24 @@ Arguments = list[tuple[str, Actual]]  # each with its keyword, if it has one
 NO_RESULT = Type("any")
 
 
-def _arguments(lower: Lowering, nodes: list[Any]) -> Arguments:
+def _arguments(lower: Lowering, nodes: Sequence[Argument]) -> Arguments:
     arguments: Arguments = []
     for node in nodes:
-        if isinstance(node, Node) and node.kind == "Alt_Return_Spec":
-            raise lower.unsupported("an alternate return")
-        keyword, value = node.items if isinstance(node, Node) and node.kind.endswith("_Spec") else ("", node)
-        named = lower.scope.lookup(value) if isinstance(value, str) else None
+        name = bare_name(node.value)
+        named = lower.scope.lookup(name) if name else None
         if isinstance(named, Generic):
-            named = lower.scope.specific(value)
+            named = lower.scope.specific(name)
         if isinstance(named, Procedure):
-            arguments.append((keyword, ProcedureName(named)))
+            arguments.append((node.keyword, ProcedureName(named)))
         else:
-            arguments.append((keyword, as_written(lower.scope, value, lower.tree(value))))
+            arguments.append((node.keyword, as_written(lower.scope, node.value, lower.tree(node.value))))
     return arguments
 
 
-def as_written(scope: Scope, node: Any, value: Expr) -> Expr:
+def as_written(scope: Scope, node: Syntax | Triplet, value: Expr) -> Expr:
     """`k + 0` folds to `k`, but stays a value: nothing can be stored through it."""
-    while isinstance(node, Node) and node.kind.endswith(("_Ref", "_Reference", "_Constructor", "_Section")):
-        node = node.items[0]
-    if not isinstance(value, Ref) or (isinstance(node, str) and scope.lookup(node) is value.root):
+    node, variable = node.string if isinstance(node, Substring) else node, designated(value)
+    if variable is None or (isinstance(node, Designator) and scope.lookup(node.steps[0].name) is variable.root):
         return value
     return Apply("()", (value,), value.type, value.rank)
 
@@ -67,33 +65,38 @@ def line_up(names: Sequence[str], arguments: Arguments) -> list[Actual | None] |
     return [given.get(name) for name in names] if len(given) == len(arguments) and set(given) <= set(names) else None
 
 
-def invoke(lower: Lowering, name: str, named: Entity | None, nodes: list[Any], call: bool) -> Expr:
+def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Argument], call: bool) -> Expr:
     arguments = _arguments(lower, nodes)
     if isinstance(named, Generic):
-        if resolved := _resolve(named.specifics, arguments):
+        if resolved := _resolve_generic(lower, named, arguments):
             return resolved
-        named = None if intrinsic_calls.knows(name) else lower.scope.derived_type(name)
+        if not lower.scope.has_type(name) and (call or not intrinsic_calls.knows(name)):
+            raise lower.unsupported(f"this call of the generic `{name}`")
+        named = lower.scope.derived_type(name) if lower.scope.has_type(name) else None
     if isinstance(named, DerivedType):
         values = line_up([component.name for component in named.components], arguments)
         if values is None or any(isinstance(value, ProcedureName) for value in values):
             raise lower.unsupported(f"this constructor of `{name}`")
         return Structure(tuple(v for v in values if not isinstance(v, ProcedureName)), Type("derived", derived=named))
-    if isinstance(named, Variable) and named.type.base == "procedure":
+    if isinstance(named, Variable) and (named.type.base == "procedure" or named.storage == "dummy"):
         interface = named.type.interface
-        typed = _invoke(interface, arguments) if interface else _untyped(lower, name, named, arguments, call)
+        typed = _invoke(lower, interface, arguments) if interface else _untyped(lower, name, named, arguments, call)
         return Invoke(named, typed.args, typed.type, typed.rank)
     if not isinstance(named, Procedure):
-        may_be_intrinsic = not call and not lower.scope.program.replaces_intrinsic(name)
-        if name in OTHERS and may_be_intrinsic:
+        is_known = name in OTHERS or intrinsic_calls.knows(name)
+        is_intrinsic = is_known and not call and not lower.scope.program.replaces_intrinsic(name)
+        if (is_intrinsic or name in lower.scope.program.externals) and (module := lower.scope.prebuilt_source(name)):
+            raise lower.unsupported(f"`{name}`, which comes from module `{module}`, whose source is not listed")
+        if is_intrinsic and name in OTHERS:
             raise lower.unsupported(f"the intrinsic `{name}`")
-        if intrinsic_calls.knows(name) and may_be_intrinsic:
+        if is_intrinsic:
             return intrinsic_calls.lower_intrinsic(lower, name, arguments)
         named = lower.scope.program.external(name, lower.at)
         if "sourceless" not in named.attributes and name in lower.scope.program.shadowed:
             raise lower.unsupported(f"`{name}`, which is both an intrinsic and an external; declare it `external`")
     if "sourceless" in named.attributes:
         return _untyped(lower, name, named, arguments, call)
-    return _invoke(named, arguments)
+    return _invoke(lower, named, arguments)
 
 
 def _untyped(lower: Lowering, name: str, procedure: Procedure | Variable, arguments: Arguments, call: bool) -> Invoke:
@@ -112,9 +115,19 @@ def _untyped(lower: Lowering, name: str, procedure: Procedure | Variable, argume
     return Invoke(procedure, tuple(argument for _, argument in arguments), result)
 
 
-def _invoke(procedure: Procedure, arguments: Arguments) -> Invoke:
+def _lined_up(lower: Lowering, procedure: Procedure, arguments: Arguments) -> list[Actual | None] | None:
+    """Return the argument for each dummy. Keywords are those of the interface, which may rename the dummies."""
+    names: Sequence[str] | None = [dummy.name for dummy in procedure.signature.dummies]
+    if any(keyword for keyword, _ in arguments):
+        names = lower.scope.program.keywords(procedure)
+    if names is None or len(names) != len(procedure.signature.dummies):
+        raise lower.unsupported(f"keywords in a call of `{procedure.name}`, whose interfaces differ")
+    return line_up(names, arguments)
+
+
+def _invoke(lower: Lowering, procedure: Procedure, arguments: Arguments) -> Invoke:
     signature = procedure.signature
-    args = line_up([dummy.name for dummy in signature.dummies], arguments)
+    args = _lined_up(lower, procedure, arguments)
     if args is None:
         raise UnsupportedError(f"a call whose arguments do not match `{procedure.name}` at {procedure.at}")
     rank = len(signature.result.dims) if signature.result else 0
@@ -128,6 +141,10 @@ def _accepts(dummy: Variable, actual: Actual | None, elemental: bool) -> bool:
         return dummy.has("optional")
     if isinstance(actual, ProcedureName):
         return dummy.type.base == "procedure"
+    if dummy.has("allocatable") and not (isinstance(actual, Ref) and actual.path[-1].has("allocatable")):
+        return False
+    if dummy.has("pointer") and dummy.intent != "in" and isinstance(actual, Ref) and not actual.path[-1].has("pointer"):
+        return False
     derived = actual.type.derived
     while dummy.type.polymorphic and derived and derived is not dummy.type.derived:
         derived = derived.parent
@@ -135,15 +152,28 @@ def _accepts(dummy: Variable, actual: Actual | None, elemental: bool) -> bool:
     return (same or dummy.type.base == "any") and (elemental or len(dummy.dims) == actual.rank)
 
 
-def _resolve(specifics: Iterable[Procedure], arguments: Arguments) -> Invoke | None:
+def _resolve(lower: Lowering, name: str, candidates: Sequence[tuple[Procedure, Arguments]]) -> Invoke | None:
+    """Return the call of the one specific procedure that takes its arguments, if there is one."""
+
+    def fits(procedure: Procedure, arguments: Arguments, elemental: bool) -> bool:
+        args, loose = _lined_up(lower, procedure, arguments), elemental and "elemental" in procedure.attributes
+        pairs = zip(procedure.signature.dummies, args or (), strict=False)
+        return args is not None and all(_accepts(*pair, loose) for pair in pairs)
+
     for elemental in (False, True):
-        for procedure in specifics:
-            dummies = procedure.signature.dummies
-            args = line_up([dummy.name for dummy in dummies], arguments)
-            loose = elemental and "elemental" in procedure.attributes
-            if args is not None and all(_accepts(*pair, loose) for pair in zip(dummies, args, strict=True)):
-                return _invoke(procedure, arguments)
+        found = {procedure: arguments for procedure, arguments in candidates if fits(procedure, arguments, elemental)}
+        if len(found) > 1:
+            choices = " and ".join(f"`{procedure.name}`" for procedure in found)
+            raise lower.unsupported(f"the choice of the generic `{name}` between {choices}")
+        if found:
+            return _invoke(lower, *found.popitem())
     return None
+
+
+def _resolve_generic(lower: Lowering, generic: Generic, arguments: Arguments) -> Invoke | None:
+    outer = generic.outer
+    own = [(specific, arguments) for specific in generic.specifics if not outer or specific not in outer.specifics]
+    return _resolve(lower, generic.name, own) or (_resolve_generic(lower, outer, arguments) if outer else None)
 
 
 def _bound(lower: Lowering, owner: Type, name: str) -> list[Binding]:
@@ -151,7 +181,10 @@ def _bound(lower: Lowering, owner: Type, name: str) -> list[Binding]:
     bindings = owner.derived.bindings if owner.derived else {}
     names = (bindings[name].specifics or (name,)) if name in bindings else ()
     if owner.polymorphic and owner.derived:
-        for unit in lower.scope.program.units():
+        for unit in lower.scope.program.units() if names else ():
+            for other, definition in (pair for types in unit.block_types.values() for pair in types.items()):
+                if "extends(" in definition[0].key and any(line.key == "contains" for line in definition):
+                    raise lower.unsupported(f"the call of `{name}`, which the type `{other}` may override")
             for other, definition in unit.types.items():
                 extension = (
                     lower.scope.program.scope(unit).derived_type(other) if "extends(" in definition[0].key else None
@@ -164,24 +197,27 @@ def _bound(lower: Lowering, owner: Type, name: str) -> list[Binding]:
     return [bindings[each] for each in names]
 
 
-def invoke_bound(lower: Lowering, owner: Ref, name: str, nodes: list[Any]) -> Invoke:
-    arguments = _arguments(lower, nodes)
+def invoke_bound(lower: Lowering, owner: Ref, name: str, nodes: Sequence[Argument]) -> Invoke:
+    arguments, candidates = _arguments(lower, nodes), []
     for binding in _bound(lower, owner.type, name):
         if binding.procedure:
             others = [dummy.name for dummy in binding.procedure.signature.dummies if dummy.name != binding.passed]
             named: Arguments = [(key or other, arg) for (key, arg), other in zip(arguments, others, strict=False)]
             passed: Arguments = [(binding.passed, owner)] if binding.passed else []
-            if len(named) == len(arguments) and (resolved := _resolve([binding.procedure], passed + named)):
-                return resolved
+            candidates += [(binding.procedure, passed + named)] if len(named) == len(arguments) else []
+    if resolved := _resolve(lower, name, candidates):
+        return resolved
     raise lower.unsupported(f"the component `{name}`")
 
 
 def defined_operation(lower: Lowering, names: Sequence[str], operands: Sequence[Expr]) -> Invoke | None:
     """The user's procedure for an operator or for `assignment(=)`, if there is one."""
-    specifics: list[Procedure] = []
+    arguments: Arguments = [("", operand) for operand in operands]
     for name in names:
         generic = lower.scope.lookup(name)
-        specifics += generic.specifics if isinstance(generic, Generic) else ()
         bindings = (binding for operand in operands for binding in _bound(lower, operand.type, name))
-        specifics += [binding.procedure for binding in bindings if binding.procedure]
-    return _resolve(specifics, [("", operand) for operand in operands])
+        resolved = _resolve_generic(lower, generic, arguments) if isinstance(generic, Generic) else None
+        bound = [(binding.procedure, arguments) for binding in bindings if binding.procedure]
+        if resolved := resolved or _resolve(lower, name, bound):
+            return resolved
+    return None

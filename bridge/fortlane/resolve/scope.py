@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from fortlane.errors import Location, UnsupportedError
-from fortlane.ir import DerivedType, Entity, Generic, Procedure, Signature, Variable
-from fortlane.read.index import Unit
+from fortlane.ir import DerivedType, Entity, Generic, Procedure, Signature, Type, Variable
+from fortlane.read.index import BLOCK, END_BLOCK, Interface, Unit
 from fortlane.read.scan import Statement
+from fortlane.read.text import names_in
 from fortlane.resolve.declarations import Declared, Specification, TypeText, is_specification
 from fortlane.resolve.headers import Header, read_header
-from fortlane.resolve.standard_modules import STANDARD_MODULES, integer_constant
-from fortlane.resolve.variables import make_derived_type, make_variable
+from fortlane.resolve.standard_modules import STANDARD_MODULES, integer_constant, may_declare
+from fortlane.resolve.variables import make_derived_type, make_type, make_variable
 
 if TYPE_CHECKING:
     from fortlane.resolve.program import Program
@@ -24,20 +26,63 @@ _PASSING_MENTIONS = {"public", "private", "volatile", "asynchronous", "listed"}
 
 
 class Scope:
-    """`construct` holds the declarations of a `block`; for `associate` and the like it is empty."""
+    """`construct` holds the declarations of the `block` that starts at `opener`. Other constructs have none."""
 
     def __init__(
-        self, program: Program, unit: Unit, host: Scope | None, construct: Sequence[Statement] | None = None
+        self,
+        program: Program,
+        unit: Unit,
+        host: Scope | None,
+        construct: Sequence[Statement] | None = None,
+        opener: Statement | None = None,
     ) -> None:
-        self.program, self.unit, self.host, self.construct = program, unit, host, construct
+        self.program, self.unit, self.host, self.construct, self._opener = program, unit, host, construct, opener
+        self.unreadable: dict[str, str] = {}  # the associate names whose types are not known, each with the reason
+        # Of a unit, once its body is lowered: the scope of each statement within a construct.
+        self.inner_scopes: dict[Statement, Scope] = {}
+        self.is_lowered = False
         self.entities: dict[str, Entity | None] = {}
         # A module is reached by as many routes as there are chains of `use`, so each answer is kept.
         self._types: dict[str, DerivedType | None] = {}
         self._unknown_sources: dict[str, str] = {}
         self._resolving: set[str] = set()
+        self._prebuilt_sources: dict[str, str] = {}
 
-    def nested(self, declarations: Sequence[Statement] = ()) -> Scope:
-        return Scope(self.program, self.unit, self, declarations)
+    def nested(self, declarations: Sequence[Statement] = (), opener: Statement | None = None) -> Scope:
+        return Scope(self.program, self.unit, self, declarations, opener)
+
+    def at(self, statement: Statement) -> Scope:
+        """Return the innermost scope that holds one of this unit's statements."""
+        return self.inner_scopes.get(statement, self)
+
+    @property
+    def _is_unit(self) -> bool:
+        return self.construct is None
+
+    @cached_property
+    def _definitions(self) -> dict[str, list[Statement]]:
+        """The derived types that are defined here."""
+        if self._is_unit:
+            return self.unit.types
+        return self.unit.block_types.get(self._opener, {}) if self._opener else {}
+
+    @cached_property
+    def _interfaces(self) -> list[Interface]:
+        return [face for face in self.unit.interfaces if face.block is self._opener and (self._is_unit or face.block)]
+
+    @cached_property
+    def listed_within(self) -> frozenset[str]:
+        """The names that a namelist of an internal procedure holds."""
+        inner = (self.program.scope(child).specification for child in self.unit.children if self._is_unit)
+        return frozenset(name for part in inner for name, said in part.names.items() if "listed" in said.attributes)
+
+    def names_in_declarations(self) -> Iterator[str]:
+        """Yield the names in the bounds, lengths and kinds that are declared here."""
+        declared = self.specification.names.values()
+        types = [spelt for spelt in (self.header.type, *(said.type for said in declared)) if spelt]
+        texts = [text for said in declared for text in (said.dims, said.length)]
+        for text in (*texts, *(text for spelt in types for text in (spelt.parameters, spelt.star))):
+            yield from names_in(text)
 
     @cached_property
     def header(self) -> Header:
@@ -49,8 +94,8 @@ class Scope:
             return Specification(self.construct)
         own, depth = [], 0
         for statement in self.unit.statements:
-            if re.fullmatch(r"(\w+:)?block|endblock\w*", statement.key):
-                depth += -1 if statement.key.startswith("endblock") else 1
+            if BLOCK.fullmatch(statement.key) or END_BLOCK.fullmatch(statement.key):
+                depth += 1 if BLOCK.fullmatch(statement.key) else -1
             elif not depth and is_specification(statement):
                 own.append(statement)
         specification = Specification(own)
@@ -61,10 +106,8 @@ class Scope:
 
     @cached_property
     def _procedures(self) -> dict[str, Unit]:
-        if self.construct is not None:
-            return {}
-        described = (body for interface in self.unit.interfaces for body in interface.bodies)
-        return {unit.name: unit for unit in (*described, *self.unit.children)}
+        described = (body for interface in self._interfaces for body in interface.bodies)
+        return {unit.name: unit for unit in (*described, *(self.unit.children if self._is_unit else ()))}
 
     def names(self) -> list[str]:
         """The names that are declared here."""
@@ -91,20 +134,73 @@ class Scope:
     def lookup(self, name: str) -> Entity | None:
         """None if nothing declares the name, so that it is an intrinsic, an external or implicitly typed."""
         found = self.lookup_here(name)
-        if found is None and self.host and not self._declares(name):
-            return self.host.lookup(name)
-        return found
+        if self.host is None or not (isinstance(found, Generic) or (found is None and not self._declares(name))):
+            return found
+        outer = self.host.lookup(name)
+        if isinstance(found, Generic):
+            if not isinstance(outer, Generic):
+                return found
+            return replace(found, specifics=tuple(dict.fromkeys((*found.specifics, *outer.specifics))), outer=outer)
+        if isinstance(outer, Variable | Procedure) and (module := self._prebuilt_source(name)):
+            raise UnsupportedError(f"`{name}`, which comes from module `{module}`, whose source is not listed")
+        return outer
+
+    def prebuilt_source(self, name: str) -> str:
+        """Return the module without source from which this scope or a host takes a name, or an empty string."""
+        if self._declares(name):
+            return ""
+        return self._prebuilt_source(name) or (self.host.prebuilt_source(name) if self.host else "")
+
+    def _prebuilt_source(self, name: str) -> str:
+        if name not in self._prebuilt_sources:
+            self._prebuilt_sources[name] = ""
+            for module, theirs in self._routes(name):
+                if scope := self.program.modules.get(module):
+                    found = scope._prebuilt_source(theirs) if scope.is_public(theirs) else ""
+                else:
+                    prebuilt = None if module in STANDARD_MODULES else self.program.prebuilt(module)
+                    found = module if prebuilt and theirs in prebuilt.names else ""
+                self._prebuilt_sources[name] = self._prebuilt_sources[name] or found
+        return self._prebuilt_sources[name]
 
     def lookup_here(self, name: str) -> Entity | None:
+        if name in self.unreadable:
+            raise UnsupportedError(self.unreadable[name])
         if name not in self.entities:
             if name in self._resolving:
                 raise UnsupportedError(f"`{name}`, whose declaration refers to itself", self.unit.header.at)
             self._resolving.add(name)
             try:
-                self.entities[name] = self._own(name) or next(iter(self._used(name)), None)
+                self.entities[name] = self._own(name) or next(iter(self._used(name)), None) or self._mentioned(name)
             finally:
                 self._resolving.discard(name)
         return self.entities[name]
+
+    def type_of(self, name: str, at: Location) -> Type:
+        """Return the type that a variable of this name has here. Unlike `variable`, it declares none."""
+        found = self.lookup(name)
+        if isinstance(found, Variable):
+            return found.type
+        if (spelt := self.implicit_type(name)) is None:
+            raise UnsupportedError(f"`{name}`, which is not declared", at)
+        return make_type(self, spelt, at)
+
+    def _mentioned(self, name: str) -> Variable | None:
+        """Return the implicitly typed variable of a module that only a statement such as `public` declares."""
+        is_module = self._is_unit and self.unit.kind == "module"
+        if not is_module or name not in self.specification.names or self._declares(name):
+            return None
+        if self.implicit_type(name) is None or self._unknown_source(name):
+            return None
+        return make_variable(self, name, self.specification.names[name])
+
+    def _is_implicit_variable(self, name: str) -> bool:
+        """Whether a host has a variable of this name that it has not met yet, since its body does not use it so far."""
+        if self.unit.kind in ("module", "submodule"):
+            return False
+        if name in self.specification.names or self.is_lowered:
+            return name in self.specification.names
+        return any(name in names_in(statement.text) for statement in self.unit.statements)
 
     def variable(self, name: str, at: Location) -> Variable:
         """The variable of that name, typed implicitly if need be."""
@@ -116,8 +212,18 @@ class Scope:
         if self.construct is not None and self.host:
             return self.host.variable(name, at)
         if source := self._unknown_source(name):
-            raise UnsupportedError(f"`{name}`, which may come from {source}, whose source is not listed", at)
-        made = self.entities[name] = make_variable(self, name, Declared(at))
+            is_intrinsic = any(source == f"module `{module}`" for module in STANDARD_MODULES)
+            origin = (
+                f"of the intrinsic {source}"
+                if is_intrinsic
+                else f"which may come from {source}, whose source is not listed"
+            )
+            raise UnsupportedError(f"`{name}`, {origin}", at)
+        if any(scope._declares(name) for scope in (self, self.host) if scope):
+            raise UnsupportedError(f"the intrinsic `{name}` as an argument", at)
+        if self.host and self.unit in self.host.unit.children and self.host._is_implicit_variable(name):
+            return self.host.variable(name, at)
+        made = self.entities[name] = make_variable(self, name, self.specification.names.get(name) or Declared(at))
         return made
 
     def _declares(self, name: str) -> bool:
@@ -128,11 +234,10 @@ class Scope:
         return bool(said or declared.attributes - _PASSING_MENTIONS or name in self.header.dummies)
 
     def _own(self, name: str) -> Entity | None:
-        if self.construct is None:
-            if any(interface.name == name for interface in self.unit.interfaces):
-                return self._generic(name)
-            if name in self.unit.types:
-                return self.derived_type(name)
+        if any(interface.name == name for interface in self._interfaces):
+            return self._generic(name)
+        if name in self._definitions:
+            return self.derived_type(name)
         declared = self.specification.names.get(name) or Declared(self.unit.header.at)
         if name in self._procedures:
             if name in self.header.dummies or "pointer" in declared.attributes:
@@ -142,7 +247,10 @@ class Scope:
             return None
         external = "external" in declared.attributes or (declared.type and declared.type.word == "procedure")
         if external and name not in self.header.dummies and "pointer" not in declared.attributes:
-            return self.program.external(name, declared.at)
+            model = (
+                self.lookup(declared.type.parameters.lower()) if declared.type and declared.type.parameters else None
+            )
+            return self.program.external(name, declared.at, model if isinstance(model, Procedure) else None)
         return make_variable(self, name, declared)
 
     def specific(self, name: str) -> Procedure:
@@ -153,19 +261,18 @@ class Scope:
             if isinstance(found, Generic):
                 found = next((specific for specific in found.specifics if specific.name == name), None)
             return found if isinstance(found, Procedure) else self.program.external(name, self.unit.header.at)
-        abstract = any(face.abstract and unit in face.bodies for face in self.unit.interfaces)
+        abstract = any(face.abstract and unit in face.bodies for face in self._interfaces)
         bound = "bind" in read_header(unit).prefixes  # its label, not its name, says what it calls
         if unit not in self.unit.children and not abstract and not bound and name in self.program.externals:
-            return self.program.external(name, unit.header.at)
+            return self.program.external(name, unit.header.at, self.program.procedure(unit))
         return self.program.procedure(unit)
 
     def _generic(self, name: str) -> Generic:
-        blocks = [interface for interface in self.unit.interfaces if interface.name == name]
+        blocks = [interface for interface in self._interfaces if interface.name == name]
         listed = [specific for block in blocks for specific in (*block.names, *(body.name for body in block.bodies))]
-        outer = [*self._used(name), self.host.lookup(name) if self.host else None]
-        inherited = [specific for other in outer if isinstance(other, Generic) for specific in other.specifics]
+        used = [specific for other in self._used(name) if isinstance(other, Generic) for specific in other.specifics]
         module = self.unit.name if self.unit.kind == "module" else ""
-        return Generic(name, module, blocks[0].header.at, (*map(self.specific, listed), *inherited))
+        return Generic(name, module, blocks[0].header.at, tuple(dict.fromkeys((*map(self.specific, listed), *used))))
 
     def _routes(self, name: str) -> list[tuple[str, str]]:
         """The modules that `name` may come from, and its name in each."""
@@ -210,7 +317,7 @@ class Scope:
 
     def _may_declare(self, sourceless: str, name: str) -> bool:
         if sourceless in STANDARD_MODULES:
-            return name.startswith(("c_", "ieee_", "omp_"))
+            return may_declare(sourceless, name)
         prebuilt = self.program.prebuilt(sourceless)
         return prebuilt is None or name in prebuilt.names
 
@@ -218,7 +325,8 @@ class Scope:
         """The type of that name, even where a generic has that name too."""
         found = self._find_type(name)
         if found is None:
-            raise UnsupportedError(f"the type `{name}`, whose source is not listed")
+            is_intrinsic = any(may_declare(module, name) for module in STANDARD_MODULES)
+            raise UnsupportedError(f"the type `{name}`" + ("" if is_intrinsic else ", whose source is not listed"))
         return found
 
     def has_type(self, name: str) -> bool:
@@ -230,8 +338,8 @@ class Scope:
         return self._types[name]
 
     def _search_type(self, name: str) -> DerivedType | None:
-        if self.construct is None and name in self.unit.types:
-            return make_derived_type(self, name, self.unit.types[name])
+        if name in self._definitions:
+            return make_derived_type(self, name, self._definitions[name])
         for module, theirs in self._routes(name):
             scope = self.program.modules.get(module)
             if scope and scope.is_public(theirs) and (found := scope._find_type(theirs)):

@@ -33,6 +33,19 @@ _CONSTANTS = {
     "omp_lib": {},
 }
 
+_PREFIXES = {"iso_c_binding": "c_", "omp_lib": "omp_"}
+_ENVIRONMENT = """atomic_int_kind atomic_logical_kind character_kinds character_storage_size compiler_options
+    compiler_version event_type file_storage_size integer_kinds iostat_inquire_internal_unit lock_type logical_kinds
+    numeric_storage_size real_kinds stat_failed_image stat_locked stat_locked_other_image stat_stopped_image
+    stat_unlocked team_type"""
+
+
+def may_declare(module: str, name: str) -> bool:
+    """Whether an intrinsic module may have this name, beyond the constants that are listed here."""
+    if module == "iso_fortran_env":
+        return name in _ENVIRONMENT.split()
+    return name.startswith(_PREFIXES.get(module, "ieee_")) or (module, name) == ("omp_lib", "openmp_version")
+
 
 def integer_constant(module: str, name: str, kind: int, value: int) -> Variable:
     of = Type("integer", kind)

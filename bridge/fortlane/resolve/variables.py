@@ -8,12 +8,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from fortlane.errors import Location, UnsupportedError
-from fortlane.ir import Array, Binding, Const, DerivedType, Dim, Expr, Procedure, Type, Variable
+from fortlane.ir import Binding, Const, DerivedType, Dim, Procedure, Type, Variable
 from fortlane.ir.entities import Base, Storage
-from fortlane.ir.fold import ONE, constant_bounds, convert, fold, integer, points
+from fortlane.ir.fold import ONE, constant_bounds, fold, integer
+from fortlane.read.index import TYPE_WORDS
 from fortlane.read.scan import Statement
 from fortlane.read.text import NAME, bracketed, split
-from fortlane.resolve.declarations import Declared, Specification, TypeText, data_name, data_sets
+from fortlane.resolve.constructors import constant_extents
+from fortlane.resolve.data import data_value
+from fortlane.resolve.declarations import Declared, Specification, TypeText, split_type
 from fortlane.resolve.expressions import Lowering
 
 if TYPE_CHECKING:
@@ -30,6 +33,10 @@ def make_type(scope: Scope, spelt: TypeText, at: Location, length: str = "") -> 
             return Type("any", polymorphic=word == "class")
         if spelt.parameters.lower() == "c_ptr" and not scope.has_type("c_ptr"):
             return Type("c_ptr", 8)
+        if word == "type" and re.match(rf"({TYPE_WORDS})($|[(*])", spelt.parameters, re.IGNORECASE):
+            return make_type(scope, split_type(spelt.parameters)[0], at, length)
+        if "(" in spelt.parameters:
+            raise UnsupportedError(f"the parameterised type `{spelt.parameters}`", at)
         return Type("derived", derived=scope.derived_type(spelt.parameters.lower()), polymorphic=word == "class")
     parameters = {}
     for position, text in zip(
@@ -40,9 +47,10 @@ def make_type(scope: Scope, spelt: TypeText, at: Location, length: str = "") -> 
     stated = lower.constant(parameters["kind"]) if parameters.get("kind") else None
     if word == "character":
         text = length or spelt.star or parameters.get("len") or "1"
-        return Type(
-            "character", stated or 1, cast(Literal["*", ":"], text) if text in ("*", ":") else fold(lower(text))
-        )
+        if text in ("*", ":"):
+            return Type("character", stated or 1, cast(Literal["*", ":"], text))
+        count = integer(value := fold(lower(text)))
+        return Type("character", stated or 1, value if count is None else Const(max(count, 0)))
     base = cast(Base, {"doubleprecision": "real", "doublecomplex": "complex", "byte": "integer"}.get(word, word))
     if size := length or spelt.star or ("1" if word == "byte" else ""):
         stated = int(size) // (2 if base == "complex" else 1)
@@ -94,6 +102,8 @@ def make_variable(
         attributes.add("save")
     if storage == "module" and not scope.is_public(name):
         attributes.add("private")
+    if storage != "module" and not component and name in scope.listed_within:
+        attributes.add("listed")
     return _initialised(scope, replace(made, attributes=frozenset(attributes)), declared)
 
 
@@ -110,74 +120,37 @@ def _storage(scope: Scope, name: str, declared: Declared) -> tuple[Storage, str]
 def _is_saved(scope: Scope, variable: Variable, attributes: set[str]) -> bool:
     automatic = any(dim.upper is not None for dim in variable.dims) and constant_bounds(variable) is None
     by_flag = scope.program.dialect.saves_locals and "recursive" not in scope.header.prefixes
-    return "initialised" in attributes or (not automatic and (by_flag or "save" in scope.specification.defaults))
+    by_statement = "save" in scope.specification.defaults
+    return "initialised" in attributes or (not automatic and (by_flag or by_statement))
 
 
 def _initialised(scope: Scope, variable: Variable, declared: Declared) -> Variable:
     """`initial` stays None where the value cannot be read; the attribute "initialised" still tells of it."""
+    lower = Lowering(scope, declared.at)
+
+    def bounds_of(name: str) -> list[tuple[int, int]]:
+        dims = tuple(_dims(scope.specification.names[name].dims, False, lower))
+        if (bounds := constant_bounds(replace(variable, dims=dims))) is None:
+            raise lower.unsupported(f"the bounds of `{name}`")
+        return bounds
+
     try:
         if not declared.initial:
-            return replace(variable, initial=_data(scope, variable)) if variable.has("data") else variable
+            return replace(variable, initial=data_value(scope, variable, bounds_of) if variable.has("data") else None)
         if variable.storage != "component":
             scope.entities[variable.name] = variable  # for `huge(x)` in the value of x
-        value = Lowering(scope, declared.at)(declared.initial)
+        value = lower(declared.initial)
     except UnsupportedError:
         return variable
     if variable.type.length == "*":
         variable = replace(variable, type=value.type)
-    if variable.dims and variable.dims[0].assumed_size and isinstance(value, Array):
-        first = integer(variable.dims[0].lower) or 0
-        variable = replace(variable, dims=(Dim(Const(first), Const(first + len(value.items) - 1)),))
+    if variable.dims and variable.dims[0].assumed_size:  # a constant that takes the shape of its value
+        extents, lowers = constant_extents(value), [integer(dim.lower) for dim in variable.dims]
+        if not extents or len(extents) != len(lowers) or None in lowers:
+            return variable
+        pairs = zip(cast(list[int], lowers), extents, strict=True)
+        variable = replace(variable, dims=tuple(Dim(Const(first), Const(first + size - 1)) for first, size in pairs))
     return replace(variable, initial=value)
-
-
-def _data(scope: Scope, variable: Variable) -> Expr | None:
-    """The value that DATA statements give, if they give all of it."""
-    given: dict[tuple[int, ...], Expr] = {}
-    for at, text in scope.specification.data:
-        lower = Lowering(scope, at)
-        for objects, values in data_sets(text):
-            if variable.name in map(data_name, objects):
-                places = (place for item in objects for place in _places(scope, variable, item, lower, {}))
-                for (name, place), value in zip(places, _values(values, lower), strict=False):
-                    if name == variable.name:
-                        given[place] = convert(value, variable.type)
-    elements = [given.get(place) for place in points(constant_bounds(variable) or [])]
-    items = tuple(element for element in elements if element is not None)
-    if len(items) < len(elements) or variable.type.base in ("character", "derived"):
-        return None
-    return Array(items, variable.type) if variable.dims else items[0]
-
-
-def _places(
-    scope: Scope, variable: Variable, item: Any, lower: Lowering, indices: dict[str, int]
-) -> Iterator[tuple[str, tuple[int, ...]]]:
-    def number(tree: Any) -> int:
-        inner = scope.nested()
-        for name, value in indices.items():
-            inner.entities[name] = Variable(name, ONE.type, attributes=frozenset({"parameter"}), initial=Const(value))
-        return Lowering(inner, lower.at).constant(tree)
-
-    if isinstance(item, str):
-        dims = tuple(_dims(scope.specification.names[item].dims, False, lower))
-        yield from ((item, place) for place in points(constant_bounds(replace(variable, dims=dims)) or []))
-    elif item.kind == "Part_Ref":
-        yield item.items[0], tuple(map(number, item.items[1]))
-    elif item.kind == "Data_Implied_Do":
-        inside, index, first, last, step = item.items
-        step = number(step) if step else 1
-        for value in range(number(first), number(last) + (1 if step > 0 else -1), step):
-            for inner_item in inside:
-                yield from _places(scope, variable, inner_item, lower, indices | {index: value})
-    else:
-        raise UnsupportedError("this DATA statement", lower.at)
-
-
-def _values(values: list[Any], lower: Lowering) -> Iterator[Expr]:
-    for value in values:
-        repeated = not isinstance(value, str) and value.kind == "Data_Stmt_Value"
-        lowered = lower.tree(value.items[1] if repeated else value)
-        yield from (lowered for _ in range(lower.constant(value.items[0]) if repeated else 1))
 
 
 def make_derived_type(scope: Scope, name: str, definition: list[Statement]) -> DerivedType:
@@ -200,7 +173,7 @@ def make_derived_type(scope: Scope, name: str, definition: list[Statement]) -> D
 
     parent = scope.derived_type(words["extends"]) if "extends" in words else None
     return DerivedType(
-        name, module, header.at, parent, frozenset(attributes), components, lambda: _bindings(scope, bound)
+        name, module, header.at, parent, frozenset(attributes), components, lambda: _bindings(scope, bound, parent)
     )
 
 
@@ -213,7 +186,7 @@ def _component(scope: Scope, name: str, declared: Declared) -> Variable:
         return Variable(name, Type("any"), storage="component", attributes=attributes, at=declared.at)
 
 
-def _bindings(scope: Scope, statements: list[Statement]) -> dict[str, Binding]:
+def _bindings(scope: Scope, statements: list[Statement], parent: DerivedType | None) -> dict[str, Binding]:
     bindings: dict[str, Binding] = {}
     hidden = any(statement.key == "private" for statement in statements)
     for statement in statements:
@@ -224,8 +197,8 @@ def _bindings(scope: Scope, statements: list[Statement]) -> dict[str, Binding]:
         private = "private" in words or (hidden and "public" not in words)
         if parts[1] == "generic":
             name, _, listed = parts[4].rpartition("=>")
-            earlier = bindings[name].specifics if name in bindings else ()
-            bindings[name] = Binding(None, None, (*earlier, *split(listed)), private)
+            earlier = bindings.get(name) or (parent.bindings.get(name) if parent else None)  # which this extends
+            bindings[name] = Binding(None, None, (*(earlier.specifics if earlier else ()), *split(listed)), private)
             continue
         for item in split(parts[4]):
             name, _, target = item.partition("=>")

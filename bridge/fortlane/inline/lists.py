@@ -1,0 +1,45 @@
+"""`sum([a, b])`, which gfortran's front end turns into `a + b`. That groups the terms, and starts from no zero."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fortlane.ir import Apply, Array, Expr, ImpliedDo
+from fortlane.ir.fold import apply, chain
+from fortlane.ir.walk import has_calls, is_constant
+
+_OPERATORS = {"sum": "+", "product": "*"}
+_MOST_COMBINED = 4  # constants in a constructor that takes in a scalar operand
+
+
+def spelt_reduction(call: Apply) -> Expr | None:
+    """Return the operations that stand for a real sum or product of a constructor, or None for any other call."""
+    if call.name not in _OPERATORS or call.type.base == "integer" or any(call.args[1:]) or not call.args[0]:
+        return None
+    array = _combined(call.args[0])
+    if not isinstance(array, Array) or not array.items or is_constant(array):
+        return None
+    if len(array.items) == 1 and isinstance(array.items[0], ImpliedDo):
+        return None
+    terms = (Array((item,), array.type) if isinstance(item, ImpliedDo) else item for item in array.items)
+    return chain(_OPERATORS[call.name], [replace(call, args=(t, None, None)) if t.rank else t for t in terms])
+
+
+def _combined(expr: Expr) -> Expr:
+    """`s*[a, b]` becomes `[s*a, s*b]` first."""
+    match expr:
+        case Apply("+" | "-" | "*" | "/" as name, (left, right)) if left and right and left.rank + right.rank == 1:
+            array, scalar = (left, right) if left.rank else (right, left)
+        case _:
+            return expr
+    if not isinstance(array, Array) or array.type != expr.type or has_calls(scalar):
+        return expr
+    if is_constant(array) and len(array.items) > _MOST_COMBINED:
+        return expr
+
+    def combine(item: Expr | ImpliedDo) -> Expr | ImpliedDo:
+        if isinstance(item, ImpliedDo):
+            return replace(item, items=tuple(map(combine, item.items)))
+        return apply(name, item, scalar) if array is left else apply(name, scalar, item)
+
+    return replace(array, items=tuple(map(combine, array.items)))
