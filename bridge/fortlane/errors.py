@@ -45,8 +45,16 @@ class UnsupportedError(BuildError):
     """Valid Fortran that fortlane cannot represent. It blocks only the entries that reach it."""
 
 
+class UnsupportedSizeError(UnsupportedError):
+    """An expression is larger than a stated limit."""
+
+
 class UnsafeKernelError(Error):
     """The iterations of an op may depend on each other."""
+
+
+class LimitError(UnsafeKernelError):
+    """An op is larger than a stated limit."""
 
 
 class BackendError(Error):

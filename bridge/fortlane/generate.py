@@ -25,7 +25,7 @@ from fortlane.build.syntax import check_syntax
 from fortlane.build.toolchain import Toolchain
 from fortlane.digests import file_digest
 from fortlane.emit.copies import Copies
-from fortlane.errors import Error, Location
+from fortlane.errors import Error, LimitError, Location
 from fortlane.lanes.operations import Maths
 from fortlane.ops import Op, plan_ops
 from fortlane.read.dialect import Dialect
@@ -106,7 +106,7 @@ def generate(
             description.fast = flags.fast
         except Exception as error:
             # The passes take the sources for valid Fortran, and a slip in them may surface in any way.
-            if not isinstance(error, Error) or "cannot analyse" in error.cause:
+            if not isinstance(error, Error) or ("cannot analyse" in error.cause and not isinstance(error, LimitError)):
                 check_syntax([_copy(source, Copies(), manifest, []) for source in program.sources], flags, toolchain)
             raise
     prebuilt = {source: _prebuilt_modules(source, program) for source in program.sources}

@@ -15,7 +15,7 @@ from fortlane.emit.routines import Routine, all_expressions, needed_by, record_f
 from fortlane.emit.views import Views, existence, share
 from fortlane.flow.cost import work
 from fortlane.flow.safety import is_safe
-from fortlane.ir import OFFSET, Assign, Do, Expr, Invoke, Lanes, Part, Ref, Stmt, Type, Variable, ref, scratch
+from fortlane.ir import OFFSET, Assign, Const, Do, Expr, Invoke, Lanes, Part, Ref, Stmt, Type, Variable, ref, scratch
 from fortlane.ir.fold import all_bounds, all_of, chain, convert, integer, trips
 from fortlane.ir.walk import references, rewrite, subexpressions, variables, written
 from fortlane.lanes.order import job_member
@@ -100,7 +100,7 @@ class KernelModule:
         )
         everything = (*self.scalar, *self.vector, *widened.keys, *self.checks, *kernel.log.sites)
         index = kernel.source.loop.index
-        aliased = index.storage != "local" or index.has("equivalenced", "target")
+        aliased = kernel.source.is_kept(index)  # such an index may have another name within the loop
         self.views = Views.of(kernel, [*needed_by(everything), *([index] if aliased else []), *kernel.copies])
         paths = [found.path for expr in all_expressions(everything) for found in references(expr)]
         paths += [kernel.captures.members[each].path for each in self.views.members]
@@ -166,8 +166,10 @@ class KernelModule:
             routines={routine.name: routine for routine in routines},
             views=[(self.views.usage(each, each in gathered), each.name) for each in self.views.all],
             pointers=[
-                "character" if each.type.base == "character" else self.module.type_of(each.type)
-                for each in self.views.all
+                f"character(len=job%views({number})%bytes)"
+                if each.type.base == "character" and not isinstance(each.type.length, Const)
+                else self.module.type_of(each.type)
+                for number, each in enumerate(self.views.all, 1)
             ],
             arguments=self._arguments,
             record=record_fields(record),

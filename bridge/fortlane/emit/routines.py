@@ -158,8 +158,7 @@ class Routine:
         is_on_stack = size is not None and bytes_of(variable) <= MAX_STACK_ARRAY
         deferred = f"{of}, allocatable :: {name}({', '.join(':' * len(variable.dims))})"
         self.declarations.append(f"{of} :: {name}{shape}" if is_on_stack or not shape else deferred)
-        # In a branch that is never taken its bounds may be anything, so it is allocated there. Lanes keep no such place.
-        if size is None and variable in self._created and (has_varying_size(variable) or not self._has_lanes):
+        if size is None and variable in self._created:  # in a branch that is never taken, its bounds may be anything
             freed = [f"if (allocated({name})) deallocate ({name})"] if has_varying_size(variable) else []
             filled = [f"  {line}" for line in poisoning_in_place(name, variable)]
             made = [f"if (.not. allocated({name})) then", f"  allocate ({name}{shape})", *filled, "end if"]

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from fortlane.flow.accumulation import are_distinct
-from fortlane.flow.polynomial import Poly, polynomial
+from fortlane.flow.polynomial import Poly, polynomial, polynomial_of_leaves
 from fortlane.flow.regions import Box, Region, Span, at_most, common, covers, listed, point
 from fortlane.ir import (
     INTEGER,
@@ -153,7 +153,18 @@ class Accesses:
             fixed = self._invariant(atom, state)
             return Poly.atom(fixed) if fixed else _symbol("value")
 
-        return polynomial(expr, leaf)
+        return polynomial_of_leaves(expr, leaf) if self._rises_with_counters(expr, state) else _symbol("value")
+
+    def _rises_with_counters(self, expr: Expr, state: _State) -> bool:
+        """Whether the least values of the rising variables give the least value of an expression."""
+        counters = {ref(counter) for counter in self._rising}
+        values = ((variable, state.values.get(variable)) for variable in (variables(expr) if counters else ()))
+        lines = (
+            polynomial(expr).linear(ref(variable))
+            for variable, value in values
+            if value and counters & set(value.atoms)
+        )
+        return all(line and line[0].constant is not None and line[0].constant >= 0 for line in lines)
 
     def _invariant(self, expr: Expr, state: _State) -> Expr | None:
         """The expression in terms of variables that no iteration changes, if it can be put so."""

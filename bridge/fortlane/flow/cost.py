@@ -12,7 +12,17 @@ from fortlane.ir.walk import bodies, statements, subexpressions
 
 UNKNOWN_TRIPS = 4
 SIMD_GAIN = 4
-_WEIGHTS = {"/": 4, "sqrt": 6, "hidden": 40, "uniform4": 30, "uniform8": 30, "()": 0, "lbound": 0, "ubound": 0}
+_WEIGHTS = {
+    "/": 4,
+    "sqrt": 6,
+    "hidden": 40,
+    "uniform4": 30,
+    "uniform8": 30,
+    "()": 0,
+    "lbound": 0,
+    "ubound": 0,
+    "size": 0,
+}
 
 
 def _weight(expr: Expr) -> int:

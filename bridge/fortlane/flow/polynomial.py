@@ -8,6 +8,7 @@ from functools import cached_property
 
 from fortlane.ir import INTEGER, Apply, Const, Expr, Ref, Type
 from fortlane.ir.fold import ZERO, apply, chain, convert, fold_node, plus
+from fortlane.ir.walk import remembered
 
 Monomial = tuple[Expr, ...]
 MAX_TERMS = 64
@@ -95,16 +96,26 @@ def _lifted(value: Poly | int) -> Poly:
     return Poly.number(value) if isinstance(value, int) else value
 
 
-def polynomial(expr: Expr, leaf: Callable[[Expr], Poly] = Poly.atom) -> Poly:
-    """`leaf` gives the value of whatever is not a sum, a product or a constant."""
+@remembered
+def polynomial(expr: Expr) -> Poly:
+    """Return an integer expression as a polynomial. Whatever is not a sum, a product or a constant is an atom."""
+    return _combined(expr, polynomial, Poly.atom)
+
+
+def polynomial_of_leaves(expr: Expr, leaf: Callable[[Expr], Poly]) -> Poly:
+    """Return the same, where `leaf` gives the value of each atom."""
+    return _combined(expr, lambda operand: polynomial_of_leaves(operand, leaf), leaf)
+
+
+def _combined(expr: Expr, operand: Callable[[Expr], Poly], leaf: Callable[[Expr], Poly]) -> Poly:
     match fold_node(expr):
         case Const(int(value)):
             return Poly.number(value)
         case Apply("()" | "neg" | "int" as name, (inner,)) if inner and inner.type.base == "integer":
             if inner.type.kind <= expr.type.kind:
-                return polynomial(inner, leaf) * (-1 if name == "neg" else 1)
+                return operand(inner) * (-1 if name == "neg" else 1)
         case Apply("+" | "-" | "*" as name, (left, right)) if left and right:
-            a, b = polynomial(left, leaf), polynomial(right, leaf)
+            a, b = operand(left), operand(right)
             if len(a.terms) * len(b.terms) <= MAX_TERMS:
                 return a + b if name == "+" else a - b if name == "-" else a * b
     return leaf(expr)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from fortlane.ir import LOGICAL, Apply, Const, Expr, Invoke, Ref, ref
 from fortlane.ir.fold import all_bounds, all_of, apply, constant_bounds, has_unknown_size, integer
 from fortlane.ir.walk import INQUIRIES, expressions, remembered
@@ -19,15 +17,13 @@ def is_safe(expr: Expr) -> bool:
     return not isinstance(expr, Invoke) and not can_trap(expr) and all(map(is_safe, expressions(expr)))
 
 
-def certain_loads(expr: Expr) -> Iterator[Ref]:
-    """Yield the references that every evaluation makes. `.and.`, `.or.` and `merge` may skip operands."""
+@remembered
+def certain_loads(expr: Expr) -> frozenset[Ref]:
+    """Return the references that every evaluation makes. `.and.`, `.or.` and `merge` may skip operands."""
     operands = list(expressions(expr))
-    if isinstance(expr, Ref):
-        yield expr
     if isinstance(expr, Apply) and expr.name in (".and.", ".or.", "merge"):
         operands = [operands[2 if expr.name == "merge" else 0]]
-    for operand in operands:
-        yield from certain_loads(operand)
+    return frozenset([expr] if isinstance(expr, Ref) else []).union(*map(certain_loads, operands))
 
 
 def is_present(element: Ref) -> list[Expr]:

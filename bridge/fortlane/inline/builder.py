@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from fortlane.errors import Location, UnsafeKernelError
+from fortlane.errors import LimitError, Location, UnsafeKernelError
 from fortlane.flow.polynomial import tidy
 from fortlane.ir import LOGICAL, TRUE, Assign, Const, Dim, Do, Expr, Forget, If, Ref, Stmt, Type, Variable, ref, scratch
 from fortlane.ir.fold import ONE, ZERO, minus
@@ -13,10 +13,6 @@ from fortlane.ir.fold import ONE, ZERO, minus
 MAX_STATEMENTS = 20_000
 # What is assigned to this must be true when the loop starts. As a statement, it is simplified with those around it.
 REQUIRED = Variable("required", LOGICAL)
-
-
-class TooLarge(UnsafeKernelError):
-    """The op has too many statements."""
 
 
 class Builder:
@@ -41,7 +37,7 @@ class Builder:
         self._count += 1
         if self._count > MAX_STATEMENTS:
             error = self.refuse(f"over {MAX_STATEMENTS} statements, with all calls inlined,", "Split the kernel.")
-            raise TooLarge(*error.args)
+            raise LimitError(*error.args)
 
     def emit(self, stmt: Stmt) -> None:
         self.count()

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from fortlane.errors import Location, UnsafeKernelError, UnsupportedError
+from fortlane.errors import LimitError, Location, UnsafeKernelError, UnsupportedError
 from fortlane.inline.arguments import copy_for
 from fortlane.inline.arrays import stored
-from fortlane.inline.builder import TooLarge
 from fortlane.inline.calls import CallInliner, Variables
 from fortlane.inline.saved import Memory, StaleRead, check_memory, memory_of
 from fortlane.inline.values import Bound, Closure, MayBeAbsent, Unbound, Values
@@ -73,7 +72,7 @@ class _Survey(CallInliner):
         """A test that is a constant in the source is one in all calls, unless it stands for one that is opaque."""
         try:
             test = values.scalar(branch.test)
-        except TooLarge:
+        except LimitError:
             raise
         except (UnsafeKernelError, UnsupportedError):
             self._read_all(replace(branch, then=(), otherwise=()), values)
@@ -83,7 +82,7 @@ class _Survey(CallInliner):
     def _statement(self, stmt: Stmt, values: Values) -> Values | None:
         try:
             return super()._statement(stmt, values)
-        except TooLarge:
+        except LimitError:
             raise
         except (UnsafeKernelError, UnsupportedError):
             self._read_all(stmt, values)

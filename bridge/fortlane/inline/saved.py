@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from fortlane.errors import Location, UnsafeKernelError
+from fortlane.errors import LimitError, Location, UnsafeKernelError
 from fortlane.flow.accesses import Accesses
 from fortlane.flow.accumulation import accumulation
 from fortlane.inline.externals import spelling
-from fortlane.ir import Assign, Body, Procedure, Variable
+from fortlane.ir import Assign, Body, Do, If, Procedure, Repeat, Variable
 from fortlane.ir.fold import constant_size
 from fortlane.ir.walk import is_constant, reads, statements
 from fortlane.read.manifest import Entry
@@ -41,16 +41,18 @@ def memory_of(body: Body, declared: Mapping[Variable, Variable]) -> Memory:
         if read := next((access for access in accesses if not access.is_write and not access.is_covered), None):
             stale.setdefault(declared[path[0]], StaleRead(read.stmt.at, read.may_follow(accesses)))
             is_always_set = bool(found.defined_at_end.get(path))
-            advances = advances or (is_always_set and _follows_from_itself(path[0], assignments))
+            advances = advances or (is_always_set and _follows_from_itself(path[0], assignments, body))
     return Memory(stale, advances)
 
 
-def _follows_from_itself(state: Variable, assignments: list[Assign]) -> bool:
-    """Whether its new value is computed from its old one, other than by counting."""
+def _follows_from_itself(state: Variable, assignments: list[Assign], body: Body) -> bool:
+    """Whether its new value is always computed from its old one, other than by counting."""
     derived = {state}
     while more := {stmt.target.root for stmt in assignments if reads(stmt) & derived} - derived:
         derived |= more
-    updates = (stmt for stmt in assignments if stmt.target.root is state and reads(stmt) & derived)
+    skipped = set(statements(stmt for stmt in statements(body) if isinstance(stmt, If | Do | Repeat)))
+    always = (stmt for stmt in assignments if stmt not in skipped)
+    updates = (stmt for stmt in always if stmt.target.root is state and reads(stmt) & derived)
     return any(
         not (update := accumulation(stmt)) or not all(is_constant(term) for _, term in update.terms) for stmt in updates
     )
@@ -64,7 +66,7 @@ def check_memory(memory: Memory, used: Collection[Variable], procedure: Procedur
         if variable.has("save") and variable.has("target") and variable in written:
             cause = f"`{name}` is saved and a target, so a pointer may see what the last iteration left in it."
             raise UnsafeKernelError(cause, variable.at, f"If none does, add private=({name}) to {spelling(entry)}.")
-        if read and variable not in written:
+        if read and variable not in written and not variable.has("listed"):
             raise _unknown_value(variable, read)
         if read:
             cause = (
@@ -77,10 +79,12 @@ def check_memory(memory: Memory, used: Collection[Variable], procedure: Procedur
 def _unknown_value(variable: Variable, read: StaleRead) -> UnsafeKernelError:
     if not variable.has("initialised"):
         return UnsafeKernelError(f"`{variable.name}` is read here, but nothing sets it.", read.at, "Give it a value.")
-    is_large = (constant_size(variable) or 0) > MAX_DATA
-    why = f"which has over {MAX_DATA} elements" if is_large else "as it is given"
-    cause = f"fortlane cannot analyse the initial value of the saved local `{variable.name}`, {why}."
-    return UnsafeKernelError(cause, variable.at, "Move it to a module or a COMMON block.")
+    remedy = "Move it to a module or a COMMON block."
+    if (constant_size(variable) or 0) > MAX_DATA:
+        cause = f"the saved local `{variable.name}` is a table of over {MAX_DATA} elements."
+        return LimitError(cause, variable.at, remedy)
+    cause = f"fortlane cannot analyse the initial value of the saved local `{variable.name}`, as it is given."
+    return UnsafeKernelError(cause, variable.at, remedy)
 
 
 def _remedy(name: str, memory: Memory, procedure: Procedure, entry: Entry) -> str:

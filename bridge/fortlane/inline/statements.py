@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import assert_never
 
-from fortlane.errors import Location, UnsupportedError
+from fortlane.errors import LimitError, Location, UnsupportedError
 from fortlane.inline.arguments import create_local, evaluate_actual
 from fortlane.inline.arrays import ArrayValue, Position, Value, stored
 from fortlane.inline.assignments import assign
@@ -181,6 +181,8 @@ class StatementInliner(ABC):
             case Opaque() if stmt.rebinds and all(each.root in self._rebindable[-1] for each, _ in stmt.rebinds):
                 return values.within(rebind(stmt, values))
             case Opaque():
+                if stmt.is_too_large:
+                    raise LimitError(*out.refuse(stmt.reason, "Split it into several statements.").args)
                 if not stmt.is_flush:
                     raise out.refuse(stmt.reason)
             case Record() | Lanes():

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
-from fortlane.ir.entities import INTEGER, LOGICAL, OFFSET, Type, Variable
+from fortlane.ir.entities import INTEGER, LOGICAL, OFFSET, Dim, Type, Variable
 from fortlane.ir.expressions import FALSE, TRUE, Apply, Array, Const, Expr, ImpliedDo, Part, Path, Ref, Structure
 from fortlane.ir.intrinsics import COMPARISONS, CONNECTIVES
 from fortlane.ir.walk import has_calls, remembered, rewrite, variables
@@ -215,7 +215,14 @@ def bounds_of(whole: Ref) -> list[tuple[Expr, Expr]]:
             return declared
         return Apply(name, (whole, Const(place)), OFFSET)
 
-    return [(bound("lbound", d.lower, n), bound("ubound", d.upper, n)) for n, d in enumerate(array.dims, 1)]
+    def pair(dim: Dim, place: int) -> tuple[Expr, Expr]:
+        lower, upper = bound("lbound", dim.lower, place), bound("ubound", dim.upper, place)
+        if isinstance(lower, Const) and lower.value != 1 and isinstance(upper, Apply) and upper is not dim.upper:
+            # `ubound` of an empty dimension is 0, which goes only with the lower bound 1.
+            return lower, plus(bound("size", None, place), minus(lower, ONE))
+        return lower, upper
+
+    return [pair(dim, place) for place, dim in enumerate(array.dims, 1)]
 
 
 def all_bounds(element: Ref) -> list[tuple[Expr, Expr]]:

@@ -126,6 +126,7 @@ class Opaque:
     may_write: tuple[Variable, ...] = ()
     # If all that it does is to point, allocate (with these bounds) or free plain names: each, and its new target.
     rebinds: tuple[tuple[Ref, Ref | None], ...] = ()
+    is_too_large: bool = False
     frees: bool = False  # it is a `deallocate`
     is_flush: bool = False  # it changes nothing that a loop can see, and every call from Python ends with one
 

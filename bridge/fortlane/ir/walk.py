@@ -207,8 +207,8 @@ def loads(expr: Expr) -> tuple[Ref, ...]:
     """The references whose values an expression needs. Asking for an array's bounds reads none of its elements."""
     inquiry = isinstance(expr, Apply) and expr.name in INQUIRIES
     found = [expr] if isinstance(expr, Ref) else []
-    for child in expressions(expr):
-        for inner in expressions(child) if inquiry and isinstance(child, Ref) else (child,):
+    for place, child in enumerate(expressions(expr)):
+        for inner in expressions(child) if inquiry and not place and isinstance(child, Ref) else (child,):
             found += loads(inner)
     return tuple(found)
 

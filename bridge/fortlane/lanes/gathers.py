@@ -109,7 +109,7 @@ class Tables:
 def _asks(atom: Expr) -> bool:
     return (
         isinstance(atom, Apply)
-        and atom.name in ("lbound", "ubound")
+        and atom.name in ("lbound", "ubound", "size")
         and isinstance(atom.args[0], Ref)
         and len(atom.args[0].parts) == 1
     )

@@ -36,6 +36,7 @@ from fortlane.ir.walk import (
     inputs,
     loads,
     passed_by_address,
+    remembered,
     rewrite_all,
     statements,
     substitute,
@@ -166,6 +167,7 @@ def _uses(body: Body, certain: bool) -> Iterator[tuple[Stmt, Ref, bool]]:
         certain = certain and not escapes([stmt]) and not any(isinstance(each, Stop) for each in statements([stmt]))
 
 
+@remembered
 def _certain_uses(stmt: Stmt) -> set[Ref]:
     stored = [stmt.target] if isinstance(stmt, Assign) else []
     return {*stored, *(each for expr in inputs(stmt) for each in certain_loads(expr))}

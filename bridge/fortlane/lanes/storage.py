@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from fortlane.flow.liveness import Liveness
 from fortlane.ir import Apply, Assign, Body, Const, Dim, Do, Expr, Forget, Lanes, Ref, Stmt, Variable, ref, scratch
-from fortlane.ir.fold import ONE, has_unknown_size
+from fortlane.ir.fold import ONE, constant_size, has_unknown_size
 from fortlane.ir.intrinsics import LANE_OPERATIONS
 from fortlane.ir.walk import (
     map_bodies,
@@ -65,7 +65,10 @@ def allocate_lanes(body: Body, varying: Collection[Variable], vec_len: int) -> B
         if isinstance(stmt, Lanes):
             own = (each for each in mentioned(stmt.body) if each in varying and each is not LANE)
             return [replace(stmt, private=tuple(own))]
-        return [] if isinstance(stmt, Forget) else [map_expressions(stmt, placed)]
+        if isinstance(stmt, Forget):  # an array of no constant size is allocated there
+            allocated = tuple(array for array in stmt.variables if constant_size(array) is None)
+            return [replace(stmt, variables=allocated)] if allocated else []
+        return [map_expressions(stmt, placed)]
 
     return transform(_with_padding(body, varying, register_lanes(vec_len)), finished)
 

@@ -190,7 +190,7 @@ class Straight:
             return self._lane_by_lane(at, self._operands_ready(at, expr, mask), mask, why)
         if isinstance(expr, Ref):
             return self._load(at, expr, mask) if expr.indices else expr
-        if isinstance(expr, Apply) and expr.name in ("lbound", "ubound", "allocated", "associated"):
+        if isinstance(expr, Apply) and expr.name in ("lbound", "ubound", "size", "allocated", "associated"):
             return self._lane_by_lane(at, expr, mask, "asks about an array of its own")
         result = map_children(expr, lambda operand: self.value(at, operand, mask))
         if isinstance(result, Apply) and result.name == "merge":

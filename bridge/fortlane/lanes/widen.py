@@ -21,6 +21,7 @@ from fortlane.ir.walk import (
     replaced,
     rewrite_all,
     statements,
+    subexpressions,
     substitute,
     transform,
     written,
@@ -48,6 +49,7 @@ from fortlane.outline.sharing import with_stamps, without_strategies
 
 MAX_PRIVATE = 512  # elements of one private array that each lane gets a copy of
 MAX_WIDENED = 15_000  # statements; masks that swell a kernel past this also take minutes to compile
+MAX_OPERANDS = 2000  # and operations, in one statement; the vectoriser takes minutes for many more
 MAX_STACK = 2**20  # bytes of all the lanes' private arrays
 WHOLE_ROW = 2**20
 SHORT_LOOP = 32  # trips of an inner loop that runs one register at a time
@@ -145,6 +147,8 @@ class _Widening:
     def __post_init__(self) -> None:
         loop, roles, kernel = self.loop, self.roles, self.kernel
         _check_sums(loop, roles, kernel)
+        if any(len(subexpressions(stmt)) > MAX_OPERANDS for stmt in statements(loop.body)):
+            raise StaysScalar(f"one statement has over {MAX_OPERANDS} operands and operations")
         for array in filter(has_varying_size, private_in(loop.body)):
             raise StaysScalar(f"the size of its temporary array `{array.name}` may differ between iterations")
         present = set(mentioned(loop.body))

@@ -15,7 +15,7 @@ from fortlane.flow.safety import is_safe
 from fortlane.inline.inliner import Inliner
 from fortlane.inline.products import check_products
 from fortlane.inline.rebinding import rebound_in
-from fortlane.ir import Apply, Body, Do, Expr, Invoke, Procedure, Variable, ref
+from fortlane.ir import Apply, Body, DerivedType, Do, Expr, Invoke, Procedure, Variable, ref
 from fortlane.ir.fold import convert
 from fortlane.ir.intrinsics import is_elemental
 from fortlane.ir.walk import bodies, statements, subexpressions
@@ -76,7 +76,7 @@ class RoutineLoop:
 
         def is_kept(variable: Variable) -> bool:
             lasting = variable.has("save", "target", "pointer", "equivalenced", "listed", "associate")
-            return variable.storage != "local" or lasting or variable in needed
+            return variable.storage != "local" or lasting or variable in needed or _is_finalised(variable.type.derived)
 
         return Parallel(
             self.entry, lowered, {(each.at, each.index.name) for each in inner}, is_kept, inliner.out.required
@@ -123,6 +123,14 @@ class RoutineLoop:
             return end
         cause = "`random=` needs a loop with an end of its own, and this one shares it with the loop around it."
         raise UnsafeKernelError(cause, self.statement.at, "Name the outer loop in `over`.")
+
+
+def _is_finalised(derived: DerivedType | None) -> bool:
+    """Whether a final subroutine may read a variable of this type when it goes out of scope."""
+    if derived is None:
+        return False
+    parts = (member.type.derived for member in derived.components if not member.has("pointer", "allocatable"))
+    return "final" in derived.attributes or any(map(_is_finalised, (derived.parent, *parts)))
 
 
 def _is_plain(bound: Expr) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from fortlane.errors import UnsupportedError
+from fortlane.errors import UnsupportedError, UnsupportedSizeError
 from fortlane.read.text import NAME, squeezed
 
 MAX_BRACKETS = 40
@@ -126,9 +126,10 @@ def parse_expression(text: str) -> Syntax:
     return tree
 
 
-def spellings(operator: str) -> list[str]:
-    """Return the ways to write an operator, such as `==` and `.eq.`."""
-    return [operator, *(dotted for dotted, symbol in _DOTTED.items() if symbol == operator)]
+def spellings_of_generic(name: str) -> list[str]:
+    """Return the ways to write a generic name, such as `operator(==)` and `operator(.eq.)`."""
+    pairs = ([f"operator({spelling})" for spelling in pair] for pair in _DOTTED.items())
+    return next((pair for pair in pairs if name in pair), [name])
 
 
 def bare_name(node: Syntax | Triplet) -> str:
@@ -186,7 +187,7 @@ class _Parser:
     def _operation(self, operator: str, operands: tuple[Syntax, ...], depth: int = 0) -> Operation:
         self.depth = max(self.depth, depth) + 1
         if self.depth > MAX_DEPTH:
-            raise UnsupportedError(f"an expression with a chain of over {MAX_DEPTH} operators")
+            raise UnsupportedSizeError(f"an expression with a chain of over {MAX_DEPTH} operators")
         return Operation(operator, operands)
 
     def _primary(self) -> Syntax:
@@ -226,7 +227,7 @@ class _Parser:
         self.place += 1
         self.brackets += 1
         if self.brackets > MAX_BRACKETS:
-            raise UnsupportedError(f"an expression with over {MAX_BRACKETS} levels of brackets")
+            raise UnsupportedSizeError(f"an expression with over {MAX_BRACKETS} levels of brackets")
         deepest, more = self.depth, self.peek() != closer
         while more:
             read()

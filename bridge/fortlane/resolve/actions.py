@@ -6,13 +6,14 @@ import re
 from dataclasses import replace
 from typing import cast
 
-from fortlane.errors import UnsupportedError
+from fortlane.errors import UnsupportedError, UnsupportedSizeError
 from fortlane.ir import (
     Apply,
     Assign,
     Body,
     Call,
     Const,
+    DerivedType,
     Expr,
     Generic,
     ImpliedDo,
@@ -30,7 +31,7 @@ from fortlane.ir import (
 )
 from fortlane.ir.intrinsics import OTHERS
 from fortlane.ir.statements import Strategy
-from fortlane.ir.walk import designated, variables
+from fortlane.ir.walk import designated
 from fortlane.read.index import TYPE_WORDS
 from fortlane.read.scan import Statement
 from fortlane.read.syntax import Designator, parse_expression
@@ -67,7 +68,7 @@ def lower_action(scope: Scope, statement: Statement, text: str, shape: str) -> B
         raise UnsupportedError(f"`{keyword[0]}`" if keyword else "this statement")
     except UnsupportedError as error:
         rebinds, frees = _rebinds(lower, text, shape), shape == "deallocate()"
-        return (replace(opaque(scope, statement, text, error.cause), rebinds=rebinds, frees=frees),)
+        return (replace(opaque(scope, statement, text, error), rebinds=rebinds, frees=frees),)
 
 
 def _is_flush(scope: Scope, text: str, shape: str) -> bool:
@@ -100,15 +101,31 @@ def _assignment(lower: Lowering, statement: Statement, text: str) -> Stmt:
         "number" if each.type.base in ("integer", "real", "complex") else each.type.base for each in (target, value)
     }
     definable = len(families) > 1 or "derived" in families or value.rank not in (0, target.rank)
-    # The right side is a value, so the subroutine does not see in it what it stores to the left side.
-    changed = designated(target)
-    overlaps = changed is not None and designated(value) is not None and changed.root in variables(value)
-    passed = Apply("()", (value,), value.type, value.rank) if overlaps else value
+    passed = _right_side(lower, target, value) if definable else value
     if definable and (defined := defined_operation(lower, ["assignment(=)"], [target, passed])):
         return Call(statement.at, defined)
     if not isinstance(target, Ref) or len(families) > 1 or not families.isdisjoint(("any", "procedure")):
         raise lower.unsupported("this kind of assignment")
     return Assign(statement.at, target, value, cast(Strategy, statement.scatter or ""))
+
+
+def _right_side(lower: Lowering, target: Expr, value: Expr) -> Expr:
+    """Return what a defined assignment is passed. Of the target's own variable, gfortran copies only these."""
+    changed, derived = designated(target), value.type.derived
+    if changed is None or not isinstance(value, Ref) or value.root is not changed.root:
+        return value
+    if value.rank or (derived and _has_defaults(derived)):
+        return Apply("()", (value,), value.type, value.rank)
+    if value == target and defined_operation(lower, ["assignment(=)"], [target, value]):
+        raise lower.unsupported("a defined assignment of a variable to itself")
+    return value
+
+
+def _has_defaults(derived: DerivedType) -> bool:
+    plain = [member for member in derived.components if not member.has("pointer", "allocatable")]
+    return any(
+        member.has("initialised") or (member.type.derived and _has_defaults(member.type.derived)) for member in plain
+    )
 
 
 def _output(lower: Lowering, text: str) -> Stmt:
@@ -144,7 +161,9 @@ def _output(lower: Lowering, text: str) -> Stmt:
     return Output(lower.at, target, layout, tuple(values), lower(given["advance"]) if "advance" in given else None)
 
 
-def opaque(scope: Scope, statement: Statement, text: str, reason: str, writes_all: bool = False) -> Opaque:
+def opaque(
+    scope: Scope, statement: Statement, text: str, reason: str | UnsupportedError, writes_all: bool = False
+) -> Opaque:
     """What a statement that the IR lacks may touch, judged from its words."""
     keyword = None if is_assignment(text.lower()) else _KEYWORDS.match(text.lower())
     word, rest = (keyword[0], text[keyword.end() :]) if keyword else ("", text)
@@ -166,7 +185,8 @@ def opaque(scope: Scope, statement: Statement, text: str, reason: str, writes_al
     operands = names_in(re.sub(rf"(?<=[(,]){NAME}=(?![=>])", " ", rest, flags=re.IGNORECASE)) if word else names
     mentions = tuple(dict.fromkeys((*_variables(scope, statement, operands), *_variables(scope, None, names))))
     changed = _variables(scope, None, targets)
-    return Opaque(statement.at, reason, mentions, changed)
+    cause, is_too_large = reason if isinstance(reason, str) else reason.cause, isinstance(reason, UnsupportedSizeError)
+    return Opaque(statement.at, cause, mentions, changed, is_too_large=is_too_large)
 
 
 def _written_by(scope: Scope, word: str, rest: str) -> list[str]:
@@ -211,7 +231,8 @@ def _variables(scope: Scope, statement: Statement | None, names: list[str]) -> t
     found = []
     for name in dict.fromkeys(names):
         try:
-            called = statement is None or f"{name}(" in statement.key or f"call{name}" in statement.key
+            use = rf"(?<![\w$]){re.escape(name)}\(|(^|\))call{re.escape(name)}(\(|$)"
+            called = statement is None or re.search(use, statement.key)
             named = scope.lookup(name) or (None if called or statement is None else scope.variable(name, statement.at))
         except UnsupportedError:
             continue

@@ -184,7 +184,7 @@ class _Reader:
         try:
             return Lowering(self.scope, statement.at)(text)
         except UnsupportedError as error:
-            failed.append(opaque(self.scope, statement, text, error.cause))
+            failed.append(opaque(self.scope, statement, text, error))
             return FALSE
 
     def _selector(self, statement: Statement, text: str, before: list[Stmt]) -> Expr:

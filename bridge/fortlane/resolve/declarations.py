@@ -10,7 +10,7 @@ from functools import lru_cache
 from fortlane.errors import Location, UnsupportedError
 from fortlane.read.index import TYPE_WORDS
 from fortlane.read.scan import Statement
-from fortlane.read.syntax import Designator, Loop, Substring, Syntax, parse_expression
+from fortlane.read.syntax import Designator, Loop, Substring, Syntax, parse_expression, spellings_of_generic
 from fortlane.read.text import NAME, bracketed, is_assignment, names_in, split, squeezed
 
 _ATTRIBUTES = (
@@ -135,11 +135,15 @@ class Specification:
             if keyword in ("intent", "bind"):
                 _, inside, rest = bracketed(rest)
                 keyword += f"({inside})"
+            items = [item for item in split(rest.removeprefix("::")) if not item.startswith("/")]
             listed = [
                 item
-                for item in split(rest.removeprefix("::"))
-                if not re.match(r"/|(operator|assignment)\(", item, re.I)
+                for item in items
+                if not re.match(r"(operator|assignment)\(|(read|write)\((un)?formatted\)", item, re.I)
             ]
+            for generic in (item.lower() for item in items if item not in listed):
+                for spelling in spellings_of_generic(generic):
+                    self._declared(spelling).attributes.add(keyword)
             self._entities(",".join(listed), None, [] if keyword == "dimension" else [keyword])
         elif keyword == "include":
             self.unread = statement

@@ -97,7 +97,7 @@ class Lowering:
             intrinsic = text or (bases <= set(_NUMERIC) and not name.startswith((".", "//")))
             intrinsic = intrinsic and not ("complex" in bases and name in ("<", "<=", ">", ">="))
         if not intrinsic or len({operand.rank for operand in operands} - {0}) > 1:
-            names = [f"operator({spelling})" for spelling in syntax.spellings(name)]
+            names = syntax.spellings_of_generic(f"operator({name})")
             if overloaded := references.defined_operation(self, names, operands):
                 return overloaded
             raise self.unsupported(f"the operator `{name}` on these operands")

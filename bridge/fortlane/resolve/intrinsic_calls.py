@@ -46,6 +46,8 @@ def lower_intrinsic(lower: Lowering, spelt: str, arguments: Arguments) -> Expr:
         raise lower.unsupported(f"a kind that is computed in this way, in `{spelt}`")
     args = tuple(given.get(parameter) for parameter in parameters if parameter != "kind")
     result = _result_type(lower, name, list(given.values()), kind)
+    if name in ("min", "max") and spelt != name:  # these specific names take any kind, and give their own
+        result = lower.typed(result.base, lower.dialect.default_kind("double") if spelt.startswith("d") else None)
     if name in ("min", "max", "mod", "modulo", "dim") or _rounds_after_converting(name, args):
         args = tuple(arg and convert(arg, result) for arg in args)
     value = _inquiry(name, given, result) if INTRINSICS[name].family == "inquiry" else None

@@ -188,7 +188,7 @@ class Scope:
     def _mentioned(self, name: str) -> Variable | None:
         """Return the implicitly typed variable of a module that only a statement such as `public` declares."""
         is_module = self._is_unit and self.unit.kind == "module"
-        if not is_module or name not in self.specification.names or self._declares(name):
+        if not is_module or "(" in name or name not in self.specification.names or self._declares(name):
             return None
         if self.implicit_type(name) is None or self._unknown_source(name):
             return None

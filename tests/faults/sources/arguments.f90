@@ -1,0 +1,240 @@
+! Argument association.
+
+!> absent_without_memory
+module optional_data
+  type holder
+    real(8), allocatable :: table(:)
+  end type
+  real(8), allocatable :: no_array(:), no_scalar, an_array(:)
+  real(8), pointer :: to_nothing(:) => null()
+  type(holder) :: holders(2)
+contains
+  real(8) function scaled(r, factors)
+    real(8), intent(in) :: r
+    real(8), intent(in), optional :: factors(:)
+    scaled = r + shifted(r, factors)
+  end function
+  real(8) function shifted(r, factors)
+    real(8), intent(in) :: r
+    real(8), intent(in), optional :: factors(2)
+    shifted = 1
+    if (present(factors)) shifted = r*factors(2)
+  end function
+  real(8) function limited(r, least)
+    real(8), intent(in) :: r
+    real(8), intent(in), optional :: least
+    limited = max(r, 1d0, least)
+  end function
+end module
+subroutine absent_without_memory(n, x, y, id)
+  use optional_data
+  include 'head'
+  an_array = [2, 3]
+  holders(2)%table = [5, 7]
+  do j = 1, n
+    x(j) = scaled(x(j), no_array) + scaled(y(j), to_nothing) + scaled(x(j), an_array) + limited(y(j))
+    y(j) = scaled(y(j), holders(modulo(id(j), 2) + 1)%table) + limited(y(j), no_scalar) + limited(y(j), 1.5d0)
+  end do
+end
+!> values_are_copies
+subroutine values_are_copies(n, x, y, id)
+  include 'head'
+  character(4) :: word
+  real(8) :: v(3)
+  integer :: order(2)
+  do j = 1, n
+    word = 'ab'
+    v = [x(j), y(j), 1d0]
+    order = [3, 1]
+    call change(word, word(1:2)//'c', v(order), (v(1)))
+    if (word == 'zz') x(j) = x(j) + v(1)
+  end do
+contains
+  subroutine change(copy, joined, picked, first)
+    character(4), value :: copy
+    character(*), intent(in) :: joined
+    real(8), intent(in) :: picked(2), first
+    copy = 'cd'
+    if (word == 'ab') word = 'zz'
+    order = 2
+    v = 9
+    y(j) = picked(2) + first + len(joined) + ichar(joined(2:2)) + ichar(copy(1:1))
+  end subroutine
+end
+!> substring_bounds_are_fixed
+subroutine substring_bounds_are_fixed(n, x, y, id)
+  include 'head'
+  character(6) :: word, words(2)
+  integer :: k
+  do j = 1, n
+    word = 'abcdef'
+    k = modulo(id(j), 3) + 1
+    call look(word(k:k + 2))
+    words = ['uvwxyz', 'opqrst']
+    words = words(1)(2:)//'!'
+    y(j) = ichar(words(2)(1:1))
+  end do
+contains
+  subroutine look(part)
+    character(*) :: part
+    k = 1
+    x(j) = ichar(part(2:2)) + len(part)
+  end subroutine
+end
+!> complex_parts
+subroutine complex_parts(n, x, y, id)
+  include 'head'
+  complex(8) :: z, pair(2)
+  integer :: k
+  do j = 1, n
+    z = cmplx(x(j), y(j), 8)
+    pair = z
+    k = modulo(id(j), 2) + 1
+    call double(z%re)
+    call double(pair(k)%im)
+    associate (part => z%im, copy => (z%re), number => real(z))
+      z = z*2
+      part = part + copy + number
+    end associate
+    x(j) = z%re + pair(1)%im
+    y(j) = z%im
+  end do
+contains
+  subroutine double(r)
+    real(8), intent(inout) :: r
+    k = 1
+    r = 2*r
+  end subroutine
+end
+!> array_of_complex_parts refused: complex parts of `z`
+subroutine array_of_complex_parts(n, x, y, id)
+  include 'head'
+  complex(8) :: z(2)
+  do j = 1, n
+    z = x(j)
+    associate (parts => z%re)
+      parts = 1
+    end associate
+    x(j) = z(1)%re
+  end do
+end
+!> keywords_of_the_interface
+subroutine keywords_of_the_interface(n, x, y, id)
+  include 'head'
+  interface
+    real(8) function difference(b, a)
+      real(8) :: a, b
+    end
+  end interface
+  do j = 1, n
+    x(j) = difference(a=x(j), b=y(j))
+  end do
+end
+real(8) function difference(a, b)
+  real(8) :: a, b
+  difference = a - b
+end
+!> right_side_is_a_value
+module swaps
+  type couple
+    real(8) :: a = 0, b = 0
+  end type
+  interface assignment(=)
+    module procedure swap
+  end interface
+contains
+  subroutine swap(to, from)
+    type(couple), intent(inout) :: to
+    type(couple), intent(in) :: from
+    to%a = from%b
+    to%b = from%a
+  end subroutine
+end module
+subroutine right_side_is_a_value(n, x, y, id)
+  use swaps
+  include 'head'
+  type(couple) :: c
+  do j = 1, n
+    c%a = x(j)
+    c%b = y(j)
+    c = c
+    x(j) = c%a - 2*c%b
+  end do
+end
+!> first_assignment_allocates serial
+subroutine first_assignment_allocates(n, x, y, id)
+  include 'head'
+  real(8), allocatable :: last
+  do j = 1, n
+    last = x(j)
+    y(j) = 2*last
+  end do
+  x(1) = last
+end
+!> assignment_to_deferred_length refused: another type or length
+subroutine assignment_to_deferred_length(n, x, y, id)
+  include 'head'
+  character(:), allocatable :: word
+  word = 'a'
+  do j = 1, n
+    word = 'abc'
+    id(j) = len(word)
+  end do
+end
+!> freeing_a_foreign_target refused: `deallocate` of `p`
+subroutine freeing_a_foreign_target(n, x, y, id)
+  include 'head'
+  real(8), pointer :: p(:), owner(:)
+  allocate (owner(2))
+  do j = 1, n
+    p => owner
+    if (j == n) deallocate (p)
+  end do
+end
+!> draws_by_value refused: order in which the compiler works
+subroutine draws_by_value(n, x, y, id)
+  include 'head'
+  integer :: seed
+  do j = 1, n
+    seed = id(j)
+    x(j) = gap(next(), next())
+  end do
+contains
+  integer function next()
+    seed = 3*seed + 1
+    next = seed
+  end function
+  integer function gap(a, b)
+    integer, value :: a, b
+    gap = a - b
+  end function
+end
+!> side_effect_in_a_merge refused: side effects in this `merge`
+subroutine side_effect_in_a_merge(n, x, y, id)
+  include 'head'
+  do j = 1, n
+    x(j) = merge(bumped(id(j)), 0, y(j) > 0)
+  end do
+contains
+  integer function bumped(k)
+    k = k + 1
+    bumped = k
+  end function
+end
+!> dummy_named_like_an_intrinsic
+subroutine dummy_named_like_an_intrinsic(n, x, y, id)
+  include 'head'
+  real(8), external :: first_squared
+  do j = 1, n
+    call through(first_squared, x(j))
+  end do
+end
+subroutine through(gamma, r)
+  real(8) :: gamma, r, v(2)
+  v = r
+  r = gamma(v(1:2))
+end
+real(8) function first_squared(v)
+  real(8) :: v(2)
+  first_squared = v(1)**2
+end

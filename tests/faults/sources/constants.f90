@@ -1,0 +1,134 @@
+! Constants, saved locals and intrinsics.
+
+!> unrolled_constants
+subroutine unrolled_constants(n, x, y, id)
+  include 'head'
+  real(8), parameter :: node(3) = [1.1d0, 2.3d0, 0.9061798459386640d0]
+  integer :: k
+  do j = 1, n
+    do k = 0, 3
+      if (k + 9 > id(j) + 9*(1 - min(k, 1)) + 3) then
+        x(j) = x(j) + y(j)*node(k)**5 + (0.1d0*k)**3 + 7/k + mod(id(j), k) + sqrt(k - 1d0) + ishft(id(j), 33 - 11*k)
+      end if
+    end do
+  end do
+end
+!> constant_arrays
+subroutine constant_arrays(n, x, y, id)
+  include 'head'
+  integer :: k
+  real(4), parameter :: node(*) = [(0.37*k, k=1, 20)], twice(*) = 2*[node, 1.]
+  complex(8), parameter :: turn = (1.1d0, 0.7d0)
+  do j = 1, n
+    x(j) = x(j)*sum(y(j) + tanh(node) + node**7) + size(twice) + twice(21)
+    y(j) = y(j)*real(turn/(0.3d0, 1.9d0)) + maxval([(sinh(0.3*k), k=1, 20)] + x(j))
+  end do
+end
+!> data_is_no_constant
+subroutine data_is_no_constant(n, x, y, id)
+  include 'head'
+  real(8), external :: response
+  do j = 1, n
+    x(j) = response(x(j))
+  end do
+end
+real(8) function response(r)
+  real(8) :: r, nought, u(2), v(2)
+  complex(8) :: a, b
+  data a/(1.1d0, 0.7d0)/, b/(0.3d0, 1.9d0)/, nought/0/
+  data(u(k), v(k), k=1, 2)/10, 20, 2*-3/
+  response = r*real(a/b) + aimag(a*b) + u(2) + v(1)
+  if (r < nought) response = sqrt(nought - 1) + 1/nought
+end
+!> namelist_changes_a_local refused: `rate` keeps its value
+subroutine namelist_changes_a_local(n, x, y, id)
+  include 'head'
+  do j = 1, n
+    x(j) = damped(x(j))
+  end do
+contains
+  real(8) function damped(r, input)
+    real(8) :: r, rate = 1
+    character(*), optional :: input
+    namelist /settings/ rate
+    if (present(input)) read (input, nml=settings)
+    damped = r*rate
+  end function
+end
+!> another_call_reads_it refused: `held` keeps its value
+subroutine another_call_reads_it(n, x, y, id)
+  include 'head'
+  do j = 1, n
+    y(j) = remembered(x(j))
+  end do
+  x(1) = remembered()
+contains
+  real(8) function remembered(r)
+    real(8), optional :: r
+    real(8), save :: held
+    if (present(r)) held = r
+    remembered = held
+  end function
+end
+!> saved_scratch
+subroutine saved_scratch(n, x, y, id)
+  include 'head'
+  do j = 1, n
+    y(j) = folded(x(j))
+  end do
+contains
+  real(8) function folded(r, unit)
+    real(8) :: r
+    integer, optional :: unit
+    real(8), save :: work(2, 3)
+    work = r
+    work(2, 2) = 1
+    if (present(unit)) write (unit) work
+    folded = sum(reshape(work, [6])*[1, 2, 3, 4, 5, 6])
+  end function
+end
+!> extremes_pass_over_nans
+subroutine extremes_pass_over_nans(n, x, y, id)
+  include 'head'
+  real(8) :: v(3)
+  do j = 1, n
+    v = sqrt([y(j), x(j) - 4, y(n + 1 - j)])
+    x(j) = minval(v) + maxval(v(1:modulo(id(j), 4)))*1d-300 + minval(v, mask=v*id(j) /= 0)*1d-300
+  end do
+end
+!> sums_of_constructors
+subroutine sums_of_constructors(n, x, y, id)
+  include 'head'
+  real(8) :: v(3)
+  integer :: k
+  do j = 1, n
+    v = y(j)/[3, 7, 9]
+    x(j) = sum([x(j), v, y(j)]) + product([v, x(j)]) + sum([x(j), (v(k), k=1, 3)])
+    id(j) = int(sign(1d0, sum([y(j), y(j)])) + sign(2d0, sum(3*[y(j), y(j)])) + sign(4d0, sum([(v(k), k=1, 3)])))
+  end do
+end
+!> keywords_in_any_order
+subroutine keywords_in_any_order(n, x, y, id)
+  include 'head'
+  real(8) :: v(3)
+  character(len=2 - 5) :: empty
+  do j = 1, n
+    v = [x(j), y(j), 1d0]
+    x(j) = sum(mask=v > 0, array=v)/3 + merge(mask=y(j) > 0, fsource=x(j), tsource=y(j))/3 + len(empty)
+    y(j) = 2**(bit_size(1_8) - 24) + sum(maxloc(v, v < 2, kind=8)) + real(1.5q0*y(j), 8)
+  end do
+end
+!> kind_is_unknown refused: a kind that is computed
+subroutine kind_is_unknown(n, x, y, id)
+  include 'head'
+  do j = 1, n
+    x(j) = real(id(j), maxval([4, 8]))/3
+  end do
+end
+!> specific_names_have_their_own_kinds
+subroutine specific_names_have_their_own_kinds(n, x, y, id)
+  include 'head'
+  do j = 1, n
+    x(j) = amax1(x(j), y(j))/3 + dmin1(real(x(j)), 2.)/3
+  end do
+end

@@ -1,0 +1,70 @@
+"""Kernels that are aimed at what the passes assume. Each has the bytes of a plain gfortran build, or is refused.
+
+In `sources/`, a line `!> NAME` starts a kernel, whose routine is `NAME(n, x, y, id)`. Options of its LOOP_OP may follow
+the name. So may `serial`, if a check at the call leaves the loop to the original, or `refused:` and a pattern.
+"""
+
+import ctypes
+import re
+from pathlib import Path
+
+import pytest
+
+import fortlane
+from helpers import assert_same_as_original, build_plain, call_plain, particles, plan
+
+HEAD = "integer :: n, id(n), j\n  real(8) :: x(n), y(n)"
+TEXT = "".join(path.read_text() for path in sorted((Path(__file__).parent / "sources").glob("*.f90")))
+PIECES = re.split(r"^!> (\w+) *(.*)\n", TEXT.replace("include 'head'", HEAD), flags=re.MULTILINE)[1:]
+KERNELS = {name: (note, text) for name, note, text in zip(PIECES[::3], PIECES[1::3], PIECES[2::3], strict=True)}
+REFUSED = [name for name, (note, _) in KERNELS.items() if "refused:" in note]
+ACCEPTED = [name for name in KERNELS if name not in REFUSED]
+SOURCE = "".join(KERNELS[name][1] for name in ACCEPTED)
+
+
+def entry(name):
+    options = re.sub("serial|refused:.*", "", KERNELS[name][0]).strip()
+    return f"LOOP_OP({name}, {name}, {options or 'over=j'})\n"
+
+
+@pytest.fixture(scope="module")
+def manifest(project):
+    return project('SOURCES("a.f90")\n' + "".join(map(entry, ACCEPTED)), {"a.f90": SOURCE})
+
+
+@pytest.fixture(scope="module")
+def k(manifest):
+    return fortlane.load(manifest)
+
+
+@pytest.fixture(scope="module")
+def plain(manifest):
+    return ctypes.CDLL(build_plain(["a.f90"], manifest.with_name("plain.so")))
+
+
+def arrays(n):
+    x, y, id_ = particles(n)
+    y[3::17], y[4::19] = 0.0, -0.0
+    return x, y, id_
+
+
+def test_each_kernel_has_the_bytes_of_a_plain_build(k, plain, subtests):
+    def run(driver, n):
+        driver(n, *(given := arrays(n)))
+        return given
+
+    for name in ACCEPTED:
+        with subtests.test(name):
+            routine, is_driven = plain[f"{name}_"], "serial" not in KERNELS[name][0]
+
+            def run_plain(n, routine=routine):
+                return run(lambda *given: call_plain(routine, *given), n)
+
+            assert_same_as_original(k, name, run, sizes=(67, 5003), driven=is_driven, plain=run_plain)
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_is_not_modelled_is_refused(name):
+    note, text = KERNELS[name]
+    with pytest.raises(fortlane.UnsafeKernelError, match=note.partition("refused:")[2].strip()):
+        plan(entry(name), text)
