@@ -76,7 +76,7 @@ def _try_together(kernels, build, folder, settings):
     load = batches.compile_batch(planned, kernels, build, folder)
     answers = list(run_all(load, plain, accepted, settings, folder / "errors.log"))
     for (_, kernel), (outcome, detail, was_sorted) in zip(accepted, answers, strict=True):
-        has_compaction = any("= fl_pack(" in text for text in planned.ops[kernel.name].files.values())
+        has_compaction = any("= fl_compact(" in text for text in planned.ops[kernel.name].files.values())
         verdicts.append(Verdict(kernel, outcome, detail, has_compaction, was_sorted))
     return verdicts
 
