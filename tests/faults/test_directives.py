@@ -36,6 +36,45 @@ SHARED = """
   !$omp end do nowait
   !$omp end parallel
 """
+IN_A_CALLEE = """
+  do j = 1, n
+    call overwrite(x(j))
+  end do
+contains
+  subroutine overwrite(r)
+    real(8) :: r
+    !$omp parallel private(r)
+    r = 0
+    !$omp end parallel
+  end subroutine
+"""
+PRIVATE = """
+subroutine loop(n, x, kept)
+  integer :: n, i, j, k
+  real(8) :: x(n), kept(6), t, u, w(2)
+  !$omp parallel do
+  do i = 1, 6
+    kept(i) = 0
+  end do
+  t = 3; u = 4; w = 5; j = 6; k = 7
+  !$omp parallel default(private) shared(n, x) firstprivate(u)
+  u = u + 1
+  !$omp do private(t)
+  do j = 1, n
+    do k = 1, 2
+      w(k) = x(j)*k
+    end do
+    t = sum(w)
+    x(j) = t + u
+  end do
+  !$omp do
+  do j = 1, n
+    x(j) = x(j) + 1
+  end do
+  !$omp end parallel
+  kept = [t, u, w, dble(j), dble(k)]
+end subroutine
+"""
 UNROLLED = """
   !GCC$ unroll 2
   do j = 1, n
@@ -48,13 +87,23 @@ UNROLLED = """
     ("body", "cause"),
     [
         (SPLIT_BY_HAND.format("j"), "shares out its work by `omp_get_thread_num`"),
-        (SHARED + "x(1) = t", "`t` is private in the region"),
+        (SHARED.replace("private(me, t)", "private(me) reduction(+:t)"), "own copy of `t`"),
+        ("do j = 1, n\n!$omp simd private(t)\ndo i = 1, 4\nt = i\nend do\nx(j) = t\nend do", "`t` is private"),
+        (IN_A_CALLEE, "`r` is private"),
         ("!$omp do\ndo j = 1, n\nx(j) = 1\nend do", "starts in another routine"),
     ],
 )
 def test_a_region_that_needs_its_threads_is_refused(body, cause):
     with pytest.raises(fortlane.UnsafeKernelError, match=cause):
         plan('FFLAGS("-fopenmp") LOOP_OP(op, loop, over=j)', ROUTINE.format(name="loop", body=body))
+
+
+@pytest.mark.parametrize("backend", ["original", "threads", "lanes"])
+def test_private_variables_keep_their_values_from_before_the_region(project, backend):
+    manifest = project('SOURCES("a.f90") FFLAGS("-fopenmp") LOOP_OP(loop, loop, over=j)', {"a.f90": PRIVATE})
+    x, kept = np.ones(4000), np.ones(6)
+    fortlane.load(manifest).loop.using(backend=backend)(len(x), x, kept)
+    assert_same_bytes((x, kept), (np.full(4000, 9.0), np.array([3.0, 4, 5, 5, 6, 7])))
 
 
 def test_other_regions_of_the_routine_keep_their_directives(project):

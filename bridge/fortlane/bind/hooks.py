@@ -59,7 +59,7 @@ def bind_hook(procedure: Procedure, driver: Routine, number: int, types: TypeCat
     block += [f"call fl_hook({number}_8, fl_sighted)", "if (fl_sighted(0)%exists) return"]
     copies.add_use(scope.unit, USE)
     copies.add_use(scope.unit, "use fortlane_hooks, only: fl_replaced, fl_hook, fl_forget")
-    copies.insert_before(
+    copies.insert_at_start(
         first_action(scope), guarded(f"fl_replaced({number})", ["block", *indented(block), "end block"])
     )
     return interface

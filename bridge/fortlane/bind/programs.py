@@ -23,8 +23,8 @@ def patch_programs(program: Program, copies: Copies, wanted: Collection[Unit]) -
         # The variables of a main program are static, and old codes count on their starting as zeros.
         if not any("save" in statement.key for statement in unit.statements if is_specification(statement)):
             executable = (statement for statement in unit.statements if not is_specification(statement))
-            copies.insert_first(next(executable, unit.contains or unit.end), ["save"])
+            copies.insert_at_start(next(executable, unit.contains or unit.end), ["save"], are_declarations=True)
         copies.replace(unit.end, [f"{unit.end.label or ''} end subroutine"])
         if unit.header not in unit.statements and unit.header.key.startswith("program"):
             copies.replace(unit.header, [])
-        copies.insert_first(unit.header, [f"subroutine {subroutine_name(unit)}()"])
+        copies.insert_at_start(unit.header, [f"subroutine {subroutine_name(unit)}()"], are_declarations=True)

@@ -13,6 +13,8 @@ from fortlane.ir import FALSE, TRUE, Const, Expr, Forget, ProcedureName, Ref, Va
 from fortlane.ir.fold import ONE, all_of, constant_size, has_unknown_size, integer, minus
 from fortlane.ir.walk import designated, is_designator, variables, with_bounds
 
+_BY_ADDRESS = "Declare that dummy without `value`."
+
 
 def evaluate_actual(caller: Values, actual: Expr | ProcedureName | None, dummy: Variable) -> Bound:
     """Return what a dummy, an associate name or a pointer stands for. Later statements cannot change which that is."""
@@ -22,6 +24,7 @@ def evaluate_actual(caller: Values, actual: Expr | ProcedureName | None, dummy: 
     if actual is None:
         stand_in = out.temporary(dummy.name, dummy.type, [ONE] * len(dummy.dims))
         return MayBeAbsent(stored(stand_in) if dummy.dims else stand_in, FALSE)
+    _check_by_value(caller, actual, dummy)
     passed_on = caller.names.get(actual.root) if isinstance(actual, Ref) and actual == ref(actual.root) else None
     if isinstance(passed_on, Closure) or (isinstance(passed_on, MayBeAbsent) and passed_on.present == FALSE):
         return passed_on
@@ -33,6 +36,15 @@ def evaluate_actual(caller: Values, actual: Expr | ProcedureName | None, dummy: 
     else:
         value = copy_for(caller, caller.value(actual), dummy, present)
     return value if present == TRUE else MayBeAbsent(value, present)
+
+
+def _check_by_value(caller: Values, actual: Expr, dummy: Variable) -> None:
+    """Refuse the arguments around `value` that gfortran passes wrongly."""
+    if dummy.has("value") and dummy.type.base == "character" and not isinstance(actual, Const | Ref):
+        raise caller.out.refuse(f"a substring or an expression for the `value` string `{dummy.name}`", _BY_ADDRESS)
+    is_passed_on = isinstance(actual, Ref) and actual.root.has("value") and dummy.has("optional")
+    if isinstance(actual, Ref) and is_passed_on and caller.presence(actual.root) != TRUE:
+        raise caller.out.refuse(f"passing on `{actual.root.name}`, which has `value` and may be absent,", _BY_ADDRESS)
 
 
 def _presence(caller: Values, actual: Expr, dummy: Variable) -> Expr:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from fortlane.errors import UnsafeKernelError
 from fortlane.flow.safety import certain_loads
 from fortlane.inline.order import Operand, check_order, evaluated
+from fortlane.inline.overlaps import check_overlaps
 from fortlane.inline.stores import require_allocated, store
 from fortlane.inline.values import Values
 from fortlane.ir import Apply, Assign, Expr, Invoke, Procedure, Range, Ref, Variable, ref
@@ -17,6 +18,7 @@ from fortlane.ir.walk import expressions, map_expressions, rewrite, subexpressio
 def assign(stmt: Assign, values: Values) -> None:
     out = values.out
     _check_copies(stmt)
+    check_overlaps(stmt, values)
     shared = _shared_subscripts(stmt, values)
     names = {each.source: Variable("subscript", each.source.type) for each in shared}
     if shared:

@@ -34,6 +34,7 @@ from fortlane.ir import (
     Variable,
 )
 from fortlane.ir.fold import ONE
+from fortlane.ir.walk import designated
 from fortlane.read.manifest import Entry
 from fortlane.resolve.program import Program
 
@@ -82,12 +83,18 @@ class CallInliner(StatementInliner):
             raise self.out.refuse(f"a call that takes `{procedure.name}` for another type than it has")
         actuals, operands = list[Bound](), list[Operand]()
         for actual, dummy in zip(invoke.args, dummies, strict=True):
-            start, is_elementwise = len(self.out.emitted), "elemental" in procedure.attributes and bool(invoke.rank)
+            start, is_array = len(self.out.emitted), isinstance(actual, Expr) and bool(actual.rank)
+            is_elementwise = is_array and "elemental" in procedure.attributes
             by_element = replace(dummy, attributes=dummy.attributes - {"value"}) if is_elementwise else dummy
             actuals.append(evaluate_actual(caller, actual, by_element))
             operands.append(Operand(ONE, ONE, self.out.emitted[start:]))
         if "statement" in procedure.attributes or any(dummy.has("value") for dummy in dummies):
             check_order(self.out, operands)  # gfortran evaluates only arguments by address from the left
+        elif changing := [operand for operand in operands if operand.changed]:
+            # It takes the address of an element last of all.
+            elements = (operand for operand, actual in zip(operands, invoke.args, strict=True) if designated(actual))
+            for pair in ((element, other) for element in elements for other in changing if other is not element):
+                check_order(self.out, pair)
         callee = Closure(procedure, host)
         if "elemental" in procedure.attributes and invoke.rank:
             return self._elementwise(callee, invoke.type, actuals)

@@ -19,12 +19,13 @@ from fortlane.inline.builder import REQUIRED, Builder
 from fortlane.inline.powers import value_of
 from fortlane.ir import Apply, Assign, Expr, Forget, Invoke, Procedure, Ref, Stmt
 from fortlane.ir.fold import integer
-from fortlane.ir.intrinsics import COMPARISONS, CONNECTIVES
+from fortlane.ir.intrinsics import COMPARISONS, CONNECTIVES, is_elemental
 from fortlane.ir.walk import expressions, has_calls, is_constant, loads, statements, subexpressions
 
 Timing = Literal["in place", "ahead", "unknown"]
 _FROM_THE_LEFT = ("+", "-", "*", "/", *COMPARISONS)
 _IN_PLACE = (*_FROM_THE_LEFT, "neg", "()", "real", "abs", "sqrt", "log", "log10", "exp", "sin", "cos", "tan", "acos")
+_WHOLE = ("sum", "product", "dot_product", "matmul", "norm2")
 _REMEDY = "Call each such function in an assignment of its own, and use the variables here."
 
 
@@ -52,11 +53,6 @@ def evaluated(out: Builder, source: Expr, evaluate: Callable[[Expr], Value]) -> 
 def check_order(out: Builder, operands: Sequence[Operand], operation: str = "") -> None:
     if not any(each.effects and each.changed for each in operands):
         return
-    if operation in ("modulo", "where"):
-        cause = (
-            f"gfortran may call a function in this `{operation}` more than once, and the function changes a variable."
-        )
-        raise UnsafeKernelError(cause, out.at, _REMEDY)
     is_ordered = operation in _FROM_THE_LEFT and _runs_from_the_left(operation, *(each.source for each in operands))
     for one, other in permutations(operands, 2):
         changed = one.changed
@@ -67,6 +63,30 @@ def check_order(out: Builder, operands: Sequence[Operand], operation: str = "") 
                 what = "draws a random number" if read.root.has("draws") else f"changes `{read.root.name}`"
                 cause = f"a function here {what}, so the result depends on the order in which the compiler works."
                 raise UnsafeKernelError(cause, out.at, _REMEDY)
+
+
+def check_unchanging(out: Builder, operand: Operand, place: str) -> None:
+    """Refuse a function with side effects where gfortran may call it twice, or not at all."""
+    if operand.effects and operand.changed:
+        cause = f"a function in {place} changes a variable, and gfortran may call it more than once, or not at all."
+        raise UnsafeKernelError(cause, out.at, _REMEDY)
+
+
+def check_called_once(out: Builder, call: Apply, operands: Sequence[Operand | None]) -> None:
+    """Allow side effects only in the operands that gfortran is known to evaluate exactly once."""
+    if call.name in _WHOLE:
+        is_once = not any(operands[2:])  # a mask skips elements
+    elif call.name == "**":
+        is_once = not is_constant(expressions(call)[0])
+    else:
+        is_once = is_elemental(call.name) and not _repeats_operands(call)
+    for operand in filter(None, () if is_once else operands):
+        check_unchanging(out, operand, f"this `{call.name}`")
+
+
+def _repeats_operands(call: Apply) -> bool:
+    bases = {operand.type.base for operand in expressions(call)}
+    return call.name in ("modulo", "merge") or "character" in bases or (call.name == "cmplx" and "complex" in bases)
 
 
 def check_skipped(out: Builder, operand: Operand, operation: str) -> None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import operator
 
-from fortlane.ir import Apply, Const, Expr, Ref
-from fortlane.ir.fold import apply, integer
+from fortlane.ir import Apply, Array, Const, Expr, ImpliedDo, Part, Ref, Variable
+from fortlane.ir.fold import apply, constant_bounds, integer
 from fortlane.ir.walk import is_constant, remembered
 
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
@@ -31,7 +32,9 @@ def guarded_power(power: Apply, source: Apply, optimised: bool) -> Expr:
 
 def must_be_hidden(exponent: Expr, optimised: bool) -> bool:
     """In the original as well. In SIMD code, the power of a half would become a square root."""
-    is_special = exponent.type.base == "real" and (value_of(exponent) == 0.5 or not optimised)
+    value = value_of(exponent)
+    may_be_half = value is None or math.isclose(value, 0.5, rel_tol=1e-6)
+    is_special = exponent.type.base == "real" and (may_be_half or not optimised)
     return can_be_hidden(exponent) and (is_special or not is_constant(exponent))
 
 
@@ -64,10 +67,20 @@ def _value(expr: Expr) -> float | None:
     match expr:
         case Const(value):
             return float(value)
+        case Apply("/") | Ref() if expr.type.base == "integer":
+            return integer(expr)
         case Ref() if not expr.indices and expr.root.has("parameter"):
             return value_of(expr.root.initial)
+        case Ref(parts=(Part(Variable(initial=Array(items)) as table, (Const(int(place)),)),)) if is_constant(expr):
+            ((lower, upper),) = constant_bounds(table) or [(1, 0)]
+            listed = [item for item in items if not isinstance(item, ImpliedDo) and not item.rank]
+            is_plain = len(listed) == len(items) == upper - lower + 1 and lower <= place <= upper
+            return value_of(listed[place - lower]) if is_plain else None
         case Apply("()" | "real", (inner,)):
             return value_of(inner)
-        case Apply(name, (left, right)) if name in _ARITHMETIC and (a := value_of(left)) and (b := value_of(right)):
-            return float(_ARITHMETIC[name](a, b))
+        case Apply("neg", (inner,)) if (a := value_of(inner)) is not None:
+            return -a
+        case Apply(name, (left, right)) if name in _ARITHMETIC:
+            a, b = value_of(left), value_of(right)
+            return None if a is None or b is None or (name == "/" and not b) else float(_ARITHMETIC[name](a, b))
     return None

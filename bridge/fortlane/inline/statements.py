@@ -13,7 +13,8 @@ from fortlane.inline.arrays import ArrayValue, Position, Value, stored
 from fortlane.inline.assignments import assign
 from fortlane.inline.builder import Builder
 from fortlane.inline.locals import in_order_of_need
-from fortlane.inline.order import check_order, evaluated
+from fortlane.inline.order import check_unchanging, evaluated
+from fortlane.inline.overlaps import check_overlaps
 from fortlane.inline.presets import check_no_preset_is_read
 from fortlane.inline.products import check_products
 from fortlane.inline.rebinding import rebind, rebound_in
@@ -235,8 +236,9 @@ class StatementInliner(ABC):
                 if isinstance(inner, Where):
                     self._where(inner, values, mask)
                 elif isinstance(inner, Assign):
+                    check_overlaps(inner, values)
                     source = evaluated(self.out, inner.value, values.value)
-                    check_order(self.out, [source], "where")
+                    check_unchanging(self.out, source, "this `where`")
                     value = values.steady(source.value)
                     store(self.out, values.value(inner.target), value, mask, inner.pinned)
                 else:

@@ -18,7 +18,7 @@ from fortlane.inline.arrays import (
 from fortlane.inline.builder import Builder
 from fortlane.ir import FALSE, LOGICAL, TRUE, Apply, Array, Const, Expr, Forget, Ref, Type, Variable, ref
 from fortlane.ir.fold import ONE, ZERO, any_of, apply, convert, integer, minus, negation, plus, points
-from fortlane.ir.walk import is_constant
+from fortlane.ir.walk import designated, is_constant
 
 MAX_MATMUL = 30  # past this size gfortran calls its library, which adds in another order
 MAX_SPELT_OUT = 64
@@ -40,7 +40,7 @@ def lower_array_intrinsic(out: Builder, call: Apply, args: Sequence[Value | None
         return _along(out, call, first, mask, dim)
     if name in ("dot_product", "matmul") and isinstance(args[1], ArrayValue):
         return _multiply(out, call, first, args[1])
-    if name == "transpose":
+    if name == "transpose" and not _has_gaps_between_elements(call.args[0]):
         return ArrayValue(first.type, first.extents[::-1], lambda position: first.element(position[::-1]))
     if name == "reshape" and isinstance(shape := call.args[1], Array) and isinstance(args[1], ArrayValue):
         extents = tuple(Const(size) for item in shape.items if isinstance(item, Const) and (size := integer(item)))
@@ -55,6 +55,14 @@ def lower_array_intrinsic(out: Builder, call: Apply, args: Sequence[Value | None
         place = _locate(out, call, first, args[2])
         return listed(out, [place], call.type) if call.rank else place
     raise out.refuse(f"this use of `{name}`")
+
+
+def _has_gaps_between_elements(array: Expr | None) -> bool:
+    """Whether it is one component or complex part of each element. gfortran transposes those with a wrong stride."""
+    whole = designated(array)
+    if whole is None:
+        return False
+    return whole is not array or not whole.parts[-1].rank or _has_gaps_between_elements(whole.root.selector)
 
 
 def spelt_out(out: Builder, array: ArrayValue, what: str) -> list[Expr]:

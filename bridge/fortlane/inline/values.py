@@ -12,7 +12,7 @@ from fortlane.inline.arrays import ArrayValue, Position, Value, common_extents, 
 from fortlane.inline.builder import Builder
 from fortlane.inline.folding import rounds_once, unsafe_constants
 from fortlane.inline.lists import spelt_reduction
-from fortlane.inline.order import Operand, check_order, check_skipped, evaluated
+from fortlane.inline.order import Operand, check_called_once, check_order, check_skipped, check_unchanging, evaluated
 from fortlane.inline.powers import guarded_power
 from fortlane.inline.strings import constant_length, frozen_string, substring
 from fortlane.inline.transformational import lower_array_intrinsic
@@ -45,6 +45,7 @@ from fortlane.ir.intrinsics import COMPLEX_PARTS, INTRINSICS, is_elemental
 from fortlane.ir.walk import expressions, has_calls, is_constant, loads, map_children, references, statements
 
 _OPTIONAL_PARAMETERS = ("dim", "mask", "back", "size", "pad", "order", "y")
+_MAY_BE_ABSENT = ("mask", "back")  # gfortran takes a zero for an absent dummy that stands for any of the others
 
 
 @dataclass(frozen=True)
@@ -180,9 +181,9 @@ class Values:
         for place, subscript in enumerate(subscripts):
             lower, extent = array.lower(place), array.extents[place]
             if isinstance(subscript, Range):
-                first = self.scalar(subscript.lower) if subscript.lower else lower
-                last = self.scalar(subscript.upper) if subscript.upper else minus(plus(lower, extent), ONE)
-                step = self.scalar(subscript.step) if subscript.step else ONE
+                first = self._limit(subscript.lower) if subscript.lower else lower
+                last = self._limit(subscript.upper) if subscript.upper else minus(plus(lower, extent), ONE)
+                step = self._limit(subscript.step) if subscript.step else ONE
                 count = tidy(fold_node(apply("/", tidy(plus(minus(last, first), step)), step)))
                 # An assignment to an array may change an element that gives its extent, but no scalar.
                 extents.append(hold(count) if any(load.indices for load in loads(count)) else count)
@@ -204,6 +205,11 @@ class Values:
         is_variable = array.is_variable and not any(isinstance(operand.value, ArrayValue) for operand in operands)
         return ArrayValue(array.type, tuple(extents), element, is_variable=is_variable) if extents else element(())
 
+    def _limit(self, bound: Expr) -> Expr:
+        operand = evaluated(self.out, bound, self.scalar)
+        check_unchanging(self.out, operand, "the bounds of this section")
+        return element_of(operand.value, ())
+
     def _apply(self, expr: Apply) -> Value:
         name, first = COMPLEX_PARTS.get(expr.name, expr.name), next(iter(expr.args), None)
         if name in ("present", "allocated", "associated"):
@@ -219,6 +225,7 @@ class Values:
             return self.value(spelt)
         operands = [evaluated(self.out, arg, self.value) if arg else None for arg in self._given_arguments(expr)]
         check_order(self.out, [each for each in operands if each], name)
+        check_called_once(self.out, expr, operands)
         args = [each.value if each else None for each in operands]
         if name == "len" and args[0]:
             return self._length(expr, args[0])
@@ -263,7 +270,7 @@ class Values:
             ):
                 continue
             present = self.presence(name.root)
-            if present == FALSE:
+            if present == FALSE and (is_extreme or parameters[place] in _MAY_BE_ABSENT):
                 args[place] = args[0] if is_extreme else None
             elif present != TRUE and is_extreme and arg and not arg.rank:
                 args[place] = Apply("merge", (arg, args[0], Apply("present", (name,), LOGICAL)), call.type, call.rank)

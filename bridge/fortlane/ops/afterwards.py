@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from fortlane.errors import Location, UnsupportedError
-from fortlane.ir import Apply, Assign, Body, Do, Opaque, Procedure, Stmt, Variable, Where, ref
+from fortlane.ir import Apply, Assign, Body, DerivedType, Do, Opaque, Procedure, Stmt, Variable, Where, ref
 from fortlane.ir.walk import INQUIRIES, bodies, reads, references, statements, subexpressions
 from fortlane.read.index import BLOCK
 from fortlane.resolve.scope import Scope
 
 
-def read_elsewhere(procedure: Procedure, scope: Scope, loop: Do) -> set[Variable]:
-    """A read does not count if a loop around it, which is not around ours, has plainly just set the variable."""
-    inside = set(statements(loop.body))
+def read_elsewhere(procedure: Procedure, scope: Scope, part: Iterable[Stmt]) -> set[Variable]:
+    """Return the variables that may be read outside a part of the routine.
+
+    A read does not count if a loop around it, which is not around the part, has plainly just set the variable.
+    """
+    inside = set(statements(part))
 
     def exposed(body: Body, known: set[Variable] | None) -> set[Variable]:
         found: set[Variable] = set()
@@ -38,6 +42,20 @@ def read_elsewhere(procedure: Procedure, scope: Scope, loop: Do) -> set[Variable
     ]
     found = set().union(*(exposed(body, None) for body in (procedure.body or (), *internal, *functions)))
     return found | _declared_with(scope, {stmt.at for stmt in inside})
+
+
+def outlives_its_routine(variable: Variable) -> bool:
+    """Whether something other than the statements of its routine may read a variable."""
+    is_lasting = variable.has("save", "target", "pointer", "equivalenced", "listed", "associate")
+    return variable.storage != "local" or is_lasting or _is_finalised(variable.type.derived)
+
+
+def _is_finalised(derived: DerivedType | None) -> bool:
+    """Whether a final subroutine may read a variable of this type when it goes out of scope."""
+    if derived is None:
+        return False
+    parts = (member.type.derived for member in derived.components if not member.has("pointer", "allocatable"))
+    return "final" in derived.attributes or any(map(_is_finalised, (derived.parent, *parts)))
 
 
 def asked_elsewhere(procedure: Procedure, scope: Scope, loop: Do) -> set[Variable]:

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fortlane.errors import UnsafeKernelError
-from fortlane.ir import Assign, Body, Do, Opaque
-from fortlane.ir.walk import reads, statements
 from fortlane.read.index import Unit
 from fortlane.read.scan import Statement
 from fortlane.read.text import NAME, is_assignment, names_in
@@ -27,11 +25,25 @@ _OWNS_ITS_THREADS = ("parallel", "simd", "target", "teams")
 
 
 @dataclass(frozen=True)
-class _Construct:
+class Construct:
     """A directive without blanks, and the lines from it to the end of what it governs."""
 
     text: str
     lines: range
+
+    def statements(self, unit: Unit) -> list[Statement]:
+        return [statement for statement in unit.statements if statement.first in self.lines]
+
+    @property
+    def starts_threads(self) -> bool:
+        """Whether it makes threads or tasks, each of which has its own index for every loop in it."""
+        return self.text.startswith(("parallel", "target", "teams", "task"))
+
+    @property
+    def depth(self) -> int:
+        """The number of nested loops that it shares out."""
+        collapsed = re.search(r"collapse\((\d+)\)", self.text)
+        return int(collapsed[1]) if collapsed else int(bool(_ON_LOOP.match(self.text)))
 
 
 def loop_ends(unit: Unit) -> dict[Statement, Statement]:
@@ -48,38 +60,47 @@ def loop_ends(unit: Unit) -> dict[Statement, Statement]:
     return ends
 
 
-def dropped_lines(loop: Statement, scope: Scope, body: Body) -> list[int]:
-    """Return the lines of the directives that must go if this loop is migrated, or refuse it."""
+def dropped_directives(loop: Statement, scope: Scope) -> tuple[list[int], list[Construct]]:
+    """Return the lines of the directives that must go if this loop is migrated, and their constructs, or refuse it."""
     unit, source = scope.unit, scope.unit.source
     before = [unit.header, *unit.statements][unit.statements.index(loop)]
-    dropped = [n for n in range(before.last + 1, loop.first) if _FOR_NEXT_LOOP.match(source.lines[n].text)]
-    if not source.dialect.enabled("openmp") and not source.dialect.enabled("openmp-simd"):
-        return dropped
-    constructs = list(_constructs(unit))
-    span = range(loop.first, loop_ends(unit)[loop].last + 1)
-    if around := [construct for construct in constructs if loop.first in construct.lines]:
+    every, span = constructs(unit), range(loop.first, loop_ends(unit)[loop].last + 1)
+    if around := [construct for construct in every if loop.first in construct.lines]:
         outermost = min(around, key=lambda construct: construct.lines.start)
         span = outermost.lines
         if source.dialect.enabled("openmp"):
-            _check_region(outermost, constructs, scope, body)
-    return dropped + [n for n in span if _OPENMP.match(source.lines[n].text)]
+            _check_region(outermost, every, scope)
+    hints = [n for n in (*range(before.last + 1, loop.first), *span) if _FOR_NEXT_LOOP.match(source.lines[n].text)]
+    lines = [n for n in span if _OPENMP.match(source.lines[n].text)] if _has_openmp(unit) else []
+    return hints + lines, [construct for construct in every if construct.lines.start in span]
 
 
-def _directives(unit: Unit) -> list[_Construct]:
-    found: list[_Construct] = []
+def _has_openmp(unit: Unit) -> bool:
+    return unit.source.dialect.enabled("openmp") or unit.source.dialect.enabled("openmp-simd")
+
+
+def _directives(unit: Unit) -> list[Construct]:
+    found: list[Construct] = []
     is_continued = False
     for number in range(unit.header.last, (unit.contains or unit.end).first):
         if line := _OPENMP.match(unit.source.lines[number].text):
             is_continued = line[1][:1] not in " 0\t" if unit.source.fixed else is_continued
             text = "".join(line[1][unit.source.fixed :].lower().split())
-            start = found.pop() if is_continued and found else _Construct("", range(number, number))
-            found.append(_Construct(start.text + text.strip("&"), range(start.lines.start, number + 1)))
+            start = found.pop() if is_continued and found else Construct("", range(number, number))
+            found.append(Construct(start.text + text.strip("&"), range(start.lines.start, number + 1)))
             is_continued = text.endswith("&")
     return found
 
 
-def _constructs(unit: Unit) -> Iterator[_Construct]:
-    directives, ends, open_blocks = _directives(unit), loop_ends(unit), list[_Construct]()
+def constructs(unit: Unit) -> list[Construct]:
+    """Return the OpenMP constructs of a unit that the compiler heeds."""
+    found = _constructs(unit) if _has_openmp(unit) else ()
+    is_full = unit.source.dialect.enabled("openmp")
+    return [construct for construct in found if is_full or "simd" in construct.text.partition("(")[0]]
+
+
+def _constructs(unit: Unit) -> Iterator[Construct]:
+    directives, ends, open_blocks = _directives(unit), loop_ends(unit), list[Construct]()
     for directive in directives:
         text, lines = directive.text, directive.lines
         closed = text.removeprefix("end") if text.startswith("end") else ""
@@ -88,43 +109,35 @@ def _constructs(unit: Unit) -> Iterator[_Construct]:
             closers = (other for other in directives if ends[loop].last < other.lines.start < following.first)
             closer = next(closers, None)
             is_closed = closer and closer.text.startswith("end") and _ON_LOOP.match(closer.text[3:])
-            yield _Construct(
+            yield Construct(
                 text, range(lines.start, closer.lines.stop if closer and is_closed else ends[loop].last + 1)
             )
         elif _ON_BLOCK.match(text):
             open_blocks.append(directive)
         elif _ON_BLOCK.match(closed) and not _ON_LOOP.match(closed) and open_blocks:
             opener = open_blocks.pop()
-            yield _Construct(opener.text, range(opener.lines.start, lines.stop))
+            yield Construct(opener.text, range(opener.lines.start, lines.stop))
 
 
 def _line(statement: Statement) -> int:
     return statement.first
 
 
-def _check_region(region: _Construct, constructs: list[_Construct], scope: Scope, body: Body) -> None:
-    """Refuse a region that would not do the same work on one thread, with no private copies."""
+def _check_region(region: Construct, every: list[Construct], scope: Scope) -> None:
+    """Refuse a region that would not do the same work on one thread."""
     unit, at = scope.unit, scope.unit.source.lines[region.lines.start]
     if not region.text.startswith(_OWNS_ITS_THREADS):
         cause = "this directive shares the work of a parallel region that starts in another routine."
         raise UnsafeKernelError(cause, at, "Migrate the routine that starts the region instead.")
-    within = [construct for construct in constructs if construct.lines.start in region.lines]
-    inside = [statement for statement in unit.statements if statement.first in region.lines]
+    within, inside = (
+        [construct for construct in every if construct.lines.start in region.lines],
+        region.statements(unit),
+    )
     shared = [construct.lines for construct in within if _ON_LOOP.match(construct.text)]
     by_all = (statement for statement in inside if not any(statement.first in lines for lines in shared))
     if not all(_sets_scalar(statement, scope) for statement in by_all) and _asks_thread(inside, scope.program):
         cause = f"this region shares out its work by `{_THREAD_NUMBER}`, so one thread would do only a part of it."
         raise UnsafeKernelError(cause, at, "Share the loop with `!$omp do`, or list the routine as a ROUTINE.")
-    clauses = (found for construct in within for found in re.findall(r"(?<!last)private\(([^)]*)\)", construct.text))
-    private = {name for clause in clauses for name in re.findall(NAME, clause)}
-    later = {statement.at for statement in unit.statements if statement.first >= region.lines.stop}
-    for stmt in (stmt for stmt in statements(body) if stmt.at in later):
-        needed = set(stmt.mentions) - set(stmt.may_write) if isinstance(stmt, Opaque) else reads(stmt)
-        if names := private.intersection(variable.name for variable in needed if not variable.dims):
-            cause = f"`{min(names)}` is private in the region at {at}, so here it has its value from before that."
-            raise UnsafeKernelError(cause, stmt.at, "Use a variable of its own in the region.")
-        target = stmt.target.root if isinstance(stmt, Assign) else stmt.index if isinstance(stmt, Do) else None
-        private -= {target.name} if target else set(names_in(stmt.at.text))
 
 
 def _sets_scalar(statement: Statement, scope: Scope) -> bool:

@@ -20,6 +20,7 @@ from fortlane.resolve.expressions import Lowering
 from fortlane.resolve.program import Program
 
 _REAL = r"(?:\d*\.\d+|\d+\.(?![a-z]+\.)|\d+(?=[de][-+]?\d))(?:[de][-+]?\d+)?(?:_\w+)?"
+_GROUP = re.compile(r"[([][^][()]*[])]")
 _PRIMARY = re.compile(rf"\s*(?:(%\s*)?[a-z][\w$]*|{_REAL}|\d+(?:_\w+)?|(?=\())", re.IGNORECASE)  # or one piece of it
 
 
@@ -56,7 +57,7 @@ class Originals:
         output = signature.result or next(each for each in signature.dummies if each.type.base == "real")
         self.copies.add_use(unit, "use fortlane_loops, only: fl_random_number, fl_streaming")
         lines = ["if (fl_streaming()) then", f"call fl_random_number({output.name})", "return", "end if"]
-        self.copies.insert_before(first_action(self.program.scope(unit)), lines)
+        self.copies.insert_at_start(first_action(self.program.scope(unit)), lines)
 
     def _patch(self, statement: Statement, unit: Unit, optimised: bool) -> None:
         self._patched.add(statement)
@@ -83,20 +84,34 @@ def _with_transposes_copied(text: str) -> str:
 
 def _with_operands_hidden(text: str, lower: Lowering, optimised: bool) -> str:
     """Hide the variable operands of powers. If the compiler finds one to be constant, that changes the bits."""
-    for operator in reversed([found for found in re.finditer(rf"{STRING.pattern}|(\*\*)", text) if found[1]]):
+    hidden: list[tuple[int, int]] = []
+    for operator in (found for found in re.finditer(rf"{STRING.pattern}|(\*\*)", text) if found[1]):
         place = len(text[: operator.start()].rstrip())
-        start, end = _start_of_operand(text, place), _end_of_operand(text, operator.end())
+        start, end = _start_of_operand(text, place), _end_of_exponent(text, operator.end())
         base, exponent = _lowered(lower, text[start:place]), _lowered(lower, text[operator.end() : end])
         if exponent and must_be_hidden(exponent, optimised):
-            text = f"{text[: operator.end()]}fl_hidden({text[operator.end() : end]}){text[end:]}"
+            hidden.append((operator.end(), end))
         elif optimised and base and exponent and not is_constant(base) and is_product(apply("**", base, exponent)):
-            text = f"{text[:start]}fl_hidden({text[start:place]}){text[place:]}"
+            hidden.append((start, place))
+    insertions = [pair for start, end in hidden for pair in ((start, "fl_hidden("), (end, ")"))]
+    for place, inserted in sorted(insertions, reverse=True):
+        text = text[:place] + inserted + text[place:]
     return text
+
+
+def _end_of_exponent(text: str, start: int) -> int:
+    """Powers group from the right, so the exponent in `x**a**b` is `a**b`."""
+    end = _end_of_operand(text, start)
+    while operator := re.match(r"\s*\*\*", text[end:]):
+        end = _end_of_operand(text, end + operator.end())
+    return end
 
 
 def _end_of_operand(text: str, start: int) -> int:
     end = start + len(sign[0]) if (sign := re.match(r"\s*[-+]", text[start:])) else start
     first = end
+    if text[end:].lstrip().startswith("["):
+        return end + _without_groups(text[end:]).index("\0") + 1
     while (step := _PRIMARY.match(text[end:])) and (end == first or step[1] or not step[0].strip()):
         end = end + step.end() if step[0].strip() else len(text) - len(bracketed(text[end:])[2])
     return end
@@ -104,14 +119,21 @@ def _end_of_operand(text: str, start: int) -> int:
 
 def _start_of_operand(text: str, end: int) -> int:
     """Return where the designator, literal or bracket that ends at `end` starts."""
-    bare = STRING.sub(lambda found: "_" * len(found[0]), text[:end])
-    while (emptied := re.sub(r"\([^()]*\)", lambda found: f"<{'-' * (len(found[0]) - 2)}\0", bare)) != bare:
-        bare = emptied
     group = r"(?:\s*<-*\0)"
     found = re.search(
-        rf"(?:{_REAL}|(?:[a-z][\w$]*{group}*\s*%\s*)*[a-z][\w$]*{group}?|{group}|\d+(?:_\w+)?)$", bare, re.I
+        rf"(?:{_REAL}|(?:[a-z][\w$]*{group}*\s*%\s*)*[a-z][\w$]*{group}?|{group}|\d+(?:_\w+)?)$",
+        _without_groups(text[:end]),
+        re.I,
     )
     return found.start() if found else end
+
+
+def _without_groups(text: str) -> str:
+    """Return text of the same length, in which each outermost pair of brackets is `<`, dashes and a null."""
+    bare = STRING.sub(lambda found: "_" * len(found[0]), text)
+    while (emptied := _GROUP.sub(lambda found: f"<{'-' * (len(found[0]) - 2)}\0", bare)) != bare:
+        bare = emptied
+    return bare
 
 
 def _lowered(lower: Lowering, text: str) -> Expr | None:

@@ -18,6 +18,7 @@ from fortlane.ops.aliases import check_static_overlap
 from fortlane.ops.containers import ContainerLoop, Layout, container_loop
 from fortlane.ops.flags import check_flags, check_matmul_flags, check_overflows
 from fortlane.ops.originals import Originals
+from fortlane.ops.privatised import check_privatised
 from fortlane.ops.report import describe
 from fortlane.ops.routines import RoutineLoop, routine_loops
 from fortlane.outline.constants import foldable_powers, may_fold_library_calls
@@ -118,6 +119,7 @@ class _Planner:
         kernel = outline(source)
         check_overflows(kernel.loop.body)
         check_static_overlap(kernel, inliner.statics)
+        check_privatised([*inliner.reached, *([op.procedure] if op.entry.kind != "LOOP_OP" else [])], self.program)
         name = f"{op.entry.driver[:32]}_{self.entries.index(op.entry) + 1}_{len(op.loops) + 1}"
         module = KernelModule(
             f"fl_op_{name}", kernel, widen(kernel, self.vec_len, self.maths, self.apart), self.program

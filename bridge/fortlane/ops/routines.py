@@ -15,13 +15,14 @@ from fortlane.flow.safety import is_safe
 from fortlane.inline.inliner import Inliner
 from fortlane.inline.products import check_products
 from fortlane.inline.rebinding import rebound_in
-from fortlane.ir import Apply, Body, DerivedType, Do, Expr, Invoke, Procedure, Variable, ref
+from fortlane.ir import Apply, Body, Do, Expr, Invoke, Procedure, Variable, ref
 from fortlane.ir.fold import convert
 from fortlane.ir.intrinsics import is_elemental
 from fortlane.ir.walk import bodies, statements, subexpressions
-from fortlane.ops.afterwards import asked_elsewhere, read_elsewhere
-from fortlane.ops.directives import DO, dropped_lines, loop_ends
+from fortlane.ops.afterwards import asked_elsewhere, outlives_its_routine, read_elsewhere
+from fortlane.ops.directives import DO, dropped_directives, loop_ends
 from fortlane.ops.exits import with_error_exits
+from fortlane.ops.privatised import restore_privatised
 from fortlane.outline.kernel import Parallel
 from fortlane.read.manifest import Entry
 from fortlane.read.scan import Statement
@@ -67,7 +68,7 @@ class RoutineLoop:
         inner = (
             each for each in statements(loop.body) if isinstance(each, Do) and each.index.name in self.entry.over[1:]
         )
-        needed = read_elsewhere(self.procedure, self.scope, self.loop)
+        needed = read_elsewhere(self.procedure, self.scope, loop.body)
         rebound = rebound_in(loop.body)
         asked = needed | asked_elsewhere(self.procedure, self.scope, self.loop) if rebound else set()
         if lasting := next((each for each in rebound if each in asked), None):
@@ -75,8 +76,7 @@ class RoutineLoop:
             raise UnsafeKernelError(cause, loop.at, "Give the loop a variable of its own for this.")
 
         def is_kept(variable: Variable) -> bool:
-            lasting = variable.has("save", "target", "pointer", "equivalenced", "listed", "associate")
-            return variable.storage != "local" or lasting or variable in needed or _is_finalised(variable.type.derived)
+            return variable in needed or outlives_its_routine(variable)
 
         return Parallel(
             self.entry, lowered, {(each.at, each.index.name) for each in inner}, is_kept, inliner.out.required
@@ -106,12 +106,14 @@ class RoutineLoop:
         )
         for line in site.uses:
             copies.add_use(unit, line)
-        copies.insert_first(first_action(self.scope), site.declarations)
+        copies.insert_at_start(first_action(self.scope), site.declarations, are_declarations=True)
         labelled = [f"{statement.label} continue"] if statement.label else []
         copies.replace(
             statement, [*labelled, *site.statements, f"{name} do {label} {control}", *site.each_particle(index)]
         )
-        copies.drop_lines(unit.source, dropped_lines(statement, self.scope, self.procedure.body or ()))
+        lines, constructs = dropped_directives(statement, self.scope)
+        copies.drop_lines(unit.source, lines)
+        restore_privatised(constructs, statement, self.scope, copies)
         if site.after:
             copies.insert_after(self._end(), site.after)
 
@@ -123,14 +125,6 @@ class RoutineLoop:
             return end
         cause = "`random=` needs a loop with an end of its own, and this one shares it with the loop around it."
         raise UnsafeKernelError(cause, self.statement.at, "Name the outer loop in `over`.")
-
-
-def _is_finalised(derived: DerivedType | None) -> bool:
-    """Whether a final subroutine may read a variable of this type when it goes out of scope."""
-    if derived is None:
-        return False
-    parts = (member.type.derived for member in derived.components if not member.has("pointer", "allocatable"))
-    return "final" in derived.attributes or any(map(_is_finalised, (derived.parent, *parts)))
 
 
 def _is_plain(bound: Expr) -> bool:

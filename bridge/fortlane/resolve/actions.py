@@ -252,6 +252,10 @@ def define_statement_function(scope: Scope, statement: Statement) -> bool:
         named = scope.variable(head[1], at)
         if named.dims:
             return False
+        is_hosts = scope.entities.get(named.name) is not named
+        result = Variable(
+            named.name, scope.type_by_letter(named.name, at) if is_hosts else named.type, (), "result", at=at
+        )
         inner = scope.nested()
         dummies = tuple(
             Variable(name, scope.variable(name, at).type, (), "dummy", intent="in", at=at)
@@ -261,7 +265,6 @@ def define_statement_function(scope: Scope, statement: Statement) -> bool:
     except UnsupportedError:
         return False
     inner.entities.update((dummy.name, dummy) for dummy in dummies)
-    result = Variable(named.name, named.type, (), "result", at=at)
     try:
         body: Body = (Assign(at, ref(result), Lowering(inner, at)(statement.text.partition("=")[2])),)
     except UnsupportedError as error:

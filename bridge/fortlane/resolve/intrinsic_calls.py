@@ -91,7 +91,8 @@ def _rounds_after_converting(name: str, args: tuple[Expr | None, ...]) -> bool:
 def _result_type(lower: Lowering, name: str, args: list[Expr], kind: int | None) -> Type:
     rule, first = INTRINSICS[name].result, args[0].type
     if name in ("min", "max", "mod", "modulo", "dim", "matmul", "dot_product") and first.base != "character":
-        return first if first.base == "logical" else common_type(*(arg.type for arg in args))
+        types = [arg.type for arg in args]
+        return max(types, key=lambda of: of.kind) if first.base == "logical" else common_type(*types)
     if rule == "part" or (name == "real" and first.base == "complex" and not kind):
         return Type("real", first.kind) if first.base == "complex" else first
     if rule == "character":

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from fortlane.errors import UnsupportedError
 from fortlane.ir import (
     Apply,
+    Array,
     Binding,
     DerivedType,
     Entity,
@@ -22,7 +23,7 @@ from fortlane.ir import (
     Variable,
 )
 from fortlane.ir.intrinsics import OTHERS
-from fortlane.ir.walk import designated
+from fortlane.ir.walk import designated, implied_indices, subexpressions
 from fortlane.read.syntax import Argument, Designator, Substring, Syntax, Triplet, bare_name
 from fortlane.resolve import intrinsic_calls
 
@@ -96,7 +97,21 @@ def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Arg
             raise lower.unsupported(f"`{name}`, which is both an intrinsic and an external; declare it `external`")
     if "sourceless" in named.attributes:
         return _untyped(lower, name, named, arguments, call)
+    for free in _free_variables(named):
+        if isinstance(hiding := lower.scope.lookup(free.name), Variable) and hiding is not free:
+            raise lower.unsupported(f"the statement function `{name}`, whose `{free.name}` means something else here,")
     return _invoke(lower, named, arguments)
+
+
+def _free_variables(function: Procedure | Variable) -> set[Variable]:
+    """Return what a statement function takes from its scope. gfortran may look these up again where it is used."""
+    if not isinstance(function, Procedure) or "statement" not in function.attributes:
+        return set()
+    parts = [expr for stmt in function.body or () for expr in subexpressions(stmt)]
+    found = {part.root for part in parts if isinstance(part, Ref)}
+    found = found.union(*(_free_variables(part.procedure) for part in parts if isinstance(part, Invoke)))
+    indices = (index for part in parts if isinstance(part, Array) for index in implied_indices(part.items))
+    return found.difference(function.signature.dummies, [function.signature.result], indices)
 
 
 def _untyped(lower: Lowering, name: str, procedure: Procedure | Variable, arguments: Arguments, call: bool) -> Invoke:

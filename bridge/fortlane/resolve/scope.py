@@ -179,8 +179,10 @@ class Scope:
     def type_of(self, name: str, at: Location) -> Type:
         """Return the type that a variable of this name has here. Unlike `variable`, it declares none."""
         found = self.lookup(name)
-        if isinstance(found, Variable):
-            return found.type
+        return found.type if isinstance(found, Variable) else self.type_by_letter(name, at)
+
+    def type_by_letter(self, name: str, at: Location) -> Type:
+        """Return the type that the implicit rules give a name."""
         if (spelt := self.implicit_type(name)) is None:
             raise UnsupportedError(f"`{name}`, which is not declared", at)
         return make_type(self, spelt, at)
@@ -287,6 +289,8 @@ class Scope:
             if module in self.program.modules:
                 scope = self.program.modules[module]
                 found.append(scope.lookup_here(theirs) if scope.is_public(theirs) else None)
+                if found[-1] is None and theirs != name and not scope._unknown_source(theirs):
+                    raise UnsupportedError(f"`{name}`, which is another name for `{theirs}` of module `{module}`")
             elif module in STANDARD_MODULES:
                 found.append(STANDARD_MODULES[module].get(theirs))
             elif (prebuilt := self.program.prebuilt(module)) and theirs in prebuilt.integers:

@@ -238,3 +238,69 @@ real(8) function first_squared(v)
   real(8) :: v(2)
   first_squared = v(1)**2
 end
+!> absent_value_passed_on refused: has `value` and may be absent
+subroutine absent_value_passed_on(n, x, y, id)
+  include 'head'
+  do j = 1, n
+    x(j) = outer(y(j))
+  end do
+contains
+  real(8) function outer(a, b)
+    real(8) :: a
+    real(8), optional, value :: b
+    outer = inner(a, b)
+  end function
+  real(8) function inner(a, b)
+    real(8) :: a
+    real(8), optional :: b
+    inner = merge(a, -a, present(b))
+  end function
+end
+!> absent_size_of_ishftc refused: optional argument of `ishftc`
+subroutine absent_size_of_ishftc(n, x, y, id)
+  include 'head'
+  do j = 1, n
+    id(j) = turned(id(j))
+  end do
+contains
+  integer function turned(a, b)
+    integer :: a
+    integer, optional :: b
+    turned = ishftc(a, 3, b)
+  end function
+end
+!> elemental_value_is_an_element
+subroutine elemental_value_is_an_element(n, x, y, id)
+  include 'head'
+  real(8) :: v(3)
+  do j = 1, n
+    v = x(j)*[1, 2, 3]
+    call add(v, v(1))
+    y(j) = v(3)
+  end do
+contains
+  elemental subroutine add(a, b)
+    real(8), intent(inout) :: a
+    real(8), value :: b
+    a = a + b
+    b = 0
+  end subroutine
+end
+!> substring_by_value refused: the `value` string `c`
+subroutine substring_by_value(n, x, y, id)
+  include 'head'
+  character(4) :: s
+  do j = 1, n
+    s = 'abcd'
+    id(j) = code(s(2:2)) + code2(s(2:3))
+  end do
+contains
+  integer function code(c)
+    character, value :: c
+    code = ichar(c)
+  end function
+  integer function code2(c)
+    character(2), value :: c
+    code2 = ichar(c(2:2))
+  end function
+end

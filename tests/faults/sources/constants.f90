@@ -132,3 +132,56 @@ subroutine specific_names_have_their_own_kinds(n, x, y, id)
     x(j) = amax1(x(j), y(j))/3 + dmin1(real(x(j)), 2.)/3
   end do
 end
+!> halves_in_disguise
+subroutine halves_in_disguise(n, x, y, id)
+  include 'head'
+  real(8), parameter :: index(2) = [0.25d0, 0.5d0], nought = 0
+  do j = 1, n
+    x(j) = abs(y(j))**index(2) + x(j)**(2d0**(-1)) + (x(j) + 1)**(nought + 0.5d0) + (x(j) + 2)**(-(-0.5d0))
+    y(j) = y(j)**sqrt(0.25d0)
+  end do
+end
+!> chains_of_powers
+subroutine chains_of_powers(n, x, y, id)
+  include 'head'
+  integer :: m
+  real(8) :: e
+  m = 2 + n/9000
+  e = m
+  do j = 1, n
+    x(j) = x(j)**3**m + x(j)**2d0**(-m/2) + x(j)**e**2 + (y(j)**m)**3 + (x(j)**e + 1)**5
+    y(j) = sum([x(j), y(j)]**7) + sum((/x(j), y(j)/)**5)
+  end do
+end
+!> logical_products
+subroutine logical_products(n, x, y, id)
+  include 'head'
+  logical(1) :: a(2)
+  logical(8) :: b(2)
+  do j = 1, n
+    a = [x(j), y(j)] > 1
+    b = [x(j), y(j)] < 3
+    id(j) = kind(dot_product(a, b))
+  end do
+end
+!> transpose_of_components refused: `transpose`
+subroutine transpose_of_components(n, x, y, id)
+  include 'head'
+  type pair
+    real(8) :: a, b
+  end type
+  type(pair) :: m(2, 2)
+  real(8) :: t(2, 2)
+  do j = 1, n
+    m%a = x(j)*reshape([1, 2, 3, 4], [2, 2])
+    m%b = y(j)
+    t = transpose(m%a)
+    m%b = transpose(m%a)
+    y(j) = t(1, 2) + m(2, 1)%b + corner(transpose(m%a))
+  end do
+contains
+  real(8) function corner(c)
+    real(8), intent(in) :: c(:, :)
+    corner = c(1, 2)
+  end function
+end

@@ -290,3 +290,70 @@ subroutine another_name_for_the_index(n, x, y, id)
     end do
   end associate
 end
+!> statement_function_hides_the_hosts
+module with_a_scale
+  real(8) :: scale = 3
+contains
+  real(8) function scaled(r)
+    real(8) :: r
+    scale(r) = r/3
+    scaled = scale(r)
+  end function
+end module
+subroutine statement_function_hides_the_hosts(n, x, y, id)
+  use with_a_scale
+  include 'head'
+  do j = 1, n
+    x(j) = scaled(x(j))
+  end do
+end
+!> renamed_intrinsic refused: another name for `sin`
+module exports_a_sine
+  intrinsic :: sin
+end module
+subroutine renamed_intrinsic(n, x, y, id)
+  use exports_a_sine, only: cos => sin
+  include 'head'
+  do j = 1, n
+    x(j) = cos(x(j))
+  end do
+end
+!> overlap_through_associate_name refused: `b` may overlap `a`
+subroutine overlap_through_associate_name(n, x, y, id)
+  include 'head'
+  real(8) :: p(6)
+  do j = 1, n
+    p = x(j)*[1, 2, 3, 4, 5, 6]
+    associate (a => p(1:3), b => p(2:4))
+      b = a
+    end associate
+    y(j) = sum(p)
+  end do
+end
+!> halves_by_associate_names
+subroutine halves_by_associate_names(n, x, y, id)
+  include 'head'
+  real(8) :: p(6), q(6, n)
+  q = 1
+  do j = 1, n
+    p = x(j)*[1, 2, 3, 4, 5, 6]
+    associate (a => p(1:3), b => p(4:6), c => q(1:3, j), d => q(4:6, j), e => p)
+      a = a + b
+      c = c + d*a
+      e = e(6:1:-1)
+      b = b(3:1:-1)
+    end associate
+    y(j) = sum(p*[1, 2, 3, 4, 5, 6]) + q(2, j)
+  end do
+end
+!> statement_function_in_another refused: whose `c` means something else
+subroutine statement_function_in_another(n, x, y, id)
+  include 'head'
+  real(8) :: f, g, r, c
+  f(r) = r*c
+  g(c) = f(c + 1)
+  c = 2
+  do j = 1, n
+    x(j) = g(y(j))
+  end do
+end

@@ -1,0 +1,88 @@
+"""Array assignments whose two sides meet under different names. gfortran makes no copy of the right side for those."""
+
+from __future__ import annotations
+
+from fortlane.errors import UnsafeKernelError
+from fortlane.flow.polynomial import polynomial
+from fortlane.inline.arrays import ArrayValue
+from fortlane.inline.values import Values
+from fortlane.ir import INTEGER, Apply, Assign, Expr, Ref, ref, scratch
+from fortlane.ir.fold import ONE, ZERO, minus
+from fortlane.ir.intrinsics import is_elemental
+from fortlane.ir.walk import expressions, loads
+
+_POSITION = [scratch("position", INTEGER) for _ in range(15)]  # of any element, in an array of any rank
+
+
+def check_overlaps(stmt: Assign, values: Values) -> None:
+    """Refuse an assignment if it may store to an element that it has yet to read through an associate name."""
+    target = stmt.target
+    for read in loads(stmt.value) if target.rank else ():
+        is_renamed = read.root is not target.root and (read.root.has("associate") or target.root.has("associate"))
+        if not is_renamed or not read.rank or _is_reduced_first(stmt.value, read):
+            continue
+        with values.out.apart():
+            stored, loaded = values.value(target), values.value(read)
+            assert isinstance(stored, ArrayValue) and isinstance(loaded, ArrayValue)
+            if _are_apart(stored, loaded) or (_is_elementwise(stmt.value, read) and _are_in_step(stored, loaded)):
+                continue
+        cause = f"`{target.root.name}` may overlap `{read.root.name}`, which gfortran overlooks in an associate name."
+        raise UnsafeKernelError(cause, stmt.at, "Assign the right side to an array of its own first.")
+
+
+def _any_element(array: ArrayValue) -> Expr:
+    return array.element([ref(index) for index in _POSITION[: len(array.extents)]])
+
+
+def _are_apart(a: ArrayValue, b: ArrayValue) -> bool:
+    """Whether they are different variables, or some subscript of one lies wholly below that of the other."""
+    mine, theirs = _any_element(a), _any_element(b)
+    if not isinstance(mine, Ref) or not isinstance(theirs, Ref):
+        return False
+    if any(x is not y for x, y in zip(mine.path, theirs.path, strict=False)):
+        return True
+    if len(mine.indices) != len(theirs.indices) or not (_is_affine(mine) and _is_affine(theirs)):
+        return False
+    pairs = [(x, y) for x in _corners(a) for y in _corners(b)]
+    for place in range(len(mine.indices)):
+        gaps = [(polynomial(x.indices[place]) - polynomial(y.indices[place])).constant or 0 for x, y in pairs]
+        if min(gaps) > 0 or max(gaps) < 0:
+            return True
+    return False
+
+
+def _corners(array: ArrayValue) -> list[Ref]:
+    first = [ZERO] * len(array.extents)
+    return [array.reference(first), array.reference([minus(extent, ONE) for extent in array.extents])]
+
+
+def _is_affine(element: Ref) -> bool:
+    """Whether each subscript depends on at most one index of the position, and linearly."""
+    for subscript in map(polynomial, element.indices):
+        moving = [atom for atom in subscript.atoms if any(load.root in _POSITION for load in loads(atom))]
+        if len(moving) > 1 or any(atom != ref(loads(atom)[0].root) for atom in moving):
+            return False
+    return True
+
+
+def _are_in_step(a: ArrayValue, b: ArrayValue) -> bool:
+    """Whether they can share an element only at the same position, as two columns of a matrix can."""
+    mine, theirs = _any_element(a), _any_element(b)
+    if not isinstance(mine, Ref) or not isinstance(theirs, Ref) or len(mine.indices) != len(theirs.indices):
+        return False
+    pairs = zip(mine.indices, theirs.indices, strict=True)
+    moving = [(x, y) for x, y in pairs if any(load.root in _POSITION for load in (*loads(x), *loads(y)))]
+    return _is_affine(mine) and all(polynomial(x) == polynomial(y) for x, y in moving)
+
+
+def _is_reduced_first(expr: Expr, read: Ref) -> bool:
+    """Whether `read` stands only in scalar operands, which gfortran evaluates before it stores any element."""
+    return not expr.rank or (expr != read and all(_is_reduced_first(operand, read) for operand in expressions(expr)))
+
+
+def _is_elementwise(expr: Expr, read: Ref) -> bool:
+    """Whether each element of an expression needs only the same element of `read`."""
+    if expr == read or _is_reduced_first(expr, read):
+        return True
+    is_elemental_call = isinstance(expr, Apply) and is_elemental(expr.name)
+    return is_elemental_call and all(_is_elementwise(operand, read) for operand in expressions(expr))

@@ -1,0 +1,111 @@
+"""The variables that OpenMP constructs make private. An op makes no copies, so it must restore their values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from fortlane.emit.copies import Copies
+from fortlane.errors import UnsafeKernelError
+from fortlane.ir import Assign, Do, If, Invoke, Opaque, Procedure, Stmt, Variable
+from fortlane.ir.fold import has_unknown_size
+from fortlane.ir.walk import designated, statements, subexpressions, variables, written
+from fortlane.ops.afterwards import outlives_its_routine, read_elsewhere
+from fortlane.ops.directives import Construct, constructs, loop_ends
+from fortlane.read.scan import Statement
+from fortlane.read.text import NAME
+from fortlane.resolve.program import Program
+from fortlane.resolve.scope import Scope
+
+_OWN_VARIABLE = "Use a local variable of its own in the construct."
+
+
+def restore_privatised(dropped: Iterable[Construct], loop: Statement, scope: Scope, copies: Copies) -> None:
+    """Give each private variable its old value back after a construct whose directives are dropped."""
+    unit, ends = scope.unit, loop_ends(scope.unit)
+    for construct in dropped:
+        kept, inside = _needed_afterwards(construct, scope), construct.statements(unit)
+        _check_reductions(construct, scope)
+        if not kept:
+            continue
+        shares_its_end = any(end is inside[-1] and start not in inside for start, end in ends.items())
+        is_in_loop = loop.first < construct.lines.start <= ends[loop].last
+        for variable in kept:
+            is_plain = variable.type.base in ("integer", "real", "complex", "logical") and not has_unknown_size(
+                variable
+            )
+            if is_in_loop or shares_its_end or not is_plain or variable.has("allocatable", "pointer"):
+                raise _refusal(variable, construct, scope)
+        olds = {f"fl_old_{construct.lines.start}_{place}": variable.name for place, variable in enumerate(kept)}
+        opening = f"associate ({', '.join(f'{old} => ({name})' for old, name in olds.items())})"
+        copies.enclose(inside, [opening], [*(f"{name} = {old}" for old, name in olds.items()), "end associate"])
+
+
+def check_privatised(callees: Iterable[Procedure], program: Program) -> None:
+    """Refuse an inlined procedure that needs a variable as it was before one of its constructs."""
+    for procedure in callees:
+        if procedure.resolve_body and "statement" not in procedure.attributes:
+            scope = program.scope_of(procedure)
+            for construct in constructs(scope.unit):
+                _check_reductions(construct, scope)
+                for variable in _needed_afterwards(construct, scope):
+                    raise _refusal(variable, construct, scope)
+
+
+def _refusal(variable: Variable, construct: Construct, scope: Scope) -> UnsafeKernelError:
+    cause = f"`{variable.name}` is private in this construct, and its value from before that may be needed afterwards."
+    return UnsafeKernelError(cause, scope.unit.source.lines[construct.lines.start], _OWN_VARIABLE)
+
+
+def _within(construct: Construct, scope: Scope) -> list[Stmt]:
+    places = {statement.at for statement in construct.statements(scope.unit)}
+    return [stmt for stmt in statements(scope.program.procedure(scope.unit).body or ()) if stmt.at in places]
+
+
+def _listed(construct: Construct, clause: str, modifier: str = "(?:[^():]*:)?") -> set[str]:
+    """Return the names in the clauses that match a pattern."""
+    lists = re.findall(rf"{clause}\({modifier}([^()]*)\)", construct.text)
+    return {name for text in lists for name in re.findall(NAME, text)}
+
+
+def _needed_afterwards(construct: Construct, scope: Scope) -> list[Variable]:
+    """Return the private variables that a construct may change, and that something outside it may read."""
+    inside = _within(construct, scope)
+    parts = (part for stmt in inside for part in subexpressions(stmt) if isinstance(part, Invoke))
+    passed = {whole.root for call in parts for actual in call.args if (whole := designated(actual))}
+    changed = written(inside).union(passed, *(stmt.may_write for stmt in inside if isinstance(stmt, Opaque)))
+    loops = [stmt.index for stmt in inside if isinstance(stmt, Do)]
+    if "simd" in construct.text.partition("(")[0]:
+        loops = loops[construct.depth :]  # the indices of its own loops keep their last values
+    elif not construct.starts_threads:
+        loops = loops[: construct.depth]
+    stated = _listed(construct, "(?<!last)private")
+    is_default = bool(_listed(construct, "default") & {"private", "firstprivate"})
+    others = _listed(construct, "(?:shared|lastprivate|reduction|linear)")
+    site = scope.at(next(iter(construct.statements(scope.unit)), scope.unit.header))
+    private = [
+        variable
+        for variable in changed
+        if variable.name in stated or variable in loops or is_default or f"/{variable.owner}/" in construct.text
+        if variable.name not in others and variable.intent != "in" and not variable.has("parameter")
+        if site.lookup(variable.name) is variable
+    ]
+    needed = read_elsewhere(scope.program.procedure(scope.unit), scope, inside) if private else set()
+    hosts = scope.host.entities.values() if scope.host else ()
+    kept = (
+        variable for variable in private if variable in needed or outlives_its_routine(variable) or variable in hosts
+    )
+    return sorted(kept, key=lambda variable: variable.name)
+
+
+def _check_reductions(construct: Construct, scope: Scope) -> None:
+    """Refuse a plain assignment to the copy of a reduction variable, which would replace the variable's own value."""
+    names = _listed(construct, "reduction")
+    inside = _within(construct, scope) if names else []
+    # Under a test it may keep an extreme or set a flag, as in `if (x > top) top = x`.
+    tested = {inner for stmt in inside if isinstance(stmt, If) for inner in statements([stmt])}
+    for stmt in (stmt for stmt in inside if isinstance(stmt, Assign) and stmt.target.root.name in names):
+        is_extreme = stmt in tested and stmt.target.root.name not in _listed(construct, "reduction", r"[-+*]:")
+        if stmt.target.root not in variables(stmt.value) and not is_extreme:
+            cause = f"this sets a thread's own copy of `{stmt.target.root.name}`, which a reduction then combines."
+            raise UnsafeKernelError(cause, stmt.at, "Set it before the construct, or list the routine as a ROUTINE.")
