@@ -19,6 +19,7 @@ SCRIPTS = ("threads", "sizes", "matrix", "scaling", "calls", "waits", "migration
 SECTIONS = {
     "machine": "machine.py",
     "yardstick": "yardstick.py",
+    "untuned": "untuned.py",
     "kernels": "kernels.py --chart {docs}/performance.svg",
     "sorted": "kernels.py --sorted --peers= --rounds 3",
     **{name: f"{name}.py" for name in SCRIPTS},

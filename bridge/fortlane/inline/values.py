@@ -10,6 +10,7 @@ from fortlane.errors import UnsafeKernelError
 from fortlane.flow.polynomial import tidy
 from fortlane.inline.arrays import ArrayValue, Position, Value, common_extents, element_of, stored
 from fortlane.inline.builder import Builder
+from fortlane.inline.constructors import array_constructor, structure_constructor
 from fortlane.inline.folding import rounds_once, unsafe_constants
 from fortlane.inline.lists import spelt_reduction
 from fortlane.inline.order import Operand, check_called_once, check_order, check_skipped, check_unchanging, evaluated
@@ -19,30 +20,25 @@ from fortlane.inline.transformational import lower_array_intrinsic
 from fortlane.ir import (
     FALSE,
     LOGICAL,
-    OFFSET,
     TRUE,
     Apply,
     Array,
     Const,
     Dim,
-    Do,
     Expr,
-    Forget,
     If,
-    ImpliedDo,
     Invoke,
     Part,
     Procedure,
     Range,
     Ref,
-    Stmt,
     Structure,
     Variable,
     ref,
 )
-from fortlane.ir.fold import ONE, ZERO, apply, convert, fold_node, integer, minus, plus, times, trips
+from fortlane.ir.fold import ONE, apply, convert, fold_node, integer, minus, plus, times
 from fortlane.ir.intrinsics import COMPLEX_PARTS, INTRINSICS, is_elemental
-from fortlane.ir.walk import expressions, has_calls, is_constant, loads, map_children, references, statements
+from fortlane.ir.walk import expressions, has_calls, is_constant, loads, map_children
 
 _OPTIONAL_PARAMETERS = ("dim", "mask", "back", "size", "pad", "order", "y")
 _MAY_BE_ABSENT = ("mask", "back")  # gfortran takes a zero for an absent dummy that stands for any of the others
@@ -109,9 +105,9 @@ class Values:
             case Invoke():
                 return self.invoke(expr, self)
             case Array():
-                return self._constructor(expr)
+                return array_constructor(self, expr)
             case Structure():
-                return self._structure(expr)
+                return structure_constructor(self, expr)
             case _:
                 assert_never(expr)
 
@@ -332,86 +328,6 @@ class Values:
     def _may_call_anyway(self, choice: Apply, skipped: Expr) -> bool:
         """Whether gfortran may call a function with side effects in an operand that does not decide the result."""
         return has_calls(skipped) and (choice.name == "merge" or not self.out.short_circuits)
-
-    def _constructor(self, expr: Array) -> ArrayValue:
-        out = self.out
-        array, filled = stored(out.temporary("list", expr.type, [self._size(expr)])), out.temporary("filled", ONE.type)
-        out.assign(filled, ZERO)
-
-        def put(value: Expr) -> None:
-            self.store(array.element([filled]), value)
-            out.assign(filled, plus(filled, ONE))
-
-        def fill(items: Sequence[Expr | ImpliedDo], values: Values) -> None:
-            for item in items:
-                out.frozen = {}
-                if isinstance(item, ImpliedDo):
-                    index = out.temporary(item.index.name, item.index.type)
-                    first, last, step = (
-                        convert(values.scalar(e), index.type) for e in (item.first, item.last, item.step)
-                    )
-                    with out.apart() as body:
-                        fill(item.items, values.within({item.index: index}))
-                    out.emit(Do(out.at, index.root, first, last, step, tuple(body)))
-                elif isinstance(value := values.value(item), ArrayValue):
-                    out.for_each(value.extents, _putting(put, value))
-                else:
-                    put(value)
-
-        frozen = out.frozen
-        fill(expr.items, self)
-        out.frozen = frozen
-        return replace(array, is_variable=False, whole=None)
-
-    def _size(self, array: Array) -> Expr:
-        """Return the length of a constructor. Its items are evaluated for this only as far as that needs them."""
-        with self.out.apart() as steps:
-            size = self._count(array.items)
-        if _needs(size, steps):
-            if Operand(array, size, steps).changed:
-                raise self.out.refuse("a constructor whose length depends on a function that changes a variable")
-            self.out.emitted += steps
-        return size
-
-    def _count(self, items: Sequence[Expr | ImpliedDo]) -> Expr:
-        count: Expr = ZERO
-        for item in items:
-            if isinstance(item, ImpliedDo):
-                limits = (convert(self.scalar(limit), OFFSET) for limit in (item.first, item.last, item.step))
-                repeats = convert(apply("max", tidy(trips(*limits)), ZERO), ONE.type)
-                with self.out.apart() as steps:
-                    index = self.out.temporary(item.index.name, item.index.type)
-                    inner = self.within({item.index: index})._count(item.items)
-                if _needs(inner, steps):
-                    raise self.out.refuse(
-                        f"an implied loop whose items may have a size that depends on `{index.root.name}`"
-                    )
-                count = plus(count, times(repeats, inner))
-            else:
-                value = self.value(item) if item.rank else ONE
-                count = plus(count, value.size if isinstance(value, ArrayValue) else ONE)
-        return tidy(count)
-
-    def _structure(self, expr: Structure) -> Expr:
-        assert expr.type.derived
-        made = self.out.temporary(expr.type.derived.name, expr.type)
-        for component, given in zip(expr.type.derived.components, expr.values, strict=True):
-            source = given or component.initial
-            if source is None or component.has("allocatable", "pointer"):
-                raise self.out.refuse(f"this constructor of `{expr.type.derived.name}`")
-            member = Ref((*made.parts, Part(component)))
-            self.store(stored(member) if component.dims else member, self.value(source))
-        return made
-
-
-def _needs(expr: Expr, steps: Sequence[Stmt]) -> bool:
-    """Whether an expression uses a variable that these statements create."""
-    made = {variable for stmt in statements(steps) if isinstance(stmt, Forget) for variable in stmt.variables}
-    return any(found.root in made for found in references(expr))
-
-
-def _putting(put: Callable[[Expr], None], array: ArrayValue) -> Callable[[Position], None]:
-    return lambda position: put(array.element(position))
 
 
 def _is_link(variable: Variable) -> bool:
