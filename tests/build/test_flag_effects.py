@@ -1,5 +1,6 @@
 """Each flag in FFLAGS is harmless, honoured in the kernels, or refuses the ops."""
 
+import ctypes
 import re
 
 import numpy as np
@@ -9,7 +10,7 @@ import fortlane
 from fortlane.build.flag_effects import effect_of
 from fortlane.build.flags import anchored
 from fortlane.build.toolchain import Toolchain, run
-from helpers import assert_same_as_original, call_plain, plain_library, plan
+from helpers import assert_same_as_original, build_plain, call_plain, plan
 
 LOOP = "subroutine work(n, x, m)\nreal(8) :: x(n), a(3, 3)\ninteger :: m(n)\ndo i = 1, n\n{}\nend do\nend\n"
 OP = "LOOP_OP(work, work, over=i)"
@@ -68,6 +69,8 @@ UNSET = "function last(v)\nreal(8) :: v\nif (v > 0) last = 1\nend\n"
         ("-fno-frontend-optimize", "if (.true. .or. counts(m(i))) x(i) = 1", COUNTER, "side effects"),
         ("-finline-matmul-limit=0", "a = x(i)\na = matmul(a, a)\nx(i) = a(1, 2)", "", "matmul-limit"),
         ("-fexternal-blas -fblas-matmul-limit=2", "a = x(i)\na = matmul(a, a)\nx(i) = a(1, 2)", "", "matmul-limit"),
+        ("-w", "x(i) = 1" + 130 * " " + "+ 2", "", "past column 132"),
+        ("-Wno-line-truncation -ffree-line-length-40", "x(i) = 1" + 40 * " " + "+ 2", "", "past column 40"),
         ("-fbackslash", r"m(i) = len('a\n')", "", "backslash"),
         ("-fmax-stack-var-size=16", "m(i) = last(x(i))", CARRIES, "kept"),
         ("-finit-local-zero", "m(i) = last(x(i))", CARRIES, "kept"),
@@ -83,7 +86,12 @@ def test_a_flag_refuses_the_op_whose_meaning_it_changes(flags, body, callee, nam
         plan(f'FFLAGS("{flags}") {OP}', source)
 
 
-@pytest.mark.parametrize("body", ["j = 4294967295\nm(i) = j/2", "j = 12345\nm(i) = j*1103515245/7"])
+@pytest.mark.parametrize(("flags", "tail"), [("-w", "! a comment"), ("-w -ffree-line-length-none", "+ 2")])
+def test_a_long_line_that_the_compiler_reads_whole_is_accepted(flags, tail):
+    assert plan(f'FFLAGS("{flags}") {OP}', LOOP.format("x(i) = 1" + 130 * " " + tail))
+
+
+@pytest.mark.parametrize("body", ["j = 4294967295\nm(i) = j/2", "m(i) = 12345*1103515245/7"])
 def test_constants_that_overflow_are_refused_since_the_compiler_would_not_wrap_them(body):
     with pytest.raises(fortlane.UnsafeKernelError, match="its kind"):
         plan(f'FFLAGS("-fwrapv -fno-range-check") {OP}', LOOP.format(body))
@@ -113,7 +121,8 @@ subroutine work(n, x, m)
     x(i, 5) = x(i, 1)**7
     !$ x(i, 5) = 1
     x(i, 6) = real(x(i, 1), 4) + 0.1_4 + 0.1 + real(x(i, 1)) + sngl(x(i, 1)) + real(cmplx(x(i, 1), kind=4))
-    m(i, 2) = m(i, 1)*1103515245/1103515245
+    j = 12345
+    m(i, 2) = m(i, 1)*1103515245/1103515245 + j*1103515245/7
     m(i, 3) = merge(1, 0, m(i, 1) + 2147483640 > m(i, 1)) + 10*iand(m(i, 1), 2**31 - 1)
   end do
 end
@@ -129,7 +138,7 @@ end
 )
 def test_honoured_flags_give_the_bytes_of_a_plain_build(project, tmp_path, flags):
     manifest = project(f'SOURCES("a.f90") FFLAGS("{flags}") {OP}', {"a.f90": MEANINGS})
-    plain = plain_library([manifest.with_name("a.f90")], tmp_path / "plain.so", flags.split())
+    plain = ctypes.CDLL(build_plain([manifest.with_name("a.f90")], tmp_path / "plain.so", flags.split()))
 
     def results(call, n):
         rng = np.random.default_rng(n)

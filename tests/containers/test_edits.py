@@ -138,6 +138,22 @@ def test_a_bad_argument_changes_nothing(k, name, argument, error, message):
     assert_holds(p, ions(k, 3).to_numpy())
 
 
+@pytest.mark.parametrize("key", [3, slice(2, 12), [1, 9]])
+@pytest.mark.parametrize("bad", ["id", "w"])
+def test_an_assignment_with_one_bad_member_changes_nothing(k, key, bad):
+    p = ions(k, 20)
+    before = p.to_numpy()
+    with pytest.raises(ValueError, match="shape"):
+        p[key] = dict.fromkeys(p.keys(), 7) | {bad: np.arange(5)}
+    assert_holds(p, before)
+
+
+def test_an_assignment_reads_every_member_before_it_writes_one(k):
+    p = ions(k, 20)
+    p[:] = {name: p[name] for name in p.keys()} | {"id": 8 * np.arange(20)[::-1], "w": p["id"]}  # noqa: SIM118
+    assert_array_equal(p["w"], np.arange(20))
+
+
 def test_new_particles_are_zero_whatever_was_there(k):
     p = ions(k, 3 * LANES + 1)
     p.blocks["w"] = 1

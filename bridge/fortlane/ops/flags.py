@@ -13,6 +13,8 @@ from fortlane.ir.fold import integer
 from fortlane.ir.walk import statements, subexpressions
 from fortlane.read.dialect import Dialect
 from fortlane.read.manifest import Entry
+from fortlane.read.scan import code_past
+from fortlane.read.source import Source
 
 
 def check_flags(entry: Entry, dialect: Dialect, compiler: Sequence[str]) -> None:
@@ -26,6 +28,16 @@ def check_flags(entry: Entry, dialect: Dialect, compiler: Sequence[str]) -> None
         if flag.startswith("-") and effect_of(flag) != "harmless":
             cause = f"FC holds `{flag}`, which fortlane would not see when it reads the loops of `{entry.driver}`."
             raise UnsafeKernelError(cause, entry.at, "Move it to FFLAGS.")
+
+
+def check_line_lengths(sources: Sequence[Source], dialect: Dialect) -> None:
+    """Raise UnsafeKernelError at a free-form line of which the compiler may silently read only a part."""
+    if column := dialect.silent_truncation:
+        lines = (line for source in sources if not source.fixed for line in source.lines)
+        for line in (line for line in lines if code_past(line, column)):
+            cause = f"this line has code past column {column}, which gfortran may silently drop under these flags."
+            remedy = "If that code is meant, add -ffree-line-length-none to FFLAGS. Otherwise delete it."
+            raise UnsafeKernelError(cause, line, remedy)
 
 
 def check_matmul_flags(entry: Entry, dialect: Dialect) -> None:

@@ -16,7 +16,7 @@ from fortlane.lanes.operations import EXACT, Maths
 from fortlane.lanes.widen import widen
 from fortlane.ops.aliases import check_static_overlap
 from fortlane.ops.containers import ContainerLoop, Layout, container_loop
-from fortlane.ops.flags import check_flags, check_matmul_flags, check_overflows
+from fortlane.ops.flags import check_flags, check_line_lengths, check_matmul_flags, check_overflows
 from fortlane.ops.originals import Originals
 from fortlane.ops.privatised import check_privatised
 from fortlane.ops.report import describe
@@ -104,6 +104,7 @@ class _Planner:
 
     def plan(self, entry: Entry) -> Op:
         check_flags(entry, self.program.dialect, self.program.compiler)
+        check_line_lengths(self.program.sources, self.program.dialect)
         op, inliners = Op(entry, self._kernel_of(entry)), list[Inliner]()
         if entry.kind == "LOOP_OP":
             for loop in routine_loops(entry, op.procedure, self.program):

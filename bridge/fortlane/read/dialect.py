@@ -50,6 +50,13 @@ class Dialect:
         return min(int((self.last(r"-ffree-line-length-[1-9]\d*") or "-132").rpartition("-")[2]), 132)
 
     @property
+    def silent_truncation(self) -> int | None:
+        """The column past which gfortran may drop free-form code without an error, or None if it never does."""
+        width = (self.last(r"-ffree-line-length-(\d+|none)") or "-132").rpartition("-")[2]
+        is_silent = self.last("-w|--no-warnings|-Wno-(error=)?line-truncation|-Wno-error")
+        return int(width) if is_silent and width not in ("none", "0") else None
+
+    @property
     def include_folders(self) -> tuple[Path, ...]:
         following = (*self.flags[1:], "")
         named = (flag[2:] or after for flag, after in zip(self.flags, following, strict=False) if flag.startswith("-I"))

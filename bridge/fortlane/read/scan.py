@@ -56,6 +56,12 @@ def _statement(text: str, label: int | None, at: Location, first: int, last: int
     return Statement(text, key, label, at, first, last)
 
 
+def code_past(line: Location, column: int) -> bool:
+    """Return whether a free-form line has code, and not just a comment, beyond a column."""
+    code = _without_comment(line.text, "")[0].rstrip() if 4 * len(line.text) > column else ""
+    return len(code.encode(errors="surrogateescape")) > column and not code.startswith("#")
+
+
 def _without_comment(code: str, quote: str) -> tuple[str, str]:
     """The code before any `!`, and the quote that is still open at its end."""
     for match in re.finditer("""['"!]""", code):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fortlane.errors import did_you_mean
+from fortlane.runtime.memory import Array
 from fortlane.runtime.previews import preview
 from fortlane.runtime.proxies import Member, is_integer
 from fortlane.runtime.residence import Residence
@@ -80,14 +82,25 @@ class Group(Swappable):
     def _assign(self, key: Any, value: Any) -> None:
         if is_integer(key):
             key, value = self._to_write(key, value)
+        part = self[key]
+        if isinstance(value, Group) and value.is_one():
+            value = value._as_rows()
+        # Every member is converted before the first is written, so that a bad one changes nothing.
+        for member, given in list(part._as_rows()._converted(value)):
+            member._store(given)
+
+    def _converted(self, value: Any) -> Iterator[tuple[Member, Array]]:
+        """Yield each member of intrinsic type, with the value for it in the form in which it is stored."""
         names = value.keys() if hasattr(value, "keys") else getattr(getattr(value, "dtype", None), "names", None)
         if sorted(names or ()) != sorted(self._members):
             raise TypeError(f"the value must have the members {', '.join(self._members)}. Or assign one by its name.")
-        part = self[key]
-        if isinstance(value, Group) and value.is_one():
-            part, value = part._as_rows(), value._as_rows()
         for name in self._members:
-            part[name] = value[name]
+            if isinstance(member := self[name], Group):
+                yield from member._converted(value[name])
+            elif isinstance(member, Member):
+                yield member, member._converted(value[name])
+            else:
+                raise ValueError("this index no longer picks particles of the container. Pick them again.")
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f'members are assigned by index: p["{name}"] = value.')

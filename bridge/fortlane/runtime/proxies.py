@@ -117,16 +117,22 @@ class Member(NDArrayOperatorsMixin, Swappable):
         """Assign all of it. The container's lock is held."""
         if isinstance(value, Member) and value._is(self):
             return  # the second half of `+=`
+        self._store(self._converted(value))
+
+    def _converted(self, value: object) -> Array:
+        """Return a value as it would be stored, with this proxy's shape, and in memory that is not the container's."""
         given = self._accept(value)
         self._require_unmoved()
         self._residence.home()
-        stored = self._stored
-        if np.may_share_memory(given, stored):
+        if np.may_share_memory(given, self._residence.store):
             given = given.copy()
         try:
-            spread = np.broadcast_to(given, self.shape)
+            return np.broadcast_to(given, self.shape)
         except ValueError:
             raise ValueError(f"{self._title} has shape {self.shape} here, and the value {given.shape}.") from None
+
+    def _store(self, spread: Array) -> None:
+        stored = self._stored
 
         def write_pieces() -> None:
             for part, index, leading in self._pieces():
@@ -294,8 +300,8 @@ class Picked(Member):
         values: Array = self._values.copy()
         return values
 
-    def _write(self, value: object) -> None:
-        super()._write(value)
+    def _store(self, spread: Array) -> None:
+        super()._store(spread)
         self._values[...] = self._read()
 
     def __getitem__(self, key: Any) -> Any:
