@@ -7,7 +7,7 @@ from dataclasses import replace
 from fortlane.errors import UnsafeKernelError
 from fortlane.flow.safety import certain_loads
 from fortlane.inline.order import Operand, check_order, evaluated
-from fortlane.inline.overlaps import check_overlaps
+from fortlane.inline.overlaps import check_overlaps, check_result_apart
 from fortlane.inline.stores import require_allocated, store
 from fortlane.inline.values import Values
 from fortlane.ir import Apply, Assign, Expr, Invoke, Procedure, Range, Ref, Variable, ref
@@ -27,6 +27,7 @@ def assign(stmt: Assign, values: Values) -> None:
         assert isinstance(renamed, Assign)
         stmt = renamed
     source = evaluated(out, stmt.value, values.value)
+    check_result_apart(stmt, source.effects, values)
     value = values.steady(source.value) if stmt.target.rank else source.value
     target = evaluated(out, stmt.target, values.value)
     check_order(out, [*shared, replace(source, value=value), target], "=")

@@ -1,15 +1,18 @@
-"""Array assignments whose two sides meet under different names. gfortran makes no copy of the right side for those."""
+"""Array assignments whose two sides meet under different names, or in a function. gfortran may make no copy there."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from fortlane.errors import UnsafeKernelError
+from fortlane.flow.accumulation import are_distinct, same_element
 from fortlane.flow.polynomial import polynomial
-from fortlane.inline.arrays import ArrayValue
+from fortlane.inline.arrays import ArrayValue, Value
 from fortlane.inline.values import Values
-from fortlane.ir import INTEGER, Apply, Assign, Expr, Ref, ref, scratch
+from fortlane.ir import INTEGER, Apply, Assign, Expr, Invoke, Procedure, Ref, Stmt, Variable, ref, scratch
 from fortlane.ir.fold import ONE, ZERO, minus
 from fortlane.ir.intrinsics import is_elemental
-from fortlane.ir.walk import expressions, loads
+from fortlane.ir.walk import expressions, loads, references, rewrite, statements
 
 _POSITION = [scratch("position", INTEGER) for _ in range(15)]  # of any element, in an array of any rank
 
@@ -28,6 +31,60 @@ def check_overlaps(stmt: Assign, values: Values) -> None:
                 continue
         cause = f"`{target.root.name}` may overlap `{read.root.name}`, which gfortran overlooks in an associate name."
         raise UnsafeKernelError(cause, stmt.at, "Assign the right side to an array of its own first.")
+
+
+def check_result_apart(stmt: Assign, effects: Sequence[Stmt], values: Values) -> None:
+    """Refuse `v = f()` if `f` uses `v` itself, since gfortran may build the result in `v`. `effects` are the call's."""
+    call = stmt.value
+    if not isinstance(call, Invoke) or not call.rank or not effects or _is_always_copied(stmt.target.root, call):
+        return
+    with values.out.apart():
+        stored = values.value(stmt.target)
+        assert isinstance(stored, ArrayValue)
+        passed = [values.value(arg) for arg in call.args if isinstance(arg, Ref) and arg.root is stmt.target.root]
+        if any(not isinstance(array, ArrayValue) or not _are_apart(stored, array) for array in passed):
+            return  # gfortran sees this overlap
+        element = _any_element(stored)
+    _check_callees(stmt, element, effects, is_elementwise=False)
+
+
+def check_masked(stmt: Assign, operands: Sequence[Value], values: Values) -> None:
+    """Refuse an assignment in a `where` if an elemental function in these operands reads another of its elements."""
+    with values.out.apart():
+        stored = values.value(stmt.target)
+        assert isinstance(stored, ArrayValue)
+        element = _any_element(stored)
+    with values.out.apart() as effects:
+        for array in (operand for operand in operands if isinstance(operand, ArrayValue)):
+            _any_element(array)
+    _check_callees(stmt, element, effects, is_elementwise=True)
+
+
+def _is_always_copied(target: Variable, call: Invoke) -> bool:
+    """Whether gfortran is sure to use a temporary (`arrayfunc_assign_needs_temporary` in its trans-expr.cc)."""
+    if target.storage == "dummy" and target.intent != "out":
+        return True
+    function = call.procedure
+    if not isinstance(function, Procedure) or not (result := function.signature.result):
+        return False
+    is_hosts = "internal" in function.attributes and target.storage == "local" and not target.has("associate")
+    return result.has("allocatable", "pointer") or (
+        result.name == function.name and (is_hosts or target.storage == "common")
+    )
+
+
+def _check_callees(stmt: Assign, element: Expr, effects: Sequence[Stmt], is_elementwise: bool) -> None:
+    if not isinstance(element, Ref):
+        return
+    own = [inner for inner in effects if isinstance(inner, Assign) and inner.at == stmt.at]
+    held: dict[Expr, Expr] = {inner.target: inner.value for inner in own if not inner.target.indices}
+    used = (found for inner in statements(effects) if inner.at != stmt.at for found in references(inner))
+    for found in (found for found in used if found.path == element.path):
+        spelt = rewrite(found, lambda expr: held.get(expr, expr))  # the subscripts of arguments are held in variables
+        assert isinstance(spelt, Ref)
+        if not are_distinct(spelt, element) and not (is_elementwise and same_element(spelt, element)):
+            cause = f"a function here uses `{found.root.name}`, which gfortran may overwrite before it has finished."
+            raise UnsafeKernelError(cause, stmt.at, "Assign the function's result to an array of its own first.")
 
 
 def _any_element(array: ArrayValue) -> Expr:

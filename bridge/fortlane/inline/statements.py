@@ -14,7 +14,7 @@ from fortlane.inline.assignments import assign
 from fortlane.inline.builder import Builder
 from fortlane.inline.locals import in_order_of_need
 from fortlane.inline.order import check_unchanging, evaluated
-from fortlane.inline.overlaps import check_overlaps
+from fortlane.inline.overlaps import check_masked, check_overlaps
 from fortlane.inline.presets import check_no_preset_is_read
 from fortlane.inline.products import check_products
 from fortlane.inline.rebinding import rebind, rebound_in
@@ -55,7 +55,7 @@ from fortlane.ir import (
     ref,
 )
 from fortlane.ir.fold import all_of, convert, negation
-from fortlane.ir.walk import bodies, mentioned, statements, subexpressions
+from fortlane.ir.walk import bodies, has_calls, mentioned, statements, subexpressions
 from fortlane.read.manifest import Entry
 from fortlane.resolve.program import Program
 
@@ -239,6 +239,8 @@ class StatementInliner(ABC):
                     check_overlaps(inner, values)
                     source = evaluated(self.out, inner.value, values.value)
                     check_unchanging(self.out, source, "this `where`")
+                    if has_calls(inner) or has_calls(stmt.mask):
+                        check_masked(inner, [source.value, test], values)
                     value = values.steady(source.value)
                     store(self.out, values.value(inner.target), value, mask, inner.pinned)
                 else:

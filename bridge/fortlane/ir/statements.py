@@ -107,6 +107,7 @@ class Output:
     format: Expr | None
     items: tuple[Expr | ImpliedDo, ...]
     advance: Expr | None = None
+    indices: tuple[Variable, ...] = ()  # the variables that its implied loops change
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,7 +37,8 @@ def read_elsewhere(procedure: Procedure, scope: Scope, part: Iterable[Stmt]) -> 
     internal = [scope.program.procedure(child).body or () for child in scope.unit.children]
     functions = [
         each.body or ()
-        for each in scope.entities.values()
+        for owner in (scope, *map(scope.program.scope, scope.unit.children))
+        for each in owner.entities.values()
         if isinstance(each, Procedure) and "statement" in each.attributes
     ]
     found = set().union(*(exposed(body, None) for body in (procedure.body or (), *internal, *functions)))

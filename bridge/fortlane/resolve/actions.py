@@ -31,11 +31,11 @@ from fortlane.ir import (
 )
 from fortlane.ir.intrinsics import OTHERS
 from fortlane.ir.statements import Strategy
-from fortlane.ir.walk import designated
+from fortlane.ir.walk import designated, implied_indices
 from fortlane.read.index import TYPE_WORDS
 from fortlane.read.scan import Statement
 from fortlane.read.syntax import Designator, parse_expression
-from fortlane.read.text import NAME, bracketed, is_assignment, key_of, names_in, split
+from fortlane.read.text import NAME, bracketed, is_assignment, key_of, names_in, split, squeezed
 from fortlane.resolve.expressions import Lowering
 from fortlane.resolve.intrinsic_calls import knows
 from fortlane.resolve.references import defined_operation
@@ -44,7 +44,7 @@ from fortlane.resolve.scope import Scope
 _WRITTEN_SPECIFIERS = ("iostat", "iomsg", "size", "newunit", "stat", "errmsg")
 _KEYWORDS = re.compile(
     "call|read|write|print|open|close|inquire|rewind|backspace|endfile|flush|allocate|deallocate|nullify|forall|entry"
-    "|include|pause|assign|return|goto"
+    "|include|pause|assign|return|goto|(?:error)?stop"
 )
 
 
@@ -158,7 +158,16 @@ def _output(lower: Lowering, text: str) -> Stmt:
         if not isinstance(target, Ref) or target.rank or len(scalars) < len(values):
             raise lower.unsupported("this `write` to a string")
         return Assign(lower.at, target, Apply("formatted", (layout, *scalars), target.type))
-    return Output(lower.at, target, layout, tuple(values), lower(given["advance"]) if "advance" in given else None)
+    indices = tuple(lower.scope.variable(index.name, lower.at) for index in implied_indices(values))
+    advance = lower(given["advance"]) if "advance" in given else None
+    return Output(lower.at, target, layout, tuple(values), advance, indices)
+
+
+def opaque_expression(
+    scope: Scope, statement: Statement, text: str, reason: str | UnsupportedError, writes_all: bool = False
+) -> Opaque:
+    """Return `opaque` for a part of a statement, whose first name may start like a keyword, as `reading` does."""
+    return opaque(scope, statement, f"({text})", reason, writes_all)
 
 
 def opaque(
@@ -181,8 +190,8 @@ def opaque(
     called = re.findall(rf"(?<![\w$%])({NAME})\(", key_of(rest)) if word != "entry" else []
     if any(_is_unknown_function(scope, name) for name in called):
         targets = names
-    # The `k` of `k=` may be a specifier or the index of an implied loop, so it counts only if it is known.
-    operands = names_in(re.sub(rf"(?<=[(,]){NAME}=(?![=>])", " ", rest, flags=re.IGNORECASE)) if word else names
+    # The `k` of `k=` may be a keyword or the index of an implied loop, so it counts only if it is known.
+    operands = names_in(re.sub(rf"(?<=[(,]){NAME}=(?![=>])", " ", rest, flags=re.IGNORECASE))
     mentions = tuple(dict.fromkeys((*_variables(scope, statement, operands), *_variables(scope, None, names))))
     changed = _variables(scope, None, targets)
     cause, is_too_large = reason if isinstance(reason, str) else reason.cause, isinstance(reason, UnsupportedSizeError)
@@ -198,6 +207,8 @@ def _written_by(scope: Scope, word: str, rest: str) -> list[str]:
     elif word == "write":
         unit = _variables(scope, None, names_in(listed[0][-1])[:1])
         targets += [each.name for each in unit if each.type.base != "integer"]
+    if word in ("write", "print"):
+        targets += re.findall(rf",({NAME})=(?!=)", key_of(items))  # the indices of implied loops
     elif word == "read":
         pending = split(items)
         for item in pending:
@@ -268,7 +279,7 @@ def define_statement_function(scope: Scope, statement: Statement) -> bool:
     try:
         body: Body = (Assign(at, ref(result), Lowering(inner, at)(statement.text.partition("=")[2])),)
     except UnsupportedError as error:
-        body = (Opaque(at, error.cause),)
+        body = (opaque_expression(inner, statement, squeezed(statement.text.partition("=")[2]), error),)
     attributes = frozenset({"function", "internal", "statement"})
     scope.entities[named.name] = Procedure(
         named.name, "", at, attributes, lambda: Signature(dummies, result), lambda: body

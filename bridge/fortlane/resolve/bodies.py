@@ -34,7 +34,7 @@ from fortlane.ir.walk import designated, escapes, has_calls
 from fortlane.read.scan import Statement
 from fortlane.read.syntax import parse_expression
 from fortlane.read.text import NAME, bracketed, is_assignment, key_of, outline, split, squeezed
-from fortlane.resolve.actions import define_statement_function, lower_action, opaque
+from fortlane.resolve.actions import define_statement_function, lower_action, opaque, opaque_expression
 from fortlane.resolve.declarations import is_specification, split_type
 from fortlane.resolve.expressions import Lowering
 from fortlane.resolve.jumps import Mark, structure, without_stray_jumps
@@ -184,7 +184,7 @@ class _Reader:
         try:
             return Lowering(self.scope, statement.at)(text)
         except UnsupportedError as error:
-            failed.append(opaque(self.scope, statement, text, error))
+            failed.append(opaque_expression(self.scope, statement, text, error))
             return FALSE
 
     def _selector(self, statement: Statement, text: str, before: list[Stmt]) -> Expr:
@@ -259,7 +259,9 @@ class _Reader:
         elif shape.startswith("concurrent()") and "=" not in shape:
             self.scope = self.inner_scopes[statement] = outer.nested()
             if shape != "concurrent()" or "::" in control:
-                failed.append(opaque(outer, statement, control, "a `do concurrent` with a type or locality", True))
+                failed.append(
+                    opaque_expression(outer, statement, control, "a `do concurrent` with a type or locality", True)
+                )
             for item in split(bracketed(control)[1].rpartition("::")[2]):
                 name, *limits = split(item, "=")
                 if len(limits) == 1 and len(bounds := split(limits[0], ":")) > 1:
@@ -282,7 +284,11 @@ class _Reader:
         body = (If(at, test, body),) if test else body
         for index, *values in heads:
             if failed or not isinstance(index, Ref) or index.type.base != "integer":
-                return (*failed, opaque(outer, statement, control, "this loop control", True), Repeat(at, body))
+                return (
+                    *failed,
+                    opaque_expression(outer, statement, control, "this loop control", True),
+                    Repeat(at, body),
+                )
             first, last, step = (convert(value, index.type) for value in values)
             body = (Do(at, index.root, first, last, step, body),)
         return body
@@ -305,7 +311,7 @@ class _Reader:
                     self.scope, tree := parse_expression(selector), Lowering(self.scope, statement.at).tree(tree)
                 )
             except UnsupportedError as error:
-                failed.append(opaque(self.scope, statement, selector, error.cause, True))
+                failed.append(opaque_expression(self.scope, statement, selector, error.cause, True))
                 inner.unreadable[name.lower()] = error.cause
             else:
                 names.append((_associate_name(name.lower(), value, statement.at), value))
@@ -323,7 +329,7 @@ class _Reader:
                 self.scope.entities[name] = _selected(name, Lowering(outer, guard.at)(selector or name), guard, outer)
             except UnsupportedError:
                 self.scope.unreadable[name] = f"the type or rank of `{name}` in this branch"
-            body += self.body()
+            body.append(If(guard.at, FALSE, self.body()))  # FALSE stands for any test that is opaque
             self.scope = outer
         return tuple(body)
 
@@ -348,7 +354,7 @@ class _Reader:
         return opaque(self.scope, statement, text, f"`{statement.text.partition('(')[0].strip().lower()}`", True)
 
     def _unsupported(self, statement: Statement, text: str) -> Body:
-        return (self._opaque_construct(statement, text), *self._within(self.scope))
+        return (self._opaque_construct(statement, text), If(statement.at, FALSE, self._within(self.scope)))
 
 
 def _associate_name(name: str, value: Expr, at: Location) -> Variable:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from fortlane.errors import UnsupportedError
-from fortlane.ir import Associate, Body, Invoke, Opaque, Procedure, ProcedureName, Ref, Variable
+from fortlane.ir import Associate, Body, Invoke, Opaque, Output, Procedure, ProcedureName, Ref, Variable
 from fortlane.ir.walk import designated, statements, subexpressions, target_of
 
 
@@ -65,6 +65,8 @@ class _Effects:
             elif isinstance(stmt, Opaque):
                 yield from stmt.may_write
                 yield from (each for each in stmt.mentions if each.storage == "dummy" and each.has("target"))
+            elif isinstance(stmt, Output):
+                yield from stmt.indices
             elif isinstance(stmt, Associate):
                 inside = set(self._targets(stmt.body))
                 yield from (found.root for name, value in stmt.names if name in inside and (found := designated(value)))

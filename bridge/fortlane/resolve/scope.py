@@ -12,7 +12,7 @@ from fortlane.errors import Location, UnsupportedError
 from fortlane.ir import DerivedType, Entity, Generic, Procedure, Signature, Type, Variable
 from fortlane.read.index import BLOCK, END_BLOCK, Interface, Unit
 from fortlane.read.scan import Statement
-from fortlane.read.text import names_in
+from fortlane.read.text import NAME, names_in
 from fortlane.resolve.declarations import Declared, Specification, TypeText, is_specification
 from fortlane.resolve.headers import Header, read_header
 from fortlane.resolve.standard_modules import STANDARD_MODULES, integer_constant, may_declare
@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 
 # Said of a name that may be declared elsewhere.
 _PASSING_MENTIONS = {"public", "private", "volatile", "asynchronous", "listed"}
+
+
+def _doubtful(name: str) -> UnsupportedError:
+    """gfortran departs from the standard in whether an internal procedure shares such a name with its host."""
+    return UnsupportedError(f"the undeclared `{name}`, which the host uses only in a `block` or as an implied index,")
 
 
 class Scope:
@@ -46,6 +51,7 @@ class Scope:
         self._types: dict[str, DerivedType | None] = {}
         self._unknown_sources: dict[str, str] = {}
         self._resolving: set[str] = set()
+        self._only_in_blocks: set[str] = set()  # the implicitly typed variables that nothing else has used so far
         self._prebuilt_sources: dict[str, str] = {}
 
     def nested(self, declarations: Sequence[Statement] = (), opener: Statement | None = None) -> Scope:
@@ -136,6 +142,8 @@ class Scope:
         found = self.lookup_here(name)
         if self.host is None or not (isinstance(found, Generic) or (found is None and not self._declares(name))):
             return found
+        if self._is_unit and name in self.host._only_in_blocks:
+            raise _doubtful(name)
         outer = self.host.lookup(name)
         if isinstance(found, Generic):
             if not isinstance(outer, Generic):
@@ -204,15 +212,35 @@ class Scope:
             return name in self.specification.names
         return any(name in names_in(statement.text) for statement in self.unit.statements)
 
+    @cached_property
+    def _implied_indices(self) -> frozenset[str]:
+        """The names that may be the index of an implied loop or of `do concurrent` here."""
+        keys = (statement.key for statement in self.unit.statements)
+        loops = (key for key in keys if re.search(r"^data|\[|\(/|concurrent\(|forall\(|/\(", key))
+        return frozenset(name for key in loops for name in re.findall(rf"[(,]({NAME})=(?!=)", key))
+
     def variable(self, name: str, at: Location) -> Variable:
         """The variable of that name, typed implicitly if need be."""
+        owner, is_in_block = self, False
+        while owner.construct is not None and owner.host:
+            owner, is_in_block = owner.host, is_in_block or owner._opener is not None
+        is_new = owner.entities.get(name) is None
+        found = self._variable(name, at)
+        if owner.entities.get(name) is found:
+            if not is_in_block:
+                owner._only_in_blocks.discard(name)
+            elif is_new and name not in owner.specification.names and not owner._declares(name):
+                owner._only_in_blocks.update([name] if found.storage == "local" else [])
+        return found
+
+    def _variable(self, name: str, at: Location) -> Variable:
         found = self.lookup(name)
         if isinstance(found, Variable):
             return found
         if found is not None:
             raise UnsupportedError(f"`{name}` as a variable", at)
         if self.construct is not None and self.host:
-            return self.host.variable(name, at)
+            return self.host._variable(name, at)
         if source := self._unknown_source(name):
             is_intrinsic = any(source == f"module `{module}`" for module in STANDARD_MODULES)
             origin = (
@@ -223,8 +251,11 @@ class Scope:
             raise UnsupportedError(f"`{name}`, {origin}", at)
         if any(scope._declares(name) for scope in (self, self.host) if scope):
             raise UnsupportedError(f"the intrinsic `{name}` as an argument", at)
-        if self.host and self.unit in self.host.unit.children and self.host._is_implicit_variable(name):
-            return self.host.variable(name, at)
+        if self.host and self.unit in self.host.unit.children:
+            if self.host._is_implicit_variable(name):
+                return self.host.variable(name, at)
+            if name in self.host._implied_indices and self.implicit_type(name):
+                raise _doubtful(name)
         made = self.entities[name] = make_variable(self, name, self.specification.names.get(name) or Declared(at))
         return made
 
