@@ -225,6 +225,8 @@ def _is_procedure(scope: Scope, name: str) -> bool:
         named = scope.lookup(name)
     except UnsupportedError:
         return False
+    if isinstance(named, Variable) and named.dims:
+        return False
     return isinstance(named, Procedure | Generic) or (name in scope.program.externals and name != scope.unit.name)
 
 

@@ -37,6 +37,8 @@ def data_value(scope: Scope, variable: Variable, bounds_of: BoundsOf) -> Expr | 
             if number > 4 * MAX_DATA:
                 return None
             if name == variable.name:
+                if place in given:
+                    return None  # which of the two gfortran keeps depends on how they are written
                 given[place] = value
     elements = [given.get(place) for place in points(bounds_of(variable.name))]
     numbers = ("logical",) if variable.type.base == "logical" else ("integer", "real", "complex")

@@ -170,6 +170,8 @@ class Program:
         for unit in (unit for unit in self.units() if unit.kind in ("subroutine", "function", "procedure")):
             if unit.name == name and unit.parent and unit.parent.kind == "submodule":
                 return f"in a submodule, at {unit.header.at}"
+            if unit.name == name and unit.kind == "procedure":
+                return f"a `module procedure`, at {unit.header.at}"
             if door := next((door for door in entry_points(unit) if door.name == name), None):
                 return f"an ENTRY point, at {door.header.at}"
         return ""

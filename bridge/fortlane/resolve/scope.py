@@ -113,7 +113,9 @@ class Scope:
     @cached_property
     def _procedures(self) -> dict[str, Unit]:
         described = (body for interface in self._interfaces for body in interface.bodies)
-        return {unit.name: unit for unit in (*described, *(self.unit.children if self._is_unit else ()))}
+        # A body that starts with `module procedure` does not repeat its interface.
+        defined = (unit for unit in self.unit.children if self._is_unit and unit.kind != "procedure")
+        return {unit.name: unit for unit in (*described, *defined)}
 
     def names(self) -> list[str]:
         """The names that are declared here."""
@@ -215,7 +217,8 @@ class Scope:
     @cached_property
     def _implied_indices(self) -> frozenset[str]:
         """The names that may be the index of an implied loop or of `do concurrent` here."""
-        keys = (statement.key for statement in self.unit.statements)
+        # That of an initial value is certain to be its own.
+        keys = (each.key for each in self.unit.statements if each.key.startswith("data") or not is_specification(each))
         loops = (key for key in keys if re.search(r"^data|\[|\(/|concurrent\(|forall\(|/\(", key))
         return frozenset(name for key in loops for name in re.findall(rf"[(,]({NAME})=(?!=)", key))
 
@@ -295,7 +298,7 @@ class Scope:
                 found = next((specific for specific in found.specifics if specific.name == name), None)
             return found if isinstance(found, Procedure) else self.program.external(name, self.unit.header.at)
         abstract = any(face.abstract and unit in face.bodies for face in self._interfaces)
-        bound = "bind" in read_header(unit).prefixes  # its label, not its name, says what it calls
+        bound = read_header(unit).prefixes & {"bind", "module"}  # an external of the same name is another procedure
         if unit not in self.unit.children and not abstract and not bound and name in self.program.externals:
             return self.program.external(name, unit.header.at, self.program.procedure(unit))
         return self.program.procedure(unit)

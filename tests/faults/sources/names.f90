@@ -357,3 +357,86 @@ subroutine statement_function_in_another(n, x, y, id)
     x(j) = g(y(j))
   end do
 end
+!> data_twice refused: initial value
+subroutine data_twice_in(v)
+  real(8) :: v
+  integer :: w(2), i
+  data (w(i), i=1,2) /3, 4/
+  data (w(i), i=1,2) /5, 6/
+  v = v + w(1)
+end subroutine
+subroutine data_twice(n, x, y, id)
+  include 'head'
+  do j = 1, n
+    call data_twice_in(x(j))
+  end do
+end subroutine
+!> separate_binding
+module separate_binding_m
+  implicit none
+  type box
+    real(8) :: v
+  contains
+    procedure, private, pass(b) :: scaled
+    generic :: operator(*) => scaled
+  end type
+  interface
+    module function scaled(a, b) result(r)
+      real(8), intent(in) :: a
+      class(box), intent(in) :: b
+      real(8) :: r
+    end function
+  end interface
+contains
+  module procedure scaled
+    r = a*b%v
+  end procedure
+end module
+subroutine separate_binding(n, x, y, id)
+  include 'head'
+  do j = 1, n
+    x(j) = 2*y(j)
+  end do
+end subroutine
+!> array_named_like_an_external
+subroutine weights(v)
+  real(8) :: v
+  v = 0
+end subroutine
+subroutine array_named_like_an_external_in(v)
+  real(8) :: v
+  integer :: weights(3) = [4, 5, 6]
+  integer, allocatable :: w(:)
+  allocate (w(size(weights)))
+  w = weights
+  v = v + w(1)
+end subroutine
+subroutine array_named_like_an_external(n, x, y, id)
+  include 'head'
+  do j = 1, n
+    call array_named_like_an_external_in(x(j))
+  end do
+end subroutine
+!> separate_procedure_in_a_loop refused: a `module procedure`
+module m_separate_procedure_in_a_loop
+  interface
+    module subroutine halve(a)
+      real(8) :: a
+    end subroutine
+  end interface
+contains
+  module procedure halve
+    a = a/2
+  end procedure
+end module
+subroutine halve(a)
+  real(8) :: a
+  a = 0
+end subroutine
+subroutine separate_procedure_in_a_loop(n, x, y, id)
+  use m_separate_procedure_in_a_loop
+  include 'head'
+  do j = 1, n
+    call halve(x(j))
+  end do
+end subroutine
