@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 
 import fortlane
-from helpers import assert_same_as_original, build_plain, call_plain, particles, plan
+from helpers import assert_same_as_original, assert_same_bytes, build_plain, call_plain, particles, plan
 
 HEAD = "integer :: n, id(n), j\n  real(8) :: x(n), y(n)"
-TEXT = "".join(path.read_text() for path in sorted((Path(__file__).parent / "sources").glob("*.f90")))
+SOURCES = Path(__file__).parent / "sources"
+TEXT = "".join(path.read_text() for path in sorted(SOURCES.glob("*.f90")))
 PIECES = re.split(r"^!> (\w+) *(.*)\n", TEXT.replace("include 'head'", HEAD), flags=re.MULTILINE)[1:]
 KERNELS = {name: (note, text) for name, note, text in zip(PIECES[::3], PIECES[1::3], PIECES[2::3], strict=True)}
 REFUSED = [name for name, (note, _) in KERNELS.items() if "refused:" in note]
@@ -61,6 +62,16 @@ def test_each_kernel_has_the_bytes_of_a_plain_build(k, plain, subtests):
                 return run(lambda *given: call_plain(routine, *given), n)
 
             assert_same_as_original(k, name, run, sizes=(67, 5003), driven=is_driven, plain=run_plain)
+
+
+@pytest.mark.parametrize("scatter", ["atomic", "replicated"])
+@pytest.mark.parametrize("backend", ["threads", "lanes"])
+def test_exact_updates_have_those_bytes_under_any_scatter(k, plain, subtests, scatter, backend):
+    for name in re.findall(r"^!> (\w+)", (SOURCES / "updates.f90").read_text(), flags=re.MULTILINE):
+        with subtests.test(name):
+            call_plain(plain[f"{name}_"], 5003, *(wanted := arrays(5003)))
+            getattr(k, name).using(backend=backend, scatter=scatter, threads=3)(5003, *(got := arrays(5003)))
+            assert_same_bytes(got, wanted)
 
 
 @pytest.mark.parametrize("name", REFUSED)

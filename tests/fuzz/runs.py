@@ -49,7 +49,7 @@ def results(start, run, finish, n):
     capacity, ps = MOST_APPENDS * n + 1, particles(n).copy()
     shared = {
         "sums": np.zeros(9),
-        "scratch": np.zeros(7),
+        "scratch": np.zeros(19),
         "tallies": np.zeros(7, np.int32),
         "integer_lists": np.zeros((capacity, 2), np.int32, "F"),
         "real_lists": np.zeros((capacity, 3), float, "F"),

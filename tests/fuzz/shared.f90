@@ -30,7 +30,8 @@ module shared
   real(8), pointer :: to_nothing => null(), to_scalar => null(), to_no_array(:) => null(), to_array(:) => null()
 
   ! These are their results.
-  real(8) :: rho(0:m + 1), total, top, last, held, work(3), after
+  real(8) :: rho(0:m + 1), total, top, last, held, work(3), after, peaks(m)
+  logical :: hit(m)
   integer :: counts(m), found
   integer, allocatable :: list(:)
   real(8), allocatable :: values(:), pairs(:, :)
@@ -67,15 +68,15 @@ contains
     allocate (values(capacity), pairs(2, capacity), source=0d0)
     allocate (names(capacity), source='none')
     rho = 1; total = 0.5d0; top = 0.25d0; last = 7; held = 0.4d0; work = [0.1d0, -0.2d0, 0.3d0]; after = 0
-    counts = 0; found = 0; room = n/5
+    peaks = -9; hit = .false.; counts = 0; found = 0; room = n/5
   end subroutine
 
   subroutine finish(capacity, sums, scratch, tallies, integer_lists, real_lists)
     integer, intent(in) :: capacity
-    real(8), intent(inout) :: sums(m + 3), scratch(7), real_lists(capacity, 3)
+    real(8), intent(inout) :: sums(m + 3), scratch(7 + 2*m), real_lists(capacity, 3)
     integer, intent(inout) :: tallies(m + 1), integer_lists(capacity, 2)
     sums = [rho, total]
-    scratch = [top, last, held, work, after]
+    scratch = [top, last, held, work, after, peaks, merge(1d0, 0d0, hit)]
     tallies = [counts, found]
     integer_lists(:, 1) = list
     integer_lists(:, 2) = transfer(names, list)

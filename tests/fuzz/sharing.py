@@ -12,6 +12,8 @@ def accumulation(w):
         lambda: f"counts({(at := place(w))}) = counts({at}) + mod({integer(w, 0)}, 5)",
         lambda: f"total = {tamed(w, w.depth)} + total",
         lambda: w.pick(f"top = max(top, {tamed(w, w.depth)})", "if (a > top) top = a"),
+        lambda: f"c = 4 + {tamed(w, 0)}; if (c > peaks({(at := place(w))})) peaks({at}) = c",
+        lambda: w.pick("hit({0}) = ({1}) .or. hit({0})", "hit({0}) = hit({0}) .or. ({1})").format(place(w), test(w, 0)),
     )
 
 

@@ -44,7 +44,7 @@ def with_atomics(body: Body, shared: Collection[Path]) -> Body:
 def _atomic(stmt: Assign) -> list[Stmt]:
     at, target, update = stmt.at, stmt.target, accumulation(stmt)
     assert update
-    terms = update.signed
+    terms = update.signed_terms(target.type)
     if update.operation == "and":
         return [If(at, negation(chain(".and.", terms)), (Assign(at, target, FALSE),))]
     if update.operation == "or":

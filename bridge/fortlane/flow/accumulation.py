@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from fortlane.flow.polynomial import polynomial
-from fortlane.ir import Apply, Assign, Body, Expr, If, Ref, Stmt
-from fortlane.ir.fold import apply, integer
-from fortlane.ir.walk import expressions, loads, map_children, transform
+from fortlane.ir import Apply, Assign, Body, Expr, If, Ref, Stmt, Type
+from fortlane.ir.fold import apply, common_type, convert, integer
+from fortlane.ir.walk import Rewrite, expressions, loads, map_children, transform
 
 Operation = Literal["sum", "min", "max", "and", "or"]
 _OPERATIONS: dict[str, Operation] = {"+": "sum", "-": "sum", "min": "min", "max": "max", ".and.": "and", ".or.": "or"}
@@ -22,9 +22,10 @@ class Accumulation:
     operation: Operation
     terms: tuple[tuple[int, Expr], ...]
 
-    @property
-    def signed(self) -> list[Expr]:
-        return [term if sign > 0 else apply("neg", term) for sign, term in self.terms]
+    def signed_terms(self, target: Type) -> list[Expr]:
+        """Return the terms with their signs, in the type in which they would be combined with a target."""
+        of = common_type(target, *(term.type for _, term in self.terms))
+        return [convert(term, of) if sign > 0 else apply("neg", convert(term, of)) for sign, term in self.terms]
 
 
 def same_element(a: Expr | None, b: Ref) -> bool:
@@ -85,9 +86,9 @@ def _comparison(target: Ref, value: Apply) -> Accumulation | None:
     return None
 
 
-def with_terms(stmt: Assign, change: Callable[[Expr], Expr]) -> Assign:
-    """The same statement, with each subscript and term replaced. Its additions keep their order."""
-    target = map_children(stmt.target, change)
+def with_terms(stmt: Assign, change: Rewrite, change_subscript: Rewrite | None = None) -> Assign:
+    """Return the statement with each term replaced, and by default each subscript too. Additions keep their order."""
+    target = map_children(stmt.target, change_subscript or change)
     assert isinstance(target, Ref)
 
     def visit(expr: Expr) -> Expr:

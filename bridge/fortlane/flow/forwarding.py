@@ -33,13 +33,11 @@ def _joined(load: Assign, store: Assign) -> dict[Stmt, Body]:
     terms: list[Stmt] = []
 
     def held(term: Expr) -> Expr:
-        if any(term is subscript for subscript in store.target.indices):
-            return term
         variable = scratch("term", term.type)
         terms.extend((Forget(load.at, (variable,)), Assign(load.at, ref(variable), term)))
         return ref(variable)
 
-    update = with_terms(replace(store, value=load.value), held)
+    update = with_terms(replace(store, value=load.value), held, lambda subscript: subscript)
     return {load: tuple(terms), store: (update,)}
 
 
@@ -69,5 +67,7 @@ def _is_steady(store: Assign, between: list[Assign], body: Body) -> bool:
     others = [each for each in between if each.target.path == target.path]
     accesses = Accesses(body, {target.root}).by_path[target.path] if others else []
     places = {each.stmt: each.subscripts for each in accesses if each.is_write}
-    pairs = (zip(places.get(each, ()), places.get(store, ()), strict=False) for each in others)
-    return all(any((a - b).constant for a, b in subscripts) for subscripts in pairs)
+    own, theirs = places.get(store, ()), [places.get(each, ()) for each in others]
+    if any(len(subscripts) != len(own) for subscripts in theirs):
+        return False  # a callee has stored through a view of another rank
+    return all(any((a - b).constant for a, b in zip(subscripts, own, strict=True)) for subscripts in theirs)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 
+from fortlane.flow.accumulation import accumulation, with_terms
 from fortlane.flow.safety import is_safe
 from fortlane.ir import (
     FALSE,
@@ -17,6 +20,7 @@ from fortlane.ir import (
     Expr,
     Forget,
     If,
+    Path,
     Ref,
     Stmt,
     Variable,
@@ -36,8 +40,11 @@ from fortlane.ir.walk import (
 from fortlane.lanes.divergence import private_in
 
 
-def without_short_circuits(body: Body) -> Body:
-    """`i > 0 .and. a(i) > x` becomes an `if`, since SIMD code evaluates both sides."""
+def without_short_circuits(body: Body, accumulated: Collection[Path]) -> Body:
+    """`i > 0 .and. a(i) > x` becomes an `if`, since SIMD code evaluates both sides.
+
+    An update of an `accumulated` target stays one statement, so that each lane reads what the lane before has stored.
+    """
 
     def unfolded(stmt: Stmt) -> list[Stmt]:
         before: list[Stmt] = []
@@ -58,7 +65,12 @@ def without_short_circuits(body: Body) -> Body:
             before.extend((Forget(stmt.at, (result.root,)), decided))
             return result
 
-        changed = map_expressions(stmt, visit)
+        if isinstance(stmt, Assign) and stmt.target.path in accumulated:
+            update = accumulation(stmt)
+            is_per_lane = update is None or update.operation in ("and", "or")
+            changed: Stmt = stmt if is_per_lane else with_terms(stmt, cache(visit))
+        else:
+            changed = map_expressions(stmt, visit)
         return [*before, changed]
 
     return transform(body, unfolded)

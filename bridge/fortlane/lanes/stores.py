@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from fortlane.flow.accumulation import Accumulation, accumulation
 from fortlane.ir import INTEGER, Apply, Assign, Const, Expr, Forget, If, Lanes, Ref, ref, scratch
-from fortlane.ir.fold import ONE, ZERO, apply, chain, common_type, convert
+from fortlane.ir.fold import ONE, ZERO, apply, chain, convert
 from fortlane.lanes.conditions import as_flag, is_set
 from fortlane.lanes.operations import LANE, LANES, is_simd_type, why_not_simd
 from fortlane.lanes.order import IS_ORDERED
@@ -90,10 +90,9 @@ class Store:
         """The lanes' terms are combined in SIMD, and the target is updated once."""
         code, at, target, flags = self.code, self.stmt.at, self.stmt.target, self.mask.flags
         code.require_lead(self.mask, target)
-        of = common_type(target.type, *(term.type for _, term in update.terms))
-        operator = update.operation.replace("sum", "+")
-        terms = [convert(code.value(at, term, self.mask), of) for _, term in update.terms]
-        signed = (term if sign > 0 else apply("neg", term) for term, (sign, _) in zip(terms, update.terms, strict=True))
+        terms = Accumulation(update.operation, tuple((sign, code.value(at, e, self.mask)) for sign, e in update.terms))
+        signed, operator = terms.signed_terms(target.type), update.operation.replace("sum", "+")
+        of = signed[0].type
         term: Ref = code.held(at, "term", chain(operator, signed))
         total, neutral = ref(scratch(target.root.name, of)), ref(scratch("neutral", of))
         start = Const("0.0", of) if of.base == "real" else Const(0, of)

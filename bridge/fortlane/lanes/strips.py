@@ -51,9 +51,14 @@ class Strips:
             Assign(at, self.before, minus(loop.first, loop.step)),
             Assign(at, count, self._unless_ordered(all_trips, convert(ref(VISITS), OFFSET))),
         )
+        start = apply("+", convert(self.before, OFFSET), times(passed, self.stride))
         head = (
             Assign(at, ref(LANES), convert(apply("min", minus(count, done), Const(self.width)), INTEGER)),
-            Assign(at, self.start, apply("+", self.before, convert(times(passed, self.stride), self.start.type))),
+            Assign(
+                at,
+                self.start,
+                convert(start, self.start.type),
+            ),
         )
         tick = (Assign(at, ref(CLOCK), plus(ref(CLOCK), Const(self.width + 1))),) * self.logs
         if reach.assumed:

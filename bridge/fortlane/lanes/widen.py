@@ -7,12 +7,15 @@ from dataclasses import dataclass, field, replace
 
 from fortlane.classify.roles import Roles, classify
 from fortlane.errors import Location
+from fortlane.flow.accumulation import are_distinct
 from fortlane.flow.cost import cost
 from fortlane.flow.liveness import without_dead_code
 from fortlane.inline.arguments import bytes_of
-from fortlane.ir import Assign, Body, Do, If, Lanes, Repeat, Stmt, Variable, ref
+from fortlane.ir import INTEGER, Assign, Body, Do, If, Lanes, Path, Repeat, Stmt, Variable, ref
 from fortlane.ir.fold import all_of, constant_size, has_varying_size, integer, trips
 from fortlane.ir.walk import (
+    inputs,
+    loads,
     map_bodies,
     mentioned,
     passed_by_address,
@@ -147,6 +150,8 @@ class _Widening:
     def __post_init__(self) -> None:
         loop, roles, kernel = self.loop, self.roles, self.kernel
         _check_sums(loop, roles, kernel)
+        if loop.index.type.kind < INTEGER.kind:
+            raise StaysScalar(f"the distance between two values of its index `{loop.index.name}` may overflow its kind")
         if any(len(subexpressions(stmt)) > MAX_OPERANDS for stmt in statements(loop.body)):
             raise StaysScalar(f"one statement has over {MAX_OPERANDS} operands and operations")
         for array in filter(has_varying_size, private_in(loop.body)):
@@ -204,7 +209,9 @@ class _Widening:
 
     def _one_vector(self, body: Body, strips: Strips, tables: Tables) -> Body:
         kernel, result = self.kernel, self.result
-        body, facts = _prepared(with_blocked_searches(body, LANE), self.maths, strips.width)
+        accumulated = {*self.roles.having("accumulated"), *kernel.scatters}
+        body, facts = _prepared(with_blocked_searches(body, LANE), accumulated, self.maths, strips.width)
+        _check_updates_are_whole(body, accumulated)
         changed = {stmt.target.root for stmt in statements(body) if isinstance(stmt, Assign)}
         lasting = {*(path[0] for path in self.private), *kernel.stamps.values()}
         listed = kernel.stamps | {each: each for each in kernel.stamps.values()} if self.locality else {}
@@ -229,10 +236,10 @@ class _Widening:
         self.result.saved += before - after
 
 
-def _prepared(body: Body, maths: Maths, width: int) -> tuple[Body, Divergence]:
+def _prepared(body: Body, accumulated: Collection[Path], maths: Maths, width: int) -> tuple[Body, Divergence]:
     """Scalar code in the form that masking needs, and which of its values differ between lanes."""
     pinned = {path[0] for path in passed_by_address(body)}
-    body = with_complex_parts(without_short_circuits(body), private_in(body) - pinned, maths.fast)
+    body = with_complex_parts(without_short_circuits(body, accumulated), private_in(body) - pinned, maths.fast)
     body = with_values_reused(without_dead_code(with_integer_flags(body)))
     body = split_webs(body, {each for each in private_in(body) if not each.dims and each not in pinned})
     body = without_dead_code(with_selects(body, Divergence(body, LANE, private_in(body))))
@@ -254,6 +261,16 @@ def _check_sums(loop: Do, roles: Roles, kernel: Kernel) -> None:
         in_order = len(updates) == 1 and not any(updates[0] in statements([each]) for each in looped)
         if path not in kernel.scatters and path[-1].type.base != "integer" and not in_order:
             raise StaysScalar(f"lanes would add the terms of `{path[0].name}` in another order")
+
+
+def _check_updates_are_whole(body: Body, accumulated: Collection[Path]) -> None:
+    """If a rewrite parted the read of an accumulated target from its store, all lanes would read the old value."""
+    updates = {stmt for stmt in statements(body) if isinstance(stmt, Assign) and stmt.target.path in accumulated}
+    targets = {stmt.target for stmt in updates}
+    others = (expr for stmt in statements(body) if stmt not in updates for expr in inputs(stmt))
+    for read in (read for expr in others for read in loads(expr) if read.path in accumulated):
+        if any(target.path == read.path and not are_distinct(target, read) for target in targets):
+            raise StaysScalar(f"lanes would not see one another's updates of `{read.root.name}`")
 
 
 def _is_one_loop(vector: Body) -> bool:

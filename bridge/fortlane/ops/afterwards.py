@@ -85,5 +85,15 @@ def _declared_with(scope: Scope, in_loop: set[Location]) -> set[Variable]:
     return {entity for entity in found if isinstance(entity, Variable)}
 
 
+def _has_own_assignment(derived: DerivedType | None) -> bool:
+    """Whether assigning to this type may call a procedure, which may read the left side."""
+    if derived is None:
+        return False
+    parts = (member.type.derived for member in derived.components if not member.has("pointer", "allocatable"))
+    return "assignment(=)" in derived.bindings or any(map(_has_own_assignment, (derived.parent, *parts)))
+
+
 def _needed_by(stmt: Stmt) -> frozenset[Variable]:
+    if isinstance(stmt, Assign) and _has_own_assignment(stmt.target.type.derived):
+        return reads(stmt) | {stmt.target.root}
     return frozenset(stmt.mentions) if isinstance(stmt, Opaque) else reads(stmt)

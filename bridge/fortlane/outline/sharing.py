@@ -175,15 +175,15 @@ def _with_held_terms(stmt: Assign, before: list[Stmt], places: dict[Expr, Ref]) 
             before.extend((Forget(stmt.at, (known[expr].root,)), Assign(stmt.at, known[expr], expr)))
         return known.get(expr, expr)
 
-    def hold(expr: Expr) -> Expr:
-        if isinstance(expr, Const) or not any(expr is each for each in stmt.target.indices):
-            return held(expr, "term", terms)
+    def held_subscript(expr: Expr) -> Expr:
         match expr:
+            case Const():
+                return expr
             case Apply("+" | "-" as sign, (base, Const(int(step)))) if base:
                 return apply(sign, convert(held(base, "place", places), OFFSET), Const(step, OFFSET))
         return convert(held(expr, "place", places), OFFSET)
 
-    return replace(with_terms(stmt, hold), pinned="")
+    return replace(with_terms(stmt, lambda term: held(term, "term", terms), held_subscript), pinned="")
 
 
 def _updates(updates: list[Assign], scatters: dict[Path, Scatter], log: Log) -> list[Stmt]:
@@ -208,7 +208,7 @@ def _detached_terms(stmt: Stmt, slot: Callable[[Expr], Expr]) -> Stmt:
 def _atomic(stmt: Assign) -> Assign:
     update = accumulation(stmt)
     assert update
-    total = chain("+", update.signed)
+    total = chain("+", update.signed_terms(stmt.target.type))
     return Assign(stmt.at, stmt.target, apply("+", stmt.target, convert(total, stmt.target.type)), "atomic")
 
 
