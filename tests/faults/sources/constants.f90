@@ -185,3 +185,35 @@ contains
     corner = c(1, 2)
   end function
 end
+!> integer_part_has_no_sign
+subroutine integer_part_has_no_sign(n,x,y,id)
+  include 'head'
+  do j=1,n
+    x(j)=int(y(j))/50d0
+    y(j)=ceiling(y(j))
+  end do
+end
+!> assigned_integer_has_no_sign
+subroutine assigned_integer_has_no_sign(n,x,y,id)
+  include 'head'
+  integer(8) :: l
+  integer(2) :: s
+  complex(8) :: z
+  real(4) :: r
+  do j=1,n
+    k=y(j)
+    l=y(j)
+    s=y(j)
+    z=y(j)
+    m=z
+    r=y(j)
+    i=r
+    x(j)=k
+    if (id(j)==0) x(j)=l
+    if (id(j)==1) x(j)=s
+    if (id(j)==2) x(j)=m
+    if (id(j)==3) x(j)=real(i,4)
+    if (id(j)==4) x(j)=nint(y(j))
+    if (id(j)==5) x(j)=floor(y(j),8)
+  end do
+end
