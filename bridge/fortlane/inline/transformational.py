@@ -162,8 +162,8 @@ def _real_extreme(out: Builder, total: Ref, is_least: bool, array: ArrayValue, m
     term = out.temporary("candidate", of)
     if mask is None and (integer(array.size) or 0) > 0:
         out.assign(total, array.element(out.origin(len(array.extents))))
-        is_better = apply(".or.", apply(beats, term, total), Apply("isnan", (total,), LOGICAL))
-        notes = []
+        # A merge of its own vectorises, where one on two tests may not.
+        before, notes = [(total, apply("merge", term, total, apply("/=", total, total)))], []
     else:
         huge, infinity = Apply("huge", (Const("1.0", of),), of), Apply("infinity", (), of)
         any_number = ref(Variable("any_number", LOGICAL, attributes=frozenset({"scratch", "any_number"})))
@@ -171,11 +171,12 @@ def _real_extreme(out: Builder, total: Ref, is_least: bool, array: ArrayValue, m
         out.assign(any_number, FALSE)
         out.assign(total, infinity if is_least else apply("neg", infinity))
         out.assign(term, huge if is_least else apply("neg", huge))
-        is_better = apply(beats, term, total)
+        before = []
         notes = [(any_number, apply(".or.", any_number, negation(Apply("isnan", (term,), LOGICAL))))]
 
     def consider(position: Position) -> None:
-        for target, value in ((term, array.element(position)), (total, apply("merge", term, total, is_better)), *notes):
+        better = apply("merge", term, total, apply(beats, term, total))
+        for target, value in ((term, array.element(position)), *before, (total, better), *notes):
             out.assign(target, value)
 
     _for_each_term(out, array, mask, consider)
