@@ -155,17 +155,20 @@ class Routine:
 
     def _local(self, variable: Variable) -> None:
         of, name, shape = self.module.type_of(variable.type), self.names(variable), self._own_shape(variable)
-        size = constant_size(variable)
-        is_on_stack = size is not None and bytes_of(variable) <= MAX_STACK_ARRAY
-        deferred = f"{of}, allocatable :: {name}({', '.join(':' * len(variable.dims))})"
-        self.declarations.append(f"{of} :: {name}{shape}" if is_on_stack or not shape else deferred)
+        size, length = constant_size(variable), variable.type.length
+        needed = bytes_of(variable) * (int(length.value) if isinstance(length, Const) else 1)
+        fits = needed <= MAX_STACK_ARRAY and (self._stack_bytes + needed <= MAX_STACK_BYTES or needed <= 16)
+        is_on_stack = size is not None and fits
+        self._stack_bytes += needed * is_on_stack
+        deferred = f"{of}, allocatable :: {name}" + (f"({', '.join(':' * len(variable.dims))})" if shape else "")
+        self.declarations.append(f"{of} :: {name}{shape}" if is_on_stack else deferred)
         if size is None and variable in self._created:  # in a branch that is never taken, its bounds may be anything
             freed = [f"if (allocated({name})) deallocate ({name})"] if has_varying_size(variable) else []
             filled = [f"  {line}" for line in poisoning_in_place(name, variable)]
             made = [f"if (.not. allocated({name})) then", f"  allocate ({name}{shape})", *filled, "end if"]
             self._allocations[variable] = [*freed, *made]
             return
-        if not is_on_stack and shape:
+        if not is_on_stack:
             self.add(f"allocate ({name}{shape})")
         if variable.has("scratch") and not variable.has("given"):
             self._scratch[name] = variable
