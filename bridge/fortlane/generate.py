@@ -18,7 +18,7 @@ from fortlane.bind.modules import identifier
 from fortlane.bind.particles import lay_out
 from fortlane.build.cache import Variant
 from fortlane.build.depends import find_dependencies
-from fortlane.build.flags import WATCHED, Flags, anchored, libraries, library_files
+from fortlane.build.flags import WATCHED, Flags, Group, anchored, libraries, library_files
 from fortlane.build.inputs import Inputs, matches
 from fortlane.build.project import File, Project, in_build_order
 from fortlane.build.syntax import check_syntax
@@ -111,8 +111,9 @@ def generate(
             raise
     prebuilt = {source: _prebuilt_modules(source, program) for source in program.sources}
     files = [_copy(source, copies, manifest, prebuilt[source]) for source in program.sources]
-    delicate = {source for op in ops for source in op.delicate}
-    files = [replace(f, group="reference") if s in delicate else f for s, f in zip(program.sources, files, strict=True)]
+    groups: dict[Source, Group] = {source: "original" for op in ops for source in op.sources}
+    groups |= {source: "reference" for op in ops for source in op.delicate}
+    files = [replace(f, group=groups.get(s, f.group)) for s, f in zip(program.sources, files, strict=True)]
     for op in ops:
         files += [
             File.generated(f"ops/{name}", text, "complex" if op.has_complex else "kernel")

@@ -17,7 +17,7 @@ module fortlane_loops
   implicit none
   private
   public :: fl_loop, fl_traits, fl_launcher, fl_sharer, fl_has_copies, fl_begin, fl_drive, fl_entry, fl_hidden, fl_runs
-  public :: fl_is_ordered, fl_is_safe, fl_trial, fl_infinity, fl_nan, fl_claim, fl_trips, fl_zero
+  public :: fl_is_ordered, fl_is_safe, fl_trial, fl_infinity, fl_nan, fl_claim, fl_trips, fl_zero, fl_one
   public :: fl_open_streams, fl_enter_stream, fl_close_streams
   public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming
   public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
@@ -31,8 +31,9 @@ module fortlane_loops
   end type fl_loop
 
   real(real64), protected :: fl_infinity = transfer(9218868437227405312_i8, 1.0_real64)
-  ! The compiler must not know this value: see emit/truncations.py.
+  ! The compiler must not know these values: see emit/barriers.py.
   integer(i4), protected :: fl_zero = 0
+  real(real32), protected :: fl_one = 1
 
   ! How many loops have run in a driver, rather than as the original.
   integer(i8), bind(c, name="fortlane_driven_loops") :: fl_runs = 0

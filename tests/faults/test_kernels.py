@@ -5,6 +5,7 @@ the name. So may `serial`, if a check at the call leaves the loop to the origina
 """
 
 import ctypes
+import platform
 import re
 from pathlib import Path
 
@@ -72,6 +73,16 @@ def test_exact_updates_have_those_bytes_under_any_scatter(k, plain, subtests, sc
             call_plain(plain[f"{name}_"], 5003, *(wanted := arrays(5003)))
             getattr(k, name).using(backend=backend, scatter=scatter, threads=3)(5003, *(got := arrays(5003)))
             assert_same_bytes(got, wanted)
+
+
+@pytest.mark.parametrize("name", ["real_butterfly", "rounding_of_members_to_single", "zero_minus_an_integer"])
+def test_an_original_that_is_alone_in_its_file_has_those_bytes_too(project, plain, name):
+    """A file gets stricter flags if any of its ops needs them, which would hide a fault of the others."""
+    flags = "-O3 -march=native" if platform.machine() == "x86_64" else "-O3"
+    alone = fortlane.load(project(f'SOURCES("a.f90") FFLAGS("{flags}") {entry(name)}', {"a.f90": KERNELS[name][1]}))
+    call_plain(plain[f"{name}_"], 203, *(wanted := arrays(203)))
+    getattr(alone, name).using(backend="original")(203, *(got := arrays(203)))
+    assert_same_bytes(got, wanted)
 
 
 @pytest.mark.parametrize("name", REFUSED)

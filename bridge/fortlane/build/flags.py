@@ -11,7 +11,9 @@ from typing import Literal
 
 from fortlane.build.flag_effects import effect_of
 
-Group = Literal["user", "reference", "kernel", "complex", "call", "conversion", "probe", "support", "main", "glue"]
+Group = Literal[
+    "user", "original", "reference", "kernel", "complex", "call", "conversion", "probe", "support", "main", "glue"
+]
 X86 = platform.machine() == "x86_64"
 
 # Line tables give a `stop` its line. Merging the tails of two branches would give it the other one's.
@@ -37,8 +39,10 @@ KERNEL += ["-mtune-ctrl=^use_gather_2parts,^use_gather_4parts,^use_gather"] if X
 UNFOLDED = ["-frounding-math"]
 EXACT = ["-ffp-contract=off"]
 FAST = ["-ffp-contract=fast", "-freciprocal-math", "-fno-signed-zeros", "-fassociative-math"]
-# GCC fuses complex products in spite of -ffp-contract=off.
+# GCC fuses complex products, and real ones that look like them, in spite of -ffp-contract=off.
 UNFUSED = ["-mno-fma", "-mno-avx512f"] if X86 else []
+# Where GCC 12 vectorises straight code, it drops a conversion to a narrower real if one back follows.
+UNPAIRED = ["-fno-tree-slp-vectorize"]
 OPENMP_NAMES = ["-funderscoring", "-fno-second-underscore"]  # as libgomp spells those of `omp_lib`
 # A constant that overflows must give what the running original gives, and not an error.
 GENERATED = ["-ffree-line-length-none", "-w", "-fno-range-check"]
@@ -133,6 +137,7 @@ class Flags:
         kernel = [target, *KERNEL, *convention, *forwarded, "-fdollar-ok", *maths, *GENERATED, *debug, *sanitizers]
         # A jump out of a routine would leave its recursion check set.
         user = ["-O2", *own, *exact, *debug, "-fcheck=no-recursion"]
+        original = [*user, *UNFUSED, *UNPAIRED]
         inlined_matmul = ["-ffrontend-optimize"] if "matmul" in self.mentioned else []
         environment = [
             f"-DFORTLANE_READS_FLAGS={int(self.reads_flags)}",
@@ -140,9 +145,10 @@ class Flags:
         ]
         table = {
             "user": user,
-            "reference": [*user, *UNFOLDED, *UNFUSED, *inlined_matmul],  # see Op.delicate
+            "original": original,
+            "reference": [*original, *UNFOLDED, *inlined_matmul],  # see Op.delicate
             "kernel": kernel,
-            "complex": kernel if self.fast else [*kernel, *UNFUSED],
+            "complex": kernel if self.fast else [*kernel, *UNFUSED, *UNPAIRED],
             "call": ["-O2", *abi, *exact, *GENERATED],
             "conversion": ["-O3", *abi, *GENERATED],
             "probe": ["-O0", *abi, *GENERATED],

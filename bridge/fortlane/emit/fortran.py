@@ -111,8 +111,8 @@ class _Printer:
             return f"{self.text(expr.args[0])}({self.text(expr.args[1])}:{self.text(expr.args[2])})"
         if expr.name == "infinity":
             return f"real(fl_infinity, {expr.type.kind})"
-        if expr.name == "zero":
-            return "fl_zero"
+        if expr.name in ("zero", "one"):
+            return f"fl_{expr.name}"
         if expr.name in COMPLEX_PARTS:
             return f"{COMPLEX_PARTS[expr.name]}({self.text(expr.args[0])})"
         if expr.name in INTERNAL or expr.name.startswith(("own_", "shared_")):  # the last two are a device's

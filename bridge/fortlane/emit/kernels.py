@@ -68,8 +68,8 @@ def _width(outermost: Do, widened: Widened, is_known: Callable[[Expr], bool]) ->
 
 
 class KernelModule:
-    def __init__(self, name: str, kernel: Kernel, widened: Widened, program: Program) -> None:
-        self.name, self.kernel, self.widened = name, kernel, widened
+    def __init__(self, name: str, kernel: Kernel, widened: Widened, program: Program, is_exact: bool) -> None:
+        self.name, self.kernel, self.widened, self.is_exact = name, kernel, widened, is_exact
         self.file, self.simd_loops = f"{name.removeprefix('fl_op_')}.f90", list[Lanes]()
         self.scalar = with_stamps((kernel.loop,), kernel.stamps)
         self.vector = widened.body if widened.notes and kernel.loop.at not in widened.scalar else ()
@@ -182,7 +182,7 @@ class KernelModule:
         return [f"fl_{self.views.number(each)}" + ("" if each.dims else "(1)") for each in routine.arguments]
 
     def _routine(self, name: str, purpose: str) -> Routine:
-        return Routine(name, purpose, self.views, self.module)
+        return Routine(name, purpose, self.views, self.module, self.is_exact)
 
     def _resolve(self) -> Routine:
         routine, views = (

@@ -7,11 +7,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from fortlane.classify.dependence import FIRST, LAST, STEP
+from fortlane.emit.barriers import ExactPrinter
 from fortlane.emit.declarations import Declarations
 from fortlane.emit.fortran import expression, type_name
 from fortlane.emit.poison import poisoning, poisoning_in_place
-from fortlane.emit.statements import SharedCall
-from fortlane.emit.truncations import HostPrinter
+from fortlane.emit.statements import SharedCall, StatementPrinter
 from fortlane.emit.views import Views
 from fortlane.inline.arguments import bytes_of
 from fortlane.ir import Apply, Body, Const, Expr, Forget, Lanes, Record, Ref, Type, Variable, ref
@@ -56,6 +56,7 @@ class Routine:
     purpose: str
     views: Views
     module: Declarations
+    is_exact: bool = True
     arguments: list[Variable] = field(default_factory=list)
     declarations: list[str] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
@@ -182,7 +183,8 @@ class Routine:
         self.lines += self.printed(self.prepare(body))
 
     def printed(self, body: Body, depth: int = 0, shared: SharedCall | None = None) -> list[str]:
-        return list(HostPrinter(self.names, self._record, shared, self._allocations).lines(body, depth))
+        printer = ExactPrinter if self.is_exact else StatementPrinter
+        return list(printer(self.names, self._record, shared, self._allocations).lines(body, depth))
 
     def _record(self, stmt: Record, values: list[str]) -> list[str]:
         places = slot_names(self.views.kernel.log.slots[stmt.site - 1])

@@ -21,7 +21,7 @@ from fortlane.ops.originals import Originals
 from fortlane.ops.privatised import check_privatised
 from fortlane.ops.report import describe
 from fortlane.ops.routines import RoutineLoop, routine_loops
-from fortlane.outline.constants import foldable_powers, may_fold_library_calls
+from fortlane.outline.constants import foldable_powers, may_fold_library_calls, subtracts_from_zero
 from fortlane.outline.kernel import Parallel, outline
 from fortlane.read.manifest import Entry
 from fortlane.read.source import Source
@@ -33,7 +33,8 @@ from fortlane.resolve.program import Program
 class Op:
     """`bound` holds the kernel's dummies that a container supplies. `files` holds the generated modules.
 
-    `delicate` sources need stricter flags, or their complex products, `matmul` or library calls could have other bits.
+    `sources` hold its original. The `delicate` ones among them need stricter flags, or their complex products,
+    `matmul`, library calls or zeros could have other bits.
     """
 
     entry: Entry
@@ -42,6 +43,7 @@ class Op:
     bound: tuple[Variable, ...] = ()
     files: dict[str, str] = field(default_factory=dict)
     loops: list[tuple[KernelModule, Traits]] = field(default_factory=list)
+    sources: set[Source] = field(default_factory=set)
     delicate: set[Source] = field(default_factory=set)
     site: Callable[[str, str, Mapping[Variable, str]], Site] = field(init=False)
 
@@ -122,9 +124,8 @@ class _Planner:
         check_static_overlap(kernel, inliner.statics)
         check_privatised([*inliner.reached, *([op.procedure] if op.entry.kind != "LOOP_OP" else [])], self.program)
         name = f"{op.entry.driver[:32]}_{self.entries.index(op.entry) + 1}_{len(op.loops) + 1}"
-        module = KernelModule(
-            f"fl_op_{name}", kernel, widen(kernel, self.vec_len, self.maths, self.apart), self.program
-        )
+        widened = widen(kernel, self.vec_len, self.maths, self.apart)
+        module = KernelModule(f"fl_op_{name}", kernel, widened, self.program, not self.maths.fast)
         traits = module.traits(self.vec_len, op.layout is not None)
         own = list(filter(is_own, module.views.roots))
         launch = Launch(name, module.views, own, inliner.streams.used, traits.fewest)
@@ -137,11 +138,14 @@ class _Planner:
             check_matmul_flags(op.entry, self.program.dialect)
         self.originals.adapt(inliner, op.procedure, foldable_powers(source.loop.body))
         is_regrouped = inliner.out.products or (inliner.out.regroups and not self.program.dialect.short_circuits)
-        if op.has_complex or is_regrouped or may_fold_library_calls(kernel.loop.body):
-            defined = (
-                each for each in (op.procedure, *inliner.reached) if each.body and "statement" not in each.attributes
-            )
-            op.delicate.update(self.program.unit_of(each).source for each in defined)
+        defined = (
+            each for each in (op.procedure, *inliner.reached) if each.body and "statement" not in each.attributes
+        )
+        sources = {self.program.unit_of(each).source for each in defined}
+        op.sources |= sources
+        may_fold = may_fold_library_calls(kernel.loop.body) or subtracts_from_zero(source.loop.body)
+        if op.has_complex or is_regrouped or may_fold:
+            op.delicate |= sources
         return launch
 
     def _routine_loop(self, op: Op, loop: RoutineLoop) -> list[Inliner]:

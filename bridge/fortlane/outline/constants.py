@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from fortlane.errors import Location
-from fortlane.inline.powers import MAX_SPLIT, is_product, product
+from fortlane.inline.powers import MAX_SPLIT, is_product, product, value_of
 from fortlane.ir import Apply, Assign, Body, Const, Expr, Ref
 from fortlane.ir.fold import apply, convert, integer
 from fortlane.ir.intrinsics import is_library_call
@@ -20,6 +20,15 @@ def may_fold_library_calls(body: Body) -> bool:
     may_be_known = _may_be_known(body, _is_unknown_to_original)
     calls = (expr for stmt in statements(body) for expr in subexpressions(stmt))
     return any(is_library_call(call) and not is_constant(call) and may_be_known(call) for call in calls)
+
+
+def subtracts_from_zero(body: Body) -> bool:
+    """Whether the original may have `0.0 - i` or `0.0 - abs(x)`, which GCC 12 makes a negation, giving -0.0."""
+    operations = (expr for stmt in statements(body) for expr in subexpressions(stmt) if isinstance(expr, Apply))
+    differences = (
+        expr for expr in operations if expr.name == "-" and expr.type.base == "real" and not is_constant(expr)
+    )
+    return any(is_constant(first := expressions(expr)[0]) and not value_of(first) for expr in differences)
 
 
 def foldable_powers(body: Body) -> set[Location]:
