@@ -65,6 +65,8 @@ ADVICE = [
     ("patches(id(j))%rho(1) = patches(id(j))%rho(1) + x(j)", None),
     ("y(j) = cached(x(j))", None),
     ("y(j) = factorial(id(j))", None),
+    ("if (x(j) < 0) k = 1\nif (k == 1) cycle\nx(j) = 1", None),
+    ("work(mod(j, 8) + 1) = x(j)\nx(j) = sum(work)", None),
     ("y(j) = rand()", None),
     ("call mpi_barrier(0, k)", None),
     ("y(id(j)) = x(j)", "independent=(y)"),

@@ -75,6 +75,16 @@ subroutine loop(n, x, kept)
   kept = [t, u, w, dble(j), dble(k)]
 end subroutine
 """
+REDUCED = """
+  !$omp parallel reduction({operator}:t)
+  !$omp do
+  do j = 1, n
+    {update}
+  end do
+  {after}
+  !$omp end parallel
+  x(1) = t
+"""
 UNROLLED = """
   !GCC$ unroll 2
   do j = 1, n
@@ -89,6 +99,10 @@ UNROLLED = """
         (SPLIT_BY_HAND.format("j"), "shares out its work by `omp_get_thread_num`"),
         (SHARED.replace("private(me, t)", "private(me) reduction(+:t)"), "own copy of `t`"),
         ("do j = 1, n\n!$omp simd private(t)\ndo i = 1, 4\nt = i\nend do\nx(j) = t\nend do", "`t` is private"),
+        *(
+            (REDUCED.format(operator="+", update="t = t + x(j)", after=after), "own copy of `t`")
+            for after in ("t = 2*t", "t = 1 - t", "call halve(t)", "x(2) = t")
+        ),
         (IN_A_CALLEE, "`r` is private"),
         ("!$omp do\ndo j = 1, n\nx(j) = 1\nend do", "starts in another routine"),
     ],
@@ -96,6 +110,21 @@ UNROLLED = """
 def test_a_region_that_needs_its_threads_is_refused(body, cause):
     with pytest.raises(fortlane.UnsafeKernelError, match=cause):
         plan('FFLAGS("-fopenmp") LOOP_OP(op, loop, over=j)', ROUTINE.format(name="loop", body=body))
+
+
+@pytest.mark.parametrize(
+    ("operator", "update"),
+    [
+        ("+", "t = x(j) + (t - 1)"),
+        ("+", "call add(x(j), t)"),
+        ("max", "t = max(x(j), t)"),
+        ("max", "if (x(j) > t) t = x(j)"),
+    ],
+)
+def test_a_plain_reduction_is_accepted(operator, update):
+    source = ROUTINE.format(name="loop", body=REDUCED.format(operator=operator, update=update, after=""))
+    source += "subroutine add(a, s)\nreal(8) a, s\ns = s + a\nend\n"
+    assert plan('FFLAGS("-fopenmp") LOOP_OP(op, loop, over=j)', source)
 
 
 @pytest.mark.parametrize("backend", ["original", "threads", "lanes"])

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from fortlane.flow.accesses import Access
 from fortlane.flow.accumulation import accumulation
-from fortlane.ir import Apply, Assign, Do, Expr, Ref, Variable, ref
-from fortlane.ir.walk import expressions, reads, statements, variables
+from fortlane.ir import Apply, Assign, Const, Do, Expr, Ref, Variable, ref
+from fortlane.ir.walk import expressions, is_constant, reads, statements, variables
 
 _ONE_TO_ONE = ("+", "-", "*", "neg", "()", "int")
 
@@ -35,7 +35,8 @@ class Advice:
         """Whether it is read, each read may follow a write of the same iteration, and its place is not the index's."""
         found = [access for access in accesses if not access.is_write]
         is_placed = any(ref(self._index) in place.atoms for access in accesses for place in access.subscripts)
-        return bool(found) and not is_placed and all(read.may_follow(accesses) for read in found)
+        is_written_first = all(read.may_follow(accesses) for read in found) and _may_cover(accesses)
+        return bool(found) and not is_placed and is_written_first
 
     def _entries(self, subscript: Expr, seen: tuple[Variable, ...]) -> frozenset[Ref]:
         """Return the iteration's own entries of integer tables from which a subscript follows, one to one."""
@@ -54,6 +55,16 @@ class Advice:
         while more := variables(*(value for variable in found for value in self._definitions[variable])) - found:
             found |= more
         return found
+
+
+def _may_cover(accesses: Sequence[Access]) -> bool:
+    """Whether the writes may serve all the reads. A flag that is only ever raised is meant to outlast its iteration."""
+    writes = [access for access in accesses if access.is_write]
+    values = {write.stmt.value if isinstance(write.stmt, Assign) else None for write in writes}
+    if len(values) == 1 and isinstance(values.pop(), Const) and not any(write.ref.indices for write in writes):
+        return False
+    fixed = {access.ref for access in accesses if not access.is_write and all(map(is_constant, access.ref.indices))}
+    return any(write.loops for write in writes) or len(writes) >= len(fixed)
 
 
 def is_updated(read: Access, writes: Sequence[Access], at_once: bool = True) -> bool:

@@ -99,4 +99,4 @@ def stray_output(stmt: Stmt) -> UnsafeKernelError:
 
 def early_end(at: Location) -> UnsafeKernelError:
     cause = "this leaves the loop, so whether an iteration runs depends on the earlier ones."
-    return UnsafeKernelError(cause, at, "Set a flag and `cycle` instead, or list the routine as a ROUTINE.")
+    return UnsafeKernelError(cause, at, "Find the last iteration before the loop, or list the routine as a ROUTINE.")

@@ -128,7 +128,7 @@ def _check_region(region: Construct, every: list[Construct], scope: Scope) -> No
     unit, at = scope.unit, scope.unit.source.lines[region.lines.start]
     if not region.text.startswith(_OWNS_ITS_THREADS):
         cause = "this directive shares the work of a parallel region that starts in another routine."
-        raise UnsafeKernelError(cause, at, "Migrate the routine that starts the region instead.")
+        raise UnsafeKernelError(cause, at, "List the routine as a ROUTINE, or take -fopenmp out of FFLAGS.")
     within, inside = (
         [construct for construct in every if construct.lines.start in region.lines],
         region.statements(unit),

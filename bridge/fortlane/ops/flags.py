@@ -71,5 +71,5 @@ def _overflows(expr: Apply) -> bool:
 
 
 def _refusal(entry: Entry, cause: str) -> UnsafeKernelError:
-    remedy = f"Take that out of FFLAGS, or make `{entry.driver}` a ROUTINE, which works under any flag."
+    remedy = f"Take that out of FFLAGS, or make `{entry.driver}` a ROUTINE."
     return UnsafeKernelError(f"{cause}, so `{entry.driver}` could differ from the original.", entry.at, remedy)

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 from fortlane.emit.copies import Copies
 from fortlane.errors import UnsafeKernelError
-from fortlane.ir import Assign, Do, If, Invoke, Opaque, Procedure, Stmt, Variable
+from fortlane.ir import Apply, Assign, Do, Expr, If, Invoke, Opaque, Procedure, Ref, Stmt, Variable
 from fortlane.ir.fold import has_unknown_size
-from fortlane.ir.walk import designated, statements, subexpressions, variables, written
+from fortlane.ir.walk import designated, expressions, reads, statements, subexpressions, target_of, written
 from fortlane.ops.afterwards import outlives_its_routine, read_elsewhere
 from fortlane.ops.directives import Construct, constructs, loop_ends
 from fortlane.read.scan import Statement
@@ -18,6 +18,7 @@ from fortlane.resolve.program import Program
 from fortlane.resolve.scope import Scope
 
 _OWN_VARIABLE = "Use a local variable of its own in the construct."
+_OPERATIONS = {"+": ("+", "-"), "-": ("+", "-"), "*": ("*", "/")}  # of each arithmetic reduction
 
 
 def restore_privatised(dropped: Iterable[Construct], loop: Statement, scope: Scope, copies: Copies) -> None:
@@ -62,18 +63,16 @@ def _within(construct: Construct, scope: Scope) -> list[Stmt]:
     return [stmt for stmt in statements(scope.program.procedure(scope.unit).body or ()) if stmt.at in places]
 
 
-def _listed(construct: Construct, clause: str, modifier: str = "(?:[^():]*:)?") -> set[str]:
+def _listed(construct: Construct, clause: str) -> set[str]:
     """Return the names in the clauses that match a pattern."""
-    lists = re.findall(rf"{clause}\({modifier}([^()]*)\)", construct.text)
+    lists = re.findall(rf"{clause}\((?:[^():]*:)?([^()]*)\)", construct.text)
     return {name for text in lists for name in re.findall(NAME, text)}
 
 
 def _needed_afterwards(construct: Construct, scope: Scope) -> list[Variable]:
     """Return the private variables that a construct may change, and that something outside it may read."""
     inside = _within(construct, scope)
-    parts = (part for stmt in inside for part in subexpressions(stmt) if isinstance(part, Invoke))
-    passed = {whole.root for call in parts for actual in call.args if (whole := designated(actual))}
-    changed = written(inside).union(passed, *(stmt.may_write for stmt in inside if isinstance(stmt, Opaque)))
+    changed = written(inside).union(_passed(inside), *(stmt.may_write for stmt in inside if isinstance(stmt, Opaque)))
     loops = [stmt.index for stmt in inside if isinstance(stmt, Do)]
     if "simd" in construct.text.partition("(")[0]:
         loops = loops[construct.depth :]  # the indices of its own loops keep their last values
@@ -99,13 +98,38 @@ def _needed_afterwards(construct: Construct, scope: Scope) -> list[Variable]:
 
 
 def _check_reductions(construct: Construct, scope: Scope) -> None:
-    """Refuse a plain assignment to the copy of a reduction variable, which would replace the variable's own value."""
-    names = _listed(construct, "reduction")
-    inside = _within(construct, scope) if names else []
-    # Under a test it may keep an extreme or set a flag, as in `if (x > top) top = x`.
-    tested = {inner for stmt in inside if isinstance(stmt, If) for inner in statements([stmt])}
-    for stmt in (stmt for stmt in inside if isinstance(stmt, Assign) and stmt.target.root.name in names):
-        is_extreme = stmt in tested and stmt.target.root.name not in _listed(construct, "reduction", r"[-+*]:")
-        if stmt.target.root not in variables(stmt.value) and not is_extreme:
-            cause = f"this sets a thread's own copy of `{stmt.target.root.name}`, which a reduction then combines."
-            raise UnsafeKernelError(cause, stmt.at, "Set it before the construct, or list the routine as a ROUTINE.")
+    """Refuse any use of a reduction variable but to combine terms with it. Without copies, it has its old value too."""
+    clauses = re.findall(r"reduction\((?:\w+,)?([^():]*):([^()]*)", construct.text)
+    operators = {name: operator for operator, names in clauses for name in re.findall(NAME, names)}
+    inside = _within(construct, scope) if operators else []
+    tested = set(statements(stmt for stmt in inside if isinstance(stmt, If)))
+    looped = set(statements(inner for stmt in inside if isinstance(stmt, Do) for inner in stmt.body))
+    for stmt in inside:
+        target = target_of(stmt)
+        used = {*reads(stmt), *([target.root] if target else []), *(stmt.mentions if isinstance(stmt, Opaque) else ())}
+        for variable in sorted((each for each in used if each.name in operators), key=lambda each: each.name):
+            operator = operators[variable.name]
+            if target and target.root is variable and isinstance(stmt, Assign):
+                is_right = _combines(stmt.value, target, _OPERATIONS.get(operator, (operator,)))
+            else:
+                # In a loop, a callee may add to it. The loop's own analysis sees what the callee does.
+                is_right = stmt in looped and (variable in _passed([stmt]) or isinstance(stmt, Opaque))
+            # Under a test it may keep an extreme or set a flag, as in `if (x > top) top = x`.
+            if not is_right and not (stmt in tested and operator not in _OPERATIONS):
+                cause = f"this uses a thread's own copy of `{variable.name}` for more than its reduction."
+                remedy = "Move this out of the construct, or list the routine as a ROUTINE."
+                raise UnsafeKernelError(cause, stmt.at, remedy)
+
+
+def _combines(value: Expr, target: Ref, operations: tuple[str, ...]) -> bool:
+    """Whether a value is the target, combined with other operands by these operations alone."""
+    if not isinstance(value, Apply) or value.name not in (*operations, "()", "real", "int", "cmplx"):
+        return value == target
+    operands = expressions(value)[:1] if value.name in ("-", "/") else expressions(value)
+    return any(_combines(operand, target, operations) for operand in operands)
+
+
+def _passed(body: Iterable[Stmt]) -> set[Variable]:
+    """Return the variables that these statements pass to procedures."""
+    calls = (part for stmt in body for part in subexpressions(stmt) if isinstance(part, Invoke))
+    return {whole.root for call in calls for actual in call.args if (whole := designated(actual))}
