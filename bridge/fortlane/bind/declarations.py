@@ -13,6 +13,7 @@ from fortlane.ir import Dim, Expr, Invoke, Procedure, Ref, Signature, Variable
 from fortlane.ir.fold import constant_bounds
 from fortlane.ir.walk import subexpressions
 from fortlane.read.text import split
+from fortlane.resolve.declarations import common_binding
 from fortlane.resolve.scope import Scope
 from fortlane.runtime.kinds import OUTPUT_LENGTH
 
@@ -68,10 +69,7 @@ def common_block(scope: Scope, block: str, imports: Imports) -> tuple[list[str],
         )
         spelt = imports.type_name(variable.type, str(length))
         lines += [f"{spelt}{', pointer' * variable.has('pointer')} :: {alias}{shape}", f"common /{block}/ {alias}"]
-    for statement in scope.unit.statements:
-        if statement.key.startswith("bind(c") and f"/{block}/" in statement.key:
-            lines.append(f"{statement.text.partition(')')[0]}) :: /{block}/")
-    return lines, aliases
+    return [*lines, *common_binding(scope.unit.statements, block)], aliases
 
 
 class Declarer:

@@ -13,6 +13,7 @@ from fortlane.emit.names import Namer
 from fortlane.emit.pieces import Pieces
 from fortlane.emit.routines import Routine, all_expressions, needed_by, record_fields, slot_names
 from fortlane.emit.views import Views, existence, share
+from fortlane.errors import UnsupportedError
 from fortlane.flow.cost import work
 from fortlane.flow.safety import is_safe
 from fortlane.ir import OFFSET, Assign, Const, Do, Expr, Invoke, Lanes, Part, Ref, Stmt, Type, Variable, ref, scratch
@@ -197,6 +198,8 @@ class KernelModule:
         routine.add("if (.not. fl_job%safe) return")
         for each in views.members:
             whole = self.kernel.captures.members[each]
+            if (component := whole.path[-1]).type.polymorphic and component.dims:
+                raise UnsupportedError(f"the polymorphic array component `{component.name}`", self.kernel.loop.at)
             conditions = [f"{routine.view(whole.root)}%exists"]
             for count, part in enumerate(whole.parts, 1):
                 array = Ref((*whole.parts[: count - 1], Part(part.variable)))

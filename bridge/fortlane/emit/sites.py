@@ -14,6 +14,7 @@ from fortlane.errors import UnsupportedError
 from fortlane.inline.statics import Statics
 from fortlane.ir import Variable
 from fortlane.ir.fold import constant_bounds
+from fortlane.resolve.declarations import common_binding
 from fortlane.resolve.scope import Scope
 
 _USED = (
@@ -109,7 +110,7 @@ def add_sharers(name: str, views: Views, foreign: Sequence[Variable], statics: S
         lines = [
             f"use fortlane_loops, only: {_USED}",
             "type(fl_view), intent(inout) :: fl_views(*)",
-            *(line for block in blocks for line in _common(block, scope.common(block))),
+            *(line for block in blocks for line in _common(block, scope)),
             *_shared(views, "fl_views", {each: each.name for each in held}, partial(is_shadowed, scope)),
         ]
         routine = [f"subroutine {sharers[-1]}(fl_views) bind(c)", *(f"  {line}" for line in lines), "end subroutine"]
@@ -127,12 +128,13 @@ def is_shadowed(scope: Scope, name: str) -> bool:
         return True
 
 
-def _common(block: str, members: Sequence[Variable]) -> list[str]:
-    lines = []
+def _common(block: str, scope: Scope) -> list[str]:
+    lines, members = [], scope.common(block)
     for each in members:
         bounds = constant_bounds(each)
-        if bounds is None or each.type.derived:
+        if bounds is None or each.type.derived or each.has("pointer"):
             raise UnsupportedError(f"the layout of the COMMON block that holds `{each.name}`", each.at)
         shape = f"({', '.join(f'{lower}:{upper}' for lower, upper in bounds)})" if bounds else ""
         lines.append(f"{type_name(each.type)} :: {each.name}{shape}")
-    return [*lines, f"common /{block}/ {', '.join(each.name for each in members)}"]
+    lines.append(f"common /{block}/ {', '.join(each.name for each in members)}")
+    return [*lines, *common_binding(scope.unit.statements, block)]

@@ -99,8 +99,10 @@ def share(view: str, variable: Variable, text: str, conditions: Iterable[str]) -
         uppers[-1] = lowers[-1] if variable.dims[-1].assumed_size else uppers[-1]
         lower, upper = (f"[integer(8) :: {', '.join(each)}]" for each in (lowers, uppers))
         first, last = (", ".join(f"{view}%{end}({dim})" for dim in range(1, rank + 1)) for end in ("lower", "upper"))
+        # gfortran 12 crashes on the `storage_size` of a whole polymorphic array.
+        sized = f"{text}({', '.join(lowers)})" if variable.type.polymorphic else text
         lines = [
-            f"call fl_shape({view}, storage_size({text}, 8), {rank}_8, {lower}, {upper})",
+            f"call fl_shape({view}, storage_size({sized}, 8), {rank}_8, {lower}, {upper})",
             f"if ({view}%count > 0) call {placing}({view}, {text}({first}), {text}({last}))",
         ]
         if variable.dims[-1].upper is None and not has_unknown_size(variable) and not variable.has("allocatable"):

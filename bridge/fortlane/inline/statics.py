@@ -58,7 +58,8 @@ class Statics:
         members = self.declaring(member).common(member.owner)
         before = members[: members.index(member)]
         if any(
-            constant_bounds(each) is None or each.type.base in ("character", "derived") for each in (*before, member)
+            constant_bounds(each) is None or each.type.base in ("character", "derived") or each.has("pointer")
+            for each in (*before, member)
         ):
             return member
         runs: list[list[int]] = []  # equal runs of equal alignment get equal padding

@@ -73,6 +73,12 @@ def common_spelling(statements: Sequence[Statement]) -> tuple[str, ...]:
     return tuple(spelling)
 
 
+def common_binding(statements: Sequence[Statement], block: str) -> list[str]:
+    """Return the `bind` statement of a COMMON block, if these hold one. It decides which symbol the block is."""
+    found = (each for each in statements if each.key.startswith("bind(c") and f"/{block}/" in each.key)
+    return [f"bind({bracketed(each.text)[1]}) :: /{block}/" for each in found]
+
+
 @lru_cache(maxsize=1 << 14)  # an include file brings the same statements to many units
 def _mentioned(key: str) -> frozenset[str]:
     keyword = _TYPE.match(key) or _KEYWORD.match(key)
