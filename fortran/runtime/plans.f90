@@ -169,8 +169,23 @@ contains
     if (traits%particles > 1) fewest = min(fewest, traits%particles)
     uses_lanes = backend == lanes
     if (backend == auto) uses_lanes = load%work*traits%saving/100 > lanes_work .and. width >= fewest
-    uses_lanes = uses_lanes .and. traits%has_lanes .and. .not. any(uses%gathered .and. views%count > 2**30)
+    uses_lanes = uses_lanes .and. traits%has_lanes .and. .not. any(uses%gathered .and. is_far(views))
   end function uses_lanes
+
+  ! Whether 32 bits may not hold an offset into this array. The 16 is MAX_STEP of lanes/gathers.py.
+  elemental logical function is_far(view)
+    type(fl_view), intent(in) :: view
+    real(real64) :: origin, stride
+    integer :: d
+
+    origin = 0
+    stride = 1
+    do d = 1, view%rank
+      origin = origin + (abs(real(view%lower(d), real64)) + 16)*stride
+      stride = stride*real(view%upper(d) - view%lower(d) + 1, real64)
+    end do
+    is_far = view%count > 2**30 .or. origin > 2**29
+  end function is_far
 
   ! Lists, logs and the last values of scratch variables need the iterations in their own order.
   pure logical function may_reorder(views, uses, traits)

@@ -22,7 +22,7 @@ module fortlane_views
     integer(i8) :: count, bytes, lower(max_rank), upper(max_rank)
     integer(i4) :: how
     logical(c_bool) :: exists, contiguous
-    integer(c_int16_t) :: padding  ! so that -fpack-derived changes nothing
+    integer(c_int16_t) :: rank  ! it also fills the padding, so that -fpack-derived changes nothing
   end type fl_view
 
   type :: fl_use
@@ -71,6 +71,7 @@ contains
 
     view%exists = .true.
     view%bytes = bits/8
+    view%rank = int(rank, c_int16_t)
     view%lower(:rank) = lower
     view%upper(:rank) = upper
     view%count = product(max(upper - lower + 1, 0_i8))

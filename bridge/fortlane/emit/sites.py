@@ -85,15 +85,16 @@ class Launch:
 
 def _shared(views: Views, array: str, spelt: dict[Variable, str], shadowed: Callable[[str], bool]) -> list[str]:
     """The user may have given a variable the name of an intrinsic that these statements need."""
-    aliases = {text: f"fl_own_{text}" for text in spelt.values() if text in SHARING_INTRINSICS}
     lines = []
     for variable, text in spelt.items():
-        name = aliases.get(text, text)
-        lines += share(f"{array}({views.number(variable)})", variable, name, existence(variable, name))
-    if hidden := [name for name in SHARING_INTRINSICS if shadowed(name)]:
-        lines = ["block", f"intrinsic :: {', '.join(hidden)}", *lines, "end block"]
-    if aliases:
-        lines = [f"associate ({', '.join(f'{new} => {old}' for old, new in aliases.items())})", *lines, "end associate"]
+        view, alias = f"{array}({views.number(variable)})", "fl_own"
+        aliased = share(view, variable, alias, existence(variable, alias))
+        hidden = [name for name in SHARING_INTRINSICS if any(f"{name}(" in line for line in aliased) and shadowed(name)]
+        if text in hidden and existence(variable, text):  # an associate name could not be asked for its status
+            raise UnsupportedError(f"the name `{text}` for this variable in place of the intrinsic", variable.at)
+        own = aliased if text in hidden else share(view, variable, text, existence(variable, text))
+        own = ["block", f"intrinsic :: {', '.join(hidden)}", *own, "end block"] if hidden else own
+        lines += [f"associate ({alias} => {text})", *own, "end associate"] if text in hidden else own
     return lines
 
 

@@ -11,6 +11,8 @@ from fortlane.ir import INTEGER, OFFSET, Apply, Assign, Const, Expr, Ref, Stmt, 
 from fortlane.ir.fold import apply, bounds_of, constant_size, convert, has_unknown_size, minus
 
 Steps = tuple[int, ...]  # the constant term of each subscript
+# Past these, an offset takes 64 bits. `is_far` of fortran/runtime/plans.f90 checks the rest of it at the call.
+MAX_FIRST_STEP, MAX_STEP = 2**24, 16
 
 
 @dataclass
@@ -68,11 +70,13 @@ class Tables:
         """The zero-based offset of an element, apart from the constant terms of its subscripts; and those terms."""
         places = [polynomial(each) for each in subscripts]
         steps = tuple(each.terms.get((), 0) for each in places)
-        return self._start(array, tuple(place - step for place, step in zip(places, steps, strict=True))), steps
+        is_far = abs(steps[0]) > MAX_FIRST_STEP or any(abs(step) > MAX_STEP for step in steps[1:])
+        return self._start(array, tuple(place - step for place, step in zip(places, steps, strict=True)), is_far), steps
 
-    def _find_start(self, array: Variable, places: tuple[Poly, ...]) -> Expr:
+    def _find_start(self, array: Variable, places: tuple[Poly, ...], is_far: bool) -> Expr:
         wide = (
             self.wide
+            or is_far
             or has_unknown_size(array)
             or any(atom.type.kind > 4 and not _asks(atom) for each in places for atom in each.atoms)
         )

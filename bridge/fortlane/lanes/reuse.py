@@ -28,6 +28,7 @@ from fortlane.ir import (
 )
 from fortlane.ir.intrinsics import is_library_call
 from fortlane.ir.walk import (
+    INQUIRIES,
     expressions,
     has_calls,
     is_constant,
@@ -82,7 +83,7 @@ class _Walk:
         if expr in available:
             self.reused.add(available[expr])
             return self.kept.get(available[expr], expr)
-        if isinstance(expr, Invoke):
+        if isinstance(expr, Invoke) or (isinstance(expr, Apply) and expr.name in INQUIRIES):
             return expr
         turns = isinstance(expr, Apply) and expr.name in ("sin", "cos")
         new = map_children(expr, lambda operand: self.value(at, operand, available, before, turns))

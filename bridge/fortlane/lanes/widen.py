@@ -12,7 +12,7 @@ from fortlane.flow.cost import cost
 from fortlane.flow.liveness import without_dead_code
 from fortlane.inline.arguments import bytes_of
 from fortlane.ir import INTEGER, Assign, Body, Do, If, Lanes, Path, Repeat, Stmt, Variable, ref
-from fortlane.ir.fold import all_of, constant_size, has_varying_size, integer, trips
+from fortlane.ir.fold import all_of, constant_bounds, constant_size, has_varying_size, integer, trips
 from fortlane.ir.walk import (
     inputs,
     loads,
@@ -54,6 +54,7 @@ MAX_PRIVATE = 512  # elements of one private array that each lane gets a copy of
 MAX_WIDENED = 15_000  # statements; masks that swell a kernel past this also take minutes to compile
 MAX_OPERANDS = 2000  # and operations, in one statement; the vectoriser takes minutes for many more
 MAX_STACK = 2**20  # bytes of all the lanes' private arrays
+MAX_ORIGIN = 2**29  # elements from subscripts of zero to the first element of an array
 WHOLE_ROW = 2**20
 SHORT_LOOP = 32  # trips of an inner loop that runs one register at a time
 
@@ -157,6 +158,8 @@ class _Widening:
         for array in filter(has_varying_size, private_in(loop.body)):
             raise StaysScalar(f"the size of its temporary array `{array.name}` may differ between iterations")
         present = set(mentioned(loop.body))
+        for array in filter(_has_far_bounds, mentioned(loop.body)):
+            raise StaysScalar(f"the bounds of `{array.name}` are too large for 32-bit offsets")
         self.private = [path for path in roles.having("private") if path[0] in present]
         for path in self.private:
             if len(path) > 1 or not 0 < (constant_size(path[0]) or 0) <= MAX_PRIVATE:
@@ -271,6 +274,13 @@ def _check_updates_are_whole(body: Body, accumulated: Collection[Path]) -> None:
     for read in (read for expr in others for read in loads(expr) if read.path in accumulated):
         if any(target.path == read.path and not are_distinct(target, read) for target in targets):
             raise StaysScalar(f"lanes would not see one another's updates of `{read.root.name}`")
+
+
+def _has_far_bounds(array: Variable) -> bool:
+    origin, stride = 0, 1
+    for lower, upper in constant_bounds(array) or ():
+        origin, stride = origin + abs(lower) * stride, stride * (upper - lower + 1)
+    return origin > MAX_ORIGIN
 
 
 def _is_one_loop(vector: Body) -> bool:

@@ -1,4 +1,4 @@
-! COMMON blocks and polymorphic arrays whose memory is not where their plain declarations would put it.
+! Variables that are hard to describe to a generated loop: COMMON blocks, polymorphic arrays and large bounds.
 
 !> bound_common_is_read
 subroutine scale_by_common(v)
@@ -109,5 +109,85 @@ subroutine class_array_of_its_own_type_or_empty(n, x, y, id)
   do j=1,n
     y(j)=x(j)+p(j)%a
     if (id(j)>99) y(j)=none(j)%a
+  end do
+end subroutine
+!> table_with_large_last_bounds
+subroutine table_with_large_last_bounds(n,x,y,id)
+  include 'head'
+  real(8) a(1000,3000000:3000002)
+  a=1
+  a(2,:)=[4,5,6]
+  do j=1,n
+    k=3000000+mod(j,3)
+    y(j)=a(mod(j/3,3)+1,k)
+  end do
+end subroutine
+!> table_with_large_constant_in_subscript
+subroutine table_with_large_constant_in_subscript(n,x,y,id)
+  include 'head'
+  real(8) a(1000,3000000:3000002)
+  a=1
+  do j=1,n
+    y(j)=a(1+mod(j,2),3000000+mod(j,3))
+  end do
+end subroutine
+!> scratch_with_bounds_beyond_32_bits
+subroutine scratch_with_bounds_beyond_32_bits(n,x,y,id)
+  include 'head'
+  real(8) a(3000000000_8:3000000002_8)
+  do j=1,n
+    a=x(j)
+    a(3000000000_8+mod(j,3))=2
+    y(j)=a(3000000001_8)
+  end do
+end subroutine
+!> status_and_value_of_allocatable_component
+module status_and_value_of_allocatable_component_m
+  type t
+    real(8),allocatable :: p
+  end type
+  type(t) v(2)
+end module
+subroutine status_and_value_of_allocatable_component(n,x,y,id)
+  use status_and_value_of_allocatable_component_m
+  include 'head'
+  v(2)%p=3
+  do j=1,n
+    k=mod(j,2)+1
+    if(allocated(v(k)%p)) y(j)=v(k)%p
+  end do
+end subroutine
+!> local_allocatable_named_present
+subroutine local_allocatable_named_present(n,x,y,id)
+  include 'head'
+  logical,allocatable :: present(:)
+  allocate(present(n))
+  present=x>.5
+  do j=1,n
+    if(present(j)) y(j)=1
+  end do
+end subroutine
+!> pointer_named_associated refused: the name `associated`
+subroutine pointer_named_associated(n,x,y,id)
+  include 'head'
+  real(8),pointer :: associated
+  allocate(associated)
+  associated=3
+    do j=1,n
+      y(j)=associated*x(j)
+    end do
+    deallocate(associated)
+  end subroutine
+!> table_with_large_bounds_at_run_time
+subroutine table_with_large_bounds_at_run_time(n,x,y,id)
+  include 'head'
+  real(8),allocatable :: a(:,:)
+  m=3000000+n
+  allocate(a(1000,m:m+2))
+  a(1,:)=[1,2,3]
+  a(2,:)=[4,5,6]
+  do j=1,n
+    k=m+mod(j,3)
+    y(j)=a(1+mod(j,2),k)
   end do
 end subroutine
