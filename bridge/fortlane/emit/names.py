@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterable
 
-from fortlane.ir import Variable
+from fortlane.ir import DerivedType, Variable
 from fortlane.ir.intrinsics import INTRINSICS
 
 MAX_LENGTH = 56  # leaves room for the number, within Fortran's 63
@@ -27,7 +27,8 @@ class Namer:
             name, number = base, 1
             while name in self._taken:
                 number += 1
-                name = f"{base}_{number}"
+                # A type's name is also a component of its extensions, whose own components keep their names.
+                name = f"{'fl_' * isinstance(thing, DerivedType)}{base}_{number}"
             self._taken.add(name)
             self._names[thing] = name
         return self._names[thing]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from fortlane.ir import Apply, Array, Expr, ImpliedDo
-from fortlane.ir.fold import apply, chain
+from fortlane.errors import UnsupportedError
+from fortlane.ir import Apply, Array, Const, Expr, ImpliedDo, Ref, Type, ref
+from fortlane.ir.fold import apply, chain, constant_bounds, constant_size, convert
 from fortlane.ir.walk import has_calls, is_constant
 
 _OPERATORS = {"sum": "+", "product": "*"}
@@ -25,21 +26,37 @@ def spelt_reduction(call: Apply) -> Expr | None:
     return chain(_OPERATORS[call.name], [replace(call, args=(t, None, None)) if t.rank else t for t in terms])
 
 
+def _listed(operand: Expr, of: Type) -> Array | None:
+    """Return the constructor that the front end sees. It has put in named constants, and converted constant ones."""
+    if isinstance(operand, Ref) and operand.root.has("parameter") and operand == ref(operand.root):
+        size = constant_size(operand.root) or 0
+        lower = (constant_bounds(operand.root) or [(1, 0)])[0][0]
+        elements = (ref(operand.root, Const(lower + place)) for place in range(size))
+        operand = Array(tuple(elements), operand.type) if 0 < size <= _MOST_COMBINED else operand
+    if not isinstance(operand, Array):
+        return None
+    if operand.type == of:
+        return operand
+    items = [convert(item, of) for item in operand.items if not isinstance(item, ImpliedDo)]
+    return Array(tuple(items), of) if is_constant(operand) and len(items) == len(operand.items) else None
+
+
 def _combined(expr: Expr) -> Expr:
     """`s*[a, b]` becomes `[s*a, s*b]` first."""
     match expr:
         case Apply("+" | "-" | "*" | "/" as name, (left, right)) if left and right and left.rank + right.rank == 1:
-            array, scalar = (left, right) if left.rank else (right, left)
+            given, scalar = (left, right) if left.rank else (right, left)
         case _:
             return expr
-    if not isinstance(array, Array) or array.type != expr.type or has_calls(scalar):
+    array = _listed(given, expr.type)
+    if array is None or (is_constant(array) and len(array.items) > _MOST_COMBINED):
         return expr
-    if is_constant(array) and len(array.items) > _MOST_COMBINED:
-        return expr
+    if has_calls(scalar):
+        raise UnsupportedError("a sum or product of a constructor that a function's result scales")
 
     def combine(item: Expr | ImpliedDo) -> Expr | ImpliedDo:
         if isinstance(item, ImpliedDo):
             return replace(item, items=tuple(map(combine, item.items)))
-        return apply(name, item, scalar) if array is left else apply(name, scalar, item)
+        return apply(name, item, scalar) if given is left else apply(name, scalar, item)
 
     return replace(array, items=tuple(map(combine, array.items)))

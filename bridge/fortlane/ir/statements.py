@@ -129,6 +129,7 @@ class Opaque:
     rebinds: tuple[tuple[Ref, Ref | None], ...] = ()
     is_too_large: bool = False
     frees: bool = False  # it is a `deallocate`
+    may_jump: bool = False  # to a label of its routine, as `err=` does
     is_flush: bool = False  # it changes nothing that a loop can see, and every call from Python ends with one
 
 

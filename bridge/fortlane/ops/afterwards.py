@@ -1,4 +1,4 @@
-"""Which of a routine's locals may be read after one of its loops. Jumps play no part, so none can mislead this."""
+"""Which of a routine's locals may be read after one of its loops."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def read_elsewhere(procedure: Procedure, scope: Scope, part: Iterable[Stmt]) -> 
             if stmt in inside:
                 continue
             found |= _needed_by(stmt) - (known or set())
-            apart = isinstance(stmt, Do) and inside.isdisjoint(statements(stmt.body))
+            apart = isinstance(stmt, Do) and inside.isdisjoint(statements(stmt.body)) and not _has_opaque_jump(stmt)
             for inner in bodies(stmt):
                 set_first = {stmt.index} if isinstance(stmt, Do) and apart else None
                 within = (known or set()) | set_first if set_first else known and set(known)
@@ -43,6 +43,10 @@ def read_elsewhere(procedure: Procedure, scope: Scope, part: Iterable[Stmt]) -> 
     ]
     found = set().union(*(exposed(body, None) for body in (procedure.body or (), *internal, *functions)))
     return found | _declared_with(scope, {stmt.at for stmt in inside})
+
+
+def _has_opaque_jump(loop: Do) -> bool:
+    return any(isinstance(stmt, Opaque) and stmt.may_jump for stmt in statements(loop.body))
 
 
 def outlives_its_routine(variable: Variable) -> bool:

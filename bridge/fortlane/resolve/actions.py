@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import cast
 
@@ -42,6 +43,7 @@ from fortlane.resolve.references import defined_operation
 from fortlane.resolve.scope import Scope
 
 _WRITTEN_SPECIFIERS = ("iostat", "iomsg", "size", "newunit", "stat", "errmsg")
+_LABEL_ARGUMENT = re.compile(r"[(,]((err|end|eor)=|[*&])\d")
 _KEYWORDS = re.compile(
     "call|read|write|print|open|close|inquire|rewind|backspace|endfile|flush|allocate|deallocate|nullify|forall|entry"
     "|include|pause|assign|return|goto|(?:error)?stop"
@@ -188,14 +190,17 @@ def opaque(
     # An address can be written through, and a function without source may write what it is given.
     targets = [*targets, *re.findall(rf"(?<![\w$])loc\(({NAME})", key_of(rest))]
     called = re.findall(rf"(?<![\w$%])({NAME})\(", key_of(rest)) if word != "entry" else []
-    if any(_is_unknown_function(scope, name) for name in called):
+    selected = set(re.findall(rf"%({NAME})\(", key_of(rest)))
+    is_bound = selected and any(selected & _procedures_of(each.type) for each in _variables(scope, None, names))
+    if is_bound or any(_is_unknown_function(scope, name) for name in called):
         targets = names
     # The `k` of `k=` may be a keyword or the index of an implied loop, so it counts only if it is known.
     operands = names_in(re.sub(rf"(?<=[(,]){NAME}=(?![=>])", " ", rest, flags=re.IGNORECASE))
     mentions = tuple(dict.fromkeys((*_variables(scope, statement, operands), *_variables(scope, None, names))))
     changed = _variables(scope, None, targets)
     cause, is_too_large = reason if isinstance(reason, str) else reason.cause, isinstance(reason, UnsupportedSizeError)
-    return Opaque(statement.at, cause, mentions, changed, is_too_large=is_too_large)
+    may_jump = word == "goto" or bool(word and _LABEL_ARGUMENT.search(key_of(rest)))
+    return Opaque(statement.at, cause, mentions, changed, is_too_large=is_too_large, may_jump=may_jump)
 
 
 def _written_by(scope: Scope, word: str, rest: str) -> list[str]:
@@ -218,6 +223,16 @@ def _written_by(scope: Scope, word: str, rest: str) -> list[str]:
             else:
                 targets.append(item)
     return [name for target in targets for name in names_in(target)[:1]]
+
+
+def _procedures_of(of: Type) -> set[str]:
+    """Return the names of the bindings and procedure components that an object of this type can reach."""
+    found, pending = set[str](), [of.derived] if of.derived else []
+    with suppress(UnsupportedError):
+        for derived in pending:
+            found.update(derived.bindings, (each.name for each in derived.components if each.type.base == "procedure"))
+            pending += {inner for each in derived.components if (inner := each.type.derived) and inner not in pending}
+    return found
 
 
 def _is_procedure(scope: Scope, name: str) -> bool:

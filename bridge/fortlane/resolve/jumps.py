@@ -66,7 +66,7 @@ def without_stray_jumps(body: Body) -> Body:
 
     def one(stmt: Stmt, open_labels: frozenset[Label]) -> Stmt:
         if isinstance(stmt, Exit) and stmt.label not in open_labels:
-            return Opaque(stmt.at, "a `goto` into the middle of a loop or block")
+            return Opaque(stmt.at, "a `goto` into the middle of a loop or block", may_jump=True)
         return map_bodies(
             stmt, lambda inner: check(inner, open_labels | {stmt.label} if isinstance(stmt, Block) else open_labels)
         )

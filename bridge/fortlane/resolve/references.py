@@ -163,8 +163,15 @@ def _accepts(dummy: Variable, actual: Actual | None, elemental: bool) -> bool:
     derived = actual.type.derived
     while dummy.type.polymorphic and derived and derived is not dummy.type.derived:
         derived = derived.parent
+    if (wanted := dummy.type.derived) and derived and derived is not wanted and _may_be_twins(wanted, derived):
+        raise UnsupportedError(f"a generic procedure for the type `{derived.name}`, which is declared in two places,")
     same = (dummy.type.base, dummy.type.kind, dummy.type.derived) == (actual.type.base, actual.type.kind, derived)
     return (same or dummy.type.base == "any") and (elemental or len(dummy.dims) == actual.rank)
+
+
+def _may_be_twins(a: DerivedType, b: DerivedType) -> bool:
+    """Two declarations of a `sequence` or `bind(c)` type may declare one type."""
+    return a.name == b.name and bool(a.attributes & b.attributes & {"sequence", "bind"})
 
 
 def _resolve(lower: Lowering, name: str, candidates: Sequence[tuple[Procedure, Arguments]]) -> Invoke | None:

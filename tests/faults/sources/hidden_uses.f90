@@ -383,3 +383,69 @@ contains
     e = v(k)
   end function
 end
+!> jump_by_err_skips_assignment
+subroutine jump_by_err_skips_assignment(n, x, y, id)
+  include 'head'
+  real(8)::t
+  integer::k,q
+  character(3)::s
+  s='x'
+  do j = 1, n
+    t=x(j)
+    y(j)=t*2
+  end do
+  do k=1,1
+    read(s,*,err=20) q
+    t=0
+    20 x(1)=t
+  end do
+end
+!> alternate_return_skips_assignment
+subroutine alternate_return_skips_assignment(n, x, y, id)
+  include 'head'
+  real(8)::t
+  integer::k
+  do j = 1, n
+    t=x(j)
+    y(j)=t*2
+  end do
+  do k=1,1
+    call take_other_exit(*20)
+    t=0
+    20 x(1)=t
+  end do
+contains
+  subroutine take_other_exit(*)
+    return 1
+  end subroutine
+end
+!> binding_in_allocate_writes_saved refused: keeps its value
+module binding_in_allocate_writes_saved_m
+  type binding_in_allocate_writes_saved_t
+  contains
+    procedure::set=>binding_in_allocate_writes_saved_set
+  end type
+contains
+  integer function binding_in_allocate_writes_saved_set(o,k)
+    class(binding_in_allocate_writes_saved_t)::o
+    integer::k
+    k=7
+    binding_in_allocate_writes_saved_set=1
+  end function
+  subroutine binding_in_allocate_writes_saved_value(mode,r)
+    integer::mode,r
+    integer::kept=1
+    type(binding_in_allocate_writes_saved_t)::o
+    integer,allocatable::a(:)
+    if(mode==1) allocate(a(o%set(kept)),stat=r)
+    r=kept
+  end subroutine
+end module
+subroutine binding_in_allocate_writes_saved(n, x, y, id)
+  use binding_in_allocate_writes_saved_m
+  include 'head'
+  call binding_in_allocate_writes_saved_value(1,id(1))
+  do j = 1, n
+    call binding_in_allocate_writes_saved_value(0,id(j))
+  end do
+end

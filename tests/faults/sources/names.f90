@@ -440,3 +440,60 @@ subroutine separate_procedure_in_a_loop(n, x, y, id)
     call halve(x(j))
   end do
 end subroutine
+!> assignment_of_twin_sequence_type refused: declared in two places
+module assignment_of_twin_sequence_type_m
+  private
+  public assignment(=)
+  type twin
+    sequence
+    real(8)::v
+  end type
+  interface assignment(=)
+    module procedure assign_doubled
+  end interface
+contains
+  subroutine assign_doubled(a,b)
+    type(twin),intent(out)::a
+    type(twin),intent(in)::b
+    a%v=2*b%v
+  end subroutine
+end module
+subroutine assignment_of_twin_sequence_type(n, x, y, id)
+  use assignment_of_twin_sequence_type_m
+  include 'head'
+  type twin
+    sequence
+    real(8)::v
+  end type
+  type(twin)::a,b
+  do j = 1, n
+    a%v=x(j)
+    b=a
+    y(j)=b%v
+  end do
+end
+!> renamed_parent_meets_component
+module renamed_parent_meets_component_m
+contains
+  real(8) function looked_up(k)
+    integer::k
+    real(8),parameter::base(2)=[1,2]
+    looked_up=base(1+mod(k,2))
+  end function
+end module
+subroutine renamed_parent_meets_component(n, x, y, id)
+  use renamed_parent_meets_component_m
+  include 'head'
+  type base
+    real(8)::p
+  end type
+  type,extends(base)::child
+    real(8)::base_2
+  end type
+  type(child)::v(2)
+  v%p=1
+  v%base_2=2
+  do j = 1, n
+    y(j)=v(1+mod(j,2))%p+looked_up(j)
+  end do
+end

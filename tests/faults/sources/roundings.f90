@@ -139,3 +139,32 @@ subroutine zero_minus_an_integer(n, x, y, id)
     x(j)=0d0-id(j)
   end do
 end subroutine
+!> sum_of_scaled_named_constant
+subroutine sum_of_scaled_named_constant(n, x, y, id)
+  include 'head'
+  real(8),parameter::c(2)=[1d0,2d0]
+  do j = 1, n
+    y(j)=sum(c*y(j))
+  end do
+end
+!> sum_of_scaled_integer_constructor
+subroutine sum_of_scaled_integer_constructor(n, x, y, id)
+  include 'head'
+  do j = 1, n
+    y(j)=sum(y(j)*[1,2])
+  end do
+end
+!> sum_scaled_by_call_is_regrouped refused: a function's result scales
+subroutine sum_scaled_by_call_is_regrouped(n, x, y, id)
+  include 'head'
+  real(8)::w(3)
+  do j = 1, n
+    w=[x(j),y(j),0.3d0]
+    y(j)=sum(tripled(y(j))*[x(j),w])
+  end do
+contains
+  pure real(8) function tripled(a)
+    real(8),intent(in)::a
+    tripled=3*a
+  end function
+end
