@@ -107,6 +107,7 @@ EDITS = {
 @pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
 def test_an_edit_is_whole_or_not_made_wherever_a_signal_comes(k, monkeypatch, edit):
     monkeypatch.setattr(proxies, "ROWS_AT_ONCE", 16)
+    handler = signal.getsignal(signal.SIGINT)  # a job in the background starts with it ignored
     before, done = ions(k, 21), ions(k, 21)
     edit(done)
     allowed = bits(before.to_numpy()), bits(done.to_numpy())
@@ -117,7 +118,7 @@ def test_an_edit_is_whole_or_not_made_wherever_a_signal_comes(k, monkeypatch, ed
                 break
             assert bits(other.submit(p.to_numpy).result(10)) in allowed, place
             p.resize(1)
-    assert place > 10 and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert place > 10 and signal.getsignal(signal.SIGINT) is handler
 
 
 def test_an_interrupted_call_leaves_no_lock_held(k):
