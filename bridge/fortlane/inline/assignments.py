@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from fortlane.errors import UnsafeKernelError
-from fortlane.flow.safety import certain_loads
-from fortlane.inline.order import Operand, check_order, evaluated
-from fortlane.inline.overlaps import check_overlaps, check_result_apart
+from fortlane.flow.safety import can_trap, certain_loads, is_safe
+from fortlane.inline.arrays import ArrayValue
+from fortlane.inline.order import Operand, check_order, check_unchanging, evaluated
+from fortlane.inline.overlaps import check_masked, check_masked_scalar, check_overlaps, check_result_apart
 from fortlane.inline.stores import require_allocated, store
 from fortlane.inline.values import Values
-from fortlane.ir import Apply, Assign, Expr, Invoke, Procedure, Range, Ref, Variable, ref
+from fortlane.ir import FALSE, LOGICAL, TRUE, Apply, Assign, Expr, Invoke, Procedure, Range, Ref, Variable, ref
 from fortlane.ir.intrinsics import is_elemental
-from fortlane.ir.walk import expressions, map_expressions, rewrite, subexpressions
+from fortlane.ir.walk import expressions, has_calls, map_expressions, rewrite, subexpressions
 
 
 def assign(stmt: Assign, values: Values) -> None:
@@ -38,6 +40,31 @@ def assign(stmt: Assign, values: Values) -> None:
         if isinstance(target.value, Ref) and stmt.target not in certain_loads(stmt.value):
             require_allocated(out, target.value)
     store(out, target.value, value, pinned=stmt.pinned)
+
+
+def assign_masked(stmt: Assign, values: Values, mask: ArrayValue, tests: Sequence[ArrayValue]) -> None:
+    """Emit an assignment in a `where`. `tests` are the masks as they were written, if they call functions."""
+    out = values.out
+
+    def emit() -> None:
+        check_overlaps(stmt, values)
+        source = evaluated(out, stmt.value, values.value)
+        check_unchanging(out, source, "this `where`")
+        if has_calls(stmt) or tests:
+            check_masked(stmt, [source.value, *tests], values)
+        if not isinstance(source.value, ArrayValue):
+            check_masked_scalar(stmt, source.value, source.effects, values)
+        value = values.steady(source.value)
+        store(out, values.value(stmt.target), value, mask, stmt.pinned)
+
+    # Scalar operands are evaluated once, ahead of the elements. The mask may be all that keeps them from failing.
+    scalars = (expr for expr in subexpressions(stmt.value) if not expr.rank)
+    if not any(map(can_trap, scalars)) and (stmt.value.rank or is_safe(stmt.value)):
+        return emit()
+    is_any = out.temporary("any", LOGICAL)
+    out.assign(is_any, FALSE)
+    out.for_each(mask.extents, lambda position: out.when(mask.element(position), lambda: out.assign(is_any, TRUE)))
+    return out.when(is_any, emit)
 
 
 def _shared_subscripts(stmt: Assign, values: Values) -> list[Operand]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from fortlane.errors import UnsafeKernelError
-from fortlane.flow.accumulation import are_distinct, same_element
+from fortlane.flow.accumulation import are_distinct, mentions, same_element
 from fortlane.flow.polynomial import polynomial
 from fortlane.inline.arrays import ArrayValue, Value
 from fortlane.inline.values import Values
@@ -30,7 +30,7 @@ def check_overlaps(stmt: Assign, values: Values) -> None:
             if _are_apart(stored, loaded) or (_is_elementwise(stmt.value, read) and _are_in_step(stored, loaded)):
                 continue
         cause = f"`{target.root.name}` may overlap `{read.root.name}`, which gfortran overlooks in an associate name."
-        raise UnsafeKernelError(cause, stmt.at, "Assign the right side to an array of its own first.")
+        raise UnsafeKernelError(cause, stmt.at, f"Copy `{read.root.name}` to an array of its own first.")
 
 
 def check_result_apart(stmt: Assign, effects: Sequence[Stmt], values: Values) -> None:
@@ -58,6 +58,18 @@ def check_masked(stmt: Assign, operands: Sequence[Value], values: Values) -> Non
         for array in (operand for operand in operands if isinstance(operand, ArrayValue)):
             _any_element(array)
     _check_callees(stmt, element, effects, is_elementwise=True)
+
+
+def check_masked_scalar(stmt: Assign, value: Expr, effects: Sequence[Stmt], values: Values) -> None:
+    """Refuse a scalar right side in a `where` that reads the target, since gfortran evaluates it for each element."""
+    with values.out.apart():
+        stored = values.value(stmt.target)
+        assert isinstance(stored, ArrayValue)
+        element = _any_element(stored)
+    _check_callees(stmt, element, effects, is_elementwise=False)
+    if isinstance(element, Ref) and not isinstance(value, Ref) and mentions(value, element):
+        cause = f"this reads `{element.root.name}`, which gfortran changes before it has finished the `where`."
+        raise UnsafeKernelError(cause, stmt.at, "Assign the right side to a scalar of its own first.")
 
 
 def _is_always_copied(target: Variable, call: Invoke) -> bool:

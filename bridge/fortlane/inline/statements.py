@@ -10,11 +10,10 @@ from typing import assert_never
 from fortlane.errors import LimitError, Location, UnsupportedError
 from fortlane.inline.arguments import create_local, evaluate_actual
 from fortlane.inline.arrays import ArrayValue, Position, Value, stored
-from fortlane.inline.assignments import assign
+from fortlane.inline.assignments import assign, assign_masked
 from fortlane.inline.builder import Builder
 from fortlane.inline.locals import in_order_of_need
-from fortlane.inline.order import check_unchanging, evaluated
-from fortlane.inline.overlaps import check_masked, check_overlaps
+from fortlane.inline.overlaps import check_overlaps
 from fortlane.inline.presets import check_no_preset_is_read
 from fortlane.inline.products import check_products
 from fortlane.inline.rebinding import rebind, rebound_in
@@ -236,13 +235,8 @@ class StatementInliner(ABC):
                 if isinstance(inner, Where):
                     self._where(inner, values, mask)
                 elif isinstance(inner, Assign):
-                    check_overlaps(inner, values)
-                    source = evaluated(self.out, inner.value, values.value)
-                    check_unchanging(self.out, source, "this `where`")
-                    if has_calls(inner) or has_calls(stmt.mask):
-                        check_masked(inner, [source.value, test], values)
-                    value = values.steady(source.value)
-                    store(self.out, values.value(inner.target), value, mask, inner.pinned)
+                    check_overlaps(replace(inner, value=stmt.mask), values)
+                    assign_masked(inner, values, mask, [test] if has_calls(stmt.mask) else [])
                 else:
                     raise self.out.refuse(inner.reason if isinstance(inner, Opaque) else "this statement in a `where`")
 

@@ -116,7 +116,7 @@ def _right_side(lower: Lowering, target: Expr, value: Expr) -> Expr:
     changed, derived = designated(target), value.type.derived
     if changed is None or not isinstance(value, Ref) or value.root is not changed.root:
         return value
-    if value.rank or (derived and _has_defaults(derived)):
+    if value.rank or target.rank or (derived and _has_defaults(derived)):
         return Apply("()", (value,), value.type, value.rank)
     if value == target and defined_operation(lower, ["assignment(=)"], [target, value]):
         raise lower.unsupported("a defined assignment of a variable to itself")

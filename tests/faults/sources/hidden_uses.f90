@@ -449,3 +449,70 @@ subroutine binding_in_allocate_writes_saved(n, x, y, id)
     call binding_in_allocate_writes_saved_value(0,id(j))
   end do
 end
+!> where_scalar_side_reads_target refused: finished the `where`
+subroutine where_scalar_side_reads_target(n, x, y, id)
+  include 'head'
+  real(8)::w(2)
+  do j = 1, n
+    w=[x(j),y(j)]
+    where(w>-9)w=-w(1)
+    y(j)=w(2)
+  end do
+end subroutine
+!> where_mask_through_associate_name refused: may overlap
+subroutine where_mask_through_associate_name(n, x, y, id)
+  include 'head'
+  real(8)::w(3)
+  do j = 1, n
+    w=[x(j),1d0,2d0]
+    associate(left=>w(1:2),right=>w(2:3))
+      where(left>0)right=-2
+    end associate
+    y(j)=w(3)
+  end do
+end subroutine
+!> where_guards_scalar_division
+subroutine where_guards_scalar_division(n, x, y, id)
+  include 'head'
+  integer::k(3)
+  do j = 1, n
+    k=id(j)
+    where(k/=0)k=100/id(j)
+    id(j)=k(2)
+  end do
+end subroutine
+!> where_guards_scalar_operand
+subroutine where_guards_scalar_operand(n, x, y, id)
+  include 'head'
+  integer::k(3)
+  do j = 1, n
+    k=id(j)
+    where(k/=0)k=k+100/id(j)
+    id(j)=k(2)
+  end do
+end subroutine
+!> elemental_assignment_from_own_element
+module elemental_assignment_from_own_element_m
+  type doubled
+    real(8)::a
+  end type
+  interface assignment(=)
+    module procedure assign_doubled
+  end interface
+contains
+  elemental subroutine assign_doubled(to,from)
+    type(doubled),intent(out)::to
+    type(doubled),intent(in) ::from
+    to%a=from%a*2
+  end subroutine
+end module
+subroutine elemental_assignment_from_own_element(n, x, y, id)
+  use elemental_assignment_from_own_element_m
+  include 'head'
+  type(doubled)::v(2)
+  do j = 1, n
+    v%a=[x(j),y(j)]
+    v=v(1)
+    y(j)=v(2)%a
+  end do
+end subroutine
