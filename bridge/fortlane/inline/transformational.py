@@ -16,7 +16,23 @@ from fortlane.inline.arrays import (
     stored,
 )
 from fortlane.inline.builder import Builder
-from fortlane.ir import FALSE, LOGICAL, TRUE, Apply, Array, Const, Expr, Forget, Ref, Type, Variable, ref
+from fortlane.ir import (
+    FALSE,
+    LOGICAL,
+    TRUE,
+    Apply,
+    Array,
+    Assign,
+    Const,
+    Expr,
+    Forget,
+    If,
+    Ref,
+    Stmt,
+    Type,
+    Variable,
+    ref,
+)
 from fortlane.ir.fold import ONE, ZERO, any_of, apply, convert, integer, minus, negation, plus, points
 from fortlane.ir.walk import designated, is_constant
 
@@ -158,30 +174,31 @@ def _reduce(out: Builder, name: str, of: Type, array: ArrayValue, mask: Value | 
 
 def _real_extreme(out: Builder, total: Ref, is_least: bool, array: ArrayValue, mask: Value | None) -> None:
     """Find the first extreme element. The result is a NaN only if all elements are, and `huge` if there is none."""
-    of, beats = total.type, "<" if is_least else ">"
+    of, (beats, trails) = total.type, ("<", ">") if is_least else (">", "<")
     term = out.temporary("candidate", of)
+    huge, infinity = Apply("huge", (Const("1.0", of),), of), Apply("infinity", (), of)
+    out.assign(total, infinity if is_least else apply("neg", infinity))
     if mask is None and (integer(array.size) or 0) > 0:
-        out.assign(total, array.element(out.origin(len(array.extents))))
-        # A merge of its own vectorises, where one on two tests may not.
-        before, notes = [(total, apply("merge", term, total, apply("/=", total, total)))], []
+        # The opposite extreme passes over NaNs too, so the two stay crossed if there is no number.
+        witness = out.temporary("opposite", of)
+        out.assign(witness, apply("neg", total))
+        noted = apply("merge", term, witness, apply(trails, term, witness))
+        ending: Stmt = Assign(out.at, total, apply("merge", term, total, apply(trails, total, witness)))
     else:
-        huge, infinity = Apply("huge", (Const("1.0", of),), of), Apply("infinity", (), of)
-        any_number = ref(Variable("any_number", LOGICAL, attributes=frozenset({"scratch", "any_number"})))
-        out.emit(Forget(out.at, (any_number.root,)))
-        out.assign(any_number, FALSE)
-        out.assign(total, infinity if is_least else apply("neg", infinity))
+        witness = ref(Variable("any_number", LOGICAL, attributes=frozenset({"scratch", "any_number"})))
+        out.emit(Forget(out.at, (witness.root,)))
+        out.assign(witness, FALSE)
         out.assign(term, huge if is_least else apply("neg", huge))
-        before = []
-        notes = [(any_number, apply(".or.", any_number, negation(Apply("isnan", (term,), LOGICAL))))]
+        noted = apply(".or.", witness, negation(Apply("isnan", (term,), LOGICAL)))
+        ending = If(out.at, negation(witness), (Assign(out.at, total, term),))
 
     def consider(position: Position) -> None:
-        better = apply("merge", term, total, apply(beats, term, total))
-        for target, value in ((term, array.element(position)), *before, (total, better), *notes):
-            out.assign(target, value)
+        out.assign(term, array.element(position))
+        out.assign(total, apply("merge", term, total, apply(beats, term, total)))
+        out.assign(witness, noted)
 
     _for_each_term(out, array, mask, consider)
-    for any_number, _ in notes:
-        out.when(negation(any_number), lambda: out.assign(total, term))
+    out.emit(ending)
 
 
 def _locate(out: Builder, call: Apply, array: ArrayValue, mask: Value | None) -> Expr:

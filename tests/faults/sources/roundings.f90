@@ -168,3 +168,16 @@ contains
     tripled=3*a
   end function
 end
+!> extremes_among_nans_and_infinities
+subroutine extremes_among_nans_and_infinities(n, x, y, id)
+  include 'head'
+  real(8) :: special(0:4), v(3), zero
+  zero = 0*x(1)
+  special = [zero/zero, 1/zero, -1/zero, 1d0, -2d0]
+  do j = 1, n
+    v = special([mod(j, 5), mod(j/5, 5), mod(j/25, 5)])
+    x(j) = minval(v)
+    y(j) = maxval(v)
+    id(j) = merge(1, 0, isnan(minval(v, mask=v /= 1)))
+  end do
+end subroutine
