@@ -50,10 +50,7 @@ def check_result_apart(stmt: Assign, effects: Sequence[Stmt], values: Values) ->
 
 def check_masked(stmt: Assign, operands: Sequence[Value], values: Values) -> None:
     """Refuse an assignment in a `where` if an elemental function in these operands reads another of its elements."""
-    with values.out.apart():
-        stored = values.value(stmt.target)
-        assert isinstance(stored, ArrayValue)
-        element = _any_element(stored)
+    element = _stored_element(stmt, values)
     with values.out.apart() as effects:
         for array in (operand for operand in operands if isinstance(operand, ArrayValue)):
             _any_element(array)
@@ -62,14 +59,19 @@ def check_masked(stmt: Assign, operands: Sequence[Value], values: Values) -> Non
 
 def check_masked_scalar(stmt: Assign, value: Expr, effects: Sequence[Stmt], values: Values) -> None:
     """Refuse a scalar right side in a `where` that reads the target, since gfortran evaluates it for each element."""
-    with values.out.apart():
-        stored = values.value(stmt.target)
-        assert isinstance(stored, ArrayValue)
-        element = _any_element(stored)
+    element = _stored_element(stmt, values)
     _check_callees(stmt, element, effects, is_elementwise=False)
     if isinstance(element, Ref) and not isinstance(value, Ref) and mentions(value, element):
         cause = f"this reads `{element.root.name}`, which gfortran changes before it has finished the `where`."
         raise UnsafeKernelError(cause, stmt.at, "Assign the right side to a scalar of its own first.")
+
+
+def _stored_element(stmt: Assign, values: Values) -> Expr:
+    """Return any element of the target of an array assignment, and emit nothing."""
+    with values.out.apart():
+        stored = values.value(stmt.target)
+        assert isinstance(stored, ArrayValue)
+        return _any_element(stored)
 
 
 def _is_always_copied(target: Variable, call: Invoke) -> bool:

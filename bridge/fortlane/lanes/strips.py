@@ -54,11 +54,7 @@ class Strips:
         start = apply("+", convert(self.before, OFFSET), times(passed, self.stride))
         head = (
             Assign(at, ref(LANES), convert(apply("min", minus(count, done), Const(self.width)), INTEGER)),
-            Assign(
-                at,
-                self.start,
-                convert(start, self.start.type),
-            ),
+            Assign(at, self.start, convert(start, self.start.type)),
         )
         tick = (Assign(at, ref(CLOCK), plus(ref(CLOCK), Const(self.width + 1))),) * self.logs
         if reach.assumed:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from fortlane.errors import Location, UnsupportedError
@@ -52,15 +52,18 @@ def _has_opaque_jump(loop: Do) -> bool:
 def outlives_its_routine(variable: Variable) -> bool:
     """Whether something other than the statements of its routine may read a variable."""
     is_lasting = variable.has("save", "target", "pointer", "equivalenced", "listed", "associate")
-    return variable.storage != "local" or is_lasting or _is_finalised(variable.type.derived)
+    # A final subroutine may read it when it goes out of scope.
+    types = _types_within(variable.type.derived)
+    return variable.storage != "local" or is_lasting or any("final" in derived.attributes for derived in types)
 
 
-def _is_finalised(derived: DerivedType | None) -> bool:
-    """Whether a final subroutine may read a variable of this type when it goes out of scope."""
-    if derived is None:
-        return False
-    parts = (member.type.derived for member in derived.components if not member.has("pointer", "allocatable"))
-    return "final" in derived.attributes or any(map(_is_finalised, (derived.parent, *parts)))
+def _types_within(derived: DerivedType | None) -> Iterator[DerivedType]:
+    """Yield a type, its parents, and the types of the components that it holds by value."""
+    if derived:
+        yield derived
+        parts = (member.type.derived for member in derived.components if not member.has("pointer", "allocatable"))
+        for inner in (derived.parent, *parts):
+            yield from _types_within(inner)
 
 
 def asked_elsewhere(procedure: Procedure, scope: Scope, loop: Do) -> set[Variable]:
@@ -91,10 +94,7 @@ def _declared_with(scope: Scope, in_loop: set[Location]) -> set[Variable]:
 
 def _has_own_assignment(derived: DerivedType | None) -> bool:
     """Whether assigning to this type may call a procedure, which may read the left side."""
-    if derived is None:
-        return False
-    parts = (member.type.derived for member in derived.components if not member.has("pointer", "allocatable"))
-    return "assignment(=)" in derived.bindings or any(map(_has_own_assignment, (derived.parent, *parts)))
+    return any("assignment(=)" in inner.bindings for inner in _types_within(derived))
 
 
 def _needed_by(stmt: Stmt) -> frozenset[Variable]:

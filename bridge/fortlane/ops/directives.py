@@ -129,10 +129,8 @@ def _check_region(region: Construct, every: list[Construct], scope: Scope) -> No
     if not region.text.startswith(_OWNS_ITS_THREADS):
         cause = "this directive shares the work of a parallel region that starts in another routine."
         raise UnsafeKernelError(cause, at, "List the routine as a ROUTINE, or take -fopenmp out of FFLAGS.")
-    within, inside = (
-        [construct for construct in every if construct.lines.start in region.lines],
-        region.statements(unit),
-    )
+    within = [construct for construct in every if construct.lines.start in region.lines]
+    inside = region.statements(unit)
     shared = [construct.lines for construct in within if _ON_LOOP.match(construct.text)]
     by_all = (statement for statement in inside if not any(statement.first in lines for lines in shared))
     if not all(_sets_scalar(statement, scope) for statement in by_all) and _asks_thread(inside, scope.program):

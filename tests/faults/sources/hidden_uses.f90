@@ -119,12 +119,6 @@ subroutine elemental_in_where_reads_target(n, x, y, id)
     y(j) = sum(v*[1, 2, 3])
   end do
 contains
-  function f()
-    real(8) :: f(3)
-    f(1) = v(3)
-    f(2) = v(1)
-    f(3) = v(2)
-  end function
   elemental real(8) function e(k)
     integer, intent(in) :: k
     e = v(k)
@@ -134,12 +128,6 @@ end subroutine
 module m_elemental_in_where_reads_module
   real(8) :: v(3)
 contains
-  function f()
-    real(8) :: f(3)
-    f(1) = v(3)
-    f(2) = v(1)
-    f(3) = v(2)
-  end function
   elemental real(8) function e(k)
     integer, intent(in) :: k
     e = v(k)
@@ -165,10 +153,6 @@ contains
     f(1) = v(3)
     f(2) = v(1)
     f(3) = v(2)
-  end function
-  elemental real(8) function e(k)
-    integer, intent(in) :: k
-    e = v(k)
   end function
 end module
 subroutine array_function_reads_module_target(n, x, y, id)
