@@ -33,9 +33,9 @@ compiler:
 
 # The tests of the back end "cuda" compile with flang 22 and assemble with ptxas. They need no GPU.
 device-tools: $(VENV)/ready
-	@$(BIN)/python -c 'from fortlane.device.tools import flang; flang()' 2>/dev/null || .ci/install flang-22 || \
+	@$(BIN)/python -c 'from fortlane.compiler.gpu.tools import flang; flang()' 2>/dev/null || .ci/install flang-22 || \
 		micromamba create --yes --quiet --prefix $(VENV)/flang --channel conda-forge flang=22
-	@$(BIN)/python -c 'from fortlane.device.tools import ptxas; raise SystemExit(not ptxas())' || \
+	@$(BIN)/python -c 'from fortlane.compiler.gpu.tools import ptxas; raise SystemExit(not ptxas())' || \
 		$(BIN)/python -m pip install --quiet --disable-pip-version-check nvidia-cuda-nvcc
 
 # mpi4py must use the MPI that DEPENDS("mpi") links. Its wheel does not find Debian's, so it is built here.
@@ -68,7 +68,7 @@ $(VENV)/ready: pyproject.toml | $(BIN)/pip
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -r $(VENV)/requirements.txt
 	@$(BIN)/python -c '$(LINK_CHECKOUT)'
 	@printf '%s\n' '#!/bin/sh' \
-		'exec "$$(dirname "$$0")/python" -P -c "from fortlane.cli import main; raise SystemExit(main())" "$$@"' \
+		'exec "$$(dirname "$$0")/python" -P -c "from fortlane.cli.main import main; raise SystemExit(main())" "$$@"' \
 		> $(BIN)/fortlane
 	@chmod +x $(BIN)/fortlane
 	@touch $@

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import fortlane
-from fortlane.runtime.cuda import devices
+from fortlane.runtime.gpu import devices
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from device.host import DeviceArray, HostDevice

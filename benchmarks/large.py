@@ -11,7 +11,7 @@ from pathlib import Path
 import fortlane
 from fortlane.build.cache import Variant
 from fortlane.build.toolchain import Toolchain
-from fortlane.generate import generate
+from fortlane.compiler.generate import generate
 from harness import Entrant, options, print_table, race
 
 STEPS = (

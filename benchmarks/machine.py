@@ -5,8 +5,8 @@ import platform
 import subprocess
 from importlib import metadata
 
-from fortlane.device.tools import FLANG_VERSION
-from fortlane.runtime.machine import processor
+from fortlane.compiler.gpu.tools import FLANG_VERSION
+from fortlane.runtime.host.processor import processor
 from harness import options
 
 if __name__ == "__main__" and not options(__doc__).build:

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from fortlane.bind.hooks import find_hooks
-from fortlane.bind.particles import lay_out
 from fortlane.build.toolchain import Toolchain
-from fortlane.emit.copies import Copies
-from fortlane.ops import plan_ops
-from fortlane.read.dialect import Dialect
-from fortlane.read.manifest import read_manifest
-from fortlane.read.source import read_source
-from fortlane.resolve.program import Program
+from fortlane.compiler.bindings.data.particles import lay_out
+from fortlane.compiler.bindings.hooks import find_hooks
+from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.frontend.read.dialect import Dialect
+from fortlane.compiler.frontend.read.manifest import read_manifest
+from fortlane.compiler.frontend.read.source import read_source
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.ops import plan_ops
 
 
 def plan(entries, source, name="a.f90"):

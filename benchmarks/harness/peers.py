@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import fortlane
-from fortlane.device.tools import flang as find_flang
-from fortlane.runtime.machine import processor
+from fortlane.compiler.gpu.tools import flang as find_flang
+from fortlane.runtime.host.processor import processor
 from harness.command import ROOT
 from harness.sources import Directive, in_order, joined, with_directives
 

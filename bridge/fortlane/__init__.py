@@ -11,14 +11,14 @@ from fortlane.errors import (
     UnsupportedError,
     VerifyError,
 )
-from fortlane.jit import particle_op
 from fortlane.loading import load
+from fortlane.numba import particle_op
 from fortlane.resources import INCLUDE, VERSION
-from fortlane.runtime.drivers import Driver
-from fortlane.runtime.kernels import Kernels
-from fortlane.runtime.members import allocate
-from fortlane.runtime.particles import Particles
-from fortlane.runtime.profile import Profile
+from fortlane.runtime.calls.drivers import Driver
+from fortlane.runtime.data.members import allocate
+from fortlane.runtime.library.kernels import Kernels
+from fortlane.runtime.particles.container import Particles
+from fortlane.runtime.profile.recording import Profile
 from fortlane.verification.report import Report
 from fortlane.verification.verify import verify
 

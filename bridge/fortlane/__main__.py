@@ -1,5 +1,5 @@
 """`python -m fortlane`."""
 
-from fortlane.cli import main
+from fortlane.cli.main import main
 
 raise SystemExit(main())

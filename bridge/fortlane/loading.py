@@ -8,20 +8,20 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fortlane.abi.description import loads
 from fortlane.build.cache import Built, Shelf, Variant
 from fortlane.build.toolchain import Toolchain
 from fortlane.digests import digest, fortlane_digest, is_sealed
 from fortlane.errors import BackendError, ManifestError, similar_file
-from fortlane.runtime.binding import BINDINGS, command_line, require_supported_python
-from fortlane.runtime.bundles import open_bundle
-from fortlane.runtime.description import loads
-from fortlane.runtime.kernels import Kernels, expose
-from fortlane.runtime.library import Library
-from fortlane.runtime.options import Options, choose
-from fortlane.tuning.store import recall
+from fortlane.runtime.calls.options import Options, choose
+from fortlane.runtime.library.bundles import open_bundle
+from fortlane.runtime.library.extension import BINDINGS, command_line, require_supported_python
+from fortlane.runtime.library.kernels import Kernels, expose
+from fortlane.runtime.library.loaded import Library
+from fortlane.tune.store import recall
 
 if TYPE_CHECKING:
-    from fortlane.tuning.session import Session
+    from fortlane.tune.session import Session
 
 # PTX for one of these also runs on every later GPU.
 CAPABILITIES = (70, 75, 80, 86, 89, 90)
@@ -89,7 +89,7 @@ def obtain(manifest: Path, variant: Variant, binding: str, toolchain: Toolchain 
     shelf = Shelf(manifest, variant, toolchain)
     if built := shelf.find(binding):
         return built
-    from fortlane.building import build  # the compiler stages are slow to import
+    from fortlane.compiler.compile import build  # the compiler stages are slow to import
 
     return build(shelf, variant, toolchain, binding)
 
@@ -104,7 +104,7 @@ def obtain_image(manifest: Path, variant: Variant, binding: str, extension: Path
             raise BackendError(
                 f"the sources of {manifest.name} have changed since it was loaded.", remedy="Load it again."
             )
-        from fortlane.device.images import build_image
+        from fortlane.compiler.gpu.images import build_image
 
         build_image(folder, manifest, variant, architecture)
     return folder

@@ -19,5 +19,6 @@ _ENVIRONMENT.filters["meson"] = lambda text: "'{}'".format(
 
 
 def render(template: str, /, **values: object) -> str:
-    """`template` is `stage/name`."""
-    return _ENVIRONMENT.get_template(template.replace("/", "/templates/") + ".j2").render(values)
+    """Fill in a template, which is named by its package and its file, as in `build/meson.build`."""
+    package, _, name = template.rpartition("/")
+    return _ENVIRONMENT.get_template(f"{package}/templates/{name}.j2").render(values)

@@ -8,7 +8,7 @@
 #define STREAMED_BYTES (24 << 20) /* more than a cache would keep */
 #define BUFFER_BYTES 16384
 #define LINE 64
-#define TILE 8 /* lanes; the same in bind/conversions.py */
+#define TILE 8 /* lanes; the same in compiler/bindings/data/conversions.py */
 
 /* One side of a conversion, in units of one structure or as many particles. */
 typedef struct {

@@ -11,7 +11,7 @@
 #define HAVE_VECTORCALL (1UL << 11)
 #define ARGUMENT_COUNT(flagged) ((Py_ssize_t)((flagged) << 1 >> 1))
 
-/* One dummy, as runtime/drivers.py packs it. `code` is NumPy's kind, or 'o' for an object or a container.
+/* One dummy, as runtime/calls/drivers.py packs it. `code` is NumPy's kind, or 'o' for an object or a container.
    `type` is the dtype or the derived type that it takes. The driver keeps that and `name` alive. */
 typedef struct {
   PyObject *name, *type;
@@ -88,7 +88,7 @@ static int64_t take_array(const rule *r, PyObject *given, fortlane_slot *slot) {
   return bytes;
 }
 
-/* Takes the lock of runtime/guards.py, and tells whether no other thread uses the container. */
+/* Takes the lock of runtime/particles/locks.py, and tells whether no other thread uses the container. */
 static int lock_container(PyObject *passport, locked *held) {
   PyObject *taken = PyObject_CallFunctionObjArgs(PyTuple_GetItem(passport, ACQUIRE), Py_False, NULL);
   Py_DecRef(taken);

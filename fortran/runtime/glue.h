@@ -9,7 +9,7 @@
 #define FORTLANE_MAX_RANK 15
 #define FORTLANE_DECLARED (-1) /* as a rank: the array has the shape that its dummy declares */
 
-/* One argument of a shim. shims.f90 and runtime/frames.py declare the same layout. */
+/* One argument of a shim. shims.f90 and runtime/calls/frames.py declare the same layout. */
 typedef struct {
   void *address;
   int64_t length; /* bytes of an element */
@@ -31,7 +31,7 @@ typedef struct {
 
 #define FORTLANE_NO_ENTRY INT32_MAX /* not 0, since its sign is a mark: see streams.f90 */
 
-/* runtime/failures.py has the same numbers. */
+/* runtime/library/failures.py has the same numbers. */
 enum fortlane_status {
   FORTLANE_OK,
   FORTLANE_STOP,      /* `stop` with no code or code 0 */

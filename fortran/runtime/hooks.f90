@@ -6,7 +6,7 @@ module fortlane_hooks
   private
   public :: fl_replaced, fl_hook, fl_forget
 
-  integer, parameter :: max_hooks = 1024  ! the same in bind/hooks.py
+  integer, parameter :: max_hooks = 1024  ! the same in compiler/bindings/hooks.py
 
   logical(c_bool), bind(c, name="fortlane_replaced") :: fl_replaced(max_hooks) = .false.
 

@@ -30,7 +30,7 @@ static void *serve(int request, int64_t number, fortlane_slot *slots) {
   return exception;
 }
 
-/* Set while a GPU holds arrays between calls. runtime/cuda/requests.py has the number that takes them back. */
+/* Set while a GPU holds arrays between calls. runtime/gpu/requests.py has the number that takes them back. */
 int fortlane_resident;
 void fortlane_callback(int64_t number, fortlane_slot *slots);
 static void reclaim(void *unused) { fortlane_callback(-2, NULL); }

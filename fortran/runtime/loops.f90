@@ -31,7 +31,7 @@ module fortlane_loops
   end type fl_loop
 
   real(real64), protected :: fl_infinity = transfer(9218868437227405312_i8, 1.0_real64)
-  ! The compiler must not know these values: see emit/barriers.py.
+  ! The compiler must not know these values: see compiler/fortran_text/barriers.py.
   integer(i4), protected :: fl_zero = 0
   real(real32), protected :: fl_one = 1
 
@@ -81,7 +81,7 @@ module fortlane_loops
     end function level
   end interface
 
-  ! The compiler must not know these values: see inline/powers.py.
+  ! The compiler must not know these values: see compiler/gfortran_rules/powers.py.
   interface fl_hidden
     module procedure hidden_integer, hidden_long, hidden_single, hidden_double
   end interface fl_hidden

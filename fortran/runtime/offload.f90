@@ -12,7 +12,7 @@ module fortlane_offload
 
   integer(i8), parameter :: launcher = -1, start = 0, serial = 1, finish = 2
 
-  ! runtime/cuda/requests.py declares the same layout. The host leaves the first `left` trips to the CPU.
+  ! runtime/gpu/requests.py declares the same layout. The host leaves the first `left` trips to the CPU.
   type, bind(c) :: request_type
     integer(i8) :: phase, loop
     type(c_ptr) :: views

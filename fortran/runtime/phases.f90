@@ -8,7 +8,7 @@ module fortlane_phases
   public :: has_phases, require_cover, take_phases, fl_claim
 
   integer(c_int), parameter :: uncovered = 6, clash = 7  ! as in `fortlane_status`
-  integer, parameter :: head = 3  ! runtime/phases.py writes the table: trips, phases, ranges, then the arrays
+  integer, parameter :: head = 3  ! runtime/calls/phases.py writes the table: trips, phases, ranges, then the arrays
 
   ! The last range to update the element at an address.
   type :: claim

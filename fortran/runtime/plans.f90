@@ -12,7 +12,8 @@ module fortlane_plans
   private
   public :: fl_traits, make_plan
 
-  ! In the cycles of flow/cost.py. A thread must have this much work to pay for waking it, and Ctrl-C waits for a chunk.
+  ! In the cycles of compiler/analysis/cost.py.
+  ! A thread must have this much work to pay for waking it, and Ctrl-C waits for a chunk.
   integer(i8), parameter :: thread_work = 200000, barrier_work = 20000, chunk_work = 2000000, logged_chunk_work = 200000
   integer(i8), parameter :: lanes_work = 20000
   integer(i8), parameter :: byte_work = 4  ! to map, clear and merge one byte of a copy
@@ -134,7 +135,7 @@ contains
     type(fl_view), intent(in) :: views(:)
     type(fl_use), intent(in) :: uses(:)
     type(effort), intent(in) :: load
-    integer(i8), pointer :: rows(:, :)  ! runtime/tuned.py: their number, then work, bytes and a choice in each
+    integer(i8), pointer :: rows(:, :)  ! runtime/library/tuned.py: their number, then work, bytes and a choice in each
     integer(i8) :: sizes(2), row
     real(real64) :: distance, nearest
 
@@ -172,7 +173,7 @@ contains
     uses_lanes = uses_lanes .and. traits%has_lanes .and. .not. any(uses%gathered .and. is_far(views))
   end function uses_lanes
 
-  ! Whether 32 bits may not hold an offset into this array. The 16 is MAX_STEP of lanes/gathers.py.
+  ! Whether 32 bits may not hold an offset into this array. The 16 is MAX_STEP of compiler/lanes/gathers.py.
   elemental logical function is_far(view)
     type(fl_view), intent(in) :: view
     real(real64) :: origin, stride

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int fortlane_relayed[3]; /* by descriptor; runtime/output.py sets them */
+int fortlane_relayed[3]; /* by descriptor; runtime/host/output.py sets them */
 void _gfortran_flush_i4(int32_t *);
 
 static __thread struct {

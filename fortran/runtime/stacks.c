@@ -9,7 +9,7 @@
 #include <ucontext.h>
 
 #define MIB ((size_t)1 << 20)
-#define NEEDED (4 * MIB) /* twice MAX_STACK_BYTES of emit/routines.py */
+#define NEEDED (4 * MIB) /* twice MAX_STACK_BYTES of compiler/fortran_text/routines.py */
 #define SMALLEST (8 * MIB)
 #define LARGEST (512 * MIB)
 #define GUARD MIB

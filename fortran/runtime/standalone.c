@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* In the order of their numbers in runtime/options.py. */
+/* In the order of their numbers in runtime/calls/options.py. */
 static const char *const backends[] = {"original", "threads", "lanes", "auto", NULL};
 static const char *const scatters[] = {"auto", "replicated", "atomic", "ordered", NULL};
 

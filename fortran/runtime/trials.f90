@@ -5,7 +5,7 @@ module fortlane_trials
   private
   public :: fl_trial, tally, on_trial, count_small, fix_generator
 
-  ! runtime/trials.py declares the same layouts.
+  ! runtime/profile/trials.py declares the same layouts.
   type, bind(c) :: trial_type
     integer(c_int64_t) :: turns     ! the threads take chunks of this size, and run one by one from the last
     integer(c_int64_t) :: in_order  ! 1: every sum gets its terms in the serial order

@@ -12,9 +12,9 @@ module fortlane_views
 
   ! What a loop does with a variable. Each further thread gets a copy of an fl_copied or fl_summed one.
   integer, parameter :: fl_unused = 0, fl_read = 1, fl_written = 2, fl_copied = 3, fl_summed = 4, fl_stamps = 5
-  ! How its terms reach an accumulated variable. outline/sharing.py has the same numbers.
+  ! How its terms reach an accumulated variable. compiler/scalarise/outline/scatters.py has the same numbers.
   integer, parameter :: direct = 1, atomic = 2, logged = 3, coloured = 4
-  ! Back ends. runtime/options.py has the same numbers.
+  ! Back ends. runtime/calls/options.py has the same numbers.
   integer, parameter :: original = 0, lanes = 2, auto = 3, cuda = 4
 
   type, bind(c) :: fl_view

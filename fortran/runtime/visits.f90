@@ -5,7 +5,7 @@ module fortlane_visits
   private
   public :: sort_by_keys, are_scattered
 
-  integer, parameter :: key_bits = 16  ! the same in lanes/order.py
+  integer, parameter :: key_bits = 16  ! the same in compiler/lanes/visiting_order.py
   integer(i8), parameter :: near_bytes = 2**18  ! a stretch of the tables that stays in the second cache
 
 contains

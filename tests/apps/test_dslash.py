@@ -8,8 +8,8 @@ import fortlane
 from apps import dslash_reference as reference
 from apps.dslash_reference import random_complex
 from device.host import HostDevice
-from fortlane.cli import main
-from fortlane.runtime.cuda import devices
+from fortlane.cli.main import main
+from fortlane.runtime.gpu import devices
 from fortlane_apps import dslash
 from fortlane_apps.common import ConvergenceError, load_application
 from fortlane_apps.dslash import checks

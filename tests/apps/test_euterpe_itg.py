@@ -85,7 +85,7 @@ def test_the_demo_meets_theory_and_draws(ranks, tmp_path):
     load_application("euterpe")
     launcher = [shutil.which("mpiexec"), "-n", str(ranks)] if ranks else []
     hidden = "" if ranks else "sys.modules['mpi4py'] = None; "
-    program = f"import sys; {hidden}from fortlane.cli import main; sys.exit(main())"
+    program = f"import sys; {hidden}from fortlane.cli.main import main; sys.exit(main())"
     command = [*launcher, sys.executable, "-c", program, "demo", "euterpe", "--markers", "4096", "--steps", "4"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

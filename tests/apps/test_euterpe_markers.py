@@ -8,7 +8,7 @@ from scipy.special import j0
 
 import fortlane
 from device.host import HostDevice
-from fortlane.runtime.cuda import devices
+from fortlane.runtime.gpu import devices
 from fortlane_apps.common import load_application
 from fortlane_apps.euterpe import Cylinder, Execution, Plasma, Simulation, Wave
 from fortlane_apps.euterpe.checks import transpose_error

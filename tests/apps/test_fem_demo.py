@@ -4,7 +4,7 @@ import meshio
 import numpy as np
 import pytest
 
-from fortlane.cli import main
+from fortlane.cli.main import main
 from fortlane_apps import fem
 from fortlane_apps.common import InputError
 

@@ -4,8 +4,8 @@ import pytest
 import fortlane
 from apps.mhd_reference import hll_shock_tube
 from device.host import HostDevice
-from fortlane.cli import main
-from fortlane.runtime.cuda import devices
+from fortlane.cli.main import main
+from fortlane.runtime.gpu import devices
 from fortlane_apps import mhd
 from fortlane_apps.common import load_application
 from fortlane_apps.mhd import checks

@@ -3,7 +3,7 @@
 import pytest
 
 import fortlane
-from fortlane.bind.shim import Shim
+from fortlane.compiler.bindings.shim import Shim
 
 SOURCE = "".join(f"integer function {name}()\n  {name} = 1\nend\n" for name in ("good", "bad"))
 

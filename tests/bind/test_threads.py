@@ -2,7 +2,7 @@
 
 from fortlane.build.cache import Variant
 from fortlane.build.toolchain import Toolchain
-from fortlane.generate import generate
+from fortlane.compiler.generate import generate
 
 UNSEEN = {
     "subroutine": "call outside(x)",

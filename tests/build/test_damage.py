@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import fortlane
-from fortlane.cli import main
+from fortlane.cli.main import main
 from fortlane.resources import FORTRAN, INCLUDE, PACKAGE
 
 # Each module uses all those before it, so the graph has 2**34 paths.
@@ -63,7 +63,7 @@ def test_a_bundle_with_one_wrong_byte_is_refused(bundle, tmp_path, pattern):
 
 @pytest.mark.parametrize(
     "changed",
-    ["", "bridge/fortlane/runtime/trials.py", "bridge/fortlane/VERSION", "fortran/containers/sorting.f90"],
+    ["", "bridge/fortlane/runtime/profile/trials.py", "bridge/fortlane/VERSION", "fortran/containers/sorting.f90"],
 )
 def test_a_bundle_loads_only_in_the_fortlane_that_built_it(bundle, tmp_path, python, changed):
     for source, name in ((PACKAGE, "bridge/fortlane"), (FORTRAN, "fortran"), (INCLUDE, "include")):

@@ -10,9 +10,9 @@ import fortlane
 from fortlane.build import bundles
 from fortlane.build.flags import X86
 from fortlane.build.toolchain import run
-from fortlane.cli import main
-from fortlane.runtime import bundles as opening
-from fortlane.runtime.machine import Processor, processor
+from fortlane.cli.main import main
+from fortlane.runtime.host.processor import Processor, processor
+from fortlane.runtime.library import bundles as opening
 
 pytestmark = pytest.mark.skipif(not X86, reason="the levels are those of x86-64")
 SOURCE = """subroutine wave(n, x)

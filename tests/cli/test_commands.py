@@ -8,7 +8,7 @@ import pytest
 
 import fortlane
 from fortlane.build.toolchain import meson, ninja, run
-from fortlane.cli import main
+from fortlane.cli.main import main
 from fortlane.digests import read_sealed, sealed_json
 
 SOURCE = """module waves
@@ -72,7 +72,7 @@ def test_a_bundle_moves_and_loads_without_a_compiler(manifest, tmp_path, python)
         for binding in ("cffi", "f2py"):
             k = fortlane.load(sys.argv[1], binding=binding)
             k.scale(3, x, 3)
-        print(x.sum(), "fortlane.ir" in sys.modules)
+        print(x.sum(), "fortlane.compiler" in sys.modules)
         try:
             k.scale(3, x, 0)
         except fortlane.FortranError as error:

@@ -10,12 +10,12 @@ import pytest
 import fortlane
 from fortlane.build.cache import Shelf, Variant
 from fortlane.build.toolchain import Toolchain
-from fortlane.cli import main
-from fortlane.runtime.tuned import Choice, Size, Winner
-from fortlane.tuning import store
-from fortlane.tuning.command import fastest
-from fortlane.tuning.races import Race, choices, taken_size
-from fortlane.tuning.recorder import Findings
+from fortlane.cli.main import main
+from fortlane.runtime.library.tuned import Choice, Size, Winner
+from fortlane.tune import store
+from fortlane.tune.command import fastest
+from fortlane.tune.races import Race, choices, taken_size
+from fortlane.tune.recorder import Findings
 
 SOURCE = """
 module m

@@ -13,7 +13,7 @@ import pytest
 
 import fortlane
 from containers.support import MANIFEST, assert_holds, bits, ions, markers
-from fortlane.runtime import pages, proxies
+from fortlane.runtime.particles import pages, proxies
 from interrupts import interrupted_at
 
 EXPORTS = {

@@ -5,7 +5,7 @@ import pytest
 import fortlane
 from device.host import HostDevice
 from device.support import MANIFEST
-from fortlane.runtime.cuda import devices
+from fortlane.runtime.gpu import devices
 
 
 @pytest.fixture(scope="session")

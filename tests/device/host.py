@@ -17,7 +17,7 @@ import llvmlite.binding as llvm
 import numpy as np
 from filelock import FileLock
 
-from fortlane.runtime.cuda import devices
+from fortlane.runtime.gpu import devices
 
 GUARD, FILLER = 256, 0x7B
 _ONE_GRID = threading.Lock()

@@ -9,10 +9,10 @@ import pytest
 import fortlane
 from device.host import HostDevice
 from device.support import MANIFEST
-from fortlane.cli import main
-from fortlane.device import tools
+from fortlane.cli.main import main
+from fortlane.compiler.gpu import tools
 from fortlane.digests import read_sealed, sealed_json
-from fortlane.runtime.cuda import devices
+from fortlane.runtime.gpu import devices
 
 BARE_NODE = """
     import sys
@@ -24,11 +24,11 @@ BARE_NODE = """
     k = fortlane.load(sys.argv[1])
     k.axpy(3, 2.0, np.ones(3), y := np.ones(3))
     with k.resident():
-        print(y, [name for name in sys.modules if name.startswith(("fortlane.runtime.cuda", "fortlane.device"))])
+        print(y, [name for name in sys.modules if name.startswith(("fortlane.runtime.gpu", "fortlane.compiler"))])
     from device.host import HostDevice, devices
     devices.open_device = HostDevice
     k.axpy.using(backend="cuda")(3, 2.0, np.ones(3), y)
-    print(y, k._library.session.device.counts["run"], "fortlane.ir" in sys.modules)
+    print(y, k._library.session.device.counts["run"], "fortlane.compiler" in sys.modules)
 """
 
 

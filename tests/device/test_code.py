@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fortlane
 from device.support import line_of, markers, original
-from fortlane.device.tools import ptxas
+from fortlane.compiler.gpu.tools import ptxas
 from helpers import assert_same_bytes
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import fortlane
 from device.host import HostDevice
-from fortlane.runtime.cuda import devices
+from fortlane.runtime.gpu import devices
 
 SOURCE = """subroutine oddities(n, x, found)
   real(8) :: x(n)

@@ -10,7 +10,7 @@ from pathlib import Path
 import fortlane
 from fortlane.build.cache import Variant
 from fortlane.build.toolchain import Toolchain
-from fortlane.generate import generate
+from fortlane.compiler.generate import generate
 try:
     generate(Path(sys.argv[1]), Variant("exact", None, False), Toolchain.find())
     print("planned")

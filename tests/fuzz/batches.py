@@ -7,16 +7,16 @@ from pathlib import Path
 from unittest.mock import patch
 
 import fortlane
-from fortlane import generate as pipeline
 from fortlane.build.cache import Variant
+from fortlane.build.ninja import compile_project
 from fortlane.build.toolchain import Toolchain
-from fortlane.build.workshop import compile_project
+from fortlane.compiler import generate as pipeline
 from fortlane.digests import SEAL, is_sealed, seal
 from fortlane.loading import obtain
-from fortlane.runtime.binding import command_line, module_name
-from fortlane.runtime.kernels import expose
-from fortlane.runtime.library import Library
-from fortlane.runtime.options import Options
+from fortlane.runtime.calls.options import Options
+from fortlane.runtime.library.extension import command_line, module_name
+from fortlane.runtime.library.kernels import expose
+from fortlane.runtime.library.loaded import Library
 
 SHARED = Path(__file__).with_name("shared.f90").read_text()
 HEAD = """FFLAGS("-ffree-line-length-none")

@@ -11,7 +11,7 @@ from functools import cache, partial
 import numpy as np
 
 import fortlane
-from fortlane.runtime.trials import Tally, Trial
+from fortlane.runtime.profile.trials import Tally, Trial
 from fuzz.sharing import MOST_APPENDS
 from helpers import byte_difference, call_plain, driven_loops
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import fortlane
 from fortlane.build.cache import Variant
 from fortlane.build.toolchain import Toolchain
-from fortlane.generate import generate
+from fortlane.compiler.generate import generate
 from fuzz.batches import HEAD, SHARED
 from fuzz.kernels import random_kernel
 

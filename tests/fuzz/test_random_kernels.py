@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fortlane.emit.kernels import KernelModule
+from fortlane.compiler.fortran_text.kernels import KernelModule
 from fuzz.batches import Build
 from fuzz.kernels import random_kernel
 from fuzz.shrinking import shrink
@@ -73,7 +73,7 @@ def test_shrinking_leaves_only_what_the_failure_needs():
 
 
 PLANT_OVERFLOW = f"""
-from fortlane.emit.kernels import KernelModule
+from fortlane.compiler.fortran_text.kernels import KernelModule
 from fuzz.__main__ import main
 sound = KernelModule.text
 overflow = "block; real(8), volatile :: few(3); few(3 + min(fl_job%last, 1_8)) = 0; end block\\n"

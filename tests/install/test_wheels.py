@@ -70,7 +70,7 @@ def test_the_wheel_has_its_version_licence_and_types(scripts):
 
 def test_an_installed_fortlane_names_a_missing_extra_for_its_own_python(scripts):
     script = """import sys; sys.modules["scipy"] = None; sys.stderr = sys.stdout
-from fortlane.cli import main; assert main(["demo", "xgc"]) == 1"""
+from fortlane.cli.main import main; assert main(["demo", "xgc"]) == 1"""
     printed = run(scripts / "python", "-c", script, cwd=scripts)
     assert f"""'{scripts / "python"}' -m pip install "fortlane[apps]\"""" in printed
 

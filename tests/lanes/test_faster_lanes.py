@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fortlane
-from fortlane.runtime.trials import Tally
+from fortlane.runtime.profile.trials import Tally
 from helpers import PARALLEL, assert_same_bytes, particles, plan
 
 SOURCE = Path(__file__).with_name("kernels.f90").read_text()

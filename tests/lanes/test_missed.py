@@ -5,8 +5,9 @@ from collections import Counter
 import numpy as np
 
 import fortlane
-from fortlane import building, cli
-from fortlane.lanes.missed import missed_loops
+from fortlane.cli import main as cli
+from fortlane.compiler import compile as building
+from fortlane.compiler.missed_loops import missed_loops
 
 SOURCE = """subroutine kernel(n, x, y, z)
   integer :: n, j

@@ -22,7 +22,7 @@ from manual.pages import PAGES, run
 name, folder = sys.argv[1:]
 if name == "gpu":
     from device.host import HostDevice
-    from fortlane.runtime.cuda import devices
+    from fortlane.runtime.gpu import devices
     devices.open_device = HostDevice
 os.chdir(folder)
 run(PAGES[name])

@@ -168,6 +168,6 @@ def test_numba_is_imported_only_when_it_is_used(k, manifest, binding, python):
         import sys, fortlane
         k = fortlane.load(sys.argv[1], binding=sys.argv[2])
         assert fortlane.verify(k.push, k.ion(3), 0.1)
-        print([name for name in ("numba", "jinja2", "fortlane.ir") if name in sys.modules])
+        print([name for name in ("numba", "jinja2", "fortlane.compiler") if name in sys.modules])
     """
     assert python(script, manifest, binding) == "[]\n"

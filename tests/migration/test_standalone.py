@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from fortlane.build.toolchain import meson, ninja, run
-from fortlane.cli import main
+from fortlane.cli.main import main
 
 N = 100_000
 MESON = """project('main', 'fortran')

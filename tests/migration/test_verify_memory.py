@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fortlane
-from fortlane.emit.kernels import KernelModule
+from fortlane.compiler.fortran_text.kernels import KernelModule
 
 LOOP = """
   subroutine {name}(n, m, x)

@@ -4,7 +4,7 @@ import pytest
 
 from fortlane import ManifestError
 from fortlane.build.toolchain import Toolchain
-from fortlane.read.manifest import read_manifest
+from fortlane.compiler.frontend.read.manifest import read_manifest
 
 FILES = {"a.f90": "", "src/b.f": "", "src/c.f": "", "odd [1].f90": "", "timer.c": ""}
 

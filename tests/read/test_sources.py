@@ -6,9 +6,9 @@ import pytest
 
 from fortlane import BuildError
 from fortlane.build.toolchain import Toolchain
-from fortlane.emit.copies import Copies
-from fortlane.read.dialect import Dialect
-from fortlane.read.source import read_source
+from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.frontend.read.dialect import Dialect
+from fortlane.compiler.frontend.read.source import read_source
 
 
 @pytest.fixture(scope="module")

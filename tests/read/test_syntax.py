@@ -2,8 +2,8 @@
 
 import pytest
 
+from fortlane.compiler.frontend.read import syntax
 from fortlane.errors import UnsupportedError
-from fortlane.read import syntax
 
 
 def spelt(node):

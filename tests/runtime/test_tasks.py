@@ -19,11 +19,11 @@ import pytest
 
 import fortlane
 from device.host import HostDevice
-from fortlane.runtime import tasks
-from fortlane.runtime.cuda import devices
-from fortlane.runtime.footprints import needs_of
+from fortlane.runtime.gpu import devices
+from fortlane.runtime.tasks import scheduler
+from fortlane.runtime.tasks.footprints import needs_of
 
-MANIFEST = Path(__file__).parent / "sources/tasks.h"
+MANIFEST = Path(__file__).parent / "sources/scheduler.h"
 
 
 @pytest.fixture(scope="module")
@@ -381,7 +381,7 @@ def test_an_unseen_error_is_raised_once_by_the_next_call_that_conflicts(k, soon)
     with pytest.raises(fortlane.FortranError, match="too late"):
         k.mix(x, y)
     k.mix(x, y)
-    assert y[0] == 5 and not tasks.pending
+    assert y[0] == 5 and not scheduler.pending
 
 
 def test_bad_arguments_and_a_callbacks_exception_reach_the_future(k):

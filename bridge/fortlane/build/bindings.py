@@ -7,7 +7,7 @@ from functools import cache
 
 import cffi
 
-from fortlane.runtime.binding import FUNCTIONS, module_name
+from fortlane.runtime.library.extension import FUNCTIONS, module_name
 from fortlane.templating import render
 
 

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from fortlane.build.cache import Built, Variant, publish
 from fortlane.build.flags import X86
+from fortlane.build.ninja import SOURCES
 from fortlane.build.toolchain import Toolchain, run
-from fortlane.build.workshop import SOURCES
 from fortlane.digests import file_digest, fortlane_digest, sealed_json
 from fortlane.errors import BuildError
-from fortlane.runtime.binding import BINDINGS
-from fortlane.runtime.bundles import CUDA, INDEX, feature_name, image_name
-from fortlane.runtime.failures import STOPS, lines_before
-from fortlane.runtime.machine import processor
+from fortlane.runtime.host.processor import processor
+from fortlane.runtime.library.bundles import CUDA, INDEX, feature_name, image_name
+from fortlane.runtime.library.extension import BINDINGS
+from fortlane.runtime.library.failures import STOPS, lines_before
 
 # In the order in which they must be loaded.
 COMPILER_LIBRARIES = ("libquadmath.so.0", "libgfortran.so.5", "libgomp.so.1")

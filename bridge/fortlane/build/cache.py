@@ -13,7 +13,7 @@ import numpy as np
 from fortlane.build.inputs import Inputs
 from fortlane.build.toolchain import Toolchain
 from fortlane.digests import digest, file_digest, read_sealed, sealed_json
-from fortlane.runtime.options import choose, count
+from fortlane.runtime.calls.options import choose, count
 
 DEFAULT_LANES, MAX_LANES = 64, 1024
 # They change what the compiler, the linker or meson finds.

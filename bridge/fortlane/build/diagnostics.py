@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from fortlane.errors import BuildError, Location
-from fortlane.runtime.failures import source_line
+from fortlane.runtime.library.failures import source_line
 
 MAX_SHOWN = 4
 _ERROR = re.compile(r"^(.+?):(\d+):[\d-]+: (?:Fatal |fatal |internal compiler )?[Ee]rror: (.*)", re.MULTILINE)

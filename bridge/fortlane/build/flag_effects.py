@@ -36,7 +36,7 @@ _PATTERNS: dict[Effect, list[str]] = {
             allow-leading-underscore"""),
         r"-fmax-array-constructor=\d+",
     ],
-    # read/dialect.py gives these their meaning, so the IR holds it. ops/flags.py refuses the cases that it cannot.
+    # The IR holds the meaning of these, by way of read/dialect.py. ops/flags.py refuses the cases where it cannot.
     "read": [
         _switches("""default-(real-(8|10|16)|double-8|integer-8) automatic module-private openmp openmp-simd backslash
             frontend-optimize init-local-zero init-derived external-blas dec dec-intrinsic-ints all-intrinsics"""),

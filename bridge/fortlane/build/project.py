@@ -18,7 +18,7 @@ from fortlane.build.flags import Flags, Group, link_flags
 from fortlane.build.toolchain import Toolchain, python_headers
 from fortlane.errors import BuildError
 from fortlane.resources import FORTRAN
-from fortlane.runtime.binding import BINDINGS, module_name
+from fortlane.runtime.library.extension import BINDINGS, module_name
 from fortlane.templating import render
 
 _NOT_SHARED = ("entry.c", "standalone.c")  # by the two bindings

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fortlane.errors import BuildError
-from fortlane.runtime.machine import processor
+from fortlane.runtime.host.processor import processor
 
 OLDEST_GFORTRAN = 12
 INSTALL_NEWEST = "conda install -c conda-forge gfortran"

@@ -15,7 +15,7 @@ from typing import TypeVar
 import numpy as np
 
 from fortlane.errors import VerifyError
-from fortlane.runtime.memory import Array
+from fortlane.runtime.data.memory import Array
 
 T = TypeVar("T")
 _MADV_POPULATE_WRITE = 23

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fortlane.runtime.codecs import codec
-from fortlane.runtime.memory import Array
-from fortlane.runtime.tables import Part, Shown, duration
+from fortlane.runtime.data.codecs import codec
+from fortlane.runtime.data.memory import Array
+from fortlane.runtime.profile.tables import Part, Shown, duration
 from fortlane.verification.state import Value
 
 MAX_SHOWN = 24  # of the variables that agree

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from fortlane.errors import FortranError, VerifyError
-from fortlane.runtime.frames import Frame
-from fortlane.runtime.hooks import restore_all
-from fortlane.runtime.library import Library
-from fortlane.runtime.particles import Particles
-from fortlane.runtime.profile import Profile
-from fortlane.runtime.trials import Trial
+from fortlane.runtime.calls.frames import Frame
+from fortlane.runtime.calls.hooks import restore_all
+from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.particles.container import Particles
+from fortlane.runtime.profile.recording import Profile
+from fortlane.runtime.profile.trials import Trial
 from fortlane.verification.processes import apart, prepare_memory
 from fortlane.verification.state import Snapshot, Value, Walk
 

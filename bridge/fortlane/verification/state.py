@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from fortlane.runtime.codecs import codec
-from fortlane.runtime.description import Datum, Owner
-from fortlane.runtime.frames import Frame, Operation, Slot
-from fortlane.runtime.groups import Group
-from fortlane.runtime.library import Library
-from fortlane.runtime.members import Members
-from fortlane.runtime.memory import Array, view
-from fortlane.runtime.particles import Particles
-from fortlane.runtime.records import Record, Records, RecordType
-from fortlane.runtime.sightings import View, first_views, sighted
+from fortlane.abi.description import Datum, Owner
+from fortlane.runtime.calls.frames import Frame, Operation, Slot
+from fortlane.runtime.data.codecs import codec
+from fortlane.runtime.data.members import Members
+from fortlane.runtime.data.memory import Array, view
+from fortlane.runtime.data.private_data import View, first_views, sighted
+from fortlane.runtime.data.records import Record, Records, RecordType
+from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.particles.container import Particles
+from fortlane.runtime.particles.groups import Group
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from fortlane.abi.description import Problem
 from fortlane.errors import Location, VerifyError
-from fortlane.runtime.description import Problem
-from fortlane.runtime.drivers import Driver
-from fortlane.runtime.library import Library
-from fortlane.runtime.particles import Particles
-from fortlane.runtime.phases import Phases
-from fortlane.runtime.ranges import whole_of
-from fortlane.runtime.trials import Trial
+from fortlane.runtime.calls.drivers import Driver
+from fortlane.runtime.calls.phases import Phases
+from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.particles.container import Particles
+from fortlane.runtime.particles.ranges import whole_of
+from fortlane.runtime.profile.trials import Trial
 
 SLACK = 2.0  # in units of epsilon: two orders of a sum each round by half of one, and the rest is margin
 TEAM = 16

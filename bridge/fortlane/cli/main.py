@@ -1,0 +1,200 @@
+"""The command line."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fortlane.build.cache import Shelf, Variant, cache_folder
+from fortlane.build.flags import LEVELS
+from fortlane.build.toolchain import Toolchain
+from fortlane.errors import BuildError, Error, ManifestError, did_you_mean
+from fortlane.extras import needs_extra
+from fortlane.loading import CAPABILITIES, manifest_path, obtain, obtain_image
+from fortlane.resources import VERSION
+from fortlane.runtime.library.extension import BINDINGS
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    # What follows a demo's name is the demo's own, `--help` included. So is what follows `--` a script's.
+    own = 2 if words[:1] == ["demo"] else words.index("--") if words[:1] == ["tune"] and "--" in words else len(words)
+    arguments = _parser().parse_args(words[:own], argparse.Namespace(rest=words[own:]))
+    try:
+        status = int(arguments.run(arguments) or 0)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (Error, OSError) as error:
+        print(f"{type(error).__name__}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fortlane", description="Call Fortran from Python, and run its loops in parallel."
+    )
+    parser.add_argument("--version", action="version", version=f"fortlane {VERSION}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    parsers = {}
+    for run in (check, generate, build, tune, init, doctor, demo):
+        parsers[run.__name__] = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
+        parsers[run.__name__].set_defaults(run=run)
+    for name in ("check", "generate", "build"):
+        parsers[name].add_argument("manifest", metavar="MANIFEST")
+        parsers[name].add_argument("--math", choices=("exact", "fast"), default="exact")
+        parsers[name].add_argument("--vec-len", type=_lanes, metavar="N", help="lanes in a structure")
+        parsers[name].add_argument("--debug", action="store_true", help="add bounds checks and symbols")
+    parsers["generate"].add_argument("--out", type=Path, metavar="DIR", default="generated", help="default: generated")
+    parsers["build"].add_argument("--out", type=Path, metavar="DIR", help="write a bundle that loads with no compiler")
+    parsers["build"].add_argument("--binding", choices=BINDINGS, help="default: cffi, or both for a bundle")
+    parsers["build"].add_argument(
+        "--march", choices=("native", *LEVELS), default="native", help="the oldest processors that a bundle runs on"
+    )
+    architectures = [f"sm_{each}" for each in CAPABILITIES]
+    parsers["build"].add_argument(
+        "--cuda", action="append", default=[], choices=architectures, help="add code for this GPU and later ones"
+    )
+    parsers["tune"].usage = "fortlane tune MANIFEST [--vec-len N]... (-- SCRIPT [ARGS] | --forget)"
+    parsers["tune"].add_argument("manifest", metavar="MANIFEST")
+    parsers["tune"].add_argument("--vec-len", type=_lanes, action="append", metavar="N", help="a length to try")
+    parsers["tune"].add_argument("--forget", action="store_true", help="remove what is stored for this manifest")
+    parsers["init"].add_argument("sources", nargs="+", metavar="SOURCES", help="files, patterns or folders")
+    parsers["init"].add_argument("--fflags", default="", help='the flags of the code\'s own build: --fflags="-DX -O3"')
+    parsers["init"].add_argument("--out", default="kernels.h", metavar="FILE", help="default: kernels.h; - to print it")
+    parsers["demo"].add_argument("name", metavar="NAME", help="the application; its own options follow")
+    return parser
+
+
+def _lanes(text: str) -> int | None:
+    try:
+        return Variant(vec_len=int(text)).vec_len
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _subject(arguments: argparse.Namespace) -> tuple[Path, Variant]:
+    return manifest_path(arguments.manifest), Variant(arguments.math, arguments.vec_len, arguments.debug)
+
+
+def check(arguments: argparse.Namespace) -> int:
+    """Show each entry's signature, and what fortlane makes of each op. Only the ops are compiled."""
+    from fortlane.compiler.compile import examine
+    from fortlane.compiler.generate import check_needs, deep_recursion
+    from fortlane.runtime.calls.signatures import headline
+
+    (manifest, variant), toolchain = _subject(arguments), Toolchain.find()
+    generated = examine(Shelf(manifest, variant, toolchain), variant, toolchain)
+    check_needs(generated, toolchain)
+    ops, blocked = {op.entry: op for op in generated.ops}, 0
+    for entry, callee in zip(generated.manifest.entries, generated.description.drivers, strict=True):
+        for routine in callee.routines:
+            print(f"{entry.kind} {headline(callee.name, routine)}    {routine.origin}")
+        blocked += any(routine.problem for routine in callee.routines)
+        if entry in ops:
+            with deep_recursion():
+                print(f"{ops[entry].report()}\n")
+    if ops and generated.project.flags.reads_flags:
+        print("The sources read floating-point flags, so each loop runs as the original, which alone raises the same.")
+    print(f"{len(generated.manifest.entries) - blocked} of {len(generated.manifest.entries)} entries bind.")
+    return int(blocked > 0)
+
+
+def generate(arguments: argparse.Namespace) -> None:
+    """Write the generated sources as a meson project, with a Fortran module, a C header and a .pyi file."""
+    from fortlane.compiler.bindings.standalone.project import write_project
+    from fortlane.compiler.bindings.stubs import stub
+    from fortlane.compiler.generate import generate
+
+    generated = generate(*_subject(arguments), Toolchain.find())
+    script = arguments.out / "meson.build"
+    if script.exists() and not script.read_bytes().startswith(b"# Generated by fortlane"):
+        raise BuildError(f"{script} is not fortlane's, so it is left alone.", remedy="Name another folder with --out.")
+    prefix = write_project(generated, arguments.out)
+    (arguments.out / f"{generated.manifest.path.stem}.pyi").write_text(stub(generated.description), "utf-8")
+    print(f"Wrote a meson project to {arguments.out}, with the module and the header {prefix}_drivers.")
+
+
+def build(arguments: argparse.Namespace) -> None:
+    """Build into the cache, or into a bundle."""
+    from fortlane.build.bundles import write_bundle
+
+    manifest, variant = _subject(arguments)
+    if arguments.march != "native" and not arguments.out:
+        raise BuildError("--march is for bundles: `load` builds for this processor.", remedy="Add --out DIR.")
+    variant, started = replace(variant, march=arguments.march), time.perf_counter()
+    bindings = [arguments.binding] if arguments.binding else BINDINGS if arguments.out else ["cffi"]
+    built = {binding: obtain(manifest, variant, binding) for binding in bindings}
+    extension, images = built[bindings[0]].extension, {}
+    for architecture in arguments.cuda:
+        images[architecture] = obtain_image(manifest, variant, bindings[0], extension, int(architecture[3:]))
+    _show_refusals(list(images.values()))
+    if arguments.out:
+        write_bundle(arguments.out, built, variant, Toolchain.find(), images)
+    print(f"Built {arguments.out or extension} in {time.perf_counter() - started:.1f} s.")
+
+
+def _show_refusals(images: list[Path]) -> None:
+    """A loop that a GPU cannot run still runs on the CPU, so the build goes on."""
+    for image in images[:1]:
+        from fortlane.abi.gpu_description import Image
+
+        for loop in Image.read(image).loops.values():
+            if loop.problem:
+                print(f"BackendError: {loop.problem.refusal()}", file=sys.stderr)
+
+
+def tune(arguments: argparse.Namespace) -> None:
+    """Time a script's calls under other settings, and store the fastest that verify for backend="auto"."""
+    from fortlane.tune import command, store
+
+    manifest = manifest_path(arguments.manifest)
+    if arguments.forget and arguments.rest:
+        raise Error("--forget runs no script.", remedy="Leave it out: tuning replaces what was stored.")
+    if arguments.forget:
+        print(f"{manifest.name} is {'no longer' if store.forget(manifest, cache_folder()) else 'not'} tuned.")
+    else:
+        command.tune(manifest, arguments.rest[1:], arguments.vec_len)
+
+
+def init(arguments: argparse.Namespace) -> None:
+    """Write a first manifest: every public procedure, with the loops that could be ops as comments."""
+    from fortlane.cli.init import first_manifest
+
+    path = Path(os.path.abspath("kernels.h" if arguments.out == "-" else arguments.out))
+    if arguments.out != "-" and path.exists():
+        raise ManifestError(f"{path} exists already.", remedy="Remove it, or name another file with --out.")
+    text = first_manifest(arguments.sources, arguments.fflags, path, Toolchain.find())
+    if arguments.out == "-":
+        print(text, end="")
+    else:
+        path.write_bytes(os.fsencode(text))
+        print(f"Wrote {arguments.out}. Next: fortlane check {arguments.out}")
+
+
+def doctor(arguments: argparse.Namespace) -> int:
+    """Check this machine, and say how to install what is missing."""
+    from fortlane.cli.doctor import examine
+
+    return int(not examine())
+
+
+def demo(arguments: argparse.Namespace) -> int:
+    """Run one of the applications."""
+    package = importlib.import_module("fortlane_apps")
+    known = sorted(path.parent.name for folder in package.__path__ for path in Path(folder).glob("*/demo.py"))
+    if arguments.name not in known:
+        remedy = did_you_mean(arguments.name, known) or f"The demos are: {', '.join(known)}."
+        raise Error(f"there is no demo `{arguments.name}`.", remedy=remedy)
+    with needs_extra("apps", "this demo"):
+        return int(importlib.import_module(f"fortlane_apps.{arguments.name}.demo").main(arguments.rest) or 0)

@@ -1,0 +1,1 @@
+"""Turn a manifest into generated sources. pipeline.py lists the passes that each parallel loop goes through."""

@@ -1,0 +1,299 @@
+"""Every read and write of one iteration, with symbolic subscripts, and whether a read follows a certain write."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from fortlane.compiler.analysis.accumulation import are_distinct
+from fortlane.compiler.analysis.boxes import Box, Region, Span, at_most, common, covers, listed, point
+from fortlane.compiler.analysis.polynomial import Poly, polynomial, polynomial_of_leaves
+from fortlane.compiler.ir import (
+    INTEGER,
+    Assign,
+    Block,
+    Body,
+    Call,
+    Do,
+    Exit,
+    Expr,
+    Forget,
+    If,
+    Label,
+    Path,
+    Ref,
+    Repeat,
+    Stmt,
+    Stop,
+    Variable,
+    ref,
+)
+from fortlane.compiler.ir.fold import all_bounds, has_unknown_size
+from fortlane.compiler.ir.walk import inputs, loads, map_children, variables, written
+
+Defined = dict[Path, Region]
+
+
+@dataclass(frozen=True, eq=False)
+class Inner:
+    """A loop around an access. `symbol` stands for its index."""
+
+    loop: Do
+    symbol: Expr
+    first: Poly
+    last: Poly
+    step: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Access:
+    ref: Ref
+    stmt: Stmt
+    is_write: bool
+    subscripts: tuple[Poly, ...]
+    loops: tuple[Inner, ...]
+    defined: Region  # what this iteration has certainly written by then
+
+    def span(self, subscript: Poly, assumed: list[Poly] | None = None) -> Span | None:
+        """The least and greatest value of a subscript over the inner loops.
+
+        A slope that is no constant is added to `assumed`, if given, and taken to be non-negative.
+        """
+        ends = [subscript, subscript]
+        for inner in reversed(self.loops):
+            for side, end in enumerate(ends):
+                slope, rest = end.linear(inner.symbol) or (None, end)
+                if slope is None or (slope.terms and not inner.step) or (slope.constant is None and assumed is None):
+                    return None
+                if slope.constant is None and assumed is not None:
+                    assumed.append(slope)
+                rising = ((slope.constant or 1) > 0) == ((inner.step or 1) > 0)
+                ends[side] = rest + slope * (inner.last if rising == bool(side) else inner.first)
+        return ends[0], ends[1]
+
+    @property
+    def box(self) -> Box:
+        """The elements that it may touch: within a dimension's declared bounds, unless its subscript tells more."""
+        if len(declared := declared_box(self.ref)) != len(self.subscripts):
+            return declared
+        spans = [self.span(subscript) for subscript in self.subscripts]
+        exact = [
+            span if span and not any(map(is_unknown, (*span[0].atoms, *span[1].atoms))) else None for span in spans
+        ]
+        return tuple(span or whole for span, whole in zip(exact, declared, strict=True))
+
+    @property
+    def is_covered(self) -> bool:
+        """Whether a read can only see what this iteration wrote."""
+        if covers(self.defined, point(self.subscripts)):
+            return True
+        spans = tuple(filter(None, map(self.span, self.subscripts)))
+        if (len(spans) == len(self.subscripts) and covers(self.defined, spans)) or covers(self.defined, self.box):
+            return True
+        return not has_unknown_size(self.ref.root) and covers(self.defined, declared_box(self.ref))
+
+    def may_follow(self, accesses: Sequence[Access]) -> bool:
+        """Whether a write may come before it. `accesses` holds those to its variable, in the order of the text."""
+        place = accesses.index(self)
+        earlier = (*accesses[:place], *(other for other in accesses[place:] if set(other.loops) & set(self.loops)))
+        writes = (other for other in earlier if other.is_write and other.stmt is not self.stmt)
+        return any(not are_distinct(write.ref, self.ref) for write in writes)
+
+
+def declared_box(element: Ref) -> Box:
+    return tuple((polynomial(lower), polynomial(upper)) for lower, upper in all_bounds(element))
+
+
+def is_unknown(atom: Expr) -> bool:
+    """Whether an atom stands for a value that is computed within the iteration."""
+    return isinstance(atom, Ref) and atom.root.has("symbol")
+
+
+def _symbol(name: str) -> Poly:
+    return Poly.atom(ref(Variable(name, INTEGER, attributes=frozenset({"symbol"}))))
+
+
+@dataclass
+class _State:
+    values: dict[Variable, Poly] = field(default_factory=dict)  # for other types than integers, just a version
+    defined: Defined = field(default_factory=dict)
+    provided: dict[tuple[object, bool], Defined] = field(default_factory=dict)  # more, if a test came out so
+
+    def copy(self) -> _State:
+        return _State(dict(self.values), dict(self.defined), dict(self.provided))
+
+
+class Accesses:
+    """The accesses to the `tracked` variables, by path. `rising` variables only grow, and keep their least value."""
+
+    def __init__(
+        self,
+        body: Body,
+        tracked: Collection[Variable],
+        index: Variable | None = None,
+        rising: Collection[Variable] = (),
+    ) -> None:
+        self.by_path: dict[Path, list[Access]] = defaultdict(list)
+        self.inner: dict[Do, Inner] = {}
+        self._tracked, self._rising, self._index = tracked, rising, index
+        self._changing = written(body)
+        self._loops: tuple[Inner, ...] = ()
+        self._exits: dict[Label, list[_State]] = defaultdict(list)
+        start = _State(
+            {each: Poly.atom(ref(each)) if each in rising else _symbol(each.name) for each in self._changing}
+        )
+        end = self._sequence(body, start)
+        self.defined_at_end: Defined = end.defined if end else {}
+
+    def _value(self, expr: Expr, state: _State) -> Poly:
+        def leaf(atom: Expr) -> Poly:
+            if isinstance(atom, Ref) and not atom.indices and len(atom.parts) == 1:
+                return state.values.get(atom.root) or Poly.atom(atom)
+            fixed = self._invariant(atom, state)
+            return Poly.atom(fixed) if fixed else _symbol("value")
+
+        return polynomial_of_leaves(expr, leaf) if self._rises_with_counters(expr, state) else _symbol("value")
+
+    def _rises_with_counters(self, expr: Expr, state: _State) -> bool:
+        """Whether the least values of the rising variables give the least value of an expression."""
+        counters = {ref(counter) for counter in self._rising}
+        values = ((variable, state.values.get(variable)) for variable in (variables(expr) if counters else ()))
+        lines = (
+            polynomial(expr).linear(ref(variable))
+            for variable, value in values
+            if value and counters & set(value.atoms)
+        )
+        return all(line and line[0].constant is not None and line[0].constant >= 0 for line in lines)
+
+    def _invariant(self, expr: Expr, state: _State) -> Expr | None:
+        """The expression in terms of variables that no iteration changes, if it can be put so."""
+        moving = self._changing | {self._index}
+        if not variables(expr) & moving:
+            return expr
+        if isinstance(expr, Ref) and expr.root in moving:
+            return None
+
+        def child(each: Expr) -> Expr:
+            value = self._value(each, state) if each.type.base == "integer" and not each.rank else None
+            return each if value is None or any(map(is_unknown, value.atoms)) else value.expression(each.type)
+
+        settled = map_children(expr, child)
+        return None if variables(settled) & moving else settled
+
+    def _note(self, element: Ref, stmt: Stmt, is_write: bool, state: _State) -> None:
+        if element.root in self._tracked:
+            subscripts = tuple(self._value(each, state) for each in element.indices)
+            before = state.defined.get(element.path, frozenset())
+            self.by_path[element.path].append(Access(element, stmt, is_write, subscripts, self._loops, before))
+            if is_write:
+                state.defined[element.path] = before | {point(subscripts)}
+
+    def _sequence(self, body: Body, state: _State | None) -> _State | None:
+        for stmt in body:
+            if state is not None:
+                for element in (found for expr in inputs(stmt) for found in loads(expr)):
+                    self._note(element, stmt, False, state)
+                state = self._statement(stmt, state)
+        return state
+
+    def _statement(self, stmt: Stmt, state: _State) -> _State | None:
+        if isinstance(stmt, Assign):
+            target = stmt.target
+            exact = target.type.base == stmt.value.type.base == "integer" and target == ref(target.root)
+            exact = exact and stmt.value.type.kind <= max(target.type.kind, INTEGER.kind)
+            value = self._value(stmt.value, state) if exact else _symbol(target.root.name)
+            self._note(target, stmt, True, state)
+            state.values[target.root] = value
+        elif isinstance(stmt, If):
+            return self._branch(stmt, state)
+        elif isinstance(stmt, Do):
+            return self._loop(stmt, state)
+        elif isinstance(stmt, Repeat):
+            self._sequence(stmt.body, self._blurred(state, stmt))
+            return None
+        elif isinstance(stmt, Block):
+            return self._join([self._sequence(stmt.body, state), *self._exits.pop(stmt.label, [])])
+        elif isinstance(stmt, Exit):
+            self._exits[stmt.label].append(state)
+            return None
+        elif isinstance(stmt, Call):
+            state.values.update((each, _symbol(each.name)) for each in written([stmt]))
+        elif isinstance(stmt, Forget) and any(each in self._tracked for each in stmt.variables):
+            state.defined = {path: region for path, region in state.defined.items() if path[0] not in stmt.variables}
+            state.provided = {}
+        return None if isinstance(stmt, Stop) else state
+
+    def _branch(self, stmt: If, state: _State) -> _State | None:
+        test = (stmt.test, frozenset((each, state.values.get(each)) for each in variables(stmt.test)))
+        ends = {}
+        for outcome, body in ((True, stmt.then), (False, stmt.otherwise)):
+            start = state.copy()
+            for path, region in state.provided.get((test, outcome), {}).items():
+                start.defined[path] = start.defined.get(path, frozenset()) | region
+            ends[outcome] = self._sequence(body, start)
+        facts: dict[tuple[object, bool], Defined] = {
+            (test, outcome): dict(end.defined) for outcome, end in ends.items() if end
+        }
+        joined = self._join(ends.values())
+        if joined:
+            joined.provided.update(facts)
+        return joined
+
+    def _blurred(self, state: _State, loop: Stmt) -> _State:
+        """The state at the top of any trip."""
+        blurred = state.copy()
+        blurred.values.update((each, _symbol(each.name)) for each in written([loop]) if each not in self._rising)
+        return blurred
+
+    def _loop(self, loop: Do, state: _State) -> _State:
+        first, last, step = (self._value(bound, state) for bound in (loop.first, loop.last, loop.step))
+        self._note(ref(loop.index), loop, True, state)
+        top = self._blurred(state, loop)
+        inner = self.inner[loop] = Inner(loop, top.values[loop.index].atoms[0], first, last, step.constant)
+        outer, self._loops = self._loops, (*self._loops, inner)
+        end = self._sequence(loop.body, top)
+        self._loops = outer
+        after = self._blurred(state, loop)
+        known = {atom for value in state.values.values() for atom in value.atoms}
+        for path, region in end.defined.items() if end else ():
+            before = state.defined.get(path, frozenset())
+            after.defined[path] = before.union(*(_swept(box, inner, known) for box in region - before))
+        return after
+
+    def _join(self, states: Iterable[_State | None]) -> _State | None:
+        reached = [state for state in states if state is not None]
+        if not reached:
+            return None
+        joined = replace(reached[0])
+        for other in reached[1:]:
+            for variable, value in other.values.items():
+                mine = joined.values[variable]
+                if mine is not value and mine != value:
+                    least = mine if at_most(mine, value) else value if at_most(value, mine) else None
+                    joined.values[variable] = least if least and variable in self._rising else _symbol(variable.name)
+            defined = joined.defined.items()
+            joined.defined = {
+                path: common(mine, other.defined[path]) for path, mine in defined if path in other.defined
+            }
+            joined.provided = {key: facts for key, facts in joined.provided.items() if other.provided.get(key) is facts}
+        return joined
+
+
+def _swept(box: Box, inner: Inner, known: set[Expr]) -> list[Box]:
+    """What a whole loop writes, if each trip writes `box`."""
+    atoms = [set(lower.atoms + upper.atoms) for lower, upper in box]
+    if any(is_unknown(atom) and atom not in known and atom != inner.symbol for each in atoms for atom in each):
+        return []
+    moving = [place for place, each in enumerate(atoms) if inner.symbol in each]
+    low, high = (inner.first, inner.last) if (inner.step or 0) > 0 else (inner.last, inner.first)
+    if not moving:
+        return [box] if inner.step and at_most(low, high) else []
+    lower, upper = box[moving[0]]
+    slope, rest = lower.linear(inner.symbol) or (Poly(), lower)
+    width = (upper - lower).constant
+    if len(moving) > 1 or inner.step not in (1, -1) or width is None or abs(slope.constant or 0) != width + 1:
+        return []
+    low, high = (low, high) if (slope.constant or 0) > 0 else (high, low)
+    swept = (*box[: moving[0]], (rest + slope * low, rest + slope * high + width), *box[moving[0] + 1 :])
+    return [swept] if listed(swept) != [] else []

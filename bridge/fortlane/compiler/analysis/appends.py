@@ -1,0 +1,116 @@
+"""Appending to a list: `n = n + 1; list(n) = i`. The statements that depend on the counter run later, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from fortlane.compiler.analysis.accesses import Access, Accesses
+from fortlane.compiler.analysis.accumulation import accumulation
+from fortlane.compiler.analysis.deferral import CannotDefer, Deferral
+from fortlane.compiler.analysis.dependence import Dependence, Sweep
+from fortlane.compiler.analysis.polynomial import Poly
+from fortlane.compiler.ir import FALSE, TRUE, Assign, Body, Do, Expr, Path, Ref, Stmt, Variable, ref
+from fortlane.compiler.ir.fold import all_of, any_of, integer
+from fortlane.compiler.ir.walk import bodies, escapes, reads, statements, target_of, variables, written
+
+
+@dataclass
+class Appends:
+    """`serial` holds the counters and the scalars that follow from them. `lists` gives each list's run-time test."""
+
+    serial: set[Variable] = field(default_factory=set)
+    deferred: list[Stmt] = field(default_factory=list)
+    lists: dict[Path, Expr] = field(default_factory=dict)
+    deferral: Deferral | None = None
+
+    def places(self, element: Ref) -> bool:
+        """Whether a counter decides which element this is."""
+        return _is_indexed(element, self.serial)
+
+
+def find_appends(loop: Do, found: dict[Path, list[Access]], dependence: Dependence) -> Appends:
+    """Nothing is found unless every use of every counter fits; the ordinary rules then refuse the loop."""
+    counters = {path[0] for path, accesses in found.items() if _is_counter(path, accesses, dependence)}
+    serial, deferred = set(counters), list[Stmt]()
+    while counters:
+        deferred = list(_dependent(loop.body, serial))
+        more = {each for each in written(deferred) if not each.dims} - serial
+        if not more:
+            break
+        serial |= more
+    targets = [
+        stmt.target for stmt in statements(deferred) if isinstance(stmt, Assign) and stmt.target.root not in serial
+    ]
+    if (
+        not targets
+        or any(escapes([stmt]) for stmt in deferred)
+        or not all(_is_indexed(each, serial) for each in targets)
+    ):
+        return Appends()
+    if any(each.root.has("scratch") for each in targets) or any(each.type.derived for each in serial):
+        return Appends()
+    for path, accesses in found.items():
+        if path[0] in serial - counters and not all(each.is_write or each.is_covered for each in accesses):
+            return Appends()
+    rising = {each for each in counters if not each.dims and _only_rises(found[each,])}
+    placed = Accesses(loop.body, {each.root for each in targets}, loop.index, rising).by_path
+    lists = {each.path: _beyond_the_rest(placed[each.path], serial, rising, dependence) for each in targets}
+    changed = {target.path for stmt in statements(loop.body) if (target := target_of(stmt))}
+    deferral = Deferral(loop.index, written([loop]), changed, serial, set(lists))
+    try:
+        for stmt in deferred:
+            deferral.detached(stmt, lambda value, _: value)
+    except CannotDefer:
+        return Appends()
+    return Appends() if FALSE in lists.values() else Appends(serial, deferred, lists, deferral)
+
+
+def _is_counter(path: Path, accesses: list[Access], dependence: Dependence) -> bool:
+    if len(path) > 1 or path[0].type.base != "integer" or dependence.all_apart(accesses)[0] != FALSE:
+        return False
+    updates = {each.stmt: accumulation(each.stmt) for each in accesses if each.is_write}
+    adds = all(update and update.operation == "sum" for update in updates.values())
+    return bool(updates) and adds and any(each.stmt not in updates for each in accesses)
+
+
+def _only_rises(accesses: list[Access]) -> bool:
+    updates = (accumulation(each.stmt) for each in accesses if each.is_write)
+    return all(sign * (integer(term) or 0) > 0 for update in updates if update for sign, term in update.terms)
+
+
+def _dependent(body: Body, serial: Collection[Variable]) -> Iterator[Stmt]:
+    for stmt in body:
+        target = target_of(stmt)
+        if (target and target.root in serial) or not reads(stmt).isdisjoint(serial):
+            yield stmt
+        else:
+            for inner in bodies(stmt):
+                yield from _dependent(inner, serial)
+
+
+def _is_indexed(element: Ref, serial: set[Variable]) -> bool:
+    return bool(variables(*element.indices) & serial)
+
+
+def _beyond_the_rest(
+    accesses: list[Access], serial: set[Variable], rising: set[Variable], dependence: Dependence
+) -> Expr:
+    """That the appended elements lie above all that the loop otherwise touches, as when particles are created."""
+    appended = [each for each in accesses if _is_indexed(each.ref, serial)]
+    others = {each.subscripts: each for each in accesses if each not in appended}.values()
+
+    def below(other: Access, new: Access, place: int) -> Expr:
+        sweep, least = dependence.sweep(other, other.subscripts[place]), dependence.sweep(new, new.subscripts[place])
+        slopes = [(least.low.linear(ref(each)) or (Poly.number(-1),))[0].constant for each in rising] if least else []
+        if sweep is None or least is None or least.slope.terms or any(slope is None or slope < 0 for slope in slopes):
+            return FALSE
+        if any(ref(each) in sweep.high.atoms for each in rising):
+            return FALSE
+        return all_of(
+            [sweep.assumed, least.assumed, dependence.before(sweep, Sweep(Poly(), least.low, least.low, TRUE))]
+        )
+
+    return all_of(
+        any_of(below(other, new, n) for n in range(len(new.subscripts))) for other in others for new in appended
+    )

@@ -1,0 +1,123 @@
+"""Whether two iterations can touch the same element, for subscripts that are affine in the loop's index."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from fortlane.compiler.analysis.accesses import Access, is_unknown
+from fortlane.compiler.analysis.polynomial import Poly, polynomial
+from fortlane.compiler.analysis.speculation import is_safe
+from fortlane.compiler.ir import FALSE, OFFSET, TRUE, Const, Do, Expr, Variable, ref
+from fortlane.compiler.ir.fold import all_of, any_of, apply, chain
+from fortlane.compiler.ir.walk import variables, written
+
+# The bounds of the loop as they are at run time. Kernels take them as arguments.
+FIRST, LAST, STEP = (
+    Variable(f"fl_{name}", OFFSET, attributes=frozenset({"given"})) for name in ("first", "last", "step")
+)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One subscript of one access: `slope*index` plus something from `low` to `high`, provided that `assumed` holds."""
+
+    slope: Poly
+    low: Poly
+    high: Poly
+    assumed: Expr
+
+
+class Dependence:
+    """Each answer is true, false, or a test to make when the loop starts."""
+
+    def __init__(self, loop: Do, bounds_are_given: bool) -> None:
+        changing = written(loop.body)
+        stated = [
+            polynomial(each) if not variables(each) & changing else None for each in (loop.first, loop.last, loop.step)
+        ]
+        given = [Poly.atom(ref(each)) for each in (FIRST, LAST, STEP)]
+        self.index, self.is_outermost = ref(loop.index), bounds_are_given
+        self.stated = [mine or other for mine, other in zip(stated, given, strict=True)]
+        self.bounds = given[:2] if bounds_are_given else self.stated[:2]
+        self.step = given[2] if bounds_are_given and self.stated[2].constant is None else self.stated[2]
+
+    def all_apart(self, accesses: Sequence[Access]) -> tuple[Expr, tuple[Access, Access] | None]:
+        """The condition that no iteration touches what another writes; if it is false, two accesses that may meet."""
+        distinct = list({(each.subscripts, each.is_write): each for each in reversed(accesses)}.values())[::-1]
+        sweeps = {each: [self.sweep(each, subscript) for subscript in each.subscripts] for each in distinct}
+        conditions, apart = [], cache(self._apart)
+        for write in (each for each in distinct if each.is_write):
+            for other in distinct:
+                pairs = zip(sweeps[write], sweeps[other], strict=True)
+                conditions.append(any_of(apart(a, b, a is b) for a, b in pairs if a and b))
+                if conditions[-1] == FALSE:
+                    return FALSE, (write, other)
+        return all_of(conditions), None
+
+    def sweep(self, access: Access, subscript: Poly) -> Sweep | None:
+        assumed: list[Poly] = []
+        span = access.span(subscript, assumed)
+        if span is None or any(is_unknown(atom) for each in (*span, *assumed) for atom in each.atoms):
+            return None
+        low, high = (end.linear(self.index) for end in span)
+        if low is None or high is None or low[0] != high[0] or any(self.index in each.atoms for each in assumed):
+            return None
+        return Sweep(low[0], low[1], high[1], all_of(self.negative(each * -1 - 1) for each in assumed))
+
+    def reach(self, accesses: Sequence[Access]) -> Expr | None:
+        """The greatest last subscript, which tells where an array of unknown size ends."""
+        sweeps = [self.sweep(each, each.subscripts[-1]) for each in accesses]
+        ends = dict.fromkeys(each.slope * bound + each.high for each in sweeps if each for bound in self.bounds)
+        known = [end.expression(OFFSET) for end in ends if all(map(is_safe, end.atoms))]
+        return chain("max", known) if known else None
+
+    def _apart(self, a: Sweep, b: Sweep, is_same: bool) -> Expr:
+        tests = []
+        aligned = a.slope == b.slope and bool(a.slope.terms)
+        if aligned:
+            tests.append(self._interleaved(a.slope, b.low - a.high, b.high - a.low))
+        if not is_same and (not aligned or (a.low - b.low).constant is None):
+            tests += [self.before(a, b), self.before(b, a)]
+        return all_of([a.assumed, b.assumed, any_of(tests)])
+
+    def _interleaved(self, slope: Poly, low: Poly, high: Poly) -> Expr:
+        """That no multiple of the distance between iterations, zero aside, lies from `low` to `high`."""
+        if slope.constant and not low.terms and not high.terms:
+            return TRUE
+        stride = slope * self.step
+        if stride.constant and low.constant is not None and high.constant is not None:
+            size = abs(stride.constant)
+            return TRUE if set(range(-(-low.constant // size), high.constant // size + 1)[:2]) <= {0} else FALSE
+        signs = (1, -1) if stride.constant is None else (1 if stride.constant > 0 else -1,)
+        return any_of(
+            all_of([self.negative(high - stride * sign), self.negative(low * -1 - stride * sign)]) for sign in signs
+        )
+
+    def before(self, a: Sweep, b: Sweep) -> Expr:
+        """That over the whole loop, all of `a` lies below all of `b`."""
+        ends = [(mine, theirs) for mine in range(2) for theirs in range(2)]
+        stated = [a.slope * self.stated[i] + a.high - b.slope * self.stated[j] - b.low for i, j in ends]
+        if any(map(self._grows, stated)):
+            return FALSE
+        if all(gap.constant is not None for gap in stated):
+            return all_of(map(self.negative, stated))
+        return all_of(
+            self.negative(a.slope * self.bounds[i] + a.high - b.slope * self.bounds[j] - b.low) for i, j in ends
+        )
+
+    def _grows(self, gap: Poly) -> bool:
+        """Whether it is certainly not negative once the loop is long, so that a test would be pointless."""
+        length = (self.stated[1] - self.stated[0]) * (-1 if (self.step.constant or 1) < 0 else 1)
+        multiples = range(1, 9) if self.step.constant and length.constant is None else ()
+        return (
+            (gap.constant or 0) > 0
+            or gap.constant == 0
+            or any((gap - length * n).constant is not None for n in multiples)
+        )
+
+    def negative(self, value: Poly) -> Expr:
+        if value.constant is not None:
+            return TRUE if value.constant < 0 else FALSE
+        return apply("<", value.expression(OFFSET), Const(0, OFFSET)) if all(map(is_safe, value.atoms)) else FALSE

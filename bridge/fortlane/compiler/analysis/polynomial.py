@@ -1,0 +1,131 @@
+"""Integer expressions in a canonical form, so that subscripts can be compared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from fortlane.compiler.ir import INTEGER, Apply, Const, Expr, Ref, Type
+from fortlane.compiler.ir.fold import ZERO, apply, chain, convert, fold_node, plus
+from fortlane.compiler.ir.walk import remembered
+
+Monomial = tuple[Expr, ...]
+MAX_TERMS = 64
+
+
+@dataclass(frozen=True)
+class Poly:
+    """A sum of products of atoms. An atom is any integer expression that is not itself a sum or product."""
+
+    terms: dict[Monomial, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, terms: Iterable[tuple[Monomial, int]]) -> Poly:
+        total: dict[Monomial, int] = {}
+        for monomial, factor in terms:
+            total[monomial] = total.get(monomial, 0) + factor
+        return cls({monomial: factor for monomial, factor in total.items() if factor})
+
+    @classmethod
+    def number(cls, value: int) -> Poly:
+        return cls({(): value} if value else {})
+
+    @classmethod
+    def atom(cls, expr: Expr) -> Poly:
+        return cls({(expr,): 1})
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(frozenset(self.terms.items()))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __add__(self, other: Poly | int) -> Poly:
+        return Poly.of([*self.terms.items(), *_lifted(other).terms.items()])
+
+    def __sub__(self, other: Poly | int) -> Poly:
+        return self + _lifted(other) * -1
+
+    def __mul__(self, other: Poly | int) -> Poly:
+        return Poly.of(
+            (tuple(sorted(mine + theirs, key=repr)) if mine and theirs else mine or theirs, a * b)
+            for mine, a in self.terms.items()
+            for theirs, b in _lifted(other).terms.items()
+        )
+
+    @property
+    def constant(self) -> int | None:
+        return None if any(self.terms) else self.terms.get((), 0)
+
+    @property
+    def atoms(self) -> list[Expr]:
+        return list(dict.fromkeys(atom for monomial in self.terms for atom in monomial))
+
+    def part(self, wanted: Callable[[Expr], bool]) -> Poly:
+        """The terms that hold a wanted atom."""
+        return Poly({monomial: factor for monomial, factor in self.terms.items() if any(map(wanted, monomial))})
+
+    def linear(self, atom: Expr) -> tuple[Poly, Poly] | None:
+        """The slope and the rest, if this is linear in `atom`."""
+        holding = self.part(lambda each: each == atom)
+        if any(monomial.count(atom) > 1 for monomial in holding.terms):
+            return None
+        slope = Poly.of((tuple(a for a in monomial if a != atom), factor) for monomial, factor in holding.terms.items())
+        return slope, self - holding
+
+    def expression(self, of: Type | None = None) -> Expr:
+        """By default it has the kind of its widest atom."""
+        of = of or max([INTEGER, *(atom.type for atom in self.atoms)], key=lambda each: each.kind)
+
+        def number(value: int) -> Const:
+            return Const(value, of if abs(value) < 2 ** (8 * of.kind - 1) else Type("integer", 8))
+
+        total: Expr | None = None
+        for monomial, factor in sorted(self.terms.items(), key=lambda term: term[1] < 0):
+            if monomial:
+                term = chain("*", [number(abs(factor)), *(convert(atom, of) for atom in monomial)])
+                signed = apply("neg", term) if factor < 0 else term
+                total = signed if total is None else apply("+" if factor > 0 else "-", total, term)
+        shift = number(self.terms.get((), 0))
+        return shift if total is None else total if shift == ZERO else plus(total, shift)
+
+
+def _lifted(value: Poly | int) -> Poly:
+    return Poly.number(value) if isinstance(value, int) else value
+
+
+@remembered
+def polynomial(expr: Expr) -> Poly:
+    """Return an integer expression as a polynomial. Whatever is not a sum, a product or a constant is an atom."""
+    return _combined(expr, polynomial, Poly.atom)
+
+
+def polynomial_of_leaves(expr: Expr, leaf: Callable[[Expr], Poly]) -> Poly:
+    """Return the same, where `leaf` gives the value of each atom."""
+    return _combined(expr, lambda operand: polynomial_of_leaves(operand, leaf), leaf)
+
+
+def _combined(expr: Expr, operand: Callable[[Expr], Poly], leaf: Callable[[Expr], Poly]) -> Poly:
+    match fold_node(expr):
+        case Const(int(value)):
+            return Poly.number(value)
+        case Apply("()" | "neg" | "int" as name, (inner,)) if inner and inner.type.base == "integer":
+            if inner.type.kind <= expr.type.kind:
+                return operand(inner) * (-1 if name == "neg" else 1)
+        case Apply("+" | "-" | "*" as name, (left, right)) if left and right:
+            a, b = operand(left), operand(right)
+            if len(a.terms) * len(b.terms) <= MAX_TERMS:
+                return a + b if name == "+" else a - b if name == "-" else a * b
+    return leaf(expr)
+
+
+def tidy(expr: Expr) -> Expr:
+    """An integer expression with its like terms gathered. It keeps its kind wherever a narrower one could overflow."""
+    if isinstance(expr, Ref) or (isinstance(expr, Const) and expr.type == INTEGER):
+        return expr
+    gathered = polynomial(expr)
+    weight = sum(abs(factor) * len(monomial) for monomial, factor in gathered.terms.items())
+    narrow = gathered.expression()
+    return narrow if weight <= 1 or narrow.type.kind >= expr.type.kind else gathered.expression(expr.type)

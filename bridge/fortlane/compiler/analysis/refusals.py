@@ -1,0 +1,102 @@
+"""The words for a loop that cannot be proved safe."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from fortlane.compiler.analysis.accesses import Access, is_unknown
+from fortlane.compiler.analysis.advice import Advice, is_updated
+from fortlane.compiler.frontend.read.manifest import Entry
+from fortlane.compiler.ir import Path, Stmt
+from fortlane.compiler.ir.fold import path_name
+from fortlane.compiler.scalarise.inline.externals import spelling
+from fortlane.errors import Location, UnsafeKernelError
+
+LEAVE = "Otherwise list the routine as a ROUTINE."
+KEEP_SERIAL = "List the routine as a ROUTINE, or name another of its loops."
+
+
+def name_of(access: Access) -> str:
+    return path_name(access.ref.path)
+
+
+def _promise(entry: Entry, kind: str, access: Access) -> str:
+    return f"add {kind}=({name_of(access).rpartition('%')[2]}) to {spelling(entry)}."
+
+
+def first_of(failures: dict[Path, UnsafeKernelError]) -> UnsafeKernelError:
+    """Old codes have dozens of scratch variables, so one message names all that stand in the way."""
+    (_, first), *others = failures.items()
+    if not others:
+        return first
+    listed = ", ".join(f"`{path_name(path)}` ({error.at})" for path, error in others)
+    return UnsafeKernelError(first.cause, first.at, f"{first.remedy}\nNor can these be proved safe: {listed}.")
+
+
+def _remedy(entry: Entry, accesses: Sequence[Access], advice: Advice) -> str:
+    """Propose the promise that may be true of a variable, if there is one."""
+    if advice.may_be_private(accesses):
+        return f"If every iteration sets it first, {_promise(entry, 'private', accesses[0])} {LEAVE}"
+    if advice.may_be_independent(accesses):
+        return f"If each iteration keeps to elements of its own, {_promise(entry, 'independent', accesses[0])} {LEAVE}"
+    return KEEP_SERIAL
+
+
+def carried(entry: Entry, read: Access, accesses: Sequence[Access], advice: Advice) -> UnsafeKernelError:
+    is_recurrence = not read.defined and is_updated(read, [access for access in accesses if access.is_write])
+    return UnsafeKernelError(
+        f"`{name_of(read)}` is read before this iteration has written it, "
+        "so it carries a value from one iteration to the next.",
+        read.stmt.at,
+        f"Only a sum, a minimum or a maximum may do so, in one statement such as `s = s + w`. {LEAVE}"
+        if is_recurrence
+        else _remedy(entry, accesses, advice),
+    )
+
+
+def shared_element(
+    entry: Entry, meeting: tuple[Access, Access], accesses: Sequence[Access], advice: Advice
+) -> UnsafeKernelError:
+    write, other = meeting
+    name, indirect = name_of(write), any(is_unknown(atom) for each in write.subscripts for atom in each.atoms)
+    if other is write or other.is_write:
+        cause = f"two iterations may write the same element of `{name}`" + (
+            ", since its subscript is computed." * indirect or "."
+        )
+    else:
+        where = "" if other.stmt.at == write.stmt.at else f" at {other.stmt.at}"
+        cause = f"one iteration may write an element of `{name}` that another reads{where}."
+    return UnsafeKernelError(cause, write.stmt.at, _remedy(entry, accesses, advice))
+
+
+def used_while_accumulated(use: Access, update: Access) -> UnsafeKernelError:
+    return UnsafeKernelError(
+        f"`{name_of(use)}` is accumulated at {update.stmt.at}, and also {'written' if use.is_write else 'read'} here, "
+        "so the result depends on the order of the iterations.",
+        use.stmt.at,
+        f"Move this use out of the loop. {LEAVE}",
+    )
+
+
+def through_pointer(entry: Entry, access: Access, other: Access, is_deposit: bool) -> UnsafeKernelError:
+    """Either access may be a deposit, in which case the promise would turn its sum into a race."""
+    meets = "the same memory" if other.ref.path == access.ref.path else f"the memory of `{name_of(other)}`"
+    how = "reached through a pointer" if any(part.has("pointer") for part in access.ref.path) else "another name"
+    return UnsafeKernelError(
+        f"`{name_of(access)}` is {how}, so in two iterations it may be {meets}.",
+        access.stmt.at,
+        KEEP_SERIAL if is_deposit else f"If it never is, {_promise(entry, 'independent', access)}",
+    )
+
+
+def stray_output(stmt: Stmt) -> UnsafeKernelError:
+    return UnsafeKernelError(
+        "this `print` or `write` would appear in another order in a parallel loop.",
+        stmt.at,
+        f"Output is allowed just before a `stop`; move any other out of the loop. {LEAVE}",
+    )
+
+
+def early_end(at: Location) -> UnsafeKernelError:
+    cause = "this leaves the loop, so whether an iteration runs depends on the earlier ones."
+    return UnsafeKernelError(cause, at, "Find the last iteration before the loop, or list the routine as a ROUTINE.")

@@ -1,0 +1,215 @@
+"""The role of each variable in a parallel loop."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from fortlane.compiler.analysis import refusals
+from fortlane.compiler.analysis.accesses import Access, Accesses, declared_box, is_unknown
+from fortlane.compiler.analysis.accumulation import Operation, accumulation, are_distinct, same_element
+from fortlane.compiler.analysis.advice import Advice
+from fortlane.compiler.analysis.appends import Appends, find_appends
+from fortlane.compiler.analysis.boxes import covers, listed
+from fortlane.compiler.analysis.dependence import Dependence
+from fortlane.compiler.analysis.pointers import shared_memory
+from fortlane.compiler.frontend.read.manifest import Entry
+from fortlane.compiler.ir import FALSE, TRUE, Assign, Body, Do, Exit, Expr, Forget, Output, Path, Repeat, Stop, Variable
+from fortlane.compiler.ir.fold import all_of, has_unknown_size, path_name
+from fortlane.compiler.ir.walk import bodies, escapes, mentioned, statements, written
+from fortlane.errors import UnsafeKernelError
+
+Kind = Literal["uniform", "per-iteration", "private", "accumulated", "appended"]
+
+
+@dataclass(frozen=True)
+class Role:
+    kind: Kind
+    operation: Operation | None = None
+    promised: bool = False
+    inherits: bool = False  # a private variable may be read as it was before the loop
+    always_set: bool = False  # every iteration writes all of a private variable
+
+    @property
+    def sets_before_reading(self) -> bool:
+        """Whether no iteration reads an earlier value of a private variable, by proof or by promise."""
+        return self.promised or not self.inherits
+
+
+@dataclass
+class Roles:
+    """`guards` must hold when the loop starts; otherwise it runs serially."""
+
+    of: dict[Path, Role] = field(default_factory=dict)
+    guards: dict[Path, Expr] = field(default_factory=dict)
+    reaches: dict[Variable, Expr] = field(default_factory=dict)  # how far the loop goes in arrays of unknown size
+    appends: Appends = field(default_factory=Appends)
+
+    def having(self, kind: Kind) -> list[Path]:
+        return [path for path, role in self.of.items() if role.kind == kind]
+
+
+def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
+    """Give every variable that the loop touches a role, or raise UnsafeKernelError."""
+    _check_output(loop.body, False)
+    fresh = {each for stmt in statements(loop.body) if isinstance(stmt, Forget) for each in stmt.variables}
+    tracked = {each for each in mentioned(loop.body) if each not in fresh and not each.has("parameter", "given")}
+    if loop.index in written(loop.body):
+        raise UnsafeKernelError(f"the loop changes its own index `{loop.index.name}`.", loop.at, refusals.LEAVE)
+    if jump := next((s for s in statements(loop.body) if isinstance(s, Exit) and s.label in escapes(loop.body)), None):
+        raise refusals.early_end(jump.at)
+    found = Accesses(loop.body, tracked - {loop.index}, loop.index)
+    dependence, advice = Dependence(loop, outermost), Advice(loop)
+    roles = Roles(appends=find_appends(loop, found.by_path, dependence) if outermost else Appends())
+    failures: dict[Path, UnsafeKernelError] = {}
+    for path, accesses in found.by_path.items():
+        guard: Expr
+        if path[0] in roles.appends.serial:
+            role, guard = Role("appended"), TRUE
+        elif path in roles.appends.lists:
+            others = [each for each in accesses if not roles.appends.places(each.ref)]
+            guard, meeting = dependence.all_apart(others)
+            if meeting:
+                raise refusals.shared_element(entry, meeting, accesses, advice)
+            role, guard = Role("appended"), all_of([guard, roles.appends.lists[path]])
+        else:
+            try:
+                role, guard = _role(accesses, entry, dependence, found, advice)
+            except UnsafeKernelError as error:
+                failures[path] = error
+                continue
+        roles.of[path] = role
+        if len(path) == 1 and has_unknown_size(path[0]) and (reach := dependence.reach(accesses)):
+            roles.reaches[path[0]] = reach
+        roles.guards.update({} if guard == TRUE else {path: guard})
+    if failures:
+        raise refusals.first_of(failures)
+    _check_pointers(found.by_path, roles, entry)
+    return roles
+
+
+def is_promised(path: Path, names: tuple[str, ...]) -> bool:
+    """A promise may name a variable, or any component on the way to one."""
+    return not set(path_name(path).split("%")).isdisjoint(names)
+
+
+def _role(
+    accesses: list[Access], entry: Entry, dependence: Dependence, found: Accesses, advice: Advice
+) -> tuple[Role, Expr]:
+    path, writes = accesses[0].ref.path, [each for each in accesses if each.is_write]
+    if not writes:
+        return Role("uniform"), TRUE
+    guard, meeting = dependence.all_apart(accesses)
+    if guard == TRUE:
+        return Role("per-iteration"), TRUE
+    if writes[0].subscripts and is_promised(path, entry.independent):
+        return Role("per-iteration", promised=True), TRUE
+    updates = {each.stmt: update for each in writes if (update := accumulation(each.stmt))}
+    operations = [update.operation for update in updates.values()]
+    uses = {each: _use(each) for each in accesses}
+    stray = [each for each in accesses if uses[each] not in operations[:1]]
+    if guard != FALSE and dependence.is_outermost and _is_strided(accesses, dependence):
+        return Role("per-iteration"), guard
+    if not stray and not is_promised(path, entry.private):
+        return Role("accumulated", operations[0]), TRUE
+    if updates and _are_separate_sums(uses) and not is_promised(path, entry.private):
+        return Role("accumulated"), TRUE
+    if guard != FALSE:
+        return Role("per-iteration"), guard
+    assert meeting
+    stale = [each for each in accesses if not each.is_write and not each.is_covered]
+    carried = next((each for each in stale if not _sees_only_unwritten(each, writes)), None)
+    promised = is_promised(path, entry.private)
+    if promised or (carried is None and _is_scratch_like(accesses, dependence)):
+        if (len(path) > 1 and not path[0].has("scratch") and path[0].storage != "local") or has_unknown_size(path[-1]):
+            cause = f"`{path_name(path)}` is scratch of one iteration, but fortlane cannot give each thread a copy."
+            raise UnsafeKernelError(cause, writes[0].stmt.at, "Make it a local variable with explicit bounds.")
+        whole = covers(found.defined_at_end.get(path, frozenset()), declared_box(writes[0].ref))
+        return Role("private", promised=promised and bool(carried), inherits=bool(stale), always_set=whole), TRUE
+    if updates and carried and all(each.stmt in updates for each in writes):
+        raise refusals.used_while_accumulated(stray[0], next(each for each in writes if each.stmt in updates))
+    refilled = not any(each.stmt is write.stmt for each in stale for write in writes)
+    if carried and (
+        not any(_varies(each, dependence) for each in writes) or (refilled and _is_scratch_like(accesses, dependence))
+    ):
+        raise refusals.carried(entry, carried, accesses, advice)
+    raise refusals.shared_element(entry, meeting, accesses, advice)
+
+
+def _is_strided(accesses: list[Access], dependence: Dependence) -> bool:
+    """Whether each iteration updates elements at a stride that is known only at run time, as in the BLAS.
+
+    They are then its own, and get the serial bits, which copies for a sum would not give.
+    """
+    if any(isinstance(access.stmt, Assign) and access.stmt.pinned for access in accesses):
+        return False
+    slopes = ([subscript.linear(dependence.index) for subscript in access.subscripts] for access in accesses)
+    return all(any(line and line[0].constant is None for line in lines) for lines in slopes)
+
+
+def _are_separate_sums(uses: dict[Access, str]) -> bool:
+    """Whether different elements are used in different ways, as when `d(1)` is a sum and `d(2)` a maximum."""
+    return all(uses[a] != "write" and (uses[a] == uses[b] or are_distinct(a.ref, b.ref)) for a in uses for b in uses)
+
+
+def _use(access: Access) -> str:
+    update = accumulation(access.stmt)
+    if update and isinstance(access.stmt, Assign) and same_element(access.ref, access.stmt.target):
+        return update.operation
+    return "write" if access.is_write else "read"
+
+
+def _varies(access: Access, dependence: Dependence) -> bool:
+    """Whether its element depends on the iteration."""
+    spans = [access.span(each, []) or (each, each) for each in access.subscripts]
+    return any(is_unknown(atom) or atom == dependence.index for span in spans for end in span for atom in end.atoms)
+
+
+def _is_scratch_like(accesses: list[Access], dependence: Dependence) -> bool:
+    """An array that is written all over and never read is output, and not scratch."""
+    if any(dependence.index in subscript.atoms for each in accesses for subscript in each.subscripts):
+        return False
+    return not all(_varies(each, dependence) for each in accesses if each.is_write) or (
+        listed(declared_box(accesses[0].ref)) is not None and not all(each.is_write for each in accesses)
+    )
+
+
+def _sees_only_unwritten(read: Access, writes: list[Access]) -> bool:
+    """Whether each element that it may read is either written first or never written, as in a padded stencil."""
+    elements, changed = listed(read.box) or listed(declared_box(read.ref)), [listed(each.box) for each in writes]
+    if elements is None or any(each is None for each in changed):
+        return False
+    touched = {element for each in changed for element in each or ()}
+    return all(element not in touched or covers(read.defined, element) for element in elements)
+
+
+def _check_pointers(found: dict[Path, list[Access]], roles: Roles, entry: Entry) -> None:
+    """Overlap is checked at the call, but not for memory that each iteration reaches by a pointer of its own."""
+    open_paths = (path for path in found if not is_promised(path, entry.independent))
+    if pair := shared_memory({path: roles.of[path].kind != "uniform" for path in open_paths}):
+        path, other = pair if any(member.has("pointer") for member in pair[0][1:]) else pair[::-1]
+        is_deposit = roles.of[path].kind == "accumulated" or (path == other and bool(accumulation(found[path][0].stmt)))
+        raise refusals.through_pointer(entry, found[path][0], found[other][0], is_deposit)
+
+
+def _check_output(body: Body, doomed: bool) -> None:
+    """`doomed` says that a `stop` is certain to follow this body."""
+    if not any(isinstance(stmt, Output) for stmt in statements(body)):
+        return
+    for stmt in reversed(body):
+        doomed = doomed and not escapes([stmt])
+        if isinstance(stmt, Output) and not doomed:
+            raise refusals.stray_output(stmt)
+        for inner in bodies(stmt):
+            _check_output(inner, doomed)
+        doomed = doomed or _always_stops((stmt,))
+
+
+def _always_stops(body: Body) -> bool:
+    for stmt in body:
+        inside = bodies(stmt) if not isinstance(stmt, Do | Repeat) else ()
+        if isinstance(stmt, Stop) or (inside and all(map(_always_stops, inside))):
+            return True
+        if escapes([stmt]):
+            return False
+    return False

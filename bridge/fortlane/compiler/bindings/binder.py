@@ -1,0 +1,185 @@
+"""Bind a whole manifest: every entry, module, COMMON block and type, and the description of them all."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from fortlane.abi.description import Callee, Container, Description, Owner, Problem, Routine
+from fortlane.compiler.bindings.calls.call_shim import bind_procedure
+from fortlane.compiler.bindings.catalogue import TypeCatalogue, key_of, problem_of
+from fortlane.compiler.bindings.data.commons import probe_common
+from fortlane.compiler.bindings.data.conversions import bind_conversion
+from fortlane.compiler.bindings.data.particles import LENGTH_MODULE
+from fortlane.compiler.bindings.data.private_data import show_private_data, show_private_members
+from fortlane.compiler.bindings.data.probes import probe_module, probe_type
+from fortlane.compiler.bindings.footprints import Footprints, has_threadprivate
+from fortlane.compiler.bindings.hooks import bind_hook
+from fortlane.compiler.bindings.operators import DefinedOperators, specifics_of
+from fortlane.compiler.bindings.programs import patch_programs
+from fortlane.compiler.bindings.reach import OUTWARD, PER_THREAD, UNSEEN, Reach
+from fortlane.compiler.bindings.shim_modules import Exports, ShimModule, identifier
+from fortlane.compiler.bindings.thread_state import ThreadState
+from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.frontend.read.manifest import Entry, Manifest
+from fortlane.compiler.frontend.read.source import Source
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.ir import Binding, DerivedType, Generic, Procedure
+from fortlane.compiler.ops.container_ops import Layout
+from fortlane.errors import UnsupportedError
+
+if TYPE_CHECKING:
+    from fortlane.compiler.ops import Op
+
+
+class Binder:
+    """Each source gets a file of calls and a file of probes, so that an edit rebuilds few of them."""
+
+    def __init__(self, manifest: Manifest, program: Program, copies: Copies, rejected: Mapping[str, str]) -> None:
+        self.manifest, self.program, self.copies = manifest, program, copies
+        self.exports, self.types = Exports(program, copies, rejected), TypeCatalogue(program)
+        self.calls: dict[str, ShimModule] = {}
+        self.probes: dict[str, ShimModule] = {}
+        self.conversions = ShimModule("fl_conversions", self.exports)
+        self.reach, self.operators = Reach(program), DefinedOperators(program)
+        self.thread_state = ThreadState(program, self.reach)
+        self.bound: dict[str, tuple[Procedure, Op | None]] = {}  # what each shim calls
+        self.layouts: Mapping[str, Layout] = {}
+        self._methods: dict[Procedure, Routine] = {}
+
+    def _module(self, group: dict[str, ShimModule], source: Source | None) -> ShimModule:
+        prefix = "fl_calls" if group is self.calls else "fl_probes"
+        name = identifier(prefix, *label(source, self.manifest)) if source else prefix
+        return group.setdefault(name, ShimModule(name, self.exports))
+
+    def describe(self, layouts: Mapping[str, Layout], ops: Sequence[Op]) -> Description:
+        program, dialect, self.layouts = self.program, self.program.dialect, layouts
+        kernels = {entry: program.find_callable(entry.kernel, entry.at) for entry in self.manifest.entries}
+        mains = [
+            kernel for kernel in kernels.values() if isinstance(kernel, Procedure) and "program" in kernel.attributes
+        ]
+        patch_programs(program, self.copies, [program.unit_of(main) for main in mains])
+        generated = {LENGTH_MODULE, *(layout.vector_type.module for layout in layouts.values())}
+        description = Description(
+            str(self.manifest.path),
+            [self._driver(number, *pair, ops) for number, pair in enumerate(kernels.items(), 1)],
+            [
+                self._probe(name, scope.unit.source, probe_module, scope)
+                for name, scope in program.modules.items()
+                if name not in generated
+            ],
+            [self._probe(block, None, probe_common, block, scopes) for block, scopes in program.commons().items()],
+            {key: self._type(key, key.partition("::")[0] not in generated) for key in self.types.all},
+            [self._container(each) for each in layouts.values()],
+            dialect.promoted("integer", dialect.default_kind("integer")),
+        )
+        footprints, is_per_thread = Footprints(program, ops), has_threadprivate(program)
+        for routine in (each for callee in description.drivers for each in callee.routines if not each.problem):
+            routine.footprint = footprints.of(self.bound[routine.symbol][0])
+            routine.keeps_thread = is_per_thread or self._keeps_thread(routine)
+        methods = (method for owner in description.types.values() for method in owner.methods)
+        for routine in (routine for method in methods for routine in method.routines):
+            routine.keeps_thread = not routine.problem and (is_per_thread or self._keeps_thread(routine))
+        if ops or program.hooks:  # otherwise `verify` has no two things to compare
+            self._show_private(description)
+        return description
+
+    def _keeps_thread(self, routine: Routine) -> bool:
+        """Tell whether it may use `random_number`, MPI or the like. A footprint has followed every call."""
+        unit = self.program.unit_of(self.bound[routine.symbol][0])
+        if routine.outward or self.reach.first(PER_THREAD, unit) or any(datum.callback for datum in routine.slots):
+            return True
+        return routine.footprint is None and self.thread_state.is_reached(unit)
+
+    def _container(self, layout: Layout) -> Container:
+        converter = bind_conversion(self.conversions, layout)
+        return Container(layout.name, key_of(layout.type), key_of(layout.vector_type), layout.lanes, converter)
+
+    def _show_private(self, description: Description) -> None:
+        for owner in description.modules:
+            show_private_data(owner, self.program.modules[owner.name], self.types, self.copies)
+        for key, derived in self.types.all.items():
+            has_source = key.partition("::")[0] in self.program.modules
+            if isinstance(derived, DerivedType) and has_source and "abstract" not in derived.attributes:
+                show_private_members(description.types[key], derived, self.types, self.copies)
+
+    def _probe(self, name: str, source: Source | None, probe: Callable[..., Owner], *subject: object) -> Owner:
+        module = self._module(self.probes, source)
+        finished = len(module.procedures)
+        try:
+            return probe(module, self.types, *subject)
+        except UnsupportedError as error:
+            del module.procedures[finished:]
+            return Owner(name, problem=problem_of(error))
+
+    def _bind(self, procedure: Procedure, symbol: str, op: Op | None = None) -> Routine:
+        source = None if "sourceless" in procedure.attributes else self.program.unit_of(procedure).source
+        routine = bind_procedure(self._module(self.calls, source), self.types, procedure, symbol, op)
+        self.bound[symbol] = procedure, op
+        if source and not routine.problem:
+            unit = self.program.unit_of(procedure)
+            if found := self.reach.first(OUTWARD, unit):
+                routine.outward = Problem(f"verify() cannot undo this call of `{found[1]}`.", *found[0].at)
+            if found := self.reach.first(UNSEEN, unit):
+                routine.unseen = Problem("verify() cannot put this state back after a run on a GPU.", *found[0].at)
+        return routine
+
+    def _driver(self, number: int, entry: Entry, kernel: Procedure | Generic, ops: Sequence[Op]) -> Callee:
+        op = next((op for op in ops if op.entry is entry and op.layout), None)
+        specifics = kernel.specifics if isinstance(kernel, Generic) else (kernel,)
+        routines = [
+            self._bind(each, identifier("fl_call", each.module, each.name, entry.driver), op) for each in specifics
+        ]
+        is_migrated = any(other.entry.kind == "LOOP_OP" and other.procedure in specifics for other in ops)
+        is_serial = is_migrated and entry.kind in ("ROUTINE", "HOOK")
+        callee = Callee(entry.driver, routines, isinstance(kernel, Generic), number, is_serial, entry.kind)
+        callee.promises = [
+            f"{promise}=({', '.join(names)}) of `{entry.driver}` at {entry.at}"
+            for promise in ("private", "independent", "pure")
+            if (names := getattr(entry, promise))
+        ]
+        if entry.kind == "HOOK":
+            callee.hook, procedure = next(
+                (n, p) for n, (p, e) in enumerate(self.program.hooks.items(), 1) if e is entry
+            )
+            callee.replacement = bind_hook(procedure, routines[0], callee.hook, self.types, self.copies)
+        return callee
+
+    def _type(self, key: str, listed: bool) -> Owner:
+        derived, (module, _, name) = self.types.all[key], key.partition("::")
+        if module not in self.program.modules:  # a handle of MPI
+            return self._probe(name, None, probe_type, derived)
+        scope = self.program.modules[module]
+        if isinstance(derived, UnsupportedError):
+            return Owner(name, problem=problem_of(derived), listed=listed and scope.is_public(name))
+        if "abstract" in derived.attributes:
+            return Owner(name, plain=False, listed=False)
+        owner = self._probe(name, scope.unit.source, probe_type, derived)
+        owner.listed &= listed
+        owner.methods = self._bound_procedures(derived)
+        owner.operators = [
+            Callee(symbol, self._routines(bindings), True) for symbol, bindings in self.operators.of(derived).items()
+        ]
+        return owner
+
+    def _bound_procedures(self, derived: DerivedType) -> list[Callee]:
+        return [
+            Callee(name, self._routines(specifics_of(derived, name)), bool(binding.specifics))
+            for name, binding in derived.bindings.items()
+            if not binding.private and name.replace("$", "_").isidentifier()
+        ]
+
+    def _routines(self, bindings: list[Binding]) -> list[Routine]:
+        return [replace(self._method(b.procedure), receiver=b.passed or "") for b in bindings if b.procedure]
+
+    def _method(self, procedure: Procedure) -> Routine:
+        if procedure not in self._methods:
+            self._methods[procedure] = self._bind(procedure, identifier("fl_method", procedure.module, procedure.name))
+        return self._methods[procedure]
+
+
+def label(source: Source, manifest: Manifest) -> tuple[str, str]:
+    """What tells a source from the others wherever the project lies, then its short name."""
+    is_inside = source.path.is_relative_to(manifest.path.parent)
+    return str(source.path.relative_to(manifest.path.parent) if is_inside else source.path), source.path.stem

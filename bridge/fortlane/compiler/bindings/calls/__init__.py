@@ -1,0 +1,1 @@
+"""Generate the shim that calls one procedure."""

@@ -1,0 +1,154 @@
+"""The shim that calls one procedure."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from fortlane.abi.description import Datum, Routine
+from fortlane.compiler.bindings.calls.dummies import Passage, pass_dummy, pass_result, spelling
+from fortlane.compiler.bindings.calls.original import particle_loop
+from fortlane.compiler.bindings.calls.sizes import Sizes
+from fortlane.compiler.bindings.catalogue import TypeCatalogue, problem_of
+from fortlane.compiler.bindings.declarations import (
+    binding_suffix,
+    interface_block,
+    is_explicit,
+    local_name,
+    procedure_head,
+)
+from fortlane.compiler.bindings.programs import subroutine_name
+from fortlane.compiler.bindings.shim import Shim
+from fortlane.compiler.bindings.shim_modules import ShimModule, identifier, indented
+from fortlane.compiler.frontend.resolve.effects import written_dummies
+from fortlane.compiler.ir import Procedure, Variable
+from fortlane.compiler.ir.walk import variables
+from fortlane.errors import UnsupportedError
+
+if TYPE_CHECKING:
+    from fortlane.compiler.ops import Op
+
+MAX_BRANCHES = 6  # optional dummies whose absence needs a call of its own
+
+
+def bind_procedure(
+    module: ShimModule, types: TypeCatalogue, procedure: Procedure, symbol: str, op: Op | None = None
+) -> Routine:
+    """`op` is given for a kernel that runs over a container. What cannot be bound gets a `problem`."""
+    routine = Routine(procedure.name, symbol, is_program="program" in procedure.attributes)
+    routine.is_elemental = "elemental" in procedure.attributes
+    routine.origin = f"{procedure.module}{'::' * bool(procedure.module)}{procedure.name} at {procedure.at}"
+    finished = len(module.procedures)
+    try:
+        if "sourceless" in procedure.attributes:
+            raise UnsupportedError(f"`{procedure.name}`, which has no source")
+        routine.comment = module.program.unit_of(procedure).comment
+        _bind(Shim(module, types), procedure, routine, op)
+    except UnsupportedError as error:
+        del module.procedures[finished:]
+        routine.symbol, routine.slots, routine.is_function = "", [], False
+        routine.problem = problem_of(UnsupportedError(error.cause, error.at or procedure.at, error.remedy))
+    return routine
+
+
+def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> None:
+    signature, sizes = procedure.signature, Sizes(shim, procedure, exact=op is not None)
+    written = written_dummies(procedure)
+    bound = op.bound if op else ()
+    if op and op.layout:
+        name = op.entry.particles or bound[0].name
+        name = (
+            f"{name}_particles" if any(each.name == name and each not in bound for each in signature.dummies) else name
+        )
+        container = Datum(name, "particles", type=op.layout.name, passed=True, written=bool(written & set(bound)))
+        container.declaration = f"particles({op.layout.name}) :: {name}"
+        container.rival = _rival(op)
+        routine.slots.append(container)
+    passages: dict[Variable, Passage] = {}
+    for dummy in signature.dummies:
+        if dummy not in bound:
+            passages[dummy] = pass_dummy(sizes, routine.symbol, dummy, len(routine.slots), dummy in written)
+            passages[dummy].datum.declaration = spelling(dummy)
+            routine.slots.append(passages[dummy].datum)
+    if varying := variables(*sizes.expressions) & set(bound):
+        raise UnsupportedError(f"a bound that depends on the particle, through `{min(each.name for each in varying)}`")
+    actuals = {dummy: passage.actual for dummy, passage in passages.items()}
+    before = [line for passage in passages.values() for line in passage.before]
+    if signature.result:
+        sizes.require_room(signature.result)
+    before += sizes.statements(routine.symbol.replace("fl_", "fl_sizes_", 1), actuals)
+    after = [line for passage in passages.values() for line in passage.after]
+    after += ["call fl_end_program()"] * routine.is_program
+    form = "call {}"
+    if signature.result:
+        result, form = pass_result(shim, signature.result, len(routine.slots))
+        result.datum.declaration, routine.is_function = spelling(signature.result), True
+        routine.slots.append(result.datum)
+        before, after = [*before, *result.before], [*after, *result.after]
+    name = _callable_name(shim, procedure)
+    tests = {dummy: passage.presence for dummy, passage in passages.items() if passage.presence}
+    if len(tests) > MAX_BRANCHES:
+        raise UnsupportedError(
+            f"over {MAX_BRANCHES} optional dummies that are `value`, dynamic, a class or a procedure"
+        )
+
+    def call(more: Mapping[Variable, str]) -> list[str]:
+        given = {dummy: {**actuals, **more}[dummy] for dummy in signature.dummies}
+        # gfortran passes no pointer to such an array, not even a contiguous one.
+        aliases = {each: identifier("fl_plain", each.name) for each in given if _is_volatile_array(each)}
+        lines = _calls(form, name, given | aliases, tests, procedure)
+        names = ", ".join(f"{alias} => {given[dummy]}" for dummy, alias in aliases.items())
+        return [f"associate ({names})", *indented(lines), "end associate"] if aliases else lines
+
+    if op:
+        # The checks have left the declared extents in the slots.
+        before += [line for dummy, passage in passages.items() if is_explicit(dummy) for line in passage.before]
+    shim.finish(
+        routine.symbol, routine.origin, before, particle_loop(shim, op, actuals, call) if op else call({}), after
+    )
+
+
+def _is_volatile_array(dummy: Variable) -> bool:
+    return dummy.has("volatile", "asynchronous") and is_explicit(dummy) and not dummy.has("optional")
+
+
+def _rival(op: Op) -> str:
+    assert op.layout
+    kernels = [module.kernel for module, _ in op.loops]
+    paths = [
+        path for each in kernels for path in (*each.roles.of, *(ref.path for ref in each.captures.members.values()))
+    ]
+    shared = (variable for path in paths if path[0].storage != "local" for variable in path)
+    return next((each.name for each in shared if each.dims and each.type.derived is op.layout.type), "")
+
+
+def _calls(
+    form: str, name: str, given: dict[Variable, str], tests: dict[Variable, str], procedure: Procedure
+) -> list[str]:
+    """A call for each way in which the dummies in `tests` can be absent."""
+    if tests:
+        (dummy, test), *others = tests.items()
+        without = {each: actual for each, actual in given.items() if each is not dummy}
+        present, absent = (indented(_calls(form, name, each, dict(others), procedure)) for each in (given, without))
+        return [f"if ({test}) then", *present, "else", *absent, "end if"]
+    dummies = procedure.signature.dummies
+    words = [
+        actual if dummy is dummies[place] else f"{_keyword(procedure, dummy)}={actual}"
+        for place, (dummy, actual) in enumerate(given.items())
+    ]
+    return [form.replace("{}", f"{name}({', '.join(words)})")]
+
+
+def _keyword(procedure: Procedure, dummy: Variable) -> str:
+    return dummy.name if procedure.module or "module" in procedure.attributes else local_name(dummy)
+
+
+def _callable_name(shim: Shim, procedure: Procedure) -> str:
+    program = shim.module.program
+    unit = program.unit_of(procedure)
+    if unit.parent and (procedure.module or "module" in procedure.attributes):
+        return shim.module.procedure(unit.parent.name, procedure)
+    name = subroutine_name(unit) if unit.kind == "program" else procedure.name
+    head = procedure_head(program.scope(unit), procedure.signature, name, False, binding_suffix(unit.header.text))
+    shim.declare(*interface_block(head))
+    return name

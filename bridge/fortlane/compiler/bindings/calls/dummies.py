@@ -1,0 +1,140 @@
+"""How each dummy of a kernel, and its result, travels through a slot."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from fortlane.abi.description import Datum
+from fortlane.compiler.bindings.calls.sizes import Sizes
+from fortlane.compiler.bindings.calls.trampolines import bind_callback
+from fortlane.compiler.bindings.calls.usage import may_keep, may_reassociate
+from fortlane.compiler.bindings.catalogue import constant_length
+from fortlane.compiler.bindings.declarations import is_explicit, local_name
+from fortlane.compiler.bindings.shim import Shim, guarded, slot
+from fortlane.compiler.bindings.shim_modules import identifier
+from fortlane.compiler.fortran_text.expressions import expression, type_name
+from fortlane.compiler.ir import Dim, Variable
+from fortlane.compiler.ir.fold import ONE
+from fortlane.errors import UnsupportedError
+
+
+@dataclass
+class Passage:
+    """`actual` is what the shim passes. Where no actual can stand for an absent one, `presence` tests for it."""
+
+    datum: Datum
+    actual: str
+    before: list[str] = field(default_factory=list)
+    after: list[str] = field(default_factory=list)
+    presence: str = ""
+
+
+def spelling(variable: Variable) -> str:
+    """Its declaration, for people."""
+
+    def dimension(dim: Dim) -> str:
+        lower = "" if dim.lower in (None, ONE) else expression(dim.lower or ONE)
+        upper = "*" if dim.assumed_size else "" if dim.upper is None else expression(dim.upper)
+        return upper if upper and not lower else f"{lower}:{upper}"
+
+    words = [{"procedure": "procedure", "c_ptr": "type(c_ptr)"}.get(variable.type.base) or type_name(variable.type)]
+    words += [word for word in ("allocatable", "pointer", "optional", "value") if variable.has(word)]
+    words += [f"intent({variable.intent})"] if variable.intent else []
+    shape = f"({', '.join(map(dimension, variable.dims))})" if variable.dims else ""
+    return f"{', '.join(words)} :: {variable.name}{shape}"
+
+
+def pass_dummy(sizes: Sizes, symbol: str, dummy: Variable, index: int, written: bool) -> Passage:
+    shim, place = sizes.shim, slot(index)
+    if dummy.type.base == "procedure":
+        datum, before = bind_callback(sizes, symbol, dummy, index)
+        return Passage(datum, local_name(dummy), before, presence=f"{place}%tag /= 0" * dummy.has("optional"))
+    datum = shim.types.datum(dummy)
+    is_scalar = not datum.rank and not datum.type
+    datum.assumed_size = bool(dummy.dims) and dummy.dims[-1].assumed_size
+    datum.explicit, datum.written = is_explicit(dummy), written
+    moves = datum.dynamic == "pointer" and may_reassociate(shim.module.program, sizes.procedure, dummy)
+    datum.handed_over = moves or datum.dynamic == "allocatable"
+    datum.passed = not (dummy.intent == "out" and (is_scalar or datum.handed_over))
+    datum.returned = moves or (written and (is_scalar or datum.handed_over))
+    datum.kept = dummy.has("target", "pointer") and may_keep(shim.module.program, sizes.procedure, dummy)
+    datum.optional = dummy.has("optional") and datum.passed
+    source = identifier("fl_given", dummy.name) if datum.dynamic else local_name(dummy)
+    pointer, before = shim.pointer(source, dummy.type, datum.rank, place)
+    passage = Passage(datum, pointer, before)
+    if datum.dynamic:
+        _through_descriptor(shim, dummy, place, passage)
+    else:
+        sizes.require(dummy, index)
+    if dummy.has("value") and datum.base == "character":
+        # gfortran 12 passes the pointer's own bits in place of the characters.
+        passage.actual = shim.local(identifier("fl_copy", dummy.name), dummy.type, length=_length(dummy))
+        passage.before.append(f"if (associated({pointer})) {passage.actual} = {pointer}")
+    # A null pointer means "absent", but not to a dummy that is itself dynamic, and gfortran 12 loads a `value` first.
+    if datum.optional and (datum.dynamic or datum.polymorphic or dummy.has("value")):
+        passage.presence = f"c_associated({place}%address)"
+    return passage
+
+
+def _through_descriptor(shim: Shim, dummy: Variable, place: str, passage: Passage) -> None:
+    source, rank = passage.actual, len(dummy.dims)
+    if dummy.has("pointer"):
+        passage.actual = _pointer(shim, dummy)
+        lower = f"({', '.join(f'{place}%lower({n}):' for n in range(1, rank + 1))})" if rank else ""
+        passage.before += [
+            f"nullify({passage.actual})",
+            f"if (associated({source})) {passage.actual}{lower} => {source}",
+        ]
+        passage.after = shim.describe(dummy, passage.actual, place) if passage.datum.handed_over else []
+        return
+    passage.actual, start, passage.after = _allocatable(shim, dummy, place)
+    fill = [*shim.allocate(dummy, passage.actual, place), f"{passage.actual} = {source}"]
+    if dummy.type.polymorphic:
+        fill = [f"allocate({passage.actual}, source={source})"]
+    passage.before += [start, *guarded(f"associated({source})", fill)]
+
+
+def _length(variable: Variable, may_defer: bool = False) -> str:
+    known = constant_length(variable.type)
+    if variable.type.base == "character" and known is None and variable.type.length != ":" and not may_defer:
+        raise UnsupportedError(f"`{variable.name}`, whose length is neither constant nor deferred", variable.at)
+    return ":" if known is None else str(known)
+
+
+def _pointer(shim: Shim, variable: Variable) -> str:
+    attributes = ", pointer, contiguous" if variable.has("contiguous") else ", pointer"
+    return shim.local(local_name(variable), variable.type, len(variable.dims), attributes, _length(variable))
+
+
+def _allocatable(shim: Shim, variable: Variable, place: str) -> tuple[str, str, list[str]]:
+    """An allocatable that outlives the shim: its designator, what creates it, and what hands it over to Python."""
+    if variable.type.polymorphic and variable.dims:
+        raise UnsupportedError(f"`{variable.name}`, an allocatable array of a `class`", variable.at)
+    name, length = local_name(variable), _length(variable, variable.storage == "result")
+    # gfortran 12 crashes as it initialises a member that is one allocatable string of constant length.
+    if variable.type.base == "character" and not variable.dims and length != ":":
+        string = shim.local(identifier("fl_string", variable.name), variable.type, 0, ", allocatable", length)
+        held, start, after = _allocatable(shim, replace(variable, type=replace(variable.type, length=":")), place)
+        return string, start, [f"if (allocated({string})) {held} = {string}", *after]
+    shim.declare(
+        f"type({shim.module.holder(variable.type, len(variable.dims), ', allocatable', length)}), pointer :: {name}"
+    )
+    described = replace(variable, attributes=frozenset({"allocatable"}))
+    after = [*shim.describe(described, f"{name}%value", place), f"call fl_release(c_loc({name}))"]
+    return f"{name}%value", f"allocate({name})", after
+
+
+def pass_result(shim: Shim, result: Variable, index: int) -> tuple[Passage, str]:
+    """Also the statement that stores the result, with `{}` for the function reference."""
+    datum, place = shim.types.datum(result), slot(index)
+    datum.name, datum.returned = "result", True
+    if datum.dynamic == "pointer":
+        datum.handed_over, target = True, _pointer(shim, result)
+        return Passage(datum, target, [], shim.describe(result, target, place)), f"{target} => {{}}"
+    if datum.rank or datum.dynamic or datum.base == "character":
+        datum.handed_over, datum.dynamic = True, "allocatable"
+        target, start, after = _allocatable(shim, result, place)
+        store = f"allocate({target}, source={{}})" if datum.polymorphic else f"{target} = {{}}"
+        return Passage(datum, target, [start], after), store
+    target, before = shim.pointer(local_name(result), result.type, 0, place)
+    return Passage(datum, target, before), f"{target} = {{}}"

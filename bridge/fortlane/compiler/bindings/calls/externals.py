@@ -1,0 +1,143 @@
+"""The interface of a procedure dummy that is only declared `external`, as the calls to it show."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from fortlane.compiler.bindings.calls.sizes import extent
+from fortlane.compiler.bindings.calls.usage import Holder, holders, invocations
+from fortlane.compiler.bindings.declarations import is_explicit, is_open_ended
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.frontend.resolve.scope import Scope
+from fortlane.compiler.ir import Dim, Expr, Invoke, Procedure, ProcedureName, Range, Ref, Signature, Variable
+from fortlane.compiler.ir.fold import ONE
+from fortlane.compiler.ir.walk import references, rewrite, written
+from fortlane.errors import UnsupportedError
+
+REMEDY = "Give the procedure dummy an interface."
+
+
+@dataclass
+class Interface:
+    """`declared` is the explicit interface, if there is one. Else the arrays in `signature` have no shape:
+
+    `extents` gives it in terms of the kernel's dummies, and those in `whole` may be the kernel's own arrays.
+    The scalars in `elements` may be the start of a vector.
+    """
+
+    signature: Signature
+    declared: Procedure | None = None
+    extents: dict[Variable, list[Expr]] = field(default_factory=dict)
+    whole: set[Variable] = field(default_factory=set)
+    elements: set[Variable] = field(default_factory=set)
+
+
+def interface_of(program: Program, kernel: Procedure, dummy: Variable) -> Interface:
+    calls = []
+    for holder in [Holder(kernel, dummy)] if dummy.type.interface else holders(program, kernel, dummy):
+        if declared := holder.dummy.type.interface:
+            return Interface(declared.signature, declared)
+        calls += [(holder, call) for call in invocations(program, holder.procedure) if call.procedure is holder.dummy]
+    if not calls:
+        raise UnsupportedError(f"`{dummy.name}`, since no call shows its interface", dummy.at, REMEDY)
+    first = calls[0][1]
+    if any(_pattern(call) != _pattern(first) for _, call in calls):
+        raise UnsupportedError(f"`{dummy.name}`, which is called with different arguments", dummy.at, REMEDY)
+    result = None if first.type.base == "any" else Variable("result", first.type, storage="result", at=dummy.at)
+    made = Interface(Signature((), result))
+    dummies = []
+    for position in range(len(first.args)):
+        actuals = [(holder, _data(call.args[position], dummy)) for holder, call in calls]
+        dummies.append(_dummy(program, made, kernel, f"argument_{position + 1}", actuals))
+    made.signature = Signature(tuple(dummies), result)
+    return made
+
+
+def _data(argument: Expr | ProcedureName | None, dummy: Variable) -> Expr:
+    if argument is None or isinstance(argument, ProcedureName):
+        raise UnsupportedError(f"`{dummy.name}`, which takes a procedure", dummy.at)
+    return argument
+
+
+def _pattern(call: Invoke) -> list[object]:
+    typed = [argument for argument in (call, *call.args) if argument and not isinstance(argument, ProcedureName)]
+    return [(each.type.base, each.type.kind, each.type.derived, each.rank > 0) for each in typed]
+
+
+def _dummy(
+    program: Program, interface: Interface, kernel: Procedure, name: str, actuals: list[tuple[Holder, Expr]]
+) -> Variable:
+    sample = actuals[0][1]
+    # Only a variable can be written, and a function gives its one scalar back as its result.
+    writable = any(isinstance(e, Ref) and e.root.intent != "in" and not e.root.has("parameter") for _, e in actuals)
+    writable &= bool(sample.rank or sample.type.derived) or interface.signature.result is None
+    of = replace(sample.type, length="*" if sample.type.base == "character" else None, polymorphic=False)
+    dims = (Dim(ONE, assumed_size=True),) * bool(sample.rank)
+    made = Variable(name, of, dims, "dummy", intent="" if writable else "in")
+    if not sample.rank and any(isinstance(e, Ref) and e.parts[-1].subscripts for _, e in actuals):
+        interface.elements.add(made)
+    shapes = set()
+    for holder, actual in actuals if sample.rank else ():
+        shape = _shape(program.scope_of(holder.procedure), actual)
+        traced = [_in_kernel(size, holder, kernel) for size in shape or ()]
+        if _is_kernel_array(program, actual, holder):
+            interface.whole.add(made)
+        elif shape is not None and None not in traced:
+            shapes.add(tuple(size for size in traced if size is not None))
+        else:
+            shapes.add(())
+    if len(shapes) == 1 and (known := shapes.pop()):
+        interface.extents[made] = list(known)
+    return made
+
+
+def _is_kernel_array(program: Program, actual: Expr | ProcedureName | None, holder: Holder) -> bool:
+    for call in (*reversed(holder.calls), None):
+        if not isinstance(actual, Ref) or len(actual.parts) > 1 or actual.parts[0].subscripts:
+            return False
+        if call is None or actual.root.storage != "dummy":
+            return actual.root.storage == "dummy"
+        assert isinstance(call.procedure, Procedure)
+        if actual.root.dims[-1].upper is not None and not is_open_ended(program.scope_of(call.procedure), actual.root):
+            return False  # the callee has given it a shape of its own
+        actual = _actuals(call).get(actual.root)
+    return False
+
+
+def _actuals(call: Invoke) -> dict[Variable, Expr | ProcedureName | None]:
+    assert isinstance(call.procedure, Procedure)
+    return dict(zip(call.procedure.signature.dummies, call.args, strict=True))
+
+
+def _shape(scope: Scope, actual: Expr) -> list[Expr] | None:
+    if not isinstance(actual, Ref):
+        return None
+    part = next(part for part in actual.parts if part.rank)
+    dims: list[Dim] = []
+    for dim, subscript in zip(part.variable.dims, part.subscripts or [Range()] * part.rank, strict=True):
+        if isinstance(subscript, Range) and subscript.step in (None, ONE):
+            upper = dim.upper if is_explicit(part.variable) else None
+            if len(dims) == part.rank - 1 and not part.subscripts and is_open_ended(scope, part.variable):
+                upper = None
+            dims.append(Dim(subscript.lower or dim.lower, subscript.upper or upper))
+    known = len(dims) == part.rank and all(dim.lower is not None and dim.upper is not None for dim in dims)
+    return [extent(dim) for dim in dims] if known else None
+
+
+def _in_kernel(size: Expr, holder: Holder, kernel: Procedure) -> Expr | None:
+    """The same number in terms of the kernel's own dummies, if nothing can change it during the call."""
+    for call in (*reversed(holder.calls), None):
+        procedure = kernel if call is None else call.procedure
+        assert isinstance(procedure, Procedure)
+        given = _actuals(call) if call else {}
+        for used in references(size):
+            root = used.root
+            is_steady = root.storage == "dummy" and root in procedure.signature.dummies and not root.has("optional")
+            if not (is_steady or root.storage in ("module", "common")):
+                return None
+            if call and root in given and (len(used.parts) > 1 or root.dims or isinstance(given[root], ProcedureName)):
+                return None
+            if root in written(procedure.body or ()):
+                return None
+        size = rewrite(size, lambda e, given=given: given.get(e.root) or e if isinstance(e, Ref) else e)  # type: ignore[misc]
+    return size

@@ -1,0 +1,101 @@
+"""What the run time must know of each variable, and the derived types that they lead to."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from fortlane.abi.description import Datum, Problem
+from fortlane.abi.kinds import STORAGE
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.ir import OFFSET, DerivedType, Type, Variable
+from fortlane.compiler.ir.fold import integer
+from fortlane.errors import UnsupportedError
+from fortlane.runtime.calls.frames import tag_of
+
+REMEDY = "Reach it through a small Fortran routine that takes plain arguments."
+
+
+def key_of(derived: DerivedType) -> str:
+    return f"{derived.module}::{derived.name}"
+
+
+def tag_literal(derived: DerivedType) -> str:
+    return f"{tag_of(key_of(derived))}_8"
+
+
+def ancestors(derived: DerivedType) -> list[DerivedType]:
+    return [derived.parent, *ancestors(derived.parent)] if derived.parent else []
+
+
+def constant_length(of: Type) -> int | None:
+    length = None if isinstance(of.length, str) else integer(of.length)
+    return None if length is None else max(length, 0)
+
+
+def is_plain(derived: DerivedType) -> bool:
+    """Whether a copy of its bytes is a copy of its value."""
+    return not any(
+        part.has("allocatable", "pointer")
+        or part.type.base == "any"
+        or (part.type.derived and not is_plain(part.type.derived))
+        for part in derived.components
+    )
+
+
+def problem_of(error: UnsupportedError) -> Problem:
+    file, line, text = error.at or ("", 0, "")
+    return Problem(f"fortlane cannot bind {error.cause}.", file, line, text, error.remedy or REMEDY)
+
+
+def datum_of(variable: Variable) -> Datum:
+    of, name = OFFSET if variable.type.base == "c_ptr" else variable.type, variable.name
+    if of.base in ("any", "procedure"):
+        what = "a procedure pointer" if of.base == "procedure" else "of a type that it cannot see into"
+        raise UnsupportedError(f"`{name}`, which is {what}", variable.at)
+    if of.derived and not of.derived.module:
+        raise UnsupportedError(f"`{name}`, whose type is not declared in a module", variable.at)
+    if not of.derived and (of.base, of.kind) not in STORAGE:
+        raise UnsupportedError(f"`{name}`, since NumPy has nothing like {of.base} of kind {of.kind}", variable.at)
+    return Datum(
+        name,
+        of.base,
+        of.kind,
+        len(variable.dims),
+        constant_length(of) if of.base == "character" else None,
+        of.length == ":",
+        key_of(of.derived) if of.derived else "",
+        of.polymorphic,
+        "allocatable" if variable.has("allocatable") else "pointer" if variable.has("pointer") else "",
+        "parameter" if variable.has("parameter") else "protected" if variable.has("protected") else "",
+    )
+
+
+class TypeCatalogue:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+
+    @cached_property
+    def all(self) -> dict[str, DerivedType | UnsupportedError]:
+        """Every type that a module declares, by key."""
+        found: dict[str, DerivedType | UnsupportedError] = {key_of(t): t for t in self.program.mpi_handles.values()}
+        for module, scope in self.program.modules.items():
+            for name, definition in scope.unit.types.items():
+                try:
+                    if definition[0].key.endswith(")"):
+                        raise UnsupportedError("a type with parameters")
+                    found[f"{module}::{name}"] = derived = scope.derived_type(name)
+                    is_plain(derived)  # resolves the components, or raises
+                except UnsupportedError as error:
+                    found[f"{module}::{name}"] = UnsupportedError(error.cause, error.at or definition[0].at)
+        return found
+
+    def datum(self, variable: Variable) -> Datum:
+        datum = datum_of(variable)
+        if datum.type and isinstance(error := self.all[datum.type], UnsupportedError):
+            raise error
+        return datum
+
+    def dynamic_types(self, declared: DerivedType) -> list[DerivedType]:
+        """The types that a `class(declared)` object can have."""
+        known = (derived for derived in self.all.values() if isinstance(derived, DerivedType))
+        return [each for each in known if declared in (each, *ancestors(each)) and "abstract" not in each.attributes]

@@ -1,0 +1,1 @@
+"""Generate the code by which Python reaches modules, COMMON blocks, objects and containers."""

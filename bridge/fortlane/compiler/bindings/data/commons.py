@@ -1,0 +1,107 @@
+"""COMMON blocks, which each routine may cut up in its own way."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fortlane.abi.description import Datum, Owner
+from fortlane.compiler.bindings.catalogue import TypeCatalogue, constant_length, problem_of
+from fortlane.compiler.bindings.data.probes import REQUEST, operations
+from fortlane.compiler.bindings.declarations import common_block
+from fortlane.compiler.bindings.shim import Shim, cases
+from fortlane.compiler.bindings.shim_modules import Imports, ShimModule, identifier
+from fortlane.compiler.frontend.resolve.scope import Scope
+from fortlane.compiler.ir import Variable
+from fortlane.compiler.ir.fold import constant_bounds
+from fortlane.errors import UnsupportedError
+
+
+class Meaning(NamedTuple):
+    """What one scope means by a name. Two that agree in `place` differ at most in shape."""
+
+    scope: Scope
+    variable: Variable
+    place: tuple[object, ...]
+    size: int
+
+
+def probe_common(module: ShimModule, types: TypeCatalogue, block: str, scopes: list[Scope]) -> Owner:
+    """A name that stands for different things is refused, and each of those is there as `name__routine`."""
+    owner, calls = Owner(block, identifier("fl_common", block)), []
+    meanings, refused = _survey(types, block, scopes)
+    shown: dict[Scope, dict[str, Variable]] = {}
+    for name, choices in meanings.items():
+        names = [f"{name}__{each.scope.unit.name}" for each in choices] if len(choices) > 1 else [name]
+        names = [each if names.count(each) == 1 else f"{each}_{n}" for n, each in enumerate(names, 1)]
+        for own, choice in zip(names, choices, strict=True):
+            shown.setdefault(choice.scope, {})[own] = choice.variable
+        if len(choices) > 1:
+            cause = f"one `{name}`, since its place or type in /{block}/ differs from that at {choices[0].variable.at}"
+            refused[name] = UnsupportedError(cause, choices[1].variable.at, f"Use `{'` or `'.join(names)}`.")
+    for number, (scope, variables) in enumerate(shown.items()):
+        shim, branches = Shim(module, types), {}
+        lines, aliases = common_block(scope, block, module.imports)
+        shim.declare(*lines, *_threadprivate(scope, block))
+        for name, variable in variables.items():
+            datum = types.datum(variable)
+            datum.name = name
+            branches[str(len(owner.members))] = operations(shim, variable, aliases[variable], datum)
+            owner.members.append(datum)
+        calls.append(f"call {owner.symbol}_{number}(fl_slots)")
+        comment = f"Common /{block}/ as it is declared at {scope.unit.header.at}"
+        shim.finish(f"{owner.symbol}_{number}", comment, cases(f"{REQUEST}%tag", branches))
+    owner.members += [Datum(name, problem=problem_of(error)) for name, error in refused.items()]
+    Shim(module, types).finish(owner.symbol, f"Common /{block}/", calls)
+    return owner
+
+
+def _survey(
+    types: TypeCatalogue, block: str, scopes: list[Scope]
+) -> tuple[dict[str, list[Meaning]], dict[str, UnsupportedError]]:
+    """The largest declaration of each name at each of its places, and why the other names have none."""
+    found: dict[str, dict[object, Meaning]] = {}
+    errors: dict[str, UnsupportedError] = {}
+    for scope in scopes:
+        try:
+            common_block(scope, block, Imports())
+        except UnsupportedError as error:
+            errors = dict.fromkeys(scope.specification.commons[block], error) | errors
+            continue
+        for meaning in _meanings(scope, block):
+            try:
+                types.datum(meaning.variable)
+            except UnsupportedError as error:
+                errors.setdefault(meaning.variable.name, error)
+                continue
+            places = found.setdefault(meaning.variable.name, {})
+            places[meaning.place] = max(places.get(meaning.place, meaning), meaning, key=lambda each: each.size)
+    meanings = {name: list(places.values()) for name, places in found.items()}
+    return meanings, {name: error for name, error in errors.items() if name not in found}
+
+
+def _meanings(scope: Scope, block: str) -> Iterator[Meaning]:
+    """A place counts bytes up to the first object or pointer, whose size only the compiler knows. Then it lists."""
+    offset = 0
+    beyond: list[object] = []
+    for variable in scope.common(block):
+        of, is_pointer = variable.type, variable.has("pointer")
+        size = math.prod(max(upper - lower + 1, 0) for lower, upper in constant_bounds(variable) or ())
+        sort = (of.base, of.kind, of.derived, constant_length(of), is_pointer and len(variable.dims) + 1)
+        is_counted = not (beyond or of.derived or is_pointer)
+        word = 16 if of.kind == 10 else of.kind
+        if is_counted and scope.program.dialect.enabled("align-commons", default=True):
+            offset += -offset % word
+        yield Meaning(scope, variable, (offset, *beyond, sort), size)
+        if is_counted:
+            offset += size * word * {"complex": 2, "character": constant_length(of) or 0}.get(of.base, 1)
+        else:
+            beyond.append((sort, size))
+
+
+def _threadprivate(scope: Scope, block: str) -> list[str]:
+    directive = re.compile(rf"\s*[!c*]\$omp\s*threadprivate.*/\s*{re.escape(block)}\s*/", re.IGNORECASE)
+    lines = scope.unit.source.lines[scope.unit.header.first : scope.unit.end.last]
+    return [f"!$omp threadprivate(/{block}/)"] if any(directive.match(line.text) for line in lines) else []

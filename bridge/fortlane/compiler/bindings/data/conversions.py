@@ -1,0 +1,45 @@
+"""The routine that moves particles between one structure and an array, which fortran/runtime/convert.c calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from fortlane.compiler.bindings.shim_modules import ShimModule, identifier
+from fortlane.compiler.ir import DerivedType, Type
+from fortlane.compiler.ir.fold import constant_bounds
+from fortlane.compiler.ops.container_ops import Layout
+from fortlane.templating import render
+
+TILE = 8  # lanes that move together, so that the compiler can use vector loads or stores
+Loop = tuple[str, int, int]
+
+
+def bind_conversion(module: ShimModule, layout: Layout) -> str:
+    symbol, of = identifier("fl_convert", layout.name), Type("derived", derived=layout.type)
+    is_private = "private" in layout.type.attributes
+    leaves = list(_leaves(layout.type, "fl_rows(fl_lane)" + "%value" * is_private, "fl_structure", []))
+    text = render(
+        "compiler/bindings/conversion.f90",
+        symbol=symbol,
+        name=layout.name,
+        lanes=layout.lanes,
+        tile=TILE,
+        structure=module.imports.derived(layout.vector_type),
+        row=module.holder(of, 0, "") if is_private else module.imports.derived(layout.type),
+        leaves=leaves,
+        indices=sorted({index for _, _, loops in leaves for index, _, _ in loops}),
+    )
+    module.procedures.append(text)
+    return symbol
+
+
+def _leaves(derived: DerivedType, row: str, structure: str, outer: list[Loop]) -> Iterator[tuple[str, str, list[Loop]]]:
+    """One element of each member in both layouts, with the loops around it, the outermost first."""
+    for member in derived.components:
+        own = [(f"fl_i{axis}", *pair) for axis, pair in enumerate(constant_bounds(member) or [], len(outer))]
+        indices, loops = [index for index, _, _ in own], [*outer, *reversed(own)]
+        at = f"({', '.join(indices)})" if own else ""
+        if member.type.derived:
+            yield from _leaves(member.type.derived, f"{row}%{member.name}{at}", f"{structure}%{member.name}{at}", loops)
+        else:
+            yield f"{row}%{member.name}{at}", f"{structure}%{member.name}({', '.join(['fl_lane', *indices])})", loops

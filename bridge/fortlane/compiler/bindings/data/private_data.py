@@ -1,0 +1,87 @@
+"""Statements inside the user's own units that say where variables are, since no shim can name those."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fortlane.abi.description import Datum, Owner
+from fortlane.compiler.bindings.catalogue import TypeCatalogue
+from fortlane.compiler.bindings.shim_modules import identifier, indented
+from fortlane.compiler.fortran_text.call_sites import is_shadowed
+from fortlane.compiler.fortran_text.descriptors import SHARING_INTRINSICS, existence, share
+from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.frontend.resolve.scope import Scope
+from fortlane.compiler.ir import DerivedType, Variable
+from fortlane.errors import UnsupportedError
+from fortlane.runtime.data.private_data import first_views
+
+USE = "use fortlane_views, only: fl_view, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered"
+
+
+def sight(scope: Scope, variables: Sequence[Variable], prefix: str = "") -> tuple[list[str], list[str]]:
+    """Declarations and statements that fill `fl_sighted` in. Each variable is named by `prefix` and its own name."""
+    starts, lines = first_views([len(each.dims) for each in variables]), []
+    for variable, start in zip(variables, starts, strict=False):
+        text, whole, axes = prefix + variable.name, f"fl_sighted({start})", range(1, len(variable.dims) + 1)
+        lines += share(whole, variable, text, existence(variable, text))
+        for moved in (0, *axes) if axes else ():
+            element = f"{text}({', '.join(f'{whole}%lower({n})' + ' + 1' * (n == moved) for n in axes)})"
+            tests = [f"{whole}%count > 0", *[f"{whole}%upper({moved}) > {whole}%lower({moved})"] * bool(moved)]
+            lines += share(f"fl_sighted({start + 1 + moved})", replace(variable, dims=()), element, tests)
+    hidden = [name for name in SHARING_INTRINSICS if is_shadowed(scope, name)]
+    return [f"intrinsic :: {', '.join(hidden)}"] * bool(hidden), lines
+
+
+def sightable(types: TypeCatalogue, variable: Variable) -> Datum:
+    """An object of a `class` is seen as its declared type."""
+    if variable.name in SHARING_INTRINSICS or (variable.type.polymorphic and variable.dims):
+        raise UnsupportedError(f"`{variable.name}` where it is declared", variable.at)
+    return replace(types.datum(variable), polymorphic=False)
+
+
+def show_private_data(owner: Owner, scope: Scope, types: TypeCatalogue, copies: Copies) -> None:
+    """So that `verify` compares a module's private variables too."""
+    procedures = {unit.name for unit in scope.unit.children} | {face.name for face in scope.unit.interfaces}
+    variables = []
+    for name in scope.names():
+        if name not in procedures and name not in scope.unit.types and not scope.is_public(name):
+            try:
+                found = scope.lookup(name)
+            except UnsupportedError:
+                continue
+            variables += [found] if isinstance(found, Variable) and not found.has("parameter") else []
+    _add_routine(owner, scope, _usable(types, variables), copies, [], [])
+
+
+def show_private_members(owner: Owner, derived: DerivedType, types: TypeCatalogue, copies: Copies) -> None:
+    """Those that the type itself declares. The object's address is in view 0."""
+    own = derived.components[len(derived.parent.components) if derived.parent else 0 :]
+    uses = ["use, intrinsic :: iso_c_binding, only: fl_point => c_f_pointer"]
+    start = [f"type({derived.name}), pointer :: fl_object", "call fl_point(fl_sighted(0)%address, fl_object)"]
+    usable = _usable(types, [each for each in own if each.has("private")])
+    _add_routine(owner, types.program.modules[derived.module], usable, copies, uses, start)
+
+
+def _usable(types: TypeCatalogue, variables: list[Variable]) -> dict[Variable, Datum]:
+    usable = {}
+    for variable in variables:
+        try:
+            usable[variable] = sightable(types, variable)
+        except UnsupportedError:
+            continue
+    return usable
+
+
+def _add_routine(
+    owner: Owner, scope: Scope, data: dict[Variable, Datum], copies: Copies, uses: list[str], start: list[str]
+) -> None:
+    if not data:
+        return
+    owner.private = list(data.values())
+    owner.private_symbol = identifier("fl_private", scope.unit.name, owner.name)
+    declarations, lines = sight(scope, list(data), "fl_object%" * bool(start))
+    body = [USE, *uses, "type(fl_view), intent(inout) :: fl_sighted(0:*)", *declarations, *start, *lines]
+    header = f"subroutine {owner.private_symbol}(fl_sighted) bind(c)"
+    copies.add_declaration(scope.unit, [f"public :: {owner.private_symbol}"])  # or gfortran 16 would hide it
+    copies.add_procedure(scope.unit, [header, *indented(body), "end subroutine"])

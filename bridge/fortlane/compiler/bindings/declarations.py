@@ -1,0 +1,168 @@
+"""Declare a procedure's dummies again in a generated scope, with all that their bounds and lengths mention."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from fortlane.abi.kinds import OUTPUT_LENGTH
+from fortlane.compiler.bindings.catalogue import constant_length
+from fortlane.compiler.bindings.shim_modules import Imports, deferred, identifier, indented
+from fortlane.compiler.fortran_text.expressions import expression
+from fortlane.compiler.frontend.read.text import split
+from fortlane.compiler.frontend.resolve.scope import Scope
+from fortlane.compiler.frontend.resolve.specifications import common_binding
+from fortlane.compiler.ir import Dim, Expr, Invoke, Procedure, Ref, Signature, Variable
+from fortlane.compiler.ir.fold import constant_bounds
+from fortlane.compiler.ir.walk import subexpressions
+from fortlane.errors import UnsupportedError
+
+_ATTRIBUTES = ("optional", "value", "allocatable", "pointer", "target", "contiguous", "volatile", "asynchronous")
+
+
+def local_name(variable: Variable) -> str:
+    return f"a_{variable.name}" if len(variable.name) <= 56 else identifier("a", variable.name)
+
+
+def is_explicit(variable: Variable) -> bool:
+    """Whether it is an array of explicit shape or of assumed size."""
+    return bool(variable.dims) and (variable.dims[-1].upper is not None or variable.dims[-1].assumed_size)
+
+
+def is_open_ended(scope: Scope, variable: Variable) -> bool:
+    """Whether its last extent is spelt `1`, as it was before Fortran had `*`."""
+    declared = scope.specification.names.get(variable.name)
+    return variable.storage in ("dummy", "common") and declared is not None and split(declared.dims)[-1] == "1"
+
+
+def specification_of(variable: Variable) -> list[Expr]:
+    """The expressions in its declaration."""
+    parts = [variable.type.length, *(bound for dim in variable.dims for bound in (dim.lower, dim.upper))]
+    parts += [variable.initial] if variable.has("parameter") else []
+    return [part for part in parts if part is not None and not isinstance(part, str)]
+
+
+def closure(expressions: Iterable[Expr]) -> Iterator[Expr]:
+    """Every subexpression, and those in the declarations of the dummies among them."""
+    for expr in expressions:
+        for inner in subexpressions(expr):
+            yield inner
+            if isinstance(inner, Ref) and inner.root.storage in ("dummy", "local"):
+                yield from closure(specification_of(inner.root))
+
+
+def common_block(scope: Scope, block: str, imports: Imports) -> tuple[list[str], dict[Variable, str]]:
+    """The declaration of a COMMON block as a scope has it, and the names that its variables get there."""
+    aliases = {variable: identifier("c", block, variable.name) for variable in scope.common(block)}
+    lines = []
+    for variable, alias in aliases.items():
+        length = constant_length(variable.type)
+        pairs = [] if variable.has("pointer") else constant_bounds(variable)
+        if (
+            pairs is None
+            or (variable.type.base == "character" and length is None)
+            or variable.type.base in ("any", "procedure")
+        ):
+            raise UnsupportedError(f"the size of `{variable.name}` in common /{block}/", variable.at)
+        shape = (
+            f"({', '.join(f'{lower}:{upper}' for lower, upper in pairs)})" if pairs else deferred(len(variable.dims))
+        )
+        spelt = imports.type_name(variable.type, str(length))
+        lines += [f"{spelt}{', pointer' * variable.has('pointer')} :: {alias}{shape}", f"common /{block}/ {alias}"]
+    return [*lines, *common_binding(scope.unit.statements, block)], aliases
+
+
+class Declarer:
+    """Collects declarations in an order that the compiler accepts. `scope` is the procedure's own."""
+
+    def __init__(self, scope: Scope, home: str = "") -> None:
+        self.scope, self.imports = scope, Imports(home)
+        self.lines: list[str] = []
+        self.names: dict[Variable, str] = {}
+        self.spell: Callable[[Variable], str] = local_name
+        self.read_only = False  # declare dummies as intent(in), whatever they were
+
+    def text(self, expr: Expr) -> str:
+        for inner in subexpressions(expr):
+            if isinstance(inner, Invoke):
+                self._function(inner)
+            for part in inner.parts if isinstance(inner, Ref) and not self.imports.home else ():
+                if part.variable.has("private"):
+                    raise UnsupportedError(f"the private `{part.variable.name}` in a bound", self.scope.unit.header.at)
+        return expression(expr, self.name)
+
+    def _function(self, invoke: Invoke) -> None:
+        called = invoke.procedure
+        if not isinstance(called, Procedure) or not called.module:
+            raise UnsupportedError(f"a bound that calls the external `{called.name}`", self.scope.unit.header.at)
+        if "private" in called.attributes and called.module != self.imports.home:
+            raise UnsupportedError(f"a bound that calls the private `{called.name}`", self.scope.unit.header.at)
+        self.imports.name(called.module, called.name, renamed=False)
+
+    def name(self, variable: Variable) -> str:
+        if variable not in self.names:
+            if variable.storage == "module":
+                self.names[variable] = self.imports.name(variable.owner, variable.name)
+            elif variable.storage == "common":
+                self._common(variable)
+            else:
+                self.declare(variable)
+        return self.names[variable]
+
+    def _common(self, variable: Variable) -> None:
+        for name, module in self.scope.program.modules.items():
+            if module.entities.get(variable.name) is variable:
+                self.names[variable] = self.imports.name(name, variable.name)
+                return
+        lines, aliases = common_block(self.scope, variable.owner, self.imports)
+        self.lines += lines
+        self.names |= aliases
+
+    def declare(self, variable: Variable, exact: bool = True) -> None:
+        """Unless `exact`, bounds and lengths that do not change how it is passed are left open."""
+        of, name = variable.type, self.spell(variable)
+        is_constant = variable.has("parameter") and variable.initial is not None
+        if of.base == "any" or (variable.storage == "local" and not is_constant):
+            raise UnsupportedError(f"`{variable.name}` in a declaration", variable.at)
+        self.names[variable] = name
+        if of.base == "procedure":
+            pointer = "procedure(), pointer" if variable.has("pointer") else "external"
+            self.lines += [f"{pointer} :: {name}", *[f"optional :: {name}"] * variable.has("optional")]
+            return
+        length: str = of.length if isinstance(of.length, str) else "*"
+        if of.length is not None and not isinstance(of.length, str) and (exact or constant_length(of) is not None):
+            length = self.text(of.length)
+        if length == "*" and variable.storage == "result":
+            length = str(OUTPUT_LENGTH)
+        shape = ", ".join(map(self._dimension, variable.dims)) if exact or not is_explicit(variable) else "*"
+        kept = ("allocatable", "pointer") if self.read_only else _ATTRIBUTES
+        attributes = [attribute for attribute in kept if variable.has(attribute)]
+        intent = "in" if self.read_only and variable.storage == "dummy" else variable.intent
+        attributes += [f"intent({intent})"] if intent else ["parameter"] if is_constant else []
+        value = f" = {self.text(variable.initial)}" if is_constant and variable.initial else ""
+        words = ", ".join([self.imports.type_name(of, length), *attributes])
+        self.lines.append(f"{words} :: {name}{f'({shape})' if shape else ''}{value}")
+
+    def _dimension(self, dim: Dim) -> str:
+        lower, upper = (self.text(bound) if bound is not None else "" for bound in (dim.lower, dim.upper))
+        return f"{lower}:{'*' if dim.assumed_size else upper}"
+
+
+def procedure_head(scope: Scope, signature: Signature, name: str, exact: bool, suffix: str = "") -> list[str]:
+    """The header and specification part of a procedure with this signature. Its dummies have `local_name`s."""
+    declarer, result = Declarer(scope), signature.result
+    for variable in [*filter(None, [result]), *signature.dummies]:
+        if variable not in declarer.names:
+            declarer.declare(variable, exact or variable is result)
+    dummies = ", ".join(map(local_name, signature.dummies))
+    head = f"function {name}({dummies}) result({local_name(result)})" if result else f"subroutine {name}({dummies})"
+    return [f"{head} {suffix}".strip(), *indented([*declarer.imports.lines, *declarer.lines])]
+
+
+def interface_block(head: list[str], prefix: str = "") -> list[str]:
+    return ["interface", *indented([prefix + head[0], *head[1:], f"end {head[0].split()[0]}"]), "end interface"]
+
+
+def binding_suffix(header: str) -> str:
+    found = re.search(r"\bbind\s*\([^()]*\)(?=\s*(result\s*\(.*\))?\s*$)", header, re.IGNORECASE)
+    return found[0] if found else ""

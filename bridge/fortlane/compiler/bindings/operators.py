@@ -1,0 +1,79 @@
+"""The procedures that define operators on a derived type, by a generic binding or by an interface block."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from fortlane.compiler.bindings.catalogue import ancestors
+from fortlane.compiler.frontend.read.text import split
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.frontend.resolve.scope import Scope
+from fortlane.compiler.ir import Binding, DerivedType, Procedure
+from fortlane.errors import UnsupportedError
+from fortlane.runtime.data.operands import SYMBOLS
+
+_SYNONYMS = {".eq.": "==", ".ne.": "/=", ".lt.": "<", ".le.": "<=", ".gt.": ">", ".ge.": ">=", ".xor.": ".neqv."}
+# These are bound even if private, since Python would otherwise compare identities.
+_EQUALITIES = ("==", "/=")
+
+
+def _symbol(name: str) -> str:
+    """Return the operator in a generic's name if Python has a form for it, and else nothing."""
+    found = re.fullmatch(r"operator\((.+)\)", name)
+    symbol = _SYNONYMS.get(found[1], found[1]) if found else ""
+    return symbol if symbol in SYMBOLS else ""
+
+
+def specifics_of(derived: DerivedType, name: str) -> list[Binding]:
+    """Return the specific bindings behind a name. An extension adds to its parent's generic binding."""
+    lists = [kind.bindings[name].specifics for kind in (derived, *ancestors(derived)) if name in kind.bindings]
+    names = dict.fromkeys(specific for listed in lists for specific in listed)
+    return [derived.bindings[specific] for specific in names or [name]]
+
+
+class DefinedOperators:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+
+    def of(self, derived: DerivedType) -> dict[str, list[Binding]]:
+        """Return what takes an object of this type, by operator. Only a type-bound procedure has a passed dummy."""
+        found: dict[str, list[Binding]] = {}
+        for name, binding in derived.bindings.items():
+            if (symbol := _symbol(name)) and (not binding.private or symbol in _EQUALITIES):
+                found.setdefault(symbol, []).extend(specifics_of(derived, name))
+        for symbol, procedure in self._interfaces:
+            if _takes(procedure, derived):
+                found.setdefault(symbol, []).append(Binding(procedure, None))
+        return found
+
+    @cached_property
+    def _interfaces(self) -> list[tuple[str, Procedure]]:
+        return list(dict.fromkeys(pair for scope in self.program.modules.values() for pair in _declared(scope)))
+
+
+def _declared(scope: Scope) -> Iterator[tuple[str, Procedure]]:
+    for interface in scope.unit.interfaces:
+        if (symbol := _symbol(interface.name)) and (symbol in _EQUALITIES or _is_public(scope, symbol)):
+            for name in (*interface.names, *(body.name for body in interface.bodies)):
+                yield symbol, scope.specific(name)
+
+
+def _is_public(scope: Scope, symbol: str) -> bool:
+    for statement in scope.unit.statements:
+        access = re.fullmatch(r"(public|private)(?:::)?(.+)", statement.key)
+        if access and symbol in map(_symbol, split(access[2])):
+            return access[1] == "public"
+    return "private" not in scope.specification.defaults
+
+
+def _takes(procedure: Procedure, derived: DerivedType) -> bool:
+    """Tell whether a dummy accepts this type. One that cannot be read counts for the types of its module."""
+    try:
+        types = [dummy.type for dummy in procedure.signature.dummies]
+    except UnsupportedError:
+        return procedure.module == derived.module
+    if procedure.module == derived.module and any(of.base == "any" for of in types):
+        return True
+    return any(of.derived is derived or (of.polymorphic and of.derived in ancestors(derived)) for of in types)

@@ -1,0 +1,121 @@
+"""A bind(C) subroutine in the making, with the statements that move a variable into and out of a slot."""
+
+from __future__ import annotations
+
+from fortlane.compiler.bindings.catalogue import TypeCatalogue, constant_length, tag_literal
+from fortlane.compiler.bindings.shim_modules import ShimModule, identifier, indented
+from fortlane.compiler.ir import DerivedType, Type, Variable
+from fortlane.errors import UnsupportedError
+from fortlane.templating import render
+
+_TESTS = {"allocatable": "allocated", "pointer": "associated", "optional": "present"}
+
+
+def slot(index: int) -> str:
+    return f"fl_slots({index + 1})"
+
+
+def bounds(place: str, rank: int) -> str:
+    """The bounds that a slot holds, in parentheses."""
+    pairs = (f"{place}%lower({n}):{place}%lower({n}) + {place}%extent({n}) - 1" for n in range(1, rank + 1))
+    return f"({', '.join(pairs)})" if rank else ""
+
+
+def guarded(test: str, lines: list[str]) -> list[str]:
+    return [f"if ({test}) then", *indented(lines), "end if"]
+
+
+def cases(selector: str, branches: dict[str, list[str]]) -> list[str]:
+    arms = [line for value, lines in branches.items() for line in (f"case ({value})", *indented(lines))]
+    return [f"select case ({selector})", *arms, "end select"]
+
+
+class Shim:
+    def __init__(self, module: ShimModule, types: TypeCatalogue) -> None:
+        self.module, self.types = module, types
+        self.uses: list[str] = []
+        self.declarations: dict[str, None] = {}
+
+    def local(self, name: str, of: Type, rank: int = 0, attributes: str = "", length: str = "*") -> str:
+        """Declare a variable, and give its designator."""
+        made = self.module.local(name, of, rank, attributes, length)
+        self.declare(made.declaration)
+        return made.designator
+
+    def declare(self, *lines: str) -> None:
+        """Lines that belong together. They are declared once, however often they are asked for."""
+        self.declarations["\n".join(lines)] = None
+
+    def pointer(self, name: str, of: Type, rank: int, place: str) -> tuple[str, list[str]]:
+        """A pointer to what a slot holds, and the statements that set it. It is null for a null address."""
+        known = constant_length(of) if of.base == "character" else None
+        length = f"{place}%length" if known is None else str(known)
+        target = self.local(name, of, rank, ", pointer, contiguous" if rank else ", pointer", length)
+        shape = f", {place}%extent(1:{rank})" if rank else ""
+        if not (of.polymorphic and of.derived):
+            return target, [f"call c_f_pointer({place}%address, {target}{shape})"]
+        branches = {}
+        for derived in self.types.dynamic_types(of.derived):
+            exact = self.specimen(derived, rank)
+            branches[tag_literal(derived)] = [
+                f"call c_f_pointer({place}%address, {exact}{shape})",
+                f"{target} => {exact}",
+            ]
+        return target, [f"nullify({target})", *cases(f"{place}%tag", branches)]
+
+    def specimen(self, derived: DerivedType, rank: int = 0) -> str:
+        """A pointer of exactly this type."""
+        name = identifier(f"fl_as{rank}", derived.module, derived.name)
+        return self.local(
+            name, Type("derived", derived=derived), rank, ", pointer, contiguous" if rank else ", pointer"
+        )
+
+    def describe(self, variable: Variable, text: str, place: str, strided: bool = False) -> list[str]:
+        """Statements that put the address, size and bounds of the variable `text` into a slot."""
+        of, axes = variable.type, range(1, len(variable.dims) + 1)
+        strided = bool(axes) and (strided or variable.has("pointer") or of.polymorphic)
+
+        def element(moved: int) -> str:
+            return f"{text}({', '.join(f'lbound({text}, {n})' + ' + 1' * (n == moved) for n in axes)})"
+
+        # gfortran 12 crashes on the storage size of a whole array of a class.
+        first = element(0) if strided else text
+        bits = f"8*len({text}, 8)" if of.base == "character" else f"storage_size({first}, 8)"
+        pairs = [f"{which}bound({text}, {n}, 8)" for which in "lu" for n in axes]
+        if axes and variable.dims[-1].assumed_size:
+            pairs[-1] = pairs[len(axes) - 1]
+        limits = f", [integer(8) :: {', '.join(pairs)}]" if axes else ""
+        lines = [f"call fl_describe({place}, loc({first}), {bits}{limits})"]
+        lines += [f"call fl_stride({place}, {n}_8, loc({element(n)}))" for n in axes if strided]
+        if of.polymorphic and of.derived:
+            lines.append(f"{place}%tag = 0")
+            for derived in self.types.dynamic_types(of.derived):
+                lines.append(
+                    f"if (same_type_as({text}, {self.specimen(derived)})) {place}%tag = {tag_literal(derived)}"
+                )
+        test = next((test for has, test in _TESTS.items() if variable.has(has)), None)
+        return [f"{place}%address = c_null_ptr", *guarded(f"{test}({text})", lines)] if test else lines
+
+    def allocate(self, variable: Variable, text: str, place: str) -> list[str]:
+        """Statements that allocate `text` with the bounds, length and type that a slot holds."""
+        of, target = variable.type, text + bounds(place, len(variable.dims))
+        if of.polymorphic and of.derived:
+            molds = {tag_literal(each): self.specimen(each) for each in self.types.dynamic_types(of.derived)}
+            return cases(f"{place}%tag", {tag: [f"allocate({target}, mold={mold})"] for tag, mold in molds.items()})
+        return [f"allocate({f'character(len={place}%length) :: ' if of.length == ':' else ''}{target})"]
+
+    @property
+    def declaration_lines(self) -> list[str]:
+        return [line for group in self.declarations for line in group.split("\n")]
+
+    def require_accepted(self, part: str) -> None:
+        """`part` is a shim's symbol, or `symbol%name` for one member of a probe."""
+        if complaint := self.module.exports.rejected.get(part):
+            raise UnsupportedError(f"it, since the compiler rejects the code generated for it ({complaint})")
+
+    def finish(self, symbol: str, comment: str, *sections: list[str]) -> None:
+        self.require_accepted(symbol)
+        values = {"uses": self.uses, "declarations": self.declaration_lines, "sections": sections}
+        self.module.procedures.append(
+            render("compiler/bindings/shim.f90", symbol=symbol, comment=ascii(comment)[1:-1], **values)
+        )

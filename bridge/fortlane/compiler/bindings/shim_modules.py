@@ -1,0 +1,142 @@
+"""Generated Fortran modules, and the names by which they reach the user's entities, private ones included."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.ir import DerivedType, Procedure, Type
+from fortlane.errors import UnsupportedError
+from fortlane.templating import render
+
+
+def identifier(prefix: str, *path: str) -> str:
+    """A Fortran name that is unique to `path`, shows its last part, and does not move when others are added."""
+    shown = "".join(c if c.isascii() and c.isalnum() else "_" for c in path[-1].lower())
+    return f"{prefix}_{shown[:36]}_{zlib.crc32(ascii(path).encode()):08x}"
+
+
+def deferred(rank: int) -> str:
+    return f"({', '.join(':' * rank)})" if rank else ""
+
+
+def indented(lines: list[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
+
+
+class Local(NamedTuple):
+    """A variable of a shim: how it is declared, and how it is referred to."""
+
+    declaration: str
+    designator: str
+
+
+class Imports:
+    """The `use` statements of one scope. Each name gets a prefix, so that none can hide an intrinsic."""
+
+    def __init__(self, home: str = "") -> None:
+        self.home = home
+        self._aliases: dict[tuple[str, str], str] = {}
+        self._taken: set[str] = set()
+
+    def name(self, module: str, name: str, renamed: bool = True) -> str:
+        if module == self.home:
+            return name
+        if (module, name) not in self._aliases:
+            alias = f"u_{name}" if renamed and not name.startswith("fl_") else name
+            fits = alias not in self._taken and len(alias) <= 63
+            self._aliases[module, name] = alias if fits else identifier("u", module, name)
+            self._taken.add(alias)
+        return self._aliases[module, name]
+
+    def derived(self, derived: DerivedType) -> str:
+        if not derived.module:
+            raise UnsupportedError(f"the type `{derived.name}`, which is not declared in a module", derived.at)
+        if "private" in derived.attributes and derived.module != self.home:
+            raise UnsupportedError(f"the private type `{derived.name}` in this place", derived.at)
+        return self.name(derived.module, derived.name)
+
+    def type_name(self, of: Type, length: str = "*") -> str:
+        if of.derived:
+            return f"{'class' if of.polymorphic else 'type'}({self.derived(of.derived)})"
+        if of.base == "c_ptr":
+            return f"type({self.name('iso_c_binding', 'c_ptr')})"
+        return f"character(len={length})" if of.base == "character" else f"{of.base}({of.kind})"
+
+    @property
+    def lines(self) -> list[str]:
+        by_module: dict[str, list[str]] = {}
+        for (module, name), alias in self._aliases.items():
+            by_module.setdefault(module, []).append(name if alias == name else f"{alias} => {name}")
+        return [
+            f"use {module}, only: {', '.join(names[start : start + 4])}"
+            for module, names in by_module.items()
+            for start in range(0, len(names), 4)
+        ]
+
+
+class Exports:
+    """Public additions to the copies of the user's modules. No name that was private becomes public."""
+
+    def __init__(self, program: Program, copies: Copies, rejected: Mapping[str, str]) -> None:
+        """`rejected` holds the shims that the compiler could not build, each with its complaint."""
+        self.program, self.copies, self.rejected = program, copies, rejected
+        self._added: set[str] = set()
+
+    def add(self, module: str, name: str, declaration: list[str], procedure: list[str] | None = None) -> None:
+        if name not in self._added:
+            self._added.add(name)
+            unit = self.program.modules[module].unit
+            self.copies.add_declaration(unit, [*declaration, f"public :: {name}"])
+            if procedure:
+                self.copies.add_procedure(unit, procedure)
+
+
+class ShimModule:
+    """One generated file."""
+
+    def __init__(self, name: str, exports: Exports) -> None:
+        self.name, self.exports, self.program = name, exports, exports.program
+        self.imports = Imports()
+        self.holders: dict[str, list[str]] = {}
+        self.procedures: list[str] = []
+
+    def procedure(self, module: str, procedure: Procedure) -> str:
+        """A private one is reached through a public generic that has no other specific."""
+        name = procedure.name
+        scope = self.program.modules[module]
+        if not scope.is_public(name) or any(interface.name == name for interface in scope.unit.interfaces):
+            name = identifier("fl_alias", module, name)
+            self.exports.add(module, name, [f"interface {name}", f"module procedure {procedure.name}", "end interface"])
+        return self.imports.name(module, name)
+
+    def holder(self, of: Type, rank: int, attributes: str, length: str = "*") -> str:
+        """A type whose one member, `value`, is such a variable. It can hold a private type, too."""
+        home = of.derived.module if of.derived and "private" in of.derived.attributes else ""
+        spelt = Imports(home).type_name(of) if home else self.imports.type_name(of, length)
+        name = identifier("fl_holder", home, spelt, str(rank), attributes, of.derived.name if of.derived else of.base)
+        definition = [f"type :: {name}", f"  {spelt}{attributes} :: value{deferred(rank)}", "end type"]
+        if not home:
+            self.holders[name] = definition
+            return name
+        self.exports.add(home, name, definition)
+        return self.imports.name(home, name)
+
+    def local(self, name: str, of: Type, rank: int = 0, attributes: str = "", length: str = "*") -> Local:
+        """`attributes` starts with a comma."""
+        if of.derived and of.derived.module and "private" in of.derived.attributes:
+            saved = ", save" if ", save" in attributes else ""
+            inner = attributes.replace(", save", "")
+            return Local(f"type({self.holder(of, rank, inner)}){saved} :: {name}", f"{name}%value")
+        return Local(f"{self.imports.type_name(of, length)}{attributes} :: {name}{deferred(rank)}", name)
+
+    def render(self) -> str:
+        holders = [line for definition in self.holders.values() for line in definition]
+        # These are public, since gfortran 16 hides a private routine from dlsym even if it is bind(C).
+        symbols = re.findall(r'bind\(C, name="(\w+)"\)$', "\n".join(self.procedures), re.MULTILINE)
+        values = {"uses": self.imports.lines, "holders": holders, "symbols": symbols}
+        return render("compiler/bindings/module.f90", name=self.name, procedures=self.procedures, **values)

@@ -1,0 +1,141 @@
+"""The lines in the user's own code that hand a loop to its driver."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from fortlane.compiler.fortran_text.descriptors import SHARING_INTRINSICS, Views, existence, share
+from fortlane.compiler.fortran_text.expressions import type_name
+from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.frontend.resolve.scope import Scope
+from fortlane.compiler.frontend.resolve.specifications import common_binding
+from fortlane.compiler.ir import Variable
+from fortlane.compiler.ir.fold import constant_bounds
+from fortlane.compiler.scalarise.inline.statics import Statics
+from fortlane.errors import UnsupportedError
+
+_USED = (
+    "fl_loop, fl_view, fl_launcher, fl_begin, fl_entry, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered"
+)
+USE = f"use fortlane_loops, only: {_USED}, fl_is_ordered, fl_open_streams, fl_enter_stream, fl_close_streams"
+
+
+@dataclass(frozen=True)
+class Site:
+    """After `statements`, the original loop must run if `serial` is true. `after` follows that loop."""
+
+    loop: str
+    declarations: list[str]
+    statements: list[str]
+    random: bool
+    uses: list[str] = field(default_factory=lambda: [USE])
+
+    @property
+    def serial(self) -> str:
+        return f"{self.loop}%serial"
+
+    @property
+    def after(self) -> list[str]:
+        return [f"call fl_close_streams({self.loop})"] * self.random
+
+    def each_particle(self, number: str) -> list[str]:
+        """What the original loop runs before the iteration with this number."""
+        return [f"{self.loop}%stream = {number}", f"call fl_enter_stream({self.loop})"] * self.random
+
+
+@dataclass(frozen=True)
+class Launch:
+    """`own` holds the variables that the site itself describes. `auto` leaves fewer than `fewest` trips alone."""
+
+    name: str
+    views: Views
+    own: Sequence[Variable]
+    random: bool
+    fewest: int
+
+    @property
+    def launcher(self) -> str:
+        return f"fl_launch_{self.name}"
+
+    def site(
+        self, bounds: Sequence[str], wanted: str, spelt: Callable[[Variable], str], shadowed: Callable[[str], bool]
+    ) -> Site:
+        """`bounds` are the loop's first, last and step. `shadowed` says whether a user's name hides an intrinsic."""
+        loop, views = f"fl_loop_{self.name}", f"fl_views_{self.name}"
+        declarations = [
+            f"type(fl_loop) :: {loop}",
+            f"type(fl_view) :: {views}({len(self.views.all)})",
+            f"procedure(fl_launcher), bind(c) :: {self.launcher}",
+        ]
+        shares = _shared(self.views, views, {each: spelt(each) for each in self.own}, shadowed)
+        statements = [
+            *(f"{loop}%{name} = {text}" for name, text in zip(("first", "last", "step"), bounds, strict=True)),
+            f"{loop}%wanted = {wanted}",
+            *[f"call fl_open_streams({loop})"] * self.random,
+            f"call fl_begin({loop}, {views}, {self.fewest}_8)",
+            f"if ({loop}%wanted) then",
+            *(f"  {line}" for line in (*shares, f"call {self.launcher}({loop}, {views})")),
+            "end if",
+        ]
+        return Site(loop, declarations, statements, self.random)
+
+
+def _shared(views: Views, array: str, spelt: dict[Variable, str], shadowed: Callable[[str], bool]) -> list[str]:
+    """The user may have given a variable the name of an intrinsic that these statements need."""
+    lines = []
+    for variable, text in spelt.items():
+        view, alias = f"{array}({views.number(variable)})", "fl_own"
+        aliased = share(view, variable, alias, existence(variable, alias))
+        hidden = [name for name in SHARING_INTRINSICS if any(f"{name}(" in line for line in aliased) and shadowed(name)]
+        if text in hidden and existence(variable, text):  # an associate name could not be asked for its status
+            raise UnsupportedError(f"the name `{text}` for this variable in place of the intrinsic", variable.at)
+        own = aliased if text in hidden else share(view, variable, text, existence(variable, text))
+        own = ["block", f"intrinsic :: {', '.join(hidden)}", *own, "end block"] if hidden else own
+        lines += [f"associate ({alias} => {text})", *own, "end associate"] if text in hidden else own
+    return lines
+
+
+def add_sharers(name: str, views: Views, foreign: Sequence[Variable], statics: Statics, copies: Copies) -> list[str]:
+    """Give each module, and each declaration of a COMMON block, a routine that describes its variables."""
+    homes = defaultdict(list)
+    for each in foreign:
+        homes[statics.declaring(each) if each.storage == "common" else statics.program.modules[each.owner]].append(each)
+    sharers: list[str] = []
+    for scope, held in homes.items():
+        sharers.append(f"fl_share_{name}_{len(sharers) + 1}")
+        in_module = scope.unit.kind == "module"
+        blocks = [] if in_module else dict.fromkeys(each.owner for each in held)
+        lines = [
+            f"use fortlane_loops, only: {_USED}",
+            "type(fl_view), intent(inout) :: fl_views(*)",
+            *(line for block in blocks for line in _common(block, scope)),
+            *_shared(views, "fl_views", {each: each.name for each in held}, partial(is_shadowed, scope)),
+        ]
+        routine = [f"subroutine {sharers[-1]}(fl_views) bind(c)", *(f"  {line}" for line in lines), "end subroutine"]
+        if in_module:
+            copies.add_procedure(scope.unit, routine)
+        else:
+            copies.append(scope.unit.source, routine)
+    return sharers
+
+
+def is_shadowed(scope: Scope, name: str) -> bool:
+    try:
+        return scope.lookup(name) is not None
+    except UnsupportedError:
+        return True
+
+
+def _common(block: str, scope: Scope) -> list[str]:
+    lines, members = [], scope.common(block)
+    for each in members:
+        bounds = constant_bounds(each)
+        if bounds is None or each.type.derived or each.has("pointer"):
+            raise UnsupportedError(f"the layout of the COMMON block that holds `{each.name}`", each.at)
+        shape = f"({', '.join(f'{lower}:{upper}' for lower, upper in bounds)})" if bounds else ""
+        lines.append(f"{type_name(each.type)} :: {each.name}{shape}")
+    lines.append(f"common /{block}/ {', '.join(each.name for each in members)}")
+    return [*lines, *common_binding(scope.unit.statements, block)]

@@ -1,0 +1,136 @@
+"""Declarations for self-contained code: its own copies of the user's constants, types and interfaces."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+
+from fortlane.compiler.fortran_text.expressions import expression, type_name
+from fortlane.compiler.fortran_text.names import Namer
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.ir import Array, Const, DerivedType, Expr, ImpliedDo, Invoke, Procedure, Ref, Type, Variable
+from fortlane.compiler.ir.fold import constant_bounds
+from fortlane.compiler.ir.walk import implied_indices, subexpressions
+from fortlane.errors import UnsupportedError
+
+
+class Declarations:
+    """`entered` holds the components through which the code reaches other objects. `lines` is in dependency order."""
+
+    def __init__(self, program: Program, names: Namer, entered: Collection[str]) -> None:
+        self.program, self.names, self.entered = program, names, entered
+        self.lines: list[str] = []
+        self._done: set[object] = set()
+        self._pointed_to: list[DerivedType] = []
+
+    def _is_new(self, thing: object) -> bool:
+        new = thing not in self._done
+        self._done.add(thing)
+        return new
+
+    def type_of(self, of: Type) -> str:
+        if of.derived:
+            self._derived(of.derived)
+            while self._pointed_to:
+                self._derived(self._pointed_to.pop())
+        return self._spelt(of)
+
+    def _spelt(self, of: Type) -> str:
+        if of.derived:
+            return f"type({self.names.of(of.derived, of.derived.name)})"
+        if of.base == "character" and not isinstance(of.length, Const):
+            raise UnsupportedError("a string whose length is not a constant")
+        return type_name(of)
+
+    def needs(self, exprs: Iterable[Expr | None]) -> None:
+        for expr in (inner for each in exprs if each for inner in subexpressions(each)):
+            if isinstance(expr, Invoke) and isinstance(expr.procedure, Procedure):
+                self._external(expr.procedure, expr.type)
+            elif isinstance(expr, Array):
+                self._indices(expr.items)
+            elif isinstance(expr, Ref) and expr.root.has("parameter"):
+                self._constant(expr.root)
+
+    def _indices(self, items: Iterable[Expr | ImpliedDo]) -> None:
+        for index in filter(self._is_new, implied_indices(items)):
+            self.lines.append(f"{type_name(index.type)} :: {self.names(index)}")
+
+    def shape(self, variable: Variable) -> str:
+        """Of an explicit-shape array."""
+        self.needs([bound for dim in variable.dims for bound in (dim.lower, dim.upper)])
+        spans = []
+        for dim in variable.dims:
+            lower, upper = (expression(each, self.names) if each else "" for each in (dim.lower, dim.upper))
+            spans.append(upper if lower == "1" else f"{lower}:{upper}")
+        return f"({', '.join(spans)})" if spans else ""
+
+    def _constant(self, constant: Variable) -> None:
+        if not self._is_new(constant):
+            return
+        has_length = constant.type.base != "character" or isinstance(constant.type.length, Const)
+        if constant.initial is None or constant.type.derived or not (has_length or constant.type.length == "*"):
+            raise UnsupportedError(f"the value of the constant `{constant.name}`", constant.at)
+        self.needs([constant.initial])
+        value, bounds = expression(self._value(constant.initial), self.names), constant_bounds(constant)
+        if bounds and len(bounds) > constant.initial.rank == 1:  # DATA lists the elements in order
+            value = f"reshape({value}, [{', '.join(str(upper - lower + 1) for lower, upper in bounds)}])"
+        of = self.type_of(constant.type) if has_length else "character(len=*)"
+        declared = f"{of}, parameter :: {self.names(constant)}{self.shape(constant)}"
+        self.lines.append(f"{declared} = {value}")
+
+    def _value(self, initial: Expr) -> Expr:
+        """Return the value of a constant in the form that this compiler needs."""
+        return initial
+
+    def _derived(self, derived: DerivedType) -> None:
+        """The same components in the same order give the same layout, whose size is checked at run time."""
+        if not self._is_new(derived):
+            return
+        name, parent = self.names.of(derived, derived.name), derived.parent
+        own = derived.components[len(parent.components) if parent else 0 :]
+        if parent:
+            self._derived(parent)
+        extends = f", extends({self.names.of(parent, parent.name)})" if parent else ""
+        members = [f"  {self._component(each)}" for each in own]
+        self.lines += [f"type{extends} :: {name}", *members, f"end type {name}"]
+
+    def _component(self, component: Variable) -> str:
+        of = component.type
+        if component.has("unreadable") or (of.base == "character" and of.kind != 1):
+            raise UnsupportedError(f"the declaration of the component `{component.name}`", component.at)
+        if of.base == "procedure":
+            return f"procedure(), pointer, nopass :: {component.name}"
+        indirect = next((word for word in ("allocatable", "pointer") if component.has(word)), None)
+        if of.derived and indirect == "pointer" and component.name in self.entered:
+            self._pointed_to.append(of.derived)  # it may hold this type, and so must follow it
+        elif of.derived and (not indirect or component.name in self.entered):
+            self._derived(of.derived)
+        if not indirect:
+            return f"{self._spelt(of)} :: {component.name}{self.shape(component)}"
+        if of.base == "any" or of.length == ":":
+            spelt = "class(*)" if of.base == "any" else "character(len=:)"
+        else:
+            spelt = "type(fl_opaque)" if of.derived and component.name not in self.entered else self._spelt(of)
+        spelt = spelt.replace("type(", "class(") if of.polymorphic else spelt
+        return f"{spelt}, {indirect} :: {component.name}" + (
+            f"({', '.join(':' * len(component.dims))})" if component.dims else ""
+        )
+
+    def _external(self, procedure: Procedure, result: Type) -> None:
+        if not self._is_new(procedure):
+            return
+        name = procedure.name
+        if "sourceless" in procedure.attributes:
+            self.lines.append(
+                f"external :: {name}" if result.base == "any" else f"{type_name(result)}, external :: {name}"
+            )
+            return
+        header = self.program.unit_of(procedure).header.text
+        binding = re.search(r"""bind\s*\(\s*c\s*(,\s*name\s*=\s*(['"])\w*\2\s*)?\)""", header, re.IGNORECASE)
+        kind, dummies = "subroutine" if result.base == "any" else "function", procedure.signature.dummies
+        lines = [f"{kind} {name}({', '.join(each.name for each in dummies)}) {binding[0] if binding else ''}"]
+        for each in dummies:
+            of = "character(len=*)" if each.type.base == "character" and not binding else type_name(each.type)
+            lines.append(f"  {of}{', value' * each.has('value')} :: {each.name}{'(*)' * bool(each.dims)}")
+        lines += [f"  {type_name(result)} :: {name}"] * (kind == "function")
+        self.lines += ["interface", *(f"  {line}" for line in (*lines, f"end {kind}")), "end interface"]

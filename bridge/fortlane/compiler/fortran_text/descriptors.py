@@ -1,0 +1,114 @@
+"""The views of one kernel: which variables it is given, what it does with each, and the statements that fill one in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from fortlane.compiler.ir import Variable
+from fortlane.compiler.ir.fold import has_unknown_size
+from fortlane.compiler.ir.walk import variables
+from fortlane.compiler.scalarise.outline.kernel import Kernel
+from fortlane.compiler.scalarise.outline.scatters import ATOMIC, DIRECT
+
+SHARING_INTRINSICS = ("storage_size", "lbound", "ubound", "is_contiguous", "allocated", "associated", "present")
+
+
+@dataclass
+class Views:
+    """`roots` are the user's own variables. The others are components of those, then stamps."""
+
+    kernel: Kernel
+    roots: list[Variable]
+    members: list[Variable]
+    stamps: list[Variable]
+
+    @classmethod
+    def of(cls, kernel: Kernel, used: Iterable[Variable]) -> Views:
+        captures, stamps = kernel.captures, set(kernel.stamps.values())
+        found: dict[Variable, None] = {}
+
+        def add(variable: Variable) -> None:
+            variable = captures.flat.get(variable, variable)
+            if variable in captures.members:
+                for needed in sorted(variables(captures.members[variable]), key=lambda each: each.name):
+                    add(needed)
+            if not variable.has("scratch", "parameter", "given", "lanes") and variable not in stamps:
+                found[variable] = None
+
+        for each in used:
+            add(each)
+        members = [each for each in found if each in captures.members]
+        return cls(kernel, [each for each in found if each not in members], members, list(kernel.stamps.values()))
+
+    @property
+    def all(self) -> list[Variable]:
+        return [*self.roots, *self.members, *self.stamps]
+
+    def number(self, variable: Variable) -> int:
+        return self.all.index(self.kernel.captures.flat.get(variable, variable)) + 1
+
+    def usage(self, variable: Variable, gathered: bool) -> str:
+        """Its `fl_use`."""
+        kernel = self.kernel
+        if variable in self.stamps:
+            return "fl_use(fl_stamps)"
+        behind = {path: kernel.captures.flat.get(path[0], path[0]) for path in kernel.roles.of}
+        paths = [path for path in behind if behind[path] is variable]
+        kinds = {kernel.roles.of[path].kind for path in paths}
+        scatters = [kernel.scatters[path] for path in paths if path in kernel.scatters]
+        role = "fl_unused" if not kinds else "fl_read" if kinds == {"uniform"} else "fl_written"
+        if variable is kernel.source.loop.index:
+            role = "fl_written"
+        elif any(path[0] in kernel.copies for path in paths):
+            role = "fl_copied"
+        elif scatters and scatters[0].can_copy:
+            role = "fl_summed" if kernel.roles.of[paths[0]].operation == "sum" else "fl_copied"
+        pins = [{"atomic": ATOMIC, "replicated": DIRECT}[each.pinned] for each in scatters if each.pinned]
+        flags = {
+            "accumulated": bool(scatters),
+            "can_be_atomic": bool(scatters) and all(each.can_be_atomic for each in scatters),
+            "rounds": any(each.rounds for each in scatters),
+            "gathered": gathered,
+            "scratch": kinds == {"private"} and all(kernel.roles.of[path].sets_before_reading for path in paths),
+        }
+        words = [role, *(f"pinned={pin}" for pin in pins[:1]), *(f"{name}=.true." for name, on in flags.items() if on)]
+        return f"fl_use({', '.join(words)})"
+
+
+def existence(variable: Variable, text: str) -> list[str]:
+    """What must be true, in turn, before it may be touched."""
+    words = {
+        "optional": "associated" if variable.has("shaped") else "present",
+        "allocatable": "allocated",
+        "pointer": "associated",
+    }
+    return [f"{test}({text})" for attribute, test in words.items() if variable.has(attribute)]
+
+
+def share(view: str, variable: Variable, text: str, conditions: Iterable[str]) -> list[str]:
+    """Statements that describe the variable `text` in a view, if the conditions hold."""
+    rank = len(variable.dims)
+    placing = "fl_place_objects" if variable.type.derived else "fl_place"
+    if not rank and variable.type.derived:
+        lines = [f"call fl_scalar({view}, storage_size({text}, 8), 0)", f"call {placing}({view}, {text}, {text})"]
+    elif not rank:
+        lines = [f"call fl_scalar({view}, storage_size({text}, 8), {text})"]
+    else:
+        lowers, uppers = ([f"{end}({text}, {dim}, 8)" for dim in range(1, rank + 1)] for end in ("lbound", "ubound"))
+        uppers[-1] = lowers[-1] if variable.dims[-1].assumed_size else uppers[-1]
+        lower, upper = (f"[integer(8) :: {', '.join(each)}]" for each in (lowers, uppers))
+        first, last = (", ".join(f"{view}%{end}({dim})" for dim in range(1, rank + 1)) for end in ("lower", "upper"))
+        # gfortran 12 crashes on the `storage_size` of a whole polymorphic array.
+        sized = f"{text}({', '.join(lowers)})" if variable.type.polymorphic else text
+        lines = [
+            f"call fl_shape({view}, storage_size({sized}, 8), {rank}_8, {lower}, {upper})",
+            f"if ({view}%count > 0) call {placing}({view}, {text}({first}), {text}({last}))",
+        ]
+        if variable.dims[-1].upper is None and not has_unknown_size(variable) and not variable.has("allocatable"):
+            lines.append(f"if ({view}%count > 0 .and. .not. is_contiguous({text})) call fl_scattered({view})")
+    for place, condition in reversed(list(enumerate(conditions))):
+        # One flag answers both `present` and `allocated`, so where they differ the original must run.
+        differs = ["else", f"  call fl_scattered({view})"] if place and variable.has("optional") else []
+        lines = [f"if ({condition}) then", *(f"  {line}" for line in lines), *differs, "end if"]
+    return lines

@@ -1,0 +1,142 @@
+"""The IR printer for types and expressions. Every kind is spelt out, so no compiler flag can change one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from fortlane.compiler.ir import Apply, Array, Const, Expr, ImpliedDo, Invoke, ProcedureName, Range, Ref, Type, Variable
+from fortlane.compiler.ir.intrinsics import COMPARISONS, COMPLEX_PARTS, INTERNAL, INTRINSICS
+
+Names = Callable[[Variable], str]
+
+_BINDING = {
+    ".eqv.": 1,
+    ".neqv.": 1,
+    ".or.": 2,
+    ".and.": 3,
+    ".not.": 4,
+    "//": 6,
+    "+": 7,
+    "-": 7,
+    "neg": 7,
+    "*": 8,
+    "/": 8,
+}
+_BINDING |= dict.fromkeys(COMPARISONS, 5) | {"**": 9}
+_ATOM = 10
+
+
+def own_name(variable: Variable) -> str:
+    return variable.name
+
+
+def type_name(of: Type, names: Names = own_name) -> str:
+    if of.derived:
+        return f"{'class' if of.polymorphic else 'type'}({of.derived.name})"
+    if of.base == "character":
+        length = of.length if isinstance(of.length, str) else expression(of.length or Const(1), names)
+        return f"character(len={length})"
+    return f"{'integer' if of.base == 'c_ptr' else of.base}({of.kind})"
+
+
+def expression(expr: Expr, names: Names = own_name) -> str:
+    return _Printer(names).text(expr)
+
+
+def list_item(item: Expr | ImpliedDo, names: Names = own_name) -> str:
+    return _Printer(names).item(item)
+
+
+class _Printer:
+    def __init__(self, names: Names) -> None:
+        self.names = names
+
+    def text(self, expr: Expr | None, needs: int = 0) -> str:
+        """`needs` is how tightly the text must bind to stand without brackets."""
+        if expr is None:
+            return ""
+        text, binding = self._bound(expr)
+        return text if binding >= needs else f"({text})"
+
+    def item(self, item: Expr | ImpliedDo | Range | ProcedureName) -> str:
+        if isinstance(item, Range):
+            return f"{self.text(item.lower)}:{self.text(item.upper)}" + (
+                f":{self.text(item.step)}" if item.step else ""
+            )
+        if isinstance(item, ImpliedDo):
+            bounds = ", ".join(map(self.text, (item.first, item.last, item.step)))
+            return f"({', '.join(map(self.item, item.items))}, {self.names(item.index)} = {bounds})"
+        return item.procedure.name if isinstance(item, ProcedureName) else self.text(item)
+
+    def _bound(self, expr: Expr) -> tuple[str, int]:
+        if isinstance(expr, Const):
+            text = _constant(expr)
+            return text, _BINDING["neg"] if text.startswith("-") else _ATOM
+        if isinstance(expr, Apply) and expr.name in _BINDING:
+            return self._operation(expr), _BINDING[expr.name]
+        return self._atom(expr), _ATOM
+
+    def _operation(self, expr: Apply) -> str:
+        level = _BINDING[expr.name]
+        if len(expr.args) == 1:
+            return ("-" if expr.name == "neg" else ".not. ") + self.text(expr.args[0], level + 1)
+        left = self.text(expr.args[0], level + (expr.name in ("**", *COMPARISONS)))
+        return (expr.name if level > _BINDING["+"] else f" {expr.name} ").join(
+            (left, self.text(expr.args[1], level + 1))
+        )
+
+    def _atom(self, expr: Expr) -> str:
+        if isinstance(expr, Ref):
+            steps: list[str] = []
+            for part in expr.parts:
+                name = part.variable.name if steps else self.names(part.variable)
+                steps.append(f"{name}({', '.join(map(self.item, part.subscripts))})" if part.subscripts else name)
+            return "%".join(steps)
+        if isinstance(expr, Array):
+            stated = "" if expr.type.base in ("character", "derived") else f"{type_name(expr.type)} :: "
+            return f"[{stated}{', '.join(map(self.item, expr.items))}]"
+        if isinstance(expr, Invoke):
+            return f"{expr.procedure.name}({', '.join(self.item(arg) for arg in expr.args if arg)})"
+        if isinstance(expr, Apply):
+            return self._intrinsic(expr)
+        assert not isinstance(expr, Const) and expr.type.derived
+        given = zip(expr.type.derived.components, expr.values, strict=True)
+        values = ", ".join(f"{part.name}={self.text(value)}" for part, value in given if value)
+        return f"{expr.type.derived.name}({values})"
+
+    def _intrinsic(self, expr: Apply) -> str:
+        if expr.name == "()":
+            return f"({self.text(expr.args[0])})"
+        if expr.name == "substring":
+            return f"{self.text(expr.args[0])}({self.text(expr.args[1])}:{self.text(expr.args[2])})"
+        if expr.name == "infinity":
+            return f"real(fl_infinity, {expr.type.kind})"
+        if expr.name in ("zero", "one"):
+            return f"fl_{expr.name}"
+        if expr.name in COMPLEX_PARTS:
+            return f"{COMPLEX_PARTS[expr.name]}({self.text(expr.args[0])})"
+        if expr.name in INTERNAL or expr.name.startswith(("own_", "shared_")):  # the last two are a device's
+            return f"fl_{expr.name}({', '.join(map(self.text, expr.args))})"
+        parameters = INTRINSICS[expr.name].parameters
+        keywords = [parameter for parameter in parameters if parameter != "kind"]
+        words = [
+            f"{keywords[place]}={self.text(arg)}"
+            if None in expr.args[:place] or keywords[place : place + 1] != list(parameters[place : place + 1])
+            else self.text(arg)
+            for place, arg in enumerate(expr.args)
+            if arg is not None
+        ]
+        if "kind" in parameters and expr.type.base != "character":
+            follows = len(words) == parameters.index("kind") and None not in expr.args[: len(words)]
+            words.append(f"{'' if follows else 'kind='}{expr.type.kind}")
+        return f"{expr.name}({', '.join(words)})"
+
+
+def _constant(constant: Const) -> str:
+    base, kind, value = constant.type.base, constant.type.kind, constant.value
+    if base == "character":
+        return "'" + str(value).replace("'", "''") + "'"
+    if base == "real":
+        return f"{value}_{kind}"
+    text = (".true." if value else ".false.") if base == "logical" else str(value)
+    return text if kind == 4 else f"{text}_{kind}"

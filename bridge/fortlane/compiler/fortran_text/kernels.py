@@ -1,0 +1,292 @@
+"""The module of one parallel loop: its scalar and vector-length routines, and the tasks around them."""
+
+from __future__ import annotations
+
+import zlib
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fortlane.compiler.analysis.cost import work
+from fortlane.compiler.analysis.dependence import FIRST
+from fortlane.compiler.analysis.speculation import is_safe
+from fortlane.compiler.fortran_text.declarations import Declarations
+from fortlane.compiler.fortran_text.descriptors import Views, existence, share
+from fortlane.compiler.fortran_text.names import Namer
+from fortlane.compiler.fortran_text.routines import Routine, all_expressions, needed_by, record_fields, slot_names
+from fortlane.compiler.fortran_text.shared_loops import Pieces
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.ir import (
+    OFFSET,
+    Assign,
+    Const,
+    Do,
+    Expr,
+    Invoke,
+    Lanes,
+    Part,
+    Ref,
+    Stmt,
+    Type,
+    Variable,
+    ref,
+    scratch,
+)
+from fortlane.compiler.ir.fold import all_bounds, all_of, chain, convert, integer, trips
+from fortlane.compiler.ir.walk import references, rewrite, subexpressions, variables, written
+from fortlane.compiler.lanes.visiting_order import job_member
+from fortlane.compiler.lanes.widen import Widened
+from fortlane.compiler.scalarise.outline.kernel import Kernel
+from fortlane.compiler.scalarise.outline.scatters import with_plain_twin, with_slack, with_stamps, without_strategies
+from fortlane.errors import UnsupportedError
+from fortlane.templating import render
+
+_MERGES = {
+    "sum": "{0} + {1}",
+    "min": "min({0}, {1})",
+    "max": "max({0}, {1})",
+    "and": "{0} .and. {1}",
+    "or": "{0} .or. {1}",
+}
+
+
+# In the cycles of analysis/cost.py: what a driven call takes beyond its loop, and the least work for threads.
+CALL_WORK, VIEW_WORK, SHARED_WORK = 9000, 4000, 400_000
+BRIEF_WORK = 500_000_000  # nothing can interrupt the original of a LOOP_OP, so it gets only what is soon done
+CLEAR_SAVING = 60  # where library calls dominate, lanes also overlap those, which the estimate does not show
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What `auto` should know of a kernel. `grain` is the trips in one vector, and `particles` those in one trip.
+
+    `saving` is the percentage of the work that lanes spare, or 0. Fewer than `fewest` trips are left to the original,
+    and so is less than `original_work`, unless lanes or threads take it.
+    """
+
+    grain: int
+    particles: int
+    saving: int
+    fewest: int
+    has_lanes: bool
+    original_work: int
+
+
+def _width(outermost: Do, widened: Widened, is_known: Callable[[Expr], bool]) -> dict[str, Expr]:
+    """How many lanes the first trip fills, unless that is unknown, or a constant that they were cut to fit."""
+    first = convert(ref(FIRST), outermost.index.type)
+    counts = [
+        rewrite(trips(each.first, each.last, each.step), lambda e: first if e == ref(outermost.index) else e)
+        for each in widened.loops
+    ]
+    is_open = counts and all(is_known(each) and integer(each) is None for each in counts)
+    return {"width": chain("max", [convert(each, OFFSET) for each in counts])} if is_open else {}
+
+
+class KernelModule:
+    def __init__(self, name: str, kernel: Kernel, widened: Widened, program: Program, is_exact: bool) -> None:
+        self.name, self.kernel, self.widened, self.is_exact = name, kernel, widened, is_exact
+        self.file, self.simd_loops = f"{name.removeprefix('fl_op_')}.f90", list[Lanes]()
+        self.scalar = with_stamps((kernel.loop,), kernel.stamps)
+        self.vector = widened.body if widened.notes and kernel.loop.at not in widened.scalar else ()
+        changing, at = written([kernel.loop]), kernel.loop.at
+
+        def is_known(count: Expr) -> bool:
+            return is_safe(count) and not any(each in changing or each.has("scratch") for each in variables(count))
+
+        estimate, with_logs = (
+            work(body, is_known) for body in (without_strategies(kernel.loop.body, kernel.scatters), kernel.loop.body)
+        )
+        self.estimate = estimate
+        # What the plan of a call goes by, each under its name in `fl_job`.
+        figures = {
+            "safe": all_of(kernel.guards),
+            "cost": estimate.expression(OFFSET),
+            "logging": (with_logs - estimate).expression(OFFSET),
+            **_width(kernel.loop, widened, is_known),
+            **(widened.locality.figures(is_known) if widened.locality else {}),
+        }
+        used = set(needed_by((*self.scalar, *kernel.log.sites)))  # a read may have turned out to be dead
+        self.reaches = {
+            array: scratch(f"{array.name}_reach", OFFSET) for array in kernel.roles.reaches if array in used
+        }
+        self.checks = (
+            *(Assign(at, ref(reach), kernel.roles.reaches[array]) for array, reach in self.reaches.items()),
+            *(Assign(at, ref(job_member(name, value.type)), value) for name, value in figures.items()),
+        )
+        everything = (*self.scalar, *self.vector, *widened.keys, *self.checks, *kernel.log.sites)
+        index = kernel.source.loop.index
+        aliased = kernel.source.is_kept(index)  # such an index may have another name within the loop
+        self.views = Views.of(kernel, [*needed_by(everything), *([index] if aliased else []), *kernel.copies])
+        paths = [found.path for expr in all_expressions(everything) for found in references(expr)]
+        paths += [kernel.captures.members[each].path for each in self.views.members]
+        called = [
+            e.procedure.name
+            for expr in all_expressions(everything)
+            for e in subexpressions(expr)
+            if isinstance(e, Invoke)
+        ]
+        self.module = Declarations(program, Namer([*called, name]), {each.name for path in paths for each in path[1:]})
+        self.module.needs(
+            [*all_expressions(everything), *(kernel.captures.members[each] for each in self.views.members)]
+        )
+        for variable in (*self.views.all, *needed_by(everything)):
+            if variable.type.derived:
+                self.module.type_of(variable.type)
+
+    @property
+    def number(self) -> int:
+        """By which a device knows this loop. It changes with the order of the views."""
+        return zlib.crc32(ascii([self.name, *(each.name for each in self.views.all)]).encode())
+
+    def traits(self, vec_len: int, has_container: bool) -> Traits:
+        grain, particles = 1 if self.kernel.source.nest else vec_len, vec_len if has_container else 1
+        saved, cost = self.widened.saved * bool(self.vector), self.widened.cost
+        saving = min(100 * saved // cost + 1, 90) if saved > min(cost // 5, CLEAR_SAVING) else 0
+        fewest = 0
+        if (each_trip := self.estimate.constant) and not has_container:
+            overhead = CALL_WORK + VIEW_WORK * len(self.views.all)
+            fewest = min(SHARED_WORK // each_trip, 100 * overhead // (each_trip * saving) if saving else SHARED_WORK)
+        return Traits(grain, particles, saving, fewest, bool(self.vector), SHARED_WORK if has_container else BRIEF_WORK)
+
+    def text(self, title: str, launcher: str, sharers: list[str], traits: Traits) -> str:
+        """`sharers` are the routines, in the user's modules, that fill in the views of module data."""
+        routines = [self._resolve(), self._check(), self._routine("threads", "One iteration at a time.")]
+        body = routines[-1].prepare(with_plain_twin(self.scalar, self.kernel.scatters))
+        routines[-1].poison()
+        routines[-1].lines += routines[-1].printed(body)
+        if self.vector:
+            routines.append(self._routine("lanes", "One vector of iterations at a time."))
+            body = routines[-1].prepare(self.vector)
+            pieces = Pieces(body, self._routine)
+            routines[-1].lines += routines[-1].printed(body, shared=pieces.call)
+            routines += pieces.routines.values()
+            self.simd_loops = [loop for loop in pieces.distinct() if loop.simd]
+        if self.widened.keys:
+            routines.append(self._routine("keys", "Where each iteration first gathers from a large table."))
+            routines[-1].run(self.widened.keys)
+        routines += [self._replay()] if self.kernel.log.sites else []
+        record: Counter[Type] = Counter()
+        for slots in self.kernel.log.slots:
+            record |= Counter(slot.type for slot in slots)
+        copies, gathered = self._copies(), self.widened.gathered
+        return render(
+            "compiler/fortran_text/kernel.f90",
+            title=title,
+            name=self.name,
+            number=self.number,
+            launcher=launcher,
+            sharers=sharers,
+            traits=traits,
+            declarations=self.module.lines,
+            routines={routine.name: routine for routine in routines},
+            views=[(self.views.usage(each, each in gathered), each.name) for each in self.views.all],
+            pointers=[
+                f"character(len=job%views({number})%bytes)"
+                if each.type.base == "character" and not isinstance(each.type.length, Const)
+                else self.module.type_of(each.type)
+                for number, each in enumerate(self.views.all, 1)
+            ],
+            arguments=self._arguments,
+            record=record_fields(record),
+            logs=bool(self.kernel.log.sites),
+            appends=bool(self.kernel.roles.appends.deferred),
+            copies=copies,
+        )
+
+    def _arguments(self, routine: Routine) -> list[str]:
+        return [f"fl_{self.views.number(each)}" + ("" if each.dims else "(1)") for each in routine.arguments]
+
+    def _routine(self, name: str, purpose: str) -> Routine:
+        return Routine(name, purpose, self.views, self.module, self.is_exact)
+
+    def _resolve(self) -> Routine:
+        routine, views = (
+            self._routine("resolve", "Checks the layouts, and finds the components that the loop uses."),
+            self.views,
+        )
+        for each in views.roots:
+            routine.take(each, False)
+            if each.type.base != "character" and (not each.type.polymorphic or each.dims):
+                differs = f"{routine.view(each)}%bytes /= storage_size({routine.names(each)})/8"
+                routine.add(f"if ({routine.view(each)}%exists .and. {differs}) fl_job%safe = .false.")
+        routine.add("if (.not. fl_job%safe) return")
+        for each in views.members:
+            whole = self.kernel.captures.members[each]
+            if (component := whole.path[-1]).type.polymorphic and component.dims:
+                raise UnsupportedError(f"the polymorphic array component `{component.name}`", self.kernel.loop.at)
+            conditions = [f"{routine.view(whole.root)}%exists"]
+            for count, part in enumerate(whole.parts, 1):
+                array = Ref((*whole.parts[: count - 1], Part(part.variable)))
+                conditions += existence(part.variable, routine.text(array)) if count > 1 else []
+                spans = all_bounds(array)[-len(part.subscripts) :]
+                for subscript, (lower, upper) in zip(Ref((part,)).indices, spans, strict=False):
+                    at = routine.text(subscript)
+                    conditions.append(f"{at} >= {routine.text(lower)} .and. {at} <= {routine.text(upper)}")
+            routine.add(*share(routine.view(each), whole.parts[-1].variable, routine.text(whole), conditions))
+        for each in (array for array in (*views.roots, *views.members) if array.has("guessed")):
+            ends = ((end, n, getattr(dim, end)) for n, dim in enumerate(each.dims, 1) for end in ("lower", "upper"))
+            wrong = " .or. ".join(f"{routine.view(each)}%{end}({n}) /= {routine.text(at)}" for end, n, at in ends if at)
+            routine.add(f"if ({routine.view(each)}%exists .and. ({wrong})) fl_job%safe = .false.")
+        for variable, stamps in self.kernel.stamps.items():
+            routine.add(f"{routine.view(stamps)} = {routine.view(variable)}", f"{routine.view(stamps)}%bytes = 4")
+        return routine
+
+    def _check(self) -> Routine:
+        routine = self._routine("check", "Whether the iterations are independent for these values, and what one costs.")
+        routine.run(self.checks)
+        for array, reach in self.reaches.items():
+            view = routine.view(array)
+            lower = "0" if array in self.kernel.captures.flat else f"{view}%lower({len(array.dims)})"
+            stretched = (
+                f"{routine.names(reach)} + 1"
+                if lower == "0"
+                else f"{view}%count*({routine.names(reach)} - {lower} + 1)"
+            )
+            routine.add(f"fl_job%reaches({self.views.number(array)}) = {stretched}")
+        return routine
+
+    def _replay(self) -> Routine:
+        routine, log = (
+            self._routine("replay", "The logged statements of one chunk, in the serial order."),
+            self.kernel.log,
+        )
+        for slots in log.slots:
+            for slot, place in zip(slots, slot_names(slots), strict=True):
+                routine.names.fix(slot, f"fl_log(fl_r)%{place}")
+        sites = routine.prepare(tuple(map(with_slack, log.sites)), tuple(slot for slots in log.slots for slot in slots))
+        routine.declarations += ["integer(8) :: fl_k, fl_r", "integer(8), allocatable :: fl_sorted(:)"]
+        routine.add("if (fl_job%task == fl_lanes) call fl_order(fl_log(:fl_logged)%iteration, fl_sorted)")
+        routine.add("!$omp ordered", "do fl_k = 1, fl_logged", "  fl_r = fl_k")
+        routine.add("  if (allocated(fl_sorted)) fl_r = fl_sorted(fl_k)", "  select case (fl_log(fl_r)%site)")
+        for number, site in enumerate(sites, 1):
+            routine.add(f"  case ({number})")
+            if target := self._coloured(log.sites[number - 1]):
+                routine.add(f"    if (fl_job%phase > 0) call fl_claim(fl_job, {routine.text(target)})")
+            routine.lines += routine.printed((site,), 2)
+        routine.add("  end select", "end do", "!$omp end ordered")
+        return routine
+
+    def _coloured(self, site: Stmt) -> Ref | None:
+        """The element that a logged statement updates, if phases must keep two ranges from sharing it."""
+        if not isinstance(site, Assign) or not (scatter := self.kernel.scatters.get(site.target.path)):
+            return None
+        return site.target if site.target.indices and not scatter.pinned else None
+
+    def _copies(self) -> list[dict[str, object]]:
+        """How the copies of the threads are cleared and merged."""
+        kernel, copies = self.kernel, list[dict[str, object]]()
+        for path, scatter in kernel.scatters.items():
+            if scatter.can_copy and (operation := kernel.roles.of[path].operation):
+                of = path[0].type
+                zero = {"real": f"-0.0_{of.kind}", "complex": f"(-0.0_{of.kind}, -0.0_{of.kind})"}.get(of.base, "0")
+                merged = _MERGES[operation].format("mine(i)", "other(i)")
+                copies.append(self._copy(path[0], merged=merged, zero=zero if operation == "sum" else ""))
+        copies += [self._copy(each, stamps=self.views.number(stamps)) for each, stamps in kernel.stamps.items()]
+        return copies
+
+    def _copy(self, variable: Variable, merged: str = "", zero: str = "", stamps: int = 0) -> dict[str, object]:
+        of, view = self.module.type_of(variable.type), self.views.number(variable)
+        may_dangle = bool(zero) and variable.has("pointer")  # if no iteration adds to it
+        how = {"merged": merged, "zero": zero, "stamps": stamps, "may_dangle": may_dangle}
+        return {"name": variable.name, "view": view, "type": of, **how}

@@ -1,0 +1,43 @@
+"""Names in generated code. Each is the user's own, with a number added where two would clash."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterable
+
+from fortlane.compiler.ir import DerivedType, Variable
+from fortlane.compiler.ir.intrinsics import INTRINSICS
+
+MAX_LENGTH = 56  # leaves room for the number, within Fortran's 63
+_RESERVED = {*INTRINSICS, "transfer", "c_f_pointer", "is_contiguous", "iany", "move_alloc"}
+
+
+class Namer:
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._names: dict[Hashable, str] = {}
+        self._taken = {*_RESERVED, *taken}
+
+    def __call__(self, variable: Variable) -> str:
+        own = variable.name.startswith("fl_") and variable.has("given", "lanes")
+        return variable.name if own else self.of(variable, variable.name)
+
+    def of(self, thing: Hashable, wanted: str) -> str:
+        if thing not in self._names:
+            base = re.sub(r"^fl_", "user_fl_", re.sub(r"\W+", "_", wanted.removesuffix(")")))[:MAX_LENGTH]
+            name, number = base, 1
+            while name in self._taken:
+                number += 1
+                # A type's name is also a component of its extensions, whose own components keep their names.
+                name = f"{'fl_' * isinstance(thing, DerivedType)}{base}_{number}"
+            self._taken.add(name)
+            self._names[thing] = name
+        return self._names[thing]
+
+    def fix(self, thing: Hashable, text: str) -> None:
+        self._names[thing] = text
+
+    def inner(self) -> Namer:
+        """For one routine of the module that this names."""
+        inner = Namer(self._taken)
+        inner._names.update(self._names)
+        return inner

@@ -1,0 +1,201 @@
+"""One routine of a kernel's module. It takes the variables that it needs as plain arguments."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from fortlane.compiler.analysis.dependence import FIRST, LAST, STEP
+from fortlane.compiler.fortran_text.barriers import ExactPrinter
+from fortlane.compiler.fortran_text.declarations import Declarations
+from fortlane.compiler.fortran_text.descriptors import Views
+from fortlane.compiler.fortran_text.expressions import expression, type_name
+from fortlane.compiler.fortran_text.poison import poisoning, poisoning_in_place
+from fortlane.compiler.fortran_text.statements import SharedCall, StatementPrinter
+from fortlane.compiler.ir import Apply, Body, Const, Expr, Forget, Lanes, Record, Ref, Type, Variable, ref
+from fortlane.compiler.ir.fold import constant_size, has_unknown_size, has_varying_size
+from fortlane.compiler.ir.walk import expressions, mentioned, references, rewrite_all, statements, written
+from fortlane.compiler.lanes.operations import LANE, LANES
+from fortlane.compiler.scalarise.inline.arguments import bytes_of
+from fortlane.compiler.scalarise.outline.scatters import CHUNK, CLOCK, SLACK
+
+MAX_STACK_ARRAY, MAX_STACK_BYTES = 2**18, 2**21  # of one array, and of all; fortran/runtime/stacks.c makes the room
+_STATUS = ("present", "allocated", "associated")
+
+
+def slot_names(slots: tuple[Variable, ...]) -> list[str]:
+    """Where in a record each of a logged statement's operands is kept."""
+    counts: Counter[Type] = Counter()
+    names = []
+    for slot in slots:
+        counts[slot.type] += 1
+        names.append(f"{_field(slot.type)}({counts[slot.type]})")
+    return names
+
+
+def record_fields(counts: Counter[Type]) -> list[str]:
+    """Return the declarations of a record that has room for this many values of each type."""
+    return [f"{type_name(of)} :: {_field(of)}({count})" for of, count in counts.items()]
+
+
+def _field(of: Type) -> str:
+    return f"{of.base}{of.length.value if isinstance(of.length, Const) else of.kind}"
+
+
+def needed_by(body: Body) -> list[Variable]:
+    """The variables that it mentions, and those in the bounds of its automatic arrays."""
+    own = mentioned(body)
+    bounds = (bound for variable in own if variable.has("scratch") for bound in variable.bounds)
+    return list(dict.fromkeys([*own, *(found.root for bound in bounds for found in references(bound))]))
+
+
+@dataclass
+class Routine:
+    name: str
+    purpose: str
+    views: Views
+    module: Declarations
+    is_exact: bool = True
+    arguments: list[Variable] = field(default_factory=list)
+    declarations: list[str] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.names = self.module.names.inner()
+        self._exists: dict[Variable, Variable] = {}
+        self._has_lanes = False
+        self._stack_bytes = 0
+        self._created: set[Variable] = set()  # the variables that come into being within its body
+        self._allocations: dict[Variable, list[str]] = {}
+        self._scratch: dict[str, Variable] = {}
+
+    @property
+    def dummies(self) -> list[str]:
+        return list(map(self.names, self.arguments))
+
+    def view(self, variable: Variable) -> str:
+        return f"fl_views({self.views.number(variable)})"
+
+    def add(self, *lines: str) -> None:
+        self.lines += [f"    {line}" for line in lines]
+
+    def text(self, expr: Expr) -> str:
+        return expression(expr, self.names)
+
+    def take(self, variable: Variable, changed: bool) -> None:
+        if variable not in self.arguments:
+            self.arguments.append(variable)
+            intent = "inout" if changed else "in"
+            assumed = variable.type.base == "character" and not isinstance(variable.type.length, Const)
+            of = f"character(len={self.view(variable)}%bytes)" if assumed else self.module.type_of(variable.type)
+            declared = f"{of}, intent({intent}) :: {self.names(variable)}"
+            self.declarations.append(declared + self._shape(variable))
+
+    def receive(self, variables: list[Variable], changed: Collection[Variable]) -> None:
+        """Take these from the caller, even those that would be its own."""
+        for each in variables:
+            if each.has("scratch", "given", "lanes"):
+                self.arguments.append(each)
+                by_value = not each.dims and each.type.base in ("integer", "real", "logical")
+                passing = "intent(inout)" if each in changed else "value" if by_value else "intent(in)"
+                declared = f"{self.module.type_of(each.type)}, {passing}"
+                self.declarations.append(f"{declared} :: {self.names(each)}{self._own_shape(each)}")
+            else:
+                self.take(each, each in changed)
+
+    def _own_shape(self, variable: Variable) -> str:
+        bounds = (f"{self.text(dim.lower)}:{self.text(dim.upper)}" for dim in variable.dims if dim.lower and dim.upper)
+        return f"({', '.join(each.removeprefix('1:') for each in bounds)})" if variable.dims else ""
+
+    def _shape(self, array: Variable) -> str:
+        view, spans = self.view(array), []
+        for number, dim in enumerate(array.dims, 1):
+            lower, upper = f"{view}%lower({number})", f"{view}%upper({number})"
+            if array in self.views.kernel.captures.flat or self._is_flat_stamp(array):
+                lower, upper = "0", f"{view}%count - 1"
+            elif isinstance(dim.lower, Const):
+                extent = f"{upper} - {lower} + ({dim.lower.value})"
+                lower, upper = str(dim.lower.value), str(dim.upper.value) if isinstance(dim.upper, Const) else extent
+            spans.append(f"{lower}:{'*' if has_unknown_size(array) and number == len(array.dims) else upper}")
+        return f"({', '.join(spans)})" if spans else ""
+
+    def _is_flat_stamp(self, array: Variable) -> bool:
+        kernel = self.views.kernel
+        return any(stamp is array and behind in kernel.captures.flat for behind, stamp in kernel.stamps.items())
+
+    def prepare(self, body: Body, logged: tuple[Variable, ...] = ()) -> Body:
+        """Declare all that a body uses, and set what the run time gives it."""
+        body = rewrite_all(body, self._without_status)
+        changed, kernel = written(body), self.views.kernel
+        given = {FIRST: "fl_job%first", LAST: "fl_job%last", STEP: "fl_job%step", CHUNK: "fl_job%chunk", CLOCK: "0"}
+        given[SLACK] = "fl_trial%slack"
+        given |= {each.how: f"{self.view(path[0])}%how" for path, each in kernel.scatters.items()}
+        given |= {flag: f"{self.view(variable)}%exists" for variable, flag in self._exists.items()}
+        needed = [each for each in needed_by(body) if not each.has("parameter", "job") and each not in logged]
+        for each in needed:
+            if not each.has("scratch", "given", "lanes"):
+                self.take(each, each in changed)
+        self._created = {each for stmt in statements(body) if isinstance(stmt, Forget) for each in stmt.variables}
+        self._has_lanes = any(isinstance(stmt, Lanes) for stmt in statements(body))
+        lanes = [LANE, LANES, CLOCK] if self._has_lanes else []
+        for each in sorted(dict.fromkeys([*needed, *lanes]), key=lambda each: each not in given):
+            if each.has("scratch", "given", "lanes") and each not in self.arguments:
+                self._local(each)
+                self.add(*([f"{self.names(each)} = {given[each]}"] if each in given else []))
+        return body
+
+    def _without_status(self, expr: Expr) -> Expr:
+        if not isinstance(expr, Apply) or expr.name not in _STATUS:
+            return expr
+        asked = expr.args[0]
+        if not isinstance(asked, Ref) or len(asked.parts) > 1:
+            return expr
+        flag = Variable(f"{asked.root.name}_exists", expr.type, attributes=frozenset({"given"}))
+        return ref(self._exists.setdefault(asked.root, flag))
+
+    def _local(self, variable: Variable) -> None:
+        of, name, shape = self.module.type_of(variable.type), self.names(variable), self._own_shape(variable)
+        size, length = constant_size(variable), variable.type.length
+        needed = bytes_of(variable) * (int(length.value) if isinstance(length, Const) else 1)
+        fits = needed <= MAX_STACK_ARRAY and (self._stack_bytes + needed <= MAX_STACK_BYTES or needed <= 16)
+        is_on_stack = size is not None and fits
+        self._stack_bytes += needed * is_on_stack
+        deferred = f"{of}, allocatable :: {name}" + (f"({', '.join(':' * len(variable.dims))})" if shape else "")
+        self.declarations.append(f"{of} :: {name}{shape}" if is_on_stack else deferred)
+        if size is None and variable in self._created:  # in a branch that is never taken, its bounds may be anything
+            freed = [f"if (allocated({name})) deallocate ({name})"] if has_varying_size(variable) else []
+            filled = [f"  {line}" for line in poisoning_in_place(name, variable)]
+            made = [f"if (.not. allocated({name})) then", f"  allocate ({name}{shape})", *filled, "end if"]
+            self._allocations[variable] = [*freed, *made]
+            return
+        if not is_on_stack:
+            self.add(f"allocate ({name}{shape})")
+        if variable.has("scratch") and not variable.has("given"):
+            self._scratch[name] = variable
+
+    def poison(self) -> None:
+        """Add the statements with which `verify` poisons the scratch that has been declared."""
+        self.lines += poisoning(self._scratch)
+
+    def run(self, body: Body) -> None:
+        """Add the statements of a body."""
+        self.lines += self.printed(self.prepare(body))
+
+    def printed(self, body: Body, depth: int = 0, shared: SharedCall | None = None) -> list[str]:
+        printer = ExactPrinter if self.is_exact else StatementPrinter
+        return list(printer(self.names, self._record, shared, self._allocations).lines(body, depth))
+
+    def _record(self, stmt: Record, values: list[str]) -> list[str]:
+        places = slot_names(self.views.kernel.log.slots[stmt.site - 1])
+        fields = {"site": str(stmt.site), **dict(zip(places, values, strict=True))}
+        fields |= (
+            {"iteration": "fl_clock" + (f" + {self.text(stmt.lane)}" if stmt.lane else "")} if self._has_lanes else {}
+        )
+        grow = ["fl_logged = fl_logged + 1", "if (fl_logged > fl_room) call fl_grow()"]
+        return [*grow, *(f"fl_log(fl_logged)%{place} = {value}" for place, value in fields.items())]
+
+
+def all_expressions(body: Body) -> list[Expr]:
+    bounds = (bound for variable in mentioned(body) if variable.has("scratch") for bound in variable.bounds)
+    return [*(expr for stmt in statements(body) for expr in expressions(stmt)), *bounds]

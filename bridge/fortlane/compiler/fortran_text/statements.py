@@ -1,0 +1,124 @@
+"""The IR printer for statements. A line marker ties each to the user's line that it came from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import assert_never
+
+from fortlane.compiler.fortran_text.expressions import expression, list_item
+from fortlane.compiler.fortran_text.names import Namer
+from fortlane.compiler.fortran_text.patched_sources import marker
+from fortlane.compiler.ir import (
+    Apply,
+    Assign,
+    Associate,
+    Block,
+    Body,
+    Call,
+    Const,
+    Do,
+    Exit,
+    Expr,
+    Forget,
+    If,
+    Lanes,
+    Opaque,
+    Output,
+    Record,
+    Repeat,
+    Stmt,
+    Stop,
+    Variable,
+    Where,
+)
+
+RecordPrinter = Callable[[Record, list[str]], list[str]]
+SharedCall = Callable[[Lanes, Namer], str | None]
+
+
+class StatementPrinter:
+    """`record` gives the lines that log these values. `shared` may give a call in place of a loop over lanes.
+
+    `allocations` gives the lines that allocate an array where it comes into being.
+    """
+
+    def __init__(
+        self,
+        names: Namer,
+        record: RecordPrinter,
+        shared: SharedCall | None = None,
+        allocations: Mapping[Variable, list[str]] | None = None,
+    ) -> None:
+        self.names, self.record, self.shared, self.allocations = names, record, shared, allocations or {}
+        self._next: tuple[str, int] | None = None
+
+    def text(self, expr: Expr | None) -> str:
+        return "*" if expr is None else expression(expr, self.names)
+
+    def lines(self, body: Body, depth: int = 0) -> Iterator[str]:
+        for stmt in body:
+            for piece in self._pieces(stmt):
+                if isinstance(piece, tuple):
+                    yield from self.lines(piece, depth + 1)
+                    continue
+                at = stmt.at
+                if at[:2] != self._next and not piece.startswith(("end", "else", "!$")) and not isinstance(stmt, Lanes):
+                    yield marker(at)
+                    self._next = at[:2]
+                self._next = self._next and (self._next[0], self._next[1] + 1)
+                yield "  " * (depth + 2) + piece
+
+    def _pieces(self, stmt: Stmt) -> Iterator[str | Body]:
+        text = self.text
+        match stmt:
+            case Assign(value=Apply("formatted", (layout, *items))):
+                yield f"write ({text(stmt.target)}, {text(layout)}) {', '.join(map(text, items))}"
+            case Assign():
+                yield from ["!$omp atomic"] if stmt.pinned == "atomic" else []
+                yield f"{text(stmt.target)} = {text(stmt.value)}"
+            case If(then=(Exit() as jump,), otherwise=()):
+                yield f"if ({text(stmt.test)}) exit {self.names.of(jump.label, jump.label.name)}"
+            case If():
+                yield from (f"if ({text(stmt.test)}) then", stmt.then)
+                yield from ("else", stmt.otherwise, "end if") if stmt.otherwise else ["end if"]
+            case Do():
+                step = "" if isinstance(stmt.step, Const) and stmt.step.value == 1 else f", {text(stmt.step)}"
+                yield from (
+                    f"do {self.names(stmt.index)} = {text(stmt.first)}, {text(stmt.last)}{step}",
+                    stmt.body,
+                    "end do",
+                )
+            case Repeat():
+                yield from ("do", stmt.body, "end do")
+            case Block():
+                name = self.names.of(stmt.label, stmt.label.name)
+                yield from (f"{name}: block", stmt.body, f"end block {name}")
+            case Exit():
+                yield f"exit {self.names.of(stmt.label, stmt.label.name)}"
+            case Lanes() if self.shared and (call := self.shared(stmt, self.names)):
+                yield call
+            case Lanes():
+                private = f" private({', '.join(map(self.names, stmt.private))})" if stmt.private else ""
+                combined = f" reduction({stmt.reduction[0]}:{self.names(stmt.reduction[1])})" if stmt.reduction else ""
+                yield from [f"!$omp simd{private}{combined}"] if stmt.simd else []
+                yield from (f"do fl_l = 1, {_padded(stmt.register)}", stmt.body, "end do")
+            case Record():
+                yield from self.record(stmt, list(map(text, stmt.values)))
+            case Call():
+                yield f"call {text(stmt.invoke)}"
+            case Output():
+                listed = ", ".join(list_item(item, self.names) for item in stmt.items)
+                advance = f", advance={text(stmt.advance)}" if stmt.advance else ""
+                yield f"write ({text(stmt.unit)}, {text(stmt.format)}{advance}) {listed}"
+            case Stop():
+                yield f"{'error ' * stmt.error}stop {text(stmt.code) if stmt.code else ''}"
+            case Forget():
+                yield from (line for variable in stmt.variables for line in self.allocations.get(variable, ()))
+            case Where() | Associate() | Opaque():
+                raise TypeError(f"inlining leaves no {type(stmt).__name__}")
+            case _:
+                assert_never(stmt)
+
+
+def _padded(register: int) -> str:
+    return f"(fl_n + {register - 1})/{register}*{register}" if register > 1 else "fl_n"

@@ -1,0 +1,1 @@
+"""Read Fortran sources, and resolve them into typed IR."""

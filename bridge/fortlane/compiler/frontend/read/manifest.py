@@ -1,0 +1,233 @@
+"""The manifest: what to compile, and which kernels to expose under which names."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, cast
+
+from fortlane.abi.names import python_name
+from fortlane.build.inputs import matches
+from fortlane.compiler.frontend.read.manifest_syntax import Argument, Directive, read_directives
+from fortlane.errors import Location, ManifestError, did_you_mean, similar_file
+from fortlane.runtime.library.kernels import RESERVED
+
+Kind = Literal["ROUTINE", "PARTICLE_OP", "VECTOR_OP", "LOOP_OP", "HOOK"]
+PROMISES = ("private", "independent", "pure", "random")
+OPTIONS = {
+    "ROUTINE": (),
+    "HOOK": (),
+    "PARTICLE_OP": ("particles", *PROMISES, "when"),
+    "VECTOR_OP": (*PROMISES, "when"),
+    "LOOP_OP": ("over", "line", *PROMISES, "when"),
+}
+EXAMPLES = {
+    "SOURCES": 'SOURCES("modules.F90", "src/*.f")',
+    "FFLAGS": 'FFLAGS("-fdefault-real-8 -DDELTA_F")',
+    "DEPENDS": 'DEPENDS("mpi")',
+    "LINK": 'LINK("-llapack")',
+    "PARTICLES": "PARTICLES(electron, ptl_type)",
+    "ROUTINE": "ROUTINE(setup, setup_grid)",
+    "HOOK": "HOOK(collide, collision)",
+    "PARTICLE_OP": "PARTICLE_OP(push, push_electron)",
+    "VECTOR_OP": "VECTOR_OP(kick, kick_vector)",
+    "LOOP_OP": "LOOP_OP(deposit, gpost2l, over=j)",
+}
+NOT_FORTRAN = (".c", ".cc", ".cpp", ".cxx", ".cu", ".o", ".a", ".so", ".mod")
+NAME = r"[a-z][a-z0-9_$]{0,62}"
+QUALIFIED = rf"(?:{NAME}::)?{NAME}"
+VALUES = {"line": r"[1-9]\d{0,8}", "when": rf"{NAME}(?:%{NAME})* *= *(?:-?\d{{1,18}}|\.true\.|\.false\.)"}
+# Generated Fortran names add a prefix or a suffix, within the limit of 63 characters.
+DRIVER = r"[a-z][a-z0-9_]{0,47}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A (driver, kernel) pair. Names are in lower case."""
+
+    kind: Kind
+    driver: str
+    kernel: str
+    at: Location
+    particles: str | None = None
+    over: tuple[str, ...] = ()
+    lines: tuple[int, ...] = ()
+    private: tuple[str, ...] = ()
+    independent: tuple[str, ...] = ()
+    pure: tuple[str, ...] = ()
+    random: tuple[str, ...] = ()
+    when: tuple[tuple[str, int | bool], ...] = ()
+
+
+@dataclass(frozen=True)
+class Particles:
+    """A container of the type named `type`, or of the one whose `members` the manifest declares."""
+
+    name: str
+    at: Location
+    type: str = ""
+    members: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`files` is the manifest and what it includes. `patterns` holds the words of SOURCES."""
+
+    path: Path
+    files: tuple[Path, ...]
+    patterns: tuple[str, ...]
+    sources: tuple[Path, ...]
+    fflags: tuple[str, ...]
+    depends: dict[str, Location]
+    link: tuple[str, ...]
+    particles: tuple[Particles, ...]
+    entries: tuple[Entry, ...]
+
+
+def read_manifest(path: Path, compiler: Sequence[str]) -> Manifest:
+    directives, files = read_directives(path, compiler)
+    texts: dict[str, list[tuple[str, Location]]] = {"SOURCES": [], "FFLAGS": [], "DEPENDS": [], "LINK": []}
+    particles, entries = [], []
+    for directive in directives:
+        if directive.name in texts:
+            texts[directive.name] += [(_string(directive, argument), argument.at) for argument in directive.arguments]
+        elif directive.name == "PARTICLES":
+            particles.append(_particles(directive))
+        elif directive.name in OPTIONS:
+            entries.append(_entry(directive))
+        else:
+            remedy = did_you_mean(directive.name, EXAMPLES) or f"The entries are {', '.join(EXAMPLES)}."
+            raise ManifestError(f"`{directive.name}` is not a manifest entry.", directive.at, remedy)
+    if not texts["SOURCES"]:
+        raise ManifestError("the manifest lists no sources.", Location(str(path), 1), f"Add {EXAMPLES['SOURCES']}.")
+    _check_names(particles, entries)
+    return Manifest(
+        path,
+        files,
+        tuple(pattern for pattern, _ in texts["SOURCES"]),
+        tuple(dict.fromkeys(found for text, at in texts["SOURCES"] for found in _sources(path.parent, text, at))),
+        _words(texts["FFLAGS"]),
+        dict(texts["DEPENDS"]),
+        _words(texts["LINK"]),
+        tuple(particles),
+        tuple(entries),
+    )
+
+
+def _malformed(directive: Directive, cause: str, at: Location | None = None) -> ManifestError:
+    return ManifestError(cause, at or directive.at, f"Write it like {EXAMPLES[directive.name]}.")
+
+
+def _string(directive: Directive, argument: Argument) -> str:
+    quoted = re.fullmatch(r'"((?:[^"\\]|\\.)*)"', argument.text)
+    if not quoted:
+        raise _malformed(directive, f"{directive.name} takes quoted strings with commas between them.", argument.at)
+    return re.sub(r'\\(["\\])', r"\1", quoted[1])
+
+
+def _words(texts: list[tuple[str, Location]]) -> tuple[str, ...]:
+    words = []
+    for text, at in texts:
+        try:
+            words += shlex.split(text)
+        except ValueError as error:
+            raise ManifestError(f"these flags cannot be split: {error}.", at, "Quote them as a shell would.") from None
+    return tuple(words)
+
+
+def _sources(folder: Path, pattern: str, at: Location) -> list[Path]:
+    found = matches(folder, pattern)
+    if foreign := next((path for path in found if path.suffix in NOT_FORTRAN), None):
+        remedy = "Compile it with -fPIC, and name the object or its library in LINK."
+        raise ManifestError(f"SOURCES takes Fortran, which `{foreign.name}` is not.", at, remedy)
+    if found:
+        return found
+    missing = folder / pattern
+    if missing.is_dir():
+        example = f"{pattern.rstrip('/')}/*.f90"
+        raise ManifestError(f"`{pattern}` is a folder.", at, f'Name its files with a pattern, such as "{example}".')
+    remedy = similar_file(missing) or f"Paths are relative to {folder}."
+    raise ManifestError(f"no file matches `{pattern}`.", at, remedy)
+
+
+def _name(directive: Directive, text: str, pattern: str, role: str) -> str:
+    name = re.sub(r"\s*::\s*", "::", text.strip().lower())
+    if not re.fullmatch(pattern, name):
+        limit = " It takes up to 48 letters, digits and underscores." if pattern == DRIVER else ""
+        raise _malformed(directive, f"`{text}` is not valid as {role}.{limit}")
+    return name
+
+
+def _particles(directive: Directive) -> Particles:
+    if len(directive.arguments) != 2:
+        raise _malformed(directive, "PARTICLES takes a name and a type.")
+    first, second = (argument.text for argument in directive.arguments)
+    name = _name(directive, first, DRIVER, "the name of a container")
+    if second.startswith("(") and second.endswith(")"):
+        members = tuple(member.strip() for member in second[1:-1].split(";") if member.strip())
+        if not members:
+            raise _malformed(directive, f"`{name}` has no members.")
+        return Particles(name, directive.at, members=members)
+    return Particles(name, directive.at, _name(directive, second, QUALIFIED, "the name of a type"))
+
+
+def _entry(directive: Directive) -> Entry:
+    texts = [argument.text for argument in directive.arguments]
+    if len(texts) < 2 or "=" in texts[0] + texts[1]:
+        raise _malformed(directive, f"{directive.name} takes the name of a driver, then the name of a kernel.")
+    options = _options(directive, texts[2:])
+    if directive.name == "LOOP_OP" and "over" not in options:
+        raise _malformed(directive, "LOOP_OP needs `over=`, the index of the loops to run in parallel.")
+    if len(options.get("particles", ())) > 1:
+        raise _malformed(directive, "`particles=` takes one name.")
+    return Entry(
+        cast(Kind, directive.name),
+        _name(directive, texts[0], DRIVER, "the name of a driver"),
+        _name(directive, texts[1], QUALIFIED, "the name of a kernel"),
+        directive.at,
+        options.get("particles", (None,))[0],
+        options.get("over", ()),
+        tuple(map(int, options.get("line", ()))),
+        **{promise: options.get(promise, ()) for promise in PROMISES},
+        when=tuple(map(_setting, options.get("when", ()))),
+    )
+
+
+def _setting(text: str) -> tuple[str, int | bool]:
+    name, _, value = (part.strip() for part in text.partition("="))
+    return name, value == ".true." if value.startswith(".") else int(value)
+
+
+def _options(directive: Directive, texts: list[str]) -> dict[str, tuple[str, ...]]:
+    known, options = OPTIONS[directive.name], {}
+    for text in texts:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        key = key.lower()
+        if not equals or key not in known:
+            listed = f"Its options are {', '.join(f'`{option}=`' for option in known)}." if known else "It takes none."
+            remedy = (did_you_mean(key, known) if equals else "") or f"{listed} A list goes in parentheses."
+            raise ManifestError(f"`{key}` is not an option of {directive.name}.", directive.at, remedy)
+        if key in options:
+            raise ManifestError(f"`{key}=` is given twice.", directive.at, f"List the values once: {key}=(a, b).")
+        items = value[1:-1].split(",") if value.startswith("(") and value.endswith(")") else [value]
+        pattern = VALUES.get(key, rf"{QUALIFIED}(?:%{NAME})*")
+        options[key] = tuple(_name(directive, item, pattern, f"a value of `{key}=`") for item in items)
+    return options
+
+
+def _check_names(particles: list[Particles], entries: list[Entry]) -> None:
+    containers = [container.name for container in particles]
+    seen: dict[str, Location] = {}
+    for name, at in [*((item.name, item.at) for item in particles), *((item.driver, item.at) for item in entries)]:
+        if name in RESERVED:
+            raise ManifestError(f"`{name}` is taken by fortlane's own `k.{name}`.", at, "Choose another Python name.")
+        if python_name(name) in seen:
+            raise ManifestError(f"`{name}` is already defined at {seen[python_name(name)]}.", at, "Rename one of them.")
+        seen[python_name(name)] = at
+    for entry in entries:
+        if entry.particles and entry.particles not in containers:
+            remedy = did_you_mean(entry.particles, containers) or f"Add PARTICLES({entry.particles}, its_type)."
+            raise ManifestError(f"no PARTICLES entry is named `{entry.particles}`.", entry.at, remedy)

@@ -1,0 +1,304 @@
+"""Single statements: assignments, calls, output and `stop`, and what the others may write."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from typing import cast
+
+from fortlane.compiler.frontend.read.scan import Statement
+from fortlane.compiler.frontend.read.syntax import Designator, parse_expression
+from fortlane.compiler.frontend.read.text import NAME, bracketed, is_assignment, key_of, names_in, split, squeezed
+from fortlane.compiler.frontend.read.units import TYPE_WORDS
+from fortlane.compiler.frontend.resolve.expressions import Lowering
+from fortlane.compiler.frontend.resolve.intrinsic_calls import knows
+from fortlane.compiler.frontend.resolve.references import defined_operation
+from fortlane.compiler.frontend.resolve.scope import Scope
+from fortlane.compiler.ir import (
+    Apply,
+    Assign,
+    Body,
+    Call,
+    Const,
+    DerivedType,
+    Expr,
+    Generic,
+    ImpliedDo,
+    Invoke,
+    Opaque,
+    Output,
+    Procedure,
+    Ref,
+    Signature,
+    Stmt,
+    Stop,
+    Type,
+    Variable,
+    ref,
+)
+from fortlane.compiler.ir.intrinsics import OTHERS
+from fortlane.compiler.ir.statements import Strategy
+from fortlane.compiler.ir.walk import designated, implied_indices
+from fortlane.errors import UnsupportedError, UnsupportedSizeError
+
+_WRITTEN_SPECIFIERS = ("iostat", "iomsg", "size", "newunit", "stat", "errmsg")
+_LABEL_ARGUMENT = re.compile(r"[(,]((err|end|eor)=|[*&])\d")
+_KEYWORDS = re.compile(
+    "call|read|write|print|open|close|inquire|rewind|backspace|endfile|flush|allocate|deallocate|nullify|forall|entry"
+    "|include|pause|assign|return|goto|(?:error)?stop"
+)
+
+
+def lower_action(scope: Scope, statement: Statement, text: str, shape: str) -> Body:
+    """`text` has no blanks, and `shape` is its outline, or "=" for an assignment."""
+    lower = Lowering(scope, statement.at)
+    try:
+        if shape == "=":
+            return (_assignment(lower, statement, text),)
+        if _is_flush(scope, text, shape):
+            return (replace(opaque(scope, statement, text, "`flush`"), may_write=(), is_flush=True),)
+        if shape.startswith("call") and isinstance(callee := parse_expression(text[4:]), Designator):
+            invoke = lower.designator(callee, call=True)
+            if isinstance(invoke, Invoke):
+                return (Call(statement.at, invoke),)
+        if stop := re.match("(error)?stop", shape):
+            return (Stop(statement.at, lower(text[stop.end() :]) if text[stop.end() :] else None, bool(stop[1])),)
+        if shape.startswith(("print", "write()")):
+            return (_output(lower, text),)
+        keyword = _KEYWORDS.match(shape)
+        raise UnsupportedError(f"`{keyword[0]}`" if keyword else "this statement")
+    except UnsupportedError as error:
+        rebinds, frees = _rebinds(lower, text, shape), shape == "deallocate()"
+        return (replace(opaque(scope, statement, text, error), rebinds=rebinds, frees=frees),)
+
+
+def _is_flush(scope: Scope, text: str, shape: str) -> bool:
+    """Whether it is the statement or the intrinsic, with nothing to set and no function to call."""
+    if not re.fullmatch(r"flush(\(\)|\w+)|callflush(\(\))?", shape) or "=" in text or text.count("(") > 1:
+        return False
+    return not shape.startswith("call") or not _is_procedure(scope, "flush")
+
+
+def _rebinds(lower: Lowering, text: str, shape: str) -> tuple[tuple[Ref, Ref | None], ...]:
+    try:
+        if pointing := re.fullmatch(rf"({NAME})=>(.*)", text, re.IGNORECASE):
+            pairs = [(lower(pointing[1]), None if pointing[2].lower() == "null()" else lower(pointing[2]))]
+        elif shape in ("allocate()", "deallocate()", "nullify()") and "=" not in text and "::" not in text:
+            pairs = [(lower(item), None) for item in split(bracketed(text)[1])]
+        else:
+            return ()
+    except UnsupportedError:
+        return ()
+    plain = [(a, b) for a, b in pairs if isinstance(a, Ref) and len(a.parts) == 1 and isinstance(b, Ref | None)]
+    return tuple(plain) if len(plain) == len(pairs) else ()
+
+
+def _assignment(lower: Lowering, statement: Statement, text: str) -> Stmt:
+    left = split(text, "=")[0]
+    if text[len(left) + 1] == ">":
+        raise lower.unsupported("a pointer assignment")
+    target, value = lower(left), lower(text[len(left) + 1 :])
+    families = {
+        "number" if each.type.base in ("integer", "real", "complex") else each.type.base for each in (target, value)
+    }
+    definable = len(families) > 1 or "derived" in families or value.rank not in (0, target.rank)
+    passed = _right_side(lower, target, value) if definable else value
+    if definable and (defined := defined_operation(lower, ["assignment(=)"], [target, passed])):
+        return Call(statement.at, defined)
+    if not isinstance(target, Ref) or len(families) > 1 or not families.isdisjoint(("any", "procedure")):
+        raise lower.unsupported("this kind of assignment")
+    return Assign(statement.at, target, value, cast(Strategy, statement.scatter or ""))
+
+
+def _right_side(lower: Lowering, target: Expr, value: Expr) -> Expr:
+    """Return what a defined assignment is passed. Of the target's own variable, gfortran copies only these."""
+    changed, derived = designated(target), value.type.derived
+    if changed is None or not isinstance(value, Ref) or value.root is not changed.root:
+        return value
+    if value.rank or target.rank or (derived and _has_defaults(derived)):
+        return Apply("()", (value,), value.type, value.rank)
+    if value == target and defined_operation(lower, ["assignment(=)"], [target, value]):
+        raise lower.unsupported("a defined assignment of a variable to itself")
+    return value
+
+
+def _has_defaults(derived: DerivedType) -> bool:
+    plain = [member for member in derived.components if not member.has("pointer", "allocatable")]
+    return any(
+        member.has("initialised") or (member.type.derived and _has_defaults(member.type.derived)) for member in plain
+    )
+
+
+def _output(lower: Lowering, text: str) -> Stmt:
+    given: dict[str, str] = {}
+    if text.lower().startswith("print"):
+        form, *items = split(text[5:])
+        unit = "*"
+    else:
+        _, control, rest = bracketed(text)
+        pairs = zip(("unit", "fmt", *"?" * 20), (split(item, "=") for item in split(control)), strict=False)
+        given = {(pieces[0].lower() if len(pieces) > 1 else position): pieces[-1] for position, pieces in pairs}
+        if set(given) - {"advance"} != {"unit", "fmt"}:
+            raise lower.unsupported("this form of `write`")
+        unit, form, items = given["unit"], given["fmt"], list(filter(None, split(rest)))
+    if form.isdigit():
+        labelled = (each.text for each in lower.scope.unit.statements if each.label == int(form))
+        spelt = next(labelled, "()")
+        spelt = spelt[spelt.index("(") :]
+        layout: Expr | None = Const(spelt, Type("character", 1, Const(len(spelt))))
+    else:
+        layout = None if form == "*" else lower(form)
+    if layout and (layout.rank or layout.type.base != "character"):
+        raise lower.unsupported("a format that is not one string")
+    target = None if unit == "*" else lower(unit)
+    values: list[Expr | ImpliedDo] = [lower.item(parse_expression(item)) for item in items]
+    if target and target.type.base == "character":
+        scalars = [
+            each for each in values if not isinstance(each, ImpliedDo) and not each.rank and not each.type.derived
+        ]
+        if not isinstance(target, Ref) or target.rank or len(scalars) < len(values):
+            raise lower.unsupported("this `write` to a string")
+        return Assign(lower.at, target, Apply("formatted", (layout, *scalars), target.type))
+    indices = tuple(lower.scope.variable(index.name, lower.at) for index in implied_indices(values))
+    advance = lower(given["advance"]) if "advance" in given else None
+    return Output(lower.at, target, layout, tuple(values), advance, indices)
+
+
+def opaque_expression(
+    scope: Scope, statement: Statement, text: str, reason: str | UnsupportedError, writes_all: bool = False
+) -> Opaque:
+    """Return `opaque` for a part of a statement, whose first name may start like a keyword, as `reading` does."""
+    return opaque(scope, statement, f"({text})", reason, writes_all)
+
+
+def opaque(
+    scope: Scope, statement: Statement, text: str, reason: str | UnsupportedError, writes_all: bool = False
+) -> Opaque:
+    """What a statement that the IR lacks may touch, judged from its words."""
+    keyword = None if is_assignment(text.lower()) else _KEYWORDS.match(text.lower())
+    word, rest = (keyword[0], text[keyword.end() :]) if keyword else ("", text)
+    names = names_in(rest)
+    if writes_all or word in ("call", "forall", "inquire", "include") or any(_is_procedure(scope, n) for n in names):
+        targets = names
+    elif word:
+        targets = _written_by(scope, word, rest)
+    else:
+        pieces = split(rest, "=")
+        pointed = names_in(pieces[1])[:1] if pieces[1:] and pieces[1].startswith(">") else []
+        targets = names[:1] + pointed if is_assignment(text.lower()) else []
+    # An address can be written through, and a function without source may write what it is given.
+    targets = [*targets, *re.findall(rf"(?<![\w$])loc\(({NAME})", key_of(rest))]
+    called = re.findall(rf"(?<![\w$%])({NAME})\(", key_of(rest)) if word != "entry" else []
+    selected = set(re.findall(rf"%({NAME})\(", key_of(rest)))
+    is_bound = selected and any(selected & _procedures_of(each.type) for each in _variables(scope, None, names))
+    if is_bound or any(_is_unknown_function(scope, name) for name in called):
+        targets = names
+    # The `k` of `k=` may be a keyword or the index of an implied loop, so it counts only if it is known.
+    operands = names_in(re.sub(rf"(?<=[(,]){NAME}=(?![=>])", " ", rest, flags=re.IGNORECASE))
+    mentions = tuple(dict.fromkeys((*_variables(scope, statement, operands), *_variables(scope, None, names))))
+    changed = _variables(scope, None, targets)
+    cause, is_too_large = reason if isinstance(reason, str) else reason.cause, isinstance(reason, UnsupportedSizeError)
+    may_jump = word == "goto" or bool(word and _LABEL_ARGUMENT.search(key_of(rest)))
+    return Opaque(statement.at, cause, mentions, changed, is_too_large=is_too_large, may_jump=may_jump)
+
+
+def _written_by(scope: Scope, word: str, rest: str) -> list[str]:
+    _, control, items = bracketed(rest) if rest.startswith("(") else ("", "", rest)
+    listed = [split(item, "=") for item in split(control)]
+    targets = [pieces[1] for pieces in listed if pieces[0].lower() in _WRITTEN_SPECIFIERS and pieces[1:]]
+    if word in ("allocate", "deallocate", "nullify"):
+        targets += [pieces[0].rpartition("::")[2] for pieces in listed if len(pieces) == 1]
+    elif word == "write":
+        unit = _variables(scope, None, names_in(listed[0][-1])[:1])
+        targets += [each.name for each in unit if each.type.base != "integer"]
+    if word in ("write", "print"):
+        targets += re.findall(rf",({NAME})=(?!=)", key_of(items))  # the indices of implied loops
+    elif word == "read":
+        pending = split(items)
+        for item in pending:
+            if item.startswith("("):  # an implied loop: its items and its index
+                inside = split(bracketed(item)[1])
+                pending += inside[: next((n for n, each in enumerate(inside, 1) if len(split(each, "=")) > 1), 0)]
+            else:
+                targets.append(item)
+    return [name for target in targets for name in names_in(target)[:1]]
+
+
+def _procedures_of(of: Type) -> set[str]:
+    """Return the names of the bindings and procedure components that an object of this type can reach."""
+    found, pending = set[str](), [of.derived] if of.derived else []
+    with suppress(UnsupportedError):
+        for derived in pending:
+            found.update(derived.bindings, (each.name for each in derived.components if each.type.base == "procedure"))
+            pending += {inner for each in derived.components if (inner := each.type.derived) and inner not in pending}
+    return found
+
+
+def _is_procedure(scope: Scope, name: str) -> bool:
+    try:
+        named = scope.lookup(name)
+    except UnsupportedError:
+        return False
+    if isinstance(named, Variable) and named.dims:
+        return False
+    return isinstance(named, Procedure | Generic) or (name in scope.program.externals and name != scope.unit.name)
+
+
+def _is_unknown_function(scope: Scope, name: str) -> bool:
+    try:
+        named = scope.lookup(name)
+    except UnsupportedError:
+        return False
+    if isinstance(named, Variable):
+        return not named.dims and named.type.base != "character"
+    return named is None and not knows(name) and name not in OTHERS and not re.fullmatch(TYPE_WORDS, name)
+
+
+def _variables(scope: Scope, statement: Statement | None, names: list[str]) -> tuple[Variable, ...]:
+    found = []
+    for name in dict.fromkeys(names):
+        try:
+            use = rf"(?<![\w$]){re.escape(name)}\(|(^|\))call{re.escape(name)}(\(|$)"
+            called = statement is None or re.search(use, statement.key)
+            named = scope.lookup(name) or (None if called or statement is None else scope.variable(name, statement.at))
+        except UnsupportedError:
+            continue
+        found += [named] if isinstance(named, Variable) else []
+    return tuple(found)
+
+
+def define_statement_function(scope: Scope, statement: Statement) -> bool:
+    """If the statement defines a function, add that to the scope."""
+    head = re.match(rf"({NAME})\(((?:{NAME}(?:,{NAME})*)?)\)=(?!>)", statement.key)
+    if head is None:
+        return False
+    at = statement.at
+    if isinstance(known := scope.entities.get(head[1]), Procedure) and "statement" in known.attributes:
+        return True
+    try:
+        named = scope.variable(head[1], at)
+        if named.dims:
+            return False
+        is_hosts = scope.entities.get(named.name) is not named
+        result = Variable(
+            named.name, scope.type_by_letter(named.name, at) if is_hosts else named.type, (), "result", at=at
+        )
+        inner = scope.nested()
+        dummies = tuple(
+            Variable(name, scope.variable(name, at).type, (), "dummy", intent="in", at=at)
+            for name in head[2].split(",")
+            if name
+        )
+    except UnsupportedError:
+        return False
+    inner.entities.update((dummy.name, dummy) for dummy in dummies)
+    try:
+        body: Body = (Assign(at, ref(result), Lowering(inner, at)(statement.text.partition("=")[2])),)
+    except UnsupportedError as error:
+        body = (opaque_expression(inner, statement, squeezed(statement.text.partition("=")[2]), error),)
+    attributes = frozenset({"function", "internal", "statement"})
+    scope.entities[named.name] = Procedure(
+        named.name, "", at, attributes, lambda: Signature(dummies, result), lambda: body
+    )
+    return True

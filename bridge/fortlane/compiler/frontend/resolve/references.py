@@ -1,0 +1,247 @@
+"""What `name(...)` refers to when it is no array: a procedure, a generic, a constructor or an intrinsic."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from fortlane.compiler.frontend.read.syntax import Argument, Designator, Substring, Syntax, Triplet, bare_name
+from fortlane.compiler.frontend.resolve import intrinsic_calls
+from fortlane.compiler.ir import (
+    Apply,
+    Array,
+    Binding,
+    DerivedType,
+    Entity,
+    Expr,
+    Generic,
+    Invoke,
+    Procedure,
+    ProcedureName,
+    Ref,
+    Structure,
+    Type,
+    Variable,
+)
+from fortlane.compiler.ir.intrinsics import OTHERS
+from fortlane.compiler.ir.walk import designated, implied_indices, subexpressions
+from fortlane.errors import UnsupportedError
+
+if TYPE_CHECKING:
+    from fortlane.compiler.frontend.resolve.expressions import Lowering
+    from fortlane.compiler.frontend.resolve.scope import Scope
+
+Actual = Expr | ProcedureName
+Arguments = list[tuple[str, Actual]]  # each with its keyword, if it has one
+NO_RESULT = Type("any")
+
+
+def _arguments(lower: Lowering, nodes: Sequence[Argument]) -> Arguments:
+    arguments: Arguments = []
+    for node in nodes:
+        name = bare_name(node.value)
+        named = lower.scope.lookup(name) if name else None
+        if isinstance(named, Generic):
+            named = lower.scope.specific(name)
+        if isinstance(named, Procedure):
+            arguments.append((node.keyword, ProcedureName(named)))
+        else:
+            arguments.append((node.keyword, as_written(lower.scope, node.value, lower.tree(node.value))))
+    return arguments
+
+
+def as_written(scope: Scope, node: Syntax | Triplet, value: Expr) -> Expr:
+    """`k + 0` folds to `k`, but stays a value: nothing can be stored through it."""
+    node, variable = node.string if isinstance(node, Substring) else node, designated(value)
+    if variable is None or (isinstance(node, Designator) and scope.lookup(node.steps[0].name) is variable.root):
+        return value
+    return Apply("()", (value,), value.type, value.rank)
+
+
+def line_up(names: Sequence[str], arguments: Arguments) -> list[Actual | None] | None:
+    """The argument for each name, or None if they do not fit."""
+    given = {
+        keyword or (names[place] if place < len(names) else "?"): arg for place, (keyword, arg) in enumerate(arguments)
+    }
+    return [given.get(name) for name in names] if len(given) == len(arguments) and set(given) <= set(names) else None
+
+
+def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Argument], call: bool) -> Expr:
+    arguments = _arguments(lower, nodes)
+    if isinstance(named, Generic):
+        if resolved := _resolve_generic(lower, named, arguments):
+            return resolved
+        if not lower.scope.has_type(name) and (call or not intrinsic_calls.knows(name)):
+            raise lower.unsupported(f"this call of the generic `{name}`")
+        named = lower.scope.derived_type(name) if lower.scope.has_type(name) else None
+    if isinstance(named, DerivedType):
+        values = line_up([component.name for component in named.components], arguments)
+        if values is None or any(isinstance(value, ProcedureName) for value in values):
+            raise lower.unsupported(f"this constructor of `{name}`")
+        return Structure(tuple(v for v in values if not isinstance(v, ProcedureName)), Type("derived", derived=named))
+    if isinstance(named, Variable) and (named.type.base == "procedure" or named.storage == "dummy"):
+        interface = named.type.interface
+        typed = _invoke(lower, interface, arguments) if interface else _untyped(lower, name, named, arguments, call)
+        return Invoke(named, typed.args, typed.type, typed.rank)
+    if not isinstance(named, Procedure):
+        is_known = name in OTHERS or intrinsic_calls.knows(name)
+        is_intrinsic = is_known and not call and not lower.scope.program.replaces_intrinsic(name)
+        if (is_intrinsic or name in lower.scope.program.externals) and (module := lower.scope.prebuilt_source(name)):
+            raise lower.unsupported(f"`{name}`, which comes from module `{module}`, whose source is not listed")
+        if is_intrinsic and name in OTHERS:
+            raise lower.unsupported(f"the intrinsic `{name}`")
+        if is_intrinsic:
+            return intrinsic_calls.lower_intrinsic(lower, name, arguments)
+        named = lower.scope.program.external(name, lower.at)
+        if "sourceless" not in named.attributes and name in lower.scope.program.shadowed:
+            raise lower.unsupported(f"`{name}`, which is both an intrinsic and an external; declare it `external`")
+    if "sourceless" in named.attributes:
+        return _untyped(lower, name, named, arguments, call)
+    for free in _free_variables(named):
+        if isinstance(hiding := lower.scope.lookup(free.name), Variable) and hiding is not free:
+            raise lower.unsupported(f"the statement function `{name}`, whose `{free.name}` means something else here,")
+    return _invoke(lower, named, arguments)
+
+
+def _free_variables(function: Procedure | Variable) -> set[Variable]:
+    """Return what a statement function takes from its scope. gfortran may look these up again where it is used."""
+    if not isinstance(function, Procedure) or "statement" not in function.attributes:
+        return set()
+    parts = [expr for stmt in function.body or () for expr in subexpressions(stmt)]
+    found = {part.root for part in parts if isinstance(part, Ref)}
+    found = found.union(*(_free_variables(part.procedure) for part in parts if isinstance(part, Invoke)))
+    indices = (index for part in parts if isinstance(part, Array) for index in implied_indices(part.items))
+    return found.difference(function.signature.dummies, [function.signature.result], indices)
+
+
+def _untyped(lower: Lowering, name: str, procedure: Procedure | Variable, arguments: Arguments, call: bool) -> Invoke:
+    """A reference with no interface. A function has the type that its name has here."""
+    from fortlane.compiler.frontend.resolve.variables import (
+        make_type,  # declarations hold expressions, and the other way round
+    )
+
+    scope, result = lower.scope, NO_RESULT
+    while name not in scope.specification.names and scope.host:
+        scope = scope.host
+    if not call:
+        declared = scope.specification.names.get(name)
+        spelt = (declared.type if declared else None) or lower.scope.implicit_type(name)
+        if spelt is None:
+            raise lower.unsupported(f"the function `{name}`, which has no source")
+        result = make_type(scope, spelt, lower.at)
+    return Invoke(procedure, tuple(argument for _, argument in arguments), result)
+
+
+def _lined_up(lower: Lowering, procedure: Procedure, arguments: Arguments) -> list[Actual | None] | None:
+    """Return the argument for each dummy. Keywords are those of the interface, which may rename the dummies."""
+    names: Sequence[str] | None = [dummy.name for dummy in procedure.signature.dummies]
+    if any(keyword for keyword, _ in arguments):
+        names = lower.scope.program.keywords(procedure)
+    if names is None or len(names) != len(procedure.signature.dummies):
+        raise lower.unsupported(f"keywords in a call of `{procedure.name}`, whose interfaces differ")
+    return line_up(names, arguments)
+
+
+def _invoke(lower: Lowering, procedure: Procedure, arguments: Arguments) -> Invoke:
+    signature = procedure.signature
+    args = _lined_up(lower, procedure, arguments)
+    if args is None:
+        raise UnsupportedError(f"a call whose arguments do not match `{procedure.name}` at {procedure.at}")
+    rank = len(signature.result.dims) if signature.result else 0
+    if "elemental" in procedure.attributes:
+        rank = max((arg.rank for arg in args if arg and not isinstance(arg, ProcedureName)), default=0)
+    return Invoke(procedure, tuple(args), signature.result.type if signature.result else NO_RESULT, rank)
+
+
+def _accepts(dummy: Variable, actual: Actual | None, elemental: bool) -> bool:
+    if actual is None:
+        return dummy.has("optional")
+    if isinstance(actual, ProcedureName):
+        return dummy.type.base == "procedure"
+    if dummy.has("allocatable") and not (isinstance(actual, Ref) and actual.path[-1].has("allocatable")):
+        return False
+    if dummy.has("pointer") and dummy.intent != "in" and isinstance(actual, Ref) and not actual.path[-1].has("pointer"):
+        return False
+    derived = actual.type.derived
+    while dummy.type.polymorphic and derived and derived is not dummy.type.derived:
+        derived = derived.parent
+    if (wanted := dummy.type.derived) and derived and derived is not wanted and _may_be_twins(wanted, derived):
+        raise UnsupportedError(f"a generic procedure for the type `{derived.name}`, which is declared in two places,")
+    same = (dummy.type.base, dummy.type.kind, dummy.type.derived) == (actual.type.base, actual.type.kind, derived)
+    return (same or dummy.type.base == "any") and (elemental or len(dummy.dims) == actual.rank)
+
+
+def _may_be_twins(a: DerivedType, b: DerivedType) -> bool:
+    """Two declarations of a `sequence` or `bind(c)` type may declare one type."""
+    return a.name == b.name and bool(a.attributes & b.attributes & {"sequence", "bind"})
+
+
+def _resolve(lower: Lowering, name: str, candidates: Sequence[tuple[Procedure, Arguments]]) -> Invoke | None:
+    """Return the call of the one specific procedure that takes its arguments, if there is one."""
+
+    def fits(procedure: Procedure, arguments: Arguments, elemental: bool) -> bool:
+        args, loose = _lined_up(lower, procedure, arguments), elemental and "elemental" in procedure.attributes
+        pairs = zip(procedure.signature.dummies, args or (), strict=False)
+        return args is not None and all(_accepts(*pair, loose) for pair in pairs)
+
+    for elemental in (False, True):
+        found = {procedure: arguments for procedure, arguments in candidates if fits(procedure, arguments, elemental)}
+        if len(found) > 1:
+            choices = " and ".join(f"`{procedure.name}`" for procedure in found)
+            raise lower.unsupported(f"the choice of the generic `{name}` between {choices}")
+        if found:
+            return _invoke(lower, *found.popitem())
+    return None
+
+
+def _resolve_generic(lower: Lowering, generic: Generic, arguments: Arguments) -> Invoke | None:
+    outer = generic.outer
+    own = [(specific, arguments) for specific in generic.specifics if not outer or specific not in outer.specifics]
+    return _resolve(lower, generic.name, own) or (_resolve_generic(lower, outer, arguments) if outer else None)
+
+
+def _bound(lower: Lowering, owner: Type, name: str) -> list[Binding]:
+    """The specific bindings behind a name, where the declared type settles them."""
+    bindings = owner.derived.bindings if owner.derived else {}
+    names = (bindings[name].specifics or (name,)) if name in bindings else ()
+    if owner.polymorphic and owner.derived:
+        for unit in lower.scope.program.units() if names else ():
+            for other, definition in (pair for types in unit.block_types.values() for pair in types.items()):
+                if "extends(" in definition[0].key and any(line.key == "contains" for line in definition):
+                    raise lower.unsupported(f"the call of `{name}`, which the type `{other}` may override")
+            for other, definition in unit.types.items():
+                extension = (
+                    lower.scope.program.scope(unit).derived_type(other) if "extends(" in definition[0].key else None
+                )
+                ancestor = extension and extension.parent
+                while ancestor and ancestor is not owner.derived:
+                    ancestor = ancestor.parent
+                if extension and ancestor and any(extension.bindings[each] != bindings[each] for each in names):
+                    raise lower.unsupported(f"the call of `{name}`, which the type `{other}` overrides")
+    return [bindings[each] for each in names]
+
+
+def invoke_bound(lower: Lowering, owner: Ref, name: str, nodes: Sequence[Argument]) -> Invoke:
+    arguments, candidates = _arguments(lower, nodes), []
+    for binding in _bound(lower, owner.type, name):
+        if binding.procedure:
+            others = [dummy.name for dummy in binding.procedure.signature.dummies if dummy.name != binding.passed]
+            named: Arguments = [(key or other, arg) for (key, arg), other in zip(arguments, others, strict=False)]
+            passed: Arguments = [(binding.passed, owner)] if binding.passed else []
+            candidates += [(binding.procedure, passed + named)] if len(named) == len(arguments) else []
+    if resolved := _resolve(lower, name, candidates):
+        return resolved
+    raise lower.unsupported(f"the component `{name}`")
+
+
+def defined_operation(lower: Lowering, names: Sequence[str], operands: Sequence[Expr]) -> Invoke | None:
+    """The user's procedure for an operator or for `assignment(=)`, if there is one."""
+    arguments: Arguments = [("", operand) for operand in operands]
+    for name in names:
+        generic = lower.scope.lookup(name)
+        bindings = (binding for operand in operands for binding in _bound(lower, operand.type, name))
+        resolved = _resolve_generic(lower, generic, arguments) if isinstance(generic, Generic) else None
+        bound = [(binding.procedure, arguments) for binding in bindings if binding.procedure]
+        if resolved := resolved or _resolve(lower, name, bound):
+            return resolved
+    return None

@@ -1,0 +1,62 @@
+"""The integer constants of the intrinsic modules, as gfortran defines them on 64-bit Linux."""
+
+from __future__ import annotations
+
+import platform
+
+from fortlane.compiler.ir import INTEGER, Const, Type, Variable
+
+_CONSTANTS = {
+    "iso_c_binding": {
+        1: "c_bool c_char c_signed_char c_int8_t c_int_least8_t c_int_fast8_t",
+        2: "c_short c_int16_t c_int_least16_t",
+        4: "c_int c_int32_t c_int_least32_t c_float c_float_complex",
+        8: "c_long c_long_long c_size_t c_intptr_t c_ptrdiff_t c_intmax_t c_int64_t c_int_least64_t c_double "
+        "c_double_complex c_int_fast16_t c_int_fast32_t c_int_fast64_t",
+        10 if platform.machine() == "x86_64" else 16: "c_long_double c_long_double_complex",
+    },
+    "iso_fortran_env": {
+        -2: "iostat_eor",
+        -1: "iostat_end",
+        0: "error_unit",
+        1: "int8",
+        2: "int16",
+        4: "int32 real32",
+        5: "input_unit",
+        6: "output_unit",
+        8: "int64 real64",
+        16: "real128",
+    },
+    "ieee_arithmetic": {},
+    "ieee_exceptions": {},
+    "ieee_features": {},
+    "omp_lib": {},
+}
+
+_PREFIXES = {"iso_c_binding": "c_", "omp_lib": "omp_"}
+_ENVIRONMENT = """atomic_int_kind atomic_logical_kind character_kinds character_storage_size compiler_options
+    compiler_version event_type file_storage_size integer_kinds iostat_inquire_internal_unit lock_type logical_kinds
+    numeric_storage_size real_kinds stat_failed_image stat_locked stat_locked_other_image stat_stopped_image
+    stat_unlocked team_type"""
+
+
+def may_declare(module: str, name: str) -> bool:
+    """Whether an intrinsic module may have this name, beyond the constants that are listed here."""
+    if module == "iso_fortran_env":
+        return name in _ENVIRONMENT.split()
+    return name.startswith(_PREFIXES.get(module, "ieee_")) or (module, name) == ("omp_lib", "openmp_version")
+
+
+def integer_constant(module: str, name: str, kind: int, value: int) -> Variable:
+    of = Type("integer", kind)
+    return Variable(name, of, (), "module", module, frozenset({"parameter"}), initial=Const(value, of))
+
+
+STANDARD_MODULES = {
+    module: {
+        name: integer_constant(module, name, INTEGER.kind, value)
+        for value, names in values.items()
+        for name in names.split()
+    }
+    for module, values in _CONSTANTS.items()
+}

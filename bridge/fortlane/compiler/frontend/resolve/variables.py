@@ -1,0 +1,209 @@
+"""Declarations become variables and derived types."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, cast
+
+from fortlane.compiler.frontend.read.scan import Statement
+from fortlane.compiler.frontend.read.text import NAME, bracketed, split
+from fortlane.compiler.frontend.read.units import TYPE_WORDS
+from fortlane.compiler.frontend.resolve.constructors import constant_extents
+from fortlane.compiler.frontend.resolve.data_statements import data_value
+from fortlane.compiler.frontend.resolve.expressions import Lowering
+from fortlane.compiler.frontend.resolve.specifications import Declared, Specification, TypeText, split_type
+from fortlane.compiler.ir import Binding, Const, DerivedType, Dim, Procedure, Type, Variable
+from fortlane.compiler.ir.entities import Base, Storage
+from fortlane.compiler.ir.fold import ONE, constant_bounds, fold, integer
+from fortlane.errors import Location, UnsupportedError
+
+if TYPE_CHECKING:
+    from fortlane.compiler.frontend.resolve.scope import Scope
+
+
+def make_type(scope: Scope, spelt: TypeText, at: Location, length: str = "") -> Type:
+    dialect, lower, word = scope.program.dialect, Lowering(scope, at), spelt.word
+    if word == "procedure":
+        named = scope.lookup(spelt.parameters.lower()) if spelt.parameters else None
+        return Type("procedure", interface=named if isinstance(named, Procedure) else None)
+    if word in ("type", "class"):
+        if spelt.parameters == "*":
+            return Type("any", polymorphic=word == "class")
+        if spelt.parameters.lower() == "c_ptr" and not scope.has_type("c_ptr"):
+            return Type("c_ptr", 8)
+        if word == "type" and re.match(rf"({TYPE_WORDS})($|[(*])", spelt.parameters, re.IGNORECASE):
+            return make_type(scope, split_type(spelt.parameters)[0], at, length)
+        if "(" in spelt.parameters:
+            raise UnsupportedError(f"the parameterised type `{spelt.parameters}`", at)
+        return Type("derived", derived=scope.derived_type(spelt.parameters.lower()), polymorphic=word == "class")
+    parameters = {}
+    for position, text in zip(
+        ("len", "kind") if word == "character" else ("kind",), split(spelt.parameters), strict=False
+    ):
+        keyword = re.match(r"(len|kind)=", text, re.IGNORECASE)
+        parameters[keyword[1].lower() if keyword else position] = text[keyword.end() if keyword else 0 :]
+    stated = lower.constant(parameters["kind"]) if parameters.get("kind") else None
+    if word == "character":
+        text = length or spelt.star or parameters.get("len") or "1"
+        if text in ("*", ":"):
+            return Type("character", stated or 1, cast(Literal["*", ":"], text))
+        count = integer(value := fold(lower(text)))
+        return Type("character", stated or 1, value if count is None else Const(max(count, 0)))
+    base = cast(Base, {"doubleprecision": "real", "doublecomplex": "complex", "byte": "integer"}.get(word, word))
+    if size := length or spelt.star or ("1" if word == "byte" else ""):
+        stated = int(size) // (2 if base == "complex" else 1)
+    return Type(base, dialect.promoted(base, stated or dialect.default_kind("double" if "double" in word else base)))
+
+
+def _dims(text: str, deferred: bool, lower: Lowering) -> Iterator[Dim]:
+    if text == "..":
+        raise UnsupportedError("an array of assumed rank", lower.at)
+    for dimension in filter(None, split(text)):
+        *start, end = split(dimension, ":")
+        first = fold(lower(start[0])) if start and start[0] else ONE
+        if not end:
+            yield Dim() if deferred else Dim(first)
+        else:
+            yield Dim(first, assumed_size=True) if end == "*" else Dim(first, fold(lower(end)))
+
+
+def _is_called(scope: Scope, name: str, declared: Declared) -> bool:
+    """Whether a dummy is used as a procedure, without saying `external`."""
+    if declared.dims or declared.intent or (declared.type and declared.type.word in ("character", "procedure")):
+        return False
+    use = re.compile(rf"(?:^|\))call{re.escape(name)}(?:\(|$)|[-+*/=(,.<>]{re.escape(name)}\([^:]*?\)")
+    return any(name in statement.key and use.search(statement.key) for statement in scope.unit.statements)
+
+
+def make_variable(
+    scope: Scope, name: str, declared: Declared, interface: Procedure | None = None, component: bool = False
+) -> Variable:
+    if declared.problem:
+        raise UnsupportedError(f"the declaration of `{name}` ({declared.problem})", declared.at)
+    storage, owner = _storage(scope, name, declared)
+    if component:
+        storage, owner = "component", ""
+    attributes, lower = set(declared.attributes), Lowering(scope, declared.at)
+    try:
+        if interface or "external" in attributes or (storage == "dummy" and _is_called(scope, name, declared)):
+            kind = Type("procedure", interface=interface)
+        else:
+            spelt = declared.type or (scope.header.type if storage == "result" else None) or scope.implicit_type(name)
+            if spelt is None:
+                raise UnsupportedError(f"`{name}`, which is not declared")
+            kind = make_type(scope, spelt, declared.at, declared.length)
+        dims = tuple(_dims(declared.dims, bool(attributes & {"allocatable", "pointer"}), lower))
+    except UnsupportedError as error:
+        raise UnsupportedError(error.cause, error.at or declared.at) from None
+    made = Variable(name, kind, dims, storage, owner, intent=cast(Any, declared.intent), at=declared.at)
+    if storage == "local" and "parameter" not in attributes and _is_saved(scope, made, attributes):
+        attributes.add("save")
+    if storage == "module" and not scope.is_public(name):
+        attributes.add("private")
+    if storage != "module" and not component and name in scope.listed_within:
+        attributes.add("listed")
+    return _initialised(scope, replace(made, attributes=frozenset(attributes)), declared)
+
+
+def _storage(scope: Scope, name: str, declared: Declared) -> tuple[Storage, str]:
+    if declared.common is not None:
+        return "common", declared.common
+    if name in scope.header.dummies:
+        return "dummy", ""
+    if name == scope.header.result:
+        return "result", ""
+    return ("module", scope.unit.name) if scope.unit.kind == "module" and scope.construct is None else ("local", "")
+
+
+def _is_saved(scope: Scope, variable: Variable, attributes: set[str]) -> bool:
+    automatic = any(dim.upper is not None for dim in variable.dims) and constant_bounds(variable) is None
+    by_flag = scope.program.dialect.saves_locals and "recursive" not in scope.header.prefixes
+    by_statement = "save" in scope.specification.defaults
+    return "initialised" in attributes or (not automatic and (by_flag or by_statement))
+
+
+def _initialised(scope: Scope, variable: Variable, declared: Declared) -> Variable:
+    """`initial` stays None where the value cannot be read; the attribute "initialised" still tells of it."""
+    lower = Lowering(scope, declared.at)
+
+    def bounds_of(name: str) -> list[tuple[int, int]]:
+        dims = tuple(_dims(scope.specification.names[name].dims, False, lower))
+        if (bounds := constant_bounds(replace(variable, dims=dims))) is None:
+            raise lower.unsupported(f"the bounds of `{name}`")
+        return bounds
+
+    try:
+        if not declared.initial:
+            return replace(variable, initial=data_value(scope, variable, bounds_of) if variable.has("data") else None)
+        if variable.storage != "component":
+            scope.entities[variable.name] = variable  # for `huge(x)` in the value of x
+        value = lower(declared.initial)
+    except UnsupportedError:
+        return variable
+    if variable.type.length == "*":
+        variable = replace(variable, type=value.type)
+    if variable.dims and variable.dims[0].assumed_size:  # a constant that takes the shape of its value
+        extents, lowers = constant_extents(value), [integer(dim.lower) for dim in variable.dims]
+        if not extents or len(extents) != len(lowers) or None in lowers:
+            return variable
+        pairs = zip(cast(list[int], lowers), extents, strict=True)
+        variable = replace(variable, dims=tuple(Dim(Const(first), Const(first + size - 1)) for first, size in pairs))
+    return replace(variable, initial=value)
+
+
+def make_derived_type(scope: Scope, name: str, definition: list[Statement]) -> DerivedType:
+    header, *rest = definition
+    cut = next((place for place, statement in enumerate(rest) if statement.key == "contains"), len(rest))
+    fields, bound = rest[:cut], rest[cut + 1 :]
+    words = {bracketed(word)[0]: bracketed(word)[1] for word in split(header.key.partition("::")[0])[1:]}
+    attributes = set(words) & {"bind", "abstract"}
+    attributes.update(["sequence"] if any(statement.key == "sequence" for statement in fields) else [])
+    attributes.update("final" if statement.key.startswith("final") else "bound" for statement in bound)
+    module = scope.unit.name if scope.unit.kind == "module" else ""
+    attributes.update(["private"] if module and not scope.is_public(name) else [])
+
+    def components() -> tuple[Variable, ...]:
+        specification = Specification(fields)
+        for declared in specification.names.values():
+            if "private" in specification.defaults and "public" not in declared.attributes:
+                declared.attributes.add("private")
+        return tuple(_component(scope, *item) for item in specification.names.items())
+
+    parent = scope.derived_type(words["extends"]) if "extends" in words else None
+    return DerivedType(
+        name, module, header.at, parent, frozenset(attributes), components, lambda: _bindings(scope, bound, parent)
+    )
+
+
+def _component(scope: Scope, name: str, declared: Declared) -> Variable:
+    """One that cannot be read spoils only what refers to it."""
+    try:
+        return make_variable(scope, name, declared, component=True)
+    except UnsupportedError:
+        attributes = frozenset({"unreadable", *declared.attributes})
+        return Variable(name, Type("any"), storage="component", attributes=attributes, at=declared.at)
+
+
+def _bindings(scope: Scope, statements: list[Statement], parent: DerivedType | None) -> dict[str, Binding]:
+    bindings: dict[str, Binding] = {}
+    hidden = any(statement.key == "private" for statement in statements)
+    for statement in statements:
+        parts = re.fullmatch(rf"(procedure|generic)(?:\(({NAME})\))?(?:(.*)::)?(.+)", statement.key)
+        if parts is None:
+            continue
+        words = {bracketed(word)[0]: bracketed(word)[1] for word in split(parts[3] or "")}
+        private = "private" in words or (hidden and "public" not in words)
+        if parts[1] == "generic":
+            name, _, listed = parts[4].rpartition("=>")
+            earlier = bindings.get(name) or (parent.bindings.get(name) if parent else None)  # which this extends
+            bindings[name] = Binding(None, None, (*(earlier.specifics if earlier else ()), *split(listed)), private)
+            continue
+        for item in split(parts[4]):
+            name, _, target = item.partition("=>")
+            procedure = scope.specific(parts[2] or target or name)
+            dummies = [] if "sourceless" in procedure.attributes else scope.program.scope_of(procedure).header.dummies
+            passed = None if "nopass" in words else words.get("pass") or next(iter(dummies), None)
+            bindings[name] = Binding(procedure, passed, (), private)
+    return bindings

@@ -1,0 +1,171 @@
+"""The pipeline: from a manifest to a meson project."""
+
+from __future__ import annotations
+
+import gc
+import sys
+import threading
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fortlane.abi.description import Description
+from fortlane.build.cache import Variant
+from fortlane.build.depends import find_dependencies
+from fortlane.build.flags import WATCHED, Flags, Group, anchored, libraries, library_files
+from fortlane.build.inputs import Inputs, matches
+from fortlane.build.project import File, Project, in_build_order
+from fortlane.build.syntax import check_syntax
+from fortlane.build.toolchain import Toolchain
+from fortlane.compiler.bindings.binder import Binder, label
+from fortlane.compiler.bindings.data.particles import lay_out
+from fortlane.compiler.bindings.hooks import find_hooks
+from fortlane.compiler.bindings.shim_modules import identifier
+from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.frontend.read.dialect import Dialect
+from fortlane.compiler.frontend.read.manifest import Manifest, read_manifest
+from fortlane.compiler.frontend.read.source import Source, read_source
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.frontend.resolve.standard_modules import STANDARD_MODULES
+from fortlane.compiler.lanes.operations import Maths
+from fortlane.compiler.ops import Op, plan_ops
+from fortlane.digests import file_digest
+from fortlane.errors import Error, LimitError, Location
+from fortlane.resources import FORTRAN
+
+RECURSION_LIMIT = 20_000  # a long sum is a deep tree
+PIPELINE = threading.Lock()  # the recursion limit belongs to the whole process
+
+
+@dataclass(frozen=True)
+class Generated:
+    project: Project
+    description: Description
+    manifest: Manifest
+    ops: Sequence[Op]
+    inputs: Inputs
+    binder: Binder
+    program: Program
+
+
+@contextmanager
+def deep_recursion() -> Iterator[None]:
+    """The passes also make many small nodes and no cycles, so collecting garbage would only slow them."""
+    limit, collecting = sys.getrecursionlimit(), gc.isenabled()
+    gc.disable()
+    sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        if collecting:
+            gc.enable()
+
+
+def read_program(paths: Sequence[Path], dialect: Dialect, toolchain: Toolchain) -> Program:
+    with ThreadPoolExecutor(4) as pool:  # most of the time goes to the preprocessor
+        sources = pool.map(lambda path: read_source(path, dialect, toolchain.compiler), paths)
+        return Program(sources, dialect, toolchain.compiler)
+
+
+def generate(
+    path: Path,
+    variant: Variant,
+    toolchain: Toolchain,
+    rejected: Mapping[str, str] | None = None,
+    apart: Collection[Location] = (),
+) -> Generated:
+    """`rejected` holds the shims to leave out, each with the compiler's complaint.
+
+    Each line in `apart` gets SIMD loops of its own.
+    """
+    started, folder = time.time_ns(), path.parent
+    manifest = read_manifest(path, toolchain.compiler)
+    patterns = {pattern: list(map(str, matches(folder, pattern))) for pattern in manifest.patterns}
+    compile_flags, link_flags = find_dependencies(manifest.depends, toolchain)
+    fflags = anchored([*manifest.fflags, *compile_flags], folder)
+    linked = libraries(fflags, anchored([*manifest.link, *link_flags], folder))
+    lanes, copies = variant.lanes, Copies()
+    flags = Flags(fflags, toolchain.file("finclude"), variant.math == "fast", bool(variant.debug), variant.march)
+    dialect = Dialect.from_flags(fflags, folder)
+    maths = Maths(
+        flags.fast, toolchain.vector_functions() if flags.fast else frozenset(), dialect.enabled("sign-zero", True)
+    )
+    with PIPELINE, deep_recursion():
+        program = read_program(manifest.sources, dialect, toolchain)
+        flags = replace(flags, mentioned=_watched_names(program))
+        try:
+            layouts = lay_out(manifest.particles, program, lanes)
+            program.hooks = find_hooks(manifest.entries, program)
+            ops = plan_ops(manifest.entries, program, layouts, copies, lanes, maths, apart)
+            binder = Binder(manifest, program, copies, rejected or {})
+            description = binder.describe(layouts, ops)
+            description.fast = flags.fast
+        except Exception as error:
+            # The passes take the sources for valid Fortran, and a slip in them may surface in any way.
+            if not isinstance(error, Error) or ("cannot analyse" in error.cause and not isinstance(error, LimitError)):
+                check_syntax([_copy(source, Copies(), manifest, []) for source in program.sources], flags, toolchain)
+            raise
+    prebuilt = {source: _prebuilt_modules(source, program) for source in program.sources}
+    files = [_copy(source, copies, manifest, prebuilt[source]) for source in program.sources]
+    groups: dict[Source, Group] = {source: "original" for op in ops for source in op.sources}
+    groups |= {source: "reference" for op in ops for source in op.delicate}
+    files = [replace(f, group=groups.get(s, f.group)) for s, f in zip(program.sources, files, strict=True)]
+    for op in ops:
+        files += [
+            File.generated(f"ops/{name}", text, "complex" if op.has_complex else "kernel")
+            for name, text in op.files.items()
+        ]
+    files += [
+        File.generated(f"shims/{name}.f90", m.render(), "call") for name, m in binder.calls.items() if m.procedures
+    ]
+    files += [
+        File.generated(f"shims/{name}.f90", m.render(), "probe") for name, m in binder.probes.items() if m.procedures
+    ]
+    if layouts:
+        files.append(File.generated("shims/fl_conversions.f90", binder.conversions.render(), "conversion"))
+        for each in sorted((FORTRAN / "containers").glob("*.f90")):
+            files.append(File.generated(f"runtime/{each.name}", each.read_text("utf-8"), "support"))
+    archives = library_files(linked)
+    read = [
+        *manifest.files,
+        *archives,
+        *(file for source in program.sources for file in (*source.dependencies, *prebuilt[source])),
+    ]
+    project = Project(toolchain, flags, files, linked, [str(file_digest(archive)) for archive in archives])
+    return Generated(project, description, manifest, ops, Inputs.observe(read, patterns, started), binder, program)
+
+
+def check_needs(generated: Generated, toolchain: Toolchain) -> None:
+    """Raises what a build would, for modules that use each other and for a missing module or include file."""
+    program = generated.program
+    files = in_build_order([_copy(source, Copies(), generated.manifest, []) for source in program.sources])
+    foreign = {name for file in files for name in file.uses} - {*program.modules, *STANDARD_MODULES}
+    unread = any(each.key == "include''" for source in program.sources for each in source.statements)
+    if unread or not all(map(program.prebuilt, foreign)):
+        check_syntax(files, generated.project.flags, toolchain)
+
+
+def _watched_names(program: Program) -> frozenset[str]:
+    """Return those of WATCHED that some statement spells out. A name in `bind(C)` is a string, so strings count."""
+    text = "\n".join(statement.text for source in program.sources for statement in source.statements)
+    text = text.lower().replace(" ", "")
+    return frozenset(name for name in WATCHED if name in text)
+
+
+def _prebuilt_modules(source: Source, program: Program) -> list[Path]:
+    """Where the compiler may find the modules that have no source here."""
+    names = sorted({name for unit in source.units for name in unit.used} - program.modules.keys())
+    return [folder / f"{name}.mod" for name in names for folder in program.dialect.include_folders]
+
+
+def _copy(source: Source, copies: Copies, manifest: Manifest, prebuilt: Sequence[Path]) -> File:
+    name = identifier("user/copy", *label(source, manifest)) + (".f" if source.fixed else ".f90")
+    modules, submodules = (tuple(u.name for u in source.units if u.kind == kind) for kind in ("module", "submodule"))
+    # The digests make the copy change, and so compile again, when such a module does.
+    content = copies.render(source) + "".join(f"! {file_digest(path)}\n" for path in prebuilt).encode()
+    uses = frozenset(copies.modules_used(source)).union(*(unit.used for unit in source.units))
+    return File(name, content, "user", modules, uses, submodules)

@@ -1,0 +1,1 @@
+"""Imitate the choices of gfortran that decide the bits of a result."""

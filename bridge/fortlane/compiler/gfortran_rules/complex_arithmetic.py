@@ -1,0 +1,157 @@
+"""Complex arithmetic becomes real arithmetic on the two parts, with the operations that gfortran would use."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+from fortlane.compiler.ir import (
+    Apply,
+    Assign,
+    Body,
+    Const,
+    Expr,
+    Forget,
+    Invoke,
+    Ref,
+    Stmt,
+    Type,
+    Variable,
+    ref,
+    scratch,
+)
+from fortlane.compiler.ir.fold import apply, convert, integer
+from fortlane.compiler.ir.walk import expressions, map_children, map_expressions, transform
+from fortlane.errors import Location
+
+Pair = tuple[Expr, Expr]
+
+
+def with_complex_parts(body: Body, private: Collection[Variable], fast: bool) -> Body:
+    """Each complex variable in `private` becomes two. Library functions and shared memory stay complex."""
+    halves = {
+        each: [replace(each, name=f"{each.name}_{part}", type=Type("real", each.type.kind)) for part in ("re", "im")]
+        for each in private
+        if _splits(each.type)
+    }
+    return transform(body, lambda stmt: _Parts(stmt.at, halves, fast).statement(stmt)) if halves else body
+
+
+def _splits(of: Type) -> bool:
+    return of.base == "complex" and of.kind <= 8
+
+
+@dataclass
+class _Parts:
+    at: Location
+    halves: dict[Variable, list[Variable]]
+    fast: bool
+    before: list[Stmt] = field(default_factory=list)
+
+    def statement(self, stmt: Stmt) -> list[Stmt]:
+        if isinstance(stmt, Forget):
+            return [Forget(self.at, tuple(new for old in stmt.variables for new in self.halves.get(old, [old])))]
+        if isinstance(stmt, Assign) and stmt.target.root in self.halves:
+            values = [self.held(each, always=True) for each in self.pair(stmt.value, stmt.target.type.kind)]
+            targets = self.refs(stmt.target)
+            return [*self.before, *(Assign(self.at, *each) for each in zip(targets, values, strict=True))]
+        changed = map_expressions(stmt, self.whole)
+        return [*self.before, changed]
+
+    def refs(self, element: Ref) -> list[Ref]:
+        return [ref(each, *map(self.whole, element.indices)) for each in self.halves[element.root]]
+
+    def held(self, value: Expr, always: bool = False) -> Expr:
+        if isinstance(value, Const) or (isinstance(value, Ref) and not always):
+            return value
+        made = ref(scratch("part", value.type))
+        self.before += [Forget(self.at, (made.root,)), Assign(self.at, made, value)]
+        return made
+
+    def whole(self, expr: Expr) -> Expr:
+        """An expression of any type, in terms of the parts."""
+        match expr:
+            case Ref() if expr.root in self.halves:
+                return Apply("cmplx", tuple(self.refs(expr)), expr.type)
+            case Apply("real" | "int" | "aimag" as name, (inner,)) if inner and _splits(inner.type):
+                return convert(self.pair(inner, inner.type.kind)[name == "aimag"], expr.type)
+            case Apply("abs", (inner,)) if inner and self.fast and _splits(inner.type):
+                return apply("hypot", *self.pair(inner, inner.type.kind))
+        return map_children(expr, self.whole)
+
+    def pair(self, expr: Expr, kind: int) -> Pair:
+        of = Type("real", kind)
+        if expr.type.base != "complex":
+            return convert(self.whole(expr), of), _zero(of)
+        re, im = self._arithmetic(expr) or self._opaque(expr)
+        return convert(re, of), convert(im, of)
+
+    def _opaque(self, expr: Expr) -> Pair:
+        value, of = map_children(expr, self.whole), Type("real", expr.type.kind)
+        value = self.held(value) if isinstance(value, Apply | Invoke) else value
+        return self.held(Apply("real", (value,), of)), self.held(Apply("aimag", (value,), of))
+
+    def _arithmetic(self, expr: Expr) -> Pair | None:
+        if isinstance(expr, Ref) and expr.root in self.halves:
+            parts = self.refs(expr)
+            return parts[0], parts[1]
+        if not isinstance(expr, Apply) or not _splits(expr.type):
+            return None
+        kind, args = expr.type.kind, expressions(expr)
+        match expr.name:
+            case "cmplx":
+                given = [self.pair(each, kind) for each in args]
+                return given[0] if len(given) == 1 else (given[0][0], given[1][0])
+            case "()" | "neg" | "conjg":
+                re, im = self.pair(args[0], kind)
+                return (re, apply("neg", im)) if expr.name == "conjg" else (apply(expr.name, re), apply(expr.name, im))
+            case "+" | "-":
+                (a, b), (c, d) = (self.pair(each, kind) for each in args)
+                return apply(expr.name, a, c), apply(expr.name, b, d)
+            case "*":
+                return self._product(*(self._held_pair(each, kind) for each in args))
+            case "**" if integer(args[1]) == 2:
+                return self._product(base := self._held_pair(args[0], kind), base)
+            case "/":
+                return self._quotient(*(self._held_pair(each, kind) for each in args))
+            case "exp" if self.fast:
+                re, im = self._held_pair(args[0], kind)
+                size = self.held(apply("exp", re))
+                return apply("*", size, apply("cos", im)), apply("*", size, apply("sin", im))
+        return None
+
+    def _held_pair(self, expr: Expr, kind: int) -> Pair:
+        re, im = self.pair(expr, kind)
+        return self.held(re), self.held(im)
+
+    def _product(self, left: Pair, right: Pair) -> Pair:
+        (a, b), (c, d) = (right, left) if self._is_real(left) else (left, right)
+        if self._is_real((c, d)):
+            return apply("*", a, c), apply("*", b, c)
+        return apply("-", apply("*", a, c), apply("*", b, d)), apply("+", apply("*", a, d), apply("*", b, c))
+
+    def _quotient(self, top: Pair, bottom: Pair) -> Pair:
+        """Smith's method, as in `expand_complex_div_wide` of GCC."""
+        (a, b), (c, d) = top, bottom
+        if self._is_real(bottom):
+            return apply("/", a, c), apply("/", b, c)
+        is_steep = apply("<", apply("abs", c), apply("abs", d))
+
+        def chosen(steep: Expr, flat: Expr) -> Expr:
+            return self.held(apply("merge", self.held(steep), self.held(flat), is_steep))
+
+        small, large = chosen(c, d), chosen(d, c)
+        ratio = self.held(apply("/", small, large))
+        divisor = self.held(apply("+", apply("*", small, ratio), large))
+        a_ratio, b_ratio = (self.held(apply("*", each, ratio)) for each in top)
+        re = chosen(apply("+", a_ratio, b), apply("+", b_ratio, a))
+        im = chosen(apply("-", b_ratio, a), apply("-", b, a_ratio))
+        return apply("/", re, divisor), apply("/", im, divisor)
+
+    def _is_real(self, pair: Pair) -> bool:
+        """Exact maths multiplies by the zero too, which decides the signs of zeros."""
+        return self.fast and pair[1] == _zero(pair[1].type)
+
+
+def _zero(of: Type) -> Const:
+    return Const("0.0", of)

@@ -1,0 +1,75 @@
+"""Operations whose operands the optimiser might find to be constants.
+
+It would then round the result once, which the running code need not. For the same bits, neither side may do that.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from fortlane.compiler.gfortran_rules.powers import MAX_SPLIT, is_product, product, value_of
+from fortlane.compiler.ir import Apply, Assign, Body, Const, Expr, Ref
+from fortlane.compiler.ir.fold import apply, convert, integer
+from fortlane.compiler.ir.intrinsics import is_library_call
+from fortlane.compiler.ir.walk import expressions, is_constant, loads, rewrite_all, statements, subexpressions
+from fortlane.errors import Location
+
+
+def may_fold_library_calls(body: Body) -> bool:
+    """Whether the original might work out a call of the maths library."""
+    may_be_known = _may_be_known(body, _is_unknown_to_original)
+    calls = (expr for stmt in statements(body) for expr in subexpressions(stmt))
+    return any(is_library_call(call) and not is_constant(call) and may_be_known(call) for call in calls)
+
+
+def subtracts_from_zero(body: Body) -> bool:
+    """Whether the original may have `0.0 - i` or `0.0 - abs(x)`, which GCC 12 makes a negation, giving -0.0."""
+    operations = (expr for stmt in statements(body) for expr in subexpressions(stmt) if isinstance(expr, Apply))
+    differences = (
+        expr for expr in operations if expr.name == "-" and expr.type.base == "real" and not is_constant(expr)
+    )
+    return any(is_constant(first := expressions(expr)[0]) and not value_of(first) for expr in differences)
+
+
+def foldable_powers(body: Body) -> set[Location]:
+    """Return the lines with an integer power that the original might work out. No flag stops the optimiser."""
+    powers = [(stmt.at, expr) for stmt in statements(body) for expr in subexpressions(stmt) if is_product(expr)]
+    may_be_known = _may_be_known(body if powers else (), _is_unknown_to_original)
+    return {at for at, power in powers if may_be_known(power)}
+
+
+def with_powers_multiplied(body: Body) -> Body:
+    """Write out each integer power that the kernel might work out. The optimiser rounds a product as the code does."""
+    if not any(is_product(expr) for stmt in statements(body) for expr in subexpressions(stmt)):
+        return body
+    may_be_known = _may_be_known(body, lambda load: not load.root.has("scratch", "parameter"))
+
+    def multiplied(power: Expr) -> Expr:
+        if not is_product(power) or not may_be_known(power):
+            return power
+        base, exponent = expressions(power)
+        count = integer(exponent) or 0
+        if abs(count) >= MAX_SPLIT or len(subexpressions(base)) > MAX_SPLIT:
+            return Apply("**", (Apply("hidden", (base,), base.type), exponent), power.type)
+        made = product(base, abs(count))
+        return made if count > 0 else apply("()", apply("/", convert(Const(1), base.type), made))
+
+    return rewrite_all(body, multiplied)
+
+
+def _is_unknown_to_original(load: Ref) -> bool:
+    """A scalar or a local array may have been set to a constant before the loop."""
+    return bool(load.indices) and load.root.storage != "local" and not load.root.has("parameter")
+
+
+def _may_be_known(body: Body, is_data: Callable[[Ref], bool]) -> Callable[[Expr], bool]:
+    """Return a test of whether an expression of this body may depend on no data."""
+    assigned = [stmt for stmt in statements(body) if isinstance(stmt, Assign)]
+    from_data = {stmt.target.root for stmt in assigned if stmt.target.root.has("scratch")}
+
+    def may_be_known(expr: Expr) -> bool:
+        return not any(load.root in from_data or is_data(load) for load in loads(expr))
+
+    while doubtful := {stmt.target.root for stmt in assigned if may_be_known(stmt.value)} & from_data:
+        from_data -= doubtful
+    return may_be_known

@@ -1,0 +1,108 @@
+"""Statements that reach beyond a thread: accumulations become atomic, and a `stop` reports to the host."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from fortlane.abi.gpu_description import Note
+from fortlane.compiler.analysis.accumulation import accumulation
+from fortlane.compiler.gpu.given import STATUS
+from fortlane.compiler.gpu.limits import refuse
+from fortlane.compiler.ir import (
+    FALSE,
+    OFFSET,
+    TRUE,
+    Apply,
+    Assign,
+    Body,
+    Const,
+    Exit,
+    Expr,
+    If,
+    Label,
+    Output,
+    Path,
+    Ref,
+    Stmt,
+    Stop,
+    ref,
+)
+from fortlane.compiler.ir.fold import ZERO, chain, convert, negation
+from fortlane.compiler.ir.walk import transform
+from fortlane.errors import Location
+
+
+def atomically(at: Location, name: str, target: Ref, *args: Expr) -> Assign:
+    """Printed as a call of `fl_shared_NAME(target, ...)`."""
+    return Assign(at, target, Apply(f"shared_{name}", (target, *args), target.type), "atomic")
+
+
+def with_atomics(body: Body, shared: Collection[Path]) -> Body:
+    return transform(body, lambda s: _atomic(s) if isinstance(s, Assign) and s.target.path in shared else [s])
+
+
+def _atomic(stmt: Assign) -> list[Stmt]:
+    at, target, update = stmt.at, stmt.target, accumulation(stmt)
+    assert update
+    terms = update.signed_terms(target.type)
+    if update.operation == "and":
+        return [If(at, negation(chain(".and.", terms)), (Assign(at, target, FALSE),))]
+    if update.operation == "or":
+        return [If(at, chain(".or.", terms), (Assign(at, target, TRUE),))]
+    if target.type.kind < 4:
+        raise refuse(f"an accumulation into {target.type.base}({target.type.kind})", at)
+    if update.operation == "sum":
+        return [atomically(at, "sum", target, convert(chain("+", terms), target.type))]
+    return [atomically(at, update.operation, target, convert(term, target.type)) for term in terms]
+
+
+class Stops:
+    """`notes` holds the message of each `stop`, by the number that the device reports."""
+
+    def __init__(self) -> None:
+        self.notes: list[Note] = []
+
+    def lowered(self, body: Body, thread: Label) -> Body:
+        """A GPU has no units, so the constant text of the output before a `stop` goes into its message."""
+        said: list[Output] = []
+
+        def visit(stmt: Stmt) -> list[Stmt]:
+            if isinstance(stmt, Output):
+                said.append(stmt)
+                return []
+            if not isinstance(stmt, Stop):
+                return [stmt]
+            has_number = stmt.code is not None and stmt.code.type.base == "integer"
+            code = "{}" if has_number else _text(stmt.code, "(its text is made at run time)" * bool(stmt.code))
+            self.notes.append(Note(f"{'ERROR ' * stmt.error}STOP {code}".rstrip(), list(stmt.at), _lost(said)))
+            said.clear()
+            number = convert(stmt.code if stmt.code and has_number else ZERO, OFFSET)
+            report = atomically(stmt.at, "stop", ref(STATUS), Const(len(self.notes), OFFSET), number)
+            return [report, Exit(stmt.at, thread)]
+
+        return transform(body, visit)
+
+
+def without_output_items(body: Body) -> Body:
+    """Only constant strings are left, so that nothing else that it mentions has to be on the device."""
+
+    def visit(stmt: Stmt) -> list[Stmt]:
+        if not isinstance(stmt, Output):
+            return [stmt]
+        words = [_text(item, "...") if isinstance(item, Const | Ref) else "..." for item in stmt.items]
+        return [Output(Location(stmt.at.file, stmt.at.line, " ".join(words)), None, None, ())]
+
+    return transform(body, visit)
+
+
+def _text(expr: Expr | None, otherwise: str) -> str:
+    if isinstance(expr, Ref) and expr.root.has("parameter") and not expr.root.dims:
+        expr = expr.root.initial
+    if isinstance(expr, Const) and expr.type.base == "character":
+        return str(expr.value).strip().replace("{", "{{").replace("}", "}}")
+    return otherwise
+
+
+def _lost(said: list[Output]) -> str:
+    lines = [f"A GPU cannot print the output at {each.at}: {each.at.text.format()}" for each in said]
+    return "\n".join([*lines, 'Run with using(backend="threads") to see it.']) if lines else ""

@@ -1,0 +1,91 @@
+"""The device code of a library: made when it is first asked for, and kept beside the library in the cache."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from filelock import FileLock
+
+from fortlane.abi.gpu_description import INDEX, PTX, Entry, Image, Loop, Note, Touches
+from fortlane.build.cache import Variant
+from fortlane.build.flags import EXACT, FAST
+from fortlane.build.toolchain import Toolchain
+from fortlane.compiler.compile import progress
+from fortlane.compiler.generate import PIPELINE, Generated, deep_recursion, generate
+from fortlane.compiler.gpu.limits import REMEDY
+from fortlane.compiler.gpu.loops import DeviceLoop
+from fortlane.compiler.gpu.ptx import LINKED, SOURCE, compile_loops
+from fortlane.compiler.gpu.tools import Tools
+from fortlane.compiler.gpu.touches import Toucher
+from fortlane.compiler.ir import Procedure
+from fortlane.digests import is_sealed, seal
+from fortlane.errors import BackendError, Error, UnsupportedError
+
+FILES = (SOURCE, LINKED, PTX, INDEX)
+
+
+def build_image(folder: Path, manifest: Path, variant: Variant, architecture: str) -> None:
+    """`folder` appears whole, or not at all."""
+    tools = Tools.find()
+    with FileLock(folder.parent / "lock"), progress(f"fortlane: building {manifest.name} for {architecture}"):
+        if is_sealed(folder):
+            return
+        generated = generate(manifest, variant, Toolchain.find())
+        with PIPELINE, deep_recursion():
+            loops, sources = _loops(generated)
+            image = Image(architecture, loops, _entries(generated))
+        with tempfile.TemporaryDirectory(prefix=".new-", dir=folder.parent) as scratch:
+            good = [each for each in loops.values() if not each.problem]
+            compile_loops(good, sources, Path(scratch), _arithmetic(generated), architecture, tools)
+            Path(scratch, INDEX).write_text(image.dumps(), "utf-8")
+            (new := Path(scratch, "whole")).mkdir()
+            for name in FILES:
+                shutil.move(Path(scratch, name), new)
+            seal(new)
+            for stale in folder.parent.glob(f"{folder.name.rpartition('-')[0]}-*"):
+                shutil.rmtree(stale, ignore_errors=True)
+            new.rename(folder)
+
+
+def _arithmetic(generated: Generated) -> list[str]:
+    """Return flang's flags, which are the CPU's. -ffast-math would also assume that nothing is NaN or infinite."""
+    wraps = generated.program.dialect.last("-fwrapv|-fno-strict-overflow")
+    return [*(FAST if generated.project.flags.fast else EXACT), *(["-fwrapv"] if wraps else [])]
+
+
+def _loops(generated: Generated) -> tuple[dict[str, Loop], dict[str, str]]:
+    """By their numbers, and the Fortran of each by its name."""
+    loops, sources = {}, {}
+    layouts = {module: op.layout for op in generated.ops for module, _ in op.loops}
+    for module, layout in layouts.items():
+        at = module.kernel.loop.at
+        try:
+            made = DeviceLoop(module, layout.lanes if layout else None)
+            sources[module.name], loop = made.fortran(), made.loop
+        except (BackendError, UnsupportedError) as error:
+            cause = error.cause if isinstance(error, BackendError) else f"a GPU cannot run {error.cause}."
+            loop = Loop(module.name, list(at), Note(cause, list(error.at or at), REMEDY))
+        loops[str(module.number)] = loop
+    return loops, sources
+
+
+def _entries(generated: Generated) -> dict[str, Entry]:
+    ops, everything = {op.entry: op for op in generated.ops}, Touches(everything=True)
+    hooks = {each.kernel.rpartition("::")[2] for each in generated.manifest.entries if each.kind == "HOOK"}
+    program, entries = generated.program, {}
+    toucher = Toucher(program, [module.kernel for op in generated.ops for module, _ in op.loops], hooks)
+    for entry in generated.manifest.entries:
+        try:
+            found = program.find(entry.kernel, entry.at)
+        except Error:
+            found = None
+        whole = toucher.touches(found) if isinstance(found, Procedure) else everything
+        modules = [module for module, _ in ops[entry].loops] if entry in ops else []
+        serial = whole
+        # Inside the user's own parallel region, a loop runs on the host without telling the run time.
+        if modules and isinstance(found, Procedure) and (ops[entry].layout or not program.dialect.enabled("openmp")):
+            serial = toucher.touches(found, [each.kernel for each in modules], ops[entry].layout is not None)
+        entries[entry.driver] = Entry([str(each.number) for each in modules], serial, whole)
+    return entries

@@ -1,0 +1,204 @@
+"""The device module of one parallel loop, and the description by which the run time launches it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+from fortlane.abi.gpu_description import HEADER, NEEDED, Loop
+from fortlane.compiler.analysis.locality import first_gathers
+from fortlane.compiler.fortran_text.kernels import KernelModule
+from fortlane.compiler.fortran_text.names import Namer
+from fortlane.compiler.fortran_text.routines import all_expressions, record_fields, slot_names
+from fortlane.compiler.gpu.arithmetic import with_device_arithmetic
+from fortlane.compiler.gpu.atomics import Stops, atomically, with_atomics, without_output_items
+from fortlane.compiler.gpu.given import ITEM, KEYS, ROOM, STATUS
+from fortlane.compiler.gpu.limits import check, check_flags, element_bytes, refuse
+from fortlane.compiler.gpu.locality import cut, keys_of
+from fortlane.compiler.gpu.nests import Nest
+from fortlane.compiler.gpu.operands import is_reduced, operands_of
+from fortlane.compiler.gpu.routines import DeviceDeclarations, DeviceRoutine, is_spare
+from fortlane.compiler.ir import (
+    OFFSET,
+    Assign,
+    Block,
+    Body,
+    Const,
+    Do,
+    Exit,
+    If,
+    Label,
+    Record,
+    Stmt,
+    Type,
+    Variable,
+    ref,
+)
+from fortlane.compiler.ir.fold import ZERO, apply, chain, convert
+from fortlane.compiler.ir.walk import mentioned, statements, transform, written
+from fortlane.compiler.lanes.privates import promote
+from fortlane.compiler.scalarise.arrays.values import stored
+from fortlane.compiler.scalarise.outline.scatters import with_stamps, without_strategies
+from fortlane.templating import render
+
+PARAMETER_WORDS = 512
+SERVICES = ("status", "order", "keys", "integers", "reals", "log")
+
+
+class DeviceLoop:
+    """Raises BackendError for a loop that a GPU cannot run. `lanes` is the width of its container, if it has one."""
+
+    def __init__(self, module: KernelModule, lanes: int | None) -> None:
+        self.kernel, self.views, self.stops = module.kernel, module.views, Stops()
+        kernel = self.kernel
+        self.declarations = DeviceDeclarations(module.module.program, Namer([module.name]), ())
+        (loop,) = transform(without_output_items(without_strategies((kernel.loop,), kernel.scatters)), _unpinned)
+        assert isinstance(loop, Do)
+        numbers = sorted({stmt.site for stmt in statements(loop.body) if isinstance(stmt, Record)})
+        self.sites = {number: without_output_items((kernel.log.sites[number - 1],)) for number in numbers}
+        deferred = tuple(stmt for site in self.sites.values() for stmt in site)
+        check((loop, *deferred))
+        check_flags((loop, *deferred), module.module.program.dialect)
+        nest = Nest.of(loop, kernel, lanes)
+        self.loop = Loop(module.name, list(loop.at), views=len(self.views.all), width=nest.width)
+        self.routines: dict[str, DeviceRoutine] = {}
+        self.spares = [each for each in mentioned([loop]) if is_spare(each)]
+        bodies = self._ordered(nest) or {"run": nest.over_items(nest.loops[-1].body)}
+        self.operands = dict(operands_of((*bodies["run"], *deferred), self.views))
+        for name, body in bodies.items():
+            self._routine(name).run(self._lowered(with_stamps(body, kernel.stamps)))
+        if self.sites:
+            self._replay()
+        self._describe()
+
+    def _routine(self, name: str) -> DeviceRoutine:
+        return self.routines.setdefault(name, DeviceRoutine(name, "", self.views, self.declarations))
+
+    def _ordered(self, nest: Nest) -> dict[str, Body] | None:
+        """Last values and appends follow the serial order, so a loop that has them is not reordered."""
+        kernel, inner = self.kernel, nest.loops[-1]
+        if kernel.copies or self.sites or nest.width is None or self.spares:
+            return None
+        promised = {path for roles in (nest.roles, kernel.roles) for path, role in roles.of.items() if role.promised}
+        owned = set(nest.roles.having("per-iteration")) - promised - set(kernel.scatters)
+        tables = {path[0] for path in kernel.roles.having("uniform")}
+        if not (gathers := first_gathers(promote(inner, owned), tables)):
+            return None
+        # The cut comes first, so that each piece stores the iteration's own elements as it ends.
+        plain = next((each.stmt for each in first_gathers(inner, {gathers[0].element.root})), None)
+        pieces = cut(inner.body, plain, written([nest.loops[0]])) if plain else None
+        inner = promote(replace(inner, body=pieces.body) if pieces else inner, owned)
+        gathers = first_gathers(inner, tables)
+        gathers = [gathers[0], gathers[-1]] if pieces and len(gathers) > 1 else gathers[:1]
+        if not gathers:
+            return None
+        self.loop.tables = [self.views.number(each.element.root) - 1 for each in gathers]
+        self.loop.carried = pieces.words if pieces else 0
+        probe = keys_of(inner.body, gathers, kernel.scatters)
+        return {
+            "run": nest.over_items(inner.body, ordered=True),
+            "keys": nest.over_items(probe, (Assign(inner.at, ref(KEYS, ITEM), ZERO),)),
+        }
+
+    def _lowered(self, body: Body) -> Body:
+        at, end = self.kernel.loop.at, Label("thread")
+        body = with_atomics(body, {path for path in self.kernel.scatters if not is_reduced(path, self.kernel)})
+        if self.spares:
+            sizes = ([convert(n, OFFSET) for n in stored(ref(each)).extents] for each in self.spares)
+            needed = chain("max", [chain("*", [Const(1, OFFSET), *extents]) for extents in sizes])
+            report = atomically(at, "max", ref(STATUS, Const(NEEDED)), needed)
+            body = If(at, apply(">", needed, ROOM), (report, Exit(at, end))), *body
+        return self._declared((Block(at, end, self.stops.lowered(body, end)),))
+
+    def _declared(self, body: Body) -> Body:
+        body = with_device_arithmetic(body)
+        self.declarations.needs(all_expressions(body))
+        return body
+
+    def _replay(self) -> None:
+        routine, end = self._routine("replay"), Label("replay")
+        slots = [self.kernel.log.slots[number - 1] for number in self.sites]
+        for slot, place in (pair for each in slots for pair in zip(each, slot_names(each), strict=True)):
+            routine.names.fix(slot, f"fl_log(fl_r)%{place}")
+        blocks = tuple(Block(each[0].at, Label("site"), self.stops.lowered(each, end)) for each in self.sites.values())
+        prepared = routine.prepare(self._declared(blocks), tuple(slot for each in slots for slot in each))
+        name = routine.names.of(end, end.name)
+        routine.add(f"{name}: do fl_item = 0, fl_job%capacity - 1", "  fl_r = fl_order(fl_item)")
+        for number, block in zip(self.sites, prepared, strict=True):
+            routine.add(f"  if (fl_log(fl_r)%site == {number}) then")
+            routine.lines += routine.printed((block,), 2)
+            routine.add("  end if")
+        routine.add(f"end do {name}")
+
+    def _record(self) -> Counter[Type]:
+        record: Counter[Type] = Counter()
+        for number in self.sites:
+            record |= Counter(slot.type for slot in self.kernel.log.slots[number - 1])
+        return record
+
+    def _describe(self) -> None:
+        loop, operands = self.loop, list(self.operands.values())
+        loop.operands, loop.stops = operands, self.stops.notes
+        loop.reduces = any(each.kept or (each.private and each.operation) for each in operands)
+        loop.spares = [element_bytes(each.type) for each in self.spares]
+        loop.record = 8 * bool(self.sites) + sum(8 + element_bytes(of) * n for of, n in self._record().items())
+        last = operands[-1] if operands else None
+        value = -(-(last.size or 0) * last.element // 8) if last and last.passing == "value" else 0
+        loop.words = last.value_word + value if last else len(HEADER)
+        loop.pointers = list(self._pointers())
+        groups = ["shared", "sum"] if any(each.grouped for each in operands) else []
+        loop.kernels = [*self.routines, *groups]
+        if loop.words + len(loop.pointers) > PARAMETER_WORDS:
+            raise refuse(f"a loop of {len(operands)} variables, which do not fit in one launch", self.kernel.loop.at)
+
+    def _pointers(self) -> dict[str, str]:
+        """The Fortran type of each."""
+        pointers = dict.fromkeys(SERVICES, "integer(8)") | {"reals": "real(8)", "log": "type(fl_record)"}
+        for variable, each in self.operands.items():
+            of, n = self.declarations.type_of(variable.type), each.view + 1
+            wanted = {
+                f"data{n}": each.passing in ("read", "written") and of,
+                f"copies{n}": (each.grouped or each.kept or each.private == "global") and of,
+                f"rounds{n}": each.kept and each.private == "global" and "integer(4)",
+                f"stamps{n}": each.kept and "integer(8)",
+            }
+            pointers |= {name: spelt for name, spelt in wanted.items() if spelt}
+        return pointers | {f"spare{n}": self.declarations.type_of(each.type) for n, each in enumerate(self.spares)}
+
+    def _actual(self, variable: Variable, kernel: str) -> str:
+        """What a kernel passes for one argument of its routine."""
+        if variable in self.spares:
+            return f"fl_spare{self.spares.index(variable)}(fl_thread*fl_job%room)"
+        stamped = next((each for each, stamps in self.kernel.stamps.items() if stamps is variable), None)
+        behind = stamped or variable
+        each = self.operands[self.kernel.captures.flat.get(behind, behind)]
+        n = each.view + 1
+        if each.private == "global":
+            return f"fl_{'rounds' if stamped else 'copies'}{n}(fl_thread*fl_job%view{n}%count)"
+        if each.private and (kernel != "replay" or not each.operation):
+            return f"fl_{'own_rounds' if stamped else 'own'}{n}(0)"
+        if each.grouped:
+            copy = f"fl_copies{n}(mod(fl_block(), fl_job%copies)*fl_job%view{n}%count)"
+            return f"fl_shared{n}(0)" if kernel == "shared" else copy
+        return {"value": f"fl_job%value{n}(0)", "bounds": f"fl_nothing{n}(0)"}.get(each.passing, f"fl_data{n}(0)")
+
+    def fortran(self) -> str:
+        types = {each.view: self.declarations.type_of(variable.type) for variable, each in self.operands.items()}
+        pointers = self._pointers()
+        return render(
+            "compiler/gpu/loop.f90",
+            loop=self.loop,
+            at=self.kernel.loop.at,
+            header=HEADER,
+            services=SERVICES,
+            pointers=pointers,
+            types=types,
+            declarations=self.declarations.lines,
+            record=record_fields(self._record()),
+            routines=self.routines,
+            actuals=lambda routine, kernel: [self._actual(each, kernel) for each in routine.arguments],
+        )
+
+
+def _unpinned(stmt: Stmt) -> list[Stmt]:
+    return [replace(stmt, pinned="") if isinstance(stmt, Assign) and stmt.pinned else stmt]

@@ -1,0 +1,119 @@
+"""One thread for each element: the loops of a nest become one loop over items, which all threads stride through."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from fortlane.compiler.analysis.roles import Roles, classify
+from fortlane.compiler.analysis.speculation import is_safe
+from fortlane.compiler.gpu.given import ITEM, ITEMS, ORDER, ORDERED, ROUND, THREAD, THREADS, TRIPS
+from fortlane.compiler.ir import INTEGER, OFFSET, Assign, Body, Const, Do, Expr, If, Record, Repeat, Stmt, ref, scratch
+from fortlane.compiler.ir.fold import ONE, ZERO, apply, chain, convert, minus, plus, times, trips
+from fortlane.compiler.ir.walk import reads, replaced, statements, target_of, variables, written
+from fortlane.compiler.lanes.widen import with_outer_values
+from fortlane.compiler.scalarise.outline.kernel import Kernel
+from fortlane.errors import UnsafeKernelError
+
+
+@dataclass(frozen=True)
+class Nest:
+    """`loops` are spread over the threads, the outermost first. `roles` are those in the innermost.
+
+    `lanes` is the width of a container's structures, and None for any other nest.
+    """
+
+    loops: list[Do]
+    roles: Roles
+    lanes: int | None
+
+    @classmethod
+    def of(cls, loop: Do, kernel: Kernel, lanes: int | None) -> Nest:
+        loops, roles = [loop], kernel.roles
+        while (inner := _only_inner(loops[-1], kernel)) and (lanes or _is_uniform(inner, loop)):
+            if not (found := _independent(inner, kernel)):
+                break
+            loops, roles = [*loops, inner], found
+        return cls(loops, roles, lanes)
+
+    @property
+    def width(self) -> int | None:
+        """Items for each trip of the outermost loop, if the host can know."""
+        return 1 if len(self.loops) == 1 else self.lanes
+
+    def over_items(self, innermost: Body, start: Body = (), ordered: bool = False) -> Body:
+        """The whole of a thread's work. `start` begins each item, and `innermost` is the innermost loop's body."""
+        at = self.loops[0].at
+        extents = [ref(scratch(f"{each.index.name}_extent", OFFSET)) for each in self.loops[1:]]
+        places = [ref(scratch(f"{each.index.name}_place", OFFSET)) for each in self.loops]
+        # An inner loop that makes no trip still gets one item, which runs the statements around it.
+        sizes = [Const(self.lanes) if self.lanes else apply("max", _trips(each), ONE) for each in self.loops[1:]]
+        visit = ref(scratch("visit", OFFSET))
+        item: list[Stmt] = [Assign(at, ROUND, plus(ROUND, ONE)), Assign(at, ITEM, visit)]
+        item += [If(at, apply("/=", ORDERED, ZERO), (Assign(at, ITEM, ref(ORDER, visit)),))] * ordered
+        item.append(Assign(at, places[0], ITEM))
+        for place, extent in reversed(list(zip(places[1:], extents, strict=True))):
+            item += [
+                Assign(at, place, apply("mod", places[0], extent)),
+                Assign(at, places[0], apply("/", places[0], extent)),
+            ]
+        body = innermost
+        for outer, inner, place in reversed(list(zip(self.loops, self.loops[1:], places[1:], strict=False))):
+            one_trip = If(inner.at, apply("<", place, _trips(inner)), (_index_at(inner, place), *body))
+            after = [] if inner.index.has("scratch") else [_index_at(inner, apply("max", _trips(inner), ZERO))]
+            body = replaced(outer.body, {inner: (one_trip, *after)})
+        item += [*start, _index_at(self.loops[0], places[0]), *body]
+        return (
+            *(Assign(at, extent, size) for extent, size in zip(extents, sizes, strict=True)),
+            Assign(at, ITEMS, chain("*", [TRIPS, *extents])),
+            Assign(at, ROUND, Const(0, INTEGER)),
+            Do(at, visit.root, THREAD, minus(ITEMS, ONE), THREADS, tuple(item)),
+        )
+
+
+def _trips(loop: Do) -> Expr:
+    return trips(*(convert(each, OFFSET) for each in (loop.first, loop.last, loop.step)))
+
+
+def _index_at(loop: Do, place: Expr) -> Assign:
+    return Assign(loop.at, ref(loop.index), convert(apply("+", loop.first, times(place, loop.step)), loop.index.type))
+
+
+def _only_inner(outer: Do, kernel: Kernel) -> Do | None:
+    """The one loop of the nest within it, if every thread can repeat the statements around that loop."""
+    everything = statements(outer.body)
+    inner = next((each for each in everything if isinstance(each, Do) and kernel.is_nested(each)), None)
+    if inner is None:
+        return None
+    inside, changed = set(statements([inner])), written([inner])
+    for stmt in (each for each in everything if each not in inside):
+        if isinstance(stmt, Do | Repeat) and (kernel.is_nested(stmt) or inner in statements([stmt])):
+            return None
+        target = target_of(stmt)
+        if target and (target.root in changed or not (target.root.has("scratch") or target.root in kernel.copies)):
+            return None
+        if isinstance(stmt, Record) or reads(stmt) & changed:
+            return None
+    return inner
+
+
+def _is_uniform(inner: Do, outermost: Do) -> bool:
+    bounds, changing = (inner.first, inner.last, inner.step), written([outermost])
+    steady = not any(each in changing or each.has("scratch") for each in variables(*bounds))
+    return steady and all(map(is_safe, bounds)) and isinstance(inner.step, Const)
+
+
+def _independent(inner: Do, kernel: Kernel) -> Roles | None:
+    """Its roles, if its iterations are independent whatever the values."""
+    try:
+        roles = classify(with_outer_values(inner)[0], kernel.source.entry, outermost=False)
+    except UnsafeKernelError:
+        return None
+    for path, role in roles.of.items():
+        if role.kind == "accumulated" and path not in kernel.scatters:
+            return None
+        if role.kind == "private" and not (path[0].has("outer") or path[0] in kernel.copies):
+            return None
+        # Each thread has a copy of its own, so no iteration may build on what another has left there.
+        if role.inherits and not (path in kernel.roles.of and kernel.roles.of[path].inherits):
+            return None
+    return None if roles.guards else roles

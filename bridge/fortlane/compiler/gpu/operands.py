@@ -1,0 +1,108 @@
+"""How each variable of a loop reaches the device, and where in the launch's block its bounds and value lie."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal
+
+from fortlane.abi.gpu_description import ANYWHERE, COMPONENT, HEADER, Operand
+from fortlane.compiler.fortran_text.descriptors import Views
+from fortlane.compiler.fortran_text.routines import needed_by
+from fortlane.compiler.gpu.limits import element_bytes, refuse
+from fortlane.compiler.ir import Assign, Body, Path, Variable
+from fortlane.compiler.ir.fold import constant_size, has_unknown_size
+from fortlane.compiler.ir.walk import reads, statements, variables, written
+from fortlane.compiler.scalarise.outline.kernel import Kernel
+from fortlane.errors import Location
+
+VALUE_BYTES = 256  # a smaller array that is only read travels with the launch
+BLOCK_WORDS = 320  # a launch takes 4096 bytes, addresses included
+LOCAL_BYTES = 4096  # the driver reserves a thread's stack for every thread that the GPU can hold
+FEW_SUMS = 8  # each thread keeps its own sums of so small a target, and adds them once
+
+
+def home_of(variable: Variable) -> str:
+    if variable.has("pointer", "equivalenced"):
+        return ANYWHERE
+    homes = {"module": f"{variable.owner}::{variable.name}", "common": f"/{variable.owner}/", "dummy": ANYWHERE}
+    return homes.get(variable.storage, "")
+
+
+def is_reduced(path: Path, kernel: Kernel) -> bool:
+    """Whether each thread accumulates into a copy of its own."""
+    size = constant_size(path[0])
+    return len(path) == 1 and kernel.roles.of[path].operation is not None and size is not None and 0 < size <= FEW_SUMS
+
+
+def operands_of(body: Body, views: Views) -> Iterator[tuple[Variable, Operand]]:
+    """`body` holds all that runs on the device."""
+    kernel, word = views.kernel, len(HEADER)
+
+    def behind(variable: Variable) -> Variable:
+        return kernel.captures.flat.get(variable, variable)
+
+    needed, changed = {behind(each) for each in needed_by(body)}, {behind(each) for each in written(body)}
+    bounds = [
+        end for each in needed if each.has("scratch") for dim in each.dims for end in (dim.lower, dim.upper) if end
+    ]
+    loaded = {behind(each) for stmt in statements(body) for each in reads(stmt)} | set(variables(*bounds))
+    copies = {behind(each): each for each in kernel.copies}
+    for variable in (each for each in (*views.roots, *views.members) if each in needed):
+        element, size = element_bytes(variable.type), constant_size(variable)
+        roles = [role for path, role in kernel.roles.of.items() if behind(path[0]) is variable]
+        is_small = size is not None and size * element <= VALUE_BYTES and word + size * element // 8 < BLOCK_WORDS
+        passing: Literal["bounds", "value", "read", "written"] = "value" if is_small else "read"
+        if variable in copies:
+            passing = passing if any(role.inherits for role in roles) else "bounds"
+        elif variable in changed:
+            passing = "written"
+        elif variable not in loaded:
+            passing = "bounds"
+        operand = Operand(
+            variable.name,
+            views.number(variable) - 1,
+            len(variable.dims),
+            word,
+            passing,
+            element,
+            size,
+            _home(variable, kernel),
+            _lies_in_argument(variable, kernel),
+            has_unknown_size(variable),
+            "" if variable.type.derived else f"{_LETTERS[variable.type.base]}{element}",
+        )
+        if variable in copies:
+            operand.private = "local" if size is not None and size * element <= LOCAL_BYTES else "global"
+            operand.kept = kernel.copies[copies[variable]]
+        for path in (each for each in kernel.scatters if behind(each[0]) is variable):
+            operand.operation = (len(path) == 1 and kernel.roles.of[path].operation) or "mixed"
+            operand.pinned = kernel.scatters[path].pinned
+            if is_reduced(path, kernel):
+                operand.private = "local"
+                if variable.type.kind < 4 and variable.type.base != "logical":
+                    raise refuse(f"an accumulation into integer({variable.type.kind})", _first_write(body, path))
+            elif operand.operation == "sum" and operand.pinned != "atomic":
+                operand.grouped = True
+        word = operand.value_word + (-(-(size or 0) * element // 8) if passing == "value" else 0)
+        yield variable, operand
+
+
+_LETTERS = {"integer": "i", "logical": "i", "real": "f", "complex": "c"}
+
+
+def _home(variable: Variable, kernel: Kernel) -> str:
+    origin = kernel.captures.origin(variable)
+    if variable.has("pointer"):
+        return ANYWHERE
+    return COMPONENT if origin is not variable and origin.storage == "dummy" else home_of(origin)
+
+
+def _lies_in_argument(variable: Variable, kernel: Kernel) -> bool:
+    """An allocatable component of a plain dummy does not: it is the same memory however the object is passed."""
+    origin = kernel.captures.origin(variable)
+    is_plain = not origin.dims and not origin.has("allocatable", "pointer", "value")
+    return origin.storage == "dummy" and not (is_plain and variable.has("allocatable", "pointer"))
+
+
+def _first_write(body: Body, path: Path) -> Location:
+    return next(stmt.at for stmt in statements(body) if isinstance(stmt, Assign) and stmt.target.path == path)

@@ -1,0 +1,280 @@
+"""Building expressions, with integer and logical constants folded. Real arithmetic is left to the compiler."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
+from typing import Any
+
+from fortlane.compiler.ir.entities import INTEGER, LOGICAL, OFFSET, Dim, Type, Variable
+from fortlane.compiler.ir.expressions import (
+    FALSE,
+    TRUE,
+    Apply,
+    Array,
+    Const,
+    Expr,
+    ImpliedDo,
+    Part,
+    Path,
+    Ref,
+    Structure,
+)
+from fortlane.compiler.ir.intrinsics import COMPARISONS, CONNECTIVES
+from fortlane.compiler.ir.walk import has_calls, remembered, rewrite, variables
+
+ZERO, ONE = Const(0), Const(1)
+_BASES = ("integer", "real", "complex")
+
+
+def _quotient(a: int, b: int) -> int:
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+_FOLDS: dict[str, Callable[..., Any]] = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": _quotient, "neg": operator.neg,
+    "**": lambda a, b: a**b if 0 <= b < 64 else None,
+    "==": operator.eq, "/=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+    ".and.": operator.and_, ".or.": operator.or_, ".eqv.": operator.eq, ".neqv.": operator.ne, ".not.": operator.not_,
+    "()": lambda a: a, "int": lambda a: a, "logical": lambda a: a, "abs": abs, "min": min, "max": max,
+    "mod": lambda a, b: a - b * _quotient(a, b), "modulo": operator.mod,
+    "iand": operator.and_, "ior": operator.or_, "ieor": operator.xor,
+}  # fmt: skip
+
+
+def common_type(*types: Type) -> Type:
+    """The type of arithmetic on these."""
+    base = max((t.base for t in types), key=lambda name: _BASES.index(name) if name in _BASES else 0)
+    return Type(base, max(t.kind for t in types if base == "integer" or t.base != "integer"))
+
+
+def fold_node(expr: Expr) -> Expr:
+    """Fold one node, whose operands are folded already."""
+    if isinstance(expr, Ref):
+        return (_component(expr) if expr.root.type.derived else _constant(expr)) or expr
+    if not isinstance(expr, Apply) or expr.rank:
+        return expr
+    args = [arg for arg in expr.args if arg is not None]
+    known = [arg.value if isinstance(arg, Const) and arg.type.base in ("integer", "logical") else None for arg in args]
+    if expr.name == "merge" and known[2] is not None and not has_calls(expr):
+        return args[0] if known[2] else args[1]
+    if expr.name in _FOLDS and None not in known and expr.type.base in ("integer", "logical"):
+        if expr.name in ("/", "mod", "modulo") and known[1] == 0:
+            return expr
+        value = _FOLDS[expr.name](*known)
+        fits = value is not None and abs(value) < 2 ** (8 * expr.type.kind - 1)
+        return Const(value, expr.type) if fits else expr
+    return _identity(expr, args, known)
+
+
+def _identity(expr: Apply, args: list[Expr], known: list[Any]) -> Expr:
+    """`i + 0`, `1*i`, `.true. .and. a` and the like."""
+    if len(args) != 2 or expr.type.base not in ("integer", "logical"):
+        return expr
+    neutral = {"+": 0, "-": 0, "*": 1, "/": 1, ".and.": True, ".or.": False}.get(expr.name)
+    for side in (1,) if expr.name in ("-", "/") else (1, 0):
+        if neutral is not None and known[side] is not None:
+            if known[side] == neutral and args[1 - side].type == expr.type:
+                return args[1 - side]
+            if expr.type.base == "logical" and known[side] != neutral and not has_calls(args[1 - side]):
+                return Const(known[side], expr.type)
+    return expr
+
+
+def _constant(expr: Ref) -> Const | None:
+    """The value of an integer or logical named constant, or of one of its elements."""
+    named = expr.root
+    if (
+        not named.has("parameter")
+        or named.initial is None
+        or expr.rank
+        or named.type.base not in ("integer", "logical")
+    ):
+        return None
+    whole = _folded_once(named.initial)
+    value = _element(whole, expr) if whole.rank else whole
+    return Const(value.value, named.type) if isinstance(value, Const) and value.type.base == named.type.base else None
+
+
+@remembered
+def _folded_once(initial: Expr) -> Expr:
+    return fold(initial)
+
+
+def _component(expr: Ref) -> Expr | None:
+    """Return the value of a scalar number within a named constant of a derived type."""
+    value = expr.root.initial if expr.root.has("parameter") and not expr.rank and not expr.indices else None
+    for component in expr.path[1:]:
+        while isinstance(value, Ref) and len(value.parts) == 1 and not value.indices:
+            value = value.root.initial
+        if not isinstance(value, Structure) or not value.type.derived:
+            return None
+        value = value.values[value.type.derived.components.index(component)] or component.initial
+    is_number = expr.type.base in (*_BASES, "logical")
+    return fold(convert(value, expr.type)) if value and is_number else None
+
+
+def _element(whole: Expr, element: Ref) -> Expr | None:
+    match whole:
+        case Apply("reshape", (Array() as listed, _, *rest)) if not any(rest):
+            whole = listed
+    bounds, subscripts = constant_bounds(element.root), [integer(each) for each in element.indices]
+    if not isinstance(whole, Array) or not bounds or len(element.parts) > 1 or len(subscripts) != len(bounds):
+        return None
+    place = 0
+    for subscript, (lower, upper) in zip(subscripts[::-1], bounds[::-1], strict=True):
+        if subscript is None or not lower <= subscript <= upper:
+            return None
+        place = place * (upper - lower + 1) + subscript - lower
+    item = whole.items[place] if _is_flat(whole) and place < len(whole.items) else None
+    return item if isinstance(item, Const) else None
+
+
+@remembered
+def _is_flat(array: Array) -> bool:
+    return not any(isinstance(item, ImpliedDo) or item.rank for item in array.items)
+
+
+def fold(expr: Expr) -> Expr:
+    return rewrite(expr, fold_node)
+
+
+def integer(expr: Expr | None) -> int | None:
+    """The value of a constant integer expression, else None."""
+    value = expr if expr is None or isinstance(expr, Const) else fold(expr)
+    return int(value.value) if isinstance(value, Const) and value.type.base == "integer" else None
+
+
+def apply(name: str, *args: Expr) -> Expr:
+    """An operator, or an elemental intrinsic whose type follows from its arguments."""
+    if name in COMPARISONS:
+        result = LOGICAL
+    elif name in ("merge", "neg", "()", ".not."):
+        result = args[0].type
+    elif name in CONNECTIVES:
+        result = Type("logical", max(arg.type.kind for arg in args))
+    else:
+        result = common_type(*(arg.type for arg in args))
+    if name in ("min", "max", "mod", "modulo"):
+        args = tuple(convert(arg, result) for arg in args)
+    return fold_node(Apply(name, args, result, max(arg.rank for arg in args)))
+
+
+def convert(expr: Expr, to: Type) -> Expr:
+    """The value that assignment to a variable of that type would store."""
+    name = {"integer": "int", "real": "real", "complex": "cmplx", "logical": "logical"}.get(to.base)
+    if name is None or expr.type == to:
+        return expr
+    return fold_node(Apply(name, (expr, None) if name == "cmplx" else (expr,), to, expr.rank))
+
+
+def plus(a: Expr, b: Expr) -> Expr:
+    """An integer sum, with constant terms gathered."""
+    if isinstance(a, Const) and not isinstance(b, Const):
+        a, b = b, a
+    shift = integer(b) if isinstance(b, Const) else None
+    if shift is None:
+        return apply("+", a, b)
+    match a:
+        case Apply("+" | "-" as sign, (rest, Const(int(earlier)))) if rest and rest.type == a.type:
+            a, shift = rest, shift + (earlier if sign == "+" else -earlier)
+    kind = a.type if abs(shift) < 2 ** (8 * a.type.kind - 1) and a.type.kind >= INTEGER.kind else b.type
+    return apply("+" if shift >= 0 else "-", a, Const(abs(shift), kind))
+
+
+def minus(a: Expr, b: Expr) -> Expr:
+    if isinstance(b, Const):
+        return plus(a, Const(-int(b.value), b.type))
+    return ZERO if a == b else apply("-", a, b)
+
+
+def times(a: Expr, b: Expr) -> Expr:
+    return ZERO if 0 in (integer(a), integer(b)) else apply("*", a, b)
+
+
+def trips(first: Expr, last: Expr, step: Expr = ONE) -> Expr:
+    """How often a loop runs; negative if it does not."""
+    return apply("/", plus(minus(last, first), step), step)
+
+
+def negation(test: Expr) -> Expr:
+    if isinstance(test, Apply) and test.name == ".not." and test.args[0]:
+        return test.args[0]
+    return apply(".not.", test)
+
+
+def chain(name: str, terms: Iterable[Expr]) -> Expr:
+    """The terms joined by one operator, from the left."""
+    return reduce(lambda a, b: apply(name, a, b), terms)
+
+
+def all_of(tests: Iterable[Expr]) -> Expr:
+    return chain(".and.", [TRUE, *dict.fromkeys(tests)])
+
+
+def any_of(tests: Iterable[Expr]) -> Expr:
+    return chain(".or.", [FALSE, *dict.fromkeys(tests)])
+
+
+def bounds_of(whole: Ref) -> list[tuple[Expr, Expr]]:
+    """The bounds of the array that ends a designator: constants where declared so, else inquiries."""
+    array = whole.parts[-1].variable
+
+    def bound(name: str, declared: Expr | None, place: int) -> Expr:
+        if declared is not None and (isinstance(declared, Const) or array.has("scratch")):
+            return declared
+        return Apply(name, (whole, Const(place)), OFFSET)
+
+    def pair(dim: Dim, place: int) -> tuple[Expr, Expr]:
+        lower, upper = bound("lbound", dim.lower, place), bound("ubound", dim.upper, place)
+        if isinstance(lower, Const) and lower.value != 1 and isinstance(upper, Apply) and upper is not dim.upper:
+            # `ubound` of an empty dimension is 0, which goes only with the lower bound 1.
+            return lower, plus(bound("size", None, place), minus(lower, ONE))
+        return lower, upper
+
+    return [pair(dim, place) for place, dim in enumerate(array.dims, 1)]
+
+
+def all_bounds(element: Ref) -> list[tuple[Expr, Expr]]:
+    """The bounds that go with each of its subscripts."""
+    wholes = (Ref((*element.parts[:n], Part(part.variable))) for n, part in enumerate(element.parts))
+    return [pair for whole in wholes for pair in bounds_of(whole)]
+
+
+def has_unknown_size(array: Variable) -> bool:
+    """Old codes declare such a dummy as `a(1)` as well as `a(*)`."""
+    last = array.dims[-1] if array.dims else None
+    return last is not None and (
+        last.assumed_size or (array.storage == "dummy" and integer(last.upper) == 1 == integer(last.lower))
+    )
+
+
+def constant_size(variable: Variable) -> int | None:
+    bounds = None if has_unknown_size(variable) else constant_bounds(variable)
+    return None if bounds is None else math.prod(max(0, upper - lower + 1) for lower, upper in bounds)
+
+
+def has_varying_size(variable: Variable) -> bool:
+    """Whether it is a scratch array whose bounds are worked out within the iteration."""
+    return variable.has("scratch") and any(used.has("scratch") for used in variables(*variable.bounds))
+
+
+def points(bounds: Sequence[tuple[int, int]]) -> Iterator[tuple[int, ...]]:
+    """All the subscripts within these bounds, in array element order."""
+    if not bounds:
+        return iter([()])
+    (lower, upper), *others = bounds
+    return ((first, *rest) for rest in points(others) for first in range(lower, upper + 1))
+
+
+def path_name(path: Path) -> str:
+    return "%".join(variable.name.removesuffix(" (flat)") for variable in path)
+
+
+def constant_bounds(variable: Variable) -> list[tuple[int, int]] | None:
+    """The bounds of each dimension, if all are constants."""
+    bounds = [(integer(dim.lower), integer(dim.upper)) for dim in variable.dims]
+    known = [(lower, upper) for lower, upper in bounds if lower is not None and upper is not None]
+    return known if len(known) == len(bounds) else None

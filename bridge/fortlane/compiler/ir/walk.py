@@ -1,0 +1,336 @@
+"""Visiting and rewriting the IR."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import wraps
+from operator import is_
+from typing import Any, TypeVar, cast
+
+from fortlane.compiler.ir.entities import Dim, Variable
+from fortlane.compiler.ir.expressions import (
+    Apply,
+    Array,
+    Const,
+    Expr,
+    ImpliedDo,
+    Invoke,
+    Part,
+    Path,
+    ProcedureName,
+    Range,
+    Ref,
+    Structure,
+)
+from fortlane.compiler.ir.intrinsics import COMPLEX_PARTS, INTERNAL
+from fortlane.compiler.ir.statements import (
+    Assign,
+    Associate,
+    Block,
+    Body,
+    Call,
+    Do,
+    Exit,
+    Forget,
+    If,
+    Label,
+    Lanes,
+    Opaque,
+    Output,
+    Record,
+    Repeat,
+    Stmt,
+    Stop,
+    Where,
+)
+
+Rewrite = Callable[[Expr], Expr]
+INQUIRIES = ("size", "lbound", "ubound", "allocated", "associated", "present")
+
+# The fields of each node that hold expressions, alone or in tuples. Walking a node that is not listed is an error.
+_FIELDS: dict[type, tuple[str, ...]] = {
+    Ref: ("parts",),
+    Part: ("subscripts",),
+    Range: ("lower", "upper", "step"),
+    Apply: ("args",),
+    Invoke: ("args",),
+    ImpliedDo: ("items", "first", "last", "step"),
+    Array: ("items",),
+    Structure: ("values",),
+    Assign: ("target", "value"),
+    If: ("test",),
+    Do: ("first", "last", "step"),
+    Call: ("invoke",),
+    Where: ("mask",),
+    Associate: ("names",),
+    Output: ("unit", "format", "items", "advance"),
+    Stop: ("code",),
+    Record: ("values", "lane"),
+    **dict.fromkeys((Const, Variable, ProcedureName, Repeat, Block, Exit, Forget, Opaque, Lanes), ()),
+}
+_EXPRESSIONS = {Const, Ref, Apply, Invoke, Array, Structure}
+N = TypeVar("N")
+T = TypeVar("T")
+
+
+def remembered(compute: Callable[[N], T]) -> Callable[[N], T]:
+    """Nodes never change, so each keeps what was found out about it. Passes ask the same again and again."""
+    key = compute.__name__
+
+    @wraps(compute)
+    def cached(node: N) -> T:
+        known: dict[str, T] = node.__dict__
+        if key not in known:
+            known[key] = compute(node)
+        return known[key]
+
+    return cached
+
+
+def _within(value: Any) -> list[Expr]:
+    found = []
+    for item in value if type(value) is tuple else [getattr(value, name) for name in _FIELDS[type(value)]]:
+        if type(item) in _EXPRESSIONS:
+            found.append(item)
+        elif item is not None:
+            found += _within(item)
+    return found
+
+
+@remembered
+def expressions(node: Stmt | Expr) -> tuple[Expr, ...]:
+    """The expressions directly in a statement (not in its bodies) or in an expression."""
+    if isinstance(node, Forget):
+        return tuple(bound for variable in node.variables for bound in variable.bounds if type(bound) is not Const)
+    return tuple(_within(node))
+
+
+@remembered
+def subexpressions(node: Stmt | Expr) -> tuple[Expr, ...]:
+    """Every expression in it, at any depth, itself included."""
+    found = [cast(Expr, node)] if type(node) in _EXPRESSIONS else []
+    for child in expressions(node):
+        found += subexpressions(child)
+    return tuple(found)
+
+
+def _rebuilt(value: Any, change: Rewrite) -> Any:
+    """The same object, if nothing in it changes."""
+    is_tuple = type(value) is tuple
+    names = () if is_tuple else _FIELDS[type(value)]
+    old = value if is_tuple else [getattr(value, name) for name in names]
+    new = [change(item) if type(item) in _EXPRESSIONS else item and _rebuilt(item, change) for item in old]
+    if all(map(is_, old, new)):
+        return value
+    return tuple(new) if is_tuple else replace(value, **dict(zip(names, new, strict=True)))
+
+
+def map_children(expr: Expr, change: Rewrite) -> Expr:
+    return cast(Expr, _rebuilt(expr, change)) if expressions(expr) else expr
+
+
+def map_expressions(stmt: Stmt, change: Rewrite) -> Stmt:
+    return cast(Stmt, _rebuilt(stmt, change))
+
+
+def rewrite(expr: Expr, change: Rewrite) -> Expr:
+    """Apply `change` to every subexpression, the innermost first."""
+
+    def visit(inner: Expr) -> Expr:
+        return change(_rebuilt(inner, visit) if expressions(inner) else inner)
+
+    return visit(expr)
+
+
+def bodies(stmt: Stmt) -> tuple[Body, ...]:
+    if isinstance(stmt, If | Where):
+        return stmt.then, stmt.otherwise
+    return (stmt.body,) if isinstance(stmt, Do | Repeat | Block | Associate | Lanes) else ()
+
+
+def map_bodies(stmt: Stmt, change: Callable[[Body], Body]) -> Stmt:
+    if isinstance(stmt, If | Where):
+        return replace(stmt, then=change(stmt.then), otherwise=change(stmt.otherwise))
+    return replace(stmt, body=change(stmt.body)) if isinstance(stmt, Do | Repeat | Block | Associate | Lanes) else stmt
+
+
+def statements(body: Iterable[Stmt]) -> list[Stmt]:
+    """Every statement, at any depth, in the order of the text."""
+    found: list[Stmt] = []
+    for stmt in body:
+        found.append(stmt)
+        if type(stmt) is not Assign:
+            found += _nested(stmt)
+    return found
+
+
+@remembered
+def _nested(stmt: Stmt) -> list[Stmt]:
+    return [each for body in bodies(stmt) for each in statements(body)]
+
+
+def transform(body: Body, change: Callable[[Stmt], Iterable[Stmt]]) -> Body:
+    """Replace every statement by the statements that `change` gives, the innermost first."""
+    return tuple(new for stmt in body for new in change(map_bodies(stmt, lambda inner: transform(inner, change))))
+
+
+def replaced(body: Body, changes: Mapping[Stmt, Body]) -> Body:
+    """Put new statements in the place of these very ones. Those that hold none of them keep their identity."""
+
+    def visit(stmt: Stmt) -> Body:
+        if stmt in changes:
+            return changes[stmt]
+        holds = any(each in changes for each in statements([stmt]))
+        return (map_bodies(stmt, lambda inner: replaced(inner, changes)) if holds else stmt,)
+
+    return tuple(each for stmt in body for each in visit(stmt))
+
+
+def rewrite_all(body: Body, change: Rewrite) -> Body:
+    """Apply `change` to every subexpression of every statement."""
+    return transform(body, lambda stmt: [map_expressions(stmt, lambda expr: rewrite(expr, change))])
+
+
+@remembered
+def references(node: Stmt | Expr) -> tuple[Ref, ...]:
+    return tuple(expr for expr in subexpressions(node) if isinstance(expr, Ref))
+
+
+def inputs(stmt: Stmt) -> list[Expr]:
+    """The expressions whose values a statement needs: of an assignment's target, only the subscripts."""
+    return [*expressions(stmt.target), stmt.value] if isinstance(stmt, Assign) else list(expressions(stmt))
+
+
+@remembered
+def loads(expr: Expr) -> tuple[Ref, ...]:
+    """The references whose values an expression needs. Asking for an array's bounds reads none of its elements."""
+    inquiry = isinstance(expr, Apply) and expr.name in INQUIRIES
+    found = [expr] if isinstance(expr, Ref) else []
+    for place, child in enumerate(expressions(expr)):
+        for inner in expressions(child) if inquiry and not place and isinstance(child, Ref) else (child,):
+            found += loads(inner)
+    return tuple(found)
+
+
+@remembered
+def _roots(expr: Expr) -> frozenset[Variable]:
+    return frozenset(found.root for found in loads(expr))
+
+
+def variables(*exprs: Expr) -> frozenset[Variable]:
+    return _roots(exprs[0]) if len(exprs) == 1 else frozenset().union(*map(_roots, exprs))
+
+
+def has_calls(node: Stmt | Expr) -> bool:
+    """Whether it refers to a user's procedure."""
+    return any(isinstance(each, Invoke) for each in subexpressions(node))
+
+
+def is_constant(expr: Expr) -> bool:
+    """Whether it is made of literals, named constants and the indices of its own implied loops alone."""
+    return _open_variables(expr) == frozenset()
+
+
+@remembered
+def _open_variables(expr: Expr) -> frozenset[Variable] | None:
+    """Return the variables that keep an expression from being constant, or None if it calls a procedure."""
+    if isinstance(expr, Invoke) or (isinstance(expr, Apply) and expr.name in INTERNAL):
+        return None
+    found = {expr.root} if isinstance(expr, Ref) and not expr.root.has("parameter") else set()
+    for inner in map(_open_variables, expressions(expr)):
+        if inner is None:
+            return None
+        found |= inner
+    return frozenset(found.difference(implied_indices(expr.items) if isinstance(expr, Array) else ()))
+
+
+def implied_indices(items: Iterable[Expr | ImpliedDo]) -> list[Variable]:
+    """Return the indices of the implied loops among these items of a constructor."""
+    loops = (item for item in items if isinstance(item, ImpliedDo))
+    return [index for loop in loops for index in (loop.index, *implied_indices(loop.items))]
+
+
+def designated(expr: Expr | ProcedureName | None) -> Ref | None:
+    """Return the variable that an expression names, or names a substring or a complex part of."""
+    if isinstance(expr, Apply) and (expr.name == "substring" or expr.name in COMPLEX_PARTS):
+        return designated(expr.args[0])
+    return expr if isinstance(expr, Ref) else None
+
+
+def is_designator(expr: Expr) -> bool:
+    return designated(expr) is not None
+
+
+@remembered
+def reads(stmt: Stmt) -> frozenset[Variable]:
+    """The variables that a statement reads, apart from its bodies."""
+    return variables(*inputs(stmt))
+
+
+def target_of(stmt: Stmt) -> Ref | None:
+    """What an assignment sets, or the index of a loop."""
+    return stmt.target if isinstance(stmt, Assign) else Ref((Part(stmt.index),)) if isinstance(stmt, Do) else None
+
+
+def written(body: Iterable[Stmt]) -> set[Variable]:
+    """The targets of assignments, loop indices, and the scratch copies that a subroutine is given."""
+    found: set[Variable] = set()
+    for stmt in statements(body):
+        if target := target_of(stmt):
+            found.add(target.root)
+        elif isinstance(stmt, Call):
+            found.update(arg.root for arg in stmt.invoke.args if isinstance(arg, Ref) and arg.root.has("scratch"))
+    return found
+
+
+def mentioned(body: Iterable[Stmt]) -> list[Variable]:
+    """Every variable that is read or written, in a repeatable order."""
+    found: dict[Variable, None] = {}
+    for stmt in statements(body):
+        if isinstance(stmt, Do):
+            found[stmt.index] = None
+        found.update(dict.fromkeys(expr.root for expr in references(stmt)))
+    return list(found)
+
+
+def escapes(body: Iterable[Stmt]) -> set[Label]:
+    """The blocks around `body` that it may leave."""
+    inside = list(statements(body))
+    return {s.label for s in inside if isinstance(s, Exit)} - {s.label for s in inside if isinstance(s, Block)}
+
+
+def substitute(body: Body, variables: Mapping[Variable, Variable]) -> Body:
+    """Put other variables in the place of these."""
+
+    def renamed(expr: Expr) -> Expr:
+        if isinstance(expr, Ref) and expr.root in variables:
+            return Ref((Part(variables[expr.root], expr.parts[0].subscripts), *expr.parts[1:]))
+        return expr
+
+    def declared(stmt: Stmt) -> list[Stmt]:
+        if isinstance(stmt, Forget):
+            return [replace(stmt, variables=tuple(variables.get(each, each) for each in stmt.variables))]
+        return [replace(stmt, index=variables.get(stmt.index, stmt.index)) if isinstance(stmt, Do) else stmt]
+
+    return transform(rewrite_all(body, renamed), declared)
+
+
+def relabelled(body: Body) -> Body:
+    """A copy that may stand beside it in one routine."""
+    labels = {stmt.label: Label(stmt.label.name) for stmt in statements(body) if isinstance(stmt, Block)}
+    return transform(
+        body, lambda s: [replace(s, label=labels.get(s.label, s.label)) if isinstance(s, Block | Exit) else s]
+    )
+
+
+def passed_by_address(body: Body) -> set[Path]:
+    """What goes to procedures that were not inlined. They may reach past the element that they are given."""
+    calls = (expr for stmt in statements(body) for expr in subexpressions(stmt) if isinstance(expr, Invoke))
+    return {arg.path for call in calls for arg in call.args if isinstance(arg, Ref)}
+
+
+def with_bounds(array: Variable, change: Rewrite) -> Variable:
+    """A new variable, whose declared bounds are changed so."""
+    dims = (Dim(dim.lower and change(dim.lower), dim.upper and change(dim.upper)) for dim in array.dims)
+    return replace(array, dims=tuple(dims))

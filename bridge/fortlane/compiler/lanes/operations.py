@@ -1,0 +1,81 @@
+"""Lanes and registers, and which operations have a SIMD form with the original's bits."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from fortlane.compiler.analysis.speculation import can_trap
+from fortlane.compiler.ir import INTEGER, Apply, Const, Expr, Invoke, Lanes, Type, Variable
+from fortlane.compiler.ir.fold import integer
+from fortlane.compiler.ir.intrinsics import INTRINSICS
+from fortlane.compiler.ir.walk import expressions, references, variables
+from fortlane.runtime.host.processor import processor
+
+LANE, LANES = (Variable(name, INTEGER, attributes=frozenset({"lanes"})) for name in ("fl_l", "fl_n"))
+
+
+@dataclass(frozen=True)
+class Maths:
+    """`vector_functions` are those that the C library has for whole registers. Their bits differ, so only if `fast`."""
+
+    fast: bool = False
+    vector_functions: frozenset[str] = frozenset()
+    sign_zero: bool = True  # whether `sign` sees the sign of a zero
+
+
+EXACT = Maths()
+FEWEST_LANES = 8  # of a vector that the compiler is expected to vectorise
+
+
+def register_bytes() -> int:
+    return 64 if "avx512f" in processor().features else 32
+
+
+def register_lanes(vec_len: int) -> int:
+    """Those of one register of 4-byte values, or fewer if they do not divide a vector."""
+    return math.gcd(vec_len, register_bytes() // 4)
+
+
+def is_simd_type(of: Type) -> bool:
+    return of.base in ("integer", "real", "logical") and of.kind <= 8
+
+
+def streams(loop: Lanes) -> bool:
+    """Whether it loads or stores shared memory by whole registers, so that its lanes must be in their own order."""
+    shared = (each for stmt in loop.body for each in references(stmt) if not each.root.has("scratch"))
+    return loop.simd and any(LANE in variables(*each.indices) for each in shared)
+
+
+def why_not_simd(expr: Expr) -> str:
+    """Why this one operation, its operands aside, must run lane by lane; empty if it need not."""
+    if isinstance(expr, Invoke):
+        return f"calls `{expr.procedure.name}`"
+    types = [expr.type, *(each.type for each in expressions(expr) if isinstance(expr, Apply) and not each.rank)]
+    if other := next((each for each in types if not is_simd_type(each)), None):
+        return f"{other.base} values" if other.base != "real" else "extended precision"
+    if not isinstance(expr, Apply):
+        return ""
+    if expr.name.startswith("uniform"):
+        return "draws a random number"
+    if expr.name in INTRINSICS and INTRINSICS[expr.name].family not in ("simd", "inquiry"):
+        return f"`{expr.name}` of the maths library"
+    if expr.name in ("mod", "modulo") and expr.type.base == "real":
+        return f"`{expr.name}` of the maths library"
+    if expr.name == "hidden" or (expr.name == "**" and not _is_product(expr)):
+        return "`**` of the maths library"
+    if can_trap(expr) or (expr.name in ("/", "mod", "modulo") and expr.type == Type("integer", 8)):
+        return "integer division"
+    wide = any(each.type == Type("integer", 8) and not isinstance(each, Const) for each in (expr, *expressions(expr)))
+    return (
+        "converts a 64-bit integer"
+        if wide and any(each.base == "real" for each in types) and expr.name != "merge"
+        else ""
+    )
+
+
+def _is_product(power: Apply) -> bool:
+    exponent = power.args[1]
+    if power.type.base == "integer":
+        return (integer(exponent) or -1) > 0
+    return integer(exponent) is not None or (isinstance(exponent, Const) and float(exponent.value) == 2)

@@ -1,0 +1,193 @@
+"""A linear search of a table that all lanes share tests several entries at a time, by merges and with no masks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from fortlane.compiler.analysis.speculation import certain_loads, is_present, is_safe
+from fortlane.compiler.ir import (
+    TRUE,
+    Apply,
+    Assign,
+    Block,
+    Body,
+    Const,
+    Do,
+    Exit,
+    Expr,
+    Forget,
+    If,
+    Label,
+    Ref,
+    Repeat,
+    Stmt,
+    Type,
+    Variable,
+    ref,
+    scratch,
+)
+from fortlane.compiler.ir.fold import ONE, all_bounds, all_of, apply, convert, has_unknown_size, negation, plus
+from fortlane.compiler.ir.walk import (
+    escapes,
+    expressions,
+    loads,
+    map_bodies,
+    map_children,
+    relabelled,
+    rewrite,
+    subexpressions,
+    variables,
+)
+from fortlane.compiler.lanes.divergence import Divergence, private_in
+from fortlane.compiler.lanes.operations import why_not_simd
+from fortlane.errors import Location
+
+BLOCK = 8  # entries
+
+
+@dataclass(frozen=True)
+class _Search:
+    """From `first` on, `index` counts up until `test` holds, and then `found` runs. A Do gives up after `last`."""
+
+    at: Location
+    index: Variable
+    first: Expr
+    last: Expr | None
+    test: Expr
+    found: Body
+
+
+def with_blocked_searches(body: Body, lane: Variable) -> Body:
+    facts = Divergence(body, lane, private_in(body))
+
+    def visit(inner: Body, before: Stmt | None = None) -> Body:
+        result: list[Stmt] = []
+        for stmt in inner:
+            if (search := _search(stmt, before)) and _is_shared(search, facts):
+                exists = _tables_exist(search)
+                blocked = _blocked(search)
+                result += blocked if exists == TRUE else [If(stmt.at, exists, blocked, relabelled((stmt,)))]
+            else:
+                result.append(map_bodies(stmt, partial(visit, before=before if isinstance(stmt, Block) else None)))
+            before = before if isinstance(stmt, Forget) else stmt
+        return tuple(result)
+
+    return visit(body)
+
+
+def _search(loop: Stmt, before: Stmt | None) -> _Search | None:
+    match loop, loop.body if isinstance(loop, Do | Repeat) else ():
+        case Do(step=Const(1)), (If(test=test, then=(*_, Exit()) as found, otherwise=()),):
+            return _Search(loop.at, loop.index, loop.first, loop.last, test, found)
+        case Do(step=Const(1)), (Block(label=on, body=(If(test=test, then=(Exit() as skip,), otherwise=()), *rest)),):
+            if skip.label is on and rest and isinstance(rest[-1], Exit) and on not in escapes(rest):
+                return _Search(loop.at, loop.index, loop.first, loop.last, negation(test), tuple(rest))
+        case Repeat(), (If(test=test, then=(*_, Exit()) as found, otherwise=()), Assign(target=index, value=value)):
+            starts = isinstance(before, Assign) and before.target == index and index.root not in variables(before.value)
+            if starts and index.type.base == "integer" and not index.indices and value == plus(index, ONE):
+                assert isinstance(before, Assign)
+                return _Search(loop.at, index.root, convert(before.value, index.type), None, test, found)
+    return None
+
+
+def _is_shared(search: _Search, facts: Divergence) -> bool:
+    """Whether all lanes read the same entries, in a test that is harmless beyond the one that ends the search."""
+    entries = _entries(search.test)
+    others = variables(*(each for entry in entries for each in entry.indices)) - {search.index}
+    bounds = [search.first, *filter(None, [search.last])]
+    tables = all(_can_be_clamped(each) and each.root not in facts.private for each in entries)
+    plain = rewrite(search.test, lambda each: ref(scratch("entry", each.type)) if each in entries else each)
+    simple = is_safe(plain) and not any(map(why_not_simd, subexpressions(plain)))
+    shared = facts.varying.isdisjoint(others) and not facts.varies(*bounds)
+    varies = not facts.varying.isdisjoint(variables(search.test) - {search.index})
+    return bool(entries) and tables and simple and shared and varies and search.index in facts.private
+
+
+def _entries(test: Expr) -> list[Ref]:
+    return list(dict.fromkeys(each for each in loads(test) if not is_safe(each)))
+
+
+def _tables_exist(search: _Search) -> Expr:
+    """Return the test that each table has an entry to clamp to. One that the search is certain to read must have."""
+    certain = {entry.root for entry in certain_loads(search.test)}
+    doubtful = [entry for entry in _entries(search.test) if entry.root not in certain]
+    filled = (apply("<=", *bounds) for entry in doubtful for bounds in all_bounds(entry))
+    return all_of([*(test for entry in doubtful for test in is_present(entry)), *filled])
+
+
+def _can_be_clamped(entry: Ref) -> bool:
+    return not entry.is_indirect and not has_unknown_size(entry.root) and all(map(is_safe, entry.indices))
+
+
+def _at(search: _Search, position: Expr) -> Expr:
+    return rewrite(search.test, lambda each: position if each == ref(search.index) else each)
+
+
+def _blocked(search: _Search) -> Body:
+    """The place within a block is as wide as the values compared, so that no mask has to be narrowed."""
+    at, index, done = search.at, ref(search.index), Label("search")
+    widest = max(each.type.kind for each in subexpressions(search.test) if each.type.base != "logical")
+    base, place = ref(scratch("block", index.type)), ref(scratch("place", Type("integer", max(widest, 4))))
+    last = search.last and ref(scratch("last", index.type))
+    block = _Block(at)
+    block.body += [Forget(at, (place.root,)), Assign(at, place, Const(BLOCK, place.type))]
+    for step in reversed(range(BLOCK)):
+        position = apply("min", plus(base, Const(step)), last) if last else plus(base, Const(step))
+        test = block.with_entries(_at(search, position))
+        block.body.append(Assign(at, place, block.chosen(test, Const(step, place.type), place)))
+    hit = Assign(at, index, apply("+", base, convert(place, index.type))), Exit(at, done)
+    trip = (*block.body, If(at, apply("<", place, Const(BLOCK, place.type)), hit))
+    if not last or not search.last:
+        loop = Repeat(at, (*trip, Assign(at, base, plus(base, Const(BLOCK)))))
+        return Forget(at, (base.root,)), Assign(at, base, search.first), Block(at, done, (loop,)), *search.found
+    first = ref(scratch("first", index.type))
+    missed = Assign(at, index, apply("max", first, plus(last, ONE)))
+    return (
+        Forget(at, (base.root, first.root, last.root)),
+        Assign(at, first, search.first),
+        Assign(at, last, search.last),
+        Block(at, done, (Do(at, base.root, first, last, Const(BLOCK), trip), missed)),
+        If(at, apply("<=", index, last), search.found),
+    )
+
+
+@dataclass
+class _Block:
+    at: Location
+    body: list[Stmt] = field(default_factory=list)
+
+    def _held(self, name: str, value: Expr) -> Ref:
+        made = ref(scratch(name, value.type))
+        self.body += [Forget(self.at, (made.root,)), Assign(self.at, made, value)]
+        return made
+
+    def with_entries(self, test: Expr) -> Expr:
+        """An entry past the one that ends the search may be past the table too."""
+        entries = _entries(test)
+
+        def loaded(entry: Expr) -> Expr:
+            if not isinstance(entry, Ref) or entry not in entries:
+                return entry
+            bounds = iter(all_bounds(entry))
+            return self._held(entry.root.name, map_children(entry, lambda each: _clamped(each, *next(bounds))))
+
+        return rewrite(test, loaded)
+
+    def chosen(self, test: Expr, yes: Expr, no: Expr) -> Expr:
+        """One merge for each comparison."""
+        operands = expressions(test)
+        match test:
+            case Apply("()"):
+                return self.chosen(operands[0], yes, no)
+            case Apply(".not."):
+                return self.chosen(operands[0], no, yes)
+            case Apply(".and."):
+                return self.chosen(operands[0], self._held("place", self.chosen(operands[1], yes, no)), no)
+            case Apply(".or."):
+                return self.chosen(operands[0], yes, self._held("place", self.chosen(operands[1], yes, no)))
+        return apply("merge", yes, no, test)
+
+
+def _clamped(subscript: Expr, lower: Expr, upper: Expr) -> Expr:
+    return apply("min", apply("max", subscript, lower), upper)

@@ -1,0 +1,168 @@
+"""Lanes that take their iterations from the driver's list, in which those that gather alike are neighbours."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from fortlane.compiler.analysis.cost import cost
+from fortlane.compiler.analysis.liveness import without_dead_code
+from fortlane.compiler.analysis.locality import Gather, first_gathers, offset_in_table, probe_of, rows_of
+from fortlane.compiler.analysis.polynomial import Poly, polynomial
+from fortlane.compiler.ir import (
+    INTEGER,
+    OFFSET,
+    Apply,
+    Assign,
+    Body,
+    Const,
+    Dim,
+    Do,
+    Exit,
+    Expr,
+    Forget,
+    If,
+    Label,
+    Lanes,
+    Part,
+    Path,
+    Ref,
+    Stmt,
+    Type,
+    Variable,
+    ref,
+    scratch,
+)
+from fortlane.compiler.ir.fold import (
+    ONE,
+    ZERO,
+    all_of,
+    apply,
+    constant_size,
+    convert,
+    has_unknown_size,
+    minus,
+    plus,
+    times,
+)
+from fortlane.compiler.ir.walk import map_bodies, references, rewrite_all, statements, substitute, variables
+from fortlane.compiler.lanes.index_ranges import Reach
+from fortlane.compiler.lanes.operations import LANE, streams
+from fortlane.compiler.scalarise.inline.arguments import bytes_of
+
+
+def job_member(name: str, of: Type = INTEGER, rank: int = 0) -> Variable:
+    return Variable(f"fl_job%{name}", of, (Dim(ONE, None, True),) * rank, attributes=frozenset({"given", "job"}))
+
+
+# With `visits` above 0, `order` lists that many iterations, counted from 1.
+VISITS, FOUND = job_member("visits"), job_member("found")
+ORDER, KEYS = job_member("order", rank=1), job_member("keys", rank=1)
+KEY_RANGE = 2**16  # the same in fortran/runtime/visits.f90
+IS_ORDERED = apply(">", ref(VISITS), ZERO)
+
+LARGE_TABLE = 2**17  # bytes
+FEWEST_ROWS = 12  # gathered by one iteration, below which no table is large enough to pay for the order
+
+
+class Locality:
+    """Of a loop whose own elements have been promoted. `gathers` is empty if no order could pay."""
+
+    def __init__(self, loop: Do, tables: set[Variable], sums: set[Path]) -> None:
+        self.loop, self.sums = loop, sums
+        tables = {each for each in tables if not has_unknown_size(each) and not each.type.derived}
+        tables = {each for each in tables if constant_size(each) is None or bytes_of(each) >= LARGE_TABLE}
+        self.gathers = first_gathers(loop, tables)
+        self.tables = [each.element.root for each in self.gathers]
+        if sum(rows.constant or 0 for rows in rows_of(loop, self.tables, lambda _: False).values()) < FEWEST_ROWS:
+            self.gathers = []
+        while self.gathers and 3 * cost(self._probe()) > cost(loop.body):
+            self.gathers.pop()
+
+    def _own_lines(self) -> int:
+        """Cache lines that hold one iteration's own elements."""
+        index = self.loop.index
+        own = {e for s in statements(self.loop.body) for e in references(s) if index in variables(*e.indices)}
+        return len({(e.root, _after(e, index)) for e in own})
+
+    def figures(self, is_known: Callable[[Expr], bool]) -> dict[str, Expr]:
+        """The rows of large tables that one iteration gathers, the bytes of those tables, and its own lines."""
+        rows, size = Poly(), Poly()
+        for table, count in rows_of(self.loop, self.tables, is_known).items():
+            counts = polynomial(apply("merge", Const(1, OFFSET), Const(0, OFFSET), _is_large(table)))
+            rows, size = rows + counts * count, size + counts * polynomial(_bytes(table))
+        return {"rows": rows.expression(OFFSET), "tables": size.expression(OFFSET), "lines": Const(self._own_lines())}
+
+    def _probe(self) -> Body:
+        def keyed(gather: Gather, end: Label) -> Body:
+            at, table = gather.stmt.at, gather.element.root
+            place = times(offset_in_table(gather.element), Const(KEY_RANGE, OFFSET))
+            key = Assign(at, ref(KEYS, ref(FOUND)), convert(apply("/", place, _size(table)), INTEGER))
+            found = If(at, _is_large(table), (key, Exit(at, end)))
+            return (found, Exit(at, end)) if gather is self.gathers[-1] else (found,)
+
+        return without_dead_code(probe_of(self.loop.body, self.gathers, keyed, self.sums))
+
+    def keys(self, reach: Reach) -> Do:
+        """Gives each iteration its key, or a negative one if it is out of reach."""
+        at, key, index = self.loop.at, ref(KEYS, ref(FOUND)), convert(ref(self.loop.index), OFFSET)
+        probe: Body = (Assign(at, key, ZERO), *self._probe())
+        if reach.assumed:
+            exists, least, most = reach.limits()
+            inside = all_of([exists, apply(">=", index, least), apply("<=", index, most)])
+            probe = (If(at, inside, probe, (Assign(at, key, Const(-1)),)),)
+        return replace(self.loop, body=(Assign(at, ref(FOUND), plus(ref(FOUND), ONE)), *probe))
+
+
+def _after(element: Ref, index: Variable) -> tuple[Expr, ...]:
+    """The subscripts that follow the index, and so move an element to another line."""
+    place = next(n for n, each in enumerate(element.indices) if index in variables(each))
+    members = [ref(each) for each in element.path[1:] if element.root.has("container")]
+    return *members, *element.indices[place + 1 :]
+
+
+def _size(table: Variable) -> Expr:
+    return Apply("size", (ref(table), None), OFFSET)
+
+
+def _bytes(table: Variable) -> Expr:
+    return times(_size(table), Const(table.type.kind * (2 if table.type.base == "complex" else 1), OFFSET))
+
+
+def _is_large(table: Variable) -> Expr:
+    return apply(">=", _bytes(table), Const(LARGE_TABLE, OFFSET))
+
+
+def with_listed_lanes(pieces: Body, done: Expr, vec_len: int, varying: set[Variable]) -> Body:
+    """`done` counts the iterations before this vector. Only loads and stores of whole registers need two forms."""
+    at, origin = pieces[0].at, scratch("origin", INTEGER)
+    varying.add(origin)
+
+    def in_its_structure(expr: Expr) -> Expr:
+        if not isinstance(expr, Ref) or not expr.root.has("container"):
+            return expr
+        (structure,), (lane, *rest) = Ref(expr.parts[:1]).indices, Ref(expr.parts[-1:]).indices
+        whole, within = (apply(name, minus(lane, ONE), Const(vec_len)) for name in ("/", "mod"))
+        first = Part(expr.root, (apply("+", structure, whole),))
+        return Ref((first, *expr.parts[1:-1], Part(expr.path[-1], (plus(within, ONE), *rest))))
+
+    def listed(piece: Lanes) -> Body:
+        plain = replace(piece, simd=piece.simd and not streams(piece))
+        return rewrite_all(substitute((plain,), {LANE: origin}), in_its_structure)
+
+    def visit(body: Body) -> Iterator[Stmt]:
+        for streaming, group in groupby(body, lambda each: isinstance(each, Lanes) and streams(each)):
+            run = tuple(group)
+            if streaming:
+                yield If(
+                    at, IS_ORDERED, tuple(new for each in run if isinstance(each, Lanes) for new in listed(each)), run
+                )
+                continue
+            for stmt in run:
+                yield from listed(stmt) if isinstance(stmt, Lanes) else [map_bodies(stmt, lambda b: tuple(visit(b)))]
+
+    start = (
+        Lanes(at, True, (Assign(at, ref(origin), each),)) for each in (ref(ORDER, plus(done, ref(LANE))), ref(LANE))
+    )
+    return Forget(at, (origin,)), If(at, IS_ORDERED, (next(start),), (next(start),)), *visit(pieces)

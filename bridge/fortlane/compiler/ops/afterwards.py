@@ -1,0 +1,103 @@
+"""Which of a routine's locals may be read after one of its loops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from fortlane.compiler.frontend.read.units import BLOCK
+from fortlane.compiler.frontend.resolve.scope import Scope
+from fortlane.compiler.ir import Apply, Assign, Body, DerivedType, Do, Opaque, Procedure, Stmt, Variable, Where, ref
+from fortlane.compiler.ir.walk import INQUIRIES, bodies, reads, references, statements, subexpressions
+from fortlane.errors import Location, UnsupportedError
+
+
+def read_elsewhere(procedure: Procedure, scope: Scope, part: Iterable[Stmt]) -> set[Variable]:
+    """Return the variables that may be read outside a part of the routine.
+
+    A read does not count if a loop around it, which is not around the part, has plainly just set the variable.
+    """
+    inside = set(statements(part))
+
+    def exposed(body: Body, known: set[Variable] | None) -> set[Variable]:
+        found: set[Variable] = set()
+        for stmt in body:
+            if stmt in inside:
+                continue
+            found |= _needed_by(stmt) - (known or set())
+            apart = isinstance(stmt, Do) and inside.isdisjoint(statements(stmt.body)) and not _has_opaque_jump(stmt)
+            for inner in bodies(stmt):
+                set_first = {stmt.index} if isinstance(stmt, Do) and apart else None
+                within = (known or set()) | set_first if set_first else known and set(known)
+                found |= exposed(inner, None if isinstance(stmt, Where) else within)
+            if known is not None and isinstance(stmt, Assign) and stmt.target == ref(stmt.target.root):
+                known.add(stmt.target.root)
+        return found
+
+    internal = [scope.program.procedure(child).body or () for child in scope.unit.children]
+    functions = [
+        each.body or ()
+        for owner in (scope, *map(scope.program.scope, scope.unit.children))
+        for each in owner.entities.values()
+        if isinstance(each, Procedure) and "statement" in each.attributes
+    ]
+    found = set().union(*(exposed(body, None) for body in (procedure.body or (), *internal, *functions)))
+    return found | _declared_with(scope, {stmt.at for stmt in inside})
+
+
+def _has_opaque_jump(loop: Do) -> bool:
+    return any(isinstance(stmt, Opaque) and stmt.may_jump for stmt in statements(loop.body))
+
+
+def outlives_its_routine(variable: Variable) -> bool:
+    """Whether something other than the statements of its routine may read a variable."""
+    is_lasting = variable.has("save", "target", "pointer", "equivalenced", "listed", "associate")
+    # A final subroutine may read it when it goes out of scope.
+    types = _types_within(variable.type.derived)
+    return variable.storage != "local" or is_lasting or any("final" in derived.attributes for derived in types)
+
+
+def _types_within(derived: DerivedType | None) -> Iterator[DerivedType]:
+    """Yield a type, its parents, and the types of the components that it holds by value."""
+    if derived:
+        yield derived
+        parts = (member.type.derived for member in derived.components if not member.has("pointer", "allocatable"))
+        for inner in (derived.parent, *parts):
+            yield from _types_within(inner)
+
+
+def asked_elsewhere(procedure: Procedure, scope: Scope, loop: Do) -> set[Variable]:
+    """Return the variables that the routine refers to outside a loop, if only to ask for their status or bounds."""
+    inside = set(statements(loop.body))
+    internal = (stmt for child in scope.unit.children for stmt in scope.program.procedure(child).body or ())
+    outside = (stmt for stmt in statements((*(procedure.body or ()), *internal)) if stmt not in inside)
+    asked = (expr for stmt in outside for expr in subexpressions(stmt) if isinstance(expr, Apply))
+    return {found.root for expr in asked if expr.name in INQUIRIES for found in references(expr)}
+
+
+def _declared_with(scope: Scope, in_loop: set[Location]) -> set[Variable]:
+    """Return the variables in the declarations of internal procedures, and of blocks outside the loop."""
+    hosts = [scope, *(scope.program.scope(child) for child in scope.unit.children)]
+    blocks = {
+        inner
+        for host in hosts
+        for opener, inner in host.inner_scopes.items()
+        if opener.at not in in_loop and BLOCK.fullmatch(opener.key)
+    }
+    found = set()
+    for inner in (*hosts[1:], *blocks):
+        for name in set(inner.names_in_declarations()):
+            with suppress(UnsupportedError):
+                found.add(inner.lookup(name))
+    return {entity for entity in found if isinstance(entity, Variable)}
+
+
+def _has_own_assignment(derived: DerivedType | None) -> bool:
+    """Whether assigning to this type may call a procedure, which may read the left side."""
+    return any("assignment(=)" in inner.bindings for inner in _types_within(derived))
+
+
+def _needed_by(stmt: Stmt) -> frozenset[Variable]:
+    if isinstance(stmt, Assign) and _has_own_assignment(stmt.target.type.derived):
+        return reads(stmt) | {stmt.target.root}
+    return frozenset(stmt.mentions) if isinstance(stmt, Opaque) else reads(stmt)

@@ -1,0 +1,182 @@
+"""PARTICLE_OP and VECTOR_OP: a loop over a container's structures, around one over the live lanes of each."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from fortlane.compiler.frontend.read.manifest import Entry
+from fortlane.compiler.ir import (
+    INTEGER,
+    OFFSET,
+    Call,
+    Const,
+    DerivedType,
+    Dim,
+    Do,
+    Forget,
+    Invoke,
+    Part,
+    Procedure,
+    Ref,
+    Type,
+    Variable,
+    ref,
+    scratch,
+)
+from fortlane.compiler.ir.fold import ONE, apply, constant_size, convert, minus, plus, times
+from fortlane.compiler.ir.statements import Strategy
+from fortlane.compiler.ir.walk import rewrite_all
+from fortlane.compiler.ops.vector_op import narrow
+from fortlane.compiler.scalarise.arrays.values import position_of, stored
+from fortlane.compiler.scalarise.inline.inliner import Inliner
+from fortlane.compiler.scalarise.outline.kernel import Parallel
+from fortlane.errors import ManifestError, did_you_mean
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A container is a plain array of `vector_type`, in which each member of `type` has the lane as first index."""
+
+    name: str
+    type: DerivedType
+    vector_type: DerivedType
+    lanes: int
+
+
+@dataclass(frozen=True)
+class ContainerLoop:
+    """`actuals` gives the variable that stands for each dummy that the caller supplies.
+
+    `wanted` is false where sums must be made in an order that only the original has.
+    """
+
+    layout: Layout
+    bound: tuple[Variable, ...]
+    structures: Variable
+    count: Variable
+    actuals: dict[Variable, Variable]
+    parallel: Parallel
+    wanted: str
+
+
+def container_loop(inliner: Inliner, kernel: Procedure, layouts: Mapping[str, Layout]) -> ContainerLoop:
+    entry, at, dummies = inliner.entry, kernel.at, kernel.signature.dummies
+    if kernel.signature.result or "program" in kernel.attributes:
+        raise ManifestError(
+            f"`{kernel.name}` is not a subroutine.", entry.at, f"The kernel of a {entry.kind} must be one."
+        )
+    layout, bound = _binding(entry, kernel, layouts)
+    vector = Type("derived", derived=layout.vector_type)
+    structures = Variable(layout.name, vector, (Dim(ONE),), "dummy", attributes=frozenset({"container", "pointer"}))
+    count, number, lane = (
+        Variable("count", OFFSET, storage="dummy"),
+        scratch("structure", OFFSET),
+        scratch("lane", INTEGER),
+    )
+    actuals = {dummy: _actual(dummy) for dummy in dummies if dummy not in bound}
+    if entry.kind == "VECTOR_OP":
+        limits = [Variable(each.name, each.type, attributes=frozenset({"given"})) for each in bound[1:]]
+        supplied = [ref(structures, ref(number)), *map(ref, limits)]
+    else:
+        particle = Variable(bound[0].name, Type("derived", derived=layout.type), attributes=frozenset({"container"}))
+        members = {each.name: Ref((Part(particle), Part(each))) for each in layout.type.components}
+        supplied = [members[each.name] for each in bound] if entry.particles else [ref(particle)]
+    args = dict(zip(bound, supplied, strict=True)) | {dummy: ref(actual) for dummy, actual in actuals.items()}
+    body = inliner.lower((Call(at, Invoke(kernel, tuple(args[each] for each in dummies), Type("any"))),))
+    reordered: set[Strategy] = set()
+    if entry.kind == "VECTOR_OP":
+        body, reordered = narrow(body, structures, (limits[0], limits[1]), lane, layout.lanes)
+    else:
+        body = rewrite_all(
+            body,
+            lambda e: (
+                _in_lane(e, ref(structures, ref(number)), lane) if isinstance(e, Ref) and e.root is particle else e
+            ),
+        )
+    before = times(minus(ref(number), ONE), Const(layout.lanes))
+    live = convert(apply("min", Const(layout.lanes), minus(ref(count), before)), INTEGER)
+    lanes = Do(at, lane, ONE, live, ONE, inliner.streams.started(plus(before, ref(lane)), body))
+    last = apply("/", plus(ref(count), Const(layout.lanes - 1)), Const(layout.lanes))
+    loop = Do(at, number, Const(1, OFFSET), last, Const(1, OFFSET), (Forget(at, (lane,)), lanes))
+    parallel = Parallel(entry, loop, {(at, lane.name)}, lambda _: True, inliner.out.required)
+    wanted = ".false." if "ordered" in reordered else ".not. fl_is_ordered()" if "" in reordered else ".true."
+    return ContainerLoop(layout, bound, structures, count, actuals, parallel, wanted)
+
+
+def _actual(dummy: Variable) -> Variable:
+    """The shim gives an array the extents that the kernel declares, and an optional argument as a pointer."""
+    dims = tuple(
+        Dim(dim.lower, dim.upper if isinstance(dim.upper, Const) else None, dim.assumed_size)
+        if isinstance(dim.lower, Const)
+        else Dim(ONE, None, dim.assumed_size)
+        for dim in dummy.dims
+    )
+    if dummy.has("allocatable", "pointer"):
+        return replace(dummy, attributes=dummy.attributes & {"allocatable", "pointer"})
+    return replace(dummy, dims=dims, attributes=(dummy.attributes & {"optional"}) | {"shaped"})
+
+
+def _in_lane(member: Ref, structure: Ref, lane: Variable) -> Ref:
+    """`p%ph(k)` becomes `structure%ph(lane, k)`."""
+    parts, derived = list(structure.parts), structure.type.derived
+    for part in member.parts[1:]:
+        assert derived
+        twin = next(each for each in derived.components if each.name == part.variable.name)
+        subscripts = Ref((part,)).indices
+        if len(subscripts) == 1 < len(part.variable.dims):
+            array = stored(ref(part.variable))
+            subscripts = array.reference(position_of(subscripts[0], array.extents)).indices
+        derived = twin.type.derived
+        parts.append(Part(twin, subscripts if derived else (ref(lane), *subscripts)))
+    return Ref(tuple(parts))
+
+
+def _binding(entry: Entry, kernel: Procedure, layouts: Mapping[str, Layout]) -> tuple[Layout, tuple[Variable, ...]]:
+    """The container that an op runs on, and the dummies that come from it."""
+    dummies, where = kernel.signature.dummies, f"`{kernel.name}` at {kernel.at}"
+    if entry.particles and entry.particles not in layouts:
+        raise ManifestError(
+            f"no PARTICLES entry is named `{entry.particles}`.",
+            entry.at,
+            did_you_mean(entry.particles, layouts) or "Add one.",
+        )
+    if entry.particles:
+        layout = layouts[entry.particles]
+        members = {each.name: each for each in layout.type.components}
+        bound = tuple(each for each in dummies if each.name in members)
+        if not bound:
+            raise ManifestError(
+                f"no dummy of {where} is named like a member of `{layout.name}`.",
+                entry.at,
+                f"Its members are {', '.join(members)}.",
+            )
+        for each in bound:
+            _check_member(entry, each, members[each.name])
+        return layout, bound
+    first = dummies[0].type.derived if dummies and not dummies[0].dims else None
+    if entry.kind == "VECTOR_OP":
+        fitting = [each for each in layouts.values() if each.vector_type is first]
+        if not fitting or [(each.type.base, each.dims) for each in dummies[1:3]] != [("integer", ())] * 2:
+            remedy = "Give it the dummies `(p, first, last, ...)`, with `use NAME_vector` and `type(NAME_vec) :: p`."
+            raise ManifestError(f"{where} does not take a structure and a range of lanes.", entry.at, remedy)
+        return fitting[0], dummies[:3]
+    fitting = [each for each in layouts.values() if each.type is first]
+    if not fitting:
+        remedy = (
+            f"Add PARTICLES(name, {first.name})." if first else "If its dummies are the members, add particles=NAME."
+        )
+        raise ManifestError(f"the first dummy of {where} is not one particle of a PARTICLES type.", entry.at, remedy)
+    return fitting[0], dummies[:1]
+
+
+def _check_member(entry: Entry, dummy: Variable, member: Variable) -> None:
+    same_type = (dummy.type.base, dummy.type.kind, dummy.type.derived) == (
+        member.type.base,
+        member.type.kind,
+        member.type.derived,
+    )
+    wanted, held = constant_size(dummy), constant_size(member)
+    if not same_type or bool(dummy.dims) != bool(member.dims) or (wanted or 0) > (held or 0):
+        cause = f"the dummy `{dummy.name}` at {dummy.at} differs in type or shape from the member of that name."
+        raise ManifestError(cause, entry.at, f"Make it agree with the member at {member.at}, or rename one of them.")

@@ -1,0 +1,207 @@
+"""LOOP_OP: the loops of a user's own routine."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from fortlane.compiler.analysis.dependence import FIRST, LAST, STEP
+from fortlane.compiler.analysis.speculation import is_safe
+from fortlane.compiler.fortran_text.call_sites import Launch, is_shadowed
+from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.frontend.read.manifest import Entry
+from fortlane.compiler.frontend.read.scan import Statement
+from fortlane.compiler.frontend.read.text import bracketed, is_assignment, split, squeezed
+from fortlane.compiler.frontend.resolve.bodies import first_action
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.frontend.resolve.scope import Scope
+from fortlane.compiler.ir import Apply, Body, Do, Expr, Invoke, Procedure, Variable, ref
+from fortlane.compiler.ir.fold import convert
+from fortlane.compiler.ir.intrinsics import is_elemental
+from fortlane.compiler.ir.walk import bodies, statements, subexpressions
+from fortlane.compiler.ops.afterwards import asked_elsewhere, outlives_its_routine, read_elsewhere
+from fortlane.compiler.ops.directives import DO, dropped_directives, loop_ends
+from fortlane.compiler.ops.exits import with_error_exits
+from fortlane.compiler.ops.privatised import restore_privatised
+from fortlane.compiler.scalarise.arrays.matmul import check_products
+from fortlane.compiler.scalarise.inline.inliner import Inliner
+from fortlane.compiler.scalarise.inline.rebinding import rebound_in
+from fortlane.compiler.scalarise.outline.kernel import Parallel
+from fortlane.errors import ManifestError, UnsafeKernelError, UnsupportedError, did_you_mean
+
+
+@dataclass(frozen=True)
+class RoutineLoop:
+    entry: Entry
+    procedure: Procedure
+    scope: Scope
+    loop: Do
+    statement: Statement
+
+    def is_visible(self, variable: Variable) -> bool:
+        """Whether the loop's site describes it. A module or COMMON block describes one that the site cannot name."""
+        try:
+            is_named = self.scope.at(self.statement).lookup(variable.name) is variable
+        except UnsupportedError:
+            is_named = False
+        if variable.storage in ("module", "common"):
+            return is_named and variable.name in self.scope.specification.names
+        if not is_named and variable.name != self.loop.index.name:
+            cause = f"the loop uses the `{variable.name}` of {variable.at}, but here that name means something else."
+            raise UnsafeKernelError(cause, self.loop.at, "Rename one of the two.")
+        return True
+
+    def parallel(self, inliner: Inliner) -> Parallel:
+        loop = self.loop
+        stated = zip((loop.first, loop.last, loop.step), (FIRST, LAST, STEP), strict=True)
+        first, last, step = (bound if _is_plain(bound) else convert(ref(given), bound.type) for bound, given in stated)
+        index = replace(loop.index, attributes=frozenset()) if loop.index.has("concurrent") else loop.index
+        inliner.out.at = loop.at
+        check_products(inliner.out, loop)
+        body = with_error_exits(loop.body, self.procedure.body or ())
+        plain = replace(loop, index=index, first=first, last=last, step=step, body=body)
+        *_, lowered = inliner.lower((plain,), {loop.index: ref(index)})
+        assert isinstance(lowered, Do)
+        lowered = replace(lowered, body=inliner.streams.started(ref(index), lowered.body))
+        inner = (
+            each for each in statements(loop.body) if isinstance(each, Do) and each.index.name in self.entry.over[1:]
+        )
+        needed = read_elsewhere(self.procedure, self.scope, loop.body)
+        rebound = rebound_in(loop.body)
+        asked = needed | asked_elsewhere(self.procedure, self.scope, self.loop) if rebound else set()
+        if lasting := next((each for each in rebound if each in asked), None):
+            cause = f"`{lasting.name}` is pointed or allocated in the loop, and used outside it too."
+            raise UnsafeKernelError(cause, loop.at, "Give the loop a variable of its own for this.")
+
+        def is_kept(variable: Variable) -> bool:
+            return variable in needed or outlives_its_routine(variable)
+
+        return Parallel(
+            self.entry, lowered, {(each.at, each.index.name) for each in inner}, is_kept, inliner.out.required
+        )
+
+    def patch(self, launch: Launch, wanted: str, copies: Copies) -> None:
+        """Put the launch before the loop, whose bounds then come from the run time."""
+        statement, unit = self.statement, self.scope.unit
+        header = DO.fullmatch(squeezed(statement.text))
+        assert header
+        name, label, control = header.groups()
+        loop = f"fl_loop_{launch.name}"
+        concurrent = re.match(r"concurrent\(", control, re.IGNORECASE) and len(split(control, "=")) == 1
+        items = split(bracketed(control)[1]) if concurrent else [control]
+        place = next(
+            n
+            for n, item in enumerate(items)
+            if item.partition("=")[0].rpartition("::")[2].lower() == self.loop.index.name
+        )
+        index, _, limits = items[place].partition("=")
+        first, last, step, *_ = *split(limits, ":" if concurrent else ","), "1"
+        resumed = [f"{loop}%first", f"{loop}%last", step if re.fullmatch(r"[-+]?\d+", step) else f"{loop}%step"]
+        items[place] = f"{index} = {(':' if concurrent else ', ').join(resumed)}"
+        control = f"concurrent ({', '.join(items)})" if concurrent else items[0]
+        site = launch.site(
+            (first, last, step), wanted, lambda each: each.name, partial(is_shadowed, self.scope.at(statement))
+        )
+        for line in site.uses:
+            copies.add_use(unit, line)
+        copies.insert_at_start(first_action(self.scope), site.declarations, are_declarations=True)
+        labelled = [f"{statement.label} continue"] if statement.label else []
+        copies.replace(
+            statement, [*labelled, *site.statements, f"{name} do {label} {control}", *site.each_particle(index)]
+        )
+        lines, constructs = dropped_directives(statement, self.scope)
+        copies.drop_lines(unit.source, lines)
+        restore_privatised(constructs, statement, self.scope, copies)
+        if site.after:
+            copies.insert_after(self._end(), site.after)
+
+    def _end(self) -> Statement:
+        """The last statement of the loop."""
+        ends = loop_ends(self.scope.unit)
+        end, place = ends[self.statement], self.scope.unit.statements.index
+        if not any(other is end and place(first) < place(self.statement) for first, other in ends.items()):
+            return end
+        cause = "`random=` needs a loop with an end of its own, and this one shares it with the loop around it."
+        raise UnsafeKernelError(cause, self.statement.at, "Name the outer loop in `over`.")
+
+
+def _is_plain(bound: Expr) -> bool:
+    """Whether a loop bound is of use to the dependence test."""
+    parts = list(subexpressions(bound))
+    simple = all(
+        is_elemental(each.name) or each.name in ("size", "lbound", "ubound")
+        for each in parts
+        if isinstance(each, Apply)
+    )
+    return simple and is_safe(bound) and not any(isinstance(each, Invoke) for each in parts)
+
+
+def routine_loops(entry: Entry, procedure: Procedure, program: Program) -> list[RoutineLoop]:
+    scope = program.scope_of(procedure)
+    body = procedure.body or ()
+    found = list(_outermost(body, entry.over[0], entry.lines))
+    every = [each for each in statements(body) if isinstance(each, Do)]
+    if not any(each.index.name == entry.over[0] for each in every):
+        indices = dict.fromkeys(each.index.name for each in every)
+        listed = (
+            f"Its loops are over {', '.join(f'`{name}`' for name in indices)}."
+            if indices
+            else "It has no counted loop."
+        )
+        raise ManifestError(
+            f"`{procedure.name}` has no loop over `{entry.over[0]}`.",
+            entry.at,
+            f"{did_you_mean(entry.over[0], indices)} {listed}".strip(),
+        )
+    for line in entry.lines:
+        if line not in [each.at.line for each in found]:
+            starts = ", ".join(str(each.at.line) for each in every if each.index.name == entry.over[0])
+            raise ManifestError(
+                f"no loop over `{entry.over[0]}` starts at line {line}.", entry.at, f"Such loops start at {starts}."
+            )
+    inside = {each.index.name for loop in found for each in statements(loop.body) if isinstance(each, Do)}
+    if missing := next((name for name in entry.over[1:] if name not in inside), None):
+        raise ManifestError(
+            f"no loop over `{missing}` lies within one over `{entry.over[0]}`.",
+            entry.at,
+            "List the indices from the outermost to the innermost.",
+        )
+    headers = [each for each in scope.unit.statements if not is_assignment(each.key) and DO.fullmatch(each.key)]
+
+    def header_of(loop: Do) -> Statement:
+        own = [
+            each
+            for each in headers
+            if each.at == loop.at and re.search(rf"(?<![a-z_$]){re.escape(loop.index.name)}=", DO.sub(r"\3", each.key))
+        ]
+        twins = [each for each in every if each.at == loop.at and each.index.name == loop.index.name]
+        return own[
+            next(
+                n
+                for n, each in enumerate(twins)
+                if each.index is loop.index and (each is loop or loop.index.has("concurrent"))
+            )
+        ]
+
+    return [RoutineLoop(entry, procedure, scope, loop, header_of(loop)) for loop in found]
+
+
+def _outermost(body: Body, index: str, lines: tuple[int, ...]) -> Iterator[Do]:
+    for stmt in body:
+        loop = _turned_outwards(stmt, index) if isinstance(stmt, Do) else None
+        if loop and loop.index.name == index and (not lines or loop.at.line in lines):
+            yield loop
+        else:
+            for inner in bodies(stmt):
+                yield from _outermost(inner, index, lines)
+
+
+def _turned_outwards(loop: Do, index: str) -> Do:
+    """The ranges of one `do concurrent` may nest in any order."""
+    match loop.body:
+        case (Do() as inner,) if loop.index.name != index and inner.at == loop.at and inner.index.has("concurrent"):
+            inner = _turned_outwards(inner, index)
+            return replace(inner, body=(replace(loop, body=inner.body),)) if inner.index.name == index else loop
+    return loop

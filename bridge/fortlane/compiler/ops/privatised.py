@@ -1,0 +1,135 @@
+"""The variables that OpenMP constructs make private. An op makes no copies, so it must restore their values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.frontend.read.scan import Statement
+from fortlane.compiler.frontend.read.text import NAME
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.frontend.resolve.scope import Scope
+from fortlane.compiler.ir import Apply, Assign, Do, Expr, If, Invoke, Opaque, Procedure, Ref, Stmt, Variable
+from fortlane.compiler.ir.fold import has_unknown_size
+from fortlane.compiler.ir.walk import designated, expressions, reads, statements, subexpressions, target_of, written
+from fortlane.compiler.ops.afterwards import outlives_its_routine, read_elsewhere
+from fortlane.compiler.ops.directives import Construct, constructs, loop_ends
+from fortlane.errors import UnsafeKernelError
+
+_OWN_VARIABLE = "Use a local variable of its own in the construct."
+_OPERATIONS = {"+": ("+", "-"), "-": ("+", "-"), "*": ("*", "/")}  # of each arithmetic reduction
+
+
+def restore_privatised(dropped: Iterable[Construct], loop: Statement, scope: Scope, copies: Copies) -> None:
+    """Give each private variable its old value back after a construct whose directives are dropped."""
+    unit, ends = scope.unit, loop_ends(scope.unit)
+    for construct in dropped:
+        kept, inside = _needed_afterwards(construct, scope), construct.statements(unit)
+        _check_reductions(construct, scope)
+        if not kept:
+            continue
+        shares_its_end = any(end is inside[-1] and start not in inside for start, end in ends.items())
+        is_in_loop = loop.first < construct.lines.start <= ends[loop].last
+        for variable in kept:
+            is_plain = variable.type.base in ("integer", "real", "complex", "logical") and not has_unknown_size(
+                variable
+            )
+            if is_in_loop or shares_its_end or not is_plain or variable.has("allocatable", "pointer"):
+                raise _refusal(variable, construct, scope)
+        olds = {f"fl_old_{construct.lines.start}_{place}": variable.name for place, variable in enumerate(kept)}
+        opening = f"associate ({', '.join(f'{old} => ({name})' for old, name in olds.items())})"
+        copies.enclose(inside, [opening], [*(f"{name} = {old}" for old, name in olds.items()), "end associate"])
+
+
+def check_privatised(callees: Iterable[Procedure], program: Program) -> None:
+    """Refuse an inlined procedure that needs a variable as it was before one of its constructs."""
+    for procedure in callees:
+        if procedure.resolve_body and "statement" not in procedure.attributes:
+            scope = program.scope_of(procedure)
+            for construct in constructs(scope.unit):
+                _check_reductions(construct, scope)
+                for variable in _needed_afterwards(construct, scope):
+                    raise _refusal(variable, construct, scope)
+
+
+def _refusal(variable: Variable, construct: Construct, scope: Scope) -> UnsafeKernelError:
+    cause = f"`{variable.name}` is private in this construct, and its value from before that may be needed afterwards."
+    return UnsafeKernelError(cause, scope.unit.source.lines[construct.lines.start], _OWN_VARIABLE)
+
+
+def _within(construct: Construct, scope: Scope) -> list[Stmt]:
+    places = {statement.at for statement in construct.statements(scope.unit)}
+    return [stmt for stmt in statements(scope.program.procedure(scope.unit).body or ()) if stmt.at in places]
+
+
+def _listed(construct: Construct, clause: str) -> set[str]:
+    """Return the names in the clauses that match a pattern."""
+    lists = re.findall(rf"{clause}\((?:[^():]*:)?([^()]*)\)", construct.text)
+    return {name for text in lists for name in re.findall(NAME, text)}
+
+
+def _needed_afterwards(construct: Construct, scope: Scope) -> list[Variable]:
+    """Return the private variables that a construct may change, and that something outside it may read."""
+    inside = _within(construct, scope)
+    changed = written(inside).union(_passed(inside), *(stmt.may_write for stmt in inside if isinstance(stmt, Opaque)))
+    loops = [stmt.index for stmt in inside if isinstance(stmt, Do)]
+    if "simd" in construct.text.partition("(")[0]:
+        loops = loops[construct.depth :]  # the indices of its own loops keep their last values
+    elif not construct.starts_threads:
+        loops = loops[: construct.depth]
+    stated = _listed(construct, "(?<!last)private")
+    is_default = bool(_listed(construct, "default") & {"private", "firstprivate"})
+    others = _listed(construct, "(?:shared|lastprivate|reduction|linear)")
+    site = scope.at(next(iter(construct.statements(scope.unit)), scope.unit.header))
+    private = [
+        variable
+        for variable in changed
+        if variable.name in stated or variable in loops or is_default or f"/{variable.owner}/" in construct.text
+        if variable.name not in others and variable.intent != "in" and not variable.has("parameter")
+        if site.lookup(variable.name) is variable
+    ]
+    needed = read_elsewhere(scope.program.procedure(scope.unit), scope, inside) if private else set()
+    hosts = scope.host.entities.values() if scope.host else ()
+    kept = (
+        variable for variable in private if variable in needed or outlives_its_routine(variable) or variable in hosts
+    )
+    return sorted(kept, key=lambda variable: variable.name)
+
+
+def _check_reductions(construct: Construct, scope: Scope) -> None:
+    """Refuse any use of a reduction variable but to combine terms with it. Without copies, it has its old value too."""
+    clauses = re.findall(r"reduction\((?:\w+,)?([^():]*):([^()]*)", construct.text)
+    operators = {name: operator for operator, names in clauses for name in re.findall(NAME, names)}
+    inside = _within(construct, scope) if operators else []
+    tested = set(statements(stmt for stmt in inside if isinstance(stmt, If)))
+    looped = set(statements(inner for stmt in inside if isinstance(stmt, Do) for inner in stmt.body))
+    for stmt in inside:
+        target = target_of(stmt)
+        used = {*reads(stmt), *([target.root] if target else []), *(stmt.mentions if isinstance(stmt, Opaque) else ())}
+        for variable in sorted((each for each in used if each.name in operators), key=lambda each: each.name):
+            operator = operators[variable.name]
+            if target and target.root is variable and isinstance(stmt, Assign):
+                is_right = _combines(stmt.value, target, _OPERATIONS.get(operator, (operator,)))
+            else:
+                # In a loop, a callee may add to it. The loop's own analysis sees what the callee does.
+                is_right = stmt in looped and (variable in _passed([stmt]) or isinstance(stmt, Opaque))
+            # Under a test it may keep an extreme or set a flag, as in `if (x > top) top = x`.
+            if not is_right and not (stmt in tested and operator not in _OPERATIONS):
+                cause = f"this uses a thread's own copy of `{variable.name}` for more than its reduction."
+                remedy = "Move this out of the construct, or list the routine as a ROUTINE."
+                raise UnsafeKernelError(cause, stmt.at, remedy)
+
+
+def _combines(value: Expr, target: Ref, operations: tuple[str, ...]) -> bool:
+    """Whether a value is the target, combined with other operands by these operations alone."""
+    if not isinstance(value, Apply) or value.name not in (*operations, "()", "real", "int", "cmplx"):
+        return value == target
+    operands = expressions(value)[:1] if value.name in ("-", "/") else expressions(value)
+    return any(_combines(operand, target, operations) for operand in operands)
+
+
+def _passed(body: Iterable[Stmt]) -> set[Variable]:
+    """Return the variables that these statements pass to procedures."""
+    calls = (part for stmt in body for part in subexpressions(stmt) if isinstance(part, Invoke))
+    return {whole.root for call in calls for actual in call.args if (whole := designated(actual))}

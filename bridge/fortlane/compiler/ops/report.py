@@ -1,0 +1,85 @@
+"""What `fortlane check` prints for an op."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from fortlane.compiler.analysis.roles import Role
+from fortlane.compiler.fortran_text.expressions import expression
+from fortlane.compiler.fortran_text.kernels import KernelModule, Traits
+from fortlane.compiler.frontend.read.manifest import Entry
+from fortlane.compiler.ir import Path
+from fortlane.compiler.ir.fold import path_name
+from fortlane.compiler.ir.walk import mentioned
+from fortlane.errors import Location
+
+WIDTH = 110
+
+
+def describe(entry: Entry, loops: Sequence[tuple[KernelModule, Traits]]) -> str:
+    lines = [f"{entry.kind}({entry.driver}, {entry.kernel})"]
+    for module, traits in loops:
+        source = module.kernel.source.loop
+        what = f"loop over {source.index.name}" if entry.kind == "LOOP_OP" else "kernel"
+        lines.append(f"  {what} at {source.at}: `auto` uses {'lanes' if traits.saving else 'threads'}")
+        for heading, text in (*_roles(module), *_guards(module), *_lines(module)):
+            lines += textwrap.wrap(
+                text, WIDTH, initial_indent=f"    {heading:<14}", subsequent_indent=" " * 18, break_on_hyphens=False
+            )
+    return "\n".join(lines)
+
+
+def _roles(module: KernelModule) -> Iterator[tuple[str, str]]:
+    kernel, named = module.kernel, defaultdict(list)
+    for path, role in kernel.roles.of.items():
+        named[role.kind].append(_variable(path, role, kernel.copies.get(path[0], False)))
+    source = kernel.source.loop
+    declared = [
+        each.name
+        for each in mentioned(source.body)
+        if each.has("scratch") and each.at.text and each.name in re.findall(r"[\w$]+", each.at.text.lower())
+    ]
+    named["private"] += declared
+    for kind in ("uniform", "per-iteration", "private", "accumulated", "appended"):
+        if named[kind]:
+            yield kind, ", ".join(dict.fromkeys(named[kind]))
+
+
+def _variable(path: Path, role: Role, kept: bool) -> str:
+    notes = [note for note in (role.operation, role.promised and "promised", kept and "last value kept") if note]
+    return path_name(path) + (f" ({', '.join(notes)})" if notes else "")
+
+
+def _guards(module: KernelModule) -> Iterator[tuple[str, str]]:
+    for path, guard in module.kernel.roles.guards.items():
+        yield (
+            "at the call",
+            f"serial unless, for {path_name(path)}: {expression(guard).replace('_8', '').replace('fl_', '')}",
+        )
+
+
+def _lines(module: KernelModule) -> Iterator[tuple[str, str]]:
+    widened = module.widened
+    for at, why in widened.scalar.items():
+        yield "not in SIMD", f"the loop at {at}: {why}"
+    if not module.vector:
+        return
+    by_reason: dict[str, list[Location]] = defaultdict(list)
+    for at, reasons in widened.notes.items():
+        for why in reasons - {"", "logs its terms"} or reasons & {""}:
+            by_reason[why].append(at)
+    for why, places in sorted(by_reason.items()):
+        yield ("per lane", f"{_ranges(places)}: {why}") if why else ("SIMD", _ranges(places))
+
+
+def _ranges(places: list[Location]) -> str:
+    files = []
+    for name, group in groupby(sorted(places), lambda at: str(at).rpartition(":")[0]):
+        numbers = sorted({at.line for at in group})
+        runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
+        files.append(f"{name}:" + ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs))
+    return "; ".join(files)

@@ -1,0 +1,100 @@
+"""A vector kernel becomes the scalar kernel of one lane, once it is proved to treat its lanes separately."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fortlane.compiler.analysis.accumulation import with_comparisons_merged
+from fortlane.compiler.analysis.liveness import without_dead_code
+from fortlane.compiler.analysis.polynomial import Poly, polynomial
+from fortlane.compiler.ir import Apply, Assign, Body, Const, Do, Expr, Forget, If, Ref, Stmt, Variable, ref
+from fortlane.compiler.ir.fold import convert, fold_node
+from fortlane.compiler.ir.intrinsics import COMPARISONS
+from fortlane.compiler.ir.statements import Strategy
+from fortlane.compiler.ir.walk import (
+    mentioned,
+    reads,
+    rewrite,
+    rewrite_all,
+    statements,
+    substitute,
+    transform,
+    variables,
+    with_bounds,
+    written,
+)
+from fortlane.compiler.ops.lane_proof import LaneProof
+from fortlane.compiler.scalarise.simplify import simplify
+
+
+def narrow(
+    body: Body, structures: Variable, limits: tuple[Variable, Variable], lane: Variable, lanes: int
+) -> tuple[Body, set[Strategy]]:
+    """Also gives the pinned strategy, or "", of each real sum whose terms now come in another order."""
+    first, last = map(ref, limits)
+    body = _without_special_extremes(simplify(_with_limits_spelt_out(body, first, last, lanes), unroll=False), last)
+    body = with_comparisons_merged(without_dead_code(body))
+    proof = LaneProof(body, structures, first, last)
+    proof.check()
+
+    def collapsed(expr: Expr) -> Expr:
+        if not isinstance(expr, Ref) or expr.root not in proof.lane_arrays:
+            return expr
+        place, scalar = proof.lane_arrays[expr.root]
+        return ref(scalar, *expr.indices[:place], *expr.indices[place + 1 :])
+
+    def one_trip(stmt: Stmt) -> list[Stmt]:
+        if isinstance(stmt, Forget):
+            return [Forget(stmt.at, tuple(proof.lane_arrays.get(each, (0, each))[1] for each in stmt.variables))]
+        if isinstance(stmt, Do) and (stmt.at, stmt.index) in proof.single:
+            return [Assign(stmt.at, ref(stmt.index), stmt.first), *stmt.body]
+        return [stmt]
+
+    body = transform(rewrite_all(body, collapsed), one_trip)
+    return rewrite_all(
+        body, lambda expr: convert(ref(lane), expr.type) if expr in (first, last) else expr
+    ), proof.reordered
+
+
+def _without_special_extremes(body: Body, last: Ref) -> Body:
+    """A `minval` or `maxval` over lanes goes into a shared one, to which a lane with no number contributes nothing."""
+    over_lanes = [stmt for stmt in statements(body) if isinstance(stmt, Do) and last.root in reads(stmt)]
+    declared = {flag for stmt in statements(over_lanes) if isinstance(stmt, Forget) for flag in stmt.variables}
+    flags = {flag for flag in written(over_lanes) - declared if flag.has("any_number")}
+    return transform(body, lambda stmt: [] if isinstance(stmt, If) and reads(stmt) & flags else [stmt])
+
+
+def _with_limits_spelt_out(body: Body, first: Ref, last: Ref, lanes: int) -> Body:
+    """Put `last - first + 1` in the place of a variable that is set once to it, and decide `first <= last`."""
+    assigns = [stmt for stmt in statements(body) if isinstance(stmt, Assign | Do)]
+    targets = [stmt.target.root if isinstance(stmt, Assign) else stmt.index for stmt in assigns]
+    values: dict[Expr, Expr] = {}
+
+    def spelt(expr: Expr) -> Expr:
+        expr = values.get(expr, expr)
+        if isinstance(expr, Apply) and expr.name in (*COMPARISONS, "max") and len(expr.args) == 2:
+            a, b = expr.args
+            gap = polynomial(a) - polynomial(b) if a and b and a.type.base == b.type.base == "integer" else Poly()
+            slope = (gap.linear(last) or (Poly(),))[0].constant
+            if slope and (rest := (gap - (polynomial(last) - polynomial(first)) * slope).constant) is not None:
+                ends = (rest, rest + slope * (lanes - 1))
+                if expr.name == "max" and min(ends) >= 0 and a:
+                    return convert(a, expr.type)
+                if expr.name != "max" and (min(ends) > 0 or max(ends) < 0 or expr.name not in ("==", "/=")):
+                    one, other = (fold_node(replace(expr, args=(Const(end), Const(0)))) for end in ends)
+                    return one if one == other else expr
+        return fold_node(expr)
+
+    for stmt in assigns:
+        if isinstance(stmt, Assign) and stmt.target == ref(stmt.target.root) and targets.count(stmt.target.root) == 1:
+            value = rewrite(stmt.value, spelt)
+            if (
+                stmt.target.root.has("scratch")
+                and value.type.base == "integer"
+                and {first.root, last.root} >= variables(value) > set()
+            ):
+                values[stmt.target] = convert(value, stmt.target.type)
+    arrays = (each for each in mentioned(body) if each.has("scratch") and each.dims)
+    resized = {each: with_bounds(each, lambda bound: rewrite(bound, spelt)) for each in arrays}
+    kept = transform(substitute(body, resized), lambda s: [] if isinstance(s, Assign) and s.target in values else [s])
+    return rewrite_all(kept, spelt)

@@ -1,0 +1,1 @@
+"""Lower array values, array assignments and strings to scalar statements."""

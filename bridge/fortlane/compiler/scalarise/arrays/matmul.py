@@ -1,0 +1,25 @@
+"""gfortran calls its library for a `matmul` in some places, and the library rounds in its own way."""
+
+from __future__ import annotations
+
+from fortlane.compiler.ir import Apply, Array, Assign, Associate, Do, Expr, ImpliedDo, Stmt, Where
+from fortlane.compiler.ir.walk import expressions, statements, subexpressions
+from fortlane.compiler.scalarise.builder import Builder
+
+
+def check_products(out: Builder, stmt: Stmt) -> None:
+    within: list[Stmt | Expr] = [
+        each
+        for each in subexpressions(stmt)
+        if isinstance(each, Array) and any(isinstance(item, ImpliedDo) for item in each.items)
+    ]
+    if isinstance(stmt, Where) or (isinstance(stmt, Do) and stmt.index.has("concurrent")):
+        within += statements([stmt])
+    elif isinstance(stmt, Associate) or (
+        isinstance(stmt, Assign) and any(each.rank for each in expressions(stmt.target))
+    ):
+        within.append(stmt)
+    found = (each for node in within for each in subexpressions(node) if isinstance(each, Apply))
+    if any(each.name == "matmul" and each.type.base in ("real", "complex") for each in found):
+        what = "`matmul` in a `where`, an `associate`, a `do concurrent`, an implied loop or an indirect assignment"
+        raise out.refuse(what, "Assign the product to an array first, or write it as loops.")

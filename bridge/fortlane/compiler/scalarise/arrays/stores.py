@@ -1,0 +1,159 @@
+"""Assignments of arrays and of derived types become assignments of scalars."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from fortlane.compiler.analysis.accumulation import are_distinct, mentions, same_element
+from fortlane.compiler.ir import LOGICAL, Apply, Assign, DerivedType, Expr, Part, Ref, Variable, ref
+from fortlane.compiler.ir.fold import apply, convert
+from fortlane.compiler.ir.statements import Strategy
+from fortlane.compiler.ir.walk import designated, inputs, loads, map_children, statements
+from fortlane.compiler.scalarise.arrays.values import (
+    ArrayValue,
+    Position,
+    Value,
+    common_extents,
+    element_of,
+    not_negative,
+    stored,
+)
+from fortlane.compiler.scalarise.builder import REQUIRED, Builder
+
+
+def member_of(owner: Ref, component: Variable) -> Value:
+    member = Ref((*owner.parts, Part(component)))
+    return stored(member) if component.dims else member
+
+
+def check_plain(out: Builder, derived: DerivedType, action: str) -> None:
+    """Refuse a type whose copying or creation does more than set its components."""
+    for component in derived.components:
+        if component.has("unreadable") or component.type.base == "c_ptr":
+            raise out.refuse(f"{action} `{derived.name}`, for the type of its component `{component.name}`,")
+        if component.has("allocatable", "pointer") or component.type.base == "procedure":
+            raise out.refuse(
+                f"{action} `{derived.name}`, whose component `{component.name}` is allocatable or a pointer,"
+            )
+        if component.type.derived:
+            check_plain(out, component.type.derived, action)
+    if derived.parent:
+        check_plain(out, derived.parent, action)
+    if "final" in derived.attributes or "assignment(=)" in derived.bindings:
+        raise out.refuse(f"{action} `{derived.name}`, which has its own assignment or finaliser,")
+
+
+def store(out: Builder, target: Value, value: Value, mask: ArrayValue | None = None, pinned: Strategy = "") -> None:
+    if isinstance(target, ArrayValue):
+        _store_array(out, target, value, mask, pinned)
+    elif isinstance(target, Apply) and target.name in ("real", "aimag") and not isinstance(value, ArrayValue):
+        _store_part(out, target, value)
+    elif isinstance(target, Apply) and (whole := designated(target)) and not isinstance(value, ArrayValue):
+        raise out.refuse(f"an assignment to a substring of `{whole.root.name}`")
+    elif not isinstance(target, Ref) or isinstance(value, ArrayValue) or target.root.has("parameter"):
+        raise out.refuse("an assignment to a constant or an expression that a caller passed")
+    elif target.type.derived:
+        check_plain(out, target.type.derived, "a copy of the type")
+        assert isinstance(value, Ref)
+        to, source = pinned_down(out, target), pinned_down(out, value)
+        assert isinstance(to, Ref) and isinstance(source, Ref)
+        for component in target.type.derived.components:
+            store(out, member_of(to, component), member_of(source, component))
+    else:
+        out.emit(Assign(out.at, target, value, pinned))
+
+
+def _store_part(out: Builder, part: Apply, value: Expr) -> None:
+    """Store to the real or imaginary part of a variable, for which a dummy or an associate name stands."""
+    (whole,) = part.args
+    assert whole
+    parts = [
+        convert(value, part.type) if name == part.name else Apply(name, (whole,), part.type)
+        for name in ("real", "aimag")
+    ]
+    store(out, whole, Apply("cmplx", tuple(parts), whole.type))
+
+
+def pinned_down(out: Builder, designator: Expr) -> Expr:
+    """The same element, substring or complex part, even if the variables in its subscripts change."""
+    if isinstance(designator, Ref):
+        return map_children(designator, out.freeze)
+    whole = designator.args[0] if isinstance(designator, Apply) else None
+    return map_children(designator, lambda inner: pinned_down(out, inner) if inner is whole else out.freeze(inner))
+
+
+def require_allocated(out: Builder, whole: Ref) -> None:
+    """Leave the loop to the original if an assignment would allocate a variable that the iterations share."""
+    if not whole.root.has("scratch"):
+        out.assign(ref(REQUIRED), Apply("allocated", (whole,), LOGICAL))
+
+
+def copied(out: Builder, value: ArrayValue, name: str = "copy", mask: ArrayValue | None = None) -> ArrayValue:
+    copy = stored(out.temporary(name, value.type, value.extents))
+    _store_array(out, copy, value, mask, "")
+    return copy
+
+
+def _store_array(out: Builder, target: ArrayValue, value: Value, mask: ArrayValue | None, pinned: Strategy) -> None:
+    if (
+        isinstance(value, ArrayValue)
+        and target.whole
+        and target.whole.parts[-1].variable.has("allocatable")
+        and not mask
+    ):
+        require_allocated(out, target.whole)
+        # Another shape would make the assignment reallocate.
+        for pair in zip(target.extents, value.extents, strict=True):
+            out.assign(ref(REQUIRED), apply("==", *map(not_negative, pair)))
+    extents = common_extents([target, value, *([mask] if mask else [])])
+
+    def one(position: Position) -> None:
+        def put() -> None:
+            store(out, target.element(position), element_of(value, position), pinned=pinned)
+
+        return out.when(mask.element(position), put) if mask else put()
+
+    with out.apart() as loop:
+        out.for_each(extents, one)
+    everything = list(statements(loop))
+    targets = [stmt.target for stmt in everything if isinstance(stmt, Assign)]
+    root = _root(out, target)
+    ours = [each for each in targets if each.root is root]
+    if any(mentions(subscript, each) for each in ours for subscript in each.indices):
+        raise out.refuse("an array assignment whose subscripts come from its own target")
+    read = [each for stmt in everything for expr in inputs(stmt) for each in loads(expr)]
+    if isinstance(value, ArrayValue) and any(_may_clash(each, other) for each in ours for other in read):
+        _store_array(out, target, copied(out, replace(value, extents=extents), mask=mask), mask, pinned)
+    else:
+        out.emitted += loop
+
+
+def _root(out: Builder, array: ArrayValue) -> Variable | None:
+    with out.apart():
+        element = array.element(out.origin(len(array.extents)))
+    return element.root if isinstance(element, Ref) else None
+
+
+def _may_clash(target: Ref, read: Ref) -> bool:
+    """Whether storing one element may change what another element's right side reads."""
+    return target.path == read.path and not same_element(read, target) and not are_distinct(read, target)
+
+
+def initialise(out: Builder, target: Value, value_of: Callable[[Expr], Value]) -> None:
+    """Give a new variable of a derived type its default values."""
+    derived = target.type.derived
+    if derived is None:
+        return
+    check_plain(out, derived, "a local or `intent(out)` variable of the type")
+    if isinstance(target, ArrayValue):
+        out.for_each(target.extents, lambda position: initialise(out, target.element(position), value_of))
+        return
+    assert isinstance(target, Ref)
+    for component in derived.components:
+        if component.initial is not None:
+            store(out, member_of(target, component), value_of(component.initial))
+        elif component.has("initialised"):
+            raise out.refuse(f"the default value of `{component.name}`")
+        else:
+            initialise(out, member_of(target, component), value_of)

@@ -1,0 +1,114 @@
+"""Collects the statements that lowering emits, and makes their temporaries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from fortlane.compiler.analysis.polynomial import tidy
+from fortlane.compiler.ir import (
+    LOGICAL,
+    TRUE,
+    Assign,
+    Const,
+    Dim,
+    Do,
+    Expr,
+    Forget,
+    If,
+    Ref,
+    Stmt,
+    Type,
+    Variable,
+    ref,
+    scratch,
+)
+from fortlane.compiler.ir.fold import ONE, ZERO, minus
+from fortlane.errors import LimitError, Location, UnsafeKernelError
+
+MAX_STATEMENTS = 20_000
+# What is assigned to this must be true when the loop starts. As a statement, it is simplified with those around it.
+REQUIRED = Variable("required", LOGICAL)
+
+
+class Builder:
+    def __init__(self, at: Location, short_circuits: bool = True) -> None:
+        self.at, self.short_circuits = at, short_circuits
+        self.emitted: list[Stmt] = []
+        self.frozen: dict[Expr, Expr] = {}  # within one statement, equal values share a temporary
+        self.required: list[tuple[Location, Expr]] = []  # if one is false, the original loop must run
+        self.products: set[Location] = set()  # of matrices
+        self.regroups = False  # whether it spells out a sum as gfortran's front end does when it optimises
+        self.unwritten: list[tuple[Location, Ref]] = []  # strings that stand for their values, and so must not change
+        self.constants: dict[Expr, Variable] = {}  # a name for each constant expression that must stay whole
+        self._count = 0
+
+    def refuse(
+        self, what: str, remedy: str = "Move it out of the loop, or list the routine as a ROUTINE."
+    ) -> UnsafeKernelError:
+        return UnsafeKernelError(f"fortlane cannot analyse {what} inside a parallel loop.", self.at, remedy)
+
+    def count(self) -> None:
+        """Count one statement or call against the limit."""
+        self._count += 1
+        if self._count > MAX_STATEMENTS:
+            error = self.refuse(f"over {MAX_STATEMENTS} statements, with all calls inlined,", "Split the kernel.")
+            raise LimitError(*error.args)
+
+    def emit(self, stmt: Stmt) -> None:
+        self.count()
+        self.emitted.append(stmt)
+
+    @contextmanager
+    def apart(self) -> Iterator[list[Stmt]]:
+        """Collect what is emitted meanwhile, for the caller to place."""
+        outer, frozen = self.emitted, self.frozen
+        self.emitted, self.frozen = [], dict(frozen)
+        try:
+            yield self.emitted
+        finally:
+            self.emitted, self.frozen = outer, frozen
+
+    def temporary(self, name: str, of: Type, extents: Sequence[Expr] = ()) -> Ref:
+        variable = scratch(name, of, tuple(Dim(ONE, self.bound(extent)) for extent in extents), self.at)
+        self.emit(Forget(self.at, (variable,)))
+        return ref(variable)
+
+    def assign(self, target: Ref, value: Expr) -> None:
+        self.emit(Assign(self.at, target, value))
+
+    def freeze(self, value: Expr, name: str = "t") -> Expr:
+        """Return a number or a logical as it is now, whatever later statements write."""
+        return value if isinstance(value, Const) and value.type.base != "real" else self.held(value, name)
+
+    def bound(self, value: Expr) -> Expr:
+        """Return a bound for a new array: a constant, or a variable that nothing sets again."""
+        return self.freeze(tidy(value), "bound")
+
+    def held(self, value: Expr, name: str = "t") -> Expr:
+        if value not in self.frozen:
+            self.frozen[value] = held = self.temporary(name, value.type)
+            self.assign(held, value)
+        return self.frozen[value]
+
+    def when(self, test: Expr, action: Callable[[], object]) -> None:
+        if test == TRUE:
+            action()
+            return
+        with self.apart() as body:
+            action()
+        self.emit(If(self.at, test, tuple(body)))
+
+    def for_each(self, extents: Sequence[Expr], action: Callable[[tuple[Expr, ...]], object]) -> None:
+        """Emit loops over the zero-based positions of an array, in element order."""
+        indices = [scratch("k", tidy(extent).type, at=self.at) for extent in extents]
+        with self.apart() as body:
+            action(tuple(map(ref, indices)))
+        nest = tuple(body)
+        for index, extent in zip(indices, extents, strict=True):
+            nest = (Do(self.at, index, Const(0, index.type), tidy(minus(extent, ONE)), Const(1, index.type), nest),)
+        for stmt in (Forget(self.at, tuple(indices)), *nest):
+            self.emit(stmt)
+
+    def origin(self, rank: int) -> tuple[Expr, ...]:
+        return (ZERO,) * rank

@@ -1,0 +1,73 @@
+"""`t = rho(i) + w` and a later `rho(i) = t` become one statement."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from fortlane.compiler.analysis.accesses import Accesses
+from fortlane.compiler.analysis.accumulation import accumulation, with_terms
+from fortlane.compiler.analysis.liveness import Liveness
+from fortlane.compiler.ir import Assign, Body, Do, Expr, Forget, Ref, Stmt, Variable, ref, scratch
+from fortlane.compiler.ir.walk import bodies, reads, replaced, statements, substitute, variables, written
+
+
+def with_sums_joined(loop: Do, is_kept: Callable[[Variable], bool]) -> Do:
+    """`is_kept` says whether a variable's value matters after the loop."""
+    found = (pair for stmt in statements([loop]) for body in bodies(stmt) for pair in _split_sums(body))
+    pairs = [(load, store) for load, store in found if load.target.root.has("scratch") or not is_kept(load.target.root)]
+    if not pairs:
+        return loop
+    twins = {each: scratch(each.name, each.type) for each in {load.target.root for load, _ in pairs}}
+    mirror = substitute((loop,), twins)
+    after, twin_of = Liveness(mirror).after, dict(zip(statements([loop]), statements(mirror), strict=True))
+    changes: dict[Stmt, Body] = {}
+    for load, store in pairs:
+        if twins[load.target.root] not in after[twin_of[store]]:
+            changes |= _joined(load, store)
+    return replace(loop, body=replaced(loop.body, changes))
+
+
+def _joined(load: Assign, store: Assign) -> dict[Stmt, Body]:
+    """The terms are worked out where they were, and added where the sum was stored."""
+    terms: list[Stmt] = []
+
+    def held(term: Expr) -> Expr:
+        variable = scratch("term", term.type)
+        terms.extend((Forget(load.at, (variable,)), Assign(load.at, ref(variable), term)))
+        return ref(variable)
+
+    update = with_terms(replace(store, value=load.value), held, lambda subscript: subscript)
+    return {load: tuple(terms), store: (update,)}
+
+
+def _split_sums(body: Body) -> Iterator[tuple[Assign, Assign]]:
+    for place, store in enumerate(body):
+        if not isinstance(store, Assign) or not isinstance(held := store.value, Ref) or held != ref(held.root):
+            continue
+        between: list[Assign] = []
+        for load in reversed(body[:place]):
+            if isinstance(load, Forget) and held.root not in load.variables:
+                continue
+            if not isinstance(load, Assign) or held.root in reads(load):
+                break
+            if load.target == held:
+                is_sum = held.type == store.target.type and accumulation(replace(store, value=load.value))
+                if is_sum and _is_steady(store, between, body):
+                    yield load, store
+                break
+            between.append(load)
+
+
+def _is_steady(store: Assign, between: list[Assign], body: Body) -> bool:
+    """Whether these statements leave the element and its subscripts as they are."""
+    target = store.target
+    if written(between) & variables(*target.indices):
+        return False
+    others = [each for each in between if each.target.path == target.path]
+    accesses = Accesses(body, {target.root}).by_path[target.path] if others else []
+    places = {each.stmt: each.subscripts for each in accesses if each.is_write}
+    own, theirs = places.get(store, ()), [places.get(each, ()) for each in others]
+    if any(len(subscripts) != len(own) for subscripts in theirs):
+        return False  # a callee has stored through a view of another rank
+    return all(any((a - b).constant for a, b in zip(subscripts, own, strict=True)) for subscripts in theirs)

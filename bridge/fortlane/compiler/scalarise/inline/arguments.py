@@ -1,0 +1,192 @@
+"""Binding a callee's dummies and locals for one call."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fortlane.compiler.analysis.polynomial import tidy
+from fortlane.compiler.ir import FALSE, TRUE, Const, Expr, Forget, ProcedureName, Ref, Variable, ref, scratch
+from fortlane.compiler.ir.fold import ONE, all_of, constant_size, has_unknown_size, integer, minus
+from fortlane.compiler.ir.walk import designated, is_designator, variables, with_bounds
+from fortlane.compiler.scalarise.arrays.stores import copied, initialise, pinned_down, store
+from fortlane.compiler.scalarise.arrays.strings import constant_length, frozen_string
+from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value, extent_of, from_element, reshaped, stored
+from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Values
+
+_BY_ADDRESS = "Declare that dummy without `value`."
+
+
+def evaluate_actual(caller: Values, actual: Expr | ProcedureName | None, dummy: Variable) -> Bound:
+    """Return what a dummy, an associate name or a pointer stands for. Later statements cannot change which that is."""
+    out = caller.out
+    if isinstance(actual, ProcedureName):
+        return Closure(actual.procedure, caller.names)
+    if actual is None:
+        stand_in = out.temporary(dummy.name, dummy.type, [ONE] * len(dummy.dims))
+        return MayBeAbsent(stored(stand_in) if dummy.dims else stand_in, FALSE)
+    _check_by_value(caller, actual, dummy)
+    passed_on = caller.names.get(actual.root) if isinstance(actual, Ref) and actual == ref(actual.root) else None
+    if isinstance(passed_on, Closure) or (isinstance(passed_on, MayBeAbsent) and passed_on.present == FALSE):
+        return passed_on
+    present = _presence(caller, actual, dummy)
+    if dummy.dims and not actual.rank and isinstance(actual, Ref) and actual.parts[-1].subscripts:
+        value: Value = _rest_of_array(caller, actual)
+    elif is_designator(actual) and not dummy.has("value"):
+        value = _variable(caller, actual, dummy)
+    else:
+        value = copy_for(caller, caller.value(actual), dummy, present)
+    return value if present == TRUE else MayBeAbsent(value, present)
+
+
+def _check_by_value(caller: Values, actual: Expr, dummy: Variable) -> None:
+    """Refuse the arguments around `value` that gfortran passes wrongly."""
+    if dummy.has("value") and dummy.type.base == "character" and not isinstance(actual, Const | Ref):
+        raise caller.out.refuse(f"a substring or an expression for the `value` string `{dummy.name}`", _BY_ADDRESS)
+    is_passed_on = isinstance(actual, Ref) and actual.root.has("value") and dummy.has("optional")
+    if isinstance(actual, Ref) and is_passed_on and caller.presence(actual.root) != TRUE:
+        raise caller.out.refuse(f"passing on `{actual.root.name}`, which has `value` and may be absent,", _BY_ADDRESS)
+
+
+def _presence(caller: Values, actual: Expr, dummy: Variable) -> Expr:
+    """An optional dummy is absent if its actual is, or is an allocatable or a pointer that has no memory."""
+    if not dummy.has("optional") or not isinstance(actual, Ref) or actual.parts[-1].subscripts:
+        return TRUE
+    tests = [caller.presence(actual.root)] if len(actual.parts) == 1 else []
+    if actual.path[-1].has("allocatable", "pointer") and not dummy.has("allocatable", "pointer"):
+        tests.append(caller.status(actual))
+    present = all_of(tests)
+    return caller.out.freeze(present) if variables(present) else present
+
+
+def _variable(caller: Values, actual: Expr, dummy: Variable) -> Value:
+    """Return the variable itself, so that what the callee stores goes to it."""
+    out, value = caller.out, caller.value(actual)
+    if not isinstance(value, ArrayValue):
+        return pinned_down(out, value)
+    if value.is_variable:
+        return value if value.whole else replace(value, extents=tuple(map(out.freeze, value.extents)))
+    if not isinstance(actual, Ref) and dummy.intent != "in" and (whole := designated(actual)):
+        what = f"an array of substrings or complex parts of `{whole.root.name}` that `{dummy.name}` may change"
+        raise out.refuse(what, "Pass the whole elements, or declare the dummy `intent(in)`.")
+    return copied(out, value, dummy.name)
+
+
+def copy_for(caller: Values, value: Value, dummy: Variable, present: Expr = TRUE) -> Value:
+    """Return a value as it is now. A dummy with `value` gets a variable, which the callee may change."""
+    out, is_changed = caller.out, dummy.has("value")
+    if isinstance(value, ArrayValue):
+        if present != TRUE:
+            raise out.refuse(f"the optional array `{dummy.name}`, which is passed by value,")
+        return value if value.is_variable and not is_changed else copied(out, value, dummy.name)
+    if not is_changed and value.type.base == "character":
+        return frozen_string(out, value)
+    if not is_changed and isinstance(value, Const) and value.type.base != "real":
+        return value
+    if is_changed and value.type.base == "character" and not isinstance(dummy.type.length, Const):
+        raise out.refuse(f"the string `{dummy.name}`, whose length is not a constant,")
+    copy = out.temporary(dummy.name, dummy.type if value.type.base == "character" else value.type)
+    out.when(present, lambda: store(out, copy, value))
+    return copy
+
+
+def _rest_of_array(caller: Values, element: Ref) -> ArrayValue:
+    """An element that is passed for an array. `shape_dummy` finishes it."""
+    *before, last = element.parts
+    whole = caller.value(Ref((*before, replace(last, subscripts=()))))
+    assert isinstance(whole, ArrayValue)
+    subscripts = Ref((last,)).indices
+    start = [tidy(minus(caller.out.freeze(caller.scalar(s)), whole.lower(n))) for n, s in enumerate(subscripts)]
+    return replace(whole, start=tuple(start))
+
+
+def shape_dummy(callee: Values, dummy: Variable, passed: Bound) -> Bound:
+    """Give an array the bounds that the callee declares."""
+    if isinstance(passed, Closure) or dummy.type.base == "procedure":
+        return passed
+    if not isinstance(passed, MayBeAbsent):
+        return _shaped(callee, dummy, passed)
+    return passed if passed.present == FALSE else replace(passed, value=_shaped(callee, dummy, passed.value))
+
+
+def _shaped(callee: Values, dummy: Variable, passed: Value) -> Value:
+    out = callee.out
+    if dummy.type.base == "any":
+        raise out.refuse(f"the dummy `{dummy.name}`, which takes any type,")
+    same = (dummy.type.base, dummy.type.kind) == (passed.type.base, passed.type.kind)
+    if not same or bool(dummy.dims) != isinstance(passed, ArrayValue) or not _extends(passed, dummy):
+        raise out.refuse(
+            f"an argument whose type or rank is not that of the dummy `{dummy.name}`", "Make the two agree."
+        )
+    if dummy.type.base == "character" and not _has_length_of(passed, dummy, callee):
+        raise out.refuse(f"a string whose length is not that of the dummy `{dummy.name}`", "Declare it `len=*`.")
+    if not isinstance(passed, ArrayValue) or dummy.has("allocatable", "pointer"):
+        return passed
+    lowers = tuple(out.freeze(callee.scalar(dim.lower or ONE)) for dim in dummy.dims)
+    is_from_shim = passed.whole and len(passed.whole.parts) == 1 and passed.whole.root.has("shaped")
+    if is_from_shim or all(dim.upper is None and not dim.assumed_size for dim in dummy.dims):
+        return replace(passed, lowers=lowers, whole=None)
+    extents = tuple(
+        out.freeze(extent_of(callee.scalar(dim.lower or ONE), callee.scalar(dim.upper))) if dim.upper else ONE
+        for dim in dummy.dims
+    )
+    sizes = [integer(extent) for extent in extents]
+    size = None if has_unknown_size(dummy) or None in sizes else integer(replace(passed, extents=extents).size)
+    shaped = from_element(passed, passed.start, extents, size) if passed.start else reshaped(passed, extents, size)
+    return replace(shaped, lowers=lowers)
+
+
+def _has_length_of(passed: Value, dummy: Variable, callee: Values) -> bool:
+    wanted = dummy.type.length
+    if wanted is None or isinstance(wanted, str):
+        return True
+    if isinstance(passed, ArrayValue):
+        given = None if isinstance(passed.type.length, str) else integer(passed.type.length)
+    else:
+        given = constant_length(passed)
+    is_from_shim = isinstance(passed, Ref) and passed == ref(passed.root) and passed.root.has("shaped")
+    return is_from_shim or (given is not None and given == integer(callee.scalar(wanted)))
+
+
+def _extends(passed: Value, dummy: Variable) -> bool:
+    derived = passed.type.derived
+    while derived is not None and derived is not dummy.type.derived and dummy.type.polymorphic:
+        derived = derived.parent
+    return derived is dummy.type.derived
+
+
+def reset_dummy(callee: Values, dummy: Variable, bound: Bound) -> None:
+    """Do what `intent(out)` does when the call starts: give a structure its default values."""
+    out = callee.out
+    value, present = (bound.value, bound.present) if isinstance(bound, MayBeAbsent) else (bound, TRUE)
+    if isinstance(value, Closure) or present == FALSE or dummy.has("pointer"):
+        return
+    if dummy.has("allocatable") or (dummy.type.polymorphic and value.type.polymorphic):
+        kind = "allocatable" if dummy.has("allocatable") else "polymorphic"
+        raise out.refuse(f"the {kind} `intent(out)` dummy `{dummy.name}`")
+    out.when(present, lambda: initialise(out, value, callee.value))
+
+
+def create_local(callee: Values, variable: Variable) -> Value:
+    """A fresh copy of a local variable or function result."""
+    out = callee.out
+    for attribute in ("allocatable", "pointer", "equivalenced", "volatile"):
+        if variable.has(attribute):
+            raise out.refuse(
+                f"the local variable `{variable.name}`, which is {attribute.replace('pointer', 'a pointer')},"
+            )
+    if variable.type.base == "character" and not isinstance(variable.type.length, Const):
+        raise out.refuse(f"the string `{variable.name}`, whose length is not a constant,")
+    dims = with_bounds(variable, lambda bound: out.bound(callee.scalar(bound))).dims
+    made = scratch(variable.name, variable.type, dims, variable.at)
+    out.emit(Forget(out.at, (made,)))
+    value = stored(ref(made)) if dims else ref(made)
+    initialise(out, value, callee.value)
+    return value
+
+
+def bytes_of(variable: Variable) -> int:
+    """Its size, or 0 if that is not a constant."""
+    derived = variable.type.derived
+    plain = [each for each in derived.components if not each.has("pointer", "allocatable")] if derived else []
+    element = sum(map(bytes_of, plain)) if derived else variable.type.kind * (1 + (variable.type.base == "complex"))
+    return element * (constant_size(variable) or 0)

@@ -1,0 +1,114 @@
+"""One assignment statement, with the calls in it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fortlane.compiler.analysis.speculation import can_trap, certain_loads, is_safe
+from fortlane.compiler.ir import FALSE, LOGICAL, TRUE, Apply, Assign, Expr, Invoke, Procedure, Range, Ref, Variable, ref
+from fortlane.compiler.ir.intrinsics import is_elemental
+from fortlane.compiler.ir.walk import expressions, has_calls, map_expressions, rewrite, subexpressions
+from fortlane.compiler.scalarise.arrays.stores import require_allocated, store
+from fortlane.compiler.scalarise.arrays.values import ArrayValue
+from fortlane.compiler.scalarise.inline.call_order import Operand, check_order, check_unchanging, evaluated
+from fortlane.compiler.scalarise.inline.expressions import Values
+from fortlane.compiler.scalarise.inline.overlaps import (
+    check_masked,
+    check_masked_scalar,
+    check_overlaps,
+    check_result_apart,
+)
+from fortlane.errors import UnsafeKernelError
+
+
+def assign(stmt: Assign, values: Values) -> None:
+    out = values.out
+    _check_copies(stmt)
+    check_overlaps(stmt, values)
+    shared = _shared_subscripts(stmt, values)
+    names = {each.source: Variable("subscript", each.source.type) for each in shared}
+    if shared:
+        values = values.within({names[each.source]: each.value for each in shared})
+        renamed = map_expressions(stmt, lambda whole: rewrite(whole, lambda e: ref(names[e]) if e in names else e))
+        assert isinstance(renamed, Assign)
+        stmt = renamed
+    source = evaluated(out, stmt.value, values.value)
+    check_result_apart(stmt, source.effects, values)
+    value = values.steady(source.value) if stmt.target.rank else source.value
+    target = evaluated(out, stmt.target, values.value)
+    check_order(out, [*shared, replace(source, value=value), target], "=")
+    if stmt.target.path[-1].has("allocatable") and not stmt.target.parts[-1].subscripts:
+        if stmt.target.type.polymorphic or stmt.target.type.length == ":":
+            name = stmt.target.path[-1].name
+            raise out.refuse(f"an assignment that may give the allocatable `{name}` another type or length")
+        if isinstance(target.value, Ref) and stmt.target not in certain_loads(stmt.value):
+            require_allocated(out, target.value)
+    store(out, target.value, value, pinned=stmt.pinned)
+
+
+def assign_masked(stmt: Assign, values: Values, mask: ArrayValue, tests: Sequence[ArrayValue]) -> None:
+    """Emit an assignment in a `where`. `tests` are the masks as they were written, if they call functions."""
+    out = values.out
+
+    def emit() -> None:
+        check_overlaps(stmt, values)
+        source = evaluated(out, stmt.value, values.value)
+        check_unchanging(out, source, "this `where`")
+        if has_calls(stmt) or tests:
+            check_masked(stmt, [source.value, *tests], values)
+        if not isinstance(source.value, ArrayValue):
+            check_masked_scalar(stmt, source.value, source.effects, values)
+        value = values.steady(source.value)
+        store(out, values.value(stmt.target), value, mask, stmt.pinned)
+
+    # Scalar operands are evaluated once, ahead of the elements. The mask may be all that keeps them from failing.
+    scalars = (expr for expr in subexpressions(stmt.value) if not expr.rank)
+    if not any(map(can_trap, scalars)) and (stmt.value.rank or is_safe(stmt.value)):
+        return emit()
+    is_any = out.temporary("any", LOGICAL)
+    out.assign(is_any, FALSE)
+    out.for_each(mask.extents, lambda position: out.when(mask.element(position), lambda: out.assign(is_any, TRUE)))
+    return out.when(is_any, emit)
+
+
+def _shared_subscripts(stmt: Assign, values: Values) -> list[Operand]:
+    """In `rho(cell(x)) = rho(cell(x)) + w`, one call serves both sides, which shows them to be one element."""
+    out, shared = values.out, []
+    for subscript in dict.fromkeys(expressions(stmt.target)):
+        if subscript.rank or not any(map(_is_call, subexpressions(subscript))):
+            continue
+        if subscript in subexpressions(stmt.value):
+            with out.apart():
+                operand = evaluated(out, subscript, lambda each: out.freeze(values.scalar(each)))
+            if not operand.changed:
+                out.emitted += operand.effects
+                shared.append(operand)
+    return shared
+
+
+def _is_call(expr: Expr) -> bool:
+    return isinstance(expr, Invoke) or (isinstance(expr, Apply) and not is_elemental(expr.name))
+
+
+def _check_copies(stmt: Assign) -> None:
+    for call in subexpressions(stmt.value):
+        if not isinstance(call, Invoke) or not isinstance(call.procedure, Procedure) or not call.procedure.resolve_body:
+            continue
+        for dummy, actual in zip(call.procedure.signature.dummies, call.args, strict=False):
+            is_packed = dummy.intent != "in" and any(dim.upper or dim.assumed_size for dim in dummy.dims)
+            if is_packed and isinstance(actual, Ref) and actual.path == stmt.target.path and _has_gaps(actual):
+                cause = (
+                    f"gfortran passes a copy of this section of `{actual.path[-1].name}`, and stores the copy back "
+                    "after the assignment, which undoes it."
+                )
+                raise UnsafeKernelError(cause, stmt.at, f"Declare `{dummy.name}` at {dummy.at} `intent(in)`.")
+
+
+def _has_gaps(section: Ref) -> bool:
+    *before, last = section.parts
+    ranges = [each for each in last.subscripts if isinstance(each, Range)]
+    leading = list(last.subscripts[: len(ranges)]) == ranges and not any(
+        each.lower or each.upper for each in ranges[:-1]
+    )
+    return any(part.rank for part in before) or not leading or any(each.step for each in ranges)

@@ -1,0 +1,196 @@
+"""Each call becomes its callee's body."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import cast
+
+from fortlane.compiler.frontend.read.manifest import Entry
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.ir import (
+    FALSE,
+    TRUE,
+    Body,
+    Const,
+    Expr,
+    Invoke,
+    Procedure,
+    Ref,
+    Stop,
+    Type,
+    Variable,
+)
+from fortlane.compiler.ir.fold import ONE
+from fortlane.compiler.ir.walk import designated
+from fortlane.compiler.scalarise.arrays.stores import pinned_down
+from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, common_extents, element_of
+from fortlane.compiler.scalarise.inline.arguments import (
+    copy_for,
+    create_local,
+    evaluate_actual,
+    reset_dummy,
+    shape_dummy,
+)
+from fortlane.compiler.scalarise.inline.call_order import Operand, check_order, evaluated
+from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Unbound, Values
+from fortlane.compiler.scalarise.inline.externals import call_as_it_is, is_abort
+from fortlane.compiler.scalarise.inline.locals import in_order_of_need, used_locals
+from fortlane.compiler.scalarise.inline.presets import check_no_preset_is_read
+from fortlane.compiler.scalarise.inline.random import Streams
+from fortlane.compiler.scalarise.inline.rebinding import rebound_in
+from fortlane.compiler.scalarise.inline.statements import StatementInliner
+from fortlane.errors import UnsafeKernelError
+
+MAX_CALL_DEPTH = 64
+
+Variables = dict[Variable, Bound]  # what the dummies and locals of one call stand for
+
+
+class CallInliner(StatementInliner):
+    """`reached` holds the procedures that have been called."""
+
+    def __init__(self, program: Program, entry: Entry) -> None:
+        super().__init__(program, entry)
+        self.streams = Streams(self.out)
+        self.reached: dict[Procedure, None] = {}
+        self._active: list[Procedure] = []
+        self._locals = cache(partial(used_locals, program=program))
+
+    def _invoke(self, invoke: Invoke, caller: Values) -> Value:
+        procedure, host = invoke.procedure, caller.names
+        if isinstance(procedure, Variable):
+            passed = caller.names.get(procedure)
+            if not isinstance(passed, Closure):
+                raise self.out.refuse(f"the call of `{procedure.name}`, which is chosen at run time,")
+            procedure, host = passed.procedure, passed.host
+        self.reached[procedure] = None
+        if hook := self.program.hooks.get(procedure):
+            raise UnsafeKernelError(
+                f"`{procedure.name}` is the HOOK `{hook.driver}`, and its replacement cannot run in a parallel loop.",
+                self.out.at,
+                f"Make `{hook.driver}` at {hook.at} a ROUTINE, or make `{self.entry.driver}` one.",
+            )
+        if procedure.name in self.entry.random:
+            return self.streams.draw(procedure, invoke, caller)
+        if is_abort(procedure):
+            text = f"call of {procedure.name}"
+            self.out.emit(Stop(self.out.at, Const(text, Type("character", 1, Const(len(text)))), True))
+            return ONE
+        if procedure.resolve_body is None or (procedure.name in self.entry.pure and not procedure.module):
+            return call_as_it_is(replace(invoke, procedure=procedure), caller, self.entry, self.program)
+        dummies = procedure.signature.dummies
+        if len(invoke.args) != len(dummies):
+            raise self.out.refuse(f"a call whose arguments do not match `{procedure.name}`")
+        result = procedure.signature.result
+        if (invoke.type.base, invoke.type.kind) != ((result.type.base, result.type.kind) if result else ("any", 0)):
+            raise self.out.refuse(f"a call that takes `{procedure.name}` for another type than it has")
+        actuals, operands = list[Bound](), list[Operand]()
+        for actual, dummy in zip(invoke.args, dummies, strict=True):
+            start, is_array = len(self.out.emitted), isinstance(actual, Expr) and bool(actual.rank)
+            is_elementwise = is_array and "elemental" in procedure.attributes
+            by_element = replace(dummy, attributes=dummy.attributes - {"value"}) if is_elementwise else dummy
+            actuals.append(evaluate_actual(caller, actual, by_element))
+            operands.append(Operand(ONE, ONE, self.out.emitted[start:]))
+        if "statement" in procedure.attributes or any(dummy.has("value") for dummy in dummies):
+            check_order(self.out, operands)  # gfortran evaluates only arguments by address from the left
+        elif changing := [operand for operand in operands if operand.changed]:
+            # It takes the address of an element last of all.
+            elements = (operand for operand, actual in zip(operands, invoke.args, strict=True) if designated(actual))
+            for pair in ((element, other) for element in elements for other in changing if other is not element):
+                check_order(self.out, pair)
+        callee = Closure(procedure, host)
+        if "elemental" in procedure.attributes and invoke.rank:
+            return self._elementwise(callee, invoke.type, actuals)
+        return self.call(callee, actuals)
+
+    def _elementwise(self, callee: Closure, of: Type, actuals: Sequence[Bound]) -> Value:
+        procedure, out = callee.procedure, self.out
+        given = [actual.value if isinstance(actual, MayBeAbsent) else actual for actual in actuals]
+        by_presence = sorted(zip(actuals, given, strict=True), key=lambda pair: isinstance(pair[0], MayBeAbsent))
+        extents = next((value.extents for _, value in by_presence if isinstance(value, ArrayValue)), None)
+        if extents is None:
+            raise out.refuse(f"this call of `{procedure.name}`")
+        extents = common_extents([a for a in actuals if isinstance(a, ArrayValue)]) or extents
+
+        def element(actual: Bound, dummy: Variable, position: Position) -> Bound:
+            if isinstance(actual, Closure) or (isinstance(actual, MayBeAbsent) and actual.present == FALSE):
+                return actual
+            whole, present = (actual.value, actual.present) if isinstance(actual, MayBeAbsent) else (actual, TRUE)
+            value: Value = pinned_down(out, whole.element(position)) if isinstance(whole, ArrayValue) else whole
+            value = copy_for(self.top, value, dummy, present) if dummy.has("value") else value
+            return value if present == TRUE else MayBeAbsent(value, present)
+
+        def one(position: Position) -> Expr:
+            elements = [element(*pair, position) for pair in zip(actuals, procedure.signature.dummies, strict=True)]
+            result = evaluated(out, ONE, lambda _: self.call(callee, elements))
+            if procedure.signature.result and result.changed:
+                raise out.refuse(f"the impure function `{procedure.name}` of an array, since it changes a variable,")
+            return element_of(result.value, ())
+
+        if procedure.signature.result:
+            return ArrayValue(of, extents, one)
+        out.for_each(extents, one)
+        return ONE
+
+    def call(self, callee: Closure, passed: Sequence[Bound]) -> Value:
+        """Emit the body of a procedure, and give its result."""
+        procedure, signature = callee.procedure, callee.procedure.signature
+        body, names = self._inlined(callee, passed)
+        self._check_saved(procedure, passed, body, names)
+        self.out.emitted += body
+        result = names[signature.result] if signature.result else ONE
+        assert not isinstance(result, MayBeAbsent | Closure)
+        if signature.result and self.program.dialect.presets_locals:
+            with self.out.apart() as read_by_caller:
+                copy_for(self.top, result, replace(signature.result, attributes=frozenset({"value"})))
+            check_no_preset_is_read([result], [*body, *read_by_caller])
+        return replace(result, whole=None, lowers=()) if isinstance(result, ArrayValue) else result
+
+    def _inlined(self, callee: Closure, passed: Sequence[Bound]) -> tuple[Body, Variables]:
+        """Emit what creates the variables of a call. Return its body, and what each of those variables is."""
+        procedure, out, at, frozen = callee.procedure, self.out, self.out.at, self.out.frozen
+        if procedure in self._active or len(self._active) == MAX_CALL_DEPTH:
+            raise out.refuse(f"the call of `{procedure.name}`, which is recursive or over {MAX_CALL_DEPTH} deep,")
+        out.count()
+        signature, own = procedure.signature, self._locals(procedure)
+        names: Variables = dict(zip(signature.dummies, passed, strict=True))
+        host = dict(callee.host) if "internal" in procedure.attributes else {}
+        values = replace(self.top, names=ChainMap(cast(dict[Variable, Bound | Unbound], names), host))
+        rebindable = {
+            variable: state for variable, state in rebound_in(procedure.body or ()).items() if variable in own
+        }
+        host.update(rebindable)
+        self._active.append(procedure)
+        self._rebindable.append(rebindable)
+        try:
+            out.frozen = {}
+            for dummy in (dummy for dummy in in_order_of_need(signature.dummies) if dummy in names):
+                names[dummy] = shape_dummy(values, dummy, names[dummy])
+            for variable in (v for v in (*own, signature.result) if v and v not in rebindable):
+                constant = self.statics.as_constant(variable, procedure)
+                names[variable] = self._outside(constant) if constant else create_local(values, variable)
+            for dummy in (dummy for dummy in signature.dummies if dummy.intent == "out"):
+                reset_dummy(values, dummy, names[dummy])
+            body = self._body(procedure.body or (), values)
+        finally:
+            self._active.pop()
+            self._rebindable.pop()
+        out.at, out.frozen = at, {} if body else frozen
+        return body, names
+
+    def _kept(self, procedure: Procedure, names: Variables) -> dict[Variable, Variable]:
+        """Return the locals that may hold a value before the call, each by the scratch variable that stands for it."""
+        lasting = (v for v in self._locals(procedure) if v in names and self.statics.keeps_its_value(v, procedure))
+        return {_root(names[v]): v for v in lasting if not self.statics.as_constant(v, procedure)}
+
+    def _check_saved(self, procedure: Procedure, passed: Sequence[Bound], body: Body, names: Variables) -> None:
+        """Refuse a call that depends on an earlier one. It is for a subclass to do so."""
+
+
+def _root(local: Bound) -> Variable:
+    whole = local.whole if isinstance(local, ArrayValue) else local
+    assert isinstance(whole, Ref)
+    return whole.root

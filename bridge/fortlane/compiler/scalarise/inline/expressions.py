@@ -1,0 +1,365 @@
+"""Expressions become scalar ones, or array values, with the names of a callee bound to what its caller passed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import assert_never
+
+from fortlane.compiler.analysis.polynomial import tidy
+from fortlane.compiler.gfortran_rules.folding import rounds_once, unsafe_constants
+from fortlane.compiler.gfortran_rules.list_sums import spelt_reduction
+from fortlane.compiler.gfortran_rules.powers import guarded_power
+from fortlane.compiler.ir import (
+    FALSE,
+    LOGICAL,
+    TRUE,
+    Apply,
+    Array,
+    Const,
+    Dim,
+    Expr,
+    If,
+    Invoke,
+    Part,
+    Procedure,
+    Range,
+    Ref,
+    Structure,
+    Variable,
+    ref,
+)
+from fortlane.compiler.ir.fold import ONE, apply, convert, fold_node, integer, minus, plus, times
+from fortlane.compiler.ir.intrinsics import COMPLEX_PARTS, INTRINSICS, is_elemental
+from fortlane.compiler.ir.walk import expressions, has_calls, is_constant, loads, map_children
+from fortlane.compiler.scalarise.arrays.strings import constant_length, frozen_string, substring
+from fortlane.compiler.scalarise.arrays.transformational import lower_array_intrinsic
+from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, common_extents, element_of, stored
+from fortlane.compiler.scalarise.builder import Builder
+from fortlane.compiler.scalarise.inline.call_order import (
+    Operand,
+    check_called_once,
+    check_order,
+    check_skipped,
+    check_unchanging,
+    evaluated,
+)
+from fortlane.compiler.scalarise.inline.constructors import array_constructor, structure_constructor
+from fortlane.errors import UnsafeKernelError
+
+_OPTIONAL_PARAMETERS = ("dim", "mask", "back", "size", "pad", "order", "y")
+_MAY_BE_ABSENT = ("mask", "back")  # gfortran takes a zero for an absent dummy that stands for any of the others
+
+
+@dataclass(frozen=True)
+class MayBeAbsent:
+    """An optional argument, with the test of its presence. If that is false, `value` serves code that never runs."""
+
+    value: Value
+    present: Expr
+
+
+@dataclass(frozen=True)
+class Closure:
+    """A procedure that was passed. `host` gives an internal one the variables of the call that passed it."""
+
+    procedure: Procedure
+    host: Environment
+
+
+class Unbound:
+    """A local pointer or allocatable whose target is not certain here."""
+
+
+Bound = Value | Closure | MayBeAbsent
+Environment = Mapping[Variable, Bound | Unbound]
+
+
+@dataclass
+class Values:
+    """`outside` gives the value of a variable that `names` lacks. `store` and `invoke` emit those operations."""
+
+    out: Builder
+    names: Environment
+    outside: Callable[[Variable], Value]
+    store: Callable[[Value, Value], None]
+    invoke: Callable[[Invoke, Values], Value]
+    guess: Callable[[Variable], Variable]
+    optimised: bool
+
+    def within(self, names: Environment) -> Values:
+        return replace(self, names={**self.names, **names})
+
+    def scalar(self, expr: Expr) -> Expr:
+        value = self.value(expr)
+        if isinstance(value, ArrayValue):
+            raise self.out.refuse("an array where a scalar should be")
+        return value
+
+    def value(self, expr: Expr) -> Value:
+        if isinstance(expr, Apply | Array) and is_constant(expr) and rounds_once(expr):
+            return self._named(expr)
+        return self._computed(expr)
+
+    def _computed(self, expr: Expr) -> Value:
+        match expr:
+            case Const():
+                return expr
+            case Ref():
+                return self._designator(expr)
+            case Apply():
+                return self._apply(expr)
+            case Invoke():
+                return self.invoke(expr, self)
+            case Array():
+                return array_constructor(self, expr)
+            case Structure():
+                return structure_constructor(self, expr)
+            case _:
+                assert_never(expr)
+
+    def _named(self, constant: Expr) -> Value:
+        """Return a named constant for an expression, which the compiler then works out as it does in the original."""
+        if constant not in self.out.constants:
+            with self.out.apart():
+                value = self._computed(constant) if constant.rank else constant
+            sizes = [integer(extent) for extent in value.extents] if isinstance(value, ArrayValue) else []
+            if None in sizes:
+                raise self.out.refuse("the shape of this constant")
+            dims, marks = tuple(Dim(ONE, Const(size or 0)) for size in sizes), frozenset({"parameter"})
+            named = Variable("constant", constant.type, dims, attributes=marks, initial=constant, at=self.out.at)
+            self.out.constants[constant] = named
+        whole = ref(self.out.constants[constant])
+        return replace(stored(whole), whole=None) if constant.rank else whole
+
+    def _unfolded(self, expr: Expr) -> Expr:
+        """Return an operation that the compiler cannot work out, although inlining has given it constant operands."""
+        held = {operand: self.out.held(operand) for operand in unsafe_constants(expr)}
+        return map_children(expr, lambda operand: held.get(operand, operand)) if held else expr
+
+    def steady(self, value: Value) -> Value:
+        """An operand of array syntax. A scalar one is evaluated before any element is stored."""
+        if isinstance(value, ArrayValue):
+            return value
+        if value.type.derived:
+            self.store(copy := self.out.temporary("t", value.type), value)
+            return copy
+        if value.type.base == "character":
+            return frozen_string(self.out, value)
+        return value if isinstance(value, Const) else self.out.freeze(value)
+
+    def _designator(self, expr: Ref) -> Value:
+        bound = self.names.get(expr.root) or self.outside(expr.root)
+        if isinstance(bound, Unbound):
+            if _is_link(expr.root):
+                cause = f"`{expr.root.name}` may point into a linked list, and so depend on the iteration before."
+                remedy = "Keep the elements in an array, or list the routine as a ROUTINE."
+                raise UnsafeKernelError(cause, self.out.at, remedy)
+            remedy = "Point or allocate it just once, before its uses and in the same block as they."
+            raise self.out.refuse(f"what `{expr.root.name}` refers to at this point", remedy)
+        if isinstance(bound, Closure):
+            raise self.out.refuse(f"the procedure `{expr.root.name}` as a value")
+        whole = bound.value if isinstance(bound, MayBeAbsent) else bound
+        value = self.select(whole, expr.parts[0].subscripts, expr.rank > 0)
+        for part in expr.parts[1:]:
+            if isinstance(value, ArrayValue):
+                subscripts = tuple(self.out.freeze(self.scalar(s)) for s in part.subscripts if not isinstance(s, Range))
+                value = _of_each(value, Part(part.variable, subscripts))
+            else:
+                assert isinstance(value, Ref)
+                member = Ref((*value.parts, Part(part.variable if value.indices else self.guess(part.variable))))
+                value = self.select(stored(member) if part.variable.dims else member, part.subscripts, expr.rank > 0)
+        if isinstance(value, Ref):
+            return self._unfolded(fold_node(value))
+        return value
+
+    def select(self, array: Value, subscripts: Sequence[Expr | Range], freeze: bool) -> Value:
+        """An element or a section. With `freeze`, its subscripts are evaluated now, and not when it is used."""
+        if not isinstance(array, ArrayValue) or not subscripts:
+            return array
+        hold = (lambda value: self.out.freeze(tidy(value))) if freeze else tidy
+        picks: list[Callable[[list[Expr]], Expr]] = []
+        extents: list[Expr] = []
+        operands: list[Operand] = []
+        for place, subscript in enumerate(subscripts):
+            lower, extent = array.lower(place), array.extents[place]
+            if isinstance(subscript, Range):
+                first = self._limit(subscript.lower) if subscript.lower else lower
+                last = self._limit(subscript.upper) if subscript.upper else minus(plus(lower, extent), ONE)
+                step = self._limit(subscript.step) if subscript.step else ONE
+                count = tidy(fold_node(apply("/", tidy(plus(minus(last, first), step)), step)))
+                # An assignment to an array may change an element that gives its extent, but no scalar.
+                extents.append(hold(count) if any(load.indices for load in loads(count)) else count)
+                picks.append(_strided(minus(hold(first) if subscript.lower else first, lower), hold(step)))
+                continue
+            operands.append(evaluated(self.out, subscript, self.value))
+            if isinstance(value := operands[-1].value, ArrayValue):
+                extents.append(value.extents[0])
+                picks.append(_indirect(value, lower))
+            else:
+                picks.append(_fixed(minus(hold(value), lower)))
+        check_order(self.out, operands)
+
+        def element(position: Position) -> Expr:
+            rest = list(position)
+            return array.element([pick(rest) for pick in picks])
+
+        # A section with a vector subscript is passed as a copy.
+        is_variable = array.is_variable and not any(isinstance(operand.value, ArrayValue) for operand in operands)
+        return ArrayValue(array.type, tuple(extents), element, is_variable=is_variable) if extents else element(())
+
+    def _limit(self, bound: Expr) -> Expr:
+        operand = evaluated(self.out, bound, self.scalar)
+        check_unchanging(self.out, operand, "the bounds of this section")
+        return element_of(operand.value, ())
+
+    def _apply(self, expr: Apply) -> Value:
+        name, first = COMPLEX_PARTS.get(expr.name, expr.name), next(iter(expr.args), None)
+        if name in ("present", "allocated", "associated"):
+            if not isinstance(first, Ref) or any(expr.args[1:]):
+                raise self.out.refuse(f"this use of `{name}`")
+            return convert(self.presence(first.root) if name == "present" else self.status(first), expr.type)
+        if name in (".and.", ".or.", "merge") and not expr.rank:
+            return self._lazy(expr)
+        if name in ("huge", "tiny", "epsilon"):
+            return expr
+        if spelt := spelt_reduction(expr):
+            self.out.regroups = True
+            return self.value(spelt)
+        operands = [evaluated(self.out, arg, self.value) if arg else None for arg in self._given_arguments(expr)]
+        check_order(self.out, [each for each in operands if each], name)
+        check_called_once(self.out, expr, operands)
+        args = [each.value if each else None for each in operands]
+        if name == "len" and args[0]:
+            return self._length(expr, args[0])
+        if name == "spread" and args[0]:
+            args[0] = self.steady(args[0])
+        if not is_elemental(name) and name not in ("substring", "formatted"):
+            return lower_array_intrinsic(self.out, expr, args)
+
+        def applied(scalars: Sequence[Expr | None]) -> Expr:
+            made = Apply(name, tuple(scalars), expr.type)
+            if name == "()" and scalars[0] and expr.type.derived:
+                return scalars[0]  # it has been copied, or is an element of an array that will be
+            result = substring(self.out, made) if name == "substring" else made
+            result = fold_node(guarded_power(made, expr, self.optimised) if name == "**" else result)
+            return result if is_constant(expr) else self._unfolded(result)
+
+        if not expr.rank:
+            return applied([element_of(self.steady(a) if a.type.derived else a, ()) if a else None for a in args])
+        held = [arg and self.steady(arg) for arg in args]
+        if name == "**" and expr.args[1] and is_constant(expr.args[1]):
+            held[1] = args[1]  # the compiler must still see a constant exponent
+        if name == "merge" and expr.type.derived:
+            raise self.out.refuse("`merge` of arrays of structures")
+        extents = common_extents([arg for arg in held if arg])
+        return ArrayValue(
+            expr.type, extents, lambda position: applied([element_of(a, position) if a else None for a in held])
+        )
+
+    def _given_arguments(self, call: Apply) -> list[Expr | None]:
+        """Return the arguments of an intrinsic, less the optional dummies that are absent."""
+        parameters = INTRINSICS[call.name].parameters if call.name in INTRINSICS else ()
+        args = list(call.args)
+        for place, arg in enumerate(args[1:], 1):
+            is_extreme = call.name in ("min", "max")
+            is_optional = place > 1 if is_extreme else set(parameters[place : place + 1]) & set(_OPTIONAL_PARAMETERS)
+            name = arg.args[0] if is_extreme and isinstance(arg, Apply) and arg.name in ("int", "real") else arg
+            if (
+                not is_optional
+                or not isinstance(name, Ref)
+                or name != ref(name.root)
+                or call.name in ("merge", "dim", "hypot")
+            ):
+                continue
+            present = self.presence(name.root)
+            if present == FALSE and (is_extreme or parameters[place] in _MAY_BE_ABSENT):
+                args[place] = args[0] if is_extreme else None
+            elif present != TRUE and is_extreme and arg and not arg.rank:
+                args[place] = Apply("merge", (arg, args[0], Apply("present", (name,), LOGICAL)), call.type, call.rank)
+            elif present != TRUE:
+                raise self.out.refuse(f"the optional dummy `{name.root.name}` as an optional argument of `{call.name}`")
+        return args
+
+    def _length(self, call: Apply, value: Value) -> Expr:
+        string = element_of(value, self.out.origin(len(value.extents)) if isinstance(value, ArrayValue) else ())
+        length = constant_length(string)
+        return replace(call, args=(string,)) if length is None else Const(length, call.type)
+
+    def presence(self, dummy: Variable) -> Expr:
+        """Return the test that a dummy is present."""
+        bound = self.names.get(dummy)
+        if bound is None and dummy.has("optional"):
+            return Apply("present", (ref(dummy),), LOGICAL)
+        return bound.present if isinstance(bound, MayBeAbsent) else TRUE
+
+    def status(self, asked: Ref) -> Expr:
+        """Return the test that an allocatable or a pointer has memory."""
+        value = self.value(asked)
+        whole = value.whole if isinstance(value, ArrayValue) else value
+        if not isinstance(whole, Ref) or whole.root.has("scratch") or whole.parts[-1].subscripts:
+            return TRUE  # a local name or a dummy that has been given its target
+        variable = whole.path[-1]
+        if not variable.has("allocatable", "pointer"):
+            return TRUE
+        return Apply("associated" if variable.has("pointer") else "allocated", (whole,), LOGICAL)
+
+    def _lazy(self, expr: Apply) -> Expr:
+        """gfortran evaluates only the operands that decide the result, and codes rely on it."""
+        operands, out = list(expressions(expr)), self.out
+        test = self.scalar(operands.pop(2 if expr.name == "merge" else 0))
+        if expr.name != "merge":
+            operands = [*operands, FALSE] if expr.name == ".and." else [TRUE, *operands]
+        if isinstance(test, Const) and not self._may_call_anyway(expr, operands[1 if test.value else 0]):
+            return convert(self.scalar(operands[0 if test.value else 1]), expr.type)
+        with out.apart() as then:
+            chosen = self.scalar(operands[0])
+        with out.apart() as otherwise:
+            other = self.scalar(operands[1])
+        for operand in (Operand(operands[0], chosen, then), Operand(operands[1], other, otherwise)):
+            check_skipped(out, operand, expr.name)
+        if isinstance(test, Const):
+            out.emitted += then if test.value else otherwise
+            return convert(chosen if test.value else other, expr.type)
+        if not then and not otherwise and not expr.type.derived:
+            args = {"merge": (chosen, other, test), ".and.": (test, chosen), ".or.": (test, other)}[expr.name]
+            return fold_node(Apply(expr.name, args, expr.type))
+        result = out.temporary("chosen", chosen.type if expr.type.base == "character" else expr.type)
+        for body, value in ((then, chosen), (otherwise, other)):
+            with out.apart() as stores:
+                self.store(result, value)
+            body.extend(stores)
+        out.emit(If(out.at, test, tuple(then), tuple(otherwise)))
+        return result
+
+    def _may_call_anyway(self, choice: Apply, skipped: Expr) -> bool:
+        """Whether gfortran may call a function with side effects in an operand that does not decide the result."""
+        return has_calls(skipped) and (choice.name == "merge" or not self.out.short_circuits)
+
+
+def _is_link(variable: Variable) -> bool:
+    node = variable.type.derived
+    links = (each for each in node.components if each.has("pointer")) if node and variable.has("pointer") else ()
+    return any(each.type.derived is node for each in links)
+
+
+def _strided(start: Expr, step: Expr) -> Callable[[list[Expr]], Expr]:
+    return lambda rest: plus(start, times(rest.pop(0), step))
+
+
+def _indirect(vector: ArrayValue, lower: Expr) -> Callable[[list[Expr]], Expr]:
+    return lambda rest: minus(vector.element([rest.pop(0)]), lower)
+
+
+def _fixed(place: Expr) -> Callable[[list[Expr]], Expr]:
+    return lambda _: place
+
+
+def _of_each(array: ArrayValue, part: Part) -> ArrayValue:
+    """One component of every element."""
+    return ArrayValue(
+        part.variable.type,
+        array.extents,
+        lambda position: Ref((*array.reference(position).parts, part)),
+        is_variable=array.is_variable,
+    )

@@ -1,0 +1,130 @@
+"""Calls that are not inlined: those promised to be pure, and those that end the run."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from fortlane.compiler.frontend.read.manifest import Entry
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.ir import Call, Const, Dim, Expr, Invoke, Procedure, ProcedureName, Variable
+from fortlane.compiler.ir.fold import ONE, integer
+from fortlane.compiler.ir.walk import designated, is_designator
+from fortlane.compiler.scalarise.arrays.stores import store
+from fortlane.compiler.scalarise.arrays.strings import copy_of
+from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value, element_of, stored
+from fortlane.compiler.scalarise.builder import Builder
+from fortlane.compiler.scalarise.inline.arguments import evaluate_actual
+from fortlane.compiler.scalarise.inline.expressions import Closure, MayBeAbsent, Values
+from fortlane.errors import UnsafeKernelError
+
+MAX_COPIED = 256
+_ABORTS = ("mpi_abort", "abort", "exit")
+# The intrinsic subroutines and the library routines that no promise of purity could be true of.
+_IMPURE = re.compile(
+    r"(p?mpi|omp|ieee|co|c_f|get_command|get_environment|atomic|random|h5\w*|nf90|nf)_\w+|s?rand?|irand|[de]time|second"
+    r"|cpu_time|system_clock|date_and_time|execute_command_line|system|move_alloc|getarg|getenv|sleep|flush"
+)
+
+
+def is_abort(procedure: Procedure) -> bool:
+    return procedure.name in _ABORTS and procedure.resolve_body is None
+
+
+def _unknown_procedure(name: str, out: Builder, entry: Entry, program: Program) -> UnsafeKernelError:
+    if name == "random_number":
+        remedy = f"To draw from a stream for each iteration, add random=({name}) to {spelling(entry)}."
+        return UnsafeKernelError(f"`{name}` has a state that all iterations would share.", out.at, remedy)
+    if _IMPURE.fullmatch(name):
+        return out.refuse(f"the call of `{name}`")
+    if place := program.place_of_other_body(name):
+        return out.refuse(f"`{name}`, which is {place},")
+    cause = f"`{name}` has no source, so it may have side effects."
+    return UnsafeKernelError(cause, out.at, f"If it has none, add pure=({name}) to {spelling(entry)}.")
+
+
+def call_as_it_is(invoke: Invoke, caller: Values, entry: Entry, program: Program) -> Value:
+    """Arguments go through contiguous copies, apart from arrays of unknown size, which must only be read."""
+    out, procedure = caller.out, invoke.procedure
+    assert isinstance(procedure, Procedure)
+    name = procedure.name
+    if name not in entry.pure:
+        raise _unknown_procedure(name, out, entry, program)
+    described = "sourceless" not in procedure.attributes
+    dummies: list[Variable | None] = list(procedure.signature.dummies) if described else [None] * len(invoke.args)
+    is_function = invoke.type.base != "any"
+    result_variable = procedure.signature.result if described else None
+    if (
+        invoke.rank
+        or invoke.type.base in ("character", "derived")
+        or (result_variable and _is_indirect(result_variable))
+    ):
+        raise out.refuse(f"the result of `{name}`, which is not a number,")
+    args: list[Expr] = []
+    changed: list[tuple[Value, Value]] = []
+    for actual, dummy in zip(invoke.args, dummies, strict=True):
+        descriptor = dummy and (
+            _is_indirect(dummy) or any(not dim.upper and not dim.assumed_size for dim in dummy.dims)
+        )
+        if actual is None or isinstance(actual, ProcedureName) or descriptor or actual.type.derived:
+            raise out.refuse(f"an argument of `{name}` that is not a number or an explicit-shape array")
+        if is_function and dummy and dummy.intent in ("out", "inout"):
+            remedy = "Give its source, or call it through a subroutine that is named in pure=."
+            raise out.refuse(f"the function `{name}`, which sets its argument `{dummy.name}`,", remedy)
+        fixed = is_function or (dummy is not None and (dummy.intent == "in" or dummy.has("value")))
+        writable = (
+            not fixed and (whole_actual := designated(actual)) is not None and not _is_read_only(whole_actual.root)
+        )
+        as_array = dummy or Variable(name, actual.type, (Dim(ONE, assumed_size=True),))
+        value = evaluate_actual(caller, actual, as_array)
+        if isinstance(value, MayBeAbsent | Closure):
+            raise out.refuse(f"an argument of `{name}` that may be absent, or is a procedure")
+        if actual.type.base == "character":
+            string = None if isinstance(value, ArrayValue) else copy_of(out, value) if writable else value
+            if string is None:
+                raise out.refuse(f"what `{name}` does with an array of strings, or one whose length is not a constant,")
+            args.append(string)
+            changed += (
+                [(value, string)] if writable and not isinstance(value, ArrayValue) and is_designator(value) else []
+            )
+            continue
+        size = integer(value.size) if isinstance(value, ArrayValue) else 1
+        start = (value.start or out.origin(len(value.extents))) if isinstance(value, ArrayValue) else ()
+        if isinstance(value, ArrayValue) and (size is None or size > MAX_COPIED or (value.start and size == 1)):
+            element = value.reference(start)
+            if writable or not (value.whole or value.by_offset) or element.root.has("container"):
+                remedy = (
+                    f"Pass a small array of constant size, or describe `{name}` in an interface block with intents."
+                )
+                raise out.refuse(f"what `{name}` does with `{element.root.name}`", remedy)
+            args.append(element)
+            continue
+        whole = out.temporary(name, value.type, value.extents if isinstance(value, ArrayValue) else ())
+        copy = stored(whole) if isinstance(value, ArrayValue) else whole
+        if not (dummy and dummy.intent == "out" and not dummy.dims):
+            store(out, copy, value)
+        args.append(element_of(copy, start))
+        changed += [(value, copy)] if writable and not isinstance(value, Const) else []
+    call = replace(invoke, args=tuple(args))
+    if is_function:
+        out.assign(result := out.temporary(name, invoke.type), call)
+        return result
+    out.emit(Call(out.at, call))
+    for original, result_copy in changed:
+        store(out, original, result_copy)
+    return ONE
+
+
+def _is_indirect(variable: Variable) -> bool:
+    """Whether it is passed as more than an address or a value."""
+    is_flagged = variable.has("value") and variable.has("optional")
+    return is_flagged or variable.has("pointer", "allocatable") or variable.type.base == "any"
+
+
+def _is_read_only(variable: Variable) -> bool:
+    return variable.intent == "in" or variable.has("parameter")
+
+
+def spelling(entry: Entry) -> str:
+    """An entry, as a message names it."""
+    return f"{entry.kind}({entry.driver}, ...) in {entry.at}"

@@ -1,0 +1,103 @@
+"""The inliner of an op, which also checks that no call depends on an earlier one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from fortlane.compiler.frontend.read.manifest import Entry
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.ir import (
+    FALSE,
+    LOGICAL,
+    Apply,
+    Body,
+    Expr,
+    If,
+    Opaque,
+    Procedure,
+    Stmt,
+    Variable,
+    ref,
+)
+from fortlane.compiler.ir.walk import mentioned, statements
+from fortlane.compiler.scalarise.arrays.values import stored
+from fortlane.compiler.scalarise.inline.arguments import copy_for
+from fortlane.compiler.scalarise.inline.calls import CallInliner, Variables
+from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Unbound, Values
+from fortlane.compiler.scalarise.inline.saved import Memory, StaleRead, check_memory, memory_of
+from fortlane.errors import LimitError, Location, UnsafeKernelError, UnsupportedError
+
+
+class Inliner(CallInliner):
+    """Inlines the body of one op."""
+
+    def __init__(self, program: Program, entry: Entry) -> None:
+        super().__init__(program, entry)
+        self._memories: dict[object, Memory] = {}
+
+    def _check_saved(self, procedure: Procedure, passed: Sequence[Bound], body: Body, names: Variables) -> None:
+        """Refuse a call that uses a saved local, unless all calls, with any arguments, set it before they read it."""
+        kept = self._kept(procedure, names)
+        used = [kept[variable] for variable in mentioned(body) if variable in kept] if kept else []
+        used += [v for v in self._locals(procedure) if v not in names and v.has("save")]
+        if used:
+            procedures = tuple(actual.procedure if isinstance(actual, Closure) else None for actual in passed)
+            if (procedure, procedures) not in self._memories:
+                survey = _Survey(self.program, replace(self.entry, when=()))
+                self._memories[procedure, procedures] = survey.memory(procedure, procedures)
+            check_memory(self._memories[procedure, procedures], used, procedure, self.entry)
+
+
+class _Survey(CallInliner):
+    """Inlines a procedure for unknown arguments, with every branch, to see what it remembers between calls."""
+
+    def memory(self, procedure: Procedure, procedures: Sequence[Procedure | None]) -> Memory:
+        self._unbound: dict[Variable, StaleRead] = {}
+        self._opaque: set[Location] = set()
+        passed: list[Bound] = []
+        for dummy, given in zip(procedure.signature.dummies, procedures, strict=True):
+            unknown = replace(dummy, attributes=dummy.attributes | {"shaped"})
+            value = stored(ref(unknown)) if dummy.dims else ref(unknown)
+            present = Apply("present", (ref(unknown),), LOGICAL)
+            passed.append(
+                Closure(given, {}) if given else MayBeAbsent(value, present) if dummy.has("optional") else value
+            )
+        body, names = self._inlined(Closure(procedure, {}), passed)
+        found = memory_of(body, self._kept(procedure, names))
+        return replace(found, stale=found.stale | self._unbound)
+
+    def _test(self, branch: If, values: Values) -> Expr:
+        """A test that is a constant in the source is one in all calls, unless it stands for one that is opaque."""
+        try:
+            test = values.scalar(branch.test)
+        except LimitError:
+            raise
+        except (UnsafeKernelError, UnsupportedError):
+            self._read_all(replace(branch, then=(), otherwise=()), values)
+            test = FALSE
+        return self.out.temporary("unknown", LOGICAL) if test == FALSE and branch.at in self._opaque else test
+
+    def _statement(self, stmt: Stmt, values: Values) -> Values | None:
+        try:
+            return super()._statement(stmt, values)
+        except LimitError:
+            raise
+        except (UnsafeKernelError, UnsupportedError):
+            self._read_all(stmt, values)
+            return None
+
+    def _read_all(self, stmt: Stmt, values: Values) -> None:
+        """Stand in for a statement that cannot be inlined, by reading every variable that it may."""
+        self._opaque.add(stmt.at)
+        inside = statements([stmt])
+        named = [*mentioned(inside), *(v for inner in inside if isinstance(inner, Opaque) for v in inner.mentions)]
+        for variable in named:
+            bound = values.names.get(variable)
+            if isinstance(bound, Unbound) and variable.has("save"):
+                self._unbound.setdefault(variable, StaleRead(stmt.at, True))
+            elif bound and not isinstance(bound, Closure | Unbound):
+                self.out.at, by_value = stmt.at, replace(variable, attributes=frozenset({"value"}))
+                with suppress(UnsafeKernelError):
+                    copy_for(values, bound.value if isinstance(bound, MayBeAbsent) else bound, by_value)

@@ -1,0 +1,49 @@
+"""A local pointer or allocatable stands for what it was last given, as long as that is certain."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from fortlane.compiler.ir import Dim, Forget, Opaque, Range, Stmt, Variable, ref
+from fortlane.compiler.ir.fold import ONE
+from fortlane.compiler.ir.walk import statements
+from fortlane.compiler.scalarise.arrays.values import ArrayValue, stored
+from fortlane.compiler.scalarise.inline.arguments import evaluate_actual
+from fortlane.compiler.scalarise.inline.expressions import Bound, Environment, Unbound, Values
+
+
+def rebound_in(body: Iterable[Stmt]) -> Environment:
+    """The locals that it points, allocates or frees, each standing for nothing."""
+    found = (each.root for stmt in statements(body) if isinstance(stmt, Opaque) for each, _ in stmt.rebinds)
+    return {each: Unbound() for each in found if each.storage == "local" and not each.has("target", "listed")}
+
+
+def rebind(stmt: Opaque, values: Values) -> Environment:
+    """What the names in a pointer assignment, `allocate`, `deallocate` or `nullify` now stand for."""
+    out, names = values.out, dict[Variable, Bound | Unbound]()
+    for name, target in stmt.rebinds:
+        variable = name.root
+        if target is not None:
+            names[variable] = evaluate_actual(values, target, variable)
+        elif subscripts := name.parts[0].subscripts:
+            if variable.type.derived or variable.type.base == "character":
+                raise out.refuse(stmt.reason)
+            spans = [(each.lower, each.upper) if isinstance(each, Range) else (ONE, each) for each in subscripts]
+            dims = [
+                Dim(out.bound(values.scalar(low or ONE)), out.bound(values.scalar(high or ONE))) for low, high in spans
+            ]
+            marks = frozenset({"scratch", "allocated"} | variable.attributes & {"allocatable"})
+            made = Variable(variable.name, variable.type, tuple(dims), attributes=marks, at=variable.at)
+            out.emit(Forget(out.at, (made,)))
+            names[variable] = stored(ref(made))
+        elif stmt.frees and variable.has("pointer") and not _is_own_memory(values.names.get(variable)):
+            raise out.refuse(
+                f"`deallocate` of `{variable.name}`, which may point to memory from outside the iteration,"
+            )
+        else:
+            names[variable] = Unbound()
+    return names
+
+
+def _is_own_memory(bound: Bound | Unbound | None) -> bool:
+    return isinstance(bound, ArrayValue) and bound.whole is not None and bound.whole.root.has("allocated")

@@ -1,0 +1,106 @@
+"""A callee's locals that may hold a value before the call. They are scratch only if every call sets them first."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from fortlane.compiler.analysis.accesses import Accesses
+from fortlane.compiler.analysis.accumulation import accumulation
+from fortlane.compiler.frontend.read.manifest import Entry
+from fortlane.compiler.frontend.resolve.data_statements import MAX_DATA
+from fortlane.compiler.frontend.resolve.effects import written_variables
+from fortlane.compiler.ir import Assign, Body, Do, If, Procedure, Repeat, Variable
+from fortlane.compiler.ir.fold import constant_size
+from fortlane.compiler.ir.walk import is_constant, reads, statements
+from fortlane.compiler.scalarise.inline.externals import spelling
+from fortlane.errors import LimitError, Location, UnsafeKernelError
+
+
+@dataclass(frozen=True)
+class StaleRead:
+    """A read that may see what an earlier call left. `may_follow_write` is false if it is certain to see that."""
+
+    at: Location
+    may_follow_write: bool
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What a procedure may remember from one call to the next. `advances` says that each call updates it."""
+
+    stale: dict[Variable, StaleRead]
+    advances: bool
+
+
+def memory_of(body: Body, declared: Mapping[Variable, Variable]) -> Memory:
+    """Find the stale reads in an inlined body. `declared` gives the user's variable for each one to look at."""
+    found, stale, advances = Accesses(body, declared), dict[Variable, StaleRead](), False
+    assignments = [stmt for stmt in statements(body) if isinstance(stmt, Assign)]
+    for path, accesses in found.by_path.items():
+        if read := next((access for access in accesses if not access.is_write and not access.is_covered), None):
+            stale.setdefault(declared[path[0]], StaleRead(read.stmt.at, read.may_follow(accesses)))
+            is_always_set = bool(found.defined_at_end.get(path))
+            advances = advances or (is_always_set and _follows_from_itself(path[0], assignments, body))
+    return Memory(stale, advances)
+
+
+def _follows_from_itself(state: Variable, assignments: list[Assign], body: Body) -> bool:
+    """Whether its new value is always computed from its old one, other than by counting."""
+    derived = {state}
+    while more := {stmt.target.root for stmt in assignments if reads(stmt) & derived} - derived:
+        derived |= more
+    skipped = set(statements(stmt for stmt in statements(body) if isinstance(stmt, If | Do | Repeat)))
+    always = (stmt for stmt in assignments if stmt not in skipped)
+    updates = (stmt for stmt in always if stmt.target.root is state and reads(stmt) & derived)
+    return any(
+        not (update := accumulation(stmt)) or not all(is_constant(term) for _, term in update.terms) for stmt in updates
+    )
+
+
+def check_memory(memory: Memory, used: Collection[Variable], procedure: Procedure, entry: Entry) -> None:
+    """Refuse a procedure if one of the `used` variables links one call to another."""
+    written = written_variables(procedure)
+    for variable in (variable for variable in used if variable.name not in entry.private):
+        name, read = variable.name, memory.stale.get(variable)
+        if variable.has("save") and variable.has("target") and variable in written:
+            cause = f"`{name}` is saved and a target, so a pointer may see what the last iteration left in it."
+            raise UnsafeKernelError(cause, variable.at, f"If none does, add private=({name}) to {spelling(entry)}.")
+        if read and variable not in written and not variable.has("listed"):
+            raise _unknown_value(variable, read)
+        if read:
+            cause = (
+                f"`{name}` keeps its value between calls of `{procedure.name}`, and a call may read it before it has "
+                "written it, so it carries a value from one call to the next."
+            )
+            raise UnsafeKernelError(cause, read.at, _remedy(name, memory, procedure, entry))
+
+
+def _unknown_value(variable: Variable, read: StaleRead) -> UnsafeKernelError:
+    if not variable.has("initialised"):
+        return UnsafeKernelError(f"`{variable.name}` is read here, but nothing sets it.", read.at, "Give it a value.")
+    remedy = "Move it to a module or a COMMON block."
+    if (constant_size(variable) or 0) > MAX_DATA:
+        cause = f"the saved local `{variable.name}` is a table of over {MAX_DATA} elements."
+        return LimitError(cause, variable.at, remedy)
+    cause = f"fortlane cannot analyse the initial value of the saved local `{variable.name}`, as it is given."
+    return UnsafeKernelError(cause, variable.at, remedy)
+
+
+def _remedy(name: str, memory: Memory, procedure: Procedure, entry: Entry) -> str:
+    """Propose only a promise that may be true. If one variable is certain to be stale, the others follow from it."""
+    if memory.advances and _has_form_of_generator(procedure):
+        return f"If it is the state of a uniform generator, add random=({procedure.name}) to {spelling(entry)}."
+    if all(read.may_follow_write for read in memory.stale.values()):
+        return f"If every call sets it first, add private=({name}) to {spelling(entry)}."
+    return "Pass the value in an argument, or list the routine as a ROUTINE."
+
+
+def _has_form_of_generator(procedure: Procedure) -> bool:
+    """Whether it gives one real value, and takes none."""
+    signature = procedure.signature
+    reals = [dummy for dummy in signature.dummies if dummy.type.base == "real"]
+    inputs = set().union(*map(reads, statements(procedure.body or ())))
+    if signature.result:
+        return signature.result.type.base == "real" and not signature.result.dims and inputs.isdisjoint(reals)
+    return len(reals) == 1 and reals[0] in written_variables(procedure)

@@ -1,0 +1,249 @@
+"""Statements become scalar ones."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import partial
+from typing import assert_never
+
+from fortlane.compiler.frontend.read.manifest import Entry
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.ir import (
+    Apply,
+    Array,
+    Assign,
+    Associate,
+    Block,
+    Body,
+    Call,
+    Const,
+    Do,
+    Exit,
+    Expr,
+    Forget,
+    If,
+    ImpliedDo,
+    Invoke,
+    Label,
+    Lanes,
+    Opaque,
+    Output,
+    Record,
+    Ref,
+    Repeat,
+    Stmt,
+    Stop,
+    Type,
+    Variable,
+    Where,
+    ref,
+)
+from fortlane.compiler.ir.fold import all_of, convert, negation
+from fortlane.compiler.ir.walk import bodies, has_calls, mentioned, statements, subexpressions
+from fortlane.compiler.scalarise.arrays.matmul import check_products
+from fortlane.compiler.scalarise.arrays.stores import copied, store
+from fortlane.compiler.scalarise.arrays.transformational import spelt_out
+from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, stored
+from fortlane.compiler.scalarise.builder import Builder
+from fortlane.compiler.scalarise.inline.allocated_shapes import Shapes
+from fortlane.compiler.scalarise.inline.arguments import create_local, evaluate_actual
+from fortlane.compiler.scalarise.inline.assignments import assign, assign_masked
+from fortlane.compiler.scalarise.inline.expressions import Environment, Values
+from fortlane.compiler.scalarise.inline.locals import in_order_of_need
+from fortlane.compiler.scalarise.inline.overlaps import check_overlaps
+from fortlane.compiler.scalarise.inline.presets import check_no_preset_is_read
+from fortlane.compiler.scalarise.inline.rebinding import rebind, rebound_in
+from fortlane.compiler.scalarise.inline.statics import Statics
+from fortlane.compiler.scalarise.inline.switches import Switches
+from fortlane.errors import LimitError, Location, UnsupportedError
+
+
+class StatementInliner(ABC):
+    """Variables of the loop's own routine, of modules and of COMMON stay as they are. All others become scratch."""
+
+    def __init__(self, program: Program, entry: Entry) -> None:
+        self.program, self.entry = program, entry
+        self.out = Builder(entry.at, program.dialect.short_circuits)
+        self.statics = Statics(program)
+        self.shapes = Shapes(program)
+        self.switches = Switches(self.out, entry)
+        self.names_met: set[str] = set()
+        self.hidden_powers: set[Location] = set()
+        self._rebindable: list[Environment] = []  # by each procedure that is being inlined
+        self._labels: dict[Label, Label] = {}
+        self.top = Values(
+            self.out,
+            {},
+            self._outside,
+            partial(store, self.out),
+            self._invoke,
+            self.shapes.guess,
+            program.dialect.optimises_for_speed,
+        )
+
+    def lower(self, body: Body, names: Environment | None = None) -> Body:
+        for variable in mentioned(body):
+            if variable.storage == "common":
+                self.statics.shared(variable)  # so that the routine's own names are the ones that are kept
+        self._rebindable.append(rebound_in(body))
+        try:
+            lowered = self._body(body, self.top.within({**self._rebindable[0], **(names or {})}))
+        except UnsupportedError as error:
+            self.out.at = error.at or self.out.at
+            raise self.out.refuse(error.cause) from None
+        self._check_strings(lowered)
+        self.names_met.update(each.name for each in mentioned(lowered))
+        powers = ((stmt.at, e) for stmt in statements(lowered) for e in subexpressions(stmt) if isinstance(e, Apply))
+        self.hidden_powers.update(at for at, each in powers if each.name == "hidden")
+        return lowered
+
+    def _check_strings(self, body: Body) -> None:
+        changed = {stmt.target.path for stmt in statements(body) if isinstance(stmt, Assign)}
+        for at, string in self.out.unwritten:
+            if string.path in changed:
+                self.out.at = at
+                raise self.out.refuse(f"a copy of `{string.path[-1].name}`, whose length is not a constant,")
+
+    def _outside(self, variable: Variable) -> Value:
+        if variable.has("volatile"):
+            raise self.out.refuse(f"the volatile variable `{variable.name}`")
+        if variable.has("parameter") and variable.initial is None:
+            raise self.out.refuse(f"the value of the constant `{variable.name}`")
+        if variable.has("parameter") and variable.type.derived and variable.initial:
+            value = create_local(self.top, replace(variable, attributes=frozenset()))
+            store(self.out, value, self.top.value(variable.initial))
+            return value
+        whole = ref(self.statics.shared(variable) if variable.storage == "common" else self.shapes.guess(variable))
+        return stored(whole) if variable.dims else whole
+
+    def _body(self, body: Body, values: Values) -> Body:
+        block_locals: list[object] = []
+        with self.out.apart() as emitted:
+            for stmt in body:
+                self.out.at, self.out.frozen = stmt.at, {}
+                check_products(self.out, stmt)
+                unsure = rebound_in([stmt]) if bodies(stmt) else {}
+                if unsure and isinstance(stmt, Do | Repeat):
+                    values = values.within(unsure)
+                values = self._statement(stmt, values) or values
+                values = values.within(unsure) if unsure else values
+                if isinstance(stmt, Forget) and self.program.dialect.presets_locals:
+                    block_locals += [values.names[variable] for variable in stmt.variables]
+        check_no_preset_is_read(block_locals, emitted)
+        return tuple(emitted)
+
+    def _statement(self, stmt: Stmt, values: Values) -> Values | None:
+        """Returns the names for the statements that follow, if this one adds any."""
+        out, at = self.out, stmt.at
+        match stmt:
+            case Assign():
+                assign(stmt, values)
+            case If():
+                test = self._test(stmt, values)
+                if isinstance(test, Const):
+                    out.emitted += self._body(stmt.then if test.value else stmt.otherwise, values)
+                else:
+                    out.emit(If(at, test, self._body(stmt.then, values), self._body(stmt.otherwise, values)))
+            case Do():
+                self._loop(stmt, values)
+            case Repeat():
+                out.emit(Repeat(at, self._body(stmt.body, values)))
+            case Block():
+                outer, label = dict(self._labels), Label(stmt.label.name)
+                self._labels[stmt.label] = label
+                out.emit(Block(at, label, self._body(stmt.body, values)))
+                self._labels = outer
+            case Exit():
+                out.emit(Exit(at, self._labels.get(stmt.label, stmt.label)))
+            case Call():
+                self._invoke(stmt.invoke, values)
+            case Where():
+                self._where(stmt, values, None)
+            case Associate():
+                bound = {name: evaluate_actual(values, value, name) for name, value in stmt.names}
+                out.emitted += self._body(stmt.body, values.within(bound))
+            case Forget():
+                return self._declare(stmt, values)
+            case Output():
+                unit, layout = (each and values.scalar(each) for each in (stmt.unit, stmt.format))
+                out.emit(
+                    Output(
+                        at,
+                        unit,
+                        layout,
+                        tuple(e for item in stmt.items for e in self._printed(item, values)),
+                        stmt.advance and values.scalar(stmt.advance),
+                    )
+                )
+            case Stop():
+                out.emit(Stop(at, stmt.code and values.scalar(stmt.code), stmt.error))
+            case Opaque() if stmt.rebinds and all(each.root in self._rebindable[-1] for each, _ in stmt.rebinds):
+                return values.within(rebind(stmt, values))
+            case Opaque():
+                if stmt.is_too_large:
+                    raise LimitError(*out.refuse(stmt.reason, "Split it into several statements.").args)
+                if not stmt.is_flush:
+                    raise out.refuse(stmt.reason)
+            case Record() | Lanes():
+                raise TypeError(f"only later passes make a {type(stmt).__name__}")
+            case _:
+                assert_never(stmt)
+        return None
+
+    def _test(self, branch: If, values: Values) -> Expr:
+        return self.switches.decided(values.scalar(branch.test))
+
+    def _declare(self, block: Forget, values: Values) -> Values:
+        """Return the names for the body of a `block`."""
+        for variable in (variable for variable in in_order_of_need(block.variables) if variable in block.variables):
+            if variable.has("save"):
+                raise self.out.refuse(f"the saved variable `{variable.name}` of a `block`")
+            values = values.within({variable: create_local(values, variable)})
+        return values
+
+    def _loop(self, loop: Do, values: Values) -> None:
+        if loop.index.has("concurrent"):
+            values = values.within({loop.index: create_local(values, loop.index)})
+        first, last, step = (
+            convert(values.scalar(each), loop.index.type) for each in (loop.first, loop.last, loop.step)
+        )
+        index = values.scalar(ref(loop.index))
+        if not isinstance(index, Ref) or index != ref(index.root):
+            raise self.out.refuse(f"the loop index `{loop.index.name}`, for which an element was passed,")
+        self.out.emit(Do(loop.at, index.root, first, last, step, self._body(loop.body, values)))
+
+    def _printed(self, item: Expr | ImpliedDo, values: Values) -> list[Expr]:
+        value = values.value(Array((item,), _type_of(item)) if isinstance(item, ImpliedDo) else item)
+        if value.type.derived:
+            raise self.out.refuse("output of a derived type")
+        return spelt_out(self.out, value, "output") if isinstance(value, ArrayValue) else [value]
+
+    def _where(self, stmt: Where, values: Values, outer: ArrayValue | None) -> None:
+        test = values.value(stmt.mask)
+        if not isinstance(test, ArrayValue):
+            raise self.out.refuse("the mask of this `where`")
+        held = copied(self.out, test, "mask", outer)
+        for body, sense in ((stmt.then, lambda each: each), (stmt.otherwise, negation)):
+
+            def chosen(position: Position, sense=sense) -> Expr:  # type: ignore[no-untyped-def]
+                return all_of([*([outer.element(position)] if outer else []), sense(held.element(position))])
+
+            mask = ArrayValue(held.type, held.extents, chosen)
+            for inner in body:
+                self.out.at, self.out.frozen = inner.at, {}
+                if isinstance(inner, Where):
+                    self._where(inner, values, mask)
+                elif isinstance(inner, Assign):
+                    check_overlaps(replace(inner, value=stmt.mask), values)
+                    assign_masked(inner, values, mask, [test] if has_calls(stmt.mask) else [])
+                else:
+                    raise self.out.refuse(inner.reason if isinstance(inner, Opaque) else "this statement in a `where`")
+
+    @abstractmethod
+    def _invoke(self, invoke: Invoke, caller: Values) -> Value:
+        """Emit a call, and return its result."""
+
+
+def _type_of(item: Expr | ImpliedDo) -> Type:
+    return _type_of(item.items[0]) if isinstance(item, ImpliedDo) else item.type

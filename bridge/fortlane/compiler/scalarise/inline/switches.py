@@ -1,0 +1,41 @@
+"""`when=`: the branches that a run never takes, such as tracing, are left out of the parallel loop."""
+
+from __future__ import annotations
+
+from fortlane.compiler.frontend.read.manifest import Entry
+from fortlane.compiler.ir import Const, Expr, Ref
+from fortlane.compiler.ir.fold import apply, fold_node, path_name
+from fortlane.compiler.ir.walk import rewrite
+from fortlane.compiler.scalarise.builder import Builder
+from fortlane.compiler.scalarise.inline.externals import spelling
+from fortlane.errors import ManifestError
+
+
+class Switches:
+    """Each value is checked when the loop starts. If one differs, the original loop runs."""
+
+    def __init__(self, out: Builder, entry: Entry) -> None:
+        self.out, self.entry = out, entry
+        self.met: set[str] = set()
+        self._values = dict(entry.when)
+
+    def decided(self, test: Expr) -> Expr:
+        return rewrite(test, self._settled) if self._values else test
+
+    def _settled(self, expr: Expr) -> Expr:
+        if not isinstance(expr, Ref) or expr.root.has("scratch") or expr.indices:
+            return fold_node(expr)
+        name = path_name(expr.path)
+        if name not in self._values:
+            return expr
+        value = self._values[name]
+        is_flag = isinstance(value, bool)
+        if expr.type.base != ("logical" if is_flag else "integer") or abs(value) >= 2 ** (8 * expr.type.kind - 1):
+            cause = f"`{name}`, of type {expr.type.base}, cannot have the value that `when=` gives it."
+            raise ManifestError(cause, self.out.at, f"Name an integer or a logical in {spelling(self.entry)}.")
+        self.met.add(name)
+        constant = Const(value, expr.type)
+        check = apply(".eqv." if is_flag else "==", expr, constant)
+        if all(check != earlier for _, earlier in self.out.required):
+            self.out.required.append((self.out.at, check))
+        return constant

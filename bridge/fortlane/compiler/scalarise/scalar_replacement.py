@@ -1,0 +1,45 @@
+"""Scratch structures and small scratch arrays become separate variables."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from fortlane.compiler.ir import Body, Expr, Forget, Ref, Stmt, Variable, ref, scratch
+from fortlane.compiler.ir.fold import constant_bounds, integer
+from fortlane.compiler.ir.walk import passed_by_address, references, rewrite_all, statements, transform
+
+
+def split_scratch(body: Body) -> Body:
+    """`fld%b(2)` becomes the scalar `fld_b_2` if every subscript of `fld%b` is constant, else `fld_b(2)`."""
+    found = [each for stmt in statements(body) for each in references(stmt) if each.root.has("scratch")]
+    indexed = passed_by_address(body) | {each.path for each in found if not _is_fixed(each)}
+    pieces: dict[Variable, dict[object, Variable]] = defaultdict(dict)
+
+    def separate(expr: Expr) -> Expr:
+        if not isinstance(expr, Ref) or not expr.root.has("scratch"):
+            return expr
+        stays = expr.path in indexed
+        if len(expr.parts) == 1 and (stays or not expr.indices):
+            return expr
+        place = () if stays else tuple(map(integer, expr.indices))
+        name = "_".join([*(each.name for each in expr.path), *(str(each).replace("-", "m") for each in place)])
+        dims = tuple(dim for each in expr.path for dim in each.dims) if stays else ()
+        piece = pieces[expr.root].setdefault((expr.path, place), scratch(name, expr.type, dims, expr.root.at))
+        return ref(piece, *expr.indices) if stays else ref(piece)
+
+    def forget(stmt: Stmt) -> list[Stmt]:
+        if not isinstance(stmt, Forget):
+            return [stmt]
+        return [Forget(stmt.at, tuple(new for old in stmt.variables for new in pieces[old].values() or [old]))]
+
+    return transform(rewrite_all(body, separate), forget)
+
+
+def _is_fixed(element: Ref) -> bool:
+    """Whether its subscripts are constants within constant bounds. Code that never runs may hold others."""
+    bounds = [pair for each in element.path for pair in constant_bounds(each) or []]
+    places = [integer(each) for each in element.indices]
+    rank = sum(len(each.dims) for each in element.path)
+    return len(places) == len(bounds) == rank and all(
+        place is not None and lower <= place <= upper for place, (lower, upper) in zip(places, bounds, strict=True)
+    )

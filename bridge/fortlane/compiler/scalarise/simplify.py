@@ -1,0 +1,223 @@
+"""Constants and copies are propagated, decided branches are dropped, and short loops are unrolled."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import zip_longest
+
+from fortlane.compiler.analysis.liveness import without_dead_code
+from fortlane.compiler.analysis.polynomial import polynomial, tidy
+from fortlane.compiler.gfortran_rules.folding import unsafe_constants
+from fortlane.compiler.ir import (
+    TRUE,
+    Apply,
+    Assign,
+    Block,
+    Body,
+    Const,
+    Do,
+    Exit,
+    Expr,
+    Forget,
+    If,
+    Invoke,
+    Label,
+    Part,
+    Ref,
+    Repeat,
+    Stmt,
+    Stop,
+    Variable,
+    ref,
+    scratch,
+)
+from fortlane.compiler.ir.fold import constant_bounds, convert, fold_node, integer, plus, trips
+from fortlane.compiler.ir.walk import (
+    map_children,
+    map_expressions,
+    statements,
+    subexpressions,
+    variables,
+    with_bounds,
+    written,
+)
+
+MAX_TRIPS = 16
+MAX_UNROLLED = 400  # statements, in all the copies of one loop
+MAX_COPIED = 9
+MAX_REPEATED = 4  # statements before a jump
+_CHEAP = ("+", "-", "*", "neg", "()", "int", "min", "max")
+
+Known = dict[Variable, Expr]
+
+
+def simplify(body: Body, unroll: bool = True, keep: Collection[Variable] = ()) -> Body:
+    """Loops over the indices in `keep` stay loops."""
+    return without_dead_code(_Simplifier(unroll, keep).sequence(body, {})[0])
+
+
+def _is_simple(value: Expr) -> bool:
+    """A constant, a scalar, an integer scalar plus a constant, or a little integer arithmetic on outer variables."""
+    match value:
+        case Const():
+            return value.type.base in ("integer", "logical")
+        case Ref():
+            return not value.indices
+        case Apply("+" | "-", (Ref() as base, Const())):
+            return value.type.base == "integer" and not base.indices
+    parts = subexpressions(value)
+    return len(parts) <= MAX_COPIED and all(map(_is_outer_arithmetic, parts))
+
+
+def _is_outer_arithmetic(expr: Expr) -> bool:
+    if isinstance(expr, Ref):
+        return expr.type.base == "integer" and not expr.indices and not expr.root.has("scratch")
+    return expr.type.base == "integer" and (
+        isinstance(expr, Const) or (isinstance(expr, Apply) and expr.name in _CHEAP)
+    )
+
+
+class _Simplifier:
+    def __init__(self, unroll: bool, keep: Collection[Variable]) -> None:
+        self.unroll, self.keep = unroll, keep
+        self.exits: dict[Label, list[Known]] = defaultdict(list)
+        self.labels: dict[Label, Label] = {}
+        self.checks: dict[Label, If] = {}  # the test that follows a block
+        self.arrays: dict[Variable, Variable] = {}  # automatic arrays, with their bounds simplified
+
+    def expression(self, expr: Expr, known: Known) -> Expr:
+        if isinstance(expr, Ref) and len(expr.parts) == 1 and expr.root in known:
+            return known[expr.root]
+        return self.operands(expr, known)
+
+    def operands(self, expr: Expr, known: Known) -> Expr:
+        if isinstance(expr, Ref):
+            changed = map_children(expr, lambda subscript: tidy(self.expression(subscript, known)))
+            assert isinstance(changed, Ref)
+            first = changed.parts[0]
+            array = self.arrays.get(first.variable, first.variable)
+            element = fold_node(Ref((Part(array, first.subscripts), *changed.parts[1:])))
+            return self.operands(expr, {}) if known and unsafe_constants(element) else element
+        if isinstance(expr, Invoke):  # it takes its arguments by address
+            return map_children(expr, lambda child: self.operands(child, known))
+        folded = fold_node(map_children(expr, lambda child: self.expression(child, known)))
+        if known and unsafe_constants(folded) and folded != expr:
+            return self.operands(expr, {})  # the compiler would work it out in its own way, or reject it
+        if isinstance(folded, Apply) and folded.name in ("+", "-") and folded.type.base == "integer":
+            gathered = polynomial(folded)
+            return (
+                gathered.expression(folded.type)
+                if len(gathered.atoms) < 2 and gathered.expression().type.kind <= folded.type.kind
+                else folded
+            )
+        return folded
+
+    def sequence(self, body: Body, known: Known | None) -> tuple[Body, Known | None]:
+        """`known` is None where nothing can run."""
+        result: list[Stmt] = []
+        for stmt, following in zip_longest(body, body[1:]):
+            if known is not None:
+                self.note_check(stmt, following)
+                new, known = self.statement(stmt, known)
+                result += new
+        return tuple(result), known
+
+    def note_check(self, stmt: Stmt, following: Stmt | None) -> None:
+        """`call f(x, ierr); if (ierr /= 0) cycle`: a `return` that has set the flag can take that jump itself."""
+        if isinstance(stmt, Block) and isinstance(following, If) and 0 < len(following.then) <= MAX_REPEATED:
+            *steps, jump = following.then
+            if isinstance(jump, Exit) and all(isinstance(each, Assign) for each in steps):
+                self.checks[stmt.label] = following
+
+    def statement(self, stmt: Stmt, known: Known) -> tuple[Body, Known | None]:
+        match stmt:
+            case Assign():
+                target, value = self.operands(stmt.target, known), self.expression(stmt.value, known)
+                assert isinstance(target, Ref)
+                if value == target:
+                    return (), known
+                known = _without(known, {target.root})
+                stored = convert(value, target.type)
+                plain = target == ref(target.root) and _is_simple(stored) and target.root not in variables(stored)
+                if plain and stored.type == target.type and (target.root.has("scratch") or isinstance(stored, Const)):
+                    known[target.root] = stored
+                return (replace(stmt, target=target, value=value),), known
+            case If():
+                test = self.expression(stmt.test, known)
+                if isinstance(test, Const):
+                    return self.sequence(stmt.then if test.value else stmt.otherwise, known)
+                (then, one), (otherwise, other) = self.sequence(stmt.then, known), self.sequence(stmt.otherwise, known)
+                return (If(stmt.at, test, then, otherwise),), _agreed([one, other])
+            case Do():
+                return self.loop(stmt, known)
+            case Repeat():
+                return (Repeat(stmt.at, self.sequence(stmt.body, _without(known, written(stmt.body)))[0]),), None
+            case Block():
+                label = self.labels[stmt.label] = Label(stmt.label.name)  # unrolling copies blocks
+                body, end = self.sequence(stmt.body, known)
+                if body and isinstance(body[-1], Exit) and body[-1].label is label:
+                    body = body[:-1]
+                return (Block(stmt.at, label, body),), _agreed([end, *self.exits.pop(label, [])])
+            case Exit() if (check := self.checks.get(stmt.label)) and self.expression(check.test, known) == TRUE:
+                return self.sequence(check.then, known)
+            case Exit():
+                label = self.labels.get(stmt.label, stmt.label)
+                self.exits[label].append(known)
+                return (Exit(stmt.at, label),), None
+            case Forget():
+                fresh = tuple(self.resized(each, known) for each in stmt.variables)
+                return (Forget(stmt.at, fresh),), _without(known, set(stmt.variables))
+        changed = written([stmt])
+        simpler = map_expressions(stmt, lambda expr: self.expression(expr, _without(known, changed)))
+        return (replace(simpler),), None if isinstance(stmt, Stop) else _without(known, changed)
+
+    def resized(self, variable: Variable, known: Known) -> Variable:
+        if constant_bounds(variable) is not None:
+            return variable
+
+        def settled(bound: Expr) -> Expr:
+            """Any other variable than the one that holds the bound may change while the array lives."""
+            value = tidy(self.expression(bound, known))
+            return value if isinstance(value, Const) else bound
+
+        self.arrays[variable] = with_bounds(variable, settled)
+        return self.arrays[variable]
+
+    def loop(self, loop: Do, known: Known) -> tuple[Body, Known | None]:
+        first, last, step = (self.expression(each, known) for each in (loop.first, loop.last, loop.step))
+        count, stride = integer(tidy(trips(first, last, step))), integer(step)
+        inside = _without(known, written([loop]))
+        exits = {label: list(states) for label, states in self.exits.items()}
+        flat = not any(isinstance(stmt, Do) for stmt in statements(loop.body))
+        known_short = flat and self.unroll and count is not None and 0 < count * len(statements(loop.body)) <= MAX_TRIPS
+        body = (
+            loop.body if known_short and stride and loop.index not in self.keep else self.sequence(loop.body, inside)[0]
+        )
+        size = sum(not isinstance(stmt, Forget) for stmt in statements(body))
+        short = count is not None and (count <= 1 or (count <= MAX_TRIPS and count * size <= MAX_UNROLLED))
+        if not self.unroll or not short or count is None or stride is None or loop.index in self.keep:
+            return (Do(loop.at, loop.index, first, last, step, body),), inside
+        self.exits = defaultdict(list, exits)
+        start = ref(scratch(f"{loop.index.name}_start", loop.index.type))
+        copies: list[Stmt] = [Forget(loop.at, (start.root,)), Assign(loop.at, start, first)]
+        for trip in range(max(count, 0) + 1):
+            copies.append(Assign(loop.at, ref(loop.index), plus(start, Const(trip * stride, start.type))))
+            copies += body if trip < count else ()
+        return self.sequence(tuple(copies), known)
+
+
+def _without(known: Known, changed: set[Variable]) -> Known:
+    return {
+        variable: value
+        for variable, value in known.items()
+        if variable not in changed and changed.isdisjoint(variables(value))
+    }
+
+
+def _agreed(states: list[Known | None]) -> Known | None:
+    reached = [state for state in states if state is not None]
+    if not reached:
+        return None
+    return {key: value for key, value in reached[0].items() if all(other.get(key) == value for other in reached[1:])}

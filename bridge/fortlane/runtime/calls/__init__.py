@@ -1,0 +1,1 @@
+"""Call Fortran from Python, and Python from Fortran."""

@@ -1,0 +1,239 @@
+"""How each form of dummy takes its Python argument. Both bindings convert, and complain, here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from fortlane.abi.description import Datum
+from fortlane.abi.kinds import OUTPUT_LENGTH
+from fortlane.runtime.calls.frames import Slot, tag_of
+from fortlane.runtime.calls.mpi_handles import unwrapped
+from fortlane.runtime.data import values
+from fortlane.runtime.data.codecs import codec, summary, text_length
+from fortlane.runtime.data.memory import Array, Block, contiguous, exposure_of, is_contiguous, lower_bounds, view
+from fortlane.runtime.data.records import Records
+from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.particles.container import Particles
+from fortlane.runtime.particles.rows import convert
+
+
+class Argument:
+    """One argument of one call.
+
+    `slot` goes to the shim. `memory` is the caller's array, for the overlap check.
+    `stored` is what Fortran works on, and `copy_back` returns its writes if that is a copy.
+    """
+
+    memory: Array | None = None
+    stored: Array | None = None
+    copy_back: Callable[[], None] | None = None
+    keep: Any = None
+    container: Particles | None = None  # that stands for an array of structures
+    slot = Slot()
+
+    def __init__(self, library: Library, datum: Datum, what: str, value: Any, length: int | None = None) -> None:
+        """`length` is the length of its strings, where the shim has had to work that out."""
+        self.library, self.datum, self.what = library, datum, what
+        self.length = datum.length if length is None else length
+        value = unwrapped(library, datum, value, what)
+        if not datum.passed:
+            self._make_room()
+        elif value is None and (datum.optional or datum.dynamic):
+            pass
+        elif datum.base == "particles":
+            self._take_particles(value)
+        elif datum.base == "derived":
+            self._take_records(value)
+        elif datum.rank:
+            self._take_array(value)
+        else:
+            self._take_scalar(value)
+        if datum.dynamic == "pointer" and datum.handed_over and self.stored is not None:
+            self._move_to_heap(self.stored)
+        if datum.kept and self.stored is not None:
+            if self.container is not None or (self.copy_back and not datum.dynamic):
+                raise ValueError(f"Fortran keeps a pointer to {what}, so it must be contiguous and need no conversion.")
+            library.kept[self.slot.address, self.stored.nbytes] = self.stored, self.keep
+
+    def enter(self, call: ExitStack) -> None:
+        """What follows the call also follows a `stop`, since earlier writes stay."""
+        if self.copy_back:
+            call.callback(self.copy_back)
+        if self.container is not None:
+            call.enter_context(self.container.in_rows(self.datum.written))
+
+    def _use(self, stored: Array, length: int | None = None, lower: tuple[int, ...] = (), tag: int = 0) -> None:
+        shape = stored.shape
+        if len(shape) != self.datum.rank:
+            # Only an assumed-size dummy does not say what shape it expects.
+            flat = self.datum.assumed_size and (len(shape) == 1 or (shape and self.datum.rank == 1))
+            if not flat or (self.memory is not None and self.memory.ndim > 1 and not self.memory.flags.f_contiguous):
+                values.require_rank(self.datum, shape, self.what)
+            shape = (stored.size,)
+        self.stored = stored
+        length = stored.itemsize if length is None else length
+        self.slot = Slot(self.library.host.address(stored), length, shape, lower, (), tag)
+
+    def _make_room(self) -> None:
+        datum = self.datum
+        if datum.handed_over:
+            return
+        if datum.base == "derived":
+            self.keep = self.library.types[datum.type].array(())
+            self._use(self.keep.raw)
+        elif datum.base == "character":
+            self.length = OUTPUT_LENGTH if self.length is None else self.length
+            self._take_scalar("")
+        else:
+            self._use(np.zeros((), codec(datum.base, datum.kind).storage(0)))
+
+    def _take_scalar(self, value: object) -> None:
+        coder = codec(self.datum.base, self.datum.kind)
+        given, length = coder.accept(value, self.what), self.length
+        values.require_rank(self.datum, given.shape, self.what)
+        if self.datum.base == "character" and length is None:
+            length = text_length(value)
+        self._use(coder.encode(given, length, self.what).copy(), length)
+
+    def _take_array(self, value: Any) -> None:
+        datum, coder = self.datum, codec(self.datum.base, self.datum.kind)
+        in_place = datum.written and (datum.dynamic != "allocatable" or isinstance(value, np.ndarray))
+        if in_place:
+            if not (
+                isinstance(value, np.ndarray) and coder.writes_to(value.dtype) and self.length in (None, value.itemsize)
+            ):
+                dtype = f"S{self.length}" if self.length else "S<n>" if datum.base == "character" else coder.dtype
+                raise self._not_in_place(value, f"a NumPy array of {dtype}")
+            self._require_writable(value)
+        given = coder.accept(value, self.what)
+        self.memory = value if isinstance(value, np.ndarray) else None
+        lower = lower_bounds(given) if datum.dynamic else ()
+        if given.dtype.kind in "bS" and (home := exposure_of(given)):
+            length = coder.storage(given.itemsize if self.length is None else self.length).itemsize
+            if home.slot.length == length and is_contiguous(given, length):
+                self._use(given, length, lower)  # it only looks different from Python
+                return
+        stored = coder.encode(given, self.length, self.what)
+        self._use(stored, self.length, lower)
+        if in_place and (stored is not given or datum.dynamic):
+            self.copy_back = lambda: value.__setitem__(..., coder.decode(self.stored))  # type: ignore[arg-type]
+
+    def _not_in_place(self, value: object, expected: str) -> TypeError:
+        return TypeError(f"{self.what} is changed in place, so it must be {expected}, not {summary(value)}.")
+
+    def _require_writable(self, value: Array) -> None:
+        """Its memory may have gaps, but must run in Fortran's order."""
+        if value.flags.writeable and value.flags.f_contiguous:
+            return
+        start = f"{self.what} is changed in place, so it must be"
+        if not value.flags.writeable:
+            hint = " If `k.resident()` locked it, pass it to that block's `release`." * bool(self.library.session)
+            raise ValueError(f"{start} writeable, and this one is read-only.{hint}")
+        axes = [(abs(stride), extent) for stride, extent in zip(value.strides, value.shape, strict=True) if extent > 1]
+        reach = [value.itemsize, *(stride * (extent - 1) + value.itemsize for stride, extent in axes)]
+        if any(stride < least for (stride, _), least in zip(axes, reach, strict=False)):
+            raise ValueError(f'{start} in Fortran order. Make it with order="F", or with numpy.asfortranarray.')
+
+    def _take_records(self, value: Any) -> None:
+        datum, kind = self.datum, self.library.types[self.datum.type]
+        container = value if isinstance(value, Particles) and value.record_type is kind and datum.rank else None
+        if container is not None and datum.dynamic:
+            raise TypeError(f"{self.what} is {datum.dynamic}, which a container cannot be. Pass its to_numpy().")
+        self.container = container
+        given = kind.accept(value if container is None else container.rows(), self.what, datum.polymorphic)
+        self.keep, raw = given, given.raw
+        if datum.written:
+            is_copy = isinstance(value, list | tuple | np.void)
+            is_copy |= isinstance(value, np.ndarray) and value.dtype != kind.dtype
+            if is_copy and datum.dynamic != "allocatable":
+                raise self._not_in_place(value, f"{kind.members.title}, or an array with its dtype")
+            self._require_writable(raw)
+        self.memory = container.residence.buffer if container is not None else raw if datum.rank else None
+        # A shallow copy is right for any type, since all of it goes back.
+        misaligned = self.library.host.address(raw) % min(raw.itemsize & -raw.itemsize, 8)
+        stored = raw if raw.flags.f_contiguous and not misaligned else raw.copy(order="F")
+        self._use(stored, None, lower_bounds(raw), tag_of(given._type.key))
+        if datum.written and (stored is not raw or datum.dynamic):
+            self.copy_back = lambda: raw.__setitem__(..., self.stored)
+
+    def _take_particles(self, value: object) -> None:
+        name = self.datum.type
+        if isinstance(value, Records) or (isinstance(value, np.ndarray) and value.dtype.names):
+            self._take_legacy_array(value)
+            return
+        if not isinstance(value, Particles) or value.kind.name != name:
+            remedy = f"Make one with k.{name}(n) or k.{name}.from_numpy(a)."
+            raise TypeError(f"{self.what} must be a container of `{name}` particles, not {summary(value)}. {remedy}")
+        if value.kind.library is not self.library and value.kind.signature != value.kind.signature_in(self.library):
+            raise TypeError(f"{self.what} comes from another load, where `{name}` has another layout.")
+        stays = self.library.session and self.library.session.holds(value.residence)
+        self.memory = value.residence.buffer if stays else value.residence.home(self.datum.written)
+        self.slot = Slot(self.library.host.address(self.memory), 0, (value.structures, len(value)))
+
+    def _take_legacy_array(self, value: Records | Array) -> None:
+        """The array is a raw view, so it is converted back at once."""
+        kind = self.library.containers[self.datum.type]
+        raw = kind.record_type.accept(value, self.what).raw
+        if raw.ndim != 1:
+            raise ValueError(f"{self.what} must have rank 1, not shape {raw.shape}.")
+        if self.datum.rival and exposure_of(raw):
+            raise ValueError(
+                f"{self.what} may overlap `{self.datum.rival}`, which the kernel also uses, and it would be converted "
+                f"to a copy. Pass k.{kind.name}.from_numpy(...) of it."
+            )
+        if self.datum.written:
+            if value.dtype != kind.dtype:
+                raise self._not_in_place(value, f"a container, or an array of {kind.record_type.members.title}")
+            self._require_writable(raw)
+        self.memory, rows = raw, np.ascontiguousarray(raw).view(kind.dtype)
+        self.keep = memory = kind.scratch(len(raw))
+        convert(kind, memory, rows, to_rows=False)
+        self.slot = Slot(self.library.host.address(memory), 0, (len(memory), len(raw)))
+
+        def copy_back() -> None:
+            convert(kind, memory, rows, to_rows=True)
+            if not np.may_share_memory(rows, raw):
+                raw[...] = rows.view(raw.dtype)
+
+        self.copy_back = copy_back if self.datum.written else None
+
+    def _move_to_heap(self, stored: Array) -> None:
+        """Fortran may deallocate a pointer's target, which NumPy's memory would not survive."""
+        if exposure_of(stored) is None:
+            self.keep = block = Block.allocate(self.library, stored.nbytes)
+            self.stored = view(contiguous(block.address, stored.itemsize, stored.shape), stored.dtype, block)
+            self.stored[...] = stored
+            self.slot = self.slot._replace(address=block.address)
+
+    def finish(self, slot: Slot) -> Any:
+        """The value after the call, given the slot as the shim left it."""
+        library, datum = self.library, self.datum
+        if not datum.handed_over:
+            if not datum.returned or self.stored is None:
+                return None
+            return self.keep[()] if datum.type else codec(datum.base, datum.kind).scalar(self.stored)
+        if not slot.address:
+            return None
+        if datum.dynamic == "pointer":
+            return values.read(library, datum, slot, Block(library, slot.address, (self.keep, self.stored)))
+        kind = values.type_at(library, datum, slot) if datum.type else None
+        block = Block(
+            library, slot.address, None, kind.destroyer(slot.shape) if kind else library.glue.fortlane_release
+        )
+        result = values.read(library, datum, slot, block)
+        if datum.written and self.stored is not None and (slot.shape, slot.length) == self.slot[2:0:-1]:
+            self._keep_in_step(slot, block)
+        is_converted = datum.rank and datum.base in ("logical", "character")
+        return np.array(codec(datum.base, datum.kind).decode(result), order="F") if is_converted else result
+
+    def _keep_in_step(self, slot: Slot, block: Block) -> None:
+        """An allocatable dummy works on a copy. While its shape stays, the caller's array is changed in place."""
+        if self.datum.type:
+            new = values.type_at(self.library, self.datum, slot).array_at(slot, block)
+            self.keep.assign(new, self.what)
+        elif self.memory is not None:
+            self.memory[...] = values.read(self.library, self.datum, slot, block)

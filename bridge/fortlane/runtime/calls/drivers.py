@@ -1,0 +1,223 @@
+"""The callables that users see."""
+
+from __future__ import annotations
+
+import inspect
+from array import array
+from collections.abc import Callable, Sized
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+from typing import Any, NoReturn
+
+from fortlane.abi.description import Callee, Datum
+from fortlane.abi.names import python_name
+from fortlane.runtime.access import make_current
+from fortlane.runtime.calls.caller import Caller
+from fortlane.runtime.calls.generics import resolve
+from fortlane.runtime.calls.hooks import replace_hook
+from fortlane.runtime.calls.options import Options
+from fortlane.runtime.calls.phases import PhaseLists, Phases, uncovered
+from fortlane.runtime.calls.signatures import document, signature
+from fortlane.runtime.data.codecs import codec
+from fortlane.runtime.host.signals import uninterrupted
+from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.library.registry import bring_home, holding
+from fortlane.runtime.library.tuned import Tuned
+from fortlane.runtime.particles import locks
+from fortlane.runtime.particles.container import Particles
+from fortlane.runtime.particles.ranges import Range, standing_in, whole_of
+from fortlane.runtime.profile.recording import called
+from fortlane.runtime.tasks import scheduler
+from fortlane.runtime.tasks.footprints import as_of_now, needs_of
+
+
+class Driver:
+    """A Fortran procedure, called from Python."""
+
+    def __init__(
+        self,
+        library: Library,
+        callee: Callee,
+        options: Options,
+        callers: list[Caller] | None = None,
+        receiver: object = None,
+        tuned: Tuned | None = None,
+    ) -> None:
+        self.__name__ = self.__qualname__ = python_name(callee.name)
+        self._library, self._callee, self._options, self._receiver = library, callee, options, receiver
+        is_op = callee.kind.endswith("_OP")
+        self._callers = callers or [Caller(library, routine, self.__name__, is_op) for routine in callee.routines]
+        self._container = _container(library, callee) if options.phases else None
+        self._tuned = tuned or library.tuned
+        lanes = self._container[1] if self._container else 1
+        table = self._tuned.address(callee.name, options) if callee.entry else 0
+        self._settings = options.pack(callee.entry, callee.serial, lanes, table)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if not scheduler.pending:
+            return self._call(args, kwargs)
+        claim = needs_of(*self._bind(args, kwargs), self._options).claim
+        return scheduler.in_turn(claim, partial(self._call, args, kwargs))
+
+    def submit(self, /, *args: Any, **kwargs: Any) -> Future[Any]:
+        """Start the call, and return at once. It overlaps only the calls that it is proved not to conflict with.
+
+        Leave its NumPy arrays alone until `result()` has returned.
+        """
+        args, kwargs = tuple(map(as_of_now, args)), {name: as_of_now(value) for name, value in kwargs.items()}
+        caller, given = self._bind(args, kwargs)
+        claim, lock = needs_of(caller, given, self._options)
+        footprint = caller.routine.footprint
+        # A replaced hook is a callback, which may use state that each thread has for itself.
+        here = caller.routine.keeps_thread or bool(self._library.hooks and (not footprint or footprint.has_hooks))
+        return scheduler.submit(partial(self._call, args, kwargs, not lock), claim, here)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], apart: bool = False) -> Any:
+        caller, given = self._bind(args, kwargs)
+        if self._library.recorder:
+            self._library.recorder(self, args, kwargs)
+        wanted: dict[locks.Guard, bool] = {}
+        run = partial(self._run_checked, caller, given, apart)
+        for slot, value in given.items():
+            if isinstance(value, Particles | Range):
+                guard, datum = whole_of(value).residence.guard, caller.routine.slots[slot]
+                wanted[guard] = wanted.get(guard, False) or datum.written
+                if isinstance(value, Range) or datum.base != "particles":  # Fortran gets a copy, which must come back
+                    run = partial(uninterrupted, run)
+        if not wanted:
+            return run()
+        if not apart:
+            return locks.holding(wanted, run, self._library)
+        # Tasks that only read a container overlap, so a task takes shares and lets go of the locks.
+        shares = locks.holding(wanted, partial(self._shares, caller, given))
+        try:
+            return run()
+        finally:
+            shares.clear()  # a traceback would keep them alive
+
+    @staticmethod
+    def _shares(caller: Caller, given: dict[int, Any]) -> list[locks.Share]:
+        slots = caller.routine.slots
+        return [p.residence.share(slots[slot].written) for slot, p in given.items() if isinstance(p, Particles)]
+
+    def _run_checked(self, caller: Caller, given: dict[int, Any], apart: bool) -> Any:
+        if self._container and self._options.phases:  # Fortran can only count the structures
+            particles = given[self._container[0]]
+            if isinstance(particles, Sized) and len(particles) != self._options.phases.count:
+                raise uncovered(self._options.phases.count, len(particles))
+        if Range not in map(type, given.values()):
+            return self._run(caller, given, apart)
+        with standing_in(given, lambda slot: caller.routine.slots[slot].written) as containers:
+            return self._run(caller, containers, apart=False)
+
+    def _run(self, caller: Caller, given: dict[int, Any], apart: bool) -> Any:
+        if holding and (apart or holding != [self._library]):
+            for slot, value in given.items():
+                bring_home(value, caller.routine.slots[slot].written, but=None if apart else self._library)
+        with called(self._library, self.__name__):
+            if not apart and (session := self._library.session):
+                with self._library:
+                    return session.call(self._callee, self._options, caller, given, self._settings.buffer_info()[0])
+            return caller.call(given, self._settings.buffer_info()[0], apart)
+
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Caller, dict[int, Any]]:
+        if self._callee.is_generic:
+            return resolve(self._callers, self._receiver, args, kwargs)
+        return self._callers[0], self._callers[0].bind(self._receiver, args, kwargs)
+
+    def replace(self, function: Callable[..., Any] | None) -> None:
+        """Of a HOOK: from now on, every call of it runs this Python or numba function. None restores the original."""
+        replace_hook(self._library, self._callee, self.__name__, function)
+
+    def using(
+        self,
+        *,
+        backend: str | None = None,
+        threads: int | None = None,
+        scatter: str | None = None,
+        share: float | str | None = None,
+        phases: PhaseLists | None = None,
+    ) -> Driver:
+        """The same driver with other settings. Those left out stay as they are."""
+        changes: dict[str, Any] = {"backend": backend, "threads": threads, "scatter": scatter}
+        changes = {name: value for name, value in changes.items() if value is not None}
+        if phases is not None or scatter not in (None, "coloured"):
+            make_current(phases)
+            changes["phases"] = None if phases is None else Phases(phases)
+        kept = self._options.share if backend in (None, "cuda") else None
+        options = replace(self._options, **changes, share=kept if share is None else share)
+        if options.backend == "cuda":
+            self._library.open_session().check(self._callee, options)
+        return with_entry(Driver(self._library, self._callee, options, self._callers, self._receiver))
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.signature(self.__call__) if self._callee.is_generic else signature(self._callee.routines[0])
+
+    @property
+    def __doc__(self) -> str:  # type: ignore[override]
+        return "\n\n".join(document(self.__name__, routine) for routine in self._callee.routines)
+
+    @property
+    def _numba_type_(self) -> Any:
+        from fortlane.numba.drivers import driver_type
+
+        return driver_type(self)
+
+    def __repr__(self) -> str:
+        origins = "; ".join(routine.origin for routine in self._callee.routines)
+        return f"<driver {self.__name__}{self.__signature__}: {origins}>"
+
+    # The C entry calls these two.
+
+    def _pack(self, values: tuple[Any, ...]) -> Any:
+        return self._callers[0].results(*values)
+
+    def _raise(self) -> NoReturn:
+        raise self._library.failure()
+
+
+def _container(library: Library, callee: Callee) -> tuple[int, int] | None:
+    """Of an op on particles: their slot, and the lanes of a structure."""
+    lanes = {each.name: each.lanes for each in library.description.containers}
+    slots = (each for routine in callee.routines for each in enumerate(routine.slots))
+    return next(((slot, lanes[datum.type]) for slot, datum in slots if datum.base == "particles"), None)
+
+
+def with_entry(driver: Driver) -> Driver:
+    """Put the C entry in front of a driver whose arguments it can check. It shows the driver's attributes."""
+    library, callee = driver._library, driver._callee
+    if library.binding != "cffi" or callee.is_generic or driver._options.backend == "cuda" or driver._container:
+        return driver
+    caller = driver._callers[0]
+    routine = caller.routine
+    rules = [_rule(library, datum, name) for datum, name in zip(routine.slots, caller.names, strict=True)]
+    if routine.problem or routine.is_program or routine.receiver or not all(rules):
+        return driver
+    packed = array("q", [word for slot, rule in enumerate(rules) for word in (*rule, bool(caller.rivals(slot)))])
+    entry: Driver = library.host.Entry(
+        driver, caller.shim, driver._settings.buffer_info()[0], packed.tobytes(), routine.is_function
+    )
+    return entry
+
+
+def _rule(library: Library, datum: Datum, name: str) -> tuple[int, ...]:
+    """The words of a `rule` in entry.c but the last, or none if only Python can convert this dummy."""
+    if datum.dynamic or datum.handed_over or datum.polymorphic or datum.kept:
+        return ()
+    flags = datum.rank, datum.optional, datum.passed, datum.written, datum.returned
+    if datum.type and not datum.rank and datum.passed:
+        containers = {each.name: each for each in library.description.containers}
+        identity = containers[datum.type] if datum.base == "particles" else library.description.types[datum.type]
+        return id(name), id(identity), ord("o"), 0, *flags
+    if datum.base not in ("integer", "real", "complex" if datum.rank else "logical") or datum.kind not in (4, 8):
+        return ()
+    coder = codec(datum.base, datum.kind)
+    return id(name), id(coder.dtype), ord(coder.dtype.kind), coder.storage(0).itemsize, *flags
+
+
+def method(library: Library, callee: Callee) -> Callable[[object], Driver]:
+    """What binds a type-bound procedure to an object."""
+    callers = [Caller(library, routine, python_name(callee.name)) for routine in callee.routines]
+    return lambda receiver: Driver(library, callee, library.options, callers, receiver)

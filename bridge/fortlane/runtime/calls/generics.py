@@ -1,0 +1,79 @@
+"""Pick the specific procedure of a generic name, by type, kind and rank."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fortlane.abi.description import Datum
+from fortlane.runtime.calls.caller import Caller
+from fortlane.runtime.calls.mpi_handles import takes_handle
+from fortlane.runtime.data.codecs import codec, summary
+from fortlane.runtime.data.records import Record, Records
+from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.particles.container import Particles
+from fortlane.runtime.particles.ranges import whole_of
+
+
+def resolve(
+    callers: Sequence[Caller], receiver: object, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Caller, dict[int, Any]]:
+    found = []
+    for caller in callers:
+        if not caller.routine.problem:
+            try:
+                given = caller.bind(receiver, args, kwargs)
+            except TypeError:
+                continue
+            if all(matches(caller.library, caller.routine.slots[index], value) for index, value in given.items()):
+                found.append((caller, given))
+    if len(found) == 1:
+        return found[0]
+    passed = [*map(_spell, args), *(f"{name}={_spell(value)}" for name, value in kwargs.items())]
+    count, remedy = ("no", "") if not found else ("more than one", "\nName the one you mean in the manifest.")
+    choices = "".join(f"\n    {_spell_choice(caller)}" for caller in [choice for choice, _ in found] or callers)
+    name = callers[0].name
+    raise TypeError(f"{count} specific procedure of `{name}` takes ({', '.join(passed)}). It has:{choices}{remedy}")
+
+
+def _spell(value: object) -> str:
+    return f"{value.dtype} of rank {value.ndim}" if isinstance(value, np.ndarray) else summary(value)
+
+
+def _spell_choice(caller: Caller) -> str:
+    routine = caller.routine
+    if routine.problem:
+        return f"{routine.name}, which is not available: {routine.problem.cause}"
+    return f"{routine.name}({'; '.join(routine.slots[index].declaration for index in caller.positions.values())})"
+
+
+def matches(library: Library, datum: Datum, value: Any) -> bool:
+    if value is None:
+        return datum.optional or bool(datum.dynamic)
+    if datum.callback:
+        return callable(value)
+    if takes_handle(datum, value):
+        return True
+    value = whole_of(value)
+    if datum.type:
+        return _matches_derived(library, datum, value)
+    if isinstance(value, Record | Records | Particles) or callable(value):
+        return False
+    array = np.asarray(value)
+    dtype = array.dtype
+    if dtype.kind == "i" and not hasattr(value, "dtype"):
+        dtype = codec("integer", library.description.default_integer).dtype
+    is_text = datum.base == "character" and dtype.kind in "SU"
+    return array.ndim == datum.rank and (is_text or dtype == codec(datum.base, datum.kind).dtype)
+
+
+def _matches_derived(library: Library, datum: Datum, value: Any) -> bool:
+    kind = library.types[datum.type]
+    if isinstance(value, Particles):
+        return value.record_type is kind and datum.rank == 1
+    try:
+        return kind.accept(value, datum.name, datum.polymorphic).ndim == datum.rank
+    except TypeError:
+        return False

@@ -1,0 +1,45 @@
+"""A routine as Python sees it: what is passed, what comes back, and its documentation."""
+
+from __future__ import annotations
+
+from inspect import Parameter, Signature
+
+from fortlane.abi.description import Routine
+from fortlane.abi.names import python_name
+
+
+def inputs(routine: Routine) -> list[int]:
+    """The slots that the caller passes, in order."""
+    return [index for index, datum in enumerate(routine.slots) if datum.passed and datum.name != routine.receiver]
+
+
+def outputs(routine: Routine) -> list[int]:
+    """The slots that are returned: a function's result, then the dummies in order."""
+    returned = [index for index, datum in enumerate(routine.slots) if datum.returned]
+    return returned[-1:] + returned[:-1] if routine.is_function else returned
+
+
+def signature(routine: Routine) -> Signature:
+    data = [routine.slots[index] for index in inputs(routine)]
+    parameters = [
+        Parameter(python_name(d.name), Parameter.POSITIONAL_OR_KEYWORD, default=None if d.optional else Parameter.empty)
+        for d in data
+    ]
+    # Fortran lets a required dummy follow an optional one.
+    return Signature(parameters, __validate_parameters__=False)
+
+
+def headline(name: str, routine: Routine) -> str:
+    if routine.problem:
+        return str(routine.problem.error(f"{python_name(name)}()"))
+    returned = [python_name(routine.slots[index].name) for index in outputs(routine)]
+    result = f"({', '.join(returned)})" if len(returned) > 1 else "".join(returned) or "None"
+    return f"{python_name(name)}{signature(routine)} -> {result}"
+
+
+def document(name: str, routine: Routine) -> str:
+    declarations = "\n".join(
+        f"    {datum.declaration}{'  ! changed in place' if datum.written and not datum.returned else ''}"
+        for datum in routine.slots
+    )
+    return "\n\n".join(filter(None, [headline(name, routine), routine.comment, routine.origin, declarations]))

@@ -1,0 +1,1 @@
+"""Read and write Fortran's variables and objects from Python."""

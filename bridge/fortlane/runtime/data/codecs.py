@@ -1,0 +1,194 @@
+"""Conversions between Python values and the intrinsic types as Fortran stores them."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from fortlane.abi.kinds import STORAGE
+from fortlane.runtime.data.memory import Array, read_only
+from fortlane.runtime.particles.raw_views import RawView
+
+# The kinds of NumPy data that each type takes.
+_ACCEPTED = {"integer": "iub", "real": "fiu", "complex": "cfiu", "logical": "b", "character": "SU"}
+
+
+def summary(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return f"an array of {value.dtype}"
+    return "None" if value is None else getattr(value, "_title", None) or type(value).__name__
+
+
+class Codec:
+    """Numbers. `dtype` is what Python sees. `what` names the argument or variable in messages."""
+
+    def __init__(self, base: str, kind: int) -> None:
+        self.base = base
+        self.declared = self.title = f"{base}({kind})"
+        self.dtype = self._storage = STORAGE[base, kind]
+
+    def storage(self, length: int) -> np.dtype[Any]:
+        return self._storage
+
+    def accept(self, value: object, what: str) -> Array:
+        """The value as an array of `dtype`, a copy only if need be. Nothing is lost but rounding."""
+        given = value if type(value) is np.ndarray and value.dtype is self.dtype else self._as_array(value, what)
+        if given.dtype == self.dtype:
+            return given
+        if type(value) in (int, float) and abs(value) <= 127 * 256 ** (min(self.dtype.itemsize, 4) - 1):  # type: ignore[arg-type]
+            return given.astype(self.dtype)  # the usual case, which needs no range check
+        with np.errstate(all="ignore"):
+            converted = given.astype(self.dtype, order="F")
+        if self.base == "integer":
+            lost = bool(np.any(converted != given))
+        else:
+            lost = given.dtype.kind in "fc" and bool(np.any(np.isinf(converted) & np.isfinite(given)))
+        if lost:
+            raise ValueError(f"{what} is out of the range of {self.title}.")
+        return converted
+
+    def _as_array(self, value: object, what: str) -> Array:
+        if isinstance(value, np.ma.MaskedArray):
+            raise TypeError(f"{what} is a masked array, and Fortran would not see the mask. Pass `.filled(...)`.")
+        try:
+            given = np.asarray(value)
+        except ValueError:
+            raise ValueError(f"{what} must be rectangular.") from None
+        if given.dtype == object and given.size and all(type(item) is int for item in given.flat):
+            if self.base == "integer":
+                raise ValueError(f"{what} is out of the range of {self.title}.")
+            given = given.astype(np.longdouble)
+        if given.size == 0 and not isinstance(value, np.ndarray):
+            return given.astype(self.dtype)
+        if given.dtype.kind not in _ACCEPTED[self.base]:
+            found = f"a list of {given.dtype}" if isinstance(value, list) else summary(value)
+            raise TypeError(f"{what} must be {self.title}, not {found}.")
+        return given
+
+    def writes_to(self, dtype: np.dtype[Any]) -> bool:
+        """Whether an array of this dtype can take Fortran's writes."""
+        return dtype == self.dtype
+
+    def encode(self, array: Array, length: int | None, what: str) -> Array:
+        """An accepted array as Fortran stores it: the same array where that is so already."""
+        return array if array.flags.f_contiguous and array.flags.aligned else array.copy(order="F")
+
+    def decode(self, stored: Array) -> Array:
+        """What goes back into a caller's array."""
+        return stored
+
+    def expose(self, stored: Array) -> Array:
+        """A view through which Python reads and writes Fortran's memory."""
+        return stored
+
+    def scalar(self, stored: Array) -> Any:
+        return self.decode(stored).item()
+
+
+class Logical(Codec):
+    def __init__(self, base: str, kind: int) -> None:
+        super().__init__(base, kind)
+        self.dtype, self.title = np.dtype(bool), "logical (bool)"
+        self._lowest_byte = np.dtype({"names": ["low"], "formats": [bool], "itemsize": kind})
+
+    def encode(self, array: Array, length: int | None, what: str) -> Array:
+        return array.astype(self._storage, order="F")
+
+    def decode(self, stored: Array) -> Array:
+        return np.asarray(stored != 0)
+
+    def expose(self, stored: Array) -> Array:
+        # Python writes one byte of each element, so what a fresh allocation left in the others must go.
+        if stored.flags.writeable and stored.size and stored.view(f"u{stored.itemsize}").max() > 1:
+            stored[...] = stored != 0
+        return stored.view(self._lowest_byte)["low"]
+
+
+class Text(Codec):
+    """Fortran pads with blanks where NumPy pads with zeros."""
+
+    def __init__(self, base: str, kind: int) -> None:
+        super().__init__(base, kind)
+        self.title = "character (str, or S<n> in an array)"
+
+    def storage(self, length: int) -> np.dtype[Any]:
+        return np.dtype(f"S{max(length, 1)}")
+
+    def accept(self, value: object, what: str) -> Array:
+        given = self._as_array(value, what)
+        return np.asarray(np.char.encode(given, "utf-8", "surrogateescape")) if given.dtype.kind == "U" else given
+
+    def writes_to(self, dtype: np.dtype[Any]) -> bool:
+        return dtype.kind == "S"
+
+    def encode(self, array: Array, length: int | None, what: str) -> Array:
+        length = array.itemsize if length is None else length
+        padded = np.array(array, self.storage(length), order="C")
+        if array.size and array.itemsize > length and (np.char.str_len(self.decode(array)) > length).any():
+            raise ValueError(f"{what} holds at most {length} characters.")
+        codes = padded.reshape(-1).view(np.uint8).reshape(-1, padded.itemsize)
+        codes[np.arange(padded.itemsize) >= np.char.str_len(padded).reshape(-1, 1)] = ord(" ")
+        return padded.copy(order="F")
+
+    def decode(self, stored: Array) -> Array:
+        return np.asarray(np.char.rstrip(np.asarray(stored), b" "))
+
+    def expose(self, stored: Array) -> Array:
+        return stored.view(Strings)
+
+    def scalar(self, stored: Array) -> Any:
+        return stored.tobytes().rstrip(b" \0").decode("utf-8", "surrogateescape")
+
+
+class Strings(RawView):
+    """A view of a character array, which pads what is assigned to it with blanks."""
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if self.dtype.kind == "S":
+            text, what = codec("character", 1), "an element of this array"
+            value = text.encode(text.accept(value, what), self.itemsize, what)
+        super().__setitem__(key, value)
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+
+class Quadruple(Codec):
+    """Kind 16 on x86, which NumPy lacks. Python sees `longdouble`: the same exponent, and 64 of the 113 bits."""
+
+    def __init__(self, base: str, kind: int) -> None:
+        super().__init__(base, kind)
+        self.dtype = np.dtype(np.longdouble if base == "real" else np.clongdouble)
+
+    def encode(self, array: Array, length: int | None, what: str) -> Array:
+        significand, exponent = self._halves(array)
+        words = np.column_stack([significand << 49, exponent << 48 | significand << 1 >> 16])
+        return words.reshape(-1).view(self._storage).reshape(array.shape, order="F")
+
+    def decode(self, stored: Array) -> Array:
+        low, high = self._halves(stored)
+        leading = (high >> 48 & 0x7FFF != 0).astype(np.uint64) << 63
+        words = np.column_stack([leading | high << 16 >> 1 | low >> 49, high >> 48])
+        return words.reshape(-1).view(self.dtype).reshape(stored.shape, order="F")
+
+    def expose(self, stored: Array) -> Array:
+        return read_only(self.decode(stored))
+
+    @staticmethod
+    def _halves(array: Array) -> Array:
+        return array.flatten(order="F").view(np.uint64).reshape(-1, 2).T
+
+
+@cache
+def codec(base: str, kind: int) -> Codec:
+    if STORAGE[base, kind].kind == "V":
+        return Quadruple(base, kind)
+    return {"logical": Logical, "character": Text}.get(base, Codec)(base, kind)
+
+
+def text_length(value: object) -> int:
+    """The bytes of one string. An array has no dtype for an empty one."""
+    text = value.item() if isinstance(value, np.ndarray) else value
+    return len(text.encode("utf-8", "surrogateescape")) if isinstance(text, str) else len(text)  # type: ignore[arg-type]

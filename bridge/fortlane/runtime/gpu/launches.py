@@ -1,0 +1,186 @@
+"""The kernels of one run of one loop: how many threads, in what order, and with what memory of their own."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fortlane.abi.gpu_description import CODE, HEADER, LOGGED, NEEDED, STATUS_WORDS, STOPPED, Loop, Operand
+from fortlane.errors import BackendError, FortranError
+from fortlane.runtime.data.memory import Array
+from fortlane.runtime.gpu.devices import Allocation, Kernel
+from fortlane.runtime.gpu.mirrors import Link, host_bytes
+
+OWN_BYTES = 1 << 28  # for the copies of threads and blocks; past it, fewer of them run
+# An order pays for a kernel of this many processor cycles an item, whose tables outgrow the first-level cache.
+ORDER_COST, ORDER_TABLE_BYTES = 2000, 1 << 16
+# Neighbours drift apart within some ten sub-cycles of a push, and a new order costs about one.
+PIECE_COST, MOST_PIECES = 20000, 16
+TRIPS, ORDERED, PIECE, PIECES, COPIES, ROOM, CAPACITY = map(
+    HEADER.index, ("trips", "ordered", "piece", "pieces", "copies", "room", "capacity")
+)
+
+
+class Program:
+    """A loop's kernels, and what earlier runs have taught about it."""
+
+    def __init__(self, loop: Loop, kernels: dict[str, Kernel], blank: int) -> None:
+        self.loop, self.kernels = loop, kernels
+        self.blank = dict.fromkeys(loop.pointers, blank)  # a kernel may load early, so no address is null
+        self.grouped = [each for each in loop.operands if each.grouped]
+        self.private = [each for each in loop.operands if each.kept or each.private == "global"]
+        self.must_group = any(each.pinned == "replicated" for each in self.grouped)
+        self.reports = bool(loop.stops or loop.record or loop.spares)
+        self.room, self.capacity, self.share = 1, 0, 0.9
+
+
+class Launch:
+    """`words` is the block that goes by value. The caller fills in the `data` addresses and `written`."""
+
+    def __init__(self, program: Program, link: Link, words: Array, cost: int, groups: bool) -> None:
+        self.program, self.link, self.device, self.words, self.cost = program, link, link.device, words, cost
+        self.addresses = program.blank.copy()
+        self.groups = bool(program.grouped) and (groups or program.must_group)
+        self.written: list[tuple[int, int]] = []  # device addresses and sizes
+        self.held: list[object] = []
+        self.blocks, self.is_plain = 0, not self.groups  # a plain one is one kernel, with no memory of its own
+
+    def bytes_of(self, operand: Operand) -> int:
+        return int(self.words[operand.word]) * operand.element
+
+    def _reserve(self, name: str, size: int, zeroed: bool = False) -> Allocation:
+        self.is_plain = False
+        self.held.append(memory := self.device.allocate(size))
+        self.addresses[name] = memory.ptr
+        if zeroed and size:
+            self.device.zero(memory.ptr, size)
+        return memory
+
+    def _start(self, kernel: str, blocks: int, shared: int = 0) -> None:
+        self.program.kernels[kernel](blocks, shared, self.words, tuple(self.addresses.values()))
+
+    def run(self) -> FortranError | None:
+        """Waits for the device only if the loop can stop, append or run out of room."""
+        program, loop = self.program, self.program.loop
+        items = int(self.words[TRIPS]) * (loop.width or 0)
+        if not program.reports:
+            self._attempt(items)
+            return None
+        saved = [(address, self.device.allocate(size), size) for address, size in self.written if loop.record]
+        for address, copy, size in saved:
+            self.device.copy(copy.ptr, address, size)
+        program.capacity = max(program.capacity, items // 4) if loop.record else 0
+        while True:
+            self._reserve("status", 8 * STATUS_WORDS, zeroed=True)
+            keys = self._attempt(items)
+            status = self._status()
+            if status[STOPPED] or (status[NEEDED] <= program.room and status[LOGGED] <= program.capacity):
+                break
+            # Without room, no iteration has run. With a full log, all are undone.
+            program.room = max(program.room, status[NEEDED])
+            program.capacity = max(program.capacity, status[LOGGED] + status[LOGGED] // 4)
+            for address, copy, size in saved:
+                self.device.copy(address, copy.ptr, size)
+        if keys and status[LOGGED] and not status[STOPPED]:
+            self.held.append(order := self.device.argsort(keys, status[LOGGED]))
+            self.addresses["order"], self.words[CAPACITY] = order.ptr, status[LOGGED]
+            self._start("replay", 1)
+            status = self._status() if loop.stops else status
+        if not status[STOPPED]:
+            return None
+        note = loop.stops[status[STOPPED] - 1]
+        return FortranError(note.text.format(status[CODE]), note.location, note.remedy)
+
+    def _status(self) -> list[int]:
+        status = np.empty(STATUS_WORDS, np.int64)
+        self.device.download(status.ctypes.data, self.addresses["status"], status.nbytes)
+        words: list[int] = status.tolist()
+        return words
+
+    def _count_blocks(self, items: int) -> int:
+        program, device = self.program, self.device
+        blocks = -(-items // device.width) or 4 * device.blocks
+        if program.loop.reduces or program.private or program.loop.spares or self.groups:
+            each_thread = program.room * sum(program.loop.spares)
+            each_thread += sum(int(self.words[each.word]) * (each.element + 4) for each in program.private)
+            blocks = max(1, min(blocks, device.blocks, OWN_BYTES // max(each_thread * device.width, 1)))
+        return min(blocks, 2**31 - 1)
+
+    def _attempt(self, items: int) -> Allocation | None:
+        """Gives the keys of the log, if there is one."""
+        program, loop, words = self.program, self.program.loop, self.words
+        self.blocks = self._count_blocks(items)
+        threads = self.blocks * self.device.width
+        words[ROOM], words[CAPACITY], words[PIECES], words[COPIES] = program.room, program.capacity, 1, 1
+        for number, element in enumerate(loop.spares):
+            self._reserve(f"spare{number}", threads * program.room * element)
+        for each in program.private:
+            number, count = each.view + 1, int(words[each.word])
+            self._reserve(f"copies{number}", threads * count * each.element)
+            if each.kept:
+                self._reserve(f"stamps{number}", 8 * count, zeroed=True)
+            if each.kept and each.private == "global":
+                self._reserve(f"rounds{number}", 4 * threads * count)
+        keys = self._reserve("keys", 8 * program.capacity) if loop.record else None
+        if keys:
+            self._reserve("log", loop.record * program.capacity)
+        if not loop.tables or not self._run_in_order(items):
+            self._run_piece()
+        return keys
+
+    def _run_in_order(self, items: int) -> bool:
+        loop, words, device = self.program.loop, self.words, self.device
+        cost = self.cost // (loop.width or 1)
+        tables = sum(self.bytes_of(each) for each in loop.operands if each.view in loop.tables)
+        if cost < ORDER_COST or items < device.blocks * device.width or tables < ORDER_TABLE_BYTES:
+            return False
+        pieces = max(1, min(cost // PIECE_COST, MOST_PIECES)) if loop.carried else 1
+        for name in ("integers", "reals") if pieces > 1 else ():
+            self._reserve(name, 8 * loop.carried * items)
+        keys = self._reserve("keys", 8 * items)
+        words[ORDERED], words[PIECES] = 1, pieces
+        for piece in range(pieces):
+            words[PIECE] = piece
+            self._start("keys", self.blocks)
+            order = device.argsort(keys, items)
+            self.addresses["order"] = order.ptr
+            self._run_piece()
+        return True
+
+    def _run_piece(self) -> None:
+        grouped, words = self.program.grouped, self.words
+        if not self.groups:
+            for each in grouped:  # the one copy is the target itself
+                self.addresses[f"copies{each.view + 1}"] = self.addresses[f"data{each.view + 1}"]
+            self._start("run", self.blocks)
+            return
+        size = 0
+        for each in grouped:
+            words[each.word + 1] = size
+            size += -(-self.bytes_of(each) // 16) * 16
+        fits = size <= self.device.shared_bytes
+        words[COPIES] = copies = self.blocks if fits else max(1, min(self.blocks, OWN_BYTES // size))
+        held = len(self.held)
+        for each in grouped:
+            self._reserve(f"copies{each.view + 1}", copies * self.bytes_of(each), zeroed=not fits)
+        self._start(*(("shared", self.blocks, size) if fits else ("run", self.blocks, 0)))
+        largest = max(int(words[each.word]) for each in grouped)
+        self._start("sum", max(1, -(-largest // self.device.width)))
+        del self.held[held:]
+
+    def store_last_values(self, operand: Operand, host: int) -> None:
+        """Each element takes its value from the thread that ran the last iteration to write it."""
+        number, size = operand.view + 1, self.bytes_of(operand)
+        if not size or not self.blocks:
+            return
+        stamps = self.link.receive(self.addresses[f"stamps{number}"], 8 * size // operand.element).view(np.int64)
+        threads = np.where(stamps > 0, (stamps - 1) % (self.blocks * self.device.width), -1)
+        elements = host_bytes(host, size).reshape(-1, operand.element)
+        for thread in set(threads.tolist()) - {-1}:
+            copy = self.link.receive(self.addresses[f"copies{number}"] + thread * size, size)
+            elements[threads == thread] = copy.reshape(elements.shape)[threads == thread]
+
+
+def check_layout(operand: Operand, found: int, loop: Loop) -> None:
+    if found != operand.element:
+        cause = f"an element of `{operand.name}` takes {found} bytes on the host and {operand.element} on the device."
+        raise BackendError(cause, loop.location, "Remove the flags that pack derived types.")

@@ -1,0 +1,81 @@
+"""`share=`: the GPU runs the last trips of a loop while the CPU runs the first, and then their results are merged."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import numpy as np
+
+from fortlane.abi.gpu_description import Loop, Operand
+from fortlane.errors import BackendError, FortranError
+from fortlane.runtime.gpu.launches import Launch, Program
+from fortlane.runtime.gpu.mirrors import Link, host_bytes
+
+_MERGES = {"sum": np.add, "min": np.fmin, "max": np.fmax, "and": np.logical_and, "or": np.logical_or}
+
+
+def check_shareable(loop: Loop) -> None:
+    mixed = next((each.name for each in loop.operands if each.operation == "mixed"), None)
+    if loop.record or mixed:
+        what = f"accumulates into parts of `{mixed}`" if mixed else "appends to a list"
+        raise BackendError(
+            f"this loop {what}, so it cannot be shared with the CPU.", loop.location, "Leave out `share`."
+        )
+
+
+def trips_left(program: Program, trips: int, share: float | str) -> int:
+    """How many the CPU gets. Under "auto" each side gets one at least, so that its rate stays known."""
+    if isinstance(share, str):
+        return min(max(round(trips * (1 - program.share)), 1), trips - 1)
+    return min(round(trips * (1 - share)), trips - 1)
+
+
+def split(link: Link, operand: Operand, host: int, size: int) -> tuple[object, int, Callable[[], None]]:
+    """The device's own copy of a variable that both sides write, its address, and what merges it into the host's."""
+    mine = host_bytes(host, size)
+    if operand.operation == "sum":
+        copy = link.device.allocate(size)
+        link.device.zero(copy.ptr, size)
+    else:
+        copy = link.send(host, size)
+    before = None if operand.operation else mine.copy()
+
+    def merge() -> None:
+        theirs = link.receive(copy.ptr, size)
+        if before is None:
+            total = mine.view(operand.dtype)
+            total[...] = _MERGES[operand.operation](total, theirs.view(operand.dtype))
+        else:  # no element belongs to iterations on both sides
+            np.copyto(mine, theirs, where=theirs != before)
+
+    return copy, copy.ptr, merge
+
+
+@cache
+def _worker() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, "fortlane-gpu")
+
+
+class Share:
+    """A launch that runs from a thread of its own, since sorting and reports wait for the device."""
+
+    def __init__(self, launch: Launch, trips: int, left: int) -> None:
+        self.launch, self.trips, self.left = launch, trips, left
+        self._started = time.perf_counter()
+        self._running = _worker().submit(self._run)
+
+    def _run(self) -> tuple[FortranError | None, float]:
+        failure = self.launch.run()
+        self.launch.device.synchronize()
+        return failure, time.perf_counter() - self._started
+
+    def wait(self) -> FortranError | None:
+        """Call it as soon as the CPU is done. The next share under "auto" moves halfway to the measured balance."""
+        on_host = self.left / (time.perf_counter() - self._started)
+        failure, seconds = self._running.result()
+        on_device, program = (self.trips - self.left) / seconds, self.launch.program
+        program.share = (program.share + on_device / (on_device + on_host)) / 2
+        return failure

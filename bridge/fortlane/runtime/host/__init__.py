@@ -1,0 +1,1 @@
+"""Use the process and the machine: processor facts, signals, output streams and files."""

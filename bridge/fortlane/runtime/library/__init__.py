@@ -1,0 +1,1 @@
+"""Open a built library, and hold the state of one load."""

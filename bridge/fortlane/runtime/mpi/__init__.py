@@ -1,0 +1,1 @@
+"""Move particles between MPI ranks, and save them in checkpoints."""

@@ -1,0 +1,1 @@
+"""Keep particles in containers whose memory Python owns."""

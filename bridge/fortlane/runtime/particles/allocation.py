@@ -1,0 +1,54 @@
+"""Allocate the memory of containers. A store is an array of structures with room for more particles."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fortlane.runtime.data.memory import Array, root_of
+from fortlane.runtime.host.signals import uninterrupted
+from fortlane.runtime.particles.pages import Pages
+
+ALIGNMENT = 64
+MAX_BYTES = 1 << 56
+PAGED_BYTES = 1 << 25  # malloc maps larger blocks afresh anyway, and reuses smaller ones, which is faster
+
+
+def aligned(structures: int, dtype: np.dtype[Any]) -> Array:
+    """Return zeroed structures on the heap."""
+    size = structures * dtype.itemsize
+    padded = np.zeros(size + ALIGNMENT, np.uint8)
+    start = -padded.ctypes.data % ALIGNMENT
+    return padded[start : start + size].view(dtype)
+
+
+def paged(structures: int, dtype: np.dtype[Any]) -> Array | None:
+    """Return zeroed structures that can grow in place, or None if no more of those can be had."""
+    pages = Pages.map(structures * dtype.itemsize)
+    return pages.as_array(dtype) if pages else None
+
+
+def pages_of(store: Array) -> Pages | None:
+    base: object = root_of(store).base
+    return base if isinstance(base, Pages) else None
+
+
+def _room_for(count: int, lanes: int, dtype: np.dtype[Any]) -> int:
+    """Return the structures for a quarter more particles. They take no memory until they are written."""
+    if count * dtype.itemsize // lanes >= MAX_BYTES:
+        raise ValueError(f"{count} particles are more than any memory holds.")
+    return (count + count // 4) // lanes + 1
+
+
+def allocate(count: int, lanes: int, dtype: np.dtype[Any]) -> Array:
+    """Return a zeroed store for this many particles."""
+    structures = _room_for(count, lanes, dtype)
+    store = paged(structures, dtype) if structures * dtype.itemsize >= PAGED_BYTES else None
+    return aligned(structures, dtype) if store is None else store
+
+
+def extended(store: Array, count: int, lanes: int) -> Array | None:
+    """Return a longer store at the same address, or None if this one cannot grow in place."""
+    pages, size = pages_of(store), _room_for(count, lanes, store.dtype) * store.itemsize
+    return pages.as_array(store.dtype) if pages and uninterrupted(lambda: pages.grow(size)) else None

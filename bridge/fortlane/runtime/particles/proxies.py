@@ -1,0 +1,342 @@
+"""Members of a container with the particle index first. No ndarray can show that memory, so these stand in.
+
+A write through one, or through any part of one, reaches the particles or raises.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from fortlane.runtime.access import make_current
+from fortlane.runtime.data.codecs import Codec
+from fortlane.runtime.data.memory import Array, read_only
+from fortlane.runtime.host.signals import uninterrupted
+from fortlane.runtime.particles.previews import preview
+from fortlane.runtime.particles.residence import Residence
+from fortlane.runtime.particles.swaps import Swappable
+
+ROWS_AT_ONCE = 1 << 16  # bounds the temporaries
+View = Callable[[Array], Array]
+
+
+def is_integer(key: object) -> bool:
+    return isinstance(key, int | np.integer) and not isinstance(key, bool)
+
+
+def require_within(rows: range | Array, count: int, what: str) -> None:
+    if len(rows) and (last := max(rows[0], rows[-1]) if isinstance(rows, range) else rows.max()) >= count:
+        raise IndexError(f"{what} was taken up to particle {last}, and the container now has {count}. Take it again.")
+
+
+class Member(NDArrayOperatorsMixin, Swappable):
+    """`view` gives (structure, lane, component...) of a container's store, wherever that is by then.
+
+    `rows` are the particles that this proxy stands for. None is all of them, however many they become.
+    """
+
+    def __init__(self, view: View, rows: range | Array | None, coder: Codec, name: str, residence: Residence) -> None:
+        stored = view(residence.store)
+        dtype = stored.dtype if coder.base == "character" else coder.dtype
+        vars(self).update(_view=view, _chosen=rows, _coder=coder, _name=name, _title=f"the particle member {name}")
+        vars(self).update(_components=stored.shape[2:], ndim=stored.ndim - 1, dtype=dtype, _residence=residence)
+        vars(self).update(_count=residence.count, _moves=residence.moves)
+
+    @property
+    def _stored(self) -> Array:
+        stored: Array = self._view(self._residence.store)
+        return stored
+
+    @property
+    def _rows(self) -> range | Array:
+        rows: range | Array | None = self._chosen
+        if rows is None:
+            return range(self._residence.count)
+        if self._residence.count < self._count:
+            require_within(rows, self._residence.count, self._title)
+        return rows
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self), *self._components)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        return int(self._residence.count if self._chosen is None else len(self._chosen))
+
+    def _pieces(self) -> Iterator[tuple[slice, tuple[Any, Any], tuple[int, ...]]]:
+        """(rows of this proxy, the index of those in `stored`, the leading shape that the index gives)"""
+        rows, lanes = self._rows, self._stored.shape[1]
+        step = ROWS_AT_ONCE // lanes * lanes
+        if not isinstance(rows, range) or rows.step != 1:
+            for done in range(0, len(rows), step):
+                picked = _indices(rows[done : done + step])
+                yield slice(done, done + step), np.divmod(picked, lanes), picked.shape
+            return
+        row = rows.start
+        while row < rows.stop:
+            structure, lane = divmod(row, lanes)
+            whole = 0 if lane else min(rows.stop - row, step) // lanes
+            count, live = (whole, lanes) if whole else (1, min(lanes - lane, rows.stop - row))
+            done, index = row - rows.start, (slice(structure, structure + count), slice(lane, lane + live))
+            yield slice(done, done + count * live), index, (count, live)
+            row += count * live
+
+    def _as_stored(self) -> Array:
+        """A copy with every bit, some of which Python's view of a string or a real(16) leaves out."""
+        values: Array = self._residence.use(self._read, False)
+        return values
+
+    def _read(self) -> Array:
+        self._residence.home(writes=False)
+        stored = self._stored
+        values: Array = np.empty(self.shape, stored.dtype)
+        for part, index, leading in self._pieces():
+            values[part].reshape(*leading, *self.shape[1:])[...] = stored[index]
+        return values
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError(f"{self._title} has no view with the particle index first. Use `blocks`.")
+        values: Array = self._coder.decode(self._as_stored()).astype(dtype or self.dtype, copy=False)
+        return values if copy else read_only(values)
+
+    def _require_unmoved(self) -> None:
+        if isinstance(self._chosen, np.ndarray) and self._moves != self._residence.moves:
+            raise ValueError(f"{self._title} was picked before the particles changed places. Pick it again.")
+
+    def _write(self, value: object) -> None:
+        """Assign all of it. The container's lock is held."""
+        if isinstance(value, Member) and value._is(self):
+            return  # the second half of `+=`
+        self._store(self._converted(value))
+
+    def _converted(self, value: object) -> Array:
+        """Return a value as it would be stored, with this proxy's shape, and in memory that is not the container's."""
+        given = self._accept(value)
+        self._require_unmoved()
+        self._residence.home()
+        if np.may_share_memory(given, self._residence.store):
+            given = given.copy()
+        try:
+            return np.broadcast_to(given, self.shape)
+        except ValueError:
+            raise ValueError(f"{self._title} has shape {self.shape} here, and the value {given.shape}.") from None
+
+    def _store(self, spread: Array) -> None:
+        stored = self._stored
+
+        def write_pieces() -> None:
+            for part, index, leading in self._pieces():
+                stored[index] = spread[part].reshape(*leading, *self.shape[1:])
+
+        uninterrupted(write_pieces)
+
+    def _accept(self, value: object) -> Array:
+        coder: Codec = self._coder
+        if isinstance(value, Member) and value._coder is coder and value._stored.dtype == self._stored.dtype:
+            return value._as_stored()
+        if coder.base in ("integer", "logical") and (numbers := np.asanyarray(value)).dtype.kind in "iuf":
+            # As in NumPy, other numbers will do, but only where they are exactly such values.
+            with np.errstate(invalid="ignore"):
+                converted = numbers.astype(coder.dtype, copy=False)
+            value = converted if converted is numbers or np.array_equal(converted, numbers) else value
+        given = coder.accept(value, self._title)
+        stored = self._stored.dtype
+        is_stored = given.dtype == stored and coder.base != "character"
+        return given if is_stored or coder.base == "logical" else coder.encode(given, stored.itemsize, self._title)
+
+    def _is(self, other: Member) -> bool:
+        same_memory = self._stored.__array_interface__ == other._stored.__array_interface__
+        return (
+            same_memory
+            and isinstance(self._rows, range)
+            and isinstance(other._rows, range)
+            and self._rows == other._rows
+        )
+
+    def _select(self, key: Any) -> Member | View | None:
+        """Return a proxy, or what finds one particle's values in a store. None if only a copy can express the key."""
+        make_current(key)
+        keys = [
+            np.asarray(k) if isinstance(k, Member | list | range) else k
+            for k in (key if isinstance(key, tuple) else (key,))
+        ]
+        if keys and keys[0] is ...:
+            keys[:1] = [slice(None)] * (self.ndim - len(keys) + 1)
+        first, *rest = keys or [slice(None)]
+        if not all(is_integer(k) or isinstance(k, slice) or k is ... for k in rest):
+            return None
+        whole = self._view
+        view = (lambda store: whole(store)[:, :, *rest]) if rest else whole
+        if isinstance(first, slice):
+            return self._part(view, None if self._chosen is None and first == slice(None) else self._rows[first])
+        if is_integer(first):
+            return partial(self._one, view, first)
+        # NumPy moves an index array's axis when a slice separates it from an integer, but not from the front.
+        if isinstance(first, np.ndarray) and first.ndim == 1:
+            return self._part(view, _indices(self._rows)[first if first.size or first.dtype == bool else []])
+        return None
+
+    def _one(self, view: View, index: Any, store: Array) -> Array:
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"index {index} is out of bounds for {len(self)} particles")
+        stored = view(store)
+        one: Array = stored[*divmod(self._rows[index], stored.shape[1]), ...]
+        return one
+
+    def _part(self, view: View, rows: range | Array | None) -> Member:
+        return Member(view, rows, self._coder, self._name, self._residence)
+
+    def __getitem__(self, key: Any) -> Any:
+        selected = self._select(key)
+        if selected is None:
+            return read_only(np.asarray(np.asarray(self)[key]))[()]
+        if isinstance(selected, Member):
+            return selected if isinstance(selected._rows, range) else Picked(selected, selected._as_stored())
+        residence, coder = self._residence, self._coder
+        if selected(residence.store).ndim:
+            row = residence.use(lambda: coder.expose(residence.lend(selected, is_single=True)), True)
+            return self._took(key, row) if is_integer(key) else row
+        return residence.use(lambda: coder.decode(selected(residence.home(writes=False)))[()], False)
+
+    def _frozen(self, rows: slice) -> Member:
+        part = self._part(self._view, self._rows[rows])
+        return Picked(part, part._as_stored())
+
+    def __setitem__(self, key: Any, value: object) -> None:
+        self._residence.use(partial(self._assign, key, value), True, key, value)
+
+    def _assign(self, key: Any, value: object) -> None:
+        if is_integer(key):
+            key, value = self._to_write(key, value)
+        selected = self._select(key)
+        if selected is None:
+            values = np.array(self)
+            values[key] = self._coder.accept(value, self._title)
+            self._write(values)
+        elif isinstance(selected, Member):
+            selected._write(value)
+        else:
+            given = self._accept(value)
+            selected(self._residence.home())[...] = given
+
+    def fill(self, value: object) -> None:
+        self._residence.use(partial(self._write, value), True, value)
+
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: Any, out: tuple[Any, ...] = (), **kwargs: Any
+    ) -> Any:
+        targets, others = inputs[:1] if method == "at" else out, (*inputs, *kwargs.values())
+        make_current(targets, writes=True)
+        apply = partial(self._apply, ufunc, method, inputs, out, kwargs)
+        if written := [target._residence for target in targets if isinstance(target, Member)]:
+            return written[0].use(lambda: uninterrupted(apply), True, *others, *targets)
+        make_current(others)
+        return apply()
+
+    @staticmethod
+    def _apply(
+        ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], out: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        if method == "__call__" and not kwargs and not ufunc.signature and _is_piecewise(inputs, out):
+            for start in range(0, len(out[0]), ROWS_AT_ONCE):
+                part = slice(start, start + ROWS_AT_ONCE)
+                ufunc(*(item[part] if np.ndim(item) else item for item in inputs), out=out[0][part])
+            return out[0]
+        targets = inputs[:1] if method == "at" else out
+        copies = {id(target): np.array(target) for target in targets if isinstance(target, Member)}
+
+        def plain(item: Any) -> Any:
+            return (
+                item if not isinstance(item, Member) else copies[id(item)] if id(item) in copies else np.asarray(item)
+            )
+
+        kwargs = {name: plain(item) for name, item in kwargs.items()} | ({"out": tuple(map(plain, out))} if out else {})
+        result = getattr(ufunc, method)(*map(plain, inputs), **kwargs)
+        for target in targets:
+            if isinstance(target, Member):
+                target.fill(copies[id(target)])
+        return result if not out else out[0] if len(out) == 1 else out
+
+    def __getattr__(self, name: str) -> Any:
+        """Everything else that arrays have, from a read-only copy."""
+        if name.startswith("_") or name in ("ctypes", "data", "flags", "setflags") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"{vars(self).get('_title')} has no `{name}`. numpy.array() gives a copy of it.")
+        return getattr(np.asarray(self), name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"`{name}` of {self._title} cannot be assigned. Assign to an index, such as [:].")
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[row] for row in range(len(self)))
+
+    def __bool__(self) -> bool:
+        return bool(np.asarray(self))
+
+    def __repr__(self) -> str:
+        return f"<{self._title}: {np.asarray(self)}>"
+
+    def _repr_html_(self) -> str:
+        title = f"{self._title}: {self.dtype}, shape {self.shape}"
+        return preview(title, {self._name.strip("`"): self}, len(self))
+
+
+class Picked(Member):
+    """What an index array or a mask picks. Its values are a copy, as in NumPy, but a write still arrives."""
+
+    def __init__(self, live: Member, values: Array) -> None:
+        vars(self).update(vars(live), _values=values)
+
+    def _as_stored(self) -> Array:
+        values: Array = self._values.copy()
+        return values
+
+    def _store(self, spread: Array) -> None:
+        super()._store(spread)
+        self._values[...] = self._read()
+
+    def __getitem__(self, key: Any) -> Any:
+        values = self._values[key]
+        selected = self._select(key) if self._moves == self._residence.moves else None
+        if isinstance(selected, Member):
+            return Picked(selected, values)
+        return read_only(self._coder.decode(np.array(values)))[()]
+
+    def _assign(self, key: Any, value: object) -> None:
+        self._require_unmoved()
+        live = self._part(self._view, self._chosen)
+        live[key] = value
+        part = live._select(key)
+        if part is None:
+            stored = live._read()[key]
+        else:
+            stored = part._read() if isinstance(part, Member) else part(self._residence.store)
+        self._values[key] = stored
+
+
+def _is_piecewise(inputs: tuple[Any, ...], out: tuple[Any, ...]) -> bool:
+    """Whether a large update such as `+=` may go piece by piece, since no row of it reads another."""
+    target = out[0] if len(out) == 1 else None
+    if not isinstance(target, Member) or len(target) <= ROWS_AT_ONCE or not isinstance(target._rows, range):
+        return False
+
+    def follows(item: Any) -> bool:
+        if isinstance(item, Member):
+            return isinstance(item._rows, range) and (item._rows, item.ndim) == (target._rows, target.ndim)
+        is_array = isinstance(item, np.ndarray) and item.shape == target.shape
+        return np.isscalar(item) or (is_array and not np.may_share_memory(item, target._stored))
+
+    return all(map(follows, inputs))
+
+
+def _indices(rows: range | Array) -> Array:
+    return np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows

@@ -1,0 +1,1 @@
+"""Run submitted calls in the background, in an order that keeps their results."""

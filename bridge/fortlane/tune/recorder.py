@@ -1,0 +1,83 @@
+"""Stands in front of a library's calls, and races those of a size that it has not met."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Sized
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from fortlane.build.cache import Variant
+from fortlane.build.inputs import Inputs
+from fortlane.errors import Error
+from fortlane.runtime.calls.drivers import Driver
+from fortlane.runtime.library.loaded import Library
+from fortlane.tune.races import SAME_SIZE, Call, Race, taken_size
+from fortlane.verification.processes import Crash
+
+MAX_LOOKS, MAX_RACES = 24, 6  # for each driver
+
+
+@dataclass
+class Findings:
+    """Of the loads that asked for one variant. `skipped` says why a driver could not be tuned."""
+
+    built: Variant
+    inputs: Inputs
+    races: dict[str, list[Race]] = field(default_factory=lambda: defaultdict(list))
+    skipped: dict[str, str] = field(default_factory=dict)
+
+
+class Recorder:
+    """A call's size shows only once it runs. So a copy tries it if its arguments or the last call's size are new."""
+
+    def __init__(self, library: Library, findings: Findings) -> None:
+        self.library, self.findings = library, findings
+        self._owner = os.getpid(), threading.get_ident()
+        self._looks: dict[str, set[object]] = defaultdict(set)
+        self._surprises: dict[str, int] = defaultdict(int)
+        self._last = ""
+        library.recorder = self
+        library.watchers.value += 1
+
+    def __call__(self, driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        callee, library, findings = driver._callee, self.library, self.findings
+        if self._owner != (os.getpid(), threading.get_ident()) or library.frame is not None:
+            return
+        self.count_last_call()
+        if callee.serial or not callee.entry or driver._options.backend == "cuda":
+            return
+        name = self._last = callee.name
+        looks, races = self._looks[name], findings.races[name]
+        look = self._surprises[name], *map(_magnitude, (*args, *kwargs.values()))
+        if look in looks or len(looks) >= MAX_LOOKS or len(races) >= MAX_RACES or name in findings.skipped:
+            return
+        looks.add(look)
+        try:
+            with library:
+                races += filter(None, [Call(driver, args, kwargs).race([each.size for each in races])])
+        except (Error, Crash) as error:
+            findings.skipped[name] = str(error)
+        except Exception:  # a fault of the call itself, which the script is about to meet
+            looks.discard(look)
+
+    def count_last_call(self) -> None:
+        size = taken_size(self.library)
+        if size.work and self._last:
+            nearest = min(self.findings.races[self._last], key=lambda race: size.distance(race.size), default=None)
+            if nearest and size.distance(nearest.size) <= SAME_SIZE:
+                nearest.calls += 1
+            else:
+                self._surprises[self._last] += 1
+        self._last = ""
+
+
+def _magnitude(value: Any) -> int:
+    """A number that is the same for counts and arrays of about one size."""
+    size = value.size if isinstance(value, np.ndarray) else len(value) if isinstance(value, Sized) else value
+    return int(size).bit_length() // 2 if isinstance(size, Integral) else 0
