@@ -33,7 +33,7 @@ def plan(entries, source, name="a.f90"):
 
 
 def driven_loops(k):
-    return ctypes.c_int64.from_address(k._library.host.symbol("fortlane_driven_loops")).value
+    return ctypes.c_int64.from_address(k._library.symbol("fortlane_driven_loops")).value
 
 
 PARALLEL = [

@@ -16,7 +16,7 @@ from fortlane.numba import particle_op
 from fortlane.resources import INCLUDE, VERSION
 from fortlane.runtime.calls.drivers import Driver
 from fortlane.runtime.data.members import allocate
-from fortlane.runtime.library.kernels import Kernels
+from fortlane.runtime.kernels import Kernels
 from fortlane.runtime.particles.container import Particles
 from fortlane.runtime.profile.recording import Profile
 from fortlane.verification.report import Report

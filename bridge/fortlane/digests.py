@@ -47,7 +47,8 @@ def _folder_digest(folder: str | Path, *skipped: str) -> str:
 def fortlane_digest() -> str:
     """Return the digest of all of fortlane but its applications. It is the same for a checkout and for its wheel.
 
-    Whole folders go in, so that no file that a built library must agree with can be forgotten.
+    It guards bundles and the cache. Whole folders go in, so it covers the table in abi/layouts.py, and no other file
+    that a built library must agree with can be forgotten.
     """
     folders = (PACKAGE, FORTRAN / "runtime", FORTRAN / "containers")
     return digest(

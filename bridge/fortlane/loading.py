@@ -8,17 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fortlane.abi.description import loads
-from fortlane.build.cache import Built, Shelf, Variant
+from fortlane.abi.description import Description
+from fortlane.abi.serialisation import loads
+from fortlane.build.cache import Built, CacheEntry, Variant
 from fortlane.build.toolchain import Toolchain
+from fortlane.build.tuning import recall
 from fortlane.digests import digest, fortlane_digest, is_sealed
 from fortlane.errors import BackendError, ManifestError, similar_file
-from fortlane.runtime.calls.options import Options, choose
+from fortlane.runtime.host.extension import BINDINGS, command_line, require_supported_python
+from fortlane.runtime.kernels import Kernels, expose
 from fortlane.runtime.library.bundles import open_bundle
-from fortlane.runtime.library.extension import BINDINGS, command_line, require_supported_python
-from fortlane.runtime.library.kernels import Kernels, expose
 from fortlane.runtime.library.loaded import Library
-from fortlane.tune.store import recall
+from fortlane.runtime.library.options import Options, choose
 
 if TYPE_CHECKING:
     from fortlane.tune.session import Session
@@ -52,7 +53,7 @@ def load(
     if os.path.isdir(manifest):
         asked = {"math": math, "vec_len": vec_len, "debug": debug or None}
         extension, description, find_image = open_bundle(Path(os.path.abspath(manifest)), binding, asked)
-        library = Library(extension, binding, loads(description), options, find_image, words)
+        library = Library(extension, binding, loads(description, Description), options, find_image, words)
     elif session and session.manifest == manifest_path(manifest):
         library = _open(session.manifest, session.variant(variant), binding, options, Toolchain.find(), words)
         session.watch(library, variant)
@@ -71,7 +72,7 @@ def _open(
 ) -> Library:
     built = obtain(manifest, variant, binding, toolchain)
     find_image = partial(obtain_image, manifest, variant, binding, built.extension)
-    return Library(built.extension, binding, loads(built.description), options, find_image, argv)
+    return Library(built.extension, binding, loads(built.description, Description), options, find_image, argv)
 
 
 def manifest_path(manifest: str | os.PathLike[str]) -> Path:
@@ -86,21 +87,21 @@ def manifest_path(manifest: str | os.PathLike[str]) -> Path:
 def obtain(manifest: Path, variant: Variant, binding: str, toolchain: Toolchain | None = None) -> Built:
     require_supported_python()
     toolchain = toolchain or Toolchain.find()
-    shelf = Shelf(manifest, variant, toolchain)
-    if built := shelf.find(binding):
+    cached = CacheEntry(manifest, variant, toolchain)
+    if built := cached.find(binding):
         return built
     from fortlane.compiler.compile import build  # the compiler stages are slow to import
 
-    return build(shelf, variant, toolchain, binding)
+    return build(cached, variant, toolchain, binding)
 
 
 def obtain_image(manifest: Path, variant: Variant, binding: str, extension: Path, capability: int) -> Path:
     """The folder of the device code that goes with a built library."""
     architecture = f"sm_{max(each for each in CAPABILITIES if each <= capability)}"
-    shelf = Shelf(manifest, variant, Toolchain.find())
-    folder = shelf.folder / f"{architecture}-{binding}-{digest(extension.name, fortlane_digest())}"
+    cached = CacheEntry(manifest, variant, Toolchain.find())
+    folder = cached.folder / f"{architecture}-{binding}-{digest(extension.name, fortlane_digest())}"
     if not is_sealed(folder):
-        if not (built := shelf.find(binding)) or built.extension != extension:
+        if not (built := cached.find(binding)) or built.extension != extension:
             raise BackendError(
                 f"the sources of {manifest.name} have changed since it was loaded.", remedy="Load it again."
             )

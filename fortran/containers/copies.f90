@@ -2,6 +2,8 @@
 module fortlane_copies
   use, intrinsic :: iso_c_binding, only: c_f_pointer, c_null_ptr
   use, intrinsic :: iso_fortran_env, only: int32, int64
+  use fortlane_abi, only: column => fl_copy_column, place => fl_copy_place, prefetch => fl_prefetch, &
+                          prefetch_rows => fl_prefetch_rows
   implicit none
   private
   public :: copy_particles
@@ -10,20 +12,10 @@ module fortlane_copies
   integer(int64), parameter :: far = 2**17             ! particles, which the caches may not hold
   integer(int64), parameter :: thread_bytes = 2**20    ! the least that pays for waking a thread
 
-  ! Its particles are those from `start` on, or those that `index` lists. Both count from 0. A target has no index.
-  type, bind(c) :: place
-    integer(int64) :: address, lanes, structure_bytes, start, index
-  end type place
-
-  ! One scalar of a particle: its bytes, and the offset of its first lane in each place.
-  type, bind(c) :: column
-    integer(int64) :: width, from, to
-  end type column
-
   ! What a later batch will touch: its first structure in each place, or else its part of the index of rows.
-  type :: outlook
+  type :: lookahead
     integer(int64) :: source = 0, structures = 0, target = 0
-  end type outlook
+  end type lookahead
 
   interface
     subroutine copy_bytes(to, from, bytes) bind(c, name="memmove")
@@ -31,18 +23,6 @@ module fortlane_copies
       implicit none
       integer(int64), value :: to, from, bytes
     end subroutine copy_bytes
-
-    subroutine prefetch(start, bytes) bind(c, name="fortlane_prefetch")
-      import :: int64
-      implicit none
-      integer(int64), value :: start, bytes
-    end subroutine prefetch
-
-    subroutine prefetch_rows(rows, row_bytes, index, count) bind(c, name="fortlane_prefetch_rows")
-      import :: int64
-      implicit none
-      integer(int64), value :: rows, row_bytes, index, count
-    end subroutine prefetch_rows
   end interface
 
 contains
@@ -73,7 +53,7 @@ contains
     integer(int64), value :: first, limit
     type(column), intent(in) :: columns(:)
     integer(int64) :: sources(batch), done, n, width, c, target, step, share
-    type(outlook) :: next
+    type(lookahead) :: next
     logical :: is_run
 
     is_run = from%index == 0 .and. from%lanes > 1 .and. to%lanes > 1
@@ -82,8 +62,8 @@ contains
     do while (done < limit)
       n = min(limit - done, room(to, done))
       if (from%index == 0) n = min(n, room(from, done))
-      next = outlook()
-      if (limit - first > far .and. done + 3*n <= limit) next = outlook_on(from, to, done + 2*n, n)
+      next = lookahead()
+      if (limit - first > far .and. done + 3*n <= limit) next = look_ahead(from, to, done + 2*n, n)
       width = 0
       do c = 1, size(columns)
         if (columns(c)%width /= width) then
@@ -94,16 +74,16 @@ contains
         end if
         if (next%structures > 0) call fetch_share(next, from, to, columns(c), (c - 1)*share, share)
         if (is_run) then
-          call copy_bytes(target + columns(c)%to, sources(1) + columns(c)%from, n*width)
+          call copy_bytes(target + columns(c)%target, sources(1) + columns(c)%source, n*width)
         else
-          call copy_one(columns(c), n, sources, target + columns(c)%to, step)
+          call copy_one(columns(c), n, sources, target + columns(c)%target, step)
         end if
       end do
       done = done + n
     end do
   end subroutine copy_some
 
-  type(outlook) function outlook_on(from, to, done, n) result(next)
+  type(lookahead) function look_ahead(from, to, done, n) result(next)
     type(place), intent(in) :: from, to
     integer(int64), value :: done, n
     integer(int64), pointer, contiguous :: index(:)
@@ -121,11 +101,11 @@ contains
       ! With few particles from each structure, most cache lines would be fetched in vain.
       if (index(n) - index(1) < 16*n) next%structures = (index(n) + 1)/from%lanes - index(1)/from%lanes
     end if
-  end function outlook_on
+  end function look_ahead
 
   ! The processor does not foresee these jumps. Each column fetches its own lanes, or else its share of the rows.
   subroutine fetch_share(next, from, to, this, before, share)
-    type(outlook), intent(in) :: next
+    type(lookahead), intent(in) :: next
     type(place), intent(in) :: from, to
     type(column), intent(in) :: this
     integer(int64), value :: before, share
@@ -134,17 +114,17 @@ contains
     rows = min(share, next%structures - before)
     if (from%lanes > 1) then
       do i = 0, next%structures - 1
-        call prefetch(next%source + i*from%structure_bytes + this%from, from%lanes*this%width)
+        call prefetch(next%source + i*from%structure_bytes + this%source, from%lanes*this%width)
       end do
     else if (rows > 0 .and. from%index /= 0) then
       call prefetch_rows(from%address, from%structure_bytes, next%source + 8*before, rows)
     else if (rows > 0) then
       call prefetch(next%source + before*from%structure_bytes, rows*from%structure_bytes)
     end if
-    if (next%target /= 0) call prefetch(next%target + this%to, to%lanes*this%width)
+    if (next%target /= 0) call prefetch(next%target + this%target, to%lanes*this%width)
   end subroutine fetch_share
 
-  ! How many particles after those done are evenly spaced, up to a batch.
+  ! Returns how many particles after those done are evenly spaced, up to a batch.
   pure integer(int64) function room(at, done)
     type(place), intent(in) :: at
     integer(int64), intent(in) :: done
@@ -152,7 +132,7 @@ contains
     room = merge(batch, min(batch, at%lanes - mod(at%start + done, at%lanes)), at%lanes == 1)
   end function room
 
-  ! Where a particle would have a column of this width at offset 0.
+  ! Returns where a particle would have a column of this width at offset 0.
   elemental integer(int64) function address_of(at, particle, width)
     type(place), intent(in) :: at
     integer(int64), intent(in) :: particle, width
@@ -198,25 +178,25 @@ contains
       paired = merge(n - mod(n, 2_int64), 0_int64, step == 8)
       !GCC$ unroll 4
       do i = 1, paired, 2
-        call copy_pair(sources(i) + this%from, sources(i + 1) + this%from, target + 8*(i - 1))
+        call copy_pair(sources(i) + this%source, sources(i + 1) + this%source, target + 8*(i - 1))
       end do
       !GCC$ unroll 4
       do i = paired + 1, n
-        call copy_8(sources(i) + this%from, target + (i - 1)*step)
+        call copy_8(sources(i) + this%source, target + (i - 1)*step)
       end do
     case (4)
       !GCC$ unroll 4
       do i = 1, n
-        call copy_4(sources(i) + this%from, target + (i - 1)*step)
+        call copy_4(sources(i) + this%source, target + (i - 1)*step)
       end do
     case default
       do i = 1, n
-        call copy_bytes(target + (i - 1)*step, sources(i) + this%from, this%width)
+        call copy_bytes(target + (i - 1)*step, sources(i) + this%source, this%width)
       end do
     end select
   end subroutine copy_one
 
-  ! With one store.
+  ! Copies two 8-byte values with one store.
   subroutine copy_pair(one, other, to)
     integer(int64), value :: one, other, to
     integer(int64), pointer :: first, second

@@ -19,19 +19,19 @@ module fortlane_sorting
 
 contains
 
-  ! `keys` holds integers, or the bits of reals in double precision, and is overwritten. `order` counts from 0.
-  subroutine stable_order(keys, order, spare, n, is_real, threads) bind(c, name="fortlane_stable_order")
+  ! Finds the order, counted from 0, of integers or of the bits of reals in double precision. `keys` is overwritten.
+  subroutine stable_order(keys, order, scratch, n, is_real, threads) bind(c, name="fortlane_stable_order")
     integer(int64), value :: n, is_real, threads
     integer(int64), intent(inout) :: keys(n)
-    integer(int64), intent(out) :: order(n), spare(n, 2)
+    integer(int64), intent(out) :: order(n), scratch(n, 2)
     integer(int64) :: i
 
     !$omp parallel do num_threads(team(n, threads))
     do i = 1, n
       if (is_real /= 0) keys(i) = rank_of_real(keys(i))
-      spare(i, 1) = i - 1
+      scratch(i, 1) = i - 1
     end do
-    call sort_on_team(n, keys, spare(:, 1), spare(:, 2), order, .true., threads)
+    call sort_on_team(n, keys, scratch(:, 1), scratch(:, 2), order, .true., threads)
   end subroutine stable_order
 
   ! Both zeros are equal, and so are all NaNs, which come last.
@@ -74,7 +74,7 @@ contains
     !$omp parallel do num_threads(parts) private(i)
     do part = 1, parts
       i = (part - 1)*n/parts
-      call tally(by, part*n/parts - i, keys(i + 1:), next(:, part))
+      call count_digits(by, part*n/parts - i, keys(i + 1:), next(:, part))
     end do
     i = 0
     do b = 0, by%last
@@ -88,7 +88,7 @@ contains
     !$omp parallel do num_threads(parts) private(i)
     do part = 1, parts
       i = (part - 1)*n/parts
-      call deal(by, part*n/parts - i, keys(i + 1:), items(i + 1:), next(:, part), new_keys, new_items)
+      call distribute(by, part*n/parts - i, keys(i + 1:), items(i + 1:), next(:, part), new_keys, new_items)
     end do
     if (by%shift == 0) then
       if (.not. across) items = new_items
@@ -136,13 +136,13 @@ contains
       return
     end if
     by = highest_digit(low, high, n)
-    call tally(by, n, keys, next)
+    call count_digits(by, n, keys, next)
     i = 0
     do b = 0, by%last
       i = i + next(b)
       next(b) = i - next(b)
     end do
-    call deal(by, n, keys, items, next, new_keys, new_items)
+    call distribute(by, n, keys, items, next, new_keys, new_items)
     if (by%shift == 0) then
       if (.not. across) items = new_items
       return
@@ -162,7 +162,7 @@ contains
     call insert(i - done, new_keys(done:), new_items(done:), items(done:), .not. across)
   end subroutine sort
 
-  ! With about as many buckets as keys, or fewer.
+  ! Returns the highest digit in which keys differ, with about as many buckets as keys, or fewer.
   pure type(digit) function highest_digit(low, high, n) result(by)
     integer(int64), intent(in) :: low, high, n
     integer :: span_bits
@@ -174,7 +174,7 @@ contains
     by%last = shifta(high, by%shift) - by%lowest
   end function highest_digit
 
-  pure subroutine tally(by, n, keys, counts)
+  pure subroutine count_digits(by, n, keys, counts)
     type(digit), value :: by
     integer(int64), value :: n
     integer(int64), intent(in) :: keys(n)
@@ -186,10 +186,10 @@ contains
       b = shifta(keys(i), iand(by%shift, 63_int64)) - by%lowest
       counts(b) = counts(b) + 1
     end do
-  end subroutine tally
+  end subroutine count_digits
 
   ! `next` holds how many places come before each bucket's next one. After the last digit, no key is needed again.
-  pure subroutine deal(by, n, keys, items, next, new_keys, new_items)
+  pure subroutine distribute(by, n, keys, items, next, new_keys, new_items)
     type(digit), value :: by
     integer(int64), value :: n
     integer(int64), intent(in) :: keys(n), items(n)
@@ -205,7 +205,7 @@ contains
       new_items(to) = items(i)
       if (by%shift > 0) new_keys(to) = keys(i)
     end do
-  end subroutine deal
+  end subroutine distribute
 
   pure subroutine insert(n, keys, items, new_items, across)
     integer(int64), value :: n

@@ -41,11 +41,11 @@ def test_meson_configures_many_modules_that_use_each_other(project, tmp_path):
 
 def test_damaged_products_in_the_cache_are_built_again(manifest, python):
     load = "import sys, fortlane; k = fortlane.load(sys.argv[1]); print(k.one(), k._library.path.parent)"
-    shelf = Path(python(load, manifest).split(maxsplit=1)[1].strip())
-    for path in [*shelf.glob("*.so"), *shelf.glob("build-*/*.o"), *shelf.glob("build-*/*.so")]:
+    cached = Path(python(load, manifest).split(maxsplit=1)[1].strip())
+    for path in [*cached.glob("*.so"), *cached.glob("build-*/*.o"), *cached.glob("build-*/*.so")]:
         os.truncate(path, 0)
     assert python(load, manifest).startswith("1 ")
-    record = shelf / "cffi.json"
+    record = cached / "cffi.json"
     for damaged in ("", "[]", record.read_text().replace('\\"one\\"', '\\"two\\"')):
         record.write_text(damaged)
         assert python(load, manifest).startswith("1 ")
@@ -63,7 +63,7 @@ def test_a_bundle_with_one_wrong_byte_is_refused(bundle, tmp_path, pattern):
 
 @pytest.mark.parametrize(
     "changed",
-    ["", "bridge/fortlane/runtime/profile/trials.py", "bridge/fortlane/VERSION", "fortran/containers/sorting.f90"],
+    ["", "bridge/fortlane/abi/layouts.py", "bridge/fortlane/VERSION", "fortran/containers/sorting.f90"],
 )
 def test_a_bundle_loads_only_in_the_fortlane_that_built_it(bundle, tmp_path, python, changed):
     for source, name in ((PACKAGE, "bridge/fortlane"), (FORTRAN, "fortran"), (INCLUDE, "include")):

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import fortlane
-from fortlane.build.cache import Shelf, Variant
+from fortlane.build import tuning
+from fortlane.build.cache import CacheEntry, Variant
 from fortlane.build.toolchain import Toolchain
 from fortlane.cli.main import main
 from fortlane.runtime.library.tuned import Choice, Size, Winner
-from fortlane.tune import store
 from fortlane.tune.command import fastest
 from fortlane.tune.races import Race, choices, taken_size
 from fortlane.tune.recorder import Findings
@@ -72,8 +72,8 @@ def manifest(project):
     return project(MANIFEST, {"m.f90": SOURCE, "run.py": SCRIPT})
 
 
-def shelf(manifest, vec_len=None):
-    return Shelf(manifest, Variant(vec_len=vec_len), Toolchain.find())
+def cached(manifest, vec_len=None):
+    return CacheEntry(manifest, Variant(vec_len=vec_len), Toolchain.find())
 
 
 def ran(k, driver, n=N, cells=8):
@@ -90,7 +90,9 @@ def tuned(manifest):
     winner = Winner("spread_out", 3, taken_size(k._library), Choice("lanes", 3, "ordered"))
 
     def write(on=None, vec_len=None):
-        store.write(shelf(manifest, on), store.built_from(shelf(manifest), "cffi"), store.Stored([winner], vec_len))
+        tuning.write(
+            cached(manifest, on), tuning.built_from(cached(manifest), "cffi"), tuning.Stored([winner], vec_len)
+        )
 
     write()
     yield write
@@ -106,11 +108,11 @@ def test_the_script_runs_undisturbed_and_its_winners_are_stored(manifest):
     assert sorted(re.findall(r"^spread_out +(\d+) ", done.stdout, re.MULTILINE)) == ["1", "3"]
     assert "overwrite is not tuned: it does not verify" in done.stdout
     for vec_len in (None, 16):
-        found = sorted((each.driver, each.limit) for each in store.read(shelf(manifest, vec_len)).winners)
+        found = sorted((each.driver, each.limit) for each in tuning.read(cached(manifest, vec_len)).winners)
         assert found == [("drift", 1), ("drift", 2), *[("spread_out", 1)] * 2, *[("spread_out", 2)] * 2]
     k = fortlane.load(manifest, threads=2)
     assert fortlane.verify(k.spread_out, N, np.linspace(0, 7, N), np.zeros(8))
-    assert main(["tune", str(manifest), "--forget"]) == 0 and not store.read(shelf(manifest, 16)).winners
+    assert main(["tune", str(manifest), "--forget"]) == 0 and not tuning.read(cached(manifest, 16)).winners
 
 
 def test_auto_takes_the_winner_on_both_bindings(manifest, tuned, binding):
@@ -142,11 +144,11 @@ def test_the_stored_length_is_for_auto_alone(manifest, tuned):
 
 def test_a_changed_source_ends_the_tuning(manifest, tuned):
     source = manifest.with_name("m.f90")
-    assert store.read(shelf(manifest)).winners
+    assert tuning.read(cached(manifest)).winners
     source.write_text(SOURCE.replace("ion%x + 1", "ion%x + 2"))
-    stale = store.read(shelf(manifest))
+    stale = tuning.read(cached(manifest))
     source.write_text(SOURCE)
-    assert stale == store.Stored()
+    assert stale == tuning.Stored()
 
 
 def test_no_choice_is_atomic_or_over_the_limit():
@@ -179,7 +181,7 @@ def test_a_script_that_tunes_nothing_leaves_the_winners(manifest, tuned, tmp_pat
     if text is not None:
         (tmp_path / "idle.py").write_text(text)
     assert main(["tune", str(manifest), "--", str(tmp_path / "idle.py"), str(manifest)]) == 1
-    assert message in capsys.readouterr().err and store.read(shelf(manifest)).winners
+    assert message in capsys.readouterr().err and tuning.read(cached(manifest)).winners
 
 
 def test_a_failing_script_shows_its_own_traceback(manifest, tmp_path, capfd, monkeypatch):
@@ -192,4 +194,4 @@ def test_a_failing_script_shows_its_own_traceback(manifest, tmp_path, capfd, mon
 
 def test_forget_with_a_script_is_refused(manifest, tuned):
     assert main(["tune", str(manifest), "--forget", "--", "run.py"]) == 1
-    assert store.read(shelf(manifest)).winners
+    assert tuning.read(cached(manifest)).winners

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 
 import fortlane
 from containers.support import LANES, MANIFEST, assert_holds, counted, ions, markers
-from fortlane.runtime.mpi import checkpoints
+from fortlane.runtime.particles.mpi import checkpoints
 
 
 @pytest.fixture
@@ -145,7 +145,7 @@ def test_a_full_disk_leaves_it_whole_too(k, path):
 
 def test_a_run_restarts_on_any_number_of_ranks(k, on_ranks, path):
     script = """
-        from fortlane.runtime.mpi import checkpoints
+        from fortlane.runtime.particles.mpi import checkpoints
         checkpoints.PIECE_BYTES, checkpoints.CHUNK_BYTES = 5000, 500
         path, parts = sys.argv[1], [markers(k, count) for count in (70, 0, 31)]
         whole = np.concatenate(parts, dtype=k.marker.dtype)

@@ -84,7 +84,7 @@ def test_a_handle_of_another_mpi_is_refused(project, mpi):
 def test_the_ranks_of_a_node_share_its_cores(mpi, ranks, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     printed = mpi(
-        ranks, "import os; from fortlane.runtime.calls.options import Options; os.write(1, b'%d ' % Options().team)"
+        ranks, "import os; from fortlane.runtime.library.options import Options; os.write(1, b'%d ' % Options().team)"
     )
     assert printed.split() == [str(max(len(os.sched_getaffinity(0)) // ranks, 1))] * ranks
 

@@ -118,7 +118,7 @@ def test_setters_and_other_loads_get_current_data(k):
         k.scale_all(100, y)
         other.scale_all(50, y[:50])
     assert [plasma.work[0], plasma.mesh.field[0], p["x"][0], z[0], y[0]] == [2, 4, 24, 32, 128]
-    assert other._library.watchers.value == 0
+    assert not other._library.flags.any_resident
 
 
 def test_temporary_arguments_leave_the_device(k):

@@ -7,16 +7,17 @@ from pathlib import Path
 from unittest.mock import patch
 
 import fortlane
+from fortlane.abi.names import extension_name
 from fortlane.build.cache import Variant
 from fortlane.build.ninja import compile_project
 from fortlane.build.toolchain import Toolchain
 from fortlane.compiler import generate as pipeline
 from fortlane.digests import SEAL, is_sealed, seal
 from fortlane.loading import obtain
-from fortlane.runtime.calls.options import Options
-from fortlane.runtime.library.extension import command_line, module_name
-from fortlane.runtime.library.kernels import expose
+from fortlane.runtime.host.extension import command_line
+from fortlane.runtime.kernels import expose
 from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.library.options import Options
 
 SHARED = Path(__file__).with_name("shared.f90").read_text()
 HEAD = """FFLAGS("-ffree-line-length-none")
@@ -145,7 +146,7 @@ def compile_batch(planned, kernels, build, folder):
             path.unlink()
         seal(earlier)
     built = compile_project(project, folder / "built", build.binding)
-    extension, description = built / f"{module_name(build.binding)}.so", planned.generated.description
+    extension, description = built / f"{extension_name(build.binding)}.so", planned.generated.description
     return lambda: expose(
         Library(extension, build.binding, description, Options("auto", None), None, command_line(None))
     )

@@ -11,7 +11,6 @@ from functools import cache, partial
 import numpy as np
 
 import fortlane
-from fortlane.runtime.profile.trials import Tally, Trial
 from fuzz.sharing import MOST_APPENDS
 from helpers import byte_difference, call_plain, driven_loops
 
@@ -78,13 +77,12 @@ def driven_results(k, kernel, number, n, checked=False, **settings):
 
 @contextmanager
 def _checks(k, checked):
-    symbol = k._library.host.symbol
-    trial, verifying = Trial.from_address(symbol(Trial.SYMBOL)), ctypes.c_int.from_address(symbol("fortlane_verifying"))
-    trial.checks = verifying.value = checked
+    trial, flags = k._library.trial, k._library.flags
+    trial.checks = flags.verifying = checked
     try:
         yield
     finally:
-        trial.checks = verifying.value = 0
+        trial.checks = flags.verifying = 0
 
 
 def difference(got, wanted, in_order):
@@ -97,7 +95,7 @@ def difference(got, wanted, in_order):
 
 def judge(k, plain, kernel, number, settings):
     """Return the outcome of one kernel, a line that explains it, and whether its iterations were ever sorted."""
-    tally = Tally.from_address(k._library.host.symbol(Tally.SYMBOL))
+    tally = k._library.counters
     sorted_before, ran_serially = tally.sorted, False
     for n in (*SIZES, SORTED_SIZE) if "large table" in kernel.features else SIZES:
         wanted = driven_results(k, kernel, number, n, backend="original")

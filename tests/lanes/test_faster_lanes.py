@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import fortlane
-from fortlane.runtime.profile.trials import Tally
 from helpers import PARALLEL, assert_same_bytes, particles, plan
 
 SOURCE = Path(__file__).with_name("kernels.f90").read_text()
@@ -66,7 +65,7 @@ def test_division_by_a_shared_integer_is_exact(k, divisor, monkeypatch):
 
 
 def sorted_loops(k):
-    return Tally.from_address(k._library.host.symbol(Tally.SYMBOL)).sorted
+    return k._library.counters.sorted
 
 
 def test_a_loop_over_large_tables_is_visited_in_their_order(k):

@@ -158,7 +158,7 @@ def test_a_run_in_the_process_itself_is_put_back(k, ions):
     np.testing.assert_array_equal(p.to_numpy(), a)
     assert not k.modules.plasma.rho.any() and not v.any() and k.random_state == (1, 2)
     assert Bench(k._library, {}, []).run(partial(k.fill_store, 1.0)).reallocates
-    unseen = {callee.name: callee.routines[0].unseen for callee in k._library.description.drivers}
+    unseen = {callee.name: callee.routines[0].hidden_state for callee in k._library.description.drivers}
     assert "save :: calls" in unseen["ticks"].text and unseen["deposit"] and not unseen["normalise"]
 
 

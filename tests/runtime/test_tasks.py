@@ -19,9 +19,9 @@ import pytest
 
 import fortlane
 from device.host import HostDevice
+from fortlane.runtime.calls.footprints import needs_of
 from fortlane.runtime.gpu import devices
 from fortlane.runtime.tasks import scheduler
-from fortlane.runtime.tasks.footprints import needs_of
 
 MANIFEST = Path(__file__).parent / "sources/scheduler.h"
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from dataclasses import field
+from typing import Literal
 
+from fortlane.abi.serialisation import serialisable
 from fortlane.errors import Location, UnsupportedError
 
 
-@dataclass(slots=True)
+@serialisable
 class Problem:
     """Why something cannot be bound. It is raised only when that thing is used."""
 
@@ -24,7 +24,7 @@ class Problem:
         return UnsupportedError(f"{subject} is not available: {self.cause}", at, self.remedy)
 
 
-@dataclass(slots=True)
+@serialisable
 class Datum:
     """A variable, member, dummy or result. `base` is a Fortran type, "procedure" or "particles"."""
 
@@ -49,7 +49,7 @@ class Datum:
     written: bool = False
     returned: bool = False
     handed_over: bool = False  # the shim reports afterwards where the value is
-    rival: str = ""  # of a container: an array of its particles' type that the kernel reaches by name
+    may_alias: str = ""  # of a container: an array of its particles' type that the kernel reaches by name
     kept: bool = False  # a pointer may still refer to it after the call
     callback: Routine | None = None
     # Of the arrays of a bare `external` only.
@@ -58,7 +58,7 @@ class Datum:
     extents: list[int] | None = None  # the part of the callback's slot that holds its shape
 
 
-@dataclass(slots=True)
+@serialisable
 class Footprint:
     """What a routine may touch besides its arguments: `module::name`, `/block/`, static locals and the streams."""
 
@@ -68,7 +68,7 @@ class Footprint:
     has_hooks: bool = False
 
 
-@dataclass(slots=True)
+@serialisable
 class Routine:
     """A shim, or the interface of a callback. `slots` holds the dummies, then a function's result."""
 
@@ -81,15 +81,15 @@ class Routine:
     origin: str = ""
     comment: str = ""
     receiver: str = ""  # of a method, the dummy that takes the object
-    outward: Problem | None = None  # a call that it can reach, whose effect outlives the process
-    unseen: Problem | None = None  # state that it can reach, which no probe sees
+    lasting_effect: Problem | None = None  # a call that it can reach, whose effect outlives the process
+    hidden_state: Problem | None = None  # state that it can reach, which no probe sees
     footprint: Footprint | None = None  # None if it may touch anything
     keeps_thread: bool = False  # it may use state that each thread has for itself
     keeps: int = 0  # of a callback, how many callables Fortran can hold on to after the call
     problem: Problem | None = None
 
 
-@dataclass(slots=True)
+@serialisable
 class Callee:
     """A manifest entry or a method. A generic one has a routine for each specific procedure."""
 
@@ -104,7 +104,7 @@ class Callee:
     replacement: Routine | None = None
 
 
-@dataclass(slots=True)
+@serialisable
 class Owner:
     """A module, COMMON block or derived type, with the probe that finds its members."""
 
@@ -127,7 +127,7 @@ class Owner:
     operators: list[Callee] = field(default_factory=list)  # each named by its Fortran symbol
 
 
-@dataclass(slots=True)
+@serialisable
 class Container:
     name: str
     type: str
@@ -136,7 +136,7 @@ class Container:
     converter: str
 
 
-@dataclass(slots=True)
+@serialisable
 class Description:
     manifest: str
     drivers: list[Callee]
@@ -146,19 +146,3 @@ class Description:
     containers: list[Container]
     default_integer: int
     fast: bool = False
-
-
-_CLASSES = {cls.__name__: cls for cls in (Problem, Datum, Footprint, Routine, Callee, Owner, Container, Description)}
-
-
-def dumps(description: Description) -> str:
-    def encode(item: Any) -> dict[str, Any]:
-        values = {f.name: getattr(item, f.name) for f in fields(item) if getattr(item, f.name) != f.default}
-        return {"@": type(item).__name__, **values}
-
-    return json.dumps(description, default=encode)
-
-
-def loads(text: str) -> Description:
-    description: Description = json.loads(text, object_hook=lambda d: _CLASSES[d.pop("@")](**d) if "@" in d else d)
-    return description

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, Literal
 
+from fortlane.abi.serialisation import loads, serialisable
 from fortlane.errors import BackendError, Location
 
 INDEX, PTX = "device.json", "device.ptx"
-# The first words of the block that every launch passes by value, and the words of the status buffer.
-HEADER = (
-    "first", "last", "step", "trips", "seed", "call", "ordered", "piece", "pieces", "copies", "room", "capacity",
-)  # fmt: skip
-STATUS_WORDS = 5
-STOPPERS, STOPPED, CODE, LOGGED, NEEDED = range(STATUS_WORDS)
 # Homes, beside "module::name" and "/block/": any memory of Fortran's, and a component of an unknown object.
 ANYWHERE, COMPONENT = "?", "?%"
 
 
-@dataclass(slots=True)
+@serialisable
 class Note:
     """A text that belongs to a line of the user's source."""
 
@@ -36,7 +30,7 @@ class Note:
         return BackendError(self.text, self.location, self.remedy)
 
 
-@dataclass(slots=True)
+@serialisable
 class Operand:
     """One variable of a loop. Its bounds start at the word `word` of the block, and its value, if any, follows them."""
 
@@ -47,7 +41,7 @@ class Operand:
     passing: Literal["bounds", "value", "read", "written"]
     element: int  # bytes
     size: int | None  # elements, if that is a constant
-    home: str  # empty for a local variable
+    variable: str  # empty for a local variable
     in_argument: bool  # it lies in the memory that a dummy stands for
     open_ended: bool  # Fortran does not know its last extent
     dtype: str = ""
@@ -62,7 +56,7 @@ class Operand:
         return self.word + 3 + 2 * self.rank
 
 
-@dataclass(slots=True)
+@serialisable
 class Loop:
     """All its kernels take a block of `words` 64-bit words, then the device addresses that `pointers` names."""
 
@@ -77,7 +71,9 @@ class Loop:
     stops: list[Note] = field(default_factory=list)  # "{}" stands for the code
     width: int | None = 1  # threads for each trip of the outermost loop; None if only the device knows
     reduces: bool = False  # each thread ends with an atomic update, so few should run
-    spares: list[int] = field(default_factory=list)  # the element sizes of the arrays that are too large for a stack
+    heap_arrays: list[int] = field(
+        default_factory=list
+    )  # the element sizes of the arrays that are too large for a stack
     record: int = 0  # bytes
     tables: list[int] = field(default_factory=list)  # the views whose entries decide the order of the visit
     carried: int = 0  # words that an iteration keeps between pieces; 0 if it cannot be cut
@@ -87,17 +83,17 @@ class Loop:
         return Location(*self.at)
 
 
-@dataclass(slots=True)
+@serialisable
 class Touches:
     """The arrays that host code may read or write during a call."""
 
-    homes: list[str] = field(default_factory=list)
+    variables: list[str] = field(default_factory=list)
     dummies: list[str] = field(default_factory=list)
     everything: bool = False
 
 
-@dataclass(slots=True)
-class Entry:
+@serialisable
+class GpuEntry:
     """`serial` is what it touches when its loops run on the device, and `whole` when they do not."""
 
     loops: list[str]
@@ -105,26 +101,14 @@ class Entry:
     whole: Touches
 
 
-@dataclass(slots=True)
+@serialisable
 class Image:
     """`loops` is keyed by the number that the host code gives for each, `entries` by the driver's name."""
 
     architecture: str
     loops: dict[str, Loop]
-    entries: dict[str, Entry]
+    entries: dict[str, GpuEntry]
 
-    def dumps(self) -> str:
-        return json.dumps(asdict(self))
 
-    @classmethod
-    def read(cls, folder: Path) -> Image:
-        raw = json.loads((folder / INDEX).read_bytes())
-        for loop in raw["loops"].values():
-            loop["problem"] = loop["problem"] and Note(**loop["problem"])
-            loop["operands"] = [Operand(**each) for each in loop["operands"]]
-            loop["stops"] = [Note(**each) for each in loop["stops"]]
-        entries = {
-            name: Entry(each["loops"], Touches(**each["serial"]), Touches(**each["whole"]))
-            for name, each in raw["entries"].items()
-        }
-        return cls(raw["architecture"], {number: Loop(**each) for number, each in raw["loops"].items()}, entries)
+def read_image(folder: Path) -> Image:
+    return loads((folder / INDEX).read_text("utf-8"), Image)

@@ -1,40 +1,38 @@
-"""Fortran names in Python, and the read-only collections that hold them."""
+"""The names and numbers by which Python and generated code refer to the same things."""
 
 from __future__ import annotations
 
 import keyword
-from collections.abc import Callable, Iterable
-from typing import Any
-
-from fortlane.errors import did_you_mean
+import zlib
+from collections.abc import Sequence
+from itertools import accumulate
 
 BLANK_COMMON = "_blnk_"
+# The Fortran operator behind each of Python's special methods.
+BINARY = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**", "floordiv": "//"}
+BINARY |= {"and": ".and.", "or": ".or.", "xor": ".neqv."}
+COMPARISONS = {"eq": "==", "ne": "/=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+UNARY = {"neg": "-", "pos": "+", "invert": ".not."}
+SYMBOLS = frozenset((*BINARY.values(), *COMPARISONS.values(), *UNARY.values()))
 
 
 def python_name(name: str) -> str:
     return f"{name}_" if keyword.iskeyword(name) else name.replace("$", "_")
 
 
-def missing(owner: str, name: str, known: Iterable[str]) -> AttributeError:
-    return AttributeError(f"{owner} has no `{name}`. {did_you_mean(name, known)}".strip())
+def extension_name(binding: str) -> str:
+    return f"_fortlane_{binding}"
 
 
-class Catalogue:
-    """Named things that are made on first use. Fortran names cannot clash with its own, which start with `_`."""
+def tag_of(name: str) -> int:
+    """Return the number by which shims know the type or callback `name`. It stays the same when others are added."""
+    return zlib.crc32(name.encode()) << 24 | (zlib.adler32(name.encode()) & 0xFFFF) << 8
 
-    def __init__(self, title: str, names: Iterable[str], make: Callable[[str], Any]) -> None:
-        vars(self).update(_title=title, _names={python_name(name): name for name in names}, _make=make)
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or name not in self._names:
-            raise missing(self._title, name, self._names)
-        return vars(self).setdefault(name, self._make(self._names[name]))
+def first_views(ranks: Sequence[int]) -> list[int]:
+    """Return where the views of variables with these `ranks` start, and then how many views there are.
 
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError(f"`{name}` of {self._title} cannot be assigned.")
-
-    def __dir__(self) -> list[str]:
-        return list(self._names)
-
-    def __repr__(self) -> str:
-        return f"<{self._title}: {', '.join(self._names) or 'empty'}>"
+    View 0 is left to the caller. An array has one view for its bounds, one for its first element, and one for the
+    second element along each dimension.
+    """
+    return list(accumulate((rank + 2 if rank else 1 for rank in ranks), initial=1))

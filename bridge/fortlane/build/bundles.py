@@ -15,9 +15,9 @@ from fortlane.build.ninja import SOURCES
 from fortlane.build.toolchain import Toolchain, run
 from fortlane.digests import file_digest, fortlane_digest, sealed_json
 from fortlane.errors import BuildError
+from fortlane.runtime.host.extension import BINDINGS
 from fortlane.runtime.host.processor import processor
 from fortlane.runtime.library.bundles import CUDA, INDEX, feature_name, image_name
-from fortlane.runtime.library.extension import BINDINGS
 from fortlane.runtime.library.failures import STOPS, lines_before
 
 # In the order in which they must be loaded.
@@ -66,7 +66,7 @@ def write_bundle(
             shutil.rmtree(path)
 
 
-def _needs(shelf: Path, toolchain: Toolchain) -> set[str]:
+def _needs(cached: Path, toolchain: Toolchain) -> set[str]:
     """What a processor must have to run code that was built with the flags in this folder, the user's own included."""
 
     def instructions(names: Iterable[str]) -> set[str]:
@@ -75,9 +75,9 @@ def _needs(shelf: Path, toolchain: Toolchain) -> set[str]:
     listed = instructions(processor().features)
     if not X86:
         return listed
-    groups = [instructions(toolchain.macros(f"@{shelf / SOURCES}/flags/{group}")) for group in ("user", "kernel")]
+    groups = [instructions(toolchain.macros(f"@{cached / SOURCES}/flags/{group}")) for group in ("user", "kernel")]
     if not all(groups):
-        raise BuildError(f"the compiler cannot say what the flags in {shelf} need.", remedy="Delete that folder.")
+        raise BuildError(f"the compiler cannot say what the flags in {cached} need.", remedy="Delete that folder.")
     # Linux does not list the newest features, so only the model's name can vouch for those.
     used, unlisted = set.union(*groups), instructions(toolchain.macros("-march=native")) - listed
     return used - unlisted | {processor().model} if used & unlisted else used

@@ -13,7 +13,7 @@ import numpy as np
 from fortlane.build.inputs import Inputs
 from fortlane.build.toolchain import Toolchain
 from fortlane.digests import digest, file_digest, read_sealed, sealed_json
-from fortlane.runtime.calls.options import choose, count
+from fortlane.runtime.library.options import choose, count
 
 DEFAULT_LANES, MAX_LANES = 64, 1024
 # They change what the compiler, the linker or meson finds.
@@ -53,7 +53,7 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("fortlane")
 
 
-class Shelf:
+class CacheEntry:
     """The folder of one manifest in one variant, for one toolchain and processor. It holds the latest build."""
 
     def __init__(self, manifest: Path, variant: Variant, toolchain: Toolchain) -> None:

@@ -6,6 +6,7 @@ import os
 import re
 from pathlib import Path
 
+from fortlane.abi.layouts import SHIM_PREFIXES
 from fortlane.errors import BuildError, Location
 from fortlane.runtime.library.failures import source_line
 
@@ -16,7 +17,7 @@ _TWO_PLACES = re.compile(r"^(.+ Error: )\(1\)\n.+?: Error: (.*)", re.MULTILINE)
 _UNDEFINED = re.compile(
     r"^(?:\S*ld\S*: )?(?:(/.+?):(\d+)[^:\n]*|.*): (?:warning: )?undefined reference to [`'](.+)'", re.MULTILINE
 )
-_SHIM_END = re.compile(r"end subroutine (fl_(?:call|method|module|type|common)_\w+)")
+_SHIM_END = re.compile(rf"end subroutine ((?:{'|'.join(SHIM_PREFIXES)})\w+)")
 _MEMBER = re.compile(r"! member (\S+)")
 _LIBRARY = re.compile(r"cannot find (\S+?):? ")
 _OPTION = re.compile(r"error: (unrecognized .*)")

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from fortlane.abi.layouts import MPI_BLOCKS
 from fortlane.build.flag_effects import effect_of
 
 Group = Literal[
@@ -48,8 +49,8 @@ OPENMP_NAMES = ["-funderscoring", "-fno-second-underscore"]  # as libgomp spells
 GENERATED = ["-ffree-line-length-none", "-w", "-fno-range-check"]
 DEBUG = ["-g", "-fcheck=bounds,do,mem,pointer"]
 LINK = ["-shared", "-fopenmp", "-pthread", "-Wl,-Bsymbolic", "-Wl,-z,defs", "-Wl,--warn-unresolved-symbols"]
-# MPI's COMMON blocks stay open to the loader, so that fortran/runtime/sentinels.c can rebind them.
-LINK += [f"-Wl,--export-dynamic-symbol={block}*" for block in ("mpi_fortran_", "mpipriv", "mpifcmb")]
+# MPI's COMMON blocks stay open to the loader, so that sentinels.c can rebind them.
+LINK += [f"-Wl,--export-dynamic-symbol={block}*" for block in MPI_BLOCKS]
 WRAPPED = [
     "malloc",
     "free",

@@ -9,11 +9,11 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from fortlane.abi.names import extension_name
 from fortlane.build.diagnostics import compiler_error, undefined_reference
 from fortlane.build.project import Project, target_of
 from fortlane.build.toolchain import meson, ninja, run
 from fortlane.digests import SEAL, is_sealed, seal
-from fortlane.runtime.library.extension import module_name
 
 SOURCES = "sources"
 
@@ -30,7 +30,7 @@ def compile_project(project: Project, folder: Path, binding: str | None) -> Path
         report, inputs = _report(build, file.path), (sources / file.path, sources / "flags" / file.group)
         if report.exists() and report.stat().st_mtime_ns < max(each.stat().st_mtime_ns for each in inputs):
             report.unlink()  # the compiler would add to it
-    targets = [f"{module_name(binding)}.so"] if binding else [f"{f.target}.o" for f in project.files if f.is_kernel]
+    targets = [f"{extension_name(binding)}.so"] if binding else [f"{f.target}.o" for f in project.files if f.is_kernel]
     done = run(ninja(), *targets, cwd=build)
     error = undefined_reference(done.stdout) or (compiler_error(done.stdout, str(sources)) if done.returncode else None)
     if error:

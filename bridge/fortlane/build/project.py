@@ -13,14 +13,16 @@ from typing import get_args
 import numpy as np
 import numpy.f2py
 
-from fortlane.build.bindings import cffi_source, f2py_signatures
+from fortlane.abi.names import extension_name
+from fortlane.build.bindings import abi_source, cffi_source, f2py_signatures
 from fortlane.build.flags import Flags, Group, link_flags
 from fortlane.build.toolchain import Toolchain, python_headers
 from fortlane.errors import BuildError
 from fortlane.resources import FORTRAN
-from fortlane.runtime.library.extension import BINDINGS, module_name
+from fortlane.runtime.host.extension import BINDINGS
 from fortlane.templating import render
 
+RUNTIME = {path.name: path for path in sorted((FORTRAN / "runtime").rglob("*.*"))}  # a project has them in one folder
 _NOT_SHARED = ("entry.c", "standalone.c")  # by the two bindings
 _DEFINES = re.compile(r"^\s*module\s+(\w+)\s*(?:!.*)?$", re.IGNORECASE | re.MULTILINE)
 _USES = re.compile(r"^\s*use\s+(?:::\s*)?([\w$]+)", re.IGNORECASE | re.MULTILINE)
@@ -68,31 +70,32 @@ class Project:
 
     def fortran(self) -> list[File]:
         """With the run-time support, in an order in which they compile."""
-        runtime = sorted((FORTRAN / "runtime").glob("*.f90"))
+        texts = {name: path.read_text("utf-8") for name, path in RUNTIME.items() if path.suffix == ".f90"}
         # Only objects.f90 has an external procedure, whose symbol must follow the user's flags.
         support = [
-            File.generated(f"runtime/{p.name}", p.read_text("utf-8"), "call" if p.stem == "objects" else "support")
-            for p in runtime
+            File.generated(f"runtime/{name}", text, "call" if name == "objects.f90" else "support")
+            for name, text in {"abi.f90": abi_source("abi.f90"), **texts}.items()
         ]
         return in_build_order([*support, *self.files])
 
     def write(self, folder: Path, more_targets: str = "") -> set[str]:
         """Returns the names of the modules in it."""
-        runtime = sorted(path for path in (FORTRAN / "runtime").iterdir() if path.suffix in (".f90", ".c", ".h"))
+        c_files = [path for path in RUNTIME.values() if path.suffix in (".c", ".h")]
         fortran = self.fortran()
-        script = self._meson(fortran, [path.name for path in runtime]) + more_targets
+        script = self._meson(fortran, ["abi.h", *(path.name for path in c_files)]) + more_targets
         f2py = Path(numpy.f2py.get_include())
         headers = [f"-I{each}" for each in (python_headers(), np.get_include(), f2py)]
         words = {group: [*self.flags.of(group), *headers * (group == "glue")] for group in get_args(Group)}
         contents = {
-            **{f"runtime/{path.name}": path.read_bytes() for path in [*runtime, f2py / "fortranobject.c"]},
+            **{f"runtime/{path.name}": path.read_bytes() for path in [*c_files, f2py / "fortranobject.c"]},
+            "runtime/abi.h": abi_source("abi.h").encode(),
             **{file.path: file.content for file in fortran},
             **{f"flags/{group}": response_file(flags) for group, flags in words.items()},
             "runtime/main.f": b"      PROGRAM FORTLANE_OPTIONS\n      END\n",  # see startup.c
             "flags/link": response_file([*link_flags(), *self.libraries]),
             "flags/libraries": response_file(self.linked),
-            f"runtime/{module_name('cffi')}.c": cffi_source().encode(),
-            f"runtime/{module_name('f2py')}.pyf": f2py_signatures().encode(),
+            f"runtime/{extension_name('cffi')}.c": cffi_source().encode(),
+            f"runtime/{extension_name('f2py')}.pyf": f2py_signatures().encode(),
             "meson.build": script.encode("utf-8", "surrogateescape"),
         }
         for name, content in contents.items():
@@ -118,7 +121,7 @@ class Project:
             needs=needs,
             glue=[name.removesuffix(".c") for name in runtime if name.endswith(".c") and name not in _NOT_SHARED],
             headers=[name for name in runtime if name.endswith(".h")],
-            bindings={binding: module_name(binding) for binding in BINDINGS},
+            bindings={binding: extension_name(binding) for binding in BINDINGS},
         )
 
 

@@ -15,14 +15,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fortlane.build.cache import Shelf, Variant, cache_folder
+from fortlane.build.cache import CacheEntry, Variant, cache_folder
 from fortlane.build.toolchain import Toolchain, ninja, python_headers
 from fortlane.compiler.gpu import tools
 from fortlane.errors import BackendError, BuildError, Error
 from fortlane.loading import load, manifest_path
 from fortlane.runtime.gpu import devices
+from fortlane.runtime.host.extension import BINDINGS
 from fortlane.runtime.host.processor import default_threads, processor
-from fortlane.runtime.library.extension import BINDINGS
 
 PACKAGES = ("numpy", "cffi", "jinja2", "meson", "filelock", "platformdirs")
 TRIAL = """subroutine double_all(n, x)
@@ -108,7 +108,7 @@ def _trial() -> str:
             for binding in BINDINGS:
                 load(manifest, backend="lanes", binding=binding).double_all(len(x), x)
         finally:
-            shutil.rmtree(Shelf(manifest, Variant(), Toolchain.find()).folder, ignore_errors=True)
+            shutil.rmtree(CacheEntry(manifest, Variant(), Toolchain.find()).folder, ignore_errors=True)
     if not np.all(x == 2 ** len(BINDINGS)):
         raise BuildError("a loop gave a wrong result.", remedy="Set FC to another gfortran.")
     return f"a parallel loop runs through {' and '.join(BINDINGS)}"

@@ -25,7 +25,7 @@ from fortlane.compiler.ir.fold import integer, trips
 from fortlane.compiler.ir.walk import bodies, references, statements, variables
 from fortlane.compiler.ops import plan_ops
 from fortlane.errors import Error, Location, ManifestError, UnsupportedError
-from fortlane.runtime.library.kernels import RESERVED
+from fortlane.runtime.kernels import RESERVED
 
 SUFFIXES = {*FIXED_SUFFIXES, ".f90", ".f95", ".f03", ".f08"}
 TRIAL_LANES = 8

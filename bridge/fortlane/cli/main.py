@@ -11,14 +11,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fortlane.build.cache import Shelf, Variant, cache_folder
+from fortlane.build import tuning
+from fortlane.build.cache import CacheEntry, Variant, cache_folder
 from fortlane.build.flags import LEVELS
 from fortlane.build.toolchain import Toolchain
 from fortlane.errors import BuildError, Error, ManifestError, did_you_mean
 from fortlane.extras import needs_extra
 from fortlane.loading import CAPABILITIES, manifest_path, obtain, obtain_image
 from fortlane.resources import VERSION
-from fortlane.runtime.library.extension import BINDINGS
+from fortlane.runtime.host.extension import BINDINGS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -94,7 +95,7 @@ def check(arguments: argparse.Namespace) -> int:
     from fortlane.runtime.calls.signatures import headline
 
     (manifest, variant), toolchain = _subject(arguments), Toolchain.find()
-    generated = examine(Shelf(manifest, variant, toolchain), variant, toolchain)
+    generated = examine(CacheEntry(manifest, variant, toolchain), variant, toolchain)
     check_needs(generated, toolchain)
     ops, blocked = {op.entry: op for op in generated.ops}, 0
     for entry, callee in zip(generated.manifest.entries, generated.description.drivers, strict=True):
@@ -147,22 +148,22 @@ def build(arguments: argparse.Namespace) -> None:
 def _show_refusals(images: list[Path]) -> None:
     """A loop that a GPU cannot run still runs on the CPU, so the build goes on."""
     for image in images[:1]:
-        from fortlane.abi.gpu_description import Image
+        from fortlane.abi.gpu_description import read_image
 
-        for loop in Image.read(image).loops.values():
+        for loop in read_image(image).loops.values():
             if loop.problem:
                 print(f"BackendError: {loop.problem.refusal()}", file=sys.stderr)
 
 
 def tune(arguments: argparse.Namespace) -> None:
     """Time a script's calls under other settings, and store the fastest that verify for backend="auto"."""
-    from fortlane.tune import command, store
+    from fortlane.tune import command
 
     manifest = manifest_path(arguments.manifest)
     if arguments.forget and arguments.rest:
         raise Error("--forget runs no script.", remedy="Leave it out: tuning replaces what was stored.")
     if arguments.forget:
-        print(f"{manifest.name} is {'no longer' if store.forget(manifest, cache_folder()) else 'not'} tuned.")
+        print(f"{manifest.name} is {'no longer' if tuning.forget(manifest, cache_folder()) else 'not'} tuned.")
     else:
         command.tune(manifest, arguments.rest[1:], arguments.vec_len)
 

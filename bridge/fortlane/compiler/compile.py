@@ -9,8 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from fortlane.abi.description import dumps
-from fortlane.build.cache import Built, Shelf, Variant
+from fortlane.abi.names import extension_name
+from fortlane.abi.serialisation import dumps
+from fortlane.build.cache import Built, CacheEntry, Variant
 from fortlane.build.diagnostics import ShimsRejected
 from fortlane.build.ninja import compile_project, vectorised_lines
 from fortlane.build.toolchain import Toolchain
@@ -18,29 +19,28 @@ from fortlane.compiler.generate import Generated, deep_recursion, generate
 from fortlane.compiler.lanes.operations import FEWEST_LANES
 from fortlane.compiler.missed_loops import missed_loops
 from fortlane.errors import BuildError, Location
-from fortlane.runtime.library.extension import module_name
 
 
-def build(shelf: Shelf, variant: Variant, toolchain: Toolchain, binding: str) -> Built:
+def build(cached: CacheEntry, variant: Variant, toolchain: Toolchain, binding: str) -> Built:
     """Of many processes that want the same library, one builds it and the others wait."""
-    with _locked(shelf):
-        if built := shelf.find(binding):
+    with _locked(cached):
+        if built := cached.find(binding):
             return built
-        with progress(f"fortlane: building {shelf.manifest.name}"):
-            return _build(shelf, variant, toolchain, binding, {})
+        with progress(f"fortlane: building {cached.manifest.name}"):
+            return _build(cached, variant, toolchain, binding, {})
 
 
-def examine(shelf: Shelf, variant: Variant, toolchain: Toolchain) -> Generated:
+def examine(cached: CacheEntry, variant: Variant, toolchain: Toolchain) -> Generated:
     """Compiles the ops alone, so that their reports hold what the compiler made of them."""
-    with _locked(shelf), progress(f"fortlane: checking {shelf.manifest.name}"):
-        return _vectorised(shelf, variant, toolchain, {}, None)[0]
+    with _locked(cached), progress(f"fortlane: checking {cached.manifest.name}"):
+        return _vectorised(cached, variant, toolchain, {}, None)[0]
 
 
 @contextmanager
-def _locked(shelf: Shelf) -> Iterator[None]:
+def _locked(cached: CacheEntry) -> Iterator[None]:
     try:
-        shelf.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(shelf.folder / "lock").acquire()
+        cached.folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(cached.folder / "lock").acquire()
     except OSError as error:
         raise BuildError(
             f"the cache cannot be written: {error}.", remedy="Set FORTLANE_CACHE to another folder."
@@ -49,28 +49,30 @@ def _locked(shelf: Shelf) -> Iterator[None]:
         yield
 
 
-def _build(shelf: Shelf, variant: Variant, toolchain: Toolchain, binding: str, rejected: Mapping[str, str]) -> Built:
+def _build(
+    cached: CacheEntry, variant: Variant, toolchain: Toolchain, binding: str, rejected: Mapping[str, str]
+) -> Built:
     try:
-        generated, folder = _vectorised(shelf, variant, toolchain, rejected, binding)
+        generated, folder = _vectorised(cached, variant, toolchain, rejected, binding)
     except ShimsRejected as error:
         # A shim that the compiler cannot build blocks only what it serves.
         if error.shims.keys() <= rejected.keys():
             raise
-        return _build(shelf, variant, toolchain, binding, {**rejected, **error.shims})
-    built = Built(folder / f"{module_name(binding)}.so", dumps(generated.description))
-    return shelf.store(binding, built, generated.inputs)
+        return _build(cached, variant, toolchain, binding, {**rejected, **error.shims})
+    built = Built(folder / f"{extension_name(binding)}.so", dumps(generated.description))
+    return cached.store(binding, built, generated.inputs)
 
 
 def _vectorised(
-    shelf: Shelf, variant: Variant, toolchain: Toolchain, rejected: Mapping[str, str], binding: str | None
+    cached: CacheEntry, variant: Variant, toolchain: Toolchain, rejected: Mapping[str, str], binding: str | None
 ) -> tuple[Generated, Path]:
     """A loop that was not vectorised is cut into its lines. Those that then are join up again in the third round."""
     apart: frozenset[Location] = frozenset()
     for last in (False, False, True):
-        generated = generate(shelf.manifest, variant, toolchain, rejected, apart)
+        generated = generate(cached.manifest, variant, toolchain, rejected, apart)
         if not binding and not generated.ops:
-            return generated, shelf.folder
-        folder = compile_project(generated.project, shelf.folder, binding)
+            return generated, cached.folder
+        folder = compile_project(generated.project, cached.folder, binding)
         missed = _missed(generated, folder) if _can_vectorise(generated, variant) else []
         lines = frozenset[Location]().union(*missed)
         if last or (lines == apart) or (not apart and all(len(each) == 1 for each in missed)):

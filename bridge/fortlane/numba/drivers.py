@@ -18,9 +18,9 @@ from fortlane.abi.description import Datum
 from fortlane.numba.particles import Container
 from fortlane.runtime.calls.caller import Caller
 from fortlane.runtime.calls.drivers import Driver
-from fortlane.runtime.calls.frames import EXTENT, WORDS
 from fortlane.runtime.data.codecs import codec
 from fortlane.runtime.data.records import RecordType
+from fortlane.runtime.frames import ADDRESS, EXTENT, RANK, WORDS
 
 WORD = ir.IntType(64)
 _ACCEPTED = {
@@ -57,11 +57,11 @@ def _unbox(of: Object, given: Any, c: Any) -> Any:
 def driver_type(driver: Driver) -> Any:
     if driver._callee.is_generic or driver._receiver is not None or driver._options.backend == "cuda":
         raise errors.TypingError(f"{driver.__name__}() is generic, a method or on a GPU, so numba cannot call it.")
-    return _compiled(driver._callers[0], tuple(driver._settings), driver._options)[1]
+    return _compiled(driver._callers[0], bytes(driver._settings), driver._options)[1]
 
 
 @cache
-def _compiled(caller: Caller, settings: tuple[int, ...], _kept: object) -> Any:
+def _compiled(caller: Caller, settings: bytes, _kept: object) -> Any:
     """A numba function with the driver's own parameters, so that keywords work. It is never freed.
 
     The cache also holds `_kept`, which the settings point into.
@@ -69,7 +69,7 @@ def _compiled(caller: Caller, settings: tuple[int, ...], _kept: object) -> Any:
     routine, library = caller.routine, caller.library
     if routine.problem:
         raise routine.problem.error(f"{caller.name}()")
-    options, number = np.array(settings, "i4"), len(library.compiled_callers)
+    options, number = np.frombuffer(settings, "u1").copy(), len(library.compiled_callers)
     library.compiled_callers.append(caller)
 
     @intrinsic
@@ -164,12 +164,12 @@ class _Call:
             else:
                 scalars[index] = self._scalar(index, datum)
                 address, extents = builder.ptrtoint(scalars[index], WORD), []
-            for word, value in {0: address, 2: WORD(datum.rank), **dict(enumerate(extents, EXTENT))}.items():
+            for word, value in {ADDRESS: address, RANK: WORD(datum.rank), **dict(enumerate(extents, EXTENT))}.items():
                 builder.store(value, builder.gep(slots, [WORD(WORDS * index + word)]))
         self._check_overlap(spans)
         entry, shim, settings = (
             context.add_dynamic_addr(builder, each, caller.name)
-            for each in (caller.library.host.symbol("fortlane_call_compiled"), caller.shim, options)
+            for each in (caller.library.symbol("fortlane_call_compiled"), caller.shim, options)
         )
         pointers = [shim, builder.bitcast(slots, cgutils.voidptr_t), settings]
         function = builder.bitcast(entry, ir.FunctionType(WORD, [cgutils.voidptr_t] * 3 + [WORD]).as_pointer())

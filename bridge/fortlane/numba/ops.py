@@ -16,20 +16,20 @@ from typing import Any
 import numba
 import numpy as np
 
+from fortlane.abi.layouts import TrialSwitches
 from fortlane.errors import BackendError
 from fortlane.numba.particles import particle_at
 from fortlane.numba.scatters import accumulated, order_matters
 from fortlane.runtime.access import add_array
-from fortlane.runtime.calls.options import MAX_THREADS, Options
 from fortlane.runtime.data.codecs import summary
-from fortlane.runtime.data.memory import read_only
 from fortlane.runtime.host.signals import interruptible, uninterrupted
+from fortlane.runtime.library.options import MAX_THREADS, Options
 from fortlane.runtime.library.registry import arrays_in
+from fortlane.runtime.memory import read_only
 from fortlane.runtime.particles import locks
 from fortlane.runtime.particles.container import Particles
 from fortlane.runtime.particles.ranges import Range, standing_in, whole_of
 from fortlane.runtime.profile.recording import called
-from fortlane.runtime.profile.trials import Trial
 from fortlane.runtime.tasks import scheduler
 from fortlane.runtime.tasks.claims import Claim
 from fortlane.verification.subjects import SLACK, Subject
@@ -193,8 +193,8 @@ class ParticleOp:
                 self._run(some, passed, targets, BOUND_PARTS, SLACK)
 
         arguments = {next(iter(self._signature.parameters)): p, **given}
-        plain = serial, Trial()
-        return Subject(self.__name__, p.kind.library, arguments, [], serial, plain, plain, (widened, Trial()))
+        plain = serial, TrialSwitches()
+        return Subject(self.__name__, p.kind.library, arguments, [], serial, plain, plain, (widened, TrialSwitches()))
 
     def __repr__(self) -> str:
         return f"<numba particle op {self.__name__}{self._signature}>"

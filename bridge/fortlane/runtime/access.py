@@ -7,8 +7,8 @@ from mmap import mmap
 
 import numpy as np
 
-from fortlane.runtime.data.memory import Array, extent_of, root_of
 from fortlane.runtime.library.registry import arrays_in, bring_home
+from fortlane.runtime.memory import Array, extent_of, root_of
 from fortlane.runtime.tasks import scheduler
 from fortlane.runtime.tasks.claims import Claim, Data
 

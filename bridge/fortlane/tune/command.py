@@ -9,12 +9,12 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from fortlane.build.cache import DEFAULT_LANES, Shelf, Variant, cache_folder
+from fortlane.build.cache import DEFAULT_LANES, CacheEntry, Variant, cache_folder
 from fortlane.build.toolchain import Toolchain
+from fortlane.build.tuning import Stored, forget, write
 from fortlane.errors import Error
 from fortlane.runtime.profile.tables import duration, table
 from fortlane.tune.recorder import Findings
-from fortlane.tune.store import Stored, forget, write
 
 LENGTHS = (16, 32, 128)
 MARGIN = 0.9  # of the default length's time. Lengths are timed in separate runs, which differ more.
@@ -80,7 +80,7 @@ def _conclude(manifest: Path, runs: Sequence[Findings]) -> None:
         trusted = (races for name, races in each.races.items() if name not in each.skipped)
         winners = [winner for races in trusted for race in races for winner in race.winners]
         instead = best.built.vec_len if each is runs[0] and each is not best else None
-        write(Shelf(manifest, each.built, toolchain), each.inputs, Stored(winners, instead))
+        write(CacheEntry(manifest, each.built, toolchain), each.inputs, Stored(winners, instead))
     races = [race for name, each in best.races.items() if name not in best.skipped for race in each]
     columns = {
         "<Driver": [race.driver for race in races],

@@ -11,10 +11,9 @@ from typing import Any
 
 from fortlane.errors import VerifyError
 from fortlane.runtime.calls.drivers import Driver, with_entry
-from fortlane.runtime.calls.options import Options
 from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.library.options import Options
 from fortlane.runtime.library.tuned import Choice, Size, Tuned, Winner
-from fortlane.runtime.profile.trials import Tally
 from fortlane.verification.runs import Bench
 from fortlane.verification.subjects import subject_of
 from fortlane.verification.verify import verify
@@ -56,7 +55,7 @@ class Race:
 
 def taken_size(library: Library) -> Size:
     """Of the heaviest loop since this was last asked."""
-    tally = Tally.from_address(library.host.symbol(Tally.SYMBOL))
+    tally = library.counters
     size, tally.work, tally.bytes = Size(tally.work, tally.bytes), 0, 0
     return size
 
@@ -96,7 +95,7 @@ class Call:
         size = taken_size(self.library)
         if not size.work or any(size.distance(each) <= SAME_SIZE for each in known):
             return None
-        self.library.watchers.value -= 1  # the recorder's, so that the C entry takes these calls
+        self.library.flags.watchers -= 1  # the recorder's, so that the C entry takes these calls
         drivers = {choice: self._under(choice, size) for choice in choices(self.team, size)}
         times: dict[Choice, list[float]] = {choice: [] for choice in drivers}
         for turn in range(ROUNDS):

@@ -43,7 +43,7 @@ class Recorder:
         self._surprises: dict[str, int] = defaultdict(int)
         self._last = ""
         library.recorder = self
-        library.watchers.value += 1
+        library.flags.watchers += 1
 
     def __call__(self, driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         callee, library, findings = driver._callee, self.library, self.findings

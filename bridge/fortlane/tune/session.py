@@ -10,12 +10,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fortlane import loading
-from fortlane.build.cache import Shelf, Variant
+from fortlane.build.cache import CacheEntry, Variant
 from fortlane.build.toolchain import Toolchain
+from fortlane.build.tuning import built_from
 from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.library.tuned import Tuned
 from fortlane.tune.recorder import Findings, Recorder
-from fortlane.tune.store import built_from
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Session:
 
     def watch(self, library: Library, asked: Variant) -> None:
         built, library.tuned = self.variant(asked), Tuned(measuring=True)
-        inputs = built_from(Shelf(self.manifest, built, Toolchain.find()), library.binding)
+        inputs = built_from(CacheEntry(self.manifest, built, Toolchain.find()), library.binding)
         self.recorders.append(Recorder(library, self.findings.setdefault(asked, Findings(built, inputs))))
 
 

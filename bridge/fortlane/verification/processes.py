@@ -14,13 +14,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from fortlane.abi.layouts import OVERRUN_STATUS
 from fortlane.errors import VerifyError
-from fortlane.runtime.data.memory import Array
+from fortlane.runtime.memory import Array
 
 T = TypeVar("T")
 _MADV_POPULATE_WRITE = 23
 TOUCHED_BYTES = 1 << 30
-OVERRUN_STATUS = 86  # as in fortran/runtime/zones.c
 
 
 class Crash(Exception):

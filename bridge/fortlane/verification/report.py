@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fortlane.runtime.data.codecs import codec
-from fortlane.runtime.data.memory import Array
+from fortlane.runtime.memory import Array
 from fortlane.runtime.profile.tables import Part, Shown, duration
 from fortlane.verification.state import Value
 

@@ -9,17 +9,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from fortlane.abi.layouts import FILE_ACCESS, TrialSwitches
 from fortlane.errors import FortranError, VerifyError
-from fortlane.runtime.calls.frames import Frame
 from fortlane.runtime.calls.hooks import restore_all
 from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.particles.container import Particles
 from fortlane.runtime.profile.recording import Profile
-from fortlane.runtime.profile.trials import Trial
 from fortlane.verification.processes import apart, prepare_memory
 from fortlane.verification.state import Snapshot, Value, Walk
 
-FILE_ACCESS = "file access"  # as in fortran/runtime/io.c
 T = TypeVar("T")
 
 
@@ -50,7 +48,7 @@ class Bench:
         for container in self.containers.values():
             container.residence.home(writes=False)
         for routine in ("fortlane_fix_generator", "fortlane_flush_files"):  # or each copy might write the buffers again
-            self.library.call(self.library.host.symbol(routine), Frame.at(0))
+            self.library.call(self.library.symbol(routine))
 
     def _state(self, returned: Mapping[str, Any] | None = None) -> dict[str, Value]:
         return Walk(self.library).everything({**self.arguments, **(returned or {})})
@@ -64,12 +62,14 @@ class Bench:
         memory |= {name: each.array for name, each in state.items() if each.array is not None}
         return state, lambda: prepare_memory(memory)
 
-    def run(self, call: Callable[[], Any], trial: Trial | None = None, replacements: bool = True) -> Outcome:
+    def run(self, call: Callable[[], Any], trial: TrialSwitches | None = None, replacements: bool = True) -> Outcome:
         def work() -> Outcome:
             state, prepare = self._take_over()
             if not replacements:
                 restore_all(self.library)
-            ctypes.memmove(self.library.host.symbol(Trial.SYMBOL), bytes(trial or Trial()), ctypes.sizeof(Trial))
+            ctypes.memmove(
+                ctypes.addressof(self.library.trial), bytes(trial or TrialSwitches()), ctypes.sizeof(TrialSwitches)
+            )
             return self._observe(call, state, prepare)
 
         return apart(work)
@@ -106,8 +106,7 @@ class Bench:
     def _guarded(self) -> Iterator[None]:
         """Inside, a statement that uses a file fails before it acts, and the user's profile sees nothing."""
         library = self.library
-        guard = ctypes.c_int.from_address(library.host.symbol("fortlane_verifying"))
-        outer, library.profile, guard.value = library.profile, None, 1
+        outer, library.profile, library.flags.verifying = library.profile, None, 1
         try:
             yield
         except FortranError as error:
@@ -116,7 +115,7 @@ class Bench:
             remedy = "Verify the routines that it calls, or switch this statement off for the test."
             raise VerifyError("verify() cannot undo this statement, which uses a file.", error.at, remedy) from None
         finally:
-            library.profile, guard.value = outer, 0
+            library.profile, library.flags.verifying = outer, 0
 
     def _observe(self, call: Callable[[], Any], state: dict[str, Value], prepare: Callable[[], None]) -> Outcome:
         before, places = {name: each.digest() for name, each in state.items()}, _places(state)

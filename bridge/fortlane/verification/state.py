@@ -12,13 +12,15 @@ from typing import Any
 import numpy as np
 
 from fortlane.abi.description import Datum, Owner
-from fortlane.runtime.calls.frames import Frame, Operation, Slot
+from fortlane.abi.layouts import Operation, View
+from fortlane.abi.names import first_views
 from fortlane.runtime.data.codecs import codec
 from fortlane.runtime.data.members import Members
-from fortlane.runtime.data.memory import Array, view
-from fortlane.runtime.data.private_data import View, first_views, sighted
+from fortlane.runtime.data.private_data import sighted
 from fortlane.runtime.data.records import Record, Records, RecordType
+from fortlane.runtime.frames import Slot
 from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.memory import Array, view
 from fortlane.runtime.particles.container import Particles
 from fortlane.runtime.particles.groups import Group
 
@@ -86,7 +88,7 @@ class Walk:
                 found.update(self._members(prefix, Members(library, owner, prefix), 0, [owner]))
         for name, kind, slot in self._pending:
             found.update(self._objects(name, kind, slot))
-        found["random_state"] = Value(np.ctypeslib.as_array(library.random_state))
+        found["random_state"] = Value(np.frombuffer(memoryview(library.random_state), np.int64))
         return found
 
     def _argument(self, name: str, value: Any) -> Named:
@@ -116,7 +118,7 @@ class Walk:
                 yield from self._variable(prefix + datum.name, datum, slot)
         for owner in (each for each in lineage if each.private):
             views = (View * first_views([datum.rank for datum in owner.private])[-1])(View(address))
-            self.library.call(self.library.host.symbol(owner.private_symbol), Frame.at(ctypes.addressof(views)))
+            self.library.call(self.library.symbol(owner.private_symbol), ctypes.addressof(views))
             for datum, slot in zip(owner.private, sighted(ctypes.addressof(views), owner.private), strict=True):
                 yield from self._variable(prefix + datum.name, datum, slot)
 

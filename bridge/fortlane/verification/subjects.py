@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fortlane.abi.description import Problem
+from fortlane.abi.layouts import TrialSwitches
 from fortlane.errors import Location, VerifyError
 from fortlane.runtime.calls.drivers import Driver
-from fortlane.runtime.calls.phases import Phases
 from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.library.phases import Phases
 from fortlane.runtime.particles.container import Particles
 from fortlane.runtime.particles.ranges import whole_of
-from fortlane.runtime.profile.trials import Trial
 
 SLACK = 2.0  # in units of epsilon: two orders of a sum each round by half of one, and the rest is margin
 TEAM = 16
-Variant = tuple[Callable[..., Any], Trial]
+Variant = tuple[Callable[..., Any], TrialSwitches]
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,9 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     library, callee, backend = driver._library, driver._callee, driver._options.backend
     caller, given = driver._bind(args, kwargs)
     routine, on_device = caller.routine, backend == "cuda"
-    _refuse(routine.outward, "Verify the routines that it calls.")
+    _refuse(routine.lasting_effect, "Verify the routines that it calls.")
     if on_device and not any(datum.base == "particles" for datum in routine.slots):
-        _refuse(routine.unseen, 'Verify it with backend="lanes", or verify the routines that it calls.')
+        _refuse(routine.hidden_state, 'Verify it with backend="lanes", or verify the routines that it calls.')
     description = library.description
     own = callee.promises if callee.kind.endswith("_OP") else []
     promises = own or [text for each in description.drivers for text in each.promises]
@@ -59,8 +59,8 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         return driver.using(backend=backend, threads=threads, scatter="replicated")
 
     # Two iterations differ in a highest digit, and the trial that deals them out by that digit swaps them.
-    turns = [(threaded(TEAM), Trial(turns=TEAM**digit)) for digit in range(8)]
-    shuffled = [(threaded(1, "lanes"), Trial()), *turns]
+    turns = [(threaded(TEAM), TrialSwitches(turns=TEAM**digit)) for digit in range(8)]
+    shuffled = [(threaded(1, "lanes"), TrialSwitches()), *turns]
     is_migrated = backend != "original" and not callee.serial
     phases = driver._options.phases if is_migrated else None
     return Subject(
@@ -73,15 +73,15 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         },
         [caller.names[index] for index in caller.outputs],
         driver.using(backend="original"),
-        (driver, Trial(in_order=1)) if is_migrated else None,
-        (threaded(1), Trial(in_order=1)) if is_migrated else None,
-        (threaded(1), Trial(in_order=1, slack=SLACK)) if is_migrated else None,
+        (driver, TrialSwitches(in_order=1)) if is_migrated else None,
+        (threaded(1), TrialSwitches(in_order=1)) if is_migrated else None,
+        (threaded(1), TrialSwitches(in_order=1, slack=SLACK)) if is_migrated else None,
         list(shuffled) if promises and is_migrated else [],
         is_exact or not is_migrated,
         on_device,
         promises,
-        ((driver.using(backend="threads"), Trial(claims=1)), phases) if phases else None,
-        (driver, Trial(checks=1)) if is_migrated and not on_device else None,
+        ((driver.using(backend="threads"), TrialSwitches(colouring=1)), phases) if phases else None,
+        (driver, TrialSwitches(checks=1)) if is_migrated and not on_device else None,
     )
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from fortlane.errors import FortranError, VerifyError
-from fortlane.runtime.calls.phases import Clash
 from fortlane.runtime.data.codecs import summary
+from fortlane.runtime.library.phases import Clash
 from fortlane.verification.processes import Crash
 from fortlane.verification.report import Comparison, Report, compare, numbers
 from fortlane.verification.runs import Bench, Outcome

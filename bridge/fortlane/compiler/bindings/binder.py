@@ -88,7 +88,11 @@ class Binder:
     def _keeps_thread(self, routine: Routine) -> bool:
         """Tell whether it may use `random_number`, MPI or the like. A footprint has followed every call."""
         unit = self.program.unit_of(self.bound[routine.symbol][0])
-        if routine.outward or self.reach.first(PER_THREAD, unit) or any(datum.callback for datum in routine.slots):
+        if (
+            routine.lasting_effect
+            or self.reach.first(PER_THREAD, unit)
+            or any(datum.callback for datum in routine.slots)
+        ):
             return True
         return routine.footprint is None and self.thread_state.is_reached(unit)
 
@@ -120,9 +124,11 @@ class Binder:
         if source and not routine.problem:
             unit = self.program.unit_of(procedure)
             if found := self.reach.first(OUTWARD, unit):
-                routine.outward = Problem(f"verify() cannot undo this call of `{found[1]}`.", *found[0].at)
+                routine.lasting_effect = Problem(f"verify() cannot undo this call of `{found[1]}`.", *found[0].at)
             if found := self.reach.first(UNSEEN, unit):
-                routine.unseen = Problem("verify() cannot put this state back after a run on a GPU.", *found[0].at)
+                routine.hidden_state = Problem(
+                    "verify() cannot put this state back after a run on a GPU.", *found[0].at
+                )
         return routine
 
     def _driver(self, number: int, entry: Entry, kernel: Procedure | Generic, ops: Sequence[Op]) -> Callee:

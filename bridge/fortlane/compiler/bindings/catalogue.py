@@ -6,11 +6,11 @@ from functools import cached_property
 
 from fortlane.abi.description import Datum, Problem
 from fortlane.abi.kinds import STORAGE
+from fortlane.abi.names import tag_of
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import OFFSET, DerivedType, Type, Variable
 from fortlane.compiler.ir.fold import integer
 from fortlane.errors import UnsupportedError
-from fortlane.runtime.calls.frames import tag_of
 
 REMEDY = "Reach it through a small Fortran routine that takes plain arguments."
 

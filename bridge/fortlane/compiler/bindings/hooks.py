@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fortlane.abi.description import Routine
+from fortlane.abi.layouts import MAX_HOOKS
+from fortlane.abi.names import first_views
 from fortlane.compiler.bindings.catalogue import TypeCatalogue, problem_of
 from fortlane.compiler.bindings.data.private_data import USE, sight, sightable
 from fortlane.compiler.bindings.declarations import is_open_ended
@@ -16,9 +18,6 @@ from fortlane.compiler.frontend.resolve.bodies import first_action
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import Generic, Procedure
 from fortlane.errors import ManifestError, UnsupportedError
-from fortlane.runtime.data.private_data import first_views
-
-MAX_HOOKS = 1024  # the same in fortran/runtime/hooks.f90
 
 
 def find_hooks(entries: tuple[Entry, ...], program: Program) -> dict[Procedure, Entry]:

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
+from fortlane.abi.names import SYMBOLS
 from fortlane.compiler.bindings.catalogue import ancestors
 from fortlane.compiler.frontend.read.text import split
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import Binding, DerivedType, Procedure
 from fortlane.errors import UnsupportedError
-from fortlane.runtime.data.operands import SYMBOLS
 
 _SYNONYMS = {".eq.": "==", ".ne.": "/=", ".lt.": "<", ".le.": "<=", ".gt.": ">", ".ge.": ">=", ".xor.": ".neqv."}
 # These are bound even if private, since Python would otherwise compare identities.

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from fortlane.abi.description import Callee, Datum, Description, Owner, Routine
 from fortlane.abi.kinds import PYTHON_TYPES
-from fortlane.abi.names import BLANK_COMMON, python_name
+from fortlane.abi.names import BINARY, BLANK_COMMON, COMPARISONS, UNARY, python_name
 from fortlane.runtime.calls.signatures import document, inputs, outputs
 from fortlane.runtime.data.codecs import codec
-from fortlane.runtime.data.operands import BINARY, COMPARISONS, UNARY
-from fortlane.runtime.library.kernels import type_names
+from fortlane.runtime.kernels import type_names
 from fortlane.templating import render
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from fortlane.abi.layouts import MAX_STACK_BYTES
 from fortlane.compiler.analysis.dependence import FIRST, LAST, STEP
 from fortlane.compiler.fortran_text.barriers import ExactPrinter
 from fortlane.compiler.fortran_text.declarations import Declarations
@@ -20,7 +21,7 @@ from fortlane.compiler.lanes.operations import LANE, LANES
 from fortlane.compiler.scalarise.inline.arguments import bytes_of
 from fortlane.compiler.scalarise.outline.scatters import CHUNK, CLOCK, SLACK
 
-MAX_STACK_ARRAY, MAX_STACK_BYTES = 2**18, 2**21  # of one array, and of all; fortran/runtime/stacks.c makes the room
+MAX_STACK_ARRAY = 2**18  # bytes of one array; MAX_STACK_BYTES bounds them all
 _STATUS = ("present", "allocated", "associated")
 
 

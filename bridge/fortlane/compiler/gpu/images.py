@@ -8,7 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from fortlane.abi.gpu_description import INDEX, PTX, Entry, Image, Loop, Note, Touches
+from fortlane.abi.gpu_description import INDEX, PTX, GpuEntry, Image, Loop, Note, Touches
+from fortlane.abi.serialisation import dumps
 from fortlane.build.cache import Variant
 from fortlane.build.flags import EXACT, FAST
 from fortlane.build.toolchain import Toolchain
@@ -39,7 +40,7 @@ def build_image(folder: Path, manifest: Path, variant: Variant, architecture: st
         with tempfile.TemporaryDirectory(prefix=".new-", dir=folder.parent) as scratch:
             good = [each for each in loops.values() if not each.problem]
             compile_loops(good, sources, Path(scratch), _arithmetic(generated), architecture, tools)
-            Path(scratch, INDEX).write_text(image.dumps(), "utf-8")
+            Path(scratch, INDEX).write_text(dumps(image), "utf-8")
             (new := Path(scratch, "whole")).mkdir()
             for name in FILES:
                 shutil.move(Path(scratch, name), new)
@@ -71,7 +72,7 @@ def _loops(generated: Generated) -> tuple[dict[str, Loop], dict[str, str]]:
     return loops, sources
 
 
-def _entries(generated: Generated) -> dict[str, Entry]:
+def _entries(generated: Generated) -> dict[str, GpuEntry]:
     ops, everything = {op.entry: op for op in generated.ops}, Touches(everything=True)
     hooks = {each.kernel.rpartition("::")[2] for each in generated.manifest.entries if each.kind == "HOOK"}
     program, entries = generated.program, {}
@@ -87,5 +88,5 @@ def _entries(generated: Generated) -> dict[str, Entry]:
         # Inside the user's own parallel region, a loop runs on the host without telling the run time.
         if modules and isinstance(found, Procedure) and (ops[entry].layout or not program.dialect.enabled("openmp")):
             serial = toucher.touches(found, [each.kernel for each in modules], ops[entry].layout is not None)
-        entries[entry.driver] = Entry([str(each.number) for each in modules], serial, whole)
+        entries[entry.driver] = GpuEntry([str(each.number) for each in modules], serial, whole)
     return entries

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
-from fortlane.abi.gpu_description import HEADER, NEEDED, Loop
+from fortlane.abi.gpu_description import Loop
+from fortlane.abi.layouts import LAUNCH_HEADER, LaunchStatus
 from fortlane.compiler.analysis.locality import first_gathers
 from fortlane.compiler.fortran_text.kernels import KernelModule
 from fortlane.compiler.fortran_text.names import Namer
@@ -106,7 +107,7 @@ class DeviceLoop:
         if self.spares:
             sizes = ([convert(n, OFFSET) for n in stored(ref(each)).extents] for each in self.spares)
             needed = chain("max", [chain("*", [Const(1, OFFSET), *extents]) for extents in sizes])
-            report = atomically(at, "max", ref(STATUS, Const(NEEDED)), needed)
+            report = atomically(at, "max", ref(STATUS, Const(LaunchStatus.NEEDED.value)), needed)
             body = If(at, apply(">", needed, ROOM), (report, Exit(at, end))), *body
         return self._declared((Block(at, end, self.stops.lowered(body, end)),))
 
@@ -140,11 +141,11 @@ class DeviceLoop:
         loop, operands = self.loop, list(self.operands.values())
         loop.operands, loop.stops = operands, self.stops.notes
         loop.reduces = any(each.kept or (each.private and each.operation) for each in operands)
-        loop.spares = [element_bytes(each.type) for each in self.spares]
+        loop.heap_arrays = [element_bytes(each.type) for each in self.spares]
         loop.record = 8 * bool(self.sites) + sum(8 + element_bytes(of) * n for of, n in self._record().items())
         last = operands[-1] if operands else None
         value = -(-(last.size or 0) * last.element // 8) if last and last.passing == "value" else 0
-        loop.words = last.value_word + value if last else len(HEADER)
+        loop.words = last.value_word + value if last else len(LAUNCH_HEADER)
         loop.pointers = list(self._pointers())
         groups = ["shared", "sum"] if any(each.grouped for each in operands) else []
         loop.kernels = [*self.routines, *groups]
@@ -189,7 +190,7 @@ class DeviceLoop:
             "compiler/gpu/loop.f90",
             loop=self.loop,
             at=self.kernel.loop.at,
-            header=HEADER,
+            header=LAUNCH_HEADER,
             services=SERVICES,
             pointers=pointers,
             types=types,

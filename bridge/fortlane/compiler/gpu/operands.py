@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal
 
-from fortlane.abi.gpu_description import ANYWHERE, COMPONENT, HEADER, Operand
+from fortlane.abi.gpu_description import ANYWHERE, COMPONENT, Operand
+from fortlane.abi.layouts import LAUNCH_HEADER
 from fortlane.compiler.fortran_text.descriptors import Views
 from fortlane.compiler.fortran_text.routines import needed_by
 from fortlane.compiler.gpu.limits import element_bytes, refuse
@@ -36,7 +37,7 @@ def is_reduced(path: Path, kernel: Kernel) -> bool:
 
 def operands_of(body: Body, views: Views) -> Iterator[tuple[Variable, Operand]]:
     """`body` holds all that runs on the device."""
-    kernel, word = views.kernel, len(HEADER)
+    kernel, word = views.kernel, len(LAUNCH_HEADER)
 
     def behind(variable: Variable) -> Variable:
         return kernel.captures.flat.get(variable, variable)

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from fortlane.abi import gpu_description as description
 from fortlane.abi.gpu_description import PTX, Loop, Note
+from fortlane.abi.layouts import LaunchStatus
 from fortlane.build.toolchain import run
 from fortlane.compiler.gpu.arithmetic import BINARY, UNARY
 from fortlane.compiler.gpu.limits import REMEDY
@@ -61,8 +61,12 @@ def _compile(
     architecture: str,
     tools: Tools,
 ) -> None:
-    support = render("compiler/gpu/support.f90", unary=UNARY, binary=BINARY, words=description)
-    parts = [(FORTRAN / "runtime/philox.f90").read_text("utf-8"), support, *(sources[each.name] for each in loops)]
+    support = render("compiler/gpu/support.f90", unary=UNARY, binary=BINARY, words=LaunchStatus)
+    parts = [
+        (FORTRAN / "runtime/loops/philox.f90").read_text("utf-8"),
+        support,
+        *(sources[each.name] for each in loops),
+    ]
     (folder / SOURCE).write_text("\n".join([*parts, ""]), "utf-8", "surrogateescape")
     (folder / "entries.ll").write_text(
         render("compiler/gpu/entries.ll", loops=loops, registers=ORDERED_REGISTERS), "utf-8"

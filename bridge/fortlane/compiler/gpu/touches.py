@@ -58,8 +58,8 @@ class Toucher:
             # Such a name may stand for memory of any home.
             result.everything |= variable.has("pointer", "equivalenced") or (is_argument and _is_deep(variable))
             if variable.storage in ("module", "common"):
-                result.homes += [home_of(variable), ANYWHERE, *[COMPONENT] * bool(variable.type.derived)]
-        return Touches(sorted(set(result.homes)), sorted(set(result.dummies)), result.everything)
+                result.variables += [home_of(variable), ANYWHERE, *[COMPONENT] * bool(variable.type.derived)]
+        return Touches(sorted(set(result.variables)), sorted(set(result.dummies)), result.everything)
 
 
 def _is_deep(variable: Variable) -> bool:

@@ -5,14 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cache
 
+from fortlane.abi.layouts import MAX_GATHER_STEP
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
 from fortlane.compiler.ir import INTEGER, OFFSET, Apply, Assign, Const, Expr, Ref, Stmt, Variable, ref, scratch
 from fortlane.compiler.ir.fold import apply, bounds_of, constant_size, convert, has_unknown_size, minus
 from fortlane.errors import Location
 
 Steps = tuple[int, ...]  # the constant term of each subscript
-# Past these, an offset takes 64 bits. `is_far` of fortran/runtime/plans.f90 checks the rest of it at the call.
-MAX_FIRST_STEP, MAX_STEP = 2**24, 16
+# Past these, an offset takes 64 bits. `is_far` of fortran/runtime/loops/plans.f90 checks the rest of it at the call.
+MAX_FIRST_STEP = 2**24
 
 
 @dataclass
@@ -70,7 +71,7 @@ class Tables:
         """The zero-based offset of an element, apart from the constant terms of its subscripts; and those terms."""
         places = [polynomial(each) for each in subscripts]
         steps = tuple(each.terms.get((), 0) for each in places)
-        is_far = abs(steps[0]) > MAX_FIRST_STEP or any(abs(step) > MAX_STEP for step in steps[1:])
+        is_far = abs(steps[0]) > MAX_FIRST_STEP or any(abs(step) > MAX_GATHER_STEP for step in steps[1:])
         return self._start(array, tuple(place - step for place, step in zip(places, steps, strict=True)), is_far), steps
 
     def _find_start(self, array: Variable, places: tuple[Poly, ...], is_far: bool) -> Expr:

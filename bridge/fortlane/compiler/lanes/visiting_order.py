@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import groupby
 
+from fortlane.abi.layouts import KEY_BITS
 from fortlane.compiler.analysis.cost import cost
 from fortlane.compiler.analysis.liveness import without_dead_code
 from fortlane.compiler.analysis.locality import Gather, first_gathers, offset_in_table, probe_of, rows_of
@@ -59,7 +60,7 @@ def job_member(name: str, of: Type = INTEGER, rank: int = 0) -> Variable:
 # With `visits` above 0, `order` lists that many iterations, counted from 1.
 VISITS, FOUND = job_member("visits"), job_member("found")
 ORDER, KEYS = job_member("order", rank=1), job_member("keys", rank=1)
-KEY_RANGE = 2**16  # the same in fortran/runtime/visits.f90
+KEY_RANGE = 2**KEY_BITS
 IS_ORDERED = apply(">", ref(VISITS), ZERO)
 
 LARGE_TABLE = 2**17  # bytes

@@ -10,13 +10,14 @@ import numpy as np
 
 from fortlane.abi.description import Datum
 from fortlane.abi.kinds import OUTPUT_LENGTH
-from fortlane.runtime.calls.frames import Slot, tag_of
-from fortlane.runtime.calls.mpi_handles import unwrapped
+from fortlane.abi.names import tag_of
 from fortlane.runtime.data import values
 from fortlane.runtime.data.codecs import codec, summary, text_length
-from fortlane.runtime.data.memory import Array, Block, contiguous, exposure_of, is_contiguous, lower_bounds, view
+from fortlane.runtime.data.mpi_handles import unwrapped
 from fortlane.runtime.data.records import Records
+from fortlane.runtime.frames import Slot
 from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.memory import Array, Block, contiguous, exposure_of, is_contiguous, lower_bounds, view
 from fortlane.runtime.particles.container import Particles
 from fortlane.runtime.particles.rows import convert
 
@@ -76,7 +77,7 @@ class Argument:
             shape = (stored.size,)
         self.stored = stored
         length = stored.itemsize if length is None else length
-        self.slot = Slot(self.library.host.address(stored), length, shape, lower, (), tag)
+        self.slot = Slot(self.library.address(stored), length, shape, lower, (), tag)
 
     def _make_room(self) -> None:
         datum = self.datum
@@ -154,7 +155,7 @@ class Argument:
             self._require_writable(raw)
         self.memory = container.residence.buffer if container is not None else raw if datum.rank else None
         # A shallow copy is right for any type, since all of it goes back.
-        misaligned = self.library.host.address(raw) % min(raw.itemsize & -raw.itemsize, 8)
+        misaligned = self.library.address(raw) % min(raw.itemsize & -raw.itemsize, 8)
         stored = raw if raw.flags.f_contiguous and not misaligned else raw.copy(order="F")
         self._use(stored, None, lower_bounds(raw), tag_of(given._type.key))
         if datum.written and (stored is not raw or datum.dynamic):
@@ -172,7 +173,7 @@ class Argument:
             raise TypeError(f"{self.what} comes from another load, where `{name}` has another layout.")
         stays = self.library.session and self.library.session.holds(value.residence)
         self.memory = value.residence.buffer if stays else value.residence.home(self.datum.written)
-        self.slot = Slot(self.library.host.address(self.memory), 0, (value.structures, len(value)))
+        self.slot = Slot(self.library.address(self.memory), 0, (value.structures, len(value)))
 
     def _take_legacy_array(self, value: Records | Array) -> None:
         """The array is a raw view, so it is converted back at once."""
@@ -180,10 +181,10 @@ class Argument:
         raw = kind.record_type.accept(value, self.what).raw
         if raw.ndim != 1:
             raise ValueError(f"{self.what} must have rank 1, not shape {raw.shape}.")
-        if self.datum.rival and exposure_of(raw):
+        if self.datum.may_alias and exposure_of(raw):
             raise ValueError(
-                f"{self.what} may overlap `{self.datum.rival}`, which the kernel also uses, and it would be converted "
-                f"to a copy. Pass k.{kind.name}.from_numpy(...) of it."
+                f"{self.what} may overlap `{self.datum.may_alias}`, which the kernel also uses, and it would be "
+                f"converted to a copy. Pass k.{kind.name}.from_numpy(...) of it."
             )
         if self.datum.written:
             if value.dtype != kind.dtype:
@@ -192,7 +193,7 @@ class Argument:
         self.memory, rows = raw, np.ascontiguousarray(raw).view(kind.dtype)
         self.keep = memory = kind.scratch(len(raw))
         convert(kind, memory, rows, to_rows=False)
-        self.slot = Slot(self.library.host.address(memory), 0, (len(memory), len(raw)))
+        self.slot = Slot(self.library.address(memory), 0, (len(memory), len(raw)))
 
         def copy_back() -> None:
             convert(kind, memory, rows, to_rows=True)

@@ -10,14 +10,15 @@ from functools import partial
 from typing import Any
 
 from fortlane.abi.description import Datum, Routine
+from fortlane.abi.names import tag_of
 from fortlane.errors import FortranError
 from fortlane.runtime.calls.elements import element
-from fortlane.runtime.calls.frames import Frame, Slot, tag_of
 from fortlane.runtime.calls.signatures import outputs
 from fortlane.runtime.data import values
 from fortlane.runtime.data.codecs import summary
-from fortlane.runtime.data.memory import Block, contiguous
+from fortlane.runtime.frames import Frame, Slot
 from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.memory import Block, contiguous
 
 
 @dataclass
@@ -112,7 +113,7 @@ def lend(callback: Callback, call: ExitStack) -> None:
     number = first = tag_of(callback.interface.symbol)
     callbacks = callback.library.callbacks
     if callback.interface.keeps:
-        callback.library.expect_callbacks()
+        callback.library.flags.calls_back = True
         number = _vacancy(callback.library, first, callback.interface.keeps, callback.function, callback.what)
     else:
         outer = callbacks.get(number)

@@ -12,16 +12,17 @@ from typing import Any
 import numpy as np
 
 from fortlane.abi.description import Routine
+from fortlane.abi.layouts import Status
 from fortlane.abi.names import python_name
 from fortlane.errors import did_you_mean
 from fortlane.runtime.calls.arguments import Argument
 from fortlane.runtime.calls.callbacks import Callback, lend
-from fortlane.runtime.calls.frames import Frame, Slot
 from fortlane.runtime.calls.signatures import inputs, outputs, signature
-from fortlane.runtime.data.memory import exposure_of
+from fortlane.runtime.frames import Frame, Slot
 from fortlane.runtime.host.signals import interruptible
-from fortlane.runtime.library.failures import Misfit, Status
+from fortlane.runtime.library.failures import Misfit
 from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.memory import exposure_of
 from fortlane.runtime.profile.recording import spent
 
 OVERLAP_EFFORT = 10_000  # past this, strided arrays with interleaved bounds count as overlapping
@@ -52,7 +53,7 @@ class Caller:
         self.outputs = outputs(routine)
         self._footprint = None if is_op else routine.footprint
 
-    def rivals(self, slot: int) -> list[str]:
+    def aliases(self, slot: int) -> list[str]:
         """The module variables that this array dummy must not be, since the compiler takes the two to be apart."""
         datum, footprint = self.routine.slots[slot], self._footprint
         if not footprint or not datum.rank or datum.dynamic:
@@ -61,7 +62,7 @@ class Caller:
 
     @cached_property
     def shim(self) -> int:
-        return int(self.library.host.symbol(self.routine.symbol))
+        return int(self.library.symbol(self.routine.symbol))
 
     @cached_property
     def results(self) -> Any:
@@ -124,7 +125,7 @@ class Caller:
                 call.callback(setattr, library, "frame", library.frame)
                 library.frame = frame
             with spent(library, "run"):
-                interruptible(partial(library.call, self.shim, frame, options, self.routine.is_program, apart))
+                interruptible(partial(library.call, self.shim, frame.address, options, self.routine.is_program, apart))
         found = {i: a.finish(frame[i]) for i, a in arguments.items() if a.datum.returned or a.datum.handed_over}
         if len(self.outputs) > 1:
             return self.results(*(found[index] for index in self.outputs))
@@ -138,7 +139,7 @@ class Caller:
         for index, memory, _ in arrays:
             if (exposure := exposure_of(memory)) and exposure.variable and memory.size:
                 library, name = exposure.variable
-                if library is self.library and name in self.rivals(index):
+                if library is self.library and name in self.aliases(index):
                     raise ValueError(
                         f"{self.labels[index]} overlaps `{name}`, which the routine also uses by name, and one of "
                         "them may be written. Pass a copy."

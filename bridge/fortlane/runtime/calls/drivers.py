@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import inspect
-from array import array
 from collections.abc import Callable, Sized
 from concurrent.futures import Future
+from ctypes import addressof
 from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
-from fortlane.abi.description import Callee, Datum
+from fortlane.abi.description import Callee
+from fortlane.abi.layouts import FastCallRule
 from fortlane.abi.names import python_name
 from fortlane.runtime.access import make_current
 from fortlane.runtime.calls.caller import Caller
+from fortlane.runtime.calls.footprints import as_of_now, needs_of
 from fortlane.runtime.calls.generics import resolve
 from fortlane.runtime.calls.hooks import replace_hook
-from fortlane.runtime.calls.options import Options
-from fortlane.runtime.calls.phases import PhaseLists, Phases, uncovered
 from fortlane.runtime.calls.signatures import document, signature
 from fortlane.runtime.data.codecs import codec
 from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.library.options import Options
+from fortlane.runtime.library.phases import PhaseLists, Phases, uncovered
 from fortlane.runtime.library.registry import bring_home, holding
 from fortlane.runtime.library.tuned import Tuned
 from fortlane.runtime.particles import locks
@@ -29,7 +31,6 @@ from fortlane.runtime.particles.container import Particles
 from fortlane.runtime.particles.ranges import Range, standing_in, whole_of
 from fortlane.runtime.profile.recording import called
 from fortlane.runtime.tasks import scheduler
-from fortlane.runtime.tasks.footprints import as_of_now, needs_of
 
 
 class Driver:
@@ -118,8 +119,8 @@ class Driver:
         with called(self._library, self.__name__):
             if not apart and (session := self._library.session):
                 with self._library:
-                    return session.call(self._callee, self._options, caller, given, self._settings.buffer_info()[0])
-            return caller.call(given, self._settings.buffer_info()[0], apart)
+                    return session.call(self._callee, self._options, caller, given, addressof(self._settings))
+            return caller.call(given, addressof(self._settings), apart)
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Caller, dict[int, Any]]:
         if self._callee.is_generic:
@@ -192,29 +193,30 @@ def with_entry(driver: Driver) -> Driver:
         return driver
     caller = driver._callers[0]
     routine = caller.routine
-    rules = [_rule(library, datum, name) for datum, name in zip(routine.slots, caller.names, strict=True)]
+    rules = [_rule(caller, slot) for slot in range(len(routine.slots))]
     if routine.problem or routine.is_program or routine.receiver or not all(rules):
         return driver
-    packed = array("q", [word for slot, rule in enumerate(rules) for word in (*rule, bool(caller.rivals(slot)))])
-    entry: Driver = library.host.Entry(
-        driver, caller.shim, driver._settings.buffer_info()[0], packed.tobytes(), routine.is_function
-    )
+    packed = b"".join(map(bytes, filter(None, rules)))
+    entry: Driver = library.host.Entry(driver, caller.shim, addressof(driver._settings), packed, routine.is_function)
     return entry
 
 
-def _rule(library: Library, datum: Datum, name: str) -> tuple[int, ...]:
-    """The words of a `rule` in entry.c but the last, or none if only Python can convert this dummy."""
+def _rule(caller: Caller, slot: int) -> FastCallRule | None:
+    """Return what the C entry accepts for a dummy, or None if only Python can convert its argument."""
+    datum, description = caller.routine.slots[slot], caller.library.description
     if datum.dynamic or datum.handed_over or datum.polymorphic or datum.kept:
-        return ()
-    flags = datum.rank, datum.optional, datum.passed, datum.written, datum.returned
+        return None
+    flags = {name: getattr(datum, name) for name in ("rank", "optional", "passed", "written", "returned")}
+    rule = partial(FastCallRule, name=id(caller.names[slot]), may_alias=bool(caller.aliases(slot)), **flags)
     if datum.type and not datum.rank and datum.passed:
-        containers = {each.name: each for each in library.description.containers}
-        identity = containers[datum.type] if datum.base == "particles" else library.description.types[datum.type]
-        return id(name), id(identity), ord("o"), 0, *flags
+        containers = {container.name: container for container in description.containers}
+        return rule(
+            type=id((containers if datum.base == "particles" else description.types)[datum.type]), code=ord("o")
+        )
     if datum.base not in ("integer", "real", "complex" if datum.rank else "logical") or datum.kind not in (4, 8):
-        return ()
+        return None
     coder = codec(datum.base, datum.kind)
-    return id(name), id(coder.dtype), ord(coder.dtype.kind), coder.storage(0).itemsize, *flags
+    return rule(type=id(coder.dtype), code=ord(coder.dtype.kind), bytes=coder.storage(0).itemsize)
 
 
 def method(library: Library, callee: Callee) -> Callable[[object], Driver]:

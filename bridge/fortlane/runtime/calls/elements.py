@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from fortlane.runtime.data.memory import Array
+from fortlane.runtime.memory import Array
 
 Reach = Callable[[tuple[int, ...]], Array]
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from fortlane.abi.description import Datum
 from fortlane.runtime.calls.caller import Caller
-from fortlane.runtime.calls.mpi_handles import takes_handle
 from fortlane.runtime.data.codecs import codec, summary
+from fortlane.runtime.data.mpi_handles import takes_handle
 from fortlane.runtime.data.records import Record, Records
 from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.particles.container import Particles

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 from fortlane.abi.description import Callee, Routine
+from fortlane.abi.layouts import View
 from fortlane.runtime.calls.callbacks import Callback
-from fortlane.runtime.calls.frames import Frame
 from fortlane.runtime.data.codecs import summary
-from fortlane.runtime.data.private_data import View, sighted
+from fortlane.runtime.data.private_data import sighted
+from fortlane.runtime.frames import Frame
 from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.profile.recording import called
 
@@ -48,12 +49,12 @@ def replace_hook(library: Library, callee: Callee, name: str, function: Callable
     if function is not None and not callable(function):
         raise TypeError(f"{name}.replace() takes a callable or None, not {summary(function)}.")
     with library:
-        library.expect_callbacks()
+        library.flags.calls_back = True
         old = library.hooks.pop(callee.hook, None)
         new = None if function is None else Replacement(library, callee.replacement, name, function)
         library.hooks.update({callee.hook: new} if new else {})
         # Only a call that goes through Python leaves the sizes of its arrays behind.
-        library.watchers.value += bool(new and new.needs_sizes) - bool(old and old.needs_sizes)
+        library.flags.watchers += bool(new and new.needs_sizes) - bool(old and old.needs_sizes)
         _flag(library, callee.hook).value = new is not None
 
 
@@ -63,4 +64,4 @@ def restore_all(library: Library) -> None:
 
 
 def _flag(library: Library, number: int) -> ctypes.c_bool:
-    return ctypes.c_bool.from_address(library.host.symbol("fortlane_replaced") + number - 1)
+    return ctypes.c_bool.from_address(library.symbol("fortlane_replaced") + number - 1)

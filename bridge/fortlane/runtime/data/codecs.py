@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from fortlane.abi.kinds import STORAGE
-from fortlane.runtime.data.memory import Array, read_only
-from fortlane.runtime.particles.raw_views import RawView
+from fortlane.runtime.data.raw_views import RawView
+from fortlane.runtime.memory import Array, read_only
 
 # The kinds of NumPy data that each type takes.
 _ACCEPTED = {"integer": "iub", "real": "fiu", "complex": "cfiu", "logical": "b", "character": "SU"}

@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from fortlane.abi.description import Datum, Owner
-from fortlane.abi.names import missing, python_name
+from fortlane.abi.layouts import Operation
+from fortlane.abi.names import python_name, tag_of
 from fortlane.errors import FortranError
-from fortlane.runtime.calls.frames import Frame, Operation, Slot, tag_of
 from fortlane.runtime.data import values
-from fortlane.runtime.data.memory import Block, exposure_of
+from fortlane.runtime.frames import Frame, Slot
 from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.memory import Block, exposure_of
+from fortlane.runtime.public import missing
 from fortlane.runtime.tasks import scheduler
 from fortlane.runtime.tasks.claims import EVERYTHING, Claim, Data
 
@@ -30,11 +32,13 @@ class Members:
             raise owner.problem.error(title)
         self.library, self.owner, self.title = library, owner, title
         self.numbers = {python_name(member.name): number for number, member in enumerate(owner.members)}
-        self._probe = library.host.symbol(owner.symbol) if owner.symbol else 0
+        self._probe = library.symbol(owner.symbol) if owner.symbol else 0
         self._offsets: dict[int, Slot] = {}
 
     def ask(self, operation: Operation, number: int = 0, address: int = 0, data: Slot = Slot()) -> Slot:  # noqa: B008
-        return self.library.call(self._probe, Frame.of([Slot(address, operation, tag=number), data]))[1]
+        frame = Frame.of([Slot(address, operation, tag=number), data])
+        self.library.call(self._probe, frame.address)
+        return frame[1]
 
     def place(self, number: int, address: int) -> Slot:
         """Where a member is that is neither allocatable nor a pointer."""

@@ -5,15 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from fortlane.abi.names import BINARY, COMPARISONS, UNARY
+
 if TYPE_CHECKING:
     from fortlane.runtime.data.records import RecordType
-
-# The Fortran operator behind each of Python's special methods.
-BINARY = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**", "floordiv": "//"}
-BINARY |= {"and": ".and.", "or": ".or.", "xor": ".neqv."}
-COMPARISONS = {"eq": "==", "ne": "/=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-UNARY = {"neg": "-", "pos": "+", "invert": ".not."}
-SYMBOLS = frozenset((*BINARY.values(), *COMPARISONS.values(), *UNARY.values()))
 
 
 class Operand:

@@ -2,36 +2,15 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Sequence
 
 from fortlane.abi.description import Datum
-from fortlane.runtime.calls.frames import MAX_RANK, Slot
-from fortlane.runtime.data.memory import contiguous
+from fortlane.abi.layouts import View
+from fortlane.abi.names import first_views
+from fortlane.runtime.frames import Slot
+from fortlane.runtime.memory import contiguous
 
 _NOWHERE = 64  # stands for the address of an empty array, since 0 means "absent"
-
-
-class View(ctypes.Structure):
-    """`fl_view` in fortran/runtime/views.f90."""
-
-    _fields_ = (
-        *((name, ctypes.c_int64) for name in ("address", "count", "bytes")),
-        *((name, ctypes.c_int64 * MAX_RANK) for name in ("lower", "upper")),
-        ("how", ctypes.c_int32),
-        *((name, ctypes.c_bool) for name in ("exists", "contiguous")),
-    )
-
-
-def first_views(ranks: Sequence[int]) -> list[int]:
-    """Where each variable's views start, then how many there are. View 0 is left to the caller.
-
-    An array has one for its bounds, one for its first element, and one for the second along each dimension.
-    """
-    starts = [1]
-    for rank in ranks:
-        starts.append(starts[-1] + (rank + 2 if rank else 1))
-    return starts
 
 
 def sighted(address: int, data: Sequence[Datum]) -> list[Slot]:

@@ -11,13 +11,18 @@ from typing import Any
 import numpy as np
 
 from fortlane.abi.description import Callee, Datum
+from fortlane.abi.layouts import FastCallArgs, Operation
 from fortlane.abi.names import python_name
 from fortlane.errors import FortranError
 from fortlane.runtime.access import make_current
-from fortlane.runtime.calls.frames import Operation, Slot
 from fortlane.runtime.data.codecs import codec, summary
 from fortlane.runtime.data.members import Members, Namespace
-from fortlane.runtime.data.memory import (
+from fortlane.runtime.data.operands import Operand
+from fortlane.runtime.frames import Slot
+from fortlane.runtime.host.signals import uninterrupted
+from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.library.registry import bring_home, holding
+from fortlane.runtime.memory import (
     Array,
     Block,
     contiguous,
@@ -28,10 +33,6 @@ from fortlane.runtime.data.memory import (
     read_only,
     view,
 )
-from fortlane.runtime.data.operands import Operand
-from fortlane.runtime.host.signals import uninterrupted
-from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.library.registry import bring_home, holding
 from fortlane.runtime.tasks import scheduler
 from fortlane.runtime.tasks.claims import Claim, Data
 
@@ -202,11 +203,11 @@ class Record(Namespace, Operand):
         return super().__getattr__(name)
 
     @property
-    def _passport(self) -> tuple[object, int, int, int, int] | None:
+    def _fast_call_args(self) -> FastCallArgs | None:
         """What the C entry needs. An object that another thread could deallocate is checked under the lock."""
         owner, block = self._type.owner, self._block
         is_steady = owner.plain or block is None or (block.destroy is not None and not block.is_freed)
-        return (owner, self._address, 0, 0, 0) if is_steady and self._writeable else None
+        return FastCallArgs(owner, self._address) if is_steady and self._writeable else None
 
     @property
     def _numba_type_(self) -> Any:
@@ -300,7 +301,7 @@ class Records(Operand):
             return picked if isinstance(key, str) else read_only(picked)
         if part.ndim:
             return part
-        address, writeable = self._type.library.host.address(part.raw), part.raw.flags.writeable
+        address, writeable = self._type.library.address(part.raw), part.raw.flags.writeable
         return Record(self._type, address, self._block or Block(self._type.library, address, self.raw), writeable)
 
     def __setitem__(self, key: Any, value: object) -> None:
@@ -316,7 +317,7 @@ class Records(Operand):
 
     def assign(self, source: Records, what: str) -> None:
         """Copy each element as Fortran does, allocatable members included."""
-        kind, address = self._type, self._type.library.host.address
+        kind, address = self._type, self._type.library.address
         if source.shape not in ((), self.shape):
             raise ValueError(f"{what} has shape {source.shape}, where {self.shape} is needed.")
         self._bring_home()
@@ -349,7 +350,7 @@ class Records(Operand):
         else:
             with self._type.library:
                 self.require_live("the array")
-                made._assign_each(self, self._type.library.host.address)
+                made._assign_each(self, self._type.library.address)
         return made
 
     def __repr__(self) -> str:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fortlane.abi.description import Datum
-from fortlane.runtime.calls.frames import Slot, tag_of
-from fortlane.runtime.calls.mpi_handles import unwrapped
+from fortlane.abi.names import tag_of
 from fortlane.runtime.data.codecs import codec, text_length
-from fortlane.runtime.data.memory import Array, Block, lend, view
+from fortlane.runtime.data.mpi_handles import unwrapped
+from fortlane.runtime.frames import Slot
 from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.library.registry import bring_home, holding
+from fortlane.runtime.memory import Array, Block, lend, view
 
 if TYPE_CHECKING:
     from fortlane.runtime.data.records import Records, RecordType

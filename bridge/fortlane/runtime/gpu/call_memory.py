@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from fortlane.abi.gpu_description import ANYWHERE, Entry, Operand, Touches
+from fortlane.abi.gpu_description import ANYWHERE, GpuEntry, Operand, Touches
 from fortlane.runtime.calls.arguments import Argument
-from fortlane.runtime.calls.options import Options
-from fortlane.runtime.data.memory import Array
 from fortlane.runtime.gpu.mirrors import Region
+from fortlane.runtime.library.options import Options
+from fortlane.runtime.memory import Array
 from fortlane.runtime.particles.residence import Residence
 
 
@@ -29,7 +29,7 @@ class Span:
 class Call:
     """`entry` is None for a method. `container` is the one that a particle op runs on, if the device is to have it."""
 
-    entry: Entry | None
+    entry: GpuEntry | None
     touches: Touches
     options: Options
     values: list[object]
@@ -49,20 +49,20 @@ class Call:
 
     def reaches(self, region: Region) -> bool:
         """Whether host code may read or write it."""
-        return self.touches.everything or self._reaches(region.start, region.size, region.homes)
+        return self.touches.everything or self._reaches(region.start, region.size, region.variables)
 
-    def _reaches(self, start: int, size: int, homes: set[str]) -> bool:
+    def _reaches(self, start: int, size: int, variables: set[str]) -> bool:
         for span in self.spans:
             if span.is_touched and span.start < start + size and start < span.start + span.size:
                 return True
-        return not homes.isdisjoint(self.touches.homes)
+        return not variables.isdisjoint(self.touches.variables)
 
-    def homes_of(self, operand: Operand, start: int, size: int, is_own_loop: bool) -> set[str] | None:
+    def variables_of(self, operand: Operand, start: int, size: int, is_own_loop: bool) -> set[str] | None:
         """None unless it can stay on the device after its loop. Host code reads scalars freely, so they cannot."""
-        if not is_own_loop or not operand.home or not operand.rank or self.touches.everything:
+        if not is_own_loop or not operand.variable or not operand.rank or self.touches.everything:
             return None
         span = self.span_at(start)
         if operand.in_argument and not span:  # a copy of the shim's
             return None
-        homes = set() if operand.home == ANYWHERE and span and not span.is_fortrans else {operand.home}
-        return None if self._reaches(start, size, homes) else homes
+        variables = set() if operand.variable == ANYWHERE and span and not span.is_fortrans else {operand.variable}
+        return None if self._reaches(start, size, variables) else variables

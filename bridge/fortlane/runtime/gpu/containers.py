@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from fortlane.runtime.data.memory import Array
 from fortlane.runtime.gpu.mirrors import Link
+from fortlane.runtime.memory import Array
 from fortlane.runtime.particles.residence import Residence
 
 

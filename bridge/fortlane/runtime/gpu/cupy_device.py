@@ -10,8 +10,8 @@ import numpy as np
 
 from fortlane.abi.gpu_description import PTX
 from fortlane.errors import BackendError
-from fortlane.runtime.data.memory import Array
 from fortlane.runtime.gpu.devices import Allocation, Kernel
+from fortlane.runtime.memory import Array
 
 GET_CUPY = "Install the CuPy for your driver: `pip install cupy-cuda12x`, or `cupy-cuda13x`."
 MAKE_ROOM = "Pass fewer particles at a time, `release` resident arrays, or delete containers and CuPy arrays."

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from fortlane.runtime.data.memory import Array
+from fortlane.runtime.memory import Array
 
 # (blocks, bytes of shared memory, the block of words that goes by value, device addresses)
 Kernel = Callable[[int, int, Array, Sequence[int]], None]

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fortlane.runtime.data.memory import Array, contiguous
 from fortlane.runtime.gpu.mirrors import Region
+from fortlane.runtime.memory import Array, contiguous
 
 DEFAULT_STREAMS = (None, 1)
 

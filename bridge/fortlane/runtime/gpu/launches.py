@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from fortlane.abi.gpu_description import CODE, HEADER, LOGGED, NEEDED, STATUS_WORDS, STOPPED, Loop, Operand
+from fortlane.abi.gpu_description import Loop, Operand
+from fortlane.abi.layouts import LAUNCH_HEADER, LaunchStatus
 from fortlane.errors import BackendError, FortranError
-from fortlane.runtime.data.memory import Array
 from fortlane.runtime.gpu.devices import Allocation, Kernel
 from fortlane.runtime.gpu.mirrors import Link, host_bytes
+from fortlane.runtime.memory import Array
 
 OWN_BYTES = 1 << 28  # for the copies of threads and blocks; past it, fewer of them run
 # An order pays for a kernel of this many processor cycles an item, whose tables outgrow the first-level cache.
@@ -16,7 +17,7 @@ ORDER_COST, ORDER_TABLE_BYTES = 2000, 1 << 16
 # Neighbours drift apart within some ten sub-cycles of a push, and a new order costs about one.
 PIECE_COST, MOST_PIECES = 20000, 16
 TRIPS, ORDERED, PIECE, PIECES, COPIES, ROOM, CAPACITY = map(
-    HEADER.index, ("trips", "ordered", "piece", "pieces", "copies", "room", "capacity")
+    LAUNCH_HEADER.index, ("trips", "ordered", "piece", "pieces", "copies", "room", "capacity")
 )
 
 
@@ -29,7 +30,7 @@ class Program:
         self.grouped = [each for each in loop.operands if each.grouped]
         self.private = [each for each in loop.operands if each.kept or each.private == "global"]
         self.must_group = any(each.pinned == "replicated" for each in self.grouped)
-        self.reports = bool(loop.stops or loop.record or loop.spares)
+        self.reports = bool(loop.stops or loop.record or loop.heap_arrays)
         self.room, self.capacity, self.share = 1, 0, 0.9
 
 
@@ -70,28 +71,30 @@ class Launch:
             self.device.copy(copy.ptr, address, size)
         program.capacity = max(program.capacity, items // 4) if loop.record else 0
         while True:
-            self._reserve("status", 8 * STATUS_WORDS, zeroed=True)
+            self._reserve("status", 8 * len(LaunchStatus), zeroed=True)
             keys = self._attempt(items)
             status = self._status()
-            if status[STOPPED] or (status[NEEDED] <= program.room and status[LOGGED] <= program.capacity):
+            if status[LaunchStatus.STOPPED] or (
+                status[LaunchStatus.NEEDED] <= program.room and status[LaunchStatus.LOGGED] <= program.capacity
+            ):
                 break
             # Without room, no iteration has run. With a full log, all are undone.
-            program.room = max(program.room, status[NEEDED])
-            program.capacity = max(program.capacity, status[LOGGED] + status[LOGGED] // 4)
+            program.room = max(program.room, status[LaunchStatus.NEEDED])
+            program.capacity = max(program.capacity, status[LaunchStatus.LOGGED] + status[LaunchStatus.LOGGED] // 4)
             for address, copy, size in saved:
                 self.device.copy(address, copy.ptr, size)
-        if keys and status[LOGGED] and not status[STOPPED]:
-            self.held.append(order := self.device.argsort(keys, status[LOGGED]))
-            self.addresses["order"], self.words[CAPACITY] = order.ptr, status[LOGGED]
+        if keys and status[LaunchStatus.LOGGED] and not status[LaunchStatus.STOPPED]:
+            self.held.append(order := self.device.argsort(keys, status[LaunchStatus.LOGGED]))
+            self.addresses["order"], self.words[CAPACITY] = order.ptr, status[LaunchStatus.LOGGED]
             self._start("replay", 1)
             status = self._status() if loop.stops else status
-        if not status[STOPPED]:
+        if not status[LaunchStatus.STOPPED]:
             return None
-        note = loop.stops[status[STOPPED] - 1]
-        return FortranError(note.text.format(status[CODE]), note.location, note.remedy)
+        note = loop.stops[status[LaunchStatus.STOPPED] - 1]
+        return FortranError(note.text.format(status[LaunchStatus.CODE]), note.location, note.remedy)
 
     def _status(self) -> list[int]:
-        status = np.empty(STATUS_WORDS, np.int64)
+        status = np.empty(len(LaunchStatus), np.int64)
         self.device.download(status.ctypes.data, self.addresses["status"], status.nbytes)
         words: list[int] = status.tolist()
         return words
@@ -99,8 +102,8 @@ class Launch:
     def _count_blocks(self, items: int) -> int:
         program, device = self.program, self.device
         blocks = -(-items // device.width) or 4 * device.blocks
-        if program.loop.reduces or program.private or program.loop.spares or self.groups:
-            each_thread = program.room * sum(program.loop.spares)
+        if program.loop.reduces or program.private or program.loop.heap_arrays or self.groups:
+            each_thread = program.room * sum(program.loop.heap_arrays)
             each_thread += sum(int(self.words[each.word]) * (each.element + 4) for each in program.private)
             blocks = max(1, min(blocks, device.blocks, OWN_BYTES // max(each_thread * device.width, 1)))
         return min(blocks, 2**31 - 1)
@@ -111,7 +114,7 @@ class Launch:
         self.blocks = self._count_blocks(items)
         threads = self.blocks * self.device.width
         words[ROOM], words[CAPACITY], words[PIECES], words[COPIES] = program.room, program.capacity, 1, 1
-        for number, element in enumerate(loop.spares):
+        for number, element in enumerate(loop.heap_arrays):
             self._reserve(f"spare{number}", threads * program.room * element)
         for each in program.private:
             number, count = each.view + 1, int(words[each.word])

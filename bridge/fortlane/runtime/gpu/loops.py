@@ -10,16 +10,17 @@ from weakref import ref
 import numpy as np
 
 from fortlane.abi.gpu_description import Operand
+from fortlane.abi.layouts import LaunchRequest
 from fortlane.errors import BackendError
-from fortlane.runtime.data.memory import is_lent, root_of
 from fortlane.runtime.data.records import Record, Records
 from fortlane.runtime.data.spans import overlaps
 from fortlane.runtime.gpu.call_memory import Call
 from fortlane.runtime.gpu.containers import DeviceCopy
 from fortlane.runtime.gpu.launches import Launch, Program, check_layout
 from fortlane.runtime.gpu.mirrors import DOUBLE_POISON, SINGLE_POISON, Region, Regions
-from fortlane.runtime.gpu.requests import Packer, Request
+from fortlane.runtime.gpu.requests import Packer
 from fortlane.runtime.gpu.work_split import Share, check_shareable, split, trips_left
+from fortlane.runtime.memory import is_lent, root_of
 
 TABLE_ALIGNMENT = 16  # as the kernels' entries promise
 
@@ -27,7 +28,7 @@ TABLE_ALIGNMENT = 16  # as the kernels' entries promise
 class Run:
     """Making one starts it. `left` is the number of trips that the CPU must run before `finish`."""
 
-    def __init__(self, program: Program, packer: Packer, regions: Regions, call: Call, request: Request) -> None:
+    def __init__(self, program: Program, packer: Packer, regions: Regions, call: Call, request: LaunchRequest) -> None:
         self.regions, self.link, self.call, self.loop = regions, regions.link, call, program.loop
         self.is_own = call.entry is not None and str(request.loop) in call.entry.loops
         self.left = 0
@@ -46,12 +47,12 @@ class Run:
         # Taking one variable back may take part of another with it, so none has an address until all are settled.
         chosen = [self._settle(*place) for place in places]
         block = words.ctypes.data
-        for (operand, start, size), homes in zip(places, chosen, strict=True):
+        for (operand, start, size), variables in zip(places, chosen, strict=True):
             if operand.passing == "value":
                 self.values.append((8 * operand.value_word, start, min(size, (operand.size or 0) * operand.element)))
                 ctypes.memmove(block + 8 * operand.value_word, start, self.values[-1][2])
             elif operand.passing != "bounds":
-                self._place(operand, start, size, homes)
+                self._place(operand, start, size, variables)
             if operand.kept:
                 self._afterwards.append(partial(self.launch.store_last_values, operand, start))
         self._share = Share(self.launch, request.trips, self.left) if self.left else None
@@ -72,7 +73,7 @@ class Run:
         return count * element
 
     def _settle(self, operand: Operand, start: int, size: int) -> set[str] | None:
-        """Makes the host current where it must be. Gives the homes of a variable that can stay on the device."""
+        """Makes the host current where it must be. Gives the variables of a variable that can stay on the device."""
         regions, writes = self.regions, operand.passing == "written"
         if operand.kept or (self.left and (writes or operand.private)):
             regions.evict_range(start, size)
@@ -81,14 +82,14 @@ class Run:
             regions.fetch(start, size)
         if operand.passing in ("value", "bounds"):
             return None
-        homes = self.call.homes_of(operand, start, size, self.is_own)
+        variables = self.call.variables_of(operand, start, size, self.is_own)
         region = regions.find(start, size)
         # A device array that host code never touches needs no home.
-        if region is None or (homes is None and not region.is_foreign):
+        if region is None or (variables is None and not region.is_foreign):
             regions.evict_range(start, size)
-        return homes
+        return variables
 
-    def _place(self, operand: Operand, start: int, size: int, homes: set[str] | None) -> None:
+    def _place(self, operand: Operand, start: int, size: int, variables: set[str] | None) -> None:
         launch, link, writes = self.launch, self.link, operand.passing == "written"
         container = self.call.container
         if container and start == container.buffer.ctypes.data:
@@ -97,10 +98,12 @@ class Run:
             copy, address, merge = split(link, operand, start, size)
             launch.held.append(copy)
             self._afterwards.append(merge)
-        elif region := self.regions.find(start, size) or (homes is not None and self._adopt(operand, start, size)):
+        elif region := self.regions.find(start, size) or (variables is not None and self._adopt(operand, start, size)):
             self._is_steady &= region.lasting
-            self.regions.version += region.lasting and (writes > region.ahead or not region.homes >= (homes or set()))
-            region.homes |= homes or set()
+            self.regions.version += region.lasting and (
+                writes > region.ahead or not region.variables >= (variables or set())
+            )
+            region.variables |= variables or set()
             region.ahead |= writes
             address = region.address + start - region.start
             launch.held.append(region.keep)

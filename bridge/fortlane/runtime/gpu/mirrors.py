@@ -10,10 +10,10 @@ from weakref import ref
 import numpy as np
 
 from fortlane.errors import BackendError
-from fortlane.runtime.calls.frames import Slot
-from fortlane.runtime.data.memory import Array, Exposure
+from fortlane.runtime.frames import Slot
 from fortlane.runtime.gpu.devices import Allocation, Device
 from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.memory import Array, Exposure
 from fortlane.runtime.profile.recording import spent
 
 # Signalling NaNs in single and double precision, so that arithmetic on them changes their bits too.
@@ -51,14 +51,14 @@ class Link:
 
 @dataclass(eq=False, slots=True)
 class Region:
-    """`homes` names the variables of Fortran's that it may be. `keep` holds its memories alive, but for NumPy's."""
+    """`variables` names the variables of Fortran's that it may be. `keep` holds its memories alive, but for NumPy's."""
 
     name: str
     start: int
     size: int
     address: int  # on the device
     keep: object
-    homes: set[str] = field(default_factory=set)
+    variables: set[str] = field(default_factory=set)
     ahead: bool = False  # the device has written it since the host last had it
     lasting: bool = False  # it may outlive the call
     is_foreign: bool = False  # the device's memory is the caller's, and the host's a stand-in

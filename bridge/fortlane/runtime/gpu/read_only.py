@@ -7,8 +7,8 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from fortlane.runtime.data.memory import Array, extent_of, root_of
 from fortlane.runtime.gpu.mirrors import Regions
+from fortlane.runtime.memory import Array, extent_of, root_of
 
 
 class Locks:

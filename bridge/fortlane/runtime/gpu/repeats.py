@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from fortlane.abi.gpu_description import HEADER
-from fortlane.runtime.calls.frames import WORDS, Frame
+from fortlane.abi.layouts import LAUNCH_HEADER, LaunchRequest
+from fortlane.runtime.frames import SLOT_BYTES, Frame
 from fortlane.runtime.gpu.call_memory import Call
 from fortlane.runtime.gpu.loops import Run
 from fortlane.runtime.gpu.mirrors import host_bytes
-from fortlane.runtime.gpu.requests import VIEW_WORDS, Request
+from fortlane.runtime.gpu.requests import VIEW_WORDS
 
-CALL = HEADER.index("call")
-SEED = HEADER.index("seed")
+CALL = LAUNCH_HEADER.index("call")
+SEED = LAUNCH_HEADER.index("seed")
 
 
 class RepeatedCall:
@@ -34,7 +34,7 @@ class RepeatedCall:
             if each.stored is not None and type(given.get(slot)) is float and each.stored.dtype == np.float64
         }
         self._frame = Frame.of([arguments[slot].slot for slot in range(len(arguments))])
-        self._slots = ctypes.string_at(self._frame.address, 8 * WORDS * len(arguments))
+        self._slots = ctypes.string_at(self._frame.address, SLOT_BYTES * len(arguments))
 
     @staticmethod
     def is_possible(call: Call, given: dict[int, Any], slots: int) -> bool:
@@ -71,7 +71,7 @@ class RepeatedCall:
 class RepeatedLaunch:
     """One kernel that needed no memory of its own and no transfer. It fits a request with the same views."""
 
-    def __init__(self, run: Run, request: Request, version: int) -> None:
+    def __init__(self, run: Run, request: LaunchRequest, version: int) -> None:
         launch = run.launch
         self.version, self._call, self._writes = version, run.call, run.writes_container
         self._holder = run.call.container.holder if run.call.container else None
@@ -87,11 +87,11 @@ class RepeatedLaunch:
         self._memory, self._sources = host_bytes(lowest, int(sources.max()) - lowest + 1), sources - lowest
         self._bytes = self._words.view(np.uint8)
 
-    def _key_of(self, request: Request) -> tuple[object, ...]:
+    def _key_of(self, request: LaunchRequest) -> tuple[object, ...]:
         views = ctypes.string_at(request.views, self._view_bytes)
         return views, request.first, request.last, request.step, request.cost
 
-    def started(self, call: Call, request: Request, version: int) -> bool:
+    def started(self, call: Call, request: LaunchRequest, version: int) -> bool:
         residence = call.container
         if call is not self._call or version != self.version or self._key_of(request) != self._key:
             return False

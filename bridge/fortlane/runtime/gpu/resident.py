@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from fortlane.runtime.data.memory import extent_of, root_of
 from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.library.registry import bring_home
+from fortlane.runtime.memory import extent_of, root_of
 from fortlane.runtime.tasks import scheduler
 from fortlane.runtime.tasks.claims import Claim, Data
 

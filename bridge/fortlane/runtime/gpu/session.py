@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fortlane.abi.description import Callee, Datum
-from fortlane.abi.gpu_description import Image, Touches
+from fortlane.abi.gpu_description import Touches, read_image
+from fortlane.abi.layouts import LaunchRequest, LaunchStep, Request
 from fortlane.errors import BackendError
-from fortlane.runtime.calls.frames import Frame
-from fortlane.runtime.calls.options import Options
-from fortlane.runtime.data.memory import Array, extent_of, root_of
 from fortlane.runtime.data.records import Record, Records
+from fortlane.runtime.frames import Frame
 from fortlane.runtime.gpu import devices
 from fortlane.runtime.gpu.call_memory import Call, Span
 from fortlane.runtime.gpu.containers import DeviceCopy
@@ -25,10 +24,12 @@ from fortlane.runtime.gpu.loops import Run
 from fortlane.runtime.gpu.mirrors import Link, Region, Regions
 from fortlane.runtime.gpu.read_only import Locks
 from fortlane.runtime.gpu.repeats import RepeatedCall, RepeatedLaunch
-from fortlane.runtime.gpu.requests import LAUNCH, RECLAIM, Packer, Phase, Request
+from fortlane.runtime.gpu.requests import Packer
 from fortlane.runtime.gpu.work_split import check_shareable
 from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.library.options import Options
 from fortlane.runtime.library.registry import arrays_in, set_holding
+from fortlane.runtime.memory import Array, extent_of, root_of
 from fortlane.runtime.particles.container import Particles
 from fortlane.runtime.particles.residence import Residence
 
@@ -46,7 +47,7 @@ class Session:
     def __init__(self, library: Library) -> None:
         self.library, self.device = library, devices.open_device()
         folder = library.find_image(self.device.capability)
-        self.image = Image.read(folder)
+        self.image = read_image(folder)
         self._kernel = self.device.load(folder)
         self._blank = self.device.allocate(BLANK_BYTES)
         self.device.zero(self._blank.ptr, BLANK_BYTES)
@@ -58,9 +59,8 @@ class Session:
         self._repeated_launches: dict[int, RepeatedLaunch] = {}
         self._has_placed = False
         self._locks, self.is_watching = Locks(), False
-        self._level = ctypes.CFUNCTYPE(ctypes.c_int)(library.host.symbol("omp_get_level"))
-        self._is_resident = ctypes.c_int.from_address(library.host.symbol("fortlane_resident"))
-        library.callbacks |= {LAUNCH: self._serve, RECLAIM: lambda _: self.end_residence()}
+        self._level = ctypes.CFUNCTYPE(ctypes.c_int)(library.symbol("omp_get_level"))
+        library.handlers |= {Request.LAUNCH: self._serve, Request.END_RESIDENCE: lambda *_: self.end_residence()}
 
     def check(self, callee: Callee, options: Options) -> None:
         """Raises BackendError if one of its own loops cannot run so."""
@@ -106,7 +106,7 @@ class Session:
         self._calls.append(call)
         self._has_placed = False
         try:
-            self.library.call(caller.shim, frame, settings)
+            self.library.call(caller.shim, frame.address, settings)
         finally:
             self._calls.pop()
             if self._has_placed:
@@ -154,7 +154,7 @@ class Session:
 
     def enter(self, arguments: Mapping[int, Argument], stack: ExitStack) -> None:
         """Fortran is about to get these. `stack` is left before any converted copy goes back to the caller."""
-        call, address = self._calls[-1], self.library.host.address
+        call, address = self._calls[-1], self.library.address
         call.arguments, call.spans = arguments, []
         for each in arguments.values():
             if (stored := each.stored) is not None and (each.datum.rank or each.datum.type):
@@ -197,7 +197,7 @@ class Session:
         must_watch = bool(self.regions or self._repeated_calls)
         if must_watch != self.is_watching:
             set_holding(self.library, must_watch)
-        self.is_watching = self._is_resident.value = must_watch
+        self.is_watching = self.library.flags.resident = must_watch
 
     def give_back(self, array: Array, writes: bool) -> None:
         """The host is about to use this array. It takes the library's lock, and only if there is work to do."""
@@ -212,7 +212,7 @@ class Session:
     def reclaim(self) -> None:
         """Python is about to touch any of Fortran's memory."""
         self._forget()
-        self._take_back(lambda each: bool(each.homes))
+        self._take_back(lambda each: bool(each.variables))
 
     def end_residence(self) -> None:
         self._forget()
@@ -225,17 +225,17 @@ class Session:
         finally:
             self._guard([])
 
-    def _serve(self, address: int) -> None:
-        request = Request.from_address(address)
+    def _serve(self, number: int, address: int) -> None:
+        request = LaunchRequest.from_address(address)
         if not self._calls:
             raise BackendError("a loop asked for the GPU outside a call from Python.", remedy='Use backend="auto".')
         call, repeated = self._calls[-1], self._repeated_launches.get(request.loop)
-        if repeated and not request.phase and repeated.started(call, request, self.regions.version):
+        if repeated and not request.stage and repeated.started(call, request, self.regions.version):
             return
         self._has_placed, _pinned = True, self.regions.pin()
-        if request.phase == Phase.FINISH:
+        if request.stage == LaunchStep.FINISH:
             self._finish_shared()
-        elif request.phase == Phase.SERIAL:
+        elif request.stage == LaunchStep.SERIAL:
             call.touches = EVERYTHING
             self.regions.evict(lambda _: True)
             if call.container:

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import sys
+
+from fortlane.abi.layouts import HostFlags
 
 STREAMS = {1: "stdout", 2: "stderr"}
 
 
-def make_way(relayed: int) -> None:
+def make_way(flags: HostFlags) -> None:
     """Before a call first prints. `relayed` is the address of relay.c's flags."""
-    flags = (ctypes.c_int * 3).from_address(relayed)
     for descriptor, name in STREAMS.items():
         stream = getattr(sys, name)
         is_open = stream is not None and not getattr(stream, "closed", False)
         if is_open:
             stream.flush()
-        flags[descriptor] = is_open and not _leads_to(stream, descriptor)
+        flags.relayed[descriptor] = is_open and not _leads_to(stream, descriptor)
 
 
 def _leads_to(stream: object, descriptor: int) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import os
 import re
 import shutil
@@ -11,24 +10,12 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from fortlane.abi.layouts import Status
 from fortlane.digests import read_sealed
 from fortlane.errors import FortranError, Location
 
 STOPS = ".stops"  # the suffix of a table of the lines of a library's `stop` statements
 _PLACE = re.compile(r"At line (\d+) of file (.*)\n")
-
-
-class Status(enum.IntEnum):
-    """The numbers are those of `fortlane_status`."""
-
-    OK = 0
-    STOP = 1
-    ERROR = 2
-    EXCEPTION = 3
-    SHAPE = 4
-    LENGTH = 5
-    UNCOVERED = 6
-    CLASH = 7
 
 
 class Misfit(Exception):

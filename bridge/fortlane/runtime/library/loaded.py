@@ -10,19 +10,18 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from fortlane.abi.description import Description
+from fortlane.abi.layouts import Request, Status
+from fortlane.abi.names import tag_of
 from fortlane.errors import FortranError
-from fortlane.runtime.calls.frames import Frame, tag_of
-from fortlane.runtime.calls.options import Options
-from fortlane.runtime.calls.phases import Clash, uncovered
+from fortlane.runtime.frames import Frame
 from fortlane.runtime.host import output
-from fortlane.runtime.library.extension import open_extension, shared_units
-from fortlane.runtime.library.failures import Misfit, Status, fortran_error
-from fortlane.runtime.library.registry import register
+from fortlane.runtime.host.extension import Extension
+from fortlane.runtime.library.failures import Misfit, fortran_error
+from fortlane.runtime.library.options import Options
+from fortlane.runtime.library.phases import Clash, uncovered
 from fortlane.runtime.library.tuned import Tuned
 from fortlane.runtime.tasks import scheduler
 from fortlane.runtime.tasks.claims import EVERYTHING
@@ -30,16 +29,14 @@ from fortlane.runtime.tasks.claims import EVERYTHING
 if TYPE_CHECKING:
     from fortlane.runtime.calls.caller import Caller
     from fortlane.runtime.calls.hooks import Replacement
-    from fortlane.runtime.data.memory import Block
     from fortlane.runtime.data.records import RecordType
     from fortlane.runtime.gpu.session import Session
+    from fortlane.runtime.memory import Block
     from fortlane.runtime.particles.container import ParticleType
     from fortlane.runtime.profile.recording import Profile
 
-_FLUSH, _HOOK, _RAISE, _WAIT, _RELAY = 1, 3, 4, 5, 6  # as in `fortlane_request`
 
-
-class Library:
+class Library(Extension):
     def __init__(
         self,
         path: Path,
@@ -49,9 +46,16 @@ class Library:
         find_image: Callable[[int], Path],
         argv: bytes,
     ) -> None:
-        self.path, self.binding, self.description, self.options = path, binding, description, options
-        self.glue, self.host = open_extension(path, binding)
-        self.host.connect(self._serve, np.ndarray, argv, shared_units(self.host))
+        super().__init__(path, binding, argv)
+        self.description, self.options = description, options
+        self.handlers |= {
+            Request.FLUSH: lambda *_: output.make_way(self.flags),
+            Request.RELAY: output.relay,
+            Request.RAISE: lambda number, slots: self.compiled_callers[number].fail(slots),
+            Request.WAIT: lambda *_: scheduler.wait(EVERYTHING),
+            Request.HOOK: lambda number, views: self.hooks[number](views),
+            Request.CALLBACK: self._serve,
+        }
         self.types: dict[str, RecordType] = {}
         self.containers: dict[str, ParticleType] = {}
         self.type_keys = {tag_of(key): key for key in description.types}
@@ -68,11 +72,7 @@ class Library:
         self.find_image = find_image  # gives the folder of its device code, for a GPU of this compute capability
         self.session: Session | None = None  # once a GPU has been asked for
         self.resident = 0  # the open blocks of `k.resident()`
-        # While there are any, the C entry leaves every call to Python.
-        self.watchers = ctypes.c_int.from_address(self.host.symbol("fortlane_watchers"))
-        self.has_tasks = ctypes.c_int.from_address(self.host.symbol("fortlane_has_tasks"))
-        self._unlock = ctypes.PYFUNCTYPE(None, *[ctypes.py_object] * 3)(self.host.symbol("fortlane_unlock"))
-        register(self)
+        self._unlock = ctypes.PYFUNCTYPE(None, *[ctypes.py_object] * 3)(self.symbol("fortlane_unlock"))
 
     def __enter__(self) -> None:
         held = self.glue.fortlane_holds_lock()
@@ -107,24 +107,14 @@ class Library:
         if self.session and self.session.is_watching:
             self.session.reclaim()
 
-    def call(self, shim: int, frame: Frame, options: int = 0, may_stop: bool = False, apart: bool = False) -> Frame:
+    def call(self, shim: int, slots: int = 0, options: int = 0, may_stop: bool = False, apart: bool = False) -> None:
         """Returns the frame as the shim left it. With `may_stop`, a plain `stop` is a normal end.
 
         A call that is `apart` takes no lock.
         """
-        status = (self.glue.fortlane_call_apart if apart else self.glue.fortlane_call)(shim, frame.address, options)
+        status = (self.glue.fortlane_call_unlocked if apart else self.glue.fortlane_call)(shim, slots, options)
         if status != Status.OK and not (may_stop and status == Status.STOP):
             raise self.failure()
-        return frame
-
-    @property
-    def random_state(self) -> Any:
-        """The seed and the counter."""
-        return (ctypes.c_int64 * 2).from_address(self.host.symbol("fortlane_random_state"))
-
-    def expect_callbacks(self) -> None:
-        """From now on, Fortran may call Python during any call, so one from numba must let go of the GIL."""
-        ctypes.c_int.from_address(self.host.symbol("fortlane_calls_back")).value = 1
 
     def failure(self) -> BaseException:
         """What ended this thread's last call."""
@@ -137,18 +127,8 @@ class Library:
             return (uncovered if status == Status.UNCOVERED else Clash)(*needed)
         return fortran_error(text, self.path, detail)
 
-    def _serve(self, request: int, number: int, slots: int) -> None:
-        if request == _FLUSH:
-            output.make_way(self.host.symbol("fortlane_relayed"))
-        elif request == _RELAY:
-            output.relay(number, slots)
-        elif request == _RAISE:
-            self.compiled_callers[number].fail(slots)
-        elif request == _WAIT:
-            scheduler.wait(EVERYTHING)
-        elif request == _HOOK:
-            self.hooks[number](slots)
-        elif number in self.callbacks:
+    def _serve(self, number: int, slots: int) -> None:
+        if number in self.callbacks:
             self.callbacks[number](slots)
         else:
             cause = "Fortran called a Python callback after the call that received it had returned."

@@ -4,31 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
-from weakref import WeakValueDictionary
 
 import numpy as np
+
+from fortlane.runtime.host.extension import opened, set_in_all
 
 if TYPE_CHECKING:
     from fortlane.runtime.library.loaded import Library
 
-_loads: WeakValueDictionary[int, Library] = WeakValueDictionary()
 holding: list[Library] = []  # those that have resident memory
 
 
-def register(library: Library) -> None:
-    _loads[id(library)] = library
-    library.watchers.value += len(holding)
-    library.has_tasks.value = any(each.has_tasks.value for each in libraries())
-
-
 def libraries() -> list[Library]:
-    return [each for reference in _loads.valuerefs() if (each := reference())]
+    return opened  # type: ignore[return-value]
 
 
 def announce_tasks(pending: bool) -> None:
     """While tasks are pending, the calls of all loads go through Python. Those under way in other threads end first."""
+    set_in_all("has_tasks", pending)
     for each in libraries():
-        each.has_tasks.value = pending
         if pending:
             each.glue.fortlane_lock()
             each.glue.fortlane_unlock()
@@ -37,8 +31,7 @@ def announce_tasks(pending: bool) -> None:
 def set_holding(library: Library, holds: bool) -> None:
     """While any load has resident memory, the calls of all go through Python."""
     (holding.append if holds else holding.remove)(library)
-    for each in libraries():
-        each.watchers.value += 1 if holds else -1
+    set_in_all("any_resident", bool(holding))
 
 
 def bring_home(value: object, writes: bool = False, but: Library | None = None) -> None:

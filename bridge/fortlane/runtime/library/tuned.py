@@ -1,13 +1,13 @@
-"""What `fortlane tune` found for one library, as the tables that fortran/runtime/plans.f90 reads."""
+"""What `fortlane tune` found for one library, as the tables that plans.f90 reads."""
 
 from __future__ import annotations
 
-from array import array
+import ctypes
 from collections.abc import Iterable
-from itertools import chain
 from typing import NamedTuple
 
-from fortlane.runtime.calls.options import BACKENDS, SCATTERS, Options
+from fortlane.abi.layouts import TunedChoice
+from fortlane.runtime.library.options import BACKENDS, SCATTERS, Options
 
 
 class Size(NamedTuple):
@@ -42,14 +42,19 @@ class Tuned:
     """While `measuring`, every driver has a table, if only an empty one, so that a small loop reports its size too."""
 
     def __init__(self, winners: Iterable[Winner] = (), measuring: bool = False) -> None:
-        self._default = array("q", [0] * 5) if measuring else None
-        rows: dict[tuple[str, int], list[tuple[int, ...]]] = {}
+        self._default = _table([]) if measuring else None
+        rows: dict[tuple[str, int], list[TunedChoice]] = {}
         for driver, limit, size, (backend, threads, scatter) in winners:
-            rows.setdefault((driver, limit), []).append((*size, BACKENDS[backend], threads, SCATTERS[scatter]))
-        self._tables = {key: array("q", [len(each), 0, 0, 0, 0, *chain(*each)]) for key, each in rows.items()}
+            row = TunedChoice(**size._asdict(), backend=BACKENDS[backend], threads=threads, scatter=SCATTERS[scatter])
+            rows.setdefault((driver, limit), []).append(row)
+        self._tables = {key: _table(choices) for key, choices in rows.items()}
 
     def address(self, driver: str, options: Options) -> int:
         """Of the driver's table, which lasts as long as this object. It is 0 where the caller has chosen."""
         is_open = (self._tables or self._default) and options.backend == "auto" and options.scatter is None
         table = self._tables.get((driver, options.team), self._default) if is_open else None
-        return table.buffer_info()[0] if table else 0
+        return ctypes.addressof(table) if table else 0
+
+
+def _table(rows: list[TunedChoice]) -> ctypes.Array[TunedChoice]:
+    return (TunedChoice * (len(rows) + 1))(*rows)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fortlane.runtime.data.memory import Array, root_of
 from fortlane.runtime.host.signals import uninterrupted
+from fortlane.runtime.memory import Array, root_of
 from fortlane.runtime.particles.pages import Pages
 
 ALIGNMENT = 64

@@ -15,14 +15,14 @@ from numpy.typing import ArrayLike
 
 from fortlane.abi.description import Container
 from fortlane.runtime.data.codecs import Codec, codec
-from fortlane.runtime.data.memory import Array, read_only
 from fortlane.runtime.data.records import RecordType
 from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.mpi import checkpoints, shifts
+from fortlane.runtime.memory import Array, read_only
 from fortlane.runtime.particles import allocation, edits, locks
 from fortlane.runtime.particles.copier import Copier, leaf
 from fortlane.runtime.particles.groups import Group
+from fortlane.runtime.particles.mpi import checkpoints, shifts
 from fortlane.runtime.particles.previews import preview
 from fortlane.runtime.particles.proxies import Member, View
 from fortlane.runtime.particles.ranges import Part, Range
@@ -161,8 +161,8 @@ class Particles:
     def structures(self) -> int:
         return len(self.residence.buffer)
 
-    # The C entry reads the passport and takes its lock with no Python code in between, so no other thread can act.
-    _passport = property(attrgetter("residence.passport"))
+    # The C entry reads these and takes their lock with no Python code in between, so no other thread can act.
+    _fast_call_args = property(attrgetter("residence.fast_call_args"))
     _residence = property(attrgetter("residence"))
 
     @property
@@ -178,7 +178,7 @@ class Particles:
         def take() -> tuple[int, int, int, locks.Share, Array]:
             share = residence.share(writes=True)
             view = residence.lend(lambda buffer: buffer)
-            return self.kind.library.host.address(view), self.structures, len(self), share, view
+            return self.kind.library.address(view), self.structures, len(self), share, view
 
         residence.wait(writes=True)
         return locks.holding({residence.guard: True}, take, joins=True)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fortlane.runtime.data.memory import Array
+from fortlane.abi.layouts import CopyColumn, CopyPlace
+from fortlane.runtime.memory import Array
 
 if TYPE_CHECKING:
     from fortlane.runtime.particles.container import ParticleType
@@ -46,16 +47,16 @@ class Copier:
     """Nothing here checks a bound."""
 
     def __init__(self, kind: ParticleType) -> None:
-        self._kind, self._address = kind, kind.library.host.address
-        prototype = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, *[ctypes.c_int64] * 4)
-        self._copy = prototype(kind.library.host.symbol("fortlane_copy_particles"))
+        self._kind, self._address = kind, kind.library.address
+        self._copy = kind.library.function("copy_particles")
         self._table = cache(self._make_table)
         self.zeros = Place(np.broadcast_to(np.zeros(1, kind.dtype), 2))  # with a stride of 0, as many as are needed
 
-    def _make_table(self, from_lanes: bool, to_lanes: bool) -> Array:
+    def _make_table(self, from_lanes: bool, to_lanes: bool) -> ctypes.Array[CopyColumn]:
         kind = self._kind
         sides = (_columns(kind, kind.signature if lanes else kind.dtype, lanes) for lanes in (from_lanes, to_lanes))
-        return np.array(sorted((width, one, other) for (width, one), (_, other) in zip(*sides, strict=True)), np.int64)
+        columns = sorted((width, one, other) for (width, one), (_, other) in zip(*sides, strict=True))
+        return (CopyColumn * len(columns))(*(CopyColumn(width=w, source=s, target=t) for w, s, t in columns))
 
     def _has_lanes(self, place: Place) -> bool:
         return place.memory.dtype != self._kind.dtype
@@ -63,10 +64,16 @@ class Copier:
     def _words(self, place: Place) -> Any:
         memory, lanes = place.memory, self._kind.lanes if self._has_lanes(place) else 1
         index = 0 if place.picks is None else self._address(place.picks)
-        return (ctypes.c_int64 * 5)(self._address(memory), lanes, memory.strides[0], place.start, index)
+        return CopyPlace(
+            address=self._address(memory),
+            lanes=lanes,
+            structure_bytes=memory.strides[0],
+            start=place.start,
+            index=index,
+        )
 
     def __call__(self, source: Place, target: Place, count: int) -> None:
         if count > 0:
             table = self._table(self._has_lanes(source), self._has_lanes(target))
             places, team = (self._words(source), self._words(target)), self._kind.library.options.team
-            self._copy(*places, count, self._address(table), len(table), team)
+            self._copy(*map(ctypes.addressof, places), count, ctypes.addressof(table), len(table), team)

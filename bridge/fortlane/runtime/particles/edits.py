@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fortlane.runtime.data.memory import Array
 from fortlane.runtime.host.signals import uninterrupted
+from fortlane.runtime.memory import Array
 from fortlane.runtime.particles import allocation
 from fortlane.runtime.particles.copier import Place
 from fortlane.runtime.particles.rows import convert
@@ -60,7 +60,7 @@ class Edit:
     def _make(self, source: Place | None) -> None:
         kind, residence, store = self._p.kind, self._p.residence, self._store
         copy, old, count = kind.copier, residence.store, self._kept + self._added
-        stays = kind.library.host.address(store) == kind.library.host.address(old)
+        stays = kind.library.address(store) == kind.library.address(old)
         if not stays:
             copy(Place(old), Place(store), self._head)
         if self._others is not None:

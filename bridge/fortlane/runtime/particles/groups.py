@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from fortlane.errors import did_you_mean
-from fortlane.runtime.data.memory import Array
 from fortlane.runtime.host.signals import uninterrupted
+from fortlane.runtime.memory import Array
 from fortlane.runtime.particles.previews import preview
 from fortlane.runtime.particles.proxies import Member, is_integer
 from fortlane.runtime.particles.residence import Residence

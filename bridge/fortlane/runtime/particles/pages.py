@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from fortlane.runtime.data.memory import Array
+from fortlane.runtime.memory import Array
 
 # Linux on x86-64 and ARM puts programs above this part, and libraries and other mappings above or far below it.
 START, SPAN = 3 << 44, 1 << 45

@@ -15,8 +15,8 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from fortlane.runtime.access import make_current
 from fortlane.runtime.data.codecs import Codec
-from fortlane.runtime.data.memory import Array, read_only
 from fortlane.runtime.host.signals import uninterrupted
+from fortlane.runtime.memory import Array, read_only
 from fortlane.runtime.particles.previews import preview
 from fortlane.runtime.particles.residence import Residence
 from fortlane.runtime.particles.swaps import Swappable

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from fortlane.runtime.data.memory import Array
+from fortlane.runtime.memory import Array
 from fortlane.runtime.particles.copier import Place
 from fortlane.runtime.particles.groups import Group
 

@@ -11,11 +11,12 @@ from weakref import WeakSet
 import numpy as np
 
 from fortlane.abi.description import Container
+from fortlane.abi.layouts import FastCallArgs
 from fortlane.runtime.access import make_current
-from fortlane.runtime.data.memory import Array, extent_of
+from fortlane.runtime.data.raw_views import Lease
 from fortlane.runtime.host.signals import uninterrupted
+from fortlane.runtime.memory import Array, extent_of
 from fortlane.runtime.particles import allocation, locks
-from fortlane.runtime.particles.raw_views import Lease
 from fortlane.runtime.tasks import scheduler
 from fortlane.runtime.tasks.claims import Claim, Data
 
@@ -38,7 +39,7 @@ class Holder(Protocol):
 class Residence:
     """Every access to a container's memory goes through `home` or `lend`, inside `use` or inside a call.
 
-    `holder` always has the current data, unless it is None. `passport` is what the C entry needs, while it may call.
+    `holder` always has the current data, unless it is None. `fast_call_args` is for the C entry.
     `store` is the allocation, and `buffer` the structures of it that are in use. Their content may be out of date.
     """
 
@@ -53,9 +54,12 @@ class Residence:
 
     def _adopt(self, store: Array, count: int) -> None:
         self.store, self.count, self.buffer = store, count, store[: -(-count // self._container.lanes)]
-        locking = self.guard.lock.acquire, self.guard.lock.release, self.guard.shares
-        self._passport = self._container, store.ctypes.data, self.buffer.nbytes, len(self.buffer), count, *locking
-        self.passport: tuple[object, ...] | None = self._passport
+        guard = self.guard
+        self._fast_call_args = FastCallArgs(
+            self._container, store.ctypes.data, self.buffer.nbytes, len(self.buffer), count,
+            guard.lock.acquire, guard.lock.release, guard.shares,
+        )  # fmt: skip
+        self.fast_call_args: FastCallArgs | None = self._fast_call_args
 
     def rearranged(self, store: Array, count: int, moved: bool) -> None:
         """Note that the particles, which were at home, are now in `store`."""
@@ -103,7 +107,7 @@ class Residence:
                 self._behind = False
             if writes:
                 holder.release()
-                self.holder, self.passport = None, self._passport
+                self.holder, self.fast_call_args = None, self._fast_call_args
         return self.buffer
 
     def lend(self, part: Callable[[Array], Array], is_single: bool = False) -> Array:
@@ -133,7 +137,7 @@ class Residence:
         """Call it once `holder` has the current data, and after each use of that. With `lag`, raw views may wait."""
         if self.holder not in (None, holder):
             self.home()
-        self.passport, self.holder = None, holder
+        self.fast_call_args, self.holder = None, holder
         self._behind |= written
         if self._leases and not lag:
             self.home()

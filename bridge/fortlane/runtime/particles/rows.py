@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fortlane.runtime.data.memory import Array
 from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.memory import Array
 from fortlane.runtime.profile.recording import spent
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
 def convert(kind: ParticleType, memory: Array, rows: Array, to_rows: bool) -> None:
     """Between a container's memory and a contiguous array of as many particles."""
-    library, address = kind.library, kind.library.host.address
+    library, address = kind.library, kind.library.address
     sides = address(memory), memory.itemsize, kind.lanes, address(rows), rows.itemsize, len(rows)
     with spent(library, "convert"):
         kind.converter(*sides, to_rows, library.options.team)
@@ -27,8 +26,7 @@ def convert(kind: ParticleType, memory: Array, rows: Array, to_rows: bool) -> No
 
 def converter(library: Library, mover: str) -> Callable[..., None]:
     """`fortlane_convert_particles` for one container. It touches no Fortran state, so it needs no lock."""
-    prototype = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 9)
-    return partial(prototype(library.host.symbol("fortlane_convert_particles")), library.host.symbol(mover))
+    return partial(library.function("convert_particles"), library.symbol(mover))
 
 
 class Rows:

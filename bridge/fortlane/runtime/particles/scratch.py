@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fortlane.runtime.data.memory import Array
+from fortlane.runtime.memory import Array
 
 KEPT_BYTES, KEPT_BLOCKS = 1 << 25, 3
 _free: list[Array] = []

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import ctypes
 from typing import Any
 
 import numpy as np
 
 from fortlane.runtime.data.codecs import summary
-from fortlane.runtime.data.memory import Array
 from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.memory import Array
 from fortlane.runtime.particles.scratch import scratch
 
 _KINDS = {"b": "booleans", "iu": "integers", "biuf": "integers or reals"}
-_ORDER = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 6)
 
 
 def one_each(value: Any, count: int, kinds: str, what: str) -> Array:
@@ -51,6 +49,6 @@ def stable_order(library: Library, keys: Array) -> Array:
         words[:count].view(np.float64 if is_real else np.int64)[...] = keys
         if keys.dtype.kind == "u" and keys.itemsize == 8:
             words[:count] ^= np.iinfo(np.int64).min
-        arrays = map(library.host.address, (words, order, words[count:]))
-        _ORDER(library.host.symbol("fortlane_stable_order"))(*arrays, count, is_real, library.options.team)
+        arrays = map(library.address, (words, order, words[count:]))
+        library.function("stable_order")(*arrays, count, is_real, library.options.team)
     return order

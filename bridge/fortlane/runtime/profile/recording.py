@@ -10,9 +10,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Literal
 
+from fortlane.abi.layouts import LoopCounters
 from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.profile.tables import Part, Shown, duration
-from fortlane.runtime.profile.trials import Tally
 
 Activity = Literal["run", "convert", "transfer"]
 OUTSIDE = "(Python)"  # the row of the conversions that an access from Python caused
@@ -55,7 +55,7 @@ class Profile(Shown, Mapping[str, Row]):
 
     def __init__(self, library: Library) -> None:
         self._library, self._rows, self._thread = library, dict[str, Row](), _Thread()
-        self._tally = Tally.from_address(library.host.symbol(Tally.SYMBOL))
+        self._tally = library.counters
         self._started = self.elapsed = 0.0
 
     def __enter__(self) -> Profile:
@@ -63,7 +63,7 @@ class Profile(Shown, Mapping[str, Row]):
             if self._library.profile is not None:
                 raise RuntimeError("this library is being profiled already.")
             self._library.profile = self
-            self._library.watchers.value += 1
+            self._library.flags.watchers += 1
         self._started = time.perf_counter()
         return self
 
@@ -71,7 +71,7 @@ class Profile(Shown, Mapping[str, Row]):
         self.elapsed += time.perf_counter() - self._started
         with self._library:
             self._library.profile = None
-            self._library.watchers.value -= 1
+            self._library.flags.watchers -= 1
 
     def __getitem__(self, name: str) -> Row:
         return self._rows[name]
@@ -100,7 +100,7 @@ class Profile(Shown, Mapping[str, Row]):
         """A run with no `how` is one in Fortran, which tells what its loops did. The caller then holds the lock."""
         thread, tally = self._thread, self._tally
         row, asks = thread.rows[-1] if thread.rows else self._row(OUTSIDE), activity == "run" and not how
-        outer = _exchanged(tally, Tally()) if asks else None
+        outer = _exchanged(tally, LoopCounters()) if asks else None
         booked, started = thread.booked, time.perf_counter()
         try:
             yield
@@ -142,14 +142,14 @@ def _counted(count: int, seconds: float) -> str:
     return f"{count:,} in {duration(seconds)}" if count else ""
 
 
-def _exchanged(tally: Tally, new: Tally) -> Tally:
-    old = Tally.from_buffer_copy(tally)
+def _exchanged(tally: LoopCounters, new: LoopCounters) -> LoopCounters:
+    old = LoopCounters.from_buffer_copy(tally)
     new.work, new.bytes = old.work, old.bytes  # these are `fortlane tune`'s to clear
     memoryview(tally).cast("B")[:] = bytes(new)
     return old
 
 
-def _what_ran(tally: Tally, row: Row) -> str:
+def _what_ran(tally: LoopCounters, row: Row) -> str:
     row.team = max(row.team, tally.team)
     if tally.unsafe:
         row.notes["a run-time check sent a loop to the serial original"] = None

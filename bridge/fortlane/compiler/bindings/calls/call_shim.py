@@ -62,7 +62,7 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
         )
         container = Datum(name, "particles", type=op.layout.name, passed=True, written=bool(written & set(bound)))
         container.declaration = f"particles({op.layout.name}) :: {name}"
-        container.rival = _rival(op)
+        container.may_alias = _may_alias(op)
         routine.slots.append(container)
     passages: dict[Variable, Passage] = {}
     for dummy in signature.dummies:
@@ -112,7 +112,7 @@ def _is_volatile_array(dummy: Variable) -> bool:
     return dummy.has("volatile", "asynchronous") and is_explicit(dummy) and not dummy.has("optional")
 
 
-def _rival(op: Op) -> str:
+def _may_alias(op: Op) -> str:
     assert op.layout
     kernels = [module.kernel for module, _ in op.loops]
     paths = [

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from fortlane.abi.description import Datum, Routine
+from fortlane.abi.layouts import MAX_RANK
+from fortlane.abi.names import tag_of
 from fortlane.compiler.bindings.calls.externals import Interface, interface_of
 from fortlane.compiler.bindings.calls.sizes import Sizes
 from fortlane.compiler.bindings.calls.usage import may_keep
@@ -11,7 +13,6 @@ from fortlane.compiler.bindings.shim import Shim, cases, slot
 from fortlane.compiler.bindings.shim_modules import identifier, indented
 from fortlane.compiler.ir import Variable
 from fortlane.errors import UnsupportedError
-from fortlane.runtime.calls.frames import MAX_RANK, tag_of
 
 KEPT = 16  # how many different callables Fortran can hold on to, for each dummy
 

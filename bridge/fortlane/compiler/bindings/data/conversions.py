@@ -1,16 +1,16 @@
-"""The routine that moves particles between one structure and an array, which fortran/runtime/convert.c calls."""
+"""The routine that moves particles between one structure and an array, which fortran/runtime/calls/convert.c calls."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
+from fortlane.abi.layouts import TILE
 from fortlane.compiler.bindings.shim_modules import ShimModule, identifier
 from fortlane.compiler.ir import DerivedType, Type
 from fortlane.compiler.ir.fold import constant_bounds
 from fortlane.compiler.ops.container_ops import Layout
 from fortlane.templating import render
 
-TILE = 8  # lanes that move together, so that the compiler can use vector loads or stores
 Loop = tuple[str, int, int]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fortlane.abi.description import Datum, Owner
+from fortlane.abi.names import first_views
 from fortlane.compiler.bindings.catalogue import TypeCatalogue
 from fortlane.compiler.bindings.shim_modules import identifier, indented
 from fortlane.compiler.fortran_text.call_sites import is_shadowed
@@ -14,7 +15,6 @@ from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import DerivedType, Variable
 from fortlane.errors import UnsupportedError
-from fortlane.runtime.data.private_data import first_views
 
 USE = "use fortlane_views, only: fl_view, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered"
 

@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from fortlane.abi.description import Datum, Owner
+from fortlane.abi.layouts import Operation
 from fortlane.compiler.bindings.catalogue import TypeCatalogue, ancestors, is_plain, key_of, problem_of
 from fortlane.compiler.bindings.shim import Shim, cases, guarded, slot
 from fortlane.compiler.bindings.shim_modules import ShimModule, identifier
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import DerivedType, Type, Variable
 from fortlane.errors import UnsupportedError
-from fortlane.runtime.calls.frames import Operation
 
 REQUEST, DATA = slot(0), slot(1)
 

@@ -91,7 +91,7 @@ def _signature(prefix: str, callee: Callee, structs: _Structs) -> tuple[str, lis
         lengths = [f"{name}_length"] if datum.base == "character" and datum.length is None else []
         parameters.append(f"{spelt} {name}" if by_value else f"{const}{spelt} *{name}")
         parameters += [f"int64_t {each}" for each in (*extents, *lengths)]
-        rank, length = "FORTLANE_DECLARED" if datum.explicit else datum.rank, "".join(lengths) or datum.length or 0
+        rank, length = "FORTLANE_DECLARED_RANK" if datum.explicit else datum.rank, "".join(lengths) or datum.length or 0
         shape = ", ".join(extents or "1" * max(datum.rank, 1))
         slots.append(f"(void *){'&' * by_value}{name}, {length}, {rank}, 0, {{{shape}}}")
     return ", ".join(parameters) or "void", slots

@@ -13,7 +13,7 @@ from fortlane.abi.names import python_name
 from fortlane.build.inputs import matches
 from fortlane.compiler.frontend.read.manifest_syntax import Argument, Directive, read_directives
 from fortlane.errors import Location, ManifestError, did_you_mean, similar_file
-from fortlane.runtime.library.kernels import RESERVED
+from fortlane.runtime.kernels import RESERVED
 
 Kind = Literal["ROUTINE", "PARTICLE_OP", "VECTOR_OP", "LOOP_OP", "HOOK"]
 PROMISES = ("private", "independent", "pure", "random")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from fortlane.abi.layouts import MAX_RANK
 from fortlane.compiler.analysis.accumulation import are_distinct, mentions, same_element
 from fortlane.compiler.analysis.polynomial import polynomial
 from fortlane.compiler.ir import INTEGER, Apply, Assign, Expr, Invoke, Procedure, Ref, Stmt, Variable, ref, scratch
@@ -14,7 +15,7 @@ from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value
 from fortlane.compiler.scalarise.inline.expressions import Values
 from fortlane.errors import UnsafeKernelError
 
-_POSITION = [scratch("position", INTEGER) for _ in range(15)]  # of any element, in an array of any rank
+_POSITION = [scratch("position", INTEGER) for _ in range(MAX_RANK)]  # of any element, in an array of any rank
 
 
 def check_overlaps(stmt: Assign, values: Values) -> None:

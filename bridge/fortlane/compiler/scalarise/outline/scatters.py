@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+from fortlane.abi import layouts
 from fortlane.compiler.analysis.accumulation import accumulation, with_terms
 from fortlane.compiler.analysis.cost import UNKNOWN_TRIPS, cost
 from fortlane.compiler.analysis.roles import Roles
@@ -44,7 +45,7 @@ from fortlane.compiler.ir.walk import (
     written,
 )
 
-DIRECT, ATOMIC, LOGGED = 1, 2, 3  # the same in fortran/runtime/views.f90
+DIRECT, ATOMIC, LOGGED = map(int, (layouts.Scatter.REPLICATED, layouts.Scatter.ATOMIC, layouts.Scatter.ORDERED))
 LIGHT_LOOP = 600  # cycles of one iteration
 CHUNK = Variable("fl_chunk", INTEGER, attributes=frozenset({"given"}))
 CLOCK = Variable("fl_clock", OFFSET, attributes=frozenset({"given"}))  # orders the records of different vectors

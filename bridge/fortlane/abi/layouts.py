@@ -1,0 +1,347 @@
+"""The one table of the limits, codes, structures and functions that Python, C and Fortran share.
+
+build/bindings.py writes it into every project as `abi.h` and as the module `fortlane_abi`. A structure that Fortran
+uses must have no padding, since the user's flags may include -fpack-derived.
+"""
+
+import ctypes
+from collections.abc import Callable, Sequence, Sized
+from ctypes import Structure
+from enum import IntEnum
+from typing import Annotated, NamedTuple
+
+from fortlane.abi.declarations import Function, Type, shared
+
+MAX_RANK = 15
+DECLARED_RANK = -1  # as a slot's rank: the array has the shape that its dummy declares
+NO_ENTRY = 2**31 - 1  # the `entry` of a thread that is outside any driver; not 0, since its sign is used
+MAX_HOOKS = 1024
+KEY_BITS = 16  # of the keys by which iterations are sorted before they gather from large tables
+TILE = 8  # lanes that a conversion moves together, so that the compiler can use vector loads or stores
+MAX_GATHER_STEP = 16  # between the subscripts that share one 32-bit offset, in any dimension but the first
+MAX_STACK_BYTES = 2**21  # of all the arrays that a generated loop keeps on the stack
+ENVIRONMENT_WORDS = 8  # 64-bit words that have room for a `fenv_t`
+POISON = -416317  # as 32 bits, a large negative integer, and repeated, a NaN in either precision
+OVERRUN_STATUS = 86  # the exit status of a process in which a guard zone has been written
+FILE_ACCESS = "file access"  # the message of a statement that uses a file during `verify`
+SHIM_PREFIXES = ("fl_call_", "fl_method_", "fl_module_", "fl_common_", "fl_type_")
+MPI_BLOCKS = ("mpi_fortran_", "mpipriv", "mpifcmb")  # how the names of MPI's COMMON blocks start
+# The first words of the block that every GPU kernel takes by value.
+LAUNCH_HEADER = (
+    "first", "last", "step", "trips", "seed", "call", "ordered", "piece", "pieces", "copies", "room", "capacity",
+)  # fmt: skip
+
+
+class Backend(IntEnum):
+    ORIGINAL = 0
+    THREADS = 1
+    LANES = 2
+    AUTO = 3
+    CUDA = 4
+
+
+class Scatter(IntEnum):
+    """How the terms of a sum reach their target."""
+
+    AUTO = 0
+    REPLICATED = 1  # straight into the target, or into the thread's copy of it
+    ATOMIC = 2
+    ORDERED = 3  # through a log, which is replayed in the serial order
+    COLOURED = 4
+
+
+class Status(IntEnum):
+    """How a call ended. The comments name fields of `fortlane_failure`."""
+
+    BUSY = -1  # it has not started, since it would have had to wait
+    OK = 0
+    STOP = 1  # `stop` with no code or code 0
+    ERROR = 2  # any other stop, or a run-time error
+    EXCEPTION = 3  # Python raised `detail`
+    SHAPE = 4  # `argument` needs `extent`
+    LENGTH = 5  # `argument` needs strings of `extent[0]` characters
+    UNCOVERED = 6  # the phases hold `extent[0]` iterations, and the loop `extent[1]`
+    CLASH = 7  # the ranges with the numbers in `extent` update the same element
+
+
+class Request(IntEnum):
+    """What a library asks of Python during a call. Each request comes with a number and an address."""
+
+    POLL = 0  # run the handlers of signals
+    FLUSH = 1  # flush Python's streams, since Fortran is about to print
+    CALLBACK = 2
+    HOOK = 3
+    RAISE = 4  # raise what ended a call from numba
+    WAIT = 5  # wait for all tasks
+    RELAY = 6  # pass on what Fortran has printed
+    LAUNCH = 7  # run a loop on the GPU
+    END_RESIDENCE = 8
+
+
+class Operation(IntEnum):
+    """What a probe is asked to do. The last three concern a whole object of a derived type."""
+
+    DESCRIBE = 0
+    ALLOCATE = 1
+    DEALLOCATE = 2
+    NULLIFY = 3
+    BLANK = 4
+    DESTROY = 5
+    ASSIGN = 6
+
+
+class LaunchStep(IntEnum):
+    START = 0
+    SERIAL = 1  # a run-time check has failed, so the original loop runs
+    FINISH = 2  # the CPU has run its share
+
+
+class LaunchStatus(IntEnum):
+    """The words of the buffer in which a GPU kernel reports."""
+
+    STOPPERS = 0
+    STOPPED = 1
+    CODE = 2
+    LOGGED = 3
+    NEEDED = 4
+
+
+INT32 = Type(ctypes.c_int32, "int32_t {}", "integer(c_int32_t)")
+INT64 = Type(ctypes.c_int64, "int64_t {}", "integer(c_int64_t)")
+POINTER = Type(ctypes.c_size_t, "void *{}", "type(c_ptr)")
+Int16 = Annotated[int, Type(ctypes.c_int16, "int16_t {}", "integer(c_int16_t)")]
+Int32 = Annotated[int, INT32]
+Int64 = Annotated[int, INT64]
+Real64 = Annotated[float, Type(ctypes.c_double, "double {}", "real(c_double)")]
+Bool = Annotated[bool, Type(ctypes.c_bool, "bool {}", "logical(c_bool)")]
+Pointer = Annotated[int, POINTER]
+PerDimension = Annotated[Sequence[int], INT64, MAX_RANK]
+
+
+@shared
+class Slot(Structure):
+    """One argument of a shim."""
+
+    address: Pointer
+    length: Int64  # the bytes of one element
+    rank: Int64
+    tag: Int64  # the dynamic type of an object, or the number of a callback or of a member
+    extent: PerDimension
+    lower: PerDimension
+    stride: PerDimension
+
+
+@shared
+class View(Structure):
+    """Where one variable of a loop or of a hook is. The user's routine fills it in."""
+
+    address: Pointer
+    count: Int64
+    bytes: Int64  # of one element
+    lower: PerDimension
+    upper: PerDimension
+    how: Int32  # a Scatter. A GPU kernel gets this and the next three fields as one word.
+    exists: Bool
+    contiguous: Bool
+    rank: Int16
+
+
+@shared
+class Settings(Structure):
+    """The settings of the call that a thread works for."""
+
+    backend: Int32
+    threads: Int32
+    scatter: Int32
+    entry: Int32  # the number of the driver, negated while the original loop draws from a random stream
+    phases: Pointer  # a PhaseTable, or null
+    tuned: Pointer  # an array of TunedChoice that ends in one with no threads, or null
+    outcome: Pointer  # where a call that does not hold the library's lock records its failure
+
+
+@shared
+class PhaseTable(Structure):
+    """The phases of a coloured scatter."""
+
+    trips: Int64
+    phases: Int64
+    ends: Pointer  # 0, and then the number of ranges up to the end of each phase
+    ranges: Pointer  # the start and the stop of each range, counted from 0
+
+
+@shared
+class TunedChoice(Structure):
+    """The settings that `fortlane tune` found for loops of about this work, with targets of about these bytes."""
+
+    work: Int64
+    bytes: Int64
+    backend: Int64
+    threads: Int64
+    scatter: Int64
+
+
+@shared
+class TrialSwitches(Structure):
+    """How `verify` makes loops run in one of its trials. All are 0 otherwise."""
+
+    turns: Int64  # the threads take chunks of this size, and run one by one from the last
+    in_order: Int64  # 1: every sum gets its terms in the serial order
+    slack: Real64  # each such addition also adds this many times the most that it can round by
+    colouring: Int64  # 1: one thread runs the phases, and notes which range updates each element
+    checks: Int64  # 1: scratch is poisoned, and guard zones surround what a loop allocates
+
+
+@shared
+class LoopCounters(Structure):
+    """How many loops have run in each way, for profiles, and the size of the heaviest one, for tuning."""
+
+    threads: Int64
+    lanes: Int64
+    cuda: Int64
+    small: Int64  # left to the original, as too small
+    unsafe: Int64  # left to the original, by a run-time check
+    sorted: Int64  # visited in the order of their gathers
+    team: Int64  # the most threads of any
+    work: Int64
+    bytes: Int64
+
+
+@shared
+class StreamState(Structure):
+    seed: Int64
+    counter: Int64
+
+
+@shared
+class HostFlags(Structure):
+    """What the C glue needs to know of Python's state."""
+
+    watchers: Int32  # while it is not 0, the C entry leaves every call to Python
+    any_resident: Int32  # it does so too while any load keeps memory on a GPU between calls
+    resident: Int32  # this load does
+    has_tasks: Int32  # submitted calls are pending, in any load
+    calls_back: Int32  # Fortran has been given a Python function to keep
+    verifying: Int32
+    relayed: Annotated[list[int], INT32, 3]  # by file descriptor: Python's stream leads somewhere else
+
+
+@shared
+class LaunchRequest(Structure):
+    """A loop that Fortran hands over to run on the GPU."""
+
+    stage: Int64  # a LaunchStep
+    loop: Int64
+    views: Pointer
+    first: Int64
+    last: Int64
+    step: Int64
+    trips: Int64
+    cost: Int64
+    seed: Int64
+    call: Int64
+    left: Int64  # Python's answer: how many of the first trips the CPU must run
+
+
+@shared
+class FastCallRule(Structure):
+    """What the C entry accepts for one dummy. The driver keeps the two Python objects alive."""
+
+    name: Pointer
+    type: Pointer  # the dtype, or the description of the derived type or container
+    code: Int64  # NumPy's kind of dtype, or 'o' for an object or a container
+    bytes: Int64
+    rank: Int64
+    optional: Int64
+    passed: Int64
+    written: Int64
+    returned: Int64
+    may_alias: Int64  # the routine also reaches a module array that this must not be
+
+
+class FastCallArgs(NamedTuple):
+    """The tuple in which an object or a container tells the C entry where it is. Only a container has a lock."""
+
+    type: object
+    address: int
+    bytes: int = 0
+    structures: int = 0
+    particles: int = 0
+    acquire: Callable[[bool], bool] | None = None
+    release: Callable[[], None] | None = None
+    shares: Sized | None = None
+
+
+@shared
+class CopyPlace(Structure):
+    """One side of a copy of particles: those from `start` on, or those that `index` lists. Both count from 0."""
+
+    address: Int64
+    lanes: Int64
+    structure_bytes: Int64
+    start: Int64
+    index: Int64  # 0 in a target
+
+
+@shared
+class CopyColumn(Structure):
+    """One scalar of a particle: its bytes, and the offset of its first lane on each side of a copy."""
+
+    width: Int64
+    source: Int64
+    target: Int64
+
+
+# Each library has one of each. C calls them `fortlane_NAME`, and Fortran `fl_NAME`, as they do the functions.
+VARIABLES = {"flags": HostFlags, "trial": TrialSwitches, "counters": LoopCounters, "random_state": StreamState}
+
+
+def _array(c: str, fortran: str, intent: str = "inout") -> Type:
+    return Type(ctypes.c_size_t, f"{c} *{{}}", f"{fortran}, intent({intent}), dimension(*)")
+
+
+def _integers(names: str) -> dict[str, Type]:
+    return dict.fromkeys(names.split(), INT64)
+
+
+SLOTS, VIEWS = _array("fortlane_slot", "type(fl_slot)"), _array("fortlane_view", "type(fl_view)")
+WORDS, CONSTANT_WORDS = _array("void", INT64.fortran), _array("const int64_t", INT64.fortran, "in")
+WORK = Type(ctypes.c_size_t, "void (*{})(void *)", "type(c_funptr)")
+MOVER = Type(ctypes.c_size_t, "void (*{})(void *, void *, int64_t, int64_t, int64_t)", "type(c_funptr)")
+
+# What the cffi and f2py bindings expose. Addresses are integers here, since f2py has no pointers.
+BOUND_FUNCTIONS = {
+    **dict.fromkeys(("call", "call_unlocked"), Function(INT64, _integers("shim slots settings"))),
+    **dict.fromkeys(("lock", "unlock", "holds_lock"), Function(INT64, {})),
+    **dict.fromkeys(("pin", "unpin", "is_freed", "is_mapped", "release"), Function(INT64, _integers("address"))),
+    "allocate": Function(INT64, _integers("bytes")),
+}
+# Those that are declared pure may be called from the user's pure routines.
+FUNCTIONS = BOUND_FUNCTIONS | {
+    "call_compiled": Function(INT64, _integers("shim slots settings caller")),
+    "ask_host": Function(None, {"request": INT32, "number": INT64, "subject": POINTER}),
+    "callback": Function(None, {"number": INT64, "slots": POINTER}),
+    "hook": Function(None, {"number": INT64, "views": VIEWS}, is_pure=True),
+    "require_shape": Function(
+        None, {"slots": SLOTS, **_integers("argument rank"), "extent": CONSTANT_WORDS, "open": INT64}
+    ),
+    "require_length": Function(None, {"slots": SLOTS, **_integers("argument length")}),
+    "protect": Function(INT32, {"work": WORK, "argument": POINTER}),
+    "refuse": Function(None, {"status": INT32, **_integers("first second")}),
+    "interrupted": Function(INT32, {}),
+    **dict.fromkeys(("rethrow", "end_program"), Function(None, {})),
+    **dict.fromkeys(("adopt_default_settings", "count_small"), Function(None, {}, is_pure=True)),
+    "needs_original": Function(INT32, {"on_gpu": INT32}),
+    "get_environment": Function(None, {"environment": WORDS}),
+    "join_team": Function(None, {"callers": WORDS, "own": WORDS}),
+    "leave_team": Function(INT32, {"own": WORDS}),
+    "raise_flags": Function(None, {"flags": INT32}),
+    "prefetch": Function(None, _integers("start bytes")),
+    "prefetch_rows": Function(None, _integers("rows row_bytes index count")),
+    "convert_particles": Function(
+        None,
+        {"mover": MOVER, "blocks": POINTER, **_integers("block_bytes lanes"), "rows": POINTER}
+        | _integers("row_bytes count to_rows threads"),
+    ),
+    "copy_particles": Function(None, _integers("source target count columns column_count threads")),
+    "stable_order": Function(None, _integers("keys order scratch count is_real threads")),
+}

@@ -1,0 +1,132 @@
+"""The object that `load` returns."""
+
+from __future__ import annotations
+
+import operator
+import os
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from fortlane.abi.description import Callee, Description
+from fortlane.abi.names import BLANK_COMMON, python_name
+from fortlane.runtime.access import make_current
+from fortlane.runtime.calls.drivers import Driver, method, with_entry
+from fortlane.runtime.calls.operators import Operators
+from fortlane.runtime.data.members import Members, Namespace
+from fortlane.runtime.data.modules import Module
+from fortlane.runtime.data.records import Types
+from fortlane.runtime.gpu.resident import Resident
+from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.particles.container import ParticleType
+from fortlane.runtime.profile.recording import Profile
+from fortlane.runtime.public import Catalogue
+
+
+class Kernels:
+    """A manifest's drivers and containers by name, with `modules`, `common` and `types`."""
+
+    modules: Any
+    common: Any
+    types: Any
+
+    def __init__(self, library: Library) -> None:
+        description = library.description
+        library.types = Types(library, method, Operators(library))
+        library.containers = {each.name: ParticleType(library, each) for each in description.containers}
+
+        modules = {owner.name: owner for owner in description.modules}
+        commons = {owner.name or BLANK_COMMON: owner for owner in description.commons}
+
+        def module(name: str) -> Module:
+            return Module(Members(library, modules[name], f"module {name}"), self.modules)
+
+        def common(name: str) -> Namespace:
+            return Namespace(Members(library, commons[name], f"common /{commons[name].name}/"))
+
+        keys = type_names(description)
+        attributes = {
+            "_library": library,
+            "modules": Catalogue("k.modules", modules, module),
+            "common": Catalogue("k.common", commons, common),
+            "types": Catalogue("k.types", keys, lambda name: library.types[keys[name]]),
+            **{python_name(name): kind for name, kind in library.containers.items()},
+        }
+        for name, value in attributes.items():
+            object.__setattr__(self, name, value)
+
+    if TYPE_CHECKING:  # at run time it would slow every call down
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name != "random_state":
+            raise AttributeError(f"`{name}` cannot be assigned here. Module data is under k.modules.")
+        make_current(value)
+        pair = list(map(operator.index, value))
+        if len(pair) != 2 or not all(-(1 << 63) <= number < 1 << 63 for number in pair):
+            raise ValueError("random_state is a pair (seed, counter) of 64-bit integers.")
+        with self._library:
+            self._library.random_state.seed, self._library.random_state.counter = pair
+
+    @property
+    def random_state(self) -> tuple[int, int]:
+        """The (seed, counter) of the streams that `random=` gives to iterations."""
+        with self._library:
+            return self._library.random_state.seed, self._library.random_state.counter
+
+    def profile(self) -> Profile:
+        """`with k.profile() as times:` records the calls and conversions inside. `print(times)` shows them."""
+        return Profile(self._library)
+
+    def resident(self) -> Resident:
+        """Inside `with k.resident():`, arrays and module data stay on the GPU between calls."""
+        return Resident(self._library)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Compiled code finds the drivers in it as it would the functions of a module."""
+        from numba import types
+
+        return types.Module(self)
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if not name.startswith("_")]
+
+    def __repr__(self) -> str:
+        library: Library = self._library
+        settings = f"{library.binding}, backend {library.options.backend}"
+        return f"<fortlane {os.path.basename(library.description.manifest)} ({settings}): {', '.join(dir(self))}>"
+
+
+# A driver or a container with one of these names would hide the attribute.
+RESERVED = frozenset(name for name in (*vars(Kernels), *Kernels.__annotations__) if not name.startswith("_"))
+
+
+class _FirstUse:
+    """Makes a driver when it is first asked for, since a manifest may have thousands."""
+
+    def __init__(self, callee: Callee) -> None:
+        self.callee = callee
+
+    def __get__(self, kernels: Kernels | None, owner: type) -> object:
+        if kernels is None:
+            return self
+        name, library = python_name(self.callee.name), kernels._library
+        object.__setattr__(kernels, name, driver := with_entry(Driver(library, self.callee, library.options)))
+        with suppress(AttributeError):  # another thread may have been quicker
+            delattr(owner, name)  # Python finds an attribute faster if the class lacks the name
+        return driver
+
+
+def expose(library: Library) -> Kernels:
+    drivers = {python_name(callee.name): _FirstUse(callee) for callee in library.description.drivers}
+    kernels: Kernels = type("Kernels", (Kernels,), drivers)(library)
+    return kernels
+
+
+def type_names(description: Description) -> dict[str, str]:
+    """The keys of the public types by name. A name that two modules define is `module__name`."""
+    by_name: dict[str, list[str]] = {}
+    for key in (key for key, owner in description.types.items() if owner.listed):
+        by_name.setdefault(key.rpartition("::")[2], []).append(key)
+    return {name if len(same) == 1 else key.replace("::", "__"): key for name, same in by_name.items() for key in same}

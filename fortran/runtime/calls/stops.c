@@ -1,0 +1,91 @@
+/* The linker sends gfortran's ways of ending the process here. Each falls through to the real one if it cannot jump. */
+#include "glue.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+#define WRAP(name, ...) \
+  void __real__gfortran_##name(__VA_ARGS__); \
+  void __wrap__gfortran_##name(__VA_ARGS__)
+
+#define FAIL(code, ...) \
+  do { \
+    fortlane_failure failure = {.status = (code), .detail = __builtin_return_address(0)}; \
+    snprintf(failure.text, sizeof failure.text, __VA_ARGS__); \
+    fortlane_fail(&failure); \
+  } while (0)
+
+#define FORMAT(text, format) \
+  char text[768]; \
+  va_list arguments; \
+  va_start(arguments, format); \
+  vsnprintf(text, sizeof text, format, arguments); \
+  va_end(arguments)
+
+WRAP(stop_numeric, int code, bool quiet) {
+  FAIL(code ? FORTLANE_STATUS_ERROR : FORTLANE_STATUS_STOP, "STOP %d", code);
+  __real__gfortran_stop_numeric(code, quiet);
+}
+
+WRAP(stop_string, const char *text, size_t length, bool quiet) {
+  FAIL(length ? FORTLANE_STATUS_ERROR : FORTLANE_STATUS_STOP, "STOP %.*s", (int)length, text ? text : "");
+  __real__gfortran_stop_string(text, length, quiet);
+}
+
+WRAP(error_stop_numeric, int code, bool quiet) {
+  FAIL(FORTLANE_STATUS_ERROR, "ERROR STOP %d", code);
+  __real__gfortran_error_stop_numeric(code, quiet);
+}
+
+WRAP(error_stop_string, const char *text, size_t length, bool quiet) {
+  FAIL(FORTLANE_STATUS_ERROR, "ERROR STOP %.*s", (int)length, text ? text : "");
+  __real__gfortran_error_stop_string(text, length, quiet);
+}
+
+WRAP(exit_i4, int32_t *code) {
+  FAIL(code && *code ? FORTLANE_STATUS_ERROR : FORTLANE_STATUS_STOP, "EXIT %d", code ? *code : 0);
+  __real__gfortran_exit_i4(code);
+}
+
+WRAP(exit_i8, int64_t *code) {
+  FAIL(code && *code ? FORTLANE_STATUS_ERROR : FORTLANE_STATUS_STOP, "EXIT %d", code ? (int)*code : 0);
+  __real__gfortran_exit_i8(code);
+}
+
+/* Without an answer on standard input, the real ones end the process with status 0. */
+WRAP(pause_numeric, int64_t code) {
+  FAIL(FORTLANE_STATUS_ERROR, "PAUSE %d", (int)code);
+  __real__gfortran_pause_numeric(code);
+}
+
+WRAP(pause_string, const char *text, size_t length) {
+  FAIL(FORTLANE_STATUS_ERROR, "PAUSE %.*s", (int)length, text ? text : "");
+  __real__gfortran_pause_string(text, length);
+}
+
+WRAP(abort, void) {
+  FAIL(FORTLANE_STATUS_ERROR, "ABORT");
+  __real__gfortran_abort();
+}
+
+WRAP(runtime_error, const char *format, ...) {
+  FORMAT(text, format);
+  FAIL(FORTLANE_STATUS_ERROR, "%s", text);
+  __real__gfortran_runtime_error("%s", text);
+}
+
+WRAP(runtime_error_at, const char *where, const char *format, ...) {
+  FORMAT(text, format);
+  FAIL(FORTLANE_STATUS_ERROR, "%s\n%s", where, text);
+  __real__gfortran_runtime_error_at(where, "%s", text);
+}
+
+WRAP(os_error_at, const char *where, const char *format, ...) {
+  const char *reason = strerror(errno);
+  FORMAT(text, format);
+  FAIL(FORTLANE_STATUS_ERROR, "%s: %s", text, reason);
+  __real__gfortran_os_error_at(where, "%s", text);
+}

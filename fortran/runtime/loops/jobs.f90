@@ -1,0 +1,68 @@
+! A job is what a loop's generated routine is asked to do, and a plan says how a team of threads shares the loop.
+module fortlane_jobs
+  use, intrinsic :: iso_c_binding, only: c_f_pointer, c_funloc, c_loc, c_ptr
+  use fortlane_abi, only: fl_protect
+  use fortlane_views, only: i4, i8, fl_view
+  implicit none
+  private
+  public :: fl_job, fl_work, team_plan, completes
+  public :: fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
+
+  ! The tasks of a loop's generated routine.
+  integer, parameter :: fl_resolve = 1, fl_check = 2, fl_threads = 3, fl_lanes = 4, fl_clear = 5, fl_merge = 6
+  integer, parameter :: fl_keys = 7
+
+
+  type :: fl_job
+    procedure(fl_work), pointer, nopass :: work
+    type(fl_view), pointer, contiguous :: views(:), others(:)
+    integer(i8) :: first, last, step
+    integer(i8) :: cost = 1, logging = 0  ! of one iteration, and of the other strategies of its sums
+    integer(i8) :: width = huge(1_i8)  ! trips of the loop that has the lanes
+    ! One iteration gathers `rows` from large tables of `tables` bytes, and its own elements lie in `lines`.
+    integer(i8) :: rows = 0, tables = 0
+    integer(i4) :: lines = 0
+    integer(i4) :: found = 0, visits = 0  ! how many keys have been found, and how much of `order` is to run
+    integer(i4), pointer, contiguous :: keys(:) => null(), order(:) => null()
+    integer(i4) :: task = 0, chunk = 0, phase = 0, part = 0, parts = 1
+    logical :: safe = .true.
+    integer(i8), pointer :: reaches(:) => null()  ! how many elements of an array of unknown size the loop may touch
+  end type fl_job
+
+  type :: team_plan
+    integer(i8) :: trips, chunk_trips
+    integer(i8) :: batch_trips = 0, particles = 1  ! trips that are sorted together, if any, and iterations in each
+    integer(i4) :: threads
+    logical :: ordered, repeatable
+    ! Of a coloured scatter: the last range of each phase, and the start and stop of each range, counted from 0.
+    integer(i8), pointer, contiguous :: ends(:) => null(), ranges(:, :) => null()
+    ! Only in the trials of `verify`: whether the threads run one by one, and which views are poisoned scratch.
+    logical :: in_turns = .false.
+    logical, allocatable :: poisoned(:)
+  end type team_plan
+
+  abstract interface
+    subroutine fl_work(job)
+      import :: fl_job
+      implicit none
+      type(fl_job), intent(inout) :: job
+    end subroutine fl_work
+  end interface
+
+contains
+
+  ! Runs the job's task. Returns false if that ends in a `stop` or an error.
+  logical function completes(job)
+    type(fl_job), intent(inout), target :: job
+
+    completes = fl_protect(c_funloc(protected_work), c_loc(job)) == 0
+  end function completes
+
+  subroutine protected_work(address) bind(c, name="")
+    type(c_ptr), value :: address
+    type(fl_job), pointer :: job
+
+    call c_f_pointer(address, job)
+    call job%work(job)
+  end subroutine protected_work
+end module fortlane_jobs

@@ -1,0 +1,235 @@
+! What generated code uses of the run time, and the checks before a loop runs in parallel.
+module fortlane_loops
+  use, intrinsic :: iso_c_binding, only: c_associated, c_bool, c_loc, c_null_ptr
+  use, intrinsic :: iso_fortran_env, only: real32, real64
+  use fortlane_abi, only: fl_adopt_default_settings, fl_count_small, fl_counters, fl_needs_original, fl_rethrow, &
+                          fl_trial, backend_auto, backend_cuda, backend_original, no_entry, scatter_ordered, &
+                          scatter_replicated
+  use fortlane_jobs, only: fl_job, fl_work, team_plan, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, &
+                           fl_keys
+  use fortlane_phases, only: fl_claim, has_phases, require_cover
+  use fortlane_plans, only: fl_traits, make_plan
+  use fortlane_poison, only: fl_nan
+  use fortlane_streams, only: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, &
+                              open_streams, enter_stream, leave_streams
+  use fortlane_teams, only: run_team
+  use fortlane_trials, only: on_trial
+  use fortlane_views, only: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, &
+                            fl_scattered, settings, any_overlap, &
+                            fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
+  use fortlane_visits, only: fl_order
+  implicit none
+  private
+  public :: fl_loop, fl_traits, fl_launcher, fl_sharer, fl_has_copies, fl_begin, fl_drive, fl_entry, fl_hidden, fl_runs
+  public :: fl_is_ordered, fl_is_safe, fl_trial, fl_infinity, fl_nan, fl_claim, fl_trips, fl_zero, fl_one
+  public :: fl_open_streams, fl_enter_stream, fl_close_streams
+  public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming
+  public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
+  public :: fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered
+  public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
+
+  ! When the loop has run in parallel, `first` is past the end, so the original loop makes no trip.
+  type, bind(c) :: fl_loop
+    integer(i8) :: first, last, step, stream
+    logical(c_bool) :: wanted, serial, streams
+  end type fl_loop
+
+  real(real64), protected :: fl_infinity = transfer(9218868437227405312_i8, 1.0_real64)
+  ! The compiler must not know these values, or it would fold what the original does not.
+  integer(i4), protected :: fl_zero = 0
+  real(real32), protected :: fl_one = 1
+
+  ! How many loops have run in a driver, rather than as the original.
+  integer(i8), bind(c, name="fortlane_driven_loops") :: fl_runs = 0
+
+  ! Declared pure so that a pure routine may hold a migrated loop: it does what the loop would have done.
+  abstract interface
+    pure subroutine fl_launcher(loop, views) bind(c)
+      import :: fl_loop, fl_view
+      implicit none
+      type(fl_loop), intent(inout) :: loop
+      ! allow(assumed-size, assumed-size-character-intent)
+      type(fl_view), intent(inout) :: views(*)
+    end subroutine fl_launcher
+
+    subroutine fl_sharer(views) bind(c)
+      import :: fl_view
+      implicit none
+      ! allow(assumed-size, assumed-size-character-intent)
+      type(fl_view), intent(inout) :: views(*)
+    end subroutine fl_sharer
+  end interface
+
+  interface
+    pure integer(i4) function level() bind(c, name="omp_get_level")
+      import :: i4
+      implicit none
+    end function level
+  end interface
+
+  ! The compiler must not know these values, or it would fold what the original does not.
+  interface fl_hidden
+    module procedure hidden_integer, hidden_long, hidden_single, hidden_double
+  end interface fl_hidden
+
+contains
+
+  pure integer(i8) function fl_entry()
+    fl_entry = abs(settings%entry)
+  end function fl_entry
+
+  pure logical function fl_is_ordered()
+    fl_is_ordered = settings%scatter == scatter_ordered .or. fl_trial%in_order /= 0
+  end function fl_is_ordered
+
+  pure integer(i8) function fl_trips(loop)
+    type(fl_loop), intent(in) :: loop
+
+    fl_trips = (loop%last - loop%first + loop%step)/loop%step
+  end function fl_trips
+
+  ! Decides whether the call site should fill in its views, and clears them if so. Phases are checked on every back end.
+  ! Under "auto", fewer than `fewest` trips would not pay for the views.
+  pure subroutine fl_begin(loop, views, fewest)
+    type(fl_loop), intent(inout) :: loop
+    type(fl_view), intent(inout) :: views(:)
+    integer(i8), intent(in) :: fewest
+    integer :: i
+
+    if (settings%entry == no_entry) call fl_adopt_default_settings()
+    loop%serial = .true.
+    if (settings%backend == backend_original .and. .not. c_associated(settings%phases)) loop%wanted = .false.
+    loop%wanted = loop%wanted .and. loop%step /= 0 .and. .not. fl_streaming()
+    if (loop%wanted) loop%wanted = fl_trips(loop) > 0 .and. level() == 0
+    if (.not. loop%wanted) return
+    if (settings%backend == backend_auto .and. fl_trips(loop) < fewest .and. .not. on_trial()) then
+      loop%wanted = c_associated(settings%phases) .or. c_associated(settings%tuned)
+      if (.not. loop%wanted) call fl_count_small()
+      if (.not. loop%wanted) return
+    end if
+    do i = 1, size(views)
+      views(i) = fl_view(address=c_null_ptr, count=0, bytes=0, lower=1, upper=0, how=scatter_replicated, &
+                         exists=.false., contiguous=.true., rank=0)
+    end do
+  end subroutine fl_begin
+
+  subroutine fl_open_streams(loop)
+    type(fl_loop), intent(inout) :: loop
+
+    loop%streams = loop%wanted .and. .not. fl_streaming()
+    if (loop%streams) call open_streams()
+  end subroutine fl_open_streams
+
+  subroutine fl_enter_stream(loop)
+    type(fl_loop), intent(in) :: loop
+
+    if (loop%streams) call enter_stream(loop%stream)
+  end subroutine fl_enter_stream
+
+  subroutine fl_close_streams(loop)
+    type(fl_loop), intent(in) :: loop
+
+    if (loop%streams) call leave_streams()
+  end subroutine fl_close_streams
+
+  ! Completes the views, and makes the run-time checks.
+  logical function fl_is_safe(loop, views, uses, work, job)
+    type(fl_loop), intent(in) :: loop
+    type(fl_view), intent(inout), target, contiguous :: views(:)
+    type(fl_use), intent(in) :: uses(:)
+    procedure(fl_work) :: work
+    type(fl_job), intent(out) :: job
+    integer(i8), target :: reaches(size(views))
+    integer :: task
+
+    fl_is_safe = .false.
+    reaches = 0
+    job = fl_job(work, views, null(), loop%first, loop%last, loop%step, reaches=reaches)
+    job%safe = fl_needs_original(merge(1, 0, settings%backend == backend_cuda)) == 0
+    do task = fl_resolve, fl_check
+      job%safe = job%safe .and. all(views%contiguous)
+      if (.not. job%safe) exit
+      call blank_missing(views)
+      job%task = task
+      call work(job)
+    end do
+    if (has_phases(views, uses)) call require_cover(fl_trips(loop))
+    if (settings%backend == backend_original) return
+    if (job%safe) fl_is_safe = .not. any_overlap(views, uses, max(views%count, reaches))
+    if (.not. fl_is_safe) fl_counters%unsafe = fl_counters%unsafe + 1
+    nullify (job%reaches)
+  end function fl_is_safe
+
+  ! Runs the loop, unless a run-time check fails or the original would be faster.
+  subroutine fl_drive(loop, views, uses, traits, work)
+    type(fl_loop), intent(inout) :: loop
+    type(fl_view), intent(inout), target, contiguous :: views(:)
+    type(fl_use), intent(in) :: uses(:)
+    type(fl_traits), intent(in) :: traits
+    procedure(fl_work) :: work
+    type(fl_job) :: job
+    type(team_plan) :: plan
+
+    if (.not. fl_is_safe(loop, views, uses, work, job)) return
+
+    plan%trips = fl_trips(loop)
+    if (.not. make_plan(job, uses, traits, plan)) then
+      call fl_count_small()
+      return
+    end if
+    if (.not. run_team(job, uses, plan)) then
+      fl_counters%unsafe = fl_counters%unsafe + 1
+      return
+    end if
+    if (job%task == fl_lanes) fl_counters%lanes = fl_counters%lanes + 1
+    if (job%task == fl_threads) fl_counters%threads = fl_counters%threads + 1
+    if (plan%batch_trips > 0) fl_counters%sorted = fl_counters%sorted + 1
+    fl_counters%team = max(fl_counters%team, int(plan%threads, i8))
+    fl_runs = fl_runs + 1
+    loop%serial = .false.
+    loop%first = loop%first + plan%trips*loop%step
+    call fl_rethrow()
+  end subroutine fl_drive
+
+  pure logical function fl_has_copies(job, view)
+    type(fl_job), intent(in) :: job
+    integer, intent(in) :: view
+
+    fl_has_copies = job%views(view)%how == scatter_replicated
+  end function fl_has_copies
+
+  ! The compiler may load from an argument early, so none may be a null address.
+  subroutine blank_missing(views)
+    type(fl_view), intent(inout) :: views(:)
+    integer(i8), target, save :: blank(8192) = 0
+    integer :: i
+
+    do i = 1, size(views)
+      if (.not. c_associated(views(i)%address)) views(i)%address = c_loc(blank)
+    end do
+  end subroutine blank_missing
+
+  elemental integer(i4) function hidden_integer(value)
+    integer(i4), intent(in) :: value
+
+    hidden_integer = value
+  end function hidden_integer
+
+  elemental integer(i8) function hidden_long(value)
+    integer(i8), intent(in) :: value
+
+    hidden_long = value
+  end function hidden_long
+
+  elemental real(real32) function hidden_single(value)
+    real(real32), intent(in) :: value
+
+    hidden_single = value
+  end function hidden_single
+
+  elemental real(real64) function hidden_double(value)
+    real(real64), intent(in) :: value
+
+    hidden_double = value
+  end function hidden_double
+end module fortlane_loops

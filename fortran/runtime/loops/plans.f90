@@ -1,0 +1,273 @@
+! The choice of back end, threads and scatter for one loop. It depends on sizes and settings alone, so sums repeat.
+module fortlane_plans
+  use, intrinsic :: iso_c_binding, only: c_associated, c_f_pointer
+  use, intrinsic :: iso_fortran_env, only: real64
+  use fortlane_abi, only: fl_counters, fl_trial, fl_tuned_choice, max_gather_step, backend_auto, backend_lanes, &
+                          free => scatter_auto, replicated => scatter_replicated, atomic => scatter_atomic, &
+                          ordered => scatter_ordered, coloured => scatter_coloured
+  use fortlane_jobs, only: fl_job, team_plan, fl_threads, fl_lanes
+  use fortlane_phases, only: has_phases, take_phases
+  use fortlane_teams, only: needs_order
+  use fortlane_trials, only: on_trial, set_trial_team, set_trial_scatters, set_trial_chunks
+  use fortlane_views, only: i4, i8, fl_view, fl_use, fl_copied, fl_stamps, settings, is_array
+  implicit none
+  private
+  public :: fl_traits, make_plan
+
+  ! Work is counted in the cycles of the compiler's cost model.
+  ! A thread must have this much work to pay for waking it, and Ctrl-C waits for a chunk.
+  integer(i8), parameter :: thread_work = 200000, barrier_work = 20000, chunk_work = 2000000, logged_chunk_work = 200000
+  integer(i8), parameter :: lanes_work = 20000
+  integer(i8), parameter :: byte_work = 4  ! to map, clear and merge one byte of a copy
+  integer(i8), parameter :: log_weight = 8  ! a log misses the cache and is sorted, which its statements do not show
+  integer(i8), parameter :: chunks_per_thread = 32, fewest_lanes = 32, shortest_row = 8
+  integer(i8), parameter :: copy_cap = 2_i8**28  ! bytes of all the copies of targets, unless the caller asks for them
+  integer(i8), parameter :: tuned_range = 4  ! a tuned choice holds for sizes within this factor
+
+  ! In nanoseconds: a row from the third cache and from memory, the key and sort of an iteration, and one of its lines.
+  integer(i8), parameter :: near_miss = 3, far_miss = 8, order_time = 25, line_time = 6
+  integer(i8), parameter :: cached_tables = 2_i8**20, far_tables = 2_i8**24, batch = 2_i8**18  ! bytes, and iterations
+
+  ! One more value of `scatter`: arrays get their terms in order, while scalars are copied.
+  integer(i4), parameter :: uncopied = -1
+
+  type :: fl_traits
+    integer(i8) :: grain, particles  ! trips in one vector, and iterations in one trip
+    integer(i8) :: saving  ! the percentage of the work that lanes spare, if `auto` should use them
+    integer(i8) :: original_work  ! less than this, with neither lanes nor threads, is left to the original
+    logical :: has_lanes, appends
+  end type fl_traits
+
+  type :: choice
+    integer(i4) :: backend, threads, scatter
+  end type choice
+
+  ! The work of a whole loop, and what logs or atomics would add to it.
+  type :: effort
+    real(real64) :: work, logging
+  end type effort
+
+contains
+
+  ! Sets the job's task and the views' strategies. Returns false if the original would be faster.
+  logical function make_plan(job, uses, traits, plan)
+    type(fl_job), intent(inout) :: job
+    type(fl_use), intent(in) :: uses(:)
+    type(fl_traits), intent(in) :: traits
+    type(team_plan), intent(inout) :: plan
+    type(effort) :: load
+    type(choice) :: chosen
+    logical :: by_rule
+
+    load = effort(real(plan%trips, real64)*job%cost, real(plan%trips, real64)*job%logging*log_weight)
+    chosen = asked(job%views, uses, load)
+    by_rule = chosen%backend == backend_auto
+    job%task = merge(fl_lanes, fl_threads, uses_lanes(chosen%backend, job%views, uses, traits, job%width, load))
+    if (job%task == fl_lanes) load%work = load%work*(100 - traits%saving)/100
+    chosen%threads = int(min(int(chosen%threads, i8), (plan%trips - 1)/traits%grain + 1))
+    if (chosen%scatter == coloured .and. .not. may_reorder(job%views, uses, traits)) chosen%scatter = free
+    if (chosen%scatter == coloured) then
+      call take_phases(plan)
+      chosen%threads = phased_team(plan, load, by_rule)
+    else
+      chosen = cheapest(chosen, job%views, uses, load)
+    end if
+    ! One thread adds in the serial order anyway, where lanes would need a log.
+    if (by_rule .and. chosen%threads == 1 .and. load%logging > load%work/4) then
+      if (any(strategy(job%views, uses, chosen%scatter, 1) == ordered)) job%task = fl_threads
+    end if
+    make_plan = settings%backend /= backend_auto .or. chosen%threads > 1 .or. job%task == fl_lanes .or. &
+                load%work >= traits%original_work .or. fl_trial%colouring /= 0
+    if (.not. make_plan) return
+
+    plan%threads = chosen%threads
+    call set_trial_team(plan)
+    if (plan%threads > 1 .or. job%task == fl_lanes .or. on_trial()) then
+      job%views%how = strategy(job%views, uses, chosen%scatter, plan%threads)
+    end if
+    call set_trial_scatters(job, uses)
+    plan%ordered = traits%appends .or. any(job%views%how == ordered)
+    plan%repeatable = any(uses%rounds .and. job%views%how /= coloured)
+    plan%chunk_trips = chunk_trips(plan, job%cost, traits%grain)
+    call set_trial_chunks(job, uses, traits%grain, plan)
+    plan%particles = traits%particles
+    if (job%task == fl_lanes .and. .not. (plan%ordered .or. associated(plan%ranges) .or. on_trial())) then
+      plan%batch_trips = batch_trips(job, plan)
+    end if
+  end function make_plan
+
+  ! Returns how many trips to visit in the order of their gathers, or 0 if that would not pay.
+  integer(i8) function batch_trips(job, plan) result(trips)
+    type(fl_job), intent(in) :: job
+    type(team_plan), intent(in) :: plan
+    integer(i8) :: batches
+    real(real64) :: saved
+
+    trips = merge(4, 1, job%tables > 4*far_tables)*batch/plan%particles
+    batches = ((plan%trips - 1)/(trips*plan%threads) + 1)*plan%threads
+    trips = (plan%trips - 1)/batches + 1
+    saved = real(job%rows, real64)*merge(far_miss, near_miss, job%tables > far_tables)
+    if (job%tables < cached_tables .or. saved < 1.5_real64*(order_time + line_time*job%lines)) trips = 0
+    ! Each line of the tables must be needed a few times, and by different vectors.
+    if (real(trips*plan%particles, real64)*min(job%rows, 64_i8) < job%tables/32) trips = 0
+    if (plan%trips*plan%particles > 2**30) trips = 0  ! the stamps have 32 bits
+    if (trips == 0) return
+    if (.not. needs_order(job, plan)) trips = 0
+  end function batch_trips
+
+  ! Returns the settings, or what `fortlane tune` found for a loop of about this size.
+  type(choice) function asked(views, uses, load)
+    type(fl_view), intent(in) :: views(:)
+    type(fl_use), intent(in) :: uses(:)
+    type(effort), intent(in) :: load
+    type(fl_tuned_choice), pointer :: rows(:)
+    integer(i8) :: sizes(2), tuned(2)
+    integer :: i
+    real(real64) :: distance, nearest
+
+    asked = choice(settings%backend, settings%threads, settings%scatter)
+    sizes = [int(min(load%work, 1e18_real64), i8), sum(views%count*views%bytes, uses%role >= fl_copied)]
+    if (sizes(1) > fl_counters%work) then
+      fl_counters%work = sizes(1)
+      fl_counters%bytes = sizes(2)
+    end if
+    if (.not. c_associated(settings%tuned) .or. settings%backend /= backend_auto) return
+    call c_f_pointer(settings%tuned, rows, [huge(i)])
+    nearest = tuned_range
+    do i = 1, size(rows) - 1
+      if (rows(i)%threads == 0) exit
+      tuned = [rows(i)%work, rows(i)%bytes]
+      distance = maxval((max(sizes, tuned) + 1.0_real64)/(min(sizes, tuned) + 1))
+      if (distance > nearest .or. (rows(i)%scatter == replicated .and. (rows(i)%threads - 1)*sizes(2) > copy_cap)) cycle
+      nearest = distance
+      asked = choice(int(rows(i)%backend, i4), int(rows(i)%threads, i4), int(rows(i)%scatter, i4))
+    end do
+  end function asked
+
+  pure logical function uses_lanes(backend, views, uses, traits, width, load)
+    integer(i4), intent(in) :: backend
+    type(fl_view), intent(in) :: views(:)
+    type(fl_use), intent(in) :: uses(:)
+    type(fl_traits), intent(in) :: traits
+    integer(i8), intent(in) :: width
+    type(effort), intent(in) :: load
+    integer(i8) :: fewest
+
+    fewest = merge(shortest_row, fewest_lanes, traits%grain*traits%particles == 1)  ! the rows of a nest add up
+    if (traits%particles > 1) fewest = min(fewest, traits%particles)
+    uses_lanes = backend == backend_lanes
+    if (backend == backend_auto) uses_lanes = load%work*traits%saving/100 > lanes_work .and. width >= fewest
+    uses_lanes = uses_lanes .and. traits%has_lanes .and. .not. any(uses%gathered .and. is_far(views))
+  end function uses_lanes
+
+  ! Returns whether 32 bits may not hold an offset into this array.
+  elemental logical function is_far(view)
+    type(fl_view), intent(in) :: view
+    real(real64) :: origin, stride
+    integer :: d
+
+    origin = 0
+    stride = 1
+    do d = 1, view%rank
+      origin = origin + (abs(real(view%lower(d), real64)) + max_gather_step)*stride
+      stride = stride*real(view%upper(d) - view%lower(d) + 1, real64)
+    end do
+    is_far = view%count > 2**30 .or. origin > 2**29
+  end function is_far
+
+  ! Lists, logs and the last values of scratch variables need the iterations in their own order.
+  pure logical function may_reorder(views, uses, traits)
+    type(fl_view), intent(in) :: views(:)
+    type(fl_use), intent(in) :: uses(:)
+    type(fl_traits), intent(in) :: traits
+
+    may_reorder = has_phases(views, uses) .and. .not. traits%appends .and. fl_trial%in_order == 0
+    if (any(uses%role == fl_stamps .or. strategy(views, uses, coloured, 2) == ordered)) may_reorder = .false.
+  end function may_reorder
+
+  pure integer function phased_team(plan, load, by_rule) result(threads)
+    type(team_plan), intent(in) :: plan
+    type(effort), intent(in) :: load
+    logical, intent(in) :: by_rule
+    integer :: phases
+
+    phases = ubound(plan%ends, 1)
+    threads = int(min(int(settings%threads, i8), maxval(plan%ends(1:) - plan%ends(:phases - 1))))
+    if (by_rule) threads = affordable(threads, load, thread_work + phases*barrier_work)
+  end function phased_team
+
+  pure integer function affordable(threads, load, overhead)
+    integer, intent(in) :: threads
+    type(effort), intent(in) :: load
+    integer(i8), intent(in) :: overhead
+
+    affordable = int(max(1.0_real64, min(real(threads, real64), load%work/overhead)))
+  end function affordable
+
+  ! Settles what the caller has left open. Under "auto", a team must clearly beat one thread.
+  pure type(choice) function cheapest(wanted, views, uses, load)
+    type(choice), intent(in) :: wanted
+    type(fl_view), intent(in) :: views(:)
+    type(fl_use), intent(in) :: uses(:)
+    type(effort), intent(in) :: load
+    type(choice) :: option
+    integer(i4) :: how(size(views))
+    integer(i8) :: bytes, spared
+    real(real64) :: best, time
+    integer :: turn
+
+    cheapest = choice(wanted%backend, 1, wanted%scatter)
+    if (wanted%threads == 1) return
+    best = merge(0.85_real64*load%work, huge(best), wanted%backend == backend_auto)
+    do turn = 1, merge(2, 1, wanted%scatter == free)
+      option = wanted
+      if (turn == 2) option%scatter = uncopied
+      how = strategy(views, uses, option%scatter, 2)
+      bytes = sum(views%count*views%bytes, uses%role >= fl_copied .and. how == replicated)
+      spared = sum(views%count*views%bytes, how == replicated .and. strategy(views, uses, uncopied, 2) == ordered)
+      if (wanted%backend == backend_auto) then
+        option%threads = affordable(option%threads, load, thread_work + byte_work*bytes)
+      end if
+      if (option%scatter == free .and. (option%threads - 1)*spared > copy_cap) then
+        if (wanted%backend /= backend_auto) cycle
+        option%threads = int(1 + copy_cap/spared)
+      end if
+      if (option%threads == 1) cycle
+      time = load%work/option%threads + byte_work*bytes
+      if (any(how /= replicated)) time = time + load%logging/option%threads
+      if (any(how == ordered)) time = time + load%logging/2  ! the additions are serial
+      if (time >= best) cycle
+      best = time
+      cheapest = option
+    end do
+  end function cheapest
+
+  ! A target that cannot be copied, such as an assumed-size array, gets its terms in order.
+  elemental integer(i4) function strategy(view, usage, scatter, threads)
+    type(fl_view), intent(in) :: view
+    type(fl_use), intent(in) :: usage
+    integer(i4), intent(in) :: scatter, threads
+    integer(i4) :: wanted
+
+    strategy = replicated
+    if (.not. usage%accumulated) return
+    wanted = merge(usage%pinned, scatter, usage%pinned /= 0)
+    if (threads > 1 .and. (usage%role < fl_copied .or. (wanted == uncopied .and. is_array(view)))) then
+      strategy = ordered
+    end if
+    if (threads > 1 .and. wanted == atomic .and. usage%can_be_atomic) strategy = atomic
+    if (wanted == ordered .and. usage%rounds) strategy = ordered
+    if (wanted == coloured .and. is_array(view)) strategy = coloured
+  end function strategy
+
+  pure integer(i8) function chunk_trips(plan, cost, grain)
+    type(team_plan), intent(in) :: plan
+    integer(i8), intent(in) :: cost, grain
+
+    chunk_trips = merge(logged_chunk_work, chunk_work, plan%ordered)/max(cost, 1_i8) + 1
+    if (plan%threads > 1 .and. .not. associated(plan%ranges)) then
+      chunk_trips = min(chunk_trips, (plan%trips - 1)/(plan%threads*chunks_per_thread) + 1)
+    end if
+    chunk_trips = ((min(chunk_trips, plan%trips) - 1)/grain + 1)*grain
+  end function chunk_trips
+end module fortlane_plans

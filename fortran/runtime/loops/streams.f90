@@ -1,0 +1,76 @@
+! The random stream of each iteration, in a driver and in the original loop.
+module fortlane_streams
+  use, intrinsic :: iso_fortran_env, only: real32, real64
+  use fortlane_abi, only: random_state => fl_random_state
+  use fortlane_philox, only: uniform_single, uniform_double
+  use fortlane_views, only: i8, settings
+  implicit none
+  private
+  public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, open_streams, enter_stream, leave_streams
+
+  integer(i8) :: call_number = 0
+  integer(i8) :: serial_stream = 0, serial_drawn = 0  ! of the original loop
+
+  interface fl_random_number
+    module procedure serial_single, serial_double
+  end interface fl_random_number
+
+contains
+
+  pure real(real64) function fl_uniform8(stream, drawn)
+    integer(i8), value :: stream, drawn
+
+    fl_uniform8 = uniform_double(random_state%seed, call_number, stream, drawn)
+  end function fl_uniform8
+
+  pure real(real32) function fl_uniform4(stream, drawn)
+    integer(i8), value :: stream, drawn
+
+    fl_uniform4 = uniform_single(random_state%seed, call_number, stream, drawn)
+  end function fl_uniform4
+
+  subroutine open_streams()
+    call_number = random_state%counter
+    random_state%counter = random_state%counter + 1
+  end subroutine open_streams
+
+  ! Starts an iteration's stream. The sign of `entry` marks that, since every call sets it anew, also after a `stop`.
+  subroutine enter_stream(number)
+    integer(i8), intent(in) :: number
+
+    settings%entry = -abs(settings%entry)
+    serial_stream = number
+    serial_drawn = 0
+  end subroutine enter_stream
+
+  subroutine leave_streams()
+    settings%entry = abs(settings%entry)
+  end subroutine leave_streams
+
+  ! Returns whether the original loop is in an iteration that has a stream.
+  pure logical function fl_streaming()
+    fl_streaming = settings%entry < 0
+  end function fl_streaming
+
+  impure elemental subroutine serial_single(harvest)
+    real(real32), intent(out) :: harvest
+
+    if (fl_streaming()) then
+      harvest = fl_uniform4(serial_stream, serial_drawn)
+      serial_drawn = serial_drawn + 1
+    else
+      call random_number(harvest)
+    end if
+  end subroutine serial_single
+
+  impure elemental subroutine serial_double(harvest)
+    real(real64), intent(out) :: harvest
+
+    if (fl_streaming()) then
+      harvest = fl_uniform8(serial_stream, serial_drawn)
+      serial_drawn = serial_drawn + 1
+    else
+      call random_number(harvest)
+    end if
+  end subroutine serial_double
+end module fortlane_streams
