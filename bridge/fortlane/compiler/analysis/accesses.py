@@ -15,12 +15,13 @@ from fortlane.compiler.ir import (
     Block,
     Body,
     Call,
+    Declare,
     Do,
     Exit,
     Expr,
-    Forget,
     If,
     Label,
+    Origin,
     Path,
     Ref,
     Repeat,
@@ -107,11 +108,11 @@ def declared_box(element: Ref) -> Box:
 
 def is_unknown(atom: Expr) -> bool:
     """Whether an atom stands for a value that is computed within the iteration."""
-    return isinstance(atom, Ref) and atom.root.has("symbol")
+    return isinstance(atom, Ref) and atom.root.origin is Origin.SYMBOL
 
 
 def _symbol(name: str) -> Poly:
-    return Poly.atom(ref(Variable(name, INTEGER, attributes=frozenset({"symbol"}))))
+    return Poly.atom(ref(Variable(name, INTEGER, origin=Origin.SYMBOL)))
 
 
 @dataclass
@@ -219,7 +220,7 @@ class Accesses:
             return None
         elif isinstance(stmt, Call):
             state.values.update((each, _symbol(each.name)) for each in written([stmt]))
-        elif isinstance(stmt, Forget) and any(each in self._tracked for each in stmt.variables):
+        elif isinstance(stmt, Declare) and any(each in self._tracked for each in stmt.variables):
             state.defined = {path: region for path, region in state.defined.items() if path[0] not in stmt.variables}
             state.provided = {}
         return None if isinstance(stmt, Stop) else state

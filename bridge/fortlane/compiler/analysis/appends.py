@@ -48,7 +48,7 @@ def find_appends(loop: Do, found: dict[Path, list[Access]], dependence: Dependen
         or not all(_is_indexed(each, serial) for each in targets)
     ):
         return Appends()
-    if any(each.root.has("scratch") for each in targets) or any(each.type.derived for each in serial):
+    if any(each.root.is_scratch for each in targets) or any(each.type.derived for each in serial):
         return Appends()
     for path, accesses in found.items():
         if path[0] in serial - counters and not all(each.is_write or each.is_covered for each in accesses):

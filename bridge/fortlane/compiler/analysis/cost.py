@@ -44,7 +44,7 @@ def work(body: Iterable[Stmt], is_known: Callable[[Expr], bool]) -> Poly:
     for stmt in body:
         inside = sum((work(each, is_known) for each in bodies(stmt)), Poly())
         if not uniform:
-            stores = isinstance(stmt, Assign) and (bool(stmt.target.indices) or not stmt.target.root.has("scratch"))
+            stores = isinstance(stmt, Assign) and (bool(stmt.target.indices) or not stmt.target.root.is_scratch)
             total += sum(map(_weight, subexpressions(stmt))) + 2 * isinstance(stmt, If) + stores
         if isinstance(stmt, Lanes):
             inside = Poly.number((inside.constant or 0) // (SIMD_GAIN if stmt.simd else 1) + 1)

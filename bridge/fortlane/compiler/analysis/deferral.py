@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from fortlane.compiler.analysis.speculation import is_safe
-from fortlane.compiler.ir import Apply, Assign, Call, Const, Expr, Forget, Invoke, Path, Ref, Stmt, Variable
+from fortlane.compiler.ir import Apply, Assign, Call, Const, Declare, Expr, Invoke, Path, Ref, Stmt, Variable
 from fortlane.compiler.ir.fold import has_unknown_size
 from fortlane.compiler.ir.walk import INQUIRIES, map_bodies, map_children, map_expressions, variables
 
@@ -37,7 +37,7 @@ class Deferral:
 
     def detached(self, stmt: Stmt, slot: Slot, guarded: bool = False) -> Stmt:
         """Return a statement that reads from slots whatever may have changed by the time that it runs."""
-        if isinstance(stmt, Call) or (isinstance(stmt, Forget) and any(v.dims for v in stmt.variables)):
+        if isinstance(stmt, Call) or (isinstance(stmt, Declare) and any(v.dims for v in stmt.variables)):
             raise CannotDefer
         if isinstance(stmt, Assign):
             target = map_children(stmt.target, lambda subscript: self._operand(subscript, slot, guarded))
@@ -56,7 +56,7 @@ class Deferral:
         fits_slot = expr.type.base != "character" or (isinstance(expr, Ref) and isinstance(expr.type.length, Const))
         if not is_serial and not guarded and fits_slot:
             return slot(expr, False)
-        if isinstance(expr, Ref) and (expr.root is self.index or expr.path in self.written or expr.root.has("scratch")):
+        if isinstance(expr, Ref) and (expr.root is self.index or expr.path in self.written or expr.root.is_scratch):
             if not is_serial and fits_slot and self._can_read_early(expr):
                 return slot(expr, True)
             if expr.root not in self.serial and not (is_serial and expr.path in self.lists):

@@ -9,14 +9,12 @@ from functools import cache
 from fortlane.compiler.analysis.accesses import Access, is_unknown
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
 from fortlane.compiler.analysis.speculation import is_safe
-from fortlane.compiler.ir import FALSE, OFFSET, TRUE, Const, Do, Expr, Variable, ref
+from fortlane.compiler.ir import FALSE, OFFSET, TRUE, Const, Do, Expr, given, ref
 from fortlane.compiler.ir.fold import all_of, any_of, apply, chain
 from fortlane.compiler.ir.walk import variables, written
 
 # The bounds of the loop as they are at run time. Kernels take them as arguments.
-FIRST, LAST, STEP = (
-    Variable(f"fl_{name}", OFFSET, attributes=frozenset({"given"})) for name in ("first", "last", "step")
-)
+FIRST, LAST, STEP = (given(f"fl_{name}", OFFSET) for name in ("first", "last", "step"))
 
 
 @dataclass(frozen=True)

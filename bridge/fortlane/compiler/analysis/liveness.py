@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fortlane.compiler.ir import Assign, Block, Body, Do, Exit, Forget, If, Label, Lanes, Repeat, Stmt, Variable
+from fortlane.compiler.ir import Assign, Block, Body, Declare, Do, Exit, If, Label, Lanes, Repeat, Stmt, Variable
 from fortlane.compiler.ir.walk import escapes, reads, statements, transform
 
 Live = frozenset[Variable]
@@ -15,11 +15,11 @@ class Liveness:
         self.before: dict[Stmt, Live] = {}
         self.after: dict[Stmt, Live] = {}
         self.at_label: dict[Label, Live] = {}
-        self._reads = {stmt: frozenset(v for v in reads(stmt) if v.has("scratch")) for stmt in statements(body)}
+        self._reads = {stmt: frozenset(v for v in reads(stmt) if v.is_scratch) for stmt in statements(body)}
         self._sequence(body, frozenset())
 
     def is_dead(self, stmt: Stmt) -> bool:
-        return isinstance(stmt, Assign) and stmt.target.root.has("scratch") and stmt.target.root not in self.after[stmt]
+        return isinstance(stmt, Assign) and stmt.target.root.is_scratch and stmt.target.root not in self.after[stmt]
 
     def _sequence(self, body: Body, live: Live) -> Live:
         for stmt in reversed(body):
@@ -31,7 +31,7 @@ class Liveness:
         match stmt:
             case Assign(target=target) if not target.indices and len(target.parts) == 1:
                 return live - {target.root}
-            case Forget():
+            case Declare():
                 return live.difference(stmt.variables)
             case Exit():
                 return self.at_label.get(stmt.label, frozenset())
@@ -58,7 +58,7 @@ def without_dead_code(body: Body) -> Body:
     while True:
         liveness, count = Liveness(body), sum(1 for _ in statements(body))
         needless = {stmt for stmt in statements(body) if liveness.is_dead(stmt)}
-        spent = {s.index for s in statements(body) if isinstance(s, Do) and s.index.has("scratch")}
+        spent = {s.index for s in statements(body) if isinstance(s, Do) and s.index.is_scratch}
         spent -= {s.index for s in statements(body) if isinstance(s, Do) and s.index in liveness.after[s]}
 
         def kept(stmt: Stmt, needless: set[Stmt] = needless, spent: set[Variable] = spent) -> Body:
@@ -79,4 +79,4 @@ def without_dead_code(body: Body) -> Body:
 
 
 def _is_empty(body: Body) -> bool:
-    return all(isinstance(stmt, Forget) for stmt in body)
+    return all(isinstance(stmt, Declare) for stmt in body)

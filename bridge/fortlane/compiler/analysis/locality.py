@@ -15,13 +15,13 @@ from fortlane.compiler.ir import (
     Block,
     Body,
     Const,
+    Defer,
     Do,
     Exit,
     Expr,
     Label,
     Output,
     Path,
-    Record,
     Ref,
     Repeat,
     Stmt,
@@ -49,7 +49,7 @@ def _own_values(loop: Do) -> set[Variable]:
     def is_own(stmt: Assign) -> bool:
         return bool(reads(stmt) & own) or any(loop.index in variables(*each.indices) for each in loads(stmt.value))
 
-    while more := {each.target.root for each in assignments if each.target.root.has("scratch") and is_own(each)} - own:
+    while more := {each.target.root for each in assignments if each.target.root.is_scratch and is_own(each)} - own:
         own |= more
     return own
 
@@ -105,9 +105,9 @@ def probe_of(body: Body, gathers: list[Gather], keyed: Callable[[Gather, Label],
         target = target_of(stmt)
         if before and isinstance(before[-1], Exit):
             return before
-        if target and (target.root.has("given") or target.path in sums):
+        if target and (target.root.is_given or target.path in sums):
             return before
-        if isinstance(stmt, Stop | Output | Record) or (target and not target.root.has("scratch")):
+        if isinstance(stmt, Stop | Output | Defer) or (target and not target.root.is_scratch):
             return *before, Exit(stmt.at, end)
         inside = map_bodies(stmt, sequence)
         if isinstance(inside, Do | Repeat) and not holding.isdisjoint(statements([stmt])):

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from fortlane.compiler.ir import Path, Variable
+from fortlane.compiler.ir import Attr, Path, Variable
 
 
 def may_share_memory(path: Path, other: Path) -> bool:
     """Whether two iterations may meet in `path` and `other`, although the variables at their roots do not overlap."""
-    if not any(map(_is_indirect, path[1:])) or other[0].has("scratch") or not _are_alike(path[-1], other[-1]):
+    if not any(map(_is_indirect, path[1:])) or other[0].is_scratch or not _are_alike(path[-1], other[-1]):
         return False
     ours, theirs = _full(path), _full(other)
-    if any(member.has("pointer") for member in path[1:]):
-        return other == path or any(part.has("target") or part.storage == "dummy" or _points(part) for part in theirs)
+    if any(member.has(Attr.POINTER) for member in path[1:]):
+        return other == path or any(
+            part.has(Attr.TARGET) or part.storage == "dummy" or _points(part) for part in theirs
+        )
     if other == path:
         return False
     if other[0].selector and all((a.name, a.at) == (b.name, b.at) for a, b in zip(ours, theirs, strict=False)):
         return True
-    is_target = any(part.has("target") or _points(part) for part in ours)
+    is_target = any(part.has(Attr.TARGET) or _points(part) for part in ours)
     root = theirs[0]
     # Only such a dummy may be changed under another name while the routine runs.
-    is_open = root.storage == "dummy" and root.has("target") and not any(dim.upper for dim in root.dims)
+    is_open = root.storage == "dummy" and root.has(Attr.TARGET) and not any(dim.upper for dim in root.dims)
     return is_target and (any(map(_points, _full(other[:1]))) or (is_open and not any(map(_is_indirect, theirs))))
 
 
@@ -37,12 +39,12 @@ def _full(path: Path) -> Path:
 
 
 def _is_indirect(variable: Variable) -> bool:
-    return variable.has("pointer", "allocatable")
+    return variable.is_indirect
 
 
 def _points(variable: Variable) -> bool:
     """An associate name with no selector may stand for the result of a pointer function."""
-    return variable.has("pointer", "associate")
+    return variable.has(Attr.POINTER, Attr.ASSOCIATE_NAME)
 
 
 def _are_alike(a: Variable, b: Variable) -> bool:

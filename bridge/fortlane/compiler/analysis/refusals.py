@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from fortlane.compiler.analysis.accesses import Access, is_unknown
 from fortlane.compiler.analysis.advice import Advice, is_updated
 from fortlane.compiler.frontend.read.manifest import Entry
-from fortlane.compiler.ir import Path, Stmt
+from fortlane.compiler.ir import Attr, Path, Stmt
 from fortlane.compiler.ir.fold import path_name
 from fortlane.compiler.scalarise.inline.externals import spelling
 from fortlane.errors import Location, UnsafeKernelError
@@ -81,7 +81,7 @@ def used_while_accumulated(use: Access, update: Access) -> UnsafeKernelError:
 def through_pointer(entry: Entry, access: Access, other: Access, is_deposit: bool) -> UnsafeKernelError:
     """Either access may be a deposit, in which case the promise would turn its sum into a race."""
     meets = "the same memory" if other.ref.path == access.ref.path else f"the memory of `{name_of(other)}`"
-    how = "reached through a pointer" if any(part.has("pointer") for part in access.ref.path) else "another name"
+    how = "reached through a pointer" if any(part.has(Attr.POINTER) for part in access.ref.path) else "another name"
     return UnsafeKernelError(
         f"`{name_of(access)}` is {how}, so in two iterations it may be {meets}.",
         access.stmt.at,

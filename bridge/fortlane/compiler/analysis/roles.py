@@ -14,7 +14,22 @@ from fortlane.compiler.analysis.boxes import covers, listed
 from fortlane.compiler.analysis.dependence import Dependence
 from fortlane.compiler.analysis.pointers import shared_memory
 from fortlane.compiler.frontend.read.manifest import Entry
-from fortlane.compiler.ir import FALSE, TRUE, Assign, Body, Do, Exit, Expr, Forget, Output, Path, Repeat, Stop, Variable
+from fortlane.compiler.ir import (
+    FALSE,
+    TRUE,
+    Assign,
+    Attr,
+    Body,
+    Declare,
+    Do,
+    Exit,
+    Expr,
+    Output,
+    Path,
+    Repeat,
+    Stop,
+    Variable,
+)
 from fortlane.compiler.ir.fold import all_of, has_unknown_size, path_name
 from fortlane.compiler.ir.walk import bodies, escapes, mentioned, statements, written
 from fortlane.errors import UnsafeKernelError
@@ -52,8 +67,8 @@ class Roles:
 def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
     """Give every variable that the loop touches a role, or raise UnsafeKernelError."""
     _check_output(loop.body, False)
-    fresh = {each for stmt in statements(loop.body) if isinstance(stmt, Forget) for each in stmt.variables}
-    tracked = {each for each in mentioned(loop.body) if each not in fresh and not each.has("parameter", "given")}
+    fresh = {each for stmt in statements(loop.body) if isinstance(stmt, Declare) for each in stmt.variables}
+    tracked = {each for each in mentioned(loop.body) if each not in fresh and not (each.is_parameter or each.is_given)}
     if loop.index in written(loop.body):
         raise UnsafeKernelError(f"the loop changes its own index `{loop.index.name}`.", loop.at, refusals.LEAVE)
     if jump := next((s for s in statements(loop.body) if isinstance(s, Exit) and s.label in escapes(loop.body)), None):
@@ -121,7 +136,7 @@ def _role(
     carried = next((each for each in stale if not _sees_only_unwritten(each, writes)), None)
     promised = is_promised(path, entry.private)
     if promised or (carried is None and _is_scratch_like(accesses, dependence)):
-        if (len(path) > 1 and not path[0].has("scratch") and path[0].storage != "local") or has_unknown_size(path[-1]):
+        if (len(path) > 1 and not path[0].is_scratch and path[0].storage != "local") or has_unknown_size(path[-1]):
             cause = f"`{path_name(path)}` is scratch of one iteration, but fortlane cannot give each thread a copy."
             raise UnsafeKernelError(cause, writes[0].stmt.at, "Make it a local variable with explicit bounds.")
         whole = covers(found.defined_at_end.get(path, frozenset()), declared_box(writes[0].ref))
@@ -187,7 +202,7 @@ def _check_pointers(found: dict[Path, list[Access]], roles: Roles, entry: Entry)
     """Overlap is checked at the call, but not for memory that each iteration reaches by a pointer of its own."""
     open_paths = (path for path in found if not is_promised(path, entry.independent))
     if pair := shared_memory({path: roles.of[path].kind != "uniform" for path in open_paths}):
-        path, other = pair if any(member.has("pointer") for member in pair[0][1:]) else pair[::-1]
+        path, other = pair if any(member.has(Attr.POINTER) for member in pair[0][1:]) else pair[::-1]
         is_deposit = roles.of[path].kind == "accumulated" or (path == other and bool(accumulation(found[path][0].stmt)))
         raise refusals.through_pointer(entry, found[path][0], found[other][0], is_deposit)
 

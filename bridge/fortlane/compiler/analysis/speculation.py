@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fortlane.compiler.ir import LOGICAL, Apply, Const, Expr, Invoke, Ref, ref
+from fortlane.compiler.ir import LOGICAL, Apply, Attr, Const, Expr, Invoke, Ref, ref
 from fortlane.compiler.ir.fold import all_bounds, all_of, apply, constant_bounds, has_unknown_size, integer
 from fortlane.compiler.ir.walk import INQUIRIES, expressions, remembered
 
@@ -28,7 +28,7 @@ def certain_loads(expr: Expr) -> frozenset[Ref]:
 
 def is_present(element: Ref) -> list[Expr]:
     """Return the test that its variable is present, if that is optional."""
-    return [Apply("present", (ref(element.root),), LOGICAL)] if element.root.has("optional") else []
+    return [Apply("present", (ref(element.root),), LOGICAL)] if element.root.has(Attr.OPTIONAL) else []
 
 
 def within_bounds(element: Ref) -> Expr:
@@ -50,7 +50,7 @@ def is_in_bounds(element: Ref) -> bool:
     for place, part in enumerate(element.parts):
         bounds = None if has_unknown_size(part.variable) else constant_bounds(part.variable)
         subscripts = [integer(each) for each in Ref((part,)).indices]
-        if bounds is None or len(bounds) != len(subscripts) or (place and part.variable.has("allocatable", "pointer")):
+        if bounds is None or len(bounds) != len(subscripts) or (place and part.variable.is_indirect):
             return False
         if not all(
             at is not None and lower <= at <= upper for at, (lower, upper) in zip(subscripts, bounds, strict=True)

@@ -25,7 +25,7 @@ from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.manifest import Entry, Manifest
 from fortlane.compiler.frontend.read.source import Source
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import Binding, DerivedType, Generic, Procedure
+from fortlane.compiler.ir import Binding, DerivedType, Generic, Procedure, ProcedureAttr, TypeAttr
 from fortlane.compiler.ops.container_ops import Layout
 from fortlane.errors import UnsupportedError
 
@@ -57,7 +57,7 @@ class Binder:
         program, dialect, self.layouts = self.program, self.program.dialect, layouts
         kernels = {entry: program.find_callable(entry.kernel, entry.at) for entry in self.manifest.entries}
         mains = [
-            kernel for kernel in kernels.values() if isinstance(kernel, Procedure) and "program" in kernel.attributes
+            kernel for kernel in kernels.values() if isinstance(kernel, Procedure) and kernel.has(ProcedureAttr.PROGRAM)
         ]
         patch_programs(program, self.copies, [program.unit_of(main) for main in mains])
         generated = {LENGTH_MODULE, *(layout.vector_type.module for layout in layouts.values())}
@@ -105,7 +105,7 @@ class Binder:
             show_private_data(owner, self.program.modules[owner.name], self.types, self.copies)
         for key, derived in self.types.all.items():
             has_source = key.partition("::")[0] in self.program.modules
-            if isinstance(derived, DerivedType) and has_source and "abstract" not in derived.attributes:
+            if isinstance(derived, DerivedType) and has_source and not derived.has(TypeAttr.ABSTRACT):
                 show_private_members(description.types[key], derived, self.types, self.copies)
 
     def _probe(self, name: str, source: Source | None, probe: Callable[..., Owner], *subject: object) -> Owner:
@@ -118,7 +118,7 @@ class Binder:
             return Owner(name, problem=problem_of(error))
 
     def _bind(self, procedure: Procedure, symbol: str, op: Op | None = None) -> Routine:
-        source = None if "sourceless" in procedure.attributes else self.program.unit_of(procedure).source
+        source = None if procedure.has(ProcedureAttr.SOURCELESS) else self.program.unit_of(procedure).source
         routine = bind_procedure(self._module(self.calls, source), self.types, procedure, symbol, op)
         self.bound[symbol] = procedure, op
         if source and not routine.problem:
@@ -159,7 +159,7 @@ class Binder:
         scope = self.program.modules[module]
         if isinstance(derived, UnsupportedError):
             return Owner(name, problem=problem_of(derived), listed=listed and scope.is_public(name))
-        if "abstract" in derived.attributes:
+        if derived.has(TypeAttr.ABSTRACT):
             return Owner(name, plain=False, listed=False)
         owner = self._probe(name, scope.unit.source, probe_type, derived)
         owner.listed &= listed

@@ -8,7 +8,7 @@ from fortlane.abi.description import Datum, Problem
 from fortlane.abi.kinds import STORAGE
 from fortlane.abi.names import tag_of
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import OFFSET, DerivedType, Type, Variable
+from fortlane.compiler.ir import OFFSET, Attr, DerivedType, Type, TypeAttr, Variable
 from fortlane.compiler.ir.fold import integer
 from fortlane.errors import UnsupportedError
 
@@ -35,9 +35,7 @@ def constant_length(of: Type) -> int | None:
 def is_plain(derived: DerivedType) -> bool:
     """Whether a copy of its bytes is a copy of its value."""
     return not any(
-        part.has("allocatable", "pointer")
-        or part.type.base == "any"
-        or (part.type.derived and not is_plain(part.type.derived))
+        part.is_indirect or part.type.base == "any" or (part.type.derived and not is_plain(part.type.derived))
         for part in derived.components
     )
 
@@ -65,8 +63,8 @@ def datum_of(variable: Variable) -> Datum:
         of.length == ":",
         key_of(of.derived) if of.derived else "",
         of.polymorphic,
-        "allocatable" if variable.has("allocatable") else "pointer" if variable.has("pointer") else "",
-        "parameter" if variable.has("parameter") else "protected" if variable.has("protected") else "",
+        "allocatable" if variable.has(Attr.ALLOCATABLE) else "pointer" if variable.has(Attr.POINTER) else "",
+        "parameter" if variable.is_parameter else "protected" if variable.has(Attr.PROTECTED) else "",
     )
 
 
@@ -98,4 +96,4 @@ class TypeCatalogue:
     def dynamic_types(self, declared: DerivedType) -> list[DerivedType]:
         """The types that a `class(declared)` object can have."""
         known = (derived for derived in self.all.values() if isinstance(derived, DerivedType))
-        return [each for each in known if declared in (each, *ancestors(each)) and "abstract" not in each.attributes]
+        return [each for each in known if declared in (each, *ancestors(each)) and not each.has(TypeAttr.ABSTRACT)]

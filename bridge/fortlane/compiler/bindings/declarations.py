@@ -12,12 +12,21 @@ from fortlane.compiler.fortran_text.expressions import expression
 from fortlane.compiler.frontend.read.text import split
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.frontend.resolve.specifications import common_binding
-from fortlane.compiler.ir import Dim, Expr, Invoke, Procedure, Ref, Signature, Variable
+from fortlane.compiler.ir import Attr, Dim, Expr, Invoke, Procedure, ProcedureAttr, Ref, Signature, Variable
 from fortlane.compiler.ir.fold import constant_bounds
 from fortlane.compiler.ir.walk import subexpressions
 from fortlane.errors import UnsupportedError
 
-_ATTRIBUTES = ("optional", "value", "allocatable", "pointer", "target", "contiguous", "volatile", "asynchronous")
+_ATTRIBUTES = (
+    Attr.OPTIONAL,
+    Attr.VALUE,
+    Attr.ALLOCATABLE,
+    Attr.POINTER,
+    Attr.TARGET,
+    Attr.CONTIGUOUS,
+    Attr.VOLATILE,
+    Attr.ASYNCHRONOUS,
+)
 
 
 def local_name(variable: Variable) -> str:
@@ -38,7 +47,7 @@ def is_open_ended(scope: Scope, variable: Variable) -> bool:
 def specification_of(variable: Variable) -> list[Expr]:
     """The expressions in its declaration."""
     parts = [variable.type.length, *(bound for dim in variable.dims for bound in (dim.lower, dim.upper))]
-    parts += [variable.initial] if variable.has("parameter") else []
+    parts += [variable.initial] if variable.is_parameter else []
     return [part for part in parts if part is not None and not isinstance(part, str)]
 
 
@@ -57,7 +66,7 @@ def common_block(scope: Scope, block: str, imports: Imports) -> tuple[list[str],
     lines = []
     for variable, alias in aliases.items():
         length = constant_length(variable.type)
-        pairs = [] if variable.has("pointer") else constant_bounds(variable)
+        pairs = [] if variable.has(Attr.POINTER) else constant_bounds(variable)
         if (
             pairs is None
             or (variable.type.base == "character" and length is None)
@@ -68,7 +77,7 @@ def common_block(scope: Scope, block: str, imports: Imports) -> tuple[list[str],
             f"({', '.join(f'{lower}:{upper}' for lower, upper in pairs)})" if pairs else deferred(len(variable.dims))
         )
         spelt = imports.type_name(variable.type, str(length))
-        lines += [f"{spelt}{', pointer' * variable.has('pointer')} :: {alias}{shape}", f"common /{block}/ {alias}"]
+        lines += [f"{spelt}{', pointer' * variable.has(Attr.POINTER)} :: {alias}{shape}", f"common /{block}/ {alias}"]
     return [*lines, *common_binding(scope.unit.statements, block)], aliases
 
 
@@ -87,7 +96,7 @@ class Declarer:
             if isinstance(inner, Invoke):
                 self._function(inner)
             for part in inner.parts if isinstance(inner, Ref) and not self.imports.home else ():
-                if part.variable.has("private"):
+                if part.variable.has(Attr.PRIVATE):
                     raise UnsupportedError(f"the private `{part.variable.name}` in a bound", self.scope.unit.header.at)
         return expression(expr, self.name)
 
@@ -95,7 +104,7 @@ class Declarer:
         called = invoke.procedure
         if not isinstance(called, Procedure) or not called.module:
             raise UnsupportedError(f"a bound that calls the external `{called.name}`", self.scope.unit.header.at)
-        if "private" in called.attributes and called.module != self.imports.home:
+        if called.has(ProcedureAttr.PRIVATE) and called.module != self.imports.home:
             raise UnsupportedError(f"a bound that calls the private `{called.name}`", self.scope.unit.header.at)
         self.imports.name(called.module, called.name, renamed=False)
 
@@ -121,13 +130,13 @@ class Declarer:
     def declare(self, variable: Variable, exact: bool = True) -> None:
         """Unless `exact`, bounds and lengths that do not change how it is passed are left open."""
         of, name = variable.type, self.spell(variable)
-        is_constant = variable.has("parameter") and variable.initial is not None
+        is_constant = variable.is_parameter and variable.initial is not None
         if of.base == "any" or (variable.storage == "local" and not is_constant):
             raise UnsupportedError(f"`{variable.name}` in a declaration", variable.at)
         self.names[variable] = name
         if of.base == "procedure":
-            pointer = "procedure(), pointer" if variable.has("pointer") else "external"
-            self.lines += [f"{pointer} :: {name}", *[f"optional :: {name}"] * variable.has("optional")]
+            pointer = "procedure(), pointer" if variable.has(Attr.POINTER) else "external"
+            self.lines += [f"{pointer} :: {name}", *[f"optional :: {name}"] * variable.has(Attr.OPTIONAL)]
             return
         length: str = of.length if isinstance(of.length, str) else "*"
         if of.length is not None and not isinstance(of.length, str) and (exact or constant_length(of) is not None):
@@ -135,8 +144,8 @@ class Declarer:
         if length == "*" and variable.storage == "result":
             length = str(OUTPUT_LENGTH)
         shape = ", ".join(map(self._dimension, variable.dims)) if exact or not is_explicit(variable) else "*"
-        kept = ("allocatable", "pointer") if self.read_only else _ATTRIBUTES
-        attributes = [attribute for attribute in kept if variable.has(attribute)]
+        kept = (Attr.ALLOCATABLE, Attr.POINTER) if self.read_only else _ATTRIBUTES
+        attributes: list[str] = [attribute for attribute in kept if variable.has(attribute)]
         intent = "in" if self.read_only and variable.storage == "dummy" else variable.intent
         attributes += [f"intent({intent})"] if intent else ["parameter"] if is_constant else []
         value = f" = {self.text(variable.initial)}" if is_constant and variable.initial else ""

@@ -13,7 +13,20 @@ from typing import TYPE_CHECKING, NamedTuple
 from fortlane.abi.description import Footprint
 from fortlane.compiler.frontend.resolve.effects import written_variables
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import Do, Expr, ImpliedDo, Invoke, Opaque, Output, Procedure, Ref, Stmt, Variable
+from fortlane.compiler.ir import (
+    Attr,
+    Do,
+    Expr,
+    ImpliedDo,
+    Invoke,
+    Opaque,
+    Output,
+    Procedure,
+    ProcedureAttr,
+    Ref,
+    Stmt,
+    Variable,
+)
 from fortlane.compiler.ir.fold import constant_size, integer
 from fortlane.compiler.ir.walk import statements, subexpressions
 from fortlane.errors import UnsupportedError
@@ -53,7 +66,7 @@ class Footprints:
         return any(_IMPLIED_CALLS.match(statement.key) for lines in definitions for statement in lines)
 
     def of(self, procedure: Procedure) -> Footprint | None:
-        if self._has_implied_calls or "program" in procedure.attributes:
+        if self._has_implied_calls or procedure.has(ProcedureAttr.PROGRAM):
             return None
         reached, owns = [procedure], []
         for each in reached:
@@ -80,7 +93,7 @@ class Footprints:
 
     def _read(self, procedure: Procedure) -> _Own | None:
         flushes = False
-        if procedure.resolve_body and "statement" not in procedure.attributes:
+        if procedure.resolve_body and not procedure.has(ProcedureAttr.STATEMENT_FUNCTION):
             unit = self.program.unit_of(procedure)
             cost = 0 if "body" in vars(procedure) else len(unit.statements)
             # The variables of a submodule look like locals.
@@ -103,7 +116,7 @@ class Footprints:
                 # gfortran keeps the length of such a string in a static variable of the caller.
                 if not isinstance(expr.procedure, Procedure) or expr.type.length == ":":
                     return None
-                if not ("sourceless" in expr.procedure.attributes and expr.procedure.name in HARMLESS):
+                if not (expr.procedure.has(ProcedureAttr.SOURCELESS) and expr.procedure.name in HARMLESS):
                     own.callees.add(expr.procedure)
             elif expr is None and (variable := declared.pop()) not in own.variables:
                 if _may_alias(variable):
@@ -135,23 +148,23 @@ def _bounds(variable: Variable) -> Iterator[Expr]:
 
 
 def _may_alias(variable: Variable) -> bool:
-    shares = variable.has("equivalenced") and variable.storage != "common"
-    return shares or variable.has("pointer", "bind", "unreadable") or variable.type.base == "procedure"
+    shares = variable.has(Attr.EQUIVALENCED) and variable.storage != "common"
+    return shares or variable.has(Attr.POINTER, Attr.BIND, Attr.UNREADABLE) or variable.type.base == "procedure"
 
 
 def _home(variable: Variable) -> str:
     """The name under which other calls can reach it, if they can. A COMMON block counts as one variable."""
-    if variable.has("parameter"):
+    if variable.is_parameter:
         return ""
     if variable.storage in ("module", "common"):
         return f"{variable.owner}::{variable.name}" if variable.storage == "module" else f"/{variable.owner}/"
-    is_static = variable.storage in ("local", "result") and (variable.has("save") or _bytes(variable) > STACK_BYTES)
+    is_static = variable.storage in ("local", "result") and (variable.has(Attr.SAVE) or _bytes(variable) > STACK_BYTES)
     return f"{variable.name} at {variable.at}" if is_static else ""
 
 
 def _bytes(variable: Variable) -> int:
     """No less than it takes, if its size is constant."""
-    if variable.has("allocatable", "pointer"):
+    if variable.is_indirect:
         return 64 + 24 * len(variable.dims)
     kind = variable.type
     if kind.derived:

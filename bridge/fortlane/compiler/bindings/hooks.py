@@ -16,7 +16,7 @@ from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.resolve.bodies import first_action
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import Generic, Procedure
+from fortlane.compiler.ir import Generic, Procedure, ProcedureAttr
 from fortlane.errors import ManifestError, UnsupportedError
 
 
@@ -24,7 +24,7 @@ def find_hooks(entries: tuple[Entry, ...], program: Program) -> dict[Procedure, 
     hooks: dict[Procedure, Entry] = {}
     for entry in (each for each in entries if each.kind == "HOOK"):
         found = program.find(entry.kernel, entry.at)
-        if isinstance(found, Generic) or found.resolve_body is None or "program" in found.attributes:
+        if isinstance(found, Generic) or found.resolve_body is None or found.has(ProcedureAttr.PROGRAM):
             cause = f"`{entry.kernel}` is a generic name, a main program or an interface, so it cannot be replaced."
             raise ManifestError(cause, entry.at, "Name one subroutine or function whose source is listed.")
         if found in hooks:
@@ -44,7 +44,7 @@ def bind_hook(procedure: Procedure, driver: Routine, number: int, types: TypeCat
     variables = [*signature.dummies, *filter(None, [signature.result])]
     try:
         for variable, datum in zip(variables, driver.slots, strict=True):
-            if variable.has("allocatable", "pointer") or datum.callback:
+            if variable.is_indirect or datum.callback:
                 cause = f"a replacement whose `{variable.name}` is allocatable, a pointer or a procedure"
                 raise UnsupportedError(cause, variable.at)
             sightable(types, variable)

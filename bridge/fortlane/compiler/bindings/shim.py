@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from fortlane.compiler.bindings.catalogue import TypeCatalogue, constant_length, tag_literal
 from fortlane.compiler.bindings.shim_modules import ShimModule, identifier, indented
-from fortlane.compiler.ir import DerivedType, Type, Variable
+from fortlane.compiler.ir import Attr, DerivedType, Type, Variable
 from fortlane.errors import UnsupportedError
 from fortlane.templating import render
 
-_TESTS = {"allocatable": "allocated", "pointer": "associated", "optional": "present"}
+_TESTS = {Attr.ALLOCATABLE: "allocated", Attr.POINTER: "associated", Attr.OPTIONAL: "present"}
 
 
 def slot(index: int) -> str:
@@ -73,7 +73,7 @@ class Shim:
     def describe(self, variable: Variable, text: str, place: str, strided: bool = False) -> list[str]:
         """Statements that put the address, size and bounds of the variable `text` into a slot."""
         of, axes = variable.type, range(1, len(variable.dims) + 1)
-        strided = bool(axes) and (strided or variable.has("pointer") or of.polymorphic)
+        strided = bool(axes) and (strided or variable.has(Attr.POINTER) or of.polymorphic)
 
         def element(moved: int) -> str:
             return f"{text}({', '.join(f'lbound({text}, {n})' + ' + 1' * (n == moved) for n in axes)})"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import DerivedType, Procedure, Type
+from fortlane.compiler.ir import DerivedType, Procedure, Type, TypeAttr
 from fortlane.errors import UnsupportedError
 from fortlane.templating import render
 
@@ -56,7 +56,7 @@ class Imports:
     def derived(self, derived: DerivedType) -> str:
         if not derived.module:
             raise UnsupportedError(f"the type `{derived.name}`, which is not declared in a module", derived.at)
-        if "private" in derived.attributes and derived.module != self.home:
+        if derived.has(TypeAttr.PRIVATE) and derived.module != self.home:
             raise UnsupportedError(f"the private type `{derived.name}` in this place", derived.at)
         return self.name(derived.module, derived.name)
 
@@ -116,7 +116,7 @@ class ShimModule:
 
     def holder(self, of: Type, rank: int, attributes: str, length: str = "*") -> str:
         """A type whose one member, `value`, is such a variable. It can hold a private type, too."""
-        home = of.derived.module if of.derived and "private" in of.derived.attributes else ""
+        home = of.derived.module if of.derived and of.derived.has(TypeAttr.PRIVATE) else ""
         spelt = Imports(home).type_name(of) if home else self.imports.type_name(of, length)
         name = identifier("fl_holder", home, spelt, str(rank), attributes, of.derived.name if of.derived else of.base)
         definition = [f"type :: {name}", f"  {spelt}{attributes} :: value{deferred(rank)}", "end type"]
@@ -128,7 +128,7 @@ class ShimModule:
 
     def local(self, name: str, of: Type, rank: int = 0, attributes: str = "", length: str = "*") -> Local:
         """`attributes` starts with a comma."""
-        if of.derived and of.derived.module and "private" in of.derived.attributes:
+        if of.derived and of.derived.module and of.derived.has(TypeAttr.PRIVATE):
             saved = ", save" if ", save" in attributes else ""
             inner = attributes.replace(", save", "")
             return Local(f"type({self.holder(of, rank, inner)}){saved} :: {name}", f"{name}%value")

@@ -12,7 +12,7 @@ from fortlane.compiler.fortran_text.expressions import type_name
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.frontend.resolve.specifications import common_binding
-from fortlane.compiler.ir import Variable
+from fortlane.compiler.ir import Attr, Variable
 from fortlane.compiler.ir.fold import constant_bounds
 from fortlane.compiler.scalarise.inline.statics import Statics
 from fortlane.errors import UnsupportedError
@@ -133,7 +133,7 @@ def _common(block: str, scope: Scope) -> list[str]:
     lines, members = [], scope.common(block)
     for each in members:
         bounds = constant_bounds(each)
-        if bounds is None or each.type.derived or each.has("pointer"):
+        if bounds is None or each.type.derived or each.has(Attr.POINTER):
             raise UnsupportedError(f"the layout of the COMMON block that holds `{each.name}`", each.at)
         shape = f"({', '.join(f'{lower}:{upper}' for lower, upper in bounds)})" if bounds else ""
         lines.append(f"{type_name(each.type)} :: {each.name}{shape}")

@@ -8,7 +8,20 @@ from collections.abc import Collection, Iterable
 from fortlane.compiler.fortran_text.expressions import expression, type_name
 from fortlane.compiler.fortran_text.names import Namer
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import Array, Const, DerivedType, Expr, ImpliedDo, Invoke, Procedure, Ref, Type, Variable
+from fortlane.compiler.ir import (
+    Array,
+    Attr,
+    Const,
+    DerivedType,
+    Expr,
+    ImpliedDo,
+    Invoke,
+    Procedure,
+    ProcedureAttr,
+    Ref,
+    Type,
+    Variable,
+)
 from fortlane.compiler.ir.fold import constant_bounds
 from fortlane.compiler.ir.walk import implied_indices, subexpressions
 from fortlane.errors import UnsupportedError
@@ -48,7 +61,7 @@ class Declarations:
                 self._external(expr.procedure, expr.type)
             elif isinstance(expr, Array):
                 self._indices(expr.items)
-            elif isinstance(expr, Ref) and expr.root.has("parameter"):
+            elif isinstance(expr, Ref) and expr.root.is_parameter:
                 self._constant(expr.root)
 
     def _indices(self, items: Iterable[Expr | ImpliedDo]) -> None:
@@ -96,11 +109,11 @@ class Declarations:
 
     def _component(self, component: Variable) -> str:
         of = component.type
-        if component.has("unreadable") or (of.base == "character" and of.kind != 1):
+        if component.has(Attr.UNREADABLE) or (of.base == "character" and of.kind != 1):
             raise UnsupportedError(f"the declaration of the component `{component.name}`", component.at)
         if of.base == "procedure":
             return f"procedure(), pointer, nopass :: {component.name}"
-        indirect = next((word for word in ("allocatable", "pointer") if component.has(word)), None)
+        indirect = next((word for word in (Attr.ALLOCATABLE, Attr.POINTER) if component.has(word)), None)
         if of.derived and indirect == "pointer" and component.name in self.entered:
             self._pointed_to.append(of.derived)  # it may hold this type, and so must follow it
         elif of.derived and (not indirect or component.name in self.entered):
@@ -120,7 +133,7 @@ class Declarations:
         if not self._is_new(procedure):
             return
         name = procedure.name
-        if "sourceless" in procedure.attributes:
+        if procedure.has(ProcedureAttr.SOURCELESS):
             self.lines.append(
                 f"external :: {name}" if result.base == "any" else f"{type_name(result)}, external :: {name}"
             )
@@ -131,6 +144,6 @@ class Declarations:
         lines = [f"{kind} {name}({', '.join(each.name for each in dummies)}) {binding[0] if binding else ''}"]
         for each in dummies:
             of = "character(len=*)" if each.type.base == "character" and not binding else type_name(each.type)
-            lines.append(f"  {of}{', value' * each.has('value')} :: {each.name}{'(*)' * bool(each.dims)}")
+            lines.append(f"  {of}{', value' * each.has(Attr.VALUE)} :: {each.name}{'(*)' * bool(each.dims)}")
         lines += [f"  {type_name(result)} :: {name}"] * (kind == "function")
         self.lines += ["interface", *(f"  {line}" for line in (*lines, f"end {kind}")), "end interface"]

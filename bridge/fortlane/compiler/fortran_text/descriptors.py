@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from fortlane.compiler.ir import Variable
+from fortlane.compiler.ir import Attr, Variable
 from fortlane.compiler.ir.fold import has_unknown_size
 from fortlane.compiler.ir.walk import variables
 from fortlane.compiler.scalarise.outline.kernel import Kernel
@@ -33,7 +33,7 @@ class Views:
             if variable in captures.members:
                 for needed in sorted(variables(captures.members[variable]), key=lambda each: each.name):
                     add(needed)
-            if not variable.has("scratch", "parameter", "given", "lanes") and variable not in stamps:
+            if not (variable.is_generated or variable.is_parameter) and variable not in stamps:
                 found[variable] = None
 
         for each in used:
@@ -79,9 +79,9 @@ class Views:
 def existence(variable: Variable, text: str) -> list[str]:
     """What must be true, in turn, before it may be touched."""
     words = {
-        "optional": "associated" if variable.has("shaped") else "present",
-        "allocatable": "allocated",
-        "pointer": "associated",
+        Attr.OPTIONAL: "associated" if variable.has(Attr.FROM_SHIM) else "present",
+        Attr.ALLOCATABLE: "allocated",
+        Attr.POINTER: "associated",
     }
     return [f"{test}({text})" for attribute, test in words.items() if variable.has(attribute)]
 
@@ -105,10 +105,10 @@ def share(view: str, variable: Variable, text: str, conditions: Iterable[str]) -
             f"call fl_shape({view}, storage_size({sized}, 8), {rank}_8, {lower}, {upper})",
             f"if ({view}%count > 0) call {placing}({view}, {text}({first}), {text}({last}))",
         ]
-        if variable.dims[-1].upper is None and not has_unknown_size(variable) and not variable.has("allocatable"):
+        if variable.dims[-1].upper is None and not has_unknown_size(variable) and not variable.has(Attr.ALLOCATABLE):
             lines.append(f"if ({view}%count > 0 .and. .not. is_contiguous({text})) call fl_scattered({view})")
     for place, condition in reversed(list(enumerate(conditions))):
         # One flag answers both `present` and `allocated`, so where they differ the original must run.
-        differs = ["else", f"  call fl_scattered({view})"] if place and variable.has("optional") else []
+        differs = ["else", f"  call fl_scattered({view})"] if place and variable.has(Attr.OPTIONAL) else []
         lines = [f"if ({condition}) then", *(f"  {line}" for line in lines), *differs, "end if"]
     return lines

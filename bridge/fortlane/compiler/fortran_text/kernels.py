@@ -19,6 +19,7 @@ from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import (
     OFFSET,
     Assign,
+    Attr,
     Const,
     Do,
     Expr,
@@ -92,7 +93,7 @@ class KernelModule:
         changing, at = written([kernel.loop]), kernel.loop.at
 
         def is_known(count: Expr) -> bool:
-            return is_safe(count) and not any(each in changing or each.has("scratch") for each in variables(count))
+            return is_safe(count) and not any(each in changing or each.is_scratch for each in variables(count))
 
         estimate, with_logs = (
             work(body, is_known) for body in (without_strategies(kernel.loop.body, kernel.scatters), kernel.loop.body)
@@ -224,7 +225,7 @@ class KernelModule:
                     at = routine.text(subscript)
                     conditions.append(f"{at} >= {routine.text(lower)} .and. {at} <= {routine.text(upper)}")
             routine.add(*share(routine.view(each), whole.parts[-1].variable, routine.text(whole), conditions))
-        for each in (array for array in (*views.roots, *views.members) if array.has("guessed")):
+        for each in (array for array in (*views.roots, *views.members) if array.has(Attr.GUESSED_BOUNDS)):
             ends = ((end, n, getattr(dim, end)) for n, dim in enumerate(each.dims, 1) for end in ("lower", "upper"))
             wrong = " .or. ".join(f"{routine.view(each)}%{end}({n}) /= {routine.text(at)}" for end, n, at in ends if at)
             routine.add(f"if ({routine.view(each)}%exists .and. ({wrong})) fl_job%safe = .false.")
@@ -287,6 +288,6 @@ class KernelModule:
 
     def _copy(self, variable: Variable, merged: str = "", zero: str = "", stamps: int = 0) -> dict[str, object]:
         of, view = self.module.type_of(variable.type), self.views.number(variable)
-        may_dangle = bool(zero) and variable.has("pointer")  # if no iteration adds to it
+        may_dangle = bool(zero) and variable.has(Attr.POINTER)  # if no iteration adds to it
         how = {"merged": merged, "zero": zero, "stamps": stamps, "may_dangle": may_dangle}
         return {"name": variable.name, "view": view, "type": of, **how}

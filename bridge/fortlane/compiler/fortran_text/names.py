@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterable
 
-from fortlane.compiler.ir import DerivedType, Variable
+from fortlane.compiler.ir import DerivedType, Origin, Variable
 from fortlane.compiler.ir.intrinsics import INTRINSICS
 
 MAX_LENGTH = 56  # leaves room for the number, within Fortran's 63
@@ -18,7 +18,9 @@ class Namer:
         self._taken = {*_RESERVED, *taken}
 
     def __call__(self, variable: Variable) -> str:
-        own = variable.name.startswith("fl_") and variable.has("given", "lanes")
+        if variable.origin is Origin.JOB:
+            return f"fl_job%{variable.name}"
+        own = variable.name.startswith("fl_") and variable.is_given
         return variable.name if own else self.of(variable, variable.name)
 
     def of(self, thing: Hashable, wanted: str) -> str:

@@ -34,7 +34,7 @@ def _assignments(target: str, of: Type, is_array: bool) -> Iterator[str]:
     """Yield an assignment for each part that one can reach, which leaves out an array within an array."""
     if of.derived:
         for component in of.derived.components:
-            if not component.has("allocatable", "pointer") and not (is_array and component.dims):
+            if not component.is_indirect and not (is_array and component.dims):
                 yield from _assignments(f"{target}%{component.name}", component.type, is_array or bool(component.dims))
     elif of.base == "integer":
         yield f"{target} = -{3 << (8 * of.kind - 4)}_{of.kind}"

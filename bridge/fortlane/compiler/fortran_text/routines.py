@@ -14,7 +14,21 @@ from fortlane.compiler.fortran_text.descriptors import Views
 from fortlane.compiler.fortran_text.expressions import expression, type_name
 from fortlane.compiler.fortran_text.poison import poisoning, poisoning_in_place
 from fortlane.compiler.fortran_text.statements import SharedCall, StatementPrinter
-from fortlane.compiler.ir import Apply, Body, Const, Expr, Forget, Lanes, Record, Ref, Type, Variable, ref
+from fortlane.compiler.ir import (
+    Apply,
+    Body,
+    Const,
+    Declare,
+    Defer,
+    Expr,
+    Lanes,
+    Origin,
+    Ref,
+    Type,
+    Variable,
+    given,
+    ref,
+)
 from fortlane.compiler.ir.fold import constant_size, has_unknown_size, has_varying_size
 from fortlane.compiler.ir.walk import expressions, mentioned, references, rewrite_all, statements, written
 from fortlane.compiler.lanes.operations import LANE, LANES
@@ -47,7 +61,7 @@ def _field(of: Type) -> str:
 def needed_by(body: Body) -> list[Variable]:
     """The variables that it mentions, and those in the bounds of its automatic arrays."""
     own = mentioned(body)
-    bounds = (bound for variable in own if variable.has("scratch") for bound in variable.bounds)
+    bounds = (bound for variable in own if variable.is_scratch for bound in variable.bounds)
     return list(dict.fromkeys([*own, *(found.root for bound in bounds for found in references(bound))]))
 
 
@@ -96,7 +110,7 @@ class Routine:
     def receive(self, variables: list[Variable], changed: Collection[Variable]) -> None:
         """Take these from the caller, even those that would be its own."""
         for each in variables:
-            if each.has("scratch", "given", "lanes"):
+            if each.is_generated:
                 self.arguments.append(each)
                 by_value = not each.dims and each.type.base in ("integer", "real", "logical")
                 passing = "intent(inout)" if each in changed else "value" if by_value else "intent(in)"
@@ -133,15 +147,19 @@ class Routine:
         given[SLACK] = "fl_trial%slack"
         given |= {each.how: f"{self.view(path[0])}%how" for path, each in kernel.scatters.items()}
         given |= {flag: f"{self.view(variable)}%exists" for variable, flag in self._exists.items()}
-        needed = [each for each in needed_by(body) if not each.has("parameter", "job") and each not in logged]
+        needed = [
+            each
+            for each in needed_by(body)
+            if not (each.is_parameter or each.origin is Origin.JOB) and each not in logged
+        ]
         for each in needed:
-            if not each.has("scratch", "given", "lanes"):
+            if not each.is_generated:
                 self.take(each, each in changed)
-        self._created = {each for stmt in statements(body) if isinstance(stmt, Forget) for each in stmt.variables}
+        self._created = {each for stmt in statements(body) if isinstance(stmt, Declare) for each in stmt.variables}
         self._has_lanes = any(isinstance(stmt, Lanes) for stmt in statements(body))
         lanes = [LANE, LANES, CLOCK] if self._has_lanes else []
         for each in sorted(dict.fromkeys([*needed, *lanes]), key=lambda each: each not in given):
-            if each.has("scratch", "given", "lanes") and each not in self.arguments:
+            if each.is_generated and each not in self.arguments:
                 self._local(each)
                 self.add(*([f"{self.names(each)} = {given[each]}"] if each in given else []))
         return body
@@ -152,7 +170,7 @@ class Routine:
         asked = expr.args[0]
         if not isinstance(asked, Ref) or len(asked.parts) > 1:
             return expr
-        flag = Variable(f"{asked.root.name}_exists", expr.type, attributes=frozenset({"given"}))
+        flag = given(f"{asked.root.name}_exists", expr.type)
         return ref(self._exists.setdefault(asked.root, flag))
 
     def _local(self, variable: Variable) -> None:
@@ -172,7 +190,7 @@ class Routine:
             return
         if not is_on_stack:
             self.add(f"allocate ({name}{shape})")
-        if variable.has("scratch") and not variable.has("given"):
+        if variable.is_scratch and not variable.is_given:
             self._scratch[name] = variable
 
     def poison(self) -> None:
@@ -187,7 +205,7 @@ class Routine:
         printer = ExactPrinter if self.is_exact else StatementPrinter
         return list(printer(self.names, self._record, shared, self._allocations).lines(body, depth))
 
-    def _record(self, stmt: Record, values: list[str]) -> list[str]:
+    def _record(self, stmt: Defer, values: list[str]) -> list[str]:
         places = slot_names(self.views.kernel.log.slots[stmt.site - 1])
         fields = {"site": str(stmt.site), **dict(zip(places, values, strict=True))}
         fields |= (
@@ -198,5 +216,5 @@ class Routine:
 
 
 def all_expressions(body: Body) -> list[Expr]:
-    bounds = (bound for variable in mentioned(body) if variable.has("scratch") for bound in variable.bounds)
+    bounds = (bound for variable in mentioned(body) if variable.is_scratch for bound in variable.bounds)
     return [*(expr for stmt in statements(body) for expr in expressions(stmt)), *bounds]

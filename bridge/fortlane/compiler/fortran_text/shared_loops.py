@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from fortlane.compiler.fortran_text.names import Namer
 from fortlane.compiler.fortran_text.routines import Routine
 from fortlane.compiler.fortran_text.statements import StatementPrinter
-from fortlane.compiler.ir import Body, Do, Invoke, Lanes, Record, Variable
+from fortlane.compiler.ir import Body, Defer, Do, Invoke, Lanes, Origin, Variable
 from fortlane.compiler.ir.fold import constant_size
 from fortlane.compiler.ir.walk import mentioned, statements, subexpressions, written
 from fortlane.compiler.lanes.operations import LANE, LANES
@@ -54,14 +54,21 @@ class Pieces:
 
 def _can_be_shared(loop: Lanes) -> bool:
     inside = statements(loop.body)
-    sized = all(constant_size(each) is not None for each in mentioned(inside) if each.has("scratch"))
+    sized = all(constant_size(each) is not None for each in mentioned(inside) if each.is_scratch)
     parts = [each for stmt in inside for each in subexpressions(stmt)]
-    return sized and len(parts) >= SMALLEST and not any(isinstance(each, Record | Invoke) for each in inside + parts)
+    return sized and len(parts) >= SMALLEST and not any(isinstance(each, Defer | Invoke) for each in inside + parts)
 
 
 def _arguments(loop: Lanes) -> list[Variable]:
     own = {LANE, LANES, *loop.private, *(stmt.index for stmt in statements(loop.body) if isinstance(stmt, Do))}
-    return [LANES, *(each for each in mentioned(loop.body) if each not in own and not each.has("parameter", "job"))]
+    return [
+        LANES,
+        *(
+            each
+            for each in mentioned(loop.body)
+            if each not in own and not (each.is_parameter or each.origin is Origin.JOB)
+        ),
+    ]
 
 
 def _form(loop: Lanes) -> Hashable:
@@ -69,5 +76,5 @@ def _form(loop: Lanes) -> Hashable:
     names, variables, arguments = Namer(), mentioned(loop.body), set(_arguments(loop))
     for number, each in enumerate(variables):
         names.fix(each, f"v{number}")
-    kinds = ((each.type, each.dims, each in arguments) if each.has("scratch") else each for each in variables)
+    kinds = ((each.type, each.dims, each in arguments) if each.is_scratch else each for each in variables)
     return *kinds, *StatementPrinter(names, lambda *_: []).lines((loop,))

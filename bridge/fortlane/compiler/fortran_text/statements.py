@@ -16,15 +16,15 @@ from fortlane.compiler.ir import (
     Body,
     Call,
     Const,
+    Declare,
+    Defer,
     Do,
     Exit,
     Expr,
-    Forget,
     If,
     Lanes,
     Opaque,
     Output,
-    Record,
     Repeat,
     Stmt,
     Stop,
@@ -32,7 +32,7 @@ from fortlane.compiler.ir import (
     Where,
 )
 
-RecordPrinter = Callable[[Record, list[str]], list[str]]
+RecordPrinter = Callable[[Defer, list[str]], list[str]]
 SharedCall = Callable[[Lanes, Namer], str | None]
 
 
@@ -102,7 +102,7 @@ class StatementPrinter:
                 combined = f" reduction({stmt.reduction[0]}:{self.names(stmt.reduction[1])})" if stmt.reduction else ""
                 yield from [f"!$omp simd{private}{combined}"] if stmt.simd else []
                 yield from (f"do fl_l = 1, {_padded(stmt.register)}", stmt.body, "end do")
-            case Record():
+            case Defer():
                 yield from self.record(stmt, list(map(text, stmt.values)))
             case Call():
                 yield f"call {text(stmt.invoke)}"
@@ -112,7 +112,7 @@ class StatementPrinter:
                 yield f"write ({text(stmt.unit)}, {text(stmt.format)}{advance}) {listed}"
             case Stop():
                 yield f"{'error ' * stmt.error}stop {text(stmt.code) if stmt.code else ''}"
-            case Forget():
+            case Declare():
                 yield from (line for variable in stmt.variables for line in self.allocations.get(variable, ()))
             case Where() | Associate() | Opaque():
                 raise TypeError(f"inlining leaves no {type(stmt).__name__}")

@@ -10,8 +10,8 @@ from fortlane.compiler.ir import (
     Assign,
     Body,
     Const,
+    Declare,
     Expr,
-    Forget,
     Invoke,
     Ref,
     Stmt,
@@ -49,8 +49,8 @@ class _Parts:
     before: list[Stmt] = field(default_factory=list)
 
     def statement(self, stmt: Stmt) -> list[Stmt]:
-        if isinstance(stmt, Forget):
-            return [Forget(self.at, tuple(new for old in stmt.variables for new in self.halves.get(old, [old])))]
+        if isinstance(stmt, Declare):
+            return [Declare(self.at, tuple(new for old in stmt.variables for new in self.halves.get(old, [old])))]
         if isinstance(stmt, Assign) and stmt.target.root in self.halves:
             values = [self.held(each, always=True) for each in self.pair(stmt.value, stmt.target.type.kind)]
             targets = self.refs(stmt.target)
@@ -65,7 +65,7 @@ class _Parts:
         if isinstance(value, Const) or (isinstance(value, Ref) and not always):
             return value
         made = ref(scratch("part", value.type))
-        self.before += [Forget(self.at, (made.root,)), Assign(self.at, made, value)]
+        self.before += [Declare(self.at, (made.root,)), Assign(self.at, made, value)]
         return made
 
     def whole(self, expr: Expr) -> Expr:

@@ -36,7 +36,7 @@ def _is_inexact(call: Apply) -> bool:
 def unsafe_constants(expr: Expr) -> list[Expr]:
     """Return the constant operands that must reach this operation in variables, so that it is done at run time."""
     if isinstance(expr, Ref):
-        return list(expr.indices) if expr.root.has("parameter") and _is_outside(expr) else []
+        return list(expr.indices) if expr.root.is_parameter and _is_outside(expr) else []
     if not isinstance(expr, Apply):
         return []
     numbers = [operand for operand in expressions(expr) if operand.type.base != "character" and not operand.rank]

@@ -42,7 +42,7 @@ def with_powers_multiplied(body: Body) -> Body:
     """Write out each integer power that the kernel might work out. The optimiser rounds a product as the code does."""
     if not any(is_product(expr) for stmt in statements(body) for expr in subexpressions(stmt)):
         return body
-    may_be_known = _may_be_known(body, lambda load: not load.root.has("scratch", "parameter"))
+    may_be_known = _may_be_known(body, lambda load: not (load.root.is_scratch or load.root.is_parameter))
 
     def multiplied(power: Expr) -> Expr:
         if not is_product(power) or not may_be_known(power):
@@ -59,13 +59,13 @@ def with_powers_multiplied(body: Body) -> Body:
 
 def _is_unknown_to_original(load: Ref) -> bool:
     """A scalar or a local array may have been set to a constant before the loop."""
-    return bool(load.indices) and load.root.storage != "local" and not load.root.has("parameter")
+    return bool(load.indices) and load.root.storage != "local" and not load.root.is_parameter
 
 
 def _may_be_known(body: Body, is_data: Callable[[Ref], bool]) -> Callable[[Expr], bool]:
     """Return a test of whether an expression of this body may depend on no data."""
     assigned = [stmt for stmt in statements(body) if isinstance(stmt, Assign)]
-    from_data = {stmt.target.root for stmt in assigned if stmt.target.root.has("scratch")}
+    from_data = {stmt.target.root for stmt in assigned if stmt.target.root.is_scratch}
 
     def may_be_known(expr: Expr) -> bool:
         return not any(load.root in from_data or is_data(load) for load in loads(expr))

@@ -28,7 +28,7 @@ def spelt_reduction(call: Apply) -> Expr | None:
 
 def _listed(operand: Expr, of: Type) -> Array | None:
     """Return the constructor that the front end sees. It has put in named constants, and converted constant ones."""
-    if isinstance(operand, Ref) and operand.root.has("parameter") and operand == ref(operand.root):
+    if isinstance(operand, Ref) and operand.root.is_parameter and operand == ref(operand.root):
         size = constant_size(operand.root) or 0
         lower = (constant_bounds(operand.root) or [(1, 0)])[0][0]
         elements = (ref(operand.root, Const(lower + place)) for place in range(size))

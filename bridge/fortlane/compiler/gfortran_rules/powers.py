@@ -69,7 +69,7 @@ def _value(expr: Expr) -> float | None:
             return float(value)
         case Apply("/") | Ref() if expr.type.base == "integer":
             return integer(expr)
-        case Ref() if not expr.indices and expr.root.has("parameter"):
+        case Ref() if not expr.indices and expr.root.is_parameter:
             return value_of(expr.root.initial)
         case Ref(parts=(Part(Variable(initial=Array(items)) as table, (Const(int(place)),)),)) if is_constant(expr):
             ((lower, upper),) = constant_bounds(table) or [(1, 0)]

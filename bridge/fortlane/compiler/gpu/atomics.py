@@ -96,7 +96,7 @@ def without_output_items(body: Body) -> Body:
 
 
 def _text(expr: Expr | None, otherwise: str) -> str:
-    if isinstance(expr, Ref) and expr.root.has("parameter") and not expr.root.dims:
+    if isinstance(expr, Ref) and expr.root.is_parameter and not expr.root.dims:
         expr = expr.root.initial
     if isinstance(expr, Const) and expr.type.base == "character":
         return str(expr.value).strip().replace("{", "{{").replace("}", "}}")

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from fortlane.compiler.ir import INTEGER, OFFSET, Dim, Type, Variable, ref
+from fortlane.compiler.ir import INTEGER, OFFSET, Dim, Origin, Type, Variable, given, ref
 from fortlane.compiler.ir.fold import ZERO
 
 GIVEN: list[Variable] = []
 
 
-def _given(text: str, of: Type = OFFSET, rank: int = 0) -> Variable:
-    variable = Variable(text, of, (Dim(ZERO, None, True),) * rank, attributes=frozenset({"given"}))
-    GIVEN.append(variable)
-    return variable
+def _given(name: str, of: Type = OFFSET, rank: int = 0) -> Variable:
+    GIVEN.append(given(name, of, (Dim(ZERO, None, True),) * rank))
+    return GIVEN[-1]
 
 
 TRIPS, ORDERED, PIECE, PIECES, ROOM, SEED, CALL = (
-    ref(_given(f"fl_job%{name}")) for name in ("trips", "ordered", "piece", "pieces", "room", "seed", "call")
+    ref(Variable(name, OFFSET, origin=Origin.JOB))
+    for name in ("trips", "ordered", "piece", "pieces", "room", "seed", "call")
 )
 THREAD, THREADS = ref(_given("fl_thread")), ref(_given("fl_threads"))
 # `fl_item` numbers the iterations of the whole nest from 0, and `fl_round` those of this thread from 1.

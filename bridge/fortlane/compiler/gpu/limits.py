@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fortlane.compiler.frontend.read.dialect import Dialect
-from fortlane.compiler.ir import Apply, Body, Expr, Forget, Invoke, Ref, Stop, Type, Variable
+from fortlane.compiler.ir import Apply, Body, Declare, Expr, Invoke, Ref, Stop, Type, Variable
 from fortlane.compiler.ir.fold import constant_size, has_varying_size, integer
 from fortlane.compiler.ir.intrinsics import INTRINSICS, OPERATORS
 from fortlane.compiler.ir.walk import statements, subexpressions
@@ -26,7 +26,7 @@ def refuse(what: str, at: Location) -> BackendError:
 
 def check(body: Body) -> None:
     for stmt in statements(body):
-        for array in filter(has_varying_size, stmt.variables if isinstance(stmt, Forget) else ()):
+        for array in filter(has_varying_size, stmt.variables if isinstance(stmt, Declare) else ()):
             raise refuse(f"the temporary array `{array.name}`, whose size may differ between iterations", stmt.at)
         for expr in subexpressions(stmt):
             is_message = isinstance(stmt, Stop) and expr.type.base == "character"
@@ -54,7 +54,7 @@ def _obstacle(expr: Expr) -> str:
     if of.base in ("real", "complex", "integer") and of.kind > 8:
         return f"arithmetic in {of.base}({of.kind})"
     if isinstance(expr, Ref):
-        if found := next((each for each in expr.path[1:] if each.has("pointer", "allocatable")), None):
+        if found := next((each for each in expr.path[1:] if each.is_indirect), None):
             return f"a loop that reaches another `{found.name}` in each iteration, through a pointer or an allocatable"
         return "" if element_bytes(expr.root.type) else f"a loop that needs the layout of `{expr.root.name}`"
     if not isinstance(expr, Apply) or expr.name in OPERATORS or expr.name in _OWN:
@@ -67,7 +67,7 @@ def _obstacle(expr: Expr) -> str:
 
 def descriptor_words(component: Variable) -> int:
     """The room that gfortran gives to a component that is a pointer or allocatable, else 0."""
-    if not component.has("pointer", "allocatable"):
+    if not component.is_indirect:
         return 0
     return _DESCRIPTOR_WORDS + _DIMENSION_WORDS * len(component.dims) if component.dims else 1
 

@@ -59,10 +59,10 @@ def cut(body: Body, gather: Stmt, changing: Collection[Variable]) -> Cut | None:
     """None unless a loop with the same trips for all holds the gather, and only scalars live from trip to trip."""
     holders = [stmt for stmt in statements(body) if stmt is not gather and gather in statements([stmt])]
     loop = next((each for each in holders if not isinstance(each, Block | If)), None)
-    if not isinstance(loop, Do) or not loop.index.has("scratch"):
+    if not isinstance(loop, Do) or not loop.index.is_scratch:
         return None
     bounds = [convert(each, OFFSET) for each in (loop.first, loop.last, loop.step)]
-    if any(each in changing or each.has("scratch") for each in variables(*bounds)) or not all(map(is_safe, bounds)):
+    if any(each in changing or each.is_scratch for each in variables(*bounds)) or not all(map(is_safe, bounds)):
         return None
     liveness = Liveness(body)
     live = (liveness.before[loop] | liveness.after[loop]) & written(body) - {loop.index}

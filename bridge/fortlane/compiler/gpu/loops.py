@@ -25,11 +25,11 @@ from fortlane.compiler.ir import (
     Block,
     Body,
     Const,
+    Defer,
     Do,
     Exit,
     If,
     Label,
-    Record,
     Stmt,
     Type,
     Variable,
@@ -55,7 +55,7 @@ class DeviceLoop:
         self.declarations = DeviceDeclarations(module.module.program, Namer([module.name]), ())
         (loop,) = transform(without_output_items(without_strategies((kernel.loop,), kernel.scatters)), _unpinned)
         assert isinstance(loop, Do)
-        numbers = sorted({stmt.site for stmt in statements(loop.body) if isinstance(stmt, Record)})
+        numbers = sorted({stmt.site for stmt in statements(loop.body) if isinstance(stmt, Defer)})
         self.sites = {number: without_output_items((kernel.log.sites[number - 1],)) for number in numbers}
         deferred = tuple(stmt for site in self.sites.values() for stmt in site)
         check((loop, *deferred))

@@ -7,7 +7,22 @@ from dataclasses import dataclass
 from fortlane.compiler.analysis.roles import Roles, classify
 from fortlane.compiler.analysis.speculation import is_safe
 from fortlane.compiler.gpu.given import ITEM, ITEMS, ORDER, ORDERED, ROUND, THREAD, THREADS, TRIPS
-from fortlane.compiler.ir import INTEGER, OFFSET, Assign, Body, Const, Do, Expr, If, Record, Repeat, Stmt, ref, scratch
+from fortlane.compiler.ir import (
+    INTEGER,
+    OFFSET,
+    Assign,
+    Body,
+    Const,
+    Defer,
+    Do,
+    Expr,
+    If,
+    Origin,
+    Repeat,
+    Stmt,
+    ref,
+    scratch,
+)
 from fortlane.compiler.ir.fold import ONE, ZERO, apply, chain, convert, minus, plus, times, trips
 from fortlane.compiler.ir.walk import reads, replaced, statements, target_of, variables, written
 from fortlane.compiler.lanes.widen import with_outer_values
@@ -59,7 +74,7 @@ class Nest:
         body = innermost
         for outer, inner, place in reversed(list(zip(self.loops, self.loops[1:], places[1:], strict=False))):
             one_trip = If(inner.at, apply("<", place, _trips(inner)), (_index_at(inner, place), *body))
-            after = [] if inner.index.has("scratch") else [_index_at(inner, apply("max", _trips(inner), ZERO))]
+            after = [] if inner.index.is_scratch else [_index_at(inner, apply("max", _trips(inner), ZERO))]
             body = replaced(outer.body, {inner: (one_trip, *after)})
         item += [*start, _index_at(self.loops[0], places[0]), *body]
         return (
@@ -89,16 +104,16 @@ def _only_inner(outer: Do, kernel: Kernel) -> Do | None:
         if isinstance(stmt, Do | Repeat) and (kernel.is_nested(stmt) or inner in statements([stmt])):
             return None
         target = target_of(stmt)
-        if target and (target.root in changed or not (target.root.has("scratch") or target.root in kernel.copies)):
+        if target and (target.root in changed or not (target.root.is_scratch or target.root in kernel.copies)):
             return None
-        if isinstance(stmt, Record) or reads(stmt) & changed:
+        if isinstance(stmt, Defer) or reads(stmt) & changed:
             return None
     return inner
 
 
 def _is_uniform(inner: Do, outermost: Do) -> bool:
     bounds, changing = (inner.first, inner.last, inner.step), written([outermost])
-    steady = not any(each in changing or each.has("scratch") for each in variables(*bounds))
+    steady = not any(each in changing or each.is_scratch for each in variables(*bounds))
     return steady and all(map(is_safe, bounds)) and isinstance(inner.step, Const)
 
 
@@ -111,7 +126,7 @@ def _independent(inner: Do, kernel: Kernel) -> Roles | None:
     for path, role in roles.of.items():
         if role.kind == "accumulated" and path not in kernel.scatters:
             return None
-        if role.kind == "private" and not (path[0].has("outer") or path[0] in kernel.copies):
+        if role.kind == "private" and not (path[0].origin is Origin.OUTER or path[0] in kernel.copies):
             return None
         # Each thread has a copy of its own, so no iteration may build on what another has left there.
         if role.inherits and not (path in kernel.roles.of and kernel.roles.of[path].inherits):

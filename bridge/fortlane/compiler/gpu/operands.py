@@ -10,7 +10,7 @@ from fortlane.abi.layouts import LAUNCH_HEADER
 from fortlane.compiler.fortran_text.descriptors import Views
 from fortlane.compiler.fortran_text.routines import needed_by
 from fortlane.compiler.gpu.limits import element_bytes, refuse
-from fortlane.compiler.ir import Assign, Body, Path, Variable
+from fortlane.compiler.ir import Assign, Attr, Body, Path, Variable
 from fortlane.compiler.ir.fold import constant_size, has_unknown_size
 from fortlane.compiler.ir.walk import reads, statements, variables, written
 from fortlane.compiler.scalarise.outline.kernel import Kernel
@@ -23,7 +23,7 @@ FEW_SUMS = 8  # each thread keeps its own sums of so small a target, and adds th
 
 
 def home_of(variable: Variable) -> str:
-    if variable.has("pointer", "equivalenced"):
+    if variable.has(Attr.POINTER, Attr.EQUIVALENCED):
         return ANYWHERE
     homes = {"module": f"{variable.owner}::{variable.name}", "common": f"/{variable.owner}/", "dummy": ANYWHERE}
     return homes.get(variable.storage, "")
@@ -43,9 +43,7 @@ def operands_of(body: Body, views: Views) -> Iterator[tuple[Variable, Operand]]:
         return kernel.captures.flat.get(variable, variable)
 
     needed, changed = {behind(each) for each in needed_by(body)}, {behind(each) for each in written(body)}
-    bounds = [
-        end for each in needed if each.has("scratch") for dim in each.dims for end in (dim.lower, dim.upper) if end
-    ]
+    bounds = [end for each in needed if each.is_scratch for dim in each.dims for end in (dim.lower, dim.upper) if end]
     loaded = {behind(each) for stmt in statements(body) for each in reads(stmt)} | set(variables(*bounds))
     copies = {behind(each): each for each in kernel.copies}
     for variable in (each for each in (*views.roots, *views.members) if each in needed):
@@ -93,7 +91,7 @@ _LETTERS = {"integer": "i", "logical": "i", "real": "f", "complex": "c"}
 
 def _home(variable: Variable, kernel: Kernel) -> str:
     origin = kernel.captures.origin(variable)
-    if variable.has("pointer"):
+    if variable.has(Attr.POINTER):
         return ANYWHERE
     return COMPONENT if origin is not variable and origin.storage == "dummy" else home_of(origin)
 
@@ -101,8 +99,8 @@ def _home(variable: Variable, kernel: Kernel) -> str:
 def _lies_in_argument(variable: Variable, kernel: Kernel) -> bool:
     """An allocatable component of a plain dummy does not: it is the same memory however the object is passed."""
     origin = kernel.captures.origin(variable)
-    is_plain = not origin.dims and not origin.has("allocatable", "pointer", "value")
-    return origin.storage == "dummy" and not (is_plain and variable.has("allocatable", "pointer"))
+    is_plain = not origin.dims and not origin.has(Attr.ALLOCATABLE, Attr.POINTER, Attr.VALUE)
+    return origin.storage == "dummy" and not (is_plain and variable.is_indirect)
 
 
 def _first_write(body: Body, path: Path) -> Location:

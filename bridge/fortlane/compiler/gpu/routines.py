@@ -11,7 +11,7 @@ from fortlane.compiler.gpu.arithmetic import with_powers_folded
 from fortlane.compiler.gpu.given import GIVEN, ROUND
 from fortlane.compiler.gpu.limits import descriptor_words, element_bytes
 from fortlane.compiler.gpu.operands import LOCAL_BYTES
-from fortlane.compiler.ir import Assign, Body, Expr, Record, Stmt, Variable
+from fortlane.compiler.ir import Assign, Body, Defer, Expr, Stmt, Variable
 from fortlane.compiler.ir.fold import constant_size
 from fortlane.compiler.ir.walk import substitute
 from fortlane.compiler.scalarise.outline.scatters import CHUNK
@@ -20,7 +20,7 @@ from fortlane.compiler.scalarise.outline.scatters import CHUNK
 def is_spare(variable: Variable) -> bool:
     """Whether a scratch array gets its memory from the launch, and not from the thread's stack."""
     size = constant_size(variable)
-    return variable.has("scratch") and (size is None or size * element_bytes(variable.type) > LOCAL_BYTES)
+    return variable.is_scratch and (size is None or size * element_bytes(variable.type) > LOCAL_BYTES)
 
 
 class DeviceDeclarations(Declarations):
@@ -62,7 +62,7 @@ class DeviceRoutine(Routine):
     def printed(self, body: Body, depth: int = 0, shared: SharedCall | None = None) -> list[str]:
         return list(_Printer(self.names, self._record).lines(body, depth))
 
-    def _record(self, stmt: Record, values: list[str]) -> list[str]:
+    def _record(self, stmt: Defer, values: list[str]) -> list[str]:
         """A full log still counts, so that the host knows how much room the next attempt needs."""
         places = slot_names(self.views.kernel.log.slots[stmt.site - 1])
         fields = {"site": str(stmt.site), **dict(zip(places, values, strict=True))}

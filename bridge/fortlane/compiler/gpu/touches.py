@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from fortlane.abi.gpu_description import ANYWHERE, COMPONENT, Touches
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.gpu.operands import home_of
-from fortlane.compiler.ir import Body, Do, Expr, Invoke, Opaque, Procedure, Ref, Stmt, Variable
+from fortlane.compiler.ir import Attr, Body, Do, Expr, Invoke, Opaque, Procedure, Ref, Stmt, Variable
 from fortlane.compiler.ir.fold import constant_size
 from fortlane.compiler.ir.walk import bodies, expressions, loads, mentioned, subexpressions
 from fortlane.compiler.scalarise.inline.statics import Statics
@@ -33,7 +33,7 @@ class Toucher:
     def holds_array(self, element: Ref) -> bool:
         """A scalar of a COMMON block does, if a loop declares that block otherwise."""
         root = element.root
-        if element.type.derived or any(each.dims or each.has("pointer", "equivalenced") for each in element.path):
+        if element.type.derived or any(each.dims or each.has(Attr.POINTER, Attr.EQUIVALENCED) for each in element.path):
             return True
         layouts = self._layouts.get(root.owner) if root.storage == "common" else None
         return layouts is not None and layouts != {self._layout(root)}
@@ -56,7 +56,7 @@ class Toucher:
             is_argument = variable.storage == "dummy" and variable.name in dummies
             result.dummies += [variable.name] * is_argument
             # Such a name may stand for memory of any home.
-            result.everything |= variable.has("pointer", "equivalenced") or (is_argument and _is_deep(variable))
+            result.everything |= variable.has(Attr.POINTER, Attr.EQUIVALENCED) or (is_argument and _is_deep(variable))
             if variable.storage in ("module", "common"):
                 result.variables += [home_of(variable), ANYWHERE, *[COMPONENT] * bool(variable.type.derived)]
         return Touches(sorted(set(result.variables)), sorted(set(result.dummies)), result.everything)
@@ -65,7 +65,7 @@ class Toucher:
 def _is_deep(variable: Variable) -> bool:
     derived = variable.type.derived
     members = derived.components if derived else ()
-    return variable.type.polymorphic or any(each.has("pointer", "allocatable") or _is_deep(each) for each in members)
+    return variable.type.polymorphic or any(each.is_indirect or _is_deep(each) for each in members)
 
 
 class _Search:
@@ -80,8 +80,10 @@ class _Search:
             return
         dummies = procedure.signature.dummies
         # The compiler itself resets or copies these.
-        self.found.update(each for each in dummies if each.type.derived and (each.intent == "out" or each.has("value")))
-        self.found.update(each for each in dummies if each.dims and each.has("allocatable", "pointer"))
+        self.found.update(
+            each for each in dummies if each.type.derived and (each.intent == "out" or each.has(Attr.VALUE))
+        )
+        self.found.update(each for each in dummies if each.dims and each.is_indirect)
         for variable in {*dummies, *mentioned(procedure.body)}:
             self._expressions(end for dim in variable.dims for end in (dim.lower, dim.upper) if end)
         for stmt in () if only_head else _outside(procedure.body, skipped):
@@ -92,7 +94,7 @@ class _Search:
         for expr in exprs:
             for element in filter(self.toucher.holds_array, loads(expr)):
                 self.found.add(element.root)
-                self.is_open |= any(each.has("pointer") for each in element.path)
+                self.is_open |= any(each.has(Attr.POINTER) for each in element.path)
             for callee in (each.procedure for each in subexpressions(expr) if isinstance(each, Invoke)):
                 if isinstance(callee, Variable):
                     self.is_open = True

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
+from fortlane.compiler.ir.attributes import Attr, Origin, ProcedureAttr, TypeAttr
 from fortlane.errors import Location
 
 if TYPE_CHECKING:
@@ -52,8 +53,6 @@ class Dim:
 class Variable:
     """A variable, named constant or component.
 
-    `attributes` holds lower-case Fortran attributes (allocatable, pointer, target, optional, value, parameter,
-    save, private, protected, contiguous, volatile, external), and "equivalenced".
     `owner` is the name of the module or COMMON block (empty for the blank one) that holds it.
     `selector` is the designator that it is another name for, as an associate name is.
     """
@@ -63,28 +62,62 @@ class Variable:
     dims: tuple[Dim, ...] = ()
     storage: Storage = "local"
     owner: str = ""
-    attributes: frozenset[str] = frozenset()
+    attributes: frozenset[Attr] = frozenset()
     intent: Literal["", "in", "out", "inout"] = ""
     initial: Expr | None = None
     at: Location = NOWHERE
     selector: Ref | None = None
+    origin: Origin = Origin.USER
 
     @property
     def bounds(self) -> tuple[Expr, ...]:
         """The lower and upper bounds that its declaration states."""
         return tuple(bound for dim in self.dims for bound in (dim.lower, dim.upper) if bound)
 
-    def has(self, *attributes: str) -> bool:
-        """Whether it has any of these attributes."""
+    def has(self, *attributes: Attr) -> bool:
+        """Return whether it has any of these attributes."""
         return not self.attributes.isdisjoint(attributes)
+
+    @cached_property
+    def is_scratch(self) -> bool:
+        return self.origin is Origin.SCRATCH
+
+    @property
+    def is_given(self) -> bool:
+        return self.origin in (Origin.GIVEN, Origin.JOB)
+
+    @property
+    def is_generated(self) -> bool:
+        """Whether generated code holds it, so that the user's routine need not pass it."""
+        return self.is_scratch or self.is_given
+
+    @property
+    def is_container(self) -> bool:
+        return self.origin is Origin.CONTAINER
+
+    @cached_property
+    def is_parameter(self) -> bool:
+        return Attr.PARAMETER in self.attributes
+
+    @property
+    def is_indirect(self) -> bool:
+        """Whether its data lie elsewhere, as those of an allocatable or a pointer do."""
+        return self.has(Attr.ALLOCATABLE, Attr.POINTER)
 
     def __repr__(self) -> str:
         return f"<{self.name}>"
 
 
-def scratch(name: str, of: Type, dims: tuple[Dim, ...] = (), at: Location = NOWHERE) -> Variable:
-    """A variable of the generated code, which lives within one iteration."""
-    return Variable(name, of, dims, attributes=frozenset({"scratch"}), at=at)
+def scratch(
+    name: str, of: Type, dims: tuple[Dim, ...] = (), at: Location = NOWHERE, marks: Iterable[Attr] = ()
+) -> Variable:
+    """Make a variable of the generated code, which lives within one iteration."""
+    return Variable(name, of, dims, attributes=frozenset(marks), at=at, origin=Origin.SCRATCH)
+
+
+def given(name: str, of: Type, dims: tuple[Dim, ...] = ()) -> Variable:
+    """Make a variable that the run time or the back end sets."""
+    return Variable(name, of, dims, origin=Origin.GIVEN)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +128,12 @@ class DerivedType:
     module: str  # empty if it is declared in a procedure
     at: Location
     parent: DerivedType | None
-    attributes: frozenset[str]  # sequence, bind, abstract, private, final, bound (it has type-bound procedures)
+    attributes: frozenset[TypeAttr]
     resolve_components: Callable[[], tuple[Variable, ...]] = field(repr=False)
     resolve_bindings: Callable[[], dict[str, Binding]] = field(repr=False)
+
+    def has(self, *attributes: TypeAttr) -> bool:
+        return not self.attributes.isdisjoint(attributes)
 
     @cached_property
     def components(self) -> tuple[Variable, ...]:
@@ -133,9 +169,12 @@ class Procedure:
     name: str
     module: str  # empty if it is external
     at: Location
-    attributes: frozenset[str]  # function, program, pure, elemental, recursive, bind, private, internal, interface
+    attributes: frozenset[ProcedureAttr]
     resolve_signature: Callable[[], Signature] = field(repr=False)
     resolve_body: Callable[[], Body] | None = field(repr=False)  # None if there is no source
+
+    def has(self, *attributes: ProcedureAttr) -> bool:
+        return not self.attributes.isdisjoint(attributes)
 
     @cached_property
     def signature(self) -> Signature:

@@ -67,7 +67,7 @@ class Ref:
     @property
     def is_indirect(self) -> bool:
         """Whether a member on its path lies outside its structure."""
-        return any(each.has("allocatable", "pointer") for each in self.path[1:])
+        return any(each.is_indirect for each in self.path[1:])
 
     @cached_property
     def indices(self) -> tuple[Expr, ...]:

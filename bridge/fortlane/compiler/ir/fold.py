@@ -86,12 +86,7 @@ def _identity(expr: Apply, args: list[Expr], known: list[Any]) -> Expr:
 def _constant(expr: Ref) -> Const | None:
     """The value of an integer or logical named constant, or of one of its elements."""
     named = expr.root
-    if (
-        not named.has("parameter")
-        or named.initial is None
-        or expr.rank
-        or named.type.base not in ("integer", "logical")
-    ):
+    if not named.is_parameter or named.initial is None or expr.rank or named.type.base not in ("integer", "logical"):
         return None
     whole = _folded_once(named.initial)
     value = _element(whole, expr) if whole.rank else whole
@@ -105,7 +100,7 @@ def _folded_once(initial: Expr) -> Expr:
 
 def _component(expr: Ref) -> Expr | None:
     """Return the value of a scalar number within a named constant of a derived type."""
-    value = expr.root.initial if expr.root.has("parameter") and not expr.rank and not expr.indices else None
+    value = expr.root.initial if expr.root.is_parameter and not expr.rank and not expr.indices else None
     for component in expr.path[1:]:
         while isinstance(value, Ref) and len(value.parts) == 1 and not value.indices:
             value = value.root.initial
@@ -223,7 +218,7 @@ def bounds_of(whole: Ref) -> list[tuple[Expr, Expr]]:
     array = whole.parts[-1].variable
 
     def bound(name: str, declared: Expr | None, place: int) -> Expr:
-        if declared is not None and (isinstance(declared, Const) or array.has("scratch")):
+        if declared is not None and (isinstance(declared, Const) or array.is_scratch):
             return declared
         return Apply(name, (whole, Const(place)), OFFSET)
 
@@ -258,7 +253,7 @@ def constant_size(variable: Variable) -> int | None:
 
 def has_varying_size(variable: Variable) -> bool:
     """Whether it is a scratch array whose bounds are worked out within the iteration."""
-    return variable.has("scratch") and any(used.has("scratch") for used in variables(*variable.bounds))
+    return variable.is_scratch and any(used.is_scratch for used in variables(*variable.bounds))
 
 
 def points(bounds: Sequence[tuple[int, int]]) -> Iterator[tuple[int, ...]]:

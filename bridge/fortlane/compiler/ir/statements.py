@@ -91,7 +91,7 @@ class Associate:
 
 
 @dataclass(frozen=True, eq=False)
-class Forget:
+class Declare:
     """These variables come into being here, with no value. The bounds of an array are read here, and then stay."""
 
     at: Location
@@ -134,7 +134,7 @@ class Opaque:
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class Defer:
     """Log these values, for the statement numbered `site` to use later, in the serial order.
 
     `lane` gives the iteration's place in its vector, if it has one.
@@ -158,6 +158,6 @@ class Lanes:
     reduction: tuple[str, Variable] | None = None  # an operator, and the variable in which it combines all lanes
 
 
-_Written = Assign | If | Do | Repeat | Block | Exit | Call | Where | Associate | Forget | Output | Stop | Opaque
-Stmt = _Written | Record | Lanes
+_Written = Assign | If | Do | Repeat | Block | Exit | Call | Where | Associate | Declare | Output | Stop | Opaque
+Stmt = _Written | Defer | Lanes
 Body = tuple[Stmt, ...]

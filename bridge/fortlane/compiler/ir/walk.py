@@ -30,15 +30,15 @@ from fortlane.compiler.ir.statements import (
     Block,
     Body,
     Call,
+    Declare,
+    Defer,
     Do,
     Exit,
-    Forget,
     If,
     Label,
     Lanes,
     Opaque,
     Output,
-    Record,
     Repeat,
     Stmt,
     Stop,
@@ -66,8 +66,8 @@ _FIELDS: dict[type, tuple[str, ...]] = {
     Associate: ("names",),
     Output: ("unit", "format", "items", "advance"),
     Stop: ("code",),
-    Record: ("values", "lane"),
-    **dict.fromkeys((Const, Variable, ProcedureName, Repeat, Block, Exit, Forget, Opaque, Lanes), ()),
+    Defer: ("values", "lane"),
+    **dict.fromkeys((Const, Variable, ProcedureName, Repeat, Block, Exit, Declare, Opaque, Lanes), ()),
 }
 _EXPRESSIONS = {Const, Ref, Apply, Invoke, Array, Structure}
 N = TypeVar("N")
@@ -101,7 +101,7 @@ def _within(value: Any) -> list[Expr]:
 @remembered
 def expressions(node: Stmt | Expr) -> tuple[Expr, ...]:
     """The expressions directly in a statement (not in its bodies) or in an expression."""
-    if isinstance(node, Forget):
+    if isinstance(node, Declare):
         return tuple(bound for variable in node.variables for bound in variable.bounds if type(bound) is not Const)
     return tuple(_within(node))
 
@@ -237,7 +237,7 @@ def _open_variables(expr: Expr) -> frozenset[Variable] | None:
     """Return the variables that keep an expression from being constant, or None if it calls a procedure."""
     if isinstance(expr, Invoke) or (isinstance(expr, Apply) and expr.name in INTERNAL):
         return None
-    found = {expr.root} if isinstance(expr, Ref) and not expr.root.has("parameter") else set()
+    found = {expr.root} if isinstance(expr, Ref) and not expr.root.is_parameter else set()
     for inner in map(_open_variables, expressions(expr)):
         if inner is None:
             return None
@@ -280,7 +280,7 @@ def written(body: Iterable[Stmt]) -> set[Variable]:
         if target := target_of(stmt):
             found.add(target.root)
         elif isinstance(stmt, Call):
-            found.update(arg.root for arg in stmt.invoke.args if isinstance(arg, Ref) and arg.root.has("scratch"))
+            found.update(arg.root for arg in stmt.invoke.args if isinstance(arg, Ref) and arg.root.is_scratch)
     return found
 
 
@@ -309,7 +309,7 @@ def substitute(body: Body, variables: Mapping[Variable, Variable]) -> Body:
         return expr
 
     def declared(stmt: Stmt) -> list[Stmt]:
-        if isinstance(stmt, Forget):
+        if isinstance(stmt, Declare):
             return [replace(stmt, variables=tuple(variables.get(each, each) for each in stmt.variables))]
         return [replace(stmt, index=variables.get(stmt.index, stmt.index)) if isinstance(stmt, Do) else stmt]
 

@@ -13,9 +13,9 @@ from fortlane.compiler.ir import (
     Block,
     Body,
     Const,
+    Declare,
     Do,
     Expr,
-    Forget,
     If,
     Invoke,
     Ref,
@@ -47,7 +47,7 @@ Available = dict[Expr, int]  # each value that is at hand, by the number of the 
 
 def with_values_reused(body: Body) -> Body:
     """The first walk finds the values that are needed again, and the second keeps them."""
-    tables = {each for each in mentioned(body) if each.dims and not each.has("scratch")} - written(body)
+    tables = {each for each in mentioned(body) if each.dims and not each.is_scratch} - written(body)
     first = _Walk(tables, ())
     first.sequence(body, {})
     return _Walk(tables, first.reused).sequence(body, {}) if first.reused else body
@@ -95,17 +95,17 @@ class _Walk:
         if self.count not in self.wanted:
             return new
         made = self.kept[self.count] = ref(scratch("shared", expr.type))
-        before += [Forget(at, (made.root,)), Assign(at, made, new)]
+        before += [Declare(at, (made.root,)), Assign(at, made, new)]
         return made
 
 
 def _changed(stmt: Stmt) -> set[Variable]:
-    forgotten = (each for inner in statements([stmt]) if isinstance(inner, Forget) for each in inner.variables)
+    forgotten = (each for inner in statements([stmt]) if isinstance(inner, Declare) for each in inner.variables)
     return {*written([stmt]), *forgotten, *(path[0] for path in passed_by_address((stmt,)))}
 
 
 def _is_own(variable: Variable) -> bool:
-    return variable.has("scratch")
+    return variable.is_scratch
 
 
 def _is_costly(expr: Expr) -> bool:

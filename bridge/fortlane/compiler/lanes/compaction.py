@@ -18,11 +18,11 @@ from fortlane.compiler.ir import (
     Block,
     Body,
     Const,
+    Declare,
     Dim,
     Do,
     Exit,
     Expr,
-    Forget,
     If,
     Lanes,
     Path,
@@ -84,7 +84,7 @@ class Compaction:
                 return None
         inside = statements(work)
         loops = [each for each in inside if isinstance(each, Lanes)]
-        shared = [each.target for each in inside if isinstance(each, Assign) and not each.target.root.has("scratch")]
+        shared = [each.target for each in inside if isinstance(each, Assign) and not each.target.root.is_scratch]
         if lead not in self._flags or escapes([stmt]) or any(each.path not in self.unordered for each in shared):
             return None
         flags, used = self._flags[lead], [each for each in mentioned(work) if each in self.varying and each is not LANE]
@@ -108,7 +108,7 @@ class Compaction:
                 own = scratch("origin", INTEGER)
                 self.varying.add(own)
                 region.moved.append(own)
-                result += [Forget(stmt.at, (own,)), Lanes(stmt.at, True, (Assign(stmt.at, ref(own), ref(lane)),))]
+                result += [Declare(stmt.at, (own,)), Lanes(stmt.at, True, (Assign(stmt.at, ref(own), ref(lane)),))]
             new = map_bodies(stmt, partial(self._rebuilt, lane=own))
             result += region.around(new) if region else [new]
         return tuple(result)
@@ -116,7 +116,7 @@ class Compaction:
 
 def _check(trip: Body, block: Block) -> If | None:
     """The statement that ends a loop once no lane is on."""
-    first = next((each for each in trip if not isinstance(each, Assign | Forget)), None)
+    first = next((each for each in trip if not isinstance(each, Assign | Declare)), None)
     match first:
         case If(test=Apply("==", _), then=(Exit(label=label),)) if label is block.label:
             return first

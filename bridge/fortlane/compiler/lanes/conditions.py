@@ -15,10 +15,11 @@ from fortlane.compiler.ir import (
     TRUE,
     Apply,
     Assign,
+    Attr,
     Body,
     Const,
+    Declare,
     Expr,
-    Forget,
     If,
     Path,
     Ref,
@@ -62,7 +63,7 @@ def without_short_circuits(body: Body, accumulated: Collection[Path]) -> Body:
             result = ref(scratch("chosen", expr.type))
             then, otherwise = (tuple(unfolded(Assign(stmt.at, result, choice))) for choice in choices)
             decided = If(stmt.at, visit(test), then, otherwise)
-            before.extend((Forget(stmt.at, (result.root,)), decided))
+            before.extend((Declare(stmt.at, (result.root,)), decided))
             return result
 
         if isinstance(stmt, Assign) and stmt.target.path in accumulated:
@@ -100,7 +101,7 @@ def is_flag(expr: Expr) -> bool:
             if expr.name == "merge"
             else expr.name in ("iand", "ior", "ieor") and all(map(is_flag, expressions(expr)))
         )
-    return expr in (ZERO, ONE) or (isinstance(expr, Ref) and expr.root.has("flag"))
+    return expr in (ZERO, ONE) or (isinstance(expr, Ref) and expr.root.has(Attr.FLAG))
 
 
 def flipped(flag: Expr) -> Expr:
@@ -117,7 +118,7 @@ def first_lane(flags: Ref) -> Expr:
 
 
 def new_flag(name: str) -> Variable:
-    return replace(scratch(name, INTEGER), attributes=frozenset({"scratch", "flag"}))
+    return scratch(name, INTEGER, marks=[Attr.FLAG])
 
 
 def with_integer_flags(body: Body) -> Body:
@@ -136,8 +137,8 @@ def with_integer_flags(body: Body) -> Body:
         return expr
 
     def changed(stmt: Stmt) -> list[Stmt]:
-        if isinstance(stmt, Forget):
-            return [Forget(stmt.at, tuple(flags.get(each, each) for each in stmt.variables))]
+        if isinstance(stmt, Declare):
+            return [Declare(stmt.at, tuple(flags.get(each, each) for each in stmt.variables))]
         if isinstance(stmt, Assign) and stmt.target.root in flags:
             target = ref(flags[stmt.target.root], *(rewrite(each, read) for each in stmt.target.indices))
             return [Assign(stmt.at, target, as_flag(rewrite(stmt.value, read)))]

@@ -16,10 +16,10 @@ from fortlane.compiler.ir import (
     Body,
     Call,
     Const,
+    Declare,
     Do,
     Exit,
     Expr,
-    Forget,
     If,
     Label,
     Repeat,
@@ -46,7 +46,7 @@ LIGHT_TRIP = 120  # cycles
 
 
 def private_in(body: Body) -> set[Variable]:
-    return {each for stmt in statements(body) if isinstance(stmt, Forget) for each in stmt.variables}
+    return {each for stmt in statements(body) if isinstance(stmt, Declare) for each in stmt.variables}
 
 
 class Divergence:
@@ -75,7 +75,7 @@ class Divergence:
         for stmt in body:
             self.protected[stmt] = protected
             self._statement(stmt, protected, level)
-            if not isinstance(stmt, Assign | Forget):
+            if not isinstance(stmt, Assign | Declare):
                 protected |= self.waiting(stmt)
 
     def _statement(self, stmt: Stmt, protected: Live, level: tuple[Label, ...]) -> None:
@@ -133,7 +133,7 @@ class Divergence:
                 counter = scratch(new.index.name, index.type)
                 copy = Assign(at, index, ref(counter))
                 body = (copy, *substitute(new.body, {new.index: counter}))
-                return [Forget(at, (counter,)), replace(new, index=counter, body=body), replace(copy)]
+                return [Declare(at, (counter,)), replace(new, index=counter, body=body), replace(copy)]
             if not self.varies(new.first) and integer(new.step) in (1, -1):
                 return _with_one_counter(new)
             left, step = ref(scratch("trips", common_type(index.type, INTEGER))), ref(scratch("step", index.type))
@@ -145,7 +145,7 @@ class Divergence:
             check = If(at, apply("<=", left, ZERO), (Exit(at, done),))
             advance = Assign(at, index, apply("+", index, step)), Assign(at, left, minus(left, ONE))
             return [
-                Forget(at, (left.root, step.root)),
+                Declare(at, (left.root, step.root)),
                 *start,
                 Block(at, done, (Repeat(at, (check, *new.body, *advance)),)),
             ]
@@ -179,5 +179,5 @@ def _with_one_counter(loop: Do) -> list[Stmt]:
     check = If(at, apply(">" if step > 0 else "<", counter, last), (Exit(at, done),))
     body = substitute(loop.body, {loop.index: counter.root})
     trip = Assign(at, index, counter), check, *body, Assign(at, counter, plus(counter, Const(step)))
-    start = Forget(at, (counter.root, last.root)), Assign(at, last, loop.last), Assign(at, counter, loop.first)
+    start = Declare(at, (counter.root, last.root)), Assign(at, last, loop.last), Assign(at, counter, loop.first)
     return [*start, Block(at, done, (Repeat(at, trip),))]

@@ -7,7 +7,21 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 
-from fortlane.compiler.ir import Apply, Assign, Body, Call, Forget, If, Lanes, Output, Record, Stmt, Stop, Variable
+from fortlane.compiler.ir import (
+    Apply,
+    Assign,
+    Attr,
+    Body,
+    Call,
+    Declare,
+    Defer,
+    If,
+    Lanes,
+    Output,
+    Stmt,
+    Stop,
+    Variable,
+)
 from fortlane.compiler.ir.walk import map_bodies, reads, references, statements, subexpressions, variables, written
 from fortlane.errors import Location
 
@@ -32,8 +46,8 @@ class _Group:
             piece.simd if isinstance(piece, Lanes) else None,
             list(piece.body) if isinstance(piece, Lanes) else [piece],
             set().union(*map(reads, inside)),
-            written([piece]).union(*(stmt.variables for stmt in inside if isinstance(stmt, Forget))),
-            any(isinstance(stmt, Record | Output | Call) for stmt in inside),
+            written([piece]).union(*(stmt.variables for stmt in inside if isinstance(stmt, Declare))),
+            any(isinstance(stmt, Defer | Output | Call) for stmt in inside),
             any(isinstance(stmt, Stop) for stmt in inside),
             {e.name for stmt in inside for e in subexpressions(stmt) if isinstance(e, Apply)} & {"sin", "cos"},
         )
@@ -69,7 +83,7 @@ def fuse(body: Body, apart: Collection[Location]) -> Body:
 
 
 def _is_straight(stmt: Stmt) -> bool:
-    return isinstance(stmt, Assign | Forget) or (isinstance(stmt, Lanes) and not stmt.reduction)
+    return isinstance(stmt, Assign | Declare) or (isinstance(stmt, Lanes) and not stmt.reduction)
 
 
 def _scheduled(pieces: list[Stmt], apart: Collection[Location]) -> list[Stmt]:
@@ -78,17 +92,17 @@ def _scheduled(pieces: list[Stmt], apart: Collection[Location]) -> list[Stmt]:
     early = _addressing(pieces)
     forgotten: dict[Variable, None] = {}
     for piece in pieces:
-        if isinstance(piece, Forget):
+        if isinstance(piece, Declare):
             forgotten.update(dict.fromkeys(piece.variables))
             continue
         new = _Group.of(piece)
         new.line = piece.at if new.simd and piece.at in apart else None
         if fresh := tuple(each for each in forgotten if each in new.changed or each in new.read):
-            new.body.insert(0, Forget(piece.at, fresh))
+            new.body.insert(0, Declare(piece.at, fresh))
             new.changed.update(fresh)
             forgotten = {each: None for each in forgotten if each not in fresh}
         earliest = next((n for n in reversed(range(len(groups))) if new.must_follow(groups[n])), -1)
-        if new.simd and earliest >= 0 and any(each.has("offset") for each in new.read & groups[earliest].changed):
+        if new.simd and earliest >= 0 and any(each.has(Attr.OFFSET) for each in new.read & groups[earliest].changed):
             earliest += 1  # with the offsets of all lanes at hand, their cache misses overlap
         later = groups[max(earliest, 0) :]
         home = next((group for group in (later if piece in early else reversed(later)) if group.admits(new)), None)
@@ -99,7 +113,7 @@ def _scheduled(pieces: list[Stmt], apart: Collection[Location]) -> list[Stmt]:
     result: list[Stmt] = []
     for group in groups:
         result += group.body if group.simd is None else [Lanes(group.body[0].at, group.simd, _joined(group.body))]
-    return [*result, *([Forget(pieces[-1].at, tuple(forgotten))] if forgotten else [])]
+    return [*result, *([Declare(pieces[-1].at, tuple(forgotten))] if forgotten else [])]
 
 
 def _addressing(pieces: list[Stmt]) -> set[Stmt]:
@@ -107,11 +121,11 @@ def _addressing(pieces: list[Stmt]) -> set[Stmt]:
     found: set[Stmt] = set()
     needed: set[Variable] = set()
     subscripts = (variables(*each.indices) for stmt in statements(pieces) for each in references(stmt))
-    if sum(any(each.has("offset") for each in used) for used in subscripts) > MOST_GATHERS:
+    if sum(any(each.has(Attr.OFFSET) for each in used) for used in subscripts) > MOST_GATHERS:
         return found
     for piece in (each for each in reversed(pieces) if isinstance(each, Lanes) and each.simd):
         targets = written([piece])
-        if any(each.has("offset") or (each in needed and each.type.base == "integer") for each in targets):
+        if any(each.has(Attr.OFFSET) or (each in needed and each.type.base == "integer") for each in targets):
             found.add(piece)
             needed = needed.union(*map(reads, piece.body))
     return found
@@ -120,7 +134,7 @@ def _addressing(pieces: list[Stmt]) -> set[Stmt]:
 def _joined(body: list[Stmt]) -> Body:
     """Neighbours under the same mask share one test."""
     result: list[Stmt] = []
-    for stmt in sorted(body, key=lambda each: not isinstance(each, Forget)) if _forgets_commute(body) else body:
+    for stmt in sorted(body, key=lambda each: not isinstance(each, Declare)) if _forgets_commute(body) else body:
         last = result[-1] if result else None
         if (
             isinstance(stmt, If)
@@ -140,7 +154,7 @@ def _forgets_commute(body: list[Stmt]) -> bool:
     """Whether nothing is used before it is forgotten."""
     used: set[Variable] = set()
     for stmt in body:
-        if isinstance(stmt, Forget) and not used.isdisjoint(stmt.variables):
+        if isinstance(stmt, Declare) and not used.isdisjoint(stmt.variables):
             return False
         used |= written([stmt]).union(*map(reads, statements([stmt])))
     return True

@@ -6,7 +6,7 @@ from functools import partial
 
 from fortlane.compiler.analysis.cost import cost
 from fortlane.compiler.analysis.speculation import is_safe
-from fortlane.compiler.ir import Apply, Assign, Body, Const, Expr, Forget, If, Ref, Stmt, Variable, ref, scratch
+from fortlane.compiler.ir import Apply, Assign, Body, Const, Declare, Expr, If, Ref, Stmt, Variable, ref, scratch
 from fortlane.compiler.ir.fold import apply, convert
 from fortlane.compiler.ir.intrinsics import COMPARISONS
 from fortlane.compiler.ir.walk import map_bodies, map_children, rewrite, subexpressions
@@ -41,7 +41,7 @@ def _is_short(branch: If, facts: Divergence) -> bool:
 
     def is_simple(stmt: Stmt) -> bool:
         if not isinstance(stmt, Assign):
-            return isinstance(stmt, Forget) and not any(each.dims for each in stmt.variables)
+            return isinstance(stmt, Declare) and not any(each.dims for each in stmt.variables)
         target = stmt.target
         is_own = target == ref(target.root) and (target.root in facts.private or target.root in fresh)
         return is_own and target.type.kind == width and _is_plain(target) and _is_plain(stmt.value)
@@ -56,12 +56,12 @@ def _selected(branch: If) -> Body:
         if isinstance(value, Const):
             return value
         made = ref(scratch(name, value.type))
-        before.extend((Forget(line.at, (made.root,)), Assign(line.at, made, value)))
+        before.extend((Declare(line.at, (made.root,)), Assign(line.at, made, value)))
         return made
 
     def values_after(side: Body) -> dict[Variable, Expr]:
         values: dict[Variable, Expr] = {}
-        before.extend(stmt for stmt in side if isinstance(stmt, Forget))
+        before.extend(stmt for stmt in side if isinstance(stmt, Declare))
         for stmt in side:
             if isinstance(stmt, Assign):
                 value = rewrite(stmt.value, lambda each: values.get(each.root, each) if isinstance(each, Ref) else each)

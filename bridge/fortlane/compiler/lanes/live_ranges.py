@@ -10,10 +10,10 @@ from fortlane.compiler.ir import (
     Assign,
     Block,
     Body,
+    Declare,
     Do,
     Exit,
     Expr,
-    Forget,
     If,
     Label,
     Ref,
@@ -53,8 +53,8 @@ def split_webs(body: Body, scalars: Collection[Variable]) -> Body:
         return replace(new, index=variable_at((stmt, new.index, True))) if isinstance(new, Do) else new
 
     def forgetting(stmt: Stmt) -> Stmt:
-        if isinstance(stmt, Forget):
-            return Forget(stmt.at, tuple(new for old in stmt.variables for new in made[old].values() or [old]))
+        if isinstance(stmt, Declare):
+            return Declare(stmt.at, tuple(new for old in stmt.variables for new in made[old].values() or [old]))
         return map_bodies(stmt, lambda inner: tuple(map(forgetting, inner)))
 
     return tuple(map(forgetting, list(map(renamed, body))))
@@ -90,7 +90,7 @@ class _Webs:
         match stmt:
             case Assign() if stmt.target.root in self.scalars:
                 state[stmt.target.root] = frozenset({(stmt, stmt.target.root, True)})
-            case Forget():
+            case Declare():
                 for variable in stmt.variables:
                     state.pop(variable, None)
             case If():

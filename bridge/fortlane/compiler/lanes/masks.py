@@ -13,13 +13,13 @@ from fortlane.compiler.ir import (
     Block,
     Body,
     Call,
+    Declare,
+    Defer,
     Do,
     Exit,
     Expr,
-    Forget,
     If,
     Label,
-    Record,
     Repeat,
     Stmt,
     Variable,
@@ -29,7 +29,7 @@ from fortlane.compiler.ir import (
 from fortlane.compiler.ir.fold import ONE, ZERO, apply
 from fortlane.compiler.ir.walk import escapes, inputs, statements, transform
 from fortlane.compiler.lanes.conditions import as_flag, first_lane, flipped, new_flag
-from fortlane.compiler.lanes.statements import Mask, NeedsLead, Straight
+from fortlane.compiler.lanes.statements import Mask, NeedsLead, StatementWidener
 
 WORTH_SKIPPING = 16  # cycles of a branch that are worth a look at whether any lane takes it
 
@@ -38,7 +38,7 @@ WORTH_SKIPPING = 16  # cycles of a branch that are worth a look at whether any l
 class Masking:
     """`open_masks` holds the masks around the current statement, each with the block that it belongs to, if any."""
 
-    code: Straight
+    code: StatementWidener
     open_masks: list[tuple[Label | None, Variable]] = field(default_factory=list)
 
     @contextmanager
@@ -56,14 +56,14 @@ class Masking:
         pieces, facts = self.code.pieces, self.code.facts
         for place, stmt in enumerate(body):
             done, rows = len(pieces), len(self.code.tables.rows)
-            mask.rows = mask.rows if isinstance(stmt, Assign | Forget | If) else {}
+            mask.rows = mask.rows if isinstance(stmt, Assign | Declare | If) else {}
             try:
                 self._statement(stmt, mask)
             except NeedsLead:
                 del pieces[done:], self.code.tables.rows[rows:]
                 self._if_any(body[place:], mask)
                 return
-            if not isinstance(stmt, Assign | Forget):
+            if not isinstance(stmt, Assign | Declare):
                 mask.rows, mask.latest = {}, None
                 mask.lead = None if escapes([stmt]) & facts.divergent else mask.lead
 
@@ -71,7 +71,7 @@ class Masking:
         assert mask.flags
         lead = scratch("lead", INTEGER)
         self.code.pieces += [
-            Forget(stmt.at, (lead,)),
+            Declare(stmt.at, (lead,)),
             Assign(stmt.at, ref(lead), first_lane(ref(mask.flags))),
         ]
         return lead
@@ -85,7 +85,7 @@ class Masking:
         match stmt:
             case Assign():
                 code.assign(stmt, mask)
-            case Forget():
+            case Declare():
                 code.pieces.append(stmt)
             case If() if facts.varies(stmt.test):
                 self._branch(stmt, mask)
@@ -114,7 +114,7 @@ class Masking:
             case _:
                 why = (
                     "logs its terms"
-                    if isinstance(stmt, Record)
+                    if isinstance(stmt, Defer)
                     else "a call"
                     if isinstance(stmt, Call)
                     else "output or `stop`"
@@ -129,7 +129,7 @@ class Masking:
     def _mask(self, stmt: Stmt, name: str, value: Expr) -> Variable:
         flags = new_flag(f"in_{name}")
         self.code.facts.varying.add(flags)
-        self.code.pieces.append(Forget(stmt.at, (flags,)))
+        self.code.pieces.append(Declare(stmt.at, (flags,)))
         self.code.simd(Assign(stmt.at, ref(flags), value))
         return flags
 
@@ -195,5 +195,5 @@ class Masking:
         body = transform((replace(stmt, body=(loop,)) if isinstance(stmt, Block) else loop,), leaving)
         why = "in a search loop whose length differs between lanes"
         for inner in statements([stmt]):
-            code.notes.setdefault(inner.at, set()).update([] if isinstance(inner, Forget) else [why])
+            code.notes.setdefault(inner.at, set()).update([] if isinstance(inner, Declare) else [why])
         code.per_lane(stmt.at, (Block(stmt.at, done, body),) if outside else body, mask, why)

@@ -6,13 +6,13 @@ import math
 from dataclasses import dataclass
 
 from fortlane.compiler.analysis.speculation import can_trap
-from fortlane.compiler.ir import INTEGER, Apply, Const, Expr, Invoke, Lanes, Type, Variable
+from fortlane.compiler.ir import INTEGER, Apply, Const, Expr, Invoke, Lanes, Type, given
 from fortlane.compiler.ir.fold import integer
 from fortlane.compiler.ir.intrinsics import INTRINSICS
 from fortlane.compiler.ir.walk import expressions, references, variables
 from fortlane.runtime.host.processor import processor
 
-LANE, LANES = (Variable(name, INTEGER, attributes=frozenset({"lanes"})) for name in ("fl_l", "fl_n"))
+LANE, LANES = (given(name, INTEGER) for name in ("fl_l", "fl_n"))
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def is_simd_type(of: Type) -> bool:
 
 def streams(loop: Lanes) -> bool:
     """Whether it loads or stores shared memory by whole registers, so that its lanes must be in their own order."""
-    shared = (each for stmt in loop.body for each in references(stmt) if not each.root.has("scratch"))
+    shared = (each for stmt in loop.body for each in references(stmt) if not each.root.is_scratch)
     return loop.simd and any(LANE in variables(*each.indices) for each in shared)
 
 

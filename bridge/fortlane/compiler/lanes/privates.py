@@ -14,12 +14,13 @@ from fortlane.compiler.ir import (
     LOGICAL,
     TRUE,
     Assign,
+    Attr,
     Block,
     Body,
     Const,
+    Declare,
     Do,
     Expr,
-    Forget,
     If,
     Path,
     Ref,
@@ -53,7 +54,7 @@ def privatise(loop: Do, variable: Variable, role: Role, kept: bool) -> Do:
     at, copy = loop.at, scratch(variable.name, variable.type, variable.dims, variable.at)
     flags = scratch(f"{variable.name}_set", LOGICAL, variable.dims)
     places = [tuple(map(Const, place)) for place in points(constant_bounds(variable) or [])]
-    before: list[Stmt] = [Forget(at, (copy, flags))]
+    before: list[Stmt] = [Declare(at, (copy, flags))]
     after: list[Stmt] = []
     for place in places:
         before += [Assign(at, ref(copy, *place), ref(variable, *place))] if role.inherits else []
@@ -82,7 +83,7 @@ def promote(loop: Do, owned: Collection[Path], reach: Reach | None = None) -> Do
     changing, index = written(loop.body), ref(loop.index)
     uses: dict[Path, dict[Ref, list[tuple[Stmt, bool]]]] = defaultdict(lambda: defaultdict(list))
     for stmt, element, certain in _uses(loop.body, True):
-        if not element.root.has("scratch", "parameter"):
+        if not (element.root.is_scratch or element.root.is_parameter):
             uses[element.path][element].append((stmt, certain))
     touched = {
         _outline(e) for found in uses.values() for e, each in found.items() if any(certain for _, certain in each)
@@ -122,12 +123,12 @@ def promote(loop: Do, owned: Collection[Path], reach: Reach | None = None) -> Do
         root, places = element.root, uses[element.path][element]
         is_switched = reach is not None and all(reach.context[stmt].switched for stmt, _ in places)
         is_declared = root.storage == "dummy" and root.dims[-1].upper is not None if root.dims else False
-        return not root.has("pointer", "associate") and not (is_switched and is_declared)
+        return not root.has(Attr.POINTER, Attr.ASSOCIATE_NAME) and not (is_switched and is_declared)
 
     def validity(element: Ref) -> Expr | None:
         if reach and element.path not in masked and reach.is_streamed(element):
             return None
-        if _outline(element) in touched or element.root.has("container"):
+        if _outline(element) in touched or element.root.is_container:
             return TRUE
         if not has_honest_bounds(element) or (reach and element.path not in masked | repeated):
             return None
@@ -149,7 +150,7 @@ def promote(loop: Do, owned: Collection[Path], reach: Reach | None = None) -> Do
         ):
             chosen.update(valid)
     if reach:
-        doubtful = (each for each in chosen if _outline(each) not in touched and not each.root.has("container"))
+        doubtful = (each for each in chosen if _outline(each) not in touched and not each.root.is_container)
         reach.assumed += [each for each in doubtful if is_expected(each, reach)]
     return replace(loop, body=_through_scalars(loop, chosen, stored))
 
@@ -209,10 +210,10 @@ def _through_scalars(loop: Do, chosen: dict[Ref, Expr], stored: set[Ref]) -> Bod
 
     body = rewrite_all(loop.body, lambda expr: scalars.get(expr, expr) if isinstance(expr, Ref) else expr)
     body = transform(body, lambda stmt: [*stores(), stmt] if isinstance(stmt, Stop) else [stmt])
-    fresh = Forget(loop.at, tuple(each.root for each in scalars.values()))
+    fresh = Declare(loop.at, tuple(each.root for each in scalars.values()))
     return (fresh, *moves(list(chosen), lambda each: Assign(loop.at, scalars[each], each)), *body, *stores())
 
 
 def _name(element: Ref) -> str:
-    path = element.path[1:] if element.root.has("container") else element.path
+    path = element.path[1:] if element.root.is_container else element.path
     return "_".join([path_name(path), *(str(each.value) for each in element.indices if isinstance(each, Const))])

@@ -13,10 +13,10 @@ from fortlane.compiler.ir import (
     Block,
     Body,
     Const,
+    Declare,
     Do,
     Exit,
     Expr,
-    Forget,
     If,
     Label,
     Ref,
@@ -70,7 +70,7 @@ def with_blocked_searches(body: Body, lane: Variable) -> Body:
                 result += blocked if exists == TRUE else [If(stmt.at, exists, blocked, relabelled((stmt,)))]
             else:
                 result.append(map_bodies(stmt, partial(visit, before=before if isinstance(stmt, Block) else None)))
-            before = before if isinstance(stmt, Forget) else stmt
+            before = before if isinstance(stmt, Declare) else stmt
         return tuple(result)
 
     return visit(body)
@@ -131,7 +131,7 @@ def _blocked(search: _Search) -> Body:
     base, place = ref(scratch("block", index.type)), ref(scratch("place", Type("integer", max(widest, 4))))
     last = search.last and ref(scratch("last", index.type))
     block = _Block(at)
-    block.body += [Forget(at, (place.root,)), Assign(at, place, Const(BLOCK, place.type))]
+    block.body += [Declare(at, (place.root,)), Assign(at, place, Const(BLOCK, place.type))]
     for step in reversed(range(BLOCK)):
         position = apply("min", plus(base, Const(step)), last) if last else plus(base, Const(step))
         test = block.with_entries(_at(search, position))
@@ -140,11 +140,11 @@ def _blocked(search: _Search) -> Body:
     trip = (*block.body, If(at, apply("<", place, Const(BLOCK, place.type)), hit))
     if not last or not search.last:
         loop = Repeat(at, (*trip, Assign(at, base, plus(base, Const(BLOCK)))))
-        return Forget(at, (base.root,)), Assign(at, base, search.first), Block(at, done, (loop,)), *search.found
+        return Declare(at, (base.root,)), Assign(at, base, search.first), Block(at, done, (loop,)), *search.found
     first = ref(scratch("first", index.type))
     missed = Assign(at, index, apply("max", first, plus(last, ONE)))
     return (
-        Forget(at, (base.root, first.root, last.root)),
+        Declare(at, (base.root, first.root, last.root)),
         Assign(at, first, search.first),
         Assign(at, last, search.last),
         Block(at, done, (Do(at, base.root, first, last, Const(BLOCK), trip), missed)),
@@ -159,7 +159,7 @@ class _Block:
 
     def _held(self, name: str, value: Expr) -> Ref:
         made = ref(scratch(name, value.type))
-        self.body += [Forget(self.at, (made.root,)), Assign(self.at, made, value)]
+        self.body += [Declare(self.at, (made.root,)), Assign(self.at, made, value)]
         return made
 
     def with_entries(self, test: Expr) -> Expr:

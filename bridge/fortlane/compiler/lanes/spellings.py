@@ -14,7 +14,7 @@ from fortlane.compiler.lanes.operations import is_simd_type, why_not_simd
 from fortlane.errors import Location
 
 if TYPE_CHECKING:
-    from fortlane.compiler.lanes.statements import Mask, Straight
+    from fortlane.compiler.lanes.statements import Mask, StatementWidener
 
 DOUBLE = Type("real", 8)
 _BELOW_HALF = {4: "0.49999997", 8: "0.49999999999999994"}  # a half itself would round this one up
@@ -22,7 +22,7 @@ _BELOW_HALF = {4: "0.49999997", 8: "0.49999999999999994"}  # a half itself would
 
 @dataclass
 class Spelling:
-    code: Straight
+    code: StatementWidener
     at: Location
     mask: Mask
 

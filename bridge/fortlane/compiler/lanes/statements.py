@@ -13,19 +13,22 @@ from fortlane.compiler.ir import (
     OFFSET,
     Apply,
     Assign,
+    Attr,
     Body,
     Const,
+    Declare,
+    Defer,
     Expr,
-    Forget,
     If,
     Lanes,
+    Origin,
     Part,
     Path,
-    Record,
     Ref,
     Stmt,
     Variable,
     ref,
+    scratch,
 )
 from fortlane.compiler.ir.fold import (
     all_of,
@@ -44,7 +47,7 @@ from fortlane.compiler.ir.walk import expressions, map_children, subexpressions,
 from fortlane.compiler.lanes.conditions import as_flag, is_set
 from fortlane.compiler.lanes.divergence import Divergence
 from fortlane.compiler.lanes.gathers import Row, Tables
-from fortlane.compiler.lanes.operations import LANE, Maths, is_simd_type, why_not_simd
+from fortlane.compiler.lanes.operations import LANE, LANES, Maths, is_simd_type, why_not_simd
 from fortlane.compiler.lanes.spellings import Spelling
 from fortlane.compiler.lanes.stores import Store
 from fortlane.compiler.scalarise.outline.capture import Captures
@@ -85,7 +88,7 @@ class NeedsLead(Exception):
 
 
 @dataclass
-class Straight:
+class StatementWidener:
     facts: Divergence
     captures: Captures
     memory: Memory
@@ -101,16 +104,18 @@ class Straight:
         self.pieces.append(Lanes(stmt.at, True, (stmt,)))
 
     def masked(self, at: Location, body: Body, mask: Mask) -> Lanes:
-        body = transform(body, lambda stmt: [replace(stmt, lane=ref(LANE)) if isinstance(stmt, Record) else stmt])
+        body = transform(body, lambda stmt: [replace(stmt, lane=ref(LANE)) if isinstance(stmt, Defer) else stmt])
         return Lanes(at, False, (If(at, is_set(ref(mask.flags)), body),) if mask.flags else body)
 
     def per_lane(self, at: Location, body: Body, mask: Mask, why: str) -> None:
         self.note(at, why)
         self.pieces.append(self.masked(at, body, mask))
 
-    def temporary(self, at: Location, name: str, value: Expr, varying: bool = True, marks: Collection[str] = ()) -> Ref:
-        made = Variable(name, value.type, attributes=frozenset({"scratch", *marks}))
-        self.pieces.append(Forget(at, (made,)))
+    def temporary(
+        self, at: Location, name: str, value: Expr, varying: bool = True, marks: Collection[Attr] = ()
+    ) -> Ref:
+        made = scratch(name, value.type, marks=marks)
+        self.pieces.append(Declare(at, (made,)))
         self.facts.varying.update([made] if varying else [])
         return ref(made)
 
@@ -200,7 +205,7 @@ class Straight:
 
     def _loaded(self, at: Location, choice: Expr) -> Expr:
         """gfortran evaluates only the chosen side of a `merge`, and cannot vectorise every load under a condition."""
-        shared = any(not each.has("scratch", "parameter", "lanes") for each in variables(choice))
+        shared = any(not (each.is_scratch or each.is_parameter or each in (LANE, LANES)) for each in variables(choice))
         return self.held(at, "choice", choice) if shared else choice
 
     def _operands_ready(self, at: Location, call: Expr, mask: Mask) -> Expr:
@@ -233,7 +238,7 @@ class Straight:
 
     def is_strided(self, element: Ref) -> bool:
         """Whether the lanes' elements lie too far apart for the compiler to shuffle them into registers."""
-        if element.root.has("container"):
+        if element.root.is_container:
             return False
         place = next((n for n, each in enumerate(element.indices) if LANE in variables(each)), 0)
         extents = [integer(trips(*pair)) for pair in bounds_of(ref(element.root))[:place]]
@@ -248,14 +253,14 @@ class Straight:
             return self._load_chosen(at, element, mask)
         if array in self.facts.private:
             return self._lane_by_lane(at, element, mask, "indexes a local array")
-        if self.is_affine(element) and (mask.flags is None or array.has("container")):
+        if self.is_affine(element) and (mask.flags is None or array.is_container):
             if mask.flags and not mask.lead:
                 raise NeedsLead
             return self._lane_by_lane(at, element, mask, "") if self.is_strided(element) else element
         rest = Ref(element.parts[1:]).indices
         # An array of unknown size gives nothing to clamp to, and a constant has no flat view.
         unbounded = has_unknown_size(array) and mask.flags is not None
-        own_copy = array.has("parameter", "outer") and len(array.dims) > 1
+        own_copy = (array.is_parameter or array.origin is Origin.OUTER) and len(array.dims) > 1
         if array in self.memory.changed or element.is_indirect or unbounded or own_copy or self.facts.varies(*rest):
             return self._lane_by_lane(at, element, mask, f"loads from `{array.name}` in some lanes")
         if mask.flags and not mask.lead:
@@ -267,7 +272,7 @@ class Straight:
         place, steps = self.tables.split(array, subscripts)
         if (array, place) not in mask.rows:
             value = self.value(at, place, mask)
-            row = mask.rows[array, place] = self.tables.row(array, self.temporary(at, "at", value, marks={"offset"}))
+            row = mask.rows[array, place] = self.tables.row(array, self.temporary(at, "at", value, marks=[Attr.OFFSET]))
             self.simd(
                 Assign(
                     at,

@@ -13,12 +13,13 @@ from fortlane.compiler.analysis.liveness import Liveness
 from fortlane.compiler.ir import (
     Apply,
     Assign,
+    Attr,
     Body,
     Const,
+    Declare,
     Dim,
     Do,
     Expr,
-    Forget,
     Lanes,
     Ref,
     Stmt,
@@ -80,7 +81,7 @@ def allocate_lanes(body: Body, varying: Collection[Variable], vec_len: int) -> B
         if isinstance(stmt, Lanes):
             own = (each for each in mentioned(stmt.body) if each in varying and each is not LANE)
             return [replace(stmt, private=tuple(own))]
-        if isinstance(stmt, Forget):  # an array of no constant size is allocated there
+        if isinstance(stmt, Declare):  # an array of no constant size is allocated there
             allocated = tuple(array for array in stmt.variables if constant_size(array) is None)
             return [replace(stmt, variables=allocated)] if allocated else []
         return [map_expressions(stmt, placed)]
@@ -97,7 +98,7 @@ def _with_padding(body: Body, varying: Collection[Variable], register: int) -> B
             return [stmt]
         shared = [each for inner in stmt.body for each in references(inner) if each.root not in varying]
         if any(variables(*each.indices) & {LANE, *unset} or has_unknown_size(each.root) for each in shared):
-            unset.update(each for each in written(stmt.body) if each.has("offset"))
+            unset.update(each for each in written(stmt.body) if each.has(Attr.OFFSET))
             return [stmt]
         return [replace(stmt, register=register)]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from fortlane.compiler.analysis.accumulation import Accumulation, accumulation
-from fortlane.compiler.ir import INTEGER, Apply, Assign, Const, Expr, Forget, If, Lanes, Ref, ref, scratch
+from fortlane.compiler.ir import INTEGER, Apply, Assign, Const, Declare, Expr, If, Lanes, Ref, ref, scratch
 from fortlane.compiler.ir.fold import ONE, ZERO, apply, chain, convert
 from fortlane.compiler.lanes.conditions import as_flag, is_set
 from fortlane.compiler.lanes.operations import LANE, LANES, is_simd_type, why_not_simd
@@ -14,12 +14,12 @@ from fortlane.compiler.lanes.visiting_order import IS_ORDERED
 from fortlane.compiler.scalarise.outline.scatters import CHUNK
 
 if TYPE_CHECKING:
-    from fortlane.compiler.lanes.statements import Mask, Straight
+    from fortlane.compiler.lanes.statements import Mask, StatementWidener
 
 
 @dataclass
 class Store:
-    code: Straight
+    code: StatementWidener
     stmt: Assign
     mask: Mask
 
@@ -54,7 +54,7 @@ class Store:
         value, last = self._value(), ref(scratch("last", INTEGER))
         if code.facts.varies(value):
             value = ref(code.held(at, "stored", value).root, last)
-        code.pieces.append(Forget(at, (last.root,)))
+        code.pieces.append(Declare(at, (last.root,)))
         if stamps := code.memory.listed_stamps.get(target.root):
             self._of_latest_iteration(last, value, ref(stamps, *target.indices))
             return
@@ -69,7 +69,7 @@ class Store:
         if not self.mask.latest:
             numbers = code.held(at, "number", apply("*", ref(LANE), ref(flags) if flags else ONE))
             latest = ref(scratch("latest", INTEGER))
-            code.pieces += [Forget(at, (latest.root,)), Assign(at, latest, Apply("highest", (numbers,), INTEGER))]
+            code.pieces += [Declare(at, (latest.root,)), Assign(at, latest, Apply("highest", (numbers,), INTEGER))]
             self.mask.latest = numbers, latest
         numbers, latest = self.mask.latest
         moment = apply("+", ref(CHUNK), apply("merge", latest, ZERO, IS_ORDERED))
@@ -106,7 +106,7 @@ class Store:
         counted = apply("merge", term, neutral, is_set(chain("iand", counts))) if counts else term
         code.note(at)
         code.pieces += [
-            Forget(at, (total.root, neutral.root)),
+            Declare(at, (total.root, neutral.root)),
             Assign(at, neutral, start if operator == "+" else target),
             Assign(at, total, neutral),
             Lanes(at, True, (Assign(at, total, apply(operator, total, counted)),), reduction=(operator, total.root)),

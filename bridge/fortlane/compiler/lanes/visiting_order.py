@@ -18,14 +18,15 @@ from fortlane.compiler.ir import (
     Assign,
     Body,
     Const,
+    Declare,
     Dim,
     Do,
     Exit,
     Expr,
-    Forget,
     If,
     Label,
     Lanes,
+    Origin,
     Part,
     Path,
     Ref,
@@ -54,7 +55,7 @@ from fortlane.compiler.scalarise.inline.arguments import bytes_of
 
 
 def job_member(name: str, of: Type = INTEGER, rank: int = 0) -> Variable:
-    return Variable(f"fl_job%{name}", of, (Dim(ONE, None, True),) * rank, attributes=frozenset({"given", "job"}))
+    return Variable(name, of, (Dim(ONE, None, True),) * rank, origin=Origin.JOB)
 
 
 # With `visits` above 0, `order` lists that many iterations, counted from 1.
@@ -119,7 +120,7 @@ class Locality:
 def _after(element: Ref, index: Variable) -> tuple[Expr, ...]:
     """The subscripts that follow the index, and so move an element to another line."""
     place = next(n for n, each in enumerate(element.indices) if index in variables(each))
-    members = [ref(each) for each in element.path[1:] if element.root.has("container")]
+    members = [ref(each) for each in element.path[1:] if element.root.is_container]
     return *members, *element.indices[place + 1 :]
 
 
@@ -141,7 +142,7 @@ def with_listed_lanes(pieces: Body, done: Expr, vec_len: int, varying: set[Varia
     varying.add(origin)
 
     def in_its_structure(expr: Expr) -> Expr:
-        if not isinstance(expr, Ref) or not expr.root.has("container"):
+        if not isinstance(expr, Ref) or not expr.root.is_container:
             return expr
         (structure,), (lane, *rest) = Ref(expr.parts[:1]).indices, Ref(expr.parts[-1:]).indices
         whole, within = (apply(name, minus(lane, ONE), Const(vec_len)) for name in ("/", "mod"))
@@ -166,4 +167,4 @@ def with_listed_lanes(pieces: Body, done: Expr, vec_len: int, varying: set[Varia
     start = (
         Lanes(at, True, (Assign(at, ref(origin), each),)) for each in (ref(ORDER, plus(done, ref(LANE))), ref(LANE))
     )
-    return Forget(at, (origin,)), If(at, IS_ORDERED, (next(start),), (next(start),)), *visit(pieces)
+    return Declare(at, (origin,)), If(at, IS_ORDERED, (next(start),), (next(start),)), *visit(pieces)

@@ -10,7 +10,7 @@ from fortlane.compiler.analysis.cost import cost
 from fortlane.compiler.analysis.liveness import without_dead_code
 from fortlane.compiler.analysis.roles import Roles, classify
 from fortlane.compiler.gfortran_rules.complex_arithmetic import with_complex_parts
-from fortlane.compiler.ir import INTEGER, Assign, Body, Do, If, Lanes, Path, Repeat, Stmt, Variable, ref
+from fortlane.compiler.ir import INTEGER, Assign, Attr, Body, Do, If, Lanes, Origin, Path, Repeat, Stmt, Variable, ref
 from fortlane.compiler.ir.fold import all_of, constant_bounds, constant_size, has_varying_size, integer, trips
 from fortlane.compiler.ir.walk import (
     inputs,
@@ -41,7 +41,7 @@ from fortlane.compiler.lanes.masks import Masking
 from fortlane.compiler.lanes.operations import EXACT, LANE, Maths, register_bytes
 from fortlane.compiler.lanes.privates import privatise, promote
 from fortlane.compiler.lanes.searches import with_blocked_searches
-from fortlane.compiler.lanes.statements import Mask, Memory, Straight
+from fortlane.compiler.lanes.statements import Mask, Memory, StatementWidener
 from fortlane.compiler.lanes.storage import allocate_lanes
 from fortlane.compiler.lanes.strip_mining import Strips
 from fortlane.compiler.lanes.visiting_order import IS_ORDERED, Locality, with_listed_lanes
@@ -122,15 +122,15 @@ def widen(kernel: Kernel, vec_len: int, maths: Maths = EXACT, apart: Collection[
 def with_outer_values(loop: Do) -> tuple[Do, dict[Variable, Variable]]:
     """To an inner loop, the scratch variables of the iteration around it are shared ones."""
     fresh = private_in(loop.body)
-    around = (each for each in mentioned([loop]) if each.has("scratch") and each not in fresh)
-    outer = {each: replace(each, attributes=each.attributes - {"scratch"} | {"outer"}) for each in around}
+    around = (each for each in mentioned([loop]) if each.is_scratch and each not in fresh)
+    outer = {each: replace(each, origin=Origin.OUTER) for each in around}
     (twin,) = substitute((loop,), outer)
     assert isinstance(twin, Do)
     return twin, outer
 
 
 def _inner_roles(loop: Do, kernel: Kernel) -> Roles:
-    if any(each.has("outer") and each.has("draws") for each in written(loop.body)):
+    if any(each.origin is Origin.OUTER and each.has(Attr.DRAW_COUNTER) for each in written(loop.body)):
         raise StaysScalar("its iterations draw in turn from the stream of the outermost loop")
     return classify(loop, kernel.source.entry, outermost=False)
 
@@ -164,7 +164,7 @@ class _Widening:
         for path in self.private:
             if len(path) > 1 or not 0 < (constant_size(path[0]) or 0) <= MAX_PRIVATE:
                 raise StaysScalar(f"the private array `{path[0].name}` is too large to copy for each lane")
-            shared = not path[0].has("outer") and path[0] not in kernel.copies
+            shared = path[0].origin is not Origin.OUTER and path[0] not in kernel.copies
             loop = privatise(loop, path[0], roles.of[path], shared or path[0] in self.needed)
         promised = {path for found in (roles, kernel.roles) for path, role in found.of.items() if role.promised}
         # SIMD code may store to these, since no two lanes or threads meet in them.
@@ -206,7 +206,7 @@ class _Widening:
         after = (strips.index_afterwards,) if loop.index in self.needed else ()
         whole = strips.around(vector, self.reach, with_stamps(relabelled(self.loop.body), kernel.stamps))
         prelude = tuple(tables.finished())
-        if not any(each.has("outer") for each in mentioned(prelude)):
+        if not any(each.origin is Origin.OUTER for each in mentioned(prelude)):
             self.result.body, prelude = (*self.result.body, *prelude), ()
         return *prelude, *whole, *with_stamps(after, kernel.stamps)
 
@@ -219,7 +219,7 @@ class _Widening:
         lasting = {*(path[0] for path in self.private), *kernel.stamps.values()}
         listed = kernel.stamps | {each: each for each in kernel.stamps.values()} if self.locality else {}
         memory = Memory(changed, self.owned, kernel.scatters, lasting, listed)
-        code = Straight(facts, kernel.captures, memory, result.notes, tables, self.maths)
+        code = StatementWidener(facts, kernel.captures, memory, result.notes, tables, self.maths)
         Masking(code).sequence(body, Mask())
         if len(statements(code.pieces)) > max(MAX_WIDENED, 4 * len(statements([kernel.loop]))):
             raise StaysScalar("it has so many branches that their masks would cost more than the work")
@@ -284,7 +284,7 @@ def _has_far_bounds(array: Variable) -> bool:
 
 
 def _is_one_loop(vector: Body) -> bool:
-    arrays = any(each.dims and each.has("scratch") for each in mentioned(vector))
+    arrays = any(each.dims and each.is_scratch for each in mentioned(vector))
     return len(vector) == 1 and isinstance(vector[0], Lanes) and vector[0].simd and not arrays
 
 

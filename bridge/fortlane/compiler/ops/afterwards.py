@@ -7,7 +7,22 @@ from contextlib import suppress
 
 from fortlane.compiler.frontend.read.units import BLOCK
 from fortlane.compiler.frontend.resolve.scope import Scope
-from fortlane.compiler.ir import Apply, Assign, Body, DerivedType, Do, Opaque, Procedure, Stmt, Variable, Where, ref
+from fortlane.compiler.ir import (
+    Apply,
+    Assign,
+    Attr,
+    Body,
+    DerivedType,
+    Do,
+    Opaque,
+    Procedure,
+    ProcedureAttr,
+    Stmt,
+    TypeAttr,
+    Variable,
+    Where,
+    ref,
+)
 from fortlane.compiler.ir.walk import INQUIRIES, bodies, reads, references, statements, subexpressions
 from fortlane.errors import Location, UnsupportedError
 
@@ -39,7 +54,7 @@ def read_elsewhere(procedure: Procedure, scope: Scope, part: Iterable[Stmt]) -> 
         each.body or ()
         for owner in (scope, *map(scope.program.scope, scope.unit.children))
         for each in owner.entities.values()
-        if isinstance(each, Procedure) and "statement" in each.attributes
+        if isinstance(each, Procedure) and each.has(ProcedureAttr.STATEMENT_FUNCTION)
     ]
     found = set().union(*(exposed(body, None) for body in (procedure.body or (), *internal, *functions)))
     return found | _declared_with(scope, {stmt.at for stmt in inside})
@@ -51,17 +66,19 @@ def _has_opaque_jump(loop: Do) -> bool:
 
 def outlives_its_routine(variable: Variable) -> bool:
     """Whether something other than the statements of its routine may read a variable."""
-    is_lasting = variable.has("save", "target", "pointer", "equivalenced", "listed", "associate")
+    is_lasting = variable.has(
+        Attr.SAVE, Attr.TARGET, Attr.POINTER, Attr.EQUIVALENCED, Attr.IN_NAMELIST, Attr.ASSOCIATE_NAME
+    )
     # A final subroutine may read it when it goes out of scope.
     types = _types_within(variable.type.derived)
-    return variable.storage != "local" or is_lasting or any("final" in derived.attributes for derived in types)
+    return variable.storage != "local" or is_lasting or any(derived.has(TypeAttr.HAS_FINAL) for derived in types)
 
 
 def _types_within(derived: DerivedType | None) -> Iterator[DerivedType]:
     """Yield a type, its parents, and the types of the components that it holds by value."""
     if derived:
         yield derived
-        parts = (member.type.derived for member in derived.components if not member.has("pointer", "allocatable"))
+        parts = (member.type.derived for member in derived.components if not member.is_indirect)
         for inner in (derived.parent, *parts):
             yield from _types_within(inner)
 

@@ -6,7 +6,7 @@ from itertools import permutations
 
 from fortlane.compiler.analysis.refusals import LEAVE
 from fortlane.compiler.frontend.read.text import bracketed, split
-from fortlane.compiler.ir import Variable
+from fortlane.compiler.ir import Attr, Variable
 from fortlane.compiler.scalarise.inline.statics import Statics
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.errors import UnsafeKernelError
@@ -17,7 +17,7 @@ def check_static_overlap(kernel: Kernel, statics: Statics) -> None:
     changed: dict[Variable, bool] = {}
     for path, role in kernel.roles.of.items():
         origin = kernel.captures.origin(path[0])
-        if origin.has("equivalenced") or origin.storage == "common":
+        if origin.has(Attr.EQUIVALENCED) or origin.storage == "common":
             changed[origin] = changed.get(origin, False) or role.kind != "uniform"
     for target, other in permutations(changed, 2):
         if changed[target] and (how := _relation(target, other, statics)):
@@ -29,7 +29,7 @@ def _relation(a: Variable, b: Variable, statics: Statics) -> str:
     if a.storage == b.storage == "common" and a.owner == b.owner and statics.declaring(a) is not statics.declaring(b):
         (a_start, a_end), (b_start, b_end) = statics.place(a), statics.place(b)
         return f"in the COMMON block /{a.owner}/" if max(a_start, b_start) < min(a_end, b_end) else ""
-    if not (a.has("equivalenced") and b.has("equivalenced")):
+    if not (a.has(Attr.EQUIVALENCED) and b.has(Attr.EQUIVALENCED)):
         return ""
     for unit in statics.program.units():
         entities = statics.program.scope(unit).entities

@@ -9,18 +9,22 @@ from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.ir import (
     INTEGER,
     OFFSET,
+    Attr,
     Call,
     Const,
+    Declare,
     DerivedType,
     Dim,
     Do,
-    Forget,
     Invoke,
+    Origin,
     Part,
     Procedure,
+    ProcedureAttr,
     Ref,
     Type,
     Variable,
+    given,
     ref,
     scratch,
 )
@@ -62,13 +66,15 @@ class ContainerLoop:
 
 def container_loop(inliner: Inliner, kernel: Procedure, layouts: Mapping[str, Layout]) -> ContainerLoop:
     entry, at, dummies = inliner.entry, kernel.at, kernel.signature.dummies
-    if kernel.signature.result or "program" in kernel.attributes:
+    if kernel.signature.result or kernel.has(ProcedureAttr.PROGRAM):
         raise ManifestError(
             f"`{kernel.name}` is not a subroutine.", entry.at, f"The kernel of a {entry.kind} must be one."
         )
     layout, bound = _binding(entry, kernel, layouts)
     vector = Type("derived", derived=layout.vector_type)
-    structures = Variable(layout.name, vector, (Dim(ONE),), "dummy", attributes=frozenset({"container", "pointer"}))
+    structures = Variable(
+        layout.name, vector, (Dim(ONE),), "dummy", attributes=frozenset({Attr.POINTER}), origin=Origin.CONTAINER
+    )
     count, number, lane = (
         Variable("count", OFFSET, storage="dummy"),
         scratch("structure", OFFSET),
@@ -76,10 +82,10 @@ def container_loop(inliner: Inliner, kernel: Procedure, layouts: Mapping[str, La
     )
     actuals = {dummy: _actual(dummy) for dummy in dummies if dummy not in bound}
     if entry.kind == "VECTOR_OP":
-        limits = [Variable(each.name, each.type, attributes=frozenset({"given"})) for each in bound[1:]]
+        limits = [given(each.name, each.type) for each in bound[1:]]
         supplied = [ref(structures, ref(number)), *map(ref, limits)]
     else:
-        particle = Variable(bound[0].name, Type("derived", derived=layout.type), attributes=frozenset({"container"}))
+        particle = Variable(bound[0].name, Type("derived", derived=layout.type), origin=Origin.CONTAINER)
         members = {each.name: Ref((Part(particle), Part(each))) for each in layout.type.components}
         supplied = [members[each.name] for each in bound] if entry.particles else [ref(particle)]
     args = dict(zip(bound, supplied, strict=True)) | {dummy: ref(actual) for dummy, actual in actuals.items()}
@@ -98,7 +104,7 @@ def container_loop(inliner: Inliner, kernel: Procedure, layouts: Mapping[str, La
     live = convert(apply("min", Const(layout.lanes), minus(ref(count), before)), INTEGER)
     lanes = Do(at, lane, ONE, live, ONE, inliner.streams.started(plus(before, ref(lane)), body))
     last = apply("/", plus(ref(count), Const(layout.lanes - 1)), Const(layout.lanes))
-    loop = Do(at, number, Const(1, OFFSET), last, Const(1, OFFSET), (Forget(at, (lane,)), lanes))
+    loop = Do(at, number, Const(1, OFFSET), last, Const(1, OFFSET), (Declare(at, (lane,)), lanes))
     parallel = Parallel(entry, loop, {(at, lane.name)}, lambda _: True, inliner.out.required)
     wanted = ".false." if "ordered" in reordered else ".not. fl_is_ordered()" if "" in reordered else ".true."
     return ContainerLoop(layout, bound, structures, count, actuals, parallel, wanted)
@@ -112,9 +118,9 @@ def _actual(dummy: Variable) -> Variable:
         else Dim(ONE, None, dim.assumed_size)
         for dim in dummy.dims
     )
-    if dummy.has("allocatable", "pointer"):
-        return replace(dummy, attributes=dummy.attributes & {"allocatable", "pointer"})
-    return replace(dummy, dims=dims, attributes=(dummy.attributes & {"optional"}) | {"shaped"})
+    if dummy.is_indirect:
+        return replace(dummy, attributes=dummy.attributes & {Attr.ALLOCATABLE, Attr.POINTER})
+    return replace(dummy, dims=dims, attributes=(dummy.attributes & {Attr.OPTIONAL}) | {Attr.FROM_SHIM})
 
 
 def _in_lane(member: Ref, structure: Ref, lane: Variable) -> Ref:

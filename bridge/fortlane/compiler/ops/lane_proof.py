@@ -9,7 +9,22 @@ from fortlane.compiler.analysis.accesses import Access, Accesses
 from fortlane.compiler.analysis.accumulation import accumulation
 from fortlane.compiler.analysis.boxes import at_most
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
-from fortlane.compiler.ir import Apply, Assign, Body, Const, Do, Expr, Forget, Part, Path, Ref, Repeat, Stmt, Variable
+from fortlane.compiler.ir import (
+    Apply,
+    Assign,
+    Attr,
+    Body,
+    Const,
+    Declare,
+    Do,
+    Expr,
+    Part,
+    Path,
+    Ref,
+    Repeat,
+    Stmt,
+    Variable,
+)
 from fortlane.compiler.ir.fold import fold, path_name
 from fortlane.compiler.ir.statements import Strategy
 from fortlane.compiler.ir.walk import (
@@ -86,7 +101,7 @@ class LaneProof:
         inside = [each for each in accesses if self._lane(each)]
         outside = [each for each in accesses if not self._lane(each)]
         indices = {loop.index for loop in self.loops}
-        if not root.has("scratch"):
+        if not root.is_scratch:
             if self._keep_their_order(accesses):
                 return
             updates = (each.stmt for each in accesses if each.ref.type.base in ("real", "complex"))
@@ -99,7 +114,7 @@ class LaneProof:
                     stray.stmt.at,
                     REMEDY,
                 )
-        elif root.has("draws"):
+        elif root.has(Attr.DRAW_COUNTER):
             return  # with `random=`, every back end gives each particle a call of its own
         elif (root in indices or any(each.is_write for each in inside)) and not self._is_lane_array(
             path, inside, outside
@@ -107,7 +122,7 @@ class LaneProof:
             forgetful = transform(self.body, lambda s: self._forgetting(s, root))
             reads = Accesses(forgetful, {root}).by_path[path]
             fresh = any(
-                root in s.variables for loop in self.loops for s in statements(loop.body) if isinstance(s, Forget)
+                root in s.variables for loop in self.loops for s in statements(loop.body) if isinstance(s, Declare)
             )
             stale = next((each for each in reads if not each.is_write and not each.is_covered), None)
             if stale and not fresh and not self._is_partial_result(root):
@@ -125,7 +140,7 @@ class LaneProof:
     def _forgetting(self, stmt: Stmt, variable: Variable) -> list[Stmt]:
         if not isinstance(stmt, Do) or (stmt.at, stmt.index) not in self.single or variable not in written([stmt]):
             return [stmt]
-        forget = Forget(stmt.at, (variable,))
+        forget = Declare(stmt.at, (variable,))
         return [replace(stmt, body=stmt.body if variable is stmt.index else (forget, *stmt.body)), replace(forget)]
 
     def _is_lane_array(self, path: Path, inside: list[Access], outside: list[Access]) -> bool:
@@ -144,7 +159,7 @@ class LaneProof:
         loop = next((each.loop for each in write.loops if each.symbol in write.subscripts[place].atoms), None)
         if not (span and loop and dim.lower and dim.upper and isinstance(write.stmt, Assign)):
             return False
-        alone = [each for each in statements(loop.body) if not isinstance(each, Do | Forget)] == [write.stmt]
+        alone = [each for each in statements(loop.body) if not isinstance(each, Do | Declare)] == [write.stmt]
         whole = at_most(span[0], polynomial(dim.lower)) and at_most(polynomial(dim.upper), span[1])
         return alone and whole and loop.index not in variables(write.stmt.value)
 
@@ -177,7 +192,7 @@ class LaneProof:
     def _hands_over(self, stmt: Assign, variable: Variable) -> bool:
         """Whether it accumulates a partial result into a shared variable, and makes no other use of it."""
         update, target = accumulation(stmt), stmt.target
-        if not update or target.root.has("scratch") or variable in variables(*target.indices):
+        if not update or target.root.is_scratch or variable in variables(*target.indices):
             return False
         terms = (term for _, term in update.terms if variable in variables(term))
         return all(self._partial_result_in(term, update.operation) is variable for term in terms)
@@ -235,7 +250,7 @@ class LaneProof:
             culprits = variables(*map(without_lanes, used)) & (
                 relative - {loop.index for loop in self.loops} | (relative & inner)
             )
-            sizes_lanes = isinstance(stmt, Forget) and all(
+            sizes_lanes = isinstance(stmt, Declare) and all(
                 v in self.lane_arrays or v not in present for v in stmt.variables
             )
             if stmt not in self.loops and not sizes_lanes and culprits:

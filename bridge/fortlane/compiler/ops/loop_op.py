@@ -17,7 +17,7 @@ from fortlane.compiler.frontend.read.text import bracketed, is_assignment, split
 from fortlane.compiler.frontend.resolve.bodies import first_action
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
-from fortlane.compiler.ir import Apply, Body, Do, Expr, Invoke, Procedure, Variable, ref
+from fortlane.compiler.ir import Apply, Attr, Body, Do, Expr, Invoke, Procedure, Variable, ref
 from fortlane.compiler.ir.fold import convert
 from fortlane.compiler.ir.intrinsics import is_elemental
 from fortlane.compiler.ir.walk import bodies, statements, subexpressions
@@ -57,7 +57,7 @@ class RoutineLoop:
         loop = self.loop
         stated = zip((loop.first, loop.last, loop.step), (FIRST, LAST, STEP), strict=True)
         first, last, step = (bound if _is_plain(bound) else convert(ref(given), bound.type) for bound, given in stated)
-        index = replace(loop.index, attributes=frozenset()) if loop.index.has("concurrent") else loop.index
+        index = replace(loop.index, attributes=frozenset()) if loop.index.has(Attr.CONCURRENT_INDEX) else loop.index
         inliner.out.at = loop.at
         check_products(inliner.out, loop)
         body = with_error_exits(loop.body, self.procedure.body or ())
@@ -181,7 +181,7 @@ def routine_loops(entry: Entry, procedure: Procedure, program: Program) -> list[
             next(
                 n
                 for n, each in enumerate(twins)
-                if each.index is loop.index and (each is loop or loop.index.has("concurrent"))
+                if each.index is loop.index and (each is loop or loop.index.has(Attr.CONCURRENT_INDEX))
             )
         ]
 
@@ -201,7 +201,9 @@ def _outermost(body: Body, index: str, lines: tuple[int, ...]) -> Iterator[Do]:
 def _turned_outwards(loop: Do, index: str) -> Do:
     """The ranges of one `do concurrent` may nest in any order."""
     match loop.body:
-        case (Do() as inner,) if loop.index.name != index and inner.at == loop.at and inner.index.has("concurrent"):
+        case (Do() as inner,) if (
+            loop.index.name != index and inner.at == loop.at and inner.index.has(Attr.CONCURRENT_INDEX)
+        ):
             inner = _turned_outwards(inner, index)
             return replace(inner, body=(replace(loop, body=inner.body),)) if inner.index.name == index else loop
     return loop

@@ -13,7 +13,7 @@ from fortlane.compiler.frontend.resolve.bodies import first_action
 from fortlane.compiler.frontend.resolve.expressions import Lowering
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.gfortran_rules.powers import is_product, must_be_hidden
-from fortlane.compiler.ir import Expr, Procedure
+from fortlane.compiler.ir import Expr, Procedure, ProcedureAttr
 from fortlane.compiler.ir.fold import apply
 from fortlane.compiler.ir.walk import is_constant
 from fortlane.compiler.scalarise.inline.inliner import Inliner
@@ -34,7 +34,7 @@ class Originals:
         """Patch what an op has inlined. `foldable` holds the lines with a power whose base might become a constant."""
         random = inliner.entry.random
         for procedure in (kernel, *inliner.reached):
-            if procedure.resolve_body is None or "statement" in procedure.attributes:
+            if procedure.resolve_body is None or procedure.has(ProcedureAttr.STATEMENT_FUNCTION):
                 if procedure.name in random and procedure.name != "random_number":
                     raise UnsupportedError(f"the generator `{procedure.name}` without its source")
                 continue

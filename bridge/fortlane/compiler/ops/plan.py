@@ -17,7 +17,7 @@ from fortlane.compiler.gfortran_rules.hidden_constants import (
     may_fold_library_calls,
     subtracts_from_zero,
 )
-from fortlane.compiler.ir import Procedure, Variable
+from fortlane.compiler.ir import Procedure, ProcedureAttr, Variable
 from fortlane.compiler.ir.walk import statements, subexpressions
 from fortlane.compiler.lanes.operations import EXACT, Maths
 from fortlane.compiler.lanes.widen import widen
@@ -143,7 +143,9 @@ class _Planner:
         self.originals.adapt(inliner, op.procedure, foldable_powers(source.loop.body))
         is_regrouped = inliner.out.products or (inliner.out.regroups and not self.program.dialect.short_circuits)
         defined = (
-            each for each in (op.procedure, *inliner.reached) if each.body and "statement" not in each.attributes
+            each
+            for each in (op.procedure, *inliner.reached)
+            if each.body and not each.has(ProcedureAttr.STATEMENT_FUNCTION)
         )
         sources = {self.program.unit_of(each).source for each in defined}
         op.sources |= sources

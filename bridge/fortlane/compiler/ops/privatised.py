@@ -10,7 +10,20 @@ from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.text import NAME
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
-from fortlane.compiler.ir import Apply, Assign, Do, Expr, If, Invoke, Opaque, Procedure, Ref, Stmt, Variable
+from fortlane.compiler.ir import (
+    Apply,
+    Assign,
+    Do,
+    Expr,
+    If,
+    Invoke,
+    Opaque,
+    Procedure,
+    ProcedureAttr,
+    Ref,
+    Stmt,
+    Variable,
+)
 from fortlane.compiler.ir.fold import has_unknown_size
 from fortlane.compiler.ir.walk import designated, expressions, reads, statements, subexpressions, target_of, written
 from fortlane.compiler.ops.afterwards import outlives_its_routine, read_elsewhere
@@ -35,7 +48,7 @@ def restore_privatised(dropped: Iterable[Construct], loop: Statement, scope: Sco
             is_plain = variable.type.base in ("integer", "real", "complex", "logical") and not has_unknown_size(
                 variable
             )
-            if is_in_loop or shares_its_end or not is_plain or variable.has("allocatable", "pointer"):
+            if is_in_loop or shares_its_end or not is_plain or variable.is_indirect:
                 raise _refusal(variable, construct, scope)
         olds = {f"fl_old_{construct.lines.start}_{place}": variable.name for place, variable in enumerate(kept)}
         opening = f"associate ({', '.join(f'{old} => ({name})' for old, name in olds.items())})"
@@ -45,7 +58,7 @@ def restore_privatised(dropped: Iterable[Construct], loop: Statement, scope: Sco
 def check_privatised(callees: Iterable[Procedure], program: Program) -> None:
     """Refuse an inlined procedure that needs a variable as it was before one of its constructs."""
     for procedure in callees:
-        if procedure.resolve_body and "statement" not in procedure.attributes:
+        if procedure.resolve_body and not procedure.has(ProcedureAttr.STATEMENT_FUNCTION):
             scope = program.scope_of(procedure)
             for construct in constructs(scope.unit):
                 _check_reductions(construct, scope)
@@ -86,7 +99,7 @@ def _needed_afterwards(construct: Construct, scope: Scope) -> list[Variable]:
         variable
         for variable in changed
         if variable.name in stated or variable in loops or is_default or f"/{variable.owner}/" in construct.text
-        if variable.name not in others and variable.intent != "in" and not variable.has("parameter")
+        if variable.name not in others and variable.intent != "in" and not variable.is_parameter
         if site.lookup(variable.name) is variable
     ]
     needed = read_elsewhere(scope.program.procedure(scope.unit), scope, inside) if private else set()

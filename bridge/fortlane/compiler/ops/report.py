@@ -41,7 +41,7 @@ def _roles(module: KernelModule) -> Iterator[tuple[str, str]]:
     declared = [
         each.name
         for each in mentioned(source.body)
-        if each.has("scratch") and each.at.text and each.name in re.findall(r"[\w$]+", each.at.text.lower())
+        if each.is_scratch and each.at.text and each.name in re.findall(r"[\w$]+", each.at.text.lower())
     ]
     named["private"] += declared
     for kind in ("uniform", "per-iteration", "private", "accumulated", "appended"):

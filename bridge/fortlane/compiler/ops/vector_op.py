@@ -7,7 +7,7 @@ from dataclasses import replace
 from fortlane.compiler.analysis.accumulation import with_comparisons_merged
 from fortlane.compiler.analysis.liveness import without_dead_code
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
-from fortlane.compiler.ir import Apply, Assign, Body, Const, Do, Expr, Forget, If, Ref, Stmt, Variable, ref
+from fortlane.compiler.ir import Apply, Assign, Attr, Body, Const, Declare, Do, Expr, If, Ref, Stmt, Variable, ref
 from fortlane.compiler.ir.fold import convert, fold_node
 from fortlane.compiler.ir.intrinsics import COMPARISONS
 from fortlane.compiler.ir.statements import Strategy
@@ -44,8 +44,8 @@ def narrow(
         return ref(scalar, *expr.indices[:place], *expr.indices[place + 1 :])
 
     def one_trip(stmt: Stmt) -> list[Stmt]:
-        if isinstance(stmt, Forget):
-            return [Forget(stmt.at, tuple(proof.lane_arrays.get(each, (0, each))[1] for each in stmt.variables))]
+        if isinstance(stmt, Declare):
+            return [Declare(stmt.at, tuple(proof.lane_arrays.get(each, (0, each))[1] for each in stmt.variables))]
         if isinstance(stmt, Do) and (stmt.at, stmt.index) in proof.single:
             return [Assign(stmt.at, ref(stmt.index), stmt.first), *stmt.body]
         return [stmt]
@@ -59,8 +59,8 @@ def narrow(
 def _without_special_extremes(body: Body, last: Ref) -> Body:
     """A `minval` or `maxval` over lanes goes into a shared one, to which a lane with no number contributes nothing."""
     over_lanes = [stmt for stmt in statements(body) if isinstance(stmt, Do) and last.root in reads(stmt)]
-    declared = {flag for stmt in statements(over_lanes) if isinstance(stmt, Forget) for flag in stmt.variables}
-    flags = {flag for flag in written(over_lanes) - declared if flag.has("any_number")}
+    declared = {flag for stmt in statements(over_lanes) if isinstance(stmt, Declare) for flag in stmt.variables}
+    flags = {flag for flag in written(over_lanes) - declared if flag.has(Attr.SAW_NUMBER)}
     return transform(body, lambda stmt: [] if isinstance(stmt, If) and reads(stmt) & flags else [stmt])
 
 
@@ -89,12 +89,12 @@ def _with_limits_spelt_out(body: Body, first: Ref, last: Ref, lanes: int) -> Bod
         if isinstance(stmt, Assign) and stmt.target == ref(stmt.target.root) and targets.count(stmt.target.root) == 1:
             value = rewrite(stmt.value, spelt)
             if (
-                stmt.target.root.has("scratch")
+                stmt.target.root.is_scratch
                 and value.type.base == "integer"
                 and {first.root, last.root} >= variables(value) > set()
             ):
                 values[stmt.target] = convert(value, stmt.target.type)
-    arrays = (each for each in mentioned(body) if each.has("scratch") and each.dims)
+    arrays = (each for each in mentioned(body) if each.is_scratch and each.dims)
     resized = {each: with_bounds(each, lambda bound: rewrite(bound, spelt)) for each in arrays}
     kept = transform(substitute(body, resized), lambda s: [] if isinstance(s, Assign) and s.target in values else [s])
     return rewrite_all(kept, spelt)

@@ -11,10 +11,10 @@ from fortlane.compiler.ir import (
     TRUE,
     Assign,
     Const,
+    Declare,
     Dim,
     Do,
     Expr,
-    Forget,
     If,
     Ref,
     Stmt,
@@ -71,7 +71,7 @@ class Builder:
 
     def temporary(self, name: str, of: Type, extents: Sequence[Expr] = ()) -> Ref:
         variable = scratch(name, of, tuple(Dim(ONE, self.bound(extent)) for extent in extents), self.at)
-        self.emit(Forget(self.at, (variable,)))
+        self.emit(Declare(self.at, (variable,)))
         return ref(variable)
 
     def assign(self, target: Ref, value: Expr) -> None:
@@ -107,7 +107,7 @@ class Builder:
         nest = tuple(body)
         for index, extent in zip(indices, extents, strict=True):
             nest = (Do(self.at, index, Const(0, index.type), tidy(minus(extent, ONE)), Const(1, index.type), nest),)
-        for stmt in (Forget(self.at, tuple(indices)), *nest):
+        for stmt in (Declare(self.at, tuple(indices)), *nest):
             self.emit(stmt)
 
     def origin(self, rank: int) -> tuple[Expr, ...]:

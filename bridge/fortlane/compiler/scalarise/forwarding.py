@@ -8,14 +8,14 @@ from dataclasses import replace
 from fortlane.compiler.analysis.accesses import Accesses
 from fortlane.compiler.analysis.accumulation import accumulation, with_terms
 from fortlane.compiler.analysis.liveness import Liveness
-from fortlane.compiler.ir import Assign, Body, Do, Expr, Forget, Ref, Stmt, Variable, ref, scratch
+from fortlane.compiler.ir import Assign, Body, Declare, Do, Expr, Ref, Stmt, Variable, ref, scratch
 from fortlane.compiler.ir.walk import bodies, reads, replaced, statements, substitute, variables, written
 
 
 def with_sums_joined(loop: Do, is_kept: Callable[[Variable], bool]) -> Do:
     """`is_kept` says whether a variable's value matters after the loop."""
     found = (pair for stmt in statements([loop]) for body in bodies(stmt) for pair in _split_sums(body))
-    pairs = [(load, store) for load, store in found if load.target.root.has("scratch") or not is_kept(load.target.root)]
+    pairs = [(load, store) for load, store in found if load.target.root.is_scratch or not is_kept(load.target.root)]
     if not pairs:
         return loop
     twins = {each: scratch(each.name, each.type) for each in {load.target.root for load, _ in pairs}}
@@ -34,7 +34,7 @@ def _joined(load: Assign, store: Assign) -> dict[Stmt, Body]:
 
     def held(term: Expr) -> Expr:
         variable = scratch("term", term.type)
-        terms.extend((Forget(load.at, (variable,)), Assign(load.at, ref(variable), term)))
+        terms.extend((Declare(load.at, (variable,)), Assign(load.at, ref(variable), term)))
         return ref(variable)
 
     update = with_terms(replace(store, value=load.value), held, lambda subscript: subscript)
@@ -47,7 +47,7 @@ def _split_sums(body: Body) -> Iterator[tuple[Assign, Assign]]:
             continue
         between: list[Assign] = []
         for load in reversed(body[:place]):
-            if isinstance(load, Forget) and held.root not in load.variables:
+            if isinstance(load, Declare) and held.root not in load.variables:
                 continue
             if not isinstance(load, Assign) or held.root in reads(load):
                 break

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from fortlane.compiler.ir import Body, Expr, Forget, Ref, Stmt, Variable, ref, scratch
+from fortlane.compiler.ir import Body, Declare, Expr, Ref, Stmt, Variable, ref, scratch
 from fortlane.compiler.ir.fold import constant_bounds, integer
 from fortlane.compiler.ir.walk import passed_by_address, references, rewrite_all, statements, transform
 
 
 def split_scratch(body: Body) -> Body:
     """`fld%b(2)` becomes the scalar `fld_b_2` if every subscript of `fld%b` is constant, else `fld_b(2)`."""
-    found = [each for stmt in statements(body) for each in references(stmt) if each.root.has("scratch")]
+    found = [each for stmt in statements(body) for each in references(stmt) if each.root.is_scratch]
     indexed = passed_by_address(body) | {each.path for each in found if not _is_fixed(each)}
     pieces: dict[Variable, dict[object, Variable]] = defaultdict(dict)
 
     def separate(expr: Expr) -> Expr:
-        if not isinstance(expr, Ref) or not expr.root.has("scratch"):
+        if not isinstance(expr, Ref) or not expr.root.is_scratch:
             return expr
         stays = expr.path in indexed
         if len(expr.parts) == 1 and (stays or not expr.indices):
@@ -28,9 +28,9 @@ def split_scratch(body: Body) -> Body:
         return ref(piece, *expr.indices) if stays else ref(piece)
 
     def forget(stmt: Stmt) -> list[Stmt]:
-        if not isinstance(stmt, Forget):
+        if not isinstance(stmt, Declare):
             return [stmt]
-        return [Forget(stmt.at, tuple(new for old in stmt.variables for new in pieces[old].values() or [old]))]
+        return [Declare(stmt.at, tuple(new for old in stmt.variables for new in pieces[old].values() or [old]))]
 
     return transform(rewrite_all(body, separate), forget)
 

@@ -17,10 +17,10 @@ from fortlane.compiler.ir import (
     Block,
     Body,
     Const,
+    Declare,
     Do,
     Exit,
     Expr,
-    Forget,
     If,
     Invoke,
     Label,
@@ -73,7 +73,7 @@ def _is_simple(value: Expr) -> bool:
 
 def _is_outer_arithmetic(expr: Expr) -> bool:
     if isinstance(expr, Ref):
-        return expr.type.base == "integer" and not expr.indices and not expr.root.has("scratch")
+        return expr.type.base == "integer" and not expr.indices and not expr.root.is_scratch
     return expr.type.base == "integer" and (
         isinstance(expr, Const) or (isinstance(expr, Apply) and expr.name in _CHEAP)
     )
@@ -141,7 +141,7 @@ class _Simplifier:
                 known = _without(known, {target.root})
                 stored = convert(value, target.type)
                 plain = target == ref(target.root) and _is_simple(stored) and target.root not in variables(stored)
-                if plain and stored.type == target.type and (target.root.has("scratch") or isinstance(stored, Const)):
+                if plain and stored.type == target.type and (target.root.is_scratch or isinstance(stored, Const)):
                     known[target.root] = stored
                 return (replace(stmt, target=target, value=value),), known
             case If():
@@ -166,9 +166,9 @@ class _Simplifier:
                 label = self.labels.get(stmt.label, stmt.label)
                 self.exits[label].append(known)
                 return (Exit(stmt.at, label),), None
-            case Forget():
+            case Declare():
                 fresh = tuple(self.resized(each, known) for each in stmt.variables)
-                return (Forget(stmt.at, fresh),), _without(known, set(stmt.variables))
+                return (Declare(stmt.at, fresh),), _without(known, set(stmt.variables))
         changed = written([stmt])
         simpler = map_expressions(stmt, lambda expr: self.expression(expr, _without(known, changed)))
         return (replace(simpler),), None if isinstance(stmt, Stop) else _without(known, changed)
@@ -195,13 +195,13 @@ class _Simplifier:
         body = (
             loop.body if known_short and stride and loop.index not in self.keep else self.sequence(loop.body, inside)[0]
         )
-        size = sum(not isinstance(stmt, Forget) for stmt in statements(body))
+        size = sum(not isinstance(stmt, Declare) for stmt in statements(body))
         short = count is not None and (count <= 1 or (count <= MAX_TRIPS and count * size <= MAX_UNROLLED))
         if not self.unroll or not short or count is None or stride is None or loop.index in self.keep:
             return (Do(loop.at, loop.index, first, last, step, body),), inside
         self.exits = defaultdict(list, exits)
         start = ref(scratch(f"{loop.index.name}_start", loop.index.type))
-        copies: list[Stmt] = [Forget(loop.at, (start.root,)), Assign(loop.at, start, first)]
+        copies: list[Stmt] = [Declare(loop.at, (start.root,)), Assign(loop.at, start, first)]
         for trip in range(max(count, 0) + 1):
             copies.append(Assign(loop.at, ref(loop.index), plus(start, Const(trip * stride, start.type))))
             copies += body if trip < count else ()

@@ -21,7 +21,7 @@ from fortlane.compiler.bindings.programs import subroutine_name
 from fortlane.compiler.bindings.shim import Shim
 from fortlane.compiler.bindings.shim_modules import ShimModule, identifier, indented
 from fortlane.compiler.frontend.resolve.effects import written_dummies
-from fortlane.compiler.ir import Procedure, Variable
+from fortlane.compiler.ir import Attr, Procedure, ProcedureAttr, Variable
 from fortlane.compiler.ir.walk import variables
 from fortlane.errors import UnsupportedError
 
@@ -35,12 +35,12 @@ def bind_procedure(
     module: ShimModule, types: TypeCatalogue, procedure: Procedure, symbol: str, op: Op | None = None
 ) -> Routine:
     """`op` is given for a kernel that runs over a container. What cannot be bound gets a `problem`."""
-    routine = Routine(procedure.name, symbol, is_program="program" in procedure.attributes)
-    routine.is_elemental = "elemental" in procedure.attributes
+    routine = Routine(procedure.name, symbol, is_program=procedure.has(ProcedureAttr.PROGRAM))
+    routine.is_elemental = procedure.has(ProcedureAttr.ELEMENTAL)
     routine.origin = f"{procedure.module}{'::' * bool(procedure.module)}{procedure.name} at {procedure.at}"
     finished = len(module.procedures)
     try:
-        if "sourceless" in procedure.attributes:
+        if procedure.has(ProcedureAttr.SOURCELESS):
             raise UnsupportedError(f"`{procedure.name}`, which has no source")
         routine.comment = module.program.unit_of(procedure).comment
         _bind(Shim(module, types), procedure, routine, op)
@@ -109,7 +109,7 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
 
 
 def _is_volatile_array(dummy: Variable) -> bool:
-    return dummy.has("volatile", "asynchronous") and is_explicit(dummy) and not dummy.has("optional")
+    return dummy.has(Attr.VOLATILE, Attr.ASYNCHRONOUS) and is_explicit(dummy) and not dummy.has(Attr.OPTIONAL)
 
 
 def _may_alias(op: Op) -> str:
@@ -140,13 +140,13 @@ def _calls(
 
 
 def _keyword(procedure: Procedure, dummy: Variable) -> str:
-    return dummy.name if procedure.module or "module" in procedure.attributes else local_name(dummy)
+    return dummy.name if procedure.module or procedure.has(ProcedureAttr.MODULE) else local_name(dummy)
 
 
 def _callable_name(shim: Shim, procedure: Procedure) -> str:
     program = shim.module.program
     unit = program.unit_of(procedure)
-    if unit.parent and (procedure.module or "module" in procedure.attributes):
+    if unit.parent and (procedure.module or procedure.has(ProcedureAttr.MODULE)):
         return shim.module.procedure(unit.parent.name, procedure)
     name = subroutine_name(unit) if unit.kind == "program" else procedure.name
     head = procedure_head(program.scope(unit), procedure.signature, name, False, binding_suffix(unit.header.text))

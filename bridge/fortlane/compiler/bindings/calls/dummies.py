@@ -13,7 +13,7 @@ from fortlane.compiler.bindings.declarations import is_explicit, local_name
 from fortlane.compiler.bindings.shim import Shim, guarded, slot
 from fortlane.compiler.bindings.shim_modules import identifier
 from fortlane.compiler.fortran_text.expressions import expression, type_name
-from fortlane.compiler.ir import Dim, Variable
+from fortlane.compiler.ir import Attr, Dim, Variable
 from fortlane.compiler.ir.fold import ONE
 from fortlane.errors import UnsupportedError
 
@@ -38,7 +38,7 @@ def spelling(variable: Variable) -> str:
         return upper if upper and not lower else f"{lower}:{upper}"
 
     words = [{"procedure": "procedure", "c_ptr": "type(c_ptr)"}.get(variable.type.base) or type_name(variable.type)]
-    words += [word for word in ("allocatable", "pointer", "optional", "value") if variable.has(word)]
+    words += [word for word in (Attr.ALLOCATABLE, Attr.POINTER, Attr.OPTIONAL, Attr.VALUE) if variable.has(word)]
     words += [f"intent({variable.intent})"] if variable.intent else []
     shape = f"({', '.join(map(dimension, variable.dims))})" if variable.dims else ""
     return f"{', '.join(words)} :: {variable.name}{shape}"
@@ -48,7 +48,7 @@ def pass_dummy(sizes: Sizes, symbol: str, dummy: Variable, index: int, written: 
     shim, place = sizes.shim, slot(index)
     if dummy.type.base == "procedure":
         datum, before = bind_callback(sizes, symbol, dummy, index)
-        return Passage(datum, local_name(dummy), before, presence=f"{place}%tag /= 0" * dummy.has("optional"))
+        return Passage(datum, local_name(dummy), before, presence=f"{place}%tag /= 0" * dummy.has(Attr.OPTIONAL))
     datum = shim.types.datum(dummy)
     is_scalar = not datum.rank and not datum.type
     datum.assumed_size = bool(dummy.dims) and dummy.dims[-1].assumed_size
@@ -57,8 +57,8 @@ def pass_dummy(sizes: Sizes, symbol: str, dummy: Variable, index: int, written: 
     datum.handed_over = moves or datum.dynamic == "allocatable"
     datum.passed = not (dummy.intent == "out" and (is_scalar or datum.handed_over))
     datum.returned = moves or (written and (is_scalar or datum.handed_over))
-    datum.kept = dummy.has("target", "pointer") and may_keep(shim.module.program, sizes.procedure, dummy)
-    datum.optional = dummy.has("optional") and datum.passed
+    datum.kept = dummy.has(Attr.TARGET, Attr.POINTER) and may_keep(shim.module.program, sizes.procedure, dummy)
+    datum.optional = dummy.has(Attr.OPTIONAL) and datum.passed
     source = identifier("fl_given", dummy.name) if datum.dynamic else local_name(dummy)
     pointer, before = shim.pointer(source, dummy.type, datum.rank, place)
     passage = Passage(datum, pointer, before)
@@ -66,19 +66,19 @@ def pass_dummy(sizes: Sizes, symbol: str, dummy: Variable, index: int, written: 
         _through_descriptor(shim, dummy, place, passage)
     else:
         sizes.require(dummy, index)
-    if dummy.has("value") and datum.base == "character":
+    if dummy.has(Attr.VALUE) and datum.base == "character":
         # gfortran 12 passes the pointer's own bits in place of the characters.
         passage.actual = shim.local(identifier("fl_copy", dummy.name), dummy.type, length=_length(dummy))
         passage.before.append(f"if (associated({pointer})) {passage.actual} = {pointer}")
     # A null pointer means "absent", but not to a dummy that is itself dynamic, and gfortran 12 loads a `value` first.
-    if datum.optional and (datum.dynamic or datum.polymorphic or dummy.has("value")):
+    if datum.optional and (datum.dynamic or datum.polymorphic or dummy.has(Attr.VALUE)):
         passage.presence = f"c_associated({place}%address)"
     return passage
 
 
 def _through_descriptor(shim: Shim, dummy: Variable, place: str, passage: Passage) -> None:
     source, rank = passage.actual, len(dummy.dims)
-    if dummy.has("pointer"):
+    if dummy.has(Attr.POINTER):
         passage.actual = _pointer(shim, dummy)
         lower = f"({', '.join(f'{place}%lower({n}):' for n in range(1, rank + 1))})" if rank else ""
         passage.before += [
@@ -102,7 +102,7 @@ def _length(variable: Variable, may_defer: bool = False) -> str:
 
 
 def _pointer(shim: Shim, variable: Variable) -> str:
-    attributes = ", pointer, contiguous" if variable.has("contiguous") else ", pointer"
+    attributes = ", pointer, contiguous" if variable.has(Attr.CONTIGUOUS) else ", pointer"
     return shim.local(local_name(variable), variable.type, len(variable.dims), attributes, _length(variable))
 
 
@@ -119,7 +119,7 @@ def _allocatable(shim: Shim, variable: Variable, place: str) -> tuple[str, str, 
     shim.declare(
         f"type({shim.module.holder(variable.type, len(variable.dims), ', allocatable', length)}), pointer :: {name}"
     )
-    described = replace(variable, attributes=frozenset({"allocatable"}))
+    described = replace(variable, attributes=frozenset({Attr.ALLOCATABLE}))
     after = [*shim.describe(described, f"{name}%value", place), f"call fl_release(c_loc({name}))"]
     return f"{name}%value", f"allocate({name})", after
 

@@ -9,7 +9,7 @@ from fortlane.compiler.bindings.calls.usage import Holder, holders, invocations
 from fortlane.compiler.bindings.declarations import is_explicit, is_open_ended
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
-from fortlane.compiler.ir import Dim, Expr, Invoke, Procedure, ProcedureName, Range, Ref, Signature, Variable
+from fortlane.compiler.ir import Attr, Dim, Expr, Invoke, Procedure, ProcedureName, Range, Ref, Signature, Variable
 from fortlane.compiler.ir.fold import ONE
 from fortlane.compiler.ir.walk import references, rewrite, written
 from fortlane.errors import UnsupportedError
@@ -69,7 +69,7 @@ def _dummy(
 ) -> Variable:
     sample = actuals[0][1]
     # Only a variable can be written, and a function gives its one scalar back as its result.
-    writable = any(isinstance(e, Ref) and e.root.intent != "in" and not e.root.has("parameter") for _, e in actuals)
+    writable = any(isinstance(e, Ref) and e.root.intent != "in" and not e.root.is_parameter for _, e in actuals)
     writable &= bool(sample.rank or sample.type.derived) or interface.signature.result is None
     of = replace(sample.type, length="*" if sample.type.base == "character" else None, polymorphic=False)
     dims = (Dim(ONE, assumed_size=True),) * bool(sample.rank)
@@ -132,7 +132,7 @@ def _in_kernel(size: Expr, holder: Holder, kernel: Procedure) -> Expr | None:
         given = _actuals(call) if call else {}
         for used in references(size):
             root = used.root
-            is_steady = root.storage == "dummy" and root in procedure.signature.dummies and not root.has("optional")
+            is_steady = root.storage == "dummy" and root in procedure.signature.dummies and not root.has(Attr.OPTIONAL)
             if not (is_steady or root.storage in ("module", "common")):
                 return None
             if call and root in given and (len(used.parts) > 1 or root.dims or isinstance(given[root], ProcedureName)):

@@ -8,7 +8,7 @@ from fortlane.compiler.bindings.catalogue import constant_length
 from fortlane.compiler.bindings.declarations import Declarer, closure, is_explicit, is_open_ended
 from fortlane.compiler.bindings.shim import Shim, slot
 from fortlane.compiler.bindings.shim_modules import indented
-from fortlane.compiler.ir import OFFSET, Dim, Expr, Invoke, Procedure, Ref, Variable
+from fortlane.compiler.ir import OFFSET, Attr, Dim, Expr, Invoke, Procedure, ProcedureAttr, Ref, TypeAttr, Variable
 from fortlane.compiler.ir.fold import ONE, apply, constant_size, convert, fold
 from fortlane.errors import UnsupportedError
 
@@ -92,8 +92,11 @@ class Sizes:
 
 def _is_private(expr: Expr) -> bool:
     if isinstance(expr, Invoke):
-        return "private" in expr.procedure.attributes
+        called = expr.procedure
+        return called.has(Attr.PRIVATE) if isinstance(called, Variable) else called.has(ProcedureAttr.PRIVATE)
     if not isinstance(expr, Ref):
         return False
     derived = expr.root.type.derived if expr.root.storage == "dummy" else None
-    return any(part.variable.has("private") for part in expr.parts) or bool(derived and "private" in derived.attributes)
+    return any(part.variable.has(Attr.PRIVATE) for part in expr.parts) or bool(
+        derived and derived.has(TypeAttr.PRIVATE)
+    )

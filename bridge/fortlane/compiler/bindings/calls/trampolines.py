@@ -11,7 +11,7 @@ from fortlane.compiler.bindings.calls.usage import may_keep
 from fortlane.compiler.bindings.declarations import interface_block, local_name, procedure_head
 from fortlane.compiler.bindings.shim import Shim, cases, slot
 from fortlane.compiler.bindings.shim_modules import identifier, indented
-from fortlane.compiler.ir import Variable
+from fortlane.compiler.ir import Attr, ProcedureAttr, Variable
 from fortlane.errors import UnsupportedError
 
 KEPT = 16  # how many different callables Fortran can hold on to, for each dummy
@@ -29,32 +29,30 @@ def bind_callback(sizes: Sizes, symbol: str, dummy: Variable, index: int) -> tup
     _send_extents(sizes, interface, routine, slot(index))
 
     scope = program.scope_of(declared or kernel)
-    attributes = declared.attributes if declared else frozenset()
+    is_bound, is_pure = (bool(declared and declared.has(word)) for word in (ProcedureAttr.BIND, ProcedureAttr.PURE))
     branches, pointer = {}, local_name(dummy)
     for copy in range(routine.keeps or 1):
         name = f"{routine.symbol}_{copy}"
-        head = procedure_head(scope, signature, name, True, 'bind(C, name="")' if "bind" in attributes else "")
+        head = procedure_head(scope, signature, name, True, 'bind(C, name="")' if is_bound else "")
         _add_trampoline(Shim(shim.module, shim.types), head, variables, tag_of(routine.symbol) + copy)
         # The kernel may ask for a pure procedure, which one that calls Python cannot be declared to be.
         cast = f"call c_f_procpointer(c_funloc({name}), {pointer})"
-        branches[str(copy + 1)] = [cast if "pure" in attributes else f"{pointer} => {name}"]
-    head = procedure_head(scope, signature, routine.symbol, True, "bind(C)" if "bind" in attributes else "")
-    shim.declare(
-        *interface_block(head, "pure " * ("pure" in attributes)), f"procedure({routine.symbol}), pointer :: {pointer}"
-    )
-    datum = Datum(dummy.name, "procedure", optional=dummy.has("optional"), passed=True, callback=routine)
+        branches[str(copy + 1)] = [cast if is_pure else f"{pointer} => {name}"]
+    head = procedure_head(scope, signature, routine.symbol, True, "bind(C)" if is_bound else "")
+    shim.declare(*interface_block(head, "pure " * is_pure), f"procedure({routine.symbol}), pointer :: {pointer}")
+    datum = Datum(dummy.name, "procedure", optional=dummy.has(Attr.OPTIONAL), passed=True, callback=routine)
     return datum, [f"nullify({pointer})", *cases(f"{slot(index)}%tag", branches)]
 
 
 def _datum(shim: Shim, variable: Variable, is_result: bool) -> Datum:
-    if variable.has("allocatable", "pointer") or variable.type.base == "procedure":
+    if variable.is_indirect or variable.type.base == "procedure":
         raise UnsupportedError(
             f"a callback whose `{variable.name}` is allocatable, a pointer or a procedure", variable.at
         )
     datum = shim.types.datum(variable)
     is_scalar = not datum.rank and not datum.type
     datum.assumed_size = bool(variable.dims) and variable.dims[-1].assumed_size
-    datum.written = variable.intent != "in" and not variable.has("value")
+    datum.written = variable.intent != "in" and not variable.has(Attr.VALUE)
     datum.returned = is_result or (is_scalar and datum.written)
     datum.passed = not is_result and not (is_scalar and variable.intent == "out")
     return datum

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fortlane.compiler.frontend.read.text import NAME
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import Expr, Invoke, Procedure, Ref, Variable, ref
+from fortlane.compiler.ir import Attr, Expr, Invoke, Procedure, ProcedureAttr, Ref, Variable, ref
 from fortlane.compiler.ir.walk import statements, subexpressions
 
 
@@ -34,10 +34,12 @@ def holders(program: Program, procedure: Procedure, dummy: Variable) -> list[Hol
     for holder in found:
         for invoke in invocations(program, holder.procedure):
             callee = invoke.procedure
-            if isinstance(callee, Procedure) and not callee.attributes & {"sourceless", "statement"}:
+            if isinstance(callee, Procedure) and not callee.has(
+                ProcedureAttr.SOURCELESS, ProcedureAttr.STATEMENT_FUNCTION
+            ):
                 for argument, inner in zip(invoke.args, callee.signature.dummies, strict=True):
                     is_passed = isinstance(argument, Ref) and argument == ref(holder.dummy)
-                    is_alike = inner.type.base == "procedure" or inner.has("pointer", "target")
+                    is_alike = inner.type.base == "procedure" or inner.has(Attr.POINTER, Attr.TARGET)
                     if is_passed and is_alike and all(inner is not known.dummy for known in found):
                         found.append(Holder(callee, inner, (*holder.calls, invoke)))
     return found
@@ -57,7 +59,7 @@ def may_reassociate(program: Program, procedure: Procedure, pointer: Variable) -
         return pointer.intent == "out"
     pattern = r"(^|\))DUMMY(\(.*\))?=>|(allocate|nullify|c_f_pointer)\((.*(,|::))?DUMMY(?![\w%])"
     return any(
-        holder.dummy.has("pointer")
+        holder.dummy.has(Attr.POINTER)
         and holder.dummy.intent != "in"
         and (holder.procedure.body is None or _matches(program, holder, pattern))
         for holder in holders(program, procedure, pointer)
@@ -73,7 +75,7 @@ def may_keep(program: Program, procedure: Procedure, dummy: Variable) -> bool:
             if found[1] in ("associate", "selecttype", holder.dummy.name):
                 continue
             pointer = scope.lookup(found[1]) if found[1] else None
-            is_passing = isinstance(pointer, Variable) and pointer.storage == "local" and not pointer.has("save")
+            is_passing = isinstance(pointer, Variable) and pointer.storage == "local" and not pointer.has(Attr.SAVE)
             # A member may be reached through a local pointer, and a procedure is cheap to keep.
             if not is_passing or "%" in found[0].partition("=>")[0] or dummy.type.base == "procedure":
                 return True

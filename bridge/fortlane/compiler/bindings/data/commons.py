@@ -14,7 +14,7 @@ from fortlane.compiler.bindings.declarations import common_block
 from fortlane.compiler.bindings.shim import Shim, cases
 from fortlane.compiler.bindings.shim_modules import Imports, ShimModule, identifier
 from fortlane.compiler.frontend.resolve.scope import Scope
-from fortlane.compiler.ir import Variable
+from fortlane.compiler.ir import Attr, Variable
 from fortlane.compiler.ir.fold import constant_bounds
 from fortlane.errors import UnsupportedError
 
@@ -87,7 +87,7 @@ def _meanings(scope: Scope, block: str) -> Iterator[Meaning]:
     offset = 0
     beyond: list[object] = []
     for variable in scope.common(block):
-        of, is_pointer = variable.type, variable.has("pointer")
+        of, is_pointer = variable.type, variable.has(Attr.POINTER)
         size = math.prod(max(upper - lower + 1, 0) for lower, upper in constant_bounds(variable) or ())
         sort = (of.base, of.kind, of.derived, constant_length(of), is_pointer and len(variable.dims) + 1)
         is_counted = not (beyond or of.derived or is_pointer)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from fortlane.abi.layouts import TILE
 from fortlane.compiler.bindings.shim_modules import ShimModule, identifier
-from fortlane.compiler.ir import DerivedType, Type
+from fortlane.compiler.ir import DerivedType, Type, TypeAttr
 from fortlane.compiler.ir.fold import constant_bounds
 from fortlane.compiler.ops.container_ops import Layout
 from fortlane.templating import render
@@ -16,7 +16,7 @@ Loop = tuple[str, int, int]
 
 def bind_conversion(module: ShimModule, layout: Layout) -> str:
     symbol, of = identifier("fl_convert", layout.name), Type("derived", derived=layout.type)
-    is_private = "private" in layout.type.attributes
+    is_private = layout.type.has(TypeAttr.PRIVATE)
     leaves = list(_leaves(layout.type, "fl_rows(fl_lane)" + "%value" * is_private, "fl_structure", []))
     text = render(
         "compiler/bindings/conversion.f90",

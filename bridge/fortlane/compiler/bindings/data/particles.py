@@ -9,7 +9,7 @@ from fortlane.compiler.bindings.shim_modules import identifier
 from fortlane.compiler.frontend.read.manifest import Particles
 from fortlane.compiler.frontend.read.source import source_from_text
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import DerivedType, Variable
+from fortlane.compiler.ir import Attr, DerivedType, TypeAttr, Variable
 from fortlane.compiler.ir.fold import constant_bounds
 from fortlane.compiler.ops.container_ops import Layout
 from fortlane.errors import ManifestError, UnsupportedError
@@ -56,7 +56,7 @@ def _layout(entry: Particles, program: Program, lanes: int) -> Layout:
 
 
 def _define(name: str, derived: DerivedType, types: dict[str, list[str]], entry: Particles) -> None:
-    if not derived.components or "abstract" in derived.attributes:
+    if not derived.components or derived.has(TypeAttr.ABSTRACT):
         raise ManifestError(
             f"`{derived.name}` is abstract or has no members.", entry.at, "Name a type that holds data."
         )
@@ -75,7 +75,7 @@ def _define(name: str, derived: DerivedType, types: dict[str, list[str]], entry:
 
 
 def _bounds(member: Variable, entry: Particles) -> list[tuple[int, int]]:
-    if reason := next((word for word in ("allocatable", "pointer", "private") if member.has(word)), None):
+    if reason := next((word for word in (Attr.ALLOCATABLE, Attr.POINTER, Attr.PRIVATE) if member.has(word)), None):
         remedy = f"Name a type with public members of fixed size in PARTICLES({entry.name}, ...) at {entry.at}."
         raise ManifestError(f"a particle cannot have the {reason} member `{member.name}`.", member.at, remedy)
     bounds = constant_bounds(member)

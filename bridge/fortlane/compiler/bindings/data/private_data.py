@@ -13,7 +13,7 @@ from fortlane.compiler.fortran_text.call_sites import is_shadowed
 from fortlane.compiler.fortran_text.descriptors import SHARING_INTRINSICS, existence, share
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.resolve.scope import Scope
-from fortlane.compiler.ir import DerivedType, Variable
+from fortlane.compiler.ir import Attr, DerivedType, Variable
 from fortlane.errors import UnsupportedError
 
 USE = "use fortlane_views, only: fl_view, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered"
@@ -50,7 +50,7 @@ def show_private_data(owner: Owner, scope: Scope, types: TypeCatalogue, copies: 
                 found = scope.lookup(name)
             except UnsupportedError:
                 continue
-            variables += [found] if isinstance(found, Variable) and not found.has("parameter") else []
+            variables += [found] if isinstance(found, Variable) and not found.is_parameter else []
     _add_routine(owner, scope, _usable(types, variables), copies, [], [])
 
 
@@ -59,7 +59,7 @@ def show_private_members(owner: Owner, derived: DerivedType, types: TypeCatalogu
     own = derived.components[len(derived.parent.components) if derived.parent else 0 :]
     uses = ["use, intrinsic :: iso_c_binding, only: fl_point => c_f_pointer"]
     start = [f"type({derived.name}), pointer :: fl_object", "call fl_point(fl_sighted(0)%address, fl_object)"]
-    usable = _usable(types, [each for each in own if each.has("private")])
+    usable = _usable(types, [each for each in own if each.has(Attr.PRIVATE)])
     _add_routine(owner, types.program.modules[derived.module], usable, copies, uses, start)
 
 

@@ -13,7 +13,7 @@ from fortlane.compiler.bindings.catalogue import TypeCatalogue, ancestors, is_pl
 from fortlane.compiler.bindings.shim import Shim, cases, guarded, slot
 from fortlane.compiler.bindings.shim_modules import ShimModule, identifier
 from fortlane.compiler.frontend.resolve.scope import Scope
-from fortlane.compiler.ir import DerivedType, Type, Variable
+from fortlane.compiler.ir import Attr, DerivedType, Type, TypeAttr, Variable
 from fortlane.errors import UnsupportedError
 
 REQUEST, DATA = slot(0), slot(1)
@@ -60,7 +60,7 @@ def probe_module(module: ShimModule, types: TypeCatalogue, scope: Scope) -> Owne
             return None
         types.datum(variable)
         text = module.imports.name(home, name)
-        return variable, _copy_of_parameter(shim, variable, text) if variable.has("parameter") else text
+        return variable, _copy_of_parameter(shim, variable, text) if variable.is_parameter else text
 
     procedures = {unit.name for unit in scope.unit.children} | {face.name for face in scope.unit.interfaces}
     names = [name for name in scope.names() if name not in procedures and name not in scope.unit.types]
@@ -107,11 +107,11 @@ def _copy_of_parameter(shim: Shim, variable: Variable, text: str) -> str:
 
 
 def probe_type(module: ShimModule, types: TypeCatalogue, derived: DerivedType) -> Owner:
-    owner = Owner(derived.name, plain=is_plain(derived), listed="private" not in derived.attributes)
+    owner = Owner(derived.name, plain=is_plain(derived), listed=not derived.has(TypeAttr.PRIVATE))
     owner.ancestors = [key_of(ancestor) for ancestor in ancestors(derived)]
     owner.symbol = identifier("fl_type", derived.module, derived.name)
     shim, of = Shim(module, types), Type("derived", derived=derived)
-    visible = {part.name: part for part in derived.components if not part.has("private")}
+    visible = {part.name: part for part in derived.components if not part.has(Attr.PRIVATE)}
     owner.hides = len(visible) < len(derived.components)
     this, point = shim.pointer("fl_object", of, 0, REQUEST)
     other, point_other = shim.pointer("fl_source", of, 0, DATA)

@@ -9,7 +9,7 @@ from fortlane.compiler.bindings.binder import Binder
 from fortlane.compiler.bindings.declarations import Declarer, is_explicit, local_name
 from fortlane.compiler.bindings.shim import Shim, slot
 from fortlane.compiler.bindings.shim_modules import Imports, ShimModule, indented
-from fortlane.compiler.ir import Dim, Variable
+from fortlane.compiler.ir import Attr, Dim, TypeAttr, Variable
 from fortlane.compiler.ir.fold import ONE
 from fortlane.errors import UnsupportedError
 from fortlane.templating import render
@@ -41,7 +41,7 @@ def fortran_module(prefix: str, description: Description, binder: Binder) -> str
     imports, containers = Imports(), []
     for container in description.containers:
         layout = binder.layouts[container.name]
-        particle = "" if "private" in layout.type.attributes else imports.derived(layout.type)
+        particle = "" if layout.type.has(TypeAttr.PRIVATE) else imports.derived(layout.type)
         containers.append((container, imports.derived(layout.vector_type), particle))
     values = {"uses": imports.lines, "containers": containers, "drivers": drivers, "left_out": left_out}
     return render("compiler/bindings/standalone/drivers.f90", prefix=prefix, **values)
@@ -88,4 +88,4 @@ def _passed(dummy: Variable) -> Variable:
     intent = "" if dummy.intent == "out" else dummy.intent
     if is_explicit(dummy):
         return replace(dummy, dims=(Dim(ONE, assumed_size=True),), intent=intent)
-    return replace(dummy, dims=(Dim(ONE),) * len(dummy.dims), attributes=dummy.attributes | {"contiguous"})
+    return replace(dummy, dims=(Dim(ONE),) * len(dummy.dims), attributes=dummy.attributes | {Attr.CONTIGUOUS})

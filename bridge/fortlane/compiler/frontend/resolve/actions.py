@@ -18,6 +18,7 @@ from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import (
     Apply,
     Assign,
+    Attr,
     Body,
     Call,
     Const,
@@ -29,6 +30,7 @@ from fortlane.compiler.ir import (
     Opaque,
     Output,
     Procedure,
+    ProcedureAttr,
     Ref,
     Signature,
     Stmt,
@@ -124,9 +126,9 @@ def _right_side(lower: Lowering, target: Expr, value: Expr) -> Expr:
 
 
 def _has_defaults(derived: DerivedType) -> bool:
-    plain = [member for member in derived.components if not member.has("pointer", "allocatable")]
+    plain = [member for member in derived.components if not member.is_indirect]
     return any(
-        member.has("initialised") or (member.type.derived and _has_defaults(member.type.derived)) for member in plain
+        member.has(Attr.INITIALISED) or (member.type.derived and _has_defaults(member.type.derived)) for member in plain
     )
 
 
@@ -274,7 +276,7 @@ def define_statement_function(scope: Scope, statement: Statement) -> bool:
     if head is None:
         return False
     at = statement.at
-    if isinstance(known := scope.entities.get(head[1]), Procedure) and "statement" in known.attributes:
+    if isinstance(known := scope.entities.get(head[1]), Procedure) and known.has(ProcedureAttr.STATEMENT_FUNCTION):
         return True
     try:
         named = scope.variable(head[1], at)
@@ -297,7 +299,7 @@ def define_statement_function(scope: Scope, statement: Statement) -> bool:
         body: Body = (Assign(at, ref(result), Lowering(inner, at)(statement.text.partition("=")[2])),)
     except UnsupportedError as error:
         body = (opaque_expression(inner, statement, squeezed(statement.text.partition("=")[2]), error),)
-    attributes = frozenset({"function", "internal", "statement"})
+    attributes = frozenset({ProcedureAttr.FUNCTION, ProcedureAttr.INTERNAL, ProcedureAttr.STATEMENT_FUNCTION})
     scope.entities[named.name] = Procedure(
         named.name, "", at, attributes, lambda: Signature(dummies, result), lambda: body
     )

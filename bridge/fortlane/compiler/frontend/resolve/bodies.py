@@ -25,14 +25,15 @@ from fortlane.compiler.ir import (
     FALSE,
     Assign,
     Associate,
+    Attr,
     Block,
     Body,
     Const,
+    Declare,
     Dim,
     Do,
     Exit,
     Expr,
-    Forget,
     If,
     Label,
     Ref,
@@ -198,7 +199,7 @@ class _Reader:
         if not has_calls(value) and (isinstance(value, Ref) or value.type.base == "character"):
             return value
         selector = ref(Variable("selector", value.type, at=statement.at))
-        before += [Forget(statement.at, (selector.root,)), Assign(statement.at, selector, value)]
+        before += [Declare(statement.at, (selector.root,)), Assign(statement.at, selector, value)]
         return selector
 
     def _branch(self, statement: Statement, text: str, choices: list[tuple[str, int, str]]) -> Body:
@@ -304,7 +305,7 @@ class _Reader:
         except UnsupportedError as error:
             self.scope.unreadable[name] = error.cause
         else:
-            self.scope.entities[name] = Variable(name, of, attributes=frozenset({"concurrent"}), at=at)
+            self.scope.entities[name] = Variable(name, of, attributes=frozenset({Attr.CONCURRENT_INDEX}), at=at)
 
     def _associate(self, statement: Statement, text: str) -> Body:
         failed: list[Stmt] = []
@@ -346,7 +347,7 @@ class _Reader:
         body = self._within(inner)
         own = (inner.entities.get(name) for name in inner.specification.names)
         declared = (variable for variable in own if isinstance(variable, Variable) and variable.storage == "local")
-        return (Forget(statement.at, tuple(variable for variable in declared if not variable.has("parameter"))), *body)
+        return (Declare(statement.at, tuple(variable for variable in declared if not variable.is_parameter)), *body)
 
     def _within(self, inner: Scope) -> Body:
         outer, self.scope = self.scope, inner
@@ -366,7 +367,9 @@ def _associate_name(name: str, value: Expr, at: Location) -> Variable:
     """Return the variable that stands for a selector. Only a section is certain to have the lower bound 1."""
     is_section = isinstance(value, Ref) and (not value.parts[-1].rank or bool(value.parts[-1].subscripts))
     dims = (Dim(ONE) if is_section else Dim(),) * value.rank
-    return Variable(name, value.type, dims, attributes=frozenset({"associate"}), at=at, selector=designated(value))
+    return Variable(
+        name, value.type, dims, attributes=frozenset({Attr.ASSOCIATE_NAME}), at=at, selector=designated(value)
+    )
 
 
 def _selected(name: str, value: Expr, guard: Statement, scope: Scope) -> Variable:

@@ -11,7 +11,7 @@ from fortlane.compiler.frontend.read.syntax import Designator, Loop, Operation, 
 from fortlane.compiler.frontend.read.text import split
 from fortlane.compiler.frontend.resolve.expressions import Lowering
 from fortlane.compiler.frontend.resolve.specifications import data_names
-from fortlane.compiler.ir import Array, Const, Expr, Variable
+from fortlane.compiler.ir import Array, Attr, Const, Expr, Variable
 from fortlane.compiler.ir.fold import ONE, constant_size, convert, points
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def _places(item: Syntax, lower: Lowering, bounds_of: BoundsOf) -> Iterator[Plac
             first, last, step, *_ = *map(lower.constant, item.bounds), 1
             inner = Lowering(lower.scope.nested(), lower.at)
             for value in range(first, last + (1 if step > 0 else -1), step or 1):
-                index = Variable(item.index, ONE.type, attributes=frozenset({"parameter"}), initial=Const(value))
+                index = Variable(item.index, ONE.type, attributes=frozenset({Attr.PARAMETER}), initial=Const(value))
                 inner.scope.entities[item.index] = index
                 yield from (place for inside in item.items for place in _places(inside, inner, bounds_of))
         case _:

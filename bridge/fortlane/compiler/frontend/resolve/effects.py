@@ -5,7 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from fortlane.compiler.ir import Associate, Body, Invoke, Opaque, Output, Procedure, ProcedureName, Ref, Variable
+from fortlane.compiler.ir import (
+    Associate,
+    Attr,
+    Body,
+    Invoke,
+    Opaque,
+    Output,
+    Procedure,
+    ProcedureAttr,
+    ProcedureName,
+    Ref,
+    Variable,
+)
 from fortlane.compiler.ir.walk import designated, statements, subexpressions, target_of
 from fortlane.errors import UnsupportedError
 
@@ -44,16 +56,18 @@ class _Effects:
             fixed = {
                 each
                 for each in dummies
-                if (each.intent == "in" and not each.has("pointer"))
-                or each.has("value")
+                if (each.intent == "in" and not each.has(Attr.POINTER))
+                or each.has(Attr.VALUE)
                 or each.type.base == "procedure"
             }
             found = stated = frozenset(dummies) - fixed  # the worst, for when there is no body to read
             self.known[procedure] = self.assumed.get(procedure, frozenset())
-            if any(each.intent in ("", "in") for each in stated) or "internal" in procedure.attributes:
+            if any(each.intent in ("", "in") for each in stated) or procedure.has(ProcedureAttr.INTERNAL):
                 with suppress(UnsupportedError):
                     if procedure.body is not None:
-                        sure = {each for each in stated if "out" in each.intent or each.has("listed", "volatile")}
+                        sure = {
+                            each for each in stated if "out" in each.intent or each.has(Attr.IN_NAMELIST, Attr.VOLATILE)
+                        }
                         found = frozenset(sure.union(self._targets(procedure.body)) - fixed)
             self.known[procedure] |= found
         return self.known[procedure]
@@ -64,7 +78,7 @@ class _Effects:
                 yield target.root
             elif isinstance(stmt, Opaque):
                 yield from stmt.may_write
-                yield from (each for each in stmt.mentions if each.storage == "dummy" and each.has("target"))
+                yield from (each for each in stmt.mentions if each.storage == "dummy" and each.has(Attr.TARGET))
             elif isinstance(stmt, Output):
                 yield from stmt.indices
             elif isinstance(stmt, Associate):
@@ -80,12 +94,12 @@ class _Effects:
         if self.has_callbacks and callee is None and invoke.type.base != "any":
             # A Python function that stands for a bare `external` gets its scalars by value.
             changed = [isinstance(arg, Ref) and bool(arg.rank or arg.type.derived) for arg in invoke.args]
-        if callee and "sourceless" not in callee.attributes:
+        if callee and not callee.has(ProcedureAttr.SOURCELESS):
             written = self.written(callee)
             changed = [dummy in written for dummy in callee.signature.dummies]
-            yield from written if "internal" in callee.attributes else ()
+            yield from written if callee.has(ProcedureAttr.INTERNAL) else ()
         for arg, is_changed in zip(invoke.args, changed, strict=True):
             if is_changed and (whole := designated(arg)):
                 yield whole.root
-            elif isinstance(arg, ProcedureName) and "internal" in arg.procedure.attributes:
+            elif isinstance(arg, ProcedureName) and arg.procedure.has(ProcedureAttr.INTERNAL):
                 yield from self.written(arg.procedure)

@@ -10,7 +10,7 @@ from fortlane.compiler.frontend.read.syntax import Argument, Syntax, Triplet, pa
 from fortlane.compiler.frontend.resolve import references
 from fortlane.compiler.frontend.resolve.constructors import expanded
 from fortlane.compiler.frontend.resolve.specifications import split_type
-from fortlane.compiler.ir import Apply, Array, Const, Expr, ImpliedDo, Part, Range, Ref, Type, Variable
+from fortlane.compiler.ir import Apply, Array, Attr, Const, Expr, ImpliedDo, Part, Range, Ref, Type, Variable
 from fortlane.compiler.ir.entities import Base
 from fortlane.compiler.ir.fold import ONE, apply, convert, fold_node, integer
 from fortlane.compiler.ir.intrinsics import COMPARISONS, COMPLEX_PARTS, CONNECTIVES
@@ -151,7 +151,7 @@ class Lowering:
                     raise self.unsupported(f"the component `{name}`")
                 result = Apply(f"%{name}", (result,), Type("real", result.type.kind), result.rank)
             elif member := next((part for part in derived.components if part.name == name), None):
-                if member.has("unreadable"):
+                if member.has(Attr.UNREADABLE):
                     raise self.unsupported(f"the declaration of the component `{name}`")
                 if member.type.base == "procedure":
                     raise self.unsupported(f"the procedure pointer `{name}`")

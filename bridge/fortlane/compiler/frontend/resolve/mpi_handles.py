@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fortlane.abi.kinds import MPI_HANDLES, MPI_MODULE
-from fortlane.compiler.ir import INTEGER, DerivedType, Variable
+from fortlane.compiler.ir import INTEGER, DerivedType, TypeAttr, Variable
 from fortlane.errors import Location
 
 
@@ -11,6 +11,6 @@ def handle_types() -> dict[str, DerivedType]:
     at = Location(MPI_MODULE, 0)
     value = Variable("mpi_val", INTEGER, storage="component", at=at)
     return {
-        name: DerivedType(name, MPI_MODULE, at, None, frozenset({"bind"}), lambda: (value,), dict)
+        name: DerivedType(name, MPI_MODULE, at, None, frozenset({TypeAttr.BIND}), lambda: (value,), dict)
         for name in MPI_HANDLES
     }

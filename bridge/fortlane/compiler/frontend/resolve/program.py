@@ -19,7 +19,7 @@ from fortlane.compiler.frontend.resolve.headers import read_header
 from fortlane.compiler.frontend.resolve.mpi_handles import handle_types
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.frontend.resolve.specifications import common_spelling
-from fortlane.compiler.ir import DerivedType, Generic, Procedure, Signature
+from fortlane.compiler.ir import DerivedType, Generic, Procedure, ProcedureAttr, Signature
 from fortlane.errors import BuildError, Location, ManifestError, UnsupportedError, did_you_mean
 
 
@@ -96,10 +96,12 @@ class Program:
             scope, parent = self.scope(unit), unit.parent
             described = parent is not None and unit not in parent.children
             module = parent.name if parent and parent.kind == "module" and not described else ""
-            attributes = {unit.kind, *read_header(unit).prefixes}
-            attributes.update(["interface"] if described else ["internal"] if parent and not module else [])
+            attributes = {word for word in ProcedureAttr if word == unit.kind} | read_header(unit).prefixes
+            attributes.update(
+                [ProcedureAttr.INTERFACE] if described else [ProcedureAttr.INTERNAL] if parent and not module else []
+            )
             if module and not self.modules[module].is_public(unit.name):
-                attributes.add("private")
+                attributes.add(ProcedureAttr.PRIVATE)
             body = None if described else lambda: lower_body(scope)
             made = Procedure(unit.name, module, unit.header.at, frozenset(attributes), scope.signature, body)
             self._procedures[unit], self._units[made] = made, unit
@@ -121,7 +123,9 @@ class Program:
         def unknown() -> Signature:
             raise UnsupportedError(f"`{name}`, which has no source", at)
 
-        return self._sourceless.setdefault(name, Procedure(name, "", at, frozenset({"sourceless"}), unknown, None))
+        return self._sourceless.setdefault(
+            name, Procedure(name, "", at, frozenset({ProcedureAttr.SOURCELESS}), unknown, None)
+        )
 
     def find(self, name: str, at: Location) -> Procedure | Generic:
         """The kernel that a manifest names, as `name` or `module::name`."""

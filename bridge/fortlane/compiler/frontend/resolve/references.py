@@ -10,6 +10,7 @@ from fortlane.compiler.frontend.resolve import intrinsic_calls
 from fortlane.compiler.ir import (
     Apply,
     Array,
+    Attr,
     Binding,
     DerivedType,
     Entity,
@@ -17,10 +18,12 @@ from fortlane.compiler.ir import (
     Generic,
     Invoke,
     Procedure,
+    ProcedureAttr,
     ProcedureName,
     Ref,
     Structure,
     Type,
+    TypeAttr,
     Variable,
 )
 from fortlane.compiler.ir.intrinsics import OTHERS
@@ -93,9 +96,9 @@ def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Arg
         if is_intrinsic:
             return intrinsic_calls.lower_intrinsic(lower, name, arguments)
         named = lower.scope.program.external(name, lower.at)
-        if "sourceless" not in named.attributes and name in lower.scope.program.shadowed:
+        if not named.has(ProcedureAttr.SOURCELESS) and name in lower.scope.program.shadowed:
             raise lower.unsupported(f"`{name}`, which is both an intrinsic and an external; declare it `external`")
-    if "sourceless" in named.attributes:
+    if named.has(ProcedureAttr.SOURCELESS):
         return _untyped(lower, name, named, arguments, call)
     for free in _free_variables(named):
         if isinstance(hiding := lower.scope.lookup(free.name), Variable) and hiding is not free:
@@ -105,7 +108,7 @@ def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Arg
 
 def _free_variables(function: Procedure | Variable) -> set[Variable]:
     """Return what a statement function takes from its scope. gfortran may look these up again where it is used."""
-    if not isinstance(function, Procedure) or "statement" not in function.attributes:
+    if not isinstance(function, Procedure) or not function.has(ProcedureAttr.STATEMENT_FUNCTION):
         return set()
     parts = [expr for stmt in function.body or () for expr in subexpressions(stmt)]
     found = {part.root for part in parts if isinstance(part, Ref)}
@@ -148,19 +151,24 @@ def _invoke(lower: Lowering, procedure: Procedure, arguments: Arguments) -> Invo
     if args is None:
         raise UnsupportedError(f"a call whose arguments do not match `{procedure.name}` at {procedure.at}")
     rank = len(signature.result.dims) if signature.result else 0
-    if "elemental" in procedure.attributes:
+    if procedure.has(ProcedureAttr.ELEMENTAL):
         rank = max((arg.rank for arg in args if arg and not isinstance(arg, ProcedureName)), default=0)
     return Invoke(procedure, tuple(args), signature.result.type if signature.result else NO_RESULT, rank)
 
 
 def _accepts(dummy: Variable, actual: Actual | None, elemental: bool) -> bool:
     if actual is None:
-        return dummy.has("optional")
+        return dummy.has(Attr.OPTIONAL)
     if isinstance(actual, ProcedureName):
         return dummy.type.base == "procedure"
-    if dummy.has("allocatable") and not (isinstance(actual, Ref) and actual.path[-1].has("allocatable")):
+    if dummy.has(Attr.ALLOCATABLE) and not (isinstance(actual, Ref) and actual.path[-1].has(Attr.ALLOCATABLE)):
         return False
-    if dummy.has("pointer") and dummy.intent != "in" and isinstance(actual, Ref) and not actual.path[-1].has("pointer"):
+    if (
+        dummy.has(Attr.POINTER)
+        and dummy.intent != "in"
+        and isinstance(actual, Ref)
+        and not actual.path[-1].has(Attr.POINTER)
+    ):
         return False
     derived = actual.type.derived
     while dummy.type.polymorphic and derived and derived is not dummy.type.derived:
@@ -173,14 +181,14 @@ def _accepts(dummy: Variable, actual: Actual | None, elemental: bool) -> bool:
 
 def _may_be_twins(a: DerivedType, b: DerivedType) -> bool:
     """Two declarations of a `sequence` or `bind(c)` type may declare one type."""
-    return a.name == b.name and bool(a.attributes & b.attributes & {"sequence", "bind"})
+    return a.name == b.name and bool(a.attributes & b.attributes & {TypeAttr.SEQUENCE, TypeAttr.BIND})
 
 
 def _resolve(lower: Lowering, name: str, candidates: Sequence[tuple[Procedure, Arguments]]) -> Invoke | None:
     """Return the call of the one specific procedure that takes its arguments, if there is one."""
 
     def fits(procedure: Procedure, arguments: Arguments, elemental: bool) -> bool:
-        args, loose = _lined_up(lower, procedure, arguments), elemental and "elemental" in procedure.attributes
+        args, loose = _lined_up(lower, procedure, arguments), elemental and procedure.has(ProcedureAttr.ELEMENTAL)
         pairs = zip(procedure.signature.dummies, args or (), strict=False)
         return args is not None and all(_accepts(*pair, loose) for pair in pairs)
 

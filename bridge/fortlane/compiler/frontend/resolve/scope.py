@@ -15,14 +15,14 @@ from fortlane.compiler.frontend.resolve.headers import Header, read_header
 from fortlane.compiler.frontend.resolve.specifications import Declared, Specification, TypeText, is_specification
 from fortlane.compiler.frontend.resolve.standard_modules import STANDARD_MODULES, integer_constant, may_declare
 from fortlane.compiler.frontend.resolve.variables import make_derived_type, make_type, make_variable
-from fortlane.compiler.ir import DerivedType, Entity, Generic, Procedure, Signature, Type, Variable
+from fortlane.compiler.ir import Attr, DerivedType, Entity, Generic, Procedure, ProcedureAttr, Signature, Type, Variable
 from fortlane.errors import Location, UnsupportedError
 
 if TYPE_CHECKING:
     from fortlane.compiler.frontend.resolve.program import Program
 
 # Said of a name that may be declared elsewhere.
-_PASSING_MENTIONS = {"public", "private", "volatile", "asynchronous", "listed"}
+_PASSING_MENTIONS = {Attr.PUBLIC, Attr.PRIVATE, Attr.VOLATILE, Attr.ASYNCHRONOUS, Attr.IN_NAMELIST}
 
 
 def _doubtful(name: str) -> UnsupportedError:
@@ -80,7 +80,9 @@ class Scope:
     def listed_within(self) -> frozenset[str]:
         """The names that a namelist of an internal procedure holds."""
         inner = (self.program.scope(child).specification for child in self.unit.children if self._is_unit)
-        return frozenset(name for part in inner for name, said in part.names.items() if "listed" in said.attributes)
+        return frozenset(
+            name for part in inner for name, said in part.names.items() if Attr.IN_NAMELIST in said.attributes
+        )
 
     def names_in_declarations(self) -> Iterator[str]:
         """Yield the names in the bounds, lengths and kinds that are declared here."""
@@ -124,7 +126,7 @@ class Scope:
         return list(dict.fromkeys([*declared, *self.unit.types, *self._procedures, *generics]))
 
     def is_public(self, name: str) -> bool:
-        attributes = set(self.specification.names[name].attributes) if name in self.specification.names else set()
+        attributes = set[str](self.specification.names[name].attributes) if name in self.specification.names else set()
         if name in self.unit.types:
             attributes.update(re.split("[,:]", self.unit.types[name][0].key)[:-1])
         return "public" in attributes or not ("private" in attributes or "private" in self.specification.defaults)
@@ -276,13 +278,13 @@ class Scope:
             return self.derived_type(name)
         declared = self.specification.names.get(name) or Declared(self.unit.header.at)
         if name in self._procedures:
-            if name in self.header.dummies or "pointer" in declared.attributes:
+            if name in self.header.dummies or Attr.POINTER in declared.attributes:
                 return make_variable(self, name, declared, self.program.procedure(self._procedures[name]))
             return self.specific(name)
-        if not self._declares(name) or "intrinsic" in declared.attributes:
+        if not self._declares(name) or Attr.INTRINSIC in declared.attributes:
             return None
-        external = "external" in declared.attributes or (declared.type and declared.type.word == "procedure")
-        if external and name not in self.header.dummies and "pointer" not in declared.attributes:
+        external = Attr.EXTERNAL in declared.attributes or (declared.type and declared.type.word == "procedure")
+        if external and name not in self.header.dummies and Attr.POINTER not in declared.attributes:
             model = (
                 self.lookup(declared.type.parameters.lower()) if declared.type and declared.type.parameters else None
             )
@@ -298,7 +300,10 @@ class Scope:
                 found = next((specific for specific in found.specifics if specific.name == name), None)
             return found if isinstance(found, Procedure) else self.program.external(name, self.unit.header.at)
         abstract = any(face.abstract and unit in face.bodies for face in self._interfaces)
-        bound = read_header(unit).prefixes & {"bind", "module"}  # an external of the same name is another procedure
+        bound = read_header(unit).prefixes & {
+            ProcedureAttr.BIND,
+            ProcedureAttr.MODULE,
+        }  # an external of the same name is another procedure
         if unit not in self.unit.children and not abstract and not bound and name in self.program.externals:
             return self.program.external(name, unit.header.at, self.program.procedure(unit))
         return self.program.procedure(unit)

@@ -18,6 +18,7 @@ from fortlane.compiler.frontend.read.syntax import (
 )
 from fortlane.compiler.frontend.read.text import NAME, bracketed, is_assignment, names_in, split, squeezed
 from fortlane.compiler.frontend.read.units import TYPE_WORDS
+from fortlane.compiler.ir import Attr
 from fortlane.errors import Location, UnsupportedError
 
 _ATTRIBUTES = (
@@ -49,7 +50,7 @@ class Declared:
     initial: str = ""
     intent: str = ""
     common: str | None = None
-    attributes: set[str] = field(default_factory=set)
+    attributes: set[Attr] = field(default_factory=set)
     problem: str = ""
 
 
@@ -156,7 +157,7 @@ class Specification:
             ]
             for generic in (item.lower() for item in items if item not in listed):
                 for spelling in spellings_of_generic(generic):
-                    self._declared(spelling).attributes.add(keyword)
+                    self._attribute(self._declared(spelling), keyword)
             self._entities(",".join(listed), None, [] if keyword == "dimension" else [keyword])
         elif keyword == "include":
             self.unread = statement
@@ -186,7 +187,7 @@ class Specification:
             if initial and not initial.startswith(">"):
                 declared.initial = initial
             if initial:
-                declared.attributes.add("initialised")
+                declared.attributes.add(Attr.INITIALISED)
             if spelt:
                 declared.type, declared.at = spelt, self._at
 
@@ -197,7 +198,7 @@ class Specification:
         elif word.lower() == "intent":
             declared.intent = inside.lower()
         elif re.fullmatch(f"{_ATTRIBUTES}|parameter|pass|nopass", word.lower()):
-            declared.attributes.add(word.lower().replace("static", "save"))
+            declared.attributes.add(Attr(word.lower().replace("static", "save")))
         else:
             raise UnsupportedError(f"the attribute `{word}`")
 
@@ -242,12 +243,12 @@ class Specification:
     def _read_equivalence(self, text: str) -> None:
         for group in split(text):
             for item in split(bracketed(group)[1]):
-                self._declared(bracketed(item)[0]).attributes.add("equivalenced")
+                self._declared(bracketed(item)[0]).attributes.add(Attr.EQUIVALENCED)
 
     def _read_namelist(self, text: str) -> None:
         for members in split(text, "/")[2::2]:
             for name in filter(None, split(members)):
-                self._declared(name).attributes.add("listed")
+                self._declared(name).attributes.add(Attr.IN_NAMELIST)
 
     def _read_data(self, text: str) -> None:
         pieces = split(text, "/")
@@ -255,7 +256,7 @@ class Specification:
             objects = [parse_expression(item) for item in split(listed) if item]
             self.data.append((self._at, objects, values))
             for name in (name for item in objects for name in data_names(item)):
-                self._declared(name).attributes.update(("initialised", "data"))
+                self._declared(name).attributes.update((Attr.INITIALISED, Attr.IN_DATA))
 
 
 def data_names(item: Syntax) -> Iterator[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import platform
 
-from fortlane.compiler.ir import INTEGER, Const, Type, Variable
+from fortlane.compiler.ir import INTEGER, Attr, Const, Type, Variable
 
 _CONSTANTS = {
     "iso_c_binding": {
@@ -49,7 +49,7 @@ def may_declare(module: str, name: str) -> bool:
 
 def integer_constant(module: str, name: str, kind: int, value: int) -> Variable:
     of = Type("integer", kind)
-    return Variable(name, of, (), "module", module, frozenset({"parameter"}), initial=Const(value, of))
+    return Variable(name, of, (), "module", module, frozenset({Attr.PARAMETER}), initial=Const(value, of))
 
 
 STANDARD_MODULES = {

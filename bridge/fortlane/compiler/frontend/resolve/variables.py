@@ -14,7 +14,18 @@ from fortlane.compiler.frontend.resolve.constructors import constant_extents
 from fortlane.compiler.frontend.resolve.data_statements import data_value
 from fortlane.compiler.frontend.resolve.expressions import Lowering
 from fortlane.compiler.frontend.resolve.specifications import Declared, Specification, TypeText, split_type
-from fortlane.compiler.ir import Binding, Const, DerivedType, Dim, Procedure, Type, Variable
+from fortlane.compiler.ir import (
+    Attr,
+    Binding,
+    Const,
+    DerivedType,
+    Dim,
+    Procedure,
+    ProcedureAttr,
+    Type,
+    TypeAttr,
+    Variable,
+)
 from fortlane.compiler.ir.entities import Base, Storage
 from fortlane.compiler.ir.fold import ONE, constant_bounds, fold, integer
 from fortlane.errors import Location, UnsupportedError
@@ -87,23 +98,23 @@ def make_variable(
         storage, owner = "component", ""
     attributes, lower = set(declared.attributes), Lowering(scope, declared.at)
     try:
-        if interface or "external" in attributes or (storage == "dummy" and _is_called(scope, name, declared)):
+        if interface or Attr.EXTERNAL in attributes or (storage == "dummy" and _is_called(scope, name, declared)):
             kind = Type("procedure", interface=interface)
         else:
             spelt = declared.type or (scope.header.type if storage == "result" else None) or scope.implicit_type(name)
             if spelt is None:
                 raise UnsupportedError(f"`{name}`, which is not declared")
             kind = make_type(scope, spelt, declared.at, declared.length)
-        dims = tuple(_dims(declared.dims, bool(attributes & {"allocatable", "pointer"}), lower))
+        dims = tuple(_dims(declared.dims, bool(attributes & {Attr.ALLOCATABLE, Attr.POINTER}), lower))
     except UnsupportedError as error:
         raise UnsupportedError(error.cause, error.at or declared.at) from None
     made = Variable(name, kind, dims, storage, owner, intent=cast(Any, declared.intent), at=declared.at)
-    if storage == "local" and "parameter" not in attributes and _is_saved(scope, made, attributes):
-        attributes.add("save")
+    if storage == "local" and Attr.PARAMETER not in attributes and _is_saved(scope, made, attributes):
+        attributes.add(Attr.SAVE)
     if storage == "module" and not scope.is_public(name):
-        attributes.add("private")
+        attributes.add(Attr.PRIVATE)
     if storage != "module" and not component and name in scope.listed_within:
-        attributes.add("listed")
+        attributes.add(Attr.IN_NAMELIST)
     return _initialised(scope, replace(made, attributes=frozenset(attributes)), declared)
 
 
@@ -117,15 +128,15 @@ def _storage(scope: Scope, name: str, declared: Declared) -> tuple[Storage, str]
     return ("module", scope.unit.name) if scope.unit.kind == "module" and scope.construct is None else ("local", "")
 
 
-def _is_saved(scope: Scope, variable: Variable, attributes: set[str]) -> bool:
+def _is_saved(scope: Scope, variable: Variable, attributes: set[Attr]) -> bool:
     automatic = any(dim.upper is not None for dim in variable.dims) and constant_bounds(variable) is None
-    by_flag = scope.program.dialect.saves_locals and "recursive" not in scope.header.prefixes
+    by_flag = scope.program.dialect.saves_locals and ProcedureAttr.RECURSIVE not in scope.header.prefixes
     by_statement = "save" in scope.specification.defaults
-    return "initialised" in attributes or (not automatic and (by_flag or by_statement))
+    return Attr.INITIALISED in attributes or (not automatic and (by_flag or by_statement))
 
 
 def _initialised(scope: Scope, variable: Variable, declared: Declared) -> Variable:
-    """`initial` stays None where the value cannot be read; the attribute "initialised" still tells of it."""
+    """`initial` stays None where the value cannot be read; Attr.INITIALISED still tells of it."""
     lower = Lowering(scope, declared.at)
 
     def bounds_of(name: str) -> list[tuple[int, int]]:
@@ -136,7 +147,9 @@ def _initialised(scope: Scope, variable: Variable, declared: Declared) -> Variab
 
     try:
         if not declared.initial:
-            return replace(variable, initial=data_value(scope, variable, bounds_of) if variable.has("data") else None)
+            return replace(
+                variable, initial=data_value(scope, variable, bounds_of) if variable.has(Attr.IN_DATA) else None
+            )
         if variable.storage != "component":
             scope.entities[variable.name] = variable  # for `huge(x)` in the value of x
         value = lower(declared.initial)
@@ -158,17 +171,19 @@ def make_derived_type(scope: Scope, name: str, definition: list[Statement]) -> D
     cut = next((place for place, statement in enumerate(rest) if statement.key == "contains"), len(rest))
     fields, bound = rest[:cut], rest[cut + 1 :]
     words = {bracketed(word)[0]: bracketed(word)[1] for word in split(header.key.partition("::")[0])[1:]}
-    attributes = set(words) & {"bind", "abstract"}
-    attributes.update(["sequence"] if any(statement.key == "sequence" for statement in fields) else [])
-    attributes.update("final" if statement.key.startswith("final") else "bound" for statement in bound)
+    attributes = {word for word in (TypeAttr.BIND, TypeAttr.ABSTRACT) if word in words}
+    attributes.update([TypeAttr.SEQUENCE] if any(statement.key == "sequence" for statement in fields) else [])
+    attributes.update(
+        TypeAttr.HAS_FINAL if statement.key.startswith("final") else TypeAttr.HAS_BINDINGS for statement in bound
+    )
     module = scope.unit.name if scope.unit.kind == "module" else ""
-    attributes.update(["private"] if module and not scope.is_public(name) else [])
+    attributes.update([TypeAttr.PRIVATE] if module and not scope.is_public(name) else [])
 
     def components() -> tuple[Variable, ...]:
         specification = Specification(fields)
         for declared in specification.names.values():
-            if "private" in specification.defaults and "public" not in declared.attributes:
-                declared.attributes.add("private")
+            if "private" in specification.defaults and Attr.PUBLIC not in declared.attributes:
+                declared.attributes.add(Attr.PRIVATE)
         return tuple(_component(scope, *item) for item in specification.names.items())
 
     parent = scope.derived_type(words["extends"]) if "extends" in words else None
@@ -182,7 +197,7 @@ def _component(scope: Scope, name: str, declared: Declared) -> Variable:
     try:
         return make_variable(scope, name, declared, component=True)
     except UnsupportedError:
-        attributes = frozenset({"unreadable", *declared.attributes})
+        attributes = frozenset({Attr.UNREADABLE, *declared.attributes})
         return Variable(name, Type("any"), storage="component", attributes=attributes, at=declared.at)
 
 
@@ -203,7 +218,9 @@ def _bindings(scope: Scope, statements: list[Statement], parent: DerivedType | N
         for item in split(parts[4]):
             name, _, target = item.partition("=>")
             procedure = scope.specific(parts[2] or target or name)
-            dummies = [] if "sourceless" in procedure.attributes else scope.program.scope_of(procedure).header.dummies
+            dummies = (
+                [] if procedure.has(ProcedureAttr.SOURCELESS) else scope.program.scope_of(procedure).header.dummies
+            )
             passed = None if "nopass" in words else words.get("pass") or next(iter(dummies), None)
             bindings[name] = Binding(procedure, passed, (), private)
     return bindings

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fortlane.compiler.ir import Apply, Array, Assign, Associate, Do, Expr, ImpliedDo, Stmt, Where
+from fortlane.compiler.ir import Apply, Array, Assign, Associate, Attr, Do, Expr, ImpliedDo, Stmt, Where
 from fortlane.compiler.ir.walk import expressions, statements, subexpressions
 from fortlane.compiler.scalarise.builder import Builder
 
@@ -13,7 +13,7 @@ def check_products(out: Builder, stmt: Stmt) -> None:
         for each in subexpressions(stmt)
         if isinstance(each, Array) and any(isinstance(item, ImpliedDo) for item in each.items)
     ]
-    if isinstance(stmt, Where) or (isinstance(stmt, Do) and stmt.index.has("concurrent")):
+    if isinstance(stmt, Where) or (isinstance(stmt, Do) and stmt.index.has(Attr.CONCURRENT_INDEX)):
         within += statements([stmt])
     elif isinstance(stmt, Associate) or (
         isinstance(stmt, Assign) and any(each.rank for each in expressions(stmt.target))

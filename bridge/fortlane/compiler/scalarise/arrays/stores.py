@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from fortlane.compiler.analysis.accumulation import are_distinct, mentions, same_element
-from fortlane.compiler.ir import LOGICAL, Apply, Assign, DerivedType, Expr, Part, Ref, Variable, ref
+from fortlane.compiler.ir import LOGICAL, Apply, Assign, Attr, DerivedType, Expr, Part, Ref, TypeAttr, Variable, ref
 from fortlane.compiler.ir.fold import apply, convert
 from fortlane.compiler.ir.statements import Strategy
 from fortlane.compiler.ir.walk import designated, inputs, loads, map_children, statements
@@ -30,9 +30,9 @@ def member_of(owner: Ref, component: Variable) -> Value:
 def check_plain(out: Builder, derived: DerivedType, action: str) -> None:
     """Refuse a type whose copying or creation does more than set its components."""
     for component in derived.components:
-        if component.has("unreadable") or component.type.base == "c_ptr":
+        if component.has(Attr.UNREADABLE) or component.type.base == "c_ptr":
             raise out.refuse(f"{action} `{derived.name}`, for the type of its component `{component.name}`,")
-        if component.has("allocatable", "pointer") or component.type.base == "procedure":
+        if component.is_indirect or component.type.base == "procedure":
             raise out.refuse(
                 f"{action} `{derived.name}`, whose component `{component.name}` is allocatable or a pointer,"
             )
@@ -40,7 +40,7 @@ def check_plain(out: Builder, derived: DerivedType, action: str) -> None:
             check_plain(out, component.type.derived, action)
     if derived.parent:
         check_plain(out, derived.parent, action)
-    if "final" in derived.attributes or "assignment(=)" in derived.bindings:
+    if derived.has(TypeAttr.HAS_FINAL) or "assignment(=)" in derived.bindings:
         raise out.refuse(f"{action} `{derived.name}`, which has its own assignment or finaliser,")
 
 
@@ -51,7 +51,7 @@ def store(out: Builder, target: Value, value: Value, mask: ArrayValue | None = N
         _store_part(out, target, value)
     elif isinstance(target, Apply) and (whole := designated(target)) and not isinstance(value, ArrayValue):
         raise out.refuse(f"an assignment to a substring of `{whole.root.name}`")
-    elif not isinstance(target, Ref) or isinstance(value, ArrayValue) or target.root.has("parameter"):
+    elif not isinstance(target, Ref) or isinstance(value, ArrayValue) or target.root.is_parameter:
         raise out.refuse("an assignment to a constant or an expression that a caller passed")
     elif target.type.derived:
         check_plain(out, target.type.derived, "a copy of the type")
@@ -85,7 +85,7 @@ def pinned_down(out: Builder, designator: Expr) -> Expr:
 
 def require_allocated(out: Builder, whole: Ref) -> None:
     """Leave the loop to the original if an assignment would allocate a variable that the iterations share."""
-    if not whole.root.has("scratch"):
+    if not whole.root.is_scratch:
         out.assign(ref(REQUIRED), Apply("allocated", (whole,), LOGICAL))
 
 
@@ -99,7 +99,7 @@ def _store_array(out: Builder, target: ArrayValue, value: Value, mask: ArrayValu
     if (
         isinstance(value, ArrayValue)
         and target.whole
-        and target.whole.parts[-1].variable.has("allocatable")
+        and target.whole.parts[-1].variable.has(Attr.ALLOCATABLE)
         and not mask
     ):
         require_allocated(out, target.whole)
@@ -153,7 +153,7 @@ def initialise(out: Builder, target: Value, value_of: Callable[[Expr], Value]) -
     for component in derived.components:
         if component.initial is not None:
             store(out, member_of(target, component), value_of(component.initial))
-        elif component.has("initialised"):
+        elif component.has(Attr.INITIALISED):
             raise out.refuse(f"the default value of `{component.name}`")
         else:
             initialise(out, member_of(target, component), value_of)

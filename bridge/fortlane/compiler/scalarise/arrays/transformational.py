@@ -12,15 +12,16 @@ from fortlane.compiler.ir import (
     Apply,
     Array,
     Assign,
+    Attr,
     Const,
+    Declare,
     Expr,
-    Forget,
     If,
     Ref,
     Stmt,
     Type,
-    Variable,
     ref,
+    scratch,
 )
 from fortlane.compiler.ir.fold import ONE, ZERO, any_of, apply, convert, integer, minus, negation, plus, points
 from fortlane.compiler.ir.walk import designated, is_constant
@@ -185,8 +186,8 @@ def _real_extreme(out: Builder, total: Ref, is_least: bool, array: ArrayValue, m
         noted = apply("merge", term, witness, apply(trails, term, witness))
         ending: Stmt = Assign(out.at, total, apply("merge", term, total, apply(trails, total, witness)))
     else:
-        witness = ref(Variable("any_number", LOGICAL, attributes=frozenset({"scratch", "any_number"})))
-        out.emit(Forget(out.at, (witness.root,)))
+        witness = ref(scratch("any_number", LOGICAL, marks=[Attr.SAW_NUMBER]))
+        out.emit(Declare(out.at, (witness.root,)))
         out.assign(witness, FALSE)
         out.assign(term, huge if is_least else apply("neg", huge))
         noted = apply(".or.", witness, negation(Apply("isnan", (term,), LOGICAL)))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from fortlane.compiler.frontend.read.text import bracketed, split
 from fortlane.compiler.frontend.resolve.expressions import Lowering
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import Const, Dim, Expr, Range, Ref, Variable
+from fortlane.compiler.ir import Attr, Const, Dim, Expr, Range, Ref, Variable
 from fortlane.compiler.ir.fold import ONE, integer
 from fortlane.errors import UnsupportedError
 
@@ -22,7 +22,7 @@ class Shapes:
 
     def guess(self, array: Variable) -> Variable:
         """The array with the bounds on which all its `allocate` statements agree. Its last extent may always grow."""
-        if not array.has("allocatable") or not array.dims or array.storage not in ("module", "component"):
+        if not array.has(Attr.ALLOCATABLE) or not array.dims or array.storage not in ("module", "component"):
             return array
         if array not in self._guessed:
             given = list(self._allocations(array))
@@ -31,7 +31,7 @@ class Shapes:
                 for n in range(len(array.dims))
             ]
             dims = [dim if dim.lower else Dim() for dim in (*dims[:-1], Dim(dims[-1].lower))]
-            guessed = replace(array, dims=tuple(dims), attributes=array.attributes | {"guessed"})
+            guessed = replace(array, dims=tuple(dims), attributes=array.attributes | {Attr.GUESSED_BOUNDS})
             self._guessed[array] = guessed if guessed.dims != array.dims else array
         return self._guessed[array]
 

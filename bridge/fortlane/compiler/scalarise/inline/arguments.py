@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fortlane.compiler.analysis.polynomial import tidy
-from fortlane.compiler.ir import FALSE, TRUE, Const, Expr, Forget, ProcedureName, Ref, Variable, ref, scratch
+from fortlane.compiler.ir import FALSE, TRUE, Attr, Const, Declare, Expr, ProcedureName, Ref, Variable, ref, scratch
 from fortlane.compiler.ir.fold import ONE, all_of, constant_size, has_unknown_size, integer, minus
 from fortlane.compiler.ir.walk import designated, is_designator, variables, with_bounds
 from fortlane.compiler.scalarise.arrays.stores import copied, initialise, pinned_down, store
@@ -31,7 +31,7 @@ def evaluate_actual(caller: Values, actual: Expr | ProcedureName | None, dummy: 
     present = _presence(caller, actual, dummy)
     if dummy.dims and not actual.rank and isinstance(actual, Ref) and actual.parts[-1].subscripts:
         value: Value = _rest_of_array(caller, actual)
-    elif is_designator(actual) and not dummy.has("value"):
+    elif is_designator(actual) and not dummy.has(Attr.VALUE):
         value = _variable(caller, actual, dummy)
     else:
         value = copy_for(caller, caller.value(actual), dummy, present)
@@ -40,19 +40,19 @@ def evaluate_actual(caller: Values, actual: Expr | ProcedureName | None, dummy: 
 
 def _check_by_value(caller: Values, actual: Expr, dummy: Variable) -> None:
     """Refuse the arguments around `value` that gfortran passes wrongly."""
-    if dummy.has("value") and dummy.type.base == "character" and not isinstance(actual, Const | Ref):
+    if dummy.has(Attr.VALUE) and dummy.type.base == "character" and not isinstance(actual, Const | Ref):
         raise caller.out.refuse(f"a substring or an expression for the `value` string `{dummy.name}`", _BY_ADDRESS)
-    is_passed_on = isinstance(actual, Ref) and actual.root.has("value") and dummy.has("optional")
+    is_passed_on = isinstance(actual, Ref) and actual.root.has(Attr.VALUE) and dummy.has(Attr.OPTIONAL)
     if isinstance(actual, Ref) and is_passed_on and caller.presence(actual.root) != TRUE:
         raise caller.out.refuse(f"passing on `{actual.root.name}`, which has `value` and may be absent,", _BY_ADDRESS)
 
 
 def _presence(caller: Values, actual: Expr, dummy: Variable) -> Expr:
     """An optional dummy is absent if its actual is, or is an allocatable or a pointer that has no memory."""
-    if not dummy.has("optional") or not isinstance(actual, Ref) or actual.parts[-1].subscripts:
+    if not dummy.has(Attr.OPTIONAL) or not isinstance(actual, Ref) or actual.parts[-1].subscripts:
         return TRUE
     tests = [caller.presence(actual.root)] if len(actual.parts) == 1 else []
-    if actual.path[-1].has("allocatable", "pointer") and not dummy.has("allocatable", "pointer"):
+    if actual.path[-1].is_indirect and not dummy.is_indirect:
         tests.append(caller.status(actual))
     present = all_of(tests)
     return caller.out.freeze(present) if variables(present) else present
@@ -73,7 +73,7 @@ def _variable(caller: Values, actual: Expr, dummy: Variable) -> Value:
 
 def copy_for(caller: Values, value: Value, dummy: Variable, present: Expr = TRUE) -> Value:
     """Return a value as it is now. A dummy with `value` gets a variable, which the callee may change."""
-    out, is_changed = caller.out, dummy.has("value")
+    out, is_changed = caller.out, dummy.has(Attr.VALUE)
     if isinstance(value, ArrayValue):
         if present != TRUE:
             raise out.refuse(f"the optional array `{dummy.name}`, which is passed by value,")
@@ -119,10 +119,10 @@ def _shaped(callee: Values, dummy: Variable, passed: Value) -> Value:
         )
     if dummy.type.base == "character" and not _has_length_of(passed, dummy, callee):
         raise out.refuse(f"a string whose length is not that of the dummy `{dummy.name}`", "Declare it `len=*`.")
-    if not isinstance(passed, ArrayValue) or dummy.has("allocatable", "pointer"):
+    if not isinstance(passed, ArrayValue) or dummy.is_indirect:
         return passed
     lowers = tuple(out.freeze(callee.scalar(dim.lower or ONE)) for dim in dummy.dims)
-    is_from_shim = passed.whole and len(passed.whole.parts) == 1 and passed.whole.root.has("shaped")
+    is_from_shim = passed.whole and len(passed.whole.parts) == 1 and passed.whole.root.has(Attr.FROM_SHIM)
     if is_from_shim or all(dim.upper is None and not dim.assumed_size for dim in dummy.dims):
         return replace(passed, lowers=lowers, whole=None)
     extents = tuple(
@@ -143,7 +143,7 @@ def _has_length_of(passed: Value, dummy: Variable, callee: Values) -> bool:
         given = None if isinstance(passed.type.length, str) else integer(passed.type.length)
     else:
         given = constant_length(passed)
-    is_from_shim = isinstance(passed, Ref) and passed == ref(passed.root) and passed.root.has("shaped")
+    is_from_shim = isinstance(passed, Ref) and passed == ref(passed.root) and passed.root.has(Attr.FROM_SHIM)
     return is_from_shim or (given is not None and given == integer(callee.scalar(wanted)))
 
 
@@ -158,10 +158,10 @@ def reset_dummy(callee: Values, dummy: Variable, bound: Bound) -> None:
     """Do what `intent(out)` does when the call starts: give a structure its default values."""
     out = callee.out
     value, present = (bound.value, bound.present) if isinstance(bound, MayBeAbsent) else (bound, TRUE)
-    if isinstance(value, Closure) or present == FALSE or dummy.has("pointer"):
+    if isinstance(value, Closure) or present == FALSE or dummy.has(Attr.POINTER):
         return
-    if dummy.has("allocatable") or (dummy.type.polymorphic and value.type.polymorphic):
-        kind = "allocatable" if dummy.has("allocatable") else "polymorphic"
+    if dummy.has(Attr.ALLOCATABLE) or (dummy.type.polymorphic and value.type.polymorphic):
+        kind = "allocatable" if dummy.has(Attr.ALLOCATABLE) else "polymorphic"
         raise out.refuse(f"the {kind} `intent(out)` dummy `{dummy.name}`")
     out.when(present, lambda: initialise(out, value, callee.value))
 
@@ -169,7 +169,7 @@ def reset_dummy(callee: Values, dummy: Variable, bound: Bound) -> None:
 def create_local(callee: Values, variable: Variable) -> Value:
     """A fresh copy of a local variable or function result."""
     out = callee.out
-    for attribute in ("allocatable", "pointer", "equivalenced", "volatile"):
+    for attribute in (Attr.ALLOCATABLE, Attr.POINTER, Attr.EQUIVALENCED, Attr.VOLATILE):
         if variable.has(attribute):
             raise out.refuse(
                 f"the local variable `{variable.name}`, which is {attribute.replace('pointer', 'a pointer')},"
@@ -178,7 +178,7 @@ def create_local(callee: Values, variable: Variable) -> Value:
         raise out.refuse(f"the string `{variable.name}`, whose length is not a constant,")
     dims = with_bounds(variable, lambda bound: out.bound(callee.scalar(bound))).dims
     made = scratch(variable.name, variable.type, dims, variable.at)
-    out.emit(Forget(out.at, (made,)))
+    out.emit(Declare(out.at, (made,)))
     value = stored(ref(made)) if dims else ref(made)
     initialise(out, value, callee.value)
     return value
@@ -187,6 +187,6 @@ def create_local(callee: Values, variable: Variable) -> Value:
 def bytes_of(variable: Variable) -> int:
     """Its size, or 0 if that is not a constant."""
     derived = variable.type.derived
-    plain = [each for each in derived.components if not each.has("pointer", "allocatable")] if derived else []
+    plain = [each for each in derived.components if not each.is_indirect] if derived else []
     element = sum(map(bytes_of, plain)) if derived else variable.type.kind * (1 + (variable.type.base == "complex"))
     return element * (constant_size(variable) or 0)

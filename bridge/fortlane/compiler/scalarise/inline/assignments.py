@@ -6,7 +6,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fortlane.compiler.analysis.speculation import can_trap, certain_loads, is_safe
-from fortlane.compiler.ir import FALSE, LOGICAL, TRUE, Apply, Assign, Expr, Invoke, Procedure, Range, Ref, Variable, ref
+from fortlane.compiler.ir import (
+    FALSE,
+    LOGICAL,
+    TRUE,
+    Apply,
+    Assign,
+    Attr,
+    Expr,
+    Invoke,
+    Procedure,
+    Range,
+    Ref,
+    Variable,
+    ref,
+)
 from fortlane.compiler.ir.intrinsics import is_elemental
 from fortlane.compiler.ir.walk import expressions, has_calls, map_expressions, rewrite, subexpressions
 from fortlane.compiler.scalarise.arrays.stores import require_allocated, store
@@ -38,7 +52,7 @@ def assign(stmt: Assign, values: Values) -> None:
     value = values.steady(source.value) if stmt.target.rank else source.value
     target = evaluated(out, stmt.target, values.value)
     check_order(out, [*shared, replace(source, value=value), target], "=")
-    if stmt.target.path[-1].has("allocatable") and not stmt.target.parts[-1].subscripts:
+    if stmt.target.path[-1].has(Attr.ALLOCATABLE) and not stmt.target.parts[-1].subscripts:
         if stmt.target.type.polymorphic or stmt.target.type.length == ":":
             name = stmt.target.path[-1].name
             raise out.refuse(f"an assignment that may give the allocatable `{name}` another type or length")

@@ -14,7 +14,7 @@ from typing import Literal
 from fortlane.compiler.analysis.accesses import Accesses
 from fortlane.compiler.analysis.accumulation import accumulation, are_distinct, same_element
 from fortlane.compiler.gfortran_rules.powers import value_of
-from fortlane.compiler.ir import Apply, Assign, Expr, Forget, Invoke, Procedure, Ref, Stmt
+from fortlane.compiler.ir import Apply, Assign, Attr, Declare, Expr, Invoke, Procedure, ProcedureAttr, Ref, Stmt
 from fortlane.compiler.ir.fold import integer
 from fortlane.compiler.ir.intrinsics import COMPARISONS, CONNECTIVES, is_elemental
 from fortlane.compiler.ir.walk import expressions, has_calls, is_constant, loads, statements, subexpressions
@@ -40,7 +40,7 @@ class Operand:
     @property
     def changed(self) -> list[Ref]:
         inside = statements(self.effects)
-        own = {REQUIRED, *(each for stmt in inside if isinstance(stmt, Forget) for each in stmt.variables)}
+        own = {REQUIRED, *(each for stmt in inside if isinstance(stmt, Declare) for each in stmt.variables)}
         return [stmt.target for stmt in inside if isinstance(stmt, Assign) and stmt.target.root not in own]
 
 
@@ -60,7 +60,7 @@ def check_order(out: Builder, operands: Sequence[Operand], operation: str = "") 
         direct = direct[1:] if operation == "=" and other is operands[-1] else direct
         for read in (*direct, *(() if is_ordered else _read_first(other.effects, changed))):
             if any(each.path == read.path and not are_distinct(each, read) for each in changed):
-                what = "draws a random number" if read.root.has("draws") else f"changes `{read.root.name}`"
+                what = "draws a random number" if read.root.has(Attr.DRAW_COUNTER) else f"changes `{read.root.name}`"
                 cause = f"a function here {what}, so the result depends on the order in which the compiler works."
                 raise UnsafeKernelError(cause, out.at, _REMEDY)
 
@@ -151,7 +151,7 @@ def _timings(expr: Expr) -> set[Timing]:
         return set()
     inner = {timing for each in expressions(expr) for timing in _timings(each)}
     if isinstance(expr, Invoke):
-        expanded = isinstance(expr.procedure, Procedure) and "statement" in expr.procedure.attributes
+        expanded = isinstance(expr.procedure, Procedure) and expr.procedure.has(ProcedureAttr.STATEMENT_FUNCTION)
         return {"unknown"} if inner or expanded or expr.rank or expr.type.derived else {"in place"}
     if isinstance(expr, Apply) and expr.type.base == "real":
         if expr.name in _IN_PLACE:

@@ -13,11 +13,13 @@ from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import (
     FALSE,
     TRUE,
+    Attr,
     Body,
     Const,
     Expr,
     Invoke,
     Procedure,
+    ProcedureAttr,
     Ref,
     Stop,
     Type,
@@ -90,11 +92,11 @@ class CallInliner(StatementInliner):
         actuals, operands = list[Bound](), list[Operand]()
         for actual, dummy in zip(invoke.args, dummies, strict=True):
             start, is_array = len(self.out.emitted), isinstance(actual, Expr) and bool(actual.rank)
-            is_elementwise = is_array and "elemental" in procedure.attributes
-            by_element = replace(dummy, attributes=dummy.attributes - {"value"}) if is_elementwise else dummy
+            is_elementwise = is_array and procedure.has(ProcedureAttr.ELEMENTAL)
+            by_element = replace(dummy, attributes=dummy.attributes - {Attr.VALUE}) if is_elementwise else dummy
             actuals.append(evaluate_actual(caller, actual, by_element))
             operands.append(Operand(ONE, ONE, self.out.emitted[start:]))
-        if "statement" in procedure.attributes or any(dummy.has("value") for dummy in dummies):
+        if procedure.has(ProcedureAttr.STATEMENT_FUNCTION) or any(dummy.has(Attr.VALUE) for dummy in dummies):
             check_order(self.out, operands)  # gfortran evaluates only arguments by address from the left
         elif changing := [operand for operand in operands if operand.changed]:
             # It takes the address of an element last of all.
@@ -102,7 +104,7 @@ class CallInliner(StatementInliner):
             for pair in ((element, other) for element in elements for other in changing if other is not element):
                 check_order(self.out, pair)
         callee = Closure(procedure, host)
-        if "elemental" in procedure.attributes and invoke.rank:
+        if procedure.has(ProcedureAttr.ELEMENTAL) and invoke.rank:
             return self._elementwise(callee, invoke.type, actuals)
         return self.call(callee, actuals)
 
@@ -120,7 +122,7 @@ class CallInliner(StatementInliner):
                 return actual
             whole, present = (actual.value, actual.present) if isinstance(actual, MayBeAbsent) else (actual, TRUE)
             value: Value = pinned_down(out, whole.element(position)) if isinstance(whole, ArrayValue) else whole
-            value = copy_for(self.top, value, dummy, present) if dummy.has("value") else value
+            value = copy_for(self.top, value, dummy, present) if dummy.has(Attr.VALUE) else value
             return value if present == TRUE else MayBeAbsent(value, present)
 
         def one(position: Position) -> Expr:
@@ -145,7 +147,7 @@ class CallInliner(StatementInliner):
         assert not isinstance(result, MayBeAbsent | Closure)
         if signature.result and self.program.dialect.presets_locals:
             with self.out.apart() as read_by_caller:
-                copy_for(self.top, result, replace(signature.result, attributes=frozenset({"value"})))
+                copy_for(self.top, result, replace(signature.result, attributes=frozenset({Attr.VALUE})))
             check_no_preset_is_read([result], [*body, *read_by_caller])
         return replace(result, whole=None, lowers=()) if isinstance(result, ArrayValue) else result
 
@@ -157,7 +159,7 @@ class CallInliner(StatementInliner):
         out.count()
         signature, own = procedure.signature, self._locals(procedure)
         names: Variables = dict(zip(signature.dummies, passed, strict=True))
-        host = dict(callee.host) if "internal" in procedure.attributes else {}
+        host = dict(callee.host) if procedure.has(ProcedureAttr.INTERNAL) else {}
         values = replace(self.top, names=ChainMap(cast(dict[Variable, Bound | Unbound], names), host))
         rebindable = {
             variable: state for variable, state in rebound_in(procedure.body or ()).items() if variable in own

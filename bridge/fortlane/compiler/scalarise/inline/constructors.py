@@ -10,9 +10,9 @@ from fortlane.compiler.analysis.polynomial import tidy
 from fortlane.compiler.ir import (
     OFFSET,
     Array,
+    Declare,
     Do,
     Expr,
-    Forget,
     ImpliedDo,
     Part,
     Ref,
@@ -95,7 +95,7 @@ def structure_constructor(values: Values, expr: Structure) -> Expr:
     made = values.out.temporary(expr.type.derived.name, expr.type)
     for component, given in zip(expr.type.derived.components, expr.values, strict=True):
         source = given or component.initial
-        if source is None or component.has("allocatable", "pointer"):
+        if source is None or component.is_indirect:
             raise values.out.refuse(f"this constructor of `{expr.type.derived.name}`")
         member = Ref((*made.parts, Part(component)))
         values.store(stored(member) if component.dims else member, values.value(source))
@@ -104,7 +104,7 @@ def structure_constructor(values: Values, expr: Structure) -> Expr:
 
 def _needs(expr: Expr, steps: Sequence[Stmt]) -> bool:
     """Whether an expression uses a variable that these statements create."""
-    made = {variable for stmt in statements(steps) if isinstance(stmt, Forget) for variable in stmt.variables}
+    made = {variable for stmt in statements(steps) if isinstance(stmt, Declare) for variable in stmt.variables}
     return any(found.root in made for found in references(expr))
 
 

@@ -16,6 +16,7 @@ from fortlane.compiler.ir import (
     TRUE,
     Apply,
     Array,
+    Attr,
     Const,
     Dim,
     Expr,
@@ -126,7 +127,7 @@ class Values:
             sizes = [integer(extent) for extent in value.extents] if isinstance(value, ArrayValue) else []
             if None in sizes:
                 raise self.out.refuse("the shape of this constant")
-            dims, marks = tuple(Dim(ONE, Const(size or 0)) for size in sizes), frozenset({"parameter"})
+            dims, marks = tuple(Dim(ONE, Const(size or 0)) for size in sizes), frozenset({Attr.PARAMETER})
             named = Variable("constant", constant.type, dims, attributes=marks, initial=constant, at=self.out.at)
             self.out.constants[constant] = named
         whole = ref(self.out.constants[constant])
@@ -289,7 +290,7 @@ class Values:
     def presence(self, dummy: Variable) -> Expr:
         """Return the test that a dummy is present."""
         bound = self.names.get(dummy)
-        if bound is None and dummy.has("optional"):
+        if bound is None and dummy.has(Attr.OPTIONAL):
             return Apply("present", (ref(dummy),), LOGICAL)
         return bound.present if isinstance(bound, MayBeAbsent) else TRUE
 
@@ -297,12 +298,12 @@ class Values:
         """Return the test that an allocatable or a pointer has memory."""
         value = self.value(asked)
         whole = value.whole if isinstance(value, ArrayValue) else value
-        if not isinstance(whole, Ref) or whole.root.has("scratch") or whole.parts[-1].subscripts:
+        if not isinstance(whole, Ref) or whole.root.is_scratch or whole.parts[-1].subscripts:
             return TRUE  # a local name or a dummy that has been given its target
         variable = whole.path[-1]
-        if not variable.has("allocatable", "pointer"):
+        if not variable.is_indirect:
             return TRUE
-        return Apply("associated" if variable.has("pointer") else "allocated", (whole,), LOGICAL)
+        return Apply("associated" if variable.has(Attr.POINTER) else "allocated", (whole,), LOGICAL)
 
     def _lazy(self, expr: Apply) -> Expr:
         """gfortran evaluates only the operands that decide the result, and codes rely on it."""
@@ -339,7 +340,7 @@ class Values:
 
 def _is_link(variable: Variable) -> bool:
     node = variable.type.derived
-    links = (each for each in node.components if each.has("pointer")) if node and variable.has("pointer") else ()
+    links = (each for each in node.components if each.has(Attr.POINTER)) if node and variable.has(Attr.POINTER) else ()
     return any(each.type.derived is node for each in links)
 
 

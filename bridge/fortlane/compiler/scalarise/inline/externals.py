@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import Call, Const, Dim, Expr, Invoke, Procedure, ProcedureName, Variable
+from fortlane.compiler.ir import Attr, Call, Const, Dim, Expr, Invoke, Procedure, ProcedureAttr, ProcedureName, Variable
 from fortlane.compiler.ir.fold import ONE, integer
 from fortlane.compiler.ir.walk import designated, is_designator
 from fortlane.compiler.scalarise.arrays.stores import store
@@ -50,7 +50,7 @@ def call_as_it_is(invoke: Invoke, caller: Values, entry: Entry, program: Program
     name = procedure.name
     if name not in entry.pure:
         raise _unknown_procedure(name, out, entry, program)
-    described = "sourceless" not in procedure.attributes
+    described = not procedure.has(ProcedureAttr.SOURCELESS)
     dummies: list[Variable | None] = list(procedure.signature.dummies) if described else [None] * len(invoke.args)
     is_function = invoke.type.base != "any"
     result_variable = procedure.signature.result if described else None
@@ -71,7 +71,7 @@ def call_as_it_is(invoke: Invoke, caller: Values, entry: Entry, program: Program
         if is_function and dummy and dummy.intent in ("out", "inout"):
             remedy = "Give its source, or call it through a subroutine that is named in pure=."
             raise out.refuse(f"the function `{name}`, which sets its argument `{dummy.name}`,", remedy)
-        fixed = is_function or (dummy is not None and (dummy.intent == "in" or dummy.has("value")))
+        fixed = is_function or (dummy is not None and (dummy.intent == "in" or dummy.has(Attr.VALUE)))
         writable = (
             not fixed and (whole_actual := designated(actual)) is not None and not _is_read_only(whole_actual.root)
         )
@@ -92,7 +92,7 @@ def call_as_it_is(invoke: Invoke, caller: Values, entry: Entry, program: Program
         start = (value.start or out.origin(len(value.extents))) if isinstance(value, ArrayValue) else ()
         if isinstance(value, ArrayValue) and (size is None or size > MAX_COPIED or (value.start and size == 1)):
             element = value.reference(start)
-            if writable or not (value.whole or value.by_offset) or element.root.has("container"):
+            if writable or not (value.whole or value.by_offset) or element.root.is_container:
                 remedy = (
                     f"Pass a small array of constant size, or describe `{name}` in an interface block with intents."
                 )
@@ -117,12 +117,12 @@ def call_as_it_is(invoke: Invoke, caller: Values, entry: Entry, program: Program
 
 def _is_indirect(variable: Variable) -> bool:
     """Whether it is passed as more than an address or a value."""
-    is_flagged = variable.has("value") and variable.has("optional")
-    return is_flagged or variable.has("pointer", "allocatable") or variable.type.base == "any"
+    is_flagged = variable.has(Attr.VALUE) and variable.has(Attr.OPTIONAL)
+    return is_flagged or variable.is_indirect or variable.type.base == "any"
 
 
 def _is_read_only(variable: Variable) -> bool:
-    return variable.intent == "in" or variable.has("parameter")
+    return variable.intent == "in" or variable.is_parameter
 
 
 def spelling(entry: Entry) -> str:

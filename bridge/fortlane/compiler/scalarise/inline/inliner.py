@@ -12,6 +12,7 @@ from fortlane.compiler.ir import (
     FALSE,
     LOGICAL,
     Apply,
+    Attr,
     Body,
     Expr,
     If,
@@ -41,7 +42,7 @@ class Inliner(CallInliner):
         """Refuse a call that uses a saved local, unless all calls, with any arguments, set it before they read it."""
         kept = self._kept(procedure, names)
         used = [kept[variable] for variable in mentioned(body) if variable in kept] if kept else []
-        used += [v for v in self._locals(procedure) if v not in names and v.has("save")]
+        used += [v for v in self._locals(procedure) if v not in names and v.has(Attr.SAVE)]
         if used:
             procedures = tuple(actual.procedure if isinstance(actual, Closure) else None for actual in passed)
             if (procedure, procedures) not in self._memories:
@@ -58,11 +59,11 @@ class _Survey(CallInliner):
         self._opaque: set[Location] = set()
         passed: list[Bound] = []
         for dummy, given in zip(procedure.signature.dummies, procedures, strict=True):
-            unknown = replace(dummy, attributes=dummy.attributes | {"shaped"})
+            unknown = replace(dummy, attributes=dummy.attributes | {Attr.FROM_SHIM})
             value = stored(ref(unknown)) if dummy.dims else ref(unknown)
             present = Apply("present", (ref(unknown),), LOGICAL)
             passed.append(
-                Closure(given, {}) if given else MayBeAbsent(value, present) if dummy.has("optional") else value
+                Closure(given, {}) if given else MayBeAbsent(value, present) if dummy.has(Attr.OPTIONAL) else value
             )
         body, names = self._inlined(Closure(procedure, {}), passed)
         found = memory_of(body, self._kept(procedure, names))
@@ -95,9 +96,9 @@ class _Survey(CallInliner):
         named = [*mentioned(inside), *(v for inner in inside if isinstance(inner, Opaque) for v in inner.mentions)]
         for variable in named:
             bound = values.names.get(variable)
-            if isinstance(bound, Unbound) and variable.has("save"):
+            if isinstance(bound, Unbound) and variable.has(Attr.SAVE):
                 self._unbound.setdefault(variable, StaleRead(stmt.at, True))
             elif bound and not isinstance(bound, Closure | Unbound):
-                self.out.at, by_value = stmt.at, replace(variable, attributes=frozenset({"value"}))
+                self.out.at, by_value = stmt.at, replace(variable, attributes=frozenset({Attr.VALUE}))
                 with suppress(UnsafeKernelError):
                     copy_for(values, bound.value if isinstance(bound, MayBeAbsent) else bound, by_value)

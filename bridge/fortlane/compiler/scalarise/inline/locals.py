@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import Body, Expr, Forget, Invoke, Opaque, Procedure, ProcedureName, Variable
+from fortlane.compiler.ir import Body, Declare, Expr, Invoke, Opaque, Procedure, ProcedureAttr, ProcedureName, Variable
 from fortlane.compiler.ir.walk import mentioned, references, statements, subexpressions
 
 
 def used_locals(procedure: Procedure, program: Program) -> list[Variable]:
     """Return those that it or its internal procedures use, less those that `block` and implied loops declare."""
-    if "statement" in procedure.attributes or procedure.body is None:
+    if procedure.has(ProcedureAttr.STATEMENT_FUNCTION) or procedure.body is None:
         return []
     used, reached = list[Variable](), [procedure]
     for caller in reached:
@@ -19,7 +19,7 @@ def used_locals(procedure: Procedure, program: Program) -> list[Variable]:
         reached += [inner for inner in dict.fromkeys(_internal_procedures(caller.body or ())) if inner not in reached]
     entities = program.scope_of(procedure).entities
     own = (variable for variable in in_order_of_need(used) if entities.get(variable.name) is variable)
-    return [variable for variable in own if variable.storage == "local" and not variable.has("parameter")]
+    return [variable for variable in own if variable.storage == "local" and not variable.is_parameter]
 
 
 def in_order_of_need(variables: Iterable[Variable]) -> list[Variable]:
@@ -42,7 +42,7 @@ def in_order_of_need(variables: Iterable[Variable]) -> list[Variable]:
 def _variables(body: Body) -> Iterator[Variable]:
     yield from mentioned(body)
     for stmt in statements(body):
-        if isinstance(stmt, Forget):
+        if isinstance(stmt, Declare):
             yield from stmt.variables
         elif isinstance(stmt, Opaque):
             yield from (found.root for pair in stmt.rebinds for side in pair if side for found in references(side))
@@ -52,4 +52,4 @@ def _internal_procedures(body: Body) -> Iterator[Procedure]:
     """Yield those that a body calls or passes on."""
     for call in (expr for stmt in statements(body) for expr in subexpressions(stmt) if isinstance(expr, Invoke)):
         named = (call.procedure, *(arg.procedure for arg in call.args if isinstance(arg, ProcedureName)))
-        yield from (inner for inner in named if isinstance(inner, Procedure) and "internal" in inner.attributes)
+        yield from (inner for inner in named if isinstance(inner, Procedure) and inner.has(ProcedureAttr.INTERNAL))

@@ -7,7 +7,21 @@ from collections.abc import Sequence
 from fortlane.abi.layouts import MAX_RANK
 from fortlane.compiler.analysis.accumulation import are_distinct, mentions, same_element
 from fortlane.compiler.analysis.polynomial import polynomial
-from fortlane.compiler.ir import INTEGER, Apply, Assign, Expr, Invoke, Procedure, Ref, Stmt, Variable, ref, scratch
+from fortlane.compiler.ir import (
+    INTEGER,
+    Apply,
+    Assign,
+    Attr,
+    Expr,
+    Invoke,
+    Procedure,
+    ProcedureAttr,
+    Ref,
+    Stmt,
+    Variable,
+    ref,
+    scratch,
+)
 from fortlane.compiler.ir.fold import ONE, ZERO, minus
 from fortlane.compiler.ir.intrinsics import is_elemental
 from fortlane.compiler.ir.walk import expressions, loads, references, rewrite, statements
@@ -22,7 +36,9 @@ def check_overlaps(stmt: Assign, values: Values) -> None:
     """Refuse an assignment if it may store to an element that it has yet to read through an associate name."""
     target = stmt.target
     for read in loads(stmt.value) if target.rank else ():
-        is_renamed = read.root is not target.root and (read.root.has("associate") or target.root.has("associate"))
+        is_renamed = read.root is not target.root and (
+            read.root.has(Attr.ASSOCIATE_NAME) or target.root.has(Attr.ASSOCIATE_NAME)
+        )
         if not is_renamed or not read.rank or _is_reduced_first(stmt.value, read):
             continue
         with values.out.apart():
@@ -82,10 +98,10 @@ def _is_always_copied(target: Variable, call: Invoke) -> bool:
     function = call.procedure
     if not isinstance(function, Procedure) or not (result := function.signature.result):
         return False
-    is_hosts = "internal" in function.attributes and target.storage == "local" and not target.has("associate")
-    return result.has("allocatable", "pointer") or (
-        result.name == function.name and (is_hosts or target.storage == "common")
+    is_hosts = (
+        function.has(ProcedureAttr.INTERNAL) and target.storage == "local" and not target.has(Attr.ASSOCIATE_NAME)
     )
+    return result.is_indirect or (result.name == function.name and (is_hosts or target.storage == "common"))
 
 
 def _check_callees(stmt: Assign, element: Expr, effects: Sequence[Stmt], is_elementwise: bool) -> None:

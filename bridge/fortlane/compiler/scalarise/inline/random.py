@@ -6,16 +6,16 @@ from fortlane.compiler.ir import (
     OFFSET,
     Apply,
     Assign,
+    Attr,
     Body,
     Const,
+    Declare,
     Expr,
-    Forget,
     Invoke,
     Procedure,
     ProcedureName,
     Ref,
     Type,
-    Variable,
     ref,
     scratch,
 )
@@ -31,7 +31,7 @@ class Streams:
         self.used = False
         self.stream, self.drawn = (
             ref(scratch("stream", OFFSET)),
-            ref(Variable("drawn", OFFSET, attributes=frozenset({"scratch", "draws"}))),
+            ref(scratch("drawn", OFFSET, marks=[Attr.DRAW_COUNTER])),
         )
 
     def started(self, number: Expr, body: Body) -> Body:
@@ -40,7 +40,7 @@ class Streams:
             return body
         at = body[0].at
         start = (Assign(at, self.stream, convert(number, OFFSET)), Assign(at, self.drawn, Const(0, OFFSET)))
-        return (Forget(at, (self.stream.root, self.drawn.root)), *start, *body)
+        return (Declare(at, (self.stream.root, self.drawn.root)), *start, *body)
 
     def draw(self, generator: Procedure, invoke: Invoke, caller: Values) -> Value:
         self.used = True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from fortlane.compiler.ir import Dim, Forget, Opaque, Range, Stmt, Variable, ref
+from fortlane.compiler.ir import Attr, Declare, Dim, Opaque, Range, Stmt, Variable, ref, scratch
 from fortlane.compiler.ir.fold import ONE
 from fortlane.compiler.ir.walk import statements
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, stored
@@ -15,7 +15,9 @@ from fortlane.compiler.scalarise.inline.expressions import Bound, Environment, U
 def rebound_in(body: Iterable[Stmt]) -> Environment:
     """The locals that it points, allocates or frees, each standing for nothing."""
     found = (each.root for stmt in statements(body) if isinstance(stmt, Opaque) for each, _ in stmt.rebinds)
-    return {each: Unbound() for each in found if each.storage == "local" and not each.has("target", "listed")}
+    return {
+        each: Unbound() for each in found if each.storage == "local" and not each.has(Attr.TARGET, Attr.IN_NAMELIST)
+    }
 
 
 def rebind(stmt: Opaque, values: Values) -> Environment:
@@ -32,11 +34,11 @@ def rebind(stmt: Opaque, values: Values) -> Environment:
             dims = [
                 Dim(out.bound(values.scalar(low or ONE)), out.bound(values.scalar(high or ONE))) for low, high in spans
             ]
-            marks = frozenset({"scratch", "allocated"} | variable.attributes & {"allocatable"})
-            made = Variable(variable.name, variable.type, tuple(dims), attributes=marks, at=variable.at)
-            out.emit(Forget(out.at, (made,)))
+            marks = {Attr.ALLOCATED_HERE} | variable.attributes & {Attr.ALLOCATABLE}
+            made = scratch(variable.name, variable.type, tuple(dims), variable.at, marks)
+            out.emit(Declare(out.at, (made,)))
             names[variable] = stored(ref(made))
-        elif stmt.frees and variable.has("pointer") and not _is_own_memory(values.names.get(variable)):
+        elif stmt.frees and variable.has(Attr.POINTER) and not _is_own_memory(values.names.get(variable)):
             raise out.refuse(
                 f"`deallocate` of `{variable.name}`, which may point to memory from outside the iteration,"
             )
@@ -46,4 +48,4 @@ def rebind(stmt: Opaque, values: Values) -> Environment:
 
 
 def _is_own_memory(bound: Bound | Unbound | None) -> bool:
-    return isinstance(bound, ArrayValue) and bound.whole is not None and bound.whole.root.has("allocated")
+    return isinstance(bound, ArrayValue) and bound.whole is not None and bound.whole.root.has(Attr.ALLOCATED_HERE)

@@ -10,7 +10,7 @@ from fortlane.compiler.analysis.accumulation import accumulation
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.resolve.data_statements import MAX_DATA
 from fortlane.compiler.frontend.resolve.effects import written_variables
-from fortlane.compiler.ir import Assign, Body, Do, If, Procedure, Repeat, Variable
+from fortlane.compiler.ir import Assign, Attr, Body, Do, If, Procedure, Repeat, Variable
 from fortlane.compiler.ir.fold import constant_size
 from fortlane.compiler.ir.walk import is_constant, reads, statements
 from fortlane.compiler.scalarise.inline.externals import spelling
@@ -63,10 +63,10 @@ def check_memory(memory: Memory, used: Collection[Variable], procedure: Procedur
     written = written_variables(procedure)
     for variable in (variable for variable in used if variable.name not in entry.private):
         name, read = variable.name, memory.stale.get(variable)
-        if variable.has("save") and variable.has("target") and variable in written:
+        if variable.has(Attr.SAVE) and variable.has(Attr.TARGET) and variable in written:
             cause = f"`{name}` is saved and a target, so a pointer may see what the last iteration left in it."
             raise UnsafeKernelError(cause, variable.at, f"If none does, add private=({name}) to {spelling(entry)}.")
-        if read and variable not in written and not variable.has("listed"):
+        if read and variable not in written and not variable.has(Attr.IN_NAMELIST):
             raise _unknown_value(variable, read)
         if read:
             cause = (
@@ -77,7 +77,7 @@ def check_memory(memory: Memory, used: Collection[Variable], procedure: Procedur
 
 
 def _unknown_value(variable: Variable, read: StaleRead) -> UnsafeKernelError:
-    if not variable.has("initialised"):
+    if not variable.has(Attr.INITIALISED):
         return UnsafeKernelError(f"`{variable.name}` is read here, but nothing sets it.", read.at, "Give it a value.")
     remedy = "Move it to a module or a COMMON block."
     if (constant_size(variable) or 0) > MAX_DATA:

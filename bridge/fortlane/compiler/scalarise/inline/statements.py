@@ -14,14 +14,16 @@ from fortlane.compiler.ir import (
     Array,
     Assign,
     Associate,
+    Attr,
     Block,
     Body,
     Call,
     Const,
+    Declare,
+    Defer,
     Do,
     Exit,
     Expr,
-    Forget,
     If,
     ImpliedDo,
     Invoke,
@@ -29,7 +31,6 @@ from fortlane.compiler.ir import (
     Lanes,
     Opaque,
     Output,
-    Record,
     Ref,
     Repeat,
     Stmt,
@@ -106,11 +107,11 @@ class StatementInliner(ABC):
                 raise self.out.refuse(f"a copy of `{string.path[-1].name}`, whose length is not a constant,")
 
     def _outside(self, variable: Variable) -> Value:
-        if variable.has("volatile"):
+        if variable.has(Attr.VOLATILE):
             raise self.out.refuse(f"the volatile variable `{variable.name}`")
-        if variable.has("parameter") and variable.initial is None:
+        if variable.is_parameter and variable.initial is None:
             raise self.out.refuse(f"the value of the constant `{variable.name}`")
-        if variable.has("parameter") and variable.type.derived and variable.initial:
+        if variable.is_parameter and variable.type.derived and variable.initial:
             value = create_local(self.top, replace(variable, attributes=frozenset()))
             store(self.out, value, self.top.value(variable.initial))
             return value
@@ -128,7 +129,7 @@ class StatementInliner(ABC):
                     values = values.within(unsure)
                 values = self._statement(stmt, values) or values
                 values = values.within(unsure) if unsure else values
-                if isinstance(stmt, Forget) and self.program.dialect.presets_locals:
+                if isinstance(stmt, Declare) and self.program.dialect.presets_locals:
                     block_locals += [values.names[variable] for variable in stmt.variables]
         check_no_preset_is_read(block_locals, emitted)
         return tuple(emitted)
@@ -163,7 +164,7 @@ class StatementInliner(ABC):
             case Associate():
                 bound = {name: evaluate_actual(values, value, name) for name, value in stmt.names}
                 out.emitted += self._body(stmt.body, values.within(bound))
-            case Forget():
+            case Declare():
                 return self._declare(stmt, values)
             case Output():
                 unit, layout = (each and values.scalar(each) for each in (stmt.unit, stmt.format))
@@ -185,7 +186,7 @@ class StatementInliner(ABC):
                     raise LimitError(*out.refuse(stmt.reason, "Split it into several statements.").args)
                 if not stmt.is_flush:
                     raise out.refuse(stmt.reason)
-            case Record() | Lanes():
+            case Defer() | Lanes():
                 raise TypeError(f"only later passes make a {type(stmt).__name__}")
             case _:
                 assert_never(stmt)
@@ -194,16 +195,16 @@ class StatementInliner(ABC):
     def _test(self, branch: If, values: Values) -> Expr:
         return self.switches.decided(values.scalar(branch.test))
 
-    def _declare(self, block: Forget, values: Values) -> Values:
+    def _declare(self, block: Declare, values: Values) -> Values:
         """Return the names for the body of a `block`."""
         for variable in (variable for variable in in_order_of_need(block.variables) if variable in block.variables):
-            if variable.has("save"):
+            if variable.has(Attr.SAVE):
                 raise self.out.refuse(f"the saved variable `{variable.name}` of a `block`")
             values = values.within({variable: create_local(values, variable)})
         return values
 
     def _loop(self, loop: Do, values: Values) -> None:
-        if loop.index.has("concurrent"):
+        if loop.index.has(Attr.CONCURRENT_INDEX):
             values = values.within({loop.index: create_local(values, loop.index)})
         first, last, step = (
             convert(values.scalar(each), loop.index.type) for each in (loop.first, loop.last, loop.step)

@@ -8,7 +8,7 @@ from functools import cache
 from fortlane.compiler.frontend.resolve.effects import written_variables
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
-from fortlane.compiler.ir import Procedure, Variable
+from fortlane.compiler.ir import Attr, Procedure, ProcedureAttr, Variable
 from fortlane.compiler.ir.fold import constant_bounds
 from fortlane.compiler.scalarise.inline.arguments import bytes_of
 
@@ -26,21 +26,20 @@ class Statics:
         """Whether a callee's local may hold a value before the call has given it one."""
         dialect = self.program.dialect
         preset = dialect.presets_locals
-        large = (
-            bytes_of(variable) > min(STATIC_BYTES, dialect.largest_automatic or STATIC_BYTES)
-            and "recursive" not in procedure.attributes
+        large = bytes_of(variable) > min(STATIC_BYTES, dialect.largest_automatic or STATIC_BYTES) and not procedure.has(
+            ProcedureAttr.RECURSIVE
         )
-        return variable.storage == "local" and (variable.has("save") or preset or large)
+        return variable.storage == "local" and (variable.has(Attr.SAVE) or preset or large)
 
     def as_constant(self, variable: Variable, procedure: Procedure) -> Variable | None:
         """A local with an initial value that its procedure never writes is a named constant."""
         if (
             variable.initial is None
-            or variable.has("target", "equivalenced", "listed", "volatile")
+            or variable.has(Attr.TARGET, Attr.EQUIVALENCED, Attr.IN_NAMELIST, Attr.VOLATILE)
             or variable in self.written(procedure)
         ):
             return None
-        return self._constants.setdefault(variable, replace(variable, attributes=frozenset({"parameter"})))
+        return self._constants.setdefault(variable, replace(variable, attributes=frozenset({Attr.PARAMETER})))
 
     def declaring(self, member: Variable) -> Scope:
         """The scope whose COMMON statement lists a variable."""
@@ -58,7 +57,7 @@ class Statics:
         members = self.declaring(member).common(member.owner)
         before = members[: members.index(member)]
         if any(
-            constant_bounds(each) is None or each.type.base in ("character", "derived") or each.has("pointer")
+            constant_bounds(each) is None or each.type.base in ("character", "derived") or each.has(Attr.POINTER)
             for each in (*before, member)
         ):
             return member

@@ -23,7 +23,7 @@ class Switches:
         return rewrite(test, self._settled) if self._values else test
 
     def _settled(self, expr: Expr) -> Expr:
-        if not isinstance(expr, Ref) or expr.root.has("scratch") or expr.indices:
+        if not isinstance(expr, Ref) or expr.root.is_scratch or expr.indices:
             return fold_node(expr)
         name = path_name(expr.path)
         if name not in self._values:

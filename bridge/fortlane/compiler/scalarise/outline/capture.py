@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from fortlane.compiler.analysis.speculation import is_safe
-from fortlane.compiler.ir import Body, Const, Dim, Expr, Part, Ref, Variable
+from fortlane.compiler.ir import Attr, Body, Const, Dim, Expr, Part, Ref, Variable
 from fortlane.compiler.ir.fold import ZERO, constant_size, has_unknown_size, minus, path_name
 from fortlane.compiler.ir.walk import references, rewrite_all, statements, variables
 from fortlane.compiler.scalarise.arrays.values import offset_of, position_of, stored
@@ -44,26 +44,26 @@ def capture(body: Body, changing: set[Variable]) -> tuple[Body, Captures]:
         subscripts = Ref((part,)).indices
         ranked = len(subscripts) == len(part.variable.dims)
         scratch = any(
-            each.has("scratch") or each in changing or each in captures.members for each in variables(*subscripts)
+            each.is_scratch or each in changing or each in captures.members for each in variables(*subscripts)
         )
         return ranked and not scratch and all(map(is_safe, subscripts))
 
     def detached(expr: Expr) -> Expr:
-        if not isinstance(expr, Ref) or len(expr.parts) == 1 or expr.root.has("scratch", "container"):
+        if not isinstance(expr, Ref) or len(expr.parts) == 1 or (expr.root.is_scratch or expr.root.is_container):
             return expr
         cut = 0
         for place, part in enumerate(expr.parts[1:], 1):
             if not is_steady(expr.parts[place - 1]):
                 break
-            if part.variable.has("allocatable", "pointer") or (cut == place - 1 and not expr.parts[cut].subscripts):
+            if part.variable.is_indirect or (cut == place - 1 and not expr.parts[cut].subscripts):
                 cut = place
         if not cut:
             return expr
         member = expr.parts[cut].variable
         whole = Ref((*expr.parts[:cut], Part(member)))
         if whole not in plain:
-            pointed = {"pointer"} if any(each.has("pointer") for each in whole.path) else set()
-            attributes = member.attributes | pointed | (whole.root.attributes & {"target"})
+            pointed = {Attr.POINTER} if any(each.has(Attr.POINTER) for each in whole.path) else set()
+            attributes = member.attributes | pointed | (whole.root.attributes & {Attr.TARGET})
             plain[whole] = replace(
                 member, name=path_name(whole.path), storage=whole.root.storage, attributes=attributes, selector=whole
             )
@@ -80,7 +80,11 @@ def _is_offset(part: Part) -> bool:
 def _settle_offsets(body: Body, captures: Captures) -> Body:
     """An array that is ever reached by offset is always reached so, unless it is scratch or a component."""
     found = (each for stmt in statements(body) for each in references(stmt))
-    flattened = {each.root for each in found if _is_offset(each.parts[0]) and not each.root.has("scratch", "parameter")}
+    flattened = {
+        each.root
+        for each in found
+        if _is_offset(each.parts[0]) and not (each.root.is_scratch or each.root.is_parameter)
+    }
 
     def settled(expr: Expr) -> Expr:
         if not isinstance(expr, Ref) or not (expr.root in flattened or any(map(_is_offset, expr.parts))):

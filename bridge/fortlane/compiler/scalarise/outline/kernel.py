@@ -19,9 +19,9 @@ from fortlane.compiler.ir import (
     Assign,
     Body,
     Const,
+    Declare,
     Do,
     Expr,
-    Forget,
     If,
     Path,
     Ref,
@@ -112,7 +112,7 @@ def outline(source: Parallel) -> Kernel:
         else:
             copies[root] = kept
     index = local[loop.index]
-    fresh = Forget(loop.at, tuple(each for each in local.values() if each is not index))
+    fresh = Declare(loop.at, tuple(each for each in local.values() if each is not index))
     body = (fresh, *substitute(loop.body, local))
     body = tidied(body, source.nest) if fresh.variables else body
     step = loop.step if isinstance(loop.step, Const) else convert(ref(STEP), index.type)
@@ -146,7 +146,7 @@ def _captured(source: Parallel) -> tuple[Do, list[Expr], Captures]:
     tests += [(stmt.at, stmt.value) for stmt in stated if not _is_certain(stmt.value)]
     changing = written([loop])
     for at, test in tests:
-        if not is_safe(test) or any(each.has("scratch") or each in changing for each in variables(test)):
+        if not is_safe(test) or any(each.is_scratch or each in changing for each in variables(test)):
             if names := {path_name(each.path) for each in loads(test)} & dict(source.entry.when).keys():
                 cause = f"`{min(names)}` is named in `when=`, but its value is not settled when the loop starts."
                 raise UnsafeKernelError(cause, at, "Name only switches that the loop never writes.")
@@ -168,7 +168,7 @@ def _check_types(loop: Do) -> None:
                 what = f"{name}, which is a string of kind {expr.type.kind},"
             elif isinstance(expr, Ref) and expr.type.base in ("any", "procedure"):
                 what = f"{name}, which is a procedure or may have any type,"
-            elif isinstance(expr, Ref) and expr.root.has("scratch") and isinstance(expr.type.length, str | Ref | Apply):
+            elif isinstance(expr, Ref) and expr.root.is_scratch and isinstance(expr.type.length, str | Ref | Apply):
                 what = "a temporary string whose length is not a constant"
             else:
                 continue

@@ -18,16 +18,17 @@ from fortlane.compiler.ir import (
     Assign,
     Body,
     Const,
+    Declare,
+    Defer,
     Do,
     Expr,
-    Forget,
     If,
     Path,
-    Record,
     Ref,
     Stmt,
     Type,
     Variable,
+    given,
     ref,
     scratch,
 )
@@ -47,9 +48,9 @@ from fortlane.compiler.ir.walk import (
 
 DIRECT, ATOMIC, LOGGED = map(int, (layouts.Scatter.REPLICATED, layouts.Scatter.ATOMIC, layouts.Scatter.ORDERED))
 LIGHT_LOOP = 600  # cycles of one iteration
-CHUNK = Variable("fl_chunk", INTEGER, attributes=frozenset({"given"}))
-CLOCK = Variable("fl_clock", OFFSET, attributes=frozenset({"given"}))  # orders the records of different vectors
-SLACK = Variable("fl_slack", Type("real", 8), attributes=frozenset({"given"}))
+CHUNK = given("fl_chunk", INTEGER)
+CLOCK = given("fl_clock", OFFSET)  # orders the records of different vectors
+SLACK = given("fl_slack", Type("real", 8))
 _EPSILONS = {4: 2.0**-23, 8: 2.0**-52, 10: 2.0**-63, 16: 2.0**-112}
 
 
@@ -71,7 +72,7 @@ class Log:
     sites: list[Stmt] = field(default_factory=list)
     slots: list[tuple[Variable, ...]] = field(default_factory=list)
 
-    def defer(self, stmt: Stmt, detach: Callable[[Stmt, Callable[[Expr], Expr]], Stmt]) -> Record:
+    def defer(self, stmt: Stmt, detach: Callable[[Stmt, Callable[[Expr], Expr]], Stmt]) -> Defer:
         operands: dict[Expr, Variable] = {}
 
         def slot(expr: Expr) -> Expr:
@@ -81,7 +82,7 @@ class Log:
 
         self.sites.append(detach(stmt, slot))
         self.slots.append(tuple(operands.values()))
-        return Record(stmt.at, len(self.sites), tuple(operands))
+        return Defer(stmt.at, len(self.sites), tuple(operands))
 
 
 def defer_appends(loop: Do, roles: Roles, log: Log) -> Do:
@@ -98,7 +99,7 @@ def defer_appends(loop: Do, roles: Roles, log: Log) -> Do:
                 if not is_doubtful or is_safe(value) or not isinstance(value, Ref):
                     return slot(value)
                 copy = ref(scratch(value.path[-1].name, value.type))
-                early.append(Forget(stmt.at, (copy.root,)))
+                early.append(Declare(stmt.at, (copy.root,)))
                 early.append(If(stmt.at, within_bounds(value), (Assign(stmt.at, copy, value),)))
                 return slot(copy)
 
@@ -119,7 +120,7 @@ def plan_scatters(loop: Do, roles: Roles) -> dict[Path, Scatter]:
             roles.of[path].operation is not None and len(path) == 1 and not has_unknown_size(path[0]) and of.kind <= 8
         )
         atomic = is_sum and of.kind <= 8 and (any(each.dims for each in path) or "atomic" in pins)
-        how = Variable(f"{path_name(path)}_how", INTEGER, attributes=frozenset({"given"}))
+        how = given(f"{path_name(path)}_how", INTEGER)
         scatters[path] = Scatter(
             how,
             min(pins, default=""),
@@ -141,9 +142,9 @@ def with_strategies(loop: Do, scatters: dict[Path, Scatter], log: Log) -> Do:
             if isinstance(stmt, Assign) and stmt.target.path in scatters:
                 waiting.append(_with_held_terms(stmt, result, held))
                 continue
-            changed = {*written([stmt]), *(stmt.variables if isinstance(stmt, Forget) else ())}
+            changed = {*written([stmt]), *(stmt.variables if isinstance(stmt, Declare) else ())}
             held = {expr: value for expr, value in held.items() if changed.isdisjoint(variables(expr))}
-            if not isinstance(stmt, Assign | Forget):
+            if not isinstance(stmt, Assign | Declare):
                 result += _updates(waiting, scatters, log)
                 waiting, held = [], {}
             result.append(map_bodies(stmt, visit))
@@ -173,7 +174,7 @@ def _with_held_terms(stmt: Assign, before: list[Stmt], places: dict[Expr, Ref]) 
     def held(expr: Expr, name: str, known: dict[Expr, Ref]) -> Expr:
         if not isinstance(expr, Const) and expr not in known:
             known[expr] = ref(scratch(name, expr.type))
-            before.extend((Forget(stmt.at, (known[expr].root,)), Assign(stmt.at, known[expr], expr)))
+            before.extend((Declare(stmt.at, (known[expr].root,)), Assign(stmt.at, known[expr], expr)))
         return known.get(expr, expr)
 
     def held_subscript(expr: Expr) -> Expr:

@@ -9,7 +9,7 @@ from functools import cache
 from fortlane.compiler.analysis.liveness import without_dead_code
 from fortlane.compiler.analysis.polynomial import tidy
 from fortlane.compiler.analysis.speculation import is_safe
-from fortlane.compiler.ir import Assign, Call, Do, Expr, Forget, Ref, Stmt, Variable, ref
+from fortlane.compiler.ir import Assign, Call, Declare, Do, Expr, Ref, Stmt, Variable, ref
 from fortlane.compiler.ir.fold import convert, fold_node, has_varying_size
 from fortlane.compiler.ir.walk import (
     mentioned,
@@ -40,11 +40,11 @@ def with_invariant_bounds(loop: Do) -> Do:
     @cache
     def invariant(variable: Variable) -> Expr | None:
         stated = definitions.pop(variable, [])  # so that one that depends on itself has no definition
-        if variable.dims or variable.type.base != "integer" or not variable.has("scratch") or None in stated:
+        if variable.dims or variable.type.base != "integer" or not variable.is_scratch or None in stated:
             return None
         values = {rewrite(value, resolved) for value in stated if value}
         value = values.pop() if len(values) == 1 else None
-        is_fixed = value and not any(used in changing or used.has("scratch") for used in variables(value))
+        is_fixed = value and not any(used in changing or used.is_scratch for used in variables(value))
         return value if value and is_fixed and is_safe(value) else None
 
     found: dict[Expr, Expr] = {}
@@ -59,7 +59,7 @@ def with_invariant_bounds(loop: Do) -> Do:
         rewrite(test, resolved)
 
     def without_unused(stmt: Stmt) -> list[Stmt]:
-        if not isinstance(stmt, Forget):
+        if not isinstance(stmt, Declare):
             return [stmt]
         return [replace(stmt, variables=tuple(v for v in stmt.variables if v in present or not has_varying_size(v)))]
 

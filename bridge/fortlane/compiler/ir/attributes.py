@@ -1,0 +1,88 @@
+"""What the IR records about variables, procedures and types, beyond their names and shapes."""
+
+from enum import Enum, StrEnum, auto
+
+
+class Origin(Enum):
+    """Who provides a variable."""
+
+    USER = auto()  # the user's source declares it
+    SCRATCH = auto()  # a pass made it, and it lives within one iteration
+    OUTER = auto()  # scratch of the enclosing iteration, which the iterations of an inner loop share
+    GIVEN = auto()  # the run time or the back end sets it
+    JOB = auto()  # a field of the structure that describes one task of the run time
+    CONTAINER = auto()  # the particles of a container op
+    SYMBOL = auto()  # it stands for an unknown value in an analysis, and never appears in code
+
+
+class Attr(StrEnum):
+    """An attribute of a variable. The value of each of Fortran's own is its keyword."""
+
+    ALLOCATABLE = auto()
+    ASYNCHRONOUS = auto()
+    AUTOMATIC = auto()
+    BIND = auto()
+    CONTIGUOUS = auto()
+    EXTERNAL = auto()
+    INTRINSIC = auto()
+    NOPASS = auto()
+    OPTIONAL = auto()
+    PARAMETER = auto()
+    PASS = auto()
+    POINTER = auto()
+    PRIVATE = auto()
+    PROTECTED = auto()
+    PUBLIC = auto()
+    SAVE = auto()
+    TARGET = auto()
+    VALUE = auto()
+    VOLATILE = auto()
+
+    # What the front end learns from other statements.
+    ASSOCIATE_NAME = auto()
+    CONCURRENT_INDEX = auto()  # of a `do concurrent`
+    EQUIVALENCED = auto()
+    INITIALISED = auto()  # it has an initial value, even if `Variable.initial` cannot hold it
+    IN_DATA = auto()
+    IN_NAMELIST = auto()
+    UNREADABLE = auto()  # a component whose declaration is not modelled
+
+    # What passes say of the variables that they make.
+    ALLOCATED_HERE = auto()  # by an `allocate` within the iteration
+    DRAW_COUNTER = auto()  # counts the random numbers that the iteration has drawn
+    FLAG = auto()  # an integer that is 0 or 1, in place of a logical
+    FROM_SHIM = auto()  # a dummy whose shape and length the shim has already made right
+    GUESSED_BOUNDS = auto()  # an allocatable whose constant bounds are checked when the loop starts
+    OFFSET = auto()  # the place of a gather in its table
+    SAW_NUMBER = auto()  # whether a `minval` or `maxval` has met an element that is not a NaN
+
+
+class ProcedureAttr(StrEnum):
+    """An attribute of a procedure. The value of each of Fortran's own is its keyword."""
+
+    FUNCTION = auto()
+    SUBROUTINE = auto()
+    PROGRAM = auto()
+    BIND = auto()
+    ELEMENTAL = auto()
+    IMPURE = auto()
+    MODULE = auto()
+    NON_RECURSIVE = auto()
+    PRIVATE = auto()
+    PURE = auto()
+    RECURSIVE = auto()
+    INTERFACE = auto()  # only an interface body describes it
+    INTERNAL = auto()
+    SOURCELESS = auto()  # nothing describes it, so its dummies are unknown
+    STATEMENT_FUNCTION = auto()
+
+
+class TypeAttr(StrEnum):
+    """An attribute of a derived type."""
+
+    ABSTRACT = auto()
+    BIND = auto()
+    PRIVATE = auto()
+    SEQUENCE = auto()
+    HAS_BINDINGS = auto()
+    HAS_FINAL = auto()
