@@ -23,7 +23,7 @@ from fortlane.runtime.calls.footprints import needs_of
 from fortlane.runtime.gpu import devices
 from fortlane.runtime.tasks import scheduler
 
-MANIFEST = Path(__file__).parent / "sources/scheduler.h"
+MANIFEST = Path(__file__).parent / "sources/tasks.h"
 
 
 @pytest.fixture(scope="module")

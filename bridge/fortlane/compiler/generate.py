@@ -144,7 +144,7 @@ def check_needs(generated: Generated, toolchain: Toolchain) -> None:
     program = generated.program
     files = in_build_order([_copy(source, Copies(), generated.manifest, []) for source in program.sources])
     foreign = {name for file in files for name in file.uses} - {*program.modules, *STANDARD_MODULES}
-    unread = any(each.key == "include''" for source in program.sources for each in source.statements)
+    unread = any(statement.key == "include''" for source in program.sources for statement in source.statements)
     if unread or not all(map(program.prebuilt, foreign)):
         check_syntax(files, generated.project.flags, toolchain)
 

@@ -142,7 +142,10 @@ class Accesses:
         self._loops: tuple[Inner, ...] = ()
         self._exits: dict[Label, list[_State]] = defaultdict(list)
         start = _State(
-            {each: Poly.atom(ref(each)) if each in rising else _symbol(each.name) for each in self._changing}
+            {
+                variable: Poly.atom(ref(variable)) if variable in rising else _symbol(variable.name)
+                for variable in self._changing
+            }
         )
         end = self._sequence(body, start)
         self.defined_at_end: Defined = end.defined if end else {}
@@ -175,16 +178,16 @@ class Accesses:
         if isinstance(expr, Ref) and expr.root in moving:
             return None
 
-        def child(each: Expr) -> Expr:
-            value = self._value(each, state) if each.type.base == "integer" and not each.rank else None
-            return each if value is None or any(map(is_unknown, value.atoms)) else value.expression(each.type)
+        def child(expr: Expr) -> Expr:
+            value = self._value(expr, state) if expr.type.base == "integer" and not expr.rank else None
+            return expr if value is None or any(map(is_unknown, value.atoms)) else value.expression(expr.type)
 
         settled = map_children(expr, child)
         return None if variables(settled) & moving else settled
 
     def _note(self, element: Ref, stmt: Stmt, is_write: bool, state: _State) -> None:
         if element.root in self._tracked:
-            subscripts = tuple(self._value(each, state) for each in element.indices)
+            subscripts = tuple(self._value(subscript, state) for subscript in element.indices)
             before = state.defined.get(element.path, frozenset())
             self.by_path[element.path].append(Access(element, stmt, is_write, subscripts, self._loops, before))
             if is_write:
@@ -219,14 +222,14 @@ class Accesses:
             self._exits[stmt.label].append(state)
             return None
         elif isinstance(stmt, Call):
-            state.values.update((each, _symbol(each.name)) for each in written([stmt]))
-        elif isinstance(stmt, Declare) and any(each in self._tracked for each in stmt.variables):
+            state.values.update((variable, _symbol(variable.name)) for variable in written([stmt]))
+        elif isinstance(stmt, Declare) and any(variable in self._tracked for variable in stmt.variables):
             state.defined = {path: region for path, region in state.defined.items() if path[0] not in stmt.variables}
             state.provided = {}
         return None if isinstance(stmt, Stop) else state
 
     def _branch(self, stmt: If, state: _State) -> _State | None:
-        test = (stmt.test, frozenset((each, state.values.get(each)) for each in variables(stmt.test)))
+        test = (stmt.test, frozenset((variable, state.values.get(variable)) for variable in variables(stmt.test)))
         ends = {}
         for outcome, body in ((True, stmt.then), (False, stmt.otherwise)):
             start = state.copy()
@@ -244,7 +247,9 @@ class Accesses:
     def _blurred(self, state: _State, loop: Stmt) -> _State:
         """The state at the top of any trip."""
         blurred = state.copy()
-        blurred.values.update((each, _symbol(each.name)) for each in written([loop]) if each not in self._rising)
+        blurred.values.update(
+            (variable, _symbol(variable.name)) for variable in written([loop]) if variable not in self._rising
+        )
         return blurred
 
     def _loop(self, loop: Do, state: _State) -> _State:

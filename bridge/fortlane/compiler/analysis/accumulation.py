@@ -36,7 +36,7 @@ def same_element(a: Expr | None, b: Ref) -> bool:
 
 def mentions(expr: Expr, target: Ref) -> bool:
     """Whether it may read the target."""
-    return any(each.path == target.path and not are_distinct(each, target) for each in loads(expr))
+    return any(load.path == target.path and not are_distinct(load, target) for load in loads(expr))
 
 
 def are_distinct(a: Ref, b: Ref) -> bool:
@@ -56,12 +56,14 @@ def accumulation(stmt: Stmt) -> Accumulation | None:
     if operation is None or (target.type.base == "integer" and value.type.base != "integer"):
         return None
     operands = list(_operands(value, operation, 1, target))
-    own = [(sign, each) for sign, each in operands if mentions(each, target)]
+    own = [(sign, expr) for sign, expr in operands if mentions(expr, target)]
     if len(own) != 1 or own[0][0] < 0 or not same_element(own[0][1], target):
         return None
     if operation != "sum" and value.type != target.type:
         return None
-    return Accumulation(operation, tuple(each for each in operands if each is not own[0] and each != own[0]))
+    return Accumulation(
+        operation, tuple(operand for operand in operands if operand is not own[0] and operand != own[0])
+    )
 
 
 def _operands(expr: Expr, operation: Operation, sign: int, target: Ref) -> Iterator[tuple[int, Expr]]:

@@ -35,7 +35,7 @@ def find_appends(loop: Do, found: dict[Path, list[Access]], dependence: Dependen
     serial, deferred = set(counters), list[Stmt]()
     while counters:
         deferred = list(_dependent(loop.body, serial))
-        more = {each for each in written(deferred) if not each.dims} - serial
+        more = {variable for variable in written(deferred) if not variable.dims} - serial
         if not more:
             break
         serial |= more
@@ -45,17 +45,17 @@ def find_appends(loop: Do, found: dict[Path, list[Access]], dependence: Dependen
     if (
         not targets
         or any(escapes([stmt]) for stmt in deferred)
-        or not all(_is_indexed(each, serial) for each in targets)
+        or not all(_is_indexed(target, serial) for target in targets)
     ):
         return Appends()
-    if any(each.root.is_scratch for each in targets) or any(each.type.derived for each in serial):
+    if any(target.root.is_scratch for target in targets) or any(variable.type.derived for variable in serial):
         return Appends()
     for path, accesses in found.items():
-        if path[0] in serial - counters and not all(each.is_write or each.is_covered for each in accesses):
+        if path[0] in serial - counters and not all(access.is_write or access.is_covered for access in accesses):
             return Appends()
-    rising = {each for each in counters if not each.dims and _only_rises(found[each,])}
-    placed = Accesses(loop.body, {each.root for each in targets}, loop.index, rising).by_path
-    lists = {each.path: _beyond_the_rest(placed[each.path], serial, rising, dependence) for each in targets}
+    rising = {counter for counter in counters if not counter.dims and _only_rises(found[counter,])}
+    placed = Accesses(loop.body, {target.root for target in targets}, loop.index, rising).by_path
+    lists = {target.path: _beyond_the_rest(placed[target.path], serial, rising, dependence) for target in targets}
     changed = {target.path for stmt in statements(loop.body) if (target := target_of(stmt))}
     deferral = Deferral(loop.index, written([loop]), changed, serial, set(lists))
     try:
@@ -69,13 +69,13 @@ def find_appends(loop: Do, found: dict[Path, list[Access]], dependence: Dependen
 def _is_counter(path: Path, accesses: list[Access], dependence: Dependence) -> bool:
     if len(path) > 1 or path[0].type.base != "integer" or dependence.all_apart(accesses)[0] != FALSE:
         return False
-    updates = {each.stmt: accumulation(each.stmt) for each in accesses if each.is_write}
+    updates = {access.stmt: accumulation(access.stmt) for access in accesses if access.is_write}
     adds = all(update and update.operation == "sum" for update in updates.values())
-    return bool(updates) and adds and any(each.stmt not in updates for each in accesses)
+    return bool(updates) and adds and any(access.stmt not in updates for access in accesses)
 
 
 def _only_rises(accesses: list[Access]) -> bool:
-    updates = (accumulation(each.stmt) for each in accesses if each.is_write)
+    updates = (accumulation(access.stmt) for access in accesses if access.is_write)
     return all(sign * (integer(term) or 0) > 0 for update in updates if update for sign, term in update.terms)
 
 
@@ -97,15 +97,19 @@ def _beyond_the_rest(
     accesses: list[Access], serial: set[Variable], rising: set[Variable], dependence: Dependence
 ) -> Expr:
     """That the appended elements lie above all that the loop otherwise touches, as when particles are created."""
-    appended = [each for each in accesses if _is_indexed(each.ref, serial)]
-    others = {each.subscripts: each for each in accesses if each not in appended}.values()
+    appended = [access for access in accesses if _is_indexed(access.ref, serial)]
+    others = {access.subscripts: access for access in accesses if access not in appended}.values()
 
     def below(other: Access, new: Access, place: int) -> Expr:
         sweep, least = dependence.sweep(other, other.subscripts[place]), dependence.sweep(new, new.subscripts[place])
-        slopes = [(least.low.linear(ref(each)) or (Poly.number(-1),))[0].constant for each in rising] if least else []
+        slopes = (
+            [(least.low.linear(ref(variable)) or (Poly.number(-1),))[0].constant for variable in rising]
+            if least
+            else []
+        )
         if sweep is None or least is None or least.slope.terms or any(slope is None or slope < 0 for slope in slopes):
             return FALSE
-        if any(ref(each) in sweep.high.atoms for each in rising):
+        if any(ref(variable) in sweep.high.atoms for variable in rising):
             return FALSE
         return all_of(
             [sweep.assumed, least.assumed, dependence.before(sweep, Sweep(Poly(), least.low, least.low, TRUE))]

@@ -15,7 +15,7 @@ MAX_LISTED = 4096  # a box of constant bounds, up to this size, is treated eleme
 
 
 def point(subscripts: Iterable[Poly]) -> Box:
-    return tuple((each, each) for each in subscripts)
+    return tuple((subscript, subscript) for subscript in subscripts)
 
 
 def listed(box: Box) -> list[Box] | None:

@@ -42,7 +42,7 @@ def work(body: Iterable[Stmt], is_known: Callable[[Expr], bool]) -> Poly:
     body, total = tuple(body), Poly()
     uniform = any(isinstance(stmt, Lanes) for stmt in statements(body))
     for stmt in body:
-        inside = sum((work(each, is_known) for each in bodies(stmt)), Poly())
+        inside = sum((work(body, is_known) for body in bodies(stmt)), Poly())
         if not uniform:
             stores = isinstance(stmt, Assign) and (bool(stmt.target.indices) or not stmt.target.root.is_scratch)
             total += sum(map(_weight, subexpressions(stmt))) + 2 * isinstance(stmt, If) + stores
@@ -62,9 +62,9 @@ def trips_of(loop: Stmt, is_known: Callable[[Expr], bool]) -> Poly:
     if isinstance(count, Const) or is_known(count):
         return polynomial(apply("max", count, ZERO))
     limits = [
-        integer(each)
+        integer(arg)
         for inner in subexpressions(count)
         if isinstance(inner, Apply) and inner.name == "min"
-        for each in inner.args
+        for arg in inner.args
     ]
     return Poly.number(next(filter(None, limits), UNKNOWN_TRIPS))

@@ -33,9 +33,9 @@ class Dependence:
     def __init__(self, loop: Do, bounds_are_given: bool) -> None:
         changing = written(loop.body)
         stated = [
-            polynomial(each) if not variables(each) & changing else None for each in (loop.first, loop.last, loop.step)
+            polynomial(expr) if not variables(expr) & changing else None for expr in (loop.first, loop.last, loop.step)
         ]
-        given = [Poly.atom(ref(each)) for each in (FIRST, LAST, STEP)]
+        given = [Poly.atom(ref(variable)) for variable in (FIRST, LAST, STEP)]
         self.index, self.is_outermost = ref(loop.index), bounds_are_given
         self.stated = [mine or other for mine, other in zip(stated, given, strict=True)]
         self.bounds = given[:2] if bounds_are_given else self.stated[:2]
@@ -43,10 +43,10 @@ class Dependence:
 
     def all_apart(self, accesses: Sequence[Access]) -> tuple[Expr, tuple[Access, Access] | None]:
         """The condition that no iteration touches what another writes; if it is false, two accesses that may meet."""
-        distinct = list({(each.subscripts, each.is_write): each for each in reversed(accesses)}.values())[::-1]
-        sweeps = {each: [self.sweep(each, subscript) for subscript in each.subscripts] for each in distinct}
+        distinct = list({(access.subscripts, access.is_write): access for access in reversed(accesses)}.values())[::-1]
+        sweeps = {access: [self.sweep(access, subscript) for subscript in access.subscripts] for access in distinct}
         conditions, apart = [], cache(self._apart)
-        for write in (each for each in distinct if each.is_write):
+        for write in (access for access in distinct if access.is_write):
             for other in distinct:
                 pairs = zip(sweeps[write], sweeps[other], strict=True)
                 conditions.append(any_of(apart(a, b, a is b) for a, b in pairs if a and b))
@@ -57,17 +57,17 @@ class Dependence:
     def sweep(self, access: Access, subscript: Poly) -> Sweep | None:
         assumed: list[Poly] = []
         span = access.span(subscript, assumed)
-        if span is None or any(is_unknown(atom) for each in (*span, *assumed) for atom in each.atoms):
+        if span is None or any(is_unknown(atom) for value in (*span, *assumed) for atom in value.atoms):
             return None
         low, high = (end.linear(self.index) for end in span)
-        if low is None or high is None or low[0] != high[0] or any(self.index in each.atoms for each in assumed):
+        if low is None or high is None or low[0] != high[0] or any(self.index in value.atoms for value in assumed):
             return None
-        return Sweep(low[0], low[1], high[1], all_of(self.negative(each * -1 - 1) for each in assumed))
+        return Sweep(low[0], low[1], high[1], all_of(self.negative(value * -1 - 1) for value in assumed))
 
     def reach(self, accesses: Sequence[Access]) -> Expr | None:
         """The greatest last subscript, which tells where an array of unknown size ends."""
-        sweeps = [self.sweep(each, each.subscripts[-1]) for each in accesses]
-        ends = dict.fromkeys(each.slope * bound + each.high for each in sweeps if each for bound in self.bounds)
+        sweeps = [self.sweep(access, access.subscripts[-1]) for access in accesses]
+        ends = dict.fromkeys(sweep.slope * bound + sweep.high for sweep in sweeps if sweep for bound in self.bounds)
         known = [end.expression(OFFSET) for end in ends if all(map(is_safe, end.atoms))]
         return chain("max", known) if known else None
 

@@ -47,9 +47,11 @@ def _own_values(loop: Do) -> set[Variable]:
     own: set[Variable] = set()
 
     def is_own(stmt: Assign) -> bool:
-        return bool(reads(stmt) & own) or any(loop.index in variables(*each.indices) for each in loads(stmt.value))
+        return bool(reads(stmt) & own) or any(loop.index in variables(*load.indices) for load in loads(stmt.value))
 
-    while more := {each.target.root for each in assignments if each.target.root.is_scratch and is_own(each)} - own:
+    while (
+        more := {assign.target.root for assign in assignments if assign.target.root.is_scratch and is_own(assign)} - own
+    ):
         own |= more
     return own
 
@@ -72,8 +74,8 @@ def rows_of(loop: Do, tables: Collection[Variable], is_known: Callable[[Expr], b
 
     def visit(body: Body, times: Poly, seen: set[object]) -> None:
         for stmt in body:
-            for element in (each for expr in inputs(stmt) for each in loads(expr) if each.root in tables):
-                places = [polynomial(each) for each in element.indices if variables(each)]
+            for element in (load for expr in inputs(stmt) for load in loads(expr) if load.root in tables):
+                places = [polynomial(subscript) for subscript in element.indices if variables(subscript)]
                 if variables(*element.indices) & own:
                     row = element.root, places[0] - places[0].terms.get((), 0), *places[1:]
                     rows[element.root] += times * (row not in seen)
@@ -98,10 +100,10 @@ def probe_of(body: Body, gathers: list[Gather], keyed: Callable[[Gather, Label],
 
     It ends where the iteration would first write shared data, so it reads nothing that the iteration would not.
     """
-    end, holding = Label("probe"), {each.stmt for each in gathers}
+    end, holding = Label("probe"), {gather.stmt for gather in gathers}
 
     def visit(stmt: Stmt) -> Body:
-        before = tuple(new for each in gathers if each.stmt is stmt for new in keyed(each, end))
+        before = tuple(new for gather in gathers if gather.stmt is stmt for new in keyed(gather, end))
         target = target_of(stmt)
         if before and isinstance(before[-1], Exit):
             return before

@@ -69,7 +69,7 @@ class Poly:
 
     def linear(self, atom: Expr) -> tuple[Poly, Poly] | None:
         """The slope and the rest, if this is linear in `atom`."""
-        holding = self.part(lambda each: each == atom)
+        holding = self.part(lambda expr: expr == atom)
         if any(monomial.count(atom) > 1 for monomial in holding.terms):
             return None
         slope = Poly.of((tuple(a for a in monomial if a != atom), factor) for monomial, factor in holding.terms.items())
@@ -77,7 +77,7 @@ class Poly:
 
     def expression(self, of: Type | None = None) -> Expr:
         """By default it has the kind of its widest atom."""
-        of = of or max([INTEGER, *(atom.type for atom in self.atoms)], key=lambda each: each.kind)
+        of = of or max([INTEGER, *(atom.type for atom in self.atoms)], key=lambda of: of.kind)
 
         def number(value: int) -> Const:
             return Const(value, of if abs(value) < 2 ** (8 * of.kind - 1) else Type("integer", 8))

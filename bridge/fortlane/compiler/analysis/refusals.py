@@ -58,7 +58,7 @@ def shared_element(
     entry: Entry, meeting: tuple[Access, Access], accesses: Sequence[Access], advice: Advice
 ) -> UnsafeKernelError:
     write, other = meeting
-    name, indirect = name_of(write), any(is_unknown(atom) for each in write.subscripts for atom in each.atoms)
+    name, indirect = name_of(write), any(is_unknown(atom) for subscript in write.subscripts for atom in subscript.atoms)
     if other is write or other.is_write:
         cause = f"two iterations may write the same element of `{name}`" + (
             ", since its subscript is computed." * indirect or "."

@@ -67,8 +67,12 @@ class Roles:
 def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
     """Give every variable that the loop touches a role, or raise UnsafeKernelError."""
     _check_output(loop.body, False)
-    fresh = {each for stmt in statements(loop.body) if isinstance(stmt, Declare) for each in stmt.variables}
-    tracked = {each for each in mentioned(loop.body) if each not in fresh and not (each.is_parameter or each.is_given)}
+    fresh = {variable for stmt in statements(loop.body) if isinstance(stmt, Declare) for variable in stmt.variables}
+    tracked = {
+        variable
+        for variable in mentioned(loop.body)
+        if variable not in fresh and not (variable.is_parameter or variable.is_given)
+    }
     if loop.index in written(loop.body):
         raise UnsafeKernelError(f"the loop changes its own index `{loop.index.name}`.", loop.at, refusals.LEAVE)
     if jump := next((s for s in statements(loop.body) if isinstance(s, Exit) and s.label in escapes(loop.body)), None):
@@ -82,7 +86,7 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
         if path[0] in roles.appends.serial:
             role, guard = Role("appended"), TRUE
         elif path in roles.appends.lists:
-            others = [each for each in accesses if not roles.appends.places(each.ref)]
+            others = [access for access in accesses if not roles.appends.places(access.ref)]
             guard, meeting = dependence.all_apart(others)
             if meeting:
                 raise refusals.shared_element(entry, meeting, accesses, advice)
@@ -111,7 +115,7 @@ def is_promised(path: Path, names: tuple[str, ...]) -> bool:
 def _role(
     accesses: list[Access], entry: Entry, dependence: Dependence, found: Accesses, advice: Advice
 ) -> tuple[Role, Expr]:
-    path, writes = accesses[0].ref.path, [each for each in accesses if each.is_write]
+    path, writes = accesses[0].ref.path, [access for access in accesses if access.is_write]
     if not writes:
         return Role("uniform"), TRUE
     guard, meeting = dependence.all_apart(accesses)
@@ -119,10 +123,10 @@ def _role(
         return Role("per-iteration"), TRUE
     if writes[0].subscripts and is_promised(path, entry.independent):
         return Role("per-iteration", promised=True), TRUE
-    updates = {each.stmt: update for each in writes if (update := accumulation(each.stmt))}
+    updates = {write.stmt: update for write in writes if (update := accumulation(write.stmt))}
     operations = [update.operation for update in updates.values()]
-    uses = {each: _use(each) for each in accesses}
-    stray = [each for each in accesses if uses[each] not in operations[:1]]
+    uses = {access: _use(access) for access in accesses}
+    stray = [access for access in accesses if uses[access] not in operations[:1]]
     if guard != FALSE and dependence.is_outermost and _is_strided(accesses, dependence):
         return Role("per-iteration"), guard
     if not stray and not is_promised(path, entry.private):
@@ -132,8 +136,8 @@ def _role(
     if guard != FALSE:
         return Role("per-iteration"), guard
     assert meeting
-    stale = [each for each in accesses if not each.is_write and not each.is_covered]
-    carried = next((each for each in stale if not _sees_only_unwritten(each, writes)), None)
+    stale = [access for access in accesses if not access.is_write and not access.is_covered]
+    carried = next((access for access in stale if not _sees_only_unwritten(access, writes)), None)
     promised = is_promised(path, entry.private)
     if promised or (carried is None and _is_scratch_like(accesses, dependence)):
         if (len(path) > 1 and not path[0].is_scratch and path[0].storage != "local") or has_unknown_size(path[-1]):
@@ -141,11 +145,11 @@ def _role(
             raise UnsafeKernelError(cause, writes[0].stmt.at, "Make it a local variable with explicit bounds.")
         whole = covers(found.defined_at_end.get(path, frozenset()), declared_box(writes[0].ref))
         return Role("private", promised=promised and bool(carried), inherits=bool(stale), always_set=whole), TRUE
-    if updates and carried and all(each.stmt in updates for each in writes):
-        raise refusals.used_while_accumulated(stray[0], next(each for each in writes if each.stmt in updates))
-    refilled = not any(each.stmt is write.stmt for each in stale for write in writes)
+    if updates and carried and all(write.stmt in updates for write in writes):
+        raise refusals.used_while_accumulated(stray[0], next(write for write in writes if write.stmt in updates))
+    refilled = not any(access.stmt is write.stmt for access in stale for write in writes)
     if carried and (
-        not any(_varies(each, dependence) for each in writes) or (refilled and _is_scratch_like(accesses, dependence))
+        not any(_varies(write, dependence) for write in writes) or (refilled and _is_scratch_like(accesses, dependence))
     ):
         raise refusals.carried(entry, carried, accesses, advice)
     raise refusals.shared_element(entry, meeting, accesses, advice)
@@ -176,22 +180,22 @@ def _use(access: Access) -> str:
 
 def _varies(access: Access, dependence: Dependence) -> bool:
     """Whether its element depends on the iteration."""
-    spans = [access.span(each, []) or (each, each) for each in access.subscripts]
+    spans = [access.span(subscript, []) or (subscript, subscript) for subscript in access.subscripts]
     return any(is_unknown(atom) or atom == dependence.index for span in spans for end in span for atom in end.atoms)
 
 
 def _is_scratch_like(accesses: list[Access], dependence: Dependence) -> bool:
     """An array that is written all over and never read is output, and not scratch."""
-    if any(dependence.index in subscript.atoms for each in accesses for subscript in each.subscripts):
+    if any(dependence.index in subscript.atoms for access in accesses for subscript in access.subscripts):
         return False
-    return not all(_varies(each, dependence) for each in accesses if each.is_write) or (
-        listed(declared_box(accesses[0].ref)) is not None and not all(each.is_write for each in accesses)
+    return not all(_varies(access, dependence) for access in accesses if access.is_write) or (
+        listed(declared_box(accesses[0].ref)) is not None and not all(access.is_write for access in accesses)
     )
 
 
 def _sees_only_unwritten(read: Access, writes: list[Access]) -> bool:
     """Whether each element that it may read is either written first or never written, as in a padded stencil."""
-    elements, changed = listed(read.box) or listed(declared_box(read.ref)), [listed(each.box) for each in writes]
+    elements, changed = listed(read.box) or listed(declared_box(read.ref)), [listed(write.box) for write in writes]
     if elements is None or any(each is None for each in changed):
         return False
     touched = {element for each in changed for element in each or ()}

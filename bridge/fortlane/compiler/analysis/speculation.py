@@ -49,7 +49,7 @@ def can_trap(expr: Expr) -> bool:
 def is_in_bounds(element: Ref) -> bool:
     for place, part in enumerate(element.parts):
         bounds = None if has_unknown_size(part.variable) else constant_bounds(part.variable)
-        subscripts = [integer(each) for each in Ref((part,)).indices]
+        subscripts = [integer(subscript) for subscript in Ref((part,)).indices]
         if bounds is None or len(bounds) != len(subscripts) or (place and part.variable.is_indirect):
             return False
         if not all(

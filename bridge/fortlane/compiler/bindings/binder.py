@@ -71,7 +71,7 @@ class Binder:
             ],
             [self._probe(block, None, probe_common, block, scopes) for block, scopes in program.commons().items()],
             {key: self._type(key, key.partition("::")[0] not in generated) for key in self.types.all},
-            [self._container(each) for each in layouts.values()],
+            [self._container(layout) for layout in layouts.values()],
             dialect.promoted("integer", dialect.default_kind("integer")),
         )
         footprints, is_per_thread = Footprints(program, ops), has_threadprivate(program)
@@ -135,7 +135,8 @@ class Binder:
         op = next((op for op in ops if op.entry is entry and op.layout), None)
         specifics = kernel.specifics if isinstance(kernel, Generic) else (kernel,)
         routines = [
-            self._bind(each, identifier("fl_call", each.module, each.name, entry.driver), op) for each in specifics
+            self._bind(specific, identifier("fl_call", specific.module, specific.name, entry.driver), op)
+            for specific in specifics
         ]
         is_migrated = any(other.entry.kind == "LOOP_OP" and other.procedure in specifics for other in ops)
         is_serial = is_migrated and entry.kind in ("ROUTINE", "HOOK")

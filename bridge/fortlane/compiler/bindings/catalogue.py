@@ -96,4 +96,8 @@ class TypeCatalogue:
     def dynamic_types(self, declared: DerivedType) -> list[DerivedType]:
         """The types that a `class(declared)` object can have."""
         known = (derived for derived in self.all.values() if isinstance(derived, DerivedType))
-        return [each for each in known if declared in (each, *ancestors(each)) and not each.has(TypeAttr.ABSTRACT)]
+        return [
+            derived
+            for derived in known
+            if declared in (derived, *ancestors(derived)) and not derived.has(TypeAttr.ABSTRACT)
+        ]

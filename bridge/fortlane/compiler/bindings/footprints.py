@@ -69,18 +69,23 @@ class Footprints:
         if self._has_implied_calls or procedure.has(ProcedureAttr.PROGRAM):
             return None
         reached, owns = [procedure], []
-        for each in reached:
-            if (own := self._facts(each)) is None:
+        for callee in reached:
+            if (own := self._facts(callee)) is None:
                 return None
             owns.append(own)
             reached += own.callees.difference(reached)
-        for each in set(reached).difference(self._written):
-            self._written[each] = written_variables(each)
+        for callee in set(reached).difference(self._written):
+            self._written[callee] = written_variables(callee)
         reads = {_home(variable) for own in owns for variable in own.variables}
-        writes = {_home(variable) for each in reached for variable in self._written[each]}
-        writes.update(f"locals at {each.at}" for each in reached if self._all_static or each in self._wide)
-        writes.update("random streams" for each in reached if each in self._drawing)
-        prints, has_hooks = any(own.prints for own in owns), any(each in self.program.hooks for each in reached)
+        writes = {_home(variable) for procedure in reached for variable in self._written[procedure]}
+        writes.update(
+            f"locals at {procedure.at}" for procedure in reached if self._all_static or procedure in self._wide
+        )
+        writes.update("random streams" for procedure in reached if procedure in self._drawing)
+        prints, has_hooks = (
+            any(own.prints for own in owns),
+            any(procedure in self.program.hooks for procedure in reached),
+        )
         return Footprint(sorted(reads - writes - {""}), sorted(writes - {""}), prints, has_hooks)
 
     def _facts(self, procedure: Procedure) -> _Own | None:
@@ -100,7 +105,7 @@ class Footprints:
             if cost > self._budget or (unit.parent and unit.parent.kind == "submodule"):
                 return None
             self._budget -= cost
-            flushes = any(_FLUSH.search(each.key) for each in unit.statements)
+            flushes = any(_FLUSH.search(statement.key) for statement in unit.statements)
         if procedure.body is None or not all(map(_is_plain, body := statements(procedure.body))):
             return None
         own = _Own(set(), set(), flushes or any(isinstance(stmt, Output) for stmt in body))
@@ -128,7 +133,7 @@ class Footprints:
 
 def has_threadprivate(program: Program) -> bool:
     lines = (line.text for source in program.sources for line in source.lines)
-    return program.dialect.enabled("openmp") and any(re.search(r"\$omp\s*threadprivate", each, re.I) for each in lines)
+    return program.dialect.enabled("openmp") and any(re.search(r"\$omp\s*threadprivate", line, re.I) for line in lines)
 
 
 def _is_plain(stmt: Stmt) -> bool:
@@ -168,6 +173,6 @@ def _bytes(variable: Variable) -> int:
         return 64 + 24 * len(variable.dims)
     kind = variable.type
     if kind.derived:
-        return (constant_size(variable) or 0) * sum(_bytes(each) + 16 for each in kind.derived.components)
+        return (constant_size(variable) or 0) * sum(_bytes(component) + 16 for component in kind.derived.components)
     length = 1 + (kind.base == "complex") if isinstance(kind.length, str | None) else integer(kind.length) or 0
     return (constant_size(variable) or 0) * length * (kind.kind or 8)

@@ -22,7 +22,7 @@ from fortlane.errors import ManifestError, UnsupportedError
 
 def find_hooks(entries: tuple[Entry, ...], program: Program) -> dict[Procedure, Entry]:
     hooks: dict[Procedure, Entry] = {}
-    for entry in (each for each in entries if each.kind == "HOOK"):
+    for entry in (entry for entry in entries if entry.kind == "HOOK"):
         found = program.find(entry.kernel, entry.at)
         if isinstance(found, Generic) or found.resolve_body is None or found.has(ProcedureAttr.PROGRAM):
             cause = f"`{entry.kernel}` is a generic name, a main program or an interface, so it cannot be replaced."
@@ -53,7 +53,7 @@ def bind_hook(procedure: Procedure, driver: Routine, number: int, types: TypeCat
     except UnsupportedError as error:
         return replace(interface, slots=[], problem=problem_of(error))
     declarations, lines = sight(scope, variables)
-    last = first_views([len(each.dims) for each in variables])[-1] - 1
+    last = first_views([len(variable.dims) for variable in variables])[-1] - 1
     block = [f"type(fl_view) :: fl_sighted(0:{last})", *declarations, "call fl_forget(fl_sighted)", *lines]
     block += [f"call fl_hook({number}_8, fl_sighted)", "if (fl_sighted(0)%exists) return"]
     copies.add_use(scope.unit, USE)

@@ -62,7 +62,7 @@ class Reach:
             units.setdefault(unit.name, []).append(unit)
             for face in unit.interfaces:
                 aliases += [(face.name, name) for name in (*face.names, *(body.name for body in face.bodies))]
-            for statement in (each for lines in (unit.statements, *unit.types.values()) for each in lines):
+            for statement in (line for lines in (unit.statements, *unit.types.values()) for line in lines):
                 for alias, names in re.findall(rf"({NAME})=>([\w$,]+)", statement.text.replace(" ", "").lower()):
                     aliases += [(alias, name) for name in names.split(",")]
         for alias, name in aliases * 2:  # a generic binding names other bindings
@@ -71,27 +71,29 @@ class Reach:
 
     def called_by(self, unit: Unit) -> list[Unit]:
         if unit not in self._callees:
-            text = "\n".join(re.sub(r"(^|\))call", r"\1 ", STRING.sub("''", each.key)) for each in unit.statements)
+            text = "\n".join(
+                re.sub(r"(^|\))call", r"\1 ", STRING.sub("''", statement.key)) for statement in unit.statements
+            )
             words = dict.fromkeys(re.findall(rf"(%?)({NAME})", text))
             found = (self._meant(unit, name, bool(member)) for member, name in words if self.units.get(name))
-            self._callees[unit] = list(dict.fromkeys([*unit.children, *(each for some in found for each in some)]))
+            self._callees[unit] = list(dict.fromkeys([*unit.children, *(unit for some in found for unit in some)]))
         return self._callees[unit]
 
     def _meant(self, unit: Unit, name: str, is_member: bool) -> list[Unit]:
         """Where the name cannot be resolved, every procedure that it might stand for."""
-        units = [each for each in self.units[name] if each.kind not in ("module", "submodule", "program")]
+        units = [unit for unit in self.units[name] if unit.kind not in ("module", "submodule", "program")]
         with suppress(UnsupportedError):
             found = None if is_member else self.program.scope(unit).lookup(name)
             if isinstance(found, Procedure | Generic):
                 meant = found.specifics if isinstance(found, Generic) else (found,)
                 return [
-                    each for procedure in meant for each in self.units.get(procedure.name, ()) if _is(each, procedure)
+                    unit for procedure in meant for unit in self.units.get(procedure.name, ()) if _is(unit, procedure)
                 ]
             is_data = isinstance(found, Variable) and found.type.base != "procedure"
             if isinstance(found, Variable) and is_data and found.dims:
                 return []
             if is_data or (found is None and not is_member):  # an external function's type is declared like a scalar's
-                return [each for each in units if each.parent is None and (not is_data or each.kind == "function")]
+                return [unit for unit in units if unit.parent is None and (not is_data or unit.kind == "function")]
         return units
 
 

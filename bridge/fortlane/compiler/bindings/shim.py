@@ -100,7 +100,7 @@ class Shim:
         """Statements that allocate `text` with the bounds, length and type that a slot holds."""
         of, target = variable.type, text + bounds(place, len(variable.dims))
         if of.polymorphic and of.derived:
-            molds = {tag_literal(each): self.specimen(each) for each in self.types.dynamic_types(of.derived)}
+            molds = {tag_literal(derived): self.specimen(derived) for derived in self.types.dynamic_types(of.derived)}
             return cases(f"{place}%tag", {tag: [f"allocate({target}, mold={mold})"] for tag, mold in molds.items()})
         return [f"allocate({f'character(len={place}%length) :: ' if of.length == ':' else ''}{target})"]
 

@@ -70,7 +70,7 @@ class Launch:
             f"type(fl_view) :: {views}({len(self.views.all)})",
             f"procedure(fl_launcher), bind(c) :: {self.launcher}",
         ]
-        shares = _shared(self.views, views, {each: spelt(each) for each in self.own}, shadowed)
+        shares = _shared(self.views, views, {variable: spelt(variable) for variable in self.own}, shadowed)
         statements = [
             *(f"{loop}%{name} = {text}" for name, text in zip(("first", "last", "step"), bounds, strict=True)),
             f"{loop}%wanted = {wanted}",
@@ -101,18 +101,20 @@ def _shared(views: Views, array: str, spelt: dict[Variable, str], shadowed: Call
 def add_sharers(name: str, views: Views, foreign: Sequence[Variable], statics: Statics, copies: Copies) -> list[str]:
     """Give each module, and each declaration of a COMMON block, a routine that describes its variables."""
     homes = defaultdict(list)
-    for each in foreign:
-        homes[statics.declaring(each) if each.storage == "common" else statics.program.modules[each.owner]].append(each)
+    for variable in foreign:
+        homes[
+            statics.declaring(variable) if variable.storage == "common" else statics.program.modules[variable.owner]
+        ].append(variable)
     sharers: list[str] = []
     for scope, held in homes.items():
         sharers.append(f"fl_share_{name}_{len(sharers) + 1}")
         in_module = scope.unit.kind == "module"
-        blocks = [] if in_module else dict.fromkeys(each.owner for each in held)
+        blocks = [] if in_module else dict.fromkeys(variable.owner for variable in held)
         lines = [
             f"use fortlane_loops, only: {_USED}",
             "type(fl_view), intent(inout) :: fl_views(*)",
             *(line for block in blocks for line in _common(block, scope)),
-            *_shared(views, "fl_views", {each: each.name for each in held}, partial(is_shadowed, scope)),
+            *_shared(views, "fl_views", {variable: variable.name for variable in held}, partial(is_shadowed, scope)),
         ]
         routine = [f"subroutine {sharers[-1]}(fl_views) bind(c)", *(f"  {line}" for line in lines), "end subroutine"]
         if in_module:
@@ -131,11 +133,11 @@ def is_shadowed(scope: Scope, name: str) -> bool:
 
 def _common(block: str, scope: Scope) -> list[str]:
     lines, members = [], scope.common(block)
-    for each in members:
-        bounds = constant_bounds(each)
-        if bounds is None or each.type.derived or each.has(Attr.POINTER):
-            raise UnsupportedError(f"the layout of the COMMON block that holds `{each.name}`", each.at)
+    for member in members:
+        bounds = constant_bounds(member)
+        if bounds is None or member.type.derived or member.has(Attr.POINTER):
+            raise UnsupportedError(f"the layout of the COMMON block that holds `{member.name}`", member.at)
         shape = f"({', '.join(f'{lower}:{upper}' for lower, upper in bounds)})" if bounds else ""
-        lines.append(f"{type_name(each.type)} :: {each.name}{shape}")
-    lines.append(f"common /{block}/ {', '.join(each.name for each in members)}")
+        lines.append(f"{type_name(member.type)} :: {member.name}{shape}")
+    lines.append(f"common /{block}/ {', '.join(member.name for member in members)}")
     return [*lines, *common_binding(scope.unit.statements, block)]

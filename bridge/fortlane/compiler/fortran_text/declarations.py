@@ -56,7 +56,7 @@ class Declarations:
         return type_name(of)
 
     def needs(self, exprs: Iterable[Expr | None]) -> None:
-        for expr in (inner for each in exprs if each for inner in subexpressions(each)):
+        for expr in (inner for whole in exprs if whole for inner in subexpressions(whole)):
             if isinstance(expr, Invoke) and isinstance(expr.procedure, Procedure):
                 self._external(expr.procedure, expr.type)
             elif isinstance(expr, Array):
@@ -73,7 +73,7 @@ class Declarations:
         self.needs([bound for dim in variable.dims for bound in (dim.lower, dim.upper)])
         spans = []
         for dim in variable.dims:
-            lower, upper = (expression(each, self.names) if each else "" for each in (dim.lower, dim.upper))
+            lower, upper = (expression(expr, self.names) if expr else "" for expr in (dim.lower, dim.upper))
             spans.append(upper if lower == "1" else f"{lower}:{upper}")
         return f"({', '.join(spans)})" if spans else ""
 
@@ -104,7 +104,7 @@ class Declarations:
         if parent:
             self._derived(parent)
         extends = f", extends({self.names.of(parent, parent.name)})" if parent else ""
-        members = [f"  {self._component(each)}" for each in own]
+        members = [f"  {self._component(variable)}" for variable in own]
         self.lines += [f"type{extends} :: {name}", *members, f"end type {name}"]
 
     def _component(self, component: Variable) -> str:
@@ -141,9 +141,9 @@ class Declarations:
         header = self.program.unit_of(procedure).header.text
         binding = re.search(r"""bind\s*\(\s*c\s*(,\s*name\s*=\s*(['"])\w*\2\s*)?\)""", header, re.IGNORECASE)
         kind, dummies = "subroutine" if result.base == "any" else "function", procedure.signature.dummies
-        lines = [f"{kind} {name}({', '.join(each.name for each in dummies)}) {binding[0] if binding else ''}"]
-        for each in dummies:
-            of = "character(len=*)" if each.type.base == "character" and not binding else type_name(each.type)
-            lines.append(f"  {of}{', value' * each.has(Attr.VALUE)} :: {each.name}{'(*)' * bool(each.dims)}")
+        lines = [f"{kind} {name}({', '.join(dummy.name for dummy in dummies)}) {binding[0] if binding else ''}"]
+        for dummy in dummies:
+            of = "character(len=*)" if dummy.type.base == "character" and not binding else type_name(dummy.type)
+            lines.append(f"  {of}{', value' * dummy.has(Attr.VALUE)} :: {dummy.name}{'(*)' * bool(dummy.dims)}")
         lines += [f"  {type_name(result)} :: {name}"] * (kind == "function")
         self.lines += ["interface", *(f"  {line}" for line in (*lines, f"end {kind}")), "end interface"]

@@ -31,15 +31,17 @@ class Views:
         def add(variable: Variable) -> None:
             variable = captures.flat.get(variable, variable)
             if variable in captures.members:
-                for needed in sorted(variables(captures.members[variable]), key=lambda each: each.name):
+                for needed in sorted(variables(captures.members[variable]), key=lambda variable: variable.name):
                     add(needed)
             if not (variable.is_generated or variable.is_parameter) and variable not in stamps:
                 found[variable] = None
 
-        for each in used:
-            add(each)
-        members = [each for each in found if each in captures.members]
-        return cls(kernel, [each for each in found if each not in members], members, list(kernel.stamps.values()))
+        for other_variable in used:
+            add(other_variable)
+        members = [variable for variable in found if variable in captures.members]
+        return cls(
+            kernel, [variable for variable in found if variable not in members], members, list(kernel.stamps.values())
+        )
 
     @property
     def all(self) -> list[Variable]:
@@ -64,11 +66,11 @@ class Views:
             role = "fl_copied"
         elif scatters and scatters[0].can_copy:
             role = "fl_summed" if kernel.roles.of[paths[0]].operation == "sum" else "fl_copied"
-        pins = [{"atomic": ATOMIC, "replicated": DIRECT}[each.pinned] for each in scatters if each.pinned]
+        pins = [{"atomic": ATOMIC, "replicated": DIRECT}[scatter.pinned] for scatter in scatters if scatter.pinned]
         flags = {
             "accumulated": bool(scatters),
-            "can_be_atomic": bool(scatters) and all(each.can_be_atomic for each in scatters),
-            "rounds": any(each.rounds for each in scatters),
+            "can_be_atomic": bool(scatters) and all(scatter.can_be_atomic for scatter in scatters),
+            "rounds": any(scatter.rounds for scatter in scatters),
             "gathered": gathered,
             "scratch": kinds == {"private"} and all(kernel.roles.of[path].sets_before_reading for path in paths),
         }

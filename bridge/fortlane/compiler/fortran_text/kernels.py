@@ -77,11 +77,11 @@ def _width(outermost: Do, widened: Widened, is_known: Callable[[Expr], bool]) ->
     """How many lanes the first trip fills, unless that is unknown, or a constant that they were cut to fit."""
     first = convert(ref(FIRST), outermost.index.type)
     counts = [
-        rewrite(trips(each.first, each.last, each.step), lambda e: first if e == ref(outermost.index) else e)
-        for each in widened.loops
+        rewrite(trips(loop.first, loop.last, loop.step), lambda e: first if e == ref(outermost.index) else e)
+        for loop in widened.loops
     ]
-    is_open = counts and all(is_known(each) and integer(each) is None for each in counts)
-    return {"width": chain("max", [convert(each, OFFSET) for each in counts])} if is_open else {}
+    is_open = counts and all(is_known(expr) and integer(expr) is None for expr in counts)
+    return {"width": chain("max", [convert(expr, OFFSET) for expr in counts])} if is_open else {}
 
 
 class KernelModule:
@@ -93,7 +93,9 @@ class KernelModule:
         changing, at = written([kernel.loop]), kernel.loop.at
 
         def is_known(count: Expr) -> bool:
-            return is_safe(count) and not any(each in changing or each.is_scratch for each in variables(count))
+            return is_safe(count) and not any(
+                variable in changing or variable.is_scratch for variable in variables(count)
+            )
 
         estimate, with_logs = (
             work(body, is_known) for body in (without_strategies(kernel.loop.body, kernel.scatters), kernel.loop.body)
@@ -120,16 +122,18 @@ class KernelModule:
         aliased = kernel.source.is_kept(index)  # such an index may have another name within the loop
         self.views = Views.of(kernel, [*needed_by(everything), *([index] if aliased else []), *kernel.copies])
         paths = [found.path for expr in all_expressions(everything) for found in references(expr)]
-        paths += [kernel.captures.members[each].path for each in self.views.members]
+        paths += [kernel.captures.members[member].path for member in self.views.members]
         called = [
             e.procedure.name
             for expr in all_expressions(everything)
             for e in subexpressions(expr)
             if isinstance(e, Invoke)
         ]
-        self.module = Declarations(program, Namer([*called, name]), {each.name for path in paths for each in path[1:]})
+        self.module = Declarations(
+            program, Namer([*called, name]), {variable.name for path in paths for variable in path[1:]}
+        )
         self.module.needs(
-            [*all_expressions(everything), *(kernel.captures.members[each] for each in self.views.members)]
+            [*all_expressions(everything), *(kernel.captures.members[member] for member in self.views.members)]
         )
         for variable in (*self.views.all, *needed_by(everything)):
             if variable.type.derived:
@@ -138,7 +142,7 @@ class KernelModule:
     @property
     def number(self) -> int:
         """By which a device knows this loop. It changes with the order of the views."""
-        return zlib.crc32(ascii([self.name, *(each.name for each in self.views.all)]).encode())
+        return zlib.crc32(ascii([self.name, *(variable.name for variable in self.views.all)]).encode())
 
     def traits(self, vec_len: int, has_container: bool) -> Traits:
         grain, particles = 1 if self.kernel.source.nest else vec_len, vec_len if has_container else 1
@@ -181,12 +185,12 @@ class KernelModule:
             traits=traits,
             declarations=self.module.lines,
             routines={routine.name: routine for routine in routines},
-            views=[(self.views.usage(each, each in gathered), each.name) for each in self.views.all],
+            views=[(self.views.usage(variable, variable in gathered), variable.name) for variable in self.views.all],
             pointers=[
                 f"character(len=job%views({number})%bytes)"
-                if each.type.base == "character" and not isinstance(each.type.length, Const)
-                else self.module.type_of(each.type)
-                for number, each in enumerate(self.views.all, 1)
+                if variable.type.base == "character" and not isinstance(variable.type.length, Const)
+                else self.module.type_of(variable.type)
+                for number, variable in enumerate(self.views.all, 1)
             ],
             arguments=self._arguments,
             record=record_fields(record),
@@ -196,7 +200,9 @@ class KernelModule:
         )
 
     def _arguments(self, routine: Routine) -> list[str]:
-        return [f"fl_{self.views.number(each)}" + ("" if each.dims else "(1)") for each in routine.arguments]
+        return [
+            f"fl_{self.views.number(variable)}" + ("" if variable.dims else "(1)") for variable in routine.arguments
+        ]
 
     def _routine(self, name: str, purpose: str) -> Routine:
         return Routine(name, purpose, self.views, self.module, self.is_exact)
@@ -206,14 +212,14 @@ class KernelModule:
             self._routine("resolve", "Checks the layouts, and finds the components that the loop uses."),
             self.views,
         )
-        for each in views.roots:
-            routine.take(each, False)
-            if each.type.base != "character" and (not each.type.polymorphic or each.dims):
-                differs = f"{routine.view(each)}%bytes /= storage_size({routine.names(each)})/8"
-                routine.add(f"if ({routine.view(each)}%exists .and. {differs}) fl_job%safe = .false.")
+        for other_variable in views.roots:
+            routine.take(other_variable, False)
+            if other_variable.type.base != "character" and (not other_variable.type.polymorphic or other_variable.dims):
+                differs = f"{routine.view(other_variable)}%bytes /= storage_size({routine.names(other_variable)})/8"
+                routine.add(f"if ({routine.view(other_variable)}%exists .and. {differs}) fl_job%safe = .false.")
         routine.add("if (.not. fl_job%safe) return")
-        for each in views.members:
-            whole = self.kernel.captures.members[each]
+        for other_variable in views.members:
+            whole = self.kernel.captures.members[other_variable]
             if (component := whole.path[-1]).type.polymorphic and component.dims:
                 raise UnsupportedError(f"the polymorphic array component `{component.name}`", self.kernel.loop.at)
             conditions = [f"{routine.view(whole.root)}%exists"]
@@ -224,11 +230,17 @@ class KernelModule:
                 for subscript, (lower, upper) in zip(Ref((part,)).indices, spans, strict=False):
                     at = routine.text(subscript)
                     conditions.append(f"{at} >= {routine.text(lower)} .and. {at} <= {routine.text(upper)}")
-            routine.add(*share(routine.view(each), whole.parts[-1].variable, routine.text(whole), conditions))
-        for each in (array for array in (*views.roots, *views.members) if array.has(Attr.GUESSED_BOUNDS)):
-            ends = ((end, n, getattr(dim, end)) for n, dim in enumerate(each.dims, 1) for end in ("lower", "upper"))
-            wrong = " .or. ".join(f"{routine.view(each)}%{end}({n}) /= {routine.text(at)}" for end, n, at in ends if at)
-            routine.add(f"if ({routine.view(each)}%exists .and. ({wrong})) fl_job%safe = .false.")
+            routine.add(*share(routine.view(other_variable), whole.parts[-1].variable, routine.text(whole), conditions))
+        for other_variable in (array for array in (*views.roots, *views.members) if array.has(Attr.GUESSED_BOUNDS)):
+            ends = (
+                (end, n, getattr(dim, end))
+                for n, dim in enumerate(other_variable.dims, 1)
+                for end in ("lower", "upper")
+            )
+            wrong = " .or. ".join(
+                f"{routine.view(other_variable)}%{end}({n}) /= {routine.text(at)}" for end, n, at in ends if at
+            )
+            routine.add(f"if ({routine.view(other_variable)}%exists .and. ({wrong})) fl_job%safe = .false.")
         for variable, stamps in self.kernel.stamps.items():
             routine.add(f"{routine.view(stamps)} = {routine.view(variable)}", f"{routine.view(stamps)}%bytes = 4")
         return routine
@@ -283,7 +295,7 @@ class KernelModule:
                 zero = {"real": f"-0.0_{of.kind}", "complex": f"(-0.0_{of.kind}, -0.0_{of.kind})"}.get(of.base, "0")
                 merged = _MERGES[operation].format("mine(i)", "other(i)")
                 copies.append(self._copy(path[0], merged=merged, zero=zero if operation == "sum" else ""))
-        copies += [self._copy(each, stamps=self.views.number(stamps)) for each, stamps in kernel.stamps.items()]
+        copies += [self._copy(variable, stamps=self.views.number(stamps)) for variable, stamps in kernel.stamps.items()]
         return copies
 
     def _copy(self, variable: Variable, merged: str = "", zero: str = "", stamps: int = 0) -> dict[str, object]:

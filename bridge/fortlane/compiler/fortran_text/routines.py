@@ -109,19 +109,19 @@ class Routine:
 
     def receive(self, variables: list[Variable], changed: Collection[Variable]) -> None:
         """Take these from the caller, even those that would be its own."""
-        for each in variables:
-            if each.is_generated:
-                self.arguments.append(each)
-                by_value = not each.dims and each.type.base in ("integer", "real", "logical")
-                passing = "intent(inout)" if each in changed else "value" if by_value else "intent(in)"
-                declared = f"{self.module.type_of(each.type)}, {passing}"
-                self.declarations.append(f"{declared} :: {self.names(each)}{self._own_shape(each)}")
+        for variable in variables:
+            if variable.is_generated:
+                self.arguments.append(variable)
+                by_value = not variable.dims and variable.type.base in ("integer", "real", "logical")
+                passing = "intent(inout)" if variable in changed else "value" if by_value else "intent(in)"
+                declared = f"{self.module.type_of(variable.type)}, {passing}"
+                self.declarations.append(f"{declared} :: {self.names(variable)}{self._own_shape(variable)}")
             else:
-                self.take(each, each in changed)
+                self.take(variable, variable in changed)
 
     def _own_shape(self, variable: Variable) -> str:
         bounds = (f"{self.text(dim.lower)}:{self.text(dim.upper)}" for dim in variable.dims if dim.lower and dim.upper)
-        return f"({', '.join(each.removeprefix('1:') for each in bounds)})" if variable.dims else ""
+        return f"({', '.join(bound.removeprefix('1:') for bound in bounds)})" if variable.dims else ""
 
     def _shape(self, array: Variable) -> str:
         view, spans = self.view(array), []
@@ -145,23 +145,27 @@ class Routine:
         changed, kernel = written(body), self.views.kernel
         given = {FIRST: "fl_job%first", LAST: "fl_job%last", STEP: "fl_job%step", CHUNK: "fl_job%chunk", CLOCK: "0"}
         given[SLACK] = "fl_trial%slack"
-        given |= {each.how: f"{self.view(path[0])}%how" for path, each in kernel.scatters.items()}
+        given |= {scatter.how: f"{self.view(path[0])}%how" for path, scatter in kernel.scatters.items()}
         given |= {flag: f"{self.view(variable)}%exists" for variable, flag in self._exists.items()}
         needed = [
-            each
-            for each in needed_by(body)
-            if not (each.is_parameter or each.origin is Origin.JOB) and each not in logged
+            variable
+            for variable in needed_by(body)
+            if not (variable.is_parameter or variable.origin is Origin.JOB) and variable not in logged
         ]
-        for each in needed:
-            if not each.is_generated:
-                self.take(each, each in changed)
-        self._created = {each for stmt in statements(body) if isinstance(stmt, Declare) for each in stmt.variables}
+        for other_variable in needed:
+            if not other_variable.is_generated:
+                self.take(other_variable, other_variable in changed)
+        self._created = {
+            variable for stmt in statements(body) if isinstance(stmt, Declare) for variable in stmt.variables
+        }
         self._has_lanes = any(isinstance(stmt, Lanes) for stmt in statements(body))
         lanes = [LANE, LANES, CLOCK] if self._has_lanes else []
-        for each in sorted(dict.fromkeys([*needed, *lanes]), key=lambda each: each not in given):
-            if each.is_generated and each not in self.arguments:
-                self._local(each)
-                self.add(*([f"{self.names(each)} = {given[each]}"] if each in given else []))
+        for other_variable in sorted(dict.fromkeys([*needed, *lanes]), key=lambda variable: variable not in given):
+            if other_variable.is_generated and other_variable not in self.arguments:
+                self._local(other_variable)
+                self.add(
+                    *([f"{self.names(other_variable)} = {given[other_variable]}"] if other_variable in given else [])
+                )
         return body
 
     def _without_status(self, expr: Expr) -> Expr:

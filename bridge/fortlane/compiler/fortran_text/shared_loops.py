@@ -54,9 +54,9 @@ class Pieces:
 
 def _can_be_shared(loop: Lanes) -> bool:
     inside = statements(loop.body)
-    sized = all(constant_size(each) is not None for each in mentioned(inside) if each.is_scratch)
-    parts = [each for stmt in inside for each in subexpressions(stmt)]
-    return sized and len(parts) >= SMALLEST and not any(isinstance(each, Defer | Invoke) for each in inside + parts)
+    sized = all(constant_size(variable) is not None for variable in mentioned(inside) if variable.is_scratch)
+    parts = [expr for stmt in inside for expr in subexpressions(stmt)]
+    return sized and len(parts) >= SMALLEST and not any(isinstance(stmt, Defer | Invoke) for stmt in inside + parts)
 
 
 def _arguments(loop: Lanes) -> list[Variable]:
@@ -64,9 +64,9 @@ def _arguments(loop: Lanes) -> list[Variable]:
     return [
         LANES,
         *(
-            each
-            for each in mentioned(loop.body)
-            if each not in own and not (each.is_parameter or each.origin is Origin.JOB)
+            variable
+            for variable in mentioned(loop.body)
+            if variable not in own and not (variable.is_parameter or variable.origin is Origin.JOB)
         ),
     ]
 
@@ -74,7 +74,10 @@ def _arguments(loop: Lanes) -> list[Variable]:
 def _form(loop: Lanes) -> Hashable:
     """Its text with the variables numbered, and what each of them is."""
     names, variables, arguments = Namer(), mentioned(loop.body), set(_arguments(loop))
-    for number, each in enumerate(variables):
-        names.fix(each, f"v{number}")
-    kinds = ((each.type, each.dims, each in arguments) if each.is_scratch else each for each in variables)
+    for number, variable in enumerate(variables):
+        names.fix(variable, f"v{number}")
+    kinds = (
+        (variable.type, variable.dims, variable in arguments) if variable.is_scratch else variable
+        for variable in variables
+    )
     return *kinds, *StatementPrinter(names, lambda *_: []).lines((loop,))

@@ -30,9 +30,12 @@ Pair = tuple[Expr, Expr]
 def with_complex_parts(body: Body, private: Collection[Variable], fast: bool) -> Body:
     """Each complex variable in `private` becomes two. Library functions and shared memory stay complex."""
     halves = {
-        each: [replace(each, name=f"{each.name}_{part}", type=Type("real", each.type.kind)) for part in ("re", "im")]
-        for each in private
-        if _splits(each.type)
+        variable: [
+            replace(variable, name=f"{variable.name}_{part}", type=Type("real", variable.type.kind))
+            for part in ("re", "im")
+        ]
+        for variable in private
+        if _splits(variable.type)
     }
     return transform(body, lambda stmt: _Parts(stmt.at, halves, fast).statement(stmt)) if halves else body
 
@@ -52,14 +55,14 @@ class _Parts:
         if isinstance(stmt, Declare):
             return [Declare(self.at, tuple(new for old in stmt.variables for new in self.halves.get(old, [old])))]
         if isinstance(stmt, Assign) and stmt.target.root in self.halves:
-            values = [self.held(each, always=True) for each in self.pair(stmt.value, stmt.target.type.kind)]
+            values = [self.held(expr, always=True) for expr in self.pair(stmt.value, stmt.target.type.kind)]
             targets = self.refs(stmt.target)
             return [*self.before, *(Assign(self.at, *each) for each in zip(targets, values, strict=True))]
         changed = map_expressions(stmt, self.whole)
         return [*self.before, changed]
 
     def refs(self, element: Ref) -> list[Ref]:
-        return [ref(each, *map(self.whole, element.indices)) for each in self.halves[element.root]]
+        return [ref(variable, *map(self.whole, element.indices)) for variable in self.halves[element.root]]
 
     def held(self, value: Expr, always: bool = False) -> Expr:
         if isinstance(value, Const) or (isinstance(value, Ref) and not always):
@@ -100,20 +103,20 @@ class _Parts:
         kind, args = expr.type.kind, expressions(expr)
         match expr.name:
             case "cmplx":
-                given = [self.pair(each, kind) for each in args]
+                given = [self.pair(arg, kind) for arg in args]
                 return given[0] if len(given) == 1 else (given[0][0], given[1][0])
             case "()" | "neg" | "conjg":
                 re, im = self.pair(args[0], kind)
                 return (re, apply("neg", im)) if expr.name == "conjg" else (apply(expr.name, re), apply(expr.name, im))
             case "+" | "-":
-                (a, b), (c, d) = (self.pair(each, kind) for each in args)
+                (a, b), (c, d) = (self.pair(arg, kind) for arg in args)
                 return apply(expr.name, a, c), apply(expr.name, b, d)
             case "*":
-                return self._product(*(self._held_pair(each, kind) for each in args))
+                return self._product(*(self._held_pair(arg, kind) for arg in args))
             case "**" if integer(args[1]) == 2:
                 return self._product(base := self._held_pair(args[0], kind), base)
             case "/":
-                return self._quotient(*(self._held_pair(each, kind) for each in args))
+                return self._quotient(*(self._held_pair(arg, kind) for arg in args))
             case "exp" if self.fast:
                 re, im = self._held_pair(args[0], kind)
                 size = self.held(apply("exp", re))
@@ -143,7 +146,7 @@ class _Parts:
         small, large = chosen(c, d), chosen(d, c)
         ratio = self.held(apply("/", small, large))
         divisor = self.held(apply("+", apply("*", small, ratio), large))
-        a_ratio, b_ratio = (self.held(apply("*", each, ratio)) for each in top)
+        a_ratio, b_ratio = (self.held(apply("*", expr, ratio)) for expr in top)
         re = chosen(apply("+", a_ratio, b), apply("+", b_ratio, a))
         im = chosen(apply("-", b_ratio, a), apply("-", b, a_ratio))
         return apply("/", re, divisor), apply("/", im, divisor)

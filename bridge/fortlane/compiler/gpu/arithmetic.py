@@ -39,7 +39,7 @@ def _lowered(expr: Expr) -> Expr:
     if name == "**":
         return _power(args[0], args[1], of)
     if of.base == "complex" and (name == "/" or name == "sqrt" or name in UNARY):
-        return _complex("divide" if name == "/" else name, of, *(convert(each, of) for each in args))
+        return _complex("divide" if name == "/" else name, of, *(convert(arg, of) for arg in args))
     if name == "abs" and args[0].type.base == "complex":
         return _call("hypot", of, convert(args[0], of), Apply("aimag", args, of))
     if name == "norm2":
@@ -50,7 +50,7 @@ def _lowered(expr: Expr) -> Expr:
         return convert(_call(name, args[0].type, *args), of)
     if name == "modulo" or (of.base == "real" and (name in UNARY or name in BINARY)):
         wide = of if of.kind >= 4 else OFFSET
-        return convert(_call(name, wide, *(convert(each, wide) for each in args)), of)
+        return convert(_call(name, wide, *(convert(arg, wide) for arg in args)), of)
     return expr
 
 

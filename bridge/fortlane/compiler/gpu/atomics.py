@@ -104,5 +104,5 @@ def _text(expr: Expr | None, otherwise: str) -> str:
 
 
 def _lost(said: list[Output]) -> str:
-    lines = [f"A GPU cannot print the output at {each.at}: {each.at.text.format()}" for each in said]
+    lines = [f"A GPU cannot print the output at {output.at}: {output.at.text.format()}" for output in said]
     return "\n".join([*lines, 'Run with using(backend="threads") to see it.']) if lines else ""

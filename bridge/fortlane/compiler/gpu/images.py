@@ -38,7 +38,7 @@ def build_image(folder: Path, manifest: Path, variant: Variant, architecture: st
             loops, sources = _loops(generated)
             image = Image(architecture, loops, _entries(generated))
         with tempfile.TemporaryDirectory(prefix=".new-", dir=folder.parent) as scratch:
-            good = [each for each in loops.values() if not each.problem]
+            good = [loop for loop in loops.values() if not loop.problem]
             compile_loops(good, sources, Path(scratch), _arithmetic(generated), architecture, tools)
             Path(scratch, INDEX).write_text(dumps(image), "utf-8")
             (new := Path(scratch, "whole")).mkdir()
@@ -74,7 +74,7 @@ def _loops(generated: Generated) -> tuple[dict[str, Loop], dict[str, str]]:
 
 def _entries(generated: Generated) -> dict[str, GpuEntry]:
     ops, everything = {op.entry: op for op in generated.ops}, Touches(everything=True)
-    hooks = {each.kernel.rpartition("::")[2] for each in generated.manifest.entries if each.kind == "HOOK"}
+    hooks = {entry.kernel.rpartition("::")[2] for entry in generated.manifest.entries if entry.kind == "HOOK"}
     program, entries = generated.program, {}
     toucher = Toucher(program, [module.kernel for op in generated.ops for module, _ in op.loops], hooks)
     for entry in generated.manifest.entries:

@@ -54,7 +54,7 @@ def _obstacle(expr: Expr) -> str:
     if of.base in ("real", "complex", "integer") and of.kind > 8:
         return f"arithmetic in {of.base}({of.kind})"
     if isinstance(expr, Ref):
-        if found := next((each for each in expr.path[1:] if each.is_indirect), None):
+        if found := next((variable for variable in expr.path[1:] if variable.is_indirect), None):
             return f"a loop that reaches another `{found.name}` in each iteration, through a pointer or an allocatable"
         return "" if element_bytes(expr.root.type) else f"a loop that needs the layout of `{expr.root.name}`"
     if not isinstance(expr, Apply) or expr.name in OPERATORS or expr.name in _OWN:

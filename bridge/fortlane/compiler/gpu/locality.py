@@ -58,16 +58,18 @@ class Cut:
 def cut(body: Body, gather: Stmt, changing: Collection[Variable]) -> Cut | None:
     """None unless a loop with the same trips for all holds the gather, and only scalars live from trip to trip."""
     holders = [stmt for stmt in statements(body) if stmt is not gather and gather in statements([stmt])]
-    loop = next((each for each in holders if not isinstance(each, Block | If)), None)
+    loop = next((stmt for stmt in holders if not isinstance(stmt, Block | If)), None)
     if not isinstance(loop, Do) or not loop.index.is_scratch:
         return None
-    bounds = [convert(each, OFFSET) for each in (loop.first, loop.last, loop.step)]
-    if any(each in changing or each.is_scratch for each in variables(*bounds)) or not all(map(is_safe, bounds)):
+    bounds = [convert(expr, OFFSET) for expr in (loop.first, loop.last, loop.step)]
+    if any(variable in changing or variable.is_scratch for variable in variables(*bounds)) or not all(
+        map(is_safe, bounds)
+    ):
         return None
     liveness = Liveness(body)
     live = (liveness.before[loop] | liveness.after[loop]) & written(body) - {loop.index}
-    carried = sorted(live, key=lambda each: each.name)
-    if any(each.dims or each.type.base not in ("integer", "real", "logical") for each in carried):
+    carried = sorted(live, key=lambda variable: variable.name)
+    if any(variable.dims or variable.type.base not in ("integer", "real", "logical") for variable in carried):
         return None
     if (integer(trips(*bounds)) or FEWEST_TRIPS) < FEWEST_TRIPS:
         return None
@@ -79,7 +81,7 @@ def cut(body: Body, gather: Stmt, changing: Collection[Variable]) -> Cut | None:
         done = minus(apply("/", times(count, pieces), PIECES), Const(back))
         return convert(apply("+", bounds[0], times(done, bounds[2])), loop.index.type)
 
-    kept = [_kept(each, n) for n, each in enumerate(carried, 1)]
+    kept = [_kept(variable, n) for n, variable in enumerate(carried, 1)]
     saves: Body = (*(Assign(at, place, value) for place, value, _ in kept), Assign(at, finished, ZERO), Exit(at, end))
     piece = (
         replace(loop, first=index_after(PIECE, 0), last=index_after(plus(PIECE, ONE), 1)),
@@ -88,7 +90,7 @@ def cut(body: Body, gather: Stmt, changing: Collection[Variable]) -> Cut | None:
 
     def resumed(inner: Body) -> Body:
         """Only the first piece runs what comes before the loop."""
-        place = next((n for n, each in enumerate(inner) if each in holders), None)
+        place = next((n for n, stmt in enumerate(inner) if stmt in holders), None)
         if place is None:
             return inner
         holder, before = inner[place], list(inner[:place])
@@ -99,7 +101,7 @@ def cut(body: Body, gather: Stmt, changing: Collection[Variable]) -> Cut | None:
             entered = choice, If(holder.at, test, resumed(holder.then), resumed(holder.otherwise))
         return If(at, is_first, tuple(before)), *entered, *inner[place + 1 :]
 
-    restores = (Assign(at, ref(each), value) for each, (_, _, value) in zip(carried, kept, strict=True))
+    restores = (Assign(at, ref(variable), value) for variable, (_, _, value) in zip(carried, kept, strict=True))
     start = (
         If(at, is_first, (), (If(at, apply("/=", finished, ZERO), (Exit(at, end),)), *restores)),
         If(at, apply(">", PIECES, ONE), (Assign(at, finished, ONE),)),

@@ -63,7 +63,7 @@ class DeviceLoop:
         nest = Nest.of(loop, kernel, lanes)
         self.loop = Loop(module.name, list(loop.at), views=len(self.views.all), width=nest.width)
         self.routines: dict[str, DeviceRoutine] = {}
-        self.spares = [each for each in mentioned([loop]) if is_spare(each)]
+        self.spares = [variable for variable in mentioned([loop]) if is_spare(variable)]
         bodies = self._ordered(nest) or {"run": nest.over_items(nest.loops[-1].body)}
         self.operands = dict(operands_of((*bodies["run"], *deferred), self.views))
         for name, body in bodies.items():
@@ -86,14 +86,14 @@ class DeviceLoop:
         if not (gathers := first_gathers(promote(inner, owned), tables)):
             return None
         # The cut comes first, so that each piece stores the iteration's own elements as it ends.
-        plain = next((each.stmt for each in first_gathers(inner, {gathers[0].element.root})), None)
+        plain = next((gather.stmt for gather in first_gathers(inner, {gathers[0].element.root})), None)
         pieces = cut(inner.body, plain, written([nest.loops[0]])) if plain else None
         inner = promote(replace(inner, body=pieces.body) if pieces else inner, owned)
         gathers = first_gathers(inner, tables)
         gathers = [gathers[0], gathers[-1]] if pieces and len(gathers) > 1 else gathers[:1]
         if not gathers:
             return None
-        self.loop.tables = [self.views.number(each.element.root) - 1 for each in gathers]
+        self.loop.tables = [self.views.number(gather.element.root) - 1 for gather in gathers]
         self.loop.carried = pieces.words if pieces else 0
         probe = keys_of(inner.body, gathers, kernel.scatters)
         return {
@@ -105,7 +105,7 @@ class DeviceLoop:
         at, end = self.kernel.loop.at, Label("thread")
         body = with_atomics(body, {path for path in self.kernel.scatters if not is_reduced(path, self.kernel)})
         if self.spares:
-            sizes = ([convert(n, OFFSET) for n in stored(ref(each)).extents] for each in self.spares)
+            sizes = ([convert(n, OFFSET) for n in stored(ref(spare)).extents] for spare in self.spares)
             needed = chain("max", [chain("*", [Const(1, OFFSET), *extents]) for extents in sizes])
             report = atomically(at, "max", ref(STATUS, Const(LaunchStatus.NEEDED.value)), needed)
             body = If(at, apply(">", needed, ROOM), (report, Exit(at, end))), *body
@@ -119,10 +119,10 @@ class DeviceLoop:
     def _replay(self) -> None:
         routine, end = self._routine("replay"), Label("replay")
         slots = [self.kernel.log.slots[number - 1] for number in self.sites]
-        for slot, place in (pair for each in slots for pair in zip(each, slot_names(each), strict=True)):
+        for slot, place in (pair for path in slots for pair in zip(path, slot_names(path), strict=True)):
             routine.names.fix(slot, f"fl_log(fl_r)%{place}")
-        blocks = tuple(Block(each[0].at, Label("site"), self.stops.lowered(each, end)) for each in self.sites.values())
-        prepared = routine.prepare(self._declared(blocks), tuple(slot for each in slots for slot in each))
+        blocks = tuple(Block(body[0].at, Label("site"), self.stops.lowered(body, end)) for body in self.sites.values())
+        prepared = routine.prepare(self._declared(blocks), tuple(slot for path in slots for slot in path))
         name = routine.names.of(end, end.name)
         routine.add(f"{name}: do fl_item = 0, fl_job%capacity - 1", "  fl_r = fl_order(fl_item)")
         for number, block in zip(self.sites, prepared, strict=True):
@@ -147,7 +147,7 @@ class DeviceLoop:
         value = -(-(last.size or 0) * last.element // 8) if last and last.passing == "value" else 0
         loop.words = last.value_word + value if last else len(LAUNCH_HEADER)
         loop.pointers = list(self._pointers())
-        groups = ["shared", "sum"] if any(each.grouped for each in operands) else []
+        groups = ["shared", "sum"] if any(operand.grouped for operand in operands) else []
         loop.kernels = [*self.routines, *groups]
         if loop.words + len(loop.pointers) > PARAMETER_WORDS:
             raise refuse(f"a loop of {len(operands)} variables, which do not fit in one launch", self.kernel.loop.at)
@@ -155,36 +155,40 @@ class DeviceLoop:
     def _pointers(self) -> dict[str, str]:
         """The Fortran type of each."""
         pointers = dict.fromkeys(SERVICES, "integer(8)") | {"reals": "real(8)", "log": "type(fl_record)"}
-        for variable, each in self.operands.items():
-            of, n = self.declarations.type_of(variable.type), each.view + 1
+        for variable, operand in self.operands.items():
+            of, n = self.declarations.type_of(variable.type), operand.view + 1
             wanted = {
-                f"data{n}": each.passing in ("read", "written") and of,
-                f"copies{n}": (each.grouped or each.kept or each.private == "global") and of,
-                f"rounds{n}": each.kept and each.private == "global" and "integer(4)",
-                f"stamps{n}": each.kept and "integer(8)",
+                f"data{n}": operand.passing in ("read", "written") and of,
+                f"copies{n}": (operand.grouped or operand.kept or operand.private == "global") and of,
+                f"rounds{n}": operand.kept and operand.private == "global" and "integer(4)",
+                f"stamps{n}": operand.kept and "integer(8)",
             }
             pointers |= {name: spelt for name, spelt in wanted.items() if spelt}
-        return pointers | {f"spare{n}": self.declarations.type_of(each.type) for n, each in enumerate(self.spares)}
+        return pointers | {
+            f"spare{n}": self.declarations.type_of(variable.type) for n, variable in enumerate(self.spares)
+        }
 
     def _actual(self, variable: Variable, kernel: str) -> str:
         """What a kernel passes for one argument of its routine."""
         if variable in self.spares:
             return f"fl_spare{self.spares.index(variable)}(fl_thread*fl_job%room)"
-        stamped = next((each for each, stamps in self.kernel.stamps.items() if stamps is variable), None)
+        stamped = next(
+            (other_variable for other_variable, stamps in self.kernel.stamps.items() if stamps is variable), None
+        )
         behind = stamped or variable
-        each = self.operands[self.kernel.captures.flat.get(behind, behind)]
-        n = each.view + 1
-        if each.private == "global":
+        operand = self.operands[self.kernel.captures.flat.get(behind, behind)]
+        n = operand.view + 1
+        if operand.private == "global":
             return f"fl_{'rounds' if stamped else 'copies'}{n}(fl_thread*fl_job%view{n}%count)"
-        if each.private and (kernel != "replay" or not each.operation):
+        if operand.private and (kernel != "replay" or not operand.operation):
             return f"fl_{'own_rounds' if stamped else 'own'}{n}(0)"
-        if each.grouped:
+        if operand.grouped:
             copy = f"fl_copies{n}(mod(fl_block(), fl_job%copies)*fl_job%view{n}%count)"
             return f"fl_shared{n}(0)" if kernel == "shared" else copy
-        return {"value": f"fl_job%value{n}(0)", "bounds": f"fl_nothing{n}(0)"}.get(each.passing, f"fl_data{n}(0)")
+        return {"value": f"fl_job%value{n}(0)", "bounds": f"fl_nothing{n}(0)"}.get(operand.passing, f"fl_data{n}(0)")
 
     def fortran(self) -> str:
-        types = {each.view: self.declarations.type_of(variable.type) for variable, each in self.operands.items()}
+        types = {operand.view: self.declarations.type_of(variable.type) for variable, operand in self.operands.items()}
         pointers = self._pointers()
         return render(
             "compiler/gpu/loop.f90",

@@ -58,10 +58,10 @@ class Nest:
     def over_items(self, innermost: Body, start: Body = (), ordered: bool = False) -> Body:
         """The whole of a thread's work. `start` begins each item, and `innermost` is the innermost loop's body."""
         at = self.loops[0].at
-        extents = [ref(scratch(f"{each.index.name}_extent", OFFSET)) for each in self.loops[1:]]
-        places = [ref(scratch(f"{each.index.name}_place", OFFSET)) for each in self.loops]
+        extents = [ref(scratch(f"{loop.index.name}_extent", OFFSET)) for loop in self.loops[1:]]
+        places = [ref(scratch(f"{loop.index.name}_place", OFFSET)) for loop in self.loops]
         # An inner loop that makes no trip still gets one item, which runs the statements around it.
-        sizes = [Const(self.lanes) if self.lanes else apply("max", _trips(each), ONE) for each in self.loops[1:]]
+        sizes = [Const(self.lanes) if self.lanes else apply("max", _trips(loop), ONE) for loop in self.loops[1:]]
         visit = ref(scratch("visit", OFFSET))
         item: list[Stmt] = [Assign(at, ROUND, plus(ROUND, ONE)), Assign(at, ITEM, visit)]
         item += [If(at, apply("/=", ORDERED, ZERO), (Assign(at, ITEM, ref(ORDER, visit)),))] * ordered
@@ -86,7 +86,7 @@ class Nest:
 
 
 def _trips(loop: Do) -> Expr:
-    return trips(*(convert(each, OFFSET) for each in (loop.first, loop.last, loop.step)))
+    return trips(*(convert(expr, OFFSET) for expr in (loop.first, loop.last, loop.step)))
 
 
 def _index_at(loop: Do, place: Expr) -> Assign:
@@ -96,11 +96,11 @@ def _index_at(loop: Do, place: Expr) -> Assign:
 def _only_inner(outer: Do, kernel: Kernel) -> Do | None:
     """The one loop of the nest within it, if every thread can repeat the statements around that loop."""
     everything = statements(outer.body)
-    inner = next((each for each in everything if isinstance(each, Do) and kernel.is_nested(each)), None)
+    inner = next((stmt for stmt in everything if isinstance(stmt, Do) and kernel.is_nested(stmt)), None)
     if inner is None:
         return None
     inside, changed = set(statements([inner])), written([inner])
-    for stmt in (each for each in everything if each not in inside):
+    for stmt in (stmt for stmt in everything if stmt not in inside):
         if isinstance(stmt, Do | Repeat) and (kernel.is_nested(stmt) or inner in statements([stmt])):
             return None
         target = target_of(stmt)
@@ -113,7 +113,7 @@ def _only_inner(outer: Do, kernel: Kernel) -> Do | None:
 
 def _is_uniform(inner: Do, outermost: Do) -> bool:
     bounds, changing = (inner.first, inner.last, inner.step), written([outermost])
-    steady = not any(each in changing or each.is_scratch for each in variables(*bounds))
+    steady = not any(variable in changing or variable.is_scratch for variable in variables(*bounds))
     return steady and all(map(is_safe, bounds)) and isinstance(inner.step, Const)
 
 

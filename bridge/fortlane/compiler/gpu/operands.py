@@ -42,11 +42,21 @@ def operands_of(body: Body, views: Views) -> Iterator[tuple[Variable, Operand]]:
     def behind(variable: Variable) -> Variable:
         return kernel.captures.flat.get(variable, variable)
 
-    needed, changed = {behind(each) for each in needed_by(body)}, {behind(each) for each in written(body)}
-    bounds = [end for each in needed if each.is_scratch for dim in each.dims for end in (dim.lower, dim.upper) if end]
-    loaded = {behind(each) for stmt in statements(body) for each in reads(stmt)} | set(variables(*bounds))
-    copies = {behind(each): each for each in kernel.copies}
-    for variable in (each for each in (*views.roots, *views.members) if each in needed):
+    needed, changed = (
+        {behind(variable) for variable in needed_by(body)},
+        {behind(variable) for variable in written(body)},
+    )
+    bounds = [
+        end
+        for variable in needed
+        if variable.is_scratch
+        for dim in variable.dims
+        for end in (dim.lower, dim.upper)
+        if end
+    ]
+    loaded = {behind(variable) for stmt in statements(body) for variable in reads(stmt)} | set(variables(*bounds))
+    copies = {behind(variable): variable for variable in kernel.copies}
+    for variable in (variable for variable in (*views.roots, *views.members) if variable in needed):
         element, size = element_bytes(variable.type), constant_size(variable)
         roles = [role for path, role in kernel.roles.of.items() if behind(path[0]) is variable]
         is_small = size is not None and size * element <= VALUE_BYTES and word + size * element // 8 < BLOCK_WORDS
@@ -73,7 +83,7 @@ def operands_of(body: Body, views: Views) -> Iterator[tuple[Variable, Operand]]:
         if variable in copies:
             operand.private = "local" if size is not None and size * element <= LOCAL_BYTES else "global"
             operand.kept = kernel.copies[copies[variable]]
-        for path in (each for each in kernel.scatters if behind(each[0]) is variable):
+        for path in (path for path in kernel.scatters if behind(path[0]) is variable):
             operand.operation = (len(path) == 1 and kernel.roles.of[path].operation) or "mixed"
             operand.pinned = kernel.scatters[path].pinned
             if is_reduced(path, kernel):

@@ -49,7 +49,7 @@ def compile_loops(
     for loop in loops:
         if complaint := attempt([loop]):
             loop.problem = Note(f"this loop cannot be compiled for a GPU: {complaint}", loop.at, REMEDY)
-    if complaint := attempt([each for each in loops if not each.problem]):
+    if complaint := attempt([loop for loop in loops if not loop.problem]):
         raise BackendError(f"the loops cannot be compiled together for a GPU: {complaint}")
 
 
@@ -81,5 +81,5 @@ def _compile(
         done = run(*command, cwd=folder)
         if done.returncode:
             lines = done.stdout.strip().splitlines() or [f"exit status {done.returncode}"]
-            errors = [each for each in lines if re.search(r"error: (?!Semantic errors|Could not parse)", each)]
+            errors = [line for line in lines if re.search(r"error: (?!Semantic errors|Could not parse)", line)]
             raise _Failed((errors or lines[-1:])[0].strip())

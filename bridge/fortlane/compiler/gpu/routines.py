@@ -46,7 +46,10 @@ class DeviceRoutine(Routine):
     """Its views are components of the launch's block."""
 
     def view(self, variable: Variable) -> str:
-        behind = next((each for each, stamps in self.views.kernel.stamps.items() if stamps is variable), variable)
+        behind = next(
+            (other_variable for other_variable, stamps in self.views.kernel.stamps.items() if stamps is variable),
+            variable,
+        )
         return f"fl_job%view{self.views.number(behind)}"
 
     def prepare(self, body: Body, logged: tuple[Variable, ...] = ()) -> Body:

@@ -67,7 +67,7 @@ def ptxas() -> Path | None:
 def _nvidia_file(wheel: str, ending: str) -> Path | None:
     """From NVIDIA's wheel, or else from an installed toolkit."""
     try:
-        files = [Path(str(each.locate())) for each in metadata.files(wheel) or () if str(each).endswith(ending)]
+        files = [Path(str(file.locate())) for file in metadata.files(wheel) or () if str(file).endswith(ending)]
     except metadata.PackageNotFoundError:
         files = []
     toolkits = filter(None, (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"))

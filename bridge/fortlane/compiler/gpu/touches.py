@@ -22,18 +22,20 @@ class Toucher:
     def __init__(self, program: Program, kernels: Iterable[Kernel], hooks: Collection[str]) -> None:
         self.hooks, self._statics = hooks, Statics(program)
         self._layouts: dict[str, set[object]] = defaultdict(set)
-        for each in {kernel.captures.origin(path[0]) for kernel in kernels for path in kernel.roles.of}:
-            if each.storage == "common" and each.dims:
-                self._layouts[each.owner].add(self._layout(each))
+        for variable in {kernel.captures.origin(path[0]) for kernel in kernels for path in kernel.roles.of}:
+            if variable.storage == "common" and variable.dims:
+                self._layouts[variable.owner].add(self._layout(variable))
 
     def _layout(self, member: Variable) -> object:
         members = self._statics.declaring(member).common(member.owner)
-        return tuple((each.type, constant_size(each)) for each in members)
+        return tuple((member.type, constant_size(member)) for member in members)
 
     def holds_array(self, element: Ref) -> bool:
         """A scalar of a COMMON block does, if a loop declares that block otherwise."""
         root = element.root
-        if element.type.derived or any(each.dims or each.has(Attr.POINTER, Attr.EQUIVALENCED) for each in element.path):
+        if element.type.derived or any(
+            variable.dims or variable.has(Attr.POINTER, Attr.EQUIVALENCED) for variable in element.path
+        ):
             return True
         layouts = self._layouts.get(root.owner) if root.storage == "common" else None
         return layouts is not None and layouts != {self._layout(root)}
@@ -44,11 +46,13 @@ class Toucher:
         try:
             for kernel in kernels:
                 # The host itself checks the guards, and finds the components.
-                subscripts = (each for whole in kernel.captures.members.values() for each in whole.indices)
-                elements = (each for expr in (*kernel.guards, *subscripts) for each in loads(expr))
-                search.found.update(kernel.captures.origin(each.root) for each in filter(self.holds_array, elements))
-            search.procedure(procedure, {each.loop.at for each in kernels}, is_whole)
-            dummies = {each.name for each in procedure.signature.dummies}
+                subscripts = (subscript for whole in kernel.captures.members.values() for subscript in whole.indices)
+                elements = (load for expr in (*kernel.guards, *subscripts) for load in loads(expr))
+                search.found.update(
+                    kernel.captures.origin(element.root) for element in filter(self.holds_array, elements)
+                )
+            search.procedure(procedure, {kernel.loop.at for kernel in kernels}, is_whole)
+            dummies = {dummy.name for dummy in procedure.signature.dummies}
         except Error:
             return Touches(everything=True)
         result = Touches(everything=search.is_open)
@@ -65,7 +69,7 @@ class Toucher:
 def _is_deep(variable: Variable) -> bool:
     derived = variable.type.derived
     members = derived.components if derived else ()
-    return variable.type.polymorphic or any(each.is_indirect or _is_deep(each) for each in members)
+    return variable.type.polymorphic or any(member.is_indirect or _is_deep(member) for member in members)
 
 
 class _Search:
@@ -81,9 +85,9 @@ class _Search:
         dummies = procedure.signature.dummies
         # The compiler itself resets or copies these.
         self.found.update(
-            each for each in dummies if each.type.derived and (each.intent == "out" or each.has(Attr.VALUE))
+            dummy for dummy in dummies if dummy.type.derived and (dummy.intent == "out" or dummy.has(Attr.VALUE))
         )
-        self.found.update(each for each in dummies if each.dims and each.is_indirect)
+        self.found.update(dummy for dummy in dummies if dummy.dims and dummy.is_indirect)
         for variable in {*dummies, *mentioned(procedure.body)}:
             self._expressions(end for dim in variable.dims for end in (dim.lower, dim.upper) if end)
         for stmt in () if only_head else _outside(procedure.body, skipped):
@@ -94,8 +98,8 @@ class _Search:
         for expr in exprs:
             for element in filter(self.toucher.holds_array, loads(expr)):
                 self.found.add(element.root)
-                self.is_open |= any(each.has(Attr.POINTER) for each in element.path)
-            for callee in (each.procedure for each in subexpressions(expr) if isinstance(each, Invoke)):
+                self.is_open |= any(variable.has(Attr.POINTER) for variable in element.path)
+            for callee in (operand.procedure for operand in subexpressions(expr) if isinstance(operand, Invoke)):
                 if isinstance(callee, Variable):
                     self.is_open = True
                 elif callee not in self._seen:

@@ -67,12 +67,14 @@ class Ref:
     @property
     def is_indirect(self) -> bool:
         """Whether a member on its path lies outside its structure."""
-        return any(each.is_indirect for each in self.path[1:])
+        return any(variable.is_indirect for variable in self.path[1:])
 
     @cached_property
     def indices(self) -> tuple[Expr, ...]:
         """The subscripts of all its parts, once array syntax is gone."""
-        return tuple(each for part in self.parts for each in part.subscripts if not isinstance(each, Range))
+        return tuple(
+            subscript for part in self.parts for subscript in part.subscripts if not isinstance(subscript, Range)
+        )
 
 
 @dataclass(frozen=True)

@@ -115,7 +115,7 @@ def _element(whole: Expr, element: Ref) -> Expr | None:
     match whole:
         case Apply("reshape", (Array() as listed, _, *rest)) if not any(rest):
             whole = listed
-    bounds, subscripts = constant_bounds(element.root), [integer(each) for each in element.indices]
+    bounds, subscripts = constant_bounds(element.root), [integer(subscript) for subscript in element.indices]
     if not isinstance(whole, Array) or not bounds or len(element.parts) > 1 or len(subscripts) != len(bounds):
         return None
     place = 0

@@ -167,7 +167,7 @@ def statements(body: Iterable[Stmt]) -> list[Stmt]:
 
 @remembered
 def _nested(stmt: Stmt) -> list[Stmt]:
-    return [each for body in bodies(stmt) for each in statements(body)]
+    return [inner for body in bodies(stmt) for inner in statements(body)]
 
 
 def transform(body: Body, change: Callable[[Stmt], Iterable[Stmt]]) -> Body:
@@ -181,10 +181,10 @@ def replaced(body: Body, changes: Mapping[Stmt, Body]) -> Body:
     def visit(stmt: Stmt) -> Body:
         if stmt in changes:
             return changes[stmt]
-        holds = any(each in changes for each in statements([stmt]))
+        holds = any(inner in changes for inner in statements([stmt]))
         return (map_bodies(stmt, lambda inner: replaced(inner, changes)) if holds else stmt,)
 
-    return tuple(each for stmt in body for each in visit(stmt))
+    return tuple(inner for stmt in body for inner in visit(stmt))
 
 
 def rewrite_all(body: Body, change: Rewrite) -> Body:
@@ -224,7 +224,7 @@ def variables(*exprs: Expr) -> frozenset[Variable]:
 
 def has_calls(node: Stmt | Expr) -> bool:
     """Whether it refers to a user's procedure."""
-    return any(isinstance(each, Invoke) for each in subexpressions(node))
+    return any(isinstance(expr, Invoke) for expr in subexpressions(node))
 
 
 def is_constant(expr: Expr) -> bool:
@@ -310,7 +310,7 @@ def substitute(body: Body, variables: Mapping[Variable, Variable]) -> Body:
 
     def declared(stmt: Stmt) -> list[Stmt]:
         if isinstance(stmt, Declare):
-            return [replace(stmt, variables=tuple(variables.get(each, each) for each in stmt.variables))]
+            return [replace(stmt, variables=tuple(variables.get(variable, variable) for variable in stmt.variables))]
         return [replace(stmt, index=variables.get(stmt.index, stmt.index)) if isinstance(stmt, Do) else stmt]
 
     return transform(rewrite_all(body, renamed), declared)

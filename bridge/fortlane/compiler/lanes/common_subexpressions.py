@@ -47,7 +47,7 @@ Available = dict[Expr, int]  # each value that is at hand, by the number of the 
 
 def with_values_reused(body: Body) -> Body:
     """The first walk finds the values that are needed again, and the second keeps them."""
-    tables = {each for each in mentioned(body) if each.dims and not each.is_scratch} - written(body)
+    tables = {variable for variable in mentioned(body) if variable.dims and not variable.is_scratch} - written(body)
     first = _Walk(tables, ())
     first.sequence(body, {})
     return _Walk(tables, first.reused).sequence(body, {}) if first.reused else body
@@ -70,8 +70,8 @@ class _Walk:
             elif isinstance(stmt, If):
                 new = replace(stmt, test=self.value(stmt.at, stmt.test, available, result))
             elif isinstance(stmt, Do | Repeat):
-                for each in _invariants(stmt.body, changed):
-                    self.value(stmt.at, each, available, result)
+                for operand in _invariants(stmt.body, changed):
+                    self.value(stmt.at, operand, available, result)
             after = {expr: n for expr, n in available.items() if changed.isdisjoint(variables(expr))}
             within = after if isinstance(stmt, Do | Repeat) else available
             result.append(map_bodies(new, partial(self.sequence, known=within)))
@@ -100,7 +100,7 @@ class _Walk:
 
 
 def _changed(stmt: Stmt) -> set[Variable]:
-    forgotten = (each for inner in statements([stmt]) if isinstance(inner, Declare) for each in inner.variables)
+    forgotten = (variable for inner in statements([stmt]) if isinstance(inner, Declare) for variable in inner.variables)
     return {*written([stmt]), *forgotten, *(path[0] for path in passed_by_address((stmt,)))}
 
 
@@ -117,7 +117,7 @@ def _is_costly(expr: Expr) -> bool:
 
 def _is_repeatable(expr: Expr) -> bool:
     """The compiler must still see a constant as one, since it rounds those in its own way."""
-    draws = any(isinstance(each, Apply) and each.name.startswith("uniform") for each in subexpressions(expr))
+    draws = any(isinstance(operand, Apply) and operand.name.startswith("uniform") for operand in subexpressions(expr))
     return not (draws or has_calls(expr) or expr.rank or is_constant(expr))
 
 

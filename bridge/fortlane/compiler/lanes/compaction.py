@@ -83,16 +83,19 @@ class Compaction:
             case _:
                 return None
         inside = statements(work)
-        loops = [each for each in inside if isinstance(each, Lanes)]
-        shared = [each.target for each in inside if isinstance(each, Assign) and not each.target.root.is_scratch]
-        if lead not in self._flags or escapes([stmt]) or any(each.path not in self.unordered for each in shared):
+        loops = [stmt for stmt in inside if isinstance(stmt, Lanes)]
+        shared = [stmt.target for stmt in inside if isinstance(stmt, Assign) and not stmt.target.root.is_scratch]
+        if lead not in self._flags or escapes([stmt]) or any(element.path not in self.unordered for element in shared):
             return None
-        flags, used = self._flags[lead], [each for each in mentioned(work) if each in self.varying and each is not LANE]
+        flags, used = (
+            self._flags[lead],
+            [variable for variable in mentioned(work) if variable in self.varying and variable is not LANE],
+        )
         region = _Region(stmt.at, flags, self.vec_len, _gain(work))
-        region.moved = [flags, *(each for each in used if each in live and each is not flags)]
-        region.restored = [each for each in region.moved if each in self._liveness.after[stmt]]
-        size = sum(constant_size(each) or MOST_MOVED for each in region.moved)
-        region.price = SWAP_COST * (size + sum(constant_size(each) or 0 for each in region.restored))
+        region.moved = [flags, *(variable for variable in used if variable in live and variable is not flags)]
+        region.restored = [variable for variable in region.moved if variable in self._liveness.after[stmt]]
+        size = sum(constant_size(variable) or MOST_MOVED for variable in region.moved)
+        region.price = SWAP_COST * (size + sum(constant_size(variable) or 0 for variable in region.restored))
         worthwhile = region.gain >= max(least, region.price // (1 if isinstance(stmt, If) else 4))
         return region if worthwhile and size < MOST_MOVED and not any(map(streams, loops)) else None
 
@@ -116,7 +119,7 @@ class Compaction:
 
 def _check(trip: Body, block: Block) -> If | None:
     """The statement that ends a loop once no lane is on."""
-    first = next((each for each in trip if not isinstance(each, Assign | Declare)), None)
+    first = next((stmt for stmt in trip if not isinstance(stmt, Assign | Declare)), None)
     match first:
         case If(test=Apply("==", _), then=(Exit(label=label),)) if label is block.label:
             return first
@@ -128,11 +131,11 @@ def _gain(body: Body) -> int:
 
     def wasted(inner: Body) -> Body:
         return tuple(
-            replace(each, body=(), simd=True) if isinstance(each, Lanes) and not each.simd else map_bodies(each, wasted)
-            for each in inner
+            replace(stmt, body=(), simd=True) if isinstance(stmt, Lanes) and not stmt.simd else map_bodies(stmt, wasted)
+            for stmt in inner
         )
 
-    masked = sum(isinstance(each, Lanes) and not each.simd for each in statements(body))
+    masked = sum(isinstance(stmt, Lanes) and not stmt.simd for stmt in statements(body))
     return cost(wasted(body)) + MISSED_BRANCH * masked
 
 
@@ -154,7 +157,7 @@ class _Region:
         assert isinstance(stmt, Block)
         (loop,) = stmt.body
         assert isinstance(loop, Do | Repeat)
-        after = next(n for n, each in enumerate(loop.body, 1) if isinstance(each, If))
+        after = next(n for n, stmt in enumerate(loop.body, 1) if isinstance(stmt, If))
         trip = (*loop.body[:after], *self._packed(gain), *loop.body[after:])
         return *start, replace(stmt, body=(replace(loop, body=trip),)), *end
 

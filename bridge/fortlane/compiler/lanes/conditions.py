@@ -124,8 +124,8 @@ def new_flag(name: str) -> Variable:
 def with_integer_flags(body: Body) -> Body:
     """gfortran vectorises masks of several widths only if each is an integer, made from one comparison."""
     fresh = private_in(body) - {path[0] for path in passed_by_address(body)}
-    logicals = [each for each in mentioned(body) if each in fresh and each.type.base == "logical"]
-    flags = {each: replace(new_flag(each.name), dims=each.dims) for each in logicals}
+    logicals = [variable for variable in mentioned(body) if variable in fresh and variable.type.base == "logical"]
+    flags = {variable: replace(new_flag(variable.name), dims=variable.dims) for variable in logicals}
 
     def read(expr: Expr) -> Expr:
         match expr:
@@ -138,9 +138,9 @@ def with_integer_flags(body: Body) -> Body:
 
     def changed(stmt: Stmt) -> list[Stmt]:
         if isinstance(stmt, Declare):
-            return [Declare(stmt.at, tuple(flags.get(each, each) for each in stmt.variables))]
+            return [Declare(stmt.at, tuple(flags.get(variable, variable) for variable in stmt.variables))]
         if isinstance(stmt, Assign) and stmt.target.root in flags:
-            target = ref(flags[stmt.target.root], *(rewrite(each, read) for each in stmt.target.indices))
+            target = ref(flags[stmt.target.root], *(rewrite(subscript, read) for subscript in stmt.target.indices))
             return [Assign(stmt.at, target, as_flag(rewrite(stmt.value, read)))]
         return [map_expressions(stmt, lambda expr: rewrite(expr, read))]
 

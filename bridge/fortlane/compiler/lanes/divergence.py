@@ -46,7 +46,7 @@ LIGHT_TRIP = 120  # cycles
 
 
 def private_in(body: Body) -> set[Variable]:
-    return {each for stmt in statements(body) if isinstance(stmt, Declare) for each in stmt.variables}
+    return {variable for stmt in statements(body) if isinstance(stmt, Declare) for variable in stmt.variables}
 
 
 class Divergence:
@@ -104,7 +104,7 @@ class Divergence:
                 )
                 if stmt in self.per_lane or (uneven and self._is_search(stmt)):
                     self.per_lane.add(stmt)
-                    self.varying |= {each for each in written([stmt]) if each in self.private}
+                    self.varying |= {variable for variable in written([stmt]) if variable in self.private}
                     self.divergent |= escapes([stmt])
                     return
                 protected |= self.waiting(stmt)
@@ -114,9 +114,9 @@ class Divergence:
 
     def _is_search(self, loop: Do | Repeat) -> bool:
         """With little arithmetic between its loads, a loop of uneven length gains nothing from SIMD."""
-        found = (each for stmt in statements(loop.body) for expr in inputs(stmt) for each in loads(expr))
-        gathers = any(each.root not in self.private and self.varies(*each.indices) for each in found)
-        stores = any(each not in self.private for each in written([loop]))
+        found = (load for stmt in statements(loop.body) for expr in inputs(stmt) for load in loads(expr))
+        gathers = any(element.root not in self.private and self.varies(*element.indices) for element in found)
+        stores = any(variable not in self.private for variable in written([loop]))
         return (stores or (gathers and not _bisects(loop))) and cost(loop.body) < LIGHT_TRIP
 
     def counted_apart(self, body: Body) -> Body:
@@ -164,7 +164,7 @@ def _trip_count(loop: Do, of: Type) -> Expr:
 
 def _bisects(loop: Do | Repeat) -> bool:
     """Halving a range takes all lanes about as many trips, and a branch on its test is hard to predict."""
-    for expr in (each for stmt in statements(loop.body) for each in subexpressions(stmt)):
+    for expr in (expr for stmt in statements(loop.body) for expr in subexpressions(stmt)):
         match expr:
             case Apply("/", (_, Const(2))) | Apply("ishft", (_, Const(-1))) | Apply("shiftr" | "shifta", (_, Const(1))):
                 if expr.type.base == "integer":

@@ -97,12 +97,16 @@ def _scheduled(pieces: list[Stmt], apart: Collection[Location]) -> list[Stmt]:
             continue
         new = _Group.of(piece)
         new.line = piece.at if new.simd and piece.at in apart else None
-        if fresh := tuple(each for each in forgotten if each in new.changed or each in new.read):
+        if fresh := tuple(variable for variable in forgotten if variable in new.changed or variable in new.read):
             new.body.insert(0, Declare(piece.at, fresh))
             new.changed.update(fresh)
-            forgotten = {each: None for each in forgotten if each not in fresh}
+            forgotten = {variable: None for variable in forgotten if variable not in fresh}
         earliest = next((n for n in reversed(range(len(groups))) if new.must_follow(groups[n])), -1)
-        if new.simd and earliest >= 0 and any(each.has(Attr.OFFSET) for each in new.read & groups[earliest].changed):
+        if (
+            new.simd
+            and earliest >= 0
+            and any(variable.has(Attr.OFFSET) for variable in new.read & groups[earliest].changed)
+        ):
             earliest += 1  # with the offsets of all lanes at hand, their cache misses overlap
         later = groups[max(earliest, 0) :]
         home = next((group for group in (later if piece in early else reversed(later)) if group.admits(new)), None)
@@ -120,12 +124,12 @@ def _addressing(pieces: list[Stmt]) -> set[Stmt]:
     """The integer steps towards an offset. Taken early, they let several gathers share one loop."""
     found: set[Stmt] = set()
     needed: set[Variable] = set()
-    subscripts = (variables(*each.indices) for stmt in statements(pieces) for each in references(stmt))
-    if sum(any(each.has(Attr.OFFSET) for each in used) for used in subscripts) > MOST_GATHERS:
+    subscripts = (variables(*element.indices) for stmt in statements(pieces) for element in references(stmt))
+    if sum(any(variable.has(Attr.OFFSET) for variable in used) for used in subscripts) > MOST_GATHERS:
         return found
-    for piece in (each for each in reversed(pieces) if isinstance(each, Lanes) and each.simd):
+    for piece in (piece for piece in reversed(pieces) if isinstance(piece, Lanes) and piece.simd):
         targets = written([piece])
-        if any(each.has(Attr.OFFSET) or (each in needed and each.type.base == "integer") for each in targets):
+        if any(target.has(Attr.OFFSET) or (target in needed and target.type.base == "integer") for target in targets):
             found.add(piece)
             needed = needed.union(*map(reads, piece.body))
     return found
@@ -134,7 +138,7 @@ def _addressing(pieces: list[Stmt]) -> set[Stmt]:
 def _joined(body: list[Stmt]) -> Body:
     """Neighbours under the same mask share one test."""
     result: list[Stmt] = []
-    for stmt in sorted(body, key=lambda each: not isinstance(each, Declare)) if _forgets_commute(body) else body:
+    for stmt in sorted(body, key=lambda stmt: not isinstance(stmt, Declare)) if _forgets_commute(body) else body:
         last = result[-1] if result else None
         if (
             isinstance(stmt, If)

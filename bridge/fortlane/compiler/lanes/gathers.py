@@ -79,7 +79,7 @@ class Tables:
             self.wide
             or is_far
             or has_unknown_size(array)
-            or any(atom.type.kind > 4 and not _asks(atom) for each in places for atom in each.atoms)
+            or any(atom.type.kind > 4 and not _asks(atom) for place in places for atom in place.atoms)
         )
         kind = OFFSET if wide else INTEGER
         self.narrow.update([] if wide else [array])
@@ -101,7 +101,7 @@ class Tables:
 
     def finished(self) -> list[Stmt]:
         limits: list[Stmt] = []
-        for row in (each for each in self.rows if not has_unknown_size(each.array)):
+        for row in (row for row in self.rows if not has_unknown_size(row.array)):
             steps = list(dict.fromkeys(each for each, _ in row.loaded))
             size = constant_size(row.array)
             count = Const(size, OFFSET) if size is not None else Apply("size", (ref(row.array), None), OFFSET)
@@ -126,4 +126,4 @@ def _extremes(steps: list[Steps], lowest: bool) -> list[Steps]:
     def beyond(a: Steps, b: Steps) -> bool:
         return a != b and all((x <= y) if lowest else (x >= y) for x, y in zip(a, b, strict=True))
 
-    return [each for each in steps if not any(beyond(other, each) for other in steps)]
+    return [step for step in steps if not any(beyond(other, step) for other in steps)]

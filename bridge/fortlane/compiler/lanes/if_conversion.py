@@ -37,11 +37,11 @@ def _is_short(branch: If, facts: Divergence) -> bool:
     if not isinstance(test, Apply) or test.name not in COMPARISONS or not _is_plain(test):
         return False
     fresh = private_in(sides)
-    width = max(each.type.kind for each in test.args if each)
+    width = max(arg.type.kind for arg in test.args if arg)
 
     def is_simple(stmt: Stmt) -> bool:
         if not isinstance(stmt, Assign):
-            return isinstance(stmt, Declare) and not any(each.dims for each in stmt.variables)
+            return isinstance(stmt, Declare) and not any(variable.dims for variable in stmt.variables)
         target = stmt.target
         is_own = target == ref(target.root) and (target.root in facts.private or target.root in fresh)
         return is_own and target.type.kind == width and _is_plain(target) and _is_plain(stmt.value)
@@ -64,14 +64,18 @@ def _selected(branch: If) -> Body:
         before.extend(stmt for stmt in side if isinstance(stmt, Declare))
         for stmt in side:
             if isinstance(stmt, Assign):
-                value = rewrite(stmt.value, lambda each: values.get(each.root, each) if isinstance(each, Ref) else each)
+                value = rewrite(stmt.value, lambda expr: values.get(expr.root, expr) if isinstance(expr, Ref) else expr)
                 values[stmt.target.root] = held(stmt.target.root.name, convert(value, stmt.target.type), stmt)
         return values
 
     test = map_children(branch.test, partial(held, "compared"))
     then, otherwise = values_after(branch.then), values_after(branch.otherwise)
     merges = (
-        Assign(at, ref(each), apply("merge", then.get(each, ref(each)), otherwise.get(each, ref(each)), test))
-        for each in {**then, **otherwise}
+        Assign(
+            at,
+            ref(variable),
+            apply("merge", then.get(variable, ref(variable)), otherwise.get(variable, ref(variable)), test),
+        )
+        for variable in {**then, **otherwise}
     )
     return *before, *merges

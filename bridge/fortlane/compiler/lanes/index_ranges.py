@@ -51,12 +51,12 @@ class Reach:
                 context = Context(True, context.switched)
 
     def is_streamed(self, element: Ref) -> bool:
-        first, *others = (polynomial(each).linear(ref(self.loop.index)) for each in element.indices)
+        first, *others = (polynomial(subscript).linear(ref(self.loop.index)) for subscript in element.indices)
         adjacent = bool(first and first[0].constant == 1) and all(each and not each[0].terms for each in others)
         return self.streamed and len(element.parts) == 1 and adjacent
 
     def can_assume(self, element: Ref) -> bool:
-        slopes = (polynomial(each).linear(ref(self.loop.index)) for each in element.indices)
+        slopes = (polynomial(subscript).linear(ref(self.loop.index)) for subscript in element.indices)
         return not has_unknown_size(element.root) and all(each and each[0].constant is not None for each in slopes)
 
     def limits(self) -> tuple[Expr, Expr, Expr]:
@@ -71,7 +71,7 @@ class Reach:
                 slope, rest = line[0].constant, line[1]
                 below, above = rest - polynomial(bounds[0]), polynomial(bounds[1]) - rest
                 if not slope:
-                    tests += [apply(">=", each.expression(OFFSET), Const(0, OFFSET)) for each in (below, above)]
+                    tests += [apply(">=", value.expression(OFFSET), Const(0, OFFSET)) for value in (below, above)]
                     continue
                 for end, room in zip(ends, (below, above) if slope > 0 else (above, below), strict=True):
                     steps = _whole_steps(room, abs(slope))

@@ -178,9 +178,9 @@ class Masking:
         code, outside, done = self.code, escapes([stmt]), Label("lane")
         loop = stmt.body[0] if isinstance(stmt, Block) else stmt
         if isinstance(loop, Do):  # the loads of all the lanes' bounds then overlap
-            first, last = (code.value(loop.at, each, mask) for each in (loop.first, loop.last))
+            first, last = (code.value(loop.at, expr, mask) for expr in (loop.first, loop.last))
             first, last = (
-                code.held(loop.at, "bound", each) if code.facts.varies(each) else each for each in (first, last)
+                code.held(loop.at, "bound", expr) if code.facts.varies(expr) else expr for expr in (first, last)
             )
             loop = replace(loop, first=first, last=last)
 

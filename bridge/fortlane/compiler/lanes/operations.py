@@ -43,16 +43,19 @@ def is_simd_type(of: Type) -> bool:
 
 def streams(loop: Lanes) -> bool:
     """Whether it loads or stores shared memory by whole registers, so that its lanes must be in their own order."""
-    shared = (each for stmt in loop.body for each in references(stmt) if not each.root.is_scratch)
-    return loop.simd and any(LANE in variables(*each.indices) for each in shared)
+    shared = (element for stmt in loop.body for element in references(stmt) if not element.root.is_scratch)
+    return loop.simd and any(LANE in variables(*element.indices) for element in shared)
 
 
 def why_not_simd(expr: Expr) -> str:
     """Why this one operation, its operands aside, must run lane by lane; empty if it need not."""
     if isinstance(expr, Invoke):
         return f"calls `{expr.procedure.name}`"
-    types = [expr.type, *(each.type for each in expressions(expr) if isinstance(expr, Apply) and not each.rank)]
-    if other := next((each for each in types if not is_simd_type(each)), None):
+    types = [
+        expr.type,
+        *(operand.type for operand in expressions(expr) if isinstance(expr, Apply) and not operand.rank),
+    ]
+    if other := next((of for of in types if not is_simd_type(of)), None):
         return f"{other.base} values" if other.base != "real" else "extended precision"
     if not isinstance(expr, Apply):
         return ""
@@ -66,11 +69,11 @@ def why_not_simd(expr: Expr) -> str:
         return "`**` of the maths library"
     if can_trap(expr) or (expr.name in ("/", "mod", "modulo") and expr.type == Type("integer", 8)):
         return "integer division"
-    wide = any(each.type == Type("integer", 8) and not isinstance(each, Const) for each in (expr, *expressions(expr)))
+    wide = any(
+        operand.type == Type("integer", 8) and not isinstance(operand, Const) for operand in (expr, *expressions(expr))
+    )
     return (
-        "converts a 64-bit integer"
-        if wide and any(each.base == "real" for each in types) and expr.name != "merge"
-        else ""
+        "converts a 64-bit integer" if wide and any(of.base == "real" for of in types) and expr.name != "merge" else ""
     )
 
 

@@ -86,7 +86,7 @@ def promote(loop: Do, owned: Collection[Path], reach: Reach | None = None) -> Do
         if not (element.root.is_scratch or element.root.is_parameter):
             uses[element.path][element].append((stmt, certain))
     touched = {
-        _outline(e) for found in uses.values() for e, each in found.items() if any(certain for _, certain in each)
+        _outline(e) for found in uses.values() for e, stmt in found.items() if any(certain for _, certain in stmt)
     }
     looped = {
         inner
@@ -97,7 +97,7 @@ def promote(loop: Do, owned: Collection[Path], reach: Reach | None = None) -> Do
     stored = {stmt.target for stmt in statements(loop.body) if isinstance(stmt, Assign)}
 
     def is_fixed(element: Ref) -> bool:
-        places = [polynomial(each) for each in element.indices]
+        places = [polynomial(subscript) for subscript in element.indices]
         others = [atom for place in places for atom in place.atoms if atom != index]
         plain = not element.is_indirect
         steady = all(is_safe(atom) and not variables(atom) & (changing | {loop.index}) for atom in others)
@@ -111,7 +111,7 @@ def promote(loop: Do, owned: Collection[Path], reach: Reach | None = None) -> Do
         if reach and (reach.context[stmt].masked or element not in _certain_uses(stmt))
     }
 
-    repeated = {path for path, found in uses.items() for each in found.values() for stmt, _ in each if stmt in looped}
+    repeated = {path for path, found in uses.items() for inner in found.values() for stmt, _ in inner if stmt in looped}
 
     def is_expected(element: Ref, reach: Reach) -> bool:
         """An array that a switch guards may well not exist."""
@@ -150,8 +150,8 @@ def promote(loop: Do, owned: Collection[Path], reach: Reach | None = None) -> Do
         ):
             chosen.update(valid)
     if reach:
-        doubtful = (each for each in chosen if _outline(each) not in touched and not each.root.is_container)
-        reach.assumed += [each for each in doubtful if is_expected(each, reach)]
+        doubtful = (element for element in chosen if _outline(element) not in touched and not element.root.is_container)
+        reach.assumed += [element for element in doubtful if is_expected(element, reach)]
     return replace(loop, body=_through_scalars(loop, chosen, stored))
 
 
@@ -159,19 +159,19 @@ def _uses(body: Body, certain: bool) -> Iterator[tuple[Stmt, Ref, bool]]:
     """Each reference, and whether every iteration is certain to make it."""
     for stmt in body:
         sure = _certain_uses(stmt)
-        for element in (each for expr in inputs(stmt) for each in loads(expr)):
+        for element in (load for expr in inputs(stmt) for load in loads(expr)):
             yield stmt, element, certain and element in sure
         if isinstance(stmt, Assign):
             yield stmt, stmt.target, certain
         for inner in bodies(stmt):
             yield from _uses(inner, certain and isinstance(stmt, Block))
-        certain = certain and not escapes([stmt]) and not any(isinstance(each, Stop) for each in statements([stmt]))
+        certain = certain and not escapes([stmt]) and not any(isinstance(inner, Stop) for inner in statements([stmt]))
 
 
 @remembered
 def _certain_uses(stmt: Stmt) -> set[Ref]:
     stored = [stmt.target] if isinstance(stmt, Assign) else []
-    return {*stored, *(each for expr in inputs(stmt) for each in certain_loads(expr))}
+    return {*stored, *(element for expr in inputs(stmt) for element in certain_loads(expr))}
 
 
 def _outline(element: Ref) -> tuple[object, ...]:
@@ -179,14 +179,14 @@ def _outline(element: Ref) -> tuple[object, ...]:
     open_ended = len(element.root.dims) - 1 if has_unknown_size(element.root) else None
     doubtful = []
     for place, (subscript, (lower, upper)) in enumerate(zip(element.indices, all_bounds(element), strict=True)):
-        known = [integer(each) for each in (lower, subscript, upper)]
+        known = [integer(expr) for expr in (lower, subscript, upper)]
         if None in known or known != sorted(known, key=lambda each: each or 0) or place == open_ended:
             doubtful.append((lower, upper, polynomial(subscript)))
     return (element.root, *doubtful)
 
 
 def _all_distinct(elements: list[Ref]) -> bool:
-    places = [[polynomial(each) for each in element.indices] for element in elements]
+    places = [[polynomial(subscript) for subscript in element.indices] for element in elements]
 
     def differ(a: list[Poly], b: list[Poly]) -> bool:
         return any((x - y).constant for x, y in zip(a, b, strict=True))
@@ -206,14 +206,19 @@ def _through_scalars(loop: Do, chosen: dict[Ref, Expr], stored: set[Ref]) -> Bod
         ]
 
     def stores() -> list[Stmt]:
-        return moves([each for each in chosen if each in stored], lambda each: Assign(loop.at, each, scalars[each]))
+        return moves(
+            [element for element in chosen if element in stored],
+            lambda element: Assign(loop.at, element, scalars[element]),
+        )
 
     body = rewrite_all(loop.body, lambda expr: scalars.get(expr, expr) if isinstance(expr, Ref) else expr)
     body = transform(body, lambda stmt: [*stores(), stmt] if isinstance(stmt, Stop) else [stmt])
-    fresh = Declare(loop.at, tuple(each.root for each in scalars.values()))
-    return (fresh, *moves(list(chosen), lambda each: Assign(loop.at, scalars[each], each)), *body, *stores())
+    fresh = Declare(loop.at, tuple(element.root for element in scalars.values()))
+    return (fresh, *moves(list(chosen), lambda element: Assign(loop.at, scalars[element], element)), *body, *stores())
 
 
 def _name(element: Ref) -> str:
     path = element.path[1:] if element.root.is_container else element.path
-    return "_".join([path_name(path), *(str(each.value) for each in element.indices if isinstance(each, Const))])
+    return "_".join(
+        [path_name(path), *(str(subscript.value) for subscript in element.indices if isinstance(subscript, Const))]
+    )

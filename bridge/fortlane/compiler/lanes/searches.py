@@ -94,10 +94,10 @@ def _search(loop: Stmt, before: Stmt | None) -> _Search | None:
 def _is_shared(search: _Search, facts: Divergence) -> bool:
     """Whether all lanes read the same entries, in a test that is harmless beyond the one that ends the search."""
     entries = _entries(search.test)
-    others = variables(*(each for entry in entries for each in entry.indices)) - {search.index}
+    others = variables(*(subscript for entry in entries for subscript in entry.indices)) - {search.index}
     bounds = [search.first, *filter(None, [search.last])]
-    tables = all(_can_be_clamped(each) and each.root not in facts.private for each in entries)
-    plain = rewrite(search.test, lambda each: ref(scratch("entry", each.type)) if each in entries else each)
+    tables = all(_can_be_clamped(entry) and entry.root not in facts.private for entry in entries)
+    plain = rewrite(search.test, lambda expr: ref(scratch("entry", expr.type)) if expr in entries else expr)
     simple = is_safe(plain) and not any(map(why_not_simd, subexpressions(plain)))
     shared = facts.varying.isdisjoint(others) and not facts.varies(*bounds)
     varies = not facts.varying.isdisjoint(variables(search.test) - {search.index})
@@ -105,7 +105,7 @@ def _is_shared(search: _Search, facts: Divergence) -> bool:
 
 
 def _entries(test: Expr) -> list[Ref]:
-    return list(dict.fromkeys(each for each in loads(test) if not is_safe(each)))
+    return list(dict.fromkeys(load for load in loads(test) if not is_safe(load)))
 
 
 def _tables_exist(search: _Search) -> Expr:
@@ -121,13 +121,13 @@ def _can_be_clamped(entry: Ref) -> bool:
 
 
 def _at(search: _Search, position: Expr) -> Expr:
-    return rewrite(search.test, lambda each: position if each == ref(search.index) else each)
+    return rewrite(search.test, lambda expr: position if expr == ref(search.index) else expr)
 
 
 def _blocked(search: _Search) -> Body:
     """The place within a block is as wide as the values compared, so that no mask has to be narrowed."""
     at, index, done = search.at, ref(search.index), Label("search")
-    widest = max(each.type.kind for each in subexpressions(search.test) if each.type.base != "logical")
+    widest = max(expr.type.kind for expr in subexpressions(search.test) if expr.type.base != "logical")
     base, place = ref(scratch("block", index.type)), ref(scratch("place", Type("integer", max(widest, 4))))
     last = search.last and ref(scratch("last", index.type))
     block = _Block(at)
@@ -170,7 +170,7 @@ class _Block:
             if not isinstance(entry, Ref) or entry not in entries:
                 return entry
             bounds = iter(all_bounds(entry))
-            return self._held(entry.root.name, map_children(entry, lambda each: _clamped(each, *next(bounds))))
+            return self._held(entry.root.name, map_children(entry, lambda expr: _clamped(expr, *next(bounds))))
 
         return rewrite(test, loaded)
 

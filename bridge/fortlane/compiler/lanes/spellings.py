@@ -29,7 +29,7 @@ class Spelling:
     def of(self, expr: Apply) -> Expr | None:
         """A SIMD expression with the same value, if there is one."""
         args = expressions(expr)
-        if not why_not_simd(expr) or not all(is_simd_type(each.type) for each in (expr, *args)):
+        if not why_not_simd(expr) or not all(is_simd_type(operand.type) for operand in (expr, *args)):
             return None
         match expr.name:
             case "nint" if expr.type == INTEGER:
@@ -37,9 +37,9 @@ class Spelling:
             case "anint" if self.code.maths.sign_zero:
                 return convert(self._nearest_whole(self._held(args[0])), expr.type)
             case "mod" | "modulo" if expr.type.base == "real":
-                return self._wrapped(expr, *(self._held(convert(each, expr.type)) for each in args))
+                return self._wrapped(expr, *(self._held(convert(arg, expr.type)) for arg in args))
             case "/" | "mod" | "modulo" if expr.type == INTEGER and not self.code.facts.varies(args[1]):
-                return self._divided(expr, *(self._held(convert(each, INTEGER)) for each in args))
+                return self._divided(expr, *(self._held(convert(arg, INTEGER)) for arg in args))
         return self._fast(expr) if self.code.maths.fast and expr.type.base == "real" else None
 
     def _held(self, expr: Expr) -> Expr:
@@ -92,14 +92,14 @@ class Spelling:
 
     def _fast(self, call: Apply) -> Expr | None:
         args = [expressions(e)[0] if isinstance(e, Apply) and e.name == "hidden" else e for e in expressions(call)]
-        if any(each.type.base != "real" for each in args):
+        if any(arg.type.base != "real" for arg in args):
             return None
         halves = 2 * (value_of(args[1]) or 0) if call.name == "**" else 0
         if halves and halves == int(halves) and abs(halves) <= 16:
             return self._power(self._held(convert(args[0], call.type)), int(halves))
         if call.name.replace("**", "pow") not in self.code.maths.vector_functions:
             return None
-        operands = [self._harmless(self._held(convert(each, call.type))) for each in args]
+        operands = [self._harmless(self._held(convert(arg, call.type))) for arg in args]
         return self.code.held(self.at, call.name.replace("**", "power"), replace(call, args=tuple(operands)))
 
     def _harmless(self, operand: Expr) -> Expr:

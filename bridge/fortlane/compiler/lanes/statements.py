@@ -163,7 +163,7 @@ class StatementWidener:
         return found
 
     def _with_held_subscripts(self, at: Location, element: Ref, mask: Mask) -> Ref:
-        values = [self.value(at, each, mask) for each in element.indices]
+        values = [self.value(at, subscript, mask) for subscript in element.indices]
         return ref(element.root, *(self.held(at, "place", e) if self.facts.varies(e) else e for e in values))
 
     def _store_chosen(self, stmt: Assign, mask: Mask) -> None:
@@ -177,7 +177,7 @@ class StatementWidener:
     def _load_chosen(self, at: Location, element: Ref, mask: Mask) -> Expr:
         (value, _), *others = self._choices(self._with_held_subscripts(at, element, mask))
         for other, flag in others:
-            both = (self.held(at, element.root.name, each) for each in (other, value))
+            both = (self.held(at, element.root.name, reference) for reference in (other, value))
             value = self.held(at, element.root.name, apply("merge", *both, is_set(flag)))
         return value
 
@@ -200,12 +200,15 @@ class StatementWidener:
         result = map_children(expr, lambda operand: self.value(at, operand, mask))
         if isinstance(result, Apply) and result.name == "merge":
             *choices, test = expressions(result)
-            return replace(result, args=(*(self._loaded(at, each) for each in choices), test))
+            return replace(result, args=(*(self._loaded(at, choice) for choice in choices), test))
         return result
 
     def _loaded(self, at: Location, choice: Expr) -> Expr:
         """gfortran evaluates only the chosen side of a `merge`, and cannot vectorise every load under a condition."""
-        shared = any(not (each.is_scratch or each.is_parameter or each in (LANE, LANES)) for each in variables(choice))
+        shared = any(
+            not (variable.is_scratch or variable.is_parameter or variable in (LANE, LANES))
+            for variable in variables(choice)
+        )
         return self.held(at, "choice", choice) if shared else choice
 
     def _operands_ready(self, at: Location, call: Expr, mask: Mask) -> Expr:
@@ -232,7 +235,7 @@ class StatementWidener:
 
     def is_affine(self, element: Ref) -> bool:
         """Whether its address is a linear function of the lane."""
-        atoms = [atom for each in element.indices for atom in polynomial(each).atoms]
+        atoms = [atom for subscript in element.indices for atom in polynomial(subscript).atoms]
         plain = not element.is_indirect
         return plain and all(atom == ref(LANE) or (not self.facts.varies(atom) and is_safe(atom)) for atom in atoms)
 
@@ -240,7 +243,7 @@ class StatementWidener:
         """Whether the lanes' elements lie too far apart for the compiler to shuffle them into registers."""
         if element.root.is_container:
             return False
-        place = next((n for n, each in enumerate(element.indices) if LANE in variables(each)), 0)
+        place = next((n for n, expr in enumerate(element.indices) if LANE in variables(expr)), 0)
         extents = [integer(trips(*pair)) for pair in bounds_of(ref(element.root))[:place]]
         return len(element.parts) > 1 or None in extents or math.prod(filter(None, extents)) > MOST_INTERLEAVED
 
@@ -284,7 +287,7 @@ class StatementWidener:
         members = tuple(
             replace(part, subscripts=tuple(self.value(at, s, mask) for s in Ref((part,)).indices)) for part in parts
         )
-        if (steps, members) not in row.loaded or any(variables(*Ref((each,)).indices) for each in members):
+        if (steps, members) not in row.loaded or any(variables(*Ref((member,)).indices) for member in members):
             flat = self.captures.flat_view(array) if len(subscripts) > 1 else array
             origin = bounds_of(ref(flat))[0][0]
             position = apply("+", convert(row.offset, OFFSET), tidy(plus(self.tables.shift(array, steps), origin)))

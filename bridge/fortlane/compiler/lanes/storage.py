@@ -48,20 +48,26 @@ def allocate_lanes(body: Body, varying: Collection[Variable], vec_len: int) -> B
     body = _with_plain_indices(body)
     liveness = Liveness(body)
     loops = [stmt for stmt in statements(body) if isinstance(stmt, Lanes)]
-    used = {loop: [each for each in mentioned(loop.body) if each in varying and each is not LANE] for loop in loops}
+    used = {
+        loop: [variable for variable in mentioned(loop.body) if variable in varying and variable is not LANE]
+        for loop in loops
+    }
     crossing = {
-        each for loop in loops for each in used[loop] if each in liveness.before[loop] or each in liveness.after[loop]
+        variable
+        for loop in loops
+        for variable in used[loop]
+        if variable in liveness.before[loop] or variable in liveness.after[loop]
     }
     wide = [
-        each
-        for each in mentioned(body)
-        if each in varying
-        and each is not LANE
-        and (each in crossing or each.dims or not any(each in found for found in used.values()))
+        variable
+        for variable in mentioned(body)
+        if variable in varying
+        and variable is not LANE
+        and (variable in crossing or variable.dims or not any(variable in found for found in used.values()))
     ]
     together = [{*used[loop], *liveness.before[loop], *liveness.after[loop]} for loop in loops]
     swaps = (s for s in statements(body) if isinstance(s, Do) and all(isinstance(e, Assign) for e in s.body))
-    together += [{*mentioned(each.body), *liveness.before[each]} for each in swaps]
+    together += [{*mentioned(loop.body), *liveness.before[loop]} for loop in swaps]
     by_address = {path[0] for path in passed_by_address(body)}
     arrays = _shared_arrays(wide, together, by_address, Dim(ONE, Const(vec_len)))
 
@@ -70,7 +76,7 @@ def allocate_lanes(body: Body, varying: Collection[Variable], vec_len: int) -> B
             case Apply(name, (Ref() as flags, *rest)) if name in LANE_OPERATIONS:
                 return replace(expr, args=(ref(arrays[flags.root]), ref(LANES), *rest))
             case Ref() if expr.root in arrays:
-                subscripts = [placed(each) for each in expr.indices]
+                subscripts = [placed(subscript) for subscript in expr.indices]
                 lane = subscripts.pop() if len(subscripts) > len(expr.root.dims) else ref(LANE)
                 return ref(
                     arrays[expr.root], *([*subscripts, lane] if expr.root in by_address else [lane, *subscripts])
@@ -79,7 +85,7 @@ def allocate_lanes(body: Body, varying: Collection[Variable], vec_len: int) -> B
 
     def finished(stmt: Stmt) -> list[Stmt]:
         if isinstance(stmt, Lanes):
-            own = (each for each in mentioned(stmt.body) if each in varying and each is not LANE)
+            own = (variable for variable in mentioned(stmt.body) if variable in varying and variable is not LANE)
             return [replace(stmt, private=tuple(own))]
         if isinstance(stmt, Declare):  # an array of no constant size is allocated there
             allocated = tuple(array for array in stmt.variables if constant_size(array) is None)
@@ -96,9 +102,9 @@ def _with_padding(body: Body, varying: Collection[Variable], register: int) -> B
     def padded(stmt: Stmt) -> list[Stmt]:
         if not isinstance(stmt, Lanes) or not stmt.simd or stmt.reduction:
             return [stmt]
-        shared = [each for inner in stmt.body for each in references(inner) if each.root not in varying]
-        if any(variables(*each.indices) & {LANE, *unset} or has_unknown_size(each.root) for each in shared):
-            unset.update(each for each in written(stmt.body) if each.has(Attr.OFFSET))
+        shared = [element for inner in stmt.body for element in references(inner) if element.root not in varying]
+        if any(variables(*element.indices) & {LANE, *unset} or has_unknown_size(element.root) for element in shared):
+            unset.update(variable for variable in written(stmt.body) if variable.has(Attr.OFFSET))
             return [stmt]
         return [replace(stmt, register=register)]
 
@@ -130,13 +136,13 @@ def _shared_arrays(
     wide: list[Variable], together: list[set[Variable]], by_address: set[Variable], lanes: Dim
 ) -> dict[Variable, Variable]:
     """Values of one name share an array unless they are needed at once, which keeps the arrays in the first cache."""
-    moments = {each: {n for n, found in enumerate(together) if each in found} for each in wide}
+    moments = {variable: {n for n, found in enumerate(together) if variable in found} for variable in wide}
     taken: dict[object, dict[Variable, set[int]]] = defaultdict(dict)
     arrays = {}
-    for each in wide:
-        dims = (*each.dims, lanes) if each in by_address else (lanes, *each.dims)
-        alike = taken[each.name, each.type, dims]
-        free = (array for array, busy in alike.items() if busy.isdisjoint(moments[each]))
-        array = arrays[each] = next(free, None) or scratch(each.name, each.type, dims)
-        alike.setdefault(array, set()).update(moments[each])
+    for variable in wide:
+        dims = (*variable.dims, lanes) if variable in by_address else (lanes, *variable.dims)
+        alike = taken[variable.name, variable.type, dims]
+        free = (array for array, busy in alike.items() if busy.isdisjoint(moments[variable]))
+        array = arrays[variable] = next(free, None) or scratch(variable.name, variable.type, dims)
+        alike.setdefault(array, set()).update(moments[variable])
     return arrays

@@ -59,7 +59,7 @@ class Strips:
     def around(self, vector: Body, reach: Reach, scalar: Body) -> Body:
         """`scalar` is one iteration, for those that are out of reach."""
         loop, at, count, done = self.loop, self.loop.at, self.count, self.done
-        all_trips = apply("max", trips(*(convert(each, OFFSET) for each in (loop.first, loop.last, loop.step))), ZERO)
+        all_trips = apply("max", trips(*(convert(expr, OFFSET) for expr in (loop.first, loop.last, loop.step))), ZERO)
         passed = self._unless_ordered(done, Const(0, OFFSET))
         prelude = (
             Assign(at, self.step, loop.step),

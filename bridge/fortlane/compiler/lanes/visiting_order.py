@@ -73,10 +73,10 @@ class Locality:
 
     def __init__(self, loop: Do, tables: set[Variable], sums: set[Path]) -> None:
         self.loop, self.sums = loop, sums
-        tables = {each for each in tables if not has_unknown_size(each) and not each.type.derived}
-        tables = {each for each in tables if constant_size(each) is None or bytes_of(each) >= LARGE_TABLE}
+        tables = {table for table in tables if not has_unknown_size(table) and not table.type.derived}
+        tables = {table for table in tables if constant_size(table) is None or bytes_of(table) >= LARGE_TABLE}
         self.gathers = first_gathers(loop, tables)
-        self.tables = [each.element.root for each in self.gathers]
+        self.tables = [gather.element.root for gather in self.gathers]
         if sum(rows.constant or 0 for rows in rows_of(loop, self.tables, lambda _: False).values()) < FEWEST_ROWS:
             self.gathers = []
         while self.gathers and 3 * cost(self._probe()) > cost(loop.body):
@@ -119,8 +119,8 @@ class Locality:
 
 def _after(element: Ref, index: Variable) -> tuple[Expr, ...]:
     """The subscripts that follow the index, and so move an element to another line."""
-    place = next(n for n, each in enumerate(element.indices) if index in variables(each))
-    members = [ref(each) for each in element.path[1:] if element.root.is_container]
+    place = next(n for n, expr in enumerate(element.indices) if index in variables(expr))
+    members = [ref(variable) for variable in element.path[1:] if element.root.is_container]
     return *members, *element.indices[place + 1 :]
 
 
@@ -154,17 +154,18 @@ def with_listed_lanes(pieces: Body, done: Expr, vec_len: int, varying: set[Varia
         return rewrite_all(substitute((plain,), {LANE: origin}), in_its_structure)
 
     def visit(body: Body) -> Iterator[Stmt]:
-        for streaming, group in groupby(body, lambda each: isinstance(each, Lanes) and streams(each)):
+        for streaming, group in groupby(body, lambda stmt: isinstance(stmt, Lanes) and streams(stmt)):
             run = tuple(group)
             if streaming:
                 yield If(
-                    at, IS_ORDERED, tuple(new for each in run if isinstance(each, Lanes) for new in listed(each)), run
+                    at, IS_ORDERED, tuple(new for stmt in run if isinstance(stmt, Lanes) for new in listed(stmt)), run
                 )
                 continue
             for stmt in run:
                 yield from listed(stmt) if isinstance(stmt, Lanes) else [map_bodies(stmt, lambda b: tuple(visit(b)))]
 
     start = (
-        Lanes(at, True, (Assign(at, ref(origin), each),)) for each in (ref(ORDER, plus(done, ref(LANE))), ref(LANE))
+        Lanes(at, True, (Assign(at, ref(origin), element),))
+        for element in (ref(ORDER, plus(done, ref(LANE))), ref(LANE))
     )
     return Declare(at, (origin,)), If(at, IS_ORDERED, (next(start),), (next(start),)), *visit(pieces)

@@ -91,13 +91,15 @@ def widen(kernel: Kernel, vec_len: int, maths: Maths = EXACT, apart: Collection[
         if not isinstance(stmt, Do) or not (stmt is kernel.loop or kernel.is_nested(stmt)):
             return descend(stmt) if any(map(kernel.is_nested, statements([stmt]))) else serial
         loop, outer = with_outer_values(stmt)
-        own = {twin: each for each, twin in outer.items()}
+        own = {twin: variable for variable, twin in outer.items()}
         try:
             roles = kernel.roles if stmt is kernel.loop else _inner_roles(loop, kernel)
             if any(map(kernel.is_nested, statements(stmt.body))):
                 return descend(stmt)
             elsewhere = set(statements([kernel.loop])) - set(statements(stmt.body))
-            needed = {outer.get(each, each) for other in elsewhere for each in reads(other)} | set(kernel.stamps)
+            needed = {outer.get(variable, variable) for other in elsewhere for variable in reads(other)} | set(
+                kernel.stamps
+            )
             widening = _Widening(loop, roles, kernel, needed, vec_len, maths, apart, result)
             lanes = widening.strips()
         except StaysScalar as reason:
@@ -112,7 +114,7 @@ def widen(kernel: Kernel, vec_len: int, maths: Maths = EXACT, apart: Collection[
 
     def descend(stmt: Stmt) -> Body:
         stamps = with_stamps((replace(stmt, body=()),), kernel.stamps)[:-1] if isinstance(stmt, Do) else ()
-        return *stamps, map_bodies(stmt, lambda body: tuple(new for each in body for new in visit(each)))
+        return *stamps, map_bodies(stmt, lambda body: tuple(new for stmt in body for new in visit(stmt)))
 
     nest = visit(kernel.loop)
     result.body += nest
@@ -122,15 +124,15 @@ def widen(kernel: Kernel, vec_len: int, maths: Maths = EXACT, apart: Collection[
 def with_outer_values(loop: Do) -> tuple[Do, dict[Variable, Variable]]:
     """To an inner loop, the scratch variables of the iteration around it are shared ones."""
     fresh = private_in(loop.body)
-    around = (each for each in mentioned([loop]) if each.is_scratch and each not in fresh)
-    outer = {each: replace(each, origin=Origin.OUTER) for each in around}
+    around = (variable for variable in mentioned([loop]) if variable.is_scratch and variable not in fresh)
+    outer = {variable: replace(variable, origin=Origin.OUTER) for variable in around}
     (twin,) = substitute((loop,), outer)
     assert isinstance(twin, Do)
     return twin, outer
 
 
 def _inner_roles(loop: Do, kernel: Kernel) -> Roles:
-    if any(each.origin is Origin.OUTER and each.has(Attr.DRAW_COUNTER) for each in written(loop.body)):
+    if any(variable.origin is Origin.OUTER and variable.has(Attr.DRAW_COUNTER) for variable in written(loop.body)):
         raise StaysScalar("its iterations draw in turn from the stream of the outermost loop")
     return classify(loop, kernel.source.entry, outermost=False)
 
@@ -191,7 +193,9 @@ class _Widening:
         """A short loop runs one register at a time, so that its values can stay in registers."""
         loop = self.loop
         count = integer(trips(loop.first, loop.last, loop.step)) or 0
-        widest = max((each.type.kind for each in mentioned(loop.body) if each.type.base == "real"), default=4)
+        widest = max(
+            (variable.type.kind for variable in mentioned(loop.body) if variable.type.base == "real"), default=4
+        )
         width = min(register_bytes() // min(widest, 8), count, self.vec_len)
         return width if 1 < count <= SHORT_LOOP and count % width == 0 else self.vec_len
 
@@ -206,7 +210,7 @@ class _Widening:
         after = (strips.index_afterwards,) if loop.index in self.needed else ()
         whole = strips.around(vector, self.reach, with_stamps(relabelled(self.loop.body), kernel.stamps))
         prelude = tuple(tables.finished())
-        if not any(each.origin is Origin.OUTER for each in mentioned(prelude)):
+        if not any(variable.origin is Origin.OUTER for variable in mentioned(prelude)):
             self.result.body, prelude = (*self.result.body, *prelude), ()
         return *prelude, *whole, *with_stamps(after, kernel.stamps)
 
@@ -217,7 +221,7 @@ class _Widening:
         _check_updates_are_whole(body, accumulated)
         changed = {stmt.target.root for stmt in statements(body) if isinstance(stmt, Assign)}
         lasting = {*(path[0] for path in self.private), *kernel.stamps.values()}
-        listed = kernel.stamps | {each: each for each in kernel.stamps.values()} if self.locality else {}
+        listed = kernel.stamps | {stamp: stamp for stamp in kernel.stamps.values()} if self.locality else {}
         memory = Memory(changed, self.owned, kernel.scatters, lasting, listed)
         code = StatementWidener(facts, kernel.captures, memory, result.notes, tables, self.maths)
         Masking(code).sequence(body, Mask())
@@ -234,7 +238,7 @@ class _Widening:
     def _count(self, scalar: Body, vector: Body) -> None:
         """The updates of a scatter cost the same in both forms."""
         scatters = self.kernel.scatters
-        before, after = (cost(without_strategies(each, scatters, plain=False)) for each in (scalar, vector))
+        before, after = (cost(without_strategies(body, scatters, plain=False)) for body in (scalar, vector))
         self.result.cost += cost(without_strategies(scalar, scatters))
         self.result.saved += before - after
 
@@ -244,14 +248,14 @@ def _prepared(body: Body, accumulated: Collection[Path], maths: Maths, width: in
     pinned = {path[0] for path in passed_by_address(body)}
     body = with_complex_parts(without_short_circuits(body, accumulated), private_in(body) - pinned, maths.fast)
     body = with_values_reused(without_dead_code(with_integer_flags(body)))
-    body = split_webs(body, {each for each in private_in(body) if not each.dims and each not in pinned})
+    body = split_webs(body, {variable for variable in private_in(body) if not variable.dims and variable not in pinned})
     body = without_dead_code(with_selects(body, Divergence(body, LANE, private_in(body))))
     facts = Divergence(body, LANE, private_in(body))
     while any(isinstance(stmt, Do) and stmt.index in facts.varying for stmt in _in_simd(body, facts)):
         body = facts.counted_apart(body)
         facts = Divergence(body, LANE, private_in(body))
-    arrays = [each for each in mentioned(body) if each in facts.varying and each.dims]
-    if any(constant_size(each) is None for each in arrays) or sum(map(bytes_of, arrays)) * width > MAX_STACK:
+    arrays = [variable for variable in mentioned(body) if variable in facts.varying and variable.dims]
+    if any(constant_size(array) is None for array in arrays) or sum(map(bytes_of, arrays)) * width > MAX_STACK:
         raise StaysScalar("its local arrays are too large to copy for each lane, or have no constant size")
     return body, facts
 
@@ -284,7 +288,7 @@ def _has_far_bounds(array: Variable) -> bool:
 
 
 def _is_one_loop(vector: Body) -> bool:
-    arrays = any(each.dims and each.is_scratch for each in mentioned(vector))
+    arrays = any(variable.dims and variable.is_scratch for variable in mentioned(vector))
     return len(vector) == 1 and isinstance(vector[0], Lanes) and vector[0].simd and not arrays
 
 

@@ -35,7 +35,9 @@ def _relation(a: Variable, b: Variable, statics: Statics) -> str:
         entities = statics.program.scope(unit).entities
         if entities.get(a.name) is a and entities.get(b.name) is b:
             listed = (
-                each.key.removeprefix("equivalence") for each in unit.statements if each.key.startswith("equivalence(")
+                statement.key.removeprefix("equivalence")
+                for statement in unit.statements
+                if statement.key.startswith("equivalence(")
             )
             groups = [
                 {bracketed(item)[0] for item in split(bracketed(group)[1])} for text in listed for group in split(text)

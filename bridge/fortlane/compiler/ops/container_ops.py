@@ -82,14 +82,14 @@ def container_loop(inliner: Inliner, kernel: Procedure, layouts: Mapping[str, La
     )
     actuals = {dummy: _actual(dummy) for dummy in dummies if dummy not in bound}
     if entry.kind == "VECTOR_OP":
-        limits = [given(each.name, each.type) for each in bound[1:]]
+        limits = [given(variable.name, variable.type) for variable in bound[1:]]
         supplied = [ref(structures, ref(number)), *map(ref, limits)]
     else:
         particle = Variable(bound[0].name, Type("derived", derived=layout.type), origin=Origin.CONTAINER)
-        members = {each.name: Ref((Part(particle), Part(each))) for each in layout.type.components}
-        supplied = [members[each.name] for each in bound] if entry.particles else [ref(particle)]
+        members = {component.name: Ref((Part(particle), Part(component))) for component in layout.type.components}
+        supplied = [members[variable.name] for variable in bound] if entry.particles else [ref(particle)]
     args = dict(zip(bound, supplied, strict=True)) | {dummy: ref(actual) for dummy, actual in actuals.items()}
-    body = inliner.lower((Call(at, Invoke(kernel, tuple(args[each] for each in dummies), Type("any"))),))
+    body = inliner.lower((Call(at, Invoke(kernel, tuple(args[dummy] for dummy in dummies), Type("any"))),))
     reordered: set[Strategy] = set()
     if entry.kind == "VECTOR_OP":
         body, reordered = narrow(body, structures, (limits[0], limits[1]), lane, layout.lanes)
@@ -128,7 +128,7 @@ def _in_lane(member: Ref, structure: Ref, lane: Variable) -> Ref:
     parts, derived = list(structure.parts), structure.type.derived
     for part in member.parts[1:]:
         assert derived
-        twin = next(each for each in derived.components if each.name == part.variable.name)
+        twin = next(component for component in derived.components if component.name == part.variable.name)
         subscripts = Ref((part,)).indices
         if len(subscripts) == 1 < len(part.variable.dims):
             array = stored(ref(part.variable))
@@ -149,25 +149,25 @@ def _binding(entry: Entry, kernel: Procedure, layouts: Mapping[str, Layout]) -> 
         )
     if entry.particles:
         layout = layouts[entry.particles]
-        members = {each.name: each for each in layout.type.components}
-        bound = tuple(each for each in dummies if each.name in members)
+        members = {component.name: component for component in layout.type.components}
+        bound = tuple(dummy for dummy in dummies if dummy.name in members)
         if not bound:
             raise ManifestError(
                 f"no dummy of {where} is named like a member of `{layout.name}`.",
                 entry.at,
                 f"Its members are {', '.join(members)}.",
             )
-        for each in bound:
-            _check_member(entry, each, members[each.name])
+        for variable in bound:
+            _check_member(entry, variable, members[variable.name])
         return layout, bound
     first = dummies[0].type.derived if dummies and not dummies[0].dims else None
     if entry.kind == "VECTOR_OP":
-        fitting = [each for each in layouts.values() if each.vector_type is first]
-        if not fitting or [(each.type.base, each.dims) for each in dummies[1:3]] != [("integer", ())] * 2:
+        fitting = [layout for layout in layouts.values() if layout.vector_type is first]
+        if not fitting or [(dummy.type.base, dummy.dims) for dummy in dummies[1:3]] != [("integer", ())] * 2:
             remedy = "Give it the dummies `(p, first, last, ...)`, with `use NAME_vector` and `type(NAME_vec) :: p`."
             raise ManifestError(f"{where} does not take a structure and a range of lanes.", entry.at, remedy)
         return fitting[0], dummies[:3]
-    fitting = [each for each in layouts.values() if each.type is first]
+    fitting = [layout for layout in layouts.values() if layout.type is first]
     if not fitting:
         remedy = (
             f"Add PARTICLES(name, {first.name})." if first else "If its dummies are the members, add particles=NAME."

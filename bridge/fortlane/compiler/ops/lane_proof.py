@@ -67,7 +67,7 @@ class LaneProof:
         }
         self.single = {(loop.at, loop.index) for loop in self.loops}
         for loop in self.loops:
-            if escapes(loop.body) or any(each in self.loops for each in statements(loop.body)):
+            if escapes(loop.body) or any(stmt in self.loops for stmt in statements(loop.body)):
                 raise UnsafeKernelError(
                     "this loop over lanes ends early, or holds another, so its lanes depend on each other.",
                     loop.at,
@@ -77,37 +77,37 @@ class LaneProof:
             if path[0] is self.structures:
                 self._check_member(accesses)
         for path, accesses in found.by_path.items():
-            if path[0] not in (self.structures, REQUIRED) and any(each.is_write for each in accesses):
+            if path[0] not in (self.structures, REQUIRED) and any(access.is_write for access in accesses):
                 self._check_variable(path, accesses)
         self._check_limits(found)
 
     def _lane(self, access: Access) -> Poly | None:
         """The lane that the loop around an access is at."""
-        inner = next((each for each in access.loops if each.loop in self.loops), None)
+        inner = next((loop for loop in access.loops if loop.loop in self.loops), None)
         if inner is None:
             return None
         return Poly.atom(inner.symbol) - (inner.first if inner.step == 1 else inner.last) + polynomial(self.first)
 
     def _check_member(self, accesses: list[Access]) -> None:
-        for each in accesses:
-            if len(each.ref.parts[-1].subscripts) != len(each.ref.path[-1].dims) or each.subscripts[
-                -len(each.ref.path[-1].dims)
-            ] != self._lane(each):
-                cause = f"`{path_name(each.ref.path[1:])}` may be touched at a lane that is not this particle's."
-                raise UnsafeKernelError(cause, each.stmt.at, REMEDY)
+        for access in accesses:
+            if len(access.ref.parts[-1].subscripts) != len(access.ref.path[-1].dims) or access.subscripts[
+                -len(access.ref.path[-1].dims)
+            ] != self._lane(access):
+                cause = f"`{path_name(access.ref.path[1:])}` may be touched at a lane that is not this particle's."
+                raise UnsafeKernelError(cause, access.stmt.at, REMEDY)
 
     def _check_variable(self, path: Path, accesses: list[Access]) -> None:
         root, name = path[0], path_name(path)
-        inside = [each for each in accesses if self._lane(each)]
-        outside = [each for each in accesses if not self._lane(each)]
+        inside = [access for access in accesses if self._lane(access)]
+        outside = [access for access in accesses if not self._lane(access)]
         indices = {loop.index for loop in self.loops}
         if not root.is_scratch:
             if self._keep_their_order(accesses):
                 return
-            updates = (each.stmt for each in accesses if each.ref.type.base in ("real", "complex"))
-            self.reordered |= {each.pinned for each in updates if isinstance(each, Assign) and _is_sum(each)}
-            stray = next((each for each in accesses if not _is_update(each)), None)
-            stray = stray or next((each for each in outside if not self._adds_partial_results(each.stmt)), None)
+            updates = (access.stmt for access in accesses if access.ref.type.base in ("real", "complex"))
+            self.reordered |= {update.pinned for update in updates if isinstance(update, Assign) and _is_sum(update)}
+            stray = next((access for access in accesses if not _is_update(access)), None)
+            stray = stray or next((access for access in outside if not self._adds_partial_results(access.stmt)), None)
             if stray:
                 raise UnsafeKernelError(
                     f"`{name}` is shared, and this is not a sum over the lanes, so it would depend on their number.",
@@ -116,7 +116,7 @@ class LaneProof:
                 )
         elif root.has(Attr.DRAW_COUNTER):
             return  # with `random=`, every back end gives each particle a call of its own
-        elif (root in indices or any(each.is_write for each in inside)) and not self._is_lane_array(
+        elif (root in indices or any(access.is_write for access in inside)) and not self._is_lane_array(
             path, inside, outside
         ):
             forgetful = transform(self.body, lambda s: self._forgetting(s, root))
@@ -124,16 +124,16 @@ class LaneProof:
             fresh = any(
                 root in s.variables for loop in self.loops for s in statements(loop.body) if isinstance(s, Declare)
             )
-            stale = next((each for each in reads if not each.is_write and not each.is_covered), None)
+            stale = next((variable for variable in reads if not variable.is_write and not variable.is_covered), None)
             if stale and not fresh and not self._is_partial_result(root):
                 cause = f"`{name}` combines lanes here, or carries a value from one to another."
                 raise UnsafeKernelError(cause, stale.stmt.at, f"{REMEDY} {COMBINING}")
 
     def _keep_their_order(self, accesses: list[Access]) -> bool:
         """Whether all lie in one rising loop over lanes that runs once, so that they come particle by particle."""
-        around, *others = {each.loops[0] if each.loops else None for each in accesses}
+        around, *others = {access.loops[0] if access.loops else None for access in accesses}
         repeated = (
-            each for stmt in statements(self.body) if isinstance(stmt, Repeat) for each in statements(stmt.body)
+            inner for stmt in statements(self.body) if isinstance(stmt, Repeat) for inner in statements(stmt.body)
         )
         return not others and around is not None and around.step == 1 and around.loop in self.loops - set(repeated)
 
@@ -146,8 +146,8 @@ class LaneProof:
     def _is_lane_array(self, path: Path, inside: list[Access], outside: list[Access]) -> bool:
         array = path[0]
         for place in range(len(array.dims) * (len(path) == 1)):
-            shifts = {each.subscripts[place] - (self._lane(each) or 0) for each in inside}
-            fills = all(each.is_write and self._fills(each, place) for each in outside)
+            shifts = {access.subscripts[place] - (self._lane(access) or 0) for access in inside}
+            fills = all(access.is_write and self._fills(access, place) for access in outside)
             if len(shifts) == 1 and set(shifts.pop().atoms) <= {self.first} and fills:
                 self.lane_arrays[array] = place, replace(array, dims=(*array.dims[:place], *array.dims[place + 1 :]))
                 return True
@@ -156,15 +156,15 @@ class LaneProof:
     def _fills(self, write: Access, place: int) -> bool:
         """Whether it gives every lane the same value, as in `force = 0`."""
         span, dim = write.span(write.subscripts[place]), write.ref.root.dims[place]
-        loop = next((each.loop for each in write.loops if each.symbol in write.subscripts[place].atoms), None)
+        loop = next((loop.loop for loop in write.loops if loop.symbol in write.subscripts[place].atoms), None)
         if not (span and loop and dim.lower and dim.upper and isinstance(write.stmt, Assign)):
             return False
-        alone = [each for each in statements(loop.body) if not isinstance(each, Do | Declare)] == [write.stmt]
+        alone = [stmt for stmt in statements(loop.body) if not isinstance(stmt, Do | Declare)] == [write.stmt]
         whole = at_most(span[0], polynomial(dim.lower)) and at_most(polynomial(dim.upper), span[1])
         return alone and whole and loop.index not in variables(write.stmt.value)
 
     def _uses(self, variable: Variable) -> Iterator[tuple[Stmt, bool]]:
-        within = {each for loop in self.loops for each in statements(loop.body)}
+        within = {stmt for loop in self.loops for stmt in statements(loop.body)}
         for stmt in statements(self.body):
             if variable in variables(*inputs(stmt)) or (isinstance(stmt, Assign) and stmt.target.root is variable):
                 yield stmt, stmt in within
@@ -202,16 +202,16 @@ class LaneProof:
         if update is None or update.operation != "sum":
             return update is not None  # repeating a minimum or a maximum does no harm
         found = (self._partial_result_in(term, "sum") for _, term in update.terms)
-        return all(each and self._is_partial_result(each) for each in found)
+        return all(variable and self._is_partial_result(variable) for variable in found)
 
     def _partial_result_in(self, term: Expr, operation: str) -> Variable | None:
         """The one variable from the loops over lanes, if a term is just that or, in a sum, a multiple of it."""
-        counted = {each for loop in self.loops for each in written(loop.body)}
+        counted = {variable for loop in self.loops for variable in written(loop.body)}
         if isinstance(term, Ref):
             return term.root if term.root in counted else None
         if not isinstance(term, Apply) or operation != "sum":
             return None
-        varying = [each for each in expressions(term) if variables(each) & counted]
+        varying = [operand for operand in expressions(term) if variables(operand) & counted]
         divided = term.name == "/" and term.type.base == "real" and varying == [term.args[0]]
         return (
             self._partial_result_in(varying[0], operation)
@@ -243,9 +243,9 @@ class LaneProof:
                 [*inputs(stmt)[len(stmt.target.indices) :], stmt.target] if isinstance(stmt, Assign) else inputs(stmt)
             )
             inner = {
-                each.loop.index
-                for each in found.inner.values()
-                if each.loop in self.loops and stmt in statements(each.loop.body)
+                inner.loop.index
+                for inner in found.inner.values()
+                if inner.loop in self.loops and stmt in statements(inner.loop.body)
             }
             culprits = variables(*map(without_lanes, used)) & (
                 relative - {loop.index for loop in self.loops} | (relative & inner)
@@ -254,7 +254,9 @@ class LaneProof:
                 v in self.lane_arrays or v not in present for v in stmt.variables
             )
             if stmt not in self.loops and not sizes_lanes and culprits:
-                name = min(each.name for each in culprits & {self.first.root, self.last.root} or [self.first.root])
+                name = min(
+                    variable.name for variable in culprits & {self.first.root, self.last.root} or [self.first.root]
+                )
                 raise UnsafeKernelError(
                     f"this depends on `{name}` other than by picking lanes, so it would depend on the driver.",
                     stmt.at,

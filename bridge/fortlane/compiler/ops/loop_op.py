@@ -66,12 +66,12 @@ class RoutineLoop:
         assert isinstance(lowered, Do)
         lowered = replace(lowered, body=inliner.streams.started(ref(index), lowered.body))
         inner = (
-            each for each in statements(loop.body) if isinstance(each, Do) and each.index.name in self.entry.over[1:]
+            stmt for stmt in statements(loop.body) if isinstance(stmt, Do) and stmt.index.name in self.entry.over[1:]
         )
         needed = read_elsewhere(self.procedure, self.scope, loop.body)
         rebound = rebound_in(loop.body)
         asked = needed | asked_elsewhere(self.procedure, self.scope, self.loop) if rebound else set()
-        if lasting := next((each for each in rebound if each in asked), None):
+        if lasting := next((variable for variable in rebound if variable in asked), None):
             cause = f"`{lasting.name}` is pointed or allocated in the loop, and used outside it too."
             raise UnsafeKernelError(cause, loop.at, "Give the loop a variable of its own for this.")
 
@@ -79,7 +79,7 @@ class RoutineLoop:
             return variable in needed or outlives_its_routine(variable)
 
         return Parallel(
-            self.entry, lowered, {(each.at, each.index.name) for each in inner}, is_kept, inliner.out.required
+            self.entry, lowered, {(loop.at, loop.index.name) for loop in inner}, is_kept, inliner.out.required
         )
 
     def patch(self, launch: Launch, wanted: str, copies: Copies) -> None:
@@ -102,7 +102,7 @@ class RoutineLoop:
         items[place] = f"{index} = {(':' if concurrent else ', ').join(resumed)}"
         control = f"concurrent ({', '.join(items)})" if concurrent else items[0]
         site = launch.site(
-            (first, last, step), wanted, lambda each: each.name, partial(is_shadowed, self.scope.at(statement))
+            (first, last, step), wanted, lambda variable: variable.name, partial(is_shadowed, self.scope.at(statement))
         )
         for line in site.uses:
             copies.add_use(unit, line)
@@ -131,20 +131,20 @@ def _is_plain(bound: Expr) -> bool:
     """Whether a loop bound is of use to the dependence test."""
     parts = list(subexpressions(bound))
     simple = all(
-        is_elemental(each.name) or each.name in ("size", "lbound", "ubound")
-        for each in parts
-        if isinstance(each, Apply)
+        is_elemental(part.name) or part.name in ("size", "lbound", "ubound")
+        for part in parts
+        if isinstance(part, Apply)
     )
-    return simple and is_safe(bound) and not any(isinstance(each, Invoke) for each in parts)
+    return simple and is_safe(bound) and not any(isinstance(part, Invoke) for part in parts)
 
 
 def routine_loops(entry: Entry, procedure: Procedure, program: Program) -> list[RoutineLoop]:
     scope = program.scope_of(procedure)
     body = procedure.body or ()
     found = list(_outermost(body, entry.over[0], entry.lines))
-    every = [each for each in statements(body) if isinstance(each, Do)]
-    if not any(each.index.name == entry.over[0] for each in every):
-        indices = dict.fromkeys(each.index.name for each in every)
+    every = [stmt for stmt in statements(body) if isinstance(stmt, Do)]
+    if not any(loop.index.name == entry.over[0] for loop in every):
+        indices = dict.fromkeys(loop.index.name for loop in every)
         listed = (
             f"Its loops are over {', '.join(f'`{name}`' for name in indices)}."
             if indices
@@ -156,32 +156,39 @@ def routine_loops(entry: Entry, procedure: Procedure, program: Program) -> list[
             f"{did_you_mean(entry.over[0], indices)} {listed}".strip(),
         )
     for line in entry.lines:
-        if line not in [each.at.line for each in found]:
-            starts = ", ".join(str(each.at.line) for each in every if each.index.name == entry.over[0])
+        if line not in [loop.at.line for loop in found]:
+            starts = ", ".join(str(loop.at.line) for loop in every if loop.index.name == entry.over[0])
             raise ManifestError(
                 f"no loop over `{entry.over[0]}` starts at line {line}.", entry.at, f"Such loops start at {starts}."
             )
-    inside = {each.index.name for loop in found for each in statements(loop.body) if isinstance(each, Do)}
+    inside = {stmt.index.name for loop in found for stmt in statements(loop.body) if isinstance(stmt, Do)}
     if missing := next((name for name in entry.over[1:] if name not in inside), None):
         raise ManifestError(
             f"no loop over `{missing}` lies within one over `{entry.over[0]}`.",
             entry.at,
             "List the indices from the outermost to the innermost.",
         )
-    headers = [each for each in scope.unit.statements if not is_assignment(each.key) and DO.fullmatch(each.key)]
+    headers = [
+        statement
+        for statement in scope.unit.statements
+        if not is_assignment(statement.key) and DO.fullmatch(statement.key)
+    ]
 
     def header_of(loop: Do) -> Statement:
         own = [
-            each
-            for each in headers
-            if each.at == loop.at and re.search(rf"(?<![a-z_$]){re.escape(loop.index.name)}=", DO.sub(r"\3", each.key))
+            statement
+            for statement in headers
+            if statement.at == loop.at
+            and re.search(rf"(?<![a-z_$]){re.escape(loop.index.name)}=", DO.sub(r"\3", statement.key))
         ]
-        twins = [each for each in every if each.at == loop.at and each.index.name == loop.index.name]
+        twins = [
+            inner_loop for inner_loop in every if inner_loop.at == loop.at and inner_loop.index.name == loop.index.name
+        ]
         return own[
             next(
                 n
-                for n, each in enumerate(twins)
-                if each.index is loop.index and (each is loop or loop.index.has(Attr.CONCURRENT_INDEX))
+                for n, inner_loop in enumerate(twins)
+                if inner_loop.index is loop.index and (inner_loop is loop or loop.index.has(Attr.CONCURRENT_INDEX))
             )
         ]
 

@@ -42,7 +42,9 @@ class Originals:
             if procedure.name in random:
                 self._redirect(procedure, unit)
                 continue
-            if "random_number" in random and any("callrandom_number(" in each.key for each in unit.statements):
+            if "random_number" in random and any(
+                "callrandom_number(" in statement.key for statement in unit.statements
+            ):
                 self.copies.add_use(unit, "use fortlane_loops, only: random_number => fl_random_number")
             for statement in unit.statements:
                 is_delicate = statement.at in inliner.hidden_powers or statement.at in inliner.out.products
@@ -54,7 +56,7 @@ class Originals:
             return
         self._generators.add(generator)
         signature = generator.signature
-        output = signature.result or next(each for each in signature.dummies if each.type.base == "real")
+        output = signature.result or next(dummy for dummy in signature.dummies if dummy.type.base == "real")
         self.copies.add_use(unit, "use fortlane_loops, only: fl_random_number, fl_streaming")
         lines = ["if (fl_streaming()) then", f"call fl_random_number({output.name})", "return", "end if"]
         self.copies.insert_at_start(first_action(self.program.scope(unit)), lines)

@@ -102,7 +102,7 @@ class _Planner:
     def _kernel_of(self, entry: Entry) -> Procedure:
         found = self.program.find(entry.kernel, entry.at)
         if not isinstance(found, Procedure):
-            choices = ", ".join(f"`{each.name}`" for each in found.specifics)
+            choices = ", ".join(f"`{specific.name}`" for specific in found.specifics)
             raise ManifestError(
                 f"`{entry.kernel}` is a generic name.", entry.at, f"Name one of its procedures: {choices}."
             )
@@ -133,7 +133,7 @@ class _Planner:
         traits = module.traits(self.vec_len, op.layout is not None)
         own = list(filter(is_own, module.views.roots))
         launch = Launch(name, module.views, own, inliner.streams.used, traits.fewest)
-        foreign = [each for each in module.views.roots if not is_own(each)]
+        foreign = [root for root in module.views.roots if not is_own(root)]
         sharers = add_sharers(name, module.views, foreign, inliner.statics, self.copies)
         title = f"{op.entry.kind}({op.entry.driver}, {op.entry.kernel}): the loop at {source.loop.at}."
         op.files[module.file] = module.text(title, launch.launcher, sharers, traits)
@@ -143,11 +143,11 @@ class _Planner:
         self.originals.adapt(inliner, op.procedure, foldable_powers(source.loop.body))
         is_regrouped = inliner.out.products or (inliner.out.regroups and not self.program.dialect.short_circuits)
         defined = (
-            each
-            for each in (op.procedure, *inliner.reached)
-            if each.body and not each.has(ProcedureAttr.STATEMENT_FUNCTION)
+            procedure
+            for procedure in (op.procedure, *inliner.reached)
+            if procedure.body and not procedure.has(ProcedureAttr.STATEMENT_FUNCTION)
         )
-        sources = {self.program.unit_of(each).source for each in defined}
+        sources = {self.program.unit_of(procedure).source for procedure in defined}
         op.sources |= sources
         may_fold = may_fold_library_calls(kernel.loop.body) or subtracts_from_zero(source.loop.body)
         if op.has_complex or is_regrouped or may_fold:
@@ -156,7 +156,7 @@ class _Planner:
 
     def _routine_loop(self, op: Op, loop: RoutineLoop) -> list[Inliner]:
         entry = op.entry
-        rivals = [each for each in self.entries if each.kind == "LOOP_OP" and self._kernel_of(each) is op.procedure]
+        rivals = [entry for entry in self.entries if entry.kind == "LOOP_OP" and self._kernel_of(entry) is op.procedure]
         if earlier := self.taken.get(loop.statement):
             if replace(earlier.entry, driver="", at=entry.at, kernel="", lines=()) != replace(
                 entry, driver="", kernel="", lines=()
@@ -169,19 +169,19 @@ class _Planner:
         inliner = Inliner(self.program, entry)
         launch = self._launch(op, loop.parallel(inliner), inliner, loop.is_visible)
         mine = [
-            each
-            for each in rivals
-            if any(other.statement is loop.statement for other in routine_loops(each, op.procedure, self.program))
+            entry
+            for entry in rivals
+            if any(other.statement is loop.statement for other in routine_loops(entry, op.procedure, self.program))
         ]
         # Other callers of the routine get the loops of its first entry.
-        tests = [each for each in rivals if (each in mine) != (rivals[0] in mine)]
-        numbers = [f"fl_entry() {'/=' if rivals[0] in mine else '=='} {self.entries.index(each) + 1}" for each in tests]
+        tests = [entry for entry in rivals if (entry in mine) != (rivals[0] in mine)]
+        numbers = [f"fl_entry() {'/=' if rivals[0] in mine else '=='} {self.entries.index(test) + 1}" for test in tests]
         loop.patch(launch, (" .and. " if rivals[0] in mine else " .or. ").join(numbers) or ".true.", self.copies)
         return [inliner]
 
     def _container_loop(self, op: Op, loop: ContainerLoop, inliner: Inliner) -> None:
         op.layout, op.bound = loop.layout, loop.bound
-        launch = self._launch(op, loop.parallel, inliner, lambda each: each.storage == "dummy")
+        launch = self._launch(op, loop.parallel, inliner, lambda variable: variable.storage == "dummy")
 
         def site(blocks: str, count: str, actuals: Mapping[Variable, str]) -> Site:
             texts = {loop.structures: blocks, loop.count: count} | {
@@ -196,11 +196,11 @@ class _Planner:
 def _check_promises(op: Op, inliners: list[Inliner]) -> None:
     """A promise about a name that the op never meets is most likely a slip."""
     entry = op.entry
-    variables = {name for each in inliners for name in each.names_met}
+    variables = {name for inliner in inliners for name in inliner.names_met}
     variables |= {
         name for module, _ in op.loops for path in module.kernel.roles.of for v in path for name in v.name.split("%")
     }
-    procedures = {each.name for inliner in inliners for each in inliner.reached}
+    procedures = {procedure.name for inliner in inliners for procedure in inliner.reached}
     for option, known in (
         ("private", variables),
         ("independent", variables),
@@ -212,6 +212,6 @@ def _check_promises(op: Op, inliners: list[Inliner]) -> None:
                 cause = f"{option}=({name}) names nothing that the loop of `{entry.driver}` uses."
                 raise ManifestError(cause, entry.at, did_you_mean(name, known) or "Remove it.")
     for name, _ in entry.when:
-        if not any(name in each.switches.met for each in inliners):
+        if not any(name in inliner.switches.met for inliner in inliners):
             cause = f"when=({name}=...) names nothing that an `if` in the loop of `{entry.driver}` tests."
             raise ManifestError(cause, entry.at, "Check its spelling, or remove it.")

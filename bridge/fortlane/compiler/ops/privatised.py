@@ -120,7 +120,9 @@ def _check_reductions(construct: Construct, scope: Scope) -> None:
     for stmt in inside:
         target = target_of(stmt)
         used = {*reads(stmt), *([target.root] if target else []), *(stmt.mentions if isinstance(stmt, Opaque) else ())}
-        for variable in sorted((each for each in used if each.name in operators), key=lambda each: each.name):
+        for variable in sorted(
+            (variable for variable in used if variable.name in operators), key=lambda variable: variable.name
+        ):
             operator = operators[variable.name]
             if target and target.root is variable and isinstance(stmt, Assign):
                 is_right = _combines(stmt.value, target, _OPERATIONS.get(operator, (operator,)))

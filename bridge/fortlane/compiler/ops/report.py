@@ -39,9 +39,9 @@ def _roles(module: KernelModule) -> Iterator[tuple[str, str]]:
         named[role.kind].append(_variable(path, role, kernel.copies.get(path[0], False)))
     source = kernel.source.loop
     declared = [
-        each.name
-        for each in mentioned(source.body)
-        if each.is_scratch and each.at.text and each.name in re.findall(r"[\w$]+", each.at.text.lower())
+        variable.name
+        for variable in mentioned(source.body)
+        if variable.is_scratch and variable.at.text and variable.name in re.findall(r"[\w$]+", variable.at.text.lower())
     ]
     named["private"] += declared
     for kind in ("uniform", "per-iteration", "private", "accumulated", "appended"):

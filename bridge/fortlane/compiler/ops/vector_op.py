@@ -45,7 +45,11 @@ def narrow(
 
     def one_trip(stmt: Stmt) -> list[Stmt]:
         if isinstance(stmt, Declare):
-            return [Declare(stmt.at, tuple(proof.lane_arrays.get(each, (0, each))[1] for each in stmt.variables))]
+            return [
+                Declare(
+                    stmt.at, tuple(proof.lane_arrays.get(variable, (0, variable))[1] for variable in stmt.variables)
+                )
+            ]
         if isinstance(stmt, Do) and (stmt.at, stmt.index) in proof.single:
             return [Assign(stmt.at, ref(stmt.index), stmt.first), *stmt.body]
         return [stmt]
@@ -94,7 +98,7 @@ def _with_limits_spelt_out(body: Body, first: Ref, last: Ref, lanes: int) -> Bod
                 and {first.root, last.root} >= variables(value) > set()
             ):
                 values[stmt.target] = convert(value, stmt.target.type)
-    arrays = (each for each in mentioned(body) if each.is_scratch and each.dims)
-    resized = {each: with_bounds(each, lambda bound: rewrite(bound, spelt)) for each in arrays}
+    arrays = (variable for variable in mentioned(body) if variable.is_scratch and variable.dims)
+    resized = {array: with_bounds(array, lambda bound: rewrite(bound, spelt)) for array in arrays}
     kept = transform(substitute(body, resized), lambda s: [] if isinstance(s, Assign) and s.target in values else [s])
     return rewrite_all(kept, spelt)

@@ -18,7 +18,7 @@ def with_sums_joined(loop: Do, is_kept: Callable[[Variable], bool]) -> Do:
     pairs = [(load, store) for load, store in found if load.target.root.is_scratch or not is_kept(load.target.root)]
     if not pairs:
         return loop
-    twins = {each: scratch(each.name, each.type) for each in {load.target.root for load, _ in pairs}}
+    twins = {variable: scratch(variable.name, variable.type) for variable in {load.target.root for load, _ in pairs}}
     mirror = substitute((loop,), twins)
     after, twin_of = Liveness(mirror).after, dict(zip(statements([loop]), statements(mirror), strict=True))
     changes: dict[Stmt, Body] = {}
@@ -64,10 +64,10 @@ def _is_steady(store: Assign, between: list[Assign], body: Body) -> bool:
     target = store.target
     if written(between) & variables(*target.indices):
         return False
-    others = [each for each in between if each.target.path == target.path]
+    others = [assign for assign in between if assign.target.path == target.path]
     accesses = Accesses(body, {target.root}).by_path[target.path] if others else []
-    places = {each.stmt: each.subscripts for each in accesses if each.is_write}
-    own, theirs = places.get(store, ()), [places.get(each, ()) for each in others]
+    places = {access.stmt: access.subscripts for access in accesses if access.is_write}
+    own, theirs = places.get(store, ()), [places.get(assign, ()) for assign in others]
     if any(len(subscripts) != len(own) for subscripts in theirs):
         return False  # a callee has stored through a view of another rank
     return all(any((a - b).constant for a, b in zip(subscripts, own, strict=True)) for subscripts in theirs)

@@ -11,8 +11,8 @@ from fortlane.compiler.ir.walk import passed_by_address, references, rewrite_all
 
 def split_scratch(body: Body) -> Body:
     """`fld%b(2)` becomes the scalar `fld_b_2` if every subscript of `fld%b` is constant, else `fld_b(2)`."""
-    found = [each for stmt in statements(body) for each in references(stmt) if each.root.is_scratch]
-    indexed = passed_by_address(body) | {each.path for each in found if not _is_fixed(each)}
+    found = [element for stmt in statements(body) for element in references(stmt) if element.root.is_scratch]
+    indexed = passed_by_address(body) | {element.path for element in found if not _is_fixed(element)}
     pieces: dict[Variable, dict[object, Variable]] = defaultdict(dict)
 
     def separate(expr: Expr) -> Expr:
@@ -22,8 +22,8 @@ def split_scratch(body: Body) -> Body:
         if len(expr.parts) == 1 and (stays or not expr.indices):
             return expr
         place = () if stays else tuple(map(integer, expr.indices))
-        name = "_".join([*(each.name for each in expr.path), *(str(each).replace("-", "m") for each in place)])
-        dims = tuple(dim for each in expr.path for dim in each.dims) if stays else ()
+        name = "_".join([*(variable.name for variable in expr.path), *(str(each).replace("-", "m") for each in place)])
+        dims = tuple(dim for variable in expr.path for dim in variable.dims) if stays else ()
         piece = pieces[expr.root].setdefault((expr.path, place), scratch(name, expr.type, dims, expr.root.at))
         return ref(piece, *expr.indices) if stays else ref(piece)
 
@@ -37,9 +37,9 @@ def split_scratch(body: Body) -> Body:
 
 def _is_fixed(element: Ref) -> bool:
     """Whether its subscripts are constants within constant bounds. Code that never runs may hold others."""
-    bounds = [pair for each in element.path for pair in constant_bounds(each) or []]
-    places = [integer(each) for each in element.indices]
-    rank = sum(len(each.dims) for each in element.path)
+    bounds = [pair for variable in element.path for pair in constant_bounds(variable) or []]
+    places = [integer(subscript) for subscript in element.indices]
+    rank = sum(len(variable.dims) for variable in element.path)
     return len(places) == len(bounds) == rank and all(
         place is not None and lower <= place <= upper for place, (lower, upper) in zip(places, bounds, strict=True)
     )

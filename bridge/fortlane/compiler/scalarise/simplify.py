@@ -128,7 +128,7 @@ class _Simplifier:
         """`call f(x, ierr); if (ierr /= 0) cycle`: a `return` that has set the flag can take that jump itself."""
         if isinstance(stmt, Block) and isinstance(following, If) and 0 < len(following.then) <= MAX_REPEATED:
             *steps, jump = following.then
-            if isinstance(jump, Exit) and all(isinstance(each, Assign) for each in steps):
+            if isinstance(jump, Exit) and all(isinstance(step, Assign) for step in steps):
                 self.checks[stmt.label] = following
 
     def statement(self, stmt: Stmt, known: Known) -> tuple[Body, Known | None]:
@@ -167,7 +167,7 @@ class _Simplifier:
                 self.exits[label].append(known)
                 return (Exit(stmt.at, label),), None
             case Declare():
-                fresh = tuple(self.resized(each, known) for each in stmt.variables)
+                fresh = tuple(self.resized(variable, known) for variable in stmt.variables)
                 return (Declare(stmt.at, fresh),), _without(known, set(stmt.variables))
         changed = written([stmt])
         simpler = map_expressions(stmt, lambda expr: self.expression(expr, _without(known, changed)))
@@ -186,7 +186,7 @@ class _Simplifier:
         return self.arrays[variable]
 
     def loop(self, loop: Do, known: Known) -> tuple[Body, Known | None]:
-        first, last, step = (self.expression(each, known) for each in (loop.first, loop.last, loop.step))
+        first, last, step = (self.expression(expr, known) for expr in (loop.first, loop.last, loop.step))
         count, stride = integer(tidy(trips(first, last, step))), integer(step)
         inside = _without(known, written([loop]))
         exits = {label: list(states) for label, states in self.exits.items()}

@@ -58,7 +58,9 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
     if op and op.layout:
         name = op.entry.particles or bound[0].name
         name = (
-            f"{name}_particles" if any(each.name == name and each not in bound for each in signature.dummies) else name
+            f"{name}_particles"
+            if any(dummy.name == name and dummy not in bound for dummy in signature.dummies)
+            else name
         )
         container = Datum(name, "particles", type=op.layout.name, passed=True, written=bool(written & set(bound)))
         container.declaration = f"particles({op.layout.name}) :: {name}"
@@ -71,7 +73,9 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
             passages[dummy].datum.declaration = spelling(dummy)
             routine.slots.append(passages[dummy].datum)
     if varying := variables(*sizes.expressions) & set(bound):
-        raise UnsupportedError(f"a bound that depends on the particle, through `{min(each.name for each in varying)}`")
+        raise UnsupportedError(
+            f"a bound that depends on the particle, through `{min(variable.name for variable in varying)}`"
+        )
     actuals = {dummy: passage.actual for dummy, passage in passages.items()}
     before = [line for passage in passages.values() for line in passage.before]
     if signature.result:
@@ -95,7 +99,9 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
     def call(more: Mapping[Variable, str]) -> list[str]:
         given = {dummy: {**actuals, **more}[dummy] for dummy in signature.dummies}
         # gfortran passes no pointer to such an array, not even a contiguous one.
-        aliases = {each: identifier("fl_plain", each.name) for each in given if _is_volatile_array(each)}
+        aliases = {
+            variable: identifier("fl_plain", variable.name) for variable in given if _is_volatile_array(variable)
+        }
         lines = _calls(form, name, given | aliases, tests, procedure)
         names = ", ".join(f"{alias} => {given[dummy]}" for dummy, alias in aliases.items())
         return [f"associate ({names})", *indented(lines), "end associate"] if aliases else lines
@@ -116,10 +122,12 @@ def _may_alias(op: Op) -> str:
     assert op.layout
     kernels = [module.kernel for module, _ in op.loops]
     paths = [
-        path for each in kernels for path in (*each.roles.of, *(ref.path for ref in each.captures.members.values()))
+        path
+        for kernel in kernels
+        for path in (*kernel.roles.of, *(ref.path for ref in kernel.captures.members.values()))
     ]
     shared = (variable for path in paths if path[0].storage != "local" for variable in path)
-    return next((each.name for each in shared if each.dims and each.type.derived is op.layout.type), "")
+    return next((variable.name for variable in shared if variable.dims and variable.type.derived is op.layout.type), "")
 
 
 def _calls(
@@ -128,7 +136,7 @@ def _calls(
     """A call for each way in which the dummies in `tests` can be absent."""
     if tests:
         (dummy, test), *others = tests.items()
-        without = {each: actual for each, actual in given.items() if each is not dummy}
+        without = {variable: actual for variable, actual in given.items() if variable is not dummy}
         present, absent = (indented(_calls(form, name, each, dict(others), procedure)) for each in (given, without))
         return [f"if ({test}) then", *present, "else", *absent, "end if"]
     dummies = procedure.signature.dummies

@@ -61,7 +61,7 @@ def _data(argument: Expr | ProcedureName | None, dummy: Variable) -> Expr:
 
 def _pattern(call: Invoke) -> list[object]:
     typed = [argument for argument in (call, *call.args) if argument and not isinstance(argument, ProcedureName)]
-    return [(each.type.base, each.type.kind, each.type.derived, each.rank > 0) for each in typed]
+    return [(expr.type.base, expr.type.kind, expr.type.derived, expr.rank > 0) for expr in typed]
 
 
 def _dummy(

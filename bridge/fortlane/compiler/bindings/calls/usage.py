@@ -23,7 +23,7 @@ class Holder(NamedTuple):
 def invocations(program: Program, procedure: Procedure) -> Iterator[Invoke]:
     """Those of its internal procedures too."""
     inner = [program.procedure(unit) for unit in program.unit_of(procedure).children]
-    for body in (each.body or () for each in (procedure, *inner)):
+    for body in (callee.body or () for callee in (procedure, *inner)):
         found: Iterator[Expr] = (expr for stmt in statements(body) for expr in subexpressions(stmt))
         yield from (expr for expr in found if isinstance(expr, Invoke))
 

@@ -34,7 +34,7 @@ def probe_common(module: ShimModule, types: TypeCatalogue, block: str, scopes: l
     meanings, refused = _survey(types, block, scopes)
     shown: dict[Scope, dict[str, Variable]] = {}
     for name, choices in meanings.items():
-        names = [f"{name}__{each.scope.unit.name}" for each in choices] if len(choices) > 1 else [name]
+        names = [f"{name}__{choice.scope.unit.name}" for choice in choices] if len(choices) > 1 else [name]
         names = [each if names.count(each) == 1 else f"{each}_{n}" for n, each in enumerate(names, 1)]
         for own, choice in zip(names, choices, strict=True):
             shown.setdefault(choice.scope, {})[own] = choice.variable

@@ -21,7 +21,7 @@ USE = "use fortlane_views, only: fl_view, fl_scalar, fl_shape, fl_place, fl_plac
 
 def sight(scope: Scope, variables: Sequence[Variable], prefix: str = "") -> tuple[list[str], list[str]]:
     """Declarations and statements that fill `fl_sighted` in. Each variable is named by `prefix` and its own name."""
-    starts, lines = first_views([len(each.dims) for each in variables]), []
+    starts, lines = first_views([len(variable.dims) for variable in variables]), []
     for variable, start in zip(variables, starts, strict=False):
         text, whole, axes = prefix + variable.name, f"fl_sighted({start})", range(1, len(variable.dims) + 1)
         lines += share(whole, variable, text, existence(variable, text))
@@ -59,7 +59,7 @@ def show_private_members(owner: Owner, derived: DerivedType, types: TypeCatalogu
     own = derived.components[len(derived.parent.components) if derived.parent else 0 :]
     uses = ["use, intrinsic :: iso_c_binding, only: fl_point => c_f_pointer"]
     start = [f"type({derived.name}), pointer :: fl_object", "call fl_point(fl_sighted(0)%address, fl_object)"]
-    usable = _usable(types, [each for each in own if each.has(Attr.PRIVATE)])
+    usable = _usable(types, [variable for variable in own if variable.has(Attr.PRIVATE)])
     _add_routine(owner, types.program.modules[derived.module], usable, copies, uses, start)
 
 

@@ -41,7 +41,7 @@ class _Structs:
             members = self._members(derived) if is_plain(derived) else []
             name = f"{self.prefix}_{c_name(derived.name)}_t"
             name = f"{self.prefix}_{derived.module}_{c_name(derived.name)}_t" if name in self.definitions else name
-            is_whole = members and not any(each.startswith("void ") for each in members)
+            is_whole = members and not any(member.startswith("void ") for member in members)
             self.names[key] = name if is_whole else "void"
             self.definitions.update({name: members} if is_whole else {})
         return self.names[key]
@@ -49,12 +49,12 @@ class _Structs:
     def _members(self, derived: DerivedType) -> list[str]:
         parent = derived.parent
         members = [f"{self.of(parent)} {c_name(parent.name)}"] if parent else []
-        for each in derived.components[len(parent.components) if parent else 0 :]:
-            bounds = constant_bounds(each)
+        for component in derived.components[len(parent.components) if parent else 0 :]:
+            bounds = constant_bounds(component)
             extents = [upper - lower + 1 for lower, upper in reversed(bounds or [])]
-            extents += [constant_length(each.type) or 0] if each.type.base == "character" else []
-            spelt = "void" if bounds is None else self._type(each.type)
-            members.append(f"{spelt} {c_name(each.name)}{''.join(f'[{extent}]' for extent in extents)}")
+            extents += [constant_length(component.type) or 0] if component.type.base == "character" else []
+            spelt = "void" if bounds is None else self._type(component.type)
+            members.append(f"{spelt} {c_name(component.name)}{''.join(f'[{extent}]' for extent in extents)}")
         return members
 
     def _type(self, of: Type) -> str:

@@ -51,8 +51,8 @@ def _driver(prefix: str, callee: Callee, routine: Routine, binder: Binder, modul
     procedure, op = binder.bound[routine.symbol]
     result, shim, name = procedure.signature.result, Shim(module, binder.types), f"{prefix}_{callee.name}"
     declarer = Declarer(binder.program.scope_of(procedure))
-    declarer.spell = lambda each: local_name(each) if each.name in (*_NEEDED, name) else each.name
-    given = [_passed(each) for each in procedure.signature.dummies if not op or each not in op.bound]
+    declarer.spell = lambda variable: local_name(variable) if variable.name in (*_NEEDED, name) else variable.name
+    given = [_passed(dummy) for dummy in procedure.signature.dummies if not op or dummy not in op.bound]
     names, body = [], []
     if op:
         container = routine.slots[0]
@@ -64,7 +64,7 @@ def _driver(prefix: str, callee: Callee, routine: Routine, binder: Binder, modul
         declarer.declare(variable, exact=False)
         body += shim.describe(variable, declarer.names[variable], slot(index))
         body += [f"{slot(index)}%rank = fl_declared"] * is_explicit(variable)
-    names += [declarer.names[each] for each in given]
+    names += [declarer.names[variable] for variable in given]
     kind = "function" if result else "subroutine"
     run = f"fl_run({routine.symbol}, fl_slots, {callee.entry}_4, {int(callee.serial)}_4, '{name}'//achar(0))"
     lines = [

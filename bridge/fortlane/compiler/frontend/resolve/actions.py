@@ -102,7 +102,7 @@ def _assignment(lower: Lowering, statement: Statement, text: str) -> Stmt:
         raise lower.unsupported("a pointer assignment")
     target, value = lower(left), lower(text[len(left) + 1 :])
     families = {
-        "number" if each.type.base in ("integer", "real", "complex") else each.type.base for each in (target, value)
+        "number" if expr.type.base in ("integer", "real", "complex") else expr.type.base for expr in (target, value)
     }
     definable = len(families) > 1 or "derived" in families or value.rank not in (0, target.rank)
     passed = _right_side(lower, target, value) if definable else value
@@ -145,7 +145,7 @@ def _output(lower: Lowering, text: str) -> Stmt:
             raise lower.unsupported("this form of `write`")
         unit, form, items = given["unit"], given["fmt"], list(filter(None, split(rest)))
     if form.isdigit():
-        labelled = (each.text for each in lower.scope.unit.statements if each.label == int(form))
+        labelled = (statement.text for statement in lower.scope.unit.statements if statement.label == int(form))
         spelt = next(labelled, "()")
         spelt = spelt[spelt.index("(") :]
         layout: Expr | None = Const(spelt, Type("character", 1, Const(len(spelt))))
@@ -157,7 +157,7 @@ def _output(lower: Lowering, text: str) -> Stmt:
     values: list[Expr | ImpliedDo] = [lower.item(parse_expression(item)) for item in items]
     if target and target.type.base == "character":
         scalars = [
-            each for each in values if not isinstance(each, ImpliedDo) and not each.rank and not each.type.derived
+            value for value in values if not isinstance(value, ImpliedDo) and not value.rank and not value.type.derived
         ]
         if not isinstance(target, Ref) or target.rank or len(scalars) < len(values):
             raise lower.unsupported("this `write` to a string")
@@ -193,7 +193,7 @@ def opaque(
     targets = [*targets, *re.findall(rf"(?<![\w$])loc\(({NAME})", key_of(rest))]
     called = re.findall(rf"(?<![\w$%])({NAME})\(", key_of(rest)) if word != "entry" else []
     selected = set(re.findall(rf"%({NAME})\(", key_of(rest)))
-    is_bound = selected and any(selected & _procedures_of(each.type) for each in _variables(scope, None, names))
+    is_bound = selected and any(selected & _procedures_of(variable.type) for variable in _variables(scope, None, names))
     if is_bound or any(_is_unknown_function(scope, name) for name in called):
         targets = names
     # The `k` of `k=` may be a keyword or the index of an implied loop, so it counts only if it is known.
@@ -213,7 +213,7 @@ def _written_by(scope: Scope, word: str, rest: str) -> list[str]:
         targets += [pieces[0].rpartition("::")[2] for pieces in listed if len(pieces) == 1]
     elif word == "write":
         unit = _variables(scope, None, names_in(listed[0][-1])[:1])
-        targets += [each.name for each in unit if each.type.base != "integer"]
+        targets += [variable.name for variable in unit if variable.type.base != "integer"]
     if word in ("write", "print"):
         targets += re.findall(rf",({NAME})=(?!=)", key_of(items))  # the indices of implied loops
     elif word == "read":
@@ -232,8 +232,13 @@ def _procedures_of(of: Type) -> set[str]:
     found, pending = set[str](), [of.derived] if of.derived else []
     with suppress(UnsupportedError):
         for derived in pending:
-            found.update(derived.bindings, (each.name for each in derived.components if each.type.base == "procedure"))
-            pending += {inner for each in derived.components if (inner := each.type.derived) and inner not in pending}
+            found.update(
+                derived.bindings,
+                (component.name for component in derived.components if component.type.base == "procedure"),
+            )
+            pending += {
+                inner for component in derived.components if (inner := component.type.derived) and inner not in pending
+            }
     return found
 
 

@@ -25,7 +25,7 @@ from fortlane.errors import UnsupportedError
 def written_dummies(procedure: Procedure) -> frozenset[Variable]:
     """Of a pointer, this includes writes to its target."""
     dummies = frozenset(procedure.signature.dummies)
-    effects = _Effects(any(each.type.base == "procedure" for each in dummies))
+    effects = _Effects(any(dummy.type.base == "procedure" for dummy in dummies))
     return effects.settled(lambda: effects.written(procedure)) & dummies
 
 
@@ -54,19 +54,21 @@ class _Effects:
         if procedure not in self.known:
             dummies = procedure.signature.dummies
             fixed = {
-                each
-                for each in dummies
-                if (each.intent == "in" and not each.has(Attr.POINTER))
-                or each.has(Attr.VALUE)
-                or each.type.base == "procedure"
+                dummy
+                for dummy in dummies
+                if (dummy.intent == "in" and not dummy.has(Attr.POINTER))
+                or dummy.has(Attr.VALUE)
+                or dummy.type.base == "procedure"
             }
             found = stated = frozenset(dummies) - fixed  # the worst, for when there is no body to read
             self.known[procedure] = self.assumed.get(procedure, frozenset())
-            if any(each.intent in ("", "in") for each in stated) or procedure.has(ProcedureAttr.INTERNAL):
+            if any(variable.intent in ("", "in") for variable in stated) or procedure.has(ProcedureAttr.INTERNAL):
                 with suppress(UnsupportedError):
                     if procedure.body is not None:
                         sure = {
-                            each for each in stated if "out" in each.intent or each.has(Attr.IN_NAMELIST, Attr.VOLATILE)
+                            variable
+                            for variable in stated
+                            if "out" in variable.intent or variable.has(Attr.IN_NAMELIST, Attr.VOLATILE)
                         }
                         found = frozenset(sure.union(self._targets(procedure.body)) - fixed)
             self.known[procedure] |= found
@@ -78,7 +80,9 @@ class _Effects:
                 yield target.root
             elif isinstance(stmt, Opaque):
                 yield from stmt.may_write
-                yield from (each for each in stmt.mentions if each.storage == "dummy" and each.has(Attr.TARGET))
+                yield from (
+                    variable for variable in stmt.mentions if variable.storage == "dummy" and variable.has(Attr.TARGET)
+                )
             elif isinstance(stmt, Output):
                 yield from stmt.indices
             elif isinstance(stmt, Associate):

@@ -224,9 +224,9 @@ def _bound(lower: Lowering, owner: Type, name: str) -> list[Binding]:
                 ancestor = extension and extension.parent
                 while ancestor and ancestor is not owner.derived:
                     ancestor = ancestor.parent
-                if extension and ancestor and any(extension.bindings[each] != bindings[each] for each in names):
+                if extension and ancestor and any(extension.bindings[name] != bindings[name] for name in names):
                     raise lower.unsupported(f"the call of `{name}`, which the type `{other}` overrides")
-    return [bindings[each] for each in names]
+    return [bindings[name] for name in names]
 
 
 def invoke_bound(lower: Lowering, owner: Ref, name: str, nodes: Sequence[Argument]) -> Invoke:

@@ -220,7 +220,11 @@ class Scope:
     def _implied_indices(self) -> frozenset[str]:
         """The names that may be the index of an implied loop or of `do concurrent` here."""
         # That of an initial value is certain to be its own.
-        keys = (each.key for each in self.unit.statements if each.key.startswith("data") or not is_specification(each))
+        keys = (
+            statement.key
+            for statement in self.unit.statements
+            if statement.key.startswith("data") or not is_specification(statement)
+        )
         loops = (key for key in keys if re.search(r"^data|\[|\(/|concurrent\(|forall\(|/\(", key))
         return frozenset(name for key in loops for name in re.findall(rf"[(,]({NAME})=(?!=)", key))
 

@@ -70,7 +70,9 @@ def is_specification(statement: Statement) -> bool:
 
 def common_spelling(statements: Sequence[Statement]) -> tuple[str, ...]:
     """The statements that bear on a unit's COMMON blocks. Units that agree in these lay them out alike."""
-    words = {word for each in statements if each.key.startswith("common") for word in _mentioned(each.key)}
+    words = {
+        word for statement in statements if statement.key.startswith("common") for word in _mentioned(statement.key)
+    }
     spelling = []
     for statement in reversed(statements) if words else ():  # a constant is defined before it is used
         key = statement.key
@@ -83,8 +85,10 @@ def common_spelling(statements: Sequence[Statement]) -> tuple[str, ...]:
 
 def common_binding(statements: Sequence[Statement], block: str) -> list[str]:
     """Return the `bind` statement of a COMMON block, if these hold one. It decides which symbol the block is."""
-    found = (each for each in statements if each.key.startswith("bind(c") and f"/{block}/" in each.key)
-    return [f"bind({bracketed(each.text)[1]}) :: /{block}/" for each in found]
+    found = (
+        statement for statement in statements if statement.key.startswith("bind(c") and f"/{block}/" in statement.key
+    )
+    return [f"bind({bracketed(statement.text)[1]}) :: /{block}/" for statement in found]
 
 
 @lru_cache(maxsize=1 << 14)  # an include file brings the same statements to many units

@@ -9,17 +9,17 @@ from fortlane.compiler.scalarise.builder import Builder
 
 def check_products(out: Builder, stmt: Stmt) -> None:
     within: list[Stmt | Expr] = [
-        each
-        for each in subexpressions(stmt)
-        if isinstance(each, Array) and any(isinstance(item, ImpliedDo) for item in each.items)
+        expr
+        for expr in subexpressions(stmt)
+        if isinstance(expr, Array) and any(isinstance(item, ImpliedDo) for item in expr.items)
     ]
     if isinstance(stmt, Where) or (isinstance(stmt, Do) and stmt.index.has(Attr.CONCURRENT_INDEX)):
         within += statements([stmt])
     elif isinstance(stmt, Associate) or (
-        isinstance(stmt, Assign) and any(each.rank for each in expressions(stmt.target))
+        isinstance(stmt, Assign) and any(operand.rank for operand in expressions(stmt.target))
     ):
         within.append(stmt)
-    found = (each for node in within for each in subexpressions(node) if isinstance(each, Apply))
-    if any(each.name == "matmul" and each.type.base in ("real", "complex") for each in found):
+    found = (expr for node in within for expr in subexpressions(node) if isinstance(expr, Apply))
+    if any(call.name == "matmul" and call.type.base in ("real", "complex") for call in found):
         what = "`matmul` in a `where`, an `associate`, a `do concurrent`, an implied loop or an indirect assignment"
         raise out.refuse(what, "Assign the product to an array first, or write it as loops.")

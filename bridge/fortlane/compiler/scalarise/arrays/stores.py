@@ -119,11 +119,11 @@ def _store_array(out: Builder, target: ArrayValue, value: Value, mask: ArrayValu
     everything = list(statements(loop))
     targets = [stmt.target for stmt in everything if isinstance(stmt, Assign)]
     root = _root(out, target)
-    ours = [each for each in targets if each.root is root]
-    if any(mentions(subscript, each) for each in ours for subscript in each.indices):
+    ours = [target for target in targets if target.root is root]
+    if any(mentions(subscript, element) for element in ours for subscript in element.indices):
         raise out.refuse("an array assignment whose subscripts come from its own target")
-    read = [each for stmt in everything for expr in inputs(stmt) for each in loads(expr)]
-    if isinstance(value, ArrayValue) and any(_may_clash(each, other) for each in ours for other in read):
+    read = [load for stmt in everything for expr in inputs(stmt) for load in loads(expr)]
+    if isinstance(value, ArrayValue) and any(_may_clash(element, other) for element in ours for other in read):
         _store_array(out, target, copied(out, replace(value, extents=extents), mask=mask), mask, pinned)
     else:
         out.emitted += loop

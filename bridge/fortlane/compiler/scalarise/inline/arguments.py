@@ -187,6 +187,6 @@ def create_local(callee: Values, variable: Variable) -> Value:
 def bytes_of(variable: Variable) -> int:
     """Its size, or 0 if that is not a constant."""
     derived = variable.type.derived
-    plain = [each for each in derived.components if not each.is_indirect] if derived else []
+    plain = [component for component in derived.components if not component.is_indirect] if derived else []
     element = sum(map(bytes_of, plain)) if derived else variable.type.kind * (1 + (variable.type.base == "complex"))
     return element * (constant_size(variable) or 0)

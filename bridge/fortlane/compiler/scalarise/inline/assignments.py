@@ -41,9 +41,9 @@ def assign(stmt: Assign, values: Values) -> None:
     _check_copies(stmt)
     check_overlaps(stmt, values)
     shared = _shared_subscripts(stmt, values)
-    names = {each.source: Variable("subscript", each.source.type) for each in shared}
+    names = {operand.source: Variable("subscript", operand.source.type) for operand in shared}
     if shared:
-        values = values.within({names[each.source]: each.value for each in shared})
+        values = values.within({names[operand.source]: operand.value for operand in shared})
         renamed = map_expressions(stmt, lambda whole: rewrite(whole, lambda e: ref(names[e]) if e in names else e))
         assert isinstance(renamed, Assign)
         stmt = renamed
@@ -94,7 +94,7 @@ def _shared_subscripts(stmt: Assign, values: Values) -> list[Operand]:
             continue
         if subscript in subexpressions(stmt.value):
             with out.apart():
-                operand = evaluated(out, subscript, lambda each: out.freeze(values.scalar(each)))
+                operand = evaluated(out, subscript, lambda expr: out.freeze(values.scalar(expr)))
             if not operand.changed:
                 out.emitted += operand.effects
                 shared.append(operand)
@@ -121,8 +121,8 @@ def _check_copies(stmt: Assign) -> None:
 
 def _has_gaps(section: Ref) -> bool:
     *before, last = section.parts
-    ranges = [each for each in last.subscripts if isinstance(each, Range)]
+    ranges = [subscript for subscript in last.subscripts if isinstance(subscript, Range)]
     leading = list(last.subscripts[: len(ranges)]) == ranges and not any(
-        each.lower or each.upper for each in ranges[:-1]
+        triplet.lower or triplet.upper for triplet in ranges[:-1]
     )
-    return any(part.rank for part in before) or not leading or any(each.step for each in ranges)
+    return any(part.rank for part in before) or not leading or any(triplet.step for triplet in ranges)

@@ -40,7 +40,7 @@ class Operand:
     @property
     def changed(self) -> list[Ref]:
         inside = statements(self.effects)
-        own = {REQUIRED, *(each for stmt in inside if isinstance(stmt, Declare) for each in stmt.variables)}
+        own = {REQUIRED, *(variable for stmt in inside if isinstance(stmt, Declare) for variable in stmt.variables)}
         return [stmt.target for stmt in inside if isinstance(stmt, Assign) and stmt.target.root not in own]
 
 
@@ -51,15 +51,17 @@ def evaluated(out: Builder, source: Expr, evaluate: Callable[[Expr], Value]) -> 
 
 
 def check_order(out: Builder, operands: Sequence[Operand], operation: str = "") -> None:
-    if not any(each.effects and each.changed for each in operands):
+    if not any(operand.effects and operand.changed for operand in operands):
         return
-    is_ordered = operation in _FROM_THE_LEFT and _runs_from_the_left(operation, *(each.source for each in operands))
+    is_ordered = operation in _FROM_THE_LEFT and _runs_from_the_left(
+        operation, *(operand.source for operand in operands)
+    )
     for one, other in permutations(operands, 2):
         changed = one.changed
         direct = () if isinstance(other.value, ArrayValue) else loads(other.value)
         direct = direct[1:] if operation == "=" and other is operands[-1] else direct
         for read in (*direct, *(() if is_ordered else _read_first(other.effects, changed))):
-            if any(each.path == read.path and not are_distinct(each, read) for each in changed):
+            if any(element.path == read.path and not are_distinct(element, read) for element in changed):
                 what = "draws a random number" if read.root.has(Attr.DRAW_COUNTER) else f"changes `{read.root.name}`"
                 cause = f"a function here {what}, so the result depends on the order in which the compiler works."
                 raise UnsafeKernelError(cause, out.at, _REMEDY)
@@ -114,9 +116,9 @@ def _is_called_in_place(expr: Expr) -> bool:
 
 def _read_first(body: Sequence[Stmt], among: Sequence[Ref]) -> list[Ref]:
     """Counting is left out, since its order does not matter."""
-    found = Accesses(tuple(body), {each.root for each in among}).by_path.values()
-    stale = (each for accesses in found for each in accesses if not each.is_write and not each.is_covered)
-    return [each.ref for each in stale if not _counts(each.stmt, each.ref)]
+    found = Accesses(tuple(body), {element.root for element in among}).by_path.values()
+    stale = (access for accesses in found for access in accesses if not access.is_write and not access.is_covered)
+    return [access.ref for access in stale if not _counts(access.stmt, access.ref)]
 
 
 def _counts(stmt: Stmt, read: Ref) -> bool:
@@ -142,14 +144,14 @@ def _may_be_negative(expr: Expr) -> bool:
 
 def _factors(expr: Expr) -> list[Expr]:
     inner = expressions(expr) if isinstance(expr, Apply) and expr.name in ("*", "/", "()", "real") else ()
-    return [expr, *(factor for each in inner for factor in _factors(each))]
+    return [expr, *(factor for expr in inner for factor in _factors(expr))]
 
 
 def _timings(expr: Expr) -> set[Timing]:
     """When gfortran makes the calls in an expression."""
     if not has_calls(expr):
         return set()
-    inner = {timing for each in expressions(expr) for timing in _timings(each)}
+    inner = {timing for operand in expressions(expr) for timing in _timings(operand)}
     if isinstance(expr, Invoke):
         expanded = isinstance(expr.procedure, Procedure) and expr.procedure.has(ProcedureAttr.STATEMENT_FUNCTION)
         return {"unknown"} if inner or expanded or expr.rank or expr.type.derived else {"in place"}

@@ -228,9 +228,9 @@ class Values:
             self.out.regroups = True
             return self.value(spelt)
         operands = [evaluated(self.out, arg, self.value) if arg else None for arg in self._given_arguments(expr)]
-        check_order(self.out, [each for each in operands if each], name)
+        check_order(self.out, [operand for operand in operands if operand], name)
         check_called_once(self.out, expr, operands)
-        args = [each.value if each else None for each in operands]
+        args = [operand.value if operand else None for operand in operands]
         if name == "len" and args[0]:
             return self._length(expr, args[0])
         if name == "spread" and args[0]:
@@ -340,8 +340,12 @@ class Values:
 
 def _is_link(variable: Variable) -> bool:
     node = variable.type.derived
-    links = (each for each in node.components if each.has(Attr.POINTER)) if node and variable.has(Attr.POINTER) else ()
-    return any(each.type.derived is node for each in links)
+    links = (
+        (component for component in node.components if component.has(Attr.POINTER))
+        if node and variable.has(Attr.POINTER)
+        else ()
+    )
+    return any(variable.type.derived is node for variable in links)
 
 
 def _strided(start: Expr, step: Expr) -> Callable[[list[Expr]], Expr]:

@@ -14,9 +14,11 @@ from fortlane.compiler.scalarise.inline.expressions import Bound, Environment, U
 
 def rebound_in(body: Iterable[Stmt]) -> Environment:
     """The locals that it points, allocates or frees, each standing for nothing."""
-    found = (each.root for stmt in statements(body) if isinstance(stmt, Opaque) for each, _ in stmt.rebinds)
+    found = (element.root for stmt in statements(body) if isinstance(stmt, Opaque) for element, _ in stmt.rebinds)
     return {
-        each: Unbound() for each in found if each.storage == "local" and not each.has(Attr.TARGET, Attr.IN_NAMELIST)
+        variable: Unbound()
+        for variable in found
+        if variable.storage == "local" and not variable.has(Attr.TARGET, Attr.IN_NAMELIST)
     }
 
 
@@ -30,7 +32,10 @@ def rebind(stmt: Opaque, values: Values) -> Environment:
         elif subscripts := name.parts[0].subscripts:
             if variable.type.derived or variable.type.base == "character":
                 raise out.refuse(stmt.reason)
-            spans = [(each.lower, each.upper) if isinstance(each, Range) else (ONE, each) for each in subscripts]
+            spans = [
+                (subscript.lower, subscript.upper) if isinstance(subscript, Range) else (ONE, subscript)
+                for subscript in subscripts
+            ]
             dims = [
                 Dim(out.bound(values.scalar(low or ONE)), out.bound(values.scalar(high or ONE))) for low, high in spans
             ]

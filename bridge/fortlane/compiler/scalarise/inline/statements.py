@@ -94,9 +94,9 @@ class StatementInliner(ABC):
             self.out.at = error.at or self.out.at
             raise self.out.refuse(error.cause) from None
         self._check_strings(lowered)
-        self.names_met.update(each.name for each in mentioned(lowered))
+        self.names_met.update(variable.name for variable in mentioned(lowered))
         powers = ((stmt.at, e) for stmt in statements(lowered) for e in subexpressions(stmt) if isinstance(e, Apply))
-        self.hidden_powers.update(at for at, each in powers if each.name == "hidden")
+        self.hidden_powers.update(at for at, call in powers if call.name == "hidden")
         return lowered
 
     def _check_strings(self, body: Body) -> None:
@@ -167,7 +167,7 @@ class StatementInliner(ABC):
             case Declare():
                 return self._declare(stmt, values)
             case Output():
-                unit, layout = (each and values.scalar(each) for each in (stmt.unit, stmt.format))
+                unit, layout = (expr and values.scalar(expr) for expr in (stmt.unit, stmt.format))
                 out.emit(
                     Output(
                         at,
@@ -179,7 +179,7 @@ class StatementInliner(ABC):
                 )
             case Stop():
                 out.emit(Stop(at, stmt.code and values.scalar(stmt.code), stmt.error))
-            case Opaque() if stmt.rebinds and all(each.root in self._rebindable[-1] for each, _ in stmt.rebinds):
+            case Opaque() if stmt.rebinds and all(element.root in self._rebindable[-1] for element, _ in stmt.rebinds):
                 return values.within(rebind(stmt, values))
             case Opaque():
                 if stmt.is_too_large:
@@ -207,7 +207,7 @@ class StatementInliner(ABC):
         if loop.index.has(Attr.CONCURRENT_INDEX):
             values = values.within({loop.index: create_local(values, loop.index)})
         first, last, step = (
-            convert(values.scalar(each), loop.index.type) for each in (loop.first, loop.last, loop.step)
+            convert(values.scalar(expr), loop.index.type) for expr in (loop.first, loop.last, loop.step)
         )
         index = values.scalar(ref(loop.index))
         if not isinstance(index, Ref) or index != ref(index.root):

@@ -57,15 +57,17 @@ class Statics:
         members = self.declaring(member).common(member.owner)
         before = members[: members.index(member)]
         if any(
-            constant_bounds(each) is None or each.type.base in ("character", "derived") or each.has(Attr.POINTER)
-            for each in (*before, member)
+            constant_bounds(variable) is None
+            or variable.type.base in ("character", "derived")
+            or variable.has(Attr.POINTER)
+            for variable in (*before, member)
         ):
             return member
         runs: list[list[int]] = []  # equal runs of equal alignment get equal padding
-        for each in before:
-            if not runs or runs[-1][0] != each.type.kind:
-                runs.append([each.type.kind, 0])
-            runs[-1][1] += bytes_of(each)
+        for variable in before:
+            if not runs or runs[-1][0] != variable.type.kind:
+                runs.append([variable.type.kind, 0])
+            runs[-1][1] += bytes_of(variable)
         return self._members.setdefault((member.owner, str(runs), member.type, member.dims), member)
 
 

@@ -44,7 +44,8 @@ def capture(body: Body, changing: set[Variable]) -> tuple[Body, Captures]:
         subscripts = Ref((part,)).indices
         ranked = len(subscripts) == len(part.variable.dims)
         scratch = any(
-            each.is_scratch or each in changing or each in captures.members for each in variables(*subscripts)
+            variable.is_scratch or variable in changing or variable in captures.members
+            for variable in variables(*subscripts)
         )
         return ranked and not scratch and all(map(is_safe, subscripts))
 
@@ -62,7 +63,7 @@ def capture(body: Body, changing: set[Variable]) -> tuple[Body, Captures]:
         member = expr.parts[cut].variable
         whole = Ref((*expr.parts[:cut], Part(member)))
         if whole not in plain:
-            pointed = {Attr.POINTER} if any(each.has(Attr.POINTER) for each in whole.path) else set()
+            pointed = {Attr.POINTER} if any(variable.has(Attr.POINTER) for variable in whole.path) else set()
             attributes = member.attributes | pointed | (whole.root.attributes & {Attr.TARGET})
             plain[whole] = replace(
                 member, name=path_name(whole.path), storage=whole.root.storage, attributes=attributes, selector=whole
@@ -79,11 +80,11 @@ def _is_offset(part: Part) -> bool:
 
 def _settle_offsets(body: Body, captures: Captures) -> Body:
     """An array that is ever reached by offset is always reached so, unless it is scratch or a component."""
-    found = (each for stmt in statements(body) for each in references(stmt))
+    found = (element for stmt in statements(body) for element in references(stmt))
     flattened = {
-        each.root
-        for each in found
-        if _is_offset(each.parts[0]) and not (each.root.is_scratch or each.root.is_parameter)
+        element.root
+        for element in found
+        if _is_offset(element.parts[0]) and not (element.root.is_scratch or element.root.is_parameter)
     }
 
     def settled(expr: Expr) -> Expr:
@@ -93,7 +94,7 @@ def _settle_offsets(body: Body, captures: Captures) -> Body:
         for part in expr.parts:
             array, subscripts = stored(Ref((*parts, Part(part.variable)))), Ref((part,)).indices
             if not parts and part.variable in flattened and subscripts:
-                position = [minus(each, array.lower(n)) for n, each in enumerate(subscripts)]
+                position = [minus(expr, array.lower(n)) for n, expr in enumerate(subscripts)]
                 offset = subscripts[0] if _is_offset(part) else offset_of(position, array.extents)
                 parts.append(Part(captures.flat_view(part.variable), (offset,)))
             elif _is_offset(part):

@@ -89,8 +89,8 @@ def outline(source: Parallel) -> Kernel:
     loop, required, captures = _captured(source)
     _check_types(loop)
     roles = classify(loop, source.entry)
-    for each in (element for test in required for element in loads(test)):
-        roles.of.setdefault(each.path, Role("uniform"))  # so that nothing written may overlap it
+    for reference in (element for test in required for element in loads(test)):
+        roles.of.setdefault(reference.path, Role("uniform"))  # so that nothing written may overlap it
     log, scatters = Log(), plan_scatters(loop, roles)
     loop = with_strategies(defer_appends(loop, roles, log), scatters, log)
     local, copies = {loop.index: scratch(loop.index.name, loop.index.type)}, {}
@@ -112,12 +112,16 @@ def outline(source: Parallel) -> Kernel:
         else:
             copies[root] = kept
     index = local[loop.index]
-    fresh = Declare(loop.at, tuple(each for each in local.values() if each is not index))
+    fresh = Declare(loop.at, tuple(variable for variable in local.values() if variable is not index))
     body = (fresh, *substitute(loop.body, local))
     body = tidied(body, source.nest) if fresh.variables else body
     step = loop.step if isinstance(loop.step, Const) else convert(ref(STEP), index.type)
     chunk = Do(loop.at, index, convert(ref(FIRST), index.type), convert(ref(LAST), index.type), step, body)
-    stamps = {each: replace(each, name=f"{each.name}_stamp", type=INTEGER) for each, kept in copies.items() if kept}
+    stamps = {
+        variable: replace(variable, name=f"{variable.name}_stamp", type=INTEGER)
+        for variable, kept in copies.items()
+        if kept
+    }
     chunk = replace(chunk, body=with_powers_multiplied(chunk.body))
     return Kernel(source, chunk, roles, captures, [*required, *roles.guards.values()], copies, stamps, scatters, log)
 
@@ -146,8 +150,8 @@ def _captured(source: Parallel) -> tuple[Do, list[Expr], Captures]:
     tests += [(stmt.at, stmt.value) for stmt in stated if not _is_certain(stmt.value)]
     changing = written([loop])
     for at, test in tests:
-        if not is_safe(test) or any(each.is_scratch or each in changing for each in variables(test)):
-            if names := {path_name(each.path) for each in loads(test)} & dict(source.entry.when).keys():
+        if not is_safe(test) or any(variable.is_scratch or variable in changing for variable in variables(test)):
+            if names := {path_name(load.path) for load in loads(test)} & dict(source.entry.when).keys():
                 cause = f"`{min(names)}` is named in `when=`, but its value is not settled when the loop starts."
                 raise UnsafeKernelError(cause, at, "Name only switches that the loop never writes.")
             cause = "this assignment may allocate its target, or give it another shape."

@@ -119,7 +119,7 @@ def plan_scatters(loop: Do, roles: Roles) -> dict[Path, Scatter]:
         can_copy = (
             roles.of[path].operation is not None and len(path) == 1 and not has_unknown_size(path[0]) and of.kind <= 8
         )
-        atomic = is_sum and of.kind <= 8 and (any(each.dims for each in path) or "atomic" in pins)
+        atomic = is_sum and of.kind <= 8 and (any(variable.dims for variable in path) or "atomic" in pins)
         how = given(f"{path_name(path)}_how", INTEGER)
         scatters[path] = Scatter(
             how,
@@ -155,7 +155,7 @@ def with_strategies(loop: Do, scatters: dict[Path, Scatter], log: Log) -> Do:
 
 def without_strategies(body: Body, scatters: dict[Path, Scatter], plain: bool = True) -> Body:
     """Keep the plain form of each accumulation, or not even that."""
-    choices = {each.how for each in scatters.values()}
+    choices = {scatter.how for scatter in scatters.values()}
     return transform(body, lambda s: s.otherwise * plain if isinstance(s, If) and reads(s) & choices else [s])
 
 
@@ -163,7 +163,7 @@ def with_plain_twin(body: Body, scatters: dict[Path, Scatter]) -> Body:
     """A light loop asks once whether all its sums are plain, and not at each update."""
     if not scatters or cost(plain := without_strategies(body, scatters)) > LIGHT_LOOP * UNKNOWN_TRIPS:
         return body
-    tests = (apply("/=", ref(each.how), Const(how)) for each in scatters.values() for how in (ATOMIC, LOGGED))
+    tests = (apply("/=", ref(scatter.how), Const(how)) for scatter in scatters.values() for how in (ATOMIC, LOGGED))
     return (If(body[0].at, all_of(tests), relabelled(plain), body),)
 
 
@@ -190,13 +190,13 @@ def _with_held_terms(stmt: Assign, before: list[Stmt], places: dict[Expr, Ref]) 
 
 def _updates(updates: list[Assign], scatters: dict[Path, Scatter], log: Log) -> list[Stmt]:
     result: list[Stmt] = []
-    for path in dict.fromkeys(each.target.path for each in updates):
-        scatter, direct = scatters[path], [each for each in updates if each.target.path == path]
+    for path in dict.fromkeys(update.target.path for update in updates):
+        scatter, direct = scatters[path], [update for update in updates if update.target.path == path]
         at, chosen = direct[0].at, tuple[Stmt, ...](direct)
         if scatter.can_be_atomic:
             chosen = (If(at, apply("==", ref(scatter.how), Const(ATOMIC)), tuple(map(_atomic, direct)), chosen),)
-        if scatter.rounds or not scatter.can_copy or any(each.dims for each in path):
-            logged = tuple(log.defer(each, _detached_terms) for each in direct)
+        if scatter.rounds or not scatter.can_copy or any(variable.dims for variable in path):
+            logged = tuple(log.defer(assign, _detached_terms) for assign in direct)
             chosen = (If(at, apply("==", ref(scatter.how), Const(LOGGED)), logged, chosen),)
         result += chosen
     return result
@@ -219,7 +219,7 @@ def with_slack(site: Stmt) -> Stmt:
     update = accumulation(site)
     if not isinstance(site, Assign) or not update or update.operation != "sum" or site.target.type.base == "integer":
         return site
-    sizes = [convert(apply("abs", each), SLACK.type) for each in (site.target, *(term for _, term in update.terms))]
+    sizes = [convert(apply("abs", expr), SLACK.type) for expr in (site.target, *(term for _, term in update.terms))]
     epsilon = Const(repr(_EPSILONS[site.target.type.kind] * len(update.terms)), SLACK.type)
     bound = convert(chain("*", [ref(SLACK), epsilon, chain("+", sizes)]), site.target.type)
     widened = Assign(site.at, site.target, apply("+", site.target, bound))
