@@ -16,7 +16,9 @@ from fortlane.compiler.frontend.read.dialect import Dialect
 from fortlane.compiler.frontend.read.manifest import read_manifest
 from fortlane.compiler.frontend.read.source import read_source
 from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.lanes.operations import Target
 from fortlane.compiler.ops import plan_ops
+from fortlane.compiler.pipeline import Pipeline
 
 
 def plan(entries, source, name="a.f90"):
@@ -29,7 +31,7 @@ def plan(entries, source, name="a.f90"):
         dialect = Dialect.from_flags(manifest.fflags, Path(folder))
         program = Program([read_source(path, dialect, compiler) for path in manifest.sources], dialect, compiler)
     program.hooks = find_hooks(manifest.entries, program)
-    return plan_ops(manifest.entries, program, lay_out(manifest.particles, program, 64), Copies(), 64)
+    return plan_ops(manifest.entries, program, lay_out(manifest.particles, program, 64), Copies(), Pipeline(Target(64)))
 
 
 def driven_loops(k):

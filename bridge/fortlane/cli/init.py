@@ -23,7 +23,9 @@ from fortlane.compiler.generate import deep_recursion, read_program
 from fortlane.compiler.ir import Body, Do, Generic
 from fortlane.compiler.ir.fold import integer, trips
 from fortlane.compiler.ir.walk import bodies, references, statements, variables
+from fortlane.compiler.lanes.operations import Target
 from fortlane.compiler.ops import plan_ops
+from fortlane.compiler.pipeline import Pipeline
 from fortlane.errors import Error, Location, ManifestError, UnsupportedError
 from fortlane.runtime.kernels import RESERVED
 
@@ -123,7 +125,13 @@ def _suggestions(program: Program, driver: str, kernel: str, at: Location) -> It
         nest = min(map(_nest, own), key=len)
         for over in (nest[:depth] for depth in range(len(nest), 0, -1)):
             try:
-                plan_ops([Entry("LOOP_OP", driver, kernel, at, over=over)], program, {}, Copies(), TRIAL_LANES)
+                plan_ops(
+                    [Entry("LOOP_OP", driver, kernel, at, over=over)],
+                    program,
+                    {},
+                    Copies(),
+                    Pipeline(Target(TRIAL_LANES)),
+                )
             except Error:
                 continue
             lines, spelt = ", ".join(str(loop.at.line) for loop in own), f"({','.join(over)})" if over[1:] else index

@@ -67,17 +67,17 @@ def _vectorised(
     cached: CacheEntry, variant: Variant, toolchain: Toolchain, rejected: Mapping[str, str], binding: str | None
 ) -> tuple[Generated, Path]:
     """A loop that was not vectorised is cut into its lines. Those that then are join up again in the third round."""
-    apart: frozenset[Location] = frozenset()
+    isolated: frozenset[Location] = frozenset()
     for last in (False, False, True):
-        generated = generate(cached.manifest, variant, toolchain, rejected, apart)
+        generated = generate(cached.manifest, variant, toolchain, rejected, isolated)
         if not binding and not generated.ops:
             return generated, cached.folder
         folder = compile_project(generated.project, cached.folder, binding)
         missed = _missed(generated, folder) if _can_vectorise(generated, variant) else []
         lines = frozenset[Location]().union(*missed)
-        if last or (lines == apart) or (not apart and all(len(each) == 1 for each in missed)):
+        if last or (lines == isolated) or (not isolated and all(len(each) == 1 for each in missed)):
             break
-        apart = lines
+        isolated = lines
     return generated, folder
 
 

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from fortlane.abi.description import Description
 from fortlane.build.cache import Variant
@@ -30,8 +31,9 @@ from fortlane.compiler.frontend.read.manifest import Manifest, read_manifest
 from fortlane.compiler.frontend.read.source import Source, read_source
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.standard_modules import STANDARD_MODULES
-from fortlane.compiler.lanes.operations import Maths
+from fortlane.compiler.lanes.operations import Maths, Target
 from fortlane.compiler.ops import Op, plan_ops
+from fortlane.compiler.pipeline import Pipeline
 from fortlane.digests import file_digest
 from fortlane.errors import Error, LimitError, Location
 from fortlane.resources import FORTRAN
@@ -76,11 +78,12 @@ def generate(
     variant: Variant,
     toolchain: Toolchain,
     rejected: Mapping[str, str] | None = None,
-    apart: Collection[Location] = (),
+    isolated: Collection[Location] = (),
+    **controls: Any,
 ) -> Generated:
     """`rejected` holds the shims to leave out, each with the compiler's complaint.
 
-    Each line in `apart` gets SIMD loops of its own.
+    Each line in `isolated` gets SIMD loops of its own. `controls` are the developer's fields of Pipeline.
     """
     started, folder = time.time_ns(), path.parent
     manifest = read_manifest(path, toolchain.compiler)
@@ -100,7 +103,9 @@ def generate(
         try:
             layouts = lay_out(manifest.particles, program, lanes)
             program.hooks = find_hooks(manifest.entries, program)
-            ops = plan_ops(manifest.entries, program, layouts, copies, lanes, maths, apart)
+            ops = plan_ops(
+                manifest.entries, program, layouts, copies, Pipeline(Target(lanes, maths, isolated), **controls)
+            )
             binder = Binder(manifest, program, copies, rejected or {})
             description = binder.describe(layouts, ops)
             description.fast = flags.fast
@@ -112,7 +117,7 @@ def generate(
     prebuilt = {source: _prebuilt_modules(source, program) for source in program.sources}
     files = [_copy(source, copies, manifest, prebuilt[source]) for source in program.sources]
     groups: dict[Source, Group] = {source: "original" for op in ops for source in op.sources}
-    groups |= {source: "reference" for op in ops for source in op.delicate}
+    groups |= {source: "reference" for op in ops for source in op.needs_strict_flags}
     files = [replace(f, group=groups.get(s, f.group)) for s, f in zip(program.sources, files, strict=True)]
     for op in ops:
         files += [

@@ -3,34 +3,31 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
 from fortlane.compiler.analysis.accumulation import are_distinct
 from fortlane.compiler.analysis.boxes import Box, Region, Span, at_most, common, covers, listed, point
+from fortlane.compiler.analysis.dataflow import Forward
 from fortlane.compiler.analysis.polynomial import Poly, polynomial, polynomial_of_leaves
 from fortlane.compiler.ir import (
     INTEGER,
     Assign,
-    Block,
     Body,
     Call,
     Declare,
     Do,
-    Exit,
     Expr,
     If,
-    Label,
     Origin,
     Path,
     Ref,
     Repeat,
     Stmt,
-    Stop,
     Variable,
     ref,
 )
-from fortlane.compiler.ir.fold import all_bounds, has_unknown_size
+from fortlane.compiler.ir.shapes import all_bounds, has_unknown_size
 from fortlane.compiler.ir.walk import inputs, loads, map_children, variables, written
 
 Defined = dict[Path, Region]
@@ -125,7 +122,7 @@ class _State:
         return _State(dict(self.values), dict(self.defined), dict(self.provided))
 
 
-class Accesses:
+class Accesses(Forward[_State]):
     """The accesses to the `tracked` variables, by path. `rising` variables only grow, and keep their least value."""
 
     def __init__(
@@ -135,19 +132,19 @@ class Accesses:
         index: Variable | None = None,
         rising: Collection[Variable] = (),
     ) -> None:
+        super().__init__()
         self.by_path: dict[Path, list[Access]] = defaultdict(list)
         self.inner: dict[Do, Inner] = {}
         self._tracked, self._rising, self._index = tracked, rising, index
         self._changing = written(body)
         self._loops: tuple[Inner, ...] = ()
-        self._exits: dict[Label, list[_State]] = defaultdict(list)
         start = _State(
             {
                 variable: Poly.atom(ref(variable)) if variable in rising else _symbol(variable.name)
                 for variable in self._changing
             }
         )
-        end = self._sequence(body, start)
+        end = self.sequence(body, start)
         self.defined_at_end: Defined = end.defined if end else {}
 
     def _value(self, expr: Expr, state: _State) -> Poly:
@@ -193,15 +190,9 @@ class Accesses:
             if is_write:
                 state.defined[element.path] = before | {point(subscripts)}
 
-    def _sequence(self, body: Body, state: _State | None) -> _State | None:
-        for stmt in body:
-            if state is not None:
-                for element in (found for expr in inputs(stmt) for found in loads(expr)):
-                    self._note(element, stmt, False, state)
-                state = self._statement(stmt, state)
-        return state
-
-    def _statement(self, stmt: Stmt, state: _State) -> _State | None:
+    def transfer(self, stmt: Stmt, state: _State) -> _State:
+        for element in (found for expr in inputs(stmt) for found in loads(expr)):
+            self._note(element, stmt, False, state)
         if isinstance(stmt, Assign):
             target = stmt.target
             exact = target.type.base == stmt.value.type.base == "integer" and target == ref(target.root)
@@ -209,37 +200,25 @@ class Accesses:
             value = self._value(stmt.value, state) if exact else _symbol(target.root.name)
             self._note(target, stmt, True, state)
             state.values[target.root] = value
-        elif isinstance(stmt, If):
-            return self._branch(stmt, state)
-        elif isinstance(stmt, Do):
-            return self._loop(stmt, state)
-        elif isinstance(stmt, Repeat):
-            self._sequence(stmt.body, self._blurred(state, stmt))
-            return None
-        elif isinstance(stmt, Block):
-            return self._join([self._sequence(stmt.body, state), *self._exits.pop(stmt.label, [])])
-        elif isinstance(stmt, Exit):
-            self._exits[stmt.label].append(state)
-            return None
         elif isinstance(stmt, Call):
             state.values.update((variable, _symbol(variable.name)) for variable in written([stmt]))
         elif isinstance(stmt, Declare) and any(variable in self._tracked for variable in stmt.variables):
             state.defined = {path: region for path, region in state.defined.items() if path[0] not in stmt.variables}
             state.provided = {}
-        return None if isinstance(stmt, Stop) else state
+        return state
 
-    def _branch(self, stmt: If, state: _State) -> _State | None:
+    def branch(self, stmt: If, state: _State) -> _State | None:
         test = (stmt.test, frozenset((variable, state.values.get(variable)) for variable in variables(stmt.test)))
         ends = {}
         for outcome, body in ((True, stmt.then), (False, stmt.otherwise)):
             start = state.copy()
             for path, region in state.provided.get((test, outcome), {}).items():
                 start.defined[path] = start.defined.get(path, frozenset()) | region
-            ends[outcome] = self._sequence(body, start)
+            ends[outcome] = self.sequence(body, start)
         facts: dict[tuple[object, bool], Defined] = {
             (test, outcome): dict(end.defined) for outcome, end in ends.items() if end
         }
-        joined = self._join(ends.values())
+        joined = self.join(ends.values())
         if joined:
             joined.provided.update(facts)
         return joined
@@ -252,13 +231,17 @@ class Accesses:
         )
         return blurred
 
-    def _loop(self, loop: Do, state: _State) -> _State:
+    def loop(self, loop: Do | Repeat, state: _State) -> _State | None:
+        """Visit the body once, with unknown values for all that it changes."""
+        if isinstance(loop, Repeat):
+            self.sequence(loop.body, self._blurred(state, loop))
+            return None
         first, last, step = (self._value(bound, state) for bound in (loop.first, loop.last, loop.step))
         self._note(ref(loop.index), loop, True, state)
         top = self._blurred(state, loop)
         inner = self.inner[loop] = Inner(loop, top.values[loop.index].atoms[0], first, last, step.constant)
         outer, self._loops = self._loops, (*self._loops, inner)
-        end = self._sequence(loop.body, top)
+        end = self.sequence(loop.body, top)
         self._loops = outer
         after = self._blurred(state, loop)
         known = {atom for value in state.values.values() for atom in value.atoms}
@@ -267,12 +250,9 @@ class Accesses:
             after.defined[path] = before.union(*(_swept(box, inner, known) for box in region - before))
         return after
 
-    def _join(self, states: Iterable[_State | None]) -> _State | None:
-        reached = [state for state in states if state is not None]
-        if not reached:
-            return None
-        joined = replace(reached[0])
-        for other in reached[1:]:
+    def merge(self, states: list[_State]) -> _State:
+        joined = states[0].copy()
+        for other in states[1:]:
             for variable, value in other.values.items():
                 mine = joined.values[variable]
                 if mine is not value and mine != value:

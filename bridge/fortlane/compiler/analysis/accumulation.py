@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from fortlane.compiler.analysis.polynomial import polynomial
@@ -98,7 +98,7 @@ def with_terms(stmt: Assign, change: Rewrite, change_subscript: Rewrite | None =
             return target
         return map_children(expr, visit) if mentions(expr, stmt.target) else change(expr)
 
-    return Assign(stmt.at, target, visit(stmt.value), stmt.pinned)
+    return replace(stmt, target=target, value=visit(stmt.value))
 
 
 def with_comparisons_merged(body: Body) -> Body:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 
 from fortlane.compiler.analysis.polynomial import Poly
-from fortlane.compiler.ir.fold import points
+from fortlane.compiler.ir.shapes import points
 
 Span = tuple[Poly, Poly]
 Box = tuple[Span, ...]

@@ -5,27 +5,35 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from fortlane.compiler.analysis.polynomial import Poly, polynomial, tidy
-from fortlane.compiler.ir import Apply, Assign, Const, Do, Exit, Expr, If, Invoke, Lanes, Ref, Repeat, Stmt
+from fortlane.compiler.ir import (
+    Apply,
+    Assign,
+    Builtin,
+    Const,
+    Do,
+    Exit,
+    Expr,
+    If,
+    Internal,
+    Invoke,
+    Lanes,
+    Ref,
+    Repeat,
+    Stmt,
+)
 from fortlane.compiler.ir.fold import ZERO, apply, integer, trips
 from fortlane.compiler.ir.intrinsics import INTRINSICS
 from fortlane.compiler.ir.walk import bodies, statements, subexpressions
 
 UNKNOWN_TRIPS = 4
 SIMD_GAIN = 4
-_WEIGHTS = {
-    "/": 4,
-    "sqrt": 6,
-    "hidden": 40,
-    "uniform4": 30,
-    "uniform8": 30,
-    "()": 0,
-    "lbound": 0,
-    "ubound": 0,
-    "size": 0,
-}
+_WEIGHTS = {"/": 4, "sqrt": 6, "()": 0, "lbound": 0, "ubound": 0, "size": 0}
+_BUILTIN_WEIGHTS = {Builtin.HIDDEN: 40, Builtin.UNIFORM: 30}
 
 
 def _weight(expr: Expr) -> int:
+    if isinstance(expr, Internal):
+        return _BUILTIN_WEIGHTS.get(expr.operation, 1)
     if isinstance(expr, Apply):
         library = expr.name in INTRINSICS and INTRINSICS[expr.name].family == "scalar"
         return _WEIGHTS.get(expr.name, 30 if library else 1)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from fortlane.compiler.analysis.speculation import is_safe
 from fortlane.compiler.ir import Apply, Assign, Call, Const, Declare, Expr, Invoke, Path, Ref, Stmt, Variable
-from fortlane.compiler.ir.fold import has_unknown_size
+from fortlane.compiler.ir.shapes import has_unknown_size
 from fortlane.compiler.ir.walk import INQUIRIES, map_bodies, map_children, map_expressions, variables
 
 # Gives what stands for a logged value. With True, the original might not have read it, so it may not exist.

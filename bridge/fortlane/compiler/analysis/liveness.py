@@ -2,55 +2,35 @@
 
 from __future__ import annotations
 
-from fortlane.compiler.ir import Assign, Block, Body, Declare, Do, Exit, If, Label, Lanes, Repeat, Stmt, Variable
-from fortlane.compiler.ir.walk import escapes, reads, statements, transform
+from fortlane.compiler.analysis.dataflow import Backward
+from fortlane.compiler.ir import Assign, Block, Body, Declare, Do, If, Lanes, Stmt, Variable
+from fortlane.compiler.ir.walk import escapes, reads, remembered, statements, transform
 
 Live = frozenset[Variable]
 
 
-class Liveness:
-    """A value that only feeds dead variables is dead too. A loop over lanes counts as one trip."""
-
-    def __init__(self, body: Body) -> None:
-        self.before: dict[Stmt, Live] = {}
-        self.after: dict[Stmt, Live] = {}
-        self.at_label: dict[Label, Live] = {}
-        self._reads = {stmt: frozenset(v for v in reads(stmt) if v.is_scratch) for stmt in statements(body)}
-        self._sequence(body, frozenset())
+class Liveness(Backward[Variable]):
+    """The live scratch around each statement. What only feeds dead variables is dead too. Lanes count as one trip."""
 
     def is_dead(self, stmt: Stmt) -> bool:
         return isinstance(stmt, Assign) and stmt.target.root.is_scratch and stmt.target.root not in self.after[stmt]
 
-    def _sequence(self, body: Body, live: Live) -> Live:
-        for stmt in reversed(body):
-            self.after[stmt] = live
-            live = self.before[stmt] = live if self.is_dead(stmt) else self._through(stmt, live) | self._reads[stmt]
-        return live
+    def transfer(self, stmt: Stmt, facts: Live) -> Live:
+        if self.is_dead(stmt):
+            return facts
+        if isinstance(stmt, Assign) and not stmt.target.indices and len(stmt.target.parts) == 1:
+            facts -= {stmt.target.root}
+        elif isinstance(stmt, Declare):
+            facts = facts.difference(stmt.variables)
+        return facts | _scratch_read(stmt)
 
-    def _through(self, stmt: Stmt, live: Live) -> Live:
-        match stmt:
-            case Assign(target=target) if not target.indices and len(target.parts) == 1:
-                return live - {target.root}
-            case Declare():
-                return live.difference(stmt.variables)
-            case Exit():
-                return self.at_label.get(stmt.label, frozenset())
-            case If():
-                return self._sequence(stmt.then, live) | self._sequence(stmt.otherwise, live)
-            case Block():
-                self.at_label[stmt.label] = live
-                return self._sequence(stmt.body, live)
-            case Lanes():
-                return self._sequence(stmt.body, live)
-            case Do() | Repeat():
-                index = {stmt.index} if isinstance(stmt, Do) else set()
-                top = (live - index if index else frozenset()) | (self.before.get(stmt) or frozenset()) - self._reads[
-                    stmt
-                ]
-                while not (needed := self._sequence(stmt.body, top) - index) <= top:
-                    top |= needed
-                return top
-        return live
+    def next_trip(self, loop: Do, facts: Live) -> Live:
+        return facts - {loop.index}
+
+
+@remembered
+def _scratch_read(stmt: Stmt) -> Live:
+    return frozenset(variable for variable in reads(stmt) if variable.is_scratch)
 
 
 def without_dead_code(body: Body) -> Body:

@@ -29,7 +29,8 @@ from fortlane.compiler.ir import (
     Variable,
     ref,
 )
-from fortlane.compiler.ir.fold import bounds_of, constant_size, convert, minus, plus, times, trips
+from fortlane.compiler.ir.fold import convert, minus, plus, times, trips
+from fortlane.compiler.ir.shapes import bounds_of, constant_size
 from fortlane.compiler.ir.walk import bodies, inputs, loads, map_bodies, reads, statements, target_of, variables
 
 SMALL_TABLE = 1024  # elements; such a table stays in the cache whatever the order

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from fortlane.compiler.analysis.accesses import Access, is_unknown
 from fortlane.compiler.analysis.advice import Advice, is_updated
 from fortlane.compiler.frontend.read.manifest import Entry
-from fortlane.compiler.ir import Attr, Path, Stmt
-from fortlane.compiler.ir.fold import path_name
+from fortlane.compiler.ir import Attr, Path, Stmt, path_name
 from fortlane.compiler.scalarise.inline.externals import spelling
 from fortlane.errors import Location, UnsafeKernelError
 

@@ -20,7 +20,6 @@ from fortlane.compiler.ir import (
     Assign,
     Attr,
     Body,
-    Declare,
     Do,
     Exit,
     Expr,
@@ -29,9 +28,11 @@ from fortlane.compiler.ir import (
     Repeat,
     Stop,
     Variable,
+    path_name,
 )
-from fortlane.compiler.ir.fold import all_of, has_unknown_size, path_name
-from fortlane.compiler.ir.walk import bodies, escapes, mentioned, statements, written
+from fortlane.compiler.ir.fold import all_of
+from fortlane.compiler.ir.shapes import has_unknown_size
+from fortlane.compiler.ir.walk import bodies, declared, escapes, mentioned, statements, written
 from fortlane.errors import UnsafeKernelError
 
 Kind = Literal["uniform", "per-iteration", "private", "accumulated", "appended"]
@@ -67,7 +68,7 @@ class Roles:
 def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
     """Give every variable that the loop touches a role, or raise UnsafeKernelError."""
     _check_output(loop.body, False)
-    fresh = {variable for stmt in statements(loop.body) if isinstance(stmt, Declare) for variable in stmt.variables}
+    fresh = declared(loop.body)
     tracked = {
         variable
         for variable in mentioned(loop.body)

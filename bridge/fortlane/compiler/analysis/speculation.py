@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from fortlane.compiler.ir import LOGICAL, Apply, Attr, Const, Expr, Invoke, Ref, ref
-from fortlane.compiler.ir.fold import all_bounds, all_of, apply, constant_bounds, has_unknown_size, integer
-from fortlane.compiler.ir.walk import INQUIRIES, expressions, remembered
+from collections.abc import Collection
+
+from fortlane.compiler.ir import LOGICAL, Apply, Attr, Const, Expr, Invoke, Ref, Variable, ref
+from fortlane.compiler.ir.fold import all_of, apply, constant_bounds, integer
+from fortlane.compiler.ir.shapes import all_bounds, has_unknown_size
+from fortlane.compiler.ir.walk import INQUIRIES, expressions, remembered, variables
 
 
 @remembered
@@ -15,6 +18,11 @@ def is_safe(expr: Expr) -> bool:
     if isinstance(expr, Apply) and expr.name in INQUIRIES:
         return isinstance(asked := expr.args[0], Ref) and len(asked.parts) == 1
     return not isinstance(expr, Invoke) and not can_trap(expr) and all(map(is_safe, expressions(expr)))
+
+
+def is_invariant(expr: Expr, changing: Collection[Variable]) -> bool:
+    """Return whether it can be evaluated once, before a loop that writes these variables."""
+    return is_safe(expr) and not any(used.is_scratch or used in changing for used in variables(expr))
 
 
 @remembered

@@ -27,7 +27,8 @@ from fortlane.compiler.ir import (
     Stmt,
     Variable,
 )
-from fortlane.compiler.ir.fold import constant_size, integer
+from fortlane.compiler.ir.fold import integer
+from fortlane.compiler.ir.shapes import constant_size
 from fortlane.compiler.ir.walk import statements, subexpressions
 from fortlane.errors import UnsupportedError
 

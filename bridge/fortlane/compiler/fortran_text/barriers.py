@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fortlane.compiler.fortran_text.statements import StatementPrinter
-from fortlane.compiler.ir import INTEGER, Apply, Assign, Body, Expr, Stmt, Type
+from fortlane.compiler.ir import INTEGER, Apply, Assign, Body, Builtin, Expr, Internal, Stmt, Type
 from fortlane.compiler.ir.fold import apply, convert
 from fortlane.compiler.ir.walk import is_constant, map_children
 
 _SINGLE = Type("real", 4)
-_UNKNOWN_ZERO, _UNKNOWN_ONE = Apply("zero", (), INTEGER), Apply("one", (), _SINGLE)
+_UNKNOWN_ZERO, _UNKNOWN_ONE = Internal(Builtin.ZERO, (), INTEGER), Internal(Builtin.ONE, (), _SINGLE)
 
 
 class ExactPrinter(StatementPrinter):

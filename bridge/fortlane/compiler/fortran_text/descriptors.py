@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fortlane.compiler.ir import Attr, Variable
-from fortlane.compiler.ir.fold import has_unknown_size
+from fortlane.compiler.ir.shapes import has_unknown_size
 from fortlane.compiler.ir.walk import variables
 from fortlane.compiler.scalarise.outline.kernel import Kernel
-from fortlane.compiler.scalarise.outline.scatters import ATOMIC, DIRECT
+from fortlane.compiler.scalarise.outline.strategies import ATOMIC, DIRECT
 
 SHARING_INTRINSICS = ("storage_size", "lbound", "ubound", "is_contiguous", "allocated", "associated", "present")
 

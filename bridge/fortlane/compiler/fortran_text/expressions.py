@@ -4,8 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from fortlane.compiler.ir import Apply, Array, Const, Expr, ImpliedDo, Invoke, ProcedureName, Range, Ref, Type, Variable
-from fortlane.compiler.ir.intrinsics import COMPARISONS, COMPLEX_PARTS, INTERNAL, INTRINSICS
+from fortlane.compiler.ir import (
+    Apply,
+    Array,
+    Builtin,
+    Const,
+    Expr,
+    ImpliedDo,
+    Internal,
+    Invoke,
+    ProcedureName,
+    Range,
+    Ref,
+    Type,
+    Variable,
+)
+from fortlane.compiler.ir.intrinsics import COMPARISONS, COMPLEX_PARTS, INTRINSICS
 
 Names = Callable[[Variable], str]
 
@@ -99,24 +113,28 @@ class _Printer:
             return f"{expr.procedure.name}({', '.join(self.item(arg) for arg in expr.args if arg)})"
         if isinstance(expr, Apply):
             return self._intrinsic(expr)
+        if isinstance(expr, Internal):
+            return self._builtin(expr)
         assert not isinstance(expr, Const) and expr.type.derived
         given = zip(expr.type.derived.components, expr.values, strict=True)
         values = ", ".join(f"{part.name}={self.text(value)}" for part, value in given if value)
         return f"{expr.type.derived.name}({values})"
+
+    def _builtin(self, expr: Internal) -> str:
+        """Spell a builtin as the variable or the function that the run time has for it."""
+        name = f"fl_{expr.symbol or expr.operation.name.lower()}"
+        if expr.operation is Builtin.INFINITY:
+            return f"real({name}, {expr.type.kind})"
+        suffix = expr.type.kind if expr.operation is Builtin.UNIFORM else ""
+        return f"{name}{suffix}({', '.join(map(self.text, expr.args))})" if expr.args else name
 
     def _intrinsic(self, expr: Apply) -> str:
         if expr.name == "()":
             return f"({self.text(expr.args[0])})"
         if expr.name == "substring":
             return f"{self.text(expr.args[0])}({self.text(expr.args[1])}:{self.text(expr.args[2])})"
-        if expr.name == "infinity":
-            return f"real(fl_infinity, {expr.type.kind})"
-        if expr.name in ("zero", "one"):
-            return f"fl_{expr.name}"
         if expr.name in COMPLEX_PARTS:
             return f"{COMPLEX_PARTS[expr.name]}({self.text(expr.args[0])})"
-        if expr.name in INTERNAL or expr.name.startswith(("own_", "shared_")):  # the last two are a device's
-            return f"fl_{expr.name}({', '.join(map(self.text, expr.args))})"
         parameters = INTRINSICS[expr.name].parameters
         keywords = [parameter for parameter in parameters if parameter != "kind"]
         words = [

@@ -6,10 +6,11 @@ import zlib
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from fortlane.compiler.analysis.cost import work
 from fortlane.compiler.analysis.dependence import FIRST
-from fortlane.compiler.analysis.speculation import is_safe
+from fortlane.compiler.analysis.speculation import is_invariant
 from fortlane.compiler.fortran_text.declarations import Declarations
 from fortlane.compiler.fortran_text.descriptors import Views, existence, share
 from fortlane.compiler.fortran_text.names import Namer
@@ -33,12 +34,14 @@ from fortlane.compiler.ir import (
     ref,
     scratch,
 )
-from fortlane.compiler.ir.fold import all_bounds, all_of, chain, convert, integer, trips
-from fortlane.compiler.ir.walk import references, rewrite, subexpressions, variables, written
+from fortlane.compiler.ir.fold import all_of, chain, convert, integer, trips
+from fortlane.compiler.ir.shapes import all_bounds
+from fortlane.compiler.ir.walk import references, rewrite, subexpressions, written
 from fortlane.compiler.lanes.visiting_order import job_member
 from fortlane.compiler.lanes.widen import Widened
 from fortlane.compiler.scalarise.outline.kernel import Kernel
-from fortlane.compiler.scalarise.outline.scatters import with_plain_twin, with_slack, with_stamps, without_strategies
+from fortlane.compiler.scalarise.outline.scatters import with_stamps
+from fortlane.compiler.scalarise.outline.strategies import with_plain_twin, with_slack, with_strategies
 from fortlane.errors import UnsupportedError
 from fortlane.templating import render
 
@@ -88,17 +91,11 @@ class KernelModule:
     def __init__(self, name: str, kernel: Kernel, widened: Widened, program: Program, is_exact: bool) -> None:
         self.name, self.kernel, self.widened, self.is_exact = name, kernel, widened, is_exact
         self.file, self.simd_loops = f"{name.removeprefix('fl_op_')}.f90", list[Lanes]()
-        self.scalar = with_stamps((kernel.loop,), kernel.stamps)
+        self.scalar = with_plain_twin(with_stamps((kernel.loop,), kernel.stamps), kernel)
         self.vector = widened.body if widened.notes and kernel.loop.at not in widened.scalar else ()
-        changing, at = written([kernel.loop]), kernel.loop.at
-
-        def is_known(count: Expr) -> bool:
-            return is_safe(count) and not any(
-                variable in changing or variable.is_scratch for variable in variables(count)
-            )
-
+        at, is_known = kernel.loop.at, partial(is_invariant, changing=written([kernel.loop]))
         estimate, with_logs = (
-            work(body, is_known) for body in (without_strategies(kernel.loop.body, kernel.scatters), kernel.loop.body)
+            work(body, is_known) for body in (kernel.loop.body, with_strategies(kernel.loop.body, kernel))
         )
         self.estimate = estimate
         # What the plan of a call goes by, each under its name in `fl_job`.
@@ -157,7 +154,7 @@ class KernelModule:
     def text(self, title: str, launcher: str, sharers: list[str], traits: Traits) -> str:
         """`sharers` are the routines, in the user's modules, that fill in the views of module data."""
         routines = [self._resolve(), self._check(), self._routine("threads", "One iteration at a time.")]
-        body = routines[-1].prepare(with_plain_twin(self.scalar, self.kernel.scatters))
+        body = routines[-1].prepare(self.scalar)
         routines[-1].poison()
         routines[-1].lines += routines[-1].printed(body)
         if self.vector:

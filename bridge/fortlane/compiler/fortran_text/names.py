@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterable
 
-from fortlane.compiler.ir import DerivedType, Origin, Variable
+from fortlane.compiler.ir import Attr, DerivedType, Origin, Variable
 from fortlane.compiler.ir.intrinsics import INTRINSICS
 
 MAX_LENGTH = 56  # leaves room for the number, within Fortran's 63
@@ -21,11 +21,11 @@ class Namer:
         if variable.origin is Origin.JOB:
             return f"fl_job%{variable.name}"
         own = variable.name.startswith("fl_") and variable.is_given
-        return variable.name if own else self.of(variable, variable.name)
+        return variable.name if own else self.of(variable, variable.name + ("_flat" if variable.has(Attr.FLAT) else ""))
 
     def of(self, thing: Hashable, wanted: str) -> str:
         if thing not in self._names:
-            base = re.sub(r"^fl_", "user_fl_", re.sub(r"\W+", "_", wanted.removesuffix(")")))[:MAX_LENGTH]
+            base = re.sub(r"^fl_", "user_fl_", re.sub(r"\W+", "_", wanted))[:MAX_LENGTH]
             name, number = base, 1
             while name in self._taken:
                 number += 1

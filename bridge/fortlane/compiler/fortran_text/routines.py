@@ -29,11 +29,11 @@ from fortlane.compiler.ir import (
     given,
     ref,
 )
-from fortlane.compiler.ir.fold import constant_size, has_unknown_size, has_varying_size
+from fortlane.compiler.ir.shapes import constant_size, has_unknown_size, has_varying_size, sizeof
 from fortlane.compiler.ir.walk import expressions, mentioned, references, rewrite_all, statements, written
 from fortlane.compiler.lanes.operations import LANE, LANES
-from fortlane.compiler.scalarise.inline.arguments import bytes_of
-from fortlane.compiler.scalarise.outline.scatters import CHUNK, CLOCK, SLACK
+from fortlane.compiler.scalarise.outline.scatters import CHUNK
+from fortlane.compiler.scalarise.outline.strategies import CLOCK, SLACK
 
 MAX_STACK_ARRAY = 2**18  # bytes of one array; MAX_STACK_BYTES bounds them all
 _STATUS = ("present", "allocated", "associated")
@@ -179,8 +179,7 @@ class Routine:
 
     def _local(self, variable: Variable) -> None:
         of, name, shape = self.module.type_of(variable.type), self.names(variable), self._own_shape(variable)
-        size, length = constant_size(variable), variable.type.length
-        needed = bytes_of(variable) * (int(length.value) if isinstance(length, Const) else 1)
+        size, needed = constant_size(variable), sizeof(variable) or 0
         fits = needed <= MAX_STACK_ARRAY and (self._stack_bytes + needed <= MAX_STACK_BYTES or needed <= 16)
         is_on_stack = size is not None and fits
         self._stack_bytes += needed * is_on_stack

@@ -13,7 +13,7 @@ from fortlane.compiler.fortran_text.names import Namer
 from fortlane.compiler.fortran_text.routines import Routine
 from fortlane.compiler.fortran_text.statements import StatementPrinter
 from fortlane.compiler.ir import Body, Defer, Do, Invoke, Lanes, Origin, Variable
-from fortlane.compiler.ir.fold import constant_size
+from fortlane.compiler.ir.shapes import constant_size
 from fortlane.compiler.ir.walk import mentioned, statements, subexpressions, written
 from fortlane.compiler.lanes.operations import LANE, LANES
 

@@ -9,9 +9,10 @@ from fortlane.compiler.fortran_text.expressions import expression, list_item
 from fortlane.compiler.fortran_text.names import Namer
 from fortlane.compiler.fortran_text.patched_sources import marker
 from fortlane.compiler.ir import (
+    Accumulate,
     Apply,
     Assign,
-    Associate,
+    Atomic,
     Block,
     Body,
     Call,
@@ -23,14 +24,13 @@ from fortlane.compiler.ir import (
     Expr,
     If,
     Lanes,
-    Opaque,
     Output,
     Repeat,
     Stmt,
     Stop,
     Variable,
-    Where,
 )
+from fortlane.compiler.ir.statements import LaneStmt
 
 RecordPrinter = Callable[[Defer, list[str]], list[str]]
 SharedCall = Callable[[Lanes, Namer], str | None]
@@ -69,12 +69,13 @@ class StatementPrinter:
                 yield "  " * (depth + 2) + piece
 
     def _pieces(self, stmt: Stmt) -> Iterator[str | Body]:
+        assert isinstance(stmt, LaneStmt) and not isinstance(stmt, Accumulate), stmt
         text = self.text
         match stmt:
             case Assign(value=Apply("formatted", (layout, *items))):
                 yield f"write ({text(stmt.target)}, {text(layout)}) {', '.join(map(text, items))}"
             case Assign():
-                yield from ["!$omp atomic"] if stmt.pinned == "atomic" else []
+                yield from ["!$omp atomic"] if isinstance(stmt, Atomic) else []
                 yield f"{text(stmt.target)} = {text(stmt.value)}"
             case If(then=(Exit() as jump,), otherwise=()):
                 yield f"if ({text(stmt.test)}) exit {self.names.of(jump.label, jump.label.name)}"
@@ -114,8 +115,6 @@ class StatementPrinter:
                 yield f"{'error ' * stmt.error}stop {text(stmt.code) if stmt.code else ''}"
             case Declare():
                 yield from (line for variable in stmt.variables for line in self.allocations.get(variable, ()))
-            case Where() | Associate() | Opaque():
-                raise TypeError(f"inlining leaves no {type(stmt).__name__}")
             case _:
                 assert_never(stmt)
 

@@ -17,8 +17,8 @@ from fortlane.compiler.ir import (
     Stmt,
     Type,
     Variable,
+    held,
     ref,
-    scratch,
 )
 from fortlane.compiler.ir.fold import apply, convert, integer
 from fortlane.compiler.ir.walk import expressions, map_children, map_expressions, transform
@@ -67,9 +67,7 @@ class _Parts:
     def held(self, value: Expr, always: bool = False) -> Expr:
         if isinstance(value, Const) or (isinstance(value, Ref) and not always):
             return value
-        made = ref(scratch("part", value.type))
-        self.before += [Declare(self.at, (made.root,)), Assign(self.at, made, value)]
-        return made
+        return held(self.before, self.at, "part", value)
 
     def whole(self, expr: Expr) -> Expr:
         """An expression of any type, in terms of the parts."""

@@ -14,7 +14,7 @@ from fortlane.compiler.ir.walk import expressions, is_constant, subexpressions
 # These have the same value whoever works them out, and none is an error for any operands.
 _EXACT = (
     *COMPARISONS, *CONNECTIVES, ".not.", "()", "neg", "+", "-", "min", "max", "sign", "merge", "real", "cmplx", "aimag",
-    "conjg", "logical", "huge", "tiny", "epsilon", "infinity",
+    "conjg", "logical", "huge", "tiny", "epsilon",
 )  # fmt: skip
 _POSITIONS = ("ibset", "ibclr", "btest", "ibits", "shiftl", "shiftr", "shifta", "ishft", "ishftc")
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from fortlane.compiler.gfortran_rules.powers import MAX_SPLIT, is_product, product, value_of
-from fortlane.compiler.ir import Apply, Assign, Body, Const, Expr, Ref
+from fortlane.compiler.ir import Apply, Assign, Body, Builtin, Const, Expr, Internal, Ref
 from fortlane.compiler.ir.fold import apply, convert, integer
 from fortlane.compiler.ir.intrinsics import is_library_call
 from fortlane.compiler.ir.walk import expressions, is_constant, loads, rewrite_all, statements, subexpressions
@@ -50,7 +50,7 @@ def with_powers_multiplied(body: Body) -> Body:
         base, exponent = expressions(power)
         count = integer(exponent) or 0
         if abs(count) >= MAX_SPLIT or len(subexpressions(base)) > MAX_SPLIT:
-            return Apply("**", (Apply("hidden", (base,), base.type), exponent), power.type)
+            return Apply("**", (Internal(Builtin.HIDDEN, (base,), base.type), exponent), power.type)
         made = product(base, abs(count))
         return made if count > 0 else apply("()", apply("/", convert(Const(1), base.type), made))
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fortlane.compiler.ir import Apply, Array, Const, Expr, ImpliedDo, Ref, Type, ref
-from fortlane.compiler.ir.fold import apply, chain, constant_bounds, constant_size, convert
+from fortlane.compiler.ir.fold import apply, chain, constant_bounds, convert
+from fortlane.compiler.ir.shapes import constant_size
 from fortlane.compiler.ir.walk import has_calls, is_constant
 from fortlane.errors import UnsupportedError
 

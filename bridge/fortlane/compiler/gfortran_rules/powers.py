@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 
-from fortlane.compiler.ir import Apply, Array, Const, Expr, ImpliedDo, Part, Ref, Variable
+from fortlane.compiler.ir import Apply, Array, Builtin, Const, Expr, ImpliedDo, Internal, Part, Ref, Variable
 from fortlane.compiler.ir.fold import apply, constant_bounds, integer
 from fortlane.compiler.ir.walk import is_constant, remembered
 
@@ -27,7 +27,7 @@ def guarded_power(power: Apply, source: Apply, optimised: bool) -> Expr:
     # Without optimisation the original calls the library for these, and so needs no patch.
     calls = not optimised and exponent.type.base == "integer" and not -1 <= (integer(exponent) or 0) <= 2
     hide = calls or not is_constant(written) or must_be_hidden(exponent, optimised)
-    return Apply("**", (base, Apply("hidden", (exponent,), exponent.type)), power.type) if hide else power
+    return Apply("**", (base, Internal(Builtin.HIDDEN, (exponent,), exponent.type)), power.type) if hide else power
 
 
 def must_be_hidden(exponent: Expr, optimised: bool) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fortlane.compiler.gfortran_rules.powers import MAX_SPLIT, product
 from fortlane.compiler.gpu.given import CALL, SEED
-from fortlane.compiler.ir import OFFSET, Apply, Body, Const, Expr, Type
+from fortlane.compiler.ir import OFFSET, Apply, Body, Builtin, Const, Expr, Internal, Type, is_builtin
 from fortlane.compiler.ir.fold import apply, convert, integer
 from fortlane.compiler.ir.walk import expressions, rewrite, rewrite_all
 
@@ -27,15 +27,15 @@ BINARY = {"atan2": "atan2", "hypot": "hypot", "mod": "fmod", "pow": "pow"}
 
 def with_device_arithmetic(body: Body) -> Body:
     lowered = rewrite_all(body, _lowered)
-    return rewrite_all(lowered, lambda e: expressions(e)[0] if isinstance(e, Apply) and e.name == "hidden" else e)
+    return rewrite_all(lowered, lambda e: expressions(e)[0] if is_builtin(e, Builtin.HIDDEN) else e)
 
 
 def _lowered(expr: Expr) -> Expr:
+    if is_builtin(expr, Builtin.UNIFORM):
+        return Internal(Builtin.UNIFORM, (SEED, CALL, *expressions(expr)), expr.type)
     if not isinstance(expr, Apply):
         return expr
     name, of, args = expr.name, expr.type, expressions(expr)
-    if name.startswith("uniform"):
-        return Apply(name, (SEED, CALL, *args), of)
     if name == "**":
         return _power(args[0], args[1], of)
     if of.base == "complex" and (name == "/" or name == "sqrt" or name in UNARY):
@@ -55,7 +55,7 @@ def _lowered(expr: Expr) -> Expr:
 
 
 def _call(name: str, of: Type, *args: Expr) -> Expr:
-    return Apply(f"own_{name}", args, of)
+    return Internal(Builtin.DEVICE, args, of, f"own_{name}")
 
 
 def _complex(name: str, of: Type, *args: Expr) -> Expr:

@@ -12,19 +12,23 @@ from fortlane.compiler.ir import (
     FALSE,
     OFFSET,
     TRUE,
-    Apply,
+    Accumulate,
     Assign,
+    Atomic,
     Body,
+    Builtin,
     Const,
     Exit,
     Expr,
     If,
+    Internal,
     Label,
     Output,
     Path,
     Ref,
     Stmt,
     Stop,
+    Type,
     ref,
 )
 from fortlane.compiler.ir.fold import ZERO, chain, convert, negation
@@ -32,16 +36,19 @@ from fortlane.compiler.ir.walk import transform
 from fortlane.errors import Location
 
 
-def atomically(at: Location, name: str, target: Ref, *args: Expr) -> Assign:
-    """Printed as a call of `fl_shared_NAME(target, ...)`."""
-    return Assign(at, target, Apply(f"shared_{name}", (target, *args), target.type), "atomic")
+def atomically(at: Location, name: str, target: Ref, *args: Expr) -> Atomic:
+    """Return the update that the support module's `fl_shared_NAME(target, ...)` makes."""
+    return Atomic(at, target, Internal(Builtin.DEVICE, (target, *args), target.type, f"shared_{name}"))
 
 
 def with_atomics(body: Body, shared: Collection[Path]) -> Body:
-    return transform(body, lambda s: _atomic(s) if isinstance(s, Assign) and s.target.path in shared else [s])
+    """Make the accumulations into `shared` atomic. The others go into the thread's own copies."""
+    return transform(body, lambda stmt: _lowered(stmt, shared) if isinstance(stmt, Accumulate) else [stmt])
 
 
-def _atomic(stmt: Assign) -> list[Stmt]:
+def _lowered(stmt: Accumulate, shared: Collection[Path]) -> list[Stmt]:
+    if stmt.target.path not in shared:
+        return [Assign(stmt.at, stmt.target, stmt.value)]
     at, target, update = stmt.at, stmt.target, accumulation(stmt)
     assert update
     terms = update.signed_terms(target.type)
@@ -90,7 +97,7 @@ def without_output_items(body: Body) -> Body:
         if not isinstance(stmt, Output):
             return [stmt]
         words = [_text(item, "...") if isinstance(item, Const | Ref) else "..." for item in stmt.items]
-        return [Output(Location(stmt.at.file, stmt.at.line, " ".join(words)), None, None, ())]
+        return [Output(stmt.at, None, None, (Const(" ".join(words), Type("character", 1)),))]
 
     return transform(body, visit)
 
@@ -104,5 +111,6 @@ def _text(expr: Expr | None, otherwise: str) -> str:
 
 
 def _lost(said: list[Output]) -> str:
-    lines = [f"A GPU cannot print the output at {output.at}: {output.at.text.format()}" for output in said]
+    texts = ((output.at, str(item.value)) for output in said for item in output.items if isinstance(item, Const))
+    lines = [f"A GPU cannot print the output at {at}: {text.format()}" for at, text in texts]
     return "\n".join([*lines, 'Run with using(backend="threads") to see it.']) if lines else ""

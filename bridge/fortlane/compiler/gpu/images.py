@@ -63,7 +63,7 @@ def _loops(generated: Generated) -> tuple[dict[str, Loop], dict[str, str]]:
     for module, layout in layouts.items():
         at = module.kernel.loop.at
         try:
-            made = DeviceLoop(module, layout.lanes if layout else None)
+            made = DeviceLoop(module.name, module.views, generated.program, layout.lanes if layout else None)
             sources[module.name], loop = made.fortran(), made.loop
         except (BackendError, UnsupportedError) as error:
             cause = error.cause if isinstance(error, BackendError) else f"a GPU cannot run {error.cause}."

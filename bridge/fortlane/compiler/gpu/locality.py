@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from fortlane.compiler.analysis.liveness import Liveness
 from fortlane.compiler.analysis.locality import Gather, offset_in_table, probe_of
-from fortlane.compiler.analysis.speculation import is_safe
+from fortlane.compiler.analysis.speculation import is_invariant
 from fortlane.compiler.gpu.given import INTEGERS, ITEM, ITEMS, KEYS, PIECE, PIECES, REALS
 from fortlane.compiler.ir import (
     LOGICAL,
@@ -30,7 +30,7 @@ from fortlane.compiler.ir import (
     scratch,
 )
 from fortlane.compiler.ir.fold import ONE, ZERO, apply, convert, integer, minus, plus, times, trips
-from fortlane.compiler.ir.walk import map_bodies, statements, variables, written
+from fortlane.compiler.ir.walk import map_bodies, mentioned, statements, written
 
 FEWEST_TRIPS = 16  # of a loop that is worth cutting
 MINOR_BITS = 32
@@ -62,13 +62,11 @@ def cut(body: Body, gather: Stmt, changing: Collection[Variable]) -> Cut | None:
     if not isinstance(loop, Do) or not loop.index.is_scratch:
         return None
     bounds = [convert(expr, OFFSET) for expr in (loop.first, loop.last, loop.step)]
-    if any(variable in changing or variable.is_scratch for variable in variables(*bounds)) or not all(
-        map(is_safe, bounds)
-    ):
+    if not all(is_invariant(bound, changing) for bound in bounds):
         return None
     liveness = Liveness(body)
     live = (liveness.before[loop] | liveness.after[loop]) & written(body) - {loop.index}
-    carried = sorted(live, key=lambda variable: variable.name)
+    carried = sorted(filter(live.__contains__, mentioned(body)), key=lambda variable: variable.name)
     if any(variable.dims or variable.type.base not in ("integer", "real", "logical") for variable in carried):
         return None
     if (integer(trips(*bounds)) or FEWEST_TRIPS) < FEWEST_TRIPS:

@@ -8,9 +8,10 @@ from dataclasses import replace
 from fortlane.abi.gpu_description import Loop
 from fortlane.abi.layouts import LAUNCH_HEADER, LaunchStatus
 from fortlane.compiler.analysis.locality import first_gathers
-from fortlane.compiler.fortran_text.kernels import KernelModule
+from fortlane.compiler.fortran_text.descriptors import Views
 from fortlane.compiler.fortran_text.names import Namer
 from fortlane.compiler.fortran_text.routines import all_expressions, record_fields, slot_names
+from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.gpu.arithmetic import with_device_arithmetic
 from fortlane.compiler.gpu.atomics import Stops, atomically, with_atomics, without_output_items
 from fortlane.compiler.gpu.given import ITEM, KEYS, ROOM, STATUS
@@ -30,16 +31,15 @@ from fortlane.compiler.ir import (
     Exit,
     If,
     Label,
-    Stmt,
     Type,
     Variable,
     ref,
 )
 from fortlane.compiler.ir.fold import ZERO, apply, chain, convert
-from fortlane.compiler.ir.walk import mentioned, statements, transform, written
+from fortlane.compiler.ir.walk import mentioned, statements, written
 from fortlane.compiler.lanes.privates import promote
 from fortlane.compiler.scalarise.arrays.values import stored
-from fortlane.compiler.scalarise.outline.scatters import with_stamps, without_strategies
+from fortlane.compiler.scalarise.outline.scatters import with_stamps
 from fortlane.templating import render
 
 PARAMETER_WORDS = 512
@@ -49,25 +49,25 @@ SERVICES = ("status", "order", "keys", "integers", "reals", "log")
 class DeviceLoop:
     """Raises BackendError for a loop that a GPU cannot run. `lanes` is the width of its container, if it has one."""
 
-    def __init__(self, module: KernelModule, lanes: int | None) -> None:
-        self.kernel, self.views, self.stops = module.kernel, module.views, Stops()
+    def __init__(self, name: str, views: Views, program: Program, lanes: int | None) -> None:
+        self.kernel, self.views, self.stops = views.kernel, views, Stops()
         kernel = self.kernel
-        self.declarations = DeviceDeclarations(module.module.program, Namer([module.name]), ())
-        (loop,) = transform(without_output_items(without_strategies((kernel.loop,), kernel.scatters)), _unpinned)
+        self.declarations = DeviceDeclarations(program, Namer([name]), ())
+        (loop,) = without_output_items((kernel.loop,))
         assert isinstance(loop, Do)
         numbers = sorted({stmt.site for stmt in statements(loop.body) if isinstance(stmt, Defer)})
         self.sites = {number: without_output_items((kernel.log.sites[number - 1],)) for number in numbers}
         deferred = tuple(stmt for site in self.sites.values() for stmt in site)
         check((loop, *deferred))
-        check_flags((loop, *deferred), module.module.program.dialect)
+        check_flags((loop, *deferred), program.dialect)
         nest = Nest.of(loop, kernel, lanes)
-        self.loop = Loop(module.name, list(loop.at), views=len(self.views.all), width=nest.width)
+        self.loop = Loop(name, list(loop.at), views=len(self.views.all), width=nest.width)
         self.routines: dict[str, DeviceRoutine] = {}
         self.spares = [variable for variable in mentioned([loop]) if is_spare(variable)]
         bodies = self._ordered(nest) or {"run": nest.over_items(nest.loops[-1].body)}
         self.operands = dict(operands_of((*bodies["run"], *deferred), self.views))
-        for name, body in bodies.items():
-            self._routine(name).run(self._lowered(with_stamps(body, kernel.stamps)))
+        for task, body in bodies.items():
+            self._routine(task).run(self._lowered(with_stamps(body, kernel.stamps)))
         if self.sites:
             self._replay()
         self._describe()
@@ -203,7 +203,3 @@ class DeviceLoop:
             routines=self.routines,
             actuals=lambda routine, kernel: [self._actual(each, kernel) for each in routine.arguments],
         )
-
-
-def _unpinned(stmt: Stmt) -> list[Stmt]:
-    return [replace(stmt, pinned="") if isinstance(stmt, Assign) and stmt.pinned else stmt]

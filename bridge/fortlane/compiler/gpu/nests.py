@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from fortlane.compiler.analysis.roles import Roles, classify
-from fortlane.compiler.analysis.speculation import is_safe
+from fortlane.compiler.analysis.speculation import is_invariant
 from fortlane.compiler.gpu.given import ITEM, ITEMS, ORDER, ORDERED, ROUND, THREAD, THREADS, TRIPS
 from fortlane.compiler.ir import (
     INTEGER,
@@ -24,8 +24,8 @@ from fortlane.compiler.ir import (
     scratch,
 )
 from fortlane.compiler.ir.fold import ONE, ZERO, apply, chain, convert, minus, plus, times, trips
-from fortlane.compiler.ir.walk import reads, replaced, statements, target_of, variables, written
-from fortlane.compiler.lanes.widen import with_outer_values
+from fortlane.compiler.ir.walk import reads, replaced, statements, target_of, written
+from fortlane.compiler.scalarise.outline.capture import with_outer_values
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.errors import UnsafeKernelError
 
@@ -113,8 +113,7 @@ def _only_inner(outer: Do, kernel: Kernel) -> Do | None:
 
 def _is_uniform(inner: Do, outermost: Do) -> bool:
     bounds, changing = (inner.first, inner.last, inner.step), written([outermost])
-    steady = not any(variable in changing or variable.is_scratch for variable in variables(*bounds))
-    return steady and all(map(is_safe, bounds)) and isinstance(inner.step, Const)
+    return all(is_invariant(bound, changing) for bound in bounds) and isinstance(inner.step, Const)
 
 
 def _independent(inner: Do, kernel: Kernel) -> Roles | None:

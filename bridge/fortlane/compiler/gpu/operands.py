@@ -11,7 +11,7 @@ from fortlane.compiler.fortran_text.descriptors import Views
 from fortlane.compiler.fortran_text.routines import needed_by
 from fortlane.compiler.gpu.limits import element_bytes, refuse
 from fortlane.compiler.ir import Assign, Attr, Body, Path, Variable
-from fortlane.compiler.ir.fold import constant_size, has_unknown_size
+from fortlane.compiler.ir.shapes import constant_size, has_unknown_size
 from fortlane.compiler.ir.walk import reads, statements, variables, written
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.errors import Location

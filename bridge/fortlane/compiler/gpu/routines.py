@@ -9,10 +9,10 @@ from fortlane.compiler.fortran_text.routines import Routine, slot_names
 from fortlane.compiler.fortran_text.statements import SharedCall, StatementPrinter
 from fortlane.compiler.gpu.arithmetic import with_powers_folded
 from fortlane.compiler.gpu.given import GIVEN, ROUND
-from fortlane.compiler.gpu.limits import descriptor_words, element_bytes
+from fortlane.compiler.gpu.limits import element_bytes
 from fortlane.compiler.gpu.operands import LOCAL_BYTES
-from fortlane.compiler.ir import Assign, Body, Defer, Expr, Stmt, Variable
-from fortlane.compiler.ir.fold import constant_size
+from fortlane.compiler.ir import Atomic, Body, Defer, Expr, Stmt, Variable
+from fortlane.compiler.ir.shapes import constant_size, descriptor_words
 from fortlane.compiler.ir.walk import substitute
 from fortlane.compiler.scalarise.outline.scatters import CHUNK
 
@@ -36,7 +36,7 @@ class DeviceDeclarations(Declarations):
 
 class _Printer(StatementPrinter):
     def _pieces(self, stmt: Stmt) -> Iterator[str | Body]:
-        if isinstance(stmt, Assign) and stmt.pinned:
+        if isinstance(stmt, Atomic):
             yield f"call {self.text(stmt.value)}"
         else:
             yield from super()._pieces(stmt)

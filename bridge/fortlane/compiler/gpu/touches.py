@@ -9,7 +9,7 @@ from fortlane.abi.gpu_description import ANYWHERE, COMPONENT, Touches
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.gpu.operands import home_of
 from fortlane.compiler.ir import Attr, Body, Do, Expr, Invoke, Opaque, Procedure, Ref, Stmt, Variable
-from fortlane.compiler.ir.fold import constant_size
+from fortlane.compiler.ir.shapes import constant_size
 from fortlane.compiler.ir.walk import bodies, expressions, loads, mentioned, subexpressions
 from fortlane.compiler.scalarise.inline.statics import Statics
 from fortlane.compiler.scalarise.outline.kernel import Kernel

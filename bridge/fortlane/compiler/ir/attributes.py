@@ -51,6 +51,7 @@ class Attr(StrEnum):
     ALLOCATED_HERE = auto()  # by an `allocate` within the iteration
     DRAW_COUNTER = auto()  # counts the random numbers that the iteration has drawn
     FLAG = auto()  # an integer that is 0 or 1, in place of a logical
+    FLAT = auto()  # a view of a whole array, with one subscript that counts from zero
     FROM_SHIM = auto()  # a dummy whose shape and length the shim has already made right
     GUESSED_BOUNDS = auto()  # an allocatable whose constant bounds are checked when the loop starts
     OFFSET = auto()  # the place of a gather in its table

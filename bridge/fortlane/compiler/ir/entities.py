@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from fortlane.compiler.ir.attributes import Attr, Origin, ProcedureAttr, TypeAttr
+from fortlane.compiler.ir.nodes import Node
 from fortlane.errors import Location
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ class Dim:
 
 
 @dataclass(frozen=True, eq=False)
-class Variable:
+class Variable(Node):
     """A variable, named constant or component.
 
     `owner` is the name of the module or COMMON block (empty for the blank one) that holds it.

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 
 from fortlane.compiler.ir.entities import INTEGER, LOGICAL, Procedure, Type, Variable
+from fortlane.compiler.ir.nodes import Node
 
 Path = tuple[Variable, ...]  # a variable and the components selected from it
 
 
 @dataclass(frozen=True)
-class Const:
+class Const(Node):
     """A literal. A real one keeps its digits as text, so that only the compiler ever rounds it."""
 
     value: int | bool | str
@@ -20,18 +22,20 @@ class Const:
 
 
 @dataclass(frozen=True)
-class Range:
+class Range(Node):
     """A subscript triplet. A missing part takes its default."""
 
+    OPERANDS = ("lower", "upper", "step")
     lower: Expr | None = None
     upper: Expr | None = None
     step: Expr | None = None
 
 
 @dataclass(frozen=True)
-class Part:
+class Part(Node):
     """One step of a designator. An array without subscripts is the whole array."""
 
+    OPERANDS = ("subscripts",)
     variable: Variable
     subscripts: tuple[Expr | Range, ...] = ()
 
@@ -43,9 +47,10 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Ref:
+class Ref(Node):
     """A designator such as `x`, `a(i,:)` or `grid%nd(j,t)`."""
 
+    OPERANDS = ("parts",)
     parts: tuple[Part, ...]
 
     @cached_property
@@ -78,12 +83,13 @@ class Ref:
 
 
 @dataclass(frozen=True)
-class Apply:
+class Apply(Node):
     """An operator (`+`, `==`, `.and.`, `neg`, `()`) or an intrinsic, with its arguments in their standard order.
 
-    A `kind=` argument is folded into `type`. "substring" takes (string, first, last).
+    A `kind=` argument is folded into `type`. intrinsics.py lists every name.
     """
 
+    OPERANDS = ("args",)
     name: str
     args: tuple[Expr | None, ...]
     type: Type
@@ -97,13 +103,42 @@ class Apply:
         return self._hash
 
 
+class Builtin(Enum):
+    """An operation of the generated code that Fortran lacks."""
+
+    HIDDEN = auto()  # its operand, whose value the optimiser must not see
+    ZERO = auto()  # constants that the optimiser must not see
+    ONE = auto()
+    INFINITY = auto()
+    UNIFORM = auto()  # the random number of a stream and a draw
+    FIRST_LANE = auto()  # of the lanes whose flags are set, or 0
+    LAST_LANE = auto()
+    HIGHEST = auto()  # of the lanes' numbers
+    LANE_WITH = auto()  # the lane that holds a number
+    COMPACT = auto()  # plans the swaps of compaction, and gives the lanes that are left
+    DEVICE = auto()  # a function of the GPU's support module
+
+
 @dataclass(frozen=True)
-class Invoke:
+class Internal(Node):
+    """A builtin operation. It is never a constant expression. `symbol` names the function of Builtin.DEVICE."""
+
+    OPERANDS = ("args",)
+    operation: Builtin
+    args: tuple[Expr, ...]
+    type: Type
+    symbol: str = ""
+    rank = 0
+
+
+@dataclass(frozen=True)
+class Invoke(Node):
     """A reference to a user's procedure. With an explicit interface, `args` lines up with its dummies.
 
     `procedure` is a Variable if it is a dummy or a pointer. A subroutine's type is "any".
     """
 
+    OPERANDS = ("args",)
     procedure: Procedure | Variable
     args: tuple[Expr | ProcedureName | None, ...]
     type: Type
@@ -111,14 +146,15 @@ class Invoke:
 
 
 @dataclass(frozen=True)
-class ProcedureName:
+class ProcedureName(Node):
     """A procedure that is passed as an argument."""
 
     procedure: Procedure
 
 
 @dataclass(frozen=True)
-class ImpliedDo:
+class ImpliedDo(Node):
+    OPERANDS = ("items", "first", "last", "step")
     items: tuple[Expr | ImpliedDo, ...]
     index: Variable
     first: Expr
@@ -127,26 +163,37 @@ class ImpliedDo:
 
 
 @dataclass(frozen=True)
-class Array:
+class Array(Node):
     """An array constructor."""
 
+    OPERANDS = ("items",)
     items: tuple[Expr | ImpliedDo, ...]
     type: Type
     rank = 1
 
 
 @dataclass(frozen=True)
-class Structure:
+class Structure(Node):
     """A structure constructor, with a value or None for each component."""
 
+    OPERANDS = ("values",)
     values: tuple[Expr | None, ...]
     type: Type
     rank = 0
 
 
-Expr = Const | Ref | Apply | Invoke | Array | Structure
+Expr = Const | Ref | Apply | Internal | Invoke | Array | Structure
 TRUE, FALSE = Const(True, LOGICAL), Const(False, LOGICAL)
 
 
 def ref(variable: Variable, *subscripts: Expr | Range) -> Ref:
     return Ref((Part(variable, subscripts),))
+
+
+def path_name(path: Path) -> str:
+    """Spell a path as the source does, such as `grid%nodes`."""
+    return "%".join(variable.name for variable in path)
+
+
+def is_builtin(expr: Expr | None, operation: Builtin) -> bool:
+    return isinstance(expr, Internal) and expr.operation is operation

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
 
-from fortlane.compiler.ir.entities import INTEGER, LOGICAL, OFFSET, Dim, Type, Variable
+from fortlane.compiler.ir.entities import INTEGER, LOGICAL, Type, Variable
 from fortlane.compiler.ir.expressions import (
     FALSE,
     TRUE,
@@ -17,13 +16,11 @@ from fortlane.compiler.ir.expressions import (
     Const,
     Expr,
     ImpliedDo,
-    Part,
-    Path,
     Ref,
     Structure,
 )
 from fortlane.compiler.ir.intrinsics import COMPARISONS, CONNECTIVES
-from fortlane.compiler.ir.walk import has_calls, remembered, rewrite, variables
+from fortlane.compiler.ir.walk import has_calls, remembered, rewrite
 
 ZERO, ONE = Const(0), Const(1)
 _BASES = ("integer", "real", "complex")
@@ -211,61 +208,6 @@ def all_of(tests: Iterable[Expr]) -> Expr:
 
 def any_of(tests: Iterable[Expr]) -> Expr:
     return chain(".or.", [FALSE, *dict.fromkeys(tests)])
-
-
-def bounds_of(whole: Ref) -> list[tuple[Expr, Expr]]:
-    """The bounds of the array that ends a designator: constants where declared so, else inquiries."""
-    array = whole.parts[-1].variable
-
-    def bound(name: str, declared: Expr | None, place: int) -> Expr:
-        if declared is not None and (isinstance(declared, Const) or array.is_scratch):
-            return declared
-        return Apply(name, (whole, Const(place)), OFFSET)
-
-    def pair(dim: Dim, place: int) -> tuple[Expr, Expr]:
-        lower, upper = bound("lbound", dim.lower, place), bound("ubound", dim.upper, place)
-        if isinstance(lower, Const) and lower.value != 1 and isinstance(upper, Apply) and upper is not dim.upper:
-            # `ubound` of an empty dimension is 0, which goes only with the lower bound 1.
-            return lower, plus(bound("size", None, place), minus(lower, ONE))
-        return lower, upper
-
-    return [pair(dim, place) for place, dim in enumerate(array.dims, 1)]
-
-
-def all_bounds(element: Ref) -> list[tuple[Expr, Expr]]:
-    """The bounds that go with each of its subscripts."""
-    wholes = (Ref((*element.parts[:n], Part(part.variable))) for n, part in enumerate(element.parts))
-    return [pair for whole in wholes for pair in bounds_of(whole)]
-
-
-def has_unknown_size(array: Variable) -> bool:
-    """Old codes declare such a dummy as `a(1)` as well as `a(*)`."""
-    last = array.dims[-1] if array.dims else None
-    return last is not None and (
-        last.assumed_size or (array.storage == "dummy" and integer(last.upper) == 1 == integer(last.lower))
-    )
-
-
-def constant_size(variable: Variable) -> int | None:
-    bounds = None if has_unknown_size(variable) else constant_bounds(variable)
-    return None if bounds is None else math.prod(max(0, upper - lower + 1) for lower, upper in bounds)
-
-
-def has_varying_size(variable: Variable) -> bool:
-    """Whether it is a scratch array whose bounds are worked out within the iteration."""
-    return variable.is_scratch and any(used.is_scratch for used in variables(*variable.bounds))
-
-
-def points(bounds: Sequence[tuple[int, int]]) -> Iterator[tuple[int, ...]]:
-    """All the subscripts within these bounds, in array element order."""
-    if not bounds:
-        return iter([()])
-    (lower, upper), *others = bounds
-    return ((first, *rest) for rest in points(others) for first in range(lower, upper + 1))
-
-
-def path_name(path: Path) -> str:
-    return "%".join(variable.name.removesuffix(" (flat)") for variable in path)
 
 
 def constant_bounds(variable: Variable) -> list[tuple[int, int]] | None:

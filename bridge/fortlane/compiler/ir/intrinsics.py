@@ -139,9 +139,9 @@ CONNECTIVES = (".and.", ".or.", ".eqv.", ".neqv.")
 OPERATORS = frozenset((*ARITHMETIC, *COMPARISONS, *CONNECTIVES, "//", "neg", ".not.", "()"))
 # The parts of a complex variable, which are variables too, and the intrinsic that gives the value of each.
 COMPLEX_PARTS = {"%re": "real", "%im": "aimag"}
-# Operations of the generated code. Each is a function of the run time, whose name has `fl_` in front.
-LANE_OPERATIONS = ("first_lane", "last_lane", "highest", "lane_with", "compact")
-INTERNAL = frozenset(("hidden", "uniform4", "uniform8", *LANE_OPERATIONS))
+# "substring" takes (string, first, last). "formatted" takes (format, items...), and gives what a `write` stores.
+STRING_OPERATIONS = ("substring", "formatted")
+APPLIED = frozenset((*INTRINSICS, *OPERATORS, *COMPLEX_PARTS, *STRING_OPERATIONS))  # every name that an Apply may have
 
 
 def is_elemental(name: str) -> bool:

@@ -8,8 +8,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from fortlane.compiler.ir.entities import Variable
-from fortlane.compiler.ir.expressions import Expr, ImpliedDo, Invoke, Ref
+from fortlane.compiler.ir.entities import NOWHERE, Variable, scratch
+from fortlane.compiler.ir.expressions import Expr, ImpliedDo, Invoke, Ref, ref
+from fortlane.compiler.ir.nodes import Action
+from fortlane.compiler.ir.source_statements import SourceOnly
 from fortlane.errors import Location
 
 Strategy = Literal["", "replicated", "atomic"]
@@ -23,24 +25,26 @@ class Label:
 
 
 @dataclass(frozen=True, eq=False)
-class Assign:
-    at: Location
+class Assign(Action):
+    OPERANDS = ("target", "value")
     target: Ref
     value: Expr
-    pinned: Strategy = ""  # by a scatter macro
+    pinned: Strategy = ""  # the strategy that a scatter macro in the source asks for
 
 
 @dataclass(frozen=True, eq=False)
-class If:
-    at: Location
+class If(Action):
+    OPERANDS, BODIES = ("test",), ("then", "otherwise")
     test: Expr
     then: Body
     otherwise: Body = ()
 
 
 @dataclass(frozen=True, eq=False)
-class Do:
-    at: Location
+class Do(Action):
+    """A counted loop. Its bounds are evaluated once, and the index ends one step past the last trip."""
+
+    OPERANDS, BODIES = ("first", "last", "step"), ("body",)
     index: Variable
     first: Expr
     last: Expr
@@ -49,60 +53,45 @@ class Do:
 
 
 @dataclass(frozen=True, eq=False)
-class Repeat:
+class Repeat(Action):
     """A loop that only an Exit ends."""
 
-    at: Location
+    BODIES = ("body",)
     body: Body
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
-    at: Location
+class Block(Action):
+    BODIES = ("body",)
     label: Label
     body: Body
 
 
 @dataclass(frozen=True, eq=False)
-class Exit:
-    at: Location
+class Exit(Action):
+    """A jump to the end of the enclosing Block with this label."""
+
     label: Label
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
-    at: Location
+class Call(Action):
+    OPERANDS = ("invoke",)
     invoke: Invoke
 
 
 @dataclass(frozen=True, eq=False)
-class Where:
-    at: Location
-    mask: Expr
-    then: Body
-    otherwise: Body = ()
-
-
-@dataclass(frozen=True, eq=False)
-class Associate:
-    at: Location
-    names: tuple[tuple[Variable, Expr], ...]
-    body: Body
-
-
-@dataclass(frozen=True, eq=False)
-class Declare:
+class Declare(Action):
     """These variables come into being here, with no value. The bounds of an array are read here, and then stay."""
 
-    at: Location
     variables: tuple[Variable, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Output:
+class Output(Action):
     """A `print` or `write` to an external unit. None stands for `*`."""
 
-    at: Location
+    OPERANDS = ("unit", "format", "items", "advance")
     unit: Expr | None
     format: Expr | None
     items: tuple[Expr | ImpliedDo, ...]
@@ -111,46 +100,48 @@ class Output:
 
 
 @dataclass(frozen=True, eq=False)
-class Stop:
-    at: Location
+class Stop(Action):
+    OPERANDS = ("code",)
     code: Expr | None
     error: bool
 
 
 @dataclass(frozen=True, eq=False)
-class Opaque:
-    """A statement that the IR lacks. `reason` completes the sentence "fortlane cannot analyse ..."."""
+class Require(Action):
+    """A precondition. It is tested once, when the loop starts, and if it is false the original loop runs."""
 
-    at: Location
-    reason: str
-    mentions: tuple[Variable, ...] = ()
-    may_write: tuple[Variable, ...] = ()
-    # If all that it does is to point, allocate (with these bounds) or free plain names: each, and its new target.
-    rebinds: tuple[tuple[Ref, Ref | None], ...] = ()
-    is_too_large: bool = False
-    frees: bool = False  # it is a `deallocate`
-    may_jump: bool = False  # to a label of its routine, as `err=` does
-    is_flush: bool = False  # it changes nothing that a loop can see, and every call from Python ends with one
+    OPERANDS = ("test",)
+    test: Expr
 
 
 @dataclass(frozen=True, eq=False)
-class Defer:
+class Accumulate(Assign):
+    """An update of a sum, an extreme or a flag that iterations share. Each back end makes it safe in its own way."""
+
+
+@dataclass(frozen=True, eq=False)
+class Atomic(Assign):
+    """An update `target = operation(target, ...)` that no other thread can interrupt."""
+
+
+@dataclass(frozen=True, eq=False)
+class Defer(Action):
     """Log these values, for the statement numbered `site` to use later, in the serial order.
 
     `lane` gives the iteration's place in its vector, if it has one.
     """
 
-    at: Location
+    OPERANDS = ("values", "lane")
     site: int
     values: tuple[Expr, ...]
     lane: Expr | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Lanes:
+class Lanes(Action):
     """A loop over the lanes of one vector. `private` holds the variables that live within one lane's trip."""
 
-    at: Location
+    BODIES = ("body",)
     simd: bool
     body: Body
     private: tuple[Variable, ...] = ()
@@ -158,6 +149,17 @@ class Lanes:
     reduction: tuple[str, Variable] | None = None  # an operator, and the variable in which it combines all lanes
 
 
-_Written = Assign | If | Do | Repeat | Block | Exit | Call | Where | Associate | Declare | Output | Stop | Opaque
-Stmt = _Written | Defer | Lanes
+# The statements of each level of the IR. check.py holds each pass to its level.
+_Common = Assign | If | Do | Repeat | Block | Exit | Call | Declare | Output | Stop
+SourceStmt = _Common | SourceOnly
+ScalarStmt = _Common | Require | Accumulate | Defer
+LaneStmt = _Common | Atomic | Defer | Lanes
+Stmt = SourceStmt | ScalarStmt | LaneStmt
 Body = tuple[Stmt, ...]
+
+
+def held(emitted: list[Stmt], at: Location, name: str, value: Expr, declared_at: Location = NOWHERE) -> Ref:
+    """Append the statements that put a value in a new temporary, and return the temporary."""
+    temporary = scratch(name, value.type, at=declared_at)
+    emitted += Declare(at, (temporary,)), Assign(at, ref(temporary), value)
+    return ref(temporary)

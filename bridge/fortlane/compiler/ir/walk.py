@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import wraps
 from operator import is_
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_args
 
 from fortlane.compiler.ir.entities import Dim, Variable
 from fortlane.compiler.ir.expressions import (
@@ -15,61 +15,31 @@ from fortlane.compiler.ir.expressions import (
     Const,
     Expr,
     ImpliedDo,
+    Internal,
     Invoke,
     Part,
     Path,
     ProcedureName,
-    Range,
     Ref,
-    Structure,
 )
-from fortlane.compiler.ir.intrinsics import COMPLEX_PARTS, INTERNAL
+from fortlane.compiler.ir.intrinsics import COMPLEX_PARTS
 from fortlane.compiler.ir.statements import (
     Assign,
-    Associate,
     Block,
     Body,
     Call,
     Declare,
-    Defer,
     Do,
     Exit,
-    If,
     Label,
-    Lanes,
-    Opaque,
-    Output,
-    Repeat,
     Stmt,
-    Stop,
-    Where,
 )
 
 Rewrite = Callable[[Expr], Expr]
 INQUIRIES = ("size", "lbound", "ubound", "allocated", "associated", "present")
 
-# The fields of each node that hold expressions, alone or in tuples. Walking a node that is not listed is an error.
-_FIELDS: dict[type, tuple[str, ...]] = {
-    Ref: ("parts",),
-    Part: ("subscripts",),
-    Range: ("lower", "upper", "step"),
-    Apply: ("args",),
-    Invoke: ("args",),
-    ImpliedDo: ("items", "first", "last", "step"),
-    Array: ("items",),
-    Structure: ("values",),
-    Assign: ("target", "value"),
-    If: ("test",),
-    Do: ("first", "last", "step"),
-    Call: ("invoke",),
-    Where: ("mask",),
-    Associate: ("names",),
-    Output: ("unit", "format", "items", "advance"),
-    Stop: ("code",),
-    Defer: ("values", "lane"),
-    **dict.fromkeys((Const, Variable, ProcedureName, Repeat, Block, Exit, Declare, Opaque, Lanes), ()),
-}
-_EXPRESSIONS = {Const, Ref, Apply, Invoke, Array, Structure}
+_EXPRESSIONS = set(get_args(Expr))
+
 N = TypeVar("N")
 T = TypeVar("T")
 
@@ -90,7 +60,7 @@ def remembered(compute: Callable[[N], T]) -> Callable[[N], T]:
 
 def _within(value: Any) -> list[Expr]:
     found = []
-    for item in value if type(value) is tuple else [getattr(value, name) for name in _FIELDS[type(value)]]:
+    for item in value if type(value) is tuple else [getattr(value, name) for name in value.OPERANDS]:
         if type(item) in _EXPRESSIONS:
             found.append(item)
         elif item is not None:
@@ -118,7 +88,7 @@ def subexpressions(node: Stmt | Expr) -> tuple[Expr, ...]:
 def _rebuilt(value: Any, change: Rewrite) -> Any:
     """The same object, if nothing in it changes."""
     is_tuple = type(value) is tuple
-    names = () if is_tuple else _FIELDS[type(value)]
+    names = () if is_tuple else value.OPERANDS
     old = value if is_tuple else [getattr(value, name) for name in names]
     new = [change(item) if type(item) in _EXPRESSIONS else item and _rebuilt(item, change) for item in old]
     if all(map(is_, old, new)):
@@ -144,15 +114,12 @@ def rewrite(expr: Expr, change: Rewrite) -> Expr:
 
 
 def bodies(stmt: Stmt) -> tuple[Body, ...]:
-    if isinstance(stmt, If | Where):
-        return stmt.then, stmt.otherwise
-    return (stmt.body,) if isinstance(stmt, Do | Repeat | Block | Associate | Lanes) else ()
+    return tuple(getattr(stmt, name) for name in stmt.BODIES) if stmt.BODIES else ()
 
 
 def map_bodies(stmt: Stmt, change: Callable[[Body], Body]) -> Stmt:
-    if isinstance(stmt, If | Where):
-        return replace(stmt, then=change(stmt.then), otherwise=change(stmt.otherwise))
-    return replace(stmt, body=change(stmt.body)) if isinstance(stmt, Do | Repeat | Block | Associate | Lanes) else stmt
+    changed: dict[str, Any] = {name: change(getattr(stmt, name)) for name in stmt.BODIES}
+    return replace(stmt, **changed) if changed else stmt
 
 
 def statements(body: Iterable[Stmt]) -> list[Stmt]:
@@ -160,7 +127,7 @@ def statements(body: Iterable[Stmt]) -> list[Stmt]:
     found: list[Stmt] = []
     for stmt in body:
         found.append(stmt)
-        if type(stmt) is not Assign:
+        if stmt.BODIES:
             found += _nested(stmt)
     return found
 
@@ -235,7 +202,7 @@ def is_constant(expr: Expr) -> bool:
 @remembered
 def _open_variables(expr: Expr) -> frozenset[Variable] | None:
     """Return the variables that keep an expression from being constant, or None if it calls a procedure."""
-    if isinstance(expr, Invoke) or (isinstance(expr, Apply) and expr.name in INTERNAL):
+    if isinstance(expr, Invoke | Internal):
         return None
     found = {expr.root} if isinstance(expr, Ref) and not expr.root.is_parameter else set()
     for inner in map(_open_variables, expressions(expr)):
@@ -284,6 +251,11 @@ def written(body: Iterable[Stmt]) -> set[Variable]:
     return found
 
 
+def declared(body: Iterable[Stmt]) -> set[Variable]:
+    """Return the variables that come into being within a body."""
+    return {variable for stmt in statements(body) if isinstance(stmt, Declare) for variable in stmt.variables}
+
+
 def mentioned(body: Iterable[Stmt]) -> list[Variable]:
     """Every variable that is read or written, in a repeatable order."""
     found: dict[Variable, None] = {}
@@ -308,12 +280,12 @@ def substitute(body: Body, variables: Mapping[Variable, Variable]) -> Body:
             return Ref((Part(variables[expr.root], expr.parts[0].subscripts), *expr.parts[1:]))
         return expr
 
-    def declared(stmt: Stmt) -> list[Stmt]:
+    def redeclared(stmt: Stmt) -> list[Stmt]:
         if isinstance(stmt, Declare):
             return [replace(stmt, variables=tuple(variables.get(variable, variable) for variable in stmt.variables))]
         return [replace(stmt, index=variables.get(stmt.index, stmt.index)) if isinstance(stmt, Do) else stmt]
 
-    return transform(rewrite_all(body, renamed), declared)
+    return transform(rewrite_all(body, renamed), redeclared)
 
 
 def relabelled(body: Body) -> Body:

@@ -12,8 +12,8 @@ from fortlane.compiler.ir import (
     Assign,
     Block,
     Body,
+    Builtin,
     Const,
-    Declare,
     Do,
     Expr,
     If,
@@ -22,12 +22,13 @@ from fortlane.compiler.ir import (
     Repeat,
     Stmt,
     Variable,
-    ref,
-    scratch,
+    held,
+    is_builtin,
 )
 from fortlane.compiler.ir.intrinsics import is_library_call
 from fortlane.compiler.ir.walk import (
     INQUIRIES,
+    declared,
     expressions,
     has_calls,
     is_constant,
@@ -35,7 +36,6 @@ from fortlane.compiler.ir.walk import (
     map_children,
     mentioned,
     passed_by_address,
-    statements,
     subexpressions,
     variables,
     written,
@@ -94,14 +94,12 @@ class _Walk:
         available[expr] = self.count
         if self.count not in self.wanted:
             return new
-        made = self.kept[self.count] = ref(scratch("shared", expr.type))
-        before += [Declare(at, (made.root,)), Assign(at, made, new)]
-        return made
+        self.kept[self.count] = held(before, at, "shared", new)
+        return self.kept[self.count]
 
 
 def _changed(stmt: Stmt) -> set[Variable]:
-    forgotten = (variable for inner in statements([stmt]) if isinstance(inner, Declare) for variable in inner.variables)
-    return {*written([stmt]), *forgotten, *(path[0] for path in passed_by_address((stmt,)))}
+    return {*written([stmt]), *declared([stmt]), *(path[0] for path in passed_by_address((stmt,)))}
 
 
 def _is_own(variable: Variable) -> bool:
@@ -117,7 +115,7 @@ def _is_costly(expr: Expr) -> bool:
 
 def _is_repeatable(expr: Expr) -> bool:
     """The compiler must still see a constant as one, since it rounds those in its own way."""
-    draws = any(isinstance(operand, Apply) and operand.name.startswith("uniform") for operand in subexpressions(expr))
+    draws = any(is_builtin(operand, Builtin.UNIFORM) for operand in subexpressions(expr))
     return not (draws or has_calls(expr) or expr.rank or is_constant(expr))
 
 

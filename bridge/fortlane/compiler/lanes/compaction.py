@@ -17,6 +17,7 @@ from fortlane.compiler.ir import (
     Assign,
     Block,
     Body,
+    Builtin,
     Const,
     Declare,
     Dim,
@@ -24,6 +25,7 @@ from fortlane.compiler.ir import (
     Exit,
     Expr,
     If,
+    Internal,
     Lanes,
     Path,
     Ref,
@@ -33,7 +35,8 @@ from fortlane.compiler.ir import (
     ref,
     scratch,
 )
-from fortlane.compiler.ir.fold import ONE, ZERO, constant_bounds, constant_size, minus, plus, points, times
+from fortlane.compiler.ir.fold import ONE, ZERO, constant_bounds, minus, plus, times
+from fortlane.compiler.ir.shapes import constant_size, points
 from fortlane.compiler.ir.walk import bodies, escapes, map_bodies, mentioned, statements, substitute
 from fortlane.compiler.lanes.operations import LANE, LANES, register_lanes, streams
 from fortlane.errors import Location
@@ -57,7 +60,7 @@ class Compaction:
         self._flags: dict[Expr, Variable] = {}
         for stmt in statements(body):
             match stmt:
-                case Assign(target=lead, value=Apply("first_lane", (Ref() as flags,))):
+                case Assign(target=lead, value=Internal(Builtin.FIRST_LANE, (Ref() as flags,))):
                     self._flags[lead] = flags.root
         self._taken: dict[Stmt, _Region] = {}
         self._choose(body, {})
@@ -168,7 +171,7 @@ class _Region:
         return (
             Assign(at, gain, Apply("min", (plus(gain, Const(min(self.gain, 2**16))), Const(2**16)), INTEGER)),
             Assign(at, made, self.count),
-            Assign(at, ref(LANES), Apply("compact", operands, INTEGER)),
+            Assign(at, ref(LANES), Internal(Builtin.COMPACT, operands, INTEGER)),
             self._swaps(plus(made, ONE), self.count, ONE, self.moved),
         )
 

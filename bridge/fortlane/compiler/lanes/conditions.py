@@ -17,10 +17,12 @@ from fortlane.compiler.ir import (
     Assign,
     Attr,
     Body,
+    Builtin,
     Const,
     Declare,
     Expr,
     If,
+    Internal,
     Path,
     Ref,
     Stmt,
@@ -30,6 +32,7 @@ from fortlane.compiler.ir import (
 )
 from fortlane.compiler.ir.fold import ONE, ZERO, apply
 from fortlane.compiler.ir.walk import (
+    declared,
     expressions,
     map_children,
     map_expressions,
@@ -38,7 +41,6 @@ from fortlane.compiler.ir.walk import (
     rewrite,
     transform,
 )
-from fortlane.compiler.lanes.divergence import private_in
 
 
 def without_short_circuits(body: Body, accumulated: Collection[Path]) -> Body:
@@ -114,7 +116,7 @@ def is_set(flag: Expr) -> Expr:
 
 def first_lane(flags: Ref) -> Expr:
     """The first that is on, or 0."""
-    return Apply("first_lane", (flags,), INTEGER)
+    return Internal(Builtin.FIRST_LANE, (flags,), INTEGER)
 
 
 def new_flag(name: str) -> Variable:
@@ -123,7 +125,7 @@ def new_flag(name: str) -> Variable:
 
 def with_integer_flags(body: Body) -> Body:
     """gfortran vectorises masks of several widths only if each is an integer, made from one comparison."""
-    fresh = private_in(body) - {path[0] for path in passed_by_address(body)}
+    fresh = declared(body) - {path[0] for path in passed_by_address(body)}
     logicals = [variable for variable in mentioned(body) if variable in fresh and variable.type.base == "logical"]
     flags = {variable: replace(new_flag(variable.name), dims=variable.dims) for variable in logicals}
 

@@ -45,10 +45,6 @@ from fortlane.compiler.ir.walk import (
 LIGHT_TRIP = 120  # cycles
 
 
-def private_in(body: Body) -> set[Variable]:
-    return {variable for stmt in statements(body) if isinstance(stmt, Declare) for variable in stmt.variables}
-
-
 class Divergence:
     """`protected[s]` holds what lanes that are switched off at `s` still need. `per_lane` loops run lane by lane."""
 

@@ -69,15 +69,17 @@ class _Group:
         self.acts, self.stops = self.acts or other.acts, self.stops or other.stops
 
 
-def fuse(body: Body, apart: Collection[Location]) -> Body:
-    """The SIMD code of a line in `apart` shares no loop with that of another line."""
+def fuse(body: Body, isolated: Collection[Location]) -> Body:
+    """The SIMD code of a line in `isolated` shares no loop with that of another line."""
     result: list[Stmt] = []
     for straight, group in groupby(body, _is_straight):
         run = list(group)
         result += (
-            _scheduled(run, apart)
+            _scheduled(run, isolated)
             if straight
-            else (stmt if isinstance(stmt, Lanes) else map_bodies(stmt, partial(fuse, apart=apart)) for stmt in run)
+            else (
+                stmt if isinstance(stmt, Lanes) else map_bodies(stmt, partial(fuse, isolated=isolated)) for stmt in run
+            )
         )
     return tuple(result)
 
@@ -86,7 +88,7 @@ def _is_straight(stmt: Stmt) -> bool:
     return isinstance(stmt, Assign | Declare) or (isinstance(stmt, Lanes) and not stmt.reduction)
 
 
-def _scheduled(pieces: list[Stmt], apart: Collection[Location]) -> list[Stmt]:
+def _scheduled(pieces: list[Stmt], isolated: Collection[Location]) -> list[Stmt]:
     """A piece joins the last group of its kind, unless a later group must precede it."""
     groups: list[_Group] = []
     early = _addressing(pieces)
@@ -96,7 +98,7 @@ def _scheduled(pieces: list[Stmt], apart: Collection[Location]) -> list[Stmt]:
             forgotten.update(dict.fromkeys(piece.variables))
             continue
         new = _Group.of(piece)
-        new.line = piece.at if new.simd and piece.at in apart else None
+        new.line = piece.at if new.simd and piece.at in isolated else None
         if fresh := tuple(variable for variable in forgotten if variable in new.changed or variable in new.read):
             new.body.insert(0, Declare(piece.at, fresh))
             new.changed.update(fresh)

@@ -8,7 +8,8 @@ from functools import cache
 from fortlane.abi.layouts import MAX_GATHER_STEP
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
 from fortlane.compiler.ir import INTEGER, OFFSET, Apply, Assign, Const, Expr, Ref, Stmt, Variable, ref, scratch
-from fortlane.compiler.ir.fold import apply, bounds_of, constant_size, convert, has_unknown_size, minus
+from fortlane.compiler.ir.fold import apply, convert, minus
+from fortlane.compiler.ir.shapes import bounds_of, constant_size, has_unknown_size
 from fortlane.errors import Location
 
 Steps = tuple[int, ...]  # the constant term of each subscript

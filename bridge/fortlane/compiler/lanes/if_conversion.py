@@ -6,11 +6,11 @@ from functools import partial
 
 from fortlane.compiler.analysis.cost import cost
 from fortlane.compiler.analysis.speculation import is_safe
-from fortlane.compiler.ir import Apply, Assign, Body, Const, Declare, Expr, If, Ref, Stmt, Variable, ref, scratch
+from fortlane.compiler.ir import Apply, Assign, Body, Const, Declare, Expr, If, Ref, Stmt, Variable, held, ref
 from fortlane.compiler.ir.fold import apply, convert
 from fortlane.compiler.ir.intrinsics import COMPARISONS
-from fortlane.compiler.ir.walk import map_bodies, map_children, rewrite, subexpressions
-from fortlane.compiler.lanes.divergence import Divergence, private_in
+from fortlane.compiler.ir.walk import declared, map_bodies, map_children, rewrite, subexpressions
+from fortlane.compiler.lanes.divergence import Divergence
 from fortlane.compiler.lanes.operations import why_not_simd
 
 SHORT_BRANCH = 24  # cycles of both its sides
@@ -36,7 +36,7 @@ def _is_short(branch: If, facts: Divergence) -> bool:
     test, sides = branch.test, (*branch.then, *branch.otherwise)
     if not isinstance(test, Apply) or test.name not in COMPARISONS or not _is_plain(test):
         return False
-    fresh = private_in(sides)
+    fresh = declared(sides)
     width = max(arg.type.kind for arg in test.args if arg)
 
     def is_simple(stmt: Stmt) -> bool:
@@ -52,12 +52,8 @@ def _is_short(branch: If, facts: Divergence) -> bool:
 def _selected(branch: If) -> Body:
     at, before = branch.at, list[Stmt]()
 
-    def held(name: str, value: Expr, line: Stmt = branch) -> Expr:
-        if isinstance(value, Const):
-            return value
-        made = ref(scratch(name, value.type))
-        before.extend((Declare(line.at, (made.root,)), Assign(line.at, made, value)))
-        return made
+    def kept(name: str, value: Expr, line: Stmt = branch) -> Expr:
+        return value if isinstance(value, Const) else held(before, line.at, name, value)
 
     def values_after(side: Body) -> dict[Variable, Expr]:
         values: dict[Variable, Expr] = {}
@@ -65,10 +61,10 @@ def _selected(branch: If) -> Body:
         for stmt in side:
             if isinstance(stmt, Assign):
                 value = rewrite(stmt.value, lambda expr: values.get(expr.root, expr) if isinstance(expr, Ref) else expr)
-                values[stmt.target.root] = held(stmt.target.root.name, convert(value, stmt.target.type), stmt)
+                values[stmt.target.root] = kept(stmt.target.root.name, convert(value, stmt.target.type), stmt)
         return values
 
-    test = map_children(branch.test, partial(held, "compared"))
+    test = map_children(branch.test, partial(kept, "compared"))
     then, otherwise = values_after(branch.then), values_after(branch.otherwise)
     merges = (
         Assign(

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
 from fortlane.compiler.analysis.speculation import is_present
 from fortlane.compiler.ir import OFFSET, Block, Body, Const, Do, Expr, If, Ref, Repeat, Stmt, ref
-from fortlane.compiler.ir.fold import all_bounds, all_of, apply, chain, has_unknown_size
-from fortlane.compiler.ir.walk import bodies, escapes, inputs
-from fortlane.compiler.lanes.divergence import Divergence, private_in
+from fortlane.compiler.ir.fold import all_of, apply, chain
+from fortlane.compiler.ir.shapes import all_bounds, has_unknown_size
+from fortlane.compiler.ir.walk import bodies, declared, escapes, inputs
+from fortlane.compiler.lanes.divergence import Divergence
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Reach:
     assumed: list[Ref] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._facts = Divergence(self.loop.body, self.loop.index, private_in(self.loop.body))
+        self._facts = Divergence(self.loop.body, self.loop.index, declared(self.loop.body))
         self.context = dict(self._contexts(self.loop.body, Context()))
 
     def _contexts(self, body: Body, context: Context) -> Iterator[tuple[Stmt, Context]]:

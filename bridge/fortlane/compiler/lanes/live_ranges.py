@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
+from fortlane.compiler.analysis.dataflow import Forward
 from fortlane.compiler.ir import (
     Assign,
-    Block,
     Body,
     Declare,
     Do,
-    Exit,
     Expr,
-    If,
-    Label,
     Ref,
-    Repeat,
     Stmt,
     Variable,
     ref,
 )
-from fortlane.compiler.ir.walk import map_bodies, map_expressions, reads, rewrite
+from fortlane.compiler.ir.walk import map_bodies, map_expressions, reads, rewrite, target_of
 
 Site = tuple[Stmt, Variable, bool]  # a statement, a variable, and whether it is written there
 Reaching = dict[Variable, frozenset[Site]]
@@ -60,11 +56,13 @@ def split_webs(body: Body, scalars: Collection[Variable]) -> Body:
     return tuple(map(forgetting, list(map(renamed, body))))
 
 
-class _Webs:
+class _Webs(Forward[Reaching]):
+    """Reaching definitions, which unite each read with the writes that reach it."""
+
     def __init__(self, scalars: Collection[Variable]) -> None:
+        super().__init__()
         self.scalars = scalars
         self.parent: dict[Site, Site] = {}
-        self.exits: dict[Label, list[Reaching]] = defaultdict(list)
 
     def leader(self, site: Site) -> Site:
         while site in self.parent:
@@ -75,46 +73,20 @@ class _Webs:
         if (mine := self.leader(a)) != (theirs := self.leader(b)):
             self.parent[mine] = theirs
 
-    def sequence(self, body: Body, state: Reaching | None) -> Reaching | None:
-        state = None if state is None else dict(state)
-        for stmt in body:
-            if state is None:
-                break
-            for variable in reads(stmt):
-                for write in state.get(variable, ()):
-                    self.unite((stmt, variable, False), write)
-            state = self.statement(stmt, state)
+    def transfer(self, stmt: Stmt, state: Reaching) -> Reaching:
+        for variable in reads(stmt):
+            for write in state.get(variable, ()):
+                self.unite((stmt, variable, False), write)
+        if (target := target_of(stmt)) and target.root in self.scalars:
+            state[target.root] = frozenset({(stmt, target.root, True)})
+        for variable in stmt.variables if isinstance(stmt, Declare) else ():
+            state.pop(variable, None)
         return state
 
-    def statement(self, stmt: Stmt, state: Reaching) -> Reaching | None:
-        match stmt:
-            case Assign() if stmt.target.root in self.scalars:
-                state[stmt.target.root] = frozenset({(stmt, stmt.target.root, True)})
-            case Declare():
-                for variable in stmt.variables:
-                    state.pop(variable, None)
-            case If():
-                return _joined([self.sequence(stmt.then, state), self.sequence(stmt.otherwise, state)])
-            case Block():
-                return _joined([self.sequence(stmt.body, state), *self.exits.pop(stmt.label, [])])
-            case Exit():
-                self.exits[stmt.label].append(state)
-                return None
-            case Do() | Repeat():
-                if isinstance(stmt, Do):
-                    state[stmt.index] = frozenset({(stmt, stmt.index, True)})
-                while (top := _joined([state, self.sequence(stmt.body, state)])) != state and top is not None:
-                    state = top
-                return state if isinstance(stmt, Do) else None
-        return state
-
-
-def _joined(states: Iterable[Reaching | None]) -> Reaching | None:
-    reached = [state for state in states if state is not None]
-    joined = dict(reached[0]) if reached else None
-    for state in reached[1:]:
-        assert joined is not None
-        joined.update(
-            {key: sites | joined.get(key, sites) for key, sites in state.items() if joined.get(key) is not sites}
-        )
-    return joined
+    def merge(self, states: list[Reaching]) -> Reaching:
+        merged = dict(states[0])
+        for state in states[1:]:
+            merged |= {
+                key: sites | merged.get(key, sites) for key, sites in state.items() if merged.get(key) is not sites
+            }
+        return merged

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 
 from fortlane.compiler.analysis.cost import cost
 from fortlane.compiler.ir import (
-    INTEGER,
     Assign,
     Block,
     Body,
@@ -23,8 +22,8 @@ from fortlane.compiler.ir import (
     Repeat,
     Stmt,
     Variable,
+    held,
     ref,
-    scratch,
 )
 from fortlane.compiler.ir.fold import ONE, ZERO, apply
 from fortlane.compiler.ir.walk import escapes, inputs, statements, transform
@@ -69,12 +68,7 @@ class Masking:
 
     def _lead(self, stmt: Stmt, mask: Mask) -> Variable:
         assert mask.flags
-        lead = scratch("lead", INTEGER)
-        self.code.pieces += [
-            Declare(stmt.at, (lead,)),
-            Assign(stmt.at, ref(lead), first_lane(ref(mask.flags))),
-        ]
-        return lead
+        return held(self.code.pieces, stmt.at, "lead", first_lane(ref(mask.flags))).root
 
     def _if_any(self, body: Body, mask: Mask) -> None:
         lead = self._lead(body[0], mask)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 from fortlane.compiler.analysis.speculation import can_trap
-from fortlane.compiler.ir import INTEGER, Apply, Const, Expr, Invoke, Lanes, Type, given
+from fortlane.compiler.ir import INTEGER, Apply, Builtin, Const, Expr, Internal, Invoke, Lanes, Type, given
 from fortlane.compiler.ir.fold import integer
 from fortlane.compiler.ir.intrinsics import INTRINSICS
 from fortlane.compiler.ir.walk import expressions, references, variables
+from fortlane.errors import Location
 from fortlane.runtime.host.processor import processor
 
 LANE, LANES = (given(name, INTEGER) for name in ("fl_l", "fl_n"))
@@ -24,7 +26,15 @@ class Maths:
     sign_zero: bool = True  # whether `sign` sees the sign of a zero
 
 
-EXACT = Maths()
+@dataclass(frozen=True)
+class Target:
+    """What the lanes are made for. Each line in `isolated` gets SIMD loops of its own."""
+
+    vec_len: int
+    maths: Maths = field(default_factory=Maths)
+    isolated: Collection[Location] = ()
+
+
 FEWEST_LANES = 8  # of a vector that the compiler is expected to vectorise
 
 
@@ -57,15 +67,17 @@ def why_not_simd(expr: Expr) -> str:
     ]
     if other := next((of for of in types if not is_simd_type(of)), None):
         return f"{other.base} values" if other.base != "real" else "extended precision"
+    if isinstance(expr, Internal):
+        return {Builtin.UNIFORM: "draws a random number", Builtin.HIDDEN: "`**` of the maths library"}.get(
+            expr.operation, ""
+        )
     if not isinstance(expr, Apply):
         return ""
-    if expr.name.startswith("uniform"):
-        return "draws a random number"
     if expr.name in INTRINSICS and INTRINSICS[expr.name].family not in ("simd", "inquiry"):
         return f"`{expr.name}` of the maths library"
     if expr.name in ("mod", "modulo") and expr.type.base == "real":
         return f"`{expr.name}` of the maths library"
-    if expr.name == "hidden" or (expr.name == "**" and not _is_product(expr)):
+    if expr.name == "**" and not _is_product(expr):
         return "`**` of the maths library"
     if can_trap(expr) or (expr.name in ("/", "mod", "modulo") and expr.type == Type("integer", 8)):
         return "integer division"

@@ -27,10 +27,12 @@ from fortlane.compiler.ir import (
     Stmt,
     Stop,
     Variable,
+    path_name,
     ref,
     scratch,
 )
-from fortlane.compiler.ir.fold import all_bounds, constant_bounds, has_unknown_size, integer, path_name, points
+from fortlane.compiler.ir.fold import constant_bounds, integer
+from fortlane.compiler.ir.shapes import all_bounds, has_unknown_size, points
 from fortlane.compiler.ir.walk import (
     bodies,
     escapes,

@@ -24,11 +24,14 @@ from fortlane.compiler.ir import (
     Stmt,
     Type,
     Variable,
+    held,
     ref,
     scratch,
 )
-from fortlane.compiler.ir.fold import ONE, all_bounds, all_of, apply, convert, has_unknown_size, negation, plus
+from fortlane.compiler.ir.fold import ONE, all_of, apply, convert, negation, plus
+from fortlane.compiler.ir.shapes import all_bounds, has_unknown_size
 from fortlane.compiler.ir.walk import (
+    declared,
     escapes,
     expressions,
     loads,
@@ -39,7 +42,7 @@ from fortlane.compiler.ir.walk import (
     subexpressions,
     variables,
 )
-from fortlane.compiler.lanes.divergence import Divergence, private_in
+from fortlane.compiler.lanes.divergence import Divergence
 from fortlane.compiler.lanes.operations import why_not_simd
 from fortlane.errors import Location
 
@@ -59,7 +62,7 @@ class _Search:
 
 
 def with_blocked_searches(body: Body, lane: Variable) -> Body:
-    facts = Divergence(body, lane, private_in(body))
+    facts = Divergence(body, lane, declared(body))
 
     def visit(inner: Body, before: Stmt | None = None) -> Body:
         result: list[Stmt] = []
@@ -157,11 +160,6 @@ class _Block:
     at: Location
     body: list[Stmt] = field(default_factory=list)
 
-    def _held(self, name: str, value: Expr) -> Ref:
-        made = ref(scratch(name, value.type))
-        self.body += [Declare(self.at, (made.root,)), Assign(self.at, made, value)]
-        return made
-
     def with_entries(self, test: Expr) -> Expr:
         """An entry past the one that ends the search may be past the table too."""
         entries = _entries(test)
@@ -170,7 +168,9 @@ class _Block:
             if not isinstance(entry, Ref) or entry not in entries:
                 return entry
             bounds = iter(all_bounds(entry))
-            return self._held(entry.root.name, map_children(entry, lambda expr: _clamped(expr, *next(bounds))))
+            return held(
+                self.body, self.at, entry.root.name, map_children(entry, lambda expr: _clamped(expr, *next(bounds)))
+            )
 
         return rewrite(test, loaded)
 
@@ -183,9 +183,13 @@ class _Block:
             case Apply(".not."):
                 return self.chosen(operands[0], no, yes)
             case Apply(".and."):
-                return self.chosen(operands[0], self._held("place", self.chosen(operands[1], yes, no)), no)
+                return self.chosen(
+                    operands[0], held(self.body, self.at, "place", self.chosen(operands[1], yes, no)), no
+                )
             case Apply(".or."):
-                return self.chosen(operands[0], yes, self._held("place", self.chosen(operands[1], yes, no)))
+                return self.chosen(
+                    operands[0], yes, held(self.body, self.at, "place", self.chosen(operands[1], yes, no))
+                )
         return apply("merge", yes, no, test)
 
 

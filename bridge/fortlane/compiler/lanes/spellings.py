@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from fortlane.compiler.gfortran_rules.powers import value_of
-from fortlane.compiler.ir import INTEGER, Apply, Assign, Const, Expr, If, Lanes, Ref, Type, ref
+from fortlane.compiler.ir import INTEGER, Apply, Assign, Builtin, Const, Expr, If, Lanes, Ref, Type, is_builtin, ref
 from fortlane.compiler.ir.fold import ZERO, apply, convert
 from fortlane.compiler.ir.walk import expressions
 from fortlane.compiler.lanes.conditions import as_flag, first_lane, is_set
@@ -91,7 +91,7 @@ class Spelling:
         return found
 
     def _fast(self, call: Apply) -> Expr | None:
-        args = [expressions(e)[0] if isinstance(e, Apply) and e.name == "hidden" else e for e in expressions(call)]
+        args = [expressions(e)[0] if is_builtin(e, Builtin.HIDDEN) else e for e in expressions(call)]
         if any(arg.type.base != "real" for arg in args):
             return None
         halves = 2 * (value_of(args[1]) or 0) if call.name == "**" else 0

@@ -27,22 +27,12 @@ from fortlane.compiler.ir import (
     Ref,
     Stmt,
     Variable,
+    held,
     ref,
     scratch,
 )
-from fortlane.compiler.ir.fold import (
-    all_of,
-    apply,
-    bounds_of,
-    constant_bounds,
-    constant_size,
-    convert,
-    has_unknown_size,
-    integer,
-    plus,
-    points,
-    trips,
-)
+from fortlane.compiler.ir.fold import all_of, apply, constant_bounds, convert, integer, plus, trips
+from fortlane.compiler.ir.shapes import bounds_of, constant_size, has_unknown_size, points
 from fortlane.compiler.ir.walk import expressions, map_children, subexpressions, transform, variables
 from fortlane.compiler.lanes.conditions import as_flag, is_set
 from fortlane.compiler.lanes.divergence import Divergence
@@ -111,12 +101,10 @@ class StatementWidener:
         self.note(at, why)
         self.pieces.append(self.masked(at, body, mask))
 
-    def temporary(
-        self, at: Location, name: str, value: Expr, varying: bool = True, marks: Collection[Attr] = ()
-    ) -> Ref:
+    def temporary(self, at: Location, name: str, value: Expr, marks: Collection[Attr] = ()) -> Ref:
         made = scratch(name, value.type, marks=marks)
         self.pieces.append(Declare(at, (made,)))
-        self.facts.varying.update([made] if varying else [])
+        self.facts.varying.add(made)
         return ref(made)
 
     def held(self, at: Location, name: str, value: Expr) -> Ref:
@@ -187,8 +175,7 @@ class StatementWidener:
             if is_safe(expr) and not any(map(why_not_simd, subexpressions(expr))):
                 return expr
             self.require_lead(mask, expr)
-            self.pieces.append(Assign(at, made := self.temporary(at, "uniform", expr, False), expr))
-            return made
+            return held(self.pieces, at, "uniform", expr)
         if isinstance(expr, Apply) and (spelt := Spelling(self, at, mask).of(expr)):
             return spelt
         if why := why_not_simd(expr):
@@ -215,7 +202,7 @@ class StatementWidener:
         """The arithmetic in a library function's arguments can still run in SIMD."""
 
         def ready(operand: Expr) -> Expr:
-            plain = not isinstance(operand, Apply) or operand.name == "hidden" or not self.facts.varies(operand)
+            plain = not isinstance(operand, Apply) or not self.facts.varies(operand)
             return (
                 operand
                 if plain or not is_simd_type(operand.type)

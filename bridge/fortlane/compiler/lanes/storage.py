@@ -11,15 +11,16 @@ from dataclasses import replace
 
 from fortlane.compiler.analysis.liveness import Liveness
 from fortlane.compiler.ir import (
-    Apply,
     Assign,
     Attr,
     Body,
+    Builtin,
     Const,
     Declare,
     Dim,
     Do,
     Expr,
+    Internal,
     Lanes,
     Ref,
     Stmt,
@@ -27,8 +28,8 @@ from fortlane.compiler.ir import (
     ref,
     scratch,
 )
-from fortlane.compiler.ir.fold import ONE, constant_size, has_unknown_size
-from fortlane.compiler.ir.intrinsics import LANE_OPERATIONS
+from fortlane.compiler.ir.fold import ONE
+from fortlane.compiler.ir.shapes import constant_size, has_unknown_size
 from fortlane.compiler.ir.walk import (
     map_bodies,
     map_children,
@@ -42,6 +43,8 @@ from fortlane.compiler.ir.walk import (
     written,
 )
 from fortlane.compiler.lanes.operations import LANE, LANES, register_lanes
+
+_ACROSS_LANES = (Builtin.FIRST_LANE, Builtin.LAST_LANE, Builtin.HIGHEST, Builtin.LANE_WITH, Builtin.COMPACT)
 
 
 def allocate_lanes(body: Body, varying: Collection[Variable], vec_len: int) -> Body:
@@ -73,7 +76,7 @@ def allocate_lanes(body: Body, varying: Collection[Variable], vec_len: int) -> B
 
     def placed(expr: Expr) -> Expr:
         match expr:
-            case Apply(name, (Ref() as flags, *rest)) if name in LANE_OPERATIONS:
+            case Internal(operation, (Ref() as flags, *rest)) if operation in _ACROSS_LANES:
                 return replace(expr, args=(ref(arrays[flags.root]), ref(LANES), *rest))
             case Ref() if expr.root in arrays:
                 subscripts = [placed(subscript) for subscript in expr.indices]

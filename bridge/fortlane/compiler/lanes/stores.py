@@ -6,7 +6,23 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from fortlane.compiler.analysis.accumulation import Accumulation, accumulation
-from fortlane.compiler.ir import INTEGER, Apply, Assign, Const, Declare, Expr, If, Lanes, Ref, ref, scratch
+from fortlane.compiler.ir import (
+    INTEGER,
+    Apply,
+    Assign,
+    Atomic,
+    Builtin,
+    Const,
+    Declare,
+    Expr,
+    If,
+    Internal,
+    Lanes,
+    Ref,
+    held,
+    ref,
+    scratch,
+)
 from fortlane.compiler.ir.fold import ONE, ZERO, apply, chain, convert
 from fortlane.compiler.lanes.conditions import as_flag, is_set
 from fortlane.compiler.lanes.operations import LANE, LANES, is_simd_type, why_not_simd
@@ -59,7 +75,7 @@ class Store:
             self._of_latest_iteration(last, value, ref(stamps, *target.indices))
             return
         code.pieces += [
-            Assign(at, last, Apply("last_lane", (ref(flags),), INTEGER) if flags else ref(LANES)),
+            Assign(at, last, Internal(Builtin.LAST_LANE, (ref(flags),), INTEGER) if flags else ref(LANES)),
             If(at, apply(">", last, ZERO), (Assign(at, target, value),)),
         ]
 
@@ -68,19 +84,18 @@ class Store:
         code, at, target, flags = self.code, self.stmt.at, self.stmt.target, self.mask.flags
         if not self.mask.latest:
             numbers = code.held(at, "number", apply("*", ref(LANE), ref(flags) if flags else ONE))
-            latest = ref(scratch("latest", INTEGER))
-            code.pieces += [Declare(at, (latest.root,)), Assign(at, latest, Apply("highest", (numbers,), INTEGER))]
+            latest = held(code.pieces, at, "latest", Internal(Builtin.HIGHEST, (numbers,), INTEGER))
             self.mask.latest = numbers, latest
         numbers, latest = self.mask.latest
         moment = apply("+", ref(CHUNK), apply("merge", latest, ZERO, IS_ORDERED))
         store = (
-            Assign(at, last, Apply("lane_with", (numbers, latest), INTEGER)),
+            Assign(at, last, Internal(Builtin.LANE_WITH, (numbers, latest), INTEGER)),
             Assign(at, target, moment if target == stamp else value),
         )
         code.pieces.append(If(at, apply(".and.", apply(">", latest, ZERO), apply(">=", moment, stamp)), store))
 
     def _reducible(self) -> Accumulation | None:
-        if self.stmt.pinned or self.stmt.target.path not in self.code.memory.summed:
+        if isinstance(self.stmt, Atomic) or self.stmt.target.path not in self.code.memory.summed:
             return None
         update = accumulation(self.stmt)
         plain = update and all(is_simd_type(term.type) and term.type.base != "logical" for _, term in update.terms)

@@ -24,7 +24,7 @@ from fortlane.compiler.ir.fold import ONE, ZERO, all_of, apply, convert, minus, 
 from fortlane.compiler.lanes.index_ranges import Reach
 from fortlane.compiler.lanes.operations import LANE, LANES
 from fortlane.compiler.lanes.visiting_order import IS_ORDERED, VISITS
-from fortlane.compiler.scalarise.outline.scatters import CLOCK
+from fortlane.compiler.scalarise.outline.strategies import CLOCK
 
 
 @dataclass

@@ -36,22 +36,11 @@ from fortlane.compiler.ir import (
     ref,
     scratch,
 )
-from fortlane.compiler.ir.fold import (
-    ONE,
-    ZERO,
-    all_of,
-    apply,
-    constant_size,
-    convert,
-    has_unknown_size,
-    minus,
-    plus,
-    times,
-)
+from fortlane.compiler.ir.fold import ONE, ZERO, all_of, apply, convert, minus, plus, times
+from fortlane.compiler.ir.shapes import has_unknown_size, sizeof
 from fortlane.compiler.ir.walk import map_bodies, references, rewrite_all, statements, substitute, variables
 from fortlane.compiler.lanes.index_ranges import Reach
 from fortlane.compiler.lanes.operations import LANE, streams
-from fortlane.compiler.scalarise.inline.arguments import bytes_of
 
 
 def job_member(name: str, of: Type = INTEGER, rank: int = 0) -> Variable:
@@ -74,7 +63,7 @@ class Locality:
     def __init__(self, loop: Do, tables: set[Variable], sums: set[Path]) -> None:
         self.loop, self.sums = loop, sums
         tables = {table for table in tables if not has_unknown_size(table) and not table.type.derived}
-        tables = {table for table in tables if constant_size(table) is None or bytes_of(table) >= LARGE_TABLE}
+        tables = {table for table in tables if (size := sizeof(table)) is None or size >= LARGE_TABLE}
         self.gathers = first_gathers(loop, tables)
         self.tables = [gather.element.root for gather in self.gathers]
         if sum(rows.constant or 0 for rows in rows_of(loop, self.tables, lambda _: False).values()) < FEWEST_ROWS:
@@ -129,7 +118,7 @@ def _size(table: Variable) -> Expr:
 
 
 def _bytes(table: Variable) -> Expr:
-    return times(_size(table), Const(table.type.kind * (2 if table.type.base == "complex" else 1), OFFSET))
+    return times(_size(table), Const(sizeof(table.type) or 1, OFFSET))
 
 
 def _is_large(table: Variable) -> Expr:

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from fortlane.compiler.analysis.accumulation import are_distinct
 from fortlane.compiler.analysis.cost import cost
-from fortlane.compiler.analysis.liveness import without_dead_code
 from fortlane.compiler.analysis.roles import Roles, classify
-from fortlane.compiler.gfortran_rules.complex_arithmetic import with_complex_parts
-from fortlane.compiler.ir import INTEGER, Assign, Attr, Body, Do, If, Lanes, Origin, Path, Repeat, Stmt, Variable, ref
-from fortlane.compiler.ir.fold import all_of, constant_bounds, constant_size, has_varying_size, integer, trips
+from fortlane.compiler.ir import (
+    INTEGER,
+    Accumulate,
+    Assign,
+    Attr,
+    Body,
+    Do,
+    If,
+    Lanes,
+    Origin,
+    Repeat,
+    Stmt,
+    Variable,
+    ref,
+)
+from fortlane.compiler.ir.fold import all_of, constant_bounds, integer, trips
+from fortlane.compiler.ir.shapes import constant_size, has_varying_size
 from fortlane.compiler.ir.walk import (
-    inputs,
-    loads,
+    declared,
     map_bodies,
     mentioned,
-    passed_by_address,
     reads,
     relabelled,
     replaced,
@@ -28,39 +38,27 @@ from fortlane.compiler.ir.walk import (
     transform,
     written,
 )
-from fortlane.compiler.lanes.common_subexpressions import with_values_reused
-from fortlane.compiler.lanes.compaction import Compaction
-from fortlane.compiler.lanes.conditions import with_integer_flags, without_short_circuits
-from fortlane.compiler.lanes.divergence import Divergence, private_in
-from fortlane.compiler.lanes.fusion import fuse
 from fortlane.compiler.lanes.gathers import Tables
-from fortlane.compiler.lanes.if_conversion import with_selects
 from fortlane.compiler.lanes.index_ranges import Reach
-from fortlane.compiler.lanes.live_ranges import split_webs
-from fortlane.compiler.lanes.masks import Masking
-from fortlane.compiler.lanes.operations import EXACT, LANE, Maths, register_bytes
+from fortlane.compiler.lanes.operations import Target, register_bytes
+from fortlane.compiler.lanes.passes import StaysScalar, Vector
 from fortlane.compiler.lanes.privates import privatise, promote
 from fortlane.compiler.lanes.searches import with_blocked_searches
-from fortlane.compiler.lanes.statements import Mask, Memory, StatementWidener
-from fortlane.compiler.lanes.storage import allocate_lanes
+from fortlane.compiler.lanes.statements import Memory
 from fortlane.compiler.lanes.strip_mining import Strips
-from fortlane.compiler.lanes.visiting_order import IS_ORDERED, Locality, with_listed_lanes
-from fortlane.compiler.scalarise.inline.arguments import bytes_of
-from fortlane.compiler.scalarise.outline.kernel import Kernel, tidied
-from fortlane.compiler.scalarise.outline.scatters import with_stamps, without_strategies
+from fortlane.compiler.lanes.visiting_order import Locality
+from fortlane.compiler.scalarise.outline.capture import with_outer_values
+from fortlane.compiler.scalarise.outline.kernel import Kernel
+from fortlane.compiler.scalarise.outline.scatters import with_stamps
+from fortlane.compiler.scalarise.outline.strategies import with_strategies
+from fortlane.compiler.scalarise.scalar_replacement import simplify_and_split
 from fortlane.errors import Location
 
 MAX_PRIVATE = 512  # elements of one private array that each lane gets a copy of
-MAX_WIDENED = 15_000  # statements; masks that swell a kernel past this also take minutes to compile
 MAX_OPERANDS = 2000  # and operations, in one statement; the vectoriser takes minutes for many more
-MAX_STACK = 2**20  # bytes of all the lanes' private arrays
 MAX_ORIGIN = 2**29  # elements from subscripts of zero to the first element of an array
 WHOLE_ROW = 2**20
 SHORT_LOOP = 32  # trips of an inner loop that runs one register at a time
-
-
-class StaysScalar(Exception):
-    """Why a loop cannot be widened."""
 
 
 @dataclass
@@ -82,7 +80,7 @@ class Widened:
     keys: Body = ()
 
 
-def widen(kernel: Kernel, vec_len: int, maths: Maths = EXACT, apart: Collection[Location] = ()) -> Widened:
+def widen(kernel: Kernel, target: Target, vectorise: Callable[[Vector], Vector]) -> Widened:
     """Lanes go along the innermost loop of a nest. Each loop of the nest must be safe in its own right."""
     result = Widened()
 
@@ -100,7 +98,7 @@ def widen(kernel: Kernel, vec_len: int, maths: Maths = EXACT, apart: Collection[
             needed = {outer.get(variable, variable) for other in elsewhere for variable in reads(other)} | set(
                 kernel.stamps
             )
-            widening = _Widening(loop, roles, kernel, needed, vec_len, maths, apart, result)
+            widening = _Widening(loop, roles, kernel, needed, target, vectorise, result)
             lanes = widening.strips()
         except StaysScalar as reason:
             result.scalar[stmt.at] = str(reason)
@@ -117,18 +115,8 @@ def widen(kernel: Kernel, vec_len: int, maths: Maths = EXACT, apart: Collection[
         return *stamps, map_bodies(stmt, lambda body: tuple(new for stmt in body for new in visit(stmt)))
 
     nest = visit(kernel.loop)
-    result.body += nest
+    result.body += with_strategies(nest, kernel)
     return result
-
-
-def with_outer_values(loop: Do) -> tuple[Do, dict[Variable, Variable]]:
-    """To an inner loop, the scratch variables of the iteration around it are shared ones."""
-    fresh = private_in(loop.body)
-    around = (variable for variable in mentioned([loop]) if variable.is_scratch and variable not in fresh)
-    outer = {variable: replace(variable, origin=Origin.OUTER) for variable in around}
-    (twin,) = substitute((loop,), outer)
-    assert isinstance(twin, Do)
-    return twin, outer
 
 
 def _inner_roles(loop: Do, kernel: Kernel) -> Roles:
@@ -145,9 +133,8 @@ class _Widening:
     roles: Roles
     kernel: Kernel
     needed: set[Variable]
-    vec_len: int
-    maths: Maths
-    apart: Collection[Location]
+    target: Target
+    vectorise: Callable[[Vector], Vector]
     result: Widened
 
     def __post_init__(self) -> None:
@@ -157,7 +144,7 @@ class _Widening:
             raise StaysScalar(f"the distance between two values of its index `{loop.index.name}` may overflow its kind")
         if any(len(subexpressions(stmt)) > MAX_OPERANDS for stmt in statements(loop.body)):
             raise StaysScalar(f"one statement has over {MAX_OPERANDS} operands and operations")
-        for array in filter(has_varying_size, private_in(loop.body)):
+        for array in filter(has_varying_size, declared(loop.body)):
             raise StaysScalar(f"the size of its temporary array `{array.name}` may differ between iterations")
         present = set(mentioned(loop.body))
         for array in filter(_has_far_bounds, mentioned(loop.body)):
@@ -171,7 +158,7 @@ class _Widening:
         promised = {path for found in (roles, kernel.roles) for path, role in found.of.items() if role.promised}
         # SIMD code may store to these, since no two lanes or threads meet in them.
         self.owned = {*roles.having("per-iteration"), *roles.having("appended")} - promised - set(kernel.scatters)
-        loop = replace(loop, body=tidied(loop.body, ())) if self.private else loop
+        loop = replace(loop, body=simplify_and_split(loop.body, ())) if self.private else loop
         self.reach = Reach(loop, streamed=kernel.source.entry.kind == "LOOP_OP" and bool(kernel.source.nest))
         self.promoted = promote(loop, {path for path in self.owned if path[0] not in kernel.stamps}, self.reach)
         self.locality = self._locality()
@@ -185,8 +172,7 @@ class _Widening:
         if kernel.source.nest and (roles.guards or any(path[0] not in kernel.copies for path in self.private)):
             return None
         tables = {path[0] for path in (*kernel.roles.having("uniform"), *kernel.scatters)}
-        plain = replace(self.promoted, body=without_strategies(self.promoted.body, kernel.scatters))
-        locality = Locality(plain, tables, set(kernel.scatters))
+        locality = Locality(self.promoted, tables, set(kernel.scatters))
         return locality if locality.gathers else None
 
     def _width(self) -> int:
@@ -196,16 +182,17 @@ class _Widening:
         widest = max(
             (variable.type.kind for variable in mentioned(loop.body) if variable.type.base == "real"), default=4
         )
-        width = min(register_bytes() // min(widest, 8), count, self.vec_len)
-        return width if 1 < count <= SHORT_LOOP and count % width == 0 else self.vec_len
+        width = min(register_bytes() // min(widest, 8), count, self.target.vec_len)
+        return width if 1 < count <= SHORT_LOOP and count % width == 0 else self.target.vec_len
 
     def strips(self) -> Body:
         loop, kernel, index = self.promoted, self.kernel, ref(self.loop.index)
-        strips = Strips(loop, self._width(), bool(kernel.log.sites), bool(self.locality))
+        logs = bool(kernel.log.sites) or any(scatter.can_be_logged for scatter in kernel.scatters.values())
+        strips = Strips(loop, self._width(), logs, bool(self.locality))
         body = rewrite_all(with_stamps(loop.body, kernel.stamps), lambda e: strips.position if e == index else e)
         tables = Tables(loop.at, 4 * strips.width < register_bytes() <= 8 * strips.width, self.result.gathered)
         vector = self._one_vector(body, strips, tables)
-        if strips.width == self.vec_len and _is_one_loop(vector):
+        if strips.width == self.target.vec_len and _is_one_loop(vector):
             strips.width = WHOLE_ROW  # no value leaves its one loop, so no array limits the lanes
         after = (strips.index_afterwards,) if loop.index in self.needed else ()
         whole = strips.around(vector, self.reach, with_stamps(relabelled(self.loop.body), kernel.stamps))
@@ -216,48 +203,18 @@ class _Widening:
 
     def _one_vector(self, body: Body, strips: Strips, tables: Tables) -> Body:
         kernel, result = self.kernel, self.result
-        accumulated = {*self.roles.having("accumulated"), *kernel.scatters}
-        body, facts = _prepared(with_blocked_searches(body, LANE), accumulated, self.maths, strips.width)
-        _check_updates_are_whole(body, accumulated)
-        changed = {stmt.target.root for stmt in statements(body) if isinstance(stmt, Assign)}
         lasting = {*(path[0] for path in self.private), *kernel.stamps.values()}
-        listed = kernel.stamps | {stamp: stamp for stamp in kernel.stamps.values()} if self.locality else {}
-        memory = Memory(changed, self.owned, kernel.scatters, lasting, listed)
-        code = StatementWidener(facts, kernel.captures, memory, result.notes, tables, self.maths)
-        Masking(code).sequence(body, Mask())
-        if len(statements(code.pieces)) > max(MAX_WIDENED, 4 * len(statements([kernel.loop]))):
-            raise StaysScalar("it has so many branches that their masks would cost more than the work")
-        pieces = without_dead_code(tuple(code.pieces))
-        pieces = with_listed_lanes(pieces, strips.done, self.vec_len, facts.varying) if self.locality else pieces
-        fused = fuse(pieces, self.apart)
-        unordered = transform(fused, lambda s: s.otherwise if isinstance(s, If) and s.test == IS_ORDERED else [s])
-        self._count(with_blocked_searches(self.promoted.body, self.loop.index), unordered)
-        compacted = Compaction(facts.varying, {*self.owned, *kernel.scatters}, strips.width).of(fused)
-        return allocate_lanes(compacted, facts.varying, strips.width)
-
-    def _count(self, scalar: Body, vector: Body) -> None:
-        """The updates of a scatter cost the same in both forms."""
-        scatters = self.kernel.scatters
-        before, after = (cost(without_strategies(body, scatters, plain=False)) for body in (scalar, vector))
-        self.result.cost += cost(without_strategies(scalar, scatters))
-        self.result.saved += before - after
-
-
-def _prepared(body: Body, accumulated: Collection[Path], maths: Maths, width: int) -> tuple[Body, Divergence]:
-    """Scalar code in the form that masking needs, and which of its values differ between lanes."""
-    pinned = {path[0] for path in passed_by_address(body)}
-    body = with_complex_parts(without_short_circuits(body, accumulated), private_in(body) - pinned, maths.fast)
-    body = with_values_reused(without_dead_code(with_integer_flags(body)))
-    body = split_webs(body, {variable for variable in private_in(body) if not variable.dims and variable not in pinned})
-    body = without_dead_code(with_selects(body, Divergence(body, LANE, private_in(body))))
-    facts = Divergence(body, LANE, private_in(body))
-    while any(isinstance(stmt, Do) and stmt.index in facts.varying for stmt in _in_simd(body, facts)):
-        body = facts.counted_apart(body)
-        facts = Divergence(body, LANE, private_in(body))
-    arrays = [variable for variable in mentioned(body) if variable in facts.varying and variable.dims]
-    if any(constant_size(array) is None for array in arrays) or sum(map(bytes_of, arrays)) * width > MAX_STACK:
-        raise StaysScalar("its local arrays are too large to copy for each lane, or have no constant size")
-    return body, facts
+        listed = {**kernel.stamps, **{stamp: stamp for stamp in kernel.stamps.values()}} if self.locality else {}
+        memory = Memory((), self.owned, kernel.scatters, lasting, listed)
+        accumulated = {*self.roles.having("accumulated"), *kernel.scatters}
+        vector = self.vectorise(Vector(body, kernel, self.target, strips, tables, memory, accumulated, result.notes))
+        scalar = with_blocked_searches(self.promoted.body, self.loop.index)
+        result.cost += cost(scalar)
+        # The accumulations cost the same in both forms.
+        result.saved += (
+            cost(transform(scalar, lambda stmt: [] if isinstance(stmt, Accumulate) else [stmt])) - vector.cost
+        )
+        return vector.body
 
 
 def _check_sums(loop: Do, roles: Roles, kernel: Kernel) -> None:
@@ -270,16 +227,6 @@ def _check_sums(loop: Do, roles: Roles, kernel: Kernel) -> None:
             raise StaysScalar(f"lanes would add the terms of `{path[0].name}` in another order")
 
 
-def _check_updates_are_whole(body: Body, accumulated: Collection[Path]) -> None:
-    """If a rewrite parted the read of an accumulated target from its store, all lanes would read the old value."""
-    updates = {stmt for stmt in statements(body) if isinstance(stmt, Assign) and stmt.target.path in accumulated}
-    targets = {stmt.target for stmt in updates}
-    others = (expr for stmt in statements(body) if stmt not in updates for expr in inputs(stmt))
-    for read in (read for expr in others for read in loads(expr) if read.path in accumulated):
-        if any(target.path == read.path and not are_distinct(target, read) for target in targets):
-            raise StaysScalar(f"lanes would not see one another's updates of `{read.root.name}`")
-
-
 def _has_far_bounds(array: Variable) -> bool:
     origin, stride = 0, 1
     for lower, upper in constant_bounds(array) or ():
@@ -290,7 +237,3 @@ def _has_far_bounds(array: Variable) -> bool:
 def _is_one_loop(vector: Body) -> bool:
     arrays = any(variable.dims and variable.is_scratch for variable in mentioned(vector))
     return len(vector) == 1 and isinstance(vector[0], Lanes) and vector[0].simd and not arrays
-
-
-def _in_simd(body: Body, facts: Divergence) -> set[Stmt]:
-    return set(statements(body)) - set(statements(facts.per_lane))

@@ -22,14 +22,15 @@ from fortlane.compiler.ir import (
     Procedure,
     ProcedureAttr,
     Ref,
+    Strategy,
     Type,
     Variable,
     given,
     ref,
     scratch,
 )
-from fortlane.compiler.ir.fold import ONE, apply, constant_size, convert, minus, plus, times
-from fortlane.compiler.ir.statements import Strategy
+from fortlane.compiler.ir.fold import ONE, apply, convert, minus, plus, times
+from fortlane.compiler.ir.shapes import constant_size
 from fortlane.compiler.ir.walk import rewrite_all
 from fortlane.compiler.ops.vector_op import narrow
 from fortlane.compiler.scalarise.arrays.values import position_of, stored

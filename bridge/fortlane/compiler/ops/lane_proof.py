@@ -23,11 +23,13 @@ from fortlane.compiler.ir import (
     Ref,
     Repeat,
     Stmt,
+    Strategy,
     Variable,
+    path_name,
 )
-from fortlane.compiler.ir.fold import fold, path_name
-from fortlane.compiler.ir.statements import Strategy
+from fortlane.compiler.ir.fold import fold
 from fortlane.compiler.ir.walk import (
+    declared,
     escapes,
     expressions,
     inputs,
@@ -38,7 +40,6 @@ from fortlane.compiler.ir.walk import (
     variables,
     written,
 )
-from fortlane.compiler.scalarise.builder import REQUIRED
 from fortlane.errors import UnsafeKernelError
 
 REMEDY = "Work on lane `i` only inside `do i = first, last`, or on the section `first:last`."
@@ -77,7 +78,7 @@ class LaneProof:
             if path[0] is self.structures:
                 self._check_member(accesses)
         for path, accesses in found.by_path.items():
-            if path[0] not in (self.structures, REQUIRED) and any(access.is_write for access in accesses):
+            if path[0] is not self.structures and any(access.is_write for access in accesses):
                 self._check_variable(path, accesses)
         self._check_limits(found)
 
@@ -121,9 +122,7 @@ class LaneProof:
         ):
             forgetful = transform(self.body, lambda s: self._forgetting(s, root))
             reads = Accesses(forgetful, {root}).by_path[path]
-            fresh = any(
-                root in s.variables for loop in self.loops for s in statements(loop.body) if isinstance(s, Declare)
-            )
+            fresh = root in declared(self.loops)
             stale = next((variable for variable in reads if not variable.is_write and not variable.is_covered), None)
             if stale and not fresh and not self._is_partial_result(root):
                 cause = f"`{name}` combines lanes here, or carries a value from one to another."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from fortlane.compiler.fortran_text.call_sites import Launch, Site, add_sharers
@@ -19,8 +19,6 @@ from fortlane.compiler.gfortran_rules.hidden_constants import (
 )
 from fortlane.compiler.ir import Procedure, ProcedureAttr, Variable
 from fortlane.compiler.ir.walk import statements, subexpressions
-from fortlane.compiler.lanes.operations import EXACT, Maths
-from fortlane.compiler.lanes.widen import widen
 from fortlane.compiler.ops.aliases import check_static_overlap
 from fortlane.compiler.ops.container_ops import ContainerLoop, Layout, container_loop
 from fortlane.compiler.ops.flags import check_flags, check_line_lengths, check_matmul_flags, check_overflows
@@ -28,17 +26,18 @@ from fortlane.compiler.ops.loop_op import RoutineLoop, routine_loops
 from fortlane.compiler.ops.original_patches import Originals
 from fortlane.compiler.ops.privatised import check_privatised
 from fortlane.compiler.ops.report import describe
+from fortlane.compiler.pipeline import Pipeline
 from fortlane.compiler.scalarise.inline.inliner import Inliner
-from fortlane.compiler.scalarise.outline.kernel import Parallel, outline
-from fortlane.errors import Location, ManifestError, UnsafeKernelError, UnsupportedError, did_you_mean
+from fortlane.compiler.scalarise.outline.kernel import Parallel
+from fortlane.errors import ManifestError, UnsafeKernelError, UnsupportedError, did_you_mean
 
 
 @dataclass
 class Op:
     """`bound` holds the kernel's dummies that a container supplies. `files` holds the generated modules.
 
-    `sources` hold its original. The `delicate` ones among them need stricter flags, or their complex products,
-    `matmul`, library calls or zeros could have other bits.
+    `sources` hold its original. Under the usual flags, the complex products, `matmul`, library calls or zeros of those
+    in `needs_strict_flags` could have other bits.
     """
 
     entry: Entry
@@ -48,7 +47,7 @@ class Op:
     files: dict[str, str] = field(default_factory=dict)
     loops: list[tuple[KernelModule, Traits]] = field(default_factory=list)
     sources: set[Source] = field(default_factory=set)
-    delicate: set[Source] = field(default_factory=set)
+    needs_strict_flags: set[Source] = field(default_factory=set)
     site: Callable[[str, str, Mapping[Variable, str]], Site] = field(init=False)
 
     @property
@@ -69,12 +68,10 @@ def plan_ops(
     program: Program,
     layouts: Mapping[str, Layout],
     copies: Copies,
-    vec_len: int,
-    maths: Maths = EXACT,
-    apart: Collection[Location] = (),
+    pipeline: Pipeline,
 ) -> list[Op]:
     """Raises UnsafeKernelError for the first op that cannot be proved safe."""
-    planner = _Planner(entries, program, layouts, copies, vec_len, maths, apart)
+    planner = _Planner(entries, program, layouts, copies, pipeline)
     ops = []
     for entry in entries:
         try:
@@ -91,12 +88,11 @@ class _Planner:
     program: Program
     layouts: Mapping[str, Layout]
     copies: Copies
-    vec_len: int
-    maths: Maths
-    apart: Collection[Location]
+    pipeline: Pipeline
+    has_read_lines: bool = False
 
     def __post_init__(self) -> None:
-        self.originals = Originals(self.program, self.copies)
+        self.originals, self.vec_len = Originals(self.program, self.copies), self.pipeline.target.vec_len
         self.taken: dict[object, Op] = {}
 
     def _kernel_of(self, entry: Entry) -> Procedure:
@@ -110,7 +106,9 @@ class _Planner:
 
     def plan(self, entry: Entry) -> Op:
         check_flags(entry, self.program.dialect, self.program.compiler)
-        check_line_lengths(self.program.sources, self.program.dialect)
+        if not self.has_read_lines:
+            check_line_lengths(self.program.sources, self.program.dialect)
+            self.has_read_lines = True
         op, inliners = Op(entry, self._kernel_of(entry)), list[Inliner]()
         if entry.kind == "LOOP_OP":
             for loop in routine_loops(entry, op.procedure, self.program):
@@ -123,13 +121,13 @@ class _Planner:
         return op
 
     def _launch(self, op: Op, source: Parallel, inliner: Inliner, is_own: Callable[[Variable], bool]) -> Launch:
-        kernel = outline(source)
+        kernel = self.pipeline.outline(source)
         check_overflows(kernel.loop.body)
         check_static_overlap(kernel, inliner.statics)
         check_privatised([*inliner.reached, *([op.procedure] if op.entry.kind != "LOOP_OP" else [])], self.program)
         name = f"{op.entry.driver[:32]}_{self.entries.index(op.entry) + 1}_{len(op.loops) + 1}"
-        widened = widen(kernel, self.vec_len, self.maths, self.apart)
-        module = KernelModule(f"fl_op_{name}", kernel, widened, self.program, not self.maths.fast)
+        widened = self.pipeline.widen(kernel)
+        module = KernelModule(f"fl_op_{name}", kernel, widened, self.program, not self.pipeline.target.maths.fast)
         traits = module.traits(self.vec_len, op.layout is not None)
         own = list(filter(is_own, module.views.roots))
         launch = Launch(name, module.views, own, inliner.streams.used, traits.fewest)
@@ -151,7 +149,7 @@ class _Planner:
         op.sources |= sources
         may_fold = may_fold_library_calls(kernel.loop.body) or subtracts_from_zero(source.loop.body)
         if op.has_complex or is_regrouped or may_fold:
-            op.delicate |= sources
+            op.needs_strict_flags |= sources
         return launch
 
     def _routine_loop(self, op: Op, loop: RoutineLoop) -> list[Inliner]:

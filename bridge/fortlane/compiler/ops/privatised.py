@@ -24,7 +24,7 @@ from fortlane.compiler.ir import (
     Stmt,
     Variable,
 )
-from fortlane.compiler.ir.fold import has_unknown_size
+from fortlane.compiler.ir.shapes import has_unknown_size
 from fortlane.compiler.ir.walk import designated, expressions, reads, statements, subexpressions, target_of, written
 from fortlane.compiler.ops.afterwards import outlives_its_routine, read_elsewhere
 from fortlane.compiler.ops.directives import Construct, constructs, loop_ends

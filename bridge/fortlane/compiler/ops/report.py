@@ -12,8 +12,7 @@ from fortlane.compiler.analysis.roles import Role
 from fortlane.compiler.fortran_text.expressions import expression
 from fortlane.compiler.fortran_text.kernels import KernelModule, Traits
 from fortlane.compiler.frontend.read.manifest import Entry
-from fortlane.compiler.ir import Path
-from fortlane.compiler.ir.fold import path_name
+from fortlane.compiler.ir import Path, path_name
 from fortlane.compiler.ir.walk import mentioned
 from fortlane.errors import Location
 

@@ -7,11 +7,26 @@ from dataclasses import replace
 from fortlane.compiler.analysis.accumulation import with_comparisons_merged
 from fortlane.compiler.analysis.liveness import without_dead_code
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
-from fortlane.compiler.ir import Apply, Assign, Attr, Body, Const, Declare, Do, Expr, If, Ref, Stmt, Variable, ref
+from fortlane.compiler.ir import (
+    Apply,
+    Assign,
+    Attr,
+    Body,
+    Const,
+    Declare,
+    Do,
+    Expr,
+    If,
+    Ref,
+    Stmt,
+    Strategy,
+    Variable,
+    ref,
+)
 from fortlane.compiler.ir.fold import convert, fold_node
 from fortlane.compiler.ir.intrinsics import COMPARISONS
-from fortlane.compiler.ir.statements import Strategy
 from fortlane.compiler.ir.walk import (
+    declared,
     mentioned,
     reads,
     rewrite,
@@ -63,8 +78,7 @@ def narrow(
 def _without_special_extremes(body: Body, last: Ref) -> Body:
     """A `minval` or `maxval` over lanes goes into a shared one, to which a lane with no number contributes nothing."""
     over_lanes = [stmt for stmt in statements(body) if isinstance(stmt, Do) and last.root in reads(stmt)]
-    declared = {flag for stmt in statements(over_lanes) if isinstance(stmt, Declare) for flag in stmt.variables}
-    flags = {flag for flag in written(over_lanes) - declared if flag.has(Attr.SAW_NUMBER)}
+    flags = {flag for flag in written(over_lanes) - declared(over_lanes) if flag.has(Attr.SAW_NUMBER)}
     return transform(body, lambda stmt: [] if isinstance(stmt, If) and reads(stmt) & flags else [stmt])
 
 

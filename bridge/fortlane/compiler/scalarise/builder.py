@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 from fortlane.compiler.analysis.polynomial import tidy
 from fortlane.compiler.ir import (
-    LOGICAL,
     TRUE,
     Assign,
     Const,
@@ -17,9 +16,11 @@ from fortlane.compiler.ir import (
     Expr,
     If,
     Ref,
+    Require,
     Stmt,
     Type,
     Variable,
+    held,
     ref,
     scratch,
 )
@@ -27,8 +28,6 @@ from fortlane.compiler.ir.fold import ONE, ZERO, minus
 from fortlane.errors import LimitError, Location, UnsafeKernelError
 
 MAX_STATEMENTS = 20_000
-# What is assigned to this must be true when the loop starts. As a statement, it is simplified with those around it.
-REQUIRED = Variable("required", LOGICAL)
 
 
 class Builder:
@@ -36,7 +35,7 @@ class Builder:
         self.at, self.short_circuits = at, short_circuits
         self.emitted: list[Stmt] = []
         self.frozen: dict[Expr, Expr] = {}  # within one statement, equal values share a temporary
-        self.required: list[tuple[Location, Expr]] = []  # if one is false, the original loop must run
+        self.required: list[Require] = []  # those of `when=`, which belong to no statement
         self.products: set[Location] = set()  # of matrices
         self.regroups = False  # whether it spells out a sum as gfortran's front end does when it optimises
         self.unwritten: list[tuple[Location, Ref]] = []  # strings that stand for their values, and so must not change
@@ -48,9 +47,9 @@ class Builder:
     ) -> UnsafeKernelError:
         return UnsafeKernelError(f"fortlane cannot analyse {what} inside a parallel loop.", self.at, remedy)
 
-    def count(self) -> None:
-        """Count one statement or call against the limit."""
-        self._count += 1
+    def count(self, added: int = 1) -> None:
+        """Count statements or calls against the limit."""
+        self._count += added
         if self._count > MAX_STATEMENTS:
             error = self.refuse(f"over {MAX_STATEMENTS} statements, with all calls inlined,", "Split the kernel.")
             raise LimitError(*error.args)
@@ -87,8 +86,8 @@ class Builder:
 
     def held(self, value: Expr, name: str = "t") -> Expr:
         if value not in self.frozen:
-            self.frozen[value] = held = self.temporary(name, value.type)
-            self.assign(held, value)
+            self.count(2)
+            self.frozen[value] = held(self.emitted, self.at, name, value, self.at)
         return self.frozen[value]
 
     def when(self, test: Expr, action: Callable[[], object]) -> None:

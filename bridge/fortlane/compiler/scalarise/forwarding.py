@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from fortlane.compiler.analysis.accesses import Accesses
 from fortlane.compiler.analysis.accumulation import accumulation, with_terms
 from fortlane.compiler.analysis.liveness import Liveness
-from fortlane.compiler.ir import Assign, Body, Declare, Do, Expr, Ref, Stmt, Variable, ref, scratch
+from fortlane.compiler.ir import Assign, Body, Declare, Do, Ref, Stmt, Variable, held, ref, scratch
 from fortlane.compiler.ir.walk import bodies, reads, replaced, statements, substitute, variables, written
 
 
@@ -32,12 +33,7 @@ def _joined(load: Assign, store: Assign) -> dict[Stmt, Body]:
     """The terms are worked out where they were, and added where the sum was stored."""
     terms: list[Stmt] = []
 
-    def held(term: Expr) -> Expr:
-        variable = scratch("term", term.type)
-        terms.extend((Declare(load.at, (variable,)), Assign(load.at, ref(variable), term)))
-        return ref(variable)
-
-    update = with_terms(replace(store, value=load.value), held, lambda subscript: subscript)
+    update = with_terms(replace(store, value=load.value), partial(held, terms, load.at, "term"), lambda place: place)
     return {load: tuple(terms), store: (update,)}
 
 

@@ -3,10 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection
 
-from fortlane.compiler.ir import Body, Declare, Expr, Ref, Stmt, Variable, ref, scratch
+from fortlane.compiler.ir import Body, Declare, Do, Expr, Ref, Stmt, Variable, ref, scratch
 from fortlane.compiler.ir.fold import constant_bounds, integer
-from fortlane.compiler.ir.walk import passed_by_address, references, rewrite_all, statements, transform
+from fortlane.compiler.ir.walk import mentioned, passed_by_address, references, rewrite_all, statements, transform
+from fortlane.compiler.scalarise.simplify import simplify
+from fortlane.errors import Location
+
+
+def simplify_and_split(body: Body, nest: Collection[tuple[Location, str]]) -> Body:
+    """Simplify, and split what that leaves with constant subscripts, until nothing changes. Loops in `nest` stay."""
+    kept = {stmt.index for stmt in statements(body) if isinstance(stmt, Do) and (stmt.at, stmt.index.name) in nest}
+    simpler = simplify(body, keep=kept)
+    split = split_scratch(simpler)
+    return simpler if mentioned(split) == mentioned(simpler) else simplify_and_split(split, nest)
 
 
 def split_scratch(body: Body) -> Body:

@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
-from itertools import zip_longest
+from functools import partial
+from itertools import pairwise
 
+from fortlane.compiler.analysis.accumulation import with_terms
+from fortlane.compiler.analysis.dataflow import Forward
 from fortlane.compiler.analysis.liveness import without_dead_code
 from fortlane.compiler.analysis.polynomial import polynomial, tidy
 from fortlane.compiler.gfortran_rules.folding import unsafe_constants
 from fortlane.compiler.ir import (
     TRUE,
+    Accumulate,
     Apply,
     Assign,
     Block,
@@ -28,10 +32,9 @@ from fortlane.compiler.ir import (
     Ref,
     Repeat,
     Stmt,
-    Stop,
     Variable,
+    held,
     ref,
-    scratch,
 )
 from fortlane.compiler.ir.fold import constant_bounds, convert, fold_node, integer, plus, trips
 from fortlane.compiler.ir.walk import (
@@ -55,7 +58,7 @@ Known = dict[Variable, Expr]
 
 def simplify(body: Body, unroll: bool = True, keep: Collection[Variable] = ()) -> Body:
     """Loops over the indices in `keep` stay loops."""
-    return without_dead_code(_Simplifier(unroll, keep).sequence(body, {})[0])
+    return without_dead_code(_Simplifier(unroll, keep).rewritten(body, {})[0])
 
 
 def _is_simple(value: Expr) -> bool:
@@ -79,10 +82,13 @@ def _is_outer_arithmetic(expr: Expr) -> bool:
     )
 
 
-class _Simplifier:
+class _Simplifier(Forward[Known]):
+    """Carries the known values forward, and collects the rewritten statements in `emitted`."""
+
     def __init__(self, unroll: bool, keep: Collection[Variable]) -> None:
+        super().__init__()
         self.unroll, self.keep = unroll, keep
-        self.exits: dict[Label, list[Known]] = defaultdict(list)
+        self.emitted: list[Stmt] = []
         self.labels: dict[Label, Label] = {}
         self.checks: dict[Label, If] = {}  # the test that follows a block
         self.arrays: dict[Variable, Variable] = {}  # automatic arrays, with their bounds simplified
@@ -114,64 +120,75 @@ class _Simplifier:
             )
         return folded
 
-    def sequence(self, body: Body, known: Known | None) -> tuple[Body, Known | None]:
-        """`known` is None where nothing can run."""
-        result: list[Stmt] = []
-        for stmt, following in zip_longest(body, body[1:]):
-            if known is not None:
-                self.note_check(stmt, following)
-                new, known = self.statement(stmt, known)
-                result += new
-        return tuple(result), known
+    def rewritten(self, body: Body, known: Known) -> tuple[Body, Known | None]:
+        """Return the simplified body and what is known at its end, and emit nothing."""
+        outer, self.emitted = self.emitted, []
+        end = self.sequence(body, known)
+        made, self.emitted = self.emitted, outer
+        return tuple(made), end
 
-    def note_check(self, stmt: Stmt, following: Stmt | None) -> None:
+    def sequence(self, body: Body, state: Known | None) -> Known | None:
+        for stmt, following in pairwise(body):
+            self.note_check(stmt, following)
+        return super().sequence(body, state)
+
+    def merge(self, states: list[Known]) -> Known:
+        return {key: value for key, value in states[0].items() if all(other.get(key) == value for other in states[1:])}
+
+    def note_check(self, stmt: Stmt, following: Stmt) -> None:
         """`call f(x, ierr); if (ierr /= 0) cycle`: a `return` that has set the flag can take that jump itself."""
         if isinstance(stmt, Block) and isinstance(following, If) and 0 < len(following.then) <= MAX_REPEATED:
             *steps, jump = following.then
             if isinstance(jump, Exit) and all(isinstance(step, Assign) for step in steps):
                 self.checks[stmt.label] = following
 
-    def statement(self, stmt: Stmt, known: Known) -> tuple[Body, Known | None]:
+    def statement(self, stmt: Stmt, known: Known) -> Known | None:
         match stmt:
+            case If():
+                return self.branch(stmt, known)
+            case Do() | Repeat():
+                return self.loop(stmt, known)
+            case Block():
+                label = self.labels[stmt.label] = Label(stmt.label.name)  # unrolling copies blocks
+                body, end = self.rewritten(stmt.body, known)
+                is_needless = body and isinstance(body[-1], Exit) and body[-1].label is label
+                self.emitted.append(Block(stmt.at, label, body[:-1] if is_needless else body))
+                return self.join([end, *self.exits.pop(label, [])])
+            case Exit() if (check := self.checks.get(stmt.label)) and self.expression(check.test, known) == TRUE:
+                return self.sequence(check.then, known)
+            case Exit():
+                stmt = Exit(stmt.at, self.labels.get(stmt.label, stmt.label))
+        return super().statement(stmt, known)
+
+    def transfer(self, stmt: Stmt, known: Known) -> Known:
+        after = _without(known, written([stmt]).union(stmt.variables if isinstance(stmt, Declare) else ()))
+        match stmt:
+            case Accumulate():  # only its operands change, so that it stays an accumulation
+                term = partial(self.expression, known=known)
+                self.emitted.append(with_terms(stmt, term, lambda subscript: tidy(term(subscript))))
             case Assign():
                 target, value = self.operands(stmt.target, known), self.expression(stmt.value, known)
                 assert isinstance(target, Ref)
                 if value == target:
-                    return (), known
-                known = _without(known, {target.root})
+                    return known
                 stored = convert(value, target.type)
                 plain = target == ref(target.root) and _is_simple(stored) and target.root not in variables(stored)
                 if plain and stored.type == target.type and (target.root.is_scratch or isinstance(stored, Const)):
-                    known[target.root] = stored
-                return (replace(stmt, target=target, value=value),), known
-            case If():
-                test = self.expression(stmt.test, known)
-                if isinstance(test, Const):
-                    return self.sequence(stmt.then if test.value else stmt.otherwise, known)
-                (then, one), (otherwise, other) = self.sequence(stmt.then, known), self.sequence(stmt.otherwise, known)
-                return (If(stmt.at, test, then, otherwise),), _agreed([one, other])
-            case Do():
-                return self.loop(stmt, known)
-            case Repeat():
-                return (Repeat(stmt.at, self.sequence(stmt.body, _without(known, written(stmt.body)))[0]),), None
-            case Block():
-                label = self.labels[stmt.label] = Label(stmt.label.name)  # unrolling copies blocks
-                body, end = self.sequence(stmt.body, known)
-                if body and isinstance(body[-1], Exit) and body[-1].label is label:
-                    body = body[:-1]
-                return (Block(stmt.at, label, body),), _agreed([end, *self.exits.pop(label, [])])
-            case Exit() if (check := self.checks.get(stmt.label)) and self.expression(check.test, known) == TRUE:
-                return self.sequence(check.then, known)
-            case Exit():
-                label = self.labels.get(stmt.label, stmt.label)
-                self.exits[label].append(known)
-                return (Exit(stmt.at, label),), None
+                    after[target.root] = stored
+                self.emitted.append(replace(stmt, target=target, value=value))
             case Declare():
-                fresh = tuple(self.resized(variable, known) for variable in stmt.variables)
-                return (Declare(stmt.at, fresh),), _without(known, set(stmt.variables))
-        changed = written([stmt])
-        simpler = map_expressions(stmt, lambda expr: self.expression(expr, _without(known, changed)))
-        return (replace(simpler),), None if isinstance(stmt, Stop) else _without(known, changed)
+                self.emitted.append(Declare(stmt.at, tuple(self.resized(old, known) for old in stmt.variables)))
+            case _:
+                self.emitted.append(replace(map_expressions(stmt, partial(self.expression, known=after))))
+        return after
+
+    def branch(self, stmt: If, known: Known) -> Known | None:
+        test = self.expression(stmt.test, known)
+        if isinstance(test, Const):
+            return self.sequence(stmt.then if test.value else stmt.otherwise, known)
+        (then, one), (otherwise, other) = self.rewritten(stmt.then, known), self.rewritten(stmt.otherwise, known)
+        self.emitted.append(If(stmt.at, test, then, otherwise))
+        return self.join([one, other])
 
     def resized(self, variable: Variable, known: Known) -> Variable:
         if constant_bounds(variable) is not None:
@@ -185,23 +202,30 @@ class _Simplifier:
         self.arrays[variable] = with_bounds(variable, settled)
         return self.arrays[variable]
 
-    def loop(self, loop: Do, known: Known) -> tuple[Body, Known | None]:
+    def loop(self, loop: Do | Repeat, known: Known) -> Known | None:
+        inside = _without(known, written([loop]))
+        if isinstance(loop, Repeat):
+            repeated, _ = self.rewritten(loop.body, inside)
+            self.emitted.append(Repeat(loop.at, repeated))
+            return None
         first, last, step = (self.expression(expr, known) for expr in (loop.first, loop.last, loop.step))
         count, stride = integer(tidy(trips(first, last, step))), integer(step)
-        inside = _without(known, written([loop]))
         exits = {label: list(states) for label, states in self.exits.items()}
         flat = not any(isinstance(stmt, Do) for stmt in statements(loop.body))
         known_short = flat and self.unroll and count is not None and 0 < count * len(statements(loop.body)) <= MAX_TRIPS
         body = (
-            loop.body if known_short and stride and loop.index not in self.keep else self.sequence(loop.body, inside)[0]
+            loop.body
+            if known_short and stride and loop.index not in self.keep
+            else self.rewritten(loop.body, inside)[0]
         )
         size = sum(not isinstance(stmt, Declare) for stmt in statements(body))
         short = count is not None and (count <= 1 or (count <= MAX_TRIPS and count * size <= MAX_UNROLLED))
         if not self.unroll or not short or count is None or stride is None or loop.index in self.keep:
-            return (Do(loop.at, loop.index, first, last, step, body),), inside
+            self.emitted.append(Do(loop.at, loop.index, first, last, step, body))
+            return inside
         self.exits = defaultdict(list, exits)
-        start = ref(scratch(f"{loop.index.name}_start", loop.index.type))
-        copies: list[Stmt] = [Declare(loop.at, (start.root,)), Assign(loop.at, start, first)]
+        copies: list[Stmt] = []
+        start = held(copies, loop.at, f"{loop.index.name}_start", convert(first, loop.index.type))
         for trip in range(max(count, 0) + 1):
             copies.append(Assign(loop.at, ref(loop.index), plus(start, Const(trip * stride, start.type))))
             copies += body if trip < count else ()
@@ -214,10 +238,3 @@ def _without(known: Known, changed: set[Variable]) -> Known:
         for variable, value in known.items()
         if variable not in changed and changed.isdisjoint(variables(value))
     }
-
-
-def _agreed(states: list[Known | None]) -> Known | None:
-    reached = [state for state in states if state is not None]
-    if not reached:
-        return None
-    return {key: value for key, value in reached[0].items() if all(other.get(key) == value for other in reached[1:])}

@@ -9,7 +9,8 @@ from fortlane.compiler.bindings.declarations import Declarer, closure, is_explic
 from fortlane.compiler.bindings.shim import Shim, slot
 from fortlane.compiler.bindings.shim_modules import indented
 from fortlane.compiler.ir import OFFSET, Attr, Dim, Expr, Invoke, Procedure, ProcedureAttr, Ref, TypeAttr, Variable
-from fortlane.compiler.ir.fold import ONE, apply, constant_size, convert, fold
+from fortlane.compiler.ir.fold import ONE, apply, convert, fold
+from fortlane.compiler.ir.shapes import constant_size
 from fortlane.errors import UnsupportedError
 
 

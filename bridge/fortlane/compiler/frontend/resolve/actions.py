@@ -35,12 +35,12 @@ from fortlane.compiler.ir import (
     Signature,
     Stmt,
     Stop,
+    Strategy,
     Type,
     Variable,
     ref,
 )
 from fortlane.compiler.ir.intrinsics import OTHERS
-from fortlane.compiler.ir.statements import Strategy
 from fortlane.compiler.ir.walk import designated, implied_indices
 from fortlane.errors import UnsupportedError, UnsupportedSizeError
 

@@ -12,7 +12,8 @@ from fortlane.compiler.frontend.read.text import split
 from fortlane.compiler.frontend.resolve.expressions import Lowering
 from fortlane.compiler.frontend.resolve.specifications import data_names
 from fortlane.compiler.ir import Array, Attr, Const, Expr, Variable
-from fortlane.compiler.ir.fold import ONE, constant_size, convert, points
+from fortlane.compiler.ir.fold import ONE, convert
+from fortlane.compiler.ir.shapes import constant_size, points
 
 if TYPE_CHECKING:
     from fortlane.compiler.frontend.resolve.scope import Scope

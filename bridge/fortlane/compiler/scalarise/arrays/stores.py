@@ -6,9 +6,21 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from fortlane.compiler.analysis.accumulation import are_distinct, mentions, same_element
-from fortlane.compiler.ir import LOGICAL, Apply, Assign, Attr, DerivedType, Expr, Part, Ref, TypeAttr, Variable, ref
+from fortlane.compiler.ir import (
+    LOGICAL,
+    Apply,
+    Assign,
+    Attr,
+    DerivedType,
+    Expr,
+    Part,
+    Ref,
+    Require,
+    Strategy,
+    TypeAttr,
+    Variable,
+)
 from fortlane.compiler.ir.fold import apply, convert
-from fortlane.compiler.ir.statements import Strategy
 from fortlane.compiler.ir.walk import designated, inputs, loads, map_children, statements
 from fortlane.compiler.scalarise.arrays.values import (
     ArrayValue,
@@ -19,7 +31,7 @@ from fortlane.compiler.scalarise.arrays.values import (
     not_negative,
     stored,
 )
-from fortlane.compiler.scalarise.builder import REQUIRED, Builder
+from fortlane.compiler.scalarise.builder import Builder
 
 
 def member_of(owner: Ref, component: Variable) -> Value:
@@ -86,7 +98,7 @@ def pinned_down(out: Builder, designator: Expr) -> Expr:
 def require_allocated(out: Builder, whole: Ref) -> None:
     """Leave the loop to the original if an assignment would allocate a variable that the iterations share."""
     if not whole.root.is_scratch:
-        out.assign(ref(REQUIRED), Apply("allocated", (whole,), LOGICAL))
+        out.emit(Require(out.at, Apply("allocated", (whole,), LOGICAL)))
 
 
 def copied(out: Builder, value: ArrayValue, name: str = "copy", mask: ArrayValue | None = None) -> ArrayValue:
@@ -105,7 +117,7 @@ def _store_array(out: Builder, target: ArrayValue, value: Value, mask: ArrayValu
         require_allocated(out, target.whole)
         # Another shape would make the assignment reallocate.
         for pair in zip(target.extents, value.extents, strict=True):
-            out.assign(ref(REQUIRED), apply("==", *map(not_negative, pair)))
+            out.emit(Require(out.at, apply("==", *map(not_negative, pair))))
     extents = common_extents([target, value, *([mask] if mask else [])])
 
     def one(position: Position) -> None:

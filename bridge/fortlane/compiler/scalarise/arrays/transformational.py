@@ -13,17 +13,20 @@ from fortlane.compiler.ir import (
     Array,
     Assign,
     Attr,
+    Builtin,
     Const,
     Declare,
     Expr,
     If,
+    Internal,
     Ref,
     Stmt,
     Type,
     ref,
     scratch,
 )
-from fortlane.compiler.ir.fold import ONE, ZERO, any_of, apply, convert, integer, minus, negation, plus, points
+from fortlane.compiler.ir.fold import ONE, ZERO, any_of, apply, convert, integer, minus, negation, plus
+from fortlane.compiler.ir.shapes import points
 from fortlane.compiler.ir.walk import designated, is_constant
 from fortlane.compiler.scalarise.arrays.values import (
     ArrayValue,
@@ -177,7 +180,7 @@ def _real_extreme(out: Builder, total: Ref, is_least: bool, array: ArrayValue, m
     """Find the first extreme element. The result is a NaN only if all elements are, and `huge` if there is none."""
     of, (beats, trails) = total.type, ("<", ">") if is_least else (">", "<")
     term = out.temporary("candidate", of)
-    huge, infinity = Apply("huge", (Const("1.0", of),), of), Apply("infinity", (), of)
+    huge, infinity = Apply("huge", (Const("1.0", of),), of), Internal(Builtin.INFINITY, (), of)
     out.assign(total, infinity if is_least else apply("neg", infinity))
     if mask is None and (integer(array.size) or 0) > 0:
         # The opposite extreme passes over NaNs too, so the two stay crossed if there is no number.

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 from fortlane.compiler.analysis.polynomial import polynomial, tidy
 from fortlane.compiler.ir import OFFSET, Const, Expr, Part, Ref, Type
-from fortlane.compiler.ir.fold import ONE, ZERO, apply, bounds_of, convert, integer, minus, plus, times
+from fortlane.compiler.ir.fold import ONE, ZERO, apply, convert, integer, minus, plus, times
+from fortlane.compiler.ir.shapes import bounds_of
 
 Position = Sequence[Expr]
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from fortlane.compiler.analysis.polynomial import tidy
 from fortlane.compiler.ir import FALSE, TRUE, Attr, Const, Declare, Expr, ProcedureName, Ref, Variable, ref, scratch
-from fortlane.compiler.ir.fold import ONE, all_of, constant_size, has_unknown_size, integer, minus
+from fortlane.compiler.ir.fold import ONE, all_of, integer, minus
+from fortlane.compiler.ir.shapes import has_unknown_size
 from fortlane.compiler.ir.walk import designated, is_designator, variables, with_bounds
 from fortlane.compiler.scalarise.arrays.stores import copied, initialise, pinned_down, store
 from fortlane.compiler.scalarise.arrays.strings import constant_length, frozen_string
@@ -182,11 +183,3 @@ def create_local(callee: Values, variable: Variable) -> Value:
     value = stored(ref(made)) if dims else ref(made)
     initialise(out, value, callee.value)
     return value
-
-
-def bytes_of(variable: Variable) -> int:
-    """Its size, or 0 if that is not a constant."""
-    derived = variable.type.derived
-    plain = [component for component in derived.components if not component.is_indirect] if derived else []
-    element = sum(map(bytes_of, plain)) if derived else variable.type.kind * (1 + (variable.type.base == "complex"))
-    return element * (constant_size(variable) or 0)

@@ -14,12 +14,12 @@ from typing import Literal
 from fortlane.compiler.analysis.accesses import Accesses
 from fortlane.compiler.analysis.accumulation import accumulation, are_distinct, same_element
 from fortlane.compiler.gfortran_rules.powers import value_of
-from fortlane.compiler.ir import Apply, Assign, Attr, Declare, Expr, Invoke, Procedure, ProcedureAttr, Ref, Stmt
+from fortlane.compiler.ir import Apply, Assign, Attr, Expr, Invoke, Procedure, ProcedureAttr, Ref, Stmt
 from fortlane.compiler.ir.fold import integer
 from fortlane.compiler.ir.intrinsics import COMPARISONS, CONNECTIVES, is_elemental
-from fortlane.compiler.ir.walk import expressions, has_calls, is_constant, loads, statements, subexpressions
+from fortlane.compiler.ir.walk import declared, expressions, has_calls, is_constant, loads, statements, subexpressions
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value
-from fortlane.compiler.scalarise.builder import REQUIRED, Builder
+from fortlane.compiler.scalarise.builder import Builder
 from fortlane.errors import UnsafeKernelError
 
 Timing = Literal["in place", "ahead", "unknown"]
@@ -39,8 +39,7 @@ class Operand:
 
     @property
     def changed(self) -> list[Ref]:
-        inside = statements(self.effects)
-        own = {REQUIRED, *(variable for stmt in inside if isinstance(stmt, Declare) for variable in stmt.variables)}
+        inside, own = statements(self.effects), declared(self.effects)
         return [stmt.target for stmt in inside if isinstance(stmt, Assign) and stmt.target.root not in own]
 
 

@@ -10,7 +10,6 @@ from fortlane.compiler.analysis.polynomial import tidy
 from fortlane.compiler.ir import (
     OFFSET,
     Array,
-    Declare,
     Do,
     Expr,
     ImpliedDo,
@@ -20,7 +19,7 @@ from fortlane.compiler.ir import (
     Structure,
 )
 from fortlane.compiler.ir.fold import ONE, ZERO, apply, convert, plus, times, trips
-from fortlane.compiler.ir.walk import references, statements
+from fortlane.compiler.ir.walk import declared, references
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, stored
 from fortlane.compiler.scalarise.inline.call_order import Operand
 
@@ -104,8 +103,7 @@ def structure_constructor(values: Values, expr: Structure) -> Expr:
 
 def _needs(expr: Expr, steps: Sequence[Stmt]) -> bool:
     """Whether an expression uses a variable that these statements create."""
-    made = {variable for stmt in statements(steps) if isinstance(stmt, Declare) for variable in stmt.variables}
-    return any(found.root in made for found in references(expr))
+    return not declared(steps).isdisjoint(found.root for found in references(expr))
 
 
 def _putting(put: Callable[[Expr], None], array: ArrayValue) -> Callable[[Position], None]:

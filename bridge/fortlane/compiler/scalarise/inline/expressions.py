@@ -21,6 +21,7 @@ from fortlane.compiler.ir import (
     Dim,
     Expr,
     If,
+    Internal,
     Invoke,
     Part,
     Procedure,
@@ -31,7 +32,7 @@ from fortlane.compiler.ir import (
     ref,
 )
 from fortlane.compiler.ir.fold import ONE, apply, convert, fold_node, integer, minus, plus, times
-from fortlane.compiler.ir.intrinsics import COMPLEX_PARTS, INTRINSICS, is_elemental
+from fortlane.compiler.ir.intrinsics import COMPLEX_PARTS, INTRINSICS, STRING_OPERATIONS, is_elemental
 from fortlane.compiler.ir.walk import expressions, has_calls, is_constant, loads, map_children
 from fortlane.compiler.scalarise.arrays.strings import constant_length, frozen_string, substring
 from fortlane.compiler.scalarise.arrays.transformational import lower_array_intrinsic
@@ -116,6 +117,8 @@ class Values:
                 return array_constructor(self, expr)
             case Structure():
                 return structure_constructor(self, expr)
+            case Internal():
+                raise TypeError("only inlining and later passes make a builtin")
             case _:
                 assert_never(expr)
 
@@ -235,7 +238,7 @@ class Values:
             return self._length(expr, args[0])
         if name == "spread" and args[0]:
             args[0] = self.steady(args[0])
-        if not is_elemental(name) and name not in ("substring", "formatted"):
+        if not is_elemental(name) and name not in STRING_OPERATIONS:
             return lower_array_intrinsic(self.out, expr, args)
 
         def applied(scalars: Sequence[Expr | None]) -> Expr:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from fortlane.compiler.ir import (
     OFFSET,
-    Apply,
     Assign,
     Attr,
     Body,
+    Builtin,
     Const,
     Declare,
     Expr,
+    Internal,
     Invoke,
     Procedure,
     ProcedureName,
@@ -61,6 +62,6 @@ class Streams:
         if of.kind not in (4, 8):
             raise self.out.refuse(f"random numbers of kind {of.kind}")
         value = self.out.temporary("uniform", of)
-        self.out.assign(value, Apply(f"uniform{of.kind}", (self.stream, self.drawn), of))
+        self.out.assign(value, Internal(Builtin.UNIFORM, (self.stream, self.drawn), of))
         self.out.assign(self.drawn, plus(self.drawn, ONE))
         return value

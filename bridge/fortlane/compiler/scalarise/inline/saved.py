@@ -11,7 +11,7 @@ from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.resolve.data_statements import MAX_DATA
 from fortlane.compiler.frontend.resolve.effects import written_variables
 from fortlane.compiler.ir import Assign, Attr, Body, Do, If, Procedure, Repeat, Variable
-from fortlane.compiler.ir.fold import constant_size
+from fortlane.compiler.ir.shapes import constant_size
 from fortlane.compiler.ir.walk import is_constant, reads, statements
 from fortlane.compiler.scalarise.inline.externals import spelling
 from fortlane.errors import LimitError, Location, UnsafeKernelError

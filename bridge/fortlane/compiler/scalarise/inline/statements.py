@@ -10,17 +10,16 @@ from typing import assert_never
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import (
-    Apply,
     Array,
     Assign,
     Associate,
     Attr,
     Block,
     Body,
+    Builtin,
     Call,
     Const,
     Declare,
-    Defer,
     Do,
     Exit,
     Expr,
@@ -28,7 +27,6 @@ from fortlane.compiler.ir import (
     ImpliedDo,
     Invoke,
     Label,
-    Lanes,
     Opaque,
     Output,
     Ref,
@@ -38,9 +36,11 @@ from fortlane.compiler.ir import (
     Type,
     Variable,
     Where,
+    is_builtin,
     ref,
 )
 from fortlane.compiler.ir.fold import all_of, convert, negation
+from fortlane.compiler.ir.statements import SourceStmt
 from fortlane.compiler.ir.walk import bodies, has_calls, mentioned, statements, subexpressions
 from fortlane.compiler.scalarise.arrays.matmul import check_products
 from fortlane.compiler.scalarise.arrays.stores import copied, store
@@ -95,8 +95,8 @@ class StatementInliner(ABC):
             raise self.out.refuse(error.cause) from None
         self._check_strings(lowered)
         self.names_met.update(variable.name for variable in mentioned(lowered))
-        powers = ((stmt.at, e) for stmt in statements(lowered) for e in subexpressions(stmt) if isinstance(e, Apply))
-        self.hidden_powers.update(at for at, call in powers if call.name == "hidden")
+        parts = ((stmt.at, expr) for stmt in statements(lowered) for expr in subexpressions(stmt))
+        self.hidden_powers.update(at for at, expr in parts if is_builtin(expr, Builtin.HIDDEN))
         return lowered
 
     def _check_strings(self, body: Body) -> None:
@@ -137,6 +137,7 @@ class StatementInliner(ABC):
     def _statement(self, stmt: Stmt, values: Values) -> Values | None:
         """Returns the names for the statements that follow, if this one adds any."""
         out, at = self.out, stmt.at
+        assert isinstance(stmt, SourceStmt)
         match stmt:
             case Assign():
                 assign(stmt, values)
@@ -186,8 +187,6 @@ class StatementInliner(ABC):
                     raise LimitError(*out.refuse(stmt.reason, "Split it into several statements.").args)
                 if not stmt.is_flush:
                     raise out.refuse(stmt.reason)
-            case Defer() | Lanes():
-                raise TypeError(f"only later passes make a {type(stmt).__name__}")
             case _:
                 assert_never(stmt)
         return None

@@ -10,7 +10,7 @@ from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import Attr, Procedure, ProcedureAttr, Variable
 from fortlane.compiler.ir.fold import constant_bounds
-from fortlane.compiler.scalarise.inline.arguments import bytes_of
+from fortlane.compiler.ir.shapes import sizeof
 
 STATIC_BYTES = 32768  # gfortran keeps a larger local in static memory, and old codes rely on it
 
@@ -26,9 +26,9 @@ class Statics:
         """Whether a callee's local may hold a value before the call has given it one."""
         dialect = self.program.dialect
         preset = dialect.presets_locals
-        large = bytes_of(variable) > min(STATIC_BYTES, dialect.largest_automatic or STATIC_BYTES) and not procedure.has(
-            ProcedureAttr.RECURSIVE
-        )
+        large = (sizeof(variable) or 0) > min(
+            STATIC_BYTES, dialect.largest_automatic or STATIC_BYTES
+        ) and not procedure.has(ProcedureAttr.RECURSIVE)
         return variable.storage == "local" and (variable.has(Attr.SAVE) or preset or large)
 
     def as_constant(self, variable: Variable, procedure: Procedure) -> Variable | None:
@@ -49,8 +49,8 @@ class Statics:
     def place(self, member: Variable) -> tuple[int, int]:
         """The bytes that a variable takes in its COMMON block, if the compiler pads nothing."""
         members = self.declaring(member).common(member.owner)
-        start = sum(map(bytes_of, members[: members.index(member)]))
-        return start, start + bytes_of(member)
+        start = sum(sizeof(earlier) or 0 for earlier in members[: members.index(member)])
+        return start, start + (sizeof(member) or 0)
 
     def shared(self, member: Variable) -> Variable:
         """One variable for all the routines that declare the same part of a COMMON block in the same way."""
@@ -67,7 +67,7 @@ class Statics:
         for variable in before:
             if not runs or runs[-1][0] != variable.type.kind:
                 runs.append([variable.type.kind, 0])
-            runs[-1][1] += bytes_of(variable)
+            runs[-1][1] += sizeof(variable) or 0
         return self._members.setdefault((member.owner, str(runs), member.type, member.dims), member)
 
 

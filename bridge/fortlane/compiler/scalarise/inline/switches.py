@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from fortlane.compiler.frontend.read.manifest import Entry
-from fortlane.compiler.ir import Const, Expr, Ref
-from fortlane.compiler.ir.fold import apply, fold_node, path_name
+from fortlane.compiler.ir import Const, Expr, Ref, Require, path_name
+from fortlane.compiler.ir.fold import apply, fold_node
 from fortlane.compiler.ir.walk import rewrite
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.inline.externals import spelling
@@ -36,6 +36,6 @@ class Switches:
         self.met.add(name)
         constant = Const(value, expr.type)
         check = apply(".eqv." if is_flag else "==", expr, constant)
-        if all(check != earlier for _, earlier in self.out.required):
-            self.out.required.append((self.out.at, check))
+        if all(check != earlier.test for earlier in self.out.required):
+            self.out.required.append(Require(self.out.at, check))
         return constant

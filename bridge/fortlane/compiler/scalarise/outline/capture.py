@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from fortlane.compiler.analysis.speculation import is_safe
-from fortlane.compiler.ir import Attr, Body, Const, Dim, Expr, Part, Ref, Variable
-from fortlane.compiler.ir.fold import ZERO, constant_size, has_unknown_size, minus, path_name
-from fortlane.compiler.ir.walk import references, rewrite_all, statements, variables
+from fortlane.compiler.ir import Attr, Body, Const, Dim, Do, Expr, Origin, Part, Ref, Variable, path_name
+from fortlane.compiler.ir.fold import ZERO, minus
+from fortlane.compiler.ir.shapes import constant_size, has_unknown_size
+from fortlane.compiler.ir.walk import declared, mentioned, references, rewrite_all, statements, substitute, variables
 from fortlane.compiler.scalarise.arrays.values import offset_of, position_of, stored
 
 
@@ -30,7 +31,7 @@ class Captures:
         known = next((view for view, behind in self.flat.items() if behind is array), None)
         size = constant_size(array)
         dims = (Dim(ZERO, None if size is None else Const(size - 1), has_unknown_size(array)),)
-        view = known or replace(array, name=f"{array.name} (flat)", dims=dims)
+        view = known or replace(array, attributes=array.attributes | {Attr.FLAT}, dims=dims)
         self.flat[view] = array
         return view
 
@@ -72,6 +73,16 @@ def capture(body: Body, changing: set[Variable]) -> tuple[Body, Captures]:
         return Ref((Part(plain[whole], expr.parts[cut].subscripts), *expr.parts[cut + 1 :]))
 
     return _settle_offsets(rewrite_all(body, detached), captures), captures
+
+
+def with_outer_values(loop: Do) -> tuple[Do, dict[Variable, Variable]]:
+    """To an inner loop, the scratch variables of the iteration around it are shared ones."""
+    fresh = declared(loop.body)
+    around = (variable for variable in mentioned([loop]) if variable.is_scratch and variable not in fresh)
+    outer = {variable: replace(variable, origin=Origin.OUTER) for variable in around}
+    (twin,) = substitute((loop,), outer)
+    assert isinstance(twin, Do)
+    return twin, outer
 
 
 def _is_offset(part: Part) -> bool:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 
-from fortlane.abi import layouts
-from fortlane.compiler.analysis.accumulation import accumulation, with_terms
-from fortlane.compiler.analysis.cost import UNKNOWN_TRIPS, cost
+from fortlane.compiler.analysis.accumulation import with_terms
 from fortlane.compiler.analysis.roles import Roles
 from fortlane.compiler.analysis.speculation import is_safe, within_bounds
 from fortlane.compiler.ir import (
     INTEGER,
     OFFSET,
+    Accumulate,
     Apply,
     Assign,
     Body,
@@ -26,18 +26,21 @@ from fortlane.compiler.ir import (
     Path,
     Ref,
     Stmt,
+    Strategy,
     Type,
     Variable,
     given,
+    held,
+    path_name,
     ref,
     scratch,
 )
-from fortlane.compiler.ir.fold import all_of, apply, chain, convert, has_unknown_size, path_name
-from fortlane.compiler.ir.statements import Strategy
+from fortlane.compiler.ir.fold import apply, convert
+from fortlane.compiler.ir.shapes import has_unknown_size
 from fortlane.compiler.ir.walk import (
+    Rewrite,
+    declared,
     map_bodies,
-    reads,
-    relabelled,
     replaced,
     statements,
     target_of,
@@ -46,12 +49,7 @@ from fortlane.compiler.ir.walk import (
     written,
 )
 
-DIRECT, ATOMIC, LOGGED = map(int, (layouts.Scatter.REPLICATED, layouts.Scatter.ATOMIC, layouts.Scatter.ORDERED))
-LIGHT_LOOP = 600  # cycles of one iteration
 CHUNK = given("fl_chunk", INTEGER)
-CLOCK = given("fl_clock", OFFSET)  # orders the records of different vectors
-SLACK = given("fl_slack", Type("real", 8))
-_EPSILONS = {4: 2.0**-23, 8: 2.0**-52, 10: 2.0**-63, 16: 2.0**-112}
 
 
 @dataclass(frozen=True)
@@ -62,6 +60,7 @@ class Scatter:
     pinned: Strategy
     can_copy: bool
     can_be_atomic: bool
+    can_be_logged: bool
     rounds: bool  # whether the order of its terms changes its bits
 
 
@@ -72,17 +71,26 @@ class Log:
     sites: list[Stmt] = field(default_factory=list)
     slots: list[tuple[Variable, ...]] = field(default_factory=list)
 
-    def defer(self, stmt: Stmt, detach: Callable[[Stmt, Callable[[Expr], Expr]], Stmt]) -> Defer:
+    _pool: dict[tuple[Type, int], Variable] = field(default_factory=dict)
+    _numbers: dict[object, int] = field(default_factory=dict)
+
+    def defer(self, detach: Callable[[Rewrite], Stmt]) -> Defer:
+        """Return the Defer for a statement. `detach` makes that statement, given what puts a value in a slot."""
         operands: dict[Expr, Variable] = {}
 
         def slot(expr: Expr) -> Expr:
-            if isinstance(expr, Const):
-                return expr
-            return ref(operands.setdefault(expr, scratch("logged", expr.type)))
+            if not isinstance(expr, Const) and expr not in operands:
+                place = expr.type, sum(other.type == expr.type for other in operands)
+                operands[expr] = self._pool.setdefault(place, scratch("logged", expr.type))
+            return ref(operands[expr]) if expr in operands else expr
 
-        self.sites.append(detach(stmt, slot))
-        self.slots.append(tuple(operands.values()))
-        return Defer(stmt.at, len(self.sites), tuple(operands))
+        site = detach(slot)
+        key = (site.at, site.target, site.value, *operands.values()) if isinstance(site, Assign) else site
+        if key not in self._numbers:
+            self.sites.append(site)
+            self.slots.append(tuple(operands.values()))
+            self._numbers[key] = len(self.sites)
+        return Defer(site.at, self._numbers[key], tuple(operands))
 
 
 def defer_appends(loop: Do, roles: Roles, log: Log) -> Do:
@@ -93,7 +101,7 @@ def defer_appends(loop: Do, roles: Roles, log: Log) -> Do:
     def logged(stmt: Stmt) -> Body:
         early: list[Stmt] = []
 
-        def detach(stmt: Stmt, slot: Callable[[Expr], Expr]) -> Stmt:
+        def detach(slot: Rewrite) -> Stmt:
             @cache
             def checked(value: Expr, is_doubtful: bool) -> Expr:
                 if not is_doubtful or is_safe(value) or not isinstance(value, Ref):
@@ -105,7 +113,7 @@ def defer_appends(loop: Do, roles: Roles, log: Log) -> Do:
 
             return deferral.detached(stmt, checked)
 
-        record = log.defer(stmt, detach)
+        record = log.defer(detach)
         return *early, record
 
     return replace(loop, body=replaced(loop.body, {stmt: logged(stmt) for stmt in deferred}))
@@ -120,61 +128,40 @@ def plan_scatters(loop: Do, roles: Roles) -> dict[Path, Scatter]:
             roles.of[path].operation is not None and len(path) == 1 and not has_unknown_size(path[0]) and of.kind <= 8
         )
         atomic = is_sum and of.kind <= 8 and (any(variable.dims for variable in path) or "atomic" in pins)
+        rounds = roles.of[path].operation in ("sum", None) and of.base != "integer"
+        logged = rounds or not can_copy or any(variable.dims for variable in path)
         how = given(f"{path_name(path)}_how", INTEGER)
-        scatters[path] = Scatter(
-            how,
-            min(pins, default=""),
-            can_copy,
-            atomic,
-            roles.of[path].operation in ("sum", None) and of.base != "integer",
-        )
+        scatters[path] = Scatter(how, min(pins, default=""), can_copy, atomic, logged, rounds)
     return scatters
 
 
-def with_strategies(loop: Do, scatters: dict[Path, Scatter], log: Log) -> Do:
-    """The terms of a run of updates are computed first, so that only the additions depend on the strategy."""
+def with_accumulations(body: Body, scatters: Collection[Path]) -> Body:
+    """Make an Accumulate of each update of these targets, on terms and subscripts that are held in temporaries.
 
-    def visit(body: Body) -> Body:
-        result: list[Stmt] = []
-        waiting: list[Assign] = []
-        held: dict[Expr, Ref] = {}
-        for stmt in body:
-            if isinstance(stmt, Assign) and stmt.target.path in scatters:
-                waiting.append(_with_held_terms(stmt, result, held))
-                continue
-            changed = {*written([stmt]), *(stmt.variables if isinstance(stmt, Declare) else ())}
-            held = {expr: value for expr, value in held.items() if changed.isdisjoint(variables(expr))}
-            if not isinstance(stmt, Assign | Declare):
-                result += _updates(waiting, scatters, log)
-                waiting, held = [], {}
-            result.append(map_bodies(stmt, visit))
-        return (*result, *_updates(waiting, scatters, log))
-
-    return replace(loop, body=visit(loop.body))
-
-
-def without_strategies(body: Body, scatters: dict[Path, Scatter], plain: bool = True) -> Body:
-    """Keep the plain form of each accumulation, or not even that."""
-    choices = {scatter.how for scatter in scatters.values()}
-    return transform(body, lambda s: s.otherwise * plain if isinstance(s, If) and reads(s) & choices else [s])
+    The updates of straight code move to its end and are grouped by target, so that a back end can treat them together.
+    """
+    result: list[Stmt] = []
+    waiting: dict[Path, list[Stmt]] = defaultdict(list)
+    places: dict[Expr, Ref] = {}
+    for stmt in body:
+        if isinstance(stmt, Assign) and stmt.target.path in scatters:
+            waiting[stmt.target.path].append(_with_held_terms(stmt, result, places))
+            continue
+        changed = written([stmt]) | declared([stmt])
+        places = {expr: place for expr, place in places.items() if changed.isdisjoint(variables(expr))}
+        if not isinstance(stmt, Assign | Declare):
+            result += (update for updates in waiting.values() for update in updates)
+            waiting, places = defaultdict(list), {}
+        result.append(map_bodies(stmt, partial(with_accumulations, scatters=scatters)))
+    return (*result, *(update for updates in waiting.values() for update in updates))
 
 
-def with_plain_twin(body: Body, scatters: dict[Path, Scatter]) -> Body:
-    """A light loop asks once whether all its sums are plain, and not at each update."""
-    if not scatters or cost(plain := without_strategies(body, scatters)) > LIGHT_LOOP * UNKNOWN_TRIPS:
-        return body
-    tests = (apply("/=", ref(scatter.how), Const(how)) for scatter in scatters.values() for how in (ATOMIC, LOGGED))
-    return (If(body[0].at, all_of(tests), relabelled(plain), body),)
+def _with_held_terms(stmt: Assign, before: list[Stmt], places: dict[Expr, Ref]) -> Accumulate:
+    """Hold the operands of an update. Neighbouring elements share their `places`, and so can share an address."""
 
-
-def _with_held_terms(stmt: Assign, before: list[Stmt], places: dict[Expr, Ref]) -> Assign:
-    """Neighbouring elements share their `places`, and differ by constants, so that they share an address too."""
-    terms: dict[Expr, Ref] = {}
-
-    def held(expr: Expr, name: str, known: dict[Expr, Ref]) -> Expr:
+    def shared(expr: Expr, name: str, known: dict[Expr, Ref]) -> Expr:
         if not isinstance(expr, Const) and expr not in known:
-            known[expr] = ref(scratch(name, expr.type))
-            before.extend((Declare(stmt.at, (known[expr].root,)), Assign(stmt.at, known[expr], expr)))
+            known[expr] = held(before, stmt.at, name, expr)
         return known.get(expr, expr)
 
     def held_subscript(expr: Expr) -> Expr:
@@ -182,51 +169,14 @@ def _with_held_terms(stmt: Assign, before: list[Stmt], places: dict[Expr, Ref]) 
             case Const():
                 return expr
             case Apply("+" | "-" as sign, (base, Const(int(step)))) if base:
-                return apply(sign, convert(held(base, "place", places), OFFSET), Const(step, OFFSET))
-        return convert(held(expr, "place", places), OFFSET)
+                return apply(sign, convert(shared(base, "place", places), OFFSET), Const(step, OFFSET))
+        return convert(shared(expr, "place", places), OFFSET)
 
-    return replace(with_terms(stmt, lambda term: held(term, "term", terms), held_subscript), pinned="")
-
-
-def _updates(updates: list[Assign], scatters: dict[Path, Scatter], log: Log) -> list[Stmt]:
-    result: list[Stmt] = []
-    for path in dict.fromkeys(update.target.path for update in updates):
-        scatter, direct = scatters[path], [update for update in updates if update.target.path == path]
-        at, chosen = direct[0].at, tuple[Stmt, ...](direct)
-        if scatter.can_be_atomic:
-            chosen = (If(at, apply("==", ref(scatter.how), Const(ATOMIC)), tuple(map(_atomic, direct)), chosen),)
-        if scatter.rounds or not scatter.can_copy or any(variable.dims for variable in path):
-            logged = tuple(log.defer(assign, _detached_terms) for assign in direct)
-            chosen = (If(at, apply("==", ref(scatter.how), Const(LOGGED)), logged, chosen),)
-        result += chosen
-    return result
+    update = with_terms(stmt, partial(shared, name="term", known={}), held_subscript)
+    return Accumulate(stmt.at, update.target, update.value)
 
 
-def _detached_terms(stmt: Stmt, slot: Callable[[Expr], Expr]) -> Stmt:
-    assert isinstance(stmt, Assign)
-    return with_terms(stmt, slot)
-
-
-def _atomic(stmt: Assign) -> Assign:
-    update = accumulation(stmt)
-    assert update
-    total = chain("+", update.signed_terms(stmt.target.type))
-    return Assign(stmt.at, stmt.target, apply("+", stmt.target, convert(total, stmt.target.type)), "atomic")
-
-
-def with_slack(site: Stmt) -> Stmt:
-    """For `verify`, a logged sum can also add a bound on its own rounding error."""
-    update = accumulation(site)
-    if not isinstance(site, Assign) or not update or update.operation != "sum" or site.target.type.base == "integer":
-        return site
-    sizes = [convert(apply("abs", expr), SLACK.type) for expr in (site.target, *(term for _, term in update.terms))]
-    epsilon = Const(repr(_EPSILONS[site.target.type.kind] * len(update.terms)), SLACK.type)
-    bound = convert(chain("*", [ref(SLACK), epsilon, chain("+", sizes)]), site.target.type)
-    widened = Assign(site.at, site.target, apply("+", site.target, bound))
-    return If(site.at, apply(">", ref(SLACK), Const("0.0", SLACK.type)), (widened, site), (site,))
-
-
-def with_stamps(body: Body, stamps: dict[Variable, Variable]) -> Body:
+def with_stamps(body: Body, stamps: Mapping[Variable, Variable]) -> Body:
     """Note which chunk last wrote each element of a thread's copy, so that the serial value can be found."""
 
     def stamped(stmt: Stmt) -> list[Stmt]:

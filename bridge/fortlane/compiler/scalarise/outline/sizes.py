@@ -8,9 +8,10 @@ from functools import cache
 
 from fortlane.compiler.analysis.liveness import without_dead_code
 from fortlane.compiler.analysis.polynomial import tidy
-from fortlane.compiler.analysis.speculation import is_safe
-from fortlane.compiler.ir import Assign, Call, Declare, Do, Expr, Ref, Stmt, Variable, ref
-from fortlane.compiler.ir.fold import convert, fold_node, has_varying_size
+from fortlane.compiler.analysis.speculation import is_invariant
+from fortlane.compiler.ir import Assign, Call, Declare, Do, Expr, Ref, Require, Stmt, Variable, ref
+from fortlane.compiler.ir.fold import convert, fold_node
+from fortlane.compiler.ir.shapes import has_varying_size
 from fortlane.compiler.ir.walk import (
     mentioned,
     rewrite,
@@ -18,18 +19,16 @@ from fortlane.compiler.ir.walk import (
     statements,
     substitute,
     transform,
-    variables,
     with_bounds,
     written,
 )
-from fortlane.compiler.scalarise.builder import REQUIRED
 
 
 def with_invariant_bounds(loop: Do) -> Do:
     """Put in the place of each such variable its value, if no iteration changes that. Preconditions need this too."""
     everything, changing, present = statements(loop.body), written([loop]), set(mentioned(loop.body))
     arrays = [array for array in mentioned(loop.body) if has_varying_size(array)]
-    tests = [stmt.value for stmt in everything if isinstance(stmt, Assign) and stmt.target.root is REQUIRED]
+    tests = [stmt.test for stmt in everything if isinstance(stmt, Require)]
     definitions: dict[Variable, list[Expr | None]] = defaultdict(list)
     for stmt in everything:
         if isinstance(stmt, Assign):
@@ -44,8 +43,7 @@ def with_invariant_bounds(loop: Do) -> Do:
             return None
         values = {rewrite(value, resolved) for value in stated if value}
         value = values.pop() if len(values) == 1 else None
-        is_fixed = value and not any(used in changing or used.is_scratch for used in variables(value))
-        return value if value and is_fixed and is_safe(value) else None
+        return value if value and is_invariant(value, changing) else None
 
     found: dict[Expr, Expr] = {}
 

@@ -1,0 +1,110 @@
+"""The bounds and sizes of variables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+from fortlane.compiler.ir.attributes import Attr
+from fortlane.compiler.ir.entities import OFFSET, Dim, Type, Variable
+from fortlane.compiler.ir.expressions import Apply, Const, Expr, Part, Ref
+from fortlane.compiler.ir.fold import ONE, constant_bounds, integer, minus, plus
+from fortlane.compiler.ir.walk import variables
+
+_DESCRIPTOR_WORDS, _DIMENSION_WORDS = 5, 3
+
+
+def bounds_of(whole: Ref) -> list[tuple[Expr, Expr]]:
+    """The bounds of the array that ends a designator: constants where declared so, else inquiries."""
+    array = whole.parts[-1].variable
+
+    def bound(name: str, declared: Expr | None, place: int) -> Expr:
+        if declared is not None and (isinstance(declared, Const) or array.is_scratch):
+            return declared
+        return Apply(name, (whole, Const(place)), OFFSET)
+
+    def pair(dim: Dim, place: int) -> tuple[Expr, Expr]:
+        lower, upper = bound("lbound", dim.lower, place), bound("ubound", dim.upper, place)
+        if isinstance(lower, Const) and lower.value != 1 and isinstance(upper, Apply) and upper is not dim.upper:
+            # `ubound` of an empty dimension is 0, which goes only with the lower bound 1.
+            return lower, plus(bound("size", None, place), minus(lower, ONE))
+        return lower, upper
+
+    return [pair(dim, place) for place, dim in enumerate(array.dims, 1)]
+
+
+def all_bounds(element: Ref) -> list[tuple[Expr, Expr]]:
+    """The bounds that go with each of its subscripts."""
+    wholes = (Ref((*element.parts[:n], Part(part.variable))) for n, part in enumerate(element.parts))
+    return [pair for whole in wholes for pair in bounds_of(whole)]
+
+
+def has_unknown_size(array: Variable) -> bool:
+    """Old codes declare such a dummy as `a(1)` as well as `a(*)`."""
+    last = array.dims[-1] if array.dims else None
+    return last is not None and (
+        last.assumed_size or (array.storage == "dummy" and integer(last.upper) == 1 == integer(last.lower))
+    )
+
+
+def constant_size(variable: Variable) -> int | None:
+    bounds = None if has_unknown_size(variable) else constant_bounds(variable)
+    return None if bounds is None else math.prod(max(0, upper - lower + 1) for lower, upper in bounds)
+
+
+def has_varying_size(variable: Variable) -> bool:
+    """Whether it is a scratch array whose bounds are worked out within the iteration."""
+    return variable.is_scratch and any(used.is_scratch for used in variables(*variable.bounds))
+
+
+def points(bounds: Sequence[tuple[int, int]]) -> Iterator[tuple[int, ...]]:
+    """All the subscripts within these bounds, in array element order."""
+    if not bounds:
+        return iter([()])
+    (lower, upper), *others = bounds
+    return ((first, *rest) for rest in points(others) for first in range(lower, upper + 1))
+
+
+def sizeof(thing: Variable | Type) -> int | None:
+    """Return the bytes that gfortran gives to a whole variable, or to one value of a type, if that is a constant."""
+    if isinstance(thing, Type):
+        return (_layout(thing) or (None,))[0]
+    element, count = sizeof(thing.type), constant_size(thing)
+    return None if element is None or count is None else element * count
+
+
+def alignment(of: Type) -> int:
+    return (_layout(of) or (0, 1))[1]
+
+
+def descriptor_words(component: Variable) -> int:
+    """Return the 8-byte words that a pointer or allocatable component takes in its structure, and 0 for any other."""
+    if not component.is_indirect:
+        return 0
+    return _DESCRIPTOR_WORDS + _DIMENSION_WORDS * len(component.dims) if component.dims else 1
+
+
+def _layout(of: Type) -> tuple[int, int] | None:
+    """Return the size and the alignment of a type, by the rules of C."""
+    if of.polymorphic or of.base in ("any", "procedure"):
+        return None
+    if of.base == "character":
+        length = None if isinstance(of.length, str) else integer(of.length)
+        return None if length is None else (max(length, 0) * of.kind, of.kind)
+    if not of.derived:
+        part = 16 if of.kind == 10 else of.kind
+        return part * (2 if of.base == "complex" else 1), part
+    parent, size, widest = of.derived.parent, 0, 1
+    inherited = [Variable("", Type("derived", derived=parent))] if parent else []
+    for component in (*inherited, *of.derived.components[len(parent.components) if parent else 0 :]):
+        words = descriptor_words(component)
+        taken, aligned = (8 * words, 8) if words else (sizeof(component), alignment(component.type))
+        if (
+            taken is None
+            or component.type.polymorphic
+            or component.type.length == ":"
+            or component.has(Attr.UNREADABLE)
+        ):
+            return None
+        size, widest = size + -size % aligned + taken, max(widest, aligned)
+    return size + -size % widest, widest

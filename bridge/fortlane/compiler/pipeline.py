@@ -1,0 +1,113 @@
+"""Every pass from an inlined loop to the back ends, in order. docs/internals/ shows one loop going through them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from types import UnionType
+from typing import Any, Generic, TypeVar
+
+from fortlane.compiler.ir import Assign, Body, Label
+from fortlane.compiler.ir.check import MalformedIR, check_ir
+from fortlane.compiler.ir.statements import LaneStmt, ScalarStmt
+from fortlane.compiler.ir.walk import escapes, statements
+from fortlane.compiler.lanes import passes as lanes
+from fortlane.compiler.lanes.operations import Target
+from fortlane.compiler.lanes.passes import Vector
+from fortlane.compiler.lanes.widen import Widened, widen
+from fortlane.compiler.scalarise.outline import passes as scalar
+from fortlane.compiler.scalarise.outline.kernel import Kernel, Parallel
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Pass(Generic[T]):
+    """One step. An `optional` one only makes the code faster or lets more loops through, so it can be switched off."""
+
+    run: Callable[[T], T]
+    optional: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.run.__name__
+
+
+SCALAR_PASSES: tuple[Pass[Kernel], ...] = (
+    Pass(scalar.simplify_loop),
+    Pass(scalar.merge_comparisons, optional=True),
+    Pass(scalar.join_sums, optional=True),
+    Pass(scalar.capture_components),
+    Pass(scalar.hoist_bounds),
+    Pass(scalar.hoist_preconditions),
+    Pass(scalar.check_types),
+    Pass(scalar.find_roles),
+    Pass(scalar.log_appends),
+    Pass(scalar.mark_accumulations),
+    Pass(scalar.privatise_variables),
+    Pass(scalar.multiply_powers),
+)
+# These run on the body of each innermost loop of the nest.
+LANE_PASSES: tuple[Pass[Vector], ...] = (
+    Pass(lanes.choose_strategies),
+    Pass(lanes.block_searches, optional=True),
+    Pass(lanes.remove_short_circuits),
+    Pass(lanes.split_complex, optional=True),
+    Pass(lanes.make_flags),
+    Pass(lanes.reuse_values, optional=True),
+    Pass(lanes.split_live_ranges, optional=True),
+    Pass(lanes.convert_short_branches, optional=True),
+    Pass(lanes.find_divergence),
+    Pass(lanes.apply_masks),
+    Pass(lanes.list_lanes),
+    Pass(lanes.fuse_loops),
+    Pass(lanes.compact_lanes, optional=True),
+    Pass(lanes.allocate_storage),
+)
+_ALL: tuple[Pass[Any], ...] = (*SCALAR_PASSES, *LANE_PASSES)
+STAGES = ("inline", *(step.name for step in _ALL))
+OPTIONAL = tuple(step.name for step in _ALL if step.optional)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Runs the passes but those in `skipped`. `observe` gets the name of each stage, and the code after it."""
+
+    target: Target
+    skipped: Collection[str] = ()
+    observe: Callable[[str, Body], None] = lambda _stage, _body: None
+
+    def outline(self, source: Parallel) -> Kernel:
+        """Return the kernel that every back end starts from, or raise UnsafeKernelError."""
+        kernel, open_labels = Kernel(source, source.loop, tuple(source.required)), escapes([source.loop])
+        self._passed("inline", (kernel.loop,), ScalarStmt, open_labels)
+        for step in (step for step in SCALAR_PASSES if step.name not in self.skipped):
+            kernel = step.run(kernel)
+            self._passed(step.name, (kernel.loop,), ScalarStmt, open_labels)
+            _check_updates(step.name, kernel)
+        return kernel
+
+    def widen(self, kernel: Kernel) -> Widened:
+        """Return the kernel's form for SIMD lanes."""
+        return widen(kernel, self.target, self._vectorise)
+
+    def _vectorise(self, vector: Vector) -> Vector:
+        for step in (step for step in LANE_PASSES if step.name not in self.skipped):
+            vector = step.run(vector)
+            self._passed(step.name, vector.body, LaneStmt)
+        return vector
+
+    def _passed(self, stage: str, body: Body, level: UnionType, open_labels: Collection[Label] = ()) -> None:
+        self.observe(stage, body)
+        try:
+            check_ir(body, level, open_labels)
+        except MalformedIR as error:
+            error.add_note(f"The pass `{stage}` made it. This is a bug in fortlane.")
+            raise
+
+
+def _check_updates(stage: str, kernel: Kernel) -> None:
+    """Raise MalformedIR at a plain store to a shared sum, which would be a race."""
+    for stmt in statements(kernel.loop.body) if kernel.scatters else ():
+        if type(stmt) is Assign and stmt.target.path in kernel.scatters:
+            raise MalformedIR(f"The pass `{stage}` has made a plain Assign of the Accumulate at {stmt.at}.")

@@ -1,0 +1,141 @@
+"""The scalar passes that pipeline.py lists. Each takes a Kernel and returns the next, or refuses the loop."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fortlane.compiler.analysis.accumulation import with_comparisons_merged
+from fortlane.compiler.analysis.dependence import FIRST, LAST, STEP
+from fortlane.compiler.analysis.liveness import without_dead_code
+from fortlane.compiler.analysis.roles import Role, classify
+from fortlane.compiler.analysis.speculation import is_invariant
+from fortlane.compiler.gfortran_rules.hidden_constants import with_powers_multiplied
+from fortlane.compiler.ir import INTEGER, TRUE, Apply, Const, Declare, Do, Expr, Ref, Require, path_name, ref, scratch
+from fortlane.compiler.ir.fold import convert
+from fortlane.compiler.ir.shapes import constant_size
+from fortlane.compiler.ir.walk import loads, replaced, statements, subexpressions, substitute, written
+from fortlane.compiler.scalarise.builder import Builder
+from fortlane.compiler.scalarise.forwarding import with_sums_joined
+from fortlane.compiler.scalarise.outline.capture import capture
+from fortlane.compiler.scalarise.outline.kernel import Kernel
+from fortlane.compiler.scalarise.outline.scatters import Log, defer_appends, plan_scatters, with_accumulations
+from fortlane.compiler.scalarise.outline.sizes import with_invariant_bounds
+from fortlane.compiler.scalarise.scalar_replacement import simplify_and_split
+from fortlane.errors import UnsafeKernelError
+
+MAX_LOCAL = 4096  # a larger private array gets its copies from the run time, not from the stack
+
+
+def simplify_loop(kernel: Kernel) -> Kernel:
+    """Propagate constants, unroll short loops, and split scratch structures into scalars."""
+    return kernel.with_body(simplify_and_split(kernel.loop.body, kernel.source.nest))
+
+
+def merge_comparisons(kernel: Kernel) -> Kernel:
+    """Turn `if (x > top) top = x` into one statement, so that it is recognised as a maximum."""
+    return kernel.with_body(with_comparisons_merged(kernel.loop.body))
+
+
+def join_sums(kernel: Kernel) -> Kernel:
+    """Join `t = rho(i) + w` and `rho(i) = t`, so that they are recognised as a sum."""
+    return replace(kernel, loop=with_sums_joined(kernel.loop, kernel.source.is_kept))
+
+
+def capture_components(kernel: Kernel) -> Kernel:
+    """Make a plain variable of each component that all iterations share."""
+    body, captures = capture((kernel.loop, *kernel.preconditions), written([kernel.loop]))
+    loop = body[0]
+    assert isinstance(loop, Do)
+    preconditions = tuple(stmt for stmt in body if isinstance(stmt, Require))
+    return replace(kernel, loop=loop, preconditions=preconditions, captures=captures)
+
+
+def hoist_bounds(kernel: Kernel) -> Kernel:
+    """State the bounds of scratch arrays in terms of values that no iteration changes, where that is possible."""
+    return replace(kernel, loop=with_invariant_bounds(kernel.loop))
+
+
+def hoist_preconditions(kernel: Kernel) -> Kernel:
+    """Take the preconditions out of the body. Refuse one that cannot be tested before the loop."""
+    if stated := [stmt for stmt in statements(kernel.loop.body) if isinstance(stmt, Require)]:
+        kernel = kernel.with_body(without_dead_code(replaced(kernel.loop.body, dict.fromkeys(stated, ()))))
+    preconditions = (*kernel.preconditions, *(stmt for stmt in stated if not _is_certain(stmt.test)))
+    changing = written([kernel.loop])
+    for required in (stmt for stmt in preconditions if not is_invariant(stmt.test, changing)):
+        if names := {path_name(load.path) for load in loads(required.test)} & dict(kernel.source.entry.when).keys():
+            cause = f"`{min(names)}` is named in `when=`, but its value is not settled when the loop starts."
+            raise UnsafeKernelError(cause, required.at, "Name only switches that the loop never writes.")
+        cause = "this assignment may allocate its target, or give it another shape."
+        raise UnsafeKernelError(cause, required.at, "Assign to a section, such as `a(:)`, or to an associate name.")
+    return replace(kernel, preconditions=preconditions)
+
+
+def _is_certain(test: Expr) -> bool:
+    return test == TRUE or (isinstance(test, Apply) and test.name == "==" and test.args[0] == test.args[1])
+
+
+def check_types(kernel: Kernel) -> Kernel:
+    """Refuse the types that generated code cannot declare."""
+    for stmt in statements([kernel.loop]):
+        for expr in subexpressions(stmt):
+            if expr.type.base == "character" and expr.type.kind != 1:
+                what = f"{{}}, which is a string of kind {expr.type.kind},"
+            elif isinstance(expr, Ref) and expr.type.base in ("any", "procedure"):
+                what = "{}, which is a procedure or may have any type,"
+            elif isinstance(expr, Ref) and expr.root.is_scratch and isinstance(expr.type.length, str | Ref | Apply):
+                what = "a temporary string whose length is not a constant"
+            else:
+                continue
+            raise Builder(stmt.at).refuse(
+                what.format(f"`{path_name(expr.path)}`" if isinstance(expr, Ref) else "a value")
+            )
+    return kernel
+
+
+def find_roles(kernel: Kernel) -> Kernel:
+    """Give every variable a role, which proves the iterations independent, or refuse the loop."""
+    roles = classify(kernel.loop, kernel.source.entry)
+    for element in (load for required in kernel.preconditions for load in loads(required.test)):
+        roles.of.setdefault(element.path, Role("uniform"))  # so that nothing written may overlap it
+    return replace(kernel, roles=roles)
+
+
+def log_appends(kernel: Kernel) -> Kernel:
+    """Defer each statement that depends on a counter, so that it runs later in the serial order."""
+    log = Log()
+    return replace(kernel, loop=defer_appends(kernel.loop, kernel.roles, log), log=log)
+
+
+def mark_accumulations(kernel: Kernel) -> Kernel:
+    """Make an Accumulate of each update of a shared sum, extreme or flag."""
+    scatters = plan_scatters(kernel.loop, kernel.roles)
+    return replace(kernel.with_body(with_accumulations(kernel.loop.body, scatters)), scatters=scatters)
+
+
+def privatise_variables(kernel: Kernel) -> Kernel:
+    """Make scratch of the index and of small private variables. Each thread gets a copy of the other private ones."""
+    loop, roles = kernel.loop, kernel.roles
+    local, copies = {}, {}
+    for root in dict.fromkeys(path[0] for path in roles.having("private")):
+        own = [role for path, role in roles.of.items() if path[0] is root]
+        is_kept, size = kernel.source.is_kept(kernel.captures.origin(root)), constant_size(root)
+        is_scratch = not is_kept and all(role.kind == "private" for role in own)
+        if is_scratch and size is not None and size <= MAX_LOCAL and not any(role.inherits for role in own):
+            local[root] = scratch(root.name, root.type, root.dims, root.at)
+        elif root.type.derived and not is_scratch:
+            cause = f"`{root.name}` is an array of structures that is partly scratch of one iteration, and partly not."
+            raise UnsafeKernelError(cause, root.at, "Use a variable of its own for the scratch.")
+        else:
+            copies[root] = is_kept
+    index = scratch(loop.index.name, loop.index.type)
+    body = (Declare(loop.at, tuple(local.values())), *substitute(loop.body, {loop.index: index, **local}))
+    body = simplify_and_split(body, kernel.source.nest) if local else body
+    step = loop.step if isinstance(loop.step, Const) else convert(ref(STEP), index.type)
+    chunk = Do(loop.at, index, convert(ref(FIRST), index.type), convert(ref(LAST), index.type), step, body)
+    stamps = {copy: replace(copy, name=f"{copy.name}_stamp", type=INTEGER) for copy in copies if copies[copy]}
+    return replace(kernel, loop=chunk, copies=copies, stamps=stamps)
+
+
+def multiply_powers(kernel: Kernel) -> Kernel:
+    """Write out each integer power whose base the optimiser might find to be a constant."""
+    return kernel.with_body(with_powers_multiplied(kernel.loop.body))

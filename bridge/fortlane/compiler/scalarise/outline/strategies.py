@@ -1,0 +1,77 @@
+"""How the CPU back ends make an accumulation safe. The run time chooses a strategy for each call."""
+
+from __future__ import annotations
+
+from functools import partial
+from itertools import groupby
+
+from fortlane.abi import layouts
+from fortlane.compiler.analysis.accumulation import accumulation, with_terms
+from fortlane.compiler.analysis.cost import UNKNOWN_TRIPS, cost
+from fortlane.compiler.ir import OFFSET, Accumulate, Assign, Atomic, Body, Const, If, Stmt, Type, given, ref
+from fortlane.compiler.ir.fold import all_of, apply, chain, convert
+from fortlane.compiler.ir.walk import map_bodies, relabelled, transform
+from fortlane.compiler.scalarise.outline.kernel import Kernel
+from fortlane.compiler.scalarise.outline.scatters import Log, Scatter
+
+DIRECT, ATOMIC, LOGGED = map(int, (layouts.Scatter.REPLICATED, layouts.Scatter.ATOMIC, layouts.Scatter.ORDERED))
+LIGHT_LOOP = 600  # cycles of one iteration
+CLOCK = given("fl_clock", OFFSET)  # orders the records of different vectors
+SLACK = given("fl_slack", Type("real", 8))
+_EPSILONS = {4: 2.0**-23, 8: 2.0**-52, 10: 2.0**-63, 16: 2.0**-112}
+
+
+def with_strategies(body: Body, kernel: Kernel) -> Body:
+    """Replace each run of accumulations into one target by a branch on its strategy. Add the log's sites for them."""
+    result: list[Stmt] = []
+    for path, run in groupby(body, lambda stmt: stmt.target.path if isinstance(stmt, Accumulate) else None):
+        if path:
+            result += _branched([stmt for stmt in run if isinstance(stmt, Assign)], kernel.scatters[path], kernel.log)
+        else:
+            result += (map_bodies(stmt, partial(with_strategies, kernel=kernel)) for stmt in run)
+    return tuple(result)
+
+
+def with_plain_twin(body: Body, kernel: Kernel) -> Body:
+    """Do the same, but let a light loop ask once whether all its sums are plain, and not at each update."""
+    general = with_strategies(body, kernel)
+    if not kernel.scatters or cost(body) > LIGHT_LOOP * UNKNOWN_TRIPS:
+        return general
+    choices = (ref(scatter.how) for scatter in kernel.scatters.values())
+    tests = (apply("/=", choice, Const(how)) for choice in choices for how in (ATOMIC, LOGGED))
+    plain = transform(body, lambda stmt: [_direct(stmt) if isinstance(stmt, Accumulate) else stmt])
+    return (If(body[0].at, all_of(tests), relabelled(plain), general),)
+
+
+def _branched(updates: list[Assign], scatter: Scatter, log: Log) -> Body:
+    at, direct = updates[0].at, tuple(map(_direct, updates))
+    chosen: Body = direct
+    if scatter.can_be_atomic:
+        chosen = (If(at, apply("==", ref(scatter.how), Const(ATOMIC)), tuple(map(_atomic, direct)), chosen),)
+    if scatter.can_be_logged:
+        logged = tuple(log.defer(partial(with_terms, update)) for update in direct)
+        chosen = (If(at, apply("==", ref(scatter.how), Const(LOGGED)), logged, chosen),)
+    return chosen
+
+
+def _direct(update: Assign) -> Assign:
+    return Assign(update.at, update.target, update.value)
+
+
+def _atomic(stmt: Assign) -> Atomic:
+    update = accumulation(stmt)
+    assert update
+    total = chain("+", update.signed_terms(stmt.target.type))
+    return Atomic(stmt.at, stmt.target, apply("+", stmt.target, convert(total, stmt.target.type)))
+
+
+def with_slack(site: Stmt) -> Stmt:
+    """For `verify`, a logged sum can also add a bound on its own rounding error."""
+    update = accumulation(site)
+    if not isinstance(site, Assign) or not update or update.operation != "sum" or site.target.type.base == "integer":
+        return site
+    sizes = [convert(apply("abs", expr), SLACK.type) for expr in (site.target, *(term for _, term in update.terms))]
+    epsilon = Const(repr(_EPSILONS[site.target.type.kind] * len(update.terms)), SLACK.type)
+    bound = convert(chain("*", [ref(SLACK), epsilon, chain("+", sizes)]), site.target.type)
+    widened = Assign(site.at, site.target, apply("+", site.target, bound))
+    return If(site.at, apply(">", ref(SLACK), Const("0.0", SLACK.type)), (widened, site), (site,))
