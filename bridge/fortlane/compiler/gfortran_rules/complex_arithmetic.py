@@ -5,21 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from fortlane.compiler.ir import (
-    Apply,
-    Assign,
-    Body,
-    Const,
-    Declare,
-    Expr,
-    Invoke,
-    Ref,
-    Stmt,
-    Type,
-    Variable,
-    held,
-    ref,
-)
+from fortlane.compiler.ir import Apply, Assign, Body, Const, Declare, Expr, Invoke, Ref, Stmt, Type, Variable, held, ref
 from fortlane.compiler.ir.fold import apply, convert, integer
 from fortlane.compiler.ir.walk import expressions, map_children, map_expressions, transform
 from fortlane.errors import Location

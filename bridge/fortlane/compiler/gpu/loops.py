@@ -20,21 +20,7 @@ from fortlane.compiler.gpu.locality import cut, keys_of
 from fortlane.compiler.gpu.nests import Nest
 from fortlane.compiler.gpu.operands import is_reduced, operands_of
 from fortlane.compiler.gpu.routines import DeviceDeclarations, DeviceRoutine, is_spare
-from fortlane.compiler.ir import (
-    OFFSET,
-    Assign,
-    Block,
-    Body,
-    Const,
-    Defer,
-    Do,
-    Exit,
-    If,
-    Label,
-    Type,
-    Variable,
-    ref,
-)
+from fortlane.compiler.ir import OFFSET, Assign, Block, Body, Const, Defer, Do, Exit, If, Label, Type, Variable, ref
 from fortlane.compiler.ir.fold import ZERO, apply, chain, convert
 from fortlane.compiler.ir.walk import mentioned, statements, written
 from fortlane.compiler.lanes.privates import promote

@@ -8,17 +8,7 @@ from functools import reduce
 from typing import Any
 
 from fortlane.compiler.ir.entities import INTEGER, LOGICAL, Type, Variable
-from fortlane.compiler.ir.expressions import (
-    FALSE,
-    TRUE,
-    Apply,
-    Array,
-    Const,
-    Expr,
-    ImpliedDo,
-    Ref,
-    Structure,
-)
+from fortlane.compiler.ir.expressions import FALSE, TRUE, Apply, Array, Const, Expr, ImpliedDo, Ref, Structure
 from fortlane.compiler.ir.intrinsics import COMPARISONS, CONNECTIVES
 from fortlane.compiler.ir.walk import has_calls, remembered, rewrite
 

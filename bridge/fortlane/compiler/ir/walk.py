@@ -23,17 +23,7 @@ from fortlane.compiler.ir.expressions import (
     Ref,
 )
 from fortlane.compiler.ir.intrinsics import COMPLEX_PARTS
-from fortlane.compiler.ir.statements import (
-    Assign,
-    Block,
-    Body,
-    Call,
-    Declare,
-    Do,
-    Exit,
-    Label,
-    Stmt,
-)
+from fortlane.compiler.ir.statements import Assign, Block, Body, Call, Declare, Do, Exit, Label, Stmt
 
 Rewrite = Callable[[Expr], Expr]
 INQUIRIES = ("size", "lbound", "ubound", "allocated", "associated", "present")

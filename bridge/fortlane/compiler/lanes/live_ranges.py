@@ -7,17 +7,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from fortlane.compiler.analysis.dataflow import Forward
-from fortlane.compiler.ir import (
-    Assign,
-    Body,
-    Declare,
-    Do,
-    Expr,
-    Ref,
-    Stmt,
-    Variable,
-    ref,
-)
+from fortlane.compiler.ir import Assign, Body, Declare, Do, Expr, Ref, Stmt, Variable, ref
 from fortlane.compiler.ir.walk import map_bodies, map_expressions, reads, rewrite, target_of
 
 Site = tuple[Stmt, Variable, bool]  # a statement, a variable, and whether it is written there

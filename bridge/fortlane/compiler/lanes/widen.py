@@ -144,7 +144,7 @@ class _Widening:
             raise StaysScalar(f"the distance between two values of its index `{loop.index.name}` may overflow its kind")
         if any(len(subexpressions(stmt)) > MAX_OPERANDS for stmt in statements(loop.body)):
             raise StaysScalar(f"one statement has over {MAX_OPERANDS} operands and operations")
-        for array in filter(has_varying_size, declared(loop.body)):
+        for array in sorted(filter(has_varying_size, declared(loop.body)), key=lambda array: array.name):
             raise StaysScalar(f"the size of its temporary array `{array.name}` may differ between iterations")
         present = set(mentioned(loop.body))
         for array in filter(_has_far_bounds, mentioned(loop.body)):
@@ -210,9 +210,15 @@ class _Widening:
         vector = self.vectorise(Vector(body, kernel, self.target, strips, tables, memory, accumulated, result.notes))
         scalar = with_blocked_searches(self.promoted.body, self.loop.index)
         result.cost += cost(scalar)
-        # The accumulations cost the same in both forms.
+        # An accumulation that has strategies costs the same in both forms.
+        chosen = {path for path, scatter in kernel.scatters.items() if scatter.can_be_atomic or scatter.can_be_logged}
         result.saved += (
-            cost(transform(scalar, lambda stmt: [] if isinstance(stmt, Accumulate) else [stmt])) - vector.cost
+            cost(
+                transform(
+                    scalar, lambda stmt: [] if isinstance(stmt, Accumulate) and stmt.target.path in chosen else [stmt]
+                )
+            )
+            - vector.cost
         )
         return vector.body
 

@@ -7,17 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from fortlane.compiler.analysis.polynomial import tidy
-from fortlane.compiler.ir import (
-    OFFSET,
-    Array,
-    Do,
-    Expr,
-    ImpliedDo,
-    Part,
-    Ref,
-    Stmt,
-    Structure,
-)
+from fortlane.compiler.ir import OFFSET, Array, Do, Expr, ImpliedDo, Part, Ref, Stmt, Structure
 from fortlane.compiler.ir.fold import ONE, ZERO, apply, convert, plus, times, trips
 from fortlane.compiler.ir.walk import declared, references
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, stored

@@ -8,20 +8,7 @@ from dataclasses import replace
 
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import (
-    FALSE,
-    LOGICAL,
-    Apply,
-    Attr,
-    Body,
-    Expr,
-    If,
-    Opaque,
-    Procedure,
-    Stmt,
-    Variable,
-    ref,
-)
+from fortlane.compiler.ir import FALSE, LOGICAL, Apply, Attr, Body, Expr, If, Opaque, Procedure, Stmt, Variable, ref
 from fortlane.compiler.ir.walk import mentioned, statements
 from fortlane.compiler.scalarise.arrays.values import stored
 from fortlane.compiler.scalarise.inline.arguments import copy_for
