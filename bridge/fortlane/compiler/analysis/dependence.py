@@ -31,7 +31,8 @@ class Dependence:
     """Each answer is true, false, or a test to make when the loop starts."""
 
     def __init__(self, loop: Do, bounds_are_given: bool) -> None:
-        changing = written(loop.body)
+        # An inner loop has no given bounds. Its guard is tested just before it, while the stated ones still hold.
+        changing = written(loop.body) if bounds_are_given else set()
         stated = [
             polynomial(expr) if not variables(expr) & changing else None for expr in (loop.first, loop.last, loop.step)
         ]
