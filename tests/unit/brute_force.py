@@ -119,7 +119,7 @@ def _broken_accumulation(run, path, role):
 
 
 def check_roles(make_loop, count, runs_of_each):
-    """Hold the roles of random loops to brute force. Return how often each role was put to the test, and more counts."""
+    """Hold the roles of random loops to brute force. Count the loops, and each role that was put to the test."""
     counts = Counter()
     for seed, rng in seeded(count):
         loop, is_outermost = make_loop(rng), seed % 4 > 0
