@@ -24,6 +24,7 @@ lint: setup mpi
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/fortitude check fortran
 
 setup: compiler $(VENV)/ready

@@ -90,7 +90,9 @@ def race(k: Any, cubins: list[Path], count: int) -> dict[str, bool]:
         push = seconds(lambda: k.push(p, grid), reset)
         launch = seconds(lambda: [k.deposit(few, grid) for _ in range(LAUNCHES)]) / LAUNCHES
     each = 1e9 / (count * ports[0].cycles)
-    print(f"{k._library.session.device.name}, {count:,} unsorted particles. Pushes in ns a particle and sub-cycle:")
+    print(
+        f"{k._dispatcher.gpu.session.device.name}, {count:,} unsorted particles. Pushes in ns a particle and sub-cycle:"
+    )
     print(f"  CUDA port {unsorted * each:.3f}; with ordering {ordered * each:.3f}; fortlane, exact {push * each:.3f}")
     print(
         f"Deposits in ns a particle: CUDA port {1e9 * their_deposit / count:.3f}; fortlane {1e9 * deposit / count:.3f}"

@@ -40,7 +40,7 @@ CELLS = 1024
 def conversions(k: Any, count: int, rounds: int) -> list[float]:
     """The speed of memcpy in GB/s, then that of each direction over it."""
     p, found = k.electron(count), []
-    source, target = np.ones((2, p.nbytes), np.uint8)
+    source, target = np.ones((2, count * k.electron.dtype.itemsize), np.uint8)
     copy = Entrant("memcpy", partial(ctypes.memmove, target.ctypes.data, source.ctypes.data, source.nbytes))
     for _ in range(rounds):
         with k.profile() as times:
@@ -50,7 +50,7 @@ def conversions(k: Any, count: int, rounds: int) -> list[float]:
             (race([copy], 1)["memcpy"], times["legacy"].conversion_seconds, times["(Python)"].conversion_seconds)
         )
     copying, *ours = np.min(found, axis=0)
-    return [p.nbytes / copying / 1e9, *(copying / each for each in ours)]
+    return [source.nbytes / copying / 1e9, *(copying / each for each in ours)]
 
 
 @fortlane.particle_op

@@ -14,8 +14,10 @@ def interrupt(*_):
 
 
 def _is_in_finaliser(frame):
-    """Python drops what is raised there."""
-    while frame and frame.f_code.co_name != "__del__" and "weakref" not in frame.f_code.co_filename:
+    """Python drops what is raised there, and in a callback of the garbage collector, such as Hypothesis has."""
+    while (
+        frame and frame.f_code.co_name not in ("__del__", "gc_callback") and "weakref" not in frame.f_code.co_filename
+    ):
         frame = None if frame.f_code is interrupted_at.__code__ else frame.f_back
     return frame is not None
 

@@ -46,6 +46,10 @@ __all__ = [
 ]
 
 
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
 def get_include() -> str:
-    """The folder that holds fortlane.h and the applications' manifests."""
+    """Return the folder that holds fortlane.h and the applications' manifests."""
     return str(INCLUDE)

@@ -20,7 +20,7 @@ class Location(NamedTuple):
 
 
 class Error(Exception):
-    """The base of every fortlane error."""
+    """The base of every fortlane error. It has a `cause`, and may have a place `at` and a `remedy`."""
 
     def __init__(self, cause: str, at: Location | None = None, remedy: str = "") -> None:
         super().__init__(cause, at, remedy)
@@ -74,7 +74,7 @@ class CheckpointError(Error, ValueError):
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the closest known name, or nothing."""
+    """Return a sentence that offers the one of `known` that is closest to `name`, or an empty string."""
     from difflib import get_close_matches
 
     by_lower = {candidate.lower(): candidate for candidate in known}
@@ -83,5 +83,5 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 
 def similar_file(missing: Path) -> str:
-    """The same, among the files beside one that is not there."""
+    """Return a sentence that offers a file beside `missing` with a similar name, or an empty string."""
     return did_you_mean(missing.name, os.listdir(missing.parent) if missing.parent.is_dir() else ())

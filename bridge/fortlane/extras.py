@@ -24,7 +24,7 @@ def how_to_install(extra: str) -> str:
 
 @contextmanager
 def needs_extra(extra: str, user: str) -> Iterator[None]:
-    """Around an import. `user` starts the message, as in "save() needs the package `h5py`."."""
+    """Turn a failed import into an error that says that `user`, such as "save()", needs the `extra`."""
     try:
         yield
     except ModuleNotFoundError as error:

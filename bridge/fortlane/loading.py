@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from fortlane.abi.description import Description
 from fortlane.abi.serialisation import loads
@@ -15,18 +15,28 @@ from fortlane.build.toolchain import Toolchain
 from fortlane.build.tuning import recall
 from fortlane.digests import digest, fortlane_digest, is_sealed
 from fortlane.errors import BackendError, ManifestError, similar_file
+from fortlane.runtime.calls.dispatch import Dispatcher
 from fortlane.runtime.host.extension import BINDINGS, command_line, require_supported_python
 from fortlane.runtime.kernels import Kernels, expose
 from fortlane.runtime.library.bundles import open_bundle
 from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.library.options import Options, choose
 
-if TYPE_CHECKING:
-    from fortlane.tune.session import Session
-
 # PTX for one of these also runs on every later GPU.
 CAPABILITIES = (70, 75, 80, 86, 89, 90)
-session: Session | None = None  # while `fortlane tune` runs a script
+
+
+class Tuner(Protocol):
+    """What `load` asks of `fortlane tune`, for the loads of `manifest`."""
+
+    manifest: Path
+
+    def variant(self, asked: Variant) -> Variant: ...
+
+    def watch(self, dispatcher: Dispatcher, asked: Variant) -> None: ...
+
+
+tuner: Tuner | None = None  # while `fortlane tune` runs a script
 
 
 def load(
@@ -40,11 +50,17 @@ def load(
     debug: bool = False,
     argv: Sequence[str | bytes | os.PathLike[str]] | None = None,
 ) -> Kernels:
-    """Generate, build, cache and import a manifest, or open the folder of a bundle.
+    """Generate, build, cache and import a manifest, and return its drivers, containers and data.
 
-    Each load has Fortran state of its own. `math` is "exact" (the default) or "fast". `threads=None` means
-    OMP_NUM_THREADS, or else this process's share of the cores. `debug` adds bounds checks and symbols.
-    `argv` is the command line that the Fortran sees, with the program's name first. The default is `sys.argv`.
+    Args:
+        manifest: The path of a manifest, or the folder of a bundle. Each load has Fortran state of its own.
+        backend: How ops run: "original", "threads", "lanes", "auto" or "cuda".
+        binding: "cffi" or "f2py". They behave alike, but calls through cffi cost far less.
+        math: "exact", the default, or "fast", which gives up the original's bits.
+        threads: The most threads of a loop. The default is OMP_NUM_THREADS, or else this process's share of the cores.
+        vec_len: The lanes in a structure. The default is 64, or as `fortlane tune` found.
+        debug: Whether to add bounds checks and symbols.
+        argv: The command line that the Fortran sees, with the program's name first. The default is `sys.argv`.
     """
     require_supported_python()
     choose("binding", binding, BINDINGS)
@@ -53,18 +69,17 @@ def load(
     if os.path.isdir(manifest):
         asked = {"math": math, "vec_len": vec_len, "debug": debug or None}
         extension, description, find_image = open_bundle(Path(os.path.abspath(manifest)), binding, asked)
-        library = Library(extension, binding, loads(description, Description), options, find_image, words)
-    elif session and session.manifest == manifest_path(manifest):
-        library = _open(session.manifest, session.variant(variant), binding, options, Toolchain.find(), words)
-        session.watch(library, variant)
+        kernels = expose(Library(extension, binding, loads(description, Description), options, find_image, words))
+    elif tuner and tuner.manifest == manifest_path(manifest):
+        kernels = expose(_open(tuner.manifest, tuner.variant(variant), binding, options, Toolchain.find(), words))
+        tuner.watch(kernels._dispatcher, variant)
     else:
         path, toolchain = manifest_path(manifest), Toolchain.find()
         variant, tuned = recall(path, variant, backend, toolchain)
-        library = _open(path, variant, binding, options, toolchain, words)
-        library.tuned = tuned
+        kernels = expose(_open(path, variant, binding, options, toolchain, words), tuned)
     if backend == "cuda":
-        library.open_session()
-    return expose(library)
+        kernels._dispatcher.gpu.open_session()
+    return kernels
 
 
 def _open(
@@ -85,6 +100,7 @@ def manifest_path(manifest: str | os.PathLike[str]) -> Path:
 
 
 def obtain(manifest: Path, variant: Variant, binding: str, toolchain: Toolchain | None = None) -> Built:
+    """Return the library of `manifest` for `variant` and `binding` from the cache, built first if need be."""
     require_supported_python()
     toolchain = toolchain or Toolchain.find()
     cached = CacheEntry(manifest, variant, toolchain)
@@ -96,8 +112,8 @@ def obtain(manifest: Path, variant: Variant, binding: str, toolchain: Toolchain 
 
 
 def obtain_image(manifest: Path, variant: Variant, binding: str, extension: Path, capability: int) -> Path:
-    """The folder of the device code that goes with a built library."""
-    architecture = f"sm_{max(each for each in CAPABILITIES if each <= capability)}"
+    """Return the folder of the code for a GPU of `capability` that goes with the built library `extension`."""
+    architecture = f"sm_{max(known for known in CAPABILITIES if known <= capability)}"
     cached = CacheEntry(manifest, variant, Toolchain.find())
     folder = cached.folder / f"{architecture}-{binding}-{digest(extension.name, fortlane_digest())}"
     if not is_sealed(folder):

@@ -180,9 +180,9 @@ def test_f2py_gives_the_same_bits(k):
 def test_the_device_has_the_same_bits_and_keeps_the_state_between_steps(k, monkeypatch):
     monkeypatch.setattr(devices, "open_device", HostDevice)
     on_device = load_application("mhd", backend="cuda", threads=1)
-    assert not [loop.problem for loop in on_device._library.session.image.loops.values() if loop.problem]
+    assert not [loop.problem for loop in on_device._dispatcher.gpu.session.image.loops.values() if loop.problem]
     assert_same_bytes(short_run(on_device), short_run(k))
-    plasma, counts, seen = mhd.orszag_tang(8, 4, kernels=on_device), on_device._library.session.device.counts, []
+    plasma, counts, seen = mhd.orszag_tang(8, 4, kernels=on_device), on_device._dispatcher.gpu.session.device.counts, []
     with on_device.profile() as times:
         plasma.run(0.1, stepped=lambda: seen.append(counts["uploads"]))
     assert len(seen) > 3 and {row.backend for name, row in times.items() if name != "(Python)"} == {"cuda"}

@@ -60,7 +60,8 @@ def test_every_input_counts_and_only_what_depends_on_it_is_rebuilt(project, pyth
     edit(folder / "moved.f90", "apart", "moved")
     assert dir(fortlane.load(manifest).modules) == ["base", "moved"]
 
-    script = f"{LOAD}; print([name for name in ('jinja2', 'mesonbuild', 'fortlane.ir') if name in sys.modules])"
+    # Importing any module of the compiler would import its package first.
+    script = f"{LOAD}; print([name for name in ('jinja2', 'mesonbuild', 'fortlane.compiler') if name in sys.modules])"
     assert python(script, manifest) == "78\n[]\n"
 
     (folder / "base.F90").unlink()

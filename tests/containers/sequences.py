@@ -26,7 +26,9 @@ def run(k, comm, program, path):
             p.shift(to[me], comm)
             sources = [[rank, *(other for other in ranks if other != rank)] for rank in ranks]
             model = [
-                np.concatenate([model[source][to[source] == rank] for source in sources[rank]], dtype=p.kind.dtype)
+                np.concatenate(
+                    [model[source][to[source] == rank] for source in sources[rank]], dtype=p.to_numpy().dtype
+                )
                 for rank in ranks
             ]
         elif name == "restart":

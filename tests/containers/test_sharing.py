@@ -19,7 +19,7 @@ from interrupts import interrupted_at
 EXPORTS = {
     "asarray": lambda p: np.asarray(p.blocks["w"])[0],
     "memoryview": lambda p: np.asarray(memoryview(p.blocks["w"]))[0],
-    "memory": lambda p: p.memory["w"][0],
+    "plain": lambda p: p.blocks["w"][0],
 }
 
 
@@ -215,7 +215,7 @@ def test_threads_that_want_locks_in_opposite_orders_both_finish(k):
 
 def test_a_forked_child_can_use_a_container_that_another_thread_had_locked(k):
     p, inside, done = k.marker.from_numpy(markers(k, 3)), threading.Event(), threading.Event()
-    thread = threading.Thread(target=p.residence.use, args=(lambda: (inside.set(), done.wait(10)), False))
+    thread = threading.Thread(target=p._storage.use, args=(lambda: (inside.set(), done.wait(10)), False))
     thread.start()
     inside.wait(10)
     if not (child := os.fork()):

@@ -18,13 +18,13 @@ def loaded():
 @pytest.fixture
 def k(loaded):
     loaded.prepare()
-    loaded._library.session.device.counts.clear()
+    loaded._dispatcher.gpu.session.device.counts.clear()
     return loaded
 
 
 @pytest.fixture
 def device(k):
-    return k._library.session.device
+    return k._dispatcher.gpu.session.device
 
 
 @pytest.fixture

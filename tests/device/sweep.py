@@ -54,7 +54,7 @@ def test_the_yardstick_keeps_its_bits_in_sorted_pieces(manifest):
     k.setup(1000)
     p, legacy = k.electron.from_numpy(k.modules.ptl_module.ptl), k.modules.ptl_module
     k.push(p, k.modules.grid_class.grid)
-    counts = k._library.session.device.counts.copy()
+    counts = k._dispatcher.gpu.session.device.counts.copy()
     k.push_all.using(backend="original")()
     assert p.to_numpy().tobytes() == np.asarray(legacy.ptl).tobytes()
     assert counts["keys"] == counts["run"] > 1
@@ -65,7 +65,7 @@ def test_fast_maths_for_an_older_gpu(monkeypatch):
     k = fortlane.load(MANIFEST, backend="cuda", math="fast")
     ptx = (k._library.find_image(75) / "device.ptx").read_text()
     assert ".target sm_75" in ptx and "fma.rn.f64" in ptx
-    assert sum(bool(loop.problem) for loop in k._library.session.image.loops.values()) == 3
+    assert sum(bool(loop.problem) for loop in k._dispatcher.gpu.session.image.loops.values()) == 3
     k.axpy(100, 0.3, np.arange(100.0), y := np.ones(100))
     np.testing.assert_allclose(y, 1 + 0.3 * np.arange(100), rtol=1e-15)
 

@@ -28,7 +28,7 @@ BARE_NODE = """
     from device.host import HostDevice, devices
     devices.open_device = HostDevice
     k.axpy.using(backend="cuda")(3, 2.0, np.ones(3), y)
-    print(y, k._library.session.device.counts["run"], "fortlane.compiler" in sys.modules)
+    print(y, k._dispatcher.gpu.session.device.counts["run"], "fortlane.compiler" in sys.modules)
 """
 
 

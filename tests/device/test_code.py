@@ -81,7 +81,7 @@ def test_a_nest_gives_the_serial_values_and_indices(k, nx, ny):
 
 
 def test_a_nest_has_a_thread_for_each_element(k):
-    image = k._library.session.image
+    image = k._dispatcher.gpu.session.image
     assert [image.loops[number].width for number in image.entries["relax"].loops] == [None, None]
 
 

@@ -6,6 +6,7 @@ import pytest
 import fortlane
 from device import support
 from device.support import original
+from fortlane.runtime.particles.container import ParticleType
 from helpers import assert_same_bytes
 
 
@@ -25,7 +26,7 @@ EDITS = {
     "bin": lambda p, path: p.bin(np.arange(len(p)) % 7),
     "shift": lambda p, path: p.shift(np.zeros(len(p), int), None),
     "copy": lambda p, path: p.append(p.copy()),
-    "restart": lambda p, path: (p.save(path), p.append(p.kind.load(path))),
+    "restart": lambda p, path: (p.save(path), p.append(ParticleType(p._storage.layout).load(path))),
 }
 
 

@@ -128,5 +128,17 @@ def test_temporary_arguments_leave_the_device(k):
             k.axpy(100, 1.0, np.full(100, float(step)), y)
             k.scale_all(100, np.ones(100))
             k.orbit_all(50, k.types.marker_type.array(50))
-        assert len(k._library.session.regions) <= 8
+        assert len(k._dispatcher.gpu.session.mirrors) <= 8
     assert y[0] == sum(range(50))
+
+
+def test_a_numba_op_reads_the_current_values_of_a_resident_array(k):
+    @fortlane.particle_op
+    def take(particle, values):
+        particle.x = values[0]
+
+    p, y = k.marker(3), np.ones(100)
+    with k.resident():
+        k.scale_all(100, y)
+        take(p, y)
+    assert list(p["x"]) == [2, 2, 2]

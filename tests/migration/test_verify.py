@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fortlane
-from fortlane.verification.runs import Bench
+from fortlane.verification.runs import Runner
 
 
 def test_a_push_has_the_same_bits_and_nothing_moves(k, ions):
@@ -154,10 +154,10 @@ def test_a_run_in_the_process_itself_is_put_back(k, ions):
     p, k.random_state = k.ion.from_numpy(a), (1, 2)
     calls = {"p%x": partial(k.push, p, 0.5), "plasma::rho": partial(k.weigh, p), "v": partial(k.shake, 9, v)}
     for name, call in calls.items():
-        assert name in Bench(k._library, {"p": p, "v": v}, []).run_here(call).changed
+        assert name in Runner(k._dispatcher, {"p": p, "v": v}, []).run_here(call).changed
     np.testing.assert_array_equal(p.to_numpy(), a)
     assert not k.modules.plasma.rho.any() and not v.any() and k.random_state == (1, 2)
-    assert Bench(k._library, {}, []).run(partial(k.fill_store, 1.0)).reallocates
+    assert Runner(k._dispatcher, {}, []).run(partial(k.fill_store, 1.0)).reallocates
     unseen = {callee.name: callee.routines[0].hidden_state for callee in k._library.description.drivers}
     assert "save :: calls" in unseen["ticks"].text and unseen["deposit"] and not unseen["normalise"]
 

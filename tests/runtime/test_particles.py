@@ -62,7 +62,7 @@ def test_memory_is_zeroed_aligned_and_lane_fastest(k):
     assert (len(p), p.blocks["ph"].shape, p.blocks["grid"].shape) == (COUNT, (3, 3, LANES), (3, 2, 3, LANES))
     assert p.blocks["ph"].ctypes.data % 64 == 0
     assert p.blocks["ph"].strides[1:] == (8 * LANES, 8)
-    assert not p.memory.view(np.uint8).any()
+    assert not p._storage.buffer.view(np.uint8).any()
     p.blocks["ph"][1, 2, 3] = 2.5
     p.blocks["ph"] *= 2
     assert p["ph"][LANES + 3, 2] == p.to_numpy()["ph"][LANES + 3, 2] == 5

@@ -111,11 +111,14 @@ def test_the_host_overlaps_the_gpu(flags, monkeypatch, resident):
         ]
         assert k.weigh.using(backend="lanes").submit(p, 0.0).result() == 100 and moved.done()
         assert [each.result() for each in both] == [(9, True)] * 2
-    assert k._library.session.device.counts["run"] >= 2
+    assert k._dispatcher.gpu.session.device.counts["run"] >= 2
 
 
 def conflict(one, other):
-    first, second = (needs_of(*driver._bind(args, {}), driver._options).claim for driver, *args in (one, other))
+    first, second = (
+        needs_of(driver._dispatcher, *driver._bind(args, {}), driver._options).accesses
+        for driver, *args in (one, other)
+    )
     assert first.conflicts(second) == second.conflicts(first)
     return first.conflicts(second)
 

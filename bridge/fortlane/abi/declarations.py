@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar, get_args
 Declared = TypeVar("Declared", bound=type[ctypes.Structure])
 
 
-class Type(NamedTuple):
+class CType(NamedTuple):
     """One type in ctypes, C and Fortran. In `c`, `{}` stands for the name that is declared."""
 
     ctype: Any
@@ -18,12 +18,12 @@ class Type(NamedTuple):
 class Function(NamedTuple):
     """The interface of a function with C linkage. Fortran passes an argument by value unless it is an array."""
 
-    result: Type | None
-    arguments: dict[str, Type]
+    result: CType | None
+    arguments: dict[str, CType]
     is_pure: bool = False
 
 
-def fields_of(structure: type) -> Sequence[tuple[str, Type, int]]:
+def fields_of(structure: type) -> Sequence[tuple[str, CType, int]]:
     """Return the name, type and number of elements of each field of `structure`. The number is 0 for a scalar."""
     hints: dict[str, tuple[Any, ...]] = {name: (*get_args(hint), 0) for name, hint in structure.__annotations__.items()}
     return [(name, hint[1], hint[2]) for name, hint in hints.items()]

@@ -1,4 +1,4 @@
-"""What a built library offers. The generator writes this as JSON, and the run time reads it."""
+"""The description of a built library, which the compiler writes and the run time reads."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Datum:
     access: Literal["", "parameter", "protected"] = ""
     common: str | None = None  # the block that a module's variable lies in
     problem: Problem | None = None
-    # Of dummies and results only.
+    # Only dummies and results have these.
     declaration: str = ""
     explicit: bool = False  # an array whose declaration gives its shape, or all of that but the last extent
     assumed_size: bool = False
@@ -52,7 +52,7 @@ class Datum:
     may_alias: str = ""  # of a container: an array of its particles' type that the kernel reaches by name
     kept: bool = False  # a pointer may still refer to it after the call
     callback: Routine | None = None
-    # Of the arrays of a bare `external` only.
+    # Only the arrays of a bare `external` have these.
     whole: bool = False  # it may be one of the driver's own arrays
     element: bool = False  # it is passed as one element, which may be the first of many
     extents: list[int] | None = None  # the part of the callback's slot that holds its shape
@@ -114,11 +114,11 @@ class Owner:
     problem: Problem | None = None
     private: list[Datum] = field(default_factory=list)  # what only `verify` looks at
     private_symbol: str = ""
-    # Of modules only: the public names that `use` statements list, as [module, name there],
+    # Only modules have these: the public names that `use` statements list, as [module, name there],
     # and the modules that are used whole, each with the names that do not pass through.
     renames: dict[str, list[str]] = field(default_factory=dict)
     passes: dict[str, list[str]] = field(default_factory=dict)
-    # Of derived types only.
+    # Only derived types have these.
     plain: bool = True  # it has no allocatable or pointer member, at any depth
     hides: bool = False  # it has private members
     listed: bool = True
@@ -129,6 +129,8 @@ class Owner:
 
 @serialisable
 class Container:
+    """A PARTICLES entry. It has the keys of the particle's type and of a structure's, and its converter's symbol."""
+
     name: str
     type: str
     vector_type: str
@@ -138,6 +140,8 @@ class Container:
 
 @serialisable
 class Description:
+    """All that Python can reach in one library. `fast` says that it was built with fast maths."""
+
     manifest: str
     drivers: list[Callee]
     modules: list[Owner]

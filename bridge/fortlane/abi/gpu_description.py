@@ -1,4 +1,4 @@
-"""What the device code of a library offers. The generator writes this as JSON, and the run time reads it."""
+"""The description of a library's GPU code, which the compiler writes and the run time reads."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from fortlane.abi.serialisation import loads, serialisable
 from fortlane.errors import BackendError, Location
 
 INDEX, PTX = "device.json", "device.ptx"
-# Homes, beside "module::name" and "/block/": any memory of Fortran's, and a component of an unknown object.
+# An operand's variable is "module::name", "/block/", any memory of Fortran's, or a component of an unknown object.
 ANYWHERE, COMPONENT = "?", "?%"
 
 
@@ -58,7 +58,7 @@ class Operand:
 
 @serialisable
 class Loop:
-    """All its kernels take a block of `words` 64-bit words, then the device addresses that `pointers` names."""
+    """A loop's kernels. Each takes a block of `words` 64-bit words, then the device addresses named in `pointers`."""
 
     name: str
     at: list[Any]
@@ -94,7 +94,7 @@ class Touches:
 
 @serialisable
 class GpuEntry:
-    """`serial` is what it touches when its loops run on the device, and `whole` when they do not."""
+    """A driver's loops, and what its host code touches when they run on the GPU (`serial`) and if not (`whole`)."""
 
     loops: list[str]
     serial: Touches
@@ -103,7 +103,7 @@ class GpuEntry:
 
 @serialisable
 class Image:
-    """`loops` is keyed by the number that the host code gives for each, `entries` by the driver's name."""
+    """The code for one GPU architecture: `loops` by the number that Fortran gives, and `entries` by driver name."""
 
     architecture: str
     loops: dict[str, Loop]

@@ -10,7 +10,7 @@ from ctypes import Structure
 from enum import IntEnum
 from typing import Annotated, NamedTuple
 
-from fortlane.abi.declarations import Function, Type, shared
+from fortlane.abi.declarations import CType, Function, shared
 
 MAX_RANK = 15
 DECLARED_RANK = -1  # as a slot's rank: the array has the shape that its dummy declares
@@ -106,14 +106,14 @@ class LaunchStatus(IntEnum):
     NEEDED = 4
 
 
-INT32 = Type(ctypes.c_int32, "int32_t {}", "integer(c_int32_t)")
-INT64 = Type(ctypes.c_int64, "int64_t {}", "integer(c_int64_t)")
-POINTER = Type(ctypes.c_size_t, "void *{}", "type(c_ptr)")
-Int16 = Annotated[int, Type(ctypes.c_int16, "int16_t {}", "integer(c_int16_t)")]
+INT32 = CType(ctypes.c_int32, "int32_t {}", "integer(c_int32_t)")
+INT64 = CType(ctypes.c_int64, "int64_t {}", "integer(c_int64_t)")
+POINTER = CType(ctypes.c_size_t, "void *{}", "type(c_ptr)")
+Int16 = Annotated[int, CType(ctypes.c_int16, "int16_t {}", "integer(c_int16_t)")]
 Int32 = Annotated[int, INT32]
 Int64 = Annotated[int, INT64]
-Real64 = Annotated[float, Type(ctypes.c_double, "double {}", "real(c_double)")]
-Bool = Annotated[bool, Type(ctypes.c_bool, "bool {}", "logical(c_bool)")]
+Real64 = Annotated[float, CType(ctypes.c_double, "double {}", "real(c_double)")]
+Bool = Annotated[bool, CType(ctypes.c_bool, "bool {}", "logical(c_bool)")]
 Pointer = Annotated[int, POINTER]
 PerDimension = Annotated[Sequence[int], INT64, MAX_RANK]
 
@@ -295,18 +295,18 @@ class CopyColumn(Structure):
 VARIABLES = {"flags": HostFlags, "trial": TrialSwitches, "counters": LoopCounters, "random_state": StreamState}
 
 
-def _array(c: str, fortran: str, intent: str = "inout") -> Type:
-    return Type(ctypes.c_size_t, f"{c} *{{}}", f"{fortran}, intent({intent}), dimension(*)")
+def _array(c: str, fortran: str, intent: str = "inout") -> CType:
+    return CType(ctypes.c_size_t, f"{c} *{{}}", f"{fortran}, intent({intent}), dimension(*)")
 
 
-def _integers(names: str) -> dict[str, Type]:
+def _integers(names: str) -> dict[str, CType]:
     return dict.fromkeys(names.split(), INT64)
 
 
 SLOTS, VIEWS = _array("fortlane_slot", "type(fl_slot)"), _array("fortlane_view", "type(fl_view)")
 WORDS, CONSTANT_WORDS = _array("void", INT64.fortran), _array("const int64_t", INT64.fortran, "in")
-WORK = Type(ctypes.c_size_t, "void (*{})(void *)", "type(c_funptr)")
-MOVER = Type(ctypes.c_size_t, "void (*{})(void *, void *, int64_t, int64_t, int64_t)", "type(c_funptr)")
+WORK = CType(ctypes.c_size_t, "void (*{})(void *)", "type(c_funptr)")
+MOVER = CType(ctypes.c_size_t, "void (*{})(void *, void *, int64_t, int64_t, int64_t)", "type(c_funptr)")
 
 # What the cffi and f2py bindings expose. Addresses are integers here, since f2py has no pointers.
 BOUND_FUNCTIONS = {

@@ -32,10 +32,14 @@ _INSTRUCTIONS = re.compile(
 def write_bundle(
     folder: Path, built: Mapping[str, Built], variant: Variant, toolchain: Toolchain, images: Mapping[str, Path]
 ) -> None:
-    """`images` holds the folder of the device code for each GPU architecture."""
+    """Write a bundle into `folder`, and remove the products of an earlier one.
+
+    `built` has the library of each binding, which `toolchain` made as `variant`. `images` has the folder of the device
+    code for each GPU architecture.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     libraries = [path for name in COMPILER_LIBRARIES if (path := toolchain.file(name)).is_absolute()]
-    extensions = {binding: each.extension for binding, each in built.items()}
+    extensions = {binding: library.extension for binding, library in built.items()}
     for path in [*libraries, *extensions.values()]:
         publish(folder / path.name, path)
     for path in extensions.values():
@@ -58,16 +62,16 @@ def write_bundle(
     publish(folder / INDEX, sealed_json(index))
     for path in folder.iterdir():
         is_ours = re.fullmatch(rf"({'|'.join(BINDINGS)})-[0-9a-f]{{20}}", path.stem)
-        if is_ours and path.stem not in (each.stem for each in extensions.values()):
+        if is_ours and path.stem not in (extension.stem for extension in extensions.values()):
             path.unlink()
-    current = {image_name(*each) for each in digests.items()}
+    current = {image_name(*image) for image in digests.items()}
     for path in (folder / CUDA).glob("sm_*"):
         if re.fullmatch(r"sm_\d+-[0-9a-f]{20}", path.name) and path.name not in current:
             shutil.rmtree(path)
 
 
 def _needs(cached: Path, toolchain: Toolchain) -> set[str]:
-    """What a processor must have to run code that was built with the flags in this folder, the user's own included."""
+    """Return what a processor must have to run code built with the flags in `cached`, the user's own included."""
 
     def instructions(names: Iterable[str]) -> set[str]:
         return set(filter(_INSTRUCTIONS.fullmatch, map(feature_name, names)))
@@ -84,7 +88,7 @@ def _needs(cached: Path, toolchain: Toolchain) -> set[str]:
 
 
 def _copy_image(image: Path, parent: Path, architecture: str) -> dict[str, str]:
-    """The digest of each file."""
+    """Copy the device code `image` into a folder under `parent`, and return the digest of each file."""
     files = sorted(image.glob("device.*"))
     digests = {path.name: str(file_digest(path)) for path in files}
     folder = parent / image_name(architecture, digests)
@@ -95,7 +99,7 @@ def _copy_image(image: Path, parent: Path, architecture: str) -> dict[str, str]:
 
 
 def _stops(extension: Path) -> dict[int, tuple[str, int]]:
-    """The line of each call that can fail, by the offset that it would return to."""
+    """Return the source line of each call that can fail, by the offset that it would return to."""
     if not (shutil.which("objdump") and shutil.which("addr2line")):
         return {}
     listing = run("objdump", "--disassemble", "--insn-width=16", extension).stdout

@@ -64,7 +64,7 @@ class CacheEntry:
         )
 
     def find(self, binding: str) -> Built | None:
-        """None unless it is there, whole and up to date."""
+        """Return the library for `binding`, or None unless it is there, whole and up to date."""
         if not (record := read_sealed(self.folder / f"{binding}.json")):
             return None
         extension = self.folder / record["extension"]
@@ -75,7 +75,10 @@ class CacheEntry:
         return Built(extension, record["description"])
 
     def store(self, binding: str, built: Built, inputs: Inputs) -> Built:
-        """The caller holds the lock. The build before this one stays, for a reader that has just found it."""
+        """Keep `built`, which was made from `inputs`, as the library for `binding`, and return the kept copy.
+
+        The caller holds the lock. The build before this one stays, for a reader that has just found it.
+        """
         earlier = sorted(self.folder.glob(f"{binding}-*.so"), key=os.path.getmtime)
         extension = self.folder / f"{binding}-{file_digest(built.extension)}.so"
         publish(extension, built.extension)

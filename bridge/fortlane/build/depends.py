@@ -15,7 +15,7 @@ from fortlane.templating import render
 
 
 def find_dependencies(names: Mapping[str, Location], toolchain: Toolchain) -> tuple[list[str], list[str]]:
-    """The flags for compiling, and those for linking."""
+    """Return the flags for compiling, and those for linking, that `toolchain` needs for the libraries `names`."""
     if not names:
         return [], []
     with tempfile.TemporaryDirectory(prefix="fortlane-") as scratch:
@@ -30,6 +30,6 @@ def find_dependencies(names: Mapping[str, Location], toolchain: Toolchain) -> tu
             remedy = "Install its development package and pkg-config, or name the library in LINK."
             raise BuildError(f"meson cannot find `{name}`: {line[2]}", names[name], remedy)
         found = json.loads((folder / "build/meson-info/intro-dependencies.json").read_text("utf-8"))
-    return [word for each in found for word in each["compile_args"]], [
-        word for each in found for word in each["link_args"]
+    return [word for dependency in found for word in dependency["compile_args"]], [
+        word for dependency in found for word in dependency["link_args"]
     ]

@@ -30,7 +30,7 @@ class ShimsRejected(BuildError):
 
 
 def _is_users(file: str) -> bool:
-    """Generated files are compiled by their relative names."""
+    """Return whether a file is the user's. Generated ones are compiled by their relative names."""
     return os.path.isabs(file) and os.path.isfile(file)
 
 
@@ -39,6 +39,7 @@ def _at(file: str, line: str) -> Location:
 
 
 def compiler_error(output: str, folder: str) -> BuildError:
+    """Return the error for the `output` of a failed build of the sources in `folder`."""
     found = _ERROR.findall(_TWO_PLACES.sub(r"\1\2", output))
     causes = [error for error in found if "Cannot open module file" not in error[2]]  # a failed module leaves none
     errors = sorted(causes or found, key=lambda error: not _is_users(error[0]))
@@ -66,7 +67,7 @@ def compiler_error(output: str, folder: str) -> BuildError:
 
 
 def _shim_at(file: Path, line: int) -> list[str]:
-    """The shim or the member of a probe, if any, that a line belongs to. What a shim needs stands just above it."""
+    """Return the shim or probe member, if any, that a line belongs to. What a shim needs stands just above it."""
     lines = file.read_text("utf-8", "replace").split("\n") if file.parent.name == "shims" else []
     symbols = _SHIM_END.findall("\n".join(lines[line - 1 :]))[:1] if "contains" in lines[:line] else []
     members = _MEMBER.findall("\n".join(lines[: line - 1]).rpartition("end subroutine")[2])
@@ -74,7 +75,7 @@ def _shim_at(file: Path, line: int) -> list[str]:
 
 
 def undefined_reference(output: str) -> BuildError | None:
-    """The linker only warns of these, since Python's own symbols are among them."""
+    """Return the error for a missing symbol in the linker's `output`, which only warns, since Python's are missing."""
     for file, line, symbol in _UNDEFINED.findall(output):
         if not symbol.startswith(("Py", "_Py")):
             name = symbol.removeprefix("__").replace("_MOD_", "::").removesuffix("_")

@@ -75,7 +75,7 @@ FLAG_READERS = frozenset({"ieee_get_flag", "fetestexcept", "fegetexceptflag"})
 MODE_SETTERS = frozenset({"ieee_set_", "fesetround", "feenableexcept", "fesetenv"})
 WATCHED = FLAG_READERS | MODE_SETTERS | {"matmul"}
 
-# Of the user's flags: those that decide layouts and symbols, so that shims need them too.
+# The user's flags that decide layouts and symbols, so that shims need them too.
 _ABI = re.compile(
     r"-f(no-)?(default-.*|real-\d+-real-\d+|integer-4-integer-8|f2c|underscoring|second-underscore|pack-derived"
     r"|align-commons|dollar-ok|dec.*|short-enums|cray-pointer|coarray=.*|allow-leading-underscore|openmp)|-I.*|-m.*"
@@ -104,9 +104,9 @@ _REPLACED = {"-Ofast": "-O3", "-std=f95": "-std=f2008", "-std=f2003": "-std=f200
 
 @dataclass(frozen=True)
 class Flags:
-    """`fflags` has been through `anchored`. `intrinsic_modules` is the compiler's own folder of them.
+    """The flags of one build, from the user's `fflags`, which have been through `anchored`, and the variant.
 
-    `mentioned` holds those of WATCHED that the sources name.
+    `intrinsic_modules` is the compiler's own folder of them. `mentioned` holds those of WATCHED that the sources name.
     """
 
     fflags: tuple[str, ...]
@@ -122,6 +122,7 @@ class Flags:
         return bool(self.mentioned & FLAG_READERS)
 
     def of(self, group: Group) -> list[str]:
+        """Return the flags with which the files of `group` are compiled."""
         # The header that names the vector maths library is found on the standard include path.
         scalar_maths = ["-nostdinc", "-fintrinsic-modules-path", str(self.intrinsic_modules)]
         exact = [*EXACT, *scalar_maths]
@@ -147,7 +148,11 @@ class Flags:
         table = {
             "user": user,
             "original": original,
-            "reference": [*original, *UNFOLDED, *inlined_matmul],  # see Op.delicate
+            "reference": [
+                *original,
+                *UNFOLDED,
+                *inlined_matmul,
+            ],  # for originals that the compiler would fold in another way
             "kernel": kernel,
             "complex": kernel if self.fast else [*kernel, *UNFUSED, *UNPAIRED],
             "call": ["-O2", *abi, *exact, *GENERATED],
@@ -169,7 +174,10 @@ def link_flags() -> list[str]:
 
 
 def libraries(fflags: Sequence[str], link: Sequence[str]) -> list[str]:
-    """What follows the objects. Fast maths on a link line would switch off subnormal numbers for all of Python."""
+    """Return what follows the objects on the link line, from the manifest's `fflags` and `link`.
+
+    Fast maths is dropped, since there it would switch off subnormal numbers for all of Python.
+    """
     words = [*(flag for flag in fflags if re.fullmatch(r"-[lL].+|--coverage|-fopenacc|-fsanitize=.*", flag)), *link]
     words = [word for word in words if word not in ("-ffast-math", "-Ofast", "-funsafe-math-optimizations")]
     folders = [word[2:] for word in words if word.startswith("-L")]
@@ -178,14 +186,14 @@ def libraries(fflags: Sequence[str], link: Sequence[str]) -> list[str]:
 
 
 def library_files(words: Sequence[str]) -> list[Path]:
-    """The archives and objects that a link line may copy from, whether or not they exist."""
+    """Return the archives and objects that a link line of `words` may copy from, whether or not they exist."""
     folders = [Path(word[2:]) for word in words if word.startswith("-L")]
     named = [folder / f"lib{word[2:]}.a" for word in words if word.startswith("-l") for folder in folders]
     return [*named, *(Path(word) for word in words if word.startswith("/") and word.endswith((".a", ".o")))]
 
 
 def anchored(words: Sequence[str], folder: Path) -> tuple[str, ...]:
-    """The same flags with each value joined to its option, each path made absolute, and no outputs named."""
+    """Return `words` with each value joined to its option, paths made absolute from `folder`, and no outputs named."""
     joined: list[str] = []
     for word in words:
         if joined and joined[-1] in _JOINERS:

@@ -12,14 +12,14 @@ from fortlane.digests import file_digest, fortlane_digest
 
 
 def matches(folder: Path, pattern: str) -> list[Path]:
-    """The files that a word of SOURCES stands for. A file's own name wins over its reading as a pattern."""
+    """Return the files that `pattern` names, from `folder`. A file's own name wins over its reading as a pattern."""
     names = [pattern] if os.path.isfile(folder / pattern) else glob.glob(pattern, root_dir=folder, recursive=True)
     return sorted(Path(os.path.abspath(folder / name)) for name in names if os.path.isfile(folder / name))
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """`files` may name absent ones, whose arrival would change the build."""
+    """The digests of fortlane and of a build's `files`, absent ones included, and what its `patterns` matched."""
 
     fortlane: str
     files: dict[str, str | None]
@@ -27,7 +27,7 @@ class Inputs:
 
     @classmethod
     def observe(cls, files: Iterable[Path], patterns: dict[str, list[str]], since_ns: int) -> Inputs:
-        """A file that changed after `since_ns` may have been read in its older state, so it never matches."""
+        """Return the inputs as they are now. A file that changed after `since_ns` may be misread, and never matches."""
         digests = {str(path): file_digest(path) for path in files}
         changed = [path for path, found in digests.items() if found and os.stat(path).st_ctime_ns > since_ns]
         return cls(fortlane_digest(), digests | dict.fromkeys(changed, "changed"), patterns)

@@ -19,16 +19,19 @@ SOURCES = "sources"
 
 
 def compile_project(project: Project, folder: Path, binding: str | None) -> Path:
-    """The folder of what was built: the binding's extension, or else the ops alone. The caller holds the lock."""
+    """Build `project` in `folder`, whose lock the caller holds, and return the folder of the products.
+
+    These are the extension for `binding`, or without one the ops alone.
+    """
     sources = folder / SOURCES
     build = _build_folder(folder, project.write(sources))
     if not (build / "build.ninja").is_file():
         done = run(*meson(), "setup", build.name, sources.name, cwd=folder)
         if done.returncode:
             raise compiler_error(done.stdout, str(sources))
-    for file in (each for each in project.files if each.is_kernel):
+    for file in (member for member in project.files if member.is_kernel):
         report, inputs = _report(build, file.path), (sources / file.path, sources / "flags" / file.group)
-        if report.exists() and report.stat().st_mtime_ns < max(each.stat().st_mtime_ns for each in inputs):
+        if report.exists() and report.stat().st_mtime_ns < max(path.stat().st_mtime_ns for path in inputs):
             report.unlink()  # the compiler would add to it
     targets = [f"{extension_name(binding)}.so"] if binding else [f"{f.target}.o" for f in project.files if f.is_kernel]
     done = run(ninja(), *targets, cwd=build)
@@ -43,7 +46,7 @@ def compile_project(project: Project, folder: Path, binding: str | None) -> Path
 
 
 def vectorised_lines(build: Path, path: str) -> Counter[tuple[str, int]]:
-    """How many loops of this file of the project the compiler has vectorised at each source line."""
+    """Return how many loops of the project's file `path` were vectorised at each source line, in the `build`."""
     report = _report(build, path)
     text = os.fsdecode(report.read_bytes()) if report.exists() else ""
     found = re.findall(r"^(.*):(\d+):\d+: optimized: loop vectorized", text, re.MULTILINE)

@@ -45,7 +45,7 @@ class File:
 
     @classmethod
     def generated(cls, path: str, text: str, group: Group) -> File:
-        """Our own code has each `module` and `use` at the start of a line."""
+        """Return a file of our own `text`, which has each `module` and `use` at the start of a line."""
         modules, uses = (tuple(name.lower() for name in pattern.findall(text)) for pattern in (_DEFINES, _USES))
         return cls(path, text.encode("utf-8", "surrogateescape"), group, modules, frozenset(uses))
 
@@ -60,7 +60,7 @@ class File:
 
 @dataclass(frozen=True)
 class Project:
-    """`linked` holds digests of the files among `libraries`, so that a change in one means linking again."""
+    """A meson project. `linked` has digests of the files among `libraries`, so that a change means linking again."""
 
     toolchain: Toolchain
     flags: Flags
@@ -69,7 +69,7 @@ class Project:
     linked: Sequence[str]
 
     def fortran(self) -> list[File]:
-        """With the run-time support, in an order in which they compile."""
+        """Return the Fortran files with the run-time support, in an order in which they compile."""
         texts = {name: path.read_text("utf-8") for name, path in RUNTIME.items() if path.suffix == ".f90"}
         # Only objects.f90 has an external procedure, whose symbol must follow the user's flags.
         support = [
@@ -79,12 +79,12 @@ class Project:
         return in_build_order([*support, *self.files])
 
     def write(self, folder: Path, more_targets: str = "") -> set[str]:
-        """Returns the names of the modules in it."""
+        """Write it into `folder`, with `more_targets` at the end of meson.build. Return the names of its modules."""
         c_files = [path for path in RUNTIME.values() if path.suffix in (".c", ".h")]
         fortran = self.fortran()
         script = self._meson(fortran, ["abi.h", *(path.name for path in c_files)]) + more_targets
         f2py = Path(numpy.f2py.get_include())
-        headers = [f"-I{each}" for each in (python_headers(), np.get_include(), f2py)]
+        headers = [f"-I{path}" for path in (python_headers(), np.get_include(), f2py)]
         words = {group: [*self.flags.of(group), *headers * (group == "glue")] for group in get_args(Group)}
         contents = {
             **{f"runtime/{path.name}": path.read_bytes() for path in [*c_files, f2py / "fortranobject.c"]},
@@ -103,7 +103,7 @@ class Project:
         return {name for file in fortran for name in file.modules}
 
     def _meson(self, fortran: Sequence[File], runtime: list[str]) -> str:
-        """Dependencies are spelt out, since meson's own scanner misses a `use` that is continued or included."""
+        """Return meson.build. It lists dependencies, since meson misses a `use` that is continued or included."""
         outputs = {name: f"{file.target}[{n}]" for file in fortran for n, name in enumerate(file.modules, 1)}
         objects = {name: f"{file.target}[0]" for file in fortran for name in (*file.modules, *file.submodules)}
         needs = {}
@@ -143,7 +143,7 @@ def in_build_order(files: Sequence[File]) -> list[File]:
 
 
 def response_file(words: Iterable[str]) -> bytes:
-    """A file of arguments for gfortran, through which any text reaches it unchanged."""
+    """Return `words` as a file of arguments for gfortran, through which any text reaches it unchanged."""
     return "".join(re.sub(r"""([\s'"\\])""", r"\\\1", word) + "\n" for word in words).encode("utf-8", "surrogateescape")
 
 

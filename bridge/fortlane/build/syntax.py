@@ -1,4 +1,4 @@
-"""Asking the compiler whether the sources are Fortran at all. Of a mistake in them, it has the better message."""
+"""Ask the compiler whether the sources are valid Fortran, since it has the better message for a mistake in them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from fortlane.build.toolchain import Toolchain, run
 
 
 def check_syntax(files: Sequence[File], flags: Flags, toolchain: Toolchain) -> None:
-    """Raises BuildError for the first file that the compiler rejects."""
+    """Raise BuildError for the first of `files` that `toolchain` rejects under the user's `flags`."""
     with tempfile.TemporaryDirectory() as folder:
         for file in in_build_order(files):
             name = Path(file.path).name

@@ -29,13 +29,14 @@ INSTALL = {
 
 @dataclass(frozen=True)
 class Toolchain:
-    """`compiler` is gfortran's driver, which compiles the C glue and links too."""
+    """A gfortran. `compiler` is its command, which compiles the C glue and links too."""
 
     compiler: tuple[str, ...]
     version: str
 
     @classmethod
     def find(cls) -> Toolchain:
+        """Return the compiler that FC names, or else `gfortran`. Raise BuildError if fortlane cannot use it."""
         if sys.platform != "linux":
             raise BuildError(
                 f"fortlane needs Linux, and this is {platform.system()}.", remedy="Use WSL or a container."
@@ -65,14 +66,14 @@ class Toolchain:
         return cls(compiler, version)
 
     def vector_functions(self) -> frozenset[str]:
-        """Those that the C library declares in the header which gfortran reads before every file."""
+        """Return the functions that have vector forms in the header which gfortran reads before every file."""
         steps = run(*self.compiler, "-###", "-fsyntax-only", "-x", "f95", os.devnull).stdout
         header = re.search(r'-fpre-include=([^"\n]+\.h)', steps)
         text = Path(header[1]).read_text("utf-8") if header else ""
         return frozenset(re.findall(r"builtin \((\w+)\) attributes simd", text))
 
     def macros(self, *flags: str) -> frozenset[str]:
-        """The names that its C preprocessor defines under these flags."""
+        """Return the names that its C preprocessor defines under `flags`."""
         listing = _output(*self.compiler, *flags, "-E", "-dM", "-x", "c", os.devnull)
         return frozenset(re.findall(r"^#define (\w+)", listing, re.MULTILINE))
 
@@ -82,12 +83,12 @@ class Toolchain:
         return self.compiler, self.version, processor(), sysconfig.get_config_var("SOABI")
 
     def file(self, name: str) -> Path:
-        """A file of the compiler's own installation. The path is relative if there is none."""
+        """Return the path of the file `name` in the compiler's installation. It is relative if there is none."""
         return Path(_output(*self.compiler, f"-print-file-name={name}"))
 
 
 def _words(command: str) -> list[str]:
-    """FC is a path, which may hold spaces, or a command line such as `ccache gfortran`."""
+    """Split FC, which is a path that may hold spaces, or a command line such as `ccache gfortran`."""
     if shutil.which(command):
         return [command]
     try:
@@ -105,7 +106,7 @@ def meson() -> list[str]:
 
 
 def ninja() -> str:
-    """The environment need not be activated, so its own scripts are searched before PATH."""
+    """Return ninja's path. The environment need not be activated, so its own scripts are searched before PATH."""
     user_scripts = sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))
     folders = [sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath), user_scripts]
     if found := shutil.which("ninja", path=os.pathsep.join(folders)):

@@ -1,4 +1,4 @@
-"""Tuning lies in the cache, beside the build that it was measured on, and holds as long as that build's inputs."""
+"""The results of `fortlane tune`. They lie in the cache beside their build, and hold as long as its inputs do."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ FILE = "tuned.json"
 
 @dataclass(frozen=True)
 class Stored:
-    """`vec_len` is the length to build in place of the cached's own."""
+    """The winners for one cache entry, and the `vec_len` to build in place of that entry's own, if any."""
 
     winners: Sequence[Winner] = ()
     vec_len: int | None = None
@@ -34,7 +34,7 @@ def write(cached: CacheEntry, inputs: Inputs, stored: Stored) -> None:
 
 
 def read(cached: CacheEntry) -> Stored:
-    """Empty unless it is there, whole and up to date."""
+    """Return the tuning in `cached`, which is empty unless it is there, whole and up to date."""
     record = read_sealed(cached.folder / FILE)
     if not record or not Inputs(**record["inputs"]).hold(cached.manifest.parent):
         return Stored()
@@ -43,7 +43,7 @@ def read(cached: CacheEntry) -> Stored:
 
 
 def recall(manifest: Path, variant: Variant, backend: str, toolchain: Toolchain) -> tuple[Variant, Tuned]:
-    """The variant to load, and its tuning."""
+    """Return the variant of `manifest` to load, where `variant` and `backend` were asked for, and its tuning."""
     stored = read(CacheEntry(manifest, variant, toolchain))
     if stored.vec_len and backend == "auto":
         variant = replace(variant, vec_len=stored.vec_len)

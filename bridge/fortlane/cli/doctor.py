@@ -36,7 +36,7 @@ end subroutine
 
 
 def examine() -> bool:
-    """Prints a table. Returns whether all is well."""
+    """Print a table of the checks, and return whether all is well."""
     checks: dict[str, Callable[[], object]] = {
         "compiler": _compiler,
         "Python": lambda: f"{platform.python_version()}, headers in {python_headers()}",

@@ -34,7 +34,7 @@ TRIAL_LANES = 8
 
 
 def first_manifest(sources: Sequence[str], fflags: str, path: Path, toolchain: Toolchain) -> str:
-    """`sources` are relative to the working folder, and what is written is relative to `path`."""
+    """Return a manifest for `sources` and `fflags`. Its paths start at `path`, and theirs at the working folder."""
     files = list(dict.fromkeys(file for word in sources for file in _files(word)))
     try:
         dialect = Dialect.from_flags(anchored(shlex.split(fflags), path.parent), path.parent)
@@ -82,7 +82,7 @@ def _quoted(text: str) -> str:
 
 
 def _kernels(program: Program, source: Source) -> Iterator[tuple[str, str]]:
-    """The public procedures, each with its module."""
+    """Yield the module and the name of each public procedure."""
     for unit in source.units:
         if unit.kind in ("subroutine", "function"):
             yield "", unit.name
@@ -114,7 +114,7 @@ def _unique(name: str, taken: set[str]) -> str:
 
 
 def _suggestions(program: Program, driver: str, kernel: str, at: Location) -> Iterator[str]:
-    """A LOOP_OP for each index whose outermost loops pass the safety checks."""
+    """Yield a LOOP_OP, as a comment, for each index whose outermost loops pass the safety checks."""
     try:
         procedure = program.find(kernel, at)
         loops = [] if isinstance(procedure, Generic) else list(_outermost(procedure.body or ()))
@@ -140,10 +140,10 @@ def _suggestions(program: Program, driver: str, kernel: str, at: Location) -> It
 
 
 def _nest(loop: Do) -> tuple[str, ...]:
-    """Down to the index that runs along the arrays' first dimension, where lanes load whole registers."""
-    arrays = (each for stmt in statements(loop.body) for each in references(stmt) if each.indices)
+    """Return the indices down to the one along the arrays' first dimension, where lanes load whole registers."""
+    arrays = (reference for stmt in statements(loop.body) for reference in references(stmt) if reference.indices)
     inner = [stmt for stmt in loop.body if isinstance(stmt, Do)]
-    if len(inner) != 1 or len(loop.body) != 1 or any(loop.index in variables(each.indices[0]) for each in arrays):
+    if len(inner) != 1 or len(loop.body) != 1 or any(loop.index in variables(array.indices[0]) for array in arrays):
         return (loop.index.name,)
     count = integer(trips(inner[0].first, inner[0].last, inner[0].step))
     return loop.index.name, *(_nest(inner[0]) if count is None or count >= TRIAL_LANES else ())

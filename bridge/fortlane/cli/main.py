@@ -23,6 +23,7 @@ from fortlane.runtime.host.extension import BINDINGS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command in `argv`, or else in `sys.argv`, and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
     # What follows a demo's name is the demo's own, `--help` included. So is what follows `--` a script's.
     own = 2 if words[:1] == ["demo"] else words.index("--") if words[:1] == ["tune"] and "--" in words else len(words)
@@ -62,7 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     parsers["build"].add_argument(
         "--march", choices=("native", *LEVELS), default="native", help="the oldest processors that a bundle runs on"
     )
-    architectures = [f"sm_{each}" for each in CAPABILITIES]
+    architectures = [f"sm_{capability}" for capability in CAPABILITIES]
     parsers["build"].add_argument(
         "--cuda", action="append", default=[], choices=architectures, help="add code for this GPU and later ones"
     )
@@ -146,7 +147,7 @@ def build(arguments: argparse.Namespace) -> None:
 
 
 def _show_refusals(images: list[Path]) -> None:
-    """A loop that a GPU cannot run still runs on the CPU, so the build goes on."""
+    """Print the loops that a GPU cannot run. They still run on the CPU, so the build goes on."""
     for image in images[:1]:
         from fortlane.abi.gpu_description import read_image
 

@@ -15,14 +15,18 @@ from numba.core import cgutils, errors
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
 from fortlane.abi.description import Datum
-from fortlane.numba.particles import Container
+from fortlane.abi.layouts import Request
+from fortlane.numba.particles import ContainerType, container_type
 from fortlane.runtime.calls.caller import Caller
 from fortlane.runtime.calls.drivers import Driver
 from fortlane.runtime.data.codecs import codec
-from fortlane.runtime.data.records import RecordType
+from fortlane.runtime.data.records import Record, RecordType
 from fortlane.runtime.frames import ADDRESS, EXTENT, RANK, WORDS
+from fortlane.runtime.kernels import Kernels
+from fortlane.runtime.particles.container import Particles
 
 WORD = ir.IntType(64)
+_callers: list[Caller] = []  # by the number that compiled code passes along, so that a failure can name its argument
 _ACCEPTED = {
     "integer": (types.Integer, types.Boolean),
     "real": (types.Float, types.Integer),
@@ -31,7 +35,7 @@ _ACCEPTED = {
 }
 
 
-class Object(types.Type):
+class ObjectType(types.Type):
     """An object of a derived type, which compiled code can only pass on."""
 
     def __init__(self, kind: RecordType, writeable: bool) -> None:
@@ -39,14 +43,14 @@ class Object(types.Type):
         super().__init__(f"{'' if writeable else 'read-only '}{kind.members.title} at {id(kind):x}")
 
 
-@register_model(Object)
+@register_model(ObjectType)
 class _ObjectModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, of: Object) -> None:
+    def __init__(self, manager: Any, of: ObjectType) -> None:
         super().__init__(manager, of, WORD)
 
 
-@unbox(Object)
-def _unbox(of: Object, given: Any, c: Any) -> Any:
+@unbox(ObjectType)
+def _unbox(of: ObjectType, given: Any, c: Any) -> Any:
     number, address = c.pyapi.call_method(given, "_live_address"), cgutils.alloca_once(c.builder, WORD)
     with c.builder.if_then(cgutils.is_not_null(c.builder, number)):
         c.builder.store(c.pyapi.long_as_longlong(number), address)
@@ -54,29 +58,37 @@ def _unbox(of: Object, given: Any, c: Any) -> Any:
     return NativeValue(c.builder.load(address), cgutils.is_null(c.builder, number))
 
 
-def driver_type(driver: Driver) -> Any:
-    if driver._callee.is_generic or driver._receiver is not None or driver._options.backend == "cuda":
-        raise errors.TypingError(f"{driver.__name__}() is generic, a method or on a GPU, so numba cannot call it.")
-    return _compiled(driver._callers[0], bytes(driver._settings), driver._options)[1]
+def numba_type(value: Driver | Kernels | Particles | Record) -> Any:
+    """Return the type under which compiled code sees `value`."""
+    if isinstance(value, Particles):
+        return container_type(value._storage.layout)
+    if isinstance(value, Record):
+        return ObjectType(value._type, value._writeable)
+    if isinstance(value, Kernels):  # it finds the drivers in this as it would the functions of a module
+        return types.Module(value)
+    if value._callee.is_generic or value._receiver is not None or value._options.backend == "cuda":
+        raise errors.TypingError(f"{value.__name__}() is generic, a method or on a GPU, so numba cannot call it.")
+    return _compiled(value._callers[0], bytes(value._settings), value._options)[1]
 
 
 @cache
 def _compiled(caller: Caller, settings: bytes, _kept: object) -> Any:
-    """A numba function with the driver's own parameters, so that keywords work. It is never freed.
+    """Return a numba function with the driver's own parameters, so that keywords work, and its type.
 
-    The cache also holds `_kept`, which the settings point into.
+    It is never freed. The cache also holds `_kept`, which the settings point into.
     """
     routine, library = caller.routine, caller.library
     if routine.problem:
         raise routine.problem.error(f"{caller.name}()")
-    options, number = np.frombuffer(settings, "u1").copy(), len(library.compiled_callers)
-    library.compiled_callers.append(caller)
+    options, number = np.frombuffer(settings, "u1").copy(), len(_callers)
+    _callers.append(caller)
+    library.handlers[Request.RAISE] = lambda number, slots: _callers[number].fail(slots)
 
     @intrinsic
     def call(typing: Any, given: Any) -> Any:
         passed = dict(zip(caller.positions.values(), given, strict=True))
         for index, datum in enumerate(routine.slots):
-            if expected := _misfit(caller, datum, passed.get(index)):
+            if expected := _requirement(caller, datum, passed.get(index)):
                 raise errors.TypingError(f"inside numba, {caller.labels[index]} {expected}, not {passed.get(index)}.")
         results = [from_dtype(codec(d.base, d.kind).dtype) for d in (routine.slots[i] for i in caller.outputs)]
         returned = (
@@ -85,7 +97,7 @@ def _compiled(caller: Caller, settings: bytes, _kept: object) -> Any:
 
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             values = dict(zip(passed, cgutils.unpack_tuple(builder, args[0], len(passed)), strict=True))
-            found = _Call(context, builder, caller, passed, values).run(options.ctypes.data, number)
+            found = _CallEmitter(context, builder, caller, passed, values).run(options.ctypes.data, number)
             return (
                 context.make_tuple(builder, returned, found)
                 if len(found) > 1
@@ -105,8 +117,8 @@ def _compiled(caller: Caller, settings: bytes, _kept: object) -> Any:
     return compiled, numba.typeof(compiled)
 
 
-def _misfit(caller: Caller, datum: Datum, given: Any) -> str:
-    """What an argument must be, if it is not that."""
+def _requirement(caller: Caller, datum: Datum, given: Any) -> str:
+    """Return what an argument of the type `given` must be instead, or an empty string if it fits."""
     is_number = datum.base in _ACCEPTED and datum.kind <= 8 and not (datum.base == "logical" and datum.rank)
     if datum.dynamic or datum.polymorphic or datum.kept or not (is_number or datum.type):
         return "must be a number, a numeric array, a container or a plain object"
@@ -115,15 +127,11 @@ def _misfit(caller: Caller, datum: Datum, given: Any) -> str:
     if given == types.none:
         return "" if datum.optional and not datum.returned else "must be given"
     if datum.base == "particles":
-        fits = isinstance(given, Container) and given.particle.title == datum.type
-        return (
-            ""
-            if fits and given.signature == caller.library.containers[datum.type].signature
-            else "must be its container"
-        )
-    kind = caller.library.types[datum.type] if datum.type else None
+        fits = isinstance(given, ContainerType) and given.particle.title == datum.type
+        return "" if fits and given.signature == caller.load.layouts[datum.type].signature else "must be its container"
+    kind = caller.load.types[datum.type] if datum.type else None
     if kind and not datum.rank:
-        fits = isinstance(given, Object) and given.kind is kind and (given.writeable or not datum.written)
+        fits = isinstance(given, ObjectType) and given.kind is kind and (given.writeable or not datum.written)
         return "" if fits else f"must be {kind.members.title}"
     if not datum.rank:
         return "" if isinstance(given, _ACCEPTED[datum.base]) else f"must be {datum.base}({datum.kind})"
@@ -142,7 +150,7 @@ def _fields(element: Any) -> Any:
 
 
 @dataclass
-class _Call:
+class _CallEmitter:
     context: Any
     builder: Any
     caller: Caller
@@ -150,7 +158,7 @@ class _Call:
     values: dict[int, Any]
 
     def run(self, options: int, number: int) -> list[Any]:
-        """Emits the call, and gives the values that it returns."""
+        """Emit the call, and return the values that it gives back."""
         context, builder, caller, data = self.context, self.builder, self.caller, self.caller.routine.slots
         with builder.goto_entry_block():  # numba's own helper would also clear it
             slots = builder.alloca(WORD, WORDS * len(data) + 1)
@@ -168,8 +176,8 @@ class _Call:
                 builder.store(value, builder.gep(slots, [WORD(WORDS * index + word)]))
         self._check_overlap(spans)
         entry, shim, settings = (
-            context.add_dynamic_addr(builder, each, caller.name)
-            for each in (caller.library.symbol("fortlane_call_compiled"), caller.shim, options)
+            context.add_dynamic_addr(builder, address, caller.name)
+            for address in (caller.library.symbol("fortlane_call_compiled"), caller.shim, options)
         )
         pointers = [shim, builder.bitcast(slots, cgutils.voidptr_t), settings]
         function = builder.bitcast(entry, ir.FunctionType(WORD, [cgutils.voidptr_t] * 3 + [WORD]).as_pointer())
@@ -180,11 +188,11 @@ class _Call:
         return [self._result(data[index], scalars[index]) for index in caller.outputs]
 
     def _memory(self, index: int) -> tuple[Any, list[Any], Any]:
-        """Its address, its extents and its size in bytes."""
+        """Return an argument's address, its extents and its size in bytes."""
         builder, of, value = self.builder, self.types[index], self.values[index]
-        if isinstance(of, Object):
+        if isinstance(of, ObjectType):
             return value, [], WORD(0)
-        if isinstance(of, Container):
+        if isinstance(of, ContainerType):
             address, structures, count = (builder.extract_value(value, n) for n in range(3))
             return (
                 builder.ptrtoint(address, WORD),

@@ -18,20 +18,20 @@ import numpy as np
 
 from fortlane.abi.layouts import TrialSwitches
 from fortlane.errors import BackendError
-from fortlane.numba.particles import particle_at
+from fortlane.numba.particles import container_type, particle_at
 from fortlane.numba.scatters import accumulated, order_matters
-from fortlane.runtime.access import add_array
+from fortlane.runtime.access import make_current
+from fortlane.runtime.calls.dispatch import dispatchers
 from fortlane.runtime.data.codecs import summary
 from fortlane.runtime.host.signals import interruptible, uninterrupted
 from fortlane.runtime.library.options import MAX_THREADS, Options
-from fortlane.runtime.library.registry import arrays_in
 from fortlane.runtime.memory import read_only
 from fortlane.runtime.particles import locks
-from fortlane.runtime.particles.container import Particles
-from fortlane.runtime.particles.ranges import Range, standing_in, whole_of
-from fortlane.runtime.profile.recording import called
+from fortlane.runtime.particles.container import ParticleRange, Particles, whole_of
+from fortlane.runtime.particles.ranges import ranges_as_containers
+from fortlane.runtime.particles.storage import Storage
+from fortlane.runtime.public import Public
 from fortlane.runtime.tasks import scheduler
-from fortlane.runtime.tasks.claims import Claim
 from fortlane.verification.subjects import SLACK, Subject
 
 PARTICLES_PER_THREAD = 16_384  # the least that pays for waking one, if the kernel is light
@@ -40,25 +40,26 @@ BOUND_PARTS = 64  # whose sums stand for the terms in the bound that `verify` us
 
 @functools.cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since a fork keeps no thread. numba's own OpenMP threads would end a forked child."""
+    """Return this process's threads. A fork keeps none, and numba's own OpenMP threads would end a forked child."""
     return ThreadPoolExecutor(MAX_THREADS, "fortlane")
 
 
-class ParticleOp:
-    """Call it with a container, then the kernel's other arguments."""
+class ParticleOp(Public):
+    """A numba `kernel` for one particle. Call it with a container, and then the kernel's other arguments."""
 
+    _public = ("using",)
     __name__: str
 
     def __init__(self, kernel: Callable[..., Any]) -> None:
         kernel = getattr(kernel, "py_func", kernel)
         self._signature = inspect.signature(kernel)
-        kinds = [each.kind for each in self._signature.parameters.values()]
+        kinds = [parameter.kind for parameter in self._signature.parameters.values()]
         if not inspect.isfunction(kernel) or not kinds or max(kinds) > inspect.Parameter.POSITIONAL_OR_KEYWORD:
             raise TypeError("particle_op takes a function of one particle and any further plain parameters.")
         functools.update_wrapper(self, kernel)
         self._changes: dict[str, Any] = {}
         self._scatters = accumulated(kernel)
-        self._hindrances: dict[tuple[Any, ...], str] = {}
+        self._serial_reasons: dict[tuple[Any, ...], str] = {}
         self._kernel = one = numba.njit(kernel, forceinline=True, error_model="numpy")
 
         def loop(p, first, last, *others):  # type: ignore[no-untyped-def]
@@ -71,7 +72,10 @@ class ParticleOp:
     def using(
         self, *, backend: str | None = None, threads: int | None = None, scatter: str | None = None
     ) -> ParticleOp:
-        """The same op with other settings. By default it has those that the container's kernels were loaded with."""
+        """Return the same op with another `backend`, number of `threads` or `scatter`, as a driver's `using` does.
+
+        The defaults are those that the container's kernels were loaded with.
+        """
         if backend == "cuda" or scatter in ("atomic", "coloured"):
             raise BackendError(
                 "a numba kernel runs on the CPU, with a copy for each thread.", remedy="Leave that setting out."
@@ -82,89 +86,85 @@ class ParticleOp:
         Options(**other._changes)
         return other
 
-    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Particles | Range, dict[str, Any]]:
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Particles | ParticleRange, dict[str, Any]]:
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
         (_, p), *others = bound.arguments.items()
-        if not isinstance(p, Particles | Range):
+        if not isinstance(p, Particles | ParticleRange):
             raise TypeError(f"{self.__name__}() takes a container first, not {summary(p)}. Make one with from_numpy().")
         return p, dict(others)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
         first, given = self._bind(args, kwargs)
         whole = whole_of(first)
-        if scheduler.pending:
-            self._wait(whole, given)
-        others = [whole_of(value) for value in given.values() if isinstance(value, Particles | Range)]
+        make_current(given)
+        if scheduler.pending:  # what the kernel writes must also wait for the tasks that read it
+            _, targets, serial_reason = self._plan(whole, {name: whole_of(value) for name, value in given.items()})
+            for name, value in {"": whole, **given}.items():
+                make_current(
+                    value, bool(serial_reason) or name in targets or isinstance(value, Particles | ParticleRange)
+                )
+        others = [whole_of(value) for value in given.values() if isinstance(value, Particles | ParticleRange)]
         run = functools.partial(self._call, first, given)
-        wanted = {p.residence.guard: True for p in (whole, *others)}
-        locks.holding(wanted, run if first is whole and not others else lambda: uninterrupted(run))
+        wanted = {p._storage.lock: True for p in (whole, *others)}
+        locks.run_locked(wanted, run if first is whole and not others else lambda: uninterrupted(run))
 
-    def _wait(self, p: Particles, given: dict[str, Any]) -> None:
-        """Wait for the submitted calls that conflict with this one."""
-        _, targets, hindrance = self._plan(p, {name: whole_of(value) for name, value in given.items()})
-        claim = Claim()
-        for name, value in {"": p, **given}.items():
-            if isinstance(value, Particles | Range):
-                whole_of(value).residence.add_to(claim.writes)
-            for array in arrays_in(value):
-                add_array(claim.writes if hindrance or name in targets else claim.reads, array)
-        scheduler.wait(claim)
-
-    def _call(self, first: Particles | Range, given: dict[str, Any]) -> None:
+    def _call(self, first: Particles | ParticleRange, given: dict[str, Any]) -> None:
         with _container(first, given) as p:
             interruptible(lambda: self._call_on(p, given))
 
     def _call_on(self, p: Particles, given: dict[str, Any]) -> None:
-        library = p.kind.library
-        passed, targets, hindrance = self._plan(p, given)
-        threads = 1 if hindrance else self._team(p, replace(library.options, **self._changes), targets)
-        how = f"numba on {threads} thread{'s' * (threads > 1)}{hindrance and f' ({hindrance})'}"
-        with called(library, self.__name__, how):
+        layout = p._storage.layout
+        passed, targets, serial_reason = self._plan(p, given)
+        threads = 1 if serial_reason else self._team(p, replace(layout.library.options, **self._changes), targets)
+        how = f"numba on {threads} thread{'s' * (threads > 1)}{serial_reason and f' ({serial_reason})'}"
+        with layout.profiler.called(self.__name__, how):
             self._run(p, passed, targets, threads)
 
     def _plan(self, p: Particles, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], str]:
-        """The arguments as the kernel gets them, those that threads need copies of, and what forbids threads."""
+        """Return the arguments as the kernel gets them, those that threads need copies of, and what forbids threads."""
         targets = {name: a for name, a in given.items() if name in self._scatters and isinstance(a, np.ndarray)}
         shared = {name: value if name in targets else _read_only(value) for name, value in given.items()}
-        hindrance = self._hindrance(p, given, shared, targets)
-        return (given, {}, hindrance) if hindrance else (shared, targets, "")
+        serial_reason = self._serial_reason(p, given, shared, targets)
+        return (given, {}, serial_reason) if serial_reason else (shared, targets, "")
 
     def _team(self, p: Particles, options: Options, targets: dict[str, Any]) -> int:
         if options.backend == "original" or (targets and options.scatter == "ordered"):
             return 1
         least = 1 if "threads" in self._changes else PARTICLES_PER_THREAD + sum(a.size for a in targets.values()) // 4
-        return max(min(options.team, len(p) // least, p.structures), 1)
+        return max(min(options.team, len(p) // least, len(p._storage.buffer)), 1)
 
-    def _hindrance(self, p: Particles, given: dict[str, Any], shared: dict[str, Any], targets: dict[str, Any]) -> str:
-        """Why the particles must be visited one by one, in order, if they must."""
+    def _serial_reason(
+        self, p: Particles, given: dict[str, Any], shared: dict[str, Any], targets: dict[str, Any]
+    ) -> str:
+        """Return why the particles must be visited one by one, in order, or an empty string."""
         arrays = {name: value for name, value in given.items() if isinstance(value, np.ndarray)}
         for name, value in given.items():
             if name not in arrays and not _is_immutable(value):
                 return f"`{name}` may be changed"
         for name, array in arrays.items():
-            written = [p.residence.buffer, *(target for other, target in targets.items() if other != name)]
-            if any(np.may_share_memory(array, each) for each in written):
+            written = [p._storage.buffer, *(target for other, target in targets.items() if other != name)]
+            if any(np.may_share_memory(array, memory) for memory in written):
                 return f"`{name}` overlaps what is written"
-        typed = (p._numba_type_.particle, *map(numba.typeof, shared.values()))
-        if typed not in self._hindrances:
+        typed = (container_type(p._storage.layout).particle, *map(numba.typeof, shared.values()))
+        if typed not in self._serial_reasons:
             try:
                 self._kernel.compile(typed)
-                self._hindrances[typed] = order_matters(self._kernel, typed)
+                self._serial_reasons[typed] = order_matters(self._kernel, typed)
             except numba.NumbaError:
                 self._kernel.compile((typed[0], *map(numba.typeof, given.values())))  # raises if that was not why
-                self._hindrances[typed] = "it writes an array, and not only by `+=`"
-        return self._hindrances[typed]
+                self._serial_reasons[typed] = "it writes an array, and not only by `+=`"
+        return self._serial_reasons[typed]
 
     def _run(self, p: Particles, given: dict[str, Any], targets: dict[str, Any], parts: int, slack: float = 0) -> None:
-        """Part 0 adds to the targets themselves. The copies of the others follow, in a fixed order."""
-        p.residence.home()
+        """Run the kernel in `parts`. The first adds to the targets, and the copies of the others follow in order."""
+        p._storage.host_memory()
 
         def part(number: int) -> dict[str, Any]:
             own = {name: np.zeros_like(target) for name, target in targets.items() if number or slack}
-            first, last = (p.structures * n // parts for n in (number, number + 1))
+            first, last = (len(p._storage.buffer) * n // parts for n in (number, number + 1))
             # The caller holds the container's lock, so another thread gets an alias with a lock of its own.
-            mine = Particles(p.kind, len(p), p.residence.store) if number else p
+            mine = Particles(Storage(p._storage.layout, len(p), p._storage.store)) if number else p
             # It must not wait for the task whose callback called this op.
             scheduler.run_admitted(lambda: self._loop(mine, first, last, *(given | own).values()))
             return own
@@ -174,14 +174,14 @@ class ParticleOp:
             first = part(0)
         finally:
             wait(later)
-        for copies in (first, *(each.result() for each in later), *map(part, range(len(later) + 1, parts))):
+        for copies in (first, *(future.result() for future in later), *map(part, range(len(later) + 1, parts))):
             for name, own in copies.items():
                 targets[name] += own
                 if slack and own.dtype.kind in "fc":
                     targets[name] += slack * np.finfo(own.dtype).eps * len(p) / parts * (abs(own) + abs(targets[name]))
 
     def _subject(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Subject:
-        """For `verify`, the original is the same kernel on one thread."""
+        """Describe a call for `verify`. Its original is the same kernel on one thread."""
         first, given = self._bind(args, kwargs)
         p: Particles = whole_of(first)
         serial = self.using(backend="original")
@@ -194,20 +194,29 @@ class ParticleOp:
 
         arguments = {next(iter(self._signature.parameters)): p, **given}
         plain = serial, TrialSwitches()
-        return Subject(self.__name__, p.kind.library, arguments, [], serial, plain, plain, (widened, TrialSwitches()))
+        return Subject(
+            self.__name__,
+            dispatchers[p._storage.layout.library],
+            arguments,
+            [],
+            serial,
+            plain,
+            plain,
+            (widened, TrialSwitches()),
+        )
 
     def __repr__(self) -> str:
         return f"<numba particle op {self.__name__}{self._signature}>"
 
 
 @contextmanager
-def _container(first: Particles | Range, others: dict[str, Any]) -> Iterator[Particles]:
-    with standing_in({"": first, **others}, lambda name: not name) as given:
+def _container(first: Particles | ParticleRange, others: dict[str, Any]) -> Iterator[Particles]:
+    with ranges_as_containers({"": first, **others}, lambda name: not name) as given:
         yield given[""]
 
 
 def _read_only(value: Any) -> Any:
-    """numba then refuses to compile any write to it, in the kernel or in what the kernel calls."""
+    """Return an array as a read-only view, to which numba compiles no write, in the kernel or in its callees."""
     return read_only(value.view()) if isinstance(value, np.ndarray) else value
 
 

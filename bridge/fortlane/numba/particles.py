@@ -27,10 +27,10 @@ from numba.extending import (
 from numba.np.arrayobj import populate_array
 
 from fortlane.errors import did_you_mean
-from fortlane.runtime.particles.container import ParticleType
+from fortlane.runtime.particles.layout import ParticleLayout
 
 
-class Field(NamedTuple):
+class MemberLayout(NamedTuple):
     """Where a member is in a structure. `step` is the distance between lanes, and `inner` a nested type's members."""
 
     name: str
@@ -38,11 +38,13 @@ class Field(NamedTuple):
     element: Any = None
     step: int = 0
     shape: tuple[int, ...] = ()
-    inner: tuple[Field, ...] = ()
+    inner: tuple[MemberLayout, ...] = ()
 
 
-class Particle(types.Type):
-    def __init__(self, title: str, fields: tuple[Field, ...], lanes: int) -> None:
+class ParticleRef(types.Type):
+    """The numba type of one particle, or of a nested member of it."""
+
+    def __init__(self, title: str, fields: tuple[MemberLayout, ...], lanes: int) -> None:
         self.title, self.fields, self.lanes = title, fields, lanes
         super().__init__(f"particle({title}, {hash((fields, lanes)) & 0xFFFFFFFF:x})")
 
@@ -50,21 +52,23 @@ class Particle(types.Type):
     def key(self) -> object:
         return self.title, self.fields, self.lanes
 
-    def field(self, name: str) -> Field:
-        known = {each.name: each for each in self.fields}
+    def field(self, name: str) -> MemberLayout:
+        known = {field.name: field for field in self.fields}
         if name not in known:
             hint = did_you_mean(name, known) or f"It has {', '.join(known)}."
             raise errors.TypingError(f"a `{self.title}` particle has no member `{name}` that numba can use. {hint}")
         return known[name]
 
-    def type_of(self, field: Field) -> Any:
+    def type_of(self, field: MemberLayout) -> Any:
         if field.inner:
-            return Particle(f"{self.title}%{field.name}", field.inner, self.lanes)
+            return ParticleRef(f"{self.title}%{field.name}", field.inner, self.lanes)
         return types.Array(field.element, len(field.shape), "A") if field.shape else field.element
 
 
-class Container(types.Type):
-    def __init__(self, particle: Particle, signature: np.dtype[Any]) -> None:
+class ContainerType(types.Type):
+    """The numba type of a container. `signature` is the dtype of one structure."""
+
+    def __init__(self, particle: ParticleRef, signature: np.dtype[Any]) -> None:
         self.particle, self.signature = particle, signature
         super().__init__(f"container of {particle}")
 
@@ -74,46 +78,48 @@ class Container(types.Type):
 
 
 @cache
-def container_type(kind: ParticleType) -> Container:
-    def fields(dtype: np.dtype[Any], path: tuple[str, ...]) -> tuple[Field, ...]:
-        """Strings, extended kinds and arrays of nested types are left out."""
+def container_type(layout: ParticleLayout) -> ContainerType:
+    def fields(dtype: np.dtype[Any], path: tuple[str, ...]) -> tuple[MemberLayout, ...]:
+        """Return the members that numba can use: all but strings, extended kinds and arrays of nested types."""
         found = []
         for name, (member, offset, *_) in (dtype.fields or {}).items():
-            coder = kind.leaves.get((*path, name))
+            coder = layout.leaves.get((*path, name))
             if coder is None and not member.shape:
-                found.append(Field(name, offset, inner=fields(member, (*path, name))))
+                found.append(MemberLayout(name, offset, inner=fields(member, (*path, name))))
             elif coder and coder.dtype.char in "?bhilqfdFD":  # a logical is its lowest byte
-                found.append(Field(name, offset, from_dtype(coder.dtype), member.base.itemsize, member.shape[-2::-1]))
-        return tuple(each for each in found if each.element or each.inner)
+                found.append(
+                    MemberLayout(name, offset, from_dtype(coder.dtype), member.base.itemsize, member.shape[-2::-1])
+                )
+        return tuple(field for field in found if field.element or field.inner)
 
-    return Container(Particle(kind.name, fields(kind.signature, ()), kind.lanes), kind.signature)
+    return ContainerType(ParticleRef(layout.name, fields(layout.signature, ()), layout.lanes), layout.signature)
 
 
-@register_model(Particle)
+@register_model(ParticleRef)
 class _ParticleModel(models.StructModel):
-    def __init__(self, manager: Any, of: Particle) -> None:
+    def __init__(self, manager: Any, of: ParticleRef) -> None:
         super().__init__(manager, of, [("structure", types.voidptr), ("lane", types.intp)])
 
 
-@register_model(Container)
+@register_model(ContainerType)
 class _ContainerModel(models.StructModel):
-    def __init__(self, manager: Any, of: Container) -> None:
+    def __init__(self, manager: Any, of: ContainerType) -> None:
         super().__init__(manager, of, [("address", types.voidptr), ("structures", types.intp), ("count", types.intp)])
 
 
-make_attribute_wrapper(Container, "count", "_count")
+make_attribute_wrapper(ContainerType, "count", "_count")
 
 
-@unbox(Container)
-def _unbox(of: Container, given: Any, c: Any) -> Any:
-    """The raw view in `lease` keeps the container current until the compiled function returns."""
-    lease, made = c.pyapi.call_method(given, "_lease"), cgutils.create_struct_proxy(of)(c.context, c.builder)
-    with c.builder.if_then(cgutils.is_not_null(c.builder, lease)):
+@unbox(ContainerType)
+def _unbox(of: ContainerType, given: Any, c: Any) -> Any:
+    """Take a container into compiled code. `held` keeps it current and in place until the function returns."""
+    held, made = c.pyapi.call_method(given, "_numba_args"), cgutils.create_struct_proxy(of)(c.context, c.builder)
+    with c.builder.if_then(cgutils.is_not_null(c.builder, held)):
         address, made.structures, made.count = (
-            c.pyapi.long_as_longlong(c.pyapi.tuple_getitem(lease, n)) for n in range(3)
+            c.pyapi.long_as_longlong(c.pyapi.tuple_getitem(held, n)) for n in range(3)
         )
         made.address = c.builder.inttoptr(address, cgutils.voidptr_t)
-    return NativeValue(made._getvalue(), cgutils.is_null(c.builder, lease), lambda: c.pyapi.decref(lease))
+    return NativeValue(made._getvalue(), cgutils.is_null(c.builder, held), lambda: c.pyapi.decref(held))
 
 
 @intrinsic
@@ -126,11 +132,11 @@ def particle_at(typing: Any, container: Any, structure: Any, lane: Any) -> Any:
     return container.particle(container, types.intp, types.intp), generate
 
 
-def _particle(context: Any, builder: Any, of: Particle, structure: Any, lane: Any) -> Any:
+def _particle(context: Any, builder: Any, of: ParticleRef, structure: Any, lane: Any) -> Any:
     return context.make_tuple(builder, types.Tuple([types.voidptr, types.intp]), [structure, lane])
 
 
-@overload_attribute(Container, "_lanes", strict=False)
+@overload_attribute(ContainerType, "_lanes", strict=False)
 def _lanes(p: Any) -> Any:
     lanes = p.particle.lanes
     return lambda p: lanes
@@ -138,12 +144,12 @@ def _lanes(p: Any) -> Any:
 
 @overload(len, strict=False)
 def _length(p: Any) -> Any:
-    return (lambda p: p._count) if isinstance(p, Container) else None
+    return (lambda p: p._count) if isinstance(p, ContainerType) else None
 
 
 @overload(operator.getitem, strict=False)
 def _item(p: Any, index: Any) -> Any:
-    if not isinstance(p, Container) or not isinstance(index, types.Integer):
+    if not isinstance(p, ContainerType) or not isinstance(index, types.Integer):
         return None
     lanes = p.particle.lanes
 
@@ -158,13 +164,13 @@ def _item(p: Any, index: Any) -> Any:
 
 @infer_getattr
 class _Members(AttributeTemplate):
-    key = Particle
+    key = ParticleRef
 
-    def generic_resolve(self, particle: Particle, name: str) -> Any:
+    def generic_resolve(self, particle: ParticleRef, name: str) -> Any:
         return particle.type_of(particle.field(name))
 
 
-def _pointer(context: Any, builder: Any, field: Field, particle: Any) -> Any:
+def _pointer(context: Any, builder: Any, field: MemberLayout, particle: Any) -> Any:
     structure, lane = (builder.extract_value(particle, n) for n in range(2))
     start = builder.gep(structure, [cgutils.intp_t(field.offset)], True)
     element = context.get_data_type(field.element)
@@ -172,8 +178,8 @@ def _pointer(context: Any, builder: Any, field: Field, particle: Any) -> Any:
     return builder.gep(lanes, [lane, cgutils.intp_t(0)], True)
 
 
-@lower_getattr_generic(Particle)
-def _load(context: Any, builder: Any, of: Particle, particle: Any, name: str) -> Any:
+@lower_getattr_generic(ParticleRef)
+def _load(context: Any, builder: Any, of: ParticleRef, particle: Any, name: str) -> Any:
     field = of.field(name)
     if field.inner:
         structure = builder.gep(builder.extract_value(particle, 0), [cgutils.intp_t(field.offset)], True)
@@ -183,7 +189,7 @@ def _load(context: Any, builder: Any, of: Particle, particle: Any, name: str) ->
         return context.unpack_value(builder, field.element, pointer)
     strides = [field.step * of.lanes * int(np.prod(field.shape[:axis])) for axis in range(len(field.shape))]
     array, size = context.make_array(of.type_of(field))(context, builder), context.get_abi_sizeof(pointer.type.pointee)
-    shape, steps = ([cgutils.intp_t(n) for n in each] for each in (field.shape, strides))
+    shape, steps = ([cgutils.intp_t(n) for n in sizes] for sizes in (field.shape, strides))
     populate_array(array, data=pointer, shape=shape, strides=steps, itemsize=size, meminfo=None)
     return imputils.impl_ret_untracked(context, builder, of.type_of(field), array._getvalue())
 
@@ -192,7 +198,7 @@ def _fill(member: Any, value: Any) -> None:
     member[:] = value
 
 
-@lower_setattr_generic(Particle)
+@lower_setattr_generic(ParticleRef)
 def _store(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
     (of, given), (particle, value) = signature.args, args
     field = of.field(name)

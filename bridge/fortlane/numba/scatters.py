@@ -15,27 +15,27 @@ _SIZES = ("shape", "size", "ndim")
 
 
 def accumulated(kernel: Callable[..., Any]) -> set[str]:
-    """The parameters that appear only as `a[i] += w`, `a[i] -= w` or `a[i] = a[i] + w`, or for their sizes."""
+    """Return the parameters of `kernel` that appear only as in `a[i] += w` or `a[i] = a[i] - w`, or for their sizes."""
     function = compiler.run_frontend(kernel)
     everything = [statement for block in function.blocks.values() for statement in block.body]
     found = set()
     for name in function.arg_names:
-        updates = [each for block in function.blocks.values() for each in _updates(name, block.body, everything)]
-        others = [each for each in _users(name, everything) if not any(each is update for update in updates)]
-        if updates and all(_is_harmless(each, name, function) for each in others):
+        updates = [update for block in function.blocks.values() for update in _updates(name, block.body, everything)]
+        others = [user for user in _users(name, everything) if not any(user is update for update in updates)]
+        if updates and all(_is_harmless(user, name, function) for user in others):
             found.add(name)
     return found
 
 
 def order_matters(kernel: Any, types: tuple[Any, ...]) -> str:
-    """Why a compiled kernel's result depends on the order of the particles, if it does."""
+    """Return why the result of `kernel`, compiled for `types`, depends on the order of the particles, if it does."""
     if re.search(r"numba_get_\w+_random_state", kernel.inspect_llvm(types)):
         return "it draws from numba's global generator"
     notes = kernel.overloads[types].type_annotation
     stores = (
-        each
-        for each in notes.calltypes
-        if isinstance(each, (ir.SetItem, ir.StaticSetItem)) and each.target.name in notes.func_id.arg_names
+        statement
+        for statement in notes.calltypes
+        if isinstance(statement, (ir.SetItem, ir.StaticSetItem)) and statement.target.name in notes.func_id.arg_names
     )
     for store in stores:
         array, value = (
@@ -47,7 +47,7 @@ def order_matters(kernel: Any, types: tuple[Any, ...]) -> str:
 
 
 def _users(name: str, statements: list[Any]) -> list[Any]:
-    return [each for each in statements if any(variable.name == name for variable in each.list_vars())]
+    return [statement for statement in statements if any(variable.name == name for variable in statement.list_vars())]
 
 
 def _is_harmless(statement: Any, name: str, function: Any) -> bool:
@@ -55,7 +55,7 @@ def _is_harmless(statement: Any, name: str, function: Any) -> bool:
     if not isinstance(statement, ir.Assign) or statement.target.name == name:
         return isinstance(value, ir.Arg)
     if _operation(value) == "call":
-        return [getattr(each, "value", None) for each in function._definitions[value.func.name]] == [len]
+        return [getattr(definition, "value", None) for definition in function._definitions[value.func.name]] == [len]
     return _operation(value) == "getattr" and value.attr in _SIZES
 
 
@@ -64,7 +64,7 @@ def _operation(value: Any) -> str:
 
 
 def _updates(name: str, body: list[Any], everything: list[Any]) -> Iterator[Any]:
-    """The load and the store of each addition. What it loads and what it stores may serve nothing else."""
+    """Yield the load and the store of each addition. What it loads and what it stores may serve nothing else."""
     values: dict[str, object] = {}  # a key for the value of each variable, equal only where the values are
     definitions: dict[str, Any] = {}
     places: dict[str, object] = {}

@@ -1,31 +1,73 @@
-"""Make a value current before Python reads it: submitted calls may be writing it, or a device may hold it."""
+"""The one function through which Python waits for tasks and devices before it touches memory."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from mmap import mmap
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
-from fortlane.runtime.library.registry import arrays_in, bring_home
-from fortlane.runtime.memory import Array, extent_of, root_of
+from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.memory import Array
 from fortlane.runtime.tasks import scheduler
-from fortlane.runtime.tasks.claims import Claim, Data
+from fortlane.runtime.tasks.access_sets import AccessSet, MemorySet
 
 
-def make_current(value: object, writes: bool = False) -> None:
-    """Wait for the tasks that write any array in this value, or with `writes` use it, and fetch it from devices."""
-    if scheduler.pending:
-        data = Data()
-        for item in _items(value):
-            if residence := getattr(item, "_residence", None):  # a container, or a part of one
-                residence.wait(writes)
-            else:
-                for array in list(arrays_in(item)) or _wrapped(item):
-                    add_array(data, array)
-        if data.spans:
-            scheduler.wait(Claim.on(data, writes))
-    bring_home(value)
+class Tracked:
+    """Memory that is more than a NumPy array: a container's storage, objects of a derived type, or a variable."""
+
+    __slots__ = ()
+
+    def _add_to(self, memory: MemorySet) -> None:
+        """Add to `memory` all that a use of this may touch."""
+        raise NotImplementedError
+
+    def _bytes(self) -> Array | None:
+        """Return its memory, if a device may hold a copy of that as it would of an array."""
+        return None
+
+
+class ResidentDevice(Protocol):
+    """A device that keeps host memory between the calls of `library`."""
+
+    library: Library
+
+    def release_array(self, array: Array, writes: bool) -> None: ...
+
+    def release_fortran_memory(self) -> None: ...
+
+
+resident_devices: list[ResidentDevice] = []
+
+
+def make_current(
+    value: object, writes: bool = False, work: Callable[[], object] | None = None, but: object = None
+) -> Any:
+    """Wait for the tasks that conflict with a use of `value`, take it back from devices, and return `work()`.
+
+    `value` is anything that a user may pass, also within lists, or a Library for all of its Fortran's memory, in
+    which case the caller holds that library's lock. `writes` says whether the use may write. No task starts while
+    `work` runs. The device `but` keeps what it has, since it is about to use the value itself.
+    """
+    if scheduler.pending and not scheduler.has_turn() and (memory := _memory_of(value)) != MemorySet():
+        return scheduler.in_turn(AccessSet.on(memory, writes), partial(make_current, value, writes, work, but))
+    for device in resident_devices[:] if resident_devices else ():
+        if value is device.library:
+            device.release_fortran_memory()
+        elif device is not but:
+            for array in arrays_in(value):
+                device.release_array(array, writes)
+    return work() if work else None
+
+
+def arrays_in(value: object) -> Iterator[Array]:
+    """Yield the host's memory behind `value`, or behind the items of a list, a tuple or a dictionary."""
+    for item in _items(value):
+        if isinstance(item, memoryview | np.void | np.ndarray):
+            yield np.asanyarray(item)
+        elif isinstance(item, Tracked) and (array := item._bytes()) is not None:
+            yield array
 
 
 def _items(value: object) -> Iterator[object]:
@@ -37,16 +79,13 @@ def _items(value: object) -> Iterator[object]:
         yield value
 
 
-def _wrapped(value: object) -> list[Array]:
-    """Return the array behind an object such as a pandas column. That of a device is not the host's to read."""
-    is_array_like = hasattr(type(value), "__array__") or hasattr(value, "__array_interface__")
-    return [np.asarray(value)] if is_array_like and not hasattr(value, "__cuda_array_interface__") else []
-
-
-def add_array(data: Data, array: Array) -> None:
-    """Add an array to one side of a claim. Memory of any unknown owner may be a view of Fortran's."""
-    owner: object = root_of(array).base
-    data.spans.append(extent_of(array))
-    data.is_view |= not isinstance(
-        owner.obj if isinstance(owner, memoryview) else owner, mmap | bytes | bytearray | None
-    )
+def _memory_of(value: object) -> MemorySet:
+    memory = MemorySet()
+    for item in _items(value):
+        # A container and each part of it stand for its storage. An array-like object may be a pandas column.
+        is_array_like = hasattr(type(item), "__array__") or isinstance(item, memoryview)
+        if isinstance(tracked := getattr(item, "_storage", item), Tracked):
+            tracked._add_to(memory)
+        elif (is_array_like or hasattr(item, "__array_interface__")) and not hasattr(item, "__cuda_array_interface__"):
+            memory.add_array(np.asarray(item))
+    return memory

@@ -21,6 +21,8 @@ _EMPTY = array("q", [1] * WORDS)
 
 
 class Slot(NamedTuple):
+    """Where a value is: its address, the bytes of an element, its shape, lower bounds and strides, and its tag."""
+
     address: int = 0
     length: int = 0
     shape: tuple[int, ...] = ()
@@ -30,6 +32,8 @@ class Slot(NamedTuple):
 
 
 class Frame:
+    """An array of slots in the form that a shim takes, at `address`."""
+
     def __init__(self, words: array[int]) -> None:
         self._words = words
         self.address = words.buffer_info()[0]
@@ -52,7 +56,7 @@ class Frame:
 
     @classmethod
     def read(cls, address: int, count: int) -> Frame:
-        """A copy of the slots that Fortran has filled."""
+        """Return a copy of the `count` slots that Fortran has filled at `address`."""
         return cls(array("q", ctypes.string_at(address, SLOT_BYTES * count)))
 
     def __getitem__(self, index: int) -> Slot:

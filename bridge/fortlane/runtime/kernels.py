@@ -5,21 +5,24 @@ from __future__ import annotations
 import operator
 import os
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from fortlane.abi.description import Callee, Description
 from fortlane.abi.names import BLANK_COMMON, python_name
 from fortlane.runtime.access import make_current
+from fortlane.runtime.calls.dispatch import Dispatcher, Offload, Offloader, dispatchers
 from fortlane.runtime.calls.drivers import Driver, method, with_entry
+from fortlane.runtime.calls.load import Load
 from fortlane.runtime.calls.operators import Operators
-from fortlane.runtime.data.members import Members, Namespace
+from fortlane.runtime.data.members import Namespace
 from fortlane.runtime.data.modules import Module
 from fortlane.runtime.data.records import Types
-from fortlane.runtime.gpu.resident import Resident
 from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.library.tuned import Tuned
 from fortlane.runtime.particles.container import ParticleType
 from fortlane.runtime.profile.recording import Profile
-from fortlane.runtime.public import Catalogue
+from fortlane.runtime.public import LazyNamespace
 
 
 class Kernels:
@@ -28,28 +31,32 @@ class Kernels:
     modules: Any
     common: Any
     types: Any
+    _dispatcher: Dispatcher
 
-    def __init__(self, library: Library) -> None:
+    def __init__(self, library: Library, tuned: Tuned) -> None:
         description = library.description
-        library.types = Types(library, method, Operators(library))
-        library.containers = {each.name: ParticleType(library, each) for each in description.containers}
-
+        # Methods and operators are calls, which need the types in turn, so those two are looked up when they are used.
+        types: Types = Types(library, lambda callee: method(dispatcher, callee), lambda *args: operators(*args))  # noqa: PLW0108
+        load = Load(types)
+        dispatchers[library] = dispatcher = Dispatcher(load, Offload(library, partial(_start_session, load)), tuned)
+        operators = Operators(dispatcher)
         modules = {owner.name: owner for owner in description.modules}
         commons = {owner.name or BLANK_COMMON: owner for owner in description.commons}
 
         def module(name: str) -> Module:
-            return Module(Members(library, modules[name], f"module {name}"), self.modules)
+            return Module(types.members(modules[name], f"module {name}"), self.modules)
 
         def common(name: str) -> Namespace:
-            return Namespace(Members(library, commons[name], f"common /{commons[name].name}/"))
+            return Namespace(types.members(commons[name], f"common /{commons[name].name}/"))
 
         keys = type_names(description)
         attributes = {
             "_library": library,
-            "modules": Catalogue("k.modules", modules, module),
-            "common": Catalogue("k.common", commons, common),
-            "types": Catalogue("k.types", keys, lambda name: library.types[keys[name]]),
-            **{python_name(name): kind for name, kind in library.containers.items()},
+            "_dispatcher": dispatcher,
+            "modules": LazyNamespace("k.modules", modules, module),
+            "common": LazyNamespace("k.common", commons, common),
+            "types": LazyNamespace("k.types", keys, lambda name: types[keys[name]]),
+            **{python_name(name): ParticleType(layout) for name, layout in load.layouts.items()},
         }
         for name, value in attributes.items():
             object.__setattr__(self, name, value)
@@ -75,19 +82,12 @@ class Kernels:
             return self._library.random_state.seed, self._library.random_state.counter
 
     def profile(self) -> Profile:
-        """`with k.profile() as times:` records the calls and conversions inside. `print(times)` shows them."""
-        return Profile(self._library)
+        """Return a profile, which records the calls and conversions inside `with k.profile() as times:`."""
+        return Profile(self._dispatcher.load.profiler)
 
-    def resident(self) -> Resident:
-        """Inside `with k.resident():`, arrays and module data stay on the GPU between calls."""
-        return Resident(self._library)
-
-    @property
-    def _numba_type_(self) -> Any:
-        """Compiled code finds the drivers in it as it would the functions of a module."""
-        from numba import types
-
-        return types.Module(self)
+    def resident(self) -> Offload:
+        """Return a block, `with k.resident():`, inside which arrays and module data stay on the GPU between calls."""
+        return self._dispatcher.gpu
 
     def __dir__(self) -> list[str]:
         return [name for name in super().__dir__() if not name.startswith("_")]
@@ -103,7 +103,7 @@ RESERVED = frozenset(name for name in (*vars(Kernels), *Kernels.__annotations__)
 
 
 class _FirstUse:
-    """Makes a driver when it is first asked for, since a manifest may have thousands."""
+    """An attribute that makes its driver when it is first read, since a manifest may have thousands."""
 
     def __init__(self, callee: Callee) -> None:
         self.callee = callee
@@ -111,21 +111,27 @@ class _FirstUse:
     def __get__(self, kernels: Kernels | None, owner: type) -> object:
         if kernels is None:
             return self
-        name, library = python_name(self.callee.name), kernels._library
-        object.__setattr__(kernels, name, driver := with_entry(Driver(library, self.callee, library.options)))
+        name = python_name(self.callee.name)
+        object.__setattr__(kernels, name, driver := with_entry(Driver(kernels._dispatcher, self.callee)))
         with suppress(AttributeError):  # another thread may have been quicker
             delattr(owner, name)  # Python finds an attribute faster if the class lacks the name
         return driver
 
 
-def expose(library: Library) -> Kernels:
+def _start_session(load: Load, offload: Offload) -> Offloader:
+    from fortlane.runtime.gpu.session import GpuSession  # most loads never need it
+
+    return GpuSession(load, offload)
+
+
+def expose(library: Library, tuned: Tuned | None = None) -> Kernels:
     drivers = {python_name(callee.name): _FirstUse(callee) for callee in library.description.drivers}
-    kernels: Kernels = type("Kernels", (Kernels,), drivers)(library)
+    kernels: Kernels = type("Kernels", (Kernels,), drivers)(library, tuned or Tuned())
     return kernels
 
 
 def type_names(description: Description) -> dict[str, str]:
-    """The keys of the public types by name. A name that two modules define is `module__name`."""
+    """Return the keys of the public types by name. A name that two modules define is `module__name`."""
     by_name: dict[str, list[str]] = {}
     for key in (key for key, owner in description.types.items() if owner.listed):
         by_name.setdefault(key.rpartition("::")[2], []).append(key)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -10,29 +10,29 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
-from fortlane.runtime.data.spans import overlaps
 from fortlane.runtime.frames import Slot
-from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.host.extension import Extension
 
 Array = NDArray[Any]
-_lent: WeakValueDictionary[int, Exposure] = WeakValueDictionary()
+Span = tuple[int, int]  # an address, and a size in bytes
+_user_views: WeakValueDictionary[int, ViewBase] = WeakValueDictionary()
 
 
-class Block:
-    """Pins the allocation around an address, and keeps `parent` alive. `destroy` makes Python its owner."""
+class Pin:
+    """A hold on the allocation around `address`, and on `parent`. With `destroy`, Python owns the allocation."""
 
     __slots__ = ("address", "destroy", "expired", "glue", "parent")
 
     def __init__(
-        self, library: Library, address: int, parent: object = None, destroy: Callable[[int], object] | None = None
+        self, library: Extension, address: int, parent: object = None, destroy: Callable[[int], object] | None = None
     ) -> None:
         self.glue, self.address, self.parent, self.destroy = library.glue, address, parent, destroy
-        self.expired = False  # set when the callback that was lent it returns
+        self.expired = False  # set when the callback that was given it returns
         self.glue.fortlane_pin(address)
 
     @classmethod
-    def allocate(cls, library: Library, size: int, destroy: Callable[[int], object] | None = None) -> Block:
-        """Zeroed memory that Fortran may deallocate."""
+    def allocate(cls, library: Extension, size: int, destroy: Callable[[int], object] | None = None) -> Pin:
+        """Return `size` zeroed bytes that Fortran may deallocate. Unless it does, `destroy` frees them in the end."""
         if not (address := library.glue.fortlane_allocate(size)):
             raise MemoryError(f"cannot allocate {size} bytes")
         return cls(library, address, destroy=destroy or library.glue.fortlane_release)
@@ -49,14 +49,14 @@ class Block:
             self.glue.fortlane_unpin(self.address)
 
 
-class Exposure:
+class ViewBase:
     """The base of every view: what NumPy needs to know of the memory, and what keeps it alive."""
 
     __slots__ = ("__array_interface__", "__weakref__", "block", "slot", "variable")
 
-    def __init__(self, slot: Slot, block: Block | None, writeable: bool) -> None:
+    def __init__(self, slot: Slot, block: Pin | None, writeable: bool) -> None:
         self.slot, self.block = slot, block
-        self.variable: tuple[Library, str] | None = None  # the module array that it shows, as footprints name it
+        self.variable: tuple[Extension, str] | None = None  # the module array that it shows, as footprints name it
         self.__array_interface__ = {
             "version": 3,
             "data": (slot.address, not writeable),
@@ -66,51 +66,56 @@ class Exposure:
         }
 
 
-def view(slot: Slot, dtype: np.dtype[Any], block: Block | None, writeable: bool = True) -> Array:
-    """`block` is None for static memory."""
+def view(slot: Slot, dtype: np.dtype[Any], block: Pin | None, writeable: bool = True) -> Array:
+    """Return the memory at `slot` as an array of `dtype` that keeps `block` alive. Static memory has no block."""
     if slot.length == 0:  # NumPy has no elements of no size
         return np.zeros(slot.shape, dtype)
     if slot.length != dtype.itemsize:
         raise TypeError(f"the compiler's elements take {slot.length} bytes, where {dtype} was expected.")
-    return np.asarray(Exposure(slot, block, writeable)).view(dtype)
+    return np.asarray(ViewBase(slot, block, writeable)).view(dtype)
 
 
-def exposure_of(array: Array) -> Exposure | None:
-    """None unless the array is a view of Fortran's memory."""
+def base_of(array: Array) -> ViewBase | None:
+    """Return the base of `array` if that is a view of Fortran's memory, and else None."""
     base = root_of(array).base
-    return base if isinstance(base, Exposure) else None
+    return base if isinstance(base, ViewBase) else None
 
 
 def root_of(array: Array) -> Array:
-    """The array that this one is a view of, or itself."""
+    """Return the array that `array` is a view of, or itself."""
     while isinstance(array.base, np.ndarray):
         array = array.base
     return array
 
 
-def extent_of(array: Array) -> tuple[int, int]:
-    """Its lowest address, and the bytes from there to its end."""
+def extent_of(array: Array) -> Span:
+    """Return the lowest address of `array`, and the bytes from there to its end."""
     start, end = byte_bounds(array)
     return start, end - start
 
 
-def lend(array: Array) -> Array:
+def overlaps(start: int, size: int, others: Iterable[Span]) -> bool:
+    """Return whether the `size` bytes from `start` meet any of `others`."""
+    return any(first < start + size and start < first + count for first, count in others)
+
+
+def note_user_view(array: Array) -> Array:
     """Note that the user gets this new view. The note lasts as long as any array that is made from it."""
-    if exposure := exposure_of(array):
-        _lent[id(exposure)] = exposure
+    if base := base_of(array):
+        _user_views[id(base)] = base
     return array
 
 
-def is_lent(start: int, size: int) -> bool:
-    """Whether the user has a view into this part of Fortran's memory."""
-    exposures = (reference() for reference in _lent.valuerefs())
-    return overlaps(start, size, (extent_of(np.asarray(each)) for each in exposures if each))
+def has_user_view(start: int, size: int) -> bool:
+    """Return whether the user has a view into the `size` bytes of Fortran's memory from `start`."""
+    exposures = (reference() for reference in _user_views.valuerefs())
+    return overlaps(start, size, (extent_of(np.asarray(base)) for base in exposures if base))
 
 
 def lower_bounds(array: Array) -> tuple[int, ...]:
-    """The Fortran bounds of a view of a whole array, else none."""
-    exposure = exposure_of(array)
-    return exposure.slot.lower if exposure and exposure.slot.shape == array.shape else ()
+    """Return Fortran's lower bounds of `array` if it shows a whole Fortran array, and else none."""
+    base = base_of(array)
+    return base.slot.lower if base and base.slot.shape == array.shape else ()
 
 
 def contiguous(address: int, length: int, shape: tuple[int, ...]) -> Slot:
@@ -121,11 +126,11 @@ def contiguous(address: int, length: int, shape: tuple[int, ...]) -> Slot:
     return Slot(address, length, shape, (), tuple(strides))
 
 
-def is_contiguous(array: Array, length: int) -> bool:
-    """Whether its elements are `length` bytes apart, in Fortran order."""
-    expected = contiguous(0, length, array.shape).strides
-    return array.size == 0 or all(
-        n == 1 or a == b for n, a, b in zip(array.shape, array.strides, expected, strict=True)
+def is_contiguous(shape: tuple[int, ...], strides: tuple[int, ...], length: int) -> bool:
+    """Return whether `strides` put the elements of `shape` in Fortran order, `length` bytes apart."""
+    expected = contiguous(0, length, shape).strides
+    return 0 in shape or all(
+        extent == 1 or found == wanted for extent, found, wanted in zip(shape, strides, expected, strict=True)
     )
 
 

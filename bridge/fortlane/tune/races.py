@@ -14,7 +14,7 @@ from fortlane.runtime.calls.drivers import Driver, with_entry
 from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.library.options import Options
 from fortlane.runtime.library.tuned import Choice, Size, Tuned, Winner
-from fortlane.verification.runs import Bench
+from fortlane.verification.runs import Runner
 from fortlane.verification.subjects import subject_of
 from fortlane.verification.verify import verify
 
@@ -27,7 +27,7 @@ SAME_SIZE = 2.0
 
 @dataclass
 class Race:
-    """`best` holds the fastest choice that verifies for each limit on threads, and `ran` is how the last one ran."""
+    """The times of one call, with the `best` choice that verifies for each limit on threads, and how the last `ran`."""
 
     driver: str
     size: Size
@@ -42,7 +42,7 @@ class Race:
 
     @property
     def limit(self) -> int:
-        return max(each.threads for each in self.seconds)
+        return max(choice.threads for choice in self.seconds)
 
     @property
     def rule_seconds(self) -> float:
@@ -54,21 +54,21 @@ class Race:
 
 
 def taken_size(library: Library) -> Size:
-    """Of the heaviest loop since this was last asked."""
-    tally = library.counters
-    size, tally.work, tally.bytes = Size(tally.work, tally.bytes), 0, 0
+    """Return the size of the heaviest loop of `library` since this was last asked."""
+    counters = library.counters
+    size, counters.work, counters.bytes = Size(counters.work, counters.bytes), 0, 0
     return size
 
 
 def choices(team: int, size: Size) -> Iterator[Choice]:
-    """Atomic additions are left out, since their sums would not repeat from run to run."""
+    """Yield the choices for a loop of `size` on up to `team` threads. Atomic sums would not repeat, so none has any."""
     for threads in sorted({team, *(1 << power for power in range(team.bit_length()))}):
         yield Choice("auto", threads)
         scatters = ("replicated", "ordered") if size.bytes and threads > 1 else (None,)
         yield from (Choice(backend, threads, scatter) for backend, scatter in product(("threads", "lanes"), scatters))
 
 
-class Call:
+class CallToTune:
     """A call that the script is about to make."""
 
     def __init__(self, driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -76,24 +76,26 @@ class Call:
         self.library, self.name, self.team = driver._library, driver._callee.name, driver._options.team
 
     def race(self, known: Sequence[Size]) -> Race | None:
-        """None if it runs no parallel loop, or is of a known size. Raises VerifyError if no choice can be trusted."""
+        """Time the choices, unless the call runs no parallel loop or has a `known` size. It may raise VerifyError."""
         subject = subject_of(self.driver, self.args, self.kwargs)
-        race = Bench(self.library, subject.arguments, subject.results).repeated(partial(self._timed, known))
+        race = Runner(subject.dispatcher, subject.arguments, subject.results).repeated(partial(self._timed, known))
         if race:
             self._judge(race)
         return race
 
     def _under(self, choice: Choice, size: Size) -> Driver:
-        """Just what "auto" would be with this choice stored."""
+        """Return the driver that "auto" would be with this choice stored."""
         tuned = Tuned([Winner(self.name, choice.threads, size, choice)])
         driver = self.driver
-        return with_entry(Driver(self.library, driver._callee, Options(threads=choice.threads), None, None, tuned))
+        return with_entry(
+            Driver(driver._dispatcher, driver._callee, Options(threads=choice.threads), None, None, tuned)
+        )
 
     def _timed(self, known: Sequence[Size], restore: Callable[[], None]) -> Race | None:
         taken_size(self.library)
         self._under(Choice("auto", self.team), Size(0, 0))(*self.args, **self.kwargs)
         size = taken_size(self.library)
-        if not size.work or any(size.distance(each) <= SAME_SIZE for each in known):
+        if not size.work or any(size.distance(other) <= SAME_SIZE for other in known):
             return None
         self.library.flags.watchers -= 1  # the recorder's, so that the C entry takes these calls
         drivers = {choice: self._under(choice, size) for choice in choices(self.team, size)}
@@ -102,10 +104,10 @@ class Call:
             for choice, driver in drivers.items():
                 if turn < 2 or (sum(times[choice]) < CHOICE_SECONDS and _has_hope(choice, times)):
                     times[choice] += self._turn(driver, restore)
-        return Race(self.name, size, {choice: min(each) for choice, each in times.items()})
+        return Race(self.name, size, {choice: min(seconds) for choice, seconds in times.items()})
 
     def _turn(self, driver: Driver, restore: Callable[[], None]) -> list[float]:
-        """A short call is repeated, since the first also starts its threads."""
+        """Return the times of one turn. A short call is repeated, since the first also starts its threads."""
         times: list[float] = []
         while len(times) < TURN_CALLS and sum(times) < TURN_SECONDS:
             restore()
@@ -116,11 +118,11 @@ class Call:
 
     def _judge(self, race: Race) -> None:
         reports = {}
-        for limit in sorted({each.threads for each in race.seconds}):
+        for limit in sorted({choice.threads for choice in race.seconds}):
             rule = Choice("auto", limit)
-            field = {each: race.seconds[each] / MARGIN for each in race.seconds if each.backend != "auto"}
+            field = {choice: race.seconds[choice] / MARGIN for choice in race.seconds if choice.backend != "auto"}
             field[rule] = race.seconds[rule]
-            for choice in sorted((each for each in field if each.threads <= limit), key=field.__getitem__):
+            for choice in sorted((choice for choice in field if choice.threads <= limit), key=field.__getitem__):
                 if choice not in reports:
                     reports[choice] = verify(self._under(choice, race.size), *self.args, **self.kwargs)
                 if reports[choice]:
@@ -131,5 +133,5 @@ class Call:
 
 
 def _has_hope(choice: Choice, times: dict[Choice, list[float]]) -> bool:
-    rivals = (min(each) for other, each in times.items() if other.threads <= choice.threads)
-    return choice.backend == "auto" or min(times[choice]) < HOPELESS * min(rivals)
+    others = (min(seconds) for other, seconds in times.items() if other.threads <= choice.threads)
+    return choice.backend == "auto" or min(times[choice]) < HOPELESS * min(others)

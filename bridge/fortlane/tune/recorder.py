@@ -1,4 +1,4 @@
-"""Stands in front of a library's calls, and races those of a size that it has not met."""
+"""Watch the calls of a load, and race those of a size that has not been met."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ import numpy as np
 from fortlane.build.cache import Variant
 from fortlane.build.inputs import Inputs
 from fortlane.errors import Error
+from fortlane.runtime.calls.dispatch import Dispatcher
 from fortlane.runtime.calls.drivers import Driver
-from fortlane.runtime.library.loaded import Library
-from fortlane.tune.races import SAME_SIZE, Call, Race, taken_size
+from fortlane.tune.races import SAME_SIZE, CallToTune, Race, taken_size
 from fortlane.verification.processes import Crash
 
 MAX_LOOKS, MAX_RACES = 24, 6  # for each driver
@@ -25,7 +25,7 @@ MAX_LOOKS, MAX_RACES = 24, 6  # for each driver
 
 @dataclass
 class Findings:
-    """Of the loads that asked for one variant. `skipped` says why a driver could not be tuned."""
+    """The races of the loads that asked for one variant, and why the `skipped` drivers could not be tuned."""
 
     built: Variant
     inputs: Inputs
@@ -36,18 +36,18 @@ class Findings:
 class Recorder:
     """A call's size shows only once it runs. So a copy tries it if its arguments or the last call's size are new."""
 
-    def __init__(self, library: Library, findings: Findings) -> None:
-        self.library, self.findings = library, findings
+    def __init__(self, dispatcher: Dispatcher, findings: Findings) -> None:
+        self.library, self.findings = dispatcher.load.library, findings
         self._owner = os.getpid(), threading.get_ident()
         self._looks: dict[str, set[object]] = defaultdict(set)
         self._surprises: dict[str, int] = defaultdict(int)
         self._last = ""
-        library.recorder = self
-        library.flags.watchers += 1
+        dispatcher.recorder = self
+        self.library.flags.watchers += 1
 
     def __call__(self, driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         callee, library, findings = driver._callee, self.library, self.findings
-        if self._owner != (os.getpid(), threading.get_ident()) or library.frame is not None:
+        if self._owner != (os.getpid(), threading.get_ident()) or driver._dispatcher.load.callbacks.frame is not None:
             return
         self.count_last_call()
         if callee.serial or not callee.entry or driver._options.backend == "cuda":
@@ -60,7 +60,7 @@ class Recorder:
         looks.add(look)
         try:
             with library:
-                races += filter(None, [Call(driver, args, kwargs).race([each.size for each in races])])
+                races += filter(None, [CallToTune(driver, args, kwargs).race([race.size for race in races])])
         except (Error, Crash) as error:
             findings.skipped[name] = str(error)
         except Exception:  # a fault of the call itself, which the script is about to meet
@@ -78,6 +78,6 @@ class Recorder:
 
 
 def _magnitude(value: Any) -> int:
-    """A number that is the same for counts and arrays of about one size."""
+    """Return a number that is the same for counts and arrays of about one size."""
     size = value.size if isinstance(value, np.ndarray) else len(value) if isinstance(value, Sized) else value
     return int(size).bit_length() // 2 if isinstance(size, Integral) else 0

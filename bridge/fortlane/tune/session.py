@@ -13,14 +13,14 @@ from fortlane import loading
 from fortlane.build.cache import CacheEntry, Variant
 from fortlane.build.toolchain import Toolchain
 from fortlane.build.tuning import built_from
-from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.calls.dispatch import Dispatcher
 from fortlane.runtime.library.tuned import Tuned
 from fortlane.tune.recorder import Findings, Recorder
 
 
 @dataclass
-class Session:
-    """`vec_len` goes to the loads that leave it open. `findings` are by the variant that they asked for."""
+class TuningSession:
+    """One run of the script. Loads that leave it open get `vec_len`. `findings` are by the variant asked for."""
 
     manifest: Path
     vec_len: int | None
@@ -30,14 +30,14 @@ class Session:
     def variant(self, asked: Variant) -> Variant:
         return replace(asked, vec_len=asked.vec_len or self.vec_len)
 
-    def watch(self, library: Library, asked: Variant) -> None:
-        built, library.tuned = self.variant(asked), Tuned(measuring=True)
-        inputs = built_from(CacheEntry(self.manifest, built, Toolchain.find()), library.binding)
-        self.recorders.append(Recorder(library, self.findings.setdefault(asked, Findings(built, inputs))))
+    def watch(self, dispatcher: Dispatcher, asked: Variant) -> None:
+        built, dispatcher.tuned = self.variant(asked), Tuned(measuring=True)
+        inputs = built_from(CacheEntry(self.manifest, built, Toolchain.find()), dispatcher.load.library.binding)
+        self.recorders.append(Recorder(dispatcher, self.findings.setdefault(asked, Findings(built, inputs))))
 
 
 def main(manifest: str, vec_len: str, out: str, script: str, *arguments: str) -> None:
-    loading.session = session = Session(Path(manifest), int(vec_len) or None)
+    loading.tuner = session = TuningSession(Path(manifest), int(vec_len) or None)
     sys.argv, sys.path[0] = [script, *arguments], str(Path(script).resolve().parent)
     path = str(Path(script).absolute())  # as `__file__` is under `python`, so that it survives a chdir
     try:

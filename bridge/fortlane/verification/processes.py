@@ -27,8 +27,8 @@ class Crash(Exception):
     """The copy died without an answer."""
 
 
-def apart(work: Callable[[], T]) -> T:
-    """What `work` returns or raises there. What it prints is dropped."""
+def in_fork(work: Callable[[], T]) -> T:
+    """Return or raise what `work()` does in a forked copy of this process. What it prints is dropped."""
     reading, writing = os.pipe()
     with open(reading, "rb") as answers:
         with open(writing, "wb") as answer, warnings.catch_warnings():
@@ -76,7 +76,7 @@ def _outcome(work: Callable[[], object]) -> tuple[object, BaseException | None]:
 
 
 def prepare_memory(arrays: Mapping[str, Array]) -> None:
-    """In a copy: refuse memory that it shares with others, and take the cost of copying pages out of the timing."""
+    """Refuse those of `arrays` that a forked copy shares, and touch the others, so that timings omit page faults."""
     with open("/proc/self/maps") as maps:
         shared = [[int(end, 16) for end in line.split()[0].split("-")] for line in maps if line.split()[1] == "rw-s"]
     libc, budget = ctypes.CDLL(None), TOUCHED_BYTES

@@ -9,16 +9,18 @@ import numpy as np
 
 from fortlane.runtime.data.codecs import codec
 from fortlane.runtime.memory import Array
-from fortlane.runtime.profile.tables import Part, Shown, duration
+from fortlane.runtime.profile.tables import Displayed, Section, duration
+from fortlane.runtime.public import Public
 from fortlane.verification.state import Value
 
 MAX_SHOWN = 24  # of the variables that agree
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """`first` is the index, as Python counts, of the first element that differs. `error` is the largest, absolute."""
+class Comparison(Public):
+    """How one variable compares: the count `differing`, the index of the `first`, and the largest absolute `error`."""
 
+    _public = ("differing", "error", "first", "ok", "same_bits", "scale", "tolerance")
     name: str
     differing: int = 0
     first: tuple[int, ...] | None = None
@@ -49,7 +51,7 @@ class Comparison:
 
 
 def numbers(array: Array) -> Array | None:
-    """Its values in a type whose differences do not overflow, if it holds numbers."""
+    """Return the values of `array` in a type whose differences do not overflow, or None if they are not numbers."""
     if array.dtype.kind == "V" and array.itemsize in (16, 32):
         return codec("real" if array.itemsize == 16 else "complex", 16).decode(array)
     if array.dtype.kind in "biu":
@@ -58,7 +60,7 @@ def numbers(array: Array) -> Array | None:
 
 
 def _differences(ours: Array, theirs: Array) -> Array:
-    """Any two NaNs count as the same. Long doubles have padding, so their bytes cannot be compared."""
+    """Return where two arrays differ, with all NaNs alike. Long doubles have padding, so bytes would not do."""
     if ours.dtype.kind == "c":
         return np.asarray(_differences(ours.real, theirs.real) | _differences(ours.imag, theirs.imag))
     if ours.dtype.kind != "f":
@@ -69,7 +71,7 @@ def _differences(ours: Array, theirs: Array) -> Array:
 
 
 def compare(name: str, original: Value | None, candidate: Value | None) -> Comparison:
-    ours, theirs = (None if each is None else each.array for each in (original, candidate))
+    ours, theirs = (None if value is None else value.array for value in (original, candidate))
     if original is None or candidate is None or ours is None or theirs is None:
         only = "" if ours is theirs else "the original" if theirs is None else "the candidate"
         return Comparison(name, mismatch=only and f"DIFFERS: only {only} leaves it allocated")
@@ -90,9 +92,10 @@ def compare(name: str, original: Value | None, candidate: Value | None) -> Compa
 
 
 @dataclass(frozen=True, repr=False)
-class Report(Shown):
-    """It is true if it is `ok`, and its `repr` is the whole report, so it can stand in an assertion."""
+class Report(Displayed):
+    """The result of `verify`. It is true if it is `ok`, and its `repr` is all of it, so it suits an assertion."""
 
+    _public = ("candidate_seconds", "ok", "original_seconds", "problems", "same_bits", "variables")
     name: str
     settings: str
     variables: dict[str, Comparison]
@@ -102,26 +105,30 @@ class Report(Shown):
 
     @property
     def ok(self) -> bool:
-        return not self.problems and all(each.ok for each in self.variables.values())
+        return not self.problems and all(variable.ok for variable in self.variables.values())
 
     @property
     def same_bits(self) -> bool:
-        return not self.problems and all(each.same_bits for each in self.variables.values())
+        return not self.problems and all(variable.same_bits for variable in self.variables.values())
 
     def __bool__(self) -> bool:
         return self.ok
 
-    def _parts(self) -> list[Part]:
-        wrong = [each for each in self.variables.values() if not each.ok]
-        right = sorted((each for each in self.variables.values() if each.ok), key=lambda each: each.same_bits)
+    def _parts(self) -> list[Section]:
+        wrong = [variable for variable in self.variables.values() if not variable.ok]
+        right = sorted(
+            (variable for variable in self.variables.values() if variable.ok), key=lambda variable: variable.same_bits
+        )
         shown = [*wrong, *right[:MAX_SHOWN]]
         columns = {
-            "<Variable": [each.name for each in shown],
-            "<Result": [each.verdict for each in shown],
-            "Largest error": [f"{each.error:.2e}" if each.error else "" for each in shown],
-            "Of the largest value": [f"{each.error / each.scale:.1e}" if each.scale else "" for each in shown],
+            "<Variable": [variable.name for variable in shown],
+            "<Result": [variable.verdict for variable in shown],
+            "Largest error": [f"{variable.error:.2e}" if variable.error else "" for variable in shown],
+            "Of the largest value": [
+                f"{variable.error / variable.scale:.1e}" if variable.scale else "" for variable in shown
+            ],
         }
-        lines: list[Part] = [
+        lines: list[Section] = [
             f"{self.name} ({self.settings}) {'agrees with' if self.ok else 'DIFFERS from'} the original.",
             *self.problems,
             *([columns] if shown else [] if self.problems else ["Neither changed anything."]),

@@ -11,19 +11,18 @@ from typing import Any, TypeVar
 
 from fortlane.abi.layouts import FILE_ACCESS, TrialSwitches
 from fortlane.errors import FortranError, VerifyError
-from fortlane.runtime.calls.hooks import restore_all
-from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.calls.dispatch import Dispatcher
 from fortlane.runtime.particles.container import Particles
 from fortlane.runtime.profile.recording import Profile
-from fortlane.verification.processes import apart, prepare_memory
-from fortlane.verification.state import Snapshot, Value, Walk
+from fortlane.verification.processes import in_fork, prepare_memory
+from fortlane.verification.state import Snapshot, StateReader, Value
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`changed` holds None for what is gone. `ran` is what a profile says of the run, and `team` its most threads."""
+    """What one run `changed`, with None for what is gone, how it `ran` by its profile, and its largest `team`."""
 
     changed: dict[str, Value | None]
     seconds: float
@@ -33,49 +32,52 @@ class Outcome:
 
 
 @dataclass
-class Bench:
-    """`arguments` and `results` name what goes in and what comes back."""
+class Runner:
+    """The runs of a call in the load of `dispatcher`. `arguments` and `results` name what goes in and comes back."""
 
-    library: Library
+    dispatcher: Dispatcher
     arguments: Mapping[str, Any]
     results: list[str]
     _unchanged: dict[str, Value | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.library.resident and self.library.session:
+        self.load, self.library, gpu = self.dispatcher.load, self.dispatcher.load.library, self.dispatcher.gpu
+        if gpu.depth and gpu.session:
             raise VerifyError("verify() needs all data on the host.", remedy="Call it outside `with k.resident():`.")
-        self.containers = {name: each for name, each in self.arguments.items() if isinstance(each, Particles)}
+        self.containers = {name: value for name, value in self.arguments.items() if isinstance(value, Particles)}
         for container in self.containers.values():
-            container.residence.home(writes=False)
+            container._storage.host_memory(writes=False)
         for routine in ("fortlane_fix_generator", "fortlane_flush_files"):  # or each copy might write the buffers again
             self.library.call(self.library.symbol(routine))
 
     def _state(self, returned: Mapping[str, Any] | None = None) -> dict[str, Value]:
-        return Walk(self.library).everything({**self.arguments, **(returned or {})})
+        return StateReader(self.load.types).everything({**self.arguments, **(returned or {})})
 
     def _take_over(self) -> tuple[dict[str, Value], Callable[[], None]]:
-        """In a copy of the process: the state, and what makes its memory the copy's own."""
-        self.library.session = None  # a copy of the process cannot reach a device
+        """Return the state, in a forked copy, and a function that makes its memory the copy's own."""
+        self.dispatcher.gpu.session = None  # a copy of the process cannot reach a device
         self.library.glue.fortlane_unlock()  # the threads of a numba kernel may call drivers
-        memory = {name: each.residence.buffer for name, each in self.containers.items()}
+        memory = {name: container._storage.buffer for name, container in self.containers.items()}
         state = self._state()
-        memory |= {name: each.array for name, each in state.items() if each.array is not None}
+        memory |= {name: value.array for name, value in state.items() if value.array is not None}
         return state, lambda: prepare_memory(memory)
 
     def run(self, call: Callable[[], Any], trial: TrialSwitches | None = None, replacements: bool = True) -> Outcome:
+        """Run `call` in a forked copy, under the switches `trial`, and with or without the `replacements` of hooks."""
+
         def work() -> Outcome:
             state, prepare = self._take_over()
             if not replacements:
-                restore_all(self.library)
+                self.load.hooks.switch_all_off()
             ctypes.memmove(
                 ctypes.addressof(self.library.trial), bytes(trial or TrialSwitches()), ctypes.sizeof(TrialSwitches)
             )
             return self._observe(call, state, prepare)
 
-        return apart(work)
+        return in_fork(work)
 
     def run_here(self, call: Callable[[], Any]) -> Outcome:
-        """For a device, which only this process can reach. The caller has made sure that values alone change."""
+        """Run `call` in this process, which alone can reach a GPU. The caller has made sure that only values change."""
         state = self._state()
         snapshot = Snapshot(state, self.containers.values())
         try:
@@ -89,10 +91,10 @@ class Bench:
         def work() -> T:
             state, prepare = self._take_over()
             snapshot, places = Snapshot(state, self.containers.values()), _places(state)
-            others = {name: each for name, each in self.arguments.items() if name not in self.containers}
+            others = {name: value for name, value in self.arguments.items() if name not in self.containers}
 
             def restore() -> None:
-                if _has_moved(places, Walk(self.library).everything(others)):
+                if _has_moved(places, StateReader(self.load.types).everything(others)):
                     raise VerifyError("it allocates data that outlives the call, so the call cannot be repeated.")
                 snapshot.restore()
 
@@ -100,13 +102,13 @@ class Bench:
             with self._guarded():
                 return calls(restore)
 
-        return apart(work)
+        return in_fork(work)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        """Inside, a statement that uses a file fails before it acts, and the user's profile sees nothing."""
-        library = self.library
-        outer, library.profile, library.flags.verifying = library.profile, None, 1
+        """Make any statement that uses a file fail before it acts, and hide the runs from the user's profile."""
+        library, profiler = self.library, self.load.profiler
+        outer, profiler.profile, library.flags.verifying = profiler.profile, None, 1
         try:
             yield
         except FortranError as error:
@@ -115,12 +117,12 @@ class Bench:
             remedy = "Verify the routines that it calls, or switch this statement off for the test."
             raise VerifyError("verify() cannot undo this statement, which uses a file.", error.at, remedy) from None
         finally:
-            library.profile, library.flags.verifying = outer, 0
+            profiler.profile, library.flags.verifying = outer, 0
 
     def _observe(self, call: Callable[[], Any], state: dict[str, Value], prepare: Callable[[], None]) -> Outcome:
-        before, places = {name: each.digest() for name, each in state.items()}, _places(state)
+        before, places = {name: value.digest() for name, value in state.items()}, _places(state)
         prepare()
-        with self._guarded(), Profile(self.library) as profile:
+        with self._guarded(), Profile(self.load.profiler) as profile:
             started = time.perf_counter()
             answer = call()
             seconds = time.perf_counter() - started
@@ -134,9 +136,9 @@ class Bench:
         return Outcome({**changed, **gone}, seconds, "; ".join(ran), _has_moved(places, after), team)
 
     def values(self, outcome: Outcome, names: Collection[str]) -> dict[str, Value | None]:
-        """What these variables held after a run."""
+        """Return what the variables `names` held after the run with this `outcome`."""
         if missing := [name for name in names if name not in outcome.changed and name not in self._unchanged]:
-            self._unchanged |= apart(lambda: _picked(self._state(), missing))
+            self._unchanged |= in_fork(lambda: _picked(self._state(), missing))
         return {name: (outcome.changed if name in outcome.changed else self._unchanged)[name] for name in names}
 
 
@@ -149,9 +151,9 @@ def _has_moved(places: Mapping[str, object], state: Mapping[str, Value]) -> bool
 
 
 def _places(state: Mapping[str, Value]) -> dict[str, object]:
-    """Where Fortran's own arrays are. The other arrays are made anew for each walk."""
+    """Return where Fortran's own arrays are. The others are made anew at each reading of the state."""
     return {
-        name: each.array is not None and (each.array.shape, each.array.flags.owndata or each.array.ctypes.data)
-        for name, each in state.items()
-        if each.array is None or each.lower
+        name: value.array is not None and (value.array.shape, value.array.flags.owndata or value.array.ctypes.data)
+        for name, value in state.items()
+        if value.array is None or value.lower
     }

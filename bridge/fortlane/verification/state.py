@@ -16,10 +16,9 @@ from fortlane.abi.layouts import Operation, View
 from fortlane.abi.names import first_views
 from fortlane.runtime.data.codecs import codec
 from fortlane.runtime.data.members import Members
-from fortlane.runtime.data.private_data import sighted
-from fortlane.runtime.data.records import Record, Records, RecordType
+from fortlane.runtime.data.private_data import read_views
+from fortlane.runtime.data.records import Record, Records, RecordType, Types
 from fortlane.runtime.frames import Slot
-from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.memory import Array, view
 from fortlane.runtime.particles.container import Particles
 from fortlane.runtime.particles.groups import Group
@@ -27,7 +26,7 @@ from fortlane.runtime.particles.groups import Group
 
 @dataclass(frozen=True)
 class Value:
-    """`array` is None while it is unallocated. With `by_particle`, its first index counts particles."""
+    """The value of a variable, with None for the `array` of an unallocated one. Its rows may be particles."""
 
     array: Array | None
     lower: tuple[int, ...] = ()
@@ -47,31 +46,31 @@ class Snapshot:
     """The values of a state and its containers, to put back after a call, or after each of several like it."""
 
     def __init__(self, state: Mapping[str, Value], containers: Iterable[Particles]) -> None:
-        live = (each for each in state.values() if each.array is not None and each.array.flags.writeable)
-        self._values = [(each, each.copy()) for each in live]
-        self._containers = [(each, copy.copy(each)) for each in containers]
+        live = (value for value in state.values() if value.array is not None and value.array.flags.writeable)
+        self._values = [(value, value.copy()) for value in live]
+        self._containers = [(container, copy.copy(container)) for container in containers]
         self._is_sifted = False
 
     def restore(self) -> None:
         for container, before in self._containers:
-            container.residence.home()[...] = before.residence.buffer
+            container._storage.host_memory()[...] = before._storage.buffer
         if not self._is_sifted:
-            self._values = [(each, saved) for each, saved in self._values if each.digest() != saved.digest()]
+            self._values = [(value, saved) for value, saved in self._values if value.digest() != saved.digest()]
             self._is_sifted = True
-        for each, saved in self._values:
-            assert each.array is not None
-            each.array[...] = saved.array
+        for value, saved in self._values:
+            assert value.array is not None
+            value.array[...] = saved.array
 
 
 Named = Iterator[tuple[str, Value]]
 
 
-class Walk:
+class StateReader:
     """One pass over the state. The arrays are live views, except for the members of containers."""
 
-    def __init__(self, library: Library) -> None:
-        self.library = library
-        self._particle_types = {each.type for each in library.description.containers}
+    def __init__(self, types: Types) -> None:
+        self.types, self.library = types, types.library
+        self._particle_types = {container.type for container in self.library.description.containers}
         self._seen: set[tuple[str, int, tuple[int, ...]]] = set()
         self._pending: list[tuple[str, RecordType, Slot]] = []  # a linked list would exhaust the stack
 
@@ -81,11 +80,11 @@ class Walk:
             found.update(self._argument(name, value))
         description = library.description
         for prefix, owner in [
-            *((f"{each.name}::", each) for each in description.modules),
-            *((f"/{each.name}/", each) for each in description.commons),
+            *((f"{module.name}::", module) for module in description.modules),
+            *((f"/{common.name}/", common) for common in description.commons),
         ]:
             if not owner.problem:
-                found.update(self._members(prefix, Members(library, owner, prefix), 0, [owner]))
+                found.update(self._members(prefix, self.types.members(owner, prefix), 0, [owner]))
         for name, kind, slot in self._pending:
             found.update(self._objects(name, kind, slot))
         found["random_state"] = Value(np.frombuffer(memoryview(library.random_state), np.int64))
@@ -116,10 +115,10 @@ class Walk:
             if not datum.problem and datum.access != "parameter":
                 slot = members.ask(Operation.DESCRIBE, number, address)
                 yield from self._variable(prefix + datum.name, datum, slot)
-        for owner in (each for each in lineage if each.private):
+        for owner in (ancestor for ancestor in lineage if ancestor.private):
             views = (View * first_views([datum.rank for datum in owner.private])[-1])(View(address))
             self.library.call(self.library.symbol(owner.private_symbol), ctypes.addressof(views))
-            for datum, slot in zip(owner.private, sighted(ctypes.addressof(views), owner.private), strict=True):
+            for datum, slot in zip(owner.private, read_views(ctypes.addressof(views), owner.private), strict=True):
                 yield from self._variable(prefix + datum.name, datum, slot)
 
     def _variable(self, name: str, datum: Datum, slot: Slot) -> Named:
@@ -128,14 +127,14 @@ class Walk:
             yield name, Value(None)
         elif datum.type:
             yield name, Value(np.array(slot.shape, np.int64), slot.lower)  # so that a new allocation shows
-            key = library.type_keys.get(slot.tag, datum.type) if datum.polymorphic else datum.type
+            key = self.types.keys_by_tag.get(slot.tag, datum.type) if datum.polymorphic else datum.type
             if not library.description.types[key].problem:
-                self._follow(name, library.types[key], slot)
+                self._follow(name, self.types[key], slot)
         else:
             yield name, Value(view(slot, codec(datum.base, datum.kind).storage(slot.length), None), slot.lower)
 
     def _is_mapped(self, slot: Slot) -> bool:
-        """A pointer may be undefined."""
+        """Return whether both ends of a target are mapped, since a pointer may be undefined."""
         last = slot.address + sum(
             (extent - 1) * stride for extent, stride in zip(slot.shape, slot.strides, strict=True)
         )
@@ -159,11 +158,11 @@ class Walk:
 
     def _hides(self, owner: Owner) -> bool:
         types = self.library.description.types
-        return owner.hides or any(self._hides(types[each.type]) for each in owner.members if each.type)
+        return owner.hides or any(self._hides(types[member.type]) for member in owner.members if member.type)
 
 
 def _fields(name: str, array: Array, by_particle: bool) -> Named:
-    """Member by member, since the gaps between them hold anything."""
+    """Yield an array member by member, since the gaps between members may hold anything."""
     if not array.dtype.names:
         yield name, Value(array, by_particle=by_particle)
     for member in array.dtype.names or ():

@@ -9,38 +9,39 @@ from typing import Any
 from fortlane.abi.description import Problem
 from fortlane.abi.layouts import TrialSwitches
 from fortlane.errors import Location, VerifyError
+from fortlane.runtime.calls.dispatch import Dispatcher
 from fortlane.runtime.calls.drivers import Driver
-from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.data.records import Objects
 from fortlane.runtime.library.phases import Phases
-from fortlane.runtime.particles.container import Particles
-from fortlane.runtime.particles.ranges import whole_of
+from fortlane.runtime.particles.container import Particles, whole_of
 
 SLACK = 2.0  # in units of epsilon: two orders of a sum each round by half of one, and the rest is margin
 TEAM = 16
-Variant = tuple[Callable[..., Any], TrialSwitches]
+Trial = tuple[Callable[..., Any], TrialSwitches]
 
 
 @dataclass(frozen=True)
 class Subject:
-    """`ordered` adds in the serial order. `widened` is `plain` with slack in its sums. `shuffled` tests promises.
+    """A call to verify, with its `original` and its trials, each of which is a driver and switches to run it under.
 
-    `checked` runs with poisoned scratch, and with guard zones around what the loops allocate.
+    `ordered` adds in the serial order. `widened` is `plain` with slack in its sums. `shuffled` tests promises, and
+    `coloured` phases. `checked` has poisoned scratch, and guard zones around what the loops allocate.
     """
 
     name: str
-    library: Library
+    dispatcher: Dispatcher
     arguments: dict[str, Any]
     results: list[str]
     original: Callable[..., Any]
-    ordered: Variant | None = None
-    plain: Variant | None = None
-    widened: Variant | None = None
-    shuffled: list[Variant] = field(default_factory=list)
+    ordered: Trial | None = None
+    plain: Trial | None = None
+    widened: Trial | None = None
+    shuffled: list[Trial] = field(default_factory=list)
     is_exact: bool = True
     on_device: bool = False
     promises: list[str] = field(default_factory=list)
-    coloured: tuple[Variant, Phases] | None = None
-    checked: Variant | None = None
+    coloured: tuple[Trial, Phases] | None = None
+    checked: Trial | None = None
 
 
 def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Subject:
@@ -52,7 +53,7 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         _refuse(routine.hidden_state, 'Verify it with backend="lanes", or verify the routines that it calls.')
     description = library.description
     own = callee.promises if callee.kind.endswith("_OP") else []
-    promises = own or [text for each in description.drivers for text in each.promises]
+    promises = own or [text for other in description.drivers for text in other.promises]
     is_exact = not (description.fast or on_device)
 
     def threaded(threads: int, backend: str = "threads") -> Driver:
@@ -65,7 +66,7 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     phases = driver._options.phases if is_migrated else None
     return Subject(
         driver.__name__,
-        library,
+        driver._dispatcher,
         {
             caller.names[index]: whole_of(value)
             for index, value in given.items()
@@ -86,8 +87,8 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 
 
 def _is_watched(value: Any) -> bool:
-    """A container may be on a device, and `intent(in)` does not protect the targets of an object's pointers."""
-    return isinstance(value, Particles) or (hasattr(value, "_type") and not value._type.owner.plain)
+    """Return whether a value may change though it is only read: a container by moving, an object through pointers."""
+    return isinstance(value, Particles) or (isinstance(value, Objects) and not value._type.owner.plain)
 
 
 def _refuse(problem: Problem | None, remedy: str) -> None:

@@ -14,8 +14,8 @@ from fortlane.runtime.data.codecs import summary
 from fortlane.runtime.library.phases import Clash
 from fortlane.verification.processes import Crash
 from fortlane.verification.report import Comparison, Report, compare, numbers
-from fortlane.verification.runs import Bench, Outcome
-from fortlane.verification.subjects import TEAM, Subject, Variant, subject_of
+from fortlane.verification.runs import Outcome, Runner
+from fortlane.verification.subjects import TEAM, Subject, Trial, subject_of
 
 LAST_ROUNDINGS = 16  # allowed for the arithmetic that follows a sum
 
@@ -32,16 +32,16 @@ def verify(driver: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
         subject = subject_of(driver, args, kwargs)  # type: ignore[arg-type]
     else:
         raise TypeError(f"verify() takes a driver, such as k.push, and its arguments, not {summary(driver)}.")
-    with subject.library:
+    with subject.dispatcher.load.library:
         return _Verification(subject, args, kwargs).report(driver)
 
 
 class _Verification:
     def __init__(self, subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.subject, self.args, self.kwargs = subject, args, kwargs
-        self.bench = Bench(subject.library, subject.arguments, subject.results)
+        self.runner = Runner(subject.dispatcher, subject.arguments, subject.results)
         try:
-            self.original = self.bench.run(self._call(subject.original), replacements=False)
+            self.original = self.runner.run(self._call(subject.original), replacements=False)
         except Crash as crash:
             remedy = "Load with debug=True, which checks bounds."
             raise VerifyError(f"the original of `{subject.name}` {crash}.", remedy=remedy) from None
@@ -55,13 +55,13 @@ class _Verification:
             cause = f"`{subject.name}` allocates data that outlives the call, which verify() cannot undo on a GPU."
             raise VerifyError(cause, remedy='Verify it with backend="lanes".')
         try:
-            outcome = (self.bench.run_here if subject.on_device else self.bench.run)(self._call(driver))
+            outcome = (self.runner.run_here if subject.on_device else self.runner.run)(self._call(driver))
         except (Crash, FortranError) as error:
             return Report(subject.name, "failed", {}, [f"Only the candidate failed: {error}"], seconds, 0.0)
         variables = self._judged(outcome)
         if clash := self._clash():
             problems = [clash]
-        elif all(each.ok for each in variables.values()):
+        elif all(variable.ok for variable in variables.values()):
             problems = self._promise_problems() or self._memory_problems(outcome)
         else:
             problems = self._suspects() if outcome.team or subject.on_device else []
@@ -69,12 +69,12 @@ class _Verification:
 
     def _compared(self, reference: Outcome, outcome: Outcome) -> dict[str, Comparison]:
         names = dict.fromkeys([*reference.changed, *outcome.changed])
-        wanted, got = (self.bench.values(each, names) for each in (reference, outcome))
+        wanted, got = (self.runner.values(run, names) for run in (reference, outcome))
         return {name: compare(name, wanted[name], got[name]) for name in names}
 
-    def _try(self, variant: Variant | None) -> Outcome | None:
+    def _try(self, trial: Trial | None) -> Outcome | None:
         try:
-            return self.bench.run(self._call(variant[0]), variant[1]) if variant else None
+            return self.runner.run(self._call(trial[0]), trial[1]) if trial else None
         except (Crash, FortranError):
             return None
 
@@ -88,18 +88,20 @@ class _Verification:
         subject = self.subject
         if subject.is_exact:
             ordered = self._try(subject.ordered)
-            if ordered is None or not all(each.same_bits for each in self._compared(self.original, ordered).values()):
+            if ordered is None or not all(
+                variable.same_bits for variable in self._compared(self.original, ordered).values()
+            ):
                 return None
         plain, widened = self._try(subject.plain), self._try(subject.widened)
         if plain is None or widened is None:  # the code's own check of a sum may not have allowed the slack
             return {} if plain else None
         moved = self._compared(plain, widened)
-        return {name: each.error for name, each in moved.items() if 0 < each.error < np.inf} or None
+        return {name: variable.error for name, variable in moved.items() if 0 < variable.error < np.inf} or None
 
     def _judged(self, outcome: Outcome) -> dict[str, Comparison]:
         variables = self._compared(self.original, outcome)
-        differing = [name for name, each in variables.items() if each.differing]
-        for name, value in self.bench.values(self.original, differing).items():
+        differing = [name for name, variable in variables.items() if variable.differing]
+        for name, value in self.runner.values(self.original, differing).items():
             assert value is not None and value.array is not None
             if self.subject.is_exact and not variables[name].error:
                 continue  # only zeros differ, in their signs, which no order of a sum's terms changes
@@ -112,12 +114,12 @@ class _Verification:
         return variables
 
     def _clash(self) -> str:
-        """A race may not show in one run, so one thread runs the phases, and notes every element that they update."""
+        """Return why the phases are false, if they are. One thread runs them, since a race may not show in one run."""
         if not self.subject.coloured:
             return ""
-        variant, phases = self.subject.coloured
+        trial, phases = self.subject.coloured
         try:
-            return "" if self._try(variant) else "With its phases on one thread, it fails."
+            return "" if self._try(trial) else "With its phases on one thread, it fails."
         except Clash as clash:
             return phases.describe(clash)
 
@@ -125,10 +127,10 @@ class _Verification:
         return [f"This promise may be false: {text}" for text in self.subject.promises]
 
     def _promise_problems(self) -> list[str]:
-        """A race may not show in one run, so the iterations also run in other orders, which are the same every time."""
-        for driver, trial in self.subject.shuffled:
-            problems, team = self._run_again((driver, trial), "With its iterations in another order")
-            if problems or (trial.turns and team < TEAM):
+        """Return what goes wrong in other, fixed orders of the iterations, since a race may not show in one run."""
+        for driver, switches in self.subject.shuffled:
+            problems, team = self._run_again((driver, switches), "With its iterations in another order")
+            if problems or (switches.turns and team < TEAM):
                 return problems
         return []
 
@@ -138,10 +140,10 @@ class _Verification:
             return []
         return self._run_again(self.subject.checked, "With its scratch poisoned and its heap checked")[0]
 
-    def _run_again(self, variant: Variant, how: str) -> tuple[list[str], int]:
+    def _run_again(self, trial: Trial, how: str) -> tuple[list[str], int]:
         """Return the ways in which another run departs from the original, and the size of its largest team."""
         try:
-            outcome = self.bench.run(self._call(variant[0]), variant[1])
+            outcome = self.runner.run(self._call(trial[0]), trial[1])
         except (Crash, FortranError) as error:
             return [f"{how}, it fails: {error}", *self._suspects()], 0
         wrong = [variable for variable in self._judged(outcome).values() if not variable.ok]

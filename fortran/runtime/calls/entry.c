@@ -241,6 +241,9 @@ static PyObject *represent(Entry *self) { return PyObject_Repr(self->driver); }
 /* help() goes round get_attribute. */
 static PyObject *document(Entry *self, void *unused) { return PyObject_GetAttrString(self->driver, "__doc__"); }
 
+static PyObject *list_attributes(Entry *self, PyObject *unused) { return PyObject_Dir(self->driver); }
+
+static PyMethodDef methods[] = {{"__dir__", (PyCFunction)list_attributes, METH_NOARGS}, {NULL}};
 static PyGetSetDef properties[] = {{"__doc__", (getter)document}, {NULL}};
 static PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(Entry, call), READONLY}, {NULL}};
 static PyType_Slot behaviour[] = {
@@ -248,6 +251,7 @@ static PyType_Slot behaviour[] = {
     {Py_tp_dealloc, destroy},
     {Py_tp_call, call_with_tuple},
     {Py_tp_members, members},
+    {Py_tp_methods, methods},
     {Py_tp_getset, properties},
     {Py_tp_getattro, get_attribute},
     {Py_tp_repr, represent},

@@ -1,17 +1,23 @@
 ! A job is what a loop's generated routine is asked to do, and a plan says how a team of threads shares the loop.
 module fortlane_jobs
-  use, intrinsic :: iso_c_binding, only: c_f_pointer, c_funloc, c_loc, c_ptr
+  use, intrinsic :: iso_c_binding, only: c_bool, c_f_pointer, c_funloc, c_loc, c_ptr
   use fortlane_abi, only: fl_protect
   use fortlane_views, only: i4, i8, fl_view
   implicit none
   private
-  public :: fl_job, fl_work, team_plan, completes
+  public :: fl_job, fl_loop, fl_work, team_plan, completes
   public :: fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
 
   ! The tasks of a loop's generated routine.
   integer, parameter :: fl_resolve = 1, fl_check = 2, fl_threads = 3, fl_lanes = 4, fl_clear = 5, fl_merge = 6
   integer, parameter :: fl_keys = 7
 
+
+  ! A loop as its call site sees it. After a parallel run, `first` is past the end, so the original makes no trip.
+  type, bind(c) :: fl_loop
+    integer(i8) :: first, last, step, stream
+    logical(c_bool) :: wanted, serial, streams
+  end type fl_loop
 
   type :: fl_job
     procedure(fl_work), pointer, nopass :: work

@@ -1,17 +1,17 @@
 ! What generated code uses of the run time, and the checks before a loop runs in parallel.
 module fortlane_loops
-  use, intrinsic :: iso_c_binding, only: c_associated, c_bool, c_loc, c_null_ptr
+  use, intrinsic :: iso_c_binding, only: c_associated, c_loc, c_null_ptr
   use, intrinsic :: iso_fortran_env, only: real32, real64
   use fortlane_abi, only: fl_adopt_default_settings, fl_count_small, fl_counters, fl_needs_original, fl_rethrow, &
                           fl_trial, backend_auto, backend_cuda, backend_original, no_entry, scatter_ordered, &
                           scatter_replicated
-  use fortlane_jobs, only: fl_job, fl_work, team_plan, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, &
-                           fl_keys
+  use fortlane_jobs, only: fl_job, fl_loop, fl_work, team_plan, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, &
+                           fl_merge, fl_keys
   use fortlane_phases, only: fl_claim, has_phases, require_cover
   use fortlane_plans, only: fl_traits, make_plan
   use fortlane_poison, only: fl_nan
   use fortlane_streams, only: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, &
-                              open_streams, enter_stream, leave_streams
+                              fl_open_streams, fl_enter_stream, fl_close_streams
   use fortlane_teams, only: run_team
   use fortlane_trials, only: on_trial
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, &
@@ -27,12 +27,6 @@ module fortlane_loops
   public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
   public :: fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered
   public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
-
-  ! When the loop has run in parallel, `first` is past the end, so the original loop makes no trip.
-  type, bind(c) :: fl_loop
-    integer(i8) :: first, last, step, stream
-    logical(c_bool) :: wanted, serial, streams
-  end type fl_loop
 
   real(real64), protected :: fl_infinity = transfer(9218868437227405312_i8, 1.0_real64)
   ! The compiler must not know these values, or it would fold what the original does not.
@@ -112,25 +106,6 @@ contains
                          exists=.false., contiguous=.true., rank=0)
     end do
   end subroutine fl_begin
-
-  subroutine fl_open_streams(loop)
-    type(fl_loop), intent(inout) :: loop
-
-    loop%streams = loop%wanted .and. .not. fl_streaming()
-    if (loop%streams) call open_streams()
-  end subroutine fl_open_streams
-
-  subroutine fl_enter_stream(loop)
-    type(fl_loop), intent(in) :: loop
-
-    if (loop%streams) call enter_stream(loop%stream)
-  end subroutine fl_enter_stream
-
-  subroutine fl_close_streams(loop)
-    type(fl_loop), intent(in) :: loop
-
-    if (loop%streams) call leave_streams()
-  end subroutine fl_close_streams
 
   ! Completes the views, and makes the run-time checks.
   logical function fl_is_safe(loop, views, uses, work, job)

@@ -2,11 +2,12 @@
 module fortlane_streams
   use, intrinsic :: iso_fortran_env, only: real32, real64
   use fortlane_abi, only: random_state => fl_random_state
+  use fortlane_jobs, only: fl_loop
   use fortlane_philox, only: uniform_single, uniform_double
   use fortlane_views, only: i8, settings
   implicit none
   private
-  public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, open_streams, enter_stream, leave_streams
+  public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, fl_open_streams, fl_enter_stream, fl_close_streams
 
   integer(i8) :: call_number = 0
   integer(i8) :: serial_stream = 0, serial_drawn = 0  ! of the original loop
@@ -29,23 +30,30 @@ contains
     fl_uniform4 = uniform_single(random_state%seed, call_number, stream, drawn)
   end function fl_uniform4
 
-  subroutine open_streams()
+  subroutine fl_open_streams(loop)
+    type(fl_loop), intent(inout) :: loop
+
+    loop%streams = loop%wanted .and. .not. fl_streaming()
+    if (.not. loop%streams) return
     call_number = random_state%counter
     random_state%counter = random_state%counter + 1
-  end subroutine open_streams
+  end subroutine fl_open_streams
 
   ! Starts an iteration's stream. The sign of `entry` marks that, since every call sets it anew, also after a `stop`.
-  subroutine enter_stream(number)
-    integer(i8), intent(in) :: number
+  subroutine fl_enter_stream(loop)
+    type(fl_loop), intent(in) :: loop
 
+    if (.not. loop%streams) return
     settings%entry = -abs(settings%entry)
-    serial_stream = number
+    serial_stream = loop%stream
     serial_drawn = 0
-  end subroutine enter_stream
+  end subroutine fl_enter_stream
 
-  subroutine leave_streams()
-    settings%entry = abs(settings%entry)
-  end subroutine leave_streams
+  subroutine fl_close_streams(loop)
+    type(fl_loop), intent(in) :: loop
+
+    if (loop%streams) settings%entry = abs(settings%entry)
+  end subroutine fl_close_streams
 
   ! Returns whether the original loop is in an iteration that has a stream.
   pure logical function fl_streaming()

@@ -2,45 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from fortlane.abi.description import Datum
 from fortlane.abi.kinds import OUTPUT_LENGTH
 from fortlane.abi.names import tag_of
+from fortlane.runtime.calls.load import Load
 from fortlane.runtime.data import values
 from fortlane.runtime.data.codecs import codec, summary, text_length
 from fortlane.runtime.data.mpi_handles import unwrapped
 from fortlane.runtime.data.records import Records
 from fortlane.runtime.frames import Slot
-from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.memory import Array, Block, contiguous, exposure_of, is_contiguous, lower_bounds, view
+from fortlane.runtime.memory import Array, Pin, base_of, contiguous, is_contiguous, lower_bounds, view
 from fortlane.runtime.particles.container import Particles
-from fortlane.runtime.particles.rows import convert
+from fortlane.runtime.particles.storage import Storage
 
 
-class Argument:
-    """One argument of one call.
+class DeviceSession(Protocol):
+    """What a call asks of the GPU session that it goes through."""
 
-    `slot` goes to the shim. `memory` is the caller's array, for the overlap check.
-    `stored` is what Fortran works on, and `copy_back` returns its writes if that is a copy.
+    def holds(self, storage: Storage) -> bool: ...
+
+    def enter(self, arguments: Mapping[int, CallArgument], stack: ExitStack) -> None: ...
+
+
+class CallArgument:
+    """The `value` of the dummy `datum` in one call, converted for Fortran. `what` names it in messages.
+
+    `length` is that of its strings, where the shim has had to work that out. `slot` goes to the shim. `memory` is the
+    caller's array, for the overlap check. `stored` is what Fortran works on, and `copy_back` returns its writes.
     """
 
     memory: Array | None = None
     stored: Array | None = None
     copy_back: Callable[[], None] | None = None
     keep: Any = None
-    container: Particles | None = None  # that stands for an array of structures
+    container: Storage | None = None  # that stands for an array of structures
     slot = Slot()
 
-    def __init__(self, library: Library, datum: Datum, what: str, value: Any, length: int | None = None) -> None:
-        """`length` is the length of its strings, where the shim has had to work that out."""
-        self.library, self.datum, self.what = library, datum, what
+    def __init__(
+        self, load: Load, datum: Datum, what: str, value: Any, length: int | None, session: DeviceSession | None
+    ) -> None:
+        self.load, self.library, self.datum, self.what, self.session = load, load.library, datum, what, session
         self.length = datum.length if length is None else length
-        value = unwrapped(library, datum, value, what)
+        value = unwrapped(load.library, datum, value, what, load.types)
         if not datum.passed:
             self._make_room()
         elif value is None and (datum.optional or datum.dynamic):
@@ -58,10 +67,10 @@ class Argument:
         if datum.kept and self.stored is not None:
             if self.container is not None or (self.copy_back and not datum.dynamic):
                 raise ValueError(f"Fortran keeps a pointer to {what}, so it must be contiguous and need no conversion.")
-            library.kept[self.slot.address, self.stored.nbytes] = self.stored, self.keep
+            load.kept[self.slot.address, self.stored.nbytes] = self.stored, self.keep
 
     def enter(self, call: ExitStack) -> None:
-        """What follows the call also follows a `stop`, since earlier writes stay."""
+        """Add to `call` what must happen when it ends. That also follows a `stop`, since earlier writes stay."""
         if self.copy_back:
             call.callback(self.copy_back)
         if self.container is not None:
@@ -84,7 +93,7 @@ class Argument:
         if datum.handed_over:
             return
         if datum.base == "derived":
-            self.keep = self.library.types[datum.type].array(())
+            self.keep = self.load.types[datum.type].array(())
             self._use(self.keep.raw)
         elif datum.base == "character":
             self.length = OUTPUT_LENGTH if self.length is None else self.length
@@ -113,9 +122,9 @@ class Argument:
         given = coder.accept(value, self.what)
         self.memory = value if isinstance(value, np.ndarray) else None
         lower = lower_bounds(given) if datum.dynamic else ()
-        if given.dtype.kind in "bS" and (home := exposure_of(given)):
+        if given.dtype.kind in "bS" and (base := base_of(given)):
             length = coder.storage(given.itemsize if self.length is None else self.length).itemsize
-            if home.slot.length == length and is_contiguous(given, length):
+            if base.slot.length == length and is_contiguous(given.shape, given.strides, length):
                 self._use(given, length, lower)  # it only looks different from Python
                 return
         stored = coder.encode(given, self.length, self.what)
@@ -127,12 +136,12 @@ class Argument:
         return TypeError(f"{self.what} is changed in place, so it must be {expected}, not {summary(value)}.")
 
     def _require_writable(self, value: Array) -> None:
-        """Its memory may have gaps, but must run in Fortran's order."""
+        """Raise unless Fortran can write to an array. Its memory may have gaps, but must run in Fortran's order."""
         if value.flags.writeable and value.flags.f_contiguous:
             return
         start = f"{self.what} is changed in place, so it must be"
         if not value.flags.writeable:
-            hint = " If `k.resident()` locked it, pass it to that block's `release`." * bool(self.library.session)
+            hint = " If `k.resident()` locked it, pass it to that block's `release`." * bool(self.session)
             raise ValueError(f"{start} writeable, and this one is read-only.{hint}")
         axes = [(abs(stride), extent) for stride, extent in zip(value.strides, value.shape, strict=True) if extent > 1]
         reach = [value.itemsize, *(stride * (extent - 1) + value.itemsize for stride, extent in axes)]
@@ -140,12 +149,13 @@ class Argument:
             raise ValueError(f'{start} in Fortran order. Make it with order="F", or with numpy.asfortranarray.')
 
     def _take_records(self, value: Any) -> None:
-        datum, kind = self.datum, self.library.types[self.datum.type]
-        container = value if isinstance(value, Particles) and value.record_type is kind and datum.rank else None
+        datum, kind = self.datum, self.load.types[self.datum.type]
+        container = value._storage if isinstance(value, Particles) and datum.rank else None
+        container = container if container and container.layout.record_type is kind else None
         if container is not None and datum.dynamic:
             raise TypeError(f"{self.what} is {datum.dynamic}, which a container cannot be. Pass its to_numpy().")
         self.container = container
-        given = kind.accept(value if container is None else container.rows(), self.what, datum.polymorphic)
+        given = kind.accept(value if container is None else container.rows().array, self.what, datum.polymorphic)
         self.keep, raw = given, given.raw
         if datum.written:
             is_copy = isinstance(value, list | tuple | np.void)
@@ -153,7 +163,7 @@ class Argument:
             if is_copy and datum.dynamic != "allocatable":
                 raise self._not_in_place(value, f"{kind.members.title}, or an array with its dtype")
             self._require_writable(raw)
-        self.memory = container.residence.buffer if container is not None else raw if datum.rank else None
+        self.memory = container.buffer if container is not None else raw if datum.rank else None
         # A shallow copy is right for any type, since all of it goes back.
         misaligned = self.library.address(raw) % min(raw.itemsize & -raw.itemsize, 8)
         stored = raw if raw.flags.f_contiguous and not misaligned else raw.copy(order="F")
@@ -166,22 +176,23 @@ class Argument:
         if isinstance(value, Records) or (isinstance(value, np.ndarray) and value.dtype.names):
             self._take_legacy_array(value)
             return
-        if not isinstance(value, Particles) or value.kind.name != name:
+        if not isinstance(value, Particles) or value._storage.layout.name != name:
             remedy = f"Make one with k.{name}(n) or k.{name}.from_numpy(a)."
             raise TypeError(f"{self.what} must be a container of `{name}` particles, not {summary(value)}. {remedy}")
-        if value.kind.library is not self.library and value.kind.signature != value.kind.signature_in(self.library):
+        storage, own = value._storage, self.load.layouts[name]
+        if storage.layout is not own and storage.layout.signature != own.signature:
             raise TypeError(f"{self.what} comes from another load, where `{name}` has another layout.")
-        stays = self.library.session and self.library.session.holds(value.residence)
-        self.memory = value.residence.buffer if stays else value.residence.home(self.datum.written)
-        self.slot = Slot(self.library.address(self.memory), 0, (value.structures, len(value)))
+        stays = self.session and self.session.holds(storage)
+        self.memory = storage.buffer if stays else storage.host_memory(self.datum.written)
+        self.slot = Slot(self.library.address(self.memory), 0, (len(self.memory), storage.count))
 
     def _take_legacy_array(self, value: Records | Array) -> None:
-        """The array is a raw view, so it is converted back at once."""
-        kind = self.library.containers[self.datum.type]
+        """Convert an array of structures for an op. The user can see the array, so it is converted back at once."""
+        kind = self.load.layouts[self.datum.type]
         raw = kind.record_type.accept(value, self.what).raw
         if raw.ndim != 1:
             raise ValueError(f"{self.what} must have rank 1, not shape {raw.shape}.")
-        if self.datum.may_alias and exposure_of(raw):
+        if self.datum.may_alias and base_of(raw):
             raise ValueError(
                 f"{self.what} may overlap `{self.datum.may_alias}`, which the kernel also uses, and it would be "
                 f"converted to a copy. Pass k.{kind.name}.from_numpy(...) of it."
@@ -192,26 +203,26 @@ class Argument:
             self._require_writable(raw)
         self.memory, rows = raw, np.ascontiguousarray(raw).view(kind.dtype)
         self.keep = memory = kind.scratch(len(raw))
-        convert(kind, memory, rows, to_rows=False)
+        kind.convert(memory, rows, to_rows=False)
         self.slot = Slot(self.library.address(memory), 0, (len(memory), len(raw)))
 
         def copy_back() -> None:
-            convert(kind, memory, rows, to_rows=True)
+            kind.convert(memory, rows, to_rows=True)
             if not np.may_share_memory(rows, raw):
                 raw[...] = rows.view(raw.dtype)
 
         self.copy_back = copy_back if self.datum.written else None
 
     def _move_to_heap(self, stored: Array) -> None:
-        """Fortran may deallocate a pointer's target, which NumPy's memory would not survive."""
-        if exposure_of(stored) is None:
-            self.keep = block = Block.allocate(self.library, stored.nbytes)
+        """Move a pointer's target out of NumPy's memory, since Fortran may deallocate it."""
+        if base_of(stored) is None:
+            self.keep = block = Pin.allocate(self.library, stored.nbytes)
             self.stored = view(contiguous(block.address, stored.itemsize, stored.shape), stored.dtype, block)
             self.stored[...] = stored
             self.slot = self.slot._replace(address=block.address)
 
     def finish(self, slot: Slot) -> Any:
-        """The value after the call, given the slot as the shim left it."""
+        """Return the value after the call, given the `slot` as the shim left it."""
         library, datum = self.library, self.datum
         if not datum.handed_over:
             if not datum.returned or self.stored is None:
@@ -219,22 +230,17 @@ class Argument:
             return self.keep[()] if datum.type else codec(datum.base, datum.kind).scalar(self.stored)
         if not slot.address:
             return None
+        read = self.load.types.accessor(datum).read
         if datum.dynamic == "pointer":
-            return values.read(library, datum, slot, Block(library, slot.address, (self.keep, self.stored)))
-        kind = values.type_at(library, datum, slot) if datum.type else None
-        block = Block(
-            library, slot.address, None, kind.destroyer(slot.shape) if kind else library.glue.fortlane_release
-        )
-        result = values.read(library, datum, slot, block)
+            return read(slot, Pin(library, slot.address, (self.keep, self.stored)))
+        kind = self.load.types.dynamic(datum, slot) if datum.type else None
+        destroy = kind.destroyer(slot.shape) if kind else library.glue.fortlane_release
+        result: Any = read(slot, block := Pin(library, slot.address, None, destroy))
+        # An allocatable dummy works on a copy. While its shape stays, the caller's array is changed in place.
         if datum.written and self.stored is not None and (slot.shape, slot.length) == self.slot[2:0:-1]:
-            self._keep_in_step(slot, block)
+            if kind:
+                self.keep.assign(kind.array_at(slot, block), self.what)
+            elif self.memory is not None:
+                self.memory[...] = result
         is_converted = datum.rank and datum.base in ("logical", "character")
         return np.array(codec(datum.base, datum.kind).decode(result), order="F") if is_converted else result
-
-    def _keep_in_step(self, slot: Slot, block: Block) -> None:
-        """An allocatable dummy works on a copy. While its shape stays, the caller's array is changed in place."""
-        if self.datum.type:
-            new = values.type_at(self.library, self.datum, slot).array_at(slot, block)
-            self.keep.assign(new, self.what)
-        elif self.memory is not None:
-            self.memory[...] = values.read(self.library, self.datum, slot, block)

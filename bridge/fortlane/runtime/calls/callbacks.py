@@ -10,22 +10,23 @@ from functools import partial
 from typing import Any
 
 from fortlane.abi.description import Datum, Routine
+from fortlane.abi.layouts import Request
 from fortlane.abi.names import tag_of
 from fortlane.errors import FortranError
 from fortlane.runtime.calls.elements import element
 from fortlane.runtime.calls.signatures import outputs
-from fortlane.runtime.data import values
 from fortlane.runtime.data.codecs import summary
+from fortlane.runtime.data.records import Types
 from fortlane.runtime.frames import Frame, Slot
-from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.memory import Block, contiguous
+from fortlane.runtime.memory import Pin, contiguous
+from fortlane.runtime.particles.layout import MakesContext
 
 
 @dataclass
 class Callback:
-    """It is slot `index` of the call `frame`, which tells the sizes that Fortran does not."""
+    """A Python `function` with a Fortran `interface`. It is slot `index` of the call `frame`, which gives sizes."""
 
-    library: Library
+    owner: Callbacks
     interface: Routine
     function: Callable[..., Any]
     what: str
@@ -33,53 +34,52 @@ class Callback:
     index: int
     must_answer: bool = False
 
-    def __call__(self, address: int) -> None:
-        self.serve(list(Frame.read(address, len(self.interface.slots))))
-
     def serve(self, given: list[Slot]) -> None:
-        library, data = self.library, self.interface.slots
+        """Call the function with the arguments in the slots `given`, and store what it returns."""
+        types, data = self.owner.types, self.interface.slots
         slots = [self._sized(datum, slot) for datum, slot in zip(data, given, strict=True)]
-        lent, arguments = [], []
+        pins, arguments = [], []
         for datum, slot in zip(data, slots, strict=True):
             if datum.passed:
-                block = (
-                    Block(library, slot.address)
-                    if slot.address and (datum.rank or datum.type or datum.element)
-                    else None
-                )
-                lent += [block] if block else []
-                arguments.append(values.read(library, datum, slot, block, datum.written) if slot.address else None)
+                is_view = slot.address and (datum.rank or datum.type or datum.element)
+                block = Pin(types.library, slot.address) if is_view else None
+                pins += [block] if block else []
+                arguments.append(types.accessor(datum).read(slot, block, datum.written) if slot.address else None)
                 if datum.element and block:
                     arguments[-1] = element(arguments[-1], partial(self._vector, datum, slot, block))
         try:
             with ExitStack() as watched:
-                for shown in library.in_rows:
-                    watched.enter_context(shown())
+                for context in self.owner.contexts:
+                    watched.enter_context(context())
                 self._store(self.function(*arguments), slots, arguments)
         finally:
-            for block in lent:
+            for block in pins:
                 block.expired = True
 
-    def _vector(self, datum: Datum, first: Slot, block: Block, shape: tuple[int, ...]) -> Any:
+    def _vector(self, datum: Datum, first: Slot, block: Pin, shape: tuple[int, ...]) -> Any:
         if block.expired:
             raise ValueError(f"this element was passed to {self.what}, which has returned since.")
-        for array in (array for index, array in enumerate(self.frame) if array.shape and index != self.index):
-            room = array.address + array.length * math.prod(array.shape) - first.address
+        for array, end in self._arrays():
+            room = end - first.address
             if array.address <= first.address and 0 < room < first.length * math.prod(shape):
                 raise ValueError(f"the shape {shape} needs more than the {room // first.length} elements from here on.")
         slot = contiguous(first.address, first.length, shape)
-        return values.read(self.library, replace(datum, rank=len(shape)), slot, block, datum.written)
+        return self.owner.types.accessor(replace(datum, rank=len(shape))).read(slot, block, datum.written)
+
+    def _arrays(self) -> list[tuple[Slot, int]]:
+        """Return the driver's array arguments, each with the address of its end."""
+        arrays = (array for index, array in enumerate(self.frame) if array.shape and index != self.index)
+        return [(array, array.address + array.length * math.prod(array.shape)) for array in arrays]
 
     def _sized(self, datum: Datum, slot: Slot) -> Slot:
         if not datum.assumed_size or not slot.address:
             return slot
-        arrays = [array for index, array in enumerate(self.frame) if array.shape and index != self.index]
-        shapes = [array.shape for array in arrays if datum.whole and array.address == slot.address]
+        arrays = self._arrays()
+        shapes = [array.shape for array, _ in arrays if datum.whole and array.address == slot.address]
         shapes += [self.frame[self.index].shape[slice(*datum.extents)]] if datum.extents else []
         if shapes:
             return contiguous(slot.address, slot.length, tuple(max(extent, 0) for extent in shapes[0]))
-        for array in arrays:
-            end = array.address + array.length * math.prod(array.shape)
+        for array, end in arrays:
             if array.address <= slot.address < max(end, array.address + 1):
                 return slot._replace(shape=(*slot.shape[:-1], (end - slot.address) // max(slot.strides[-1], 1)))
         cause = f"the size of `{datum.name}`, which Fortran passes to {self.what}, is not known."
@@ -103,29 +103,45 @@ class Callback:
             datum, what = data[index], f"`{data[index].name}`, as returned by {self.what},"
             # An element that comes back as it went must not undo a write through its array.
             if slots[index].address and not (datum.element and value is arguments[index]):
-                values.write(self.library, datum, slots[index], values.accept(self.library, datum, value, what), what)
+                accessor = self.owner.types.accessor(datum)
+                accessor.write(slots[index], accessor.accept(value, what), what)
 
 
-def lend(callback: Callback, call: ExitStack) -> None:
-    """Let Fortran call it until `call` ends, or from now on if the kernel may keep it."""
-    if not callable(callback.function):
-        raise TypeError(f"{callback.what} must be callable, not {summary(callback.function)}.")
-    number = first = tag_of(callback.interface.symbol)
-    callbacks = callback.library.callbacks
-    if callback.interface.keeps:
-        callback.library.flags.calls_back = True
-        number = _vacancy(callback.library, first, callback.interface.keeps, callback.function, callback.what)
-    else:
-        outer = callbacks.get(number)
-        call.callback(lambda: callbacks.pop(number) if outer is None else callbacks.update({number: outer}))
-    callbacks[number] = callback
-    callback.frame.set_tag(callback.index, number - first + 1)
+class Callbacks:
+    """The callables that the Fortran of one load may call now, by the numbers that its trampolines give."""
 
+    def __init__(self, types: Types) -> None:
+        self.types = types
+        self.contexts: list[MakesContext] = []  # in which each callback runs; they show it the containers in use
+        self.frame: Frame | None = None  # of the innermost call that went through Python
+        self._by_number: dict[int, Callback] = {}
+        types.library.handlers[Request.CALLBACK] = self._serve
 
-def _vacancy(library: Library, first: int, count: int, function: object, what: str) -> int:
-    for number in range(first, first + count):
-        held = library.callbacks.get(number)
-        if held is None or (isinstance(held, Callback) and held.function == function):
-            return number
-    remedy = "Pass one callable that looks up what to do."
-    raise ValueError(f"Fortran keeps a pointer to {what}, so it takes at most {count} different callables. {remedy}")
+    def _serve(self, number: int, slots: int) -> None:
+        if not (callback := self._by_number.get(number)):
+            cause = "Fortran called a Python callback after the call that received it had returned."
+            raise FortranError(cause, remedy="Pass the callback to the routine that uses it.")
+        callback.serve(list(Frame.read(slots, len(callback.interface.slots))))
+
+    def register(self, callback: Callback, call: ExitStack) -> None:
+        """Let Fortran call `callback` until `call` ends, or from now on if the kernel may keep it."""
+        if not callable(callback.function):
+            raise TypeError(f"{callback.what} must be callable, not {summary(callback.function)}.")
+        table = self._by_number
+        number = first = tag_of(callback.interface.symbol)
+        if callback.interface.keeps:
+            self.types.library.flags.calls_back = True
+            number = self._vacancy(callback, first)
+        else:
+            outer = table.get(number)
+            call.callback(lambda: table.pop(number) if outer is None else table.update({number: outer}))
+        table[number] = callback
+        callback.frame.set_tag(callback.index, number - first + 1)
+
+    def _vacancy(self, callback: Callback, first: int) -> int:
+        count = callback.interface.keeps
+        for number in range(first, first + count):
+            if number not in self._by_number or self._by_number[number].function == callback.function:
+                return number
+        cause = f"Fortran keeps a pointer to {callback.what}, so it takes at most {count} different callables."
+        raise ValueError(f"{cause} Pass one callable that looks up what to do.")

@@ -15,15 +15,14 @@ from fortlane.abi.description import Routine
 from fortlane.abi.layouts import Status
 from fortlane.abi.names import python_name
 from fortlane.errors import did_you_mean
-from fortlane.runtime.calls.arguments import Argument
-from fortlane.runtime.calls.callbacks import Callback, lend
+from fortlane.runtime.calls.arguments import CallArgument, DeviceSession
+from fortlane.runtime.calls.callbacks import Callback
+from fortlane.runtime.calls.load import Load
 from fortlane.runtime.calls.signatures import inputs, outputs, signature
 from fortlane.runtime.frames import Frame, Slot
 from fortlane.runtime.host.signals import interruptible
-from fortlane.runtime.library.failures import Misfit
-from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.memory import exposure_of
-from fortlane.runtime.profile.recording import spent
+from fortlane.runtime.library.failures import ArgumentMismatch
+from fortlane.runtime.memory import base_of
 
 OVERLAP_EFFORT = 10_000  # past this, strided arrays with interleaved bounds count as overlapping
 
@@ -31,7 +30,6 @@ OVERLAP_EFFORT = 10_000  # past this, strided arrays with interleaved bounds cou
 @cache
 def _result_class(name: str, fields: tuple[str, ...]) -> Any:
     def reduce(result: tuple[Any, ...]) -> tuple[object, ...]:
-        """Lets it go to another process."""
         return _result, (name, fields, tuple(result))
 
     return type(name, (namedtuple(name, fields, rename=True),), {"__slots__": (), "__reduce__": reduce})
@@ -42,10 +40,10 @@ def _result(name: str, fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:
 
 
 class Caller:
-    """Calls a routine under the Python name `name`. An op looks for overlaps with module data itself."""
+    """The calls of `routine`, under the Python name `name`. An op looks for overlaps with module data itself."""
 
-    def __init__(self, library: Library, routine: Routine, name: str, is_op: bool = False) -> None:
-        self.library, self.routine, self.name = library, routine, name
+    def __init__(self, load: Load, routine: Routine, name: str, is_op: bool = False) -> None:
+        self.load, self.library, self.routine, self.name = load, load.library, routine, name
         self.names = [sys.intern(python_name(datum.name)) for datum in routine.slots]
         self.labels = [f"argument `{dummy}` of {name}()" for dummy in self.names]
         self.receiver = next((i for i, datum in enumerate(routine.slots) if datum.name == routine.receiver), None)
@@ -54,7 +52,7 @@ class Caller:
         self._footprint = None if is_op else routine.footprint
 
     def aliases(self, slot: int) -> list[str]:
-        """The module variables that this array dummy must not be, since the compiler takes the two to be apart."""
+        """Return the module variables that the array at `slot` must not be, since the compiler assumes it is not."""
         datum, footprint = self.routine.slots[slot], self._footprint
         if not footprint or not datum.rank or datum.dynamic:
             return []
@@ -70,7 +68,7 @@ class Caller:
         return _result_class(f"{self.name}_result", tuple(self.names[index] for index in self.outputs))
 
     def bind(self, receiver: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[int, Any]:
-        """The values by slot."""
+        """Return the values of `args` and `kwargs` by slot, with the `receiver` of a method."""
         if self.routine.problem:
             raise self.routine.problem.error(f"{self.name}()")
         if len(args) > len(self.positions):
@@ -91,22 +89,34 @@ class Caller:
     def _misuse(self, cause: str, hint: str = "") -> TypeError:
         return TypeError(f"{self.name}{signature(self.routine)} {cause}. {hint}".strip())
 
-    def call(self, given: dict[int, Any], options: int, apart: bool = False) -> Any:
-        """A call that is `apart` needs neither the library's lock nor its GPU session."""
+    def call(
+        self, given: dict[int, Any], options: int, unlocked: bool = False, session: DeviceSession | None = None
+    ) -> Any:
+        """Call it with the values `given` by slot and the Settings at `options`, and return its results.
+
+        An `unlocked` call does not take the library's lock. A call that goes through a GPU `session` names that.
+        """
         lengths: dict[int, int] = {}
-        with nullcontext() if apart else self.library:
+        with nullcontext() if unlocked else self.library:
             while True:
                 try:
-                    return self._attempt(given, lengths, options, apart)
-                except Misfit as misfit:
-                    if misfit.status == Status.SHAPE:
-                        raise self._wrong_shape(misfit, given[misfit.argument]) from None
-                    lengths[misfit.argument] = misfit.needed[0]
+                    return self._attempt(given, lengths, options, unlocked, session)
+                except ArgumentMismatch as mismatch:
+                    if mismatch.status == Status.SHAPE:
+                        raise self._wrong_shape(mismatch, given[mismatch.argument]) from None
+                    lengths[mismatch.argument] = mismatch.needed[0]
 
-    def _attempt(self, given: dict[int, Any], lengths: dict[int, int], options: int, apart: bool) -> Any:
-        library, data = self.library, self.routine.slots
+    def _attempt(
+        self,
+        given: dict[int, Any],
+        lengths: dict[int, int],
+        options: int,
+        unlocked: bool,
+        session: DeviceSession | None,
+    ) -> Any:
+        load, callbacks, data = self.load, self.load.callbacks, self.routine.slots
         arguments = {
-            index: Argument(library, datum, self.labels[index], given.get(index), lengths.get(index))
+            index: CallArgument(load, datum, self.labels[index], given.get(index), lengths.get(index), session)
             for index, datum in enumerate(data)
             if not datum.callback
         }
@@ -114,31 +124,32 @@ class Caller:
         frame = Frame.of([arguments[index].slot if index in arguments else Slot() for index in range(len(data))])
         with ExitStack() as call:
             for index, datum in enumerate(data):
-                if datum.callback:
-                    if given.get(index) is not None or not datum.optional:
-                        lend(Callback(library, datum.callback, given[index], self.labels[index], frame, index), call)
-                else:
+                if not datum.callback:
                     arguments[index].enter(call)
-            if not apart:
-                if library.session:
-                    library.session.enter(arguments, call)
-                call.callback(setattr, library, "frame", library.frame)
-                library.frame = frame
-            with spent(library, "run"):
-                interruptible(partial(library.call, self.shim, frame.address, options, self.routine.is_program, apart))
+                elif given.get(index) is not None or not datum.optional:
+                    callback = Callback(callbacks, datum.callback, given[index], self.labels[index], frame, index)
+                    callbacks.register(callback, call)
+            if session:
+                session.enter(arguments, call)
+            if not unlocked:
+                call.callback(setattr, callbacks, "frame", callbacks.frame)
+                callbacks.frame = frame
+            run = partial(self.library.call, self.shim, frame.address, options, self.routine.is_program, unlocked)
+            with load.profiler.spent("run"):
+                interruptible(run)
         found = {i: a.finish(frame[i]) for i, a in arguments.items() if a.datum.returned or a.datum.handed_over}
         if len(self.outputs) > 1:
             return self.results(*(found[index] for index in self.outputs))
         return found[self.outputs[0]] if self.outputs else None
 
-    def _check_overlap(self, arguments: dict[int, Argument]) -> None:
+    def _check_overlap(self, arguments: dict[int, CallArgument]) -> None:
         arrays = [(index, a.memory, a.datum.written) for index, a in arguments.items() if a.memory is not None]
         for (one, left, writes_left), (other, right, writes_right) in combinations(arrays, 2):
             if (writes_left or writes_right) and np.may_share_memory(left, right, OVERLAP_EFFORT):  # type: ignore[arg-type, unused-ignore]
                 raise ValueError(self.overlap(one, other))
         for index, memory, _ in arrays:
-            if (exposure := exposure_of(memory)) and exposure.variable and memory.size:
-                library, name = exposure.variable
+            if (base := base_of(memory)) and base.variable and memory.size:
+                library, name = base.variable
                 if library is self.library and name in self.aliases(index):
                     raise ValueError(
                         f"{self.labels[index]} overlaps `{name}`, which the routine also uses by name, and one of "
@@ -153,17 +164,17 @@ class Caller:
         )
 
     def fail(self, slots: int) -> None:
-        """Raise what ended a call from numba."""
+        """Raise what ended a call from numba, whose frame is at `slots`."""
         failure = self.library.failure()
-        if isinstance(failure, Misfit):
+        if isinstance(failure, ArgumentMismatch):
             raise self._wrong_shape(failure, Frame.read(slots, failure.argument + 1)[failure.argument])
         raise failure
 
-    def _wrong_shape(self, misfit: Misfit, value: Any) -> ValueError:
-        datum = self.routine.slots[misfit.argument]
-        needed = ", ".join([*map(str, misfit.needed), *"*" * datum.assumed_size])
+    def _wrong_shape(self, mismatch: ArgumentMismatch, value: Any) -> ValueError:
+        datum = self.routine.slots[mismatch.argument]
+        needed = ", ".join([*map(str, mismatch.needed), *"*" * datum.assumed_size])
         shape = value.shape if hasattr(value, "shape") else np.shape(value) if not datum.type else (len(value),)
         return ValueError(
-            f"{self.labels[misfit.argument]} has shape {shape}, but `{datum.declaration}` is ({needed}) in this call. "
-            "Only the last extent may be larger."
+            f"{self.labels[mismatch.argument]} has shape {shape}, but `{datum.declaration}` is ({needed}) in this "
+            "call. Only the last extent may be larger."
         )

@@ -13,44 +13,47 @@ from typing import Any, NoReturn
 from fortlane.abi.description import Callee
 from fortlane.abi.layouts import FastCallRule
 from fortlane.abi.names import python_name
-from fortlane.runtime.access import make_current
+from fortlane.runtime.access import make_current, resident_devices
 from fortlane.runtime.calls.caller import Caller
+from fortlane.runtime.calls.dispatch import Dispatcher
 from fortlane.runtime.calls.footprints import as_of_now, needs_of
 from fortlane.runtime.calls.generics import resolve
-from fortlane.runtime.calls.hooks import replace_hook
 from fortlane.runtime.calls.signatures import document, signature
 from fortlane.runtime.data.codecs import codec
 from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.library.options import Options
 from fortlane.runtime.library.phases import PhaseLists, Phases, uncovered
-from fortlane.runtime.library.registry import bring_home, holding
 from fortlane.runtime.library.tuned import Tuned
 from fortlane.runtime.particles import locks
-from fortlane.runtime.particles.container import Particles
-from fortlane.runtime.particles.ranges import Range, standing_in, whole_of
-from fortlane.runtime.profile.recording import called
+from fortlane.runtime.particles.container import ParticleRange, Particles
+from fortlane.runtime.particles.ranges import ranges_as_containers
+from fortlane.runtime.public import Public
 from fortlane.runtime.tasks import scheduler
 
 
-class Driver:
+class Driver(Public):
     """A Fortran procedure, called from Python."""
+
+    _public = ("replace", "submit", "using")
 
     def __init__(
         self,
-        library: Library,
+        dispatcher: Dispatcher,
         callee: Callee,
-        options: Options,
+        options: Options | None = None,
         callers: list[Caller] | None = None,
         receiver: object = None,
         tuned: Tuned | None = None,
     ) -> None:
         self.__name__ = self.__qualname__ = python_name(callee.name)
-        self._library, self._callee, self._options, self._receiver = library, callee, options, receiver
+        load, library = dispatcher.load, dispatcher.load.library
+        self._dispatcher, self._library, self._callee, self._receiver = dispatcher, library, callee, receiver
+        self._options = options = options or library.options
         is_op = callee.kind.endswith("_OP")
-        self._callers = callers or [Caller(library, routine, self.__name__, is_op) for routine in callee.routines]
+        self._callers = callers or [Caller(load, routine, self.__name__, is_op) for routine in callee.routines]
         self._container = _container(library, callee) if options.phases else None
-        self._tuned = tuned or library.tuned
+        self._tuned = tuned or dispatcher.tuned
         lanes = self._container[1] if self._container else 1
         table = self._tuned.address(callee.name, options) if callee.entry else 0
         self._settings = options.pack(callee.entry, callee.serial, lanes, table)
@@ -58,69 +61,75 @@ class Driver:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if not scheduler.pending:
             return self._call(args, kwargs)
-        claim = needs_of(*self._bind(args, kwargs), self._options).claim
-        return scheduler.in_turn(claim, partial(self._call, args, kwargs))
+        accesses = needs_of(self._dispatcher, *self._bind(args, kwargs), self._options).accesses
+        return scheduler.in_turn(accesses, partial(self._call, args, kwargs))
 
     def submit(self, /, *args: Any, **kwargs: Any) -> Future[Any]:
-        """Start the call, and return at once. It overlaps only the calls that it is proved not to conflict with.
+        """Start a call with these arguments, and return its future at once.
 
-        Leave its NumPy arrays alone until `result()` has returned.
+        It overlaps only the calls that it is proved not to conflict with. Leave its NumPy arrays alone until `result()`
+        has returned.
         """
         args, kwargs = tuple(map(as_of_now, args)), {name: as_of_now(value) for name, value in kwargs.items()}
         caller, given = self._bind(args, kwargs)
-        claim, lock = needs_of(caller, given, self._options)
+        accesses, needs_lock = needs_of(self._dispatcher, caller, given, self._options)
         footprint = caller.routine.footprint
         # A replaced hook is a callback, which may use state that each thread has for itself.
-        here = caller.routine.keeps_thread or bool(self._library.hooks and (not footprint or footprint.has_hooks))
-        return scheduler.submit(partial(self._call, args, kwargs, not lock), claim, here)
+        here = caller.routine.keeps_thread or bool(
+            caller.load.hooks.replaced and (not footprint or footprint.has_hooks)
+        )
+        return scheduler.submit(partial(self._call, args, kwargs, not needs_lock), accesses, here)
 
-    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], apart: bool = False) -> Any:
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], unlocked: bool = False) -> Any:
         caller, given = self._bind(args, kwargs)
-        if self._library.recorder:
-            self._library.recorder(self, args, kwargs)
-        wanted: dict[locks.Guard, bool] = {}
-        run = partial(self._run_checked, caller, given, apart)
+        if recorder := self._dispatcher.recorder:
+            recorder(self, args, kwargs)
+        wanted: dict[locks.ContainerLock, bool] = {}
+        run = partial(self._run_checked, caller, given, unlocked)
         for slot, value in given.items():
-            if isinstance(value, Particles | Range):
-                guard, datum = whole_of(value).residence.guard, caller.routine.slots[slot]
-                wanted[guard] = wanted.get(guard, False) or datum.written
-                if isinstance(value, Range) or datum.base != "particles":  # Fortran gets a copy, which must come back
+            if isinstance(value, Particles | ParticleRange):
+                lock, datum = value._storage.lock, caller.routine.slots[slot]
+                wanted[lock] = wanted.get(lock, False) or datum.written
+                if (
+                    isinstance(value, ParticleRange) or datum.base != "particles"
+                ):  # Fortran gets a copy, which must come back
                     run = partial(uninterrupted, run)
         if not wanted:
             return run()
-        if not apart:
-            return locks.holding(wanted, run, self._library)
+        if not unlocked:
+            return locks.run_locked(wanted, run, self._library)
         # Tasks that only read a container overlap, so a task takes shares and lets go of the locks.
-        shares = locks.holding(wanted, partial(self._shares, caller, given))
+        shares = locks.run_locked(wanted, partial(self._shares, caller, given))
         try:
             return run()
         finally:
             shares.clear()  # a traceback would keep them alive
 
     @staticmethod
-    def _shares(caller: Caller, given: dict[int, Any]) -> list[locks.Share]:
+    def _shares(caller: Caller, given: dict[int, Any]) -> list[locks.SharedUse]:
         slots = caller.routine.slots
-        return [p.residence.share(slots[slot].written) for slot, p in given.items() if isinstance(p, Particles)]
+        return [p._storage.share(slots[slot].written) for slot, p in given.items() if isinstance(p, Particles)]
 
-    def _run_checked(self, caller: Caller, given: dict[int, Any], apart: bool) -> Any:
+    def _run_checked(self, caller: Caller, given: dict[int, Any], unlocked: bool) -> Any:
         if self._container and self._options.phases:  # Fortran can only count the structures
             particles = given[self._container[0]]
             if isinstance(particles, Sized) and len(particles) != self._options.phases.count:
                 raise uncovered(self._options.phases.count, len(particles))
-        if Range not in map(type, given.values()):
-            return self._run(caller, given, apart)
-        with standing_in(given, lambda slot: caller.routine.slots[slot].written) as containers:
-            return self._run(caller, containers, apart=False)
+        if ParticleRange not in map(type, given.values()):
+            return self._run(caller, given, unlocked)
+        with ranges_as_containers(given, lambda slot: caller.routine.slots[slot].written) as containers:
+            return self._run(caller, containers, unlocked=False)
 
-    def _run(self, caller: Caller, given: dict[int, Any], apart: bool) -> Any:
-        if holding and (apart or holding != [self._library]):
+    def _run(self, caller: Caller, given: dict[int, Any], unlocked: bool) -> Any:
+        session = None if unlocked else self._dispatcher.gpu.session
+        if resident_devices and any(device.library is not self._library or unlocked for device in resident_devices):
             for slot, value in given.items():
-                bring_home(value, caller.routine.slots[slot].written, but=None if apart else self._library)
-        with called(self._library, self.__name__):
-            if not apart and (session := self._library.session):
+                make_current(value, caller.routine.slots[slot].written, but=session)
+        with caller.load.profiler.called(self.__name__):
+            if session:
                 with self._library:
                     return session.call(self._callee, self._options, caller, given, addressof(self._settings))
-            return caller.call(given, addressof(self._settings), apart)
+            return caller.call(given, addressof(self._settings), unlocked)
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Caller, dict[int, Any]]:
         if self._callee.is_generic:
@@ -128,8 +137,8 @@ class Driver:
         return self._callers[0], self._callers[0].bind(self._receiver, args, kwargs)
 
     def replace(self, function: Callable[..., Any] | None) -> None:
-        """Of a HOOK: from now on, every call of it runs this Python or numba function. None restores the original."""
-        replace_hook(self._library, self._callee, self.__name__, function)
+        """Make every call of this HOOK run `function`, in Python or numba, from now on. None restores the original."""
+        self._dispatcher.load.hooks.replace(self._callee, self.__name__, function)
 
     def using(
         self,
@@ -140,7 +149,16 @@ class Driver:
         share: float | str | None = None,
         phases: PhaseLists | None = None,
     ) -> Driver:
-        """The same driver with other settings. Those left out stay as they are."""
+        """Return the same driver with other settings. Those that are left out stay as they are.
+
+        Args:
+            backend: How its loops run: "original", "threads", "lanes", "auto" or "cuda".
+            threads: The most threads of a loop.
+            scatter: How sums reach their targets: "replicated", "atomic", "ordered", "group" or "coloured".
+            share: The GPU's part of each loop, above 0 and at most 1, or "auto". The CPU runs the rest.
+            phases: For "coloured", a list of phases, each a list of ranges of iterations that update different
+                elements.
+        """
         changes: dict[str, Any] = {"backend": backend, "threads": threads, "scatter": scatter}
         changes = {name: value for name, value in changes.items() if value is not None}
         if phases is not None or scatter not in (None, "coloured"):
@@ -149,8 +167,8 @@ class Driver:
         kept = self._options.share if backend in (None, "cuda") else None
         options = replace(self._options, **changes, share=kept if share is None else share)
         if options.backend == "cuda":
-            self._library.open_session().check(self._callee, options)
-        return with_entry(Driver(self._library, self._callee, options, self._callers, self._receiver))
+            self._dispatcher.gpu.open_session().check(self._callee, options)
+        return with_entry(Driver(self._dispatcher, self._callee, options, self._callers, self._receiver))
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -159,12 +177,6 @@ class Driver:
     @property
     def __doc__(self) -> str:  # type: ignore[override]
         return "\n\n".join(document(self.__name__, routine) for routine in self._callee.routines)
-
-    @property
-    def _numba_type_(self) -> Any:
-        from fortlane.numba.drivers import driver_type
-
-        return driver_type(self)
 
     def __repr__(self) -> str:
         origins = "; ".join(routine.origin for routine in self._callee.routines)
@@ -180,9 +192,9 @@ class Driver:
 
 
 def _container(library: Library, callee: Callee) -> tuple[int, int] | None:
-    """Of an op on particles: their slot, and the lanes of a structure."""
-    lanes = {each.name: each.lanes for each in library.description.containers}
-    slots = (each for routine in callee.routines for each in enumerate(routine.slots))
+    """Return the slot of an op's particles and the lanes of a structure, or None if it takes no container."""
+    lanes = {container.name: container.lanes for container in library.description.containers}
+    slots = (numbered for routine in callee.routines for numbered in enumerate(routine.slots))
     return next(((slot, lanes[datum.type]) for slot, datum in slots if datum.base == "particles"), None)
 
 
@@ -219,7 +231,7 @@ def _rule(caller: Caller, slot: int) -> FastCallRule | None:
     return rule(type=id(coder.dtype), code=ord(coder.dtype.kind), bytes=coder.storage(0).itemsize)
 
 
-def method(library: Library, callee: Callee) -> Callable[[object], Driver]:
-    """What binds a type-bound procedure to an object."""
-    callers = [Caller(library, routine, python_name(callee.name)) for routine in callee.routines]
-    return lambda receiver: Driver(library, callee, library.options, callers, receiver)
+def method(dispatcher: Dispatcher, callee: Callee) -> Callable[[object], Driver]:
+    """Return a function that binds the type-bound procedure `callee` to an object."""
+    callers = [Caller(dispatcher.load, routine, python_name(callee.name)) for routine in callee.routines]
+    return lambda receiver: Driver(dispatcher, callee, None, callers, receiver)

@@ -11,15 +11,14 @@ from fortlane.abi.description import Datum
 from fortlane.runtime.calls.caller import Caller
 from fortlane.runtime.data.codecs import codec, summary
 from fortlane.runtime.data.mpi_handles import takes_handle
-from fortlane.runtime.data.records import Record, Records
-from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.particles.container import Particles
-from fortlane.runtime.particles.ranges import whole_of
+from fortlane.runtime.data.records import Objects, Types
+from fortlane.runtime.particles.container import Particles, whole_of
 
 
 def resolve(
     callers: Sequence[Caller], receiver: object, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[Caller, dict[int, Any]]:
+    """Return the one of `callers` that takes these arguments, and their values by slot. Raise TypeError otherwise."""
     found = []
     for caller in callers:
         if not caller.routine.problem:
@@ -27,7 +26,7 @@ def resolve(
                 given = caller.bind(receiver, args, kwargs)
             except TypeError:
                 continue
-            if all(matches(caller.library, caller.routine.slots[index], value) for index, value in given.items()):
+            if all(matches(caller.load.types, caller.routine.slots[index], value) for index, value in given.items()):
                 found.append((caller, given))
     if len(found) == 1:
         return found[0]
@@ -49,7 +48,8 @@ def _spell_choice(caller: Caller) -> str:
     return f"{routine.name}({'; '.join(routine.slots[index].declaration for index in caller.positions.values())})"
 
 
-def matches(library: Library, datum: Datum, value: Any) -> bool:
+def matches(types: Types, datum: Datum, value: Any) -> bool:
+    """Return whether `value` has the type, kind and rank of the dummy `datum`."""
     if value is None:
         return datum.optional or bool(datum.dynamic)
     if datum.callback:
@@ -58,21 +58,21 @@ def matches(library: Library, datum: Datum, value: Any) -> bool:
         return True
     value = whole_of(value)
     if datum.type:
-        return _matches_derived(library, datum, value)
-    if isinstance(value, Record | Records | Particles) or callable(value):
+        return _matches_derived(types, datum, value)
+    if isinstance(value, Objects | Particles) or callable(value):
         return False
     array = np.asarray(value)
     dtype = array.dtype
     if dtype.kind == "i" and not hasattr(value, "dtype"):
-        dtype = codec("integer", library.description.default_integer).dtype
+        dtype = codec("integer", types.library.description.default_integer).dtype
     is_text = datum.base == "character" and dtype.kind in "SU"
     return array.ndim == datum.rank and (is_text or dtype == codec(datum.base, datum.kind).dtype)
 
 
-def _matches_derived(library: Library, datum: Datum, value: Any) -> bool:
-    kind = library.types[datum.type]
+def _matches_derived(types: Types, datum: Datum, value: Any) -> bool:
+    kind = types[datum.type]
     if isinstance(value, Particles):
-        return value.record_type is kind and datum.rank == 1
+        return value._storage.layout.record_type is kind and datum.rank == 1
     try:
         return kind.accept(value, datum.name, datum.polymorphic).ndim == datum.rank
     except TypeError:

@@ -10,20 +10,21 @@ from typing import Any
 import numpy as np
 
 from fortlane.abi.description import Callee, Datum, Routine
+from fortlane.runtime.calls.dispatch import Dispatcher
 from fortlane.runtime.calls.drivers import Driver
 from fortlane.runtime.calls.generics import matches
 from fortlane.runtime.data.codecs import codec, summary
-from fortlane.runtime.data.operands import Operand
-from fortlane.runtime.data.records import Records
-from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.data.records import Objects, Records
 
 _NUMBERS = {int: "integer", float: "real", complex: "complex"}  # each converts to those after it
 _OPPOSITES = {"==": "/=", "/=": "=="}
 
 
 class Operators:
-    def __init__(self, library: Library) -> None:
-        self._library, self._drivers = library, dict[str, Driver]()
+    """The defined operators of the load that `dispatcher` belongs to."""
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher, self._types, self._drivers = dispatcher, dispatcher.load.types, dict[str, Driver]()
 
     def __call__(self, symbol: str, operands: Sequence[Any]) -> Any:
         """Return the result, or NotImplemented if Python should try something else."""
@@ -49,12 +50,12 @@ class Operators:
         # Python would now compare identities, which is right only beside something unrelated, such as None.
         own, other = operands
         defined = [routine for tried in _OPPOSITES for routine in _defined(tried, operands)]
-        is_alike = isinstance(other, Operand) and other._type.key == own._type.key
-        if not defined or not isinstance(other, Operand | Number | np.ndarray | np.generic):
+        is_alike = isinstance(other, Objects) and other._type.key == own._type.key
+        if not defined or not isinstance(other, Objects | Number | np.ndarray | np.generic):
             return NotImplemented
         if problem := next((routine.problem for routine in defined if routine.problem), None):
             raise problem.error(f"operator({symbol})")
-        if isinstance(other, Operand) and not is_alike:
+        if isinstance(other, Objects) and not is_alike:
             return NotImplemented
         hint = " They belong to two loads." if is_alike and getattr(other, "_type", None) is not own._type else ""
         raise TypeError(f"Fortran's `{symbol}` does not take {summary(own)} and {summary(other)}.{hint}")
@@ -80,7 +81,7 @@ class Operators:
         """Return 0 for a value of the dummy's type, more for a Python number that converts to it, and else None."""
         if value is None:
             return None
-        if matches(self._library, replace(datum, rank=len(_shape(value))) if is_spread else datum, value):
+        if matches(self._types, replace(datum, rank=len(_shape(value))) if is_spread else datum, value):
             return 0
         bases = list(_NUMBERS.values())
         own = next((base for kind, base in _NUMBERS.items() if isinstance(value, kind)), None)
@@ -91,7 +92,7 @@ class Operators:
     def _apply(self, symbol: str, routine: Routine, operands: Sequence[Any]) -> Any:
         if routine.symbol not in self._drivers:
             callee = Callee(f"operator({symbol})", [replace(routine, receiver="")])
-            self._drivers[routine.symbol] = Driver(self._library, callee, self._library.options)
+            self._drivers[routine.symbol] = Driver(self._dispatcher, callee)
         driver, result = self._drivers[routine.symbol], routine.slots[-1]
         shapes = {_shape(operand) for operand in operands} - {()}
         if not routine.is_elemental or not shapes:
@@ -104,7 +105,7 @@ class Operators:
         if not result.type:
             dtype = None if result.base == "character" else codec(result.base, result.kind).dtype
             return np.array(values, dtype).reshape(shape).copy(order="F")
-        made = self._library.types[result.type].array(shape)
+        made = self._types[result.type].array(shape)
         for index, value in zip(np.ndindex(shape), values, strict=True):
             made[index] = value
         return made
@@ -113,7 +114,7 @@ class Operators:
 def _defined(symbol: str, operands: Sequence[Any]) -> Iterator[Routine]:
     """Yield the procedures that the operands' types have. A binding counts only for the operand that it is passed."""
     for place, operand in enumerate(operands):
-        if isinstance(operand, Operand):
+        if isinstance(operand, Objects):
             for callee in operand._type.owner.operators:
                 for routine in callee.routines if callee.name == symbol else ():
                     passed = [n for n, datum in enumerate(routine.slots) if datum.name == routine.receiver]
@@ -122,11 +123,11 @@ def _defined(symbol: str, operands: Sequence[Any]) -> Iterator[Routine]:
 
 
 def _objects(values: Sequence[Any]) -> bool:
-    return any(isinstance(value, Operand) for value in values)
+    return any(isinstance(value, Objects) for value in values)
 
 
 def _shape(value: Any) -> tuple[int, ...]:
-    if isinstance(value, Operand):
+    if isinstance(value, Objects):
         return value.shape if isinstance(value, Records) else ()
     return (len(value),) if isinstance(value, list | tuple) and _objects(value) else np.shape(value)
 

@@ -9,12 +9,12 @@ from fortlane.abi.names import python_name
 
 
 def inputs(routine: Routine) -> list[int]:
-    """The slots that the caller passes, in order."""
+    """Return the slots of `routine` that the caller passes, in order."""
     return [index for index, datum in enumerate(routine.slots) if datum.passed and datum.name != routine.receiver]
 
 
 def outputs(routine: Routine) -> list[int]:
-    """The slots that are returned: a function's result, then the dummies in order."""
+    """Return the slots of `routine` that come back: a function's result, then the dummies in order."""
     returned = [index for index, datum in enumerate(routine.slots) if datum.returned]
     return returned[-1:] + returned[:-1] if routine.is_function else returned
 

@@ -22,7 +22,7 @@ def summary(value: object) -> str:
 
 
 class Codec:
-    """Numbers. `dtype` is what Python sees. `what` names the argument or variable in messages."""
+    """The conversions of the numeric type `base(kind)`. Python sees `dtype`. `what` names a value in messages."""
 
     def __init__(self, base: str, kind: int) -> None:
         self.base = base
@@ -33,7 +33,7 @@ class Codec:
         return self._storage
 
     def accept(self, value: object, what: str) -> Array:
-        """The value as an array of `dtype`, a copy only if need be. Nothing is lost but rounding."""
+        """Return `value` as an array of `dtype`, which is a copy only if need be. Nothing is lost but rounding."""
         given = value if type(value) is np.ndarray and value.dtype is self.dtype else self._as_array(value, what)
         if given.dtype == self.dtype:
             return given
@@ -68,19 +68,19 @@ class Codec:
         return given
 
     def writes_to(self, dtype: np.dtype[Any]) -> bool:
-        """Whether an array of this dtype can take Fortran's writes."""
+        """Return whether an array of `dtype` can take Fortran's writes."""
         return dtype == self.dtype
 
     def encode(self, array: Array, length: int | None, what: str) -> Array:
-        """An accepted array as Fortran stores it: the same array where that is so already."""
+        """Return an accepted `array` as Fortran stores it, with strings of `length`. It may be the same array."""
         return array if array.flags.f_contiguous and array.flags.aligned else array.copy(order="F")
 
     def decode(self, stored: Array) -> Array:
-        """What goes back into a caller's array."""
+        """Return the values in `stored` as they go back into a caller's array."""
         return stored
 
     def expose(self, stored: Array) -> Array:
-        """A view through which Python reads and writes Fortran's memory."""
+        """Return a view through which Python reads and writes `stored`, which is Fortran's memory."""
         return stored
 
     def scalar(self, stored: Array) -> Any:
@@ -107,7 +107,7 @@ class Logical(Codec):
 
 
 class Text(Codec):
-    """Fortran pads with blanks where NumPy pads with zeros."""
+    """The conversions of strings, which Fortran pads with blanks and NumPy with zeros."""
 
     def __init__(self, base: str, kind: int) -> None:
         super().__init__(base, kind)
@@ -156,7 +156,7 @@ class Strings(RawView):
 
 
 class Quadruple(Codec):
-    """Kind 16 on x86, which NumPy lacks. Python sees `longdouble`: the same exponent, and 64 of the 113 bits."""
+    """The conversions of kind 16 on x86, which NumPy lacks. Its `longdouble` keeps 64 of the 113 bits."""
 
     def __init__(self, base: str, kind: int) -> None:
         super().__init__(base, kind)
@@ -189,6 +189,6 @@ def codec(base: str, kind: int) -> Codec:
 
 
 def text_length(value: object) -> int:
-    """The bytes of one string. An array has no dtype for an empty one."""
+    """Return the bytes of the string `value`. Its dtype would not do, since none has the length 0."""
     text = value.item() if isinstance(value, np.ndarray) else value
     return len(text.encode("utf-8", "surrogateescape")) if isinstance(text, str) else len(text)  # type: ignore[arg-type]

@@ -1,11 +1,11 @@
-"""Reading and writing the members of a module, a COMMON block or an object, through the owner's probe."""
+"""Read and write the members of a module, a COMMON block or an object, through the generated probe of their owner."""
 
 from __future__ import annotations
 
 import math
 import operator
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,34 +14,38 @@ from fortlane.abi.description import Datum, Owner
 from fortlane.abi.layouts import Operation
 from fortlane.abi.names import python_name, tag_of
 from fortlane.errors import FortranError
-from fortlane.runtime.data import values
+from fortlane.runtime.access import Tracked, make_current
+from fortlane.runtime.data.values import Accessor, require_rank
 from fortlane.runtime.frames import Frame, Slot
 from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.memory import Block, exposure_of
+from fortlane.runtime.memory import Pin, base_of
 from fortlane.runtime.public import missing
-from fortlane.runtime.tasks import scheduler
-from fortlane.runtime.tasks.claims import EVERYTHING, Claim, Data
+from fortlane.runtime.tasks.access_sets import MemorySet
+
+_own_targets: dict[tuple[Library, int], Pin] = {}  # what Python has allocated for Fortran's pointers
 
 
 class Members:
-    """What all objects of one owner share."""
+    """The members of `owner`, which messages call `title`. `accessor` gives the Accessor for each."""
 
-    def __init__(self, library: Library, owner: Owner, title: str) -> None:
+    def __init__(self, library: Library, owner: Owner, title: str, accessor: Callable[[Datum], Accessor[Any]]) -> None:
         if owner.problem:
             raise owner.problem.error(title)
         self.library, self.owner, self.title = library, owner, title
         self.numbers = {python_name(member.name): number for number, member in enumerate(owner.members)}
+        self.accessor = cache(lambda number: accessor(owner.members[number]))
         self._probe = library.symbol(owner.symbol) if owner.symbol else 0
         self._offsets: dict[int, Slot] = {}
 
     def ask(self, operation: Operation, number: int = 0, address: int = 0, data: Slot = Slot()) -> Slot:  # noqa: B008
+        """Run `operation` with `data` on member `number` of the object at `address`, and return the probe's answer."""
         frame = Frame.of([Slot(address, operation, tag=number), data])
         self.library.call(self._probe, frame.address)
         return frame[1]
 
     def place(self, number: int, address: int) -> Slot:
-        """Where a member is that is neither allocatable nor a pointer."""
+        """Return where member `number` of the object at `address` is. It is neither allocatable nor a pointer."""
         if number not in self._offsets:
             found = self.ask(Operation.DESCRIBE, number, address)
             self._offsets[number] = found._replace(address=found.address - address)
@@ -50,15 +54,15 @@ class Members:
 
 
 class Namespace:
-    """A module or COMMON block. Fortran names cannot clash with its own, which start with `_`."""
+    """A module, a COMMON block or an object. Fortran names cannot clash with its own, which start with `_`."""
 
     __slots__ = ("__weakref__", "_address", "_block", "_members", "_writeable")
     _members: Members
     _address: int
-    _block: Block | None
+    _block: Pin | None
     _writeable: bool
 
-    def __init__(self, members: Members, address: int = 0, block: Block | None = None, writeable: bool = True) -> None:
+    def __init__(self, members: Members, address: int = 0, block: Pin | None = None, writeable: bool = True) -> None:
         for name, value in (("_members", members), ("_address", address), ("_block", block), ("_writeable", writeable)):
             object.__setattr__(self, name, value)
 
@@ -66,42 +70,11 @@ class Namespace:
     def _title(self) -> str:
         return self._members.title
 
-    def _home(self, name: str) -> tuple[Namespace, str]:
-        """Where a name is declared, and what it is called there."""
-        return self, name
-
-    def _find(self, name: str) -> tuple[int, Datum]:
-        if name not in self._members.numbers:
-            raise missing(self._title, name, dir(self))
-        number = self._members.numbers[name]
-        datum = self._members.owner.members[number]
-        if datum.problem:
-            raise datum.problem.error(f"`{name}`")
-        return number, datum
-
-    def _data(self, datum: Datum) -> Data:
-        """By the name that compiler/bindings/footprints.py gives it."""
-        library, owner = self._members.library, self._members.owner
-        block = owner.name if any(owner is each for each in library.description.commons) else datum.common
-        return Data({(library, f"{owner.name}::{datum.name}" if block is None else f"/{block}/")}, is_unplaced=True)
-
-    def _in_turn(self, name: str, work: Callable[[], Any], writes: bool, alone: bool = False) -> Any:
-        """Return `work()`, run under the library's lock once the tasks that conflict with this use have ended."""
-
-        def locked() -> Any:
-            with self._members.library:
-                return work()
-
-        if not scheduler.pending:
-            return locked()
-        datum = self._find(name)[1]
-        # Whoever reads an array or an object gets a view, and may write through that.
-        is_live = bool(datum.rank or datum.type) and datum.access != "parameter"
-        claim = EVERYTHING if alone or datum.dynamic == "pointer" else Claim.on(self._data(datum), writes or is_live)
-        return scheduler.in_turn(claim, locked)
+    def _variable(self, name: str) -> VariableUse:
+        return VariableUse(self, name)
 
     def _is_stale(self) -> bool:
-        """Whether Fortran has deallocated this object, so that what it pointed to is gone."""
+        """Return whether Fortran has deallocated this object, so that what it pointed to is gone."""
         return not self._members.owner.plain and self._block is not None and self._block.is_freed
 
     def _require_live(self, what: str) -> None:
@@ -111,84 +84,15 @@ class Namespace:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        home, name = self._home(name)
-        value = home._in_turn(name, partial(home._read, name), writes=False)
-        if isinstance(value, np.ndarray) and not home._address and (exposure := exposure_of(value)):
-            exposure.variable = home._members.library, f"{home._members.owner.name}::{home._find(name)[1].name}"
-        return value
-
-    def _read(self, name: str) -> Any:
-        number, datum = self._find(name)
-        members, library = self._members, self._members.library
-        writeable = not datum.access and (self._writeable or datum.dynamic == "pointer")
-        if not datum.dynamic:
-            return values.read(library, datum, members.place(number, self._address), self._block, writeable)
-        slot = Slot() if self._is_stale() else self._current(number, datum)
-        block = Block(library, slot.address, self._block) if slot.address else None
-        return values.read(library, datum, slot, block, writeable) if block else None
-
-    def _current(self, number: int, datum: Datum) -> Slot:
-        slot = self._members.ask(Operation.DESCRIBE, number, self._address)
-        is_checked = datum.dynamic == "pointer" and slot.address and all(slot.shape)
-        if is_checked and not self._members.library.glue.fortlane_is_mapped(slot.address):
-            cause = f"the pointer `{datum.name}` of {self._title} is undefined, or its target has been deallocated."
-            raise FortranError(cause, remedy="Assign None to it, or nullify it in Fortran.")
-        return slot
-
-    def _assignable(self, name: str) -> tuple[int, Datum, str]:
-        number, datum = self._find(name)
-        what = f"`{name}` of {self._title}"
-        if datum.access or not self._writeable:
-            reason = {"parameter": "a parameter", "protected": "protected", "": "part of a read-only object"}
-            raise AttributeError(f"{what} is {reason[datum.access]}, so it cannot be assigned.")
-        self._require_live(what)
-        if datum.rank or datum.type or datum.dynamic:
-            self._members.library.reclaim()
-        return number, datum, what
+        variable = self._variable(name)
+        # Whoever reads an array or an object gets a view, and may write through that.
+        is_view = bool(variable.datum.rank or variable.datum.type) and variable.datum.access != "parameter"
+        return make_current(variable, is_view, variable.read)
 
     def __setattr__(self, name: str, value: object) -> None:
-        home, name = self._home(name)
-        home._in_turn(name, partial(home._write, name, value), writes=True, alone=not isinstance(value, int | float))
-
-    def _write(self, name: str, value: object) -> None:
-        members, library = self._members, self._members.library
-        number, datum, what = self._assignable(name)
-        if datum.dynamic and value is None:
-            uninterrupted(partial(self._free, number, datum))
-            return
-        source = values.accept(library, datum, value, what)
-        if not datum.dynamic:
-            values.write(library, datum, members.place(number, self._address), source, what)
-            return
-        slot = self._current(number, datum)
-        wanted = values.allocation(datum, source, value)
-        if not datum.rank or wanted.shape or not slot.address:
-            values.require_rank(datum, wanted.shape, what)
-            resized = wanted.shape != slot.shape or (datum.deferred_length and wanted.length != slot.length)
-            if not slot.address or resized or (datum.polymorphic and wanted.tag != slot.tag):
-                source = values.detached(library, datum, source, what)
-                uninterrupted(lambda: values.write(library, datum, self._allocate(number, datum, wanted), source, what))
-                return
-        values.write(library, datum, slot, source, what)
-
-    def _free(self, number: int, datum: Datum) -> None:
-        # A pointer's target may be static, or shared with other pointers, unless Python allocated it.
-        members = self._members
-        address = members.ask(Operation.DESCRIBE, number, self._address).address
-        own = members.library.own_targets.pop(address, None)
-        if address and (datum.dynamic == "allocatable" or (own and not own.is_freed)):
-            members.ask(Operation.DEALLOCATE, number, self._address)
-        elif address:
-            members.ask(Operation.NULLIFY, number, self._address)
-
-    def _allocate(self, number: int, datum: Datum, wanted: Slot) -> Slot:
-        self._free(number, datum)
-        self._members.ask(Operation.ALLOCATE, number, self._address, wanted)
-        slot = self._current(number, datum)
-        if datum.dynamic == "pointer":
-            _note_target(self._members.library, slot.address)
-        values.clear(self._members.library, datum, slot)
-        return slot
+        variable = self._variable(name)
+        variable.reaches_anything |= not isinstance(value, int | float)
+        make_current(variable, True, partial(variable.write, value))
 
     def __dir__(self) -> list[str]:
         return list(self._members.numbers)
@@ -202,38 +106,150 @@ class Namespace:
         if datum.problem or datum.dynamic == "pointer" or (datum.base == "derived" and not datum.rank):
             return name
         value = getattr(self, name)
-        return (
-            f"{name}[{', '.join(map(str, value.shape))}]" if datum.rank and value is not None else f"{name}={value!r}"
-        )
+        is_array = datum.rank and value is not None
+        return f"{name}[{', '.join(map(str, value.shape))}]" if is_array else f"{name}={value!r}"
+
+
+class VariableUse(Tracked):
+    """The member `name` of `namespace`, for one use. Run its methods through `make_current`."""
+
+    __slots__ = ("accessor", "datum", "members", "name", "namespace", "number", "reaches_anything")
+
+    def __init__(self, namespace: Namespace, name: str) -> None:
+        members = namespace._members
+        if (number := members.numbers.get(name)) is None:
+            raise missing(members.title, name, dir(namespace))
+        self.namespace, self.members, self.name, self.number = namespace, members, name, number
+        self.datum = datum = members.owner.members[number]
+        if datum.problem:
+            raise datum.problem.error(f"`{name}`")
+        self.accessor, self.reaches_anything = members.accessor(number), datum.dynamic == "pointer"
+
+    def _add_to(self, memory: MemorySet) -> None:
+        memory.is_everything |= self.reaches_anything
+        if isinstance(self.namespace, Tracked):  # an object counts as a whole
+            self.namespace._add_to(memory)
+        else:
+            memory.names.add(self._footprint_name())
+            memory.is_unplaced = True
+
+    def _footprint_name(self) -> tuple[Library, str]:
+        """Return the name by which the footprints of routines know this variable."""
+        library, owner = self.members.library, self.members.owner
+        block = owner.name if any(owner is common for common in library.description.commons) else self.datum.common
+        return library, f"{owner.name}::{self.datum.name}" if block is None else f"/{block}/"
+
+    def read(self) -> object:
+        namespace, members, datum = self.namespace, self.members, self.datum
+        writeable = not datum.access and (namespace._writeable or datum.dynamic == "pointer")
+        with members.library:
+            if not datum.dynamic:
+                value = self.accessor.read(members.place(self.number, namespace._address), namespace._block, writeable)
+            elif not namespace._is_stale() and (slot := self._target()).address:
+                value = self.accessor.read(slot, Pin(members.library, slot.address, namespace._block), writeable)
+            else:
+                return None
+        if isinstance(value, np.ndarray) and not namespace._address and (base := base_of(value)):
+            base.variable = members.library, f"{members.owner.name}::{datum.name}"
+        return value
+
+    def write(self, value: object) -> None:
+        """Assign `value`. If it is allocatable or a pointer, None frees it, and a new shape allocates it anew."""
+        datum, accessor = self.datum, self.accessor
+        with self.members.library:
+            what = self._prepare_change()
+            if datum.dynamic and value is None:
+                uninterrupted(self._free)
+                return
+            source = accessor.accept(value, what)
+            if not datum.dynamic:
+                accessor.write(self.members.place(self.number, self.namespace._address), source, what)
+                return
+            slot, wanted = self._target(), accessor.allocation(source, value)
+            if not datum.rank or wanted.shape or not slot.address:
+                require_rank(datum, wanted.shape, what)
+                resized = wanted.shape != slot.shape or (datum.deferred_length and wanted.length != slot.length)
+                if not slot.address or resized or (datum.polymorphic and wanted.tag != slot.tag):
+                    source = accessor.detached(source, what)
+                    uninterrupted(lambda: accessor.write(self._allocate(wanted), source, what))
+                    return
+            accessor.write(slot, source, what)
+
+    def allocate(self, bounds: tuple[Any, ...]) -> object:
+        """Allocate it anew with `bounds`, as `fortlane.allocate` takes them, and return it."""
+        datum = self.datum
+        with self.members.library:
+            what = self._prepare_change()
+            if not datum.dynamic or datum.deferred_length:
+                fault = "needs a length" if datum.dynamic else "is not allocatable"
+                raise TypeError(f"{what} {fault}. Assign a value.")
+            pairs = [tuple(map(operator.index, bound if np.iterable(bound) else (1, bound))) for bound in bounds]
+            if len(pairs) != datum.rank or any(len(pair) != 2 for pair in pairs):
+                raise ValueError(f"{what} has rank {datum.rank}. Give an extent or (lower, upper) for each dimension.")
+            shape = tuple(max(upper - lower + 1, 0) for lower, upper in pairs)
+            if max([math.prod(shape), *(abs(bound) for pair in pairs for bound in pair)]) >= 1 << 48:
+                raise ValueError(f"the bounds of {what} are too large.")
+            wanted = Slot(shape=shape, lower=tuple(pair[0] for pair in pairs), tag=tag_of(datum.type))
+            uninterrupted(partial(self._allocate, wanted))
+            return self.read()
+
+    def _ask(self, operation: Operation, data: Slot = Slot()) -> Slot:  # noqa: B008
+        return self.members.ask(operation, self.number, self.namespace._address, data)
+
+    def _target(self) -> Slot:
+        """Return where an allocatable or a pointer refers to now."""
+        slot = self._ask(Operation.DESCRIBE)
+        is_checked = self.datum.dynamic == "pointer" and slot.address and all(slot.shape)
+        if is_checked and not self.members.library.glue.fortlane_is_mapped(slot.address):
+            what = f"the pointer `{self.datum.name}` of {self.members.title}"
+            cause = f"{what} is undefined, or its target has been deallocated."
+            raise FortranError(cause, remedy="Assign None to it, or nullify it in Fortran.")
+        return slot
+
+    def _prepare_change(self) -> str:
+        """Check that it may be assigned, take what that may free from the GPU, and return its name for messages."""
+        datum, what = self.datum, f"`{self.name}` of {self.members.title}"
+        if datum.access or not self.namespace._writeable:
+            reason = {"parameter": "a parameter", "protected": "protected", "": "part of a read-only object"}
+            raise AttributeError(f"{what} is {reason[datum.access]}, so it cannot be assigned.")
+        self.namespace._require_live(what)
+        if datum.rank or datum.type or datum.dynamic:
+            make_current(self.members.library)
+        return what
+
+    def _free(self) -> None:
+        # A pointer's target may be static, or shared with other pointers, unless Python allocated it.
+        if address := self._ask(Operation.DESCRIBE).address:
+            own = _own_targets.pop((self.members.library, address), None)
+            may_free = self.datum.dynamic == "allocatable" or (own and not own.is_freed)
+            self._ask(Operation.DEALLOCATE if may_free else Operation.NULLIFY)
+
+    def _allocate(self, wanted: Slot) -> Slot:
+        self._free()
+        self._ask(Operation.ALLOCATE, wanted)
+        slot = self._target()
+        if self.datum.dynamic == "pointer":
+            _note_target(self.members.library, slot.address)
+        self.accessor.clear(slot)
+        return slot
 
 
 def _note_target(library: Library, address: int) -> None:
-    """The pin keeps the address from being used again, by memory that is not Python's to free."""
-    targets = library.own_targets
-    if len(targets) < 64 or len(targets).bit_count() == 1:
-        for freed in [key for key, block in targets.items() if block.is_freed]:
-            del targets[freed]
-    targets[address] = Block(library, address)
+    """Pin a target that Python has allocated, so that no memory that is not Python's to free gets its address."""
+    if len(_own_targets) < 64 or len(_own_targets).bit_count() == 1:
+        for key, block in list(_own_targets.items()):
+            if key[0] is library and block.is_freed:
+                del _own_targets[key]
+    _own_targets[library, address] = Pin(library, address)
 
 
 def allocate(owner: object, name: str, *bounds: int | tuple[int, int]) -> Any:
-    """Allocate a member anew, zeroed, and return it. Each dimension is an extent, or a pair of inclusive bounds."""
+    """Allocate an allocatable or pointer variable anew, filled with zeros, and return it.
+
+    `owner` is a module or an object of a derived type, and `name` is the variable in it. `bounds` has, for each
+    dimension, an extent or a pair of inclusive bounds.
+    """
     if not isinstance(owner, Namespace):
         raise TypeError(f"allocate() takes a module or an object of a derived type, not {type(owner).__name__}.")
-    owner, name = owner._home(name)
-    return owner._in_turn(name, partial(_allocate_with, owner, name, bounds), writes=True)
-
-
-def _allocate_with(owner: Namespace, name: str, bounds: tuple[Any, ...]) -> Any:
-    number, datum, what = owner._assignable(name)
-    if not datum.dynamic or datum.deferred_length:
-        raise TypeError(f"{what} {'needs a length' if datum.dynamic else 'is not allocatable'}. Assign a value.")
-    pairs = [tuple(map(operator.index, bound if np.iterable(bound) else (1, bound))) for bound in bounds]
-    if len(pairs) != datum.rank or any(len(pair) != 2 for pair in pairs):
-        raise ValueError(f"{what} has rank {datum.rank}. Give an extent or (lower, upper) for each dimension.")
-    shape = tuple(max(upper - lower + 1, 0) for lower, upper in pairs)
-    if max([math.prod(shape), *(abs(bound) for pair in pairs for bound in pair)]) >= 1 << 48:
-        raise ValueError(f"the bounds of {what} are too large.")
-    wanted = Slot(shape=shape, lower=tuple(pair[0] for pair in pairs), tag=tag_of(datum.type))
-    uninterrupted(partial(owner._allocate, number, datum, wanted))
-    return getattr(owner, name)
+    variable = owner._variable(name)
+    return make_current(variable, True, partial(variable.allocate, bounds))

@@ -5,20 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 from fortlane.abi.names import python_name
-from fortlane.runtime.data.members import Members, Namespace
+from fortlane.runtime.data.members import Members, Namespace, VariableUse
 
 
 class Module(Namespace):
+    """A Fortran module with these `members`. It finds the modules that it uses in `others`, which is `k.modules`."""
+
     __slots__ = ("_others",)
     _others: Any
 
     def __init__(self, members: Members, others: Any) -> None:
-        """`others` is `k.modules`."""
         super().__init__(members)
         object.__setattr__(self, "_others", others)
 
-    def _home(self, name: str) -> tuple[Namespace, str]:
-        return self._search(name, set()) or (self, name)
+    def _variable(self, name: str) -> VariableUse:
+        return VariableUse(*(self._search(name, set()) or (self, name)))
 
     def _search(self, name: str, seen: set[tuple[str, str]]) -> tuple[Namespace, str] | None:
         owner = self._members.owner

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from fortlane.abi.description import Datum
@@ -16,7 +17,7 @@ PROBE = "PMPI_Initialized"  # which every MPI has, and no profiling tool replace
 
 
 def takes_handle(datum: Datum, value: object) -> bool:
-    """Whether the value is a handle, and the scalar an integer or a type of `mpi_f08` for it."""
+    """Return whether `value` is a handle of mpi4py, and `datum` an integer or the type of `mpi_f08` for it."""
     mpi = sys.modules.get("mpi4py.MPI")
     if mpi is None or datum.rank or not hasattr(type(value), "py2f"):
         return False
@@ -24,16 +25,16 @@ def takes_handle(datum: Datum, value: object) -> bool:
     return name is not None and (datum.base == "integer" or datum.type == f"{MPI_MODULE}::{name}")
 
 
-def unwrapped(library: Library, datum: Datum, value: Any, what: str) -> Any:
-    """Any value that is no handle for this variable stays as it is."""
+def unwrapped(library: Library, datum: Datum, value: Any, what: str, types: Mapping[str, Callable[..., object]]) -> Any:
+    """Return `value` as an integer or one of `types` if it is a handle that `datum` takes, and else as it is."""
     if not takes_handle(datum, value):
         return value
     _require_one_mpi(library, what)
-    return library.types[datum.type](mpi_val=value.py2f()) if datum.type else value.py2f()
+    return types[datum.type](mpi_val=value.py2f()) if datum.type else value.py2f()
 
 
 def _require_one_mpi(library: Library, what: str) -> None:
-    """A handle means nothing to another library, which would abort or crash on it."""
+    """Raise BuildError unless mpi4py and the Fortran use one MPI, since another would crash on the handle."""
     try:
         fortrans = library.symbol(PROBE)
     except ImportError:  # it links no MPI, so it can only keep the number

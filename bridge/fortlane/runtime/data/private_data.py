@@ -13,7 +13,7 @@ from fortlane.runtime.memory import contiguous
 _NOWHERE = 64  # stands for the address of an empty array, since 0 means "absent"
 
 
-def sighted(address: int, data: Sequence[Datum]) -> list[Slot]:
+def read_views(address: int, data: Sequence[Datum]) -> list[Slot]:
     starts = first_views([datum.rank for datum in data])
     views = (View * starts[-1]).from_address(address)
     return [_slot(views[start:end], datum.rank) for datum, start, end in zip(data, starts, starts[1:], strict=False)]

@@ -10,7 +10,7 @@ import numpy as np
 from fortlane.runtime.memory import Array
 
 
-class Lease:
+class Export:
     """The base of a raw view. It lives as long as any array made from that view."""
 
     def __init__(self, view: Array, is_single: bool) -> None:
@@ -27,7 +27,7 @@ class Lease:
     def raw_view(self) -> Array:
         """Return the view. That of a single particle can be made read-only, since the particle may be dropped."""
         array = np.asarray(self).view(self.view.dtype)
-        return array.view(RawView).under(self) if self.is_single else array
+        return array.view(RawView)._under(self) if self.is_single else array
 
     def end(self) -> None:
         self.is_over = True
@@ -36,24 +36,24 @@ class Lease:
 
 
 class RawView(np.ndarray[Any, Any]):
-    """An array that tells its lease of each view that is made of it, which NumPy does for no plain array."""
+    """An array that tells its export of each view that is made of it, which NumPy does for no plain array."""
 
-    _lease: Lease | None = None
+    _export: Export | None = None
 
-    def under(self, lease: Lease) -> RawView:
-        self._lease, lease.arrays[id(self)] = lease, self
+    def _under(self, export: Export) -> RawView:
+        self._export, export.arrays[id(self)] = export, self
         return self
 
     def __array_finalize__(self, parent: Any) -> None:
-        if isinstance(parent, RawView) and parent._lease and np.may_share_memory(self, parent):
-            self.under(parent._lease)
+        if isinstance(parent, RawView) and parent._export and np.may_share_memory(self, parent):
+            self._under(parent._export)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        """Results are plain arrays."""
+        """Return the result of a ufunc as a plain array."""
         return array[()] if return_scalar else array if array is self else np.asarray(array)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if self._lease and self._lease.is_over:
+        if self._export and self._export.is_over:
             raise ValueError("this view is read-only, since its container has changed its length. Take it again.")
         super().__setitem__(key, value)
 

@@ -10,54 +10,102 @@ from typing import Any
 
 import numpy as np
 
-from fortlane.abi.description import Callee, Datum
+from fortlane.abi.description import Callee, Datum, Owner
 from fortlane.abi.layouts import FastCallArgs, Operation
-from fortlane.abi.names import python_name
+from fortlane.abi.names import BINARY, COMPARISONS, UNARY, python_name, tag_of
 from fortlane.errors import FortranError
-from fortlane.runtime.access import make_current
+from fortlane.runtime.access import Tracked, make_current
 from fortlane.runtime.data.codecs import codec, summary
 from fortlane.runtime.data.members import Members, Namespace
-from fortlane.runtime.data.operands import Operand
+from fortlane.runtime.data.mpi_handles import unwrapped
+from fortlane.runtime.data.values import Accessor, IntrinsicAccessor, require_shape
 from fortlane.runtime.frames import Slot
 from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.library.registry import bring_home, holding
 from fortlane.runtime.memory import (
     Array,
-    Block,
+    Pin,
+    base_of,
     contiguous,
-    exposure_of,
     extent_of,
-    lend,
     lower_bounds,
+    note_user_view,
     read_only,
     view,
 )
-from fortlane.runtime.tasks import scheduler
-from fortlane.runtime.tasks.claims import Claim, Data
-
-MethodMaker = Callable[[Library, Callee], Callable[..., Any]]
+from fortlane.runtime.public import Public
+from fortlane.runtime.tasks.access_sets import MemorySet
 
 
 class Types(dict[str, "RecordType"]):
-    """A library's types by key, each set up on first use."""
+    """The derived types of `library` by key, each set up on first use.
+
+    `make_method` turns a type-bound procedure into what binds it to an object, and `operate` applies a defined operator
+    to some operands. Both make calls, which are a layer above this one.
+    """
 
     def __init__(
-        self, library: Library, make_method: MethodMaker, operate: Callable[[str, Sequence[Any]], Any]
+        self,
+        library: Library,
+        make_method: Callable[[Callee], Callable[[Record], object]],
+        operate: Callable[[str, Sequence[Any]], object],
     ) -> None:
         self.library, self.make_method, self.operate = library, make_method, operate
+        self.keys_by_tag = {tag_of(key): key for key in library.description.types}
 
     def __missing__(self, key: str) -> RecordType:
-        return self.setdefault(key, RecordType(self.library, key, self.make_method))
+        return self.setdefault(key, RecordType(self, key))
+
+    def members(self, owner: Owner, title: str) -> Members:
+        return Members(self.library, owner, title, self.accessor)
+
+    def accessor(self, datum: Datum) -> Accessor[Any]:
+        return DerivedAccessor(self, datum) if datum.base == "derived" else IntrinsicAccessor(self.library, datum)
+
+    def dynamic(self, datum: Datum, slot: Slot) -> RecordType:
+        """Return the dynamic type of the value of `datum` that lies at `slot`."""
+        if datum.polymorphic and slot.tag not in self.keys_by_tag:
+            raise TypeError(f"the dynamic type of `{datum.name}` is not one that Python can see.")
+        return self[self.keys_by_tag[slot.tag] if datum.polymorphic else datum.type]
 
 
-class RecordType:
+class DerivedAccessor:
+    """The Accessor of objects and of arrays of them."""
+
+    def __init__(self, types: Types, datum: Datum) -> None:
+        self.types, self.datum = types, datum
+
+    def read(self, slot: Slot, block: Pin | None, writeable: bool = True) -> Record | Records:
+        kind = self.types.dynamic(self.datum, slot)
+        return kind.array_at(slot, block, writeable) if slot.shape else Record(kind, slot.address, block, writeable)
+
+    def accept(self, value: object, what: str) -> Records:
+        make_current(value := unwrapped(self.types.library, self.datum, value, what, self.types))
+        return self.types[self.datum.type].accept(value, what, self.datum.polymorphic)
+
+    def allocation(self, source: Records, value: object) -> Slot:
+        return Slot(shape=source.shape, tag=tag_of(source._type.key))
+
+    def detached(self, source: Records, what: str) -> Records:
+        return source.copy()
+
+    def write(self, slot: Slot, source: Records, what: str) -> None:
+        require_shape(self.datum, slot, source.shape, what)
+        self.types.dynamic(self.datum, slot).array_at(slot, None).assign(source, what)
+
+    def clear(self, slot: Slot) -> None:
+        self.types.dynamic(self.datum, slot).initialise(slot)
+
+
+class RecordType(Public):
     """A derived type. Calling it makes an object with the default values, and the members given by keyword."""
 
-    def __init__(self, library: Library, key: str, make_method: MethodMaker) -> None:
-        self.library, self.key, self.owner = library, key, library.description.types[key]
-        self.members = Members(library, self.owner, f"type({self.owner.name})")
-        self.methods = {python_name(method.name): make_method(library, method) for method in self.owner.methods}
+    _public = ("array",)
+
+    def __init__(self, types: Types, key: str) -> None:
+        self.types, self.library, self.key, self.owner = types, types.library, key, types.library.description.types[key]
+        self.members = types.members(self.owner, f"type({self.owner.name})")
+        self.methods = {python_name(method.name): types.make_method(method) for method in self.owner.methods}
 
     @cached_property
     def _blank(self) -> Slot:
@@ -81,40 +129,30 @@ class RecordType:
         return record
 
     def array(self, shape: int | tuple[int, ...]) -> Records:
-        """A new array of objects with the default values."""
+        """Return a new array of objects with the default values. `shape` is its length, or a tuple of extents."""
         shape = tuple(map(operator.index, shape if isinstance(shape, tuple) else (shape,)))
         size = math.prod(shape)
         if min(shape, default=0) < 0 or size * self.bytes.itemsize >= 1 << 62:
             raise ValueError(f"{shape} is not a possible shape for an array of {self.members.title}.")
-        block = Block.allocate(self.library, size * self.bytes.itemsize, self.destroyer(shape))
+        block = Pin.allocate(self.library, size * self.bytes.itemsize, self.destroyer(shape))
         slot = contiguous(block.address, self.bytes.itemsize, shape)
         self.initialise(slot)
         return self.array_at(slot, block)
 
     def destroyer(self, shape: tuple[int, ...]) -> Callable[[int], object]:
-        """Deallocates as Fortran does: final procedures run, and allocatable members go too."""
+        """Return what deallocates an array of `shape` as Fortran does, with final procedures and members."""
         data = Slot(shape=(math.prod(shape),) if shape else ())
         return partial(self.members.ask, Operation.DESTROY, 0, data=data)
-
-    def add_to(self, data: Data, span: tuple[int, int], block: Block | None) -> Data:
-        """Objects of this type, for a claim. Only Python's own are known to lie outside Fortran's variables."""
-        data.spans.append(span)
-        data.is_view |= block is None or block.destroy is None
-        data.is_unplaced |= not self.owner.plain
-        return data
 
     def initialise(self, slot: Slot) -> None:
         if self._blank.length:
             view(slot, self.bytes, None)[...] = view(self._blank, self.bytes, None)
 
-    def at(self, slot: Slot, block: Block | None, writeable: bool) -> Record | Records:
-        return self.array_at(slot, block, writeable) if slot.shape else Record(self, slot.address, block, writeable)
-
-    def array_at(self, slot: Slot, block: Block | None, writeable: bool = True) -> Records:
+    def array_at(self, slot: Slot, block: Pin | None, writeable: bool = True) -> Records:
         return Records(self, view(slot, self.bytes, block, writeable), block)
 
     def offsets(self) -> dict[str, Slot]:
-        """The members that are stored in the object itself, with addresses from its start."""
+        """Return where each member that is stored in the object itself lies, from the object's start."""
         start, members = self._blank.address, self.owner.members
         stored = {
             name: n for name, n in self.members.numbers.items() if not members[n].dynamic and not members[n].problem
@@ -134,7 +172,7 @@ class RecordType:
                 fields[f"_private_{end}"] = (np.dtype(f"V{slot.address - end}"), end)
             if name:
                 datum = self.owner.members[self.members.numbers[name]]
-                inner = self.library.types[datum.type].dtype if datum.type else None
+                inner = self.types[datum.type].dtype if datum.type else None
                 element = inner or codec(datum.base, datum.kind).storage(slot.length)
                 fields[name] = (np.dtype((element, slot.shape[::-1])) if slot.shape else element, slot.address)
                 end = slot.address + slot.length * math.prod(slot.shape)
@@ -143,7 +181,10 @@ class RecordType:
         return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size})
 
     def accept(self, value: object, what: str, polymorphic: bool = False) -> Records:
-        """An object, an array or list of them, or a structured array, as an array over the same memory if possible."""
+        """Return an object, an array or list of them, or a structured array as Records, in place if possible.
+
+        `what` names the `value` in messages. If `polymorphic`, it may be of a type that extends this one.
+        """
         if isinstance(value, Record):
             slot = Slot(value._address, value._type.bytes.itemsize)
             value = value._type.array_at(slot, value._block, value._writeable)
@@ -176,7 +217,7 @@ class RecordType:
             if field.shape != made[name].shape:
                 raise ValueError(f"{label} must have shape {made[name].shape}, not {field.shape}.")
             if datum.type:
-                made[name] = self.library.types[datum.type]._structured(field, label)
+                made[name] = self.types[datum.type]._structured(field, label)
             else:
                 coder = codec(datum.base, datum.kind)
                 field = field != 0 if datum.base == "logical" else field
@@ -187,15 +228,47 @@ class RecordType:
         return f"<Fortran {self.members.title}: {', '.join([*self.members.numbers, *self.methods])}>"
 
 
-class Record(Namespace, Operand):
+class Objects(Tracked):
+    """An object or an array of them, with its type's operators. It hashes by identity, since its value can change."""
+
+    __slots__ = ()
+    _type: RecordType
+    _block: Pin | None
+
+    @property
+    def __array_priority__(self) -> float:
+        """Make `array * self` come here, where the type has operators."""
+        return 1.0 if self._type.owner.operators else -1e6
+
+    def _bytes(self) -> Array:
+        raise NotImplementedError
+
+    def _add_to(self, memory: MemorySet) -> None:
+        memory.spans.append(extent_of(self._bytes()))
+        memory.is_view |= self._block is None or self._block.destroy is None  # only Python's own lie outside variables
+        memory.is_unplaced |= not self._type.owner.plain
+
+
+def _operator(symbol: str, step: int = 1) -> Callable[..., object]:
+    return lambda *operands: operands[0]._type.types.operate(symbol, operands[::step])
+
+
+for _name, _symbol in (BINARY | COMPARISONS | UNARY).items():
+    setattr(Objects, f"__{_name}__", _operator(_symbol))
+for _name, _symbol in BINARY.items():
+    setattr(Objects, f"__r{_name}__", _operator(_symbol, step=-1))
+
+
+class Record(Namespace, Objects):
     """An object of a derived type."""
 
-    __slots__ = ("_type",)
-    _type: RecordType
+    __slots__ = ("_args", "_type")
+    _args: FastCallArgs | None
 
-    def __init__(self, kind: RecordType, address: int, block: Block | None, writeable: bool) -> None:
+    def __init__(self, kind: RecordType, address: int, block: Pin | None, writeable: bool) -> None:
         super().__init__(kind.members, address, block, writeable)
         object.__setattr__(self, "_type", kind)
+        object.__setattr__(self, "_args", None)
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("_") and name in self._type.methods:
@@ -204,34 +277,27 @@ class Record(Namespace, Operand):
 
     @property
     def _fast_call_args(self) -> FastCallArgs | None:
-        """What the C entry needs. An object that another thread could deallocate is checked under the lock."""
+        """Where it is, for the C entry. None if another thread could deallocate it, so it needs the lock first."""
         owner, block = self._type.owner, self._block
         is_steady = owner.plain or block is None or (block.destroy is not None and not block.is_freed)
-        return FastCallArgs(owner, self._address) if is_steady and self._writeable else None
+        if not self._args:
+            object.__setattr__(self, "_args", FastCallArgs(owner, self._address))
+        return self._args if is_steady and self._writeable else None
 
-    @property
-    def _numba_type_(self) -> Any:
-        from fortlane.numba.drivers import Object
-
-        return Object(self._type, self._writeable)
-
-    def _data(self, datum: Datum) -> Data:
-        return self._add_to(Data())
-
-    def _add_to(self, data: Data) -> Data:
-        return self._type.add_to(data, (self._address, self._type.bytes.itemsize), self._block)
+    def _bytes(self) -> Array:
+        return view(Slot(self._address, self._type.bytes.itemsize), self._type.bytes, None)
 
     def _live_address(self) -> int:
+        """Return the address for a call from numba."""
         self._require_live("an argument")
-        if holding:
-            bring_home(view(Slot(self._address, self._type.bytes.itemsize), self._type.bytes, None))
+        make_current(self)
         return self._address
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self._type.methods]
 
     def __copy__(self) -> Record:
-        """A copy as Fortran's assignment makes it."""
+        """Return a copy, as Fortran's assignment makes it."""
         copied: Record = self._type.accept(self, "the object").copy()[()]
         return copied
 
@@ -239,10 +305,12 @@ class Record(Namespace, Operand):
         return self.__copy__()
 
 
-class Records(Operand):
+class Records(Public, Objects):
     """An array of a derived type, with live elements. `raw` has one opaque item for each."""
 
-    def __init__(self, kind: RecordType, raw: Array, block: Block | None) -> None:
+    _public = ("shape",)
+
+    def __init__(self, kind: RecordType, raw: Array, block: Pin | None) -> None:
         self._type, self.raw, self._block = kind, raw, block
         self.shape, self.ndim, self.size = raw.shape, raw.ndim, raw.size
         self._title = f"an array of {kind.members.title}" if raw.ndim else kind.members.title
@@ -267,27 +335,25 @@ class Records(Operand):
         return (self[index] for index in range(len(self)))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        self._bring_home()
+        self._prepare_use()
         raw = self.raw
-        if exposure := exposure_of(raw):  # the view gets a base of its own, which tells how long it lives
+        if base := base_of(raw):  # the view gets a base of its own, which tells how long it lives
             slot = Slot(raw.ctypes.data, raw.itemsize, raw.shape, lower_bounds(raw), raw.strides)
-            raw = lend(view(slot, raw.dtype, exposure.block, raw.flags.writeable))
+            raw = note_user_view(view(slot, raw.dtype, base.block, raw.flags.writeable))
         return np.array(raw.view(self.dtype), dtype, copy=copy)
 
-    def _add_to(self, data: Data) -> Data:
-        return self._type.add_to(data, extent_of(self.raw), self._block)
+    def _bytes(self) -> Array:
+        return self.raw
 
-    def _bring_home(self) -> None:
-        """Submitted calls and a device give back the objects, and whatever their members may refer to."""
-        if scheduler.pending:
-            scheduler.wait(Claim(writes=self._add_to(Data())))
-        bring_home(self.raw)
+    def _prepare_use(self) -> None:
+        """Make the objects current, and whatever their members may refer to."""
+        make_current(self, writes=True)
         if not self._type.owner.plain:
             with self._type.library:
-                self._type.library.reclaim()
+                make_current(self._type.library)
 
     def _part(self, key: Any) -> Records | None:
-        """None if NumPy cannot give a view for this key."""
+        """Return the elements at `key`, or None if NumPy cannot give a view of them."""
         keys = key if isinstance(key, tuple) else (key,)
         if not all(isinstance(k, int | np.integer | slice | type(...)) and not isinstance(k, bool) for k in keys):
             return None
@@ -302,7 +368,7 @@ class Records(Operand):
         if part.ndim:
             return part
         address, writeable = self._type.library.address(part.raw), part.raw.flags.writeable
-        return Record(self._type, address, self._block or Block(self._type.library, address, self.raw), writeable)
+        return Record(self._type, address, self._block or Pin(self._type.library, address, self.raw), writeable)
 
     def __setitem__(self, key: Any, value: object) -> None:
         what = "the value assigned"
@@ -316,12 +382,12 @@ class Records(Operand):
                 part.assign(self._type.accept(value, what), what)
 
     def assign(self, source: Records, what: str) -> None:
-        """Copy each element as Fortran does, allocatable members included."""
-        kind, address = self._type, self._type.library.address
+        """Copy each element of `source` as Fortran does, allocatable members included. `what` names it in messages."""
+        kind = self._type
         if source.shape not in ((), self.shape):
             raise ValueError(f"{what} has shape {source.shape}, where {self.shape} is needed.")
-        self._bring_home()
-        source._bring_home()
+        self._prepare_use()
+        source._prepare_use()
         if kind.owner.plain:
             self.raw[...] = source.raw
             return
@@ -329,10 +395,10 @@ class Records(Operand):
             raise ValueError(f"{self._title} is read-only here.")
         self.require_live("the target")
         # The source may be this array, or lie in a member that the assignment frees.
-        uninterrupted(partial(self._assign_each, source.copy(), address))
+        uninterrupted(partial(self._assign_each, source.copy()))
 
-    def _assign_each(self, source: Records, address: Callable[[Array], int]) -> None:
-        sources = np.broadcast_to(source.raw, self.shape)
+    def _assign_each(self, source: Records) -> None:
+        address, sources = self._type.library.address, np.broadcast_to(source.raw, self.shape)
         for index in np.ndindex(self.shape):
             target, data = address(self.raw[(*index, ...)]), Slot(address(sources[(*index, ...)]))
             try:
@@ -343,14 +409,14 @@ class Records(Operand):
                 raise
 
     def copy(self) -> Records:
-        self._bring_home()
+        self._prepare_use()
         made = self._type.array(self.shape)
         if self._type.owner.plain:
             made.raw[...] = self.raw
         else:
             with self._type.library:
                 self.require_live("the array")
-                made._assign_each(self, self._type.library.address)
+                made._assign_each(self)
         return made
 
     def __repr__(self) -> str:

@@ -1,93 +1,85 @@
-"""Move a value of any type between Python and a place in Fortran's memory."""
+"""Move values between Python and places in Fortran's memory."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from fortlane.abi.description import Datum
-from fortlane.abi.names import tag_of
+from fortlane.runtime.access import make_current
 from fortlane.runtime.data.codecs import codec, text_length
 from fortlane.runtime.data.mpi_handles import unwrapped
 from fortlane.runtime.frames import Slot
 from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.library.registry import bring_home, holding
-from fortlane.runtime.memory import Array, Block, lend, view
+from fortlane.runtime.memory import Array, Pin, note_user_view, view
 
-if TYPE_CHECKING:
-    from fortlane.runtime.data.records import Records, RecordType
-
-    Source = Array | Records
+Source = TypeVar("Source")
 
 
-def type_at(library: Library, datum: Datum, slot: Slot) -> RecordType:
-    """The dynamic type of a derived value."""
-    if datum.polymorphic and slot.tag not in library.type_keys:
-        raise TypeError(f"the dynamic type of `{datum.name}` is not one that Python can see.")
-    return library.types[library.type_keys[slot.tag] if datum.polymorphic else datum.type]
+class Accessor(Protocol[Source]):
+    """Reads and writes one variable or dummy. A `slot` says where it is, and `what` names it in messages."""
+
+    def read(self, slot: Slot, block: Pin | None, writeable: bool = True) -> object:
+        """Return an intrinsic scalar as a Python value, and anything else as a live view that keeps `block` alive."""
+
+    def accept(self, value: object, what: str) -> Source:
+        """Return the user's `value` as a source for the methods below, or raise TypeError or ValueError."""
+
+    def allocation(self, source: Source, value: object) -> Slot:
+        """Return what must be allocated to hold `source`, which was accepted from `value`."""
+
+    def detached(self, source: Source, what: str) -> Source:
+        """Return `source` in a form that is known to fit, and that survives the deallocation of its target."""
+
+    def write(self, slot: Slot, source: Source, what: str) -> None:
+        """Store `source`. A scalar fills an array, and any other shape must be the target's."""
+
+    def clear(self, slot: Slot) -> None:
+        """Give a fresh allocation zeros, blanks or its type's default values."""
 
 
-def read(library: Library, datum: Datum, slot: Slot, block: Block | None, writeable: bool = True) -> Any:
-    """An intrinsic scalar as a Python value, and anything else as a live view."""
-    if datum.base == "derived":
-        return type_at(library, datum, slot).at(slot, block, writeable)
-    coder = codec(datum.base, datum.kind)
-    stored = view(slot, coder.storage(slot.length), block, writeable)
-    if holding:
-        bring_home(stored)
-    return coder.expose(lend(stored)) if datum.rank else coder.scalar(stored)
+class IntrinsicAccessor:
+    """The Accessor of numbers, logicals and strings."""
 
+    def __init__(self, library: Library, datum: Datum) -> None:
+        self.library, self.datum, self.coder = library, datum, codec(datum.base, datum.kind)
 
-def accept(library: Library, datum: Datum, value: object, what: str) -> Source:
-    bring_home(value := unwrapped(library, datum, value, what))
-    if datum.base == "derived":
-        return library.types[datum.type].accept(value, what, datum.polymorphic)
-    return codec(datum.base, datum.kind).accept(value, what)
+    def read(self, slot: Slot, block: Pin | None, writeable: bool = True) -> object:
+        make_current(stored := view(slot, self.coder.storage(slot.length), block, writeable))
+        return self.coder.expose(note_user_view(stored)) if self.datum.rank else self.coder.scalar(stored)
+
+    def accept(self, value: object, what: str) -> Array:
+        make_current(value)
+        return self.coder.accept(unwrapped(self.library, self.datum, value, what, {}), what)
+
+    def allocation(self, source: Array, value: object) -> Slot:
+        is_string = self.datum.base == "character" and not source.ndim
+        return Slot(length=text_length(value) if is_string else source.itemsize, shape=source.shape)
+
+    def detached(self, source: Array, what: str) -> Array:
+        return self.coder.encode(source, self.datum.length, what) if self.datum.length else source
+
+    def write(self, slot: Slot, source: Array, what: str) -> None:
+        require_shape(self.datum, slot, source.shape, what)
+        make_current(target := view(slot, self.coder.storage(slot.length), None))
+        target[...] = self.coder.encode(source, slot.length, what)
+
+    def clear(self, slot: Slot) -> None:
+        self.write(slot, np.zeros((), self.coder.dtype), self.datum.name)
 
 
 def require_rank(datum: Datum, shape: tuple[int, ...], what: str) -> None:
+    """Raise an error about `what` unless `shape` has the rank of `datum`."""
     if len(shape) != datum.rank:
-        expected = f"an array of rank {datum.rank}" if datum.rank else "a scalar"
-        found = (
-            f"one of shape {shape}" if datum.rank and shape else f"an array of shape {shape}" if shape else "a scalar"
-        )
+        start = f"{what} must be {f'an array of rank {datum.rank}' if datum.rank else 'a scalar'}, not"
         if datum.rank and shape:
-            raise ValueError(f'{what} must be {expected}, not {found}. Reshape it with order="F".')
-        raise TypeError(f"{what} must be {expected}, not {found}.")
+            raise ValueError(f'{start} one of shape {shape}. Reshape it with order="F".')
+        raise TypeError(f"{start} {f'an array of shape {shape}' if shape else 'a scalar'}.")
 
 
-def allocation(datum: Datum, source: Source, value: object) -> Slot:
-    """What must be allocated to hold an accepted value."""
-    if not isinstance(source, np.ndarray):
-        return Slot(shape=source.shape, tag=tag_of(source._type.key))
-    is_string = datum.base == "character" and not source.ndim
-    return Slot(length=text_length(value) if is_string else source.itemsize, shape=source.shape)
-
-
-def detached(library: Library, datum: Datum, source: Source, what: str) -> Source:
-    """A source that is known to fit, and that survives the deallocation of its target."""
-    if isinstance(source, np.ndarray):
-        return codec(datum.base, datum.kind).encode(source, datum.length, what) if datum.length else source
-    return source.copy()
-
-
-def write(library: Library, datum: Datum, slot: Slot, source: Source, what: str) -> None:
-    """A scalar fills an array. Any other shape must be the target's."""
-    if source.shape not in ((), slot.shape):
-        require_rank(datum, source.shape, what)
-        raise ValueError(f"{what} has shape {slot.shape}, and cannot take a value of shape {source.shape}.")
-    if isinstance(source, np.ndarray):
-        coder = codec(datum.base, datum.kind)
-        bring_home(target := view(slot, coder.storage(slot.length), None))
-        target[...] = coder.encode(source, slot.length, what)
-    else:
-        type_at(library, datum, slot).array_at(slot, None).assign(source, what)
-
-
-def clear(library: Library, datum: Datum, slot: Slot) -> None:
-    """Give a fresh allocation zeros, blanks or its type's default values."""
-    if datum.base == "derived":
-        type_at(library, datum, slot).initialise(slot)
-    else:
-        write(library, datum, slot, np.zeros((), codec(datum.base, datum.kind).dtype), datum.name)
+def require_shape(datum: Datum, slot: Slot, shape: tuple[int, ...], what: str) -> None:
+    """Raise an error about `what` unless a value of `shape` can be assigned to `datum`, which lies at `slot`."""
+    if shape not in ((), slot.shape):
+        require_rank(datum, shape, what)
+        raise ValueError(f"{what} has shape {slot.shape}, and cannot take a value of shape {shape}.")

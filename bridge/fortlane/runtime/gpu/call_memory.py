@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from fortlane.abi.gpu_description import ANYWHERE, GpuEntry, Operand, Touches
-from fortlane.runtime.calls.arguments import Argument
-from fortlane.runtime.gpu.mirrors import Region
+from fortlane.runtime.calls.arguments import CallArgument
+from fortlane.runtime.gpu.mirrors import Mirror
 from fortlane.runtime.library.options import Options
-from fortlane.runtime.memory import Array
-from fortlane.runtime.particles.residence import Residence
+from fortlane.runtime.memory import Array, Span, overlaps
+from fortlane.runtime.particles.storage import Storage
 
 
 @dataclass(slots=True)
-class Span:
+class ArgumentMemory:
     """The memory that Fortran got for one argument."""
 
     start: int
@@ -26,39 +26,37 @@ class Span:
 
 
 @dataclass(slots=True)
-class Call:
-    """`entry` is None for a method. `container` is the one that a particle op runs on, if the device is to have it."""
+class GpuCall:
+    """A call in progress. `entry` is None for a method, and `container` is the one that the GPU is to have, if any."""
 
     entry: GpuEntry | None
     touches: Touches
     options: Options
     values: list[object]
-    lags: bool  # it is within `k.resident()`, and not within another call
-    container: Residence | None = None
-    arguments: Mapping[int, Argument] = field(default_factory=dict)
-    spans: list[Span] = field(default_factory=list)
+    keeps_data: bool  # it is within `k.resident()`, and not within another call
+    kept: Collection[Span]  # the arguments that Fortran has ever kept a pointer to
+    container: Storage | None = None
+    arguments: Mapping[int, CallArgument] = field(default_factory=dict)
+    spans: list[ArgumentMemory] = field(default_factory=list)
 
-    def span_at(self, address: int) -> Span | None:
-        """Arguments that are only read may overlap, so it is the one that reaches furthest."""
-        found = None
-        for span in self.spans:
-            end = span.start + span.size
-            if span.start <= address < end and (found is None or end > found.start + found.size):
-                found = span
-        return found
+    def span_at(self, address: int) -> ArgumentMemory | None:
+        """Return the argument around `address` that reaches furthest, since those that are only read may overlap."""
+        around = (span for span in self.spans if span.start <= address < span.start + span.size)
+        return max(around, key=lambda span: span.start + span.size, default=None)
 
-    def reaches(self, region: Region) -> bool:
-        """Whether host code may read or write it."""
-        return self.touches.everything or self._reaches(region.start, region.size, region.variables)
+    def reaches(self, mirror: Mirror) -> bool:
+        """Return whether host code may read or write the memory of `mirror` during this call."""
+        return self.touches.everything or self._reaches(mirror.start, mirror.size, mirror.variables)
 
     def _reaches(self, start: int, size: int, variables: set[str]) -> bool:
-        for span in self.spans:
-            if span.is_touched and span.start < start + size and start < span.start + span.size:
-                return True
-        return not variables.isdisjoint(self.touches.variables)
+        touched = ((span.start, span.size) for span in self.spans if span.is_touched)
+        return overlaps(start, size, touched) or not variables.isdisjoint(self.touches.variables)
 
     def variables_of(self, operand: Operand, start: int, size: int, is_own_loop: bool) -> set[str] | None:
-        """None unless it can stay on the device after its loop. Host code reads scalars freely, so they cannot."""
+        """Return the variables that `operand` may be, or None unless it can stay on the device after its loop.
+
+        It lies in `size` bytes from `start`. Host code reads scalars freely, so they cannot stay.
+        """
         if not is_own_loop or not operand.variable or not operand.rank or self.touches.everything:
             return None
         span = self.span_at(start)

@@ -10,7 +10,7 @@ import numpy as np
 
 from fortlane.abi.gpu_description import PTX
 from fortlane.errors import BackendError
-from fortlane.runtime.gpu.devices import Allocation, Kernel
+from fortlane.runtime.gpu.interface import Allocation, KernelLauncher
 from fortlane.runtime.memory import Array
 
 GET_CUPY = "Install the CuPy for your driver: `pip install cupy-cuda12x`, or `cupy-cuda13x`."
@@ -49,7 +49,7 @@ class Gpu:
 
     @contextmanager
     def _current(self) -> Iterator[None]:
-        """Selects the device and the stream, and turns CUDA's errors into BackendError."""
+        """Select the device and the stream, and turn CUDA's errors into BackendError."""
         cuda = self._cupy.cuda
         try:
             with cuda.Device(self._number), cuda.Stream.null:
@@ -59,12 +59,12 @@ class Gpu:
         except MemoryError as error:
             raise BackendError(f"the GPU is out of memory: {error}", remedy=MAKE_ROOM) from None
 
-    def load(self, folder: Path) -> Callable[[str], Kernel]:
+    def load(self, folder: Path) -> Callable[[str], KernelLauncher]:
         with self._current():
             module, stream = self._cupy.RawModule(path=str(folder / PTX)), self._cupy.cuda.Stream.null
             module.compile()  # CuPy would read the file at the first launch, when a rebuild may have removed it
 
-        def kernel(name: str) -> Kernel:
+        def kernel(name: str) -> KernelLauncher:
             with self._current():
                 function = module.get_function(name)
 

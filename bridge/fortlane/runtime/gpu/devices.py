@@ -1,56 +1,9 @@
-"""All that the launch logic asks of a device. Work runs in the order in which it was asked for."""
+"""The choice of the device that a session runs on."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Protocol
-
-from fortlane.runtime.memory import Array
-
-# (blocks, bytes of shared memory, the block of words that goes by value, device addresses)
-Kernel = Callable[[int, int, Array, Sequence[int]], None]
-
-
-class Allocation(Protocol):
-    """Device memory, aligned to 256 bytes. It may be dropped as soon as its last use has been asked for."""
-
-    @property
-    def ptr(self) -> int: ...
-
-
-class Device(Protocol):
-    name: str
-    capability: int  # 90 for sm_90
-    width: int  # threads in a block
-    blocks: int  # as many as keep the whole device busy
-    shared_bytes: int  # for each block
-
-    def load(self, folder: Path) -> Callable[[str], Kernel]:
-        """The kernels of an image, by name."""
-
-    def allocate(self, size: int) -> Allocation: ...
-
-    def zero(self, address: int, size: int) -> None: ...
-
-    def copy(self, to: int, source: int, size: int) -> None:
-        """Within the device."""
-
-    def upload(self, to: int, host: int, size: int) -> None:
-        """The host may change its memory once this returns."""
-
-    def download(self, host: int, source: int, size: int) -> None:
-        """Returns when the data is there."""
-
-    def argsort(self, keys: Allocation, count: int) -> Allocation:
-        """The stable order of 64-bit integers, as 64-bit integers."""
-
-    def synchronize(self) -> None:
-        """Waits for all work on the device, that of other streams too."""
+from fortlane.runtime.gpu.cupy_device import Gpu
+from fortlane.runtime.gpu.interface import Device
 
 
 def open_device() -> Device:
-    """Raises BackendError if there is none."""
-    from fortlane.runtime.gpu.cupy_device import Gpu
-
+    """Return the current GPU, or raise BackendError if there is none."""
     return Gpu()

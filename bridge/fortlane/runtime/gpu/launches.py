@@ -6,9 +6,9 @@ import numpy as np
 
 from fortlane.abi.gpu_description import Loop, Operand
 from fortlane.abi.layouts import LAUNCH_HEADER, LaunchStatus
-from fortlane.errors import BackendError, FortranError
-from fortlane.runtime.gpu.devices import Allocation, Kernel
-from fortlane.runtime.gpu.mirrors import Link, host_bytes
+from fortlane.errors import FortranError
+from fortlane.runtime.gpu.interface import Allocation, KernelLauncher
+from fortlane.runtime.gpu.mirrors import Transfers, host_bytes
 from fortlane.runtime.memory import Array
 
 OWN_BYTES = 1 << 28  # for the copies of threads and blocks; past it, fewer of them run
@@ -21,23 +21,23 @@ TRIPS, ORDERED, PIECE, PIECES, COPIES, ROOM, CAPACITY = map(
 )
 
 
-class Program:
+class LoopKernels:
     """A loop's kernels, and what earlier runs have taught about it."""
 
-    def __init__(self, loop: Loop, kernels: dict[str, Kernel], blank: int) -> None:
+    def __init__(self, loop: Loop, kernels: dict[str, KernelLauncher], blank: int) -> None:
         self.loop, self.kernels = loop, kernels
         self.blank = dict.fromkeys(loop.pointers, blank)  # a kernel may load early, so no address is null
-        self.grouped = [each for each in loop.operands if each.grouped]
-        self.private = [each for each in loop.operands if each.kept or each.private == "global"]
-        self.must_group = any(each.pinned == "replicated" for each in self.grouped)
+        self.grouped = [operand for operand in loop.operands if operand.grouped]
+        self.private = [operand for operand in loop.operands if operand.kept or operand.private == "global"]
+        self.must_group = any(operand.pinned == "replicated" for operand in self.grouped)
         self.reports = bool(loop.stops or loop.record or loop.heap_arrays)
         self.room, self.capacity, self.share = 1, 0, 0.9
 
 
-class Launch:
-    """`words` is the block that goes by value. The caller fills in the `data` addresses and `written`."""
+class KernelLaunch:
+    """One run of a loop's kernels on the block `words`. The caller fills in the `data` addresses and `written`."""
 
-    def __init__(self, program: Program, link: Link, words: Array, cost: int, groups: bool) -> None:
+    def __init__(self, program: LoopKernels, link: Transfers, words: Array, cost: int, groups: bool) -> None:
         self.program, self.link, self.device, self.words, self.cost = program, link, link.device, words, cost
         self.addresses = program.blank.copy()
         self.groups = bool(program.grouped) and (groups or program.must_group)
@@ -60,7 +60,7 @@ class Launch:
         self.program.kernels[kernel](blocks, shared, self.words, tuple(self.addresses.values()))
 
     def run(self) -> FortranError | None:
-        """Waits for the device only if the loop can stop, append or run out of room."""
+        """Start the kernels, and return the error of a `stop`. Wait only if they can stop, append or lack room."""
         program, loop = self.program, self.program.loop
         items = int(self.words[TRIPS]) * (loop.width or 0)
         if not program.reports:
@@ -104,24 +104,24 @@ class Launch:
         blocks = -(-items // device.width) or 4 * device.blocks
         if program.loop.reduces or program.private or program.loop.heap_arrays or self.groups:
             each_thread = program.room * sum(program.loop.heap_arrays)
-            each_thread += sum(int(self.words[each.word]) * (each.element + 4) for each in program.private)
+            each_thread += sum(int(self.words[operand.word]) * (operand.element + 4) for operand in program.private)
             blocks = max(1, min(blocks, device.blocks, OWN_BYTES // max(each_thread * device.width, 1)))
         return min(blocks, 2**31 - 1)
 
     def _attempt(self, items: int) -> Allocation | None:
-        """Gives the keys of the log, if there is one."""
+        """Start the kernels once, and return the keys of the log, if there is one."""
         program, loop, words = self.program, self.program.loop, self.words
         self.blocks = self._count_blocks(items)
         threads = self.blocks * self.device.width
         words[ROOM], words[CAPACITY], words[PIECES], words[COPIES] = program.room, program.capacity, 1, 1
         for number, element in enumerate(loop.heap_arrays):
             self._reserve(f"spare{number}", threads * program.room * element)
-        for each in program.private:
-            number, count = each.view + 1, int(words[each.word])
-            self._reserve(f"copies{number}", threads * count * each.element)
-            if each.kept:
+        for operand in program.private:
+            number, count = operand.view + 1, int(words[operand.word])
+            self._reserve(f"copies{number}", threads * count * operand.element)
+            if operand.kept:
                 self._reserve(f"stamps{number}", 8 * count, zeroed=True)
-            if each.kept and each.private == "global":
+            if operand.kept and operand.private == "global":
                 self._reserve(f"rounds{number}", 4 * threads * count)
         keys = self._reserve("keys", 8 * program.capacity) if loop.record else None
         if keys:
@@ -133,7 +133,7 @@ class Launch:
     def _run_in_order(self, items: int) -> bool:
         loop, words, device = self.program.loop, self.words, self.device
         cost = self.cost // (loop.width or 1)
-        tables = sum(self.bytes_of(each) for each in loop.operands if each.view in loop.tables)
+        tables = sum(self.bytes_of(operand) for operand in loop.operands if operand.view in loop.tables)
         if cost < ORDER_COST or items < device.blocks * device.width or tables < ORDER_TABLE_BYTES:
             return False
         pieces = max(1, min(cost // PIECE_COST, MOST_PIECES)) if loop.carried else 1
@@ -152,26 +152,26 @@ class Launch:
     def _run_piece(self) -> None:
         grouped, words = self.program.grouped, self.words
         if not self.groups:
-            for each in grouped:  # the one copy is the target itself
-                self.addresses[f"copies{each.view + 1}"] = self.addresses[f"data{each.view + 1}"]
+            for operand in grouped:  # the one copy is the target itself
+                self.addresses[f"copies{operand.view + 1}"] = self.addresses[f"data{operand.view + 1}"]
             self._start("run", self.blocks)
             return
         size = 0
-        for each in grouped:
-            words[each.word + 1] = size
-            size += -(-self.bytes_of(each) // 16) * 16
+        for operand in grouped:
+            words[operand.word + 1] = size
+            size += -(-self.bytes_of(operand) // 16) * 16
         fits = size <= self.device.shared_bytes
         words[COPIES] = copies = self.blocks if fits else max(1, min(self.blocks, OWN_BYTES // size))
         held = len(self.held)
-        for each in grouped:
-            self._reserve(f"copies{each.view + 1}", copies * self.bytes_of(each), zeroed=not fits)
+        for operand in grouped:
+            self._reserve(f"copies{operand.view + 1}", copies * self.bytes_of(operand), zeroed=not fits)
         self._start(*(("shared", self.blocks, size) if fits else ("run", self.blocks, 0)))
-        largest = max(int(words[each.word]) for each in grouped)
+        largest = max(int(words[operand.word]) for operand in grouped)
         self._start("sum", max(1, -(-largest // self.device.width)))
         del self.held[held:]
 
     def store_last_values(self, operand: Operand, host: int) -> None:
-        """Each element takes its value from the thread that ran the last iteration to write it."""
+        """Store in `operand`, at `host`, each element from the thread that ran the last iteration to write it."""
         number, size = operand.view + 1, self.bytes_of(operand)
         if not size or not self.blocks:
             return
@@ -181,9 +181,3 @@ class Launch:
         for thread in set(threads.tolist()) - {-1}:
             copy = self.link.receive(self.addresses[f"copies{number}"] + thread * size, size)
             elements[threads == thread] = copy.reshape(elements.shape)[threads == thread]
-
-
-def check_layout(operand: Operand, found: int, loop: Loop) -> None:
-    if found != operand.element:
-        cause = f"an element of `{operand.name}` takes {found} bytes on the host and {operand.element} on the device."
-        raise BackendError(cause, loop.location, "Remove the flags that pack derived types.")

@@ -7,34 +7,36 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from fortlane.runtime.gpu.mirrors import Regions
+from fortlane.runtime.gpu.mirrors import Mirrors
 from fortlane.runtime.memory import Array, extent_of, root_of
 
 
-class Locks:
+class ReadOnlyArrays:
+    """The arrays whose `writeable` flag a session has cleared."""
+
     def __init__(self) -> None:
         self._arrays: WeakValueDictionary[int, Array] = WeakValueDictionary()
 
     def inherit(self, view: Array) -> None:
-        """A view that was made of a locked array is read-only too. From now on it opens with that array."""
+        """Take charge of `view` if it is read-only because it was made of one of these arrays."""
         if not view.flags.writeable and id(root_of(view)) in self._arrays:
             self._arrays[id(view)] = view
 
     def open(self) -> None:
-        """NumPy lets a view be writeable only once its base is."""
+        """Make them writeable, bases first, since NumPy lets a view be writeable only once its base is."""
         for array in sorted(self._arrays.values(), key=_depth) if self._arrays else ():
             array.flags.writeable = True
 
-    def close(self, values: Iterable[object], regions: Regions) -> None:
-        """Locks those that are resident, among these and the earlier ones, and forgets the rest."""
+    def close(self, values: Iterable[object], mirrors: Mirrors) -> None:
+        """Make read-only those of `values` and of the earlier arrays that `mirrors` keep, and forget the rest."""
         arrays = dict(self._arrays)
         for value in values:
             if isinstance(value, np.ndarray) and (root := root_of(value)).flags.owndata and root.flags.writeable:
-                arrays |= {id(each): each for each in (value, root) if each.flags.writeable}
+                arrays |= {id(array): array for array in (value, root) if array.flags.writeable}
         self._arrays.clear()
         for key, array in arrays.items():
             start, size = extent_of(array)
-            if any(each.lasting and each.overlaps(start, size) for each in regions):
+            if any(mirror.lasting and mirror.overlaps(start, size) for mirror in mirrors):
                 self._arrays[key] = array
                 array.flags.writeable = False
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from fortlane.abi.layouts import LAUNCH_HEADER, LaunchRequest
 from fortlane.runtime.frames import SLOT_BYTES, Frame
-from fortlane.runtime.gpu.call_memory import Call
-from fortlane.runtime.gpu.loops import Run
+from fortlane.runtime.gpu.call_memory import GpuCall
+from fortlane.runtime.gpu.loops import LoopRun
 from fortlane.runtime.gpu.mirrors import host_bytes
 from fortlane.runtime.gpu.requests import VIEW_WORDS
 
@@ -22,31 +22,31 @@ SEED = LAUNCH_HEADER.index("seed")
 
 
 class RepeatedCall:
-    """It fits a call with the same objects and integers. Reals in double precision may differ."""
+    """The frame of a call, which fits another with the same objects and integers. Reals of kind 8 may differ."""
 
-    def __init__(self, call: Call, given: dict[int, Any], version: int) -> None:
+    def __init__(self, call: GpuCall, given: dict[int, Any], version: int) -> None:
         arguments = call.arguments
         self.call, self.given, self.version = call, given, version
         self._memory = call.container and call.container.buffer  # another one once its length has changed
         self._reals = {
-            slot: each.stored
-            for slot, each in arguments.items()
-            if each.stored is not None and type(given.get(slot)) is float and each.stored.dtype == np.float64
+            slot: argument.stored
+            for slot, argument in arguments.items()
+            if argument.stored is not None and type(given.get(slot)) is float and argument.stored.dtype == np.float64
         }
         self._frame = Frame.of([arguments[slot].slot for slot in range(len(arguments))])
         self._slots = ctypes.string_at(self._frame.address, SLOT_BYTES * len(arguments))
 
     @staticmethod
-    def is_possible(call: Call, given: dict[int, Any], slots: int) -> bool:
-        """Nothing may be returned, or have been copied from what the caller can change."""
-        for slot, each in call.arguments.items():
-            datum, value = each.datum, given.get(slot)
-            if datum.returned or datum.handed_over or datum.dynamic or datum.kept or each.copy_back:
+    def is_possible(call: GpuCall, given: dict[int, Any], slots: int) -> bool:
+        """Return whether `call` returns nothing, and has copied nothing that its caller can change."""
+        for slot, argument in call.arguments.items():
+            datum, value = argument.datum, given.get(slot)
+            if datum.returned or datum.handed_over or datum.dynamic or datum.kept or argument.copy_back:
                 return False
             if datum.base == "particles":
                 is_steady = call.container is not None
             elif datum.rank:
-                span = call.span_at(each.slot.address)
+                span = call.span_at(argument.slot.address)
                 is_steady = span is not None and span.is_direct and not span.is_touched
             else:
                 is_steady = type(value) in (int, float, bool, type(None)) or hasattr(value, "_members")
@@ -71,10 +71,10 @@ class RepeatedCall:
 class RepeatedLaunch:
     """One kernel that needed no memory of its own and no transfer. It fits a request with the same views."""
 
-    def __init__(self, run: Run, request: LaunchRequest, version: int) -> None:
+    def __init__(self, run: LoopRun, request: LaunchRequest, version: int) -> None:
         launch = run.launch
         self.version, self._call, self._writes = version, run.call, run.writes_container
-        self._holder = run.call.container.holder if run.call.container else None
+        self._holder = run.call.container.replica if run.call.container else None
         self._view_bytes = 8 * VIEW_WORDS * run.loop.views
         self._key = self._key_of(request)
         self._kernel, self._blocks, self._words = launch.program.kernels["run"], launch.blocks, launch.words
@@ -91,14 +91,14 @@ class RepeatedLaunch:
         views = ctypes.string_at(request.views, self._view_bytes)
         return views, request.first, request.last, request.step, request.cost
 
-    def started(self, call: Call, request: LaunchRequest, version: int) -> bool:
-        residence = call.container
+    def started(self, call: GpuCall, request: LaunchRequest, version: int) -> bool:
+        storage = call.container
         if call is not self._call or version != self.version or self._key_of(request) != self._key:
             return False
-        if residence:
-            if residence.holder is not self._holder or not self._holder:
+        if storage:
+            if storage.replica is not self._holder or not self._holder:
                 return False
-            residence.settle(self._holder, self._writes, lag=True)
+            storage.set_replica(self._holder, self._writes, lazily=True)
         self._bytes[self._places] = self._memory[self._sources]
         self._words[SEED], self._words[CALL] = request.seed, request.call
         self._kernel(self._blocks, 0, self._words, self._addresses)

@@ -17,20 +17,20 @@ ADDRESS, COUNT, BYTES, LOWER, UPPER, FLAGS = (
 
 
 class Packer:
-    """Makes a launch's block from the views of one loop."""
+    """The recipe by which the block of a launch of `loop` is made from its views."""
 
     def __init__(self, loop: Loop) -> None:
         self._views = ctypes.c_int64 * (loop.views * VIEW_WORDS)
         self._sources = np.zeros(loop.words, np.intp)
-        for each in loop.operands:
-            words = [COUNT, COUNT, FLAGS, *range(LOWER, LOWER + each.rank), *range(UPPER, UPPER + each.rank)]
-            self._sources[each.word : each.value_word] = [each.view * VIEW_WORDS + word for word in words]
+        for operand in loop.operands:
+            words = [COUNT, COUNT, FLAGS, *range(LOWER, LOWER + operand.rank), *range(UPPER, UPPER + operand.rank)]
+            self._sources[operand.word : operand.value_word] = [operand.view * VIEW_WORDS + word for word in words]
         self._heads = np.array(
-            [[each.view * VIEW_WORDS + n for n in (ADDRESS, COUNT, BYTES)] for each in loop.operands]
+            [[operand.view * VIEW_WORDS + n for n in (ADDRESS, COUNT, BYTES)] for operand in loop.operands]
         )
 
     def pack(self, request: LaunchRequest, skipped: int) -> tuple[Array, list[list[int]]]:
-        """The block without its values, and each operand's address, count and element size."""
+        """Return the block without values, less `skipped` trips, and each operand's address, count and element size."""
         views = np.zeros(1, np.int64)  # for a loop that touches nothing
         if len(self._heads):
             views = np.frombuffer(memoryview(self._views.from_address(request.views)), np.int64)

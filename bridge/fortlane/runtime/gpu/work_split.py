@@ -11,14 +11,14 @@ import numpy as np
 
 from fortlane.abi.gpu_description import Loop, Operand
 from fortlane.errors import BackendError, FortranError
-from fortlane.runtime.gpu.launches import Launch, Program
-from fortlane.runtime.gpu.mirrors import Link, host_bytes
+from fortlane.runtime.gpu.launches import KernelLaunch, LoopKernels
+from fortlane.runtime.gpu.mirrors import Transfers, host_bytes
 
 _MERGES = {"sum": np.add, "min": np.fmin, "max": np.fmax, "and": np.logical_and, "or": np.logical_or}
 
 
 def check_shareable(loop: Loop) -> None:
-    mixed = next((each.name for each in loop.operands if each.operation == "mixed"), None)
+    mixed = next((operand.name for operand in loop.operands if operand.operation == "mixed"), None)
     if loop.record or mixed:
         what = f"accumulates into parts of `{mixed}`" if mixed else "appends to a list"
         raise BackendError(
@@ -26,15 +26,15 @@ def check_shareable(loop: Loop) -> None:
         )
 
 
-def trips_left(program: Program, trips: int, share: float | str) -> int:
-    """How many the CPU gets. Under "auto" each side gets one at least, so that its rate stays known."""
+def trips_left(program: LoopKernels, trips: int, share: float | str) -> int:
+    """Return how many of `trips` the CPU gets. Under "auto" each side gets one, so that its rate stays known."""
     if isinstance(share, str):
         return min(max(round(trips * (1 - program.share)), 1), trips - 1)
     return min(round(trips * (1 - share)), trips - 1)
 
 
-def split(link: Link, operand: Operand, host: int, size: int) -> tuple[object, int, Callable[[], None]]:
-    """The device's own copy of a variable that both sides write, its address, and what merges it into the host's."""
+def split(link: Transfers, operand: Operand, host: int, size: int) -> tuple[object, int, Callable[[], None]]:
+    """Return the device's own copy of an `operand` that both sides write, its address, and what merges it back."""
     mine = host_bytes(host, size)
     if operand.operation == "sum":
         copy = link.device.allocate(size)
@@ -59,10 +59,10 @@ def _worker() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, "fortlane-gpu")
 
 
-class Share:
+class SharedLaunch:
     """A launch that runs from a thread of its own, since sorting and reports wait for the device."""
 
-    def __init__(self, launch: Launch, trips: int, left: int) -> None:
+    def __init__(self, launch: KernelLaunch, trips: int, left: int) -> None:
         self.launch, self.trips, self.left = launch, trips, left
         self._started = time.perf_counter()
         self._running = _worker().submit(self._run)
@@ -73,7 +73,7 @@ class Share:
         return failure, time.perf_counter() - self._started
 
     def wait(self) -> FortranError | None:
-        """Call it as soon as the CPU is done. The next share under "auto" moves halfway to the measured balance."""
+        """Wait for the device once the CPU is done, and move the share of "auto" halfway to the measured balance."""
         on_host = self.left / (time.perf_counter() - self._started)
         failure, seconds = self._running.result()
         on_device, program = (self.trips - self.left) / seconds, self.launch.program

@@ -19,7 +19,7 @@ ABANDONED_SECONDS = 3600  # with no write, after which another machine's partial
 
 @contextmanager
 def replacing(name: str, guard: Callable[[Path], None] | None = None) -> Iterator[Path]:
-    """Gives a new file beside `path`, which takes its place if the block ends well, and `guard` does not raise."""
+    """Yield a new file beside `name`, which takes its place if the block ends well and `guard` does not raise."""
     if name.endswith(os.sep):
         raise IsADirectoryError(f"{name} names a folder. Give the path of a file.")
     path = Path(os.path.realpath(name))
@@ -67,7 +67,7 @@ def _sync(path: Path) -> None:
 
 
 def _remove_abandoned(folder: Path, prefix: str) -> None:
-    """What killed writers have left would otherwise fill the disk."""
+    """Remove what killed writers have left, which would otherwise fill the disk."""
     for partial in folder.glob(f"{glob.escape(prefix)}*@*@*{SUFFIX}"):
         _, host, process = partial.name.removesuffix(SUFFIX).rsplit("@", 2)
         with suppress(OSError):

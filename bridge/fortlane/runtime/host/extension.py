@@ -81,7 +81,7 @@ def require_supported_python() -> None:
 
 
 def _open(path: Path, binding: str) -> tuple[Any, Any]:
-    """The object that has FUNCTIONS, and the host module."""
+    """Return the binding's functions and the host module of a fresh copy of the library."""
     ticket = object()
     if _files.setdefault(path.name, ticket) is ticket:
         return _import_both(path, binding)

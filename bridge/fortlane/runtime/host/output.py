@@ -11,7 +11,7 @@ STREAMS = {1: "stdout", 2: "stderr"}
 
 
 def make_way(flags: HostFlags) -> None:
-    """Before a call first prints. `relayed` is the address of relay.c's flags."""
+    """Flush Python's streams before a call first prints, and note in `flags` which of them lead elsewhere."""
     for descriptor, name in STREAMS.items():
         stream = getattr(sys, name)
         is_open = stream is not None and not getattr(stream, "closed", False)
@@ -28,6 +28,6 @@ def _leads_to(stream: object, descriptor: int) -> bool:
 
 
 def relay(descriptor: int, caught: int) -> None:
-    """`caught` is the descriptor of a file with what one statement wrote to `descriptor`."""
+    """Write to Python's stream for `descriptor` what one statement printed, which is in the open file `caught`."""
     with open(caught, "rb", closefd=False) as file:
         getattr(sys, STREAMS[descriptor]).write(file.read().decode("utf-8", "replace"))

@@ -45,7 +45,7 @@ def default_threads() -> int:
 
 
 def _own_cores() -> int:
-    """Those that this process may use, but no more than its share of those that its launcher has for the node."""
+    """Return the cores that this process may use, but no more than its share of those of its launcher."""
     cores = len(os.sched_getaffinity(0))
     for name in LOCAL_RANKS:
         if counts := re.findall(r"(?:^|,)([1-9]\d*)", os.environ.get(name, "")):  # Slurm lists all nodes: 4(x2),3
@@ -55,7 +55,7 @@ def _own_cores() -> int:
 
 @cache
 def _launcher_cores(variable: str) -> int:
-    """The launcher is the nearest ancestor that was not given the variable. A rank that it has bound has fewer."""
+    """Return the cores of the launcher, which is the nearest ancestor that was not given `variable`."""
     process = os.getppid()
     with suppress(OSError):  # a launcher that runs as root does not show its environment
         while f"\0{variable}=".encode() in b"\0" + Path(f"/proc/{process}/environ").read_bytes():

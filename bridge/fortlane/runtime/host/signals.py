@@ -43,7 +43,7 @@ os.register_at_fork(after_in_child=lambda: vars(_main).update(vars(_Main())))
 
 
 class _StandIn:
-    """Takes the place of one signal's handler, and runs that now or later."""
+    """A stand-in for the handler of one signal, which runs that handler now or later."""
 
     def __init__(self, number: int) -> None:
         self.number, self.handler, self._action = number, _signal.getsignal(number), _Action()

@@ -20,19 +20,19 @@ _GCC_NAMES = {"pni": "sse3", "abm": "lzcnt", "bmi1": "bmi", "pclmulqdq": "pclmul
 
 
 def feature_name(name: str) -> str:
-    """One spelling for a flag of /proc/cpuinfo and for the compiler's macro of the same instructions."""
+    """Return one spelling for `name`, which is a flag of /proc/cpuinfo or the compiler's macro for it."""
     return _GCC_NAMES.get(name, name).replace("_", "").lower()
 
 
 def image_name(architecture: str, digests: Mapping[str, str]) -> str:
-    """It follows the content, since whatever loads device code remembers it by its path."""
+    """Return a folder name that follows the content, since a GPU's driver remembers code by its path."""
     return f"{architecture}-{digest(sorted(digests.items()))}"
 
 
 def open_bundle(folder: Path, binding: str, asked: Mapping[str, object]) -> tuple[Path, str, Callable[[int], Path]]:
-    """The extension, its description, and what finds the device code of this very build.
+    """Return the extension for `binding` in `folder`, its description, and what finds its device code.
 
-    `asked` holds the settings that only a build can honour, or None for each.
+    `asked` holds the settings that only a build can honour, with None for each that was left open.
     """
     if not (folder / INDEX).is_file():
         raise ManifestError(f"the folder {folder} is not a bundle.", remedy="Pass the manifest file itself.")
@@ -79,7 +79,7 @@ def _open_library(path: Path, expected: str) -> None:
 
 
 def _image(folder: Path, images: Mapping[str, Mapping[str, str]], capability: int) -> Path:
-    """The folder of the device code that a GPU of this compute capability runs best."""
+    """Return the folder of the device code that a GPU of this compute capability runs best."""
     usable = [name for name in images if int(name.removeprefix("sm_")) <= capability]
     if not usable:
         held = f"only for {' and '.join(images)} or later, and this GPU is sm_{capability}" if images else "for no GPU"

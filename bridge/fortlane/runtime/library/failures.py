@@ -18,7 +18,7 @@ STOPS = ".stops"  # the suffix of a table of the lines of a library's `stop` sta
 _PLACE = re.compile(r"At line (\d+) of file (.*)\n")
 
 
-class Misfit(Exception):
+class ArgumentMismatch(Exception):
     """A shim found that an argument does not fit its dummy. The kernel has not started."""
 
     def __init__(self, status: Status, argument: int, needed: tuple[int, ...]) -> None:
@@ -26,7 +26,7 @@ class Misfit(Exception):
 
 
 def fortran_error(message: bytes, library: Path, offset: int) -> FortranError:
-    """`offset` is where in the library the failing statement would have returned to."""
+    """Return the error for the `message` of a statement that would have returned to `offset` in `library`."""
     text = os.fsdecode(message).rstrip()
     if place := _PLACE.match(text):
         return FortranError(text[place.end() :], _quoted(place[2], int(place[1])))
@@ -43,7 +43,7 @@ def _line_at(library: Path, offset: int) -> tuple[str, int] | None:
 
 
 def lines_before(library: Path, offsets: Sequence[int]) -> dict[int, tuple[str, int]]:
-    """The source lines of the calls that return to these offsets."""
+    """Return the source lines of the calls that return to `offsets` in `library`."""
     addresses = "".join(f"{offset - 1:#x}\n" for offset in offsets).encode()
     done = subprocess.run(["addr2line", "-e", library], input=addresses, capture_output=True, check=False)
     places = (re.match(r"([^?].*):(\d+)", line) for line in os.fsdecode(done.stdout).split("\n"))
@@ -55,6 +55,6 @@ def _quoted(file: str, line: int) -> Location:
 
 
 def source_line(file: str, line: int) -> str:
-    """Empty if the file is not on this machine."""
+    """Return the text of this `line` of `file`, or an empty string if the file is not on this machine."""
     lines = Path(file).read_text("utf-8-sig", "replace").split("\n") if os.path.isfile(file) else []
     return lines[line - 1] if 0 < line <= len(lines) else ""

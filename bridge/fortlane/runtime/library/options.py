@@ -42,6 +42,8 @@ def _check_share(share: object, backend: str) -> None:
 
 @dataclass(frozen=True)
 class Options:
+    """The settings that `load` and `using` take, checked."""
+
     backend: str = "auto"
     threads: int | None = None
     scatter: str | None = None
@@ -65,7 +67,10 @@ class Options:
         return self.threads or min(default_threads(), MAX_THREADS)
 
     def pack(self, entry: int, serial: bool, lanes: int = 1, tuned: int = 0) -> Settings:
-        """`lanes` are the iterations in one trip of the loop. The result points into `phases` and `tuned`."""
+        """Return the Settings for the driver `entry`, with `lanes` iterations in a trip and the table at `tuned`.
+
+        A `serial` driver always runs as the original. The result points into `phases`, which must outlive it.
+        """
         backend = BACKENDS["original" if serial else self.backend]
         phases = self.phases.address(lanes) if self.phases and not serial else 0
         return Settings(

@@ -11,7 +11,7 @@ from typing import Any
 
 from fortlane.abi.layouts import PhaseTable
 
-Range = tuple[int, int]
+Interval = tuple[int, int]
 PhaseLists = Iterable[Iterable[range | Sequence[int]]]
 FORM = "phases is a list of phases, each a list of `range` objects or (start, stop) pairs"
 
@@ -26,7 +26,7 @@ def uncovered(covered: int, iterations: int) -> ValueError:
     )
 
 
-def _range(given: Any) -> Range:
+def _range(given: Any) -> Interval:
     if isinstance(given, range):
         if given.step != 1 and len(given) > 1:
             raise ValueError(f"phases has {given}, but a range of iterations has the step 1.")
@@ -47,10 +47,13 @@ def _listed(given: Any) -> Iterable[Any]:
 
 
 class Phases:
-    """`count` iterations, each in one range of `lists`. Empty ranges are left out."""
+    """The phases `given`, as `lists` of ranges that hold each of `count` iterations once. Empty ones are dropped."""
 
     def __init__(self, given: PhaseLists) -> None:
-        self.lists = [[each for each in map(_range, _listed(phase)) if each[0] < each[1]] for phase in _listed(given)]
+        self.lists = [
+            [interval for interval in map(_range, _listed(phase)) if interval[0] < interval[1]]
+            for phase in _listed(given)
+        ]
         self.count = 0
         for start, stop in sorted(chain(*self.lists)):
             if start != self.count:
@@ -65,17 +68,17 @@ class Phases:
         self._tables: dict[int, tuple[PhaseTable, object]] = {}
 
     def address(self, lanes: int) -> int:
-        """Of the table for a loop whose trips are structures of this many lanes.
+        """Return the address of the PhaseTable for a loop whose trips are structures of this many `lanes`.
 
         A structure that lies in two ranges belongs to neither, and runs in a phase of its own at the end.
         """
         if lanes not in self._tables:
             trips = -(-self.count // lanes)
 
-            def whole(start: int, stop: int) -> Range:
+            def whole(start: int, stop: int) -> Interval:
                 return -(-start // lanes), trips if stop == self.count else stop // lanes
 
-            lists = [[whole(*each) for each in phase] for phase in self.lists]
+            lists = [[whole(*interval) for interval in phase] for phase in self.lists]
             split = {start // lanes for start, _ in chain(*self.lists) if start % lanes}
             lists += [[(structure, structure + 1)] for structure in sorted(split)]
             ends, ranges = array("q", accumulate(map(len, lists), initial=0)), array("q", chain(*chain(*lists)))
@@ -86,6 +89,6 @@ class Phases:
         return ctypes.addressof(self._tables[lanes][0])
 
     def describe(self, clash: Clash) -> str:
-        numbered = [(number, each) for number, phase in enumerate(self.lists) for each in phase]
+        numbered = [(number, interval) for number, phase in enumerate(self.lists) for interval in phase]
         (phase, one), (_, other) = (numbered[number] for number in clash.args)
         return f"The colouring is false: the ranges {one} and {other} of phase {phase} update the same element."

@@ -11,18 +11,18 @@ from fortlane.runtime.library.options import BACKENDS, SCATTERS, Options
 
 
 class Size(NamedTuple):
-    """Of a call's heaviest loop: its estimated cycles, and the bytes that each further thread would copy."""
+    """The size of a call's heaviest loop: its estimated cycles, and the bytes that each further thread would copy."""
 
     work: int
     bytes: int
 
     def distance(self, other: Size) -> float:
-        """The factor between two sizes."""
+        """Return the factor between this size and `other`."""
         return max((max(pair) + 1) / (min(pair) + 1) for pair in zip(self, other, strict=True))
 
 
 class Choice(NamedTuple):
-    """With the back end "auto", the fixed rule."""
+    """A way to run a loop. With the back end "auto", it is the fixed rule."""
 
     backend: str
     threads: int
@@ -39,7 +39,7 @@ class Winner(NamedTuple):
 
 
 class Tuned:
-    """While `measuring`, every driver has a table, if only an empty one, so that a small loop reports its size too."""
+    """The tables of these `winners`. While `measuring`, every driver has one, so that small loops report sizes too."""
 
     def __init__(self, winners: Iterable[Winner] = (), measuring: bool = False) -> None:
         self._default = _table([]) if measuring else None
@@ -50,7 +50,7 @@ class Tuned:
         self._tables = {key: _table(choices) for key, choices in rows.items()}
 
     def address(self, driver: str, options: Options) -> int:
-        """Of the driver's table, which lasts as long as this object. It is 0 where the caller has chosen."""
+        """Return where the table of `driver` is while this object lives, or 0 if `options` leave nothing open."""
         is_open = (self._tables or self._default) and options.backend == "auto" and options.scatter is None
         table = self._tables.get((driver, options.team), self._default) if is_open else None
         return ctypes.addressof(table) if table else 0

@@ -6,20 +6,17 @@ All expect the container's lock to be held.
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.memory import Array
 from fortlane.runtime.particles import allocation
-from fortlane.runtime.particles.copier import Place
-from fortlane.runtime.particles.rows import convert
+from fortlane.runtime.particles.layout import Place
 from fortlane.runtime.particles.scratch import scratch
 from fortlane.runtime.particles.sorting import first_outside, one_each, stable_order
-
-if TYPE_CHECKING:
-    from fortlane.runtime.particles.container import Particles
+from fortlane.runtime.particles.storage import Storage
 
 MAX_CELLS = 1 << 32
 SMALL_BYTES = 1 << 20  # a smaller store is not worth giving back
@@ -36,31 +33,31 @@ def whole_number(value: Any, what: str) -> int:
 
 
 class Edit:
-    """Keeps the first `head` particles, then those at `others`, and adds some after them.
+    """A change that keeps the first `head` particles, then those at `others`, and has `added` new ones after them.
 
-    Making it gets all the memory that it needs, and changes nothing.
+    Creating it gets all the memory that it needs, and changes nothing.
     """
 
-    def __init__(self, p: Particles, head: int, others: Array | None = None, added: int = 0) -> None:
-        self._p, self._head, self._others, self._added = p, head, others, added
+    def __init__(self, storage: Storage, head: int, others: Array | None = None, added: int = 0) -> None:
+        self._storage, self._head, self._others, self._added = storage, head, others, added
         self._kept = head + (0 if others is None else len(others))
-        _take_for_change(p)
-        self._store = _store_for(p, self._kept + added)
+        _take_for_change(storage)
+        self._store = _store_for(storage, self._kept + added)
 
     @classmethod
-    def without(cls, p: Particles, gone: Array, added: int = 0) -> Edit:
+    def without(cls, storage: Storage, gone: Array, added: int = 0) -> Edit:
         if not gone.any():
-            return cls(p, len(p), None, added)
-        return cls(p, head := int(gone.argmax()), np.flatnonzero(~gone)[head:], added)
+            return cls(storage, storage.count, None, added)
+        return cls(storage, head := int(gone.argmax()), np.flatnonzero(~gone)[head:], added)
 
     def make(self, source: Place | None = None) -> None:
-        """The new particles come from `source`, or are zero."""
+        """Make the change. The new particles come from `source`, or are zero."""
         uninterrupted(lambda: self._make(source))
 
     def _make(self, source: Place | None) -> None:
-        kind, residence, store = self._p.kind, self._p.residence, self._store
-        copy, old, count = kind.copier, residence.store, self._kept + self._added
-        stays = kind.library.address(store) == kind.library.address(old)
+        layout, storage, store = self._storage.layout, self._storage, self._store
+        copy, old, count = layout.copy, storage.store, self._kept + self._added
+        stays = layout.library.address(store) == layout.library.address(old)
         if not stays:
             copy(Place(old), Place(store), self._head)
         if self._others is not None:
@@ -69,96 +66,99 @@ class Edit:
             copy(source, Place(store, self._kept), self._added)
         if stays:  # the old store may hold anything past its particles, and what it has grown by is zero
             start = self._kept if source is None else count
-            copy(copy.zeros, Place(store, start), min(count + -count % kind.lanes, len(old) * kind.lanes) - start)
-        residence.rearranged(store, count, moved=self._kept < len(self._p))
+            copy(layout.zeros, Place(store, start), min(count + -count % layout.lanes, len(old) * layout.lanes) - start)
+        storage.rearranged(store, count, moved=self._kept < self._storage.count)
 
 
-def _take_for_change(p: Particles) -> Array:
+def _take_for_change(storage: Storage) -> Array:
     """Return the container's memory, unless a callback or a signal handler asks while that is being worked on."""
-    if p.residence.guard.is_in_use:
+    if storage.lock.is_in_use:
         raise ValueError(
-            f"a call is working on these `{p.kind.name}` particles, so the container cannot change until it returns."
+            f"a call is working on these `{storage.layout.name}` particles, so the container cannot change "
+            "until it returns."
         )
-    return p.residence.home()
+    return storage.host_memory()
 
 
-def _store_for(p: Particles, count: int) -> Array:
+def _store_for(storage: Storage, count: int) -> Array:
     """Return the store to hold this many particles. It has the old one's address as long as a raw view is alive."""
-    store, lanes, is_lent = p.residence.store, p.kind.lanes, p.residence.is_lent
+    store, lanes, is_exported = storage.store, storage.layout.lanes, storage.is_exported
     needed = -(-count // lanes)
     if needed <= len(store):
         is_wasteful = 4 * needed < len(store) and store.nbytes > SMALL_BYTES
-        return p.kind.store(count) if is_wasteful and not is_lent else store
+        return storage.layout.store(count) if is_wasteful and not is_exported else store
     if (longer := allocation.extended(store, count, lanes)) is not None:
         return longer
-    other = p.kind.store(count)  # raises MemoryError if that is the cause
-    if is_lent:
+    other = storage.layout.store(count)  # raises MemoryError if that is the cause
+    if is_exported:
         raise BufferError(
-            f"these `{p.kind.name}` particles cannot grow to {count} where they lie, and a raw view keeps them from "
-            "moving. Delete the arrays that came from `blocks` or from a single particle, and take them again later."
+            f"these `{storage.layout.name}` particles cannot grow to {count} where they lie, and a raw view keeps them "
+            "from moving. Delete the arrays that came from `blocks` or from a single particle, and take them again "
+            "later."
         )
     return other
 
 
-def resize(p: Particles, count: object) -> None:
+def resize(storage: Storage, count: object) -> None:
     wanted = whole_number(count, "the number of particles")
-    Edit(p, min(wanted, len(p)), added=max(wanted - len(p), 0)).make()
+    Edit(storage, min(wanted, storage.count), added=max(wanted - storage.count, 0)).make()
 
 
-def append(p: Particles, new: Particles) -> None:
-    source = Place(new.residence.home(writes=False))
-    Edit(p, len(p), added=len(new)).make(source)
+def append(storage: Storage, new: Storage) -> None:
+    source = Place(new.host_memory(writes=False))
+    Edit(storage, storage.count, added=new.count).make(source)
 
 
-def remove(p: Particles, mask: object) -> None:
-    gone = one_each(mask, len(p), "b", "the mask of remove()")
+def remove(storage: Storage, mask: object) -> None:
+    gone = one_each(mask, storage.count, "b", "the mask of remove()")
     if gone.any():
-        Edit.without(p, gone).make()
+        Edit.without(storage, gone).make()
 
 
-def _reorder(p: Particles, order: Array) -> None:
-    """Through an array of structures, where a particle costs one or two cache misses, not one for each member."""
-    memory = _take_for_change(p)
-    with scratch(len(p), p.kind.dtype) as rows:
-        convert(p.kind, memory, rows, to_rows=True)
+def _reorder(storage: Storage, order: Array) -> None:
+    """Permute through an array of structures, where a particle costs two cache misses, not one for each member."""
+    memory = _take_for_change(storage)
+    with scratch(storage.count, storage.layout.dtype) as rows:
+        storage.layout.convert(memory, rows, to_rows=True)
 
         def gather() -> None:
-            p.kind.copier(Place(rows, picks=order), Place(memory), len(p))
-            p.residence.rearranged(p.residence.store, len(p), moved=True)
+            storage.layout.copy(Place(rows, picks=order), Place(memory), storage.count)
+            storage.rearranged(storage.store, storage.count, moved=True)
 
         uninterrupted(gather)
 
 
-def permute(p: Particles, order: object) -> None:
-    given = one_each(order, len(p), "iu", "the order of permute()")
-    start = f"the order of permute() must be a permutation of range({len(p)}), but"
-    if (wrong := first_outside(given, len(p))) is not None:
+def permute(storage: Storage, order: object) -> None:
+    given = one_each(order, storage.count, "iu", "the order of permute()")
+    start = f"the order of permute() must be a permutation of range({storage.count}), but"
+    if (wrong := first_outside(given, storage.count)) is not None:
         raise ValueError(f"{start} order[{wrong}] is {given[wrong]}.")
-    index, seen = given.astype(np.int64), np.zeros(len(p), bool)  # a copy, since it may be a view of the particles
+    index = given.astype(np.int64)  # a copy, since it may be a view of the particles
+    seen = np.zeros(storage.count, bool)
     seen[index] = True
     if not seen.all():
         raise ValueError(f"{start} it lacks {seen.argmin()}, and has another index twice.")
-    _reorder(p, index)
+    _reorder(storage, index)
 
 
-def sort(p: Particles, keys: object) -> Array:
-    order = stable_order(p.kind.library, one_each(keys, len(p), "biuf", "the keys of sort()"))
-    _reorder(p, order)
+def sort(storage: Storage, keys: object) -> Array:
+    order = stable_order(storage.layout.library, one_each(keys, storage.count, "biuf", "the keys of sort()"))
+    _reorder(storage, order)
     return order
 
 
-def bin_by(p: Particles, keys: object, cells: object) -> Array:
-    given = one_each(keys, len(p), "biuf", "the keys of bin()")
+def bin_by(storage: Storage, keys: object, cells: object) -> Array:
+    given = one_each(keys, storage.count, "biuf", "the keys of bin()")
     limit = MAX_CELLS if cells is None else whole_number(cells, "the number of cells")
     if limit > MAX_CELLS:
         raise ValueError(f"bin() takes at most {MAX_CELLS} cells, not {limit}.")
-    if len(p) and not limit:
-        raise ValueError(f"bin() has {len(p)} particles, so it needs at least one cell.")
+    if storage.count and not limit:
+        raise ValueError(f"bin() has {storage.count} particles, so it needs at least one cell.")
     if (wrong := first_outside(given, limit)) is not None:
         raise ValueError(f"the keys of bin() are cells, from 0 to {limit - 1}, but keys[{wrong}] is {given[wrong]}.")
     numbers = given.astype(np.int64, copy=False)
     counts = np.bincount(numbers, minlength=0 if cells is None else limit)
     offsets = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=offsets[1:])
-    _reorder(p, stable_order(p.kind.library, numbers))
+    _reorder(storage, stable_order(storage.layout.library, numbers))
     return offsets

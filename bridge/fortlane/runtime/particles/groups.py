@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,12 +13,15 @@ from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.memory import Array
 from fortlane.runtime.particles.previews import preview
 from fortlane.runtime.particles.proxies import Member, is_integer
-from fortlane.runtime.particles.residence import Residence
+from fortlane.runtime.particles.storage import Storage
 from fortlane.runtime.particles.swaps import Swappable
+from fortlane.runtime.public import Public
 
 
-class Group(Swappable):
-    """Members by name: of a container, of a nested type, or of some of the particles. `path` holds the indices."""
+class Group(Public, Swappable):
+    """The `members` of a container or of a nested type by name, for the particles that the indices in `path` pick."""
+
+    _public: ClassVar[tuple[str, ...]] = ("keys",)
 
     def __init__(self, members: dict[str, Member | Group], path: tuple[Any, ...] = ()) -> None:
         self._members: dict[str, Member | Group]
@@ -26,26 +29,26 @@ class Group(Swappable):
         vars(self).update(_members=members, _path=path)
 
     @property
-    def _residence(self) -> Residence:
-        residence: Residence = next(iter(self._members.values()))._residence
-        return residence
+    def _storage(self) -> Storage:
+        storage: Storage = next(iter(self._members.values()))._storage
+        return storage
 
     def keys(self) -> list[str]:
         return list(self._members)
 
     def is_one(self) -> bool:
-        """Whether it stands for a single particle."""
+        """Return whether it stands for a single particle."""
         return bool(self._path) and is_integer(self._path[-1]) and all(isinstance(k, slice) for k in self._path[:-1])
 
     def picked(self) -> int | None:
-        """How many particles it stands for, unless it is a single one."""
+        """Return how many particles it stands for, or None for a single one."""
         if self._path and is_integer(self._path[-1]):
             return None
         first = self[self.keys()[0]]
         return first.picked() if isinstance(first, Group) else len(first)
 
     def _as_rows(self) -> Group:
-        """A single particle as a range of one, whose members keep every bit."""
+        """Return a single particle as a range of one, whose members keep every bit."""
         if not self.is_one():
             return self
         *path, last = self._path
@@ -65,7 +68,7 @@ class Group(Swappable):
         part = Group(self._members, (*self._path, key))
         if isinstance(key, list | Member | np.ndarray) and np.ndim(key):
             # They are picked now, as in NumPy.
-            return self._residence.use(lambda: Group({name: part[name] for name in self._members}), False, key)
+            return self._storage.use(lambda: Group({name: part[name] for name in self._members}), False, key)
         part[self.keys()[0]]  # an index that is out of bounds fails here
         return part
 
@@ -77,7 +80,7 @@ class Group(Swappable):
             *path, last = self._path or (slice(None),)
             self._member(key, tuple(path))[last] = value
         else:
-            self._residence.use(lambda: uninterrupted(partial(self._assign, key, value)), True, key, value)
+            self._storage.use(lambda: uninterrupted(partial(self._assign, key, value)), True, key, value)
 
     def _assign(self, key: Any, value: Any) -> None:
         if is_integer(key):
@@ -109,12 +112,12 @@ class Group(Swappable):
         return f"<particle members {', '.join(self._members)}>"
 
     def leaves(self) -> dict[str, Any]:
-        """The members of intrinsic type, by their Fortran names."""
+        """Return the members of intrinsic type, by their Fortran names."""
         found: dict[str, Any] = {}
         for name in self._members:
             member = self[name]
             is_nested = isinstance(member, Group)
-            found |= {f"{name}%{key}": each for key, each in member.leaves().items()} if is_nested else {name: member}
+            found |= {f"{name}%{key}": leaf for key, leaf in member.leaves().items()} if is_nested else {name: member}
         return found
 
     def _repr_html_(self) -> str:

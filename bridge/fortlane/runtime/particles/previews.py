@@ -13,7 +13,7 @@ EDGE = 5
 
 
 def preview(title: str, members: Mapping[str, Any], count: int | None) -> str:
-    """Each member has `count` rows. With None they are the values of one particle."""
+    """Return HTML with `title` and the `members`, which have `count` rows, or with None are one particle's."""
     if count is None:
         return html(title, {"<Member": list(members), "<Value": list(map(_cell, members.values()))})
 

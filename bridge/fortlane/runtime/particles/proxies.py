@@ -18,11 +18,12 @@ from fortlane.runtime.data.codecs import Codec
 from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.memory import Array, read_only
 from fortlane.runtime.particles.previews import preview
-from fortlane.runtime.particles.residence import Residence
+from fortlane.runtime.particles.storage import Storage
 from fortlane.runtime.particles.swaps import Swappable
+from fortlane.runtime.public import Public
 
 ROWS_AT_ONCE = 1 << 16  # bounds the temporaries
-View = Callable[[Array], Array]
+Selector = Callable[[Array], Array]
 
 
 def is_integer(key: object) -> bool:
@@ -34,31 +35,33 @@ def require_within(rows: range | Array, count: int, what: str) -> None:
         raise IndexError(f"{what} was taken up to particle {last}, and the container now has {count}. Take it again.")
 
 
-class Member(NDArrayOperatorsMixin, Swappable):
-    """`view` gives (structure, lane, component...) of a container's store, wherever that is by then.
+class Member(Public, NDArrayOperatorsMixin, Swappable):
+    """A member of the particles `rows` of `storage`, or with None of all, however many they become.
 
-    `rows` are the particles that this proxy stands for. None is all of them, however many they become.
+    `view` selects (structure, lane, component...) from the container's store, wherever that is by then.
     """
 
-    def __init__(self, view: View, rows: range | Array | None, coder: Codec, name: str, residence: Residence) -> None:
-        stored = view(residence.store)
+    _public = ("dtype", "fill", "ndim", "shape", "size")
+
+    def __init__(self, view: Selector, rows: range | Array | None, coder: Codec, name: str, storage: Storage) -> None:
+        stored = view(storage.store)
         dtype = stored.dtype if coder.base == "character" else coder.dtype
         vars(self).update(_view=view, _chosen=rows, _coder=coder, _name=name, _title=f"the particle member {name}")
-        vars(self).update(_components=stored.shape[2:], ndim=stored.ndim - 1, dtype=dtype, _residence=residence)
-        vars(self).update(_count=residence.count, _moves=residence.moves)
+        vars(self).update(_components=stored.shape[2:], ndim=stored.ndim - 1, dtype=dtype, _storage=storage)
+        vars(self).update(_count=storage.count, _moves=storage.moves)
 
     @property
     def _stored(self) -> Array:
-        stored: Array = self._view(self._residence.store)
+        stored: Array = self._view(self._storage.store)
         return stored
 
     @property
     def _rows(self) -> range | Array:
         rows: range | Array | None = self._chosen
         if rows is None:
-            return range(self._residence.count)
-        if self._residence.count < self._count:
-            require_within(rows, self._residence.count, self._title)
+            return range(self._storage.count)
+        if self._storage.count < self._count:
+            require_within(rows, self._storage.count, self._title)
         return rows
 
     @property
@@ -70,10 +73,10 @@ class Member(NDArrayOperatorsMixin, Swappable):
         return math.prod(self.shape)
 
     def __len__(self) -> int:
-        return int(self._residence.count if self._chosen is None else len(self._chosen))
+        return int(self._storage.count if self._chosen is None else len(self._chosen))
 
     def _pieces(self) -> Iterator[tuple[slice, tuple[Any, Any], tuple[int, ...]]]:
-        """(rows of this proxy, the index of those in `stored`, the leading shape that the index gives)"""
+        """Yield slices of this proxy's rows, each with its index into the store and the leading shape that gives."""
         rows, lanes = self._rows, self._stored.shape[1]
         step = ROWS_AT_ONCE // lanes * lanes
         if not isinstance(rows, range) or rows.step != 1:
@@ -91,12 +94,12 @@ class Member(NDArrayOperatorsMixin, Swappable):
             row += count * live
 
     def _as_stored(self) -> Array:
-        """A copy with every bit, some of which Python's view of a string or a real(16) leaves out."""
-        values: Array = self._residence.use(self._read, False)
+        """Return a copy with every bit, some of which Python's view of a string or a real(16) leaves out."""
+        values: Array = self._storage.use(self._read, False)
         return values
 
     def _read(self) -> Array:
-        self._residence.home(writes=False)
+        self._storage.host_memory(writes=False)
         stored = self._stored
         values: Array = np.empty(self.shape, stored.dtype)
         for part, index, leading in self._pieces():
@@ -110,7 +113,7 @@ class Member(NDArrayOperatorsMixin, Swappable):
         return values if copy else read_only(values)
 
     def _require_unmoved(self) -> None:
-        if isinstance(self._chosen, np.ndarray) and self._moves != self._residence.moves:
+        if isinstance(self._chosen, np.ndarray) and self._moves != self._storage.moves:
             raise ValueError(f"{self._title} was picked before the particles changed places. Pick it again.")
 
     def _write(self, value: object) -> None:
@@ -123,8 +126,8 @@ class Member(NDArrayOperatorsMixin, Swappable):
         """Return a value as it would be stored, with this proxy's shape, and in memory that is not the container's."""
         given = self._accept(value)
         self._require_unmoved()
-        self._residence.home()
-        if np.may_share_memory(given, self._residence.store):
+        self._storage.host_memory()
+        if np.may_share_memory(given, self._storage.store):
             given = given.copy()
         try:
             return np.broadcast_to(given, self.shape)
@@ -163,7 +166,7 @@ class Member(NDArrayOperatorsMixin, Swappable):
             and self._rows == other._rows
         )
 
-    def _select(self, key: Any) -> Member | View | None:
+    def _select(self, key: Any) -> Member | Selector | None:
         """Return a proxy, or what finds one particle's values in a store. None if only a copy can express the key."""
         make_current(key)
         keys = [
@@ -186,15 +189,15 @@ class Member(NDArrayOperatorsMixin, Swappable):
             return self._part(view, _indices(self._rows)[first if first.size or first.dtype == bool else []])
         return None
 
-    def _one(self, view: View, index: Any, store: Array) -> Array:
+    def _one(self, view: Selector, index: Any, store: Array) -> Array:
         if not -len(self) <= index < len(self):
             raise IndexError(f"index {index} is out of bounds for {len(self)} particles")
         stored = view(store)
         one: Array = stored[*divmod(self._rows[index], stored.shape[1]), ...]
         return one
 
-    def _part(self, view: View, rows: range | Array | None) -> Member:
-        return Member(view, rows, self._coder, self._name, self._residence)
+    def _part(self, view: Selector, rows: range | Array | None) -> Member:
+        return Member(view, rows, self._coder, self._name, self._storage)
 
     def __getitem__(self, key: Any) -> Any:
         selected = self._select(key)
@@ -202,18 +205,18 @@ class Member(NDArrayOperatorsMixin, Swappable):
             return read_only(np.asarray(np.asarray(self)[key]))[()]
         if isinstance(selected, Member):
             return selected if isinstance(selected._rows, range) else Picked(selected, selected._as_stored())
-        residence, coder = self._residence, self._coder
-        if selected(residence.store).ndim:
-            row = residence.use(lambda: coder.expose(residence.lend(selected, is_single=True)), True)
+        storage, coder = self._storage, self._coder
+        if selected(storage.store).ndim:
+            row = storage.use(lambda: coder.expose(storage.export(selected, is_single=True)), True)
             return self._took(key, row) if is_integer(key) else row
-        return residence.use(lambda: coder.decode(selected(residence.home(writes=False)))[()], False)
+        return storage.use(lambda: coder.decode(selected(storage.host_memory(writes=False)))[()], False)
 
     def _frozen(self, rows: slice) -> Member:
         part = self._part(self._view, self._rows[rows])
         return Picked(part, part._as_stored())
 
     def __setitem__(self, key: Any, value: object) -> None:
-        self._residence.use(partial(self._assign, key, value), True, key, value)
+        self._storage.use(partial(self._assign, key, value), True, key, value)
 
     def _assign(self, key: Any, value: object) -> None:
         if is_integer(key):
@@ -227,10 +230,11 @@ class Member(NDArrayOperatorsMixin, Swappable):
             selected._write(value)
         else:
             given = self._accept(value)
-            selected(self._residence.home())[...] = given
+            selected(self._storage.host_memory())[...] = given
 
     def fill(self, value: object) -> None:
-        self._residence.use(partial(self._write, value), True, value)
+        """Assign `value` to all of it."""
+        self._storage.use(partial(self._write, value), True, value)
 
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *inputs: Any, out: tuple[Any, ...] = (), **kwargs: Any
@@ -238,7 +242,7 @@ class Member(NDArrayOperatorsMixin, Swappable):
         targets, others = inputs[:1] if method == "at" else out, (*inputs, *kwargs.values())
         make_current(targets, writes=True)
         apply = partial(self._apply, ufunc, method, inputs, out, kwargs)
-        if written := [target._residence for target in targets if isinstance(target, Member)]:
+        if written := [target._storage for target in targets if isinstance(target, Member)]:
             return written[0].use(lambda: uninterrupted(apply), True, *others, *targets)
         make_current(others)
         return apply()
@@ -268,7 +272,7 @@ class Member(NDArrayOperatorsMixin, Swappable):
         return result if not out else out[0] if len(out) == 1 else out
 
     def __getattr__(self, name: str) -> Any:
-        """Everything else that arrays have, from a read-only copy."""
+        """Return any other attribute that arrays have, from a read-only copy."""
         if name.startswith("_") or name in ("ctypes", "data", "flags", "setflags") or not hasattr(np.ndarray, name):
             raise AttributeError(f"{vars(self).get('_title')} has no `{name}`. numpy.array() gives a copy of it.")
         return getattr(np.asarray(self), name)
@@ -306,7 +310,7 @@ class Picked(Member):
 
     def __getitem__(self, key: Any) -> Any:
         values = self._values[key]
-        selected = self._select(key) if self._moves == self._residence.moves else None
+        selected = self._select(key) if self._moves == self._storage.moves else None
         if isinstance(selected, Member):
             return Picked(selected, values)
         return read_only(self._coder.decode(np.array(values)))[()]
@@ -319,12 +323,12 @@ class Picked(Member):
         if part is None:
             stored = live._read()[key]
         else:
-            stored = part._read() if isinstance(part, Member) else part(self._residence.store)
+            stored = part._read() if isinstance(part, Member) else part(self._storage.store)
         self._values[key] = stored
 
 
 def _is_piecewise(inputs: tuple[Any, ...], out: tuple[Any, ...]) -> bool:
-    """Whether a large update such as `+=` may go piece by piece, since no row of it reads another."""
+    """Return whether a large update such as `+=` may go piece by piece, since no row of it reads another."""
     target = out[0] if len(out) == 1 else None
     if not isinstance(target, Member) or len(target) <= ROWS_AT_ONCE or not isinstance(target._rows, range):
         return False

@@ -16,7 +16,7 @@ _free: list[Array] = []
 
 @contextmanager
 def scratch(count: int, dtype: np.dtype[Any]) -> Iterator[Array]:
-    """An array with any content."""
+    """Yield an array of `count` elements of `dtype`, with any content."""
     size = count * dtype.itemsize
     if size > KEPT_BYTES:
         yield np.empty(count, dtype)

@@ -15,7 +15,7 @@ _KINDS = {"b": "booleans", "iu": "integers", "biuf": "integers or reals"}
 
 
 def one_each(value: Any, count: int, kinds: str, what: str) -> Array:
-    """The value as an array with an element for each particle, of one of these kinds of dtype."""
+    """Return `value` as an array with an element for each of `count` particles, of one of these `kinds` of dtype."""
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError(f"{what} cannot be a masked array. Pass `.filled(...)`.")
     is_cupys = hasattr(value, "__cuda_array_interface__") and hasattr(value, "get")
@@ -30,7 +30,7 @@ def one_each(value: Any, count: int, kinds: str, what: str) -> Array:
 
 
 def first_outside(values: Array, limit: int) -> int | None:
-    """The place of the first value that is not one of 0 to `limit - 1`."""
+    """Return the place of the first of `values` that is not a whole number from 0 to `limit - 1`, or None."""
     if values.dtype.kind == "f":
         wrong = ~((values >= 0) & (values < np.float64(limit)) & (np.floor(values) == values))
         return int(wrong.argmax()) if wrong.any() else None
@@ -40,7 +40,7 @@ def first_outside(values: Array, limit: int) -> int | None:
 
 
 def stable_order(library: Library, keys: Array) -> Array:
-    """As `numpy.argsort(keys, kind="stable")`."""
+    """Return `numpy.argsort(keys, kind="stable")`, from the compiled sort of `library`."""
     if keys.itemsize > 8:  # the ranks of extended reals fit in 64 bits
         keys = np.unique(keys, return_inverse=True)[1]
     is_real, count = keys.dtype.kind == "f", len(keys)

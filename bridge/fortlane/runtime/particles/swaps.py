@@ -7,13 +7,13 @@ from weakref import ref
 
 
 class Swappable:
-    """Keeps the row that the first write of a swap replaces, for the second. It holds no view alive."""
+    """A sequence that keeps the row which the first write of a swap replaces, for the second. It holds no view."""
 
     _taken: tuple[tuple[int, ref[Any]], ...] = ()  # the last two rows that were read
     _kept: tuple[int, ref[Any], object] | None = None  # where a replaced row would go, its view, and its values
 
     def _frozen(self, rows: slice) -> object:
-        """The present values of these rows."""
+        """Return the present values of these rows."""
         raise NotImplementedError
 
     def _took(self, index: int, row: Any) -> Any:
@@ -21,7 +21,7 @@ class Swappable:
         return row
 
     def _to_write(self, index: int, value: object) -> tuple[int | slice, object]:
-        """What `self[index] = value` stands for."""
+        """Return the key and the value that `self[index] = value` stands for."""
         taken, kept, rows = self._taken, self._kept, slice(index, index + 1 or None)
         vars(self).update(_taken=(), _kept=None)
         if kept and value is not None and kept[0] == index and kept[1]() is value:

@@ -12,7 +12,8 @@ from typing import Literal
 
 from fortlane.abi.layouts import LoopCounters
 from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.profile.tables import Part, Shown, duration
+from fortlane.runtime.profile.tables import Displayed, Section, duration
+from fortlane.runtime.public import Public
 
 Activity = Literal["run", "convert", "transfer"]
 OUTSIDE = "(Python)"  # the row of the conversions that an access from Python caused
@@ -21,9 +22,13 @@ _IDLE = nullcontext()
 
 
 @dataclass
-class Row:
-    """One driver. Its seconds leave out the drivers and replacements that it calls. `ran` counts calls by back end."""
+class ProfileRow(Public):
+    """The record of one driver. Its seconds leave out the drivers and replacements that it calls."""
 
+    _public = (
+        "calls", "seconds", "backend", "ran", "notes",
+        "conversions", "conversion_seconds", "transfers", "transfer_seconds",
+    )  # fmt: skip
     name: str
     calls: int = 0
     seconds: float = 0.0
@@ -46,23 +51,29 @@ class Row:
 
 @dataclass
 class _Thread(threading.local):
-    rows: list[Row] = field(default_factory=list)  # of the calls in progress
-    booked: float = 0.0
+    rows: list[ProfileRow] = field(default_factory=list)  # of the calls in progress
+    recorded: float = 0.0
 
 
-class Profile(Shown, Mapping[str, Row]):
+class Profile(Displayed, Mapping[str, ProfileRow]):
     """The rows by name, the most costly first. It records inside a `with` block, and adds up over several."""
 
-    def __init__(self, library: Library) -> None:
-        self._library, self._rows, self._thread = library, dict[str, Row](), _Thread()
-        self._tally = library.counters
+    _public = ("elapsed", "get", "items", "keys", "migrate_next", "values")
+
+    def __init__(self, profiler: Profiler) -> None:
+        self._profiler, self._library, self._rows, self._thread = (
+            profiler,
+            profiler.library,
+            dict[str, ProfileRow](),
+            _Thread(),
+        )
         self._started = self.elapsed = 0.0
 
     def __enter__(self) -> Profile:
         with self._library:
-            if self._library.profile is not None:
+            if self._profiler.profile is not None:
                 raise RuntimeError("this library is being profiled already.")
-            self._library.profile = self
+            self._profiler.profile = self
             self._library.flags.watchers += 1
         self._started = time.perf_counter()
         return self
@@ -70,10 +81,10 @@ class Profile(Shown, Mapping[str, Row]):
     def __exit__(self, *exception: object) -> None:
         self.elapsed += time.perf_counter() - self._started
         with self._library:
-            self._library.profile = None
+            self._profiler.profile = None
             self._library.flags.watchers -= 1
 
-    def __getitem__(self, name: str) -> Row:
+    def __getitem__(self, name: str) -> ProfileRow:
         return self._rows[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -82,34 +93,34 @@ class Profile(Shown, Mapping[str, Row]):
     def __len__(self) -> int:
         return len(self._rows)
 
-    def _row(self, name: str) -> Row:
-        return self._rows.setdefault(name, Row(name))
+    def _row(self, name: str) -> ProfileRow:
+        return self._rows.setdefault(name, ProfileRow(name))
 
     @contextmanager
-    def call(self, name: str, how: str) -> Iterator[None]:
+    def _call(self, name: str, how: str) -> Iterator[None]:
         self._thread.rows.append(row := self._row(name))
         row.calls += 1
         try:
-            with self.span("run", how) if how else _IDLE:
+            with self._span("run", how) if how else _IDLE:
                 yield
         finally:
             self._thread.rows.pop()
 
     @contextmanager
-    def span(self, activity: Activity, how: str) -> Iterator[None]:
-        """A run with no `how` is one in Fortran, which tells what its loops did. The caller then holds the lock."""
-        thread, tally = self._thread, self._tally
+    def _span(self, activity: Activity, how: str) -> Iterator[None]:
+        """Record an activity. A run with no `how` is in Fortran, under the lock, whose counters say what ran."""
+        thread, counters = self._thread, self._library.counters
         row, asks = thread.rows[-1] if thread.rows else self._row(OUTSIDE), activity == "run" and not how
-        outer = _exchanged(tally, LoopCounters()) if asks else None
-        booked, started = thread.booked, time.perf_counter()
+        outer = _exchanged(counters, LoopCounters()) if asks else None
+        recorded, started = thread.recorded, time.perf_counter()
         try:
             yield
         finally:
-            own = time.perf_counter() - started - (thread.booked - booked)
-            thread.booked += own
+            own = time.perf_counter() - started - (thread.recorded - recorded)
+            thread.recorded += own
             if activity == "run":
                 row.seconds += own
-                row.ran[how if outer is None else _what_ran(_exchanged(tally, outer), row)] += 1
+                row.ran[how if outer is None else _what_ran(_exchanged(counters, outer), row)] += 1
             elif activity == "convert":
                 row.conversions, row.conversion_seconds = row.conversions + 1, row.conversion_seconds + own
             else:
@@ -120,7 +131,7 @@ class Profile(Shown, Mapping[str, Row]):
         """The most costly driver that ran serially, with the conversions that it caused."""
         return next((row.name for row in self.values() if any(how in SERIAL for how in row.ran)), None)
 
-    def _parts(self) -> list[Part]:
+    def _parts(self) -> list[Section]:
         rows, whole = list(self.values()), sum(row.total for row in self.values())
         columns = {
             "<Driver": [row.name for row in rows],
@@ -131,7 +142,7 @@ class Profile(Shown, Mapping[str, Row]):
             "Share": [f"{row.total / (whole or 1):.0%}" for row in rows],
             "<Back end": [row.backend for row in rows],
         }
-        lines: list[Part] = [columns] if rows else ["No driver was called."]
+        lines: list[Section] = [columns] if rows else ["No driver was called."]
         lines += [f"{row.name}: {note}." for row in rows for note in row.notes]
         if self.elapsed:
             lines.append(f"Outside these: {duration(max(self.elapsed - whole, 0))} of {duration(self.elapsed)}.")
@@ -142,32 +153,39 @@ def _counted(count: int, seconds: float) -> str:
     return f"{count:,} in {duration(seconds)}" if count else ""
 
 
-def _exchanged(tally: LoopCounters, new: LoopCounters) -> LoopCounters:
-    old = LoopCounters.from_buffer_copy(tally)
+def _exchanged(counters: LoopCounters, new: LoopCounters) -> LoopCounters:
+    old = LoopCounters.from_buffer_copy(counters)
     new.work, new.bytes = old.work, old.bytes  # these are `fortlane tune`'s to clear
-    memoryview(tally).cast("B")[:] = bytes(new)
+    memoryview(counters).cast("B")[:] = bytes(new)
     return old
 
 
-def _what_ran(tally: LoopCounters, row: Row) -> str:
-    row.team = max(row.team, tally.team)
-    if tally.unsafe:
+def _what_ran(counters: LoopCounters, row: ProfileRow) -> str:
+    row.team = max(row.team, counters.team)
+    if counters.unsafe:
         row.notes["a run-time check sent a loop to the serial original"] = None
-    if tally.small:
+    if counters.small:
         row.notes['"auto" found the original faster for a loop of this size'] = None
-    if tally.sorted:
+    if counters.sorted:
         row.notes["iterations were visited in the order of their gathers; sorted data would spare that"] = None
-    parallel = " and ".join(name for name in ("lanes", "threads") if getattr(tally, name))
-    team = f"{parallel} on {tally.team} thread{'s' * (tally.team > 1)}"
-    if tally.cuda:
+    parallel = " and ".join(name for name in ("lanes", "threads") if getattr(counters, name))
+    team = f"{parallel} on {counters.team} thread{'s' * (counters.team > 1)}"
+    if counters.cuda:
         parallel = team = f"cuda and {team}" if parallel else "cuda"
-    return "original" if not parallel else f"{team} and original" if tally.unsafe or tally.small else team
+    return "original" if not parallel else f"{team} and original" if counters.unsafe or counters.small else team
 
 
-def called(library: Library, name: str, how: str = "") -> AbstractContextManager[None]:
-    """What is spent inside goes to this row. With `how`, all of it counts as a run on that back end."""
-    return _IDLE if library.profile is None else library.profile.call(name, how)
+class Profiler:
+    """The recorder of one library's calls, whose time goes to `profile` while there is one."""
 
+    def __init__(self, library: Library) -> None:
+        self.library = library
+        self.profile: Profile | None = None
 
-def spent(library: Library, activity: Activity, how: str = "") -> AbstractContextManager[None]:
-    return _IDLE if library.profile is None else library.profile.span(activity, how)
+    def called(self, name: str, how: str = "") -> AbstractContextManager[None]:
+        """Return a context whose time goes to the row `name`. With `how`, all of it is a run on that back end."""
+        return _IDLE if self.profile is None else self.profile._call(name, how)
+
+    def spent(self, activity: Activity) -> AbstractContextManager[None]:
+        """Return a context whose time counts as `activity` of the call in progress."""
+        return _IDLE if self.profile is None else self.profile._span(activity, "")

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
+from fortlane.runtime.public import Public
+
 Columns = Mapping[str, Sequence[str]]
-Part = str | Columns  # a sentence or a table
+Section = str | Columns  # a sentence or a table
 
 
-class Shown:
+class Displayed(Public):
     """A report, whose `repr` is all of it."""
 
-    def _parts(self) -> Sequence[Part]:
+    def _parts(self) -> Sequence[Section]:
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -22,7 +24,7 @@ class Shown:
         return html(*self._parts())
 
 
-def html(*parts: Part) -> str:
+def html(*parts: Section) -> str:
     return "\n".join(
         f'<p style="white-space: pre-wrap">{escape(part)}</p>' if isinstance(part, str) else _html_table(part)
         for part in parts
@@ -43,7 +45,7 @@ def _html_table(columns: Columns) -> str:
 
 
 def table(columns: Columns) -> str:
-    """A heading that starts with `<` aligns its column to the left. Empty columns are left out."""
+    """Return `columns` as text, without the empty ones. A heading that starts with `<` aligns to the left."""
     shown = []
     for heading, cells in columns.items():
         texts = [heading.removeprefix("<"), *cells]

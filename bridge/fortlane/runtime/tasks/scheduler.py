@@ -17,8 +17,9 @@ from concurrent import futures
 from functools import partial
 from typing import Any, TypeVar
 
-from fortlane.runtime.library.registry import announce_tasks, libraries
-from fortlane.runtime.tasks.claims import Claim
+from fortlane.runtime.host.extension import opened, set_in_all
+from fortlane.runtime.public import Public
+from fortlane.runtime.tasks.access_sets import AccessSet
 from fortlane.runtime.tasks.workers import finishers, runners
 
 Result = TypeVar("Result")
@@ -29,21 +30,23 @@ pending: list[Task] = []
 _gate, _clock, _thread = threading.RLock(), itertools.count(), threading.local()
 
 
-class Task(futures.Future[Any]):
-    """One that depends on a failed task does not run, and fails alike, unless that error was seen before its submit."""
+class Task(Public, futures.Future[Any]):
+    """A submitted call. One that depends on a failed task fails alike, unless that error was seen before its submit."""
 
-    def __init__(self, work: Callable[[], Any], claim: Claim) -> None:
+    _public = ("add_done_callback", "cancel", "cancelled", "done", "exception", "result", "running")
+
+    def __init__(self, work: Callable[[], Any], accesses: AccessSet) -> None:
         super().__init__()
-        self._work, self._claim = work, claim
-        self._after = [each for each in pending if each._claim.conflicts(claim)]
+        self._work, self._accesses = work, accesses
+        self._after = [earlier for earlier in pending if earlier._accesses.conflicts(accesses)]
         self._causes: list[Task] = []  # the tasks whose errors ended it, which may be itself
-        self._born, self._seen = next(_clock), math.inf
+        self._submitted, self._seen = next(_clock), math.inf
         # Its followers start before the user's own callbacks run, which may wait for them.
         self._ended = ended = futures.Future[None]()
         self.add_done_callback(lambda _: ended.set_result(None))
 
     def cancel(self) -> bool:
-        """Later calls count on this one, as in the serial program."""
+        """Return False, since later calls count on this one, as in the serial program."""
         return False
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
@@ -63,14 +66,16 @@ class Task(futures.Future[Any]):
         return super().exception()
 
     def _start(self, _: object = None) -> None:
-        if running := next((each for each in reversed(self._after) if not each.done()), None):
+        if running := next((earlier for earlier in reversed(self._after) if not earlier.done()), None):
             running._ended.add_done_callback(self._start)
         elif not runners.take(self._run):  # the work must still be done
             self._run()
 
     def _run(self, here: bool = False) -> None:
         self.set_running_or_notify_cancel()
-        self._causes = list(dict.fromkeys(cause for each in self._after for cause in each._unseen(self._born)))
+        self._causes = list(
+            dict.fromkeys(cause for earlier in self._after for cause in earlier._unseen(self._submitted))
+        )
         result, error = None, self._causes[0]._error() if self._causes else None
         if not self._causes:
             try:
@@ -93,15 +98,15 @@ def run_admitted(work: Callable[[], Result]) -> Result:
         _thread.admitted = before
 
 
-def _has_turn() -> bool:
-    """Whether this thread is inside a task or a call. What it does there is a part of that."""
-    return getattr(_thread, "admitted", False) or any(each.glue.fortlane_holds_lock() for each in libraries())
+def has_turn() -> bool:
+    """Return whether this thread is inside a task or a call, so that what it does is a part of that."""
+    return getattr(_thread, "admitted", False) or any(library.glue.fortlane_holds_lock() for library in opened)
 
 
 def _prune() -> None:
     pending[:] = [task for task in pending if not task.done() or task._unseen()]
     if not pending:
-        announce_tasks(False)
+        set_in_all("has_tasks", False)
 
 
 def _await(tasks: list[Task], raises: bool) -> None:
@@ -110,20 +115,23 @@ def _await(tasks: list[Task], raises: bool) -> None:
         cause.result()
 
 
-def submit(work: Callable[[], Any], claim: Claim, here: bool) -> futures.Future[Any]:
-    """With `here`, this thread does the work before it returns."""
-    if _has_turn():
+def submit(work: Callable[[], Any], accesses: AccessSet, here: bool) -> futures.Future[Any]:
+    """Start `work` after the tasks that conflict with `accesses`. With `here`, do it on this thread, at once."""
+    if has_turn():
         done: futures.Future[Any] = futures.Future()
         done.set_result(work())
         return done
     with _gate:
         _prune()
         _await(pending[: -MAX_PENDING + 1], raises=True)
-        task, is_first = Task(work, claim), all(each.done() for each in pending)
+        task, is_first = Task(work, accesses), all(earlier.done() for earlier in pending)
         pending.append(task)
         try:
             if is_first:
-                announce_tasks(True)
+                set_in_all("has_tasks", True)  # from now on, the calls of all loads go through Python
+                for library in opened[:]:  # those that are under way in other threads end first
+                    library.glue.fortlane_lock()
+                    library.glue.fortlane_unlock()
             _await(task._after if here else [], raises=False)
         except BaseException:  # Ctrl-C: it has not started, and nothing depends on it
             pending.pop()
@@ -134,27 +142,23 @@ def submit(work: Callable[[], Any], claim: Claim, here: bool) -> futures.Future[
     return task
 
 
-def in_turn(claim: Claim, work: Callable[[], Result], raises: bool = True) -> Result:
+def in_turn(accesses: AccessSet, work: Callable[[], Result], raises: bool = True) -> Result:
     """Return `work()`, run after the tasks that conflict and before any new one. Raise an unseen error of theirs."""
-    if _has_turn():
+    if has_turn():
         return work()
     with _gate:
-        _await([task for task in pending if task._claim.conflicts(claim)], raises)
+        _await([task for task in pending if task._accesses.conflicts(accesses)], raises)
         _prune()
         return run_admitted(work)
 
 
-def wait(claim: Claim) -> None:
-    in_turn(claim, lambda: None)
-
-
 def _before_fork() -> None:
-    if pending and not _has_turn():
+    if pending and not has_turn():
         futures.wait(pending[:])
 
 
 def _in_child() -> None:
-    """It has none of the other threads."""
+    """Forget the tasks in a forked child, which has none of the other threads."""
     global _gate  # noqa: PLW0603
     _gate = threading.RLock()
     pending.clear()

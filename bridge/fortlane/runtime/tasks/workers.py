@@ -13,6 +13,8 @@ UNLIMITED_STACK = 1 << 29  # stands for `ulimit -s unlimited`, under which a new
 
 
 class Workers:
+    """A pool of at `most` so many threads, which a forked child starts afresh."""
+
     _sizing: threading.Lock  # the size for new threads is one setting of the whole process
 
     def __init__(self, most: int | None) -> None:

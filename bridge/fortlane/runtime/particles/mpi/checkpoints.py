@@ -8,20 +8,19 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fortlane.errors import CheckpointError
 from fortlane.extras import needs_extra
+from fortlane.runtime.access import make_current
 from fortlane.runtime.host.atomic_files import replacing
 from fortlane.runtime.memory import Array
-from fortlane.runtime.particles.copier import Place, leaf
-from fortlane.runtime.particles.locks import holding
+from fortlane.runtime.particles.layout import ParticleLayout, Place, leaf
+from fortlane.runtime.particles.locks import run_locked
 from fortlane.runtime.particles.mpi.ranks import Ranks, rank_in_world
-
-if TYPE_CHECKING:
-    from fortlane.runtime.particles.container import Particles, ParticleType
+from fortlane.runtime.particles.storage import Storage
 
 FORMAT, VERSION = "fortlane particles", 1
 PIECE_BYTES = 1 << 24  # of particles that are in memory twice
@@ -37,9 +36,9 @@ class Column(NamedTuple):
     shape: tuple[int, ...]
 
 
-def _columns(kind: ParticleType) -> list[Column]:
-    sample = np.zeros(1, kind.dtype)
-    views = {path: kind.in_fortran_order(sample, path) for path in kind.leaves}
+def _columns(layout: ParticleLayout) -> list[Column]:
+    sample = np.zeros(1, layout.dtype)
+    views = {path: layout.in_fortran_order(sample, path) for path in layout.leaves}
     return [Column("/".join(path), path, view.dtype, view.shape[1:]) for path, view in views.items()]
 
 
@@ -47,15 +46,15 @@ def _spelt(fortran_type: object, shape: tuple[int, ...]) -> str:
     return f"{fortran_type} of shape {shape}" if shape else str(fortran_type)
 
 
-def _rows_at_once(kind: ParticleType) -> tuple[int, int]:
-    """The particles in a chunk of the file, and in a piece, which is a whole number of chunks."""
-    widest = max(leaf(np.zeros(1, kind.dtype), path).nbytes for path in kind.leaves)
+def _rows_at_once(layout: ParticleLayout) -> tuple[int, int]:
+    """Return the particles in a chunk of the file, and in a piece, which is a whole number of chunks."""
+    widest = max(leaf(np.zeros(1, layout.dtype), path).nbytes for path in layout.leaves)
     chunk = max(CHUNK_BYTES // max(widest, 1), 1)
-    return chunk, chunk * max(PIECE_BYTES // (chunk * kind.dtype.itemsize), 1)
+    return chunk, chunk * max(PIECE_BYTES // (chunk * layout.dtype.itemsize), 1)
 
 
 def _agreed(path: str | os.PathLike[str], ranks: Ranks) -> str:
-    """Ranks that named different files would lose particles, or double them."""
+    """Return the path, once all ranks have named the same. Different files would lose particles, or double them."""
     with ranks.attempt():
         name = os.fsdecode(path)
     ranks.agree()
@@ -64,7 +63,7 @@ def _agreed(path: str | os.PathLike[str], ranks: Ranks) -> str:
 
 
 def _text(value: str) -> np.bytes_:
-    """A string of variable length would lie in a heap with no checksum, where damage makes HDF5 loop for ever."""
+    """Return a string of fixed length. Others lie in a heap with no checksum, where damage makes HDF5 hang."""
     return np.bytes_(value)
 
 
@@ -73,38 +72,38 @@ def _attribute(owner: Any, name: str, default: str = "") -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-def save(p: Particles, path: str | os.PathLike[str], comm: object) -> None:
-    """Rank 0 writes, and the others send it their particles piece by piece."""
+def save(storage: Storage, path: str | os.PathLike[str], comm: object) -> None:
+    """Write `storage` to `path`. Rank 0 of `comm` writes, and the others send it their particles piece by piece."""
     ranks = Ranks(comm, "save()")
 
     def in_turn() -> None:
         with ranks.attempt():  # a task that has failed raises here
-            p.residence.wait(writes=False)
-        holding({p.residence.guard: False}, partial(_save, p, _agreed(path, ranks), ranks))
+            make_current(storage, writes=False)
+        run_locked({storage.lock: False}, partial(_save, storage, _agreed(path, ranks), ranks))
 
     ranks.together(in_turn)
 
 
-def _save(p: Particles, path: str, ranks: Ranks) -> None:
-    kind, alone = p.kind, rank_in_world() if ranks.comm is None else None
-    counts, fingerprints = np.array(ranks.all_of((len(p), kind.fingerprint)), np.int64).T
-    ends, (_, piece) = counts.cumsum(), _rows_at_once(kind)
+def _save(storage: Storage, path: str, ranks: Ranks) -> None:
+    layout, alone = storage.layout, rank_in_world() if ranks.comm is None else None
+    counts, fingerprints = np.array(ranks.all_of((storage.count, layout.fingerprint)), np.int64).T
+    ends, (_, piece) = counts.cumsum(), _rows_at_once(layout)
     with ExitStack() as files:
         with ranks.attempt():
-            ranks.require_one_type(kind.name, fingerprints)
-            memory, rows = p.residence.home(writes=False), np.zeros(min(len(p), piece), kind.dtype)
+            ranks.require_one_type(layout.name, fingerprints)
+            memory, rows = storage.host_memory(writes=False), np.zeros(min(storage.count, piece), layout.dtype)
             if ranks.rank == 0:
-                datasets = files.enter_context(_new_file(path, kind, counts, alone))
+                datasets = files.enter_context(_new_file(path, layout, counts, alone))
         ranks.agree()
         for start in range(0, ends[-1], piece):
-            first, last = (np.clip(each, start, start + piece) for each in (ends - counts, ends))
-            mine, done = last[ranks.rank] - first[ranks.rank], first[ranks.rank] - (ends[ranks.rank] - len(p))
-            kind.copier(Place(memory, int(done)), Place(rows), int(mine))
+            first, last = (np.clip(bound, start, start + piece) for bound in (ends - counts, ends))
+            mine, done = last[ranks.rank] - first[ranks.rank], first[ranks.rank] - (ends[ranks.rank] - storage.count)
+            layout.copy(Place(memory, int(done)), Place(rows), int(mine))
             gathered = ranks.gathered(rows[:mine], last - first)
             with ranks.attempt():
                 if ranks.rank == 0 and not ranks.has_failed:
                     for member, dataset in datasets.items():
-                        values = np.ascontiguousarray(kind.in_fortran_order(gathered, member))
+                        values = np.ascontiguousarray(layout.in_fortran_order(gathered, member))
                         dataset[start : start + len(values)] = values
         ranks.agree()
         with ranks.attempt():
@@ -113,12 +112,14 @@ def _save(p: Particles, path: str, ranks: Ranks) -> None:
 
 
 @contextmanager
-def _new_file(path: str, kind: ParticleType, counts: Array, alone: int | None) -> Iterator[dict[tuple[str, ...], Any]]:
-    """`alone` is the rank that saves with no communicator, among others that might take the same path."""
+def _new_file(
+    path: str, layout: ParticleLayout, counts: Array, alone: int | None
+) -> Iterator[dict[tuple[str, ...], Any]]:
+    """Yield the datasets of a new checkpoint. `alone` is this rank, if it is one of several with no communicator."""
     with needs_extra("hdf5", "save()"):
         import h5py
 
-    def spare_other_ranks(old: Path) -> None:
+    def protect_other_ranks(old: Path) -> None:
         owner = alone
         with suppress(OSError), _opened(old) as file:
             owner = file.attrs.get("lone_rank", alone)
@@ -129,20 +130,20 @@ def _new_file(path: str, kind: ParticleType, counts: Array, alone: int | None) -
             )
 
     total, datasets = int(counts.sum()), {}
-    chunk = min(_rows_at_once(kind)[0], total)
+    chunk = min(_rows_at_once(layout)[0], total)
     # From HDF5 1.10 on, the index of the chunks has checksums too. Without them, damage turns a chunk into zeros.
     with (
         _naming_the_cause(path),
-        replacing(path, None if alone is None else spare_other_ranks) as new,
+        replacing(path, None if alone is None else protect_other_ranks) as new,
         h5py.File(new, "w", libver=("v110", "v110"), locking=False, rdcc_nbytes=0) as file,
     ):
-        file.attrs.update(format=_text(FORMAT), format_version=VERSION, particles=_text(kind.name))
+        file.attrs.update(format=_text(FORMAT), format_version=VERSION, particles=_text(layout.name))
         file.attrs.update(count=total, rank_counts=counts, **({} if alone is None else {"lone_rank": alone}))
-        for column in _columns(kind):
+        for column in _columns(layout):
             shape = (total, *column.shape)
             checked = {"chunks": (chunk, *column.shape), "fletcher32": True} if all(shape) else {}
             datasets[column.path] = file.create_dataset(column.name, shape, column.dtype, **checked)
-            datasets[column.path].attrs["fortran_type"] = _text(kind.fortran_types[column.path])
+            datasets[column.path].attrs["fortran_type"] = _text(layout.fortran_types[column.path])
         yield datasets
 
 
@@ -175,18 +176,18 @@ def _opened(path: str | Path) -> Any:
     return h5py.File(path, "r", locking=True)
 
 
-def load(kind: ParticleType, path: str | os.PathLike[str], comm: object) -> Particles:
-    """Each rank reads its own part."""
+def load(layout: ParticleLayout, path: str | os.PathLike[str], comm: object) -> Storage:
+    """Return the particles of `layout` in the file `path`. Each rank of `comm` reads its own part."""
     ranks = Ranks(comm, "load()")
-    return ranks.together(lambda: _load(kind, _agreed(path, ranks), ranks))
+    return ranks.together(lambda: _load(layout, _agreed(path, ranks), ranks))
 
 
-def _load(kind: ParticleType, path: str, ranks: Ranks) -> Particles:
+def _load(layout: ParticleLayout, path: str, ranks: Ranks) -> Storage:
     with ranks.attempt():
         open(path, "rb").close()  # for the usual errors, where there is no such file
         try:
             with _opened(path) as file:
-                p = _read(kind, file, ranks)
+                storage = _read(layout, file, ranks)
         except (OSError, KeyError, RuntimeError) as error:
             if "already open for write" in str(error):
                 cause = f"{path} is open for writing in another program, or was when that program was killed."
@@ -196,29 +197,29 @@ def _load(kind: ParticleType, path: str, ranks: Ranks) -> Particles:
             cause = f"{path} is truncated, damaged or not a checkpoint: {error}"
             raise CheckpointError(cause, remedy="Restart from another checkpoint.") from None
     ranks.agree()
-    return p
+    return storage
 
 
-def _read(kind: ParticleType, file: Any, ranks: Ranks) -> Particles:
+def _read(layout: ParticleLayout, file: Any, ranks: Ranks) -> Storage:
     counts = _saved_counts(file)
-    total, columns = int(counts.sum()), _columns(kind)
-    _check_members(kind, columns, file, total)
+    total, columns = int(counts.sum()), _columns(layout)
+    _check_members(layout, columns, file, total)
     if len(counts) == ranks.size:
         first, last = int(counts[: ranks.rank].sum()), int(counts[: ranks.rank + 1].sum())
     else:
         first, last = (total * rank // ranks.size for rank in (ranks.rank, ranks.rank + 1))
-    p, (_, piece) = kind(last - first), _rows_at_once(kind)
-    rows = np.zeros(min(len(p), piece), kind.dtype)
+    storage, (_, piece) = Storage(layout, last - first), _rows_at_once(layout)
+    rows = np.zeros(min(storage.count, piece), layout.dtype)
     for start in range(first, last, piece):
         some = rows[: min(piece, last - start)]
         for column in columns:
-            kind.in_fortran_order(some, column.path)[...] = file[column.name][start : start + len(some)]
-        kind.copier(Place(rows), Place(p.residence.home(), start - first), len(some))
-    return p
+            layout.in_fortran_order(some, column.path)[...] = file[column.name][start : start + len(some)]
+        layout.copy(Place(rows), Place(storage.host_memory(), start - first), len(some))
+    return storage
 
 
 def _saved_counts(file: Any) -> Array:
-    """The particles that each rank saved."""
+    """Return how many particles each rank saved."""
     version = file.attrs.get("format_version")
     if _attribute(file, "format") != FORMAT:
         raise CheckpointError(f"{file.filename} is an HDF5 file, but not a checkpoint that save() has written.")
@@ -231,16 +232,16 @@ def _saved_counts(file: Any) -> Array:
     return counts
 
 
-def _check_members(kind: ParticleType, columns: list[Column], file: Any, total: int) -> None:
+def _check_members(layout: ParticleLayout, columns: list[Column], file: Any, total: int) -> None:
     saved: dict[str, Any] = {}
-    file.visititems(lambda name, each: saved.update({name: each} if hasattr(each, "dtype") else {}))
-    changes = [f"`{name}` is only in the file" for name in sorted(saved.keys() - {each.name for each in columns})]
+    file.visititems(lambda name, item: saved.update({name: item} if hasattr(item, "dtype") else {}))
+    changes = [f"`{name}` is only in the file" for name in sorted(saved.keys() - {column.name for column in columns})]
     for name, path, dtype, shape in columns:
         if (dataset := saved.get(name)) is None:
             changes.append(f"`{name}` is not in the file")
             continue
-        declared = _attribute(dataset, "fortran_type", kind.fortran_types[path])
-        was, now = _spelt(declared, dataset.shape[1:]), _spelt(kind.fortran_types[path], shape)
+        declared = _attribute(dataset, "fortran_type", layout.fortran_types[path])
+        was, now = _spelt(declared, dataset.shape[1:]), _spelt(layout.fortran_types[path], shape)
         if was != now:
             changes.append(f"`{name}` was {was}, and is now {now}")
         elif dataset.dtype.newbyteorder("=") != dtype:
@@ -249,5 +250,5 @@ def _check_members(kind: ParticleType, columns: list[Column], file: Any, total: 
             cause = f"{file.filename} is damaged: `{name}` has shape {dataset.shape}, for {total} particles."
             raise CheckpointError(cause)
     if changes:
-        cause = f"{file.filename} was saved with another type than that of `{kind.name}`: {'; '.join(changes)}."
+        cause = f"{file.filename} was saved with another type than that of `{layout.name}`: {'; '.join(changes)}."
         raise CheckpointError(cause, remedy="Load it with the type that saved it, or read its members with h5py.")

@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 
 def rank_in_world() -> int | None:
-    """None unless mpi4py is running on several ranks."""
+    """Return this process's rank, or None unless mpi4py is running on several ranks."""
     mpi = sys.modules.get("mpi4py.MPI")
     if mpi and mpi.Is_initialized() and not mpi.Is_finalized() and mpi.COMM_WORLD.size > 1:
         return int(mpi.COMM_WORLD.rank)
@@ -26,7 +26,7 @@ def rank_in_world() -> int | None:
 
 
 class Ranks:
-    """With no communicator, this process alone. `user` names the operation in messages."""
+    """The ranks of `comm`, or with None this process alone. `user` names the operation in messages."""
 
     def __init__(self, comm: Any, user: str) -> None:
         self.comm, self.rank, self.size, self._user = comm, 0, 1, user
@@ -55,14 +55,14 @@ class Ranks:
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """Keeps an exception for `agree`, so that this rank still meets the others."""
+        """Keep an exception of the block for `agree`, so that this rank still meets the others."""
         try:
             yield
         except Exception as error:
             self._failure = self._failure or error
 
     def agree(self) -> None:
-        """If any rank has failed, all raise: each its own exception, or else that of the first such rank."""
+        """Raise on all ranks if any has failed: on each its own exception, or else that of the first such rank."""
         failure, self._failure = self._failure, None
         if self.size > 1:
             first = np.array(self.rank if failure else self.size, np.int64)
@@ -78,9 +78,9 @@ class Ranks:
             raise TypeError(f"{self._user} needs one type of particle on all ranks, and `{name}` is not that of all.")
 
     def require_same(self, value: object, what: str) -> None:
-        """All ranks call it, and all raise."""
+        """Raise ValueError about `what` on all ranks, unless all have given the same `value`."""
         seen = self.all_of(value)
-        if other := next((rank for rank, each in enumerate(seen) if each != seen[0]), None):
+        if other := next((rank for rank, theirs in enumerate(seen) if theirs != seen[0]), None):
             found = f"rank 0 has {seen[0]}, and rank {other} has {seen[other]}"
             raise ValueError(f"{self._user} needs the same {what}, but {found}.")
 
@@ -88,7 +88,7 @@ class Ranks:
         return [value] if self.size == 1 else list(self.comm.allgather(value))
 
     def transposed(self, words: Array) -> Array:
-        """Row `r` goes to rank `r`, and row `r` of the result comes from it."""
+        """Send row `r` of `words` to rank `r`, and return the rows that arrive, in the order of their ranks."""
         result = words.copy()
         if self.size > 1:
             self.comm.Alltoall(words, result)
@@ -96,7 +96,7 @@ class Ranks:
 
     @contextmanager
     def _element(self, rows: Array) -> Iterator[Any]:
-        """MPI's counts have 32 bits, so they count particles and not bytes."""
+        """Yield the MPI datatype of one particle. MPI's counts have 32 bits, so they cannot count bytes."""
         element = self._mpi.BYTE.Create_contiguous(rows.itemsize).Commit()
         try:
             yield element
@@ -104,13 +104,13 @@ class Ranks:
             element.Free()
 
     def exchange(self, sent: Array, sent_counts: Array, received: Array, received_counts: Array) -> None:
-        """Both arrays are in the order of the ranks. No rank sends to itself."""
+        """Send `sent` and fill `received`, each in the order of the ranks, with these counts for each rank."""
         if self.size > 1:
             with self._element(sent) as element:
                 self.comm.Alltoallv(_message(sent, sent_counts, element), _message(received, received_counts, element))
 
     def gathered(self, rows: Array, counts: Array) -> Array:
-        """On rank 0, the rows of all."""
+        """Return the `rows` of all ranks on rank 0. `counts` says how many each has."""
         if self.size == 1:
             return rows
         whole = np.empty(counts.sum() if self.rank == 0 else 0, rows.dtype)
@@ -125,10 +125,10 @@ def _message(rows: Array, counts: Array, element: Any) -> list[Any]:
 
 
 def _for_others(error: Exception, rank: int) -> Exception:
-    """A like exception that names the rank, and is sure to survive pickling."""
+    """Return a similar exception that names the rank, and is sure to survive pickling."""
     if isinstance(error, Error):
         return type(error)(f"on rank {rank}: {error.cause}", error.at, error.remedy)
-    kind = next(each for each in type(error).__mro__ if each.__module__ == "builtins")
+    kind = next(base for base in type(error).__mro__ if base.__module__ == "builtins")
     try:
         like: Exception = kind(f"on rank {rank}: {error}")
     except TypeError:  # its constructor wants more than a message
