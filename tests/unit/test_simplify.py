@@ -9,12 +9,29 @@ from fortlane.compiler.fortran_text.dump import dump
 from fortlane.compiler.ir import Assign, Block, Call, Do, If, Label
 from fortlane.compiler.ir.check import check_ir
 from fortlane.compiler.ir.statements import ScalarStmt
-from fortlane.compiler.ir.walk import mentioned, statements
+from fortlane.compiler.ir.walk import declared, mentioned, statements
 from fortlane.compiler.scalarise.scalar_replacement import simplify_and_split, split_scratch
 from fortlane.compiler.scalarise.simplify import MAX_TRIPS, simplify
 from unit.interpreter import Invalid, Machine, filled
 from unit.random_programs import INDICES, SCALARS, n, out, part, program, record, work, x, y
-from unit.support import AT, add, at, block, declare, do, invoke, leave, let, member, mul, op, seeded, when
+from unit.support import (
+    AT,
+    add,
+    at,
+    block,
+    declare,
+    do,
+    invoke,
+    leave,
+    let,
+    lift,
+    member,
+    mul,
+    op,
+    seeded,
+    temporary,
+    when,
+)
 
 t, u, v = SCALARS
 j = INDICES[0]
@@ -122,6 +139,15 @@ def test_constants_and_copies_are_propagated_and_decide_branches():
 def test_a_copy_is_forgotten_when_its_source_changes():
     body = (let(t, x), let(x, n), let(y, t))
     assert stores(simplify(body)) == stores(body)
+
+
+@pytest.mark.parametrize(("size", "bound"), [(3, 3), (x, t)])
+def test_the_bound_of_an_array_becomes_a_constant_but_never_a_variable_that_may_change(size, bound):
+    array = temporary("automatic", t)
+    after = simplify((let(t, size), declare(array), let(x, 1), let(at(array, n), 0), let(y, at(array, n))))
+    (resized,) = declared(after)
+    assert resized.dims[0].upper == lift(bound)
+    assert resized in mentioned(after)
 
 
 def test_a_call_may_change_the_scratch_that_it_is_given():
