@@ -17,7 +17,7 @@ from unit.support import ENTRY, add, affine, at, declare, do, let, mul, op, seed
 
 def guard_of(loop, array, bounds_are_given=True):
     accesses = Accesses(loop.body, {array}, loop.index).by_path[array,]
-    return Dependence(loop, bounds_are_given).all_apart(accesses)[0]
+    return Dependence(loop, bounds_are_given).independence(accesses)[0]
 
 
 def copy(target, source):
@@ -37,7 +37,7 @@ def test_a_true_guard_rules_out_conflicts_and_many_runs_without_one_get_it():
         loop, is_outermost = subscripted_loop(rng), seed % 2 == 0
         found = Accesses(loop.body, {a, grid}, i).by_path
         ((path, accesses),) = found.items()
-        guard, _ = Dependence(loop, is_outermost).all_apart(accesses)
+        guard, _ = Dependence(loop, is_outermost).independence(accesses)
         for run in runs(loop, rng, 3):
             is_accepted, conflicts = run.at_start(guard, is_outermost), run.conflicts(path)
             assert not (is_accepted and conflicts), f"seed {seed}: {conflicts} with {run.values}\n{dump((loop,))}"

@@ -1,1 +1,1 @@
-"""Facts about scalar code that several passes need: symbolic subscripts, accesses and liveness."""
+"""Facts about scalar code that several passes need, such as accesses, dependences, liveness, roles and cost."""

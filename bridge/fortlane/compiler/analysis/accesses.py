@@ -28,17 +28,17 @@ from fortlane.compiler.ir import (
     ref,
 )
 from fortlane.compiler.ir.shapes import all_bounds, has_unknown_size
-from fortlane.compiler.ir.walk import inputs, loads, map_children, variables, written
+from fortlane.compiler.ir.walk import loads_of, map_children, variables, written
 
 Defined = dict[Path, Region]
 
 
 @dataclass(frozen=True, eq=False)
-class Inner:
-    """A loop around an access. `symbol` stands for its index."""
+class InnerLoop:
+    """A loop within the iteration, with its bounds as polynomials."""
 
     loop: Do
-    symbol: Expr
+    symbol: Expr  # the atom that stands for its index in subscripts
     first: Poly
     last: Poly
     step: int | None
@@ -46,17 +46,19 @@ class Inner:
 
 @dataclass(frozen=True, eq=False)
 class Access:
+    """One read or write of a variable."""
+
     ref: Ref
     stmt: Stmt
     is_write: bool
     subscripts: tuple[Poly, ...]
-    loops: tuple[Inner, ...]
+    loops: tuple[InnerLoop, ...]  # the loops around it, the outermost first
     defined: Region  # what this iteration has certainly written by then
 
     def span(self, subscript: Poly, assumed: list[Poly] | None = None) -> Span | None:
-        """The least and greatest value of a subscript over the inner loops.
+        """Return the least and greatest value of a subscript over the inner loops, or None if they are unknown.
 
-        A slope that is no constant is added to `assumed`, if given, and taken to be non-negative.
+        A slope that is not a constant is added to `assumed`, if that is given, and taken to be non-negative.
         """
         ends = [subscript, subscript]
         for inner in reversed(self.loops):
@@ -76,10 +78,10 @@ class Access:
         if len(declared := declared_box(self.ref)) != len(self.subscripts):
             return declared
         spans = [self.span(subscript) for subscript in self.subscripts]
-        exact = [
-            span if span and not any(map(is_unknown, (*span[0].atoms, *span[1].atoms))) else None for span in spans
-        ]
-        return tuple(span or whole for span, whole in zip(exact, declared, strict=True))
+        return tuple(
+            span if span and not any(map(is_unknown, (*span[0].atoms, *span[1].atoms))) else whole
+            for span, whole in zip(spans, declared, strict=True)
+        )
 
     @property
     def is_covered(self) -> bool:
@@ -91,8 +93,13 @@ class Access:
             return True
         return not has_unknown_size(self.ref.root) and covers(self.defined, declared_box(self.ref))
 
+    @property
+    def is_exposed(self) -> bool:
+        """Whether it is an upward-exposed read: one that may see a value from before this iteration."""
+        return not self.is_write and not self.is_covered
+
     def may_follow(self, accesses: Sequence[Access]) -> bool:
-        """Whether a write may come before it. `accesses` holds those to its variable, in the order of the text."""
+        """Return whether a write of the iteration may precede it, among all accesses to its variable in text order."""
         place = accesses.index(self)
         earlier = (*accesses[:place], *(other for other in accesses[place:] if set(other.loops) & set(self.loops)))
         writes = (other for other in earlier if other.is_write and other.stmt is not self.stmt)
@@ -104,7 +111,7 @@ def declared_box(element: Ref) -> Box:
 
 
 def is_unknown(atom: Expr) -> bool:
-    """Whether an atom stands for a value that is computed within the iteration."""
+    """Return whether an atom stands for a value that is computed within the iteration."""
     return isinstance(atom, Ref) and atom.root.origin is Origin.SYMBOL
 
 
@@ -114,16 +121,16 @@ def _symbol(name: str) -> Poly:
 
 @dataclass
 class _State:
-    values: dict[Variable, Poly] = field(default_factory=dict)  # for other types than integers, just a version
-    defined: Defined = field(default_factory=dict)
-    provided: dict[tuple[object, bool], Defined] = field(default_factory=dict)  # more, if a test came out so
+    values: dict[Variable, Poly] = field(default_factory=dict)  # a value that is no integer is only a version
+    defined: Defined = field(default_factory=dict)  # the elements that are certainly written
+    provided: dict[tuple[object, bool], Defined] = field(default_factory=dict)  # more of those, by a test's outcome
 
     def copy(self) -> _State:
         return _State(dict(self.values), dict(self.defined), dict(self.provided))
 
 
 class Accesses(Forward[_State]):
-    """The accesses to the `tracked` variables, by path. `rising` variables only grow, and keep their least value."""
+    """A body's accesses to the `tracked` variables. A `rising` variable only grows, and stands for its least value."""
 
     def __init__(
         self,
@@ -134,17 +141,13 @@ class Accesses(Forward[_State]):
     ) -> None:
         super().__init__()
         self.by_path: dict[Path, list[Access]] = defaultdict(list)
-        self.inner: dict[Do, Inner] = {}
+        self.inner: dict[Do, InnerLoop] = {}
         self._tracked, self._rising, self._index = tracked, rising, index
         self._changing = written(body)
-        self._loops: tuple[Inner, ...] = ()
-        start = _State(
-            {
-                variable: Poly.atom(ref(variable)) if variable in rising else _symbol(variable.name)
-                for variable in self._changing
-            }
-        )
-        end = self.sequence(body, start)
+        self._loops: tuple[InnerLoop, ...] = ()
+        start = {variable: _symbol(variable.name) for variable in self._changing}
+        start |= {variable: Poly.atom(ref(variable)) for variable in self._changing if variable in rising}
+        end = self.sequence(body, _State(start))
         self.defined_at_end: Defined = end.defined if end else {}
 
     def _value(self, expr: Expr, state: _State) -> Poly:
@@ -157,32 +160,29 @@ class Accesses(Forward[_State]):
         return polynomial_of_leaves(expr, leaf) if self._rises_with_counters(expr, state) else _symbol("value")
 
     def _rises_with_counters(self, expr: Expr, state: _State) -> bool:
-        """Whether the least values of the rising variables give the least value of an expression."""
+        """Return whether the least values of the rising variables give the least value of an expression."""
         counters = {ref(counter) for counter in self._rising}
         values = ((variable, state.values.get(variable)) for variable in (variables(expr) if counters else ()))
-        lines = (
-            polynomial(expr).linear(ref(variable))
-            for variable, value in values
-            if value and counters & set(value.atoms)
-        )
-        return all(line and line[0].constant is not None and line[0].constant >= 0 for line in lines)
+        counted = (variable for variable, value in values if value and counters & set(value.atoms))
+        slopes = (polynomial(expr).slope(ref(variable)) for variable in counted)
+        return all(slope is not None and slope >= 0 for slope in slopes)
 
     def _invariant(self, expr: Expr, state: _State) -> Expr | None:
-        """The expression in terms of variables that no iteration changes, if it can be put so."""
+        """Return an expression in terms of variables that no iteration changes, or None if it cannot be put so."""
         moving = self._changing | {self._index}
         if not variables(expr) & moving:
             return expr
         if isinstance(expr, Ref) and expr.root in moving:
             return None
 
-        def child(expr: Expr) -> Expr:
-            value = self._value(expr, state) if expr.type.base == "integer" and not expr.rank else None
-            return expr if value is None or any(map(is_unknown, value.atoms)) else value.expression(expr.type)
+        def child(operand: Expr) -> Expr:
+            value = self._value(operand, state) if operand.type.base == "integer" and not operand.rank else None
+            return operand if value is None or any(map(is_unknown, value.atoms)) else value.expression(operand.type)
 
         settled = map_children(expr, child)
         return None if variables(settled) & moving else settled
 
-    def _note(self, element: Ref, stmt: Stmt, is_write: bool, state: _State) -> None:
+    def _record(self, element: Ref, stmt: Stmt, is_write: bool, state: _State) -> None:
         if element.root in self._tracked:
             subscripts = tuple(self._value(subscript, state) for subscript in element.indices)
             before = state.defined.get(element.path, frozenset())
@@ -191,14 +191,14 @@ class Accesses(Forward[_State]):
                 state.defined[element.path] = before | {point(subscripts)}
 
     def transfer(self, stmt: Stmt, state: _State) -> _State:
-        for element in (found for expr in inputs(stmt) for found in loads(expr)):
-            self._note(element, stmt, False, state)
+        for element in loads_of(stmt):
+            self._record(element, stmt, False, state)
         if isinstance(stmt, Assign):
             target = stmt.target
             exact = target.type.base == stmt.value.type.base == "integer" and target == ref(target.root)
             exact = exact and stmt.value.type.kind <= max(target.type.kind, INTEGER.kind)
             value = self._value(stmt.value, state) if exact else _symbol(target.root.name)
-            self._note(target, stmt, True, state)
+            self._record(target, stmt, True, state)
             state.values[target.root] = value
         elif isinstance(stmt, Call):
             state.values.update((variable, _symbol(variable.name)) for variable in written([stmt]))
@@ -215,35 +215,31 @@ class Accesses(Forward[_State]):
             for path, region in state.provided.get((test, outcome), {}).items():
                 start.defined[path] = start.defined.get(path, frozenset()) | region
             ends[outcome] = self.sequence(body, start)
-        facts: dict[tuple[object, bool], Defined] = {
-            (test, outcome): dict(end.defined) for outcome, end in ends.items() if end
-        }
         joined = self.join(ends.values())
         if joined:
-            joined.provided.update(facts)
+            joined.provided.update(((test, outcome), dict(end.defined)) for outcome, end in ends.items() if end)
         return joined
 
-    def _blurred(self, state: _State, loop: Stmt) -> _State:
-        """The state at the top of any trip."""
-        blurred = state.copy()
-        blurred.values.update(
-            (variable, _symbol(variable.name)) for variable in written([loop]) if variable not in self._rising
-        )
-        return blurred
+    def _widened(self, state: _State, loop: Stmt) -> _State:
+        """Return the state at the top of any trip of a loop, in which all that the loop writes is unknown."""
+        widened = state.copy()
+        changed = written([loop]).difference(self._rising)
+        widened.values.update((variable, _symbol(variable.name)) for variable in changed)
+        return widened
 
     def loop(self, loop: Do | Repeat, state: _State) -> _State | None:
         """Visit the body once, with unknown values for all that it changes."""
         if isinstance(loop, Repeat):
-            self.sequence(loop.body, self._blurred(state, loop))
+            self.sequence(loop.body, self._widened(state, loop))
             return None
-        first, last, step = (self._value(bound, state) for bound in (loop.first, loop.last, loop.step))
-        self._note(ref(loop.index), loop, True, state)
-        top = self._blurred(state, loop)
-        inner = self.inner[loop] = Inner(loop, top.values[loop.index].atoms[0], first, last, step.constant)
+        first, last, step = (self._value(bound, state) for bound in loop.bounds)
+        self._record(ref(loop.index), loop, True, state)
+        top = self._widened(state, loop)
+        inner = self.inner[loop] = InnerLoop(loop, top.values[loop.index].atoms[0], first, last, step.constant)
         outer, self._loops = self._loops, (*self._loops, inner)
         end = self.sequence(loop.body, top)
         self._loops = outer
-        after = self._blurred(state, loop)
+        after = self._widened(state, loop)
         known = {atom for value in state.values.values() for atom in value.atoms}
         for path, region in end.defined.items() if end else ():
             before = state.defined.get(path, frozenset())
@@ -254,24 +250,24 @@ class Accesses(Forward[_State]):
         joined = states[0].copy()
         for other in states[1:]:
             for variable, value in other.values.items():
-                mine = joined.values[variable]
-                if mine is not value and mine != value:
-                    least = mine if at_most(mine, value) else value if at_most(value, mine) else None
+                earlier = joined.values[variable]
+                if earlier is not value and earlier != value:
+                    least = earlier if at_most(earlier, value) else value if at_most(value, earlier) else None
                     joined.values[variable] = least if least and variable in self._rising else _symbol(variable.name)
             defined = joined.defined.items()
             joined.defined = {
-                path: common(mine, other.defined[path]) for path, mine in defined if path in other.defined
+                path: common(held, other.defined[path]) for path, held in defined if path in other.defined
             }
             joined.provided = {key: facts for key, facts in joined.provided.items() if other.provided.get(key) is facts}
         return joined
 
 
-def _swept(box: Box, inner: Inner, known: set[Expr]) -> list[Box]:
-    """What a whole loop writes, if each trip writes `box`."""
+def _swept(box: Box, inner: InnerLoop, known: set[Expr]) -> list[Box]:
+    """Return the boxes that a whole loop certainly writes, if each trip writes `box`."""
     atoms = [set(lower.atoms + upper.atoms) for lower, upper in box]
-    if any(is_unknown(atom) and atom not in known and atom != inner.symbol for each in atoms for atom in each):
+    if any(is_unknown(atom) and atom not in known and atom != inner.symbol for used in atoms for atom in used):
         return []
-    moving = [place for place, each in enumerate(atoms) if inner.symbol in each]
+    moving = [place for place, used in enumerate(atoms) if inner.symbol in used]
     low, high = (inner.first, inner.last) if (inner.step or 0) > 0 else (inner.last, inner.first)
     if not moving:
         return [box] if inner.step and at_most(low, high) else []

@@ -1,4 +1,4 @@
-"""Recognising a statement that only adds to its target, or keeps a minimum, a maximum or a flag in it."""
+"""Recognise reductions: statements that only add to their target, or keep a minimum, a maximum or a flag in it."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ _OPERATIONS: dict[str, Operation] = {"+": "sum", "-": "sum", "min": "min", "max"
 
 @dataclass(frozen=True)
 class Accumulation:
-    """`terms` holds the other operands, each with its sign."""
+    """The parts of a reduction statement."""
 
     operation: Operation
-    terms: tuple[tuple[int, Expr], ...]
+    terms: tuple[tuple[int, Expr], ...]  # the operands other than the target, each with its sign
 
     def signed_terms(self, target: Type) -> list[Expr]:
         """Return the terms with their signs, in the type in which they would be combined with a target."""
@@ -29,23 +29,25 @@ class Accumulation:
 
 
 def same_element(a: Expr | None, b: Ref) -> bool:
+    """Return whether two references are certain to name the same element."""
     if not isinstance(a, Ref) or a.path != b.path or len(a.indices) != len(b.indices):
         return False
     return all(x == y or polynomial(x) == polynomial(y) for x, y in zip(a.indices, b.indices, strict=True))
 
 
 def mentions(expr: Expr, target: Ref) -> bool:
-    """Whether it may read the target."""
+    """Return whether an expression may read the element `target`."""
     return any(load.path == target.path and not are_distinct(load, target) for load in loads(expr))
 
 
 def are_distinct(a: Ref, b: Ref) -> bool:
-    """Whether constant subscripts tell two elements of one array apart."""
+    """Return whether two elements of one array differ in a constant subscript."""
     pairs = zip(map(integer, a.indices), map(integer, b.indices), strict=False)
     return len(a.indices) == len(b.indices) and any(None not in pair and pair[0] != pair[1] for pair in pairs)
 
 
 def accumulation(stmt: Stmt) -> Accumulation | None:
+    """Return the operation and terms of a reduction statement, or None for any other statement."""
     if not isinstance(stmt, Assign) or not isinstance(value := stmt.value, Apply):
         return None
     target, operation = stmt.target, _OPERATIONS.get(value.name)
@@ -61,17 +63,12 @@ def accumulation(stmt: Stmt) -> Accumulation | None:
         return None
     if operation != "sum" and value.type != target.type:
         return None
-    return Accumulation(
-        operation, tuple(operand for operand in operands if operand is not own[0] and operand != own[0])
-    )
+    return Accumulation(operation, tuple(operand for operand in operands if operand != own[0]))
 
 
 def _operands(expr: Expr, operation: Operation, sign: int, target: Ref) -> Iterator[tuple[int, Expr]]:
-    if (
-        isinstance(expr, Apply)
-        and mentions(expr, target)
-        and (_OPERATIONS.get(expr.name) == operation or expr.name == "()")
-    ):
+    is_open = isinstance(expr, Apply) and (_OPERATIONS.get(expr.name) == operation or expr.name == "()")
+    if isinstance(expr, Apply) and is_open and mentions(expr, target):
         for place, operand in enumerate(expressions(expr)):
             yield from _operands(operand, operation, -sign if place and expr.name == "-" else sign, target)
     else:
@@ -79,7 +76,7 @@ def _operands(expr: Expr, operation: Operation, sign: int, target: Ref) -> Itera
 
 
 def _comparison(target: Ref, value: Apply) -> Accumulation | None:
-    """`top = merge(x, top, x > top)`."""
+    """Recognise a maximum or a minimum of the form `top = merge(x, top, x > top)`."""
     new, old, test = value.args
     if new is None or not same_element(old, target) or mentions(new, target) or new.type != target.type:
         return None
@@ -102,7 +99,7 @@ def with_terms(stmt: Assign, change: Rewrite, change_subscript: Rewrite | None =
 
 
 def with_comparisons_merged(body: Body) -> Body:
-    """`if (x > top) top = x` becomes one statement, which `accumulation` recognises."""
+    """Turn each `if (x > top) top = x` into one assignment, which `accumulation` recognises."""
 
     def merged(stmt: Stmt) -> list[Stmt]:
         match stmt:

@@ -1,4 +1,4 @@
-"""Which promise a refusal may propose. A false one is a race, so it takes a reason to think that one is true."""
+"""Decide which promise a refusal may propose. A false promise is a race, so there must be reason to believe it."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ _ONE_TO_ONE = ("+", "-", "*", "neg", "()", "int")
 
 
 class Advice:
+    """Judges whether `independent=` or `private=` may be true of a variable in one loop."""
+
     def __init__(self, loop: Do) -> None:
         self._index = loop.index
         self._definitions: dict[Variable, list[Expr]] = defaultdict(list)
@@ -24,7 +26,7 @@ class Advice:
                 self._definitions[stmt.target.root].append(stmt.value)
 
     def may_be_independent(self, accesses: Sequence[Access]) -> bool:
-        """Whether a table gives each iteration its elements, as a permutation does, and it adds to none of them."""
+        """Return whether an index table, such as a permutation, picks each iteration's elements, and none is a sum."""
         writes = [access for access in accesses if access.is_write]
         if any(accumulation(write.stmt) or is_updated(read, [write], False) for write in writes for read in accesses):
             return False
@@ -32,7 +34,7 @@ class Advice:
         return len(tables) == 1 and bool(tables.pop())
 
     def may_be_private(self, accesses: Sequence[Access]) -> bool:
-        """Whether it is read, each read may follow a write of the same iteration, and its place is not the index's."""
+        """Return whether a variable is read, each read may follow a write, and no subscript holds the loop's index."""
         found = [access for access in accesses if not access.is_write]
         is_placed = any(ref(self._index) in place.atoms for access in accesses for place in access.subscripts)
         is_written_first = all(read.may_follow(accesses) for read in found) and _may_cover(accesses)
@@ -58,7 +60,7 @@ class Advice:
 
 
 def _may_cover(accesses: Sequence[Access]) -> bool:
-    """Whether the writes may serve all the reads. A flag that is only ever raised is meant to outlast its iteration."""
+    """Return whether the writes may serve all the reads. A flag that is only ever set should outlast its iteration."""
     writes = [access for access in accesses if access.is_write]
     values = {write.stmt.value if isinstance(write.stmt, Assign) else None for write in writes}
     if len(values) == 1 and isinstance(values.pop(), Const) and not any(write.ref.indices for write in writes):
@@ -68,7 +70,7 @@ def _may_cover(accesses: Sequence[Access]) -> bool:
 
 
 def is_updated(read: Access, writes: Sequence[Access], at_once: bool = True) -> bool:
-    """Whether a value goes back where it came from: through a temporary, or with `at_once` in the same statement."""
+    """Return whether a read feeds a store to the same element: by a temporary, or with `at_once` in one statement."""
     stmt = read.stmt
     held = stmt.target.root if isinstance(stmt, Assign) and not read.is_write and not stmt.target.indices else None
     later = (write for write in writes if write.subscripts and write.ref == read.ref and held in reads(write.stmt))

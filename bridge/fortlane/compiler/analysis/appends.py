@@ -1,4 +1,4 @@
-"""Appending to a list: `n = n + 1; list(n) = i`. The statements that depend on the counter run later, in order."""
+"""Recognise appends, as in `n = n + 1; list(n) = i`. Statements that depend on the counter run later, in order."""
 
 from __future__ import annotations
 
@@ -12,25 +12,25 @@ from fortlane.compiler.analysis.dependence import Dependence, Sweep
 from fortlane.compiler.analysis.polynomial import Poly
 from fortlane.compiler.ir import FALSE, TRUE, Assign, Body, Do, Expr, Path, Ref, Stmt, Variable, ref
 from fortlane.compiler.ir.fold import all_of, any_of, integer
-from fortlane.compiler.ir.walk import bodies, escapes, reads, statements, target_of, variables, written
+from fortlane.compiler.ir.walk import bodies, escapes, find_all, reads, statements, target_of, variables, written
 
 
 @dataclass
 class Appends:
-    """`serial` holds the counters and the scalars that follow from them. `lists` gives each list's run-time test."""
+    """The appends of one loop."""
 
-    serial: set[Variable] = field(default_factory=set)
-    deferred: list[Stmt] = field(default_factory=list)
-    lists: dict[Path, Expr] = field(default_factory=dict)
+    serial: set[Variable] = field(default_factory=set)  # the counters, and the scalars that follow from them
+    deferred: list[Stmt] = field(default_factory=list)  # the statements that use those
+    lists: dict[Path, Expr] = field(default_factory=dict)  # each list, with the test that the call must pass
     deferral: Deferral | None = None
 
     def places(self, element: Ref) -> bool:
-        """Whether a counter decides which element this is."""
+        """Return whether a counter decides which element this is."""
         return _is_indexed(element, self.serial)
 
 
 def find_appends(loop: Do, found: dict[Path, list[Access]], dependence: Dependence) -> Appends:
-    """Nothing is found unless every use of every counter fits; the ordinary rules then refuse the loop."""
+    """Return the appends of a loop. There are none unless every use of every counter fits; other rules then refuse."""
     counters = {path[0] for path, accesses in found.items() if _is_counter(path, accesses, dependence)}
     serial, deferred = set(counters), list[Stmt]()
     while counters:
@@ -39,19 +39,13 @@ def find_appends(loop: Do, found: dict[Path, list[Access]], dependence: Dependen
         if not more:
             break
         serial |= more
-    targets = [
-        stmt.target for stmt in statements(deferred) if isinstance(stmt, Assign) and stmt.target.root not in serial
-    ]
-    if (
-        not targets
-        or any(escapes([stmt]) for stmt in deferred)
-        or not all(_is_indexed(target, serial) for target in targets)
-    ):
+    targets = [stmt.target for stmt in find_all(deferred, Assign) if stmt.target.root not in serial]
+    if not targets or any(escapes([stmt]) for stmt in deferred) or any(variable.type.derived for variable in serial):
         return Appends()
-    if any(target.root.is_scratch for target in targets) or any(variable.type.derived for variable in serial):
+    if any(target.root.is_scratch or not _is_indexed(target, serial) for target in targets):
         return Appends()
     for path, accesses in found.items():
-        if path[0] in serial - counters and not all(access.is_write or access.is_covered for access in accesses):
+        if path[0] in serial - counters and any(access.is_exposed for access in accesses):
             return Appends()
     rising = {counter for counter in counters if not counter.dims and _only_rises(found[counter,])}
     placed = Accesses(loop.body, {target.root for target in targets}, loop.index, rising).by_path
@@ -67,7 +61,7 @@ def find_appends(loop: Do, found: dict[Path, list[Access]], dependence: Dependen
 
 
 def _is_counter(path: Path, accesses: list[Access], dependence: Dependence) -> bool:
-    if len(path) > 1 or path[0].type.base != "integer" or dependence.all_apart(accesses)[0] != FALSE:
+    if len(path) > 1 or path[0].type.base != "integer" or dependence.independence(accesses)[0] != FALSE:
         return False
     updates = {access.stmt: accumulation(access.stmt) for access in accesses if access.is_write}
     adds = all(update and update.operation == "sum" for update in updates.values())
@@ -96,25 +90,19 @@ def _is_indexed(element: Ref, serial: set[Variable]) -> bool:
 def _beyond_the_rest(
     accesses: list[Access], serial: set[Variable], rising: set[Variable], dependence: Dependence
 ) -> Expr:
-    """That the appended elements lie above all that the loop otherwise touches, as when particles are created."""
+    """Return the test that appended elements lie above all others that the loop touches, as new particles do."""
     appended = [access for access in accesses if _is_indexed(access.ref, serial)]
     others = {access.subscripts: access for access in accesses if access not in appended}.values()
 
     def below(other: Access, new: Access, place: int) -> Expr:
         sweep, least = dependence.sweep(other, other.subscripts[place]), dependence.sweep(new, new.subscripts[place])
-        slopes = (
-            [(least.low.linear(ref(variable)) or (Poly.number(-1),))[0].constant for variable in rising]
-            if least
-            else []
-        )
-        if sweep is None or least is None or least.slope.terms or any(slope is None or slope < 0 for slope in slopes):
+        if sweep is None or least is None or least.slope.terms:
             return FALSE
-        if any(ref(variable) in sweep.high.atoms for variable in rising):
-            return FALSE
-        return all_of(
-            [sweep.assumed, least.assumed, dependence.before(sweep, Sweep(Poly(), least.low, least.low, TRUE))]
-        )
+        for counter in map(ref, rising):
+            if (slope := least.low.slope(counter)) is None or slope < 0 or counter in sweep.high.atoms:
+                return FALSE
+        first_appended = Sweep(Poly(), least.low, least.low, TRUE)
+        return all_of([sweep.assumed, least.assumed, dependence.before(sweep, first_appended)])
 
-    return all_of(
-        any_of(below(other, new, n) for n in range(len(new.subscripts))) for other in others for new in appended
-    )
+    pairs = ((other, new) for other in others for new in appended)
+    return all_of(any_of(below(other, new, n) for n in range(len(new.subscripts))) for other, new in pairs)

@@ -19,7 +19,7 @@ def point(subscripts: Iterable[Poly]) -> Box:
 
 
 def listed(box: Box) -> list[Box] | None:
-    """Each element of a small box with constant bounds."""
+    """Return each element of a small box with constant bounds, or None for any other box."""
     bounds = [(lower.constant, upper.constant) for lower, upper in box]
     known = [(lower, upper) for lower, upper in bounds if lower is not None and upper is not None]
     if len(known) < len(box) or math.prod(upper - lower + 1 for lower, upper in known) > MAX_LISTED:
@@ -28,25 +28,24 @@ def listed(box: Box) -> list[Box] | None:
 
 
 def at_most(a: Poly, b: Poly) -> bool:
-    """Whether `a <= b` is certain."""
+    """Return whether `a <= b` is certain."""
     return (gap := (b - a).constant) is not None and gap >= 0
 
 
 def covers(region: Region, box: Box) -> bool:
+    """Return whether every element of a box is certain to lie in a region."""
     if box in region:
         return True
-    if any(
-        all(at_most(low, first) and at_most(last, high) for (low, high), (first, last) in zip(each, box, strict=True))
-        for each in region
-        if len(each) == len(box)  # until offsets are settled, one of them may stand for several subscripts
-    ):
+    # Until offsets are settled, one of them may stand for several subscripts.
+    pairs = (zip(outer, box, strict=True) for outer in region if len(outer) == len(box))
+    if any(all(at_most(low, first) and at_most(last, high) for (low, high), (first, last) in spans) for spans in pairs):
         return True
     elements = listed(box) if region else None
     return elements is not None and elements != [box] and all(covers(region, element) for element in elements)
 
 
 def common(a: Region, b: Region) -> Region:
-    """Elements that are certainly in both."""
+    """Return the elements that are certainly in both regions."""
     if a == b:
         return a
     return frozenset([*(box for box in a if covers(b, box)), *(box for box in b if covers(a, box))])

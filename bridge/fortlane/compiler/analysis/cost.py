@@ -23,7 +23,7 @@ from fortlane.compiler.ir import (
 )
 from fortlane.compiler.ir.fold import ZERO, apply, integer, trips
 from fortlane.compiler.ir.intrinsics import INTRINSICS
-from fortlane.compiler.ir.walk import bodies, statements, subexpressions
+from fortlane.compiler.ir.walk import bodies, find_all, subexpressions
 
 UNKNOWN_TRIPS = 4
 SIMD_GAIN = 4
@@ -41,16 +41,16 @@ def _weight(expr: Expr) -> int:
 
 
 def cost(body: Iterable[Stmt]) -> int:
-    """Of widened code, the cost for each lane."""
+    """Return the estimated cycles of a body. For widened code, they are those of one lane."""
     return work(body, lambda _: False).constant or 0
 
 
 def work(body: Iterable[Stmt], is_known: Callable[[Expr], bool]) -> Poly:
-    """The same, in terms of the trip counts that will be known when the loop starts."""
+    """Return the estimated cycles of a body, as a polynomial in the trip counts that `is_known` accepts."""
     body, total = tuple(body), Poly()
-    uniform = any(isinstance(stmt, Lanes) for stmt in statements(body))
+    uniform = bool(find_all(body, Lanes))
     for stmt in body:
-        inside = sum((work(body, is_known) for body in bodies(stmt)), Poly())
+        inside = sum((work(inner, is_known) for inner in bodies(stmt)), Poly())
         if not uniform:
             stores = isinstance(stmt, Assign) and (bool(stmt.target.indices) or not stmt.target.root.is_scratch)
             total += sum(map(_weight, subexpressions(stmt))) + 2 * isinstance(stmt, If) + stores
@@ -61,18 +61,14 @@ def work(body: Iterable[Stmt], is_known: Callable[[Expr], bool]) -> Poly:
 
 
 def trips_of(loop: Stmt, is_known: Callable[[Expr], bool]) -> Poly:
-    """How often a statement runs its body."""
+    """Return how often a statement runs its body, or a guess if that is unknown."""
     if not isinstance(loop, Do | Repeat) or (loop.body and isinstance(loop.body[-1], Exit)):
         return Poly.number(1)
     if isinstance(loop, Repeat):
         return Poly.number(UNKNOWN_TRIPS)
-    count = tidy(trips(loop.first, loop.last, loop.step))
+    count = tidy(trips(*loop.bounds))
     if isinstance(count, Const) or is_known(count):
         return polynomial(apply("max", count, ZERO))
-    limits = [
-        integer(arg)
-        for inner in subexpressions(count)
-        if isinstance(inner, Apply) and inner.name == "min"
-        for arg in inner.args
-    ]
+    minima = (inner for inner in subexpressions(count) if isinstance(inner, Apply) and inner.name == "min")
+    limits = (integer(arg) for minimum in minima for arg in minimum.args)
     return Poly.number(next(filter(None, limits), UNKNOWN_TRIPS))

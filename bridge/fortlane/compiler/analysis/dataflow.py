@@ -1,4 +1,4 @@
-"""Dataflow over the IR's structured control flow. An analysis says what its facts are, and this carries them."""
+"""Dataflow over the IR's structured control flow. An analysis is a subclass that defines its facts."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ S = TypeVar("S")
 
 
 class Forward(ABC, Generic[S]):
-    """Carries a state from the first statement to the last. The state is None where control cannot arrive.
+    """A forward analysis, which carries a state through a body. The state is None where control cannot arrive.
 
     A state belongs to one path, so `transfer` may change it in place. A subclass may override any step.
     """
@@ -65,7 +65,7 @@ class Forward(ABC, Generic[S]):
 
 
 class Backward(ABC, Generic[S]):
-    """Carries a set of facts from the last statement to the first, and keeps it. Paths meet by union."""
+    """A backward analysis, which finds the set of facts before and after each statement. Paths meet by union."""
 
     def __init__(self, body: Body) -> None:
         self.before: dict[Stmt, frozenset[S]] = {}

@@ -1,4 +1,4 @@
-"""Parting a statement that runs later from the iteration that reached it.
+"""Separate a deferred statement from the iteration that reached it, so that it can run later from a log.
 
 The log carries values. Whatever the loop changes is read in the iteration, and the rest when the statement runs, so an
 operation that a condition guards stays under that condition.
@@ -14,7 +14,7 @@ from fortlane.compiler.ir import Apply, Assign, Call, Const, Declare, Expr, Invo
 from fortlane.compiler.ir.shapes import has_unknown_size
 from fortlane.compiler.ir.walk import INQUIRIES, map_bodies, map_children, map_expressions, variables
 
-# Gives what stands for a logged value. With True, the original might not have read it, so it may not exist.
+# Returns what stands for a logged value. The flag says that the original might not have read it, so it may not exist.
 Slot = Callable[[Expr, bool], Expr]
 
 
@@ -24,16 +24,13 @@ class CannotDefer(Exception):
 
 @dataclass(frozen=True)
 class Deferral:
-    """`moving` holds all that the loop writes, and its index. `written` holds the paths that it writes.
-
-    `lists` holds those that it appends to, and `serial` the counters, and the scalars that follow from them.
-    """
+    """What a loop changes, which decides the operands that a deferred statement must take from the log."""
 
     index: Variable
-    moving: Collection[Variable]
-    written: Collection[Path]
-    serial: Collection[Variable]
-    lists: Collection[Path]
+    moving: Collection[Variable]  # all that the loop writes, and its index
+    written: Collection[Path]  # the paths that the loop writes
+    serial: Collection[Variable]  # the counters, and the scalars that follow from them
+    lists: Collection[Path]  # the paths that the loop appends to
 
     def detached(self, stmt: Stmt, slot: Slot, guarded: bool = False) -> Stmt:
         """Return a statement that reads from slots whatever may have changed by the time that it runs."""
@@ -68,7 +65,7 @@ class Deferral:
         return map_children(expr, lambda inner: self._operand(inner, slot, guarded or is_lazy))
 
     def _can_read_early(self, element: Ref) -> bool:
-        """Whether a test of its subscripts shows that it exists. An array of unknown size may end with the loop."""
+        """Return whether a bounds test shows that an element exists. An array of unknown size may end with the loop."""
         if element.is_indirect or not all(map(is_safe, element.indices)):
             return False
         moving = variables(*element.indices[-1:]).intersection(self.moving)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from fortlane.compiler.analysis.dataflow import Backward
 from fortlane.compiler.ir import Assign, Block, Body, Declare, Do, If, Lanes, Stmt, Variable
-from fortlane.compiler.ir.walk import escapes, reads, remembered, statements, transform
+from fortlane.compiler.ir.walk import escapes, find_all, reads, remembered, statements, transform
 
 Live = frozenset[Variable]
 
 
 class Liveness(Backward[Variable]):
-    """The live scratch around each statement. What only feeds dead variables is dead too. Lanes count as one trip."""
+    """The scratch variables that are live at each statement. What only feeds dead ones is dead. Lanes is one trip."""
 
     def is_dead(self, stmt: Stmt) -> bool:
         return isinstance(stmt, Assign) and stmt.target.root.is_scratch and stmt.target.root not in self.after[stmt]
@@ -36,16 +36,16 @@ def _scratch_read(stmt: Stmt) -> Live:
 def without_dead_code(body: Body) -> Body:
     """Drop the assignments that nothing needs, and the constructs that this leaves empty."""
     while True:
-        liveness, count = Liveness(body), sum(1 for _ in statements(body))
+        liveness, count, loops = Liveness(body), len(statements(body)), find_all(body, Do)
         needless = {stmt for stmt in statements(body) if liveness.is_dead(stmt)}
-        spent = {s.index for s in statements(body) if isinstance(s, Do) and s.index.is_scratch}
-        spent -= {s.index for s in statements(body) if isinstance(s, Do) and s.index in liveness.after[s]}
+        dead_indices = {loop.index for loop in loops if loop.index.is_scratch}
+        dead_indices -= {loop.index for loop in loops if loop.index in liveness.after[loop]}
 
-        def kept(stmt: Stmt, needless: set[Stmt] = needless, spent: set[Variable] = spent) -> Body:
+        def kept(stmt: Stmt, needless: set[Stmt] = needless, dead_indices: set[Variable] = dead_indices) -> Body:
             match stmt:
                 case If() if _is_empty(stmt.then) and _is_empty(stmt.otherwise):
                     return ()
-                case Do() if _is_empty(stmt.body) and stmt.index in spent:
+                case Do() if _is_empty(stmt.body) and stmt.index in dead_indices:
                     return ()
                 case Lanes() if _is_empty(stmt.body):
                     return stmt.body
@@ -54,7 +54,7 @@ def without_dead_code(body: Body) -> Body:
             return () if stmt in needless else (stmt,)
 
         body = transform(body, kept)
-        if sum(1 for _ in statements(body)) == count:
+        if len(statements(body)) == count:
             return body
 
 

@@ -1,4 +1,4 @@
-"""Which table entries an iteration gathers, so that a driver can visit like iterations together."""
+"""Find the table entries that an iteration gathers, so that iterations with nearby entries can run together."""
 
 from __future__ import annotations
 
@@ -31,38 +31,48 @@ from fortlane.compiler.ir import (
 )
 from fortlane.compiler.ir.fold import convert, minus, plus, times, trips
 from fortlane.compiler.ir.shapes import bounds_of, constant_size
-from fortlane.compiler.ir.walk import bodies, inputs, loads, map_bodies, reads, statements, target_of, variables
+from fortlane.compiler.ir.walk import (
+    bodies,
+    find_all,
+    loads,
+    loads_of,
+    map_bodies,
+    reads,
+    statements,
+    target_of,
+    variables,
+)
 
 SMALL_TABLE = 1024  # elements; such a table stays in the cache whatever the order
 
 
 @dataclass(frozen=True)
 class Gather:
+    """A load from a table, at a place that the iteration's own data decides."""
+
     stmt: Stmt
     element: Ref
 
 
 def _own_values(loop: Do) -> set[Variable]:
-    """The variables that follow from the iteration's own data."""
-    assignments = [stmt for stmt in statements(loop.body) if isinstance(stmt, Assign)]
+    """Return the scratch variables whose values follow from the iteration's own data."""
+    assignments = [stmt for stmt in find_all(loop.body, Assign) if stmt.target.root.is_scratch]
     own: set[Variable] = set()
 
     def is_own(stmt: Assign) -> bool:
         return bool(reads(stmt) & own) or any(loop.index in variables(*load.indices) for load in loads(stmt.value))
 
-    while (
-        more := {assign.target.root for assign in assignments if assign.target.root.is_scratch and is_own(assign)} - own
-    ):
+    while more := {stmt.target.root for stmt in assignments if is_own(stmt)} - own:
         own |= more
     return own
 
 
 def first_gathers(loop: Do, tables: Collection[Variable]) -> list[Gather]:
-    """For each table, the first load from a place that the iteration's own data decides."""
+    """Return the first gather from each of the tables that is too large to stay in the cache."""
     own, found = _own_values(loop), dict[Variable, Gather]()
-    for stmt in statements(loop.body):
-        for element in loads(stmt.value) if isinstance(stmt, Assign) else ():
-            subscripts = Ref(element.parts[:1]).indices
+    for stmt in find_all(loop.body, Assign):
+        for element in loads(stmt.value):
+            subscripts = element.parts[0].indices
             is_large = element.root in tables and (constant_size(element.root) or SMALL_TABLE) >= SMALL_TABLE
             if is_large and variables(*subscripts) & own and all(map(is_safe, subscripts)):
                 found.setdefault(element.root, Gather(stmt, element))
@@ -70,36 +80,38 @@ def first_gathers(loop: Do, tables: Collection[Variable]) -> list[Gather]:
 
 
 def rows_of(loop: Do, tables: Collection[Variable], is_known: Callable[[Expr], bool]) -> dict[Variable, Poly]:
-    """How many runs of adjacent elements one iteration gathers from each."""
+    """Return how many rows, or runs of adjacent elements, one iteration gathers from each table."""
     own, rows = _own_values(loop), defaultdict[Variable, Poly](Poly)
 
-    def visit(body: Body, times: Poly, seen: set[object]) -> None:
+    def visit(body: Body, repeats: Poly, seen: set[object]) -> None:
         for stmt in body:
-            for element in (load for expr in inputs(stmt) for load in loads(expr) if load.root in tables):
+            for element in (load for load in loads_of(stmt) if load.root in tables):
                 places = [polynomial(subscript) for subscript in element.indices if variables(subscript)]
                 if variables(*element.indices) & own:
                     row = element.root, places[0] - places[0].terms.get((), 0), *places[1:]
-                    rows[element.root] += times * (row not in seen)
+                    rows[element.root] += repeats * (row not in seen)
                     seen.add(row)
             for inner in bodies(stmt):
-                visit(inner, times * trips_of(stmt, is_known), set(seen))
+                visit(inner, repeats * trips_of(stmt, is_known), set(seen))
 
     visit(loop.body, Poly.number(1), set())
     return rows
 
 
 def offset_in_table(element: Ref) -> Expr:
+    """Return the zero-based offset of an element in its array."""
     offset: Expr = Const(0, OFFSET)
-    pairs = zip(Ref(element.parts[:1]).indices, bounds_of(ref(element.root)), strict=True)
+    pairs = zip(element.parts[0].indices, bounds_of(ref(element.root)), strict=True)
     for subscript, (lower, upper) in reversed(list(pairs)):
         offset = plus(times(offset, trips(lower, upper)), minus(convert(subscript, OFFSET), lower))
     return offset
 
 
 def probe_of(body: Body, gathers: list[Gather], keyed: Callable[[Gather, Label], Body], sums: Collection[Path]) -> Body:
-    """Runs an iteration as far as its gathers, with `keyed` before each. A loop that holds one makes a single trip.
+    """Return code that runs an iteration as far as its gathers, with the statements from `keyed` before each.
 
-    It ends where the iteration would first write shared data, so it reads nothing that the iteration would not.
+    A loop that holds a gather makes a single trip. The code ends where the iteration would first write shared data, so
+    it reads nothing that the iteration would not.
     """
     end, holding = Label("probe"), {gather.stmt for gather in gathers}
 

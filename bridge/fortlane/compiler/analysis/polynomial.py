@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 from fortlane.compiler.ir import INTEGER, Apply, Const, Expr, Ref, Type
 from fortlane.compiler.ir.fold import ZERO, apply, chain, convert, fold_node, plus
@@ -49,11 +50,8 @@ class Poly:
         return self + _lifted(other) * -1
 
     def __mul__(self, other: Poly | int) -> Poly:
-        return Poly.of(
-            (tuple(sorted(mine + theirs, key=repr)) if mine and theirs else mine or theirs, a * b)
-            for mine, a in self.terms.items()
-            for theirs, b in _lifted(other).terms.items()
-        )
+        pairs = product(self.terms.items(), _lifted(other).terms.items())
+        return Poly.of((tuple(sorted(x + y, key=repr)) if x and y else x or y, a * b) for (x, a), (y, b) in pairs)
 
     @property
     def constant(self) -> int | None:
@@ -64,23 +62,27 @@ class Poly:
         return list(dict.fromkeys(atom for monomial in self.terms for atom in monomial))
 
     def part(self, wanted: Callable[[Expr], bool]) -> Poly:
-        """The terms that hold a wanted atom."""
+        """Return the terms that hold a wanted atom."""
         return Poly({monomial: factor for monomial, factor in self.terms.items() if any(map(wanted, monomial))})
 
     def linear(self, atom: Expr) -> tuple[Poly, Poly] | None:
-        """The slope and the rest, if this is linear in `atom`."""
+        """Return the slope and the rest, if this is linear in `atom`."""
         holding = self.part(lambda expr: expr == atom)
         if any(monomial.count(atom) > 1 for monomial in holding.terms):
             return None
         slope = Poly.of((tuple(a for a in monomial if a != atom), factor) for monomial, factor in holding.terms.items())
         return slope, self - holding
 
+    def slope(self, atom: Expr) -> int | None:
+        """Return the factor of an atom, if this is linear in it and that factor is a constant."""
+        return line[0].constant if (line := self.linear(atom)) else None
+
     def expression(self, of: Type | None = None) -> Expr:
-        """By default it has the kind of its widest atom."""
-        of = of or max([INTEGER, *(atom.type for atom in self.atoms)], key=lambda of: of.kind)
+        """Return this as an expression of the type `of`, which by default is that of its widest atom."""
+        of = of or max([INTEGER, *(atom.type for atom in self.atoms)], key=lambda candidate: candidate.kind)
 
         def number(value: int) -> Const:
-            return Const(value, of if abs(value) < 2 ** (8 * of.kind - 1) else Type("integer", 8))
+            return Const(value, of if of.holds(value) else Type("integer", 8))
 
         total: Expr | None = None
         for monomial, factor in sorted(self.terms.items(), key=lambda term: term[1] < 0):
@@ -103,7 +105,7 @@ def polynomial(expr: Expr) -> Poly:
 
 
 def polynomial_of_leaves(expr: Expr, leaf: Callable[[Expr], Poly]) -> Poly:
-    """Return the same, where `leaf` gives the value of each atom."""
+    """Return an integer expression as a polynomial, in which `leaf` gives the value of each atom."""
     return _combined(expr, lambda operand: polynomial_of_leaves(operand, leaf), leaf)
 
 
@@ -122,7 +124,7 @@ def _combined(expr: Expr, operand: Callable[[Expr], Poly], leaf: Callable[[Expr]
 
 
 def tidy(expr: Expr) -> Expr:
-    """An integer expression with its like terms gathered. It keeps its kind wherever a narrower one could overflow."""
+    """Gather the like terms of an integer expression. It keeps its kind wherever a narrower one could overflow."""
     if isinstance(expr, Ref) or (isinstance(expr, Const) and expr.type == INTEGER):
         return expr
     gathered = polynomial(expr)

@@ -1,4 +1,4 @@
-"""The words for a loop that cannot be proved safe."""
+"""The error messages for a loop that cannot be proved safe."""
 
 from __future__ import annotations
 
@@ -8,11 +8,15 @@ from fortlane.compiler.analysis.accesses import Access, is_unknown
 from fortlane.compiler.analysis.advice import Advice, is_updated
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.ir import Attr, Path, Stmt, path_name
-from fortlane.compiler.scalarise.inline.externals import spelling
 from fortlane.errors import Location, UnsafeKernelError
 
 LEAVE = "Otherwise list the routine as a ROUTINE."
 KEEP_SERIAL = "List the routine as a ROUTINE, or name another of its loops."
+
+
+def entry_name(entry: Entry) -> str:
+    """Return the words by which a message names an entry of the manifest."""
+    return f"{entry.kind}({entry.driver}, ...) in {entry.at}"
 
 
 def name_of(access: Access) -> str:
@@ -20,11 +24,11 @@ def name_of(access: Access) -> str:
 
 
 def _promise(entry: Entry, kind: str, access: Access) -> str:
-    return f"add {kind}=({name_of(access).rpartition('%')[2]}) to {spelling(entry)}."
+    return f"add {kind}=({name_of(access).rpartition('%')[2]}) to {entry_name(entry)}."
 
 
 def first_of(failures: dict[Path, UnsafeKernelError]) -> UnsafeKernelError:
-    """Old codes have dozens of scratch variables, so one message names all that stand in the way."""
+    """Return the first failure, with the others named in its remedy. Old codes have dozens of scratch variables."""
     (_, first), *others = failures.items()
     if not others:
         return first
@@ -42,26 +46,25 @@ def _remedy(entry: Entry, accesses: Sequence[Access], advice: Advice) -> str:
 
 
 def carried(entry: Entry, read: Access, accesses: Sequence[Access], advice: Advice) -> UnsafeKernelError:
+    """Return the error for a read that may see the value of an earlier iteration."""
     is_recurrence = not read.defined and is_updated(read, [access for access in accesses if access.is_write])
-    return UnsafeKernelError(
+    cause = (
         f"`{name_of(read)}` is read before this iteration has written it, "
-        "so it carries a value from one iteration to the next.",
-        read.stmt.at,
-        f"Only a sum, a minimum or a maximum may do so, in one statement such as `s = s + w`. {LEAVE}"
-        if is_recurrence
-        else _remedy(entry, accesses, advice),
+        "so it carries a value from one iteration to the next."
     )
+    only_sums = f"Only a sum, a minimum or a maximum may do so, in one statement such as `s = s + w`. {LEAVE}"
+    return UnsafeKernelError(cause, read.stmt.at, only_sums if is_recurrence else _remedy(entry, accesses, advice))
 
 
 def shared_element(
     entry: Entry, meeting: tuple[Access, Access], accesses: Sequence[Access], advice: Advice
 ) -> UnsafeKernelError:
+    """Return the error for two accesses by which different iterations may touch one element."""
     write, other = meeting
     name, indirect = name_of(write), any(is_unknown(atom) for subscript in write.subscripts for atom in subscript.atoms)
     if other is write or other.is_write:
-        cause = f"two iterations may write the same element of `{name}`" + (
-            ", since its subscript is computed." * indirect or "."
-        )
+        why = ", since its subscript is computed" if indirect else ""
+        cause = f"two iterations may write the same element of `{name}`{why}."
     else:
         where = "" if other.stmt.at == write.stmt.at else f" at {other.stmt.at}"
         cause = f"one iteration may write an element of `{name}` that another reads{where}."
@@ -78,22 +81,18 @@ def used_while_accumulated(use: Access, update: Access) -> UnsafeKernelError:
 
 
 def through_pointer(entry: Entry, access: Access, other: Access, is_deposit: bool) -> UnsafeKernelError:
-    """Either access may be a deposit, in which case the promise would turn its sum into a race."""
+    """Return the error for memory that a pointer may share. It proposes no promise for a sum, which would then race."""
     meets = "the same memory" if other.ref.path == access.ref.path else f"the memory of `{name_of(other)}`"
     how = "reached through a pointer" if any(part.has(Attr.POINTER) for part in access.ref.path) else "another name"
-    return UnsafeKernelError(
-        f"`{name_of(access)}` is {how}, so in two iterations it may be {meets}.",
-        access.stmt.at,
-        KEEP_SERIAL if is_deposit else f"If it never is, {_promise(entry, 'independent', access)}",
-    )
+    cause = f"`{name_of(access)}` is {how}, so in two iterations it may be {meets}."
+    remedy = KEEP_SERIAL if is_deposit else f"If it never is, {_promise(entry, 'independent', access)}"
+    return UnsafeKernelError(cause, access.stmt.at, remedy)
 
 
 def stray_output(stmt: Stmt) -> UnsafeKernelError:
-    return UnsafeKernelError(
-        "this `print` or `write` would appear in another order in a parallel loop.",
-        stmt.at,
-        f"Output is allowed just before a `stop`; move any other out of the loop. {LEAVE}",
-    )
+    cause = "this `print` or `write` would appear in another order in a parallel loop."
+    remedy = f"Output is allowed just before a `stop`; move any other out of the loop. {LEAVE}"
+    return UnsafeKernelError(cause, stmt.at, remedy)
 
 
 def early_end(at: Location) -> UnsafeKernelError:

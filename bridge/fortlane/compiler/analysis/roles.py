@@ -32,7 +32,7 @@ from fortlane.compiler.ir import (
 )
 from fortlane.compiler.ir.fold import all_of
 from fortlane.compiler.ir.shapes import has_unknown_size
-from fortlane.compiler.ir.walk import bodies, declared, escapes, mentioned, statements, written
+from fortlane.compiler.ir.walk import bodies, declared, escapes, find_all, mentioned, written
 from fortlane.errors import UnsafeKernelError
 
 Kind = Literal["uniform", "per-iteration", "private", "accumulated", "appended"]
@@ -40,9 +40,11 @@ Kind = Literal["uniform", "per-iteration", "private", "accumulated", "appended"]
 
 @dataclass(frozen=True)
 class Role:
+    """How the iterations of a loop use one variable."""
+
     kind: Kind
-    operation: Operation | None = None
-    promised: bool = False
+    operation: Operation | None = None  # of a reduction; None if its elements are used in different ways
+    promised: bool = False  # the manifest asserts it, and nothing has proved it
     inherits: bool = False  # a private variable may be read as it was before the loop
     always_set: bool = False  # every iteration writes all of a private variable
 
@@ -54,10 +56,10 @@ class Role:
 
 @dataclass
 class Roles:
-    """`guards` must hold when the loop starts; otherwise it runs serially."""
+    """The roles of all variables that a loop touches."""
 
     of: dict[Path, Role] = field(default_factory=dict)
-    guards: dict[Path, Expr] = field(default_factory=dict)
+    guards: dict[Path, Expr] = field(default_factory=dict)  # unless all hold when the loop starts, it runs serially
     reaches: dict[Variable, Expr] = field(default_factory=dict)  # how far the loop goes in arrays of unknown size
     appends: Appends = field(default_factory=Appends)
 
@@ -69,14 +71,11 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
     """Give every variable that the loop touches a role, or raise UnsafeKernelError."""
     _check_output(loop.body, False)
     fresh = declared(loop.body)
-    tracked = {
-        variable
-        for variable in mentioned(loop.body)
-        if variable not in fresh and not (variable.is_parameter or variable.is_given)
-    }
+    outer = (variable for variable in mentioned(loop.body) if variable not in fresh)
+    tracked = {variable for variable in outer if not (variable.is_parameter or variable.is_given)}
     if loop.index in written(loop.body):
         raise UnsafeKernelError(f"the loop changes its own index `{loop.index.name}`.", loop.at, refusals.LEAVE)
-    if jump := next((s for s in statements(loop.body) if isinstance(s, Exit) and s.label in escapes(loop.body)), None):
+    if jump := next((stmt for stmt in find_all(loop.body, Exit) if stmt.label in escapes(loop.body)), None):
         raise refusals.early_end(jump.at)
     found = Accesses(loop.body, tracked - {loop.index}, loop.index)
     dependence, advice = Dependence(loop, outermost), Advice(loop)
@@ -88,7 +87,7 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
             role, guard = Role("appended"), TRUE
         elif path in roles.appends.lists:
             others = [access for access in accesses if not roles.appends.places(access.ref)]
-            guard, meeting = dependence.all_apart(others)
+            guard, meeting = dependence.independence(others)
             if meeting:
                 raise refusals.shared_element(entry, meeting, accesses, advice)
             role, guard = Role("appended"), all_of([guard, roles.appends.lists[path]])
@@ -101,7 +100,8 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
         roles.of[path] = role
         if len(path) == 1 and has_unknown_size(path[0]) and (reach := dependence.reach(accesses)):
             roles.reaches[path[0]] = reach
-        roles.guards.update({} if guard == TRUE else {path: guard})
+        if guard != TRUE:
+            roles.guards[path] = guard
     if failures:
         raise refusals.first_of(failures)
     _check_pointers(found.by_path, roles, entry)
@@ -109,17 +109,18 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
 
 
 def is_promised(path: Path, names: tuple[str, ...]) -> bool:
-    """A promise may name a variable, or any component on the way to one."""
+    """Return whether a promise names the variable of a path, or any component on it."""
     return not set(path_name(path).split("%")).isdisjoint(names)
 
 
 def _role(
     accesses: list[Access], entry: Entry, dependence: Dependence, found: Accesses, advice: Advice
 ) -> tuple[Role, Expr]:
+    """Return the role of one variable, and the test that it needs when the loop starts. Raise if it can have none."""
     path, writes = accesses[0].ref.path, [access for access in accesses if access.is_write]
     if not writes:
         return Role("uniform"), TRUE
-    guard, meeting = dependence.all_apart(accesses)
+    guard, meeting = dependence.independence(accesses)
     if guard == TRUE:
         return Role("per-iteration"), TRUE
     if writes[0].subscripts and is_promised(path, entry.independent):
@@ -137,27 +138,26 @@ def _role(
     if guard != FALSE:
         return Role("per-iteration"), guard
     assert meeting
-    stale = [access for access in accesses if not access.is_write and not access.is_covered]
-    carried = next((access for access in stale if not _sees_only_unwritten(access, writes)), None)
+    exposed = [access for access in accesses if access.is_exposed]
+    carried = next((access for access in exposed if not _sees_only_unwritten(access, writes)), None)
     promised = is_promised(path, entry.private)
     if promised or (carried is None and _is_scratch_like(accesses, dependence)):
         if (len(path) > 1 and not path[0].is_scratch and path[0].storage != "local") or has_unknown_size(path[-1]):
             cause = f"`{path_name(path)}` is scratch of one iteration, but fortlane cannot give each thread a copy."
             raise UnsafeKernelError(cause, writes[0].stmt.at, "Make it a local variable with explicit bounds.")
         whole = covers(found.defined_at_end.get(path, frozenset()), declared_box(writes[0].ref))
-        return Role("private", promised=promised and bool(carried), inherits=bool(stale), always_set=whole), TRUE
+        return Role("private", promised=promised and bool(carried), inherits=bool(exposed), always_set=whole), TRUE
     if updates and carried and all(write.stmt in updates for write in writes):
         raise refusals.used_while_accumulated(stray[0], next(write for write in writes if write.stmt in updates))
-    refilled = not any(access.stmt is write.stmt for access in stale for write in writes)
-    if carried and (
-        not any(_varies(write, dependence) for write in writes) or (refilled and _is_scratch_like(accesses, dependence))
-    ):
+    refilled = not any(access.stmt is write.stmt for access in exposed for write in writes)
+    is_fixed = not any(_varies(write, dependence) for write in writes)
+    if carried and (is_fixed or (refilled and _is_scratch_like(accesses, dependence))):
         raise refusals.carried(entry, carried, accesses, advice)
     raise refusals.shared_element(entry, meeting, accesses, advice)
 
 
 def _is_strided(accesses: list[Access], dependence: Dependence) -> bool:
-    """Whether each iteration updates elements at a stride that is known only at run time, as in the BLAS.
+    """Return whether each iteration updates elements at a stride that is known only at run time, as in the BLAS.
 
     They are then its own, and get the serial bits, which copies for a sum would not give.
     """
@@ -168,7 +168,7 @@ def _is_strided(accesses: list[Access], dependence: Dependence) -> bool:
 
 
 def _are_separate_sums(uses: dict[Access, str]) -> bool:
-    """Whether different elements are used in different ways, as when `d(1)` is a sum and `d(2)` a maximum."""
+    """Return whether each element is used in only one way, as when `d(1)` is a sum and `d(2)` a maximum."""
     return all(uses[a] != "write" and (uses[a] == uses[b] or are_distinct(a.ref, b.ref)) for a in uses for b in uses)
 
 
@@ -180,13 +180,13 @@ def _use(access: Access) -> str:
 
 
 def _varies(access: Access, dependence: Dependence) -> bool:
-    """Whether its element depends on the iteration."""
+    """Return whether the element of an access depends on the iteration."""
     spans = [access.span(subscript, []) or (subscript, subscript) for subscript in access.subscripts]
     return any(is_unknown(atom) or atom == dependence.index for span in spans for end in span for atom in end.atoms)
 
 
 def _is_scratch_like(accesses: list[Access], dependence: Dependence) -> bool:
-    """An array that is written all over and never read is output, and not scratch."""
+    """Return whether a variable is used as scratch is. An array that is written all over and never read is output."""
     if any(dependence.index in subscript.atoms for access in accesses for subscript in access.subscripts):
         return False
     return not all(_varies(access, dependence) for access in accesses if access.is_write) or (
@@ -195,16 +195,16 @@ def _is_scratch_like(accesses: list[Access], dependence: Dependence) -> bool:
 
 
 def _sees_only_unwritten(read: Access, writes: list[Access]) -> bool:
-    """Whether each element that it may read is either written first or never written, as in a padded stencil."""
+    """Return whether each element that a read may see is written first or never written, as in a padded stencil."""
     elements, changed = listed(read.box) or listed(declared_box(read.ref)), [listed(write.box) for write in writes]
-    if elements is None or any(each is None for each in changed):
+    if elements is None or any(box is None for box in changed):
         return False
-    touched = {element for each in changed for element in each or ()}
+    touched = {element for box in changed for element in box or ()}
     return all(element not in touched or covers(read.defined, element) for element in elements)
 
 
 def _check_pointers(found: dict[Path, list[Access]], roles: Roles, entry: Entry) -> None:
-    """Overlap is checked at the call, but not for memory that each iteration reaches by a pointer of its own."""
+    """Refuse memory that iterations may share through pointers of their own, where the call cannot check overlap."""
     open_paths = (path for path in found if not is_promised(path, entry.independent))
     if pair := shared_memory({path: roles.of[path].kind != "uniform" for path in open_paths}):
         path, other = pair if any(member.has(Attr.POINTER) for member in pair[0][1:]) else pair[::-1]
@@ -212,17 +212,17 @@ def _check_pointers(found: dict[Path, list[Access]], roles: Roles, entry: Entry)
         raise refusals.through_pointer(entry, found[path][0], found[other][0], is_deposit)
 
 
-def _check_output(body: Body, doomed: bool) -> None:
-    """`doomed` says that a `stop` is certain to follow this body."""
-    if not any(isinstance(stmt, Output) for stmt in statements(body)):
+def _check_output(body: Body, will_stop: bool) -> None:
+    """Refuse output unless a `stop` is certain to follow it. `will_stop` says that one follows this body."""
+    if not find_all(body, Output):
         return
     for stmt in reversed(body):
-        doomed = doomed and not escapes([stmt])
-        if isinstance(stmt, Output) and not doomed:
+        will_stop = will_stop and not escapes([stmt])
+        if isinstance(stmt, Output) and not will_stop:
             raise refusals.stray_output(stmt)
         for inner in bodies(stmt):
-            _check_output(inner, doomed)
-        doomed = doomed or _always_stops((stmt,))
+            _check_output(inner, will_stop)
+        will_stop = will_stop or _always_stops((stmt,))
 
 
 def _always_stops(body: Body) -> bool:

@@ -12,7 +12,7 @@ from fortlane.compiler.ir.walk import INQUIRIES, expressions, remembered, variab
 
 @remembered
 def is_safe(expr: Expr) -> bool:
-    """Whether it can neither leave an array's bounds nor divide an integer by zero."""
+    """Return whether an expression can neither leave an array's bounds nor divide an integer by zero."""
     if isinstance(expr, Ref):
         return is_in_bounds(expr)
     if isinstance(expr, Apply) and expr.name in INQUIRIES:
@@ -49,19 +49,20 @@ def within_bounds(element: Ref) -> Expr:
 
 
 def can_trap(expr: Expr) -> bool:
+    """Return whether an operation is an integer division that may be by zero, or may overflow."""
     if not isinstance(expr, Apply) or expr.type.base != "integer" or expr.name not in ("/", "mod", "modulo"):
         return False
     return not isinstance(divisor := expr.args[1], Const) or divisor.value in (0, -1)
 
 
 def is_in_bounds(element: Ref) -> bool:
+    """Return whether all subscripts of an element are constants within constant bounds."""
     for place, part in enumerate(element.parts):
         bounds = None if has_unknown_size(part.variable) else constant_bounds(part.variable)
-        subscripts = [integer(subscript) for subscript in Ref((part,)).indices]
+        subscripts = [integer(subscript) for subscript in part.indices]
         if bounds is None or len(bounds) != len(subscripts) or (place and part.variable.is_indirect):
             return False
-        if not all(
-            at is not None and lower <= at <= upper for at, (lower, upper) in zip(subscripts, bounds, strict=True)
-        ):
+        pairs = zip(subscripts, bounds, strict=True)
+        if not all(at is not None and lower <= at <= upper for at, (lower, upper) in pairs):
             return False
     return True

@@ -23,9 +23,9 @@ from fortlane.compiler.gpu.routines import DeviceDeclarations, DeviceRoutine, is
 from fortlane.compiler.ir import OFFSET, Assign, Block, Body, Const, Defer, Do, Exit, If, Label, Type, Variable, ref
 from fortlane.compiler.ir.fold import ZERO, apply, chain, convert
 from fortlane.compiler.ir.walk import mentioned, statements, written
-from fortlane.compiler.lanes.privates import promote
 from fortlane.compiler.scalarise.arrays.values import stored
 from fortlane.compiler.scalarise.outline.scatters import with_stamps
+from fortlane.compiler.scalarise.promotion import promote
 from fortlane.templating import render
 
 PARAMETER_WORDS = 512

@@ -40,7 +40,7 @@ class Attr(StrEnum):
 
     # What the front end learns from other statements.
     ASSOCIATE_NAME = auto()
-    CONCURRENT_INDEX = auto()  # of a `do concurrent`
+    CONCURRENT_INDEX = auto()  # the index of a `do concurrent`
     EQUIVALENCED = auto()
     INITIALISED = auto()  # it has an initial value, even if `Variable.initial` cannot hold it
     IN_DATA = auto()
@@ -48,13 +48,13 @@ class Attr(StrEnum):
     UNREADABLE = auto()  # a component whose declaration is not modelled
 
     # What passes say of the variables that they make.
-    ALLOCATED_HERE = auto()  # by an `allocate` within the iteration
+    ALLOCATED_HERE = auto()  # an `allocate` within the iteration gives it its memory
     DRAW_COUNTER = auto()  # counts the random numbers that the iteration has drawn
     FLAG = auto()  # an integer that is 0 or 1, in place of a logical
     FLAT = auto()  # a view of a whole array, with one subscript that counts from zero
     FROM_SHIM = auto()  # a dummy whose shape and length the shim has already made right
     GUESSED_BOUNDS = auto()  # an allocatable whose constant bounds are checked when the loop starts
-    OFFSET = auto()  # the place of a gather in its table
+    OFFSET = auto()  # the offset of a gathered element in its table
     SAW_NUMBER = auto()  # whether a `minval` or `maxval` has met an element that is not a NaN
 
 

@@ -44,7 +44,7 @@ def check_ir(body: Body, level: UnionType, open_labels: Collection[Label] = ()) 
 
 @remembered
 def _fault(stmt: Stmt) -> str:
-    """Return what is wrong with a statement, apart from its bodies, or nothing."""
+    """Return what is wrong with a statement itself, not counting its bodies, or "" if it is well formed."""
     match stmt:
         case Assign() if _family(stmt.target.type) != _family(stmt.value.type) or stmt.target.type.derived:
             return f"it stores {stmt.value.type.base} in {stmt.target.type.base}"

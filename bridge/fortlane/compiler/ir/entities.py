@@ -22,14 +22,18 @@ NOWHERE = Location("", 0)
 
 @dataclass(frozen=True)
 class Type:
-    """A type with its kind worked out. The base "any" is `class(*)` or `type(*)`."""
+    """A Fortran type, with its kind worked out."""
 
-    base: Base
+    base: Base  # "any" is `class(*)` or `type(*)`
     kind: int = 0
     length: Expr | Literal["*", ":"] | None = None
     derived: DerivedType | None = None
     polymorphic: bool = False
     interface: Procedure | None = None  # of a procedure dummy or pointer; None if it is a bare `external`
+
+    def holds(self, value: int) -> bool:
+        """Return whether an integer of this kind can hold both a value and its negation."""
+        return bool(abs(value) < 2 ** (8 * self.kind - 1))
 
 
 INTEGER = Type("integer", 4)
@@ -39,35 +43,27 @@ LOGICAL = Type("logical", 4)
 
 @dataclass(frozen=True)
 class Dim:
-    """One dimension. Constant bounds are folded to literals.
+    """One dimension of an array. Constant bounds are folded to literals."""
 
-    Explicit shape has both bounds. Assumed shape has a lower one, and assumed size is marked too.
-    Deferred shape (allocatable or pointer) has neither.
-    """
-
-    lower: Expr | None = None
-    upper: Expr | None = None
+    lower: Expr | None = None  # None for deferred shape, which an allocatable or a pointer has
+    upper: Expr | None = None  # None unless the shape is explicit
     assumed_size: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Variable(Node):
-    """A variable, named constant or component.
-
-    `owner` is the name of the module or COMMON block (empty for the blank one) that holds it.
-    `selector` is the designator that it is another name for, as an associate name is.
-    """
+    """A variable, named constant or component."""
 
     name: str
     type: Type
     dims: tuple[Dim, ...] = ()
     storage: Storage = "local"
-    owner: str = ""
+    owner: str = ""  # the name of the module or COMMON block that holds it; empty for blank COMMON
     attributes: frozenset[Attr] = frozenset()
     intent: Literal["", "in", "out", "inout"] = ""
     initial: Expr | None = None
     at: Location = NOWHERE
-    selector: Ref | None = None
+    selector: Ref | None = None  # the designator that it is another name for, as an associate name is
     origin: Origin = Origin.USER
 
     @property
@@ -149,11 +145,11 @@ class DerivedType:
 
 @dataclass(frozen=True)
 class Binding:
-    """A type-bound procedure. A generic one lists other bindings by name, and has no procedure."""
+    """A type-bound procedure."""
 
-    procedure: Procedure | None
+    procedure: Procedure | None  # None for a generic binding
     passed: str | None  # the dummy that receives the object; None for `nopass`
-    specifics: tuple[str, ...] = ()
+    specifics: tuple[str, ...] = ()  # the names of the bindings that a generic one stands for
     private: bool = False
 
 
@@ -188,13 +184,13 @@ class Procedure:
 
 @dataclass(frozen=True, eq=False)
 class Generic:
-    """A generic name. `specifics` includes those of `outer`, the host's generic of that name, which are tried last."""
+    """A generic name, which stands for several specific procedures."""
 
     name: str
     module: str
     at: Location
-    specifics: tuple[Procedure, ...]
-    outer: Generic | None = None
+    specifics: tuple[Procedure, ...]  # with those of `outer`, which are tried last
+    outer: Generic | None = None  # the host's generic of the same name
 
 
 Entity = Variable | DerivedType | Procedure | Generic

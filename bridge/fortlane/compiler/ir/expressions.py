@@ -40,6 +40,11 @@ class Part(Node):
     subscripts: tuple[Expr | Range, ...] = ()
 
     @property
+    def indices(self) -> tuple[Expr, ...]:
+        """Its subscripts that are not triplets, which is all of them once array syntax is gone."""
+        return tuple(subscript for subscript in self.subscripts if not isinstance(subscript, Range))
+
+    @property
     def rank(self) -> int:
         if not self.subscripts:
             return len(self.variable.dims)
@@ -71,27 +76,22 @@ class Ref(Node):
 
     @property
     def is_indirect(self) -> bool:
-        """Whether a member on its path lies outside its structure."""
+        """Whether a component on its path is a pointer or an allocatable, and so lies outside its structure."""
         return any(variable.is_indirect for variable in self.path[1:])
 
     @cached_property
     def indices(self) -> tuple[Expr, ...]:
         """The subscripts of all its parts, once array syntax is gone."""
-        return tuple(
-            subscript for part in self.parts for subscript in part.subscripts if not isinstance(subscript, Range)
-        )
+        return tuple(index for part in self.parts for index in part.indices)
 
 
 @dataclass(frozen=True)
 class Apply(Node):
-    """An operator (`+`, `==`, `.and.`, `neg`, `()`) or an intrinsic, with its arguments in their standard order.
-
-    A `kind=` argument is folded into `type`. intrinsics.py lists every name.
-    """
+    """An operator (`+`, `==`, `.and.`, `neg`, `()`) or a call of an intrinsic function."""
 
     OPERANDS = ("args",)
-    name: str
-    args: tuple[Expr | None, ...]
+    name: str  # intrinsics.py lists every one
+    args: tuple[Expr | None, ...]  # in their standard order, without `kind=`, which is folded into `type`
     type: Type
     rank: int = 0
 
@@ -107,13 +107,13 @@ class Builtin(Enum):
     """An operation of the generated code that Fortran lacks."""
 
     HIDDEN = auto()  # its operand, whose value the optimiser must not see
-    ZERO = auto()  # constants that the optimiser must not see
+    ZERO = auto()  # this and the next two are constants that the optimiser must not see
     ONE = auto()
     INFINITY = auto()
     UNIFORM = auto()  # the random number of a stream and a draw
-    FIRST_LANE = auto()  # of the lanes whose flags are set, or 0
+    FIRST_LANE = auto()  # the first lane whose flag is set, or 0
     LAST_LANE = auto()
-    HIGHEST = auto()  # of the lanes' numbers
+    HIGHEST = auto()  # the greatest of the lanes' numbers
     LANE_WITH = auto()  # the lane that holds a number
     COMPACT = auto()  # plans the swaps of compaction, and gives the lanes that are left
     DEVICE = auto()  # a function of the GPU's support module
@@ -121,27 +121,24 @@ class Builtin(Enum):
 
 @dataclass(frozen=True)
 class Internal(Node):
-    """A builtin operation. It is never a constant expression. `symbol` names the function of Builtin.DEVICE."""
+    """A builtin operation. It is never a constant expression."""
 
     OPERANDS = ("args",)
     operation: Builtin
     args: tuple[Expr, ...]
     type: Type
-    symbol: str = ""
+    symbol: str = ""  # for Builtin.DEVICE, the name of the function
     rank = 0
 
 
 @dataclass(frozen=True)
 class Invoke(Node):
-    """A reference to a user's procedure. With an explicit interface, `args` lines up with its dummies.
-
-    `procedure` is a Variable if it is a dummy or a pointer. A subroutine's type is "any".
-    """
+    """A call of a user's function or subroutine."""
 
     OPERANDS = ("args",)
-    procedure: Procedure | Variable
-    args: tuple[Expr | ProcedureName | None, ...]
-    type: Type
+    procedure: Procedure | Variable  # a Variable if it is a dummy or a pointer
+    args: tuple[Expr | ProcedureName | None, ...]  # with an explicit interface, one for each dummy
+    type: Type  # "any" for a subroutine
     rank: int = 0
 
 

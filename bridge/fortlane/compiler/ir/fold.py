@@ -32,9 +32,9 @@ _FOLDS: dict[str, Callable[..., Any]] = {
 
 
 def common_type(*types: Type) -> Type:
-    """The type of arithmetic on these."""
-    base = max((t.base for t in types), key=lambda name: _BASES.index(name) if name in _BASES else 0)
-    return Type(base, max(t.kind for t in types if base == "integer" or t.base != "integer"))
+    """Return the type in which Fortran does arithmetic on operands of these types."""
+    base = max((of.base for of in types), key=lambda name: _BASES.index(name) if name in _BASES else 0)
+    return Type(base, max(of.kind for of in types if base == "integer" or of.base != "integer"))
 
 
 def fold_node(expr: Expr) -> Expr:
@@ -51,13 +51,12 @@ def fold_node(expr: Expr) -> Expr:
         if expr.name in ("/", "mod", "modulo") and known[1] == 0:
             return expr
         value = _FOLDS[expr.name](*known)
-        fits = value is not None and abs(value) < 2 ** (8 * expr.type.kind - 1)
-        return Const(value, expr.type) if fits else expr
+        return Const(value, expr.type) if value is not None and expr.type.holds(value) else expr
     return _identity(expr, args, known)
 
 
 def _identity(expr: Apply, args: list[Expr], known: list[Any]) -> Expr:
-    """`i + 0`, `1*i`, `.true. .and. a` and the like."""
+    """Simplify an operation with a neutral or absorbing operand, such as `i + 0` or `.false. .and. a`."""
     if len(args) != 2 or expr.type.base not in ("integer", "logical"):
         return expr
     neutral = {"+": 0, "-": 0, "*": 1, "/": 1, ".and.": True, ".or.": False}.get(expr.name)
@@ -71,7 +70,7 @@ def _identity(expr: Apply, args: list[Expr], known: list[Any]) -> Expr:
 
 
 def _constant(expr: Ref) -> Const | None:
-    """The value of an integer or logical named constant, or of one of its elements."""
+    """Return the value of an integer or logical named constant, or of one of its elements."""
     named = expr.root
     if not named.is_parameter or named.initial is None or expr.rank or named.type.base not in ("integer", "logical"):
         return None
@@ -124,13 +123,18 @@ def fold(expr: Expr) -> Expr:
 
 
 def integer(expr: Expr | None) -> int | None:
-    """The value of a constant integer expression, else None."""
+    """Return the value of a constant integer expression, or None for any other."""
     value = expr if expr is None or isinstance(expr, Const) else fold(expr)
     return int(value.value) if isinstance(value, Const) and value.type.base == "integer" else None
 
 
+def length_of(of: Type) -> int | None:
+    """Return the length of a character type, if that is a constant."""
+    return None if isinstance(of.length, str) else integer(of.length)
+
+
 def apply(name: str, *args: Expr) -> Expr:
-    """An operator, or an elemental intrinsic whose type follows from its arguments."""
+    """Build and fold an operator, or an elemental intrinsic whose type follows from its arguments."""
     if name in COMPARISONS:
         result = LOGICAL
     elif name in ("merge", "neg", "()", ".not."):
@@ -145,7 +149,7 @@ def apply(name: str, *args: Expr) -> Expr:
 
 
 def convert(expr: Expr, to: Type) -> Expr:
-    """The value that assignment to a variable of that type would store."""
+    """Return the value that assignment to a variable of the type `to` would store."""
     name = {"integer": "int", "real": "real", "complex": "cmplx", "logical": "logical"}.get(to.base)
     if name is None or expr.type == to:
         return expr
@@ -153,7 +157,7 @@ def convert(expr: Expr, to: Type) -> Expr:
 
 
 def plus(a: Expr, b: Expr) -> Expr:
-    """An integer sum, with constant terms gathered."""
+    """Return the sum of two integers, with its constant terms gathered into one."""
     if isinstance(a, Const) and not isinstance(b, Const):
         a, b = b, a
     shift = integer(b) if isinstance(b, Const) else None
@@ -162,7 +166,7 @@ def plus(a: Expr, b: Expr) -> Expr:
     match a:
         case Apply("+" | "-" as sign, (rest, Const(int(earlier)))) if rest and rest.type == a.type:
             a, shift = rest, shift + (earlier if sign == "+" else -earlier)
-    kind = a.type if abs(shift) < 2 ** (8 * a.type.kind - 1) and a.type.kind >= INTEGER.kind else b.type
+    kind = a.type if a.type.holds(shift) and a.type.kind >= INTEGER.kind else b.type
     return apply("+" if shift >= 0 else "-", a, Const(abs(shift), kind))
 
 
@@ -177,7 +181,7 @@ def times(a: Expr, b: Expr) -> Expr:
 
 
 def trips(first: Expr, last: Expr, step: Expr = ONE) -> Expr:
-    """How often a loop runs; negative if it does not."""
+    """Return the trip count of a loop. It is zero or negative if the loop does not run."""
     return apply("/", plus(minus(last, first), step), step)
 
 
@@ -188,7 +192,7 @@ def negation(test: Expr) -> Expr:
 
 
 def chain(name: str, terms: Iterable[Expr]) -> Expr:
-    """The terms joined by one operator, from the left."""
+    """Join the terms by one operator, grouping from the left."""
     return reduce(lambda a, b: apply(name, a, b), terms)
 
 
@@ -201,7 +205,7 @@ def any_of(tests: Iterable[Expr]) -> Expr:
 
 
 def constant_bounds(variable: Variable) -> list[tuple[int, int]] | None:
-    """The bounds of each dimension, if all are constants."""
+    """Return the lower and upper bound of each dimension, or None unless all are constants."""
     bounds = [(integer(dim.lower), integer(dim.upper)) for dim in variable.dims]
     known = [(lower, upper) for lower, upper in bounds if lower is not None and upper is not None]
     return known if len(known) == len(bounds) else None

@@ -10,14 +10,11 @@ Family = Literal["simd", "scalar", "reduction", "inquiry", "array"]
 
 
 class Intrinsic(NamedTuple):
-    """`result` is a base type, "same" (as the arguments), or "part" (the real part of a complex argument).
-
-    "simd" and "scalar" functions are elemental; a "scalar" one has no SIMD form with the same bits.
-    """
+    """The description of one intrinsic function."""
 
     parameters: tuple[str, ...]
-    result: str
-    family: Family
+    result: str  # a base type, "same" (as the arguments), or "part" (the real part of a complex argument)
+    family: Family  # "simd" and "scalar" are elemental, but a "scalar" one has no SIMD form with the same bits
 
 
 _ROWS: tuple[tuple[str, str, str, Family], ...] = (
@@ -150,7 +147,7 @@ def is_elemental(name: str) -> bool:
 
 
 def is_library_call(expr: Expr) -> bool:
-    """Whether the maths library computes it, and so decides its last bit."""
+    """Return whether the maths library computes an expression, and so decides its last bit."""
     if not isinstance(expr, Apply) or expr.type.base not in ("real", "complex") or expr.name in _EXACT:
         return False
     return expr.name in INTRINSICS and INTRINSICS[expr.name].family == "scalar"

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 from fortlane.compiler.ir.attributes import Attr
 from fortlane.compiler.ir.entities import OFFSET, Dim, Type, Variable
 from fortlane.compiler.ir.expressions import Apply, Const, Expr, Part, Ref
-from fortlane.compiler.ir.fold import ONE, constant_bounds, integer, minus, plus
+from fortlane.compiler.ir.fold import ONE, constant_bounds, integer, length_of, minus, plus
 from fortlane.compiler.ir.walk import variables
 
 _DESCRIPTOR_WORDS, _DIMENSION_WORDS = 5, 3
 
 
 def bounds_of(whole: Ref) -> list[tuple[Expr, Expr]]:
-    """The bounds of the array that ends a designator: constants where declared so, else inquiries."""
+    """Return the bounds of the array that ends a designator: constants where declared so, and else inquiries."""
     array = whole.parts[-1].variable
 
     def bound(name: str, declared: Expr | None, place: int) -> Expr:
@@ -34,13 +34,13 @@ def bounds_of(whole: Ref) -> list[tuple[Expr, Expr]]:
 
 
 def all_bounds(element: Ref) -> list[tuple[Expr, Expr]]:
-    """The bounds that go with each of its subscripts."""
+    """Return the lower and upper bound for each subscript of an element, through all its parts."""
     wholes = (Ref((*element.parts[:n], Part(part.variable))) for n, part in enumerate(element.parts))
     return [pair for whole in wholes for pair in bounds_of(whole)]
 
 
 def has_unknown_size(array: Variable) -> bool:
-    """Old codes declare such a dummy as `a(1)` as well as `a(*)`."""
+    """Return whether an array has assumed size. Old codes declare such a dummy as `a(1)` as well as `a(*)`."""
     last = array.dims[-1] if array.dims else None
     return last is not None and (
         last.assumed_size or (array.storage == "dummy" and integer(last.upper) == 1 == integer(last.lower))
@@ -53,12 +53,17 @@ def constant_size(variable: Variable) -> int | None:
 
 
 def has_varying_size(variable: Variable) -> bool:
-    """Whether it is a scratch array whose bounds are worked out within the iteration."""
+    """Return whether a variable is a scratch array whose bounds are worked out within the iteration."""
     return variable.is_scratch and any(used.is_scratch for used in variables(*variable.bounds))
 
 
+def has_open_length(of: Type) -> bool:
+    """Return whether a type is a string whose length is not a constant."""
+    return of.base == "character" and not isinstance(of.length, Const)
+
+
 def points(bounds: Sequence[tuple[int, int]]) -> Iterator[tuple[int, ...]]:
-    """All the subscripts within these bounds, in array element order."""
+    """Yield the subscripts of every element within these bounds, in array element order."""
     if not bounds:
         return iter([()])
     (lower, upper), *others = bounds
@@ -89,7 +94,7 @@ def _layout(of: Type) -> tuple[int, int] | None:
     if of.polymorphic or of.base in ("any", "procedure"):
         return None
     if of.base == "character":
-        length = None if isinstance(of.length, str) else integer(of.length)
+        length = length_of(of)
         return None if length is None else (max(length, 0) * of.kind, of.kind)
     if not of.derived:
         part = 16 if of.kind == 10 else of.kind
@@ -99,12 +104,8 @@ def _layout(of: Type) -> tuple[int, int] | None:
     for component in (*inherited, *of.derived.components[len(parent.components) if parent else 0 :]):
         words = descriptor_words(component)
         taken, aligned = (8 * words, 8) if words else (sizeof(component), alignment(component.type))
-        if (
-            taken is None
-            or component.type.polymorphic
-            or component.type.length == ":"
-            or component.has(Attr.UNREADABLE)
-        ):
+        is_unknown = component.type.polymorphic or component.type.length == ":" or component.has(Attr.UNREADABLE)
+        if taken is None or is_unknown:
             return None
         size, widest = size + -size % aligned + taken, max(widest, aligned)
     return size + -size % widest, widest

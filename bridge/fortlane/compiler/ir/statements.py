@@ -51,6 +51,10 @@ class Do(Action):
     step: Expr
     body: Body
 
+    @property
+    def bounds(self) -> tuple[Expr, Expr, Expr]:
+        return self.first, self.last, self.step
+
 
 @dataclass(frozen=True, eq=False)
 class Repeat(Action):
@@ -82,7 +86,7 @@ class Call(Action):
 
 @dataclass(frozen=True, eq=False)
 class Declare(Action):
-    """These variables come into being here, with no value. The bounds of an array are read here, and then stay."""
+    """The start of the lifetime of some variables, which have no value yet. An array's bounds are fixed here."""
 
     variables: tuple[Variable, ...]
 
@@ -126,26 +130,23 @@ class Atomic(Assign):
 
 @dataclass(frozen=True, eq=False)
 class Defer(Action):
-    """Log these values, for the statement numbered `site` to use later, in the serial order.
-
-    `lane` gives the iteration's place in its vector, if it has one.
-    """
+    """A record in the log, from which a deferred statement runs later, in the serial order."""
 
     OPERANDS = ("values", "lane")
-    site: int
-    values: tuple[Expr, ...]
-    lane: Expr | None = None
+    site: int  # the number of the deferred statement, from 1
+    values: tuple[Expr, ...]  # its operands
+    lane: Expr | None = None  # the iteration's place in its vector, if it has one
 
 
 @dataclass(frozen=True, eq=False)
 class Lanes(Action):
-    """A loop over the lanes of one vector. `private` holds the variables that live within one lane's trip."""
+    """A loop over the lanes of one vector."""
 
     BODIES = ("body",)
     simd: bool
     body: Body
-    private: tuple[Variable, ...] = ()
-    register: int = 1  # it runs on to a multiple of this many lanes
+    private: tuple[Variable, ...] = ()  # the variables that live within one lane's trip
+    register: int = 1  # the trip count is rounded up to a multiple of this many lanes
     reduction: tuple[str, Variable] | None = None  # an operator, and the variable in which it combines all lanes
 
 

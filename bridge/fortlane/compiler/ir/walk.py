@@ -32,11 +32,12 @@ _EXPRESSIONS = set(get_args(Expr))
 
 N = TypeVar("N")
 T = TypeVar("T")
+S = TypeVar("S", bound=Stmt)
 
 
 def remembered(compute: Callable[[N], T]) -> Callable[[N], T]:
-    """Nodes never change, so each keeps what was found out about it. Passes ask the same again and again."""
-    key = compute.__name__
+    """Cache a function's result in the node that it is given. Nodes never change, and passes ask the same often."""
+    key = f"{compute.__module__}.{compute.__name__}"  # a bare name could be a field's, or another function's
 
     @wraps(compute)
     def cached(node: N) -> T:
@@ -60,7 +61,7 @@ def _within(value: Any) -> list[Expr]:
 
 @remembered
 def expressions(node: Stmt | Expr) -> tuple[Expr, ...]:
-    """The expressions directly in a statement (not in its bodies) or in an expression."""
+    """Return the direct operands of an expression, or of a statement without its bodies."""
     if isinstance(node, Declare):
         return tuple(bound for variable in node.variables for bound in variable.bounds if type(bound) is not Const)
     return tuple(_within(node))
@@ -68,7 +69,7 @@ def expressions(node: Stmt | Expr) -> tuple[Expr, ...]:
 
 @remembered
 def subexpressions(node: Stmt | Expr) -> tuple[Expr, ...]:
-    """Every expression in it, at any depth, itself included."""
+    """Return every expression within a node, at any depth, starting with the node itself if it is one."""
     found = [cast(Expr, node)] if type(node) in _EXPRESSIONS else []
     for child in expressions(node):
         found += subexpressions(child)
@@ -76,7 +77,7 @@ def subexpressions(node: Stmt | Expr) -> tuple[Expr, ...]:
 
 
 def _rebuilt(value: Any, change: Rewrite) -> Any:
-    """The same object, if nothing in it changes."""
+    """Return a node or a tuple with `change` applied to its operands, or the same object if none of them changes."""
     is_tuple = type(value) is tuple
     names = () if is_tuple else value.OPERANDS
     old = value if is_tuple else [getattr(value, name) for name in names]
@@ -103,6 +104,11 @@ def rewrite(expr: Expr, change: Rewrite) -> Expr:
     return visit(expr)
 
 
+def replacing(changes: Mapping[Expr, Expr]) -> Rewrite:
+    """Return the rewrite that replaces each key of `changes` by its value."""
+    return lambda expr: changes.get(expr, expr)
+
+
 def bodies(stmt: Stmt) -> tuple[Body, ...]:
     return tuple(getattr(stmt, name) for name in stmt.BODIES) if stmt.BODIES else ()
 
@@ -113,7 +119,7 @@ def map_bodies(stmt: Stmt, change: Callable[[Body], Body]) -> Stmt:
 
 
 def statements(body: Iterable[Stmt]) -> list[Stmt]:
-    """Every statement, at any depth, in the order of the text."""
+    """Return every statement of a body, at any depth, in the order of the text."""
     found: list[Stmt] = []
     for stmt in body:
         found.append(stmt)
@@ -127,13 +133,23 @@ def _nested(stmt: Stmt) -> list[Stmt]:
     return [inner for body in bodies(stmt) for inner in statements(body)]
 
 
+def find_all(body: Iterable[Stmt], kind: type[S]) -> list[S]:
+    """Return the statements of one class in a body, at any depth."""
+    return [stmt for stmt in statements(body) if isinstance(stmt, kind)]
+
+
+def expressions_in(body: Iterable[Stmt]) -> list[Expr]:
+    """Return every subexpression of every statement of a body."""
+    return [expr for stmt in statements(body) for expr in subexpressions(stmt)]
+
+
 def transform(body: Body, change: Callable[[Stmt], Iterable[Stmt]]) -> Body:
     """Replace every statement by the statements that `change` gives, the innermost first."""
     return tuple(new for stmt in body for new in change(map_bodies(stmt, lambda inner: transform(inner, change))))
 
 
 def replaced(body: Body, changes: Mapping[Stmt, Body]) -> Body:
-    """Put new statements in the place of these very ones. Those that hold none of them keep their identity."""
+    """Replace each statement that is a key of `changes`. Statements that hold no such one keep their identity."""
 
     def visit(stmt: Stmt) -> Body:
         if stmt in changes:
@@ -155,13 +171,13 @@ def references(node: Stmt | Expr) -> tuple[Ref, ...]:
 
 
 def inputs(stmt: Stmt) -> list[Expr]:
-    """The expressions whose values a statement needs: of an assignment's target, only the subscripts."""
+    """Return the expressions whose values a statement needs. Of an assignment's target, those are the subscripts."""
     return [*expressions(stmt.target), stmt.value] if isinstance(stmt, Assign) else list(expressions(stmt))
 
 
 @remembered
 def loads(expr: Expr) -> tuple[Ref, ...]:
-    """The references whose values an expression needs. Asking for an array's bounds reads none of its elements."""
+    """Return the references whose values an expression needs. An inquiry about an array reads none of its elements."""
     inquiry = isinstance(expr, Apply) and expr.name in INQUIRIES
     found = [expr] if isinstance(expr, Ref) else []
     for place, child in enumerate(expressions(expr)):
@@ -170,22 +186,28 @@ def loads(expr: Expr) -> tuple[Ref, ...]:
     return tuple(found)
 
 
+def loads_of(stmt: Stmt) -> list[Ref]:
+    """Return the references whose values a statement needs, not counting its bodies."""
+    return [load for expr in inputs(stmt) for load in loads(expr)]
+
+
 @remembered
 def _roots(expr: Expr) -> frozenset[Variable]:
     return frozenset(found.root for found in loads(expr))
 
 
 def variables(*exprs: Expr) -> frozenset[Variable]:
+    """Return the variables whose values these expressions need."""
     return _roots(exprs[0]) if len(exprs) == 1 else frozenset().union(*map(_roots, exprs))
 
 
 def has_calls(node: Stmt | Expr) -> bool:
-    """Whether it refers to a user's procedure."""
+    """Return whether a node calls a user's procedure."""
     return any(isinstance(expr, Invoke) for expr in subexpressions(node))
 
 
 def is_constant(expr: Expr) -> bool:
-    """Whether it is made of literals, named constants and the indices of its own implied loops alone."""
+    """Return whether an expression holds only literals, named constants and the indices of its own implied loops."""
     return _open_variables(expr) == frozenset()
 
 
@@ -221,17 +243,17 @@ def is_designator(expr: Expr) -> bool:
 
 @remembered
 def reads(stmt: Stmt) -> frozenset[Variable]:
-    """The variables that a statement reads, apart from its bodies."""
+    """Return the variables that a statement reads, not counting its bodies."""
     return variables(*inputs(stmt))
 
 
 def target_of(stmt: Stmt) -> Ref | None:
-    """What an assignment sets, or the index of a loop."""
+    """Return the target of an assignment or the index of a loop, and None for any other statement."""
     return stmt.target if isinstance(stmt, Assign) else Ref((Part(stmt.index),)) if isinstance(stmt, Do) else None
 
 
 def written(body: Iterable[Stmt]) -> set[Variable]:
-    """The targets of assignments, loop indices, and the scratch copies that a subroutine is given."""
+    """Return the variables that a body may write: targets, loop indices, and scratch that is passed to a subroutine."""
     found: set[Variable] = set()
     for stmt in statements(body):
         if target := target_of(stmt):
@@ -243,11 +265,11 @@ def written(body: Iterable[Stmt]) -> set[Variable]:
 
 def declared(body: Iterable[Stmt]) -> set[Variable]:
     """Return the variables that come into being within a body."""
-    return {variable for stmt in statements(body) if isinstance(stmt, Declare) for variable in stmt.variables}
+    return {variable for stmt in find_all(body, Declare) for variable in stmt.variables}
 
 
 def mentioned(body: Iterable[Stmt]) -> list[Variable]:
-    """Every variable that is read or written, in a repeatable order."""
+    """Return every variable that a body reads or writes, in a repeatable order."""
     found: dict[Variable, None] = {}
     for stmt in statements(body):
         if isinstance(stmt, Do):
@@ -257,42 +279,53 @@ def mentioned(body: Iterable[Stmt]) -> list[Variable]:
 
 
 def escapes(body: Iterable[Stmt]) -> set[Label]:
-    """The blocks around `body` that it may leave."""
-    inside = list(statements(body))
+    """Return the labels of the enclosing blocks that a body may exit."""
+    inside = statements(body)
     return {s.label for s in inside if isinstance(s, Exit)} - {s.label for s in inside if isinstance(s, Block)}
 
 
+def redeclared(body: Body, change: Callable[[Variable], Iterable[Variable]]) -> Body:
+    """Replace each variable in every Declare by those that `change` gives for it."""
+
+    def visit(stmt: Stmt) -> list[Stmt]:
+        if not isinstance(stmt, Declare):
+            return [stmt]
+        return [Declare(stmt.at, tuple(new for old in stmt.variables for new in change(old)))]
+
+    return transform(body, visit)
+
+
 def substitute(body: Body, variables: Mapping[Variable, Variable]) -> Body:
-    """Put other variables in the place of these."""
+    """Replace variables by others, in references, in declarations and as loop indices."""
 
     def renamed(expr: Expr) -> Expr:
         if isinstance(expr, Ref) and expr.root in variables:
             return Ref((Part(variables[expr.root], expr.parts[0].subscripts), *expr.parts[1:]))
         return expr
 
-    def redeclared(stmt: Stmt) -> list[Stmt]:
+    def rebound(stmt: Stmt) -> list[Stmt]:
         if isinstance(stmt, Declare):
             return [replace(stmt, variables=tuple(variables.get(variable, variable) for variable in stmt.variables))]
         return [replace(stmt, index=variables.get(stmt.index, stmt.index)) if isinstance(stmt, Do) else stmt]
 
-    return transform(rewrite_all(body, renamed), redeclared)
+    return transform(rewrite_all(body, renamed), rebound)
 
 
 def relabelled(body: Body) -> Body:
-    """A copy that may stand beside it in one routine."""
-    labels = {stmt.label: Label(stmt.label.name) for stmt in statements(body) if isinstance(stmt, Block)}
+    """Return a copy of a body with new labels for its blocks, so that both may stand in one routine."""
+    labels = {block.label: Label(block.label.name) for block in find_all(body, Block)}
     return transform(
         body, lambda s: [replace(s, label=labels.get(s.label, s.label)) if isinstance(s, Block | Exit) else s]
     )
 
 
 def passed_by_address(body: Body) -> set[Path]:
-    """What goes to procedures that were not inlined. They may reach past the element that they are given."""
-    calls = (expr for stmt in statements(body) for expr in subexpressions(stmt) if isinstance(expr, Invoke))
+    """Return the arguments of procedures that were not inlined. Those may go past the element that they are given."""
+    calls = (expr for expr in expressions_in(body) if isinstance(expr, Invoke))
     return {arg.path for call in calls for arg in call.args if isinstance(arg, Ref)}
 
 
 def with_bounds(array: Variable, change: Rewrite) -> Variable:
-    """A new variable, whose declared bounds are changed so."""
+    """Return a new variable like an array, with `change` applied to each of its declared bounds."""
     dims = (Dim(dim.lower and change(dim.lower), dim.upper and change(dim.upper)) for dim in array.dims)
     return replace(array, dims=tuple(dims))

@@ -1,67 +1,59 @@
-"""Elements that only some iterations touch. Within a range of the index they exist, so all lanes may load them."""
+"""The range of a loop's index within which guarded elements exist, so that all lanes may load them without a mask."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
 from fortlane.compiler.analysis.speculation import is_present
-from fortlane.compiler.ir import OFFSET, Block, Body, Const, Do, Expr, If, Ref, Repeat, Stmt, ref
+from fortlane.compiler.ir import OFFSET, Body, Const, Do, Expr, If, Ref, Repeat, Stmt, ref
 from fortlane.compiler.ir.fold import all_of, apply, chain
 from fortlane.compiler.ir.shapes import all_bounds, has_unknown_size
 from fortlane.compiler.ir.walk import bodies, declared, escapes, inputs
 from fortlane.compiler.lanes.divergence import Divergence
 
 
-@dataclass(frozen=True)
-class Context:
-    """Of a statement: whether some lanes may skip it, and whether a switch may skip it for all."""
-
-    masked: bool = False
-    switched: bool = False
-
-
 @dataclass
-class Reach:
-    """`assumed` holds the elements that all lanes load, whether or not their iterations would.
-
-    In a `streamed` loop, adjacent elements that no mask guards are best loaded where they are used.
-    """
+class IndexRange:
+    """The elements of a loop that all lanes load, and the range of its index for which they exist."""
 
     loop: Do
-    streamed: bool
-    assumed: list[Ref] = field(default_factory=list)
+    streamed: bool  # whether adjacent elements that no mask guards are best loaded where they are used
+    assumed: list[Ref] = field(default_factory=list)  # loaded by all lanes, even if their iterations would not
 
     def __post_init__(self) -> None:
         self._facts = Divergence(self.loop.body, self.loop.index, declared(self.loop.body))
-        self.context = dict(self._contexts(self.loop.body, Context()))
+        self.masked: set[Stmt] = set()  # the statements that some lanes may skip
+        self.switched: set[Stmt] = set()  # the statements that a uniform test may skip for all lanes
+        self._visit(self.loop.body, False, False)
 
-    def _contexts(self, body: Body, context: Context) -> Iterator[tuple[Stmt, Context]]:
+    def _visit(self, body: Body, is_masked: bool, is_switched: bool) -> None:
         facts = self._facts
+        self.switched.update(body if is_switched else ())
         for stmt in body:
-            yield stmt, context
+            if is_masked:
+                self.masked.add(stmt)
             varies = isinstance(stmt, If | Do | Repeat) and (stmt in facts.per_lane or facts.varies(*inputs(stmt)))
-            leaves = isinstance(stmt, Do | Repeat) and bool(escapes([stmt]) & facts.divergent)
-            switches = isinstance(stmt, If) and not varies
+            leaves = bool(bodies(stmt) and escapes([stmt]) & facts.divergent)
+            masks = varies or (leaves and isinstance(stmt, Do | Repeat))
             for inner in bodies(stmt):
-                yield from self._contexts(
-                    inner, Context(context.masked or varies or leaves, context.switched or switches)
-                )
-            if isinstance(stmt, If | Do | Repeat | Block) and escapes([stmt]) & facts.divergent:
-                context = Context(True, context.switched)
+                self._visit(inner, is_masked or masks, is_switched or (isinstance(stmt, If) and not varies))
+            is_masked = is_masked or leaves
+
+    def _slopes(self, element: Ref) -> list[int | None]:
+        return [polynomial(subscript).slope(ref(self.loop.index)) for subscript in element.indices]
 
     def is_streamed(self, element: Ref) -> bool:
-        first, *others = (polynomial(subscript).linear(ref(self.loop.index)) for subscript in element.indices)
-        adjacent = bool(first and first[0].constant == 1) and all(each and not each[0].terms for each in others)
-        return self.streamed and len(element.parts) == 1 and adjacent
+        """Return whether the loop is streamed, and consecutive lanes take adjacent elements."""
+        first, *others = self._slopes(element)
+        return self.streamed and len(element.parts) == 1 and first == 1 and all(slope == 0 for slope in others)
 
     def can_assume(self, element: Ref) -> bool:
-        slopes = (polynomial(subscript).linear(ref(self.loop.index)) for subscript in element.indices)
-        return not has_unknown_size(element.root) and all(each and each[0].constant is not None for each in slopes)
+        """Return whether `limits` can state the range of the index for which an element exists."""
+        return not has_unknown_size(element.root) and None not in self._slopes(element)
 
     def limits(self) -> tuple[Expr, Expr, Expr]:
-        """Whether they can exist at all, and the least and greatest index for which they do."""
+        """Return the test that the assumed elements can exist, and the least and greatest index for which they do."""
         tests: list[Expr] = []
         ends: tuple[dict[Poly, int], dict[Poly, int]] = ({}, {})  # of each, the tightest constant term
         for element in self.assumed:
@@ -83,7 +75,7 @@ class Reach:
 
 
 def _whole_steps(room: Poly, step: int) -> Poly:
-    """Rounded down."""
+    """Return `room/step`, rounded down."""
     if step == 1:
         return room
     size, divisor = room.expression(OFFSET), Const(step, OFFSET)

@@ -1,4 +1,4 @@
-"""A scalar that is used for several unrelated values becomes several scalars, so each can be uniform or not."""
+"""Split a scalar that holds several unrelated values into one for each live range, which may be uniform or not."""
 
 from __future__ import annotations
 
@@ -8,42 +8,38 @@ from dataclasses import replace
 
 from fortlane.compiler.analysis.dataflow import Forward
 from fortlane.compiler.ir import Assign, Body, Declare, Do, Expr, Ref, Stmt, Variable, ref
-from fortlane.compiler.ir.walk import map_bodies, map_expressions, reads, rewrite, target_of
+from fortlane.compiler.ir.walk import map_bodies, map_expressions, reads, redeclared, rewrite, target_of
 
-Site = tuple[Stmt, Variable, bool]  # a statement, a variable, and whether it is written there
-Reaching = dict[Variable, frozenset[Site]]
+Occurrence = tuple[Stmt, Variable, bool]  # a statement, a variable, and whether it is written there
+Reaching = dict[Variable, frozenset[Occurrence]]
 
 
 def split_webs(body: Body, scalars: Collection[Variable]) -> Body:
-    """A web is a set of writes and of the reads that they reach."""
+    """Give each web of these scalars a variable of its own. A web is a set of writes and the reads that they reach."""
     webs = _Webs(scalars)
     webs.sequence(body, {})
-    made: dict[Variable, dict[Site, Variable]] = defaultdict(dict)
+    made: dict[Variable, dict[Occurrence, Variable]] = defaultdict(dict)
 
-    def variable_at(site: Site) -> Variable:
-        return made[site[1]].setdefault(webs.leader(site), replace(site[1])) if site[1] in scalars else site[1]
+    def variable_at(occurrence: Occurrence) -> Variable:
+        variable = occurrence[1]
+        return (
+            made[variable].setdefault(webs.leader(occurrence), replace(variable)) if variable in scalars else variable
+        )
 
     def renamed(stmt: Stmt) -> Stmt:
         def read(expr: Expr) -> Expr:
-            return (
-                ref(variable_at((stmt, expr.root, False))) if isinstance(expr, Ref) and expr.root in scalars else expr
-            )
+            if isinstance(expr, Ref) and expr.root in scalars:
+                return ref(variable_at((stmt, expr.root, False)))
+            return expr
 
         if isinstance(stmt, Assign) and stmt.target.root in scalars:
-            return replace(
-                stmt, value=rewrite(stmt.value, read), target=ref(variable_at((stmt, stmt.target.root, True)))
-            )
-        new = map_bodies(
-            map_expressions(stmt, lambda expr: rewrite(expr, read)), lambda inner: tuple(map(renamed, inner))
-        )
+            value = rewrite(stmt.value, read)
+            return replace(stmt, value=value, target=ref(variable_at((stmt, stmt.target.root, True))))
+        new = map_expressions(stmt, lambda expr: rewrite(expr, read))
+        new = map_bodies(new, lambda inner: tuple(map(renamed, inner)))
         return replace(new, index=variable_at((stmt, new.index, True))) if isinstance(new, Do) else new
 
-    def forgetting(stmt: Stmt) -> Stmt:
-        if isinstance(stmt, Declare):
-            return Declare(stmt.at, tuple(new for old in stmt.variables for new in made[old].values() or [old]))
-        return map_bodies(stmt, lambda inner: tuple(map(forgetting, inner)))
-
-    return tuple(map(forgetting, list(map(renamed, body))))
+    return redeclared(tuple(map(renamed, body)), lambda old: made[old].values() or [old])
 
 
 class _Webs(Forward[Reaching]):
@@ -52,16 +48,16 @@ class _Webs(Forward[Reaching]):
     def __init__(self, scalars: Collection[Variable]) -> None:
         super().__init__()
         self.scalars = scalars
-        self.parent: dict[Site, Site] = {}
+        self.parent: dict[Occurrence, Occurrence] = {}
 
-    def leader(self, site: Site) -> Site:
-        while site in self.parent:
-            site = self.parent[site]
-        return site
+    def leader(self, occurrence: Occurrence) -> Occurrence:
+        while occurrence in self.parent:
+            occurrence = self.parent[occurrence]
+        return occurrence
 
-    def unite(self, a: Site, b: Site) -> None:
-        if (mine := self.leader(a)) != (theirs := self.leader(b)):
-            self.parent[mine] = theirs
+    def unite(self, a: Occurrence, b: Occurrence) -> None:
+        if (first := self.leader(a)) != (second := self.leader(b)):
+            self.parent[first] = second
 
     def transfer(self, stmt: Stmt, state: Reaching) -> Reaching:
         for variable in reads(stmt):
@@ -76,7 +72,6 @@ class _Webs(Forward[Reaching]):
     def merge(self, states: list[Reaching]) -> Reaching:
         merged = dict(states[0])
         for state in states[1:]:
-            merged |= {
-                key: sites | merged.get(key, sites) for key, sites in state.items() if merged.get(key) is not sites
-            }
+            changed = ((key, writes) for key, writes in state.items() if merged.get(key) is not writes)
+            merged |= {key: writes | merged.get(key, writes) for key, writes in changed}
         return merged

@@ -121,7 +121,7 @@ def find_divergence(vector: Vector) -> Vector:
         in_simd = set(statements(vector.body)) - set(statements(facts.per_lane))
         if not any(isinstance(stmt, Do) and stmt.index in facts.varying for stmt in in_simd):
             break
-        vector = vector.with_body(facts.counted_apart(vector.body))
+        vector = vector.with_body(facts.with_explicit_counters(vector.body))
     sizes = [sizeof(array) for array in mentioned(vector.body) if array in facts.varying and array.dims]
     if None in sizes or sum(filter(None, sizes)) * vector.strips.width > MAX_STACK:
         raise StaysScalar("its local arrays are too large to copy for each lane, or have no constant size")

@@ -1,8 +1,8 @@
-"""A linear search of a table that all lanes share tests several entries at a time, by merges and with no masks."""
+"""Block a linear search of a table that all lanes share, so that it tests several entries at a time without masks."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from fortlane.compiler.analysis.speculation import certain_loads, is_present, is_safe
@@ -38,6 +38,7 @@ from fortlane.compiler.ir.walk import (
     map_bodies,
     map_children,
     relabelled,
+    replacing,
     rewrite,
     subexpressions,
     variables,
@@ -50,18 +51,19 @@ BLOCK = 8  # entries
 
 
 @dataclass(frozen=True)
-class _Search:
-    """From `first` on, `index` counts up until `test` holds, and then `found` runs. A Do gives up after `last`."""
+class _LinearSearch:
+    """A loop that counts `index` up from `first` until `test` holds, and then runs `found`."""
 
     at: Location
     index: Variable
     first: Expr
-    last: Expr | None
+    last: Expr | None  # where it gives up; None for a Repeat
     test: Expr
     found: Body
 
 
 def with_blocked_searches(body: Body, lane: Variable) -> Body:
+    """Replace each linear search of a shared table by one that tests BLOCK entries in a trip."""
     facts = Divergence(body, lane, declared(body))
 
     def visit(inner: Body, before: Stmt | None = None) -> Body:
@@ -79,23 +81,24 @@ def with_blocked_searches(body: Body, lane: Variable) -> Body:
     return visit(body)
 
 
-def _search(loop: Stmt, before: Stmt | None) -> _Search | None:
+def _search(loop: Stmt, before: Stmt | None) -> _LinearSearch | None:
+    """Recognise a linear search. `before` is the preceding statement, which starts the index of a Repeat."""
     match loop, loop.body if isinstance(loop, Do | Repeat) else ():
         case Do(step=Const(1)), (If(test=test, then=(*_, Exit()) as found, otherwise=()),):
-            return _Search(loop.at, loop.index, loop.first, loop.last, test, found)
+            return _LinearSearch(loop.at, loop.index, loop.first, loop.last, test, found)
         case Do(step=Const(1)), (Block(label=on, body=(If(test=test, then=(Exit() as skip,), otherwise=()), *rest)),):
             if skip.label is on and rest and isinstance(rest[-1], Exit) and on not in escapes(rest):
-                return _Search(loop.at, loop.index, loop.first, loop.last, negation(test), tuple(rest))
+                return _LinearSearch(loop.at, loop.index, loop.first, loop.last, negation(test), tuple(rest))
         case Repeat(), (If(test=test, then=(*_, Exit()) as found, otherwise=()), Assign(target=index, value=value)):
             starts = isinstance(before, Assign) and before.target == index and index.root not in variables(before.value)
             if starts and index.type.base == "integer" and not index.indices and value == plus(index, ONE):
                 assert isinstance(before, Assign)
-                return _Search(loop.at, index.root, convert(before.value, index.type), None, test, found)
+                return _LinearSearch(loop.at, index.root, convert(before.value, index.type), None, test, found)
     return None
 
 
-def _is_shared(search: _Search, facts: Divergence) -> bool:
-    """Whether all lanes read the same entries, in a test that is harmless beyond the one that ends the search."""
+def _is_shared(search: _LinearSearch, facts: Divergence) -> bool:
+    """Return whether all lanes read the same entries, in a test that is harmless past the end of the search."""
     entries = _entries(search.test)
     others = variables(*(subscript for entry in entries for subscript in entry.indices)) - {search.index}
     bounds = [search.first, *filter(None, [search.last])]
@@ -111,7 +114,7 @@ def _entries(test: Expr) -> list[Ref]:
     return list(dict.fromkeys(load for load in loads(test) if not is_safe(load)))
 
 
-def _tables_exist(search: _Search) -> Expr:
+def _tables_exist(search: _LinearSearch) -> Expr:
     """Return the test that each table has an entry to clamp to. One that the search is certain to read must have."""
     certain = {entry.root for entry in certain_loads(search.test)}
     doubtful = [entry for entry in _entries(search.test) if entry.root not in certain]
@@ -123,24 +126,19 @@ def _can_be_clamped(entry: Ref) -> bool:
     return not entry.is_indirect and not has_unknown_size(entry.root) and all(map(is_safe, entry.indices))
 
 
-def _at(search: _Search, position: Expr) -> Expr:
-    return rewrite(search.test, lambda expr: position if expr == ref(search.index) else expr)
-
-
-def _blocked(search: _Search) -> Body:
-    """The place within a block is as wide as the values compared, so that no mask has to be narrowed."""
+def _blocked(search: _LinearSearch) -> Body:
+    """Return the blocked search. The place in a block is as wide as the compared values, so no mask is narrowed."""
     at, index, done = search.at, ref(search.index), Label("search")
     widest = max(expr.type.kind for expr in subexpressions(search.test) if expr.type.base != "logical")
     base, place = ref(scratch("block", index.type)), ref(scratch("place", Type("integer", max(widest, 4))))
     last = search.last and ref(scratch("last", index.type))
-    block = _Block(at)
-    block.body += [Declare(at, (place.root,)), Assign(at, place, Const(BLOCK, place.type))]
+    steps: list[Stmt] = [Declare(at, (place.root,)), Assign(at, place, Const(BLOCK, place.type))]
     for step in reversed(range(BLOCK)):
         position = apply("min", plus(base, Const(step)), last) if last else plus(base, Const(step))
-        test = block.with_entries(_at(search, position))
-        block.body.append(Assign(at, place, block.chosen(test, Const(step, place.type), place)))
+        test = _with_entries_held(steps, at, rewrite(search.test, replacing({index: position})))
+        steps.append(Assign(at, place, _chosen(steps, at, test, Const(step, place.type), place)))
     hit = Assign(at, index, apply("+", base, convert(place, index.type))), Exit(at, done)
-    trip = (*block.body, If(at, apply("<", place, Const(BLOCK, place.type)), hit))
+    trip = (*steps, If(at, apply("<", place, Const(BLOCK, place.type)), hit))
     if not last or not search.last:
         loop = Repeat(at, (*trip, Assign(at, base, plus(base, Const(BLOCK)))))
         return Declare(at, (base.root,)), Assign(at, base, search.first), Block(at, done, (loop,)), *search.found
@@ -155,42 +153,32 @@ def _blocked(search: _Search) -> Body:
     )
 
 
-@dataclass
-class _Block:
-    at: Location
-    body: list[Stmt] = field(default_factory=list)
+def _with_entries_held(steps: list[Stmt], at: Location, test: Expr) -> Expr:
+    """Load the entries of a test into temporaries, with clamped subscripts, since a block may run past the table."""
+    entries = _entries(test)
 
-    def with_entries(self, test: Expr) -> Expr:
-        """An entry past the one that ends the search may be past the table too."""
-        entries = _entries(test)
+    def loaded(entry: Expr) -> Expr:
+        if not isinstance(entry, Ref) or entry not in entries:
+            return entry
+        bounds = iter(all_bounds(entry))
+        return held(steps, at, entry.root.name, map_children(entry, lambda expr: _clamped(expr, *next(bounds))))
 
-        def loaded(entry: Expr) -> Expr:
-            if not isinstance(entry, Ref) or entry not in entries:
-                return entry
-            bounds = iter(all_bounds(entry))
-            return held(
-                self.body, self.at, entry.root.name, map_children(entry, lambda expr: _clamped(expr, *next(bounds)))
-            )
+    return rewrite(test, loaded)
 
-        return rewrite(test, loaded)
 
-    def chosen(self, test: Expr, yes: Expr, no: Expr) -> Expr:
-        """One merge for each comparison."""
-        operands = expressions(test)
-        match test:
-            case Apply("()"):
-                return self.chosen(operands[0], yes, no)
-            case Apply(".not."):
-                return self.chosen(operands[0], no, yes)
-            case Apply(".and."):
-                return self.chosen(
-                    operands[0], held(self.body, self.at, "place", self.chosen(operands[1], yes, no)), no
-                )
-            case Apply(".or."):
-                return self.chosen(
-                    operands[0], yes, held(self.body, self.at, "place", self.chosen(operands[1], yes, no))
-                )
-        return apply("merge", yes, no, test)
+def _chosen(steps: list[Stmt], at: Location, test: Expr, yes: Expr, no: Expr) -> Expr:
+    """Return `merge(yes, no, test)`, as one merge for each comparison in the test."""
+    operands, choose = expressions(test), partial(_chosen, steps, at)
+    match test:
+        case Apply("()"):
+            return choose(operands[0], yes, no)
+        case Apply(".not."):
+            return choose(operands[0], no, yes)
+        case Apply(".and."):
+            return choose(operands[0], held(steps, at, "place", choose(operands[1], yes, no)), no)
+        case Apply(".or."):
+            return choose(operands[0], yes, held(steps, at, "place", choose(operands[1], yes, no)))
+    return apply("merge", yes, no, test)
 
 
 def _clamped(subscript: Expr, lower: Expr, upper: Expr) -> Expr:

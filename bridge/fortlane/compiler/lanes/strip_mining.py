@@ -21,7 +21,7 @@ from fortlane.compiler.ir import (
     scratch,
 )
 from fortlane.compiler.ir.fold import ONE, ZERO, all_of, apply, convert, minus, plus, times, trips
-from fortlane.compiler.lanes.index_ranges import Reach
+from fortlane.compiler.lanes.index_ranges import IndexRange
 from fortlane.compiler.lanes.operations import LANE, LANES
 from fortlane.compiler.lanes.visiting_order import IS_ORDERED, VISITS
 from fortlane.compiler.scalarise.outline.strategies import CLOCK
@@ -56,7 +56,7 @@ class Strips:
         value = apply("+", self.before, times(plus(self.count, ONE), self.stride))
         return Assign(self.loop.at, ref(self.loop.index), convert(value, self.start.type))
 
-    def around(self, vector: Body, reach: Reach, scalar: Body) -> Body:
+    def around(self, vector: Body, index_range: IndexRange, scalar: Body) -> Body:
         """`scalar` is one iteration, for those that are out of reach."""
         loop, at, count, done = self.loop, self.loop.at, self.count, self.done
         all_trips = apply("max", trips(*(convert(expr, OFFSET) for expr in (loop.first, loop.last, loop.step))), ZERO)
@@ -72,8 +72,8 @@ class Strips:
             Assign(at, self.start, convert(start, self.start.type)),
         )
         tick = (Assign(at, ref(CLOCK), plus(ref(CLOCK), Const(self.width + 1))),) * self.logs
-        if reach.assumed:
-            return *prelude, *self._within(reach, head, (*vector, *tick), (*scalar, *tick))
+        if index_range.assumed:
+            return *prelude, *self._within(index_range, head, (*vector, *tick), (*scalar, *tick))
         whole = isinstance(all_trips, Const) and int(all_trips.value) % self.width == 0
         head = (Assign(at, ref(LANES), Const(self.width)), head[1]) if whole and not self.orders else head
         bounds = Const(0, OFFSET), minus(count, ONE), Const(self.width, OFFSET)
@@ -82,9 +82,9 @@ class Strips:
     def _unless_ordered(self, plain: Expr, ordered: Expr) -> Expr:
         return apply("merge", ordered, plain, IS_ORDERED) if self.orders else plain
 
-    def _within(self, reach: Reach, head: Body, vector: Body, scalar: Body) -> Body:
+    def _within(self, index_range: IndexRange, head: Body, vector: Body, scalar: Body) -> Body:
         at, lanes, end, found = self.loop.at, ref(LANES), Label("vectors"), Label("shortened")
-        limits = reach.limits()
+        limits = index_range.limits()
         exists, least, most = (ref(scratch(name, e.type)) for name, e in zip(_LIMITS, limits, strict=True))
 
         def reaches(lane: Expr) -> Expr:

@@ -1,4 +1,4 @@
-"""Lanes that take their iterations from the driver's list, in which those that gather alike are neighbours."""
+"""Sort the iterations by the table entries that they gather, so that neighbouring lanes share cache lines."""
 
 from __future__ import annotations
 
@@ -39,11 +39,12 @@ from fortlane.compiler.ir import (
 from fortlane.compiler.ir.fold import ONE, ZERO, all_of, apply, convert, minus, plus, times
 from fortlane.compiler.ir.shapes import has_unknown_size, sizeof
 from fortlane.compiler.ir.walk import map_bodies, references, rewrite_all, statements, substitute, variables
-from fortlane.compiler.lanes.index_ranges import Reach
+from fortlane.compiler.lanes.index_ranges import IndexRange
 from fortlane.compiler.lanes.operations import LANE, streams
 
 
 def job_member(name: str, of: Type = INTEGER, rank: int = 0) -> Variable:
+    """Return the variable for a field of `fl_job`, the structure that describes one task of the run time."""
     return Variable(name, of, (Dim(ONE, None, True),) * rank, origin=Origin.JOB)
 
 
@@ -58,13 +59,13 @@ FEWEST_ROWS = 12  # gathered by one iteration, below which no table is large eno
 
 
 class Locality:
-    """Of a loop whose own elements have been promoted. `gathers` is empty if no order could pay."""
+    """Whether sorting the iterations of a promoted loop by table index would save cache misses, and the sort key."""
 
     def __init__(self, loop: Do, tables: set[Variable], sums: set[Path]) -> None:
         self.loop, self.sums = loop, sums
         tables = {table for table in tables if not has_unknown_size(table) and not table.type.derived}
         tables = {table for table in tables if (size := sizeof(table)) is None or size >= LARGE_TABLE}
-        self.gathers = first_gathers(loop, tables)
+        self.gathers = first_gathers(loop, tables)  # those that give the key; empty if no order could pay
         self.tables = [gather.element.root for gather in self.gathers]
         if sum(rows.constant or 0 for rows in rows_of(loop, self.tables, lambda _: False).values()) < FEWEST_ROWS:
             self.gathers = []
@@ -72,13 +73,13 @@ class Locality:
             self.gathers.pop()
 
     def _own_lines(self) -> int:
-        """Cache lines that hold one iteration's own elements."""
+        """Return the number of cache lines that hold one iteration's own elements."""
         index = self.loop.index
-        own = {e for s in statements(self.loop.body) for e in references(s) if index in variables(*e.indices)}
-        return len({(e.root, _after(e, index)) for e in own})
+        found = (element for stmt in statements(self.loop.body) for element in references(stmt))
+        return len({(own.root, _after(own, index)) for own in found if index in variables(*own.indices)})
 
     def figures(self, is_known: Callable[[Expr], bool]) -> dict[str, Expr]:
-        """The rows of large tables that one iteration gathers, the bytes of those tables, and its own lines."""
+        """Return the rows that an iteration gathers from large tables, those tables' bytes, and its own cache lines."""
         rows, size = Poly(), Poly()
         for table, count in rows_of(self.loop, self.tables, is_known).items():
             counts = polynomial(apply("merge", Const(1, OFFSET), Const(0, OFFSET), _is_large(table)))
@@ -95,19 +96,19 @@ class Locality:
 
         return without_dead_code(probe_of(self.loop.body, self.gathers, keyed, self.sums))
 
-    def keys(self, reach: Reach) -> Do:
-        """Gives each iteration its key, or a negative one if it is out of reach."""
+    def keys(self, index_range: IndexRange) -> Do:
+        """Return a loop that gives each iteration its sort key, or a negative one outside the index range."""
         at, key, index = self.loop.at, ref(KEYS, ref(FOUND)), convert(ref(self.loop.index), OFFSET)
         probe: Body = (Assign(at, key, ZERO), *self._probe())
-        if reach.assumed:
-            exists, least, most = reach.limits()
+        if index_range.assumed:
+            exists, least, most = index_range.limits()
             inside = all_of([exists, apply(">=", index, least), apply("<=", index, most)])
             probe = (If(at, inside, probe, (Assign(at, key, Const(-1)),)),)
         return replace(self.loop, body=(Assign(at, ref(FOUND), plus(ref(FOUND), ONE)), *probe))
 
 
 def _after(element: Ref, index: Variable) -> tuple[Expr, ...]:
-    """The subscripts that follow the index, and so move an element to another line."""
+    """Return the subscripts that follow the one with the index, and so move an element to another cache line."""
     place = next(n for n, expr in enumerate(element.indices) if index in variables(expr))
     members = [ref(variable) for variable in element.path[1:] if element.root.is_container]
     return *members, *element.indices[place + 1 :]
@@ -126,14 +127,17 @@ def _is_large(table: Variable) -> Expr:
 
 
 def with_listed_lanes(pieces: Body, done: Expr, vec_len: int, varying: set[Variable]) -> Body:
-    """`done` counts the iterations before this vector. Only loads and stores of whole registers need two forms."""
+    """Let the lanes take their iterations from the sorted list, of which `done` precede this vector.
+
+    Only loops that load or store whole registers need two forms, one for each order.
+    """
     at, origin = pieces[0].at, scratch("origin", INTEGER)
     varying.add(origin)
 
     def in_its_structure(expr: Expr) -> Expr:
         if not isinstance(expr, Ref) or not expr.root.is_container:
             return expr
-        (structure,), (lane, *rest) = Ref(expr.parts[:1]).indices, Ref(expr.parts[-1:]).indices
+        (structure,), (lane, *rest) = expr.parts[0].indices, expr.parts[-1].indices
         whole, within = (apply(name, minus(lane, ONE), Const(vec_len)) for name in ("/", "mod"))
         first = Part(expr.root, (apply("+", structure, whole),))
         return Ref((first, *expr.parts[1:-1], Part(expr.path[-1], (plus(within, ONE), *rest))))
@@ -146,15 +150,14 @@ def with_listed_lanes(pieces: Body, done: Expr, vec_len: int, varying: set[Varia
         for streaming, group in groupby(body, lambda stmt: isinstance(stmt, Lanes) and streams(stmt)):
             run = tuple(group)
             if streaming:
-                yield If(
-                    at, IS_ORDERED, tuple(new for stmt in run if isinstance(stmt, Lanes) for new in listed(stmt)), run
-                )
+                ordered = tuple(new for stmt in run if isinstance(stmt, Lanes) for new in listed(stmt))
+                yield If(at, IS_ORDERED, ordered, run)
                 continue
             for stmt in run:
                 yield from listed(stmt) if isinstance(stmt, Lanes) else [map_bodies(stmt, lambda b: tuple(visit(b)))]
 
-    start = (
-        Lanes(at, True, (Assign(at, ref(origin), element),))
-        for element in (ref(ORDER, plus(done, ref(LANE))), ref(LANE))
-    )
-    return Declare(at, (origin,)), If(at, IS_ORDERED, (next(start),), (next(start),)), *visit(pieces)
+    def started(place: Ref) -> Body:
+        return (Lanes(at, True, (Assign(at, ref(origin), place),)),)
+
+    start = If(at, IS_ORDERED, started(ref(ORDER, plus(done, ref(LANE)))), started(ref(LANE)))
+    return Declare(at, (origin,)), start, *visit(pieces)

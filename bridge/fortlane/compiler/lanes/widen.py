@@ -39,10 +39,10 @@ from fortlane.compiler.ir.walk import (
     written,
 )
 from fortlane.compiler.lanes.gathers import Tables
-from fortlane.compiler.lanes.index_ranges import Reach
+from fortlane.compiler.lanes.index_ranges import IndexRange
 from fortlane.compiler.lanes.operations import Target, register_bytes
 from fortlane.compiler.lanes.passes import StaysScalar, Vector
-from fortlane.compiler.lanes.privates import privatise, promote
+from fortlane.compiler.lanes.privates import privatise
 from fortlane.compiler.lanes.searches import with_blocked_searches
 from fortlane.compiler.lanes.statements import Memory
 from fortlane.compiler.lanes.strip_mining import Strips
@@ -51,6 +51,7 @@ from fortlane.compiler.scalarise.outline.capture import with_outer_values
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.compiler.scalarise.outline.scatters import with_stamps
 from fortlane.compiler.scalarise.outline.strategies import with_strategies
+from fortlane.compiler.scalarise.promotion import promote
 from fortlane.compiler.scalarise.scalar_replacement import simplify_and_split
 from fortlane.errors import Location
 
@@ -105,7 +106,7 @@ def widen(kernel: Kernel, target: Target, vectorise: Callable[[Vector], Vector])
             return serial
         result.loops.append(stmt)
         if locality := widening.locality:
-            keys = replaced((kernel.loop,), {stmt: substitute((locality.keys(widening.reach),), own)})
+            keys = replaced((kernel.loop,), {stmt: substitute((locality.keys(widening.index_range),), own)})
             result.locality, result.keys = locality, keys
         checked = stmt is kernel.loop or not roles.guards
         return substitute(lanes if checked else (If(stmt.at, all_of(roles.guards.values()), lanes, serial),), own)
@@ -159,8 +160,8 @@ class _Widening:
         # SIMD code may store to these, since no two lanes or threads meet in them.
         self.owned = {*roles.having("per-iteration"), *roles.having("appended")} - promised - set(kernel.scatters)
         loop = replace(loop, body=simplify_and_split(loop.body, ())) if self.private else loop
-        self.reach = Reach(loop, streamed=kernel.source.entry.kind == "LOOP_OP" and bool(kernel.source.nest))
-        self.promoted = promote(loop, {path for path in self.owned if path[0] not in kernel.stamps}, self.reach)
+        self.index_range = IndexRange(loop, streamed=kernel.source.entry.kind == "LOOP_OP" and bool(kernel.source.nest))
+        self.promoted = promote(loop, {path for path in self.owned if path[0] not in kernel.stamps}, self.index_range)
         self.locality = self._locality()
 
     def _locality(self) -> Locality | None:
@@ -195,7 +196,7 @@ class _Widening:
         if strips.width == self.target.vec_len and _is_one_loop(vector):
             strips.width = WHOLE_ROW  # no value leaves its one loop, so no array limits the lanes
         after = (strips.index_afterwards,) if loop.index in self.needed else ()
-        whole = strips.around(vector, self.reach, with_stamps(relabelled(self.loop.body), kernel.stamps))
+        whole = strips.around(vector, self.index_range, with_stamps(relabelled(self.loop.body), kernel.stamps))
         prelude = tuple(tables.finished())
         if not any(variable.origin is Origin.OUTER for variable in mentioned(prelude)):
             self.result.body, prelude = (*self.result.body, *prelude), ()

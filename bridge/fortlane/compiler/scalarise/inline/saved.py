@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from fortlane.compiler.analysis.accesses import Accesses
 from fortlane.compiler.analysis.accumulation import accumulation
+from fortlane.compiler.analysis.refusals import entry_name
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.resolve.data_statements import MAX_DATA
 from fortlane.compiler.frontend.resolve.effects import written_variables
 from fortlane.compiler.ir import Assign, Attr, Body, Do, If, Procedure, Repeat, Variable
 from fortlane.compiler.ir.shapes import constant_size
 from fortlane.compiler.ir.walk import is_constant, reads, statements
-from fortlane.compiler.scalarise.inline.externals import spelling
 from fortlane.errors import LimitError, Location, UnsafeKernelError
 
 
@@ -65,7 +65,7 @@ def check_memory(memory: Memory, used: Collection[Variable], procedure: Procedur
         name, read = variable.name, memory.stale.get(variable)
         if variable.has(Attr.SAVE) and variable.has(Attr.TARGET) and variable in written:
             cause = f"`{name}` is saved and a target, so a pointer may see what the last iteration left in it."
-            raise UnsafeKernelError(cause, variable.at, f"If none does, add private=({name}) to {spelling(entry)}.")
+            raise UnsafeKernelError(cause, variable.at, f"If none does, add private=({name}) to {entry_name(entry)}.")
         if read and variable not in written and not variable.has(Attr.IN_NAMELIST):
             raise _unknown_value(variable, read)
         if read:
@@ -90,9 +90,9 @@ def _unknown_value(variable: Variable, read: StaleRead) -> UnsafeKernelError:
 def _remedy(name: str, memory: Memory, procedure: Procedure, entry: Entry) -> str:
     """Propose only a promise that may be true. If one variable is certain to be stale, the others follow from it."""
     if memory.advances and _has_form_of_generator(procedure):
-        return f"If it is the state of a uniform generator, add random=({procedure.name}) to {spelling(entry)}."
+        return f"If it is the state of a uniform generator, add random=({procedure.name}) to {entry_name(entry)}."
     if all(read.may_follow_write for read in memory.stale.values()):
-        return f"If every call sets it first, add private=({name}) to {spelling(entry)}."
+        return f"If every call sets it first, add private=({name}) to {entry_name(entry)}."
     return "Pass the value in an argument, or list the routine as a ROUTINE."
 
 
