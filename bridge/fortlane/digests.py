@@ -22,14 +22,17 @@ def digest(*parts: object) -> str:
 
 def file_digest(path: str | Path) -> str | None:
     """Return None for a file that is not there."""
+    found = hashlib.sha256()
     try:
-        with open(path, "rb", buffering=0) as file:
-            found = hashlib.sha256()
-            while block := file.read(1 << 16):
+        descriptor = os.open(path, os.O_RDONLY)  # each load reads hundreds of files, and file objects are slower
+        try:
+            while block := os.read(descriptor, 1 << 16):
                 found.update(block)
-            return found.hexdigest()[:LENGTH]
+        finally:
+            os.close(descriptor)
     except OSError:
         return None
+    return found.hexdigest()[:LENGTH]
 
 
 def _folder_digest(folder: str | Path, *skipped: str) -> str:
