@@ -21,19 +21,19 @@ _UNKNOWN_ZERO, _UNKNOWN_ONE = Internal(Builtin.ZERO, (), INTEGER), Internal(Buil
 
 
 class ExactPrinter(StatementPrinter):
-    """Prints the statements that gfortran compiles for the CPU in exact maths."""
+    """The printer of the statements that gfortran compiles for the CPU in exact maths."""
 
     def text(self, expr: Expr | None) -> str:
         return super().text(expr and _guarded(expr))
 
-    def _pieces(self, stmt: Stmt) -> Iterator[str | Body]:
+    def _fragments(self, stmt: Stmt) -> Iterator[str | Body]:
         if isinstance(stmt, Assign) and _loses_digits(stmt.value, stmt.target.type):
             stmt = replace(stmt, value=convert(stmt.value, stmt.target.type))
-        return super()._pieces(stmt)
+        return super()._fragments(stmt)
 
 
 def _loses_digits(value: Expr | None, to: Type) -> bool:
-    """Whether this is a conversion, at run time, of a real or complex value to an integer or to single precision."""
+    """Return whether this converts a real or complex value, at run time, to an integer or to single precision."""
     if value is None or value.type.base not in ("real", "complex") or is_constant(value):
         return False
     return to.base == "integer" or (to == _SINGLE and value.type.kind > to.kind)

@@ -25,12 +25,12 @@ USE = f"use fortlane_loops, only: {_USED}, fl_is_ordered, fl_open_streams, fl_en
 
 @dataclass(frozen=True)
 class Site:
-    """After `statements`, the original loop must run if `serial` is true. `after` follows that loop."""
+    """The lines that launch a parallel loop from the user's code, or from a shim."""
 
-    loop: str
+    loop: str  # the name of its `fl_loop` variable
     declarations: list[str]
-    statements: list[str]
-    random: bool
+    statements: list[str]  # after these, the original loop must run if `serial` is true
+    random: bool  # whether the loop draws random numbers
     uses: list[str] = field(default_factory=lambda: [USE])
 
     @property
@@ -39,22 +39,23 @@ class Site:
 
     @property
     def after(self) -> list[str]:
-        return [f"call fl_close_streams({self.loop})"] * self.random
+        """The lines that follow the original loop."""
+        return [f"call fl_close_streams({self.loop})"] if self.random else []
 
     def each_particle(self, number: str) -> list[str]:
-        """What the original loop runs before the iteration with this number."""
-        return [f"{self.loop}%stream = {number}", f"call fl_enter_stream({self.loop})"] * self.random
+        """Return the lines that the original loop runs before the iteration with this number."""
+        return [f"{self.loop}%stream = {number}", f"call fl_enter_stream({self.loop})"] if self.random else []
 
 
 @dataclass(frozen=True)
-class Launch:
-    """`own` holds the variables that the site itself describes. `auto` leaves fewer than `fewest` trips alone."""
+class LoopLaunch:
+    """What a call site needs to know of the parallel loop that it launches."""
 
     name: str
     views: Views
-    own: Sequence[Variable]
+    own: Sequence[Variable]  # the variables that the site itself describes
     random: bool
-    fewest: int
+    fewest: int  # `auto` leaves a loop with fewer trips to the original
 
     @property
     def launcher(self) -> str:
@@ -63,7 +64,7 @@ class Launch:
     def site(
         self, bounds: Sequence[str], wanted: str, spelt: Callable[[Variable], str], shadowed: Callable[[str], bool]
     ) -> Site:
-        """`bounds` are the loop's first, last and step. `shadowed` says whether a user's name hides an intrinsic."""
+        """Return the site for these first, last and step. `shadowed` says whether a user's name hides an intrinsic."""
         loop, views = f"fl_loop_{self.name}", f"fl_views_{self.name}"
         declarations = [
             f"type(fl_loop) :: {loop}",
@@ -74,7 +75,7 @@ class Launch:
         statements = [
             *(f"{loop}%{name} = {text}" for name, text in zip(("first", "last", "step"), bounds, strict=True)),
             f"{loop}%wanted = {wanted}",
-            *[f"call fl_open_streams({loop})"] * self.random,
+            *([f"call fl_open_streams({loop})"] if self.random else []),
             f"call fl_begin({loop}, {views}, {self.fewest}_8)",
             f"if ({loop}%wanted) then",
             *(f"  {line}" for line in (*shares, f"call {self.launcher}({loop}, {views})")),
@@ -84,7 +85,7 @@ class Launch:
 
 
 def _shared(views: Views, array: str, spelt: dict[Variable, str], shadowed: Callable[[str], bool]) -> list[str]:
-    """The user may have given a variable the name of an intrinsic that these statements need."""
+    """Return the statements that fill in these variables' views, even where a user's name hides an intrinsic."""
     lines = []
     for variable, text in spelt.items():
         view, alias = f"{array}({views.number(variable)})", "fl_own"
@@ -100,13 +101,12 @@ def _shared(views: Views, array: str, spelt: dict[Variable, str], shadowed: Call
 
 def add_sharers(name: str, views: Views, foreign: Sequence[Variable], statics: Statics, copies: Copies) -> list[str]:
     """Give each module, and each declaration of a COMMON block, a routine that describes its variables."""
-    homes = defaultdict(list)
+    by_scope = defaultdict(list)
     for variable in foreign:
-        homes[
-            statics.declaring(variable) if variable.storage == "common" else statics.program.modules[variable.owner]
-        ].append(variable)
+        is_common = variable.storage == "common"
+        by_scope[statics.declaring(variable) if is_common else statics.program.modules[variable.owner]].append(variable)
     sharers: list[str] = []
-    for scope, held in homes.items():
+    for scope, held in by_scope.items():
         sharers.append(f"fl_share_{name}_{len(sharers) + 1}")
         in_module = scope.unit.kind == "module"
         blocks = [] if in_module else dict.fromkeys(variable.owner for variable in held)
@@ -125,6 +125,7 @@ def add_sharers(name: str, views: Views, foreign: Sequence[Variable], statics: S
 
 
 def is_shadowed(scope: Scope, name: str) -> bool:
+    """Return whether a name may mean something other than the intrinsic in a scope."""
     try:
         return scope.lookup(name) is not None
     except UnsupportedError:

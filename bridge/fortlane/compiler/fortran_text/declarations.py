@@ -11,7 +11,6 @@ from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import (
     Array,
     Attr,
-    Const,
     DerivedType,
     Expr,
     ImpliedDo,
@@ -23,16 +22,22 @@ from fortlane.compiler.ir import (
     Variable,
 )
 from fortlane.compiler.ir.fold import constant_bounds
+from fortlane.compiler.ir.shapes import has_open_length
 from fortlane.compiler.ir.walk import implied_indices, subexpressions
 from fortlane.errors import UnsupportedError
 
 
+def deferred_shape(variable: Variable) -> str:
+    return f"({', '.join(':' * len(variable.dims))})" if variable.dims else ""
+
+
 class Declarations:
-    """`entered` holds the components through which the code reaches other objects. `lines` is in dependency order."""
+    """The declarations of one generated module, which grow as its code asks for them."""
 
     def __init__(self, program: Program, names: Namer, entered: Collection[str]) -> None:
-        self.program, self.names, self.entered = program, names, entered
-        self.lines: list[str] = []
+        self.program, self.names = program, names
+        self.entered = entered  # the components through which the code reaches other objects
+        self.lines: list[str] = []  # each follows those that it depends on
         self._done: set[object] = set()
         self._pointed_to: list[DerivedType] = []
 
@@ -42,6 +47,7 @@ class Declarations:
         return new
 
     def type_of(self, of: Type) -> str:
+        """Return the text of a type, and declare the derived types that it needs."""
         if of.derived:
             self._derived(of.derived)
             while self._pointed_to:
@@ -51,11 +57,12 @@ class Declarations:
     def _spelt(self, of: Type) -> str:
         if of.derived:
             return f"type({self.names.of(of.derived, of.derived.name)})"
-        if of.base == "character" and not isinstance(of.length, Const):
+        if has_open_length(of):
             raise UnsupportedError("a string whose length is not a constant")
         return type_name(of)
 
     def needs(self, exprs: Iterable[Expr | None]) -> None:
+        """Declare the constants, procedures and implied-loop indices that these expressions use."""
         for expr in (inner for whole in exprs if whole for inner in subexpressions(whole)):
             if isinstance(expr, Invoke) and isinstance(expr.procedure, Procedure):
                 self._external(expr.procedure, expr.type)
@@ -69,8 +76,8 @@ class Declarations:
             self.lines.append(f"{type_name(index.type)} :: {self.names(index)}")
 
     def shape(self, variable: Variable) -> str:
-        """Of an explicit-shape array."""
-        self.needs([bound for dim in variable.dims for bound in (dim.lower, dim.upper)])
+        """Return the bracketed bounds of an explicit-shape array, or "" for a scalar."""
+        self.needs(variable.bounds)
         spans = []
         for dim in variable.dims:
             lower, upper = (expression(expr, self.names) if expr else "" for expr in (dim.lower, dim.upper))
@@ -80,7 +87,7 @@ class Declarations:
     def _constant(self, constant: Variable) -> None:
         if not self._is_new(constant):
             return
-        has_length = constant.type.base != "character" or isinstance(constant.type.length, Const)
+        has_length = not has_open_length(constant.type)
         if constant.initial is None or constant.type.derived or not (has_length or constant.type.length == "*"):
             raise UnsupportedError(f"the value of the constant `{constant.name}`", constant.at)
         self.needs([constant.initial])
@@ -96,7 +103,7 @@ class Declarations:
         return initial
 
     def _derived(self, derived: DerivedType) -> None:
-        """The same components in the same order give the same layout, whose size is checked at run time."""
+        """Declare a copy of a type. The same components give the same layout, whose size is checked at run time."""
         if not self._is_new(derived):
             return
         name, parent = self.names.of(derived, derived.name), derived.parent
@@ -125,18 +132,15 @@ class Declarations:
         else:
             spelt = "type(fl_opaque)" if of.derived and component.name not in self.entered else self._spelt(of)
         spelt = spelt.replace("type(", "class(") if of.polymorphic else spelt
-        return f"{spelt}, {indirect} :: {component.name}" + (
-            f"({', '.join(':' * len(component.dims))})" if component.dims else ""
-        )
+        return f"{spelt}, {indirect} :: {component.name}{deferred_shape(component)}"
 
     def _external(self, procedure: Procedure, result: Type) -> None:
         if not self._is_new(procedure):
             return
         name = procedure.name
         if procedure.has(ProcedureAttr.SOURCELESS):
-            self.lines.append(
-                f"external :: {name}" if result.base == "any" else f"{type_name(result)}, external :: {name}"
-            )
+            typed = "" if result.base == "any" else f"{type_name(result)}, "
+            self.lines.append(f"{typed}external :: {name}")
             return
         header = self.program.unit_of(procedure).header.text
         binding = re.search(r"""bind\s*\(\s*c\s*(,\s*name\s*=\s*(['"])\w*\2\s*)?\)""", header, re.IGNORECASE)
@@ -145,5 +149,6 @@ class Declarations:
         for dummy in dummies:
             of = "character(len=*)" if dummy.type.base == "character" and not binding else type_name(dummy.type)
             lines.append(f"  {of}{', value' * dummy.has(Attr.VALUE)} :: {dummy.name}{'(*)' * bool(dummy.dims)}")
-        lines += [f"  {type_name(result)} :: {name}"] * (kind == "function")
+        if kind == "function":
+            lines.append(f"  {type_name(result)} :: {name}")
         self.lines += ["interface", *(f"  {line}" for line in (*lines, f"end {kind}")), "end interface"]

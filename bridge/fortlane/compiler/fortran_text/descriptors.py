@@ -1,4 +1,4 @@
-"""The views of one kernel: which variables it is given, what it does with each, and the statements that fill one in."""
+"""The views of a kernel. A view is the descriptor by which the run time hands one variable to generated code."""
 
 from __future__ import annotations
 
@@ -16,47 +16,46 @@ SHARING_INTRINSICS = ("storage_size", "lbound", "ubound", "is_contiguous", "allo
 
 @dataclass
 class Views:
-    """`roots` are the user's own variables. The others are components of those, then stamps."""
+    """The variables of one kernel that have a view, in the order of their numbers."""
 
     kernel: Kernel
-    roots: list[Variable]
-    members: list[Variable]
+    roots: list[Variable]  # the user's own variables
+    members: list[Variable]  # the captured components of those
     stamps: list[Variable]
 
     @classmethod
     def of(cls, kernel: Kernel, used: Iterable[Variable]) -> Views:
+        """Return the views that are needed for these variables, and for all that their designators use."""
         captures, stamps = kernel.captures, set(kernel.stamps.values())
         found: dict[Variable, None] = {}
 
         def add(variable: Variable) -> None:
-            variable = captures.flat.get(variable, variable)
+            variable = captures.unflattened(variable)
             if variable in captures.members:
-                for needed in sorted(variables(captures.members[variable]), key=lambda variable: variable.name):
+                for needed in sorted(variables(captures.members[variable]), key=lambda root: root.name):
                     add(needed)
             if not (variable.is_generated or variable.is_parameter) and variable not in stamps:
                 found[variable] = None
 
-        for other_variable in used:
-            add(other_variable)
+        for variable in used:
+            add(variable)
         members = [variable for variable in found if variable in captures.members]
-        return cls(
-            kernel, [variable for variable in found if variable not in members], members, list(kernel.stamps.values())
-        )
+        roots = [variable for variable in found if variable not in members]
+        return cls(kernel, roots, members, list(kernel.stamps.values()))
 
     @property
     def all(self) -> list[Variable]:
         return [*self.roots, *self.members, *self.stamps]
 
     def number(self, variable: Variable) -> int:
-        return self.all.index(self.kernel.captures.flat.get(variable, variable)) + 1
+        return self.all.index(self.kernel.captures.unflattened(variable)) + 1
 
     def usage(self, variable: Variable, gathered: bool) -> str:
-        """Its `fl_use`."""
+        """Return the `fl_use` constructor that tells the run time what the kernel does with a variable."""
         kernel = self.kernel
         if variable in self.stamps:
             return "fl_use(fl_stamps)"
-        behind = {path: kernel.captures.flat.get(path[0], path[0]) for path in kernel.roles.of}
-        paths = [path for path in behind if behind[path] is variable]
+        paths = [path for path in kernel.roles.of if kernel.captures.unflattened(path[0]) is variable]
         kinds = {kernel.roles.of[path].kind for path in paths}
         scatters = [kernel.scatters[path] for path in paths if path in kernel.scatters]
         role = "fl_unused" if not kinds else "fl_read" if kinds == {"uniform"} else "fl_written"
@@ -79,7 +78,7 @@ class Views:
 
 
 def existence(variable: Variable, text: str) -> list[str]:
-    """What must be true, in turn, before it may be touched."""
+    """Return the tests that must hold, in turn, before a variable may be touched."""
     words = {
         Attr.OPTIONAL: "associated" if variable.has(Attr.FROM_SHIM) else "present",
         Attr.ALLOCATABLE: "allocated",
@@ -89,7 +88,7 @@ def existence(variable: Variable, text: str) -> list[str]:
 
 
 def share(view: str, variable: Variable, text: str, conditions: Iterable[str]) -> list[str]:
-    """Statements that describe the variable `text` in a view, if the conditions hold."""
+    """Return the statements that describe the variable spelt `text` in a view, if the conditions hold."""
     rank = len(variable.dims)
     placing = "fl_place_objects" if variable.type.derived else "fl_place"
     if not rank and variable.type.derived:
@@ -99,7 +98,7 @@ def share(view: str, variable: Variable, text: str, conditions: Iterable[str]) -
     else:
         lowers, uppers = ([f"{end}({text}, {dim}, 8)" for dim in range(1, rank + 1)] for end in ("lbound", "ubound"))
         uppers[-1] = lowers[-1] if variable.dims[-1].assumed_size else uppers[-1]
-        lower, upper = (f"[integer(8) :: {', '.join(each)}]" for each in (lowers, uppers))
+        lower, upper = (f"[integer(8) :: {', '.join(ends)}]" for ends in (lowers, uppers))
         first, last = (", ".join(f"{view}%{end}({dim})" for dim in range(1, rank + 1)) for end in ("lower", "upper"))
         # gfortran 12 crashes on the `storage_size` of a whole polymorphic array.
         sized = f"{text}({', '.join(lowers)})" if variable.type.polymorphic else text

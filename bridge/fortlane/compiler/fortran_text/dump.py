@@ -11,21 +11,21 @@ from fortlane.compiler.ir.statements import LaneStmt
 from fortlane.compiler.ir.walk import bodies, expressions
 
 
-class _Printer(StatementPrinter):
-    """Prints Fortran where a statement has a form in it, and else the name of its class with its operands."""
+class _DumpPrinter(StatementPrinter):
+    """Prints a statement as Fortran if it has such a form, and else as the name of its class with its operands."""
 
-    def _pieces(self, stmt: Stmt) -> Iterator[str | Body]:
+    def _fragments(self, stmt: Stmt) -> Iterator[str | Body]:
         if isinstance(stmt, Declare):
             yield from [f"declare {', '.join(map(self.names, stmt.variables))}"] if stmt.variables else []
         elif isinstance(stmt, Accumulate):
             yield f"accumulate {self.text(stmt.target)} = {self.text(stmt.value)}"
         elif isinstance(stmt, LaneStmt) and not isinstance(stmt, Defer):
-            yield from super()._pieces(stmt)
+            yield from super()._fragments(stmt)
         else:
             yield f"{type(stmt).__name__.lower()} {', '.join(map(self.text, expressions(stmt)))}"
             yield from bodies(stmt)
 
 
 def dump(body: Body) -> str:
-    lines = _Printer(Namer(), lambda *_: []).lines(body, -2)
+    lines = _DumpPrinter(Namer(), lambda *_: []).lines(body, -2)
     return "\n".join(line for line in lines if not line.startswith("# "))

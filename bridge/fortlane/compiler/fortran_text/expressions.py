@@ -23,20 +23,8 @@ from fortlane.compiler.ir.intrinsics import COMPARISONS, COMPLEX_PARTS, INTRINSI
 
 Names = Callable[[Variable], str]
 
-_BINDING = {
-    ".eqv.": 1,
-    ".neqv.": 1,
-    ".or.": 2,
-    ".and.": 3,
-    ".not.": 4,
-    "//": 6,
-    "+": 7,
-    "-": 7,
-    "neg": 7,
-    "*": 8,
-    "/": 8,
-}
-_BINDING |= dict.fromkeys(COMPARISONS, 5) | {"**": 9}
+_LEVELS = ((".eqv.", ".neqv."), (".or.",), (".and.",), (".not.",), COMPARISONS, ("//",), ("+", "-", "neg"), ("*", "/"))
+_PRECEDENCE = {name: level for level, names in enumerate((*_LEVELS, ("**",)), 1) for name in names}
 _ATOM = 10
 
 
@@ -54,50 +42,48 @@ def type_name(of: Type, names: Names = own_name) -> str:
 
 
 def expression(expr: Expr, names: Names = own_name) -> str:
-    return _Printer(names).text(expr)
+    return _ExpressionPrinter(names).text(expr)
 
 
 def list_item(item: Expr | ImpliedDo, names: Names = own_name) -> str:
-    return _Printer(names).item(item)
+    return _ExpressionPrinter(names).item(item)
 
 
-class _Printer:
+class _ExpressionPrinter:
     def __init__(self, names: Names) -> None:
         self.names = names
 
     def text(self, expr: Expr | None, needs: int = 0) -> str:
-        """`needs` is how tightly the text must bind to stand without brackets."""
+        """Return the text of an expression, in brackets if its precedence is below `needs`."""
         if expr is None:
             return ""
-        text, binding = self._bound(expr)
-        return text if binding >= needs else f"({text})"
+        text, precedence = self._with_precedence(expr)
+        return text if precedence >= needs else f"({text})"
 
     def item(self, item: Expr | ImpliedDo | Range | ProcedureName) -> str:
         if isinstance(item, Range):
-            return f"{self.text(item.lower)}:{self.text(item.upper)}" + (
-                f":{self.text(item.step)}" if item.step else ""
-            )
+            step = f":{self.text(item.step)}" if item.step else ""
+            return f"{self.text(item.lower)}:{self.text(item.upper)}{step}"
         if isinstance(item, ImpliedDo):
             bounds = ", ".join(map(self.text, (item.first, item.last, item.step)))
             return f"({', '.join(map(self.item, item.items))}, {self.names(item.index)} = {bounds})"
         return item.procedure.name if isinstance(item, ProcedureName) else self.text(item)
 
-    def _bound(self, expr: Expr) -> tuple[str, int]:
+    def _with_precedence(self, expr: Expr) -> tuple[str, int]:
         if isinstance(expr, Const):
             text = _constant(expr)
-            return text, _BINDING["neg"] if text.startswith("-") else _ATOM
-        if isinstance(expr, Apply) and expr.name in _BINDING:
-            return self._operation(expr), _BINDING[expr.name]
+            return text, _PRECEDENCE["neg"] if text.startswith("-") else _ATOM
+        if isinstance(expr, Apply) and expr.name in _PRECEDENCE:
+            return self._operation(expr), _PRECEDENCE[expr.name]
         return self._atom(expr), _ATOM
 
     def _operation(self, expr: Apply) -> str:
-        level = _BINDING[expr.name]
+        level = _PRECEDENCE[expr.name]
         if len(expr.args) == 1:
             return ("-" if expr.name == "neg" else ".not. ") + self.text(expr.args[0], level + 1)
         left = self.text(expr.args[0], level + (expr.name in ("**", *COMPARISONS)))
-        return (expr.name if level > _BINDING["+"] else f" {expr.name} ").join(
-            (left, self.text(expr.args[1], level + 1))
-        )
+        right = self.text(expr.args[1], level + 1)
+        return f"{left}{expr.name}{right}" if level > _PRECEDENCE["+"] else f"{left} {expr.name} {right}"
 
     def _atom(self, expr: Expr) -> str:
         if isinstance(expr, Ref):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import zlib
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -14,29 +13,13 @@ from fortlane.compiler.analysis.speculation import is_invariant
 from fortlane.compiler.fortran_text.declarations import Declarations
 from fortlane.compiler.fortran_text.descriptors import Views, existence, share
 from fortlane.compiler.fortran_text.names import Namer
-from fortlane.compiler.fortran_text.routines import Routine, all_expressions, needed_by, record_fields, slot_names
-from fortlane.compiler.fortran_text.shared_loops import Pieces
+from fortlane.compiler.fortran_text.routines import KernelRoutine, all_expressions, needed_by, record_fields
+from fortlane.compiler.fortran_text.shared_loops import SharedLoops
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import (
-    OFFSET,
-    Assign,
-    Attr,
-    Const,
-    Do,
-    Expr,
-    Invoke,
-    Lanes,
-    Part,
-    Ref,
-    Stmt,
-    Type,
-    Variable,
-    ref,
-    scratch,
-)
+from fortlane.compiler.ir import OFFSET, Assign, Attr, Do, Expr, Invoke, Lanes, Part, Ref, Stmt, Variable, ref, scratch
 from fortlane.compiler.ir.fold import all_of, chain, convert, integer, trips
-from fortlane.compiler.ir.shapes import all_bounds
-from fortlane.compiler.ir.walk import references, rewrite, subexpressions, written
+from fortlane.compiler.ir.shapes import all_bounds, has_open_length
+from fortlane.compiler.ir.walk import replacing, rewrite, subexpressions, written
 from fortlane.compiler.lanes.visiting_order import job_member
 from fortlane.compiler.lanes.widen import Widened
 from fortlane.compiler.scalarise.outline.kernel import Kernel
@@ -45,13 +28,7 @@ from fortlane.compiler.scalarise.outline.strategies import with_plain_twin, with
 from fortlane.errors import UnsupportedError
 from fortlane.templating import render
 
-_MERGES = {
-    "sum": "{0} + {1}",
-    "min": "min({0}, {1})",
-    "max": "max({0}, {1})",
-    "and": "{0} .and. {1}",
-    "or": "{0} .or. {1}",
-}
+_MERGES = {"sum": "{} + {}", "min": "min({}, {})", "max": "max({}, {})", "and": "{} .and. {}", "or": "{} .or. {}"}
 
 
 # In the cycles of analysis/cost.py: what a driven call takes beyond its loop, and the least work for threads.
@@ -62,43 +39,36 @@ CLEAR_SAVING = 60  # where library calls dominate, lanes also overlap those, whi
 
 @dataclass(frozen=True)
 class Traits:
-    """What `auto` should know of a kernel. `grain` is the trips in one vector, and `particles` those in one trip.
+    """The figures of a kernel by which `auto` chooses a back end."""
 
-    `saving` is the percentage of the work that lanes spare, or 0. Fewer than `fewest` trips are left to the original,
-    and so is less than `original_work`, unless lanes or threads take it.
-    """
-
-    grain: int
-    particles: int
-    saving: int
-    fewest: int
+    grain: int  # the trips in one vector
+    particles: int  # the particles in one trip
+    saving: int  # the percentage of the work that lanes save, or 0
+    fewest: int  # a loop with fewer trips is left to the original
     has_lanes: bool
-    original_work: int
+    original_work: int  # so is one with less work, unless lanes or threads take it
 
 
 def _width(outermost: Do, widened: Widened, is_known: Callable[[Expr], bool]) -> dict[str, Expr]:
-    """How many lanes the first trip fills, unless that is unknown, or a constant that they were cut to fit."""
-    first = convert(ref(FIRST), outermost.index.type)
-    counts = [
-        rewrite(trips(loop.first, loop.last, loop.step), lambda e: first if e == ref(outermost.index) else e)
-        for loop in widened.loops
-    ]
+    """Return how many lanes the first trip fills, unless that is unknown, or a constant that they were cut to fit."""
+    at_first = replacing({ref(outermost.index): convert(ref(FIRST), outermost.index.type)})
+    counts = [rewrite(trips(*loop.bounds), at_first) for loop in widened.loops]
     is_open = counts and all(is_known(expr) and integer(expr) is None for expr in counts)
     return {"width": chain("max", [convert(expr, OFFSET) for expr in counts])} if is_open else {}
 
 
 class KernelModule:
+    """The Fortran module that is generated for one parallel loop."""
+
     def __init__(self, name: str, kernel: Kernel, widened: Widened, program: Program, is_exact: bool) -> None:
         self.name, self.kernel, self.widened, self.is_exact = name, kernel, widened, is_exact
         self.file, self.simd_loops = f"{name.removeprefix('fl_op_')}.f90", list[Lanes]()
         self.scalar = with_plain_twin(with_stamps((kernel.loop,), kernel.stamps), kernel)
         self.vector = widened.body if widened.notes and kernel.loop.at not in widened.scalar else ()
         at, is_known = kernel.loop.at, partial(is_invariant, changing=written([kernel.loop]))
-        estimate, with_logs = (
-            work(body, is_known) for body in (kernel.loop.body, with_strategies(kernel.loop.body, kernel))
-        )
-        self.estimate = estimate
-        # What the plan of a call goes by, each under its name in `fl_job`.
+        self.estimate = estimate = work(kernel.loop.body, is_known)
+        with_logs = work(with_strategies(kernel.loop.body, kernel), is_known)
+        # The figures from which the run time plans a call, each under its name in `fl_job`.
         figures = {
             "safe": all_of(kernel.guards),
             "cost": estimate.expression(OFFSET),
@@ -107,9 +77,7 @@ class KernelModule:
             **(widened.locality.figures(is_known) if widened.locality else {}),
         }
         used = set(needed_by((*self.scalar, *kernel.log.sites)))  # a read may have turned out to be dead
-        self.reaches = {
-            array: scratch(f"{array.name}_reach", OFFSET) for array in kernel.roles.reaches if array in used
-        }
+        self.reaches = {root: scratch(f"{root.name}_reach", OFFSET) for root in kernel.roles.reaches if root in used}
         self.checks = (
             *(Assign(at, ref(reach), kernel.roles.reaches[array]) for array, reach in self.reaches.items()),
             *(Assign(at, ref(job_member(name, value.type)), value) for name, value in figures.items()),
@@ -118,41 +86,33 @@ class KernelModule:
         index = kernel.source.loop.index
         aliased = kernel.source.is_kept(index)  # such an index may have another name within the loop
         self.views = Views.of(kernel, [*needed_by(everything), *([index] if aliased else []), *kernel.copies])
-        paths = [found.path for expr in all_expressions(everything) for found in references(expr)]
-        paths += [kernel.captures.members[member].path for member in self.views.members]
-        called = [
-            e.procedure.name
-            for expr in all_expressions(everything)
-            for e in subexpressions(expr)
-            if isinstance(e, Invoke)
-        ]
-        self.module = Declarations(
-            program, Namer([*called, name]), {variable.name for path in paths for variable in path[1:]}
-        )
-        self.module.needs(
-            [*all_expressions(everything), *(kernel.captures.members[member] for member in self.views.members)]
-        )
+        exprs, members = all_expressions(everything), [kernel.captures.members[member] for member in self.views.members]
+        parts = [part for expr in exprs for part in subexpressions(expr)]
+        called = [part.procedure.name for part in parts if isinstance(part, Invoke)]
+        entered = {member.name for part in (*parts, *members) if isinstance(part, Ref) for member in part.path[1:]}
+        self.module = Declarations(program, Namer([*called, name]), entered)
+        self.module.needs([*exprs, *members])
         for variable in (*self.views.all, *needed_by(everything)):
             if variable.type.derived:
                 self.module.type_of(variable.type)
 
     @property
     def number(self) -> int:
-        """By which a device knows this loop. It changes with the order of the views."""
+        """The number by which a device knows this loop. It changes with the order of the views."""
         return zlib.crc32(ascii([self.name, *(variable.name for variable in self.views.all)]).encode())
 
     def traits(self, vec_len: int, has_container: bool) -> Traits:
         grain, particles = 1 if self.kernel.source.nest else vec_len, vec_len if has_container else 1
-        saved, cost = self.widened.saved * bool(self.vector), self.widened.cost
+        saved, cost = self.widened.saved if self.vector else 0, self.widened.cost
         saving = min(100 * saved // cost + 1, 90) if saved > min(cost // 5, CLEAR_SAVING) else 0
         fewest = 0
-        if (each_trip := self.estimate.constant) and not has_container:
+        if (trip_work := self.estimate.constant) and not has_container:
             overhead = CALL_WORK + VIEW_WORK * len(self.views.all)
-            fewest = min(SHARED_WORK // each_trip, 100 * overhead // (each_trip * saving) if saving else SHARED_WORK)
+            fewest = min(SHARED_WORK // trip_work, 100 * overhead // (trip_work * saving) if saving else SHARED_WORK)
         return Traits(grain, particles, saving, fewest, bool(self.vector), SHARED_WORK if has_container else BRIEF_WORK)
 
     def text(self, title: str, launcher: str, sharers: list[str], traits: Traits) -> str:
-        """`sharers` are the routines, in the user's modules, that fill in the views of module data."""
+        """Return the module's source, and set `simd_loops`. `sharers` are the routines that describe module data."""
         routines = [self._resolve(), self._check(), self._routine("threads", "One iteration at a time.")]
         body = routines[-1].prepare(self.scalar)
         routines[-1].poison()
@@ -160,17 +120,16 @@ class KernelModule:
         if self.vector:
             routines.append(self._routine("lanes", "One vector of iterations at a time."))
             body = routines[-1].prepare(self.vector)
-            pieces = Pieces(body, self._routine)
-            routines[-1].lines += routines[-1].printed(body, shared=pieces.call)
-            routines += pieces.routines.values()
-            self.simd_loops = [loop for loop in pieces.distinct() if loop.simd]
+            shared = SharedLoops(body, self._routine)
+            routines[-1].lines += routines[-1].printed(body, shared=shared.call)
+            routines += shared.routines.values()
+            self.simd_loops = [loop for loop in shared.distinct() if loop.simd]
         if self.widened.keys:
             routines.append(self._routine("keys", "Where each iteration first gathers from a large table."))
             routines[-1].run(self.widened.keys)
-        routines += [self._replay()] if self.kernel.log.sites else []
-        record: Counter[Type] = Counter()
-        for slots in self.kernel.log.slots:
-            record |= Counter(slot.type for slot in slots)
+        if self.kernel.log.sites:
+            routines.append(self._replay())
+        record = self.kernel.log.record_size(range(1, len(self.kernel.log.sites) + 1))
         copies, gathered = self._copies(), self.widened.gathered
         return render(
             "compiler/fortran_text/kernel.f90",
@@ -185,7 +144,7 @@ class KernelModule:
             views=[(self.views.usage(variable, variable in gathered), variable.name) for variable in self.views.all],
             pointers=[
                 f"character(len=job%views({number})%bytes)"
-                if variable.type.base == "character" and not isinstance(variable.type.length, Const)
+                if has_open_length(variable.type)
                 else self.module.type_of(variable.type)
                 for number, variable in enumerate(self.views.all, 1)
             ],
@@ -196,27 +155,23 @@ class KernelModule:
             copies=copies,
         )
 
-    def _arguments(self, routine: Routine) -> list[str]:
-        return [
-            f"fl_{self.views.number(variable)}" + ("" if variable.dims else "(1)") for variable in routine.arguments
-        ]
+    def _arguments(self, routine: KernelRoutine) -> list[str]:
+        return [f"fl_{self.views.number(dummy)}{'' if dummy.dims else '(1)'}" for dummy in routine.arguments]
 
-    def _routine(self, name: str, purpose: str) -> Routine:
-        return Routine(name, purpose, self.views, self.module, self.is_exact)
+    def _routine(self, name: str, purpose: str) -> KernelRoutine:
+        return KernelRoutine(name, purpose, self.views, self.module, self.is_exact)
 
-    def _resolve(self) -> Routine:
-        routine, views = (
-            self._routine("resolve", "Checks the layouts, and finds the components that the loop uses."),
-            self.views,
-        )
-        for other_variable in views.roots:
-            routine.take(other_variable, False)
-            if other_variable.type.base != "character" and (not other_variable.type.polymorphic or other_variable.dims):
-                differs = f"{routine.view(other_variable)}%bytes /= storage_size({routine.names(other_variable)})/8"
-                routine.add(f"if ({routine.view(other_variable)}%exists .and. {differs}) fl_job%safe = .false.")
+    def _resolve(self) -> KernelRoutine:
+        routine = self._routine("resolve", "Checks the layouts, and finds the components that the loop uses.")
+        views = self.views
+        for variable in views.roots:
+            routine.take(variable, False)
+            if variable.type.base != "character" and (not variable.type.polymorphic or variable.dims):
+                differs = f"{routine.view(variable)}%bytes /= storage_size({routine.names(variable)})/8"
+                routine.add(f"if ({routine.view(variable)}%exists .and. {differs}) fl_job%safe = .false.")
         routine.add("if (.not. fl_job%safe) return")
-        for other_variable in views.members:
-            whole = self.kernel.captures.members[other_variable]
+        for variable in views.members:
+            whole = self.kernel.captures.members[variable]
             if (component := whole.path[-1]).type.polymorphic and component.dims:
                 raise UnsupportedError(f"the polymorphic array component `{component.name}`", self.kernel.loop.at)
             conditions = [f"{routine.view(whole.root)}%exists"]
@@ -224,47 +179,33 @@ class KernelModule:
                 array = Ref((*whole.parts[: count - 1], Part(part.variable)))
                 conditions += existence(part.variable, routine.text(array)) if count > 1 else []
                 spans = all_bounds(array)[-len(part.subscripts) :]
-                for subscript, (lower, upper) in zip(Ref((part,)).indices, spans, strict=False):
+                for subscript, (lower, upper) in zip(part.indices, spans, strict=False):
                     at = routine.text(subscript)
                     conditions.append(f"{at} >= {routine.text(lower)} .and. {at} <= {routine.text(upper)}")
-            routine.add(*share(routine.view(other_variable), whole.parts[-1].variable, routine.text(whole), conditions))
-        for other_variable in (array for array in (*views.roots, *views.members) if array.has(Attr.GUESSED_BOUNDS)):
-            ends = (
-                (end, n, getattr(dim, end))
-                for n, dim in enumerate(other_variable.dims, 1)
-                for end in ("lower", "upper")
-            )
-            wrong = " .or. ".join(
-                f"{routine.view(other_variable)}%{end}({n}) /= {routine.text(at)}" for end, n, at in ends if at
-            )
-            routine.add(f"if ({routine.view(other_variable)}%exists .and. ({wrong})) fl_job%safe = .false.")
+            routine.add(*share(routine.view(variable), whole.parts[-1].variable, routine.text(whole), conditions))
+        for guessed in (root for root in (*views.roots, *views.members) if root.has(Attr.GUESSED_BOUNDS)):
+            view = routine.view(guessed)
+            ends = ((end, n, getattr(dim, end)) for n, dim in enumerate(guessed.dims, 1) for end in ("lower", "upper"))
+            wrong = " .or. ".join(f"{view}%{end}({n}) /= {routine.text(at)}" for end, n, at in ends if at)
+            routine.add(f"if ({view}%exists .and. ({wrong})) fl_job%safe = .false.")
         for variable, stamps in self.kernel.stamps.items():
             routine.add(f"{routine.view(stamps)} = {routine.view(variable)}", f"{routine.view(stamps)}%bytes = 4")
         return routine
 
-    def _check(self) -> Routine:
+    def _check(self) -> KernelRoutine:
         routine = self._routine("check", "Whether the iterations are independent for these values, and what one costs.")
         routine.run(self.checks)
         for array, reach in self.reaches.items():
-            view = routine.view(array)
-            lower = "0" if array in self.kernel.captures.flat else f"{view}%lower({len(array.dims)})"
-            stretched = (
-                f"{routine.names(reach)} + 1"
-                if lower == "0"
-                else f"{view}%count*({routine.names(reach)} - {lower} + 1)"
-            )
+            view, last = routine.view(array), routine.names(reach)
+            in_columns = f"{view}%count*({last} - {view}%lower({len(array.dims)}) + 1)"
+            stretched = f"{last} + 1" if array in self.kernel.captures.flat else in_columns
             routine.add(f"fl_job%reaches({self.views.number(array)}) = {stretched}")
         return routine
 
-    def _replay(self) -> Routine:
-        routine, log = (
-            self._routine("replay", "The logged statements of one chunk, in the serial order."),
-            self.kernel.log,
-        )
-        for slots in log.slots:
-            for slot, place in zip(slots, slot_names(slots), strict=True):
-                routine.names.fix(slot, f"fl_log(fl_r)%{place}")
-        sites = routine.prepare(tuple(map(with_slack, log.sites)), tuple(slot for slots in log.slots for slot in slots))
+    def _replay(self) -> KernelRoutine:
+        routine = self._routine("replay", "The logged statements of one chunk, in the serial order.")
+        log = self.kernel.log
+        sites = routine.prepare_replay(tuple(map(with_slack, log.sites)), log.slots)
         routine.declarations += ["integer(8) :: fl_k, fl_r", "integer(8), allocatable :: fl_sorted(:)"]
         routine.add("if (fl_job%task == fl_lanes) call fl_order(fl_log(:fl_logged)%iteration, fl_sorted)")
         routine.add("!$omp ordered", "do fl_k = 1, fl_logged", "  fl_r = fl_k")
@@ -278,13 +219,13 @@ class KernelModule:
         return routine
 
     def _coloured(self, site: Stmt) -> Ref | None:
-        """The element that a logged statement updates, if phases must keep two ranges from sharing it."""
+        """Return the element that a logged statement updates, if two ranges of one phase must not share it."""
         if not isinstance(site, Assign) or not (scatter := self.kernel.scatters.get(site.target.path)):
             return None
         return site.target if site.target.indices and not scatter.pinned else None
 
     def _copies(self) -> list[dict[str, object]]:
-        """How the copies of the threads are cleared and merged."""
+        """Return, for the template, how the threads' copies of each variable are cleared and merged."""
         kernel, copies = self.kernel, list[dict[str, object]]()
         for path, scatter in kernel.scatters.items():
             if scatter.can_copy and (operation := kernel.roles.of[path].operation):

@@ -13,6 +13,8 @@ _RESERVED = {*INTRINSICS, "transfer", "c_f_pointer", "is_contiguous", "iany", "m
 
 
 class Namer:
+    """Gives each variable, type and label of one scope a name that no other has."""
+
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._names: dict[Hashable, str] = {}
         self._taken = {*_RESERVED, *taken}
@@ -24,6 +26,7 @@ class Namer:
         return variable.name if own else self.of(variable, variable.name + ("_flat" if variable.has(Attr.FLAT) else ""))
 
     def of(self, thing: Hashable, wanted: str) -> str:
+        """Return the name of a thing. The first time, choose a free one that is as near to `wanted` as can be."""
         if thing not in self._names:
             base = re.sub(r"^fl_", "user_fl_", re.sub(r"\W+", "_", wanted))[:MAX_LENGTH]
             name, number = base, 1
@@ -36,10 +39,11 @@ class Namer:
         return self._names[thing]
 
     def fix(self, thing: Hashable, text: str) -> None:
+        """Make this text stand for a thing, in place of a name."""
         self._names[thing] = text
 
     def inner(self) -> Namer:
-        """For one routine of the module that this names."""
+        """Return a namer for a routine within the scope of this one."""
         inner = Namer(self._taken)
         inner._names.update(self._names)
         return inner

@@ -23,21 +23,21 @@ _EXECUTABLE_DIRECTIVE = re.compile(
 
 
 def marker(at: Location) -> str:
-    """The line that makes the compiler name the user's file and line in its messages."""
+    """Return the line marker that makes the compiler name the user's file and line in its messages."""
     escaped = at.file.replace("\\", "\\\\").replace('"', '\\"').replace("\n", " ")
     return f'# {at.line} "{escaped}"'
 
 
 class _Enclosure(NamedTuple):
-    """Lines around some statements. The one that holds more of them is the outer."""
+    """Lines that go around some statements."""
 
-    size: int
+    size: int  # the number of statements; of two enclosures, the larger is the outer
     opening: tuple[str, ...]
     closing: tuple[str, ...]
 
 
 class Copies:
-    """Every method takes one free-form statement for each string; a leading number is its label."""
+    """The patches to all source files. Each added line is one free-form statement, with its label if it has one."""
 
     def __init__(self) -> None:
         self._before: dict[Statement, list[str]] = defaultdict(list)
@@ -50,7 +50,7 @@ class Copies:
         self._appended: dict[Source, list[str]] = defaultdict(list)
 
     def insert_at_start(self, first_action: Statement, lines: Iterable[str], are_declarations: bool = False) -> None:
-        """Between a unit's declarations and its work, which may start with a directive."""
+        """Insert lines between a unit's declarations and its executable part, which may start with a directive."""
         place = 0 if are_declarations else len(self._starts[first_action])
         self._starts[first_action][place:place] = lines
 
@@ -69,7 +69,7 @@ class Copies:
             self._closed[statements[-1]].append(enclosure)
 
     def replace(self, statement: Statement, lines: Iterable[str]) -> None:
-        """The statement's label goes too, unless `lines` repeats it."""
+        """Replace a statement by these lines. Its label goes too, unless they repeat it."""
         self._instead[statement] = list(lines)
 
     def add_use(self, unit: Unit, text: str) -> None:
@@ -79,7 +79,7 @@ class Copies:
             lines.insert(0, text)
 
     def add_declaration(self, unit: Unit, lines: Iterable[str]) -> None:
-        """At the end of a module's specification part."""
+        """Add lines at the end of a module's specification part."""
         self._before[unit.contains or unit.end][:0] = lines
 
     def add_procedure(self, unit: Unit, lines: Iterable[str]) -> None:
@@ -96,16 +96,14 @@ class Copies:
             self.replace(statement, [])
 
     def modules_used(self, source: Source) -> set[str]:
-        """The modules that the patches of a source use."""
-        patches = (
-            each.get(s, ())
-            for s in source.statements
-            for each in (self._starts, self._before, self._instead, self._after)
-        )
+        """Return the names of the modules that the patches of a source use."""
+        tables = self._starts, self._before, self._instead, self._after
+        patches = (table.get(statement, ()) for statement in source.statements for table in tables)
         lines = chain(self._appended.get(source, ()), *patches)
         return {found[1].lower() for line in lines if (found := re.match(r"\s*use\s+([\w$]+)", line, re.IGNORECASE))}
 
     def render(self, source: Source) -> bytes:
+        """Return the patched copy of a source, with line markers that point back to the original."""
         text, expected = [], None
         for at, line in self._lines(source):
             if at in self._dropped:
@@ -127,9 +125,8 @@ class Copies:
             yield from ((line, line.text) for line in gap[work:])
             place = group[-1].last + 1
             intact = len(group) == 1 and not self._is_changed(group[0])
-            if len(group) > 1 and not any(
-                self._is_changed(s) or s in self._starts or any(self._around(s)) for s in group
-            ):
+            patched = (self._is_changed(part) or part in self._starts or any(self._around(part)) for part in group)
+            if len(group) > 1 and not any(patched):
                 yield from ((line, line.text) for line in source.lines[first:place])
                 continue
             for statement in group:
@@ -158,7 +155,7 @@ class Copies:
 
 
 def _wrapped(source: Source, at: Location, statements: Iterable[str]) -> Iterator[tuple[Location, str]]:
-    """Lines are cut anywhere, even in a name or a string, as both source forms allow."""
+    """Yield these statements as lines that fit the source's form. Both forms allow a cut in a name or a string."""
     count = 0
     for statement in map(unmasked, statements):
         text = statement.strip()

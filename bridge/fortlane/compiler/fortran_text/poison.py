@@ -17,11 +17,8 @@ _PLACE = Location("(poison)", 1)
 
 def poisoning(variables: dict[str, Variable]) -> list[str]:
     """Return the lines that poison these variables, which are given by their names in the routine."""
-    lines = [
-        f"      {line}"
-        for name, variable in variables.items()
-        for line in _assignments(name, variable.type, bool(variable.dims))
-    ]
+    parts = (_assignments(name, variable.type, bool(variable.dims)) for name, variable in variables.items())
+    lines = [f"      {line}" for part in parts for line in part]
     return [marker(_PLACE), "    if (fl_trial%checks /= 0) then", *lines, "    end if"] if lines else []
 
 

@@ -9,28 +9,23 @@ from dataclasses import dataclass, field
 from fortlane.abi.layouts import MAX_STACK_BYTES
 from fortlane.compiler.analysis.dependence import FIRST, LAST, STEP
 from fortlane.compiler.fortran_text.barriers import ExactPrinter
-from fortlane.compiler.fortran_text.declarations import Declarations
+from fortlane.compiler.fortran_text.declarations import Declarations, deferred_shape
 from fortlane.compiler.fortran_text.descriptors import Views
 from fortlane.compiler.fortran_text.expressions import expression, type_name
 from fortlane.compiler.fortran_text.poison import poisoning, poisoning_in_place
 from fortlane.compiler.fortran_text.statements import SharedCall, StatementPrinter
-from fortlane.compiler.ir import (
-    Apply,
-    Body,
-    Const,
-    Declare,
-    Defer,
-    Expr,
-    Lanes,
-    Origin,
-    Ref,
-    Type,
-    Variable,
-    given,
-    ref,
+from fortlane.compiler.ir import Apply, Body, Const, Defer, Expr, Lanes, Origin, Ref, Type, Variable, given, ref
+from fortlane.compiler.ir.shapes import constant_size, has_open_length, has_unknown_size, has_varying_size, sizeof
+from fortlane.compiler.ir.walk import (
+    declared,
+    expressions,
+    find_all,
+    mentioned,
+    references,
+    rewrite_all,
+    statements,
+    written,
 )
-from fortlane.compiler.ir.shapes import constant_size, has_unknown_size, has_varying_size, sizeof
-from fortlane.compiler.ir.walk import expressions, mentioned, references, rewrite_all, statements, written
 from fortlane.compiler.lanes.operations import LANE, LANES
 from fortlane.compiler.scalarise.outline.scatters import CHUNK
 from fortlane.compiler.scalarise.outline.strategies import CLOCK, SLACK
@@ -39,8 +34,8 @@ MAX_STACK_ARRAY = 2**18  # bytes of one array; MAX_STACK_BYTES bounds them all
 _STATUS = ("present", "allocated", "associated")
 
 
-def slot_names(slots: tuple[Variable, ...]) -> list[str]:
-    """Where in a record each of a logged statement's operands is kept."""
+def _slot_names(slots: tuple[Variable, ...]) -> list[str]:
+    """Return the field of a record that keeps each operand of a logged statement."""
     counts: Counter[Type] = Counter()
     names = []
     for slot in slots:
@@ -59,14 +54,16 @@ def _field(of: Type) -> str:
 
 
 def needed_by(body: Body) -> list[Variable]:
-    """The variables that it mentions, and those in the bounds of its automatic arrays."""
+    """Return the variables that a body mentions, and those in the bounds of its automatic arrays."""
     own = mentioned(body)
     bounds = (bound for variable in own if variable.is_scratch for bound in variable.bounds)
     return list(dict.fromkeys([*own, *(found.root for bound in bounds for found in references(bound))]))
 
 
 @dataclass
-class Routine:
+class KernelRoutine:
+    """One generated subroutine, whose arguments, declarations and lines are added step by step."""
+
     name: str
     purpose: str
     views: Views
@@ -99,23 +96,24 @@ class Routine:
         return expression(expr, self.names)
 
     def take(self, variable: Variable, changed: bool) -> None:
+        """Declare a variable that has a view as a dummy argument."""
         if variable not in self.arguments:
             self.arguments.append(variable)
             intent = "inout" if changed else "in"
-            assumed = variable.type.base == "character" and not isinstance(variable.type.length, Const)
+            assumed = has_open_length(variable.type)
             of = f"character(len={self.view(variable)}%bytes)" if assumed else self.module.type_of(variable.type)
-            declared = f"{of}, intent({intent}) :: {self.names(variable)}"
-            self.declarations.append(declared + self._shape(variable))
+            declaration = f"{of}, intent({intent}) :: {self.names(variable)}"
+            self.declarations.append(declaration + self._shape(variable))
 
     def receive(self, variables: list[Variable], changed: Collection[Variable]) -> None:
-        """Take these from the caller, even those that would be its own."""
+        """Declare these variables as dummy arguments, even the scratch ones, which would otherwise be locals."""
         for variable in variables:
             if variable.is_generated:
                 self.arguments.append(variable)
                 by_value = not variable.dims and variable.type.base in ("integer", "real", "logical")
                 passing = "intent(inout)" if variable in changed else "value" if by_value else "intent(in)"
-                declared = f"{self.module.type_of(variable.type)}, {passing}"
-                self.declarations.append(f"{declared} :: {self.names(variable)}{self._own_shape(variable)}")
+                attributes = f"{self.module.type_of(variable.type)}, {passing}"
+                self.declarations.append(f"{attributes} :: {self.names(variable)}{self._own_shape(variable)}")
             else:
                 self.take(variable, variable in changed)
 
@@ -127,7 +125,7 @@ class Routine:
         view, spans = self.view(array), []
         for number, dim in enumerate(array.dims, 1):
             lower, upper = f"{view}%lower({number})", f"{view}%upper({number})"
-            if array in self.views.kernel.captures.flat or self._is_flat_stamp(array):
+            if (self.views.kernel.stamped_by(array) or array) in self.views.kernel.captures.flat:
                 lower, upper = "0", f"{view}%count - 1"
             elif isinstance(dim.lower, Const):
                 extent = f"{upper} - {lower} + ({dim.lower.value})"
@@ -135,38 +133,34 @@ class Routine:
             spans.append(f"{lower}:{'*' if has_unknown_size(array) and number == len(array.dims) else upper}")
         return f"({', '.join(spans)})" if spans else ""
 
-    def _is_flat_stamp(self, array: Variable) -> bool:
-        kernel = self.views.kernel
-        return any(stamp is array and behind in kernel.captures.flat for behind, stamp in kernel.stamps.items())
-
     def prepare(self, body: Body, logged: tuple[Variable, ...] = ()) -> Body:
-        """Declare all that a body uses, and set what the run time gives it."""
+        """Declare all that a body uses but the `logged` slots, set what the run time gives, and return it to print."""
         body = rewrite_all(body, self._without_status)
         changed, kernel = written(body), self.views.kernel
-        given = {FIRST: "fl_job%first", LAST: "fl_job%last", STEP: "fl_job%step", CHUNK: "fl_job%chunk", CLOCK: "0"}
-        given[SLACK] = "fl_trial%slack"
-        given |= {scatter.how: f"{self.view(path[0])}%how" for path, scatter in kernel.scatters.items()}
-        given |= {flag: f"{self.view(variable)}%exists" for variable, flag in self._exists.items()}
-        needed = [
-            variable
-            for variable in needed_by(body)
-            if not (variable.is_parameter or variable.origin is Origin.JOB) and variable not in logged
-        ]
-        for other_variable in needed:
-            if not other_variable.is_generated:
-                self.take(other_variable, other_variable in changed)
-        self._created = {
-            variable for stmt in statements(body) if isinstance(stmt, Declare) for variable in stmt.variables
-        }
-        self._has_lanes = any(isinstance(stmt, Lanes) for stmt in statements(body))
+        preset = {FIRST: "fl_job%first", LAST: "fl_job%last", STEP: "fl_job%step"}
+        preset |= {CHUNK: "fl_job%chunk", CLOCK: "0", SLACK: "fl_trial%slack"}
+        preset |= {scatter.how: f"{self.view(path[0])}%how" for path, scatter in kernel.scatters.items()}
+        preset |= {flag: f"{self.view(variable)}%exists" for variable, flag in self._exists.items()}
+        used = (variable for variable in needed_by(body) if variable not in logged)
+        needed = [variable for variable in used if not (variable.is_parameter or variable.origin is Origin.JOB)]
+        for variable in needed:
+            if not variable.is_generated:
+                self.take(variable, variable in changed)
+        self._created, self._has_lanes = declared(body), bool(find_all(body, Lanes))
         lanes = [LANE, LANES, CLOCK] if self._has_lanes else []
-        for other_variable in sorted(dict.fromkeys([*needed, *lanes]), key=lambda variable: variable not in given):
-            if other_variable.is_generated and other_variable not in self.arguments:
-                self._local(other_variable)
-                self.add(
-                    *([f"{self.names(other_variable)} = {given[other_variable]}"] if other_variable in given else [])
-                )
+        for variable in sorted(dict.fromkeys([*needed, *lanes]), key=lambda local: local not in preset):
+            if variable.is_generated and variable not in self.arguments:
+                self._local(variable)
+                if variable in preset:
+                    self.add(f"{self.names(variable)} = {preset[variable]}")
         return body
+
+    def prepare_replay(self, sites: Body, slots: list[tuple[Variable, ...]]) -> Body:
+        """Prepare deferred statements, whose operands are in these slots of the record `fl_log(fl_r)`."""
+        for operands in slots:
+            for slot, place in zip(operands, _slot_names(operands), strict=True):
+                self.names.fix(slot, f"fl_log(fl_r)%{place}")
+        return self.prepare(sites, tuple(slot for operands in slots for slot in operands))
 
     def _without_status(self, expr: Expr) -> Expr:
         if not isinstance(expr, Apply) or expr.name not in _STATUS:
@@ -182,8 +176,8 @@ class Routine:
         size, needed = constant_size(variable), sizeof(variable) or 0
         fits = needed <= MAX_STACK_ARRAY and (self._stack_bytes + needed <= MAX_STACK_BYTES or needed <= 16)
         is_on_stack = size is not None and fits
-        self._stack_bytes += needed * is_on_stack
-        deferred = f"{of}, allocatable :: {name}" + (f"({', '.join(':' * len(variable.dims))})" if shape else "")
+        self._stack_bytes += needed if is_on_stack else 0
+        deferred = f"{of}, allocatable :: {name}{deferred_shape(variable)}"
         self.declarations.append(f"{of} :: {name}{shape}" if is_on_stack else deferred)
         if size is None and variable in self._created:  # in a branch that is never taken, its bounds may be anything
             freed = [f"if (allocated({name})) deallocate ({name})"] if has_varying_size(variable) else []
@@ -193,7 +187,7 @@ class Routine:
             return
         if not is_on_stack:
             self.add(f"allocate ({name}{shape})")
-        if variable.is_scratch and not variable.is_given:
+        if variable.is_scratch:
             self._scratch[name] = variable
 
     def poison(self) -> None:
@@ -208,16 +202,21 @@ class Routine:
         printer = ExactPrinter if self.is_exact else StatementPrinter
         return list(printer(self.names, self._record, shared, self._allocations).lines(body, depth))
 
-    def _record(self, stmt: Defer, values: list[str]) -> list[str]:
-        places = slot_names(self.views.kernel.log.slots[stmt.site - 1])
+    def _stores(self, stmt: Defer, values: list[str], record: str) -> list[str]:
+        """Return the assignments that put the site and the operands of a Defer in a record."""
+        places = _slot_names(self.views.kernel.log.slots[stmt.site - 1])
         fields = {"site": str(stmt.site), **dict(zip(places, values, strict=True))}
-        fields |= (
-            {"iteration": "fl_clock" + (f" + {self.text(stmt.lane)}" if stmt.lane else "")} if self._has_lanes else {}
-        )
-        grow = ["fl_logged = fl_logged + 1", "if (fl_logged > fl_room) call fl_grow()"]
-        return [*grow, *(f"fl_log(fl_logged)%{place} = {value}" for place, value in fields.items())]
+        return [f"{record}%{place} = {value}" for place, value in fields.items()]
+
+    def _record(self, stmt: Defer, values: list[str]) -> list[str]:
+        lines = ["fl_logged = fl_logged + 1", "if (fl_logged > fl_room) call fl_grow()"]
+        lines += self._stores(stmt, values, "fl_log(fl_logged)")
+        if self._has_lanes:
+            lines.append("fl_log(fl_logged)%iteration = fl_clock" + (f" + {self.text(stmt.lane)}" if stmt.lane else ""))
+        return lines
 
 
 def all_expressions(body: Body) -> list[Expr]:
+    """Return the operands of every statement of a body, and the bounds of its scratch arrays."""
     bounds = (bound for variable in mentioned(body) if variable.is_scratch for bound in variable.bounds)
     return [*(expr for stmt in statements(body) for expr in expressions(stmt)), *bounds]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from fortlane.compiler.fortran_text.names import Namer
-from fortlane.compiler.fortran_text.routines import Routine
+from fortlane.compiler.fortran_text.routines import KernelRoutine
 from fortlane.compiler.fortran_text.statements import StatementPrinter
 from fortlane.compiler.ir import Body, Defer, Do, Invoke, Lanes, Origin, Variable
 from fortlane.compiler.ir.shapes import constant_size
@@ -21,12 +21,12 @@ SMALLEST = 40  # operations and operands of a loop that is worth a call
 
 
 @dataclass
-class Pieces:
+class SharedLoops:
     """`body` is the code that calls them, and `start` gives a new routine a name and a purpose."""
 
     body: Body
-    start: Callable[[str, str], Routine]
-    routines: dict[Hashable, Routine] = field(default_factory=dict)
+    start: Callable[[str, str], KernelRoutine]
+    routines: dict[Hashable, KernelRoutine] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         loops = [stmt for stmt in statements(self.body) if isinstance(stmt, Lanes)]

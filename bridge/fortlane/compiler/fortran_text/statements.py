@@ -32,15 +32,12 @@ from fortlane.compiler.ir import (
 )
 from fortlane.compiler.ir.statements import LaneStmt
 
-RecordPrinter = Callable[[Defer, list[str]], list[str]]
-SharedCall = Callable[[Lanes, Namer], str | None]
+RecordPrinter = Callable[[Defer, list[str]], list[str]]  # returns the lines that log these values
+SharedCall = Callable[[Lanes, Namer], str | None]  # may return a call to print in place of a loop over lanes
 
 
 class StatementPrinter:
-    """`record` gives the lines that log these values. `shared` may give a call in place of a loop over lanes.
-
-    `allocations` gives the lines that allocate an array where it comes into being.
-    """
+    """The printer of statements. `allocations` gives the lines that allocate an array at its Declare."""
 
     def __init__(
         self,
@@ -57,18 +54,19 @@ class StatementPrinter:
 
     def lines(self, body: Body, depth: int = 0) -> Iterator[str]:
         for stmt in body:
-            for piece in self._pieces(stmt):
-                if isinstance(piece, tuple):
-                    yield from self.lines(piece, depth + 1)
+            for fragment in self._fragments(stmt):
+                if isinstance(fragment, tuple):
+                    yield from self.lines(fragment, depth + 1)
                     continue
-                at = stmt.at
-                if at[:2] != self._next and not piece.startswith(("end", "else", "!$")) and not isinstance(stmt, Lanes):
-                    yield marker(at)
-                    self._next = at[:2]
+                needs_marker = not fragment.startswith(("end", "else", "!$")) and not isinstance(stmt, Lanes)
+                if needs_marker and stmt.at[:2] != self._next:
+                    yield marker(stmt.at)
+                    self._next = stmt.at[:2]
                 self._next = self._next and (self._next[0], self._next[1] + 1)
-                yield "  " * (depth + 2) + piece
+                yield "  " * (depth + 2) + fragment
 
-    def _pieces(self, stmt: Stmt) -> Iterator[str | Body]:
+    def _fragments(self, stmt: Stmt) -> Iterator[str | Body]:
+        """Yield the lines of one statement, and between them the bodies that are to be indented."""
         assert isinstance(stmt, LaneStmt) and not isinstance(stmt, Accumulate), stmt
         text = self.text
         match stmt:
@@ -84,11 +82,8 @@ class StatementPrinter:
                 yield from ("else", stmt.otherwise, "end if") if stmt.otherwise else ["end if"]
             case Do():
                 step = "" if isinstance(stmt.step, Const) and stmt.step.value == 1 else f", {text(stmt.step)}"
-                yield from (
-                    f"do {self.names(stmt.index)} = {text(stmt.first)}, {text(stmt.last)}{step}",
-                    stmt.body,
-                    "end do",
-                )
+                yield f"do {self.names(stmt.index)} = {text(stmt.first)}, {text(stmt.last)}{step}"
+                yield from (stmt.body, "end do")
             case Repeat():
                 yield from ("do", stmt.body, "end do")
             case Block():

@@ -1,4 +1,4 @@
-"""Intrinsics that flang would leave to a library, or round otherwise than gfortran, become calls of our own."""
+"""Replace the intrinsics that flang would leave to a library, or round otherwise than gfortran, by our own."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from fortlane.compiler.ir import OFFSET, Apply, Body, Builtin, Const, Expr, Inte
 from fortlane.compiler.ir.fold import apply, convert, integer
 from fortlane.compiler.ir.walk import expressions, rewrite, rewrite_all
 
-# Each with its name in NVIDIA's libdevice, which is that of C.
+# UNARY and BINARY give the name of each function in NVIDIA's libdevice, which is its name in C.
 _SAME = "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh exp log log10 erf erfc"
 UNARY = {name: name for name in _SAME.split()} | {
     "erfc_scaled": "erfcx",
@@ -59,7 +59,7 @@ def _call(name: str, of: Type, *args: Expr) -> Expr:
 
 
 def _complex(name: str, of: Type, *args: Expr) -> Expr:
-    """flang cannot return a complex number from a device function, so each part is asked for."""
+    """Return a call of a complex function, as one call for each part. flang's device code cannot return a complex."""
     return Apply("cmplx", tuple(_call(f"complex_{name}", Type("real", of.kind), *args, Const(n)) for n in (1, 2)), of)
 
 

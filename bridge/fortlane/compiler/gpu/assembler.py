@@ -14,10 +14,10 @@ import llvmlite.binding as llvm
 
 
 def _internalise(module: Any, kernels: set[str]) -> None:
-    """All but the kernels is inlined or dropped."""
-    for each in [*module.functions, *module.global_variables]:
-        if not each.is_declaration and each.name not in kernels and not each.name.startswith("llvm."):
-            each.linkage = "internal"
+    """Mark all but the kernels as internal, so that it is inlined or dropped."""
+    for symbol in [*module.functions, *module.global_variables]:
+        if not symbol.is_declaration and symbol.name not in kernels and not symbol.name.startswith("llvm."):
+            symbol.linkage = "internal"
     for function in module.functions:
         if not function.is_declaration and function.name.startswith(("_QM", "fl_")) and function.name not in kernels:
             function.add_function_attribute("alwaysinline")
@@ -30,7 +30,7 @@ def main(compiled: str, entries: str, libdevice: str, architecture: str, linked:
     text = re.sub(r"(?m)^ *(tail )?call void @llvm\.stackrestore.*$", "", Path(compiled).read_text("utf-8"))
     module, own = llvm.parse_assembly(text), llvm.parse_assembly(Path(entries).read_text("utf-8"))
     library = llvm.parse_bitcode(Path(libdevice).read_bytes())
-    kernels = {each.name for each in own.functions if each.name.startswith("fl_op_")}
+    kernels = {function.name for function in own.functions if function.name.startswith("fl_op_")}
     for other in (own, library):
         other.triple, other.data_layout = module.triple, module.data_layout
     module.link_in(own)

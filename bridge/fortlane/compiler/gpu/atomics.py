@@ -1,4 +1,4 @@
-"""Statements that reach beyond a thread: accumulations become atomic, and a `stop` reports to the host."""
+"""Lower the statements that act beyond one thread: an accumulation becomes atomic, and a `stop` reports to the host."""
 
 from __future__ import annotations
 
@@ -64,13 +64,13 @@ def _lowered(stmt: Accumulate, shared: Collection[Path]) -> list[Stmt]:
 
 
 class Stops:
-    """`notes` holds the message of each `stop`, by the number that the device reports."""
+    """Lowers `stop` statements, and collects their messages."""
 
     def __init__(self) -> None:
-        self.notes: list[Note] = []
+        self.notes: list[Note] = []  # by the number that the device reports, from 1
 
     def lowered(self, body: Body, thread: Label) -> Body:
-        """A GPU has no units, so the constant text of the output before a `stop` goes into its message."""
+        """Make each `stop` report and exit `thread`. A GPU cannot print, so earlier output goes into the message."""
         said: list[Output] = []
 
         def visit(stmt: Stmt) -> list[Stmt]:
@@ -80,7 +80,7 @@ class Stops:
             if not isinstance(stmt, Stop):
                 return [stmt]
             has_number = stmt.code is not None and stmt.code.type.base == "integer"
-            code = "{}" if has_number else _text(stmt.code, "(its text is made at run time)" * bool(stmt.code))
+            code = "{}" if has_number else _text(stmt.code, "(its text is made at run time)" if stmt.code else "")
             self.notes.append(Note(f"{'ERROR ' * stmt.error}STOP {code}".rstrip(), list(stmt.at), _lost(said)))
             said.clear()
             number = convert(stmt.code if stmt.code and has_number else ZERO, OFFSET)
@@ -91,7 +91,7 @@ class Stops:
 
 
 def without_output_items(body: Body) -> Body:
-    """Only constant strings are left, so that nothing else that it mentions has to be on the device."""
+    """Reduce each output statement to its constant strings, so that its other items need not be on the device."""
 
     def visit(stmt: Stmt) -> list[Stmt]:
         if not isinstance(stmt, Output):

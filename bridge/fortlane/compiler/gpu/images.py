@@ -28,7 +28,7 @@ FILES = (SOURCE, LINKED, PTX, INDEX)
 
 
 def build_image(folder: Path, manifest: Path, variant: Variant, architecture: str) -> None:
-    """`folder` appears whole, or not at all."""
+    """Compile the device code of a manifest into `folder`, which appears whole or not at all."""
     tools = Tools.find()
     with FileLock(folder.parent / "lock"), progress(f"fortlane: building {manifest.name} for {architecture}"):
         if is_sealed(folder):
@@ -57,7 +57,7 @@ def _arithmetic(generated: Generated) -> list[str]:
 
 
 def _loops(generated: Generated) -> tuple[dict[str, Loop], dict[str, str]]:
-    """By their numbers, and the Fortran of each by its name."""
+    """Return the description of each loop by its number, and the Fortran of each by its name."""
     loops, sources = {}, {}
     layouts = {module: op.layout for op in generated.ops for module, _ in op.loops}
     for module, layout in layouts.items():
@@ -87,6 +87,6 @@ def _entries(generated: Generated) -> dict[str, GpuEntry]:
         serial = whole
         # Inside the user's own parallel region, a loop runs on the host without telling the run time.
         if modules and isinstance(found, Procedure) and (ops[entry].layout or not program.dialect.enabled("openmp")):
-            serial = toucher.touches(found, [each.kernel for each in modules], ops[entry].layout is not None)
-        entries[entry.driver] = GpuEntry([str(each.number) for each in modules], serial, whole)
+            serial = toucher.touches(found, [module.kernel for module in modules], ops[entry].layout is not None)
+        entries[entry.driver] = GpuEntry([str(module.number) for module in modules], serial, whole)
     return entries

@@ -23,6 +23,7 @@ def refuse(what: str, at: Location) -> BackendError:
 
 
 def check(body: Body) -> None:
+    """Raise BackendError at the first thing in a body that a GPU cannot run."""
     for stmt in statements(body):
         for array in filter(has_varying_size, stmt.variables if isinstance(stmt, Declare) else ()):
             raise refuse(f"the temporary array `{array.name}`, whose size may differ between iterations", stmt.at)
@@ -44,6 +45,7 @@ def check_flags(body: Body, dialect: Dialect) -> None:
 
 
 def _obstacle(expr: Expr) -> str:
+    """Return the words for what a GPU cannot run in one node of an expression, or ""."""
     of = expr.type
     if isinstance(expr, Invoke):
         return f"the call of `{expr.procedure.name}`, which could not be inlined"

@@ -1,4 +1,4 @@
-"""The keys by which a GPU orders its iterations, and cutting a long loop so that the order can be renewed."""
+"""Sort keys for the iterations of a GPU loop, and the cutting of a long inner loop into pieces to sort between."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ MINOR_BITS = 32
 
 
 def keys_of(body: Body, gathers: list[Gather], sums: Collection[Path]) -> Body:
-    """Writes only the iteration's key, whose major part is its place in the first table."""
+    """Return code that only writes the iteration's sort key, whose major part is its place in the first table."""
 
     def keyed(gather: Gather, end: Label) -> Body:
         at, key, place = gather.stmt.at, ref(KEYS, ITEM), offset_in_table(gather.element)
@@ -49,19 +49,19 @@ def keys_of(body: Body, gathers: list[Gather], sums: Collection[Path]) -> Body:
 
 @dataclass(frozen=True)
 class Cut:
-    """`body` runs the piece PIECE of PIECES. Between pieces an iteration keeps `words` integers and as many reals."""
+    """The body of an iteration whose long inner loop is cut into pieces."""
 
-    body: Body
-    words: int
+    body: Body  # runs the piece numbered PIECE, out of PIECES
+    words: int  # an iteration keeps this many integers, and as many reals, between pieces
 
 
 def cut(body: Body, gather: Stmt, changing: Collection[Variable]) -> Cut | None:
-    """None unless a loop with the same trips for all holds the gather, and only scalars live from trip to trip."""
+    """Cut the loop around a gather. Return None unless all run it equally often, and only scalars live across trips."""
     holders = [stmt for stmt in statements(body) if stmt is not gather and gather in statements([stmt])]
     loop = next((stmt for stmt in holders if not isinstance(stmt, Block | If)), None)
     if not isinstance(loop, Do) or not loop.index.is_scratch:
         return None
-    bounds = [convert(expr, OFFSET) for expr in (loop.first, loop.last, loop.step)]
+    bounds = [convert(expr, OFFSET) for expr in loop.bounds]
     if not all(is_invariant(bound, changing) for bound in bounds):
         return None
     liveness = Liveness(body)
@@ -87,7 +87,7 @@ def cut(body: Body, gather: Stmt, changing: Collection[Variable]) -> Cut | None:
     )
 
     def resumed(inner: Body) -> Body:
-        """Only the first piece runs what comes before the loop."""
+        """Return a body in which only the first piece runs what comes before the loop."""
         place = next((n for n, stmt in enumerate(inner) if stmt in holders), None)
         if place is None:
             return inner
@@ -108,7 +108,7 @@ def cut(body: Body, gather: Stmt, changing: Collection[Variable]) -> Cut | None:
 
 
 def _kept(variable: Variable, number: int) -> tuple[Ref, Expr, Expr]:
-    """Where it waits between pieces, the value that goes there, and the one that comes back."""
+    """Return where a variable waits between pieces, the value that goes there, and the value that comes back."""
     place = ref(REALS if variable.type.base == "real" else INTEGERS, plus(ITEM, times(Const(number), ITEMS)))
     if variable.type.base == "logical":
         return place, apply("merge", ONE, ZERO, ref(variable)), apply("/=", place, ZERO)

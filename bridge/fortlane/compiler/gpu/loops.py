@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import replace
 
 from fortlane.abi.gpu_description import Loop
@@ -10,7 +9,7 @@ from fortlane.abi.layouts import LAUNCH_HEADER, LaunchStatus
 from fortlane.compiler.analysis.locality import first_gathers
 from fortlane.compiler.fortran_text.descriptors import Views
 from fortlane.compiler.fortran_text.names import Namer
-from fortlane.compiler.fortran_text.routines import all_expressions, record_fields, slot_names
+from fortlane.compiler.fortran_text.routines import all_expressions, record_fields
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.gpu.arithmetic import with_device_arithmetic
 from fortlane.compiler.gpu.atomics import Stops, atomically, with_atomics, without_output_items
@@ -19,10 +18,10 @@ from fortlane.compiler.gpu.limits import check, check_flags, element_bytes, refu
 from fortlane.compiler.gpu.locality import cut, keys_of
 from fortlane.compiler.gpu.nests import Nest
 from fortlane.compiler.gpu.operands import is_reduced, operands_of
-from fortlane.compiler.gpu.routines import DeviceDeclarations, DeviceRoutine, is_spare
-from fortlane.compiler.ir import OFFSET, Assign, Block, Body, Const, Defer, Do, Exit, If, Label, Type, Variable, ref
+from fortlane.compiler.gpu.routines import DeviceDeclarations, DeviceRoutine, is_on_heap
+from fortlane.compiler.ir import OFFSET, Assign, Block, Body, Const, Defer, Do, Exit, If, Label, Variable, ref
 from fortlane.compiler.ir.fold import ZERO, apply, chain, convert
-from fortlane.compiler.ir.walk import mentioned, statements, written
+from fortlane.compiler.ir.walk import find_all, mentioned, written
 from fortlane.compiler.scalarise.arrays.values import stored
 from fortlane.compiler.scalarise.outline.scatters import with_stamps
 from fortlane.compiler.scalarise.promotion import promote
@@ -33,7 +32,7 @@ SERVICES = ("status", "order", "keys", "integers", "reals", "log")
 
 
 class DeviceLoop:
-    """Raises BackendError for a loop that a GPU cannot run. `lanes` is the width of its container, if it has one."""
+    """The device code of one loop, whose container, if any, is `lanes` wide. Making it may raise BackendError."""
 
     def __init__(self, name: str, views: Views, program: Program, lanes: int | None) -> None:
         self.kernel, self.views, self.stops = views.kernel, views, Stops()
@@ -41,7 +40,7 @@ class DeviceLoop:
         self.declarations = DeviceDeclarations(program, Namer([name]), ())
         (loop,) = without_output_items((kernel.loop,))
         assert isinstance(loop, Do)
-        numbers = sorted({stmt.site for stmt in statements(loop.body) if isinstance(stmt, Defer)})
+        numbers = sorted({stmt.site for stmt in find_all(loop.body, Defer)})
         self.sites = {number: without_output_items((kernel.log.sites[number - 1],)) for number in numbers}
         deferred = tuple(stmt for site in self.sites.values() for stmt in site)
         check((loop, *deferred))
@@ -49,7 +48,7 @@ class DeviceLoop:
         nest = Nest.of(loop, kernel, lanes)
         self.loop = Loop(name, list(loop.at), views=len(self.views.all), width=nest.width)
         self.routines: dict[str, DeviceRoutine] = {}
-        self.spares = [variable for variable in mentioned([loop]) if is_spare(variable)]
+        self.heap_arrays = [variable for variable in mentioned([loop]) if is_on_heap(variable)]
         bodies = self._ordered(nest) or {"run": nest.over_items(nest.loops[-1].body)}
         self.operands = dict(operands_of((*bodies["run"], *deferred), self.views))
         for task, body in bodies.items():
@@ -62,9 +61,9 @@ class DeviceLoop:
         return self.routines.setdefault(name, DeviceRoutine(name, "", self.views, self.declarations))
 
     def _ordered(self, nest: Nest) -> dict[str, Body] | None:
-        """Last values and appends follow the serial order, so a loop that has them is not reordered."""
+        """Return the tasks of a loop that runs in sorted order, or None. Last values and appends need serial order."""
         kernel, inner = self.kernel, nest.loops[-1]
-        if kernel.copies or self.sites or nest.width is None or self.spares:
+        if kernel.copies or self.sites or nest.width is None or self.heap_arrays:
             return None
         promised = {path for roles in (nest.roles, kernel.roles) for path, role in roles.of.items() if role.promised}
         owned = set(nest.roles.having("per-iteration")) - promised - set(kernel.scatters)
@@ -90,8 +89,8 @@ class DeviceLoop:
     def _lowered(self, body: Body) -> Body:
         at, end = self.kernel.loop.at, Label("thread")
         body = with_atomics(body, {path for path in self.kernel.scatters if not is_reduced(path, self.kernel)})
-        if self.spares:
-            sizes = ([convert(n, OFFSET) for n in stored(ref(spare)).extents] for spare in self.spares)
+        if self.heap_arrays:
+            sizes = ([convert(n, OFFSET) for n in stored(ref(array)).extents] for array in self.heap_arrays)
             needed = chain("max", [chain("*", [Const(1, OFFSET), *extents]) for extents in sizes])
             report = atomically(at, "max", ref(STATUS, Const(LaunchStatus.NEEDED.value)), needed)
             body = If(at, apply(">", needed, ROOM), (report, Exit(at, end))), *body
@@ -105,10 +104,8 @@ class DeviceLoop:
     def _replay(self) -> None:
         routine, end = self._routine("replay"), Label("replay")
         slots = [self.kernel.log.slots[number - 1] for number in self.sites]
-        for slot, place in (pair for path in slots for pair in zip(path, slot_names(path), strict=True)):
-            routine.names.fix(slot, f"fl_log(fl_r)%{place}")
         blocks = tuple(Block(body[0].at, Label("site"), self.stops.lowered(body, end)) for body in self.sites.values())
-        prepared = routine.prepare(self._declared(blocks), tuple(slot for path in slots for slot in path))
+        prepared = routine.prepare_replay(self._declared(blocks), slots)
         name = routine.names.of(end, end.name)
         routine.add(f"{name}: do fl_item = 0, fl_job%capacity - 1", "  fl_r = fl_order(fl_item)")
         for number, block in zip(self.sites, prepared, strict=True):
@@ -117,18 +114,13 @@ class DeviceLoop:
             routine.add("  end if")
         routine.add(f"end do {name}")
 
-    def _record(self) -> Counter[Type]:
-        record: Counter[Type] = Counter()
-        for number in self.sites:
-            record |= Counter(slot.type for slot in self.kernel.log.slots[number - 1])
-        return record
-
     def _describe(self) -> None:
         loop, operands = self.loop, list(self.operands.values())
         loop.operands, loop.stops = operands, self.stops.notes
-        loop.reduces = any(each.kept or (each.private and each.operation) for each in operands)
-        loop.heap_arrays = [element_bytes(each.type) for each in self.spares]
-        loop.record = 8 * bool(self.sites) + sum(8 + element_bytes(of) * n for of, n in self._record().items())
+        loop.reduces = any(operand.kept or (operand.private and operand.operation) for operand in operands)
+        loop.heap_arrays = [element_bytes(array.type) for array in self.heap_arrays]
+        record = self.kernel.log.record_size(self.sites)
+        loop.record = (8 if self.sites else 0) + sum(8 + element_bytes(of) * count for of, count in record.items())
         last = operands[-1] if operands else None
         value = -(-(last.size or 0) * last.element // 8) if last and last.passing == "value" else 0
         loop.words = last.value_word + value if last else len(LAUNCH_HEADER)
@@ -139,7 +131,7 @@ class DeviceLoop:
             raise refuse(f"a loop of {len(operands)} variables, which do not fit in one launch", self.kernel.loop.at)
 
     def _pointers(self) -> dict[str, str]:
-        """The Fortran type of each."""
+        """Return the Fortran type of each device address that a launch passes, by its name."""
         pointers = dict.fromkeys(SERVICES, "integer(8)") | {"reals": "real(8)", "log": "type(fl_record)"}
         for variable, operand in self.operands.items():
             of, n = self.declarations.type_of(variable.type), operand.view + 1
@@ -150,19 +142,15 @@ class DeviceLoop:
                 f"stamps{n}": operand.kept and "integer(8)",
             }
             pointers |= {name: spelt for name, spelt in wanted.items() if spelt}
-        return pointers | {
-            f"spare{n}": self.declarations.type_of(variable.type) for n, variable in enumerate(self.spares)
-        }
+        pointers |= {f"spare{n}": self.declarations.type_of(array.type) for n, array in enumerate(self.heap_arrays)}
+        return pointers
 
     def _actual(self, variable: Variable, kernel: str) -> str:
-        """What a kernel passes for one argument of its routine."""
-        if variable in self.spares:
-            return f"fl_spare{self.spares.index(variable)}(fl_thread*fl_job%room)"
-        stamped = next(
-            (other_variable for other_variable, stamps in self.kernel.stamps.items() if stamps is variable), None
-        )
-        behind = stamped or variable
-        operand = self.operands[self.kernel.captures.flat.get(behind, behind)]
+        """Return the text that a GPU kernel passes for one argument of its routine."""
+        if variable in self.heap_arrays:
+            return f"fl_spare{self.heap_arrays.index(variable)}(fl_thread*fl_job%room)"
+        stamped = self.kernel.stamped_by(variable)
+        operand = self.operands[self.kernel.captures.unflattened(stamped or variable)]
         n = operand.view + 1
         if operand.private == "global":
             return f"fl_{'rounds' if stamped else 'copies'}{n}(fl_thread*fl_job%view{n}%count)"
@@ -185,7 +173,7 @@ class DeviceLoop:
             pointers=pointers,
             types=types,
             declarations=self.declarations.lines,
-            record=record_fields(self._record()),
+            record=record_fields(self.kernel.log.record_size(self.sites)),
             routines=self.routines,
-            actuals=lambda routine, kernel: [self._actual(each, kernel) for each in routine.arguments],
+            actuals=lambda routine, kernel: [self._actual(dummy, kernel) for dummy in routine.arguments],
         )

@@ -1,4 +1,4 @@
-"""One thread for each element: the loops of a nest become one loop over items, which all threads stride through."""
+"""Collapse the loops of a nest into one loop over items, through which all threads stride."""
 
 from __future__ import annotations
 
@@ -32,17 +32,15 @@ from fortlane.errors import UnsafeKernelError
 
 @dataclass(frozen=True)
 class Nest:
-    """`loops` are spread over the threads, the outermost first. `roles` are those in the innermost.
+    """The loops of a kernel that are spread over the threads."""
 
-    `lanes` is the width of a container's structures, and None for any other nest.
-    """
-
-    loops: list[Do]
-    roles: Roles
-    lanes: int | None
+    loops: list[Do]  # the outermost first
+    roles: Roles  # those in the innermost loop
+    lanes: int | None  # the width of a container's structures, and None for any other nest
 
     @classmethod
     def of(cls, loop: Do, kernel: Kernel, lanes: int | None) -> Nest:
+        """Return the deepest nest from this loop whose iterations are all independent."""
         loops, roles = [loop], kernel.roles
         while (inner := _only_inner(loops[-1], kernel)) and (lanes or _is_uniform(inner, loop)):
             if not (found := _independent(inner, kernel)):
@@ -52,11 +50,11 @@ class Nest:
 
     @property
     def width(self) -> int | None:
-        """Items for each trip of the outermost loop, if the host can know."""
+        """The number of items for each trip of the outermost loop, if the host can know it."""
         return 1 if len(self.loops) == 1 else self.lanes
 
     def over_items(self, innermost: Body, start: Body = (), ordered: bool = False) -> Body:
-        """The whole of a thread's work. `start` begins each item, and `innermost` is the innermost loop's body."""
+        """Return all of a thread's work. `start` begins each item, and `innermost` is the innermost loop's body."""
         at = self.loops[0].at
         extents = [ref(scratch(f"{loop.index.name}_extent", OFFSET)) for loop in self.loops[1:]]
         places = [ref(scratch(f"{loop.index.name}_place", OFFSET)) for loop in self.loops]
@@ -64,13 +62,12 @@ class Nest:
         sizes = [Const(self.lanes) if self.lanes else apply("max", _trips(loop), ONE) for loop in self.loops[1:]]
         visit = ref(scratch("visit", OFFSET))
         item: list[Stmt] = [Assign(at, ROUND, plus(ROUND, ONE)), Assign(at, ITEM, visit)]
-        item += [If(at, apply("/=", ORDERED, ZERO), (Assign(at, ITEM, ref(ORDER, visit)),))] * ordered
+        if ordered:
+            item.append(If(at, apply("/=", ORDERED, ZERO), (Assign(at, ITEM, ref(ORDER, visit)),)))
         item.append(Assign(at, places[0], ITEM))
         for place, extent in reversed(list(zip(places[1:], extents, strict=True))):
-            item += [
-                Assign(at, place, apply("mod", places[0], extent)),
-                Assign(at, places[0], apply("/", places[0], extent)),
-            ]
+            item.append(Assign(at, place, apply("mod", places[0], extent)))
+            item.append(Assign(at, places[0], apply("/", places[0], extent)))
         body = innermost
         for outer, inner, place in reversed(list(zip(self.loops, self.loops[1:], places[1:], strict=False))):
             one_trip = If(inner.at, apply("<", place, _trips(inner)), (_index_at(inner, place), *body))
@@ -86,7 +83,7 @@ class Nest:
 
 
 def _trips(loop: Do) -> Expr:
-    return trips(*(convert(expr, OFFSET) for expr in (loop.first, loop.last, loop.step)))
+    return trips(*(convert(expr, OFFSET) for expr in loop.bounds))
 
 
 def _index_at(loop: Do, place: Expr) -> Assign:
@@ -94,7 +91,7 @@ def _index_at(loop: Do, place: Expr) -> Assign:
 
 
 def _only_inner(outer: Do, kernel: Kernel) -> Do | None:
-    """The one loop of the nest within it, if every thread can repeat the statements around that loop."""
+    """Return the one loop of the nest within `outer`, if every thread can repeat the statements around it."""
     everything = statements(outer.body)
     inner = next((stmt for stmt in everything if isinstance(stmt, Do) and kernel.is_nested(stmt)), None)
     if inner is None:
@@ -112,12 +109,12 @@ def _only_inner(outer: Do, kernel: Kernel) -> Do | None:
 
 
 def _is_uniform(inner: Do, outermost: Do) -> bool:
-    bounds, changing = (inner.first, inner.last, inner.step), written([outermost])
-    return all(is_invariant(bound, changing) for bound in bounds) and isinstance(inner.step, Const)
+    changing = written([outermost])
+    return all(is_invariant(bound, changing) for bound in inner.bounds) and isinstance(inner.step, Const)
 
 
 def _independent(inner: Do, kernel: Kernel) -> Roles | None:
-    """Its roles, if its iterations are independent whatever the values."""
+    """Return the roles in an inner loop, if its iterations are independent without any run-time test."""
     try:
         roles = classify(with_outer_values(inner)[0], kernel.source.entry, outermost=False)
     except UnsafeKernelError:

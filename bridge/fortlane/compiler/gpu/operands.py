@@ -12,7 +12,7 @@ from fortlane.compiler.fortran_text.routines import needed_by
 from fortlane.compiler.gpu.limits import element_bytes, refuse
 from fortlane.compiler.ir import Assign, Attr, Body, Path, Variable
 from fortlane.compiler.ir.shapes import constant_size, has_unknown_size
-from fortlane.compiler.ir.walk import reads, statements, variables, written
+from fortlane.compiler.ir.walk import find_all, reads, statements, variables, written
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.errors import Location
 
@@ -30,30 +30,16 @@ def home_of(variable: Variable) -> str:
 
 
 def is_reduced(path: Path, kernel: Kernel) -> bool:
-    """Whether each thread accumulates into a copy of its own."""
+    """Return whether each thread accumulates into a copy of its own."""
     size = constant_size(path[0])
     return len(path) == 1 and kernel.roles.of[path].operation is not None and size is not None and 0 < size <= FEW_SUMS
 
 
 def operands_of(body: Body, views: Views) -> Iterator[tuple[Variable, Operand]]:
-    """`body` holds all that runs on the device."""
-    kernel, word = views.kernel, len(LAUNCH_HEADER)
-
-    def behind(variable: Variable) -> Variable:
-        return kernel.captures.flat.get(variable, variable)
-
-    needed, changed = (
-        {behind(variable) for variable in needed_by(body)},
-        {behind(variable) for variable in written(body)},
-    )
-    bounds = [
-        end
-        for variable in needed
-        if variable.is_scratch
-        for dim in variable.dims
-        for end in (dim.lower, dim.upper)
-        if end
-    ]
+    """Yield each variable that the device needs, with how it is passed. `body` holds all that runs there."""
+    kernel, word, behind = views.kernel, len(LAUNCH_HEADER), views.kernel.captures.unflattened
+    needed, changed = set(map(behind, needed_by(body))), set(map(behind, written(body)))
+    bounds = [bound for variable in needed if variable.is_scratch for bound in variable.bounds]
     loaded = {behind(variable) for stmt in statements(body) for variable in reads(stmt)} | set(variables(*bounds))
     copies = {behind(variable): variable for variable in kernel.copies}
     for variable in (variable for variable in (*views.roots, *views.members) if variable in needed):
@@ -107,11 +93,11 @@ def _home(variable: Variable, kernel: Kernel) -> str:
 
 
 def _lies_in_argument(variable: Variable, kernel: Kernel) -> bool:
-    """An allocatable component of a plain dummy does not: it is the same memory however the object is passed."""
+    """Return whether a variable lies in a dummy's memory. An allocatable component of a plain dummy never does."""
     origin = kernel.captures.origin(variable)
     is_plain = not origin.dims and not origin.has(Attr.ALLOCATABLE, Attr.POINTER, Attr.VALUE)
     return origin.storage == "dummy" and not (is_plain and variable.is_indirect)
 
 
 def _first_write(body: Body, path: Path) -> Location:
-    return next(stmt.at for stmt in statements(body) if isinstance(stmt, Assign) and stmt.target.path == path)
+    return next(stmt.at for stmt in find_all(body, Assign) if stmt.target.path == path)

@@ -21,10 +21,6 @@ SOURCE, LINKED = "device.f90", "device.ll"
 ORDERED_REGISTERS = 128  # more warps help once their gathers agree
 
 
-class _Failed(Exception):
-    """With the compiler's complaint."""
-
-
 def compile_loops(
     loops: Sequence[Loop],
     sources: Mapping[str, str],
@@ -33,14 +29,11 @@ def compile_loops(
     architecture: str,
     tools: Tools,
 ) -> None:
-    """Writes SOURCE, LINKED and PTX. A loop that the compilers reject gets a problem, and blocks no other."""
+    """Write SOURCE, LINKED and PTX. A loop that the compilers reject is given a problem, and blocks no other."""
 
     def attempt(chosen: Sequence[Loop]) -> str:
-        try:
-            _compile(chosen, sources, folder, arithmetic, architecture, tools)
-        except _Failed as failure:
-            return str(failure)
-        return ""
+        _write_sources(chosen, sources, folder)
+        return _compile(folder, arithmetic, architecture, tools)
 
     if not attempt(loops):
         return
@@ -53,24 +46,17 @@ def compile_loops(
         raise BackendError(f"the loops cannot be compiled together for a GPU: {complaint}")
 
 
-def _compile(
-    loops: Sequence[Loop],
-    sources: Mapping[str, str],
-    folder: Path,
-    arithmetic: Sequence[str],
-    architecture: str,
-    tools: Tools,
-) -> None:
+def _write_sources(loops: Sequence[Loop], sources: Mapping[str, str], folder: Path) -> None:
+    generator = (FORTRAN / "runtime/loops/philox.f90").read_text("utf-8")
     support = render("compiler/gpu/support.f90", unary=UNARY, binary=BINARY, words=LaunchStatus)
-    parts = [
-        (FORTRAN / "runtime/loops/philox.f90").read_text("utf-8"),
-        support,
-        *(sources[each.name] for each in loops),
-    ]
-    (folder / SOURCE).write_text("\n".join([*parts, ""]), "utf-8", "surrogateescape")
-    (folder / "entries.ll").write_text(
-        render("compiler/gpu/entries.ll", loops=loops, registers=ORDERED_REGISTERS), "utf-8"
-    )
+    text = "\n".join([generator, support, *(sources[loop.name] for loop in loops), ""])
+    (folder / SOURCE).write_text(text, "utf-8", "surrogateescape")
+    entries = render("compiler/gpu/entries.ll", loops=loops, registers=ORDERED_REGISTERS)
+    (folder / "entries.ll").write_text(entries, "utf-8")
+
+
+def _compile(folder: Path, arithmetic: Sequence[str], architecture: str, tools: Tools) -> str:
+    """Run flang and the assembler on the sources in a folder. Return the first complaint, or "" if both succeed."""
     target = ["--target=nvptx64-nvidia-cuda", f"-march={architecture}", "-nogpulib"]
     flags = ["-O2", "-fstack-arrays", "-w", *arithmetic, "-S", "-emit-llvm"]
     assembler = [sys.executable, "-P", Path(__file__).with_name("assembler.py")]
@@ -82,4 +68,5 @@ def _compile(
         if done.returncode:
             lines = done.stdout.strip().splitlines() or [f"exit status {done.returncode}"]
             errors = [line for line in lines if re.search(r"error: (?!Semantic errors|Could not parse)", line)]
-            raise _Failed((errors or lines[-1:])[0].strip())
+            return (errors or lines[-1:])[0].strip()
+    return ""

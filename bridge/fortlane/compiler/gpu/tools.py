@@ -24,6 +24,8 @@ GET_WHEELS = how_to_install("cuda")
 
 @dataclass(frozen=True)
 class Tools:
+    """The paths of what device code is compiled with."""
+
     flang: str
     libdevice: Path
 
@@ -59,16 +61,16 @@ def libdevice() -> Path:
 
 
 def ptxas() -> Path | None:
-    """Only checks need it: the GPU's driver assembles the PTX itself."""
+    """Return the path of ptxas, if it is installed. Only checks need it, since the GPU's driver assembles PTX."""
     on_path = shutil.which("ptxas")
     return _nvidia_file("nvidia-cuda-nvcc", "bin/ptxas") or (Path(on_path) if on_path else None)
 
 
 def _nvidia_file(wheel: str, ending: str) -> Path | None:
-    """From NVIDIA's wheel, or else from an installed toolkit."""
+    """Return a file from NVIDIA's wheel, or else from an installed toolkit."""
     try:
         files = [Path(str(file.locate())) for file in metadata.files(wheel) or () if str(file).endswith(ending)]
     except metadata.PackageNotFoundError:
         files = []
     toolkits = filter(None, (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"))
-    return next((path for path in (*files, *(Path(each, ending) for each in toolkits)) if path.is_file()), None)
+    return next((path for path in (*files, *(Path(toolkit, ending) for toolkit in toolkits)) if path.is_file()), None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.ir import (
@@ -16,6 +17,7 @@ from fortlane.compiler.ir import (
     DerivedType,
     Dim,
     Do,
+    Expr,
     Invoke,
     Origin,
     Part,
@@ -41,46 +43,39 @@ from fortlane.errors import ManifestError, did_you_mean
 
 @dataclass(frozen=True)
 class Layout:
-    """A container is a plain array of `vector_type`, in which each member of `type` has the lane as first index."""
+    """The layout of a particle container: a plain array of structures, each with the members of `lanes` particles."""
 
     name: str
-    type: DerivedType
-    vector_type: DerivedType
+    type: DerivedType  # one particle
+    vector_type: DerivedType  # one structure, in which each member of `type` has the lane as its first index
     lanes: int
 
 
 @dataclass(frozen=True)
 class ContainerLoop:
-    """`actuals` gives the variable that stands for each dummy that the caller supplies.
-
-    `wanted` is false where sums must be made in an order that only the original has.
-    """
+    """The inlined loop of a PARTICLE_OP or a VECTOR_OP, and the variables by which a shim calls it."""
 
     layout: Layout
-    bound: tuple[Variable, ...]
+    bound: tuple[Variable, ...]  # the kernel's dummies that the container supplies
     structures: Variable
     count: Variable
-    actuals: dict[Variable, Variable]
+    actuals: dict[Variable, Variable]  # the variable that stands for each other dummy
     parallel: Parallel
-    wanted: str
+    wanted: str  # a Fortran test, which is false where sums must be made in an order that only the original has
 
 
 def container_loop(inliner: Inliner, kernel: Procedure, layouts: Mapping[str, Layout]) -> ContainerLoop:
+    """Inline a kernel into a loop over all particles of its container."""
     entry, at, dummies = inliner.entry, kernel.at, kernel.signature.dummies
     if kernel.signature.result or kernel.has(ProcedureAttr.PROGRAM):
-        raise ManifestError(
-            f"`{kernel.name}` is not a subroutine.", entry.at, f"The kernel of a {entry.kind} must be one."
-        )
+        remedy = f"The kernel of a {entry.kind} must be one."
+        raise ManifestError(f"`{kernel.name}` is not a subroutine.", entry.at, remedy)
     layout, bound = _binding(entry, kernel, layouts)
     vector = Type("derived", derived=layout.vector_type)
-    structures = Variable(
-        layout.name, vector, (Dim(ONE),), "dummy", attributes=frozenset({Attr.POINTER}), origin=Origin.CONTAINER
-    )
-    count, number, lane = (
-        Variable("count", OFFSET, storage="dummy"),
-        scratch("structure", OFFSET),
-        scratch("lane", INTEGER),
-    )
+    pointer = frozenset({Attr.POINTER})
+    structures = Variable(layout.name, vector, (Dim(ONE),), "dummy", attributes=pointer, origin=Origin.CONTAINER)
+    count = Variable("count", OFFSET, storage="dummy")
+    number, lane = scratch("structure", OFFSET), scratch("lane", INTEGER)
     actuals = {dummy: _actual(dummy) for dummy in dummies if dummy not in bound}
     if entry.kind == "VECTOR_OP":
         limits = [given(variable.name, variable.type) for variable in bound[1:]]
@@ -95,12 +90,7 @@ def container_loop(inliner: Inliner, kernel: Procedure, layouts: Mapping[str, La
     if entry.kind == "VECTOR_OP":
         body, reordered = narrow(body, structures, (limits[0], limits[1]), lane, layout.lanes)
     else:
-        body = rewrite_all(
-            body,
-            lambda e: (
-                _in_lane(e, ref(structures, ref(number)), lane) if isinstance(e, Ref) and e.root is particle else e
-            ),
-        )
+        body = rewrite_all(body, partial(_in_lane, particle, ref(structures, ref(number)), lane))
     before = times(minus(ref(number), ONE), Const(layout.lanes))
     live = convert(apply("min", Const(layout.lanes), minus(ref(count), before)), INTEGER)
     lanes = Do(at, lane, ONE, live, ONE, inliner.streams.started(plus(before, ref(lane)), body))
@@ -112,7 +102,7 @@ def container_loop(inliner: Inliner, kernel: Procedure, layouts: Mapping[str, La
 
 
 def _actual(dummy: Variable) -> Variable:
-    """The shim gives an array the extents that the kernel declares, and an optional argument as a pointer."""
+    """Return the variable that a shim passes for a dummy: with the declared extents, and as a pointer if optional."""
     dims = tuple(
         Dim(dim.lower, dim.upper if isinstance(dim.upper, Const) else None, dim.assumed_size)
         if isinstance(dim.lower, Const)
@@ -124,13 +114,15 @@ def _actual(dummy: Variable) -> Variable:
     return replace(dummy, dims=dims, attributes=(dummy.attributes & {Attr.OPTIONAL}) | {Attr.FROM_SHIM})
 
 
-def _in_lane(member: Ref, structure: Ref, lane: Variable) -> Ref:
-    """`p%ph(k)` becomes `structure%ph(lane, k)`."""
+def _in_lane(particle: Variable, structure: Ref, lane: Variable, member: Expr) -> Expr:
+    """Turn a member of the particle, such as `p%ph(k)`, into that of its lane, `structure%ph(lane, k)`."""
+    if not isinstance(member, Ref) or member.root is not particle:
+        return member
     parts, derived = list(structure.parts), structure.type.derived
     for part in member.parts[1:]:
         assert derived
         twin = next(component for component in derived.components if component.name == part.variable.name)
-        subscripts = Ref((part,)).indices
+        subscripts = part.indices
         if len(subscripts) == 1 < len(part.variable.dims):
             array = stored(ref(part.variable))
             subscripts = array.reference(position_of(subscripts[0], array.extents)).indices
@@ -140,24 +132,18 @@ def _in_lane(member: Ref, structure: Ref, lane: Variable) -> Ref:
 
 
 def _binding(entry: Entry, kernel: Procedure, layouts: Mapping[str, Layout]) -> tuple[Layout, tuple[Variable, ...]]:
-    """The container that an op runs on, and the dummies that come from it."""
+    """Return the layout of the container that an op runs on, and the dummies that come from it."""
     dummies, where = kernel.signature.dummies, f"`{kernel.name}` at {kernel.at}"
     if entry.particles and entry.particles not in layouts:
-        raise ManifestError(
-            f"no PARTICLES entry is named `{entry.particles}`.",
-            entry.at,
-            did_you_mean(entry.particles, layouts) or "Add one.",
-        )
+        remedy = did_you_mean(entry.particles, layouts) or "Add one."
+        raise ManifestError(f"no PARTICLES entry is named `{entry.particles}`.", entry.at, remedy)
     if entry.particles:
         layout = layouts[entry.particles]
         members = {component.name: component for component in layout.type.components}
         bound = tuple(dummy for dummy in dummies if dummy.name in members)
         if not bound:
-            raise ManifestError(
-                f"no dummy of {where} is named like a member of `{layout.name}`.",
-                entry.at,
-                f"Its members are {', '.join(members)}.",
-            )
+            cause = f"no dummy of {where} is named like a member of `{layout.name}`."
+            raise ManifestError(cause, entry.at, f"Its members are {', '.join(members)}.")
         for variable in bound:
             _check_member(entry, variable, members[variable.name])
         return layout, bound
@@ -178,11 +164,7 @@ def _binding(entry: Entry, kernel: Procedure, layouts: Mapping[str, Layout]) -> 
 
 
 def _check_member(entry: Entry, dummy: Variable, member: Variable) -> None:
-    same_type = (dummy.type.base, dummy.type.kind, dummy.type.derived) == (
-        member.type.base,
-        member.type.kind,
-        member.type.derived,
-    )
+    same_type = len({(of.base, of.kind, of.derived) for of in (dummy.type, member.type)}) == 1
     wanted, held = constant_size(dummy), constant_size(member)
     if not same_type or bool(dummy.dims) != bool(member.dims) or (wanted or 0) > (held or 0):
         cause = f"the dummy `{dummy.name}` at {dummy.at} differs in type or shape from the member of that name."

@@ -57,9 +57,8 @@ def check_overflows(body: Body) -> None:
     for stmt in statements(body):
         for expr in subexpressions(stmt):
             if isinstance(expr, Apply) and expr.type.base == "integer" and _overflows(expr):
-                cause = (
-                    f"the integer arithmetic here overflows its kind, {expr.type.kind}, for values that are constant."
-                )
+                kind = expr.type.kind
+                cause = f"the integer arithmetic here overflows its kind, {kind}, for values that are constant."
                 raise UnsafeKernelError(cause, stmt.at, "Use a larger kind, or pass the values in as arguments.")
 
 

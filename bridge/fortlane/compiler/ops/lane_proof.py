@@ -1,4 +1,4 @@
-"""The proof that a vector kernel treats its lanes separately."""
+"""The proof that the kernel of a VECTOR_OP treats its lanes separately."""
 
 from __future__ import annotations
 
@@ -32,6 +32,7 @@ from fortlane.compiler.ir.walk import (
     declared,
     escapes,
     expressions,
+    find_all,
     inputs,
     map_children,
     mentioned,
@@ -48,17 +49,18 @@ COMBINING = "A sum, minimum or maximum over lanes may only go into a shared one 
 
 @dataclass
 class LaneProof:
-    """`single` names the loops that become one trip. `lane_arrays` gives an array's lane dimension and stand-in."""
+    """The check of one vector kernel, which works on the lanes `first` to `last` of one of the `structures`."""
 
     body: Body
     structures: Variable
     first: Ref
     last: Ref
-    single: set[tuple[object, Variable]] = field(default_factory=set)
-    lane_arrays: dict[Variable, tuple[int, Variable]] = field(default_factory=dict)
-    reordered: set[Strategy] = field(default_factory=set)
+    single: set[tuple[object, Variable]] = field(default_factory=set)  # the loops over lanes, by place and index
+    lane_arrays: dict[Variable, tuple[int, Variable]] = field(default_factory=dict)  # lane dimension and stand-in
+    reordered: set[Strategy] = field(default_factory=set)  # the pins of the real sums whose terms change their order
 
     def check(self) -> None:
+        """Fill in the findings, or raise UnsafeKernelError if one lane may depend on another."""
         found = Accesses(self.body, set(mentioned(self.body)))
         width = polynomial(self.last) - polynomial(self.first)
         self.loops = {
@@ -69,11 +71,8 @@ class LaneProof:
         self.single = {(loop.at, loop.index) for loop in self.loops}
         for loop in self.loops:
             if escapes(loop.body) or any(stmt in self.loops for stmt in statements(loop.body)):
-                raise UnsafeKernelError(
-                    "this loop over lanes ends early, or holds another, so its lanes depend on each other.",
-                    loop.at,
-                    REMEDY,
-                )
+                cause = "this loop over lanes ends early, or holds another, so its lanes depend on each other."
+                raise UnsafeKernelError(cause, loop.at, REMEDY)
         for path, accesses in found.by_path.items():
             if path[0] is self.structures:
                 self._check_member(accesses)
@@ -83,7 +82,7 @@ class LaneProof:
         self._check_limits(found)
 
     def _lane(self, access: Access) -> Poly | None:
-        """The lane that the loop around an access is at."""
+        """Return the current lane of the loop over lanes around an access, or None if there is no such loop."""
         inner = next((loop for loop in access.loops if loop.loop in self.loops), None)
         if inner is None:
             return None
@@ -91,9 +90,8 @@ class LaneProof:
 
     def _check_member(self, accesses: list[Access]) -> None:
         for access in accesses:
-            if len(access.ref.parts[-1].subscripts) != len(access.ref.path[-1].dims) or access.subscripts[
-                -len(access.ref.path[-1].dims)
-            ] != self._lane(access):
+            rank = len(access.ref.path[-1].dims)
+            if len(access.ref.parts[-1].subscripts) != rank or access.subscripts[-rank] != self._lane(access):
                 cause = f"`{path_name(access.ref.path[1:])}` may be touched at a lane that is not this particle's."
                 raise UnsafeKernelError(cause, access.stmt.at, REMEDY)
 
@@ -101,7 +99,7 @@ class LaneProof:
         root, name = path[0], path_name(path)
         inside = [access for access in accesses if self._lane(access)]
         outside = [access for access in accesses if not self._lane(access)]
-        indices = {loop.index for loop in self.loops}
+        is_set_by_lanes = any(loop.index is root for loop in self.loops) or any(access.is_write for access in inside)
         if not root.is_scratch:
             if self._keep_their_order(accesses):
                 return
@@ -110,41 +108,35 @@ class LaneProof:
             stray = next((access for access in accesses if not _is_update(access)), None)
             stray = stray or next((access for access in outside if not self._adds_partial_results(access.stmt)), None)
             if stray:
-                raise UnsafeKernelError(
-                    f"`{name}` is shared, and this is not a sum over the lanes, so it would depend on their number.",
-                    stray.stmt.at,
-                    REMEDY,
-                )
+                cause = f"`{name}` is shared, and this is not a sum over the lanes, so it would depend on their number."
+                raise UnsafeKernelError(cause, stray.stmt.at, REMEDY)
         elif root.has(Attr.DRAW_COUNTER):
             return  # with `random=`, every back end gives each particle a call of its own
-        elif (root in indices or any(access.is_write for access in inside)) and not self._is_lane_array(
-            path, inside, outside
-        ):
-            forgetful = transform(self.body, lambda s: self._forgetting(s, root))
-            reads = Accesses(forgetful, {root}).by_path[path]
+        elif is_set_by_lanes and not self._is_lane_array(path, inside, outside):
+            undefined = transform(self.body, lambda stmt: self._undefining(stmt, root))
+            stale = next((access for access in Accesses(undefined, {root}).by_path[path] if access.is_exposed), None)
             fresh = root in declared(self.loops)
-            stale = next((variable for variable in reads if not variable.is_write and not variable.is_covered), None)
             if stale and not fresh and not self._is_partial_result(root):
                 cause = f"`{name}` combines lanes here, or carries a value from one to another."
                 raise UnsafeKernelError(cause, stale.stmt.at, f"{REMEDY} {COMBINING}")
 
     def _keep_their_order(self, accesses: list[Access]) -> bool:
-        """Whether all lie in one rising loop over lanes that runs once, so that they come particle by particle."""
+        """Return whether all lie in one ascending loop over lanes that runs once, and so come in particle order."""
         around, *others = {access.loops[0] if access.loops else None for access in accesses}
-        repeated = (
-            inner for stmt in statements(self.body) if isinstance(stmt, Repeat) for inner in statements(stmt.body)
-        )
+        repeated = statements(find_all(self.body, Repeat))
         return not others and around is not None and around.step == 1 and around.loop in self.loops - set(repeated)
 
-    def _forgetting(self, stmt: Stmt, variable: Variable) -> list[Stmt]:
+    def _undefining(self, stmt: Stmt, variable: Variable) -> list[Stmt]:
+        """Declare a variable anew in each trip of a loop over lanes that writes it, and again after that loop."""
         if not isinstance(stmt, Do) or (stmt.at, stmt.index) not in self.single or variable not in written([stmt]):
             return [stmt]
-        forget = Declare(stmt.at, (variable,))
-        return [replace(stmt, body=stmt.body if variable is stmt.index else (forget, *stmt.body)), replace(forget)]
+        declare = Declare(stmt.at, (variable,))
+        return [replace(stmt, body=stmt.body if variable is stmt.index else (declare, *stmt.body)), replace(declare)]
 
     def _is_lane_array(self, path: Path, inside: list[Access], outside: list[Access]) -> bool:
+        """Return whether one dimension of a scratch array is the lane, and if so note it in `lane_arrays`."""
         array = path[0]
-        for place in range(len(array.dims) * (len(path) == 1)):
+        for place in range(len(array.dims) if len(path) == 1 else 0):
             shifts = {access.subscripts[place] - (self._lane(access) or 0) for access in inside}
             fills = all(access.is_write and self._fills(access, place) for access in outside)
             if len(shifts) == 1 and set(shifts.pop().atoms) <= {self.first} and fills:
@@ -153,7 +145,7 @@ class LaneProof:
         return False
 
     def _fills(self, write: Access, place: int) -> bool:
-        """Whether it gives every lane the same value, as in `force = 0`."""
+        """Return whether a write gives every lane the same value, as `force = 0` does."""
         span, dim = write.span(write.subscripts[place]), write.ref.root.dims[place]
         loop = next((loop.loop for loop in write.loops if loop.symbol in write.subscripts[place].atoms), None)
         if not (span and loop and dim.lower and dim.upper and isinstance(write.stmt, Assign)):
@@ -169,27 +161,23 @@ class LaneProof:
                 yield stmt, stmt in within
 
     def _is_partial_result(self, variable: Variable) -> bool:
-        """A local sum, minimum or maximum over the lanes, which only goes into a shared one of the same kind."""
-        operations = set()
+        """Return whether a local is a reduction over the lanes that only goes into a shared one of the same kind."""
+        operations, starts = set(), list[Expr]()
         for stmt, within in self._uses(variable):
-            update = accumulation(stmt)
             if not isinstance(stmt, Assign) or variable.dims:
                 return False
             if stmt.target.root is variable and not within:
-                start = fold(stmt.value)
-                operations.add(
-                    "sum" if _is_zero(start) and not variables(start) else "other" if not variables(start) else "?"
-                )
+                starts.append(fold(stmt.value))
                 continue
             is_sound = within if stmt.target.root is variable else not within and self._hands_over(stmt, variable)
-            if not update or not is_sound:
+            if not (update := accumulation(stmt)) or not is_sound:
                 return False
-            operations.add(f"by {update.operation}")
-        kinds = {each for each in operations if each.startswith("by")}
-        return len(kinds) == 1 and "?" not in operations and (kinds != {"by sum"} or "other" not in operations)
+            operations.add(update.operation)
+        is_neutral = "sum" not in operations or all(map(_is_zero, starts))
+        return len(operations) == 1 and not variables(*starts) and is_neutral
 
     def _hands_over(self, stmt: Assign, variable: Variable) -> bool:
-        """Whether it accumulates a partial result into a shared variable, and makes no other use of it."""
+        """Return whether a statement accumulates a partial result into a shared variable, and uses it no further."""
         update, target = accumulation(stmt), stmt.target
         if not update or target.root.is_scratch or variable in variables(*target.indices):
             return False
@@ -204,7 +192,7 @@ class LaneProof:
         return all(variable and self._is_partial_result(variable) for variable in found)
 
     def _partial_result_in(self, term: Expr, operation: str) -> Variable | None:
-        """The one variable from the loops over lanes, if a term is just that or, in a sum, a multiple of it."""
+        """Return the variable from the loops over lanes that a term is, or in a sum is a multiple of."""
         counted = {variable for loop in self.loops for variable in written(loop.body)}
         if isinstance(term, Ref):
             return term.root if term.root in counted else None
@@ -212,55 +200,34 @@ class LaneProof:
             return None
         varying = [operand for operand in expressions(term) if variables(operand) & counted]
         divided = term.name == "/" and term.type.base == "real" and varying == [term.args[0]]
-        return (
-            self._partial_result_in(varying[0], operation)
-            if len(varying) == 1 and (term.name == "*" or divided)
-            else None
-        )
+        is_multiple = len(varying) == 1 and (term.name == "*" or divided)
+        return self._partial_result_in(varying[0], operation) if is_multiple else None
 
     def _check_limits(self, found: Accesses) -> None:
-        """`first`, `last` and positions counted from `first` differ between the drivers, so may only pick lanes."""
-        relative = {self.first.root, self.last.root}
-        relative |= {
-            loop.index
-            for loop in self.loops
-            if found.inner[loop].first not in (polynomial(self.first), polynomial(self.last))
-        }
+        """Refuse any use of `first`, `last` or a position from `first` but to pick lanes. They vary with the driver."""
+        limits, ends = {self.first.root, self.last.root}, (polynomial(self.first), polynomial(self.last))
+        counting = {loop.index for loop in self.loops if found.inner[loop].first not in ends}
 
         def without_lanes(expr: Expr) -> Expr:
             if isinstance(expr, Ref) and (expr.root is self.structures or expr.root in self.lane_arrays):
                 place = self.lane_arrays[expr.root][0] if expr.root in self.lane_arrays else 0
                 last = expr.parts[-1]
-                expr = Ref(
-                    (*expr.parts[:-1], Part(last.variable, (*last.subscripts[:place], *last.subscripts[place + 1 :])))
-                )
+                rest = (*last.subscripts[:place], *last.subscripts[place + 1 :])
+                expr = Ref((*expr.parts[:-1], Part(last.variable, rest)))
             return map_children(expr, without_lanes)
 
-        present = set(mentioned(self.body))
+        present, indices = set(mentioned(self.body)), {loop.index for loop in self.loops}
         for stmt in statements(self.body):
-            used = (
-                [*inputs(stmt)[len(stmt.target.indices) :], stmt.target] if isinstance(stmt, Assign) else inputs(stmt)
-            )
-            inner = {
-                inner.loop.index
-                for inner in found.inner.values()
-                if inner.loop in self.loops and stmt in statements(inner.loop.body)
-            }
-            culprits = variables(*map(without_lanes, used)) & (
-                relative - {loop.index for loop in self.loops} | (relative & inner)
-            )
-            sizes_lanes = isinstance(stmt, Declare) and all(
-                v in self.lane_arrays or v not in present for v in stmt.variables
-            )
+            used = inputs(stmt)
+            if isinstance(stmt, Assign):
+                used = [*used[len(stmt.target.indices) :], stmt.target]
+            around = {loop.index for loop in self.loops if stmt in statements(loop.body)}
+            culprits = variables(*map(without_lanes, used)) & (limits | counting) - (indices - around)
+            sizes_lanes = isinstance(stmt, Declare) and present.intersection(stmt.variables) <= self.lane_arrays.keys()
             if stmt not in self.loops and not sizes_lanes and culprits:
-                name = min(
-                    variable.name for variable in culprits & {self.first.root, self.last.root} or [self.first.root]
-                )
-                raise UnsafeKernelError(
-                    f"this depends on `{name}` other than by picking lanes, so it would depend on the driver.",
-                    stmt.at,
-                    REMEDY,
-                )
+                name = min(variable.name for variable in culprits & limits or [self.first.root])
+                cause = f"this depends on `{name}` other than by picking lanes, so it would depend on the driver."
+                raise UnsafeKernelError(cause, stmt.at, REMEDY)
 
 
 def _is_sum(stmt: Stmt) -> bool:

@@ -1,4 +1,4 @@
-"""LOOP_OP: the loops of a user's own routine."""
+"""LOOP_OP: find the loops of a user's own routine, inline them, and patch in their launches."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from functools import partial
 
 from fortlane.compiler.analysis.dependence import FIRST, LAST, STEP
 from fortlane.compiler.analysis.speculation import is_safe
-from fortlane.compiler.fortran_text.call_sites import Launch, is_shadowed
+from fortlane.compiler.fortran_text.call_sites import LoopLaunch, is_shadowed
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.read.scan import Statement
@@ -17,10 +17,10 @@ from fortlane.compiler.frontend.read.text import bracketed, is_assignment, split
 from fortlane.compiler.frontend.resolve.bodies import first_action
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
-from fortlane.compiler.ir import Apply, Attr, Body, Do, Expr, Invoke, Procedure, Variable, ref
+from fortlane.compiler.ir import Apply, Attr, Body, Do, Expr, Procedure, Variable, ref
 from fortlane.compiler.ir.fold import convert
 from fortlane.compiler.ir.intrinsics import is_elemental
-from fortlane.compiler.ir.walk import bodies, statements, subexpressions
+from fortlane.compiler.ir.walk import bodies, find_all, has_calls, subexpressions
 from fortlane.compiler.ops.afterwards import asked_elsewhere, outlives_its_routine, read_elsewhere
 from fortlane.compiler.ops.directives import DO, dropped_directives, loop_ends
 from fortlane.compiler.ops.exits import with_error_exits
@@ -34,14 +34,16 @@ from fortlane.errors import ManifestError, UnsafeKernelError, UnsupportedError, 
 
 @dataclass(frozen=True)
 class RoutineLoop:
+    """One loop that a LOOP_OP names."""
+
     entry: Entry
     procedure: Procedure
     scope: Scope
     loop: Do
-    statement: Statement
+    statement: Statement  # its `do` statement in the source
 
     def is_visible(self, variable: Variable) -> bool:
-        """Whether the loop's site describes it. A module or COMMON block describes one that the site cannot name."""
+        """Return whether the loop's site describes a variable. Otherwise its module or COMMON block does."""
         try:
             is_named = self.scope.at(self.statement).lookup(variable.name) is variable
         except UnsupportedError:
@@ -54,8 +56,9 @@ class RoutineLoop:
         return True
 
     def parallel(self, inliner: Inliner) -> Parallel:
-        loop = self.loop
-        stated = zip((loop.first, loop.last, loop.step), (FIRST, LAST, STEP), strict=True)
+        """Return the loop with its body inlined."""
+        loop, entry = self.loop, self.entry
+        stated = zip(loop.bounds, (FIRST, LAST, STEP), strict=True)
         first, last, step = (bound if _is_plain(bound) else convert(ref(given), bound.type) for bound, given in stated)
         index = replace(loop.index, attributes=frozenset()) if loop.index.has(Attr.CONCURRENT_INDEX) else loop.index
         inliner.out.at = loop.at
@@ -65,9 +68,7 @@ class RoutineLoop:
         *_, lowered = inliner.lower((plain,), {loop.index: ref(index)})
         assert isinstance(lowered, Do)
         lowered = replace(lowered, body=inliner.streams.started(ref(index), lowered.body))
-        inner = (
-            stmt for stmt in statements(loop.body) if isinstance(stmt, Do) and stmt.index.name in self.entry.over[1:]
-        )
+        nest = {(inner.at, inner.index.name) for inner in find_all(loop.body, Do) if inner.index.name in entry.over[1:]}
         needed = read_elsewhere(self.procedure, self.scope, loop.body)
         rebound = rebound_in(loop.body)
         asked = needed | asked_elsewhere(self.procedure, self.scope, self.loop) if rebound else set()
@@ -78,11 +79,9 @@ class RoutineLoop:
         def is_kept(variable: Variable) -> bool:
             return variable in needed or outlives_its_routine(variable)
 
-        return Parallel(
-            self.entry, lowered, {(loop.at, loop.index.name) for loop in inner}, is_kept, inliner.out.required
-        )
+        return Parallel(entry, lowered, nest, is_kept, inliner.out.required)
 
-    def patch(self, launch: Launch, wanted: str, copies: Copies) -> None:
+    def patch(self, launch: LoopLaunch, wanted: str, copies: Copies) -> None:
         """Put the launch before the loop, whose bounds then come from the run time."""
         statement, unit = self.statement, self.scope.unit
         header = DO.fullmatch(squeezed(statement.text))
@@ -91,26 +90,20 @@ class RoutineLoop:
         loop = f"fl_loop_{launch.name}"
         concurrent = re.match(r"concurrent\(", control, re.IGNORECASE) and len(split(control, "=")) == 1
         items = split(bracketed(control)[1]) if concurrent else [control]
-        place = next(
-            n
-            for n, item in enumerate(items)
-            if item.partition("=")[0].rpartition("::")[2].lower() == self.loop.index.name
-        )
+        place = [item.partition("=")[0].rpartition("::")[2].lower() for item in items].index(self.loop.index.name)
         index, _, limits = items[place].partition("=")
         first, last, step, *_ = *split(limits, ":" if concurrent else ","), "1"
         resumed = [f"{loop}%first", f"{loop}%last", step if re.fullmatch(r"[-+]?\d+", step) else f"{loop}%step"]
         items[place] = f"{index} = {(':' if concurrent else ', ').join(resumed)}"
         control = f"concurrent ({', '.join(items)})" if concurrent else items[0]
-        site = launch.site(
-            (first, last, step), wanted, lambda variable: variable.name, partial(is_shadowed, self.scope.at(statement))
-        )
+        shadowed = partial(is_shadowed, self.scope.at(statement))
+        site = launch.site((first, last, step), wanted, lambda variable: variable.name, shadowed)
         for line in site.uses:
             copies.add_use(unit, line)
         copies.insert_at_start(first_action(self.scope), site.declarations, are_declarations=True)
         labelled = [f"{statement.label} continue"] if statement.label else []
-        copies.replace(
-            statement, [*labelled, *site.statements, f"{name} do {label} {control}", *site.each_particle(index)]
-        )
+        opening = [*site.statements, f"{name} do {label} {control}", *site.each_particle(index)]
+        copies.replace(statement, [*labelled, *opening])
         lines, constructs = dropped_directives(statement, self.scope)
         copies.drop_lines(unit.source, lines)
         restore_privatised(constructs, statement, self.scope, copies)
@@ -118,7 +111,7 @@ class RoutineLoop:
             copies.insert_after(self._end(), site.after)
 
     def _end(self) -> Statement:
-        """The last statement of the loop."""
+        """Return the last statement of the loop. Refuse one that also ends the loop around it."""
         ends = loop_ends(self.scope.unit)
         end, place = ends[self.statement], self.scope.unit.statements.index
         if not any(other is end and place(first) < place(self.statement) for first, other in ends.items()):
@@ -128,71 +121,46 @@ class RoutineLoop:
 
 
 def _is_plain(bound: Expr) -> bool:
-    """Whether a loop bound is of use to the dependence test."""
-    parts = list(subexpressions(bound))
-    simple = all(
-        is_elemental(part.name) or part.name in ("size", "lbound", "ubound")
-        for part in parts
-        if isinstance(part, Apply)
-    )
-    return simple and is_safe(bound) and not any(isinstance(part, Invoke) for part in parts)
+    """Return whether a loop bound is simple enough for the dependence test to use."""
+    names = (part.name for part in subexpressions(bound) if isinstance(part, Apply))
+    simple = all(is_elemental(name) or name in ("size", "lbound", "ubound") for name in names)
+    return simple and is_safe(bound) and not has_calls(bound)
 
 
 def routine_loops(entry: Entry, procedure: Procedure, program: Program) -> list[RoutineLoop]:
+    """Return the loops of a procedure that an entry names, or raise ManifestError if it names one that is not there."""
     scope = program.scope_of(procedure)
     body = procedure.body or ()
     found = list(_outermost(body, entry.over[0], entry.lines))
-    every = [stmt for stmt in statements(body) if isinstance(stmt, Do)]
+    every = find_all(body, Do)
     if not any(loop.index.name == entry.over[0] for loop in every):
         indices = dict.fromkeys(loop.index.name for loop in every)
-        listed = (
-            f"Its loops are over {', '.join(f'`{name}`' for name in indices)}."
-            if indices
-            else "It has no counted loop."
-        )
-        raise ManifestError(
-            f"`{procedure.name}` has no loop over `{entry.over[0]}`.",
-            entry.at,
-            f"{did_you_mean(entry.over[0], indices)} {listed}".strip(),
-        )
+        names = ", ".join(f"`{name}`" for name in indices)
+        listed = f"Its loops are over {names}." if indices else "It has no counted loop."
+        remedy = f"{did_you_mean(entry.over[0], indices)} {listed}".strip()
+        raise ManifestError(f"`{procedure.name}` has no loop over `{entry.over[0]}`.", entry.at, remedy)
     for line in entry.lines:
         if line not in [loop.at.line for loop in found]:
             starts = ", ".join(str(loop.at.line) for loop in every if loop.index.name == entry.over[0])
-            raise ManifestError(
-                f"no loop over `{entry.over[0]}` starts at line {line}.", entry.at, f"Such loops start at {starts}."
-            )
-    inside = {stmt.index.name for loop in found for stmt in statements(loop.body) if isinstance(stmt, Do)}
+            cause = f"no loop over `{entry.over[0]}` starts at line {line}."
+            raise ManifestError(cause, entry.at, f"Such loops start at {starts}.")
+    inside = {stmt.index.name for loop in found for stmt in find_all(loop.body, Do)}
     if missing := next((name for name in entry.over[1:] if name not in inside), None):
-        raise ManifestError(
-            f"no loop over `{missing}` lies within one over `{entry.over[0]}`.",
-            entry.at,
-            "List the indices from the outermost to the innermost.",
-        )
-    headers = [
-        statement
-        for statement in scope.unit.statements
-        if not is_assignment(statement.key) and DO.fullmatch(statement.key)
-    ]
+        cause = f"no loop over `{missing}` lies within one over `{entry.over[0]}`."
+        raise ManifestError(cause, entry.at, "List the indices from the outermost to the innermost.")
 
-    def header_of(loop: Do) -> Statement:
-        own = [
-            statement
-            for statement in headers
-            if statement.at == loop.at
-            and re.search(rf"(?<![a-z_$]){re.escape(loop.index.name)}=", DO.sub(r"\3", statement.key))
-        ]
-        twins = [
-            inner_loop for inner_loop in every if inner_loop.at == loop.at and inner_loop.index.name == loop.index.name
-        ]
-        return own[
-            next(
-                n
-                for n, inner_loop in enumerate(twins)
-                if inner_loop.index is loop.index and (inner_loop is loop or loop.index.has(Attr.CONCURRENT_INDEX))
-            )
-        ]
+    return [RoutineLoop(entry, procedure, scope, loop, _header_of(loop, every, scope)) for loop in found]
 
-    return [RoutineLoop(entry, procedure, scope, loop, header_of(loop)) for loop in found]
+
+def _header_of(loop: Do, every: list[Do], scope: Scope) -> Statement:
+    """Return the `do` statement of a loop. Its line may hold several loops, even with the same index."""
+    index, sets_index = loop.index, re.compile(rf"(?<![a-z_$]){re.escape(loop.index.name)}=")
+    on_line = (statement for statement in scope.unit.statements if statement.at == loop.at)
+    headers = (statement for statement in on_line if not is_assignment(statement.key) and DO.fullmatch(statement.key))
+    own = [header for header in headers if sets_index.search(DO.sub(r"\3", header.key))]
+    twins = (other for other in every if other.at == loop.at and other.index.name == index.name)
+    matches = [twin.index is index and (twin is loop or index.has(Attr.CONCURRENT_INDEX)) for twin in twins]
+    return own[matches.index(True)]
 
 
 def _outermost(body: Body, index: str, lines: tuple[int, ...]) -> Iterator[Do]:
@@ -206,7 +174,7 @@ def _outermost(body: Body, index: str, lines: tuple[int, ...]) -> Iterator[Do]:
 
 
 def _turned_outwards(loop: Do, index: str) -> Do:
-    """The ranges of one `do concurrent` may nest in any order."""
+    """Move the loop over `index` to the outside of a `do concurrent`, whose ranges may nest in any order."""
     match loop.body:
         case (Do() as inner,) if (
             loop.index.name != index and inner.at == loop.at and inner.index.has(Attr.CONCURRENT_INDEX)

@@ -25,6 +25,8 @@ _PRIMARY = re.compile(rf"\s*(?:(%\s*)?[a-z][\w$]*|{_REAL}|\d+(?:_\w+)?|(?=\())",
 
 
 class Originals:
+    """Patches the user's procedures that ops have inlined, each of them once."""
+
     def __init__(self, program: Program, copies: Copies) -> None:
         self.program, self.copies = program, copies
         self._generators: set[Procedure] = set()
@@ -42,16 +44,16 @@ class Originals:
             if procedure.name in random:
                 self._redirect(procedure, unit)
                 continue
-            if "random_number" in random and any(
-                "callrandom_number(" in statement.key for statement in unit.statements
-            ):
+            draws = ("callrandom_number(" in statement.key for statement in unit.statements)
+            if "random_number" in random and any(draws):
                 self.copies.add_use(unit, "use fortlane_loops, only: random_number => fl_random_number")
             for statement in unit.statements:
-                is_delicate = statement.at in inliner.hidden_powers or statement.at in inliner.out.products
-                if (is_delicate or statement.at in foldable) and statement not in self._patched:
+                may_round_otherwise = statement.at in inliner.hidden_powers or statement.at in inliner.out.products
+                if (may_round_otherwise or statement.at in foldable) and statement not in self._patched:
                     self._patch(statement, unit, inliner.top.optimised)
 
     def _redirect(self, generator: Procedure, unit: Unit) -> None:
+        """Make a user's generator draw from the iteration's stream while one is open."""
         if generator in self._generators:
             return
         self._generators.add(generator)
@@ -76,7 +78,7 @@ class Originals:
 
 
 def _with_transposes_copied(text: str) -> str:
-    """gfortran inlines the product of a copy and a vector, but calls its library for a transpose itself."""
+    """Bracket each `transpose`. gfortran inlines the product of a copy and a vector, but not that of a transpose."""
     for found in reversed(list(re.finditer(rf"{STRING.pattern}|(?<![\w$%])(?P<name>transpose)\s*\(", text, re.I))):
         if found["name"]:
             end = len(text) - len(bracketed(text[found.start() :])[2])
@@ -102,7 +104,7 @@ def _with_operands_hidden(text: str, lower: Lowering, optimised: bool) -> str:
 
 
 def _end_of_exponent(text: str, start: int) -> int:
-    """Powers group from the right, so the exponent in `x**a**b` is `a**b`."""
+    """Return where an exponent ends. Powers group from the right, so that of `x**a**b` is `a**b`."""
     end = _end_of_operand(text, start)
     while operator := re.match(r"\s*\*\*", text[end:]):
         end = _end_of_operand(text, end + operator.end())

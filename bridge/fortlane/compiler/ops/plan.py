@@ -1,11 +1,11 @@
-"""From the entries of a manifest to their generated modules and the patches that call them."""
+"""Turn the ops of a manifest into their generated modules, and into the patches that call those."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from fortlane.compiler.fortran_text.call_sites import Launch, Site, add_sharers
+from fortlane.compiler.fortran_text.call_sites import LoopLaunch, Site, add_sharers
 from fortlane.compiler.fortran_text.kernels import KernelModule, Traits
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.manifest import Entry
@@ -17,8 +17,8 @@ from fortlane.compiler.gfortran_rules.hidden_constants import (
     may_fold_library_calls,
     subtracts_from_zero,
 )
-from fortlane.compiler.ir import Procedure, ProcedureAttr, Variable
-from fortlane.compiler.ir.walk import statements, subexpressions
+from fortlane.compiler.ir import Procedure, ProcedureAttr, Variable, path_name
+from fortlane.compiler.ir.walk import expressions_in
 from fortlane.compiler.ops.aliases import check_static_overlap
 from fortlane.compiler.ops.container_ops import ContainerLoop, Layout, container_loop
 from fortlane.compiler.ops.flags import check_flags, check_line_lengths, check_matmul_flags, check_overflows
@@ -34,19 +34,16 @@ from fortlane.errors import ManifestError, UnsafeKernelError, UnsupportedError, 
 
 @dataclass
 class Op:
-    """`bound` holds the kernel's dummies that a container supplies. `files` holds the generated modules.
-
-    `sources` hold its original. Under the usual flags, the complex products, `matmul`, library calls or zeros of those
-    in `needs_strict_flags` could have other bits.
-    """
+    """One planned op: its generated modules, and what its shim and its build need to know."""
 
     entry: Entry
     procedure: Procedure
     layout: Layout | None = None
-    bound: tuple[Variable, ...] = ()
-    files: dict[str, str] = field(default_factory=dict)
+    bound: tuple[Variable, ...] = ()  # the kernel's dummies that a container supplies
+    files: dict[str, str] = field(default_factory=dict)  # the generated modules, by file name
     loops: list[tuple[KernelModule, Traits]] = field(default_factory=list)
-    sources: set[Source] = field(default_factory=set)
+    sources: set[Source] = field(default_factory=set)  # the files that hold its original
+    # The sources whose complex products, `matmul`, library calls or zeros could have other bits under the usual flags.
     needs_strict_flags: set[Source] = field(default_factory=set)
     site: Callable[[str, str, Mapping[Variable, str]], Site] = field(init=False)
 
@@ -56,21 +53,16 @@ class Op:
 
     @property
     def has_complex(self) -> bool:
-        bodies = (statements(module.scalar) for module, _ in self.loops)
-        return any(expr.type.base == "complex" for body in bodies for stmt in body for expr in subexpressions(stmt))
+        return any(expr.type.base == "complex" for module, _ in self.loops for expr in expressions_in(module.scalar))
 
     def report(self) -> str:
         return describe(self.entry, self.loops)
 
 
 def plan_ops(
-    entries: Sequence[Entry],
-    program: Program,
-    layouts: Mapping[str, Layout],
-    copies: Copies,
-    pipeline: Pipeline,
+    entries: Sequence[Entry], program: Program, layouts: Mapping[str, Layout], copies: Copies, pipeline: Pipeline
 ) -> list[Op]:
-    """Raises UnsafeKernelError for the first op that cannot be proved safe."""
+    """Plan every op among these entries. Raise UnsafeKernelError for the first that cannot be proved safe."""
     planner = _Planner(entries, program, layouts, copies, pipeline)
     ops = []
     for entry in entries:
@@ -99,9 +91,8 @@ class _Planner:
         found = self.program.find(entry.kernel, entry.at)
         if not isinstance(found, Procedure):
             choices = ", ".join(f"`{specific.name}`" for specific in found.specifics)
-            raise ManifestError(
-                f"`{entry.kernel}` is a generic name.", entry.at, f"Name one of its procedures: {choices}."
-            )
+            remedy = f"Name one of its procedures: {choices}."
+            raise ManifestError(f"`{entry.kernel}` is a generic name.", entry.at, remedy)
         return found
 
     def plan(self, entry: Entry) -> Op:
@@ -120,7 +111,8 @@ class _Planner:
             _check_promises(op, inliners)
         return op
 
-    def _launch(self, op: Op, source: Parallel, inliner: Inliner, is_own: Callable[[Variable], bool]) -> Launch:
+    def _launch(self, op: Op, source: Parallel, inliner: Inliner, is_own: Callable[[Variable], bool]) -> LoopLaunch:
+        """Run one loop through the passes, add its module to the op, and return what its call site needs."""
         kernel = self.pipeline.outline(source)
         check_overflows(kernel.loop.body)
         check_static_overlap(kernel, inliner.statics)
@@ -130,7 +122,7 @@ class _Planner:
         module = KernelModule(f"fl_op_{name}", kernel, widened, self.program, not self.pipeline.target.maths.fast)
         traits = module.traits(self.vec_len, op.layout is not None)
         own = list(filter(is_own, module.views.roots))
-        launch = Launch(name, module.views, own, inliner.streams.used, traits.fewest)
+        launch = LoopLaunch(name, module.views, own, inliner.streams.used, traits.fewest)
         foreign = [root for root in module.views.roots if not is_own(root)]
         sharers = add_sharers(name, module.views, foreign, inliner.statics, self.copies)
         title = f"{op.entry.kind}({op.entry.driver}, {op.entry.kernel}): the loop at {source.loop.at}."
@@ -140,12 +132,9 @@ class _Planner:
             check_matmul_flags(op.entry, self.program.dialect)
         self.originals.adapt(inliner, op.procedure, foldable_powers(source.loop.body))
         is_regrouped = inliner.out.products or (inliner.out.regroups and not self.program.dialect.short_circuits)
-        defined = (
-            procedure
-            for procedure in (op.procedure, *inliner.reached)
-            if procedure.body and not procedure.has(ProcedureAttr.STATEMENT_FUNCTION)
-        )
-        sources = {self.program.unit_of(procedure).source for procedure in defined}
+        defined = (found for found in (op.procedure, *inliner.reached) if found.body)
+        units = (self.program.unit_of(found) for found in defined if not found.has(ProcedureAttr.STATEMENT_FUNCTION))
+        sources = {unit.source for unit in units}
         op.sources |= sources
         may_fold = may_fold_library_calls(kernel.loop.body) or subtracts_from_zero(source.loop.body)
         if op.has_complex or is_regrouped or may_fold:
@@ -154,27 +143,25 @@ class _Planner:
 
     def _routine_loop(self, op: Op, loop: RoutineLoop) -> list[Inliner]:
         entry = op.entry
-        rivals = [entry for entry in self.entries if entry.kind == "LOOP_OP" and self._kernel_of(entry) is op.procedure]
+        loop_ops = (other for other in self.entries if other.kind == "LOOP_OP")
+        siblings = [other for other in loop_ops if self._kernel_of(other) is op.procedure]
         if earlier := self.taken.get(loop.statement):
-            if replace(earlier.entry, driver="", at=entry.at, kernel="", lines=()) != replace(
-                entry, driver="", kernel="", lines=()
-            ):
+            renamed = replace(earlier.entry, driver=entry.driver, kernel=entry.kernel, lines=entry.lines, at=entry.at)
+            if renamed != entry:
                 cause = f"the loop at {loop.statement.at} is also in `{earlier.entry.driver}`, with other options."
                 raise ManifestError(cause, entry.at, "Give both entries the same `over` and promises, or remove one.")
-            op.loops += [each for each in earlier.loops if each[0].kernel.loop.at == loop.statement.at]
+            op.loops += [pair for pair in earlier.loops if pair[0].kernel.loop.at == loop.statement.at]
             return []
         self.taken[loop.statement] = op
         inliner = Inliner(self.program, entry)
         launch = self._launch(op, loop.parallel(inliner), inliner, loop.is_visible)
-        mine = [
-            entry
-            for entry in rivals
-            if any(other.statement is loop.statement for other in routine_loops(entry, op.procedure, self.program))
-        ]
+        named = ((other, routine_loops(other, op.procedure, self.program)) for other in siblings)
+        owners = [other for other, loops in named if any(found.statement is loop.statement for found in loops)]
         # Other callers of the routine get the loops of its first entry.
-        tests = [entry for entry in rivals if (entry in mine) != (rivals[0] in mine)]
-        numbers = [f"fl_entry() {'/=' if rivals[0] in mine else '=='} {self.entries.index(test) + 1}" for test in tests]
-        loop.patch(launch, (" .and. " if rivals[0] in mine else " .or. ").join(numbers) or ".true.", self.copies)
+        is_default = siblings[0] in owners
+        tests = [other for other in siblings if (other in owners) != is_default]
+        numbers = [f"fl_entry() {'/=' if is_default else '=='} {self.entries.index(test) + 1}" for test in tests]
+        loop.patch(launch, (" .and. " if is_default else " .or. ").join(numbers) or ".true.", self.copies)
         return [inliner]
 
     def _container_loop(self, op: Op, loop: ContainerLoop, inliner: Inliner) -> None:
@@ -182,9 +169,8 @@ class _Planner:
         launch = self._launch(op, loop.parallel, inliner, lambda variable: variable.storage == "dummy")
 
         def site(blocks: str, count: str, actuals: Mapping[Variable, str]) -> Site:
-            texts = {loop.structures: blocks, loop.count: count} | {
-                loop.actuals[d]: text for d, text in actuals.items()
-            }
+            texts = {loop.structures: blocks, loop.count: count}
+            texts |= {loop.actuals[dummy]: text for dummy, text in actuals.items()}
             bounds = ("1", f"({count} + {self.vec_len - 1})/{self.vec_len}", "1")
             return launch.site(bounds, loop.wanted, texts.__getitem__, lambda _: False)
 
@@ -192,19 +178,14 @@ class _Planner:
 
 
 def _check_promises(op: Op, inliners: list[Inliner]) -> None:
-    """A promise about a name that the op never meets is most likely a slip."""
+    """Raise ManifestError for a promise about a name that the op never meets, which is most likely a slip."""
     entry = op.entry
     variables = {name for inliner in inliners for name in inliner.names_met}
-    variables |= {
-        name for module, _ in op.loops for path in module.kernel.roles.of for v in path for name in v.name.split("%")
-    }
+    paths = (path for module, _ in op.loops for path in module.kernel.roles.of)
+    variables |= {name for path in paths for name in path_name(path).split("%")}
     procedures = {procedure.name for inliner in inliners for procedure in inliner.reached}
-    for option, known in (
-        ("private", variables),
-        ("independent", variables),
-        ("pure", procedures),
-        ("random", procedures),
-    ):
+    options = {"private": variables, "independent": variables, "pure": procedures, "random": procedures}
+    for option, known in options.items():
         for name in getattr(entry, option):
             if name not in known:
                 cause = f"{option}=({name}) names nothing that the loop of `{entry.driver}` uses."

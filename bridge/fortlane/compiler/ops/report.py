@@ -20,15 +20,15 @@ WIDTH = 110
 
 
 def describe(entry: Entry, loops: Sequence[tuple[KernelModule, Traits]]) -> str:
+    """Return the report of one op: the roles of its variables, its run-time tests, and which lines run in SIMD."""
     lines = [f"{entry.kind}({entry.driver}, {entry.kernel})"]
     for module, traits in loops:
         source = module.kernel.source.loop
         what = f"loop over {source.index.name}" if entry.kind == "LOOP_OP" else "kernel"
         lines.append(f"  {what} at {source.at}: `auto` uses {'lanes' if traits.saving else 'threads'}")
         for heading, text in (*_roles(module), *_guards(module), *_lines(module)):
-            lines += textwrap.wrap(
-                text, WIDTH, initial_indent=f"    {heading:<14}", subsequent_indent=" " * 18, break_on_hyphens=False
-            )
+            head = f"    {heading:<14}"
+            lines += textwrap.wrap(text, WIDTH, initial_indent=head, subsequent_indent=" " * 18, break_on_hyphens=False)
     return "\n".join(lines)
 
 
@@ -36,13 +36,9 @@ def _roles(module: KernelModule) -> Iterator[tuple[str, str]]:
     kernel, named = module.kernel, defaultdict(list)
     for path, role in kernel.roles.of.items():
         named[role.kind].append(_variable(path, role, kernel.copies.get(path[0], False)))
-    source = kernel.source.loop
-    declared = [
-        variable.name
-        for variable in mentioned(source.body)
-        if variable.is_scratch and variable.at.text and variable.name in re.findall(r"[\w$]+", variable.at.text.lower())
-    ]
-    named["private"] += declared
+    for local in mentioned(kernel.source.loop.body):
+        if local.is_scratch and local.at.text and local.name in re.findall(r"[\w$]+", local.at.text.lower()):
+            named["private"].append(local.name)  # the user has declared it
     for kind in ("uniform", "per-iteration", "private", "accumulated", "appended"):
         if named[kind]:
             yield kind, ", ".join(dict.fromkeys(named[kind]))
@@ -55,10 +51,8 @@ def _variable(path: Path, role: Role, kept: bool) -> str:
 
 def _guards(module: KernelModule) -> Iterator[tuple[str, str]]:
     for path, guard in module.kernel.roles.guards.items():
-        yield (
-            "at the call",
-            f"serial unless, for {path_name(path)}: {expression(guard).replace('_8', '').replace('fl_', '')}",
-        )
+        test = expression(guard).replace("_8", "").replace("fl_", "")
+        yield "at the call", f"serial unless, for {path_name(path)}: {test}"
 
 
 def _lines(module: KernelModule) -> Iterator[tuple[str, str]]:

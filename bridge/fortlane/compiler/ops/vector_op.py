@@ -1,4 +1,4 @@
-"""A vector kernel becomes the scalar kernel of one lane, once it is proved to treat its lanes separately."""
+"""VECTOR_OP: turn a vector kernel into the scalar kernel of one lane, once its lanes are proved independent."""
 
 from __future__ import annotations
 
@@ -7,28 +7,16 @@ from dataclasses import replace
 from fortlane.compiler.analysis.accumulation import with_comparisons_merged
 from fortlane.compiler.analysis.liveness import without_dead_code
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
-from fortlane.compiler.ir import (
-    Apply,
-    Assign,
-    Attr,
-    Body,
-    Const,
-    Declare,
-    Do,
-    Expr,
-    If,
-    Ref,
-    Stmt,
-    Strategy,
-    Variable,
-    ref,
-)
+from fortlane.compiler.ir import Apply, Assign, Attr, Body, Const, Do, Expr, If, Ref, Stmt, Strategy, Variable, ref
 from fortlane.compiler.ir.fold import convert, fold_node
 from fortlane.compiler.ir.intrinsics import COMPARISONS
 from fortlane.compiler.ir.walk import (
     declared,
+    find_all,
     mentioned,
     reads,
+    redeclared,
+    replacing,
     rewrite,
     rewrite_all,
     statements,
@@ -45,7 +33,7 @@ from fortlane.compiler.scalarise.simplify import simplify
 def narrow(
     body: Body, structures: Variable, limits: tuple[Variable, Variable], lane: Variable, lanes: int
 ) -> tuple[Body, set[Strategy]]:
-    """Also gives the pinned strategy, or "", of each real sum whose terms now come in another order."""
+    """Return the body for one lane, and the pinned strategy, or "", of each real sum whose terms change their order."""
     first, last = map(ref, limits)
     body = _without_special_extremes(simplify(_with_limits_spelt_out(body, first, last, lanes), unroll=False), last)
     body = with_comparisons_merged(without_dead_code(body))
@@ -59,25 +47,19 @@ def narrow(
         return ref(scalar, *expr.indices[:place], *expr.indices[place + 1 :])
 
     def one_trip(stmt: Stmt) -> list[Stmt]:
-        if isinstance(stmt, Declare):
-            return [
-                Declare(
-                    stmt.at, tuple(proof.lane_arrays.get(variable, (0, variable))[1] for variable in stmt.variables)
-                )
-            ]
         if isinstance(stmt, Do) and (stmt.at, stmt.index) in proof.single:
             return [Assign(stmt.at, ref(stmt.index), stmt.first), *stmt.body]
         return [stmt]
 
     body = transform(rewrite_all(body, collapsed), one_trip)
-    return rewrite_all(
-        body, lambda expr: convert(ref(lane), expr.type) if expr in (first, last) else expr
-    ), proof.reordered
+    body = redeclared(body, lambda old: [proof.lane_arrays[old][1] if old in proof.lane_arrays else old])
+    this_lane = replacing({limit: convert(ref(lane), limit.type) for limit in (first, last)})
+    return rewrite_all(body, this_lane), proof.reordered
 
 
 def _without_special_extremes(body: Body, last: Ref) -> Body:
-    """A `minval` or `maxval` over lanes goes into a shared one, to which a lane with no number contributes nothing."""
-    over_lanes = [stmt for stmt in statements(body) if isinstance(stmt, Do) and last.root in reads(stmt)]
+    """Drop the all-NaN case of a `minval` or `maxval` over lanes, since such a lane adds nothing to a shared one."""
+    over_lanes = [stmt for stmt in find_all(body, Do) if last.root in reads(stmt)]
     flags = {flag for flag in written(over_lanes) - declared(over_lanes) if flag.has(Attr.SAW_NUMBER)}
     return transform(body, lambda stmt: [] if isinstance(stmt, If) and reads(stmt) & flags else [stmt])
 
@@ -93,7 +75,7 @@ def _with_limits_spelt_out(body: Body, first: Ref, last: Ref, lanes: int) -> Bod
         if isinstance(expr, Apply) and expr.name in (*COMPARISONS, "max") and len(expr.args) == 2:
             a, b = expr.args
             gap = polynomial(a) - polynomial(b) if a and b and a.type.base == b.type.base == "integer" else Poly()
-            slope = (gap.linear(last) or (Poly(),))[0].constant
+            slope = gap.slope(last)
             if slope and (rest := (gap - (polynomial(last) - polynomial(first)) * slope).constant) is not None:
                 ends = (rest, rest + slope * (lanes - 1))
                 if expr.name == "max" and min(ends) >= 0 and a:
@@ -106,11 +88,8 @@ def _with_limits_spelt_out(body: Body, first: Ref, last: Ref, lanes: int) -> Bod
     for stmt in assigns:
         if isinstance(stmt, Assign) and stmt.target == ref(stmt.target.root) and targets.count(stmt.target.root) == 1:
             value = rewrite(stmt.value, spelt)
-            if (
-                stmt.target.root.is_scratch
-                and value.type.base == "integer"
-                and {first.root, last.root} >= variables(value) > set()
-            ):
+            is_from_limits = value.type.base == "integer" and {first.root, last.root} >= variables(value) > set()
+            if stmt.target.root.is_scratch and is_from_limits:
                 values[stmt.target] = convert(value, stmt.target.type)
     arrays = (variable for variable in mentioned(body) if variable.is_scratch and variable.dims)
     resized = {array: with_bounds(array, lambda bound: rewrite(bound, spelt)) for array in arrays}

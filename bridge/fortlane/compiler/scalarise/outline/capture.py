@@ -1,4 +1,4 @@
-"""What a loop reaches outside itself becomes plain variables: `grid%map(:,t)` becomes an array of its own."""
+"""Capture the components that a loop uses as plain variables, so that `grid%map(:,t)` is an array of its own."""
 
 from __future__ import annotations
 
@@ -14,20 +14,22 @@ from fortlane.compiler.scalarise.arrays.values import offset_of, position_of, st
 
 @dataclass
 class Captures:
-    """`members` gives the designator behind each plain variable that stands for a component.
+    """The variables that capturing has made, and what each stands for."""
 
-    `flat` gives the array behind each one that takes a single zero-based offset.
-    """
+    members: dict[Variable, Ref] = field(default_factory=dict)  # each captured component, with its designator
+    flat: dict[Variable, Variable] = field(default_factory=dict)  # each one-dimensional view, with its array
 
-    members: dict[Variable, Ref] = field(default_factory=dict)
-    flat: dict[Variable, Variable] = field(default_factory=dict)
+    def unflattened(self, variable: Variable) -> Variable:
+        """Return the array behind a flat view, and any other variable as it is."""
+        return self.flat.get(variable, variable)
 
     def origin(self, variable: Variable) -> Variable:
-        """The user's own variable that holds it."""
-        variable = self.flat.get(variable, variable)
+        """Return the user's own variable that holds a captured one."""
+        variable = self.unflattened(variable)
         return self.origin(self.members[variable].root) if variable in self.members else variable
 
     def flat_view(self, array: Variable) -> Variable:
+        """Return the view of an array that takes one zero-based offset, and make it if there is none yet."""
         known = next((view for view, behind in self.flat.items() if behind is array), None)
         size = constant_size(array)
         dims = (Dim(ZERO, None if size is None else Const(size - 1), has_unknown_size(array)),)
@@ -37,18 +39,16 @@ class Captures:
 
 
 def capture(body: Body, changing: set[Variable]) -> tuple[Body, Captures]:
-    """`changing` holds the variables that the loop writes, and its index."""
+    """Replace each component that all iterations share by a plain variable. `changing` is what the loop writes."""
     captures = Captures()
     plain: dict[Ref, Variable] = {}
 
     def is_steady(part: Part) -> bool:
         subscripts = Ref((part,)).indices
         ranked = len(subscripts) == len(part.variable.dims)
-        scratch = any(
-            variable.is_scratch or variable in changing or variable in captures.members
-            for variable in variables(*subscripts)
-        )
-        return ranked and not scratch and all(map(is_safe, subscripts))
+        used = variables(*subscripts)
+        moves = any(variable.is_scratch or variable in changing or variable in captures.members for variable in used)
+        return ranked and not moves and all(map(is_safe, subscripts))
 
     def detached(expr: Expr) -> Expr:
         if not isinstance(expr, Ref) or len(expr.parts) == 1 or (expr.root.is_scratch or expr.root.is_container):
@@ -66,9 +66,8 @@ def capture(body: Body, changing: set[Variable]) -> tuple[Body, Captures]:
         if whole not in plain:
             pointed = {Attr.POINTER} if any(variable.has(Attr.POINTER) for variable in whole.path) else set()
             attributes = member.attributes | pointed | (whole.root.attributes & {Attr.TARGET})
-            plain[whole] = replace(
-                member, name=path_name(whole.path), storage=whole.root.storage, attributes=attributes, selector=whole
-            )
+            name, storage = path_name(whole.path), whole.root.storage
+            plain[whole] = replace(member, name=name, storage=storage, attributes=attributes, selector=whole)
             captures.members[plain[whole]] = whole
         return Ref((Part(plain[whole], expr.parts[cut].subscripts), *expr.parts[cut + 1 :]))
 
@@ -76,7 +75,7 @@ def capture(body: Body, changing: set[Variable]) -> tuple[Body, Captures]:
 
 
 def with_outer_values(loop: Do) -> tuple[Do, dict[Variable, Variable]]:
-    """To an inner loop, the scratch variables of the iteration around it are shared ones."""
+    """Return an inner loop with the scratch of the enclosing iteration marked as shared, and that renaming."""
     fresh = declared(loop.body)
     around = (variable for variable in mentioned([loop]) if variable.is_scratch and variable not in fresh)
     outer = {variable: replace(variable, origin=Origin.OUTER) for variable in around}
@@ -90,13 +89,10 @@ def _is_offset(part: Part) -> bool:
 
 
 def _settle_offsets(body: Body, captures: Captures) -> Body:
-    """An array that is ever reached by offset is always reached so, unless it is scratch or a component."""
+    """Turn offsets into subscripts, or into a flat view that all uses of a shared array then go through."""
     found = (element for stmt in statements(body) for element in references(stmt))
-    flattened = {
-        element.root
-        for element in found
-        if _is_offset(element.parts[0]) and not (element.root.is_scratch or element.root.is_parameter)
-    }
+    by_offset = (element.root for element in found if _is_offset(element.parts[0]))
+    flattened = {array for array in by_offset if not (array.is_scratch or array.is_parameter)}
 
     def settled(expr: Expr) -> Expr:
         if not isinstance(expr, Ref) or not (expr.root in flattened or any(map(_is_offset, expr.parts))):
@@ -105,7 +101,7 @@ def _settle_offsets(body: Body, captures: Captures) -> Body:
         for part in expr.parts:
             array, subscripts = stored(Ref((*parts, Part(part.variable)))), Ref((part,)).indices
             if not parts and part.variable in flattened and subscripts:
-                position = [minus(expr, array.lower(n)) for n, expr in enumerate(subscripts)]
+                position = [minus(subscript, array.lower(n)) for n, subscript in enumerate(subscripts)]
                 offset = subscripts[0] if _is_offset(part) else offset_of(position, array.extents)
                 parts.append(Part(captures.flat_view(part.variable), (offset,)))
             elif _is_offset(part):

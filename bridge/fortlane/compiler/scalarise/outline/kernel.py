@@ -1,4 +1,4 @@
-"""One parallel loop, as the scalar passes hand it on and the back ends take it."""
+"""The kernel: one parallel loop, as the scalar passes hand it on and as the back ends take it."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from fortlane.compiler.analysis.roles import Roles
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.ir import Body, Do, Expr, Path, Require, Stmt, Variable
 from fortlane.compiler.scalarise.outline.capture import Captures
-from fortlane.compiler.scalarise.outline.scatters import Log, Scatter
+from fortlane.compiler.scalarise.outline.scatters import Log, ScatterPlan
 from fortlane.errors import Location
 
 
@@ -33,19 +33,23 @@ class Kernel:
     preconditions: tuple[Require, ...]
     captures: Captures = field(default_factory=Captures)
     roles: Roles = field(default_factory=Roles)
-    scatters: Mapping[Path, Scatter] = field(default_factory=dict)
+    scatters: Mapping[Path, ScatterPlan] = field(default_factory=dict)
     log: Log = field(default_factory=Log)
-    copies: Mapping[Variable, bool] = field(
-        default_factory=dict
-    )  # each thread's own, and whether its last value is kept
-    stamps: Mapping[Variable, Variable] = field(default_factory=dict)  # for each kept copy, who last wrote each element
+    copies: Mapping[Variable, bool] = field(default_factory=dict)  # one for each thread; True if the last value is kept
+    # For each kept copy, the array that holds the number of the chunk that last wrote each element.
+    stamps: Mapping[Variable, Variable] = field(default_factory=dict)
 
     @property
     def guards(self) -> list[Expr]:
         """All that must be true when the loop starts. Otherwise the original runs."""
         return [*(required.test for required in self.preconditions), *self.roles.guards.values()]
 
+    def stamped_by(self, variable: Variable) -> Variable | None:
+        """Return the copy whose stamps this variable holds, if it holds any."""
+        return next((copy for copy, stamps in self.stamps.items() if stamps is variable), None)
+
     def is_nested(self, stmt: Stmt) -> bool:
+        """Return whether a statement is one of the inner loops of the parallel nest."""
         return isinstance(stmt, Do) and (stmt.at, stmt.index.name) in self.source.nest
 
     def with_body(self, body: Body) -> Kernel:

@@ -1,9 +1,9 @@
-"""Statements that touch shared memory become ones that may run in parallel: sums get a strategy, appends a log."""
+"""Make updates of shared memory safe to run in parallel: a reduction gets a strategy, and an append gets a log."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
@@ -40,9 +40,9 @@ from fortlane.compiler.ir.shapes import has_unknown_size
 from fortlane.compiler.ir.walk import (
     Rewrite,
     declared,
+    find_all,
     map_bodies,
     replaced,
-    statements,
     target_of,
     transform,
     variables,
@@ -53,11 +53,11 @@ CHUNK = given("fl_chunk", INTEGER)
 
 
 @dataclass(frozen=True)
-class Scatter:
-    """How one accumulated target may be updated. At run time, `how` holds the choice."""
+class ScatterPlan:
+    """The strategies by which one accumulated target may be updated."""
 
-    how: Variable
-    pinned: Strategy
+    how: Variable  # holds the strategy that the run time chooses
+    pinned: Strategy  # the strategy that a scatter macro in the source asks for
     can_copy: bool
     can_be_atomic: bool
     can_be_logged: bool
@@ -66,13 +66,21 @@ class Scatter:
 
 @dataclass
 class Log:
-    """The statements that run later, in the serial order. They read their operands from `slots`."""
+    """The deferred statements of a kernel, which run later, in the serial order."""
 
     sites: list[Stmt] = field(default_factory=list)
+    # for each site, the variables that hold its operands
     slots: list[tuple[Variable, ...]] = field(default_factory=list)
 
     _pool: dict[tuple[Type, int], Variable] = field(default_factory=dict)
     _numbers: dict[object, int] = field(default_factory=dict)
+
+    def record_size(self, numbers: Iterable[int]) -> Counter[Type]:
+        """Return how many values of each type a record needs, to serve any of the sites with these numbers."""
+        size: Counter[Type] = Counter()
+        for number in numbers:
+            size |= Counter(slot.type for slot in self.slots[number - 1])
+        return size
 
     def defer(self, detach: Callable[[Rewrite], Stmt]) -> Defer:
         """Return the Defer for a statement. `detach` makes that statement, given what puts a value in a slot."""
@@ -94,6 +102,7 @@ class Log:
 
 
 def defer_appends(loop: Do, roles: Roles, log: Log) -> Do:
+    """Replace each statement that depends on an append counter by a Defer, and add its site to the log."""
     deferred, deferral = roles.appends.deferred, roles.appends.deferral
     if deferral is None:
         return loop
@@ -119,19 +128,18 @@ def defer_appends(loop: Do, roles: Roles, log: Log) -> Do:
     return replace(loop, body=replaced(loop.body, {stmt: logged(stmt) for stmt in deferred}))
 
 
-def plan_scatters(loop: Do, roles: Roles) -> dict[Path, Scatter]:
+def plan_scatters(loop: Do, roles: Roles) -> dict[Path, ScatterPlan]:
+    """Decide which strategies can serve each accumulated target of a loop."""
     scatters = {}
     for path in roles.having("accumulated"):
-        pins = [s.pinned for s in statements(loop.body) if isinstance(s, Assign) and s.target.path == path and s.pinned]
-        is_sum, of = roles.of[path].operation == "sum", path[-1].type
-        can_copy = (
-            roles.of[path].operation is not None and len(path) == 1 and not has_unknown_size(path[0]) and of.kind <= 8
-        )
-        atomic = is_sum and of.kind <= 8 and (any(variable.dims for variable in path) or "atomic" in pins)
-        rounds = roles.of[path].operation in ("sum", None) and of.base != "integer"
+        pins = [stmt.pinned for stmt in find_all(loop.body, Assign) if stmt.target.path == path and stmt.pinned]
+        operation, of = roles.of[path].operation, path[-1].type
+        can_copy = operation is not None and len(path) == 1 and not has_unknown_size(path[0]) and of.kind <= 8
+        atomic = operation == "sum" and of.kind <= 8 and (any(variable.dims for variable in path) or "atomic" in pins)
+        rounds = operation in ("sum", None) and of.base != "integer"
         logged = rounds or not can_copy or any(variable.dims for variable in path)
         how = given(f"{path_name(path)}_how", INTEGER)
-        scatters[path] = Scatter(how, min(pins, default=""), can_copy, atomic, logged, rounds)
+        scatters[path] = ScatterPlan(how, min(pins, default=""), can_copy, atomic, logged, rounds)
     return scatters
 
 
@@ -157,7 +165,7 @@ def with_accumulations(body: Body, scatters: Collection[Path]) -> Body:
 
 
 def _with_held_terms(stmt: Assign, before: list[Stmt], places: dict[Expr, Ref]) -> Accumulate:
-    """Hold the operands of an update. Neighbouring elements share their `places`, and so can share an address."""
+    """Hold the operands of an update in temporaries. Neighbouring elements share `places`, and so an address."""
 
     def shared(expr: Expr, name: str, known: dict[Expr, Ref]) -> Expr:
         if not isinstance(expr, Const) and expr not in known:

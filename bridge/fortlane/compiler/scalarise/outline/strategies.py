@@ -12,7 +12,7 @@ from fortlane.compiler.ir import OFFSET, Accumulate, Assign, Atomic, Body, Const
 from fortlane.compiler.ir.fold import all_of, apply, chain, convert
 from fortlane.compiler.ir.walk import map_bodies, relabelled, transform
 from fortlane.compiler.scalarise.outline.kernel import Kernel
-from fortlane.compiler.scalarise.outline.scatters import Log, Scatter
+from fortlane.compiler.scalarise.outline.scatters import Log, ScatterPlan
 
 DIRECT, ATOMIC, LOGGED = map(int, (layouts.Scatter.REPLICATED, layouts.Scatter.ATOMIC, layouts.Scatter.ORDERED))
 LIGHT_LOOP = 600  # cycles of one iteration
@@ -33,7 +33,7 @@ def with_strategies(body: Body, kernel: Kernel) -> Body:
 
 
 def with_plain_twin(body: Body, kernel: Kernel) -> Body:
-    """Do the same, but let a light loop ask once whether all its sums are plain, and not at each update."""
+    """Add the strategies. A light loop also gets a plain version, chosen once if no sum is atomic or logged."""
     general = with_strategies(body, kernel)
     if not kernel.scatters or cost(body) > LIGHT_LOOP * UNKNOWN_TRIPS:
         return general
@@ -43,7 +43,7 @@ def with_plain_twin(body: Body, kernel: Kernel) -> Body:
     return (If(body[0].at, all_of(tests), relabelled(plain), general),)
 
 
-def _branched(updates: list[Assign], scatter: Scatter, log: Log) -> Body:
+def _branched(updates: list[Assign], scatter: ScatterPlan, log: Log) -> Body:
     at, direct = updates[0].at, tuple(map(_direct, updates))
     chosen: Body = direct
     if scatter.can_be_atomic:
@@ -66,7 +66,7 @@ def _atomic(stmt: Assign) -> Atomic:
 
 
 def with_slack(site: Stmt) -> Stmt:
-    """For `verify`, a logged sum can also add a bound on its own rounding error."""
+    """Let a logged real sum also add a bound on its own rounding error, when `verify` asks for that."""
     update = accumulation(site)
     if not isinstance(site, Assign) or not update or update.operation != "sum" or site.target.type.base == "integer":
         return site
