@@ -31,7 +31,7 @@ from fortlane.templating import render
 _MERGES = {"sum": "{} + {}", "min": "min({}, {})", "max": "max({}, {})", "and": "{} .and. {}", "or": "{} .or. {}"}
 
 
-# In the cycles of analysis/cost.py: what a driven call takes beyond its loop, and the least work for threads.
+# In the cycles of analysis/cost.py: what a call of the driver adds to its loop, and the least work for threads.
 CALL_WORK, VIEW_WORK, SHARED_WORK = 9000, 4000, 400_000
 BRIEF_WORK = 500_000_000  # nothing can interrupt the original of a LOOP_OP, so it gets only what is soon done
 CLEAR_SAVING = 60  # where library calls dominate, lanes also overlap those, which the estimate does not show
@@ -80,7 +80,7 @@ class KernelModule:
         self.reaches = {root: scratch(f"{root.name}_reach", OFFSET) for root in kernel.roles.reaches if root in used}
         self.checks = (
             *(Assign(at, ref(reach), kernel.roles.reaches[array]) for array, reach in self.reaches.items()),
-            *(Assign(at, ref(job_member(name, value.type)), value) for name, value in figures.items()),
+            *(Assign(at, ref(job_member(figure, value.type)), value) for figure, value in figures.items()),
         )
         everything = (*self.scalar, *self.vector, *widened.keys, *self.checks, *kernel.log.sites)
         index = kernel.source.loop.index

@@ -11,7 +11,7 @@ from fortlane.compiler.fortran_text.patched_sources import marker
 from fortlane.compiler.ir import Type, Variable
 from fortlane.errors import Location
 
-# Its own file name keeps these array assignments apart from the user's lines in the compiler's report of SIMD loops.
+# Its own file name tells these array assignments from the user's lines in the compiler's report of SIMD loops.
 _PLACE = Location("(poison)", 1)
 
 

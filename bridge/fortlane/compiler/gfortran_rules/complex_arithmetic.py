@@ -1,4 +1,4 @@
-"""Complex arithmetic becomes real arithmetic on the two parts, with the operations that gfortran would use."""
+"""Turn complex arithmetic into real arithmetic on the two parts, with the operations that gfortran would use."""
 
 from __future__ import annotations
 
@@ -14,16 +14,13 @@ Pair = tuple[Expr, Expr]
 
 
 def with_complex_parts(body: Body, private: Collection[Variable], fast: bool) -> Body:
-    """Each complex variable in `private` becomes two. Library functions and shared memory stay complex."""
-    halves = {
-        variable: [
-            replace(variable, name=f"{variable.name}_{part}", type=Type("real", variable.type.kind))
-            for part in ("re", "im")
-        ]
-        for variable in private
-        if _splits(variable.type)
-    }
+    """Split each complex variable in `private` into two reals. Library calls and shared memory stay complex."""
+    halves = {variable: _halves(variable) for variable in private if _splits(variable.type)}
     return transform(body, lambda stmt: _Parts(stmt.at, halves, fast).statement(stmt)) if halves else body
+
+
+def _halves(whole: Variable) -> list[Variable]:
+    return [replace(whole, name=f"{whole.name}_{part}", type=Type("real", whole.type.kind)) for part in ("re", "im")]
 
 
 def _splits(of: Type) -> bool:
@@ -32,10 +29,12 @@ def _splits(of: Type) -> bool:
 
 @dataclass
 class _Parts:
+    """Rewrites one statement in terms of real and imaginary parts."""
+
     at: Location
     halves: dict[Variable, list[Variable]]
     fast: bool
-    before: list[Stmt] = field(default_factory=list)
+    before: list[Stmt] = field(default_factory=list)  # the statements that set its temporaries
 
     def statement(self, stmt: Stmt) -> list[Stmt]:
         if isinstance(stmt, Declare):
@@ -43,7 +42,7 @@ class _Parts:
         if isinstance(stmt, Assign) and stmt.target.root in self.halves:
             values = [self.held(expr, always=True) for expr in self.pair(stmt.value, stmt.target.type.kind)]
             targets = self.refs(stmt.target)
-            return [*self.before, *(Assign(self.at, *each) for each in zip(targets, values, strict=True))]
+            return [*self.before, *(Assign(self.at, *pair) for pair in zip(targets, values, strict=True))]
         changed = map_expressions(stmt, self.whole)
         return [*self.before, changed]
 
@@ -56,7 +55,7 @@ class _Parts:
         return held(self.before, self.at, "part", value)
 
     def whole(self, expr: Expr) -> Expr:
-        """An expression of any type, in terms of the parts."""
+        """Return an expression of any type in terms of the parts."""
         match expr:
             case Ref() if expr.root in self.halves:
                 return Apply("cmplx", tuple(self.refs(expr)), expr.type)
@@ -118,7 +117,7 @@ class _Parts:
         return apply("-", apply("*", a, c), apply("*", b, d)), apply("+", apply("*", a, d), apply("*", b, c))
 
     def _quotient(self, top: Pair, bottom: Pair) -> Pair:
-        """Smith's method, as in `expand_complex_div_wide` of GCC."""
+        """Divide by Smith's method, as `expand_complex_div_wide` of GCC does."""
         (a, b), (c, d) = top, bottom
         if self._is_real(bottom):
             return apply("/", a, c), apply("/", b, c)
@@ -136,7 +135,7 @@ class _Parts:
         return apply("/", re, divisor), apply("/", im, divisor)
 
     def _is_real(self, pair: Pair) -> bool:
-        """Exact maths multiplies by the zero too, which decides the signs of zeros."""
+        """Return whether to drop a zero imaginary part. Exact maths keeps it, since it decides the signs of zeros."""
         return self.fast and pair[1] == _zero(pair[1].type)
 
 

@@ -1,4 +1,4 @@
-"""Constants. The compiler works out a constant expression in its own way, so inlining must neither make nor break one.
+"""Constant folding. gfortran folds a constant expression in its own way, so inlining must neither make nor break one.
 
 It rounds a power or a library function once, where the running program may not, and it rejects an invalid operation
 even in a branch that never runs.
@@ -7,7 +7,7 @@ even in a branch that never runs.
 from __future__ import annotations
 
 from fortlane.compiler.ir import Apply, Const, Expr, Ref
-from fortlane.compiler.ir.fold import constant_bounds, integer
+from fortlane.compiler.ir.fold import constant_bounds, integer, length_of
 from fortlane.compiler.ir.intrinsics import COMPARISONS, CONNECTIVES, is_library_call
 from fortlane.compiler.ir.walk import expressions, is_constant, subexpressions
 
@@ -20,7 +20,7 @@ _POSITIONS = ("ibset", "ibclr", "btest", "ibits", "shiftl", "shiftr", "shifta", 
 
 
 def rounds_once(expr: Expr) -> bool:
-    """Whether a constant expression holds an operation that the compiler rounds otherwise than running code does."""
+    """Return whether a constant expression holds an operation that gfortran folds to other bits than code gives."""
     parts = subexpressions(expr)
     is_numeric = expr.type.base != "character" and not any(part.type.derived for part in parts)
     return is_numeric and any(isinstance(part, Apply) and _is_inexact(part) for part in parts)
@@ -48,7 +48,7 @@ def unsafe_constants(expr: Expr) -> list[Expr]:
 
 
 def _is_exact(call: Apply) -> bool:
-    """Integer arithmetic on constants is folded already, unless it overflows."""
+    """Return whether folding is harmless. Integer arithmetic on constants is folded already, unless it overflows."""
     if call.type.base == "integer" and call.name in ("+", "-", "*", "/", "neg", "abs"):
         return False
     is_complex = any(operand.type.base == "complex" for operand in expressions(call))
@@ -61,13 +61,13 @@ def _is_outside(element: Ref) -> bool:
 
 
 def _is_invalid(call: Apply) -> bool:
-    """Whether the compiler may reject it for a constant among its later operands."""
+    """Return whether the compiler may reject an operation for a constant among its later operands."""
     first, *later = expressions(call) or (call,)
     if call.name in ("mod", "modulo", "nearest") or (call.name == "/" and call.type.base == "integer"):
         return is_constant(later[0]) and not (isinstance(later[0], Const) and float(later[0].value))
     known = [value for value in map(integer, later) if value is not None] if call.name in _POSITIONS else []
     if call.name == "substring":
-        length = None if isinstance(first.type.length, str) else integer(first.type.length)
+        length = length_of(first.type)
         return any(not 1 <= end <= (length or end) for end in map(integer, later) if end is not None)
     least = 1 - 8 * first.type.kind if call.name.startswith("ishft") else 0
     return any(not least <= value < 8 * first.type.kind for value in (*known, sum(known)))

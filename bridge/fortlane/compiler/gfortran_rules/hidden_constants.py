@@ -11,23 +11,29 @@ from fortlane.compiler.gfortran_rules.powers import MAX_SPLIT, is_product, produ
 from fortlane.compiler.ir import Apply, Assign, Body, Builtin, Const, Expr, Internal, Ref
 from fortlane.compiler.ir.fold import apply, convert, integer
 from fortlane.compiler.ir.intrinsics import is_library_call
-from fortlane.compiler.ir.walk import expressions, is_constant, loads, rewrite_all, statements, subexpressions
+from fortlane.compiler.ir.walk import (
+    expressions,
+    expressions_in,
+    find_all,
+    is_constant,
+    loads,
+    rewrite_all,
+    statements,
+    subexpressions,
+)
 from fortlane.errors import Location
 
 
 def may_fold_library_calls(body: Body) -> bool:
-    """Whether the original might work out a call of the maths library."""
+    """Return whether the optimiser might fold a call of the maths library in the original."""
     may_be_known = _may_be_known(body, _is_unknown_to_original)
-    calls = (expr for stmt in statements(body) for expr in subexpressions(stmt))
-    return any(is_library_call(call) and not is_constant(call) and may_be_known(call) for call in calls)
+    return any(is_library_call(call) and not is_constant(call) and may_be_known(call) for call in expressions_in(body))
 
 
 def subtracts_from_zero(body: Body) -> bool:
-    """Whether the original may have `0.0 - i` or `0.0 - abs(x)`, which GCC 12 makes a negation, giving -0.0."""
-    operations = (expr for stmt in statements(body) for expr in subexpressions(stmt) if isinstance(expr, Apply))
-    differences = (
-        expr for expr in operations if expr.name == "-" and expr.type.base == "real" and not is_constant(expr)
-    )
+    """Return whether the original may have `0.0 - i` or `0.0 - abs(x)`, which GCC 12 negates, giving -0.0."""
+    operations = (expr for expr in expressions_in(body) if isinstance(expr, Apply) and expr.name == "-")
+    differences = (expr for expr in operations if expr.type.base == "real" and not is_constant(expr))
     return any(is_constant(first := expressions(expr)[0]) and not value_of(first) for expr in differences)
 
 
@@ -40,7 +46,7 @@ def foldable_powers(body: Body) -> set[Location]:
 
 def with_powers_multiplied(body: Body) -> Body:
     """Write out each integer power that the kernel might work out. The optimiser rounds a product as the code does."""
-    if not any(is_product(expr) for stmt in statements(body) for expr in subexpressions(stmt)):
+    if not any(map(is_product, expressions_in(body))):
         return body
     may_be_known = _may_be_known(body, lambda load: not (load.root.is_scratch or load.root.is_parameter))
 
@@ -58,13 +64,13 @@ def with_powers_multiplied(body: Body) -> Body:
 
 
 def _is_unknown_to_original(load: Ref) -> bool:
-    """A scalar or a local array may have been set to a constant before the loop."""
+    """Return whether a load is surely data. A scalar or a local array may have been set to a constant earlier."""
     return bool(load.indices) and load.root.storage != "local" and not load.root.is_parameter
 
 
 def _may_be_known(body: Body, is_data: Callable[[Ref], bool]) -> Callable[[Expr], bool]:
     """Return a test of whether an expression of this body may depend on no data."""
-    assigned = [stmt for stmt in statements(body) if isinstance(stmt, Assign)]
+    assigned = find_all(body, Assign)
     from_data = {stmt.target.root for stmt in assigned if stmt.target.root.is_scratch}
 
     def may_be_known(expr: Expr) -> bool:

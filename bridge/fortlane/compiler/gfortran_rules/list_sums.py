@@ -1,4 +1,4 @@
-"""`sum([a, b])`, which gfortran's front end turns into `a + b`. That groups the terms, and starts from no zero."""
+"""Imitate gfortran's front end, which turns `sum([a, b])` into `a + b`. That groups the terms, and adds no zero."""
 
 from __future__ import annotations
 
@@ -24,7 +24,8 @@ def spelt_reduction(call: Apply) -> Expr | None:
     if len(array.items) == 1 and isinstance(array.items[0], ImpliedDo):
         return None
     terms = (Array((item,), array.type) if isinstance(item, ImpliedDo) else item for item in array.items)
-    return chain(_OPERATORS[call.name], [replace(call, args=(t, None, None)) if t.rank else t for t in terms])
+    scalars = [replace(call, args=(term, None, None)) if term.rank else term for term in terms]
+    return chain(_OPERATORS[call.name], scalars)
 
 
 def _listed(operand: Expr, of: Type) -> Array | None:
@@ -43,7 +44,7 @@ def _listed(operand: Expr, of: Type) -> Array | None:
 
 
 def _combined(expr: Expr) -> Expr:
-    """`s*[a, b]` becomes `[s*a, s*b]` first."""
+    """Distribute a scalar over a constructor, so that `s*[a, b]` becomes `[s*a, s*b]`."""
     match expr:
         case Apply("+" | "-" | "*" | "/" as name, (left, right)) if left and right and left.rank + right.rank == 1:
             given, scalar = (left, right) if left.rank else (right, left)

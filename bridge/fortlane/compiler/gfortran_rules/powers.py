@@ -1,4 +1,4 @@
-"""Keeping `x**y` on the code that the original runs. The compiler picks it by what it knows of the exponent."""
+"""Keep `x**y` on the code that the original runs. The compiler picks that by what it knows of the exponent."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ MAX_SPLIT = len(_SPLITS)
 
 
 def guarded_power(power: Apply, source: Apply, optimised: bool) -> Expr:
-    """`power` is `source` after inlining. Wrap its exponent in `hidden`, where knowing it would change the bits."""
+    """Return `power`, which is `source` after inlining, with its exponent hidden if knowing it would change bits."""
     base, exponent = power.args
     written = source.args[1]
     assert base and exponent and written
@@ -31,7 +31,7 @@ def guarded_power(power: Apply, source: Apply, optimised: bool) -> Expr:
 
 
 def must_be_hidden(exponent: Expr, optimised: bool) -> bool:
-    """In the original as well. In SIMD code, the power of a half would become a square root."""
+    """Return whether an exponent must be hidden in the original too. gfortran makes `sqrt` of a SIMD `x**0.5`."""
     value = value_of(exponent)
     may_be_half = value is None or math.isclose(value, 0.5, rel_tol=1e-6)
     is_special = exponent.type.base == "real" and (may_be_half or not optimised)
@@ -43,7 +43,7 @@ def can_be_hidden(exponent: Expr) -> bool:
 
 
 def is_product(power: Expr) -> bool:
-    """Whether the optimiser makes multiplications of this power, unless it knows the base too."""
+    """Return whether the optimiser makes multiplications of this power, unless it knows the base too."""
     match power:
         case Apply("**", (base, Const(int(count), of))) if base and of.kind <= 4:
             return base.type == power.type and base.type.base == "real" and can_be_hidden(base) and not -1 <= count <= 2

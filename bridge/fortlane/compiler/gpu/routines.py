@@ -24,6 +24,8 @@ def is_on_heap(variable: Variable) -> bool:
 
 
 class DeviceDeclarations(Declarations):
+    """The declarations of a device module."""
+
     def _value(self, initial: Expr) -> Expr:
         return with_powers_folded(initial)
 

@@ -36,6 +36,7 @@ class Tools:
 
 
 def flang() -> str:
+    """Return the path of a flang of the right version, or raise BackendError."""
     names = [os.environ["FLANG"]] if os.environ.get("FLANG") else [f"flang-{FLANG_VERSION}", "flang"]
     folders = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.prefix, "flang", "bin"))])
     for path in filter(None, (shutil.which(name, path=folders) for name in names)):
@@ -45,6 +46,7 @@ def flang() -> str:
 
 
 def llvmlite_version() -> str:
+    """Return the version of llvmlite, or raise BackendError if it is missing or too old."""
     try:
         version = metadata.version("llvmlite")
     except metadata.PackageNotFoundError:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from fortlane.abi.gpu_description import ANYWHERE, COMPONENT, Touches
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.gpu.operands import home_of
+from fortlane.compiler.gpu.operands import storage_name
 from fortlane.compiler.ir import Attr, Body, Do, Expr, Invoke, Opaque, Procedure, Ref, Stmt, Variable
 from fortlane.compiler.ir.shapes import constant_size
 from fortlane.compiler.ir.walk import bodies, expressions, loads, mentioned, subexpressions
@@ -62,7 +62,7 @@ class Toucher:
             # Such a name may stand for memory of any home.
             result.everything |= variable.has(Attr.POINTER, Attr.EQUIVALENCED) or (is_argument and _is_deep(variable))
             if variable.storage in ("module", "common"):
-                result.variables += [home_of(variable), ANYWHERE, *[COMPONENT] * bool(variable.type.derived)]
+                result.variables += [storage_name(variable), ANYWHERE, *[COMPONENT] * bool(variable.type.derived)]
         return Touches(sorted(set(result.variables)), sorted(set(result.dummies)), result.everything)
 
 

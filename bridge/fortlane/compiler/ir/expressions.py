@@ -151,6 +151,8 @@ class ProcedureName(Node):
 
 @dataclass(frozen=True)
 class ImpliedDo(Node):
+    """An implied loop in an array constructor or an output list."""
+
     OPERANDS = ("items", "first", "last", "step")
     items: tuple[Expr | ImpliedDo, ...]
     index: Variable

@@ -1,4 +1,4 @@
-"""Collects the statements that lowering emits, and makes their temporaries."""
+"""The builder, which collects the statements that inlining emits and makes their temporaries."""
 
 from __future__ import annotations
 
@@ -24,19 +24,22 @@ from fortlane.compiler.ir import (
     ref,
     scratch,
 )
-from fortlane.compiler.ir.fold import ONE, ZERO, minus
+from fortlane.compiler.ir.fold import ONE, minus
 from fortlane.errors import LimitError, Location, UnsafeKernelError
 
 MAX_STATEMENTS = 20_000
 
 
 class Builder:
+    """The statements emitted so far for one op, and what inlining has noted on the way."""
+
     def __init__(self, at: Location, short_circuits: bool = True) -> None:
-        self.at, self.short_circuits = at, short_circuits
+        self.at = at  # the line of the user's source that is being lowered
+        self.short_circuits = short_circuits  # whether gfortran skips the operand that `.and.` or `.or.` does not need
         self.emitted: list[Stmt] = []
         self.frozen: dict[Expr, Expr] = {}  # within one statement, equal values share a temporary
         self.required: list[Require] = []  # those of `when=`, which belong to no statement
-        self.products: set[Location] = set()  # of matrices
+        self.products: set[Location] = set()  # the lines that have a `matmul`
         self.regroups = False  # whether it spells out a sum as gfortran's front end does when it optimises
         self.unwritten: list[tuple[Location, Ref]] = []  # strings that stand for their values, and so must not change
         self.constants: dict[Expr, Variable] = {}  # a name for each constant expression that must stay whole
@@ -45,6 +48,7 @@ class Builder:
     def refuse(
         self, what: str, remedy: str = "Move it out of the loop, or list the routine as a ROUTINE."
     ) -> UnsafeKernelError:
+        """Return the error for something at the current line that cannot be analysed."""
         return UnsafeKernelError(f"fortlane cannot analyse {what} inside a parallel loop.", self.at, remedy)
 
     def count(self, added: int = 1) -> None:
@@ -59,8 +63,8 @@ class Builder:
         self.emitted.append(stmt)
 
     @contextmanager
-    def apart(self) -> Iterator[list[Stmt]]:
-        """Collect what is emitted meanwhile, for the caller to place."""
+    def collecting(self) -> Iterator[list[Stmt]]:
+        """Collect what is emitted meanwhile in a separate list, for the caller to place or drop."""
         outer, frozen = self.emitted, self.frozen
         self.emitted, self.frozen = [], dict(frozen)
         try:
@@ -91,23 +95,21 @@ class Builder:
         return self.frozen[value]
 
     def when(self, test: Expr, action: Callable[[], object]) -> None:
+        """Emit what `action` emits, under a test."""
         if test == TRUE:
             action()
             return
-        with self.apart() as body:
+        with self.collecting() as body:
             action()
         self.emit(If(self.at, test, tuple(body)))
 
     def for_each(self, extents: Sequence[Expr], action: Callable[[tuple[Expr, ...]], object]) -> None:
         """Emit loops over the zero-based positions of an array, in element order."""
         indices = [scratch("k", tidy(extent).type, at=self.at) for extent in extents]
-        with self.apart() as body:
+        with self.collecting() as body:
             action(tuple(map(ref, indices)))
         nest = tuple(body)
         for index, extent in zip(indices, extents, strict=True):
             nest = (Do(self.at, index, Const(0, index.type), tidy(minus(extent, ONE)), Const(1, index.type), nest),)
         for stmt in (Declare(self.at, tuple(indices)), *nest):
             self.emit(stmt)
-
-    def origin(self, rank: int) -> tuple[Expr, ...]:
-        return (ZERO,) * rank

@@ -1,4 +1,4 @@
-"""`t = rho(i) + w` and a later `rho(i) = t` become one statement."""
+"""Forward substitution for sums: `t = rho(i) + w` and a later `rho(i) = t` become one statement."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from fortlane.compiler.ir.walk import bodies, reads, replaced, statements, subst
 
 
 def with_sums_joined(loop: Do, is_kept: Callable[[Variable], bool]) -> Do:
-    """`is_kept` says whether a variable's value matters after the loop."""
+    """Join each sum whose temporary is dead after the store. `is_kept` says which are needed after the loop."""
     found = (pair for stmt in statements([loop]) for body in bodies(stmt) for pair in _split_sums(body))
     pairs = [(load, store) for load, store in found if load.target.root.is_scratch or not is_kept(load.target.root)]
     if not pairs:
@@ -30,7 +30,7 @@ def with_sums_joined(loop: Do, is_kept: Callable[[Variable], bool]) -> Do:
 
 
 def _joined(load: Assign, store: Assign) -> dict[Stmt, Body]:
-    """The terms are worked out where they were, and added where the sum was stored."""
+    """Return the changes that evaluate the terms where they were, and add them where the sum was stored."""
     terms: list[Stmt] = []
 
     update = with_terms(replace(store, value=load.value), partial(held, terms, load.at, "term"), lambda place: place)
@@ -39,16 +39,20 @@ def _joined(load: Assign, store: Assign) -> dict[Stmt, Body]:
 
 def _split_sums(body: Body) -> Iterator[tuple[Assign, Assign]]:
     for place, store in enumerate(body):
-        if not isinstance(store, Assign) or not isinstance(held := store.value, Ref) or held != ref(held.root):
+        if (
+            not isinstance(store, Assign)
+            or not isinstance(temporary := store.value, Ref)
+            or temporary != ref(temporary.root)
+        ):
             continue
         between: list[Assign] = []
         for load in reversed(body[:place]):
-            if isinstance(load, Declare) and held.root not in load.variables:
+            if isinstance(load, Declare) and temporary.root not in load.variables:
                 continue
-            if not isinstance(load, Assign) or held.root in reads(load):
+            if not isinstance(load, Assign) or temporary.root in reads(load):
                 break
-            if load.target == held:
-                is_sum = held.type == store.target.type and accumulation(replace(store, value=load.value))
+            if load.target == temporary:
+                is_sum = temporary.type == store.target.type and accumulation(replace(store, value=load.value))
                 if is_sum and _is_steady(store, between, body):
                     yield load, store
                 break
@@ -56,14 +60,14 @@ def _split_sums(body: Body) -> Iterator[tuple[Assign, Assign]]:
 
 
 def _is_steady(store: Assign, between: list[Assign], body: Body) -> bool:
-    """Whether these statements leave the element and its subscripts as they are."""
+    """Return whether the statements in between leave the stored element and its subscripts as they are."""
     target = store.target
     if written(between) & variables(*target.indices):
         return False
     others = [assign for assign in between if assign.target.path == target.path]
     accesses = Accesses(body, {target.root}).by_path[target.path] if others else []
     places = {access.stmt: access.subscripts for access in accesses if access.is_write}
-    own, theirs = places.get(store, ()), [places.get(assign, ()) for assign in others]
-    if any(len(subscripts) != len(own) for subscripts in theirs):
+    own, elsewhere = places.get(store, ()), [places.get(assign, ()) for assign in others]
+    if any(len(subscripts) != len(own) for subscripts in elsewhere):
         return False  # a callee has stored through a view of another rank
-    return all(any((a - b).constant for a, b in zip(subscripts, own, strict=True)) for subscripts in theirs)
+    return all(any((a - b).constant for a, b in zip(subscripts, own, strict=True)) for subscripts in elsewhere)

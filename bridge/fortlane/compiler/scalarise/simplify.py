@@ -1,4 +1,4 @@
-"""Constants and copies are propagated, decided branches are dropped, and short loops are unrolled."""
+"""The general optimiser: propagate constants and copies, drop decided branches, and unroll short loops."""
 
 from __future__ import annotations
 
@@ -38,6 +38,7 @@ from fortlane.compiler.ir import (
 )
 from fortlane.compiler.ir.fold import constant_bounds, convert, fold_node, integer, plus, trips
 from fortlane.compiler.ir.walk import (
+    find_all,
     map_children,
     map_expressions,
     statements,
@@ -57,12 +58,12 @@ Known = dict[Variable, Expr]
 
 
 def simplify(body: Body, unroll: bool = True, keep: Collection[Variable] = ()) -> Body:
-    """Loops over the indices in `keep` stay loops."""
+    """Return a simplified body without dead code. Loops over the indices in `keep` are not unrolled."""
     return without_dead_code(_Simplifier(unroll, keep).rewritten(body, {})[0])
 
 
 def _is_simple(value: Expr) -> bool:
-    """A constant, a scalar, an integer scalar plus a constant, or a little integer arithmetic on outer variables."""
+    """Return whether a value is worth propagating: a constant, a scalar, or a little integer arithmetic."""
     match value:
         case Const():
             return value.type.base in ("integer", "logical")
@@ -77,13 +78,12 @@ def _is_simple(value: Expr) -> bool:
 def _is_outer_arithmetic(expr: Expr) -> bool:
     if isinstance(expr, Ref):
         return expr.type.base == "integer" and not expr.indices and not expr.root.is_scratch
-    return expr.type.base == "integer" and (
-        isinstance(expr, Const) or (isinstance(expr, Apply) and expr.name in _CHEAP)
-    )
+    is_cheap = isinstance(expr, Const) or (isinstance(expr, Apply) and expr.name in _CHEAP)
+    return expr.type.base == "integer" and is_cheap
 
 
 class _Simplifier(Forward[Known]):
-    """Carries the known values forward, and collects the rewritten statements in `emitted`."""
+    """A forward analysis of the known values, which collects the rewritten statements in `emitted`."""
 
     def __init__(self, unroll: bool, keep: Collection[Variable]) -> None:
         super().__init__()
@@ -113,11 +113,8 @@ class _Simplifier(Forward[Known]):
             return self.operands(expr, {})  # the compiler would work it out in its own way, or reject it
         if isinstance(folded, Apply) and folded.name in ("+", "-") and folded.type.base == "integer":
             gathered = polynomial(folded)
-            return (
-                gathered.expression(folded.type)
-                if len(gathered.atoms) < 2 and gathered.expression().type.kind <= folded.type.kind
-                else folded
-            )
+            if len(gathered.atoms) < 2 and gathered.expression().type.kind <= folded.type.kind:
+                return gathered.expression(folded.type)
         return folded
 
     def rewritten(self, body: Body, known: Known) -> tuple[Body, Known | None]:
@@ -136,7 +133,7 @@ class _Simplifier(Forward[Known]):
         return {key: value for key, value in states[0].items() if all(other.get(key) == value for other in states[1:])}
 
     def note_check(self, stmt: Stmt, following: Stmt) -> None:
-        """`call f(x, ierr); if (ierr /= 0) cycle`: a `return` that has set the flag can take that jump itself."""
+        """Note a test for jump threading: in `call f(e); if (e /= 0) cycle`, a `return` that sets `e` can jump."""
         if isinstance(stmt, Block) and isinstance(following, If) and 0 < len(following.then) <= MAX_REPEATED:
             *steps, jump = following.then
             if isinstance(jump, Exit) and all(isinstance(step, Assign) for step in steps):
@@ -195,7 +192,7 @@ class _Simplifier(Forward[Known]):
             return variable
 
         def settled(bound: Expr) -> Expr:
-            """Any other variable than the one that holds the bound may change while the array lives."""
+            """Return a bound as a constant if it is one. Any other variable may change while the array lives."""
             value = tidy(self.expression(bound, known))
             return value if isinstance(value, Const) else bound
 
@@ -208,16 +205,13 @@ class _Simplifier(Forward[Known]):
             repeated, _ = self.rewritten(loop.body, inside)
             self.emitted.append(Repeat(loop.at, repeated))
             return None
-        first, last, step = (self.expression(expr, known) for expr in (loop.first, loop.last, loop.step))
+        first, last, step = (self.expression(expr, known) for expr in loop.bounds)
         count, stride = integer(tidy(trips(first, last, step))), integer(step)
         exits = {label: list(states) for label, states in self.exits.items()}
-        flat = not any(isinstance(stmt, Do) for stmt in statements(loop.body))
+        flat = not find_all(loop.body, Do)
         known_short = flat and self.unroll and count is not None and 0 < count * len(statements(loop.body)) <= MAX_TRIPS
-        body = (
-            loop.body
-            if known_short and stride and loop.index not in self.keep
-            else self.rewritten(loop.body, inside)[0]
-        )
+        will_unroll = known_short and stride and loop.index not in self.keep
+        body = loop.body if will_unroll else self.rewritten(loop.body, inside)[0]
         size = sum(not isinstance(stmt, Declare) for stmt in statements(body))
         short = count is not None and (count <= 1 or (count <= MAX_TRIPS and count * size <= MAX_UNROLLED))
         if not self.unroll or not short or count is None or stride is None or loop.index in self.keep:
@@ -233,8 +227,4 @@ class _Simplifier(Forward[Known]):
 
 
 def _without(known: Known, changed: set[Variable]) -> Known:
-    return {
-        variable: value
-        for variable, value in known.items()
-        if variable not in changed and changed.isdisjoint(variables(value))
-    }
+    return {key: value for key, value in known.items() if key not in changed and changed.isdisjoint(variables(value))}

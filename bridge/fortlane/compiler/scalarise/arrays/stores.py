@@ -1,4 +1,4 @@
-"""Assignments of arrays and of derived types become assignments of scalars."""
+"""Lower assignments of arrays and of derived types to assignments of scalars."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from fortlane.compiler.ir import (
     Variable,
 )
 from fortlane.compiler.ir.fold import apply, convert
-from fortlane.compiler.ir.walk import designated, inputs, loads, map_children, statements
+from fortlane.compiler.ir.walk import designated, find_all, loads_of, map_children, statements
 from fortlane.compiler.scalarise.arrays.values import (
     ArrayValue,
     Position,
@@ -45,9 +45,8 @@ def check_plain(out: Builder, derived: DerivedType, action: str) -> None:
         if component.has(Attr.UNREADABLE) or component.type.base == "c_ptr":
             raise out.refuse(f"{action} `{derived.name}`, for the type of its component `{component.name}`,")
         if component.is_indirect or component.type.base == "procedure":
-            raise out.refuse(
-                f"{action} `{derived.name}`, whose component `{component.name}` is allocatable or a pointer,"
-            )
+            why = f"whose component `{component.name}` is allocatable or a pointer"
+            raise out.refuse(f"{action} `{derived.name}`, {why},")
         if component.type.derived:
             check_plain(out, component.type.derived, action)
     if derived.parent:
@@ -57,6 +56,7 @@ def check_plain(out: Builder, derived: DerivedType, action: str) -> None:
 
 
 def store(out: Builder, target: Value, value: Value, mask: ArrayValue | None = None, pinned: Strategy = "") -> None:
+    """Emit the scalar assignments that store a value of any rank and type, where `mask` is true."""
     if isinstance(target, ArrayValue):
         _store_array(out, target, value, mask, pinned)
     elif isinstance(target, Apply) and target.name in ("real", "aimag") and not isinstance(value, ArrayValue):
@@ -88,7 +88,7 @@ def _store_part(out: Builder, part: Apply, value: Expr) -> None:
 
 
 def pinned_down(out: Builder, designator: Expr) -> Expr:
-    """The same element, substring or complex part, even if the variables in its subscripts change."""
+    """Return a designator that keeps naming the same element, even if the variables in its subscripts change."""
     if isinstance(designator, Ref):
         return map_children(designator, out.freeze)
     whole = designator.args[0] if isinstance(designator, Apply) else None
@@ -102,18 +102,15 @@ def require_allocated(out: Builder, whole: Ref) -> None:
 
 
 def copied(out: Builder, value: ArrayValue, name: str = "copy", mask: ArrayValue | None = None) -> ArrayValue:
+    """Return a temporary array that holds a value's elements, where `mask` is true."""
     copy = stored(out.temporary(name, value.type, value.extents))
     _store_array(out, copy, value, mask, "")
     return copy
 
 
 def _store_array(out: Builder, target: ArrayValue, value: Value, mask: ArrayValue | None, pinned: Strategy) -> None:
-    if (
-        isinstance(value, ArrayValue)
-        and target.whole
-        and target.whole.parts[-1].variable.has(Attr.ALLOCATABLE)
-        and not mask
-    ):
+    is_allocatable = target.whole and target.whole.path[-1].has(Attr.ALLOCATABLE)
+    if isinstance(value, ArrayValue) and target.whole and is_allocatable and not mask:
         require_allocated(out, target.whole)
         # Another shape would make the assignment reallocate.
         for pair in zip(target.extents, value.extents, strict=True):
@@ -126,29 +123,27 @@ def _store_array(out: Builder, target: ArrayValue, value: Value, mask: ArrayValu
 
         return out.when(mask.element(position), put) if mask else put()
 
-    with out.apart() as loop:
+    with out.collecting() as loop:
         out.for_each(extents, one)
-    everything = list(statements(loop))
-    targets = [stmt.target for stmt in everything if isinstance(stmt, Assign)]
     root = _root(out, target)
-    ours = [target for target in targets if target.root is root]
-    if any(mentions(subscript, element) for element in ours for subscript in element.indices):
+    own = [stmt.target for stmt in find_all(loop, Assign) if stmt.target.root is root]
+    if any(mentions(subscript, element) for element in own for subscript in element.indices):
         raise out.refuse("an array assignment whose subscripts come from its own target")
-    read = [load for stmt in everything for expr in inputs(stmt) for load in loads(expr)]
-    if isinstance(value, ArrayValue) and any(_may_clash(element, other) for element in ours for other in read):
+    read = [load for stmt in statements(loop) for load in loads_of(stmt)]
+    if isinstance(value, ArrayValue) and any(_may_clash(element, other) for element in own for other in read):
         _store_array(out, target, copied(out, replace(value, extents=extents), mask=mask), mask, pinned)
     else:
         out.emitted += loop
 
 
 def _root(out: Builder, array: ArrayValue) -> Variable | None:
-    with out.apart():
-        element = array.element(out.origin(len(array.extents)))
+    with out.collecting():
+        element = array.element(array.origin)
     return element.root if isinstance(element, Ref) else None
 
 
 def _may_clash(target: Ref, read: Ref) -> bool:
-    """Whether storing one element may change what another element's right side reads."""
+    """Return whether storing one element may change what the right side of another element reads."""
     return target.path == read.path and not same_element(read, target) and not are_distinct(read, target)
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fortlane.compiler.ir import INTEGER, Apply, Const, Expr, Ref
-from fortlane.compiler.ir.fold import ONE, integer, minus, plus
+from fortlane.compiler.ir.fold import ONE, integer, length_of, minus, plus
 from fortlane.compiler.ir.walk import expressions, is_constant, map_children
 from fortlane.compiler.scalarise.builder import Builder
 
 
 def constant_length(string: Expr) -> int | None:
+    """Return the length of a string expression, if that is a constant."""
     match string:
         case Apply("//"):
             left, right = map(constant_length, expressions(string))
@@ -20,7 +21,7 @@ def constant_length(string: Expr) -> int | None:
         case Apply("substring", (whole, first, last)) if whole:
             start, end = integer(first or ONE), integer(last) if last else constant_length(whole)
             return None if start is None or end is None else max(end - start + 1, 0)
-    return None if isinstance(string.type.length, str) else integer(string.type.length)
+    return length_of(string.type)
 
 
 def copy_of(out: Builder, string: Expr) -> Ref | None:
@@ -40,7 +41,8 @@ def frozen_string(out: Builder, string: Expr) -> Expr:
         return out.freeze(string)
     if isinstance(string, Ref):
         copy = None if string.root.intent == "in" else copy_of(out, string)
-        out.unwritten += [] if copy else [(out.at, string)]
+        if not copy:
+            out.unwritten.append((out.at, string))
         return copy or map_children(string, out.freeze)
     return map_children(string, lambda operand: frozen_string(out, operand))
 

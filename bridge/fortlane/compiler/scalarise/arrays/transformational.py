@@ -1,8 +1,9 @@
-"""Intrinsics that take whole arrays. Each does its arithmetic in the order of gfortran's own inline code."""
+"""Lower the intrinsics that take whole arrays. Each does its arithmetic in the order of gfortran's inline code."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from fortlane.compiler.analysis.polynomial import tidy
 from fortlane.compiler.ir import (
@@ -46,6 +47,7 @@ _COMBINE = {"sum": "+", "count": "+", "product": "*", "minval": "min", "maxval":
 
 
 def lower_array_intrinsic(out: Builder, call: Apply, args: Sequence[Value | None]) -> Value:
+    """Return the value of a reduction, an inquiry or another array intrinsic, whose arguments are lowered already."""
     name, first = call.name, args[0]
     if name == "spread":
         return _spread(out, args)
@@ -78,7 +80,7 @@ def lower_array_intrinsic(out: Builder, call: Apply, args: Sequence[Value | None
 
 
 def _has_gaps_between_elements(array: Expr | None) -> bool:
-    """Whether it is one component or complex part of each element. gfortran transposes those with a wrong stride."""
+    """Return whether an array is a component or complex part of another. gfortran transposes those wrongly."""
     whole = designated(array)
     if whole is None:
         return False
@@ -86,6 +88,7 @@ def _has_gaps_between_elements(array: Expr | None) -> bool:
 
 
 def spelt_out(out: Builder, array: ArrayValue, what: str) -> list[Expr]:
+    """Return each element of a small array of constant size. `what` names the use in a refusal."""
     size = integer(array.size)
     if size is None or size > MAX_SPELT_OUT:
         raise out.refuse(f"{what} of an array whose size is not a constant up to {MAX_SPELT_OUT}")
@@ -94,6 +97,7 @@ def spelt_out(out: Builder, array: ArrayValue, what: str) -> list[Expr]:
 
 
 def listed(out: Builder, items: Sequence[Expr], of: Type) -> ArrayValue:
+    """Return a temporary array that holds these items."""
     array = stored(out.temporary("list", of, [Const(len(items))]))
     for place, item in enumerate(items):
         out.assign(array.reference([Const(place)]), item)
@@ -113,9 +117,8 @@ def _inquire(out: Builder, call: Apply, array: ArrayValue, dim: Value | None) ->
         if call.name in ("size", "shape"):
             return convert(not_negative(extent), call.type)
         bound = convert(lower if call.name == "lbound" else tidy(minus(plus(lower, extent), ONE)), call.type)
-        is_asked = array.whole and (
-            isinstance(lower, Apply) or (lower == ONE and not array.whole.path[-1].dims[place].upper)
-        )
+        has_no_upper = array.whole and not array.whole.path[-1].dims[place].upper
+        is_asked = array.whole and (isinstance(lower, Apply) or (lower == ONE and has_no_upper))
         if is_asked or (call.name == "lbound" and lower == ONE):
             return bound  # which is right for an empty array too
         if lower == ONE:
@@ -140,13 +143,11 @@ def _along(out: Builder, call: Apply, array: ArrayValue, mask: Value | None, dim
 
     def element(position: Position) -> Expr:
         def line(value: ArrayValue) -> ArrayValue:
-            return ArrayValue(
-                value.type, (array.extents[dim],), lambda k: value.element([*position[:dim], *k, *position[dim:]])
-            )
+            extents, before, after = (array.extents[dim],), position[:dim], position[dim:]
+            return ArrayValue(value.type, extents, lambda k: value.element([*before, *k, *after]))
 
-        return _reduce(
-            out, call.name, call.type, line(array), line(steady) if isinstance(steady, ArrayValue) else steady
-        )
+        line_mask = line(steady) if isinstance(steady, ArrayValue) else steady
+        return _reduce(out, call.name, call.type, line(array), line_mask)
 
     return ArrayValue(call.type, (*array.extents[:dim], *array.extents[dim + 1 :]), element)
 
@@ -206,7 +207,7 @@ def _real_extreme(out: Builder, total: Ref, is_least: bool, array: ArrayValue, m
 
 
 def _locate(out: Builder, call: Apply, array: ArrayValue, mask: Value | None) -> Expr:
-    """The first extreme element. A NaN counts only where there is nothing else."""
+    """Return the position of the first extreme element. A NaN counts only where there is nothing else."""
     if array.type.base not in ("integer", "real"):
         raise out.refuse(f"this use of `{call.name}`")
     place, best = out.temporary(call.name, call.type), out.temporary("best", array.type)
@@ -230,16 +231,11 @@ def _locate(out: Builder, call: Apply, array: ArrayValue, mask: Value | None) ->
 
 
 def _multiply(out: Builder, call: Apply, a: ArrayValue, b: ArrayValue) -> Value:
-    inner = common_extents(
-        [ArrayValue(a.type, a.extents[-1:], a.element), ArrayValue(b.type, b.extents[:1], b.element)]
-    )
+    inner = common_extents([replace(a, extents=a.extents[-1:]), replace(b, extents=b.extents[:1])])
     logical, rows = call.type.base == "logical", len(a.extents) - 1
-    if call.name == "matmul" and not all(
-        0 < (integer(e) or 0) <= MAX_MATMUL for e in (*a.extents[:-1], *inner, *b.extents[1:])
-    ):
-        raise out.refuse(f"`matmul` with extents that are not constants up to {MAX_MATMUL}", "Write it as loops.")
-
     if call.name == "matmul":
+        if not all(0 < (integer(extent) or 0) <= MAX_MATMUL for extent in (*a.extents[:-1], *inner, *b.extents[1:])):
+            raise out.refuse(f"`matmul` with extents that are not constants up to {MAX_MATMUL}", "Write it as loops.")
         out.products.add(out.at)
 
     def element(position: Position) -> Expr:
@@ -254,7 +250,7 @@ def _multiply(out: Builder, call: Apply, a: ArrayValue, b: ArrayValue) -> Value:
 
 
 def _spread(out: Builder, args: Sequence[Value | None]) -> ArrayValue:
-    """A scalar source must be steady already."""
+    """Return the value of `spread`. A scalar source must be in a temporary already."""
     source, dim, copies = args[0], _dimension(out, args[1]) or 0, args[2]
     assert source is not None and copies is not None and not isinstance(copies, ArrayValue)
     extents = source.extents if isinstance(source, ArrayValue) else ()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 from fortlane.compiler.analysis.polynomial import polynomial, tidy
 from fortlane.compiler.ir import OFFSET, Const, Expr, Part, Ref, Type
@@ -15,20 +16,20 @@ Position = Sequence[Expr]
 
 @dataclass(frozen=True)
 class ArrayValue:
-    """Positions count from zero. `element` may emit statements, so call it where the value is needed.
-
-    `by_offset` reaches contiguous storage by the offset in element order. `whole` names a whole array variable.
-    `start` is the position of an element that was passed in place of an array.
-    """
+    """An array, as a function from a zero-based position to a scalar expression."""
 
     type: Type
     extents: tuple[Expr, ...]
-    element: Callable[[Position], Expr]
+    element: Callable[[Position], Expr]  # may emit statements, so call it where the value is needed
     lowers: tuple[Expr, ...] = ()
-    by_offset: Callable[[Expr], Expr] | None = None
+    by_offset: Callable[[Expr], Expr] | None = None  # for contiguous storage, the element at an offset
     is_variable: bool = False
-    whole: Ref | None = None
-    start: tuple[Expr, ...] = ()
+    whole: Ref | None = None  # the array variable, if this is the whole of one
+    start: tuple[Expr, ...] = ()  # the position of an element that was passed in place of an array
+
+    @property
+    def origin(self) -> Position:
+        return (ZERO,) * len(self.extents)
 
     def lower(self, dimension: int) -> Expr:
         return self.lowers[dimension] if self.lowers else ONE
@@ -39,19 +40,14 @@ class ArrayValue:
         return element
 
     def at_offset(self, offset: Expr) -> Expr:
-        if self.by_offset and len(self.extents) > 1 and not isinstance(tidy(offset), Const):
+        is_known = len(self.extents) <= 1 or all(isinstance(size, Const) for size in (tidy(offset), *self.extents[:-1]))
+        if self.by_offset and not is_known:
             return self.by_offset(offset)
-        known = all(isinstance(extent, Const) for extent in self.extents[:-1])
-        return (
-            self.by_offset(offset) if self.by_offset and not known else self.element(position_of(offset, self.extents))
-        )
+        return self.element(position_of(offset, self.extents))
 
     @property
     def size(self) -> Expr:
-        size: Expr = ONE
-        for extent in self.extents:
-            size = times(size, not_negative(extent))
-        return size
+        return reduce(times, [ONE, *map(not_negative, self.extents)])
 
 
 Value = Expr | ArrayValue
@@ -66,6 +62,7 @@ def extent_of(lower: Expr, upper: Expr) -> Expr:
 
 
 def offset_of(position: Position, extents: Sequence[Expr]) -> Expr:
+    """Return the offset, in array element order, of a position in an array of these extents."""
     offset, stride = polynomial(ZERO), polynomial(ONE)
     for place, extent in zip(position, extents, strict=True):
         offset, stride = offset + polynomial(place) * stride, stride * polynomial(extent)
@@ -73,6 +70,7 @@ def offset_of(position: Position, extents: Sequence[Expr]) -> Expr:
 
 
 def position_of(offset: Expr, extents: Sequence[Expr]) -> list[Expr]:
+    """Return the position of the element at an offset in an array of these extents."""
     position = []
     for extent in extents[:-1]:
         position.append(apply("mod", offset, extent))
@@ -81,7 +79,7 @@ def position_of(offset: Expr, extents: Sequence[Expr]) -> list[Expr]:
 
 
 def stored(whole: Ref) -> ArrayValue:
-    """An array variable. One subscript on an array of higher rank is an offset, until `outline` settles it."""
+    """Return the value of an array variable. One subscript for a higher rank is an offset, which capturing settles."""
     bounds = bounds_of(whole)
     lowers = tuple(lower for lower, _ in bounds)
 
@@ -100,14 +98,14 @@ def stored(whole: Ref) -> ArrayValue:
 
 
 def reshaped(source: ArrayValue, extents: tuple[Expr, ...], size: int | None) -> ArrayValue:
-    """The same elements in the same order, under other extents. `size` is their number, if that is known."""
+    """Return the same elements in the same order, under other extents. `size` is their number, if that is known."""
     if len(source.extents) == len(extents) and source.extents[:-1] == extents[:-1]:
         return replace(source, extents=extents, whole=None)
-    return from_element(source, (ZERO,) * len(source.extents), extents, size)
+    return from_element(source, source.origin, extents, size)
 
 
 def from_element(source: ArrayValue, start: Position, extents: tuple[Expr, ...], size: int | None) -> ArrayValue:
-    """Sequence association: the elements from `start` on, as an array of these extents."""
+    """Return the elements from `start` on as an array of these extents, as sequence association does."""
     first, column = integer(start[0]), integer(source.extents[0])
     fits = len(start) == 1 or (first is not None and column is not None and size is not None and first + size <= column)
 
@@ -116,20 +114,16 @@ def from_element(source: ArrayValue, start: Position, extents: tuple[Expr, ...],
             return source.element((plus(start[0], offset), *start[1:]))
         return source.at_offset(plus(offset_of(start, source.extents), offset))
 
-    return ArrayValue(
-        source.type,
-        extents,
-        lambda position: by_offset(offset_of(position, extents)),
-        (),
-        by_offset,
-        source.is_variable,
-    )
+    def element(position: Position) -> Expr:
+        return by_offset(offset_of(position, extents))
+
+    return ArrayValue(source.type, extents, element, by_offset=by_offset, is_variable=source.is_variable)
 
 
 def common_extents(values: Sequence[Value]) -> tuple[Expr, ...]:
-    """Conformable operands have equal extents, so take a constant one where there is any."""
+    """Return the extents of conformable operands. They are equal, so a constant is taken wherever there is one."""
     shapes = [value.extents for value in values if isinstance(value, ArrayValue)]
-    return tuple(next((e for e in each if isinstance(e, Const)), each[0]) for each in zip(*shapes, strict=True))
+    return tuple(min(sizes, key=lambda size: not isinstance(size, Const)) for sizes in zip(*shapes, strict=True))
 
 
 def element_of(value: Value, position: Position) -> Expr:

@@ -1,4 +1,4 @@
-"""Binding a callee's dummies and locals for one call."""
+"""Bind a callee's dummies and locals for one call."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from fortlane.compiler.analysis.polynomial import tidy
 from fortlane.compiler.ir import FALSE, TRUE, Attr, Const, Declare, Expr, ProcedureName, Ref, Variable, ref, scratch
-from fortlane.compiler.ir.fold import ONE, all_of, integer, minus
-from fortlane.compiler.ir.shapes import has_unknown_size
+from fortlane.compiler.ir.fold import ONE, all_of, integer, length_of, minus
+from fortlane.compiler.ir.shapes import has_open_length, has_unknown_size
 from fortlane.compiler.ir.walk import designated, is_designator, variables, with_bounds
 from fortlane.compiler.scalarise.arrays.stores import copied, initialise, pinned_down, store
 from fortlane.compiler.scalarise.arrays.strings import constant_length, frozen_string
@@ -49,7 +49,7 @@ def _check_by_value(caller: Values, actual: Expr, dummy: Variable) -> None:
 
 
 def _presence(caller: Values, actual: Expr, dummy: Variable) -> Expr:
-    """An optional dummy is absent if its actual is, or is an allocatable or a pointer that has no memory."""
+    """Return the test that a dummy is present. It is absent if its actual is, or is unallocated or unassociated."""
     if not dummy.has(Attr.OPTIONAL) or not isinstance(actual, Ref) or actual.parts[-1].subscripts:
         return TRUE
     tests = [caller.presence(actual.root)] if len(actual.parts) == 1 else []
@@ -91,11 +91,11 @@ def copy_for(caller: Values, value: Value, dummy: Variable, present: Expr = TRUE
 
 
 def _rest_of_array(caller: Values, element: Ref) -> ArrayValue:
-    """An element that is passed for an array. `shape_dummy` finishes it."""
+    """Return the array from an element that is passed for an array dummy. `shape_dummy` gives it its extents."""
     *before, last = element.parts
     whole = caller.value(Ref((*before, replace(last, subscripts=()))))
     assert isinstance(whole, ArrayValue)
-    subscripts = Ref((last,)).indices
+    subscripts = last.indices
     start = [tidy(minus(caller.out.freeze(caller.scalar(s)), whole.lower(n))) for n, s in enumerate(subscripts)]
     return replace(whole, start=tuple(start))
 
@@ -115,9 +115,8 @@ def _shaped(callee: Values, dummy: Variable, passed: Value) -> Value:
         raise out.refuse(f"the dummy `{dummy.name}`, which takes any type,")
     same = (dummy.type.base, dummy.type.kind) == (passed.type.base, passed.type.kind)
     if not same or bool(dummy.dims) != isinstance(passed, ArrayValue) or not _extends(passed, dummy):
-        raise out.refuse(
-            f"an argument whose type or rank is not that of the dummy `{dummy.name}`", "Make the two agree."
-        )
+        what = f"an argument whose type or rank is not that of the dummy `{dummy.name}`"
+        raise out.refuse(what, "Make the two agree.")
     if dummy.type.base == "character" and not _has_length_of(passed, dummy, callee):
         raise out.refuse(f"a string whose length is not that of the dummy `{dummy.name}`", "Declare it `len=*`.")
     if not isinstance(passed, ArrayValue) or dummy.is_indirect:
@@ -140,10 +139,7 @@ def _has_length_of(passed: Value, dummy: Variable, callee: Values) -> bool:
     wanted = dummy.type.length
     if wanted is None or isinstance(wanted, str):
         return True
-    if isinstance(passed, ArrayValue):
-        given = None if isinstance(passed.type.length, str) else integer(passed.type.length)
-    else:
-        given = constant_length(passed)
+    given = length_of(passed.type) if isinstance(passed, ArrayValue) else constant_length(passed)
     is_from_shim = isinstance(passed, Ref) and passed == ref(passed.root) and passed.root.has(Attr.FROM_SHIM)
     return is_from_shim or (given is not None and given == integer(callee.scalar(wanted)))
 
@@ -168,14 +164,13 @@ def reset_dummy(callee: Values, dummy: Variable, bound: Bound) -> None:
 
 
 def create_local(callee: Values, variable: Variable) -> Value:
-    """A fresh copy of a local variable or function result."""
+    """Emit a new copy of a local variable or function result, and return it."""
     out = callee.out
     for attribute in (Attr.ALLOCATABLE, Attr.POINTER, Attr.EQUIVALENCED, Attr.VOLATILE):
         if variable.has(attribute):
-            raise out.refuse(
-                f"the local variable `{variable.name}`, which is {attribute.replace('pointer', 'a pointer')},"
-            )
-    if variable.type.base == "character" and not isinstance(variable.type.length, Const):
+            word = attribute.replace("pointer", "a pointer")
+            raise out.refuse(f"the local variable `{variable.name}`, which is {word},")
+    if has_open_length(variable.type):
         raise out.refuse(f"the string `{variable.name}`, whose length is not a constant,")
     dims = with_bounds(variable, lambda bound: out.bound(callee.scalar(bound))).dims
     made = scratch(variable.name, variable.type, dims, variable.at)

@@ -1,4 +1,4 @@
-"""One assignment statement, with the calls in it."""
+"""Lower one assignment statement, with the calls in it."""
 
 from __future__ import annotations
 
@@ -25,18 +25,19 @@ from fortlane.compiler.ir.intrinsics import is_elemental
 from fortlane.compiler.ir.walk import expressions, has_calls, map_expressions, rewrite, subexpressions
 from fortlane.compiler.scalarise.arrays.stores import require_allocated, store
 from fortlane.compiler.scalarise.arrays.values import ArrayValue
-from fortlane.compiler.scalarise.inline.call_order import Operand, check_order, check_unchanging, evaluated
+from fortlane.compiler.scalarise.inline.call_order import Evaluation, check_order, check_unchanging, evaluated
 from fortlane.compiler.scalarise.inline.expressions import Values
 from fortlane.compiler.scalarise.inline.overlaps import (
     check_masked,
     check_masked_scalar,
     check_overlaps,
-    check_result_apart,
+    check_result_disjoint,
 )
 from fortlane.errors import UnsafeKernelError
 
 
 def assign(stmt: Assign, values: Values) -> None:
+    """Emit an assignment, or refuse one whose result depends on the order in which gfortran works."""
     out = values.out
     _check_copies(stmt)
     check_overlaps(stmt, values)
@@ -48,7 +49,7 @@ def assign(stmt: Assign, values: Values) -> None:
         assert isinstance(renamed, Assign)
         stmt = renamed
     source = evaluated(out, stmt.value, values.value)
-    check_result_apart(stmt, source.effects, values)
+    check_result_disjoint(stmt, source.effects, values)
     value = values.steady(source.value) if stmt.target.rank else source.value
     target = evaluated(out, stmt.target, values.value)
     check_order(out, [*shared, replace(source, value=value), target], "=")
@@ -86,14 +87,14 @@ def assign_masked(stmt: Assign, values: Values, mask: ArrayValue, tests: Sequenc
     return out.when(is_any, emit)
 
 
-def _shared_subscripts(stmt: Assign, values: Values) -> list[Operand]:
-    """In `rho(cell(x)) = rho(cell(x)) + w`, one call serves both sides, which shows them to be one element."""
+def _shared_subscripts(stmt: Assign, values: Values) -> list[Evaluation]:
+    """Evaluate once each call that is a subscript on both sides, so that `rho(f(x))` is seen to be one element."""
     out, shared = values.out, []
     for subscript in dict.fromkeys(expressions(stmt.target)):
         if subscript.rank or not any(map(_is_call, subexpressions(subscript))):
             continue
         if subscript in subexpressions(stmt.value):
-            with out.apart():
+            with out.collecting():
                 operand = evaluated(out, subscript, lambda expr: out.freeze(values.scalar(expr)))
             if not operand.changed:
                 out.emitted += operand.effects
@@ -106,6 +107,7 @@ def _is_call(expr: Expr) -> bool:
 
 
 def _check_copies(stmt: Assign) -> None:
+    """Refuse a function that gets a packed copy of a section of the target, since the copy undoes the assignment."""
     for call in subexpressions(stmt.value):
         if not isinstance(call, Invoke) or not isinstance(call.procedure, Procedure) or not call.procedure.resolve_body:
             continue
@@ -122,7 +124,6 @@ def _check_copies(stmt: Assign) -> None:
 def _has_gaps(section: Ref) -> bool:
     *before, last = section.parts
     ranges = [subscript for subscript in last.subscripts if isinstance(subscript, Range)]
-    leading = list(last.subscripts[: len(ranges)]) == ranges and not any(
-        triplet.lower or triplet.upper for triplet in ranges[:-1]
-    )
+    are_whole = not any(triplet.lower or triplet.upper for triplet in ranges[:-1])
+    leading = list(last.subscripts[: len(ranges)]) == ranges and are_whole
     return any(part.rank for part in before) or not leading or any(triplet.step for triplet in ranges)

@@ -17,7 +17,7 @@ from fortlane.compiler.gfortran_rules.powers import value_of
 from fortlane.compiler.ir import Apply, Assign, Attr, Expr, Invoke, Procedure, ProcedureAttr, Ref, Stmt
 from fortlane.compiler.ir.fold import integer
 from fortlane.compiler.ir.intrinsics import COMPARISONS, CONNECTIVES, is_elemental
-from fortlane.compiler.ir.walk import declared, expressions, has_calls, is_constant, loads, statements, subexpressions
+from fortlane.compiler.ir.walk import declared, expressions, find_all, has_calls, is_constant, loads, subexpressions
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.errors import UnsafeKernelError
@@ -30,31 +30,32 @@ _REMEDY = "Call each such function in an assignment of its own, and use the vari
 
 
 @dataclass(frozen=True)
-class Operand:
-    """`effects` had to run to give `source` its value."""
+class Evaluation:
+    """One operand as inlining has evaluated it."""
 
     source: Expr
     value: Value
-    effects: Sequence[Stmt]
+    effects: Sequence[Stmt]  # the statements that had to run to give `source` its value
 
     @property
     def changed(self) -> list[Ref]:
-        inside, own = statements(self.effects), declared(self.effects)
-        return [stmt.target for stmt in inside if isinstance(stmt, Assign) and stmt.target.root not in own]
+        """What its calls write, other than their own locals."""
+        own = declared(self.effects)
+        return [stmt.target for stmt in find_all(self.effects, Assign) if stmt.target.root not in own]
 
 
-def evaluated(out: Builder, source: Expr, evaluate: Callable[[Expr], Value]) -> Operand:
+def evaluated(out: Builder, source: Expr, evaluate: Callable[[Expr], Value]) -> Evaluation:
     start = len(out.emitted)
     value = evaluate(source)
-    return Operand(source, value, out.emitted[start:])
+    return Evaluation(source, value, out.emitted[start:])
 
 
-def check_order(out: Builder, operands: Sequence[Operand], operation: str = "") -> None:
+def check_order(out: Builder, operands: Sequence[Evaluation], operation: str = "") -> None:
+    """Refuse operands of which one changes what another reads, unless gfortran evaluates them from the left too."""
     if not any(operand.effects and operand.changed for operand in operands):
         return
-    is_ordered = operation in _FROM_THE_LEFT and _runs_from_the_left(
-        operation, *(operand.source for operand in operands)
-    )
+    sources = [operand.source for operand in operands]
+    is_ordered = operation in _FROM_THE_LEFT and _runs_from_the_left(operation, *sources)
     for one, other in permutations(operands, 2):
         changed = one.changed
         direct = () if isinstance(other.value, ArrayValue) else loads(other.value)
@@ -66,14 +67,14 @@ def check_order(out: Builder, operands: Sequence[Operand], operation: str = "") 
                 raise UnsafeKernelError(cause, out.at, _REMEDY)
 
 
-def check_unchanging(out: Builder, operand: Operand, place: str) -> None:
+def check_unchanging(out: Builder, operand: Evaluation, place: str) -> None:
     """Refuse a function with side effects where gfortran may call it twice, or not at all."""
     if operand.effects and operand.changed:
         cause = f"a function in {place} changes a variable, and gfortran may call it more than once, or not at all."
         raise UnsafeKernelError(cause, out.at, _REMEDY)
 
 
-def check_called_once(out: Builder, call: Apply, operands: Sequence[Operand | None]) -> None:
+def check_called_once(out: Builder, call: Apply, operands: Sequence[Evaluation | None]) -> None:
     """Allow side effects only in the operands that gfortran is known to evaluate exactly once."""
     if call.name in _WHOLE:
         is_once = not any(operands[2:])  # a mask skips elements
@@ -90,17 +91,16 @@ def _repeats_operands(call: Apply) -> bool:
     return call.name in ("modulo", "merge") or "character" in bases or (call.name == "cmplx" and "complex" in bases)
 
 
-def check_skipped(out: Builder, operand: Operand, operation: str) -> None:
+def check_skipped(out: Builder, operand: Evaluation, operation: str) -> None:
     """Refuse an operand of `.and.`, `.or.` or `merge` with side effects, unless gfortran is sure to skip it too."""
     if operand.changed and not (out.short_circuits and operation != "merge" and _is_called_in_place(operand.source)):
         how = "" if out.short_circuits or operation == "merge" else ", without -ffrontend-optimize,"
-        raise out.refuse(
-            f"a function with side effects in this `{operation}`{how}", "Call it in a statement of its own."
-        )
+        what = f"a function with side effects in this `{operation}`{how}"
+        raise out.refuse(what, "Call it in a statement of its own.")
 
 
 def _is_called_in_place(expr: Expr) -> bool:
-    """Whether its calls need no statements ahead of the expression, as arrays, strings and nested calls do."""
+    """Return whether its calls need no statements ahead of the expression, as arrays, strings and nested calls do."""
     if not has_calls(expr):
         return True
     if isinstance(expr, Invoke):
@@ -114,9 +114,9 @@ def _is_called_in_place(expr: Expr) -> bool:
 
 
 def _read_first(body: Sequence[Stmt], among: Sequence[Ref]) -> list[Ref]:
-    """Counting is left out, since its order does not matter."""
+    """Return the upward-exposed reads of these variables, except by integer counting, whose order does not matter."""
     found = Accesses(tuple(body), {element.root for element in among}).by_path.values()
-    stale = (access for accesses in found for access in accesses if not access.is_write and not access.is_covered)
+    stale = (access for accesses in found for access in accesses if access.is_exposed)
     return [access.ref for access in stale if not _counts(access.stmt, access.ref)]
 
 
@@ -135,7 +135,7 @@ def _runs_from_the_left(operation: str, left: Expr, right: Expr) -> bool:
 
 
 def _may_be_negative(expr: Expr) -> bool:
-    """As far as the compiler sees at a glance."""
+    """Return whether gfortran's folding may see a minus sign on an expression."""
     if is_constant(expr):
         return (value_of(expr) or -1) < 0
     return isinstance(expr, Apply) and expr.name == "neg"
@@ -143,11 +143,11 @@ def _may_be_negative(expr: Expr) -> bool:
 
 def _factors(expr: Expr) -> list[Expr]:
     inner = expressions(expr) if isinstance(expr, Apply) and expr.name in ("*", "/", "()", "real") else ()
-    return [expr, *(factor for expr in inner for factor in _factors(expr))]
+    return [expr, *(factor for operand in inner for factor in _factors(operand))]
 
 
 def _timings(expr: Expr) -> set[Timing]:
-    """When gfortran makes the calls in an expression."""
+    """Return when gfortran makes the calls in an expression."""
     if not has_calls(expr):
         return set()
     inner = {timing for operand in expressions(expr) for timing in _timings(operand)}

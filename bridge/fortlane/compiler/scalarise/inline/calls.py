@@ -1,4 +1,4 @@
-"""Each call becomes its callee's body."""
+"""Inline calls: each becomes the body of its callee."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ from fortlane.compiler.scalarise.inline.arguments import (
     reset_dummy,
     shape_dummy,
 )
-from fortlane.compiler.scalarise.inline.call_order import Operand, check_order, evaluated
+from fortlane.compiler.scalarise.inline.call_order import Evaluation, check_order, evaluated
 from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Unbound, Values
 from fortlane.compiler.scalarise.inline.externals import call_as_it_is, is_abort
 from fortlane.compiler.scalarise.inline.locals import in_order_of_need, used_locals
@@ -52,12 +52,12 @@ Variables = dict[Variable, Bound]  # what the dummies and locals of one call sta
 
 
 class CallInliner(StatementInliner):
-    """`reached` holds the procedures that have been called."""
+    """Inlines statements and the calls in them."""
 
     def __init__(self, program: Program, entry: Entry) -> None:
         super().__init__(program, entry)
         self.streams = Streams(self.out)
-        self.reached: dict[Procedure, None] = {}
+        self.reached: dict[Procedure, None] = {}  # the procedures that have been called, in order
         self._active: list[Procedure] = []
         self._locals = cache(partial(used_locals, program=program))
 
@@ -70,11 +70,11 @@ class CallInliner(StatementInliner):
             procedure, host = passed.procedure, passed.host
         self.reached[procedure] = None
         if hook := self.program.hooks.get(procedure):
-            raise UnsafeKernelError(
-                f"`{procedure.name}` is the HOOK `{hook.driver}`, and its replacement cannot run in a parallel loop.",
-                self.out.at,
-                f"Make `{hook.driver}` at {hook.at} a ROUTINE, or make `{self.entry.driver}` one.",
+            cause = (
+                f"`{procedure.name}` is the HOOK `{hook.driver}`, and its replacement cannot run in a parallel loop."
             )
+            remedy = f"Make `{hook.driver}` at {hook.at} a ROUTINE, or make `{self.entry.driver}` one."
+            raise UnsafeKernelError(cause, self.out.at, remedy)
         if procedure.name in self.entry.random:
             return self.streams.draw(procedure, invoke, caller)
         if is_abort(procedure):
@@ -89,13 +89,13 @@ class CallInliner(StatementInliner):
         result = procedure.signature.result
         if (invoke.type.base, invoke.type.kind) != ((result.type.base, result.type.kind) if result else ("any", 0)):
             raise self.out.refuse(f"a call that takes `{procedure.name}` for another type than it has")
-        actuals, operands = list[Bound](), list[Operand]()
+        actuals, operands = list[Bound](), list[Evaluation]()
         for actual, dummy in zip(invoke.args, dummies, strict=True):
             start, is_array = len(self.out.emitted), isinstance(actual, Expr) and bool(actual.rank)
             is_elementwise = is_array and procedure.has(ProcedureAttr.ELEMENTAL)
             by_element = replace(dummy, attributes=dummy.attributes - {Attr.VALUE}) if is_elementwise else dummy
             actuals.append(evaluate_actual(caller, actual, by_element))
-            operands.append(Operand(ONE, ONE, self.out.emitted[start:]))
+            operands.append(Evaluation(ONE, ONE, self.out.emitted[start:]))
         if procedure.has(ProcedureAttr.STATEMENT_FUNCTION) or any(dummy.has(Attr.VALUE) for dummy in dummies):
             check_order(self.out, operands)  # gfortran evaluates only arguments by address from the left
         elif changing := [operand for operand in operands if operand.changed]:
@@ -146,7 +146,7 @@ class CallInliner(StatementInliner):
         result = names[signature.result] if signature.result else ONE
         assert not isinstance(result, MayBeAbsent | Closure)
         if signature.result and self.program.dialect.presets_locals:
-            with self.out.apart() as read_by_caller:
+            with self.out.collecting() as read_by_caller:
                 copy_for(self.top, result, replace(signature.result, attributes=frozenset({Attr.VALUE})))
             check_no_preset_is_read([result], [*body, *read_by_caller])
         return replace(result, whole=None, lowers=()) if isinstance(result, ArrayValue) else result
@@ -161,9 +161,8 @@ class CallInliner(StatementInliner):
         names: Variables = dict(zip(signature.dummies, passed, strict=True))
         host = dict(callee.host) if procedure.has(ProcedureAttr.INTERNAL) else {}
         values = replace(self.top, names=ChainMap(cast(dict[Variable, Bound | Unbound], names), host))
-        rebindable = {
-            variable: state for variable, state in rebound_in(procedure.body or ()).items() if variable in own
-        }
+        rebound = rebound_in(procedure.body or ())
+        rebindable = {variable: state for variable, state in rebound.items() if variable in own}
         host.update(rebindable)
         self._active.append(procedure)
         self._rebindable.append(rebindable)
@@ -189,7 +188,7 @@ class CallInliner(StatementInliner):
         return {_root(names[v]): v for v in lasting if not self.statics.as_constant(v, procedure)}
 
     def _check_saved(self, procedure: Procedure, passed: Sequence[Bound], body: Body, names: Variables) -> None:
-        """Refuse a call that depends on an earlier one. It is for a subclass to do so."""
+        """Do nothing. A subclass refuses here a call that depends on an earlier one."""
 
 
 def _root(local: Bound) -> Variable:

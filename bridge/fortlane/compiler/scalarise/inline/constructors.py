@@ -1,24 +1,26 @@
-"""Constructors of arrays and structures become temporaries, and the statements that fill them."""
+"""Lower constructors of arrays and structures to temporaries, and the statements that fill them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from fortlane.compiler.analysis.polynomial import tidy
-from fortlane.compiler.ir import OFFSET, Array, Do, Expr, ImpliedDo, Part, Ref, Stmt, Structure
+from fortlane.compiler.ir import OFFSET, Array, Do, Expr, ImpliedDo, Stmt, Structure
 from fortlane.compiler.ir.fold import ONE, ZERO, apply, convert, plus, times, trips
 from fortlane.compiler.ir.walk import declared, references
-from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, stored
-from fortlane.compiler.scalarise.inline.call_order import Operand
+from fortlane.compiler.scalarise.arrays.stores import member_of
+from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, stored
+from fortlane.compiler.scalarise.inline.call_order import Evaluation
+from fortlane.compiler.scalarise.inline.expressions import Values
 
-if TYPE_CHECKING:
-    from fortlane.compiler.scalarise.inline.expressions import Values
+
+def construct(values: Values, expr: Array | Structure) -> Value:
+    """Return a temporary that holds the value of a constructor."""
+    return _array(values, expr) if isinstance(expr, Array) else _structure(values, expr)
 
 
-def array_constructor(values: Values, expr: Array) -> ArrayValue:
-    """Return a temporary array that holds the items of a constructor."""
+def _array(values: Values, expr: Array) -> ArrayValue:
     out = values.out
     array, filled = stored(out.temporary("list", expr.type, [_size(values, expr)])), out.temporary("filled", ONE.type)
     out.assign(filled, ZERO)
@@ -32,8 +34,9 @@ def array_constructor(values: Values, expr: Array) -> ArrayValue:
             out.frozen = {}
             if isinstance(item, ImpliedDo):
                 index = out.temporary(item.index.name, item.index.type)
-                first, last, step = (convert(inner.scalar(e), index.type) for e in (item.first, item.last, item.step))
-                with out.apart() as body:
+                limits = item.first, item.last, item.step
+                first, last, step = (convert(inner.scalar(limit), index.type) for limit in limits)
+                with out.collecting() as body:
                     fill(item.items, inner.within({item.index: index}))
                 out.emit(Do(out.at, index.root, first, last, step, tuple(body)))
             elif isinstance(value := inner.value(item), ArrayValue):
@@ -49,10 +52,10 @@ def array_constructor(values: Values, expr: Array) -> ArrayValue:
 
 def _size(values: Values, array: Array) -> Expr:
     """Return the length of a constructor. Its items are evaluated for this only as far as that needs them."""
-    with values.out.apart() as steps:
+    with values.out.collecting() as steps:
         size = _count(values, array.items)
     if _needs(size, steps):
-        if Operand(array, size, steps).changed:
+        if Evaluation(array, size, steps).changed:
             raise values.out.refuse("a constructor whose length depends on a function that changes a variable")
         values.out.emitted += steps
     return size
@@ -64,13 +67,12 @@ def _count(values: Values, items: Sequence[Expr | ImpliedDo]) -> Expr:
         if isinstance(item, ImpliedDo):
             limits = (convert(values.scalar(limit), OFFSET) for limit in (item.first, item.last, item.step))
             repeats = convert(apply("max", tidy(trips(*limits)), ZERO), ONE.type)
-            with values.out.apart() as steps:
+            with values.out.collecting() as steps:
                 index = values.out.temporary(item.index.name, item.index.type)
                 inner = _count(values.within({item.index: index}), item.items)
             if _needs(inner, steps):
-                raise values.out.refuse(
-                    f"an implied loop whose items may have a size that depends on `{index.root.name}`"
-                )
+                what = f"an implied loop whose items may have a size that depends on `{index.root.name}`"
+                raise values.out.refuse(what)
             count = plus(count, times(repeats, inner))
         else:
             value = values.value(item) if item.rank else ONE
@@ -78,21 +80,19 @@ def _count(values: Values, items: Sequence[Expr | ImpliedDo]) -> Expr:
     return tidy(count)
 
 
-def structure_constructor(values: Values, expr: Structure) -> Expr:
-    """Return a temporary structure that holds the components of a constructor."""
+def _structure(values: Values, expr: Structure) -> Expr:
     assert expr.type.derived
     made = values.out.temporary(expr.type.derived.name, expr.type)
     for component, given in zip(expr.type.derived.components, expr.values, strict=True):
         source = given or component.initial
         if source is None or component.is_indirect:
             raise values.out.refuse(f"this constructor of `{expr.type.derived.name}`")
-        member = Ref((*made.parts, Part(component)))
-        values.store(stored(member) if component.dims else member, values.value(source))
+        values.store(member_of(made, component), values.value(source))
     return made
 
 
 def _needs(expr: Expr, steps: Sequence[Stmt]) -> bool:
-    """Whether an expression uses a variable that these statements create."""
+    """Return whether an expression uses a variable that these statements create."""
     return not declared(steps).isdisjoint(found.root for found in references(expr))
 
 

@@ -1,4 +1,4 @@
-"""Expressions become scalar ones, or array values, with the names of a callee bound to what its caller passed."""
+"""Lower expressions to scalar ones or to array values, with a callee's names bound to what its caller passed."""
 
 from __future__ import annotations
 
@@ -33,20 +33,19 @@ from fortlane.compiler.ir import (
 )
 from fortlane.compiler.ir.fold import ONE, apply, convert, fold_node, integer, minus, plus, times
 from fortlane.compiler.ir.intrinsics import COMPLEX_PARTS, INTRINSICS, STRING_OPERATIONS, is_elemental
-from fortlane.compiler.ir.walk import expressions, has_calls, is_constant, loads, map_children
+from fortlane.compiler.ir.walk import expressions, has_calls, is_constant, loads, map_children, replacing
 from fortlane.compiler.scalarise.arrays.strings import constant_length, frozen_string, substring
 from fortlane.compiler.scalarise.arrays.transformational import lower_array_intrinsic
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, common_extents, element_of, stored
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.inline.call_order import (
-    Operand,
+    Evaluation,
     check_called_once,
     check_order,
     check_skipped,
     check_unchanging,
     evaluated,
 )
-from fortlane.compiler.scalarise.inline.constructors import array_constructor, structure_constructor
 from fortlane.errors import UnsafeKernelError
 
 _OPTIONAL_PARAMETERS = ("dim", "mask", "back", "size", "pad", "order", "y")
@@ -63,10 +62,10 @@ class MayBeAbsent:
 
 @dataclass(frozen=True)
 class Closure:
-    """A procedure that was passed. `host` gives an internal one the variables of the call that passed it."""
+    """A procedure that was passed as an argument."""
 
     procedure: Procedure
-    host: Environment
+    host: Environment  # for an internal procedure, the variables of the call that passed it
 
 
 class Unbound:
@@ -79,15 +78,16 @@ Environment = Mapping[Variable, Bound | Unbound]
 
 @dataclass
 class Values:
-    """`outside` gives the value of a variable that `names` lacks. `store` and `invoke` emit those operations."""
+    """Lowers the expressions of one scope of an inlined call."""
 
     out: Builder
-    names: Environment
-    outside: Callable[[Variable], Value]
-    store: Callable[[Value, Value], None]
-    invoke: Callable[[Invoke, Values], Value]
-    guess: Callable[[Variable], Variable]
-    optimised: bool
+    names: Environment  # what each dummy and local stands for
+    outside: Callable[[Variable], Value]  # gives the value of a variable that `names` lacks
+    store: Callable[[Value, Value], None]  # emits an assignment
+    invoke: Callable[[Invoke, Values], Value]  # emits a call
+    construct: Callable[[Values, Array | Structure], Value]  # emits a constructor
+    guess: Callable[[Variable], Variable]  # gives an allocatable the constant bounds that it probably has
+    optimised: bool  # whether the original is compiled with optimisation
 
     def within(self, names: Environment) -> Values:
         return replace(self, names={**self.names, **names})
@@ -113,10 +113,8 @@ class Values:
                 return self._apply(expr)
             case Invoke():
                 return self.invoke(expr, self)
-            case Array():
-                return array_constructor(self, expr)
-            case Structure():
-                return structure_constructor(self, expr)
+            case Array() | Structure():
+                return self.construct(self, expr)
             case Internal():
                 raise TypeError("only inlining and later passes make a builtin")
             case _:
@@ -125,7 +123,7 @@ class Values:
     def _named(self, constant: Expr) -> Value:
         """Return a named constant for an expression, which the compiler then works out as it does in the original."""
         if constant not in self.out.constants:
-            with self.out.apart():
+            with self.out.collecting():
                 value = self._computed(constant) if constant.rank else constant
             sizes = [integer(extent) for extent in value.extents] if isinstance(value, ArrayValue) else []
             if None in sizes:
@@ -139,10 +137,10 @@ class Values:
     def _unfolded(self, expr: Expr) -> Expr:
         """Return an operation that the compiler cannot work out, although inlining has given it constant operands."""
         held = {operand: self.out.held(operand) for operand in unsafe_constants(expr)}
-        return map_children(expr, lambda operand: held.get(operand, operand)) if held else expr
+        return map_children(expr, replacing(held)) if held else expr
 
     def steady(self, value: Value) -> Value:
-        """An operand of array syntax. A scalar one is evaluated before any element is stored."""
+        """Return an operand of array syntax. A scalar one is copied, since it is evaluated before any store."""
         if isinstance(value, ArrayValue):
             return value
         if value.type.derived:
@@ -167,24 +165,22 @@ class Values:
         value = self.select(whole, expr.parts[0].subscripts, expr.rank > 0)
         for part in expr.parts[1:]:
             if isinstance(value, ArrayValue):
-                subscripts = tuple(self.out.freeze(self.scalar(s)) for s in part.subscripts if not isinstance(s, Range))
-                value = _of_each(value, Part(part.variable, subscripts))
+                subscripts = tuple(self.out.freeze(self.scalar(subscript)) for subscript in part.indices)
+                value = _component_of(value, Part(part.variable, subscripts))
             else:
                 assert isinstance(value, Ref)
                 member = Ref((*value.parts, Part(part.variable if value.indices else self.guess(part.variable))))
                 value = self.select(stored(member) if part.variable.dims else member, part.subscripts, expr.rank > 0)
-        if isinstance(value, Ref):
-            return self._unfolded(fold_node(value))
-        return value
+        return self._unfolded(fold_node(value)) if isinstance(value, Ref) else value
 
     def select(self, array: Value, subscripts: Sequence[Expr | Range], freeze: bool) -> Value:
-        """An element or a section. With `freeze`, its subscripts are evaluated now, and not when it is used."""
+        """Return an element or a section. With `freeze`, its subscripts are evaluated now, and not when it is used."""
         if not isinstance(array, ArrayValue) or not subscripts:
             return array
         hold = (lambda value: self.out.freeze(tidy(value))) if freeze else tidy
         picks: list[Callable[[list[Expr]], Expr]] = []
         extents: list[Expr] = []
-        operands: list[Operand] = []
+        operands: list[Evaluation] = []
         for place, subscript in enumerate(subscripts):
             lower, extent = array.lower(place), array.extents[place]
             if isinstance(subscript, Range):
@@ -257,9 +253,7 @@ class Values:
         if name == "merge" and expr.type.derived:
             raise self.out.refuse("`merge` of arrays of structures")
         extents = common_extents([arg for arg in held if arg])
-        return ArrayValue(
-            expr.type, extents, lambda position: applied([element_of(a, position) if a else None for a in held])
-        )
+        return ArrayValue(expr.type, extents, lambda k: applied([element_of(a, k) if a else None for a in held]))
 
     def _given_arguments(self, call: Apply) -> list[Expr | None]:
         """Return the arguments of an intrinsic, less the optional dummies that are absent."""
@@ -269,12 +263,8 @@ class Values:
             is_extreme = call.name in ("min", "max")
             is_optional = place > 1 if is_extreme else set(parameters[place : place + 1]) & set(_OPTIONAL_PARAMETERS)
             name = arg.args[0] if is_extreme and isinstance(arg, Apply) and arg.name in ("int", "real") else arg
-            if (
-                not is_optional
-                or not isinstance(name, Ref)
-                or name != ref(name.root)
-                or call.name in ("merge", "dim", "hypot")
-            ):
+            is_name = isinstance(name, Ref) and name == ref(name.root)
+            if not (is_optional and isinstance(name, Ref) and is_name) or call.name in ("merge", "dim", "hypot"):
                 continue
             present = self.presence(name.root)
             if present == FALSE and (is_extreme or parameters[place] in _MAY_BE_ABSENT):
@@ -286,7 +276,7 @@ class Values:
         return args
 
     def _length(self, call: Apply, value: Value) -> Expr:
-        string = element_of(value, self.out.origin(len(value.extents)) if isinstance(value, ArrayValue) else ())
+        string = element_of(value, value.origin if isinstance(value, ArrayValue) else ())
         length = constant_length(string)
         return replace(call, args=(string,)) if length is None else Const(length, call.type)
 
@@ -309,18 +299,18 @@ class Values:
         return Apply("associated" if variable.has(Attr.POINTER) else "allocated", (whole,), LOGICAL)
 
     def _lazy(self, expr: Apply) -> Expr:
-        """gfortran evaluates only the operands that decide the result, and codes rely on it."""
+        """Lower `.and.`, `.or.` or `merge`. gfortran evaluates only the operands that decide, and codes rely on it."""
         operands, out = list(expressions(expr)), self.out
         test = self.scalar(operands.pop(2 if expr.name == "merge" else 0))
         if expr.name != "merge":
             operands = [*operands, FALSE] if expr.name == ".and." else [TRUE, *operands]
         if isinstance(test, Const) and not self._may_call_anyway(expr, operands[1 if test.value else 0]):
             return convert(self.scalar(operands[0 if test.value else 1]), expr.type)
-        with out.apart() as then:
+        with out.collecting() as then:
             chosen = self.scalar(operands[0])
-        with out.apart() as otherwise:
+        with out.collecting() as otherwise:
             other = self.scalar(operands[1])
-        for operand in (Operand(operands[0], chosen, then), Operand(operands[1], other, otherwise)):
+        for operand in (Evaluation(operands[0], chosen, then), Evaluation(operands[1], other, otherwise)):
             check_skipped(out, operand, expr.name)
         if isinstance(test, Const):
             out.emitted += then if test.value else otherwise
@@ -330,25 +320,21 @@ class Values:
             return fold_node(Apply(expr.name, args, expr.type))
         result = out.temporary("chosen", chosen.type if expr.type.base == "character" else expr.type)
         for body, value in ((then, chosen), (otherwise, other)):
-            with out.apart() as stores:
+            with out.collecting() as stores:
                 self.store(result, value)
             body.extend(stores)
         out.emit(If(out.at, test, tuple(then), tuple(otherwise)))
         return result
 
     def _may_call_anyway(self, choice: Apply, skipped: Expr) -> bool:
-        """Whether gfortran may call a function with side effects in an operand that does not decide the result."""
+        """Return whether gfortran may call a function in an operand that does not decide the result."""
         return has_calls(skipped) and (choice.name == "merge" or not self.out.short_circuits)
 
 
 def _is_link(variable: Variable) -> bool:
-    node = variable.type.derived
-    links = (
-        (component for component in node.components if component.has(Attr.POINTER))
-        if node and variable.has(Attr.POINTER)
-        else ()
-    )
-    return any(variable.type.derived is node for variable in links)
+    """Return whether a variable points to a type that points to itself, as a node of a linked list does."""
+    node = variable.type.derived if variable.has(Attr.POINTER) else None
+    return node is not None and any(link.has(Attr.POINTER) and link.type.derived is node for link in node.components)
 
 
 def _strided(start: Expr, step: Expr) -> Callable[[list[Expr]], Expr]:
@@ -363,11 +349,10 @@ def _fixed(place: Expr) -> Callable[[list[Expr]], Expr]:
     return lambda _: place
 
 
-def _of_each(array: ArrayValue, part: Part) -> ArrayValue:
-    """One component of every element."""
-    return ArrayValue(
-        part.variable.type,
-        array.extents,
-        lambda position: Ref((*array.reference(position).parts, part)),
-        is_variable=array.is_variable,
-    )
+def _component_of(array: ArrayValue, part: Part) -> ArrayValue:
+    """Return the array that one component of every element makes."""
+
+    def element(position: Position) -> Expr:
+        return Ref((*array.reference(position).parts, part))
+
+    return ArrayValue(part.variable.type, array.extents, element, is_variable=array.is_variable)

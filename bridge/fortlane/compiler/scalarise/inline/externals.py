@@ -45,7 +45,7 @@ def _unknown_procedure(name: str, out: Builder, entry: Entry, program: Program) 
 
 
 def call_as_it_is(invoke: Invoke, caller: Values, entry: Entry, program: Program) -> Value:
-    """Arguments go through contiguous copies, apart from arrays of unknown size, which must only be read."""
+    """Emit a call that is promised to be pure. Arguments are copied, except large arrays, which it may only read."""
     out, procedure = caller.out, invoke.procedure
     assert isinstance(procedure, Procedure)
     name = procedure.name
@@ -55,27 +55,21 @@ def call_as_it_is(invoke: Invoke, caller: Values, entry: Entry, program: Program
     dummies: list[Variable | None] = list(procedure.signature.dummies) if described else [None] * len(invoke.args)
     is_function = invoke.type.base != "any"
     result_variable = procedure.signature.result if described else None
-    if (
-        invoke.rank
-        or invoke.type.base in ("character", "derived")
-        or (result_variable and _is_indirect(result_variable))
-    ):
+    is_number = not invoke.rank and invoke.type.base not in ("character", "derived")
+    if not is_number or (result_variable and _is_indirect(result_variable)):
         raise out.refuse(f"the result of `{name}`, which is not a number,")
     args: list[Expr] = []
     changed: list[tuple[Value, Value]] = []
     for actual, dummy in zip(invoke.args, dummies, strict=True):
-        descriptor = dummy and (
-            _is_indirect(dummy) or any(not dim.upper and not dim.assumed_size for dim in dummy.dims)
-        )
+        has_assumed_shape = dummy and any(not dim.upper and not dim.assumed_size for dim in dummy.dims)
+        descriptor = has_assumed_shape or (dummy and _is_indirect(dummy))
         if actual is None or isinstance(actual, ProcedureName) or descriptor or actual.type.derived:
             raise out.refuse(f"an argument of `{name}` that is not a number or an explicit-shape array")
         if is_function and dummy and dummy.intent in ("out", "inout"):
             remedy = "Give its source, or call it through a subroutine that is named in pure=."
             raise out.refuse(f"the function `{name}`, which sets its argument `{dummy.name}`,", remedy)
         fixed = is_function or (dummy is not None and (dummy.intent == "in" or dummy.has(Attr.VALUE)))
-        writable = (
-            not fixed and (whole_actual := designated(actual)) is not None and not _is_read_only(whole_actual.root)
-        )
+        writable = not fixed and (named := designated(actual)) is not None and not _is_read_only(named.root)
         as_array = dummy or Variable(name, actual.type, (Dim(ONE, assumed_size=True),))
         value = evaluate_actual(caller, actual, as_array)
         if isinstance(value, MayBeAbsent | Closure):
@@ -85,12 +79,11 @@ def call_as_it_is(invoke: Invoke, caller: Values, entry: Entry, program: Program
             if string is None:
                 raise out.refuse(f"what `{name}` does with an array of strings, or one whose length is not a constant,")
             args.append(string)
-            changed += (
-                [(value, string)] if writable and not isinstance(value, ArrayValue) and is_designator(value) else []
-            )
+            if writable and not isinstance(value, ArrayValue) and is_designator(value):
+                changed.append((value, string))
             continue
         size = integer(value.size) if isinstance(value, ArrayValue) else 1
-        start = (value.start or out.origin(len(value.extents))) if isinstance(value, ArrayValue) else ()
+        start = (value.start or value.origin) if isinstance(value, ArrayValue) else ()
         if isinstance(value, ArrayValue) and (size is None or size > MAX_COPIED or (value.start and size == 1)):
             element = value.reference(start)
             if writable or not (value.whole or value.by_offset) or element.root.is_container:
@@ -105,7 +98,8 @@ def call_as_it_is(invoke: Invoke, caller: Values, entry: Entry, program: Program
         if not (dummy and dummy.intent == "out" and not dummy.dims):
             store(out, copy, value)
         args.append(element_of(copy, start))
-        changed += [(value, copy)] if writable and not isinstance(value, Const) else []
+        if writable and not isinstance(value, Const):
+            changed.append((value, copy))
     call = replace(invoke, args=tuple(args))
     if is_function:
         out.assign(result := out.temporary(name, invoke.type), call)
@@ -117,7 +111,7 @@ def call_as_it_is(invoke: Invoke, caller: Values, entry: Entry, program: Program
 
 
 def _is_indirect(variable: Variable) -> bool:
-    """Whether it is passed as more than an address or a value."""
+    """Return whether a dummy or a result is passed as more than an address or a value."""
     is_flagged = variable.has(Attr.VALUE) and variable.has(Attr.OPTIONAL)
     return is_flagged or variable.is_indirect or variable.type.base == "any"
 

@@ -14,16 +14,16 @@ from fortlane.compiler.scalarise.arrays.values import stored
 from fortlane.compiler.scalarise.inline.arguments import copy_for
 from fortlane.compiler.scalarise.inline.calls import CallInliner, Variables
 from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Unbound, Values
-from fortlane.compiler.scalarise.inline.saved import Memory, StaleRead, check_memory, memory_of
+from fortlane.compiler.scalarise.inline.saved import SavedState, StaleRead, check_saved_state, saved_state
 from fortlane.errors import LimitError, Location, UnsafeKernelError, UnsupportedError
 
 
 class Inliner(CallInliner):
-    """Inlines the body of one op."""
+    """The inliner of one op's body."""
 
     def __init__(self, program: Program, entry: Entry) -> None:
         super().__init__(program, entry)
-        self._memories: dict[object, Memory] = {}
+        self._saved_states: dict[object, SavedState] = {}
 
     def _check_saved(self, procedure: Procedure, passed: Sequence[Bound], body: Body, names: Variables) -> None:
         """Refuse a call that uses a saved local, unless all calls, with any arguments, set it before they read it."""
@@ -32,16 +32,16 @@ class Inliner(CallInliner):
         used += [v for v in self._locals(procedure) if v not in names and v.has(Attr.SAVE)]
         if used:
             procedures = tuple(actual.procedure if isinstance(actual, Closure) else None for actual in passed)
-            if (procedure, procedures) not in self._memories:
+            if (procedure, procedures) not in self._saved_states:
                 survey = _Survey(self.program, replace(self.entry, when=()))
-                self._memories[procedure, procedures] = survey.memory(procedure, procedures)
-            check_memory(self._memories[procedure, procedures], used, procedure, self.entry)
+                self._saved_states[procedure, procedures] = survey.state_of(procedure, procedures)
+            check_saved_state(self._saved_states[procedure, procedures], used, procedure, self.entry)
 
 
 class _Survey(CallInliner):
-    """Inlines a procedure for unknown arguments, with every branch, to see what it remembers between calls."""
+    """An inliner that takes every branch of a procedure, for unknown arguments, to find its saved state."""
 
-    def memory(self, procedure: Procedure, procedures: Sequence[Procedure | None]) -> Memory:
+    def state_of(self, procedure: Procedure, procedures: Sequence[Procedure | None]) -> SavedState:
         self._unbound: dict[Variable, StaleRead] = {}
         self._opaque: set[Location] = set()
         passed: list[Bound] = []
@@ -49,15 +49,14 @@ class _Survey(CallInliner):
             unknown = replace(dummy, attributes=dummy.attributes | {Attr.FROM_SHIM})
             value = stored(ref(unknown)) if dummy.dims else ref(unknown)
             present = Apply("present", (ref(unknown),), LOGICAL)
-            passed.append(
-                Closure(given, {}) if given else MayBeAbsent(value, present) if dummy.has(Attr.OPTIONAL) else value
-            )
+            actual = MayBeAbsent(value, present) if dummy.has(Attr.OPTIONAL) else value
+            passed.append(Closure(given, {}) if given else actual)
         body, names = self._inlined(Closure(procedure, {}), passed)
-        found = memory_of(body, self._kept(procedure, names))
+        found = saved_state(body, self._kept(procedure, names))
         return replace(found, stale=found.stale | self._unbound)
 
     def _test(self, branch: If, values: Values) -> Expr:
-        """A test that is a constant in the source is one in all calls, unless it stands for one that is opaque."""
+        """Return the test of a branch. One that cannot be inlined, or stands for such a statement, is unknown."""
         try:
             test = values.scalar(branch.test)
         except LimitError:

@@ -15,6 +15,6 @@ def check_no_preset_is_read(locals_: Iterable[object], body: Sequence[Stmt]) -> 
     wholes = (value.whole if isinstance(value, ArrayValue) else value for value in locals_)
     variables = [whole.root for whole in wholes if isinstance(whole, Ref)]
     for path, accesses in Accesses(tuple(body), variables).by_path.items() if variables else ():
-        if early := next((access for access in accesses if not access.is_write and not access.is_covered), None):
+        if early := next((access for access in accesses if access.is_exposed), None):
             cause = f"`{path[0].name}` may be read before it is set, and would then have the value of a -finit flag."
             raise UnsafeKernelError(cause, early.stmt.at, "Set it on every path, or take that flag out of FFLAGS.")

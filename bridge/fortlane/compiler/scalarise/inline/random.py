@@ -27,16 +27,16 @@ from fortlane.compiler.scalarise.inline.expressions import Values
 
 
 class Streams:
+    """The random streams of one loop, of which each iteration has its own."""
+
     def __init__(self, out: Builder) -> None:
         self.out = out
         self.used = False
-        self.stream, self.drawn = (
-            ref(scratch("stream", OFFSET)),
-            ref(scratch("drawn", OFFSET, marks=[Attr.DRAW_COUNTER])),
-        )
+        self.stream = ref(scratch("stream", OFFSET))
+        self.drawn = ref(scratch("drawn", OFFSET, marks=[Attr.DRAW_COUNTER]))
 
     def started(self, number: Expr, body: Body) -> Body:
-        """The body of the iteration with this number."""
+        """Return the body of an iteration, preceded by the start of the stream with this number if it draws."""
         if not self.used:
             return body
         at = body[0].at
@@ -44,6 +44,7 @@ class Streams:
         return (Declare(at, (self.stream.root, self.drawn.root)), *start, *body)
 
     def draw(self, generator: Procedure, invoke: Invoke, caller: Values) -> Value:
+        """Emit the draws that replace a call of a generator, and return its result."""
         self.used = True
         if invoke.type.base == "real" and not invoke.rank:
             return self._next(invoke.type)

@@ -13,56 +13,54 @@ from fortlane.compiler.frontend.resolve.data_statements import MAX_DATA
 from fortlane.compiler.frontend.resolve.effects import written_variables
 from fortlane.compiler.ir import Assign, Attr, Body, Do, If, Procedure, Repeat, Variable
 from fortlane.compiler.ir.shapes import constant_size
-from fortlane.compiler.ir.walk import is_constant, reads, statements
+from fortlane.compiler.ir.walk import find_all, is_constant, reads, statements
 from fortlane.errors import LimitError, Location, UnsafeKernelError
 
 
 @dataclass(frozen=True)
 class StaleRead:
-    """A read that may see what an earlier call left. `may_follow_write` is false if it is certain to see that."""
+    """A read that may see what an earlier call left."""
 
     at: Location
-    may_follow_write: bool
+    may_follow_write: bool  # false if it is certain to see that
 
 
 @dataclass(frozen=True)
-class Memory:
-    """What a procedure may remember from one call to the next. `advances` says that each call updates it."""
+class SavedState:
+    """What a procedure may keep from one call to the next."""
 
     stale: dict[Variable, StaleRead]
-    advances: bool
+    advances: bool  # whether each call computes it from its old value, as a generator does
 
 
-def memory_of(body: Body, declared: Mapping[Variable, Variable]) -> Memory:
+def saved_state(body: Body, declared: Mapping[Variable, Variable]) -> SavedState:
     """Find the stale reads in an inlined body. `declared` gives the user's variable for each one to look at."""
     found, stale, advances = Accesses(body, declared), dict[Variable, StaleRead](), False
-    assignments = [stmt for stmt in statements(body) if isinstance(stmt, Assign)]
+    assignments = find_all(body, Assign)
     for path, accesses in found.by_path.items():
-        if read := next((access for access in accesses if not access.is_write and not access.is_covered), None):
+        if read := next((access for access in accesses if access.is_exposed), None):
             stale.setdefault(declared[path[0]], StaleRead(read.stmt.at, read.may_follow(accesses)))
             is_always_set = bool(found.defined_at_end.get(path))
             advances = advances or (is_always_set and _follows_from_itself(path[0], assignments, body))
-    return Memory(stale, advances)
+    return SavedState(stale, advances)
 
 
 def _follows_from_itself(state: Variable, assignments: list[Assign], body: Body) -> bool:
-    """Whether its new value is always computed from its old one, other than by counting."""
+    """Return whether a variable's new value is always computed from its old one, other than by counting."""
     derived = {state}
     while more := {stmt.target.root for stmt in assignments if reads(stmt) & derived} - derived:
         derived |= more
     skipped = set(statements(stmt for stmt in statements(body) if isinstance(stmt, If | Do | Repeat)))
     always = (stmt for stmt in assignments if stmt not in skipped)
-    updates = (stmt for stmt in always if stmt.target.root is state and reads(stmt) & derived)
-    return any(
-        not (update := accumulation(stmt)) or not all(is_constant(term) for _, term in update.terms) for stmt in updates
-    )
+    updates = (accumulation(stmt) for stmt in always if stmt.target.root is state and reads(stmt) & derived)
+    return any(not update or not all(is_constant(term) for _, term in update.terms) for update in updates)
 
 
-def check_memory(memory: Memory, used: Collection[Variable], procedure: Procedure, entry: Entry) -> None:
+def check_saved_state(saved: SavedState, used: Collection[Variable], procedure: Procedure, entry: Entry) -> None:
     """Refuse a procedure if one of the `used` variables links one call to another."""
     written = written_variables(procedure)
     for variable in (variable for variable in used if variable.name not in entry.private):
-        name, read = variable.name, memory.stale.get(variable)
+        name, read = variable.name, saved.stale.get(variable)
         if variable.has(Attr.SAVE) and variable.has(Attr.TARGET) and variable in written:
             cause = f"`{name}` is saved and a target, so a pointer may see what the last iteration left in it."
             raise UnsafeKernelError(cause, variable.at, f"If none does, add private=({name}) to {entry_name(entry)}.")
@@ -73,7 +71,7 @@ def check_memory(memory: Memory, used: Collection[Variable], procedure: Procedur
                 f"`{name}` keeps its value between calls of `{procedure.name}`, and a call may read it before it has "
                 "written it, so it carries a value from one call to the next."
             )
-            raise UnsafeKernelError(cause, read.at, _remedy(name, memory, procedure, entry))
+            raise UnsafeKernelError(cause, read.at, _remedy(name, saved, procedure, entry))
 
 
 def _unknown_value(variable: Variable, read: StaleRead) -> UnsafeKernelError:
@@ -87,17 +85,17 @@ def _unknown_value(variable: Variable, read: StaleRead) -> UnsafeKernelError:
     return UnsafeKernelError(cause, variable.at, remedy)
 
 
-def _remedy(name: str, memory: Memory, procedure: Procedure, entry: Entry) -> str:
+def _remedy(name: str, saved: SavedState, procedure: Procedure, entry: Entry) -> str:
     """Propose only a promise that may be true. If one variable is certain to be stale, the others follow from it."""
-    if memory.advances and _has_form_of_generator(procedure):
+    if saved.advances and _has_form_of_generator(procedure):
         return f"If it is the state of a uniform generator, add random=({procedure.name}) to {entry_name(entry)}."
-    if all(read.may_follow_write for read in memory.stale.values()):
+    if all(read.may_follow_write for read in saved.stale.values()):
         return f"If every call sets it first, add private=({name}) to {entry_name(entry)}."
     return "Pass the value in an argument, or list the routine as a ROUTINE."
 
 
 def _has_form_of_generator(procedure: Procedure) -> bool:
-    """Whether it gives one real value, and takes none."""
+    """Return whether a procedure gives one real value, and takes none."""
     signature = procedure.signature
     reals = [dummy for dummy in signature.dummies if dummy.type.base == "real"]
     inputs = set().union(*map(reads, statements(procedure.body or ())))

@@ -1,4 +1,4 @@
-"""Statements become scalar ones."""
+"""Lower source statements to scalar ones."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ from fortlane.compiler.ir import (
 )
 from fortlane.compiler.ir.fold import all_of, convert, negation
 from fortlane.compiler.ir.statements import SourceStmt
-from fortlane.compiler.ir.walk import bodies, has_calls, mentioned, statements, subexpressions
+from fortlane.compiler.ir.walk import bodies, find_all, has_calls, mentioned, statements, subexpressions
 from fortlane.compiler.scalarise.arrays.matmul import check_products
 from fortlane.compiler.scalarise.arrays.stores import copied, store
 from fortlane.compiler.scalarise.arrays.transformational import spelt_out
@@ -50,6 +50,7 @@ from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.inline.allocated_shapes import Shapes
 from fortlane.compiler.scalarise.inline.arguments import create_local, evaluate_actual
 from fortlane.compiler.scalarise.inline.assignments import assign, assign_masked
+from fortlane.compiler.scalarise.inline.constructors import construct
 from fortlane.compiler.scalarise.inline.expressions import Environment, Values
 from fortlane.compiler.scalarise.inline.locals import in_order_of_need
 from fortlane.compiler.scalarise.inline.overlaps import check_overlaps
@@ -61,7 +62,7 @@ from fortlane.errors import LimitError, Location, UnsupportedError
 
 
 class StatementInliner(ABC):
-    """Variables of the loop's own routine, of modules and of COMMON stay as they are. All others become scratch."""
+    """Lowers statements. Variables of the loop's own routine, modules and COMMON stay; all others become scratch."""
 
     def __init__(self, program: Program, entry: Entry) -> None:
         self.program, self.entry = program, entry
@@ -79,11 +80,13 @@ class StatementInliner(ABC):
             self._outside,
             partial(store, self.out),
             self._invoke,
+            construct,
             self.shapes.guess,
             program.dialect.optimises_for_speed,
         )
 
     def lower(self, body: Body, names: Environment | None = None) -> Body:
+        """Return a body as scalar statements, with all calls inlined. `names` binds some of its variables."""
         for variable in mentioned(body):
             if variable.storage == "common":
                 self.statics.shared(variable)  # so that the routine's own names are the ones that are kept
@@ -100,7 +103,7 @@ class StatementInliner(ABC):
         return lowered
 
     def _check_strings(self, body: Body) -> None:
-        changed = {stmt.target.path for stmt in statements(body) if isinstance(stmt, Assign)}
+        changed = {stmt.target.path for stmt in find_all(body, Assign)}
         for at, string in self.out.unwritten:
             if string.path in changed:
                 self.out.at = at
@@ -120,7 +123,7 @@ class StatementInliner(ABC):
 
     def _body(self, body: Body, values: Values) -> Body:
         block_locals: list[object] = []
-        with self.out.apart() as emitted:
+        with self.out.collecting() as emitted:
             for stmt in body:
                 self.out.at, self.out.frozen = stmt.at, {}
                 check_products(self.out, stmt)
@@ -135,7 +138,7 @@ class StatementInliner(ABC):
         return tuple(emitted)
 
     def _statement(self, stmt: Stmt, values: Values) -> Values | None:
-        """Returns the names for the statements that follow, if this one adds any."""
+        """Emit one statement. Return the names for the statements that follow, if it adds any."""
         out, at = self.out, stmt.at
         assert isinstance(stmt, SourceStmt)
         match stmt:
@@ -169,15 +172,8 @@ class StatementInliner(ABC):
                 return self._declare(stmt, values)
             case Output():
                 unit, layout = (expr and values.scalar(expr) for expr in (stmt.unit, stmt.format))
-                out.emit(
-                    Output(
-                        at,
-                        unit,
-                        layout,
-                        tuple(e for item in stmt.items for e in self._printed(item, values)),
-                        stmt.advance and values.scalar(stmt.advance),
-                    )
-                )
+                items = tuple(expr for item in stmt.items for expr in self._printed(item, values))
+                out.emit(Output(at, unit, layout, items, stmt.advance and values.scalar(stmt.advance)))
             case Stop():
                 out.emit(Stop(at, stmt.code and values.scalar(stmt.code), stmt.error))
             case Opaque() if stmt.rebinds and all(element.root in self._rebindable[-1] for element, _ in stmt.rebinds):
@@ -205,9 +201,7 @@ class StatementInliner(ABC):
     def _loop(self, loop: Do, values: Values) -> None:
         if loop.index.has(Attr.CONCURRENT_INDEX):
             values = values.within({loop.index: create_local(values, loop.index)})
-        first, last, step = (
-            convert(values.scalar(expr), loop.index.type) for expr in (loop.first, loop.last, loop.step)
-        )
+        first, last, step = (convert(values.scalar(bound), loop.index.type) for bound in loop.bounds)
         index = values.scalar(ref(loop.index))
         if not isinstance(index, Ref) or index != ref(index.root):
             raise self.out.refuse(f"the loop index `{loop.index.name}`, for which an element was passed,")
@@ -224,12 +218,13 @@ class StatementInliner(ABC):
         if not isinstance(test, ArrayValue):
             raise self.out.refuse("the mask of this `where`")
         held = copied(self.out, test, "mask", outer)
-        for body, sense in ((stmt.then, lambda each: each), (stmt.otherwise, negation)):
 
-            def chosen(position: Position, sense=sense) -> Expr:  # type: ignore[no-untyped-def]
-                return all_of([*([outer.element(position)] if outer else []), sense(held.element(position))])
+        def chosen(is_then: bool, position: Position) -> Expr:
+            around, own = [outer.element(position)] if outer else [], held.element(position)
+            return all_of([*around, own if is_then else negation(own)])
 
-            mask = ArrayValue(held.type, held.extents, chosen)
+        for body, is_then in ((stmt.then, True), (stmt.otherwise, False)):
+            mask = ArrayValue(held.type, held.extents, partial(chosen, is_then))
             for inner in body:
                 self.out.at, self.out.frozen = inner.at, {}
                 if isinstance(inner, Where):

@@ -12,7 +12,7 @@ from fortlane.errors import ManifestError
 
 
 class Switches:
-    """Each value is checked when the loop starts. If one differs, the original loop runs."""
+    """The values that `when=` assumes. Each is checked when the loop starts, and if one differs the original runs."""
 
     def __init__(self, out: Builder, entry: Entry) -> None:
         self.out, self.entry = out, entry
@@ -20,6 +20,7 @@ class Switches:
         self._values = dict(entry.when)
 
     def decided(self, test: Expr) -> Expr:
+        """Return a test with the assumed value in place of each switch, and require that value."""
         return rewrite(test, self._settled) if self._values else test
 
     def _settled(self, expr: Expr) -> Expr:
@@ -30,7 +31,7 @@ class Switches:
             return expr
         value = self._values[name]
         is_flag = isinstance(value, bool)
-        if expr.type.base != ("logical" if is_flag else "integer") or abs(value) >= 2 ** (8 * expr.type.kind - 1):
+        if expr.type.base != ("logical" if is_flag else "integer") or not expr.type.holds(value):
             cause = f"`{name}`, of type {expr.type.base}, cannot have the value that `when=` gives it."
             raise ManifestError(cause, self.out.at, f"Name an integer or a logical in {entry_name(self.entry)}.")
         self.met.add(name)

@@ -44,7 +44,7 @@ def capture(body: Body, changing: set[Variable]) -> tuple[Body, Captures]:
     plain: dict[Ref, Variable] = {}
 
     def is_steady(part: Part) -> bool:
-        subscripts = Ref((part,)).indices
+        subscripts = part.indices
         ranked = len(subscripts) == len(part.variable.dims)
         used = variables(*subscripts)
         moves = any(variable.is_scratch or variable in changing or variable in captures.members for variable in used)
@@ -99,7 +99,7 @@ def _settle_offsets(body: Body, captures: Captures) -> Body:
             return expr
         parts: list[Part] = []
         for part in expr.parts:
-            array, subscripts = stored(Ref((*parts, Part(part.variable)))), Ref((part,)).indices
+            array, subscripts = stored(Ref((*parts, Part(part.variable)))), part.indices
             if not parts and part.variable in flattened and subscripts:
                 position = [minus(subscript, array.lower(n)) for n, subscript in enumerate(subscripts)]
                 offset = subscripts[0] if _is_offset(part) else offset_of(position, array.extents)

@@ -13,7 +13,7 @@ from fortlane.compiler.gfortran_rules.hidden_constants import with_powers_multip
 from fortlane.compiler.ir import INTEGER, TRUE, Apply, Const, Declare, Do, Expr, Ref, Require, path_name, ref, scratch
 from fortlane.compiler.ir.fold import convert
 from fortlane.compiler.ir.shapes import constant_size
-from fortlane.compiler.ir.walk import loads, replaced, statements, subexpressions, substitute, written
+from fortlane.compiler.ir.walk import find_all, loads, replaced, statements, subexpressions, substitute, written
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.forwarding import with_sums_joined
 from fortlane.compiler.scalarise.outline.capture import capture
@@ -57,7 +57,7 @@ def hoist_bounds(kernel: Kernel) -> Kernel:
 
 def hoist_preconditions(kernel: Kernel) -> Kernel:
     """Take the preconditions out of the body. Refuse one that cannot be tested before the loop."""
-    if stated := [stmt for stmt in statements(kernel.loop.body) if isinstance(stmt, Require)]:
+    if stated := find_all(kernel.loop.body, Require):
         kernel = kernel.with_body(without_dead_code(replaced(kernel.loop.body, dict.fromkeys(stated, ()))))
     preconditions = (*kernel.preconditions, *(stmt for stmt in stated if not _is_certain(stmt.test)))
     changing = written([kernel.loop])
@@ -86,9 +86,8 @@ def check_types(kernel: Kernel) -> Kernel:
                 what = "a temporary string whose length is not a constant"
             else:
                 continue
-            raise Builder(stmt.at).refuse(
-                what.format(f"`{path_name(expr.path)}`" if isinstance(expr, Ref) else "a value")
-            )
+            name = f"`{path_name(expr.path)}`" if isinstance(expr, Ref) else "a value"
+            raise Builder(stmt.at).refuse(what.format(name))
     return kernel
 
 

@@ -9,11 +9,14 @@ from functools import cache
 from fortlane.compiler.analysis.liveness import without_dead_code
 from fortlane.compiler.analysis.polynomial import tidy
 from fortlane.compiler.analysis.speculation import is_invariant
-from fortlane.compiler.ir import Assign, Call, Declare, Do, Expr, Ref, Require, Stmt, Variable, ref
+from fortlane.compiler.ir import Assign, Call, Do, Expr, Ref, Require, Variable, ref
 from fortlane.compiler.ir.fold import convert, fold_node
 from fortlane.compiler.ir.shapes import has_varying_size
 from fortlane.compiler.ir.walk import (
+    find_all,
     mentioned,
+    redeclared,
+    replacing,
     rewrite,
     rewrite_all,
     statements,
@@ -25,10 +28,10 @@ from fortlane.compiler.ir.walk import (
 
 
 def with_invariant_bounds(loop: Do) -> Do:
-    """Put in the place of each such variable its value, if no iteration changes that. Preconditions need this too."""
+    """Replace each variable that holds a bound, or an operand of a precondition, by its loop-invariant value."""
     everything, changing, present = statements(loop.body), written([loop]), set(mentioned(loop.body))
     arrays = [array for array in mentioned(loop.body) if has_varying_size(array)]
-    tests = [stmt.test for stmt in everything if isinstance(stmt, Require)]
+    tests = [stmt.test for stmt in find_all(loop.body, Require)]
     definitions: dict[Variable, list[Expr | None]] = defaultdict(list)
     for stmt in everything:
         if isinstance(stmt, Assign):
@@ -56,11 +59,7 @@ def with_invariant_bounds(loop: Do) -> Do:
     for test in tests:  # which notes their variables in `found`
         rewrite(test, resolved)
 
-    def without_unused(stmt: Stmt) -> list[Stmt]:
-        if not isinstance(stmt, Declare):
-            return [stmt]
-        return [replace(stmt, variables=tuple(v for v in stmt.variables if v in present or not has_varying_size(v)))]
-
-    body = substitute(transform(loop.body, without_unused), resized)
+    body = redeclared(loop.body, lambda array: [array] if array in present or not has_varying_size(array) else [])
+    body = substitute(body, resized)
     body = transform(body, lambda stmt: [] if isinstance(stmt, Assign) and stmt.target in found else [stmt])
-    return replace(loop, body=without_dead_code(rewrite_all(body, lambda expr: found.get(expr, expr))))
+    return replace(loop, body=without_dead_code(rewrite_all(body, replacing(found))))
