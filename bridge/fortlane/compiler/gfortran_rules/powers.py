@@ -65,7 +65,7 @@ def value_of(expr: Expr | None) -> float | None:
 @remembered
 def _value(expr: Expr) -> float | None:
     match expr:
-        case Const(value):
+        case Const(value) if expr.type.base != "character":
             return float(value)
         case Apply("/") | Ref() if expr.type.base == "integer":
             return integer(expr)

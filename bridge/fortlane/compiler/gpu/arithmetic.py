@@ -89,6 +89,8 @@ def _folded(power: Expr) -> Expr | None:
     base, exponent = expressions(power) if isinstance(power, Apply) and power.name == "**" else (None, None)
     if not isinstance(base, Const) or base.type.base != "real" or (count := integer(exponent)) is None:
         return None
+    if base.type.kind > 8:
+        return None  # double precision would lose digits of the base that flang keeps
     kind = np.float32 if base.type.kind == 4 else np.float64
     value = Fraction(float(kind(base.value)))
     return Const(repr(float(kind(float(value**count)))), base.type) if value else None
