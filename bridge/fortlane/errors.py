@@ -22,6 +22,8 @@ class Location(NamedTuple):
 class Error(Exception):
     """The base of every fortlane error. It has a `cause`, and may have a place `at` and a `remedy`."""
 
+    suspects_source = False  # whether invalid Fortran could be behind it, so that the compiler is worth asking
+
     def __init__(self, cause: str, at: Location | None = None, remedy: str = "") -> None:
         super().__init__(cause, at, remedy)
         self.cause, self.at, self.remedy = cause, at, remedy
@@ -71,6 +73,13 @@ class VerifyError(Error):
 
 class CheckpointError(Error, ValueError):
     """A file is not a whole checkpoint of this type of particle."""
+
+
+def cannot_analyse(what: str, at: Location | None, remedy: str) -> UnsafeKernelError:
+    """Return the refusal of something that fortlane does not model, which may also be a slip in the source."""
+    error = UnsafeKernelError(f"fortlane cannot analyse {what}.", at, remedy)
+    error.suspects_source = True
+    return error
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -20,6 +20,11 @@ def python_name(name: str) -> str:
     return f"{name}_" if keyword.iskeyword(name) else name.replace("$", "_")
 
 
+def storage_name(module: str, name: str, block: str | None = None) -> str:
+    """Return the name of a module variable's storage, or of the COMMON `block` that holds it, which counts as one."""
+    return f"{module}::{name}" if block is None else f"/{block}/"
+
+
 def extension_name(binding: str) -> str:
     return f"_fortlane_{binding}"
 

@@ -114,7 +114,7 @@ def check(arguments: argparse.Namespace) -> int:
 
 def generate(arguments: argparse.Namespace) -> None:
     """Write the generated sources as a meson project, with a Fortran module, a C header and a .pyi file."""
-    from fortlane.compiler.bindings.standalone.project import write_project
+    from fortlane.compiler.standalone_project import write_project
     from fortlane.compiler.bindings.stubs import stub
     from fortlane.compiler.generate import generate
 

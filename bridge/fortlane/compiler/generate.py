@@ -35,7 +35,7 @@ from fortlane.compiler.lanes.operations import Maths, Target
 from fortlane.compiler.ops import Op, plan_ops
 from fortlane.compiler.pipeline import Pipeline
 from fortlane.digests import file_digest
-from fortlane.errors import Error, LimitError, Location
+from fortlane.errors import Error, Location
 from fortlane.resources import FORTRAN
 
 RECURSION_LIMIT = 20_000  # a long sum is a deep tree
@@ -111,7 +111,7 @@ def generate(
             description.fast = flags.fast
         except Exception as error:
             # The passes take the sources for valid Fortran, and a slip in them may surface in any way.
-            if not isinstance(error, Error) or ("cannot analyse" in error.cause and not isinstance(error, LimitError)):
+            if not isinstance(error, Error) or error.suspects_source:
                 check_syntax([_copy(source, Copies(), manifest, []) for source in program.sources], flags, toolchain)
             raise
     prebuilt = {source: _prebuilt_modules(source, program) for source in program.sources}
@@ -149,7 +149,7 @@ def check_needs(generated: Generated, toolchain: Toolchain) -> None:
     program = generated.program
     files = in_build_order([_copy(source, Copies(), generated.manifest, []) for source in program.sources])
     foreign = {name for file in files for name in file.uses} - {*program.modules, *STANDARD_MODULES}
-    unread = any(statement.key == "include''" for source in program.sources for statement in source.statements)
+    unread = any(source.has_unread_include for source in program.sources)
     if unread or not all(map(program.prebuilt, foreign)):
         check_syntax(files, generated.project.flags, toolchain)
 

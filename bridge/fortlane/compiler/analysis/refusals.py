@@ -14,17 +14,12 @@ LEAVE = "Otherwise list the routine as a ROUTINE."
 KEEP_SERIAL = "List the routine as a ROUTINE, or name another of its loops."
 
 
-def entry_name(entry: Entry) -> str:
-    """Return the words by which a message names an entry of the manifest."""
-    return f"{entry.kind}({entry.driver}, ...) in {entry.at}"
-
-
 def name_of(access: Access) -> str:
     return path_name(access.ref.path)
 
 
 def _promise(entry: Entry, kind: str, access: Access) -> str:
-    return f"add {kind}=({name_of(access).rpartition('%')[2]}) to {entry_name(entry)}."
+    return f"add {kind}=({name_of(access).rpartition('%')[2]}) to {entry.spelling}."
 
 
 def first_of(failures: dict[Path, UnsafeKernelError]) -> UnsafeKernelError:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from fortlane.abi.description import Callee, Container, Description, Owner, Problem, Routine
+from fortlane.abi.description import Callee, Container, Description, Owner, Routine
 from fortlane.compiler.bindings.calls.call_shim import bind_procedure
 from fortlane.compiler.bindings.catalogue import TypeCatalogue, key_of, problem_of
 from fortlane.compiler.bindings.data.commons import probe_common
@@ -14,23 +13,22 @@ from fortlane.compiler.bindings.data.conversions import bind_conversion
 from fortlane.compiler.bindings.data.particles import LENGTH_MODULE
 from fortlane.compiler.bindings.data.private_data import show_private_data, show_private_members
 from fortlane.compiler.bindings.data.probes import probe_module, probe_type
-from fortlane.compiler.bindings.footprints import Footprints, has_threadprivate
+from fortlane.compiler.bindings.footprints import Footprints
 from fortlane.compiler.bindings.hooks import bind_hook
 from fortlane.compiler.bindings.operators import DefinedOperators, specifics_of
+from fortlane.compiler.bindings.outside_state import OutsideState
 from fortlane.compiler.bindings.programs import patch_programs
-from fortlane.compiler.bindings.reach import OUTWARD, PER_THREAD, UNSEEN, Reach
 from fortlane.compiler.bindings.shim_modules import Exports, ShimModule, identifier
-from fortlane.compiler.bindings.thread_state import ThreadState
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.manifest import Entry, Manifest
 from fortlane.compiler.frontend.read.source import Source
+from fortlane.compiler.frontend.resolve.named_calls import CallIndex
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import Binding, DerivedType, Generic, Procedure, ProcedureAttr, TypeAttr
+from fortlane.compiler.ir.entities import specific_procedures
+from fortlane.compiler.ops import Op
 from fortlane.compiler.ops.container_ops import Layout
 from fortlane.errors import UnsupportedError
-
-if TYPE_CHECKING:
-    from fortlane.compiler.ops import Op
 
 
 class Binder:
@@ -42,8 +40,8 @@ class Binder:
         self.calls: dict[str, ShimModule] = {}
         self.probes: dict[str, ShimModule] = {}
         self.conversions = ShimModule("fl_conversions", self.exports)
-        self.reach, self.operators = Reach(program), DefinedOperators(program)
-        self.thread_state = ThreadState(program, self.reach)
+        self.operators, self._index = DefinedOperators(program), CallIndex(program)
+        self._outside = OutsideState(self._index)
         self.bound: dict[str, tuple[Procedure, Op | None]] = {}  # what each shim calls
         self.layouts: Mapping[str, Layout] = {}
         self._methods: dict[Procedure, Routine] = {}
@@ -54,7 +52,7 @@ class Binder:
         return group.setdefault(name, ShimModule(name, self.exports))
 
     def describe(self, layouts: Mapping[str, Layout], ops: Sequence[Op]) -> Description:
-        program, dialect, self.layouts = self.program, self.program.dialect, layouts
+        program, self.layouts = self.program, layouts
         kernels = {entry: program.find_callable(entry.kernel, entry.at) for entry in self.manifest.entries}
         mains = [
             kernel for kernel in kernels.values() if isinstance(kernel, Procedure) and kernel.has(ProcedureAttr.PROGRAM)
@@ -72,29 +70,19 @@ class Binder:
             [self._probe(block, None, probe_common, block, scopes) for block, scopes in program.commons().items()],
             {key: self._type(key, key.partition("::")[0] not in generated) for key in self.types.all},
             [self._container(layout) for layout in layouts.values()],
-            dialect.promoted("integer", dialect.default_kind("integer")),
+            program.dialect.typed("integer").kind,
         )
-        footprints, is_per_thread = Footprints(program, ops), has_threadprivate(program)
-        for routine in (each for callee in description.drivers for each in callee.routines if not each.problem):
+        footprints = Footprints(self._index, ops)
+        methods = [method for owner in description.types.values() for method in owner.methods]
+        for routine in _usable(description.drivers):
             routine.footprint = footprints.of(self.bound[routine.symbol][0])
-            routine.keeps_thread = is_per_thread or self._keeps_thread(routine)
-        methods = (method for owner in description.types.values() for method in owner.methods)
-        for routine in (routine for method in methods for routine in method.routines):
-            routine.keeps_thread = not routine.problem and (is_per_thread or self._keeps_thread(routine))
+        for routine in _usable([*description.drivers, *methods]):
+            unit, has_footprint = program.unit_of(self.bound[routine.symbol][0]), routine.footprint is not None
+            has_callback = any(datum.callback for datum in routine.slots)
+            routine.keeps_thread = has_callback or self._outside.needs_callers_thread(unit, has_footprint)
         if ops or program.hooks:  # otherwise `verify` has no two things to compare
             self._show_private(description)
         return description
-
-    def _keeps_thread(self, routine: Routine) -> bool:
-        """Tell whether it may use `random_number`, MPI or the like. A footprint has followed every call."""
-        unit = self.program.unit_of(self.bound[routine.symbol][0])
-        if (
-            routine.lasting_effect
-            or self.reach.first(PER_THREAD, unit)
-            or any(datum.callback for datum in routine.slots)
-        ):
-            return True
-        return routine.footprint is None and self.thread_state.is_reached(unit)
 
     def _container(self, layout: Layout) -> Container:
         converter = bind_conversion(self.conversions, layout)
@@ -123,17 +111,13 @@ class Binder:
         self.bound[symbol] = procedure, op
         if source and not routine.problem:
             unit = self.program.unit_of(procedure)
-            if found := self.reach.first(OUTWARD, unit):
-                routine.lasting_effect = Problem(f"verify() cannot undo this call of `{found[1]}`.", *found[0].at)
-            if found := self.reach.first(UNSEEN, unit):
-                routine.hidden_state = Problem(
-                    "verify() cannot put this state back after a run on a GPU.", *found[0].at
-                )
+            routine.lasting_effect = self._outside.lasting_effect(unit)
+            routine.hidden_state = self._outside.hidden_state(unit)
         return routine
 
     def _driver(self, number: int, entry: Entry, kernel: Procedure | Generic, ops: Sequence[Op]) -> Callee:
         op = next((op for op in ops if op.entry is entry and op.layout), None)
-        specifics = kernel.specifics if isinstance(kernel, Generic) else (kernel,)
+        specifics = specific_procedures(kernel)
         routines = [
             self._bind(specific, identifier("fl_call", specific.module, specific.name, entry.driver), op)
             for specific in specifics
@@ -184,6 +168,10 @@ class Binder:
         if procedure not in self._methods:
             self._methods[procedure] = self._bind(procedure, identifier("fl_method", procedure.module, procedure.name))
         return self._methods[procedure]
+
+
+def _usable(callees: Sequence[Callee]) -> list[Routine]:
+    return [routine for callee in callees for routine in callee.routines if not routine.problem]
 
 
 def label(source: Source, manifest: Manifest) -> tuple[str, str]:

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 from fortlane.abi.kinds import OUTPUT_LENGTH
 from fortlane.compiler.bindings.catalogue import constant_length
-from fortlane.compiler.bindings.shim_modules import Imports, deferred, identifier, indented
+from fortlane.compiler.bindings.shim_modules import Imports, identifier, indented
+from fortlane.compiler.fortran_text.call_sites import declare_common
 from fortlane.compiler.fortran_text.expressions import expression
 from fortlane.compiler.frontend.read.text import split
 from fortlane.compiler.frontend.resolve.scope import Scope
-from fortlane.compiler.frontend.resolve.specifications import common_binding
 from fortlane.compiler.ir import Attr, Dim, Expr, Invoke, Procedure, ProcedureAttr, Ref, Signature, Variable
 from fortlane.compiler.ir.fold import constant_bounds
 from fortlane.compiler.ir.walk import subexpressions
@@ -44,41 +44,26 @@ def is_open_ended(scope: Scope, variable: Variable) -> bool:
     return variable.storage in ("dummy", "common") and declared is not None and split(declared.dims)[-1] == "1"
 
 
-def specification_of(variable: Variable) -> list[Expr]:
-    """The expressions in its declaration."""
-    parts = [variable.type.length, *(bound for dim in variable.dims for bound in (dim.lower, dim.upper))]
-    parts += [variable.initial] if variable.is_parameter else []
-    return [part for part in parts if part is not None and not isinstance(part, str)]
-
-
 def closure(expressions: Iterable[Expr]) -> Iterator[Expr]:
     """Every subexpression, and those in the declarations of the dummies among them."""
     for expr in expressions:
         for inner in subexpressions(expr):
             yield inner
             if isinstance(inner, Ref) and inner.root.storage in ("dummy", "local"):
-                yield from closure(specification_of(inner.root))
+                yield from closure(inner.root.sizes)
+                if inner.root.is_parameter and inner.root.initial:
+                    yield from closure([inner.root.initial])
 
 
 def common_block(scope: Scope, block: str, imports: Imports) -> tuple[list[str], dict[Variable, str]]:
     """The declaration of a COMMON block as a scope has it, and the names that its variables get there."""
     aliases = {variable: identifier("c", block, variable.name) for variable in scope.common(block)}
-    lines = []
-    for variable, alias in aliases.items():
-        length = constant_length(variable.type)
-        pairs = [] if variable.has(Attr.POINTER) else constant_bounds(variable)
-        if (
-            pairs is None
-            or (variable.type.base == "character" and length is None)
-            or variable.type.base in ("any", "procedure")
-        ):
+    for variable in aliases:
+        has_shape = variable.has(Attr.POINTER) or constant_bounds(variable) is not None
+        has_length = variable.type.base != "character" or constant_length(variable.type) is not None
+        if not (has_shape and has_length) or variable.type.base in ("any", "procedure"):
             raise UnsupportedError(f"the size of `{variable.name}` in common /{block}/", variable.at)
-        shape = (
-            f"({', '.join(f'{lower}:{upper}' for lower, upper in pairs)})" if pairs else deferred(len(variable.dims))
-        )
-        spelt = imports.type_name(variable.type, str(length))
-        lines += [f"{spelt}{', pointer' * variable.has(Attr.POINTER)} :: {alias}{shape}", f"common /{block}/ {alias}"]
-    return [*lines, *common_binding(scope.unit.statements, block)], aliases
+    return declare_common(scope, block, aliases, lambda of: imports.type_name(of, str(constant_length(of)))), aliases
 
 
 class Declarer:

@@ -41,7 +41,7 @@ def bind_hook(procedure: Procedure, driver: Routine, number: int, types: TypeCat
     if driver.problem:
         return interface
     signature, scope = procedure.signature, types.program.scope_of(procedure)
-    variables = [*signature.dummies, *filter(None, [signature.result])]
+    variables = signature.variables
     try:
         for variable, datum in zip(variables, driver.slots, strict=True):
             if variable.is_indirect or datum.callback:

@@ -8,13 +8,13 @@ from functools import cached_property
 
 from fortlane.abi.names import SYMBOLS
 from fortlane.compiler.bindings.catalogue import ancestors
-from fortlane.compiler.frontend.read.text import split
+from fortlane.compiler.frontend.read.syntax import DOTTED
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import Binding, DerivedType, Procedure
 from fortlane.errors import UnsupportedError
 
-_SYNONYMS = {".eq.": "==", ".ne.": "/=", ".lt.": "<", ".le.": "<=", ".gt.": ">", ".ge.": ">=", ".xor.": ".neqv."}
+_SYNONYMS = DOTTED | {".xor.": ".neqv."}
 # These are bound even if private, since Python would otherwise compare identities.
 _EQUALITIES = ("==", "/=")
 
@@ -55,17 +55,9 @@ class DefinedOperators:
 
 def _declared(scope: Scope) -> Iterator[tuple[str, Procedure]]:
     for interface in scope.unit.interfaces:
-        if (symbol := _symbol(interface.name)) and (symbol in _EQUALITIES or _is_public(scope, symbol)):
-            for name in (*interface.names, *(body.name for body in interface.bodies)):
+        if (symbol := _symbol(interface.name)) and (symbol in _EQUALITIES or scope.is_public(interface.name)):
+            for name in interface.specifics:
                 yield symbol, scope.specific(name)
-
-
-def _is_public(scope: Scope, symbol: str) -> bool:
-    for statement in scope.unit.statements:
-        access = re.fullmatch(r"(public|private)(?:::)?(.+)", statement.key)
-        if access and symbol in map(_symbol, split(access[2])):
-            return access[1] == "public"
-    return "private" not in scope.specification.defaults
 
 
 def _takes(procedure: Procedure, derived: DerivedType) -> bool:

@@ -10,11 +10,11 @@ from functools import partial
 from fortlane.compiler.fortran_text.descriptors import SHARING_INTRINSICS, Views, existence, share
 from fortlane.compiler.fortran_text.expressions import type_name
 from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.frontend.resolve.specifications import common_binding
-from fortlane.compiler.ir import Attr, Variable
+from fortlane.compiler.ir import Attr, Type, Variable
 from fortlane.compiler.ir.fold import constant_bounds
-from fortlane.compiler.scalarise.inline.statics import Statics
 from fortlane.errors import UnsupportedError
 
 _USED = (
@@ -99,12 +99,12 @@ def _shared(views: Views, array: str, spelt: dict[Variable, str], shadowed: Call
     return lines
 
 
-def add_sharers(name: str, views: Views, foreign: Sequence[Variable], statics: Statics, copies: Copies) -> list[str]:
+def add_sharers(name: str, views: Views, foreign: Sequence[Variable], program: Program, copies: Copies) -> list[str]:
     """Give each module, and each declaration of a COMMON block, a routine that describes its variables."""
     by_scope = defaultdict(list)
     for variable in foreign:
-        is_common = variable.storage == "common"
-        by_scope[statics.declaring(variable) if is_common else statics.program.modules[variable.owner]].append(variable)
+        scope = program.declaring(variable) if variable.storage == "common" else None
+        by_scope[scope or program.modules[variable.owner]].append(variable)
     sharers: list[str] = []
     for scope, held in by_scope.items():
         sharers.append(f"fl_share_{name}_{len(sharers) + 1}")
@@ -133,12 +133,18 @@ def is_shadowed(scope: Scope, name: str) -> bool:
 
 
 def _common(block: str, scope: Scope) -> list[str]:
-    lines, members = [], scope.common(block)
-    for member in members:
-        bounds = constant_bounds(member)
-        if bounds is None or member.type.derived or member.has(Attr.POINTER):
+    for member in scope.common(block):
+        if constant_bounds(member) is None or member.type.derived or member.has(Attr.POINTER):
             raise UnsupportedError(f"the layout of the COMMON block that holds `{member.name}`", member.at)
-        shape = f"({', '.join(f'{lower}:{upper}' for lower, upper in bounds)})" if bounds else ""
-        lines.append(f"{type_name(member.type)} :: {member.name}{shape}")
-    lines.append(f"common /{block}/ {', '.join(member.name for member in members)}")
+    return declare_common(scope, block, {member: member.name for member in scope.common(block)}, type_name)
+
+
+def declare_common(scope: Scope, block: str, names: dict[Variable, str], spell: Callable[[Type], str]) -> list[str]:
+    """Return the declaration of a scope's COMMON block, whose variables are pointers or have constant bounds."""
+    lines = []
+    for member, name in names.items():
+        pointer, bounds = ", pointer" if member.has(Attr.POINTER) else "", constant_bounds(member)
+        dims = [f"{lower}:{upper}" for lower, upper in bounds] if bounds else [":" for _ in member.dims]
+        shape = f"({', '.join(dims)})" if dims else ""
+        lines += [f"{spell(member.type)}{pointer} :: {name}{shape}", f"common /{block}/ {name}"]
     return [*lines, *common_binding(scope.unit.statements, block)]

@@ -19,7 +19,7 @@ from fortlane.compiler.gpu.limits import REMEDY
 from fortlane.compiler.gpu.loops import DeviceLoop
 from fortlane.compiler.gpu.ptx import LINKED, SOURCE, compile_loops
 from fortlane.compiler.gpu.tools import Tools
-from fortlane.compiler.gpu.touches import Toucher
+from fortlane.compiler.gpu.touches import HostAccesses
 from fortlane.compiler.ir import Procedure
 from fortlane.digests import is_sealed, seal
 from fortlane.errors import BackendError, Error, UnsupportedError
@@ -74,19 +74,18 @@ def _loops(generated: Generated) -> tuple[dict[str, Loop], dict[str, str]]:
 
 def _entries(generated: Generated) -> dict[str, GpuEntry]:
     ops, everything = {op.entry: op for op in generated.ops}, Touches(everything=True)
-    hooks = {entry.kernel.rpartition("::")[2] for entry in generated.manifest.entries if entry.kind == "HOOK"}
     program, entries = generated.program, {}
-    toucher = Toucher(program, [module.kernel for op in generated.ops for module, _ in op.loops], hooks)
+    host = HostAccesses(program, [module.kernel for op in generated.ops for module, _ in op.loops])
     for entry in generated.manifest.entries:
         try:
             found = program.find(entry.kernel, entry.at)
         except Error:
             found = None
-        whole = toucher.touches(found) if isinstance(found, Procedure) else everything
+        whole = host.touches(found) if isinstance(found, Procedure) else everything
         modules = [module for module, _ in ops[entry].loops] if entry in ops else []
         serial = whole
         # Inside the user's own parallel region, a loop runs on the host without telling the run time.
         if modules and isinstance(found, Procedure) and (ops[entry].layout or not program.dialect.enabled("openmp")):
-            serial = toucher.touches(found, [module.kernel for module in modules], ops[entry].layout is not None)
+            serial = host.touches(found, [module.kernel for module in modules], ops[entry].layout is not None)
         entries[entry.driver] = GpuEntry([str(module.number) for module in modules], serial, whole)
     return entries

@@ -22,12 +22,10 @@ LOCAL_BYTES = 4096  # the driver reserves a thread's stack for every thread that
 FEW_SUMS = 8  # each thread keeps its own sums of so small a target, and adds them once
 
 
-def storage_name(variable: Variable) -> str:
+def storage_of(variable: Variable) -> str:
     """Return the name by which the run time knows a variable's storage, or "" for a local variable."""
-    if variable.has(Attr.POINTER, Attr.EQUIVALENCED):
-        return ANYWHERE
-    names = {"module": f"{variable.owner}::{variable.name}", "common": f"/{variable.owner}/", "dummy": ANYWHERE}
-    return names.get(variable.storage, "")
+    is_anywhere = variable.storage == "dummy" or variable.has(Attr.POINTER, Attr.EQUIVALENCED)
+    return ANYWHERE if is_anywhere else variable.global_name
 
 
 def is_reduced(path: Path, kernel: Kernel) -> bool:
@@ -62,7 +60,7 @@ def operands_of(body: Body, views: Views) -> Iterator[tuple[Variable, Operand]]:
             passing,
             element,
             size,
-            _captured_storage_name(variable, kernel),
+            _captured_storage_of(variable, kernel),
             _lies_in_argument(variable, kernel),
             has_unknown_size(variable),
             "" if variable.type.derived else f"{_LETTERS[variable.type.base]}{element}",
@@ -86,11 +84,11 @@ def operands_of(body: Body, views: Views) -> Iterator[tuple[Variable, Operand]]:
 _LETTERS = {"integer": "i", "logical": "i", "real": "f", "complex": "c"}
 
 
-def _captured_storage_name(variable: Variable, kernel: Kernel) -> str:
+def _captured_storage_of(variable: Variable, kernel: Kernel) -> str:
     origin = kernel.captures.origin(variable)
     if variable.has(Attr.POINTER):
         return ANYWHERE
-    return COMPONENT if origin is not variable and origin.storage == "dummy" else storage_name(origin)
+    return COMPONENT if origin is not variable and origin.storage == "dummy" else storage_of(origin)
 
 
 def _lies_in_argument(variable: Variable, kernel: Kernel) -> bool:

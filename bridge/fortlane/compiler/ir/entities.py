@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
+from fortlane.abi.names import storage_name
 from fortlane.compiler.ir.attributes import Attr, Origin, ProcedureAttr, TypeAttr
 from fortlane.compiler.ir.nodes import Node
 from fortlane.errors import Location
@@ -70,6 +71,18 @@ class Variable(Node):
     def bounds(self) -> tuple[Expr, ...]:
         """The lower and upper bounds that its declaration states."""
         return tuple(bound for dim in self.dims for bound in (dim.lower, dim.upper) if bound)
+
+    @property
+    def sizes(self) -> tuple[Expr, ...]:
+        """The bounds and the length that its declaration states."""
+        return self.bounds if isinstance(self.type.length, str | None) else (*self.bounds, self.type.length)
+
+    @property
+    def global_name(self) -> str:
+        """The name by which the run time knows its storage, if it lies in a module or a COMMON block."""
+        if self.storage not in ("module", "common"):
+            return ""
+        return storage_name(self.owner, self.name, self.owner if self.storage == "common" else None)
 
     def has(self, *attributes: Attr) -> bool:
         """Return whether it has any of these attributes."""
@@ -158,6 +171,11 @@ class Signature:
     dummies: tuple[Variable, ...]
     result: Variable | None
 
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        """The dummies, and then the result if there is one."""
+        return (*self.dummies, self.result) if self.result else self.dummies
+
 
 @dataclass(frozen=True, eq=False)
 class Procedure:
@@ -194,3 +212,7 @@ class Generic:
 
 
 Entity = Variable | DerivedType | Procedure | Generic
+
+
+def specific_procedures(named: Procedure | Generic) -> tuple[Procedure, ...]:
+    return named.specifics if isinstance(named, Generic) else (named,)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from fortlane.compiler.ir.attributes import Attr
 from fortlane.compiler.ir.entities import OFFSET, Dim, Type, Variable
 from fortlane.compiler.ir.expressions import Apply, Const, Expr, Part, Ref
 from fortlane.compiler.ir.fold import ONE, constant_bounds, integer, length_of, minus, plus
-from fortlane.compiler.ir.walk import variables
+from fortlane.compiler.ir.walk import references, variables
 
+STATIC_BYTES = 32_768  # gfortran keeps a larger local in static memory, and old codes rely on it
 _DESCRIPTOR_WORDS, _DIMENSION_WORDS = 5, 3
 
 
@@ -50,6 +51,21 @@ def has_unknown_size(array: Variable) -> bool:
 def constant_size(variable: Variable) -> int | None:
     bounds = None if has_unknown_size(variable) else constant_bounds(variable)
     return None if bounds is None else math.prod(max(0, upper - lower + 1) for lower, upper in bounds)
+
+
+def in_order_of_need(declared: Iterable[Variable]) -> list[Variable]:
+    """Return these variables and those in their bounds and lengths, each after all that its declaration needs."""
+    ordered: dict[Variable, None] = {}
+
+    def add(variable: Variable) -> None:
+        if variable not in ordered:
+            for needed in (found.root for size in variable.sizes for found in references(size)):
+                add(needed)
+            ordered[variable] = None
+
+    for variable in declared:
+        add(variable)
+    return list(ordered)
 
 
 def has_varying_size(variable: Variable) -> bool:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
-from fortlane.compiler.frontend.read.units import BLOCK
+from fortlane.compiler.analysis.effects import named_in
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import (
     Apply,
@@ -17,6 +16,7 @@ from fortlane.compiler.ir import (
     Opaque,
     Procedure,
     ProcedureAttr,
+    Rebinding,
     Stmt,
     TypeAttr,
     Variable,
@@ -24,7 +24,7 @@ from fortlane.compiler.ir import (
     ref,
 )
 from fortlane.compiler.ir.walk import INQUIRIES, bodies, reads, references, statements, subexpressions
-from fortlane.errors import Location, UnsupportedError
+from fortlane.errors import Location
 
 
 def read_elsewhere(procedure: Procedure, scope: Scope, part: Iterable[Stmt]) -> set[Variable]:
@@ -40,28 +40,25 @@ def read_elsewhere(procedure: Procedure, scope: Scope, part: Iterable[Stmt]) -> 
             if stmt in inside:
                 continue
             found |= _needed_by(stmt) - (known or set())
-            apart = isinstance(stmt, Do) and inside.isdisjoint(statements(stmt.body)) and not _has_opaque_jump(stmt)
+            set_first = {stmt.index} if isinstance(stmt, Do) and _is_separate(stmt, inside) else None
             for inner in bodies(stmt):
-                set_first = {stmt.index} if isinstance(stmt, Do) and apart else None
                 within = (known or set()) | set_first if set_first else known and set(known)
                 found |= exposed(inner, None if isinstance(stmt, Where) else within)
             if known is not None and isinstance(stmt, Assign) and stmt.target == ref(stmt.target.root):
                 known.add(stmt.target.root)
         return found
 
-    internal = [scope.program.procedure(child).body or () for child in scope.unit.children]
-    functions = [
-        each.body or ()
-        for owner in (scope, *map(scope.program.scope, scope.unit.children))
-        for each in owner.entities.values()
-        if isinstance(each, Procedure) and each.has(ProcedureAttr.STATEMENT_FUNCTION)
-    ]
-    found = set().union(*(exposed(body, None) for body in (procedure.body or (), *internal, *functions)))
+    owners = (scope, *map(scope.program.scope, scope.unit.children))
+    named = (entity for owner in owners for entity in owner.entities.values() if isinstance(entity, Procedure))
+    texts = [inner.body or () for inner in (procedure, *map(scope.program.procedure, scope.unit.children))]
+    texts += [function.body or () for function in list(named) if function.has(ProcedureAttr.STATEMENT_FUNCTION)]
+    found = set().union(*(exposed(body, None) for body in texts))
     return found | _declared_with(scope, {stmt.at for stmt in inside})
 
 
-def _has_opaque_jump(loop: Do) -> bool:
-    return any(isinstance(stmt, Opaque) and stmt.may_jump for stmt in statements(loop.body))
+def _is_separate(loop: Do, part: set[Stmt]) -> bool:
+    """Return whether a loop lies outside a part of the routine, and has no jump that the IR cannot follow."""
+    return not any(stmt in part or (isinstance(stmt, Opaque) and stmt.may_jump) for stmt in statements(loop.body))
 
 
 def outlives_its_routine(variable: Variable) -> bool:
@@ -95,26 +92,18 @@ def asked_elsewhere(procedure: Procedure, scope: Scope, loop: Do) -> set[Variabl
 def _declared_with(scope: Scope, in_loop: set[Location]) -> set[Variable]:
     """Return the variables in the declarations of internal procedures, and of blocks outside the loop."""
     hosts = [scope, *(scope.program.scope(child) for child in scope.unit.children)]
-    blocks = {
-        inner
-        for host in hosts
-        for opener, inner in host.inner_scopes.items()
-        if opener.at not in in_loop and BLOCK.fullmatch(opener.key)
-    }
-    found = set()
-    for inner in (*hosts[1:], *blocks):
-        for name in set(inner.names_in_declarations()):
-            with suppress(UnsupportedError):
-                found.add(inner.lookup(name))
+    inner = (pair for host in hosts for pair in host.inner_scopes.items())
+    blocks = [block for opener, block in inner if block.opener is opener and opener.at not in in_loop]
+    found = (owner.find(name) for owner in (*hosts[1:], *blocks) for name in owner.names_in_declarations())
     return {entity for entity in found if isinstance(entity, Variable)}
 
 
 def _has_own_assignment(derived: DerivedType | None) -> bool:
-    """Whether assigning to this type may call a procedure, which may read the left side."""
+    """Return whether assigning to this type may call a procedure, which may read the left side."""
     return any("assignment(=)" in inner.bindings for inner in _types_within(derived))
 
 
 def _needed_by(stmt: Stmt) -> frozenset[Variable]:
     if isinstance(stmt, Assign) and _has_own_assignment(stmt.target.type.derived):
         return reads(stmt) | {stmt.target.root}
-    return frozenset(stmt.mentions) if isinstance(stmt, Opaque) else reads(stmt)
+    return frozenset(named_in(stmt)) if isinstance(stmt, Opaque | Rebinding) else reads(stmt)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from itertools import permutations
 
 from fortlane.compiler.analysis.refusals import LEAVE
-from fortlane.compiler.frontend.read.text import bracketed, split
+from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import Attr, Variable
-from fortlane.compiler.scalarise.inline.statics import Statics
+from fortlane.compiler.ir.shapes import sizeof
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.errors import UnsafeKernelError
 
 
-def check_static_overlap(kernel: Kernel, statics: Statics) -> None:
+def check_static_overlap(kernel: Kernel, program: Program) -> None:
     """The call checks all overlap, but a loop that would fail that check every time is better refused."""
     changed: dict[Variable, bool] = {}
     for path, role in kernel.roles.of.items():
@@ -20,28 +20,24 @@ def check_static_overlap(kernel: Kernel, statics: Statics) -> None:
         if origin.has(Attr.EQUIVALENCED) or origin.storage == "common":
             changed[origin] = changed.get(origin, False) or role.kind != "uniform"
     for target, other in permutations(changed, 2):
-        if changed[target] and (how := _relation(target, other, statics)):
+        if changed[target] and (how := _relation(target, other, program)):
             cause = f"`{target.name}` is written, and the loop also uses its memory as `{other.name}`, {how}."
             raise UnsafeKernelError(cause, target.at, f"Use one name for it within the loop. {LEAVE}")
 
 
-def _relation(a: Variable, b: Variable, statics: Statics) -> str:
-    if a.storage == b.storage == "common" and a.owner == b.owner and statics.declaring(a) is not statics.declaring(b):
-        (a_start, a_end), (b_start, b_end) = statics.place(a), statics.place(b)
+def _relation(a: Variable, b: Variable, program: Program) -> str:
+    """Return how two variables come to share memory, in the words of a refusal, or an empty string if they do not."""
+    is_one_scope = program.declaring(a) is program.declaring(b)
+    if a.storage == b.storage == "common" and a.owner == b.owner and not is_one_scope:
+        (a_start, a_end), (b_start, b_end) = _place(a, program), _place(b, program)
         return f"in the COMMON block /{a.owner}/" if max(a_start, b_start) < min(a_end, b_end) else ""
-    if not (a.has(Attr.EQUIVALENCED) and b.has(Attr.EQUIVALENCED)):
-        return ""
-    for unit in statics.program.units():
-        entities = statics.program.scope(unit).entities
-        if entities.get(a.name) is a and entities.get(b.name) is b:
-            listed = (
-                statement.key.removeprefix("equivalence")
-                for statement in unit.statements
-                if statement.key.startswith("equivalence(")
-            )
-            groups = [
-                {bracketed(item)[0] for item in split(bracketed(group)[1])} for text in listed for group in split(text)
-            ]
-            if any({a.name, b.name} <= group for group in groups):
-                return "by EQUIVALENCE"
-    return ""
+    scope = program.declaring(a)
+    groups = scope.specification.equivalences if scope and is_one_scope else ()
+    return "by EQUIVALENCE" if any({a.name, b.name} <= group for group in groups) else ""
+
+
+def _place(member: Variable, program: Program) -> tuple[int, int]:
+    """Return the bytes that a variable takes in its COMMON block, if the compiler pads nothing."""
+    members = program.common_of(member)
+    start = sum(sizeof(earlier) or 0 for earlier in members[: members.index(member)])
+    return start, start + (sizeof(member) or 0)

@@ -11,6 +11,7 @@ from fortlane.compiler.analysis.dependence import FIRST, LAST, STEP
 from fortlane.compiler.analysis.speculation import is_safe
 from fortlane.compiler.fortran_text.call_sites import LoopLaunch, is_shadowed
 from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.frontend.read.directives import DO, loop_ends
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.text import bracketed, is_assignment, split, squeezed
@@ -22,7 +23,7 @@ from fortlane.compiler.ir.fold import convert
 from fortlane.compiler.ir.intrinsics import is_elemental
 from fortlane.compiler.ir.walk import bodies, find_all, has_calls, subexpressions
 from fortlane.compiler.ops.afterwards import asked_elsewhere, outlives_its_routine, read_elsewhere
-from fortlane.compiler.ops.directives import DO, dropped_directives, loop_ends
+from fortlane.compiler.ops.directives import dropped_directives
 from fortlane.compiler.ops.exits import with_error_exits
 from fortlane.compiler.ops.privatised import restore_privatised
 from fortlane.compiler.scalarise.arrays.matmul import check_products

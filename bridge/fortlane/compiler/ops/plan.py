@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from fortlane.compiler.analysis.effects import written_dummies
 from fortlane.compiler.fortran_text.call_sites import LoopLaunch, Site, add_sharers
 from fortlane.compiler.fortran_text.kernels import KernelModule, Traits
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.read.source import Source
-from fortlane.compiler.frontend.resolve.effects import written_dummies
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.gfortran_rules.hidden_constants import (
     foldable_powers,
@@ -29,7 +29,7 @@ from fortlane.compiler.ops.report import describe
 from fortlane.compiler.pipeline import Pipeline
 from fortlane.compiler.scalarise.inline.inliner import Inliner
 from fortlane.compiler.scalarise.outline.kernel import Parallel
-from fortlane.errors import ManifestError, UnsafeKernelError, UnsupportedError, did_you_mean
+from fortlane.errors import ManifestError, UnsupportedError, cannot_analyse, did_you_mean
 
 
 @dataclass
@@ -69,8 +69,8 @@ def plan_ops(
         try:
             ops += [planner.plan(entry)] if entry.kind.endswith("_OP") else []
         except UnsupportedError as error:
-            cause = f"fortlane cannot analyse {error.cause}, which `{entry.driver}` needs."
-            raise UnsafeKernelError(cause, error.at or entry.at, "List the routine as a ROUTINE.") from None
+            what = f"{error.cause}, which `{entry.driver}` needs"
+            raise cannot_analyse(what, error.at or entry.at, "List the routine as a ROUTINE.") from None
     return ops
 
 
@@ -115,7 +115,7 @@ class _Planner:
         """Run one loop through the passes, add its module to the op, and return what its call site needs."""
         kernel = self.pipeline.outline(source)
         check_overflows(kernel.loop.body)
-        check_static_overlap(kernel, inliner.statics)
+        check_static_overlap(kernel, self.program)
         check_privatised([*inliner.reached, *([op.procedure] if op.entry.kind != "LOOP_OP" else [])], self.program)
         name = f"{op.entry.driver[:32]}_{self.entries.index(op.entry) + 1}_{len(op.loops) + 1}"
         widened = self.pipeline.widen(kernel)
@@ -124,7 +124,7 @@ class _Planner:
         own = list(filter(is_own, module.views.roots))
         launch = LoopLaunch(name, module.views, own, inliner.streams.used, traits.fewest)
         foreign = [root for root in module.views.roots if not is_own(root)]
-        sharers = add_sharers(name, module.views, foreign, inliner.statics, self.copies)
+        sharers = add_sharers(name, module.views, foreign, self.program, self.copies)
         title = f"{op.entry.kind}({op.entry.driver}, {op.entry.kernel}): the loop at {source.loop.at}."
         op.files[module.file] = module.text(title, launch.launcher, sharers, traits)
         op.loops.append((module, traits))

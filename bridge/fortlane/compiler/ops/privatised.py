@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 
+from fortlane.compiler.analysis.effects import may_write, named_in
 from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.frontend.read.directives import Construct, constructs, loop_ends
 from fortlane.compiler.frontend.read.scan import Statement
-from fortlane.compiler.frontend.read.text import NAME
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import (
@@ -20,6 +20,7 @@ from fortlane.compiler.ir import (
     Opaque,
     Procedure,
     ProcedureAttr,
+    Rebinding,
     Ref,
     Stmt,
     Variable,
@@ -27,7 +28,6 @@ from fortlane.compiler.ir import (
 from fortlane.compiler.ir.shapes import has_unknown_size
 from fortlane.compiler.ir.walk import designated, expressions, reads, statements, subexpressions, target_of, written
 from fortlane.compiler.ops.afterwards import outlives_its_routine, read_elsewhere
-from fortlane.compiler.ops.directives import Construct, constructs, loop_ends
 from fortlane.errors import UnsafeKernelError
 
 _OWN_VARIABLE = "Use a local variable of its own in the construct."
@@ -45,10 +45,8 @@ def restore_privatised(dropped: Iterable[Construct], loop: Statement, scope: Sco
         shares_its_end = any(end is inside[-1] and start not in inside for start, end in ends.items())
         is_in_loop = loop.first < construct.lines.start <= ends[loop].last
         for variable in kept:
-            is_plain = variable.type.base in ("integer", "real", "complex", "logical") and not has_unknown_size(
-                variable
-            )
-            if is_in_loop or shares_its_end or not is_plain or variable.is_indirect:
+            is_plain = variable.type.base in ("integer", "real", "complex", "logical") and not variable.is_indirect
+            if is_in_loop or shares_its_end or not is_plain or has_unknown_size(variable):
                 raise _refusal(variable, construct, scope)
         olds = {f"fl_old_{construct.lines.start}_{place}": variable.name for place, variable in enumerate(kept)}
         opening = f"associate ({', '.join(f'{old} => ({name})' for old, name in olds.items())})"
@@ -76,30 +74,22 @@ def _within(construct: Construct, scope: Scope) -> list[Stmt]:
     return [stmt for stmt in statements(scope.program.procedure(scope.unit).body or ()) if stmt.at in places]
 
 
-def _listed(construct: Construct, clause: str) -> set[str]:
-    """Return the names in the clauses that match a pattern."""
-    lists = re.findall(rf"{clause}\((?:[^():]*:)?([^()]*)\)", construct.text)
-    return {name for text in lists for name in re.findall(NAME, text)}
-
-
 def _needed_afterwards(construct: Construct, scope: Scope) -> list[Variable]:
     """Return the private variables that a construct may change, and that something outside it may read."""
     inside = _within(construct, scope)
-    changed = written(inside).union(_passed(inside), *(stmt.may_write for stmt in inside if isinstance(stmt, Opaque)))
+    others = (may_write(stmt) for stmt in inside if isinstance(stmt, Opaque | Rebinding))
+    changed = written(inside).union(_passed(inside), *others)
     loops = [stmt.index for stmt in inside if isinstance(stmt, Do)]
-    if "simd" in construct.text.partition("(")[0]:
+    if construct.is_simd:
         loops = loops[construct.depth :]  # the indices of its own loops keep their last values
     elif not construct.starts_threads:
         loops = loops[: construct.depth]
-    stated = _listed(construct, "(?<!last)private")
-    is_default = bool(_listed(construct, "default") & {"private", "firstprivate"})
-    others = _listed(construct, "(?:shared|lastprivate|reduction|linear)")
     site = scope.at(next(iter(construct.statements(scope.unit)), scope.unit.header))
     private = [
         variable
         for variable in changed
-        if variable.name in stated or variable in loops or is_default or f"/{variable.owner}/" in construct.text
-        if variable.name not in others and variable.intent != "in" and not variable.is_parameter
+        if variable in loops or construct.may_privatise(variable.name, variable.owner)
+        if not construct.keeps(variable.name) and variable.intent != "in" and not variable.is_parameter
         if site.lookup(variable.name) is variable
     ]
     needed = read_elsewhere(scope.program.procedure(scope.unit), scope, inside) if private else set()
@@ -112,23 +102,22 @@ def _needed_afterwards(construct: Construct, scope: Scope) -> list[Variable]:
 
 def _check_reductions(construct: Construct, scope: Scope) -> None:
     """Refuse any use of a reduction variable but to combine terms with it. Without copies, it has its old value too."""
-    clauses = re.findall(r"reduction\((?:\w+,)?([^():]*):([^()]*)", construct.text)
-    operators = {name: operator for operator, names in clauses for name in re.findall(NAME, names)}
+    operators = construct.reductions
     inside = _within(construct, scope) if operators else []
     tested = set(statements(stmt for stmt in inside if isinstance(stmt, If)))
     looped = set(statements(inner for stmt in inside if isinstance(stmt, Do) for inner in stmt.body))
     for stmt in inside:
         target = target_of(stmt)
-        used = {*reads(stmt), *([target.root] if target else []), *(stmt.mentions if isinstance(stmt, Opaque) else ())}
-        for variable in sorted(
-            (variable for variable in used if variable.name in operators), key=lambda variable: variable.name
-        ):
+        is_other = isinstance(stmt, Opaque | Rebinding)
+        used = {*(named_in(stmt) if is_other else reads(stmt)), *([target.root] if target else [])}
+        reduced = (variable for variable in used if variable.name in operators)
+        for variable in sorted(reduced, key=lambda variable: variable.name):
             operator = operators[variable.name]
             if target and target.root is variable and isinstance(stmt, Assign):
                 is_right = _combines(stmt.value, target, _OPERATIONS.get(operator, (operator,)))
             else:
                 # In a loop, a callee may add to it. The loop's own analysis sees what the callee does.
-                is_right = stmt in looped and (variable in _passed([stmt]) or isinstance(stmt, Opaque))
+                is_right = stmt in looped and (variable in _passed([stmt]) or is_other)
             # Under a test it may keep an extreme or set a flag, as in `if (x > top) top = x`.
             if not is_right and not (stmt in tested and operator not in _OPERATIONS):
                 cause = f"this uses a thread's own copy of `{variable.name}` for more than its reduction."

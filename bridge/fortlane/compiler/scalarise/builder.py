@@ -25,7 +25,7 @@ from fortlane.compiler.ir import (
     scratch,
 )
 from fortlane.compiler.ir.fold import ONE, minus
-from fortlane.errors import LimitError, Location, UnsafeKernelError
+from fortlane.errors import LimitError, Location, UnsafeKernelError, cannot_analyse
 
 MAX_STATEMENTS = 20_000
 
@@ -49,7 +49,7 @@ class Builder:
         self, what: str, remedy: str = "Move it out of the loop, or list the routine as a ROUTINE."
     ) -> UnsafeKernelError:
         """Return the error for something at the current line that cannot be analysed."""
-        return UnsafeKernelError(f"fortlane cannot analyse {what} inside a parallel loop.", self.at, remedy)
+        return cannot_analyse(f"{what} inside a parallel loop", self.at, remedy)
 
     def count(self, added: int = 1) -> None:
         """Count statements or calls against the limit."""

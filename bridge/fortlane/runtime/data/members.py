@@ -12,7 +12,7 @@ import numpy as np
 
 from fortlane.abi.description import Datum, Owner
 from fortlane.abi.layouts import Operation
-from fortlane.abi.names import python_name, tag_of
+from fortlane.abi.names import python_name, storage_name, tag_of
 from fortlane.errors import FortranError
 from fortlane.runtime.access import Tracked, make_current
 from fortlane.runtime.data.values import Accessor, require_rank
@@ -137,7 +137,7 @@ class VariableUse(Tracked):
         """Return the name by which the footprints of routines know this variable."""
         library, owner = self.members.library, self.members.owner
         block = owner.name if any(owner is common for common in library.description.commons) else self.datum.common
-        return library, f"{owner.name}::{self.datum.name}" if block is None else f"/{block}/"
+        return library, storage_name(owner.name, self.datum.name, block)
 
     def read(self) -> object:
         namespace, members, datum = self.namespace, self.members, self.datum
@@ -150,7 +150,7 @@ class VariableUse(Tracked):
             else:
                 return None
         if isinstance(value, np.ndarray) and not namespace._address and (base := base_of(value)):
-            base.variable = members.library, f"{members.owner.name}::{datum.name}"
+            base.variable = members.library, storage_name(members.owner.name, datum.name)
         return value
 
     def write(self, value: object) -> None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from fortlane.abi.description import Datum, Routine
+from fortlane.compiler.analysis.effects import written_dummies
 from fortlane.compiler.bindings.calls.dummies import Passage, pass_dummy, pass_result, spelling
 from fortlane.compiler.bindings.calls.original import particle_loop
 from fortlane.compiler.bindings.calls.sizes import Sizes
@@ -20,13 +20,10 @@ from fortlane.compiler.bindings.declarations import (
 from fortlane.compiler.bindings.programs import subroutine_name
 from fortlane.compiler.bindings.shim import Shim
 from fortlane.compiler.bindings.shim_modules import ShimModule, identifier, indented
-from fortlane.compiler.frontend.resolve.effects import written_dummies
 from fortlane.compiler.ir import Attr, Procedure, ProcedureAttr, Variable
 from fortlane.compiler.ir.walk import variables
+from fortlane.compiler.ops import Op
 from fortlane.errors import UnsupportedError
-
-if TYPE_CHECKING:
-    from fortlane.compiler.ops import Op
 
 MAX_BRANCHES = 6  # optional dummies whose absence needs a call of its own
 

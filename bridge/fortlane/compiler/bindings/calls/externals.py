@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from fortlane.compiler.bindings.calls.sizes import extent
-from fortlane.compiler.bindings.calls.usage import Holder, holders, invocations
+from fortlane.compiler.bindings.calls.usage import Receiver, receivers
 from fortlane.compiler.bindings.declarations import is_explicit, is_open_ended
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
@@ -18,7 +18,7 @@ REMEDY = "Give the procedure dummy an interface."
 
 
 @dataclass
-class Interface:
+class CallbackInterface:
     """`declared` is the explicit interface, if there is one. Else the arrays in `signature` have no shape:
 
     `extents` gives it in terms of the kernel's dummies, and those in `whole` may be the kernel's own arrays.
@@ -32,22 +32,22 @@ class Interface:
     elements: set[Variable] = field(default_factory=set)
 
 
-def interface_of(program: Program, kernel: Procedure, dummy: Variable) -> Interface:
+def interface_of(program: Program, kernel: Procedure, dummy: Variable) -> CallbackInterface:
     calls = []
-    for holder in [Holder(kernel, dummy)] if dummy.type.interface else holders(program, kernel, dummy):
-        if declared := holder.dummy.type.interface:
-            return Interface(declared.signature, declared)
-        calls += [(holder, call) for call in invocations(program, holder.procedure) if call.procedure is holder.dummy]
+    for receiver in [Receiver(kernel, dummy)] if dummy.type.interface else receivers(program, kernel, dummy):
+        if declared := receiver.dummy.type.interface:
+            return CallbackInterface(declared.signature, declared)
+        calls += [(receiver, call) for call in receiver.invocations(program) if call.procedure is receiver.dummy]
     if not calls:
         raise UnsupportedError(f"`{dummy.name}`, since no call shows its interface", dummy.at, REMEDY)
     first = calls[0][1]
     if any(_pattern(call) != _pattern(first) for _, call in calls):
         raise UnsupportedError(f"`{dummy.name}`, which is called with different arguments", dummy.at, REMEDY)
     result = None if first.type.base == "any" else Variable("result", first.type, storage="result", at=dummy.at)
-    made = Interface(Signature((), result))
+    made = CallbackInterface(Signature((), result))
     dummies = []
     for position in range(len(first.args)):
-        actuals = [(holder, _data(call.args[position], dummy)) for holder, call in calls]
+        actuals = [(receiver, _data(call.args[position], dummy)) for receiver, call in calls]
         dummies.append(_dummy(program, made, kernel, f"argument_{position + 1}", actuals))
     made.signature = Signature(tuple(dummies), result)
     return made
@@ -65,7 +65,7 @@ def _pattern(call: Invoke) -> list[object]:
 
 
 def _dummy(
-    program: Program, interface: Interface, kernel: Procedure, name: str, actuals: list[tuple[Holder, Expr]]
+    program: Program, interface: CallbackInterface, kernel: Procedure, name: str, actuals: list[tuple[Receiver, Expr]]
 ) -> Variable:
     sample = actuals[0][1]
     # Only a variable can be written, and a function gives its one scalar back as its result.
@@ -77,10 +77,10 @@ def _dummy(
     if not sample.rank and any(isinstance(e, Ref) and e.parts[-1].subscripts for _, e in actuals):
         interface.elements.add(made)
     shapes = set()
-    for holder, actual in actuals if sample.rank else ():
-        shape = _shape(program.scope_of(holder.procedure), actual)
-        traced = [_in_kernel(size, holder, kernel) for size in shape or ()]
-        if _is_kernel_array(program, actual, holder):
+    for receiver, actual in actuals if sample.rank else ():
+        shape = _shape(program.scope_of(receiver.procedure), actual)
+        traced = [_in_kernel(size, receiver, kernel) for size in shape or ()]
+        if _is_kernel_array(program, actual, receiver):
             interface.whole.add(made)
         elif shape is not None and None not in traced:
             shapes.add(tuple(size for size in traced if size is not None))
@@ -91,8 +91,8 @@ def _dummy(
     return made
 
 
-def _is_kernel_array(program: Program, actual: Expr | ProcedureName | None, holder: Holder) -> bool:
-    for call in (*reversed(holder.calls), None):
+def _is_kernel_array(program: Program, actual: Expr | ProcedureName | None, receiver: Receiver) -> bool:
+    for call in (*reversed(receiver.calls), None):
         if not isinstance(actual, Ref) or len(actual.parts) > 1 or actual.parts[0].subscripts:
             return False
         if call is None or actual.root.storage != "dummy":
@@ -124,9 +124,9 @@ def _shape(scope: Scope, actual: Expr) -> list[Expr] | None:
     return [extent(dim) for dim in dims] if known else None
 
 
-def _in_kernel(size: Expr, holder: Holder, kernel: Procedure) -> Expr | None:
+def _in_kernel(size: Expr, receiver: Receiver, kernel: Procedure) -> Expr | None:
     """The same number in terms of the kernel's own dummies, if nothing can change it during the call."""
-    for call in (*reversed(holder.calls), None):
+    for call in (*reversed(receiver.calls), None):
         procedure = kernel if call is None else call.procedure
         assert isinstance(procedure, Procedure)
         given = _actuals(call) if call else {}

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
 
 from fortlane.compiler.bindings.shim import Shim, guarded, slot
 from fortlane.compiler.bindings.shim_modules import indented
 from fortlane.compiler.ir import DerivedType, Type, Variable
 from fortlane.compiler.ir.fold import constant_bounds
-
-if TYPE_CHECKING:
-    from fortlane.compiler.ops import Op
+from fortlane.compiler.ops import Op
 
 CallMaker = Callable[[Mapping[Variable, str]], list[str]]
 

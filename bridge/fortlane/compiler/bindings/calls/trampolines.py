@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from fortlane.abi.description import Datum, Routine
 from fortlane.abi.layouts import MAX_RANK
 from fortlane.abi.names import tag_of
-from fortlane.compiler.bindings.calls.externals import Interface, interface_of
+from fortlane.compiler.bindings.calls.externals import CallbackInterface, interface_of
 from fortlane.compiler.bindings.calls.sizes import Sizes
 from fortlane.compiler.bindings.calls.usage import may_keep
 from fortlane.compiler.bindings.declarations import interface_block, local_name, procedure_head
@@ -22,7 +24,7 @@ def bind_callback(sizes: Sizes, symbol: str, dummy: Variable, index: int) -> tup
     shim, kernel, program = sizes.shim, sizes.procedure, sizes.shim.module.program
     interface = interface_of(program, kernel, dummy)
     signature, declared = interface.signature, interface.declared
-    variables = [*signature.dummies, *filter(None, [signature.result])]
+    variables = signature.variables
     routine = Routine(dummy.name, identifier("fl_back", symbol, dummy.name), is_function=signature.result is not None)
     routine.keeps = KEPT if may_keep(program, kernel, dummy) else 0
     routine.slots = [_datum(shim, variable, variable is signature.result) for variable in variables]
@@ -58,7 +60,7 @@ def _datum(shim: Shim, variable: Variable, is_result: bool) -> Datum:
     return datum
 
 
-def _send_extents(sizes: Sizes, interface: Interface, routine: Routine, place: str) -> None:
+def _send_extents(sizes: Sizes, interface: CallbackInterface, routine: Routine, place: str) -> None:
     """The shim leaves the shapes that only the kernel's dummies can tell in the callback's slot."""
     used = 0
     for variable, datum in zip(interface.signature.dummies, routine.slots, strict=False):
@@ -71,7 +73,7 @@ def _send_extents(sizes: Sizes, interface: Interface, routine: Routine, place: s
             sizes.checks.append(f"{place}%rank = {used}")
 
 
-def _add_trampoline(shim: Shim, head: list[str], variables: list[Variable], number: int) -> None:
+def _add_trampoline(shim: Shim, head: list[str], variables: Sequence[Variable], number: int) -> None:
     body = []
     for index, variable in enumerate(variables):
         is_assumed_shape = (

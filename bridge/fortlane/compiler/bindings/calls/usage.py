@@ -2,81 +2,81 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
-from fortlane.compiler.frontend.read.text import NAME
+from fortlane.compiler.analysis.call_graph import reachable
+from fortlane.compiler.analysis.effects import Effects, effects_of
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import Attr, Expr, Invoke, Procedure, ProcedureAttr, Ref, Variable, ref
-from fortlane.compiler.ir.walk import statements, subexpressions
+from fortlane.compiler.ir import Attr, Invoke, Procedure, ProcedureAttr, Ref, Variable, ref
 
 
-class Holder(NamedTuple):
+@dataclass(frozen=True)
+class Receiver:
     """A dummy through which the kernel's argument arrives. `calls` lead from the kernel to its procedure."""
 
     procedure: Procedure
     dummy: Variable
-    calls: tuple[Invoke, ...] = ()
+    calls: tuple[Invoke, ...] = field(default=(), compare=False)
+
+    def effects(self, program: Program) -> list[Effects]:
+        """Return the effects of all that can name the dummy: its procedure, and those that this contains."""
+        internal = map(program.procedure, program.unit_of(self.procedure).children)
+        return [effects_of(procedure) for procedure in (self.procedure, *internal)]
+
+    def invocations(self, program: Program) -> list[Invoke]:
+        return [call for effects in self.effects(program) for call in effects.calls]
 
 
-def invocations(program: Program, procedure: Procedure) -> Iterator[Invoke]:
-    """Those of its internal procedures too."""
-    inner = [program.procedure(unit) for unit in program.unit_of(procedure).children]
-    for body in (callee.body or () for callee in (procedure, *inner)):
-        found: Iterator[Expr] = (expr for stmt in statements(body) for expr in subexpressions(stmt))
-        yield from (expr for expr in found if isinstance(expr, Invoke))
+def receivers(program: Program, procedure: Procedure, dummy: Variable) -> Iterator[Receiver]:
+    """Yield the dummy itself, then each pointer, target or procedure dummy that it is passed to whole."""
 
+    def passed_to(receiver: Receiver) -> Iterator[Receiver]:
+        for call in receiver.invocations(program):
+            callee = call.procedure
+            if isinstance(callee, Variable) or callee.has(ProcedureAttr.SOURCELESS, ProcedureAttr.STATEMENT_FUNCTION):
+                continue
+            for argument, inner in zip(call.args, callee.signature.dummies, strict=True):
+                is_alike = inner.type.base == "procedure" or inner.has(Attr.POINTER, Attr.TARGET)
+                if is_alike and argument == ref(receiver.dummy):
+                    yield Receiver(callee, inner, (*receiver.calls, call))
 
-def holders(program: Program, procedure: Procedure, dummy: Variable) -> list[Holder]:
-    """The dummy itself, then each dummy of the same sort that it is passed to whole."""
-    found = [Holder(procedure, dummy)]
-    for holder in found:
-        for invoke in invocations(program, holder.procedure):
-            callee = invoke.procedure
-            if isinstance(callee, Procedure) and not callee.has(
-                ProcedureAttr.SOURCELESS, ProcedureAttr.STATEMENT_FUNCTION
-            ):
-                for argument, inner in zip(invoke.args, callee.signature.dummies, strict=True):
-                    is_passed = isinstance(argument, Ref) and argument == ref(holder.dummy)
-                    is_alike = inner.type.base == "procedure" or inner.has(Attr.POINTER, Attr.TARGET)
-                    if is_passed and is_alike and all(inner is not known.dummy for known in found):
-                        found.append(Holder(callee, inner, (*holder.calls, invoke)))
-    return found
-
-
-def _matches(program: Program, holder: Holder, pattern: str) -> list[re.Match[str]]:
-    """The IR has no statements for pointers, so they are recognised by their text."""
-    unit = program.unit_of(holder.procedure)
-    search = re.compile(pattern.replace("DUMMY", re.escape(holder.dummy.name))).search
-    return [
-        found for each in (unit, *unit.children) for statement in each.statements if (found := search(statement.key))
-    ]
+    return reachable(Receiver(procedure, dummy), passed_to)
 
 
 def may_reassociate(program: Program, procedure: Procedure, pointer: Variable) -> bool:
+    """Return whether a call may leave a pointer dummy with another target."""
     if pointer.intent in ("in", "out"):
         return pointer.intent == "out"
-    pattern = r"(^|\))DUMMY(\(.*\))?=>|(allocate|nullify|c_f_pointer)\((.*(,|::))?DUMMY(?![\w%])"
     return any(
-        holder.dummy.has(Attr.POINTER)
-        and holder.dummy.intent != "in"
-        and (holder.procedure.body is None or _matches(program, holder, pattern))
-        for holder in holders(program, procedure, pointer)
+        receiver.procedure.body is None or receiver.dummy in effects.reassociated
+        for receiver in receivers(program, procedure, pointer)
+        if receiver.dummy.has(Attr.POINTER) and receiver.dummy.intent != "in"
+        for effects in receiver.effects(program)
     )
 
 
 def may_keep(program: Program, procedure: Procedure, dummy: Variable) -> bool:
-    """Whether a pointer that outlives the call may be left referring to the dummy."""
-    pattern = rf"(?:^|\))({NAME})[^=]*=>DUMMY(?![\w$])|=c_(?:fun)?loc\(DUMMY\)"
-    for holder in holders(program, procedure, dummy):
-        scope = program.scope_of(holder.procedure)
-        for found in _matches(program, holder, pattern):
-            if found[1] in ("associate", "selecttype", holder.dummy.name):
-                continue
-            pointer = scope.lookup(found[1]) if found[1] else None
-            is_passing = isinstance(pointer, Variable) and pointer.storage == "local" and not pointer.has(Attr.SAVE)
-            # A member may be reached through a local pointer, and a procedure is cheap to keep.
-            if not is_passing or "%" in found[0].partition("=>")[0] or dummy.type.base == "procedure":
-                return True
+    """Return whether a pointer that outlives the call may be left referring to the dummy."""
+    for receiver in receivers(program, procedure, dummy):
+        pairs = [pair for effects in receiver.effects(program) for pair in effects.pointed_at]
+        aliases = [receiver.dummy]
+        for alias in aliases:
+            for pointer in (pointer for target, pointer in pairs if _is_part_of(target, alias)):
+                if pointer and _is_part_of(pointer.root, receiver.dummy):
+                    continue
+                # A procedure is cheap to keep, so even a local pointer to one counts.
+                if pointer is None or not _is_temporary(pointer) or dummy.type.base == "procedure":
+                    return True
+                if pointer.root not in aliases:
+                    aliases.append(pointer.root)
     return False
+
+
+def _is_part_of(variable: Variable, whole: Variable) -> bool:
+    return variable is whole or (variable.selector is not None and _is_part_of(variable.selector.root, whole))
+
+
+def _is_temporary(pointer: Ref) -> bool:
+    """Return whether a pointer ends with the call. A component may not, even if it is reached through a local."""
+    return len(pointer.parts) == 1 and pointer.root.storage == "local" and not pointer.root.has(Attr.SAVE)

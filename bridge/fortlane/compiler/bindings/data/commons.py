@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,9 +11,10 @@ from fortlane.compiler.bindings.data.probes import REQUEST, operations
 from fortlane.compiler.bindings.declarations import common_block
 from fortlane.compiler.bindings.shim import Shim, cases
 from fortlane.compiler.bindings.shim_modules import Imports, ShimModule, identifier
+from fortlane.compiler.frontend.read.directives import is_threadprivate
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import Attr, Variable
-from fortlane.compiler.ir.fold import constant_bounds
+from fortlane.compiler.ir.shapes import alignment, constant_size, sizeof
 from fortlane.errors import UnsupportedError
 
 
@@ -35,7 +34,7 @@ def probe_common(module: ShimModule, types: TypeCatalogue, block: str, scopes: l
     shown: dict[Scope, dict[str, Variable]] = {}
     for name, choices in meanings.items():
         names = [f"{name}__{choice.scope.unit.name}" for choice in choices] if len(choices) > 1 else [name]
-        names = [each if names.count(each) == 1 else f"{each}_{n}" for n, each in enumerate(names, 1)]
+        names = [own if names.count(own) == 1 else f"{own}_{n}" for n, own in enumerate(names, 1)]
         for own, choice in zip(names, choices, strict=True):
             shown.setdefault(choice.scope, {})[own] = choice.variable
         if len(choices) > 1:
@@ -44,7 +43,9 @@ def probe_common(module: ShimModule, types: TypeCatalogue, block: str, scopes: l
     for number, (scope, variables) in enumerate(shown.items()):
         shim, branches = Shim(module, types), {}
         lines, aliases = common_block(scope, block, module.imports)
-        shim.declare(*lines, *_threadprivate(scope, block))
+        if is_threadprivate(scope.unit, block):
+            lines.append(f"!$omp threadprivate(/{block}/)")
+        shim.declare(*lines)
         for name, variable in variables.items():
             datum = types.datum(variable)
             datum.name = name
@@ -77,7 +78,7 @@ def _survey(
                 errors.setdefault(meaning.variable.name, error)
                 continue
             places = found.setdefault(meaning.variable.name, {})
-            places[meaning.place] = max(places.get(meaning.place, meaning), meaning, key=lambda each: each.size)
+            places[meaning.place] = max(places.get(meaning.place, meaning), meaning, key=lambda choice: choice.size)
     meanings = {name: list(places.values()) for name, places in found.items()}
     return meanings, {name: error for name, error in errors.items() if name not in found}
 
@@ -88,20 +89,13 @@ def _meanings(scope: Scope, block: str) -> Iterator[Meaning]:
     beyond: list[object] = []
     for variable in scope.common(block):
         of, is_pointer = variable.type, variable.has(Attr.POINTER)
-        size = math.prod(max(upper - lower + 1, 0) for lower, upper in constant_bounds(variable) or ())
+        size = 1 if is_pointer else constant_size(variable) or 0
         sort = (of.base, of.kind, of.derived, constant_length(of), is_pointer and len(variable.dims) + 1)
         is_counted = not (beyond or of.derived or is_pointer)
-        word = 16 if of.kind == 10 else of.kind
         if is_counted and scope.program.dialect.enabled("align-commons", default=True):
-            offset += -offset % word
+            offset += -offset % alignment(of)
         yield Meaning(scope, variable, (offset, *beyond, sort), size)
         if is_counted:
-            offset += size * word * {"complex": 2, "character": constant_length(of) or 0}.get(of.base, 1)
+            offset += sizeof(variable) or 0
         else:
             beyond.append((sort, size))
-
-
-def _threadprivate(scope: Scope, block: str) -> list[str]:
-    directive = re.compile(rf"\s*[!c*]\$omp\s*threadprivate.*/\s*{re.escape(block)}\s*/", re.IGNORECASE)
-    lines = scope.unit.source.lines[scope.unit.header.first : scope.unit.end.last]
-    return [f"!$omp threadprivate(/{block}/)"] if any(directive.match(line.text) for line in lines) else []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from fortlane.abi.description import Datum, Owner
@@ -42,15 +43,8 @@ def sightable(types: TypeCatalogue, variable: Variable) -> Datum:
 
 def show_private_data(owner: Owner, scope: Scope, types: TypeCatalogue, copies: Copies) -> None:
     """So that `verify` compares a module's private variables too."""
-    procedures = {unit.name for unit in scope.unit.children} | {face.name for face in scope.unit.interfaces}
-    variables = []
-    for name in scope.names():
-        if name not in procedures and name not in scope.unit.types and not scope.is_public(name):
-            try:
-                found = scope.lookup(name)
-            except UnsupportedError:
-                continue
-            variables += [found] if isinstance(found, Variable) and not found.is_parameter else []
+    private = (scope.find(name) for name in scope.data_names() if not scope.is_public(name))
+    variables = [found for found in private if isinstance(found, Variable) and not found.is_parameter]
     _add_routine(owner, scope, _usable(types, variables), copies, [], [])
 
 
@@ -66,10 +60,8 @@ def show_private_members(owner: Owner, derived: DerivedType, types: TypeCatalogu
 def _usable(types: TypeCatalogue, variables: list[Variable]) -> dict[Variable, Datum]:
     usable = {}
     for variable in variables:
-        try:
+        with suppress(UnsupportedError):
             usable[variable] = sightable(types, variable)
-        except UnsupportedError:
-            continue
     return usable
 
 

@@ -62,10 +62,8 @@ def probe_module(module: ShimModule, types: TypeCatalogue, scope: Scope) -> Owne
         text = module.imports.name(home, name)
         return variable, _copy_of_parameter(shim, variable, text) if variable.is_parameter else text
 
-    procedures = {unit.name for unit in scope.unit.children} | {face.name for face in scope.unit.interfaces}
-    names = [name for name in scope.names() if name not in procedures and name not in scope.unit.types]
     symbol = identifier("fl_module", home)
-    members, lines = _members(shim, symbol, filter(scope.is_public, names), find)
+    members, lines = _members(shim, symbol, filter(scope.is_public, scope.data_names()), find)
     if members:
         shim.finish(symbol, f"The data of module {home}, {scope.unit.header.at}", lines)
     owner = Owner(home, symbol if members else "", members)
@@ -86,16 +84,9 @@ def _note_uses(owner: Owner, scope: Scope) -> None:
             renamed = [theirs for other in uses if other.module == use.module for theirs in other.renames.values()]
             owner.passes[use.module] = [*renamed, *(name for name, is_public in stated.items() if not is_public)]
     for name in (name for name, is_public in stated.items() if is_public and "private" in specification.defaults):
-        if name not in own and (found := _used_variable(scope, name)) and found.storage == "module":
+        found = None if name in own else scope.find(name)
+        if isinstance(found, Variable) and found.storage == "module" and found.owner in scope.program.modules:
             owner.renames.setdefault(name, [found.owner, found.name])
-
-
-def _used_variable(scope: Scope, name: str) -> Variable | None:
-    try:
-        found = scope.lookup(name)
-    except UnsupportedError:
-        return None
-    return found if isinstance(found, Variable) and found.owner in scope.program.modules else None
 
 
 def _copy_of_parameter(shim: Shim, variable: Variable, text: str) -> str:

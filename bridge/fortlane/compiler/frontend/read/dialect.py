@@ -7,6 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from fortlane.compiler.ir import Type
+from fortlane.compiler.ir.entities import Base
+
 FIXED_SUFFIXES = {".f", ".for", ".ftn", ".fpp", ".f77"}
 _WIDER_REALS = ("default-real-8", "default-real-10", "default-real-16")  # the first that is on wins
 
@@ -63,8 +66,8 @@ class Dialect:
         return tuple(self.base / folder for folder in named)
 
     @property
-    def has_conditional_lines(self) -> bool:
-        """Return whether lines that start with `!$` are code."""
+    def has_openmp(self) -> bool:
+        """Whether the compiler heeds any OpenMP directives, and so takes lines that start with `!$` for code."""
         return self.enabled("openmp") or self.enabled("openmp-simd")
 
     @property
@@ -123,6 +126,10 @@ class Dialect:
         if name == "double":
             return 16 if wider and not self.enabled("default-double-8") else 8
         return wider or 4
+
+    def typed(self, base: Base, kind: int | None = None) -> Type:
+        """Return the type that the compiler gives to a base and a kind, or to the default kind."""
+        return Type(base, self.promoted(base, kind or self.default_kind(base)))
 
     def promoted(self, base: str, kind: int) -> int:
         """Return the kind that the compiler uses in place of `kind`, under flags such as `-freal-4-real-8`."""

@@ -61,6 +61,11 @@ class Entry:
     random: tuple[str, ...] = ()
     when: tuple[tuple[str, int | bool], ...] = ()
 
+    @property
+    def spelling(self) -> str:
+        """The entry as a message names it."""
+        return f"{self.kind}({self.driver}, ...) in {self.at}"
+
 
 @dataclass(frozen=True)
 class Particles:

@@ -1,14 +1,16 @@
-"""A module that has no source here, such as `mpi`, as the compiler sees it."""
+"""What only the compiler knows: the modules that have no source here, such as `mpi`, and its own intrinsics."""
 
 from __future__ import annotations
 
+import os
 import re
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from fortlane.compiler.frontend.read.dialect import Dialect
 from fortlane.compiler.frontend.read.text import NAME
+from fortlane.compiler.frontend.read.units import Unit
 from fortlane.compiler.ir.intrinsics import INTRINSICS
 from fortlane.resources import INCLUDE
 
@@ -27,14 +29,23 @@ class Prebuilt:
 def read_prebuilt(module: str, dialect: Dialect, compiler: Sequence[str]) -> Prebuilt | None:
     """None if the compiler cannot find the module, or lists it in a way that is not known here."""
     folders = [f"-I{folder}" for folder in dialect.include_folders]
-    command = [*compiler, *folders, "-fsyntax-only", "-fdump-fortran-original", "-ffree-form", "-xf95", "-"]
-    # The compiler also looks in its working folder, so that must hold no module.
-    done = subprocess.run(
-        command, input=f"use {module}\nend\n", capture_output=True, cwd=INCLUDE, errors="replace", check=False
-    )
+    done = _check([*compiler, *folders, "-fdump-fortran-original"], f"use {module}\nend\n")
     symbols = dict(_SYMBOL.findall(done.stdout))
     if done.returncode or not any("USE-ASSOC" in text for text in symbols.values()):
         return None
     found = {name: _INTEGER.search(text) for name, text in symbols.items()}
     names = frozenset(name for name, text in symbols.items() if not (name in INTRINSICS and "INTRINSIC" in text))
-    return Prebuilt(names, {name: (int(each[1]), int(each[2])) for name, each in found.items() if each})
+    return Prebuilt(names, {name: (int(match[1]), int(match[2])) for name, match in found.items() if match})
+
+
+def shadowed(units: Iterable[Unit], compiler: Sequence[str]) -> frozenset[str]:
+    """Return the names of the units that the compiler takes for intrinsics, unless they are declared `external`."""
+    text = "".join(f"{unit.kind} {unit.name}()\nend\n" for unit in units if unit.kind != "program")
+    warnings = _check([*compiler, "-Wintrinsic-shadow", "-fdollar-ok"], text).stderr
+    return frozenset(re.findall(r"'(\w+)' declared at \(1\) is also the name of an intrinsic", warnings))
+
+
+def _check(compiler: Sequence[str], text: str) -> subprocess.CompletedProcess[str]:
+    """Have the compiler check some Fortran. It also looks for modules in its working folder, so that holds none."""
+    command, env = [*compiler, "-fsyntax-only", "-ffree-form", "-xf95", "-"], os.environ | {"LC_ALL": "C"}
+    return subprocess.run(command, input=text, capture_output=True, cwd=INCLUDE, env=env, errors="replace", check=False)

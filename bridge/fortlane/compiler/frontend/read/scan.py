@@ -75,7 +75,7 @@ def _without_comment(code: str, quote: str) -> tuple[str, str]:
 
 
 def _join_free(lines: Sequence[Location], dialect: Dialect) -> Iterator[tuple[str, int, int]]:
-    openmp = dialect.has_conditional_lines
+    openmp = dialect.has_openmp
     pieces: list[str] = []
     first, quote = 0, ""
     for number, line in enumerate(lines):
@@ -99,7 +99,7 @@ def _join_free(lines: Sequence[Location], dialect: Dialect) -> Iterator[tuple[st
 
 def _join_fixed(lines: Sequence[Location], dialect: Dialect) -> Iterator[tuple[str, int, int]]:
     width = dialect.fixed_width
-    live = [r"[cC*!]\$(?=[\s\d])"] if dialect.has_conditional_lines else []
+    live = [r"[cC*!]\$(?=[\s\d])"] if dialect.has_openmp else []
     live += ["[dD]"] if dialect.has_debug_lines else []
     sentinel = re.compile("|".join(live) or "(?!)")
     cards: list[str] = []

@@ -33,6 +33,11 @@ class Source:
     def statements(self) -> list[Statement]:
         return scan(self.lines, self.fixed, self.dialect)
 
+    @property
+    def has_unread_include(self) -> bool:
+        """Whether it includes a file that only the compiler can find, if anything can."""
+        return any(statement.key == "include''" for statement in self.statements)
+
     @cached_property
     def units(self) -> list[Unit]:
         return index(self)

@@ -27,10 +27,10 @@ _TOKEN = re.compile(
     r"|(?P<mark>\.[a-z]+\.|\(/|/\)|\*\*|//|[=/<>]=|.)",
     re.IGNORECASE | re.DOTALL,
 )
-_DOTTED = {".eq.": "==", ".ne.": "/=", ".lt.": "<", ".le.": "<=", ".gt.": ">", ".ge.": ">="}
+DOTTED = {".eq.": "==", ".ne.": "/=", ".lt.": "<", ".le.": "<=", ".gt.": ">", ".ge.": ">="}
 # The operators from the loosest to the tightest. One that the user defines for two operands is looser still.
 _LEVELS = (
-    (".eqv.", ".neqv.", ".xor."), (".or.",), (".and.",), (".not.",), tuple(_DOTTED.values()), ("//",), ("+", "-"),
+    (".eqv.", ".neqv.", ".xor."), (".or.",), (".and.",), (".not.",), tuple(DOTTED.values()), ("//",), ("+", "-"),
     ("*", "/"), ("**",),
 )  # fmt: skip
 _LEVEL = {operator: level for level, operators in enumerate(_LEVELS, 1) for operator in operators}
@@ -128,7 +128,7 @@ def parse_expression(text: str) -> Syntax:
 
 def spellings_of_generic(name: str) -> list[str]:
     """Return the ways to write a generic name, such as `operator(==)` and `operator(.eq.)`."""
-    pairs = ([f"operator({spelling})" for spelling in pair] for pair in _DOTTED.items())
+    pairs = ([f"operator({spelling})" for spelling in pair] for pair in DOTTED.items())
     return next((pair for pair in pairs if name in pair), [name])
 
 
@@ -147,7 +147,7 @@ class _Parser:
     def peek(self, ahead: int = 0) -> str:
         """Return a coming token in lower case, or an empty string past the end."""
         token = self.tokens[self.place + ahead][1].lower() if self.place + ahead < len(self.tokens) else ""
-        return _DOTTED.get(token, token)
+        return DOTTED.get(token, token)
 
     def accept(self, token: str) -> bool:
         found = self.peek() == token

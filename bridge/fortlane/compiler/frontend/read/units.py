@@ -40,6 +40,10 @@ class Interface:
     bodies: list[Unit] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
 
+    @property
+    def specifics(self) -> list[str]:
+        return [*self.names, *(body.name for body in self.bodies)]
+
 
 @dataclass(eq=False)
 class Unit:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.syntax import Designator, parse_expression
@@ -16,21 +17,26 @@ from fortlane.compiler.frontend.resolve.intrinsic_calls import knows
 from fortlane.compiler.frontend.resolve.references import defined_operation
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import (
+    Allocate,
     Apply,
     Assign,
     Attr,
     Body,
     Call,
     Const,
+    Deallocate,
     DerivedType,
     Expr,
     Generic,
     ImpliedDo,
     Invoke,
+    Nullify,
     Opaque,
     Output,
+    PointerAssign,
     Procedure,
     ProcedureAttr,
+    Rebinding,
     Ref,
     Signature,
     Stmt,
@@ -40,12 +46,18 @@ from fortlane.compiler.ir import (
     Variable,
     ref,
 )
+from fortlane.compiler.ir.entities import specific_procedures
 from fortlane.compiler.ir.intrinsics import OTHERS
 from fortlane.compiler.ir.walk import designated, implied_indices
 from fortlane.errors import UnsupportedError, UnsupportedSizeError
 
+if TYPE_CHECKING:
+    from fortlane.compiler.frontend.resolve.program import Program
+
 _WRITTEN_SPECIFIERS = ("iostat", "iomsg", "size", "newunit", "stat", "errmsg")
 _LABEL_ARGUMENT = re.compile(r"[(,]((err|end|eor)=|[*&])\d")
+_STORED_ADDRESS = re.compile(rf"=c_(?:fun)?loc\(({NAME})\)")
+_REBINDINGS = {"allocate()": Allocate, "deallocate()": Deallocate, "nullify()": Nullify}
 _KEYWORDS = re.compile(
     "call|read|write|print|open|close|inquire|rewind|backspace|endfile|flush|allocate|deallocate|nullify|forall|entry"
     "|include|pause|assign|return|goto|(?:error)?stop"
@@ -62,6 +74,8 @@ def lower_action(scope: Scope, statement: Statement, text: str, shape: str) -> B
             return (replace(opaque(scope, statement, text, "`flush`"), may_write=(), is_flush=True),)
         if shape.startswith("call") and isinstance(callee := parse_expression(text[4:]), Designator):
             invoke = lower.designator(callee, call=True)
+            if address := _STORED_ADDRESS.search(key_of(text)):
+                raise UnsupportedError(f"the address of `{address[1]}`")
             if isinstance(invoke, Invoke):
                 return (Call(statement.at, invoke),)
         if stop := re.match("(error)?stop", shape):
@@ -71,8 +85,7 @@ def lower_action(scope: Scope, statement: Statement, text: str, shape: str) -> B
         keyword = _KEYWORDS.match(shape)
         raise UnsupportedError(f"`{keyword[0]}`" if keyword else "this statement")
     except UnsupportedError as error:
-        rebinds, frees = _rebinds(lower, text, shape), shape == "deallocate()"
-        return (replace(opaque(scope, statement, text, error), rebinds=rebinds, frees=frees),)
+        return (_rebinding(lower, text, shape) or opaque(scope, statement, text, error),)
 
 
 def _is_flush(scope: Scope, text: str, shape: str) -> bool:
@@ -82,18 +95,31 @@ def _is_flush(scope: Scope, text: str, shape: str) -> bool:
     return not shape.startswith("call") or not _is_procedure(scope, "flush")
 
 
-def _rebinds(lower: Lowering, text: str, shape: str) -> tuple[tuple[Ref, Ref | None], ...]:
-    try:
-        if pointing := re.fullmatch(rf"({NAME})=>(.*)", text, re.IGNORECASE):
-            pairs = [(lower(pointing[1]), None if pointing[2].lower() == "null()" else lower(pointing[2]))]
-        elif shape in ("allocate()", "deallocate()", "nullify()") and "=" not in text and "::" not in text:
-            pairs = [(lower(item), None) for item in split(bracketed(text)[1])]
-        else:
-            return ()
-    except UnsupportedError:
-        return ()
-    plain = [(a, b) for a, b in pairs if isinstance(a, Ref) and len(a.parts) == 1 and isinstance(b, Ref | None)]
-    return tuple(plain) if len(plain) == len(pairs) else ()
+def _rebinding(lower: Lowering, text: str, shape: str) -> Rebinding | None:
+    """Return a pointer assignment, `allocate`, `deallocate` or `nullify`, if it holds nothing but designators."""
+    left, arrow, right = text.partition("=>")
+    with suppress(UnsupportedError):
+        if shape == "=" and arrow and split(text, "=")[0] == left:
+            pointer, target = lower(left), None if right.lower() == "null()" else lower(right)
+            if isinstance(pointer, Ref) and isinstance(target, Ref | None):
+                return PointerAssign(lower.at, (pointer,), target)
+        elif shape in _REBINDINGS and "=" not in text and "::" not in text:
+            items = split(bracketed(text)[1])
+            objects = tuple(found for found in map(lower, items) if isinstance(found, Ref))
+            return _REBINDINGS[shape](lower.at, objects) if len(objects) == len(items) else None
+    return None
+
+
+def allocations_of(array: Variable, program: Program) -> Iterator[Ref]:
+    """Yield the objects of the `allocate` statements that give bounds to an array. No body is lowered for this."""
+    for unit in program.units():
+        for statement in unit.statements:
+            if f"{array.name}(" in statement.key and (listed := statement.key.partition("allocate(")[2]):
+                for item in split(bracketed(f"({listed}")[1].rpartition("::")[2]):
+                    with suppress(UnsupportedError):
+                        found = Lowering(program.scope(unit), statement.at)(item) if "=" not in item else None
+                        if isinstance(found, Ref) and found.path[-1] is array and found.parts[-1].subscripts:
+                            yield found
 
 
 def _assignment(lower: Lowering, statement: Statement, text: str) -> Stmt:
@@ -202,7 +228,22 @@ def opaque(
     changed = _variables(scope, None, targets)
     cause, is_too_large = reason if isinstance(reason, str) else reason.cause, isinstance(reason, UnsupportedSizeError)
     may_jump = word == "goto" or bool(word and _LABEL_ARGUMENT.search(key_of(rest)))
-    return Opaque(statement.at, cause, mentions, changed, is_too_large=is_too_large, may_jump=may_jump)
+    named = (found for found in map(scope.find, names) if isinstance(found, Procedure | Generic))
+    procedures = tuple(procedure for found in named for procedure in specific_procedures(found))
+    return Opaque(statement.at, cause, mentions, changed, procedures, *_pointing(scope, text), may_jump, is_too_large)
+
+
+def _pointing(scope: Scope, text: str) -> tuple[tuple[Variable, ...], tuple[Variable, ...]]:
+    """Return the pointers that a statement may reassociate, and the variables whose addresses it may store."""
+    key = key_of(text)
+    pointers, targets = [], _STORED_ADDRESS.findall(key)
+    if re.match(r"((de)?allocate|nullify|callc_f_pointer)\(", key):
+        pointers = re.findall(rf"(?:[(,]|::|fptr=)({NAME})(?![\w$%])", key)
+    elif is_assignment(key) and (pointing := re.match(rf"({NAME})(%)?[^=]*=>({NAME})", key)):
+        pointers, targets = [] if pointing[2] else [pointing[1]], [pointing[3]]
+    # The name of a `select type` may be unreadable in its branch, where it still stands for the routine's variable.
+    scopes = dict.fromkeys((scope, scope.program.scope(scope.unit)))
+    return _variables(scope, None, pointers), sum((_variables(host, None, targets) for host in scopes), ())
 
 
 def _written_by(scope: Scope, word: str, rest: str) -> list[str]:
@@ -221,7 +262,7 @@ def _written_by(scope: Scope, word: str, rest: str) -> list[str]:
         for item in pending:
             if item.startswith("("):  # an implied loop: its items and its index
                 inside = split(bracketed(item)[1])
-                pending += inside[: next((n for n, each in enumerate(inside, 1) if len(split(each, "=")) > 1), 0)]
+                pending += inside[: next((n for n, part in enumerate(inside, 1) if len(split(part, "=")) > 1), 0)]
             else:
                 targets.append(item)
     return [name for target in targets for name in names_in(target)[:1]]

@@ -17,14 +17,14 @@ from fortlane.compiler.frontend.resolve.headers import read_header
 
 
 def _with_header(unit: Unit, kind: str, name: str, text: str, at: Statement) -> Unit:
-    door = copy(unit)
-    door.kind, door.name, door.header = kind, name, replace(at, text=text, key=key_of(text))
-    return door
+    entry = copy(unit)
+    entry.kind, entry.name, entry.header = kind, name, replace(at, text=text, key=key_of(text))
+    return entry
 
 
 def entry_points(unit: Unit) -> Iterator[Unit]:
     for statement in unit.statements:
-        found = re.fullmatch(rf"entry({NAME})(.*)", statement.key)
+        found = statement.key.startswith("entry") and re.fullmatch(rf"entry({NAME})(.*)", statement.key)
         if found and not is_assignment(statement.key):
             yield _with_header(unit, unit.kind, found[1], f"{unit.kind} {found[1]}{found[2] or '()'}", statement)
 

@@ -11,7 +11,6 @@ from fortlane.compiler.frontend.resolve import references
 from fortlane.compiler.frontend.resolve.constructors import expanded
 from fortlane.compiler.frontend.resolve.specifications import split_type
 from fortlane.compiler.ir import Apply, Array, Attr, Const, Expr, ImpliedDo, Part, Range, Ref, Type, Variable
-from fortlane.compiler.ir.entities import Base
 from fortlane.compiler.ir.fold import ONE, apply, convert, fold_node, integer
 from fortlane.compiler.ir.intrinsics import COMPARISONS, COMPLEX_PARTS, CONNECTIVES
 from fortlane.compiler.ir.walk import is_designator
@@ -41,9 +40,6 @@ class Lowering:
             raise self.unsupported("a constant that is computed in this way")
         return value
 
-    def typed(self, base: Base, kind: int | None = None) -> Type:
-        return Type(base, self.dialect.promoted(base, kind or self.dialect.default_kind(base)))
-
     def tree(self, node: Syntax | Triplet) -> Expr:
         match node:
             case syntax.Constant():
@@ -51,7 +47,7 @@ class Lowering:
             case syntax.ComplexConstant():
                 parts = self.tree(node.real), self.tree(node.imaginary)
                 kinds = [part.type.kind for part in parts if part.type.base == "real"]
-                return Apply("cmplx", parts, Type("complex", max(kinds)) if kinds else self.typed("complex"))
+                return Apply("cmplx", parts, Type("complex", max(kinds)) if kinds else self.dialect.typed("complex"))
             case syntax.Designator():
                 return self.designator(node)
             case syntax.Substring():
@@ -72,16 +68,15 @@ class Lowering:
                 raise self.unsupported("an escape in a string, under -fbackslash,")
             return Const(text, Type("character", kind or 1, Const(len(text.encode("utf-8", "surrogateescape")))))
         if node.base == "logical":
-            return Const(text == ".true.", self.typed("logical", kind))
+            return Const(text == ".true.", self.dialect.typed("logical", kind))
         if node.base == "integer":
-            of = self.typed("integer", kind)
-            if len(text) > 40 or int(text) >= 2 ** (
-                8 * of.kind - 1
-            ):  # with -fno-range-check, it wraps at run time only
+            of = self.dialect.typed("integer", kind)
+            # With -fno-range-check, such a number wraps at run time only.
+            if len(text) > 40 or int(text) >= 2 ** (8 * of.kind - 1):
                 raise self.unsupported(f"the integer {text}, which is too large for its kind,")
             return Const(int(text), of)
         kind = self.dialect.default_kind("double") if "d" in text else 16 if "q" in text else kind
-        return Const(text.replace("d", "e").replace("q", "e"), self.typed("real", kind))
+        return Const(text.replace("d", "e").replace("q", "e"), self.dialect.typed("real", kind))
 
     def _operator(self, name: str, *operands: Expr) -> Expr:
         if name == "()":  # the tree keeps the grouping, so it remains to make a value of a variable
@@ -109,14 +104,10 @@ class Lowering:
         return apply("neg" if len(operands) == 1 and name == "-" else name, *operands)
 
     def _array(self, node: syntax.Constructor) -> Expr:
-        from fortlane.compiler.frontend.resolve.variables import (
-            make_type,  # declarations hold expressions, and the other way round
-        )
-
         stated = None
         if node.type:
             spelt, rest = split_type(node.type)
-            stated = make_type(self.scope, spelt, self.at)
+            stated = self.scope.make_type(spelt, self.at)
             if rest or stated.base not in (*_NUMERIC, "logical"):
                 raise self.unsupported("an array constructor with this type")
         items = tuple(self.item(value, stated) for value in node.items)
@@ -178,7 +169,7 @@ class Lowering:
 
     def _integer(self, node: Syntax) -> Expr:
         value = self.tree(node)
-        return value if value.type.base == "integer" else convert(value, self.typed("integer"))
+        return value if value.type.base == "integer" else convert(value, self.dialect.typed("integer"))
 
     def _substring(self, string: Expr, limits: Syntax | Triplet) -> Expr:
         if not isinstance(limits, Triplet) or string.type.base != "character":

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
+from fortlane.compiler.frontend.read.dialect import Dialect
 from fortlane.compiler.frontend.resolve.constructors import constant_extents
 from fortlane.compiler.ir import Apply, Const, Expr, ProcedureName, Ref, Type
 from fortlane.compiler.ir.entities import Base
 from fortlane.compiler.ir.fold import common_type, constant_bounds, convert, fold_node, integer
 from fortlane.compiler.ir.intrinsics import DOUBLES, INTRINSICS, SPECIFICS
 from fortlane.compiler.ir.walk import is_constant
+from fortlane.errors import Location, UnsupportedError
 
-if TYPE_CHECKING:
-    from fortlane.compiler.frontend.resolve.expressions import Lowering
-    from fortlane.compiler.frontend.resolve.references import Arguments
+Actual = Expr | ProcedureName
+Arguments = list[tuple[str, Actual]]  # each with its keyword, if it has one
 
 _REAL_MODELS = {  # kind: precision, range, digits, minexponent, maxexponent
     4: (6, 37, 24, -125, 128),
@@ -31,7 +33,7 @@ def knows(name: str) -> bool:
     return name in INTRINSICS or name in SPECIFICS or name in DOUBLES
 
 
-def lower_intrinsic(lower: Lowering, spelt: str, arguments: Arguments) -> Expr:
+def lower_intrinsic(spelt: str, arguments: Arguments, dialect: Dialect, at: Location) -> Expr:
     name = SPECIFICS.get(spelt) or DOUBLES.get(spelt) or spelt
     if name == "atan" and len(arguments) == 2:
         name = "atan2"
@@ -40,19 +42,19 @@ def lower_intrinsic(lower: Lowering, spelt: str, arguments: Arguments) -> Expr:
         parameters = tuple(f"a{place + 1}" for place in range(len(arguments)))
     given = _by_keyword(parameters, arguments)
     if not given or not _takes(name, given):
-        raise lower.unsupported(f"this use of `{spelt}`")
-    kind = lower.typed("real", lower.dialect.default_kind("double")).kind if spelt in DOUBLES else None
+        raise UnsupportedError(f"this use of `{spelt}`", at)
+    kind = dialect.typed("real", dialect.default_kind("double")).kind if spelt in DOUBLES else None
     if "kind" in given and (kind := integer(given.pop("kind"))) is None:
-        raise lower.unsupported(f"a kind that is computed in this way, in `{spelt}`")
+        raise UnsupportedError(f"a kind that is computed in this way, in `{spelt}`", at)
     args = tuple(given.get(parameter) for parameter in parameters if parameter != "kind")
-    result = _result_type(lower, name, list(given.values()), kind)
+    result = _result_type(dialect, name, list(given.values()), kind)
     if name in ("min", "max") and spelt != name:  # these specific names take any kind, and give their own
-        result = lower.typed(result.base, lower.dialect.default_kind("double") if spelt.startswith("d") else None)
+        result = dialect.typed(result.base, dialect.default_kind("double") if spelt.startswith("d") else None)
     if name in ("min", "max", "mod", "modulo", "dim") or _rounds_after_converting(name, args):
         args = tuple(arg and convert(arg, result) for arg in args)
     value = _inquiry(name, given, result) if INTRINSICS[name].family == "inquiry" else None
     if value is None and (rank := _rank(name, given)) is None:
-        raise lower.unsupported(f"this use of `{spelt}`")
+        raise UnsupportedError(f"this use of `{spelt}`", at)
     return value or fold_node(Apply(name, args, result, rank or 0))
 
 
@@ -88,7 +90,7 @@ def _rounds_after_converting(name: str, args: tuple[Expr | None, ...]) -> bool:
     return name in ("aint", "anint") and not all(map(is_constant, filter(None, args)))
 
 
-def _result_type(lower: Lowering, name: str, args: list[Expr], kind: int | None) -> Type:
+def _result_type(dialect: Dialect, name: str, args: list[Expr], kind: int | None) -> Type:
     rule, first = INTRINSICS[name].result, args[0].type
     if name in ("min", "max", "mod", "modulo", "dim", "matmul", "dot_product") and first.base != "character":
         types = [arg.type for arg in args]
@@ -101,7 +103,7 @@ def _result_type(lower: Lowering, name: str, args: list[Expr], kind: int | None)
         return Type(first.base if rule == "same" else cast(Base, rule), kind)
     if rule == "same":
         return replace(first, length="*") if name == "trim" else first
-    return first if name == "bit_size" else lower.typed(cast(Base, rule))
+    return first if name == "bit_size" else dialect.typed(cast(Base, rule))
 
 
 def _rank(name: str, given: dict[str, Expr]) -> int | None:
@@ -135,8 +137,8 @@ def _inquiry(name: str, given: dict[str, Expr], result: Type) -> Expr | None:
     elif name.startswith("selected_"):
         wanted = {keyword: integer(argument) for keyword, argument in given.items()}
         digits, exponent = wanted.get("p") or 0, wanted.get("r") or 0
-        models = _REAL_MODELS if "real" in name else {each: (0, most) for each, most in _INTEGER_RANGES.items()}
-        fitting = (each for each, model in models.items() if model[0] >= digits and model[1] >= exponent)
+        models = _REAL_MODELS if "real" in name else {size: (0, most) for size, most in _INTEGER_RANGES.items()}
+        fitting = (size for size, model in models.items() if model[0] >= digits and model[1] >= exponent)
         value = (
             None
             if None in wanted.values() or wanted.get("radix", 2) != 2
@@ -161,10 +163,7 @@ def _extent(name: str, array: Expr, dim: Expr | None) -> int | None:
     if not bounds or any(upper < lower for lower, upper in bounds):
         return None
     if dim is None:
-        size = 1
-        for lower, upper in bounds:
-            size *= upper - lower + 1
-        return size if name == "size" else None
+        return math.prod(upper - lower + 1 for lower, upper in bounds) if name == "size" else None
     place = integer(dim)
     if place is None or not 0 < place <= len(bounds):
         return None

@@ -9,17 +9,16 @@ from functools import cached_property
 from fortlane.abi.kinds import MPI_MODULE
 from fortlane.compiler.frontend.read.dialect import Dialect
 from fortlane.compiler.frontend.read.manifest import Entry
-from fortlane.compiler.frontend.read.prebuilt import Prebuilt, read_prebuilt
-from fortlane.compiler.frontend.read.shadowed_intrinsics import shadowed
+from fortlane.compiler.frontend.read.prebuilt import Prebuilt, read_prebuilt, shadowed
 from fortlane.compiler.frontend.read.source import Source
 from fortlane.compiler.frontend.read.units import Unit
 from fortlane.compiler.frontend.resolve.bodies import lower_body
 from fortlane.compiler.frontend.resolve.entry_points import entry_points, without_labels
 from fortlane.compiler.frontend.resolve.headers import read_header
-from fortlane.compiler.frontend.resolve.mpi_handles import handle_types
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.frontend.resolve.specifications import common_spelling
-from fortlane.compiler.ir import DerivedType, Generic, Procedure, ProcedureAttr, Signature
+from fortlane.compiler.frontend.resolve.standard_modules import mpi_handle_types
+from fortlane.compiler.ir import DerivedType, Generic, Procedure, ProcedureAttr, Signature, Variable
 from fortlane.errors import BuildError, Location, ManifestError, UnsupportedError, did_you_mean
 
 
@@ -71,7 +70,7 @@ class Program:
     def mpi_handles(self) -> dict[str, DerivedType]:
         """By name. There are none unless the sources use the compiled `mpi_f08`."""
         is_used = any(MPI_MODULE in unit.used for source in self.sources for unit in source.units)
-        return handle_types() if is_used and MPI_MODULE not in self.modules and self.prebuilt(MPI_MODULE) else {}
+        return mpi_handle_types() if is_used and MPI_MODULE not in self.modules and self.prebuilt(MPI_MODULE) else {}
 
     def units(self) -> Iterator[Unit]:
         pending = [unit for source in self.sources for unit in source.units]
@@ -97,9 +96,8 @@ class Program:
             described = parent is not None and unit not in parent.children
             module = parent.name if parent and parent.kind == "module" and not described else ""
             attributes = {word for word in ProcedureAttr if word == unit.kind} | read_header(unit).prefixes
-            attributes.update(
-                [ProcedureAttr.INTERFACE] if described else [ProcedureAttr.INTERNAL] if parent and not module else []
-            )
+            if parent and not module:
+                attributes.add(ProcedureAttr.INTERFACE if described else ProcedureAttr.INTERNAL)
             if module and not self.modules[module].is_public(unit.name):
                 attributes.add(ProcedureAttr.PRIVATE)
             body = None if described else lambda: lower_body(scope)
@@ -130,12 +128,12 @@ class Program:
     def find(self, name: str, at: Location) -> Procedure | Generic:
         """The kernel that a manifest names, as `name` or `module::name`."""
         name = name.lower()
-        known = dict.fromkeys(self.externals, "")
+        known = list(self.externals)
         places: list[Scope | None] = [None] if name in self.externals else []
-        for module, scope in self._candidates(name, at):
+        for scope in self._candidates(name, at):
             listed = [unit.name for unit in scope.unit.children] + [face.name for face in scope.unit.interfaces]
             listed += [body.name for face in scope.unit.interfaces if not face.abstract for body in face.bodies]
-            known.update(dict.fromkeys(listed, module))
+            known += listed
             places += [scope] if name.rpartition("::")[2] in listed else []
         if not places:
             remedy = did_you_mean(name.rpartition("::")[2], known) or self._why_unseen()
@@ -167,7 +165,7 @@ class Program:
 
     @cached_property
     def _entry_points(self) -> dict[str, Unit]:
-        return {door.name: door for unit in self.externals.values() for door in entry_points(unit)}
+        return {entry.name: entry for unit in self.externals.values() for entry in entry_points(unit)}
 
     def place_of_other_body(self, name: str) -> str:
         """Say where a procedure is defined whose body is never inlined, or return an empty string."""
@@ -176,13 +174,13 @@ class Program:
                 return f"in a submodule, at {unit.header.at}"
             if unit.name == name and unit.kind == "procedure":
                 return f"a `module procedure`, at {unit.header.at}"
-            if door := next((door for door in entry_points(unit) if door.name == name), None):
-                return f"an ENTRY point, at {door.header.at}"
+            if entry := next((entry for entry in entry_points(unit) if entry.name == name), None):
+                return f"an ENTRY point, at {entry.header.at}"
         return ""
 
     def find_type(self, name: str, at: Location) -> DerivedType:
         bare = name.lower().rpartition("::")[2]
-        scopes = [scope for _, scope in self._candidates(name.lower(), at)]
+        scopes = self._candidates(name.lower(), at)
         places = [scope for scope in scopes if bare in scope.unit.types]
         if not places:
             remedy = did_you_mean(bare, (known for scope in scopes for known in scope.unit.types))
@@ -190,11 +188,22 @@ class Program:
         _check_unambiguous(name, places, at)
         return places[0].derived_type(bare)
 
-    def _candidates(self, name: str, at: Location) -> list[tuple[str, Scope]]:
+    def _candidates(self, name: str, at: Location) -> list[Scope]:
         module = name.rpartition("::")[0]
         if module and module not in self.modules:
             raise ManifestError(f"no source defines a module `{module}`.", at, did_you_mean(module, self.modules))
-        return [(module, self.modules[module])] if module else list(self.modules.items())
+        return [self.modules[module]] if module else list(self.modules.values())
+
+    def declaring(self, variable: Variable) -> Scope | None:
+        """Return the scope of the unit that puts a variable in COMMON or in an EQUIVALENCE, if one does."""
+        scopes = (scope for scope in map(self.scope, self.units()) if scope.entities.get(variable.name) is variable)
+        return next((scope for scope in scopes if scope.specification.shares_storage(variable.name)), None)
+
+    def common_of(self, member: Variable) -> tuple[Variable, ...]:
+        """Return the variables of a COMMON block, as the unit that declares this one has them."""
+        scope = self.declaring(member)
+        assert scope
+        return scope.common(member.owner)
 
     def commons(self) -> dict[str, list[Scope]]:
         """For each COMMON block, the scopes that declare it in different ways, the longest declaration first."""

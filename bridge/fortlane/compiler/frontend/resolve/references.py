@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from fortlane.compiler.frontend.read.syntax import Argument, Designator, Substring, Syntax, Triplet, bare_name
 from fortlane.compiler.frontend.resolve import intrinsic_calls
+from fortlane.compiler.frontend.resolve.intrinsic_calls import Actual, Arguments
 from fortlane.compiler.ir import (
     Apply,
     Array,
@@ -34,8 +35,6 @@ if TYPE_CHECKING:
     from fortlane.compiler.frontend.resolve.expressions import Lowering
     from fortlane.compiler.frontend.resolve.scope import Scope
 
-Actual = Expr | ProcedureName
-Arguments = list[tuple[str, Actual]]  # each with its keyword, if it has one
 NO_RESULT = Type("any")
 
 
@@ -94,7 +93,7 @@ def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Arg
         if is_intrinsic and name in OTHERS:
             raise lower.unsupported(f"the intrinsic `{name}`")
         if is_intrinsic:
-            return intrinsic_calls.lower_intrinsic(lower, name, arguments)
+            return intrinsic_calls.lower_intrinsic(name, arguments, lower.dialect, lower.at)
         named = lower.scope.program.external(name, lower.at)
         if not named.has(ProcedureAttr.SOURCELESS) and name in lower.scope.program.shadowed:
             raise lower.unsupported(f"`{name}`, which is both an intrinsic and an external; declare it `external`")
@@ -119,10 +118,6 @@ def _free_variables(function: Procedure | Variable) -> set[Variable]:
 
 def _untyped(lower: Lowering, name: str, procedure: Procedure | Variable, arguments: Arguments, call: bool) -> Invoke:
     """A reference with no interface. A function has the type that its name has here."""
-    from fortlane.compiler.frontend.resolve.variables import (
-        make_type,  # declarations hold expressions, and the other way round
-    )
-
     scope, result = lower.scope, NO_RESULT
     while name not in scope.specification.names and scope.host:
         scope = scope.host
@@ -131,7 +126,7 @@ def _untyped(lower: Lowering, name: str, procedure: Procedure | Variable, argume
         spelt = (declared.type if declared else None) or lower.scope.implicit_type(name)
         if spelt is None:
             raise lower.unsupported(f"the function `{name}`, which has no source")
-        result = make_type(scope, spelt, lower.at)
+        result = scope.make_type(spelt, lower.at)
     return Invoke(procedure, tuple(argument for _, argument in arguments), result)
 
 

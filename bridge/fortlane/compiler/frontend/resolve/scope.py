@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from fortlane.compiler.frontend.read.scan import Statement
-from fortlane.compiler.frontend.read.text import NAME, names_in
+from fortlane.compiler.frontend.read.text import NAME, is_assignment, names_in
 from fortlane.compiler.frontend.read.units import BLOCK, END_BLOCK, Interface, Unit
 from fortlane.compiler.frontend.resolve.headers import Header, read_header
 from fortlane.compiler.frontend.resolve.specifications import Declared, Specification, TypeText, is_specification
@@ -41,15 +41,15 @@ class Scope:
         construct: Sequence[Statement] | None = None,
         opener: Statement | None = None,
     ) -> None:
-        self.program, self.unit, self.host, self.construct, self._opener = program, unit, host, construct, opener
+        self.program, self.unit, self.host, self.construct, self.opener = program, unit, host, construct, opener
         self.unreadable: dict[str, str] = {}  # the associate names whose types are not known, each with the reason
         # Of a unit, once its body is lowered: the scope of each statement within a construct.
         self.inner_scopes: dict[Statement, Scope] = {}
         self.is_lowered = False
         self.entities: dict[str, Entity | None] = {}
         # A module is reached by as many routes as there are chains of `use`, so each answer is kept.
-        self._types: dict[str, DerivedType | None] = {}
-        self._unknown_sources: dict[str, str] = {}
+        self._find_type: Callable[[str], DerivedType | None] = cache(self._search_type)
+        self._unknown_source: Callable[[str], str] = cache(self._search_unknown_source)
         self._resolving: set[str] = set()
         self._only_in_blocks: set[str] = set()  # the implicitly typed variables that nothing else has used so far
         self._prebuilt_sources: dict[str, str] = {}
@@ -70,11 +70,11 @@ class Scope:
         """The derived types that are defined here."""
         if self._is_unit:
             return self.unit.types
-        return self.unit.block_types.get(self._opener, {}) if self._opener else {}
+        return self.unit.block_types.get(self.opener, {}) if self.opener else {}
 
     @cached_property
     def _interfaces(self) -> list[Interface]:
-        return [face for face in self.unit.interfaces if face.block is self._opener and (self._is_unit or face.block)]
+        return [face for face in self.unit.interfaces if face.block is self.opener and (self._is_unit or face.block)]
 
     @cached_property
     def listed_within(self) -> frozenset[str]:
@@ -119,8 +119,17 @@ class Scope:
         defined = (unit for unit in self.unit.children if self._is_unit and unit.kind != "procedure")
         return {unit.name: unit for unit in (*described, *defined)}
 
+    def data_names(self) -> list[str]:
+        """Return the names that are declared here, less those of types, generics and contained procedures."""
+        others = {
+            *self.unit.types,
+            *(named.name for named in self.unit.children),
+            *(face.name for face in self.unit.interfaces),
+        }
+        return [name for name in self.names() if name not in others]
+
     def names(self) -> list[str]:
-        """The names that are declared here."""
+        """Return the names that are declared here."""
         declared = [name for name in self.specification.names if self._declares(name)]
         generics = [interface.name for interface in self.unit.interfaces if interface.name.isidentifier()]
         return list(dict.fromkeys([*declared, *self.unit.types, *self._procedures, *generics]))
@@ -156,6 +165,19 @@ class Scope:
         if isinstance(outer, Variable | Procedure) and (module := self._prebuilt_source(name)):
             raise UnsupportedError(f"`{name}`, which comes from module `{module}`, whose source is not listed")
         return outer
+
+    def find(self, name: str) -> Entity | None:
+        """Return what `lookup` does, or None if the name cannot be resolved."""
+        try:
+            return self.lookup(name)
+        except UnsupportedError:
+            return None
+
+    def assigns_scalar(self, statement: Statement) -> bool:
+        """Return whether a statement assigns to a whole variable that is not declared here as an array."""
+        name = re.match(rf"({NAME})=", statement.key)
+        declared = name and self.specification.names.get(name[1])
+        return bool(name) and is_assignment(statement.key) and not (declared and declared.dims)
 
     def prebuilt_source(self, name: str) -> str:
         """Return the module without source from which this scope or a host takes a name, or an empty string."""
@@ -197,6 +219,9 @@ class Scope:
         """Return the type that the implicit rules give a name."""
         if (spelt := self.implicit_type(name)) is None:
             raise UnsupportedError(f"`{name}`, which is not declared", at)
+        return self.make_type(spelt, at)
+
+    def make_type(self, spelt: TypeText, at: Location) -> Type:
         return make_type(self, spelt, at)
 
     def _mentioned(self, name: str) -> Variable | None:
@@ -209,7 +234,7 @@ class Scope:
         return make_variable(self, name, self.specification.names[name])
 
     def _is_implicit_variable(self, name: str) -> bool:
-        """Whether a host has a variable of this name that it has not met yet, since its body does not use it so far."""
+        """Return whether a host has an undeclared variable of this name, which its body may not have reached yet."""
         if self.unit.kind in ("module", "submodule"):
             return False
         if name in self.specification.names or self.is_lowered:
@@ -232,7 +257,7 @@ class Scope:
         """The variable of that name, typed implicitly if need be."""
         owner, is_in_block = self, False
         while owner.construct is not None and owner.host:
-            owner, is_in_block = owner.host, is_in_block or owner._opener is not None
+            owner, is_in_block = owner.host, is_in_block or owner.opener is not None
         is_new = owner.entities.get(name) is None
         found = self._variable(name, at)
         if owner.entities.get(name) is found:
@@ -304,17 +329,15 @@ class Scope:
                 found = next((specific for specific in found.specifics if specific.name == name), None)
             return found if isinstance(found, Procedure) else self.program.external(name, self.unit.header.at)
         abstract = any(face.abstract and unit in face.bodies for face in self._interfaces)
-        bound = read_header(unit).prefixes & {
-            ProcedureAttr.BIND,
-            ProcedureAttr.MODULE,
-        }  # an external of the same name is another procedure
+        # An external with the name of such a procedure is another one.
+        bound = read_header(unit).prefixes & {ProcedureAttr.BIND, ProcedureAttr.MODULE}
         if unit not in self.unit.children and not abstract and not bound and name in self.program.externals:
             return self.program.external(name, unit.header.at, self.program.procedure(unit))
         return self.program.procedure(unit)
 
     def _generic(self, name: str) -> Generic:
         blocks = [interface for interface in self._interfaces if interface.name == name]
-        listed = [specific for block in blocks for specific in (*block.names, *(body.name for body in block.bodies))]
+        listed = [specific for block in blocks for specific in block.specifics]
         used = [specific for other in self._used(name) if isinstance(other, Generic) for specific in other.specifics]
         module = self.unit.name if self.unit.kind == "module" else ""
         return Generic(name, module, blocks[0].header.at, tuple(dict.fromkeys((*map(self.specific, listed), *used))))
@@ -344,13 +367,8 @@ class Scope:
             return [Generic(name, generics[0].module, generics[0].at, tuple(merged))]
         return [entity for entity in found if entity is not None]
 
-    def _unknown_source(self, name: str) -> str:
-        """A module or include file that we cannot read, and that may declare `name`."""
-        if name not in self._unknown_sources:
-            self._unknown_sources[name] = self._search_unknown_source(name)
-        return self._unknown_sources[name]
-
     def _search_unknown_source(self, name: str) -> str:
+        """Return a module or include file that cannot be read and may declare a name, or an empty string."""
         if unread := self.specification.unread:
             return f"`{unread.text}`"
         for module, theirs in self._routes(name):
@@ -378,11 +396,6 @@ class Scope:
 
     def has_type(self, name: str) -> bool:
         return self._find_type(name) is not None
-
-    def _find_type(self, name: str) -> DerivedType | None:
-        if name not in self._types:
-            self._types[name] = self._search_type(name)
-        return self._types[name]
 
     def _search_type(self, name: str) -> DerivedType | None:
         if name in self._definitions:

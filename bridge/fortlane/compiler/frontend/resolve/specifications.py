@@ -121,6 +121,7 @@ class Specification:
         self.uses: list[Use] = []
         self.implicit: dict[str, TypeText | None] = {}
         self.commons: dict[str, list[str]] = {}
+        self.equivalences: list[set[str]] = []  # the names in each group
         self.data: list[tuple[Location, list[Syntax], str]] = []  # the objects and values of each set
         self.defaults: set[str] = set()  # `private`, `public`, `save` or `sequence`, standing alone
         self.unread: Statement | None = None  # an `include` whose file only the compiler can find
@@ -132,6 +133,11 @@ class Specification:
             except UnsupportedError as error:
                 for name in names_in(statement.text.rpartition("::")[2]):
                     self._declared(name).problem = error.cause
+
+    def shares_storage(self, name: str) -> bool:
+        """Return whether a COMMON or EQUIVALENCE statement here lists a name."""
+        declared = self.names.get(name)
+        return declared is not None and (declared.common is not None or Attr.EQUIVALENCED in declared.attributes)
 
     def _declared(self, name: str) -> Declared:
         return self.names.setdefault(name.lower(), Declared(self._at))
@@ -246,8 +252,10 @@ class Specification:
 
     def _read_equivalence(self, text: str) -> None:
         for group in split(text):
-            for item in split(bracketed(group)[1]):
-                self._declared(bracketed(item)[0]).attributes.add(Attr.EQUIVALENCED)
+            names = [bracketed(item)[0].lower() for item in split(bracketed(group)[1])]
+            self.equivalences.append(set(names))
+            for name in names:
+                self._declared(name).attributes.add(Attr.EQUIVALENCED)
 
     def _read_namelist(self, text: str) -> None:
         for members in split(text, "/")[2::2]:

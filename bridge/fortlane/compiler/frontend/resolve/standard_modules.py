@@ -1,10 +1,12 @@
-"""The integer constants of the intrinsic modules, as gfortran defines them on 64-bit Linux."""
+"""The integer constants of the intrinsic modules, as gfortran has them on 64-bit Linux, and the handles of MPI."""
 
 from __future__ import annotations
 
 import platform
 
-from fortlane.compiler.ir import INTEGER, Attr, Const, Type, Variable
+from fortlane.abi.kinds import MPI_HANDLES, MPI_MODULE
+from fortlane.compiler.ir import INTEGER, Attr, Const, DerivedType, Type, TypeAttr, Variable
+from fortlane.errors import Location
 
 _CONSTANTS = {
     "iso_c_binding": {
@@ -60,3 +62,13 @@ STANDARD_MODULES = {
     }
     for module, values in _CONSTANTS.items()
 }
+
+
+def mpi_handle_types() -> dict[str, DerivedType]:
+    """Return the handles of the module `mpi_f08` by name. The MPI standard gives each one integer member."""
+    at = Location(MPI_MODULE, 0)
+    value = Variable("mpi_val", INTEGER, storage="component", at=at)
+    return {
+        name: DerivedType(name, MPI_MODULE, at, None, frozenset({TypeAttr.BIND}), lambda: (value,), dict)
+        for name in MPI_HANDLES
+    }

@@ -26,6 +26,7 @@ from fortlane.compiler.ir import (
     Variable,
 )
 from fortlane.compiler.ir.fold import ONE
+from fortlane.compiler.ir.shapes import in_order_of_need
 from fortlane.compiler.ir.walk import designated
 from fortlane.compiler.scalarise.arrays.stores import pinned_down
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, common_extents, element_of
@@ -39,7 +40,7 @@ from fortlane.compiler.scalarise.inline.arguments import (
 from fortlane.compiler.scalarise.inline.call_order import Evaluation, check_order, evaluated
 from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Unbound, Values
 from fortlane.compiler.scalarise.inline.externals import call_as_it_is, is_abort
-from fortlane.compiler.scalarise.inline.locals import in_order_of_need, used_locals
+from fortlane.compiler.scalarise.inline.locals import used_locals
 from fortlane.compiler.scalarise.inline.presets import check_no_preset_is_read
 from fortlane.compiler.scalarise.inline.random import Streams
 from fortlane.compiler.scalarise.inline.rebinding import rebound_in

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 
 from fortlane.compiler.analysis.accesses import Accesses
 from fortlane.compiler.analysis.accumulation import accumulation
-from fortlane.compiler.analysis.refusals import entry_name
+from fortlane.compiler.analysis.effects import written_variables
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.resolve.data_statements import MAX_DATA
-from fortlane.compiler.frontend.resolve.effects import written_variables
 from fortlane.compiler.ir import Assign, Attr, Body, Do, If, Procedure, Repeat, Variable
 from fortlane.compiler.ir.shapes import constant_size
 from fortlane.compiler.ir.walk import find_all, is_constant, reads, statements
-from fortlane.errors import LimitError, Location, UnsafeKernelError
+from fortlane.errors import LimitError, Location, UnsafeKernelError, cannot_analyse
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def check_saved_state(saved: SavedState, used: Collection[Variable], procedure: 
         name, read = variable.name, saved.stale.get(variable)
         if variable.has(Attr.SAVE) and variable.has(Attr.TARGET) and variable in written:
             cause = f"`{name}` is saved and a target, so a pointer may see what the last iteration left in it."
-            raise UnsafeKernelError(cause, variable.at, f"If none does, add private=({name}) to {entry_name(entry)}.")
+            raise UnsafeKernelError(cause, variable.at, f"If none does, add private=({name}) to {entry.spelling}.")
         if read and variable not in written and not variable.has(Attr.IN_NAMELIST):
             raise _unknown_value(variable, read)
         if read:
@@ -81,16 +80,17 @@ def _unknown_value(variable: Variable, read: StaleRead) -> UnsafeKernelError:
     if (constant_size(variable) or 0) > MAX_DATA:
         cause = f"the saved local `{variable.name}` is a table of over {MAX_DATA} elements."
         return LimitError(cause, variable.at, remedy)
-    cause = f"fortlane cannot analyse the initial value of the saved local `{variable.name}`, as it is given."
-    return UnsafeKernelError(cause, variable.at, remedy)
+    return cannot_analyse(
+        f"the initial value of the saved local `{variable.name}`, as it is given", variable.at, remedy
+    )
 
 
 def _remedy(name: str, saved: SavedState, procedure: Procedure, entry: Entry) -> str:
     """Propose only a promise that may be true. If one variable is certain to be stale, the others follow from it."""
     if saved.advances and _has_form_of_generator(procedure):
-        return f"If it is the state of a uniform generator, add random=({procedure.name}) to {entry_name(entry)}."
+        return f"If it is the state of a uniform generator, add random=({procedure.name}) to {entry.spelling}."
     if all(read.may_follow_write for read in saved.stale.values()):
-        return f"If every call sets it first, add private=({name}) to {entry_name(entry)}."
+        return f"If every call sets it first, add private=({name}) to {entry.spelling}."
     return "Pass the value in an argument, or list the routine as a ROUTINE."
 
 

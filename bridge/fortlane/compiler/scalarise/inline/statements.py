@@ -29,6 +29,7 @@ from fortlane.compiler.ir import (
     Label,
     Opaque,
     Output,
+    Rebinding,
     Ref,
     Repeat,
     Stmt,
@@ -40,6 +41,7 @@ from fortlane.compiler.ir import (
     ref,
 )
 from fortlane.compiler.ir.fold import all_of, convert, negation
+from fortlane.compiler.ir.shapes import in_order_of_need
 from fortlane.compiler.ir.statements import SourceStmt
 from fortlane.compiler.ir.walk import bodies, find_all, has_calls, mentioned, statements, subexpressions
 from fortlane.compiler.scalarise.arrays.matmul import check_products
@@ -47,12 +49,11 @@ from fortlane.compiler.scalarise.arrays.stores import copied, store
 from fortlane.compiler.scalarise.arrays.transformational import spelt_out
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, stored
 from fortlane.compiler.scalarise.builder import Builder
-from fortlane.compiler.scalarise.inline.allocated_shapes import Shapes
+from fortlane.compiler.scalarise.inline.allocated_shapes import AllocatedShapes
 from fortlane.compiler.scalarise.inline.arguments import create_local, evaluate_actual
 from fortlane.compiler.scalarise.inline.assignments import assign, assign_masked
 from fortlane.compiler.scalarise.inline.constructors import construct
 from fortlane.compiler.scalarise.inline.expressions import Environment, Values
-from fortlane.compiler.scalarise.inline.locals import in_order_of_need
 from fortlane.compiler.scalarise.inline.overlaps import check_overlaps
 from fortlane.compiler.scalarise.inline.presets import check_no_preset_is_read
 from fortlane.compiler.scalarise.inline.rebinding import rebind, rebound_in
@@ -68,7 +69,7 @@ class StatementInliner(ABC):
         self.program, self.entry = program, entry
         self.out = Builder(entry.at, program.dialect.short_circuits)
         self.statics = Statics(program)
-        self.shapes = Shapes(program)
+        self.shapes = AllocatedShapes(program)
         self.switches = Switches(self.out, entry)
         self.names_met: set[str] = set()
         self.hidden_powers: set[Location] = set()
@@ -176,7 +177,9 @@ class StatementInliner(ABC):
                 out.emit(Output(at, unit, layout, items, stmt.advance and values.scalar(stmt.advance)))
             case Stop():
                 out.emit(Stop(at, stmt.code and values.scalar(stmt.code), stmt.error))
-            case Opaque() if stmt.rebinds and all(element.root in self._rebindable[-1] for element, _ in stmt.rebinds):
+            case Rebinding():
+                if not stmt.is_simple or any(changed.root not in self._rebindable[-1] for changed in stmt.objects):
+                    raise out.refuse(stmt.reason)
                 return values.within(rebind(stmt, values))
             case Opaque():
                 if stmt.is_too_large:
@@ -233,7 +236,9 @@ class StatementInliner(ABC):
                     check_overlaps(replace(inner, value=stmt.mask), values)
                     assign_masked(inner, values, mask, [test] if has_calls(stmt.mask) else [])
                 else:
-                    raise self.out.refuse(inner.reason if isinstance(inner, Opaque) else "this statement in a `where`")
+                    raise self.out.refuse(
+                        inner.reason if isinstance(inner, Opaque | Rebinding) else "this statement in a `where`"
+                    )
 
     @abstractmethod
     def _invoke(self, invoke: Invoke, caller: Values) -> Value:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from fortlane.compiler.analysis.refusals import entry_name
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.ir import Const, Expr, Ref, Require, path_name
 from fortlane.compiler.ir.fold import apply, fold_node
@@ -33,7 +32,7 @@ class Switches:
         is_flag = isinstance(value, bool)
         if expr.type.base != ("logical" if is_flag else "integer") or not expr.type.holds(value):
             cause = f"`{name}`, of type {expr.type.base}, cannot have the value that `when=` gives it."
-            raise ManifestError(cause, self.out.at, f"Name an integer or a logical in {entry_name(self.entry)}.")
+            raise ManifestError(cause, self.out.at, f"Name an integer or a logical in {self.entry.spelling}.")
         self.met.add(name)
         constant = Const(value, expr.type)
         check = apply(".eqv." if is_flag else "==", expr, constant)

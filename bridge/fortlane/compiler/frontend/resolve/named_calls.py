@@ -1,0 +1,173 @@
+"""What a unit may call, judged from the names in its statements.
+
+Lowering every body of a large program would take too long, and no construct can hide a name. So questions about
+all that a routine reaches are answered from here, and err on the side of a call that never happens.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import cache, cached_property
+
+from fortlane.compiler.frontend.read.scan import Statement
+from fortlane.compiler.frontend.read.text import NAME, outline
+from fortlane.compiler.frontend.read.units import Unit
+from fortlane.compiler.frontend.resolve.entry_points import entry_points
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.frontend.resolve.specifications import is_specification
+from fortlane.compiler.ir import Generic, Procedure, Variable
+from fortlane.compiler.ir.entities import specific_procedures
+from fortlane.compiler.ir.intrinsics import DOUBLES, INTRINSICS, OTHERS, SPECIFICS
+from fortlane.errors import Location, UnsupportedError
+
+HARMLESS = {"cpu_time", "system_clock", "sleep", "move_alloc", "mvbits"}  # they touch their arguments alone
+_ALSO_KNOWN = """flush date_and_time get_command get_command_argument get_environment_variable c_loc c_f_pointer
+    c_associated c_sizeof character complex integer logical abort exit"""
+_KNOWN = {*INTRINSICS, *SPECIFICS, *DOUBLES, *OTHERS, *HARMLESS, *_ALSO_KNOWN.split()}
+_CALL = re.compile(rf"(?:^|\))call(?:[^=]*(%))?({NAME})(?=\(|$)")
+_FUNCTION = re.compile(rf"(?:(%)|[=(,+\-*/:<>.\[])({NAME})(?=\()")
+_SAVES = re.compile(r"^(save|data)[^=]*$|,save[,:]|^(?!.*parameter|.*allocate\()[^:]*(?::[^:]+)*::[^=]*=")
+_IMPLIED = re.compile(r"(?:^final(?:::)?|\)=>)([\w$,]+)$")
+_FINAL_OR_ASSIGNMENT = re.compile(r"final(?:::)?\w[\w$,]*$|generic.*::assignment\(=\)")
+
+
+class CallIndex:
+    """The procedures of a program, by each name under which they may be called. `calls_of` takes a unit."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.calls_of = cache(lambda unit: NamedCalls(self, unit, unit.statements, unit.children))
+
+    @cached_property
+    def units(self) -> dict[str, list[Unit]]:
+        """The units by their own names, and by those of ENTRY points, generics, bindings and renamings."""
+        units: dict[str, list[Unit]] = {}
+        aliases = []
+        for unit in self.program.units():
+            if unit.kind not in ("module", "submodule", "program"):
+                for name in (unit.name, *(entry.name for entry in entry_points(unit))):
+                    units.setdefault(name, []).append(unit)
+            for face in unit.interfaces:
+                aliases += [(face.name, name) for name in face.specifics]
+            for line in (
+                line for lines in (unit.statements, *unit.types.values()) for line in lines if "=>" in line.key
+            ):
+                for alias, names in re.findall(rf"({NAME})=>([\w$,]+)", line.key):
+                    aliases += [(alias, name) for name in names.split(",")]
+        for alias, name in aliases * 2:  # a generic binding names other bindings
+            units[alias] = list(dict.fromkeys([*units.get(alias, ()), *units.get(name, ())]))
+        return units
+
+    @cached_property
+    def _type_lines(self) -> list[str]:
+        return [line.key for unit in self.program.units() for lines in unit.types.values() for line in lines]
+
+    @cached_property
+    def has_calls_outside_ir(self) -> bool:
+        """Whether a type has a final procedure or a bound assignment, which the compiler calls with no statement."""
+        return any(map(_FINAL_OR_ASSIGNMENT.match, self._type_lines))
+
+    def implied(self) -> list[list[Unit]]:
+        """Return the units behind each operator, assignment and final procedure, which no statement calls by name."""
+        names = [name for line in self._type_lines for listed in _IMPLIED.findall(line) for name in listed.split(",")]
+        names += [face.name for unit in self.program.units() for face in unit.interfaces if "(" in face.name]
+        return [self.units.get(name, []) for name in set(names)]
+
+    @cached_property
+    def pointer_components(self) -> set[str]:
+        lists = (line.partition("::")[2] for line in self._type_lines if re.match(r"procedure.*,pointer\b", line))
+        return {item.partition("=>")[0] for listed in lists for item in listed.split(",")}
+
+
+class NamedCalls:
+    """The calls in some statements of a unit. The `internal` procedures count as called too."""
+
+    def __init__(
+        self, index: CallIndex, unit: Unit, statements: Sequence[Statement], internal: Sequence[Unit] = ()
+    ) -> None:
+        self._index, self._statements, self._internal = index, statements, internal
+        self._scope = index.program.scope(unit)
+
+    @cached_property
+    def _words(self) -> list[tuple[str, str, str]]:
+        """Each name, between the `%` before it and the `(` after it, if it has them."""
+        text = re.sub(r"([\n)])call", r"\1 ", "".join(f"\n{statement.key}" for statement in self._statements))
+        return list(dict.fromkeys(re.findall(rf"(%?)({NAME})(\(?)", text)))
+
+    def functions(self, pattern: re.Pattern[str]) -> list[str]:
+        """Return the functions that they refer to, of those whose names match a pattern."""
+        names = (name for member, name, bracket in self._words if bracket and not member and pattern.fullmatch(name))
+        return [name for name in names if not (isinstance(found := self._scope.find(name), Variable) and found.dims)]
+
+    @cached_property
+    def subroutines(self) -> list[str]:
+        keys = (outline(statement.key) for statement in self._statements if "call" in statement.key)
+        return [name for key in keys for member, name in _CALL.findall(key) if not member]
+
+    def place_of(self, name: str) -> Location:
+        """Return the first line that calls one of `functions` or `subroutines`."""
+        call = re.compile(rf"call{re.escape(name)}(\(|$)" if name in self.subroutines else rf"{re.escape(name)}\(")
+        return next(statement.at for statement in self._statements if call.search(statement.key))
+
+    @cached_property
+    def saved_at(self) -> Location | None:
+        """The first line that makes a local variable keep its value between calls."""
+        lines = filter(is_specification, self._statements)
+        return next((statement.at for statement in lines if _SAVES.search(statement.key)), None)
+
+    @cached_property
+    def callees(self) -> list[NamedCalls]:
+        named = (unit for member, name, _ in self._words for unit in self._meant(name, bool(member)))
+        return [self._index.calls_of(unit) for unit in dict.fromkeys((*self._internal, *named))]
+
+    def _meant(self, name: str, is_member: bool) -> list[Unit]:
+        """Return the units that a name stands for here, or all that it might if it cannot be resolved."""
+        units = self._index.units.get(name, [])
+        if is_member or not units:
+            return units
+        try:
+            found = self._scope.lookup(name)
+        except UnsupportedError:
+            return units
+        if isinstance(found, Procedure | Generic):
+            return [
+                unit
+                for procedure in specific_procedures(found)
+                for unit in self._index.units.get(procedure.name, ())
+                if not procedure.module or (unit.parent and unit.parent.name == procedure.module)
+            ]
+        if isinstance(found, Variable) and found.type.base != "procedure":
+            # The type of an external function is declared like that of a scalar.
+            return [unit for unit in units if unit.parent is None and unit.kind == "function" and not found.dims]
+        return units if found else [unit for unit in units if unit.parent is None]
+
+    @cached_property
+    def has_unknown_callee(self) -> bool:
+        """Whether they call a dummy procedure, a procedure pointer or a routine without source."""
+        named: set[tuple[str, str, bool]] = set()
+        for key in (statement.key for statement in self._statements if not is_specification(statement)):
+            calls = _CALL.findall(outline(key)) if "call" in key else []
+            if any(member and not self._index.units.get(name) for member, name in calls):
+                return True
+            named.update((member, name, ":" in key) for member, name in (*calls, *_FUNCTION.findall(key)))
+        return any(
+            name in self._index.pointer_components if member else self._is_unknown(name, has_colon)
+            for member, name, has_colon in sorted(named)
+        )
+
+    def _is_unknown(self, name: str, has_colon: bool) -> bool:
+        try:
+            found = self._scope.lookup(name)
+        except UnsupportedError:
+            return True
+        if isinstance(found, Procedure | Generic):
+            return name not in _KNOWN and any(callee.resolve_body is None for callee in specific_procedures(found))
+        if isinstance(found, Variable):
+            if found.dims or (found.type.base == "character" and has_colon):
+                return False
+            if found.type.base == "procedure" or found.storage == "dummy":
+                return True
+        elif found is not None:  # a type's constructor
+            return False
+        return name not in _KNOWN and name not in self._index.program.externals
