@@ -9,9 +9,9 @@ from fortlane.errors import UnsupportedError
 def spelt(node):
     """Return a tree as text, with each operation in brackets."""
     match node:
-        case syntax.Operation("()", (inner,)):
+        case syntax.OperatorNode("()", (inner,)):
             return spelt(inner)
-        case syntax.Operation(operator, operands):
+        case syntax.OperatorNode(operator, operands):
             return f"({operator.join(['', *map(spelt, operands)][-2:])})"
         case syntax.Designator(steps):
             return "%".join(step.name + listed(step.arguments) for step in steps)
@@ -23,7 +23,7 @@ def spelt(node):
             return f"{base[0]}<{text}>{kind}"
         case syntax.Constructor(stated, items):
             return f"[{stated}|{','.join(map(spelt, items))}]"
-        case syntax.Loop(items, index, bounds):
+        case syntax.ImpliedLoop(items, index, bounds):
             return f"{listed(items)}for {index}{listed(bounds)}"
         case syntax.Substring(string, limits):
             return f"{spelt(string)}{{{spelt(limits)}}}"

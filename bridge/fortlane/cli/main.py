@@ -114,9 +114,9 @@ def check(arguments: argparse.Namespace) -> int:
 
 def generate(arguments: argparse.Namespace) -> None:
     """Write the generated sources as a meson project, with a Fortran module, a C header and a .pyi file."""
-    from fortlane.compiler.standalone_project import write_project
     from fortlane.compiler.bindings.stubs import stub
     from fortlane.compiler.generate import generate
+    from fortlane.compiler.standalone_project import write_project
 
     generated = generate(*_subject(arguments), Toolchain.find())
     script = arguments.out / "meson.build"

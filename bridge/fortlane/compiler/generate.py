@@ -1,4 +1,4 @@
-"""The pipeline: from a manifest to a meson project."""
+"""The whole of generation, from a manifest to a meson project."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from fortlane.build.toolchain import Toolchain
 from fortlane.compiler.bindings.binder import Binder, label
 from fortlane.compiler.bindings.data.particles import lay_out
 from fortlane.compiler.bindings.hooks import find_hooks
-from fortlane.compiler.bindings.shim_modules import identifier
+from fortlane.compiler.bindings.shim_modules import ShimModule, identifier
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.dialect import Dialect
 from fortlane.compiler.frontend.read.manifest import Manifest, read_manifest
@@ -44,6 +44,8 @@ PIPELINE = threading.Lock()  # the recursion limit belongs to the whole process
 
 @dataclass(frozen=True)
 class Generated:
+    """A meson project, with all that was found out in making it."""
+
     project: Project
     description: Description
     manifest: Manifest
@@ -55,7 +57,7 @@ class Generated:
 
 @contextmanager
 def deep_recursion() -> Iterator[None]:
-    """The passes also make many small nodes and no cycles, so collecting garbage would only slow them."""
+    """Raise the recursion limit, and pause the garbage collector: the passes make many small nodes and no cycles."""
     limit, collecting = sys.getrecursionlimit(), gc.isenabled()
     gc.disable()
     sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
@@ -81,9 +83,10 @@ def generate(
     isolated: Collection[Location] = (),
     **controls: Any,
 ) -> Generated:
-    """`rejected` holds the shims to leave out, each with the compiler's complaint.
+    """Return the project that builds a manifest. Each line in `isolated` gets SIMD loops of its own.
 
-    Each line in `isolated` gets SIMD loops of its own. `controls` are the developer's fields of Pipeline.
+    `rejected` holds the shims to leave out, each with the compiler's complaint. `controls` are the developer's fields
+    of Pipeline.
     """
     started, folder = time.time_ns(), path.parent
     manifest = read_manifest(path, toolchain.compiler)
@@ -112,28 +115,24 @@ def generate(
         except Exception as error:
             # The passes take the sources for valid Fortran, and a slip in them may surface in any way.
             if not isinstance(error, Error) or error.suspects_source:
-                check_syntax([_copy(source, Copies(), manifest, []) for source in program.sources], flags, toolchain)
+                check_syntax([_copy(source, Copies(), manifest) for source in program.sources], flags, toolchain)
             raise
     prebuilt = {source: _prebuilt_modules(source, program) for source in program.sources}
-    files = [_copy(source, copies, manifest, prebuilt[source]) for source in program.sources]
     groups: dict[Source, Group] = {source: "original" for op in ops for source in op.sources}
     groups |= {source: "reference" for op in ops for source in op.needs_strict_flags}
-    files = [replace(f, group=groups.get(s, f.group)) for s, f in zip(program.sources, files, strict=True)]
+    files = [
+        _copy(source, copies, manifest, prebuilt[source], groups.get(source, "user")) for source in program.sources
+    ]
     for op in ops:
-        files += [
-            File.generated(f"ops/{name}", text, "complex" if op.has_complex else "kernel")
-            for name, text in op.files.items()
-        ]
-    files += [
-        File.generated(f"shims/{name}.f90", m.render(), "call") for name, m in binder.calls.items() if m.procedures
-    ]
-    files += [
-        File.generated(f"shims/{name}.f90", m.render(), "probe") for name, m in binder.probes.items() if m.procedures
-    ]
+        kind: Group = "complex" if op.has_complex else "kernel"
+        files += [File.generated(f"ops/{name}", text, kind) for name, text in op.files.items()]
+    shims: dict[Group, dict[str, ShimModule]] = {"call": binder.calls, "probe": binder.probes}
+    for group, modules in shims.items():
+        files += [File.generated(f"shims/{m.name}.f90", m.render(), group) for m in modules.values() if m.procedures]
     if layouts:
         files.append(File.generated("shims/fl_conversions.f90", binder.conversions.render(), "conversion"))
-        for each in sorted((FORTRAN / "containers").glob("*.f90")):
-            files.append(File.generated(f"runtime/{each.name}", each.read_text("utf-8"), "support"))
+        for shipped in sorted((FORTRAN / "containers").glob("*.f90")):
+            files.append(File.generated(f"runtime/{shipped.name}", shipped.read_text("utf-8"), "support"))
     archives = library_files(linked)
     read = [
         *manifest.files,
@@ -145,9 +144,9 @@ def generate(
 
 
 def check_needs(generated: Generated, toolchain: Toolchain) -> None:
-    """Raises what a build would, for modules that use each other and for a missing module or include file."""
+    """Raise what a build would, for modules that use each other and for a missing module or include file."""
     program = generated.program
-    files = in_build_order([_copy(source, Copies(), generated.manifest, []) for source in program.sources])
+    files = in_build_order([_copy(source, Copies(), generated.manifest) for source in program.sources])
     foreign = {name for file in files for name in file.uses} - {*program.modules, *STANDARD_MODULES}
     unread = any(source.has_unread_include for source in program.sources)
     if unread or not all(map(program.prebuilt, foreign)):
@@ -162,15 +161,17 @@ def _watched_names(program: Program) -> frozenset[str]:
 
 
 def _prebuilt_modules(source: Source, program: Program) -> list[Path]:
-    """Where the compiler may find the modules that have no source here."""
+    """Return the places where the compiler may find the modules that a source uses and that have no source here."""
     names = sorted({name for unit in source.units for name in unit.used} - program.modules.keys())
     return [folder / f"{name}.mod" for name in names for folder in program.dialect.include_folders]
 
 
-def _copy(source: Source, copies: Copies, manifest: Manifest, prebuilt: Sequence[Path]) -> File:
+def _copy(
+    source: Source, copies: Copies, manifest: Manifest, prebuilt: Sequence[Path] = (), group: Group = "user"
+) -> File:
     name = identifier("user/copy", *label(source, manifest)) + (".f" if source.fixed else ".f90")
     modules, submodules = (tuple(u.name for u in source.units if u.kind == kind) for kind in ("module", "submodule"))
     # The digests make the copy change, and so compile again, when such a module does.
     content = copies.render(source) + "".join(f"! {file_digest(path)}\n" for path in prebuilt).encode()
     uses = frozenset(copies.modules_used(source)).union(*(unit.used for unit in source.units))
-    return File(name, content, "user", modules, uses, submodules)
+    return File(name, content, group, modules, uses, submodules)

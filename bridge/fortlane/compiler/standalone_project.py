@@ -1,4 +1,4 @@
-"""Add to the meson project a static library that a plain program links, and the same rules for make."""
+"""The additions to the meson project that build a static library for a plain program, and the same rules for make."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ MAX_PREFIX = 14  # with a driver's name, within Fortran's 63 characters
 
 
 def write_project(generated: Generated, folder: Path) -> str:
-    """Returns the prefix of the names in the module and the header, which is the manifest's own name."""
+    """Write the project, and return the prefix of the names in its module and header: the manifest's own name."""
     prefix = re.sub(r"^(?![a-z])|^(?=fl(_|$))", "k", re.sub(r"[^a-z0-9]", "_", generated.manifest.path.stem.lower()))
     prefix = prefix[:MAX_PREFIX]
     with deep_recursion():
@@ -27,8 +27,8 @@ def write_project(generated: Generated, folder: Path) -> str:
     files = [*generated.project.files, File.generated(f"{prefix}_drivers.f90", module, "call")]
     project = replace(generated.project, files=files)
     fortran = project.fortran()
-    homes = {name: file.target for file in fortran for name in (*file.modules, *file.submodules)}
-    needs = {file.path: sorted({homes[n] for n in file.uses if n in homes} - {file.target}) for file in fortran}
+    providers = {name: file.target for file in fortran for name in (*file.modules, *file.submodules)}
+    needs = {file.path: sorted({providers[n] for n in file.uses if n in providers} - {file.target}) for file in fortran}
     values = {"prefix": prefix, "glue": GLUE, "compiler": project.toolchain.compiler}
     project.write(folder, render("compiler/bindings/standalone/meson.build", **values))
     write_if_changed(folder / f"{prefix}_drivers.h", header.encode())

@@ -1,1 +1,1 @@
-"""Bind the resolved program to C: shims, probes, container layouts and their description."""
+"""The program's interface to C: shims, probes, container layouts and their description."""

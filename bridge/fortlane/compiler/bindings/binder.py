@@ -1,9 +1,10 @@
-"""Bind a whole manifest: every entry, module, COMMON block and type, and the description of them all."""
+"""The binding of a whole manifest: every entry, module, COMMON block and type, and the description of them all."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 from fortlane.abi.description import Callee, Container, Description, Owner, Routine
 from fortlane.compiler.bindings.calls.call_shim import bind_procedure
@@ -32,7 +33,7 @@ from fortlane.errors import UnsupportedError
 
 
 class Binder:
-    """Each source gets a file of calls and a file of probes, so that an edit rebuilds few of them."""
+    """The shims of a library. Each source gets a file of calls and one of probes, so that an edit rebuilds few."""
 
     def __init__(self, manifest: Manifest, program: Program, copies: Copies, rejected: Mapping[str, str]) -> None:
         self.manifest, self.program, self.copies = manifest, program, copies
@@ -44,7 +45,7 @@ class Binder:
         self._outside = OutsideState(self._index)
         self.bound: dict[str, tuple[Procedure, Op | None]] = {}  # what each shim calls
         self.layouts: Mapping[str, Layout] = {}
-        self._methods: dict[Procedure, Routine] = {}
+        self._method = cache(self._bind_method)  # several types may share one
 
     def _module(self, group: dict[str, ShimModule], source: Source | None) -> ShimModule:
         prefix = "fl_calls" if group is self.calls else "fl_probes"
@@ -52,6 +53,7 @@ class Binder:
         return group.setdefault(name, ShimModule(name, self.exports))
 
     def describe(self, layouts: Mapping[str, Layout], ops: Sequence[Op]) -> Description:
+        """Generate all the shims, and return the description that the run time reads."""
         program, self.layouts = self.program, layouts
         kernels = {entry: program.find_callable(entry.kernel, entry.at) for entry in self.manifest.entries}
         mains = [
@@ -131,9 +133,8 @@ class Binder:
             if (names := getattr(entry, promise))
         ]
         if entry.kind == "HOOK":
-            callee.hook, procedure = next(
-                (n, p) for n, (p, e) in enumerate(self.program.hooks.items(), 1) if e is entry
-            )
+            (procedure,) = (hook for hook, named in self.program.hooks.items() if named is entry)
+            callee.hook = list(self.program.hooks).index(procedure) + 1
             callee.replacement = bind_hook(procedure, routines[0], callee.hook, self.types, self.copies)
         return callee
 
@@ -164,10 +165,8 @@ class Binder:
     def _routines(self, bindings: list[Binding]) -> list[Routine]:
         return [replace(self._method(b.procedure), receiver=b.passed or "") for b in bindings if b.procedure]
 
-    def _method(self, procedure: Procedure) -> Routine:
-        if procedure not in self._methods:
-            self._methods[procedure] = self._bind(procedure, identifier("fl_method", procedure.module, procedure.name))
-        return self._methods[procedure]
+    def _bind_method(self, procedure: Procedure) -> Routine:
+        return self._bind(procedure, identifier("fl_method", procedure.module, procedure.name))
 
 
 def _usable(callees: Sequence[Callee]) -> list[Routine]:
@@ -175,6 +174,6 @@ def _usable(callees: Sequence[Callee]) -> list[Routine]:
 
 
 def label(source: Source, manifest: Manifest) -> tuple[str, str]:
-    """What tells a source from the others wherever the project lies, then its short name."""
+    """Return a name for a source that is unique wherever the project lies, and its short name."""
     is_inside = source.path.is_relative_to(manifest.path.parent)
     return str(source.path.relative_to(manifest.path.parent) if is_inside else source.path), source.path.stem

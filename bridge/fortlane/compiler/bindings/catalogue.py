@@ -9,7 +9,7 @@ from fortlane.abi.kinds import STORAGE
 from fortlane.abi.names import tag_of
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import OFFSET, Attr, DerivedType, Type, TypeAttr, Variable
-from fortlane.compiler.ir.fold import integer
+from fortlane.compiler.ir.fold import length_of
 from fortlane.errors import UnsupportedError
 
 REMEDY = "Reach it through a small Fortran routine that takes plain arguments."
@@ -23,17 +23,13 @@ def tag_literal(derived: DerivedType) -> str:
     return f"{tag_of(key_of(derived))}_8"
 
 
-def ancestors(derived: DerivedType) -> list[DerivedType]:
-    return [derived.parent, *ancestors(derived.parent)] if derived.parent else []
-
-
 def constant_length(of: Type) -> int | None:
-    length = None if isinstance(of.length, str) else integer(of.length)
+    length = length_of(of)
     return None if length is None else max(length, 0)
 
 
 def is_plain(derived: DerivedType) -> bool:
-    """Whether a copy of its bytes is a copy of its value."""
+    """Return whether a copy of an object's bytes is a copy of its value."""
     return not any(
         part.is_indirect or part.type.base == "any" or (part.type.derived and not is_plain(part.type.derived))
         for part in derived.components
@@ -69,6 +65,8 @@ def datum_of(variable: Variable) -> Datum:
 
 
 class TypeCatalogue:
+    """The derived types of a program, each with the error that keeps it from being bound if there is one."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
 
@@ -94,10 +92,6 @@ class TypeCatalogue:
         return datum
 
     def dynamic_types(self, declared: DerivedType) -> list[DerivedType]:
-        """The types that a `class(declared)` object can have."""
+        """Return the types that a `class(declared)` object can have."""
         known = (derived for derived in self.all.values() if isinstance(derived, DerivedType))
-        return [
-            derived
-            for derived in known
-            if declared in (derived, *ancestors(derived)) and not derived.has(TypeAttr.ABSTRACT)
-        ]
+        return [derived for derived in known if declared in derived.lineage and not derived.has(TypeAttr.ABSTRACT)]

@@ -1,4 +1,4 @@
-"""Declare a procedure's dummies again in a generated scope, with all that their bounds and lengths mention."""
+"""Declarations of a procedure's dummies in a generated scope, with all that their bounds and lengths mention."""
 
 from __future__ import annotations
 
@@ -34,18 +34,18 @@ def local_name(variable: Variable) -> str:
 
 
 def is_explicit(variable: Variable) -> bool:
-    """Whether it is an array of explicit shape or of assumed size."""
+    """Return whether a variable is an array of explicit shape or of assumed size."""
     return bool(variable.dims) and (variable.dims[-1].upper is not None or variable.dims[-1].assumed_size)
 
 
 def is_open_ended(scope: Scope, variable: Variable) -> bool:
-    """Whether its last extent is spelt `1`, as it was before Fortran had `*`."""
+    """Return whether an array's last extent is spelt `1`, as it was before Fortran had `*`."""
     declared = scope.specification.names.get(variable.name)
     return variable.storage in ("dummy", "common") and declared is not None and split(declared.dims)[-1] == "1"
 
 
 def closure(expressions: Iterable[Expr]) -> Iterator[Expr]:
-    """Every subexpression, and those in the declarations of the dummies among them."""
+    """Yield every subexpression, and those in the declarations of the dummies and locals among them."""
     for expr in expressions:
         for inner in subexpressions(expr):
             yield inner
@@ -56,7 +56,7 @@ def closure(expressions: Iterable[Expr]) -> Iterator[Expr]:
 
 
 def common_block(scope: Scope, block: str, imports: Imports) -> tuple[list[str], dict[Variable, str]]:
-    """The declaration of a COMMON block as a scope has it, and the names that its variables get there."""
+    """Return the declaration of a COMMON block as a scope has it, and the names that its variables get there."""
     aliases = {variable: identifier("c", block, variable.name) for variable in scope.common(block)}
     for variable in aliases:
         has_shape = variable.has(Attr.POINTER) or constant_bounds(variable) is not None
@@ -67,10 +67,10 @@ def common_block(scope: Scope, block: str, imports: Imports) -> tuple[list[str],
 
 
 class Declarer:
-    """Collects declarations in an order that the compiler accepts. `scope` is the procedure's own."""
+    """Declarations in an order that the compiler accepts. `scope` is that of the user's procedure."""
 
-    def __init__(self, scope: Scope, home: str = "") -> None:
-        self.scope, self.imports = scope, Imports(home)
+    def __init__(self, scope: Scope, host: str = "") -> None:
+        self.scope, self.imports = scope, Imports(host)
         self.lines: list[str] = []
         self.names: dict[Variable, str] = {}
         self.spell: Callable[[Variable], str] = local_name
@@ -80,7 +80,7 @@ class Declarer:
         for inner in subexpressions(expr):
             if isinstance(inner, Invoke):
                 self._function(inner)
-            for part in inner.parts if isinstance(inner, Ref) and not self.imports.home else ():
+            for part in inner.parts if isinstance(inner, Ref) and not self.imports.host else ():
                 if part.variable.has(Attr.PRIVATE):
                     raise UnsupportedError(f"the private `{part.variable.name}` in a bound", self.scope.unit.header.at)
         return expression(expr, self.name)
@@ -89,7 +89,7 @@ class Declarer:
         called = invoke.procedure
         if not isinstance(called, Procedure) or not called.module:
             raise UnsupportedError(f"a bound that calls the external `{called.name}`", self.scope.unit.header.at)
-        if called.has(ProcedureAttr.PRIVATE) and called.module != self.imports.home:
+        if called.has(ProcedureAttr.PRIVATE) and called.module != self.imports.host:
             raise UnsupportedError(f"a bound that calls the private `{called.name}`", self.scope.unit.header.at)
         self.imports.name(called.module, called.name, renamed=False)
 
@@ -113,7 +113,7 @@ class Declarer:
         self.names |= aliases
 
     def declare(self, variable: Variable, exact: bool = True) -> None:
-        """Unless `exact`, bounds and lengths that do not change how it is passed are left open."""
+        """Declare a variable. Unless `exact`, bounds and lengths that do not change how it is passed are left open."""
         of, name = variable.type, self.spell(variable)
         is_constant = variable.is_parameter and variable.initial is not None
         if of.base == "any" or (variable.storage == "local" and not is_constant):
@@ -121,7 +121,9 @@ class Declarer:
         self.names[variable] = name
         if of.base == "procedure":
             pointer = "procedure(), pointer" if variable.has(Attr.POINTER) else "external"
-            self.lines += [f"{pointer} :: {name}", *[f"optional :: {name}"] * variable.has(Attr.OPTIONAL)]
+            self.lines.append(f"{pointer} :: {name}")
+            if variable.has(Attr.OPTIONAL):
+                self.lines.append(f"optional :: {name}")
             return
         length: str = of.length if isinstance(of.length, str) else "*"
         if of.length is not None and not isinstance(of.length, str) and (exact or constant_length(of) is not None):
@@ -143,7 +145,7 @@ class Declarer:
 
 
 def procedure_head(scope: Scope, signature: Signature, name: str, exact: bool, suffix: str = "") -> list[str]:
-    """The header and specification part of a procedure with this signature. Its dummies have `local_name`s."""
+    """Return the header and declarations of a procedure with this signature. Its dummies have `local_name`s."""
     declarer, result = Declarer(scope), signature.result
     for variable in [*filter(None, [result]), *signature.dummies]:
         if variable not in declarer.names:

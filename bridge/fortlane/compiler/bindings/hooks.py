@@ -1,4 +1,4 @@
-"""HOOK: a test at the head of the routine sends every call of it to a replacement, if it has one."""
+"""The test at the head of a HOOK routine, which sends every call to its replacement if it has one."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from fortlane.abi.description import Routine
 from fortlane.abi.layouts import MAX_HOOKS
 from fortlane.abi.names import first_views
 from fortlane.compiler.bindings.catalogue import TypeCatalogue, problem_of
-from fortlane.compiler.bindings.data.private_data import USE, sight, sightable
+from fortlane.compiler.bindings.data.private_data import USE, describable, fill_descriptors
 from fortlane.compiler.bindings.declarations import is_open_ended
 from fortlane.compiler.bindings.shim import guarded
 from fortlane.compiler.bindings.shim_modules import indented
@@ -36,7 +36,7 @@ def find_hooks(entries: tuple[Entry, ...], program: Program) -> dict[Procedure, 
 
 
 def bind_hook(procedure: Procedure, driver: Routine, number: int, types: TypeCatalogue, copies: Copies) -> Routine:
-    """The interface of its replacement, which follows the rules of the routine's own driver."""
+    """Patch a routine to call its replacement, and return the replacement's interface, which follows the driver's."""
     interface = replace(driver, symbol="", slots=[])
     if driver.problem:
         return interface
@@ -47,15 +47,15 @@ def bind_hook(procedure: Procedure, driver: Routine, number: int, types: TypeCat
             if variable.is_indirect or datum.callback:
                 cause = f"a replacement whose `{variable.name}` is allocatable, a pointer or a procedure"
                 raise UnsupportedError(cause, variable.at)
-            sightable(types, variable)
+            describable(types, variable)
             interface.slots.append(replace(datum, polymorphic=False, dynamic="", handed_over=False))
             interface.slots[-1].assumed_size |= is_open_ended(scope, variable)
     except UnsupportedError as error:
         return replace(interface, slots=[], problem=problem_of(error))
-    declarations, lines = sight(scope, variables)
+    declarations, lines = fill_descriptors(scope, variables)
     last = first_views([len(variable.dims) for variable in variables])[-1] - 1
-    block = [f"type(fl_view) :: fl_sighted(0:{last})", *declarations, "call fl_forget(fl_sighted)", *lines]
-    block += [f"call fl_hook({number}_8, fl_sighted)", "if (fl_sighted(0)%exists) return"]
+    block = [f"type(fl_view) :: fl_described(0:{last})", *declarations, "call fl_forget(fl_described)", *lines]
+    block += [f"call fl_hook({number}_8, fl_described)", "if (fl_described(0)%exists) return"]
     copies.add_use(scope.unit, USE)
     copies.add_use(scope.unit, "use fortlane_hooks, only: fl_replaced, fl_hook, fl_forget")
     copies.insert_at_start(

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from fortlane.abi.names import SYMBOLS
-from fortlane.compiler.bindings.catalogue import ancestors
 from fortlane.compiler.frontend.read.syntax import DOTTED
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
@@ -28,7 +27,7 @@ def _symbol(name: str) -> str:
 
 def specifics_of(derived: DerivedType, name: str) -> list[Binding]:
     """Return the specific bindings behind a name. An extension adds to its parent's generic binding."""
-    lists = [kind.bindings[name].specifics for kind in (derived, *ancestors(derived)) if name in kind.bindings]
+    lists = [kind.bindings[name].specifics for kind in derived.lineage if name in kind.bindings]
     names = dict.fromkeys(specific for listed in lists for specific in listed)
     return [derived.bindings[specific] for specific in names or [name]]
 
@@ -61,11 +60,11 @@ def _declared(scope: Scope) -> Iterator[tuple[str, Procedure]]:
 
 
 def _takes(procedure: Procedure, derived: DerivedType) -> bool:
-    """Tell whether a dummy accepts this type. One that cannot be read counts for the types of its module."""
+    """Return whether a dummy accepts this type. One that cannot be read counts for the types of its module."""
     try:
         types = [dummy.type for dummy in procedure.signature.dummies]
     except UnsupportedError:
         return procedure.module == derived.module
     if procedure.module == derived.module and any(of.base == "any" for of in types):
         return True
-    return any(of.derived is derived or (of.polymorphic and of.derived in ancestors(derived)) for of in types)
+    return any(of.derived is derived or (of.polymorphic and of.derived in derived.lineage[1:]) for of in types)

@@ -1,4 +1,4 @@
-"""Main programs: a library has none, so each is dropped, or becomes a subroutine if an entry names it."""
+"""Patches of main programs. A library has none, so each is dropped, or becomes a subroutine if an entry names it."""
 
 from __future__ import annotations
 

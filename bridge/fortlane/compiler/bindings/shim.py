@@ -16,7 +16,7 @@ def slot(index: int) -> str:
 
 
 def bounds(place: str, rank: int) -> str:
-    """The bounds that a slot holds, in parentheses."""
+    """Return the bounds that a slot holds, in parentheses."""
     pairs = (f"{place}%lower({n}):{place}%lower({n}) + {place}%extent({n}) - 1" for n in range(1, rank + 1))
     return f"({', '.join(pairs)})" if rank else ""
 
@@ -31,23 +31,25 @@ def cases(selector: str, branches: dict[str, list[str]]) -> list[str]:
 
 
 class Shim:
+    """The declarations of one shim, which are collected as its statements are generated."""
+
     def __init__(self, module: ShimModule, types: TypeCatalogue) -> None:
         self.module, self.types = module, types
         self.uses: list[str] = []
         self.declarations: dict[str, None] = {}
 
     def local(self, name: str, of: Type, rank: int = 0, attributes: str = "", length: str = "*") -> str:
-        """Declare a variable, and give its designator."""
+        """Declare a variable, and return its designator."""
         made = self.module.local(name, of, rank, attributes, length)
         self.declare(made.declaration)
         return made.designator
 
     def declare(self, *lines: str) -> None:
-        """Lines that belong together. They are declared once, however often they are asked for."""
+        """Add declarations that belong together. They appear once, however often they are asked for."""
         self.declarations["\n".join(lines)] = None
 
     def pointer(self, name: str, of: Type, rank: int, place: str) -> tuple[str, list[str]]:
-        """A pointer to what a slot holds, and the statements that set it. It is null for a null address."""
+        """Return a pointer to what a slot holds, and the statements that set it. It is null for a null address."""
         known = constant_length(of) if of.base == "character" else None
         length = f"{place}%length" if known is None else str(known)
         target = self.local(name, of, rank, ", pointer, contiguous" if rank else ", pointer", length)
@@ -56,22 +58,22 @@ class Shim:
             return target, [f"call c_f_pointer({place}%address, {target}{shape})"]
         branches = {}
         for derived in self.types.dynamic_types(of.derived):
-            exact = self.specimen(derived, rank)
+            exact = self.typed_pointer(derived, rank)
             branches[tag_literal(derived)] = [
                 f"call c_f_pointer({place}%address, {exact}{shape})",
                 f"{target} => {exact}",
             ]
         return target, [f"nullify({target})", *cases(f"{place}%tag", branches)]
 
-    def specimen(self, derived: DerivedType, rank: int = 0) -> str:
-        """A pointer of exactly this type."""
+    def typed_pointer(self, derived: DerivedType, rank: int = 0) -> str:
+        """Declare and return a pointer of exactly this type."""
         name = identifier(f"fl_as{rank}", derived.module, derived.name)
         return self.local(
             name, Type("derived", derived=derived), rank, ", pointer, contiguous" if rank else ", pointer"
         )
 
     def describe(self, variable: Variable, text: str, place: str, strided: bool = False) -> list[str]:
-        """Statements that put the address, size and bounds of the variable `text` into a slot."""
+        """Return the statements that put the address, size and bounds of the variable `text` into a slot."""
         of, axes = variable.type, range(1, len(variable.dims) + 1)
         strided = bool(axes) and (strided or variable.has(Attr.POINTER) or of.polymorphic)
 
@@ -91,16 +93,18 @@ class Shim:
             lines.append(f"{place}%tag = 0")
             for derived in self.types.dynamic_types(of.derived):
                 lines.append(
-                    f"if (same_type_as({text}, {self.specimen(derived)})) {place}%tag = {tag_literal(derived)}"
+                    f"if (same_type_as({text}, {self.typed_pointer(derived)})) {place}%tag = {tag_literal(derived)}"
                 )
         test = next((test for has, test in _TESTS.items() if variable.has(has)), None)
         return [f"{place}%address = c_null_ptr", *guarded(f"{test}({text})", lines)] if test else lines
 
     def allocate(self, variable: Variable, text: str, place: str) -> list[str]:
-        """Statements that allocate `text` with the bounds, length and type that a slot holds."""
+        """Return the statements that allocate `text` with the bounds, length and type that a slot holds."""
         of, target = variable.type, text + bounds(place, len(variable.dims))
         if of.polymorphic and of.derived:
-            molds = {tag_literal(derived): self.specimen(derived) for derived in self.types.dynamic_types(of.derived)}
+            molds = {
+                tag_literal(derived): self.typed_pointer(derived) for derived in self.types.dynamic_types(of.derived)
+            }
             return cases(f"{place}%tag", {tag: [f"allocate({target}, mold={mold})"] for tag, mold in molds.items()})
         return [f"allocate({f'character(len={place}%length) :: ' if of.length == ':' else ''}{target})"]
 
@@ -109,7 +113,7 @@ class Shim:
         return [line for group in self.declarations for line in group.split("\n")]
 
     def require_accepted(self, part: str) -> None:
-        """`part` is a shim's symbol, or `symbol%name` for one member of a probe."""
+        """Raise if the compiler has rejected a shim, named by its symbol, or a probe's member, as `symbol%name`."""
         if complaint := self.module.exports.rejected.get(part):
             raise UnsupportedError(f"it, since the compiler rejects the code generated for it ({complaint})")
 

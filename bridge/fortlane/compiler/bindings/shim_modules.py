@@ -15,7 +15,7 @@ from fortlane.templating import render
 
 
 def identifier(prefix: str, *path: str) -> str:
-    """A Fortran name that is unique to `path`, shows its last part, and does not move when others are added."""
+    """Return a Fortran name that is unique to `path`, shows its last part, and stays when others are added."""
     shown = "".join(c if c.isascii() and c.isalnum() else "_" for c in path[-1].lower())
     return f"{prefix}_{shown[:36]}_{zlib.crc32(ascii(path).encode()):08x}"
 
@@ -38,13 +38,13 @@ class Local(NamedTuple):
 class Imports:
     """The `use` statements of one scope. Each name gets a prefix, so that none can hide an intrinsic."""
 
-    def __init__(self, home: str = "") -> None:
-        self.home = home
+    def __init__(self, host: str = "") -> None:
+        self.host = host
         self._aliases: dict[tuple[str, str], str] = {}
         self._taken: set[str] = set()
 
     def name(self, module: str, name: str, renamed: bool = True) -> str:
-        if module == self.home:
+        if module == self.host:
             return name
         if (module, name) not in self._aliases:
             alias = f"u_{name}" if renamed and not name.startswith("fl_") else name
@@ -56,7 +56,7 @@ class Imports:
     def derived(self, derived: DerivedType) -> str:
         if not derived.module:
             raise UnsupportedError(f"the type `{derived.name}`, which is not declared in a module", derived.at)
-        if derived.has(TypeAttr.PRIVATE) and derived.module != self.home:
+        if derived.has(TypeAttr.PRIVATE) and derived.module != self.host:
             raise UnsupportedError(f"the private type `{derived.name}` in this place", derived.at)
         return self.name(derived.module, derived.name)
 
@@ -80,10 +80,12 @@ class Imports:
 
 
 class Exports:
-    """Public additions to the copies of the user's modules. No name that was private becomes public."""
+    """Public additions to the copies of the user's modules. No name that was private becomes public.
+
+    `rejected` holds the shims that the compiler could not build, each with its complaint.
+    """
 
     def __init__(self, program: Program, copies: Copies, rejected: Mapping[str, str]) -> None:
-        """`rejected` holds the shims that the compiler could not build, each with its complaint."""
         self.program, self.copies, self.rejected = program, copies, rejected
         self._added: set[str] = set()
 
@@ -97,7 +99,7 @@ class Exports:
 
 
 class ShimModule:
-    """One generated file."""
+    """One generated module of shims."""
 
     def __init__(self, name: str, exports: Exports) -> None:
         self.name, self.exports, self.program = name, exports, exports.program
@@ -106,7 +108,7 @@ class ShimModule:
         self.procedures: list[str] = []
 
     def procedure(self, module: str, procedure: Procedure) -> str:
-        """A private one is reached through a public generic that has no other specific."""
+        """Return the name by which shims call a module procedure. A private one gets a public generic of its own."""
         name = procedure.name
         scope = self.program.modules[module]
         if not scope.is_public(name) or any(interface.name == name for interface in scope.unit.interfaces):
@@ -115,19 +117,19 @@ class ShimModule:
         return self.imports.name(module, name)
 
     def holder(self, of: Type, rank: int, attributes: str, length: str = "*") -> str:
-        """A type whose one member, `value`, is such a variable. It can hold a private type, too."""
-        home = of.derived.module if of.derived and of.derived.has(TypeAttr.PRIVATE) else ""
-        spelt = Imports(home).type_name(of) if home else self.imports.type_name(of, length)
-        name = identifier("fl_holder", home, spelt, str(rank), attributes, of.derived.name if of.derived else of.base)
+        """Return the name of a type whose one member, `value`, is such a variable. It can hold a private type too."""
+        host = of.derived.module if of.derived and of.derived.has(TypeAttr.PRIVATE) else ""
+        spelt = Imports(host).type_name(of) if host else self.imports.type_name(of, length)
+        name = identifier("fl_holder", host, spelt, str(rank), attributes, of.derived.name if of.derived else of.base)
         definition = [f"type :: {name}", f"  {spelt}{attributes} :: value{deferred(rank)}", "end type"]
-        if not home:
+        if not host:
             self.holders[name] = definition
             return name
-        self.exports.add(home, name, definition)
-        return self.imports.name(home, name)
+        self.exports.add(host, name, definition)
+        return self.imports.name(host, name)
 
     def local(self, name: str, of: Type, rank: int = 0, attributes: str = "", length: str = "*") -> Local:
-        """`attributes` starts with a comma."""
+        """Return the declaration and the designator of a variable of a shim. `attributes` starts with a comma."""
         if of.derived and of.derived.module and of.derived.has(TypeAttr.PRIVATE):
             saved = ", save" if ", save" in attributes else ""
             inner = attributes.replace(", save", "")

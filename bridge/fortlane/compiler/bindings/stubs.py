@@ -73,11 +73,10 @@ def _definitions(callee: Callee, name: str) -> list[str]:
     routines = [routine for routine in callee.routines if not routine.problem]
     lines = []
     for routine in routines:
-        lines += ["@typing.overload"] * (len(routines) > 1)
-        lines += [
-            f"def {name}({_parameters(routine)}) -> {_result(routine)}:",
-            f"    {document(callee.name, routine)!r}",
-        ]
+        if len(routines) > 1:
+            lines.append("@typing.overload")
+        lines.append(f"def {name}({_parameters(routine)}) -> {_result(routine)}:")
+        lines.append(f"    {document(callee.name, routine)!r}")
     return lines
 
 
@@ -85,7 +84,7 @@ def _parameters(routine: Routine) -> str:
     words, has_default = ["_self"], False
     for datum in (routine.slots[index] for index in inputs(routine)):
         has_default |= datum.optional  # Python has no required parameter after one with a default
-        words.append(f"{python_name(datum.name)}: {_annotation(datum, True)}{' = ...' * has_default}")
+        words.append(f"{python_name(datum.name)}: {_annotation(datum, True)}{' = ...' if has_default else ''}")
     return ", ".join(words)
 
 

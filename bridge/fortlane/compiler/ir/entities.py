@@ -145,6 +145,11 @@ class DerivedType:
     def has(self, *attributes: TypeAttr) -> bool:
         return not self.attributes.isdisjoint(attributes)
 
+    @property
+    def lineage(self) -> tuple[DerivedType, ...]:
+        """The type itself, its parent, and so on."""
+        return (self, *(self.parent.lineage if self.parent else ()))
+
     @cached_property
     def components(self) -> tuple[Variable, ...]:
         """All components in storage order, the inherited ones first."""

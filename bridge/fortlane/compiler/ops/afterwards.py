@@ -62,7 +62,7 @@ def _is_separate(loop: Do, part: set[Stmt]) -> bool:
 
 
 def outlives_its_routine(variable: Variable) -> bool:
-    """Whether something other than the statements of its routine may read a variable."""
+    """Return whether something other than the statements of its routine may read a variable."""
     is_lasting = variable.has(
         Attr.SAVE, Attr.TARGET, Attr.POINTER, Attr.EQUIVALENCED, Attr.IN_NAMELIST, Attr.ASSOCIATE_NAME
     )

@@ -13,7 +13,7 @@ from fortlane.errors import UnsafeKernelError
 
 
 def check_static_overlap(kernel: Kernel, program: Program) -> None:
-    """The call checks all overlap, but a loop that would fail that check every time is better refused."""
+    """Refuse a loop that writes memory which it uses under two names. It would fail the check at every call."""
     changed: dict[Variable, bool] = {}
     for path, role in kernel.roles.of.items():
         origin = kernel.captures.origin(path[0])

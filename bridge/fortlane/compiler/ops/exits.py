@@ -1,4 +1,4 @@
-"""A `goto` out of the loop to lines that report an error and stop is the same as having those lines in its place."""
+"""Jumps out of a loop to lines that report an error and stop."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from fortlane.compiler.scalarise.inline.externals import is_abort
 
 
 def with_error_exits(loop: Body, routine: Body) -> Body:
+    """Return a loop with those lines in the place of each such jump, which does the same."""
     endings: dict[Label, Body] = {}
 
     def visit(body: Body, after: Body) -> None:

@@ -126,7 +126,7 @@ def _check_reductions(construct: Construct, scope: Scope) -> None:
 
 
 def _combines(value: Expr, target: Ref, operations: tuple[str, ...]) -> bool:
-    """Whether a value is the target, combined with other operands by these operations alone."""
+    """Return whether a value is the target, combined with other operands by these operations alone."""
     if not isinstance(value, Apply) or value.name not in (*operations, "()", "real", "int", "cmplx"):
         return value == target
     operands = expressions(value)[:1] if value.name in ("-", "/") else expressions(value)

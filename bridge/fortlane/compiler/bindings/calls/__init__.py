@@ -1,1 +1,1 @@
-"""Generate the shim that calls one procedure."""
+"""The shims that call procedures."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from fortlane.abi.description import Datum, Routine
 from fortlane.compiler.analysis.effects import written_dummies
-from fortlane.compiler.bindings.calls.dummies import Passage, pass_dummy, pass_result, spelling
+from fortlane.compiler.bindings.calls.dummies import PassedArgument, pass_dummy, pass_result, spelling
 from fortlane.compiler.bindings.calls.original import particle_loop
 from fortlane.compiler.bindings.calls.sizes import Sizes
 from fortlane.compiler.bindings.catalogue import TypeCatalogue, problem_of
@@ -31,7 +31,10 @@ MAX_BRANCHES = 6  # optional dummies whose absence needs a call of its own
 def bind_procedure(
     module: ShimModule, types: TypeCatalogue, procedure: Procedure, symbol: str, op: Op | None = None
 ) -> Routine:
-    """`op` is given for a kernel that runs over a container. What cannot be bound gets a `problem`."""
+    """Generate the shim of a procedure, and return its description, with a `problem` if it cannot be bound.
+
+    `op` is given for a kernel that runs over a container.
+    """
     routine = Routine(procedure.name, symbol, is_program=procedure.has(ProcedureAttr.PROGRAM))
     routine.is_elemental = procedure.has(ProcedureAttr.ELEMENTAL)
     routine.origin = f"{procedure.module}{'::' * bool(procedure.module)}{procedure.name} at {procedure.at}"
@@ -54,32 +57,29 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
     bound = op.bound if op else ()
     if op and op.layout:
         name = op.entry.particles or bound[0].name
-        name = (
-            f"{name}_particles"
-            if any(dummy.name == name and dummy not in bound for dummy in signature.dummies)
-            else name
-        )
+        if any(dummy.name == name and dummy not in bound for dummy in signature.dummies):
+            name += "_particles"
         container = Datum(name, "particles", type=op.layout.name, passed=True, written=bool(written & set(bound)))
         container.declaration = f"particles({op.layout.name}) :: {name}"
         container.may_alias = _may_alias(op)
         routine.slots.append(container)
-    passages: dict[Variable, Passage] = {}
+    arguments: dict[Variable, PassedArgument] = {}
     for dummy in signature.dummies:
         if dummy not in bound:
-            passages[dummy] = pass_dummy(sizes, routine.symbol, dummy, len(routine.slots), dummy in written)
-            passages[dummy].datum.declaration = spelling(dummy)
-            routine.slots.append(passages[dummy].datum)
+            arguments[dummy] = pass_dummy(sizes, routine.symbol, dummy, len(routine.slots), dummy in written)
+            arguments[dummy].datum.declaration = spelling(dummy)
+            routine.slots.append(arguments[dummy].datum)
     if varying := variables(*sizes.expressions) & set(bound):
-        raise UnsupportedError(
-            f"a bound that depends on the particle, through `{min(variable.name for variable in varying)}`"
-        )
-    actuals = {dummy: passage.actual for dummy, passage in passages.items()}
-    before = [line for passage in passages.values() for line in passage.before]
+        through = min(variable.name for variable in varying)
+        raise UnsupportedError(f"a bound that depends on the particle, through `{through}`")
+    actuals = {dummy: argument.actual for dummy, argument in arguments.items()}
+    before = [line for argument in arguments.values() for line in argument.before]
     if signature.result:
         sizes.require_room(signature.result)
     before += sizes.statements(routine.symbol.replace("fl_", "fl_sizes_", 1), actuals)
-    after = [line for passage in passages.values() for line in passage.after]
-    after += ["call fl_end_program()"] * routine.is_program
+    after = [line for argument in arguments.values() for line in argument.after]
+    if routine.is_program:
+        after.append("call fl_end_program()")
     form = "call {}"
     if signature.result:
         result, form = pass_result(shim, signature.result, len(routine.slots))
@@ -87,7 +87,7 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
         routine.slots.append(result.datum)
         before, after = [*before, *result.before], [*after, *result.after]
     name = _callable_name(shim, procedure)
-    tests = {dummy: passage.presence for dummy, passage in passages.items() if passage.presence}
+    tests = {dummy: argument.presence for dummy, argument in arguments.items() if argument.presence}
     if len(tests) > MAX_BRANCHES:
         raise UnsupportedError(
             f"over {MAX_BRANCHES} optional dummies that are `value`, dynamic, a class or a procedure"
@@ -105,7 +105,7 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
 
     if op:
         # The checks have left the declared extents in the slots.
-        before += [line for dummy, passage in passages.items() if is_explicit(dummy) for line in passage.before]
+        before += [line for dummy, argument in arguments.items() if is_explicit(dummy) for line in argument.before]
     shim.finish(
         routine.symbol, routine.origin, before, particle_loop(shim, op, actuals, call) if op else call({}), after
     )
@@ -116,6 +116,7 @@ def _is_volatile_array(dummy: Variable) -> bool:
 
 
 def _may_alias(op: Op) -> str:
+    """Return the name of an array of particles that an op can reach besides its container, if there is one."""
     assert op.layout
     kernels = [module.kernel for module, _ in op.loops]
     paths = [
@@ -130,11 +131,11 @@ def _may_alias(op: Op) -> str:
 def _calls(
     form: str, name: str, given: dict[Variable, str], tests: dict[Variable, str], procedure: Procedure
 ) -> list[str]:
-    """A call for each way in which the dummies in `tests` can be absent."""
+    """Return a call for each way in which the dummies in `tests` can be absent."""
     if tests:
         (dummy, test), *others = tests.items()
         without = {variable: actual for variable, actual in given.items() if variable is not dummy}
-        present, absent = (indented(_calls(form, name, each, dict(others), procedure)) for each in (given, without))
+        present, absent = (indented(_calls(form, name, rest, dict(others), procedure)) for rest in (given, without))
         return [f"if ({test}) then", *present, "else", *absent, "end if"]
     dummies = procedure.signature.dummies
     words = [

@@ -19,8 +19,11 @@ from fortlane.errors import UnsupportedError
 
 
 @dataclass
-class Passage:
-    """`actual` is what the shim passes. Where no actual can stand for an absent one, `presence` tests for it."""
+class PassedArgument:
+    """The code that passes one argument. The shim passes `actual`, between the statements `before` and `after`.
+
+    Where no actual argument can stand for an absent one, `presence` tests for it.
+    """
 
     datum: Datum
     actual: str
@@ -30,7 +33,7 @@ class Passage:
 
 
 def spelling(variable: Variable) -> str:
-    """Its declaration, for people."""
+    """Return the declaration of a variable, as documentation shows it."""
 
     def dimension(dim: Dim) -> str:
         lower = "" if dim.lower in (None, ONE) else expression(dim.lower or ONE)
@@ -44,11 +47,11 @@ def spelling(variable: Variable) -> str:
     return f"{', '.join(words)} :: {variable.name}{shape}"
 
 
-def pass_dummy(sizes: Sizes, symbol: str, dummy: Variable, index: int, written: bool) -> Passage:
+def pass_dummy(sizes: Sizes, symbol: str, dummy: Variable, index: int, written: bool) -> PassedArgument:
     shim, place = sizes.shim, slot(index)
     if dummy.type.base == "procedure":
         datum, before = bind_callback(sizes, symbol, dummy, index)
-        return Passage(datum, local_name(dummy), before, presence=f"{place}%tag /= 0" * dummy.has(Attr.OPTIONAL))
+        return PassedArgument(datum, local_name(dummy), before, [], f"{place}%tag /= 0" if datum.optional else "")
     datum = shim.types.datum(dummy)
     is_scalar = not datum.rank and not datum.type
     datum.assumed_size = bool(dummy.dims) and dummy.dims[-1].assumed_size
@@ -61,37 +64,37 @@ def pass_dummy(sizes: Sizes, symbol: str, dummy: Variable, index: int, written: 
     datum.optional = dummy.has(Attr.OPTIONAL) and datum.passed
     source = identifier("fl_given", dummy.name) if datum.dynamic else local_name(dummy)
     pointer, before = shim.pointer(source, dummy.type, datum.rank, place)
-    passage = Passage(datum, pointer, before)
+    argument = PassedArgument(datum, pointer, before)
     if datum.dynamic:
-        _through_descriptor(shim, dummy, place, passage)
+        _through_descriptor(shim, dummy, place, argument)
     else:
         sizes.require(dummy, index)
     if dummy.has(Attr.VALUE) and datum.base == "character":
         # gfortran 12 passes the pointer's own bits in place of the characters.
-        passage.actual = shim.local(identifier("fl_copy", dummy.name), dummy.type, length=_length(dummy))
-        passage.before.append(f"if (associated({pointer})) {passage.actual} = {pointer}")
+        argument.actual = shim.local(identifier("fl_copy", dummy.name), dummy.type, length=_length(dummy))
+        argument.before.append(f"if (associated({pointer})) {argument.actual} = {pointer}")
     # A null pointer means "absent", but not to a dummy that is itself dynamic, and gfortran 12 loads a `value` first.
     if datum.optional and (datum.dynamic or datum.polymorphic or dummy.has(Attr.VALUE)):
-        passage.presence = f"c_associated({place}%address)"
-    return passage
+        argument.presence = f"c_associated({place}%address)"
+    return argument
 
 
-def _through_descriptor(shim: Shim, dummy: Variable, place: str, passage: Passage) -> None:
-    source, rank = passage.actual, len(dummy.dims)
+def _through_descriptor(shim: Shim, dummy: Variable, place: str, argument: PassedArgument) -> None:
+    source, rank = argument.actual, len(dummy.dims)
     if dummy.has(Attr.POINTER):
-        passage.actual = _pointer(shim, dummy)
+        argument.actual = _pointer(shim, dummy)
         lower = f"({', '.join(f'{place}%lower({n}):' for n in range(1, rank + 1))})" if rank else ""
-        passage.before += [
-            f"nullify({passage.actual})",
-            f"if (associated({source})) {passage.actual}{lower} => {source}",
+        argument.before += [
+            f"nullify({argument.actual})",
+            f"if (associated({source})) {argument.actual}{lower} => {source}",
         ]
-        passage.after = shim.describe(dummy, passage.actual, place) if passage.datum.handed_over else []
+        argument.after = shim.describe(dummy, argument.actual, place) if argument.datum.handed_over else []
         return
-    passage.actual, start, passage.after = _allocatable(shim, dummy, place)
-    fill = [*shim.allocate(dummy, passage.actual, place), f"{passage.actual} = {source}"]
+    argument.actual, start, argument.after = _allocatable(shim, dummy, place)
+    fill = [*shim.allocate(dummy, argument.actual, place), f"{argument.actual} = {source}"]
     if dummy.type.polymorphic:
-        fill = [f"allocate({passage.actual}, source={source})"]
-    passage.before += [start, *guarded(f"associated({source})", fill)]
+        fill = [f"allocate({argument.actual}, source={source})"]
+    argument.before += [start, *guarded(f"associated({source})", fill)]
 
 
 def _length(variable: Variable, may_defer: bool = False) -> str:
@@ -107,7 +110,7 @@ def _pointer(shim: Shim, variable: Variable) -> str:
 
 
 def _allocatable(shim: Shim, variable: Variable, place: str) -> tuple[str, str, list[str]]:
-    """An allocatable that outlives the shim: its designator, what creates it, and what hands it over to Python."""
+    """Return an allocatable that outlives the shim: its designator, what creates it, and what hands it to Python."""
     if variable.type.polymorphic and variable.dims:
         raise UnsupportedError(f"`{variable.name}`, an allocatable array of a `class`", variable.at)
     name, length = local_name(variable), _length(variable, variable.storage == "result")
@@ -124,17 +127,17 @@ def _allocatable(shim: Shim, variable: Variable, place: str) -> tuple[str, str, 
     return f"{name}%value", f"allocate({name})", after
 
 
-def pass_result(shim: Shim, result: Variable, index: int) -> tuple[Passage, str]:
-    """Also the statement that stores the result, with `{}` for the function reference."""
+def pass_result(shim: Shim, result: Variable, index: int) -> tuple[PassedArgument, str]:
+    """Return the code that passes a function's result, and the statement that stores it, with `{}` for the call."""
     datum, place = shim.types.datum(result), slot(index)
     datum.name, datum.returned = "result", True
     if datum.dynamic == "pointer":
         datum.handed_over, target = True, _pointer(shim, result)
-        return Passage(datum, target, [], shim.describe(result, target, place)), f"{target} => {{}}"
+        return PassedArgument(datum, target, [], shim.describe(result, target, place)), f"{target} => {{}}"
     if datum.rank or datum.dynamic or datum.base == "character":
         datum.handed_over, datum.dynamic = True, "allocatable"
         target, start, after = _allocatable(shim, result, place)
         store = f"allocate({target}, source={{}})" if datum.polymorphic else f"{target} = {{}}"
-        return Passage(datum, target, [start], after), store
+        return PassedArgument(datum, target, [start], after), store
     target, before = shim.pointer(local_name(result), result.type, 0, place)
-    return Passage(datum, target, before), f"{target} = {{}}"
+    return PassedArgument(datum, target, before), f"{target} = {{}}"

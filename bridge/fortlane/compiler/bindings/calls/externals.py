@@ -19,10 +19,10 @@ REMEDY = "Give the procedure dummy an interface."
 
 @dataclass
 class CallbackInterface:
-    """`declared` is the explicit interface, if there is one. Else the arrays in `signature` have no shape:
+    """The interface of a procedure dummy. `declared` is the explicit one, if there is one.
 
-    `extents` gives it in terms of the kernel's dummies, and those in `whole` may be the kernel's own arrays.
-    The scalars in `elements` may be the start of a vector.
+    Otherwise the arrays in `signature` have no shape: `extents` gives it in terms of the kernel's dummies, and those in
+    `whole` may be the kernel's own arrays. The scalars in `elements` may be the start of a vector.
     """
 
     signature: Signature
@@ -125,7 +125,7 @@ def _shape(scope: Scope, actual: Expr) -> list[Expr] | None:
 
 
 def _in_kernel(size: Expr, receiver: Receiver, kernel: Procedure) -> Expr | None:
-    """The same number in terms of the kernel's own dummies, if nothing can change it during the call."""
+    """Return a size in terms of the kernel's own dummies, or None if something can change it during the call."""
     for call in (*reversed(receiver.calls), None):
         procedure = kernel if call is None else call.procedure
         assert isinstance(procedure, Procedure)

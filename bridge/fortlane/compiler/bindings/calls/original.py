@@ -14,7 +14,7 @@ CallMaker = Callable[[Mapping[Variable, str]], list[str]]
 
 
 def particle_loop(shim: Shim, op: Op, actuals: Mapping[Variable, str], call: CallMaker) -> list[str]:
-    """The container is in the first slot. `call` gives the kernel's call, from the actuals of the bound dummies."""
+    """Return the loops over the container in the first slot. `call` makes the kernel's call from its bound dummies."""
     layout = op.layout
     assert layout is not None
     blocks, point = shim.pointer("fl_blocks", Type("derived", derived=layout.vector_type), 1, slot(0))
@@ -45,7 +45,7 @@ def particle_loop(shim: Shim, op: Op, actuals: Mapping[Variable, str], call: Cal
 
 
 def _copies(shim: Shim, derived: DerivedType, particle: str, structure: str, form: str, depth: int = 0) -> list[str]:
-    """An assignment in the given `form` between each member of a particle and its lane."""
+    """Return an assignment in the given `form` between each member of a particle and its lane."""
     lines = []
     for member in derived.components:
         one, many = f"{particle}%{member.name}", f"{structure}%{member.name}"

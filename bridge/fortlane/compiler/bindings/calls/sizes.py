@@ -1,4 +1,4 @@
-"""Check that each array and string fits its dummy. Fortran works the bounds out, in a small routine of their own."""
+"""The checks that each array and string fits its dummy. Fortran works the bounds out, in a routine of their own."""
 
 from __future__ import annotations
 
@@ -21,10 +21,12 @@ def extent(dim: Dim) -> Expr:
 
 
 class Sizes:
-    """Integer expressions of a procedure's dummies, which its shim gets in the array `fl_sizes`."""
+    """Integer expressions of a procedure's dummies, which its shim gets in the array `fl_sizes`.
+
+    Unless `exact`, the slot of an open-ended dummy keeps its real size, for callbacks to see.
+    """
 
     def __init__(self, shim: Shim, procedure: Procedure, exact: bool = False) -> None:
-        """Unless `exact`, the slot of an open-ended dummy keeps its real size, for callbacks to see."""
         self.shim, self.procedure, self.exact = shim, procedure, exact
         self.expressions: list[Expr] = []
         self.checks: list[str] = []
@@ -57,11 +59,14 @@ class Sizes:
         if constant_size(result) is None and extents and self._can_declare(extents):
             self.checks.append(f"call fl_require_room({self.section(extents)})")
 
+    def _declarer(self, expressions: list[Expr]) -> Declarer:
+        host = self.procedure.module if any(map(_is_private, closure(expressions))) else ""
+        return Declarer(self.shim.module.program.scope_of(self.procedure), host)
+
     def _can_declare(self, expressions: list[Expr]) -> bool:
-        """Tell whether a shim can work these out. The routine stays available if it cannot."""
-        is_private = any(map(_is_private, closure(expressions)))
+        """Return whether a shim can work out these expressions. The routine stays available if it cannot."""
         try:
-            declarer = Declarer(self.shim.module.program.scope_of(self.procedure), self.procedure.module * is_private)
+            declarer = self._declarer(expressions)
             for expr in expressions:
                 declarer.text(expr)
         except UnsupportedError:
@@ -69,12 +74,13 @@ class Sizes:
         return True
 
     def statements(self, name: str, actuals: Mapping[Variable, str]) -> list[str]:
-        """Adds the routine `name`: to the user's own module if it needs that module's private names."""
+        """Add the routine `name` that works out the sizes, and return its call and the checks.
+
+        It goes into the user's own module if it needs that module's private names.
+        """
         if not self.expressions:
             return []
-        module = self.shim.module
-        home = self.procedure.module if any(map(_is_private, closure(self.expressions))) else ""
-        declarer = Declarer(module.program.scope_of(self.procedure), home)
+        module, declarer = self.shim.module, self._declarer(self.expressions)
         declarer.read_only = True
         body = [f"fl_sizes({n}) = {declarer.text(expr)}" for n, expr in enumerate(self.expressions, 1)]
         dummies = [variable for variable in declarer.names if variable.storage == "dummy"]
@@ -82,9 +88,9 @@ class Sizes:
         specification = [*declarer.imports.lines, f"integer(8), intent(out) :: {sizes}", *declarer.lines]
         header = f"subroutine {name}({', '.join(['fl_sizes', *(declarer.names[dummy] for dummy in dummies)])})"
         routine = [header, *indented([*specification, *body]), f"end subroutine {name}"]
-        if home:
-            module.exports.add(home, name, [], routine)
-            name = module.imports.name(home, name)
+        if host := declarer.imports.host:
+            module.exports.add(host, name, [], routine)
+            name = module.imports.name(host, name)
         else:
             module.procedures.append("\n".join(routine))
         self.shim.declare(f"integer(8) :: {sizes}")
@@ -98,6 +104,4 @@ def _is_private(expr: Expr) -> bool:
     if not isinstance(expr, Ref):
         return False
     derived = expr.root.type.derived if expr.root.storage == "dummy" else None
-    return any(part.variable.has(Attr.PRIVATE) for part in expr.parts) or bool(
-        derived and derived.has(TypeAttr.PRIVATE)
-    )
+    return any(part.has(Attr.PRIVATE) for part in expr.path) or bool(derived and derived.has(TypeAttr.PRIVATE))

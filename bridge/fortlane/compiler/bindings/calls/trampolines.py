@@ -10,7 +10,7 @@ from fortlane.abi.names import tag_of
 from fortlane.compiler.bindings.calls.externals import CallbackInterface, interface_of
 from fortlane.compiler.bindings.calls.sizes import Sizes
 from fortlane.compiler.bindings.calls.usage import may_keep
-from fortlane.compiler.bindings.declarations import interface_block, local_name, procedure_head
+from fortlane.compiler.bindings.declarations import interface_block, is_explicit, local_name, procedure_head
 from fortlane.compiler.bindings.shim import Shim, cases, slot
 from fortlane.compiler.bindings.shim_modules import identifier, indented
 from fortlane.compiler.ir import Attr, ProcedureAttr, Variable
@@ -20,7 +20,7 @@ KEPT = 16  # how many different callables Fortran can hold on to, for each dummy
 
 
 def bind_callback(sizes: Sizes, symbol: str, dummy: Variable, index: int) -> tuple[Datum, list[str]]:
-    """The dummy's description, and statements that point its local at the trampoline that the slot's tag names."""
+    """Return a procedure dummy's description, and the statements that select the trampoline in its slot's tag."""
     shim, kernel, program = sizes.shim, sizes.procedure, sizes.shim.module.program
     interface = interface_of(program, kernel, dummy)
     signature, declared = interface.signature, interface.declared
@@ -41,7 +41,9 @@ def bind_callback(sizes: Sizes, symbol: str, dummy: Variable, index: int) -> tup
         cast = f"call c_f_procpointer(c_funloc({name}), {pointer})"
         branches[str(copy + 1)] = [cast if is_pure else f"{pointer} => {name}"]
     head = procedure_head(scope, signature, routine.symbol, True, "bind(C)" if is_bound else "")
-    shim.declare(*interface_block(head, "pure " * is_pure), f"procedure({routine.symbol}), pointer :: {pointer}")
+    shim.declare(
+        *interface_block(head, "pure " if is_pure else ""), f"procedure({routine.symbol}), pointer :: {pointer}"
+    )
     datum = Datum(dummy.name, "procedure", optional=dummy.has(Attr.OPTIONAL), passed=True, callback=routine)
     return datum, [f"nullify({pointer})", *cases(f"{slot(index)}%tag", branches)]
 
@@ -61,7 +63,7 @@ def _datum(shim: Shim, variable: Variable, is_result: bool) -> Datum:
 
 
 def _send_extents(sizes: Sizes, interface: CallbackInterface, routine: Routine, place: str) -> None:
-    """The shim leaves the shapes that only the kernel's dummies can tell in the callback's slot."""
+    """Make the shim leave in the callback's slot the shapes that only the kernel's dummies can tell."""
     used = 0
     for variable, datum in zip(interface.signature.dummies, routine.slots, strict=False):
         datum.whole, datum.element = variable in interface.whole, variable in interface.elements
@@ -76,9 +78,7 @@ def _send_extents(sizes: Sizes, interface: CallbackInterface, routine: Routine, 
 def _add_trampoline(shim: Shim, head: list[str], variables: Sequence[Variable], number: int) -> None:
     body = []
     for index, variable in enumerate(variables):
-        is_assumed_shape = (
-            bool(variable.dims) and variable.dims[-1].upper is None and not variable.dims[-1].assumed_size
-        )
+        is_assumed_shape = bool(variable.dims) and not is_explicit(variable)
         body += shim.describe(variable, local_name(variable), slot(index), is_assumed_shape)
     shim.declare(f"type(fl_slot), target :: fl_slots({len(variables) + 1})")
     body = [*shim.declaration_lines, "fl_slots%rank = 0", *body, f"call fl_callback({number}_8, c_loc(fl_slots))"]

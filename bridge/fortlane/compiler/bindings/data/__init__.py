@@ -1,1 +1,1 @@
-"""Generate the code by which Python reaches modules, COMMON blocks, objects and containers."""
+"""The code by which Python reaches modules, COMMON blocks, objects and containers."""

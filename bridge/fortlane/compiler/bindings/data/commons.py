@@ -18,7 +18,7 @@ from fortlane.compiler.ir.shapes import alignment, constant_size, sizeof
 from fortlane.errors import UnsupportedError
 
 
-class Meaning(NamedTuple):
+class CommonVariable(NamedTuple):
     """What one scope means by a name. Two that agree in `place` differ at most in shape."""
 
     scope: Scope
@@ -28,11 +28,11 @@ class Meaning(NamedTuple):
 
 
 def probe_common(module: ShimModule, types: TypeCatalogue, block: str, scopes: list[Scope]) -> Owner:
-    """A name that stands for different things is refused, and each of those is there as `name__routine`."""
+    """Generate the probe of a block. A name with several meanings is refused, and each is `name__routine`."""
     owner, calls = Owner(block, identifier("fl_common", block)), []
-    meanings, refused = _survey(types, block, scopes)
+    variants, refused = _survey(types, block, scopes)
     shown: dict[Scope, dict[str, Variable]] = {}
-    for name, choices in meanings.items():
+    for name, choices in variants.items():
         names = [f"{name}__{choice.scope.unit.name}" for choice in choices] if len(choices) > 1 else [name]
         names = [own if names.count(own) == 1 else f"{own}_{n}" for n, own in enumerate(names, 1)]
         for own, choice in zip(names, choices, strict=True):
@@ -61,9 +61,9 @@ def probe_common(module: ShimModule, types: TypeCatalogue, block: str, scopes: l
 
 def _survey(
     types: TypeCatalogue, block: str, scopes: list[Scope]
-) -> tuple[dict[str, list[Meaning]], dict[str, UnsupportedError]]:
-    """The largest declaration of each name at each of its places, and why the other names have none."""
-    found: dict[str, dict[object, Meaning]] = {}
+) -> tuple[dict[str, list[CommonVariable]], dict[str, UnsupportedError]]:
+    """Return the largest declaration of each name at each of its places, and why the other names have none."""
+    found: dict[str, dict[object, CommonVariable]] = {}
     errors: dict[str, UnsupportedError] = {}
     for scope in scopes:
         try:
@@ -71,20 +71,23 @@ def _survey(
         except UnsupportedError as error:
             errors = dict.fromkeys(scope.specification.commons[block], error) | errors
             continue
-        for meaning in _meanings(scope, block):
+        for variant in _placed_variables(scope, block):
             try:
-                types.datum(meaning.variable)
+                types.datum(variant.variable)
             except UnsupportedError as error:
-                errors.setdefault(meaning.variable.name, error)
+                errors.setdefault(variant.variable.name, error)
                 continue
-            places = found.setdefault(meaning.variable.name, {})
-            places[meaning.place] = max(places.get(meaning.place, meaning), meaning, key=lambda choice: choice.size)
-    meanings = {name: list(places.values()) for name, places in found.items()}
-    return meanings, {name: error for name, error in errors.items() if name not in found}
+            places = found.setdefault(variant.variable.name, {})
+            places[variant.place] = max(places.get(variant.place, variant), variant, key=lambda choice: choice.size)
+    variants = {name: list(places.values()) for name, places in found.items()}
+    return variants, {name: error for name, error in errors.items() if name not in found}
 
 
-def _meanings(scope: Scope, block: str) -> Iterator[Meaning]:
-    """A place counts bytes up to the first object or pointer, whose size only the compiler knows. Then it lists."""
+def _placed_variables(scope: Scope, block: str) -> Iterator[CommonVariable]:
+    """Yield the variables of a block with their places.
+
+    A place counts bytes up to the first object or pointer, whose size only the compiler knows, and lists what follows.
+    """
     offset = 0
     beyond: list[object] = []
     for variable in scope.common(block):
@@ -94,7 +97,7 @@ def _meanings(scope: Scope, block: str) -> Iterator[Meaning]:
         is_counted = not (beyond or of.derived or is_pointer)
         if is_counted and scope.program.dialect.enabled("align-commons", default=True):
             offset += -offset % alignment(of)
-        yield Meaning(scope, variable, (offset, *beyond, sort), size)
+        yield CommonVariable(scope, variable, (offset, *beyond, sort), size)
         if is_counted:
             offset += sizeof(variable) or 0
         else:

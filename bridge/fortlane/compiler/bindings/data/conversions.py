@@ -11,13 +11,15 @@ from fortlane.compiler.ir.fold import constant_bounds
 from fortlane.compiler.ops.container_ops import Layout
 from fortlane.templating import render
 
-Loop = tuple[str, int, int]
+IndexRange = tuple[str, int, int]  # an index and its bounds
 
 
 def bind_conversion(module: ShimModule, layout: Layout) -> str:
     symbol, of = identifier("fl_convert", layout.name), Type("derived", derived=layout.type)
     is_private = layout.type.has(TypeAttr.PRIVATE)
-    leaves = list(_leaves(layout.type, "fl_rows(fl_lane)" + "%value" * is_private, "fl_structure", []))
+    leaves = list(
+        _leaves(layout.type, "fl_rows(fl_lane)%value" if is_private else "fl_rows(fl_lane)", "fl_structure", [])
+    )
     text = render(
         "compiler/bindings/conversion.f90",
         symbol=symbol,
@@ -33,8 +35,10 @@ def bind_conversion(module: ShimModule, layout: Layout) -> str:
     return symbol
 
 
-def _leaves(derived: DerivedType, row: str, structure: str, outer: list[Loop]) -> Iterator[tuple[str, str, list[Loop]]]:
-    """One element of each member in both layouts, with the loops around it, the outermost first."""
+def _leaves(
+    derived: DerivedType, row: str, structure: str, outer: list[IndexRange]
+) -> Iterator[tuple[str, str, list[IndexRange]]]:
+    """Yield one element of each member in both layouts, with the loops around it, the outermost first."""
     for member in derived.components:
         own = [(f"fl_i{axis}", *pair) for axis, pair in enumerate(constant_bounds(member) or [], len(outer))]
         indices, loops = [index for index, _, _ in own], [*outer, *reversed(own)]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fortlane.compiler.bindings.catalogue import constant_length, datum_of
 from fortlane.compiler.bindings.shim_modules import identifier
-from fortlane.compiler.frontend.read.manifest import Particles
+from fortlane.compiler.frontend.read.manifest import ParticlesEntry
 from fortlane.compiler.frontend.read.source import source_from_text
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import Attr, DerivedType, TypeAttr, Variable
@@ -18,8 +18,8 @@ from fortlane.templating import render
 LENGTH_MODULE = "fortlane_vector_length"
 
 
-def lay_out(entries: tuple[Particles, ...], program: Program, lanes: int) -> dict[str, Layout]:
-    """Adds the generated modules to the program."""
+def lay_out(entries: tuple[ParticlesEntry, ...], program: Program, lanes: int) -> dict[str, Layout]:
+    """Return the layout of each container, and add the generated modules to the program."""
     if entries:
         text = (
             f"module {LENGTH_MODULE}\n  implicit none\n  integer, parameter, public :: VEC_LEN = {lanes}\nend module\n"
@@ -28,14 +28,11 @@ def lay_out(entries: tuple[Particles, ...], program: Program, lanes: int) -> dic
     return {entry.name: _layout(entry, program, lanes) for entry in entries}
 
 
-def _layout(entry: Particles, program: Program, lanes: int) -> Layout:
+def _layout(entry: ParticlesEntry, program: Program, lanes: int) -> Layout:
     name = entry.name
     if entry.members:
-        declared = source_from_text(
-            f"{name}_particle.f90",
-            render("compiler/bindings/particle.f90", name=name, members=entry.members),
-            program.dialect,
-        )
+        text = render("compiler/bindings/particle.f90", name=name, members=entry.members)
+        declared = source_from_text(f"{name}_particle.f90", text, program.dialect)
         # Whatever is wrong in it is wrong in the manifest.
         program.add(replace(declared, lines=tuple(entry.at._replace(text=line.text) for line in declared.lines)))
     types: dict[str, list[str]] = {}
@@ -44,18 +41,14 @@ def _layout(entry: Particles, program: Program, lanes: int) -> Layout:
         _define(f"{name}_vec", particle, types, entry)
     except UnsupportedError as error:
         cause = f"`{name}` cannot be laid out, since fortlane cannot read {error.cause}."
-        raise ManifestError(
-            cause, error.at or entry.at, "Use intrinsic types with constant kinds and bounds."
-        ) from None
-    program.add(
-        source_from_text(
-            f"{name}_vector.f90", render("compiler/bindings/vector.f90", name=name, types=types), program.dialect
-        )
-    )
+        remedy = "Use intrinsic types with constant kinds and bounds."
+        raise ManifestError(cause, error.at or entry.at, remedy) from None
+    text = render("compiler/bindings/vector.f90", name=name, types=types)
+    program.add(source_from_text(f"{name}_vector.f90", text, program.dialect))
     return Layout(name, particle, program.modules[f"{name}_vector"].derived_type(f"{name}_vec"), lanes)
 
 
-def _define(name: str, derived: DerivedType, types: dict[str, list[str]], entry: Particles) -> None:
+def _define(name: str, derived: DerivedType, types: dict[str, list[str]], entry: ParticlesEntry) -> None:
     if not derived.components or derived.has(TypeAttr.ABSTRACT):
         raise ManifestError(
             f"`{derived.name}` is abstract or has no members.", entry.at, "Name a type that holds data."
@@ -74,15 +67,12 @@ def _define(name: str, derived: DerivedType, types: dict[str, list[str]], entry:
     types[name] = members
 
 
-def _bounds(member: Variable, entry: Particles) -> list[tuple[int, int]]:
+def _bounds(member: Variable, entry: ParticlesEntry) -> list[tuple[int, int]]:
     if reason := next((word for word in (Attr.ALLOCATABLE, Attr.POINTER, Attr.PRIVATE) if member.has(word)), None):
         remedy = f"Name a type with public members of fixed size in PARTICLES({entry.name}, ...) at {entry.at}."
         raise ManifestError(f"a particle cannot have the {reason} member `{member.name}`.", member.at, remedy)
     bounds = constant_bounds(member)
-    if (
-        bounds is None
-        or member.type.base == "c_ptr"
-        or (member.type.base == "character" and not constant_length(member.type))
-    ):
+    has_no_length = member.type.base == "character" and not constant_length(member.type)
+    if bounds is None or member.type.base == "c_ptr" or has_no_length:
         raise UnsupportedError(f"the size of `{member.name}`", member.at)
     return bounds

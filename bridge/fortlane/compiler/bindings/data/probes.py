@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 
 from fortlane.abi.description import Datum, Owner
 from fortlane.abi.layouts import Operation
-from fortlane.compiler.bindings.catalogue import TypeCatalogue, ancestors, is_plain, key_of, problem_of
+from fortlane.compiler.bindings.catalogue import TypeCatalogue, is_plain, key_of, problem_of
 from fortlane.compiler.bindings.shim import Shim, cases, guarded, slot
 from fortlane.compiler.bindings.shim_modules import ShimModule, identifier
 from fortlane.compiler.frontend.resolve.scope import Scope
@@ -26,7 +26,10 @@ def _asked(operation: Operation) -> str:
 def _members(
     shim: Shim, symbol: str, names: Iterable[str], find: Callable[[str], tuple[Variable, str] | None]
 ) -> tuple[list[Datum], list[str]]:
-    """`find` gives a name's variable and designator, or None if it is no data."""
+    """Return the descriptions of some members, and the statement that serves a request for one.
+
+    `find` gives the variable and designator of a name, or None if it is no data.
+    """
     members: list[Datum] = []
     branches = {}
     for name in names:
@@ -43,6 +46,7 @@ def _members(
 
 
 def operations(shim: Shim, variable: Variable, text: str, datum: Datum) -> list[str]:
+    """Return the statements that allocate, free or describe one member, as the request asks."""
     lines = []
     if datum.dynamic and not datum.access:
         lines += guarded(_asked(Operation.ALLOCATE), shim.allocate(variable, text, DATA))
@@ -52,27 +56,27 @@ def operations(shim: Shim, variable: Variable, text: str, datum: Datum) -> list[
 
 
 def probe_module(module: ShimModule, types: TypeCatalogue, scope: Scope) -> Owner:
-    shim, home = Shim(module, types), scope.unit.name
+    shim, host = Shim(module, types), scope.unit.name
 
     def find(name: str) -> tuple[Variable, str] | None:
         variable = scope.lookup(name)
         if not isinstance(variable, Variable):
             return None
         types.datum(variable)
-        text = module.imports.name(home, name)
+        text = module.imports.name(host, name)
         return variable, _copy_of_parameter(shim, variable, text) if variable.is_parameter else text
 
-    symbol = identifier("fl_module", home)
+    symbol = identifier("fl_module", host)
     members, lines = _members(shim, symbol, filter(scope.is_public, scope.data_names()), find)
     if members:
-        shim.finish(symbol, f"The data of module {home}, {scope.unit.header.at}", lines)
-    owner = Owner(home, symbol if members else "", members)
+        shim.finish(symbol, f"The data of module {host}, {scope.unit.header.at}", lines)
+    owner = Owner(host, symbol if members else "", members)
     _note_uses(owner, scope)
     return owner
 
 
 def _note_uses(owner: Owner, scope: Scope) -> None:
-    """Whole modules are followed at run time, since listing their names everywhere would grow quadratically."""
+    """Record the names that a module passes on. Whole modules are followed at run time, or the lists would be huge."""
     specification = scope.specification
     uses = [use for use in specification.uses if use.module in scope.program.modules]
     stated, own = {name: scope.is_public(name) for name in specification.names}, set(scope.names())
@@ -90,7 +94,7 @@ def _note_uses(owner: Owner, scope: Scope) -> None:
 
 
 def _copy_of_parameter(shim: Shim, variable: Variable, text: str) -> str:
-    """A named constant has no address."""
+    """Declare and return a static copy of a named constant, which has no address of its own."""
     name, axes = identifier("fl_value", variable.name), range(1, len(variable.dims) + 1)
     shape = f"({', '.join(f'lbound({text}, {n}):ubound({text}, {n})' for n in axes)})" if axes else ""
     shim.declare(f"{shim.module.imports.type_name(variable.type, f'len({text})')}, save :: {name}{shape} = {text}")
@@ -99,14 +103,14 @@ def _copy_of_parameter(shim: Shim, variable: Variable, text: str) -> str:
 
 def probe_type(module: ShimModule, types: TypeCatalogue, derived: DerivedType) -> Owner:
     owner = Owner(derived.name, plain=is_plain(derived), listed=not derived.has(TypeAttr.PRIVATE))
-    owner.ancestors = [key_of(ancestor) for ancestor in ancestors(derived)]
+    owner.ancestors = [key_of(ancestor) for ancestor in derived.lineage[1:]]
     owner.symbol = identifier("fl_type", derived.module, derived.name)
     shim, of = Shim(module, types), Type("derived", derived=derived)
     visible = {part.name: part for part in derived.components if not part.has(Attr.PRIVATE)}
     owner.hides = len(visible) < len(derived.components)
     this, point = shim.pointer("fl_object", of, 0, REQUEST)
     other, point_other = shim.pointer("fl_source", of, 0, DATA)
-    many = shim.specimen(derived, 1)
+    many = shim.typed_pointer(derived, 1)
     # Being static, it has zeros wherever the type gives no default value.
     blank = shim.local("fl_blank", of, 0, ", save")
     owner.members, lines = _members(shim, owner.symbol, visible, lambda name: (visible[name], f"{this}%{name}"))

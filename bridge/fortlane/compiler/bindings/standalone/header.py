@@ -25,7 +25,7 @@ def c_name(name: str) -> str:
 
 
 class _Structs:
-    """The definitions, each after those that it needs. A type that C cannot lay out is `void`."""
+    """The C definitions of types, each after those that it needs. A type that C cannot lay out is `void`."""
 
     def __init__(self, prefix: str, binder: Binder) -> None:
         self.prefix, self.binder = prefix, binder
@@ -64,9 +64,10 @@ class _Structs:
 def c_header(prefix: str, description: Description, binder: Binder) -> str:
     structs = _Structs(prefix, binder)
     containers = [
-        (each, structs.of_key(each.vector_type), structs.of_key(each.type)) for each in description.containers
+        (container, *map(structs.of_key, (container.vector_type, container.type)))
+        for container in description.containers
     ]
-    drivers = [(each, *_signature(prefix, each, structs)) for each in description.drivers if not obstacle(each)]
+    drivers = [(callee, *_signature(prefix, callee, structs)) for callee in description.drivers if not obstacle(callee)]
     values = {"structs": structs.definitions, "containers": containers, "drivers": drivers}
     return render(
         "compiler/bindings/standalone/drivers.h",
@@ -77,7 +78,7 @@ def c_header(prefix: str, description: Description, binder: Binder) -> str:
 
 
 def _signature(prefix: str, callee: Callee, structs: _Structs) -> tuple[str, list[str]]:
-    """Its parameters, and the initialiser of each slot: address, length, rank, tag and extents."""
+    """Return a driver's parameters, and the initialiser of each slot: address, length, rank, tag and extents."""
     parameters, slots = [], []
     for datum in callee.routines[0].slots:
         name, const = c_name(datum.name), "" if datum.written or datum.returned else "const "
@@ -90,10 +91,10 @@ def _signature(prefix: str, callee: Callee, structs: _Structs) -> tuple[str, lis
         extents = [f"{name}_extent{axis + 1}" for axis in range(0 if datum.explicit else datum.rank)]
         lengths = [f"{name}_length"] if datum.base == "character" and datum.length is None else []
         parameters.append(f"{spelt} {name}" if by_value else f"{const}{spelt} *{name}")
-        parameters += [f"int64_t {each}" for each in (*extents, *lengths)]
+        parameters += [f"int64_t {size}" for size in (*extents, *lengths)]
         rank, length = "FORTLANE_DECLARED_RANK" if datum.explicit else datum.rank, "".join(lengths) or datum.length or 0
         shape = ", ".join(extents or "1" * max(datum.rank, 1))
-        slots.append(f"(void *){'&' * by_value}{name}, {length}, {rank}, 0, {{{shape}}}")
+        slots.append(f"(void *){'&' if by_value else ''}{name}, {length}, {rank}, 0, {{{shape}}}")
     return ", ".join(parameters) or "void", slots
 
 

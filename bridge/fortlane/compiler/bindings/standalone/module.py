@@ -18,7 +18,7 @@ _NEEDED = ("loc", "len", "lbound", "ubound", "storage_size", "present", "achar",
 
 
 def obstacle(callee: Callee) -> str:
-    """Why a driver is for Python only, if it is."""
+    """Return why a driver is for Python only, or an empty string."""
     routine = callee.routines[0]
     if callee.is_generic or routine.problem:
         return "it is generic" if callee.is_generic else "it cannot be bound"
@@ -63,7 +63,8 @@ def _driver(prefix: str, callee: Callee, routine: Routine, binder: Binder, modul
     for index, variable in enumerate([*given, replace(result, name="fl_result")] if result else given, len(names)):
         declarer.declare(variable, exact=False)
         body += shim.describe(variable, declarer.names[variable], slot(index))
-        body += [f"{slot(index)}%rank = fl_declared"] * is_explicit(variable)
+        if is_explicit(variable):
+            body.append(f"{slot(index)}%rank = fl_declared")
     names += [declarer.names[variable] for variable in given]
     kind = "function" if result else "subroutine"
     run = f"fl_run({routine.symbol}, fl_slots, {callee.entry}_4, {int(callee.serial)}_4, '{name}'//achar(0))"
@@ -77,12 +78,12 @@ def _driver(prefix: str, callee: Callee, routine: Routine, binder: Binder, modul
         *body,
         f"call fl_check({run})",
     ]
-    head = f"{kind} {name}({', '.join(names)}){' result(fl_result)' * bool(result)}"
+    head = f"{kind} {name}({', '.join(names)}){' result(fl_result)' if result else ''}"
     return "\n".join([f"! {routine.origin!a}".replace("'", ""), head, *indented(lines), f"end {kind} {name}"])
 
 
 def _passed(dummy: Variable) -> Variable:
-    """The compiler makes an array contiguous on its way in, and the shim applies the declared bounds."""
+    """Return a dummy as the driver declares it. The compiler makes it contiguous, and the shim gives its bounds."""
     if not dummy.dims:
         return dummy
     intent = "" if dummy.intent == "out" else dummy.intent

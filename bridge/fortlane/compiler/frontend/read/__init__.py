@@ -1,1 +1,1 @@
-"""Reading: the manifest, and Fortran text as statements, program units and syntax trees."""
+"""The readers of the manifest and of Fortran text, which give statements, program units and syntax trees."""

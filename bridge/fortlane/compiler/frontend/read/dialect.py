@@ -16,20 +16,21 @@ _WIDER_REALS = ("default-real-8", "default-real-10", "default-real-16")  # the f
 
 @dataclass(frozen=True)
 class Dialect:
+    """The flags of a code's own build. Relative paths in them start from `base`."""
+
     flags: tuple[str, ...] = ()
     base: Path = Path()
 
     @classmethod
     def from_flags(cls, flags: Sequence[str], base: Path) -> Dialect:
-        """`base` is the folder that relative paths in the flags start from."""
         return cls(tuple(flags), base)
 
     def last(self, pattern: str) -> str | None:
-        """The last flag that matches, since later flags override earlier ones."""
+        """Return the last flag that matches a pattern, since later flags override earlier ones."""
         return next((flag for flag in reversed(self.flags) if re.fullmatch(pattern, flag)), None)
 
     def enabled(self, name: str, default: bool = False) -> bool:
-        """Whether `-fNAME` is in force."""
+        """Return whether `-fNAME` is in force."""
         flag = self.last(f"-f(no-)?{name}")
         return default if flag is None else not flag.startswith("-fno-")
 
@@ -72,7 +73,7 @@ class Dialect:
 
     @property
     def has_debug_lines(self) -> bool:
-        """Return whether fixed-form lines with a `D` in the first column are code."""
+        """Whether fixed-form lines with a `D` in the first column are code."""
         return self.last("-fd-lines-as-(code|comments)") == "-fd-lines-as-code"
 
     @property

@@ -22,7 +22,7 @@ _ON_BLOCK = re.compile(
 
 @dataclass(frozen=True)
 class Construct:
-    """A directive without blanks, and the lines from it to the end of what it governs."""
+    """An OpenMP directive without blanks, and the lines from it to the end of what it governs."""
 
     text: str
     lines: range

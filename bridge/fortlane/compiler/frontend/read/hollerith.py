@@ -16,9 +16,9 @@ _MASKED = re.compile(rf"(\d+)#'((?:[^']|'')*)'|{STRING.pattern}")
 
 
 def masked(pieces: Sequence[str], cards: Sequence[str]) -> str | None:
-    """The cards of a statement, joined and without comments, or None if they hold no Hollerith constant.
+    """Return the lines of a statement, joined and without comments, or None if they hold no Hollerith constant.
 
-    `pieces` are the parts of the statement that lead up to them.
+    `pieces` are the parts of the statement that come before those lines.
     """
     if not _COUNT.search("".join(cards)):
         return None
@@ -43,7 +43,7 @@ def masked(pieces: Sequence[str], cards: Sequence[str]) -> str | None:
 
 
 def _may_follow(code: str) -> bool:
-    """The `4 H` of `REAL*4 H` is no constant, and that of `DATA A/2*4HABCD/` is."""
+    """Return whether a constant may follow this code: it does in `DATA A/2*4HABCD/`, but not in `REAL*4 H`."""
     last = code.rstrip()[-1:]
     if _FORMAT.match(code):
         return not last.isdigit()
@@ -51,5 +51,5 @@ def _may_follow(code: str) -> bool:
 
 
 def unmasked(text: str) -> str:
-    """The statement as the compiler takes it."""
-    return _MASKED.sub(lambda each: f"{each[1]}H" + each[2].replace("''", "'") if each[1] else each[0], text)
+    """Return a statement with its Hollerith constants as the compiler takes them."""
+    return _MASKED.sub(lambda found: f"{found[1]}H" + found[2].replace("''", "'") if found[1] else found[0], text)

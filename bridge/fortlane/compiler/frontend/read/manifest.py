@@ -11,7 +11,7 @@ from typing import Literal, cast
 
 from fortlane.abi.names import python_name
 from fortlane.build.inputs import matches
-from fortlane.compiler.frontend.read.manifest_syntax import Argument, Directive, read_directives
+from fortlane.compiler.frontend.read.manifest_syntax import Directive, DirectiveArgument, read_directives
 from fortlane.errors import Location, ManifestError, did_you_mean, similar_file
 from fortlane.runtime.kernels import RESERVED
 
@@ -46,7 +46,7 @@ DRIVER = r"[a-z][a-z0-9_]{0,47}"
 
 @dataclass(frozen=True)
 class Entry:
-    """A (driver, kernel) pair. Names are in lower case."""
+    """A line of the manifest that exposes a kernel under the name of a driver. Names are in lower case."""
 
     kind: Kind
     driver: str
@@ -68,7 +68,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Particles:
+class ParticlesEntry:
     """A container of the type named `type`, or of the one whose `members` the manifest declares."""
 
     name: str
@@ -79,7 +79,7 @@ class Particles:
 
 @dataclass(frozen=True)
 class Manifest:
-    """`files` is the manifest and what it includes. `patterns` holds the words of SOURCES."""
+    """A whole manifest. `files` holds it and what it includes, and `patterns` the words of SOURCES."""
 
     path: Path
     files: tuple[Path, ...]
@@ -88,7 +88,7 @@ class Manifest:
     fflags: tuple[str, ...]
     depends: dict[str, Location]
     link: tuple[str, ...]
-    particles: tuple[Particles, ...]
+    particles: tuple[ParticlesEntry, ...]
     entries: tuple[Entry, ...]
 
 
@@ -126,7 +126,7 @@ def _malformed(directive: Directive, cause: str, at: Location | None = None) -> 
     return ManifestError(cause, at or directive.at, f"Write it like {EXAMPLES[directive.name]}.")
 
 
-def _string(directive: Directive, argument: Argument) -> str:
+def _string(directive: Directive, argument: DirectiveArgument) -> str:
     quoted = re.fullmatch(r'"((?:[^"\\]|\\.)*)"', argument.text)
     if not quoted:
         raise _malformed(directive, f"{directive.name} takes quoted strings with commas between them.", argument.at)
@@ -166,7 +166,7 @@ def _name(directive: Directive, text: str, pattern: str, role: str) -> str:
     return name
 
 
-def _particles(directive: Directive) -> Particles:
+def _particles(directive: Directive) -> ParticlesEntry:
     if len(directive.arguments) != 2:
         raise _malformed(directive, "PARTICLES takes a name and a type.")
     first, second = (argument.text for argument in directive.arguments)
@@ -175,8 +175,8 @@ def _particles(directive: Directive) -> Particles:
         members = tuple(member.strip() for member in second[1:-1].split(";") if member.strip())
         if not members:
             raise _malformed(directive, f"`{name}` has no members.")
-        return Particles(name, directive.at, members=members)
-    return Particles(name, directive.at, _name(directive, second, QUALIFIED, "the name of a type"))
+        return ParticlesEntry(name, directive.at, members=members)
+    return ParticlesEntry(name, directive.at, _name(directive, second, QUALIFIED, "the name of a type"))
 
 
 def _entry(directive: Directive) -> Entry:
@@ -223,7 +223,7 @@ def _options(directive: Directive, texts: list[str]) -> dict[str, tuple[str, ...
     return options
 
 
-def _check_names(particles: list[Particles], entries: list[Entry]) -> None:
+def _check_names(particles: list[ParticlesEntry], entries: list[Entry]) -> None:
     containers = [container.name for container in particles]
     seen: dict[str, Location] = {}
     for name, at in [*((item.name, item.at) for item in particles), *((item.driver, item.at) for item in entries)]:

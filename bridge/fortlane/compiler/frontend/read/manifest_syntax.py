@@ -1,4 +1,4 @@
-"""Cut a manifest into its `NAME(argument, ...)` directives, after the C preprocessor has been over it."""
+"""The `NAME(argument, ...)` directives of a manifest, after the C preprocessor has been over it."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _DIAGNOSTIC = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)", re.MU
 
 
 @dataclass(frozen=True)
-class Argument:
+class DirectiveArgument:
     text: str
     at: Location
 
@@ -28,12 +28,12 @@ class Argument:
 @dataclass(frozen=True)
 class Directive:
     name: str
-    arguments: tuple[Argument, ...]
+    arguments: tuple[DirectiveArgument, ...]
     at: Location
 
 
 def read_directives(path: Path, compiler: Sequence[str]) -> tuple[list[Directive], tuple[Path, ...]]:
-    """The directives, and the files that they were read from."""
+    """Return the directives of a manifest, and the files that they were read from."""
     files = {path: None}
     tokens = _tokens(_preprocess(path, compiler), files)
     directives = []
@@ -72,7 +72,7 @@ def _preprocess(path: Path, compiler: Sequence[str]) -> str:
 
 
 def _tokens(text: str, files: dict[Path, None]) -> Iterator[tuple[str, Location]]:
-    """Tokens with the blanks before them. Notes in `files` each file that is entered."""
+    """Yield each token with the blanks before it, and add to `files` each file that is entered."""
     file, number = "", 0
     for line in text.split("\n"):
         if marker := _MARKER.fullmatch(line):
@@ -86,13 +86,13 @@ def _tokens(text: str, files: dict[Path, None]) -> Iterator[tuple[str, Location]
         number += 1
 
 
-def _arguments(tokens: Iterator[tuple[str, Location]], name: str, start: Location) -> Iterator[Argument]:
+def _arguments(tokens: Iterator[tuple[str, Location]], name: str, start: Location) -> Iterator[DirectiveArgument]:
     depth, text, first = 0, "", start
     for token, at in tokens:
         mark = token.strip()
         if depth == 0 and mark in (",", ")"):
             if text or mark == ",":
-                yield Argument(text.strip(), first)
+                yield DirectiveArgument(text.strip(), first)
             if mark == ")":
                 return
             text = ""

@@ -20,14 +20,14 @@ _INTEGER = re.compile(r"type spec : \(INTEGER (\d+).*\s+attributes: \(PARAMETER 
 
 @dataclass(frozen=True)
 class Prebuilt:
-    """`integers` gives the kind and the value of each scalar integer constant."""
+    """The names in a compiled module. `integers` gives the kind and the value of each scalar integer constant."""
 
     names: frozenset[str]
     integers: Mapping[str, tuple[int, int]]
 
 
 def read_prebuilt(module: str, dialect: Dialect, compiler: Sequence[str]) -> Prebuilt | None:
-    """None if the compiler cannot find the module, or lists it in a way that is not known here."""
+    """Return what a compiled module holds, or None if the compiler cannot find it or lists it in an unknown way."""
     folders = [f"-I{folder}" for folder in dialect.include_folders]
     done = _check([*compiler, *folders, "-fdump-fortran-original"], f"use {module}\nend\n")
     symbols = dict(_SYMBOL.findall(done.stdout))

@@ -1,4 +1,4 @@
-"""Physical lines become statements: comments dropped, continuations joined, semicolons split."""
+"""The scanner, which makes statements of lines: it drops comments, joins continuations and splits at semicolons."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ _TAB_FORM = re.compile(r"([ \d]{0,5})\t([1-9]?)")
 
 @dataclass(frozen=True, eq=False)
 class Statement:
-    """`first` and `last` index the source's lines. `scatter` is set if it was a macro: its strategy, or ""."""
+    """One statement, with its `key` as `key_of` gives it. `first` and `last` index the source's lines.
+
+    If the statement was a scatter macro, `scatter` is its strategy, or "" for the default one.
+    """
 
     text: str
     key: str
@@ -63,7 +66,7 @@ def code_past(line: Location, column: int) -> bool:
 
 
 def _without_comment(code: str, quote: str) -> tuple[str, str]:
-    """The code before any `!`, and the quote that is still open at its end."""
+    """Return the code before any `!`, and the quote that is still open at its end."""
     for match in re.finditer("""['"!]""", code):
         if match[0] == quote:
             quote = ""

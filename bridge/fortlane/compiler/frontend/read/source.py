@@ -23,6 +23,8 @@ _INCLUDE = re.compile(r"""\s*include\s*(['"])(.+?)\1\s*(!.*)?$""", re.IGNORECASE
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    """One file of Fortran. Its statements and units are found when they are first needed."""
+
     path: Path
     fixed: bool
     dialect: Dialect
@@ -72,12 +74,12 @@ def read_source(path: Path, dialect: Dialect, compiler: Sequence[str]) -> Source
                 yield from lines_of(found.read_bytes(), str(found), depth + 1)
 
     lines = tuple(lines_of(content, str(path), 0))
-    files.update(dict.fromkeys(_rivals(list(preprocessed), folders)))
+    files.update(dict.fromkeys(_searched_places(list(preprocessed), folders)))
     return Source(path, fixed, dialect, lines, tuple(files))
 
 
-def _rivals(read: Sequence[Path], folders: Sequence[Path]) -> Iterator[Path]:
-    """Wherever `#include` may have looked for these files. Its markers do not say how their names were spelt."""
+def _searched_places(read: Sequence[Path], folders: Sequence[Path]) -> Iterator[Path]:
+    """Yield each place where `#include` may have looked for these files, since its markers do not say."""
     searched = dict.fromkeys([*folders, *(file.parent for file in read)])
     for file in read[1:]:
         for name in [file.relative_to(folder) for folder in searched if file.is_relative_to(folder)]:
@@ -85,7 +87,7 @@ def _rivals(read: Sequence[Path], folders: Sequence[Path]) -> Iterator[Path]:
 
 
 def source_from_text(name: str, text: str, dialect: Dialect) -> Source:
-    """Generated free-form code."""
+    """Return a source that holds generated free-form code."""
     lines = tuple(Location(name, number, line) for number, line in enumerate(text.splitlines(), 1))
     return Source(Path(name), False, dialect, lines, ())
 

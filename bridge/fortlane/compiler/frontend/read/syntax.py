@@ -90,7 +90,7 @@ class Substring:
 
 
 @dataclass(frozen=True)
-class Operation:
+class OperatorNode:
     """An operator with one or two operands, or "()" with one. Comparisons are spelt as symbols."""
 
     operator: str
@@ -106,7 +106,7 @@ class Constructor:
 
 
 @dataclass(frozen=True)
-class Loop:
+class ImpliedLoop:
     """An implied loop. `bounds` holds the first value, the last, and perhaps the step."""
 
     items: tuple[Syntax, ...]
@@ -114,7 +114,7 @@ class Loop:
     bounds: tuple[Syntax, ...]
 
 
-Syntax = Constant | ComplexConstant | Designator | Substring | Operation | Constructor | Loop
+Syntax = Constant | ComplexConstant | Designator | Substring | OperatorNode | Constructor | ImpliedLoop
 
 
 @lru_cache(maxsize=4096)
@@ -184,11 +184,11 @@ class _Parser:
             return self._operation(operator, (self._primary(),))
         return self._primary()
 
-    def _operation(self, operator: str, operands: tuple[Syntax, ...], depth: int = 0) -> Operation:
+    def _operation(self, operator: str, operands: tuple[Syntax, ...], depth: int = 0) -> OperatorNode:
         self.depth = max(self.depth, depth) + 1
         if self.depth > MAX_DEPTH:
             raise UnsupportedSizeError(f"an expression with a chain of over {MAX_DEPTH} operators")
-        return Operation(operator, operands)
+        return OperatorNode(operator, operands)
 
     def _primary(self) -> Syntax:
         family, text = self.tokens[self.place] if self.place < len(self.tokens) else ("", "")
@@ -257,9 +257,9 @@ class _Parser:
         keywords = [place for place, argument in enumerate(arguments) if argument.keyword]
         if len(values) == len(arguments):
             if len(keywords) == 1 and (start := keywords[0]) and len(values) - start in (2, 3):
-                return Loop(values[:start], arguments[start].keyword, values[start:])
+                return ImpliedLoop(values[:start], arguments[start].keyword, values[start:])
             if not keywords and len(values) in (1, 2):
-                return Operation("()", values) if len(values) == 1 else ComplexConstant(*values)
+                return OperatorNode("()", values) if len(values) == 1 else ComplexConstant(*values)
         raise UnsupportedError("the syntax of this statement")
 
     def _constructor(self, closer: str) -> Constructor:

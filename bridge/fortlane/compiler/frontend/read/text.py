@@ -1,4 +1,4 @@
-"""Splitting statement text at its strings and parentheses."""
+"""The splitting of statement text at its strings and parentheses."""
 
 from __future__ import annotations
 
@@ -13,17 +13,17 @@ _DESIGNATOR = re.compile(rf"{NAME}(\(\))*(%{NAME}(\(\))*)*")
 
 
 def key_of(text: str) -> str:
-    """The statement in lower case, with no blanks and with its strings emptied: the same in either source form."""
+    """Return a statement in lower case, with no blanks and with its strings emptied, as either source form gives it."""
     return "".join(STRING.sub("''", text).lower().split())
 
 
 def squeezed(text: str) -> str:
-    """The text with no blanks outside its strings."""
+    """Return the text with no blanks outside its strings."""
     return re.sub(rf"({STRING.pattern})|\s+", lambda match: match[1] or "", text)
 
 
 def _top_level(text: str) -> Iterator[tuple[int, str]]:
-    """The punctuation outside all brackets, the outermost brackets included."""
+    """Yield the place of each punctuation mark outside all brackets, the outermost brackets included."""
     depth = 0
     for match in _PUNCTUATION.finditer(text):
         mark = match[0]
@@ -34,13 +34,13 @@ def _top_level(text: str) -> Iterator[tuple[int, str]]:
 
 
 def split(text: str, separator: str = ",") -> list[str]:
-    """The pieces between the separators that stand outside all brackets."""
+    """Return the pieces between the separators that stand outside all brackets."""
     cuts = [-1, *(place for place, mark in _top_level(text) if mark == separator), len(text)]
     return [text[start + 1 : end].strip() for start, end in pairwise(cuts)]
 
 
 def bracketed(text: str) -> tuple[str, str, str]:
-    """The text before, inside and after the first parentheses."""
+    """Return the text before, inside and after the first parentheses."""
     start = text.find("(")
     end = next((place for place, mark in _top_level(text) if mark == ")"), None)
     if start < 0 or end is None:
@@ -49,7 +49,7 @@ def bracketed(text: str) -> tuple[str, str, str]:
 
 
 def outline(key: str) -> str:
-    """The key with its brackets emptied: `a(i)%b=f(x),2` gives `a()%b=f(),2`."""
+    """Return a key with its brackets emptied: `a(i)%b=f(x),2` gives `a()%b=f(),2`."""
     if "(" not in key and "[" not in key:
         return key
     pieces, start = [], 0
@@ -63,7 +63,7 @@ def outline(key: str) -> str:
 
 
 def is_assignment(key: str) -> bool:
-    """Whether this is an assignment, a pointer assignment or a statement function. Fortran reserves no words."""
+    """Return whether a key is an assignment, a pointer assignment or a statement function. No word is reserved."""
     if "=" not in key:
         return False
     left, equals, right = outline(key).partition("=")
@@ -71,6 +71,6 @@ def is_assignment(key: str) -> bool:
 
 
 def names_in(text: str) -> list[str]:
-    """The names in a statement, without those of components."""
+    """Return the names in a statement, without those of components."""
     bare = re.sub(r"\.[a-z]+\.", " ", STRING.sub("''", text).lower())
     return [name for percent, name in re.findall(rf"(%\s*)?(?<![\w$.])({NAME})", bare) if not percent]

@@ -47,7 +47,10 @@ class Interface:
 
 @dataclass(eq=False)
 class Unit:
-    """`statements` is what stands between the header and `contains`, less interface blocks and type definitions."""
+    """A program unit or an interface body.
+
+    `statements` is what stands between the header and `contains`, less interface blocks and type definitions.
+    """
 
     kind: str
     name: str
@@ -88,6 +91,7 @@ class Unit:
 
 
 def index(source: Source) -> list[Unit]:
+    """Return the outermost units of a source, each with the units inside it."""
     units: list[Unit] = []
     stack: list[Unit | Interface] = []
     definition: list[Statement] | None = None

@@ -1,1 +1,1 @@
-"""Resolution: names, kinds and generics are worked out, and syntax trees become typed IR."""
+"""The resolution of names, kinds and generics, by which syntax trees become typed IR."""

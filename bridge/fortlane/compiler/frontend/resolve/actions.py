@@ -1,4 +1,4 @@
-"""Single statements: assignments, calls, output and `stop`, and what the others may write."""
+"""The lowering of single statements, and the facts that are kept of those that the IR lacks."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ _KEYWORDS = re.compile(
 
 
 def lower_action(scope: Scope, statement: Statement, text: str, shape: str) -> Body:
-    """`text` has no blanks, and `shape` is its outline, or "=" for an assignment."""
+    """Return the IR of one statement. `text` has no blanks, and `shape` is its outline, or "=" for an assignment."""
     lower = Lowering(scope, statement.at)
     try:
         if shape == "=":
@@ -89,7 +89,7 @@ def lower_action(scope: Scope, statement: Statement, text: str, shape: str) -> B
 
 
 def _is_flush(scope: Scope, text: str, shape: str) -> bool:
-    """Whether it is the statement or the intrinsic, with nothing to set and no function to call."""
+    """Return whether this is the `flush` statement or intrinsic, with nothing to set and no function to call."""
     if not re.fullmatch(r"flush(\(\)|\w+)|callflush(\(\))?", shape) or "=" in text or text.count("(") > 1:
         return False
     return not shape.startswith("call") or not _is_procedure(scope, "flush")
@@ -140,7 +140,7 @@ def _assignment(lower: Lowering, statement: Statement, text: str) -> Stmt:
 
 
 def _right_side(lower: Lowering, target: Expr, value: Expr) -> Expr:
-    """Return what a defined assignment is passed. Of the target's own variable, gfortran copies only these."""
+    """Return what a defined assignment is passed, which may be a copy if it is part of the target's variable."""
     changed, derived = designated(target), value.type.derived
     if changed is None or not isinstance(value, Ref) or value.root is not changed.root:
         return value
@@ -203,7 +203,7 @@ def opaque_expression(
 def opaque(
     scope: Scope, statement: Statement, text: str, reason: str | UnsupportedError, writes_all: bool = False
 ) -> Opaque:
-    """What a statement that the IR lacks may touch, judged from its words."""
+    """Return the node for a statement that the IR lacks, with all that its words say it may do."""
     keyword = None if is_assignment(text.lower()) else _KEYWORDS.match(text.lower())
     word, rest = (keyword[0], text[keyword.end() :]) if keyword else ("", text)
     names = names_in(rest)
@@ -247,6 +247,7 @@ def _pointing(scope: Scope, text: str) -> tuple[tuple[Variable, ...], tuple[Vari
 
 
 def _written_by(scope: Scope, word: str, rest: str) -> list[str]:
+    """Return the names that the statement with the keyword `word` may write. `rest` follows that keyword."""
     _, control, items = bracketed(rest) if rest.startswith("(") else ("", "", rest)
     listed = [split(item, "=") for item in split(control)]
     targets = [pieces[1] for pieces in listed if pieces[0].lower() in _WRITTEN_SPECIFIERS and pieces[1:]]
@@ -304,6 +305,7 @@ def _is_unknown_function(scope: Scope, name: str) -> bool:
 
 
 def _variables(scope: Scope, statement: Statement | None, names: list[str]) -> tuple[Variable, ...]:
+    """Return the variables among some names. With a `statement`, declare those that it types implicitly."""
     found = []
     for name in dict.fromkeys(names):
         try:
@@ -317,7 +319,7 @@ def _variables(scope: Scope, statement: Statement | None, names: list[str]) -> t
 
 
 def define_statement_function(scope: Scope, statement: Statement) -> bool:
-    """If the statement defines a function, add that to the scope."""
+    """Add to the scope the function that a statement defines, and return whether it defines one."""
     head = re.match(rf"({NAME})\(((?:{NAME}(?:,{NAME})*)?)\)=(?!>)", statement.key)
     if head is None:
         return False

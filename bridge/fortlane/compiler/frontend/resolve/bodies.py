@@ -1,10 +1,11 @@
-"""The executable part of a procedure becomes structured IR."""
+"""The lowering of the executable part of a procedure to structured IR."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.syntax import parse_expression
@@ -55,7 +56,7 @@ _CLOSERS = re.compile(
 
 
 def lower_body(scope: Scope) -> Body:
-    """A statement that the IR lacks becomes an Opaque one, so this never fails on valid Fortran."""
+    """Return the IR of a procedure's body. A statement that the IR lacks becomes Opaque, so valid Fortran passes."""
     host = scope.unit.parent
     if host and host.kind not in ("module", "submodule"):
         _ = scope.program.procedure(host).body  # its implicitly typed variables are ours too
@@ -69,7 +70,7 @@ def lower_body(scope: Scope) -> Body:
 
 
 def first_action(scope: Scope) -> Statement:
-    """The statement that follows the specification part."""
+    """Return the statement that follows the specification part."""
     reader = _Reader(scope)
     reader.skip_specification()
     return (*reader.statements, scope.unit.contains or scope.unit.end)[reader.place]
@@ -86,6 +87,8 @@ class _Labels(dict[int, Label]):
 
 
 class _Reader:
+    """The state of one pass through a unit's statements, with a method for each construct."""
+
     def __init__(self, scope: Scope) -> None:
         self.scope, self.statements, self.place = scope, scope.unit.statements, 0
         self.inner_scopes, self.labels = scope.inner_scopes, _Labels()
@@ -107,11 +110,7 @@ class _Reader:
             self.inner_scopes.setdefault(statement, self.scope)
             if statement.label is not None:
                 items.append(Mark(statement.at, self.labels[statement.label]))
-            if (
-                _CLOSERS.match(statement.key)
-                and not is_assignment(statement.key)
-                and not re.match(rf"{NAME}:", statement.key)
-            ):
+            if _CLOSERS.match(key := statement.key) and not is_assignment(key) and not re.match(rf"{NAME}:", key):
                 break
             self.place += 1
             self.finished = statement.label
@@ -136,7 +135,7 @@ class _Reader:
         readers: dict[str, Callable[[Statement, str], Body]] = {
             r"if\(\)then": self._if,
             r"selectcase\(\)": self._select,
-            r"where\(\)": self._where,
+            r"where\(\)": partial(self._if, construct=Where),
             r"associate\(\)": self._associate,
             r"block": self._scoped,
             r"select(type|rank)\(\)": self._select_type,
@@ -178,11 +177,8 @@ class _Reader:
             for name, done, again in reversed(self.constructs):
                 if name == jump[2] if jump[2] else again:
                     return (Exit(at, again if again and jump[1] == "cycle" else done),)
-        if shape == "continue" or (
-            shape != "="
-            and is_specification(replace(statement, key=key_of(text)))
-            and not shape.startswith(("entry", "include"))
-        ):
+        declares = shape != "=" and is_specification(replace(statement, key=key_of(text)))
+        if shape == "continue" or (declares and not shape.startswith(("entry", "include"))):
             return ()
         return lower_action(self.scope, statement, text, shape)
 
@@ -194,7 +190,7 @@ class _Reader:
             return FALSE
 
     def _selector(self, statement: Statement, text: str, before: list[Stmt]) -> Expr:
-        """A value to test several times. It is worked out once."""
+        """Return a value that can be tested several times, and add to `before` what works it out once."""
         value = self._test(statement, text, before)
         if not has_calls(value) and (isinstance(value, Ref) or value.type.base == "character"):
             return value
@@ -203,7 +199,7 @@ class _Reader:
         return selector
 
     def _branch(self, statement: Statement, text: str, choices: list[tuple[str, int, str]]) -> Body:
-        """Each choice holds a comparison, a number to compare with, and a label."""
+        """Lower an arithmetic `if` or a computed `goto`. Each choice is a comparison, a number and a label."""
         before: list[Stmt] = []
         at, value = statement.at, self._selector(statement, text, before)
         tests = ((apply(name, value, Const(number)), self.labels[int(to)]) for name, number, to in choices)
@@ -224,9 +220,6 @@ class _Reader:
         end = self.statements[self.place - 1]
         built: list[Stmt | Mark] = [*failed, construct(statement.at, test, structure(items), otherwise)]
         return structure(built if end.label is None else [*built, Mark(end.at, self.labels[end.label])])
-
-    def _where(self, statement: Statement, text: str) -> Body:
-        return self._if(statement, text, Where)
 
     def _select(self, statement: Statement, text: str) -> Body:
         before: list[Stmt] = []
@@ -290,11 +283,8 @@ class _Reader:
         body = (If(at, test, body),) if test else body
         for index, *values in heads:
             if failed or not isinstance(index, Ref) or index.type.base != "integer":
-                return (
-                    *failed,
-                    opaque_expression(outer, statement, control, "this loop control", True),
-                    Repeat(at, body),
-                )
+                failed.append(opaque_expression(outer, statement, control, "this loop control", True))
+                return (*failed, Repeat(at, body))
             first, last, step = (convert(value, index.type) for value in values)
             body = (Do(at, index.root, first, last, step, body),)
         return body
@@ -313,9 +303,8 @@ class _Reader:
         for item in split(bracketed(text)[1]):
             name, _, selector = item.partition("=>")
             try:
-                value = as_written(
-                    self.scope, tree := parse_expression(selector), Lowering(self.scope, statement.at).tree(tree)
-                )
+                tree = parse_expression(selector)
+                value = as_written(self.scope, tree, Lowering(self.scope, statement.at).tree(tree))
             except UnsupportedError as error:
                 failed.append(opaque_expression(self.scope, statement, selector, error.cause, True))
                 inner.unreadable[name.lower()] = error.cause
@@ -325,7 +314,7 @@ class _Reader:
         return (*failed, Associate(statement.at, tuple(names), self._within(inner)))
 
     def _select_type(self, statement: Statement, text: str) -> Body:
-        """The choice is opaque, but a loop within one branch may be migrated, so its names need their types."""
+        """Lower a `select type`. The choice is opaque, but a loop in a branch may be migrated, so names get types."""
         name, _, selector = bracketed(text)[1].partition("=>")
         name, outer = name.lower(), self.scope
         body = [self._opaque_construct(statement, text), *self.body()]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from itertools import repeat
 from typing import TYPE_CHECKING
 
-from fortlane.compiler.frontend.read.syntax import Designator, Loop, Operation, Step, Syntax, parse_expression
+from fortlane.compiler.frontend.read.syntax import Designator, ImpliedLoop, OperatorNode, Step, Syntax, parse_expression
 from fortlane.compiler.frontend.read.text import split
 from fortlane.compiler.frontend.resolve.expressions import Lowering
 from fortlane.compiler.frontend.resolve.specifications import data_names
@@ -55,7 +55,7 @@ def _places(item: Syntax, lower: Lowering, bounds_of: BoundsOf) -> Iterator[Plac
             yield from ((name, place) for place in points(bounds_of(name)))
         case Designator((Step(name, tuple(subscripts)),)):
             yield name, tuple(lower.constant(subscript.value) for subscript in subscripts)
-        case Loop():
+        case ImpliedLoop():
             first, last, step, *_ = *map(lower.constant, item.bounds), 1
             inner = Lowering(lower.scope.nested(), lower.at)
             for value in range(first, last + (1 if step > 0 else -1), step or 1):
@@ -70,6 +70,6 @@ def _values(text: str, lower: Lowering) -> Iterator[Expr]:
     for piece in split(text):
         count = re.match(r"([\w$]+)\*", piece)
         tree = parse_expression(piece[count.end() :] if count else piece)
-        if isinstance(tree, Operation) and len(tree.operands) > 1:
+        if isinstance(tree, OperatorNode) and len(tree.operands) > 1:
             raise lower.unsupported("this DATA statement")
         yield from repeat(lower.tree(tree), lower.constant(count[1]) if count else 1)

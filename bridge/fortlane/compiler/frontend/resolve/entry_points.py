@@ -30,7 +30,7 @@ def entry_points(unit: Unit) -> Iterator[Unit]:
 
 
 def without_labels(unit: Unit) -> Unit:
-    """gfortran compiles a subroutine with alternate returns as a function that gives the number of the return."""
+    """Return a subroutine with alternate returns as gfortran compiles it: a function that gives their number."""
     dummies = read_header(unit).dummies
     if "*" not in dummies or unit.parent:
         return unit

@@ -1,4 +1,4 @@
-"""Syntax trees become typed expressions."""
+"""The lowering of syntax trees to typed expressions."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _NUMERIC = ("integer", "real", "complex")
 
 
 class Lowering:
-    """Lowers the expressions of one statement."""
+    """The lowering of one statement's expressions. Calling it with some text returns that text's IR."""
 
     def __init__(self, scope: Scope, at: Location) -> None:
         self.scope, self.at, self.dialect = scope, at, scope.program.dialect
@@ -52,11 +52,11 @@ class Lowering:
                 return self.designator(node)
             case syntax.Substring():
                 return self._substring(self.tree(node.string), node.limits)
-            case syntax.Operation():
+            case syntax.OperatorNode():
                 return self._operator(node.operator, *map(self.tree, node.operands))
             case syntax.Constructor():
                 return self._array(node)
-            case syntax.Loop() | Triplet():
+            case syntax.ImpliedLoop() | Triplet():
                 raise self.unsupported("this expression")
             case _:
                 assert_never(node)
@@ -118,7 +118,7 @@ class Lowering:
 
     def item(self, node: Syntax, stated: Type | None = None) -> Expr | ImpliedDo:
         """Lower a value in an array constructor, where an implied loop has an index of its own."""
-        if not isinstance(node, syntax.Loop):
+        if not isinstance(node, syntax.ImpliedLoop):
             return convert(self.tree(node), stated) if stated else self.tree(node)
         inner = Lowering(self.scope.nested(), self.at)
         index = Variable(node.index, self.scope.type_of(node.index, self.at), at=self.at)

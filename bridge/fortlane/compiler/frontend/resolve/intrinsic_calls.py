@@ -75,7 +75,7 @@ def _by_keyword(parameters: tuple[str, ...], arguments: Arguments) -> dict[str, 
 
 
 def _takes(name: str, given: dict[str, Expr]) -> bool:
-    """Whether the IR models an intrinsic for arguments of these types."""
+    """Return whether the IR models an intrinsic for arguments of these types."""
     bases = {argument.type.base for argument in given.values()}
     if INTRINSICS[name].family == "inquiry" or name in ("merge", "transpose", "reshape", "spread", "cshift"):
         return True
@@ -86,7 +86,7 @@ def _takes(name: str, given: dict[str, Expr]) -> bool:
 
 
 def _rounds_after_converting(name: str, args: tuple[Expr | None, ...]) -> bool:
-    """gfortran takes `anint(x, 4)` for `anint(real(x, 4))`, unless it works the value out itself."""
+    """Return whether gfortran takes `anint(x, 4)` for `anint(real(x, 4))`, as it does unless `x` is a constant."""
     return name in ("aint", "anint") and not all(map(is_constant, filter(None, args)))
 
 

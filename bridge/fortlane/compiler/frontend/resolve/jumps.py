@@ -1,4 +1,4 @@
-"""`goto` becomes blocks and loops."""
+"""The structuring of `goto` into blocks and loops."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from fortlane.errors import Location
 
 @dataclass(frozen=True)
 class Mark:
-    """Where a statement label stands. Until it is structured, a `goto` is an Exit with that label."""
+    """The place of a statement label. Until it is structured, a `goto` is an Exit with that label."""
 
     at: Location
     label: Label
@@ -39,7 +39,7 @@ def structure(items: list[Stmt | Mark]) -> Body:
 
 
 def _loop_end(items: list[Stmt | Mark], start: int) -> int:
-    """The last statement that jumps back to the label at `start`, or to one inside the loop that this forms."""
+    """Return the last statement that jumps back to the label at `start`, or to one inside the loop that this forms."""
     end = start
     pending: set[Label] = set()
     inside: set[Label] = set()

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from fortlane.abi.kinds import MPI_MODULE
 from fortlane.compiler.frontend.read.dialect import Dialect
 from fortlane.compiler.frontend.read.manifest import Entry
-from fortlane.compiler.frontend.read.prebuilt import Prebuilt, read_prebuilt, shadowed
+from fortlane.compiler.frontend.read.prebuilt import read_prebuilt, shadowed
 from fortlane.compiler.frontend.read.source import Source
 from fortlane.compiler.frontend.read.units import Unit
 from fortlane.compiler.frontend.resolve.bodies import lower_body
@@ -23,9 +23,11 @@ from fortlane.errors import BuildError, Location, ManifestError, UnsupportedErro
 
 
 class Program:
+    """The modules and external procedures of some sources. It makes one Scope and one Procedure for each unit."""
+
     def __init__(self, sources: Iterable[Source], dialect: Dialect, compiler: Sequence[str]) -> None:
         self.dialect, self.compiler = dialect, compiler
-        self._prebuilt: dict[str, Prebuilt | None] = {}
+        self.prebuilt = cache(partial(read_prebuilt, dialect=dialect, compiler=compiler))  # takes a module's name
         self.sources: list[Source] = []
         self.modules: dict[str, Scope] = {}
         self.externals: dict[str, Unit] = {}
@@ -50,15 +52,9 @@ class Program:
             elif unit.kind == "program":
                 self.externals.setdefault(unit.name, unit)
 
-    def prebuilt(self, module: str) -> Prebuilt | None:
-        """What the compiler knows of a module that has no source here."""
-        if module not in self._prebuilt:
-            self._prebuilt[module] = read_prebuilt(module, self.dialect, self.compiler)
-        return self._prebuilt[module]
-
     @cached_property
     def shadowed(self) -> frozenset[str]:
-        """The externals that only a caller who declares them reaches."""
+        """The externals that have the names of intrinsics, so that only a caller who declares them reaches them."""
         return shadowed(self.externals.values(), [*self.compiler, *self.dialect.intrinsic_flags])
 
     def replaces_intrinsic(self, name: str) -> bool:
@@ -68,7 +64,7 @@ class Program:
 
     @cached_property
     def mpi_handles(self) -> dict[str, DerivedType]:
-        """By name. There are none unless the sources use the compiled `mpi_f08`."""
+        """The types of MPI's handles by name, if the sources use the compiled `mpi_f08`."""
         is_used = any(MPI_MODULE in unit.used for source in self.sources for unit in source.units)
         return mpi_handle_types() if is_used and MPI_MODULE not in self.modules and self.prebuilt(MPI_MODULE) else {}
 
@@ -90,7 +86,7 @@ class Program:
         return self.scope(self._units[procedure])
 
     def procedure(self, unit: Unit) -> Procedure:
-        """The procedure that a unit defines, or that an interface body describes."""
+        """Return the procedure that a unit defines, or that an interface body describes."""
         if unit not in self._procedures:
             scope, parent = self.scope(unit), unit.parent
             described = parent is not None and unit not in parent.children
@@ -111,7 +107,7 @@ class Program:
         return next(iter(stated)) if len(stated) == 1 else None
 
     def external(self, name: str, at: Location, interface: Procedure | None = None) -> Procedure:
-        """The external procedure of that name. Without source it has neither signature nor body."""
+        """Return the external procedure of that name. Without source it has neither signature nor body."""
         if name in self.externals and self.externals[name].kind != "program":
             procedure = self.procedure(self.externals[name])
             if interface in self._units:
@@ -126,7 +122,7 @@ class Program:
         )
 
     def find(self, name: str, at: Location) -> Procedure | Generic:
-        """The kernel that a manifest names, as `name` or `module::name`."""
+        """Return the kernel that a manifest names, as `name` or `module::name`."""
         name = name.lower()
         known = list(self.externals)
         places: list[Scope | None] = [None] if name in self.externals else []
@@ -152,7 +148,7 @@ class Program:
         return "Is its file listed in SOURCES?"
 
     def find_callable(self, name: str, at: Location) -> Procedure | Generic:
-        """As `find`, with what can only be called as it is: ENTRY points, alternate returns and used names."""
+        """Return what `find` does, or what can only be called: an ENTRY point, alternate returns or a used name."""
         unit = self.externals.get(name) or self._entry_points.get(name)
         if unit is not None:
             return self.procedure(without_labels(unit))
@@ -206,7 +202,7 @@ class Program:
         return scope.common(member.owner)
 
     def commons(self) -> dict[str, list[Scope]]:
-        """For each COMMON block, the scopes that declare it in different ways, the longest declaration first."""
+        """Return the scopes that declare each COMMON block in different ways, the longest declaration first."""
         blocks: dict[str, list[Scope]] = {}
         seen = set()
         for unit in self.units():
@@ -215,9 +211,10 @@ class Program:
                 seen.add(spelling)
                 for block in self.scope(unit).specification.commons:
                     blocks.setdefault(block, []).append(self.scope(unit))
-        for block, scopes in blocks.items():
-            scopes.sort(key=lambda scope, block=block: -len(scope.specification.commons[block]))  # type: ignore[misc]
-        return blocks
+        return {
+            block: sorted(scopes, key=lambda scope: -len(scope.specification.commons[block]))
+            for block, scopes in blocks.items()
+        }
 
 
 def _check_unique(unit: Unit, earlier: Unit | None) -> None:

@@ -53,7 +53,7 @@ def _arguments(lower: Lowering, nodes: Sequence[Argument]) -> Arguments:
 
 
 def as_written(scope: Scope, node: Syntax | Triplet, value: Expr) -> Expr:
-    """`k + 0` folds to `k`, but stays a value: nothing can be stored through it."""
+    """Return a value in parentheses if folding made a variable of it. Nothing can be stored through `k + 0`."""
     node, variable = node.string if isinstance(node, Substring) else node, designated(value)
     if variable is None or (isinstance(node, Designator) and scope.lookup(node.steps[0].name) is variable.root):
         return value
@@ -61,7 +61,7 @@ def as_written(scope: Scope, node: Syntax | Triplet, value: Expr) -> Expr:
 
 
 def line_up(names: Sequence[str], arguments: Arguments) -> list[Actual | None] | None:
-    """The argument for each name, or None if they do not fit."""
+    """Return the argument for each name, or None if they do not fit."""
     given = {
         keyword or (names[place] if place < len(names) else "?"): arg for place, (keyword, arg) in enumerate(arguments)
     }
@@ -117,7 +117,7 @@ def _free_variables(function: Procedure | Variable) -> set[Variable]:
 
 
 def _untyped(lower: Lowering, name: str, procedure: Procedure | Variable, arguments: Arguments, call: bool) -> Invoke:
-    """A reference with no interface. A function has the type that its name has here."""
+    """Return a call of a procedure with no interface. A function has the type that its name has here."""
     scope, result = lower.scope, NO_RESULT
     while name not in scope.specification.names and scope.host:
         scope = scope.host
@@ -156,18 +156,14 @@ def _accepts(dummy: Variable, actual: Actual | None, elemental: bool) -> bool:
         return dummy.has(Attr.OPTIONAL)
     if isinstance(actual, ProcedureName):
         return dummy.type.base == "procedure"
-    if dummy.has(Attr.ALLOCATABLE) and not (isinstance(actual, Ref) and actual.path[-1].has(Attr.ALLOCATABLE)):
+    last = actual.path[-1] if isinstance(actual, Ref) else None
+    if dummy.has(Attr.ALLOCATABLE) and not (last and last.has(Attr.ALLOCATABLE)):
         return False
-    if (
-        dummy.has(Attr.POINTER)
-        and dummy.intent != "in"
-        and isinstance(actual, Ref)
-        and not actual.path[-1].has(Attr.POINTER)
-    ):
+    if dummy.has(Attr.POINTER) and dummy.intent != "in" and last and not last.has(Attr.POINTER):
         return False
     derived = actual.type.derived
-    while dummy.type.polymorphic and derived and derived is not dummy.type.derived:
-        derived = derived.parent
+    if dummy.type.polymorphic and derived:
+        derived = dummy.type.derived if dummy.type.derived in derived.lineage else None
     if (wanted := dummy.type.derived) and derived and derived is not wanted and _may_be_twins(wanted, derived):
         raise UnsupportedError(f"a generic procedure for the type `{derived.name}`, which is declared in two places,")
     same = (dummy.type.base, dummy.type.kind, dummy.type.derived) == (actual.type.base, actual.type.kind, derived)
@@ -175,7 +171,7 @@ def _accepts(dummy: Variable, actual: Actual | None, elemental: bool) -> bool:
 
 
 def _may_be_twins(a: DerivedType, b: DerivedType) -> bool:
-    """Two declarations of a `sequence` or `bind(c)` type may declare one type."""
+    """Return whether two declarations may declare one type, as those of `sequence` and `bind(c)` types can."""
     return a.name == b.name and bool(a.attributes & b.attributes & {TypeAttr.SEQUENCE, TypeAttr.BIND})
 
 
@@ -204,7 +200,7 @@ def _resolve_generic(lower: Lowering, generic: Generic, arguments: Arguments) ->
 
 
 def _bound(lower: Lowering, owner: Type, name: str) -> list[Binding]:
-    """The specific bindings behind a name, where the declared type settles them."""
+    """Return the specific bindings behind a name, or raise if the declared type does not settle them."""
     bindings = owner.derived.bindings if owner.derived else {}
     names = (bindings[name].specifics or (name,)) if name in bindings else ()
     if owner.polymorphic and owner.derived:
@@ -213,13 +209,10 @@ def _bound(lower: Lowering, owner: Type, name: str) -> list[Binding]:
                 if "extends(" in definition[0].key and any(line.key == "contains" for line in definition):
                     raise lower.unsupported(f"the call of `{name}`, which the type `{other}` may override")
             for other, definition in unit.types.items():
-                extension = (
-                    lower.scope.program.scope(unit).derived_type(other) if "extends(" in definition[0].key else None
-                )
-                ancestor = extension and extension.parent
-                while ancestor and ancestor is not owner.derived:
-                    ancestor = ancestor.parent
-                if extension and ancestor and any(extension.bindings[name] != bindings[name] for name in names):
+                if "extends(" not in definition[0].key:
+                    continue
+                heir = lower.scope.program.scope(unit).derived_type(other)
+                if owner.derived in heir.lineage and any(heir.bindings[name] != bindings[name] for name in names):
                     raise lower.unsupported(f"the call of `{name}`, which the type `{other}` overrides")
     return [bindings[name] for name in names]
 
@@ -238,7 +231,7 @@ def invoke_bound(lower: Lowering, owner: Ref, name: str, nodes: Sequence[Argumen
 
 
 def defined_operation(lower: Lowering, names: Sequence[str], operands: Sequence[Expr]) -> Invoke | None:
-    """The user's procedure for an operator or for `assignment(=)`, if there is one."""
+    """Return the call of the user's procedure for an operator or for `assignment(=)`, if there is one."""
     arguments: Arguments = [("", operand) for operand in operands]
     for name in names:
         generic = lower.scope.lookup(name)

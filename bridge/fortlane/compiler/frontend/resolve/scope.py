@@ -26,12 +26,15 @@ _PASSING_MENTIONS = {Attr.PUBLIC, Attr.PRIVATE, Attr.VOLATILE, Attr.ASYNCHRONOUS
 
 
 def _doubtful(name: str) -> UnsupportedError:
-    """gfortran departs from the standard in whether an internal procedure shares such a name with its host."""
+    """Return the error for a name that gfortran, unlike the standard, may not share with an internal procedure."""
     return UnsupportedError(f"the undeclared `{name}`, which the host uses only in a `block` or as an implied index,")
 
 
 class Scope:
-    """`construct` holds the declarations of the `block` that starts at `opener`. Other constructs have none."""
+    """The names of a unit, or of a construct within its `host`.
+
+    `construct` holds the declarations of the `block` that starts at `opener`. It is empty for any other construct.
+    """
 
     def __init__(
         self,
@@ -151,7 +154,7 @@ class Scope:
         return tuple(self.variable(name, self.unit.header.at) for name in self.specification.commons[block])
 
     def lookup(self, name: str) -> Entity | None:
-        """None if nothing declares the name, so that it is an intrinsic, an external or implicitly typed."""
+        """Return what a name means here, or None if it is undeclared: an intrinsic, an external or implicitly typed."""
         found = self.lookup_here(name)
         if self.host is None or not (isinstance(found, Generic) or (found is None and not self._declares(name))):
             return found
@@ -254,7 +257,7 @@ class Scope:
         return frozenset(name for key in loops for name in re.findall(rf"[(,]({NAME})=(?!=)", key))
 
     def variable(self, name: str, at: Location) -> Variable:
-        """The variable of that name, typed implicitly if need be."""
+        """Return the variable of that name, and declare it implicitly if need be."""
         owner, is_in_block = self, False
         while owner.construct is not None and owner.host:
             owner, is_in_block = owner.host, is_in_block or owner.opener is not None
@@ -321,7 +324,7 @@ class Scope:
         return make_variable(self, name, declared)
 
     def specific(self, name: str) -> Procedure:
-        """A procedure by its specific name, even where a generic has that name too."""
+        """Return the procedure with a specific name, even where a generic has that name too."""
         unit = self._procedures.get(name)
         if unit is None:
             found = next(iter(self._used(name)), None) or (self.host.lookup(name) if self.host else None)
@@ -343,7 +346,7 @@ class Scope:
         return Generic(name, module, blocks[0].header.at, tuple(dict.fromkeys((*map(self.specific, listed), *used))))
 
     def _routes(self, name: str) -> list[tuple[str, str]]:
-        """The modules that `name` may come from, and its name in each."""
+        """Return the modules that a name may come from, and its name in each."""
         uses = self.specification.uses
         routes = [(use.module, use.renames[name]) for use in uses if name in use.renames]
         renamed = {use.module for use in uses for local, theirs in use.renames.items() if theirs == name != local}
@@ -387,7 +390,7 @@ class Scope:
         return prebuilt is None or name in prebuilt.names
 
     def derived_type(self, name: str) -> DerivedType:
-        """The type of that name, even where a generic has that name too."""
+        """Return the type of that name, even where a generic has that name too."""
         found = self._find_type(name)
         if found is None:
             is_intrinsic = any(may_declare(module, name) for module in STANDARD_MODULES)

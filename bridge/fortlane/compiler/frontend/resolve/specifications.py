@@ -10,7 +10,7 @@ from functools import lru_cache
 from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.syntax import (
     Designator,
-    Loop,
+    ImpliedLoop,
     Substring,
     Syntax,
     parse_expression,
@@ -69,7 +69,7 @@ def is_specification(statement: Statement) -> bool:
 
 
 def common_spelling(statements: Sequence[Statement]) -> tuple[str, ...]:
-    """The statements that bear on a unit's COMMON blocks. Units that agree in these lay them out alike."""
+    """Return the statements that bear on a unit's COMMON blocks. Units that agree in these lay them out alike."""
     words = {
         word for statement in statements if statement.key.startswith("common") for word in _mentioned(statement.key)
     }
@@ -98,7 +98,7 @@ def _mentioned(key: str) -> frozenset[str]:
 
 
 def split_type(text: str) -> tuple[TypeText, str]:
-    """The type at the start of text that has no blanks, and what follows it."""
+    """Return the type at the start of text that has no blanks, and what follows it."""
     word = _TYPE.match(text)
     if word is None:
         raise UnsupportedError("this type")
@@ -114,7 +114,7 @@ def split_type(text: str) -> tuple[TypeText, str]:
 
 
 class Specification:
-    """A statement that cannot be read spoils only the names in it."""
+    """The declarations of one scope. A statement that cannot be read spoils only the names in it."""
 
     def __init__(self, statements: Iterable[Statement]) -> None:
         self.names: dict[str, Declared] = {}
@@ -278,7 +278,7 @@ def data_names(item: Syntax) -> Iterator[str]:
             yield item.steps[0].name
         case Substring():
             yield from data_names(item.string)
-        case Loop():
+        case ImpliedLoop():
             yield from (name for inner in item.items for name in data_names(inner))
         case _:
             raise UnsupportedError("this DATA statement")

@@ -43,7 +43,7 @@ _ENVIRONMENT = """atomic_int_kind atomic_logical_kind character_kinds character_
 
 
 def may_declare(module: str, name: str) -> bool:
-    """Whether an intrinsic module may have this name, beyond the constants that are listed here."""
+    """Return whether an intrinsic module may have this name, beyond the constants that are listed here."""
     if module == "iso_fortran_env":
         return name in _ENVIRONMENT.split()
     return name.startswith(_PREFIXES.get(module, "ieee_")) or (module, name) == ("omp_lib", "openmp_version")

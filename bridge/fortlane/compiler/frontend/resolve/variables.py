@@ -1,4 +1,4 @@
-"""Declarations become variables and derived types."""
+"""The variables and derived types that declarations describe."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ def _dims(text: str, deferred: bool, lower: Lowering) -> Iterator[Dim]:
 
 
 def _is_called(scope: Scope, name: str, declared: Declared) -> bool:
-    """Whether a dummy is used as a procedure, without saying `external`."""
+    """Return whether a dummy is used as a procedure, without saying `external`."""
     if declared.dims or declared.intent or (declared.type and declared.type.word in ("character", "procedure")):
         return False
     use = re.compile(rf"(?:^|\))call{re.escape(name)}(?:\(|$)|[-+*/=(,.<>]{re.escape(name)}\([^:]*?\)")
@@ -136,7 +136,7 @@ def _is_saved(scope: Scope, variable: Variable, attributes: set[Attr]) -> bool:
 
 
 def _initialised(scope: Scope, variable: Variable, declared: Declared) -> Variable:
-    """`initial` stays None where the value cannot be read; Attr.INITIALISED still tells of it."""
+    """Return a variable with its initial value. If that cannot be read, only Attr.INITIALISED tells of it."""
     lower = Lowering(scope, declared.at)
 
     def bounds_of(name: str) -> list[tuple[int, int]]:
@@ -193,7 +193,7 @@ def make_derived_type(scope: Scope, name: str, definition: list[Statement]) -> D
 
 
 def _component(scope: Scope, name: str, declared: Declared) -> Variable:
-    """One that cannot be read spoils only what refers to it."""
+    """Return a component of a type. One that cannot be read is marked, and spoils only what refers to it."""
     try:
         return make_variable(scope, name, declared, component=True)
     except UnsupportedError:

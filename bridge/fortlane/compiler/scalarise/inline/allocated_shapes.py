@@ -25,7 +25,7 @@ class AllocatedShapes:
         self._guessed: dict[Variable, Variable] = {}
 
     def guess(self, array: Variable) -> Variable:
-        """The array with the bounds on which all its `allocate` statements agree. Its last extent may always grow."""
+        """Return an array with the bounds on which all its `allocate` statements agree. Its last extent may grow."""
         if not array.has(Attr.ALLOCATABLE) or not array.dims or array.storage not in ("module", "component"):
             return array
         if array not in self._guessed:

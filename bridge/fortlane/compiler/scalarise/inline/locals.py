@@ -13,7 +13,7 @@ from fortlane.compiler.ir.walk import references
 
 
 def used_locals(procedure: Procedure, program: Program) -> list[Variable]:
-    """Return those that it or its internal procedures use, less those that `block` and implied loops declare."""
+    """Return the locals that a procedure or its internal ones use, less those of `block` and of implied loops."""
     if procedure.has(ProcedureAttr.STATEMENT_FUNCTION) or procedure.body is None:
         return []
     used = (variable for caller in reachable(procedure, _internal_procedures) for variable in _variables(caller))

@@ -1,4 +1,4 @@
-"""A local pointer or allocatable stands for what it was last given, as long as that is certain."""
+"""Local pointers and allocatables. Each stands for what it was last given, as long as that is certain."""
 
 from __future__ import annotations
 

@@ -12,20 +12,22 @@ from fortlane.compiler.ir.shapes import STATIC_BYTES, sizeof
 
 
 class Statics:
+    """The variables that stand for static ones within one op."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
         self._members: dict[object, Variable] = {}
         self._constants: dict[Variable, Variable] = {}
 
     def keeps_its_value(self, variable: Variable, procedure: Procedure) -> bool:
-        """Whether a callee's local may hold a value before the call has given it one."""
+        """Return whether a callee's local may hold a value before the call has given it one."""
         dialect = self.program.dialect
         limit = min(STATIC_BYTES, dialect.largest_automatic or STATIC_BYTES)
         is_large = (sizeof(variable) or 0) > limit and not procedure.has(ProcedureAttr.RECURSIVE)
         return variable.storage == "local" and (variable.has(Attr.SAVE) or dialect.presets_locals or is_large)
 
     def as_constant(self, variable: Variable, procedure: Procedure) -> Variable | None:
-        """A local with an initial value that its procedure never writes is a named constant."""
+        """Return a local as a named constant, if it has an initial value that its procedure never writes."""
         if (
             variable.initial is None
             or variable.has(Attr.TARGET, Attr.EQUIVALENCED, Attr.IN_NAMELIST, Attr.VOLATILE)
@@ -35,7 +37,7 @@ class Statics:
         return self._constants.setdefault(variable, replace(variable, attributes=frozenset({Attr.PARAMETER})))
 
     def shared(self, member: Variable) -> Variable:
-        """One variable for all the routines that declare the same part of a COMMON block in the same way."""
+        """Return one variable for all the routines that declare the same part of a COMMON block in the same way."""
         members = self.program.common_of(member)
         before = members[: members.index(member)]
         if any(
