@@ -28,7 +28,7 @@ def plan(entries, source, name="a.f90"):
         Path(folder, "kernels.h").write_text(f'SOURCES("{name}")\n{entries}\n')
         compiler = Toolchain.find().compiler
         manifest = read_manifest(Path(folder, "kernels.h"), compiler)
-        dialect = Dialect.from_flags(manifest.fflags, Path(folder))
+        dialect = Dialect(manifest.fflags, Path(folder))
         program = Program([read_source(path, dialect, compiler) for path in manifest.sources], dialect, compiler)
     program.hooks = find_hooks(manifest.entries, program)
     return plan_ops(manifest.entries, program, lay_out(manifest.particles, program, 64), Copies(), Pipeline(Target(64)))

@@ -17,7 +17,7 @@ def read(project):
 
     def source(files, *flags):
         folder = project("", files).parent
-        return read_source(folder / next(iter(files)), Dialect.from_flags(flags, folder), compiler)
+        return read_source(folder / next(iter(files)), Dialect(tuple(flags), folder), compiler)
 
     return source
 

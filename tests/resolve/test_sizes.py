@@ -51,7 +51,7 @@ def test_sizeof_agrees_with_storage_size(tmp_path):
     bits = np.zeros(len(TYPES), np.int32)
     call_plain(ctypes.CDLL(build_plain([source], tmp_path / "kinds.so")).measure, bits)
 
-    compiler, dialect = Toolchain.find().compiler, Dialect.from_flags((), tmp_path)
+    compiler, dialect = Toolchain.find().compiler, Dialect((), tmp_path)
     program = Program([read_source(source, dialect, compiler)], dialect, compiler)
     found = {name: sizeof(Type("derived", derived=program.find_type(name, NOWHERE))) for name in TYPES}
     assert found == dict(zip(TYPES, (bits // 8).tolist(), strict=True))

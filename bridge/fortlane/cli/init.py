@@ -37,7 +37,7 @@ def first_manifest(sources: Sequence[str], fflags: str, path: Path, toolchain: T
     """Return a manifest for `sources` and `fflags`. Its paths start at `path`, and theirs at the working folder."""
     files = list(dict.fromkeys(file for word in sources for file in _files(word)))
     try:
-        dialect = Dialect.from_flags(anchored(shlex.split(fflags), path.parent), path.parent)
+        dialect = Dialect(tuple(anchored(shlex.split(fflags), path.parent)), path.parent)
     except ValueError as error:
         raise ManifestError(f"--fflags cannot be split: {error}.", remedy="Quote them as a shell would.") from None
     listed = ",\n        ".join(_quoted(os.path.relpath(file, path.parent)) for file in files)

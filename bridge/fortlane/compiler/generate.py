@@ -96,7 +96,7 @@ def generate(
     linked = libraries(fflags, anchored([*manifest.link, *link_flags], folder))
     lanes, copies = variant.lanes, Copies()
     flags = Flags(fflags, toolchain.file("finclude"), variant.math == "fast", bool(variant.debug), variant.march)
-    dialect = Dialect.from_flags(fflags, folder)
+    dialect = Dialect(tuple(fflags), folder)
     maths = Maths(
         flags.fast, toolchain.vector_functions() if flags.fast else frozenset(), dialect.enabled("sign-zero", True)
     )

@@ -167,24 +167,19 @@ def written_variables(procedure: Procedure) -> frozenset[Variable]:
 def _written(procedure: Procedure, has_callbacks: bool) -> frozenset[Variable]:
     """Return what a call may write, of the callee's dummies and, if it is internal, of its host's variables."""
 
-    def unsettled(caller: Procedure) -> Iterator[Procedure]:
-        callees = effects_of(caller).described_callees if _needs_body(caller) else ()
-        return (callee for callee in callees if has_callbacks not in effects_of(callee).settled)
+    def is_open(caller: Procedure) -> bool:
+        return has_callbacks not in effects_of(caller).settled
 
-    if has_callbacks not in effects_of(procedure).settled:
-        reached = list(reachable(procedure, unsettled))
-        known = {caller: frozenset[Variable]() for caller in reached}
-        for caller in filter(_needs_body, reached):
-            for callee in effects_of(caller).described_callees:
-                known.setdefault(callee, effects_of(callee).settled.get(has_callbacks, frozenset()))
-        before = None
-        while before != known:  # recursion makes cycles, so this goes on until a round finds no more
-            before = dict(known)
-            for caller in reversed(reached):
-                known[caller] = _written_given(caller, known, has_callbacks)
-        for caller in reached:
-            effects_of(caller).settled[has_callbacks] = known[caller]
-    return effects_of(procedure).settled[has_callbacks]
+    reached = reachable(procedure, lambda p: effects_of(p).described_callees if is_open(p) and _needs_body(p) else ())
+    known = {caller: effects_of(caller).settled.get(has_callbacks, frozenset()) for caller in reached}
+    pending, before = list(filter(is_open, reversed(known))), None
+    while before != known:  # recursion makes cycles, so this goes on until a round finds no more
+        before = dict(known)
+        for caller in pending:
+            known[caller] = _written_given(caller, known, has_callbacks)
+    for caller in pending:
+        effects_of(caller).settled[has_callbacks] = known[caller]
+    return known[procedure]
 
 
 def _written_given(procedure: Procedure, written: Written, has_callbacks: bool) -> frozenset[Variable]:

@@ -34,7 +34,7 @@ class Footprints:
 
     def of(self, procedure: Procedure) -> Footprint | None:
         """Return the footprint of a routine, or None if it may touch anything."""
-        if self._index.has_calls_outside_ir or procedure.has(ProcedureAttr.PROGRAM):
+        if self._index.has_hidden_calls or procedure.has(ProcedureAttr.PROGRAM):
             return None
         reached = []
         for callee in reachable(procedure, _callees):

@@ -37,7 +37,8 @@ def interface_of(program: Program, kernel: Procedure, dummy: Variable) -> Callba
     for receiver in [Receiver(kernel, dummy)] if dummy.type.interface else receivers(program, kernel, dummy):
         if declared := receiver.dummy.type.interface:
             return CallbackInterface(declared.signature, declared)
-        calls += [(receiver, call) for call in receiver.invocations(program) if call.procedure is receiver.dummy]
+        made_there = (call for effects in receiver.effects(program) for call in effects.calls)
+        calls += [(receiver, call) for call in made_there if call.procedure is receiver.dummy]
     if not calls:
         raise UnsupportedError(f"`{dummy.name}`, since no call shows its interface", dummy.at, REMEDY)
     first = calls[0][1]

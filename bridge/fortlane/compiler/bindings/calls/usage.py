@@ -24,15 +24,12 @@ class Receiver:
         internal = map(program.procedure, program.unit_of(self.procedure).children)
         return [effects_of(procedure) for procedure in (self.procedure, *internal)]
 
-    def invocations(self, program: Program) -> list[Invoke]:
-        return [call for effects in self.effects(program) for call in effects.calls]
-
 
 def receivers(program: Program, procedure: Procedure, dummy: Variable) -> Iterator[Receiver]:
     """Yield the dummy itself, then each pointer, target or procedure dummy that it is passed to whole."""
 
     def passed_to(receiver: Receiver) -> Iterator[Receiver]:
-        for call in receiver.invocations(program):
+        for call in (call for effects in receiver.effects(program) for call in effects.calls):
             callee = call.procedure
             if isinstance(callee, Variable) or callee.has(ProcedureAttr.SOURCELESS, ProcedureAttr.STATEMENT_FUNCTION):
                 continue

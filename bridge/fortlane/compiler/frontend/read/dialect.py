@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,10 +19,6 @@ class Dialect:
 
     flags: tuple[str, ...] = ()
     base: Path = Path()
-
-    @classmethod
-    def from_flags(cls, flags: Sequence[str], base: Path) -> Dialect:
-        return cls(tuple(flags), base)
 
     def last(self, pattern: str) -> str | None:
         """Return the last flag that matches a pattern, since later flags override earlier ones."""

@@ -64,7 +64,7 @@ class CallIndex:
         return [line.key for unit in self.program.units() for lines in unit.types.values() for line in lines]
 
     @cached_property
-    def has_calls_outside_ir(self) -> bool:
+    def has_hidden_calls(self) -> bool:
         """Whether a type has a final procedure or a bound assignment, which the compiler calls with no statement."""
         return any(map(_FINAL_OR_ASSIGNMENT.match, self._type_lines))
 
