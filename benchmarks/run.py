@@ -20,6 +20,7 @@ SECTIONS = {
     "machine": "machine.py",
     "yardstick": "yardstick.py",
     "untuned": "untuned.py",
+    "functions": "functions.py",
     "kernels": "kernels.py --chart {docs}/performance.svg",
     "sorted": "kernels.py --sorted --peers= --rounds 3",
     **{name: f"{name}.py" for name in SCRIPTS},
@@ -30,7 +31,7 @@ def publish(docs: Path, section: str, text: str) -> None:
     """A section whose markers are on no page goes to the end of performance.md."""
     start, end = f"<!-- bench:{section} -->", f"<!-- /bench:{section} -->"
     block, place = f"{start}\n{text.strip()}\n{end}", re.compile(f"{start}.*?{end}", re.DOTALL)
-    pages = [page for page in sorted(docs.glob("*.md")) if place.search(page.read_text())]
+    pages = [page for page in sorted(docs.rglob("*.md")) if place.search(page.read_text())]
     for page in pages:
         page.write_text(place.sub(lambda _: block, page.read_text()))
     if not pages:
