@@ -1,6 +1,7 @@
 """Shared test tools: the passes without a compiler, comparison of bytes, and plain gfortran builds."""
 
 import ctypes
+import mmap
 import subprocess
 import tempfile
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fortlane.build.processors import machine_for
 from fortlane.build.toolchain import Toolchain
 from fortlane.compiler.bindings.data.particles import lay_out
 from fortlane.compiler.bindings.hooks import find_hooks
@@ -16,7 +18,7 @@ from fortlane.compiler.frontend.read.dialect import Dialect
 from fortlane.compiler.frontend.read.manifest import read_manifest
 from fortlane.compiler.frontend.read.source import read_source
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.lanes.operations import Target
+from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.ops import plan_ops
 from fortlane.compiler.pipeline import Pipeline
 
@@ -31,7 +33,13 @@ def plan(entries, source, name="a.f90"):
         dialect = Dialect(manifest.fflags, Path(folder))
         program = Program([read_source(path, dialect, compiler) for path in manifest.sources], dialect, compiler)
     program.hooks = find_hooks(manifest.entries, program)
-    return plan_ops(manifest.entries, program, lay_out(manifest.particles, program, 64), Copies(), Pipeline(Target(64)))
+    return plan_ops(
+        manifest.entries,
+        program,
+        lay_out(manifest.particles, program, 64),
+        Copies(),
+        Pipeline(Target(64, machine_for("native"))),
+    )
 
 
 def driven_loops(k):
@@ -131,3 +139,15 @@ def assert_same_as_original(k, name, run, sizes=(1, 67, 1003), driven=True, plai
             got = run(getattr(k, name).using(scatter="ordered", **settings), n)
             assert (driven_loops(k) > before) == driven or n == 1, f"{name} with {settings}, n={n}"
             assert_same_bytes(got, wanted, f"{name} with {settings}, n={n}")
+
+
+def fenced(array, at_start=False):
+    """A copy that ends, or starts, where a page that cannot be touched does. There is one on either side."""
+    page, inner = mmap.PAGESIZE, -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, inner + 2 * page), np.uint8)
+    for start in (0, page + inner):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + start), ctypes.c_size_t(page), 0) == 0
+    start = page if at_start else page + inner - array.nbytes
+    copy = np.ndarray(array.shape, array.dtype, memory, start, order="F")
+    copy[...] = array
+    return copy

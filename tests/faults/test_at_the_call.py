@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fortlane
-from helpers import assert_same_bytes, driven_loops, particles
+from helpers import assert_same_bytes, driven_loops, fenced, particles
 
 SOURCE = """
 module m
@@ -92,7 +92,7 @@ def test_a_power_of_a_variable_that_the_optimiser_knows_is_multiplied_on_both_si
 
 @pytest.mark.parametrize("nodes", [0, 20])
 def test_a_search_reads_nothing_outside_its_table(manifest, nodes):
-    checked = fortlane.load(manifest, backend="lanes", debug=True)
+    k = fortlane.load(manifest, backend="lanes")
     x, table, place = particles(300)[0], np.linspace(1, 7, nodes), np.zeros(300, np.int32)
-    checked.locate(len(x), x, nodes, table, place)
+    k.locate(len(x), x, nodes, fenced(table), place)
     assert_same_bytes(place, np.searchsorted(table, x).astype(np.int32) + 1)

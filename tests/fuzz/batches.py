@@ -154,8 +154,8 @@ def compile_batch(planned, kernels, build, folder):
 
 def _joined(files):
     """Return the files with several ops in each, which spares starting the compiler for every one."""
-    joined = [file for file in files if not file.is_kernel]
-    for group in sorted({file.group for file in files if file.is_kernel}):
+    joined = [file for file in files if not file.path.startswith("ops/")]
+    for group in sorted({file.group for file in files if file.path.startswith("ops/")}):
         members = [file for file in files if file.group == group]
         for first in range(0, len(members), OPS_IN_A_FILE):
             ops = members[first : first + OPS_IN_A_FILE]

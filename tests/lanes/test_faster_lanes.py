@@ -1,12 +1,14 @@
 """Each way of making lanes faster is really taken, and keeps the original's bits, signs of zeros included."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fortlane
+from fortlane.compiler.fortran_text.dump import dump
+from fortlane.compiler.ir import Packed
+from fortlane.compiler.ir.walk import find_all
 from helpers import PARALLEL, assert_same_bytes, particles, plan
 
 SOURCE = Path(__file__).with_name("kernels.f90").read_text()
@@ -92,7 +94,7 @@ def test_so_is_a_container_unless_it_is_in_that_order_already(k):
 
 def lanes_of(entry, source=SOURCE):
     (op,) = plan(entry, source)
-    return op.report(), "".join(op.files.values()).partition("subroutine fl_do_lanes")[2]
+    return op.report(), op.loops[0][0].lanes[0].body
 
 
 @pytest.mark.parametrize("name", ["rounding", "wrapping", "dividing", "rotating", "searching", "reaching", "flagging"])
@@ -100,31 +102,24 @@ def test_no_line_runs_per_lane(name):
     assert "per lane" not in lanes_of(ENTRIES[name])[0]
 
 
-def test_both_a_long_loop_and_a_costly_branch_are_compacted():
-    assert lanes_of(ENTRIES["lingering"])[1].count("= fl_compact(") >= 2
+def test_a_long_loop_keeps_a_work_list():
+    assert find_all(lanes_of(ENTRIES["lingering"])[1], Packed)
 
 
-def test_the_stages_of_a_step_share_their_loops_and_costly_values():
-    source = """subroutine stages(n, x, y, table)
+def test_costly_values_are_worked_out_once():
+    source = """subroutine stages(n, x, y)
       integer :: n, j, i
-      real(8) :: x(n), y(n), table(0:3, 0:99)
+      real(8) :: x(n), y(n)
       do j = 1, n
-        x(j) = slope(slope(slope(x(j))))
         do i = 1, n
           x(j) = x(j)*y(j)**1.7d0 + sin(2*x(j))*cos(2*x(j))
         end do
       end do
-    contains
-      real(8) function slope(u)
-        real(8) :: u
-        slope = exp(u)
-        slope = exp(sum(table(:, int(slope))*[1d0, slope, slope**2, slope**3]))
-      end
     end"""
-    text = lanes_of("LOOP_OP(stages, stages, over=j)", source)[1]
-    assert len(re.findall(r"call fl_do_piece_1\(", text)) == 3
-    assert text.index("**1.7") < text.index("do i")
-    assert re.search(r"sin\((.*)\)\n", text)[1] == re.search(r"cos\((.*)\)\n", text)[1]
+    (op,) = plan("LOOP_OP(stages, stages, over=j)", source)
+    text = dump(op.loops[0][0].lanes[0].body)
+    assert text.index("**") < text.index("do i")
+    assert op.maths == {("pow", 8), ("sincos", 8)}
 
 
 def test_a_stencil_whose_rows_depend_on_the_plane_matches_numpy(project):

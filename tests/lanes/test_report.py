@@ -4,9 +4,9 @@ import pytest
 
 from helpers import plan
 
-SOURCE = """subroutine kernel(n, x, cell, table, start, rho, big)
+SOURCE = """subroutine kernel(n, x, cell, table, start, rho)
   integer :: n, cell(n), start(10), j, k
-  real(8) :: x(n), table(0:99), rho(0:99), t, big(1000)
+  real(8) :: x(n), table(0:99), rho(0:99), t
   do j = 1, n
     if (cell(j) < 0) cycle
     t = x(j)*table(cell(j)) + nint(x(j))
@@ -32,9 +32,7 @@ def report(extra=""):
         "uniform cell, x, table, start",
         "private t, k",
         "accumulated rho (sum)",
-        "SIMD a.f90:4-6",
-        "per lane a.f90:7: `sin` of the maths library",
-        "per lane a.f90:8-9: in a search loop whose length differs between lanes",
+        "SIMD a.f90:4-9",
         "per lane a.f90:11: updates `rho`, which iterations share",
     ],
 )
@@ -43,9 +41,13 @@ def test_each_variable_and_line_is_accounted_for(line):
 
 
 def test_a_loop_that_stays_scalar_says_why():
-    lines = report("big = t; x(j) = big(k)")
-    assert "not in SIMD the loop at a.f90:4: the private array `big` is too large to copy for each lane" in lines
+    lines = report("block; real(8) :: w(k); w = t; x(j) = sum(w); end block")
+    assert "not in SIMD the loop at a.f90:4: the size of its temporary array `w` may differ" in " ".join(lines)
     assert lines[1].endswith("`auto` uses threads")
+
+
+def test_what_llvm_code_cannot_hold_is_named():
+    assert "per lane a.f90:12: extended precision" in report("x(j) = t/3.0_16")
 
 
 def test_a_check_at_the_call_is_shown():

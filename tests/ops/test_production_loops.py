@@ -173,7 +173,7 @@ def test_a_loop_that_masks_would_swell_stays_scalar(monkeypatch):
     monkeypatch.setattr("fortlane.compiler.lanes.passes.MAX_WIDENED", 100)
     branches = "".join(f"if (x(j) > {limit}) then\nif (y(id(j)) > {limit}) cycle\nend if\n" for limit in range(20))
     source = f"subroutine f(n, x, y, id)\nreal x(n), y(n)\ninteger id(n)\ndo j = 1, n\n{branches}x(j) = 0\nend do\nend"
-    assert "so many branches" in plan("LOOP_OP(f, f, over=j)", source)[0].report()
+    assert "has over 100 statements" in plan("LOOP_OP(f, f, over=j)", source)[0].report()
 
 
 def test_one_refusal_names_all_the_scratch():

@@ -18,7 +18,6 @@ NO_ENTRY = 2**31 - 1  # the `entry` of a thread that is outside any driver; not 
 MAX_HOOKS = 1024
 KEY_BITS = 16  # of the keys by which iterations are sorted before they gather from large tables
 TILE = 8  # lanes that a conversion moves together, so that the compiler can use vector loads or stores
-MAX_GATHER_STEP = 16  # between the subscripts that share one 32-bit offset, in any dimension but the first
 MAX_STACK_BYTES = 2**21  # of all the arrays that a generated loop keeps on the stack
 ENVIRONMENT_WORDS = 8  # 64-bit words that have room for a `fenv_t`
 POISON = -416317  # as 32 bits, a large negative integer, and repeated, a NaN in either precision

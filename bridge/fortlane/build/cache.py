@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,7 @@ class Variant:
     vec_len: int | None = None
     debug: bool = False
     march: str = "native"
+    passes: str = field(default_factory=lambda: os.environ.get("FORTLANE_PASSES", ""))  # for developers
 
     def __post_init__(self) -> None:
         choose("math", self.math, ("exact", "fast"))

@@ -25,17 +25,7 @@ SHARED = ["-fPIC", "-fno-semantic-interposition", "-fdiagnostics-color=never", "
 SHARED += ["-fno-delete-null-pointer-checks"]
 # What a bundle may be built for, in place of this very processor.
 LEVELS = ("x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4") if X86 else ()
-WIDEST = ["-mprefer-vector-width=512"] if X86 else []
-KERNEL = ["-O2", *WIDEST, "-fopenmp", "-ftree-vectorize", "-fno-trapping-math", "-fno-math-errno"]
-# Threaded jumps turn a `merge` into branches, which vectorise badly or not at all.
-KERNEL += ["-fno-thread-jumps"]
-# A lane array that `memcpy` fills in narrow pieces stalls the wide loads that follow.
-KERNEL += ["-fno-tree-loop-distribute-patterns"]
-# These only shorten the build: few loops have a remainder, and lane arrays never alias.
-KERNEL += ["--param=vect-epilogues-nomask=0", "--param=sccvn-max-alias-queries-per-access=50"]
-KERNEL += ["--param=dse-max-alias-queries-per-store=16"]
-# Plain loads beat the processor's gather instruction. In GCC 12.2 the last name covers only 8 lanes or more.
-KERNEL += ["-mtune-ctrl=^use_gather_2parts,^use_gather_4parts,^use_gather"] if X86 else []
+KERNEL = ["-O2", "-fopenmp", "-ftree-vectorize", "-fno-trapping-math", "-fno-math-errno"]
 # The compiler rounds a library function of a constant correctly, which the library need not.
 UNFOLDED = ["-frounding-math"]
 EXACT = ["-ffp-contract=off"]

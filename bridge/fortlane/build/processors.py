@@ -1,9 +1,16 @@
-"""The processor that a build is for, as LLVM names it."""
+"""The processor that a build is for, as LLVM names it, and the compiling of LLVM IR for it."""
 
 from __future__ import annotations
 
+import os
 import platform
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from fortlane.build.toolchain import run
+from fortlane.errors import BuildError
+from dataclasses import astuple, dataclass
 from functools import cache
 
 _LEVEL_FEATURES = {"x86-64-v3": "+avx2,+fma", "x86-64-v4": "+avx2,+fma,+avx512f"}
@@ -44,3 +51,20 @@ def machine_for(march: str, architecture: str = platform.machine()) -> Machine:
     if march == "native":
         return Machine(triple, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
     return Machine(triple, march, _LEVEL_FEATURES.get(march, ""))
+
+
+def start_compiling(paths: Sequence[str], machine: Machine, folder: Path) -> Callable[[], None]:
+    """Start to compile files of IR in `folder` to objects beside them. Return the function that waits for those."""
+    command = sys.executable, "-P", str(Path(__file__).with_name("llvm_objects.py")), *astuple(machine)
+    paths = sorted(paths, key=lambda path: -(folder / path).stat().st_size)
+    shares = min(len(paths), len(os.sched_getaffinity(0)))
+    pool = ThreadPoolExecutor(max(shares, 1))
+    results = pool.map(lambda first: run(*command, *paths[first::shares], cwd=folder), range(shares))
+    pool.shutdown(wait=False)
+
+    def wait() -> None:
+        if failures := [done.stdout for done in results if done.returncode]:
+            cause = f"LLVM cannot compile the code in {folder / 'lanes'}:\n{failures[0][-2000:]}"
+            raise BuildError(cause, remedy="This is a bug in fortlane. With debug=True, no LLVM code is made.")
+
+    return wait

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from fortlane.build.processors import Machine, start_compiling
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -53,10 +54,6 @@ class File:
     def target(self) -> str:
         return target_of(self.path)
 
-    @property
-    def is_kernel(self) -> bool:
-        return self.group in ("kernel", "complex")
-
 
 @dataclass(frozen=True)
 class Project:
@@ -67,6 +64,23 @@ class Project:
     files: Sequence[File]
     libraries: Sequence[str]
     linked: Sequence[str]
+    lanes: Mapping[str, str]  # the LLVM IR, by path
+    machine: Machine
+
+    @property
+    def lane_objects(self) -> list[str]:
+        return [f"{path.removesuffix('.ll')}.o" for path in self.lanes]
+
+    def start_lanes(self, folder: Path) -> Callable[[], None]:
+        """Write the IR into `folder`, and start to compile what has changed. Return the function that waits for it."""
+        stale = []
+        for (path, text), made in zip(self.lanes.items(), self.lane_objects, strict=True):
+            content = f"; For {self.machine}\n{text}".encode()
+            if not (folder / path).is_file() or (folder / path).read_bytes() != content:
+                (folder / made).unlink(missing_ok=True)
+                write_if_changed(folder / path, content)
+            stale += [] if (folder / made).is_file() else [path]
+        return start_compiling(stale, self.machine, folder)
 
     def fortran(self) -> list[File]:
         """Return the Fortran files with the run-time support, in an order in which they compile."""
@@ -118,6 +132,8 @@ class Project:
             compiler=self.toolchain.compiler,
             python=sys.executable,
             fortran=fortran,
+            lanes=self.lanes,
+            lane_objects=self.lane_objects,
             needs=needs,
             glue=[name.removesuffix(".c") for name in runtime if name.endswith(".c") and name not in _NOT_SHARED],
             headers=[name for name in runtime if name.endswith(".h")],

@@ -72,6 +72,11 @@ class Toolchain:
         text = Path(header[1]).read_text("utf-8") if header else ""
         return frozenset(re.findall(r"builtin \((\w+)\) attributes simd", text))
 
+    @property
+    def architecture(self) -> str:
+        """The processor family that it compiles for, such as `x86_64`."""
+        return _output(*self.compiler, "-dumpmachine").partition("-")[0]
+
     def macros(self, *flags: str) -> frozenset[str]:
         """Return the names that its C preprocessor defines under `flags`."""
         listing = _output(*self.compiler, *flags, "-E", "-dM", "-x", "c", os.devnull)

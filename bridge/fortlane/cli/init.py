@@ -23,7 +23,8 @@ from fortlane.compiler.generate import deep_recursion, read_program
 from fortlane.compiler.ir import Body, Do, Generic
 from fortlane.compiler.ir.fold import integer, trips
 from fortlane.compiler.ir.walk import bodies, references, statements, variables
-from fortlane.compiler.lanes.operations import Target
+from fortlane.build.processors import machine_for
+from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.ops import plan_ops
 from fortlane.compiler.pipeline import Pipeline
 from fortlane.errors import Error, Location, ManifestError, UnsupportedError
@@ -130,7 +131,7 @@ def _suggestions(program: Program, driver: str, kernel: str, at: Location) -> It
                     program,
                     {},
                     Copies(),
-                    Pipeline(Target(TRIAL_LANES)),
+                    Pipeline(Target(TRIAL_LANES, machine_for("native"), without_lanes="only its safety matters")),
                 )
             except Error:
                 continue

@@ -90,13 +90,12 @@ def _subject(arguments: argparse.Namespace) -> tuple[Path, Variant]:
 
 
 def check(arguments: argparse.Namespace) -> int:
-    """Show each entry's signature, and what fortlane makes of each op. Only the ops are compiled."""
-    from fortlane.compiler.compile import examine
-    from fortlane.compiler.generate import check_needs, deep_recursion
+    """Show each entry's signature, and what fortlane makes of each op. Nothing is compiled."""
+    from fortlane.compiler.generate import check_needs, deep_recursion, generate
     from fortlane.runtime.calls.signatures import headline
 
     (manifest, variant), toolchain = _subject(arguments), Toolchain.find()
-    generated = examine(CacheEntry(manifest, variant, toolchain), variant, toolchain)
+    generated = generate(manifest, variant, toolchain)
     check_needs(generated, toolchain)
     ops, blocked = {op.entry: op for op in generated.ops}, 0
     for entry, callee in zip(generated.manifest.entries, generated.description.drivers, strict=True):

@@ -29,9 +29,8 @@ def main() -> None:
         previous = text
 
     try:
-        generate(
-            args.manifest.absolute(), Variant("exact", None, False), Toolchain.find(), skipped=args.skip, observe=show
-        )
+        variant = Variant(passes=" ".join([Variant().passes, *(f"no-{name}" for name in args.skip)]))
+        generate(args.manifest.absolute(), variant, Toolchain.find(), observe=show)
     except Error as error:
         raise SystemExit(f"{type(error).__name__}: {error}") from None
 

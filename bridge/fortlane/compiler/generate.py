@@ -6,18 +6,18 @@ import gc
 import sys
 import threading
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from fortlane.abi.description import Description
 from fortlane.build.cache import Variant
 from fortlane.build.depends import find_dependencies
 from fortlane.build.flags import WATCHED, Flags, Group, anchored, libraries, library_files
 from fortlane.build.inputs import Inputs, matches
+from fortlane.build.processors import machine_for
 from fortlane.build.project import File, Project, in_build_order
 from fortlane.build.syntax import check_syntax
 from fortlane.build.toolchain import Toolchain
@@ -31,11 +31,13 @@ from fortlane.compiler.frontend.read.manifest import Manifest, read_manifest
 from fortlane.compiler.frontend.read.source import Source, read_source
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.standard_modules import STANDARD_MODULES
-from fortlane.compiler.lanes.operations import Maths, Target
+from fortlane.compiler.ir import Body
+from fortlane.compiler.lanes.target import Target
+from fortlane.compiler.llvm.maths.routines import maths_module
 from fortlane.compiler.ops import Op, plan_ops
 from fortlane.compiler.pipeline import Pipeline
 from fortlane.digests import file_digest
-from fortlane.errors import Error, Location
+from fortlane.errors import Error
 from fortlane.resources import FORTRAN
 
 RECURSION_LIMIT = 20_000  # a long sum is a deep tree
@@ -80,13 +82,11 @@ def generate(
     variant: Variant,
     toolchain: Toolchain,
     rejected: Mapping[str, str] | None = None,
-    isolated: Collection[Location] = (),
-    **controls: Any,
+    observe: Callable[[str, Body], None] | None = None,
 ) -> Generated:
-    """Return the project that builds a manifest. Each line in `isolated` gets SIMD loops of its own.
+    """Return the project that builds a manifest. `observe` sees the IR after each pass.
 
-    `rejected` holds the shims to leave out, each with the compiler's complaint. `controls` are the developer's fields
-    of Pipeline.
+    `rejected` holds the shims to leave out, each with the compiler's complaint.
     """
     started, folder = time.time_ns(), path.parent
     manifest = read_manifest(path, toolchain.compiler)
@@ -97,18 +97,14 @@ def generate(
     lanes, copies = variant.lanes, Copies()
     flags = Flags(fflags, toolchain.file("finclude"), variant.math == "fast", bool(variant.debug), variant.march)
     dialect = Dialect(tuple(fflags), folder)
-    maths = Maths(
-        flags.fast, toolchain.vector_functions() if flags.fast else frozenset(), dialect.enabled("sign-zero", True)
-    )
+    pipeline = _pipeline(variant, flags, dialect, toolchain, observe)
     with PIPELINE, deep_recursion():
         program = read_program(manifest.sources, dialect, toolchain)
         flags = replace(flags, mentioned=_watched_names(program))
         try:
             layouts = lay_out(manifest.particles, program, lanes)
             program.hooks = find_hooks(manifest.entries, program)
-            ops = plan_ops(
-                manifest.entries, program, layouts, copies, Pipeline(Target(lanes, maths, isolated), **controls)
-            )
+            ops = plan_ops(manifest.entries, program, layouts, copies, pipeline)
             binder = Binder(manifest, program, copies, rejected or {})
             description = binder.describe(layouts, ops)
             description.fast = flags.fast
@@ -139,8 +135,28 @@ def generate(
         *archives,
         *(file for source in program.sources for file in (*source.dependencies, *prebuilt[source])),
     ]
-    project = Project(toolchain, flags, files, linked, [str(file_digest(archive)) for archive in archives])
+    machine, code = pipeline.target.machine, {f"lanes/{name}": text for op in ops for name, text in op.lanes.items()}
+    if maths := {routine for op in ops for routine in op.maths}:
+        vector_library = toolchain.vector_functions() if flags.fast else None
+        code["lanes/maths.ll"] = str(maths_module(maths, machine, vector_library))
+    digests = [str(file_digest(archive)) for archive in archives]
+    project = Project(toolchain, flags, files, [*linked, "-lm"], digests, code, machine)
     return Generated(project, description, manifest, ops, Inputs.observe(read, patterns, started), binder, program)
+
+
+def _pipeline(
+    variant: Variant, flags: Flags, dialect: Dialect, toolchain: Toolchain, observe: Callable[[str, Body], None] | None
+) -> Pipeline:
+    checks = [flag for flag in flags.of("kernel") if flag.startswith(("-fcheck", "-fsanitize"))]
+    target = Target(
+        variant.lanes,
+        machine_for(variant.march, toolchain.architecture),
+        flags.fast,
+        sign_zero=dialect.enabled("sign-zero", True),
+        is_packed=dialect.enabled("pack-derived", False),
+        without_lanes=f"only Fortran has the checks of {checks[0]}" if checks else "",
+    )
+    return Pipeline.controlled(target, variant.passes, observe)
 
 
 def check_needs(generated: Generated, toolchain: Toolchain) -> None:

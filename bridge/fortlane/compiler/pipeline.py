@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import UnionType
 from typing import Any, Generic, TypeVar
 
@@ -12,11 +12,12 @@ from fortlane.compiler.ir.check import MalformedIR, check_ir
 from fortlane.compiler.ir.statements import LaneStmt, ScalarStmt
 from fortlane.compiler.ir.walk import escapes, statements
 from fortlane.compiler.lanes import passes as lanes
-from fortlane.compiler.lanes.operations import Target
 from fortlane.compiler.lanes.passes import Vector
-from fortlane.compiler.lanes.widen import Widened, widen
+from fortlane.compiler.lanes.target import Target
+from fortlane.compiler.lanes.widen import VARIANTS, Variant, widen
 from fortlane.compiler.scalarise.outline import passes as scalar
 from fortlane.compiler.scalarise.outline.kernel import Kernel, Parallel
+from fortlane.errors import BuildError
 
 T = TypeVar("T")
 
@@ -50,17 +51,17 @@ SCALAR_PASSES: tuple[Pass[Kernel], ...] = (
 # These run on the body of each innermost loop of the nest.
 LANE_PASSES: tuple[Pass[Vector], ...] = (
     Pass(lanes.choose_strategies),
-    Pass(lanes.block_searches, optional=True),
     Pass(lanes.remove_short_circuits),
-    Pass(lanes.split_complex, optional=True),
-    Pass(lanes.make_flags),
-    Pass(lanes.reuse_values, optional=True),
+    Pass(lanes.lower_arithmetic),
     Pass(lanes.split_live_ranges, optional=True),
-    Pass(lanes.convert_short_branches, optional=True),
-    Pass(lanes.find_divergence),
-    Pass(lanes.apply_masks),
+    Pass(lanes.spell_out_subscripts, optional=True),
     Pass(lanes.list_lanes),
-    Pass(lanes.fuse_loops),
+    Pass(lanes.hoist_foreign),
+    Pass(lanes.hoist_library_calls),
+    Pass(lanes.form_groups, optional=True),
+    Pass(lanes.rewrite_loops),
+    Pass(lanes.apply_masks),
+    Pass(lanes.cut_phases),
     Pass(lanes.compact_lanes, optional=True),
     Pass(lanes.allocate_storage),
 )
@@ -75,7 +76,20 @@ class Pipeline:
 
     target: Target
     skipped: Collection[str] = ()
-    observe: Callable[[str, Body], None] = lambda _stage, _body: None
+    observe: Callable[[str, Body], None] | None = None
+
+    @classmethod
+    def controlled(cls, target: Target, controls: str, observe: Callable[[str, Body], None] | None) -> Pipeline:
+        """Return the pipeline for the words of FORTLANE_PASSES: `no-PASS`, a number of lanes, or a variant's name."""
+        choices: dict[str, dict[str, Any]] = {f"no-{name}": {} for name in OPTIONAL}
+        choices |= {str(width): {"width": width} for width in (4, 8, 16)} | {
+            name: {"variant": name} for name in VARIANTS
+        }
+        for word in controls.split():
+            if word not in choices:
+                raise BuildError(f"FORTLANE_PASSES holds `{word}`.", remedy=f"Use these: {' '.join(choices)}.")
+            target = replace(target, **choices[word])
+        return cls(target, [word.removeprefix("no-") for word in controls.split()], observe)
 
     def outline(self, source: Parallel) -> Kernel:
         """Return the kernel that every back end starts from, or raise UnsafeKernelError."""
@@ -87,8 +101,8 @@ class Pipeline:
             _check_updates(step.name, kernel)
         return kernel
 
-    def widen(self, kernel: Kernel) -> Widened:
-        """Return the kernel's form for SIMD lanes."""
+    def widen(self, kernel: Kernel) -> list[Variant]:
+        """Return the kernel's forms for SIMD lanes."""
         return widen(kernel, self.target, self._vectorise)
 
     def _vectorise(self, vector: Vector) -> Vector:
@@ -98,7 +112,8 @@ class Pipeline:
         return vector
 
     def _passed(self, stage: str, body: Body, level: UnionType, open_labels: Collection[Label] = ()) -> None:
-        self.observe(stage, body)
+        if self.observe:
+            self.observe(stage, body)
         try:
             check_ir(body, level, open_labels)
         except MalformedIR as error:

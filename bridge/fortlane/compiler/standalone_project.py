@@ -12,7 +12,7 @@ from fortlane.compiler.bindings.standalone.module import fortran_module
 from fortlane.compiler.generate import Generated, deep_recursion
 from fortlane.templating import render
 
-GLUE = ("convert", "guard", "modes", "stacks", "standalone")
+GLUE = ("convert", "guard", "maths", "modes", "stacks", "standalone")
 MAX_PREFIX = 14  # with a driver's name, within Fortran's 63 characters
 
 
@@ -31,10 +31,17 @@ def write_project(generated: Generated, folder: Path) -> str:
     needs = {file.path: sorted({providers[n] for n in file.uses if n in providers} - {file.target}) for file in fortran}
     values = {"prefix": prefix, "glue": GLUE, "compiler": project.toolchain.compiler}
     project.write(folder, render("compiler/bindings/standalone/meson.build", **values))
+    project.start_lanes(folder)()
     write_if_changed(folder / f"{prefix}_drivers.h", header.encode())
     write_if_changed(folder / "flags/program", response_file(["-fopenmp", "-pthread", *project.libraries]))
     write_if_changed(
         folder / "fortlane.mk",
-        render("compiler/bindings/standalone/fortlane.mk", fortran=fortran, needs=needs, **values).encode(),
+        render(
+            "compiler/bindings/standalone/fortlane.mk",
+            fortran=fortran,
+            needs=needs,
+            lanes=project.lane_objects,
+            **values,
+        ).encode(),
     )
     return prefix

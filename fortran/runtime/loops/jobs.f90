@@ -2,10 +2,11 @@
 module fortlane_jobs
   use, intrinsic :: iso_c_binding, only: c_bool, c_f_pointer, c_funloc, c_loc, c_ptr
   use fortlane_abi, only: fl_protect
+  use fortlane_races, only: fl_race
   use fortlane_views, only: i4, i8, fl_view
   implicit none
   private
-  public :: fl_job, fl_loop, fl_work, team_plan, completes
+  public :: fl_job, fl_loop, fl_work, team_plan, completes, take_runner
   public :: fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
 
   ! The tasks of a loop's generated routine.
@@ -25,12 +26,13 @@ module fortlane_jobs
     integer(i8) :: first, last, step
     integer(i8) :: cost = 1, logging = 0  ! of one iteration, and of the other strategies of its sums
     integer(i8) :: width = huge(1_i8)  ! trips of the loop that has the lanes
+    integer(i8) :: lane_bytes = 0  ! of one thread's scratch arrays on lanes
     ! One iteration gathers `rows` from large tables of `tables` bytes, and its own elements lie in `lines`.
     integer(i8) :: rows = 0, tables = 0
     integer(i4) :: lines = 0
     integer(i4) :: found = 0, visits = 0  ! how many keys have been found, and how much of `order` is to run
     integer(i4), pointer, contiguous :: keys(:) => null(), order(:) => null()
-    integer(i4) :: task = 0, chunk = 0, phase = 0, part = 0, parts = 1
+    integer(i4) :: task = 0, variant = 0, chunk = 0, phase = 0, part = 0, parts = 1
     logical :: safe = .true.
     integer(i8), pointer :: reaches(:) => null()  ! how many elements of an array of unknown size the loop may touch
   end type fl_job
@@ -42,6 +44,9 @@ module fortlane_jobs
     logical :: ordered, repeatable
     ! Of a coloured scatter: the last range of each phase, and the start and stop of each range, counted from 0.
     integer(i8), pointer, contiguous :: ends(:) => null(), ranges(:, :) => null()
+    ! The race that is still to be decided, if any, and the trips in one of its laps.
+    type(fl_race), pointer :: race => null()
+    integer(i8) :: lap_trips = 0
     ! Only in the trials of `verify`: whether the threads run one by one, and which views are poisoned scratch.
     logical :: in_turns = .false.
     logical, allocatable :: poisoned(:)
@@ -63,6 +68,14 @@ contains
 
     completes = fl_protect(c_funloc(protected_work), c_loc(job)) == 0
   end function completes
+
+  pure subroutine take_runner(job, runner)
+    type(fl_job), intent(inout) :: job
+    integer(i4), intent(in) :: runner
+
+    job%variant = runner
+    job%task = merge(fl_threads, fl_lanes, runner == 0)
+  end subroutine take_runner
 
   subroutine protected_work(address) bind(c, name="")
     type(c_ptr), value :: address

@@ -3,14 +3,15 @@ module fortlane_loops
   use, intrinsic :: iso_c_binding, only: c_associated, c_loc, c_null_ptr
   use, intrinsic :: iso_fortran_env, only: real32, real64
   use fortlane_abi, only: fl_adopt_default_settings, fl_count_small, fl_counters, fl_needs_original, fl_rethrow, &
-                          fl_trial, backend_auto, backend_cuda, backend_original, no_entry, scatter_ordered, &
-                          scatter_replicated
+                          fl_random_state, fl_trial, backend_auto, backend_cuda, backend_original, no_entry, &
+                          scatter_ordered, scatter_replicated
   use fortlane_jobs, only: fl_job, fl_loop, fl_work, team_plan, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, &
-                           fl_merge, fl_keys
+                           fl_merge, fl_keys, take_runner
   use fortlane_phases, only: fl_claim, has_phases, require_cover
   use fortlane_plans, only: fl_traits, make_plan
   use fortlane_poison, only: fl_nan
-  use fortlane_streams, only: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, &
+  use fortlane_races, only: fl_race, undecided
+  use fortlane_streams, only: fl_call_number, fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, &
                               fl_open_streams, fl_enter_stream, fl_close_streams
   use fortlane_teams, only: run_team
   use fortlane_trials, only: on_trial
@@ -23,7 +24,7 @@ module fortlane_loops
   public :: fl_loop, fl_traits, fl_launcher, fl_sharer, fl_has_copies, fl_begin, fl_drive, fl_entry, fl_hidden, fl_runs
   public :: fl_is_ordered, fl_is_safe, fl_trial, fl_infinity, fl_nan, fl_claim, fl_trips, fl_zero, fl_one
   public :: fl_open_streams, fl_enter_stream, fl_close_streams
-  public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming
+  public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, fl_call_number, fl_random_state, fl_race
   public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
   public :: fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered
   public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
@@ -136,19 +137,20 @@ contains
   end function fl_is_safe
 
   ! Runs the loop, unless a run-time check fails or the original would be faster.
-  subroutine fl_drive(loop, views, uses, traits, work)
+  subroutine fl_drive(loop, views, uses, traits, work, race)
     type(fl_loop), intent(inout) :: loop
     type(fl_view), intent(inout), target, contiguous :: views(:)
     type(fl_use), intent(in) :: uses(:)
     type(fl_traits), intent(in) :: traits
     procedure(fl_work) :: work
+    type(fl_race), intent(inout), target :: race
     type(fl_job) :: job
     type(team_plan) :: plan
 
     if (.not. fl_is_safe(loop, views, uses, work, job)) return
 
     plan%trips = fl_trips(loop)
-    if (.not. make_plan(job, uses, traits, plan)) then
+    if (.not. make_plan(job, uses, traits, race, plan)) then
       call fl_count_small()
       return
     end if
@@ -156,6 +158,7 @@ contains
       fl_counters%unsafe = fl_counters%unsafe + 1
       return
     end if
+    if (associated(plan%race) .and. race%winner /= undecided) call take_runner(job, race%winner)
     if (job%task == fl_lanes) fl_counters%lanes = fl_counters%lanes + 1
     if (job%task == fl_threads) fl_counters%threads = fl_counters%threads + 1
     if (plan%batch_trips > 0) fl_counters%sorted = fl_counters%sorted + 1

@@ -4,7 +4,7 @@ module fortlane_offload
   use fortlane_abi, only: fl_ask_host, fl_counters, fl_launch_request, fl_random_state, backend_auto, backend_cuda, &
                           launch_step_start, launch_step_serial, launch_step_finish, request_launch
   use fortlane_jobs, only: fl_job, fl_work
-  use fortlane_loops, only: fl_loop, fl_traits, fl_drive, fl_is_safe, fl_runs, fl_trips
+  use fortlane_loops, only: fl_loop, fl_race, fl_traits, fl_drive, fl_is_safe, fl_runs, fl_trips
   use fortlane_views, only: i8, fl_view, fl_use, settings
   implicit none
   private
@@ -13,19 +13,20 @@ module fortlane_offload
 contains
 
   ! Runs a loop on the CPU or on the GPU, as the settings say. `number` tells the host which loop this is.
-  subroutine fl_dispatch(number, loop, views, uses, traits, work)
+  subroutine fl_dispatch(number, loop, views, uses, traits, work, race)
     integer(i8), intent(in) :: number
     type(fl_loop), intent(inout) :: loop
     type(fl_view), intent(inout), target, contiguous :: views(:)
     type(fl_use), intent(in) :: uses(:)
     type(fl_traits), intent(in) :: traits
     procedure(fl_work) :: work
+    type(fl_race), intent(inout) :: race
     type(fl_job) :: job
     type(fl_launch_request), target :: request
     logical :: safe
 
     if (settings%backend /= backend_cuda) then
-      call fl_drive(loop, views, uses, traits, work)
+      call fl_drive(loop, views, uses, traits, work, race)
       return
     end if
     safe = fl_is_safe(loop, views, uses, work, job)
@@ -36,7 +37,7 @@ contains
     call fl_ask_host(request_launch, number, c_loc(request))
     if (.not. safe) return
     if (request%left > 0) then
-      call run_share(loop, views, uses, traits, work, request%left)
+      call run_share(loop, views, uses, traits, work, race, request%left)
       request%stage = launch_step_finish
       call fl_ask_host(request_launch, number, c_loc(request))
     end if
@@ -47,12 +48,13 @@ contains
   end subroutine fl_dispatch
 
   ! Runs the first `trips` of a loop on the CPU, while the GPU runs the rest.
-  subroutine run_share(loop, views, uses, traits, work, trips)
+  subroutine run_share(loop, views, uses, traits, work, race, trips)
     type(fl_loop), intent(in) :: loop
     type(fl_view), intent(inout), target, contiguous :: views(:)
     type(fl_use), intent(in) :: uses(:)
     type(fl_traits), intent(in) :: traits
     procedure(fl_work) :: work
+    type(fl_race), intent(inout) :: race
     integer(i8), intent(in) :: trips
     type(fl_loop) :: part
     type(fl_traits) :: driven
@@ -65,7 +67,7 @@ contains
     phases = settings%phases
     settings%phases = c_null_ptr  ! they describe the whole loop
     settings%backend = backend_auto
-    call fl_drive(part, views, uses, driven, work)
+    call fl_drive(part, views, uses, driven, work, race)
     settings%backend = backend_cuda
     settings%phases = phases
     if (part%serial) error stop "there is no memory for the copies of the threads that share this loop with the GPU"

@@ -1,12 +1,13 @@
-! The choice of back end, threads and scatter for one loop. It depends on sizes and settings alone, so sums repeat.
+! The choice of back end, threads and scatter for one loop. No timing decides the order of a real sum.
 module fortlane_plans
   use, intrinsic :: iso_c_binding, only: c_associated, c_f_pointer
   use, intrinsic :: iso_fortran_env, only: real64
-  use fortlane_abi, only: fl_counters, fl_trial, fl_tuned_choice, max_gather_step, backend_auto, backend_lanes, &
+  use fortlane_abi, only: fl_counters, fl_trial, fl_tuned_choice, backend_auto, backend_lanes, &
                           free => scatter_auto, replicated => scatter_replicated, atomic => scatter_atomic, &
                           ordered => scatter_ordered, coloured => scatter_coloured
-  use fortlane_jobs, only: fl_job, team_plan, fl_threads, fl_lanes
+  use fortlane_jobs, only: fl_job, team_plan, fl_lanes, take_runner
   use fortlane_phases, only: has_phases, take_phases
+  use fortlane_races, only: fl_race, enter_race, lap_work, undecided
   use fortlane_teams, only: needs_order
   use fortlane_trials, only: on_trial, set_trial_team, set_trial_scatters, set_trial_chunks
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_copied, fl_stamps, settings, is_array
@@ -20,7 +21,8 @@ module fortlane_plans
   integer(i8), parameter :: lanes_work = 20000
   integer(i8), parameter :: byte_work = 4  ! to map, clear and merge one byte of a copy
   integer(i8), parameter :: log_weight = 8  ! a log misses the cache and is sorted, which its statements do not show
-  integer(i8), parameter :: chunks_per_thread = 32, fewest_lanes = 32, shortest_row = 8
+  integer(i8), parameter :: chunks_per_thread = 32, fewest_lanes = 8
+  integer(i8), parameter :: lane_cap = 2_i8**26  ! bytes of one thread's scratch arrays
   integer(i8), parameter :: copy_cap = 2_i8**28  ! bytes of all the copies of targets, unless the caller asks for them
   integer(i8), parameter :: tuned_range = 4  ! a tuned choice holds for sizes within this factor
 
@@ -35,7 +37,9 @@ module fortlane_plans
     integer(i8) :: grain, particles  ! trips in one vector, and iterations in one trip
     integer(i8) :: saving  ! the percentage of the work that lanes spare, if `auto` should use them
     integer(i8) :: original_work  ! less than this, with neither lanes nor threads, is left to the original
-    logical :: has_lanes, appends
+    integer(i8) :: variants  ! its forms on lanes, of which the fixed rule takes the last
+    logical :: is_grouped  ! whether that one gains from iterations that are sorted by cell
+    logical :: appends
   end type fl_traits
 
   type :: choice
@@ -50,19 +54,21 @@ module fortlane_plans
 contains
 
   ! Sets the job's task and the views' strategies. Returns false if the original would be faster.
-  logical function make_plan(job, uses, traits, plan)
+  logical function make_plan(job, uses, traits, race, plan)
     type(fl_job), intent(inout) :: job
     type(fl_use), intent(in) :: uses(:)
     type(fl_traits), intent(in) :: traits
+    type(fl_race), intent(inout), target :: race
     type(team_plan), intent(inout) :: plan
-    type(effort) :: load
+    type(effort) :: load, whole
     type(choice) :: chosen
     logical :: by_rule
 
     load = effort(real(plan%trips, real64)*job%cost, real(plan%trips, real64)*job%logging*log_weight)
+    whole = load
     chosen = asked(job%views, uses, load)
     by_rule = chosen%backend == backend_auto
-    job%task = merge(fl_lanes, fl_threads, uses_lanes(chosen%backend, job%views, uses, traits, job%width, load))
+    call take_runner(job, merge(int(traits%variants, i4), 0, uses_lanes(chosen%backend, job, traits, load)))
     if (job%task == fl_lanes) load%work = load%work*(100 - traits%saving)/100
     chosen%threads = int(min(int(chosen%threads, i8), (plan%trips - 1)/traits%grain + 1))
     if (chosen%scatter == coloured .and. .not. may_reorder(job%views, uses, traits)) chosen%scatter = free
@@ -74,10 +80,11 @@ contains
     end if
     ! One thread adds in the serial order anyway, where lanes would need a log.
     if (by_rule .and. chosen%threads == 1 .and. load%logging > load%work/4) then
-      if (any(strategy(job%views, uses, chosen%scatter, 1) == ordered)) job%task = fl_threads
+      if (any(strategy(job%views, uses, chosen%scatter, 1) == ordered)) call take_runner(job, 0)
     end if
+    call plan_race(job, uses, traits, chosen%backend, whole, race, plan)
     make_plan = settings%backend /= backend_auto .or. chosen%threads > 1 .or. job%task == fl_lanes .or. &
-                load%work >= traits%original_work .or. fl_trial%colouring /= 0
+                load%work >= traits%original_work .or. fl_trial%colouring /= 0 .or. associated(plan%race)
     if (.not. make_plan) return
 
     plan%threads = chosen%threads
@@ -91,14 +98,20 @@ contains
     plan%chunk_trips = chunk_trips(plan, job%cost, traits%grain)
     call set_trial_chunks(job, uses, traits%grain, plan)
     plan%particles = traits%particles
+    if (plan%ordered) plan%lap_trips = plan%chunk_trips  ! a chunk replays its log once
     if (job%task == fl_lanes .and. .not. (plan%ordered .or. associated(plan%ranges) .or. on_trial())) then
-      plan%batch_trips = batch_trips(job, plan)
+      plan%batch_trips = batch_trips(job, traits, plan)
+    end if
+    if (plan%batch_trips > 0) then
+      call take_runner(job, int(traits%variants, i4))
+      nullify (plan%race)
     end if
   end function make_plan
 
   ! Returns how many trips to visit in the order of their gathers, or 0 if that would not pay.
-  integer(i8) function batch_trips(job, plan) result(trips)
+  integer(i8) function batch_trips(job, traits, plan) result(trips)
     type(fl_job), intent(in) :: job
+    type(fl_traits), intent(in) :: traits
     type(team_plan), intent(in) :: plan
     integer(i8) :: batches
     real(real64) :: saved
@@ -107,12 +120,14 @@ contains
     batches = ((plan%trips - 1)/(trips*plan%threads) + 1)*plan%threads
     trips = (plan%trips - 1)/batches + 1
     saved = real(job%rows, real64)*merge(far_miss, near_miss, job%tables > far_tables)
-    if (job%tables < cached_tables .or. saved < 1.5_real64*(order_time + line_time*job%lines)) trips = 0
-    ! Each line of the tables must be needed a few times, and by different vectors.
-    if (real(trips*plan%particles, real64)*min(job%rows, 64_i8) < job%tables/32) trips = 0
+    if (.not. traits%is_grouped) then
+      if (job%tables < cached_tables .or. saved < 1.5_real64*(order_time + line_time*job%lines)) trips = 0
+      ! Each line of the tables must be needed a few times, and by different vectors.
+      if (real(trips*plan%particles, real64)*min(job%rows, 64_i8) < job%tables/32) trips = 0
+    end if
     if (plan%trips*plan%particles > 2**30) trips = 0  ! the stamps have 32 bits
     if (trips == 0) return
-    if (.not. needs_order(job, plan)) trips = 0
+    if (.not. needs_order(job, plan, traits%is_grouped)) trips = 0
   end function batch_trips
 
   ! Returns the settings, or what `fortlane tune` found for a loop of about this size.
@@ -144,36 +159,48 @@ contains
     end do
   end function asked
 
-  pure logical function uses_lanes(backend, views, uses, traits, width, load)
-    integer(i4), intent(in) :: backend
-    type(fl_view), intent(in) :: views(:)
-    type(fl_use), intent(in) :: uses(:)
+  pure logical function has_lanes(job, traits)
+    type(fl_job), intent(in) :: job
     type(fl_traits), intent(in) :: traits
-    integer(i8), intent(in) :: width
-    type(effort), intent(in) :: load
-    integer(i8) :: fewest
 
-    fewest = merge(shortest_row, fewest_lanes, traits%grain*traits%particles == 1)  ! the rows of a nest add up
-    if (traits%particles > 1) fewest = min(fewest, traits%particles)
+    has_lanes = traits%variants > 0 .and. job%lane_bytes <= lane_cap
+  end function has_lanes
+
+  ! The fixed rule, for the loops that cannot be raced.
+  pure logical function uses_lanes(backend, job, traits, load)
+    integer(i4), intent(in) :: backend
+    type(fl_job), intent(in) :: job
+    type(fl_traits), intent(in) :: traits
+    type(effort), intent(in) :: load
+
     uses_lanes = backend == backend_lanes
-    if (backend == backend_auto) uses_lanes = load%work*traits%saving/100 > lanes_work .and. width >= fewest
-    uses_lanes = uses_lanes .and. traits%has_lanes .and. .not. any(uses%gathered .and. is_far(views))
+    if (backend == backend_auto) uses_lanes = load%work*traits%saving/100 > lanes_work .and. job%width >= fewest_lanes
+    uses_lanes = uses_lanes .and. has_lanes(job, traits)
   end function uses_lanes
 
-  ! Returns whether 32 bits may not hold an offset into this array.
-  elemental logical function is_far(view)
-    type(fl_view), intent(in) :: view
-    real(real64) :: origin, stride
-    integer :: d
+  ! Lets the scalar routine and the variants race, or takes the winner, where they all give the same bits.
+  subroutine plan_race(job, uses, traits, backend, load, race, plan)
+    type(fl_job), intent(inout) :: job
+    type(fl_use), intent(in) :: uses(:)
+    type(fl_traits), intent(in) :: traits
+    integer(i4), intent(in) :: backend
+    type(effort), intent(in) :: load
+    type(fl_race), intent(inout), target :: race
+    type(team_plan), intent(inout) :: plan
+    integer(i4) :: first
 
-    origin = 0
-    stride = 1
-    do d = 1, view%rank
-      origin = origin + (abs(real(view%lower(d), real64)) + max_gather_step)*stride
-      stride = stride*real(view%upper(d) - view%lower(d) + 1, real64)
-    end do
-    is_far = view%count > 2**30 .or. origin > 2**29
-  end function is_far
+    first = merge(0, 1, backend == backend_auto)
+    if (backend /= backend_auto .and. backend /= backend_lanes) return
+    if (first >= traits%variants .or. .not. has_lanes(job, traits) .or. any(uses%rounds) .or. on_trial()) return
+    if (load%work < lanes_work) return
+    call enter_race(race, first, int(traits%variants, i4), plan%trips, load%work)
+    if (race%winner == undecided) then
+      plan%race => race
+      plan%lap_trips = max(lap_work/max(job%cost, 1_i8)/traits%grain, merge(2_i8, 1_i8, traits%grain > 1))*traits%grain
+    else
+      call take_runner(job, race%winner)
+    end if
+  end subroutine plan_race
 
   ! Lists, logs and the last values of scratch variables need the iterations in their own order.
   pure logical function may_reorder(views, uses, traits)

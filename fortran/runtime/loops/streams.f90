@@ -8,8 +8,9 @@ module fortlane_streams
   implicit none
   private
   public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, fl_open_streams, fl_enter_stream, fl_close_streams
+  public :: fl_call_number
 
-  integer(i8) :: call_number = 0
+  integer(i8), protected :: fl_call_number = 0
   integer(i8) :: serial_stream = 0, serial_drawn = 0  ! of the original loop
 
   interface fl_random_number
@@ -21,13 +22,13 @@ contains
   pure real(real64) function fl_uniform8(stream, drawn)
     integer(i8), value :: stream, drawn
 
-    fl_uniform8 = uniform_double(random_state%seed, call_number, stream, drawn)
+    fl_uniform8 = uniform_double(random_state%seed, fl_call_number, stream, drawn)
   end function fl_uniform8
 
   pure real(real32) function fl_uniform4(stream, drawn)
     integer(i8), value :: stream, drawn
 
-    fl_uniform4 = uniform_single(random_state%seed, call_number, stream, drawn)
+    fl_uniform4 = uniform_single(random_state%seed, fl_call_number, stream, drawn)
   end function fl_uniform4
 
   subroutine fl_open_streams(loop)
@@ -35,7 +36,7 @@ contains
 
     loop%streams = loop%wanted .and. .not. fl_streaming()
     if (.not. loop%streams) return
-    call_number = random_state%counter
+    fl_call_number = random_state%counter
     random_state%counter = random_state%counter + 1
   end subroutine fl_open_streams
 

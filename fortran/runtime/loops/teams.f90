@@ -1,11 +1,13 @@
 ! The one driver of every parallel loop: chunks of iterations on a team of threads, and the copies that they need.
 module fortlane_teams
   use, intrinsic :: iso_c_binding, only: c_f_pointer, c_int8_t, c_loc, c_null_ptr
-  use omp_lib, only: omp_get_num_threads, omp_get_thread_num
+  use, intrinsic :: iso_fortran_env, only: real64
+  use omp_lib, only: omp_get_num_threads, omp_get_thread_num, omp_get_wtime
   use fortlane_abi, only: fl_get_environment, fl_interrupted, fl_join_team, fl_leave_team, fl_raise_flags, &
                           environment_words, scatter_replicated
-  use fortlane_jobs, only: fl_job, team_plan, completes, fl_clear, fl_merge, fl_keys
+  use fortlane_jobs, only: fl_job, team_plan, completes, take_runner, fl_clear, fl_merge, fl_keys
   use fortlane_poison, only: zoning
+  use fortlane_races, only: finish_lap, next_runner, undecided
   use fortlane_trials, only: run_checked
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_copied, fl_summed, fl_stamps, settings
   use fortlane_visits, only: sort_by_keys, are_scattered
@@ -212,16 +214,21 @@ contains
     job%task = whole%task
   end subroutine find_keys
 
-  ! Returns whether a sample of the iterations gathers from places that are far apart.
-  logical function needs_order(whole, plan)
+  ! Returns whether a sample of the iterations gathers from places that are far apart, or for groups, that differ.
+  logical function needs_order(whole, plan, is_grouped)
     type(fl_job), intent(in) :: whole
     type(team_plan), intent(in) :: plan
+    logical, intent(in) :: is_grouped
     type(fl_job), target :: job
     integer(i4), allocatable, target :: keys(:)
 
     job = whole
     call find_keys(job, whole, plan, plan%trips/2, min(plan%trips/2 + sampled/plan%particles + 1, plan%trips), keys)
-    needs_order = are_scattered(keys(:job%found), whole%tables)
+    if (is_grouped) then
+      needs_order = 2*count(keys(2:job%found) /= keys(:job%found - 1)) > job%found
+    else
+      needs_order = are_scattered(keys(:job%found), whole%tables)
+    end if
   end function needs_order
 
   ! Runs a batch in the order of its keys. A negative key marks an iteration that lanes cannot take from a list.
@@ -256,14 +263,28 @@ contains
     type(fl_job), intent(in) :: whole
     type(team_plan), intent(in) :: plan
     integer(i8), intent(in) :: number, start, finish
-    integer(i8) :: done
+    integer(i8) :: done, trips
+    real(real64) :: started
+    logical :: is_lap
 
     job%chunk = int(number, i4)
-    do done = start, finish - 1, plan%chunk_trips
-      if (fl_interrupted() /= 0) return
+    done = start
+    do while (done < finish .and. fl_interrupted() == 0)
+      trips = min(plan%chunk_trips, finish - done)
+      is_lap = associated(plan%race)
+      if (is_lap) then
+        is_lap = plan%race%winner == undecided
+        call take_runner(job, next_runner(plan%race))
+      end if
+      if (is_lap) then
+        trips = min(trips, plan%lap_trips)
+        started = omp_get_wtime()
+      end if
       job%first = whole%first + done*whole%step
-      job%last = whole%first + (min(done + plan%chunk_trips, finish) - 1)*whole%step
+      job%last = whole%first + (done + trips - 1)*whole%step
       call run_work(job, plan)
+      if (is_lap) call finish_lap(plan%race, job%variant, (omp_get_wtime() - started)/trips)
+      done = done + trips
     end do
   end subroutine run_range
 

@@ -18,7 +18,6 @@ module fortlane_views
     integer(i4) :: role
     integer(i4) :: pinned = 0
     logical :: accumulated = .false., can_be_atomic = .false., rounds = .false.
-    logical :: gathered = .false.  ! lanes reach it by 32-bit offsets
     logical :: scratch = .false.  ! each iteration writes an element before it reads it
   end type fl_use
 

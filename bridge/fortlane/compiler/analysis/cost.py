@@ -5,28 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from fortlane.compiler.analysis.polynomial import Poly, polynomial, tidy
-from fortlane.compiler.ir import (
-    Apply,
-    Assign,
-    Builtin,
-    Const,
-    Do,
-    Exit,
-    Expr,
-    If,
-    Internal,
-    Invoke,
-    Lanes,
-    Ref,
-    Repeat,
-    Stmt,
-)
+from fortlane.compiler.ir import Apply, Assign, Builtin, Const, Do, Exit, Expr, If, Internal, Invoke, Ref, Repeat, Stmt
 from fortlane.compiler.ir.fold import ZERO, apply, integer, trips
 from fortlane.compiler.ir.intrinsics import INTRINSICS
-from fortlane.compiler.ir.walk import bodies, find_all, subexpressions
+from fortlane.compiler.ir.walk import bodies, subexpressions
 
 UNKNOWN_TRIPS = 4
-SIMD_GAIN = 4
 _WEIGHTS = {"/": 4, "sqrt": 6, "()": 0, "lbound": 0, "ubound": 0, "size": 0}
 _BUILTIN_WEIGHTS = {Builtin.HIDDEN: 40, Builtin.UNIFORM: 30}
 
@@ -41,21 +25,17 @@ def _weight(expr: Expr) -> int:
 
 
 def cost(body: Iterable[Stmt]) -> int:
-    """Return the estimated cycles of a body. For widened code, they are those of one lane."""
+    """Return the cycles of a body, with a guess for the trips that are not constants."""
     return work(body, lambda _: False).constant or 0
 
 
 def work(body: Iterable[Stmt], is_known: Callable[[Expr], bool]) -> Poly:
-    """Return the estimated cycles of a body, as a polynomial in the trip counts that `is_known` accepts."""
-    body, total = tuple(body), Poly()
-    uniform = bool(find_all(body, Lanes))
+    """The same, in terms of the trip counts that will be known when the loop starts."""
+    total = Poly()
     for stmt in body:
-        inside = sum((work(inner, is_known) for inner in bodies(stmt)), Poly())
-        if not uniform:
-            stores = isinstance(stmt, Assign) and (bool(stmt.target.indices) or not stmt.target.root.is_scratch)
-            total += sum(map(_weight, subexpressions(stmt))) + 2 * isinstance(stmt, If) + stores
-        if isinstance(stmt, Lanes):
-            inside = Poly.number((inside.constant or 0) // (SIMD_GAIN if stmt.simd else 1) + 1)
+        inside = sum((work(body, is_known) for body in bodies(stmt)), Poly())
+        stores = isinstance(stmt, Assign) and (bool(stmt.target.indices) or not stmt.target.root.is_scratch)
+        total += sum(map(_weight, subexpressions(stmt))) + 2 * isinstance(stmt, If) + stores
         total += inside * trips_of(stmt, is_known)
     return total
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Generic, TypeVar
 
-from fortlane.compiler.ir import Block, Body, Do, Exit, If, Label, Repeat, Stmt, Stop
+from fortlane.compiler.ir import Block, Body, Do, Exit, Foreign, If, Label, Repeat, Stmt, Stop
 from fortlane.compiler.ir.walk import bodies
 
 S = TypeVar("S")
@@ -50,6 +50,8 @@ class Forward(ABC, Generic[S]):
                 return self.loop(stmt, state)
             case Block():
                 return self.join([self.sequence(stmt.body, state), *self.exits.pop(stmt.label, [])])
+            case Foreign():
+                return self.sequence(stmt.body, state)
             case Exit():
                 self.exits[stmt.label].append(state)
         return None if isinstance(stmt, Exit | Stop) else state

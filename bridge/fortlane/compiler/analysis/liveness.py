@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fortlane.compiler.analysis.dataflow import Backward
-from fortlane.compiler.ir import Assign, Block, Body, Declare, Do, If, Lanes, Stmt, Variable
+from fortlane.compiler.ir import Assign, Block, Body, Declare, Do, Foreign, If, Masked, Stmt, Variable
 from fortlane.compiler.ir.walk import escapes, find_all, reads, remembered, statements, transform
 
 Live = frozenset[Variable]
@@ -47,7 +47,7 @@ def without_dead_code(body: Body) -> Body:
                     return ()
                 case Do() if _is_empty(stmt.body) and stmt.index in dead_indices:
                     return ()
-                case Lanes() if _is_empty(stmt.body):
+                case Masked() | Foreign() if _is_empty(stmt.body):
                     return stmt.body
                 case Block() if stmt.label not in escapes(stmt.body):
                     return stmt.body

@@ -222,13 +222,13 @@ def _check_output(body: Body, will_stop: bool) -> None:
             raise refusals.stray_output(stmt)
         for inner in bodies(stmt):
             _check_output(inner, will_stop)
-        will_stop = will_stop or _always_stops((stmt,))
+        will_stop = will_stop or always_stops((stmt,))
 
 
-def _always_stops(body: Body) -> bool:
+def always_stops(body: Body) -> bool:
     for stmt in body:
         inside = bodies(stmt) if not isinstance(stmt, Do | Repeat) else ()
-        if isinstance(stmt, Stop) or (inside and all(map(_always_stops, inside))):
+        if isinstance(stmt, Stop) or (inside and all(map(always_stops, inside))):
             return True
         if escapes([stmt]):
             return False

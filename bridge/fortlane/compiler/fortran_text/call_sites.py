@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from fortlane.compiler.fortran_text.descriptors import SHARING_INTRINSICS, Views, existence, share
+from fortlane.compiler.fortran_text.descriptors import SHARING_INTRINSICS, existence, share
 from fortlane.compiler.fortran_text.expressions import type_name
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.resolve.program import Program
@@ -15,6 +15,7 @@ from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.frontend.resolve.specifications import common_binding
 from fortlane.compiler.ir import Attr, Type, Variable
 from fortlane.compiler.ir.fold import constant_bounds
+from fortlane.compiler.scalarise.outline.views import Views
 from fortlane.errors import UnsupportedError
 
 _USED = (

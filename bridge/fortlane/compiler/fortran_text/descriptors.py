@@ -1,80 +1,41 @@
-"""The views of a kernel. A view is the descriptor by which the run time hands one variable to generated code."""
+"""The Fortran that fills in a kernel's views, and that tells the run time how the kernel uses each."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from fortlane.compiler.ir import Attr, Variable
 from fortlane.compiler.ir.shapes import has_unknown_size
-from fortlane.compiler.ir.walk import variables
-from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.compiler.scalarise.outline.strategies import ATOMIC, DIRECT
+from fortlane.compiler.scalarise.outline.views import Views
 
 SHARING_INTRINSICS = ("storage_size", "lbound", "ubound", "is_contiguous", "allocated", "associated", "present")
 
 
-@dataclass
-class Views:
-    """The variables of one kernel that have a view, in the order of their numbers."""
-
-    kernel: Kernel
-    roots: list[Variable]  # the user's own variables
-    members: list[Variable]  # the captured components of those
-    stamps: list[Variable]
-
-    @classmethod
-    def of(cls, kernel: Kernel, used: Iterable[Variable]) -> Views:
-        """Return the views that are needed for these variables, and for all that their designators use."""
-        captures, stamps = kernel.captures, set(kernel.stamps.values())
-        found: dict[Variable, None] = {}
-
-        def add(variable: Variable) -> None:
-            variable = captures.unflattened(variable)
-            if variable in captures.members:
-                for needed in sorted(variables(captures.members[variable]), key=lambda root: root.name):
-                    add(needed)
-            if not (variable.is_generated or variable.is_parameter) and variable not in stamps:
-                found[variable] = None
-
-        for variable in used:
-            add(variable)
-        members = [variable for variable in found if variable in captures.members]
-        roots = [variable for variable in found if variable not in members]
-        return cls(kernel, roots, members, list(kernel.stamps.values()))
-
-    @property
-    def all(self) -> list[Variable]:
-        return [*self.roots, *self.members, *self.stamps]
-
-    def number(self, variable: Variable) -> int:
-        return self.all.index(self.kernel.captures.unflattened(variable)) + 1
-
-    def usage(self, variable: Variable, gathered: bool) -> str:
-        """Return the `fl_use` constructor that tells the run time what the kernel does with a variable."""
-        kernel = self.kernel
-        if variable in self.stamps:
-            return "fl_use(fl_stamps)"
-        paths = [path for path in kernel.roles.of if kernel.captures.unflattened(path[0]) is variable]
-        kinds = {kernel.roles.of[path].kind for path in paths}
-        scatters = [kernel.scatters[path] for path in paths if path in kernel.scatters]
-        role = "fl_unused" if not kinds else "fl_read" if kinds == {"uniform"} else "fl_written"
-        if variable is kernel.source.loop.index:
-            role = "fl_written"
-        elif any(path[0] in kernel.copies for path in paths):
-            role = "fl_copied"
-        elif scatters and scatters[0].can_copy:
-            role = "fl_summed" if kernel.roles.of[paths[0]].operation == "sum" else "fl_copied"
-        pins = [{"atomic": ATOMIC, "replicated": DIRECT}[scatter.pinned] for scatter in scatters if scatter.pinned]
-        flags = {
-            "accumulated": bool(scatters),
-            "can_be_atomic": bool(scatters) and all(scatter.can_be_atomic for scatter in scatters),
-            "rounds": any(scatter.rounds for scatter in scatters),
-            "gathered": gathered,
-            "scratch": kinds == {"private"} and all(kernel.roles.of[path].sets_before_reading for path in paths),
-        }
-        words = [role, *(f"pinned={pin}" for pin in pins[:1]), *(f"{name}=.true." for name, on in flags.items() if on)]
-        return f"fl_use({', '.join(words)})"
+def usage(views: Views, variable: Variable) -> str:
+    """Return the `fl_use` constructor that tells the run time what the kernel does with a variable."""
+    kernel = views.kernel
+    if variable in views.stamps:
+        return "fl_use(fl_stamps)"
+    paths = [path for path in kernel.roles.of if kernel.captures.unflattened(path[0]) is variable]
+    kinds = {kernel.roles.of[path].kind for path in paths}
+    scatters = [kernel.scatters[path] for path in paths if path in kernel.scatters]
+    role = "fl_unused" if not kinds else "fl_read" if kinds == {"uniform"} else "fl_written"
+    if variable is kernel.source.loop.index:
+        role = "fl_written"
+    elif any(path[0] in kernel.copies for path in paths):
+        role = "fl_copied"
+    elif scatters and scatters[0].can_copy:
+        role = "fl_summed" if kernel.roles.of[paths[0]].operation == "sum" else "fl_copied"
+    pins = [{"atomic": ATOMIC, "replicated": DIRECT}[scatter.pinned] for scatter in scatters if scatter.pinned]
+    flags = {
+        "accumulated": bool(scatters),
+        "can_be_atomic": bool(scatters) and all(scatter.can_be_atomic for scatter in scatters),
+        "rounds": any(scatter.rounds for scatter in scatters),
+        "scratch": kinds == {"private"} and all(kernel.roles.of[path].sets_before_reading for path in paths),
+    }
+    words = [role, *(f"pinned={pin}" for pin in pins[:1]), *(f"{name}=.true." for name, on in flags.items() if on)]
+    return f"fl_use({', '.join(words)})"
 
 
 def existence(variable: Variable, text: str) -> list[str]:

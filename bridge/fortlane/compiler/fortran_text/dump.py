@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from fortlane.compiler.fortran_text.names import Namer
 from fortlane.compiler.fortran_text.statements import StatementPrinter
 from fortlane.compiler.ir import Accumulate, Body, Declare, Defer, Stmt
-from fortlane.compiler.ir.statements import LaneStmt
+from fortlane.compiler.ir.statements import PrintedStmt
 from fortlane.compiler.ir.walk import bodies, expressions
 
 
@@ -19,7 +19,7 @@ class _DumpPrinter(StatementPrinter):
             yield from [f"declare {', '.join(map(self.names, stmt.variables))}"] if stmt.variables else []
         elif isinstance(stmt, Accumulate):
             yield f"accumulate {self.text(stmt.target)} = {self.text(stmt.value)}"
-        elif isinstance(stmt, LaneStmt) and not isinstance(stmt, Defer):
+        elif isinstance(stmt, PrintedStmt) and not isinstance(stmt, Defer):
             yield from super()._fragments(stmt)
         else:
             yield f"{type(stmt).__name__.lower()} {', '.join(map(self.text, expressions(stmt)))}"

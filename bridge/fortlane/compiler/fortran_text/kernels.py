@@ -1,4 +1,4 @@
-"""The module of one parallel loop: its scalar and vector-length routines, and the tasks around them."""
+"""The module of one parallel loop: its scalar routine, the calls of its lanes, and the tasks around them."""
 
 from __future__ import annotations
 
@@ -7,24 +7,43 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from fortlane.compiler.analysis.cost import work
+from fortlane.compiler.analysis.cost import cost, work
 from fortlane.compiler.analysis.dependence import FIRST
 from fortlane.compiler.analysis.speculation import is_invariant
 from fortlane.compiler.fortran_text.declarations import Declarations
-from fortlane.compiler.fortran_text.descriptors import Views, existence, share
+from fortlane.compiler.fortran_text.descriptors import existence, share, usage
 from fortlane.compiler.fortran_text.names import Namer
-from fortlane.compiler.fortran_text.routines import KernelRoutine, all_expressions, needed_by, record_fields
-from fortlane.compiler.fortran_text.shared_loops import SharedLoops
+from fortlane.compiler.fortran_text.routines import KernelRoutine, all_expressions, record_fields
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import OFFSET, Assign, Attr, Do, Expr, Invoke, Lanes, Part, Ref, Stmt, Variable, ref, scratch
-from fortlane.compiler.ir.fold import all_of, chain, convert, integer, trips
+from fortlane.compiler.ir import (
+    OFFSET,
+    Accumulate,
+    Assign,
+    Attr,
+    Body,
+    Do,
+    Expr,
+    Foreign,
+    Invoke,
+    Part,
+    Ref,
+    Stmt,
+    Variable,
+    ref,
+    scratch,
+)
+from fortlane.compiler.ir.fold import ZERO, all_of, chain, convert, integer, trips
 from fortlane.compiler.ir.shapes import all_bounds, has_open_length
-from fortlane.compiler.ir.walk import replacing, rewrite, subexpressions, written
+from fortlane.compiler.ir.walk import needed_by, replacing, rewrite, subexpressions, transform, written
+from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.lanes.visiting_order import job_member
-from fortlane.compiler.lanes.widen import Widened
+from fortlane.compiler.lanes.widen import Variant
+from fortlane.compiler.llvm.expressions import CALL_NUMBER, SEED
+from fortlane.compiler.llvm.kernels import LaneCode
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.compiler.scalarise.outline.scatters import with_stamps
 from fortlane.compiler.scalarise.outline.strategies import with_plain_twin, with_slack, with_strategies
+from fortlane.compiler.scalarise.outline.views import Views
 from fortlane.errors import UnsupportedError
 from fortlane.templating import render
 
@@ -33,8 +52,8 @@ _MERGES = {"sum": "{} + {}", "min": "min({}, {})", "max": "max({}, {})", "and": 
 
 # In the cycles of analysis/cost.py: what a call of the driver adds to its loop, and the least work for threads.
 CALL_WORK, VIEW_WORK, SHARED_WORK = 9000, 4000, 400_000
+BEST_SAVING = 65  # percent
 BRIEF_WORK = 500_000_000  # nothing can interrupt the original of a LOOP_OP, so it gets only what is soon done
-CLEAR_SAVING = 60  # where library calls dominate, lanes also overlap those, which the estimate does not show
 
 
 @dataclass(frozen=True)
@@ -45,14 +64,23 @@ class Traits:
     particles: int  # the particles in one trip
     saving: int  # the percentage of the work that lanes save, or 0
     fewest: int  # a loop with fewer trips is left to the original
-    has_lanes: bool
+    variants: int  # its forms on lanes. The last is the one to use if they cannot be raced
+    is_grouped: bool  # whether that one gains from iterations that are sorted by cell
     original_work: int  # so is one with less work, unless lanes or threads take it
 
 
-def _width(outermost: Do, widened: Widened, is_known: Callable[[Expr], bool]) -> dict[str, Expr]:
+def saving_of(body: Body) -> int:
+    """Estimate the percentage of the work that lanes save, or 0 if most of it runs one lane at a time."""
+    usual = transform(body, lambda stmt: [] if isinstance(stmt, Foreign) and not stmt.reason else [stmt])
+    vector = transform(usual, lambda stmt: [] if isinstance(stmt, Foreign | Accumulate) else [stmt])
+    share = cost(vector) / max(cost(usual), 1)
+    return int(BEST_SAVING * share) if share > 0.4 else 0
+
+
+def _width(outermost: Do, variant: Variant, is_known: Callable[[Expr], bool]) -> dict[str, Expr]:
     """Return how many lanes the first trip fills, unless that is unknown, or a constant that they were cut to fit."""
     at_first = replacing({ref(outermost.index): convert(ref(FIRST), outermost.index.type)})
-    counts = [rewrite(trips(*loop.bounds), at_first) for loop in widened.loops]
+    counts = [rewrite(trips(*loop.bounds), at_first) for loop in variant.loops]
     is_open = counts and all(is_known(expr) and integer(expr) is None for expr in counts)
     return {"width": chain("max", [convert(expr, OFFSET) for expr in counts])} if is_open else {}
 
@@ -60,11 +88,12 @@ def _width(outermost: Do, widened: Widened, is_known: Callable[[Expr], bool]) ->
 class KernelModule:
     """The Fortran module that is generated for one parallel loop."""
 
-    def __init__(self, name: str, kernel: Kernel, widened: Widened, program: Program, is_exact: bool) -> None:
-        self.name, self.kernel, self.widened, self.is_exact = name, kernel, widened, is_exact
-        self.file, self.simd_loops = f"{name.removeprefix('fl_op_')}.f90", list[Lanes]()
+    def __init__(self, name: str, kernel: Kernel, variants: list[Variant], program: Program, target: Target) -> None:
+        self.name, self.kernel, self.variants, self.target = name, kernel, variants, target
+        self.stem, self.lanes = name.removeprefix("fl_op_"), [variant for variant in variants if variant.loops]
         self.scalar = with_plain_twin(with_stamps((kernel.loop,), kernel.stamps), kernel)
-        self.vector = widened.body if widened.notes and kernel.loop.at not in widened.scalar else ()
+        self.vector = tuple(stmt for variant in self.lanes for stmt in variant.body)
+        locality, self.keys = (self.lanes[-1].locality, self.lanes[-1].keys) if self.lanes else (None, ())
         at, is_known = kernel.loop.at, partial(is_invariant, changing=written([kernel.loop]))
         self.estimate = estimate = work(kernel.loop.body, is_known)
         with_logs = work(with_strategies(kernel.loop.body, kernel), is_known)
@@ -73,8 +102,9 @@ class KernelModule:
             "safe": all_of(kernel.guards),
             "cost": estimate.expression(OFFSET),
             "logging": (with_logs - estimate).expression(OFFSET),
-            **_width(kernel.loop, widened, is_known),
-            **(widened.locality.figures(is_known) if widened.locality else {}),
+            **(_width(kernel.loop, self.lanes[-1], is_known) if self.lanes else {}),
+            **(locality.figures(is_known) if locality else {}),
+            "lane_bytes": chain("max", [ZERO, *(variant.scratch_bytes() for variant in self.lanes)]),
         }
         used = set(needed_by((*self.scalar, *kernel.log.sites)))  # a read may have turned out to be dead
         self.reaches = {root: scratch(f"{root.name}_reach", OFFSET) for root in kernel.roles.reaches if root in used}
@@ -82,7 +112,7 @@ class KernelModule:
             *(Assign(at, ref(reach), kernel.roles.reaches[array]) for array, reach in self.reaches.items()),
             *(Assign(at, ref(job_member(figure, value.type)), value) for figure, value in figures.items()),
         )
-        everything = (*self.scalar, *self.vector, *widened.keys, *self.checks, *kernel.log.sites)
+        everything = (*self.scalar, *self.vector, *self.keys, *self.checks, *kernel.log.sites)
         index = kernel.source.loop.index
         aliased = kernel.source.is_kept(index)  # such an index may have another name within the loop
         self.views = Views.of(kernel, [*needed_by(everything), *([index] if aliased else []), *kernel.copies])
@@ -103,34 +133,34 @@ class KernelModule:
 
     def traits(self, vec_len: int, has_container: bool) -> Traits:
         grain, particles = 1 if self.kernel.source.nest else vec_len, vec_len if has_container else 1
-        saved, cost = self.widened.saved if self.vector else 0, self.widened.cost
-        saving = min(100 * saved // cost + 1, 90) if saved > min(cost // 5, CLEAR_SAVING) else 0
+        saving = saving_of(self.lanes[-1].body) if self.lanes else 0
         fewest = 0
         if (trip_work := self.estimate.constant) and not has_container:
             overhead = CALL_WORK + VIEW_WORK * len(self.views.all)
             fewest = min(SHARED_WORK // trip_work, 100 * overhead // (trip_work * saving) if saving else SHARED_WORK)
-        return Traits(grain, particles, saving, fewest, bool(self.vector), SHARED_WORK if has_container else BRIEF_WORK)
+        is_grouped, least = (
+            bool(self.lanes) and self.lanes[-1].name == "groups",
+            SHARED_WORK if has_container else BRIEF_WORK,
+        )
+        return Traits(grain, particles, saving, fewest, len(self.lanes), is_grouped, least)
 
-    def text(self, title: str, launcher: str, sharers: list[str], traits: Traits) -> str:
-        """Return the module's source, and set `simd_loops`. `sharers` are the routines that describe module data."""
+    def text(self, title: str, launcher: str, sharers: list[str], traits: Traits, code: LaneCode) -> str:
+        """Return the module's source. `sharers` are the routines that describe module data."""
         routines = [self._resolve(), self._check(), self._routine("threads", "One iteration at a time.")]
         body = routines[-1].prepare(self.scalar)
         routines[-1].poison()
         routines[-1].lines += routines[-1].printed(body)
-        if self.vector:
-            routines.append(self._routine("lanes", "One vector of iterations at a time."))
-            body = routines[-1].prepare(self.vector)
-            shared = SharedLoops(body, self._routine)
-            routines[-1].lines += routines[-1].printed(body, shared=shared.call)
-            routines += shared.routines.values()
-            self.simd_loops = [loop for loop in shared.distinct() if loop.simd]
-        if self.widened.keys:
+        for foreign in code.foreign:
+            routines.append(self._routine(foreign.name, "Statements that the lanes leave to Fortran."))
+            routines[-1].receive(foreign.arguments, written(foreign.body))
+            routines[-1].run(foreign.body)
+        if self.keys:
             routines.append(self._routine("keys", "Where each iteration first gathers from a large table."))
-            routines[-1].run(self.widened.keys)
+            routines[-1].run(self.keys)
         if self.kernel.log.sites:
             routines.append(self._replay())
         record = self.kernel.log.record_size(range(1, len(self.kernel.log.sites) + 1))
-        copies, gathered = self._copies(), self.widened.gathered
+        copies = self._copies()
         return render(
             "compiler/fortran_text/kernel.f90",
             title=title,
@@ -141,7 +171,7 @@ class KernelModule:
             traits=traits,
             declarations=self.module.lines,
             routines={routine.name: routine for routine in routines},
-            views=[(self.views.usage(variable, variable in gathered), variable.name) for variable in self.views.all],
+            views=[(usage(self.views, variable), variable.name) for variable in self.views.all],
             pointers=[
                 f"character(len=job%views({number})%bytes)"
                 if has_open_length(variable.type)
@@ -149,6 +179,7 @@ class KernelModule:
                 for number, variable in enumerate(self.views.all, 1)
             ],
             arguments=self._arguments,
+            lanes={symbol: list(map(self._passed, passed)) for symbol, passed in code.arguments.items()},
             record=record_fields(record),
             logs=bool(self.kernel.log.sites),
             appends=bool(self.kernel.roles.appends.deferred),
@@ -158,8 +189,16 @@ class KernelModule:
     def _arguments(self, routine: KernelRoutine) -> list[str]:
         return [f"fl_{self.views.number(dummy)}{'' if dummy.dims else '(1)'}" for dummy in routine.arguments]
 
+    def _passed(self, variable: Variable) -> tuple[str, bool]:
+        """Return the argument that gives LLVM code a variable, and whether that is its address already."""
+        if variable in (SEED, CALL_NUMBER):
+            return {SEED: "fl_random_state%seed"}.get(variable, variable.name), False
+        if variable.is_given or variable.is_parameter:
+            return self._routine("", "").presets().get(variable) or self.module.names(variable), False
+        return f"fl_views({self.views.number(variable)})%address", True
+
     def _routine(self, name: str, purpose: str) -> KernelRoutine:
-        return KernelRoutine(name, purpose, self.views, self.module, self.is_exact)
+        return KernelRoutine(name, purpose, self.views, self.module, not self.target.fast)
 
     def _resolve(self) -> KernelRoutine:
         routine = self._routine("resolve", "Checks the layouts, and finds the components that the loop uses.")

@@ -1,7 +1,4 @@
-"""Statements that poison the scalar routine's own variables in the checked run of `verify`.
-
-The many arrays of the lanes' routine would be slow to compile in this way, so poison.f90 fills the stack under them.
-"""
+"""Statements that poison the scalar routine's own variables in the checked run of `verify`."""
 
 from __future__ import annotations
 
@@ -11,7 +8,6 @@ from fortlane.compiler.fortran_text.patched_sources import marker
 from fortlane.compiler.ir import Type, Variable
 from fortlane.errors import Location
 
-# Its own file name tells these array assignments from the user's lines in the compiler's report of SIMD loops.
 _PLACE = Location("(poison)", 1)
 
 

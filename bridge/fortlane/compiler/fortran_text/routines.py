@@ -10,25 +10,15 @@ from fortlane.abi.layouts import MAX_STACK_BYTES
 from fortlane.compiler.analysis.dependence import FIRST, LAST, STEP
 from fortlane.compiler.fortran_text.barriers import ExactPrinter
 from fortlane.compiler.fortran_text.declarations import Declarations, deferred_shape
-from fortlane.compiler.fortran_text.descriptors import Views
 from fortlane.compiler.fortran_text.expressions import expression, type_name
 from fortlane.compiler.fortran_text.poison import poisoning, poisoning_in_place
-from fortlane.compiler.fortran_text.statements import SharedCall, StatementPrinter
-from fortlane.compiler.ir import Apply, Body, Const, Defer, Expr, Lanes, Origin, Ref, Type, Variable, given, ref
+from fortlane.compiler.fortran_text.statements import StatementPrinter
+from fortlane.compiler.ir import Apply, Body, Const, Defer, Expr, Origin, Ref, Type, Variable, given, ref
 from fortlane.compiler.ir.shapes import constant_size, has_open_length, has_unknown_size, has_varying_size, sizeof
-from fortlane.compiler.ir.walk import (
-    declared,
-    expressions,
-    find_all,
-    mentioned,
-    references,
-    rewrite_all,
-    statements,
-    written,
-)
-from fortlane.compiler.lanes.operations import LANE, LANES
+from fortlane.compiler.ir.walk import declared, expressions, mentioned, needed_by, rewrite_all, statements, written
 from fortlane.compiler.scalarise.outline.scatters import CHUNK
-from fortlane.compiler.scalarise.outline.strategies import CLOCK, SLACK
+from fortlane.compiler.scalarise.outline.strategies import SLACK
+from fortlane.compiler.scalarise.outline.views import VIEWS, Views
 
 MAX_STACK_ARRAY = 2**18  # bytes of one array; MAX_STACK_BYTES bounds them all
 _STATUS = ("present", "allocated", "associated")
@@ -53,13 +43,6 @@ def _field(of: Type) -> str:
     return f"{of.base}{of.length.value if isinstance(of.length, Const) else of.kind}"
 
 
-def needed_by(body: Body) -> list[Variable]:
-    """Return the variables that a body mentions, and those in the bounds of its automatic arrays."""
-    own = mentioned(body)
-    bounds = (bound for variable in own if variable.is_scratch for bound in variable.bounds)
-    return list(dict.fromkeys([*own, *(found.root for bound in bounds for found in references(bound))]))
-
-
 @dataclass
 class KernelRoutine:
     """One generated subroutine, whose arguments, declarations and lines are added step by step."""
@@ -76,7 +59,6 @@ class KernelRoutine:
     def __post_init__(self) -> None:
         self.names = self.module.names.inner()
         self._exists: dict[Variable, Variable] = {}
-        self._has_lanes = False
         self._stack_bytes = 0
         self._created: set[Variable] = set()  # the variables that come into being within its body
         self._allocations: dict[Variable, list[str]] = {}
@@ -110,9 +92,7 @@ class KernelRoutine:
         for variable in variables:
             if variable.is_generated:
                 self.arguments.append(variable)
-                by_value = not variable.dims and variable.type.base in ("integer", "real", "logical")
-                passing = "intent(inout)" if variable in changed else "value" if by_value else "intent(in)"
-                attributes = f"{self.module.type_of(variable.type)}, {passing}"
+                attributes = f"{self.module.type_of(variable.type)}, intent({'inout' if variable in changed else 'in'})"
                 self.declarations.append(f"{attributes} :: {self.names(variable)}{self._own_shape(variable)}")
             else:
                 self.take(variable, variable in changed)
@@ -122,33 +102,34 @@ class KernelRoutine:
         return f"({', '.join(bound.removeprefix('1:') for bound in bounds)})" if variable.dims else ""
 
     def _shape(self, array: Variable) -> str:
-        view, spans = self.view(array), []
-        for number, dim in enumerate(array.dims, 1):
-            lower, upper = f"{view}%lower({number})", f"{view}%upper({number})"
-            if (self.views.kernel.stamped_by(array) or array) in self.views.kernel.captures.flat:
-                lower, upper = "0", f"{view}%count - 1"
-            elif isinstance(dim.lower, Const):
-                extent = f"{upper} - {lower} + ({dim.lower.value})"
-                lower, upper = str(dim.lower.value), str(dim.upper.value) if isinstance(dim.upper, Const) else extent
-            spans.append(f"{lower}:{'*' if has_unknown_size(array) and number == len(array.dims) else upper}")
+        view = self.view(array)
+
+        def text(bound: Expr) -> str:
+            return self.text(bound).replace(f"{VIEWS.name}({self.views.number(array)})", view)
+
+        spans = [f"{text(lower)}:{text(upper)}" for lower, upper in self.views.bounds(array)] if array.dims else []
+        if has_unknown_size(array):
+            spans[-1] = spans[-1].partition(":")[0] + ":*"
         return f"({', '.join(spans)})" if spans else ""
+
+    def presets(self) -> dict[Variable, str]:
+        """Return the text from which each variable that the run time gives is set."""
+        preset = {FIRST: "fl_job%first", LAST: "fl_job%last", STEP: "fl_job%step", CHUNK: "fl_job%chunk"}
+        scatters = self.views.kernel.scatters.items()
+        return preset | {SLACK: "fl_trial%slack"} | {plan.how: f"{self.view(path[0])}%how" for path, plan in scatters}
 
     def prepare(self, body: Body, logged: tuple[Variable, ...] = ()) -> Body:
         """Declare all that a body uses but the `logged` slots, set what the run time gives, and return it to print."""
         body = rewrite_all(body, self._without_status)
-        changed, kernel = written(body), self.views.kernel
-        preset = {FIRST: "fl_job%first", LAST: "fl_job%last", STEP: "fl_job%step"}
-        preset |= {CHUNK: "fl_job%chunk", CLOCK: "0", SLACK: "fl_trial%slack"}
-        preset |= {scatter.how: f"{self.view(path[0])}%how" for path, scatter in kernel.scatters.items()}
+        changed, preset = written(body), self.presets()
         preset |= {flag: f"{self.view(variable)}%exists" for variable, flag in self._exists.items()}
         used = (variable for variable in needed_by(body) if variable not in logged)
         needed = [variable for variable in used if not (variable.is_parameter or variable.origin is Origin.JOB)]
         for variable in needed:
             if not variable.is_generated:
                 self.take(variable, variable in changed)
-        self._created, self._has_lanes = declared(body), bool(find_all(body, Lanes))
-        lanes = [LANE, LANES, CLOCK] if self._has_lanes else []
-        for variable in sorted(dict.fromkeys([*needed, *lanes]), key=lambda local: local not in preset):
+        self._created = declared(body)
+        for variable in sorted(needed, key=lambda local: local not in preset):
             if variable.is_generated and variable not in self.arguments:
                 self._local(variable)
                 if variable in preset:
@@ -198,9 +179,9 @@ class KernelRoutine:
         """Add the statements of a body."""
         self.lines += self.printed(self.prepare(body))
 
-    def printed(self, body: Body, depth: int = 0, shared: SharedCall | None = None) -> list[str]:
+    def printed(self, body: Body, depth: int = 0) -> list[str]:
         printer = ExactPrinter if self.is_exact else StatementPrinter
-        return list(printer(self.names, self._record, shared, self._allocations).lines(body, depth))
+        return list(printer(self.names, self._record, self._allocations).lines(body, depth))
 
     def _stores(self, stmt: Defer, values: list[str], record: str) -> list[str]:
         """Return the assignments that put the site and the operands of a Defer in a record."""
@@ -211,8 +192,8 @@ class KernelRoutine:
     def _record(self, stmt: Defer, values: list[str]) -> list[str]:
         lines = ["fl_logged = fl_logged + 1", "if (fl_logged > fl_room) call fl_grow()"]
         lines += self._stores(stmt, values, "fl_log(fl_logged)")
-        if self._has_lanes:
-            lines.append("fl_log(fl_logged)%iteration = fl_clock" + (f" + {self.text(stmt.lane)}" if stmt.lane else ""))
+        if stmt.moment:
+            lines.append(f"fl_log(fl_logged)%iteration = {self.text(stmt.moment)}")
         return lines
 
 

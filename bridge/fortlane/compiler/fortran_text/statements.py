@@ -23,17 +23,15 @@ from fortlane.compiler.ir import (
     Exit,
     Expr,
     If,
-    Lanes,
     Output,
     Repeat,
     Stmt,
     Stop,
     Variable,
 )
-from fortlane.compiler.ir.statements import LaneStmt
+from fortlane.compiler.ir.statements import PrintedStmt
 
 RecordPrinter = Callable[[Defer, list[str]], list[str]]  # returns the lines that log these values
-SharedCall = Callable[[Lanes, Namer], str | None]  # may return a call to print in place of a loop over lanes
 
 
 class StatementPrinter:
@@ -43,10 +41,9 @@ class StatementPrinter:
         self,
         names: Namer,
         record: RecordPrinter,
-        shared: SharedCall | None = None,
         allocations: Mapping[Variable, list[str]] | None = None,
     ) -> None:
-        self.names, self.record, self.shared, self.allocations = names, record, shared, allocations or {}
+        self.names, self.record, self.allocations = names, record, allocations or {}
         self._next: tuple[str, int] | None = None
 
     def text(self, expr: Expr | None) -> str:
@@ -58,7 +55,7 @@ class StatementPrinter:
                 if isinstance(fragment, tuple):
                     yield from self.lines(fragment, depth + 1)
                     continue
-                needs_marker = not fragment.startswith(("end", "else", "!$")) and not isinstance(stmt, Lanes)
+                needs_marker = not fragment.startswith(("end", "else", "!$"))
                 if needs_marker and stmt.at[:2] != self._next:
                     yield marker(stmt.at)
                     self._next = stmt.at[:2]
@@ -67,7 +64,7 @@ class StatementPrinter:
 
     def _fragments(self, stmt: Stmt) -> Iterator[str | Body]:
         """Yield the lines of one statement, and between them the bodies that are to be indented."""
-        assert isinstance(stmt, LaneStmt) and not isinstance(stmt, Accumulate), stmt
+        assert isinstance(stmt, PrintedStmt) and not isinstance(stmt, Accumulate), stmt
         text = self.text
         match stmt:
             case Assign(value=Apply("formatted", (layout, *items))):
@@ -91,13 +88,6 @@ class StatementPrinter:
                 yield from (f"{name}: block", stmt.body, f"end block {name}")
             case Exit():
                 yield f"exit {self.names.of(stmt.label, stmt.label.name)}"
-            case Lanes() if self.shared and (call := self.shared(stmt, self.names)):
-                yield call
-            case Lanes():
-                private = f" private({', '.join(map(self.names, stmt.private))})" if stmt.private else ""
-                combined = f" reduction({stmt.reduction[0]}:{self.names(stmt.reduction[1])})" if stmt.reduction else ""
-                yield from [f"!$omp simd{private}{combined}"] if stmt.simd else []
-                yield from (f"do fl_l = 1, {_padded(stmt.register)}", stmt.body, "end do")
             case Defer():
                 yield from self.record(stmt, list(map(text, stmt.values)))
             case Call():
@@ -112,7 +102,3 @@ class StatementPrinter:
                 yield from (line for variable in stmt.variables for line in self.allocations.get(variable, ()))
             case _:
                 assert_never(stmt)
-
-
-def _padded(register: int) -> str:
-    return f"(fl_n + {register - 1})/{register}*{register}" if register > 1 else "fl_n"

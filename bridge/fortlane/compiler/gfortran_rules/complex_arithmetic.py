@@ -4,19 +4,58 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import cache
 
-from fortlane.compiler.ir import Apply, Assign, Body, Const, Declare, Expr, Invoke, Ref, Stmt, Type, Variable, held, ref
+from fortlane.compiler.ir import (
+    Apply,
+    Assign,
+    Body,
+    Const,
+    Declare,
+    Expr,
+    Invoke,
+    Part,
+    Path,
+    Ref,
+    Stmt,
+    Type,
+    Variable,
+    held,
+    ref,
+)
 from fortlane.compiler.ir.fold import apply, convert, integer
-from fortlane.compiler.ir.walk import expressions, map_children, map_expressions, transform
+from fortlane.compiler.ir.walk import expressions, map_children, map_expressions, subexpressions, transform
 from fortlane.errors import Location
 
 Pair = tuple[Expr, Expr]
 
 
 def with_complex_parts(body: Body, private: Collection[Variable], fast: bool) -> Body:
-    """Split each complex variable in `private` into two reals. Library calls and shared memory stay complex."""
-    halves = {variable: _halves(variable) for variable in private if _splits(variable.type)}
-    return transform(body, lambda stmt: _Parts(stmt.at, halves, fast).statement(stmt)) if halves else body
+    """Split each complex variable in `private` into two, and store to any other by its parts."""
+    halves = {
+        variable: [
+            replace(variable, name=f"{variable.name}_{part}", type=Type("real", variable.type.kind))
+            for part in ("re", "im")
+        ]
+        for variable in private
+        if _splits(variable.type)
+    }
+    return transform(body, lambda stmt: _Parts(stmt.at, halves, fast).statement(stmt))
+
+
+@cache
+def _component(kind: int, is_imaginary: bool) -> Variable:
+    return Variable("im" if is_imaginary else "re", Type("real", kind), storage="component")
+
+
+def part_of(whole: Ref, is_imaginary: bool) -> Ref:
+    """Return the designator `z%re` or `z%im`."""
+    return Ref((*whole.parts, Part(_component(whole.type.kind, is_imaginary))))
+
+
+def whole_path(element: Ref) -> Path:
+    """Return the path of an element, less any `%re` or `%im`."""
+    return element.path[:-1] if element.path[1:] and element.path[-2].type.base == "complex" else element.path
 
 
 def _halves(whole: Variable) -> list[Variable]:
@@ -39,14 +78,22 @@ class _Parts:
     def statement(self, stmt: Stmt) -> list[Stmt]:
         if isinstance(stmt, Declare):
             return [Declare(self.at, tuple(new for old in stmt.variables for new in self.halves.get(old, [old])))]
-        if isinstance(stmt, Assign) and stmt.target.root in self.halves:
-            values = [self.held(expr, always=True) for expr in self.pair(stmt.value, stmt.target.type.kind)]
-            targets = self.refs(stmt.target)
-            return [*self.before, *(Assign(self.at, *pair) for pair in zip(targets, values, strict=True))]
+        if isinstance(stmt, Assign) and _splits(stmt.target.type):
+            values = self.pair(stmt.value, stmt.target.type.kind)
+            if type(stmt) is Assign:  # an update must still show its target
+                values = self.held(values[0], always=True), self.held(values[1], always=True)
+            parts = zip(self.refs(stmt.target), values, strict=True)
+            return [*self.before, *(replace(stmt, target=target, value=value) for target, value in parts)]
+        if not any(expr.type.base == "complex" for expr in subexpressions(stmt)):
+            return [stmt]
         changed = map_expressions(stmt, self.whole)
         return [*self.before, changed]
 
     def refs(self, element: Ref) -> list[Ref]:
+        if element.root not in self.halves:
+            whole = map_children(element, self.whole)
+            assert isinstance(whole, Ref)
+            return [part_of(whole, False), part_of(whole, True)]
         return [ref(variable, *map(self.whole, element.indices)) for variable in self.halves[element.root]]
 
     def held(self, value: Expr, always: bool = False) -> Expr:
@@ -61,7 +108,7 @@ class _Parts:
                 return Apply("cmplx", tuple(self.refs(expr)), expr.type)
             case Apply("real" | "int" | "aimag" as name, (inner,)) if inner and _splits(inner.type):
                 return convert(self.pair(inner, inner.type.kind)[name == "aimag"], expr.type)
-            case Apply("abs", (inner,)) if inner and self.fast and _splits(inner.type):
+            case Apply("abs", (inner,)) if inner and _splits(inner.type):
                 return apply("hypot", *self.pair(inner, inner.type.kind))
         return map_children(expr, self.whole)
 
@@ -78,7 +125,7 @@ class _Parts:
         return self.held(Apply("real", (value,), of)), self.held(Apply("aimag", (value,), of))
 
     def _arithmetic(self, expr: Expr) -> Pair | None:
-        if isinstance(expr, Ref) and expr.root in self.halves:
+        if isinstance(expr, Ref) and _splits(expr.type) and not expr.root.is_parameter:
             parts = self.refs(expr)
             return parts[0], parts[1]
         if not isinstance(expr, Apply) or not _splits(expr.type):

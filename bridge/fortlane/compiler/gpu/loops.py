@@ -7,7 +7,6 @@ from dataclasses import replace
 from fortlane.abi.gpu_description import Loop
 from fortlane.abi.layouts import LAUNCH_HEADER, LaunchStatus
 from fortlane.compiler.analysis.locality import first_gathers
-from fortlane.compiler.fortran_text.descriptors import Views
 from fortlane.compiler.fortran_text.names import Namer
 from fortlane.compiler.fortran_text.routines import all_expressions, record_fields
 from fortlane.compiler.frontend.resolve.program import Program
@@ -24,6 +23,7 @@ from fortlane.compiler.ir.fold import ZERO, apply, chain, convert
 from fortlane.compiler.ir.walk import find_all, mentioned, written
 from fortlane.compiler.scalarise.arrays.values import stored
 from fortlane.compiler.scalarise.outline.scatters import with_stamps
+from fortlane.compiler.scalarise.outline.views import Views
 from fortlane.compiler.scalarise.promotion import promote
 from fortlane.templating import render
 

@@ -7,13 +7,12 @@ from typing import Literal
 
 from fortlane.abi.gpu_description import ANYWHERE, COMPONENT, Operand
 from fortlane.abi.layouts import LAUNCH_HEADER
-from fortlane.compiler.fortran_text.descriptors import Views
-from fortlane.compiler.fortran_text.routines import needed_by
 from fortlane.compiler.gpu.limits import element_bytes, refuse
 from fortlane.compiler.ir import Assign, Attr, Body, Path, Variable
 from fortlane.compiler.ir.shapes import constant_size, has_unknown_size
-from fortlane.compiler.ir.walk import find_all, reads, statements, variables, written
+from fortlane.compiler.ir.walk import find_all, needed_by, reads, statements, variables, written
 from fortlane.compiler.scalarise.outline.kernel import Kernel
+from fortlane.compiler.scalarise.outline.views import Views
 from fortlane.errors import Location
 
 VALUE_BYTES = 256  # a smaller array that is only read travels with the launch

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from fortlane.compiler.fortran_text.declarations import Declarations
 from fortlane.compiler.fortran_text.routines import KernelRoutine
-from fortlane.compiler.fortran_text.statements import SharedCall, StatementPrinter
+from fortlane.compiler.fortran_text.statements import StatementPrinter
 from fortlane.compiler.gpu.arithmetic import with_powers_folded
 from fortlane.compiler.gpu.given import GIVEN, ROUND
 from fortlane.compiler.gpu.limits import element_bytes
@@ -60,7 +60,7 @@ class DeviceRoutine(KernelRoutine):
         self.arguments.append(variable)
         return self.declarations.append(f"{self.module.type_of(variable.type)} :: {self.names(variable)}{shape}")
 
-    def printed(self, body: Body, depth: int = 0, shared: SharedCall | None = None) -> list[str]:
+    def printed(self, body: Body, depth: int = 0) -> list[str]:
         return list(_DevicePrinter(self.names, self._record).lines(body, depth))
 
     def _record(self, stmt: Defer, values: list[str]) -> list[str]:

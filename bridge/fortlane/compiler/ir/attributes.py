@@ -50,11 +50,9 @@ class Attr(StrEnum):
     # What passes say of the variables that they make.
     ALLOCATED_HERE = auto()  # an `allocate` within the iteration gives it its memory
     DRAW_COUNTER = auto()  # counts the random numbers that the iteration has drawn
-    FLAG = auto()  # an integer that is 0 or 1, in place of a logical
     FLAT = auto()  # a view of a whole array, with one subscript that counts from zero
     FROM_SHIM = auto()  # a dummy whose shape and length the shim has already made right
     GUESSED_BOUNDS = auto()  # an allocatable whose constant bounds are checked when the loop starts
-    OFFSET = auto()  # the offset of a gathered element in its table
     SAW_NUMBER = auto()  # whether a `minval` or `maxval` has met an element that is not a NaN
 
 

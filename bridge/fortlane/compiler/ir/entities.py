@@ -99,7 +99,7 @@ class Variable(Node):
     @property
     def is_generated(self) -> bool:
         """Whether generated code holds it, so that the user's routine need not pass it."""
-        return self.is_scratch or self.is_given
+        return self.is_scratch or self.is_given or self.origin is Origin.OUTER
 
     @property
     def is_container(self) -> bool:

@@ -111,11 +111,9 @@ class Builtin(Enum):
     ONE = auto()
     INFINITY = auto()
     UNIFORM = auto()  # the random number of a stream and a draw
-    FIRST_LANE = auto()  # the first lane whose flag is set, or 0
-    LAST_LANE = auto()
-    HIGHEST = auto()  # the greatest of the lanes' numbers
-    LANE_WITH = auto()  # the lane that holds a number
-    COMPACT = auto()  # plans the swaps of compaction, and gives the lanes that are left
+    EXISTS = auto()  # whether a lane holds an iteration; the last vector of a block may not be full
+    ANY = auto()  # whether a flag is true in some lane
+    FIRST_LANE = auto()  # the operand's value in the first lane that is on
     DEVICE = auto()  # a function of the GPU's support module
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from fortlane.compiler.ir.attributes import Attr
-from fortlane.compiler.ir.entities import OFFSET, Dim, Type, Variable
+from fortlane.compiler.ir.entities import OFFSET, DerivedType, Dim, Type, Variable
 from fortlane.compiler.ir.expressions import Apply, Const, Expr, Part, Ref
 from fortlane.compiler.ir.fold import ONE, constant_bounds, integer, length_of, minus, plus
-from fortlane.compiler.ir.walk import references, variables
+from fortlane.compiler.ir.walk import references, remembered, variables
 
 STATIC_BYTES = 32_768  # gfortran keeps a larger local in static memory, and old codes rely on it
 _DESCRIPTOR_WORDS, _DIMENSION_WORDS = 5, 3
@@ -115,13 +115,28 @@ def _layout(of: Type) -> tuple[int, int] | None:
     if not of.derived:
         part = 16 if of.kind == 10 else of.kind
         return part * (2 if of.base == "complex" else 1), part
-    parent, size, widest = of.derived.parent, 0, 1
-    inherited = [Variable("", Type("derived", derived=parent))] if parent else []
-    for component in (*inherited, *of.derived.components[len(parent.components) if parent else 0 :]):
+    laid_out = _structure(of.derived)
+    return laid_out and laid_out[:2]
+
+
+def member_offsets(of: Type) -> Mapping[Variable, int]:
+    """Return the offset in bytes of each component of a derived type, or nothing if its layout is unknown."""
+    laid_out = _structure(of.derived) if of.derived else None
+    return laid_out[2] if laid_out else {}
+
+
+@remembered
+def _structure(derived: DerivedType) -> tuple[int, int, dict[Variable, int]] | None:
+    """Return the size, the alignment and the offsets of a derived type. Its parent's part comes first, whole."""
+    if (inherited := _structure(derived.parent) if derived.parent else (0, 1, {})) is None:
+        return None
+    size, widest, offsets = inherited[0], inherited[1], dict(inherited[2])
+    for component in derived.components[len(offsets) :]:
         words = descriptor_words(component)
         taken, aligned = (8 * words, 8) if words else (sizeof(component), alignment(component.type))
         is_unknown = component.type.polymorphic or component.type.length == ":" or component.has(Attr.UNREADABLE)
         if taken is None or is_unknown:
             return None
-        size, widest = size + -size % aligned + taken, max(widest, aligned)
-    return size + -size % widest, widest
+        offsets[component] = size + -size % aligned
+        size, widest = offsets[component] + taken, max(widest, aligned)
+    return size + -size % widest, widest, offsets

@@ -130,31 +130,67 @@ class Atomic(Assign):
 
 @dataclass(frozen=True, eq=False)
 class Defer(Action):
-    """A record in the log, from which a deferred statement runs later, in the serial order."""
+    """Log these values, for the statement numbered `site` to use later, in the serial order.
 
-    OPERANDS = ("values", "lane")
-    site: int  # the number of the deferred statement, from 1
-    values: tuple[Expr, ...]  # its operands
-    lane: Expr | None = None  # the iteration's place in its vector, if it has one
+    Lanes log out of order, so their records are sorted by `moment`.
+    """
+
+    OPERANDS = ("values", "moment")
+    site: int
+    values: tuple[Expr, ...]
+    moment: Expr | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Foreign(Action):
+    """Statements that LLVM code cannot hold. Generated Fortran runs them, for one lane after another."""
+
+    OPERANDS, BODIES = ("kept",), ("body",)
+    body: Body
+    reason: str
+    kept: tuple[Ref, ...] = ()  # the variables that it writes, and whose values the lanes that are off still need
+
+
+@dataclass(frozen=True, eq=False)
+class Masked(Action):
+    """Straight code for the lanes whose flag is true. It may be skipped if there is none."""
+
+    OPERANDS, BODIES = ("flag",), ("body",)
+    flag: Ref
+    body: Body
 
 
 @dataclass(frozen=True, eq=False)
 class Lanes(Action):
-    """A loop over the lanes of one vector."""
+    """A phase: a loop over the vectors of a block of iterations. The code between phases runs once for the block."""
 
     BODIES = ("body",)
-    simd: bool
     body: Body
-    private: tuple[Variable, ...] = ()  # the variables that live within one lane's trip
-    register: int = 1  # the trip count is rounded up to a multiple of this many lanes
-    reduction: tuple[str, Variable] | None = None  # an operator, and the variable in which it combines all lanes
+
+
+@dataclass(frozen=True, eq=False)
+class Packed(Action):
+    """Code in which a Pack may move the lanes that are on to the front of the block. They move back at its end."""
+
+    BODIES = ("body",)
+    body: Body
+    moved: tuple[Variable, ...]  # the flag first
+    restored: tuple[Variable, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Pack(Action):
+    """Shorten the block of the enclosing Packed, if that spares at least one vector in every `worth`."""
+
+    worth: int
 
 
 # The statements of each level of the IR. check.py holds each pass to its level.
 _Common = Assign | If | Do | Repeat | Block | Exit | Call | Declare | Output | Stop
 SourceStmt = _Common | SourceOnly
 ScalarStmt = _Common | Require | Accumulate | Defer
-LaneStmt = _Common | Atomic | Defer | Lanes
+LaneStmt = _Common | Accumulate | Atomic | Defer | Foreign | Masked | Lanes | Packed | Pack
+PrintedStmt = _Common | Atomic | Defer
 Stmt = SourceStmt | ScalarStmt | LaneStmt
 Body = tuple[Stmt, ...]
 

@@ -278,6 +278,13 @@ def mentioned(body: Iterable[Stmt]) -> list[Variable]:
     return list(found)
 
 
+def needed_by(body: Body) -> list[Variable]:
+    """Return the variables that a body mentions, and those in the bounds of its automatic arrays."""
+    own = mentioned(body)
+    bounds = (bound for variable in own if variable.is_scratch for bound in variable.bounds)
+    return list(dict.fromkeys([*own, *(found.root for bound in bounds for found in references(bound))]))
+
+
 def escapes(body: Iterable[Stmt]) -> set[Label]:
     """Return the labels of the enclosing blocks that a body may exit."""
     inside = statements(body)
@@ -312,10 +319,10 @@ def substitute(body: Body, variables: Mapping[Variable, Variable]) -> Body:
 
 
 def relabelled(body: Body) -> Body:
-    """Return a copy of a body with new labels for its blocks, so that both may stand in one routine."""
-    labels = {block.label: Label(block.label.name) for block in find_all(body, Block)}
+    """Return a copy, with new statements and labels, that may stand beside it in one routine."""
+    labels = {stmt.label: Label(stmt.label.name) for stmt in statements(body) if isinstance(stmt, Block)}
     return transform(
-        body, lambda s: [replace(s, label=labels.get(s.label, s.label)) if isinstance(s, Block | Exit) else s]
+        body, lambda s: [replace(s, label=labels.get(s.label, s.label)) if isinstance(s, Block | Exit) else replace(s)]
     )
 
 

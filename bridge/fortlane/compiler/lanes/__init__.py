@@ -1,1 +1,1 @@
-"""Widening: a loop over iterations becomes loops over the lanes of one vector at a time."""
+"""Widening: a loop over iterations becomes a loop over blocks of them, whose phases run one vector at a time."""

@@ -1,193 +1,145 @@
-"""Control flow: a branch or jump that only some lanes take becomes a mask, and uniform loops stay outside the lanes."""
+"""If-conversion. A branch or jump that only some lanes take becomes a flag, so that all control flow is uniform."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 
 from fortlane.compiler.analysis.cost import cost
+from fortlane.compiler.analysis.speculation import is_safe
 from fortlane.compiler.ir import (
+    LOGICAL,
+    Apply,
     Assign,
     Block,
     Body,
-    Call,
+    Builtin,
     Declare,
-    Defer,
     Do,
     Exit,
     Expr,
+    Foreign,
     If,
+    Internal,
     Label,
+    Masked,
+    Ref,
     Repeat,
     Stmt,
-    Variable,
     held,
     ref,
 )
-from fortlane.compiler.ir.fold import ONE, ZERO, apply
-from fortlane.compiler.ir.walk import escapes, inputs, statements, transform
-from fortlane.compiler.lanes.conditions import as_flag, first_lane, flipped, new_flag
-from fortlane.compiler.lanes.statements import Mask, NeedsLead, StatementWidener
+from fortlane.compiler.ir.fold import apply, convert, negation
+from fortlane.compiler.ir.walk import escapes, expressions, map_bodies, map_children, mentioned
+from fortlane.compiler.lanes.divergence import Divergence
+from fortlane.compiler.lanes.library_calls import is_library_statement
+from fortlane.errors import Location
 
 WORTH_SKIPPING = 16  # cycles of a branch that are worth a look at whether any lane takes it
+EXISTS = Internal(Builtin.EXISTS, (), LOGICAL)
 
 
-@dataclass
+def any_lane(flag: Ref) -> Expr:
+    return Internal(Builtin.ANY, (flag,), LOGICAL)
+
+
+def tested_flag(test: Expr) -> Ref | None:
+    """Return the flag of a test that some lane is on."""
+    match test:
+        case Internal(Builtin.ANY, (Ref() as flag,)):
+            return flag
+    return None
+
+
 class Masking:
-    """`open_masks` holds the masks around the current statement, each with the block that it belongs to, if any."""
+    """Converts a body. It adds its flags and temporaries to the varying variables of `facts`."""
 
-    code: StatementWidener
-    open_masks: list[tuple[Label | None, Variable]] = field(default_factory=list)
+    def __init__(self, facts: Divergence) -> None:
+        self.facts = facts
+        self._open: list[tuple[Label | None, Ref]] = []  # the flags around a statement, each with its block if any
 
-    @contextmanager
-    def _apart(self) -> Iterator[list[Stmt]]:
-        outer, self.code.pieces = self.code.pieces, []
-        yield self.code.pieces
-        self.code.pieces = outer
+    def sequence(self, body: Body, flag: Ref | None) -> Body:
+        """Return the code for the lanes whose flag is true, which are all if it is None."""
+        out: list[Stmt] = []
+        for stmt in body:
+            self._statement(stmt, flag, out)
+        return tuple(out)
 
-    def _nested(self, body: Body, mask: Mask) -> Body:
-        with self._apart() as pieces:
-            self.sequence(body, Mask(mask.flags, mask.lead))
-        return tuple(pieces)
-
-    def sequence(self, body: Body, mask: Mask) -> None:
-        pieces, facts = self.code.pieces, self.code.facts
-        for place, stmt in enumerate(body):
-            done, rows = len(pieces), len(self.code.tables.rows)
-            mask.rows = mask.rows if isinstance(stmt, Assign | Declare | If) else {}
-            try:
-                self._statement(stmt, mask)
-            except NeedsLead:
-                del pieces[done:], self.code.tables.rows[rows:]
-                self._if_any(body[place:], mask)
-                return
-            if not isinstance(stmt, Assign | Declare):
-                mask.rows, mask.latest = {}, None
-                mask.lead = None if escapes([stmt]) & facts.divergent else mask.lead
-
-    def _lead(self, stmt: Stmt, mask: Mask) -> Variable:
-        assert mask.flags
-        return held(self.code.pieces, stmt.at, "lead", first_lane(ref(mask.flags))).root
-
-    def _if_any(self, body: Body, mask: Mask) -> None:
-        lead = self._lead(body[0], mask)
-        self.code.pieces.append(If(body[0].at, apply(">", ref(lead), ZERO), self._nested(body, Mask(mask.flags, lead))))
-
-    def _statement(self, stmt: Stmt, mask: Mask) -> None:
-        code, facts = self.code, self.code.facts
+    def _statement(self, stmt: Stmt, flag: Ref | None, out: list[Stmt]) -> None:
+        facts, at = self.facts, stmt.at
         match stmt:
-            case Assign():
-                code.assign(stmt, mask)
             case Declare():
-                code.pieces.append(stmt)
+                out.append(stmt)
+            case Assign():
+                self._assign(stmt, flag, out)
+            case Foreign():
+                kept = [
+                    variable
+                    for variable in mentioned([stmt])
+                    if variable in facts.protected[stmt] and not variable.dims
+                ]
+                out.append(_under(flag, replace(stmt, kept=tuple(map(ref, kept)))))
             case If() if facts.varies(stmt.test):
-                self._branch(stmt, mask)
-            case If():
-                code.require_lead(mask, stmt.test)
-                code.pieces.append(
-                    If(stmt.at, stmt.test, self._nested(stmt.then, mask), self._nested(stmt.otherwise, mask))
-                )
-            case Do() | Repeat() if stmt not in facts.per_lane:
-                self._loop(stmt, mask)
-            case Do() | Repeat():
-                self._lane_by_lane(stmt, mask)
-            case Block(body=(only,)) if only in facts.per_lane:
-                self._lane_by_lane(stmt, mask)
+                self._branch(stmt, flag, out)
             case Block() if stmt.label in facts.divergent:
-                flags = self._mask(stmt, stmt.label.name, ref(mask.flags) if mask.flags else ONE)
-                self._under(stmt.label, flags, stmt.body, mask.lead, all_on=mask.flags is None)
-            case Block():
-                code.pieces.append(Block(stmt.at, stmt.label, self._nested(stmt.body, mask)))
+                own = self._temporary(out, at, f"in_{stmt.label.name}", flag or EXISTS)
+                first = next(place for place, inner in enumerate(stmt.body) if escapes([inner]) & facts.divergent)
+                self._open.append((stmt.label, own))
+                out += *self.sequence(stmt.body[:first], flag), *self.sequence(stmt.body[first:], own)
+                self._open.pop()
             case Exit() if stmt.label in facts.divergent:
-                assert mask.flags
-                for flags in self._masks_within(stmt.label):
-                    code.simd(Assign(stmt.at, ref(flags), apply("iand", ref(flags), flipped(ref(mask.flags)))))
-            case Exit():
-                code.pieces.append(stmt)
+                assert flag
+                start = next(place for place, (block, _) in enumerate(self._open) if block is stmt.label)
+                out += (Assign(at, left, apply(".and.", left, negation(flag))) for _, left in self._open[start:])
+            case Do() | Repeat() if flag and escapes([stmt]) & facts.divergent:
+                done = Label("lanes")
+                trip = If(at, any_lane(flag), (), (Exit(at, done),)), *self.sequence(stmt.body, flag)
+                out.append(_if_any(flag, Block(at, done, (replace(stmt, body=trip),)), is_needed=_reads_memory(stmt)))
             case _:
-                why = (
-                    "logs its terms"
-                    if isinstance(stmt, Defer)
-                    else "a call"
-                    if isinstance(stmt, Call)
-                    else "output or `stop`"
-                )
-                code.per_lane(stmt.at, (stmt,), mask, why)
+                converted = map_bodies(stmt, partial(self.sequence, flag=flag))
+                out.append(_if_any(flag, converted, isinstance(stmt, Do | Repeat) or _reads_memory(stmt)))
 
-    def _masks_within(self, label: Label) -> list[Variable]:
-        """The masks that a lane leaves when it jumps to the end of a block, the outermost first."""
-        start = next(place for place, (block, _) in enumerate(self.open_masks) if block is label)
-        return [flags for _, flags in self.open_masks[start:]]
+    def _temporary(self, out: list[Stmt], at: Location, name: str, value: Expr, flag: Ref | None = None) -> Ref:
+        made = held(out, at, name, value)
+        out[-1] = _under(flag, out[-1])
+        self.facts.varying.add(made.root)
+        return made
 
-    def _mask(self, stmt: Stmt, name: str, value: Expr) -> Variable:
-        flags = new_flag(f"in_{name}")
-        self.code.facts.varying.add(flags)
-        self.code.pieces.append(Declare(stmt.at, (flags,)))
-        self.code.simd(Assign(stmt.at, ref(flags), value))
-        return flags
+    def _assign(self, stmt: Assign, flag: Ref | None, out: list[Stmt]) -> None:
+        facts, at, target, value = self.facts, stmt.at, stmt.target, stmt.value
+        if is_library_statement(stmt) and target.root in facts.varying:
+            value = map_children(
+                value, lambda arg: arg if facts.varies(arg) else self._temporary(out, at, "operand", arg)
+            )
+        if flag and target.root in facts.protected[stmt] and not facts.varies(*target.indices):
+            value = self._temporary(out, at, "result", value, flag) if is_library_statement(stmt) else value
+            value = Apply("merge", (convert(value, target.type), target, flag), target.type)
+        is_free = target.root in facts.private and target.root not in facts.varying and not _reads_memory(stmt)
+        out.append(_under(None if is_free and not facts.varies(value) else flag, replace(stmt, value=value)))
 
-    def _under(
-        self, label: Label | None, flags: Variable, body: Body, lead: Variable | None, all_on: bool = False
-    ) -> None:
-        leaving = (place for place, stmt in enumerate(body) if escapes([stmt]) & self.code.facts.divergent)
-        first = next(leaving, len(body)) if all_on else 0
-        self.sequence(body[:first], Mask())  # until a lane can leave, no mask is needed
-        self.open_masks.append((label, flags))
-        if label is None and cost(body) > WORTH_SKIPPING:
-            self._if_any(body, Mask(flags))
-        else:
-            self.sequence(body[first:], Mask(flags, lead))
-        self.open_masks.pop()
-
-    def _branch(self, stmt: If, mask: Mask) -> None:
-        code = self.code
-        test = code.held(stmt.at, "test", code.value(stmt.at, as_flag(stmt.test), mask))
-        code.note(stmt.at)
-        sides = [("then", test, stmt.then), ("else", flipped(test), stmt.otherwise)]
-        masks = [
-            (self._mask(stmt, name, apply("iand", ref(mask.flags), taken) if mask.flags else taken), body)
-            for name, taken, body in sides
+    def _branch(self, stmt: If, flag: Ref | None, out: list[Stmt]) -> None:
+        test = self._temporary(out, stmt.at, "test", convert(stmt.test, LOGICAL), flag)
+        sides = (("then", test, stmt.then), ("else", negation(test), stmt.otherwise))
+        taken = [
+            (self._temporary(out, stmt.at, f"in_{name}", apply(".and.", flag or EXISTS, holds)), body)
+            for name, holds, body in sides
             if body
         ]
-        for flags, body in masks:
-            self._under(None, flags, body, None)
+        for own, body in taken:
+            self._open.append((None, own))
+            converted = self.sequence(body, own)
+            out += [If(stmt.at, any_lane(own), converted)] if cost(body) > WORTH_SKIPPING else converted
+            self._open.pop()
 
-    def _loop(self, loop: Do | Repeat, mask: Mask) -> None:
-        if not escapes([loop]) & self.code.facts.divergent:
-            if mask.flags and not mask.lead:
-                raise NeedsLead
-            self.code.pieces.append(replace(loop, body=self._nested(loop.body, mask)))
-            return
-        self.code.require_lead(mask, *inputs(loop))
-        done = Label("lanes")
-        with self._apart() as trip:
-            lead = self._lead(loop, mask)
-            trip.append(If(loop.at, apply("==", ref(lead), ZERO), (Exit(loop.at, done),)))
-            self.sequence(loop.body, Mask(mask.flags, lead))
-        self.code.pieces.append(Block(loop.at, done, (replace(loop, body=tuple(trip)),)))
 
-    def _lane_by_lane(self, stmt: Stmt, mask: Mask) -> None:
-        """A lane that jumps out switches itself off."""
-        code, outside, done = self.code, escapes([stmt]), Label("lane")
-        loop = stmt.body[0] if isinstance(stmt, Block) else stmt
-        if isinstance(loop, Do):  # the loads of all the lanes' bounds then overlap
-            first, last = (code.value(loop.at, expr, mask) for expr in (loop.first, loop.last))
-            first, last = (
-                code.held(loop.at, "bound", expr) if code.facts.varies(expr) else expr for expr in (first, last)
-            )
-            loop = replace(loop, first=first, last=last)
+def _under(flag: Ref | None, stmt: Stmt) -> Stmt:
+    return Masked(stmt.at, flag, (stmt,)) if flag else stmt
 
-        def leaving(inner: Stmt) -> list[Stmt]:
-            if not isinstance(inner, Exit) or inner.label not in outside:
-                return [inner]
-            return [
-                *(Assign(inner.at, ref(flags), ZERO) for flags in self._masks_within(inner.label)),
-                Exit(inner.at, done),
-            ]
 
-        body = transform((replace(stmt, body=(loop,)) if isinstance(stmt, Block) else loop,), leaving)
-        why = "in a search loop whose length differs between lanes"
-        for inner in statements([stmt]):
-            code.notes.setdefault(inner.at, set()).update([] if isinstance(inner, Declare) else [why])
-        code.per_lane(stmt.at, (Block(stmt.at, done, body),) if outside else body, mask, why)
+def _if_any(flag: Ref | None, stmt: Stmt, is_needed: bool) -> Stmt:
+    return If(stmt.at, any_lane(flag), (stmt,)) if flag and is_needed else stmt
+
+
+def _reads_memory(stmt: Stmt) -> bool:
+    """Return whether a statement, apart from its bodies, is safe only if some lane really runs it."""
+    return not all(map(is_safe, expressions(stmt)))

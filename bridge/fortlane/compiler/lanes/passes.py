@@ -1,73 +1,50 @@
-"""The lane passes that pipeline.py lists. They turn one iteration into the code for one vector of iterations."""
+"""The lane passes that pipeline.py lists. They turn one iteration into the code for one block of iterations."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from fortlane.compiler.analysis.accumulation import are_distinct
-from fortlane.compiler.analysis.cost import cost
 from fortlane.compiler.analysis.liveness import without_dead_code
+from fortlane.compiler.gfortran_rules.arithmetic import with_constants_named, with_powers_lowered
 from fortlane.compiler.gfortran_rules.complex_arithmetic import with_complex_parts
-from fortlane.compiler.ir import Assign, Body, Do, If, Path, Stmt, Variable
-from fortlane.compiler.ir.shapes import sizeof
-from fortlane.compiler.ir.walk import (
-    declared,
-    inputs,
-    loads,
-    mentioned,
-    passed_by_address,
-    reads,
-    statements,
-    transform,
-)
-from fortlane.compiler.lanes.common_subexpressions import with_values_reused
+from fortlane.compiler.ir import Body, Expr, Path, Variable, ref
+from fortlane.compiler.ir.fold import plus
+from fortlane.compiler.ir.walk import declared, passed_by_address, statements
 from fortlane.compiler.lanes.compaction import Compaction
-from fortlane.compiler.lanes.conditions import with_integer_flags, without_short_circuits
-from fortlane.compiler.lanes.divergence import Divergence
-from fortlane.compiler.lanes.fusion import fuse
-from fortlane.compiler.lanes.gathers import Tables
-from fortlane.compiler.lanes.if_conversion import with_selects
+from fortlane.compiler.lanes.conditions import without_short_circuits
+from fortlane.compiler.lanes.divergence import Divergence, with_loops_rotated, with_uniform_counters
+from fortlane.compiler.lanes.foreign import Limits
+from fortlane.compiler.lanes.groups import with_groups
+from fortlane.compiler.lanes.library_calls import with_library_calls_apart
 from fortlane.compiler.lanes.live_ranges import split_webs
 from fortlane.compiler.lanes.masks import Masking
-from fortlane.compiler.lanes.operations import LANE, Target
-from fortlane.compiler.lanes.searches import with_blocked_searches
-from fortlane.compiler.lanes.statements import Mask, Memory, StatementWidener
-from fortlane.compiler.lanes.storage import allocate_lanes
-from fortlane.compiler.lanes.strip_mining import Strips
-from fortlane.compiler.lanes.visiting_order import IS_ORDERED, with_listed_lanes
+from fortlane.compiler.lanes.phases import Phases
+from fortlane.compiler.lanes.storage import Storage
+from fortlane.compiler.lanes.subscripts import with_subscripts_spelt_out
+from fortlane.compiler.lanes.target import CLOCK, LANE, StaysScalar, Target
+from fortlane.compiler.lanes.visiting_order import with_listed_lanes
 from fortlane.compiler.scalarise.outline.kernel import Kernel
-from fortlane.compiler.scalarise.outline.strategies import with_strategies
-from fortlane.errors import Location
+from fortlane.compiler.scalarise.outline.strategies import with_foreign_strategies
 
-MAX_WIDENED = 15_000  # statements; masks that swell a kernel past this also take minutes to compile
-MAX_STACK = 2**20  # bytes of all the lanes' private arrays
-
-
-class StaysScalar(Exception):
-    """Why a loop cannot be widened."""
+MAX_WIDENED = 30_000  # statements; a longer kernel would take minutes to compile
 
 
 @dataclass(frozen=True)
 class Vector:
-    """The code of one vector of iterations, and what its passes need to know of the loop around it."""
+    """The code of one block of iterations, and what its passes need to know of the loop around it."""
 
     body: Body
     kernel: Kernel
     target: Target
-    strips: Strips
-    tables: Tables
-    memory: Memory
-    accumulated: Collection[Path]
-    notes: dict[Location, set[str]]  # for each source line, why it runs per lane
-    varying: set[Variable] = field(default_factory=set)  # the variables whose values differ between lanes
-    cost: int = 0  # of one lane, apart from its accumulations
+    storage: Storage
+    unordered: Collection[Path] = ()  # the shared variables that lanes may write in any order
+    done: Expr | None = None  # the iterations before this block, if the driver may list them
+    is_grouped: bool = False
+    varying: set[Variable] = field(default_factory=set)
 
     def with_body(self, body: Body) -> Vector:
         return replace(self, body=body)
-
-    def divergence(self) -> Divergence:
-        return Divergence(self.body, LANE, declared(self.body))
 
     def own_variables(self) -> set[Variable]:
         """Return the iteration's variables that no procedure reaches by address."""
@@ -75,33 +52,19 @@ class Vector:
 
 
 def choose_strategies(vector: Vector) -> Vector:
-    """Replace each accumulation by a branch on the strategy of the call."""
-    return vector.with_body(with_strategies(vector.body, vector.kernel))
-
-
-def block_searches(vector: Vector) -> Vector:
-    """Let a linear search test several entries of its table at a time."""
-    return vector.with_body(with_blocked_searches(vector.body, LANE))
+    """Leave an accumulation to Fortran in the calls that log it or make it atomic."""
+    return vector.with_body(with_foreign_strategies(vector.body, vector.kernel, plus(ref(CLOCK), ref(LANE))))
 
 
 def remove_short_circuits(vector: Vector) -> Vector:
     """Turn an operand that relies on being skipped into a branch, since SIMD code evaluates both sides."""
-    return vector.with_body(without_short_circuits(vector.body, vector.accumulated))
+    return vector.with_body(without_short_circuits(vector.body))
 
 
-def split_complex(vector: Vector) -> Vector:
-    """Turn complex arithmetic into real arithmetic on the two parts."""
-    return vector.with_body(with_complex_parts(vector.body, vector.own_variables(), vector.target.maths.fast))
-
-
-def make_flags(vector: Vector) -> Vector:
-    """Turn logical variables into integers."""
-    return vector.with_body(without_dead_code(with_integer_flags(vector.body)))
-
-
-def reuse_values(vector: Vector) -> Vector:
-    """Compute a costly value once, however many lane loops need it."""
-    return vector.with_body(with_values_reused(vector.body))
+def lower_arithmetic(vector: Vector) -> Vector:
+    """Turn complex arithmetic into real arithmetic on the two parts, and small powers into products."""
+    body = with_complex_parts(with_constants_named(vector.body), vector.own_variables(), vector.target.fast)
+    return vector.with_body(without_dead_code(with_powers_lowered(body, vector.target.fast)))
 
 
 def split_live_ranges(vector: Vector) -> Vector:
@@ -109,73 +72,58 @@ def split_live_ranges(vector: Vector) -> Vector:
     return vector.with_body(split_webs(vector.body, {own for own in vector.own_variables() if not own.dims}))
 
 
-def convert_short_branches(vector: Vector) -> Vector:
-    """Turn a short branch into merges."""
-    return vector.with_body(without_dead_code(with_selects(vector.body, vector.divergence())))
-
-
-def find_divergence(vector: Vector) -> Vector:
-    """Rewrite each loop whose index differs between lanes, so that only ordinary assignments set it."""
-    while True:
-        facts = vector.divergence()
-        in_simd = set(statements(vector.body)) - set(statements(facts.per_lane))
-        if not any(isinstance(stmt, Do) and stmt.index in facts.varying for stmt in in_simd):
-            break
-        vector = vector.with_body(facts.with_explicit_counters(vector.body))
-    sizes = [sizeof(array) for array in mentioned(vector.body) if array in facts.varying and array.dims]
-    if None in sizes or sum(filter(None, sizes)) * vector.strips.width > MAX_STACK:
-        raise StaysScalar("its local arrays are too large to copy for each lane, or have no constant size")
-    return vector
-
-
-def apply_masks(vector: Vector) -> Vector:
-    """Turn divergent branches into masks, and each statement into uniform, SIMD and per-lane pieces."""
-    kernel, facts = vector.kernel, vector.divergence()
-    _check_updates_are_whole(vector.body, vector.accumulated)
-    changed = {stmt.target.root for stmt in statements(vector.body) if isinstance(stmt, Assign)}
-    memory = replace(vector.memory, changed=changed)
-    code = StatementWidener(facts, kernel.captures, memory, vector.notes, vector.tables, vector.target.maths)
-    Masking(code).sequence(vector.body, Mask())
-    if len(statements(code.pieces)) > max(MAX_WIDENED, 4 * len(statements([kernel.loop]))):
-        raise StaysScalar("it has so many branches that their masks would cost more than the work")
-    return replace(vector, body=without_dead_code(tuple(code.pieces)), varying=facts.varying)
-
-
-def _check_updates_are_whole(body: Body, accumulated: Collection[Path]) -> None:
-    """If a rewrite parted the read of an accumulated target from its store, all lanes would read the old value."""
-    updates = {stmt for stmt in statements(body) if isinstance(stmt, Assign) and stmt.target.path in accumulated}
-    targets = {stmt.target for stmt in updates}
-    others = (expr for stmt in statements(body) if stmt not in updates for expr in inputs(stmt))
-    for read in (read for expr in others for read in loads(expr) if read.path in accumulated):
-        if any(target.path == read.path and not are_distinct(target, read) for target in targets):
-            raise StaysScalar(f"lanes would not see one another's updates of `{read.root.name}`")
+def spell_out_subscripts(vector: Vector) -> Vector:
+    """Put the definitions of integer temporaries into subscripts, where that shows elements to be adjacent."""
+    return vector.with_body(with_subscripts_spelt_out(vector.body))
 
 
 def list_lanes(vector: Vector) -> Vector:
     """Let the lanes take their iterations from the driver's sorted list, if it may make one."""
-    if not vector.strips.orders:
+    if vector.done is None:
         return vector
-    return vector.with_body(with_listed_lanes(vector.body, vector.strips.done, vector.target.vec_len, vector.varying))
+    return vector.with_body(with_listed_lanes(vector.body, vector.done, vector.target.vec_len))
 
 
-def fuse_loops(vector: Vector) -> Vector:
-    """Join the pieces into as few loops over the lanes as their dependences allow, and estimate the cost."""
-    fused, choices = fuse(vector.body, vector.target.isolated), {s.how for s in vector.kernel.scatters.values()}
+def hoist_foreign(vector: Vector) -> Vector:
+    """Give what LLVM code cannot hold to statements of its own, which Fortran runs."""
+    return vector.with_body(Limits(vector.target).hoisted(vector.body))
 
-    def counted(stmt: Stmt) -> Body:
-        if isinstance(stmt, If) and stmt.test == IS_ORDERED:
-            return stmt.otherwise
-        return () if isinstance(stmt, If) and reads(stmt) & choices else (stmt,)
 
-    return replace(vector, body=fused, cost=cost(transform(fused, counted)))
+def hoist_library_calls(vector: Vector) -> Vector:
+    """Give each call of the maths library a statement of its own, and make none twice."""
+    return vector.with_body(with_library_calls_apart(vector.body))
+
+
+def form_groups(vector: Vector) -> Vector:
+    """Run a walk of cells or lists once for all the lanes that would make the same one."""
+    return vector.with_body(with_groups(vector.body)) if vector.is_grouped else vector
+
+
+def rewrite_loops(vector: Vector) -> Vector:
+    """Turn each loop whose bounds differ between lanes into one that lanes leave by a jump."""
+    return vector.with_body(with_loops_rotated(with_uniform_counters(vector.body)))
+
+
+def apply_masks(vector: Vector) -> Vector:
+    """Turn divergent branches and jumps into flags."""
+    facts = Divergence(vector.body)
+    body = without_dead_code(Masking(facts).sequence(vector.body, None))
+    if len(statements(body)) > MAX_WIDENED:
+        raise StaysScalar(f"with its masks, it has over {MAX_WIDENED} statements")
+    return replace(vector, body=body, varying=facts.varying)
+
+
+def cut_phases(vector: Vector) -> Vector:
+    """Place the loops over the vectors of the block."""
+    return vector.with_body(Phases(vector.body, vector.varying).of(vector.body))
 
 
 def compact_lanes(vector: Vector) -> Vector:
     """Around costly masked code, move the lanes that are on to the front, and back afterwards."""
-    unordered = {*vector.memory.owned, *vector.kernel.scatters}
-    return vector.with_body(Compaction(vector.varying, unordered, vector.strips.width).of(vector.body))
+    return vector.with_body(Compaction(vector.body, vector.varying, vector.unordered).of(vector.body))
 
 
 def allocate_storage(vector: Vector) -> Vector:
-    """Make an array of each value that outlives one loop over the lanes."""
-    return vector.with_body(allocate_lanes(vector.body, vector.varying, vector.strips.width))
+    """Give an array to each value that crosses from one phase to another."""
+    vector.storage.allocate(vector.body, vector.varying)
+    return vector

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 
 from fortlane.abi.layouts import KEY_BITS
@@ -14,6 +15,7 @@ from fortlane.compiler.analysis.polynomial import Poly, polynomial
 from fortlane.compiler.ir import (
     INTEGER,
     OFFSET,
+    TRUE,
     Apply,
     Assign,
     Body,
@@ -25,7 +27,6 @@ from fortlane.compiler.ir import (
     Expr,
     If,
     Label,
-    Lanes,
     Origin,
     Part,
     Path,
@@ -36,11 +37,10 @@ from fortlane.compiler.ir import (
     ref,
     scratch,
 )
-from fortlane.compiler.ir.fold import ONE, ZERO, all_of, apply, convert, minus, plus, times
+from fortlane.compiler.ir.fold import ONE, ZERO, apply, convert, minus, plus, times
 from fortlane.compiler.ir.shapes import has_unknown_size, sizeof
-from fortlane.compiler.ir.walk import map_bodies, references, rewrite_all, statements, substitute, variables
-from fortlane.compiler.lanes.index_ranges import IndexRange
-from fortlane.compiler.lanes.operations import LANE, streams
+from fortlane.compiler.ir.walk import map_bodies, map_expressions, references, rewrite, statements, variables
+from fortlane.compiler.lanes.target import LANE
 
 
 def job_member(name: str, of: Type = INTEGER, rank: int = 0) -> Variable:
@@ -61,14 +61,16 @@ FEWEST_ROWS = 12  # gathered by one iteration, below which no table is large eno
 class Locality:
     """Whether sorting the iterations of a promoted loop by table index would save cache misses, and the sort key."""
 
-    def __init__(self, loop: Do, tables: set[Variable], sums: set[Path]) -> None:
-        self.loop, self.sums = loop, sums
+    def __init__(self, loop: Do, tables: set[Variable], sums: set[Path], group: Gather | None = None) -> None:
+        self.loop, self.sums, self.is_grouped = loop, sums, group is not None
         tables = {table for table in tables if not has_unknown_size(table) and not table.type.derived}
-        tables = {table for table in tables if (size := sizeof(table)) is None or size >= LARGE_TABLE}
-        self.gathers = first_gathers(loop, tables)  # those that give the key; empty if no order could pay
+        large = {table for table in tables if (size := sizeof(table)) is None or size >= LARGE_TABLE}
+        self.gathers = first_gathers(loop, large)
         self.tables = [gather.element.root for gather in self.gathers]
         if sum(rows.constant or 0 for rows in rows_of(loop, self.tables, lambda _: False).values()) < FEWEST_ROWS:
             self.gathers = []
+        if group and group.element.root in tables:
+            self.gathers = [group]
         while self.gathers and 3 * cost(self._probe()) > cost(loop.body):
             self.gathers.pop()
 
@@ -91,20 +93,16 @@ class Locality:
             at, table = gather.stmt.at, gather.element.root
             place = times(offset_in_table(gather.element), Const(KEY_RANGE, OFFSET))
             key = Assign(at, ref(KEYS, ref(FOUND)), convert(apply("/", place, _size(table)), INTEGER))
-            found = If(at, _is_large(table), (key, Exit(at, end)))
+            found = If(at, TRUE if self.is_grouped else _is_large(table), (key, Exit(at, end)))
             return (found, Exit(at, end)) if gather is self.gathers[-1] else (found,)
 
         return without_dead_code(probe_of(self.loop.body, self.gathers, keyed, self.sums))
 
-    def keys(self, index_range: IndexRange) -> Do:
-        """Return a loop that gives each iteration its sort key, or a negative one outside the index range."""
-        at, key, index = self.loop.at, ref(KEYS, ref(FOUND)), convert(ref(self.loop.index), OFFSET)
-        probe: Body = (Assign(at, key, ZERO), *self._probe())
-        if index_range.assumed:
-            exists, least, most = index_range.limits()
-            inside = all_of([exists, apply(">=", index, least), apply("<=", index, most)])
-            probe = (If(at, inside, probe, (Assign(at, key, Const(-1)),)),)
-        return replace(self.loop, body=(Assign(at, ref(FOUND), plus(ref(FOUND), ONE)), *probe))
+    def keys(self) -> Do:
+        """Return the loop that gives each iteration its key."""
+        at = self.loop.at
+        start = Assign(at, ref(FOUND), plus(ref(FOUND), ONE)), Assign(at, ref(KEYS, ref(FOUND)), ZERO)
+        return replace(self.loop, body=(*start, *self._probe()))
 
 
 def _after(element: Ref, index: Variable) -> tuple[Expr, ...]:
@@ -126,38 +124,38 @@ def _is_large(table: Variable) -> Expr:
     return apply(">=", _bytes(table), Const(LARGE_TABLE, OFFSET))
 
 
-def with_listed_lanes(pieces: Body, done: Expr, vec_len: int, varying: set[Variable]) -> Body:
-    """Let the lanes take their iterations from the sorted list, of which `done` precede this vector.
+def with_listed_lanes(body: Body, done: Expr, vec_len: int) -> Body:
+    """Let each lane take its iteration from the list, if there is one. `done` counts those before this block.
 
-    Only loops that load or store whole registers need two forms, one for each order.
+    The statements that reach an iteration's own elements get two forms, since those are adjacent if there is no list.
     """
-    at, origin = pieces[0].at, scratch("origin", INTEGER)
-    varying.add(origin)
+    at, origin = body[0].at, scratch("origin", INTEGER)
 
     def in_its_structure(expr: Expr) -> Expr:
         if not isinstance(expr, Ref) or not expr.root.is_container:
             return expr
-        (structure,), (lane, *rest) = expr.parts[0].indices, expr.parts[-1].indices
+        last = max(place for place, part in enumerate(expr.parts) if part.subscripts)
+        (structure,), (lane, *rest) = Ref(expr.parts[:1]).indices, Ref(expr.parts[last:]).indices
         whole, within = (apply(name, minus(lane, ONE), Const(vec_len)) for name in ("/", "mod"))
-        first = Part(expr.root, (apply("+", structure, whole),))
-        return Ref((first, *expr.parts[1:-1], Part(expr.path[-1], (plus(within, ONE), *rest))))
+        first, member = (
+            Part(expr.root, (apply("+", structure, whole),)),
+            Part(expr.path[last], (plus(within, ONE), *rest)),
+        )
+        return Ref((first, *expr.parts[1:last], member, *expr.parts[last + 1 :]))
 
-    def listed(piece: Lanes) -> Body:
-        plain = replace(piece, simd=piece.simd and not streams(piece))
-        return rewrite_all(substitute((plain,), {LANE: origin}), in_its_structure)
+    def is_own(stmt: Stmt) -> bool:
+        return type(stmt) is Assign and any(LANE in variables(*found.indices) for found in references(stmt))
 
-    def visit(body: Body) -> Iterator[Stmt]:
-        for streaming, group in groupby(body, lambda stmt: isinstance(stmt, Lanes) and streams(stmt)):
+    def listed(stmt: Stmt) -> Stmt:
+        change = partial(rewrite, change=lambda expr: ref(origin) if expr == ref(LANE) else in_its_structure(expr))
+        return map_bodies(map_expressions(stmt, change), visit)
+
+    def visit(inner: Body) -> Body:
+        result: list[Stmt] = []
+        for has_two_forms, group in groupby(inner, is_own):
             run = tuple(group)
-            if streaming:
-                ordered = tuple(new for stmt in run if isinstance(stmt, Lanes) for new in listed(stmt))
-                yield If(at, IS_ORDERED, ordered, run)
-                continue
-            for stmt in run:
-                yield from listed(stmt) if isinstance(stmt, Lanes) else [map_bodies(stmt, lambda b: tuple(visit(b)))]
+            result += [If(at, IS_ORDERED, tuple(map(listed, run)), run)] if has_two_forms else map(listed, run)
+        return tuple(result)
 
-    def started(place: Ref) -> Body:
-        return (Lanes(at, True, (Assign(at, ref(origin), place),)),)
-
-    start = If(at, IS_ORDERED, started(ref(ORDER, plus(done, ref(LANE)))), started(ref(LANE)))
-    return Declare(at, (origin,)), start, *visit(pieces)
+    start = ((Assign(at, ref(origin), number),) for number in (ref(ORDER, plus(done, ref(LANE))), ref(LANE)))
+    return Declare(at, (origin,)), If(at, IS_ORDERED, *start), *visit(body)

@@ -1,35 +1,54 @@
-"""The vector-length form of a kernel."""
+"""The forms of a kernel on SIMD lanes: which loops they take, and the strip mining of each into blocks."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from fortlane.compiler.analysis.cost import cost
+from fortlane.compiler.analysis.polynomial import Poly, polynomial
 from fortlane.compiler.analysis.roles import Roles, classify
+from fortlane.compiler.gfortran_rules.arithmetic import with_constants_named, with_powers_lowered
+from fortlane.compiler.gfortran_rules.complex_arithmetic import with_complex_parts
 from fortlane.compiler.ir import (
     INTEGER,
+    OFFSET,
     Accumulate,
+    Apply,
     Assign,
     Attr,
     Body,
+    Const,
+    Declare,
+    Defer,
     Do,
+    Exit,
+    Expr,
     If,
-    Lanes,
+    Label,
     Origin,
+    Path,
+    Ref,
     Repeat,
     Stmt,
     Variable,
+    held,
     ref,
+    scratch,
 )
-from fortlane.compiler.ir.fold import all_of, constant_bounds, integer, trips
-from fortlane.compiler.ir.shapes import constant_size, has_varying_size
+from fortlane.compiler.ir.fold import ONE, ZERO, all_of, apply, chain, convert, integer, minus, plus, times, trips
+from fortlane.compiler.ir.shapes import bounds_of, constant_size, has_unknown_size, has_varying_size, sizeof
 from fortlane.compiler.ir.walk import (
     declared,
+    find_all,
     map_bodies,
     mentioned,
     reads,
-    relabelled,
+    references,
     replaced,
     rewrite_all,
     statements,
@@ -38,209 +57,281 @@ from fortlane.compiler.ir.walk import (
     transform,
     written,
 )
-from fortlane.compiler.lanes.gathers import Tables
-from fortlane.compiler.lanes.index_ranges import IndexRange
-from fortlane.compiler.lanes.operations import Target, register_bytes
-from fortlane.compiler.lanes.passes import StaysScalar, Vector
+from fortlane.compiler.lanes import passes
+from fortlane.compiler.lanes.foreign import Limits
+from fortlane.compiler.lanes.groups import find_walks
+from fortlane.compiler.lanes.passes import Vector
 from fortlane.compiler.lanes.privates import privatise
-from fortlane.compiler.lanes.searches import with_blocked_searches
-from fortlane.compiler.lanes.statements import Memory
-from fortlane.compiler.lanes.strip_mining import Strips
-from fortlane.compiler.lanes.visiting_order import Locality
+from fortlane.compiler.lanes.storage import Storage
+from fortlane.compiler.lanes.target import CLOCK, LANE, LANES, StaysScalar, Target
+from fortlane.compiler.lanes.visiting_order import IS_ORDERED, VISITS, Locality
 from fortlane.compiler.scalarise.outline.capture import with_outer_values
 from fortlane.compiler.scalarise.outline.kernel import Kernel
-from fortlane.compiler.scalarise.outline.scatters import with_stamps
-from fortlane.compiler.scalarise.outline.strategies import with_strategies
+from fortlane.compiler.scalarise.outline.scatters import CHUNK, with_accumulations, with_stamps
+from fortlane.compiler.scalarise.outline.strategies import with_foreign_strategies
 from fortlane.compiler.scalarise.promotion import promote
 from fortlane.compiler.scalarise.scalar_replacement import simplify_and_split
-from fortlane.errors import Location
+from fortlane.errors import Location, UnsafeKernelError
 
-MAX_PRIVATE = 512  # elements of one private array that each lane gets a copy of
-MAX_OPERANDS = 2000  # and operations, in one statement; the vectoriser takes minutes for many more
-MAX_ORIGIN = 2**29  # elements from subscripts of zero to the first element of an array
-WHOLE_ROW = 2**20
-SHORT_LOOP = 32  # trips of an inner loop that runs one register at a time
+VARIANTS = ("outer", "groups", "inner")
+MAX_OPERANDS = 2000  # and operations, in one statement
+BLOCK = int(os.environ.get("X_BLOCK", "128"))  # iterations
+SHORTEST_INNER = 16  # trips of a loop that might take the lanes from the loop around it
 
 
 @dataclass
-class Widened:
-    """`notes` gives, for each source line, why it runs per lane; an empty reason marks SIMD.
+class Variant:
+    """One way to run a chunk of the loop on lanes."""
 
-    `gathered` arrays are reached by 32-bit offsets. `scalar` says why a loop was not widened. Of the `loops` that
-    were, `cost` is the work of one iteration, and `saved` what lanes spare it. `keys` gives the keys of `locality`.
-    """
-
+    name: str  # one of VARIANTS
+    width: int  # the lanes in one vector
+    block: int  # the lanes in one block
     body: Body = ()
-    notes: dict[Location, set[str]] = field(default_factory=dict)
-    gathered: set[Variable] = field(default_factory=set)
-    scalar: dict[Location, str] = field(default_factory=dict)
-    loops: list[Do] = field(default_factory=list)
-    cost: int = 0
-    saved: int = 0
+    storage: Storage = field(default_factory=Storage)
+    loops: list[Do] = field(default_factory=list)  # those that have lanes
+    scalar: dict[Location, str] = field(default_factory=dict)  # why each of the others has none
+    unordered_sums: set[Path] = field(default_factory=set)  # the shared sums that each lane may keep for itself
     locality: Locality | None = None
     keys: Body = ()
 
+    def copies(self, variable: Variable) -> int:
+        """Return how many lanes have their own copy of a variable at one time, or 1 if they share it."""
+        return (
+            1 if variable not in self.storage.varying else self.block if variable in self.storage.slots else self.width
+        )
 
-def widen(kernel: Kernel, target: Target, vectorise: Callable[[Vector], Vector]) -> Widened:
-    """Lanes go along the innermost loop of a nest. Each loop of the nest must be safe in its own right."""
-    result = Widened()
+    def scratch_bytes(self) -> Expr:
+        """Return the memory of one thread's scratch arrays, in terms that are known when the loop starts."""
+        arrays = (v for v in mentioned(self.body) if v.is_scratch and v.dims and not has_varying_size(v))
+        total = Poly()
+        for array in arrays:
+            extents = (apply("max", convert(trips(*ends), OFFSET), ZERO) for ends in bounds_of(ref(array)))
+            if all(found.root.origin is not Origin.OUTER for bound in array.bounds for found in references(bound)):
+                total += polynomial(chain("*", extents)) * (self.copies(array) * (sizeof(array.type) or 0))
+        return total.expression(OFFSET)
 
-    def visit(stmt: Stmt) -> Body:
-        serial = with_stamps((stmt,), kernel.stamps)
-        if not isinstance(stmt, Do) or not (stmt is kernel.loop or kernel.is_nested(stmt)):
-            return descend(stmt) if any(map(kernel.is_nested, statements([stmt]))) else serial
+
+def widen(kernel: Kernel, target: Target, vectorise: Callable[[Vector], Vector]) -> list[Variant]:
+    """Return the variants that are worth trying. The first has lanes on the loop that the manifest names, if any."""
+    variants = [_Widener(kernel, target, vectorise, "outer").variant()]
+    if variants[0].locality and variants[0].locality.is_grouped:
+        variants.append(_Widener(kernel, target, vectorise, "groups").variant())
+    if not kernel.source.nest and (inner := _Widener(kernel, target, vectorise, "inner").variant()).loops:
+        variants.append(inner)
+    return [variant for variant in variants if variant.name == target.variant] or variants
+
+
+def _width(kernel: Kernel, target: Target) -> int:
+    """Return the lanes of one register of the reals that most of the arithmetic has."""
+    parts = (expr for stmt in statements(kernel.loop.body) for expr in subexpressions(stmt) if isinstance(expr, Apply))
+    kinds = Counter(min(expr.type.kind, 8) for expr in parts if expr.type.base in ("real", "complex"))
+    return target.width or max(target.machine.register_bytes // (8 if 4 * kinds[8] > kinds[4] else 4), 4)
+
+
+class _Widener:
+    """Makes one variant. The code around its widened loops stays scalar."""
+
+    def __init__(self, kernel: Kernel, target: Target, vectorise: Callable[[Vector], Vector], name: str) -> None:
+        self.kernel, self.target, self.vectorise = kernel, target, vectorise
+        self.made = Variant(name, _width(kernel, target), BLOCK)
+        self._widened: dict[Label, Body] = {}  # an Exit with this label stands for each, while the rest is lowered
+
+    def variant(self) -> Variant:
+        kernel, made = self.kernel, self.made
+        if made.name == "inner" and not self._pays_within():
+            return made
+        body = self._visit(kernel.loop)
+        if made.loops:
+            around = Vector(with_foreign_strategies(body, kernel, ref(CLOCK)), kernel, self.target, made.storage)
+            body = with_constants_named(passes.remove_short_circuits(around).body)
+            body = with_complex_parts(body, (), self.target.fast)
+            body = Limits(self.target).hoisted(with_powers_lowered(body, self.target.fast))
+            made.body = transform(body, lambda s: self._widened.get(s.label, (s,)) if isinstance(s, Exit) else (s,))
+        return made
+
+    def _pays_within(self) -> bool:
+        """Return whether long inner loops, which run along arrays, hold most of the work."""
+        loops = [
+            stmt for stmt in statements(self.kernel.loop.body) if isinstance(stmt, Do) and _runs_along_arrays(stmt)
+        ]
+        rest = replaced(self.kernel.loop.body, dict.fromkeys(loops, ()))
+        return bool(loops) and 2 * cost(rest) < cost(self.kernel.loop.body)
+
+    def _visit(self, stmt: Stmt) -> Body:
+        kernel, is_inner = self.kernel, self.made.name == "inner"
+        if isinstance(stmt, Do) and is_inner and stmt is not kernel.loop and _runs_along_arrays(stmt):
+            with suppress(StaysScalar, UnsafeKernelError):
+                return self._on_lanes(stmt)
+        elif isinstance(stmt, Do) and not is_inner and (stmt is kernel.loop or kernel.is_nested(stmt)):
+            try:
+                if not any(map(kernel.is_nested, statements(stmt.body))):
+                    return self._on_lanes(stmt)
+                self._roles(stmt, with_outer_values(stmt)[0])  # each loop of a nest must be safe in its own right
+            except StaysScalar as reason:
+                self.made.scalar[stmt.at] = str(reason)
+                return with_stamps((stmt,), kernel.stamps)
+        *stamps, _ = with_stamps((map_bodies(stmt, lambda _: ()),), kernel.stamps)
+        return *stamps, map_bodies(stmt, lambda body: tuple(new for inner in body for new in self._visit(inner)))
+
+    def _roles(self, stmt: Do, loop: Do) -> Roles:
+        if stmt is self.kernel.loop:
+            return self.kernel.roles
+        if any(variable.origin is Origin.OUTER and variable.has(Attr.DRAW_COUNTER) for variable in written(loop.body)):
+            raise StaysScalar("its iterations draw in turn from the stream of the outermost loop")
+        is_named = self.kernel.is_nested(stmt)  # the manifest's promises are about the loops that it names
+        entry = self.kernel.source.entry if is_named else replace(self.kernel.source.entry, private=(), independent=())
+        return classify(loop, entry, outermost=False)
+
+    def _on_lanes(self, stmt: Do) -> Body:
+        kernel, made, label = self.kernel, self.made, Label("widened")
         loop, outer = with_outer_values(stmt)
-        own = {twin: variable for variable, twin in outer.items()}
-        try:
-            roles = kernel.roles if stmt is kernel.loop else _inner_roles(loop, kernel)
-            if any(map(kernel.is_nested, statements(stmt.body))):
-                return descend(stmt)
-            elsewhere = set(statements([kernel.loop])) - set(statements(stmt.body))
-            needed = {outer.get(variable, variable) for other in elsewhere for variable in reads(other)} | set(
-                kernel.stamps
-            )
-            widening = _Widening(loop, roles, kernel, needed, target, vectorise, result)
-            lanes = widening.strips()
-        except StaysScalar as reason:
-            result.scalar[stmt.at] = str(reason)
-            return serial
-        result.loops.append(stmt)
-        if locality := widening.locality:
-            keys = replaced((kernel.loop,), {stmt: substitute((locality.keys(widening.index_range),), own)})
-            result.locality, result.keys = locality, keys
-        checked = stmt is kernel.loop or not roles.guards
-        return substitute(lanes if checked else (If(stmt.at, all_of(roles.guards.values()), lanes, serial),), own)
-
-    def descend(stmt: Stmt) -> Body:
-        stamps = with_stamps((replace(stmt, body=()),), kernel.stamps)[:-1] if isinstance(stmt, Do) else ()
-        return *stamps, map_bodies(stmt, lambda body: tuple(new for stmt in body for new in visit(stmt)))
-
-    nest = visit(kernel.loop)
-    result.body += with_strategies(nest, kernel)
-    return result
-
-
-def _inner_roles(loop: Do, kernel: Kernel) -> Roles:
-    if any(variable.origin is Origin.OUTER and variable.has(Attr.DRAW_COUNTER) for variable in written(loop.body)):
-        raise StaysScalar("its iterations draw in turn from the stream of the outermost loop")
-    return classify(loop, kernel.source.entry, outermost=False)
-
-
-@dataclass
-class _Widening:
-    """Of one innermost loop. `needed` holds the variables whose values matter after it."""
-
-    loop: Do
-    roles: Roles
-    kernel: Kernel
-    needed: set[Variable]
-    target: Target
-    vectorise: Callable[[Vector], Vector]
-    result: Widened
-
-    def __post_init__(self) -> None:
-        loop, roles, kernel = self.loop, self.roles, self.kernel
-        _check_sums(loop, roles, kernel)
-        if loop.index.type.kind < INTEGER.kind:
-            raise StaysScalar(f"the distance between two values of its index `{loop.index.name}` may overflow its kind")
-        if any(len(subexpressions(stmt)) > MAX_OPERANDS for stmt in statements(loop.body)):
-            raise StaysScalar(f"one statement has over {MAX_OPERANDS} operands and operations")
-        for array in sorted(filter(has_varying_size, declared(loop.body)), key=lambda array: array.name):
-            raise StaysScalar(f"the size of its temporary array `{array.name}` may differ between iterations")
-        present = set(mentioned(loop.body))
-        for array in filter(_has_far_bounds, mentioned(loop.body)):
-            raise StaysScalar(f"the bounds of `{array.name}` are too large for 32-bit offsets")
-        self.private = [path for path in roles.having("private") if path[0] in present]
-        for path in self.private:
-            if len(path) > 1 or not 0 < (constant_size(path[0]) or 0) <= MAX_PRIVATE:
-                raise StaysScalar(f"the private array `{path[0].name}` is too large to copy for each lane")
-            shared = path[0].origin is not Origin.OUTER and path[0] not in kernel.copies
-            loop = privatise(loop, path[0], roles.of[path], shared or path[0] in self.needed)
+        roles, own = self._roles(stmt, loop), {twin: variable for variable, twin in outer.items()}
+        _check(loop, roles, kernel, self.target)
+        elsewhere = set(statements([kernel.loop])) - set(statements(stmt.body))
+        needed = {outer.get(variable, variable) for other in elsewhere for variable in reads(other)} | set(
+            kernel.stamps
+        )
+        private = [path[0] for path in roles.having("private") if path[0] in mentioned(loop.body)]
+        for variable in private:
+            is_shared = variable.origin is not Origin.OUTER and variable not in kernel.copies
+            loop = privatise(loop, variable, roles.of[variable,], is_shared or variable in needed)
+        loop = replace(loop, body=simplify_and_split(loop.body, ())) if private else loop
+        _check_sizes(loop, own)
         promised = {path for found in (roles, kernel.roles) for path, role in found.of.items() if role.promised}
-        # SIMD code may store to these, since no two lanes or threads meet in them.
-        self.owned = {*roles.having("per-iteration"), *roles.having("appended")} - promised - set(kernel.scatters)
-        loop = replace(loop, body=simplify_and_split(loop.body, ())) if self.private else loop
-        self.index_range = IndexRange(loop, streamed=kernel.source.entry.kind == "LOOP_OP" and bool(kernel.source.nest))
-        self.promoted = promote(loop, {path for path in self.owned if path[0] not in kernel.stamps}, self.index_range)
-        self.locality = self._locality()
+        owned = {*roles.having("per-iteration"), *roles.having("appended")} - promised - set(kernel.scatters)
+        owned = {path for path in owned if path[0] not in kernel.stamps}
+        in_order = [path for path in roles.having("accumulated") if path not in kernel.scatters]
+        loop = replace(loop, body=with_accumulations(loop.body, in_order)) if in_order else loop
+        locality = self._locality(promote(loop, owned), roles, private)
+        loop = locality.loop if locality else promote(loop, owned, partial(_is_adjacent, index=loop.index))
+        self._widened[label] = self._in_blocks(loop, owned, locality is not None, loop.index in needed)
+        made.storage.outer |= own
+        made.loops.append(stmt)
+        made.unordered_sums.update(path for path in kernel.scatters if self.target.fast or not _is_once(loop, path))
+        if locality:
+            made.locality, made.keys = locality, replaced((kernel.loop,), {stmt: substitute((locality.keys(),), own)})
+        if stmt is kernel.loop or not roles.guards:
+            return (Exit(stmt.at, label),)
+        checked = If(
+            stmt.at, all_of(roles.guards.values()), (Exit(stmt.at, label),), with_stamps((stmt,), kernel.stamps)
+        )
+        return substitute((checked,), own)
 
-    def _locality(self) -> Locality | None:
-        kernel, roles = self.kernel, self.roles
-        is_whole = not kernel.source.nest or kernel.source.entry.kind == "PARTICLE_OP"
-        settled = {path[0] for path in self.private if not roles.of[path].inherits}
+    def _locality(self, loop: Do, roles: Roles, private: Collection[Variable]) -> Locality | None:
+        kernel = self.kernel
+        is_whole = self.made.name != "inner" and (not kernel.source.nest or kernel.source.entry.kind == "PARTICLE_OP")
+        settled = {variable for variable in private if not roles.of[variable,].inherits}
         if not is_whole or kernel.roles.appends.deferred or not settled.issuperset(kernel.stamps):
             return None
-        if kernel.source.nest and (roles.guards or any(path[0] not in kernel.copies for path in self.private)):
+        if kernel.source.nest and (roles.guards or any(variable not in kernel.copies for variable in private)):
             return None
         tables = {path[0] for path in (*kernel.roles.having("uniform"), *kernel.scatters)}
-        locality = Locality(self.promoted, tables, set(kernel.scatters))
+        numbered = Declare(loop.at, (loop.index,)), Assign(loop.at, ref(loop.index), ref(LANE))
+        walks = find_walks(loop.body, (*numbered, *loop.body))
+        locality = Locality(loop, tables, set(kernel.scatters), next((walk.first for walk in walks), None))
         return locality if locality.gathers else None
 
-    def _width(self) -> int:
-        """A short loop runs one register at a time, so that its values can stay in registers."""
-        loop = self.loop
-        count = integer(trips(loop.first, loop.last, loop.step)) or 0
-        widest = max(
-            (variable.type.kind for variable in mentioned(loop.body) if variable.type.base == "real"), default=4
+    def _in_blocks(self, loop: Do, owned: Collection[Path], may_be_listed: bool, keeps_index: bool) -> Body:
+        """Return the loop over the blocks of iterations."""
+        kernel, made, at, index = self.kernel, self.made, loop.at, ref(loop.index)
+        head: list[Stmt] = []
+        step = loop.step if isinstance(loop.step, Const) else held(head, at, "step", loop.step)
+        before = held(head, at, "before", minus(loop.first, step))
+        all_trips = apply("max", trips(*(convert(bound, OFFSET) for bound in (loop.first, loop.last, step))), ZERO)
+        done, start = ref(scratch("done", OFFSET)), ref(scratch("start", index.type))
+        listed = partial(apply, "merge") if may_be_listed else lambda _, plain, __: plain
+        count = held(head, at, "count", listed(convert(ref(VISITS), OFFSET), all_trips, IS_ORDERED))
+        position = apply("+", start, times(convert(ref(LANE), index.type), step))
+        body = rewrite_all(_with_last_values(loop.body, kernel, may_be_listed), lambda e: position if e == index else e)
+        unordered, is_grouped = {*owned, *kernel.scatters}, made.name == "groups"
+        vector = Vector(body, kernel, self.target, made.storage, unordered, done if may_be_listed else None, is_grouped)
+        body = self.vectorise(vector).body
+        passed = times(listed(Const(0, OFFSET), done, IS_ORDERED), step)
+        size = made.block if made.storage.slots or any(isinstance(stmt, Defer) for stmt in statements(body)) else 2**20
+        known = integer(all_trips)
+        lanes = (
+            Const(known)
+            if known and known <= size and not may_be_listed
+            else apply("min", minus(count, done), Const(size))
         )
-        width = min(register_bytes() // min(widest, 8), count, self.target.vec_len)
-        return width if 1 < count <= SHORT_LOOP and count % width == 0 else self.target.vec_len
-
-    def strips(self) -> Body:
-        loop, kernel, index = self.promoted, self.kernel, ref(self.loop.index)
-        logs = bool(kernel.log.sites) or any(scatter.can_be_logged for scatter in kernel.scatters.values())
-        strips = Strips(loop, self._width(), logs, bool(self.locality))
-        body = rewrite_all(with_stamps(loop.body, kernel.stamps), lambda e: strips.position if e == index else e)
-        tables = Tables(loop.at, 4 * strips.width < register_bytes() <= 8 * strips.width, self.result.gathered)
-        vector = self._one_vector(body, strips, tables)
-        if strips.width == self.target.vec_len and _is_one_loop(vector):
-            strips.width = WHOLE_ROW  # no value leaves its one loop, so no array limits the lanes
-        after = (strips.index_afterwards,) if loop.index in self.needed else ()
-        whole = strips.around(vector, self.index_range, with_stamps(relabelled(self.loop.body), kernel.stamps))
-        prelude = tuple(tables.finished())
-        if not any(variable.origin is Origin.OUTER for variable in mentioned(prelude)):
-            self.result.body, prelude = (*self.result.body, *prelude), ()
-        return *prelude, *whole, *with_stamps(after, kernel.stamps)
-
-    def _one_vector(self, body: Body, strips: Strips, tables: Tables) -> Body:
-        kernel, result = self.kernel, self.result
-        lasting = {*(path[0] for path in self.private), *kernel.stamps.values()}
-        listed = {**kernel.stamps, **{stamp: stamp for stamp in kernel.stamps.values()}} if self.locality else {}
-        memory = Memory((), self.owned, kernel.scatters, lasting, listed)
-        accumulated = {*self.roles.having("accumulated"), *kernel.scatters}
-        vector = self.vectorise(Vector(body, kernel, self.target, strips, tables, memory, accumulated, result.notes))
-        scalar = with_blocked_searches(self.promoted.body, self.loop.index)
-        result.cost += cost(scalar)
-        # An accumulation that has strategies costs the same in both forms.
-        chosen = {path for path, scatter in kernel.scatters.items() if scatter.can_be_atomic or scatter.can_be_logged}
-        result.saved += (
-            cost(
-                transform(
-                    scalar, lambda stmt: [] if isinstance(stmt, Accumulate) and stmt.target.path in chosen else [stmt]
-                )
-            )
-            - vector.cost
+        trip = (
+            Assign(at, ref(LANES), convert(lanes, INTEGER)),
+            Assign(at, start, convert(apply("+", convert(before, OFFSET), passed), index.type)),
+            *body,
+            Assign(at, ref(CLOCK), plus(plus(ref(CLOCK), ref(LANES)), ONE)),
         )
-        return vector.body
+        last = Assign(at, index, convert(apply("+", before, times(plus(count, ONE), step)), index.type))
+        blocks = Do(at, done.root, Const(0, OFFSET), minus(count, ONE), Const(size, OFFSET), trip)
+        return (
+            *Limits(self.target).hoisted(with_powers_lowered(with_constants_named(tuple(head)), self.target.fast)),
+            blocks,
+            *with_stamps((last,) if keeps_index else (), kernel.stamps),
+        )
 
 
-def _check_sums(loop: Do, roles: Roles, kernel: Kernel) -> None:
-    """Lanes reorder the terms of a sum, which is allowed only for the sums of the whole nest."""
+def _with_last_values(body: Body, kernel: Kernel, may_be_listed: bool) -> Body:
+    """Stamp each store to a copy whose last value is kept. From a list, only the latest iteration so far may store."""
+    if not may_be_listed:
+        return with_stamps(body, kernel.stamps)
+    moment = apply("+", ref(CHUNK), apply("merge", ref(LANE), ZERO, IS_ORDERED))
+
+    def guarded(stmt: Stmt) -> Body:
+        if not isinstance(stmt, Assign) or stmt.target.root not in kernel.stamps:
+            return (stmt,)
+        stamp = ref(kernel.stamps[stmt.target.root], *stmt.target.indices)
+        latest = Accumulate(stmt.at, stamp, apply("max", stamp, moment))
+        return latest, If(stmt.at, apply("==", stamp, moment), (stmt,))
+
+    return transform(body, guarded)
+
+
+def _is_adjacent(element: Ref, index: Variable) -> bool:
+    """Return whether successive iterations reach successive elements."""
+    if element.root.is_container:
+        return True
+    first, *others = (polynomial(subscript).linear(ref(index)) for subscript in element.indices)
+    is_unit = first is not None and first[0].constant == 1
+    return len(element.parts) == 1 and is_unit and all(line and not line[0].terms for line in others)
+
+
+def _runs_along_arrays(loop: Do) -> bool:
+    """Return whether a loop may be long, and has its index as the first subscript of some array."""
+    count, index = integer(trips(loop.first, loop.last, loop.step)), ref(loop.index)
+    arrays = (part for stmt in statements(loop.body) for found in references(stmt) for part in found.parts)
+    leading = (
+        Ref((part,)).indices[0] for part in arrays if part.subscripts and (constant_size(part.variable) or 99) > 8
+    )
+    lines = (polynomial(subscript).linear(index) for subscript in leading)
+    return (count is None or count >= SHORTEST_INNER) and any(line and line[0].constant == 1 for line in lines)
+
+
+def _is_once(loop: Do, path: Path) -> bool:
+    """Return whether an iteration updates a variable in one statement, at most once. Lanes then keep its order."""
+    updates = [stmt for stmt in find_all(loop.body, Assign) if stmt.target.path == path]
+    looped = statements(stmt for stmt in statements(loop.body) if isinstance(stmt, Do | Repeat))
+    return len(updates) == 1 and updates[0] not in looped
+
+
+def _check_sizes(loop: Do, outer: Mapping[Variable, Variable]) -> None:
+    """Raise StaysScalar unless the size of each scratch array is known when the outermost loop starts."""
+    fresh = declared(loop.body)
+    for array in (variable for variable in mentioned(loop.body) if variable in fresh):
+        asked = (outer[found.root] for bound in array.bounds for found in references(bound) if found.root in outer)
+        if any(map(has_varying_size, (array, *asked))):
+            raise StaysScalar(f"the size of its temporary array `{array.name}` may differ between iterations")
+
+
+def _check(loop: Do, roles: Roles, kernel: Kernel, target: Target) -> None:
+    """Raise StaysScalar if a loop that is safe still cannot have lanes."""
+    if target.without_lanes:
+        raise StaysScalar(target.without_lanes)
     for path in roles.having("accumulated"):
-        updates = [stmt for stmt in statements(loop.body) if isinstance(stmt, Assign) and stmt.target.path == path]
-        looped = (stmt for stmt in statements(loop.body) if isinstance(stmt, Do | Repeat))
-        in_order = len(updates) == 1 and not any(updates[0] in statements([each]) for each in looped)
-        if path not in kernel.scatters and path[-1].type.base != "integer" and not in_order:
+        if path not in kernel.scatters and path[-1].type.base != "integer" and not _is_once(loop, path):
             raise StaysScalar(f"lanes would add the terms of `{path[0].name}` in another order")
-
-
-def _has_far_bounds(array: Variable) -> bool:
-    origin, stride = 0, 1
-    for lower, upper in constant_bounds(array) or ():
-        origin, stride = origin + abs(lower) * stride, stride * (upper - lower + 1)
-    return origin > MAX_ORIGIN
-
-
-def _is_one_loop(vector: Body) -> bool:
-    arrays = any(variable.dims and variable.is_scratch for variable in mentioned(vector))
-    return len(vector) == 1 and isinstance(vector[0], Lanes) and vector[0].simd and not arrays
+    if not INTEGER.kind <= loop.index.type.kind <= OFFSET.kind:
+        raise StaysScalar(f"the distance between two values of its index `{loop.index.name}` may overflow its kind")
+    if any(len(subexpressions(stmt)) > MAX_OPERANDS for stmt in statements(loop.body)):
+        raise StaysScalar(f"one statement has over {MAX_OPERANDS} operands and operations")
+    for path in roles.having("private"):
+        if path[0] in mentioned(loop.body) and (len(path) > 1 or has_unknown_size(path[0])):
+            raise StaysScalar(f"it cannot copy the private array `{path[0].name}` for each lane")

@@ -10,7 +10,9 @@ from pathlib import PurePath
 from fortlane.compiler.llvm.values import Operand, Value, literal, type_of
 from fortlane.errors import Location
 
-RELAXED = " contract arcp nsz reassoc"  # the flags of fast maths; NaNs and infinities still count
+RELAXED = " contract arcp nsz"  # the flags of fast maths; NaNs and infinities still count
+# With "no-builtins", LLVM works out no library function itself.
+_ATTRIBUTES = 'nounwind uwtable "min-legal-vector-width"="512" "no-builtins" "probe-stack"="inline-asm"'
 
 
 class Module:
@@ -50,7 +52,7 @@ class Module:
             *(line for name, line in self.declarations.items() if name not in defined),
             *(f"{name} = private unnamed_addr constant {data}, align 64" for data, name in self._tables.items()),
             *map(str, self.functions),
-            'attributes #0 = { nounwind uwtable "min-legal-vector-width"="512" "no-builtins" "probe-stack"="inline-asm" }',
+            f"attributes #0 = {{ {_ATTRIBUTES} }}",
             f"!llvm.dbg.cu = !{{{self.unit()}}}",
             f"!llvm.module.flags = !{{{', '.join(flags)}}}",
             *(f"{name} = {text}" for text, name in self._metadata.items()),
@@ -127,9 +129,11 @@ class Function:
             made = self.compute(f"insertelement {made}, {scalar}, i32 {place}", made.element, made.lanes)
         return made
 
-    def call(self, name: str, arguments: Sequence[Value], element: str = "void", lanes: int = 0) -> Value:
-        """Call a function by its symbol. LLVM works out no library function itself."""
-        result = type_of(element, lanes)
+    def call(
+        self, name: str, arguments: Sequence[Value], element: str = "void", lanes: int = 0, marks: str = ""
+    ) -> Value:
+        """Call a function by its symbol. `marks` are attributes of its result."""
+        result = f"{marks} {type_of(element, lanes)}".lstrip()
         self.module.declarations[name] = f'declare {result} @"{name}"({", ".join(value.type for value in arguments)})'
         text = f'call {result} @"{name}"({", ".join(map(str, arguments))})'
         if element != "void":

@@ -33,6 +33,10 @@ def literal(number: float, element: str) -> str:
     return str((int(number) + half) % (2 * half) - half)
 
 
+def _bits(element: str) -> int:
+    return int(element[1:]) if element[0] == "i" else 8 * BYTES[element]
+
+
 class Value:
     """A scalar if `lanes` is 0. An operation with a number or a scalar repeats that in every lane.
 
@@ -167,7 +171,9 @@ class Value:
         """Convert a number. A logical becomes 0 or 1, and a real is cut towards zero."""
         if element == self.element:
             return self
-        is_wider = BYTES[element] > BYTES[self.element]
+        if self.known is not None and self.element[0] == element[0] == "i" and self.element != "i1":
+            return self.code.constant(self.known, element, self.lanes)
+        is_wider = _bits(element) > _bits(self.element)
         if element in REALS.values():
             return self.cast(("fpext" if is_wider else "fptrunc") if self.is_real else "sitofp", element)
         if self.is_real:

@@ -19,6 +19,7 @@ from fortlane.compiler.gfortran_rules.hidden_constants import (
 )
 from fortlane.compiler.ir import Procedure, ProcedureAttr, Variable, path_name
 from fortlane.compiler.ir.walk import expressions_in
+from fortlane.compiler.llvm.kernels import emit_lanes
 from fortlane.compiler.ops.aliases import check_static_overlap
 from fortlane.compiler.ops.container_ops import ContainerLoop, Layout, container_loop
 from fortlane.compiler.ops.flags import check_flags, check_line_lengths, check_matmul_flags, check_overflows
@@ -41,6 +42,8 @@ class Op:
     layout: Layout | None = None
     bound: tuple[Variable, ...] = ()  # the kernel's dummies that a container supplies
     files: dict[str, str] = field(default_factory=dict)  # the generated modules, by file name
+    lanes: dict[str, str] = field(default_factory=dict)  # their LLVM IR, by file name
+    maths: set[tuple[str, int]] = field(default_factory=set)  # the name and kind of each routine that this calls
     loops: list[tuple[KernelModule, Traits]] = field(default_factory=list)
     sources: set[Source] = field(default_factory=set)  # the files that hold its original
     # The sources whose complex products, `matmul`, library calls or zeros could have other bits under the usual flags.
@@ -118,15 +121,17 @@ class _Planner:
         check_static_overlap(kernel, self.program)
         check_privatised([*inliner.reached, *([op.procedure] if op.entry.kind != "LOOP_OP" else [])], self.program)
         name = f"{op.entry.driver[:32]}_{self.entries.index(op.entry) + 1}_{len(op.loops) + 1}"
-        widened = self.pipeline.widen(kernel)
-        module = KernelModule(f"fl_op_{name}", kernel, widened, self.program, not self.pipeline.target.maths.fast)
+        module = KernelModule(f"fl_op_{name}", kernel, self.pipeline.widen(kernel), self.program, self.pipeline.target)
         traits = module.traits(self.vec_len, op.layout is not None)
         own = list(filter(is_own, module.views.roots))
         launch = LoopLaunch(name, module.views, own, inliner.streams.used, traits.fewest)
         foreign = [root for root in module.views.roots if not is_own(root)]
         sharers = add_sharers(name, module.views, foreign, self.program, self.copies)
         title = f"{op.entry.kind}({op.entry.driver}, {op.entry.kernel}): the loop at {source.loop.at}."
-        op.files[module.file] = module.text(title, launch.launcher, sharers, traits)
+        code = emit_lanes(module.name, module.lanes, module.views, self.pipeline.target)
+        op.files[f"{module.stem}.f90"] = module.text(title, launch.launcher, sharers, traits, code)
+        op.lanes |= {f"{module.stem}.ll": str(code.module)} if module.lanes else {}
+        op.maths |= code.maths
         op.loops.append((module, traits))
         if inliner.out.products:
             check_matmul_flags(op.entry, self.program.dialect)

@@ -12,8 +12,10 @@ from fortlane.compiler.analysis.roles import Role
 from fortlane.compiler.fortran_text.expressions import expression
 from fortlane.compiler.fortran_text.kernels import KernelModule, Traits
 from fortlane.compiler.frontend.read.manifest import Entry
-from fortlane.compiler.ir import Path, path_name
-from fortlane.compiler.ir.walk import mentioned
+from fortlane.compiler.gfortran_rules.complex_arithmetic import whole_path
+from fortlane.compiler.ir import Accumulate, Declare, Foreign, Lanes, Path, Stmt, path_name
+from fortlane.compiler.ir.walk import find_all, mentioned, statements
+from fortlane.compiler.lanes.divergence import native_statements
 from fortlane.errors import Location
 
 WIDTH = 110
@@ -25,11 +27,17 @@ def describe(entry: Entry, loops: Sequence[tuple[KernelModule, Traits]]) -> str:
     for module, traits in loops:
         source = module.kernel.source.loop
         what = f"loop over {source.index.name}" if entry.kind == "LOOP_OP" else "kernel"
-        lines.append(f"  {what} at {source.at}: `auto` uses {'lanes' if traits.saving else 'threads'}")
+        lines.append(f"  {what} at {source.at}: `auto` {_choice(module, traits)}")
         for heading, text in (*_roles(module), *_guards(module), *_lines(module)):
             head = f"    {heading:<14}"
             lines += textwrap.wrap(text, WIDTH, initial_indent=head, subsequent_indent=" " * 18, break_on_hyphens=False)
     return "\n".join(lines)
+
+
+def _choice(module: KernelModule, traits: Traits) -> str:
+    if module.lanes and not any(scatter.rounds for scatter in module.kernel.scatters.values()):
+        return "times lanes against threads"
+    return "uses lanes" if traits.saving else "uses threads"
 
 
 def _roles(module: KernelModule) -> Iterator[tuple[str, str]]:
@@ -56,17 +64,27 @@ def _guards(module: KernelModule) -> Iterator[tuple[str, str]]:
 
 
 def _lines(module: KernelModule) -> Iterator[tuple[str, str]]:
-    widened = module.widened
-    for at, why in widened.scalar.items():
+    first, *others = module.variants
+    for at, why in first.scalar.items():
         yield "not in SIMD", f"the loop at {at}: {why}"
-    if not module.vector:
-        return
     by_reason: dict[str, list[Location]] = defaultdict(list)
-    for at, reasons in widened.notes.items():
-        for why in reasons - {"", "logs its terms"} or reasons & {""}:
-            by_reason[why].append(at)
+    for stmt in native_statements(tuple(find_all(first.body, Lanes))):
+        if why := _why_per_lane(stmt):
+            by_reason[why] += [inner.at for inner in statements([stmt])]
+    is_widened = {stmt.at for loop in first.loops for stmt in statements([loop]) if not isinstance(stmt, Declare)}
+    by_reason[""] = list(is_widened.difference(*by_reason.values()))
     for why, places in sorted(by_reason.items()):
-        yield ("per lane", f"{_ranges(places)}: {why}") if why else ("SIMD", _ranges(places))
+        if places:
+            yield ("per lane", f"{_ranges(places)}: {why}") if why else ("SIMD", _ranges(places))
+    for variant in others:
+        lines, is_inner = _ranges([loop.at for loop in variant.loops]), variant.name == "inner"
+        yield "or else", f"lanes over the inner loops at {lines}" if is_inner else "lanes in one cell walk together"
+
+
+def _why_per_lane(stmt: Stmt) -> str:
+    if isinstance(stmt, Accumulate):
+        return f"updates `{path_name(whole_path(stmt.target))}`, which iterations share"
+    return stmt.reason if isinstance(stmt, Foreign) else ""
 
 
 def _ranges(places: list[Location]) -> str:

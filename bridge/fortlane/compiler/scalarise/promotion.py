@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from itertools import combinations
-from typing import Protocol
 
 from fortlane.compiler.analysis.polynomial import polynomial
 from fortlane.compiler.analysis.speculation import certain_loads, is_safe, within_bounds
@@ -39,6 +38,7 @@ from fortlane.compiler.ir.walk import (
     inputs,
     loads_of,
     passed_by_address,
+    reads,
     remembered,
     rewrite_all,
     statements,
@@ -48,34 +48,23 @@ from fortlane.compiler.ir.walk import (
 )
 
 
-class LaneFacts(Protocol):
-    """What a SIMD back end knows of a loop. Its lanes may load elements that their iterations would not."""
-
-    masked: set[Stmt]  # the statements that some lanes may skip
-    switched: set[Stmt]  # the statements that a uniform test may skip for all lanes
-    assumed: list[Ref]  # `promote` adds the elements that it loads without knowing that they exist
-
-    def is_streamed(self, element: Ref) -> bool: ...
-    def can_assume(self, element: Ref) -> bool: ...
-
-
-def promote(loop: Do, owned: Collection[Path], lanes: LaneFacts | None = None) -> Do:
+def promote(loop: Do, owned: Collection[Path], is_streamed: Callable[[Ref], bool] = lambda _: False) -> Do:
     """Load each element that the index alone picks when the iteration starts, and store it when the iteration ends.
 
     An array that the loop writes is promoted only if it is `owned`, which means that no two iterations meet in it.
+    An element that `is_streamed`, and that no inner loop uses, is best left where it is.
     """
     moving, index = written([loop]), ref(loop.index)
     uses: dict[Path, dict[Ref, list[Stmt]]] = defaultdict(lambda: defaultdict(list))
-    touched, masked, repeated = set[object](), set[Path](), set[Path]()
+    touched, repeated = set[object](), set[Path]()
     looped = set(statements(stmt for stmt in statements(loop.body) if isinstance(stmt, Do | Repeat)))
+    switched = set(statements(stmt for stmt in find_all(loop.body, If) if moving.isdisjoint(reads(stmt))))
     for stmt, element, is_certain in _uses(loop.body, True):
         if element.root.is_scratch or element.root.is_parameter:
             continue
         uses[element.path][element].append(stmt)
         if is_certain:
             touched.add(_existence_key(element))
-        if lanes and (stmt in lanes.masked or element not in _certain_uses(stmt)):
-            masked.add(element.path)
         if stmt in looped:
             repeated.add(element.path)
     stored = {stmt.target for stmt in find_all(loop.body, Assign)}
@@ -85,35 +74,21 @@ def promote(loop: Do, owned: Collection[Path], lanes: LaneFacts | None = None) -
         steady = all(is_safe(atom) and not variables(atom) & moving for atom in atoms - {index})
         return steady and index in atoms and not element.is_indirect and element.type.base != "character"
 
-    def exists(element: Ref) -> bool:
-        return element.root.is_container or _existence_key(element) in touched
-
-    def is_switched(element: Ref) -> bool:
-        return lanes is not None and lanes.switched.issuperset(uses[element.path][element])
-
-    def is_expected(element: Ref) -> bool:
-        """Return whether lanes may assume that an element exists. One that a switch guards may well not."""
-        return lanes is not None and lanes.can_assume(element) and not is_switched(element)
-
     def has_true_bounds(element: Ref) -> bool:
         """Return whether bounds can be trusted. Unused pointers may dangle, and an unused dummy may be a scalar."""
         root = element.root
         is_declared = root.storage == "dummy" and bool(root.dims and root.dims[-1].upper)
-        return not root.has(Attr.POINTER, Attr.ASSOCIATE_NAME) and not (is_declared and is_switched(element))
+        may_be_scalar = is_declared and switched.issuperset(uses[element.path][element])
+        return not (may_be_scalar or root.has(Attr.POINTER, Attr.ASSOCIATE_NAME) or has_unknown_size(root))
 
     def validity(element: Ref) -> Expr | None:
         """Return the test under which an element is loaded early, or None if it should stay where it is."""
-        if lanes and element.path not in masked and lanes.is_streamed(element):
+        if element.path not in repeated and is_streamed(element):
             return None
-        if exists(element):
-            return TRUE
-        if not has_true_bounds(element) or (lanes and element.path not in masked | repeated):
-            return None
-        if is_expected(element):
+        if element.root.is_container or _existence_key(element) in touched:
             return TRUE
         users = uses[element.path][element]
-        worthwhile = len(users) > 1 or users[0] in looped
-        return within_bounds(element) if worthwhile and not has_unknown_size(element.root) else None
+        return within_bounds(element) if (len(users) > 1 or users[0] in looped) and has_true_bounds(element) else None
 
     chosen: dict[Ref, Expr] = {}
     by_address = passed_by_address(loop.body)
@@ -122,8 +97,6 @@ def promote(loop: Do, owned: Collection[Path], lanes: LaneFacts | None = None) -
         can_store = path in owned and len(valid) == len(found)
         if path not in by_address and (stored.isdisjoint(found) or (can_store and _all_distinct(list(found)))):
             chosen.update(valid)
-    if lanes:
-        lanes.assumed += [element for element in chosen if not exists(element) and is_expected(element)]
     return replace(loop, body=_through_scalars(loop, chosen, stored))
 
 

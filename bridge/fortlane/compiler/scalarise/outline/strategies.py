@@ -2,13 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
 from fortlane.abi import layouts
 from fortlane.compiler.analysis.accumulation import accumulation, with_terms
 from fortlane.compiler.analysis.cost import UNKNOWN_TRIPS, cost
-from fortlane.compiler.ir import OFFSET, Accumulate, Assign, Atomic, Body, Const, If, Stmt, Type, given, ref
+from fortlane.compiler.ir import (
+    Accumulate,
+    Assign,
+    Atomic,
+    Body,
+    Const,
+    Defer,
+    Expr,
+    Foreign,
+    If,
+    Stmt,
+    Type,
+    given,
+    ref,
+)
 from fortlane.compiler.ir.fold import all_of, apply, chain, convert
 from fortlane.compiler.ir.walk import map_bodies, relabelled, transform
 from fortlane.compiler.scalarise.outline.kernel import Kernel
@@ -16,7 +32,6 @@ from fortlane.compiler.scalarise.outline.scatters import Log, ScatterPlan
 
 DIRECT, ATOMIC, LOGGED = map(int, (layouts.Scatter.REPLICATED, layouts.Scatter.ATOMIC, layouts.Scatter.ORDERED))
 LIGHT_LOOP = 600  # cycles of one iteration
-CLOCK = given("fl_clock", OFFSET)  # orders the records of different vectors
 SLACK = given("fl_slack", Type("real", 8))
 _EPSILONS = {4: 2.0**-23, 8: 2.0**-52, 10: 2.0**-63, 16: 2.0**-112}
 
@@ -32,15 +47,38 @@ def with_strategies(body: Body, kernel: Kernel) -> Body:
     return tuple(result)
 
 
+def with_foreign_strategies(body: Body, kernel: Kernel, moment: Expr) -> Body:
+    """Keep each run of accumulations for the plain strategy, and make a Foreign of the others.
+
+    Every record of the log gets a `moment`, by which it is sorted.
+    """
+    result: list[Stmt] = []
+    for path, group in groupby(body, lambda stmt: stmt.target.path if isinstance(stmt, Accumulate) else None):
+        run, scatter = tuple(group), kernel.scatters.get(path or ())
+        if scatter and (scatter.can_be_atomic or scatter.can_be_logged):
+            others = transform(with_strategies(run, kernel), lambda stmt: [_timed(stmt, moment)])
+            result.append(If(run[0].at, _is_plain([scatter]), run, (Foreign(run[0].at, others, ""),)))
+        else:
+            inner = partial(with_foreign_strategies, kernel=kernel, moment=moment)
+            result += (map_bodies(_timed(stmt, moment), inner) for stmt in run)
+    return tuple(result)
+
+
+def _timed(stmt: Stmt, moment: Expr) -> Stmt:
+    return replace(stmt, moment=moment) if isinstance(stmt, Defer) else stmt
+
+
+def _is_plain(scatters: Iterable[ScatterPlan]) -> Expr:
+    return all_of(apply("/=", ref(scatter.how), Const(how)) for scatter in scatters for how in (ATOMIC, LOGGED))
+
+
 def with_plain_twin(body: Body, kernel: Kernel) -> Body:
     """Add the strategies. A light loop also gets a plain version, chosen once if no sum is atomic or logged."""
     general = with_strategies(body, kernel)
     if not kernel.scatters or cost(body) > LIGHT_LOOP * UNKNOWN_TRIPS:
         return general
-    choices = (ref(scatter.how) for scatter in kernel.scatters.values())
-    tests = (apply("/=", choice, Const(how)) for choice in choices for how in (ATOMIC, LOGGED))
     plain = transform(body, lambda stmt: [_direct(stmt) if isinstance(stmt, Accumulate) else stmt])
-    return (If(body[0].at, all_of(tests), relabelled(plain), general),)
+    return (If(body[0].at, _is_plain(kernel.scatters.values()), relabelled(plain), general),)
 
 
 def _branched(updates: list[Assign], scatter: ScatterPlan, log: Log) -> Body:

@@ -1,0 +1,224 @@
+"""The values of expressions. One that is the same in all lanes is a scalar."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from operator import add, mul
+
+from fortlane.compiler.analysis.polynomial import Poly
+from fortlane.compiler.ir import OFFSET, Apply, Assign, Builtin, Const, Expr, Internal, Ref, Stmt, Variable, given, ref
+from fortlane.compiler.ir.fold import integer
+from fortlane.compiler.ir.walk import INQUIRIES, expressions, loads_of
+from fortlane.compiler.lanes.foreign import MODEL_NUMBERS, complex_part
+from fortlane.compiler.lanes.target import LANE, LANES, Target
+from fortlane.compiler.llvm import philox
+from fortlane.compiler.llvm.homes import START, WITHIN, Homes
+from fortlane.compiler.llvm.numbers import in_memory, in_registers, is_plain_constant, loaded, model_number, number_of
+from fortlane.compiler.llvm.operations import Operations
+from fortlane.compiler.llvm.places import ADDRESS, FIRST_STRIDE, Place, Places
+from fortlane.compiler.llvm.rows import MOST_INTERLEAVED, columns_of, cut_into_rows, repeated
+from fortlane.compiler.llvm.values import Value
+
+SEED, CALL_NUMBER = given("fl_seed", OFFSET), given("fl_call_number", OFFSET)
+_FURTHEST_AHEAD = 200  # statements in which the rest of a row is sought
+_CONSTANTS = {Builtin.ZERO: 0, Builtin.ONE: 1, Builtin.INFINITY: math.inf}
+
+
+class Evaluator:
+    """Emits the code of expressions, for the vector and the mask that the statement emitter has set."""
+
+    def __init__(self, homes: Homes, target: Target) -> None:
+        self.homes, self.target, self.places = homes, target, Places(homes)
+        self.code, self.width = homes.code, homes.variant.width
+        self.is_in_phase = False
+        self.exists: Value | None = None  # the lanes of this vector that hold iterations, or None for all
+        self.mask: Value | None = None  # those of them that are on
+        self.flag: Ref | None = None  # between phases, the flag of the lanes that are on
+        self.ahead: Sequence[Stmt] = ()  # the rest of the straight code, from this statement on
+        self._gathered: dict[Place, dict[int, Value]] = {}
+        self._offsets: dict[Poly, list[Value]] = {}
+
+    def forget(self, changed: Variable | None = None) -> None:
+        """Drop the rows and offsets that depend on a variable, or all of them."""
+        kept = {} if changed is None else self._gathered
+        self._gathered = {row: values for row, values in kept.items() if not _depends(row, changed)}
+        self._offsets = {
+            row.varying: self._offsets[row.varying] for row in self._gathered if row.varying in self._offsets
+        }
+
+    def value(self, expr: Expr) -> Value:
+        if isinstance(expr, Const):
+            return self.code.constant(number_of(expr), in_registers(expr.type))
+        if element := expr if isinstance(expr, Ref) else complex_part(expr):
+            return self._element(element)
+        if isinstance(expr, Internal):
+            return self._builtin(expr)
+        assert isinstance(expr, Apply), expr
+        if expr.name in MODEL_NUMBERS:
+            return self.code.constant(model_number(expr.name, expr.type), in_registers(expr.type))
+        if expr.name in INQUIRIES:
+            return self._inquiry(expr).to(in_registers(expr.type))
+        operands = [self.value(operand) for operand in expressions(expr)]
+        return Operations(self.target, self.mask).apply(expr, operands)
+
+    def stored(self, stmt: Assign) -> Value:
+        """Return the value of an assignment, as the memory of its target holds it."""
+        value = Operations(self.target, self.mask).converted(self.value(stmt.value), stmt.target.type)
+        return value.to(in_memory(self.places.of(stmt.target).type))
+
+    def integer(self, poly: Poly) -> Value:
+        """Return the value of a polynomial, in 64 bits. What the lanes share is multiplied first."""
+        terms = []
+        for monomial, factor in poly.terms.items():
+            atoms = [self.value(atom).to("i64") for atom in sorted(monomial, key=self.places.varies)]
+            terms.append(reduce(mul, atoms, self.code.constant(factor, "i64")))
+        return reduce(add, terms) if terms else self.code.constant(0, "i64")
+
+    def address(self, place: Place, offset: Value | int = 0) -> Value:
+        """Return the address of a place, with `offset` for the part that differs between lanes."""
+        if place.root is None:
+            return (self.integer(place.uniform) + offset).cast("inttoptr", "ptr").at(place.displacement)
+        start = self.homes.address(place.root)
+        return (
+            (start.at(self.integer(place.uniform)) if place.uniform.terms else start).at(offset).at(place.displacement)
+        )
+
+    def mask_for(self, place: Place) -> Value | None:
+        """Return the mask of a contiguous access. The memory of lanes that are off is theirs alone, so needs none."""
+        return None if place.root in self.places.varying else self.mask
+
+    def first_on(self) -> Value:
+        if self.mask is None or self.mask is self.exists:
+            return self.code.constant(0, "i64")
+        return self.mask.as_integer().intrinsic("cttz", self.code.constant(1, "i1"))
+
+    def flags(self, flag: Ref) -> Value:
+        """Return the flags of the whole block as the bits of one integer."""
+        block = self.homes.variant.block
+        on = self.homes.address(flag.root).load("i8", block).frozen().differs(0).cast("bitcast", f"i{block}", 0)
+        return on & lowest_bits(self.value(ref(LANES)), block)
+
+    def _element(self, element: Ref) -> Value:
+        root = element.root
+        if root is WITHIN:
+            return self.code.constants(range(self.width), "i32")
+        if root is LANE:
+            return self.value(ref(WITHIN)) + (self.value(ref(START)) + 1)
+        if root.initial and is_plain_constant(element):
+            return Operations(self.target).converted(self.value(root.initial), root.type)
+        place = self.places.of(element)
+        kind = in_memory(place.type)
+        if not place.varying.terms:
+            return loaded(self.address(place).load(kind), place.type)
+        if place.is_contiguous:
+            return loaded(self.address(place).load(kind, self.width, self.mask_for(place)), place.type)
+        if place.displacement not in self._gathered.get(place.row, ()):
+            found = self._gather(place)
+            self._gathered.setdefault(place.row, {}).update(found)
+        return loaded(self._gathered[place.row][place.displacement], place.type)
+
+    def _gather(self, place: Place) -> dict[int, Value]:
+        """Load an element, and its neighbours that this straight code will load. Return each by its displacement."""
+        wanted, kind = self._wanted(place) - self._gathered.get(place.row, {}).keys(), in_memory(place.type)
+        if whole := dense_row(place, wanted):
+            count, start = len(whole), self.address(place.row, whole[0])
+            mixed = start.load(kind, count * self.width, repeated(self.mask, count))
+            return {at: mixed.shuffle(range(column, mixed.lanes, count)) for column, at in enumerate(whole)}
+        row = next(row for row in cut_into_rows(wanted, place.size) if place.displacement in row)
+        starts = (self.address(place.row, offset).at(row[0]) for offset in self._lane_offsets(place))
+        return dict(
+            zip(row, columns_of([start.load(kind, len(row) * (len(row) > 1)) for start in starts]), strict=True)
+        )
+
+    def _wanted(self, place: Place) -> set[int]:
+        found = {place.displacement}
+        for stmt in self.ahead[:_FURTHEST_AHEAD]:
+            if isinstance(stmt, Assign):
+                others = (self.places.of(load) for load in loads_of(stmt) if load.indices and _is_number(load))
+                found.update(other.displacement for other in others if other.row == place.row)
+                if _depends(place, stmt.target.root):
+                    break
+        return found
+
+    def _lane_offsets(self, place: Place) -> list[Value]:
+        """Return each lane's offset. A lane that is off takes that of one that is on, so that it can load too."""
+        if place.stride is not None and self.mask is None:
+            stride = self.integer(place.stride)
+            return [stride * lane for lane in range(self.width)]
+        if place.varying not in self._offsets:
+            offsets = self.integer(place.varying)
+            if self.mask is not None:
+                offsets = self.mask.select(offsets, offsets.lane(self.first_on()))
+            # Loads from memory are cheaper than the extractions that LLVM would turn them into.
+            room = self.code.slot("i64", self.width)
+            room.store(offsets, volatile=True)
+            self._offsets[place.varying] = [room.at(8 * lane).load("i64", volatile=True) for lane in range(self.width)]
+        return self._offsets[place.varying]
+
+    def _builtin(self, expr: Internal) -> Value:
+        operation, code = expr.operation, self.code
+        if operation in _CONSTANTS:
+            return code.constant(_CONSTANTS[operation], in_registers(expr.type))
+        if operation is Builtin.EXISTS:
+            return code.constant(1, "i1", self.width) if self.exists is None else self.exists
+        if operation is Builtin.UNIFORM:
+            seed, call, stream, drawn = (self.value(arg).to("i64") for arg in (ref(SEED), ref(CALL_NUMBER), *expr.args))
+            return philox.uniform(seed, call, stream, drawn, expr.type.kind)
+        (operand,) = expr.args
+        if operation is Builtin.HIDDEN:
+            return self.value(operand)
+        assert isinstance(operand, Ref)
+        if operation is Builtin.ANY:
+            return self.value(operand).any() if self.is_in_phase else self.flags(operand).differs(0)
+        if self.is_in_phase or not self.places.varies(operand):
+            return self.value(operand).lane(self.first_on())
+        assert self.flag
+        first = self.flags(self.flag).intrinsic("cttz", code.constant(1, "i1")).to("i64")
+        return self.homes.address(operand.root).at(first, in_memory(operand.type)).load(in_memory(operand.type))
+
+    def _inquiry(self, call: Apply) -> Value:
+        whole, *others = call.args
+        assert isinstance(whole, Ref)
+        array, is_described = whole.path[-1], bool(whole.parts[1:]) and whole.path[-1].is_indirect
+        if call.type.base == "logical":
+            if is_described:
+                return self.value(self.places.word(whole, ADDRESS)).differs(0)
+            return self.value(self.homes.views.field(array, "exists"))
+        if is_described:
+            words = [FIRST_STRIDE + 3 * dim for dim in range(len(array.dims))]
+            bounds: Sequence[Sequence[Expr]] = [[self.places.word(whole, at + n) for n in (1, 2)] for at in words]
+        else:
+            bounds = self.homes.shape(array).bounds
+        dim = integer(others[0]) if others else None
+        ends = [[self.value(end) for end in pair] for pair in (bounds[dim - 1 : dim] if dim else bounds)]
+        if call.name == "size":
+            return reduce(mul, ((upper < lower).select(0, upper - lower + 1) for lower, upper in ends))
+        ((lower, upper),) = ends
+        return (upper < lower).select(1, lower) if call.name == "lbound" else (upper < lower).select(0, upper)
+
+
+def lowest_bits(count: Value, bits: int) -> Value:
+    """Return an integer of `bits` bits whose lowest `count` are set. At least one must be."""
+    element = f"i{bits}"
+    return count.code.constant(-1, element) >> (bits - count).to(element)
+
+
+def dense_row(place: Place, displacements: set[int]) -> range | None:
+    """Return the displacements of a whole small structure, if the lanes' structures follow each other with no gap."""
+    stride = place.stride and place.stride.constant
+    if not stride or stride % place.size or not 1 < stride // place.size <= MOST_INTERLEAVED:
+        return None
+    rows = (range(first, first + stride, place.size) for first in sorted(displacements))
+    return next((row for row in rows if place.displacement in row and displacements.issuperset(row)), None)
+
+
+def _depends(place: Place, changed: Variable | None) -> bool:
+    """Return whether a store to a variable may change a place or what it holds."""
+    is_reached = changed is place.root or (place.root is None and changed is not None and not changed.is_scratch)
+    return is_reached or changed in place.variables
+
+
+def _is_number(element: Ref) -> bool:
+    return element.type.base in ("integer", "real", "logical")

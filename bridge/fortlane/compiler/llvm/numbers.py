@@ -1,0 +1,57 @@
+"""Fortran's numbers and logicals in LLVM IR: their types in registers and in memory, and their constants."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+import numpy as np
+
+from fortlane.compiler.ir import Apply, Const, Expr, Ref, Type
+from fortlane.compiler.ir.walk import expressions, remembered
+from fortlane.compiler.llvm.values import REALS, Value
+
+_EXACT = ("+", "-", "*", "/", "neg", "()", "real", "huge", "tiny", "epsilon")
+
+
+def in_memory(of: Type) -> str:
+    return REALS[of.kind] if of.base == "real" else f"i{8 * of.kind}"
+
+
+def in_registers(of: Type) -> str:
+    return "i1" if of.base == "logical" else in_memory(of)
+
+
+def loaded(raw: Value, of: Type) -> Value:
+    """Return what memory holds as a value of this type."""
+    return raw.differs(0) if of.base == "logical" else raw
+
+
+def number_of(constant: Const) -> float:
+    """Return the value of a literal. A single-precision one is rounded once, from its digits."""
+    if constant.type.base != "real":
+        return int(constant.value)
+    if constant.type.kind == 8:
+        return float(constant.value)
+    with np.errstate(all="ignore"):
+        near = np.float32(constant.value)
+        around = [near, *np.nextafter(near, np.array([-np.inf, np.inf], "f4"))] if np.isfinite(near) else []
+    exact, finite = Fraction(constant.value), [float(value) for value in around if np.isfinite(value)]
+    return min(finite, key=lambda value: abs(Fraction(value) - exact), default=float(near))
+
+
+def model_number(name: str, of: Type) -> float:
+    """Return `huge`, `tiny` or `epsilon` of a real type."""
+    model = np.finfo(f"f{of.kind}")
+    return float({"huge": model.max, "tiny": model.tiny, "epsilon": model.eps}[name])
+
+
+@remembered
+def is_plain_constant(expr: Expr) -> bool:
+    """Return whether LLVM works out a constant expression with the bits that gfortran gives it."""
+    if expr.rank or expr.type.base not in ("integer", "real", "logical") or expr.type.kind > 8:
+        return False
+    if isinstance(expr, Ref):
+        initial = expr.root.initial if expr.root.is_parameter and not expr.indices and not expr.parts[1:] else None
+        return initial is not None and is_plain_constant(initial)
+    is_exact = isinstance(expr, Const) or (isinstance(expr, Apply) and expr.name in _EXACT)
+    return is_exact and all(map(is_plain_constant, expressions(expr)))

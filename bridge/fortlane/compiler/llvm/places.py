@@ -1,0 +1,137 @@
+"""The address of an element as a polynomial, which shows what the lanes share and which elements are adjacent."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from fortlane.compiler.analysis.polynomial import Poly, polynomial_of_leaves
+from fortlane.compiler.ir import OFFSET, Attr, Expr, Part, Ref, Type, Variable, ref
+from fortlane.compiler.ir.shapes import member_offsets, sizeof
+from fortlane.compiler.ir.walk import variables
+from fortlane.compiler.lanes.target import LANE
+from fortlane.compiler.llvm.homes import START, WITHIN, Homes
+
+_START, _WITHIN = Poly.atom(ref(START)), Poly.atom(ref(WITHIN))
+# The words of gfortran's descriptor of an array. Each dimension then has a stride, a lower and an upper bound.
+ADDRESS, ORIGIN, SPAN, FIRST_STRIDE = 0, 1, 4, 5
+
+
+@dataclass(frozen=True)
+class Place:
+    """The bytes from the start of `root` to an element. Without a root, they are counted from address 0."""
+
+    root: Variable | None
+    varying: Poly  # the terms that differ between lanes
+    uniform: Poly
+    displacement: int
+    type: Type  # as memory holds it
+
+    @cached_property
+    def size(self) -> int:
+        return sizeof(self.type) or 0
+
+    @cached_property
+    def row(self) -> Place:
+        """What it has in common with the elements at constant distances from it."""
+        return replace(self, displacement=0)
+
+    @cached_property
+    def stride(self) -> Poly | None:
+        """The bytes from one lane's element to the next one's, if those are evenly spaced."""
+        line = self.varying.linear(ref(WITHIN))
+        return line[0] if line and not line[1].terms else None
+
+    @cached_property
+    def is_contiguous(self) -> bool:
+        return self.stride is not None and self.stride.constant == self.size
+
+    @cached_property
+    def variables(self) -> frozenset[Variable]:
+        return variables(*self.varying.atoms, *self.uniform.atoms)
+
+
+class Places:
+    """Works out places, and emits no code."""
+
+    def __init__(self, homes: Homes) -> None:
+        self.homes, self.varying = homes, homes.storage.varying | {LANE, WITHIN}
+        self._known: dict[Ref, Place] = {}
+        self._words: dict[tuple[Variable, int], Variable] = {}
+        self._word_of: dict[Variable, tuple[Variable, int]] = {}
+
+    def varies(self, expr: Expr) -> bool:
+        return not self.varying.isdisjoint(variables(expr))
+
+    def word(self, whole: Ref, number: int) -> Ref:
+        """Return a designator of one word of the descriptor of a pointer or an allocatable component."""
+        key = whole.path[-1], number
+        made = self._words.setdefault(key, Variable(f"word{number}", OFFSET, storage="component"))
+        self._word_of[made] = key
+        return Ref((*whole.parts[:-1], Part(made)))
+
+    def of(self, element: Ref) -> Place:
+        if element not in self._known:
+            self._known[element] = self._place(element)
+        return self._known[element]
+
+    def _place(self, element: Ref) -> Place:
+        root: Variable | None = element.root
+        offset = self._in_root(element.parts[0])
+        for count, part in enumerate(element.parts[1:], 1):
+            owner, member = element.path[count - 1].type, part.variable
+            if owner.base == "complex":
+                offset += owner.kind * (member.name == "im")
+            elif member in self._word_of:
+                member, number = self._word_of[member]
+                offset += member_offsets(owner)[member] + 8 * number
+            elif member.is_indirect:
+                root, offset = None, self._described(Ref(element.parts[: count + 1]))
+            else:
+                offset += self._index(part) * _bytes(member) + member_offsets(owner)[member]
+        varying, displacement = offset.part(self.varies), offset.terms.get((), 0)
+        if any(map(self.varies, (offset.linear(ref(WITHIN)) or [Poly()])[0].atoms)):
+            varying = Poly.atom(varying.expression(OFFSET))  # so that it has no stride
+            offset = offset - offset.part(self.varies) + varying
+        of = element.type if element.parts[1:] else self.homes.type_in_memory(element.root)
+        return Place(root, varying, offset - varying - displacement, displacement, of)
+
+    def _in_root(self, part: Part) -> Poly:
+        """Return the offset of an element of a variable, in the lane's own copy if it has one."""
+        homes, root, index = self.homes, part.variable, self._index(part)
+        if root in self.varying:
+            before, size = _START if root in homes.storage.slots else Poly(), homes.shape(root).size
+            if root in homes.storage.by_lane:
+                index += (before + _WITHIN) * size
+            else:
+                index = before * size + index * homes.variant.width + _WITHIN
+        return index * (sizeof(replace(homes.type_in_memory(root), polymorphic=False)) or 0)
+
+    def _index(self, part: Part) -> Poly:
+        if not part.subscripts:
+            return Poly()
+        shape = self.homes.shape(part.variable)
+        terms = (_polynomial(subscript) * step for subscript, step in zip(part.indices, shape.strides, strict=True))
+        return sum(terms, Poly()) - shape.origin
+
+    def _described(self, element: Ref) -> Poly:
+        """Return the address of an element of a pointer or an allocatable component."""
+        last = element.parts[-1]
+
+        def word(number: int) -> Poly:
+            return Poly.atom(self.word(element, number))
+
+        if not last.subscripts:
+            return word(ADDRESS)
+        index, is_pointer = word(ORIGIN), last.variable.has(Attr.POINTER)
+        for dim, subscript in enumerate(last.indices):
+            index += _polynomial(subscript) * (word(FIRST_STRIDE + 3 * dim) if dim or is_pointer else 1)
+        return word(ADDRESS) + index * (word(SPAN) if is_pointer else _bytes(last.variable))
+
+
+def _bytes(member: Variable) -> int:
+    return sizeof(member.type) or 0
+
+
+def _polynomial(subscript: Expr) -> Poly:
+    return polynomial_of_leaves(subscript, lambda atom: _START + _WITHIN + 1 if atom == ref(LANE) else Poly.atom(atom))

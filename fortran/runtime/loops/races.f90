@@ -1,0 +1,70 @@
+! A race between the forms of one loop that give the same bits. They take turns on real work, and the fastest is kept.
+module fortlane_races
+  use, intrinsic :: iso_fortran_env, only: real64
+  use fortlane_views, only: i4, i8
+  implicit none
+  private
+  public :: fl_race, enter_race, next_runner, finish_lap, undecided, lap_work
+
+  integer(i4), parameter :: undecided = -1, most_variants = 3, rounds = 5
+  ! In the cycles of the compiler's cost model: one lap, and the work after which the data may have changed.
+  integer(i8), parameter :: lap_work = 100000, lasting_work = 20000*lap_work
+
+  ! Runner 0 is the scalar routine, and the others are the variants on lanes.
+  type :: fl_race
+    integer(i4) :: first = 0, last = 0, winner = undecided
+    integer(i8) :: trips = 0
+    real(real64) :: work = 0
+    integer(i4) :: laps(0:most_variants) = 0
+    real(real64) :: times(rounds, 0:most_variants) = 0
+  end type fl_race
+
+contains
+
+  ! Starts the race anew, unless it has been run lately, by the same runners, on a loop of about this length.
+  pure subroutine enter_race(race, first, last, trips, work)
+    type(fl_race), intent(inout) :: race
+    integer(i4), intent(in) :: first, last
+    integer(i8), intent(in) :: trips
+    real(real64), intent(in) :: work
+
+    if (race%first /= first .or. max(trips, race%trips)/4 > min(trips, race%trips) .or. race%trips == 0 .or. &
+        race%work > lasting_work) race = fl_race(first, last, trips=trips)
+    race%work = race%work + work
+  end subroutine enter_race
+
+  ! Returns the winner, or else the runner with the fewest laps.
+  integer(i4) function next_runner(race)
+    type(fl_race), intent(in) :: race
+
+    !$omp critical (fortlane_race)
+    next_runner = race%winner
+    if (next_runner == undecided) next_runner = race%first - 1 + minloc(race%laps(race%first:race%last), 1, back=.true.)
+    !$omp end critical (fortlane_race)
+  end function next_runner
+
+  ! Records the time of one trip. The median decides, so neither a cold cache nor an interruption does.
+  subroutine finish_lap(race, runner, time)
+    type(fl_race), intent(inout) :: race
+    integer(i4), intent(in) :: runner
+    real(real64), intent(in) :: time
+    integer :: i
+
+    !$omp critical (fortlane_race)
+    if (race%laps(runner) < rounds) then
+      race%laps(runner) = race%laps(runner) + 1
+      race%times(race%laps(runner), runner) = time
+      if (all(race%laps(race%first:race%last) == rounds)) then
+        race%winner = race%first - 1 + minloc([(median(race%times(:, i)), i=race%first, race%last)], 1)
+      end if
+    end if
+    !$omp end critical (fortlane_race)
+  end subroutine finish_lap
+
+  pure real(real64) function median(times)
+    real(real64), intent(in) :: times(:)
+    integer :: i
+
+    median = minval(times, [(2*count(times <= times(i)) > size(times), i=1, size(times))])
+  end function median
+end module fortlane_races

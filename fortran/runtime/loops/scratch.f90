@@ -1,0 +1,51 @@
+! Scratch arrays that are too large for the stack, or whose size is known only at the call. A thread keeps its memory.
+module fortlane_scratch_memory
+  use, intrinsic :: iso_c_binding, only: c_int8_t, c_intptr_t, c_loc, c_ptr
+  use fortlane_poison, only: zoning
+  use fortlane_views, only: i4, i8
+  implicit none
+  private
+  public :: scratch
+
+  integer(i8), parameter :: line = 64  ! bytes of a cache line
+
+  type :: buffer
+    integer(c_int8_t), allocatable :: bytes(:)
+  end type buffer
+
+  type(buffer), allocatable, target :: kept(:)
+  !$omp threadprivate(kept)
+
+contains
+
+  ! Returns aligned memory for the array of this number. Under `verify` it is new each time, and so holds poison.
+  type(c_ptr) function scratch(number, bytes) bind(c, name="fortlane_scratch")
+    integer(i4), value :: number
+    integer(i8), value :: bytes
+    integer(c_intptr_t) :: start
+
+    if (.not. allocated(kept)) allocate (kept(0))
+    if (number > size(kept)) call grow(number)
+    associate (own => kept(number))
+      if (allocated(own%bytes)) then
+        if (zoning .or. size(own%bytes, kind=i8) < bytes + line) deallocate (own%bytes)
+      end if
+      if (.not. allocated(own%bytes)) allocate (own%bytes(bytes + line))
+      start = transfer(c_loc(own%bytes), start)
+    end associate
+    scratch = transfer(start + modulo(-start, line), scratch)
+  end function scratch
+
+  ! The arrays that are in use stay where they are.
+  subroutine grow(count)
+    integer(i4), intent(in) :: count
+    type(buffer), allocatable :: longer(:)
+    integer :: i
+
+    allocate (longer(2*count))
+    do i = 1, size(kept)
+      call move_alloc(kept(i)%bytes, longer(i)%bytes)
+    end do
+    call move_alloc(longer, kept)
+  end subroutine grow
+end module fortlane_scratch_memory
