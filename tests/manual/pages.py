@@ -24,6 +24,7 @@ from unittest import mock
 
 ROOT = Path(__file__).parents[2]
 PAGES = {page.stem: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+INTERNALS = {f"internals/{page.stem}": page for page in sorted(ROOT.glob("docs/internals/*.md"))}
 MARKS = {
     "quote": r"\]\(([\w./]+)\):\n\n\Z",
     "file": r"`([\w.]+)`:\n\n\Z",

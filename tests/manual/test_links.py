@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from manual.pages import PAGES
+from manual.pages import INTERNALS, PAGES
 
 
 def anchors(page):
@@ -16,9 +16,14 @@ def test_the_readme_lists_every_page():
     assert set(re.findall(r"\]\(docs/([\w-]+)\.md", PAGES["README"].read_text())) == PAGES.keys() - {"README"}
 
 
-@pytest.mark.parametrize("name", PAGES)
+def test_the_first_page_of_the_internals_lists_the_others():
+    listed = re.findall(r"\]\(([\w-]+)\.md\)", INTERNALS["internals/README"].read_text())
+    assert {f"internals/{name}" for name in (*listed, "README")} == INTERNALS.keys()
+
+
+@pytest.mark.parametrize("name", PAGES | INTERNALS)
 def test_no_link_is_broken(name):
-    page = PAGES[name]
+    page = (PAGES | INTERNALS)[name]
     for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"

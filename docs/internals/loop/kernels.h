@@ -1,0 +1,2 @@
+SOURCES("push.f90")
+LOOP_OP(push, push, over=i)
