@@ -12,7 +12,7 @@ import fortlane
 from device.host import HostDevice
 from device.support import MANIFEST, markers, original
 from device.test_scatter import spread
-from fortlane.runtime.gpu.cupy_device import Gpu
+from fortlane.runtime.gpu.devices import Gpu
 from helpers import assert_same_bytes
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fortlane.abi.layouts import SHIM_PREFIXES
 from fortlane.errors import BuildError, Location
-from fortlane.runtime.library.failures import source_line
+from fortlane.runtime.library.failures import quoted_line
 
 MAX_SHOWN = 4
 _ERROR = re.compile(r"^(.+?):(\d+):[\d-]+: (?:Fatal |fatal |internal compiler )?[Ee]rror: (.*)", re.MULTILINE)
@@ -34,10 +34,6 @@ def _is_users(file: str) -> bool:
     return os.path.isabs(file) and os.path.isfile(file)
 
 
-def _at(file: str, line: str) -> Location:
-    return Location(file, int(line), source_line(file, int(line)))
-
-
 def compiler_error(output: str, folder: str) -> BuildError:
     """Return the error for the `output` of a failed build of the sources in `folder`."""
     found = _ERROR.findall(_TWO_PLACES.sub(r"\1\2", output))
@@ -49,7 +45,7 @@ def compiler_error(output: str, folder: str) -> BuildError:
         if "Cannot open module file" in cause:
             remedy = "Add the module's source to SOURCES, its folder to FFLAGS with -I, or its library to DEPENDS."
         also = [f"Also {Location(file, int(line))}: {cause}" for file, line, cause in others if _is_users(file)]
-        return BuildError(cause, _at(file, line), "\n".join([remedy, *also]))
+        return BuildError(cause, quoted_line(file, int(line)), "\n".join([remedy, *also]))
     if option := _OPTION.search(output):
         return BuildError(f"the compiler stopped at an {option[1]}", remedy="Check FFLAGS and LINK.")
     if library := _LIBRARY.search(output):
@@ -80,5 +76,6 @@ def undefined_reference(output: str) -> BuildError | None:
         if not symbol.startswith(("Py", "_Py")):
             name = symbol.removeprefix("__").replace("_MOD_", "::").removesuffix("_")
             remedy = "Add its source to SOURCES, or its library to LINK or DEPENDS."
-            return BuildError(f"nothing defines `{name}`.", _at(file, line) if _is_users(file) else None, remedy)
+            at = quoted_line(file, int(line)) if _is_users(file) else None
+            return BuildError(f"nothing defines `{name}`.", at, remedy)
     return None

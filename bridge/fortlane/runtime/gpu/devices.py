@@ -1,9 +1,136 @@
-"""The choice of the device that a session runs on."""
+"""The device that a session runs on. This module holds all the calls of CuPy."""
 
-from fortlane.runtime.gpu.cupy_device import Gpu
-from fortlane.runtime.gpu.interface import Device
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from fortlane.abi.gpu_description import PTX
+from fortlane.errors import BackendError
+from fortlane.runtime.memory import Array
+
+GET_CUPY = "Install the CuPy for your driver: `pip install cupy-cuda12x`, or `cupy-cuda13x`."
+MAKE_ROOM = "Pass fewer particles at a time, `release` resident arrays, or delete containers and CuPy arrays."
+OLDEST = 70
+# (blocks, bytes of shared memory, the block of words that goes by value, device addresses)
+KernelLauncher = Callable[[int, int, Array, Sequence[int]], None]
 
 
-def open_device() -> Device:
+class Allocation(Protocol):
+    """Device memory, aligned to 256 bytes. It may be dropped as soon as its last use has been asked for."""
+
+    ptr: int
+
+
+def open_device() -> Gpu:
     """Return the current GPU, or raise BackendError if there is none."""
     return Gpu()
+
+
+def _failure(error: Exception) -> BackendError:
+    remedy = "An illegal address is most often a subscript out of bounds: load with debug=True, on the CPU."
+    return BackendError(f"the GPU failed: {error}", remedy=remedy)
+
+
+class Gpu:
+    """The GPU that was current when this was made. Work runs on its default stream, in the order of the requests."""
+
+    width = 128  # threads in a block
+
+    def __init__(self) -> None:
+        try:
+            import cupy
+        except ImportError as error:
+            cause = 'the back end "cuda" needs CuPy, which cannot be imported.'
+            raise BackendError(cause, remedy=GET_CUPY) from error
+        self._cupy, self._runtime = cupy, cupy.cuda.runtime
+        self._errors = cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError
+        try:
+            self._number = self._runtime.getDevice()
+            properties = self._runtime.getDeviceProperties(self._number)
+        except (RuntimeError, ImportError, OSError) as error:
+            remedy = 'Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or use backend="auto".'
+            raise BackendError(f"there is no NVIDIA GPU that CuPy can use: {error}", remedy=remedy) from None
+        self.name: str = properties["name"].decode()
+        self.capability: int = 10 * properties["major"] + properties["minor"]  # 90 for sm_90
+        self.blocks: int = properties["multiProcessorCount"] * 8  # as many as keep the whole device busy
+        self.shared_bytes: int = properties["sharedMemPerBlock"]
+        if self.capability < OLDEST:
+            raise BackendError(f"{self.name} is sm_{self.capability}, and fortlane needs sm_{OLDEST} or later.")
+
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        """Select the device and the stream, and turn CUDA's errors into BackendError."""
+        cuda = self._cupy.cuda
+        try:
+            with cuda.Device(self._number), cuda.Stream.null:
+                yield
+        except self._errors as error:
+            raise _failure(error) from None
+        except MemoryError as error:
+            raise BackendError(f"the GPU is out of memory: {error}", remedy=MAKE_ROOM) from None
+
+    def load(self, folder: Path) -> Callable[[str], KernelLauncher]:
+        """Load the image in `folder`, and return a function that gives its kernels by name."""
+        with self._current():
+            module, stream = self._cupy.RawModule(path=str(folder / PTX)), self._cupy.cuda.Stream.null
+            module.compile()  # CuPy would read the file at the first launch, when a rebuild may have removed it
+
+        def kernel(name: str) -> KernelLauncher:
+            with self._current():
+                function = module.get_function(name)
+
+            def launch(blocks: int, shared: int, words: Array, addresses: Sequence[int]) -> None:
+                # CuPy passes a NumPy array of one element by value, and a Python integer as 64 bits.
+                arguments = words.view(f"V{words.nbytes}"), *addresses
+                if self._runtime.getDevice() == self._number:
+                    try:
+                        function((blocks,), (self.width,), arguments, shared_mem=shared, stream=stream)
+                    except self._errors as error:
+                        raise _failure(error) from None
+                else:
+                    with self._current():
+                        launch(blocks, shared, words, addresses)
+
+            return launch
+
+        return kernel
+
+    def allocate(self, size: int) -> Allocation:
+        with self._current():
+            memory: Allocation = self._cupy.cuda.alloc(max(size, 1))
+        return memory
+
+    def zero(self, address: int, size: int) -> None:
+        with self._current():
+            self._runtime.memsetAsync(address, 0, size, 0)
+
+    def copy(self, to: int, source: int, size: int) -> None:
+        """Copy `size` bytes from `source` to `to`, both on the device."""
+        with self._current():
+            self._runtime.memcpyAsync(to, source, size, self._runtime.memcpyDeviceToDevice, 0)
+
+    def upload(self, to: int, host: int, size: int) -> None:
+        """Copy `size` bytes from `host` to `to`. The host may change its memory once this returns."""
+        with self._current():
+            self._runtime.memcpy(to, host, size, self._runtime.memcpyHostToDevice)
+
+    def download(self, host: int, source: int, size: int) -> None:
+        """Copy `size` bytes from `source` to `host`, and return when they are there."""
+        with self._current():
+            self._runtime.memcpy(host, source, size, self._runtime.memcpyDeviceToHost)
+
+    def argsort(self, keys: Allocation, count: int) -> Allocation:
+        """Return the stable order of `count` 64-bit integer `keys`, as 64-bit integers."""
+        with self._current():
+            order: Allocation = self._cupy.ndarray((count,), np.int64, keys).argsort().data
+        return order
+
+    def synchronize(self) -> None:
+        """Wait for all work on the device, that of other streams too."""
+        with self._current():
+            self._runtime.deviceSynchronize()

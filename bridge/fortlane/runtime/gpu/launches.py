@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
+
 import numpy as np
 
 from fortlane.abi.gpu_description import Loop, Operand
-from fortlane.abi.layouts import LAUNCH_HEADER, LaunchStatus
+from fortlane.abi.layouts import LAUNCH_HEADER, LaunchRequest, LaunchStatus, View
 from fortlane.errors import FortranError
-from fortlane.runtime.gpu.interface import Allocation, KernelLauncher
+from fortlane.runtime.gpu.devices import Allocation, KernelLauncher
 from fortlane.runtime.gpu.mirrors import Transfers, host_bytes
 from fortlane.runtime.memory import Array
 
@@ -19,10 +21,14 @@ PIECE_COST, MOST_PIECES = 20000, 16
 TRIPS, ORDERED, PIECE, PIECES, COPIES, ROOM, CAPACITY = map(
     LAUNCH_HEADER.index, ("trips", "ordered", "piece", "pieces", "copies", "room", "capacity")
 )
+VIEW_WORDS = ctypes.sizeof(View) // 8
+ADDRESS, COUNT, BYTES, LOWER, UPPER, FLAGS = (
+    getattr(View, name).offset // 8 for name in ("address", "count", "bytes", "lower", "upper", "how")
+)
 
 
 class LoopKernels:
-    """A loop's kernels, and what earlier runs have taught about it."""
+    """A loop's kernels, the recipe for the block of words that they take, and what earlier runs have taught."""
 
     def __init__(self, loop: Loop, kernels: dict[str, KernelLauncher], blank: int) -> None:
         self.loop, self.kernels = loop, kernels
@@ -32,6 +38,25 @@ class LoopKernels:
         self.must_group = any(operand.pinned == "replicated" for operand in self.grouped)
         self.reports = bool(loop.stops or loop.record or loop.heap_arrays)
         self.room, self.capacity, self.share = 1, 0, 0.9
+        self._views = ctypes.c_int64 * (loop.views * VIEW_WORDS)
+        self._sources = np.zeros(loop.words, np.intp)
+        for operand in loop.operands:
+            words = [COUNT, COUNT, FLAGS, *range(LOWER, LOWER + operand.rank), *range(UPPER, UPPER + operand.rank)]
+            self._sources[operand.word : operand.value_word] = [operand.view * VIEW_WORDS + word for word in words]
+        self._heads = np.array(
+            [[operand.view * VIEW_WORDS + n for n in (ADDRESS, COUNT, BYTES)] for operand in loop.operands]
+        )
+
+    def pack(self, request: LaunchRequest, skipped: int) -> tuple[Array, list[list[int]]]:
+        """Return the block without values, less `skipped` trips, and each operand's address, count and element size."""
+        views = np.zeros(1, np.int64)  # for a loop that touches nothing
+        if len(self._heads):
+            views = np.frombuffer(memoryview(self._views.from_address(request.views)), np.int64)
+        words, first = views.take(self._sources), request.first + skipped * request.step
+        header = {"first": first, "trips": request.trips - skipped}
+        header |= {name: getattr(request, name) for name in ("last", "step", "seed", "call")}
+        words[: len(LAUNCH_HEADER)] = [header.get(name, 0) for name in LAUNCH_HEADER]
+        return words, views.take(self._heads).tolist() if len(self._heads) else []
 
 
 class KernelLaunch:

@@ -16,7 +16,6 @@ from fortlane.runtime.data.records import Objects
 from fortlane.runtime.gpu.call_memory import GpuCall
 from fortlane.runtime.gpu.launches import KernelLaunch, LoopKernels
 from fortlane.runtime.gpu.mirrors import DOUBLE_POISON, SINGLE_POISON, DeviceCopy, Mirror, Mirrors
-from fortlane.runtime.gpu.requests import Packer
 from fortlane.runtime.gpu.work_split import SharedLaunch, check_shareable, split, trips_left
 from fortlane.runtime.memory import has_user_view, overlaps, root_of
 
@@ -26,16 +25,14 @@ TABLE_ALIGNMENT = 16  # as the kernels' entries promise
 class LoopRun:
     """One run of a loop, with its data placed. `left` is the number of trips that the CPU must run before `finish`."""
 
-    def __init__(
-        self, program: LoopKernels, packer: Packer, mirrors: Mirrors, call: GpuCall, request: LaunchRequest
-    ) -> None:
+    def __init__(self, program: LoopKernels, mirrors: Mirrors, call: GpuCall, request: LaunchRequest) -> None:
         self.mirrors, self.link, self.call, self.loop = mirrors, mirrors.link, call, program.loop
         self.is_own = call.entry is not None and str(request.loop) in call.entry.loops
         self.left = 0
         if call.options.share not in (None, 1):
             check_shareable(self.loop)
             self.left = trips_left(program, request.trips, call.options.share or 1)
-        words, heads = packer.pack(request, self.left)
+        words, heads = program.pack(request, self.left)
         self.launch = KernelLaunch(
             program, self.link, words, request.cost, call.options.scatter in ("group", "replicated")
         )

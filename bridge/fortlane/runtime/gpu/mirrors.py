@@ -11,7 +11,7 @@ import numpy as np
 
 from fortlane.errors import BackendError
 from fortlane.runtime.frames import Slot
-from fortlane.runtime.gpu.interface import Allocation, Device
+from fortlane.runtime.gpu.devices import Allocation, Gpu
 from fortlane.runtime.memory import Array, ViewBase
 from fortlane.runtime.profile.recording import Profiler
 
@@ -26,7 +26,7 @@ def host_bytes(address: int, size: int) -> Array:
 class Transfers:
     """The transfers between a library and its device, as its profile counts them."""
 
-    def __init__(self, profiler: Profiler, device: Device) -> None:
+    def __init__(self, profiler: Profiler, device: Gpu) -> None:
         self.profiler, self.device = profiler, device
 
     def upload(self, to: int, host: int, size: int) -> None:

@@ -13,9 +13,9 @@ import numpy as np
 from fortlane.abi.layouts import LAUNCH_HEADER, LaunchRequest
 from fortlane.runtime.frames import SLOT_BYTES, Frame
 from fortlane.runtime.gpu.call_memory import GpuCall
+from fortlane.runtime.gpu.launches import VIEW_WORDS
 from fortlane.runtime.gpu.loops import LoopRun
 from fortlane.runtime.gpu.mirrors import host_bytes
-from fortlane.runtime.gpu.requests import VIEW_WORDS
 
 CALL = LAUNCH_HEADER.index("call")
 SEED = LAUNCH_HEADER.index("seed")

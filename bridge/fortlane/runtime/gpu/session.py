@@ -22,14 +22,12 @@ from fortlane.runtime.calls.load import Load
 from fortlane.runtime.data.records import Record, Records, Types
 from fortlane.runtime.frames import Frame
 from fortlane.runtime.gpu import devices
-from fortlane.runtime.gpu.call_memory import ArgumentMemory, GpuCall
-from fortlane.runtime.gpu.foreign import DeviceArgument
+from fortlane.runtime.gpu.call_memory import ArgumentMemory, DeviceArgument, GpuCall
 from fortlane.runtime.gpu.launches import LoopKernels
 from fortlane.runtime.gpu.loops import LoopRun
 from fortlane.runtime.gpu.mirrors import DeviceCopy, Mirror, Mirrors, Transfers
 from fortlane.runtime.gpu.read_only import ReadOnlyArrays
 from fortlane.runtime.gpu.repeats import RepeatedCall, RepeatedLaunch
-from fortlane.runtime.gpu.requests import Packer
 from fortlane.runtime.gpu.work_split import check_shareable
 from fortlane.runtime.host.extension import set_in_all
 from fortlane.runtime.library.options import Options
@@ -53,7 +51,7 @@ class GpuSession:
         self._blank = self.device.allocate(BLANK_BYTES)
         self.device.zero(self._blank.ptr, BLANK_BYTES)
         self.mirrors = Mirrors(Transfers(load.profiler, self.device))
-        self._programs: dict[int, tuple[LoopKernels, Packer]] = {}
+        self._programs: dict[int, LoopKernels] = {}
         self._calls: list[GpuCall] = []
         self._shared: LoopRun | None = None
         self._repeated_calls: dict[tuple[Caller, Options], RepeatedCall] = {}
@@ -248,7 +246,7 @@ class GpuSession:
             if call.container:
                 call.container.host_memory()
         else:
-            run = LoopRun(*self._program(request.loop), self.mirrors, call, request)
+            run = LoopRun(self._program(request.loop), self.mirrors, call, request)
             request.left, self._shared = run.left, run if run.left else None
             if not run.left:
                 run.finish()
@@ -260,14 +258,14 @@ class GpuSession:
         if run:
             run.finish()
 
-    def _program(self, number: int) -> tuple[LoopKernels, Packer]:
+    def _program(self, number: int) -> LoopKernels:
         if number not in self._programs:
             if not (loop := self.image.loops.get(str(number))):
                 raise BackendError("the device code is not that of this library.", remedy="Build and load it again.")
             if loop.problem:
                 raise loop.problem.refusal()
             kernels = {name: self._kernel(f"{loop.name}_{name}") for name in loop.kernels}
-            self._programs[number] = LoopKernels(loop, kernels, self._blank.ptr), Packer(loop)
+            self._programs[number] = LoopKernels(loop, kernels, self._blank.ptr)
         return self._programs[number]
 
 

@@ -29,9 +29,9 @@ def fortran_error(message: bytes, library: Path, offset: int) -> FortranError:
     """Return the error for the `message` of a statement that would have returned to `offset` in `library`."""
     text = os.fsdecode(message).rstrip()
     if place := _PLACE.match(text):
-        return FortranError(text[place.end() :], _quoted(place[2], int(place[1])))
+        return FortranError(text[place.end() :], quoted_line(place[2], int(place[1])))
     line = _line_at(library, offset)
-    return FortranError(text, _quoted(*line) if line else None)
+    return FortranError(text, quoted_line(*line) if line else None)
 
 
 @cache
@@ -50,11 +50,7 @@ def lines_before(library: Path, offsets: Sequence[int]) -> dict[int, tuple[str, 
     return {offset: (place[1], int(place[2])) for offset, place in zip(offsets, places, strict=False) if place}
 
 
-def _quoted(file: str, line: int) -> Location:
-    return Location(file, line, source_line(file, line))
-
-
-def source_line(file: str, line: int) -> str:
-    """Return the text of this `line` of `file`, or an empty string if the file is not on this machine."""
+def quoted_line(file: str, line: int) -> Location:
+    """Return this `line` of `file`, with no text if the file is not on this machine."""
     lines = Path(file).read_text("utf-8-sig", "replace").split("\n") if os.path.isfile(file) else []
-    return lines[line - 1] if 0 < line <= len(lines) else ""
+    return Location(file, line, lines[line - 1] if 0 < line <= len(lines) else "")

@@ -1,7 +1,9 @@
-"""Allocate the memory of containers. A store is an array of structures with room for more particles."""
+"""Allocate containers and scratch for one operation. A store is an array of structures with room for more particles."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,9 @@ from fortlane.runtime.particles.pages import Pages
 ALIGNMENT = 64
 MAX_BYTES = 1 << 56
 PAGED_BYTES = 1 << 25  # malloc maps larger blocks afresh anyway, and reuses smaller ones, which is faster
+# A modest scratch block is kept, since faulting it in again would cost more than its use.
+KEPT_BYTES, KEPT_BLOCKS = 1 << 25, 3
+_free: list[Array] = []
 
 
 def aligned(structures: int, dtype: np.dtype[Any]) -> Array:
@@ -52,3 +57,21 @@ def extended(store: Array, count: int, lanes: int) -> Array | None:
     """Return a longer store at the same address, or None if this one cannot grow in place."""
     pages, size = pages_of(store), _room_for(count, lanes, store.dtype) * store.itemsize
     return pages.as_array(store.dtype) if pages and uninterrupted(lambda: pages.grow(size)) else None
+
+
+@contextmanager
+def scratch(count: int, dtype: np.dtype[Any]) -> Iterator[Array]:
+    """Yield an array of `count` elements of `dtype`, with any content."""
+    size = count * dtype.itemsize
+    if size > KEPT_BYTES:
+        yield np.empty(count, dtype)
+        return
+    try:
+        block = _free.pop()
+    except IndexError:
+        block = np.empty(KEPT_BYTES, np.uint8)  # only the part that is written takes memory
+    try:
+        yield np.ndarray(count, dtype, block)
+    finally:
+        _free.append(block)
+        del _free[KEPT_BLOCKS:]

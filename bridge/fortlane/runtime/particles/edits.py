@@ -14,7 +14,6 @@ from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.memory import Array
 from fortlane.runtime.particles import allocation
 from fortlane.runtime.particles.layout import Place
-from fortlane.runtime.particles.scratch import scratch
 from fortlane.runtime.particles.sorting import first_outside, one_each, stable_order
 from fortlane.runtime.particles.storage import Storage
 
@@ -118,7 +117,7 @@ def remove(storage: Storage, mask: object) -> None:
 def _reorder(storage: Storage, order: Array) -> None:
     """Permute through an array of structures, where a particle costs two cache misses, not one for each member."""
     memory = _take_for_change(storage)
-    with scratch(storage.count, storage.layout.dtype) as rows:
+    with allocation.scratch(storage.count, storage.layout.dtype) as rows:
         storage.layout.convert(memory, rows, to_rows=True)
 
         def gather() -> None:

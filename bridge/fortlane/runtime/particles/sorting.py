@@ -9,7 +9,7 @@ import numpy as np
 from fortlane.runtime.data.codecs import summary
 from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.memory import Array
-from fortlane.runtime.particles.scratch import scratch
+from fortlane.runtime.particles.allocation import scratch
 
 _KINDS = {"b": "booleans", "iu": "integers", "biuf": "integers or reals"}
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from fortlane.runtime.access import make_current
 from fortlane.runtime.memory import Array
+from fortlane.runtime.particles.allocation import scratch
 from fortlane.runtime.particles.edits import Edit
 from fortlane.runtime.particles.layout import Place
 from fortlane.runtime.particles.locks import run_locked
 from fortlane.runtime.particles.mpi.ranks import Ranks
-from fortlane.runtime.particles.scratch import scratch
 from fortlane.runtime.particles.sorting import first_outside, one_each, stable_order
 from fortlane.runtime.particles.storage import Storage
 
