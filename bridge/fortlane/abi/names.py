@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 BLANK_COMMON = "_blnk_"
+# The attributes of what `load` returns. A driver or a container with one of these names would hide the attribute.
+RESERVED = frozenset(("common", "modules", "profile", "random_state", "resident", "types"))
 # The Fortran operator behind each of Python's special methods.
 BINARY = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**", "floordiv": "//"}
 BINARY |= {"and": ".and.", "or": ".or.", "xor": ".neqv."}

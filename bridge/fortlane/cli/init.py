@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from fortlane.abi.names import RESERVED
 from fortlane.build.flags import anchored
 from fortlane.build.inputs import matches
 from fortlane.build.toolchain import Toolchain
@@ -28,7 +29,6 @@ from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.ops import plan_ops
 from fortlane.compiler.pipeline import Pipeline
 from fortlane.errors import Error, Location, ManifestError, UnsupportedError
-from fortlane.runtime.kernels import RESERVED
 
 SUFFIXES = {*FIXED_SUFFIXES, ".f90", ".f95", ".f03", ".f08"}
 TRIAL_LANES = 8

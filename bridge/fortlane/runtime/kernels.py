@@ -98,10 +98,6 @@ class Kernels:
         return f"<fortlane {os.path.basename(library.description.manifest)} ({settings}): {', '.join(dir(self))}>"
 
 
-# A driver or a container with one of these names would hide the attribute.
-RESERVED = frozenset(name for name in (*vars(Kernels), *Kernels.__annotations__) if not name.startswith("_"))
-
-
 class _FirstUse:
     """An attribute that makes its driver when it is first read, since a manifest may have thousands."""
 

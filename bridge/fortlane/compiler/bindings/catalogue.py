@@ -8,7 +8,7 @@ from fortlane.abi.description import Datum, Problem
 from fortlane.abi.kinds import STORAGE
 from fortlane.abi.names import tag_of
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import OFFSET, Attr, DerivedType, Type, TypeAttr, Variable
+from fortlane.compiler.ir import OFFSET, Attr, DerivedType, TypeAttr, Variable
 from fortlane.compiler.ir.fold import length_of
 from fortlane.errors import UnsupportedError
 
@@ -21,11 +21,6 @@ def key_of(derived: DerivedType) -> str:
 
 def tag_literal(derived: DerivedType) -> str:
     return f"{tag_of(key_of(derived))}_8"
-
-
-def constant_length(of: Type) -> int | None:
-    length = length_of(of)
-    return None if length is None else max(length, 0)
 
 
 def is_plain(derived: DerivedType) -> bool:
@@ -55,7 +50,7 @@ def datum_of(variable: Variable) -> Datum:
         of.base,
         of.kind,
         len(variable.dims),
-        constant_length(of) if of.base == "character" else None,
+        length_of(of) if of.base == "character" else None,
         of.length == ":",
         key_of(of.derived) if of.derived else "",
         of.polymorphic,

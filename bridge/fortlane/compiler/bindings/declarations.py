@@ -6,14 +6,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from fortlane.abi.kinds import OUTPUT_LENGTH
-from fortlane.compiler.bindings.catalogue import constant_length
 from fortlane.compiler.bindings.shim_modules import Imports, identifier, indented
 from fortlane.compiler.fortran_text.call_sites import declare_common
 from fortlane.compiler.fortran_text.expressions import expression
 from fortlane.compiler.frontend.read.text import split
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import Attr, Dim, Expr, Invoke, Procedure, ProcedureAttr, Ref, Signature, Variable
-from fortlane.compiler.ir.fold import constant_bounds
+from fortlane.compiler.ir.fold import constant_bounds, length_of
 from fortlane.compiler.ir.walk import subexpressions
 from fortlane.errors import UnsupportedError
 
@@ -60,10 +59,10 @@ def common_block(scope: Scope, block: str, imports: Imports) -> tuple[list[str],
     aliases = {variable: identifier("c", block, variable.name) for variable in scope.common(block)}
     for variable in aliases:
         has_shape = variable.has(Attr.POINTER) or constant_bounds(variable) is not None
-        has_length = variable.type.base != "character" or constant_length(variable.type) is not None
+        has_length = variable.type.base != "character" or length_of(variable.type) is not None
         if not (has_shape and has_length) or variable.type.base in ("any", "procedure"):
             raise UnsupportedError(f"the size of `{variable.name}` in common /{block}/", variable.at)
-    return declare_common(scope, block, aliases, lambda of: imports.type_name(of, str(constant_length(of)))), aliases
+    return declare_common(scope, block, aliases, lambda of: imports.type_name(of, str(length_of(of)))), aliases
 
 
 class Declarer:
@@ -126,7 +125,7 @@ class Declarer:
                 self.lines.append(f"optional :: {name}")
             return
         length: str = of.length if isinstance(of.length, str) else "*"
-        if of.length is not None and not isinstance(of.length, str) and (exact or constant_length(of) is not None):
+        if of.length is not None and not isinstance(of.length, str) and (exact or length_of(of) is not None):
             length = self.text(of.length)
         if length == "*" and variable.storage == "result":
             length = str(OUTPUT_LENGTH)

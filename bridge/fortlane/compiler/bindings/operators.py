@@ -26,10 +26,8 @@ def _symbol(name: str) -> str:
 
 
 def specifics_of(derived: DerivedType, name: str) -> list[Binding]:
-    """Return the specific bindings behind a name. An extension adds to its parent's generic binding."""
-    lists = [kind.bindings[name].specifics for kind in derived.lineage if name in kind.bindings]
-    names = dict.fromkeys(specific for listed in lists for specific in listed)
-    return [derived.bindings[specific] for specific in names or [name]]
+    """Return the specific bindings behind a name. A generic binding includes those of its parent's."""
+    return [derived.bindings[specific] for specific in dict.fromkeys(derived.bindings[name].specifics or [name])]
 
 
 class DefinedOperators:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from fortlane.compiler.bindings.catalogue import TypeCatalogue, constant_length, tag_literal
-from fortlane.compiler.bindings.shim_modules import ShimModule, identifier, indented
-from fortlane.compiler.ir import Attr, DerivedType, Type, Variable
+from fortlane.compiler.bindings.catalogue import TypeCatalogue, tag_literal
+from fortlane.compiler.bindings.shim_modules import ShimModule, deferred, identifier, indented
+from fortlane.compiler.ir import Attr, DerivedType, Type, TypeAttr, Variable
+from fortlane.compiler.ir.fold import length_of
 from fortlane.errors import UnsupportedError
 from fortlane.templating import render
 
@@ -39,10 +40,13 @@ class Shim:
         self.declarations: dict[str, None] = {}
 
     def local(self, name: str, of: Type, rank: int = 0, attributes: str = "", length: str = "*") -> str:
-        """Declare a variable, and return its designator."""
-        made = self.module.local(name, of, rank, attributes, length)
-        self.declare(made.declaration)
-        return made.designator
+        """Declare a variable, and return its designator. `attributes` starts with a comma."""
+        if of.derived and of.derived.module and of.derived.has(TypeAttr.PRIVATE):
+            saved = ", save" if ", save" in attributes else ""
+            self.declare(f"type({self.module.holder(of, rank, attributes.replace(', save', ''))}){saved} :: {name}")
+            return f"{name}%value"
+        self.declare(f"{self.module.imports.type_name(of, length)}{attributes} :: {name}{deferred(rank)}")
+        return name
 
     def declare(self, *lines: str) -> None:
         """Add declarations that belong together. They appear once, however often they are asked for."""
@@ -50,7 +54,7 @@ class Shim:
 
     def pointer(self, name: str, of: Type, rank: int, place: str) -> tuple[str, list[str]]:
         """Return a pointer to what a slot holds, and the statements that set it. It is null for a null address."""
-        known = constant_length(of) if of.base == "character" else None
+        known = length_of(of) if of.base == "character" else None
         length = f"{place}%length" if known is None else str(known)
         target = self.local(name, of, rank, ", pointer, contiguous" if rank else ", pointer", length)
         shape = f", {place}%extent(1:{rank})" if rank else ""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import zlib
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.resolve.program import Program
@@ -26,13 +25,6 @@ def deferred(rank: int) -> str:
 
 def indented(lines: list[str]) -> list[str]:
     return [f"  {line}" for line in lines]
-
-
-class Local(NamedTuple):
-    """A variable of a shim: how it is declared, and how it is referred to."""
-
-    declaration: str
-    designator: str
 
 
 class Imports:
@@ -127,14 +119,6 @@ class ShimModule:
             return name
         self.exports.add(host, name, definition)
         return self.imports.name(host, name)
-
-    def local(self, name: str, of: Type, rank: int = 0, attributes: str = "", length: str = "*") -> Local:
-        """Return the declaration and the designator of a variable of a shim. `attributes` starts with a comma."""
-        if of.derived and of.derived.module and of.derived.has(TypeAttr.PRIVATE):
-            saved = ", save" if ", save" in attributes else ""
-            inner = attributes.replace(", save", "")
-            return Local(f"type({self.holder(of, rank, inner)}){saved} :: {name}", f"{name}%value")
-        return Local(f"{self.imports.type_name(of, length)}{attributes} :: {name}{deferred(rank)}", name)
 
     def render(self) -> str:
         holders = [line for definition in self.holders.values() for line in definition]

@@ -38,7 +38,7 @@ from fortlane.compiler.ops.vector_op import narrow
 from fortlane.compiler.scalarise.arrays.values import position_of, stored
 from fortlane.compiler.scalarise.inline.inliner import Inliner
 from fortlane.compiler.scalarise.outline.kernel import Parallel
-from fortlane.errors import ManifestError, did_you_mean
+from fortlane.errors import ManifestError
 
 
 @dataclass(frozen=True)
@@ -134,9 +134,6 @@ def _in_lane(particle: Variable, structure: Ref, lane: Variable, member: Expr) -
 def _binding(entry: Entry, kernel: Procedure, layouts: Mapping[str, Layout]) -> tuple[Layout, tuple[Variable, ...]]:
     """Return the layout of the container that an op runs on, and the dummies that come from it."""
     dummies, where = kernel.signature.dummies, f"`{kernel.name}` at {kernel.at}"
-    if entry.particles and entry.particles not in layouts:
-        remedy = did_you_mean(entry.particles, layouts) or "Add one."
-        raise ManifestError(f"no PARTICLES entry is named `{entry.particles}`.", entry.at, remedy)
     if entry.particles:
         layout = layouts[entry.particles]
         members = {component.name: component for component in layout.type.components}

@@ -26,11 +26,11 @@ from fortlane.compiler.ops.afterwards import asked_elsewhere, outlives_its_routi
 from fortlane.compiler.ops.directives import dropped_directives
 from fortlane.compiler.ops.exits import with_error_exits
 from fortlane.compiler.ops.privatised import restore_privatised
-from fortlane.compiler.scalarise.arrays.matmul import check_products
+from fortlane.compiler.scalarise.arrays.transformational import check_products
 from fortlane.compiler.scalarise.inline.inliner import Inliner
 from fortlane.compiler.scalarise.inline.rebinding import rebound_in
 from fortlane.compiler.scalarise.outline.kernel import Parallel
-from fortlane.errors import ManifestError, UnsafeKernelError, UnsupportedError, did_you_mean
+from fortlane.errors import ManifestError, UnsafeKernelError, did_you_mean
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,7 @@ class RoutineLoop:
 
     def is_visible(self, variable: Variable) -> bool:
         """Return whether the loop's site describes a variable. Otherwise its module or COMMON block does."""
-        try:
-            is_named = self.scope.at(self.statement).lookup(variable.name) is variable
-        except UnsupportedError:
-            is_named = False
+        is_named = self.scope.at(self.statement).find(variable.name) is variable
         if variable.storage in ("module", "common"):
             return is_named and variable.name in self.scope.specification.names
         if not is_named and variable.name != self.loop.index.name:

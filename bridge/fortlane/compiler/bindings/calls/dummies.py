@@ -8,13 +8,12 @@ from fortlane.abi.description import Datum
 from fortlane.compiler.bindings.calls.sizes import Sizes
 from fortlane.compiler.bindings.calls.trampolines import bind_callback
 from fortlane.compiler.bindings.calls.usage import may_keep, may_reassociate
-from fortlane.compiler.bindings.catalogue import constant_length
 from fortlane.compiler.bindings.declarations import is_explicit, local_name
 from fortlane.compiler.bindings.shim import Shim, guarded, slot
 from fortlane.compiler.bindings.shim_modules import identifier
 from fortlane.compiler.fortran_text.expressions import expression, type_name
 from fortlane.compiler.ir import Attr, Dim, Variable
-from fortlane.compiler.ir.fold import ONE
+from fortlane.compiler.ir.fold import ONE, length_of
 from fortlane.errors import UnsupportedError
 
 
@@ -98,7 +97,7 @@ def _through_descriptor(shim: Shim, dummy: Variable, place: str, argument: Passe
 
 
 def _length(variable: Variable, may_defer: bool = False) -> str:
-    known = constant_length(variable.type)
+    known = length_of(variable.type)
     if variable.type.base == "character" and known is None and variable.type.length != ":" and not may_defer:
         raise UnsupportedError(f"`{variable.name}`, whose length is neither constant nor deferred", variable.at)
     return ":" if known is None else str(known)

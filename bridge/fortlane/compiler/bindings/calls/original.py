@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
+from fortlane.compiler.bindings.data.conversions import member_elements
 from fortlane.compiler.bindings.shim import Shim, guarded, slot
 from fortlane.compiler.bindings.shim_modules import indented
 from fortlane.compiler.ir import DerivedType, Type, Variable
-from fortlane.compiler.ir.fold import constant_bounds
 from fortlane.compiler.ops import Op
 
 CallMaker = Callable[[Mapping[Variable, str]], list[str]]
@@ -44,19 +44,13 @@ def particle_loop(shim: Shim, op: Op, actuals: Mapping[Variable, str], call: Cal
     return [*point, f"fl_count = {slot(0)}%extent(2)", *site.statements, *guarded(site.serial, serial), *site.after]
 
 
-def _copies(shim: Shim, derived: DerivedType, particle: str, structure: str, form: str, depth: int = 0) -> list[str]:
+def _copies(shim: Shim, derived: DerivedType, particle: str, structure: str, form: str) -> list[str]:
     """Return an assignment in the given `form` between each member of a particle and its lane."""
     lines = []
-    for member in derived.components:
-        one, many = f"{particle}%{member.name}", f"{structure}%{member.name}"
-        if not member.type.derived:
-            lines.append(form.format(one, f"{many}(fl_lane{', :' * len(member.dims)})"))
-            continue
-        indices = [f"fl_i{depth + axis}" for axis in range(len(member.dims))]
-        at = f"({', '.join(indices)})" if indices else ""
-        inner = _copies(shim, member.type.derived, one + at, many + at, form, depth + len(indices))
-        for index, (lower, upper) in zip(indices, constant_bounds(member) or [], strict=True):
-            shim.declare(f"integer :: {index}")
+    for one, many, loops in member_elements(derived, particle, structure):
+        inner = [form.format(one, many)]
+        for index, lower, upper in reversed(loops):
+            shim.declare(f"integer(8) :: {index}")
             inner = [f"do {index} = {lower}, {upper}", *indented(inner), "end do"]
         lines += inner
     return lines

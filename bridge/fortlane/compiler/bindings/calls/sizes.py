@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from fortlane.compiler.bindings.catalogue import constant_length
 from fortlane.compiler.bindings.declarations import Declarer, closure, is_explicit, is_open_ended
 from fortlane.compiler.bindings.shim import Shim, slot
 from fortlane.compiler.bindings.shim_modules import indented
 from fortlane.compiler.ir import OFFSET, Attr, Dim, Expr, Invoke, Procedure, ProcedureAttr, Ref, TypeAttr, Variable
-from fortlane.compiler.ir.fold import ONE, apply, convert, fold
+from fortlane.compiler.ir.fold import ONE, apply, convert, fold, length_of
 from fortlane.compiler.ir.shapes import constant_size
 from fortlane.errors import UnsupportedError
 
@@ -37,7 +36,7 @@ class Sizes:
 
     def require(self, dummy: Variable, index: int) -> None:
         length = dummy.type.length
-        if length is not None and not isinstance(length, str) and constant_length(dummy.type) is None:
+        if length is not None and not isinstance(length, str) and length_of(dummy.type) is None:
             self.section([length])
             self.checks.append(f"call fl_require_length(fl_slots, {index}_8, fl_sizes({len(self.expressions)}))")
         if is_explicit(dummy) and (extents := [extent(dim) for dim in dummy.dims if not dim.assumed_size]):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fortlane.abi.description import Datum, Owner
-from fortlane.compiler.bindings.catalogue import TypeCatalogue, constant_length, problem_of
+from fortlane.compiler.bindings.catalogue import TypeCatalogue, problem_of
 from fortlane.compiler.bindings.data.probes import REQUEST, operations
 from fortlane.compiler.bindings.declarations import common_block
 from fortlane.compiler.bindings.shim import Shim, cases
@@ -14,6 +14,7 @@ from fortlane.compiler.bindings.shim_modules import Imports, ShimModule, identif
 from fortlane.compiler.frontend.read.directives import is_threadprivate
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import Attr, Variable
+from fortlane.compiler.ir.fold import length_of
 from fortlane.compiler.ir.shapes import alignment, constant_size, sizeof
 from fortlane.errors import UnsupportedError
 
@@ -93,7 +94,7 @@ def _placed_variables(scope: Scope, block: str) -> Iterator[CommonVariable]:
     for variable in scope.common(block):
         of, is_pointer = variable.type, variable.has(Attr.POINTER)
         size = 1 if is_pointer else constant_size(variable) or 0
-        sort = (of.base, of.kind, of.derived, constant_length(of), is_pointer and len(variable.dims) + 1)
+        sort = (of.base, of.kind, of.derived, length_of(of), is_pointer and len(variable.dims) + 1)
         is_counted = not (beyond or of.derived or is_pointer)
         if is_counted and scope.program.dialect.enabled("align-commons", default=True):
             offset += -offset % alignment(of)

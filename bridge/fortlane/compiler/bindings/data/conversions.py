@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from fortlane.abi.layouts import TILE
 from fortlane.compiler.bindings.shim_modules import ShimModule, identifier
@@ -18,7 +18,7 @@ def bind_conversion(module: ShimModule, layout: Layout) -> str:
     symbol, of = identifier("fl_convert", layout.name), Type("derived", derived=layout.type)
     is_private = layout.type.has(TypeAttr.PRIVATE)
     leaves = list(
-        _leaves(layout.type, "fl_rows(fl_lane)%value" if is_private else "fl_rows(fl_lane)", "fl_structure", [])
+        member_elements(layout.type, "fl_rows(fl_lane)%value" if is_private else "fl_rows(fl_lane)", "fl_structure")
     )
     text = render(
         "compiler/bindings/conversion.f90",
@@ -35,15 +35,15 @@ def bind_conversion(module: ShimModule, layout: Layout) -> str:
     return symbol
 
 
-def _leaves(
-    derived: DerivedType, row: str, structure: str, outer: list[IndexRange]
+def member_elements(
+    derived: DerivedType, row: str, structure: str, outer: Sequence[IndexRange] = ()
 ) -> Iterator[tuple[str, str, list[IndexRange]]]:
     """Yield one element of each member in both layouts, with the loops around it, the outermost first."""
     for member in derived.components:
         own = [(f"fl_i{axis}", *pair) for axis, pair in enumerate(constant_bounds(member) or [], len(outer))]
         indices, loops = [index for index, _, _ in own], [*outer, *reversed(own)]
-        at = f"({', '.join(indices)})" if own else ""
+        step = f"%{member.name}({', '.join(indices)})" if own else f"%{member.name}"
         if member.type.derived:
-            yield from _leaves(member.type.derived, f"{row}%{member.name}{at}", f"{structure}%{member.name}{at}", loops)
+            yield from member_elements(member.type.derived, row + step, structure + step, loops)
         else:
-            yield f"{row}%{member.name}{at}", f"{structure}%{member.name}({', '.join(['fl_lane', *indices])})", loops
+            yield row + step, f"{structure}%{member.name}({', '.join(['fl_lane', *indices])})", loops

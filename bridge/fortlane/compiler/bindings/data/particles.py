@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from fortlane.compiler.bindings.catalogue import constant_length, datum_of
+from fortlane.compiler.bindings.catalogue import datum_of
 from fortlane.compiler.bindings.shim_modules import identifier
 from fortlane.compiler.frontend.read.manifest import ParticlesEntry
 from fortlane.compiler.frontend.read.source import source_from_text
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import Attr, DerivedType, TypeAttr, Variable
-from fortlane.compiler.ir.fold import constant_bounds
+from fortlane.compiler.ir.fold import constant_bounds, length_of
 from fortlane.compiler.ops.container_ops import Layout
 from fortlane.errors import ManifestError, UnsupportedError
 from fortlane.templating import render
@@ -72,7 +72,7 @@ def _bounds(member: Variable, entry: ParticlesEntry) -> list[tuple[int, int]]:
         remedy = f"Name a type with public members of fixed size in PARTICLES({entry.name}, ...) at {entry.at}."
         raise ManifestError(f"a particle cannot have the {reason} member `{member.name}`.", member.at, remedy)
     bounds = constant_bounds(member)
-    has_no_length = member.type.base == "character" and not constant_length(member.type)
+    has_no_length = member.type.base == "character" and not length_of(member.type)
     if bounds is None or member.type.base == "c_ptr" or has_no_length:
         raise UnsupportedError(f"the size of `{member.name}`", member.at)
     return bounds

@@ -5,10 +5,10 @@ from __future__ import annotations
 from fortlane.abi.description import Callee, Datum, Description
 from fortlane.abi.kinds import C_TYPES
 from fortlane.compiler.bindings.binder import Binder
-from fortlane.compiler.bindings.catalogue import constant_length, is_plain, key_of
+from fortlane.compiler.bindings.catalogue import is_plain, key_of
 from fortlane.compiler.bindings.standalone.module import obstacle
 from fortlane.compiler.ir import DerivedType, Type
-from fortlane.compiler.ir.fold import constant_bounds
+from fortlane.compiler.ir.fold import constant_bounds, length_of
 from fortlane.templating import render
 
 # The words of C and C++ that are valid Fortran names.
@@ -52,7 +52,7 @@ class _Structs:
         for component in derived.components[len(parent.components) if parent else 0 :]:
             bounds = constant_bounds(component)
             extents = [upper - lower + 1 for lower, upper in reversed(bounds or [])]
-            extents += [constant_length(component.type) or 0] if component.type.base == "character" else []
+            extents += [length_of(component.type) or 0] if component.type.base == "character" else []
             spelt = "void" if bounds is None else self._type(component.type)
             members.append(f"{spelt} {c_name(component.name)}{''.join(f'[{extent}]' for extent in extents)}")
         return members

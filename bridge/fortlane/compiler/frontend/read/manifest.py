@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, cast
 
-from fortlane.abi.names import python_name
+from fortlane.abi.names import RESERVED, python_name
 from fortlane.build.inputs import matches
 from fortlane.compiler.frontend.read.manifest_syntax import Directive, DirectiveArgument, read_directives
 from fortlane.errors import Location, ManifestError, did_you_mean, similar_file
-from fortlane.runtime.kernels import RESERVED
 
 Kind = Literal["ROUTINE", "PARTICLE_OP", "VECTOR_OP", "LOOP_OP", "HOOK"]
 PROMISES = ("private", "independent", "pure", "random")

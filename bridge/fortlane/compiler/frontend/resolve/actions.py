@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.syntax import Designator, parse_expression
@@ -50,9 +49,6 @@ from fortlane.compiler.ir.entities import specific_procedures
 from fortlane.compiler.ir.intrinsics import OTHERS
 from fortlane.compiler.ir.walk import designated, implied_indices
 from fortlane.errors import UnsupportedError, UnsupportedSizeError
-
-if TYPE_CHECKING:
-    from fortlane.compiler.frontend.resolve.program import Program
 
 _WRITTEN_SPECIFIERS = ("iostat", "iomsg", "size", "newunit", "stat", "errmsg")
 _LABEL_ARGUMENT = re.compile(r"[(,]((err|end|eor)=|[*&])\d")
@@ -108,18 +104,6 @@ def _rebinding(lower: Lowering, text: str, shape: str) -> Rebinding | None:
             objects = tuple(found for found in map(lower, items) if isinstance(found, Ref))
             return _REBINDINGS[shape](lower.at, objects) if len(objects) == len(items) else None
     return None
-
-
-def allocations_of(array: Variable, program: Program) -> Iterator[Ref]:
-    """Yield the objects of the `allocate` statements that give bounds to an array. No body is lowered for this."""
-    for unit in program.units():
-        for statement in unit.statements:
-            if f"{array.name}(" in statement.key and (listed := statement.key.partition("allocate(")[2]):
-                for item in split(bracketed(f"({listed}")[1].rpartition("::")[2]):
-                    with suppress(UnsupportedError):
-                        found = Lowering(program.scope(unit), statement.at)(item) if "=" not in item else None
-                        if isinstance(found, Ref) and found.path[-1] is array and found.parts[-1].subscripts:
-                            yield found
 
 
 def _assignment(lower: Lowering, statement: Statement, text: str) -> Stmt:

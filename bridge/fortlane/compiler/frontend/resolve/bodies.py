@@ -21,7 +21,6 @@ from fortlane.compiler.frontend.resolve.jumps import Mark, structure, without_st
 from fortlane.compiler.frontend.resolve.references import as_written
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.frontend.resolve.specifications import is_specification, split_type
-from fortlane.compiler.frontend.resolve.variables import make_type
 from fortlane.compiler.ir import (
     FALSE,
     Assign,
@@ -372,4 +371,4 @@ def _selected(name: str, value: Expr, guard: Statement, scope: Scope) -> Variabl
         return replace(variable, type=of)
     if not guard.key.startswith("typeis("):
         raise UnsupportedError("this branch")
-    return replace(variable, type=make_type(scope, split_type(stated)[0], guard.at))
+    return replace(variable, type=scope.make_type(split_type(stated)[0], guard.at))

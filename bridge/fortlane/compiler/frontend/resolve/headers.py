@@ -1,11 +1,17 @@
-"""The first statement of a procedure."""
+"""The first statement of a procedure, and the other ways into it: ENTRY points and alternate returns.
+
+Each of those is a copy of the procedure's unit with another header. They serve bindings only, and are never inlined.
+"""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass, field, replace
 
-from fortlane.compiler.frontend.read.text import NAME, bracketed, outline, split, squeezed
+from fortlane.compiler.frontend.read.scan import Statement
+from fortlane.compiler.frontend.read.text import NAME, bracketed, is_assignment, key_of, outline, split, squeezed
 from fortlane.compiler.frontend.read.units import Unit
 from fortlane.compiler.frontend.resolve.specifications import TypeText, split_type
 from fortlane.compiler.ir import ProcedureAttr
@@ -40,3 +46,26 @@ def read_header(unit: Unit) -> Header:
         named = re.search(rf"result\(({NAME})\)", suffix)
         header.result = named[1] if named else unit.name
     return header
+
+
+def _with_header(unit: Unit, kind: str, name: str, text: str, at: Statement) -> Unit:
+    entry = copy(unit)
+    entry.kind, entry.name, entry.header = kind, name, replace(at, text=text, key=key_of(text))
+    return entry
+
+
+def entry_points(unit: Unit) -> Iterator[Unit]:
+    for statement in unit.statements:
+        found = statement.key.startswith("entry") and re.fullmatch(rf"entry({NAME})(.*)", statement.key)
+        if found and not is_assignment(statement.key):
+            yield _with_header(unit, unit.kind, found[1], f"{unit.kind} {found[1]}{found[2] or '()'}", statement)
+
+
+def without_labels(unit: Unit) -> Unit:
+    """Return a subroutine with alternate returns as gfortran compiles it: a function that gives their number."""
+    dummies = read_header(unit).dummies
+    if "*" not in dummies or unit.parent:
+        return unit
+    listed = ", ".join(name for name in dummies if name != "*")
+    text = f"integer(4) function {unit.name}({listed}) result(alternate_return)"
+    return _with_header(unit, "function", unit.name, text, unit.header)

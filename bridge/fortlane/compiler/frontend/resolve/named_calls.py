@@ -13,7 +13,7 @@ from functools import cache, cached_property
 from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.text import NAME, outline
 from fortlane.compiler.frontend.read.units import Unit
-from fortlane.compiler.frontend.resolve.entry_points import entry_points
+from fortlane.compiler.frontend.resolve.headers import entry_points
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.specifications import is_specification
 from fortlane.compiler.ir import Generic, Procedure, Variable

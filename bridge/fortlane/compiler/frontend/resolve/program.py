@@ -13,8 +13,7 @@ from fortlane.compiler.frontend.read.prebuilt import read_prebuilt, shadowed
 from fortlane.compiler.frontend.read.source import Source
 from fortlane.compiler.frontend.read.units import Unit
 from fortlane.compiler.frontend.resolve.bodies import lower_body
-from fortlane.compiler.frontend.resolve.entry_points import entry_points, without_labels
-from fortlane.compiler.frontend.resolve.headers import read_header
+from fortlane.compiler.frontend.resolve.headers import entry_points, read_header, without_labels
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.frontend.resolve.specifications import common_spelling
 from fortlane.compiler.frontend.resolve.standard_modules import mpi_handle_types

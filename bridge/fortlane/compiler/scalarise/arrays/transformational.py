@@ -13,22 +13,25 @@ from fortlane.compiler.ir import (
     Apply,
     Array,
     Assign,
+    Associate,
     Attr,
     Builtin,
     Const,
     Declare,
+    Do,
     Expr,
     If,
     Internal,
     Ref,
     Stmt,
     Type,
+    Where,
     ref,
     scratch,
 )
 from fortlane.compiler.ir.fold import ONE, ZERO, any_of, apply, convert, integer, minus, negation, plus
 from fortlane.compiler.ir.shapes import points
-from fortlane.compiler.ir.walk import designated, is_constant
+from fortlane.compiler.ir.walk import designated, expressions, implied_indices, is_constant, statements, subexpressions
 from fortlane.compiler.scalarise.arrays.values import (
     ArrayValue,
     Position,
@@ -263,3 +266,18 @@ def _rotate(array: ArrayValue, shift: Expr, dim: int) -> ArrayValue:
         return array.element([*k[:dim], apply("modulo", plus(k[dim], shift), array.extents[dim]), *k[dim + 1 :]])
 
     return ArrayValue(array.type, array.extents, element)
+
+
+def check_products(out: Builder, stmt: Stmt) -> None:
+    """Refuse a real or complex `matmul` for which gfortran would call its library, which rounds in its own way."""
+    lists = (expr for expr in subexpressions(stmt) if isinstance(expr, Array))
+    within: list[Stmt | Expr] = [array for array in lists if implied_indices(array.items)]
+    is_indirect = isinstance(stmt, Assign) and any(subscript.rank for subscript in expressions(stmt.target))
+    if isinstance(stmt, Where) or (isinstance(stmt, Do) and stmt.index.has(Attr.CONCURRENT_INDEX)):
+        within += statements([stmt])
+    elif isinstance(stmt, Associate) or is_indirect:
+        within.append(stmt)
+    found = (expr for node in within for expr in subexpressions(node) if isinstance(expr, Apply))
+    if any(call.name == "matmul" and call.type.base in ("real", "complex") for call in found):
+        what = "`matmul` in a `where`, an `associate`, a `do concurrent`, an implied loop or an indirect assignment"
+        raise out.refuse(what, "Assign the product to an array first, or write it as loops.")

@@ -145,10 +145,8 @@ def _has_length_of(passed: Value, dummy: Variable, callee: Values) -> bool:
 
 
 def _extends(passed: Value, dummy: Variable) -> bool:
-    derived = passed.type.derived
-    while derived is not None and derived is not dummy.type.derived and dummy.type.polymorphic:
-        derived = derived.parent
-    return derived is dummy.type.derived
+    derived, wanted = passed.type.derived, dummy.type.derived
+    return wanted in derived.lineage if derived and dummy.type.polymorphic else derived is wanted
 
 
 def reset_dummy(callee: Values, dummy: Variable, bound: Bound) -> None:

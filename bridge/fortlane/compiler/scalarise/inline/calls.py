@@ -41,9 +41,9 @@ from fortlane.compiler.scalarise.inline.call_order import Evaluation, check_orde
 from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Unbound, Values
 from fortlane.compiler.scalarise.inline.externals import call_as_it_is, is_abort
 from fortlane.compiler.scalarise.inline.locals import used_locals
-from fortlane.compiler.scalarise.inline.presets import check_no_preset_is_read
 from fortlane.compiler.scalarise.inline.random import Streams
 from fortlane.compiler.scalarise.inline.rebinding import rebound_in
+from fortlane.compiler.scalarise.inline.saved import check_no_preset_is_read
 from fortlane.compiler.scalarise.inline.statements import StatementInliner
 from fortlane.errors import UnsafeKernelError
 

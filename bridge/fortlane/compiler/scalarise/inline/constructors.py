@@ -9,7 +9,7 @@ from fortlane.compiler.analysis.polynomial import tidy
 from fortlane.compiler.ir import OFFSET, Array, Do, Expr, ImpliedDo, Stmt, Structure
 from fortlane.compiler.ir.fold import ONE, ZERO, apply, convert, plus, times, trips
 from fortlane.compiler.ir.walk import declared, references
-from fortlane.compiler.scalarise.arrays.stores import member_of
+from fortlane.compiler.scalarise.arrays.stores import member_of, store
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, stored
 from fortlane.compiler.scalarise.inline.call_order import Evaluation
 from fortlane.compiler.scalarise.inline.expressions import Values
@@ -26,7 +26,7 @@ def _array(values: Values, expr: Array) -> ArrayValue:
     out.assign(filled, ZERO)
 
     def put(value: Expr) -> None:
-        values.store(array.element([filled]), value)
+        store(out, array.element([filled]), value)
         out.assign(filled, plus(filled, ONE))
 
     def fill(items: Sequence[Expr | ImpliedDo], inner: Values) -> None:
@@ -87,7 +87,7 @@ def _structure(values: Values, expr: Structure) -> Expr:
         source = given or component.initial
         if source is None or component.is_indirect:
             raise values.out.refuse(f"this constructor of `{expr.type.derived.name}`")
-        values.store(member_of(made, component), values.value(source))
+        store(values.out, member_of(made, component), values.value(source))
     return made
 
 

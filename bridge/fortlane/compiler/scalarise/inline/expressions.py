@@ -34,6 +34,7 @@ from fortlane.compiler.ir import (
 from fortlane.compiler.ir.fold import ONE, apply, convert, fold_node, integer, minus, plus, times
 from fortlane.compiler.ir.intrinsics import COMPLEX_PARTS, INTRINSICS, STRING_OPERATIONS, is_elemental
 from fortlane.compiler.ir.walk import expressions, has_calls, is_constant, loads, map_children, replacing
+from fortlane.compiler.scalarise.arrays.stores import store
 from fortlane.compiler.scalarise.arrays.strings import constant_length, frozen_string, substring
 from fortlane.compiler.scalarise.arrays.transformational import lower_array_intrinsic
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, common_extents, element_of, stored
@@ -83,7 +84,6 @@ class Values:
     out: Builder
     names: Environment  # what each dummy and local stands for
     outside: Callable[[Variable], Value]  # gives the value of a variable that `names` lacks
-    store: Callable[[Value, Value], None]  # emits an assignment
     invoke: Callable[[Invoke, Values], Value]  # emits a call
     construct: Callable[[Values, Array | Structure], Value]  # emits a constructor
     guess: Callable[[Variable], Variable]  # gives an allocatable the constant bounds that it probably has
@@ -144,7 +144,7 @@ class Values:
         if isinstance(value, ArrayValue):
             return value
         if value.type.derived:
-            self.store(copy := self.out.temporary("t", value.type), value)
+            store(self.out, copy := self.out.temporary("t", value.type), value)
             return copy
         if value.type.base == "character":
             return frozen_string(self.out, value)
@@ -321,7 +321,7 @@ class Values:
         result = out.temporary("chosen", chosen.type if expr.type.base == "character" else expr.type)
         for body, value in ((then, chosen), (otherwise, other)):
             with out.collecting() as stores:
-                self.store(result, value)
+                store(out, result, value)
             body.extend(stores)
         out.emit(If(out.at, test, tuple(then), tuple(otherwise)))
         return result

@@ -21,6 +21,7 @@ from fortlane.compiler.ir import (
     scratch,
 )
 from fortlane.compiler.ir.fold import ONE, convert, plus
+from fortlane.compiler.scalarise.arrays.stores import store
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.inline.expressions import Values
@@ -54,9 +55,9 @@ class Streams:
             raise self.out.refuse(f"`{generator.name}` as a uniform generator", remedy)
         target = caller.value(outputs[0])
         if isinstance(target, ArrayValue):
-            self.out.for_each(target.extents, lambda k: caller.store(target.element(k), self._next(target.type)))
+            self.out.for_each(target.extents, lambda k: store(self.out, target.element(k), self._next(target.type)))
         else:
-            caller.store(target, self._next(target.type))
+            store(self.out, target, self._next(target.type))
         return ONE
 
     def _next(self, of: Type) -> Expr:

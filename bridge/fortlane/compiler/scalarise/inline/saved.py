@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from fortlane.compiler.analysis.accesses import Accesses
@@ -10,9 +10,10 @@ from fortlane.compiler.analysis.accumulation import accumulation
 from fortlane.compiler.analysis.effects import written_variables
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.resolve.data_statements import MAX_DATA
-from fortlane.compiler.ir import Assign, Attr, Body, Do, If, Procedure, Repeat, Variable
+from fortlane.compiler.ir import Assign, Attr, Body, Do, If, Procedure, Ref, Repeat, Stmt, Variable
 from fortlane.compiler.ir.shapes import constant_size
 from fortlane.compiler.ir.walk import find_all, is_constant, reads, statements
+from fortlane.compiler.scalarise.arrays.values import ArrayValue
 from fortlane.errors import LimitError, Location, UnsafeKernelError, cannot_analyse
 
 
@@ -102,3 +103,16 @@ def _has_form_of_generator(procedure: Procedure) -> bool:
     if signature.result:
         return signature.result.type.base == "real" and not signature.result.dims and inputs.isdisjoint(reals)
     return len(reals) == 1 and reals[0] in written_variables(procedure)
+
+
+def check_no_preset_is_read(locals_: Iterable[object], body: Sequence[Stmt]) -> None:
+    """Raise UnsafeKernelError if the body may read one of these values before it has written it.
+
+    Under -finit-real and its kin, a local has a value before it is assigned. The kernels' own copies have none.
+    """
+    wholes = (value.whole if isinstance(value, ArrayValue) else value for value in locals_)
+    variables = [whole.root for whole in wholes if isinstance(whole, Ref)]
+    for path, accesses in Accesses(tuple(body), variables).by_path.items() if variables else ():
+        if early := next((access for access in accesses if access.is_exposed), None):
+            cause = f"`{path[0].name}` may be read before it is set, and would then have the value of a -finit flag."
+            raise UnsafeKernelError(cause, early.stmt.at, "Set it on every path, or take that flag out of FFLAGS.")

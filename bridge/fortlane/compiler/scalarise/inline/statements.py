@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import assert_never
 
 from fortlane.compiler.frontend.read.manifest import Entry
@@ -44,19 +44,18 @@ from fortlane.compiler.ir.fold import all_of, convert, negation
 from fortlane.compiler.ir.shapes import in_order_of_need
 from fortlane.compiler.ir.statements import SourceStmt
 from fortlane.compiler.ir.walk import bodies, find_all, has_calls, mentioned, statements, subexpressions
-from fortlane.compiler.scalarise.arrays.matmul import check_products
 from fortlane.compiler.scalarise.arrays.stores import copied, store
-from fortlane.compiler.scalarise.arrays.transformational import spelt_out
+from fortlane.compiler.scalarise.arrays.transformational import check_products, spelt_out
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, stored
 from fortlane.compiler.scalarise.builder import Builder
-from fortlane.compiler.scalarise.inline.allocated_shapes import AllocatedShapes
+from fortlane.compiler.scalarise.inline.allocated_shapes import with_guessed_bounds
 from fortlane.compiler.scalarise.inline.arguments import create_local, evaluate_actual
 from fortlane.compiler.scalarise.inline.assignments import assign, assign_masked
 from fortlane.compiler.scalarise.inline.constructors import construct
 from fortlane.compiler.scalarise.inline.expressions import Environment, Values
 from fortlane.compiler.scalarise.inline.overlaps import check_overlaps
-from fortlane.compiler.scalarise.inline.presets import check_no_preset_is_read
 from fortlane.compiler.scalarise.inline.rebinding import rebind, rebound_in
+from fortlane.compiler.scalarise.inline.saved import check_no_preset_is_read
 from fortlane.compiler.scalarise.inline.statics import Statics
 from fortlane.compiler.scalarise.inline.switches import Switches
 from fortlane.errors import LimitError, Location, UnsupportedError
@@ -69,7 +68,7 @@ class StatementInliner(ABC):
         self.program, self.entry = program, entry
         self.out = Builder(entry.at, program.dialect.short_circuits)
         self.statics = Statics(program)
-        self.shapes = AllocatedShapes(program)
+        self.guess = cache(partial(with_guessed_bounds, program))  # variables compare by identity
         self.switches = Switches(self.out, entry)
         self.names_met: set[str] = set()
         self.hidden_powers: set[Location] = set()
@@ -79,10 +78,9 @@ class StatementInliner(ABC):
             self.out,
             {},
             self._outside,
-            partial(store, self.out),
             self._invoke,
             construct,
-            self.shapes.guess,
+            self.guess,
             program.dialect.optimises_for_speed,
         )
 
@@ -119,7 +117,7 @@ class StatementInliner(ABC):
             value = create_local(self.top, replace(variable, attributes=frozenset()))
             store(self.out, value, self.top.value(variable.initial))
             return value
-        whole = ref(self.statics.shared(variable) if variable.storage == "common" else self.shapes.guess(variable))
+        whole = ref(self.statics.shared(variable) if variable.storage == "common" else self.guess(variable))
         return stored(whole) if variable.dims else whole
 
     def _body(self, body: Body, values: Values) -> Body:
