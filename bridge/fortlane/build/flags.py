@@ -17,9 +17,9 @@ Group = Literal[
 ]
 X86 = platform.machine() == "x86_64"
 
-# Line tables give a `stop` its line. Merging the tails of two branches would give it the other one's.
+# Line tables give a `stop` its line. Merging two routines, or the tails of two branches, would give it another's.
 # addr2line 2.40 names the wrong file in version 5 tables.
-LINES = ["-gdwarf-4", "-g1", "-fno-crossjumping", "-fno-tree-tail-merge"]
+LINES = ["-gdwarf-4", "-g1", "-fno-crossjumping", "-fno-tree-tail-merge", "-fno-ipa-icf"]
 SHARED = ["-fPIC", "-fno-semantic-interposition", "-fdiagnostics-color=never", "-fno-diagnostics-show-caret"]
 # GCC 12 may base an address on zero, take that for a null access, and drop the routine as one with no effect.
 SHARED += ["-fno-delete-null-pointer-checks"]

@@ -77,7 +77,7 @@ class Compaction:
             case _:
                 return (map_bodies(stmt, plain),)
         used = [variable for variable in mentioned(work) if variable in self.varying and variable is not LANE]
-        restored = [variable for variable in used if variable in self.liveness.after[stmt]]
+        restored = [variable for variable in dict.fromkeys([flag.root, *used]) if variable in self.liveness.after[stmt]]
         moved = list(dict.fromkeys([flag.root, *(variable for variable in used if variable in live), *restored]))
         gain, size = _gain(work), sum(constant_size(variable) or MOST_MOVED for variable in moved)
         price = SWAP_COST * (size + len(restored)) // (1 if isinstance(stmt, If) else 6)

@@ -197,7 +197,7 @@ class Phases:
                 changed |= written([stmt])
             elif isinstance(stmt, Declare) and touched.intersection(stmt.variables):
                 inside.append(stmt)
-            elif inside and (written([stmt]) & touched or changed.intersection(mentioned([stmt]))):
+            elif written([stmt]) & touched or changed.intersection(mentioned([stmt])) or _may_guard(inside, stmt):
                 return *self._phase(run[:place]), *self._phase(run[place:])
             else:
                 before.append(
@@ -206,11 +206,17 @@ class Phases:
         return (*before, Lanes(inside[0].at, _merged(inside))) if inside else tuple(before)
 
 
+def _may_guard(earlier: Iterable[Stmt], stmt: Stmt) -> bool:
+    """Return whether a statement may be safe only because the earlier ones did not stop."""
+    is_harmless = isinstance(stmt, Assign | Declare) and all(map(is_safe, expressions(stmt)))
+    return not is_harmless and any(isinstance(inner, Call | Stop) for inner in statements(earlier))
+
+
 def _commute(masked: Masked, stmt: Stmt) -> bool:
     if not isinstance(stmt, Assign):
         return isinstance(stmt, Declare) and set(stmt.variables).isdisjoint(mentioned([masked]))
     is_own = stmt.target.root.is_scratch and stmt.target.root not in mentioned([masked])
-    return is_own and written([masked]).isdisjoint(reads(stmt)) and is_safe(stmt.value)
+    return is_own and written([masked]).isdisjoint(reads(stmt)) and all(map(is_safe, expressions(stmt)))
 
 
 def _merged(body: Iterable[Stmt]) -> Body:

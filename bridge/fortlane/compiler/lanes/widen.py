@@ -212,8 +212,10 @@ class _Widener:
             made.locality, made.keys = locality, replaced((kernel.loop,), {stmt: substitute((locality.keys(),), own)})
         if stmt is kernel.loop or not roles.guards:
             return (Exit(stmt.at, label),)
+        # The serial loop needs temporaries of its own, since the others now have a copy for each lane.
+        serial = substitute((stmt,), {variable: replace(variable) for variable in declared(stmt.body)})
         checked = If(
-            stmt.at, all_of(roles.guards.values()), (Exit(stmt.at, label),), with_stamps((stmt,), kernel.stamps)
+            stmt.at, all_of(roles.guards.values()), (Exit(stmt.at, label),), with_stamps(serial, kernel.stamps)
         )
         return substitute((checked,), own)
 

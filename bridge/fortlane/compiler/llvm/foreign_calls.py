@@ -65,7 +65,8 @@ def call_foreign(evaluator: Evaluator, routine: ForeignRoutine, symbol: str, fir
         code.call(symbol, [*first, *(argument(variable, lane) for variable in routine.arguments), *lengths])
 
     sets_shared = all(isinstance(stmt, Assign) for stmt in routine.body) and all(
-        variable.is_scratch and variable not in places.varying for variable in changed
+        variable.is_scratch and variable not in places.varying and variable not in homes.storage.outer.values()
+        for variable in changed
     )
     if not evaluator.is_in_phase or (sets_shared and places.varying.isdisjoint(routine.arguments)):
         call(code.constant(0, "i64"))

@@ -151,8 +151,9 @@ class Operations:
         bottom = bottom if self.mask is None else self.mask.select(bottom, 1)
         if top.element == "i64":
             return top / _opaque(bottom)
-        # A double has room for the exact quotient. A division by zero must still trap.
-        quick = (top.to("double") / bottom.to("double")).to("i32").to(top.element)
+        # A double has room for the exact quotient, so fast maths must not touch it. A division by zero must still trap.
+        exact = top.code.compute(f"fdiv {top.to('double')}, {bottom.to('double').name}", "double", top.lanes)
+        quick = exact.to("i32").to(top.element)
         return self._unless(quick, bottom.equals(0), lambda: top / _opaque(bottom))
 
     def _mod(self, top: Value, bottom: Value) -> Value:

@@ -42,7 +42,7 @@ from fortlane.compiler.ir.walk import (
     written,
 )
 from fortlane.compiler.lanes.divergence import native_statements
-from fortlane.compiler.lanes.foreign import is_holdable, library_function
+from fortlane.compiler.lanes.foreign import Limits, is_holdable, library_function
 from fortlane.compiler.lanes.masks import any_lane
 from fortlane.compiler.lanes.target import CLOCK, LANES, Target
 from fortlane.compiler.llvm.blocks import WorkList, call_library
@@ -86,7 +86,7 @@ class Emitter:
             arrays_in_bounds = (homes.storage.outer.get(root, root) for root in needed if root.dims)
             self._prepare([other for other in arrays_in_bounds if other not in homes.shapes])
             if array not in homes.shapes or has_varying_size(array):
-                self._straight(homes.describe(array))
+                self.sequence(Limits(self.evaluator.target).hoisted(tuple(homes.describe(array))))
                 if array.is_scratch and (size := homes.bytes_of(array)).constant is None:
                     homes.allocate(array, self.evaluator.integer(size))
 
