@@ -6,16 +6,13 @@ import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 from fortlane.abi.description import Description
 from fortlane.abi.serialisation import loads
 from fortlane.build.cache import Built, CacheEntry, Variant
 from fortlane.build.toolchain import Toolchain
-from fortlane.build.tuning import recall
 from fortlane.digests import digest, fortlane_digest, is_sealed
 from fortlane.errors import BackendError, ManifestError, similar_file
-from fortlane.runtime.calls.dispatch import Dispatcher
 from fortlane.runtime.host.extension import BINDINGS, command_line, require_supported_python
 from fortlane.runtime.kernels import Kernels, expose
 from fortlane.runtime.library.bundles import open_bundle
@@ -24,19 +21,6 @@ from fortlane.runtime.library.options import Options, choose
 
 # PTX for one of these also runs on every later GPU.
 CAPABILITIES = (70, 75, 80, 86, 89, 90)
-
-
-class Tuner(Protocol):
-    """What `load` asks of `fortlane tune`, for the loads of `manifest`."""
-
-    manifest: Path
-
-    def variant(self, asked: Variant) -> Variant: ...
-
-    def watch(self, dispatcher: Dispatcher, asked: Variant) -> None: ...
-
-
-tuner: Tuner | None = None  # while `fortlane tune` runs a script
 
 
 def load(
@@ -58,7 +42,7 @@ def load(
         binding: "cffi" or "f2py". They behave alike, but calls through cffi cost far less.
         math: "exact", the default, or "fast", which gives up the original's bits.
         threads: The most threads of a loop. The default is OMP_NUM_THREADS, or else this process's share of the cores.
-        vec_len: The lanes in a structure. The default is 64, or as `fortlane tune` found.
+        vec_len: The lanes in a structure. The default is 64.
         debug: Whether to add bounds checks and symbols.
         argv: The command line that the Fortran sees, with the program's name first. The default is `sys.argv`.
     """
@@ -69,25 +53,15 @@ def load(
     if os.path.isdir(manifest):
         asked = {"math": math, "vec_len": vec_len, "debug": debug or None}
         extension, description, find_image = open_bundle(Path(os.path.abspath(manifest)), binding, asked)
-        kernels = expose(Library(extension, binding, loads(description, Description), options, find_image, words))
-    elif tuner and tuner.manifest == manifest_path(manifest):
-        kernels = expose(_open(tuner.manifest, tuner.variant(variant), binding, options, Toolchain.find(), words))
-        tuner.watch(kernels._dispatcher, variant)
     else:
-        path, toolchain = manifest_path(manifest), Toolchain.find()
-        variant, tuned = recall(path, variant, backend, toolchain)
-        kernels = expose(_open(path, variant, binding, options, toolchain, words), tuned)
+        path = manifest_path(manifest)
+        built = obtain(path, variant, binding)
+        extension, description = built.extension, built.description
+        find_image = partial(obtain_image, path, variant, binding, extension)
+    kernels = expose(Library(extension, binding, loads(description, Description), options, find_image, words))
     if backend == "cuda":
         kernels._dispatcher.gpu.open_session()
     return kernels
-
-
-def _open(
-    manifest: Path, variant: Variant, binding: str, options: Options, toolchain: Toolchain, argv: bytes
-) -> Library:
-    built = obtain(manifest, variant, binding, toolchain)
-    find_image = partial(obtain_image, manifest, variant, binding, built.extension)
-    return Library(built.extension, binding, loads(built.description, Description), options, find_image, argv)
 
 
 def manifest_path(manifest: str | os.PathLike[str]) -> Path:

@@ -57,6 +57,7 @@ CASES = {
     "task": ({name for name in dir(Future) if name[0] != "_"}, "result exception done"),
     "times": (named_in("migration") | {name for name in dir(Mapping) if name[0] != "_"}, "items"),
     "times['push']": (named_in("migration"), "calls seconds backend ran notes conversions transfer_seconds"),
+    "times['push'].loops[0]": (named_in("migration"), "place calls seconds backend variant team races reason"),
     "report": (named_in("migration"), "ok same_bits variables problems original_seconds candidate_seconds"),
     "fortlane.verify(k.relax, 1, p['w'][:1] + 1).variables['v']": (named_in("migration"), "ok first error tolerance"),
     "k.resident()": (named_in("gpu"), "release"),

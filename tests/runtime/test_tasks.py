@@ -115,10 +115,7 @@ def test_the_host_overlaps_the_gpu(flags, monkeypatch, resident):
 
 
 def conflict(one, other):
-    first, second = (
-        needs_of(driver._dispatcher, *driver._bind(args, {}), driver._options).accesses
-        for driver, *args in (one, other)
-    )
+    first, second = (needs_of(*driver._bind(args, {}), driver._options).accesses for driver, *args in (one, other))
     assert first.conflicts(second) == second.conflicts(first)
     return first.conflicts(second)
 

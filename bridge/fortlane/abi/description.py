@@ -139,6 +139,14 @@ class Container:
 
 
 @serialisable
+class OpLoop:
+    """A loop of an op, with its file and line, and the names of its forms on lanes."""
+
+    place: str
+    variants: list[str]
+
+
+@serialisable
 class Description:
     """All that Python can reach in one library. `fast` says that it was built with fast maths."""
 
@@ -149,4 +157,5 @@ class Description:
     types: dict[str, Owner]
     containers: list[Container]
     default_integer: int
+    loops: list[OpLoop]
     fast: bool = False

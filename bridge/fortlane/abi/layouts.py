@@ -16,6 +16,7 @@ MAX_RANK = 15
 DECLARED_RANK = -1  # as a slot's rank: the array has the shape that its dummy declares
 NO_ENTRY = 2**31 - 1  # the `entry` of a thread that is outside any driver; not 0, since its sign is used
 MAX_HOOKS = 1024
+MAX_VARIANTS = 3  # the forms of one loop on lanes
 KEY_BITS = 16  # of the keys by which iterations are sorted before they gather from large tables
 TILE = 8  # lanes that a conversion moves together, so that the compiler can use vector loads or stores
 MAX_STACK_BYTES = 2**21  # of all the arrays that a generated loop keeps on the stack
@@ -47,6 +48,27 @@ class Scatter(IntEnum):
     ATOMIC = 2
     ORDERED = 3  # through a log, which is replayed in the serial order
     COLOURED = 4
+
+
+class Way(IntEnum):
+    """What ran a loop. Those before CUDA are reasons for the original, which profile/loops.py spells out."""
+
+    ASKED = 0
+    UNWANTED = 1
+    NESTED = 2
+    EMPTY = 3
+    SMALL = 4
+    ENVIRONMENT = 5
+    LAYOUT = 6
+    GUARD = 7
+    OVERLAP = 8
+    MEMORY = 9
+    CUDA = 10
+    THREADS = 11
+    LANES = 12  # its first variant. The others follow.
+
+
+WAYS = Way.LANES + MAX_VARIANTS
 
 
 class Status(IntEnum):
@@ -154,7 +176,6 @@ class Settings(Structure):
     scatter: Int32
     entry: Int32  # the number of the driver, negated while the original loop draws from a random stream
     phases: Pointer  # a PhaseTable, or null
-    tuned: Pointer  # an array of TunedChoice that ends in one with no threads, or null
     outcome: Pointer  # where a call that does not hold the library's lock records its failure
 
 
@@ -169,17 +190,6 @@ class PhaseTable(Structure):
 
 
 @shared
-class TunedChoice(Structure):
-    """The settings that `fortlane tune` found for loops of about this work, with targets of about these bytes."""
-
-    work: Int64
-    bytes: Int64
-    backend: Int64
-    threads: Int64
-    scatter: Int64
-
-
-@shared
 class TrialSwitches(Structure):
     """How `verify` makes loops run in one of its trials. All are 0 otherwise."""
 
@@ -191,18 +201,22 @@ class TrialSwitches(Structure):
 
 
 @shared
-class LoopCounters(Structure):
-    """How many loops have run in each way, for profiles, and the size of the heaviest one, for tuning."""
+class LoopRecord(Structure):
+    """The runs of one loop that went one Way."""
 
-    threads: Int64
-    lanes: Int64
-    cuda: Int64
-    small: Int64  # left to the original, as too small
-    unsafe: Int64  # left to the original, by a run-time check
-    sorted: Int64  # visited in the order of their gathers
+    calls: Int64
+    races: Int64  # those in which the loop's forms took turns
     team: Int64  # the most threads of any
-    work: Int64
-    bytes: Int64
+    timed: Int64
+    nanoseconds: Int64
+
+
+@shared
+class LoopCounters(Structure):
+    """What a profile learns of the loops of a call."""
+
+    records: Pointer  # WAYS LoopRecords for each loop, or null outside a profile
+    sorted: Int64  # how many were visited in the order of their gathers
 
 
 @shared
@@ -328,7 +342,9 @@ FUNCTIONS = BOUND_FUNCTIONS | {
     "refuse": Function(None, {"status": INT32, **_integers("first second")}),
     "interrupted": Function(INT32, {}),
     **dict.fromkeys(("rethrow", "end_program"), Function(None, {})),
-    **dict.fromkeys(("adopt_default_settings", "count_small"), Function(None, {}, is_pure=True)),
+    "adopt_default_settings": Function(None, {}, is_pure=True),
+    "nanoseconds": Function(INT64, {}, is_pure=True),
+    "add_to_record": Function(None, _integers("number calls races team started"), is_pure=True),
     "needs_original": Function(INT32, {"on_gpu": INT32}),
     "get_environment": Function(None, {"environment": WORDS}),
     "join_team": Function(None, {"callers": WORDS, "own": WORDS}),

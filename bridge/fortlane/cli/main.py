@@ -11,8 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fortlane.build import tuning
-from fortlane.build.cache import CacheEntry, Variant, cache_folder
+from fortlane.build.cache import Variant
 from fortlane.build.flags import LEVELS
 from fortlane.build.toolchain import Toolchain
 from fortlane.errors import BuildError, Error, ManifestError, did_you_mean
@@ -67,10 +66,10 @@ def _parser() -> argparse.ArgumentParser:
     parsers["build"].add_argument(
         "--cuda", action="append", default=[], choices=architectures, help="add code for this GPU and later ones"
     )
-    parsers["tune"].usage = "fortlane tune MANIFEST [--vec-len N]... (-- SCRIPT [ARGS] | --forget)"
+    parsers["tune"].usage = "fortlane tune MANIFEST -- SCRIPT [ARGS]"
     parsers["tune"].add_argument("manifest", metavar="MANIFEST")
-    parsers["tune"].add_argument("--vec-len", type=_lanes, action="append", metavar="N", help="a length to try")
-    parsers["tune"].add_argument("--forget", action="store_true", help="remove what is stored for this manifest")
+    parsers["tune"].add_argument("--vec-len", help=argparse.SUPPRESS)  # scripts for 0.1.0 may pass these two
+    parsers["tune"].add_argument("--forget", action="store_true", help=argparse.SUPPRESS)
     parsers["init"].add_argument("sources", nargs="+", metavar="SOURCES", help="files, patterns or folders")
     parsers["init"].add_argument("--fflags", default="", help='the flags of the code\'s own build: --fflags="-DX -O3"')
     parsers["init"].add_argument("--out", default="kernels.h", metavar="FILE", help="default: kernels.h; - to print it")
@@ -156,16 +155,13 @@ def _show_refusals(images: list[Path]) -> None:
 
 
 def tune(arguments: argparse.Namespace) -> None:
-    """Time a script's calls under other settings, and store the fastest that verify for backend="auto"."""
+    """Time a script's calls under the settings that backend="auto" does not race, and print the faster ones."""
     from fortlane.tune import command
 
-    manifest = manifest_path(arguments.manifest)
-    if arguments.forget and arguments.rest:
-        raise Error("--forget runs no script.", remedy="Leave it out: tuning replaces what was stored.")
-    if arguments.forget:
-        print(f"{manifest.name} is {'no longer' if tuning.forget(manifest, cache_folder()) else 'not'} tuned.")
-    else:
-        command.tune(manifest, arguments.rest[1:], arguments.vec_len)
+    if arguments.forget or arguments.vec_len:
+        print("--forget and --vec-len have no effect: nothing is stored, and the script's own vec_len is timed.")
+    if arguments.rest or not arguments.forget:
+        command.tune(manifest_path(arguments.manifest), arguments.rest[1:])
 
 
 def init(arguments: argparse.Namespace) -> None:

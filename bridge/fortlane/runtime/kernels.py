@@ -19,7 +19,6 @@ from fortlane.runtime.data.members import Namespace
 from fortlane.runtime.data.modules import Module
 from fortlane.runtime.data.records import Types
 from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.library.tuned import Tuned
 from fortlane.runtime.particles.container import ParticleType
 from fortlane.runtime.profile.recording import Profile
 from fortlane.runtime.public import LazyNamespace
@@ -33,12 +32,12 @@ class Kernels:
     types: Any
     _dispatcher: Dispatcher
 
-    def __init__(self, library: Library, tuned: Tuned) -> None:
+    def __init__(self, library: Library) -> None:
         description = library.description
         # Methods and operators are calls, which need the types in turn, so those two are looked up when they are used.
         types: Types = Types(library, lambda callee: method(dispatcher, callee), lambda *args: operators(*args))  # noqa: PLW0108
         load = Load(types)
-        dispatchers[library] = dispatcher = Dispatcher(load, Offload(library, partial(_start_session, load)), tuned)
+        dispatchers[library] = dispatcher = Dispatcher(load, Offload(library, partial(_start_session, load)))
         operators = Operators(dispatcher)
         modules = {owner.name: owner for owner in description.modules}
         commons = {owner.name or BLANK_COMMON: owner for owner in description.commons}
@@ -120,9 +119,9 @@ def _start_session(load: Load, offload: Offload) -> Offloader:
     return GpuSession(load, offload)
 
 
-def expose(library: Library, tuned: Tuned | None = None) -> Kernels:
+def expose(library: Library) -> Kernels:
     drivers = {python_name(callee.name): _FirstUse(callee) for callee in library.description.drivers}
-    kernels: Kernels = type("Kernels", (Kernels,), drivers)(library, tuned or Tuned())
+    kernels: Kernels = type("Kernels", (Kernels,), drivers)(library)
     return kernels
 
 

@@ -1,1 +1,1 @@
-"""`fortlane tune`: time the calls of a script under other settings, and keep the winners for "auto"."""
+"""`fortlane tune`: time the calls of a script under the settings that "auto" does not race."""

@@ -1,100 +1,123 @@
-"""Run the script at each vector length, store the winners, and say what they are."""
+"""Run a script, race each of its calls that has a new size, and print the settings that are faster."""
 
 from __future__ import annotations
 
-import pickle
-import subprocess
+import os
+import runpy
 import sys
-import tempfile
-from collections.abc import Sequence
+import threading
+import traceback
+from collections import defaultdict
+from collections.abc import Sequence, Sized
+from numbers import Integral
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
-from fortlane.build.cache import DEFAULT_LANES, CacheEntry, Variant, cache_folder
-from fortlane.build.toolchain import Toolchain
-from fortlane.build.tuning import Stored, forget, write
+import numpy as np
+
 from fortlane.errors import Error
+from fortlane.runtime.calls.dispatch import dispatchers
+from fortlane.runtime.calls.drivers import Driver
+from fortlane.runtime.host.extension import set_in_all
 from fortlane.runtime.profile.tables import duration, table
-from fortlane.tune.recorder import Findings
+from fortlane.tune.races import AS_CALLED, Choice, Race, fastest
+from fortlane.verification.processes import Crash
 
-LENGTHS = (16, 32, 128)
-MARGIN = 0.9  # of the default length's time. Lengths are timed in separate runs, which differ more.
+MAX_SIZES = 6  # for each driver
 
 
-def tune(manifest: Path, script: Sequence[str], lengths: Sequence[int] | None) -> None:
-    """Tune `manifest` on `script`, a path with its arguments, trying these `lengths` of vectors beside the default."""
+def tune(manifest: Path, script: Sequence[str]) -> None:
+    """Time the calls that `script`, a path with its arguments, makes to `manifest`, and print what to use."""
     if not script or not Path(script[0]).is_file():
         cause = f"there is no script {script[0]}." if script else "no script is named."
         raise Error(cause, remedy="Name a Python file: fortlane tune MANIFEST -- SCRIPT [ARGS]")
     print(f"Running {script[0]}, and timing its calls on copies.", flush=True)
-    first = _run(manifest, script, None)
-    if first is None:
-        raise Error(f"{script[0]} failed, so nothing is stored.", remedy="Make it run with `python` first.")
-    if not first:
+    watcher, plain_call = _Watcher(manifest), Driver.__call__
+
+    def watched_call(driver: Driver, /, *args: Any, **kwargs: Any) -> Any:
+        watcher.see(driver, args, kwargs)
+        return plain_call(driver, *args, **kwargs)
+
+    set_in_all("watchers", True)  # so that no call bypasses Python
+    with patch.object(Driver, "__call__", watched_call):  # only this process pays for being watched
+        if not _succeeds(script):
+            raise Error(f"{script[0]} failed.", remedy="Make it run with `python` first.")
+    if all(library.description.manifest != str(manifest) for library in dispatchers):
         raise Error(f"{script[0]} never loads {manifest}.", remedy="Name the manifest that it passes to fortlane.load.")
-    if not any(findings.races for findings in first.values()):
-        reasons = [line for findings in first.values() for line in _skipped(findings)]
-        remedy = "\n".join(reasons) or "Let it call an op, from Python."
+    skipped = [f"{name} is not tuned: {reason}" for name, reason in watcher.skipped.items()]
+    if not (races := watcher.races):
+        remedy = "\n".join(skipped) or "Let it call an op, from Python."
         raise Error(f"{script[0]} made no call that can be tuned.", remedy=remedy)
-    runs = [first]
-    if any(asked.vec_len is None and findings.races for asked, findings in first.items()):
-        for length in sorted(set(lengths or LENGTHS) - {DEFAULT_LANES}):
-            print(f"Running it again with vec_len={length}.", flush=True)
-            if run := _run(manifest, script, length):
-                runs.append(run)
-            else:
-                print(f"It failed, so vec_len={length} is left out.")
-    forget(manifest, cache_folder())
-    for asked in sorted(first, key=lambda variant: variant.vec_len is not None):
-        _conclude(manifest, [run[asked] for run in (runs[:1] if asked.vec_len else runs) if asked in run])
-
-
-def _run(manifest: Path, script: Sequence[str], vec_len: int | None) -> dict[Variant, Findings] | None:
-    """Return what a run of the script finds, or None if it fails. Only the first run's output is shown."""
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "findings")
-        command = [sys.executable, "-m", "fortlane.tune.session", str(manifest), str(vec_len or 0), str(out), *script]
-        done = subprocess.run(command, stdout=subprocess.DEVNULL if vec_len else None, check=False)
-        return pickle.loads(out.read_bytes()) if done.returncode == 0 and out.exists() else None
-
-
-def total_seconds(findings: Findings, first: Findings) -> float | None:
-    """Return what the calls of `first` would take under `findings`, or None if some are missing or wrong there."""
-    if any(len(findings.races.get(name, ())) < len(races) for name, races in first.races.items()):
-        return None
-    if findings.skipped.keys() - first.skipped.keys():
-        return None
-    pairs = (pair for name, races in first.races.items() for pair in zip(races, findings.races[name], strict=False))
-    return sum(max(wanted.calls, 1) * race.best_seconds for wanted, race in pairs)
-
-
-def fastest(runs: Sequence[Findings]) -> Findings:
-    """Return the fastest of `runs`. The first has the default length, which the others must clearly beat."""
-    totals = [(total_seconds(run, runs[0]), run) for run in runs]
-    scores = [(total * (MARGIN if run is runs[0] else 1), run) for total, run in totals if total is not None]
-    return min(scores, key=lambda pair: pair[0])[1]
-
-
-def _conclude(manifest: Path, runs: Sequence[Findings]) -> None:
-    best, toolchain = fastest(runs), Toolchain.find()
-    for run in runs:
-        trusted = (races for name, races in run.races.items() if name not in run.skipped)
-        winners = [winner for races in trusted for race in races for winner in race.winners]
-        instead = best.built.vec_len if run is runs[0] and run is not best else None
-        write(CacheEntry(manifest, run.built, toolchain), run.inputs, Stored(winners, instead))
-    races = [race for name, driver_races in best.races.items() if name not in best.skipped for race in driver_races]
     columns = {
-        "<Driver": [race.driver for race in races],
-        "Calls": [f"{race.calls:,}" for race in races],
-        "Fixed rule": [duration(race.rule_seconds) for race in races],
-        "Tuned": [duration(race.best_seconds) for race in races],
-        "<Back end": [race.ran.partition(";")[0] for race in races],
-        "<Scatter": [race.best[race.limit].scatter or "" for race in races],
+        "<Driver": [name for name, _, _ in races],
+        "Size": [f"{size:,}" if size else "" for _, size, _ in races],
+        "As called": [duration(seconds[AS_CALLED]) for _, _, seconds in races],
+        "Fastest": [duration(seconds[fastest(seconds)]) for _, _, seconds in races],
+        "<Use": [advice(name, fastest(seconds)) for name, _, seconds in races],
     }
-    totals = {run.built.lanes: total_seconds(run, runs[0]) for run in runs}
-    shown = (f"{length} {'is left out' if total is None else duration(total)}" for length, total in totals.items())
-    print("", table(columns), *_skipped(best), f"All these calls, by vec_len: {', '.join(shown)}.", sep="\n")
-    print(f'Stored for backend="auto", math="{best.built.math}", with vec_len={best.built.lanes}.')
+    print("", table(columns), *skipped, sep="\n")
 
 
-def _skipped(findings: Findings) -> list[str]:
-    return [f"{name} is not tuned: {reason}" for name, reason in findings.skipped.items()]
+def advice(driver: str, choice: Choice) -> str:
+    """Return the expression that calls `driver` under `choice`."""
+    settings = ", ".join(f"{name}={value!r}".replace("'", '"') for name, value in choice._asdict().items() if value)
+    return f"k.{driver}.using({settings})" if settings else "the call as it is"
+
+
+def _succeeds(script: Sequence[str]) -> bool:
+    """Run a script as `python` would, and return whether it ends well."""
+    sys.argv, sys.path[0] = list(script), str(Path(script[0]).resolve().parent)
+    path = str(Path(script[0]).absolute())  # as `__file__` is under `python`, so that it survives a chdir
+    try:
+        runpy.run_path(path, run_name="__main__")
+    except SystemExit as ending:
+        if isinstance(ending.code, str):
+            print(ending.code, file=sys.stderr)
+        return not ending.code
+    except Exception as error:
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename != path:
+            frames = frames.tb_next
+        traceback.print_exception(type(error), error, frames)
+        return False
+    return True
+
+
+class _Watcher:
+    """The `races` of a manifest's drivers, each with its name and size, and why the `skipped` ones have none."""
+
+    def __init__(self, manifest: Path) -> None:
+        self.races: list[tuple[str, int, dict[Choice, float]]] = []
+        self.skipped: dict[str, str] = {}
+        self._manifest, self._owner = str(manifest), (os.getpid(), threading.get_ident())
+        self._met: dict[str, set[tuple[int, ...]]] = defaultdict(set)
+
+    def see(self, driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        """Race a call that is about to run, if its arguments have a new size."""
+        name, callee, options = driver.__name__, driver._callee, driver._options
+        if self._owner != (os.getpid(), threading.get_ident()) or driver._dispatcher.load.callbacks.frame is not None:
+            return
+        if driver._library.description.manifest != self._manifest or name in self.skipped:
+            return
+        if callee.serial or not callee.entry or options.backend == "cuda" or options.phases:
+            return
+        sizes = list(map(_size, (*args, *kwargs.values())))
+        magnitudes, met = tuple(size.bit_length() // 2 for size in sizes), self._met[name]
+        if magnitudes in met or len(met) >= MAX_SIZES:
+            return
+        met.add(magnitudes)
+        try:
+            with driver._library:
+                if seconds := Race(driver, args, kwargs).run():
+                    self.races.append((name, max(sizes, default=0), seconds))
+        except (Error, Crash) as error:
+            self.skipped[name] = str(error)
+        except Exception:  # a fault of the call itself, which the script is about to meet
+            met.discard(magnitudes)
+
+
+def _size(value: Any) -> int:
+    """Return the length of an array or container, or the value of an integer, which may be a count."""
+    size = value.size if isinstance(value, np.ndarray) else len(value) if isinstance(value, Sized) else value
+    return int(size) if isinstance(size, Integral) else 0

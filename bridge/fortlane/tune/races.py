@@ -1,110 +1,85 @@
-"""One call under each choice of back end, threads and scatter. It leaves all state as it was."""
+"""One call, timed under each choice of back end, threads and scatter. It leaves all state as it was."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Iterator
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 from fortlane.errors import VerifyError
-from fortlane.runtime.calls.drivers import Driver, with_entry
-from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.library.options import Options
-from fortlane.runtime.library.tuned import Choice, Size, Tuned, Winner
+from fortlane.runtime.calls.drivers import Driver
+from fortlane.runtime.profile.recording import Profile
 from fortlane.verification.runs import Runner
 from fortlane.verification.subjects import subject_of
 from fortlane.verification.verify import verify
 
 ROUNDS, TURN_SECONDS, TURN_CALLS = 5, 0.01, 20
 CHOICE_SECONDS = 1.0  # a choice that has been timed for this long gets no more than two rounds
-HOPELESS = 2.0  # a choice that is this much slower than one with no more threads leaves the race
-MARGIN = 0.95  # of the fixed rule's time, which a choice must beat, so that noise decides nothing
-SAME_SIZE = 2.0
+HOPELESS = 2.0  # nor does one that is this much slower than the fastest
+MARGIN = 0.9  # of the time of a simpler choice, which another must beat, so that noise decides nothing
 
 
-@dataclass
-class Race:
-    """The times of one call, with the `best` choice that verifies for each limit on threads, and how the last `ran`."""
+class Choice(NamedTuple):
+    """The arguments of `using`. None leaves a setting as the script has it."""
 
-    driver: str
-    size: Size
-    seconds: dict[Choice, float]
-    best: dict[int, Choice] = field(default_factory=dict)
-    ran: str = ""
-    calls: int = 0
-
-    @property
-    def winners(self) -> list[Winner]:
-        return [Winner(self.driver, limit, self.size, choice) for limit, choice in self.best.items()]
-
-    @property
-    def limit(self) -> int:
-        return max(choice.threads for choice in self.seconds)
-
-    @property
-    def rule_seconds(self) -> float:
-        return self.seconds[Choice("auto", self.limit)]
-
-    @property
-    def best_seconds(self) -> float:
-        return self.seconds[self.best[self.limit]]
+    backend: str | None = None
+    threads: int | None = None
+    scatter: str | None = None
 
 
-def taken_size(library: Library) -> Size:
-    """Return the size of the heaviest loop of `library` since this was last asked."""
-    counters = library.counters
-    size, counters.work, counters.bytes = Size(counters.work, counters.bytes), 0, 0
-    return size
+AS_CALLED = Choice()
 
 
-def choices(team: int, size: Size) -> Iterator[Choice]:
-    """Yield the choices for a loop of `size` on up to `team` threads. Atomic sums would not repeat, so none has any."""
+def choices(team: int) -> Iterator[Choice]:
+    """Yield the choices on up to `team` threads, the simplest first. Atomic sums would not repeat, so none has any."""
+    yield from (AS_CALLED, Choice("original"))
     for threads in sorted({team, *(1 << power for power in range(team.bit_length()))}):
-        yield Choice("auto", threads)
-        scatters = ("replicated", "ordered") if size.bytes and threads > 1 else (None,)
+        scatters = ("replicated", "ordered") if threads > 1 else (None,)
         yield from (Choice(backend, threads, scatter) for backend, scatter in product(("threads", "lanes"), scatters))
 
 
-class CallToTune:
+def fastest(seconds: dict[Choice, float]) -> Choice:
+    """Return the fastest choice, where each must clearly beat those before it."""
+    best = AS_CALLED
+    for choice, taken in seconds.items():
+        if taken < MARGIN * seconds[best]:
+            best = choice
+    return best
+
+
+class Race:
     """A call that the script is about to make."""
 
     def __init__(self, driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.driver, self.args, self.kwargs = driver, args, kwargs
-        self.library, self.name, self.team = driver._library, driver._callee.name, driver._options.team
 
-    def race(self, known: Sequence[Size]) -> Race | None:
-        """Time the choices, unless the call runs no parallel loop or has a `known` size. It may raise VerifyError."""
+    def run(self) -> dict[Choice, float]:
+        """Return the seconds of each choice, or none if the call reaches no loop of an op.
+
+        Raise VerifyError if the call cannot be repeated, or if the fastest choice gives a wrong result.
+        """
         subject = subject_of(self.driver, self.args, self.kwargs)
-        race = Runner(subject.dispatcher, subject.arguments, subject.results).repeated(partial(self._timed, known))
-        if race:
-            self._judge(race)
-        return race
+        seconds = Runner(subject.dispatcher, subject.arguments, subject.results).repeated(self._timed)
+        winner = self.driver.using(**fastest(seconds)._asdict())
+        if seconds and not (report := verify(winner, *self.args, **self.kwargs)):
+            raise VerifyError(f"it does not verify.\n{report}")
+        return seconds
 
-    def _under(self, choice: Choice, size: Size) -> Driver:
-        """Return the driver that "auto" would be with this choice stored."""
-        tuned = Tuned([Winner(self.name, choice.threads, size, choice)])
-        driver = self.driver
-        return with_entry(
-            Driver(driver._dispatcher, driver._callee, Options(threads=choice.threads), None, None, tuned)
-        )
-
-    def _timed(self, known: Sequence[Size], restore: Callable[[], None]) -> Race | None:
-        taken_size(self.library)
-        self._under(Choice("auto", self.team), Size(0, 0))(*self.args, **self.kwargs)
-        size = taken_size(self.library)
-        if not size.work or any(size.distance(other) <= SAME_SIZE for other in known):
-            return None
-        self.library.flags.watchers -= 1  # the recorder's, so that the C entry takes these calls
-        drivers = {choice: self._under(choice, size) for choice in choices(self.team, size)}
-        times: dict[Choice, list[float]] = {choice: [] for choice in drivers}
-        for turn in range(ROUNDS):
+    def _timed(self, restore: Callable[[], None]) -> dict[Choice, float]:
+        with Profile(self.driver._dispatcher.load.profiler) as profile:
+            self.driver(*self.args, **self.kwargs)
+        if not any(row.loops for row in profile.values()):
+            return {}
+        self.driver._library.flags.watchers = 0  # so that the C entry takes these calls, as it will the script's
+        drivers = {choice: self.driver.using(**choice._asdict()) for choice in choices(self.driver._options.team)}
+        times = {choice: self._turn(driver, restore) for choice, driver in drivers.items()}
+        for turn in range(1, ROUNDS):
+            limit = HOPELESS * min(map(min, times.values()))
             for choice, driver in drivers.items():
-                if turn < 2 or (sum(times[choice]) < CHOICE_SECONDS and _has_hope(choice, times)):
+                if turn < 2 or (sum(times[choice]) < CHOICE_SECONDS and min(times[choice]) < limit):
                     times[choice] += self._turn(driver, restore)
-        return Race(self.name, size, {choice: min(seconds) for choice, seconds in times.items()})
+        return {choice: min(seconds) for choice, seconds in times.items()}
 
     def _turn(self, driver: Driver, restore: Callable[[], None]) -> list[float]:
         """Return the times of one turn. A short call is repeated, since the first also starts its threads."""
@@ -115,23 +90,3 @@ class CallToTune:
             driver(*self.args, **self.kwargs)
             times.append(time.perf_counter() - started)
         return times
-
-    def _judge(self, race: Race) -> None:
-        reports = {}
-        for limit in sorted({choice.threads for choice in race.seconds}):
-            rule = Choice("auto", limit)
-            field = {choice: race.seconds[choice] / MARGIN for choice in race.seconds if choice.backend != "auto"}
-            field[rule] = race.seconds[rule]
-            for choice in sorted((choice for choice in field if choice.threads <= limit), key=field.__getitem__):
-                if choice not in reports:
-                    reports[choice] = verify(self._under(choice, race.size), *self.args, **self.kwargs)
-                if reports[choice]:
-                    race.best[limit], race.ran = choice, reports[choice].settings
-                    break
-                if choice == rule:
-                    raise VerifyError(f"it does not verify.\n{reports[rule]}")
-
-
-def _has_hope(choice: Choice, times: dict[Choice, list[float]]) -> bool:
-    others = (min(seconds) for other, seconds in times.items() if other.threads <= choice.threads)
-    return choice.backend == "auto" or min(times[choice]) < HOPELESS * min(others)

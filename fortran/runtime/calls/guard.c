@@ -58,8 +58,6 @@ void fortlane_adopt_default_settings(void) {
   if (fortlane_current_settings.entry == FORTLANE_NO_ENTRY) fortlane_current_settings = fortlane_default_settings;
 }
 
-void fortlane_count_small(void) { fortlane_counters.small++; }
-
 static outcome *own_outcome(void) { return fortlane_current_settings.outcome ?: &locked; }
 
 static int has_failed(void) { return atomic_load(&own_outcome()->failed); }

@@ -17,6 +17,8 @@ module fortlane_jobs
   ! A loop as its call site sees it. After a parallel run, `first` is past the end, so the original makes no trip.
   type, bind(c) :: fl_loop
     integer(i8) :: first, last, step, stream
+    ! Under a profile: its number, the record of this run, and when that began. `started` is 0 if it is not being timed.
+    integer(i8) :: number, record, started
     logical(c_bool) :: wanted, serial, streams
   end type fl_loop
 

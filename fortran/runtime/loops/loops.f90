@@ -2,9 +2,11 @@
 module fortlane_loops
   use, intrinsic :: iso_c_binding, only: c_associated, c_loc, c_null_ptr
   use, intrinsic :: iso_fortran_env, only: real32, real64
-  use fortlane_abi, only: fl_adopt_default_settings, fl_count_small, fl_counters, fl_needs_original, fl_rethrow, &
-                          fl_random_state, fl_trial, backend_auto, backend_cuda, backend_original, no_entry, &
-                          scatter_ordered, scatter_replicated
+  use fortlane_abi, only: fl_add_to_record, fl_adopt_default_settings, fl_counters, fl_nanoseconds, fl_needs_original, &
+                          fl_rethrow, fl_random_state, fl_trial, backend_auto, backend_cuda, backend_original, &
+                          no_entry, scatter_ordered, scatter_replicated, ways, way_asked, way_unwanted, way_nested, &
+                          way_empty, way_small, way_environment, way_layout, way_guard, way_overlap, way_memory, &
+                          way_threads
   use fortlane_jobs, only: fl_job, fl_loop, fl_work, team_plan, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, &
                            fl_merge, fl_keys, take_runner
   use fortlane_phases, only: fl_claim, has_phases, require_cover
@@ -23,12 +25,13 @@ module fortlane_loops
   private
   public :: fl_loop, fl_traits, fl_launcher, fl_sharer, fl_has_copies, fl_begin, fl_drive, fl_entry, fl_hidden, fl_runs
   public :: fl_is_ordered, fl_is_safe, fl_trial, fl_infinity, fl_nan, fl_claim, fl_trips, fl_zero, fl_one
-  public :: fl_open_streams, fl_enter_stream, fl_close_streams
+  public :: fl_open_streams, fl_enter_stream, fl_close_streams, fl_count, fl_end
   public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, fl_call_number, fl_random_state, fl_race
   public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
   public :: fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered
   public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
 
+  integer, parameter :: no_reason = -1  ! to leave a loop to the original
   real(real64), protected :: fl_infinity = transfer(9218868437227405312_i8, 1.0_real64)
   ! The compiler must not know these values, or it would fold what the original does not.
   integer(i4), protected :: fl_zero = 0
@@ -85,22 +88,24 @@ contains
 
   ! Decides whether the call site should fill in its views, and clears them if so. Phases are checked on every back end.
   ! Under "auto", fewer than `fewest` trips would not pay for the views.
-  pure subroutine fl_begin(loop, views, fewest)
+  pure subroutine fl_begin(loop, views, fewest, number)
     type(fl_loop), intent(inout) :: loop
     type(fl_view), intent(inout) :: views(:)
-    integer(i8), intent(in) :: fewest
-    integer :: i
+    integer(i8), intent(in) :: fewest, number
+    integer :: i, way
 
     if (settings%entry == no_entry) call fl_adopt_default_settings()
     loop%serial = .true.
-    if (settings%backend == backend_original .and. .not. c_associated(settings%phases)) loop%wanted = .false.
-    loop%wanted = loop%wanted .and. loop%step /= 0 .and. .not. fl_streaming()
-    if (loop%wanted) loop%wanted = fl_trips(loop) > 0 .and. level() == 0
-    if (.not. loop%wanted) return
-    if (settings%backend == backend_auto .and. fl_trips(loop) < fewest .and. .not. on_trial()) then
-      loop%wanted = c_associated(settings%phases) .or. c_associated(settings%tuned)
-      if (.not. loop%wanted) call fl_count_small()
-      if (.not. loop%wanted) return
+    loop%started = 0
+    if (c_associated(fl_counters%records)) then
+      loop%number = number
+      loop%started = fl_nanoseconds()
+    end if
+    way = reason_for_original(loop, fewest)
+    loop%wanted = way == no_reason
+    if (.not. loop%wanted) then
+      call fl_count(loop, way, 1, .false.)
+      return
     end if
     do i = 1, size(views)
       views(i) = fl_view(address=c_null_ptr, count=0, bytes=0, lower=1, upper=0, how=scatter_replicated, &
@@ -108,35 +113,80 @@ contains
     end do
   end subroutine fl_begin
 
+  pure integer function reason_for_original(loop, fewest) result(way)
+    type(fl_loop), intent(in) :: loop
+    integer(i8), intent(in) :: fewest
+
+    if (settings%backend == backend_original .and. .not. c_associated(settings%phases)) then
+      way = way_asked
+    else if (.not. loop%wanted .or. loop%step == 0) then
+      way = way_unwanted
+    else if (fl_streaming() .or. level() /= 0) then
+      way = way_nested
+    else if (fl_trips(loop) <= 0) then
+      way = way_empty
+    else if (settings%backend /= backend_auto .or. fl_trips(loop) >= fewest .or. c_associated(settings%phases)) then
+      way = no_reason
+    else
+      way = merge(no_reason, way_small, on_trial())
+    end if
+  end function reason_for_original
+
+  ! Counts a run of the loop, if a profile is open.
+  pure subroutine fl_count(loop, way, team, has_raced)
+    type(fl_loop), intent(inout) :: loop
+    integer(i4), intent(in) :: way, team
+    logical, intent(in) :: has_raced
+
+    if (loop%started == 0) return
+    loop%record = loop%number*ways + way
+    call fl_add_to_record(loop%record, 1_i8, merge(1_i8, 0_i8, has_raced), int(team, i8), 0_i8)
+  end subroutine fl_count
+
+  ! Adds the time of a run that has been counted.
+  pure subroutine fl_end(loop)
+    type(fl_loop), intent(inout) :: loop
+
+    if (loop%started /= 0) call fl_add_to_record(loop%record, 0_i8, 0_i8, 0_i8, loop%started)
+    loop%started = 0
+  end subroutine fl_end
+
   ! Completes the views, and makes the run-time checks.
   logical function fl_is_safe(loop, views, uses, work, job)
-    type(fl_loop), intent(in) :: loop
+    type(fl_loop), intent(inout) :: loop
     type(fl_view), intent(inout), target, contiguous :: views(:)
     type(fl_use), intent(in) :: uses(:)
     procedure(fl_work) :: work
     type(fl_job), intent(out) :: job
     integer(i8), target :: reaches(size(views))
-    integer :: task
+    integer :: task, way
 
-    fl_is_safe = .false.
+    way = way_environment
     reaches = 0
     job = fl_job(work, views, null(), loop%first, loop%last, loop%step, reaches=reaches)
     job%safe = fl_needs_original(merge(1, 0, settings%backend == backend_cuda)) == 0
     do task = fl_resolve, fl_check
-      job%safe = job%safe .and. all(views%contiguous)
+      if (.not. job%safe) exit
+      way = way_layout
+      job%safe = all(views%contiguous)
       if (.not. job%safe) exit
       call blank_missing(views)
       job%task = task
+      if (task == fl_check) way = way_guard
       call work(job)
     end do
     if (has_phases(views, uses)) call require_cover(fl_trips(loop))
-    if (settings%backend == backend_original) return
-    if (job%safe) fl_is_safe = .not. any_overlap(views, uses, max(views%count, reaches))
-    if (.not. fl_is_safe) fl_counters%unsafe = fl_counters%unsafe + 1
+    if (settings%backend == backend_original) then
+      way = way_asked
+    else if (job%safe) then
+      way = merge(way_overlap, no_reason, any_overlap(views, uses, max(views%count, reaches)))
+    end if
+    fl_is_safe = way == no_reason
+    if (.not. fl_is_safe) call fl_count(loop, way, 1, .false.)
     nullify (job%reaches)
   end function fl_is_safe
 
-  ! Runs the loop, unless a run-time check fails or the original would be faster.
+  ! Runs the loop, unless a run-time check fails or the plan leaves it to the original.
   subroutine fl_drive(loop, views, uses, traits, work, race)
     type(fl_loop), intent(inout) :: loop
     type(fl_view), intent(inout), target, contiguous :: views(:)
@@ -151,18 +201,17 @@ contains
 
     plan%trips = fl_trips(loop)
     if (.not. make_plan(job, uses, traits, race, plan)) then
-      call fl_count_small()
+      call fl_count(loop, way_small, 1, .false.)
       return
     end if
     if (.not. run_team(job, uses, plan)) then
-      fl_counters%unsafe = fl_counters%unsafe + 1
+      call fl_count(loop, way_memory, 1, .false.)
       return
     end if
     if (associated(plan%race) .and. race%winner /= undecided) call take_runner(job, race%winner)
-    if (job%task == fl_lanes) fl_counters%lanes = fl_counters%lanes + 1
-    if (job%task == fl_threads) fl_counters%threads = fl_counters%threads + 1
+    call fl_count(loop, way_threads + job%variant, plan%threads, associated(plan%race))
+    call fl_end(loop)
     if (plan%batch_trips > 0) fl_counters%sorted = fl_counters%sorted + 1
-    fl_counters%team = max(fl_counters%team, int(plan%threads, i8))
     fl_runs = fl_runs + 1
     loop%serial = .false.
     loop%first = loop%first + plan%trips*loop%step

@@ -1,10 +1,10 @@
 ! On the back end "cuda", a loop that has passed its checks is handed to the host, which launches it.
 module fortlane_offload
   use, intrinsic :: iso_c_binding, only: c_loc, c_null_ptr, c_ptr
-  use fortlane_abi, only: fl_ask_host, fl_counters, fl_launch_request, fl_random_state, backend_auto, backend_cuda, &
-                          launch_step_start, launch_step_serial, launch_step_finish, request_launch
+  use fortlane_abi, only: fl_ask_host, fl_nanoseconds, fl_launch_request, fl_random_state, backend_auto, backend_cuda, &
+                          launch_step_start, launch_step_serial, launch_step_finish, request_launch, way_cuda
   use fortlane_jobs, only: fl_job, fl_work
-  use fortlane_loops, only: fl_loop, fl_race, fl_traits, fl_drive, fl_is_safe, fl_runs, fl_trips
+  use fortlane_loops, only: fl_loop, fl_race, fl_traits, fl_count, fl_drive, fl_is_safe, fl_runs, fl_trips
   use fortlane_views, only: i8, fl_view, fl_use, settings
   implicit none
   private
@@ -41,7 +41,8 @@ contains
       request%stage = launch_step_finish
       call fl_ask_host(request_launch, number, c_loc(request))
     end if
-    fl_counters%cuda = fl_counters%cuda + 1
+    call fl_count(loop, way_cuda, 0, .false.)
+    loop%started = 0  ! the GPU may still be at work, so this run has no time
     fl_runs = fl_runs + 1
     loop%serial = .false.
     loop%first = loop%first + request%trips*loop%step
@@ -61,6 +62,7 @@ contains
     type(c_ptr) :: phases
 
     part = loop
+    if (part%started /= 0) part%started = fl_nanoseconds()
     part%last = loop%first + (trips - 1)*loop%step
     driven = traits
     driven%original_work = 0

@@ -1,8 +1,7 @@
 ! The choice of back end, threads and scatter for one loop. No timing decides the order of a real sum.
 module fortlane_plans
-  use, intrinsic :: iso_c_binding, only: c_associated, c_f_pointer
   use, intrinsic :: iso_fortran_env, only: real64
-  use fortlane_abi, only: fl_counters, fl_trial, fl_tuned_choice, backend_auto, backend_lanes, &
+  use fortlane_abi, only: fl_trial, backend_auto, backend_lanes, &
                           free => scatter_auto, replicated => scatter_replicated, atomic => scatter_atomic, &
                           ordered => scatter_ordered, coloured => scatter_coloured
   use fortlane_jobs, only: fl_job, team_plan, fl_lanes, take_runner
@@ -24,7 +23,6 @@ module fortlane_plans
   integer(i8), parameter :: chunks_per_thread = 32, fewest_lanes = 8
   integer(i8), parameter :: lane_cap = 2_i8**26  ! bytes of one thread's scratch arrays
   integer(i8), parameter :: copy_cap = 2_i8**28  ! bytes of all the copies of targets, unless the caller asks for them
-  integer(i8), parameter :: tuned_range = 4  ! a tuned choice holds for sizes within this factor
 
   ! In nanoseconds: a row from the third cache and from memory, the key and sort of an iteration, and one of its lines.
   integer(i8), parameter :: near_miss = 3, far_miss = 8, order_time = 25, line_time = 6
@@ -66,7 +64,7 @@ contains
 
     load = effort(real(plan%trips, real64)*job%cost, real(plan%trips, real64)*job%logging*log_weight)
     whole = load
-    chosen = asked(job%views, uses, load)
+    chosen = choice(settings%backend, settings%threads, settings%scatter)
     by_rule = chosen%backend == backend_auto
     call take_runner(job, merge(int(traits%variants, i4), 0, uses_lanes(chosen%backend, job, traits, load)))
     if (job%task == fl_lanes) load%work = load%work*(100 - traits%saving)/100
@@ -129,35 +127,6 @@ contains
     if (trips == 0) return
     if (.not. needs_order(job, plan, traits%is_grouped)) trips = 0
   end function batch_trips
-
-  ! Returns the settings, or what `fortlane tune` found for a loop of about this size.
-  type(choice) function asked(views, uses, load)
-    type(fl_view), intent(in) :: views(:)
-    type(fl_use), intent(in) :: uses(:)
-    type(effort), intent(in) :: load
-    type(fl_tuned_choice), pointer :: rows(:)
-    integer(i8) :: sizes(2), tuned(2)
-    integer :: i
-    real(real64) :: distance, nearest
-
-    asked = choice(settings%backend, settings%threads, settings%scatter)
-    sizes = [int(min(load%work, 1e18_real64), i8), sum(views%count*views%bytes, uses%role >= fl_copied)]
-    if (sizes(1) > fl_counters%work) then
-      fl_counters%work = sizes(1)
-      fl_counters%bytes = sizes(2)
-    end if
-    if (.not. c_associated(settings%tuned) .or. settings%backend /= backend_auto) return
-    call c_f_pointer(settings%tuned, rows, [huge(i)])
-    nearest = tuned_range
-    do i = 1, size(rows) - 1
-      if (rows(i)%threads == 0) exit
-      tuned = [rows(i)%work, rows(i)%bytes]
-      distance = maxval((max(sizes, tuned) + 1.0_real64)/(min(sizes, tuned) + 1))
-      if (distance > nearest .or. (rows(i)%scatter == replicated .and. (rows(i)%threads - 1)*sizes(2) > copy_cap)) cycle
-      nearest = distance
-      asked = choice(int(rows(i)%backend, i4), int(rows(i)%threads, i4), int(rows(i)%scatter, i4))
-    end do
-  end function asked
 
   pure logical function has_lanes(job, traits)
     type(fl_job), intent(in) :: job

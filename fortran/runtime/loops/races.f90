@@ -1,12 +1,13 @@
 ! A race between the forms of one loop that give the same bits. They take turns on real work, and the fastest is kept.
 module fortlane_races
   use, intrinsic :: iso_fortran_env, only: real64
+  use fortlane_abi, only: most_variants => max_variants
   use fortlane_views, only: i4, i8
   implicit none
   private
   public :: fl_race, enter_race, next_runner, finish_lap, undecided, lap_work
 
-  integer(i4), parameter :: undecided = -1, most_variants = 3, rounds = 5
+  integer(i4), parameter :: undecided = -1, rounds = 5
   ! In the cycles of the compiler's cost model: one lap, and the work after which the data may have changed.
   integer(i8), parameter :: lap_work = 100000, lasting_work = 20000*lap_work
 

@@ -73,6 +73,7 @@ class Binder:
             {key: self._type(key, key.partition("::")[0] not in generated) for key in self.types.all},
             [self._container(layout) for layout in layouts.values()],
             program.dialect.typed("integer").kind,
+            [loop for op in ops for loop in op.described],
         )
         footprints = Footprints(self._index, ops)
         methods = [method for owner in description.types.values() for method in owner.methods]

@@ -21,7 +21,7 @@ from fortlane.errors import UnsupportedError
 _USED = (
     "fl_loop, fl_view, fl_launcher, fl_begin, fl_entry, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered"
 )
-USE = f"use fortlane_loops, only: {_USED}, fl_is_ordered, fl_open_streams, fl_enter_stream, fl_close_streams"
+USE = f"use fortlane_loops, only: {_USED}, fl_end, fl_is_ordered, fl_open_streams, fl_enter_stream, fl_close_streams"
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class Site:
     @property
     def after(self) -> list[str]:
         """The lines that follow the original loop."""
-        return [f"call fl_close_streams({self.loop})"] if self.random else []
+        timing = f"if ({self.loop}%started /= 0) call fl_end({self.loop})"
+        return [timing, f"call fl_close_streams({self.loop})"] if self.random else [timing]
 
     def each_particle(self, number: str) -> list[str]:
         """Return the lines that the original loop runs before the iteration with this number."""
@@ -57,6 +58,7 @@ class LoopLaunch:
     own: Sequence[Variable]  # the variables that the site itself describes
     random: bool
     fewest: int  # `auto` leaves a loop with fewer trips to the original
+    number: int  # its place among the loops of the library's description
 
     @property
     def launcher(self) -> str:
@@ -77,7 +79,7 @@ class LoopLaunch:
             *(f"{loop}%{name} = {text}" for name, text in zip(("first", "last", "step"), bounds, strict=True)),
             f"{loop}%wanted = {wanted}",
             *([f"call fl_open_streams({loop})"] if self.random else []),
-            f"call fl_begin({loop}, {views}, {self.fewest}_8)",
+            f"call fl_begin({loop}, {views}, {self.fewest}_8, {self.number}_8)",
             f"if ({loop}%wanted) then",
             *(f"  {line}" for line in (*shares, f"call {self.launcher}({loop}, {views})")),
             "end if",

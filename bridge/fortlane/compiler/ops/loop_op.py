@@ -105,17 +105,18 @@ class RoutineLoop:
         lines, constructs = dropped_directives(statement, self.scope)
         copies.drop_lines(unit.source, lines)
         restore_privatised(constructs, statement, self.scope, copies)
-        if site.after:
-            copies.insert_after(self._end(), site.after)
+        if end := self._own_end():
+            copies.insert_after(end, site.after)
+        elif site.random:
+            cause = "`random=` needs a loop with an end of its own, and this one shares it with the loop around it."
+            raise UnsafeKernelError(cause, statement.at, "Name the outer loop in `over`.")
 
-    def _end(self) -> Statement:
-        """Return the last statement of the loop. Refuse one that also ends the loop around it."""
+    def _own_end(self) -> Statement | None:
+        """Return the last statement of the loop, unless that also ends the loop around it."""
         ends = loop_ends(self.scope.unit)
         end, place = ends[self.statement], self.scope.unit.statements.index
-        if not any(other is end and place(first) < place(self.statement) for first, other in ends.items()):
-            return end
-        cause = "`random=` needs a loop with an end of its own, and this one shares it with the loop around it."
-        raise UnsafeKernelError(cause, self.statement.at, "Name the outer loop in `over`.")
+        is_shared = any(other is end and place(first) < place(self.statement) for first, other in ends.items())
+        return None if is_shared else end
 
 
 def _is_plain(bound: Expr) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from fortlane.abi.description import OpLoop
 from fortlane.compiler.analysis.effects import written_dummies
 from fortlane.compiler.fortran_text.call_sites import LoopLaunch, Site, add_sharers
 from fortlane.compiler.fortran_text.kernels import KernelModule, Traits
@@ -45,6 +46,7 @@ class Op:
     lanes: dict[str, str] = field(default_factory=dict)  # their LLVM IR, by file name
     maths: set[tuple[str, int]] = field(default_factory=set)  # the name and kind of each routine that this calls
     loops: list[tuple[KernelModule, Traits]] = field(default_factory=list)
+    described: list[OpLoop] = field(default_factory=list)  # those that no earlier op has
     sources: set[Source] = field(default_factory=set)  # the files that hold its original
     # The sources whose complex products, `matmul`, library calls or zeros could have other bits under the usual flags.
     needs_strict_flags: set[Source] = field(default_factory=set)
@@ -85,6 +87,7 @@ class _Planner:
     copies: Copies
     pipeline: Pipeline
     has_read_lines: bool = False
+    launched: int = 0  # loops so far
 
     def __post_init__(self) -> None:
         self.originals, self.vec_len = Originals(self.program, self.copies), self.pipeline.target.vec_len
@@ -124,7 +127,9 @@ class _Planner:
         module = KernelModule(f"fl_op_{name}", kernel, self.pipeline.widen(kernel), self.program, self.pipeline.target)
         traits = module.traits(self.vec_len, op.layout is not None)
         own = list(filter(is_own, module.views.roots))
-        launch = LoopLaunch(name, module.views, own, inliner.streams.used, traits.fewest)
+        launch = LoopLaunch(name, module.views, own, inliner.streams.used, traits.fewest, self.launched)
+        self.launched += 1
+        op.described.append(OpLoop(str(source.loop.at), [variant.name for variant in module.lanes]))
         foreign = [root for root in module.views.roots if not is_own(root)]
         sharers = add_sharers(name, module.views, foreign, self.program, self.copies)
         title = f"{op.entry.kind}({op.entry.driver}, {op.entry.kernel}): the loop at {source.loop.at}."

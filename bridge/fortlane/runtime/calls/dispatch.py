@@ -1,4 +1,4 @@
-"""What decides where the calls of one load run: its GPU session, its tuning, and `k.resident()`."""
+"""What decides where the calls of one load run: its GPU session, and `k.resident()`."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from fortlane.runtime.calls.load import Load
 from fortlane.runtime.data.records import Records
 from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.library.options import Options
-from fortlane.runtime.library.tuned import Tuned
 from fortlane.runtime.memory import root_of
 from fortlane.runtime.public import Public
 
@@ -73,12 +72,10 @@ class Offload(Public):
 
 @dataclass
 class Dispatcher:
-    """What all drivers of one load share. `fortlane tune` sets `recorder`, which sees each call before it runs."""
+    """What all drivers of one load share."""
 
     load: Load
     gpu: Offload
-    tuned: Tuned
-    recorder: Callable[..., None] | None = None
 
 
 dispatchers: dict[Library, Dispatcher] = {}  # of every load in the process

@@ -24,7 +24,6 @@ from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.library.options import Options
 from fortlane.runtime.library.phases import PhaseLists, Phases, uncovered
-from fortlane.runtime.library.tuned import Tuned
 from fortlane.runtime.particles import locks
 from fortlane.runtime.particles.container import ParticleRange, Particles
 from fortlane.runtime.particles.ranges import ranges_as_containers
@@ -44,7 +43,6 @@ class Driver(Public):
         options: Options | None = None,
         callers: list[Caller] | None = None,
         receiver: object = None,
-        tuned: Tuned | None = None,
     ) -> None:
         self.__name__ = self.__qualname__ = python_name(callee.name)
         load, library = dispatcher.load, dispatcher.load.library
@@ -53,15 +51,13 @@ class Driver(Public):
         is_op = callee.kind.endswith("_OP")
         self._callers = callers or [Caller(load, routine, self.__name__, is_op) for routine in callee.routines]
         self._container = _container(library, callee) if options.phases else None
-        self._tuned = tuned or dispatcher.tuned
         lanes = self._container[1] if self._container else 1
-        table = self._tuned.address(callee.name, options) if callee.entry else 0
-        self._settings = options.pack(callee.entry, callee.serial, lanes, table)
+        self._settings = options.pack(callee.entry, callee.serial, lanes)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if not scheduler.pending:
             return self._call(args, kwargs)
-        accesses = needs_of(self._dispatcher, *self._bind(args, kwargs), self._options).accesses
+        accesses = needs_of(*self._bind(args, kwargs), self._options).accesses
         return scheduler.in_turn(accesses, partial(self._call, args, kwargs))
 
     def submit(self, /, *args: Any, **kwargs: Any) -> Future[Any]:
@@ -72,7 +68,7 @@ class Driver(Public):
         """
         args, kwargs = tuple(map(as_of_now, args)), {name: as_of_now(value) for name, value in kwargs.items()}
         caller, given = self._bind(args, kwargs)
-        accesses, needs_lock = needs_of(self._dispatcher, caller, given, self._options)
+        accesses, needs_lock = needs_of(caller, given, self._options)
         footprint = caller.routine.footprint
         # A replaced hook is a callback, which may use state that each thread has for itself.
         here = caller.routine.keeps_thread or bool(
@@ -82,8 +78,6 @@ class Driver(Public):
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], unlocked: bool = False) -> Any:
         caller, given = self._bind(args, kwargs)
-        if recorder := self._dispatcher.recorder:
-            recorder(self, args, kwargs)
         wanted: dict[locks.ContainerLock, bool] = {}
         run = partial(self._run_checked, caller, given, unlocked)
         for slot, value in given.items():

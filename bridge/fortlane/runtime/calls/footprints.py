@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fortlane.runtime.calls.caller import Caller
-from fortlane.runtime.calls.dispatch import Dispatcher, dispatchers
+from fortlane.runtime.calls.dispatch import dispatchers
 from fortlane.runtime.data.records import Objects
 from fortlane.runtime.library.options import Options
 from fortlane.runtime.memory import root_of
@@ -21,10 +21,10 @@ class Needs(NamedTuple):
     lock: bool  # it uses what the library keeps for one call at a time
 
 
-def needs_of(dispatcher: Dispatcher, caller: Caller, given: dict[int, Any], options: Options) -> Needs:
+def needs_of(caller: Caller, given: dict[int, Any], options: Options) -> Needs:
     """Return what a call of `caller` with the values `given` touches, and whether it needs the library's lock."""
     library, footprint = caller.library, caller.routine.footprint
-    if footprint is None or dispatcher.recorder or (footprint.has_hooks and caller.load.hooks.replaced):
+    if footprint is None or (footprint.has_hooks and caller.load.hooks.replaced):
         return Needs(EVERYTHING, True)
     accesses, on_gpu = AccessSet(), options.backend == "cuda"
     is_resident = any(other.gpu.depth for other in list(dispatchers.values()))

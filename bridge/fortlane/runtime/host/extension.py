@@ -57,7 +57,8 @@ class Extension:
         for name, structure in VARIABLES.items():
             setattr(self, name, structure.from_address(self.symbol(f"fortlane_{name}")))
         opened.append(self)
-        self.flags.has_tasks, self.flags.any_resident = _process_flags.has_tasks, _process_flags.any_resident
+        for flag in ("has_tasks", "any_resident", "watchers"):
+            setattr(self.flags, flag, getattr(_process_flags, flag))
         units = opened[0].symbol("fortlane_own_units")  # I/O units belong to the process
         self.host.connect(lambda request, *rest: self.handlers[request](*rest), np.ndarray, argv, units)
 

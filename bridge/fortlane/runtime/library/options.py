@@ -66,13 +66,11 @@ class Options:
     def team(self) -> int:
         return self.threads or min(default_threads(), MAX_THREADS)
 
-    def pack(self, entry: int, serial: bool, lanes: int = 1, tuned: int = 0) -> Settings:
-        """Return the Settings for the driver `entry`, with `lanes` iterations in a trip and the table at `tuned`.
+    def pack(self, entry: int, serial: bool, lanes: int = 1) -> Settings:
+        """Return the Settings for the driver `entry`, with `lanes` iterations in a trip.
 
         A `serial` driver always runs as the original. The result points into `phases`, which must outlive it.
         """
         backend = BACKENDS["original" if serial else self.backend]
         phases = self.phases.address(lanes) if self.phases and not serial else 0
-        return Settings(
-            backend=backend, threads=self.team, scatter=SCATTERS[self.scatter], entry=entry, phases=phases, tuned=tuned
-        )
+        return Settings(backend=backend, threads=self.team, scatter=SCATTERS[self.scatter], entry=entry, phases=phases)

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import ctypes
 import threading
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
-from fortlane.abi.layouts import LoopCounters
+import numpy as np
+
+from fortlane.abi.layouts import WAYS, LoopRecord, Way
 from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.profile.loops import CHECKS, LoopRow, loop_columns
 from fortlane.runtime.profile.tables import Displayed, Section, duration
 from fortlane.runtime.public import Public
 
@@ -26,7 +31,7 @@ class ProfileRow(Public):
     """The record of one driver. Its seconds leave out the drivers and replacements that it calls."""
 
     _public = (
-        "calls", "seconds", "backend", "ran", "notes",
+        "calls", "seconds", "backend", "ran", "notes", "loops",
         "conversions", "conversion_seconds", "transfers", "transfer_seconds",
     )  # fmt: skip
     name: str
@@ -39,6 +44,12 @@ class ProfileRow(Public):
     team: int = 0
     ran: Counter[str] = field(default_factory=Counter)
     notes: dict[str, None] = field(default_factory=dict)
+    _loops: dict[int, LoopRow] = field(default_factory=dict, repr=False)  # by the number of their record
+
+    @property
+    def loops(self) -> list[LoopRow]:
+        """A row for each loop of an op that the driver reached, and for each way in which that ran."""
+        return [self._loops[number] for number in sorted(self._loops)]
 
     @property
     def total(self) -> float:
@@ -108,23 +119,46 @@ class Profile(Displayed, Mapping[str, ProfileRow]):
 
     @contextmanager
     def _span(self, activity: Activity, how: str) -> Iterator[None]:
-        """Record an activity. A run with no `how` is in Fortran, under the lock, whose counters say what ran."""
-        thread, counters = self._thread, self._library.counters
-        row, asks = thread.rows[-1] if thread.rows else self._row(OUTSIDE), activity == "run" and not how
-        outer = _exchanged(counters, LoopCounters()) if asks else None
-        recorded, started = thread.recorded, time.perf_counter()
+        """Record an activity. A run with no `how` is in Fortran, under the lock, whose records say what ran."""
+        thread = self._thread
+        row = thread.rows[-1] if thread.rows else self._row(OUTSIDE)
+        with self._loops_of(row) if activity == "run" and not how else _IDLE:
+            recorded, started = thread.recorded, time.perf_counter()
+            try:
+                yield
+            finally:
+                own = time.perf_counter() - started - (thread.recorded - recorded)
+                thread.recorded += own
+                if activity == "run":
+                    row.seconds += own
+                    row.ran.update([how] if how else [])
+                elif activity == "convert":
+                    row.conversions, row.conversion_seconds = row.conversions + 1, row.conversion_seconds + own
+                else:
+                    row.transfers, row.transfer_seconds = row.transfers + 1, row.transfer_seconds + own
+
+    @contextmanager
+    def _loops_of(self, row: ProfileRow) -> Iterator[None]:
+        """Give `row` the loops that run in this block. The records of an outer call are set aside meanwhile."""
+        counters, records = self._library.counters, self._profiler.records
+        table = np.frombuffer(memoryview(records), LoopRecord)
+        outer, outer_address, sorted_before = table.copy(), counters.records, counters.sorted
+        table[:] = 0
         try:
+            counters.records = ctypes.addressof(records)
             yield
         finally:
-            own = time.perf_counter() - started - (thread.recorded - recorded)
-            thread.recorded += own
-            if activity == "run":
-                row.seconds += own
-                row.ran[how if outer is None else _what_ran(_exchanged(counters, outer), row)] += 1
-            elif activity == "convert":
-                row.conversions, row.conversion_seconds = row.conversions + 1, row.conversion_seconds + own
-            else:
-                row.transfers, row.transfer_seconds = row.transfers + 1, row.transfer_seconds + own
+            counters.records, teams = outer_address, Counter[int]()
+            for number in np.flatnonzero(table["calls"]).tolist():
+                loop, way = divmod(number, WAYS)
+                empty = LoopRow.of(self._library.description.loops[loop], way)
+                row._loops.setdefault(number, empty)._add(records[number])
+                teams[way] = max(teams[way], records[number].team)
+            table[:] = outer
+            row.ran[_what_ran(row, teams)] += 1
+            if counters.sorted > sorted_before:
+                counters.sorted = sorted_before  # so that an outer call does not get this note
+                row.notes["iterations were sorted by their gathers before they ran"] = None
 
     @property
     def migrate_next(self) -> str | None:
@@ -143,6 +177,8 @@ class Profile(Displayed, Mapping[str, ProfileRow]):
             "<Back end": [row.backend for row in rows],
         }
         lines: list[Section] = [columns] if rows else ["No driver was called."]
+        if loops := [(row.name, loop) for row in rows for loop in row.loops]:
+            lines += ["", loop_columns(loops), ""]
         lines += [f"{row.name}: {note}." for row in rows for note in row.notes]
         if self.elapsed:
             lines.append(f"Outside these: {duration(max(self.elapsed - whole, 0))} of {duration(self.elapsed)}.")
@@ -153,26 +189,22 @@ def _counted(count: int, seconds: float) -> str:
     return f"{count:,} in {duration(seconds)}" if count else ""
 
 
-def _exchanged(counters: LoopCounters, new: LoopCounters) -> LoopCounters:
-    old = LoopCounters.from_buffer_copy(counters)
-    new.work, new.bytes = old.work, old.bytes  # these are `fortlane tune`'s to clear
-    memoryview(counters).cast("B")[:] = bytes(new)
-    return old
-
-
-def _what_ran(counters: LoopCounters, row: ProfileRow) -> str:
-    row.team = max(row.team, counters.team)
-    if counters.unsafe:
+def _what_ran(row: ProfileRow, teams: Mapping[int, int]) -> str:
+    """Return what ran one call, from the largest team of each Way that its loops took, and add the row's notes."""
+    team = max((size for way, size in teams.items() if way >= Way.THREADS), default=0)
+    row.team = max(row.team, team)
+    is_unsafe, is_small = not CHECKS.keys().isdisjoint(teams), Way.SMALL in teams
+    if is_unsafe:
         row.notes["a run-time check sent a loop to the serial original"] = None
-    if counters.small:
-        row.notes['"auto" found the original faster for a loop of this size'] = None
-    if counters.sorted:
-        row.notes["iterations were visited in the order of their gathers; sorted data would spare that"] = None
-    parallel = " and ".join(name for name in ("lanes", "threads") if getattr(counters, name))
-    team = f"{parallel} on {counters.team} thread{'s' * (counters.team > 1)}"
-    if counters.cuda:
-        parallel = team = f"cuda and {team}" if parallel else "cuda"
-    return "original" if not parallel else f"{team} and original" if counters.unsafe or counters.small else team
+    if is_small:
+        row.notes['"auto" left a loop of this size to the original, by its fixed rule'] = None
+    parallel = ["lanes"] * any(way >= Way.LANES for way in teams) + ["threads"] * (Way.THREADS in teams)
+    parts = ["cuda"] * (Way.CUDA in teams)
+    if parallel:
+        parts.append(f"{' and '.join(parallel)} on {team} thread{'s' * (team > 1)}")
+    if is_unsafe or is_small or not parts:
+        parts.append("original")
+    return " and ".join(parts)
 
 
 class Profiler:
@@ -181,6 +213,11 @@ class Profiler:
     def __init__(self, library: Library) -> None:
         self.library = library
         self.profile: Profile | None = None
+
+    @cached_property
+    def records(self) -> ctypes.Array[LoopRecord]:
+        """The table that the library fills during a profiled call. It outlives any call that may know its address."""
+        return (LoopRecord * (WAYS * len(self.library.description.loops)))()
 
     def called(self, name: str, how: str = "") -> AbstractContextManager[None]:
         """Return a context whose time goes to the row `name`. With `how`, all of it is a run on that back end."""
