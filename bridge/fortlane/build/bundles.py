@@ -12,6 +12,7 @@ from pathlib import Path
 from fortlane.build.cache import Built, Variant, publish
 from fortlane.build.flags import X86
 from fortlane.build.ninja import SOURCES
+from fortlane.build.processors import machine_for
 from fortlane.build.toolchain import Toolchain, run
 from fortlane.digests import file_digest, fortlane_digest, sealed_json
 from fortlane.errors import BuildError
@@ -22,9 +23,9 @@ from fortlane.runtime.library.failures import STOPS, lines_before
 
 # In the order in which they must be loaded.
 COMPILER_LIBRARIES = ("libquadmath.so.0", "libgfortran.so.5", "libgomp.so.1")
-# The processor features that a compiler emits instructions for, as `feature_name` spells them.
+# The processor features that gfortran or LLVM emits instructions for, as `feature_name` spells them.
 _INSTRUCTIONS = re.compile(
-    r"s?sse\d*a?|avx\w*|apx\w*|fma4?|f16c|bmi2?|tbm|lzcnt|popcnt|movbe|pclmul|gfni|xop"
+    r"s?sse\d*a?|avx\w*|apx\w*|egpr|ndd|ccmp|push2pop2|fma4?|f16c|bmi2?|tbm|lzcnt|popcnt|movbe|pclmul|gfni|xop"
     r"|asimd\w*|sve\w*|atomics|fcma|fphp"
 )
 
@@ -48,11 +49,12 @@ def write_bundle(
             sealed_json({str(offset): place for offset, place in _stops(path).items()}),
         )
     digests = {name: _copy_image(image, folder / CUDA, name) for name, image in images.items()}
+    needs = _needs(next(iter(extensions.values())).parent, variant.march, toolchain)
     index = {
         "runtime": fortlane_digest(),
         **asdict(variant),
         "python": sysconfig.get_config_var("SOABI"),
-        "needs": [processor().architecture, *sorted(_needs(next(iter(extensions.values())).parent, toolchain))],
+        "needs": [processor().architecture, *sorted(needs)],
         "libraries": {path.name: file_digest(path) for path in libraries},
         "extensions": {binding: path.name for binding, path in extensions.items()},
         "digests": {binding: file_digest(path) for binding, path in extensions.items()},
@@ -70,8 +72,8 @@ def write_bundle(
             shutil.rmtree(path)
 
 
-def _needs(cached: Path, toolchain: Toolchain) -> set[str]:
-    """Return what a processor must have to run code built with the flags in `cached`, the user's own included."""
+def _needs(cached: Path, march: str, toolchain: Toolchain) -> set[str]:
+    """Return what a processor must have to run the lanes for `march`, and the code built with the flags in `cached`."""
 
     def instructions(names: Iterable[str]) -> set[str]:
         return set(filter(_INSTRUCTIONS.fullmatch, map(feature_name, names)))
@@ -83,7 +85,8 @@ def _needs(cached: Path, toolchain: Toolchain) -> set[str]:
     if not all(groups):
         raise BuildError(f"the compiler cannot say what the flags in {cached} need.", remedy="Delete that folder.")
     # Linux does not list the newest features, so only the model's name can vouch for those.
-    used, unlisted = set.union(*groups), instructions(toolchain.macros("-march=native")) - listed
+    used = set.union(*groups, instructions(machine_for(march).enabled))  # LLVM may know features that gfortran does not
+    unlisted = instructions([*toolchain.macros("-march=native"), *machine_for("native").enabled]) - listed
     return used - unlisted | {processor().model} if used & unlisted else used
 
 

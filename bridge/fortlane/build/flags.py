@@ -15,7 +15,7 @@ from fortlane.build.flag_effects import effect_of
 Group = Literal[
     "user", "original", "reference", "kernel", "complex", "call", "conversion", "probe", "support", "main", "glue"
 ]
-X86 = platform.machine() == "x86_64"
+X86 = platform.machine() == "x86_64"  # of the host, on which a bundle runs too
 
 # Line tables give a `stop` its line. Merging two routines, or the tails of two branches, would give it another's.
 # addr2line 2.40 names the wrong file in version 5 tables.
@@ -31,7 +31,7 @@ UNFOLDED = ["-frounding-math"]
 EXACT = ["-ffp-contract=off"]
 FAST = ["-ffp-contract=fast", "-freciprocal-math", "-fno-signed-zeros", "-fassociative-math"]
 # GCC fuses complex products, and real ones that look like them, in spite of -ffp-contract=off.
-UNFUSED = ["-mno-fma", "-mno-avx512f"] if X86 else []
+UNFUSED = ["-mno-fma", "-mno-avx512f"]
 # Where GCC 12 vectorises straight code, it drops a conversion to a narrower real if one back follows.
 UNPAIRED = ["-fno-tree-slp-vectorize"]
 OPENMP_NAMES = ["-funderscoring", "-fno-second-underscore"]  # as libgomp spells those of `omp_lib`
@@ -96,7 +96,8 @@ _REPLACED = {"-Ofast": "-O3", "-std=f95": "-std=f2008", "-std=f2003": "-std=f200
 class Flags:
     """The flags of one build, from the user's `fflags`, which have been through `anchored`, and the variant.
 
-    `intrinsic_modules` is the compiler's own folder of them. `mentioned` holds those of WATCHED that the sources name.
+    `intrinsic_modules` is the compiler's own folder of them, and `architecture` the one that it compiles for.
+    `mentioned` holds those of WATCHED that the sources name.
     """
 
     fflags: tuple[str, ...]
@@ -104,12 +105,18 @@ class Flags:
     fast: bool
     debug: bool
     march: str
+    architecture: str
     mentioned: frozenset[str] = frozenset()
 
     @property
     def reads_flags(self) -> bool:
         """Return whether the sources may ask which floating-point exceptions have occurred."""
         return bool(self.mentioned & FLAG_READERS)
+
+    @property
+    def is_cross(self) -> bool:
+        """Return whether the code is for another family of processors than this machine's."""
+        return self.architecture != platform.machine()
 
     def of(self, group: Group) -> list[str]:
         """Return the flags with which the files of `group` are compiled."""
@@ -118,18 +125,20 @@ class Flags:
         exact = [*EXACT, *scalar_maths]
         debug = DEBUG if self.debug else []
         own = [_REPLACED.get(flag, flag) for flag in self.fflags if _is_compiled_with(flag)]
-        target = f"-march={self.march}" if X86 else "-mcpu=native"
+        is_x86 = self.architecture == "x86_64"
+        target = [] if self.is_cross else [f"-march={self.march}" if is_x86 else "-mcpu=native"]
+        unfused = [*UNFUSED * is_x86, *UNPAIRED]
         if self.march != "native":
-            own = [target if flag.startswith("-march=") else flag for flag in own]
+            own = [f"-march={self.march}" if flag.startswith("-march=") else flag for flag in own]
         abi = [flag for flag in own if _ABI.fullmatch(flag)]
         sanitizers = [flag for flag in own if flag.startswith("-fsanitize=")]
         convention = [flag for flag in own if effect_of(flag) == "convention"]
         forwarded = [flag for flag in own if effect_of(flag) == "forwarded"]
         maths = FAST if self.fast else [*exact, *UNFOLDED]
-        kernel = [target, *KERNEL, *convention, *forwarded, "-fdollar-ok", *maths, *GENERATED, *debug, *sanitizers]
+        kernel = [*target, *KERNEL, *convention, *forwarded, "-fdollar-ok", *maths, *GENERATED, *debug, *sanitizers]
         # A jump out of a routine would leave its recursion check set.
         user = ["-O2", *own, *exact, *debug, "-fcheck=no-recursion"]
-        original = [*user, *UNFUSED, *UNPAIRED]
+        original = [*user, *unfused]
         inlined_matmul = ["-ffrontend-optimize"] if "matmul" in self.mentioned else []
         environment = [
             f"-DFORTLANE_READS_FLAGS={int(self.reads_flags)}",
@@ -144,13 +153,13 @@ class Flags:
                 *inlined_matmul,
             ],  # for originals that the compiler would fold in another way
             "kernel": kernel,
-            "complex": kernel if self.fast else [*kernel, *UNFUSED, *UNPAIRED],
+            "complex": kernel if self.fast else [*kernel, *unfused],
             "call": ["-O2", *abi, *exact, *GENERATED],
             "conversion": ["-O3", *abi, *GENERATED],
             "probe": ["-O0", *abi, *GENERATED],
             "support": ["-O2", *convention, *OPENMP_NAMES, "-fopenmp", "-fstack-arrays", *exact, *GENERATED],
             "main": [*filter(_FOR_LIBRARY.fullmatch, self.fflags), "-w"],
-            "glue": [*environment, "-O2", "-fopenmp", "-pthread", "-fno-plt", *["-mtls-dialect=gnu2"] * X86],
+            "glue": [*environment, "-O2", "-fopenmp", "-pthread", "-fno-plt", *["-mtls-dialect=gnu2"] * is_x86],
         }
         return [*LINES, *table[group], *SHARED]
 

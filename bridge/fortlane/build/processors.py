@@ -7,11 +7,12 @@ import platform
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from fortlane.build.toolchain import run
-from fortlane.errors import BuildError
 from dataclasses import astuple, dataclass
 from functools import cache
+from pathlib import Path
+
+from fortlane.build.toolchain import run
+from fortlane.errors import BuildError
 
 _LEVEL_FEATURES = {"x86-64-v3": "+avx2,+fma", "x86-64-v4": "+avx2,+fma,+avx512f"}
 
@@ -23,6 +24,10 @@ class Machine:
     triple: str
     cpu: str
     features: str = ""
+
+    @property
+    def enabled(self) -> list[str]:
+        return [feature[1:] for feature in self.features.split(",") if feature.startswith("+")]
 
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from fortlane.build.processors import Machine, start_compiling
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -17,6 +16,7 @@ import numpy.f2py
 from fortlane.abi.names import extension_name
 from fortlane.build.bindings import abi_source, cffi_source, f2py_signatures
 from fortlane.build.flags import Flags, Group, link_flags
+from fortlane.build.processors import Machine, start_compiling
 from fortlane.build.toolchain import Toolchain, python_headers
 from fortlane.errors import BuildError
 from fortlane.resources import FORTRAN
@@ -131,6 +131,7 @@ class Project:
             "build/meson.build",
             compiler=self.toolchain.compiler,
             python=sys.executable,
+            is_cross=self.flags.is_cross,
             fortran=fortran,
             lanes=self.lanes,
             lane_objects=self.lane_objects,

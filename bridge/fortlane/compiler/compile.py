@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -20,6 +21,9 @@ from fortlane.errors import BuildError
 
 def build(cached: CacheEntry, variant: Variant, toolchain: Toolchain, binding: str) -> Built:
     """Of many processes that want the same library, one builds it and the others wait."""
+    if toolchain.architecture != platform.machine():
+        cause = f"{toolchain.compiler[0]} compiles for {toolchain.architecture}, whose code this Python cannot load."
+        raise BuildError(cause, remedy="Unset FC. A cross compiler serves only `fortlane generate`.")
     with _locked(cached):
         if built := cached.find(binding):
             return built

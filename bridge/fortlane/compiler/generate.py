@@ -95,7 +95,8 @@ def generate(
     fflags = anchored([*manifest.fflags, *compile_flags], folder)
     linked = libraries(fflags, anchored([*manifest.link, *link_flags], folder))
     lanes, copies = variant.lanes, Copies()
-    flags = Flags(fflags, toolchain.file("finclude"), variant.math == "fast", bool(variant.debug), variant.march)
+    is_fast, architecture = variant.math == "fast", toolchain.architecture
+    flags = Flags(fflags, toolchain.file("finclude"), is_fast, bool(variant.debug), variant.march, architecture)
     dialect = Dialect(tuple(fflags), folder)
     pipeline = _pipeline(variant, flags, dialect, toolchain, observe)
     with PIPELINE, deep_recursion():
@@ -150,7 +151,7 @@ def _pipeline(
     checks = [flag for flag in flags.of("kernel") if flag.startswith(("-fcheck", "-fsanitize"))]
     target = Target(
         variant.lanes,
-        machine_for(variant.march, toolchain.architecture),
+        machine_for(variant.march, flags.architecture),
         flags.fast,
         sign_zero=dialect.enabled("sign-zero", True),
         is_packed=dialect.enabled("pack-derived", False),

@@ -20,8 +20,8 @@ _GCC_NAMES = {"pni": "sse3", "abm": "lzcnt", "bmi1": "bmi", "pclmulqdq": "pclmul
 
 
 def feature_name(name: str) -> str:
-    """Return one spelling for `name`, which is a flag of /proc/cpuinfo or the compiler's macro for it."""
-    return _GCC_NAMES.get(name, name).replace("_", "").lower()
+    """Return one spelling for `name`, which is a flag of /proc/cpuinfo, gfortran's macro for it, or LLVM's name."""
+    return _GCC_NAMES.get(name, name).replace("_", "").replace(".", "").lower()
 
 
 def image_name(architecture: str, digests: Mapping[str, str]) -> str:
