@@ -26,12 +26,17 @@ BUILDS = [
     *(Build(("-O0",), vec_len) for vec_len in (None, 32, 4, None, 5, None)),
     Build(("-O0",), vec_len=4, debug=True),
 ]
+# The width and the variant of the lanes. The number of these has no factor in common with that of the builds.
+PASSES = ["", "4 outer", "16 inner", "8 groups", "16 outer", "4 inner", "8 outer", "16 groups", "8 inner", "4 groups"]
+PASSES += ["no-split_live_ranges no-spell_out_subscripts no-compact_lanes"]
 LOAD_EVERY = 100  # one batch in so many is built by `fortlane.load`, which takes several times as long
 
 
 def build_of(seed, sanitize):
     batch = seed // BATCH
-    build = Build(by_load=True) if batch % LOAD_EVERY == LOAD_EVERY - 1 else BUILDS[batch % len(BUILDS)]
+    build = replace(BUILDS[batch % len(BUILDS)], passes=PASSES[batch % len(PASSES)])
+    if batch % LOAD_EVERY == LOAD_EVERY - 1:
+        build = Build(by_load=True)
     return replace(build, flags=(*build.flags, "-fsanitize=address")) if sanitize else build
 
 

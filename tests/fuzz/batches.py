@@ -59,13 +59,14 @@ SOURCES = ("shared.f90", "arithmetic.f90", "functions.f90", "harness.f90")
 
 @dataclass(frozen=True)
 class Build:
-    """How a batch is built. With `by_load`, `fortlane.load` does it, with every shim and its rounds for SIMD loops."""
+    """How a batch is built. With `by_load`, `fortlane.load` does it. FORTLANE_PASSES overrides `passes`."""
 
     flags: tuple = ()
     vec_len: int | None = None
     debug: bool = False
     by_load: bool = False
     binding: str = "cffi"
+    passes: str = ""
 
 
 @dataclass
@@ -128,7 +129,8 @@ def plan(build, folder):
 
 
 def _variant(build):
-    return Variant("exact", build.vec_len, build.debug)
+    variant = Variant("exact", build.vec_len, build.debug)
+    return replace(variant, passes=f"{build.passes} {variant.passes}".strip())
 
 
 def compile_batch(planned, kernels, build, folder):

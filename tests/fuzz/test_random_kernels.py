@@ -36,7 +36,10 @@ def folder(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("seeds", "build"),
-    [(range(24), Build(("-O2",))), (range(600, 616), Build(("-O0",), vec_len=4, debug=True, binding="f2py"))],
+    [
+        (range(24), Build(("-O2",), passes="16 outer")),
+        (range(600, 616), Build(("-O0",), vec_len=4, debug=True, binding="f2py", passes="4")),
+    ],
     ids=["optimised", "checked"],
 )
 def test_a_random_kernel_is_refused_or_matches_a_plain_build(folder, seeds, build):

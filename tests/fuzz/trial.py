@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import fortlane
+from fortlane.compiler.ir import Packed
+from fortlane.compiler.ir.walk import find_all
 from fuzz import batches
 from fuzz.kernels import Kernel, random_kernel
 from fuzz.runs import SETTINGS, run_all
@@ -76,7 +78,9 @@ def _try_together(kernels, build, folder, settings):
     load = batches.compile_batch(planned, kernels, build, folder)
     answers = list(run_all(load, plain, accepted, settings, folder / "errors.log"))
     for (_, kernel), (outcome, detail, was_sorted) in zip(accepted, answers, strict=True):
-        has_compaction = any("= fl_compact(" in text for text in planned.ops[kernel.name].files.values())
+        has_compaction = any(
+            find_all(lanes.body, Packed) for loop, _ in planned.ops[kernel.name].loops for lanes in loop.lanes
+        )
         verdicts.append(Verdict(kernel, outcome, detail, has_compaction, was_sorted))
     return verdicts
 
