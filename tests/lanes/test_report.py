@@ -58,3 +58,8 @@ def test_the_generators_own_temporaries_are_not_listed():
     source = "subroutine f(n, x, dt)\nreal(8) :: x(3, n), dt\ndo j = 1, n\nx(:, j) = x(3:1:-1, j)*dt\nend do\nend\n"
     (op,) = plan("LOOP_OP(f, f, over=j)", source)
     assert "private" not in op.report()
+
+
+@pytest.mark.parametrize("line", ["x(j) = dprod(real(t), 0.1)", "call mvbits(j, 1, 3, cell(j), k/8)"])
+def test_an_intrinsic_that_the_front_end_rewrites_runs_in_vectors(line):
+    assert "SIMD a.f90:4-9, 12" in report(line)

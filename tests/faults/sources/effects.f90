@@ -72,3 +72,19 @@ contains
     next = m
   end function
 end
+!> mvbits_of_a_function refused: `mvbits` has no source
+subroutine mvbits_of_a_function(n, x, y, id)
+  include 'head'
+  integer, external :: width
+  do j = 1, n
+    call mvbits(j, 0, width(j), id(j), 4)
+  end do
+end
+!> mvbits_of_a_function_by_keyword over=j, pure=(mvbits, width) refused: this use of `mvbits`
+subroutine mvbits_of_a_function_by_keyword(n, x, y, id)
+  include 'head'
+  integer, external :: width
+  do j = 1, n
+    call mvbits(to=id(j), topos=4, from=j, frompos=0, len=width(j))
+  end do
+end

@@ -497,3 +497,15 @@ subroutine renamed_parent_meets_component(n, x, y, id)
     y(j)=v(1+mod(j,2))%p+looked_up(j)
   end do
 end
+!> own_mvbits
+subroutine own_mvbits(n, x, y, id)
+  include 'head'
+  do j = 1, n
+    call mvbits(j, 1, 3, id(j), 4)
+  end do
+contains
+  subroutine mvbits(from, frompos, len, to, topos)
+    integer :: from, frompos, len, to, topos
+    to = from + frompos + len + topos
+  end subroutine
+end

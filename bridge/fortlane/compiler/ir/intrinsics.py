@@ -23,6 +23,7 @@ _ROWS: tuple[tuple[str, str, str, Family], ...] = (
     ("min max", "a1 a2", "same", "simd"),
     ("sign", "a b", "same", "simd"),
     ("dim", "x y", "same", "simd"),
+    ("dprod", "x y", "real", "simd"),
     ("mod modulo", "a p", "same", "simd"),
     ("merge", "tsource fsource mask", "same", "simd"),
     ("int floor ceiling", "a kind", "integer", "simd"),
@@ -122,7 +123,7 @@ SPECIFICS = {
 DOUBLES = {"dble": "real", "dfloat": "real", "dcmplx": "cmplx"}
 
 # Known to change none of their arguments, though the IR has no form for them.
-_OTHERS = """amax0 amin0 max1 min1 dprod transfer pack unpack eoshift findloc repeat new_line lge lgt lle llt null iall
+_OTHERS = """amax0 amin0 max1 min1 transfer pack unpack eoshift findloc repeat new_line lge lgt lle llt null iall
     iany iparity parity maskl maskr merge_bits dshiftl dshiftr bge bgt ble blt bessel_jn bessel_yn is_contiguous rank
     loc sizeof c_sizeof c_loc c_funloc c_associated is_iostat_end is_iostat_eor same_type_as extends_type_of lnblnk
     command_argument_count iargc complex sind cosd tand cotan"""

@@ -13,6 +13,7 @@ from fortlane.compiler.frontend.read.text import NAME, bracketed, is_assignment,
 from fortlane.compiler.frontend.read.units import TYPE_WORDS
 from fortlane.compiler.frontend.resolve.expressions import Lowering
 from fortlane.compiler.frontend.resolve.intrinsic_calls import knows
+from fortlane.compiler.frontend.resolve.intrinsic_subroutines import lower_intrinsic_subroutine
 from fortlane.compiler.frontend.resolve.references import defined_operation
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import (
@@ -69,6 +70,8 @@ def lower_action(scope: Scope, statement: Statement, text: str, shape: str) -> B
         if _is_flush(scope, text, shape):
             return (replace(opaque(scope, statement, text, "`flush`"), may_write=(), is_flush=True),)
         if shape.startswith("call") and isinstance(callee := parse_expression(text[4:]), Designator):
+            if assignment := lower_intrinsic_subroutine(lower, callee):
+                return (assignment,)
             invoke = lower.designator(callee, call=True)
             if address := _STORED_ADDRESS.search(key_of(text)):
                 raise UnsupportedError(f"the address of `{address[1]}`")

@@ -10,7 +10,7 @@ from fortlane.compiler.frontend.read.dialect import Dialect
 from fortlane.compiler.frontend.resolve.constructors import constant_extents
 from fortlane.compiler.ir import Apply, Const, Expr, ProcedureName, Ref, Type
 from fortlane.compiler.ir.entities import Base
-from fortlane.compiler.ir.fold import common_type, constant_bounds, convert, fold_node, integer
+from fortlane.compiler.ir.fold import apply, common_type, constant_bounds, convert, fold_node, integer
 from fortlane.compiler.ir.intrinsics import DOUBLES, INTRINSICS, SPECIFICS
 from fortlane.compiler.ir.walk import is_constant
 from fortlane.errors import Location, UnsupportedError
@@ -43,7 +43,10 @@ def lower_intrinsic(spelt: str, arguments: Arguments, dialect: Dialect, at: Loca
     given = _by_keyword(parameters, arguments)
     if not given or not _takes(name, given):
         raise UnsupportedError(f"this use of `{spelt}`", at)
-    kind = dialect.typed("real", dialect.default_kind("double")).kind if spelt in DOUBLES else None
+    double = dialect.typed("real", dialect.default_kind("double"))
+    if name == "dprod":  # as a plain product, it falls under the rules for products and conversions
+        return apply("*", *(convert(factor, double) for factor in given.values()))
+    kind = double.kind if spelt in DOUBLES else None
     if "kind" in given and (kind := integer(given.pop("kind"))) is None:
         raise UnsupportedError(f"a kind that is computed in this way, in `{spelt}`", at)
     args = tuple(given.get(parameter) for parameter in parameters if parameter != "kind")
@@ -79,6 +82,8 @@ def _takes(name: str, given: dict[str, Expr]) -> bool:
     bases = {argument.type.base for argument in given.values()}
     if INTRINSICS[name].family == "inquiry" or name in ("merge", "transpose", "reshape", "spread", "cshift"):
         return True
+    if name == "dprod":
+        return bases == {"real"} and len(given) == 2
     if name in ("iand", "ior", "ieor"):
         return bases == {"integer"}
     is_ordering = name in ("min", "max", "minval", "maxval")
