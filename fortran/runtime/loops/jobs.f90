@@ -46,7 +46,7 @@ module fortlane_jobs
     logical :: ordered, repeatable
     ! Of a coloured scatter: the last range of each phase, and the start and stop of each range, counted from 0.
     integer(i8), pointer, contiguous :: ends(:) => null(), ranges(:, :) => null()
-    ! The race that is still to be decided, if any, and the trips in one of its laps.
+    ! The race that chooses between scalar code and lanes, if any, and the trips in one of its laps.
     type(fl_race), pointer :: race => null()
     integer(i8) :: lap_trips = 0
     ! Only in the trials of `verify`: whether the threads run one by one, and which views are poisoned scratch.

@@ -163,12 +163,9 @@ contains
     if (first >= traits%variants .or. .not. has_lanes(job, traits) .or. any(uses%rounds) .or. on_trial()) return
     if (load%work < lanes_work) return
     call enter_race(race, first, int(traits%variants, i4), plan%trips, load%work)
-    if (race%winner == undecided) then
-      plan%race => race
-      plan%lap_trips = max(lap_work/max(job%cost, 1_i8)/traits%grain, merge(2_i8, 1_i8, traits%grain > 1))*traits%grain
-    else
-      call take_runner(job, race%winner)
-    end if
+    plan%race => race
+    plan%lap_trips = max(lap_work/max(job%cost, 1_i8)/traits%grain, merge(2_i8, 1_i8, traits%grain > 1))*traits%grain
+    if (race%winner /= undecided) call take_runner(job, race%winner)
   end subroutine plan_race
 
   ! Lists, logs and the last values of scratch variables need the iterations in their own order.

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import add, mul
 
 from fortlane.compiler.analysis.polynomial import Poly
 from fortlane.compiler.ir import OFFSET, Apply, Assign, Builtin, Const, Expr, Internal, Ref, Stmt, Variable, given, ref
 from fortlane.compiler.ir.fold import integer
+from fortlane.compiler.ir.shapes import constant_size, sizeof
 from fortlane.compiler.ir.walk import INQUIRIES, expressions, loads_of
 from fortlane.compiler.lanes.foreign import MODEL_NUMBERS, complex_part
 from fortlane.compiler.lanes.target import LANE, LANES, Target
@@ -23,6 +25,9 @@ from fortlane.compiler.llvm.values import Value
 
 SEED, CALL_NUMBER = given("fl_seed", OFFSET), given("fl_call_number", OFFSET)
 _FURTHEST_AHEAD = 200  # statements in which the rest of a row is sought
+_LINE, _WIDEST_PREFETCHED = 64, 256  # bytes of a cache line, and of one iteration's structure
+AHEAD, LEVEL = int(__import__("os").environ.get("X_AHEAD", "128")), int(__import__("os").environ.get("X_LEVEL", "3"))
+_MOST_SELECTED = 12  # elements of a lane's own array, among which selects are quicker than a gather
 _CONSTANTS = {Builtin.ZERO: 0, Builtin.ONE: 1, Builtin.INFINITY: math.inf}
 
 
@@ -38,6 +43,7 @@ class Evaluator:
         self.flag: Ref | None = None  # between phases, the flag of the lanes that are on
         self.ahead: Sequence[Stmt] = ()  # the rest of the straight code, from this statement on
         self._gathered: dict[Place, dict[int, Value]] = {}
+        self.prefetched: set[Place] = set()  # in this phase
         self._offsets: dict[Poly, list[Value]] = {}
 
     def forget(self, changed: Variable | None = None) -> None:
@@ -68,13 +74,13 @@ class Evaluator:
         value = Operations(self.target, self.mask).converted(self.value(stmt.value), stmt.target.type)
         return value.to(in_memory(self.places.of(stmt.target).type))
 
-    def integer(self, poly: Poly) -> Value:
-        """Return the value of a polynomial, in 64 bits. What the lanes share is multiplied first."""
+    def integer(self, poly: Poly, kind: str = "i64") -> Value:
+        """Return the value of a polynomial. What the lanes share is multiplied first."""
         terms = []
         for monomial, factor in poly.terms.items():
-            atoms = [self.value(atom).to("i64") for atom in sorted(monomial, key=self.places.varies)]
-            terms.append(reduce(mul, atoms, self.code.constant(factor, "i64")))
-        return reduce(add, terms) if terms else self.code.constant(0, "i64")
+            atoms = [self.value(atom).to(kind) for atom in sorted(monomial, key=self.places.varies)]
+            terms.append(reduce(mul, atoms, self.code.constant(factor, kind)))
+        return reduce(add, terms) if terms else self.code.constant(0, kind)
 
     def address(self, place: Place, offset: Value | int = 0) -> Value:
         """Return the address of a place, with `offset` for the part that differs between lanes."""
@@ -88,6 +94,19 @@ class Evaluator:
     def mask_for(self, place: Place) -> Value | None:
         """Return the mask of a contiguous access. The memory of lanes that are off is theirs alone, so needs none."""
         return None if place.root in self.places.varying else self.mask
+
+    def prefetch(self, place: Place) -> None:
+        """Ask for the elements that a later block will need, if they follow each other. The processor is too late."""
+        stride, root = place.stride and place.stride.constant, place.root
+        if not stride or not 0 < stride <= _WIDEST_PREFETCHED or root is None or root.is_generated:
+            return
+        stream = replace(place, displacement=place.displacement // max(stride, _LINE), type=OFFSET)
+        if stream not in self.prefetched and AHEAD:
+            self.prefetched.add(stream)
+            ahead = sizeof(root.type) or 0 if root.is_container else max(AHEAD * stride, 1024)
+            start, words = self.address(place, ahead), [self.code.constant(word, "i32") for word in (0, LEVEL, 1)]
+            for offset in range(0, stride * self.width, _LINE):
+                self.code.call("llvm.prefetch.p0", [start.at(offset), *words])
 
     def first_on(self) -> Value:
         if self.mask is None or self.mask is self.exists:
@@ -112,12 +131,31 @@ class Evaluator:
         kind = in_memory(place.type)
         if not place.varying.terms:
             return loaded(self.address(place).load(kind), place.type)
+        self.prefetch(place)
         if place.is_contiguous:
             return loaded(self.address(place).load(kind, self.width, self.mask_for(place)), place.type)
+        if choices := self.choices(place):
+            values = [(is_this, address.load(kind, self.width)) for is_this, address in choices]
+            return loaded(reduce(lambda rest, one: one[0].select(one[1], rest), values[1:], values[0][1]), place.type)
         if place.displacement not in self._gathered.get(place.row, ()):
             found = self._gather(place)
             self._gathered.setdefault(place.row, {}).update(found)
         return loaded(self._gathered[place.row][place.displacement], place.type)
+
+    def has_choices(self, place: Place) -> bool:
+        """Return whether a place is in a small array of each lane's own, which can stay in registers."""
+        is_own = place.root in self.places.varying and place.root not in self.homes.storage.by_lane
+        return is_own and place.root is not None and 0 < (constant_size(place.root) or 0) <= _MOST_SELECTED
+
+    def choices(self, place: Place) -> list[tuple[Value, Value]]:
+        """For each element of such an array, return the lanes that mean it, and its address."""
+        if not self.has_choices(place) or place.root is None:
+            return []
+        first = self.places.of(ref(place.root))
+        offset = place.varying + place.uniform + place.displacement - first.varying - first.uniform
+        step = self.width * place.size
+        index = self.integer(Poly({term: factor // step for term, factor in offset.terms.items()}), "i32")
+        return [(index.equals(n), self.address(first, n * step)) for n in range(constant_size(place.root) or 0)]
 
     def _gather(self, place: Place) -> dict[int, Value]:
         """Load an element, and its neighbours that this straight code will load. Return each by its displacement."""

@@ -124,6 +124,8 @@ class Operations:
             if of.kind == 8:
                 return whole.to(wide)
             return self._unless(whole.to(wide), ~(abs(whole) < 2.0**31), lambda: whole.to("i64").to(wide)).to(result)
+        if name == "floor" and of.kind == 4 and self.target.machine.has_fma and self.target.machine.is_x86:
+            return (value >= -(2.0**31)).select(value.intrinsic("floor").to(wide), 2**31 - 1)  # as below, but sooner
         cut = value.to(wide).to(result)
         if name == "int":
             return cut

@@ -26,6 +26,7 @@ class Place:
     uniform: Poly
     displacement: int
     type: Type  # as memory holds it
+    stride: Poly | None  # the bytes from one lane's element to the next one's, if those are evenly spaced
 
     @cached_property
     def size(self) -> int:
@@ -35,12 +36,6 @@ class Place:
     def row(self) -> Place:
         """What it has in common with the elements at constant distances from it."""
         return replace(self, displacement=0)
-
-    @cached_property
-    def stride(self) -> Poly | None:
-        """The bytes from one lane's element to the next one's, if those are evenly spaced."""
-        line = self.varying.linear(ref(WITHIN))
-        return line[0] if line and not line[1].terms else None
 
     @cached_property
     def is_contiguous(self) -> bool:
@@ -90,11 +85,10 @@ class Places:
             else:
                 offset += self._index(part) * _bytes(member) + member_offsets(owner)[member]
         varying, displacement = offset.part(self.varies), offset.terms.get((), 0)
-        if any(map(self.varies, (offset.linear(ref(WITHIN)) or [Poly()])[0].atoms)):
-            varying = Poly.atom(varying.expression(OFFSET))  # so that it has no stride
-            offset = offset - offset.part(self.varies) + varying
+        slope, rest = varying.linear(ref(WITHIN)) or (Poly(), varying)
+        is_even = not rest.terms and not any(map(self.varies, slope.atoms))
         of = element.type if element.parts[1:] else self.homes.type_in_memory(element.root)
-        return Place(root, varying, offset - varying - displacement, displacement, of)
+        return Place(root, varying, offset - varying - displacement, displacement, of, slope if is_even else None)
 
     def _in_root(self, part: Part) -> Poly:
         """Return the offset of an element of a variable, in the lane's own copy if it has one."""

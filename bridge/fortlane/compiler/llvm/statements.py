@@ -189,6 +189,7 @@ class Emitter:
 
         def vector(start: Value, is_full: bool) -> None:
             homes.address(START).store(start)
+            evaluator.prefetched = set()
             for scalar, value in fresh.items():
                 homes.address(scalar).store(value)
             evaluator.mask = evaluator.exists = None if is_full else evaluator.value(ref(WITHIN)) < count - start
@@ -235,7 +236,9 @@ class Emitter:
 
         def is_streamed(element: Ref) -> bool:
             place = places.of(element)
-            return place.is_contiguous and place.root is not None and place.root not in places.varying
+            if place.root in places.varying:
+                return not place.is_contiguous and self.evaluator.has_choices(place)
+            return place.is_contiguous and place.root is not None
 
         parts = subexpressions(stmt)
         asks = any(isinstance(part, Apply) and part.name in INQUIRIES and not is_safe(part) for part in parts)

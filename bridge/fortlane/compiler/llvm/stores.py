@@ -58,6 +58,13 @@ class Stores:
             self.flush()
         if is_update and not place.varying.terms and self._reduce(stmt, place):
             return
+        if place.varying.terms and not place.is_contiguous and (choices := evaluator.choices(place)):
+            value = evaluator.stored(stmt)
+            for is_this, address in choices:
+                is_set = is_this if evaluator.mask is None else is_this & evaluator.mask
+                address.store(is_set.select(value, address.load(value.element, self.width)))
+            return
+        evaluator.prefetch(place)
         if is_update or (place.varying.terms and not place.is_contiguous):
             self._pending.append(self._update(stmt, place, is_update))
             return
