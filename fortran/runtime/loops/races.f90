@@ -55,6 +55,13 @@ contains
     if (race%laps(runner) < rounds) then
       race%laps(runner) = race%laps(runner) + 1
       race%times(race%laps(runner), runner) = time
+      ! A runner drops out if its best lap has taken twice as long as another's worst.
+      do i = race%first, race%last
+        if (i == runner .or. race%laps(i) < 2 .or. race%laps(runner) < 2) cycle
+        if (minval(race%times(:race%laps(runner), runner)) < 2*maxval(race%times(:race%laps(i), i))) cycle
+        race%times(:, runner) = time
+        race%laps(runner) = rounds
+      end do
       if (all(race%laps(race%first:race%last) == rounds)) then
         race%winner = race%first - 1 + minloc([(median(race%times(:, i)), i=race%first, race%last)], 1)
       end if
