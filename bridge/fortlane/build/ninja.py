@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import os
-import re
 import shutil
 import tempfile
-from collections import Counter
 from pathlib import Path
 
 from fortlane.abi.names import extension_name
 from fortlane.build.diagnostics import compiler_error, undefined_reference
-from fortlane.build.project import Project, target_of
+from fortlane.build.project import Project
 from fortlane.build.toolchain import meson, ninja, run
 from fortlane.digests import SEAL, is_sealed, seal
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from fortlane.abi.names import RESERVED
 from fortlane.build.flags import anchored
 from fortlane.build.inputs import matches
+from fortlane.build.processors import machine_for
 from fortlane.build.toolchain import Toolchain
 from fortlane.compiler.compile import progress
 from fortlane.compiler.fortran_text.patched_sources import Copies
@@ -24,7 +25,6 @@ from fortlane.compiler.generate import deep_recursion, read_program
 from fortlane.compiler.ir import Body, Do, Generic
 from fortlane.compiler.ir.fold import integer, trips
 from fortlane.compiler.ir.walk import bodies, references, statements, variables
-from fortlane.build.processors import machine_for
 from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.ops import plan_ops
 from fortlane.compiler.pipeline import Pipeline

@@ -6,7 +6,7 @@ module fortlane_poison
   use fortlane_views, only: i4, i8, fl_view
   implicit none
   private
-  public :: fl_nan, zoning, saved_words, poison_scratch, restore_unwritten
+  public :: fl_nan, zoning, saved_words, poison_scratch, poison_stack, restore_unwritten
 
   real(real64), protected :: fl_nan = transfer([poison, poison], 1.0_real64)
 
@@ -29,6 +29,13 @@ contains
     saved%words = words
     words = poison
   end subroutine poison_scratch
+
+  ! Fills the 256 KiB in which the next routine that the caller calls will keep its arrays.
+  subroutine poison_stack()
+    integer(i8), volatile :: words(2**15)
+
+    words = transfer([poison, poison], 0_i8)
+  end subroutine poison_stack
 
   ! An element that no iteration of a chunk has written keeps its earlier value.
   subroutine restore_unwritten(view, saved)

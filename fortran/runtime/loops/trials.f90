@@ -2,7 +2,7 @@
 module fortlane_trials
   use fortlane_abi, only: fl_trial, scatter_coloured, scatter_ordered
   use fortlane_jobs, only: fl_job, team_plan, completes, fl_lanes
-  use fortlane_poison, only: zoning, saved_words, poison_scratch, restore_unwritten
+  use fortlane_poison, only: zoning, saved_words, poison_scratch, poison_stack, restore_unwritten
   use fortlane_views, only: i8, fl_use, settings
   implicit none
   private
@@ -59,6 +59,7 @@ contains
     do i = 1, size(poisoned)
       if (poisoned(i)) call poison_scratch(job%views(i), saved(i))
     end do
+    if (job%task == fl_lanes) call poison_stack()
     zoning = .true.
     job%safe = completes(job)
     zoning = .false.

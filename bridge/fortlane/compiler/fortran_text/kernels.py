@@ -92,8 +92,9 @@ class KernelModule:
         self.name, self.kernel, self.variants, self.target = name, kernel, variants, target
         self.stem, self.lanes = name.removeprefix("fl_op_"), [variant for variant in variants if variant.loops]
         self.scalar = with_plain_twin(with_stamps((kernel.loop,), kernel.stamps), kernel)
-        self.vector = tuple(stmt for variant in self.lanes for stmt in variant.body)
-        locality, self.keys = (self.lanes[-1].locality, self.lanes[-1].keys) if self.lanes else (None, ())
+        locality, keys = (self.lanes[-1].locality, self.lanes[-1].keys) if self.lanes else (None, None)
+        self.emitted = [*self.lanes, keys] if keys else self.lanes
+        vector = [stmt for variant in self.emitted for stmt in variant.body]
         at, is_known = kernel.loop.at, partial(is_invariant, changing=written([kernel.loop]))
         self.estimate = estimate = work(kernel.loop.body, is_known)
         with_logs = work(with_strategies(kernel.loop.body, kernel), is_known)
@@ -112,7 +113,7 @@ class KernelModule:
             *(Assign(at, ref(reach), kernel.roles.reaches[array]) for array, reach in self.reaches.items()),
             *(Assign(at, ref(job_member(figure, value.type)), value) for figure, value in figures.items()),
         )
-        everything = (*self.scalar, *self.vector, *self.keys, *self.checks, *kernel.log.sites)
+        everything = (*self.scalar, *vector, *self.checks, *kernel.log.sites)
         index = kernel.source.loop.index
         aliased = kernel.source.is_kept(index)  # such an index may have another name within the loop
         self.views = Views.of(kernel, [*needed_by(everything), *([index] if aliased else []), *kernel.copies])
@@ -154,9 +155,6 @@ class KernelModule:
             routines.append(self._routine(foreign.name, "Statements that the lanes leave to Fortran."))
             routines[-1].receive(foreign.arguments, written(foreign.body))
             routines[-1].run(foreign.body)
-        if self.keys:
-            routines.append(self._routine("keys", "Where each iteration first gathers from a large table."))
-            routines[-1].run(self.keys)
         if self.kernel.log.sites:
             routines.append(self._replay())
         record = self.kernel.log.record_size(range(1, len(self.kernel.log.sites) + 1))

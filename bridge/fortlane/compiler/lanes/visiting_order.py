@@ -37,7 +37,7 @@ from fortlane.compiler.ir import (
     ref,
     scratch,
 )
-from fortlane.compiler.ir.fold import ONE, ZERO, apply, convert, minus, plus, times
+from fortlane.compiler.ir.fold import ONE, ZERO, apply, convert, minus, plus, times, trips
 from fortlane.compiler.ir.shapes import has_unknown_size, sizeof
 from fortlane.compiler.ir.walk import map_bodies, map_expressions, references, rewrite, statements, variables
 from fortlane.compiler.lanes.target import LANE
@@ -52,6 +52,7 @@ def job_member(name: str, of: Type = INTEGER, rank: int = 0) -> Variable:
 VISITS, FOUND = job_member("visits"), job_member("found")
 ORDER, KEYS = job_member("order", rank=1), job_member("keys", rank=1)
 KEY_RANGE = 2**KEY_BITS
+_DOUBLE = Type("real", 8)
 IS_ORDERED = apply(">", ref(VISITS), ZERO)
 
 LARGE_TABLE = 2**17  # bytes
@@ -71,7 +72,7 @@ class Locality:
             self.gathers = []
         if group and group.element.root in tables:
             self.gathers = [group]
-        while self.gathers and 3 * cost(self._probe()) > cost(loop.body):
+        while self.gathers and 3 * cost(self._probe(ref(FOUND))) > cost(loop.body):
             self.gathers.pop()
 
     def _own_lines(self) -> int:
@@ -88,21 +89,23 @@ class Locality:
             rows, size = rows + counts * count, size + counts * polynomial(_bytes(table))
         return {"rows": rows.expression(OFFSET), "tables": size.expression(OFFSET), "lines": Const(self._own_lines())}
 
-    def _probe(self) -> Body:
+    def _probe(self, key: Ref) -> Body:
         def keyed(gather: Gather, end: Label) -> Body:
             at, table = gather.stmt.at, gather.element.root
-            place = times(offset_in_table(gather.element), Const(KEY_RANGE, OFFSET))
-            key = Assign(at, ref(KEYS, ref(FOUND)), convert(apply("/", place, _size(table)), INTEGER))
-            found = If(at, TRUE if self.is_grouped else _is_large(table), (key, Exit(at, end)))
+            scale = apply("/", Const(f"{KEY_RANGE}.0", _DOUBLE), convert(_size(table), _DOUBLE))
+            place = apply("*", convert(offset_in_table(gather.element), _DOUBLE), scale)
+            is_used = TRUE if self.is_grouped else _is_large(table)
+            found = If(at, is_used, (Assign(at, key, convert(place, INTEGER)), Exit(at, end)))
             return (found, Exit(at, end)) if gather is self.gathers[-1] else (found,)
 
         return without_dead_code(probe_of(self.loop.body, self.gathers, keyed, self.sums))
 
-    def keys(self) -> Do:
-        """Return the loop that gives each iteration its key."""
-        at = self.loop.at
-        start = Assign(at, ref(FOUND), plus(ref(FOUND), ONE)), Assign(at, ref(KEYS, ref(FOUND)), ZERO)
-        return replace(self.loop, body=(*start, *self._probe()))
+    def keys(self) -> tuple[Do, Stmt]:
+        """Return the loop that gives each iteration its key, and the statement that then counts those."""
+        loop, at = self.loop, self.loop.at
+        key = ref(KEYS, plus(ref(FOUND), trips(loop.first, ref(loop.index), loop.step)))
+        counted = Assign(at, ref(FOUND), convert(plus(ref(FOUND), apply("max", trips(*loop.bounds), ZERO)), INTEGER))
+        return replace(loop, body=(Assign(at, key, ZERO), *self._probe(key))), counted
 
 
 def _after(element: Ref, index: Variable) -> tuple[Expr, ...]:

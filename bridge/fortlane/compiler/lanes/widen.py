@@ -57,14 +57,14 @@ from fortlane.compiler.ir.walk import (
     transform,
     written,
 )
-from fortlane.compiler.lanes import passes
+from fortlane.compiler.lanes.conditions import without_short_circuits
 from fortlane.compiler.lanes.foreign import Limits
 from fortlane.compiler.lanes.groups import find_walks
 from fortlane.compiler.lanes.passes import Vector
 from fortlane.compiler.lanes.privates import privatise
 from fortlane.compiler.lanes.storage import Storage
 from fortlane.compiler.lanes.target import CLOCK, LANE, LANES, StaysScalar, Target
-from fortlane.compiler.lanes.visiting_order import IS_ORDERED, VISITS, Locality
+from fortlane.compiler.lanes.visiting_order import IS_ORDERED, KEYS, VISITS, Locality
 from fortlane.compiler.scalarise.outline.capture import with_outer_values
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.compiler.scalarise.outline.scatters import CHUNK, with_accumulations, with_stamps
@@ -75,7 +75,7 @@ from fortlane.errors import Location, UnsafeKernelError
 
 VARIANTS = ("outer", "groups", "inner")
 MAX_OPERANDS = 2000  # and operations, in one statement
-BLOCK = int(os.environ.get("X_BLOCK", "128"))  # iterations
+BLOCK = int(os.environ.get("X_BLOCK", "256"))  # iterations
 SHORTEST_INNER = 16  # trips of a loop that might take the lanes from the loop around it
 
 
@@ -83,7 +83,7 @@ SHORTEST_INNER = 16  # trips of a loop that might take the lanes from the loop a
 class Variant:
     """One way to run a chunk of the loop on lanes."""
 
-    name: str  # one of VARIANTS
+    name: str  # one of VARIANTS, or "keys"
     width: int  # the lanes in one vector
     block: int  # the lanes in one block
     body: Body = ()
@@ -92,7 +92,7 @@ class Variant:
     scalar: dict[Location, str] = field(default_factory=dict)  # why each of the others has none
     unordered_sums: set[Path] = field(default_factory=set)  # the shared sums that each lane may keep for itself
     locality: Locality | None = None
-    keys: Body = ()
+    keys: Variant | None = None  # finds the keys by which the driver may sort the iterations
 
     def copies(self, variable: Variable) -> int:
         """Return how many lanes have their own copy of a variable at one time, or 1 if they share it."""
@@ -141,13 +141,23 @@ class _Widener:
         if made.name == "inner" and not self._pays_within():
             return made
         body = self._visit(kernel.loop)
-        if made.loops:
-            around = Vector(with_foreign_strategies(body, kernel, ref(CLOCK)), kernel, self.target, made.storage)
-            body = with_constants_named(passes.remove_short_circuits(around).body)
-            body = with_complex_parts(body, (), self.target.fast)
-            body = Limits(self.target).hoisted(with_powers_lowered(body, self.target.fast))
-            made.body = transform(body, lambda s: self._widened.get(s.label, (s,)) if isinstance(s, Exit) else (s,))
+        made.body = self._lowered(body) if made.loops else ()
         return made
+
+    def keys(self, stmt: Do, locality: Locality, outer: Mapping[Variable, Variable]) -> Variant:
+        """Return the kernel with the loop `stmt` replaced by the search for its keys."""
+        (loop, counted), label = locality.keys(), Label("widened")
+        self.made.storage.outer |= outer
+        self._widened[label] = self._in_blocks(loop, {(KEYS,)}, False, False)
+        self.made.body = self._lowered(replaced((self.kernel.loop,), {stmt: (Exit(stmt.at, label), counted)}))
+        return self.made
+
+    def _lowered(self, body: Body) -> Body:
+        """Prepare the scalar code for the emitter, and put the widened loops in their places."""
+        kernel, fast = self.kernel, self.target.fast
+        body = with_constants_named(without_short_circuits(with_foreign_strategies(body, kernel, ref(CLOCK))))
+        body = Limits(self.target).hoisted(with_powers_lowered(with_complex_parts(body, (), fast), fast))
+        return transform(body, lambda s: self._widened.get(s.label, (s,)) if isinstance(s, Exit) else (s,))
 
     def _pays_within(self) -> bool:
         """Return whether long inner loops, which run along arrays, hold most of the work."""
@@ -209,7 +219,10 @@ class _Widener:
         made.loops.append(stmt)
         made.unordered_sums.update(path for path in kernel.scatters if self.target.fast or not _is_once(loop, path))
         if locality:
-            made.locality, made.keys = locality, replaced((kernel.loop,), {stmt: substitute((locality.keys(),), own)})
+            made.locality, made.keys = (
+                locality,
+                _Widener(kernel, self.target, self.vectorise, "keys").keys(stmt, locality, own),
+            )
         if stmt is kernel.loop or not roles.guards:
             return (Exit(stmt.at, label),)
         # The serial loop needs temporaries of its own, since the others now have a copy for each lane.
@@ -265,7 +278,7 @@ class _Widener:
         last = Assign(at, index, convert(apply("+", before, times(plus(count, ONE), step)), index.type))
         blocks = Do(at, done.root, Const(0, OFFSET), minus(count, ONE), Const(size, OFFSET), trip)
         return (
-            *Limits(self.target).hoisted(with_powers_lowered(with_constants_named(tuple(head)), self.target.fast)),
+            *self._lowered(tuple(head)),
             blocks,
             *with_stamps((last,) if keeps_index else (), kernel.stamps),
         )

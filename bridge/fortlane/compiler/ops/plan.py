@@ -133,7 +133,7 @@ class _Planner:
         foreign = [root for root in module.views.roots if not is_own(root)]
         sharers = add_sharers(name, module.views, foreign, self.program, self.copies)
         title = f"{op.entry.kind}({op.entry.driver}, {op.entry.kernel}): the loop at {source.loop.at}."
-        code = emit_lanes(module.name, module.lanes, module.views, self.pipeline.target)
+        code = emit_lanes(module.name, module.emitted, module.views, self.pipeline.target)
         op.files[f"{module.stem}.f90"] = module.text(title, launch.launcher, sharers, traits, code)
         op.lanes |= {f"{module.stem}.ll": str(code.module)} if module.lanes else {}
         op.maths |= code.maths
