@@ -121,11 +121,11 @@ def widen(kernel: Kernel, target: Target, vectorise: Callable[[Vector], Vector])
     return [variant for variant in variants if variant.name == target.variant] or variants
 
 
-def _width(kernel: Kernel, target: Target) -> int:
-    """Return the lanes of one register of the reals that most of the arithmetic has."""
+def _width(kernel: Kernel, target: Target, is_grouped: bool) -> int:
+    """Return the lanes of one register of the reals that most of the arithmetic has. Groups are too small for more."""
     parts = (expr for stmt in statements(kernel.loop.body) for expr in subexpressions(stmt) if isinstance(expr, Apply))
     kinds = Counter(min(expr.type.kind, 8) for expr in parts if expr.type.base in ("real", "complex"))
-    return target.width or max(target.machine.register_bytes // (8 if 4 * kinds[8] > kinds[4] else 4), 4)
+    return target.width or max(target.machine.register_bytes // (8 if 4 * kinds[8] > kinds[4] else 4), 4 if is_grouped else 8)
 
 
 class _Widener:
@@ -133,7 +133,7 @@ class _Widener:
 
     def __init__(self, kernel: Kernel, target: Target, vectorise: Callable[[Vector], Vector], name: str) -> None:
         self.kernel, self.target, self.vectorise = kernel, target, vectorise
-        self.made = Variant(name, _width(kernel, target), BLOCK)
+        self.made = Variant(name, _width(kernel, target, name == "groups"), BLOCK)
         self._widened: dict[Label, Body] = {}  # an Exit with this label stands for each, while the rest is lowered
 
     def variant(self) -> Variant:
