@@ -43,7 +43,7 @@ def test_auto_moves_work_to_the_faster_side(k):
     driver, x = k.scale_all.using(share="auto"), np.zeros(1000)
     for _ in range(12):
         driver(1000, x)
-    program = next(each for each, _ in k._dispatcher.gpu.session._programs.values() if "scale_all" in each.loop.name)
+    program = next(each for each in k._dispatcher.gpu.session._programs.values() if "scale_all" in each.loop.name)
     assert 0 < program.share < 0.9
 
 
