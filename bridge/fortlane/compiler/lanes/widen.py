@@ -125,7 +125,9 @@ def _width(kernel: Kernel, target: Target, is_grouped: bool) -> int:
     """Return the lanes of one register of the reals that most of the arithmetic has. Groups are too small for more."""
     parts = (expr for stmt in statements(kernel.loop.body) for expr in subexpressions(stmt) if isinstance(expr, Apply))
     kinds = Counter(min(expr.type.kind, 8) for expr in parts if expr.type.base in ("real", "complex"))
-    return target.width or max(target.machine.register_bytes // (8 if 4 * kinds[8] > kinds[4] else 4), 4 if is_grouped else 8)
+    return target.width or max(
+        target.machine.register_bytes // (8 if 4 * kinds[8] > kinds[4] else 4), 4 if is_grouped else 8
+    )
 
 
 class _Widener:
