@@ -146,7 +146,7 @@ contains
     real(16) :: trips
     do j = 1, n
       w = 0; s = 0; found = -1; trips = 0
-      do i = 1, twenty + k(j)
+      do i = 1, merge(twenty + 9/k(j), twenty, k(j) /= 0)
         t = tab(i)*x(j)
         w(i) = sin(t)
         trips = trips + 1
@@ -274,6 +274,16 @@ contains
       y(j) = sum(several)
     end do
   end subroutine draws
+
+  subroutine subnormals(n, x, y, k)
+    integer :: n, k(n), j
+    real(8) :: x(n), y(n)
+    real, parameter :: below_all = 1.4e-45
+    do j = 1, n
+      y(j) = x(j)*1e-38 + x(j)*7e-39 + x(j)*3e-39 + below_all
+      x(j) = 2d-308 + k(j)*1.3d-308 + 4.9d-324
+    end do
+  end subroutine subnormals
 
   subroutine quotients(n, x, y, k)
     integer :: n, k(n), j

@@ -10,7 +10,7 @@ from helpers import assert_same_as_original, assert_same_bytes, driven_loops, pa
 
 SOURCE = Path(__file__).with_name("features.f90").read_text()
 LOOPS = ["exits", "nested_work_lists", "uniform_work", "uniform_values", "walk", "columns", "guarded_nest"]
-LOOPS += ["automatic", "last_values", "components", "kinds", "foreign", "draws"]
+LOOPS += ["automatic", "last_values", "components", "kinds", "foreign", "draws", "subnormals"]
 OPTIONS = {
     "guarded_nest": "over=(i, j)",
     "last_values": "over=j, private=(kept)",

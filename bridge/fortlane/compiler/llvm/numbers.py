@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -27,16 +28,18 @@ def loaded(raw: Value, of: Type) -> Value:
 
 
 def number_of(constant: Const) -> float:
-    """Return the value of a literal. A single-precision one is rounded once, from its digits."""
+    """Return the value of a literal. gfortran rounds a subnormal one twice, and makes zero of one below them all."""
     if constant.type.base != "real":
         return int(constant.value)
-    if constant.type.kind == 8:
-        return float(constant.value)
-    with np.errstate(all="ignore"):
-        near = np.float32(constant.value)
-        around = [near, *np.nextafter(near, np.array([-np.inf, np.inf], "f4"))] if np.isfinite(near) else []
-    exact, finite = Fraction(constant.value), [float(value) for value in around if np.isfinite(value)]
-    return min(finite, key=lambda value: abs(Fraction(value) - exact), default=float(near))
+    size, model = abs(Fraction(constant.value)), np.finfo(f"f{constant.type.kind}")
+    power = Fraction(2) ** (size.numerator.bit_length() - size.denominator.bit_length())
+    last_bit, least = (
+        (power if power <= size else power / 2) / 2**model.nmant,
+        Fraction(2) ** (model.minexp - model.nmant),
+    )
+    size = round(size / last_bit) * last_bit
+    rounded = 0 if size < least else round(size / least) * least
+    return math.copysign(rounded if rounded <= float(model.max) else math.inf, float(constant.value))
 
 
 def model_number(name: str, of: Type) -> float:
