@@ -112,6 +112,11 @@ def test_stops_that_are_alike_name_their_own_lines(racing, monkeypatch, culprit,
         outcome(racing, racing.like_stops.using(backend="lanes"), 100)
 
 
+def test_packed_structures_are_read_at_their_own_offsets(project):
+    packed = build(project, ["components"], more='FFLAGS("-fpack-derived")')
+    assert_same_as_original(packed, "components", lambda driver, n: outcome(packed, driver, n))
+
+
 def test_fast_maths_keeps_integers_exact_and_reals_close(project):
     fast = build(project, ["quotients", "uniform_work"], math="fast")
     assert_same_as_original(fast, "quotients", lambda driver, n: outcome(fast, driver, n))

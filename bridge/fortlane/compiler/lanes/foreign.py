@@ -99,8 +99,9 @@ class Limits:
         return "" if expr.name in _NATIVE and not is_mixed else f"`{expr.name}`"
 
     def _why_unreachable(self, element: Ref) -> str:
+        is_packed = self.target.is_packed and not element.root.is_given  # the run time's own types never are
         for owner, member in pairwise(element.path):
-            if (derived := owner.type.derived) and (self.target.is_packed or member not in member_offsets(owner.type)):
+            if (derived := owner.type.derived) and (is_packed or member not in member_offsets(owner.type)):
                 return f"the layout of `{derived.name}`"
         return ""
 
