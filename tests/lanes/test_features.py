@@ -1,5 +1,7 @@
 """Each feature of lanes keeps the original's bytes, at every width, in every variant, and whoever wins a race."""
 
+import mmap
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -110,6 +112,18 @@ def test_stops_that_are_alike_name_their_own_lines(racing, monkeypatch, culprit,
     line = SOURCE[: SOURCE.index(test)].count("\n") + 1
     with pytest.raises(fortlane.FortranError, match=f"a.f90:{line}: STOP 77"):
         outcome(racing, racing.like_stops.using(backend="lanes"), 100)
+
+
+def test_a_thread_that_ends_gives_its_scratch_back(k, monkeypatch):
+    def megabytes_after(threads):
+        for _ in range(threads):
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(outcome, k, k.automatic.using(backend="lanes", threads=1), 64).result()
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / 2**20
+
+    monkeypatch.setattr(k.modules.features, "twenty", 4000)
+    before = megabytes_after(3)
+    assert megabytes_after(60) < before + 15
 
 
 def test_packed_structures_are_read_at_their_own_offsets(project):

@@ -5,7 +5,7 @@ module fortlane_scratch_memory
   use fortlane_views, only: i4, i8
   implicit none
   private
-  public :: scratch
+  public :: scratch, free_scratch
 
   integer(i8), parameter :: line = 64  ! bytes of a cache line
 
@@ -16,6 +16,12 @@ module fortlane_scratch_memory
   type(buffer), allocatable, target :: kept(:)
   !$omp threadprivate(kept)
 
+  interface
+    subroutine release_at_thread_exit() bind(c, name="fortlane_release_at_thread_exit")
+      implicit none
+    end subroutine release_at_thread_exit
+  end interface
+
 contains
 
   ! Returns aligned memory for the array of this number. Under `verify` it is new each time, and so holds poison.
@@ -24,7 +30,10 @@ contains
     integer(i8), value :: bytes
     integer(c_intptr_t) :: start
 
-    if (.not. allocated(kept)) allocate (kept(0))
+    if (.not. allocated(kept)) then
+      allocate (kept(0))
+      call release_at_thread_exit()
+    end if
     if (number > size(kept)) call grow(number)
     associate (own => kept(number))
       if (allocated(own%bytes)) then
@@ -35,6 +44,10 @@ contains
     end associate
     scratch = transfer(start + modulo(-start, line), scratch)
   end function scratch
+
+  subroutine free_scratch() bind(c, name="fortlane_free_scratch")
+    if (allocated(kept)) deallocate (kept)
+  end subroutine free_scratch
 
   ! The arrays that are in use stay where they are.
   subroutine grow(count)

@@ -32,10 +32,21 @@ typedef struct {
 
 static __thread stacks own;
 static pthread_key_t key;
+static int has_key;
 
-static void release(void *unused) { munmap(own.second, own.second_bytes); }
+void fortlane_free_scratch(void); /* in scratch.f90 */
 
-__attribute__((constructor)) static void watch_threads(void) { pthread_key_create(&key, release); }
+static void release(void *unused) {
+  if (own.second) munmap(own.second, own.second_bytes);
+  fortlane_free_scratch();
+}
+
+__attribute__((constructor)) static void watch_threads(void) { has_key = !pthread_key_create(&key, release); }
+
+/* Has this thread's second stack and its scratch arrays freed when it ends. */
+void fortlane_release_at_thread_exit(void) {
+  if (has_key) pthread_setspecific(key, &own);
+}
 
 static void measure(void) {
   pthread_attr_t attributes;
@@ -57,7 +68,7 @@ static int has_second_stack(void) {
     if (start == MAP_FAILED) continue;
     mprotect(start, GUARD, PROT_NONE);
     own.second = start, own.second_bytes = bytes;
-    pthread_setspecific(key, start);
+    fortlane_release_at_thread_exit();
     return 1;
   }
   return 0;

@@ -240,12 +240,15 @@ class Emitter:
                 return not place.is_contiguous and self.evaluator.has_choices(place)
             return place.is_contiguous and place.root is not None
 
+        def is_at_hand(element: Ref) -> bool:
+            return is_safe(element) and element.root not in self.homes.storage.by_lane  # a gather needs a lane
+
         parts = subexpressions(stmt)
         asks = any(isinstance(part, Apply) and part.name in INQUIRIES and not is_safe(part) for part in parts)
         if asks or any(can_trap(part) or is_builtin(part, Builtin.FIRST_LANE) for part in parts):
             return True
         is_harmless = (stmt.target.root.is_scratch and is_safe(stmt.target)) or is_streamed(stmt.target)
-        return not is_harmless or not all(is_safe(load) or is_streamed(load) for load in loads_of(stmt))
+        return not is_harmless or not all(is_at_hand(load) or is_streamed(load) for load in loads_of(stmt))
 
 
 def _are_partners(pair: Sequence[Assign]) -> bool:
