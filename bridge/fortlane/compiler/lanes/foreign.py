@@ -109,7 +109,7 @@ class Limits:
         """Return a body in which each statement is either a Foreign, or free of what LLVM code cannot hold."""
         result: list[Stmt] = []
         for place, stmt in enumerate(body):
-            if always_stops(body[place:]) and any(isinstance(inner, Output | Stop) for inner in statements([stmt])):
+            if any(isinstance(inner, Output | Stop) for inner in statements([stmt])) and always_stops(body[place:]):
                 return (*result, Foreign(stmt.at, body[place:], "output or `stop`"))
             if isinstance(stmt, Foreign):
                 result.append(stmt)

@@ -122,7 +122,7 @@ def widen(kernel: Kernel, target: Target, vectorise: Callable[[Vector], Vector])
 
 
 def _width(kernel: Kernel, target: Target, is_grouped: bool) -> int:
-    """Return the lanes of one register of the reals that most of the arithmetic has. Groups are too small for more."""
+    """Return the lanes of one register of the commonest reals. At least 8 hide latency, but groups seldom fill them."""
     parts = (expr for stmt in statements(kernel.loop.body) for expr in subexpressions(stmt) if isinstance(expr, Apply))
     kinds = Counter(min(expr.type.kind, 8) for expr in parts if expr.type.base in ("real", "complex"))
     return target.width or max(
