@@ -35,9 +35,7 @@ from fortlane.compiler.lanes.divergence import Divergence
 from fortlane.compiler.lanes.library_calls import is_library_statement
 from fortlane.errors import Location
 
-WORTH_SKIPPING = int(
-    __import__("os").environ.get("X_SKIP", "40")
-)  # cycles of a branch that are worth a look at whether any lane takes it
+WORTH_SKIPPING = 40  # cycles of a branch that are worth a look at whether any lane takes it
 EXISTS = Internal(Builtin.EXISTS, (), LOGICAL)
 
 

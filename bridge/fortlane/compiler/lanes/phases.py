@@ -71,8 +71,8 @@ _LATENCIES = {
 }
 _GATHER = 30
 LONGEST_ADDRESS = int(os.environ.get("X_ADDR", "40"))  # of a chain that ends in a gather, within one phase
-LONGEST_CHAIN = int(os.environ.get("X_CHAIN", "70"))  # of any other
-LIGHTEST_PHASE = int(os.environ.get("X_LIGHT", "20"))
+LONGEST_CHAIN = 70  # of any other
+LIGHTEST_PHASE = 20
 FEWEST_TRIPS = 6  # of a loop whose trips are worth phases of their own
 CARRY = float(os.environ.get("X_CARRY", "0.7"))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -44,6 +43,7 @@ from fortlane.compiler.ir.fold import ONE, ZERO, all_of, apply, chain, convert, 
 from fortlane.compiler.ir.shapes import bounds_of, constant_size, has_unknown_size, has_varying_size, sizeof
 from fortlane.compiler.ir.walk import (
     declared,
+    expressions_in,
     find_all,
     map_bodies,
     mentioned,
@@ -75,7 +75,8 @@ from fortlane.errors import Location, UnsafeKernelError
 
 VARIANTS = ("outer", "groups", "inner")
 MAX_OPERANDS = 2000  # and operations, in one statement
-BLOCK = int(os.environ.get("X_BLOCK", "256"))  # iterations
+BLOCK = 256  # iterations
+FEWEST_LANES = 4  # in a vector, since it must hold the longest row
 SHORTEST_INNER = 16  # trips of a loop that might take the lanes from the loop around it
 
 
@@ -86,6 +87,7 @@ class Variant:
     name: str  # one of VARIANTS, or "keys"
     width: int  # the lanes in one vector
     block: int  # the lanes in one block
+    prefetches: bool = True  # whether its loops may be long enough for that
     body: Body = ()
     storage: Storage = field(default_factory=Storage)
     loops: list[Do] = field(default_factory=list)  # those that have lanes
@@ -121,13 +123,21 @@ def widen(kernel: Kernel, target: Target, vectorise: Callable[[Vector], Vector])
     return [variant for variant in variants if variant.name == target.variant] or variants
 
 
+def _fixed_trips(kernel: Kernel) -> int | None:
+    """Return the most trips of the innermost loops of a nest, if they are constants."""
+    nested = [stmt for stmt in find_all(kernel.loop.body, Do) if kernel.is_nested(stmt)]
+    innermost = (loop for loop in nested if not any(map(kernel.is_nested, statements(loop.body))))
+    counts = [integer(trips(*loop.bounds)) for loop in innermost]
+    return max(filter(None, counts)) if counts and all(counts) else None
+
+
 def _width(kernel: Kernel, target: Target, is_grouped: bool) -> int:
     """Return the lanes of one register of the commonest reals. At least 8 hide latency, but groups seldom fill them."""
-    parts = (expr for stmt in statements(kernel.loop.body) for expr in subexpressions(stmt) if isinstance(expr, Apply))
+    parts = (expr for expr in expressions_in(kernel.loop.body) if isinstance(expr, Apply))
     kinds = Counter(min(expr.type.kind, 8) for expr in parts if expr.type.base in ("real", "complex"))
-    return target.width or max(
-        target.machine.register_bytes // (8 if 4 * kinds[8] > kinds[4] else 4), 4 if is_grouped else 8
-    )
+    size, most = 8 if 4 * kinds[8] > kinds[4] else 4, _fixed_trips(kernel) or BLOCK
+    wanted = max(target.machine.register_bytes // size, FEWEST_LANES if is_grouped else 2 * FEWEST_LANES)
+    return target.width or max(min(wanted, 1 << (most - 1).bit_length()), FEWEST_LANES)
 
 
 class _Widener:
@@ -135,7 +145,7 @@ class _Widener:
 
     def __init__(self, kernel: Kernel, target: Target, vectorise: Callable[[Vector], Vector], name: str) -> None:
         self.kernel, self.target, self.vectorise = kernel, target, vectorise
-        self.made = Variant(name, _width(kernel, target, name == "groups"), BLOCK)
+        self.made = Variant(name, _width(kernel, target, name == "groups"), BLOCK, _fixed_trips(kernel) is None)
         self._widened: dict[Label, Body] = {}  # an Exit with this label stands for each, while the rest is lowered
 
     def variant(self) -> Variant:

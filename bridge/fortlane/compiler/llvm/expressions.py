@@ -26,8 +26,9 @@ from fortlane.compiler.llvm.values import Value
 SEED, CALL_NUMBER = given("fl_seed", OFFSET), given("fl_call_number", OFFSET)
 _FURTHEST_AHEAD = 200  # statements in which the rest of a row is sought
 _LINE, _WIDEST_PREFETCHED = 64, 256  # bytes of a cache line, and of one iteration's structure
-AHEAD, LEVEL = int(__import__("os").environ.get("X_AHEAD", "128")), int(__import__("os").environ.get("X_LEVEL", "3"))
+_AHEAD, _NEAREST_AHEAD = 128, 1024  # iterations, and bytes
 _MOST_SELECTED = 12  # elements of a lane's own array, among which selects are quicker than a gather
+_MOST_BROADCAST, _MOST_PERMUTED = 4, 3  # elements, and registers, of a table that needs no gather
 _CONSTANTS = {Builtin.ZERO: 0, Builtin.ONE: 1, Builtin.INFINITY: math.inf}
 
 
@@ -101,10 +102,10 @@ class Evaluator:
         if not stride or not 0 < stride <= _WIDEST_PREFETCHED or root is None or root.is_generated:
             return
         stream = replace(place, displacement=place.displacement // max(stride, _LINE), type=OFFSET)
-        if stream not in self.prefetched and AHEAD:
+        if stream not in self.prefetched and self.homes.variant.prefetches:
             self.prefetched.add(stream)
-            ahead = sizeof(root.type) or 0 if root.is_container else max(AHEAD * stride, 1024)
-            start, words = self.address(place, ahead), [self.code.constant(word, "i32") for word in (0, LEVEL, 1)]
+            ahead = sizeof(root.type) or 0 if root.is_container else max(_AHEAD * stride, _NEAREST_AHEAD)
+            start, words = self.address(place, ahead), [self.code.constant(word, "i32") for word in (0, 3, 1)]
             for offset in range(0, stride * self.width, _LINE):
                 self.code.call("llvm.prefetch.p0", [start.at(offset), *words])
 
@@ -137,6 +138,8 @@ class Evaluator:
         if choices := self.choices(place):
             values = [(is_this, address.load(kind, self.width)) for is_this, address in choices]
             return loaded(reduce(lambda rest, one: one[0].select(one[1], rest), values[1:], values[0][1]), place.type)
+        if (picked := self._from_small_table(element, place)) is not None:
+            return loaded(picked, place.type)
         if place.displacement not in self._gathered.get(place.row, ()):
             found = self._gather(place)
             self._gathered.setdefault(place.row, {}).update(found)
@@ -152,10 +155,33 @@ class Evaluator:
         if not self.has_choices(place) or place.root is None:
             return []
         first = self.places.of(ref(place.root))
-        offset = place.varying + place.uniform + place.displacement - first.varying - first.uniform
         step = self.width * place.size
-        index = self.integer(Poly({term: factor // step for term, factor in offset.terms.items()}), "i32")
+        index = self.integer(place.distance_from(first, step), "i32")
         return [(index.equals(n), self.address(first, n * step)) for n in range(constant_size(place.root) or 0)]
+
+    def _from_small_table(self, element: Ref, place: Place) -> Value | None:
+        """If the lanes choose among a few adjacent elements, load those once, and permute them."""
+        start, count = self.places.small_table(element)
+        kind, width = in_memory(place.type), self.width
+        can_permute = place.size >= 4 and width * place.size <= self.target.machine.register_bytes
+        if not 0 < count <= (_MOST_PERMUTED * width if can_permute else _MOST_BROADCAST):
+            return None
+        index, address = self.integer(place.distance_from(start, place.size), "i32"), self.address(start)
+        if count <= _MOST_BROADCAST:
+            step, parts = 1, [address.at(n, kind).load(kind) for n in range(count)]
+        else:
+            within, lanes, step = (index & width - 1).to(f"i{8 * place.size}"), range(width), width
+            masks = {n: self.code.constants([n + lane < count for lane in lanes], "i1") for n in range(0, count, width)}
+            tables = [address.at(n, kind).load(kind, width, mask) for n, mask in masks.items()]
+            parts = [self.code.vector([table.lane(within.lane(lane)) for lane in lanes]) for table in tables]
+        picked = parts[0].splat(width)
+        for number, part in enumerate(parts[1:], 1):
+            picked = (index >= number * step).select(part, picked)
+
+        def gathered() -> Value:  # old codes run from one column into the next
+            return columns_of([self.address(place, offset).load(kind) for offset in self._lane_offsets(place)])[0]
+
+        return Operations(self.target, self.mask).unless(picked, (index < 0) | (index >= count), gathered)
 
     def _gather(self, place: Place) -> dict[int, Value]:
         """Load an element, and its neighbours that this straight code will load. Return each by its displacement."""
@@ -165,7 +191,9 @@ class Evaluator:
             mixed = start.load(kind, count * self.width, repeated(self.mask, count))
             return {at: mixed.shuffle(range(column, mixed.lanes, count)) for column, at in enumerate(whole)}
         row = next(row for row in cut_into_rows(wanted, place.size) if place.displacement in row)
-        starts = (self.address(place.row, offset).at(row[0]) for offset in self._lane_offsets(place))
+        if place.varying not in self._offsets:
+            self._offsets[place.varying] = self._lane_offsets(place)
+        starts = (self.address(place.row, offset).at(row[0]) for offset in self._offsets[place.varying])
         return dict(
             zip(row, columns_of([start.load(kind, len(row) * (len(row) > 1)) for start in starts]), strict=True)
         )
@@ -185,15 +213,13 @@ class Evaluator:
         if place.stride is not None and self.mask is None:
             stride = self.integer(place.stride)
             return [stride * lane for lane in range(self.width)]
-        if place.varying not in self._offsets:
-            offsets = self.integer(place.varying)
-            if self.mask is not None:
-                offsets = self.mask.select(offsets, offsets.lane(self.first_on()))
-            # Loads from memory are cheaper than the extractions that LLVM would turn them into.
-            room = self.code.slot("i64", self.width)
-            room.store(offsets, volatile=True)
-            self._offsets[place.varying] = [room.at(8 * lane).load("i64", volatile=True) for lane in range(self.width)]
-        return self._offsets[place.varying]
+        offsets = self.integer(place.varying)
+        if self.mask is not None:
+            offsets = self.mask.select(offsets, offsets.lane(self.first_on()))
+        # Loads from memory are cheaper than the extractions that LLVM would turn them into.
+        room = self.code.slot("i64", self.width)
+        room.store(offsets, volatile=True)
+        return [room.at(8 * lane).load("i64", volatile=True) for lane in range(self.width)]
 
     def _builtin(self, expr: Internal) -> Value:
         operation, code = expr.operation, self.code

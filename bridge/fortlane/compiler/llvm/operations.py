@@ -108,7 +108,8 @@ class Operations:
         """Return whether a test holds in some lane that is on."""
         return (test & self.mask if self.mask is not None and test.lanes else test).any()
 
-    def _unless(self, usual: Value, is_wrong: Value, slow: Callable[[], Value]) -> Value:
+    def unless(self, usual: Value, is_wrong: Value, slow: Callable[[], Value]) -> Value:
+        """Return the usual value, or the slow one if it is wrong in some lane that is on."""
         result = Cell(usual)
         with usual.code.when(self._on(is_wrong), rarely=True):
             result.set(slow())
@@ -123,7 +124,7 @@ class Operations:
             whole = value.intrinsic("round")
             if of.kind == 8:
                 return whole.to(wide)
-            return self._unless(whole.to(wide), ~(abs(whole) < 2.0**31), lambda: whole.to("i64").to(wide)).to(result)
+            return self.unless(whole.to(wide), ~(abs(whole) < 2.0**31), lambda: whole.to("i64").to(wide)).to(result)
         if name == "floor" and of.kind == 4 and self.target.machine.has_fma and self.target.machine.is_x86:
             return (value >= -(2.0**31)).select(value.intrinsic("floor").to(wide), 2**31 - 1)  # as below, but sooner
         cut = value.to(wide).to(result)
@@ -156,7 +157,7 @@ class Operations:
         # A double has room for the exact quotient, so fast maths must not touch it. A division by zero must still trap.
         exact = top.code.compute(f"fdiv {top.to('double')}, {bottom.to('double').name}", "double", top.lanes)
         quick = exact.to("i32").to(top.element)
-        return self._unless(quick, bottom.equals(0), lambda: top / _opaque(bottom))
+        return self.unless(quick, bottom.equals(0), lambda: top / _opaque(bottom))
 
     def _mod(self, top: Value, bottom: Value) -> Value:
         if not top.is_real:
@@ -164,7 +165,7 @@ class Operations:
         size, period = abs(top), abs(bottom)
         # If what is left lies within one period, the quotient was right and the one rounding lost nothing.
         left = fma(-(size / period).intrinsic("trunc"), period, size) if self.target.machine.has_fma else size
-        return self._unless(left.intrinsic("copysign", top), ~((left >= 0) & (left < period)), lambda: top % bottom)
+        return self.unless(left.intrinsic("copysign", top), ~((left >= 0) & (left < period)), lambda: top % bottom)
 
     def _modulo(self, top: Value, bottom: Value) -> Value:
         left = self._mod(top, bottom)
@@ -184,9 +185,9 @@ class Operations:
             left.set(left.get() >> 1)
         power = result.get()
         if base.is_real:
-            return self._unless(power, exponent < 0, lambda: (exponent < 0).select(1 / power, power))
+            return self.unless(power, exponent < 0, lambda: (exponent < 0).select(1 / power, power))
         # Below 0 the power is 1/base**n, which traps for a base of 0.
-        return self._unless(power, exponent < 0, lambda: self._inverse(power, base, exponent < 0))
+        return self.unless(power, exponent < 0, lambda: self._inverse(power, base, exponent < 0))
 
     def _inverse(self, power: Value, base: Value, is_negative: Value) -> Value:
         whole = self._quotient(*unify(power.like(1), is_negative.select(base, 1)))

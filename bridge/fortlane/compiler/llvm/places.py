@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fortlane.compiler.analysis.polynomial import Poly, polynomial_of_leaves
-from fortlane.compiler.ir import OFFSET, Attr, Expr, Part, Ref, Type, Variable, ref
+from fortlane.compiler.ir import OFFSET, Attr, Const, Expr, Part, Ref, Type, Variable, ref
 from fortlane.compiler.ir.shapes import member_offsets, sizeof
 from fortlane.compiler.ir.walk import variables
 from fortlane.compiler.lanes.target import LANE
@@ -45,6 +45,11 @@ class Place:
     def variables(self) -> frozenset[Variable]:
         return variables(*self.varying.atoms, *self.uniform.atoms)
 
+    def distance_from(self, start: Place, unit: int) -> Poly:
+        """Return how far it lies from another place, in a number of bytes that divides each term."""
+        distance = self.varying + self.uniform + self.displacement - start.varying - start.uniform - start.displacement
+        return Poly({term: factor // unit for term, factor in distance.terms.items()})
+
 
 class Places:
     """Works out places, and emits no code."""
@@ -69,6 +74,19 @@ class Places:
         if element not in self._known:
             self._known[element] = self._place(element)
         return self._known[element]
+
+    def small_table(self, element: Ref) -> tuple[Place, int]:
+        """Return the start and the length of the stretch that the varying subscripts span, or 0 if that is unknown."""
+        root, indices = element.root, element.indices
+        if element.parts[1:] or root in self.varying or root.is_indirect:
+            return self.of(element), 0
+        rank = max(dim for dim, index in enumerate(indices, 1) if self.varies(index))
+        shape = self.homes.shape(root)
+        is_claimed = root.storage == "dummy" and rank == len(indices)  # old codes pass less than they declare
+        if is_claimed or not all(isinstance(end, Const) for ends in shape.bounds[:rank] for end in ends):
+            return self.of(element), 0
+        first = ref(root, *(lower for lower, _ in shape.bounds[:rank]), *indices[rank:])
+        return self.of(first), [*shape.strides, shape.size][rank].constant or 0
 
     def _place(self, element: Ref) -> Place:
         root: Variable | None = element.root

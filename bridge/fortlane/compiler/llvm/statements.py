@@ -54,9 +54,7 @@ from fortlane.compiler.llvm.operations import Operations
 from fortlane.compiler.llvm.stores import Stores
 from fortlane.compiler.llvm.values import Value
 
-LONGEST_TWICE = int(
-    __import__("os").environ.get("X_TWICE", 1500)
-)  # operations of a phase that gets one version for full vectors, and one for the last
+LONGEST_TWICE = 1500  # operations of a phase that gets one version for full vectors, and one for the last
 
 
 class Emitter:
