@@ -5,7 +5,6 @@ The swaps are undone afterwards, so only the costly code in between sees them.
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
@@ -40,9 +39,7 @@ from fortlane.compiler.lanes.masks import tested_flag
 from fortlane.compiler.lanes.target import LANE
 
 MOST_MOVED = 96  # values of one lane
-SWAP_COST = int(
-    os.environ.get("X_SWAP", "6")
-)  # of one value, in the cycles that analysis/cost.py would count for a vector's work
+SWAP_COST = 8  # of one value, in the cycles that analysis/cost.py would count for a vector's work
 
 
 class Compaction:

@@ -6,7 +6,6 @@ each value that crosses into another phase costs a store and a load. The cuts ne
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from itertools import groupby
@@ -70,11 +69,10 @@ _LATENCIES = {
     "neg": 1,
 }
 _GATHER = 30
-LONGEST_ADDRESS = int(os.environ.get("X_ADDR", "40"))  # of a chain that ends in a gather, within one phase
-LONGEST_CHAIN = 70  # of any other
+LONGEST_CHAIN = 70  # of dependent operations within one phase
 LIGHTEST_PHASE = 20
 FEWEST_TRIPS = 6  # of a loop whose trips are worth phases of their own
-CARRY = float(os.environ.get("X_CARRY", "0.7"))
+CARRY = 0.7  # the share of a trip's work that the next must wait for, past which the vectors take turns
 
 
 class Phases:
@@ -132,13 +130,10 @@ class Phases:
         ready = dict.fromkeys(carried, 0)
         for stmt in loop.body:
             self._advance(stmt, ready, is_open=False)
-        latency, work = max((ready[variable] for variable in carried), default=0), self._work(loop.body)
+        latency, work = max((ready[variable] for variable in carried), default=0), cost(loop.body)
         is_uneven = isinstance(loop.body[0], If) and tested_flag(loop.body[0].test) is not None
         has_arrays = any(variable.dims and variable in self.varying for variable in written(loop.body))
         return latency > CARRY * work + 4 * len(carried) or (is_uneven and not has_arrays and work > 2 * LIGHTEST_PHASE)
-
-    def _work(self, body: Body) -> int:
-        return cost(body)
 
     def _latency(self, expr: Expr, ready: Mapping[Variable, int], is_open: bool) -> int | None:
         """Return when a value is at hand. Unless `is_open`, that is None for one that depends on nothing in `ready`."""
@@ -168,12 +163,7 @@ class Phases:
         ready, start = dict[Variable, int](), 0
         for place, stmt in enumerate(run):
             used = [load for inner in statements([stmt]) if isinstance(inner, Assign) for load in loads(inner.value)]
-            addresses = (
-                self._latency(index, ready, True) or 0 for e in filter(self._is_gather, used) for index in e.indices
-            )
-            waits = max(addresses, default=0) > LONGEST_ADDRESS or any(
-                ready.get(e.root, 0) > LONGEST_CHAIN for e in used
-            )
+            waits = any(ready.get(element.root, 0) > LONGEST_CHAIN for element in used)
             if waits and min(cost(run[start:place]), cost(run[place:])) >= LIGHTEST_PHASE:
                 pieces.append(run[start:place])
                 ready, start = {}, place

@@ -9,8 +9,8 @@ from fortlane.compiler.ir import Assign, Packed, Ref, Variable, ref
 from fortlane.compiler.ir.walk import expressions
 from fortlane.compiler.lanes.foreign import library_function
 from fortlane.compiler.lanes.target import LANES
-from fortlane.compiler.llvm.expressions import Evaluator, lowest_bits
-from fortlane.compiler.llvm.functions import Cell
+from fortlane.compiler.llvm.expressions import Evaluator
+from fortlane.compiler.llvm.lane_lists import LaneList
 from fortlane.compiler.llvm.maths import symbol
 from fortlane.compiler.llvm.numbers import in_memory
 from fortlane.compiler.llvm.values import Value
@@ -32,9 +32,8 @@ class WorkList:
 
     def __init__(self, evaluator: Evaluator, region: Packed) -> None:
         self.evaluator, self.region, self.code = evaluator, region, evaluator.code
-        self.block = evaluator.homes.variant.block
-        # The block gets shorter by at least one lane for each swap.
-        self._pairs, self._count = self.code.slot("i16", count=2 * self.block), Cell(self.code.constant(0, "i64"))
+        # The block gets shorter by at least one lane for each swap, so the lists have room for all.
+        self._movers, self._holes = LaneList(self.code), LaneList(self.code)
 
     @contextmanager
     def restoring(self) -> Iterator[None]:
@@ -43,10 +42,9 @@ class WorkList:
         before = length.load("i32")
         yield
         length.store(before)
-        swaps = self._count.get()
+        swaps = self._movers.length.get()
         with self.code.count(swaps) as undone:
-            pair = self._pairs.at((swaps - undone - 1) * 4)
-            self._swap(self.region.restored, pair.load("i16").to("i64"), pair.at(2).load("i16").to("i64"))
+            self._swap(self.region.restored, swaps - undone - 1)
 
     def pack(self, worth: int) -> None:
         code, width, length = self.code, self.evaluator.width, self.evaluator.homes.address(LANES)
@@ -54,20 +52,18 @@ class WorkList:
         after = (on.intrinsic("ctpop").to("i32") + (width - 1)) & -width
         spared = ((before + (width - 1)) & -width) - after
         with code.when((spared * worth >= before) & (after > 0)):
-            front = lowest_bits(after, self.block)
-            holes = Cell(~on & front)
-            with code.each_bit(on & ~front) as mover:
-                free, swaps = holes.get(), self._count.get()
-                hole = free.intrinsic("cttz", code.constant(1, "i1"))
-                holes.set(free & (free - 1))
-                self._pairs.at(swaps * 4).store(hole.to("i16"))
-                self._pairs.at(swaps * 4 + 2).store(mover.to("i16"))
-                self._count.set(swaps + 1)
-                self._swap(self.region.moved, hole.to("i64"), mover.to("i64"))
+            flags, done = self.evaluator.homes.address(self.region.moved[0]), self._movers.length.get()
+            for lanes, start, stop in ((self._holes, after.like(0), after), (self._movers, after, before)):
+                with code.count((stop - start).to("i64"), width) as passed:
+                    is_on = flags.at(first := start.to("i64") + passed).load("i8", width).differs(0)
+                    lanes.extend(first, (is_on if lanes is self._movers else ~is_on).as_integer(), width)
+            self._holes.length.set(self._movers.length.get())
+            with code.count(self._movers.length.get() - done) as swap:
+                self._swap(self.region.moved, done + swap)
             length.store(after)
 
-    def _swap(self, variables: Sequence[Variable], one: Value, other: Value) -> None:
-        homes = self.evaluator.homes
+    def _swap(self, variables: Sequence[Variable], number: Value) -> None:
+        homes, one, other = self.evaluator.homes, self._holes[number], self._movers[number]
         for variable in variables:
             kind = in_memory(homes.type_in_memory(variable))
             first, second = (homes.address(variable).at(lane, kind) for lane in (one, other))

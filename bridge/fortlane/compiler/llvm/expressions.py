@@ -99,14 +99,18 @@ class Evaluator:
     def prefetch(self, place: Place) -> None:
         """Ask for the elements that a later block will need, if they follow each other. The processor is too late."""
         stride, root = place.stride and place.stride.constant, place.root
-        if not stride or not 0 < stride <= _WIDEST_PREFETCHED or root is None or root.is_generated:
+        if not stride or stride < 0 or root is None or root.is_generated:
             return
-        stream = replace(place, displacement=place.displacement // max(stride, _LINE), type=OFFSET)
+        is_whole = stride <= _WIDEST_PREFETCHED  # or else only the line that each lane needs
+        stream = replace(
+            place, displacement=place.displacement // (max(stride, _LINE) if is_whole else _LINE), type=OFFSET
+        )
         if stream not in self.prefetched and self.homes.variant.prefetches:
             self.prefetched.add(stream)
-            ahead = sizeof(root.type) or 0 if root.is_container else max(_AHEAD * stride, _NEAREST_AHEAD)
+            iterations = _AHEAD if is_whole else 2 * self.width
+            ahead = sizeof(root.type) or 0 if root.is_container else max(iterations * stride, _NEAREST_AHEAD)
             start, words = self.address(place, ahead), [self.code.constant(word, "i32") for word in (0, 3, 1)]
-            for offset in range(0, stride * self.width, _LINE):
+            for offset in range(0, stride * self.width, _LINE if is_whole else stride):
                 self.code.call("llvm.prefetch.p0", [start.at(offset), *words])
 
     def first_on(self) -> Value:
@@ -118,7 +122,7 @@ class Evaluator:
         """Return the flags of the whole block as the bits of one integer."""
         block = self.homes.variant.block
         on = self.homes.address(flag.root).load("i8", block).frozen().differs(0).cast("bitcast", f"i{block}", 0)
-        return on & lowest_bits(self.value(ref(LANES)), block)
+        return on & _lowest_bits(self.value(ref(LANES)), block)
 
     def _element(self, element: Ref) -> Value:
         root = element.root
@@ -263,7 +267,7 @@ class Evaluator:
         return (upper < lower).select(1, lower) if call.name == "lbound" else (upper < lower).select(0, upper)
 
 
-def lowest_bits(count: Value, bits: int) -> Value:
+def _lowest_bits(count: Value, bits: int) -> Value:
     """Return an integer of `bits` bits whose lowest `count` are set. At least one must be."""
     element = f"i{bits}"
     return count.code.constant(-1, element) >> (bits - count).to(element)

@@ -7,7 +7,8 @@ from functools import partial, reduce
 from operator import and_
 
 from fortlane.build.processors import Machine
-from fortlane.compiler.llvm.functions import Cell, Function, Module
+from fortlane.compiler.llvm.functions import Function, Module
+from fortlane.compiler.llvm.lane_lists import LaneList
 from fortlane.compiler.llvm.maths import doubles, singles
 from fortlane.compiler.llvm.maths.estimates import Estimate
 from fortlane.compiler.llvm.maths.library import FUNCTIONS, library_symbol, symbol
@@ -73,25 +74,6 @@ def _from_vector_library(name: str, kind: int, passes: Passes) -> tuple[list[Val
     return [result], code.constant(1, "i1", result.lanes)
 
 
-class _LaneList:
-    """A list of lanes, one byte for each, that grows without a branch."""
-
-    def __init__(self, code: Function) -> None:
-        self._code, self._lanes, self.length = code, code.slot("i8", count=BLOCK + 8), Cell(code.constant(0, "i64"))
-
-    def extend(self, first: Value, bits: Value, lanes: int) -> None:
-        """Add those lanes of a vector whose bits are set. The lowest bit is for the lane `first`."""
-        places = [bytes(bit for bit in range(8) if byte >> bit & 1) for byte in range(256)]
-        table = self._code.table([int.from_bytes(row, "little") for row in places], "i64")
-        for start in range(0, lanes, 8):
-            byte, length = (bits >> start) & 255, self.length.get()
-            self._lanes.at(length).store(table.at(byte, "i64").load("i64") + (first + start) * 0x0101010101010101)
-            self.length.set(length + byte.intrinsic("ctpop"))
-
-    def __getitem__(self, place: Value) -> Value:
-        return self._lanes.at(place).load("i8").cast("zext", "i64")
-
-
 class _Routine:
     """The routine for one function and kind."""
 
@@ -104,7 +86,7 @@ class _Routine:
         self.has_mask = self.on.cast("ptrtoint", "i64").differs(0)
         self.within = code.table([1] * BLOCK + [0] * 16, "i8").at(BLOCK - self.count)
         self.flags = self.has_mask.select(self.on, self.within)
-        self.listed = _LaneList(code)
+        self.listed = LaneList(code)
 
     def define(self, vectors: Vectors | None, is_exact: bool) -> None:
         code, length = self.code, self.listed.length
