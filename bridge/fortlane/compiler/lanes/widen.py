@@ -43,6 +43,7 @@ from fortlane.compiler.ir.fold import ONE, ZERO, all_of, apply, chain, convert, 
 from fortlane.compiler.ir.shapes import bounds_of, constant_size, has_unknown_size, has_varying_size, sizeof
 from fortlane.compiler.ir.walk import (
     declared,
+    escapes,
     expressions_in,
     find_all,
     map_bodies,
@@ -55,6 +56,7 @@ from fortlane.compiler.ir.walk import (
     subexpressions,
     substitute,
     transform,
+    variables,
     written,
 )
 from fortlane.compiler.lanes.conditions import without_short_circuits
@@ -226,6 +228,7 @@ class _Widener:
         loop = replace(loop, body=with_accumulations(loop.body, in_order)) if in_order else loop
         locality = self._locality(promote(loop, owned), roles, private)
         loop = locality.loop if locality else promote(loop, owned, partial(_is_adjacent, index=loop.index))
+        loop = _promoted_within(loop, owned)
         self._widened[label] = self._in_blocks(loop, owned, locality is not None, loop.index in needed)
         made.storage.outer |= own
         made.loops.append(stmt)
@@ -310,6 +313,18 @@ def _with_last_values(body: Body, kernel: Kernel, may_be_listed: bool) -> Body:
         return latest, If(stmt.at, apply("==", stamp, moment), (stmt,))
 
     return transform(body, guarded)
+
+
+def _promoted_within(loop: Do, owned: Collection[Path]) -> Do:
+    """Keep an iteration's own elements in scalars for each trip of an inner loop, if they need a gather."""
+
+    def is_cheap(element: Ref) -> bool:
+        return loop.index not in variables(*element.indices) or _is_adjacent(element, loop.index)
+
+    def visit(stmt: Stmt) -> Body:
+        return (promote(stmt, owned, is_cheap) if isinstance(stmt, Do) and not escapes(stmt.body) else stmt,)
+
+    return replace(loop, body=transform(loop.body, visit))
 
 
 def _is_adjacent(element: Ref, index: Variable) -> bool:
