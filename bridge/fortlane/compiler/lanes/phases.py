@@ -160,11 +160,13 @@ class Phases:
     def _pieces(self, run: Body) -> list[Body]:
         """Cut straight code before the statements that would wait long."""
         pieces: list[Body] = []
-        ready, start = dict[Variable, int](), 0
+        ready, start, last = dict[Variable, int](), 0, set[Variable]()
         for place, stmt in enumerate(run):
             used = [load for inner in statements([stmt]) if isinstance(inner, Assign) for load in loads(inner.value)]
             waits = any(ready.get(element.root, 0) > LONGEST_CHAIN for element in used)
-            if waits and min(cost(run[start:place]), cost(run[place:])) >= LIGHTEST_PHASE:
+            tables = {element.root for element in used if self._is_gather(element)}
+            splits_rows, last = bool(tables & last), tables or last
+            if waits and not splits_rows and min(cost(run[start:place]), cost(run[place:])) >= LIGHTEST_PHASE:
                 pieces.append(run[start:place])
                 ready, start = {}, place
             self._advance(stmt, ready)
