@@ -96,9 +96,10 @@ contains
     plan%chunk_trips = chunk_trips(plan, job%cost, traits%grain)
     call set_trial_chunks(job, uses, traits%grain, plan)
     plan%particles = traits%particles
+    plan%is_grouped = traits%is_grouped
     if (plan%ordered) plan%lap_trips = plan%chunk_trips  ! a chunk replays its log once
     if (job%task == fl_lanes .and. .not. (plan%ordered .or. associated(plan%ranges) .or. on_trial())) then
-      plan%batch_trips = batch_trips(job, traits, plan)
+      plan%batch_trips = batch_trips(job, plan)
     end if
     if (plan%batch_trips > 0) then
       call take_runner(job, int(traits%variants, i4))
@@ -107,9 +108,8 @@ contains
   end function make_plan
 
   ! Returns how many trips to visit in the order of their gathers, or 0 if that would not pay.
-  integer(i8) function batch_trips(job, traits, plan) result(trips)
+  integer(i8) function batch_trips(job, plan) result(trips)
     type(fl_job), intent(in) :: job
-    type(fl_traits), intent(in) :: traits
     type(team_plan), intent(in) :: plan
     integer(i8) :: batches
     real(real64) :: saved
@@ -118,14 +118,14 @@ contains
     batches = ((plan%trips - 1)/(trips*plan%threads) + 1)*plan%threads
     trips = (plan%trips - 1)/batches + 1
     saved = real(job%rows, real64)*merge(far_miss, near_miss, job%tables > far_tables)
-    if (.not. traits%is_grouped) then
+    if (.not. plan%is_grouped) then
       if (job%tables < cached_tables .or. saved < 1.5_real64*(order_time + line_time*job%lines)) trips = 0
       ! Each line of the tables must be needed a few times, and by different vectors.
       if (real(trips*plan%particles, real64)*min(job%rows, 64_i8) < job%tables/32) trips = 0
     end if
     if (plan%trips*plan%particles > 2**30) trips = 0  ! the stamps have 32 bits
     if (trips == 0) return
-    if (.not. needs_order(job, plan, traits%is_grouped)) trips = 0
+    if (.not. needs_order(job, plan)) trips = 0
   end function batch_trips
 
   pure logical function has_lanes(job, traits)

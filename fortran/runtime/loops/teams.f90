@@ -10,7 +10,7 @@ module fortlane_teams
   use fortlane_races, only: finish_lap, next_runner, undecided
   use fortlane_trials, only: run_checked
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_copied, fl_summed, fl_stamps, settings
-  use fortlane_visits, only: sort_by_keys, are_scattered
+  use fortlane_visits, only: sort_by_keys, are_scattered, fill_groups
   implicit none
   private
   public :: run_team, needs_order
@@ -215,17 +215,16 @@ contains
   end subroutine find_keys
 
   ! Returns whether a sample of the iterations gathers from places that are far apart, or for groups, that differ.
-  logical function needs_order(whole, plan, is_grouped)
+  logical function needs_order(whole, plan)
     type(fl_job), intent(in) :: whole
     type(team_plan), intent(in) :: plan
-    logical, intent(in) :: is_grouped
     type(fl_job), target :: job
     integer(i4), allocatable, target :: keys(:)
 
     job = whole
     call find_keys(job, whole, plan, plan%trips/2, min(plan%trips/2 + sampled/plan%particles + 1, plan%trips), keys)
-    if (is_grouped) then
-      needs_order = 2*count(keys(2:job%found) /= keys(:job%found - 1)) > job%found
+    if (plan%is_grouped) then
+      needs_order = 16*count(keys(2:job%found) /= keys(:job%found - 1)) > job%found
     else
       needs_order = are_scattered(keys(:job%found), whole%tables)
     end if
@@ -247,6 +246,7 @@ contains
       return
     end if
     call sort_by_keys(keys(:job%found), order)
+    if (plan%is_grouped) job%variant = merge(whole%variant, 1, fill_groups(keys(:job%found)))
     job%chunk = int(number, i4)
     job%last = job%first
     do done = 0, job%found - 1, plan%chunk_trips*plan%particles

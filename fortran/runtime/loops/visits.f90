@@ -1,12 +1,14 @@
 ! Orders of iterations: that in which a batch gathers from large tables, and that in which a log is replayed.
 module fortlane_visits
+  use, intrinsic :: iso_c_binding, only: c_bool
   use fortlane_abi, only: key_bits
   use fortlane_views, only: i4, i8
   implicit none
   private
-  public :: fl_order, sort_by_keys, are_scattered
+  public :: fl_order, sort_by_keys, are_scattered, fill_groups
 
   integer(i8), parameter :: near_bytes = 2**18  ! a stretch of the tables that stays in the second cache
+  integer, parameter :: smallest_group = 4
 
 contains
 
@@ -43,6 +45,19 @@ contains
     call fl_order(coarse, sorted)
     order = int(sorted, i4)
   end subroutine sort_by_keys
+
+  ! Returns whether enough iterations share each key for groups to beat lanes that walk on their own.
+  pure logical function fill_groups(keys)
+    integer(i4), intent(in) :: keys(:)
+    logical(c_bool) :: is_used(0:2**key_bits - 1)
+    integer :: i
+
+    is_used = .false.
+    do i = 1, size(keys)
+      is_used(min(keys(i), ubound(is_used, 1))) = .true.
+    end do
+    fill_groups = size(keys) >= smallest_group*count(is_used)
+  end function fill_groups
 
   ! Returns whether many of these neighbours gather far apart, in tables of this many bytes.
   pure logical function are_scattered(keys, bytes)
