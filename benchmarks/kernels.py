@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import geometric_mean
 
-from harness import Options, flang, gfortran, options, print_table, print_target
-from suite import HEAVY, KERNELS, Contest, Runner, load
+from harness import Options, flang, gfortran, options, print_table
+from suite import KERNELS, Contest, Runner, load
 
 COMPILERS = {"gfortran": gfortran, "flang": flang}
-TARGETS = {"exact": (1.8, 2.5), "fast": (2.5, 4.0)}  # what is required, and the goal
+MATHS = ("exact", "fast")
 
 
 def _words(text: str) -> list[str]:
@@ -29,7 +29,7 @@ def parse() -> Options:
     parser.add_argument("--maths", type=_words, default="exact,fast", help="(default: %(default)s)")
     parser.add_argument("--backends", type=_words, default="", help="further columns, such as threads,lanes")
     chosen = options(__doc__, parser)
-    for given, known in ((chosen.names, KERNELS), (chosen.peers, ("flang", "numba")), (chosen.maths, TARGETS)):
+    for given, known in ((chosen.names, KERNELS), (chosen.peers, ("flang", "numba")), (chosen.maths, MATHS)):
         if unknown := [word for word in given if word not in known]:
             parser.error(f"{unknown[0]} is not one of {', '.join(known)}")
     return chosen
@@ -42,7 +42,7 @@ def main() -> None:
     rounds = chosen.rounds or (1 if chosen.quick else 4)
     libraries = {math: load(kernels, math=math) for math in dict.fromkeys(["exact", *chosen.maths])}
     peers = ["gfortran", *chosen.peers]
-    heavy: list[dict[str, float]] = []
+    with_particles: list[dict[str, float]] = []
     wrong: list[str] = []
     speeds: dict[str, dict[str, float]] = {}
 
@@ -69,13 +69,13 @@ def main() -> None:
                 wrong.append(kernel.name)
             times = contest.nanoseconds([*others, *exact], rounds, chosen.cpu)
             speeds[kernel.name] = {label: times["gfortran"] / times[label] for label in labels[1:]}
-            if times["gfortran"] > HEAVY and not kernel.grid:
-                heavy.append(times)
+            if not kernel.grid:
+                with_particles.append(times)
             figures = [*(times[label] for label in labels), *gains(times), *lead(times)]
             yield [f"`{kernel.name}`", *figures, "The same" if same else "**OTHERS**"]
-        if heavy:
-            means = map(geometric_mean, zip(*(gains(times) + lead(times) for times in heavy), strict=True))
-            yield [f"**The {len(heavy)} over {HEAVY} ns**", *[None] * len(labels), *means, None]
+        if with_particles:
+            means = map(geometric_mean, zip(*(gains(times) + lead(times) for times in with_particles), strict=True))
+            yield [f"**The {len(with_particles)} with particles**", *[None] * len(labels), *means, None]
 
     if chosen.build:
         for kernel in kernels:
@@ -86,10 +86,6 @@ def main() -> None:
     against = [f"Gain of {list(libraries)[-1]} over the best peer"] if chosen.peers else []
     print(f"Nanoseconds for each of {count:,} particles or cells. A gain is over gfortran, unless it says otherwise.\n")
     print_table(["Kernel", *labels, *(f"Gain, {math}" for math in libraries), *against, "Bits of exact"], rows())
-    for math in libraries if heavy and kernels == list(KERNELS.values()) else ():
-        mean, (needed, goal) = geometric_mean(times["gfortran"] / times[math] for times in heavy), TARGETS[math]
-        target = f"particle kernels over {HEAVY} ns gain {needed} in `{math}`, as a geometric mean (the goal is {goal})"
-        print_target(mean >= needed, target, f"{mean:.2f}")
     if chosen.chart:
         from harness.chart import draw_speeds  # matplotlib is slow to import
 

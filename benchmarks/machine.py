@@ -1,6 +1,5 @@
 """The machine and the tools that the figures come from."""
 
-import os
 import platform
 import subprocess
 from importlib import metadata
@@ -9,13 +8,14 @@ from fortlane.compiler.gpu.tools import FLANG_VERSION
 from fortlane.runtime.host.processor import processor
 from harness import options
 
+
+def processor_name() -> str:
+    widths = (("avx512f", "AVX-512"), ("avx2", "AVX2"))
+    simd = next((name for flag, name in widths if flag in processor().features), platform.machine())
+    return f"{processor().model}, {simd}"
+
+
 if __name__ == "__main__" and not options(__doc__).build:
-    simd = next(
-        (name for flag, name in (("avx512f", "AVX-512"), ("avx2", "AVX2")) if flag in processor().features), None
-    )
-    gfortran = subprocess.run(
-        ["gfortran", "-dumpfullversion"], check=True, capture_output=True, text=True
-    ).stdout.strip()
-    print(f"Measured on {len(os.sched_getaffinity(0))} cores: {processor().model}, {simd or platform.machine()}.")
+    gfortran = subprocess.check_output(["gfortran", "-dumpfullversion"], text=True).strip()
     print(f"The tools are gfortran {gfortran}, flang {FLANG_VERSION}, numba {metadata.version('numba')}", end=" ")
-    print(f"and Python {platform.python_version()}.")
+    print(f"and Python {platform.python_version()}. Each section names its processor.")

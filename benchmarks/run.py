@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from harness import ROOT, options
+from machine import processor_name
 
 HERE = ROOT / "benchmarks"
 APPLICATIONS = ("xgc", "euterpe", "mhd", "fem", "dslash")
@@ -68,7 +69,9 @@ def main() -> int:
         if text is None:
             failed.append(section)
         elif not chosen.build:
-            publish(docs, section, text)
+            publish(
+                docs, section, text if section == "machine" else f"{text.strip()}\n\nMeasured on {processor_name()}."
+            )
             targets += [f"{section}: {line}" for line in re.findall(r"^- (\*\*(?:Met|Missed).*)", text, re.MULTILINE)]
     print("", *(line.replace("**", "") for line in targets), sep="\n")
     print(f"{'Built' if chosen.build else f'Wrote into {docs}'} in {time.monotonic() - began:.0f} s.")
