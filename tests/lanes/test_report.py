@@ -50,6 +50,10 @@ def test_what_llvm_code_cannot_hold_is_named():
     assert "per lane a.f90:12: extended precision" in report("x(j) = t/3.0_16")
 
 
+def test_so_is_a_library_function_that_has_no_exact_vector_form():
+    assert "per lane a.f90:12: `erf` of the maths library" in report("x(j) = erf(t)")
+
+
 def test_a_check_at_the_call_is_shown():
     assert any(line.startswith("at the call serial unless, for x:") for line in report("x(j + n/2) = t"))
 

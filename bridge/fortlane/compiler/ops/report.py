@@ -13,9 +13,12 @@ from fortlane.compiler.fortran_text.expressions import expression
 from fortlane.compiler.fortran_text.kernels import KernelModule, Traits
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.gfortran_rules.complex_arithmetic import whole_path
-from fortlane.compiler.ir import Accumulate, Declare, Foreign, Lanes, Path, Stmt, path_name
-from fortlane.compiler.ir.walk import find_all, mentioned, statements
+from fortlane.compiler.ir import Accumulate, Assign, Declare, Foreign, Lanes, Path, Stmt, path_name
+from fortlane.compiler.ir.walk import find_all, mentioned, statements, written
 from fortlane.compiler.lanes.divergence import native_statements
+from fortlane.compiler.lanes.foreign import library_function
+from fortlane.compiler.lanes.library_calls import is_library_statement
+from fortlane.compiler.llvm.maths.routines import VECTORISED
 from fortlane.errors import Location
 
 WIDTH = 110
@@ -68,7 +71,11 @@ def _lines(module: KernelModule) -> Iterator[tuple[str, str]]:
     for at, why in first.scalar.items():
         yield "not in SIMD", f"the loop at {at}: {why}"
     by_reason: dict[str, list[Location]] = defaultdict(list)
-    for stmt in native_statements(tuple(find_all(first.body, Lanes))):
+    in_phases = [
+        stmt for stmt in native_statements(tuple(find_all(first.body, Lanes))) if not is_library_statement(stmt)
+    ]
+    calls = [stmt for stmt in native_statements(first.body) if is_library_statement(stmt) and not module.target.fast]
+    for stmt in (*in_phases, *(stmt for stmt in calls if written([stmt]) & first.storage.varying)):
         if why := _why_per_lane(stmt):
             by_reason[why] += [inner.at for inner in statements([stmt])]
     is_widened = {stmt.at for loop in first.loops for stmt in statements([loop]) if not isinstance(stmt, Declare)}
@@ -84,6 +91,8 @@ def _lines(module: KernelModule) -> Iterator[tuple[str, str]]:
 def _why_per_lane(stmt: Stmt) -> str:
     if isinstance(stmt, Accumulate):
         return f"updates `{path_name(whole_path(stmt.target))}`, which iterations share"
+    if isinstance(stmt, Assign) and (name := library_function(stmt.value)) and name not in VECTORISED:
+        return f"`{name}` of the maths library"
     return stmt.reason if isinstance(stmt, Foreign) else ""
 
 
