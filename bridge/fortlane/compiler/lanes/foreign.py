@@ -27,6 +27,7 @@ from fortlane.compiler.ir import (
     Type,
     held,
 )
+from fortlane.compiler.ir.fold import integer
 from fortlane.compiler.ir.intrinsics import INTRINSICS, OPERATORS
 from fortlane.compiler.ir.shapes import member_offsets
 from fortlane.compiler.ir.walk import INQUIRIES, expressions, map_bodies, map_children, map_expressions, statements
@@ -89,6 +90,8 @@ class Limits:
             return f"`{expr.name}`"
         if other := next((operand.type for operand in expressions(expr) if not is_holdable(operand.type)), None):
             return _values_of(other)
+        if expr.name == "ibits" and not 0 < (integer(expr.args[2]) or 0) < 8 * expr.type.kind:
+            return "`ibits` of a length that may be the whole word, for which gfortran's versions differ"
         if _tests_for_overflow(expr):
             return "a test for overflow, which gfortran may fold"
         if expr.name == "**" and not library_function(expr):

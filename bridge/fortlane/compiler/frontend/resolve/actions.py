@@ -13,8 +13,7 @@ from fortlane.compiler.frontend.read.text import NAME, bracketed, is_assignment,
 from fortlane.compiler.frontend.read.units import TYPE_WORDS
 from fortlane.compiler.frontend.resolve.expressions import Lowering
 from fortlane.compiler.frontend.resolve.intrinsic_calls import knows
-from fortlane.compiler.frontend.resolve.intrinsic_subroutines import lower_intrinsic_subroutine
-from fortlane.compiler.frontend.resolve.references import defined_operation
+from fortlane.compiler.frontend.resolve.references import defined_operation, line_up
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import (
     Allocate,
@@ -36,6 +35,7 @@ from fortlane.compiler.ir import (
     PointerAssign,
     Procedure,
     ProcedureAttr,
+    ProcedureName,
     Rebinding,
     Ref,
     Signature,
@@ -47,8 +47,9 @@ from fortlane.compiler.ir import (
     ref,
 )
 from fortlane.compiler.ir.entities import specific_procedures
+from fortlane.compiler.ir.fold import fold_node
 from fortlane.compiler.ir.intrinsics import OTHERS
-from fortlane.compiler.ir.walk import designated, implied_indices
+from fortlane.compiler.ir.walk import designated, has_calls, implied_indices
 from fortlane.errors import UnsupportedError, UnsupportedSizeError
 
 _WRITTEN_SPECIFIERS = ("iostat", "iomsg", "size", "newunit", "stat", "errmsg")
@@ -70,7 +71,7 @@ def lower_action(scope: Scope, statement: Statement, text: str, shape: str) -> B
         if _is_flush(scope, text, shape):
             return (replace(opaque(scope, statement, text, "`flush`"), may_write=(), is_flush=True),)
         if shape.startswith("call") and isinstance(callee := parse_expression(text[4:]), Designator):
-            if assignment := lower_intrinsic_subroutine(lower, callee):
+            if assignment := _intrinsic_subroutine(lower, callee):
                 return (assignment,)
             invoke = lower.designator(callee, call=True)
             if address := _STORED_ADDRESS.search(key_of(text)):
@@ -339,3 +340,35 @@ def define_statement_function(scope: Scope, statement: Statement) -> bool:
         named.name, "", at, attributes, lambda: Signature(dummies, result), lambda: body
     )
     return True
+
+
+def _intrinsic_subroutine(lower: Lowering, callee: Designator) -> Assign | None:
+    """Return the assignment that a call of the intrinsic `mvbits` makes, or None if the call stays a call."""
+    scope, (step, *components) = lower.scope, callee.steps
+    if components or step.name != "mvbits":
+        return None
+    if scope.lookup(step.name) or step.name in scope.program.externals or scope.prebuilt_source(step.name):
+        return None  # the name may be that of the user's own procedure
+    nodes = step.arguments or ()
+    actuals = line_up(
+        ("from", "frompos", "len", "to", "topos"), [(node.keyword, lower.tree(node.value)) for node in nodes]
+    )
+    # The assignment repeats some arguments, so none may call a function.
+    match [arg for arg in actuals or () if arg and not isinstance(arg, ProcedureName) and not has_calls(arg)]:
+        case [source, source_place, length, Ref() as target, target_place] if source.type == target.type:
+            return Assign(lower.at, target, _moved_bits(source, source_place, length, target, target_place))
+    if any(node.keyword for node in nodes):  # a call with no interface would lose them
+        raise lower.unsupported("this use of `mvbits`")
+    return None
+
+
+def _moved_bits(source: Expr, source_place: Expr, length: Expr, target: Ref, target_place: Expr) -> Expr:
+    """Return the target's new value. It avoids `ibits`, which gfortran 12 gets wrong for a whole word."""
+
+    def bits(name: str, *args: Expr) -> Expr:
+        return fold_node(Apply(name, args, target.type, max(arg.rank for arg in args)))
+
+    mask = bits("not", bits("shiftl", Const(-1, target.type), length))
+    field = bits("iand", bits("shiftr", source, source_place), mask)
+    kept = bits("iand", target, bits("not", bits("shiftl", mask, target_place)))
+    return bits("ior", kept, bits("shiftl", field, target_place))
