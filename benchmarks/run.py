@@ -20,7 +20,7 @@ SCRIPTS = ("threads", "sizes", "matrix", "scaling", "calls", "waits", "migration
 SECTIONS = {
     "machine": "machine.py",
     "yardstick": "yardstick.py",
-    "untuned": "untuned.py",
+    "codes": "codes.py",
     "functions": "functions.py",
     "kernels": "kernels.py --chart {docs}/performance.svg",
     "sorted": "kernels.py --sorted --peers= --rounds 3",

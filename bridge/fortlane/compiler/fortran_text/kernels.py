@@ -74,7 +74,7 @@ def saving_of(body: Body) -> int:
     usual = transform(body, lambda stmt: [] if isinstance(stmt, Foreign) and not stmt.reason else [stmt])
     vector = transform(usual, lambda stmt: [] if isinstance(stmt, Foreign | Accumulate) else [stmt])
     share = cost(vector) / max(cost(usual), 1)
-    return int(BEST_SAVING * share) if share > 0.4 else 0
+    return int(BEST_SAVING * share) if share > 0.2 else 0
 
 
 def _width(outermost: Do, variant: Variant, is_known: Callable[[Expr], bool]) -> dict[str, Expr]:

@@ -1,0 +1,4 @@
+SOURCES("rays.f")
+ROUTINE(setup, rayini)
+LOOP_OP(step, trace, over=ir)
+ROUTINE(checksum, raysum)
