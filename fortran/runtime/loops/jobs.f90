@@ -44,7 +44,6 @@ module fortlane_jobs
     integer(i8) :: batch_trips = 0, particles = 1  ! trips that are sorted together, if any, and iterations in each
     integer(i4) :: threads
     logical :: ordered, repeatable
-    logical :: is_grouped = .false.  ! whether the last variant gains from iterations that are sorted by cell
     ! Of a coloured scatter: the last range of each phase, and the start and stop of each range, counted from 0.
     integer(i8), pointer, contiguous :: ends(:) => null(), ranges(:, :) => null()
     ! The race that chooses between scalar code and lanes, if any, and the trips in one of its laps.

@@ -7,9 +7,10 @@ module fortlane_plans
   use fortlane_jobs, only: fl_job, team_plan, fl_lanes, take_runner
   use fortlane_phases, only: has_phases, take_phases
   use fortlane_races, only: fl_race, enter_race, lap_work, undecided
-  use fortlane_teams, only: needs_order
+  use fortlane_teams, only: keys_from, needs_order
   use fortlane_trials, only: on_trial, set_trial_team, set_trial_scatters, set_trial_chunks
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_copied, fl_stamps, settings, is_array
+  use fortlane_visits, only: fill_groups
   implicit none
   private
   public :: fl_traits, make_plan
@@ -37,6 +38,7 @@ module fortlane_plans
     integer(i8) :: original_work  ! less than this, with neither lanes nor threads, is left to the original
     integer(i8) :: variants  ! its forms on lanes, of which the fixed rule takes the last
     logical :: is_grouped  ! whether that one gains from iterations that are sorted by cell
+    logical :: can_race  ! whether all forms give the same bits
     logical :: appends
   end type fl_traits
 
@@ -80,14 +82,14 @@ contains
     if (by_rule .and. chosen%threads == 1 .and. load%logging > load%work/4) then
       if (any(strategy(job%views, uses, chosen%scatter, 1) == ordered)) call take_runner(job, 0)
     end if
-    call plan_race(job, uses, traits, chosen%backend, whole, race, plan)
+    call plan_race(job, uses, traits, chosen, whole, race, plan)
     make_plan = settings%backend /= backend_auto .or. chosen%threads > 1 .or. job%task == fl_lanes .or. &
                 load%work >= traits%original_work .or. fl_trial%colouring /= 0 .or. associated(plan%race)
     if (.not. make_plan) return
 
     plan%threads = chosen%threads
     call set_trial_team(plan)
-    if (plan%threads > 1 .or. job%task == fl_lanes .or. on_trial()) then
+    if (plan%threads > 1 .or. job%task == fl_lanes .or. associated(plan%race) .or. on_trial()) then
       job%views%how = strategy(job%views, uses, chosen%scatter, plan%threads)
     end if
     call set_trial_scatters(job, uses)
@@ -96,37 +98,56 @@ contains
     plan%chunk_trips = chunk_trips(plan, job%cost, traits%grain)
     call set_trial_chunks(job, uses, traits%grain, plan)
     plan%particles = traits%particles
-    plan%is_grouped = traits%is_grouped
     if (plan%ordered) plan%lap_trips = plan%chunk_trips  ! a chunk replays its log once
     if (job%task == fl_lanes .and. .not. (plan%ordered .or. associated(plan%ranges) .or. on_trial())) then
-      plan%batch_trips = batch_trips(job, plan)
+      if (traits%is_grouped) then
+        call plan_groups(job, by_rule, plan)
+      else if (order_pays(job, plan)) then
+        plan%batch_trips = batch_trips(job, plan)
+      end if
     end if
-    if (plan%batch_trips > 0) then
-      call take_runner(job, int(traits%variants, i4))
-      nullify (plan%race)
-    end if
+    if (plan%batch_trips > 0) nullify (plan%race)
+    if (associated(plan%race) .and. race%winner /= undecided) call take_runner(job, race%winner)
   end function make_plan
 
-  ! Returns how many trips to visit in the order of their gathers, or 0 if that would not pay.
-  integer(i8) function batch_trips(job, plan) result(trips)
+  ! Returns how many trips to sort together, or 0 if there are too many for the stamps, which have 32 bits.
+  pure integer(i8) function batch_trips(job, plan) result(trips)
     type(fl_job), intent(in) :: job
     type(team_plan), intent(in) :: plan
     integer(i8) :: batches
-    real(real64) :: saved
 
     trips = merge(4, 1, job%tables > 4*far_tables)*batch/plan%particles
     batches = ((plan%trips - 1)/(trips*plan%threads) + 1)*plan%threads
-    trips = (plan%trips - 1)/batches + 1
-    saved = real(job%rows, real64)*merge(far_miss, near_miss, job%tables > far_tables)
-    if (.not. plan%is_grouped) then
-      if (job%tables < cached_tables .or. saved < 1.5_real64*(order_time + line_time*job%lines)) trips = 0
-      ! Each line of the tables must be needed a few times, and by different vectors.
-      if (real(trips*plan%particles, real64)*min(job%rows, 64_i8) < job%tables/32) trips = 0
-    end if
-    if (plan%trips*plan%particles > 2**30) trips = 0  ! the stamps have 32 bits
-    if (trips == 0) return
-    if (.not. needs_order(job, plan)) trips = 0
+    trips = merge(0_i8, (plan%trips - 1)/batches + 1, plan%trips*plan%particles > 2**30)
   end function batch_trips
+
+  ! Returns whether to visit the iterations in the order of their gathers.
+  logical function order_pays(job, plan)
+    type(fl_job), intent(in) :: job
+    type(team_plan), intent(in) :: plan
+    real(real64) :: saved
+
+    saved = real(job%rows, real64)*merge(far_miss, near_miss, job%tables > far_tables)
+    order_pays = job%tables >= cached_tables .and. saved >= 1.5_real64*(order_time + line_time*job%lines)
+    ! Each line of the tables must be needed a few times, and by different vectors.
+    if (real(batch_trips(job, plan)*plan%particles, real64)*min(job%rows, 64_i8) < job%tables/32) order_pays = .false.
+    if (order_pays) order_pays = needs_order(job, plan)
+  end function order_pays
+
+  ! Keeps the groups if the first batch fills them, and sorts unless neighbours are in one cell already.
+  subroutine plan_groups(job, by_rule, plan)
+    type(fl_job), intent(inout) :: job
+    logical, intent(in) :: by_rule
+    type(team_plan), intent(inout) :: plan
+    integer(i4), allocatable :: keys(:)
+
+    keys = keys_from(job, plan, 0_i8, batch_trips(job, plan))
+    if (.not. fill_groups(keys)) then
+      call take_runner(job, merge(0, 1, by_rule))
+    else if (8*count(keys(2:) /= keys(:size(keys) - 1), kind=i8) > size(keys)) then
+      plan%batch_trips = batch_trips(job, plan)
+    end if
+  end subroutine plan_groups
 
   pure logical function has_lanes(job, traits)
     type(fl_job), intent(in) :: job
@@ -147,25 +168,25 @@ contains
     uses_lanes = uses_lanes .and. has_lanes(job, traits)
   end function uses_lanes
 
-  ! Lets the scalar routine and the variants race, or takes the winner, where they all give the same bits.
-  subroutine plan_race(job, uses, traits, backend, load, race, plan)
-    type(fl_job), intent(inout) :: job
+  ! Lets the scalar routine and the variants race, where they all give the same bits.
+  subroutine plan_race(job, uses, traits, chosen, load, race, plan)
+    type(fl_job), intent(in) :: job
     type(fl_use), intent(in) :: uses(:)
     type(fl_traits), intent(in) :: traits
-    integer(i4), intent(in) :: backend
+    type(choice), intent(in) :: chosen
     type(effort), intent(in) :: load
     type(fl_race), intent(inout), target :: race
     type(team_plan), intent(inout) :: plan
     integer(i4) :: first
 
-    first = merge(0, 1, backend == backend_auto)
-    if (backend /= backend_auto .and. backend /= backend_lanes) return
-    if (first >= traits%variants .or. .not. has_lanes(job, traits) .or. any(uses%rounds) .or. on_trial()) return
+    first = merge(0, 1, chosen%backend == backend_auto)
+    if (chosen%backend /= backend_auto .and. chosen%backend /= backend_lanes) return
+    if (first >= traits%variants .or. .not. has_lanes(job, traits) .or. .not. traits%can_race .or. on_trial()) return
+    if (any(uses%rounds .and. strategy(job%views, uses, chosen%scatter, chosen%threads) == ordered)) return
     if (load%work < lanes_work) return
     call enter_race(race, first, int(traits%variants, i4), plan%trips, load%work)
     plan%race => race
     plan%lap_trips = max(lap_work/max(job%cost, 1_i8)/traits%grain, merge(2_i8, 1_i8, traits%grain > 1))*traits%grain
-    if (race%winner /= undecided) call take_runner(job, race%winner)
   end subroutine plan_race
 
   ! Lists, logs and the last values of scratch variables need the iterations in their own order.

@@ -10,10 +10,10 @@ module fortlane_teams
   use fortlane_races, only: finish_lap, next_runner, undecided
   use fortlane_trials, only: run_checked
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_copied, fl_summed, fl_stamps, settings
-  use fortlane_visits, only: sort_by_keys, are_scattered, fill_groups
+  use fortlane_visits, only: sort_by_keys, are_scattered
   implicit none
   private
-  public :: run_team, needs_order
+  public :: run_team, needs_order, keys_from
 
   integer(i8), parameter :: sampled = 256  ! iterations whose keys tell whether they are in a good order already
 
@@ -214,21 +214,27 @@ contains
     job%task = whole%task
   end subroutine find_keys
 
-  ! Returns whether a sample of the iterations gathers from places that are far apart, or for groups, that differ.
+  ! Returns whether a sample of the iterations gathers from places that are far apart.
   logical function needs_order(whole, plan)
     type(fl_job), intent(in) :: whole
     type(team_plan), intent(in) :: plan
+
+    needs_order = are_scattered(keys_from(whole, plan, plan%trips/2, sampled/plan%particles + 1), whole%tables)
+  end function needs_order
+
+  ! Returns the keys of at most this many trips after `start`.
+  function keys_from(whole, plan, start, trips) result(found)
+    type(fl_job), intent(in) :: whole
+    type(team_plan), intent(in) :: plan
+    integer(i8), intent(in) :: start, trips
+    integer(i4), allocatable :: found(:)
     type(fl_job), target :: job
     integer(i4), allocatable, target :: keys(:)
 
     job = whole
-    call find_keys(job, whole, plan, plan%trips/2, min(plan%trips/2 + sampled/plan%particles + 1, plan%trips), keys)
-    if (plan%is_grouped) then
-      needs_order = 16*count(keys(2:job%found) /= keys(:job%found - 1)) > job%found
-    else
-      needs_order = are_scattered(keys(:job%found), whole%tables)
-    end if
-  end function needs_order
+    call find_keys(job, whole, plan, start, min(start + trips, plan%trips), keys)
+    found = keys(:job%found)
+  end function keys_from
 
   ! Runs a batch in the order of its keys. A negative key marks an iteration that lanes cannot take from a list.
   subroutine run_batch(job, whole, plan, number, start, finish)
@@ -246,7 +252,6 @@ contains
       return
     end if
     call sort_by_keys(keys(:job%found), order)
-    if (plan%is_grouped) job%variant = merge(whole%variant, 1, fill_groups(keys(:job%found)))
     job%chunk = int(number, i4)
     job%last = job%first
     do done = 0, job%found - 1, plan%chunk_trips*plan%particles

@@ -8,7 +8,7 @@ module fortlane_visits
   public :: fl_order, sort_by_keys, are_scattered, fill_groups
 
   integer(i8), parameter :: near_bytes = 2**18  ! a stretch of the tables that stays in the second cache
-  integer, parameter :: smallest_group = 4
+  integer, parameter :: smallest_group = 8
 
 contains
 
@@ -54,9 +54,9 @@ contains
 
     is_used = .false.
     do i = 1, size(keys)
-      is_used(min(keys(i), ubound(is_used, 1))) = .true.
+      is_used(max(0, min(keys(i), ubound(is_used, 1)))) = .true.
     end do
-    fill_groups = size(keys) >= smallest_group*count(is_used)
+    fill_groups = size(keys) > 0 .and. size(keys) >= smallest_group*count(is_used)
   end function fill_groups
 
   ! Returns whether many of these neighbours gather far apart, in tables of this many bytes.

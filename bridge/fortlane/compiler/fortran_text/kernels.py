@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from fortlane.compiler.analysis.cost import cost, work
+from fortlane.compiler.analysis.cost import work
 from fortlane.compiler.analysis.dependence import FIRST
 from fortlane.compiler.analysis.speculation import is_invariant
 from fortlane.compiler.fortran_text.declarations import Declarations
@@ -15,26 +15,11 @@ from fortlane.compiler.fortran_text.descriptors import existence, share, usage
 from fortlane.compiler.fortran_text.names import Namer
 from fortlane.compiler.fortran_text.routines import KernelRoutine, all_expressions, record_fields
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import (
-    OFFSET,
-    Accumulate,
-    Assign,
-    Attr,
-    Body,
-    Do,
-    Expr,
-    Foreign,
-    Invoke,
-    Part,
-    Ref,
-    Stmt,
-    Variable,
-    ref,
-    scratch,
-)
+from fortlane.compiler.ir import OFFSET, Assign, Attr, Do, Expr, Invoke, Part, Ref, Stmt, Variable, ref, scratch
 from fortlane.compiler.ir.fold import ZERO, all_of, chain, convert, integer, trips
 from fortlane.compiler.ir.shapes import all_bounds, has_open_length
-from fortlane.compiler.ir.walk import needed_by, replacing, rewrite, subexpressions, transform, written
+from fortlane.compiler.ir.walk import needed_by, replacing, rewrite, subexpressions, written
+from fortlane.compiler.lanes.choice import by_preference, can_race, saving_of
 from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.lanes.visiting_order import job_member
 from fortlane.compiler.lanes.widen import Variant
@@ -52,7 +37,6 @@ _MERGES = {"sum": "{} + {}", "min": "min({}, {})", "max": "max({}, {})", "and": 
 
 # In the cycles of analysis/cost.py: what a call of the driver adds to its loop, and the least work for threads.
 CALL_WORK, VIEW_WORK, SHARED_WORK = 9000, 4000, 400_000
-BEST_SAVING = 65  # percent
 BRIEF_WORK = 500_000_000  # nothing can interrupt the original of a LOOP_OP, so it gets only what is soon done
 
 
@@ -66,15 +50,8 @@ class Traits:
     fewest: int  # a loop with fewer trips is left to the original
     variants: int  # its forms on lanes. The last is the one to use if they cannot be raced
     is_grouped: bool  # whether that one gains from iterations that are sorted by cell
+    can_race: bool  # whether all forms give the same bits
     original_work: int  # so is one with less work, unless lanes or threads take it
-
-
-def saving_of(body: Body) -> int:
-    """Estimate the percentage of the work that lanes save, or 0 if most of it runs one lane at a time."""
-    usual = transform(body, lambda stmt: [] if isinstance(stmt, Foreign) and not stmt.reason else [stmt])
-    vector = transform(usual, lambda stmt: [] if isinstance(stmt, Foreign | Accumulate) else [stmt])
-    share = cost(vector) / max(cost(usual), 1)
-    return int(BEST_SAVING * share) if share > 0.2 else 0
 
 
 def _width(outermost: Do, variant: Variant, is_known: Callable[[Expr], bool]) -> dict[str, Expr]:
@@ -90,7 +67,7 @@ class KernelModule:
 
     def __init__(self, name: str, kernel: Kernel, variants: list[Variant], program: Program, target: Target) -> None:
         self.name, self.kernel, self.variants, self.target = name, kernel, variants, target
-        self.stem, self.lanes = name.removeprefix("fl_op_"), [variant for variant in variants if variant.loops]
+        self.stem, self.lanes = name.removeprefix("fl_op_"), by_preference(kernel, variants)
         self.scalar = with_plain_twin(with_stamps((kernel.loop,), kernel.stamps), kernel)
         locality, keys = (self.lanes[-1].locality, self.lanes[-1].keys) if self.lanes else (None, None)
         self.emitted = [*self.lanes, keys] if keys else self.lanes
@@ -134,7 +111,7 @@ class KernelModule:
 
     def traits(self, vec_len: int, has_container: bool) -> Traits:
         grain, particles = 1 if self.kernel.source.nest else vec_len, vec_len if has_container else 1
-        saving = saving_of(self.lanes[-1].body) if self.lanes else 0
+        saving = saving_of(self.lanes[-1]) if self.lanes else 0
         fewest = 0
         if (trip_work := self.estimate.constant) and not has_container:
             overhead = CALL_WORK + VIEW_WORK * len(self.views.all)
@@ -143,7 +120,8 @@ class KernelModule:
             bool(self.lanes) and self.lanes[-1].name == "groups",
             SHARED_WORK if has_container else BRIEF_WORK,
         )
-        return Traits(grain, particles, saving, fewest, len(self.lanes), is_grouped, least)
+        races = can_race(self.kernel, self.lanes, self.target)
+        return Traits(grain, particles, saving, fewest, len(self.lanes), is_grouped, races, least)
 
     def text(self, title: str, launcher: str, sharers: list[str], traits: Traits, code: LaneCode) -> str:
         """Return the module's source. `sharers` are the routines that describe module data."""

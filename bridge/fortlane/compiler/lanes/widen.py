@@ -232,7 +232,8 @@ class _Widener:
         self._widened[label] = self._in_blocks(loop, owned, locality is not None, loop.index in needed)
         made.storage.outer |= own
         made.loops.append(stmt)
-        made.unordered_sums.update(path for path in kernel.scatters if self.target.fast or not _is_once(loop, path))
+        sums = {stmt.target.path for stmt in find_all(loop.body, Accumulate)}.intersection(kernel.scatters)
+        made.unordered_sums.update(path for path in sums if self.target.fast or not _is_once(loop, path))
         if locality:
             made.locality, made.keys = (
                 locality,

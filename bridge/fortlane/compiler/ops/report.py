@@ -30,15 +30,15 @@ def describe(entry: Entry, loops: Sequence[tuple[KernelModule, Traits]]) -> str:
     for module, traits in loops:
         source = module.kernel.source.loop
         what = f"loop over {source.index.name}" if entry.kind == "LOOP_OP" else "kernel"
-        lines.append(f"  {what} at {source.at}: `auto` {_choice(module, traits)}")
+        lines.append(f"  {what} at {source.at}: `auto` {_choice(traits)}")
         for heading, text in (*_roles(module), *_guards(module), *_lines(module)):
             head = f"    {heading:<14}"
             lines += textwrap.wrap(text, WIDTH, initial_indent=head, subsequent_indent=" " * 18, break_on_hyphens=False)
     return "\n".join(lines)
 
 
-def _choice(module: KernelModule, traits: Traits) -> str:
-    if module.lanes and not any(scatter.rounds for scatter in module.kernel.scatters.values()):
+def _choice(traits: Traits) -> str:
+    if traits.variants and traits.can_race:
         return "times lanes against threads"
     return "uses lanes" if traits.saving else "uses threads"
 
