@@ -153,7 +153,9 @@ contains
     type(fl_job), intent(in) :: job
     type(fl_traits), intent(in) :: traits
 
-    has_lanes = traits%variants > 0 .and. job%lane_bytes <= lane_cap
+    ! Lanes count from the value before the first, which the kind of the index must hold.
+    has_lanes = traits%variants > 0 .and. job%lane_bytes <= lane_cap .and. &
+                (abs(job%first - job%step) <= huge(1_i4) .or. abs(job%first) > huge(1_i4) + 1_i8)
   end function has_lanes
 
   ! The fixed rule, for the loops that cannot be raced.

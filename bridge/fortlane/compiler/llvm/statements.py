@@ -123,7 +123,8 @@ class Emitter:
         code, evaluator = self.code, self.evaluator
         match stmt:
             case If():
-                for is_then in code.either(evaluator.value(stmt.test)):
+                # With no lane on, the test may read a variable that was never set.
+                for is_then in code.either(evaluator.value(stmt.test).frozen()):
                     self.sequence(stmt.then if is_then else stmt.otherwise)
             case Do():
                 self._counted(stmt)
