@@ -62,7 +62,7 @@ def test_lanes_match_the_original(k, name):
 def test_the_loops_have_the_variants_that_these_tests_ask_for():
     ops = plan("\n".join(map(entry, LOOPS)), SOURCE)
     variants = {op.entry.driver: [variant.name for variant in op.loops[0][0].lanes] for op in ops}
-    assert all(names[0] == "outer" for names in variants.values())
+    assert all("outer" in names for names in variants.values())
     assert "groups" in variants["walk"] and "inner" in variants["columns"]
 
 

@@ -121,7 +121,12 @@ def test_reports_and_profiles_are_tables(outputs):
     assert all("agrees with the original" in report.data[kind] for kind in ("text/html", "text/plain"))
     assert rows(report)[0][:2] == ["Variable", "Result"]
     assert rows(report)[1][1] == "same bits"
-    assert [row[:2] for row in rows(profile)] == [["Driver", "Calls"], ["push", "1"]]
+    assert [row[:2] for row in rows(profile)] == [
+        ["Driver", "Calls"],
+        ["push", "1"],
+        ["Driver", "Loop"],
+        ["push", "a.f90:11"],
+    ]
 
 
 def test_fortrans_output_is_in_its_own_cell_once_and_in_order(outputs):

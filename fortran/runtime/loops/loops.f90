@@ -196,6 +196,7 @@ contains
     type(fl_race), intent(inout), target :: race
     type(fl_job) :: job
     type(team_plan) :: plan
+    logical :: is_racing
 
     if (.not. fl_is_safe(loop, views, uses, work, job)) return
 
@@ -204,12 +205,13 @@ contains
       call fl_count(loop, way_small, 1, .false.)
       return
     end if
+    is_racing = associated(plan%race) .and. race%winner == undecided
     if (.not. run_team(job, uses, plan)) then
       call fl_count(loop, way_memory, 1, .false.)
       return
     end if
     if (associated(plan%race) .and. race%winner /= undecided) call take_runner(job, race%winner)
-    call fl_count(loop, way_threads + job%variant, plan%threads, associated(plan%race))
+    call fl_count(loop, way_threads + job%variant, plan%threads, is_racing)
     call fl_end(loop)
     if (plan%batch_trips > 0) fl_counters%sorted = fl_counters%sorted + 1
     fl_runs = fl_runs + 1
