@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fortlane.build.processors import Machine
 from fortlane.compiler.ir import INTEGER, OFFSET, given
 
+BLOCK = 256  # the most iterations in a block whose values lie in arrays, so that a byte numbers its lanes
 LANE = given("fl_lane", INTEGER)  # the place of an iteration in its block, from 1
 LANES = given("fl_count", INTEGER)  # the iterations in the block
 CLOCK = given("fl_clock", OFFSET)  # orders the logged records of different blocks

@@ -65,7 +65,7 @@ from fortlane.compiler.lanes.groups import find_walks
 from fortlane.compiler.lanes.passes import Vector
 from fortlane.compiler.lanes.privates import privatise
 from fortlane.compiler.lanes.storage import Storage
-from fortlane.compiler.lanes.target import CLOCK, LANE, LANES, StaysScalar, Target
+from fortlane.compiler.lanes.target import BLOCK, CLOCK, LANE, LANES, StaysScalar, Target
 from fortlane.compiler.lanes.visiting_order import IS_ORDERED, KEYS, VISITS, Locality
 from fortlane.compiler.scalarise.outline.capture import with_outer_values
 from fortlane.compiler.scalarise.outline.kernel import Kernel
@@ -77,7 +77,6 @@ from fortlane.errors import Location, UnsafeKernelError
 
 VARIANTS = ("outer", "groups", "inner")
 MAX_OPERANDS = 2000  # and operations, in one statement
-BLOCK = 256  # iterations
 FEWEST_LANES = 4  # in a vector, since it must hold the longest row
 SHORTEST_INNER = 16  # trips of a loop that might take the lanes from the loop around it
 
@@ -88,7 +87,6 @@ class Variant:
 
     name: str  # one of VARIANTS, or "keys"
     width: int  # the lanes in one vector
-    block: int  # the lanes in one block
     prefetches: bool = True  # whether its loops may be long enough for that
     body: Body = ()
     storage: Storage = field(default_factory=Storage)
@@ -100,9 +98,7 @@ class Variant:
 
     def copies(self, variable: Variable) -> int:
         """Return how many lanes have their own copy of a variable at one time, or 1 if they share it."""
-        return (
-            1 if variable not in self.storage.varying else self.block if variable in self.storage.slots else self.width
-        )
+        return 1 if variable not in self.storage.varying else BLOCK if variable in self.storage.slots else self.width
 
     def scratch_bytes(self) -> Expr:
         """Return the memory of one thread's scratch arrays, in terms that are known when the loop starts."""
@@ -147,7 +143,7 @@ class _Widener:
 
     def __init__(self, kernel: Kernel, target: Target, vectorise: Callable[[Vector], Vector], name: str) -> None:
         self.kernel, self.target, self.vectorise = kernel, target, vectorise
-        self.made = Variant(name, _width(kernel, target, name == "groups"), BLOCK, _fixed_trips(kernel) is None)
+        self.made = Variant(name, _width(kernel, target, name == "groups"), _fixed_trips(kernel) is None)
         self._widened: dict[Label, Body] = {}  # an Exit with this label stands for each, while the rest is lowered
 
     def variant(self) -> Variant:
@@ -278,7 +274,7 @@ class _Widener:
         vector = Vector(body, kernel, self.target, made.storage, unordered, done if may_be_listed else None, is_grouped)
         body = self.vectorise(vector).body
         passed = times(listed(Const(0, OFFSET), done, IS_ORDERED), step)
-        size = made.block if made.storage.slots or any(isinstance(stmt, Defer) for stmt in statements(body)) else 2**20
+        size = BLOCK if made.storage.slots or any(isinstance(stmt, Defer) for stmt in statements(body)) else 2**20
         known = integer(all_trips)
         lanes = (
             Const(known)
@@ -332,9 +328,8 @@ def _is_adjacent(element: Ref, index: Variable) -> bool:
     """Return whether successive iterations reach successive elements."""
     if element.root.is_container:
         return True
-    first, *others = (polynomial(subscript).linear(ref(index)) for subscript in element.indices)
-    is_unit = first is not None and first[0].constant == 1
-    return len(element.parts) == 1 and is_unit and all(line and not line[0].terms for line in others)
+    first, *others = (polynomial(subscript).slope(ref(index)) for subscript in element.indices)
+    return len(element.parts) == 1 and first == 1 and all(slope == 0 for slope in others)
 
 
 def _runs_along_arrays(loop: Do) -> bool:
@@ -344,8 +339,7 @@ def _runs_along_arrays(loop: Do) -> bool:
     leading = (
         Ref((part,)).indices[0] for part in arrays if part.subscripts and (constant_size(part.variable) or 99) > 8
     )
-    lines = (polynomial(subscript).linear(index) for subscript in leading)
-    return (count is None or count >= SHORTEST_INNER) and any(line and line[0].constant == 1 for line in lines)
+    return (count is None or count >= SHORTEST_INNER) and any(polynomial(first).slope(index) == 1 for first in leading)
 
 
 def _is_once(loop: Do, path: Path) -> bool:

@@ -14,7 +14,7 @@ from fortlane.compiler.ir.fold import integer
 from fortlane.compiler.ir.shapes import constant_size, sizeof
 from fortlane.compiler.ir.walk import INQUIRIES, expressions, loads_of
 from fortlane.compiler.lanes.foreign import MODEL_NUMBERS, complex_part
-from fortlane.compiler.lanes.target import LANE, LANES, Target
+from fortlane.compiler.lanes.target import BLOCK, LANE, LANES, Target
 from fortlane.compiler.llvm import philox
 from fortlane.compiler.llvm.homes import START, WITHIN, Homes
 from fortlane.compiler.llvm.numbers import in_memory, in_registers, is_plain_constant, loaded, model_number, number_of
@@ -120,9 +120,8 @@ class Evaluator:
 
     def flags(self, flag: Ref) -> Value:
         """Return the flags of the whole block as the bits of one integer."""
-        block = self.homes.variant.block
-        on = self.homes.address(flag.root).load("i8", block).frozen().differs(0).cast("bitcast", f"i{block}", 0)
-        return on & _lowest_bits(self.value(ref(LANES)), block)
+        on = self.homes.address(flag.root).load("i8", BLOCK).frozen().differs(0).cast("bitcast", f"i{BLOCK}", 0)
+        return on & _lowest_bits(self.value(ref(LANES)), BLOCK)
 
     def _element(self, element: Ref) -> Value:
         root = element.root

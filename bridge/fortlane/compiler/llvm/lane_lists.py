@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from fortlane.compiler.lanes.target import BLOCK
 from fortlane.compiler.llvm.functions import Cell, Function
 from fortlane.compiler.llvm.values import Value
 
-MOST_LANES = 256  # in a block, so that a byte numbers them
 _PLACES = [int.from_bytes(bytes(bit for bit in range(8) if byte >> bit & 1), "little") for byte in range(256)]
 
 
@@ -15,7 +15,7 @@ class LaneList:
     def __init__(self, code: Function) -> None:
         self._code, self._lanes, self.length = (
             code,
-            code.slot("i8", count=2 * MOST_LANES + 8),
+            code.slot("i8", count=2 * BLOCK + 8),
             Cell(code.constant(0, "i64")),
         )
 

@@ -16,22 +16,18 @@ from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.llvm.functions import Cell
 from fortlane.compiler.llvm.maths import library_symbol
 from fortlane.compiler.llvm.numbers import in_registers
-from fortlane.compiler.llvm.values import BYTES, Value, fma, unify
-
-
-def _bits(value: Value) -> int:
-    return 8 * BYTES[value.element]
+from fortlane.compiler.llvm.values import Value, bit_size, fma, unify
 
 
 def _shifted(value: Value, places: Value, instruction: str) -> Value:
     """Shift by 0 up to all the bits. LLVM leaves the last case undefined."""
-    most = _bits(value) - 1
+    most = bit_size(value.element) - 1
     rest = value.binary("", instruction, most) if instruction == "ashr" else 0
     return (places > most).select(rest, value.binary("", instruction, places & most))
 
 
 def _bit(place: Value) -> Value:
-    return place.like(1) << (place & _bits(place) - 1)
+    return place.like(1) << (place & bit_size(place.element) - 1)
 
 
 def _count(name: str) -> Callable[[Value], Value]:

@@ -33,7 +33,7 @@ def literal(number: float, element: str) -> str:
     return str((int(number) + half) % (2 * half) - half)
 
 
-def _bits(element: str) -> int:
+def bit_size(element: str) -> int:
     return int(element[1:]) if element[0] == "i" else 8 * BYTES[element]
 
 
@@ -173,7 +173,7 @@ class Value:
             return self
         if self.known is not None and self.element[0] == element[0] == "i" and self.element != "i1":
             return self.code.constant(self.known, element, self.lanes)
-        is_wider = _bits(element) > _bits(self.element)
+        is_wider = bit_size(element) > bit_size(self.element)
         if element in REALS.values():
             return self.cast(("fpext" if is_wider else "fptrunc") if self.is_real else "sitofp", element)
         if self.is_real:

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from fortlane.compiler.ir.intrinsics import INTRINSICS
+from fortlane.compiler.lanes.foreign import LIBRARY
+
 
 class Arity(NamedTuple):
     inputs: int
@@ -12,11 +15,10 @@ class Arity(NamedTuple):
 
 
 _RENAMED = {"gamma": "tgamma", "log_gamma": "lgamma", **{f"bessel_{name}": name for name in ("j0", "j1", "y0", "y1")}}
-_UNARY = "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh exp log log10 erf erfc"
 
 FUNCTIONS: Mapping[str, Arity] = {
-    **dict.fromkeys([*_UNARY.split(), *_RENAMED], Arity(1, 1)),
-    **dict.fromkeys(["pow", "atan2", "hypot"], Arity(2, 1)),
+    **{name: Arity(len(INTRINSICS[name].parameters), 1) for name in sorted(LIBRARY)},
+    "pow": Arity(2, 1),
     "sincos": Arity(1, 2),
 }
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from fortlane.build.processors import Machine
+from fortlane.compiler.lanes.target import BLOCK
 from fortlane.compiler.llvm.values import BYTES, Value, concatenated
 
-BLOCK = 256
 Rows = Sequence[Sequence[float]]
 
 

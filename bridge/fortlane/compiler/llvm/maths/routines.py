@@ -7,12 +7,13 @@ from functools import partial, reduce
 from operator import and_
 
 from fortlane.build.processors import Machine
+from fortlane.compiler.lanes.target import BLOCK
 from fortlane.compiler.llvm.functions import Function, Module
 from fortlane.compiler.llvm.lane_lists import LaneList
 from fortlane.compiler.llvm.maths import doubles, singles
 from fortlane.compiler.llvm.maths.estimates import Estimate
 from fortlane.compiler.llvm.maths.library import FUNCTIONS, library_symbol, symbol
-from fortlane.compiler.llvm.maths.passes import BLOCK, Passes, pieces
+from fortlane.compiler.llvm.maths.passes import Passes, pieces
 from fortlane.compiler.llvm.values import REALS, Value, concatenated
 from fortlane.errors import Location
 
