@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,10 +20,31 @@ class Location(NamedTuple):
         return f"{os.path.basename(self.file)}:{self.line}"
 
 
+class InlinedLocation(Location):
+    """A line of a procedure that has been inlined. It equals the plain line."""
+
+    # The name of the callee and the line of each call that leads here, the outermost first. The last name is empty if
+    # this is a declaration that the statement at that line needs.
+    calls: tuple[tuple[str, Location], ...] = ()
+
+    @classmethod
+    def of(cls, at: Location, calls: tuple[tuple[str, Location], ...]) -> InlinedLocation:
+        inlined = cls(*at)
+        inlined.calls = calls
+        return inlined
+
+    @property
+    def chain(self) -> str:
+        """The sentence that says how the loop gets here."""
+        steps = (f"calls `{name}` at {at}" if name else f"needs it at {at}" for name, at in self.calls)
+        return f"The loop {', which '.join(steps)}."
+
+
 class Error(Exception):
     """The base of every fortlane error. It has a `cause`, and may have a place `at` and a `remedy`."""
 
     suspects_source = False  # whether invalid Fortran could be behind it, so that the compiler is worth asking
+    sequel = ""  # the text of the errors that were found with this one
 
     def __init__(self, cause: str, at: Location | None = None, remedy: str = "") -> None:
         super().__init__(cause, at, remedy)
@@ -32,7 +54,17 @@ class Error(Exception):
         lines = [f"{self.at}: {self.cause}" if self.at else self.cause]
         if self.at and self.at.text.strip():
             lines.append(f"    {self.at.line} | {self.at.text.strip()}")
-        return "\n".join([*lines, self.remedy] if self.remedy else lines)
+        if isinstance(self.at, InlinedLocation) and self.at.calls:
+            lines.append(f"    {self.at.chain}")
+        return "\n".join([*lines, self.remedy] if self.remedy else lines) + self.sequel
+
+    @staticmethod
+    def of_all(errors: Sequence[Error], summary: str = "") -> Error:
+        """Return an error like the first, whose text goes on with the others and with a summary."""
+        combined = copy.copy(errors[0])
+        combined.sequel += "".join(f"\n\n{text}" for text in (*errors[1:], summary) if text)
+        combined.suspects_source = any(error.suspects_source for error in errors)
+        return combined
 
 
 class ManifestError(Error):
@@ -53,6 +85,14 @@ class UnsupportedSizeError(UnsupportedError):
 
 class UnsafeKernelError(Error):
     """The iterations of an op may depend on each other."""
+
+    promise: tuple[str, tuple[str, ...]] | None = None  # the option and the names that would remove it, if true
+    variable = ""  # the one whose role could not be found, if that is the cause
+    others: Sequence[UnsafeKernelError] = ()  # further obstacles that the same analysis found
+
+    @property
+    def obstacles(self) -> list[UnsafeKernelError]:
+        return [self, *self.others]
 
 
 class LimitError(UnsafeKernelError):

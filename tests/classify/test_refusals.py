@@ -114,7 +114,7 @@ def test_an_unsafe_loop_is_refused(body, named, line):
         plan("LOOP_OP(op, loop, over=j)", ROUTINE.format(body))
     message = str(refusal.value)
     assert re.search(named, message, re.DOTALL), message
-    assert re.fullmatch(r"a\.f90:(\d+): .+\n    \1 \| .+\n.+", message), message
+    assert re.fullmatch(r"a\.f90:(\d+): .+\n    \1 \| .+\n(    The loop calls .+\n)?.+", message), message
     assert line is None or refusal.value.at.line == FIRST_LINE + line - 1, message
 
 

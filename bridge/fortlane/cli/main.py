@@ -90,11 +90,13 @@ def _subject(arguments: argparse.Namespace) -> tuple[Path, Variant]:
 
 def check(arguments: argparse.Namespace) -> int:
     """Show each entry's signature, and what fortlane makes of each op. Nothing is compiled."""
+    from fortlane.compiler.frontend.read.manifest import Entry
     from fortlane.compiler.generate import check_needs, deep_recursion, generate
     from fortlane.runtime.calls.signatures import headline
 
     (manifest, variant), toolchain = _subject(arguments), Toolchain.find()
-    generated = generate(manifest, variant, toolchain)
+    refused: dict[Entry, Error] = {}
+    generated = generate(manifest, variant, toolchain, refused=refused)
     check_needs(generated, toolchain)
     ops, blocked = {op.entry: op for op in generated.ops}, 0
     for entry, callee in zip(generated.manifest.entries, generated.description.drivers, strict=True):
@@ -106,8 +108,13 @@ def check(arguments: argparse.Namespace) -> int:
                 print(f"{ops[entry].report()}\n")
     if ops and generated.project.flags.reads_flags:
         print("The sources read floating-point flags, so each loop runs as the original, which alone raises the same.")
-    print(f"{len(generated.manifest.entries) - blocked} of {len(generated.manifest.entries)} entries bind.")
-    return int(blocked > 0)
+    sys.stdout.flush()
+    for error in refused.values():
+        print(f"{type(error).__name__}: {error}\n", file=sys.stderr)
+    print(
+        f"{len(generated.manifest.entries) - blocked} of {len(generated.manifest.entries) + len(refused)} entries bind."
+    )
+    return int(bool(blocked or refused))
 
 
 def generate(arguments: argparse.Namespace) -> None:

@@ -27,7 +27,7 @@ from fortlane.compiler.bindings.hooks import find_hooks
 from fortlane.compiler.bindings.shim_modules import ShimModule, identifier
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.dialect import Dialect
-from fortlane.compiler.frontend.read.manifest import Manifest, read_manifest
+from fortlane.compiler.frontend.read.manifest import Entry, Manifest, read_manifest
 from fortlane.compiler.frontend.read.source import Source, read_source
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.standard_modules import STANDARD_MODULES
@@ -35,9 +35,11 @@ from fortlane.compiler.ir import Body
 from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.llvm.maths.routines import maths_module
 from fortlane.compiler.ops import Op, plan_ops
+from fortlane.compiler.ops.container_ops import Layout
+from fortlane.compiler.ops.obstacles import refusals
 from fortlane.compiler.pipeline import Pipeline
 from fortlane.digests import file_digest
-from fortlane.errors import Error
+from fortlane.errors import Error, ManifestError, UnsafeKernelError
 from fortlane.resources import FORTRAN
 
 RECURSION_LIMIT = 20_000  # a long sum is a deep tree
@@ -83,10 +85,12 @@ def generate(
     toolchain: Toolchain,
     rejected: Mapping[str, str] | None = None,
     observe: Callable[[str, Body], None] | None = None,
+    refused: dict[Entry, Error] | None = None,
 ) -> Generated:
     """Return the project that builds a manifest. `observe` sees the IR after each pass.
 
-    `rejected` holds the shims to leave out, each with the compiler's complaint.
+    `rejected` holds the shims to leave out, each with the compiler's complaint. If `refused` is given, the ops that
+    are refused go there, and the project leaves them out.
     """
     started, folder = time.time_ns(), path.parent
     manifest = read_manifest(path, toolchain.compiler)
@@ -105,14 +109,26 @@ def generate(
         try:
             layouts = lay_out(manifest.particles, program, lanes)
             program.hooks = find_hooks(manifest.entries, program)
-            ops = plan_ops(manifest.entries, program, layouts, copies, pipeline)
+            try:
+                ops = plan_ops(manifest.entries, program, layouts, copies, pipeline)
+            except (UnsafeKernelError, ManifestError):
+                if not (found := _refusals(manifest, program, layouts, pipeline)):
+                    raise
+                report = Error.of_all(list(found.values()))
+                if refused is None:
+                    raise report from None
+                if report.suspects_source:
+                    check_syntax(_untouched(program, manifest), flags, toolchain)
+                refused |= found
+                manifest = replace(manifest, entries=tuple(entry for entry in manifest.entries if entry not in found))
+                ops = plan_ops(manifest.entries, program, layouts, copies := Copies(), pipeline)
             binder = Binder(manifest, program, copies, rejected or {})
             description = binder.describe(layouts, ops)
             description.fast = flags.fast
         except Exception as error:
             # The passes take the sources for valid Fortran, and a slip in them may surface in any way.
             if not isinstance(error, Error) or error.suspects_source:
-                check_syntax([_copy(source, Copies(), manifest) for source in program.sources], flags, toolchain)
+                check_syntax(_untouched(program, manifest), flags, toolchain)
             raise
     prebuilt = {source: _prebuilt_modules(source, program) for source in program.sources}
     groups: dict[Source, Group] = {source: "original" for op in ops for source in op.sources}
@@ -145,6 +161,17 @@ def generate(
     return Generated(project, description, manifest, ops, Inputs.observe(read, patterns, started), binder, program)
 
 
+def _refusals(
+    manifest: Manifest, program: Program, layouts: Mapping[str, Layout], pipeline: Pipeline
+) -> dict[Entry, Error]:
+    trial = Pipeline(replace(pipeline.target, without_lanes="only its safety matters"), pipeline.skipped)
+    return refusals(manifest.entries, program, lambda entry: plan_ops([entry], program, layouts, Copies(), trial))
+
+
+def _untouched(program: Program, manifest: Manifest) -> list[File]:
+    return [_copy(source, Copies(), manifest) for source in program.sources]
+
+
 def _pipeline(
     variant: Variant, flags: Flags, dialect: Dialect, toolchain: Toolchain, observe: Callable[[str, Body], None] | None
 ) -> Pipeline:
@@ -163,7 +190,7 @@ def _pipeline(
 def check_needs(generated: Generated, toolchain: Toolchain) -> None:
     """Raise what a build would, for modules that use each other and for a missing module or include file."""
     program = generated.program
-    files = in_build_order([_copy(source, Copies(), generated.manifest) for source in program.sources])
+    files = in_build_order(_untouched(program, generated.manifest))
     foreign = {name for file in files for name in file.uses} - {*program.modules, *STANDARD_MODULES}
     unread = any(source.has_unread_include for source in program.sources)
     if unread or not all(map(program.prebuilt, foreign)):

@@ -15,6 +15,7 @@ from fortlane.compiler.lanes import passes as lanes
 from fortlane.compiler.lanes.passes import Vector
 from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.lanes.widen import VARIANTS, Variant, widen
+from fortlane.compiler.obstacles import being_noted, first_only
 from fortlane.compiler.scalarise.outline import passes as scalar
 from fortlane.compiler.scalarise.outline.kernel import Kernel, Parallel
 from fortlane.errors import BuildError
@@ -99,11 +100,14 @@ class Pipeline:
             kernel = step.run(kernel)
             self._passed(step.name, (kernel.loop,), ScalarStmt, open_labels)
             _check_updates(step.name, kernel)
+        if (noted := being_noted()) and noted.found:
+            raise noted.found[0]  # the kernel has gaps
         return kernel
 
     def widen(self, kernel: Kernel) -> list[Variant]:
         """Return the kernel's forms for SIMD lanes."""
-        return widen(kernel, self.target, self._vectorise)
+        with first_only():  # an inner loop that is refused stays scalar
+            return widen(kernel, self.target, self._vectorise)
 
     def _vectorise(self, vector: Vector) -> Vector:
         for step in (step for step in LANE_PASSES if step.name not in self.skipped):

@@ -18,26 +18,34 @@ def name_of(access: Access) -> str:
     return path_name(access.ref.path)
 
 
-def _promise(entry: Entry, kind: str, access: Access) -> str:
-    return f"add {kind}=({name_of(access).rpartition('%')[2]}) to {entry.spelling}."
+def proposing(error: UnsafeKernelError, entry: Entry, condition: str, promise: str, *names: str) -> UnsafeKernelError:
+    """Return a refusal with the remedy that a promise removes it, if `condition` holds."""
+    error.remedy = f"{condition}, add {promise}=({','.join(names)}) to {entry.spelling}."
+    error.promise = promise, names
+    return error
 
 
-def first_of(failures: dict[Path, UnsafeKernelError]) -> UnsafeKernelError:
-    """Return the first failure, with the others named in its remedy. Old codes have dozens of scratch variables."""
-    (_, first), *others = failures.items()
-    if not others:
-        return first
-    listed = ", ".join(f"`{path_name(path)}` ({error.at})" for path, error in others)
-    return UnsafeKernelError(first.cause, first.at, f"{first.remedy}\nNor can these be proved safe: {listed}.")
+def of_variables(failures: dict[Path, UnsafeKernelError]) -> UnsafeKernelError:
+    """Return the first failure, with the others attached. Old codes have dozens of scratch variables."""
+    for path, error in failures.items():
+        error.variable = path_name(path)
+    first, *others = failures.values()
+    first.others = others
+    return first
 
 
-def _remedy(entry: Entry, accesses: Sequence[Access], advice: Advice) -> str:
-    """Propose the promise that may be true of a variable, if there is one."""
+def _promised_name(access: Access) -> str:
+    return name_of(access).rpartition("%")[2]
+
+
+def _advised(cause: str, at: Location, entry: Entry, accesses: Sequence[Access], advice: Advice) -> UnsafeKernelError:
+    """Return a refusal that proposes the promise that may be true of a variable, if there is one."""
+    error, name = UnsafeKernelError(cause, at, KEEP_SERIAL), _promised_name(accesses[0])
     if advice.may_be_private(accesses):
-        return f"If every iteration sets it first, {_promise(entry, 'private', accesses[0])} {LEAVE}"
+        return proposing(error, entry, "If every iteration sets it first", "private", name)
     if advice.may_be_independent(accesses):
-        return f"If each iteration keeps to elements of its own, {_promise(entry, 'independent', accesses[0])} {LEAVE}"
-    return KEEP_SERIAL
+        return proposing(error, entry, "If each iteration keeps to elements of its own", "independent", name)
+    return error
 
 
 def carried(entry: Entry, read: Access, accesses: Sequence[Access], advice: Advice) -> UnsafeKernelError:
@@ -48,7 +56,9 @@ def carried(entry: Entry, read: Access, accesses: Sequence[Access], advice: Advi
         "so it carries a value from one iteration to the next."
     )
     only_sums = f"Only a sum, a minimum or a maximum may do so, in one statement such as `s = s + w`. {LEAVE}"
-    return UnsafeKernelError(cause, read.stmt.at, only_sums if is_recurrence else _remedy(entry, accesses, advice))
+    if is_recurrence:
+        return UnsafeKernelError(cause, read.stmt.at, only_sums)
+    return _advised(cause, read.stmt.at, entry, accesses, advice)
 
 
 def shared_element(
@@ -63,7 +73,7 @@ def shared_element(
     else:
         where = "" if other.stmt.at == write.stmt.at else f" at {other.stmt.at}"
         cause = f"one iteration may write an element of `{name}` that another reads{where}."
-    return UnsafeKernelError(cause, write.stmt.at, _remedy(entry, accesses, advice))
+    return _advised(cause, write.stmt.at, entry, accesses, advice)
 
 
 def used_while_accumulated(use: Access, update: Access) -> UnsafeKernelError:
@@ -80,8 +90,8 @@ def through_pointer(entry: Entry, access: Access, other: Access, is_deposit: boo
     meets = "the same memory" if other.ref.path == access.ref.path else f"the memory of `{name_of(other)}`"
     how = "reached through a pointer" if any(part.has(Attr.POINTER) for part in access.ref.path) else "another name"
     cause = f"`{name_of(access)}` is {how}, so in two iterations it may be {meets}."
-    remedy = KEEP_SERIAL if is_deposit else f"If it never is, {_promise(entry, 'independent', access)}"
-    return UnsafeKernelError(cause, access.stmt.at, remedy)
+    error = UnsafeKernelError(cause, access.stmt.at, KEEP_SERIAL)
+    return error if is_deposit else proposing(error, entry, "If it never is", "independent", _promised_name(access))
 
 
 def stray_output(stmt: Stmt) -> UnsafeKernelError:

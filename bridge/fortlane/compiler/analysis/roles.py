@@ -33,6 +33,7 @@ from fortlane.compiler.ir import (
 from fortlane.compiler.ir.fold import all_of
 from fortlane.compiler.ir.shapes import has_unknown_size
 from fortlane.compiler.ir.walk import bodies, declared, escapes, find_all, mentioned, written
+from fortlane.compiler.obstacles import note
 from fortlane.errors import UnsafeKernelError
 
 Kind = Literal["uniform", "per-iteration", "private", "accumulated", "appended"]
@@ -74,9 +75,9 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
     outer = (variable for variable in mentioned(loop.body) if variable not in fresh)
     tracked = {variable for variable in outer if not (variable.is_parameter or variable.is_given)}
     if loop.index in written(loop.body):
-        raise UnsafeKernelError(f"the loop changes its own index `{loop.index.name}`.", loop.at, refusals.LEAVE)
-    if jump := next((stmt for stmt in find_all(loop.body, Exit) if stmt.label in escapes(loop.body)), None):
-        raise refusals.early_end(jump.at)
+        note(UnsafeKernelError(f"the loop changes its own index `{loop.index.name}`.", loop.at, refusals.LEAVE))
+    for jump in (stmt for stmt in find_all(loop.body, Exit) if stmt.label in escapes(loop.body)):
+        note(refusals.early_end(jump.at))
     found = Accesses(loop.body, tracked - {loop.index}, loop.index)
     dependence, advice = Dependence(loop, outermost), Advice(loop)
     roles = Roles(appends=find_appends(loop, found.by_path, dependence) if outermost else Appends())
@@ -89,7 +90,8 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
             others = [access for access in accesses if not roles.appends.places(access.ref)]
             guard, meeting = dependence.independence(others)
             if meeting:
-                raise refusals.shared_element(entry, meeting, accesses, advice)
+                failures[path] = refusals.shared_element(entry, meeting, accesses, advice)
+                continue
             role, guard = Role("appended"), all_of([guard, roles.appends.lists[path]])
         else:
             try:
@@ -103,7 +105,7 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
         if guard != TRUE:
             roles.guards[path] = guard
     if failures:
-        raise refusals.first_of(failures)
+        raise refusals.of_variables(failures)
     _check_pointers(found.by_path, roles, entry)
     return roles
 
@@ -219,7 +221,7 @@ def _check_output(body: Body, will_stop: bool) -> None:
     for stmt in reversed(body):
         will_stop = will_stop and not escapes([stmt])
         if isinstance(stmt, Output) and not will_stop:
-            raise refusals.stray_output(stmt)
+            note(refusals.stray_output(stmt))
         for inner in bodies(stmt):
             _check_output(inner, will_stop)
         will_stop = will_stop or always_stops((stmt,))

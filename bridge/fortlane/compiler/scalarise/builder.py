@@ -25,7 +25,7 @@ from fortlane.compiler.ir import (
     scratch,
 )
 from fortlane.compiler.ir.fold import ONE, minus
-from fortlane.errors import LimitError, Location, UnsafeKernelError, cannot_analyse
+from fortlane.errors import InlinedLocation, LimitError, Location, UnsafeKernelError, cannot_analyse
 
 MAX_STATEMENTS = 20_000
 
@@ -34,7 +34,8 @@ class Builder:
     """The statements emitted so far for one op, and what inlining has noted on the way."""
 
     def __init__(self, at: Location, short_circuits: bool = True) -> None:
-        self.at = at  # the line of the user's source that is being lowered
+        self.calls: tuple[tuple[str, Location], ...] = ()  # those that are being inlined, as InlinedLocation has them
+        self.at = at
         self.short_circuits = short_circuits  # whether gfortran skips the operand that `.and.` or `.or.` does not need
         self.emitted: list[Stmt] = []
         self.frozen: dict[Expr, Expr] = {}  # within one statement, equal values share a temporary
@@ -45,6 +46,19 @@ class Builder:
         self.constants: dict[Expr, Variable] = {}  # a name for each constant expression that must stay whole
         self._count = 0
 
+    @property
+    def at(self) -> Location:
+        """The line of the user's source that is being lowered, with the calls that lead to it."""
+        return self._at
+
+    @at.setter
+    def at(self, line: Location) -> None:
+        self._at = InlinedLocation.of(line, self.calls) if self.calls and type(line) is Location else line
+
+    @property
+    def is_full(self) -> bool:
+        return self._count > MAX_STATEMENTS
+
     def refuse(
         self, what: str, remedy: str = "Move it out of the loop, or list the routine as a ROUTINE."
     ) -> UnsafeKernelError:
@@ -54,7 +68,7 @@ class Builder:
     def count(self, added: int = 1) -> None:
         """Count statements or calls against the limit."""
         self._count += added
-        if self._count > MAX_STATEMENTS:
+        if self.is_full:
             error = self.refuse(f"over {MAX_STATEMENTS} statements, with all calls inlined,", "Split the kernel.")
             raise LimitError(*error.args)
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 from fortlane.abi.names import RESERVED, python_name
 from fortlane.build.inputs import matches
@@ -64,6 +64,21 @@ class Entry:
     def spelling(self) -> str:
         """The entry as a message names it."""
         return f"{self.kind}({self.driver}, ...) in {self.at}"
+
+    @property
+    def text(self) -> str:
+        """The entry as a manifest would spell it."""
+        settings = [f"{name}={f'.{value}.'.lower() if isinstance(value, bool) else value}" for name, value in self.when]
+        lists = {"line": self.lines, **{promise: getattr(self, promise) for promise in PROMISES}, "when": settings}
+        over = f"({','.join(self.over)})" if self.over[1:] else "".join(self.over)
+        options = [f"{key}={value}" for key, value in (("over", over), ("particles", self.particles)) if value]
+        options += [f"{key}=({','.join(map(str, values))})" for key, values in lists.items() if values]
+        return f"{self.kind}({', '.join([self.driver, self.kernel, *options])})"
+
+    def promising(self, promise: str, names: Sequence[str]) -> Entry:
+        """Return the entry with these names added to one of PROMISES."""
+        changes: dict[str, Any] = {promise: tuple(dict.fromkeys((*getattr(self, promise), *names)))}
+        return replace(self, **changes)
 
 
 @dataclass(frozen=True)

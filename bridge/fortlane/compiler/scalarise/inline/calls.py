@@ -167,8 +167,9 @@ class CallInliner(StatementInliner):
         host.update(rebindable)
         self._active.append(procedure)
         self._rebindable.append(rebindable)
+        calls = out.calls
         try:
-            out.frozen = {}
+            out.frozen, out.calls = {}, calls if at == procedure.at else (*calls, (procedure.name, at))
             for dummy in (dummy for dummy in in_order_of_need(signature.dummies) if dummy in names):
                 names[dummy] = shape_dummy(values, dummy, names[dummy])
             for variable in (v for v in (*own, signature.result) if v and v not in rebindable):
@@ -178,6 +179,7 @@ class CallInliner(StatementInliner):
                 reset_dummy(values, dummy, names[dummy])
             body = self._body(procedure.body or (), values)
         finally:
+            out.calls = calls
             self._active.pop()
             self._rebindable.pop()
         out.at, out.frozen = at, {} if body else frozen

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from fortlane.compiler.analysis.refusals import proposing
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import Attr, Call, Const, Dim, Expr, Invoke, Procedure, ProcedureAttr, ProcedureName, Variable
@@ -33,14 +34,14 @@ def is_abort(procedure: Procedure) -> bool:
 
 def _unknown_procedure(name: str, out: Builder, entry: Entry, program: Program) -> UnsafeKernelError:
     if name == "random_number":
-        remedy = f"To draw from a stream for each iteration, add random=({name}) to {entry.spelling}."
-        return UnsafeKernelError(f"`{name}` has a state that all iterations would share.", out.at, remedy)
+        error = UnsafeKernelError(f"`{name}` has a state that all iterations would share.", out.at)
+        return proposing(error, entry, "To draw from a stream for each iteration", "random", name)
     if _IMPURE.fullmatch(name):
         return out.refuse(f"the call of `{name}`")
     if place := program.place_of_other_body(name):
         return out.refuse(f"`{name}`, which is {place},")
     cause = f"`{name}` has no source, so it may have side effects."
-    return UnsafeKernelError(cause, out.at, f"If it has none, add pure=({name}) to {entry.spelling}.")
+    return proposing(UnsafeKernelError(cause, out.at), entry, "If it has none", "pure", name)
 
 
 def call_as_it_is(invoke: Invoke, caller: Values, entry: Entry, program: Program) -> Value:

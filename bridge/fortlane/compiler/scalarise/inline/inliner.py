@@ -10,6 +10,7 @@ from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import FALSE, LOGICAL, Apply, Attr, Body, Expr, If, Opaque, Procedure, Stmt, Variable, ref
 from fortlane.compiler.ir.walk import mentioned, statements
+from fortlane.compiler.obstacles import first_only
 from fortlane.compiler.scalarise.arrays.values import stored
 from fortlane.compiler.scalarise.inline.arguments import copy_for
 from fortlane.compiler.scalarise.inline.calls import CallInliner, Variables
@@ -34,7 +35,9 @@ class Inliner(CallInliner):
             procedures = tuple(actual.procedure if isinstance(actual, Closure) else None for actual in passed)
             if (procedure, procedures) not in self._saved_states:
                 survey = _Survey(self.program, replace(self.entry, when=()))
-                self._saved_states[procedure, procedures] = survey.state_of(procedure, procedures)
+                survey.out.calls, survey.out.at = self.out.calls, self.out.at
+                with first_only():
+                    self._saved_states[procedure, procedures] = survey.state_of(procedure, procedures)
             check_saved_state(self._saved_states[procedure, procedures], used, procedure, self.entry)
 
 

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from fortlane.compiler.analysis.accesses import Accesses
 from fortlane.compiler.analysis.accumulation import accumulation
 from fortlane.compiler.analysis.effects import written_variables
+from fortlane.compiler.analysis.refusals import proposing
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.resolve.data_statements import MAX_DATA
 from fortlane.compiler.ir import Assign, Attr, Body, Do, If, Procedure, Ref, Repeat, Stmt, Variable
 from fortlane.compiler.ir.shapes import constant_size
 from fortlane.compiler.ir.walk import find_all, is_constant, reads, statements
+from fortlane.compiler.obstacles import note
 from fortlane.compiler.scalarise.arrays.values import ArrayValue
 from fortlane.errors import LimitError, Location, UnsafeKernelError, cannot_analyse
 
@@ -63,15 +65,15 @@ def check_saved_state(saved: SavedState, used: Collection[Variable], procedure: 
         name, read = variable.name, saved.stale.get(variable)
         if variable.has(Attr.SAVE) and variable.has(Attr.TARGET) and variable in written:
             cause = f"`{name}` is saved and a target, so a pointer may see what the last iteration left in it."
-            raise UnsafeKernelError(cause, variable.at, f"If none does, add private=({name}) to {entry.spelling}.")
-        if read and variable not in written and not variable.has(Attr.IN_NAMELIST):
-            raise _unknown_value(variable, read)
-        if read:
+            note(proposing(UnsafeKernelError(cause, variable.at), entry, "If none does", "private", name))
+        elif read and variable not in written and not variable.has(Attr.IN_NAMELIST):
+            note(_unknown_value(variable, read))
+        elif read:
             cause = (
                 f"`{name}` keeps its value between calls of `{procedure.name}`, and a call may read it before it has "
                 "written it, so it carries a value from one call to the next."
             )
-            raise UnsafeKernelError(cause, read.at, _remedy(name, saved, procedure, entry))
+            note(_advised(UnsafeKernelError(cause, read.at), name, saved, procedure, entry))
 
 
 def _unknown_value(variable: Variable, read: StaleRead) -> UnsafeKernelError:
@@ -86,13 +88,16 @@ def _unknown_value(variable: Variable, read: StaleRead) -> UnsafeKernelError:
     )
 
 
-def _remedy(name: str, saved: SavedState, procedure: Procedure, entry: Entry) -> str:
+def _advised(
+    error: UnsafeKernelError, name: str, saved: SavedState, procedure: Procedure, entry: Entry
+) -> UnsafeKernelError:
     """Propose only a promise that may be true. If one variable is certain to be stale, the others follow from it."""
     if saved.advances and _has_form_of_generator(procedure):
-        return f"If it is the state of a uniform generator, add random=({procedure.name}) to {entry.spelling}."
+        return proposing(error, entry, "If it is the state of a uniform generator", "random", procedure.name)
     if all(read.may_follow_write for read in saved.stale.values()):
-        return f"If every call sets it first, add private=({name}) to {entry.spelling}."
-    return "Pass the value in an argument, or list the routine as a ROUTINE."
+        return proposing(error, entry, "If every call sets it first", "private", name)
+    error.remedy = "Pass the value in an argument, or list the routine as a ROUTINE."
+    return error
 
 
 def _has_form_of_generator(procedure: Procedure) -> bool:

@@ -48,6 +48,7 @@ from fortlane.compiler.scalarise.arrays.stores import copied, store
 from fortlane.compiler.scalarise.arrays.transformational import check_products, spelt_out
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, stored
 from fortlane.compiler.scalarise.builder import Builder
+from fortlane.compiler.scalarise.gaps import Gaps
 from fortlane.compiler.scalarise.inline.allocated_shapes import with_guessed_bounds
 from fortlane.compiler.scalarise.inline.arguments import create_local, evaluate_actual
 from fortlane.compiler.scalarise.inline.assignments import assign, assign_masked
@@ -58,7 +59,7 @@ from fortlane.compiler.scalarise.inline.rebinding import rebind, rebound_in
 from fortlane.compiler.scalarise.inline.saved import check_no_preset_is_read
 from fortlane.compiler.scalarise.inline.statics import Statics
 from fortlane.compiler.scalarise.inline.switches import Switches
-from fortlane.errors import LimitError, Location, UnsupportedError
+from fortlane.errors import LimitError, Location, UnsafeKernelError, UnsupportedError
 
 
 class StatementInliner(ABC):
@@ -73,6 +74,7 @@ class StatementInliner(ABC):
         self.names_met: set[str] = set()
         self.hidden_powers: set[Location] = set()
         self._rebindable: list[Environment] = []  # by each procedure that is being inlined
+        self._gaps = Gaps(self.out)
         self._labels: dict[Label, Label] = {}
         self.top = Values(
             self.out,
@@ -125,11 +127,16 @@ class StatementInliner(ABC):
         with self.out.collecting() as emitted:
             for stmt in body:
                 self.out.at, self.out.frozen = stmt.at, {}
-                check_products(self.out, stmt)
                 unsure = rebound_in([stmt]) if bodies(stmt) else {}
                 if unsure and isinstance(stmt, Do | Repeat):
                     values = values.within(unsure)
-                values = self._statement(stmt, values) or values
+                try:
+                    check_products(self.out, stmt)
+                    values = self._statement(stmt, values) or values
+                except (UnsafeKernelError, UnsupportedError) as error:
+                    # This raises it again, unless a report is being made. `first_only()` makes sure that it does.
+                    self._gaps.leave(error, stmt, values.names, partial(self._body, values=values))
+                    continue
                 values = values.within(unsure) if unsure else values
                 if isinstance(stmt, Declare) and self.program.dialect.presets_locals:
                     block_locals += [values.names[variable] for variable in stmt.variables]
@@ -138,7 +145,7 @@ class StatementInliner(ABC):
 
     def _statement(self, stmt: Stmt, values: Values) -> Values | None:
         """Emit one statement. Return the names for the statements that follow, if it adds any."""
-        out, at = self.out, stmt.at
+        out, at = self.out, self.out.at
         assert isinstance(stmt, SourceStmt)
         match stmt:
             case Assign():
@@ -206,7 +213,7 @@ class StatementInliner(ABC):
         index = values.scalar(ref(loop.index))
         if not isinstance(index, Ref) or index != ref(index.root):
             raise self.out.refuse(f"the loop index `{loop.index.name}`, for which an element was passed,")
-        self.out.emit(Do(loop.at, index.root, first, last, step, self._body(loop.body, values)))
+        self.out.emit(Do(self.out.at, index.root, first, last, step, self._body(loop.body, values)))
 
     def _printed(self, item: Expr | ImpliedDo, values: Values) -> list[Expr]:
         value = values.value(Array((item,), _type_of(item)) if isinstance(item, ImpliedDo) else item)

@@ -1,0 +1,128 @@
+"""The one report of a manifest that is refused: every obstacle of every op, and the lines that would remove them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from fortlane.compiler.frontend.read.manifest import Entry
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.ir import Do, Procedure
+from fortlane.compiler.ir.walk import find_all
+from fortlane.compiler.obstacles import Obstacles, noting
+from fortlane.compiler.ops.loop_op import routine_loops
+from fortlane.errors import Error, LimitError, ManifestError, UnsafeKernelError, UnsupportedError
+
+Plan = Callable[[Entry], object]  # plans one op by itself, or raises
+
+
+@dataclass
+class _LoopReport:
+    """The obstacles of one loop. Those in `lasting` remain under all the promises that the others propose."""
+
+    line: int  # where it starts; 0 for the loop over a container
+    obstacles: list[Error] = field(default_factory=list)
+    lasting: list[Error] = field(default_factory=list)
+
+
+def refusals(entries: Sequence[Entry], program: Program, plan: Plan) -> dict[Entry, Error]:
+    """Return an error for each op that is refused, which lists all its obstacles."""
+    found = ((entry, _refusal(entry, program, plan)) for entry in entries if entry.kind.endswith("_OP"))
+    return {entry: error for entry, error in found if error}
+
+
+def _refusal(entry: Entry, program: Program, plan: Plan) -> Error | None:
+    try:
+        plan(entry)
+    except UnsafeKernelError as first:
+        loops = [_survey(single, plan) for single in _single_loops(entry, program)]
+        obstacles = _distinct(error for loop in loops for error in loop.obstacles)
+        return Error.of_all(obstacles, _summary(entry, loops, len(obstacles))) if obstacles else first
+    except ManifestError as error:
+        return error
+    return None
+
+
+def _single_loops(entry: Entry, program: Program) -> list[Entry]:
+    """Return an entry for each loop of an op."""
+    try:
+        kernel = program.find(entry.kernel, entry.at)
+        loops = (
+            routine_loops(entry, kernel, program) if entry.kind == "LOOP_OP" and isinstance(kernel, Procedure) else []
+        )
+    except (UnsupportedError, ManifestError):
+        return [entry]
+    singles = {}
+    for loop in (found.loop for found in loops):
+        inside = {inner.index.name for inner in find_all(loop.body, Do)}
+        over = (entry.over[0], *(name for name in entry.over[1:] if name in inside))
+        singles[loop.at.line] = replace(entry, lines=(loop.at.line,), over=over)
+    return list(singles.values()) or [entry]
+
+
+def _survey(entry: Entry, plan: Plan) -> _LoopReport:
+    """Return the obstacles of one loop. Each promise that they propose is then assumed, to find those behind it."""
+    report = _LoopReport(entry.lines[0] if entry.lines else 0)
+    while True:
+        found = _noted(entry, plan)
+        assumed = _with_promises(entry, found)
+        if assumed == entry:
+            report.lasting = found
+            report.obstacles += found
+            return report
+        report.obstacles += [error for error in found if _with_promises(entry, [error]) != entry]
+        entry = assumed
+
+
+def _noted(entry: Entry, plan: Plan) -> list[Error]:
+    obstacles = Obstacles()
+    try:
+        with noting(obstacles):
+            plan(entry)
+    except UnsafeKernelError as error:
+        obstacles.found += error.obstacles
+    except ManifestError:
+        pass  # a promise may be meant for another loop of the op
+    except Exception:
+        if not obstacles.found:  # or else a pass has tripped over a gap
+            raise
+    return [error for error in obstacles.found if obstacles.unsure.isdisjoint(error.variable.split("%")[:1])]
+
+
+def _with_promises(entry: Entry, obstacles: Iterable[Error]) -> Entry:
+    for error in obstacles:
+        if isinstance(error, UnsafeKernelError) and error.promise:
+            entry = entry.promising(*error.promise)
+    return entry
+
+
+def _distinct(obstacles: Iterable[Error]) -> list[Error]:
+    """Return each obstacle once, however many calls or loops lead to it."""
+    first: dict[object, Error] = {}
+    for error in obstacles:
+        first.setdefault((error.cause, None if isinstance(error, LimitError) else error.at), error)
+    return list(first.values())
+
+
+def _summary(entry: Entry, loops: list[_LoopReport], count: int) -> str:
+    return "\n".join(_summary_lines(entry, loops, count))
+
+
+def _summary_lines(entry: Entry, loops: list[_LoopReport], count: int) -> Iterator[str]:
+    """Yield the number of an op's obstacles, and the entry with which all or some of its loops would load."""
+    lasting = len(_distinct(error for loop in loops for error in loop.lasting))
+    passing = [loop for loop in loops if not loop.lasting]
+    promised = _with_promises(entry, (error for loop in loops for error in loop.obstacles))
+    counted = f"{entry.spelling} has {count} obstacle{'s' * (count > 1)}."
+    if not lasting:
+        yield f"{counted} If the promises are true, it loads as"
+        yield f"    {promised.text}"
+    elif promised != entry:
+        yield f"{counted} If the promises are true, this line leaves {lasting} of them:"
+        yield f"    {promised.text}"
+    else:
+        yield counted
+    if lasting and passing:
+        kept = _with_promises(entry, (error for loop in passing for error in loop.obstacles))
+        yield f"Its other loops load{', if the promises are true,' * (kept != entry)} as"
+        yield f"    {replace(kept, lines=tuple(loop.line for loop in passing)).text}"
