@@ -68,7 +68,7 @@ contains
     whole = load
     chosen = choice(settings%backend, settings%threads, settings%scatter)
     by_rule = chosen%backend == backend_auto
-    call take_runner(job, merge(int(traits%variants, i4), 0, uses_lanes(chosen%backend, job, traits, load)))
+    call take_runner(job, ruled_runner(chosen%backend, job, traits, load))
     if (job%task == fl_lanes) load%work = load%work*(100 - traits%saving)/100
     chosen%threads = int(min(int(chosen%threads, i8), (plan%trips - 1)/traits%grain + 1))
     if (chosen%scatter == coloured .and. .not. may_reorder(job%views, uses, traits)) chosen%scatter = free
@@ -79,7 +79,7 @@ contains
       chosen = cheapest(chosen, job%views, uses, load)
     end if
     ! One thread adds in the serial order anyway, where lanes would need a log.
-    if (by_rule .and. chosen%threads == 1 .and. load%logging > load%work/4) then
+    if (chosen%threads == 1 .and. load%logging > load%work/4 .and. (by_rule .or. .not. on_trial())) then
       if (any(strategy(job%views, uses, chosen%scatter, 1) == ordered)) call take_runner(job, 0)
     end if
     call plan_race(job, uses, traits, chosen, whole, race, plan)
@@ -158,17 +158,24 @@ contains
                 (abs(job%first - job%step) <= huge(1_i4) .or. abs(job%first) > huge(1_i4) + 1_i8)
   end function has_lanes
 
-  ! The fixed rule, for the loops that cannot be raced.
-  pure logical function uses_lanes(backend, job, traits, load)
+  ! The fixed rule, for the loops that cannot be raced. If the preferred variant has short rows, the next one runs.
+  pure integer(i4) function ruled_runner(backend, job, traits, load) result(runner)
     integer(i4), intent(in) :: backend
     type(fl_job), intent(in) :: job
     type(fl_traits), intent(in) :: traits
     type(effort), intent(in) :: load
+    logical :: is_short, is_wanted
 
-    uses_lanes = backend == backend_lanes
-    if (backend == backend_auto) uses_lanes = load%work*traits%saving/100 > lanes_work .and. job%width >= fewest_lanes
-    uses_lanes = uses_lanes .and. has_lanes(job, traits)
-  end function uses_lanes
+    is_short = job%width < fewest_lanes
+    runner = int(traits%variants, i4)
+    if (is_short .and. runner > 1 .and. .not. traits%is_grouped) then
+      runner = runner - 1
+      is_short = .false.
+    end if
+    is_wanted = backend == backend_lanes
+    if (backend == backend_auto) is_wanted = load%work*traits%saving/100 > lanes_work .and. .not. is_short
+    if (.not. (is_wanted .and. has_lanes(job, traits))) runner = 0
+  end function ruled_runner
 
   ! Lets the scalar routine and the variants race, where they all give the same bits.
   subroutine plan_race(job, uses, traits, chosen, load, race, plan)
