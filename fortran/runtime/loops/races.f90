@@ -8,14 +8,16 @@ module fortlane_races
   public :: fl_race, enter_race, next_runner, finish_lap, undecided, lap_work
 
   integer(i4), parameter :: undecided = -1, rounds = 5
-  ! In the cycles of the compiler's cost model: one lap, and the work after which the data may have changed.
-  integer(i8), parameter :: lap_work = 100000, lasting_work = 20000*lap_work
+  ! In the cycles of the compiler's cost model: one lap, and the work for which the first and the later results hold.
+  ! The first race meets cold caches and untouched pages, so it is soon repeated.
+  integer(i8), parameter :: lap_work = 100000, first_work = 200*lap_work, lasting_work = 20000*lap_work
+  real(real64), parameter :: interrupted = 8  ! a lap of this many times the median has lost the processor
 
   ! Runner 0 is the scalar routine, and the others are the variants on lanes.
   type :: fl_race
     integer(i4) :: first = 0, last = 0, winner = undecided
     integer(i8) :: trips = 0
-    real(real64) :: work = 0
+    real(real64) :: work = 0, lasts = first_work
     integer(i4) :: laps(0:most_variants) = 0
     real(real64) :: times(rounds, 0:most_variants) = 0
   end type fl_race
@@ -29,8 +31,11 @@ contains
     integer(i8), intent(in) :: trips
     real(real64), intent(in) :: work
 
-    if (race%first /= first .or. max(trips, race%trips)/4 > min(trips, race%trips) .or. race%trips == 0 .or. &
-        race%work > lasting_work) race = fl_race(first, last, trips=trips)
+    if (race%first /= first .or. max(trips, race%trips)/4 > min(trips, race%trips) .or. race%trips == 0) then
+      race = fl_race(first, last, trips=trips)
+    else if (race%work > race%lasts .and. race%winner /= undecided) then
+      race = fl_race(first, last, trips=trips, lasts=max(16*race%work, real(lasting_work, real64)))
+    end if
     race%work = race%work + work
   end subroutine enter_race
 
@@ -44,7 +49,7 @@ contains
     !$omp end critical (fortlane_race)
   end function next_runner
 
-  ! Records the time of one trip. The median decides, so neither a cold cache nor an interruption does.
+  ! Records the time of one trip.
   subroutine finish_lap(race, runner, time)
     type(fl_race), intent(inout) :: race
     integer(i4), intent(in) :: runner
@@ -63,16 +68,19 @@ contains
         race%laps(runner) = rounds
       end do
       if (all(race%laps(race%first:race%last) == rounds)) then
-        race%winner = race%first - 1 + minloc([(median(race%times(:, i)), i=race%first, race%last)], 1)
+        race%winner = race%first - 1 + minloc([(usual(race%times(:, i)), i=race%first, race%last)], 1)
       end if
     end if
     !$omp end critical (fortlane_race)
   end subroutine finish_lap
 
-  pure real(real64) function median(times)
+  ! Returns the mean of the laps that were not interrupted. Laps differ in their work, and the costly ones matter most.
+  pure real(real64) function usual(times)
     real(real64), intent(in) :: times(:)
+    real(real64) :: median
     integer :: i
 
     median = minval(times, [(2*count(times <= times(i)) > size(times), i=1, size(times))])
-  end function median
+    usual = sum(times, times <= interrupted*median)/count(times <= interrupted*median)
+  end function usual
 end module fortlane_races
