@@ -117,7 +117,7 @@ def _unique(name: str, taken: set[str]) -> str:
 def _suggestions(program: Program, driver: str, kernel: str, at: Location) -> Iterator[str]:
     """Yield a LOOP_OP, as a comment, for each index whose outermost loops pass the safety checks."""
     try:
-        procedure = program.find(kernel, at)
+        procedure = program.find_specific(kernel, at)
         loops = [] if isinstance(procedure, Generic) else list(_outermost(procedure.body or ()))
     except UnsupportedError:
         return

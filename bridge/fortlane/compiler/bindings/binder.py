@@ -55,7 +55,10 @@ class Binder:
     def describe(self, layouts: Mapping[str, Layout], ops: Sequence[Op]) -> Description:
         """Generate all the shims, and return the description that the run time reads."""
         program, self.layouts = self.program, layouts
-        kernels = {entry: program.find_callable(entry.kernel, entry.at) for entry in self.manifest.entries}
+        kernels = {
+            entry: (program.find_callable if entry.kind == "ROUTINE" else program.find_specific)(entry.kernel, entry.at)
+            for entry in self.manifest.entries
+        }
         mains = [
             kernel for kernel in kernels.values() if isinstance(kernel, Procedure) and kernel.has(ProcedureAttr.PROGRAM)
         ]

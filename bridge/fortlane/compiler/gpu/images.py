@@ -78,7 +78,7 @@ def _entries(generated: Generated) -> dict[str, GpuEntry]:
     host = HostAccesses(program, [module.kernel for op in generated.ops for module, _ in op.loops])
     for entry in generated.manifest.entries:
         try:
-            found = program.find(entry.kernel, entry.at)
+            found = (program.find if entry.kind == "ROUTINE" else program.find_specific)(entry.kernel, entry.at)
         except Error:
             found = None
         whole = host.touches(found) if isinstance(found, Procedure) else everything

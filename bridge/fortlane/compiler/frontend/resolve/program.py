@@ -140,6 +140,12 @@ class Program:
         assert isinstance(found, Procedure | Generic)
         return found
 
+    def find_specific(self, name: str, at: Location) -> Procedure | Generic:
+        """Return what `find` does, but in place of a generic the procedure of its own name, if it has one."""
+        found = self.find(name, at)
+        specifics = found.specifics if isinstance(found, Generic) else ()
+        return next((specific for specific in specifics if specific.name == found.name), found)
+
     def _why_unseen(self) -> str:
         for line in (line for source in self.sources if source.fixed for line in source.lines):
             if re.match(r" {0,4}(subroutine|function|module|end)\b", line.text, re.IGNORECASE):
