@@ -63,7 +63,7 @@ ADVICE = [
     ("y(id(j)) = y(id(j)) + 1\nx(j) = y(id(j))", None),
     ("t = y(id(j)) + 1\ny(id(j)) = t\nx(j) = t", None),
     ("patches(id(j))%rho(1) = patches(id(j))%rho(1) + x(j)", None),
-    ("y(j) = cached(x(j))", None),
+    ("y(j) = cached(x(j))", "cache=(cached)"),
     ("y(j) = factorial(id(j))", None),
     ("if (x(j) < 0) k = 1\nif (k == 1) cycle\nx(j) = 1", None),
     ("work(mod(j, 8) + 1) = x(j)\nx(j) = sum(work)", None),

@@ -17,6 +17,7 @@ from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.lanes.widen import VARIANTS, Variant, widen
 from fortlane.compiler.obstacles import being_noted, first_only
 from fortlane.compiler.scalarise.outline import passes as scalar
+from fortlane.compiler.scalarise.outline.caches import keep_caches
 from fortlane.compiler.scalarise.outline.kernel import Kernel, Parallel
 from fortlane.errors import BuildError
 
@@ -47,6 +48,7 @@ SCALAR_PASSES: tuple[Pass[Kernel], ...] = (
     Pass(scalar.log_appends),
     Pass(scalar.mark_accumulations),
     Pass(scalar.privatise_variables),
+    Pass(keep_caches),
     Pass(scalar.multiply_powers),
 )
 # These run on the body of each innermost loop of the nest.

@@ -14,7 +14,7 @@ module fortlane_loops
   use fortlane_poison, only: fl_nan
   use fortlane_races, only: fl_race, undecided
   use fortlane_streams, only: fl_call_number, fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, &
-                              fl_open_streams, fl_enter_stream, fl_close_streams
+                              fl_random_normal, fl_open_streams, fl_enter_stream, fl_close_streams
   use fortlane_teams, only: run_team
   use fortlane_trials, only: on_trial
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, &
@@ -25,7 +25,7 @@ module fortlane_loops
   private
   public :: fl_loop, fl_traits, fl_launcher, fl_sharer, fl_has_copies, fl_begin, fl_drive, fl_entry, fl_hidden, fl_runs
   public :: fl_is_ordered, fl_is_safe, fl_trial, fl_infinity, fl_nan, fl_claim, fl_trips, fl_zero, fl_one
-  public :: fl_open_streams, fl_enter_stream, fl_close_streams, fl_count, fl_end
+  public :: fl_open_streams, fl_enter_stream, fl_close_streams, fl_count, fl_end, fl_random_normal
   public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, fl_call_number, fl_random_state, fl_race
   public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
   public :: fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered

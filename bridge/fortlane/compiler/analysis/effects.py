@@ -160,7 +160,10 @@ def written_dummies(procedure: Procedure) -> frozenset[Variable]:
 @remembered
 def written_variables(procedure: Procedure) -> frozenset[Variable]:
     """Return the variables that a procedure's own statements may write or have written, its locals included."""
-    effects = effects_of(procedure)
+    return written_in(effects_of(procedure))
+
+
+def written_in(effects: Effects) -> frozenset[Variable]:
     return effects.writes({callee: _written(callee, False) for callee in effects.described_callees}, False)
 
 

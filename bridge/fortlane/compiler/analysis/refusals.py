@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from fortlane.compiler.analysis.accesses import Access, is_unknown
 from fortlane.compiler.analysis.advice import Advice, is_updated
+from fortlane.compiler.analysis.promises import Carried, Found, callers
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.ir import Attr, Path, Stmt, path_name
 from fortlane.errors import Location, UnsafeKernelError
@@ -25,10 +26,18 @@ def proposing(error: UnsafeKernelError, entry: Entry, condition: str, promise: s
     return error
 
 
-def of_variables(failures: dict[Path, UnsafeKernelError]) -> UnsafeKernelError:
+def of_variables(
+    failures: dict[Path, UnsafeKernelError], found: Found, carried: Carried, entry: Entry
+) -> UnsafeKernelError:
     """Return the first failure, with the others attached. Old codes have dozens of scratch variables."""
     for path, error in failures.items():
         error.variable = path_name(path)
+        may_be_private = error.promise is not None and error.promise[0] == "private"
+        if path in carried.keys or (carried.keys and may_be_private):  # a cache's values are no scratch
+            writers = {tuple(callers(access)[-1:]) for access in found[path] if access.is_write}
+            is_saved = path[0].storage in ("module", "common") and len(writers) == 1
+            names = (is_saved and writers.pop()) or (_promised_name(found[path][0]),)
+            proposing(error, entry, "If it only remembers earlier work", "cache", *names)
     first, *others = failures.values()
     first.others = others
     return first

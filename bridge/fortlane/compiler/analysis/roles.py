@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from fortlane.compiler.analysis import refusals
@@ -13,6 +13,7 @@ from fortlane.compiler.analysis.appends import Appends, find_appends
 from fortlane.compiler.analysis.boxes import covers, listed
 from fortlane.compiler.analysis.dependence import Dependence
 from fortlane.compiler.analysis.pointers import shared_memory
+from fortlane.compiler.analysis.promises import Promises
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.ir import (
     FALSE,
@@ -48,11 +49,13 @@ class Role:
     promised: bool = False  # the manifest asserts it, and nothing has proved it
     inherits: bool = False  # a private variable may be read as it was before the loop
     always_set: bool = False  # every iteration writes all of a private variable
+    by_clause: bool = False  # the promise is an OpenMP clause
+    is_cache: bool = False  # a private variable remembers earlier work, together with the others that are so marked
 
     @property
     def sets_before_reading(self) -> bool:
         """Whether no iteration reads an earlier value of a private variable, by proof or by promise."""
-        return self.promised or not self.inherits
+        return not self.inherits or (self.promised and not self.by_clause and not self.is_cache)
 
 
 @dataclass
@@ -104,9 +107,22 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
             roles.reaches[path[0]] = reach
         if guard != TRUE:
             roles.guards[path] = guard
+    results = [path[0] for path, role in roles.of.items() if role.kind not in ("uniform", "private")]
+    promises = Promises(loop, entry, {path: found.by_path[path] for path in failures}, results)
+    deferred = written(roles.appends.deferred)
+    for path in [path for path in failures if path[0] not in deferred]:
+        if promise := promises.of(path):
+            assumed = entry.promising(promise.replace("cache", "private"), path_name(path).split("%"))
+            try:
+                role = _role(found.by_path[path], assumed, dependence, found, advice)[0]
+            except UnsafeKernelError as error:
+                failures[path] = error
+                continue
+            roles.of[path] = replace(role, by_clause=not promises.is_cached(path), is_cache=promise == "cache")
+            del failures[path]
     if failures:
-        raise refusals.of_variables(failures)
-    _check_pointers(found.by_path, roles, entry)
+        raise refusals.of_variables(failures, found.by_path, promises.carried, entry)
+    _check_pointers(found.by_path, roles, entry, promises)
     return roles
 
 
@@ -205,11 +221,15 @@ def _sees_only_unwritten(read: Access, writes: list[Access]) -> bool:
     return all(element not in touched or covers(read.defined, element) for element in elements)
 
 
-def _check_pointers(found: dict[Path, list[Access]], roles: Roles, entry: Entry) -> None:
+def _check_pointers(found: dict[Path, list[Access]], roles: Roles, entry: Entry, promises: Promises) -> None:
     """Refuse memory that iterations may share through pointers of their own, where the call cannot check overlap."""
-    open_paths = (path for path in found if not is_promised(path, entry.independent))
-    if pair := shared_memory({path: roles.of[path].kind != "uniform" for path in open_paths}):
+    changed = {path: roles.of[path].kind != "uniform" for path in found if not is_promised(path, entry.independent)}
+    while pair := shared_memory(changed):
         path, other = pair if any(member.has(Attr.POINTER) for member in pair[0][1:]) else pair[::-1]
+        if roles.of[path].kind in ("uniform", "per-iteration") and all(promises.is_independent(found[p]) for p in pair):
+            roles.of[path] = replace(roles.of[path], promised=True, by_clause=True)
+            del changed[path]
+            continue
         is_deposit = roles.of[path].kind == "accumulated" or (path == other and bool(accumulation(found[path][0].stmt)))
         raise refusals.through_pointer(entry, found[path][0], found[other][0], is_deposit)
 

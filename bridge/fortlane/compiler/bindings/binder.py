@@ -133,9 +133,14 @@ class Binder:
         callee = Callee(entry.driver, routines, isinstance(kernel, Generic), number, is_serial, entry.kind)
         callee.promises = [
             f"{promise}=({', '.join(names)}) of `{entry.driver}` at {entry.at}"
-            for promise in ("private", "independent", "pure")
+            for promise in ("private", "independent", "pure", "cache")
             if (names := getattr(entry, promise))
         ]
+        for loop in (module.kernel for planned in ops if planned.entry is entry for module, _ in planned.loops):
+            if (clauses := loop.source.entry.clauses) and any(
+                r.by_clause or r.is_cache for r in loop.roles.of.values()
+            ):
+                callee.promises.append(f"the OpenMP directive at {clauses.at}")
         if entry.kind == "HOOK":
             (procedure,) = (hook for hook, named in self.program.hooks.items() if named is entry)
             callee.hook = list(self.program.hooks).index(procedure) + 1

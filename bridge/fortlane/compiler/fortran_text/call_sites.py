@@ -105,7 +105,7 @@ def _shared(views: Views, array: str, spelt: dict[Variable, str], shadowed: Call
 def add_sharers(name: str, views: Views, foreign: Sequence[Variable], program: Program, copies: Copies) -> list[str]:
     """Give each module, and each declaration of a COMMON block, a routine that describes its variables."""
     by_scope = defaultdict(list)
-    for variable in foreign:
+    for variable in (variable for variable in foreign if not variable.has(Attr.CACHED)):
         scope = program.declaring(variable) if variable.storage == "common" else None
         by_scope[scope or program.modules[variable.owner]].append(variable)
     sharers: list[str] = []
@@ -124,7 +124,26 @@ def add_sharers(name: str, views: Views, foreign: Sequence[Variable], program: P
             copies.add_procedure(scope.unit, routine)
         else:
             copies.append(scope.unit.source, routine)
+    if cached := [variable for variable in foreign if variable.has(Attr.CACHED)]:
+        sharers.append(f"fl_share_{name}_{len(sharers) + 1}")
+        copies.append(program.sources[0], _cache_sharer(sharers[-1], views, cached))
     return sharers
+
+
+def _cache_sharer(name: str, views: Views, cached: Sequence[Variable]) -> list[str]:
+    """Return a routine that holds the first thread's caches, and marks each as empty by clearing its flag."""
+    names = {variable: f"fl_{number}" for number, variable in enumerate(cached, 1)}
+    lines = [f"use fortlane_loops, only: {_USED}", "type(fl_view), intent(inout) :: fl_views(*)"]
+    lines += [f"{type_name(variable.type)}, save :: {text}{_shape(variable)}" for variable, text in names.items()]
+    lines += [f"{text} = .false." for variable, text in names.items() if variable.type.base == "logical"]
+    lines += _shared(views, "fl_views", names, lambda _: False)
+    return [f"subroutine {name}(fl_views) bind(c)", *(f"  {line}" for line in lines), "end subroutine"]
+
+
+def _shape(variable: Variable) -> str:
+    bounds = constant_bounds(variable)
+    dims = [f"{lower}:{upper}" for lower, upper in bounds] if bounds else [":" for _ in variable.dims]
+    return f"({', '.join(dims)})" if dims else ""
 
 
 def is_shadowed(scope: Scope, name: str) -> bool:
@@ -146,8 +165,6 @@ def declare_common(scope: Scope, block: str, names: dict[Variable, str], spell: 
     """Return the declaration of a scope's COMMON block, whose variables are pointers or have constant bounds."""
     lines = []
     for member, name in names.items():
-        pointer, bounds = ", pointer" if member.has(Attr.POINTER) else "", constant_bounds(member)
-        dims = [f"{lower}:{upper}" for lower, upper in bounds] if bounds else [":" for _ in member.dims]
-        shape = f"({', '.join(dims)})" if dims else ""
-        lines += [f"{spell(member.type)}{pointer} :: {name}{shape}", f"common /{block}/ {name}"]
+        pointer = ", pointer" if member.has(Attr.POINTER) else ""
+        lines += [f"{spell(member.type)}{pointer} :: {name}{_shape(member)}", f"common /{block}/ {name}"]
     return [*lines, *common_binding(scope.unit.statements, block)]

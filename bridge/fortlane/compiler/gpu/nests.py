@@ -124,6 +124,8 @@ def _independent(inner: Do, kernel: Kernel) -> Roles | None:
             return None
         if role.kind == "private" and not (path[0].origin is Origin.OUTER or path[0] in kernel.copies):
             return None
+        if role.is_cache:
+            return None
         # Each thread has a copy of its own, so no iteration may build on what another has left there.
         if role.inherits and not (path in kernel.roles.of and kernel.roles.of[path].inherits):
             return None

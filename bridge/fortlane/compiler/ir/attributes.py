@@ -49,6 +49,8 @@ class Attr(StrEnum):
 
     # What passes say of the variables that they make.
     ALLOCATED_HERE = auto()  # an `allocate` within the iteration gives it its memory
+    CACHED = auto()  # stands for a callee's saved variable that only remembers earlier work
+    DECLARED = auto()  # stands for a local variable that the user has declared
     DRAW_COUNTER = auto()  # counts the random numbers that the iteration has drawn
     FLAT = auto()  # a view of a whole array, with one subscript that counts from zero
     FROM_SHIM = auto()  # a dummy whose shape and length the shim has already made right

@@ -76,6 +76,7 @@ from fortlane.compiler.scalarise.scalar_replacement import simplify_and_split
 from fortlane.errors import Location, UnsafeKernelError
 
 VARIANTS = ("outer", "groups", "inner")
+MAX_CACHED = 64
 MAX_OPERANDS = 2000  # and operations, in one statement
 FEWEST_LANES = 4  # in a vector, since it must hold the longest row
 SHORTEST_INNER = 16  # trips of a loop that might take the lanes from the loop around it
@@ -199,7 +200,11 @@ class _Widener:
         if any(variable.origin is Origin.OUTER and variable.has(Attr.DRAW_COUNTER) for variable in written(loop.body)):
             raise StaysScalar("its iterations draw in turn from the stream of the outermost loop")
         is_named = self.kernel.is_nested(stmt)  # the manifest's promises are about the loops that it names
-        entry = self.kernel.source.entry if is_named else replace(self.kernel.source.entry, private=(), independent=())
+        entry = (
+            self.kernel.source.entry
+            if is_named
+            else replace(self.kernel.source.entry, private=(), independent=(), cache=())
+        )
         return classify(loop, entry, outermost=False)
 
     def _on_lanes(self, stmt: Do) -> Body:
@@ -369,6 +374,11 @@ def _check(loop: Do, roles: Roles, kernel: Kernel, target: Target) -> None:
         raise StaysScalar(f"the distance between two values of its index `{loop.index.name}` may overflow its kind")
     if any(len(subexpressions(stmt)) > MAX_OPERANDS for stmt in statements(loop.body)):
         raise StaysScalar(f"one statement has over {MAX_OPERANDS} operands and operations")
+    caches = [path[0] for path, role in roles.of.items() if role.is_cache]
+    if caches and any(role.inherits and path[0] in kernel.stamps for path, role in roles.of.items()):
+        raise StaysScalar("lanes could leave the variables of a cache with the values of different iterations")
+    if sum(constant_size(variable) or MAX_CACHED + 1 for variable in caches) > MAX_CACHED:
+        raise StaysScalar(f"each lane would have to fill a cache of over {MAX_CACHED} values anew")
     for path in roles.having("private"):
         if path[0] in mentioned(loop.body) and (len(path) > 1 or has_unknown_size(path[0])):
             raise StaysScalar(f"it cannot copy the private array `{path[0].name}` for each lane")

@@ -23,6 +23,7 @@ from fortlane.compiler.ir.fold import convert
 from fortlane.compiler.ir.intrinsics import is_elemental
 from fortlane.compiler.ir.walk import bodies, find_all, has_calls, subexpressions
 from fortlane.compiler.ops.afterwards import asked_elsewhere, outlives_its_routine, read_elsewhere
+from fortlane.compiler.ops.clauses import clauses_of
 from fortlane.compiler.ops.directives import dropped_directives
 from fortlane.compiler.ops.exits import with_error_exits
 from fortlane.compiler.ops.privatised import restore_privatised
@@ -45,6 +46,8 @@ class RoutineLoop:
 
     def is_visible(self, variable: Variable) -> bool:
         """Return whether the loop's site describes a variable. Otherwise its module or COMMON block does."""
+        if variable.has(Attr.CACHED):
+            return False
         is_named = self.scope.at(self.statement).find(variable.name) is variable
         if variable.storage in ("module", "common"):
             return is_named and variable.name in self.scope.specification.names
@@ -148,7 +151,11 @@ def routine_loops(entry: Entry, procedure: Procedure, program: Program) -> list[
         cause = f"no loop over `{missing}` lies within one over `{entry.over[0]}`."
         raise ManifestError(cause, entry.at, "List the indices from the outermost to the innermost.")
 
-    return [RoutineLoop(entry, procedure, scope, loop, _header_of(loop, every, scope)) for loop in found]
+    headers = [(loop, _header_of(loop, every, scope)) for loop in found]
+    return [
+        RoutineLoop(replace(entry, clauses=clauses_of(loop, header, scope)), procedure, scope, loop, header)
+        for loop, header in headers
+    ]
 
 
 def _header_of(loop: Do, every: list[Do], scope: Scope) -> Statement:

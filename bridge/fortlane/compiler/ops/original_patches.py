@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 
 from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.text import STRING, bracketed, is_assignment
 from fortlane.compiler.frontend.read.units import Unit
@@ -16,8 +17,9 @@ from fortlane.compiler.gfortran_rules.powers import is_product, must_be_hidden
 from fortlane.compiler.ir import Expr, Procedure, ProcedureAttr
 from fortlane.compiler.ir.fold import apply
 from fortlane.compiler.ir.walk import is_constant
+from fortlane.compiler.scalarise.generators import Distribution, outputs_of
 from fortlane.compiler.scalarise.inline.inliner import Inliner
-from fortlane.errors import Location, UnsupportedError
+from fortlane.errors import Location, ManifestError, UnsupportedError
 
 _REAL = r"(?:\d*\.\d+|\d+\.(?![a-z]+\.)|\d+(?=[de][-+]?\d))(?:[de][-+]?\d+)?(?:_\w+)?"
 _GROUP = re.compile(r"[([][^][()]*[])]")
@@ -29,38 +31,44 @@ class Originals:
 
     def __init__(self, program: Program, copies: Copies) -> None:
         self.program, self.copies = program, copies
-        self._generators: set[Procedure] = set()
+        self._generators: dict[Procedure, Distribution | None] = {}  # None for one that an op with streams inlines
         self._patched: set[Statement] = set()
 
     def adapt(self, inliner: Inliner, kernel: Procedure, foldable: Collection[Location]) -> None:
         """Patch what an op has inlined. `foldable` holds the lines with a power whose base might become a constant."""
-        random = inliner.entry.random
+        random = inliner.streams.replaced
         for procedure in (kernel, *inliner.reached):
             if procedure.resolve_body is None or procedure.has(ProcedureAttr.STATEMENT_FUNCTION):
-                if procedure.name in random and procedure.name != "random_number":
+                if procedure in random and procedure.name != "random_number":
                     raise UnsupportedError(f"the generator `{procedure.name}` without its source")
                 continue
             unit = self.program.unit_of(procedure)
-            if procedure.name in random:
-                self._redirect(procedure, unit)
+            if random and self._is_new(procedure, random.get(procedure), inliner.entry) and procedure in random:
+                self._redirect(procedure, unit, random[procedure])
+            if procedure in random:
                 continue
             draws = ("callrandom_number(" in statement.key for statement in unit.statements)
-            if "random_number" in random and any(draws):
+            if "random_number" in inliner.entry.random and any(draws):
                 self.copies.add_use(unit, "use fortlane_loops, only: random_number => fl_random_number")
             for statement in unit.statements:
                 may_round_otherwise = statement.at in inliner.hidden_powers or statement.at in inliner.out.products
                 if (may_round_otherwise or statement.at in foldable) and statement not in self._patched:
                     self._patch(statement, unit, inliner.top.optimised)
 
-    def _redirect(self, generator: Procedure, unit: Unit) -> None:
+    def _is_new(self, procedure: Procedure, distribution: Distribution | None, entry: Entry) -> bool:
+        """Return whether no earlier op with streams has met a procedure. It has one original, so they must agree."""
+        is_new = procedure not in self._generators
+        if self._generators.setdefault(procedure, distribution) != distribution:
+            cause = f"this op and an earlier one both call `{procedure.name}`, and differ in what `random=` says of it."
+            raise ManifestError(cause, entry.at, "Name the same generators in both.")
+        return is_new
+
+    def _redirect(self, generator: Procedure, unit: Unit, distribution: Distribution) -> None:
         """Make a user's generator draw from the iteration's stream while one is open."""
-        if generator in self._generators:
-            return
-        self._generators.add(generator)
-        signature = generator.signature
-        output = signature.result or next(dummy for dummy in signature.dummies if dummy.type.base == "real")
-        self.copies.add_use(unit, "use fortlane_loops, only: fl_random_number, fl_streaming")
-        lines = ["if (fl_streaming()) then", f"call fl_random_number({output.name})", "return", "end if"]
+        draw = "fl_random_number" if distribution == "uniform" else "fl_random_normal"
+        self.copies.add_use(unit, f"use fortlane_loops, only: {draw}, fl_streaming")
+        draws = [f"call {draw}({output.name})" for output in outputs_of(generator)]
+        lines = ["if (fl_streaming()) then", *draws, "return", "end if"]
         self.copies.insert_at_start(first_action(self.program.scope(unit)), lines)
 
     def _patch(self, statement: Statement, unit: Unit, optimised: bool) -> None:

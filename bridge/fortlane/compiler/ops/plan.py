@@ -18,7 +18,7 @@ from fortlane.compiler.gfortran_rules.hidden_constants import (
     may_fold_library_calls,
     subtracts_from_zero,
 )
-from fortlane.compiler.ir import Procedure, ProcedureAttr, Variable, path_name
+from fortlane.compiler.ir import Procedure, ProcedureAttr, Variable
 from fortlane.compiler.ir.walk import expressions_in
 from fortlane.compiler.llvm.kernels import emit_lanes
 from fortlane.compiler.ops.aliases import check_static_overlap
@@ -27,11 +27,12 @@ from fortlane.compiler.ops.flags import check_flags, check_line_lengths, check_m
 from fortlane.compiler.ops.loop_op import RoutineLoop, routine_loops
 from fortlane.compiler.ops.original_patches import Originals
 from fortlane.compiler.ops.privatised import check_privatised
+from fortlane.compiler.ops.promises import check_promises
 from fortlane.compiler.ops.report import describe
 from fortlane.compiler.pipeline import Pipeline
 from fortlane.compiler.scalarise.inline.inliner import Inliner
 from fortlane.compiler.scalarise.outline.kernel import Parallel
-from fortlane.errors import ManifestError, UnsupportedError, cannot_analyse, did_you_mean
+from fortlane.errors import ManifestError, UnsupportedError, cannot_analyse
 
 
 @dataclass
@@ -107,14 +108,16 @@ class _Planner:
             check_line_lengths(self.program.sources, self.program.dialect)
             self.has_read_lines = True
         op, inliners = Op(entry, self._kernel_of(entry)), list[Inliner]()
-        if entry.kind == "LOOP_OP":
-            for loop in routine_loops(entry, op.procedure, self.program):
-                inliners += self._routine_loop(op, loop)
-        else:
+        loops = routine_loops(entry, op.procedure, self.program) if entry.kind == "LOOP_OP" else []
+        for loop in loops:
+            inliners += self._routine_loop(op, loop)
+        if not loops:
             inliners.append(Inliner(self.program, entry))
             self._container_loop(op, container_loop(inliners[0], op.procedure, self.layouts), inliners[0])
         if inliners:
-            _check_promises(op, inliners)
+            met = (procedure for inliner in inliners for procedure in inliner.reached)
+            check_promises(entry, op.procedure, [loop.loop for loop in loops], self.program, met)
+            _check_switches(entry, inliners)
         return op
 
     def _launch(self, op: Op, source: Parallel, inliner: Inliner, is_own: Callable[[Variable], bool]) -> LoopLaunch:
@@ -163,7 +166,7 @@ class _Planner:
             op.loops += [pair for pair in earlier.loops if pair[0].kernel.loop.at == loop.statement.at]
             return []
         self.taken[loop.statement] = op
-        inliner = Inliner(self.program, entry)
+        inliner = Inliner(self.program, loop.entry)
         launch = self._launch(op, loop.parallel(inliner), inliner, loop.is_visible)
         named = ((other, routine_loops(other, op.procedure, self.program)) for other in siblings)
         owners = [other for other, loops in named if any(found.statement is loop.statement for found in loops)]
@@ -187,19 +190,7 @@ class _Planner:
         op.site = site
 
 
-def _check_promises(op: Op, inliners: list[Inliner]) -> None:
-    """Raise ManifestError for a promise about a name that the op never meets, which is most likely a slip."""
-    entry = op.entry
-    variables = {name for inliner in inliners for name in inliner.names_met}
-    paths = (path for module, _ in op.loops for path in module.kernel.roles.of)
-    variables |= {name for path in paths for name in path_name(path).split("%")}
-    procedures = {procedure.name for inliner in inliners for procedure in inliner.reached}
-    options = {"private": variables, "independent": variables, "pure": procedures, "random": procedures}
-    for option, known in options.items():
-        for name in getattr(entry, option):
-            if name not in known:
-                cause = f"{option}=({name}) names nothing that the loop of `{entry.driver}` uses."
-                raise ManifestError(cause, entry.at, did_you_mean(name, known) or "Remove it.")
+def _check_switches(entry: Entry, inliners: list[Inliner]) -> None:
     for name, _ in entry.when:
         if not any(name in inliner.switches.met for inliner in inliners):
             cause = f"when=({name}=...) names nothing that an `if` in the loop of `{entry.driver}` tests."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from fortlane.compiler.analysis.effects import may_write, named_in
 from fortlane.compiler.fortran_text.patched_sources import Copies
@@ -11,8 +11,11 @@ from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import (
+    Allocate,
     Apply,
     Assign,
+    Attr,
+    Deallocate,
     Do,
     Expr,
     If,
@@ -69,16 +72,20 @@ def _refusal(variable: Variable, construct: Construct, scope: Scope) -> UnsafeKe
     return UnsafeKernelError(cause, scope.unit.source.lines[construct.lines.start], _OWN_VARIABLE)
 
 
-def _within(construct: Construct, scope: Scope) -> list[Stmt]:
+def statements_within(construct: Construct, scope: Scope) -> list[Stmt]:
     places = {statement.at for statement in construct.statements(scope.unit)}
     return [stmt for stmt in statements(scope.program.procedure(scope.unit).body or ()) if stmt.at in places]
 
 
+def changed_within(inside: Sequence[Stmt]) -> set[Variable]:
+    others = (may_write(stmt) for stmt in inside if isinstance(stmt, Opaque | Rebinding))
+    return written(inside).union(_passed(inside), *others)
+
+
 def _needed_afterwards(construct: Construct, scope: Scope) -> list[Variable]:
     """Return the private variables that a construct may change, and that something outside it may read."""
-    inside = _within(construct, scope)
-    others = (may_write(stmt) for stmt in inside if isinstance(stmt, Opaque | Rebinding))
-    changed = written(inside).union(_passed(inside), *others)
+    inside = statements_within(construct, scope)
+    changed = changed_within(inside)
     loops = [stmt.index for stmt in inside if isinstance(stmt, Do)]
     if construct.is_simd:
         loops = loops[construct.depth :]  # the indices of its own loops keep their last values
@@ -89,10 +96,14 @@ def _needed_afterwards(construct: Construct, scope: Scope) -> list[Variable]:
         variable
         for variable in changed
         if variable in loops or construct.may_privatise(variable.name, variable.owner)
-        if not construct.keeps(variable.name) and variable.intent != "in" and not variable.is_parameter
+        if not construct.keeps(variable.name, variable.owner) and variable.intent != "in" and not variable.is_parameter
         if site.lookup(variable.name) is variable
     ]
-    needed = read_elsewhere(scope.program.procedure(scope.unit), scope, inside) if private else set()
+    procedure = scope.program.procedure(scope.unit)
+    # To allocate or free an array needs none of its values, as long as the construct leaves it allocated as it was.
+    is_steady = not any(isinstance(stmt, Opaque | Rebinding) and {*may_write(stmt)} & {*private} for stmt in inside)
+    sizing = [stmt for stmt in statements(procedure.body or ()) if is_steady and _only_sizes(stmt, private)]
+    needed = read_elsewhere(procedure, scope, [*inside, *sizing]) if private else set()
     hosts = scope.host.entities.values() if scope.host else ()
     kept = (
         variable for variable in private if variable in needed or outlives_its_routine(variable) or variable in hosts
@@ -100,10 +111,18 @@ def _needed_afterwards(construct: Construct, scope: Scope) -> list[Variable]:
     return sorted(kept, key=lambda variable: variable.name)
 
 
+def _only_sizes(stmt: Stmt, private: Sequence[Variable]) -> bool:
+    """Return whether a statement allocates or frees arrays, with bounds that need no private variable."""
+    if not isinstance(stmt, Allocate | Deallocate) or not stmt.is_simple:
+        return False
+    arrays = {changed.root for changed in stmt.objects if changed.root.has(Attr.ALLOCATABLE)}
+    return (set(named_in(stmt)) - arrays).isdisjoint(private)
+
+
 def _check_reductions(construct: Construct, scope: Scope) -> None:
     """Refuse any use of a reduction variable but to combine terms with it. Without copies, it has its old value too."""
     operators = construct.reductions
-    inside = _within(construct, scope) if operators else []
+    inside = statements_within(construct, scope) if operators else []
     tested = set(statements(stmt for stmt in inside if isinstance(stmt, If)))
     looped = set(statements(inner for stmt in inside if isinstance(stmt, Do) for inner in stmt.body))
     for stmt in inside:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,7 @@ from fortlane.compiler.fortran_text.expressions import expression
 from fortlane.compiler.fortran_text.kernels import KernelModule, Traits
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.gfortran_rules.complex_arithmetic import whole_path
-from fortlane.compiler.ir import Accumulate, Assign, Declare, Foreign, Lanes, Path, Stmt, path_name
+from fortlane.compiler.ir import Accumulate, Assign, Attr, Declare, Foreign, Lanes, Path, Stmt, path_name
 from fortlane.compiler.ir.walk import find_all, mentioned, statements, written
 from fortlane.compiler.lanes.divergence import native_statements
 from fortlane.compiler.lanes.foreign import library_function
@@ -46,17 +45,19 @@ def _choice(traits: Traits) -> str:
 def _roles(module: KernelModule) -> Iterator[tuple[str, str]]:
     kernel, named = module.kernel, defaultdict(list)
     for path, role in kernel.roles.of.items():
-        named[role.kind].append(_variable(path, role, kernel.copies.get(path[0], False)))
+        if path[0].at.text or not path[0].has(Attr.CACHED):  # the flag of a cache is fortlane's own
+            named[role.kind].append(_variable(path, role, kernel.copies.get(path[0], False)))
     for local in mentioned(kernel.source.loop.body):
-        if local.is_scratch and local.at.text and local.name in re.findall(r"[\w$]+", local.at.text.lower()):
-            named["private"].append(local.name)  # the user has declared it
+        if local.is_scratch and local.has(Attr.DECLARED, Attr.ALLOCATED_HERE):
+            named["private"].append(local.name)
     for kind in ("uniform", "per-iteration", "private", "accumulated", "appended"):
         if named[kind]:
             yield kind, ", ".join(dict.fromkeys(named[kind]))
 
 
 def _variable(path: Path, role: Role, kept: bool) -> str:
-    notes = [note for note in (role.operation, role.promised and "promised", kept and "last value kept") if note]
+    promise = "by OpenMP" if role.by_clause else "promised" * (role.promised and not role.is_cache)
+    notes = [note for note in (role.operation, role.is_cache and "cache", promise, kept and "last value kept") if note]
     return path_name(path) + (f" ({', '.join(notes)})" if notes else "")
 
 

@@ -11,7 +11,7 @@ from fortlane.compiler.bindings.data.probes import REQUEST, operations
 from fortlane.compiler.bindings.declarations import common_block
 from fortlane.compiler.bindings.shim import Shim, cases
 from fortlane.compiler.bindings.shim_modules import Imports, ShimModule, identifier
-from fortlane.compiler.frontend.read.directives import is_threadprivate
+from fortlane.compiler.frontend.read.directives import threadprivate_names
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import Attr, Variable
 from fortlane.compiler.ir.fold import length_of
@@ -44,7 +44,7 @@ def probe_common(module: ShimModule, types: TypeCatalogue, block: str, scopes: l
     for number, (scope, variables) in enumerate(shown.items()):
         shim, branches = Shim(module, types), {}
         lines, aliases = common_block(scope, block, module.imports)
-        if is_threadprivate(scope.unit, block):
+        if f"/{block}/" in threadprivate_names(scope.unit):
             lines.append(f"!$omp threadprivate(/{block}/)")
         shim.declare(*lines)
         for name, variable in variables.items():

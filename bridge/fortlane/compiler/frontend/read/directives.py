@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.source import Source
 from fortlane.compiler.frontend.read.text import NAME, is_assignment
 from fortlane.compiler.frontend.read.units import Unit
+from fortlane.compiler.ir import Variable
+from fortlane.errors import Location
 
 DO = re.compile(r"((?:[\w$]+:)?)do(\d*),?(.*)", re.IGNORECASE | re.DOTALL)
 _OPENMP = re.compile(r"\s*[!c*]\$omp([^!]*)", re.IGNORECASE)
 _FOR_NEXT_LOOP = re.compile(r"\s*[!c*]gcc\$\s*(ivdep|unroll|(no)?vector)", re.IGNORECASE)
 _ON_LOOP = re.compile(r"(target|teams|parallel|master|masked)*(do|simd|loop|taskloop|distribute)")
+_LISTED = rf"/{NAME}/|{NAME}"
 _ON_BLOCK = re.compile(
     r"parallel|target(?!update|enter|exit)|teams|sections|single|master|masked|workshare|task(?!wait|yield)"
 )
@@ -46,6 +49,11 @@ class Construct:
         return bool(_ON_LOOP.match(self.text))
 
     @property
+    def shares_iterations(self) -> bool:
+        """Whether threads run the iterations of its loop in any order."""
+        return self.is_on_loop and not self.text.startswith("simd")
+
+    @property
     def is_simd(self) -> bool:
         return "simd" in self.text.partition("(")[0]
 
@@ -63,15 +71,37 @@ class Construct:
     def may_privatise(self, name: str, block: str) -> bool:
         """Return whether a clause or the default may make a variable private. `block` is its COMMON block, if any."""
         is_default = not self._listed("default").isdisjoint(("private", "firstprivate"))
-        return is_default or name in self._listed("(?<!last)private") or f"/{block}/" in self.text
+        return is_default or not self._listed("(?<!last)private").isdisjoint((name, f"/{block}/"))
 
-    def keeps(self, name: str) -> bool:
+    def keeps(self, name: str, block: str) -> bool:
         """Return whether a clause says that what the construct does to a variable lasts."""
-        return name in self._listed("(?:shared|lastprivate|reduction|linear)")
+        return not self._listed("(?:shared|lastprivate|reduction|linear)").isdisjoint((name, f"/{block}/"))
+
+    def privatises(self, name: str, block: str) -> bool:
+        """Return whether each thread has a copy of a variable that the construct names, other than for a reduction."""
+        is_listed = not self._listed("private").isdisjoint((name, f"/{block}/"))
+        return is_listed or (self.may_privatise(name, block) and not self.keeps(name, block))
+
+    def copies_in(self, name: str) -> bool:
+        """Return whether a private variable may start with its value from before the construct."""
+        return name in self._listed("firstprivate") or "firstprivate" in self._listed("default")
 
     def _listed(self, clause: str) -> set[str]:
         lists = re.findall(rf"{clause}\((?:[^():]*:)?([^()]*)\)", self.text)
-        return {name for text in lists for name in re.findall(NAME, text)}
+        return {name for text in lists for name in re.findall(_LISTED, text)}
+
+
+@dataclass(frozen=True)
+class Clauses:
+    """What the directives say of a loop that the code's own build shares out among threads."""
+
+    at: Location
+    loops: frozenset[tuple[Location, str]]  # the loop and those collapsed with it, by place and index name
+    is_threads_own: Callable[[Variable], bool]  # private in any way, or threadprivate
+    is_undefined: Callable[[Variable], bool]  # a thread's copy has no value when the loop starts
+    differs_by_thread: Callable[[Variable], bool]  # each thread may have set its copy by then
+    is_reduced: Callable[[Variable], bool]
+    is_synchronised: Callable[[Location], bool]  # the line may be in a `critical`, `atomic` or `ordered`
 
 
 def loop_ends(unit: Unit) -> dict[Statement, Statement]:
@@ -100,10 +130,23 @@ def has_threadprivate(source: Source) -> bool:
     return any(re.search(r"\$omp\s*threadprivate", line.text, re.IGNORECASE) for line in lines)
 
 
-def is_threadprivate(unit: Unit, block: str) -> bool:
-    """Return whether a unit says that each thread has its own copy of a COMMON block."""
-    directive = re.compile(rf"\s*[!c*]\$omp\s*threadprivate.*/\s*{re.escape(block)}\s*/", re.IGNORECASE)
-    return any(directive.match(line.text) for line in unit.source.lines[unit.header.first : unit.end.last])
+def threadprivate_names(unit: Unit) -> set[str]:
+    """Return the variables, and the COMMON blocks as `/name/`, of which a unit gives each thread a copy."""
+    lists = (found.text.partition("(") for found in _directives(unit))
+    return {name for word, _, names in lists if word == "threadprivate" for name in re.findall(_LISTED, names)}
+
+
+def synchronised_lines(source: Source) -> set[Location]:
+    """Return the lines that only one thread at a time may run."""
+    found, depth = set[Location](), 0
+    for number, line in enumerate(source.lines):
+        text = "".join(directive[1].lower().split()) if (directive := _OPENMP.match(line.text)) else ""
+        depth += bool(re.match("critical|ordered", text)) - bool(re.match("end(critical|ordered)", text))
+        found.update([line] if depth > 0 else ())
+        if text.startswith("atomic"):
+            following = [statement.at for statement in source.statements if statement.first > number]
+            found.update(following[: 2 if "capture" in text else 1])
+    return found
 
 
 def _directives(unit: Unit) -> list[Construct]:

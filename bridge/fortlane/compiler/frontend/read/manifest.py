@@ -5,17 +5,18 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, cast
 
 from fortlane.abi.names import RESERVED, python_name
 from fortlane.build.inputs import matches
+from fortlane.compiler.frontend.read.directives import Clauses
 from fortlane.compiler.frontend.read.manifest_syntax import Directive, DirectiveArgument, read_directives
 from fortlane.errors import Location, ManifestError, did_you_mean, similar_file
 
 Kind = Literal["ROUTINE", "PARTICLE_OP", "VECTOR_OP", "LOOP_OP", "HOOK"]
-PROMISES = ("private", "independent", "pure", "random")
+PROMISES = ("private", "independent", "pure", "random", "cache")
 OPTIONS = {
     "ROUTINE": (),
     "HOOK": (),
@@ -39,6 +40,7 @@ NOT_FORTRAN = (".c", ".cc", ".cpp", ".cxx", ".cu", ".o", ".a", ".so", ".mod")
 NAME = r"[a-z][a-z0-9_$]{0,62}"
 QUALIFIED = rf"(?:{NAME}::)?{NAME}"
 VALUES = {"line": r"[1-9]\d{0,8}", "when": rf"{NAME}(?:%{NAME})* *= *(?:-?\d{{1,18}}|\.true\.|\.false\.)"}
+VALUES["random"] = rf"{QUALIFIED}(?:%{NAME})*(?::uniform|:normal)?"
 # Generated Fortran names add a prefix or a suffix, within the limit of 63 characters.
 DRIVER = r"[a-z][a-z0-9_]{0,47}"
 
@@ -58,7 +60,9 @@ class Entry:
     independent: tuple[str, ...] = ()
     pure: tuple[str, ...] = ()
     random: tuple[str, ...] = ()
+    cache: tuple[str, ...] = ()
     when: tuple[tuple[str, int | bool], ...] = ()
+    clauses: Clauses | None = field(default=None, compare=False)  # of the one loop that is being compiled
 
     @property
     def spelling(self) -> str:
@@ -173,7 +177,7 @@ def _sources(folder: Path, pattern: str, at: Location) -> list[Path]:
 
 
 def _name(directive: Directive, text: str, pattern: str, role: str) -> str:
-    name = re.sub(r"\s*::\s*", "::", text.strip().lower())
+    name = re.sub(r"\s*(::?|%)\s*", r"\1", text.strip().lower())
     if not re.fullmatch(pattern, name):
         limit = " It takes up to 48 letters, digits and underscores." if pattern == DRIVER else ""
         raise _malformed(directive, f"`{text}` is not valid as {role}.{limit}")
@@ -211,6 +215,7 @@ def _entry(directive: Directive) -> Entry:
         options.get("over", ()),
         tuple(map(int, options.get("line", ()))),
         **{promise: options.get(promise, ()) for promise in PROMISES},
+        clauses=None,
         when=tuple(map(_setting, options.get("when", ()))),
     )
 

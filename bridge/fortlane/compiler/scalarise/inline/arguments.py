@@ -171,7 +171,7 @@ def create_local(callee: Values, variable: Variable) -> Value:
     if has_open_length(variable.type):
         raise out.refuse(f"the string `{variable.name}`, whose length is not a constant,")
     dims = with_bounds(variable, lambda bound: out.bound(callee.scalar(bound))).dims
-    made = scratch(variable.name, variable.type, dims, variable.at)
+    made = scratch(variable.name, variable.type, dims, variable.at, [Attr.DECLARED])
     out.emit(Declare(out.at, (made,)))
     value = stored(ref(made)) if dims else ref(made)
     initialise(out, value, callee.value)

@@ -30,6 +30,7 @@ from fortlane.compiler.ir.shapes import in_order_of_need
 from fortlane.compiler.ir.walk import designated
 from fortlane.compiler.scalarise.arrays.stores import pinned_down
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, common_extents, element_of
+from fortlane.compiler.scalarise.generators import Generators
 from fortlane.compiler.scalarise.inline.arguments import (
     copy_for,
     create_local,
@@ -57,7 +58,7 @@ class CallInliner(StatementInliner):
 
     def __init__(self, program: Program, entry: Entry) -> None:
         super().__init__(program, entry)
-        self.streams = Streams(self.out)
+        self.streams = Streams(self.out, Generators(program, entry))
         self.reached: dict[Procedure, None] = {}  # the procedures that have been called, in order
         self._active: list[Procedure] = []
         self._locals = cache(partial(used_locals, program=program))
@@ -76,7 +77,7 @@ class CallInliner(StatementInliner):
             )
             remedy = f"Make `{hook.driver}` at {hook.at} a ROUTINE, or make `{self.entry.driver}` one."
             raise UnsafeKernelError(cause, self.out.at, remedy)
-        if procedure.name in self.entry.random:
+        if self.streams.generators.word_for(procedure):
             return self.streams.draw(procedure, invoke, caller)
         if is_abort(procedure):
             text = f"call of {procedure.name}"

@@ -14,8 +14,8 @@ from fortlane.compiler.obstacles import first_only
 from fortlane.compiler.scalarise.arrays.values import stored
 from fortlane.compiler.scalarise.inline.arguments import copy_for
 from fortlane.compiler.scalarise.inline.calls import CallInliner, Variables
-from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Unbound, Values
-from fortlane.compiler.scalarise.inline.saved import SavedState, StaleRead, check_saved_state, saved_state
+from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, Environment, MayBeAbsent, Unbound, Values
+from fortlane.compiler.scalarise.inline.saved import SavedState, SavedVariables, StaleRead, saved_state
 from fortlane.errors import LimitError, Location, UnsafeKernelError, UnsupportedError
 
 
@@ -25,6 +25,10 @@ class Inliner(CallInliner):
     def __init__(self, program: Program, entry: Entry) -> None:
         super().__init__(program, entry)
         self._saved_states: dict[object, SavedState] = {}
+        self._saved = SavedVariables(self.top, entry, program)
+
+    def lower(self, body: Body, names: Environment | None = None) -> Body:
+        return self._saved.with_caches(super().lower(body, names))
 
     def _check_saved(self, procedure: Procedure, passed: Sequence[Bound], body: Body, names: Variables) -> None:
         """Refuse a call that uses a saved local, unless all calls, with any arguments, set it before they read it."""
@@ -38,7 +42,7 @@ class Inliner(CallInliner):
                 survey.out.calls, survey.out.at = self.out.calls, self.out.at
                 with first_only():
                     self._saved_states[procedure, procedures] = survey.state_of(procedure, procedures)
-            check_saved_state(self._saved_states[procedure, procedures], used, procedure, self.entry)
+            self._saved.settle(self._saved_states[procedure, procedures], used, procedure, kept)
 
 
 class _Survey(CallInliner):

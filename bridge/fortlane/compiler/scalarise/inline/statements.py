@@ -71,7 +71,6 @@ class StatementInliner(ABC):
         self.statics = Statics(program)
         self.guess = cache(partial(with_guessed_bounds, program))  # variables compare by identity
         self.switches = Switches(self.out, entry)
-        self.names_met: set[str] = set()
         self.hidden_powers: set[Location] = set()
         self._rebindable: list[Environment] = []  # by each procedure that is being inlined
         self._gaps = Gaps(self.out)
@@ -98,7 +97,6 @@ class StatementInliner(ABC):
             self.out.at = error.at or self.out.at
             raise self.out.refuse(error.cause) from None
         self._check_strings(lowered)
-        self.names_met.update(variable.name for variable in mentioned(lowered))
         parts = ((stmt.at, expr) for stmt in statements(lowered) for expr in subexpressions(stmt))
         self.hidden_powers.update(at for at, expr in parts if is_builtin(expr, Builtin.HIDDEN))
         return lowered
