@@ -201,7 +201,7 @@ def test_a_program_without_a_header_runs(k):
 
 
 def test_submodules_and_interfaces(k):
-    assert (k.halve(3.0), k.inspect(1.0, 0.0).b, k.cosine(0.0)) == (1.5, 1, 1)
+    assert (k.halve(3.0), k.inspect(1.0, 0.0), k.cosine(0.0)) == (1.5, 1, 1)
     assert (k.same(2), k.same([2, 3])) == (2, 5)
 
 

@@ -60,9 +60,7 @@ def test_grouping(text, tree):
     assert spelt(syntax.parse_expression(text)) == tree
 
 
-@pytest.mark.parametrize(
-    "text", ["", "a +", "f(a", "a b c)", "z'ff'", "f(*9)", "f(%val(a))", "(a, b, c)", "a[1]", "f(a,)"]
-)
+@pytest.mark.parametrize("text", ["", "a +", "f(a", "a b c)", "f(*9)", "f(%val(a))", "(a, b, c)", "a[1]", "f(a,)"])
 def test_anything_else_is_unsupported(text):
     with pytest.raises(UnsupportedError):
         syntax.parse_expression(text)

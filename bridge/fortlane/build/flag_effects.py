@@ -88,7 +88,7 @@ _PATTERNS: dict[Effect, list[str]] = {
             strength-reduce force-addr unsafe-loop-optimizations"""),
         # The processor. Approximate reciprocals and vector libraries act only under fast maths.
         _words(r"""-m(arch|tune|cpu|cmodel|tune-ctrl|prefer-vector-width|veclibabi|tls-dialect|branch-protection)=.+
-            -mlarge-data-threshold=\d+ -m64 -mfpmath=sse -mieee-fp -msse2? -mhard-float"""),
+            -mlarge-data-threshold=\d+ -m64 -malign-double -mfpmath=sse -mieee-fp -msse2? -mhard-float"""),
         r"-m(no-)?("
         + _words(r"""ss?se3 sse4.* avx.* amx-.* fma4? f16c bmi2? popcnt lzcnt abm movbe mmx 3dnow aes pclmul cx16 sahf
             adx xop fxsr xsave.* recip(=.*)? prefer-avx128 vzeroupper omit-leaf-frame-pointer stackrealign red-zone

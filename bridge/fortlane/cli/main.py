@@ -102,7 +102,8 @@ def check(arguments: argparse.Namespace) -> int:
     for entry, callee in zip(generated.manifest.entries, generated.description.drivers, strict=True):
         for routine in callee.routines:
             print(f"{entry.kind} {headline(callee.name, routine)}    {routine.origin}")
-        blocked += any(routine.problem for routine in callee.routines)
+        is_confined = entry in ops and generated.program.confinement(ops[entry].procedure)  # its host runs its loops
+        blocked += not is_confined and any(routine.problem for routine in callee.routines)
         if entry in ops:
             with deep_recursion():
                 print(f"{ops[entry].report()}\n")

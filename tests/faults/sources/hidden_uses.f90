@@ -21,7 +21,7 @@ end subroutine
 subroutine opaque_statement_function_reads(n, x, y, id)
   include 'head'
   integer :: m, f, k
-  f(k) = k + transfer(m, k)
+  f(k) = k + iall([m])
   m = 1
   do j = 1, n
     m = mod(j,3) + 2
@@ -41,7 +41,7 @@ end subroutine
 subroutine sws(r, mode)
   real(8) :: r
   integer :: k = 1, swb, f
-  f(i) = swb(k, i) + transfer(i, i)
+  f(i) = swb(k, i) + iall([i])
   if (mode > 0) then
     i = f(mode)
   else
@@ -264,7 +264,7 @@ end subroutine
 !> keyword_taken_for_a_variable
 subroutine keyword_taken_for_a_variable(n, x, y, id)
   include 'head'
-  y(1) = transfer(f0(k=2), 1)
+  y(1) = iall([int(f0(k=2))])
   do j = 1, n
     x(j) = x(j) + f()
   end do
@@ -348,7 +348,7 @@ subroutine name_that_starts_like_a_keyword(n,x,y,id)
     reading=id(j)
     x(j)=reading
   end do
-  if (reading+transfer(0,0)/=0) y(1)=77
+  if (reading+iall([0])/=0) y(1)=77
 end
 !> elemental_in_mask_reads_target refused: may overwrite
 subroutine elemental_in_mask_reads_target(n,x,y,id)

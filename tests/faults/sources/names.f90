@@ -417,7 +417,7 @@ subroutine array_named_like_an_external(n, x, y, id)
     call array_named_like_an_external_in(x(j))
   end do
 end subroutine
-!> separate_procedure_in_a_loop refused: a `module procedure`
+!> separate_procedure_in_a_loop
 module m_separate_procedure_in_a_loop
   interface
     module subroutine halve(a)

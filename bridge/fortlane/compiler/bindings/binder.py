@@ -55,14 +55,9 @@ class Binder:
     def describe(self, layouts: Mapping[str, Layout], ops: Sequence[Op]) -> Description:
         """Generate all the shims, and return the description that the run time reads."""
         program, self.layouts = self.program, layouts
-        kernels = {
-            entry: (program.find_callable if entry.kind == "ROUTINE" else program.find_specific)(entry.kernel, entry.at)
-            for entry in self.manifest.entries
-        }
-        mains = [
-            kernel for kernel in kernels.values() if isinstance(kernel, Procedure) and kernel.has(ProcedureAttr.PROGRAM)
-        ]
-        patch_programs(program, self.copies, [program.unit_of(main) for main in mains])
+        kernels = {entry: program.kernel_of(entry) for entry in self.manifest.entries}
+        named = (kernel for kernel in kernels.values() if isinstance(kernel, Procedure) and kernel.resolve_body)
+        patch_programs(program, self.copies, [unit.parent or unit for unit in map(program.unit_of, named)])
         generated = {LENGTH_MODULE, *(layout.vector_type.module for layout in layouts.values())}
         description = Description(
             str(self.manifest.path),

@@ -94,7 +94,7 @@ class Declarer:
 
     def name(self, variable: Variable) -> str:
         if variable not in self.names:
-            if variable.storage == "module":
+            if variable.storage == "module" and variable.owner not in self.scope.program.submodules:
                 self.names[variable] = self.imports.name(variable.owner, variable.name)
             elif variable.storage == "common":
                 self._common(variable)
@@ -115,7 +115,7 @@ class Declarer:
         """Declare a variable. Unless `exact`, bounds and lengths that do not change how it is passed are left open."""
         of, name = variable.type, self.spell(variable)
         is_constant = variable.is_parameter and variable.initial is not None
-        if of.base == "any" or (variable.storage == "local" and not is_constant):
+        if of.base == "any" or (variable.storage in ("local", "module") and not is_constant):
             raise UnsupportedError(f"`{variable.name}` in a declaration", variable.at)
         self.names[variable] = name
         if of.base == "procedure":

@@ -54,8 +54,7 @@ class Footprints:
         if procedure.resolve_body and not procedure.has(ProcedureAttr.STATEMENT_FUNCTION):
             unit = self._program.unit_of(procedure)
             cost = 0 if "body" in vars(procedure) else len(unit.statements)
-            # The variables of a submodule look like locals.
-            if cost > self._budget or (unit.parent and unit.parent.kind == "submodule"):
+            if cost > self._budget:
                 return False
             self._budget -= cost
         try:

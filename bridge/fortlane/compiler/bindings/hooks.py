@@ -23,7 +23,7 @@ from fortlane.errors import ManifestError, UnsupportedError
 def find_hooks(entries: tuple[Entry, ...], program: Program) -> dict[Procedure, Entry]:
     hooks: dict[Procedure, Entry] = {}
     for entry in (entry for entry in entries if entry.kind == "HOOK"):
-        found = program.find_specific(entry.kernel, entry.at)
+        found = program.kernel_of(entry)
         if isinstance(found, Generic) or found.resolve_body is None or found.has(ProcedureAttr.PROGRAM):
             cause = f"`{entry.kernel}` is a generic name, a main program or an interface, so it cannot be replaced."
             raise ManifestError(cause, entry.at, "Name one subroutine or function whose source is listed.")

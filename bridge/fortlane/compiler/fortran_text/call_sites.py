@@ -107,11 +107,11 @@ def add_sharers(name: str, views: Views, foreign: Sequence[Variable], program: P
     by_scope = defaultdict(list)
     for variable in (variable for variable in foreign if not variable.has(Attr.CACHED)):
         scope = program.declaring(variable) if variable.storage == "common" else None
-        by_scope[scope or program.modules[variable.owner]].append(variable)
+        by_scope[scope or program.home_of(variable)].append(variable)
     sharers: list[str] = []
     for scope, held in by_scope.items():
         sharers.append(f"fl_share_{name}_{len(sharers) + 1}")
-        in_module = scope.unit.kind == "module"
+        in_module = scope.unit.is_module
         blocks = [] if in_module else dict.fromkeys(variable.owner for variable in held)
         lines = [
             f"use fortlane_loops, only: {_USED}",

@@ -19,7 +19,8 @@ from fortlane.compiler.ir import (
     Type,
     Variable,
 )
-from fortlane.compiler.ir.intrinsics import COMPARISONS, COMPLEX_PARTS, INTRINSICS
+from fortlane.compiler.ir.fold import zero_of
+from fortlane.compiler.ir.intrinsics import BIT_CAST, COMPARISONS, COMPLEX_PARTS, INTRINSICS
 
 Names = Callable[[Variable], str]
 
@@ -102,7 +103,10 @@ class _ExpressionPrinter:
         if isinstance(expr, Internal):
             return self._builtin(expr)
         assert not isinstance(expr, Const) and expr.type.derived
-        given = zip(expr.type.derived.components, expr.values, strict=True)
+        given = list(zip(expr.type.derived.components, expr.values, strict=True))
+        given += (
+            [(parent.as_parent, expr.inherited)] if expr.inherited and (parent := expr.inherited.type.derived) else []
+        )
         values = ", ".join(f"{part.name}={self.text(value)}" for part, value in given if value)
         return f"{expr.type.derived.name}({values})"
 
@@ -119,6 +123,8 @@ class _ExpressionPrinter:
             return f"({self.text(expr.args[0])})"
         if expr.name == "substring":
             return f"{self.text(expr.args[0])}({self.text(expr.args[1])}:{self.text(expr.args[2])})"
+        if expr.name == BIT_CAST:
+            return f"transfer({self.text(expr.args[0])}, {self.text(zero_of(expr.type))})"
         if expr.name in COMPLEX_PARTS:
             return f"{COMPLEX_PARTS[expr.name]}({self.text(expr.args[0])})"
         parameters = INTRINSICS[expr.name].parameters

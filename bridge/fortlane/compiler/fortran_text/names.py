@@ -9,7 +9,7 @@ from fortlane.compiler.ir import Attr, DerivedType, Origin, Variable
 from fortlane.compiler.ir.intrinsics import INTRINSICS
 
 MAX_LENGTH = 56  # leaves room for the number, within Fortran's 63
-_RESERVED = {*INTRINSICS, "transfer", "c_f_pointer", "is_contiguous", "iany", "move_alloc"}
+_RESERVED = {*INTRINSICS, "c_f_pointer", "is_contiguous", "iany", "move_alloc"}
 
 
 class Namer:

@@ -45,6 +45,7 @@ class Attr(StrEnum):
     INITIALISED = auto()  # it has an initial value, even if `Variable.initial` cannot hold it
     IN_DATA = auto()
     IN_NAMELIST = auto()
+    PARENT = auto()  # the component that stands for the inherited part of a structure
     UNREADABLE = auto()  # a component whose declaration is not modelled
 
     # What passes say of the variables that they make.
@@ -76,6 +77,7 @@ class ProcedureAttr(StrEnum):
     INTERNAL = auto()
     SOURCELESS = auto()  # nothing describes it, so its dummies are unknown
     STATEMENT_FUNCTION = auto()
+    SUBMODULE_ONLY = auto()  # no interface in its module names it, so only submodules can call it
 
 
 class TypeAttr(StrEnum):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from fortlane.abi.names import storage_name
 from fortlane.compiler.ir.attributes import Attr, Origin, ProcedureAttr, TypeAttr
 from fortlane.compiler.ir.nodes import Node
-from fortlane.errors import Location
+from fortlane.errors import Location, UnsupportedError
 
 if TYPE_CHECKING:
     from fortlane.compiler.ir.expressions import Expr, Ref
@@ -156,6 +156,12 @@ class DerivedType:
         return (self.parent.components if self.parent else ()) + self.resolve_components()
 
     @cached_property
+    def as_parent(self) -> Variable:
+        """The component by which an extension names the part that it inherits from this type."""
+        of = Type("derived", derived=self)
+        return Variable(self.name, of, storage="component", attributes=frozenset({Attr.PARENT}), at=self.at)
+
+    @cached_property
     def bindings(self) -> dict[str, Binding]:
         """Type-bound procedures by name, the inherited ones included."""
         return (self.parent.bindings if self.parent else {}) | self.resolve_bindings()
@@ -205,6 +211,15 @@ class Procedure:
         return self.resolve_body() if self.resolve_body else None
 
 
+def sourceless(name: str, module: str, at: Location) -> Procedure:
+    """Make a procedure that has neither signature nor body."""
+
+    def unknown() -> Signature:
+        raise UnsupportedError(f"`{name}`, which has no source", None if at is NOWHERE else at)
+
+    return Procedure(name, module, at, frozenset({ProcedureAttr.SOURCELESS}), unknown, None)
+
+
 @dataclass(frozen=True, eq=False)
 class Generic:
     """A generic name, which stands for several specific procedures."""
@@ -217,6 +232,20 @@ class Generic:
 
 
 Entity = Variable | DerivedType | Procedure | Generic
+
+
+def types_within(derived: DerivedType | None) -> Iterator[DerivedType]:
+    """Yield a type, its parents, and the types of the components that it holds by value."""
+    if derived:
+        yield derived
+        parts = (member.type.derived for member in derived.components if not member.is_indirect)
+        for inner in (derived.parent, *parts):
+            yield from types_within(inner)
+
+
+def is_finalised(variable: Variable) -> bool:
+    """Return whether a final subroutine runs when a variable goes out of scope."""
+    return any(derived.has(TypeAttr.HAS_FINAL) for derived in types_within(variable.type.derived))
 
 
 def specific_procedures(named: Procedure | Generic) -> tuple[Procedure, ...]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
+from fortlane.compiler.ir.attributes import Attr
 from fortlane.compiler.ir.entities import INTEGER, LOGICAL, Procedure, Type, Variable
 from fortlane.compiler.ir.nodes import Node
 
@@ -173,9 +174,10 @@ class Array(Node):
 class Structure(Node):
     """A structure constructor, with a value or None for each component."""
 
-    OPERANDS = ("values",)
+    OPERANDS = ("inherited", "values")
     values: tuple[Expr | None, ...]
     type: Type
+    inherited: Expr | None = None  # the value of a parent component, which gives all of its components
     rank = 0
 
 
@@ -185,6 +187,11 @@ TRUE, FALSE = Const(True, LOGICAL), Const(False, LOGICAL)
 
 def ref(variable: Variable, *subscripts: Expr | Range) -> Ref:
     return Ref((Part(variable, subscripts),))
+
+
+def selected(owner: Ref, part: Part) -> Ref:
+    """Return a component of a structure. An inherited one has one path, whether or not its parent is named."""
+    return Ref((*owner.parts[: -1 if owner.path[-1].has(Attr.PARENT) else None], part))
 
 
 def path_name(path: Path) -> str:

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
 
+from fortlane.compiler.ir.attributes import Attr
 from fortlane.compiler.ir.entities import INTEGER, LOGICAL, Type, Variable
 from fortlane.compiler.ir.expressions import FALSE, TRUE, Apply, Array, Const, Expr, ImpliedDo, Ref, Structure
-from fortlane.compiler.ir.intrinsics import COMPARISONS, CONNECTIVES
+from fortlane.compiler.ir.intrinsics import BIT_CAST, COMPARISONS, CONNECTIVES
 from fortlane.compiler.ir.walk import has_calls, remembered, rewrite
 
 ZERO, ONE = Const(0), Const(1)
@@ -45,6 +46,9 @@ def fold_node(expr: Expr) -> Expr:
         return expr
     args = [arg for arg in expr.args if arg is not None]
     known = [arg.value if isinstance(arg, Const) and arg.type.base in ("integer", "logical") else None for arg in args]
+    if expr.name in ("==", "/=") and all(isinstance(arg, Const) and arg.type.base == "character" for arg in args):
+        texts = {str(arg.value).rstrip(" ") for arg in args if isinstance(arg, Const)}
+        return Const((len(texts) == 1) == (expr.name == "=="), expr.type)
     if expr.name == "merge" and known[2] is not None and not has_calls(expr):
         return args[0] if known[2] else args[1]
     if expr.name in _FOLDS and None not in known and expr.type.base in ("integer", "logical"):
@@ -90,7 +94,7 @@ def _component(expr: Ref) -> Expr | None:
     for component in expr.path[1:]:
         while isinstance(value, Ref) and len(value.parts) == 1 and not value.indices:
             value = value.root.initial
-        if not isinstance(value, Structure) or not value.type.derived:
+        if not isinstance(value, Structure) or not value.type.derived or value.inherited or component.has(Attr.PARENT):
             return None
         value = value.values[value.type.derived.components.index(component)] or component.initial
     is_number = expr.type.base in (*_BASES, "logical")
@@ -154,6 +158,33 @@ def convert(expr: Expr, to: Type) -> Expr:
     if name is None or expr.type == to:
         return expr
     return fold_node(Apply(name, (expr, None) if name == "cmplx" else (expr,), to, expr.rank))
+
+
+def with_part(whole: Expr, name: str, value: Expr) -> Expr:
+    """Return a complex value with a new part. `name` is the intrinsic that gives that part."""
+    of = Type("real", whole.type.kind)
+    parts = (
+        convert(value, of) if part == name else Apply(part, (whole,), of, whole.rank) for part in ("real", "aimag")
+    )
+    return Apply("cmplx", tuple(parts), whole.type, whole.rank)
+
+
+def zero_of(of: Type) -> Expr:
+    return Const("0.0", of) if of.base == "real" else convert(ZERO, of)
+
+
+def reinterpreted(number: Expr, to: Type) -> Expr:
+    """Return the integer or real that has the bits of another of its size."""
+    return number if number.type == to else Apply(BIT_CAST, (number,), to, number.rank)
+
+
+def from_bits(pattern: int, of: Type) -> Expr:
+    """Return the constant integer or real that has the lowest bits of this pattern."""
+    whole, half = Type("integer", of.kind), 2 ** (8 * of.kind - 1)
+    value = (pattern + half) % (2 * half) - half
+    # No literal stands for the least integer.
+    signed = Const(value, whole) if whole.holds(value) else Apply("-", (Const(1 - half, whole), Const(1, whole)), whole)
+    return reinterpreted(signed, of)
 
 
 def plus(a: Expr, b: Expr) -> Expr:

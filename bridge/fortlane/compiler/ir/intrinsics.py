@@ -17,6 +17,8 @@ class Intrinsic(NamedTuple):
     family: Family  # "simd" and "scalar" are elemental, but a "scalar" one has no SIMD form with the same bits
 
 
+# The integer with the bits of a real of its size, or the reverse. It is elemental, and no source can name it.
+BIT_CAST = "bit-cast"
 _ROWS: tuple[tuple[str, str, str, Family], ...] = (
     ("abs", "a", "part", "simd"),
     ("sqrt", "x", "same", "simd"),
@@ -52,6 +54,7 @@ _ROWS: tuple[tuple[str, str, str, Family], ...] = (
     ("nearest", "x s", "same", "scalar"),
     ("exponent", "x", "integer", "scalar"),
     ("isnan", "x", "logical", "simd"),
+    (BIT_CAST, "source", "same", "simd"),
     ("ichar iachar len_trim", "c kind", "integer", "scalar"),
     ("index scan verify", "string set back kind", "integer", "scalar"),
     ("char achar", "i kind", "character", "scalar"),
@@ -63,6 +66,7 @@ _ROWS: tuple[tuple[str, str, str, Family], ...] = (
     ("dot_product", "vector_a vector_b", "same", "reduction"),
     ("minloc maxloc", "array dim mask kind back", "integer", "array"),
     ("matmul", "matrix_a matrix_b", "same", "array"),
+    ("transfer", "source mold size", "same", "array"),
     ("transpose", "matrix", "same", "array"),
     ("reshape", "source shape pad order", "same", "array"),
     ("spread", "source dim ncopies", "same", "array"),
@@ -123,7 +127,7 @@ SPECIFICS = {
 DOUBLES = {"dble": "real", "dfloat": "real", "dcmplx": "cmplx"}
 
 # Known to change none of their arguments, though the IR has no form for them.
-_OTHERS = """amax0 amin0 max1 min1 transfer pack unpack eoshift findloc repeat new_line lge lgt lle llt null iall
+_OTHERS = """amax0 amin0 max1 min1 pack unpack eoshift findloc repeat new_line lge lgt lle llt null iall
     iany iparity parity maskl maskr merge_bits dshiftl dshiftr bge bgt ble blt bessel_jn bessel_yn is_contiguous rank
     loc sizeof c_sizeof c_loc c_funloc c_associated is_iostat_end is_iostat_eor same_type_as extends_type_of lnblnk
     command_argument_count iargc complex sind cosd tand cotan"""

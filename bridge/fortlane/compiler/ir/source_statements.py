@@ -81,6 +81,7 @@ class Opaque(Action):
     may_jump: bool = False  # to a label of its routine, as `err=` does
     is_too_large: bool = False
     is_flush: bool = False  # it changes nothing that a loop can see, and every call from Python ends with one
+    is_entry: bool = False  # an ENTRY statement, which does nothing when control passes it
 
 
 SourceOnly = Where | Associate | Rebinding | Opaque

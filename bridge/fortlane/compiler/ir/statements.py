@@ -116,6 +116,7 @@ class Require(Action):
 
     OPERANDS = ("test",)
     test: Expr
+    refusal: tuple[str, str] | None = None  # the cause and the remedy, if it cannot be tested then
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import wraps
+from itertools import chain
 from operator import is_
 from typing import Any, TypeVar, cast, get_args
 
@@ -131,6 +132,16 @@ def statements(body: Iterable[Stmt]) -> list[Stmt]:
 @remembered
 def _nested(stmt: Stmt) -> list[Stmt]:
     return [inner for body in bodies(stmt) for inner in statements(body)]
+
+
+def live_part(body: Body) -> Body:
+    """Return a body up to its first jump that no test guards. What follows belongs to another ENTRY point."""
+    return body[: next((place for place, stmt in enumerate(body, 1) if isinstance(stmt, Exit)), None)]
+
+
+def live_statements(body: Body) -> list[Stmt]:
+    """Return what `statements` does, for the live part of each body."""
+    return [found for stmt in live_part(body) for found in (stmt, *chain(*map(live_statements, bodies(stmt))))]
 
 
 def find_all(body: Iterable[Stmt], kind: type[S]) -> list[S]:

@@ -9,7 +9,7 @@ from functools import reduce
 
 from fortlane.compiler.ir import Apply, Type
 from fortlane.compiler.ir.fold import common_type
-from fortlane.compiler.ir.intrinsics import COMPARISONS
+from fortlane.compiler.ir.intrinsics import BIT_CAST, COMPARISONS
 from fortlane.compiler.ir.walk import expressions
 from fortlane.compiler.lanes.foreign import library_function
 from fortlane.compiler.lanes.target import Target
@@ -79,6 +79,8 @@ class Operations:
         name, result = call.name, in_registers(call.type)
         if name == "merge":
             return operands[2].select(operands[0].to(result), operands[1].to(result))
+        if name == BIT_CAST:
+            return operands[0].cast("bitcast", result)
         if name in COMPARISONS:
             common = in_registers(common_type(*(operand.type for operand in expressions(call))))
             return operands[0].to(common).compare(name, operands[1].to(common))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from fortlane.compiler.analysis.effects import named_in
 from fortlane.compiler.frontend.resolve.scope import Scope
@@ -18,11 +18,11 @@ from fortlane.compiler.ir import (
     ProcedureAttr,
     Rebinding,
     Stmt,
-    TypeAttr,
     Variable,
     Where,
     ref,
 )
+from fortlane.compiler.ir.entities import is_finalised, types_within
 from fortlane.compiler.ir.walk import INQUIRIES, bodies, reads, references, statements, subexpressions
 from fortlane.errors import Location
 
@@ -67,17 +67,7 @@ def outlives_its_routine(variable: Variable) -> bool:
         Attr.SAVE, Attr.TARGET, Attr.POINTER, Attr.EQUIVALENCED, Attr.IN_NAMELIST, Attr.ASSOCIATE_NAME
     )
     # A final subroutine may read it when it goes out of scope.
-    types = _types_within(variable.type.derived)
-    return variable.storage != "local" or is_lasting or any(derived.has(TypeAttr.HAS_FINAL) for derived in types)
-
-
-def _types_within(derived: DerivedType | None) -> Iterator[DerivedType]:
-    """Yield a type, its parents, and the types of the components that it holds by value."""
-    if derived:
-        yield derived
-        parts = (member.type.derived for member in derived.components if not member.is_indirect)
-        for inner in (derived.parent, *parts):
-            yield from _types_within(inner)
+    return variable.storage != "local" or is_lasting or is_finalised(variable)
 
 
 def asked_elsewhere(procedure: Procedure, scope: Scope, loop: Do) -> set[Variable]:
@@ -100,7 +90,7 @@ def _declared_with(scope: Scope, in_loop: set[Location]) -> set[Variable]:
 
 def _has_own_assignment(derived: DerivedType | None) -> bool:
     """Return whether assigning to this type may call a procedure, which may read the left side."""
-    return any("assignment(=)" in inner.bindings for inner in _types_within(derived))
+    return any("assignment(=)" in inner.bindings for inner in types_within(derived))
 
 
 def _needed_by(stmt: Stmt) -> frozenset[Variable]:

@@ -21,7 +21,7 @@ from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import Apply, Attr, Body, Do, Expr, Procedure, Variable, ref
 from fortlane.compiler.ir.fold import convert
 from fortlane.compiler.ir.intrinsics import is_elemental
-from fortlane.compiler.ir.walk import bodies, find_all, has_calls, subexpressions
+from fortlane.compiler.ir.walk import bodies, find_all, has_calls, live_statements, subexpressions
 from fortlane.compiler.ops.afterwards import asked_elsewhere, outlives_its_routine, read_elsewhere
 from fortlane.compiler.ops.clauses import clauses_of
 from fortlane.compiler.ops.directives import dropped_directives
@@ -73,12 +73,13 @@ class RoutineLoop:
         needed = read_elsewhere(self.procedure, self.scope, loop.body)
         rebound = rebound_in(loop.body)
         asked = needed | asked_elsewhere(self.procedure, self.scope, self.loop) if rebound else set()
-        if lasting := next((variable for variable in rebound if variable in asked), None):
+        hosts = self.scope.host.entities.values() if self.scope.host else ()
+        if lasting := next((variable for variable in rebound if variable in asked or variable in hosts), None):
             cause = f"`{lasting.name}` is pointed or allocated in the loop, and used outside it too."
             raise UnsafeKernelError(cause, loop.at, "Give the loop a variable of its own for this.")
 
         def is_kept(variable: Variable) -> bool:
-            return variable in needed or outlives_its_routine(variable)
+            return variable in needed or outlives_its_routine(variable) or variable in hosts
 
         return Parallel(entry, lowered, nest, is_kept, inliner.out.required)
 
@@ -134,6 +135,8 @@ def routine_loops(entry: Entry, procedure: Procedure, program: Program) -> list[
     scope = program.scope_of(procedure)
     body = procedure.body or ()
     found = list(_outermost(body, entry.over[0], entry.lines))
+    reached = {stmt.at for stmt in live_statements(body)}  # the others belong to another ENTRY point
+    found = found if entry.lines else [loop for loop in found if loop.at in reached] or found
     every = find_all(body, Do)
     if not any(loop.index.name == entry.over[0] for loop in every):
         indices = dict.fromkeys(loop.index.name for loop in every)

@@ -95,7 +95,7 @@ class _Planner:
         self.taken: dict[object, Op] = {}
 
     def _kernel_of(self, entry: Entry) -> Procedure:
-        found = self.program.find_specific(entry.kernel, entry.at)
+        found = self.program.kernel_of(entry)
         if not isinstance(found, Procedure):
             choices = ", ".join(f"`{specific.name}`" for specific in found.specifics)
             remedy = f"Name one of its procedures: {choices}."

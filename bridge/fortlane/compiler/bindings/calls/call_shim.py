@@ -42,7 +42,11 @@ def bind_procedure(
     try:
         if procedure.has(ProcedureAttr.SOURCELESS):
             raise UnsupportedError(f"`{procedure.name}`, which has no source")
-        routine.comment = module.program.unit_of(procedure).comment
+        if confined := module.program.confinement(procedure):
+            remedy = "List a procedure that calls it as a ROUTINE. Its loops then run as an op."
+            raise UnsupportedError(f"a call from Python of {confined}", procedure.at, remedy)
+        unit = module.program.unit_of(procedure)
+        routine.comment = (module.program.interface_of(unit) or unit).comment or unit.comment
         _bind(Shim(module, types), procedure, routine, op)
     except UnsupportedError as error:
         del module.procedures[finished:]
@@ -153,7 +157,7 @@ def _callable_name(shim: Shim, procedure: Procedure) -> str:
     program = shim.module.program
     unit = program.unit_of(procedure)
     if unit.parent and (procedure.module or procedure.has(ProcedureAttr.MODULE)):
-        return shim.module.procedure(unit.parent.name, procedure)
+        return shim.module.procedure(procedure.module or unit.parent.name, procedure)
     name = subroutine_name(unit) if unit.kind == "program" else procedure.name
     head = procedure_head(program.scope(unit), procedure.signature, name, False, binding_suffix(unit.header.text))
     shim.declare(*interface_block(head))

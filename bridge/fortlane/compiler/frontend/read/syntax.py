@@ -40,7 +40,7 @@ _LEVEL = {operator: level for level, operators in enumerate(_LEVELS, 1) for oper
 class Constant:
     """A literal. `text` has no quotes and no kind, and `kind` is the number or name that gave one."""
 
-    base: Literal["integer", "real", "logical", "character"]
+    base: Literal["integer", "real", "logical", "character", "boz"]
     text: str
     kind: str = ""
 
@@ -193,8 +193,6 @@ class _Parser:
     def _primary(self) -> Syntax:
         family, text = self.tokens[self.place] if self.place < len(self.tokens) else ("", "")
         self.depth = 0
-        if family == "boz":
-            raise UnsupportedError(f"the constant `{text}`")
         if family == "name":
             return self._substring(self._designator())
         if text in ("[", "(/"):
@@ -202,6 +200,8 @@ class _Parser:
         if text == "(":
             return self._parenthesised()
         self.expect(self.peek() if family not in ("", "mark") else "an operand")
+        if family == "boz":
+            return Constant("boz", text.lower())
         if family == "character":
             kind, quote, inside = re.split("""_?(['"])""", text[:-1], maxsplit=1)
             return self._substring(Constant("character", inside.replace(quote * 2, quote), kind.lower()))

@@ -59,6 +59,7 @@ class Unit:
     parent: Unit | None = field(repr=False)
     end: Statement = field(init=False)
     contains: Statement | None = None
+    main: Unit | None = field(default=None, repr=False)  # the unit that this is another way into, as an ENTRY point is
     statements: list[Statement] = field(default_factory=list, repr=False)
     children: list[Unit] = field(default_factory=list, repr=False)
     interfaces: list[Interface] = field(default_factory=list, repr=False)
@@ -67,13 +68,26 @@ class Unit:
     block_types: dict[Statement, dict[str, list[Statement]]] = field(default_factory=dict, repr=False)
 
     @property
+    def is_module(self) -> bool:
+        """Whether it is a module or a submodule."""
+        return self.kind in ("module", "submodule")
+
+    @property
+    def ancestors(self) -> list[str]:
+        """Of a submodule, the name of its module, and then that of its parent if this is a submodule too."""
+        return re.findall(NAME, self.header.key.partition(")")[0])[1:] if self.kind == "submodule" else []
+
+    @property
+    def full_name(self) -> str:
+        """Its name, which for a submodule is `module:name`."""
+        return ":".join([*self.ancestors[:1], self.name])
+
+    @property
     def used(self) -> set[str]:
         """The modules that it, or anything inside it, uses or extends."""
         inner = [*self.children, *(body for interface in self.interfaces for body in interface.bodies)]
         names = {use[1] for statement in self.statements if (use := _USE.fullmatch(statement.key))}
-        if self.kind == "submodule":
-            names.update(re.findall(NAME, self.header.key.partition(")")[0])[1:])
-        return names.union(*(unit.used for unit in inner))
+        return names.union(self.ancestors, *(unit.used for unit in inner))
 
     @property
     def comment(self) -> str:

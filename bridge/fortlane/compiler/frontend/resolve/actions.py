@@ -11,7 +11,9 @@ from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.syntax import Designator, parse_expression
 from fortlane.compiler.frontend.read.text import NAME, bracketed, is_assignment, key_of, names_in, split, squeezed
 from fortlane.compiler.frontend.read.units import TYPE_WORDS
+from fortlane.compiler.frontend.resolve.bit_patterns import typed_boz
 from fortlane.compiler.frontend.resolve.expressions import Lowering
+from fortlane.compiler.frontend.resolve.headers import entry_statement
 from fortlane.compiler.frontend.resolve.intrinsic_calls import knows
 from fortlane.compiler.frontend.resolve.references import defined_operation, line_up
 from fortlane.compiler.frontend.resolve.scope import Scope
@@ -47,8 +49,8 @@ from fortlane.compiler.ir import (
     ref,
 )
 from fortlane.compiler.ir.entities import specific_procedures
-from fortlane.compiler.ir.fold import fold_node
-from fortlane.compiler.ir.intrinsics import OTHERS
+from fortlane.compiler.ir.fold import fold_node, with_part
+from fortlane.compiler.ir.intrinsics import COMPLEX_PARTS, OTHERS
 from fortlane.compiler.ir.walk import designated, has_calls, implied_indices
 from fortlane.errors import UnsupportedError, UnsupportedSizeError
 
@@ -57,7 +59,7 @@ _LABEL_ARGUMENT = re.compile(r"[(,]((err|end|eor)=|[*&])\d")
 _STORED_ADDRESS = re.compile(rf"=c_(?:fun)?loc\(({NAME})\)")
 _REBINDINGS = {"allocate()": Allocate, "deallocate()": Deallocate, "nullify()": Nullify}
 _KEYWORDS = re.compile(
-    "call|read|write|print|open|close|inquire|rewind|backspace|endfile|flush|allocate|deallocate|nullify|forall|entry"
+    "call|read|write|print|open|close|inquire|rewind|backspace|endfile|flush|allocate|deallocate|nullify|forall"
     "|include|pause|assign|return|goto|(?:error)?stop"
 )
 
@@ -68,6 +70,8 @@ def lower_action(scope: Scope, statement: Statement, text: str, shape: str) -> B
     try:
         if shape == "=":
             return (_assignment(lower, statement, text),)
+        if entry_statement(statement):
+            return (Opaque(statement.at, "`entry`", is_entry=True),)
         if _is_flush(scope, text, shape):
             return (replace(opaque(scope, statement, text, "`flush`"), may_write=(), is_flush=True),)
         if shape.startswith("call") and isinstance(callee := parse_expression(text[4:]), Designator):
@@ -114,7 +118,8 @@ def _assignment(lower: Lowering, statement: Statement, text: str) -> Stmt:
     left = split(text, "=")[0]
     if text[len(left) + 1] == ">":
         raise lower.unsupported("a pointer assignment")
-    target, value = lower(left), lower(text[len(left) + 1 :])
+    target = lower(left)
+    value = typed_boz(lower.or_boz(parse_expression(text[len(left) + 1 :])), target.type)
     families = {
         "number" if expr.type.base in ("integer", "real", "complex") else expr.type.base for expr in (target, value)
     }
@@ -122,6 +127,9 @@ def _assignment(lower: Lowering, statement: Statement, text: str) -> Stmt:
     passed = _right_side(lower, target, value) if definable else value
     if definable and (defined := defined_operation(lower, ["assignment(=)"], [target, passed])):
         return Call(statement.at, defined)
+    match target:
+        case Apply("%re" | "%im" as part, (Ref() as whole,)) if families == {"number"} and not has_calls(whole):
+            target, value = whole, with_part(whole, COMPLEX_PARTS[part], value)
     if not isinstance(target, Ref) or len(families) > 1 or not families.isdisjoint(("any", "procedure")):
         raise lower.unsupported("this kind of assignment")
     return Assign(statement.at, target, value, cast(Strategy, statement.scatter or ""))
@@ -205,7 +213,7 @@ def opaque(
         targets = names[:1] + pointed if is_assignment(text.lower()) else []
     # An address can be written through, and a function without source may write what it is given.
     targets = [*targets, *re.findall(rf"(?<![\w$])loc\(({NAME})", key_of(rest))]
-    called = re.findall(rf"(?<![\w$%])({NAME})\(", key_of(rest)) if word != "entry" else []
+    called = re.findall(rf"(?<![\w$%])({NAME})\(", key_of(rest))
     selected = set(re.findall(rf"%({NAME})\(", key_of(rest)))
     is_bound = selected and any(selected & _procedures_of(variable.type) for variable in _variables(scope, None, names))
     if is_bound or any(_is_unknown_function(scope, name) for name in called):

@@ -17,6 +17,7 @@ from fortlane.compiler.frontend.resolve.actions import (
     opaque_expression,
 )
 from fortlane.compiler.frontend.resolve.expressions import Lowering
+from fortlane.compiler.frontend.resolve.headers import entry_statement
 from fortlane.compiler.frontend.resolve.jumps import Mark, structure, without_stray_jumps
 from fortlane.compiler.frontend.resolve.references import as_written
 from fortlane.compiler.frontend.resolve.scope import Scope
@@ -54,18 +55,27 @@ _CLOSERS = re.compile(
 )
 
 
-def lower_body(scope: Scope) -> Body:
-    """Return the IR of a procedure's body. A statement that the IR lacks becomes Opaque, so valid Fortran passes."""
-    host = scope.unit.parent
-    if host and host.kind not in ("module", "submodule"):
+def lower_bodies(scope: Scope) -> dict[str, Body]:
+    """Return the IR of a procedure's body, by its name, and as it runs from each ENTRY point.
+
+    A statement that the IR lacks becomes Opaque, so valid Fortran passes.
+    """
+    unit, host = scope.unit, scope.unit.parent
+    if host and not host.is_module:
         _ = scope.program.procedure(host).body  # its implicitly typed variables are ours too
     reader = _Reader(scope)
     reader.skip_specification()
     items = reader.sequence()
     scope.is_lowered = True
-    if scope.unit.end.label is not None:
-        items.append(Mark(scope.unit.end.at, reader.labels[scope.unit.end.label]))
-    return without_stray_jumps(_block(scope.unit.header.at, reader.returned, structure(items)))
+    if unit.end.label is not None:
+        items.append(Mark(unit.end.at, reader.labels[unit.end.label]))
+
+    def body_from(name: str) -> Body:
+        start = reader.entered.get(name)
+        jump = [Exit(start.at, start.label)] if start else []
+        return without_stray_jumps(_block(unit.header.at, reader.returned, structure([*jump, *items])))
+
+    return {name: body_from(name) for name in (unit.name, *scope.entry_points)}
 
 
 def first_action(scope: Scope) -> Statement:
@@ -92,6 +102,7 @@ class _Reader:
         self.scope, self.statements, self.place = scope, scope.unit.statements, 0
         self.inner_scopes, self.labels = scope.inner_scopes, _Labels()
         self.returned = Label(scope.unit.name)
+        self.entered: dict[str, Mark] = {}  # the ENTRY points that follow the specification part
         self.constructs: list[tuple[str, Label, Label | None]] = []  # name, where `exit` goes, where `cycle` goes
         self.finished: int | None = None  # the label that has just ended a loop, and may end others
 
@@ -109,6 +120,8 @@ class _Reader:
             self.inner_scopes.setdefault(statement, self.scope)
             if statement.label is not None:
                 items.append(Mark(statement.at, self.labels[statement.label]))
+            if entry := entry_statement(statement):
+                items.append(self.entered.setdefault(entry[1], Mark(statement.at, Label(entry[1]))))
             if _CLOSERS.match(key := statement.key) and not is_assignment(key) and not re.match(rf"{NAME}:", key):
                 break
             self.place += 1

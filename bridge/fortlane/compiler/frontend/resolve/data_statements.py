@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from fortlane.compiler.frontend.read.syntax import Designator, ImpliedLoop, OperatorNode, Step, Syntax, parse_expression
 from fortlane.compiler.frontend.read.text import split
+from fortlane.compiler.frontend.resolve.bit_patterns import TYPELESS, typed_boz
 from fortlane.compiler.frontend.resolve.expressions import Lowering
 from fortlane.compiler.frontend.resolve.specifications import data_names
 from fortlane.compiler.ir import Array, Attr, Const, Expr, Variable
@@ -40,7 +41,7 @@ def data_value(scope: Scope, variable: Variable, bounds_of: BoundsOf) -> Expr | 
             if name == variable.name:
                 if place in given:
                     return None  # which of the two gfortran keeps depends on how they are written
-                given[place] = value
+                given[place] = typed_boz(value, variable.type if variable.type.base == "integer" else TYPELESS)
     elements = [given.get(place) for place in points(bounds_of(variable.name))]
     numbers = ("logical",) if variable.type.base == "logical" else ("integer", "real", "complex")
     items = tuple(convert(element, variable.type) for element in elements if element and element.type.base in numbers)
@@ -72,4 +73,4 @@ def _values(text: str, lower: Lowering) -> Iterator[Expr]:
         tree = parse_expression(piece[count.end() :] if count else piece)
         if isinstance(tree, OperatorNode) and len(tree.operands) > 1:
             raise lower.unsupported("this DATA statement")
-        yield from repeat(lower.tree(tree), lower.constant(count[1]) if count else 1)
+        yield from repeat(lower.or_boz(tree), lower.constant(count[1]) if count else 1)

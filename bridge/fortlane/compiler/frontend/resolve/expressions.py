@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, assert_never
 
 from fortlane.compiler.frontend.read import syntax
 from fortlane.compiler.frontend.read.syntax import Argument, Syntax, Triplet, parse_expression
 from fortlane.compiler.frontend.resolve import references
+from fortlane.compiler.frontend.resolve.bit_patterns import TYPELESS
 from fortlane.compiler.frontend.resolve.constructors import expanded
 from fortlane.compiler.frontend.resolve.specifications import split_type
-from fortlane.compiler.ir import Apply, Array, Attr, Const, Expr, ImpliedDo, Part, Range, Ref, Type, Variable
+from fortlane.compiler.ir import Apply, Array, Attr, Const, Expr, ImpliedDo, Part, Range, Ref, Type, Variable, ref
+from fortlane.compiler.ir.expressions import selected
 from fortlane.compiler.ir.fold import ONE, apply, convert, fold_node, integer
 from fortlane.compiler.ir.intrinsics import COMPARISONS, COMPLEX_PARTS, CONNECTIVES
 from fortlane.compiler.ir.walk import is_designator
@@ -61,8 +64,20 @@ class Lowering:
             case _:
                 assert_never(node)
 
+    def or_boz(self, node: Syntax | Triplet) -> Expr:
+        """Lower a value that may be a BOZ constant, which `typed_boz` must then give a type."""
+        if not isinstance(node, syntax.Constant) or node.base != "boz":
+            return self.tree(node)
+        before, digits, after = re.split("['\"]", node.text, maxsplit=2)
+        try:
+            return Const(int(digits, {"b": 2, "o": 8}.get(before or after, 16)), TYPELESS)
+        except ValueError:
+            raise self.unsupported(f"the constant `{node.text}`") from None
+
     def _literal(self, node: syntax.Constant) -> Expr:
         kind, text = self.constant(node.kind) if node.kind else None, node.text
+        if node.base == "boz":
+            raise self.unsupported(f"the constant `{text}` in this place")
         if node.base == "character":
             if "\\" in text and self.dialect.enabled("backslash"):
                 raise self.unsupported("an escape in a string, under -fbackslash,")
@@ -134,7 +149,7 @@ class Lowering:
         named = self.scope.lookup(first.name)
         if not components and (call or first.arguments is not None) and not _is_indexable(named, first.arguments):
             return references.invoke(self, first.name, named, first.arguments or (), call)
-        result = self._select((), self.scope.variable(first.name, self.at), first.arguments)
+        result = self._select(None, self.scope.variable(first.name, self.at), first.arguments)
         for step in components:
             derived, name = result.type.derived, step.name
             if derived is None or not isinstance(result, Ref):
@@ -146,7 +161,9 @@ class Lowering:
                     raise self.unsupported(f"the declaration of the component `{name}`")
                 if member.type.base == "procedure":
                     raise self.unsupported(f"the procedure pointer `{name}`")
-                result = self._select(result.parts, member, step.arguments)
+                result = self._select(result, member, step.arguments)
+            elif parent := next((older for older in derived.lineage[1:] if older.name == name), None):
+                result = self._select(result, parent.as_parent, step.arguments)
             elif step is components[-1]:
                 return references.invoke_bound(self, result, name, step.arguments or ())
             else:
@@ -155,12 +172,15 @@ class Lowering:
             raise self.unsupported(f"`{node.steps[-1].name}`, which is a C pointer")
         return fold_node(result)
 
-    def _select(self, before: tuple[Part, ...], variable: Variable, arguments: Sequence[Argument] | None) -> Expr:
+    def _select(self, owner: Ref | None, variable: Variable, arguments: Sequence[Argument] | None) -> Expr:
+        def with_subscripts(*subscripts: Expr | Range) -> Ref:
+            return selected(owner, Part(variable, subscripts)) if owner else ref(variable, *subscripts)
+
         if arguments and not variable.dims and variable.type.base == "character":
-            return self._substring(Ref((*before, Part(variable))), arguments[0].value)
+            return self._substring(with_subscripts(), arguments[0].value)
         if arguments is not None and len(arguments) != len(variable.dims):
             raise self.unsupported(f"`{variable.name}` with {len(arguments)} subscripts")
-        return Ref((*before, Part(variable, tuple(self._subscript(argument.value) for argument in arguments or ()))))
+        return with_subscripts(*(self._subscript(argument.value) for argument in arguments or ()))
 
     def _subscript(self, node: Syntax | Triplet) -> Expr | Range:
         if isinstance(node, Triplet):

@@ -1,6 +1,6 @@
 """The first statement of a procedure, and the other ways into it: ENTRY points and alternate returns.
 
-Each of those is a copy of the procedure's unit with another header. They serve bindings only, and are never inlined.
+Each of those is a copy of the procedure's unit with another header. They share its scope.
 """
 
 from __future__ import annotations
@@ -15,6 +15,8 @@ from fortlane.compiler.frontend.read.text import NAME, bracketed, is_assignment,
 from fortlane.compiler.frontend.read.units import Unit
 from fortlane.compiler.frontend.resolve.specifications import TypeText, split_type
 from fortlane.compiler.ir import ProcedureAttr
+
+ALTERNATE_RETURN = "fl_alternate_return"  # the result of a subroutine that is taken for a function
 
 
 @dataclass
@@ -51,13 +53,19 @@ def read_header(unit: Unit) -> Header:
 def _with_header(unit: Unit, kind: str, name: str, text: str, at: Statement) -> Unit:
     entry = copy(unit)
     entry.kind, entry.name, entry.header = kind, name, replace(at, text=text, key=key_of(text))
+    entry.main = unit.main or unit
     return entry
+
+
+def entry_statement(statement: Statement) -> re.Match[str] | None:
+    """Return the name and the rest of an ENTRY statement, or None for any other."""
+    found = re.fullmatch(rf"entry({NAME})(\(.*)?", statement.key) if statement.key.startswith("entry") else None
+    return found if found and not is_assignment(statement.key) else None
 
 
 def entry_points(unit: Unit) -> Iterator[Unit]:
     for statement in unit.statements:
-        found = statement.key.startswith("entry") and re.fullmatch(rf"entry({NAME})(.*)", statement.key)
-        if found and not is_assignment(statement.key):
+        if found := entry_statement(statement):
             yield _with_header(unit, unit.kind, found[1], f"{unit.kind} {found[1]}{found[2] or '()'}", statement)
 
 
@@ -67,5 +75,5 @@ def without_labels(unit: Unit) -> Unit:
     if "*" not in dummies or unit.parent:
         return unit
     listed = ", ".join(name for name in dummies if name != "*")
-    text = f"integer(4) function {unit.name}({listed}) result(alternate_return)"
+    text = f"integer(4) function {unit.name}({listed}) result({ALTERNATE_RETURN})"
     return _with_header(unit, "function", unit.name, text, unit.header)

@@ -7,12 +7,14 @@ from dataclasses import replace
 from typing import cast
 
 from fortlane.compiler.frontend.read.dialect import Dialect
+from fortlane.compiler.frontend.resolve import ieee
+from fortlane.compiler.frontend.resolve.bit_patterns import lower_transfer, with_boz_typed
 from fortlane.compiler.frontend.resolve.constructors import constant_extents
 from fortlane.compiler.ir import Apply, Const, Expr, ProcedureName, Ref, Type
 from fortlane.compiler.ir.entities import Base
 from fortlane.compiler.ir.fold import apply, common_type, constant_bounds, convert, fold_node, integer
 from fortlane.compiler.ir.intrinsics import DOUBLES, INTRINSICS, SPECIFICS
-from fortlane.compiler.ir.walk import is_constant
+from fortlane.compiler.ir.walk import has_calls, is_constant
 from fortlane.errors import Location, UnsupportedError
 
 Actual = Expr | ProcedureName
@@ -41,6 +43,8 @@ def lower_intrinsic(spelt: str, arguments: Arguments, dialect: Dialect, at: Loca
     if name in ("min", "max"):
         parameters = tuple(f"a{place + 1}" for place in range(len(arguments)))
     given = _by_keyword(parameters, arguments)
+    if given and name == "transfer" and {"source", "mold"} <= given.keys():
+        return lower_transfer(given, at)
     if not given or not _takes(name, given):
         raise UnsupportedError(f"this use of `{spelt}`", at)
     double = dialect.typed("real", dialect.default_kind("double"))
@@ -49,6 +53,7 @@ def lower_intrinsic(spelt: str, arguments: Arguments, dialect: Dialect, at: Loca
     kind = double.kind if spelt in DOUBLES else None
     if "kind" in given and (kind := integer(given.pop("kind"))) is None:
         raise UnsupportedError(f"a kind that is computed in this way, in `{spelt}`", at)
+    given = with_boz_typed(spelt, given, kind, dialect)
     args = tuple(given.get(parameter) for parameter in parameters if parameter != "kind")
     result = _result_type(dialect, name, list(given.values()), kind)
     if name in ("min", "max") and spelt != name:  # these specific names take any kind, and give their own
@@ -59,6 +64,20 @@ def lower_intrinsic(spelt: str, arguments: Arguments, dialect: Dialect, at: Loca
     if value is None and (rank := _rank(name, given)) is None:
         raise UnsupportedError(f"this use of `{spelt}`", at)
     return value or fold_node(Apply(name, args, result, rank or 0))
+
+
+def lower_module_function(name: str, arguments: Arguments, dialect: Dialect, at: Location) -> Expr:
+    """Return the value of a function of `ieee_arithmetic`."""
+    if name == "ieee_selected_real_kind":
+        return lower_intrinsic("selected_real_kind", arguments, dialect, at)
+    parameters = ieee.FORMULAS[name][0] if name in ieee.FORMULAS else ("x",)
+    given = _by_keyword(parameters, arguments) or {}
+    if name in ieee.SUPPORTED and not any(map(has_calls, given.values())):
+        return Const(True, dialect.typed("logical"))
+    is_complete = name in ieee.FORMULAS and len(given) == len(parameters)
+    if not is_complete or (value := ieee.lower_ieee(name, list(given.values()), dialect)) is None:
+        raise UnsupportedError(f"this use of `{name}`", at)
+    return value
 
 
 def _by_keyword(parameters: tuple[str, ...], arguments: Arguments) -> dict[str, Expr] | None:

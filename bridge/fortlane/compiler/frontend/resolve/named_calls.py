@@ -13,6 +13,7 @@ from functools import cache, cached_property
 from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.text import NAME, outline
 from fortlane.compiler.frontend.read.units import Unit
+from fortlane.compiler.frontend.resolve import ieee
 from fortlane.compiler.frontend.resolve.headers import entry_points
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.specifications import is_specification
@@ -24,7 +25,7 @@ from fortlane.errors import Location, UnsupportedError
 HARMLESS = {"cpu_time", "system_clock", "sleep", "move_alloc", "mvbits"}  # they touch their arguments alone
 _ALSO_KNOWN = """flush date_and_time get_command get_command_argument get_environment_variable c_loc c_f_pointer
     c_associated c_sizeof character complex integer logical abort exit"""
-_KNOWN = {*INTRINSICS, *SPECIFICS, *DOUBLES, *OTHERS, *HARMLESS, *_ALSO_KNOWN.split()}
+_KNOWN = {*INTRINSICS, *SPECIFICS, *DOUBLES, *OTHERS, *HARMLESS, *ieee.FUNCTIONS, *_ALSO_KNOWN.split()}
 _CALL = re.compile(rf"(?:^|\))call(?:[^=]*(%))?({NAME})(?=\(|$)")
 _FUNCTION = re.compile(rf"(?:(%)|[=(,+\-*/:<>.\[])({NAME})(?=\()")
 _SAVES = re.compile(r"^(save|data)[^=]*$|,save[,:]|^(?!.*parameter|.*allocate\()[^:]*(?::[^:]+)*::[^=]*=")
@@ -135,7 +136,8 @@ class NamedCalls:
                 unit
                 for procedure in specific_procedures(found)
                 for unit in self._index.units.get(procedure.name, ())
-                if not procedure.module or (unit.parent and unit.parent.name == procedure.module)
+                if not procedure.module
+                or (unit.parent and procedure.module in (unit.parent.name, *unit.parent.ancestors))
             ]
         if isinstance(found, Variable) and found.type.base != "procedure":
             # The type of an external function is declared like that of a scalar.

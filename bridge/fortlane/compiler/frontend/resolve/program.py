@@ -12,13 +12,14 @@ from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.read.prebuilt import read_prebuilt, shadowed
 from fortlane.compiler.frontend.read.source import Source
 from fortlane.compiler.frontend.read.units import Unit
-from fortlane.compiler.frontend.resolve.bodies import lower_body
-from fortlane.compiler.frontend.resolve.headers import entry_points, read_header, without_labels
+from fortlane.compiler.frontend.resolve.bodies import lower_bodies
+from fortlane.compiler.frontend.resolve.headers import read_header, without_labels
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.frontend.resolve.specifications import common_spelling
 from fortlane.compiler.frontend.resolve.standard_modules import mpi_handle_types
-from fortlane.compiler.ir import DerivedType, Generic, Procedure, ProcedureAttr, Signature, Variable
-from fortlane.errors import BuildError, Location, ManifestError, UnsupportedError, did_you_mean
+from fortlane.compiler.ir import DerivedType, Generic, Procedure, ProcedureAttr, Variable
+from fortlane.compiler.ir.entities import sourceless, specific_procedures
+from fortlane.errors import BuildError, Location, ManifestError, did_you_mean
 
 
 class Program:
@@ -29,8 +30,10 @@ class Program:
         self.prebuilt = cache(partial(read_prebuilt, dialect=dialect, compiler=compiler))  # takes a module's name
         self.sources: list[Source] = []
         self.modules: dict[str, Scope] = {}
+        self.submodules: dict[str, Unit] = {}  # by their full names
         self.externals: dict[str, Unit] = {}
         self.hooks: dict[Procedure, Entry] = {}  # the routines that Python may replace
+        self._bodies = cache(lower_bodies)
         self._scopes: dict[Unit, Scope] = {}
         self._procedures: dict[Unit, Procedure] = {}
         self._units: dict[Procedure, Unit] = {}
@@ -45,6 +48,9 @@ class Program:
             if unit.kind == "module":
                 _check_unique(unit, self.modules[unit.name].unit if unit.name in self.modules else None)
                 self.modules[unit.name] = self.scope(unit)
+            elif unit.kind == "submodule":
+                _check_unique(unit, self.submodules.get(unit.full_name))
+                self.submodules[unit.full_name] = unit
             elif unit.kind in ("subroutine", "function"):
                 _check_unique(unit, self.externals.get(unit.name))
                 self.externals[unit.name] = unit
@@ -74,9 +80,37 @@ class Program:
             pending = [child for unit in pending for child in unit.children]
 
     def scope(self, unit: Unit) -> Scope:
+        unit = unit.main or unit
         if unit not in self._scopes:
-            self._scopes[unit] = Scope(self, unit, self.scope(unit.parent) if unit.parent else None)
+            host = self._host_of(unit)
+            self._scopes[unit] = Scope(self, unit, self.scope(host) if host else None)
         return self._scopes[unit]
+
+    def _host_of(self, unit: Unit) -> Unit | None:
+        """Return the unit that contains this one, or that this submodule extends."""
+        parent = ":".join(unit.ancestors)
+        return self.modules[parent].unit if parent in self.modules else self.submodules.get(parent, unit.parent)
+
+    def home_of(self, variable: Variable) -> Scope:
+        """Return the scope of the module or submodule that holds a variable."""
+        return self.modules.get(variable.owner) or self.scope(self.submodules[variable.owner])
+
+    def interface_of(self, defined: Unit) -> Unit | None:
+        """Return the interface body of a separate module procedure, or None for any other procedure."""
+        host = defined.parent if _is_separate(defined) else None
+        while host:
+            bodies = (body for face in host.interfaces for body in face.bodies)
+            if found := next((body for body in bodies if body.name == defined.name), None):
+                return found
+            host = self._host_of(host)
+        return None
+
+    def definition_of(self, described: Unit) -> Unit | None:
+        """Return the body of the separate module procedure that an interface body describes, if there is one."""
+        if not described.parent or not _is_separate(described):
+            return None
+        named = (unit for home in (described.parent, *self.submodules.values()) for unit in home.children)
+        return next((u for u in named if u.name == described.name and self.interface_of(u) is described), None)
 
     def unit_of(self, procedure: Procedure) -> Unit:
         return self._units[procedure]
@@ -87,16 +121,20 @@ class Program:
     def procedure(self, unit: Unit) -> Procedure:
         """Return the procedure that a unit defines, or that an interface body describes."""
         if unit not in self._procedures:
-            scope, parent = self.scope(unit), unit.parent
-            described = parent is not None and unit not in parent.children
-            module = parent.name if parent and parent.kind == "module" and not described else ""
-            attributes = {word for word in ProcedureAttr if word == unit.kind} | read_header(unit).prefixes
+            scope, parent, interface = self.scope(unit), unit.parent, self.interface_of(unit)
+            described = parent is not None and (unit.main or unit) not in parent.children
+            module = parent.full_name.partition(":")[0] if parent and parent.is_module and not described else ""
+            stated = interface if interface and unit.kind == "procedure" else unit
+            attributes = {word for word in ProcedureAttr if word == stated.kind} | read_header(stated).prefixes
             if parent and not module:
                 attributes.add(ProcedureAttr.INTERFACE if described else ProcedureAttr.INTERNAL)
-            if module and not self.modules[module].is_public(unit.name):
+            elif (home := (interface or unit).parent) and home.kind == "submodule":
+                attributes.add(ProcedureAttr.SUBMODULE_ONLY)
+            elif module and not self.modules[module].is_public(unit.name):
                 attributes.add(ProcedureAttr.PRIVATE)
-            body = None if described else lambda: lower_body(scope)
-            made = Procedure(unit.name, module, unit.header.at, frozenset(attributes), scope.signature, body)
+            body = None if described else lambda: self._bodies(scope)[unit.name]
+            signature = partial(scope.signature, unit)
+            made = Procedure(unit.name, module, unit.header.at, frozenset(attributes), signature, body)
             self._procedures[unit], self._units[made] = made, unit
         return self._procedures[unit]
 
@@ -105,30 +143,60 @@ class Program:
         stated = self._keywords.get(procedure) or {tuple(dummy.name for dummy in procedure.signature.dummies)}
         return next(iter(stated)) if len(stated) == 1 else None
 
+    def external_unit(self, name: str) -> Unit | None:
+        """Return the external procedure of that name, or the ENTRY point of one."""
+        unit = self.externals.get(name) or self._entry_points.get(name)
+        return unit if unit and unit.kind != "program" else None
+
     def external(self, name: str, at: Location, interface: Procedure | None = None) -> Procedure:
         """Return the external procedure of that name. Without source it has neither signature nor body."""
-        if name in self.externals and self.externals[name].kind != "program":
-            procedure = self.procedure(self.externals[name])
+        if unit := self.external_unit(name):
+            procedure = self.procedure(unit)
             if interface in self._units:
                 self._keywords.setdefault(procedure, set()).add(tuple(self.scope_of(interface).header.dummies))
             return procedure
 
-        def unknown() -> Signature:
-            raise UnsupportedError(f"`{name}`, which has no source", at)
+        return self._sourceless.setdefault(name, sourceless(name, "", at))
 
-        return self._sourceless.setdefault(
-            name, Procedure(name, "", at, frozenset({ProcedureAttr.SOURCELESS}), unknown, None)
-        )
+    def kernel_of(self, entry: Entry) -> Procedure | Generic:
+        """Return the kernel of an entry of the manifest, or raise ManifestError if it cannot have that one."""
+        name = entry.kernel.lower()
+        if hidden := self._find_hidden(name, entry.at):
+            if entry.kind == "LOOP_OP":
+                return hidden
+            remedy = "Name a procedure that calls it. A LOOP_OP may name it, and its loops then run when it is called."
+            raise ManifestError(f"nothing else can call {self.confinement(hidden)}.", entry.at, remedy)
+        if entry.kind == "ROUTINE":
+            return self.find_callable(name, entry.at)
+        if name in self._entry_points and entry.kind != "HOOK":
+            return self.procedure(self._entry_points[name])
+        found = self.find(name, entry.at)
+        return next((specific for specific in specific_procedures(found) if specific.name == found.name), found)
+
+    def confinement(self, procedure: Procedure) -> str:
+        """Describe a procedure that only its host can call, or return an empty string for any other."""
+        is_confined = procedure.has(ProcedureAttr.INTERNAL, ProcedureAttr.SUBMODULE_ONLY)
+        host = self.unit_of(procedure).parent if is_confined else None
+        return f"`{procedure.name}`, which is contained in the {host.kind} `{host.name}`" if host else ""
+
+    def _find_hidden(self, name: str, at: Location) -> Procedure | None:
+        """Return the procedure `name` or `host::name` that only its host can call, unless another has that name."""
+        host, _, bare = name.rpartition("::")
+        modules = (scope.unit for scope in self.modules.values() if host in ("", scope.unit.name))
+        if (not host and self.external_unit(bare)) or bare in (known for unit in modules for known in _listed(unit)):
+            return None
+        named = (unit for unit in self.units() if unit.name == bare and unit.parent and host in ("", unit.parent.name))
+        found = list(filter(self.confinement, map(self.procedure, named)))
+        _check_unambiguous(bare, [outer for hidden in found if (outer := self.scope_of(hidden).host)], at)
+        return found[0] if found else None
 
     def find(self, name: str, at: Location) -> Procedure | Generic:
-        """Return the kernel that a manifest names, as `name` or `module::name`."""
+        """Return the external or module procedure that a manifest names, as `name` or `module::name`."""
         name = name.lower()
         known = list(self.externals)
         places: list[Scope | None] = [None] if name in self.externals else []
         for scope in self._candidates(name, at):
-            listed = [unit.name for unit in scope.unit.children] + [face.name for face in scope.unit.interfaces]
-            listed += [body.name for face in scope.unit.interfaces if not face.abstract for body in face.bodies]
-            known += listed
+            known += (listed := _listed(scope.unit))
             places += [scope] if name.rpartition("::")[2] in listed else []
         if not places:
             remedy = did_you_mean(name.rpartition("::")[2], known) or self._why_unseen()
@@ -139,12 +207,6 @@ class Program:
         found = places[0].lookup(name.rpartition("::")[2])
         assert isinstance(found, Procedure | Generic)
         return found
-
-    def find_specific(self, name: str, at: Location) -> Procedure | Generic:
-        """Return what `find` does, but in place of a generic the procedure of its own name, if it has one."""
-        found = self.find(name, at)
-        specifics = found.specifics if isinstance(found, Generic) else ()
-        return next((specific for specific in specifics if specific.name == found.name), found)
 
     def _why_unseen(self) -> str:
         for line in (line for source in self.sources if source.fixed for line in source.lines):
@@ -166,18 +228,9 @@ class Program:
 
     @cached_property
     def _entry_points(self) -> dict[str, Unit]:
-        return {entry.name: entry for unit in self.externals.values() for entry in entry_points(unit)}
-
-    def place_of_other_body(self, name: str) -> str:
-        """Say where a procedure is defined whose body is never inlined, or return an empty string."""
-        for unit in (unit for unit in self.units() if unit.kind in ("subroutine", "function", "procedure")):
-            if unit.name == name and unit.parent and unit.parent.kind == "submodule":
-                return f"in a submodule, at {unit.header.at}"
-            if unit.name == name and unit.kind == "procedure":
-                return f"a `module procedure`, at {unit.header.at}"
-            if entry := next((entry for entry in entry_points(unit) if entry.name == name), None):
-                return f"an ENTRY point, at {entry.header.at}"
-        return ""
+        return {
+            name: entry for unit in self.externals.values() for name, entry in self.scope(unit).entry_points.items()
+        }
 
     def find_type(self, name: str, at: Location) -> DerivedType:
         bare = name.lower().rpartition("::")[2]
@@ -222,6 +275,18 @@ class Program:
         }
 
 
+def _is_separate(unit: Unit) -> bool:
+    """Return whether a unit defines or describes a separate module procedure."""
+    has_prefix = "module" in unit.header.key and ProcedureAttr.MODULE in read_header(unit).prefixes
+    return has_prefix or unit.kind == "procedure"
+
+
+def _listed(module: Unit) -> list[str]:
+    """Return the names of the procedures and generics that a module defines or describes."""
+    listed = [unit.name for unit in module.children] + [face.name for face in module.interfaces]
+    return listed + [body.name for face in module.interfaces if not face.abstract for body in face.bodies]
+
+
 def _check_unique(unit: Unit, earlier: Unit | None) -> None:
     if earlier and earlier.kind != "program":
         cause = f"{unit.kind} `{unit.name}` is also defined at {earlier.header.at}."
@@ -230,5 +295,6 @@ def _check_unique(unit: Unit, earlier: Unit | None) -> None:
 
 def _check_unambiguous(name: str, places: list[Scope], at: Location) -> None:
     if len(places) > 1:
+        kinds = "modules" if all(scope.unit.is_module for scope in places) else "program units"
         choices = " or ".join(f"`{scope.unit.name}::{name}`" for scope in places)
-        raise ManifestError(f"several modules define `{name}`.", at, f"Write {choices}.")
+        raise ManifestError(f"several {kinds} define `{name}`.", at, f"Write {choices}.")

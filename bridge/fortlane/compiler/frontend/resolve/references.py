@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from fortlane.compiler.frontend.read.syntax import Argument, Designator, Substring, Syntax, Triplet, bare_name
 from fortlane.compiler.frontend.resolve import intrinsic_calls
+from fortlane.compiler.frontend.resolve.bit_patterns import TAKE_BOZ
 from fortlane.compiler.frontend.resolve.intrinsic_calls import Actual, Arguments
 from fortlane.compiler.ir import (
     Apply,
@@ -28,7 +29,7 @@ from fortlane.compiler.ir import (
     Variable,
 )
 from fortlane.compiler.ir.intrinsics import OTHERS
-from fortlane.compiler.ir.walk import designated, implied_indices, subexpressions
+from fortlane.compiler.ir.walk import designated, has_calls, implied_indices, subexpressions
 from fortlane.errors import UnsupportedError
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 NO_RESULT = Type("any")
 
 
-def _arguments(lower: Lowering, nodes: Sequence[Argument]) -> Arguments:
+def _arguments(lower: Lowering, nodes: Sequence[Argument], takes_boz: bool = False) -> Arguments:
     arguments: Arguments = []
     for node in nodes:
         name = bare_name(node.value)
@@ -48,7 +49,8 @@ def _arguments(lower: Lowering, nodes: Sequence[Argument]) -> Arguments:
         if isinstance(named, Procedure):
             arguments.append((node.keyword, ProcedureName(named)))
         else:
-            arguments.append((node.keyword, as_written(lower.scope, node.value, lower.tree(node.value))))
+            value = lower.or_boz(node.value) if takes_boz else lower.tree(node.value)
+            arguments.append((node.keyword, as_written(lower.scope, node.value, value)))
     return arguments
 
 
@@ -69,7 +71,11 @@ def line_up(names: Sequence[str], arguments: Arguments) -> list[Actual | None] |
 
 
 def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Argument], call: bool) -> Expr:
-    arguments = _arguments(lower, nodes)
+    program = lower.scope.program
+    takes_boz = name in TAKE_BOZ and named is None and not call and not program.replaces_intrinsic(name)
+    arguments = _arguments(lower, nodes, takes_boz)
+    if isinstance(named, Procedure) and named.has(ProcedureAttr.SOURCELESS) and named.module:
+        return intrinsic_calls.lower_module_function(named.name, arguments, lower.dialect, lower.at)
     if isinstance(named, Generic):
         if resolved := _resolve_generic(lower, named, arguments):
             return resolved
@@ -77,25 +83,24 @@ def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Arg
             raise lower.unsupported(f"this call of the generic `{name}`")
         named = lower.scope.derived_type(name) if lower.scope.has_type(name) else None
     if isinstance(named, DerivedType):
-        values = line_up([component.name for component in named.components], arguments)
-        if values is None or any(isinstance(value, ProcedureName) for value in values):
+        if (made := _structure(named, arguments)) is None:
             raise lower.unsupported(f"this constructor of `{name}`")
-        return Structure(tuple(v for v in values if not isinstance(v, ProcedureName)), Type("derived", derived=named))
+        return made
     if isinstance(named, Variable) and (named.type.base == "procedure" or named.storage == "dummy"):
         interface = named.type.interface
         typed = _invoke(lower, interface, arguments) if interface else _untyped(lower, name, named, arguments, call)
         return Invoke(named, typed.args, typed.type, typed.rank)
     if not isinstance(named, Procedure):
         is_known = name in OTHERS or intrinsic_calls.knows(name)
-        is_intrinsic = is_known and not call and not lower.scope.program.replaces_intrinsic(name)
-        if (is_intrinsic or name in lower.scope.program.externals) and (module := lower.scope.prebuilt_source(name)):
+        is_intrinsic = is_known and not call and not program.replaces_intrinsic(name)
+        if (is_intrinsic or name in program.externals) and (module := lower.scope.prebuilt_source(name)):
             raise lower.unsupported(f"`{name}`, which comes from module `{module}`, whose source is not listed")
         if is_intrinsic and name in OTHERS:
             raise lower.unsupported(f"the intrinsic `{name}`")
         if is_intrinsic:
             return intrinsic_calls.lower_intrinsic(name, arguments, lower.dialect, lower.at)
-        named = lower.scope.program.external(name, lower.at)
-        if not named.has(ProcedureAttr.SOURCELESS) and name in lower.scope.program.shadowed:
+        named = program.external(name, lower.at)
+        if not named.has(ProcedureAttr.SOURCELESS) and name in program.shadowed:
             raise lower.unsupported(f"`{name}`, which is both an intrinsic and an external; declare it `external`")
     if named.has(ProcedureAttr.SOURCELESS):
         return _untyped(lower, name, named, arguments, call)
@@ -103,6 +108,36 @@ def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Arg
         if isinstance(hiding := lower.scope.lookup(free.name), Variable) and hiding is not free:
             raise lower.unsupported(f"the statement function `{name}`, whose `{free.name}` means something else here,")
     return _invoke(lower, named, arguments)
+
+
+def _structure(derived: DerivedType, arguments: Arguments) -> Structure | None:
+    """Return the value of a structure constructor, or None if its arguments do not fit."""
+    inherited, own = None, list(arguments)
+    for place, (keyword, value) in enumerate(arguments):
+        # gfortran also takes a first value without a keyword for the parent component, if it has that type.
+        older = value.type.derived if isinstance(value, Expr) else None
+        is_parent = older and older in derived.lineage[1:] and (keyword == older.name if keyword else not place)
+        if is_parent and isinstance(value, Expr):
+            inherited = value
+            del own[place]
+            break
+    skipped = len(inherited.type.derived.components) if inherited and inherited.type.derived else 0
+    values = line_up([component.name for component in derived.components[skipped:]], own)
+    if values is None or any(isinstance(value, ProcedureName) for value in values):
+        return None
+    given = tuple(value for value in values if not isinstance(value, ProcedureName))
+    return Structure((None,) * skipped + given, Type("derived", derived=derived), inherited)
+
+
+def tolerates_miscount(procedure: Procedure, args: Sequence[Actual | None]) -> bool:
+    """Return whether a call without an interface works with these arguments, though they are too many or too few.
+
+    The lengths of strings follow the last argument, so a callee that takes one would look in the wrong place.
+    """
+    signature = procedure.signature
+    surplus = (arg for arg in args[len(signature.dummies) :] if isinstance(arg, Expr))
+    takes_strings = any(dummy.type.base == "character" for dummy in signature.dummies)
+    return not takes_strings and not any(map(has_calls, surplus))
 
 
 def _free_variables(function: Procedure | Variable) -> set[Variable]:
@@ -142,6 +177,9 @@ def _lined_up(lower: Lowering, procedure: Procedure, arguments: Arguments) -> li
 
 def _invoke(lower: Lowering, procedure: Procedure, arguments: Arguments) -> Invoke:
     signature = procedure.signature
+    is_loose = not procedure.module and not any(keyword for keyword, _ in arguments)
+    if is_loose and tolerates_miscount(procedure, [argument for _, argument in arguments]):
+        arguments = arguments[: len(signature.dummies)]
     args = _lined_up(lower, procedure, arguments)
     if args is None:
         raise UnsupportedError(f"a call whose arguments do not match `{procedure.name}` at {procedure.at}")

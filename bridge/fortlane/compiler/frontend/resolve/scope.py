@@ -11,11 +11,22 @@ from typing import TYPE_CHECKING
 from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.text import NAME, is_assignment, names_in
 from fortlane.compiler.frontend.read.units import BLOCK, END_BLOCK, Interface, Unit
-from fortlane.compiler.frontend.resolve.headers import Header, read_header
+from fortlane.compiler.frontend.resolve.headers import ALTERNATE_RETURN, Header, entry_points, read_header
 from fortlane.compiler.frontend.resolve.specifications import Declared, Specification, TypeText, is_specification
 from fortlane.compiler.frontend.resolve.standard_modules import STANDARD_MODULES, integer_constant, may_declare
 from fortlane.compiler.frontend.resolve.variables import make_derived_type, make_type, make_variable
-from fortlane.compiler.ir import Attr, DerivedType, Entity, Generic, Procedure, ProcedureAttr, Signature, Type, Variable
+from fortlane.compiler.ir import (
+    INTEGER,
+    Attr,
+    DerivedType,
+    Entity,
+    Generic,
+    Procedure,
+    ProcedureAttr,
+    Signature,
+    Type,
+    Variable,
+)
 from fortlane.errors import Location, UnsupportedError
 
 if TYPE_CHECKING:
@@ -97,7 +108,33 @@ class Scope:
 
     @cached_property
     def header(self) -> Header:
-        return read_header(self.unit) if self.construct is None else Header()
+        if self.construct is not None:
+            return Header()
+        return self._interface.header if self._interface else read_header(self.unit)
+
+    @cached_property
+    def _interface(self) -> Scope | None:
+        """For a body that starts with `module procedure`, the scope of the interface that declares its dummies."""
+        described = self.program.interface_of(self.unit) if self._is_unit and self.unit.kind == "procedure" else None
+        return self.program.scope(described) if described else None
+
+    @cached_property
+    def entry_points(self) -> dict[str, Unit]:
+        return {entry.name: entry for entry in entry_points(self.unit)} if self._is_unit else {}
+
+    @cached_property
+    def _headers(self) -> list[Header]:
+        return [self.header, *map(read_header, self.entry_points.values())]
+
+    @cached_property
+    def dummies(self) -> frozenset[str]:
+        """The names of the dummies of the unit and of its ENTRY points."""
+        return frozenset(name for header in self._headers for name in header.dummies)
+
+    @cached_property
+    def results(self) -> frozenset[str]:
+        """The names of the results of the unit and of its ENTRY points, which all share their storage."""
+        return frozenset(header.result for header in self._headers if header.result)
 
     @cached_property
     def specification(self) -> Specification:
@@ -113,14 +150,23 @@ class Scope:
         is_closed = self.unit.kind == "module" and self.program.dialect.enabled("module-private")
         if is_closed and "public" not in specification.defaults:
             specification.defaults.add("private")
+        if self._interface:
+            stated = self._interface.specification.names
+            specification.names.update((name, stated[name]) for name in self.header.dummies if name in stated)
         return specification
 
     @cached_property
     def _procedures(self) -> dict[str, Unit]:
         described = (body for interface in self._interfaces for body in interface.bodies)
-        # A body that starts with `module procedure` does not repeat its interface.
-        defined = (unit for unit in self.unit.children if self._is_unit and unit.kind != "procedure")
+        # The name of a separate module procedure belongs to the scope of its interface.
+        defined = (unit for unit in self.unit.children if self._is_unit and not self.program.interface_of(unit))
         return {unit.name: unit for unit in (*described, *defined)}
+
+    @cached_property
+    def _callable(self) -> dict[str, Unit]:
+        """The procedures, with the ENTRY points of those of a module."""
+        hosted = map(self.program.scope, self.unit.children if self._is_unit and self.unit.is_module else ())
+        return {name: entry for scope in hosted for name, entry in scope.entry_points.items()} | self._procedures
 
     def data_names(self) -> list[str]:
         """Return the names that are declared here, less those of types, generics and contained procedures."""
@@ -143,12 +189,15 @@ class Scope:
             attributes.update(re.split("[,:]", self.unit.types[name][0].key)[:-1])
         return "public" in attributes or not ("private" in attributes or "private" in self.specification.defaults)
 
-    def signature(self) -> Signature:
-        if "*" in self.header.dummies:
-            raise UnsupportedError("an alternate return", self.unit.header.at)
-        at, result = self.unit.header.at, self.header.result
-        dummies = tuple(self.variable(name, at) for name in self.header.dummies)
-        return Signature(dummies, self.variable(result, at) if result else None)
+    def signature(self, unit: Unit) -> Signature:
+        """Return the signature of this scope's unit, or of another way into it."""
+        header, at = read_header(unit) if unit.main else self.header, unit.header.at
+        if "*" in header.dummies:
+            raise UnsupportedError("an alternate return", at)
+        dummies = tuple(self.variable(name, at) for name in header.dummies)
+        if header.result == ALTERNATE_RETURN:
+            return Signature(dummies, Variable("alternate_return", INTEGER, storage="result", at=at))
+        return Signature(dummies, self.variable(header.result, at) if header.result else None)
 
     def common(self, block: str) -> tuple[Variable, ...]:
         return tuple(self.variable(name, self.unit.header.at) for name in self.specification.commons[block])
@@ -238,7 +287,7 @@ class Scope:
 
     def _is_implicit_variable(self, name: str) -> bool:
         """Return whether a host has an undeclared variable of this name, which its body may not have reached yet."""
-        if self.unit.kind in ("module", "submodule"):
+        if self.unit.is_module:
             return False
         if name in self.specification.names or self.is_lowered:
             return name in self.specification.names
@@ -299,24 +348,26 @@ class Scope:
     def _declares(self, name: str) -> bool:
         declared = self.specification.names.get(name)
         if declared is None:
-            return name in self.header.dummies or name == self.header.result
+            return name in self.dummies or name in self.results
         said = declared.type or declared.dims or declared.common is not None or declared.problem
-        return bool(said or declared.attributes - _PASSING_MENTIONS or name in self.header.dummies)
+        return bool(said or declared.attributes - _PASSING_MENTIONS or name in self.dummies)
 
     def _own(self, name: str) -> Entity | None:
+        if self._interface and (name in self.dummies or name in self.results):
+            return self._interface.variable(name, self.unit.header.at)
         if any(interface.name == name for interface in self._interfaces):
             return self._generic(name)
         if name in self._definitions:
             return self.derived_type(name)
         declared = self.specification.names.get(name) or Declared(self.unit.header.at)
-        if name in self._procedures:
-            if name in self.header.dummies or Attr.POINTER in declared.attributes:
-                return make_variable(self, name, declared, self.program.procedure(self._procedures[name]))
+        if name in self._callable:
+            if name in self.dummies or Attr.POINTER in declared.attributes:
+                return make_variable(self, name, declared, self.program.procedure(self._callable[name]))
             return self.specific(name)
         if not self._declares(name) or Attr.INTRINSIC in declared.attributes:
             return None
         external = Attr.EXTERNAL in declared.attributes or (declared.type and declared.type.word == "procedure")
-        if external and name not in self.header.dummies and Attr.POINTER not in declared.attributes:
+        if external and name not in self.dummies and Attr.POINTER not in declared.attributes:
             model = (
                 self.lookup(declared.type.parameters.lower()) if declared.type and declared.type.parameters else None
             )
@@ -325,7 +376,7 @@ class Scope:
 
     def specific(self, name: str) -> Procedure:
         """Return the procedure with a specific name, even where a generic has that name too."""
-        unit = self._procedures.get(name)
+        unit = self._callable.get(name)
         if unit is None:
             found = next(iter(self._used(name)), None) or (self.host.lookup(name) if self.host else None)
             if isinstance(found, Generic):
@@ -334,9 +385,10 @@ class Scope:
         abstract = any(face.abstract and unit in face.bodies for face in self._interfaces)
         # An external with the name of such a procedure is another one.
         bound = read_header(unit).prefixes & {ProcedureAttr.BIND, ProcedureAttr.MODULE}
-        if unit not in self.unit.children and not abstract and not bound and name in self.program.externals:
+        is_described = (unit.main or unit) not in self.unit.children
+        if is_described and not abstract and not bound and self.program.external_unit(name):
             return self.program.external(name, unit.header.at, self.program.procedure(unit))
-        return self.program.procedure(unit)
+        return self.program.procedure(self.program.definition_of(unit) or unit)
 
     def _generic(self, name: str) -> Generic:
         blocks = [interface for interface in self._interfaces if interface.name == name]
@@ -381,7 +433,9 @@ class Scope:
                     return source
             elif self._may_declare(module, theirs):
                 return f"module `{module}`"
-        return self.host._unknown_source(name) if self.host else ""
+        if self.host:
+            return self.host._unknown_source(name)
+        return f"module `{self.unit.ancestors[-1]}`" if self.unit.ancestors else ""
 
     def _may_declare(self, sourceless: str, name: str) -> bool:
         if sourceless in STANDARD_MODULES:
@@ -415,6 +469,6 @@ class Scope:
         if name[0] in self.specification.implicit:
             return self.specification.implicit[name[0]]
         described = self.unit.parent is not None and self.unit not in self.unit.parent.children
-        if self.host and (self.construct is not None or not described):
+        if self.host and (self.construct is not None or not (described or self.unit.is_module)):
             return self.host.implicit_type(name)
         return TypeText("integer" if name[0] in "ijklmn" else "real")

@@ -1,11 +1,16 @@
-"""The integer constants of the intrinsic modules, as gfortran has them on 64-bit Linux, and the handles of MPI."""
+"""The integer constants and some functions of the intrinsic modules, as gfortran has them on 64-bit Linux.
+
+The handles of MPI are here too.
+"""
 
 from __future__ import annotations
 
 import platform
 
 from fortlane.abi.kinds import MPI_HANDLES, MPI_MODULE
-from fortlane.compiler.ir import INTEGER, Attr, Const, DerivedType, Type, TypeAttr, Variable
+from fortlane.compiler.frontend.resolve import ieee
+from fortlane.compiler.ir import INTEGER, NOWHERE, Attr, Const, DerivedType, Entity, Type, TypeAttr, Variable
+from fortlane.compiler.ir.entities import sourceless
 from fortlane.errors import Location
 
 _CONSTANTS = {
@@ -29,7 +34,7 @@ _CONSTANTS = {
         8: "int64 real64",
         16: "real128",
     },
-    "ieee_arithmetic": {},
+    ieee.MODULE: {},
     "ieee_exceptions": {},
     "ieee_features": {},
     "omp_lib": {},
@@ -54,13 +59,17 @@ def integer_constant(module: str, name: str, kind: int, value: int) -> Variable:
     return Variable(name, of, (), "module", module, frozenset({Attr.PARAMETER}), initial=Const(value, of))
 
 
-STANDARD_MODULES = {
+STANDARD_MODULES: dict[str, dict[str, Entity]] = {
     module: {
         name: integer_constant(module, name, INTEGER.kind, value)
         for value, names in values.items()
         for name in names.split()
     }
     for module, values in _CONSTANTS.items()
+}
+STANDARD_MODULES[ieee.MODULE] = {
+    **{name: integer_constant(ieee.MODULE, name, INTEGER.kind, number) for name, number in ieee.CLASSES.items()},
+    **{name: sourceless(name, ieee.MODULE, NOWHERE) for name in ieee.FUNCTIONS},
 }
 
 

@@ -8,8 +8,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from fortlane.compiler.frontend.read.scan import Statement
+from fortlane.compiler.frontend.read.syntax import parse_expression
 from fortlane.compiler.frontend.read.text import NAME, bracketed, split
 from fortlane.compiler.frontend.read.units import TYPE_WORDS
+from fortlane.compiler.frontend.resolve.bit_patterns import typed_boz
 from fortlane.compiler.frontend.resolve.constructors import constant_extents
 from fortlane.compiler.frontend.resolve.data_statements import data_value
 from fortlane.compiler.frontend.resolve.expressions import Lowering
@@ -101,7 +103,8 @@ def make_variable(
         if interface or Attr.EXTERNAL in attributes or (storage == "dummy" and _is_called(scope, name, declared)):
             kind = Type("procedure", interface=interface)
         else:
-            spelt = declared.type or (scope.header.type if storage == "result" else None) or scope.implicit_type(name)
+            spelt = declared.type or (scope.header.type if name == scope.header.result and not component else None)
+            spelt = spelt or scope.implicit_type(name)
             if spelt is None:
                 raise UnsupportedError(f"`{name}`, which is not declared")
             kind = make_type(scope, spelt, declared.at, declared.length)
@@ -121,11 +124,11 @@ def make_variable(
 def _storage(scope: Scope, name: str, declared: Declared) -> tuple[Storage, str]:
     if declared.common is not None:
         return "common", declared.common
-    if name in scope.header.dummies:
+    if name in scope.dummies:
         return "dummy", ""
-    if name == scope.header.result:
+    if name in scope.results:
         return "result", ""
-    return ("module", scope.unit.name) if scope.unit.kind == "module" and scope.construct is None else ("local", "")
+    return ("module", scope.unit.full_name) if scope.unit.is_module and scope.construct is None else ("local", "")
 
 
 def _is_saved(scope: Scope, variable: Variable, attributes: set[Attr]) -> bool:
@@ -152,7 +155,7 @@ def _initialised(scope: Scope, variable: Variable, declared: Declared) -> Variab
             )
         if variable.storage != "component":
             scope.entities[variable.name] = variable  # for `huge(x)` in the value of x
-        value = lower(declared.initial)
+        value = typed_boz(lower.or_boz(parse_expression(declared.initial)), variable.type)
     except UnsupportedError:
         return variable
     if variable.type.length == "*":

@@ -20,8 +20,9 @@ from fortlane.compiler.ir import (
     TypeAttr,
     Variable,
 )
-from fortlane.compiler.ir.fold import apply, convert
-from fortlane.compiler.ir.walk import designated, find_all, loads_of, map_children, statements
+from fortlane.compiler.ir.expressions import selected
+from fortlane.compiler.ir.fold import apply, with_part
+from fortlane.compiler.ir.walk import designated, expressions, find_all, loads_of, map_children, statements
 from fortlane.compiler.scalarise.arrays.values import (
     ArrayValue,
     Position,
@@ -35,7 +36,7 @@ from fortlane.compiler.scalarise.builder import Builder
 
 
 def member_of(owner: Ref, component: Variable) -> Value:
-    member = Ref((*owner.parts, Part(component)))
+    member = selected(owner, Part(component))
     return stored(member) if component.dims else member
 
 
@@ -60,7 +61,8 @@ def store(out: Builder, target: Value, value: Value, mask: ArrayValue | None = N
     if isinstance(target, ArrayValue):
         _store_array(out, target, value, mask, pinned)
     elif isinstance(target, Apply) and target.name in ("real", "aimag") and not isinstance(value, ArrayValue):
-        _store_part(out, target, value)
+        (number,) = expressions(target)
+        store(out, number, with_part(number, target.name, value))
     elif isinstance(target, Apply) and (whole := designated(target)) and not isinstance(value, ArrayValue):
         raise out.refuse(f"an assignment to a substring of `{whole.root.name}`")
     elif not isinstance(target, Ref) or isinstance(value, ArrayValue) or target.root.is_parameter:
@@ -74,17 +76,6 @@ def store(out: Builder, target: Value, value: Value, mask: ArrayValue | None = N
             store(out, member_of(to, component), member_of(source, component))
     else:
         out.emit(Assign(out.at, target, value, pinned))
-
-
-def _store_part(out: Builder, part: Apply, value: Expr) -> None:
-    """Store to the real or imaginary part of a variable, for which a dummy or an associate name stands."""
-    (whole,) = part.args
-    assert whole
-    parts = [
-        convert(value, part.type) if name == part.name else Apply(name, (whole,), part.type)
-        for name in ("real", "aimag")
-    ]
-    store(out, whole, Apply("cmplx", tuple(parts), whole.type))
 
 
 def pinned_down(out: Builder, designator: Expr) -> Expr:

@@ -32,6 +32,7 @@ from fortlane.compiler.ir import (
 from fortlane.compiler.ir.fold import ONE, ZERO, any_of, apply, convert, integer, minus, negation, plus
 from fortlane.compiler.ir.shapes import points
 from fortlane.compiler.ir.walk import designated, expressions, implied_indices, is_constant, statements, subexpressions
+from fortlane.compiler.scalarise.arrays.transfers import transferred
 from fortlane.compiler.scalarise.arrays.values import (
     ArrayValue,
     Position,
@@ -52,6 +53,8 @@ _COMBINE = {"sum": "+", "count": "+", "product": "*", "minval": "min", "maxval":
 def lower_array_intrinsic(out: Builder, call: Apply, args: Sequence[Value | None]) -> Value:
     """Return the value of a reduction, an inquiry or another array intrinsic, whose arguments are lowered already."""
     name, first = call.name, args[0]
+    if name == "transfer" and first:
+        return transferred(out, call, first, args[2])
     if name == "spread":
         return _spread(out, args)
     if name == "shape" and not isinstance(first, ArrayValue):
@@ -135,10 +138,6 @@ def _inquire(out: Builder, call: Apply, array: ArrayValue, dim: Value | None) ->
     return listed(out, [one(place) for place in range(len(array.extents))], call.type)
 
 
-def _zero(of: Type, value: int = 0) -> Expr:
-    return convert(Const(value), of)
-
-
 def _along(out: Builder, call: Apply, array: ArrayValue, mask: Value | None, dim: int | None) -> Value:
     if dim is None or len(array.extents) == 1:
         return _reduce(out, call.name, call.type, array, mask)
@@ -169,7 +168,7 @@ def _reduce(out: Builder, name: str, of: Type, array: ArrayValue, mask: Value | 
         most = Const(2 ** (8 * of.kind - 1) - 1, of)
         out.assign(total, most if name == "minval" else Apply("-", (apply("neg", most), Const(1, of)), of))
     else:
-        out.assign(total, {"any": FALSE, "all": TRUE}.get(name) or _zero(of, int(name == "product")))
+        out.assign(total, {"any": FALSE, "all": TRUE}.get(name) or convert(Const(int(name == "product")), of))
 
     def add(position: Position) -> None:
         term = array.element(position)
@@ -215,7 +214,7 @@ def _locate(out: Builder, call: Apply, array: ArrayValue, mask: Value | None) ->
         raise out.refuse(f"this use of `{call.name}`")
     place, best = out.temporary(call.name, call.type), out.temporary("best", array.type)
     out.assign(place, Const(0, call.type))
-    out.assign(best, _zero(array.type))
+    out.assign(best, convert(ZERO, array.type))
 
     def consider(position: Position) -> None:
         out.assign(value := out.temporary("candidate", array.type), array.element(position))

@@ -12,7 +12,10 @@ from fortlane.compiler.ir.walk import designated, is_designator, variables, with
 from fortlane.compiler.scalarise.arrays.stores import copied, initialise, pinned_down, store
 from fortlane.compiler.scalarise.arrays.strings import constant_length, frozen_string
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value, extent_of, from_element, reshaped, stored
-from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Values
+from fortlane.compiler.scalarise.builder import Builder
+from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Unbound, Values
+from fortlane.compiler.scalarise.inline.loose_calls import as_array, leading_part
+from fortlane.errors import UnsafeKernelError
 
 _BY_ADDRESS = "Declare that dummy without `value`."
 
@@ -100,10 +103,14 @@ def _rest_of_array(caller: Values, element: Ref) -> ArrayValue:
     return replace(whole, start=tuple(start))
 
 
-def shape_dummy(callee: Values, dummy: Variable, passed: Bound) -> Bound:
-    """Give an array the bounds that the callee declares."""
+def shape_dummy(callee: Values, dummy: Variable, passed: Bound) -> Bound | Unbound:
+    """Give an array the bounds that the callee declares. An argument that does not fit refuses only its uses."""
     if isinstance(passed, Closure) or dummy.type.base == "procedure":
         return passed
+    given = passed.value if isinstance(passed, MayBeAbsent) else passed
+    is_same = (dummy.type.base, dummy.type.kind) == (given.type.base, given.type.kind) and _extends(given, dummy)
+    if not is_same and _is_plain(dummy, given):
+        return Unbound(_mismatch(callee.out, dummy))
     if not isinstance(passed, MayBeAbsent):
         return _shaped(callee, dummy, passed)
     return passed if passed.present == FALSE else replace(passed, value=_shaped(callee, dummy, passed.value))
@@ -113,26 +120,55 @@ def _shaped(callee: Values, dummy: Variable, passed: Value) -> Value:
     out = callee.out
     if dummy.type.base == "any":
         raise out.refuse(f"the dummy `{dummy.name}`, which takes any type,")
-    same = (dummy.type.base, dummy.type.kind) == (passed.type.base, passed.type.kind)
-    if not same or bool(dummy.dims) != isinstance(passed, ArrayValue) or not _extends(passed, dummy):
-        what = f"an argument whose type or rank is not that of the dummy `{dummy.name}`"
-        raise out.refuse(what, "Make the two agree.")
+    if (dummy.type.base, dummy.type.kind) != (passed.type.base, passed.type.kind) or not _extends(passed, dummy):
+        raise _mismatch(out, dummy)
+    if bool(dummy.dims) != isinstance(passed, ArrayValue) and not _is_plain(dummy, passed):
+        raise _mismatch(out, dummy)
     if dummy.type.base == "character" and not _has_length_of(passed, dummy, callee):
-        raise out.refuse(f"a string whose length is not that of the dummy `{dummy.name}`", "Declare it `len=*`.")
-    if not isinstance(passed, ArrayValue) or dummy.is_indirect:
+        length = None if isinstance(dummy.type.length, str | None) else integer(callee.scalar(dummy.type.length))
+        if length is None or isinstance(passed, ArrayValue) or (start := leading_part(out, passed, length)) is None:
+            raise out.refuse(f"a string whose length is not that of the dummy `{dummy.name}`", "Declare it `len=*`.")
+        return start
+    if not dummy.dims:
+        return (
+            pinned_down(out, passed.element(passed.start or passed.origin))
+            if isinstance(passed, ArrayValue)
+            else passed
+        )
+    if dummy.is_indirect:
         return passed
     lowers = tuple(out.freeze(callee.scalar(dim.lower or ONE)) for dim in dummy.dims)
-    is_from_shim = passed.whole and len(passed.whole.parts) == 1 and passed.whole.root.has(Attr.FROM_SHIM)
-    if is_from_shim or all(dim.upper is None and not dim.assumed_size for dim in dummy.dims):
-        return replace(passed, lowers=lowers, whole=None)
+    if isinstance(passed, ArrayValue):
+        is_from_shim = passed.whole and len(passed.whole.parts) == 1 and passed.whole.root.has(Attr.FROM_SHIM)
+        if is_from_shim or _has_descriptor(dummy):
+            return replace(passed, lowers=lowers, whole=None)
     extents = tuple(
         out.freeze(extent_of(callee.scalar(dim.lower or ONE), callee.scalar(dim.upper))) if dim.upper else ONE
         for dim in dummy.dims
     )
+    if not isinstance(passed, ArrayValue):
+        return replace(as_array(out, passed, dummy, extents), lowers=lowers)
     sizes = [integer(extent) for extent in extents]
     size = None if has_unknown_size(dummy) or None in sizes else integer(replace(passed, extents=extents).size)
     shaped = from_element(passed, passed.start, extents, size) if passed.start else reshaped(passed, extents, size)
     return replace(shaped, lowers=lowers)
+
+
+def _has_descriptor(array: Variable) -> bool:
+    return any(dim.upper is None and not dim.assumed_size for dim in array.dims)
+
+
+def _is_plain(dummy: Variable, passed: Value) -> bool:
+    """Return whether a dummy takes only an address, and does nothing with it until a statement uses it."""
+    if dummy.has(Attr.VALUE, Attr.OPTIONAL) or dummy.is_indirect or _has_descriptor(dummy):
+        return False
+    types = (dummy.type, passed.type)
+    is_reset = dummy.intent == "out" and dummy.type.derived
+    return not is_reset and not any(of.polymorphic or of.base in ("character", "any") for of in types)
+
+
+def _mismatch(out: Builder, dummy: Variable) -> UnsafeKernelError:
+    return out.refuse(f"an argument whose type or rank is not that of the dummy `{dummy.name}`", "Make the two agree.")
 
 
 def _has_length_of(passed: Value, dummy: Variable, callee: Values) -> bool:

@@ -41,7 +41,8 @@ from fortlane.compiler.scalarise.inline.arguments import (
 from fortlane.compiler.scalarise.inline.call_order import Evaluation, check_order, evaluated
 from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Unbound, Values
 from fortlane.compiler.scalarise.inline.externals import call_as_it_is, is_abort
-from fortlane.compiler.scalarise.inline.locals import used_locals
+from fortlane.compiler.scalarise.inline.locals import local_or_unbound, other_result, used_locals
+from fortlane.compiler.scalarise.inline.loose_calls import is_in_registers, with_arguments_for
 from fortlane.compiler.scalarise.inline.random import Streams
 from fortlane.compiler.scalarise.inline.rebinding import rebound_in
 from fortlane.compiler.scalarise.inline.saved import check_no_preset_is_read
@@ -84,12 +85,14 @@ class CallInliner(StatementInliner):
             self.out.emit(Stop(self.out.at, Const(text, Type("character", 1, Const(len(text)))), True))
             return ONE
         if procedure.resolve_body is None or (procedure.name in self.entry.pure and not procedure.module):
-            return call_as_it_is(replace(invoke, procedure=procedure), caller, self.entry, self.program)
+            return call_as_it_is(replace(invoke, procedure=procedure), caller, self.entry)
         dummies = procedure.signature.dummies
-        if len(invoke.args) != len(dummies):
-            raise self.out.refuse(f"a call whose arguments do not match `{procedure.name}`")
+        invoke = with_arguments_for(procedure, invoke, self.out)
         result = procedure.signature.result
-        if (invoke.type.base, invoke.type.kind) != ((result.type.base, result.type.kind) if result else ("any", 0)):
+        is_ignored = invoke.type.base == "any" and (not result or is_in_registers(result))
+        if not is_ignored and not (
+            result and (invoke.type.base, invoke.type.kind) == (result.type.base, result.type.kind)
+        ):
             raise self.out.refuse(f"a call that takes `{procedure.name}` for another type than it has")
         actuals, operands = list[Bound](), list[Evaluation]()
         for actual, dummy in zip(invoke.args, dummies, strict=True):
@@ -171,12 +174,24 @@ class CallInliner(StatementInliner):
         calls = out.calls
         try:
             out.frozen, out.calls = {}, calls if at == procedure.at else (*calls, (procedure.name, at))
+
+            def bind(variable: Variable, bound: Bound | Unbound) -> None:
+                if isinstance(bound, Unbound):
+                    names.pop(variable, None)
+                    host[variable] = bound
+                else:
+                    names[variable] = bound
+
             for dummy in (dummy for dummy in in_order_of_need(signature.dummies) if dummy in names):
-                names[dummy] = shape_dummy(values, dummy, names[dummy])
-            for variable in (v for v in (*own, signature.result) if v and v not in rebindable):
+                bind(dummy, shape_dummy(values, dummy, names[dummy]))
+            for variable in (v for v in own if v not in rebindable and v.storage != "result"):
                 constant = self.statics.as_constant(variable, procedure)
-                names[variable] = self._outside(constant) if constant else create_local(values, variable)
-            for dummy in (dummy for dummy in signature.dummies if dummy.intent == "out"):
+                bind(variable, self._outside(constant) if constant else local_or_unbound(values, variable))
+            if signature.result:
+                bind(signature.result, create_local(values, signature.result))
+            for variable in (v for v in own if v.storage == "result"):
+                bind(variable, other_result(values, variable, signature.result))
+            for dummy in (dummy for dummy in signature.dummies if dummy.intent == "out" and dummy in names):
                 reset_dummy(values, dummy, names[dummy])
             body = self._body(procedure.body or (), values)
         finally:

@@ -83,7 +83,11 @@ def _count(values: Values, items: Sequence[Expr | ImpliedDo]) -> Expr:
 def _structure(values: Values, expr: Structure) -> Expr:
     assert expr.type.derived
     made = values.out.temporary(expr.type.derived.name, expr.type)
-    for component, given in zip(expr.type.derived.components, expr.values, strict=True):
+    parent = expr.inherited.type.derived if expr.inherited else None
+    if parent and expr.inherited:
+        store(values.out, member_of(made, parent.as_parent), values.value(expr.inherited))
+    pairs = list(zip(expr.type.derived.components, expr.values, strict=True))
+    for component, given in pairs[len(parent.components) if parent else 0 :]:
         source = given or component.initial
         if source is None or component.is_indirect:
             raise values.out.refuse(f"this constructor of `{expr.type.derived.name}`")

@@ -31,8 +31,9 @@ from fortlane.compiler.ir import (
     Variable,
     ref,
 )
+from fortlane.compiler.ir.expressions import selected
 from fortlane.compiler.ir.fold import ONE, apply, convert, fold_node, integer, minus, plus, times
-from fortlane.compiler.ir.intrinsics import COMPLEX_PARTS, INTRINSICS, STRING_OPERATIONS, is_elemental
+from fortlane.compiler.ir.intrinsics import BIT_CAST, COMPLEX_PARTS, INTRINSICS, STRING_OPERATIONS, is_elemental
 from fortlane.compiler.ir.walk import expressions, has_calls, is_constant, loads, map_children, replacing
 from fortlane.compiler.scalarise.arrays.stores import store
 from fortlane.compiler.scalarise.arrays.strings import constant_length, frozen_string, substring
@@ -69,8 +70,11 @@ class Closure:
     host: Environment  # for an internal procedure, the variables of the call that passed it
 
 
+@dataclass(frozen=True)
 class Unbound:
-    """A local pointer or allocatable whose target is not certain here."""
+    """A name that cannot be used here. Without a `refusal`, it is a local pointer whose target is not certain."""
+
+    refusal: UnsafeKernelError | None = None
 
 
 Bound = Value | Closure | MayBeAbsent
@@ -153,6 +157,8 @@ class Values:
     def _designator(self, expr: Ref) -> Value:
         bound = self.names.get(expr.root) or self.outside(expr.root)
         if isinstance(bound, Unbound):
+            if bound.refusal:
+                raise type(bound.refusal)(bound.refusal.cause, self.out.at, bound.refusal.remedy)
             if _is_link(expr.root):
                 cause = f"`{expr.root.name}` may point into a linked list, and so depend on the iteration before."
                 remedy = "Keep the elements in an array, or list the routine as a ROUTINE."
@@ -169,7 +175,7 @@ class Values:
                 value = _component_of(value, Part(part.variable, subscripts))
             else:
                 assert isinstance(value, Ref)
-                member = Ref((*value.parts, Part(part.variable if value.indices else self.guess(part.variable))))
+                member = selected(value, Part(part.variable if value.indices else self.guess(part.variable)))
                 value = self.select(stored(member) if part.variable.dims else member, part.subscripts, expr.rank > 0)
         return self._unfolded(fold_node(value)) if isinstance(value, Ref) else value
 
@@ -243,6 +249,8 @@ class Values:
                 return scalars[0]  # it has been copied, or is an element of an array that will be
             result = substring(self.out, made) if name == "substring" else made
             result = fold_node(guarded_power(made, expr, self.optimised) if name == "**" else result)
+            if name == BIT_CAST and is_constant(result):
+                return self.out.held(result)  # the compiler rejects most operations on a constant NaN or infinity
             return result if is_constant(expr) else self._unfolded(result)
 
         if not expr.rank:
@@ -283,6 +291,8 @@ class Values:
     def presence(self, dummy: Variable) -> Expr:
         """Return the test that a dummy is present."""
         bound = self.names.get(dummy)
+        if isinstance(bound, Unbound) and dummy.storage == "dummy":
+            self.value(ref(dummy))  # which refuses it
         if bound is None and dummy.has(Attr.OPTIONAL):
             return Apply("present", (ref(dummy),), LOGICAL)
         return bound.present if isinstance(bound, MayBeAbsent) else TRUE
@@ -353,6 +363,6 @@ def _component_of(array: ArrayValue, part: Part) -> ArrayValue:
     """Return the array that one component of every element makes."""
 
     def element(position: Position) -> Expr:
-        return Ref((*array.reference(position).parts, part))
+        return selected(array.reference(position), part)
 
     return ArrayValue(part.variable.type, array.extents, element, is_variable=array.is_variable)

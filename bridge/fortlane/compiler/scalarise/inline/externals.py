@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from fortlane.compiler.analysis.refusals import proposing
 from fortlane.compiler.frontend.read.manifest import Entry
-from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import Attr, Call, Const, Dim, Expr, Invoke, Procedure, ProcedureAttr, ProcedureName, Variable
 from fortlane.compiler.ir.fold import ONE, integer
 from fortlane.compiler.ir.walk import designated, is_designator
@@ -32,25 +31,23 @@ def is_abort(procedure: Procedure) -> bool:
     return procedure.name in _ABORTS and procedure.resolve_body is None
 
 
-def _unknown_procedure(name: str, out: Builder, entry: Entry, program: Program) -> UnsafeKernelError:
+def _unknown_procedure(name: str, out: Builder, entry: Entry) -> UnsafeKernelError:
     if name == "random_number":
         error = UnsafeKernelError(f"`{name}` has a state that all iterations would share.", out.at)
         return proposing(error, entry, "To draw from a stream for each iteration", "random", name)
     if _IMPURE.fullmatch(name):
         return out.refuse(f"the call of `{name}`")
-    if place := program.place_of_other_body(name):
-        return out.refuse(f"`{name}`, which is {place},")
     cause = f"`{name}` has no source, so it may have side effects."
     return proposing(UnsafeKernelError(cause, out.at), entry, "If it has none", "pure", name)
 
 
-def call_as_it_is(invoke: Invoke, caller: Values, entry: Entry, program: Program) -> Value:
+def call_as_it_is(invoke: Invoke, caller: Values, entry: Entry) -> Value:
     """Emit a call that is promised to be pure. Arguments are copied, except large arrays, which it may only read."""
     out, procedure = caller.out, invoke.procedure
     assert isinstance(procedure, Procedure)
     name = procedure.name
     if name not in entry.pure:
-        raise _unknown_procedure(name, out, entry, program)
+        raise _unknown_procedure(name, out, entry)
     described = not procedure.has(ProcedureAttr.SOURCELESS)
     dummies: list[Variable | None] = list(procedure.signature.dummies) if described else [None] * len(invoke.args)
     is_function = invoke.type.base != "any"

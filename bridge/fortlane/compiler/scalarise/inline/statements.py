@@ -43,7 +43,7 @@ from fortlane.compiler.ir import (
 from fortlane.compiler.ir.fold import all_of, convert, negation
 from fortlane.compiler.ir.shapes import in_order_of_need
 from fortlane.compiler.ir.statements import SourceStmt
-from fortlane.compiler.ir.walk import bodies, find_all, has_calls, mentioned, statements, subexpressions
+from fortlane.compiler.ir.walk import bodies, find_all, has_calls, live_part, mentioned, statements, subexpressions
 from fortlane.compiler.scalarise.arrays.stores import copied, store
 from fortlane.compiler.scalarise.arrays.transformational import check_products, spelt_out
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, stored
@@ -54,6 +54,7 @@ from fortlane.compiler.scalarise.inline.arguments import create_local, evaluate_
 from fortlane.compiler.scalarise.inline.assignments import assign, assign_masked
 from fortlane.compiler.scalarise.inline.constructors import construct
 from fortlane.compiler.scalarise.inline.expressions import Environment, Values
+from fortlane.compiler.scalarise.inline.locals import local_or_unbound
 from fortlane.compiler.scalarise.inline.overlaps import check_overlaps
 from fortlane.compiler.scalarise.inline.rebinding import rebind, rebound_in
 from fortlane.compiler.scalarise.inline.saved import check_no_preset_is_read
@@ -123,7 +124,7 @@ class StatementInliner(ABC):
     def _body(self, body: Body, values: Values) -> Body:
         block_locals: list[object] = []
         with self.out.collecting() as emitted:
-            for stmt in body:
+            for stmt in live_part(body):
                 self.out.at, self.out.frozen = stmt.at, {}
                 unsure = rebound_in([stmt]) if bodies(stmt) else {}
                 if unsure and isinstance(stmt, Do | Repeat):
@@ -187,7 +188,7 @@ class StatementInliner(ABC):
             case Opaque():
                 if stmt.is_too_large:
                     raise LimitError(*out.refuse(stmt.reason, "Split it into several statements.").args)
-                if not stmt.is_flush:
+                if not (stmt.is_flush or stmt.is_entry):
                     raise out.refuse(stmt.reason)
             case _:
                 assert_never(stmt)
@@ -201,7 +202,7 @@ class StatementInliner(ABC):
         for variable in (variable for variable in in_order_of_need(block.variables) if variable in block.variables):
             if variable.has(Attr.SAVE):
                 raise self.out.refuse(f"the saved variable `{variable.name}` of a `block`")
-            values = values.within({variable: create_local(values, variable)})
+            values = values.within({variable: local_or_unbound(values, variable)})
         return values
 
     def _loop(self, loop: Do, values: Values) -> None:

@@ -15,6 +15,7 @@ from fortlane.compiler.ir.fold import convert
 from fortlane.compiler.ir.shapes import constant_size
 from fortlane.compiler.ir.walk import find_all, loads, replaced, statements, subexpressions, substitute, written
 from fortlane.compiler.scalarise.builder import Builder
+from fortlane.compiler.scalarise.complex_parts import with_parts_unread
 from fortlane.compiler.scalarise.forwarding import with_sums_joined
 from fortlane.compiler.scalarise.outline.capture import capture
 from fortlane.compiler.scalarise.outline.kernel import Kernel
@@ -24,11 +25,15 @@ from fortlane.compiler.scalarise.scalar_replacement import simplify_and_split
 from fortlane.errors import UnsafeKernelError
 
 MAX_LOCAL = 4096  # a larger private array gets its copies from the run time, not from the stack
+_REALLOCATES = (
+    "this assignment may allocate its target, or give it another shape.",
+    "Assign to a section, such as `a(:)`, or to an associate name.",
+)
 
 
 def simplify_loop(kernel: Kernel) -> Kernel:
     """Propagate constants, unroll short loops, and split scratch structures into scalars."""
-    return kernel.with_body(simplify_and_split(kernel.loop.body, kernel.source.nest))
+    return kernel.with_body(with_parts_unread(simplify_and_split(kernel.loop.body, kernel.source.nest)))
 
 
 def merge_comparisons(kernel: Kernel) -> Kernel:
@@ -65,8 +70,8 @@ def hoist_preconditions(kernel: Kernel) -> Kernel:
         if names := {path_name(load.path) for load in loads(required.test)} & dict(kernel.source.entry.when).keys():
             cause = f"`{min(names)}` is named in `when=`, but its value is not settled when the loop starts."
             raise UnsafeKernelError(cause, required.at, "Name only switches that the loop never writes.")
-        cause = "this assignment may allocate its target, or give it another shape."
-        raise UnsafeKernelError(cause, required.at, "Assign to a section, such as `a(:)`, or to an associate name.")
+        cause, remedy = required.refusal or _REALLOCATES
+        raise UnsafeKernelError(cause, required.at, remedy)
     return replace(kernel, preconditions=preconditions)
 
 
