@@ -264,7 +264,7 @@ end subroutine
 !> keyword_taken_for_a_variable
 subroutine keyword_taken_for_a_variable(n, x, y, id)
   include 'head'
-  y(1) = iall([int(f0(k=2))])
+  y(1) = iany(spread(int(f0(k=2)), 1, 1))
   do j = 1, n
     x(j) = x(j) + f()
   end do

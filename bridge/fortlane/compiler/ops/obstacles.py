@@ -46,7 +46,7 @@ def _refusal(entry: Entry, program: Program, plan: Plan) -> Error | None:
 def _single_loops(entry: Entry, program: Program) -> list[Entry]:
     """Return an entry for each loop of an op."""
     try:
-        kernel = program.find_specific(entry.kernel, entry.at)
+        kernel = program.kernel_of(entry)
         loops = (
             routine_loops(entry, kernel, program) if entry.kind == "LOOP_OP" and isinstance(kernel, Procedure) else []
         )

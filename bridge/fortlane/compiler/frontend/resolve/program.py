@@ -170,7 +170,11 @@ class Program:
             return self.find_callable(name, entry.at)
         if name in self._entry_points and entry.kind != "HOOK":
             return self.procedure(self._entry_points[name])
-        found = self.find(name, entry.at)
+        return self.find_specific(name, entry.at)
+
+    def find_specific(self, name: str, at: Location) -> Procedure | Generic:
+        """Return what `find` does, but in place of a generic the procedure of its own name, if it has one."""
+        found = self.find(name, at)
         return next((specific for specific in specific_procedures(found) if specific.name == found.name), found)
 
     def confinement(self, procedure: Procedure) -> str:
