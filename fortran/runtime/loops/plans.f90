@@ -18,7 +18,7 @@ module fortlane_plans
   ! Work is counted in the cycles of the compiler's cost model.
   ! A thread must have this much work to pay for waking it, and Ctrl-C waits for a chunk.
   integer(i8), parameter :: thread_work = 200000, barrier_work = 20000, chunk_work = 2000000, logged_chunk_work = 200000
-  integer(i8), parameter :: lanes_work = 20000
+  integer(i8), parameter :: lanes_work = 12000
   integer(i8), parameter :: byte_work = 4  ! to map, clear and merge one byte of a copy
   integer(i8), parameter :: log_weight = 8  ! a log misses the cache and is sorted, which its statements do not show
   integer(i8), parameter :: chunks_per_thread = 32, fewest_lanes = 8

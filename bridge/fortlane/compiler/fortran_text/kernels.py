@@ -36,7 +36,7 @@ _MERGES = {"sum": "{} + {}", "min": "min({}, {})", "max": "max({}, {})", "and": 
 
 
 # In the cycles of analysis/cost.py: what a call of the driver adds to its loop, and the least work for threads.
-CALL_WORK, VIEW_WORK, SHARED_WORK = 9000, 4000, 400_000
+CALL_WORK, VIEW_WORK, SHARED_WORK = 9000, 600, 400_000
 BRIEF_WORK = 500_000_000  # nothing can interrupt the original of a LOOP_OP, so it gets only what is soon done
 
 
