@@ -98,6 +98,24 @@ SAFE = {
       y(k) = 2*y(k) + x(j)
     end do
     !$omp end parallel""",
+    "places_in_scratch": """
+    !$omp parallel
+    !$omp do
+    do j = 1, n
+      call fill(modulo(id(j), 8) + 1, real(j, 8))
+      k = nint(work(modulo(id(j), 8)/2 + 1))/(modulo(id(j), 8)/2 + 1)
+      y(k) = x(j)
+    end do
+    !$omp end parallel""",
+    "never_written_part": """
+    each = 5
+    !$omp parallel do firstprivate(each)
+    do j = 1, n
+      do i = 1, modulo(id(j), 8) + 1
+        each(i, 0) = x(j)*i
+      end do
+      y(j) = each(modulo(id(j), 8)/2 + 1, 0) + each(3, 1)
+    end do""",
     "through_pointers": """
     do i = 1, n
       patches(i)%v => cells(i:i)

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Literal
 
 from fortlane.compiler.analysis.accesses import Access
+from fortlane.compiler.analysis.accumulation import are_distinct
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.ir import Assign, Attr, Body, Do, If, Label, Path, Repeat, Stmt, Variable, path_name, ref
 from fortlane.compiler.ir.walk import bodies, escapes, reads, statements, target_of, variables, written
@@ -29,9 +30,11 @@ class Carried:
         self._body, self._found, self._results = body, found, set(results)
 
     def stale_reads(self, path: Path) -> list[Access]:
-        """Return the reads that are certain to see an earlier value."""
+        """Return the reads that are certain to see an earlier value of something that the body may change."""
         accesses = self._found[path]
-        return [access for access in accesses if access.is_exposed and not access.may_follow(accesses)]
+        writes = [access.ref for access in accesses if access.is_write]
+        stale = (access for access in accesses if access.is_exposed and not access.may_follow(accesses))
+        return [read for read in stale if not all(are_distinct(write, read.ref) for write in writes)]
 
     def is_recurrence(self, path: Path) -> bool:
         """Return whether a new value of a variable may be computed from the one that it had before the body."""
@@ -137,7 +140,8 @@ class Promises:
 
     def _is_unset(self, variable: Variable) -> bool:
         """Return whether the loop may read a variable as it was before."""
-        return variable not in self._definitions or any(path[0] is variable for path in self._failed)
+        unproved = (path for path in self._failed if path[0] is variable)
+        return variable not in self._definitions or any(self.of(path) != "private" for path in unproved)
 
     @staticmethod
     def _starts_afresh(accesses: Sequence[Access]) -> bool:
