@@ -1,5 +1,7 @@
 """The directives around a migrated loop are dropped only if one thread then does the same work."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -110,6 +112,26 @@ UNROLLED = """
 def test_a_region_that_needs_its_threads_is_refused(body, cause):
     with pytest.raises(fortlane.UnsafeKernelError, match=cause):
         plan('FFLAGS("-fopenmp") LOOP_OP(op, loop, over=j)', ROUTINE.format(name="loop", body=body))
+
+
+@pytest.mark.parametrize("action", ["me = 0", "me = which()"])
+def test_a_function_that_is_only_imported_is_not_called(action):
+    source = f"""
+    module threads
+    contains
+      integer function thread()
+        use omp_lib
+        thread = omp_get_thread_num()
+      end function
+    end module
+    subroutine start(me)
+      use threads, only: which => thread
+      {action}
+    end subroutine
+    """
+    source += ROUTINE.format(name="loop", body=SHARED.replace("me = omp_get_thread_num()", "call start(me)"))
+    with pytest.raises(fortlane.UnsafeKernelError, match="omp_get_thread_num") if "which" in action else nullcontext():
+        assert plan('FFLAGS("-fopenmp") LOOP_OP(op, loop, over=j)', source)
 
 
 @pytest.mark.parametrize(

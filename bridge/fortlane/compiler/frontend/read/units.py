@@ -23,7 +23,7 @@ _TYPE = re.compile(rf"type(?:,.*::|::)?(?!is\()({NAME})(?:\(.*\))?")
 _INTERFACE = re.compile(rf"(abstract)?interface({NAME}(?:\(.*\))?)?")
 BLOCK = re.compile(rf"(?:{NAME}:)?block")
 END_BLOCK = re.compile(rf"endblock(?:{NAME})?")
-_USE = re.compile(rf"use(?:,(?:non_)?intrinsic)?(?:::)?({NAME})(?:,.*)?")
+USE = re.compile(rf"use(?:,(?:non_)?intrinsic)?(?:::)?({NAME})(?:,.*)?")
 
 
 @dataclass(eq=False)
@@ -86,7 +86,7 @@ class Unit:
     def used(self) -> set[str]:
         """The modules that it, or anything inside it, uses or extends."""
         inner = [*self.children, *(body for interface in self.interfaces for body in interface.bodies)]
-        names = {use[1] for statement in self.statements if (use := _USE.fullmatch(statement.key))}
+        names = {use[1] for statement in self.statements if (use := USE.fullmatch(statement.key))}
         return names.union(self.ancestors, *(unit.used for unit in inner))
 
     @property

@@ -12,7 +12,7 @@ from functools import cache, cached_property
 
 from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.text import NAME, outline
-from fortlane.compiler.frontend.read.units import Unit
+from fortlane.compiler.frontend.read.units import USE, Unit
 from fortlane.compiler.frontend.resolve import ieee
 from fortlane.compiler.frontend.resolve.headers import entry_points
 from fortlane.compiler.frontend.resolve.program import Program
@@ -92,8 +92,9 @@ class NamedCalls:
 
     @cached_property
     def _words(self) -> list[tuple[str, str, str]]:
-        """Each name, between the `%` before it and the `(` after it, if it has them."""
-        text = re.sub(r"([\n)])call", r"\1 ", "".join(f"\n{statement.key}" for statement in self._statements))
+        """Each name, between the `%` before it and the `(` after it, if it has them. A `use` calls nothing."""
+        keys = (statement.key for statement in self._statements if not USE.fullmatch(statement.key))
+        text = re.sub(r"([\n)])call", r"\1 ", "".join(f"\n{key}" for key in keys))
         return list(dict.fromkeys(re.findall(rf"(%?)({NAME})(\(?)", text)))
 
     def functions(self, pattern: re.Pattern[str]) -> list[str]:
