@@ -140,10 +140,11 @@ class Container:
 
 @serialisable
 class OpLoop:
-    """A loop of an op, with its file and line, and the names of its forms on lanes."""
+    """A loop of an op, with its file and line, the names of its forms on lanes, and the lines of its side exits."""
 
     place: str
     variants: list[str]
+    exits: list[str]
 
 
 @serialisable

@@ -17,6 +17,8 @@ DECLARED_RANK = -1  # as a slot's rank: the array has the shape that its dummy d
 NO_ENTRY = 2**31 - 1  # the `entry` of a thread that is outside any driver; not 0, since its sign is used
 MAX_HOOKS = 1024
 MAX_VARIANTS = 3  # the forms of one loop on lanes
+MAX_EXITS = 32  # the lines of one loop whose side exits a profile counts apart; number 0 stands for any other
+MAX_SAVED_LOCALS = 1024  # of callees, that the ops of one library use
 KEY_BITS = 16  # of the keys by which iterations are sorted before they gather from large tables
 TILE = 8  # lanes that a conversion moves together, so that the compiler can use vector loads or stores
 MAX_STACK_BYTES = 2**21  # of all the arrays that a generated loop keeps on the stack
@@ -63,12 +65,14 @@ class Way(IntEnum):
     GUARD = 7
     OVERLAP = 8
     MEMORY = 9
-    CUDA = 10
-    THREADS = 11
-    LANES = 12  # its first variant. The others follow.
+    UNDO = 10
+    CUDA = 11
+    THREADS = 12
+    LANES = 13  # its first variant. The others follow.
+    EXIT = LANES + MAX_VARIANTS  # the original, after a side exit. The number of its line is added.
 
 
-WAYS = Way.LANES + MAX_VARIANTS
+WAYS = Way.EXIT + MAX_EXITS
 
 
 class Status(IntEnum):
@@ -338,10 +342,10 @@ FUNCTIONS = BOUND_FUNCTIONS | {
         None, {"slots": SLOTS, **_integers("argument rank"), "extent": CONSTANT_WORDS, "open": INT64}
     ),
     "require_length": Function(None, {"slots": SLOTS, **_integers("argument length")}),
-    "protect": Function(INT32, {"work": WORK, "argument": POINTER}),
+    **dict.fromkeys(("protect", "attempt"), Function(INT32, {"work": WORK, "argument": POINTER})),
     "refuse": Function(None, {"status": INT32, **_integers("first second")}),
     "interrupted": Function(INT32, {}),
-    **dict.fromkeys(("rethrow", "end_program"), Function(None, {})),
+    **dict.fromkeys(("rethrow", "abandon", "end_program"), Function(None, {})),
     "adopt_default_settings": Function(None, {}, is_pure=True),
     "nanoseconds": Function(INT64, {}, is_pure=True),
     "add_to_record": Function(None, _integers("number calls races team started"), is_pure=True),

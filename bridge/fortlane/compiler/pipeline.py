@@ -16,6 +16,7 @@ from fortlane.compiler.lanes.passes import Vector
 from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.lanes.widen import VARIANTS, Variant, widen
 from fortlane.compiler.obstacles import being_noted, first_only
+from fortlane.compiler.scalarise.exits import passes as exits
 from fortlane.compiler.scalarise.outline import passes as scalar
 from fortlane.compiler.scalarise.outline.caches import keep_caches
 from fortlane.compiler.scalarise.outline.kernel import Kernel, Parallel
@@ -37,6 +38,7 @@ class Pass(Generic[T]):
 
 
 SCALAR_PASSES: tuple[Pass[Kernel], ...] = (
+    Pass(exits.make_exits),
     Pass(scalar.simplify_loop),
     Pass(scalar.merge_comparisons, optional=True),
     Pass(scalar.join_sums, optional=True),
@@ -45,11 +47,13 @@ SCALAR_PASSES: tuple[Pass[Kernel], ...] = (
     Pass(scalar.hoist_preconditions),
     Pass(scalar.check_types),
     Pass(scalar.find_roles),
+    Pass(exits.number_exits),
     Pass(scalar.log_appends),
     Pass(scalar.mark_accumulations),
     Pass(scalar.privatise_variables),
     Pass(keep_caches),
     Pass(scalar.multiply_powers),
+    Pass(exits.guard_speculation),
 )
 # These run on the body of each innermost loop of the nest.
 LANE_PASSES: tuple[Pass[Vector], ...] = (

@@ -3,6 +3,7 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +19,7 @@ typedef struct guard {
 
 typedef struct {
   guard *innermost;
-  int locks;
+  int locks, is_attempting;
   int64_t connections; /* that had been made when the innermost call began */
 } thread;
 
@@ -76,7 +77,7 @@ __attribute__((noinline)) static void leave(void) {
 }
 
 void fortlane_fail(const fortlane_failure *failure) {
-  record(failure);
+  if (!self.is_attempting) record(failure);
   leave();
 }
 
@@ -106,6 +107,41 @@ static int protect_here(void (*work)(void *), void *argument) { return protect(t
 
 /* Runs `work`, and returns 1 if it has failed. */
 int fortlane_protect(void (*work)(void *), void *argument) { return fortlane_with_stack(protect_here, work, argument); }
+
+static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE};
+static struct sigaction earlier_handlers[NSIG];
+
+/* A fault outside an attempt goes to the handler that was there before. */
+static void on_fault(int number, siginfo_t *information, void *context) {
+  struct sigaction *earlier = &earlier_handlers[number];
+  if (self.is_attempting) leave();
+  if (earlier->sa_handler == SIG_DFL || earlier->sa_handler == SIG_IGN) {
+    sigaction(number, earlier, NULL);
+    raise(number);
+  } else if (earlier->sa_flags & SA_SIGINFO) earlier->sa_sigaction(number, information, context);
+  else earlier->sa_handler(number);
+}
+
+static void catch_faults(void) {
+  struct sigaction own = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK};
+  for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigaction(faults[i], &own, &earlier_handlers[faults[i]]);
+}
+
+/* Like fortlane_protect, for iterations that may never have been meant to run. Their failures and faults leave no trace. */
+int fortlane_attempt(void (*work)(void *), void *argument) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  fenv_t modes;
+  pthread_once(&once, catch_faults);
+  fegetenv(&modes);
+  self.is_attempting = 1;
+  int has_failed = fortlane_protect(work, argument);
+  self.is_attempting = 0;
+  if (has_failed) fesetenv(&modes); /* a signal handler starts with the default ones */
+  return has_failed;
+}
+
+/* Ends the attempt. */
+void fortlane_abandon(void) { leave(); }
 
 /* Does to the files what the end of a process would. */
 void fortlane_end_program(void) {

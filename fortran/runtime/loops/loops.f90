@@ -6,9 +6,10 @@ module fortlane_loops
                           fl_rethrow, fl_random_state, fl_trial, backend_auto, backend_cuda, backend_original, &
                           no_entry, scatter_ordered, scatter_replicated, ways, way_asked, way_unwanted, way_nested, &
                           way_empty, way_small, way_environment, way_layout, way_guard, way_overlap, way_memory, &
+                          way_undo, way_exit, fl_abandon, max_saved_locals, &
                           way_threads
   use fortlane_jobs, only: fl_job, fl_loop, fl_work, team_plan, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, &
-                           fl_merge, fl_keys, take_runner
+                           fl_merge, fl_keys, fl_bound, take_runner, first_exit, no_exit, fl_note_exit, fl_is_undone
   use fortlane_phases, only: fl_claim, has_phases, require_cover
   use fortlane_plans, only: fl_traits, make_plan
   use fortlane_poison, only: fl_nan
@@ -21,12 +22,14 @@ module fortlane_loops
                             fl_scattered, settings, any_overlap, &
                             fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
   use fortlane_visits, only: fl_order
+  use fortlane_waves, only: run_waves, plan_resumption
   implicit none
   private
   public :: fl_loop, fl_traits, fl_launcher, fl_sharer, fl_has_copies, fl_begin, fl_drive, fl_entry, fl_hidden, fl_runs
   public :: fl_is_ordered, fl_is_safe, fl_trial, fl_infinity, fl_nan, fl_claim, fl_trips, fl_zero, fl_one
   public :: fl_open_streams, fl_enter_stream, fl_close_streams, fl_count, fl_end, fl_random_normal
   public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, fl_call_number, fl_random_state, fl_race
+  public :: fl_bound, fl_note_exit, fl_is_undone, fl_abandon, fl_resume, fl_saved, fl_blank
   public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
   public :: fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered
   public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
@@ -36,6 +39,11 @@ module fortlane_loops
   ! The compiler must not know these values, or it would fold what the original does not.
   integer(i4), protected :: fl_zero = 0
   real(real32), protected :: fl_one = 1
+
+  ! Where the saved locals of callees are, once each callee has run.
+  type(fl_view) :: fl_saved(max_saved_locals) = fl_view(c_null_ptr, 0, 0, 0, 0, 0, .false., .false., 0)
+  type(fl_view), parameter :: fl_blank = fl_view(address=c_null_ptr, count=0, bytes=0, lower=1, upper=0, rank=0, &
+                                                 how=scatter_replicated, exists=.false., contiguous=.true.)
 
   ! How many loops have run in a driver, rather than as the original.
   integer(i8), bind(c, name="fortlane_driven_loops") :: fl_runs = 0
@@ -92,10 +100,11 @@ contains
     type(fl_loop), intent(inout) :: loop
     type(fl_view), intent(inout) :: views(:)
     integer(i8), intent(in) :: fewest, number
-    integer :: i, way
+    integer :: way
 
     if (settings%entry == no_entry) call fl_adopt_default_settings()
     loop%serial = .true.
+    loop%resume = loop%first - loop%step
     loop%started = 0
     if (c_associated(fl_counters%records)) then
       loop%number = number
@@ -107,10 +116,7 @@ contains
       call fl_count(loop, way, 1, .false.)
       return
     end if
-    do i = 1, size(views)
-      views(i) = fl_view(address=c_null_ptr, count=0, bytes=0, lower=1, upper=0, how=scatter_replicated, &
-                         exists=.false., contiguous=.true., rank=0)
-    end do
+    views = fl_blank
   end subroutine fl_begin
 
   pure integer function reason_for_original(loop, fewest) result(way)
@@ -175,6 +181,10 @@ contains
       if (task == fl_check) way = way_guard
       call work(job)
     end do
+    if (job%safe .and. job%may_exit .and. (settings%backend == backend_cuda .or. has_phases(views, uses))) then
+      job%safe = .false.
+      way = way_undo
+    end if
     if (has_phases(views, uses)) call require_cover(fl_trips(loop))
     if (settings%backend == backend_original) then
       way = way_asked
@@ -196,29 +206,60 @@ contains
     type(fl_race), intent(inout), target :: race
     type(fl_job) :: job
     type(team_plan) :: plan
+    type(first_exit), target :: met
+    type(first_exit) :: taken
+    integer(i8) :: done
     logical :: is_racing
 
     if (.not. fl_is_safe(loop, views, uses, work, job)) return
 
     plan%trips = fl_trips(loop)
+    job%earliest => met
     if (.not. make_plan(job, uses, traits, race, plan)) then
       call fl_count(loop, way_small, 1, .false.)
       return
     end if
     is_racing = associated(plan%race) .and. race%winner == undecided
-    if (.not. run_team(job, uses, plan)) then
-      call fl_count(loop, way_memory, 1, .false.)
-      return
+    if (job%may_exit) then
+      done = run_waves(job, uses, plan, traits%section_words, loop, taken)
+    else
+      done = merge(plan%trips, 0_i8, run_team(job, uses, plan))
     end if
     if (associated(plan%race) .and. race%winner /= undecided) call take_runner(job, race%winner)
-    call fl_count(loop, way_threads + job%variant, plan%threads, is_racing)
-    call fl_end(loop)
-    if (plan%batch_trips > 0) fl_counters%sorted = fl_counters%sorted + 1
-    fl_runs = fl_runs + 1
-    loop%serial = .false.
-    loop%first = loop%first + plan%trips*loop%step
+    if (done > 0) then
+      call fl_count(loop, way_threads + job%variant, plan%threads, is_racing)
+      call restart_clock(loop)
+      if (plan%batch_trips > 0) fl_counters%sorted = fl_counters%sorted + 1
+      fl_runs = fl_runs + 1
+    end if
+    loop%serial = done < plan%trips
+    loop%first = loop%first + done*loop%step
+    if (.not. loop%serial) then
+      loop%started = 0
+    else if (taken%trip == no_exit) then
+      call fl_count(loop, merge(way_small, way_memory, job%may_exit .and. done == 0), 1, .false.)
+    else
+      call fl_count(loop, way_exit + taken%line, 1, .false.)
+      call plan_resumption(loop, done, plan%trips - done)
+    end if
     call fl_rethrow()
   end subroutine fl_drive
+
+  pure subroutine restart_clock(loop)
+    type(fl_loop), intent(inout) :: loop
+
+    if (loop%started == 0) return
+    call fl_end(loop)
+    loop%started = fl_nanoseconds()
+  end subroutine restart_clock
+
+  ! Prepares the call site to hand the rest of the loop to the op, once the original has run past a side exit.
+  pure subroutine fl_resume(loop)
+    type(fl_loop), intent(inout) :: loop
+
+    call fl_end(loop)
+    loop%first = loop%resume
+  end subroutine fl_resume
 
   pure logical function fl_has_copies(job, view)
     type(fl_job), intent(in) :: job

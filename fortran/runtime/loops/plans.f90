@@ -36,6 +36,7 @@ module fortlane_plans
     integer(i8) :: grain, particles  ! trips in one vector, and iterations in one trip
     integer(i8) :: saving  ! the percentage of the work that lanes spare, if `auto` should use them
     integer(i8) :: original_work  ! less than this, with neither lanes nor threads, is left to the original
+    integer(i8) :: section_words  ! that describe what a wave may write
     integer(i8) :: variants  ! its forms on lanes, of which the fixed rule takes the last
     logical :: is_grouped  ! whether that one gains from iterations that are sorted by cell
     logical :: can_race  ! whether all forms give the same bits

@@ -5,7 +5,7 @@ module fortlane_teams
   use omp_lib, only: omp_get_num_threads, omp_get_thread_num, omp_get_wtime
   use fortlane_abi, only: fl_get_environment, fl_interrupted, fl_join_team, fl_leave_team, fl_raise_flags, &
                           environment_words, scatter_replicated
-  use fortlane_jobs, only: fl_job, team_plan, completes, take_runner, fl_clear, fl_merge, fl_keys
+  use fortlane_jobs, only: fl_job, team_plan, completes, is_past_exit, take_runner, fl_clear, fl_merge, fl_keys
   use fortlane_poison, only: zoning
   use fortlane_races, only: finish_lap, next_runner, undecided
   use fortlane_trials, only: run_checked
@@ -259,6 +259,7 @@ contains
       job%visits = int(min(plan%chunk_trips*plan%particles, job%found - done), i4)
       job%order => order(done + 1:)
       call run_work(job, plan)
+      if (job%has_left) exit
     end do
     job%visits = 0
   end subroutine run_batch
@@ -288,6 +289,7 @@ contains
       job%first = whole%first + done*whole%step
       job%last = whole%first + (done + trips - 1)*whole%step
       call run_work(job, plan)
+      if (job%has_left .or. is_past_exit(job)) exit
       if (is_lap) call finish_lap(plan%race, job%variant, (omp_get_wtime() - started)/trips)
       done = done + trips
     end do
@@ -297,6 +299,7 @@ contains
     type(fl_job), intent(inout), target :: job
     type(team_plan), intent(in) :: plan
 
+    if (is_past_exit(job)) return
     if (allocated(plan%poisoned)) then
       call run_checked(job, plan%poisoned)
     else

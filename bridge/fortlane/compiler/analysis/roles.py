@@ -24,7 +24,6 @@ from fortlane.compiler.ir import (
     Do,
     Exit,
     Expr,
-    Output,
     Path,
     Repeat,
     Stop,
@@ -73,7 +72,6 @@ class Roles:
 
 def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
     """Give every variable that the loop touches a role, or raise UnsafeKernelError."""
-    _check_output(loop.body, False)
     fresh = declared(loop.body)
     outer = (variable for variable in mentioned(loop.body) if variable not in fresh)
     tracked = {variable for variable in outer if not (variable.is_parameter or variable.is_given)}
@@ -232,19 +230,6 @@ def _check_pointers(found: dict[Path, list[Access]], roles: Roles, entry: Entry,
             continue
         is_deposit = roles.of[path].kind == "accumulated" or (path == other and bool(accumulation(found[path][0].stmt)))
         raise refusals.through_pointer(entry, found[path][0], found[other][0], is_deposit)
-
-
-def _check_output(body: Body, will_stop: bool) -> None:
-    """Refuse output unless a `stop` is certain to follow it. `will_stop` says that one follows this body."""
-    if not find_all(body, Output):
-        return
-    for stmt in reversed(body):
-        will_stop = will_stop and not escapes([stmt])
-        if isinstance(stmt, Output) and not will_stop:
-            note(refusals.stray_output(stmt))
-        for inner in bodies(stmt):
-            _check_output(inner, will_stop)
-        will_stop = will_stop or always_stops((stmt,))
 
 
 def always_stops(body: Body) -> bool:

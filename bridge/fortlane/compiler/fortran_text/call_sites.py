@@ -18,10 +18,11 @@ from fortlane.compiler.ir.fold import constant_bounds
 from fortlane.compiler.scalarise.outline.views import Views
 from fortlane.errors import UnsupportedError
 
-_USED = (
+USED = (
     "fl_loop, fl_view, fl_launcher, fl_begin, fl_entry, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered"
 )
-USE = f"use fortlane_loops, only: {_USED}, fl_end, fl_is_ordered, fl_open_streams, fl_enter_stream, fl_close_streams"
+_STREAMS = "fl_open_streams, fl_enter_stream, fl_close_streams"
+USE = f"use fortlane_loops, only: {USED}, fl_end, fl_resume, fl_is_ordered, {_STREAMS}"
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Site:
     declarations: list[str]
     statements: list[str]  # after these, the original loop must run if `serial` is true
     random: bool  # whether the loop draws random numbers
+    again: int | None  # the label at which the op resumes after a side exit
     uses: list[str] = field(default_factory=lambda: [USE])
 
     @property
@@ -43,6 +45,12 @@ class Site:
         """The lines that follow the original loop."""
         timing = f"if ({self.loop}%started /= 0) call fl_end({self.loop})"
         return [timing, f"call fl_close_streams({self.loop})"] if self.random else [timing]
+
+    def each_trip(self, index: str) -> list[str]:
+        """Return the lines that start a trip of the original loop, and go back to the op where that resumes."""
+        closing = [f"call fl_close_streams({self.loop})"] if self.random else []
+        steps = [*closing, f"call fl_resume({self.loop})", f"go to {self.again}"]
+        return [f"if ({index} == {self.loop}%resume) then", *steps, "end if"] if self.again else []
 
     def each_particle(self, number: str) -> list[str]:
         """Return the lines that the original loop runs before the iteration with this number."""
@@ -65,9 +73,18 @@ class LoopLaunch:
         return f"fl_launch_{self.name}"
 
     def site(
-        self, bounds: Sequence[str], wanted: str, spelt: Callable[[Variable], str], shadowed: Callable[[str], bool]
+        self,
+        bounds: Sequence[str],
+        wanted: str,
+        spelt: Callable[[Variable], str],
+        shadowed: Callable[[str], bool],
+        label: int | None,
     ) -> Site:
-        """Return the site for these first, last and step. `shadowed` says whether a user's name hides an intrinsic."""
+        """Return the site for these first, last and step. `shadowed` says whether a user's name hides an intrinsic.
+
+        `label` is a free one, or None if the original cannot jump out of its loop.
+        """
+        again = label if self.views.kernel.exits else None
         loop, views = f"fl_loop_{self.name}", f"fl_views_{self.name}"
         declarations = [
             f"type(fl_loop) :: {loop}",
@@ -79,27 +96,31 @@ class LoopLaunch:
             *(f"{loop}%{name} = {text}" for name, text in zip(("first", "last", "step"), bounds, strict=True)),
             f"{loop}%wanted = {wanted}",
             *([f"call fl_open_streams({loop})"] if self.random else []),
+            *([f"{loop}%stretch = 0"] if self.views.kernel.exits else []),
+            *([f"{again} continue"] if again else []),
             f"call fl_begin({loop}, {views}, {self.fewest}_8, {self.number}_8)",
             f"if ({loop}%wanted) then",
             *(f"  {line}" for line in (*shares, f"call {self.launcher}({loop}, {views})")),
             "end if",
         ]
-        return Site(loop, declarations, statements, self.random)
+        return Site(loop, declarations, statements, self.random, again)
 
 
 def _shared(views: Views, array: str, spelt: dict[Variable, str], shadowed: Callable[[str], bool]) -> list[str]:
-    """Return the statements that fill in these variables' views, even where a user's name hides an intrinsic."""
-    lines = []
-    for variable, text in spelt.items():
-        view, alias = f"{array}({views.number(variable)})", "fl_own"
-        aliased = share(view, variable, alias, existence(variable, alias))
-        hidden = [name for name in SHARING_INTRINSICS if any(f"{name}(" in line for line in aliased) and shadowed(name)]
-        if text in hidden and existence(variable, text):  # an associate name could not be asked for its status
-            raise UnsupportedError(f"the name `{text}` for this variable in place of the intrinsic", variable.at)
-        own = aliased if text in hidden else share(view, variable, text, existence(variable, text))
-        own = ["block", f"intrinsic :: {', '.join(hidden)}", *own, "end block"] if hidden else own
-        lines += [f"associate ({alias} => {text})", *own, "end associate"] if text in hidden else own
-    return lines
+    places = ((f"{array}({views.number(variable)})", variable, text) for variable, text in spelt.items())
+    return [line for place in places for line in filled(*place, shadowed)]
+
+
+def filled(view: str, variable: Variable, text: str, shadowed: Callable[[str], bool]) -> list[str]:
+    """Return the statements that fill in a variable's view, even where a user's name hides an intrinsic."""
+    alias = "fl_own"
+    aliased = share(view, variable, alias, existence(variable, alias))
+    hidden = [name for name in SHARING_INTRINSICS if any(f"{name}(" in line for line in aliased) and shadowed(name)]
+    if text in hidden and existence(variable, text):  # an associate name could not be asked for its status
+        raise UnsupportedError(f"the name `{text}` for this variable in place of the intrinsic", variable.at)
+    own = aliased if text in hidden else share(view, variable, text, existence(variable, text))
+    own = ["block", f"intrinsic :: {', '.join(hidden)}", *own, "end block"] if hidden else own
+    return [f"associate ({alias} => {text})", *own, "end associate"] if text in hidden else own
 
 
 def add_sharers(name: str, views: Views, foreign: Sequence[Variable], program: Program, copies: Copies) -> list[str]:
@@ -114,7 +135,7 @@ def add_sharers(name: str, views: Views, foreign: Sequence[Variable], program: P
         in_module = scope.unit.is_module
         blocks = [] if in_module else dict.fromkeys(variable.owner for variable in held)
         lines = [
-            f"use fortlane_loops, only: {_USED}",
+            f"use fortlane_loops, only: {USED}",
             "type(fl_view), intent(inout) :: fl_views(*)",
             *(line for block in blocks for line in _common(block, scope)),
             *_shared(views, "fl_views", {variable: variable.name for variable in held}, partial(is_shadowed, scope)),
@@ -133,7 +154,7 @@ def add_sharers(name: str, views: Views, foreign: Sequence[Variable], program: P
 def _cache_sharer(name: str, views: Views, cached: Sequence[Variable]) -> list[str]:
     """Return a routine that holds the first thread's caches, and marks each as empty by clearing its flag."""
     names = {variable: f"fl_{number}" for number, variable in enumerate(cached, 1)}
-    lines = [f"use fortlane_loops, only: {_USED}", "type(fl_view), intent(inout) :: fl_views(*)"]
+    lines = [f"use fortlane_loops, only: {USED}", "type(fl_view), intent(inout) :: fl_views(*)"]
     lines += [f"{type_name(variable.type)}, save :: {text}{_shape(variable)}" for variable, text in names.items()]
     lines += [f"{text} = .false." for variable, text in names.items() if variable.type.base == "logical"]
     lines += _shared(views, "fl_views", names, lambda _: False)

@@ -15,23 +15,25 @@ from fortlane.compiler.fortran_text.descriptors import existence, share, usage
 from fortlane.compiler.fortran_text.names import Namer
 from fortlane.compiler.fortran_text.routines import KernelRoutine, all_expressions, record_fields
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import OFFSET, Assign, Attr, Do, Expr, Invoke, Part, Ref, Stmt, Variable, ref, scratch
-from fortlane.compiler.ir.fold import ZERO, all_of, chain, convert, integer, trips
+from fortlane.compiler.ir import OFFSET, Assign, Attr, Const, Do, Expr, Invoke, Part, Ref, Stmt, Variable, ref, scratch
+from fortlane.compiler.ir.fold import ZERO, all_of, any_of, chain, convert, integer, negation, trips
 from fortlane.compiler.ir.shapes import all_bounds, has_open_length
 from fortlane.compiler.ir.walk import needed_by, replacing, rewrite, subexpressions, written
 from fortlane.compiler.lanes.choice import by_preference, can_race, saving_of
 from fortlane.compiler.lanes.target import Target
-from fortlane.compiler.lanes.visiting_order import job_member
 from fortlane.compiler.lanes.widen import Variant
 from fortlane.compiler.llvm.expressions import CALL_NUMBER, SEED
 from fortlane.compiler.llvm.kernels import LaneCode
-from fortlane.compiler.scalarise.outline.kernel import Kernel
+from fortlane.compiler.scalarise.exits.speculation import MAY_EXIT
+from fortlane.compiler.scalarise.exits.undo import Undo, plan_undo
+from fortlane.compiler.scalarise.outline.kernel import Kernel, job_member
 from fortlane.compiler.scalarise.outline.scatters import with_stamps
 from fortlane.compiler.scalarise.outline.strategies import with_plain_twin, with_slack, with_strategies
 from fortlane.compiler.scalarise.outline.views import Views
 from fortlane.errors import UnsupportedError
 from fortlane.templating import render
 
+SECTIONS = job_member("sections", OFFSET, 1)
 _MERGES = {"sum": "{} + {}", "min": "min({}, {})", "max": "max({}, {})", "and": "{} .and. {}", "or": "{} .or. {}"}
 
 
@@ -75,9 +77,11 @@ class KernelModule:
         at, is_known = kernel.loop.at, partial(is_invariant, changing=written([kernel.loop]))
         self.estimate = estimate = work(kernel.loop.body, is_known)
         with_logs = work(with_strategies(kernel.loop.body, kernel), is_known)
+        undo, may_exit = plan_undo(kernel) if kernel.exits else Undo(), any_of(site.condition for site in kernel.exits)
         # The figures from which the run time plans a call, each under its name in `fl_job`.
         figures = {
-            "safe": all_of(kernel.guards),
+            "safe": all_of([*kernel.guards, *([negation(may_exit)] if undo.lost else [])]),
+            **({MAY_EXIT.name: may_exit} if kernel.exits else {}),
             "cost": estimate.expression(OFFSET),
             "logging": (with_logs - estimate).expression(OFFSET),
             **(_width(kernel.loop, self.lanes[-1], is_known) if self.lanes else {}),
@@ -90,7 +94,9 @@ class KernelModule:
             *(Assign(at, ref(reach), kernel.roles.reaches[array]) for array, reach in self.reaches.items()),
             *(Assign(at, ref(job_member(figure, value.type)), value) for figure, value in figures.items()),
         )
-        everything = (*self.scalar, *vector, *self.checks, *kernel.log.sites)
+        self.sections = undo.sections
+        ends = (Assign(at, ref(SECTIONS, ZERO), number) for _, numbers in undo.sections for number in numbers)
+        everything = (*self.scalar, *vector, *self.checks, *kernel.log.sites, *ends)
         index = kernel.source.loop.index
         aliased = kernel.source.is_kept(index)  # such an index may have another name within the loop
         self.views = Views.of(kernel, [*needed_by(everything), *([index] if aliased else []), *kernel.copies])
@@ -135,6 +141,11 @@ class KernelModule:
             routines[-1].run(foreign.body)
         if self.kernel.log.sites:
             routines.append(self._replay())
+        words = self._section_words()
+        if self.kernel.exits:
+            routines.append(self._routine("bound", "The sections that a wave may write, as undo.f90 reads them."))
+            stores = (Assign(self.kernel.loop.at, ref(SECTIONS, Const(n)), word) for n, word in enumerate(words, 1))
+            routines[-1].run(tuple(stores))
         record = self.kernel.log.record_size(range(1, len(self.kernel.log.sites) + 1))
         copies = self._copies()
         return render(
@@ -145,6 +156,7 @@ class KernelModule:
             launcher=launcher,
             sharers=sharers,
             traits=traits,
+            section_words=len(words),
             declarations=self.module.lines,
             routines={routine.name: routine for routine in routines},
             views=[(usage(self.views, variable), variable.name) for variable in self.views.all],
@@ -161,6 +173,12 @@ class KernelModule:
             appends=bool(self.kernel.roles.appends.deferred),
             copies=copies,
         )
+
+    def _section_words(self) -> list[Expr]:
+        heads = (
+            (Const(self.views.number(array)), Const(len(numbers) // 3), *numbers) for array, numbers in self.sections
+        )
+        return [word for section in heads for word in section]
 
     def _arguments(self, routine: KernelRoutine) -> list[str]:
         return [f"fl_{self.views.number(dummy)}{'' if dummy.dims else '(1)'}" for dummy in routine.arguments]
@@ -223,14 +241,15 @@ class KernelModule:
         sites = routine.prepare_replay(tuple(map(with_slack, log.sites)), log.slots)
         routine.declarations += ["integer(8) :: fl_k, fl_r", "integer(8), allocatable :: fl_sorted(:)"]
         routine.add("if (fl_job%task == fl_lanes) call fl_order(fl_log(:fl_logged)%iteration, fl_sorted)")
-        routine.add("!$omp ordered", "do fl_k = 1, fl_logged", "  fl_r = fl_k")
+        routine.add("!$omp ordered", "if (fl_is_undone(fl_job)) fl_logged = 0")
+        routine.add("fl_records: do fl_k = 1, fl_logged", "  fl_r = fl_k")
         routine.add("  if (allocated(fl_sorted)) fl_r = fl_sorted(fl_k)", "  select case (fl_log(fl_r)%site)")
         for number, site in enumerate(sites, 1):
             routine.add(f"  case ({number})")
             if target := self._coloured(log.sites[number - 1]):
                 routine.add(f"    if (fl_job%phase > 0) call fl_claim(fl_job, {routine.text(target)})")
             routine.lines += routine.printed((site,), 2)
-        routine.add("  end select", "end do", "!$omp end ordered")
+        routine.add("  end select", "end do fl_records", "!$omp end ordered")
         return routine
 
     def _coloured(self, site: Stmt) -> Ref | None:

@@ -21,6 +21,7 @@ from fortlane.compiler.scalarise.outline.strategies import SLACK
 from fortlane.compiler.scalarise.outline.views import VIEWS, Views
 
 MAX_STACK_ARRAY = 2**18  # bytes of one array; MAX_STACK_BYTES bounds them all
+_ENDINGS = {"threads": "return", "replay": "exit fl_records"}  # after a side exit; the others are called by lanes
 _STATUS = ("present", "allocated", "associated")
 
 
@@ -180,8 +181,9 @@ class KernelRoutine:
         self.lines += self.printed(self.prepare(body))
 
     def printed(self, body: Body, depth: int = 0) -> list[str]:
+        ending = _ENDINGS.get(self.name, "call fl_abandon()")
         printer = ExactPrinter if self.is_exact else StatementPrinter
-        return list(printer(self.names, self._record, self._allocations).lines(body, depth))
+        return list(printer(self.names, self._record, self._allocations, ending).lines(body, depth))
 
     def _stores(self, stmt: Defer, values: list[str], record: str) -> list[str]:
         """Return the assignments that put the site and the operands of a Defer in a record."""

@@ -25,6 +25,7 @@ from fortlane.compiler.ir import (
     If,
     Output,
     Repeat,
+    SideExit,
     Stmt,
     Stop,
     Variable,
@@ -42,8 +43,10 @@ class StatementPrinter:
         names: Namer,
         record: RecordPrinter,
         allocations: Mapping[Variable, list[str]] | None = None,
+        ending: str = "return",
     ) -> None:
         self.names, self.record, self.allocations = names, record, allocations or {}
+        self.ending = ending  # the statement that ends the chunk after a side exit
         self._next: tuple[str, int] | None = None
 
     def text(self, expr: Expr | None) -> str:
@@ -96,6 +99,8 @@ class StatementPrinter:
                 listed = ", ".join(list_item(item, self.names) for item in stmt.items)
                 advance = f", advance={text(stmt.advance)}" if stmt.advance else ""
                 yield f"write ({text(stmt.unit)}, {text(stmt.format)}{advance}) {listed}"
+            case SideExit():
+                yield from (f"call fl_note_exit(fl_job, {text(stmt.code)}, {stmt.number})", self.ending)
             case Stop():
                 yield f"{'error ' * stmt.error}stop {text(stmt.code) if stmt.code else ''}"
             case Declare():

@@ -18,10 +18,26 @@ from fortlane.compiler.gpu.locality import cut, keys_of
 from fortlane.compiler.gpu.nests import Nest
 from fortlane.compiler.gpu.operands import is_reduced, operands_of
 from fortlane.compiler.gpu.routines import DeviceDeclarations, DeviceRoutine, is_on_heap
-from fortlane.compiler.ir import OFFSET, Assign, Block, Body, Const, Defer, Do, Exit, If, Label, Variable, ref
+from fortlane.compiler.ir import (
+    OFFSET,
+    Assign,
+    Block,
+    Body,
+    Const,
+    Defer,
+    Do,
+    Exit,
+    If,
+    Label,
+    SideExit,
+    Stmt,
+    Variable,
+    ref,
+)
 from fortlane.compiler.ir.fold import ZERO, apply, chain, convert
-from fortlane.compiler.ir.walk import find_all, mentioned, written
+from fortlane.compiler.ir.walk import find_all, mentioned, transform, written
 from fortlane.compiler.scalarise.arrays.values import stored
+from fortlane.compiler.scalarise.exits.speculation import MAY_EXIT
 from fortlane.compiler.scalarise.outline.scatters import with_stamps
 from fortlane.compiler.scalarise.outline.views import Views
 from fortlane.compiler.scalarise.promotion import promote
@@ -31,6 +47,15 @@ PARAMETER_WORDS = 512
 SERVICES = ("status", "order", "keys", "integers", "reals", "log")
 
 
+def _without_exits(body: Body) -> Body:
+    """Drop the side exits, with the tests that serve them. A call that may reach one runs on the host."""
+
+    def kept(stmt: Stmt) -> list[Stmt]:
+        return [] if isinstance(stmt, SideExit) or (isinstance(stmt, If) and stmt.test == ref(MAY_EXIT)) else [stmt]
+
+    return transform(body, kept)
+
+
 class DeviceLoop:
     """The device code of one loop, whose container, if any, is `lanes` wide. Making it may raise BackendError."""
 
@@ -38,10 +63,12 @@ class DeviceLoop:
         self.kernel, self.views, self.stops = views.kernel, views, Stops()
         kernel = self.kernel
         self.declarations = DeviceDeclarations(program, Namer([name]), ())
-        (loop,) = without_output_items((kernel.loop,))
+        (loop,) = without_output_items(_without_exits((kernel.loop,)))
         assert isinstance(loop, Do)
         numbers = sorted({stmt.site for stmt in find_all(loop.body, Defer)})
-        self.sites = {number: without_output_items((kernel.log.sites[number - 1],)) for number in numbers}
+        self.sites = {
+            number: without_output_items(_without_exits((kernel.log.sites[number - 1],))) for number in numbers
+        }
         deferred = tuple(stmt for site in self.sites.values() for stmt in site)
         check((loop, *deferred))
         check_flags((loop, *deferred), program.dialect)

@@ -12,7 +12,7 @@ from fortlane.compiler.ir.entities import NOWHERE, Variable, scratch
 from fortlane.compiler.ir.expressions import Expr, ImpliedDo, Invoke, Ref, ref
 from fortlane.compiler.ir.nodes import Action
 from fortlane.compiler.ir.source_statements import SourceOnly
-from fortlane.errors import Location
+from fortlane.errors import Location, UnsafeKernelError
 
 Strategy = Literal["", "replicated", "atomic"]
 
@@ -108,6 +108,17 @@ class Stop(Action):
     OPERANDS = ("code",)
     code: Expr | None
     error: bool
+
+
+@dataclass(frozen=True, eq=False)
+class SideExit(Stop):
+    """Give this iteration to the original, after undoing it and all later ones. `code` is the loop's index."""
+
+    refusal: UnsafeKernelError | None = None  # why the code that it stands for is not compiled
+    # The variables that this code names, or None if it may jump anywhere, and the blocks that it may leave.
+    mentions: frozenset[Variable] | None = frozenset()
+    jumps: tuple[Label, ...] = ()
+    number: int = 0  # of its line, in a profile
 
 
 @dataclass(frozen=True, eq=False)

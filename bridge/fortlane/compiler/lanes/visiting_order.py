@@ -21,13 +21,11 @@ from fortlane.compiler.ir import (
     Body,
     Const,
     Declare,
-    Dim,
     Do,
     Exit,
     Expr,
     If,
     Label,
-    Origin,
     Part,
     Path,
     Ref,
@@ -41,12 +39,7 @@ from fortlane.compiler.ir.fold import ONE, ZERO, apply, convert, minus, plus, ti
 from fortlane.compiler.ir.shapes import has_unknown_size, sizeof
 from fortlane.compiler.ir.walk import map_bodies, map_expressions, references, rewrite, statements, variables
 from fortlane.compiler.lanes.target import LANE
-
-
-def job_member(name: str, of: Type = INTEGER, rank: int = 0) -> Variable:
-    """Return the variable for a field of `fl_job`, the structure that describes one task of the run time."""
-    return Variable(name, of, (Dim(ONE, None, True),) * rank, origin=Origin.JOB)
-
+from fortlane.compiler.scalarise.outline.kernel import job_member
 
 # With `visits` above 0, `order` lists that many iterations, counted from 1.
 VISITS, FOUND = job_member("visits"), job_member("found")

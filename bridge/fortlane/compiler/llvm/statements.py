@@ -26,6 +26,7 @@ from fortlane.compiler.ir import (
     Ref,
     Repeat,
     Stmt,
+    Stop,
     Variable,
     is_builtin,
     ref,
@@ -35,6 +36,7 @@ from fortlane.compiler.ir.walk import (
     INQUIRIES,
     bodies,
     expressions,
+    find_all,
     loads_of,
     mentioned,
     references,
@@ -223,7 +225,7 @@ class Emitter:
         if evaluator.is_in_phase and not any(map(self._needs_a_lane, stmt.body)):
             self.sequence(stmt.body)
         else:
-            with self.code.when(evaluator.value(any_lane(stmt.flag))):
+            with self.code.when(evaluator.value(any_lane(stmt.flag)), rarely=bool(find_all(stmt.body, Stop))):
                 self.sequence(stmt.body)
         evaluator.mask, evaluator.flag = evaluator.exists, None
 

@@ -96,7 +96,14 @@ def container_loop(inliner: Inliner, kernel: Procedure, layouts: Mapping[str, La
     lanes = Do(at, lane, ONE, live, ONE, inliner.streams.started(plus(before, ref(lane)), body))
     last = apply("/", plus(ref(count), Const(layout.lanes - 1)), Const(layout.lanes))
     loop = Do(at, number, Const(1, OFFSET), last, Const(1, OFFSET), (Declare(at, (lane,)), lanes))
-    parallel = Parallel(entry, loop, {(at, lane.name)}, lambda kept: not kept.has(Attr.CACHED), inliner.out.required)
+    parallel = Parallel(
+        entry,
+        loop,
+        {(at, lane.name)},
+        lambda kept: not kept.has(Attr.CACHED),
+        inliner.out.required,
+        explained=inliner.saved.explained,
+    )
     wanted = ".false." if "ordered" in reordered else ".not. fl_is_ordered()" if "" in reordered else ".true."
     return ContainerLoop(layout, bound, structures, count, actuals, parallel, wanted)
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 
 from fortlane.compiler.analysis.dependence import FIRST, LAST, STEP
 from fortlane.compiler.analysis.speculation import is_safe
@@ -32,6 +33,8 @@ from fortlane.compiler.scalarise.inline.inliner import Inliner
 from fortlane.compiler.scalarise.inline.rebinding import rebound_in
 from fortlane.compiler.scalarise.outline.kernel import Parallel
 from fortlane.errors import ManifestError, UnsafeKernelError, did_you_mean
+
+LAST_LABEL = 99999
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,9 @@ class RoutineLoop:
         def is_kept(variable: Variable) -> bool:
             return variable in needed or outlives_its_routine(variable) or variable in hosts
 
-        return Parallel(entry, lowered, nest, is_kept, inliner.out.required)
+        return Parallel(
+            entry, lowered, nest, is_kept, inliner.out.required, inliner.streams.used, inliner.saved.explained
+        )
 
     def patch(self, launch: LoopLaunch, wanted: str, copies: Copies) -> None:
         """Put the launch before the loop, whose bounds then come from the run time."""
@@ -99,12 +104,15 @@ class RoutineLoop:
         items[place] = f"{index} = {(':' if concurrent else ', ').join(resumed)}"
         control = f"concurrent ({', '.join(items)})" if concurrent else items[0]
         shadowed = partial(is_shadowed, self.scope.at(statement))
-        site = launch.site((first, last, step), wanted, lambda variable: variable.name, shadowed)
+        taken = {other.label for other in unit.statements}
+        labels = (number for number in range(LAST_LABEL, 0, -1) if number not in taken)
+        free = None if concurrent else next(islice(labels, launch.number, None))
+        site = launch.site((first, last, step), wanted, lambda variable: variable.name, shadowed, free)
         for line in site.uses:
             copies.add_use(unit, line)
         copies.insert_at_start(first_action(self.scope), site.declarations, are_declarations=True)
         labelled = [f"{statement.label} continue"] if statement.label else []
-        opening = [*site.statements, f"{name} do {label} {control}", *site.each_particle(index)]
+        opening = [*site.statements, f"{name} do {label} {control}", *site.each_trip(index), *site.each_particle(index)]
         copies.replace(statement, [*labelled, *opening])
         lines, constructs = dropped_directives(statement, self.scope)
         copies.drop_lines(unit.source, lines)

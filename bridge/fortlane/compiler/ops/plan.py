@@ -10,6 +10,7 @@ from fortlane.compiler.analysis.effects import written_dummies
 from fortlane.compiler.fortran_text.call_sites import LoopLaunch, Site, add_sharers
 from fortlane.compiler.fortran_text.kernels import KernelModule, Traits
 from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.fortran_text.saved_locals import SavedLocals
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.read.source import Source
 from fortlane.compiler.frontend.resolve.program import Program
@@ -92,6 +93,7 @@ class _Planner:
 
     def __post_init__(self) -> None:
         self.originals, self.vec_len = Originals(self.program, self.copies), self.pipeline.target.vec_len
+        self.saved_locals = SavedLocals(self.program, self.copies)
         self.taken: dict[object, Op] = {}
 
     def _kernel_of(self, entry: Entry) -> Procedure:
@@ -129,12 +131,15 @@ class _Planner:
         name = f"{op.entry.driver[:32]}_{self.entries.index(op.entry) + 1}_{len(op.loops) + 1}"
         module = KernelModule(f"fl_op_{name}", kernel, self.pipeline.widen(kernel), self.program, self.pipeline.target)
         traits = module.traits(self.vec_len, op.layout is not None)
-        own = list(filter(is_own, module.views.roots))
+        saved = {root: owner for root, owner in inliner.saved.shared.items() if root in module.views.roots}
+        own = [root for root in module.views.roots if root not in saved and is_own(root)]
         launch = LoopLaunch(name, module.views, own, inliner.streams.used, traits.fewest, self.launched)
         self.launched += 1
-        op.described.append(OpLoop(str(source.loop.at), [variant.name for variant in module.lanes]))
-        foreign = [root for root in module.views.roots if not is_own(root)]
+        exits = [str(site.at) for site in kernel.exits]
+        op.described.append(OpLoop(str(source.loop.at), [variant.name for variant in module.lanes], exits))
+        foreign = [root for root in module.views.roots if root not in saved and root not in own]
         sharers = add_sharers(name, module.views, foreign, self.program, self.copies)
+        sharers += self.saved_locals.sharers(name, module.views, saved)
         title = f"{op.entry.kind}({op.entry.driver}, {op.entry.kernel}): the loop at {source.loop.at}."
         code = emit_lanes(module.name, module.emitted, module.views, self.pipeline.target)
         op.files[f"{module.stem}.f90"] = module.text(title, launch.launcher, sharers, traits, code)
@@ -185,7 +190,7 @@ class _Planner:
             texts = {loop.structures: blocks, loop.count: count}
             texts |= {loop.actuals[dummy]: text for dummy, text in actuals.items()}
             bounds = ("1", f"({count} + {self.vec_len - 1})/{self.vec_len}", "1")
-            return launch.site(bounds, loop.wanted, texts.__getitem__, lambda _: False)
+            return launch.site(bounds, loop.wanted, texts.__getitem__, lambda _: False, 1)
 
         op.site = site
 

@@ -12,7 +12,20 @@ from fortlane.compiler.fortran_text.expressions import expression
 from fortlane.compiler.fortran_text.kernels import KernelModule, Traits
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.gfortran_rules.complex_arithmetic import whole_path
-from fortlane.compiler.ir import Accumulate, Assign, Attr, Declare, Foreign, Lanes, Path, Stmt, path_name
+from fortlane.compiler.ir import (
+    TRUE,
+    Accumulate,
+    Assign,
+    Attr,
+    Declare,
+    Expr,
+    Foreign,
+    Lanes,
+    Path,
+    SideExit,
+    Stmt,
+    path_name,
+)
 from fortlane.compiler.ir.walk import find_all, mentioned, statements, written
 from fortlane.compiler.lanes.divergence import native_statements
 from fortlane.compiler.lanes.foreign import library_function
@@ -30,7 +43,7 @@ def describe(entry: Entry, loops: Sequence[tuple[KernelModule, Traits]]) -> str:
         source = module.kernel.source.loop
         what = f"loop over {source.index.name}" if entry.kind == "LOOP_OP" else "kernel"
         lines.append(f"  {what} at {source.at}: `auto` {_choice(traits)}")
-        for heading, text in (*_roles(module), *_guards(module), *_lines(module)):
+        for heading, text in (*_roles(module), *_guards(module), *_exits(module), *_lines(module)):
             head = f"    {heading:<14}"
             lines += textwrap.wrap(text, WIDTH, initial_indent=head, subsequent_indent=" " * 18, break_on_hyphens=False)
     return "\n".join(lines)
@@ -63,8 +76,18 @@ def _variable(path: Path, role: Role, kept: bool) -> str:
 
 def _guards(module: KernelModule) -> Iterator[tuple[str, str]]:
     for path, guard in module.kernel.roles.guards.items():
-        test = expression(guard).replace("_8", "").replace("fl_", "")
-        yield "at the call", f"serial unless, for {path_name(path)}: {test}"
+        yield "at the call", f"serial unless, for {path_name(path)}: {_spelt(guard)}"
+
+
+def _spelt(test: Expr) -> str:
+    return expression(test).replace("_8", "").replace("fl_", "")
+
+
+def _exits(module: KernelModule) -> Iterator[tuple[str, str]]:
+    for site in module.kernel.exits:
+        only = "" if site.condition == TRUE else f", only if {_spelt(site.condition)}"
+        remedy = f" {site.refusal.remedy}" if site.refusal.promise else ""
+        yield "side exit", f"{site.at}{only}: {site.refusal.cause}{remedy}"
 
 
 def _lines(module: KernelModule) -> Iterator[tuple[str, str]]:
@@ -94,7 +117,7 @@ def _why_per_lane(stmt: Stmt) -> str:
         return f"updates `{path_name(whole_path(stmt.target))}`, which iterations share"
     if isinstance(stmt, Assign) and (name := library_function(stmt.value)) and name not in VECTORISED:
         return f"`{name}` of the maths library"
-    return stmt.reason if isinstance(stmt, Foreign) else ""
+    return stmt.reason if isinstance(stmt, Foreign) and not isinstance(stmt.body[0], SideExit) else ""
 
 
 def _ranges(places: list[Location]) -> str:

@@ -44,7 +44,7 @@ class Builder:
         self.regroups = False  # whether it spells out a sum as gfortran's front end does when it optimises
         self.unwritten: list[tuple[Location, Ref]] = []  # strings that stand for their values, and so must not change
         self.constants: dict[Expr, Variable] = {}  # a name for each constant expression that must stay whole
-        self._count = 0
+        self.size = 0  # the statements and calls so far
 
     @property
     def at(self) -> Location:
@@ -57,7 +57,7 @@ class Builder:
 
     @property
     def is_full(self) -> bool:
-        return self._count > MAX_STATEMENTS
+        return self.size > MAX_STATEMENTS
 
     def refuse(
         self, what: str, remedy: str = "Move it out of the loop, or list the routine as a ROUTINE."
@@ -67,7 +67,7 @@ class Builder:
 
     def count(self, added: int = 1) -> None:
         """Count statements or calls against the limit."""
-        self._count += added
+        self.size += added
         if self.is_full:
             error = self.refuse(f"over {MAX_STATEMENTS} statements, with all calls inlined,", "Split the kernel.")
             raise LimitError(*error.args)

@@ -148,7 +148,7 @@ def _through_scalars(loop: Do, chosen: dict[Ref, Expr], stored: set[Ref]) -> Bod
         return [stmt for group in guarded for stmt in group]
 
     body = rewrite_all(loop.body, lambda expr: scalars.get(expr, expr) if isinstance(expr, Ref) else expr)
-    body = transform(body, lambda stmt: [*moves(is_store=True), stmt] if isinstance(stmt, Stop) else [stmt])
+    body = transform(body, lambda stmt: [*moves(is_store=True), stmt] if type(stmt) is Stop else [stmt])
     fresh = Declare(at, tuple(scalar.root for scalar in scalars.values()))
     return (fresh, *moves(is_store=False), *body, *moves(is_store=True))
 

@@ -15,6 +15,7 @@ CHECKS = {
     Way.GUARD: "a test at the call failed, of those that `fortlane check` lists",
     Way.OVERLAP: "two of its variables share memory",
     Way.MEMORY: "there was no memory for the threads' copies",
+    Way.UNDO: "it may take a side exit, which a GPU and a coloured scatter cannot undo",
 }
 REASONS = {
     Way.ASKED: 'the back end is "original"',
@@ -24,6 +25,8 @@ REASONS = {
     Way.SMALL: 'the fixed rule of "auto" expects no gain at this size',
     **CHECKS,
 }
+
+OTHER_EXIT = "an iteration failed or left an array's bounds, perhaps on data that a side exit would have changed"
 
 
 @dataclass
@@ -43,6 +46,9 @@ class LoopRow(Public):
     @classmethod
     def of(cls, loop: OpLoop, way: int) -> LoopRow:
         """Return an empty row for the runs of `loop` that go this `way`."""
+        if way >= Way.EXIT:
+            line = loop.exits[way - Way.EXIT - 1] if way > Way.EXIT else ""
+            return cls(loop.place, "original", reason=f"side exit at {line}" if line else OTHER_EXIT)
         if way >= Way.LANES:
             return cls(loop.place, "lanes", loop.variants[way - Way.LANES])
         if reason := REASONS.get(Way(way)):

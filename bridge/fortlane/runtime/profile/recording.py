@@ -191,18 +191,20 @@ def _counted(count: int, seconds: float) -> str:
 
 def _what_ran(row: ProfileRow, teams: Mapping[int, int]) -> str:
     """Return what ran one call, from the largest team of each Way that its loops took, and add the row's notes."""
-    team = max((size for way, size in teams.items() if way >= Way.THREADS), default=0)
+    team = max((size for way, size in teams.items() if Way.THREADS <= way < Way.EXIT), default=0)
     row.team = max(row.team, team)
     is_unsafe, is_small = not CHECKS.keys().isdisjoint(teams), Way.SMALL in teams
     if is_unsafe:
         row.notes["a run-time check sent a loop to the serial original"] = None
+    if has_exits := any(way >= Way.EXIT for way in teams):
+        row.notes["the original ran the iterations that took a side exit"] = None
     if is_small:
         row.notes['"auto" left a loop of this size to the original, by its fixed rule'] = None
-    parallel = ["lanes"] * any(way >= Way.LANES for way in teams) + ["threads"] * (Way.THREADS in teams)
+    parallel = ["lanes"] * any(Way.LANES <= way < Way.EXIT for way in teams) + ["threads"] * (Way.THREADS in teams)
     parts = ["cuda"] * (Way.CUDA in teams)
     if parallel:
         parts.append(f"{' and '.join(parallel)} on {team} thread{'s' * (team > 1)}")
-    if is_unsafe or is_small or not parts:
+    if is_unsafe or is_small or has_exits or not parts:
         parts.append("original")
     return " and ".join(parts)
 

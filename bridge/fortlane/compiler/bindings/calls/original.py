@@ -40,7 +40,11 @@ def particle_loop(shim: Shim, op: Op, actuals: Mapping[Variable, str], call: Cal
         one = [*unpack, *site.each_particle(f"{passed} + fl_lane"), *call(bound), *pack]
         body = ["do fl_lane = 1, fl_live", *indented(one), "end do"]
     start = ["if (fl_interrupted() /= 0) call fl_rethrow()", f"fl_live = min({layout.lanes}_8, fl_count - {passed})"]
-    serial = [f"do fl_block = 1, {slot(0)}%extent(1)", *indented([*start, *body]), "end do"]
+    serial = [
+        f"do fl_block = {site.loop}%first, {site.loop}%last",
+        *indented([*site.each_trip("fl_block"), *start, *body]),
+        "end do",
+    ]
     return [*point, f"fl_count = {slot(0)}%extent(2)", *site.statements, *guarded(site.serial, serial), *site.after]
 
 

@@ -60,9 +60,11 @@ class CallInliner(StatementInliner):
     def __init__(self, program: Program, entry: Entry) -> None:
         super().__init__(program, entry)
         self.streams = Streams(self.out, Generators(program, entry))
-        self.reached: dict[Procedure, None] = {}  # the procedures that have been called, in order
         self._active: list[Procedure] = []
         self._locals = cache(partial(used_locals, program=program))
+
+    def _must_keep(self, procedure: Procedure) -> bool:
+        return procedure in self.streams.replaced
 
     def _invoke(self, invoke: Invoke, caller: Values) -> Value:
         procedure, host = invoke.procedure, caller.names

@@ -25,10 +25,10 @@ class Inliner(CallInliner):
     def __init__(self, program: Program, entry: Entry) -> None:
         super().__init__(program, entry)
         self._saved_states: dict[object, SavedState] = {}
-        self._saved = SavedVariables(self.top, entry, program)
+        self.saved = SavedVariables(self.top, entry, program)
 
     def lower(self, body: Body, names: Environment | None = None) -> Body:
-        return self._saved.with_caches(super().lower(body, names))
+        return self.saved.with_caches(super().lower(body, names))
 
     def _check_saved(self, procedure: Procedure, passed: Sequence[Bound], body: Body, names: Variables) -> None:
         """Refuse a call that uses a saved local, unless all calls, with any arguments, set it before they read it."""
@@ -42,7 +42,7 @@ class Inliner(CallInliner):
                 survey.out.calls, survey.out.at = self.out.calls, self.out.at
                 with first_only():
                     self._saved_states[procedure, procedures] = survey.state_of(procedure, procedures)
-            self._saved.settle(self._saved_states[procedure, procedures], used, procedure, kept)
+            self.saved.settle(self._saved_states[procedure, procedures], used, procedure, kept)
 
 
 class _Survey(CallInliner):

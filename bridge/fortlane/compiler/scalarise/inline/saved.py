@@ -19,6 +19,7 @@ from fortlane.compiler.ir import (
     FALSE,
     LOGICAL,
     TRUE,
+    Apply,
     Assign,
     Attr,
     Body,
@@ -28,6 +29,7 @@ from fortlane.compiler.ir import (
     ProcedureAttr,
     Ref,
     Repeat,
+    SideExit,
     Stmt,
     Variable,
     ref,
@@ -41,7 +43,7 @@ from fortlane.compiler.scalarise.arrays.stores import store
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, stored
 from fortlane.compiler.scalarise.generators import Generators, callees, likely_distribution, outputs_of
 from fortlane.compiler.scalarise.inline.expressions import Values
-from fortlane.errors import LimitError, Location, UnsafeKernelError, cannot_analyse
+from fortlane.errors import InlinedLocation, LimitError, Location, UnsafeKernelError, cannot_analyse
 
 _ZEROS = {"integer": ZERO, "real": ZERO, "complex": ZERO, "logical": FALSE}  # a saved variable starts as one
 
@@ -92,11 +94,13 @@ def _follows_from_itself(state: Variable, assignments: list[Assign], body: Body)
 
 
 class SavedVariables:
-    """The saved locals of an op's callees. Those of a cache become variables of which each thread has a copy."""
+    """The saved locals of an op's callees. Each thread has a copy of a cache, and the others that last are shared."""
 
     def __init__(self, top: Values, entry: Entry, program: Program) -> None:
         self._top, self._entry, self._program = top, entry, program
         self._generators = Generators(program, entry)
+        self.shared: dict[Variable, Procedure] = {}  # the saved locals that the loop uses as they are, and their owners
+        self._refusals: dict[tuple[str, str], UnsafeKernelError] = {}  # of those, if they turn out to have no role
         self._advancing: set[Procedure] = set()  # those that look like generators
         self._caches: dict[Variable | Procedure, Variable] = {}  # for each saved local; a procedure has a flag
         self._lasting: dict[Variable, Variable] = {}  # the same, by the scratch that stands for them in each call
@@ -124,7 +128,7 @@ class SavedVariables:
                     "which other routines share, and the rest in saved locals."
                 )
                 note(UnsafeKernelError(cause, stmt.at, "List the routine as a ROUTINE."))
-        self._check(saved, [variable for variable in used if variable not in cached.values()], procedure)
+        self._check(saved, [variable for variable in used if variable not in cached.values()], procedure, kept)
 
     def with_caches(self, body: Body) -> Body:
         """Return an inlined body in which the variables of each cache outlast their calls and the iteration."""
@@ -196,7 +200,32 @@ class SavedVariables:
         error.remedy = "Pass the value in an argument, or list the routine as a ROUTINE."
         return error
 
-    def _check(self, saved: SavedState, used: Collection[Variable], procedure: Procedure) -> None:
+    def _share(self, local: Variable, made: Variable, procedure: Procedure, refusal: UnsafeKernelError) -> None:
+        """Let the loop use a saved local itself. Its address is known once the original has called its procedure."""
+        out = self._top.out
+        self._lasting[made], self.shared[local] = local, procedure
+        self._refusals[local.name, procedure.name] = refusal
+        cause = f"the saved variables of `{procedure.name}` are found when the original first calls it."
+        side_exit = SideExit(procedure.at, None, False, UnsafeKernelError(cause, procedure.at))
+        out.emit(If(out.at, negation(Apply("allocated", (ref(local),), LOGICAL)), (side_exit,)))
+
+    def _can_share(self, local: Variable, procedure: Procedure) -> bool:
+        if procedure.has(ProcedureAttr.STATEMENT_FUNCTION) or local.type.base not in _ZEROS:
+            return False
+        return local.has(Attr.SAVE) and local.name not in threadprivate_names(self._program.unit_of(procedure))
+
+    def explained(self, error: UnsafeKernelError) -> UnsafeKernelError:
+        """Restate the refusal of each shared saved local, with the remedy that its procedure suggests."""
+        for obstacle in error.obstacles:
+            calls = obstacle.at.calls if isinstance(obstacle.at, InlinedLocation) else ()
+            for better in filter(None, (self._refusals.get((obstacle.variable, name)) for name, _ in calls)):
+                obstacle.cause, obstacle.at, obstacle.remedy = better.cause, better.at, better.remedy
+                obstacle.promise = better.promise
+        return error
+
+    def _check(
+        self, saved: SavedState, used: Collection[Variable], procedure: Procedure, kept: Mapping[Variable, Variable]
+    ) -> None:
         written, entry = written_variables(procedure), self._entry
         for variable in (variable for variable in used if variable.name not in entry.private):
             name, read = variable.name, saved.stale.get(variable)
@@ -212,7 +241,12 @@ class SavedVariables:
                     f"`{name}` keeps its value between calls of `{procedure.name}`, and a call may read it before it "
                     "has written it, so it carries a value from one call to the next."
                 )
-                note(self._advised(UnsafeKernelError(cause, read.at), name, saved, procedure))
+                refusal = self._advised(UnsafeKernelError(cause, read.at), name, saved, procedure)
+                made = next((made for made, local in kept.items() if local is variable), None)
+                if made and self._can_share(variable, procedure):
+                    self._share(variable, made, procedure, refusal)
+                else:
+                    note(refusal)
 
 
 def _cannot_cache(variable: Variable, read: StaleRead) -> UnsafeKernelError:

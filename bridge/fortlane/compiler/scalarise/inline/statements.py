@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, partial
 from typing import assert_never
@@ -29,6 +30,7 @@ from fortlane.compiler.ir import (
     Label,
     Opaque,
     Output,
+    Procedure,
     Rebinding,
     Ref,
     Repeat,
@@ -43,11 +45,22 @@ from fortlane.compiler.ir import (
 from fortlane.compiler.ir.fold import all_of, convert, negation
 from fortlane.compiler.ir.shapes import in_order_of_need
 from fortlane.compiler.ir.statements import SourceStmt
-from fortlane.compiler.ir.walk import bodies, find_all, has_calls, live_part, mentioned, statements, subexpressions
+from fortlane.compiler.ir.walk import (
+    bodies,
+    escapes,
+    find_all,
+    has_calls,
+    live_part,
+    mentioned,
+    statements,
+    subexpressions,
+)
+from fortlane.compiler.obstacles import first_only
 from fortlane.compiler.scalarise.arrays.stores import copied, store
 from fortlane.compiler.scalarise.arrays.transformational import check_products, spelt_out
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, stored
 from fortlane.compiler.scalarise.builder import Builder
+from fortlane.compiler.scalarise.exits.cold import ColdCode, Tail
 from fortlane.compiler.scalarise.gaps import Gaps
 from fortlane.compiler.scalarise.inline.allocated_shapes import with_guessed_bounds
 from fortlane.compiler.scalarise.inline.arguments import create_local, evaluate_actual
@@ -76,6 +89,8 @@ class StatementInliner(ABC):
         self._rebindable: list[Environment] = []  # by each procedure that is being inlined
         self._gaps = Gaps(self.out)
         self._labels: dict[Label, Label] = {}
+        self._cold: ColdCode | None = None
+        self.reached: dict[Procedure, None] = {}  # the procedures that have been called, in order
         self.top = Values(
             self.out,
             {},
@@ -92,6 +107,7 @@ class StatementInliner(ABC):
             if variable.storage == "common":
                 self.statics.shared(variable)  # so that the routine's own names are the ones that are kept
         self._rebindable.append(rebound_in(body))
+        self._cold = ColdCode(self.out, body, self._rebindable[0])
         try:
             lowered = self._body(body, self.top.within({**self._rebindable[0], **(names or {})}))
         except UnsupportedError as error:
@@ -121,18 +137,28 @@ class StatementInliner(ABC):
         whole = ref(self.statics.shared(variable) if variable.storage == "common" else self.guess(variable))
         return stored(whole) if variable.dims else whole
 
-    def _body(self, body: Body, values: Values) -> Body:
+    def _body(self, body: Body, values: Values, is_branch: bool = False) -> Body:
+        """Return a lowered body. In a branch, or after a jump, what cannot be compiled becomes a side exit."""
         block_locals: list[object] = []
+        body, tail, seen = live_part(body), None, 0
         with self.out.collecting() as emitted:
-            for stmt in live_part(body):
+            for place, stmt in enumerate(body):
+                if self._cold and (escapes(emitted[seen:]) or (is_branch and not place)):
+                    tail = self._tail(body[place:], values)
+                seen = len(emitted)
                 self.out.at, self.out.frozen = stmt.at, {}
                 unsure = rebound_in([stmt]) if bodies(stmt) else {}
                 if unsure and isinstance(stmt, Do | Repeat):
                     values = values.within(unsure)
                 try:
-                    check_products(self.out, stmt)
-                    values = self._statement(stmt, values) or values
+                    with first_only() if tail else nullcontext():
+                        check_products(self.out, stmt)
+                        values = self._statement(stmt, values) or values
                 except (UnsafeKernelError, UnsupportedError) as error:
+                    if tail and self._cold and self._cold.can_leave(tail):
+                        emitted[tail.emitted :] = [self._cold.leave(tail, error)]
+                        self._labels = dict(tail.labels)
+                        break
                     # This raises it again, unless a report is being made. `first_only()` makes sure that it does.
                     self._gaps.leave(error, stmt, values.names, partial(self._body, values=values))
                     continue
@@ -141,6 +167,20 @@ class StatementInliner(ABC):
                     block_locals += [values.names[variable] for variable in stmt.variables]
         check_no_preset_is_read(block_locals, emitted)
         return tuple(emitted)
+
+    def _tail(self, source: Body, values: Values) -> Tail:
+        known = len(self.reached)
+
+        def forget() -> None:
+            for procedure in list(self.reached)[known:]:
+                if not self._must_keep(procedure):
+                    del self.reached[procedure]
+
+        return Tail(source, values.names, dict(self._labels), len(self.out.emitted), self.out.size, forget)
+
+    @abstractmethod
+    def _must_keep(self, procedure: Procedure) -> bool:
+        """Return whether the original needs its patch of a procedure, even if only a side exit calls it."""
 
     def _statement(self, stmt: Stmt, values: Values) -> Values | None:
         """Emit one statement. Return the names for the statements that follow, if it adds any."""
@@ -154,7 +194,9 @@ class StatementInliner(ABC):
                 if isinstance(test, Const):
                     out.emitted += self._body(stmt.then if test.value else stmt.otherwise, values)
                 else:
-                    out.emit(If(at, test, self._body(stmt.then, values), self._body(stmt.otherwise, values)))
+                    out.emit(
+                        If(at, test, self._body(stmt.then, values, True), self._body(stmt.otherwise, values, True))
+                    )
             case Do():
                 self._loop(stmt, values)
             case Repeat():

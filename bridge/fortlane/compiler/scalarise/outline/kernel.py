@@ -7,10 +7,29 @@ from dataclasses import dataclass, field, replace
 
 from fortlane.compiler.analysis.roles import Roles
 from fortlane.compiler.frontend.read.manifest import Entry
-from fortlane.compiler.ir import Body, Do, Expr, Path, Require, Stmt, Variable
+from fortlane.compiler.ir import INTEGER, Body, Dim, Do, Expr, Origin, Path, Require, Stmt, Type, Variable
+from fortlane.compiler.ir.fold import ONE, any_of
 from fortlane.compiler.scalarise.outline.capture import Captures
 from fortlane.compiler.scalarise.outline.scatters import Log, ScatterPlan
-from fortlane.errors import Location
+from fortlane.errors import Location, UnsafeKernelError
+
+
+def job_member(name: str, of: Type = INTEGER, rank: int = 0) -> Variable:
+    """Return the variable for a field of `fl_job`, the structure that describes one task of the run time."""
+    return Variable(name, of, (Dim(ONE, None, True),) * rank, origin=Origin.JOB)
+
+
+@dataclass(frozen=True)
+class ExitSite:
+    """The side exits of one line, each with the test at the call without which no iteration reaches it."""
+
+    at: Location
+    refusal: UnsafeKernelError
+    conditions: list[Expr]
+
+    @property
+    def condition(self) -> Expr:
+        return any_of(self.conditions)
 
 
 @dataclass(frozen=True)
@@ -22,6 +41,9 @@ class Parallel:
     nest: Collection[tuple[Location, str]]  # the inner loops of a nest, by place and index name
     is_kept: Callable[[Variable], bool]  # whether a variable's value matters after the loop
     required: Sequence[Require]  # the preconditions of `when=`
+    draws: bool = False  # whether it has random streams
+    # Restates the refusals of the role analysis that inlining has found a better cause for.
+    explained: Callable[[UnsafeKernelError], UnsafeKernelError] = lambda error: error
 
 
 @dataclass(frozen=True)
@@ -38,6 +60,8 @@ class Kernel:
     copies: Mapping[Variable, bool] = field(default_factory=dict)  # one for each thread; True if the last value is kept
     # For each kept copy, the array that holds the number of the chunk that last wrote each element.
     stamps: Mapping[Variable, Variable] = field(default_factory=dict)
+    has_exits: bool = False
+    exits: tuple[ExitSite, ...] = ()  # once they have their numbers
 
     @property
     def guards(self) -> list[Expr]:

@@ -7,15 +7,46 @@ from dataclasses import replace
 from fortlane.compiler.analysis.accumulation import with_comparisons_merged
 from fortlane.compiler.analysis.dependence import FIRST, LAST, STEP
 from fortlane.compiler.analysis.liveness import without_dead_code
-from fortlane.compiler.analysis.roles import Role, classify
+from fortlane.compiler.analysis.roles import Role, Roles, classify
 from fortlane.compiler.analysis.speculation import is_invariant
 from fortlane.compiler.gfortran_rules.hidden_constants import with_powers_multiplied
-from fortlane.compiler.ir import INTEGER, TRUE, Apply, Const, Declare, Do, Expr, Ref, Require, path_name, ref, scratch
-from fortlane.compiler.ir.fold import convert
+from fortlane.compiler.ir import (
+    INTEGER,
+    TRUE,
+    Apply,
+    Body,
+    Const,
+    Declare,
+    Do,
+    Expr,
+    If,
+    Ref,
+    Require,
+    SideExit,
+    Stmt,
+    path_name,
+    ref,
+    scratch,
+)
+from fortlane.compiler.ir.fold import convert, negation
 from fortlane.compiler.ir.shapes import constant_size
-from fortlane.compiler.ir.walk import find_all, loads, replaced, statements, subexpressions, substitute, written
+from fortlane.compiler.ir.walk import (
+    expressions,
+    find_all,
+    loads,
+    references,
+    replaced,
+    statements,
+    subexpressions,
+    substitute,
+    written,
+)
+from fortlane.compiler.obstacles import first_only
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.complex_parts import with_parts_unread
+from fortlane.compiler.scalarise.exits.paths import closed, unavoidable_exit
+from fortlane.compiler.scalarise.exits.resuming import resumable
+from fortlane.compiler.scalarise.exits.switches import without_cold_dependences
 from fortlane.compiler.scalarise.forwarding import with_sums_joined
 from fortlane.compiler.scalarise.outline.capture import capture
 from fortlane.compiler.scalarise.outline.kernel import Kernel
@@ -62,6 +93,7 @@ def hoist_bounds(kernel: Kernel) -> Kernel:
 
 def hoist_preconditions(kernel: Kernel) -> Kernel:
     """Take the preconditions out of the body. Refuse one that cannot be tested before the loop."""
+    kernel = _with_late_tests(kernel)
     if stated := find_all(kernel.loop.body, Require):
         kernel = kernel.with_body(without_dead_code(replaced(kernel.loop.body, dict.fromkeys(stated, ()))))
     preconditions = (*kernel.preconditions, *(stmt for stmt in stated if not _is_certain(stmt.test)))
@@ -73,6 +105,20 @@ def hoist_preconditions(kernel: Kernel) -> Kernel:
         cause, remedy = required.refusal or _REALLOCATES
         raise UnsafeKernelError(cause, required.at, remedy)
     return replace(kernel, preconditions=preconditions)
+
+
+def _with_late_tests(kernel: Kernel) -> Kernel:
+    """Make a side exit of a branch's precondition, if it varies or says that an array which grows keeps its size."""
+    body, changing, tests = kernel.loop.body, written([kernel.loop]), dict[Stmt, Body]()
+    for required in (stmt for stmt in find_all(body, Require) if not _is_certain(stmt.test)):
+        sides = [{found.root for found in references(side)} for side in expressions(required.test)]
+        grows = not required.refusal and len(sides) == 2 and bool(sides[0] & sides[1])
+        cause, remedy = required.refusal or _REALLOCATES
+        side_exit = SideExit(required.at, None, False, UnsafeKernelError(cause, required.at, remedy))
+        is_late = grows or not is_invariant(required.test, changing)
+        if is_late and not unavoidable_exit(closed(replaced(body, {required: (side_exit,)}))):
+            tests[required] = (side_exit if grows else If(required.at, negation(required.test), (side_exit,)),)
+    return resumable(kernel.with_body(closed(replaced(body, tests)))) if tests else kernel
 
 
 def _is_certain(test: Expr) -> bool:
@@ -98,7 +144,20 @@ def check_types(kernel: Kernel) -> Kernel:
 
 def find_roles(kernel: Kernel) -> Kernel:
     """Give every variable a role, which proves the iterations independent, or refuse the loop."""
-    roles = classify(kernel.loop, kernel.source.entry)
+    source = kernel.source
+
+    def roles_in(loop: Do) -> Roles:
+        try:
+            return classify(loop, source.entry)
+        except UnsafeKernelError as error:
+            raise source.explained(error) from None
+
+    try:
+        with first_only():
+            roles = roles_in(kernel.loop)
+    except UnsafeKernelError as error:
+        kernel = resumable(replace(kernel, loop=without_cold_dependences(kernel.loop, error, roles_in)))
+        roles = roles_in(kernel.loop)
     for element in (load for required in kernel.preconditions for load in loads(required.test)):
         roles.of.setdefault(element.path, Role("uniform"))  # so that nothing written may overlap it
     return replace(kernel, roles=roles)

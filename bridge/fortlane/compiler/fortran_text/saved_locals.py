@@ -1,0 +1,50 @@
+"""A callee's saved locals have no name outside it. So it records where they are, the first time that it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+
+from fortlane.abi.layouts import MAX_SAVED_LOCALS
+from fortlane.compiler.fortran_text.call_sites import USED, filled, is_shadowed
+from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.frontend.resolve.bodies import first_action
+from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.ir import Procedure, Variable
+from fortlane.compiler.scalarise.outline.views import Views
+from fortlane.errors import LimitError
+
+_USE = f"use fortlane_loops, only: {USED}, fl_saved, fl_blank"
+
+
+class SavedLocals:
+    """The patches that fill in the run time's table `fl_saved`, which has a view for each such variable."""
+
+    def __init__(self, program: Program, copies: Copies) -> None:
+        self._program, self._copies = program, copies
+        self._views: dict[Variable, str] = {}
+
+    def sharers(self, loop: str, views: Views, owners: Mapping[Variable, Procedure]) -> list[str]:
+        """Add the routine that gives a loop the views of these variables, and return its name if it needs one."""
+        if not owners:
+            return []
+        name, lines = f"fl_share_{loop}_saved", [_USE, "type(fl_view), intent(inout) :: fl_views(*)"]
+        for variable, owner in owners.items():
+            view = self._views.get(variable) or self._record(variable, owner)
+            lines.append(f"if ({view}%exists) fl_views({views.number(variable)}) = {view}")
+        routine = [f"subroutine {name}(fl_views) bind(c)", *(f"  {line}" for line in lines), "end subroutine"]
+        self._copies.append(self._program.sources[0], routine)
+        return [name]
+
+    def _record(self, variable: Variable, owner: Procedure) -> str:
+        if len(self._views) == MAX_SAVED_LOCALS:
+            cause = f"the ops use over {MAX_SAVED_LOCALS} saved local variables."
+            raise LimitError(cause, variable.at, "List fewer ops in this manifest.")
+        view = self._views[variable] = f"fl_saved({len(self._views) + 1})"
+        scope = self._program.scope_of(owner)
+        lines = filled(view, variable, variable.name, partial(is_shadowed, scope))
+        self._copies.add_use(scope.unit, _USE)
+        self._copies.insert_at_start(
+            first_action(scope), [f"if (.not. {view}%exists) then", f"{view} = fl_blank", *lines, "end if"]
+        )
+        return view

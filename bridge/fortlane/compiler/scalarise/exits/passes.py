@@ -1,0 +1,98 @@
+"""The passes that make side exits, and prepare a kernel that has them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fortlane.abi.layouts import MAX_EXITS
+from fortlane.compiler.analysis import refusals
+from fortlane.compiler.analysis.dependence import FIRST
+from fortlane.compiler.analysis.roles import always_stops
+from fortlane.compiler.ir import OFFSET, TRUE, Block, Body, Exit, Label, Output, SideExit, Stmt, path_name, ref
+from fortlane.compiler.ir.fold import convert
+from fortlane.compiler.ir.walk import bodies, escapes, find_all, replaced, transform
+from fortlane.compiler.obstacles import note
+from fortlane.compiler.scalarise.exits.paths import ExitPaths, closed, unavoidable_exit
+from fortlane.compiler.scalarise.exits.resuming import resumable
+from fortlane.compiler.scalarise.exits.speculation import guarded, harmless
+from fortlane.compiler.scalarise.exits.undo import plan_undo
+from fortlane.compiler.scalarise.outline.kernel import ExitSite, Kernel
+from fortlane.errors import UnsafeKernelError
+
+
+def make_exits(kernel: Kernel) -> Kernel:
+    """Make a side exit of output and of each jump out of the loop. Refuse an exit that no iteration can avoid."""
+    body, outside = kernel.loop.body, escapes(kernel.loop.body)
+    reasons = {stmt: refusals.stray_output(stmt) for stmt in _stray_output(body, False)}
+    reasons |= {stmt: refusals.early_end(stmt.at) for stmt in find_all(body, Exit) if stmt.label in outside}
+    if not reasons and not find_all(body, SideExit):
+        return kernel
+    if kernel.source.draws:  # the stream of an iteration is closed at the end of the loop
+        exits = find_all(body, SideExit)
+        for stmt in (*(stmt for stmt in exits if stmt.mentions is None or outside & set(stmt.jumps)), *reasons):
+            if not isinstance(stmt, Output):
+                note(refusals.early_end(stmt.at))
+    body = replaced(body, {stmt: (SideExit(stmt.at, None, False, why),) for stmt, why in reasons.items()})
+    kernel = kernel.with_body(_avoidable(body))
+    return resumable(kernel)
+
+
+def _avoidable(body: Body) -> Body:
+    """Return the closed body. In a report, an exit that every iteration takes is noted and left out."""
+    while (certain := unavoidable_exit(closed(body))) and certain.refusal:
+        note(certain.refusal)
+        body = transform(body, lambda s: [] if isinstance(s, SideExit) and s.refusal is certain.refusal else [s])
+    return closed(body)
+
+
+def _stray_output(body: Body, will_stop: bool) -> list[Stmt]:
+    """Return the output that no `stop` is certain to follow. `will_stop` says that one follows this body."""
+    found: list[Stmt] = []
+    for stmt in reversed(body) if find_all(body, Output) else ():
+        will_stop = will_stop and not escapes([stmt])
+        found += [stmt] if isinstance(stmt, Output) and not will_stop else []
+        found += (output for inner in bodies(stmt) for output in _stray_output(inner, will_stop))
+        will_stop = will_stop or always_stops((stmt,))
+    return found
+
+
+def number_exits(kernel: Kernel) -> Kernel:
+    """Give each side exit its line's number and the loop's index, and find the tests at the call that rule it out."""
+    if not kernel.has_exits:
+        return kernel
+    kernel = kernel.with_body(_avoidable(kernel.loop.body))  # constants may have decided more branches
+    sites: dict[str, ExitSite] = {}
+    for stmt, condition in ExitPaths(kernel.loop).conditions.items():
+        assert stmt.refusal
+        sites.setdefault(str(stmt.at), ExitSite(stmt.at, stmt.refusal, [])).conditions.append(condition)
+    index, numbers = convert(ref(kernel.loop.index), OFFSET), {place: n for n, place in enumerate(sites, 1)}
+
+    def numbered(stmt: Stmt) -> list[Stmt]:
+        if not isinstance(stmt, SideExit):
+            return [stmt]
+        number = numbers.get(str(stmt.at), 0)
+        return [replace(stmt, code=index, number=number if number < MAX_EXITS else 0)]
+
+    body = transform(kernel.loop.body, numbered)
+    return replace(kernel.with_body(body), exits=tuple(sites.values()), has_exits=bool(sites))
+
+
+def guard_speculation(kernel: Kernel) -> Kernel:
+    """Keep the iterations after a side exit harmless. Refuse the loop if they could never be undone."""
+    if not kernel.exits:
+        return kernel
+    if (lost := plan_undo(kernel).lost) and (certain := [site for site in kernel.exits if site.condition == TRUE]):
+        name = path_name(lost[0])
+        why = "lies behind an allocatable or a pointer in each element" if lost[0][1:] else "has an unknown size"
+        for site in certain:
+            sequel = f"The original cannot take over here, since `{name}` {why}, and so cannot be restored."
+            error = UnsafeKernelError(f"{site.refusal.cause} {sequel}", site.refusal.at, site.refusal.remedy)
+            error.promise = site.refusal.promise
+            note(error)
+    # A deferred statement has no index at hand, so its exit goes back to the start of the chunk.
+    kernel.log.sites[:] = (site if not find_all([site], Output) else _silent(site) for site in kernel.log.sites)
+    return kernel.with_body(harmless(kernel.loop))
+
+
+def _silent(site: Stmt) -> Stmt:
+    return Block(site.at, Label("site"), guarded((site,), ref(FIRST)))

@@ -1,0 +1,103 @@
+"""The memory that a range of iterations may write, which the run time saves so that a side exit can undo them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from fortlane.compiler.analysis.accesses import Access, Accesses
+from fortlane.compiler.analysis.dependence import FIRST, LAST, Dependence, Sweep
+from fortlane.compiler.analysis.polynomial import Poly, polynomial
+from fortlane.compiler.analysis.speculation import is_safe
+from fortlane.compiler.ir import OFFSET, TRUE, Assign, Expr, Path, Variable, ref
+from fortlane.compiler.ir.fold import chain
+from fortlane.compiler.ir.shapes import bounds_of, has_unknown_size
+from fortlane.compiler.ir.walk import find_all, loads_of, statements, written
+from fortlane.compiler.scalarise.outline.kernel import Kernel
+
+ENDLESS = 2**60  # the extent of a dimension whose end is not known
+Sweeps = tuple[Sweep | None, ...]  # for each dimension; None stands for all of it
+
+
+@dataclass
+class Undo:
+    """The sections that the iterations from FIRST to LAST may write, and the variables that cannot be saved."""
+
+    # Each has three numbers for each dimension: its first and last offset, and the array's extent.
+    sections: list[tuple[Variable, list[Expr]]] = field(default_factory=list)
+    lost: list[Path] = field(default_factory=list)
+
+    def add(self, path: Path, sweeps: Sweeps) -> None:
+        root = path[0]
+        if any(member.is_indirect for member in path[1:]) or (has_unknown_size(root) and not sweeps[-1]):
+            self.lost.append(path)
+        elif (section := (root, list(_numbers(root, sweeps)) if any(sweeps) else [])) not in self.sections:
+            self.sections.append(section)
+
+
+def plan_undo(kernel: Kernel) -> Undo:
+    """Return what must be saved. Scratch need not be, nor a list, whose new entries are just written again."""
+    loop, undo = kernel.loop, Undo()
+    lasting = {v for v in written(loop.body) if not v.is_generated and kernel.copies.get(v, True)}
+    dependence = Dependence(loop, True)
+    for path, accesses in Accesses(loop.body, lasting, loop.index).by_path.items():
+        for sweeps in _joined([_sweeps(access, dependence) for access in accesses if access.is_write]):
+            undo.add(path, sweeps)
+    read = {load.path for stmt in statements(kernel.log.sites) for load in loads_of(stmt)}
+    for root in written(kernel.log.sites) & kernel.roles.appends.serial:
+        if not root.is_generated:
+            undo.add((root,), (None,) * len(root.dims))
+    for path in dict.fromkeys(stmt.target.path for stmt in find_all(kernel.log.sites, Assign)):
+        if path in read and path in kernel.roles.appends.lists:
+            undo.add(path, (None,) * len(path[0].dims))
+    whole = {root for root, numbers in undo.sections if not numbers}
+    undo.sections = [(root, numbers) for root, numbers in undo.sections if not numbers or root not in whole]
+    return undo
+
+
+def _sweeps(access: Access, dependence: Dependence) -> Sweeps:
+    found = (dependence.sweep(access, subscript) for subscript in access.subscripts[: len(access.ref.root.dims)])
+    return tuple(sweep if sweep and sweep.assumed == TRUE and _is_known(sweep) else None for sweep in found)
+
+
+def _is_known(sweep: Sweep) -> bool:
+    return all(is_safe(atom) for value in (sweep.slope, sweep.low, sweep.high) for atom in value.atoms)
+
+
+def _joined(boxes: Sequence[Sweeps]) -> list[Sweeps]:
+    """Return fewer boxes that cover these. Two become one if their ends differ by constants."""
+    result: list[Sweeps] = []
+    for box in boxes:
+        for place, other in enumerate(result):
+            hull = [_hull(a, b) if a and b else None for a, b in zip(box, other, strict=True)]
+            if all(both or not (a or b) for both, a, b in zip(hull, box, other, strict=True)):
+                result[place] = tuple(hull)
+                break
+        else:
+            result.append(box)
+    return result
+
+
+def _hull(a: Sweep, b: Sweep) -> Sweep | None:
+    below, above = (a.low - b.low).constant, (a.high - b.high).constant
+    if a.slope != b.slope or below is None or above is None:
+        return None
+    return Sweep(a.slope, a.low if below < 0 else b.low, a.high if above > 0 else b.high, TRUE)
+
+
+def _numbers(array: Variable, sweeps: Sweeps) -> Iterator[Expr]:
+    """Yield the numbers of a section. Only a dimension that moves with the index may pass the array's bounds."""
+    for place, (sweep, (lower, upper)) in enumerate(zip(sweeps, bounds_of(ref(array)), strict=True), 1):
+        is_endless = place == len(sweeps) and has_unknown_size(array)
+        extent = Poly.number(ENDLESS) if is_endless else polynomial(upper) - polynomial(lower) + 1
+        firsts, lasts = [Poly()], [extent - 1]
+        if sweep:
+            starts = [sweep.slope * Poly.atom(ref(end)) - polynomial(lower) for end in (FIRST, LAST)]
+            if sweep.slope.terms:
+                firsts, lasts = [start + sweep.low for start in starts], [start + sweep.high for start in starts]
+            else:
+                firsts, lasts = [*firsts, starts[0] + sweep.low], [*lasts, starts[0] + sweep.high]
+        names = ("min", "max") if sweep and sweep.slope.terms else ("max", "min")
+        for name, values in zip(names, (firsts, lasts), strict=True):
+            yield chain(name, [value.expression(OFFSET) for value in values])
+        yield extent.expression(OFFSET)
