@@ -7,13 +7,14 @@ module fortlane_jobs
   implicit none
   private
   public :: fl_job, fl_loop, fl_work, team_plan, completes, take_runner
-  public :: first_exit, no_exit, fl_note_exit, fl_is_undone, is_past_exit
+  public :: first_exit, no_exit, failed, fl_note_exit, fl_is_undone, is_past_exit
   public :: fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys, fl_bound
 
   ! The tasks of a loop's generated routine.
   integer, parameter :: fl_resolve = 1, fl_check = 2, fl_threads = 3, fl_lanes = 4, fl_clear = 5, fl_merge = 6
   integer, parameter :: fl_keys = 7, fl_bound = 8
   integer(i8), parameter :: no_exit = huge(1_i8)
+  integer(i4), parameter :: failed = -1  ! as the line of a side exit: some iteration of the chunk has stopped or faulted
 
 
   ! A loop as its call site sees it. After a parallel run, `first` is past the end, so the original makes no trip.
@@ -88,7 +89,7 @@ contains
     ! The original will show whether the failure is real.
     job%has_left = .false.
     completes = fl_attempt(c_funloc(protected_work), c_loc(job)) == 0
-    if (.not. (completes .or. job%has_left .or. job%task == fl_keys)) call fl_note_exit(job, job%first, 0)
+    if (.not. (completes .or. job%has_left .or. job%task == fl_keys)) call fl_note_exit(job, job%first, failed)
   end function completes
 
   subroutine fl_note_exit(job, index, line)

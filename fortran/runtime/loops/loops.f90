@@ -239,7 +239,7 @@ contains
     else if (taken%trip == no_exit) then
       call fl_count(loop, merge(way_small, way_memory, job%may_exit .and. done == 0), 1, .false.)
     else
-      call fl_count(loop, way_exit + taken%line, 1, .false.)
+      call fl_count(loop, way_exit + max(taken%line, 0), 1, .false.)
       call plan_resumption(loop, done, plan%trips - done)
     end if
     call fl_rethrow()

@@ -4,7 +4,7 @@ module fortlane_waves
   use, intrinsic :: iso_fortran_env, only: real64
   use omp_lib, only: omp_get_num_threads, omp_get_thread_num
   use fortlane_abi, only: fl_attempt, fl_interrupted, backend_auto
-  use fortlane_jobs, only: fl_job, fl_loop, team_plan, first_exit, fl_bound, no_exit
+  use fortlane_jobs, only: fl_job, fl_loop, team_plan, first_exit, fl_bound, no_exit, failed
   use fortlane_teams, only: run_team
   use fortlane_undo, only: undo_log, describe, transfer_part
   use fortlane_views, only: i8, fl_use, settings
@@ -68,8 +68,12 @@ contains
       if (.not. run_team(job, uses, wave)) exit
       if (job%earliest%trip /= no_exit) then
         call transfer_part(log, 0, 1, .true.)
-        taken = job%earliest
-        limit = min(max(taken%trip, done), done + wave%trips - 1)
+        if (job%earliest%line == failed .and. wave%trips > 1) then
+          trips = wave%trips/2
+        else
+          taken = job%earliest
+          limit = min(max(taken%trip, done), done + wave%trips - 1)
+        end if
       else
         done = done + wave%trips
         trips = min(2*trips, longest)

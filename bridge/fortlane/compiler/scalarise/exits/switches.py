@@ -8,7 +8,7 @@ from functools import cache
 
 from fortlane.compiler.analysis.cost import cost
 from fortlane.compiler.ir import TRUE, Body, Do, Exit, Expr, If, SideExit, Stmt, path_name
-from fortlane.compiler.ir.walk import bodies, find_all, references, replaced, target_of
+from fortlane.compiler.ir.walk import bodies, find_all, references, replaced, target_of, variables, written
 from fortlane.compiler.obstacles import first_only
 from fortlane.compiler.scalarise.exits.paths import closed, needed_for, unavoidable_exit
 from fortlane.errors import UnsafeKernelError
@@ -87,9 +87,9 @@ def without_cold_dependences(loop: Do, error: UnsafeKernelError, check: Callable
 
     def is_hot(branches: Sequence[_Branch]) -> bool:
         """Return whether these leave nothing, or take most of the work although a promise would keep it."""
-        rest = pruned(branches).body
-        has_remedy = any(candidates[branch].promise for branch in branches)
-        return unavoidable_exit(rest) is not None or (has_remedy and 2 * cost(rest) < cost(loop.body))
+        once = [branch for branch in branches if variables(branch.test) & written(branch.body)]
+        rest, has_remedy = pruned(branches).body, any(candidates[branch].promise for branch in branches)
+        return unavoidable_exit(rest) is not None or (has_remedy and 2 * cost(rest) < cost(pruned(once).body))
 
     chosen = sorted(candidates, key=lambda branch: cost(branch.body), reverse=True)
     if not chosen or not passes(pruned(chosen)):

@@ -44,6 +44,7 @@ from fortlane.compiler.ir.walk import (
 from fortlane.compiler.obstacles import first_only
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.complex_parts import with_parts_unread
+from fortlane.compiler.scalarise.exits.passes import number_exits
 from fortlane.compiler.scalarise.exits.paths import closed, unavoidable_exit
 from fortlane.compiler.scalarise.exits.resuming import resumable
 from fortlane.compiler.scalarise.exits.switches import without_cold_dependences
@@ -156,7 +157,8 @@ def find_roles(kernel: Kernel) -> Kernel:
         with first_only():
             roles = roles_in(kernel.loop)
     except UnsafeKernelError as error:
-        kernel = resumable(replace(kernel, loop=without_cold_dependences(kernel.loop, error, roles_in)))
+        loop = without_cold_dependences(kernel.loop, error, roles_in)
+        kernel = number_exits(resumable(replace(kernel, loop=loop)))
         roles = roles_in(kernel.loop)
     for element in (load for required in kernel.preconditions for load in loads(required.test)):
         roles.of.setdefault(element.path, Role("uniform"))  # so that nothing written may overlap it
