@@ -31,7 +31,7 @@ from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.generators import Distribution, Generators, outputs_of, parameters_of
 from fortlane.compiler.scalarise.inline.arguments import evaluate_actual, shape_dummy
-from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Values
+from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Unbound, Values
 
 _DOUBLE = Type("real", 8)
 _NAME_INNER = "Name in `random=` the generator that it calls."
@@ -94,8 +94,10 @@ class Streams:
         if generator.has(ProcedureAttr.ELEMENTAL):
             return [caller.value(actual) for actual in map(actuals.get, outputs) if isinstance(actual, Ref)]
         callee = caller.within({dummy: evaluate_actual(caller, actuals[dummy], dummy) for dummy in needed})
-        shaped = (shape_dummy(callee, dummy, cast(Bound, callee.names[dummy])) for dummy in outputs)
-        return [value for value in shaped if not isinstance(value, MayBeAbsent | Closure)]
+        shaped = [shape_dummy(callee, dummy, cast(Bound, callee.names[dummy])) for dummy in outputs]
+        if refusal := next((value.refusal for value in shaped if isinstance(value, Unbound)), None):
+            raise refusal
+        return [value for value in shaped if not isinstance(value, MayBeAbsent | Closure | Unbound)]
 
     def _fill(self, target: Value, number: Callable[[Type], Expr]) -> None:
         if isinstance(target, ArrayValue):
