@@ -227,15 +227,10 @@ contains
   end subroutine
   subroutine exchange()
     integer :: code
-    if (level > 1d9) call mpi_barrier(0, code)
+    if (level > 1d9) call execute_command_line("true", exitstat=code)
   end subroutine
   subroutine sync_step()
     type(link) :: wire
     call wire%send()
   end subroutine
 end module
-
-subroutine mpi_barrier(comm, code)
-  integer :: comm, code
-  code = comm
-end subroutine

@@ -137,11 +137,11 @@ def test_the_first_differing_particle_is_named(k, ions):
     assert "first at particle 77" in str(fortlane.verify(k.visit_all, p))
 
 
-def test_files_and_mpi_are_refused_by_line(k, tmp_path, capfd):
+def test_files_and_commands_are_refused_by_line(k, tmp_path, capfd):
     with pytest.raises(fortlane.VerifyError, match=r"migration.f90:\d+: .*file") as caught:
         fortlane.verify(k.dump, str(tmp_path / "out.txt"))
     assert "open (newunit" in str(caught.value) and not list(tmp_path.iterdir())
-    with pytest.raises(fortlane.VerifyError, match=r"migration.f90:\d+: .*mpi_barrier"):
+    with pytest.raises(fortlane.VerifyError, match=r"migration.f90:\d+: .*execute_command_line"):
         fortlane.verify(k.sync_step)
     assert fortlane.verify(k.chatter) and capfd.readouterr().out == ""
     k.dump(str(tmp_path / "out.txt"))

@@ -82,6 +82,8 @@ class Routine:
     comment: str = ""
     receiver: str = ""  # of a method, the dummy that takes the object
     lasting_effect: Problem | None = None  # a call that it can reach, whose effect outlives the process
+    calls_mpi: Problem | None = None
+    irreversible: Problem | None = None  # why `verify` could not undo a run that calls MPI
     hidden_state: Problem | None = None  # state that it can reach, which no probe sees
     footprint: Footprint | None = None  # None if it may touch anything
     keeps_thread: bool = False  # it may use state that each thread has for itself
@@ -139,12 +141,23 @@ class Container:
 
 
 @serialisable
+class LoopResult:
+    """A variable that a loop changes, by the number of its view. Without a `datum`, it is only bytes."""
+
+    view: int
+    name: str
+    datum: Datum | None
+    is_open: bool  # its size is not known
+
+
+@serialisable
 class OpLoop:
     """A loop of an op, with its file and line, the names of its forms on lanes, and the lines of its side exits."""
 
     place: str
     variants: list[str]
     exits: list[str]
+    results: list[LoopResult] = field(default_factory=list)  # only in a library that calls MPI
 
 
 @serialisable

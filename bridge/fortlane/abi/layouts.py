@@ -25,6 +25,7 @@ MAX_STACK_BYTES = 2**21  # of all the arrays that a generated loop keeps on the 
 ENVIRONMENT_WORDS = 8  # 64-bit words that have room for a `fenv_t`
 POISON = -416317  # as 32 bits, a large negative integer, and repeated, a NaN in either precision
 OVERRUN_STATUS = 86  # the exit status of a process in which a guard zone has been written
+FORBIDDEN_STATUS = 87  # that of one which has entered code that `fortlane_forbid` was given
 FILE_ACCESS = "file access"  # the message of a statement that uses a file during `verify`
 SHIM_PREFIXES = ("fl_call_", "fl_method_", "fl_module_", "fl_common_", "fl_type_")
 MPI_BLOCKS = ("mpi_fortran_", "mpipriv", "mpifcmb")  # how the names of MPI's COMMON blocks start
@@ -101,6 +102,16 @@ class Request(IntEnum):
     RELAY = 6  # pass on what Fortran has printed
     LAUNCH = 7  # run a loop on the GPU
     END_RESIDENCE = 8
+    VISIT = 9  # check the loop that is about to run, for `verify`
+    END_VISIT = 10  # a copy of the process has come to the end of a loop
+
+
+class InPlace(IntEnum):
+    """Where `verify` is, as it checks loops where they stand."""
+
+    NOWHERE = 0
+    PROCESS = 1  # each loop is checked, and then runs as the original
+    COPY = 2
 
 
 class Operation(IntEnum):
@@ -202,6 +213,18 @@ class TrialSwitches(Structure):
     slack: Real64  # each such addition also adds this many times the most that it can round by
     colouring: Int64  # 1: one thread runs the phases, and notes which range updates each element
     checks: Int64  # 1: scratch is poisoned, and guard zones surround what a loop allocates
+    in_place: Int64  # an InPlace
+
+
+@shared
+class LoopVisit(Structure):
+    """A loop at which Fortran waits for `verify`."""
+
+    number: Int64
+    loop: Pointer
+    views: Pointer
+    reaches: Pointer  # for each view of unknown size, how many elements the loop may touch, or 0
+    settings: Pointer
 
 
 @shared
@@ -337,6 +360,7 @@ FUNCTIONS = BOUND_FUNCTIONS | {
     "call_compiled": Function(INT64, _integers("shim slots settings caller")),
     "ask_host": Function(None, {"request": INT32, "number": INT64, "subject": POINTER}),
     "callback": Function(None, {"number": INT64, "slots": POINTER}),
+    "end_visit": Function(None, {"loop": POINTER}, is_pure=True),
     "hook": Function(None, {"number": INT64, "views": VIEWS}, is_pure=True),
     "require_shape": Function(
         None, {"slots": SLOTS, **_integers("argument rank"), "extent": CONSTANT_WORDS, "open": INT64}

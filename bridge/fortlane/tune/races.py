@@ -60,6 +60,8 @@ class Race:
         Raise VerifyError if the call cannot be repeated, or if the fastest choice gives a wrong result.
         """
         subject = subject_of(self.driver, self.args, self.kwargs)
+        if subject.mpi:
+            raise VerifyError("it can call MPI, so a copy of the process cannot repeat it.", subject.mpi.at)
         seconds = Runner(subject.dispatcher, subject.arguments, subject.results).repeated(self._timed)
         winner = self.driver.using(**fastest(seconds)._asdict())
         if seconds and not (report := verify(winner, *self.args, **self.kwargs)):

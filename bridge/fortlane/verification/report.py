@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -95,13 +96,14 @@ def compare(name: str, original: Value | None, candidate: Value | None) -> Compa
 class Report(Displayed):
     """The result of `verify`. It is true if it is `ok`, and its `repr` is all of it, so it suits an assertion."""
 
-    _public = ("candidate_seconds", "ok", "original_seconds", "problems", "same_bits", "variables")
+    _public = ("candidate_seconds", "notes", "ok", "original_seconds", "problems", "same_bits", "variables")
     name: str
     settings: str
     variables: dict[str, Comparison]
     problems: list[str]
     original_seconds: float
     candidate_seconds: float
+    notes: Sequence[str] = ()
 
     @property
     def ok(self) -> bool:
@@ -130,6 +132,7 @@ class Report(Displayed):
         }
         lines: list[Section] = [
             f"{self.name} ({self.settings}) {'agrees with' if self.ok else 'DIFFERS from'} the original.",
+            *self.notes,
             *self.problems,
             *([columns] if shown else [] if self.problems else ["Neither changed anything."]),
         ]

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from fortlane.abi.layouts import FILE_ACCESS, TrialSwitches
@@ -14,7 +15,7 @@ from fortlane.errors import FortranError, VerifyError
 from fortlane.runtime.calls.dispatch import Dispatcher
 from fortlane.runtime.particles.container import Particles
 from fortlane.runtime.profile.recording import Profile
-from fortlane.verification.processes import in_fork, prepare_memory
+from fortlane.verification.processes import MPILibrary, in_fork, prepare_memory
 from fortlane.verification.state import Snapshot, StateReader, Value
 
 T = TypeVar("T")
@@ -38,10 +39,15 @@ class Runner:
     dispatcher: Dispatcher
     arguments: Mapping[str, Any]
     results: list[str]
+    mpi: MPILibrary | None = None  # which the copies are kept from
     _unchanged: dict[str, Value | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.load, self.library, gpu = self.dispatcher.load, self.dispatcher.load.library, self.dispatcher.gpu
+        self.load, self.library = self.dispatcher.load, self.dispatcher.load.library
+        self._prepare()
+
+    def _prepare(self) -> None:
+        gpu = self.dispatcher.gpu
         if gpu.depth and gpu.session:
             raise VerifyError("verify() needs all data on the host.", remedy="Call it outside `with k.resident():`.")
         self.containers = {name: value for name, value in self.arguments.items() if isinstance(value, Particles)}
@@ -62,6 +68,20 @@ class Runner:
         memory |= {name: value.array for name, value in state.items() if value.array is not None}
         return state, lambda: prepare_memory(memory)
 
+    def run_driver(
+        self,
+        driver: Callable[..., Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        *,
+        trial: TrialSwitches | None = None,
+        replacements: bool = True,
+    ) -> Outcome:
+        return self.run(partial(driver, *args, **kwargs), trial, replacements)
+
+    def set_switches(self, trial: TrialSwitches) -> None:
+        ctypes.memmove(ctypes.addressof(self.library.trial), bytes(trial), ctypes.sizeof(TrialSwitches))
+
     def run(self, call: Callable[[], Any], trial: TrialSwitches | None = None, replacements: bool = True) -> Outcome:
         """Run `call` in a forked copy, under the switches `trial`, and with or without the `replacements` of hooks."""
 
@@ -69,12 +89,10 @@ class Runner:
             state, prepare = self._take_over()
             if not replacements:
                 self.load.hooks.switch_all_off()
-            ctypes.memmove(
-                ctypes.addressof(self.library.trial), bytes(trial or TrialSwitches()), ctypes.sizeof(TrialSwitches)
-            )
+            self.set_switches(trial or TrialSwitches())
             return self._observe(call, state, prepare)
 
-        return in_fork(work)
+        return in_fork(work, self.mpi)
 
     def run_here(self, call: Callable[[], Any]) -> Outcome:
         """Run `call` in this process, which alone can reach a GPU. The caller has made sure that only values change."""
@@ -84,6 +102,19 @@ class Runner:
             return self._observe(call, state, lambda: None)
         finally:
             snapshot.restore()
+
+    def run_and_undo(self, call: Callable[[], object], may_undo: bool) -> bool:
+        """Run `call` in this process, and put the values back if no array has moved. Return whether they are back."""
+        state = self._state() if may_undo else {}
+        snapshot, places = Snapshot(state, self.containers.values() if may_undo else ()), _places(state)
+        try:
+            with self._guarded(), Profile(self.load.profiler):
+                call()
+        finally:
+            is_undone = may_undo and not _has_moved(places, self._state())
+            if is_undone:
+                snapshot.restore()
+        return is_undone
 
     def repeated(self, calls: Callable[[Callable[[], None]], T]) -> T:
         """Run `calls(restore)` in a copy of the process. `restore` puts the values back for the next call."""

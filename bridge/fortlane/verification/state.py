@@ -85,10 +85,13 @@ class StateReader:
         ]:
             if not owner.problem:
                 found.update(self._members(prefix, self.types.members(owner, prefix), 0, [owner]))
-        for name, kind, slot in self._pending:
-            found.update(self._objects(name, kind, slot))
+        found |= self.followed()
         found["random_state"] = Value(np.frombuffer(memoryview(library.random_state), np.int64))
         return found
+
+    def followed(self) -> dict[str, Value]:
+        """Return the members of the objects that have been met, and of all that those lead to."""
+        return {name: value for pending in self._pending for name, value in self._objects(*pending)}
 
     def _argument(self, name: str, value: Any) -> Named:
         if isinstance(value, Particles | Group):
@@ -114,14 +117,14 @@ class StateReader:
         for number, datum in enumerate(members.owner.members):
             if not datum.problem and datum.access != "parameter":
                 slot = members.ask(Operation.DESCRIBE, number, address)
-                yield from self._variable(prefix + datum.name, datum, slot)
+                yield from self.variable(prefix + datum.name, datum, slot)
         for owner in (ancestor for ancestor in lineage if ancestor.private):
             views = (View * first_views([datum.rank for datum in owner.private])[-1])(View(address))
             self.library.call(self.library.symbol(owner.private_symbol), ctypes.addressof(views))
             for datum, slot in zip(owner.private, read_views(ctypes.addressof(views), owner.private), strict=True):
-                yield from self._variable(prefix + datum.name, datum, slot)
+                yield from self.variable(prefix + datum.name, datum, slot)
 
-    def _variable(self, name: str, datum: Datum, slot: Slot) -> Named:
+    def variable(self, name: str, datum: Datum, slot: Slot) -> Named:
         library = self.library
         if not slot.address or (datum.dynamic and not self._is_mapped(slot)):
             yield name, Value(None)

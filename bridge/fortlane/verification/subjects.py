@@ -14,6 +14,7 @@ from fortlane.runtime.calls.drivers import Driver
 from fortlane.runtime.data.records import Objects
 from fortlane.runtime.library.phases import Phases
 from fortlane.runtime.particles.container import Particles, whole_of
+from fortlane.verification.processes import MPILibrary
 
 SLACK = 2.0  # in units of epsilon: two orders of a sum each round by half of one, and the rest is margin
 TEAM = 16
@@ -42,6 +43,8 @@ class Subject:
     promises: list[str] = field(default_factory=list)
     coloured: tuple[Trial, Phases] | None = None
     checked: Trial | None = None
+    mpi: MPILibrary | None = None  # if the call can reach it
+    lasting: VerifyError | None = None  # why a call that reaches MPI cannot be undone
 
 
 def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Subject:
@@ -83,6 +86,8 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         promises,
         ((driver.using(backend="threads"), TrialSwitches(colouring=1)), phases) if phases else None,
         (driver, TrialSwitches(checks=1)) if is_migrated and not on_device else None,
+        MPILibrary(_error(routine.calls_mpi), library.symbol("fortlane_forbid")) if routine.calls_mpi else None,
+        _error(routine.irreversible) if routine.irreversible else None,
     )
 
 
@@ -93,4 +98,8 @@ def _is_watched(value: Any) -> bool:
 
 def _refuse(problem: Problem | None, remedy: str) -> None:
     if problem:
-        raise VerifyError(problem.cause, Location(problem.file, problem.line, problem.text), remedy)
+        raise _error(problem, remedy)
+
+
+def _error(problem: Problem, remedy: str = "") -> VerifyError:
+    return VerifyError(problem.cause, Location(problem.file, problem.line, problem.text), remedy)

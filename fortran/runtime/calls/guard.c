@@ -247,6 +247,8 @@ void fortlane_ask_host(int request, int64_t number, void *subject) {
 
 void fortlane_callback(int64_t number, void *slots) { fortlane_ask_host(FORTLANE_REQUEST_CALLBACK, number, slots); }
 
+void fortlane_end_visit(void *loop) { fortlane_ask_host(FORTLANE_REQUEST_END_VISIT, 0, loop); }
+
 void fortlane_hook(int64_t number, fortlane_view *views) { fortlane_ask_host(FORTLANE_REQUEST_HOOK, number, views); }
 
 /* Fails unless the array fits the `extent` that its dummy declares, and gives the slot those extents.

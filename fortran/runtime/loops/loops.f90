@@ -17,7 +17,7 @@ module fortlane_loops
   use fortlane_streams, only: fl_call_number, fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, &
                               fl_random_normal, fl_open_streams, fl_enter_stream, fl_close_streams
   use fortlane_teams, only: run_team
-  use fortlane_trials, only: on_trial
+  use fortlane_trials, only: on_trial, fl_in_copy, fl_end_trial
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, &
                             fl_scattered, settings, any_overlap, &
                             fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
@@ -31,6 +31,7 @@ module fortlane_loops
   public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, fl_call_number, fl_random_state, fl_race
   public :: fl_bound, fl_note_exit, fl_is_undone, fl_abandon, fl_resume, fl_saved, fl_blank
   public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
+  public :: fl_in_copy, fl_end_trial
   public :: fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered
   public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
 

@@ -2,9 +2,11 @@
 module fortlane_offload
   use, intrinsic :: iso_c_binding, only: c_loc, c_null_ptr, c_ptr
   use fortlane_abi, only: fl_ask_host, fl_nanoseconds, fl_launch_request, fl_random_state, backend_auto, backend_cuda, &
-                          launch_step_start, launch_step_serial, launch_step_finish, request_launch, way_cuda
+                          launch_step_start, launch_step_serial, launch_step_finish, request_launch, way_cuda, &
+                          fl_trial, in_place_process, way_asked
   use fortlane_jobs, only: fl_job, fl_work
   use fortlane_loops, only: fl_loop, fl_race, fl_traits, fl_count, fl_drive, fl_is_safe, fl_runs, fl_trips
+  use fortlane_trials, only: fl_in_copy, visit
   use fortlane_views, only: i8, fl_view, fl_use, settings
   implicit none
   private
@@ -25,6 +27,14 @@ contains
     type(fl_launch_request), target :: request
     logical :: safe
 
+    if (fl_trial%in_place == in_place_process) then
+      if (.not. fl_is_safe(loop, views, uses, work, job)) return
+      call visit(loop, job)
+      if (.not. fl_in_copy) then
+        call fl_count(loop, way_asked, 1, .false.)
+        return
+      end if
+    end if
     if (settings%backend /= backend_cuda) then
       call fl_drive(loop, views, uses, traits, work, race)
       return

@@ -1,12 +1,18 @@
 ! The trials of `verify`: how its switches change the plan of a loop, and the run with poisoned scratch.
 module fortlane_trials
-  use fortlane_abi, only: fl_trial, scatter_coloured, scatter_ordered
-  use fortlane_jobs, only: fl_job, team_plan, completes, fl_lanes
+  use, intrinsic :: iso_c_binding, only: c_loc
+  use fortlane_abi, only: fl_ask_host, fl_end_visit, fl_loop_visit, fl_trial, in_place_copy, in_place_process, &
+                          request_visit, scatter_coloured, scatter_ordered
+  use fortlane_jobs, only: fl_job, fl_loop, team_plan, completes, fl_check, fl_lanes
   use fortlane_poison, only: zoning, saved_words, poison_scratch, poison_stack, restore_unwritten
   use fortlane_views, only: i8, fl_use, settings
   implicit none
   private
   public :: on_trial, set_trial_team, set_trial_scatters, set_trial_chunks, run_checked, fix_generator
+  public :: fl_in_copy, visit, fl_end_trial
+
+  ! Whether this is a forked copy of the process, whose only task is to run one loop.
+  logical, protected :: fl_in_copy = .false.
 
   ! These bound what the poisoning of one loop costs. Threads that take turns in order wait for each other.
   integer(i8), parameter :: most_chunks = 2_i8**16, most_ordered_chunks = 2_i8**8, most_bytes = 2_i8**28
@@ -14,8 +20,33 @@ module fortlane_trials
 contains
 
   pure logical function on_trial()
-    on_trial = fl_trial%turns /= 0 .or. fl_trial%in_order /= 0 .or. fl_trial%colouring /= 0
+    on_trial = fl_trial%turns /= 0 .or. fl_trial%in_order /= 0 .or. fl_trial%colouring /= 0 .or. &
+               fl_trial%in_place == in_place_process
   end function on_trial
+
+  ! Lets `verify` check a loop that has passed its run-time checks. This also returns in each copy that it forks.
+  subroutine visit(loop, job)
+    type(fl_loop), intent(in), target :: loop
+    type(fl_job), intent(inout) :: job
+    type(fl_loop_visit), target :: request
+    integer(i8), target :: reaches(size(job%views))
+
+    reaches = 0
+    job%reaches => reaches
+    job%task = fl_check
+    call job%work(job)
+    nullify (job%reaches)
+    request = fl_loop_visit(number=loop%number, loop=c_loc(loop), views=c_loc(job%views), reaches=c_loc(reaches), &
+                            settings=c_loc(settings))
+    call fl_ask_host(request_visit, loop%number, c_loc(request))
+    fl_in_copy = fl_trial%in_place == in_place_copy
+  end subroutine visit
+
+  pure subroutine fl_end_trial(loop)
+    type(fl_loop), intent(inout), target :: loop
+
+    call fl_end_visit(c_loc(loop))
+  end subroutine fl_end_trial
 
   pure subroutine set_trial_team(plan)
     type(team_plan), intent(inout) :: plan

@@ -21,7 +21,7 @@ module fortlane_views
     logical :: scratch = .false.  ! each iteration writes an element before it reads it
   end type fl_use
 
-  type(fl_settings), bind(c, name="fortlane_current_settings") :: settings
+  type(fl_settings), bind(c, name="fortlane_current_settings"), target :: settings
   !$omp threadprivate(settings)
 
   interface

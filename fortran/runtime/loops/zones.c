@@ -1,11 +1,14 @@
-/* Guard zones around the heap memory of a parallel loop, for the checked run of `verify`. */
+/* Guard zones around the heap memory of a parallel loop, for the checked run of `verify`, and the code that its
+   copies of the process must not run. */
 #include "glue.h"
 
 #include <pthread.h>
 #include <search.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define ZONE 4096
@@ -79,4 +82,21 @@ void *fortlane_resize_zoned(void *start, size_t bytes) {
   memcpy(moved, start, old->bytes < bytes ? old->bytes : bytes);
   release(old);
   return moved;
+}
+
+static block forbidden[64];
+static size_t forbidden_count;
+
+/* Any other fault comes again when this returns, and then ends the process. */
+static void on_fault(int number, siginfo_t *fault, void *context) {
+  for (size_t i = 0; i < forbidden_count; i++)
+    if ((uintptr_t)fault->si_addr - (uintptr_t)forbidden[i].start < forbidden[i].bytes) _exit(FORTLANE_FORBIDDEN_STATUS);
+}
+
+/* Makes the process end if it enters these pages of code. Returns 0, or -1 if it cannot. */
+int fortlane_forbid(unsigned char *start, size_t bytes) {
+  struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_RESETHAND};
+  if (forbidden_count == sizeof forbidden / sizeof *forbidden) return -1;
+  forbidden[forbidden_count++] = (block){start, bytes};
+  return sigaction(SIGSEGV, &action, NULL) ?: mprotect(start, bytes, PROT_READ);
 }

@@ -16,6 +16,7 @@ from fortlane.compiler.bindings.data.private_data import show_private_data, show
 from fortlane.compiler.bindings.data.probes import probe_module, probe_type
 from fortlane.compiler.bindings.footprints import Footprints
 from fortlane.compiler.bindings.hooks import bind_hook
+from fortlane.compiler.bindings.loop_results import loop_results
 from fortlane.compiler.bindings.operators import DefinedOperators, specifics_of
 from fortlane.compiler.bindings.outside_state import OutsideState
 from fortlane.compiler.bindings.programs import patch_programs
@@ -81,6 +82,10 @@ class Binder:
             unit, has_footprint = program.unit_of(self.bound[routine.symbol][0]), routine.footprint is not None
             has_callback = any(datum.callback for datum in routine.slots)
             routine.keeps_thread = has_callback or self._outside.needs_callers_thread(unit, has_footprint)
+        if any(routine.calls_mpi for routine in _usable([*description.drivers, *methods])):
+            modules = dict.fromkeys(module for op in ops for module, _ in op.loops)
+            for loop, module in zip(description.loops, modules, strict=True):
+                loop.results = loop_results(module.views, self.types)
         if ops or program.hooks:  # otherwise `verify` has no two things to compare
             self._show_private(description)
         return description
@@ -113,6 +118,8 @@ class Binder:
         if source and not routine.problem:
             unit = self.program.unit_of(procedure)
             routine.lasting_effect = self._outside.lasting_effect(unit)
+            routine.calls_mpi = self._outside.mpi_call(unit)
+            routine.irreversible = self._outside.irreversible(unit) if routine.calls_mpi else None
             routine.hidden_state = self._outside.hidden_state(unit)
         return routine
 

@@ -22,7 +22,7 @@ USED = (
     "fl_loop, fl_view, fl_launcher, fl_begin, fl_entry, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered"
 )
 _STREAMS = "fl_open_streams, fl_enter_stream, fl_close_streams"
-USE = f"use fortlane_loops, only: {USED}, fl_end, fl_resume, fl_is_ordered, {_STREAMS}"
+USE = f"use fortlane_loops, only: {USED}, fl_end, fl_resume, fl_in_copy, fl_end_trial, fl_is_ordered, {_STREAMS}"
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ class Site:
     def after(self) -> list[str]:
         """The lines that follow the original loop."""
         timing = f"if ({self.loop}%started /= 0) call fl_end({self.loop})"
-        return [timing, f"call fl_close_streams({self.loop})"] if self.random else [timing]
+        lines = [timing, f"if (fl_in_copy) call fl_end_trial({self.loop})"]
+        return [*lines, f"call fl_close_streams({self.loop})"] if self.random else lines
 
     def each_trip(self, index: str) -> list[str]:
         """Return the lines that start a trip of the original loop, and go back to the op where that resumes."""

@@ -88,7 +88,7 @@ class NamedCalls:
         self, index: CallIndex, unit: Unit, statements: Sequence[Statement], internal: Sequence[Unit] = ()
     ) -> None:
         self._index, self._statements, self._internal = index, statements, internal
-        self._scope = index.program.scope(unit)
+        self.unit, self._scope = unit, index.program.scope(unit)
 
     @cached_property
     def _words(self) -> list[tuple[str, str, str]]:
