@@ -39,7 +39,7 @@ contains
   subroutine bump()
     real(8) :: other
     common /shared/ other
-    other = other*2
+    other = other*2 + 1
   end subroutine
   subroutine halves()
     real(4) :: pair(2)
@@ -69,14 +69,14 @@ UNSAFE = [
     ("x(2*j) = x(j)", "`x`", 1),
     ("x(j/2) = y(j)", "`x`", 1),
     ("y(id(j)) = x(j)", "`y`.*computed", 1),
-    ("y(id(j)) = y(id(j))*2", "`y`", 1),
+    ("y(id(j)) = y(id(j))*2 + 1", "`y`", 1),
     ("s = s + x(j)\ny(j) = s", "`s` is accumulated", 2),
     ("s = s + x(j)\ns = max(s, y(j))", "`s`", None),
     ("work(1) = work(1) + work(2)\nwork(2) = work(2) + x(j)", "`work`", None),
     ("s = x(j) - s", "`s`", 1),
     ("s = s + s*x(j)", "`s`", 1),
     ("k = k + x(j)", "`k`", 1),
-    ("k = k + 1\nid(j) = k", "`k`", 2),
+    ("k = k + id(j)\nid(j) = k", "`k`", 2),
     ("k = k + 1\nid(k) = j\nx(j) = x(j - 1)", "`x`", 3),
     ("y(id(j)) = y(id(j)) + y(1)", "`y`", None),
     ("y(j) = counted()", "`calls`.*between calls", None),
@@ -103,7 +103,7 @@ UNSAFE = [
     ("t = y(id(j)) + 1\ny(id(j)) = t\nx(j) = t", "`y`", None),
     ("i = id(j)\nt = y(i) + 1\ni = id(i)\ny(i) = t", "`y`", None),
     ("held = y(id(j)) + 1\ny(id(j)) = held", "`y`", None),
-    ("s = s*x(j)", "`s`.*Only a sum", 1),
+    ("s = s*x(j) + 1", "`s`.*Only a sum", 1),
     ("y(j) = sum(matmul(grid(1:n, 1:n), x))", "`matmul`", 1),
 ]
 

@@ -49,7 +49,7 @@ contains
     real(8) :: a(count), b(count)
     a = 1
     do i = 1, count
-      b(i) = a(count + 1 - i)
+      b(i) = a(count + 2 - i)
     end do
   end subroutine
 end module

@@ -136,6 +136,9 @@ class Machine:
             return self.peek(self._touch(expr, False))
         if isinstance(expr, ir.Invoke):
             raise Trap("a user's function may do anything")
+        if expr.name in ("size", "ubound"):
+            lower, upper = self.bounds(expr.args[0].root)[expr.args[1].value - 1]
+            return 0 if upper < lower else upper if expr.name == "ubound" else upper - lower + 1
         return _stored(_OPERATIONS[expr.name](*[self.value(arg) for arg in expr.args]), expr.type)
 
     def run(self, body):

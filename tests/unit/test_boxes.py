@@ -2,8 +2,8 @@
 
 import itertools
 
-from fortlane.compiler.analysis.boxes import MAX_LISTED, at_most, common, covers, listed, point
 from fortlane.compiler.analysis.polynomial import Poly
+from fortlane.compiler.analysis.symbolic.boxes import MAX_LISTED, at_most, common, covers, listed, point
 from unit.support import lift, seeded, variable
 
 N = Poly.atom(lift(variable("n")))

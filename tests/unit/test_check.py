@@ -11,7 +11,6 @@ from fortlane.compiler.ir.statements import ScalarStmt
 from fortlane.compiler.ir.walk import statements, transform
 from fortlane.compiler.pipeline import OPTIONAL, SCALAR_PASSES, STAGES, Pass, Pipeline
 from fortlane.compiler.scalarise.outline.kernel import Parallel
-from fortlane.errors import UnsafeKernelError
 from unit.random_programs import program
 from unit.support import (
     AT,
@@ -104,8 +103,7 @@ def test_a_skipped_pass_does_not_run():
         return when(op(">", at(a, i), top), let(top, at(a, i)))
 
     assert outline(largest()).roles.of[top,].operation == "max"
-    with pytest.raises(UnsafeKernelError, match="`top` is read before"):
-        outline(largest(), skipped=["merge_comparisons"])
+    assert outline(largest(), skipped=["merge_comparisons"]).roles.appends.updated == {top}
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name in OPTIONAL])

@@ -47,6 +47,7 @@ SCALAR_PASSES: tuple[Pass[Kernel], ...] = (
     Pass(scalar.hoist_preconditions),
     Pass(scalar.check_types),
     Pass(exits.number_exits),
+    Pass(scalar.substitute_inductions, optional=True),
     Pass(scalar.find_roles),
     Pass(scalar.log_appends),
     Pass(scalar.mark_accumulations),

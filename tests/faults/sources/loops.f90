@@ -133,7 +133,7 @@ subroutine append_reads_changed_rows(n, x, y, id)
   integer :: count
   count = 0
   do j = 1, n
-    count = count + 1
+    if (x(j) > 0) count = count + 1
     if (count <= 9) buffer(:, count) = rows(:, j)
     rows(:, j) = 0
   end do
@@ -241,11 +241,12 @@ subroutine read_by_a_finaliser(n, x, y, id)
   end block
   y(1) = seen
 end
-!> counter_with_a_negative_factor refused: `count`
+!> counter_with_a_negative_factor serial
 subroutine counter_with_a_negative_factor(n, x, y, id)
   include 'head'
   real(8) :: list(2*n)
   integer :: count, before
+  list = 0
   count = n + 1
   do j = 1, n
     before = count

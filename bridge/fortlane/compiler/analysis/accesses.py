@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
 
 from fortlane.compiler.analysis.accumulation import are_distinct
-from fortlane.compiler.analysis.boxes import Box, Region, Span, at_most, common, covers, listed, point
 from fortlane.compiler.analysis.dataflow import Forward
-from fortlane.compiler.analysis.polynomial import Poly, polynomial, polynomial_of_leaves
+from fortlane.compiler.analysis.polynomial import Poly, polynomial
+from fortlane.compiler.analysis.symbolic.boxes import Box, Region, Span, common, covers, point
+from fortlane.compiler.analysis.symbolic.counters import directions, is_exact
+from fortlane.compiler.analysis.symbolic.facts import NO_FACTS, Facts
+from fortlane.compiler.analysis.symbolic.fills import joined_piles, piles, swept
+from fortlane.compiler.analysis.symbolic.values import Point, Values, implied, is_unknown
 from fortlane.compiler.ir import (
-    INTEGER,
+    Apply,
     Assign,
     Body,
     Call,
@@ -19,7 +25,6 @@ from fortlane.compiler.ir import (
     Do,
     Expr,
     If,
-    Origin,
     Path,
     Ref,
     Repeat,
@@ -28,9 +33,10 @@ from fortlane.compiler.ir import (
     ref,
 )
 from fortlane.compiler.ir.shapes import all_bounds, has_unknown_size
-from fortlane.compiler.ir.walk import loads_of, map_children, variables, written
+from fortlane.compiler.ir.walk import declared, find_all, loads_of, mentioned, statements, variables, written
 
 Defined = dict[Path, Region]
+MAX_COMPARED = 4  # values of one variable where paths meet
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +59,25 @@ class Access:
     is_write: bool
     subscripts: tuple[Poly, ...]
     loops: tuple[InnerLoop, ...]  # the loops around it, the outermost first
-    defined: Region  # what this iteration has certainly written by then
+    defined: Region  # what this iteration has certainly written by then, but in earlier trips of those loops
+    facts: Facts
+    earlier: tuple[Defined, ...]  # for each loop around it, what the earlier trips have certainly written
+
+    @cached_property
+    def filled(self) -> Region:
+        """All that this iteration has certainly written by then."""
+        return self.defined.union(*(trips.get(self.ref.path, ()) for trips in self.earlier))
+
+    @property
+    def facts_within_bounds(self) -> Facts:
+        """Its facts, and those that hold since its subscripts are within their bounds."""
+        if len(bounds := declared_box(self.ref)) != len(self.subscripts):
+            return self.facts
+        pairs = zip(self.subscripts, bounds, strict=True)
+        gaps = [gap for subscript, (lower, upper) in pairs for gap in (subscript - lower, upper - subscript)]
+        if has_unknown_size(self.ref.root):
+            del gaps[2 * len(self.ref.root.dims) - 1]
+        return self.facts.adding(gaps)
 
     def span(self, subscript: Poly, assumed: list[Poly] | None = None) -> Span | None:
         """Return the least and greatest value of a subscript over the inner loops, or None if they are unknown.
@@ -75,15 +99,15 @@ class Access:
     @property
     def box(self) -> Box:
         """The elements that it may touch: within a dimension's declared bounds, unless its subscript tells more."""
-        if len(declared := declared_box(self.ref)) != len(self.subscripts):
-            return declared
+        if len(bounds := declared_box(self.ref)) != len(self.subscripts):
+            return bounds
         spans = [self.span(subscript) for subscript in self.subscripts]
         return tuple(
             span if span and not any(map(is_unknown, (*span[0].atoms, *span[1].atoms))) else whole
-            for span, whole in zip(spans, declared, strict=True)
+            for span, whole in zip(spans, bounds, strict=True)
         )
 
-    @property
+    @cached_property
     def is_covered(self) -> bool:
         """Whether a read can only see what this iteration wrote."""
         if covers(self.defined, point(self.subscripts)):
@@ -91,12 +115,17 @@ class Access:
         spans = tuple(filter(None, map(self.span, self.subscripts)))
         if (len(spans) == len(self.subscripts) and covers(self.defined, spans)) or covers(self.defined, self.box):
             return True
-        return not has_unknown_size(self.ref.root) and covers(self.defined, declared_box(self.ref))
+        if not has_unknown_size(self.ref.root) and covers(self.defined, declared_box(self.ref)):
+            return True
+        return bool(self.filled) and covers(self.filled, point(self.subscripts), self.facts_within_bounds)
 
     @property
     def is_exposed(self) -> bool:
         """Whether it is an upward-exposed read: one that may see a value from before this iteration."""
         return not self.is_write and not self.is_covered
+
+    def shares_a_loop_with(self, other: Access) -> bool:
+        return bool(self.earlier and other.earlier) and self.earlier[0] is other.earlier[0]
 
     def may_follow(self, accesses: Sequence[Access]) -> bool:
         """Return whether a write of the iteration may precede it, among all accesses to its variable in text order."""
@@ -110,172 +139,201 @@ def declared_box(element: Ref) -> Box:
     return tuple((polynomial(lower), polynomial(upper)) for lower, upper in all_bounds(element))
 
 
-def is_unknown(atom: Expr) -> bool:
-    """Return whether an atom stands for a value that is computed within the iteration."""
-    return isinstance(atom, Ref) and atom.root.origin is Origin.SYMBOL
-
-
-def _symbol(name: str) -> Poly:
-    return Poly.atom(ref(Variable(name, INTEGER, origin=Origin.SYMBOL)))
-
-
 @dataclass
-class _State:
-    values: dict[Variable, Poly] = field(default_factory=dict)  # a value that is no integer is only a version
-    defined: Defined = field(default_factory=dict)  # the elements that are certainly written
-    provided: dict[tuple[object, bool], Defined] = field(default_factory=dict)  # more of those, by a test's outcome
+class State(Point):
+    """What is known at one point, and what is certainly written by then."""
 
-    def copy(self) -> _State:
-        return _State(dict(self.values), dict(self.defined), dict(self.provided))
+    defined: Defined = field(default_factory=dict)
+    provided: dict[tuple[object, bool], State] = field(default_factory=dict)  # the ends of branches, by their tests
+
+    def copy(self) -> State:
+        return State(dict(self.values), self.facts, dict(self.defined), dict(self.provided))
+
+    def define(self, more: Defined) -> None:
+        for path, region in more.items():
+            self.defined[path] = self.defined.get(path, frozenset()) | region
 
 
-class Accesses(Forward[_State]):
-    """A body's accesses to the `tracked` variables. A `rising` variable only grows, and stands for its least value."""
+class Accesses(Forward[State]):
+    """A body's accesses to the `tracked` variables, given the outcomes of some invariant tests."""
 
     def __init__(
         self,
         body: Body,
         tracked: Collection[Variable],
         index: Variable | None = None,
-        rising: Collection[Variable] = (),
+        outcomes: Iterable[tuple[Expr, bool]] = (),
     ) -> None:
         super().__init__()
         self.by_path: dict[Path, list[Access]] = defaultdict(list)
         self.inner: dict[Do, InnerLoop] = {}
-        self._tracked, self._rising, self._index = tracked, rising, index
-        self._changing = written(body)
+        self.values, self.directions = Values(written(body), index), directions(body)
+        self._tracked = tracked
         self._loops: tuple[InnerLoop, ...] = ()
-        start = {variable: _symbol(variable.name) for variable in self._changing}
-        start |= {variable: Poly.atom(ref(variable)) for variable in self._changing if variable in rising}
-        end = self.sequence(body, _State(start))
-        self.defined_at_end: Defined = end.defined if end else {}
+        self._earlier: tuple[Defined, ...] = ()
+        self._piles: dict[Variable, set[Path]] = defaultdict(set)  # the arrays that each counter indexes
+        self._renewed = declared(stmt for stmt in statements(body) if isinstance(stmt, Do | Repeat))
+        lasting = set(tracked) - self._renewed
+        for target in (stmt.target for stmt in find_all(body, Assign) if stmt.target.root in lasting):
+            for counter in variables(*target.indices).intersection(self.directions):
+                self._piles[counter].add(target.path)
+        self.start = {variable: self.values.symbol(variable.name) for variable in _in_order(body)}
+        state = State(dict(self.start), NO_FACTS)
+        for test, outcome in outcomes:
+            self.values.assume(test, outcome, state)
+        self.end = self.sequence(body, state)
+        self.defined_at_end: Defined = self.end.defined if self.end else {}
 
-    def _value(self, expr: Expr, state: _State) -> Poly:
-        def leaf(atom: Expr) -> Poly:
-            if isinstance(atom, Ref) and not atom.indices and len(atom.parts) == 1:
-                return state.values.get(atom.root) or Poly.atom(atom)
-            fixed = self._invariant(atom, state)
-            return Poly.atom(fixed) if fixed else _symbol("value")
-
-        return polynomial_of_leaves(expr, leaf) if self._rises_with_counters(expr, state) else _symbol("value")
-
-    def _rises_with_counters(self, expr: Expr, state: _State) -> bool:
-        """Return whether the least values of the rising variables give the least value of an expression."""
-        counters = {ref(counter) for counter in self._rising}
-        values = ((variable, state.values.get(variable)) for variable in (variables(expr) if counters else ()))
-        counted = (variable for variable, value in values if value and counters & set(value.atoms))
-        slopes = (polynomial(expr).slope(ref(variable)) for variable in counted)
-        return all(slope is not None and slope >= 0 for slope in slopes)
-
-    def _invariant(self, expr: Expr, state: _State) -> Expr | None:
-        """Return an expression in terms of variables that no iteration changes, or None if it cannot be put so."""
-        moving = self._changing | {self._index}
-        if not variables(expr) & moving:
-            return expr
-        if isinstance(expr, Ref) and expr.root in moving:
-            return None
-
-        def child(operand: Expr) -> Expr:
-            value = self._value(operand, state) if operand.type.base == "integer" and not operand.rank else None
-            return operand if value is None or any(map(is_unknown, value.atoms)) else value.expression(operand.type)
-
-        settled = map_children(expr, child)
-        return None if variables(settled) & moving else settled
-
-    def _record(self, element: Ref, stmt: Stmt, is_write: bool, state: _State) -> None:
+    def _record(self, element: Ref, stmt: Stmt, is_write: bool, state: State) -> None:
         if element.root in self._tracked:
-            subscripts = tuple(self._value(subscript, state) for subscript in element.indices)
+            subscripts = tuple(self.values.of(subscript, state) for subscript in element.indices)
             before = state.defined.get(element.path, frozenset())
-            self.by_path[element.path].append(Access(element, stmt, is_write, subscripts, self._loops, before))
+            access = Access(element, stmt, is_write, subscripts, self._loops, before, state.facts, self._earlier)
+            self.by_path[element.path].append(access)
             if is_write:
                 state.defined[element.path] = before | {point(subscripts)}
 
-    def transfer(self, stmt: Stmt, state: _State) -> _State:
+    def transfer(self, stmt: Stmt, state: State) -> State:
         for element in loads_of(stmt):
             self._record(element, stmt, False, state)
         if isinstance(stmt, Assign):
-            target = stmt.target
-            exact = target.type.base == stmt.value.type.base == "integer" and target == ref(target.root)
-            exact = exact and stmt.value.type.kind <= max(target.type.kind, INTEGER.kind)
-            value = self._value(stmt.value, state) if exact else _symbol(target.root.name)
-            self._record(target, stmt, True, state)
-            state.values[target.root] = value
+            value = self._stored(stmt, state)
+            self._record(stmt.target, stmt, True, state)
+            state.values[stmt.target.root] = value
         elif isinstance(stmt, Call):
-            state.values.update((variable, _symbol(variable.name)) for variable in written([stmt]))
+            state.values.update((variable, self.values.symbol(variable.name)) for variable in written([stmt]))
         elif isinstance(stmt, Declare) and any(variable in self._tracked for variable in stmt.variables):
             state.defined = {path: region for path, region in state.defined.items() if path[0] not in stmt.variables}
             state.provided = {}
         return state
 
-    def branch(self, stmt: If, state: _State) -> _State | None:
-        test = (stmt.test, frozenset((variable, state.values.get(variable)) for variable in variables(stmt.test)))
+    def _stored(self, stmt: Assign, state: State) -> Poly:
+        if is_exact(stmt):
+            return self.values.of(stmt.value, state)
+        is_switch = stmt.target.type.base == "logical" and stmt.target == ref(stmt.target.root)
+        fixed = self.values.invariant(stmt.value, state) if is_switch else None
+        return Poly.atom(fixed) if fixed else self.values.symbol(stmt.target.root.name)
+
+    def branch(self, stmt: If, state: State) -> State | None:
+        def key(test: Expr, outcome: bool) -> tuple[object, bool]:
+            while isinstance(test, Apply) and test.name in ("()", ".not.") and test.args[0]:
+                outcome, test = outcome != (test.name == ".not."), test.args[0]
+            return (test, frozenset((variable, state.values.get(variable)) for variable in variables(test))), outcome
+
         ends = {}
         for outcome, body in ((True, stmt.then), (False, stmt.otherwise)):
             start = state.copy()
-            for path, region in state.provided.get((test, outcome), {}).items():
-                start.defined[path] = start.defined.get(path, frozenset()) | region
+            self.values.assume(stmt.test, outcome, start)
+            for part in implied(stmt.test, outcome):
+                if earlier := start.provided.get(key(*part)):
+                    start.define(earlier.defined)
+                    start.provided = earlier.provided | start.provided
             ends[outcome] = self.sequence(body, start)
         joined = self.join(ends.values())
         if joined:
-            joined.provided.update(((test, outcome), dict(end.defined)) for outcome, end in ends.items() if end)
+            joined.provided.update((key(stmt.test, outcome), end) for outcome, end in ends.items() if end)
         return joined
 
-    def _widened(self, state: _State, loop: Stmt) -> _State:
+    def _widened(self, state: State, loop: Stmt) -> State:
         """Return the state at the top of any trip of a loop, in which all that the loop writes is unknown."""
         widened = state.copy()
-        changed = written([loop]).difference(self._rising)
-        widened.values.update((variable, _symbol(variable.name)) for variable in changed)
+        widened.values.update((variable, self.values.symbol(variable.name)) for variable in _in_order((loop,)))
+        steps = directions((loop,)).items()
+        widened.facts = state.facts.adding((widened.values[name] - state.values[name]) * sign for name, sign in steps)
         return widened
 
-    def loop(self, loop: Do | Repeat, state: _State) -> _State | None:
+    def loop(self, loop: Do | Repeat, state: State) -> State | None:
         """Visit the body once, with unknown values for all that it changes."""
-        if isinstance(loop, Repeat):
-            self.sequence(loop.body, self._widened(state, loop))
-            return None
-        first, last, step = (self._value(bound, state) for bound in loop.bounds)
-        self._record(ref(loop.index), loop, True, state)
-        top = self._widened(state, loop)
-        inner = self.inner[loop] = InnerLoop(loop, top.values[loop.index].atoms[0], first, last, step.constant)
-        outer, self._loops = self._loops, (*self._loops, inner)
-        end = self.sequence(loop.body, top)
-        self._loops = outer
+        bounds = [self.values.of(bound, state) for bound in loop.bounds] if isinstance(loop, Do) else []
+        if isinstance(loop, Do):
+            self._record(ref(loop.index), loop, True, state)
+        clock, waiting = self.values.clock, {label: len(states) for label, states in self.exits.items()}
+        top, outer, earlier = self._widened(state, loop), (self._loops, self._earlier), Defined()
+        inner = None
+        if isinstance(loop, Do):
+            index = top.values[loop.index]
+            inner = self.inner[loop] = InnerLoop(loop, index.atoms[0], bounds[0], bounds[1], bounds[2].constant)
+            self._loops += (inner,)
+            if inner.step:
+                sign = 1 if inner.step > 0 else -1
+                top.facts = top.facts.adding([(index - inner.first) * sign, (inner.last - index) * sign])
+        self._earlier += (earlier,)
+        end = self.sequence(loop.body, top.copy())
+        self._loops, self._earlier = outer
         after = self._widened(state, loop)
-        known = {atom for value in state.values.values() for atom in value.atoms}
-        for path, region in end.defined.items() if end else ():
-            before = state.defined.get(path, frozenset())
-            after.defined[path] = before.union(*(_swept(box, inner, known) for box in region - before))
-        return after
+        for so_far, in_all in self._filled(state, top, end, after, inner, clock) if end else ():
+            after.define(in_all)
+            for path, region in so_far.items():
+                if path[0] not in self._renewed:
+                    earlier[path] = earlier.get(path, frozenset()) | region
+        for label, states in self.exits.items():
+            for leaving in states[waiting.get(label, 0) :]:
+                leaving.define(earlier)
+        return after if inner else None
 
-    def merge(self, states: list[_State]) -> _State:
-        joined = states[0].copy()
+    def _filled(
+        self, before: State, top: State, end: State, after: State, inner: InnerLoop | None, clock: int
+    ) -> Iterator[tuple[Defined, Defined]]:
+        """Yield what a loop has written by the top of a trip, and by its end. It started at the time `clock`."""
+
+        def is_steady(box: Box, symbol: Expr | None = None) -> bool:
+            atoms = (atom for span in box for bound in span for atom in bound.atoms if atom != symbol)
+            return self.values.birth(*map(Poly.atom, atoms)) <= clock
+
+        for path, region in end.defined.items() if inner and inner.step else ():
+            assert inner
+            index, step = Poly.atom(inner.symbol), inner.step or 0
+            whole = (inner.first, inner.last) if step > 0 else (inner.last, inner.first)
+            done = (inner.first, index - 1) if step > 0 else (index + 1, inner.first)
+            fresh = (box for box in region - before.defined.get(path, frozenset()) if is_steady(box, inner.symbol))
+            boxes = [box for box in fresh if abs(step) == 1 or is_steady(box)]
+            so_far, in_all = (
+                frozenset(new for box in boxes for new in swept(box, region, inner.symbol, trips, before.facts))
+                for trips in (done, whole)
+            )
+            yield {path: so_far}, {path: in_all}
+        for counter, paths in self._piles.items():
+            first, start, stop, last = (state.values[counter] for state in (before, top, end, after))
+            for path in paths if first != start else ():
+                region = end.defined.get(path, frozenset())
+                for pile in {pile for pile, _ in piles(region, stop) if is_steady(pile.box)}:
+                    if covers(region, pile.between(start, stop), end.facts):
+                        yield (
+                            {path: frozenset([pile.between(first, start)])},
+                            {path: frozenset([pile.between(first, last)])},
+                        )
+
+    def merge(self, states: list[State]) -> State:
+        joined, differing = states[0].copy(), dict[Variable, None]()
         for other in states[1:]:
             for variable, value in other.values.items():
-                earlier = joined.values[variable]
-                if earlier is not value and earlier != value:
-                    least = earlier if at_most(earlier, value) else value if at_most(value, earlier) else None
-                    joined.values[variable] = least if least and variable in self._rising else _symbol(variable.name)
+                if (own := joined.values[variable]) is not value and own != value:
+                    differing[variable] = None
             defined = joined.defined.items()
             joined.defined = {
                 path: common(held, other.defined[path]) for path, held in defined if path in other.defined
             }
-            joined.provided = {key: facts for key, facts in joined.provided.items() if other.provided.get(key) is facts}
+            joined.provided = {key: end for key, end in joined.provided.items() if other.provided.get(key) is end}
+            joined.facts = joined.facts.shared_with(other.facts)
+        for variable in differing:
+            symbol = joined.values[variable] = self.values.symbol(variable.name)
+            if variable.type.base == "integer" and not variable.dims:
+                joined.facts = joined.facts.adding(self._limits(variable, symbol, states))
+            for path in self._piles.get(variable, ()):
+                ends = [(state.defined.get(path, frozenset()), state.values[variable], state.facts) for state in states]
+                joined.define({path: frozenset(joined_piles(ends, symbol, self.values.birth))})
         return joined
 
+    def _limits(self, variable: Variable, symbol: Poly, states: list[State]) -> Iterator[Poly]:
+        """Yield the facts that bound a variable on all paths. `symbol` stands for it where they meet."""
+        values = list(dict.fromkeys(state.values[variable] for state in states))[:MAX_COMPARED]
+        for limit, sign in product(values, (1, -1)):
+            if all(state.facts.at_most(limit * sign, state.values[variable] * sign) for state in states):
+                yield (symbol - limit) * sign
+        yield (symbol - self.start[variable]) * self.directions.get(variable, 0)
 
-def _swept(box: Box, inner: InnerLoop, known: set[Expr]) -> list[Box]:
-    """Return the boxes that a whole loop certainly writes, if each trip writes `box`."""
-    atoms = [set(lower.atoms + upper.atoms) for lower, upper in box]
-    if any(is_unknown(atom) and atom not in known and atom != inner.symbol for used in atoms for atom in used):
-        return []
-    moving = [place for place, used in enumerate(atoms) if inner.symbol in used]
-    low, high = (inner.first, inner.last) if (inner.step or 0) > 0 else (inner.last, inner.first)
-    if not moving:
-        return [box] if inner.step and at_most(low, high) else []
-    lower, upper = box[moving[0]]
-    slope, rest = lower.linear(inner.symbol) or (Poly(), lower)
-    width = (upper - lower).constant
-    if len(moving) > 1 or inner.step not in (1, -1) or width is None or abs(slope.constant or 0) != width + 1:
-        return []
-    low, high = (low, high) if (slope.constant or 0) > 0 else (high, low)
-    swept = (*box[: moving[0]], (rest + slope * low, rest + slope * high + width), *box[moving[0] + 1 :])
-    return [swept] if listed(swept) != [] else []
+
+def _in_order(body: Body) -> list[Variable]:
+    """Return the variables that a body writes, in a repeatable order."""
+    changed = written(body)
+    return [variable for variable in mentioned(body) if variable in changed]

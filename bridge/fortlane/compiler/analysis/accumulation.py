@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from fortlane.compiler.analysis.polynomial import polynomial
-from fortlane.compiler.ir import Apply, Assign, Body, Expr, If, Ref, Stmt, Type
+from fortlane.compiler.ir import Apply, Assign, Body, Const, Expr, If, Ref, Stmt, Type
 from fortlane.compiler.ir.fold import apply, common_type, convert, integer
 from fortlane.compiler.ir.walk import Rewrite, expressions, loads, map_children, transform
 
-Operation = Literal["sum", "min", "max", "and", "or"]
+Operation = Literal["sum", "min", "max", "and", "or", "iand", "ior"]
 _OPERATIONS: dict[str, Operation] = {"+": "sum", "-": "sum", "min": "min", "max": "max", ".and.": "and", ".or.": "or"}
+_OPERATIONS |= {"iand": "iand", "ior": "ior"}
+_BIT_MASKS = {"ibset": ("ior", 0), "ibclr": ("iand", -1)}
 
 
 @dataclass(frozen=True)
@@ -99,13 +101,17 @@ def with_terms(stmt: Assign, change: Rewrite, change_subscript: Rewrite | None =
 
 
 def with_comparisons_merged(body: Body) -> Body:
-    """Turn each `if (x > top) top = x` into one assignment, which `accumulation` recognises."""
+    """Spell `if (x > top) top = x` and `flags = ibset(flags, k)` as assignments that `accumulation` recognises."""
 
     def merged(stmt: Stmt) -> list[Stmt]:
         match stmt:
             case If(test=test, then=(Assign() as only,), otherwise=()) if only.value.type == only.target.type:
                 candidate = Assign(stmt.at, only.target, apply("merge", only.value, only.target, test))
                 return [candidate if accumulation(candidate) else stmt]
+            case Assign(target=target, value=Apply(name, (old, bit)) as value) if name in _BIT_MASKS and old == target:
+                operation, start = _BIT_MASKS[name]
+                mask = replace(value, args=(Const(start, value.type), bit))
+                return [stmt if target.root.is_scratch else replace(stmt, value=apply(operation, target, mask))]
         return [stmt]
 
     return transform(body, merged)

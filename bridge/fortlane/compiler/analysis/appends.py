@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from fortlane.compiler.analysis.accesses import Access, Accesses
 from fortlane.compiler.analysis.accumulation import accumulation
 from fortlane.compiler.analysis.deferral import CannotDefer, Deferral
-from fortlane.compiler.analysis.dependence import Dependence, Sweep
-from fortlane.compiler.analysis.polynomial import Poly
-from fortlane.compiler.ir import FALSE, TRUE, Assign, Body, Do, Expr, Path, Ref, Stmt, Variable, ref
-from fortlane.compiler.ir.fold import all_of, any_of, integer
-from fortlane.compiler.ir.walk import bodies, escapes, find_all, reads, statements, target_of, variables, written
+from fortlane.compiler.analysis.dependence import Dependence
+from fortlane.compiler.analysis.idioms.lists import behind_the_iteration, beyond_the_rest, counter_facts
+from fortlane.compiler.analysis.idioms.serial_updates import dependent, prefilters, serial_updates
+from fortlane.compiler.ir import FALSE, Assign, Do, Expr, Path, Ref, Stmt, Variable
+from fortlane.compiler.ir.fold import any_of
+from fortlane.compiler.ir.walk import escapes, find_all, statements, target_of, variables, written
 
 
 @dataclass
@@ -23,33 +24,45 @@ class Appends:
     deferred: list[Stmt] = field(default_factory=list)  # the statements that use those
     lists: dict[Path, Expr] = field(default_factory=dict)  # each list, with the test that the call must pass
     deferral: Deferral | None = None
+    updated: set[Variable] = field(default_factory=set)  # those of `serial` that are extremes, products and their kin
+    filters: dict[Stmt, Expr] = field(default_factory=dict)  # a deferred statement does nothing if its test is false
 
     def places(self, element: Ref) -> bool:
         """Return whether a counter decides which element this is."""
         return _is_indexed(element, self.serial)
 
 
-def find_appends(loop: Do, found: dict[Path, list[Access]], dependence: Dependence) -> Appends:
+def find_appends(loop: Do, accessed: Accesses, dependence: Dependence, has_promise: Callable[[Path], bool]) -> Appends:
     """Return the appends of a loop. There are none unless every use of every counter fits; other rules then refuse."""
-    counters = {path[0] for path, accesses in found.items() if _is_counter(path, accesses, dependence)}
-    serial, deferred = set(counters), list[Stmt]()
-    while counters:
-        deferred = list(_dependent(loop.body, serial))
+    found = accessed.by_path
+    updated = serial_updates(loop, found, dependence, has_promise)
+    counters = {path[0] for path, accesses in found.items() if _is_counter(path, accesses, dependence)} - updated
+    serial, deferred = counters | updated, list[Stmt]()
+    while serial:
+        deferred = list(dependent(loop.body, serial))
         more = {variable for variable in written(deferred) if not variable.dims} - serial
         if not more:
             break
         serial |= more
     targets = [stmt.target for stmt in find_all(deferred, Assign) if stmt.target.root not in serial]
-    if not targets or any(escapes([stmt]) for stmt in deferred) or any(variable.type.derived for variable in serial):
+    if not (targets if counters else updated):
+        return Appends()
+    if any(escapes([stmt]) for stmt in deferred) or any(variable.type.derived for variable in serial):
         return Appends()
     if any(target.root.is_scratch or not _is_indexed(target, serial) for target in targets):
         return Appends()
     for path, accesses in found.items():
-        if path[0] in serial - counters and any(access.is_exposed for access in accesses):
+        if path[0] in serial - counters - updated and any(access.is_exposed for access in accesses):
             return Appends()
-    rising = {counter for counter in counters if not counter.dims and _only_rises(found[counter,])}
-    placed = Accesses(loop.body, {target.root for target in targets}, loop.index, rising).by_path
-    lists = {target.path: _beyond_the_rest(placed[target.path], serial, rising, dependence) for target in targets}
+    facts = counter_facts(accessed, counters, dependence)
+
+    def test_for(accesses: Sequence[Access]) -> Expr:
+        appended = [access for access in accesses if _is_indexed(access.ref, serial)]
+        others = [access for access in accesses if access not in appended]
+        beyond = beyond_the_rest(appended, others, facts, dependence)
+        return any_of([beyond, behind_the_iteration(accesses, appended, facts, dependence)])
+
+    lists = {path: test_for(found[path]) for path in dict.fromkeys(target.path for target in targets)}
     changed = {target.path for stmt in statements(loop.body) if (target := target_of(stmt))}
     deferral = Deferral(loop.index, written([loop]), changed, serial, set(lists))
     try:
@@ -57,7 +70,9 @@ def find_appends(loop: Do, found: dict[Path, list[Access]], dependence: Dependen
             deferral.detached(stmt, lambda value, _: value)
     except CannotDefer:
         return Appends()
-    return Appends() if FALSE in lists.values() else Appends(serial, deferred, lists, deferral)
+    if FALSE in lists.values():
+        return Appends()
+    return Appends(serial, deferred, lists, deferral, updated, prefilters(deferred, serial))
 
 
 def _is_counter(path: Path, accesses: list[Access], dependence: Dependence) -> bool:
@@ -68,41 +83,5 @@ def _is_counter(path: Path, accesses: list[Access], dependence: Dependence) -> b
     return bool(updates) and adds and any(access.stmt not in updates for access in accesses)
 
 
-def _only_rises(accesses: list[Access]) -> bool:
-    updates = (accumulation(access.stmt) for access in accesses if access.is_write)
-    return all(sign * (integer(term) or 0) > 0 for update in updates if update for sign, term in update.terms)
-
-
-def _dependent(body: Body, serial: Collection[Variable]) -> Iterator[Stmt]:
-    for stmt in body:
-        target = target_of(stmt)
-        if (target and target.root in serial) or not reads(stmt).isdisjoint(serial):
-            yield stmt
-        else:
-            for inner in bodies(stmt):
-                yield from _dependent(inner, serial)
-
-
 def _is_indexed(element: Ref, serial: set[Variable]) -> bool:
     return bool(variables(*element.indices) & serial)
-
-
-def _beyond_the_rest(
-    accesses: list[Access], serial: set[Variable], rising: set[Variable], dependence: Dependence
-) -> Expr:
-    """Return the test that appended elements lie above all others that the loop touches, as new particles do."""
-    appended = [access for access in accesses if _is_indexed(access.ref, serial)]
-    others = {access.subscripts: access for access in accesses if access not in appended}.values()
-
-    def below(other: Access, new: Access, place: int) -> Expr:
-        sweep, least = dependence.sweep(other, other.subscripts[place]), dependence.sweep(new, new.subscripts[place])
-        if sweep is None or least is None or least.slope.terms:
-            return FALSE
-        for counter in map(ref, rising):
-            if (slope := least.low.slope(counter)) is None or slope < 0 or counter in sweep.high.atoms:
-                return FALSE
-        first_appended = Sweep(Poly(), least.low, least.low, TRUE)
-        return all_of([sweep.assumed, least.assumed, dependence.before(sweep, first_appended)])
-
-    pairs = ((other, new) for other in others for new in appended)
-    return all_of(any_of(below(other, new, n) for n in range(len(new.subscripts))) for other, new in pairs)

@@ -2,9 +2,40 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cached_property
+
 from fortlane.compiler.analysis.dataflow import Backward
-from fortlane.compiler.ir import Assign, Block, Body, Declare, Do, Foreign, If, Masked, Stmt, Variable
-from fortlane.compiler.ir.walk import escapes, find_all, reads, remembered, statements, transform
+from fortlane.compiler.analysis.speculation import is_in_bounds
+from fortlane.compiler.ir import (
+    Assign,
+    Block,
+    Body,
+    Declare,
+    Do,
+    Foreign,
+    If,
+    Masked,
+    Ref,
+    Stmt,
+    Variable,
+    ref,
+    scratch,
+)
+from fortlane.compiler.ir.walk import (
+    escapes,
+    find_all,
+    passed_by_address,
+    reads,
+    references,
+    remembered,
+    replacing,
+    rewrite_all,
+    statements,
+    substitute,
+    target_of,
+    transform,
+)
 
 Live = frozenset[Variable]
 
@@ -26,6 +57,43 @@ class Liveness(Backward[Variable]):
 
     def next_trip(self, loop: Do, facts: Live) -> Live:
         return facts - {loop.index}
+
+
+class LocalLiveness:
+    """The same for the scalars of a loop that nothing needs after it, and for such arrays with constant subscripts."""
+
+    def __init__(self, loop: Do, is_kept: Callable[[Variable], bool]) -> None:
+        self._loop = loop
+        everything = statements(loop.body)
+        found = [element for stmt in everything for element in (*references(stmt), target_of(stmt)) if element]
+        whole = {element.root for element in found if len(element.parts) > 1 or not is_in_bounds(element)}
+        whole.update(path[0] for path in passed_by_address(loop.body))
+        own = (element for element in dict.fromkeys(found) if element.root not in whole)
+        self._followed = {element: None for element in own if element.root.is_scratch or not is_kept(element.root)}
+
+    def follows(self, element: Ref) -> bool:
+        return element in self._followed and element.root is not self._loop.index
+
+    @cached_property
+    def _twins(self) -> dict[Ref, Variable]:
+        return {element: scratch(element.root.name, element.type) for element in self._followed}
+
+    @cached_property
+    def _mirror(self) -> tuple[Liveness, dict[Stmt, Stmt]]:
+        """The liveness in a copy of the loop that has scratch for them all, and the copy of each statement."""
+        scalars = {element.root: twin for element, twin in self._twins.items() if not element.indices}
+        elements = replacing({element: ref(twin) for element, twin in self._twins.items() if element.indices})
+        copy = substitute(rewrite_all((self._loop,), elements), scalars)
+        return Liveness(copy), dict(zip(statements([self._loop]), statements(copy), strict=True))
+
+    def is_live_after(self, element: Ref, stmt: Stmt) -> bool:
+        liveness, copies = self._mirror
+        return self._twins[element] in liveness.after[copies[stmt]]
+
+    def lives_within(self, element: Ref, stmt: Stmt) -> bool:
+        """Return whether no value of an element enters a statement or outlasts it."""
+        liveness, copies = self._mirror
+        return self._twins[element] not in liveness.before[copies[stmt]] | liveness.after[copies[stmt]]
 
 
 @remembered

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -76,6 +77,20 @@ class Poly:
     def slope(self, atom: Expr) -> int | None:
         """Return the factor of an atom, if this is linear in it and that factor is a constant."""
         return line[0].constant if (line := self.linear(atom)) else None
+
+    def divided(self, divisor: Poly) -> tuple[Poly, Poly]:
+        """Return a quotient and a remainder. The divisor's leading term divides no term of the remainder, as a rule."""
+        quotient, rest = Poly(), self
+        leading = max(divisor.terms, key=len, default=None)
+        for _ in range(MAX_TERMS) if leading is not None else ():
+            assert leading is not None
+            needed, size = Counter(leading), divisor.terms[leading]
+            whole = (monomial for monomial in rest.terms if needed <= Counter(monomial))
+            if (found := next((monomial for monomial in whole if not rest.terms[monomial] % size), None)) is None:
+                break
+            term = Poly({tuple((Counter(found) - needed).elements()): rest.terms[found] // size})
+            quotient, rest = quotient + term, rest - term * divisor
+        return quotient, rest
 
     def expression(self, of: Type | None = None) -> Expr:
         """Return this as an expression of the type `of`, which by default is that of its widest atom."""

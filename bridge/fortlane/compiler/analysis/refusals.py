@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from fortlane.compiler.analysis.accesses import Access, is_unknown
+from fortlane.compiler.analysis.accesses import Access
 from fortlane.compiler.analysis.advice import Advice, is_updated
 from fortlane.compiler.analysis.promises import Carried, Found, callers
+from fortlane.compiler.analysis.symbolic.values import is_unknown
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.ir import Attr, Path, Stmt, path_name
 from fortlane.errors import Location, UnsafeKernelError

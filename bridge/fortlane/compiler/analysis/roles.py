@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from fortlane.compiler.analysis import refusals
-from fortlane.compiler.analysis.accesses import Access, Accesses, declared_box, is_unknown
+from fortlane.compiler.analysis.accesses import Access, Accesses, declared_box
 from fortlane.compiler.analysis.accumulation import Operation, accumulation, are_distinct, same_element
 from fortlane.compiler.analysis.advice import Advice
 from fortlane.compiler.analysis.appends import Appends, find_appends
-from fortlane.compiler.analysis.boxes import covers, listed
 from fortlane.compiler.analysis.dependence import Dependence
+from fortlane.compiler.analysis.idioms.scratch import coverage_test, is_scratch_like, sees_only_unwritten, varies
+from fortlane.compiler.analysis.idioms.switches import by_cases
 from fortlane.compiler.analysis.pointers import shared_memory
 from fortlane.compiler.analysis.promises import Promises
+from fortlane.compiler.analysis.speculation import is_safe
+from fortlane.compiler.analysis.symbolic.boxes import covers
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.ir import (
     FALSE,
@@ -30,7 +34,7 @@ from fortlane.compiler.ir import (
     Variable,
     path_name,
 )
-from fortlane.compiler.ir.fold import all_of
+from fortlane.compiler.ir.fold import all_of, any_of, negation
 from fortlane.compiler.ir.shapes import has_unknown_size
 from fortlane.compiler.ir.walk import bodies, declared, escapes, find_all, mentioned, written
 from fortlane.compiler.obstacles import note
@@ -81,8 +85,14 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
         note(refusals.early_end(jump.at))
     found = Accesses(loop.body, tracked - {loop.index}, loop.index)
     dependence, advice = Dependence(loop, outermost), Advice(loop)
-    roles = Roles(appends=find_appends(loop, found.by_path, dependence) if outermost else Appends())
+    stated = Promises(loop, entry, {}, ())
+
+    def has_promise(path: Path) -> bool:
+        return is_promised(path, (*entry.private, *entry.independent)) or stated.is_independent(found.by_path[path])
+
+    roles = Roles(appends=find_appends(loop, found, dependence, has_promise) if outermost else Appends())
     failures: dict[Path, UnsafeKernelError] = {}
+    last_resorts: dict[Path, tuple[Role, Expr]] = {}  # their tests may well fail, so a promise comes first
     for path, accesses in found.by_path.items():
         guard: Expr
         if path[0] in roles.appends.serial:
@@ -98,8 +108,12 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
             try:
                 role, guard = _role(accesses, entry, dependence, found, advice)
             except UnsafeKernelError as error:
-                failures[path] = error
-                continue
+                settled = _role_by_cases(loop, accesses, entry, dependence, advice)
+                if not settled or settled[1] != TRUE:
+                    failures[path] = error
+                    last_resorts |= {path: settled} if settled else {}
+                    continue
+                role, guard = settled
         roles.of[path] = role
         if len(path) == 1 and has_unknown_size(path[0]) and (reach := dependence.reach(accesses)):
             roles.reaches[path[0]] = reach
@@ -118,6 +132,9 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
                 continue
             roles.of[path] = replace(role, by_clause=not promises.is_cached(path), is_cache=promise == "cache")
             del failures[path]
+    for path in [path for path in last_resorts if path in failures]:
+        roles.of[path], roles.guards[path] = last_resorts[path]
+        del failures[path]
     if failures:
         raise refusals.of_variables(failures, found.by_path, promises.carried, entry)
     _check_pointers(found.by_path, roles, entry, promises)
@@ -130,9 +147,12 @@ def is_promised(path: Path, names: tuple[str, ...]) -> bool:
 
 
 def _role(
-    accesses: list[Access], entry: Entry, dependence: Dependence, found: Accesses, advice: Advice
+    accesses: list[Access], entry: Entry, dependence: Dependence, found: Accesses, advice: Advice, hopes: bool = False
 ) -> tuple[Role, Expr]:
-    """Return the role of one variable, and the test that it needs when the loop starts. Raise if it can have none."""
+    """Return the role of one variable, and the test that it needs when the loop starts. Raise if it can have none.
+
+    With `hopes`, that may be a test of sizes which nothing shows to be equal.
+    """
     path, writes = accesses[0].ref.path, [access for access in accesses if access.is_write]
     if not writes:
         return Role("uniform"), TRUE
@@ -155,21 +175,62 @@ def _role(
         return Role("per-iteration"), guard
     assert meeting
     exposed = [access for access in accesses if access.is_exposed]
-    carried = next((access for access in exposed if not _sees_only_unwritten(access, writes)), None)
-    promised = is_promised(path, entry.private)
-    if promised or (carried is None and _is_scratch_like(accesses, dependence)):
+    promised, is_scratch = is_promised(path, entry.private), is_scratch_like(accesses, dependence)
+    may_guard = is_scratch and not promised
+    tests = {read: _read_test(read, writes, dependence, may_guard, hopes) for read in exposed}
+    carried = next((read for read, test in tests.items() if test == FALSE), None)
+    if promised or (carried is None and is_scratch):
         if (len(path) > 1 and not path[0].is_scratch and path[0].storage != "local") or has_unknown_size(path[-1]):
             cause = f"`{path_name(path)}` is scratch of one iteration, but fortlane cannot give each thread a copy."
             raise UnsafeKernelError(cause, writes[0].stmt.at, "Make it a local variable with explicit bounds.")
         whole = covers(found.defined_at_end.get(path, frozenset()), declared_box(writes[0].ref))
-        return Role("private", promised=promised and bool(carried), inherits=bool(exposed), always_set=whole), TRUE
+        role = Role("private", None, promised and bool(carried), bool({TRUE, FALSE} & {*tests.values()}), whole)
+        return role, TRUE if promised else all_of(tests.values())
     if updates and carried and all(write.stmt in updates for write in writes):
         raise refusals.used_while_accumulated(stray[0], next(write for write in writes if write.stmt in updates))
     refilled = not any(access.stmt is write.stmt for access in exposed for write in writes)
-    is_fixed = not any(_varies(write, dependence) for write in writes)
-    if carried and (is_fixed or (refilled and _is_scratch_like(accesses, dependence))):
+    is_fixed = not any(varies(write, dependence) for write in writes)
+    if carried and (is_fixed or (refilled and is_scratch)):
         raise refusals.carried(entry, carried, accesses, advice)
     raise refusals.shared_element(entry, meeting, accesses, advice)
+
+
+def _read_test(read: Access, writes: list[Access], dependence: Dependence, may_guard: bool, hopes: bool) -> Expr:
+    """Return TRUE if an exposed read sees no other iteration's store, or else a test that it is not exposed at all."""
+    if may_guard and (test := coverage_test(read, dependence, as_declared=True)) not in (TRUE, FALSE):
+        return test
+    if sees_only_unwritten(read, writes, dependence):
+        return TRUE
+    return coverage_test(read, dependence, as_declared=False) if may_guard and hopes else FALSE
+
+
+def _role_by_cases(
+    loop: Do, accesses: list[Access], entry: Entry, dependence: Dependence, advice: Advice
+) -> tuple[Role, Expr] | None:
+    """Return the role of a variable under the settings of the switches that write it. The test excludes the unsafe."""
+    path = accesses[0].ref.path
+
+    def judge(case: Accesses) -> tuple[Role, Expr] | None:
+        with suppress(UnsafeKernelError):
+            made = case.by_path[path]
+            return _role(made, entry, dependence, case, advice, hopes=True) if made else (Role("uniform"), TRUE)
+        return None
+
+    cases = by_cases(loop, path[0], judge) if not has_unknown_size(path[0]) else []
+    kinds = {case.verdict[0].kind for case in cases if case.verdict} - {"uniform"}
+    usual = {case.verdict[0].kind for case in cases if case.verdict and not case.skips_a_loop}
+    if not all(case.verdict for case in cases) and usual.isdisjoint(kinds):
+        return None
+    # Lanes may load and store an iteration's own elements on all paths, so those must not differ between the cases.
+    is_own = kinds == {"per-iteration"} and len({access.ref for access in accesses}) == 1
+    guards = []
+    for case in cases:
+        other_case = (negation(test) if outcome else test for test, outcome in case.outcomes.items() if is_safe(test))
+        guards.append(any_of([case.verdict[1] if case.verdict else FALSE, *other_case]))
+    if FALSE in guards or not (is_own or kinds == {"private"}):
+        return None
+    inherits = any(case.verdict and (case.verdict[0].inherits or case.verdict[0].kind == "uniform") for case in cases)
+    return Role(kinds.pop(), inherits=inherits and not is_own), all_of(guards)
 
 
 def _is_strided(accesses: list[Access], dependence: Dependence) -> bool:
@@ -193,30 +254,6 @@ def _use(access: Access) -> str:
     if update and isinstance(access.stmt, Assign) and same_element(access.ref, access.stmt.target):
         return update.operation
     return "write" if access.is_write else "read"
-
-
-def _varies(access: Access, dependence: Dependence) -> bool:
-    """Return whether the element of an access depends on the iteration."""
-    spans = [access.span(subscript, []) or (subscript, subscript) for subscript in access.subscripts]
-    return any(is_unknown(atom) or atom == dependence.index for span in spans for end in span for atom in end.atoms)
-
-
-def _is_scratch_like(accesses: list[Access], dependence: Dependence) -> bool:
-    """Return whether a variable is used as scratch is. An array that is written all over and never read is output."""
-    if any(dependence.index in subscript.atoms for access in accesses for subscript in access.subscripts):
-        return False
-    return not all(_varies(access, dependence) for access in accesses if access.is_write) or (
-        listed(declared_box(accesses[0].ref)) is not None and not all(access.is_write for access in accesses)
-    )
-
-
-def _sees_only_unwritten(read: Access, writes: list[Access]) -> bool:
-    """Return whether each element that a read may see is written first or never written, as in a padded stencil."""
-    elements, changed = listed(read.box) or listed(declared_box(read.ref)), [listed(write.box) for write in writes]
-    if elements is None or any(box is None for box in changed):
-        return False
-    touched = {element for box in changed for element in box or ()}
-    return all(element not in touched or covers(read.defined, element) for element in elements)
 
 
 def _check_pointers(found: dict[Path, list[Access]], roles: Roles, entry: Entry, promises: Promises) -> None:

@@ -35,6 +35,7 @@ from fortlane.templating import render
 
 SECTIONS = job_member("sections", OFFSET, 1)
 _MERGES = {"sum": "{} + {}", "min": "min({}, {})", "max": "max({}, {})", "and": "{} .and. {}", "or": "{} .or. {}"}
+_MERGES |= {"iand": "iand({}, {})", "ior": "ior({}, {})"}
 
 
 # In the cycles of analysis/cost.py: what a call of the driver adds to its loop, and the least work for threads.
@@ -91,6 +92,7 @@ class KernelModule:
         used = set(needed_by((*self.scalar, *kernel.log.sites)))  # a read may have turned out to be dead
         self.reaches = {root: scratch(f"{root.name}_reach", OFFSET) for root in kernel.roles.reaches if root in used}
         self.checks = (
+            *(Assign(at, ref(start), value) for start, value in kernel.starts.items()),
             *(Assign(at, ref(reach), kernel.roles.reaches[array]) for array, reach in self.reaches.items()),
             *(Assign(at, ref(job_member(figure, value.type)), value) for figure, value in figures.items()),
         )
@@ -172,6 +174,7 @@ class KernelModule:
             logs=bool(self.kernel.log.sites),
             appends=bool(self.kernel.roles.appends.deferred),
             copies=copies,
+            starts=[(self.views.number(start), start.type.kind) for start in self.views.starts],
         )
 
     def _section_words(self) -> list[Expr]:

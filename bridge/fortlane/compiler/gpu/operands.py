@@ -40,7 +40,7 @@ def operands_of(body: Body, views: Views) -> Iterator[tuple[Variable, Operand]]:
     bounds = [bound for variable in needed if variable.is_scratch for bound in variable.bounds]
     loaded = {behind(variable) for stmt in statements(body) for variable in reads(stmt)} | set(variables(*bounds))
     copies = {behind(variable): variable for variable in kernel.copies}
-    for variable in (variable for variable in (*views.roots, *views.members) if variable in needed):
+    for variable in (variable for variable in (*views.roots, *views.members, *views.starts) if variable in needed):
         element, size = element_bytes(variable.type), constant_size(variable)
         roles = [role for path, role in kernel.roles.of.items() if behind(path[0]) is variable]
         is_small = size is not None and size * element <= VALUE_BYTES and word + size * element // 8 < BLOCK_WORDS

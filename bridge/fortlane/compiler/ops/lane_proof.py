@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from fortlane.compiler.analysis.accesses import Access, Accesses
 from fortlane.compiler.analysis.accumulation import accumulation
-from fortlane.compiler.analysis.boxes import at_most
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
+from fortlane.compiler.analysis.symbolic.boxes import at_most
 from fortlane.compiler.ir import (
     Apply,
     Assign,

@@ -58,7 +58,11 @@ def _choice(traits: Traits) -> str:
 def _roles(module: KernelModule) -> Iterator[tuple[str, str]]:
     kernel, named = module.kernel, defaultdict(list)
     for path, role in kernel.roles.of.items():
-        if path[0].at.text or not path[0].has(Attr.CACHED):  # the flag of a cache is fortlane's own
+        if path[0] in kernel.roles.appends.updated:
+            named["accumulated"].append(f"{path_name(path)} (in order)")
+        elif path[0] not in kernel.starts and (
+            path[0].at.text or not path[0].has(Attr.CACHED)
+        ):  # the flag of a cache is fortlane's own
             named[role.kind].append(_variable(path, role, kernel.copies.get(path[0], False)))
     for local in mentioned(kernel.source.loop.body):
         if local.is_scratch and local.has(Attr.DECLARED, Attr.ALLOCATED_HERE):

@@ -1,73 +1,130 @@
-"""Forward substitution for sums: `t = rho(i) + w` and a later `rho(i) = t` become one statement."""
+"""Updates that are spelt through locals: `t = rho(i)`, `t = t + w` and `rho(i) = t` become `rho(i) = rho(i) + w`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from fortlane.compiler.analysis.accesses import Accesses
-from fortlane.compiler.analysis.accumulation import accumulation, with_terms
-from fortlane.compiler.analysis.liveness import Liveness
-from fortlane.compiler.ir import Assign, Body, Declare, Do, Ref, Stmt, Variable, held, ref, scratch
-from fortlane.compiler.ir.walk import bodies, reads, replaced, statements, substitute, variables, written
+from fortlane.compiler.analysis.accesses import Access, Accesses
+from fortlane.compiler.analysis.accumulation import accumulation, same_element
+from fortlane.compiler.analysis.dependence import Dependence
+from fortlane.compiler.analysis.liveness import LocalLiveness
+from fortlane.compiler.ir import TRUE, Assign, Body, Do, Expr, Ref, Stmt, Variable
+from fortlane.compiler.ir.walk import (
+    bodies,
+    declared,
+    escapes,
+    find_all,
+    loads,
+    references,
+    remembered,
+    replaced,
+    replacing,
+    rewrite,
+    statements,
+    target_of,
+    variables,
+    written,
+)
+
+
+@dataclass(frozen=True)
+class _Chain:
+    """The statements through which the value of an element passes, from its load to its store."""
+
+    updates: Mapping[Stmt, Expr] = field(default_factory=dict)  # each, with its value in terms of the element
+    holders: tuple[tuple[Ref, Stmt], ...] = ()  # each local that holds the value, and the statement that last needs it
+    span: Sequence[Stmt] = ()  # all from the load to the store
 
 
 def with_sums_joined(loop: Do, is_kept: Callable[[Variable], bool]) -> Do:
-    """Join each sum whose temporary is dead after the store. `is_kept` says which are needed after the loop."""
-    found = (pair for stmt in statements([loop]) for body in bodies(stmt) for pair in _split_sums(body))
-    pairs = [(load, store) for load, store in found if load.target.root.is_scratch or not is_kept(load.target.root)]
-    if not pairs:
-        return loop
-    twins = {variable: scratch(variable.name, variable.type) for variable in {load.target.root for load, _ in pairs}}
-    mirror = substitute((loop,), twins)
-    after, twin_of = Liveness(mirror).after, dict(zip(statements([loop]), statements(mirror), strict=True))
+    """Update shared elements in place, where locals only carry them. `is_kept` says which are needed after the loop."""
+    local = LocalLiveness(loop, is_kept)
+    assignments = find_all(loop.body, Assign)
+    loaded = {load.path for stmt in assignments if local.follows(stmt.target) for load in loads(stmt.value)}
+    stored = {stmt.target.path for stmt in assignments if not stmt.target.root.is_scratch} & loaded
+    found = Accesses(loop.body, {path[0] for path in stored}, loop.index).by_path if stored else {}
+    shared = {path for path in stored if Dependence(loop, True).independence(found[path])[0] != TRUE}
+    stores = {access.stmt: access for path in shared for access in found[path] if access.is_write}
     changes: dict[Stmt, Body] = {}
-    for load, store in pairs:
-        if twins[load.target.root] not in after[twin_of[store]]:
-            changes |= _joined(load, store)
+    for body in (body for stmt in statements([loop]) for body in bodies(stmt)):
+        for place, store in enumerate(body):
+            if isinstance(store, Assign) and store in stores and not local.follows(store.target):
+                changes |= _joined(body, place, stores[store], found[store.target.path], local)
     return replace(loop, body=replaced(loop.body, changes))
 
 
-def _joined(load: Assign, store: Assign) -> dict[Stmt, Body]:
-    """Return the changes that evaluate the terms where they were, and add them where the sum was stored."""
-    terms: list[Stmt] = []
-
-    update = with_terms(replace(store, value=load.value), partial(held, terms, load.at, "term"), lambda place: place)
-    return {load: tuple(terms), store: (update,)}
-
-
-def _split_sums(body: Body) -> Iterator[tuple[Assign, Assign]]:
-    for place, store in enumerate(body):
-        if (
-            not isinstance(store, Assign)
-            or not isinstance(temporary := store.value, Ref)
-            or temporary != ref(temporary.root)
-        ):
-            continue
-        between: list[Assign] = []
-        for load in reversed(body[:place]):
-            if isinstance(load, Declare) and temporary.root not in load.variables:
-                continue
-            if not isinstance(load, Assign) or temporary.root in reads(load):
-                break
-            if load.target == temporary:
-                is_sum = temporary.type == store.target.type and accumulation(replace(store, value=load.value))
-                if is_sum and _is_steady(store, between, body):
-                    yield load, store
-                break
-            between.append(load)
+def _joined(
+    body: Body, place: int, store: Access, accesses: Sequence[Access], local: LocalLiveness
+) -> dict[Stmt, Body]:
+    """Return the changes that update an element in place, if a chain ends in the store at a place in a body."""
+    assert isinstance(store.stmt, Assign)
+    # A load may spell the same subscripts in another way.
+    for element in dict.fromkeys(a.ref for a in accesses if a.subscripts == store.subscripts and not a.is_write):
+        update = replace(store.stmt, target=element)
+        for chain in _chains(body, place, update, local):
+            if _is_alone(chain, store, accesses) and not any(local.is_live_after(*held) for held in chain.holders):
+                return {
+                    stmt: () if same_element(value, element) else (replace(update, at=stmt.at, value=value),)
+                    for stmt, value in chain.updates.items()
+                }
+    return {}
 
 
-def _is_steady(store: Assign, between: list[Assign], body: Body) -> bool:
-    """Return whether the statements in between leave the stored element and its subscripts as they are."""
-    target = store.target
-    if written(between) & variables(*target.indices):
-        return False
-    others = [assign for assign in between if assign.target.path == target.path]
-    accesses = Accesses(body, {target.root}).by_path[target.path] if others else []
-    places = {access.stmt: access.subscripts for access in accesses if access.is_write}
-    own, elsewhere = places.get(store, ()), [places.get(assign, ()) for assign in others]
-    if any(len(subscripts) != len(own) for subscripts in elsewhere):
-        return False  # a callee has stored through a view of another rank
-    return all(any((a - b).constant for a, b in zip(subscripts, own, strict=True)) for subscripts in elsewhere)
+def _chains(body: Body, place: int, update: Assign, local: LocalLiveness) -> Iterator[_Chain]:
+    """Yield the chains that end in the store at a place in a body, which `update` spells anew."""
+    store, seen = body[place], set[tuple[int, Ref]]()
+    assert isinstance(store, Assign)
+    element = update.target
+
+    def through(value: Expr, holder: Ref) -> Expr | None:
+        """Return a value with the element in place of a holder, if it is then the element or an update of it."""
+        direct = rewrite(value, replacing({holder: element}))
+        return direct if same_element(direct, element) or accumulation(replace(update, value=direct)) else None
+
+    def feeding(position: int, stmt: Assign, chain: _Chain) -> Iterator[_Chain]:
+        """Continue a chain from a statement whose target has the element's value."""
+        if stmt is not store and through(stmt.value, element):
+            yield replace(chain, updates={**chain.updates, stmt: stmt.value}, span=body[position : place + 1])
+        for holder in dict.fromkeys(load for load in loads(stmt.value) if load.type == element.type):
+            if local.follows(holder) and (position, holder) not in seen and (value := through(stmt.value, holder)):
+                seen.add((position, holder))
+                holders = chain.holders if holder == stmt.target else (*chain.holders, (holder, stmt))
+                yield from holding(position, holder, _Chain({**chain.updates, stmt: value}, holders))
+
+    def holding(position: int, holder: Ref, chain: _Chain) -> Iterator[_Chain]:
+        """Continue a chain backwards, from a place at which a holder has the element's value."""
+        for earlier in reversed(range(position)):
+            stmt = body[earlier]
+            if holder.root in declared([stmt]) or escapes([stmt]) or written([stmt]) & variables(*element.indices):
+                return
+            if isinstance(stmt, Assign) and stmt.target == holder:
+                yield from feeding(earlier, stmt, chain)
+                return
+            for use in (inner for inner in statements([stmt]) if holder in _touched(inner)):
+                value = through(use.value, holder) if isinstance(use, Assign) and use.target == holder else None
+                if value is None or not accumulation(use):
+                    return
+                chain = replace(chain, updates={**chain.updates, use: value})
+
+    return feeding(place, store, _Chain())
+
+
+@remembered
+def _touched(stmt: Stmt) -> frozenset[Ref | None]:
+    return frozenset([*references(stmt), target_of(stmt)])
+
+
+def _is_alone(chain: _Chain, own: Access, accesses: Sequence[Access]) -> bool:
+    """Return whether all else that touches the array between the load and the store is certain to miss the element."""
+    load, inside = chain.span[0], set(statements(chain.span))
+
+    def misses(other: Access) -> bool:
+        if other is own or (other.stmt is load and other.subscripts == own.subscripts):
+            return True
+        # A callee may go through a view of another rank.
+        pairs = zip(other.subscripts, own.subscripts, strict=False)
+        return len(other.subscripts) == len(own.subscripts) and any((a - b).constant for a, b in pairs)
+
+    is_loaded = any(access.stmt is load and access.subscripts == own.subscripts for access in accesses)
+    return is_loaded and all(misses(access) for access in accesses if access.stmt in inside)

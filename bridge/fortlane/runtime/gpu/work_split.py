@@ -14,13 +14,20 @@ from fortlane.errors import BackendError, FortranError
 from fortlane.runtime.gpu.launches import KernelLaunch, LoopKernels
 from fortlane.runtime.gpu.mirrors import Transfers, host_bytes
 
-_MERGES = {"sum": np.add, "min": np.fmin, "max": np.fmax, "and": np.logical_and, "or": np.logical_or}
+_MERGES: dict[str, np.ufunc] = {
+    "sum": np.add,
+    "min": np.fmin,
+    "max": np.fmax,
+    "and": np.logical_and,
+    "or": np.logical_or,
+}
+_MERGES |= {"iand": np.bitwise_and, "ior": np.bitwise_or}
 
 
 def check_shareable(loop: Loop) -> None:
     mixed = next((operand.name for operand in loop.operands if operand.operation == "mixed"), None)
     if loop.record or mixed:
-        what = f"accumulates into parts of `{mixed}`" if mixed else "appends to a list"
+        what = f"accumulates into parts of `{mixed}`" if mixed else "appends to a list or makes updates in order"
         raise BackendError(
             f"this loop {what}, so it cannot be shared with the CPU.", loop.location, "Leave out `share`."
         )

@@ -36,12 +36,13 @@ class Undo:
 
 
 def plan_undo(kernel: Kernel) -> Undo:
-    """Return what must be saved. Scratch need not be, nor a list, whose new entries are just written again."""
+    """Return what must be saved. Scratch need not be, nor the new entries of a list, which are just written again."""
     loop, undo = kernel.loop, Undo()
     lasting = {v for v in written(loop.body) if not v.is_generated and kernel.copies.get(v, True)}
-    dependence = Dependence(loop, True)
-    for path, accesses in Accesses(loop.body, lasting, loop.index).by_path.items():
-        for sweeps in _joined([_sweeps(access, dependence) for access in accesses if access.is_write]):
+    dependence, lists = Dependence(loop, True), kernel.roles.appends.lists
+    for path, accesses in Accesses(loop.body, lasting | {path[0] for path in lists}, loop.index).by_path.items():
+        changed = (access for access in accesses if access.is_write or path in lists)  # a compaction overwrites them
+        for sweeps in _joined([_sweeps(access, dependence) for access in changed]):
             undo.add(path, sweeps)
     read = {load.path for stmt in statements(kernel.log.sites) for load in loads_of(stmt)}
     for root in written(kernel.log.sites) & kernel.roles.appends.serial:

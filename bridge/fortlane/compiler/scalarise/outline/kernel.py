@@ -54,6 +54,7 @@ class Kernel:
     loop: Do
     preconditions: tuple[Require, ...]
     captures: Captures = field(default_factory=Captures)
+    starts: Mapping[Variable, Expr] = field(default_factory=dict)  # each is set to its value when the loop starts
     roles: Roles = field(default_factory=Roles)
     scatters: Mapping[Path, ScatterPlan] = field(default_factory=dict)
     log: Log = field(default_factory=Log)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 from fortlane.compiler.analysis.accumulation import with_comparisons_merged
@@ -39,6 +40,7 @@ from fortlane.compiler.ir.walk import (
     statements,
     subexpressions,
     substitute,
+    variables,
     written,
 )
 from fortlane.compiler.obstacles import first_only
@@ -50,6 +52,8 @@ from fortlane.compiler.scalarise.exits.resuming import resumable
 from fortlane.compiler.scalarise.exits.switches import without_cold_dependences
 from fortlane.compiler.scalarise.forwarding import with_sums_joined
 from fortlane.compiler.scalarise.outline.capture import capture
+from fortlane.compiler.scalarise.outline.extremes import with_own_temporaries
+from fortlane.compiler.scalarise.outline.inductions import with_inner_inductions, with_outer_inductions
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.compiler.scalarise.outline.scatters import Log, defer_appends, plan_scatters, with_accumulations
 from fortlane.compiler.scalarise.outline.sizes import with_invariant_bounds
@@ -70,7 +74,8 @@ def simplify_loop(kernel: Kernel) -> Kernel:
 
 def merge_comparisons(kernel: Kernel) -> Kernel:
     """Turn `if (x > top) top = x` into one statement, so that it is recognised as a maximum."""
-    return kernel.with_body(with_comparisons_merged(kernel.loop.body))
+    loop = with_own_temporaries(kernel.loop, kernel.source.is_kept)
+    return kernel.with_body(with_comparisons_merged(loop.body))
 
 
 def join_sums(kernel: Kernel) -> Kernel:
@@ -141,6 +146,29 @@ def check_types(kernel: Kernel) -> Kernel:
             name = f"`{path_name(expr.path)}`" if isinstance(expr, Ref) else "a value"
             raise Builder(stmt.at).refuse(what.format(name))
     return kernel
+
+
+def substitute_inductions(kernel: Kernel) -> Kernel:
+    """Work out from the index each counter that every trip steps alike, as in `at = at + 1`."""
+
+    def within(loop: Do) -> Kernel:
+        body = with_inner_inductions(loop, kernel.is_nested)
+        is_same = len(statements(body)) == len(statements(kernel.loop.body))
+        return kernel if is_same else kernel.with_body(simplify_and_split(body, kernel.source.nest))
+
+    loop, starts = with_outer_inductions(kernel.loop)
+    substituted = replace(within(loop), starts=starts) if starts else within(loop)
+    # What such a counter indexes may also be safe as a list. That is better if a switch may keep the counter still.
+    is_switched = not written(find_all(kernel.loop.body, If)).isdisjoint(variables(*starts.values()))
+    if starts and (is_switched or not _is_accepted(substituted)) and _is_accepted(listed := within(kernel.loop)):
+        return listed
+    return substituted
+
+
+def _is_accepted(kernel: Kernel) -> bool:
+    with first_only(), suppress(UnsafeKernelError):
+        return bool(classify(kernel.loop, kernel.source.entry))
+    return False
 
 
 def find_roles(kernel: Kernel) -> Kernel:

@@ -123,7 +123,8 @@ def defer_appends(loop: Do, roles: Roles, log: Log) -> Do:
             return deferral.detached(stmt, checked)
 
         record = log.defer(detach)
-        return *early, record
+        test = roles.appends.filters.get(stmt)
+        return (If(stmt.at, test, (*early, record)),) if test else (*early, record)
 
     return replace(loop, body=replaced(loop.body, {stmt: logged(stmt) for stmt in deferred}))
 

@@ -35,11 +35,12 @@ class Views:
     roots: list[Variable]  # the user's own variables
     members: list[Variable]  # the captured components of those
     stamps: list[Variable]
+    starts: list[Variable]  # the values that the launch itself holds
 
     @classmethod
     def of(cls, kernel: Kernel, used: Iterable[Variable]) -> Views:
         """Return the views that are needed for these variables, and for all that their designators use."""
-        captures, stamps = kernel.captures, set(kernel.stamps.values())
+        captures, made = kernel.captures, {*kernel.stamps.values(), *kernel.starts}
         found: dict[Variable, None] = {}
 
         def add(variable: Variable) -> None:
@@ -47,18 +48,18 @@ class Views:
             if variable in captures.members:
                 for needed in sorted(variables(captures.members[variable]), key=lambda root: root.name):
                     add(needed)
-            if not (variable.is_generated or variable.is_parameter) and variable not in stamps:
+            if not (variable.is_generated or variable.is_parameter) and variable not in made:
                 found[variable] = None
 
         for variable in used:
             add(variable)
         members = [variable for variable in found if variable in captures.members]
         roots = [variable for variable in found if variable not in members]
-        return cls(kernel, roots, members, list(kernel.stamps.values()))
+        return cls(kernel, roots, members, list(kernel.stamps.values()), list(kernel.starts))
 
     @property
     def all(self) -> list[Variable]:
-        return [*self.roots, *self.members, *self.stamps]
+        return [*self.roots, *self.members, *self.stamps, *self.starts]
 
     def number(self, variable: Variable) -> int:
         return self.all.index(self.kernel.captures.unflattened(variable)) + 1

@@ -1,0 +1,1 @@
+"""The rules that prove a variable safe although the dependence test finds iterations that meet in it."""
