@@ -108,11 +108,18 @@ def without_dead_code(body: Body) -> Body:
         needless = {stmt for stmt in statements(body) if liveness.is_dead(stmt)}
         dead_indices = {loop.index for loop in loops if loop.index.is_scratch}
         dead_indices -= {loop.index for loop in loops if loop.index in liveness.after[loop]}
+        # An array that a branch allocates may be used after it.
+        needed = {stmt for stmt in find_all(body, Declare) if not liveness.after[stmt].isdisjoint(stmt.variables)}
 
-        def kept(stmt: Stmt, needless: set[Stmt] = needless, dead_indices: set[Variable] = dead_indices) -> Body:
+        def kept(
+            stmt: Stmt,
+            needless: set[Stmt] = needless,
+            dead_indices: set[Variable] = dead_indices,
+            needed: set[Declare] = needed,
+        ) -> Body:
             match stmt:
                 case If() if _is_empty(stmt.then) and _is_empty(stmt.otherwise):
-                    return ()
+                    return tuple(inner for inner in (*stmt.then, *stmt.otherwise) if inner in needed)
                 case Do() if _is_empty(stmt.body) and stmt.index in dead_indices:
                     return ()
                 case Masked() | Foreign() if _is_empty(stmt.body):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from fortlane.compiler.analysis.effects import named_in
 from fortlane.compiler.frontend.resolve.scope import Scope
@@ -77,6 +77,17 @@ def asked_elsewhere(procedure: Procedure, scope: Scope, loop: Do) -> set[Variabl
     outside = (stmt for stmt in statements((*(procedure.body or ()), *internal)) if stmt not in inside)
     asked = (expr for stmt in outside for expr in subexpressions(stmt) if isinstance(expr, Apply))
     return {found.root for expr in asked if expr.name in INQUIRIES for found in references(expr)}
+
+
+def shared_variables(scope: Scope) -> Iterator[Variable]:
+    """Yield a routine's variables that more than its statements may use, and those of its host."""
+    hosts = scope.host.entities.values() if scope.host else ()
+    yield from (entity for entity in hosts if isinstance(entity, Variable))
+    functions = [entity for entity in scope.entities.values() if isinstance(entity, Procedure)]
+    inner = [function for function in functions if function.has(ProcedureAttr.STATEMENT_FUNCTION)]
+    for procedure in (*inner, *map(scope.program.procedure, scope.unit.children)):
+        yield from (variable for stmt in statements(procedure.body or ()) for variable in named_in(stmt))
+    yield from _declared_with(scope, set())
 
 
 def _declared_with(scope: Scope, in_loop: set[Location]) -> set[Variable]:

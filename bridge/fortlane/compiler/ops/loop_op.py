@@ -23,7 +23,7 @@ from fortlane.compiler.ir import Apply, Attr, Body, Do, Expr, Procedure, Variabl
 from fortlane.compiler.ir.fold import convert
 from fortlane.compiler.ir.intrinsics import is_elemental
 from fortlane.compiler.ir.walk import bodies, find_all, has_calls, live_statements, subexpressions
-from fortlane.compiler.ops.afterwards import asked_elsewhere, outlives_its_routine, read_elsewhere
+from fortlane.compiler.ops.afterwards import asked_elsewhere, outlives_its_routine, read_elsewhere, shared_variables
 from fortlane.compiler.ops.clauses import clauses_of
 from fortlane.compiler.ops.directives import dropped_directives
 from fortlane.compiler.ops.exits import with_error_exits
@@ -32,6 +32,7 @@ from fortlane.compiler.scalarise.arrays.transformational import check_products
 from fortlane.compiler.scalarise.inline.inliner import Inliner
 from fortlane.compiler.scalarise.inline.rebinding import rebound_in
 from fortlane.compiler.scalarise.outline.kernel import Parallel
+from fortlane.compiler.scalarise.own_allocatables import with_own_allocatables
 from fortlane.errors import ManifestError, UnsafeKernelError, did_you_mean
 
 LAST_LABEL = 99999
@@ -69,6 +70,8 @@ class RoutineLoop:
         check_products(inliner.out, loop)
         body = with_error_exits(loop.body, self.procedure.body or ())
         plain = replace(loop, index=index, first=first, last=last, step=step, body=body)
+        plain, assigned = with_own_allocatables(plain, self.procedure.body or (), shared_variables(self.scope))
+        inliner.out.allocatables.outliving = {variable: set() for variable in assigned}
         *_, lowered = inliner.lower((plain,), {loop.index: ref(index)})
         assert isinstance(lowered, Do)
         lowered = replace(lowered, body=inliner.streams.started(ref(index), lowered.body))

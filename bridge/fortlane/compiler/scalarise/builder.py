@@ -25,6 +25,7 @@ from fortlane.compiler.ir import (
     scratch,
 )
 from fortlane.compiler.ir.fold import ONE, minus
+from fortlane.compiler.scalarise.allocatables import Allocatables
 from fortlane.errors import InlinedLocation, LimitError, Location, UnsafeKernelError, cannot_analyse
 
 MAX_STATEMENTS = 20_000
@@ -44,6 +45,7 @@ class Builder:
         self.regroups = False  # whether it spells out a sum as gfortran's front end does when it optimises
         self.unwritten: list[tuple[Location, Ref]] = []  # strings that stand for their values, and so must not change
         self.constants: dict[Expr, Variable] = {}  # a name for each constant expression that must stay whole
+        self.allocatables = Allocatables()
         self.size = 0  # the statements and calls so far
 
     @property
@@ -82,7 +84,8 @@ class Builder:
         outer, frozen = self.emitted, self.frozen
         self.emitted, self.frozen = [], dict(frozen)
         try:
-            yield self.emitted
+            with self.allocatables.aside():
+                yield self.emitted
         finally:
             self.emitted, self.frozen = outer, frozen
 

@@ -11,6 +11,7 @@ from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.syntax import Designator, parse_expression
 from fortlane.compiler.frontend.read.text import NAME, bracketed, is_assignment, key_of, names_in, split, squeezed
 from fortlane.compiler.frontend.read.units import TYPE_WORDS
+from fortlane.compiler.frontend.resolve.allocations import lower_with_options
 from fortlane.compiler.frontend.resolve.bit_patterns import typed_boz
 from fortlane.compiler.frontend.resolve.expressions import Lowering
 from fortlane.compiler.frontend.resolve.headers import entry_statement
@@ -89,7 +90,11 @@ def lower_action(scope: Scope, statement: Statement, text: str, shape: str) -> B
         keyword = _KEYWORDS.match(shape)
         raise UnsupportedError(f"`{keyword[0]}`" if keyword else "this statement")
     except UnsupportedError as error:
-        return (_rebinding(lower, text, shape) or opaque(scope, statement, text, error),)
+        if rebinding := _rebinding(lower, text, shape):
+            return (rebinding,)
+        unknown, has_options = opaque(scope, statement, text, error), "=" in text and "::" not in text
+        is_allocation = shape in ("allocate()", "deallocate()") and has_options
+        return (lower_with_options(lower, text, unknown) if is_allocation else None) or (unknown,)
 
 
 def _is_flush(scope: Scope, text: str, shape: str) -> bool:

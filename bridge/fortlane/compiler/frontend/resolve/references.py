@@ -103,6 +103,8 @@ def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Arg
         if not named.has(ProcedureAttr.SOURCELESS) and name in program.shadowed:
             raise lower.unsupported(f"`{name}`, which is both an intrinsic and an external; declare it `external`")
     if named.has(ProcedureAttr.SOURCELESS):
+        if name == "move_alloc" and (ordered := line_up(("from", "to"), arguments)):
+            arguments = [("", argument) for argument in ordered if argument]  # a call with no interface has no keywords
         return _untyped(lower, name, named, arguments, call)
     for free in _free_variables(named):
         if isinstance(hiding := lower.scope.lookup(free.name), Variable) and hiding is not free:

@@ -7,22 +7,37 @@ from dataclasses import replace
 
 from fortlane.compiler.analysis.accumulation import are_distinct, mentions, same_element
 from fortlane.compiler.ir import (
+    FALSE,
     LOGICAL,
+    TRUE,
     Apply,
     Assign,
     Attr,
     DerivedType,
     Expr,
+    If,
     Part,
     Ref,
     Require,
     Strategy,
+    Type,
     TypeAttr,
     Variable,
 )
+from fortlane.compiler.ir.entities import types_within
 from fortlane.compiler.ir.expressions import selected
 from fortlane.compiler.ir.fold import apply, with_part
 from fortlane.compiler.ir.walk import designated, expressions, find_all, loads_of, map_children, statements
+from fortlane.compiler.scalarise.allocatables import UNALLOCATED
+from fortlane.compiler.scalarise.arrays.allocation import (
+    allocatable_behind,
+    free,
+    is_handle,
+    reset,
+    resolved,
+    steady_status,
+    target_for,
+)
 from fortlane.compiler.scalarise.arrays.values import (
     ArrayValue,
     Position,
@@ -40,20 +55,43 @@ def member_of(owner: Ref, component: Variable) -> Value:
     return stored(member) if component.dims else member
 
 
-def check_plain(out: Builder, derived: DerivedType, action: str) -> None:
-    """Refuse a type whose copying or creation does more than set its components."""
-    for component in derived.components:
-        if component.has(Attr.UNREADABLE) or component.type.base == "c_ptr":
-            raise out.refuse(f"{action} `{derived.name}`, for the type of its component `{component.name}`,")
-        if component.is_indirect or component.type.base == "procedure":
-            why = f"whose component `{component.name}` is allocatable or a pointer"
-            raise out.refuse(f"{action} `{derived.name}`, {why},")
-        if component.type.derived:
-            check_plain(out, component.type.derived, action)
-    if derived.parent:
-        check_plain(out, derived.parent, action)
-    if derived.has(TypeAttr.HAS_FINAL) or "assignment(=)" in derived.bindings:
-        raise out.refuse(f"{action} `{derived.name}`, which has its own assignment or finaliser,")
+def check_plain(out: Builder, variable: Ref, action: str) -> None:
+    """Refuse a structure whose copying or creation does more than set its components.
+
+    Scratch may have components that lie outside it, or that are not modelled, as long as nothing uses them.
+    """
+    assert variable.type.derived
+    for derived in types_within(variable.type.derived):
+        if _runs_procedures(derived):
+            raise out.refuse(f"{action} `{derived.name}`, which has its own assignment or finaliser,")
+        for component in filter(_is_opaque, derived.components):
+            is_owned = component.has(Attr.ALLOCATABLE, Attr.UNREADABLE) and not component.has(Attr.POINTER)
+            if variable.root.is_scratch and not (is_owned and may_run_procedures(component.type)):
+                continue
+            if component.has(Attr.UNREADABLE) or component.type.base == "c_ptr":
+                raise out.refuse(f"{action} `{derived.name}`, for the type of its component `{component.name}`,")
+            raise out.refuse(
+                f"{action} `{derived.name}`, whose component `{component.name}` is allocatable or a pointer,"
+            )
+
+
+def _is_opaque(component: Variable) -> bool:
+    return component.is_indirect or component.has(Attr.UNREADABLE) or component.type.base in ("c_ptr", "procedure")
+
+
+def _runs_procedures(derived: DerivedType) -> bool:
+    return derived.has(TypeAttr.HAS_FINAL) or "assignment(=)" in derived.bindings
+
+
+def may_run_procedures(of: Type) -> bool:
+    """Return whether copying or freeing a value may call a procedure, for itself or for anything that it owns."""
+    pending = [of]
+    for owned in pending:
+        if owned.polymorphic or owned.base == "any" or any(map(_runs_procedures, types_within(owned.derived))):
+            return True
+        members = owned.derived.components if owned.derived else ()
+        pending += {member.type for member in members if not member.has(Attr.POINTER)}.difference(pending)
+    return False
 
 
 def store(out: Builder, target: Value, value: Value, mask: ArrayValue | None = None, pinned: Strategy = "") -> None:
@@ -68,14 +106,37 @@ def store(out: Builder, target: Value, value: Value, mask: ArrayValue | None = N
     elif not isinstance(target, Ref) or isinstance(value, ArrayValue) or target.root.is_parameter:
         raise out.refuse("an assignment to a constant or an expression that a caller passed")
     elif target.type.derived:
-        check_plain(out, target.type.derived, "a copy of the type")
+        check_plain(out, target, "a copy of the type")
         assert isinstance(value, Ref)
         to, source = pinned_down(out, target), pinned_down(out, value)
         assert isinstance(to, Ref) and isinstance(source, Ref)
         for component in target.type.derived.components:
-            store(out, member_of(to, component), member_of(source, component))
+            if not _is_opaque(component):
+                store(out, member_of(to, component), member_of(source, component))
+            elif is_handle(handle := selected(to, Part(component))):
+                copy_component(out, handle, member_of(source, component))
     else:
         out.emit(Assign(out.at, target, value, pinned))
+
+
+def copy_component(out: Builder, handle: Ref, source: Value) -> None:
+    """Give an allocatable component of scratch the bounds and the value of a source, which may be unallocated."""
+    known = out.allocatables
+    target, other = known.by_handle.get(handle) or reset(out, handle), allocatable_behind(out, source)
+    whole = source.whole if isinstance(source, ArrayValue) else source
+    is_outside = isinstance(whole, Ref) and not whole.root.is_scratch and whole.path[-1].has(Attr.ALLOCATABLE)
+    test = steady_status(out, other) if other else Apply("allocated", (whole,), LOGICAL) if is_outside else TRUE
+    if test == FALSE:
+        return free(out, target)
+    value, test = resolved(out, source), out.freeze(test)
+    if test == TRUE:
+        return store(out, target_for(out, target, value, takes_bounds=True), value)
+    free(out, target)
+    with out.collecting() as copying:
+        store(out, target_for(out, target, value, takes_bounds=True), value)
+        allocated = known.state(target)
+    known.states[target] = allocated | UNALLOCATED
+    return out.emit(If(out.at, test, tuple(copying)))
 
 
 def pinned_down(out: Builder, designator: Expr) -> Expr:
@@ -143,12 +204,16 @@ def initialise(out: Builder, target: Value, value_of: Callable[[Expr], Value]) -
     derived = target.type.derived
     if derived is None:
         return
-    check_plain(out, derived, "a local or `intent(out)` variable of the type")
     if isinstance(target, ArrayValue):
         out.for_each(target.extents, lambda position: initialise(out, target.element(position), value_of))
         return
     assert isinstance(target, Ref)
+    check_plain(out, target, "a local or `intent(out)` variable of the type")
     for component in derived.components:
+        if _is_opaque(component):
+            if is_handle(handle := selected(target, Part(component))):
+                reset(out, handle)
+            continue
         if component.initial is not None:
             store(out, member_of(target, component), value_of(component.initial))
         elif component.has(Attr.INITIALISED):

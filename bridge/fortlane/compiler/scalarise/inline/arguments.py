@@ -9,7 +9,8 @@ from fortlane.compiler.ir import FALSE, TRUE, Attr, Const, Declare, Expr, Proced
 from fortlane.compiler.ir.fold import ONE, all_of, integer, length_of, minus
 from fortlane.compiler.ir.shapes import has_open_length, has_unknown_size
 from fortlane.compiler.ir.walk import designated, is_designator, variables, with_bounds
-from fortlane.compiler.scalarise.arrays.stores import copied, initialise, pinned_down, store
+from fortlane.compiler.scalarise.arrays.allocation import allocatable_behind, free, reset, whole_value
+from fortlane.compiler.scalarise.arrays.stores import copied, initialise, may_run_procedures, pinned_down, store
 from fortlane.compiler.scalarise.arrays.strings import constant_length, frozen_string
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value, extent_of, from_element, reshaped, stored
 from fortlane.compiler.scalarise.builder import Builder
@@ -33,10 +34,16 @@ def evaluate_actual(caller: Values, actual: Expr | ProcedureName | None, dummy: 
     if isinstance(passed_on, Closure) or (isinstance(passed_on, MayBeAbsent) and passed_on.present == FALSE):
         return passed_on
     present = _presence(caller, actual, dummy)
-    if dummy.dims and not actual.rank and isinstance(actual, Ref) and actual.parts[-1].subscripts:
-        value: Value = _rest_of_array(caller, actual)
+    own = caller.allocatable(actual) if isinstance(actual, Ref) else None
+    if own and present == FALSE:
+        return evaluate_actual(caller, None, dummy)
+    if own and dummy.has(Attr.ALLOCATABLE):
+        value = whole_value(own.handle)
+    elif dummy.dims and not actual.rank and isinstance(actual, Ref) and actual.parts[-1].subscripts:
+        value = _rest_of_array(caller, actual)
     elif is_designator(actual) and not dummy.has(Attr.VALUE):
-        value = _variable(caller, actual, dummy)
+        with out.allocatables.aliasing(dummy.has(Attr.POINTER, Attr.TARGET, Attr.ASSOCIATE_NAME)):
+            value = _variable(caller, actual, dummy)
     else:
         value = copy_for(caller, caller.value(actual), dummy, present)
     return value if present == TRUE else MayBeAbsent(value, present)
@@ -191,6 +198,9 @@ def reset_dummy(callee: Values, dummy: Variable, bound: Bound) -> None:
     value, present = (bound.value, bound.present) if isinstance(bound, MayBeAbsent) else (bound, TRUE)
     if isinstance(value, Closure) or present == FALSE or dummy.has(Attr.POINTER):
         return
+    if dummy.has(Attr.ALLOCATABLE) and (own := allocatable_behind(out, value)):
+        out.when(present, lambda: free(out, own))
+        return
     if dummy.has(Attr.ALLOCATABLE) or (dummy.type.polymorphic and value.type.polymorphic):
         kind = "allocatable" if dummy.has(Attr.ALLOCATABLE) else "polymorphic"
         raise out.refuse(f"the {kind} `intent(out)` dummy `{dummy.name}`")
@@ -200,6 +210,14 @@ def reset_dummy(callee: Values, dummy: Variable, bound: Bound) -> None:
 def create_local(callee: Values, variable: Variable) -> Value:
     """Emit a new copy of a local variable or function result, and return it."""
     out = callee.out
+    if variable.has(Attr.ALLOCATABLE) and not variable.has(Attr.SAVE, Attr.VOLATILE, Attr.IN_NAMELIST):
+        if may_run_procedures(variable.type):
+            raise out.refuse(f"the allocatable `{variable.name}`, which is polymorphic or has a finaliser,")
+        handle = ref(scratch(variable.name, variable.type, variable.dims, variable.at, [Attr.ALLOCATABLE]))
+        made_here = reset(out, handle)
+        if (lowers := out.allocatables.outliving.get(variable)) is not None:
+            made_here.lowers, made_here.keeps_lowers = lowers, True
+        return whole_value(handle)
     for attribute in (Attr.ALLOCATABLE, Attr.POINTER, Attr.EQUIVALENCED, Attr.VOLATILE):
         if variable.has(attribute):
             word = attribute.replace("pointer", "a pointer")

@@ -21,8 +21,9 @@ from fortlane.compiler.ir import (
     Variable,
     ref,
 )
-from fortlane.compiler.ir.intrinsics import is_elemental
+from fortlane.compiler.ir.intrinsics import ARITHMETIC, is_elemental
 from fortlane.compiler.ir.walk import expressions, has_calls, map_expressions, rewrite, subexpressions
+from fortlane.compiler.scalarise.arrays.allocation import has_storage, target_for
 from fortlane.compiler.scalarise.arrays.stores import require_allocated, store
 from fortlane.compiler.scalarise.arrays.values import ArrayValue
 from fortlane.compiler.scalarise.inline.call_order import Evaluation, check_order, check_unchanging, evaluated
@@ -40,7 +41,10 @@ def assign(stmt: Assign, values: Values) -> None:
     """Emit an assignment, or refuse one whose result depends on the order in which gfortran works."""
     out = values.out
     _check_copies(stmt)
-    check_overlaps(stmt, values)
+    own = values.allocatable(stmt.target)
+    is_new = own is not None and not has_storage(out, own)  # so nothing can overlap it
+    if not is_new:
+        check_overlaps(stmt, values)
     shared = _shared_subscripts(stmt, values)
     names = {operand.source: Variable("subscript", operand.source.type) for operand in shared}
     if shared:
@@ -49,8 +53,12 @@ def assign(stmt: Assign, values: Values) -> None:
         assert isinstance(renamed, Assign)
         stmt = renamed
     source = evaluated(out, stmt.value, values.value)
-    check_result_disjoint(stmt, source.effects, values)
+    if not is_new:
+        check_result_disjoint(stmt, source.effects, values)
     value = values.steady(source.value) if stmt.target.rank else source.value
+    if own:
+        store(out, target_for(out, own, value, is_read=_is_operand(stmt.target, stmt.value)), value, pinned=stmt.pinned)
+        return
     target = evaluated(out, stmt.target, values.value)
     check_order(out, [*shared, replace(source, value=value), target], "=")
     if stmt.target.path[-1].has(Attr.ALLOCATABLE) and not stmt.target.parts[-1].subscripts:
@@ -60,6 +68,13 @@ def assign(stmt: Assign, values: Values) -> None:
         if isinstance(target.value, Ref) and stmt.target not in certain_loads(stmt.value):
             require_allocated(out, target.value)
     store(out, target.value, value, pinned=stmt.pinned)
+
+
+def _is_operand(whole: Ref, value: Expr) -> bool:
+    """Return whether a value is arithmetic on a variable, or on a part of it."""
+    if isinstance(value, Apply) and value.name in (*ARITHMETIC, "neg", "()"):
+        return any(_is_operand(whole, operand) for operand in expressions(value))
+    return isinstance(value, Ref) and value.path == whole.path
 
 
 def assign_masked(stmt: Assign, values: Values, mask: ArrayValue, tests: Sequence[ArrayValue]) -> None:

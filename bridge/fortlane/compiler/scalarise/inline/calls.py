@@ -28,6 +28,8 @@ from fortlane.compiler.ir import (
 from fortlane.compiler.ir.fold import ONE
 from fortlane.compiler.ir.shapes import in_order_of_need
 from fortlane.compiler.ir.walk import designated
+from fortlane.compiler.scalarise.arrays.allocation import resolved
+from fortlane.compiler.scalarise.arrays.joins import joining
 from fortlane.compiler.scalarise.arrays.stores import pinned_down
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, common_extents, element_of
 from fortlane.compiler.scalarise.generators import Generators
@@ -44,7 +46,7 @@ from fortlane.compiler.scalarise.inline.externals import call_as_it_is, is_abort
 from fortlane.compiler.scalarise.inline.locals import local_or_unbound, other_result, used_locals
 from fortlane.compiler.scalarise.inline.loose_calls import is_in_registers, with_arguments_for
 from fortlane.compiler.scalarise.inline.random import Streams
-from fortlane.compiler.scalarise.inline.rebinding import rebound_in
+from fortlane.compiler.scalarise.inline.rebinding import move_allocation, rebound_in
 from fortlane.compiler.scalarise.inline.saved import check_no_preset_is_read
 from fortlane.compiler.scalarise.inline.statements import StatementInliner
 from fortlane.errors import UnsafeKernelError
@@ -85,6 +87,8 @@ class CallInliner(StatementInliner):
         if is_abort(procedure):
             text = f"call of {procedure.name}"
             self.out.emit(Stop(self.out.at, Const(text, Type("character", 1, Const(len(text)))), True))
+            return ONE
+        if procedure.resolve_body is None and move_allocation(invoke, caller):
             return ONE
         if procedure.resolve_body is None or (procedure.name in self.entry.pure and not procedure.module):
             return call_as_it_is(replace(invoke, procedure=procedure), caller, self.entry)
@@ -152,6 +156,7 @@ class CallInliner(StatementInliner):
         self.out.emitted += body
         result = names[signature.result] if signature.result else ONE
         assert not isinstance(result, MayBeAbsent | Closure)
+        result = resolved(self.out, result)
         if signature.result and self.program.dialect.presets_locals:
             with self.out.collecting() as read_by_caller:
                 copy_for(self.top, result, replace(signature.result, attributes=frozenset({Attr.VALUE})))
@@ -195,7 +200,10 @@ class CallInliner(StatementInliner):
                 bind(variable, other_result(values, variable, signature.result))
             for dummy in (dummy for dummy in signature.dummies if dummy.intent == "out" and dummy in names):
                 reset_dummy(values, dummy, names[dummy])
-            body = self._body(procedure.body or (), values)
+            start = len(out.emitted)
+            with joining(out):
+                out.emitted += self._body(procedure.body or (), values)
+            body, out.emitted[start:] = tuple(out.emitted[start:]), []
         finally:
             out.calls = calls
             self._active.pop()

@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from fortlane.compiler.analysis.polynomial import tidy
-from fortlane.compiler.ir import OFFSET, Array, Do, Expr, ImpliedDo, Stmt, Structure
+from fortlane.compiler.ir import OFFSET, Array, Do, Expr, ImpliedDo, Part, Ref, Stmt, Structure
+from fortlane.compiler.ir.expressions import selected
 from fortlane.compiler.ir.fold import ONE, ZERO, apply, convert, plus, times, trips
 from fortlane.compiler.ir.walk import declared, references
-from fortlane.compiler.scalarise.arrays.stores import member_of, store
+from fortlane.compiler.scalarise.arrays.allocation import is_handle, reset
+from fortlane.compiler.scalarise.arrays.stores import copy_component, member_of, store
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, stored
 from fortlane.compiler.scalarise.inline.call_order import Evaluation
 from fortlane.compiler.scalarise.inline.expressions import Values
@@ -89,6 +91,13 @@ def _structure(values: Values, expr: Structure) -> Expr:
     pairs = list(zip(expr.type.derived.components, expr.values, strict=True))
     for component, given in pairs[len(parent.components) if parent else 0 :]:
         source = given or component.initial
+        if is_handle(handle := selected(made, Part(component))):
+            reset(values.out, handle)
+            if source:
+                copy_component(
+                    values.out, handle, values.handle(source) if isinstance(source, Ref) else values.value(source)
+                )
+            continue
         if source is None or component.is_indirect:
             raise values.out.refuse(f"this constructor of `{expr.type.derived.name}`")
         store(values.out, member_of(made, component), values.value(source))

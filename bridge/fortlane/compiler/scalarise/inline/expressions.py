@@ -35,6 +35,8 @@ from fortlane.compiler.ir.expressions import selected
 from fortlane.compiler.ir.fold import ONE, apply, convert, fold_node, integer, minus, plus, times
 from fortlane.compiler.ir.intrinsics import BIT_CAST, COMPLEX_PARTS, INTRINSICS, STRING_OPERATIONS, is_elemental
 from fortlane.compiler.ir.walk import expressions, has_calls, is_constant, loads, map_children, replacing
+from fortlane.compiler.scalarise.allocatables import Allocatable
+from fortlane.compiler.scalarise.arrays.allocation import allocatable_behind, resolved, status
 from fortlane.compiler.scalarise.arrays.stores import store
 from fortlane.compiler.scalarise.arrays.strings import constant_length, frozen_string, substring
 from fortlane.compiler.scalarise.arrays.transformational import lower_array_intrinsic
@@ -155,6 +157,20 @@ class Values:
         return value if isinstance(value, Const) else self.out.freeze(value)
 
     def _designator(self, expr: Ref) -> Value:
+        return resolved(self.out, self.handle(expr))
+
+    def allocatable(self, expr: Ref) -> Allocatable | None:
+        """Return the allocatable of this iteration that a designator names as a whole, if it names one."""
+        if not expr.path[-1].has(Attr.ALLOCATABLE) or expr.parts[-1].subscripts or any(map(has_calls, expr.indices)):
+            return None
+        bound = self.names.get(expr.root)
+        if bound is None or isinstance(bound, Unbound):
+            return None
+        with self.out.collecting():
+            return allocatable_behind(self.out, self.handle(expr))
+
+    def handle(self, expr: Ref) -> Value:
+        """Return the value of a designator, but for a whole allocatable of this iteration its handle."""
         bound = self.names.get(expr.root) or self.outside(expr.root)
         if isinstance(bound, Unbound):
             if bound.refusal:
@@ -171,16 +187,21 @@ class Values:
         value = self.select(whole, expr.parts[0].subscripts, expr.rank > 0)
         for part in expr.parts[1:]:
             if isinstance(value, ArrayValue):
+                value = resolved(self.out, value)
+                assert isinstance(value, ArrayValue)
                 subscripts = tuple(self.out.freeze(self.scalar(subscript)) for subscript in part.indices)
                 value = _component_of(value, Part(part.variable, subscripts))
             else:
-                assert isinstance(value, Ref)
-                member = selected(value, Part(part.variable if value.indices else self.guess(part.variable)))
+                owner = resolved(self.out, value)
+                assert isinstance(owner, Ref)
+                is_shared = not (owner.indices or owner.root.is_scratch)
+                member = selected(owner, Part(self.guess(part.variable) if is_shared else part.variable))
                 value = self.select(stored(member) if part.variable.dims else member, part.subscripts, expr.rank > 0)
         return self._unfolded(fold_node(value)) if isinstance(value, Ref) else value
 
     def select(self, array: Value, subscripts: Sequence[Expr | Range], freeze: bool) -> Value:
         """Return an element or a section. With `freeze`, its subscripts are evaluated now, and not when it is used."""
+        array = resolved(self.out, array) if subscripts else array
         if not isinstance(array, ArrayValue) or not subscripts:
             return array
         hold = (lambda value: self.out.freeze(tidy(value))) if freeze else tidy
@@ -299,6 +320,8 @@ class Values:
 
     def status(self, asked: Ref) -> Expr:
         """Return the test that an allocatable or a pointer has memory."""
+        if allocatable := self.allocatable(asked):
+            return status(self.out, allocatable)
         value = self.value(asked)
         whole = value.whole if isinstance(value, ArrayValue) else value
         if not isinstance(whole, Ref) or whole.root.is_scratch or whole.parts[-1].subscripts:

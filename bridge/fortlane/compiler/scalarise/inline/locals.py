@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from fortlane.compiler.analysis.call_graph import reachable
 from fortlane.compiler.analysis.effects import effects_of
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import Declare, Do, Procedure, ProcedureAttr, Rebinding, Variable
+from fortlane.compiler.ir import Declare, Do, Procedure, ProcedureAttr, Variable
 from fortlane.compiler.ir.entities import is_finalised
 from fortlane.compiler.ir.shapes import in_order_of_need
 from fortlane.compiler.ir.walk import references
@@ -38,7 +38,7 @@ def local_or_unbound(callee: Values, variable: Variable) -> Value | Unbound:
     try:
         return create_local(callee, variable)
     except UnsafeKernelError as error:
-        if is_finalised(variable):
+        if is_finalised(variable) and not variable.is_indirect:
             raise
         return Unbound(error)
 
@@ -58,8 +58,7 @@ def _variables(procedure: Procedure) -> Iterator[Variable]:
             yield from stmt.variables
         elif isinstance(stmt, Do):
             yield stmt.index
-        if not isinstance(stmt, Rebinding) or stmt.is_simple:
-            yield from (found.root for found in references(stmt))
+        yield from (found.root for found in references(stmt))
 
 
 def _internal_procedures(procedure: Procedure) -> list[Procedure]:

@@ -56,6 +56,7 @@ from fortlane.compiler.ir.walk import (
     subexpressions,
 )
 from fortlane.compiler.obstacles import first_only
+from fortlane.compiler.scalarise.arrays.joins import joining
 from fortlane.compiler.scalarise.arrays.stores import copied, store
 from fortlane.compiler.scalarise.arrays.transformational import check_products, spelt_out
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, stored
@@ -141,6 +142,7 @@ class StatementInliner(ABC):
         """Return a lowered body. In a branch, or after a jump, what cannot be compiled becomes a side exit."""
         block_locals: list[object] = []
         body, tail, seen = live_part(body), None, 0
+        self.out.allocatables.start_body()
         with self.out.collecting() as emitted:
             for place, stmt in enumerate(body):
                 if self._cold and (escapes(emitted[seen:]) or (is_branch and not place)):
@@ -151,7 +153,7 @@ class StatementInliner(ABC):
                 if unsure and isinstance(stmt, Do | Repeat):
                     values = values.within(unsure)
                 try:
-                    with first_only() if tail else nullcontext():
+                    with first_only() if tail else nullcontext(), joining(self.out, stmt):
                         check_products(self.out, stmt)
                         values = self._statement(stmt, values) or values
                 except (UnsafeKernelError, UnsupportedError) as error:
@@ -165,6 +167,8 @@ class StatementInliner(ABC):
                 values = values.within(unsure) if unsure else values
                 if isinstance(stmt, Declare) and self.program.dialect.presets_locals:
                     block_locals += [values.names[variable] for variable in stmt.variables]
+            if not emitted or not isinstance(emitted[-1], Exit | Stop):
+                self.out.allocatables.reach_end()
         check_no_preset_is_read(block_locals, emitted)
         return tuple(emitted)
 
@@ -208,6 +212,7 @@ class StatementInliner(ABC):
                 self._labels = outer
             case Exit():
                 out.emit(Exit(at, self._labels.get(stmt.label, stmt.label)))
+                out.allocatables.reach_end(stmt.label)
             case Call():
                 self._invoke(stmt.invoke, values)
             case Where():
@@ -224,9 +229,7 @@ class StatementInliner(ABC):
             case Stop():
                 out.emit(Stop(at, stmt.code and values.scalar(stmt.code), stmt.error))
             case Rebinding():
-                if not stmt.is_simple or any(changed.root not in self._rebindable[-1] for changed in stmt.objects):
-                    raise out.refuse(stmt.reason)
-                return values.within(rebind(stmt, values))
+                return values.within(rebind(stmt, values, self._rebindable[-1]))
             case Opaque():
                 if stmt.is_too_large:
                     raise LimitError(*out.refuse(stmt.reason, "Split it into several statements.").args)

@@ -51,6 +51,7 @@ from fortlane.compiler.scalarise.exits.paths import closed, unavoidable_exit
 from fortlane.compiler.scalarise.exits.resuming import resumable
 from fortlane.compiler.scalarise.exits.switches import without_cold_dependences
 from fortlane.compiler.scalarise.forwarding import with_sums_joined
+from fortlane.compiler.scalarise.outline.capacities import with_all_declared, with_capacities
 from fortlane.compiler.scalarise.outline.capture import capture
 from fortlane.compiler.scalarise.outline.extremes import with_own_temporaries
 from fortlane.compiler.scalarise.outline.inductions import with_inner_inductions, with_outer_inductions
@@ -94,7 +95,7 @@ def capture_components(kernel: Kernel) -> Kernel:
 
 def hoist_bounds(kernel: Kernel) -> Kernel:
     """State the bounds of scratch arrays in terms of values that no iteration changes, where that is possible."""
-    return replace(kernel, loop=with_invariant_bounds(kernel.loop))
+    return replace(kernel, loop=with_capacities(with_invariant_bounds(with_all_declared(kernel.loop))))
 
 
 def hoist_preconditions(kernel: Kernel) -> Kernel:
