@@ -18,7 +18,7 @@ from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import OFFSET, Assign, Attr, Const, Do, Expr, Invoke, Part, Ref, Stmt, Variable, ref, scratch
 from fortlane.compiler.ir.fold import ZERO, all_of, any_of, chain, convert, integer, negation, trips
 from fortlane.compiler.ir.shapes import all_bounds, has_open_length
-from fortlane.compiler.ir.walk import needed_by, replacing, rewrite, subexpressions, written
+from fortlane.compiler.ir.walk import needed_by, replacing, rewrite, statements, subexpressions, written
 from fortlane.compiler.lanes.choice import by_preference, can_race, saving_of
 from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.lanes.widen import Variant
@@ -30,7 +30,7 @@ from fortlane.compiler.scalarise.outline.kernel import Kernel, job_member
 from fortlane.compiler.scalarise.outline.scatters import with_stamps
 from fortlane.compiler.scalarise.outline.strategies import with_plain_twin, with_slack, with_strategies
 from fortlane.compiler.scalarise.outline.views import Views
-from fortlane.errors import UnsupportedError
+from fortlane.errors import InlinedLocation, UnsupportedError
 from fortlane.templating import render
 
 SECTIONS = job_member("sections", OFFSET, 1)
@@ -63,6 +63,12 @@ def _width(outermost: Do, variant: Variant, is_known: Callable[[Expr], bool]) ->
     counts = [rewrite(trips(*loop.bounds), at_first) for loop in variant.loops]
     is_open = counts and all(is_known(expr) and integer(expr) is None for expr in counts)
     return {"width": chain("max", [convert(expr, OFFSET) for expr in counts])} if is_open else {}
+
+
+def _joins_files(loop: Do) -> bool:
+    """Return whether a loop holds a procedure of another file. gfortran inlines none, so the original is slower."""
+    places = (stmt.at for stmt in statements(loop.body))
+    return any(isinstance(at, InlinedLocation) and at.calls and at.file != loop.at.file for at in places)
 
 
 class KernelModule:
@@ -124,10 +130,8 @@ class KernelModule:
         if (trip_work := self.estimate.constant) and not has_container:
             overhead = CALL_WORK + VIEW_WORK * len(self.views.all)
             fewest = min(SHARED_WORK // trip_work, 100 * overhead // (trip_work * saving) if saving else SHARED_WORK)
-        is_grouped, least = (
-            bool(self.lanes) and self.lanes[-1].name == "groups",
-            SHARED_WORK if has_container else BRIEF_WORK,
-        )
+        is_grouped = bool(self.lanes) and self.lanes[-1].name == "groups"
+        least = SHARED_WORK if has_container or _joins_files(self.kernel.loop) else BRIEF_WORK
         races = can_race(self.kernel, self.lanes, self.target)
         return Traits(grain, particles, saving, fewest, len(self.lanes), is_grouped, races, least)
 
