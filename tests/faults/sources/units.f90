@@ -47,6 +47,22 @@ subroutine es_scale(a)
 entry es_set(a)
   gain = a
 end subroutine
+!> table_that_an_entry_point_sets
+subroutine table_that_an_entry_point_sets(n, x, y, id)
+  include 'head'
+  call et_set(x(1))
+  do j = 1, n
+    call et_scale(x(j))
+  end do
+end subroutine
+subroutine et_set(a)
+  real(8) :: a, gain
+  save gain
+  gain = a
+  return
+entry et_scale(a)
+  a = a*gain**1.5d0
+end subroutine
 !> separate_module_procedures
 module sp_parent
   implicit none

@@ -142,7 +142,7 @@ class Declarations:
             typed = "" if result.base == "any" else f"{type_name(result)}, "
             self.lines.append(f"{typed}external :: {name}")
             return
-        header = self.program.unit_of(procedure).header.text
+        header = self.program.way_into(procedure).header.text
         binding = re.search(r"""bind\s*\(\s*c\s*(,\s*name\s*=\s*(['"])\w*\2\s*)?\)""", header, re.IGNORECASE)
         kind, dummies = "subroutine" if result.base == "any" else "function", procedure.signature.dummies
         lines = [f"{kind} {name}({', '.join(dummy.name for dummy in dummies)}) {binding[0] if binding else ''}"]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import dropwhile
 
 from fortlane.abi.layouts import MAX_SAVED_LOCALS
 from fortlane.compiler.fortran_text.call_sites import USED, filled, is_shadowed
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.resolve.bodies import first_action
+from fortlane.compiler.frontend.resolve.headers import entry_statement
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import Procedure, Variable
 from fortlane.compiler.scalarise.outline.views import Views
@@ -44,7 +46,8 @@ class SavedLocals:
         scope = self._program.scope_of(owner)
         lines = filled(view, variable, variable.name, partial(is_shadowed, scope))
         self._copies.add_use(scope.unit, _USE)
-        self._copies.insert_at_start(
-            first_action(scope), [f"if (.not. {view}%exists) then", f"{view} = fl_blank", *lines, "end if"]
-        )
+        recording = [f"if (.not. {view}%exists) then", f"{view} = fl_blank", *lines, "end if"]
+        self._copies.insert_at_start(first := first_action(scope), recording)
+        for entry in filter(entry_statement, dropwhile(lambda line: line is not first, scope.unit.statements)):
+            self._copies.insert_after(entry, recording)
         return view

@@ -10,6 +10,7 @@ from fortlane.compiler.gfortran_rules.powers import MAX_SPLIT, product
 from fortlane.compiler.gpu.given import CALL, SEED
 from fortlane.compiler.ir import OFFSET, Apply, Body, Builtin, Const, Expr, Internal, Type, is_builtin
 from fortlane.compiler.ir.fold import apply, convert, integer
+from fortlane.compiler.ir.intrinsics import BIT_CAST
 from fortlane.compiler.ir.walk import expressions, rewrite, rewrite_all
 
 # UNARY and BINARY give the name of each function in NVIDIA's libdevice, which is its name in C.
@@ -42,6 +43,8 @@ def _lowered(expr: Expr) -> Expr:
         return _complex("divide" if name == "/" else name, of, *(convert(arg, of) for arg in args))
     if name == "abs" and args[0].type.base == "complex":
         return _call("hypot", of, convert(args[0], of), Apply("aimag", args, of))
+    if name == BIT_CAST:
+        return _call("bit_cast", of, *args)
     if name == "norm2":
         return _call(name, of, *args, Const(len(expressions(args[0]))))
     if name == "nint":

@@ -65,6 +65,8 @@ class Originals:
 
     def _redirect(self, generator: Procedure, unit: Unit, distribution: Distribution) -> None:
         """Make a user's generator draw from the iteration's stream while one is open."""
+        if self.program.way_into(generator) is not unit:
+            raise UnsupportedError(f"the generator `{generator.name}`, which is an ENTRY point", generator.at)
         draw = "fl_random_number" if distribution == "uniform" else "fl_random_normal"
         self.copies.add_use(unit, f"use fortlane_loops, only: {draw}, fl_streaming")
         draws = [f"call {draw}({output.name})" for output in outputs_of(generator)]

@@ -45,7 +45,7 @@ def bind_procedure(
         if confined := module.program.confinement(procedure):
             remedy = "List a procedure that calls it as a ROUTINE. Its loops then run as an op."
             raise UnsupportedError(f"a call from Python of {confined}", procedure.at, remedy)
-        unit = module.program.unit_of(procedure)
+        unit = module.program.way_into(procedure)
         routine.comment = (module.program.interface_of(unit) or unit).comment or unit.comment
         _bind(Shim(module, types), procedure, routine, op)
     except UnsupportedError as error:
@@ -155,7 +155,7 @@ def _keyword(procedure: Procedure, dummy: Variable) -> str:
 
 def _callable_name(shim: Shim, procedure: Procedure) -> str:
     program = shim.module.program
-    unit = program.unit_of(procedure)
+    unit = program.way_into(procedure)
     if unit.parent and (procedure.module or procedure.has(ProcedureAttr.MODULE)):
         return shim.module.procedure(procedure.module or unit.parent.name, procedure)
     name = subroutine_name(unit) if unit.kind == "program" else procedure.name

@@ -113,7 +113,18 @@ class Program:
         return next((u for u in named if u.name == described.name and self.interface_of(u) is described), None)
 
     def unit_of(self, procedure: Procedure) -> Unit:
+        """Return the unit whose text holds a procedure."""
+        return self._units[procedure].main or self._units[procedure]
+
+    def way_into(self, procedure: Procedure) -> Unit:
+        """Return that unit with the procedure's own header, which may be an ENTRY statement."""
         return self._units[procedure]
+
+    def entries_of(self, procedure: Procedure) -> list[Procedure]:
+        """Return a procedure, and then the others that share its text and its saved variables."""
+        scope = None if procedure.has(ProcedureAttr.STATEMENT_FUNCTION) else self.scope_of(procedure)
+        units = (scope.unit, *scope.entry_points.values()) if scope and scope.entry_points else ()
+        return list(dict.fromkeys((procedure, *map(self.procedure, units))))
 
     def scope_of(self, procedure: Procedure) -> Scope:
         return self.scope(self._units[procedure])

@@ -38,11 +38,18 @@ class Inliner(CallInliner):
         if used:
             procedures = tuple(actual.procedure if isinstance(actual, Closure) else None for actual in passed)
             if (procedure, procedures) not in self._saved_states:
-                survey = _Survey(self.program, replace(self.entry, when=()))
-                survey.out.calls, survey.out.at = self.out.calls, self.out.at
-                with first_only():
-                    self._saved_states[procedure, procedures] = survey.state_of(procedure, procedures)
+                state = self._survey(procedure, procedures)
+                for other in self.program.entries_of(procedure)[1:]:  # which may read what this call leaves
+                    stale = self._survey(other, [None] * len(other.signature.dummies)).stale
+                    state = replace(state, stale=stale | state.stale)
+                self._saved_states[procedure, procedures] = state
             self.saved.settle(self._saved_states[procedure, procedures], used, procedure, kept)
+
+    def _survey(self, procedure: Procedure, procedures: Sequence[Procedure | None]) -> SavedState:
+        survey = _Survey(self.program, replace(self.entry, when=()))
+        survey.out.calls, survey.out.at = self.out.calls, self.out.at
+        with first_only():
+            return survey.state_of(procedure, procedures)
 
 
 class _Survey(CallInliner):
