@@ -125,7 +125,6 @@ def test_a_loop_is_parallel_only_while_its_switches_hold(k, trace, skewed, drive
 @pytest.mark.parametrize(
     ("entry", "error", "message"),
     [
-        ("traced, over=j, when=(skewed=.false.)", fortlane.UnsafeKernelError, "`print`"),
         ("latched, over=j, when=(trace=0)", fortlane.UnsafeKernelError, "`trace` is named in `when=`"),
         ("traced, over=j, when=(trace=.false.)", fortlane.ManifestError, "`trace`, of type integer"),
         ("traced, over=j, when=(trace=0.5)", fortlane.ManifestError, "not valid"),

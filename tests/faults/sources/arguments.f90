@@ -181,7 +181,7 @@ subroutine assignment_to_deferred_length(n, x, y, id)
     id(j) = len(word)
   end do
 end
-!> freeing_a_foreign_target refused: `deallocate` of `p`
+!> freeing_a_foreign_target
 subroutine freeing_a_foreign_target(n, x, y, id)
   include 'head'
   real(8), pointer :: p(:), owner(:)

@@ -40,7 +40,7 @@ real(8) function response(r)
   response = r*real(a/b) + aimag(a*b) + u(2) + v(1)
   if (r < nought) response = sqrt(nought - 1) + 1/nought
 end
-!> namelist_changes_a_local refused: `rate` keeps its value
+!> namelist_changes_a_local
 subroutine namelist_changes_a_local(n, x, y, id)
   include 'head'
   do j = 1, n
@@ -55,7 +55,7 @@ contains
     damped = r*rate
   end function
 end
-!> another_call_reads_it refused: `held` keeps its value
+!> another_call_reads_it
 subroutine another_call_reads_it(n, x, y, id)
   include 'head'
   do j = 1, n

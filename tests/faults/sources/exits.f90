@@ -284,11 +284,11 @@ end subroutine
 subroutine saved_count_of_calls(n, x, y, id)
   include 'head'
   do j = 1, n
-    if (x(j) > 4) call tally(y(j), .false.)
+    if (x(j) > 4) call count_calls(y(j), .false.)
   end do
-  call tally(y(1), .true.)
+  call count_calls(y(1), .true.)
 end subroutine
-subroutine tally(y, reports)
+subroutine count_calls(y, reports)
   real(8) :: y
   logical :: reports
   integer :: calls = 0
@@ -310,3 +310,19 @@ real(8) function next_number()
   state = mod(state*75, 65537)
   next_number = state/65537d0
 end function
+!> saved_state_for_another_entry_point
+subroutine saved_state_for_another_entry_point(n, x, y, id)
+  include 'head'
+  call recall(y(1))
+  do j = 1, n
+    call note_down(x(j))
+  end do
+  call recall(y(1))
+end subroutine
+subroutine recall(a)
+  real(8) :: a, noted = 1
+  a = noted
+  return
+entry note_down(a)
+  noted = a
+end subroutine

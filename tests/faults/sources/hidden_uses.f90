@@ -29,7 +29,7 @@ subroutine opaque_statement_function_reads(n, x, y, id)
   end do
   id(1) = f(1)
 end subroutine
-!> opaque_statement_function_writes refused: keeps its value
+!> opaque_statement_function_writes
 subroutine opaque_statement_function_writes(n, x, y, id)
   include 'head'
   call sws(x(1), 1)
@@ -72,7 +72,7 @@ subroutine select_type_branches_afterwards(n, x, y, id)
     end select
   end do
 end subroutine
-!> saved_index_of_a_write_to_a_string refused: keeps its value
+!> saved_index_of_a_write_to_a_string
 subroutine saved_index_of_a_write_to_a_string(n, x, y, id)
   include 'head'
   call sws2(x(1), 1)
@@ -90,7 +90,7 @@ subroutine sws2(r, mode)
     r = r*k
   end if
 end
-!> saved_index_of_an_output refused: keeps its value
+!> saved_index_of_an_output
 subroutine saved_index_of_an_output(n, x, y, id)
   include 'head'
   call sws3(x(1), 1)
@@ -403,7 +403,7 @@ contains
     return 1
   end subroutine
 end
-!> binding_in_allocate_writes_saved refused: keeps its value
+!> binding_in_allocate_writes_saved
 module binding_in_allocate_writes_saved_m
   type binding_in_allocate_writes_saved_t
   contains

@@ -13,6 +13,7 @@ from fortlane.compiler.frontend.resolve.bodies import first_action
 from fortlane.compiler.frontend.resolve.headers import entry_statement
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import Procedure, Variable
+from fortlane.compiler.scalarise.inline.saved import SharedLocal
 from fortlane.compiler.scalarise.outline.views import Views
 from fortlane.errors import LimitError
 
@@ -26,14 +27,17 @@ class SavedLocals:
         self._program, self._copies = program, copies
         self._views: dict[Variable, str] = {}
 
-    def sharers(self, loop: str, views: Views, owners: Mapping[Variable, Procedure]) -> list[str]:
+    def sharers(self, loop: str, views: Views, shared: Mapping[Variable, SharedLocal]) -> list[str]:
         """Add the routine that gives a loop the views of these variables, and return its name if it needs one."""
-        if not owners:
+        if not shared:
             return []
         name, lines = f"fl_share_{loop}_saved", [_USE, "type(fl_view), intent(inout) :: fl_views(*)"]
-        for variable, owner in owners.items():
+        for variable, (owner, flag) in shared.items():
             view = self._views.get(variable) or self._record(variable, owner)
-            lines.append(f"if ({view}%exists) fl_views({views.number(variable)}) = {view}")
+            if variable in views.roots:
+                lines.append(f"if ({view}%exists) fl_views({views.number(variable)}) = {view}")
+            if flag in views.roots:
+                lines += filled(f"fl_views({views.number(flag)})", flag, f"{view}%exists", lambda _: False)
         routine = [f"subroutine {name}(fl_views) bind(c)", *(f"  {line}" for line in lines), "end subroutine"]
         self._copies.append(self._program.sources[0], routine)
         return [name]

@@ -131,7 +131,7 @@ class _Planner:
         name = f"{op.entry.driver[:32]}_{self.entries.index(op.entry) + 1}_{len(op.loops) + 1}"
         module = KernelModule(f"fl_op_{name}", kernel, self.pipeline.widen(kernel), self.program, self.pipeline.target)
         traits = module.traits(self.vec_len, op.layout is not None)
-        saved = {root: owner for root, owner in inliner.saved.shared.items() if root in module.views.roots}
+        saved = {*inliner.saved.shared, *(local.flag for local in inliner.saved.shared.values())}
         own = [root for root in module.views.roots if root not in saved and is_own(root)]
         launch = LoopLaunch(name, module.views, own, inliner.streams.used, traits.fewest, self.launched)
         self.launched += 1
@@ -139,7 +139,7 @@ class _Planner:
         op.described.append(OpLoop(str(source.loop.at), [variant.name for variant in module.lanes], exits))
         foreign = [root for root in module.views.roots if root not in saved and root not in own]
         sharers = add_sharers(name, module.views, foreign, self.program, self.copies)
-        sharers += self.saved_locals.sharers(name, module.views, saved)
+        sharers += self.saved_locals.sharers(name, module.views, inliner.saved.shared)
         title = f"{op.entry.kind}({op.entry.driver}, {op.entry.kernel}): the loop at {source.loop.at}."
         code = emit_lanes(module.name, module.emitted, module.views, self.pipeline.target)
         op.files[f"{module.stem}.f90"] = module.text(title, launch.launcher, sharers, traits, code)

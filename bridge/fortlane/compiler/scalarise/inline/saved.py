@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fortlane.compiler.analysis.accesses import Accesses
 from fortlane.compiler.analysis.accumulation import accumulation
@@ -14,12 +15,12 @@ from fortlane.compiler.analysis.refusals import proposing
 from fortlane.compiler.frontend.read.directives import threadprivate_names
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.resolve.data_statements import MAX_DATA
+from fortlane.compiler.frontend.resolve.headers import entry_points
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import (
     FALSE,
     LOGICAL,
     TRUE,
-    Apply,
     Assign,
     Attr,
     Body,
@@ -31,13 +32,14 @@ from fortlane.compiler.ir import (
     Repeat,
     SideExit,
     Stmt,
+    Type,
     Variable,
     ref,
 )
 from fortlane.compiler.ir.entities import NOWHERE
 from fortlane.compiler.ir.fold import ZERO, negation
 from fortlane.compiler.ir.shapes import constant_size
-from fortlane.compiler.ir.walk import find_all, is_constant, reads, redeclared, statements, substitute
+from fortlane.compiler.ir.walk import find_all, is_constant, mentioned, reads, redeclared, statements, substitute
 from fortlane.compiler.obstacles import note
 from fortlane.compiler.scalarise.arrays.stores import store
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, stored
@@ -93,13 +95,21 @@ def _follows_from_itself(state: Variable, assignments: list[Assign], body: Body)
     return any(not update or not all(is_constant(term) for _, term in update.terms) for update in updates)
 
 
+class SharedLocal(NamedTuple):
+    """The procedure of a saved local, and the flag that says whether the original has recorded its address."""
+
+    owner: Procedure
+    flag: Variable
+
+
 class SavedVariables:
     """The saved locals of an op's callees. Each thread has a copy of a cache, and the others that last are shared."""
 
     def __init__(self, top: Values, entry: Entry, program: Program) -> None:
         self._top, self._entry, self._program = top, entry, program
         self._generators = Generators(program, entry)
-        self.shared: dict[Variable, Procedure] = {}  # the saved locals that the loop uses as they are, and their owners
+        self.shared: dict[Variable, SharedLocal] = {}  # the saved locals that the loop uses as they are
+        self._copies: dict[Variable, Variable] = {}  # every saved local, by the scratch that stands for it in a call
         self._refusals: dict[tuple[str, str], UnsafeKernelError] = {}  # of those, if they turn out to have no role
         self._advancing: set[Procedure] = set()  # those that look like generators
         self._caches: dict[Variable | Procedure, Variable] = {}  # for each saved local; a procedure has a flag
@@ -117,6 +127,7 @@ class SavedVariables:
         `kept` gives the saved local for each scratch variable of this call.
         """
         cached = {}
+        self._copies |= {made: local for made, local in kept.items() if local in used}
         if self._may_remember(saved, procedure):
             takes_procedures = any(dummy.type.base == "procedure" for dummy in procedure.signature.dummies)
             lasting = (pair for pair in kept.items() if takes_procedures or pair[1] in saved.stale)
@@ -134,6 +145,10 @@ class SavedVariables:
         """Return an inlined body in which the variables of each cache outlast their calls and the iteration."""
         if not self._lasting:
             return body
+        present = set(mentioned(body))
+        for made, local in self._copies.items():  # a procedure that is passed in may make it scratch in one call only
+            if local in self.shared and made in present and made not in self._lasting:
+                note(self._refusals[local.name, self.shared[local].owner.name])
         return substitute(redeclared(body, lambda made: [] if made in self._lasting else [made]), self._lasting)
 
     def _may_remember(self, saved: SavedState, procedure: Procedure) -> bool:
@@ -203,11 +218,13 @@ class SavedVariables:
     def _share(self, local: Variable, made: Variable, procedure: Procedure, refusal: UnsafeKernelError) -> None:
         """Let the loop use a saved local itself. Its address is known once the original has called its procedure."""
         out = self._top.out
-        self._lasting[made], self.shared[local] = local, procedure
+        flag = Variable(f"{local.name}_is_found", Type("logical", 1))
+        found = self.shared.setdefault(local, SharedLocal(procedure, flag))
+        self._lasting[made] = local
         self._refusals[local.name, procedure.name] = refusal
         cause = f"the saved variables of `{procedure.name}` are found when the original first calls it."
         side_exit = SideExit(procedure.at, None, False, UnsafeKernelError(cause, procedure.at))
-        out.emit(If(out.at, negation(Apply("allocated", (ref(local),), LOGICAL)), (side_exit,)))
+        out.emit(If(out.at, negation(ref(found.flag)), (side_exit,)))
 
     def _can_share(self, local: Variable, procedure: Procedure) -> bool:
         if procedure.has(ProcedureAttr.STATEMENT_FUNCTION) or local.type.base not in _ZEROS:
@@ -229,6 +246,8 @@ class SavedVariables:
         written, entry = written_variables(procedure), self._entry
         for variable in (variable for variable in used if variable.name not in entry.private):
             name, read = variable.name, saved.stale.get(variable)
+            if not read and variable.has(Attr.SAVE) and entry_points(self._program.unit_of(procedure)):
+                read = StaleRead(variable.at, True)  # another ENTRY point may read it
             if variable.has(Attr.SAVE) and variable.has(Attr.TARGET) and variable in written:
                 cause = f"`{name}` is saved and a target, so a pointer may see what the last iteration left in it."
                 note(proposing(UnsafeKernelError(cause, variable.at), entry, "If none does", "private", name))
