@@ -326,3 +326,68 @@ subroutine recall(a)
 entry note_down(a)
   noted = a
 end subroutine
+!> saved_scratch_that_an_exit_reads
+subroutine saved_scratch_that_an_exit_reads(n, x, y, id)
+  include 'head'
+  do j = 1, n
+    call follow(j, x(j), y(j))
+  end do
+end subroutine
+subroutine follow(j, x, y)
+  use cold_paths
+  integer :: j
+  real(8) :: x, y
+  real(8), save :: last = 0
+  if (j > 1 .and. x > 7.9d0) y = cold(last, 1)
+  last = x
+  y = y + last
+end subroutine
+!> status_of_scratch
+subroutine status_of_scratch(n, x, y, id)
+  include 'head'
+  real(8), allocatable :: last, t
+  allocate (last, t)
+  do j = 1, n
+    if (allocated(last)) last = x(j)
+    if (allocated(t)) then
+      t = x(j)**2
+      y(j) = t
+    end if
+  end do
+  y(1) = last
+end subroutine
+!> rubbish_subscripts_of_scratch
+subroutine rubbish_subscripts_of_scratch(n, x, y, id)
+  include 'head'
+  real(8) :: w(-3:8)
+  id(n/2:) = [(9 + mod(j, 300), j = n/2, n)]
+  id(n/2) = -99
+  do j = 1, n
+    if (id(j) == -99) exit
+    w = 1
+    w(id(j)) = x(j)
+    y(j) = sum(w) + w(mod(abs(id(j)), 5))
+  end do
+end subroutine
+!> exit_changes_a_subscript_of_scratch
+subroutine exit_changes_a_subscript_of_scratch(n, x, y, id)
+  use cold_paths
+  include 'head'
+  real(8) :: w(-3:8), t
+  integer :: k
+  logical :: is_set
+  w = 0
+  t = 0
+  do j = 1, n
+    k = id(j)
+    w(k) = x(j)
+    is_set = y(j) > 0
+    if (is_set) t = y(j)
+    if (x(j) > 7.9d0) then
+      k = int(cold(1d0, 1))
+      is_set = .true.
+    end if
+    if (is_set) x(j) = t
+    y(j) = w(k)
+  end do
+end subroutine

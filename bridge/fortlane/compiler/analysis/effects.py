@@ -10,6 +10,7 @@ from fortlane.compiler.analysis.call_graph import reachable
 from fortlane.compiler.ir import (
     Associate,
     Attr,
+    Body,
     Expr,
     Invoke,
     Opaque,
@@ -236,6 +237,14 @@ def _written_by(stmt: Stmt) -> Iterator[Variable]:
         yield from may_write(stmt)
         # Its address may be taken here, and written through anywhere.
         yield from (dummy for dummy in named_in(stmt) if dummy.storage == "dummy" and dummy.has(Attr.TARGET))
+
+
+def may_change(body: Body) -> set[Variable]:
+    """Return the variables that these statements may write or have written, without looking into their callees."""
+    inside = statements(body)
+    calls = (expr for stmt in inside for expr in subexpressions(stmt) if isinstance(expr, Invoke))
+    passed = filter(None, (designated(arg) for call in calls for arg in call.args))
+    return {*(variable for stmt in inside for variable in _written_by(stmt)), *(whole.root for whole in passed)}
 
 
 def named_in(stmt: Stmt) -> Collection[Variable]:

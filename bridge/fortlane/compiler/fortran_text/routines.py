@@ -15,14 +15,22 @@ from fortlane.compiler.fortran_text.poison import poisoning, poisoning_in_place
 from fortlane.compiler.fortran_text.statements import StatementPrinter
 from fortlane.compiler.ir import Apply, Body, Const, Defer, Expr, Origin, Ref, Type, Variable, given, ref
 from fortlane.compiler.ir.shapes import constant_size, has_open_length, has_unknown_size, has_varying_size, sizeof
-from fortlane.compiler.ir.walk import declared, expressions, mentioned, needed_by, rewrite_all, statements, written
+from fortlane.compiler.ir.walk import (
+    STATUS_INQUIRIES,
+    declared,
+    expressions,
+    mentioned,
+    needed_by,
+    rewrite_all,
+    statements,
+    written,
+)
 from fortlane.compiler.scalarise.outline.scatters import CHUNK
 from fortlane.compiler.scalarise.outline.strategies import SLACK
 from fortlane.compiler.scalarise.outline.views import VIEWS, Views
 
 MAX_STACK_ARRAY = 2**18  # bytes of one array; MAX_STACK_BYTES bounds them all
 _ENDINGS = {"threads": "return", "replay": "exit fl_records"}  # after a side exit; the others are called by lanes
-_STATUS = ("present", "allocated", "associated")
 
 
 def _slot_names(slots: tuple[Variable, ...]) -> list[str]:
@@ -145,7 +153,7 @@ class KernelRoutine:
         return self.prepare(sites, tuple(slot for operands in slots for slot in operands))
 
     def _without_status(self, expr: Expr) -> Expr:
-        if not isinstance(expr, Apply) or expr.name not in _STATUS:
+        if not isinstance(expr, Apply) or expr.name not in STATUS_INQUIRIES:
             return expr
         asked = expr.args[0]
         if not isinstance(asked, Ref) or len(asked.parts) > 1:

@@ -118,6 +118,7 @@ class SideExit(Stop):
     # The variables that this code names, or None if it may jump anywhere, and the blocks that it may leave.
     mentions: frozenset[Variable] | None = frozenset()
     jumps: tuple[Label, ...] = ()
+    changes: frozenset[Variable] = frozenset()  # those of the variables that it may write
     number: int = 0  # of its line, in a profile
 
 

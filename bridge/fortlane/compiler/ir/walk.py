@@ -27,7 +27,8 @@ from fortlane.compiler.ir.intrinsics import COMPLEX_PARTS
 from fortlane.compiler.ir.statements import Assign, Block, Body, Call, Declare, Do, Exit, Label, Stmt
 
 Rewrite = Callable[[Expr], Expr]
-INQUIRIES = ("size", "lbound", "ubound", "allocated", "associated", "present")
+STATUS_INQUIRIES = ("allocated", "associated", "present")
+INQUIRIES = ("size", "lbound", "ubound", *STATUS_INQUIRIES)
 
 _EXPRESSIONS = set(get_args(Expr))
 
@@ -327,6 +328,16 @@ def substitute(body: Body, variables: Mapping[Variable, Variable]) -> Body:
         return [replace(stmt, index=variables.get(stmt.index, stmt.index)) if isinstance(stmt, Do) else stmt]
 
     return transform(rewrite_all(body, renamed), rebound)
+
+
+def with_copies(body: Body, copies: Mapping[Variable, Variable]) -> Body:
+    """Replace variables by scratch copies. Whether one exists is still asked of the variable itself."""
+    originals = replacing({Ref((Part(copy),)): Ref((Part(variable),)) for variable, copy in copies.items()})
+
+    def restored(expr: Expr) -> Expr:
+        return map_children(expr, originals) if isinstance(expr, Apply) and expr.name in STATUS_INQUIRIES else expr
+
+    return rewrite_all(substitute(body, copies), restored)
 
 
 def relabelled(body: Body) -> Body:

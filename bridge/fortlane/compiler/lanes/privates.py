@@ -26,7 +26,7 @@ from fortlane.compiler.ir import (
 )
 from fortlane.compiler.ir.fold import constant_bounds, convert
 from fortlane.compiler.ir.shapes import bounds_of, constant_size, points
-from fortlane.compiler.ir.walk import substitute, target_of, transform
+from fortlane.compiler.ir.walk import target_of, transform, with_copies
 from fortlane.errors import Location
 
 _MOST_UNROLLED = 64  # elements
@@ -54,7 +54,7 @@ def privatise(loop: Do, variable: Variable, role: Role, kept: bool) -> Do:
         is_write = target is not None and target.root is copy
         return [Assign(stmt.at, ref(flags, *target.indices), TRUE), stmt] if target and is_write else [stmt]
 
-    body = substitute(loop.body, {variable: copy})
+    body = with_copies(loop.body, {variable: copy})
     before = Declare(at, (copy, flags) if is_tracked else (copy,)), *_for_all(copy, at, start)
     after = _for_all(copy, at, end) if kept else ()
     return replace(loop, body=(*before, *(transform(body, flagged) if is_tracked else body), *after))

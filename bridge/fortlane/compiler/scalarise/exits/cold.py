@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from fortlane.compiler.analysis.effects import named_in
+from fortlane.compiler.analysis.effects import may_change, named_in
 from fortlane.compiler.ir import Body, Do, Label, Opaque, Rebinding, SideExit, Variable, ref
 from fortlane.compiler.ir.walk import escapes, find_all, statements, variables
 from fortlane.compiler.scalarise.arrays.values import ArrayValue
@@ -54,11 +54,12 @@ class ColdCode:
         tail.forget()
         named = [*(v for stmt in inside for v in named_in(stmt)), *(loop.index for loop in find_all(tail.source, Do))]
         with out.collecting():
+            changes = frozenset(root for variable in may_change(tail.source) for root in _behind(variable, tail.names))
             mentions = frozenset(root for variable in named for root in _behind(variable, tail.names))
         is_lost = any(isinstance(stmt, Opaque) and stmt.may_jump for stmt in inside)
         jumps = tuple(tail.labels.get(label, label) for label in escapes(tail.source))
         at = refusal.at or InlinedLocation.of(tail.source[0].at, out.calls)
-        return SideExit(at, None, False, refusal, None if is_lost else mentions, jumps)
+        return SideExit(at, None, False, refusal, None if is_lost else mentions, jumps, changes)
 
 
 def _behind(variable: Variable, names: Environment) -> frozenset[Variable]:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from fortlane.compiler.analysis.dataflow import Forward
 from fortlane.compiler.analysis.speculation import is_invariant
-from fortlane.compiler.ir import TRUE, Apply, Block, Body, Do, Expr, If, Repeat, SideExit, Stmt, Variable
+from fortlane.compiler.ir import FALSE, TRUE, Apply, Block, Body, Do, Expr, If, Repeat, SideExit, Stmt, Variable
 from fortlane.compiler.ir.fold import all_of, any_of, negation
 from fortlane.compiler.ir.walk import escapes, expressions, find_all, map_bodies, written
 
@@ -60,7 +60,7 @@ class ExitPaths(Forward[Facts]):
 
     def transfer(self, stmt: Stmt, state: Facts) -> Facts:
         if isinstance(stmt, SideExit):
-            self.conditions[stmt] = all_of(state)
+            self.conditions[stmt] = any_of([self.conditions.get(stmt, FALSE), all_of(state)])
         return state
 
     def merge(self, states: list[Facts]) -> Facts:

@@ -58,16 +58,18 @@ def _inherited(loop: Do, private: tuple[str, ...]) -> set[Variable]:
         return set(paths)
 
     def stand_in(stmt: Stmt) -> Body:
-        """Read any element of all that the cold code names, and go wherever it may."""
+        """Read any element of all that the cold code names, change the scalars that it may, and go wherever it may."""
         if not isinstance(stmt, SideExit):
             return (stmt,)
         at, unknown = stmt.at, ref(scratch("unknown", INTEGER))
         named = (path for root in stmt.mentions or () if root in paths for path in paths[root])
         items = tuple(Ref(tuple(Part(part, (unknown,) * len(part.dims)) for part in path)) for path in named)
         jumps = (If(at, apply("==", unknown, Const(n)), (Exit(at, label),)) for n, label in enumerate(stmt.jumps))
+        is_unknown = apply("<", unknown, ZERO)
         return (
             Assign(at, unknown, apply("*", unknown, apply("max", unknown, ZERO))),
             Output(at, None, None, items),
+            *(If(at, is_unknown, (Assign(at, ref(scalar), unknown),)) for scalar in stmt.changes if not scalar.dims),
             *jumps,
         )
 

@@ -31,6 +31,7 @@ from fortlane.compiler.ir import (
 from fortlane.compiler.ir.fold import ONE, ZERO, any_of, apply, convert, plus
 from fortlane.compiler.ir.shapes import all_bounds, has_unknown_size
 from fortlane.compiler.ir.walk import escapes, map_bodies, written
+from fortlane.compiler.scalarise.exits.undo import known_sweep
 from fortlane.compiler.scalarise.outline.kernel import job_member
 
 MAY_EXIT = job_member("may_exit", LOGICAL)  # whether this call can reach a side exit at all
@@ -39,15 +40,15 @@ MOST_TRIPS = 2**24  # of a loop that only a jump ends
 
 def harmless(loop: Do) -> Body:
     """Return the body with a side exit before output, before a store out of bounds, and in a loop that never ends."""
-    shared = {variable for variable in written(loop.body) if not variable.is_generated}
-    found, dependence = Accesses(loop.body, shared, loop.index).by_path, Dependence(loop, True)
+    arrays = {variable for variable in written(loop.body) if variable.dims or variable.type.derived}
+    found, dependence = Accesses(loop.body, arrays, loop.index).by_path, Dependence(loop, True)
     writes = (access for accesses in found.values() for access in accesses if access.is_write)
     # The run time compares the other subscripts with the bounds.
     computed = {
         (access.stmt, place)
         for access in writes
         for place, subscript in enumerate(access.subscripts)
-        if not dependence.sweep(access, subscript)
+        if not known_sweep(dependence, access, subscript)
     }
     return guarded(loop.body, convert(ref(loop.index), OFFSET), computed)
 

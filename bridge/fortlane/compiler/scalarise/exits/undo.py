@@ -57,12 +57,16 @@ def plan_undo(kernel: Kernel) -> Undo:
 
 
 def _sweeps(access: Access, dependence: Dependence) -> Sweeps:
-    found = (dependence.sweep(access, subscript) for subscript in access.subscripts[: len(access.ref.root.dims)])
-    return tuple(sweep if sweep and sweep.assumed == TRUE and _is_known(sweep) else None for sweep in found)
+    subscripts = access.subscripts[: len(access.ref.root.dims)]
+    return tuple(known_sweep(dependence, access, subscript) for subscript in subscripts)
 
 
-def _is_known(sweep: Sweep) -> bool:
-    return all(is_safe(atom) for value in (sweep.slope, sweep.low, sweep.high) for atom in value.atoms)
+def known_sweep(dependence: Dependence, access: Access, subscript: Poly) -> Sweep | None:
+    """Return the values of a subscript, if the run time can work them out before a wave."""
+    sweep = dependence.sweep(access, subscript)
+    if not sweep or sweep.assumed != TRUE:
+        return None
+    return sweep if all(is_safe(atom) for end in (sweep.slope, sweep.low, sweep.high) for atom in end.atoms) else None
 
 
 def _joined(boxes: Sequence[Sweeps]) -> list[Sweeps]:

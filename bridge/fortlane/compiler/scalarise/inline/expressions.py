@@ -34,7 +34,15 @@ from fortlane.compiler.ir import (
 from fortlane.compiler.ir.expressions import selected
 from fortlane.compiler.ir.fold import ONE, apply, convert, fold_node, integer, minus, plus, times
 from fortlane.compiler.ir.intrinsics import BIT_CAST, COMPLEX_PARTS, INTRINSICS, STRING_OPERATIONS, is_elemental
-from fortlane.compiler.ir.walk import expressions, has_calls, is_constant, loads, map_children, replacing
+from fortlane.compiler.ir.walk import (
+    STATUS_INQUIRIES,
+    expressions,
+    has_calls,
+    is_constant,
+    loads,
+    map_children,
+    replacing,
+)
 from fortlane.compiler.scalarise.allocatables import Allocatable
 from fortlane.compiler.scalarise.arrays.allocation import allocatable_behind, resolved, status
 from fortlane.compiler.scalarise.arrays.stores import store
@@ -242,7 +250,7 @@ class Values:
 
     def _apply(self, expr: Apply) -> Value:
         name, first = COMPLEX_PARTS.get(expr.name, expr.name), next(iter(expr.args), None)
-        if name in ("present", "allocated", "associated"):
+        if name in STATUS_INQUIRIES:
             if not isinstance(first, Ref) or any(expr.args[1:]):
                 raise self.out.refuse(f"this use of `{name}`")
             return convert(self.presence(first.root) if name == "present" else self.status(first), expr.type)

@@ -39,8 +39,8 @@ from fortlane.compiler.ir.walk import (
     replaced,
     statements,
     subexpressions,
-    substitute,
     variables,
+    with_copies,
     written,
 )
 from fortlane.compiler.obstacles import first_only
@@ -222,7 +222,7 @@ def privatise_variables(kernel: Kernel) -> Kernel:
         else:
             copies[root] = is_kept
     index = scratch(loop.index.name, loop.index.type)
-    body = (Declare(loop.at, tuple(local.values())), *substitute(loop.body, {loop.index: index, **local}))
+    body = (Declare(loop.at, tuple(local.values())), *with_copies(loop.body, {loop.index: index, **local}))
     body = simplify_and_split(body, kernel.source.nest) if local else body
     step = loop.step if isinstance(loop.step, Const) else convert(ref(STEP), index.type)
     chunk = Do(loop.at, index, convert(ref(FIRST), index.type), convert(ref(LAST), index.type), step, body)
