@@ -34,7 +34,7 @@ LOAD_EVERY = 100  # one batch in so many is built by `fortlane.load`, which take
 
 def build_of(seed, sanitize):
     batch = seed // BATCH
-    build = replace(BUILDS[batch % len(BUILDS)], passes=PASSES[batch % len(PASSES)])
+    build = replace(BUILDS[batch % len(BUILDS)], passes=PASSES[batch % len(PASSES)], short_waves=batch % 4 < 3)
     if batch % LOAD_EVERY == LOAD_EVERY - 1:
         build = Build(by_load=True)
     return replace(build, flags=(*build.flags, "-fsanitize=address")) if sanitize else build

@@ -10,6 +10,7 @@ import fortlane
 from fortlane.abi.names import extension_name
 from fortlane.build.cache import Variant
 from fortlane.build.ninja import compile_project
+from fortlane.build.project import RUNTIME
 from fortlane.build.toolchain import Toolchain
 from fortlane.compiler import generate as pipeline
 from fortlane.digests import SEAL, is_sealed, seal
@@ -54,12 +55,16 @@ end subroutine
 # fortlane compiles a whole file with stricter flags if one op has these, so such kernels get a file of their own.
 _STRICT = re.compile(r"complex|cmplx|\(0.5d0, |sin|cos|exp|tanh|\*\*")
 OPS_IN_A_FILE = 15
+SHORT_WAVES = {"cached_bytes": 1024, "fewest_trips": 16, "team_work": 0, "byte_work": 0, "exit_work": 0}
 SOURCES = ("shared.f90", "arithmetic.f90", "functions.f90", "harness.f90")
 
 
 @dataclass(frozen=True)
 class Build:
-    """How a batch is built. With `by_load`, `fortlane.load` does it. FORTLANE_PASSES overrides `passes`."""
+    """How a batch is built. With `by_load`, `fortlane.load` does it. FORTLANE_PASSES overrides `passes`.
+
+    With `short_waves`, even a short loop runs in many waves, and resumes after each side exit.
+    """
 
     flags: tuple = ()
     vec_len: int | None = None
@@ -67,6 +72,7 @@ class Build:
     by_load: bool = False
     binding: str = "cffi"
     passes: str = ""
+    short_waves: bool = False
 
 
 @dataclass
@@ -147,11 +153,23 @@ def compile_batch(planned, kernels, build, folder):
         for path in [earlier / SEAL, *(path for path in earlier.glob("*.mod") if path.stem not in listed)]:
             path.unlink()
         seal(earlier)
-    built = compile_project(project, folder / "built", build.binding)
+    with patch.dict(RUNTIME, {"waves.f90": _short_waves(folder)} if build.short_waves else {}):
+        built = compile_project(project, folder / "built", build.binding)
     extension, description = built / f"{extension_name(build.binding)}.so", planned.generated.description
     return lambda: expose(
         Library(extension, build.binding, description, Options("auto", None), None, command_line(None))
     )
+
+
+def _short_waves(folder):
+    """Write the run time's waves.f90 with small figures, and return its path."""
+    text = RUNTIME["waves.f90"].read_text()
+    for name, value in SHORT_WAVES.items():
+        text, count = re.subn(rf"\b{name} = [\w*]+", f"{name} = {value}", text)
+        assert count == 1, name
+    (path := folder / "runtime" / "waves.f90").parent.mkdir(exist_ok=True)
+    path.write_text(text)
+    return path
 
 
 def _joined(files):

@@ -3,10 +3,11 @@
 import re
 from dataclasses import dataclass
 
+from fuzz.exits import side_exit
 from fuzz.statements import statements
 from fuzz.writer import LOCALS, Scope, Writer, words
 
-LARGE, RECKLESS, NESTED = 0.02, 0.06, 0.1  # the share of the kernels that are so
+LARGE, RECKLESS, NESTED, WITH_EXITS = 0.02, 0.06, 0.1, 0.3  # the share of the kernels that are so
 # The variables of shared.f90 that a loop may take as dummies. It must do so with its own data.
 OWN_DUMMIES = {
     "x": "real(8) :: x(n)",
@@ -57,10 +58,19 @@ def random_kernel(seed, name="kernel", omitted=frozenset()):
     w.scope = Scope(form, ["return" if form == "particle" else "cycle outer"])
     w.depth, w.is_reckless = 2 if w.chance(LARGE) else 1, w.chance(RECKLESS)
     carries = w.is_reckless and form != "particle"
-    body = statements(w, w.random.randint(3, 5) if w.depth > 1 else w.pick(1, 2), w.depth)
-    used = w.scope.used([body])
+    w.has_exits = w.chance(WITH_EXITS)
+    body = statements(w, w.random.randint(3, 5) if w.depth > 1 else w.pick(1, 2) + w.has_exits, w.depth)
+    opening = ""  # it sees the variables that the iteration before has left
+    if w.has_exits:
+        w.features.add("exits")
+        if w.has_index and w.chance(0.3):
+            opening = w.part(lambda: side_exit(w))
+        else:
+            body = "; ".join(filter(None, w.random.sample([body, w.part(lambda: side_exit(w))], 2)))
+    used = w.scope.used([opening, body])
     changed = [variable for variable in used if _may_change(variable, "; ".join([body, *w.scope.internals]))]
-    body = [*(_start(w, variable, carries) for variable in used), body, *(_report(w, variable) for variable in changed)]
+    starts = (_start(w, variable, carries) for variable in used)
+    body = [opening, *starts, body, *(_report(w, variable) for variable in changed)]
     if form == "particle":
         dummies, declarations, entry = ["p"], ["type(particle), intent(inout) :: p"], f"PARTICLE_OP({name}, {name})"
         call = f"do j = 1, n; call {name}(ps(j)); end do"
@@ -103,6 +113,8 @@ def _looped(w, body, used):
     """Return the body inside its loop or nest, with statements that read what that leaves, and the value of `over`."""
     before = [f"{variable} = {LOCALS[variable][1]}" for variable in used]
     is_nested, bounds = w.chance(NESTED), w.pick("1, n", "1, n", "1, n", "n, 1, -1", "2, n, 3")
+    if w.has_exits:
+        bounds = w.pick(bounds, bounds, "1, limit", "limit, 1, -stride")
     after = w.part(lambda: _afterwards(w, used, "row" if is_nested else "j") if w.chance(0.3) else "")
     if not is_nested:
         return [*before, f"outer: do j = {bounds}", *body, "end do outer", after], "j"

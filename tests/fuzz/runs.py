@@ -29,6 +29,7 @@ SETTINGS = [
     {"backend": "lanes", "threads": 2, "checked": True},
 ]
 SIZES, SORTED_SIZE = (7, 203), 4001  # lanes are compacted from 64 iterations, and sorted from some thousands
+WAVES_SIZE = 20011  # after a side exit, a loop resumes only if thousands of iterations are left
 PATIENCE = 60  # seconds for one kernel
 
 
@@ -49,7 +50,7 @@ def results(start, run, finish, n):
     shared = {
         "sums": np.zeros(9),
         "scratch": np.zeros(19),
-        "tallies": np.zeros(7, np.int32),
+        "tallies": np.zeros(8, np.int32),
         "integer_lists": np.zeros((capacity, 2), np.int32, "F"),
         "real_lists": np.zeros((capacity, 3), float, "F"),
     }
@@ -93,11 +94,21 @@ def difference(got, wanted, in_order):
     return next(filter(None, (byte_difference(got[name], wanted[name], name) for name in unequal)), None)
 
 
+def _sizes(kernel):
+    if "exits" in kernel.features and kernel.seed % 3 == 0:
+        return *SIZES, WAVES_SIZE
+    return (*SIZES, SORTED_SIZE) if "large table" in kernel.features else SIZES
+
+
 def judge(k, plain, kernel, number, settings):
     """Return the outcome of one kernel, a line that explains it, and whether its iterations were ever sorted."""
     tally = k._library.counters
     sorted_before, ran_serially = tally.sorted, False
-    for n in (*SIZES, SORTED_SIZE) if "large table" in kernel.features else SIZES:
+    if "reads a sum" in kernel.features:
+        settings = [setting | {"scatter": "ordered"} for setting in settings]
+    if "journal" in kernel.text:  # `verify` allows no files
+        settings = [setting for setting in settings if "checked" not in setting]
+    for n in _sizes(kernel):
         wanted = driven_results(k, kernel, number, n, backend="original")
         if "hidden exponent" not in kernel.features and (
             found := difference(wanted, plain_results(plain, number, n), True)

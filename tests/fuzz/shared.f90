@@ -17,12 +17,12 @@ module shared
     end function
   end interface
 
-  ! Kernels only read these.
-  real(8) :: gain = 0.75d0, tab(0:m + 1)
+  ! Only side exits change these.
+  real(8) :: gain, offset, tab(0:m + 1)
   real(8), allocatable :: grid(:, :), large(:, :)
   type(cell_type) :: cells(m)
-  integer :: period = 7, steps = 20, room
-  logical :: option = .true.
+  integer :: period = 7, steps = 20, room, limit, stride, journal = 0
+  logical :: option, is_first, is_tracing
   character(4) :: label = 'ab'
   real(8), allocatable :: no_scalar, a_scalar, no_array(:), an_array(:)
   character(:), allocatable :: no_string, a_string
@@ -45,6 +45,56 @@ contains
     tame = merge(t, 0.375d0, abs(t) < 3)
   end function
 
+  recursive real(8) function recursed(t, depth) result(r)
+    real(8), intent(in) :: t
+    integer, intent(in) :: depth
+    r = t + 0.25d0
+    if (depth > 0) r = recursed(r, depth - 1)
+  end function
+
+  real(8) function through_text(t) result(r)
+    real(8), intent(in) :: t
+    character(12) :: text
+    write (text, '(f12.3)') t
+    read (text, *) r
+  end function
+
+  ! Changes what a loop takes to be fixed, where no compiled code could.
+  subroutine disturb(what, t)
+    integer, intent(in) :: what
+    real(8), value :: t
+    real(8), allocatable :: moved(:, :)
+    t = recursed(t, 1)
+    select case (what)
+    case (1); gain = 0.5d0 + abs(t)/8
+    case (2); option = .not. option
+    case (3); is_tracing = .not. is_tracing; is_first = t > 1
+    case (4); limit = limit/2; stride = 3 - stride
+    case (5); cells%e(1) = t; aimed(1) = t; room = room/2
+    case default
+      allocate (moved(0:m + 1, m), source=tame(grid + t))
+      call move_alloc(moved, grid)
+    end select
+  end subroutine
+
+  ! Returns a hash of the lines that have been written since `start`.
+  integer function journal_hash() result(hash)
+    character(80) :: line
+    integer :: status, i
+    hash = 0
+    rewind (journal)
+    do
+      read (journal, '(a)', iostat=status) line
+      if (status /= 0) exit
+      do i = 1, len_trim(line)
+        hash = mod(31*hash + iachar(line(i:i)), 1000003)
+      end do
+    end do
+    rewind (journal)
+    endfile (journal)
+    rewind (journal)
+  end function
+
   subroutine start(n, capacity)
     integer, intent(in) :: n, capacity
     integer :: i, k
@@ -53,16 +103,19 @@ contains
       do k = 0, side + 2
         large(:, k) = [(mod(37*i + 11*k, 101)/64d0, i = 1, steps)]
       end do
-      grid = large(1:m + 2, 1:m) - 0.8d0
       tab = [-0d0, -1.2d0, 0.3d0, 0d0, 1.1d0, -0.4d0, 1.9d0, 0.7d0]
-      cells = [(cell_type([0.3d0*i, 1d0/i], 1 + mod(5*i, m)), i = 1, m)]
       aimed = [0.6d0, -0.7d0, 0.8d0, 0.9d0]
       an_array(:) = 2*aimed
       a_scalar = 1.25d0
       a_string = 'abc'
       to_scalar => aimed(1)
       to_array => aimed
+      open (newunit=journal, status='scratch')
     end if
+    grid(:, :) = large(1:m + 2, 1:m) - 0.8d0
+    cells = [(cell_type([0.3d0*i, 1d0/i], 1 + mod(5*i, m)), i = 1, m)]
+    gain = 0.75d0; offset = 0; aimed(1) = -0.7d0; limit = n; stride = 2
+    option = .true.; is_first = .true.; is_tracing = .false.
     if (allocated(list)) deallocate (list, values, pairs, names)
     allocate (list(capacity), source=0)
     allocate (values(capacity), pairs(2, capacity), source=0d0)
@@ -74,10 +127,10 @@ contains
   subroutine finish(capacity, sums, scratch, tallies, integer_lists, real_lists)
     integer, intent(in) :: capacity
     real(8), intent(inout) :: sums(m + 3), scratch(7 + 2*m), real_lists(capacity, 3)
-    integer, intent(inout) :: tallies(m + 1), integer_lists(capacity, 2)
+    integer, intent(inout) :: tallies(m + 2), integer_lists(capacity, 2)
     sums = [rho, total]
     scratch = [top, last, held, work, after, peaks, merge(1d0, 0d0, hit)]
-    tallies = [counts, found]
+    tallies = [counts, found, journal_hash()]
     integer_lists(:, 1) = list
     integer_lists(:, 2) = transfer(names, list)
     real_lists(:, 1) = values

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from fuzz import arguments, names, sharing, sizes
+from fuzz import arguments, exits, names, sharing, sizes
 from fuzz.expressions import array, complex_value, integer, real, test
 from fuzz.writer import INDICES, LOCALS, Scope
 
@@ -16,6 +16,8 @@ def _statement(w, depth):
     weights = {assignment: 22, jump: 3} | arguments.WEIGHTS | names.WEIGHTS | sizes.WEIGHTS
     if w.in_loop:
         weights |= sharing.WEIGHTS | {call: 4, sharing.dependence: 40 * w.is_reckless}
+    if w.has_exits:
+        weights |= exits.weights(w)
     nesting = NESTING_WEIGHTS | names.NESTING_WEIGHTS if depth > 0 else {}
     (write,) = w.random.choices([*weights, *nesting], [*weights.values(), *nesting.values()])
     w.features.add(write.__name__)

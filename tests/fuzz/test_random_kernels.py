@@ -37,7 +37,7 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize(
     ("seeds", "build"),
     [
-        (range(24), Build(("-O2",), passes="16 outer")),
+        (range(24), Build(("-O2",), passes="16 outer", short_waves=True)),
         (range(600, 616), Build(("-O0",), vec_len=4, debug=True, binding="f2py", passes="4")),
     ],
     ids=["optimised", "checked"],
