@@ -15,7 +15,6 @@ from fortlane.compiler.analysis.refusals import proposing
 from fortlane.compiler.frontend.read.directives import threadprivate_names
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.resolve.data_statements import MAX_DATA
-from fortlane.compiler.frontend.resolve.headers import entry_points
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import (
     FALSE,
@@ -246,7 +245,7 @@ class SavedVariables:
         written, entry = written_variables(procedure), self._entry
         for variable in (variable for variable in used if variable.name not in entry.private):
             name, read = variable.name, saved.stale.get(variable)
-            if not read and variable.has(Attr.SAVE) and entry_points(self._program.unit_of(procedure)):
+            if not read and variable.has(Attr.SAVE) and self._program.entries_of(procedure)[1:]:
                 read = StaleRead(variable.at, True)  # another ENTRY point may read it
             if variable.has(Attr.SAVE) and variable.has(Attr.TARGET) and variable in written:
                 cause = f"`{name}` is saved and a target, so a pointer may see what the last iteration left in it."
