@@ -1,7 +1,7 @@
 ! A job is what a loop's generated routine is asked to do, and a plan says how a team of threads shares the loop.
 module fortlane_jobs
   use, intrinsic :: iso_c_binding, only: c_bool, c_f_pointer, c_funloc, c_loc, c_ptr
-  use fortlane_abi, only: fl_attempt, fl_protect
+  use fortlane_abi, only: fl_attempt, fl_protect, max_variants
   use fortlane_races, only: fl_race
   use fortlane_views, only: i4, i8, fl_view
   implicit none
@@ -39,7 +39,7 @@ module fortlane_jobs
     integer(i8) :: first, last, step
     integer(i8) :: cost = 1, logging = 0  ! of one iteration, and of the other strategies of its sums
     integer(i8) :: width = huge(1_i8)  ! trips of the loop that has the lanes
-    integer(i8) :: lane_bytes = 0  ! of one thread's scratch arrays on lanes
+    integer(i8) :: lane_bytes(max_variants) = 0  ! of one thread's scratch arrays, in each form on lanes
     ! One iteration gathers `rows` from large tables of `tables` bytes, and its own elements lie in `lines`.
     integer(i8) :: rows = 0, tables = 0
     integer(i4) :: lines = 0

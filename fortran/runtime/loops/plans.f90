@@ -1,7 +1,7 @@
 ! The choice of back end, threads and scatter for one loop. No timing decides the order of a real sum.
 module fortlane_plans
   use, intrinsic :: iso_fortran_env, only: real64
-  use fortlane_abi, only: fl_trial, backend_auto, backend_lanes, &
+  use fortlane_abi, only: fl_trial, backend_auto, backend_lanes, max_variants, &
                           free => scatter_auto, replicated => scatter_replicated, atomic => scatter_atomic, &
                           ordered => scatter_ordered, coloured => scatter_coloured
   use fortlane_jobs, only: fl_job, team_plan, fl_lanes, take_runner
@@ -63,7 +63,7 @@ contains
     type(team_plan), intent(inout) :: plan
     type(effort) :: load, whole
     type(choice) :: chosen
-    logical :: by_rule
+    logical :: by_rule, can_run(max_variants)
 
     load = effort(real(plan%trips, real64)*job%cost, real(plan%trips, real64)*job%logging*log_weight)
     whole = load
@@ -100,7 +100,9 @@ contains
     call set_trial_chunks(job, uses, traits%grain, plan)
     plan%particles = traits%particles
     if (plan%ordered) plan%lap_trips = plan%chunk_trips  ! a chunk replays its log once
-    if (job%task == fl_lanes .and. .not. (plan%ordered .or. associated(plan%ranges) .or. on_trial())) then
+    can_run = usable_variants(job, traits)  ! the keys of a sorted visit are those of the preferred form
+    if (job%task == fl_lanes .and. .not. (plan%ordered .or. associated(plan%ranges) .or. on_trial()) .and. &
+        all(can_run(:traits%variants))) then
       if (traits%is_grouped) then
         call plan_groups(job, by_rule, plan)
       else if (order_pays(job, plan)) then
@@ -150,14 +152,17 @@ contains
     end if
   end subroutine plan_groups
 
-  pure logical function has_lanes(job, traits)
+  ! Returns which of the forms on lanes can run this call.
+  pure function usable_variants(job, traits) result(can_run)
     type(fl_job), intent(in) :: job
     type(fl_traits), intent(in) :: traits
+    logical :: can_run(max_variants)
 
     ! Lanes count from the value before the first, which the kind of the index must hold.
-    has_lanes = traits%variants > 0 .and. job%lane_bytes <= lane_cap .and. &
-                (abs(job%first - job%step) <= huge(1_i4) .or. abs(job%first) > huge(1_i4) + 1_i8)
-  end function has_lanes
+    can_run = job%lane_bytes <= lane_cap .and. &
+              (abs(job%first - job%step) <= huge(1_i4) .or. abs(job%first) > huge(1_i4) + 1_i8)
+    can_run(traits%variants + 1:) = .false.
+  end function usable_variants
 
   ! The fixed rule, for the loops that cannot be raced. If the preferred variant has short rows, the next one runs.
   pure integer(i4) function ruled_runner(backend, job, traits, load) result(runner)
@@ -165,17 +170,18 @@ contains
     type(fl_job), intent(in) :: job
     type(fl_traits), intent(in) :: traits
     type(effort), intent(in) :: load
-    logical :: is_short, is_wanted
+    logical :: is_short, is_wanted, can_run(max_variants)
 
-    is_short = job%width < fewest_lanes
-    runner = int(traits%variants, i4)
-    if (is_short .and. runner > 1 .and. .not. traits%is_grouped) then
-      runner = runner - 1
+    can_run = usable_variants(job, traits)
+    runner = findloc(can_run, .true., 1, back=.true.)
+    is_short = job%width < fewest_lanes .and. runner == traits%variants
+    if (is_short .and. count(can_run) > 1 .and. .not. traits%is_grouped) then
+      runner = findloc(can_run(:runner - 1), .true., 1, back=.true.)
       is_short = .false.
     end if
     is_wanted = backend == backend_lanes
     if (backend == backend_auto) is_wanted = load%work*traits%saving/100 > lanes_work .and. .not. is_short
-    if (.not. (is_wanted .and. has_lanes(job, traits))) runner = 0
+    if (.not. is_wanted) runner = 0
   end function ruled_runner
 
   ! Lets the scalar routine and the variants race, where they all give the same bits.
@@ -187,14 +193,14 @@ contains
     type(effort), intent(in) :: load
     type(fl_race), intent(inout), target :: race
     type(team_plan), intent(inout) :: plan
-    integer(i4) :: first
+    logical :: runs(0:max_variants)
 
-    first = merge(0, 1, chosen%backend == backend_auto)
+    runs = [chosen%backend == backend_auto, usable_variants(job, traits)]
     if (chosen%backend /= backend_auto .and. chosen%backend /= backend_lanes) return
-    if (first >= traits%variants .or. .not. has_lanes(job, traits) .or. .not. traits%can_race .or. on_trial()) return
+    if (count(runs) < 2 .or. .not. traits%can_race .or. on_trial()) return
     if (any(uses%rounds .and. strategy(job%views, uses, chosen%scatter, chosen%threads) == ordered)) return
     if (load%work < lanes_work) return
-    call enter_race(race, first, int(traits%variants, i4), plan%trips, load%work)
+    call enter_race(race, runs, plan%trips, load%work)
     plan%race => race
     plan%lap_trips = max(lap_work/max(job%cost, 1_i8)/traits%grain, merge(2_i8, 1_i8, traits%grain > 1))*traits%grain
   end subroutine plan_race

@@ -15,7 +15,8 @@ module fortlane_races
 
   ! Runner 0 is the scalar routine, and the others are the variants on lanes.
   type :: fl_race
-    integer(i4) :: first = 0, last = 0, winner = undecided
+    integer(i4) :: winner = undecided
+    logical :: runs(0:most_variants) = .false.  ! which runners take part
     integer(i8) :: trips = 0
     real(real64) :: work = 0, lasts = first_work
     integer(i4) :: laps(0:most_variants) = 0
@@ -25,16 +26,16 @@ module fortlane_races
 contains
 
   ! Starts the race anew, unless it has been run lately, by the same runners, on a loop of about this length.
-  pure subroutine enter_race(race, first, last, trips, work)
+  pure subroutine enter_race(race, runs, trips, work)
     type(fl_race), intent(inout) :: race
-    integer(i4), intent(in) :: first, last
+    logical, intent(in) :: runs(0:most_variants)
     integer(i8), intent(in) :: trips
     real(real64), intent(in) :: work
 
-    if (race%first /= first .or. max(trips, race%trips)/4 > min(trips, race%trips) .or. race%trips == 0) then
-      race = fl_race(first, last, trips=trips)
+    if (any(race%runs .neqv. runs) .or. max(trips, race%trips)/4 > min(trips, race%trips)) then
+      race = fl_race(runs=runs, trips=trips)
     else if (race%work > race%lasts .and. race%winner /= undecided) then
-      race = fl_race(first, last, trips=trips, lasts=max(16*race%work, real(lasting_work, real64)))
+      race = fl_race(runs=runs, trips=trips, lasts=max(16*race%work, real(lasting_work, real64)))
     end if
     race%work = race%work + work
   end subroutine enter_race
@@ -45,7 +46,7 @@ contains
 
     !$omp critical (fortlane_race)
     next_runner = race%winner
-    if (next_runner == undecided) next_runner = race%first - 1 + minloc(race%laps(race%first:race%last), 1, back=.true.)
+    if (next_runner == undecided) next_runner = minloc(race%laps, 1, race%runs, back=.true.) - 1
     !$omp end critical (fortlane_race)
   end function next_runner
 
@@ -61,14 +62,14 @@ contains
       race%laps(runner) = race%laps(runner) + 1
       race%times(race%laps(runner), runner) = time
       ! A runner drops out if its best lap has taken twice as long as another's worst.
-      do i = race%first, race%last
+      do i = 0, most_variants
         if (i == runner .or. race%laps(i) < 2 .or. race%laps(runner) < 2) cycle
         if (minval(race%times(:race%laps(runner), runner)) < 2*maxval(race%times(:race%laps(i), i))) cycle
         race%times(:, runner) = time
         race%laps(runner) = rounds
       end do
-      if (all(race%laps(race%first:race%last) == rounds)) then
-        race%winner = race%first - 1 + minloc([(usual(race%times(:, i)), i=race%first, race%last)], 1)
+      if (all(race%laps == rounds .or. .not. race%runs)) then
+        race%winner = minloc([(usual(race%times(:, i)), i=0, most_variants)], 1, race%runs) - 1
       end if
     end if
     !$omp end critical (fortlane_race)

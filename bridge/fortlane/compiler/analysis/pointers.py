@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from fortlane.compiler.ir import Attr, Path, Variable
+from fortlane.compiler.ir import Attr, Do, Path, Procedure, Variable
+from fortlane.compiler.ir.walk import references, statements
+from fortlane.errors import InlinedLocation
 
 
 def may_share_memory(path: Path, other: Path) -> bool:
@@ -19,7 +21,7 @@ def may_share_memory(path: Path, other: Path) -> bool:
         return False
     if other[0].selector and all((a.name, a.at) == (b.name, b.at) for a, b in zip(full, full_other, strict=False)):
         return True
-    is_target = any(part.has(Attr.TARGET) or _points(part) for part in full)
+    is_target = any(map(_is_pointed, full))
     root = full_other[0]
     # Only such a dummy may be changed under another name while the routine runs.
     is_open = root.storage == "dummy" and root.has(Attr.TARGET) and not any(dim.upper for dim in root.dims)
@@ -31,6 +33,27 @@ def shared_memory(changed: Mapping[Path, bool]) -> tuple[Path, Path] | None:
     """Return two paths that may meet, of which one is changed."""
     pairs = ((path, other) for path in changed for other in changed if changed[path] or changed[other])
     return next((pair for pair in pairs if may_share_memory(*pair)), None)
+
+
+def may_alias(loop: Do, callees: Iterable[Procedure]) -> bool:
+    """Return whether two variables of an inlined loop may share memory that it writes.
+
+    They may not if it lies in callees that name no pointer or target. Whatever their callers passed, Fortran then
+    forbids the overlap, and gfortran relies on that.
+    """
+    if not isinstance(loop.at, InlinedLocation) or not loop.at.calls:
+        return True
+    places = [stmt.at for stmt in statements([loop])]
+    chains = [at.calls for at in places if isinstance(at, InlinedLocation)]
+    names = {name for chain in chains for name, _ in chain[len(loop.at.calls) - 1 :]}
+    bodies = [callee.body for callee in callees if callee.name in names]
+    used = (found for body in bodies for stmt in statements(body or ()) for found in references(stmt))
+    return not bodies or None in bodies or any(_is_pointed(part) for found in used for part in _full(found.path))
+
+
+def _is_pointed(variable: Variable) -> bool:
+    """Return whether a variable may be either end of a pointer."""
+    return variable.has(Attr.TARGET) or _points(variable)
 
 
 def _full(path: Path) -> Path:

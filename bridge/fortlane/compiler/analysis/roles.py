@@ -74,7 +74,7 @@ class Roles:
         return [path for path, role in self.of.items() if role.kind == kind]
 
 
-def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
+def classify(loop: Do, entry: Entry, outermost: bool = True, may_alias: bool = True) -> Roles:
     """Give every variable that the loop touches a role, or raise UnsafeKernelError."""
     fresh = declared(loop.body)
     outer = (variable for variable in mentioned(loop.body) if variable not in fresh)
@@ -137,7 +137,8 @@ def classify(loop: Do, entry: Entry, outermost: bool = True) -> Roles:
         del failures[path]
     if failures:
         raise refusals.of_variables(failures, found.by_path, promises.carried, entry)
-    _check_pointers(found.by_path, roles, entry, promises)
+    if may_alias:
+        _check_pointers(found.by_path, roles, entry, promises)
     return roles
 
 

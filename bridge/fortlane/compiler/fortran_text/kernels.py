@@ -93,7 +93,6 @@ class KernelModule:
             "logging": (with_logs - estimate).expression(OFFSET),
             **(_width(kernel.loop, self.lanes[-1], is_known) if self.lanes else {}),
             **(locality.figures(is_known) if locality else {}),
-            "lane_bytes": chain("max", [ZERO, *(variant.scratch_bytes() for variant in self.lanes)]),
         }
         used = set(needed_by((*self.scalar, *kernel.log.sites)))  # a read may have turned out to be dead
         self.reaches = {root: scratch(f"{root.name}_reach", OFFSET) for root in kernel.roles.reaches if root in used}
@@ -101,6 +100,10 @@ class KernelModule:
             *(Assign(at, ref(start), value) for start, value in kernel.starts.items()),
             *(Assign(at, ref(reach), kernel.roles.reaches[array]) for array, reach in self.reaches.items()),
             *(Assign(at, ref(job_member(figure, value.type)), value) for figure, value in figures.items()),
+            *(
+                Assign(at, ref(job_member("lane_bytes", OFFSET, 1), Const(number)), variant.scratch_bytes())
+                for number, variant in enumerate(self.lanes, 1)
+            ),
         )
         self.sections = undo.sections
         ends = (Assign(at, ref(SECTIONS, ZERO), number) for _, numbers in undo.sections for number in numbers)

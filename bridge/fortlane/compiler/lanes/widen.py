@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from fortlane.compiler.analysis.cost import cost
+from fortlane.compiler.analysis.pointers import may_alias
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
 from fortlane.compiler.analysis.roles import Roles, classify
 from fortlane.compiler.gfortran_rules.arithmetic import with_constants_named, with_powers_lowered
@@ -16,6 +17,7 @@ from fortlane.compiler.gfortran_rules.complex_arithmetic import with_complex_par
 from fortlane.compiler.ir import (
     INTEGER,
     OFFSET,
+    TRUE,
     Accumulate,
     Apply,
     Assign,
@@ -59,6 +61,7 @@ from fortlane.compiler.ir.walk import (
     variables,
     written,
 )
+from fortlane.compiler.lanes.columns import within_columns
 from fortlane.compiler.lanes.conditions import without_short_circuits
 from fortlane.compiler.lanes.foreign import Limits
 from fortlane.compiler.lanes.groups import find_walks
@@ -205,11 +208,12 @@ class _Widener:
             if is_named
             else replace(self.kernel.source.entry, private=(), independent=(), cache=())
         )
-        return classify(loop, entry, outermost=False)
+        return classify(loop, entry, False, is_named or may_alias(stmt, self.kernel.source.callees))
 
     def _on_lanes(self, stmt: Do) -> Body:
         kernel, made, label = self.kernel, self.made, Label("widened")
-        loop, outer = with_outer_values(stmt)
+        head, is_right, simpler = within_columns(stmt) if made.name == "inner" else ((), TRUE, stmt)
+        loop, outer = with_outer_values(simpler)
         roles, own = self._roles(stmt, loop), {twin: variable for variable, twin in outer.items()}
         _check(loop, roles, kernel, self.target)
         elsewhere = set(statements([kernel.loop])) - set(statements(stmt.body))
@@ -240,14 +244,13 @@ class _Widener:
                 locality,
                 _Widener(kernel, self.target, self.vectorise, "keys").keys(stmt, locality, own),
             )
-        if stmt is kernel.loop or not roles.guards:
+        if stmt is kernel.loop or not (roles.guards or head):
             return (Exit(stmt.at, label),)
         # The serial loop needs temporaries of its own, since the others now have a copy for each lane.
         serial = substitute((stmt,), {variable: replace(variable) for variable in declared(stmt.body)})
-        checked = If(
-            stmt.at, all_of(roles.guards.values()), (Exit(stmt.at, label),), with_stamps(serial, kernel.stamps)
-        )
-        return substitute((checked,), own)
+        test = all_of([is_right, *roles.guards.values()])
+        checked = If(stmt.at, test, (Exit(stmt.at, label),), with_stamps(serial, kernel.stamps))
+        return *head, *substitute((checked,), own)
 
     def _locality(self, loop: Do, roles: Roles, private: Collection[Variable]) -> Locality | None:
         kernel = self.kernel
@@ -340,7 +343,8 @@ def _is_adjacent(element: Ref, index: Variable) -> bool:
 def _runs_along_arrays(loop: Do) -> bool:
     """Return whether a loop may be long, and has its index as the first subscript of some array."""
     count, index = integer(trips(loop.first, loop.last, loop.step)), ref(loop.index)
-    arrays = (part for stmt in statements(loop.body) for found in references(stmt) for part in found.parts)
+    body = within_columns(loop)[2].body
+    arrays = (part for stmt in statements(body) for found in references(stmt) for part in found.parts)
     leading = (
         Ref((part,)).indices[0] for part in arrays if part.subscripts and (constant_size(part.variable) or 99) > 8
     )

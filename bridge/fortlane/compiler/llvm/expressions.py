@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
-from operator import add, mul
+from functools import partial, reduce
+from operator import add, mul, or_
 
 from fortlane.compiler.analysis.polynomial import Poly
 from fortlane.compiler.ir import OFFSET, Apply, Assign, Builtin, Const, Expr, Internal, Ref, Stmt, Variable, given, ref
@@ -138,6 +138,11 @@ class Evaluator:
         self.prefetch(place)
         if place.is_contiguous:
             return loaded(self.address(place).load(kind, self.width, self.mask_for(place)), place.type)
+        if runs := self.likely_runs(element):
+            values = [(on, self.address(run).load(kind, self.width, on)) for on, run in runs]
+            usual = reduce(lambda rest, one: one[0].select(one[1], rest), values[1:], values[0][1])
+            gathered = partial(self._one_by_one, place)
+            return loaded(Operations(self.target, self.mask).unless(usual, missed_by(runs), gathered), place.type)
         if choices := self.choices(place):
             values = [(is_this, address.load(kind, self.width)) for is_this, address in choices]
             return loaded(reduce(lambda rest, one: one[0].select(one[1], rest), values[1:], values[0][1]), place.type)
@@ -147,6 +152,24 @@ class Evaluator:
             found = self._gather(place)
             self._gathered.setdefault(place.row, {}).update(found)
         return loaded(self._gathered[place.row][place.displacement], place.type)
+
+    def _one_by_one(self, place: Place) -> Value:
+        kind = in_memory(place.type)
+        return columns_of([self.address(place, offset).load(kind) for offset in self._lane_offsets(place)])[0]
+
+    def likely_runs(self, element: Ref) -> list[tuple[Value, Place]]:
+        """Return the runs of adjacent elements that the lanes probably mean, each with the lanes that do mean it.
+
+        A pointer component mostly has a stride of 1, and `q(i, species(i))` lies in one of a few columns. A masked
+        access to each run is quicker than a gather or a scatter.
+        """
+        place = self.places.of(element)
+        if place.root is None and place.stride is not None and place.stride.constant is None:
+            runs = [(self.integer(place.stride).equals(place.size), place)]
+        else:
+            runs = [(self.value(index).equals(n), column) for index, n, column in self.places.few_columns(element)]
+        masks = (means.frozen().splat(self.width) for means, _ in runs)
+        return [(on if self.mask is None else on & self.mask, run) for on, (_, run) in zip(masks, runs, strict=True)]
 
     def has_choices(self, place: Place) -> bool:
         """Return whether a place is in a small array of each lane's own, which can stay in registers."""
@@ -180,10 +203,7 @@ class Evaluator:
         picked = parts[0].splat(width)
         for number, part in enumerate(parts[1:], 1):
             picked = (index >= number * step).select(part, picked)
-
-        def gathered() -> Value:  # old codes run from one column into the next
-            return columns_of([self.address(place, offset).load(kind) for offset in self._lane_offsets(place)])[0]
-
+        gathered = partial(self._one_by_one, place)  # old codes run from one column into the next
         return Operations(self.target, self.mask).unless(picked, (index < 0) | (index >= count), gathered)
 
     def _gather(self, place: Place) -> dict[int, Value]:
@@ -279,6 +299,11 @@ def dense_row(place: Place, displacements: set[int]) -> range | None:
         return None
     rows = (range(first, first + stride, place.size) for first in sorted(displacements))
     return next((row for row in rows if place.displacement in row and displacements.issuperset(row)), None)
+
+
+def missed_by(runs: Sequence[tuple[Value, Place]]) -> Value:
+    """Return the lanes that mean none of these runs."""
+    return ~reduce(or_, (on for on, _ in runs))
 
 
 def _depends(place: Place, changed: Variable | None) -> bool:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fortlane.compiler.analysis.polynomial import Poly, polynomial_of_leaves
-from fortlane.compiler.ir import OFFSET, Attr, Const, Expr, Part, Ref, Type, Variable, ref
+from fortlane.compiler.ir import OFFSET, Attr, Const, Expr, Origin, Part, Ref, Type, Variable, ref
+from fortlane.compiler.ir.fold import integer
 from fortlane.compiler.ir.shapes import member_offsets, sizeof
 from fortlane.compiler.ir.walk import variables
 from fortlane.compiler.lanes.target import LANE
@@ -15,6 +16,7 @@ from fortlane.compiler.llvm.homes import START, WITHIN, Homes
 _START, _WITHIN = Poly.atom(ref(START)), Poly.atom(ref(WITHIN))
 # The words of gfortran's descriptor of an array. Each dimension then has a stride, a lower and an upper bound.
 ADDRESS, ORIGIN, SPAN, FIRST_STRIDE = 0, 1, 4, 5
+_MOST_COLUMNS = 8
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,19 @@ class Places:
             return self.of(element), 0
         first = ref(root, *(lower for lower, _ in shape.bounds[:rank]), *indices[rank:])
         return self.of(first), [*shape.strides, shape.size][rank].constant or 0
+
+    def few_columns(self, element: Ref) -> list[tuple[Expr, int, Place]]:
+        """If each lane picks one of a few columns of scratch, return that subscript with each value and its place."""
+        root, indices = element.root, element.indices
+        picking = [dim for dim, index in enumerate(indices) if dim and self.varies(index)]
+        if element.parts[1:] or root.origin is not Origin.OUTER or len(picking) != 1:
+            return []
+        (dim,) = picking
+        lower, upper = map(integer, self.homes.shape(root).bounds[dim])
+        if lower is None or upper is None or upper - lower >= _MOST_COLUMNS:
+            return []
+        columns = ((n, ref(root, *indices[:dim], Const(n), *indices[dim + 1 :])) for n in range(lower, upper + 1))
+        return [(indices[dim], n, self.of(column)) for n, column in columns if self.of(column).is_contiguous]
 
     def _place(self, element: Ref) -> Place:
         root: Variable | None = element.root

@@ -11,7 +11,7 @@ from fortlane.compiler.gfortran_rules.complex_arithmetic import whole_path
 from fortlane.compiler.ir import Accumulate, Apply, Assign, Const, Expr, Ref, Type, Variable
 from fortlane.compiler.ir.fold import chain
 from fortlane.compiler.ir.walk import expressions, loads, loads_of, map_children
-from fortlane.compiler.llvm.expressions import Evaluator, dense_row
+from fortlane.compiler.llvm.expressions import Evaluator, dense_row, missed_by
 from fortlane.compiler.llvm.functions import Cell
 from fortlane.compiler.llvm.numbers import in_memory, loaded
 from fortlane.compiler.llvm.operations import Operations
@@ -64,6 +64,9 @@ class Stores:
                 is_set = is_this if evaluator.mask is None else is_this & evaluator.mask
                 address.store(is_set.select(value, address.load(value.element, self.width)))
             return
+        if not is_update and place.varying.terms and (runs := evaluator.likely_runs(stmt.target)):
+            self._store_runs(self._update(stmt, place, False), runs)
+            return
         evaluator.prefetch(place)
         if is_update or (place.varying.terms and not place.is_contiguous):
             self._pending.append(self._update(stmt, place, is_update))
@@ -75,6 +78,17 @@ class Stores:
             evaluator.address(place).store(value.splat(self.width), evaluator.mask_for(place))
         else:
             evaluator.address(place).store(value.lane(self._last_on()) if value.lanes else value)
+
+    def _store_runs(self, update: _Update, runs: Sequence[tuple[Value, Place]]) -> None:
+        """Store to each run the lanes that mean it. If some lane means none, store lane after lane too."""
+        evaluator = self.evaluator
+        self.flush()
+        value = update.operands[0][0].to(in_memory(update.place.type)).splat(self.width)
+        for on, run in runs:
+            evaluator.address(run).store(value, on)
+        missed = missed_by(runs)
+        with self.code.when((missed if evaluator.mask is None else missed & evaluator.mask).any(), rarely=True):
+            self._lane_after_lane([[update]])
 
     def before_change(self, variable: Variable) -> None:
         """Make the pending stores, if the address of one depends on a variable that is about to change."""

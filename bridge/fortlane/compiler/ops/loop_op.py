@@ -88,7 +88,14 @@ class RoutineLoop:
             return variable in needed or outlives_its_routine(variable) or variable in hosts
 
         return Parallel(
-            entry, lowered, nest, is_kept, inliner.out.required, inliner.streams.used, inliner.saved.explained
+            entry,
+            lowered,
+            nest,
+            is_kept,
+            inliner.out.required,
+            inliner.streams.used,
+            inliner.saved.explained,
+            inliner.reached,
         )
 
     def patch(self, launch: LoopLaunch, wanted: str, copies: Copies) -> None:

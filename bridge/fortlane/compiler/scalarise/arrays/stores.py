@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from fortlane.compiler.analysis.accumulation import are_distinct, mentions, same_element
+from fortlane.compiler.analysis.polynomial import Poly, polynomial
 from fortlane.compiler.ir import (
     FALSE,
     LOGICAL,
@@ -23,11 +24,21 @@ from fortlane.compiler.ir import (
     Type,
     TypeAttr,
     Variable,
+    ref,
 )
 from fortlane.compiler.ir.entities import types_within
 from fortlane.compiler.ir.expressions import selected
 from fortlane.compiler.ir.fold import apply, with_part
-from fortlane.compiler.ir.walk import designated, expressions, find_all, loads_of, map_children, statements
+from fortlane.compiler.ir.walk import (
+    designated,
+    expressions,
+    find_all,
+    loads_of,
+    map_children,
+    statements,
+    variables,
+    written,
+)
 from fortlane.compiler.scalarise.allocatables import UNALLOCATED
 from fortlane.compiler.scalarise.arrays.allocation import (
     allocatable_behind,
@@ -169,7 +180,11 @@ def _store_array(out: Builder, target: ArrayValue, value: Value, mask: ArrayValu
             out.emit(Require(out.at, apply("==", *map(not_negative, pair))))
     extents = common_extents([target, value, *([mask] if mask else [])])
 
+    indices: set[Variable] = set()
+
     def one(position: Position) -> None:
+        indices.update(variables(*position))
+
         def put() -> None:
             store(out, target.element(position), element_of(value, position), pinned=pinned)
 
@@ -182,7 +197,8 @@ def _store_array(out: Builder, target: ArrayValue, value: Value, mask: ArrayValu
     if any(mentions(subscript, element) for element in own for subscript in element.indices):
         raise out.refuse("an array assignment whose subscripts come from its own target")
     read = [load for stmt in statements(loop) for load in loads_of(stmt)]
-    if isinstance(value, ArrayValue) and any(_may_clash(element, other) for element in own for other in read):
+    pairs = ((element, other) for element in own for other in read if _may_clash(element, other))
+    if isinstance(value, ArrayValue) and not all(_are_in_step(*pair, indices, written(loop)) for pair in pairs):
         _store_array(out, target, copied(out, replace(value, extents=extents), mask=mask), mask, pinned)
     else:
         out.emitted += loop
@@ -197,6 +213,20 @@ def _root(out: Builder, array: ArrayValue) -> Variable | None:
 def _may_clash(target: Ref, read: Ref) -> bool:
     """Return whether storing one element may change what the right side of another element reads."""
     return target.path == read.path and not same_element(read, target) and not are_distinct(read, target)
+
+
+def _are_in_step(target: Ref, read: Ref, indices: Collection[Variable], changing: Collection[Variable]) -> bool:
+    """Return whether two elements can be the same only at the same position, as in `a(:, j) = a(:, k)`."""
+    if len(target.parts) > 1 or len(target.indices) != len(read.indices):
+        return False
+    pairs = zip(map(polynomial, target.indices), map(polynomial, read.indices), strict=True)
+    shared = [mine for mine, theirs in pairs if mine == theirs]
+
+    def fixes(subscript: Poly, index: Variable) -> bool:
+        others = (atom for atom in subscript.atoms if atom != ref(index))
+        return bool(subscript.slope(ref(index))) and variables(*others).isdisjoint({*changing, *indices})
+
+    return all(any(fixes(subscript, index) for subscript in shared) for index in indices)
 
 
 def initialise(out: Builder, target: Value, value_of: Callable[[Expr], Value]) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from fortlane.compiler.analysis.roles import Roles
 from fortlane.compiler.frontend.read.manifest import Entry
-from fortlane.compiler.ir import INTEGER, Body, Dim, Do, Expr, Origin, Path, Require, Stmt, Type, Variable
+from fortlane.compiler.ir import INTEGER, Body, Dim, Do, Expr, Origin, Path, Procedure, Require, Stmt, Type, Variable
 from fortlane.compiler.ir.fold import ONE, any_of
 from fortlane.compiler.scalarise.outline.capture import Captures
 from fortlane.compiler.scalarise.outline.scatters import Log, ScatterPlan
@@ -44,6 +44,7 @@ class Parallel:
     draws: bool = False  # whether it has random streams
     # Restates the refusals of the role analysis that inlining has found a better cause for.
     explained: Callable[[UnsafeKernelError], UnsafeKernelError] = lambda error: error
+    callees: Collection[Procedure] = ()  # the procedures that have been inlined
 
 
 @dataclass(frozen=True)
