@@ -227,3 +227,22 @@ subroutine allocated_in_the_loop_and_used_after_it(n, x, y, id)
   end do
   y(1) = work(1)
 end subroutine
+!> allocated_by_packing
+subroutine allocated_by_packing(n, x, y, id)
+  include 'head'
+  real(8), allocatable :: large(:), work(:)
+  real(8), pointer :: spare(:)
+  real(8) :: v(4)
+  do j = 1, n
+    v = [x(j), y(j), 1d0, x(j)/8]
+    large = pack(v, v > 0.5d0)
+    allocate (real(8) :: work(4), stat=k)
+    if (k /= 0) stop 'no memory'
+    allocate (spare(4), stat=k)
+    work = eoshift(v, id(j) - 2)
+    spare = eoshift(v, -1, y(j))
+    x(j) = sum(large) + large(size(large)) + sum(work*spare)
+    id(j) = findloc(work, 1d0, 1) + 10*sum(findloc(v > 4, .false., mask=v /= 1))
+    deallocate (work, spare, stat=k)
+  end do
+end subroutine

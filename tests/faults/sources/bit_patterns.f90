@@ -113,3 +113,17 @@ subroutine complex_part_from_an_earlier_iteration(n, x, y, id)
     x(j) = abs(w)
   end do
 end subroutine
+!> whole_numbers_and_powers_of_two
+subroutine whole_numbers_and_powers_of_two(n, x, y, id)
+  use ieee_arithmetic
+  include 'head'
+  type(ieee_class_type) :: sort
+  real(8) :: twice, a
+  twice(a) = 2*a
+  do j = 1, n
+    sort = ieee_class(twice(y(j)))
+    x(j) = ieee_rint(merge(id(j)/2d0, x(j) - 4, mod(j, 2) == 0))
+    y(j) = ieee_logb(y(j)) + ieee_scalb(x(j), id(j))
+    if (sort == ieee_negative_zero) id(j) = 99
+  end do
+end subroutine

@@ -169,3 +169,24 @@ subroutine parent_components(n, x, y, id)
     y(j) = c%size() + c%pc_point%r(2)
   end do
 end subroutine
+!> alternate_returns
+subroutine alternate_returns(n, x, y, id)
+  include 'head'
+  do j = 1, n
+    call ar_sort(x(j), *10, id(j), *20)
+    y(j) = 1
+20  call ar_inner(*10)
+    y(j) = y(j) + 2
+10  continue
+  end do
+contains
+  subroutine ar_inner(*)
+    if (y(j) < 0) return 1
+  end subroutine
+end subroutine
+subroutine ar_sort(a, *, k, *)
+  real(8) :: a
+  a = a - 1
+  if (a > 6) return 1
+  if (a > 3) return k
+end subroutine

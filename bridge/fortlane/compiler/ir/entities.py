@@ -211,6 +211,11 @@ class Procedure:
         return self.resolve_body() if self.resolve_body else None
 
 
+def statement_function(name: str, signature: Signature, body: Body, at: Location) -> Procedure:
+    attributes = frozenset({ProcedureAttr.FUNCTION, ProcedureAttr.INTERNAL, ProcedureAttr.STATEMENT_FUNCTION})
+    return Procedure(name, "", at, attributes, lambda: signature, lambda: body)
+
+
 def sourceless(name: str, module: str, at: Location) -> Procedure:
     """Make a procedure that has neither signature nor body."""
 

@@ -66,6 +66,9 @@ _ROWS: tuple[tuple[str, str, str, Family], ...] = (
     ("dot_product", "vector_a vector_b", "same", "reduction"),
     ("minloc maxloc", "array dim mask kind back", "integer", "array"),
     ("matmul", "matrix_a matrix_b", "same", "array"),
+    ("pack", "array mask vector", "same", "array"),
+    ("eoshift", "array shift boundary dim", "same", "array"),
+    ("findloc", "array value dim mask kind back", "integer", "array"),
     ("transfer", "source mold size", "same", "array"),
     ("transpose", "matrix", "same", "array"),
     ("reshape", "source shape pad order", "same", "array"),
@@ -127,7 +130,7 @@ SPECIFICS = {
 DOUBLES = {"dble": "real", "dfloat": "real", "dcmplx": "cmplx"}
 
 # Known to change none of their arguments, though the IR has no form for them.
-_OTHERS = """amax0 amin0 max1 min1 pack unpack eoshift findloc repeat new_line lge lgt lle llt null iall
+_OTHERS = """amax0 amin0 max1 min1 unpack repeat new_line lge lgt lle llt null iall
     iany iparity parity maskl maskr merge_bits dshiftl dshiftr bge bgt ble blt bessel_jn bessel_yn is_contiguous rank
     loc sizeof c_sizeof c_loc c_funloc c_associated is_iostat_end is_iostat_eor same_type_as extends_type_of lnblnk
     command_argument_count iargc complex sind cosd tand cotan"""

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from fortlane.compiler.analysis.effects import named_in
 from fortlane.compiler.ir import (
+    LOGICAL,
     Allocate,
     Apply,
     Assign,
@@ -19,12 +20,13 @@ from fortlane.compiler.ir import (
     Do,
     If,
     Invoke,
+    Opaque,
     Procedure,
     Stmt,
     Variable,
     ref,
 )
-from fortlane.compiler.ir.walk import bodies, declared, map_bodies, references, statements
+from fortlane.compiler.ir.walk import bodies, declared, escapes, map_bodies, references, statements, subexpressions
 
 
 def with_own_allocatables(loop: Do, routine: Body, shared: Iterable[Variable]) -> tuple[Do, set[Variable]]:
@@ -39,6 +41,8 @@ def with_own_allocatables(loop: Do, routine: Body, shared: Iterable[Variable]) -
     excluded = declared(routine).union(shared) if own else set()
     for variable in (variable for variable in own if variable not in excluded):
         inside, everywhere = _starts(loop.body, variable), _starts(routine, variable)
+        if len(everywhere or ()) > 1 and any(_asks_before_allocating(stmt, variable) for stmt in inside or ()):
+            continue  # another part of the routine may leave it allocated
         if inside and everywhere and {stmt.at for stmt in inside} <= {stmt.at for stmt in everywhere}:
             for stmt in inside:
                 starts[stmt].append(variable)
@@ -57,14 +61,29 @@ def _declaring(body: Body, starts: Mapping[Stmt, list[Variable]]) -> Body:
 def _starts(body: Body, variable: Variable) -> list[Stmt] | None:
     """Return the statements that start a variable's life for the rest of their bodies, or None if a use is left."""
     found: list[Stmt] = []
-    for stmt in body:
-        if _starts_life(stmt, variable):
+    for place, stmt in enumerate(body):
+        if _starts_life(stmt, variable) or (_asks_before_allocating(stmt, variable) and _frees(body[place:], variable)):
             return [*found, stmt]
         inner = [_starts(nested, variable) for nested in bodies(stmt)]
         if variable in named_in(stmt) or None in inner:
             return None
         found += [start for starts in inner for start in starts or ()]
     return found
+
+
+def _asks_before_allocating(stmt: Stmt, variable: Variable) -> bool:
+    """Return whether a statement is the test by which an `allocate` with `stat=` fails."""
+    match stmt:
+        case If(then=(Opaque(reason=Allocate.reason),), otherwise=()):
+            return Apply("allocated", (ref(variable),), LOGICAL) in subexpressions(stmt)
+    return False
+
+
+def _frees(body: Body, variable: Variable) -> bool:
+    """Return whether a body's last use of a variable is a `deallocate`, which no jump passes."""
+    last = max(place for place, stmt in enumerate(body) if any(variable in named_in(s) for s in statements([stmt])))
+    freed = body[last]
+    return isinstance(freed, Deallocate) and ref(variable) in freed.objects and not escapes(body[:last])
 
 
 def _starts_life(stmt: Stmt, variable: Variable) -> bool:

@@ -49,7 +49,7 @@ from fortlane.compiler.ir import (
     Variable,
     ref,
 )
-from fortlane.compiler.ir.entities import specific_procedures
+from fortlane.compiler.ir.entities import specific_procedures, statement_function
 from fortlane.compiler.ir.fold import fold_node, with_part
 from fortlane.compiler.ir.intrinsics import COMPLEX_PARTS, OTHERS
 from fortlane.compiler.ir.walk import designated, has_calls, implied_indices
@@ -92,7 +92,7 @@ def lower_action(scope: Scope, statement: Statement, text: str, shape: str) -> B
     except UnsupportedError as error:
         if rebinding := _rebinding(lower, text, shape):
             return (rebinding,)
-        unknown, has_options = opaque(scope, statement, text, error), "=" in text and "::" not in text
+        unknown, has_options = opaque(scope, statement, text, error), "=" in text or "::" in text
         is_allocation = shape in ("allocate()", "deallocate()") and has_options
         return (lower_with_options(lower, text, unknown) if is_allocation else None) or (unknown,)
 
@@ -348,10 +348,7 @@ def define_statement_function(scope: Scope, statement: Statement) -> bool:
         body: Body = (Assign(at, ref(result), Lowering(inner, at)(statement.text.partition("=")[2])),)
     except UnsupportedError as error:
         body = (opaque_expression(inner, statement, squeezed(statement.text.partition("=")[2]), error),)
-    attributes = frozenset({ProcedureAttr.FUNCTION, ProcedureAttr.INTERNAL, ProcedureAttr.STATEMENT_FUNCTION})
-    scope.entities[named.name] = Procedure(
-        named.name, "", at, attributes, lambda: Signature(dummies, result), lambda: body
-    )
+    scope.entities[named.name] = statement_function(named.name, Signature(dummies, result), body, at)
     return True
 
 

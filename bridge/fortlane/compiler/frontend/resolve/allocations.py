@@ -1,4 +1,4 @@
-"""`allocate` and `deallocate` with `stat=`, `source=` or `mold=`, in terms of the statements without them."""
+"""`allocate` and `deallocate` with a type, `stat=`, `source=` or `mold=`, in terms of the statements without them."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from fortlane.compiler.frontend.read.text import bracketed, split
 from fortlane.compiler.frontend.resolve.expressions import Lowering
 from fortlane.compiler.ir import (
+    FALSE,
     INTEGER,
     LOGICAL,
     Allocate,
@@ -37,7 +38,7 @@ def lower_with_options(lower: Lowering, text: str, unknown: Opaque) -> Body | No
     `unknown` stands for the statement where it fails, and so sets `stat=` to a number that only gfortran knows.
     """
     keyword, listed, _ = bracketed(text)
-    items = [split(item, "=") for item in split(listed)]
+    items = [split(item, "=") for item in split(listed.rpartition("::")[2])]
     try:
         options = {pieces[0].lower(): lower(pieces[1]) for pieces in items if len(pieces) == 2}
         objects = [lower(pieces[0]) for pieces in items if len(pieces) != 2]
@@ -51,14 +52,16 @@ def lower_with_options(lower: Lowering, text: str, unknown: Opaque) -> Body | No
     at, is_freed = lower.at, keyword.lower() == "deallocate"
     if model and has_calls(model):
         is_assignment = objects == wholes[:1] and source and source.rank == wholes[0].rank
+        is_assignment = is_assignment and wholes[0].path[-1].has(Attr.ALLOCATABLE)
         body: list[Stmt] | None = [Assign(at, wholes[0], model)] if is_assignment else None
     else:
         body = _statements(at, objects, wholes, model, source, is_freed)
     if body is None or status is None:
         return None if body is None else tuple(body)
-    tests = [Apply("allocated", (whole,), LOGICAL) for whole in wholes]
-    fails = negation(all_of(tests)) if is_freed else any_of(tests)
-    return (If(at, fails, (unknown,)), *body, Assign(at, status, Const(0, status.type)))
+    tests = [Apply("allocated", (whole,), LOGICAL) for whole in wholes if whole.path[-1].has(Attr.ALLOCATABLE)]
+    pointers = [Apply("associated", (whole, None), LOGICAL) for whole in wholes if whole.path[-1].has(Attr.POINTER)]
+    fails = negation(all_of([*tests, *pointers])) if is_freed else any_of(tests)
+    return (*([If(at, fails, (unknown,))] if fails != FALSE else []), *body, Assign(at, status, Const(0, status.type)))
 
 
 def _statements(
@@ -83,7 +86,8 @@ def _statements(
 def _is_plain(found: Ref) -> bool:
     """Return whether an object belongs to its procedure or a caller, and gets neither a type nor a length here."""
     last = found.path[-1]
-    is_typed = last.has(Attr.ALLOCATABLE) and not last.type.polymorphic and last.type.length != ":"
+    is_own = last.has(Attr.ALLOCATABLE) or (last is found.root and last.storage == "local")
+    is_typed = is_own and not last.type.polymorphic and last.type.length != ":"
     return is_typed and found.root.storage in ("local", "dummy", "result") and not has_calls(without_bounds(found))
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -19,11 +20,12 @@ from fortlane.compiler.frontend.resolve.actions import (
 from fortlane.compiler.frontend.resolve.expressions import Lowering
 from fortlane.compiler.frontend.resolve.headers import entry_statement
 from fortlane.compiler.frontend.resolve.jumps import Mark, structure, without_stray_jumps
-from fortlane.compiler.frontend.resolve.references import as_written
+from fortlane.compiler.frontend.resolve.references import as_written, call_with_labels
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.frontend.resolve.specifications import is_specification, split_type
 from fortlane.compiler.ir import (
     FALSE,
+    INTEGER,
     Assign,
     Associate,
     Attr,
@@ -45,8 +47,8 @@ from fortlane.compiler.ir import (
     Where,
     ref,
 )
-from fortlane.compiler.ir.fold import ONE, all_of, any_of, apply, convert, negation
-from fortlane.compiler.ir.walk import designated, escapes, has_calls
+from fortlane.compiler.ir.fold import ONE, ZERO, all_of, any_of, apply, convert, negation
+from fortlane.compiler.ir.walk import designated, escapes, has_calls, replaced
 from fortlane.errors import Location, UnsupportedError
 
 MAX_NESTING = 100
@@ -55,9 +57,10 @@ _CLOSERS = re.compile(
 )
 
 
-def lower_bodies(scope: Scope) -> dict[str, Body]:
-    """Return the IR of a procedure's body, by its name, and as it runs from each ENTRY point.
+def lower_bodies(scope: Scope) -> dict[tuple[str, bool], Body]:
+    """Return the IR of a procedure's body, as it runs from each ENTRY point.
 
+    The keys hold the name of that, and whether the body gives the number of its alternate return as a result.
     A statement that the IR lacks becomes Opaque, so valid Fortran passes.
     """
     unit, host = scope.unit, scope.unit.parent
@@ -75,7 +78,13 @@ def lower_bodies(scope: Scope) -> dict[str, Body]:
         jump = [Exit(start.at, start.label)] if start else []
         return without_stray_jumps(_block(unit.header.at, reader.returned, structure([*jump, *items])))
 
-    return {name: body_from(name) for name in (unit.name, *scope.entry_points)}
+    def as_function(body: Body) -> Body:
+        at, result, end = unit.header.at, ref(scope.alternate_return), Label(unit.name)
+        returns: dict[Stmt, Body] = {s: (Assign(s.at, result, k), Exit(s.at, end)) for s, k in reader.returns.items()}
+        return Assign(at, result, ZERO), *_block(at, end, replaced(body, returns))
+
+    made = {(name, False): body_from(name) for name in (unit.name, *scope.entry_points)}
+    return made | {(name, True): as_function(body) for (name, _), body in made.items() if "*" in scope.dummies}
 
 
 def first_action(scope: Scope) -> Statement:
@@ -102,6 +111,7 @@ class _Reader:
         self.scope, self.statements, self.place = scope, scope.unit.statements, 0
         self.inner_scopes, self.labels = scope.inner_scopes, _Labels()
         self.returned = Label(scope.unit.name)
+        self.returns: dict[Stmt, Expr] = {}  # the number of each alternate return
         self.entered: dict[str, Mark] = {}  # the ENTRY points that follow the specification part
         self.constructs: list[tuple[str, Label, Label | None]] = []  # name, where `exit` goes, where `cycle` goes
         self.finished: int | None = None  # the label that has just ended a loop, and may end others
@@ -185,6 +195,17 @@ class _Reader:
             )
         if shape == "return":
             return (Exit(at, self.returned),)
+        if shape.startswith("return"):
+            (unknown,) = lower_action(self.scope, statement, text, shape)
+            with suppress(UnsupportedError):
+                self.returns[unknown] = Lowering(self.scope, at)(text[len("return") :])
+            return (unknown,)
+        if shape.startswith("call") and (call := call_with_labels(Lowering(self.scope, at), text)):
+            taken, choices = (
+                ref(Variable("selector", INTEGER, at=at)),
+                [("==", *pair) for pair in enumerate(call[1], 1)],
+            )
+            return self._jumps(at, [Declare(at, (taken.root,)), Assign(at, taken, call[0])], taken, choices)
         if jump := re.fullmatch(rf"(exit|cycle)({NAME})?", shape):
             for name, done, again in reversed(self.constructs):
                 if name == jump[2] if jump[2] else again:
@@ -213,7 +234,9 @@ class _Reader:
     def _branch(self, statement: Statement, text: str, choices: list[tuple[str, int, str]]) -> Body:
         """Lower an arithmetic `if` or a computed `goto`. Each choice is a comparison, a number and a label."""
         before: list[Stmt] = []
-        at, value = statement.at, self._selector(statement, text, before)
+        return self._jumps(statement.at, before, self._selector(statement, text, before), choices)
+
+    def _jumps(self, at: Location, before: Sequence[Stmt], value: Expr, choices: list[tuple[str, int, str]]) -> Body:
         tests = ((apply(name, value, Const(number)), self.labels[int(to)]) for name, number, to in choices)
         jumps = (If(at, test, (Exit(at, label),)) for test, label in tests)
         return (Block(at, Label("branch"), (*before, *jumps)),)  # a jump backwards must not part them from the selector

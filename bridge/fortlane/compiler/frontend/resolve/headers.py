@@ -72,7 +72,7 @@ def entry_points(unit: Unit) -> Iterator[Unit]:
 def without_labels(unit: Unit) -> Unit:
     """Return a subroutine with alternate returns as gfortran compiles it: a function that gives their number."""
     dummies = read_header(unit).dummies
-    if "*" not in dummies or unit.parent:
+    if "*" not in dummies:
         return unit
     listed = ", ".join(name for name in dummies if name != "*")
     text = f"integer(4) function {unit.name}({listed}) result({ALTERNATE_RETURN})"

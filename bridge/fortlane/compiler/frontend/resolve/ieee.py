@@ -1,17 +1,33 @@
 """The functions of `ieee_arithmetic` that depend on no mode, in terms of other intrinsics.
 
-A value of `ieee_class_type` is the integer that gfortran keeps in it. A variable of that type is not modelled.
+A value of `ieee_class_type` is the integer that gfortran keeps in it. Only a local may have that type.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fortlane.compiler.frontend.read.dialect import Dialect
-from fortlane.compiler.ir import INTEGER, LOGICAL, TRUE, Apply, Const, Expr, Type
+from fortlane.compiler.ir import (
+    INTEGER,
+    LOGICAL,
+    TRUE,
+    Apply,
+    Assign,
+    Const,
+    Expr,
+    Invoke,
+    ProcedureAttr,
+    Signature,
+    Type,
+    Variable,
+    ref,
+)
+from fortlane.compiler.ir.entities import statement_function
 from fortlane.compiler.ir.fold import apply, chain, convert, from_bits, integer, negation, reinterpreted
 from fortlane.compiler.ir.walk import has_calls
+from fortlane.errors import Location
 
 MODULE = "ieee_arithmetic"
 _ORDERED = """other_value signaling_nan quiet_nan negative_inf negative_normal negative_denormal negative_zero
@@ -106,6 +122,20 @@ def _copy_sign(x: Expr, y: Expr) -> Expr:
     return apply("merge", apply("neg", apply("abs", x)), apply("abs", x), _has_sign(y))
 
 
+def _rounded(x: Expr) -> Expr:
+    """Return the nearest whole number, or the even one at a tie. No op runs in another rounding mode."""
+    half, nearest = Const("0.5", x.type), apply("anint", x)
+    even = apply("*", Const("2.0", x.type), apply("anint", apply("*", half, x)))
+    return apply("merge", even, nearest, apply("==", apply("abs", apply("-", x, nearest)), half))
+
+
+def _power_of_two(x: Expr) -> Expr:
+    form, size = _Format(x.type.kind), apply("abs", x)
+    power = convert(apply("-", Apply("exponent", (x,), INTEGER, x.rank), Const(1)), x.type)
+    power = apply("merge", from_bits(form.sign + form.infinity, x.type), power, apply("==", x, Const(0)))
+    return apply("merge", power, size, _is_finite(x))
+
+
 def _scaled(x: Expr, power: Expr) -> Expr | None:
     return Apply("scale", (x, power), x.type, max(x.rank, power.rank)) if power.type.kind <= INTEGER.kind else None
 
@@ -122,6 +152,8 @@ FORMULAS: Mapping[str, tuple[tuple[str, ...], Callable[..., Expr | None]]] = {
     "ieee_value": (("x", "class"), _value),
     "ieee_copy_sign": (("x", "y"), _copy_sign),
     "ieee_scalb": (("x", "i"), _scaled),
+    "ieee_rint": (("x",), _rounded),
+    "ieee_logb": (("x",), _power_of_two),
 }
 _USE_ARGUMENTS_ONCE = ("ieee_is_nan", "ieee_is_finite", "ieee_signbit", "ieee_scalb")
 _FOR_ANY_KIND = ("ieee_is_nan", "ieee_is_finite", "ieee_unordered", "ieee_scalb")
@@ -131,12 +163,22 @@ SUPPORTED = tuple(
 FUNCTIONS = (*FORMULAS, *SUPPORTED, "ieee_selected_real_kind")
 
 
-def lower_ieee(name: str, args: list[Expr], dialect: Dialect) -> Expr | None:
+def lower_ieee(name: str, args: list[Expr], dialect: Dialect, at: Location) -> Expr | None:
     """Return the value of one of FORMULAS, or None if it is not modelled for these arguments."""
-    if name not in _USE_ARGUMENTS_ONCE and any(map(has_calls, args)):
-        return None
     is_extended = any(arg.type.base == "real" and arg.type.kind > 8 for arg in args)
     if args[0].type.base != "real" or (is_extended and name not in _FOR_ANY_KIND):
         return None
-    value = FORMULAS[name][1](*args)
-    return convert(value, dialect.typed("logical")) if value and value.type.base == "logical" else value
+    parameters, formula = FORMULAS[name]
+    is_direct = name in _USE_ARGUMENTS_ONCE or not any(map(has_calls, args))
+    pairs = zip(parameters, args, strict=True)
+    dummies = tuple(Variable(keyword, arg.type, storage="dummy", intent="in", at=at) for keyword, arg in pairs)
+    if (value := formula(*(args if is_direct else map(ref, dummies)))) is None:
+        return None
+    value = convert(value, dialect.typed("logical")) if value.type.base == "logical" else value
+    if is_direct:
+        return value
+    # As the body of a function, the formula calls the functions in its arguments only once.
+    result = Variable(name, value.type, storage="result", at=at)
+    function = statement_function(name, Signature(dummies, result), (Assign(at, ref(result), value),), at)
+    elemental = replace(function, attributes=function.attributes | {ProcedureAttr.ELEMENTAL})
+    return Invoke(elemental, tuple(args), value.type, max(arg.rank for arg in args))

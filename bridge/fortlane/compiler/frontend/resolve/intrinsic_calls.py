@@ -75,7 +75,7 @@ def lower_module_function(name: str, arguments: Arguments, dialect: Dialect, at:
     if name in ieee.SUPPORTED and not any(map(has_calls, given.values())):
         return Const(True, dialect.typed("logical"))
     is_complete = name in ieee.FORMULAS and len(given) == len(parameters)
-    if not is_complete or (value := ieee.lower_ieee(name, list(given.values()), dialect)) is None:
+    if not is_complete or (value := ieee.lower_ieee(name, list(given.values()), dialect, at)) is None:
         raise UnsupportedError(f"this use of `{name}`", at)
     return value
 
@@ -101,6 +101,8 @@ def _takes(name: str, given: dict[str, Expr]) -> bool:
     bases = {argument.type.base for argument in given.values()}
     if INTRINSICS[name].family == "inquiry" or name in ("merge", "transpose", "reshape", "spread", "cshift"):
         return True
+    if name in ("pack", "eoshift", "findloc"):
+        return bases <= {"integer", "real", "complex", "logical"}
     if name == "dprod":
         return bases == {"real"} and len(given) == 2
     if name in ("iand", "ior", "ieor"):
@@ -132,7 +134,9 @@ def _result_type(dialect: Dialect, name: str, args: list[Expr], kind: int | None
 
 def _rank(name: str, given: dict[str, Expr]) -> int | None:
     family, first = INTRINSICS[name].family, next(iter(given.values()))
-    if name in ("minloc", "maxloc"):
+    if name == "pack":
+        return 1
+    if name in ("minloc", "maxloc", "findloc"):
         return first.rank - 1 if "dim" in given else 1
     if name in ("lbound", "ubound", "shape"):
         return 0 if "dim" in given else 1

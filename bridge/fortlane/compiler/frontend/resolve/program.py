@@ -13,7 +13,7 @@ from fortlane.compiler.frontend.read.prebuilt import read_prebuilt, shadowed
 from fortlane.compiler.frontend.read.source import Source
 from fortlane.compiler.frontend.read.units import Unit
 from fortlane.compiler.frontend.resolve.bodies import lower_bodies
-from fortlane.compiler.frontend.resolve.headers import read_header, without_labels
+from fortlane.compiler.frontend.resolve.headers import ALTERNATE_RETURN, read_header, without_labels
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.frontend.resolve.specifications import common_spelling
 from fortlane.compiler.frontend.resolve.standard_modules import mpi_handle_types
@@ -34,6 +34,7 @@ class Program:
         self.externals: dict[str, Unit] = {}
         self.hooks: dict[Procedure, Entry] = {}  # the routines that Python may replace
         self._bodies = cache(lower_bodies)
+        self.as_function = cache(self._as_function)
         self._scopes: dict[Unit, Scope] = {}
         self._procedures: dict[Unit, Procedure] = {}
         self._units: dict[Procedure, Unit] = {}
@@ -143,11 +144,17 @@ class Program:
                 attributes.add(ProcedureAttr.SUBMODULE_ONLY)
             elif module and not self.modules[module].is_public(unit.name):
                 attributes.add(ProcedureAttr.PRIVATE)
-            body = None if described else lambda: self._bodies(scope)[unit.name]
+            is_function = read_header(unit).result == ALTERNATE_RETURN if unit.main else False
+            body = None if described else lambda: self._bodies(scope)[unit.name, is_function]
             signature = partial(scope.signature, unit)
             made = Procedure(unit.name, module, unit.header.at, frozenset(attributes), signature, body)
             self._procedures[unit], self._units[made] = made, unit
         return self._procedures[unit]
+
+    def _as_function(self, procedure: Procedure) -> Procedure:
+        """Return the function that a subroutine with alternate returns is taken for, and any other as it is."""
+        unit = self._units.get(procedure)
+        return self.procedure(without_labels(unit)) if unit else procedure
 
     def keywords(self, procedure: Procedure) -> tuple[str, ...] | None:
         """Return the keywords of a procedure's arguments, or None if its interfaces disagree on them."""
@@ -233,7 +240,7 @@ class Program:
         """Return what `find` does, or what can only be called: an ENTRY point, alternate returns or a used name."""
         unit = self.externals.get(name) or self._entry_points.get(name)
         if unit is not None:
-            return self.procedure(without_labels(unit))
+            return self.as_function(self.procedure(unit))
         module, _, local = name.rpartition("::")
         if module in self.modules and local not in self.modules[module].names():
             used = self.modules[module].lookup(local)  # perhaps under another name

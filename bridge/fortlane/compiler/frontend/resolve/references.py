@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from fortlane.compiler.frontend.read.syntax import Argument, Designator, Substring, Syntax, Triplet, bare_name
+from fortlane.compiler.frontend.read.syntax import (
+    Argument,
+    Designator,
+    Substring,
+    Syntax,
+    Triplet,
+    bare_name,
+    parse_expression,
+)
+from fortlane.compiler.frontend.read.text import NAME, bracketed, split
 from fortlane.compiler.frontend.resolve import intrinsic_calls
 from fortlane.compiler.frontend.resolve.bit_patterns import TAKE_BOZ
 from fortlane.compiler.frontend.resolve.intrinsic_calls import Actual, Arguments
@@ -110,6 +121,25 @@ def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Arg
         if isinstance(hiding := lower.scope.lookup(free.name), Variable) and hiding is not free:
             raise lower.unsupported(f"the statement function `{name}`, whose `{free.name}` means something else here,")
     return _invoke(lower, named, arguments)
+
+
+def call_with_labels(lower: Lowering, text: str) -> tuple[Invoke, list[str]] | None:
+    """Return a `call` with alternate returns as the call of a function, and its labels. Any other gives None."""
+    name, listed, rest = bracketed(text[len("call") :])
+    name, items, program = name.lower(), split(listed), lower.scope.program
+    labels = [item[1:] for item in items if item.startswith(("*", "&"))]
+    if not labels or rest or not re.fullmatch(NAME, name) or lower.scope.prebuilt_source(name):
+        return None
+    with suppress(UnsupportedError):
+        named = lower.scope.lookup(name) or program.external(name, lower.at)
+        if (
+            isinstance(named, Procedure)
+            and named.resolve_body
+            and (function := program.as_function(named)) is not named
+        ):
+            nodes = [Argument("", parse_expression(item)) for item in items if not item.startswith(("*", "&"))]
+            return _invoke(lower, function, _arguments(lower, nodes)), labels
+    return None
 
 
 def _structure(derived: DerivedType, arguments: Arguments) -> Structure | None:

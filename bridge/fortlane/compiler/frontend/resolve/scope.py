@@ -196,8 +196,13 @@ class Scope:
             raise UnsupportedError("an alternate return", at)
         dummies = tuple(self.variable(name, at) for name in header.dummies)
         if header.result == ALTERNATE_RETURN:
-            return Signature(dummies, Variable("alternate_return", INTEGER, storage="result", at=at))
+            return Signature(dummies, self.alternate_return)
         return Signature(dummies, self.variable(header.result, at) if header.result else None)
+
+    @cached_property
+    def alternate_return(self) -> Variable:
+        """The number of the alternate return that a call takes, or 0."""
+        return Variable("alternate_return", INTEGER, storage="result", at=self.unit.header.at)
 
     def common(self, block: str) -> tuple[Variable, ...]:
         return tuple(self.variable(name, self.unit.header.at) for name in self.specification.commons[block])

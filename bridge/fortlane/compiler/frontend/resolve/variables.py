@@ -17,6 +17,7 @@ from fortlane.compiler.frontend.resolve.data_statements import data_value
 from fortlane.compiler.frontend.resolve.expressions import Lowering
 from fortlane.compiler.frontend.resolve.specifications import Declared, Specification, TypeText, split_type
 from fortlane.compiler.ir import (
+    INTEGER,
     Attr,
     Binding,
     Const,
@@ -107,7 +108,8 @@ def make_variable(
             spelt = spelt or scope.implicit_type(name)
             if spelt is None:
                 raise UnsupportedError(f"`{name}`, which is not declared")
-            kind = make_type(scope, spelt, declared.at, declared.length)
+            is_class = spelt.parameters.lower() == "ieee_class_type" and not scope.has_type("ieee_class_type")
+            kind = INTEGER if is_class and storage == "local" else make_type(scope, spelt, declared.at, declared.length)
         dims = tuple(_dims(declared.dims, bool(attributes & {Attr.ALLOCATABLE, Attr.POINTER}), lower))
     except UnsupportedError as error:
         raise UnsupportedError(error.cause, error.at or declared.at) from None

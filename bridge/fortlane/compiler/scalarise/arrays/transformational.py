@@ -29,7 +29,7 @@ from fortlane.compiler.ir import (
     ref,
     scratch,
 )
-from fortlane.compiler.ir.fold import ONE, ZERO, any_of, apply, convert, integer, minus, negation, plus
+from fortlane.compiler.ir.fold import ONE, ZERO, any_of, apply, convert, integer, minus, negation, plus, zero_of
 from fortlane.compiler.ir.shapes import points
 from fortlane.compiler.ir.walk import designated, expressions, implied_indices, is_constant, statements, subexpressions
 from fortlane.compiler.scalarise.arrays.transfers import transferred
@@ -76,6 +76,15 @@ def lower_array_intrinsic(out: Builder, call: Apply, args: Sequence[Value | None
             return ArrayValue(first.type, extents, reshaped(first, extents, None).element)
     if name == "cshift" and args[1] is not None and not isinstance(args[1], ArrayValue):
         return _rotate(first, out.freeze(args[1]), _dimension(out, args[2]) or 0)
+    if name == "pack" and args[1] is not None and args[2] is None:
+        return _pack(out, first, args[1])
+    if name == "eoshift" and args[1] is not None and not any(isinstance(arg, ArrayValue) for arg in args[1:]):
+        blank = args[2] or (FALSE if first.type.base == "logical" else zero_of(first.type))
+        shift, blank = (out.freeze(element_of(arg, ())) for arg in (args[1], blank))
+        return _shift_off(out, first, shift, blank, _dimension(out, args[3]) or 0)
+    if name == "findloc" and len(first.extents) == 1 and args[1] is not None and args[4] is None:
+        place = _find(out, call, first, out.freeze(element_of(args[1], ())), args[3])
+        return listed(out, [place], call.type) if call.rank else place
     if name == "norm2" and len(first.extents) == 1:
         items = [out.held(item) if is_constant(item) else item for item in spelt_out(out, first, f"`{name}`")]
         return Apply(name, (Array(tuple(items), first.type),), call.type)
@@ -265,6 +274,44 @@ def _rotate(array: ArrayValue, shift: Expr, dim: int) -> ArrayValue:
         return array.element([*k[:dim], apply("modulo", plus(k[dim], shift), array.extents[dim]), *k[dim + 1 :]])
 
     return ArrayValue(array.type, array.extents, element)
+
+
+def _pack(out: Builder, array: ArrayValue, mask: Value) -> ArrayValue:
+    packed, count = stored(out.temporary("packed", array.type, [array.size])), out.temporary("count", ONE.type)
+    out.assign(count, ZERO)
+
+    def keep(position: Position) -> None:
+        out.assign(packed.reference([count]), array.element(position))
+        out.assign(count, plus(count, ONE))
+
+    _for_each_term(out, array, mask, keep)
+    return ArrayValue(array.type, (count,), packed.element)
+
+
+def _shift_off(out: Builder, array: ArrayValue, shift: Expr, blank: Expr, dim: int) -> ArrayValue:
+    def element(k: Position) -> Expr:
+        place, value = plus(k[dim], shift), out.temporary("shifted", array.type)
+        out.assign(value, blank)
+        is_inside = apply(".and.", apply(">=", place, ZERO), apply("<", place, array.extents[dim]))
+        out.when(is_inside, lambda: out.assign(value, array.element([*k[:dim], place, *k[dim + 1 :]])))
+        return value
+
+    return ArrayValue(array.type, array.extents, element)
+
+
+def _find(out: Builder, call: Apply, array: ArrayValue, value: Expr, mask: Value | None) -> Expr:
+    """Return the position of the first element that equals a value, or 0. gfortran converts values of other types."""
+    if value.type != array.type:
+        raise out.refuse("a `findloc` of a value whose type is not that of the array")
+    out.assign(place := out.temporary(call.name, call.type), Const(0, call.type))
+
+    def consider(position: Position) -> None:
+        is_equal = apply(".eqv." if value.type.base == "logical" else "==", array.element(position), value)
+        is_first = apply(".and.", apply("==", place, ZERO), is_equal)
+        out.assign(place, apply("merge", convert(plus(position[0], ONE), call.type), place, is_first))
+
+    _for_each_term(out, array, mask, consider)
+    return place
 
 
 def check_products(out: Builder, stmt: Stmt) -> None:

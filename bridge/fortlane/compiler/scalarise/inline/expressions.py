@@ -60,7 +60,7 @@ from fortlane.compiler.scalarise.inline.call_order import (
 )
 from fortlane.errors import UnsafeKernelError
 
-_OPTIONAL_PARAMETERS = ("dim", "mask", "back", "size", "pad", "order", "y")
+_OPTIONAL_PARAMETERS = ("dim", "mask", "back", "size", "pad", "order", "y", "vector", "boundary")
 _MAY_BE_ABSENT = ("mask", "back")  # gfortran takes a zero for an absent dummy that stands for any of the others
 
 
