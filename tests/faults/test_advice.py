@@ -64,7 +64,7 @@ ADVICE = [
     ("t = y(id(j)) + 1\ny(id(j)) = t\nx(j) = t", None),
     ("patches(id(j))%rho(1) = patches(id(j))%rho(1) + x(j)", None),
     ("y(j) = cached(x(j))", "cache=(cached)"),
-    ("y(j) = factorial(id(j))", None),
+    ("y(j) = factorial(id(j))", "cache=(factorial)"),
     ("if (x(j) < 0) k = 1\nif (k == 1) cycle\nx(j) = 1", None),
     ("work(mod(j, 8) + 1) = x(j)\nx(j) = sum(work)", None),
     ("y(j) = rand()", None),
@@ -73,6 +73,8 @@ ADVICE = [
     ("do k = id(j), id(j + 1) - 1\ny(k) = x(j)\nend do", "independent=(y)"),
     ("call fill(id(j), work(1), work(5))", "private=(work)"),
     ("if (id(j) > 0) held = x(j)\nif (id(j) > 1) y(j) = held", "private=(held)"),
+    ("k = id(j)\ny(k) = 0\nif (x(j) > 0) y(k) = y(k) + x(j)\nx(j) = y(k)", "independent=(y)"),
+    ("if (id(j) > 0) held = x(j)\nheld = max(held, 1d-4)\ny(j) = held", "private=(held)"),
     ("y(j) = uniform()", "random=(uniform)"),
 ]
 

@@ -130,6 +130,7 @@ def test_a_function_that_is_only_imported_is_not_called(action):
     end subroutine
     """
     source += ROUTINE.format(name="loop", body=SHARED.replace("me = omp_get_thread_num()", "call start(me)"))
+    source = source.replace("!$omp do", "").replace("!$omp end do nowait", "")
     with pytest.raises(fortlane.UnsafeKernelError, match="omp_get_thread_num") if "which" in action else nullcontext():
         assert plan('FFLAGS("-fopenmp") LOOP_OP(op, loop, over=j)', source)
 

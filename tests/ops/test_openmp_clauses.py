@@ -9,6 +9,7 @@ from helpers import assert_same_as_original, build_plain, call_plain, particles,
 
 MODULE = """
 module m
+  use omp_lib
   implicit none
   type patch
     real(8), pointer :: v(:)
@@ -147,6 +148,32 @@ SAFE = {
     do j = 1, n
       y(j) = weight(id(j))*x(j)
     end do""",
+    "numbered_threads": """
+    s = 9
+    t = 7
+    !$omp parallel default(none) shared(n, x, y, id, s, t) private(me) num_threads(3)
+    me = omp_get_thread_num()
+    s(me + 1) = 0
+    !$omp do private(t)
+    do j = 1, n
+      t = x(j) + 0*omp_get_thread_num()
+      if (id(j) > 0) s(me + 1) = s(me + 1) + 1
+      y(j) = t
+    end do
+    !$omp end do nowait
+    !$omp end parallel
+    y(1) = sum(s) + t""",
+    "cache_with_exit": """
+    last = -99
+    !$omp parallel do firstprivate(last, t) private(w)
+    do j = 1, n
+      if (id(j) /= last) then
+        last = id(j)
+        if (x(j) > 7.9d0) call cpu_time(w(1))
+        t = sqrt(id(j) + 9d0)
+      end if
+      y(j) = t*x(j)
+    end do""",
     "shared_block": """
     s = 0
     !$omp parallel do shared(/sums/)
@@ -156,6 +183,7 @@ SAFE = {
     y(1) = s(1)""",
 }
 UNSAFE = {
+    "!$omp parallel do\ndo j = 1, n\ncall keep_larger(each(id(j), omp_get_thread_num()), x(j))\nend do": "each",
     "!$omp parallel do firstprivate(t)\ndo j = 1, n\ny(j) = t\nt = x(j)\nend do": "t",
     "!$omp parallel do firstprivate(t)\ndo j = 1, n\nif (id(j) > 0) t = 0\nt = t/2 + x(j)\ny(j) = t\nend do": "t",
     "!$omp parallel do\ndo j = 1, n\nif (seed == 0) seed = 7\nseed = mod(171*seed, 30269)\ny(j) = seed\nend do": "seed",

@@ -44,6 +44,8 @@ def compiler_error(output: str, folder: str) -> BuildError:
         remedy = "Correct the line, or give FFLAGS the flags of the code's own build."
         if "Cannot open module file" in cause:
             remedy = "Add the module's source to SOURCES, its folder to FFLAGS with -I, or its library to DEPENDS."
+        if re.search("mismatch between actual argument at .* and actual argument", cause):
+            remedy = "Add -fallow-argument-mismatch to FFLAGS, as `mpif90` does without saying so."
         also = [f"Also {Location(file, int(line))}: {cause}" for file, line, cause in others if _is_users(file)]
         return BuildError(cause, quoted_line(file, int(line)), "\n".join([remedy, *also]))
     if option := _OPTION.search(output):

@@ -2,6 +2,7 @@
 module fortlane_loops
   use, intrinsic :: iso_c_binding, only: c_associated, c_loc, c_null_ptr
   use, intrinsic :: iso_fortran_env, only: real32, real64
+  use omp_lib, only: omp_get_active_level, omp_get_max_active_levels, omp_set_max_active_levels
   use fortlane_abi, only: fl_add_to_record, fl_adopt_default_settings, fl_counters, fl_nanoseconds, fl_needs_original, &
                           fl_rethrow, fl_random_state, fl_trial, backend_auto, backend_cuda, backend_original, &
                           no_entry, scatter_ordered, scatter_replicated, ways, way_asked, way_unwanted, way_nested, &
@@ -31,7 +32,7 @@ module fortlane_loops
   public :: fl_uniform4, fl_uniform8, fl_random_number, fl_streaming, fl_call_number, fl_random_state, fl_race
   public :: fl_bound, fl_note_exit, fl_is_undone, fl_abandon, fl_resume, fl_saved, fl_blank
   public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
-  public :: fl_in_copy, fl_end_trial
+  public :: fl_lead, fl_in_copy, fl_end_trial
   public :: fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered
   public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
 
@@ -46,6 +47,9 @@ module fortlane_loops
   type(fl_view), parameter :: fl_blank = fl_view(address=c_null_ptr, count=0, bytes=0, lower=1, upper=0, rank=0, &
                                                  how=scatter_replicated, exists=.false., contiguous=.true.)
 
+  ! 1 while this thread runs a loop for all of a region of the code's own, and the nesting that was allowed before.
+  integer :: leading_level = 0, outer_levels = 1
+  !$omp threadprivate(leading_level, outer_levels)
   ! How many loops have run in a driver, rather than as the original.
   integer(i8), bind(c, name="fortlane_driven_loops") :: fl_runs = 0
 
@@ -80,6 +84,15 @@ module fortlane_loops
   end interface fl_hidden
 
 contains
+
+  ! Lets an op start a team within the code's own region, whose other threads wait meanwhile, or ends that.
+  subroutine fl_lead(starts)
+    logical(i4), intent(in) :: starts
+
+    leading_level = merge(1, 0, starts)
+    if (starts) outer_levels = omp_get_max_active_levels()
+    call omp_set_max_active_levels(max(outer_levels, merge(omp_get_active_level() + 1, 0, starts)))
+  end subroutine fl_lead
 
   pure integer(i8) function fl_entry()
     fl_entry = abs(settings%entry)
@@ -128,7 +141,7 @@ contains
       way = way_asked
     else if (.not. loop%wanted .or. loop%step == 0) then
       way = way_unwanted
-    else if (fl_streaming() .or. level() /= 0) then
+    else if (fl_streaming() .or. level() > leading_level) then
       way = way_nested
     else if (fl_trips(loop) <= 0) then
       way = way_empty

@@ -2,7 +2,7 @@
 module fortlane_teams
   use, intrinsic :: iso_c_binding, only: c_f_pointer, c_int8_t, c_loc, c_null_ptr
   use, intrinsic :: iso_fortran_env, only: real64
-  use omp_lib, only: omp_get_num_threads, omp_get_thread_num, omp_get_wtime
+  use omp_lib, only: omp_get_level, omp_get_num_threads, omp_get_thread_num, omp_get_wtime
   use fortlane_abi, only: fl_get_environment, fl_interrupted, fl_join_team, fl_leave_team, fl_raise_flags, &
                           environment_words, scatter_replicated
   use fortlane_jobs, only: fl_job, team_plan, completes, is_past_exit, take_runner, fl_clear, fl_merge, fl_keys
@@ -47,7 +47,7 @@ contains
       end do
     end do
     run_team = .true.
-    if (plan%threads == 1) then
+    if (plan%threads == 1 .and. omp_get_level() == 0) then  ! or its barriers would bind to the code's own region
       call run_thread(whole, uses, plan, views)
     else
       flags = 0

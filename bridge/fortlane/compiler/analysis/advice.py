@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from fortlane.compiler.analysis.accesses import Access
-from fortlane.compiler.analysis.accumulation import accumulation
-from fortlane.compiler.ir import Apply, Assign, Const, Do, Expr, Ref, Variable, ref
+from fortlane.compiler.analysis.accesses import Access, declared_box
+from fortlane.compiler.analysis.accumulation import accumulation, are_distinct
+from fortlane.compiler.analysis.symbolic.boxes import listed
+from fortlane.compiler.ir import Apply, Assign, Attr, Const, Do, Expr, Ref, Variable, ref
 from fortlane.compiler.ir.walk import expressions, is_constant, reads, statements, variables
 
 _ONE_TO_ONE = ("+", "-", "*", "neg", "()", "int")
@@ -22,23 +23,37 @@ class Advice:
         for stmt in statements(loop.body):
             if isinstance(stmt, Do):
                 self._definitions[stmt.index].append(stmt.first)
-            elif isinstance(stmt, Assign) and not stmt.target.indices:
+            elif isinstance(stmt, Assign):
                 self._definitions[stmt.target.root].append(stmt.value)
 
     def may_be_independent(self, accesses: Sequence[Access]) -> bool:
         """Return whether an index table, such as a permutation, picks each iteration's elements, and none is a sum."""
         writes = [access for access in accesses if access.is_write]
-        if any(accumulation(write.stmt) or is_updated(read, [write], False) for write in writes for read in accesses):
+        sums = (w for w in writes if accumulation(w.stmt) or any(is_updated(read, [w], False) for read in accesses))
+        if any(
+            not read.may_follow(accesses) for w in sums for read in accesses if read.ref == w.ref and read.is_exposed
+        ):
             return False
-        tables = {frozenset().union(*(self._entries(place, ()) for place in access.ref.indices)) for access in accesses}
-        return len(tables) == 1 and bool(tables.pop())
+        meeting = (access for access in accesses if not all(are_distinct(access.ref, write.ref) for write in writes))
+        picked = [frozenset().union(*(self._entries(place, ()) for place in access.ref.indices)) for access in meeting]
+        # Entries that the index itself picks must be the same, while those that temporaries pick may only seem not to.
+        direct = {frozenset(entry for entry in found if self._index in variables(entry)) for found in picked}
+        return all(picked) and len({frozenset(entry.path for entry in found) for found in picked}) == len(direct) == 1
 
     def may_be_private(self, accesses: Sequence[Access]) -> bool:
-        """Return whether a variable is read, each read may follow a write, and no subscript holds the loop's index."""
+        """Return whether a variable is read, each read may follow a write, and it holds no results of the loop."""
         found = [access for access in accesses if not access.is_write]
         is_placed = any(ref(self._index) in place.atoms for access in accesses for place in access.subscripts)
         is_written_first = all(read.may_follow(accesses) for read in found) and _may_cover(accesses)
-        return bool(found) and not is_placed and is_written_first
+        return bool(found) and not is_placed and is_written_first and not self._may_be_output(accesses)
+
+    def _may_be_output(self, accesses: Sequence[Access]) -> bool:
+        """Return whether a large array outlasts the routine, and each iteration writes elements that its data pick."""
+        array = accesses[0].ref.path
+        is_lasting = array[0].storage != "local" or any(part.has(Attr.POINTER, Attr.SAVE) for part in array)
+        places = (variables(*access.ref.indices) for access in accesses if access.is_write)
+        is_picked = all(self._index in self._sources(place) for place in places)
+        return is_lasting and is_picked and listed(declared_box(accesses[0].ref)) is None
 
     def _entries(self, subscript: Expr, seen: tuple[Variable, ...]) -> frozenset[Ref]:
         """Return the iteration's own entries of integer tables from which a subscript follows, one to one."""
@@ -46,15 +61,17 @@ class Advice:
             return frozenset()
         if not isinstance(subscript, Ref):
             return frozenset().union(*(self._entries(operand, seen) for operand in expressions(subscript)))
-        if subscript.indices:
+        if subscript.indices and subscript.root not in self._definitions:
             is_own = self._index in self._sources(variables(*subscript.indices))
             return frozenset([subscript] if is_own else [])
-        values = [] if subscript.root in seen or len(seen) > 8 else self._definitions[subscript.root]
+        values = [] if subscript.root in seen or len(seen) > 8 else self._definitions.get(subscript.root, [])
         return frozenset().union(*(self._entries(value, (*seen, subscript.root)) for value in values))
 
     def _sources(self, start: frozenset[Variable]) -> set[Variable]:
         found = set(start)
-        while more := variables(*(value for variable in found for value in self._definitions[variable])) - found:
+        while (
+            more := variables(*(value for variable in found for value in self._definitions.get(variable, ()))) - found
+        ):
             found |= more
         return found
 

@@ -77,9 +77,14 @@ class Carried:
     def keys(self) -> set[Path]:
         """The variables that tell a cache what it holds: only tests read their old values, to skip work on others."""
         tested = {path: stale for path in self._found if (stale := self.stale_reads(path))}
-        keys = {path for path, stale in tested.items() if all(isinstance(read.stmt, If) for read in stale)}
+        keys = {path for path, stale in tested.items() if self._only_tested(stale)}
         only_skips_work = self._found.keys() - tested.keys() and self._results.isdisjoint(written(self.skippable))
         return keys if only_skips_work else set()
+
+    def _only_tested(self, stale: Sequence[Access]) -> bool:
+        """Return whether a test is the first of these reads, and the others are tests or the work that it may skip."""
+        skipped = set(statements(self.skippable))
+        return isinstance(stale[0].stmt, If) and all(read.stmt in skipped for read in stale)
 
     @property
     def is_cache(self) -> bool:
@@ -114,7 +119,7 @@ class Promises:
     def is_cached(self, path: Path) -> bool:
         """Return whether `cache=` names a variable, or a procedure that holds all the writes to it."""
         names, writes = set(self._entry.cache), (access for access in self._failed[path] if access.is_write)
-        if path[0].has(Attr.CACHED) or not names.isdisjoint(path_name(path).split("%")):
+        if path[0].has(Attr.CACHED) or not names.isdisjoint(names_of(path)):
             return True
         is_saved = path[0].storage in ("module", "common") or path[0].has(Attr.SAVE)
         kernel = self._entry.kernel.rpartition("::")[2]
@@ -171,6 +176,12 @@ class Promises:
         while more := set().union(*(self._definitions.get(variable, ()) for variable in found)) - found:
             found |= more
         return found
+
+
+def names_of(path: Path) -> list[str]:
+    """Return the names by which a promise may refer to a variable or a component."""
+    parts = path_name(path).split("%")
+    return [*parts, *("%".join(parts[:length]) for length in range(2, len(parts) + 1))]
 
 
 def callers(access: Access) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from fortlane.compiler.analysis.accesses import Access
@@ -37,20 +38,29 @@ def of_variables(
         if path in carried.keys or (carried.keys and may_be_private):  # a cache's values are no scratch
             writers = {tuple(callers(access)[-1:]) for access in found[path] if access.is_write}
             is_saved = path[0].storage in ("module", "common") and len(writers) == 1
-            names = (is_saved and writers.pop()) or (_promised_name(found[path][0]),)
+            names = (is_saved and writers.pop()) or (path_name(path),)
             proposing(error, entry, "If it only remembers earlier work", "cache", *names)
+    _name_whole_structures(failures, found, entry)
     first, *others = failures.values()
     first.others = others
     return first
 
 
-def _promised_name(access: Access) -> str:
-    return name_of(access).rpartition("%")[2]
+def _name_whole_structures(failures: dict[Path, UnsafeKernelError], found: Found, entry: Entry) -> None:
+    """Propose one name for a structure, if its members need the same promise and the loop writes no other."""
+    members = defaultdict(list)
+    for path, accesses in found.items():
+        if "%" in path_name(path) and any(access.is_write for access in accesses):
+            members[path_name(path).partition("%")[0]].append(failures.get(path))
+    for name, errors in members.items():
+        options = {error.promise[0] if error and error.promise else "" for error in errors}
+        for error in filter(None, errors if errors[1:] and len(options) == 1 and all(options) else ()):
+            proposing(error, entry, error.remedy.partition(", add ")[0], *options, name)
 
 
 def _advised(cause: str, at: Location, entry: Entry, accesses: Sequence[Access], advice: Advice) -> UnsafeKernelError:
     """Return a refusal that proposes the promise that may be true of a variable, if there is one."""
-    error, name = UnsafeKernelError(cause, at, KEEP_SERIAL), _promised_name(accesses[0])
+    error, name = UnsafeKernelError(cause, at, KEEP_SERIAL), name_of(accesses[0])
     if advice.may_be_private(accesses):
         return proposing(error, entry, "If every iteration sets it first", "private", name)
     if advice.may_be_independent(accesses):
@@ -60,7 +70,7 @@ def _advised(cause: str, at: Location, entry: Entry, accesses: Sequence[Access],
 
 def carried(entry: Entry, read: Access, accesses: Sequence[Access], advice: Advice) -> UnsafeKernelError:
     """Return the error for a read that may see the value of an earlier iteration."""
-    is_recurrence = not read.defined and is_updated(read, [access for access in accesses if access.is_write])
+    is_recurrence = not read.may_follow(accesses) and is_updated(read, [write for write in accesses if write.is_write])
     cause = (
         f"`{name_of(read)}` is read before this iteration has written it, "
         "so it carries a value from one iteration to the next."
@@ -101,7 +111,7 @@ def through_pointer(entry: Entry, access: Access, other: Access, is_deposit: boo
     how = "reached through a pointer" if any(part.has(Attr.POINTER) for part in access.ref.path) else "another name"
     cause = f"`{name_of(access)}` is {how}, so in two iterations it may be {meets}."
     error = UnsafeKernelError(cause, access.stmt.at, KEEP_SERIAL)
-    return error if is_deposit else proposing(error, entry, "If it never is", "independent", _promised_name(access))
+    return error if is_deposit else proposing(error, entry, "If it never is", "independent", name_of(access))
 
 
 def stray_output(stmt: Stmt) -> UnsafeKernelError:

@@ -15,7 +15,7 @@ from fortlane.compiler.analysis.dependence import Dependence
 from fortlane.compiler.analysis.idioms.scratch import coverage_test, is_scratch_like, sees_only_unwritten, varies
 from fortlane.compiler.analysis.idioms.switches import by_cases
 from fortlane.compiler.analysis.pointers import shared_memory
-from fortlane.compiler.analysis.promises import Promises
+from fortlane.compiler.analysis.promises import Promises, names_of
 from fortlane.compiler.analysis.speculation import is_safe
 from fortlane.compiler.analysis.symbolic.boxes import covers
 from fortlane.compiler.frontend.read.manifest import Entry
@@ -143,8 +143,8 @@ def classify(loop: Do, entry: Entry, outermost: bool = True, may_alias: bool = T
 
 
 def is_promised(path: Path, names: tuple[str, ...]) -> bool:
-    """Return whether a promise names the variable of a path, or any component on it."""
-    return not set(path_name(path).split("%")).isdisjoint(names)
+    """Return whether a promise names the variable of a path, any component on it, or a start of it such as `a%b`."""
+    return not set(names_of(path)).isdisjoint(names)
 
 
 def _role(

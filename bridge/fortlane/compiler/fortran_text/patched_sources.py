@@ -47,6 +47,7 @@ class Copies:
         self._opened: dict[Statement, list[_Enclosure]] = defaultdict(list)
         self._closed: dict[Statement, list[_Enclosure]] = defaultdict(list)
         self._dropped: set[Location] = set()
+        self._rewritten: dict[Location, str] = {}
         self._appended: dict[Source, list[str]] = defaultdict(list)
 
     def insert_at_start(self, first_action: Statement, lines: Iterable[str], are_declarations: bool = False) -> None:
@@ -57,6 +58,9 @@ class Copies:
     def drop_lines(self, source: Source, places: Iterable[int]) -> None:
         """Leave out these comment lines, by their index in the source."""
         self._dropped.update(source.lines[place] for place in places)
+
+    def rewrite_line(self, directive: Location, text: str) -> None:
+        self._rewritten[directive] = text
 
     def insert_after(self, statement: Statement, lines: Iterable[str]) -> None:
         self._after[statement] += lines
@@ -110,7 +114,7 @@ class Copies:
                 continue
             if (at.file, at.line) != expected:
                 text.append(marker(at))
-            text.append(line)
+            text.append(self._rewritten.get(at, line))
             expected = at.file, at.line + 1
         return "\n".join([*text, ""]).encode("utf-8", "surrogateescape")
 

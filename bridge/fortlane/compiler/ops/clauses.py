@@ -21,6 +21,7 @@ from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import Do, Variable
 from fortlane.compiler.ir.walk import statements, variables
+from fortlane.compiler.ops.directives import asks_thread_number
 from fortlane.compiler.ops.privatised import changed_within, statements_within
 from fortlane.errors import InlinedLocation, Location
 
@@ -50,6 +51,9 @@ def clauses_of(loop: Do, header: Statement, scope: Scope) -> Clauses | None:
     varying = private & set(map(_identity, changed_within(before)))
     reduced = {name for construct in around for name in construct.reductions}
     is_threadprivate = cache(partial(_is_threadprivate, scope))
+    # In an op each thread has the number 0, so elements that the number picks are no longer a thread's own.
+    asks_number = cache(partial(asks_thread_number, own.statements(unit), scope))
+    is_in_section = partial(_is_synchronised, cache(partial(_synchronised, program)))
     places = {statement.at for statement in own.statements(unit)}
     return Clauses(
         unit.source.lines[own.lines.start],
@@ -58,7 +62,7 @@ def clauses_of(loop: Do, header: Statement, scope: Scope) -> Clauses | None:
         lambda variable: _identity(variable) in undefined,
         lambda variable: _identity(variable) in varying or is_threadprivate(variable),
         lambda variable: variable.name in reduced,
-        partial(_is_synchronised, cache(partial(_synchronised, program)), places),
+        lambda at: asks_number() or is_in_section(places, at),
     )
 
 

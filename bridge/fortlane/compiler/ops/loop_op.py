@@ -25,9 +25,8 @@ from fortlane.compiler.ir.intrinsics import is_elemental
 from fortlane.compiler.ir.walk import bodies, find_all, has_calls, live_statements, subexpressions
 from fortlane.compiler.ops.afterwards import asked_elsewhere, outlives_its_routine, read_elsewhere, shared_variables
 from fortlane.compiler.ops.clauses import clauses_of
-from fortlane.compiler.ops.directives import dropped_directives
+from fortlane.compiler.ops.directives import patch_directives
 from fortlane.compiler.ops.exits import with_error_exits
-from fortlane.compiler.ops.privatised import restore_privatised
 from fortlane.compiler.scalarise.arrays.transformational import check_products
 from fortlane.compiler.scalarise.inline.inliner import Inliner
 from fortlane.compiler.scalarise.inline.rebinding import rebound_in
@@ -124,9 +123,7 @@ class RoutineLoop:
         labelled = [f"{statement.label} continue"] if statement.label else []
         opening = [*site.statements, f"{name} do {label} {control}", *site.each_trip(index), *site.each_particle(index)]
         copies.replace(statement, [*labelled, *opening])
-        lines, constructs = dropped_directives(statement, self.scope)
-        copies.drop_lines(unit.source, lines)
-        restore_privatised(constructs, statement, self.scope, copies)
+        patch_directives(statement, self.scope, copies)
         if end := self._own_end():
             copies.insert_after(end, site.after)
         elif site.random:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -11,7 +13,15 @@ from fortlane.compiler.ir import Do, Procedure
 from fortlane.compiler.ir.walk import find_all
 from fortlane.compiler.obstacles import Obstacles, noting
 from fortlane.compiler.ops.loop_op import routine_loops
-from fortlane.errors import Error, LimitError, ManifestError, UnsafeKernelError, UnsupportedError
+from fortlane.errors import (
+    Error,
+    InlinedLocation,
+    LimitError,
+    Location,
+    ManifestError,
+    UnsafeKernelError,
+    UnsupportedError,
+)
 
 Plan = Callable[[Entry], object]  # plans one op by itself, or raises
 
@@ -21,8 +31,8 @@ class _LoopReport:
     """The obstacles of one loop. Those in `lasting` remain under all the promises that the others propose."""
 
     line: int  # where it starts; 0 for the loop over a container
-    obstacles: list[Error] = field(default_factory=list)
-    lasting: list[Error] = field(default_factory=list)
+    obstacles: list[UnsafeKernelError] = field(default_factory=list)
+    lasting: list[UnsafeKernelError] = field(default_factory=list)
 
 
 def refusals(entries: Sequence[Entry], program: Program, plan: Plan) -> dict[Entry, Error]:
@@ -37,7 +47,11 @@ def _refusal(entry: Entry, program: Program, plan: Plan) -> Error | None:
     except UnsafeKernelError as first:
         loops = [_survey(single, plan) for single in _single_loops(entry, program)]
         obstacles = _distinct(error for loop in loops for error in loop.obstacles)
-        return Error.of_all(obstacles, _summary(entry, loops, len(obstacles))) if obstacles else first
+        return (
+            Error.of_all(list(map(_told_once, obstacles)), _summary(entry, loops, len(obstacles)))
+            if obstacles
+            else first
+        )
     except ManifestError as error:
         return error
     return None
@@ -74,7 +88,7 @@ def _survey(entry: Entry, plan: Plan) -> _LoopReport:
         entry = assumed
 
 
-def _noted(entry: Entry, plan: Plan) -> list[Error]:
+def _noted(entry: Entry, plan: Plan) -> list[UnsafeKernelError]:
     obstacles = Obstacles()
     try:
         with noting(obstacles):
@@ -89,19 +103,34 @@ def _noted(entry: Entry, plan: Plan) -> list[Error]:
     return [error for error in obstacles.found if obstacles.unsure.isdisjoint(error.variable.split("%")[:1])]
 
 
-def _with_promises(entry: Entry, obstacles: Iterable[Error]) -> Entry:
+def _with_promises(entry: Entry, obstacles: Iterable[UnsafeKernelError]) -> Entry:
     for error in obstacles:
-        if isinstance(error, UnsafeKernelError) and error.promise:
+        if error.promise:
             entry = entry.promising(*error.promise)
     return entry
 
 
-def _distinct(obstacles: Iterable[Error]) -> list[Error]:
-    """Return each obstacle once, however many calls or loops lead to it."""
-    first: dict[object, Error] = {}
+def _distinct(obstacles: Iterable[UnsafeKernelError]) -> list[list[UnsafeKernelError]]:
+    """Return the obstacles in groups, each of one cause at several lines, or of the members of one structure."""
+    groups: dict[object, dict[object, UnsafeKernelError]] = defaultdict(dict)
     for error in obstacles:
-        first.setdefault((error.cause, None if isinstance(error, LimitError) else error.at), error)
-    return list(first.values())
+        name = error.variable
+        cause = error.cause.replace(f"`{name}`", f"`{name.partition('%')[0]}`") if "%" in name else error.cause
+        groups[cause, error.remedy].setdefault((name, None if isinstance(error, LimitError) else error.at), error)
+    return [list(group.values()) for group in groups.values()]
+
+
+def _told_once(group: list[UnsafeKernelError]) -> Error:
+    """Return the first obstacle of a group, followed by a line for each other place."""
+    first, *others = group
+    names: dict[Location | None, list[str]] = defaultdict(list)
+    for error in others:
+        names[error.at] += [f"`{error.variable}`"] * (error.cause != first.cause)
+    told = copy.copy(first)
+    for at, members in names.items():
+        chain = f" {at.chain}" if isinstance(at, InlinedLocation) and at.calls else ""
+        told.sequel += f"\nThe same holds{' for ' * bool(members)}{', '.join(members)} at {at}.{chain}"
+    return told
 
 
 def _summary(entry: Entry, loops: list[_LoopReport], count: int) -> str:

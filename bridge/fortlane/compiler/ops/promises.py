@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 
 from fortlane.compiler.analysis.call_graph import reachable
 from fortlane.compiler.analysis.effects import Effects, effects_of, written_in, written_variables
+from fortlane.compiler.analysis.promises import names_of
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import Attr, Do, Path, Procedure, ProcedureAttr, Variable, path_name
+from fortlane.compiler.ir import Attr, Do, Path, Procedure, ProcedureAttr, Variable
 from fortlane.compiler.ir.walk import references, statements
 from fortlane.compiler.scalarise.generators import Generators
 from fortlane.errors import Error, ManifestError, UnsupportedError, did_you_mean
@@ -34,7 +35,7 @@ class _Uses:
         self.of_callees |= {path[0] for path in named if is_callee and path[0].storage in ("local", "result")}
 
     def named(self, name: str) -> list[Path]:
-        return [path for path in self.paths if name in path_name(path).split("%")]
+        return [path for path in self.paths if name in names_of(path)]
 
 
 def check_promises(
@@ -74,12 +75,15 @@ def _callees(procedure: Procedure) -> list[Procedure]:
 
 
 def _idle(entry: Entry, uses: _Uses, program: Program) -> Iterator[ManifestError]:
-    variables = {name for path in uses.paths for name in path_name(path).split("%")}
+    variables = {name for path in uses.paths for name in names_of(path)}
     procedures = {procedure.name for procedure in uses.procedures}
     drawn = {word for word in map(Generators(program, entry).word_for, uses.procedures) if word}
     known = {"private": variables, "independent": variables, "pure": procedures, "cache": procedures | variables}
     for option, names in (known | {"random": drawn}).items():
         for name in getattr(entry, option):
+            # A callee may reach a member under another name.
+            if option != "random" and "%" in name and set(name.split("%")) <= names:
+                continue
             if name not in names:
                 cause = f"{option}=({name}) names nothing that the loop of `{entry.driver}` uses."
                 similar = did_you_mean(name.rpartition("%")[2], procedures if option == "random" else names)

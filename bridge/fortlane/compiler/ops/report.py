@@ -31,6 +31,7 @@ from fortlane.compiler.lanes.divergence import native_statements
 from fortlane.compiler.lanes.foreign import library_function
 from fortlane.compiler.lanes.library_calls import is_library_statement
 from fortlane.compiler.llvm.maths.routines import VECTORISED
+from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.errors import Location
 
 WIDTH = 110
@@ -79,8 +80,11 @@ def _variable(path: Path, role: Role, kept: bool) -> str:
 
 
 def _guards(module: KernelModule) -> Iterator[tuple[str, str]]:
+    guarded = defaultdict(list)
     for path, guard in module.kernel.roles.guards.items():
-        yield "at the call", f"serial unless, for {path_name(path)}: {_spelt(guard)}"
+        guarded[_spelt(guard)].append(path_name(path))
+    for test, names in guarded.items():
+        yield "at the call", f"serial unless, for {', '.join(names)}: {test}"
 
 
 def _spelt(test: Expr) -> str:
@@ -104,7 +108,7 @@ def _lines(module: KernelModule) -> Iterator[tuple[str, str]]:
     ]
     calls = [stmt for stmt in native_statements(first.body) if is_library_statement(stmt) and not module.target.fast]
     for stmt in (*in_phases, *(stmt for stmt in calls if written([stmt]) & first.storage.varying)):
-        if why := _why_per_lane(stmt):
+        if why := _why_per_lane(stmt, module.kernel):
             by_reason[why] += [inner.at for inner in statements([stmt])]
     is_widened = {stmt.at for loop in first.loops for stmt in statements([loop]) if not isinstance(stmt, Declare)}
     by_reason[""] = list(is_widened.difference(*by_reason.values()))
@@ -116,8 +120,10 @@ def _lines(module: KernelModule) -> Iterator[tuple[str, str]]:
         yield "or else", f"lanes over the inner loops at {lines}" if is_inner else "lanes in one cell walk together"
 
 
-def _why_per_lane(stmt: Stmt) -> str:
+def _why_per_lane(stmt: Stmt, kernel: Kernel) -> str:
     if isinstance(stmt, Accumulate):
+        if copy := kernel.stamped_by(stmt.target.root):
+            return f"keeps the last value of `{copy.name}`"
         return f"updates `{path_name(whole_path(stmt.target))}`, which iterations share"
     if isinstance(stmt, Assign) and (name := library_function(stmt.value)) and name not in VECTORISED:
         return f"`{name}` of the maths library"

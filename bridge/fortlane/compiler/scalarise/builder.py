@@ -65,6 +65,7 @@ class Builder:
         self, what: str, remedy: str = "Move it out of the loop, or list the routine as a ROUTINE."
     ) -> UnsafeKernelError:
         """Return the error for something at the current line that cannot be analysed."""
+        what += "," * (", which " in what and not what.endswith(","))
         return cannot_analyse(f"{what} inside a parallel loop", self.at, remedy)
 
     def count(self, added: int = 1) -> None:

@@ -101,7 +101,7 @@ class Clauses:
     is_undefined: Callable[[Variable], bool]  # a thread's copy has no value when the loop starts
     differs_by_thread: Callable[[Variable], bool]  # each thread may have set its copy by then
     is_reduced: Callable[[Variable], bool]
-    is_synchronised: Callable[[Location], bool]  # the line may be in a `critical`, `atomic` or `ordered`
+    is_synchronised: Callable[[Location], bool]  # threads may keep apart there by other means, as in a `critical`
 
 
 def loop_ends(unit: Unit) -> dict[Statement, Statement]:

@@ -99,6 +99,7 @@ def _preprocess(path: Path, dialect: Dialect, compiler: Sequence[str]) -> bytes:
     if done.returncode:
         raise BuildError(
             f"the preprocessor rejected {path.name}:\n{os.fsdecode(done.stderr).strip()}",
-            remedy="Check the -D and -I options in FFLAGS.",
+            remedy="Check the -D and -I options in FFLAGS. gfortran's preprocessor needs each `#` in the first column, "
+            "and lacks `##` and variadic macros: if your build runs another one, list the files that it writes.",
         )
     return done.stdout

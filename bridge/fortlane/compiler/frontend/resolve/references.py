@@ -188,7 +188,9 @@ def _untyped(lower: Lowering, name: str, procedure: Procedure | Variable, argume
     scope, result = lower.scope, NO_RESULT
     while name not in scope.specification.names and scope.host:
         scope = scope.host
-    if not call:
+    if name == "omp_get_thread_num" and name not in scope.specification.names:
+        result = Type("integer", 4)  # as `omp_lib` declares it
+    elif not call:
         declared = scope.specification.names.get(name)
         spelt = (declared.type if declared else None) or lower.scope.implicit_type(name)
         if spelt is None:

@@ -46,6 +46,8 @@ def call_as_it_is(invoke: Invoke, caller: Values, entry: Entry) -> Value:
     out, procedure = caller.out, invoke.procedure
     assert isinstance(procedure, Procedure)
     name = procedure.name
+    if name == "omp_get_thread_num" and invoke.type.base == "integer":
+        return Const(0, invoke.type)  # an op runs only where the original would run on the first thread
     if name not in entry.pure:
         raise _unknown_procedure(name, out, entry)
     described = not procedure.has(ProcedureAttr.SOURCELESS)

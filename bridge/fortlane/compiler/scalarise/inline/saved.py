@@ -11,7 +11,7 @@ from fortlane.compiler.analysis.accumulation import accumulation
 from fortlane.compiler.analysis.call_graph import reachable
 from fortlane.compiler.analysis.effects import written_variables
 from fortlane.compiler.analysis.promises import Carried
-from fortlane.compiler.analysis.refusals import proposing
+from fortlane.compiler.analysis.refusals import KEEP_SERIAL, proposing
 from fortlane.compiler.frontend.read.directives import threadprivate_names
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.resolve.data_statements import MAX_DATA
@@ -211,7 +211,7 @@ class SavedVariables:
             return proposing(error, entry, "If every call sets it first", "private", name)
         elif saved.is_cache and not saved.advances:
             return proposing(error, entry, "If it only remembers earlier work", "cache", procedure.name)
-        error.remedy = "Pass the value in an argument, or list the routine as a ROUTINE."
+        error.remedy = KEEP_SERIAL
         return error
 
     def _share(self, local: Variable, made: Variable, procedure: Procedure, refusal: UnsafeKernelError) -> None:
