@@ -65,7 +65,7 @@ def with_capacities(loop: Do) -> Do:
 
 def with_all_declared(loop: Do) -> Do:
     """Declare the scratch whose `allocate` stood in a branch that has been left out. Its uses never run."""
-    created = declared(loop.body)
+    created = declared(loop.body) | {loop.index}
     missing = (variable for variable in mentioned(loop.body) if variable.is_scratch and variable not in created)
     stand_ins = {
         variable: with_bounds(variable, lambda bound: bound if is_constant(bound) else ONE) for variable in missing
