@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from types import UnionType
 from typing import Any, Generic, TypeVar
@@ -17,10 +18,11 @@ from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.lanes.widen import VARIANTS, Variant, widen
 from fortlane.compiler.obstacles import being_noted, first_only
 from fortlane.compiler.scalarise.exits import passes as exits
+from fortlane.compiler.scalarise.exits.output import log_output, may_log_output
 from fortlane.compiler.scalarise.outline import passes as scalar
 from fortlane.compiler.scalarise.outline.caches import keep_caches
 from fortlane.compiler.scalarise.outline.kernel import Kernel, Parallel
-from fortlane.errors import BuildError
+from fortlane.errors import BuildError, UnsafeKernelError
 
 T = TypeVar("T")
 
@@ -49,6 +51,7 @@ SCALAR_PASSES: tuple[Pass[Kernel], ...] = (
     Pass(exits.number_exits),
     Pass(scalar.substitute_inductions, optional=True),
     Pass(scalar.find_roles),
+    Pass(log_output),
     Pass(scalar.log_appends),
     Pass(scalar.mark_accumulations),
     Pass(scalar.privatise_variables),
@@ -101,14 +104,22 @@ class Pipeline:
 
     def outline(self, source: Parallel) -> Kernel:
         """Return the kernel that every back end starts from, or raise UnsafeKernelError."""
-        kernel, open_labels = Kernel(source, source.loop, tuple(source.required)), escapes([source.loop])
+        start, kernel = Kernel(source, source.loop, tuple(source.required)), None
+        if may_log_output(source.loop):
+            with suppress(UnsafeKernelError), first_only():
+                kernel = self._scalar(replace(start, logs_output=True))
+        kernel = kernel if kernel and not kernel.exits else self._scalar(start)
+        if (noted := being_noted()) and noted.found:
+            raise noted.found[0]  # the kernel has gaps
+        return kernel
+
+    def _scalar(self, kernel: Kernel) -> Kernel:
+        open_labels = escapes([kernel.loop])
         self._passed("inline", (kernel.loop,), ScalarStmt, open_labels)
         for step in (step for step in SCALAR_PASSES if step.name not in self.skipped):
             kernel = step.run(kernel)
             self._passed(step.name, (kernel.loop,), ScalarStmt, open_labels)
             _check_updates(step.name, kernel)
-        if (noted := being_noted()) and noted.found:
-            raise noted.found[0]  # the kernel has gaps
         return kernel
 
     def widen(self, kernel: Kernel) -> list[Variant]:

@@ -40,7 +40,7 @@ module fortlane_plans
     integer(i8) :: variants  ! its forms on lanes, of which the fixed rule takes the last
     logical :: is_grouped  ! whether that one gains from iterations that are sorted by cell
     logical :: can_race  ! whether all forms give the same bits
-    logical :: appends
+    logical :: appends, prints  ! both from a log
   end type fl_traits
 
   type :: choice

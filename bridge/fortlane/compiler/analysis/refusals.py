@@ -116,7 +116,7 @@ def through_pointer(entry: Entry, access: Access, other: Access, is_deposit: boo
 
 def stray_output(stmt: Stmt) -> UnsafeKernelError:
     cause = "this `print` or `write` would appear in another order in a parallel loop."
-    remedy = f"Output is allowed just before a `stop`; move any other out of the loop. {LEAVE}"
+    remedy = f"Only output under an `if`, or before a `stop`, is accepted. {KEEP_SERIAL}"
     return UnsafeKernelError(cause, stmt.at, remedy)
 
 

@@ -165,6 +165,7 @@ class KernelModule:
             launcher=launcher,
             sharers=sharers,
             traits=traits,
+            prints=self.kernel.logs_output,
             section_words=len(words),
             declarations=self.module.lines,
             routines={routine.name: routine for routine in routines},

@@ -21,6 +21,7 @@ from fortlane.compiler.ir import (
     Expr,
     Foreign,
     Lanes,
+    Output,
     Path,
     SideExit,
     Stmt,
@@ -92,6 +93,8 @@ def _spelt(test: Expr) -> str:
 
 
 def _exits(module: KernelModule) -> Iterator[tuple[str, str]]:
+    if module.kernel.logs_output:
+        yield "in order", _ranges([stmt.at for stmt in find_all(module.kernel.log.sites, Output)])
     for site in module.kernel.exits:
         only = "" if site.condition == TRUE else f", only if {_spelt(site.condition)}"
         remedy = f" {site.refusal.remedy}" if site.refusal.promise else ""

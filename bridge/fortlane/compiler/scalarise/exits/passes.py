@@ -22,6 +22,8 @@ from fortlane.errors import UnsafeKernelError
 
 def make_exits(kernel: Kernel) -> Kernel:
     """Make a side exit of output and of each jump out of the loop. Refuse an exit that no iteration can avoid."""
+    if kernel.logs_output:
+        return kernel
     body, outside = kernel.loop.body, escapes(kernel.loop.body)
     reasons = {stmt: refusals.stray_output(stmt) for stmt in _stray_output(body, False)}
     reasons |= {stmt: refusals.early_end(stmt.at) for stmt in find_all(body, Exit) if stmt.label in outside}

@@ -62,6 +62,7 @@ class Kernel:
     copies: Mapping[Variable, bool] = field(default_factory=dict)  # one for each thread; True if the last value is kept
     # For each kept copy, the array that holds the number of the chunk that last wrote each element.
     stamps: Mapping[Variable, Variable] = field(default_factory=dict)
+    logs_output: bool = False  # otherwise output is a side exit
     has_exits: bool = False
     exits: tuple[ExitSite, ...] = ()  # once they have their numbers
 

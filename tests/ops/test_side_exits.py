@@ -1,0 +1,135 @@
+"""What side exits look like from outside: output, profiles, reports, containers and memory."""
+
+import contextlib
+import io
+import resource
+
+import numpy as np
+import pytest
+
+import fortlane
+from helpers import PARALLEL, assert_same_bytes, driven_loops, plan
+
+SOURCE = """
+module m
+  implicit none
+  type grain
+    real(8) :: x, v
+  end type
+  real(8) :: total = 0, gain = 1
+  logical :: tracing = .false.
+contains
+  subroutine warn(n, x)
+    integer :: n, j
+    real(8) :: x(n)
+    do j = 1, n
+      x(j) = x(j) - 1
+      if (x(j) < 0) print '(a, i8, f6.1)', 'negative', j, x(j)
+    end do
+  end subroutine
+  subroutine report(n, x)
+    integer :: n, j
+    real(8) :: x(n)
+    total = 0
+    do j = 1, n
+      total = total + 1
+      if (x(j) < 1) print '(f9.0)', total
+      if (x(j) < 0) stop 'negative'
+      x(j) = x(j) + 1
+    end do
+  end subroutine
+  subroutine trace(n, x)
+    integer :: n, j
+    real(8) :: x(n)
+    do j = 1, n
+      x(j) = x(j) + 1
+      if (tracing) print *, j
+    end do
+  end subroutine
+  subroutine push(p)
+    type(grain) :: p
+    character(30) :: text
+    p%x = p%x + gain*p%v
+    if (p%x < 0) then
+      write (text, *) gain + 1
+      read (text, *) gain
+    end if
+  end subroutine
+end module
+"""
+OPS = "LOOP_OP(warn, warn, over=j) LOOP_OP(report, report, over=j) LOOP_OP(trace, trace, over=j)"
+N, RARE = 50_000, [0, 7, 8, 30_001, 49_999]
+
+
+@pytest.fixture(scope="module")
+def k(project):
+    entries = f"{OPS} PARTICLES(grains, grain) PARTICLE_OP(push, push)"
+    return fortlane.load(project(f'SOURCES("m.f90") {entries}', {"m.f90": SOURCE}))
+
+
+def printed(driver, *arguments):
+    with contextlib.redirect_stdout(io.StringIO()) as out:
+        driver(*arguments)
+    return out.getvalue().splitlines()
+
+
+def marked(value):
+    x = np.full(N, 2.0)
+    x[RARE] = value
+    return x
+
+
+@pytest.mark.parametrize("settings", PARALLEL, ids=str)
+def test_output_comes_in_the_serial_order(k, settings):
+    before = driven_loops(k)
+    assert printed(k.warn.using(**settings), N, marked(0.5)) == [f"negative{j + 1:8}  -0.5" for j in RARE]
+    assert driven_loops(k) == before + 1
+    assert printed(k.report.using(**settings), N, marked(0.5)) == [f"{j + 1:8}." for j in RARE]
+
+
+@pytest.mark.parametrize("settings", PARALLEL, ids=str)
+def test_a_stop_leaves_the_serial_state(k, settings):
+    x = np.full(N, 2.0)
+    x[[20_000, 40_000]] = -1
+    with pytest.raises(fortlane.FortranError, match="negative"):
+        printed(k.report.using(**settings), N, x)
+    assert (x[:20_000] == 3).all() and (x[20_001:40_000] == 2).all() and k.modules.m.total == 20_001
+
+
+@pytest.mark.parametrize("settings", PARALLEL, ids=str)
+def test_a_particle_op_resumes(k, settings):
+    p, k.modules.m.gain = k.grains(N), 1
+    p["x"], p["v"] = marked(-99), 1
+    k.push.using(**settings)(p)
+    assert_same_bytes([np.asarray(p["x"])], [marked(-99) + 1 + np.searchsorted(RARE, np.arange(N))])
+
+
+def test_a_profile_counts_the_exits_by_line(k):
+    x = np.full(N * 10, 2.0)
+    x[[1000, 300_000]] = 0.5
+    with k.profile() as profile:
+        printed(k.report.using(backend="lanes"), len(x), x)
+    assert [(row.reason, row.calls) for row in profile["report"].loops if row.reason] == [("side exit at m.f90:24", 2)]
+
+
+def test_a_switch_is_tested_at_each_call(k):
+    x = np.zeros(3000)
+    for k.modules.m.tracing in (True, False):
+        lines = printed(k.trace.using(backend="lanes"), 3000, x)
+        assert list(map(int, lines)) == list(range(1, 3001)) * k.modules.m.tracing
+    assert (x == 2).all()
+
+
+def test_the_check_names_each_exit_and_its_switch():
+    warn, report, trace = (op.report() for op in plan(OPS, SOURCE))
+    assert "in order      a.f90:15" in warn and "side exit" not in warn
+    assert "side exit     a.f90:24: this `print`" in report
+    assert "side exit     a.f90:34, only if tracing:" in trace
+
+
+def test_the_copy_does_not_grow_with_the_loop(k):
+    x = np.full(30_000_000, 2.0)
+    k.report(1000, x)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    k.report.using(backend="lanes", threads=1)(len(x), x)
+    assert (resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before) * resource.getpagesize() < 2**20
