@@ -391,3 +391,21 @@ subroutine exit_changes_a_subscript_of_scratch(n, x, y, id)
     y(j) = w(k)
   end do
 end subroutine
+!> exit_leaves_other_bounds refused: recursive
+subroutine exit_leaves_other_bounds(n, x, y, id)
+  include 'head'
+  real(8), allocatable :: w(:)
+  do j = 1, n
+    w = [x(j), y(j)]
+    if (x(j) > 7.9d0) call shift(w, 2)
+    y(j) = lbound(w, 1) + sum(w)
+  end do
+contains
+  recursive subroutine shift(v, depth)
+    real(8), allocatable :: v(:)
+    integer :: depth
+    if (depth > 0) call shift(v, depth - 1)
+    deallocate (v)
+    allocate (v(5:6), source=1d0)
+  end subroutine
+end subroutine

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from itertools import compress, repeat
 
 from fortlane.compiler.analysis.call_graph import reachable
 from fortlane.compiler.ir import (
+    Assign,
     Associate,
     Attr,
     Body,
@@ -23,6 +25,7 @@ from fortlane.compiler.ir import (
     Ref,
     Stmt,
     Variable,
+    ref,
 )
 from fortlane.compiler.ir.shapes import in_order_of_need
 from fortlane.compiler.ir.walk import (
@@ -245,6 +248,19 @@ def may_change(body: Body) -> set[Variable]:
     calls = (expr for stmt in inside for expr in subexpressions(stmt) if isinstance(expr, Invoke))
     passed = filter(None, (designated(arg) for call in calls for arg in call.args))
     return {*(variable for stmt in inside for variable in _written_by(stmt)), *(whole.root for whole in passed)}
+
+
+def may_reallocate(body: Body) -> set[Variable]:
+    """Return the allocatables to which these statements may give other bounds."""
+    inside = statements(body)
+    wholes: list[object] = [stmt.target for stmt in inside if isinstance(stmt, Assign)]
+    wholes += (found for stmt in inside if isinstance(stmt, Rebinding) for found in stmt.objects)
+    wholes += (ref(found) for stmt in inside if isinstance(stmt, Opaque) for found in stmt.may_write)
+    for call in (expr for stmt in inside for expr in subexpressions(stmt) if isinstance(expr, Invoke)):
+        callee = _interface(call)
+        takers = [dummy.has(Attr.ALLOCATABLE) for dummy in callee.signature.dummies] if callee else repeat(True)
+        wholes += compress(call.args, takers)
+    return {whole.root for whole in wholes if isinstance(whole, Ref) and whole == ref(whole.root)}
 
 
 def named_in(stmt: Stmt) -> Collection[Variable]:

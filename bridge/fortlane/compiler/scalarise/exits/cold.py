@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from fortlane.compiler.analysis.effects import may_change, named_in
+from fortlane.compiler.analysis.effects import may_change, may_reallocate, named_in
 from fortlane.compiler.ir import Body, Do, Label, Opaque, Rebinding, SideExit, Variable, ref
 from fortlane.compiler.ir.walk import escapes, find_all, statements, variables
+from fortlane.compiler.scalarise.arrays.allocation import allocatable_behind
 from fortlane.compiler.scalarise.arrays.values import ArrayValue
 from fortlane.compiler.scalarise.builder import MAX_STATEMENTS, Builder
 from fortlane.compiler.scalarise.inline.expressions import Closure, Environment, MayBeAbsent, Unbound
@@ -39,11 +40,17 @@ class ColdCode:
         size = self._out.size - tail.count
         if self._dropped > MOST_DROPPED or (self._out.is_full and 4 * size < MAX_STATEMENTS):
             return False  # a larger tail around this one is the cause
+        if any(self._outlives_an_iteration(variable, tail.names) for variable in may_reallocate(tail.source)):
+            return False  # a later iteration's assignment would keep the bounds that this one has left
         # The original would need the pointers that the iteration before has left.
         own = statements(tail.source)
         unsure = {v for stmt in own for v in named_in(stmt) if isinstance(tail.names.get(v), Unbound)}
         others = (stmt for stmt in find_all(self._loop, Rebinding) if stmt not in own)
         return not any(found.root in unsure and found.root in self._rebound for s in others for found in s.objects)
+
+    def _outlives_an_iteration(self, variable: Variable, names: Environment) -> bool:
+        outliving, behind = self._out.allocatables.outliving, allocatable_behind(self._out, names.get(variable))
+        return variable in outliving or any(behind and behind.lowers is lowers for lowers in outliving.values())
 
     def leave(self, tail: Tail, error: UnsafeKernelError | UnsupportedError) -> SideExit:
         """Forget what has been inlined of a tail, and return the side exit that stands for it."""
