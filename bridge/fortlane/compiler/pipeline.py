@@ -21,6 +21,7 @@ from fortlane.compiler.scalarise.exits import passes as exits
 from fortlane.compiler.scalarise.exits.output import log_output, may_log_output
 from fortlane.compiler.scalarise.outline import passes as scalar
 from fortlane.compiler.scalarise.outline.caches import keep_caches
+from fortlane.compiler.scalarise.outline.choices import leave_varying_choices
 from fortlane.compiler.scalarise.outline.kernel import Kernel, Parallel
 from fortlane.errors import BuildError, UnsafeKernelError
 
@@ -45,6 +46,7 @@ SCALAR_PASSES: tuple[Pass[Kernel], ...] = (
     Pass(scalar.merge_comparisons, optional=True),
     Pass(scalar.join_sums, optional=True),
     Pass(scalar.capture_components),
+    Pass(leave_varying_choices),
     Pass(scalar.hoist_bounds),
     Pass(scalar.hoist_preconditions),
     Pass(scalar.check_types),

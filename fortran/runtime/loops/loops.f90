@@ -20,7 +20,7 @@ module fortlane_loops
   use fortlane_teams, only: run_team
   use fortlane_trials, only: on_trial, fl_in_copy, fl_end_trial
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, &
-                            fl_scattered, settings, any_overlap, &
+                            fl_scattered, fl_hold, fl_hold_target, fl_type_in, settings, any_overlap, &
                             fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
   use fortlane_visits, only: fl_order
   use fortlane_waves, only: run_waves, plan_resumption
@@ -34,6 +34,7 @@ module fortlane_loops
   public :: fl_job, fl_order, fl_resolve, fl_check, fl_threads, fl_lanes, fl_clear, fl_merge, fl_keys
   public :: fl_lead, fl_in_copy, fl_end_trial
   public :: fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered
+  public :: fl_hold, fl_hold_target, fl_type_in
   public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
 
   integer, parameter :: no_reason = -1  ! to leave a loop to the original

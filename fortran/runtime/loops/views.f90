@@ -1,10 +1,11 @@
 ! A view tells a parallel loop where one variable is. The user's routine fills one in for each that the loop touches.
 module fortlane_views
-  use, intrinsic :: iso_c_binding, only: c_int16_t, c_int32_t, c_int64_t, c_intptr_t, c_loc, c_null_ptr, c_ptr
-  use fortlane_abi, only: fl_settings, fl_view
+  use, intrinsic :: iso_c_binding, only: c_funloc, c_int16_t, c_int32_t, c_int64_t, c_intptr_t, c_loc, c_null_ptr, c_ptr
+  use fortlane_abi, only: fl_settings, fl_view, max_rank
   implicit none
   private
   public :: i4, i8, fl_view, fl_use, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered
+  public :: fl_hold, fl_hold_target, fl_type_in, type_slot
   public :: settings, place, any_overlap, is_array
   public :: fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
 
@@ -13,6 +14,9 @@ module fortlane_views
   ! What a loop does with a variable. Each further thread gets a copy of an fl_copied or fl_summed one.
   ! An fl_stamps array holds, for each element of a copy, the number of the last chunk that wrote it.
   integer, parameter :: fl_unused = 0, fl_read = 1, fl_written = 2, fl_copied = 3, fl_summed = 4, fl_stamps = 5
+
+  ! A scalar has no use for its bounds, so these two hold its value, if it has no memory, and its dynamic type.
+  integer, parameter :: value_slot = max_rank - 1, type_slot = max_rank
 
   type :: fl_use
     integer(i4) :: role
@@ -23,6 +27,10 @@ module fortlane_views
 
   type(fl_settings), bind(c, name="fortlane_current_settings"), target :: settings
   !$omp threadprivate(settings)
+
+  ! Only a call without an interface takes any procedure, since `c_funloc` does not under -std=f2008.
+  ! gfortran would compare the arguments of such calls, unless they go through a pointer.
+  procedure(), pointer, protected :: fl_hold_target => hold_target
 
   interface
     pure subroutine fl_place_objects(view, first, last)
@@ -46,6 +54,29 @@ contains
     view%count = 1
     view%address = c_loc(variable)
   end subroutine fl_scalar
+
+  ! Makes a view of an integer that the view itself holds.
+  pure subroutine fl_hold(view, number)
+    type(fl_view), intent(inout), target :: view
+    integer(i8), value :: number
+
+    view%lower(value_slot) = number
+    call fl_scalar(view, storage_size(number, i8), view%lower(value_slot))
+  end subroutine fl_hold
+
+  subroutine hold_target(view, code)
+    type(fl_view), intent(inout) :: view
+    procedure() :: code
+
+    call fl_hold(view, transfer(c_funloc(code), 0_i8))
+  end subroutine hold_target
+
+  ! Returns the address of the table of an object's type, or zero if the object does not exist.
+  pure integer(i8) function fl_type_in(view)
+    type(fl_view), intent(in) :: view
+
+    fl_type_in = view%upper(type_slot)
+  end function fl_type_in
 
   pure subroutine fl_shape(view, bits, rank, lower, upper)
     type(fl_view), intent(inout) :: view

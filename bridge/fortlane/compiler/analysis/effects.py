@@ -137,7 +137,9 @@ class Effects:
         for call in self.calls:
             if callee := _interface(call):
                 pairs = zip(call.args, callee.signature.dummies, strict=True)
-                changed = [arg for arg, dummy in pairs if dummy in written[callee]]
+                # The body of an interface tells nothing of the other procedures that share it.
+                may_change = written[callee] if callee is call.procedure else _writable(callee)
+                changed = [arg for arg, dummy in pairs if dummy in may_change]
             elif has_callbacks and isinstance(call.procedure, Variable) and call.type.base != "any":
                 # A Python function that stands for a bare `external` gets its scalars by value.
                 changed = [arg for arg in call.args if isinstance(arg, Ref) and (arg.rank or arg.type.derived)]
@@ -205,7 +207,7 @@ def _writable(procedure: Procedure) -> frozenset[Variable]:
         dummy
         for dummy in procedure.signature.dummies
         if dummy.intent != "in" or dummy.has(Attr.POINTER)
-        if not dummy.has(Attr.VALUE) and dummy.type.base != "procedure"
+        if not dummy.has(Attr.VALUE) and (dummy.type.base != "procedure" or dummy.has(Attr.POINTER))
     )
 
 

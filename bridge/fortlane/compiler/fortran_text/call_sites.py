@@ -14,12 +14,14 @@ from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.frontend.resolve.specifications import common_binding
 from fortlane.compiler.ir import Attr, Type, Variable
+from fortlane.compiler.ir.addresses import named_procedure
 from fortlane.compiler.ir.fold import constant_bounds
 from fortlane.compiler.scalarise.outline.views import Views
 from fortlane.errors import UnsupportedError
 
 USED = (
     "fl_loop, fl_view, fl_launcher, fl_begin, fl_entry, fl_scalar, fl_shape, fl_place, fl_place_objects, fl_scattered"
+    ", fl_hold, fl_hold_target, fl_type_in"
 )
 _STREAMS = "fl_open_streams, fl_enter_stream, fl_close_streams"
 USE = f"use fortlane_loops, only: {USED}, fl_end, fl_resume, fl_in_copy, fl_end_trial, fl_is_ordered, {_STREAMS}"
@@ -126,40 +128,56 @@ def filled(view: str, variable: Variable, text: str, shadowed: Callable[[str], b
 
 def add_sharers(name: str, views: Views, foreign: Sequence[Variable], program: Program, copies: Copies) -> list[str]:
     """Give each module, and each declaration of a COMMON block, a routine that describes its variables."""
-    by_scope = defaultdict(list)
+    by_scope, externals = defaultdict(list), []
     for variable in (variable for variable in foreign if not variable.has(Attr.CACHED)):
-        scope = program.declaring(variable) if variable.storage == "common" else None
-        by_scope[scope or program.home_of(variable)].append(variable)
+        if scope := _home(variable, program):
+            by_scope[scope].append(variable)
+        else:
+            externals.append(variable)
     sharers: list[str] = []
     for scope, held in by_scope.items():
         sharers.append(f"fl_share_{name}_{len(sharers) + 1}")
         in_module = scope.unit.is_module
         blocks = [] if in_module else dict.fromkeys(variable.owner for variable in held)
         lines = [
-            f"use fortlane_loops, only: {USED}",
-            "type(fl_view), intent(inout) :: fl_views(*)",
             *(line for block in blocks for line in _common(block, scope)),
             *_shared(views, "fl_views", {variable: variable.name for variable in held}, partial(is_shadowed, scope)),
         ]
-        routine = [f"subroutine {sharers[-1]}(fl_views) bind(c)", *(f"  {line}" for line in lines), "end subroutine"]
+        routine = _sharer(sharers[-1], lines)
         if in_module:
             copies.add_procedure(scope.unit, routine)
         else:
             copies.append(scope.unit.source, routine)
+    if externals:
+        sharers.append(f"fl_share_{name}_{len(sharers) + 1}")
+        declared = [f"external :: {variable.name}" for variable in externals]
+        shared = _shared(views, "fl_views", {variable: variable.name for variable in externals}, lambda _: False)
+        copies.append(program.sources[0], _sharer(sharers[-1], [*declared, *shared]))
     if cached := [variable for variable in foreign if variable.has(Attr.CACHED)]:
         sharers.append(f"fl_share_{name}_{len(sharers) + 1}")
         copies.append(program.sources[0], _cache_sharer(sharers[-1], views, cached))
     return sharers
 
 
+def _home(variable: Variable, program: Program) -> Scope | None:
+    """Return the scope that can name a variable, or None for the address of an external procedure."""
+    if procedure := named_procedure(variable):
+        return program.scope_of(procedure).host
+    return (program.declaring(variable) if variable.storage == "common" else None) or program.home_of(variable)
+
+
+def _sharer(name: str, lines: Sequence[str]) -> list[str]:
+    head = f"use fortlane_loops, only: {USED}", "type(fl_view), intent(inout) :: fl_views(*)"
+    return [f"subroutine {name}(fl_views) bind(c)", *(f"  {line}" for line in (*head, *lines)), "end subroutine"]
+
+
 def _cache_sharer(name: str, views: Views, cached: Sequence[Variable]) -> list[str]:
     """Return a routine that holds the first thread's caches, and marks each as empty by clearing its flag."""
     names = {variable: f"fl_{number}" for number, variable in enumerate(cached, 1)}
-    lines = [f"use fortlane_loops, only: {USED}", "type(fl_view), intent(inout) :: fl_views(*)"]
-    lines += [f"{type_name(variable.type)}, save :: {text}{_shape(variable)}" for variable, text in names.items()]
+    lines = [f"{type_name(variable.type)}, save :: {text}{_shape(variable)}" for variable, text in names.items()]
     lines += [f"{text} = .false." for variable, text in names.items() if variable.type.base == "logical"]
     lines += _shared(views, "fl_views", names, lambda _: False)
-    return [f"subroutine {name}(fl_views) bind(c)", *(f"  {line}" for line in lines), "end subroutine"]
+    return _sharer(name, lines)
 
 
 def _shape(variable: Variable) -> str:

@@ -119,7 +119,7 @@ class Declarations:
         if component.has(Attr.UNREADABLE) or (of.base == "character" and of.kind != 1):
             raise UnsupportedError(f"the declaration of the component `{component.name}`", component.at)
         if of.base == "procedure":
-            return f"procedure(), pointer, nopass :: {component.name}"
+            return f"integer(8) :: {component.name}"  # the address of its target
         indirect = next((word for word in (Attr.ALLOCATABLE, Attr.POINTER) if component.has(word)), None)
         if of.derived and indirect == "pointer" and component.name in self.entered:
             self._pointed_to.append(of.derived)  # it may hold this type, and so must follow it

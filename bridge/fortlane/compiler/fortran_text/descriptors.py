@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from fortlane.compiler.ir import Attr, Variable
+from fortlane.compiler.ir.addresses import addressed
 from fortlane.compiler.ir.shapes import has_unknown_size
 from fortlane.compiler.scalarise.outline.strategies import ATOMIC, DIRECT
 from fortlane.compiler.scalarise.outline.views import Views
@@ -48,11 +49,28 @@ def existence(variable: Variable, text: str) -> list[str]:
     return [f"{test}({text})" for attribute, test in words.items() if variable.has(attribute)]
 
 
+def _type_address(view: str, name: str) -> list[str]:
+    """Return the lines that put the address of a type in a view. They take it from an object that is never read."""
+    return [
+        "use, intrinsic :: iso_c_binding, only: fl_point => c_f_pointer",
+        f"type({name}), pointer :: fl_mould",
+        f"call fl_hold({view}, 0_8)",
+        f"call fl_point({view}%address, fl_mould)",
+        f"call fl_place_objects({view}, fl_mould, fl_mould)",
+        f"call fl_hold({view}, fl_type_in({view}))",
+    ]
+
+
 def share(view: str, variable: Variable, text: str, conditions: Iterable[str]) -> list[str]:
     """Return the statements that describe the variable spelt `text` in a view, if the conditions hold."""
     rank = len(variable.dims)
     placing = "fl_place_objects" if variable.type.derived else "fl_place"
-    if not rank and variable.type.derived:
+    if variable.has(Attr.CODE_ADDRESS) and variable.storage != "component":
+        test = f"if (associated({text})) " if addressed(variable).has(Attr.POINTER) else ""
+        lines = [f"call fl_hold({view}, 0_8)", f"{test}call fl_hold_target({view}, {text})"]
+    elif variable.has(Attr.TYPE_ADDRESS):
+        lines = ["block", *(f"  {line}" for line in _type_address(view, text)), "end block"]
+    elif not rank and variable.type.derived:
         lines = [f"call fl_scalar({view}, storage_size({text}, 8), 0)", f"call {placing}({view}, {text}, {text})"]
     elif not rank:
         lines = [f"call fl_scalar({view}, storage_size({text}, 8), {text})"]

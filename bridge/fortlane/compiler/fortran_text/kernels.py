@@ -11,13 +11,14 @@ from fortlane.compiler.analysis.cost import work
 from fortlane.compiler.analysis.dependence import FIRST
 from fortlane.compiler.analysis.speculation import is_invariant
 from fortlane.compiler.fortran_text.declarations import Declarations
-from fortlane.compiler.fortran_text.descriptors import existence, share, usage
+from fortlane.compiler.fortran_text.descriptors import usage
+from fortlane.compiler.fortran_text.members import Members
 from fortlane.compiler.fortran_text.names import Namer
 from fortlane.compiler.fortran_text.routines import KernelRoutine, all_expressions, record_fields
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import OFFSET, Assign, Attr, Const, Do, Expr, Invoke, Part, Ref, Stmt, Variable, ref, scratch
+from fortlane.compiler.ir import OFFSET, Assign, Attr, Const, Do, Expr, Invoke, Ref, Stmt, Variable, ref, scratch
 from fortlane.compiler.ir.fold import ZERO, all_of, any_of, chain, convert, integer, negation, trips
-from fortlane.compiler.ir.shapes import all_bounds, has_open_length
+from fortlane.compiler.ir.shapes import has_open_length
 from fortlane.compiler.ir.walk import needed_by, replacing, rewrite, statements, subexpressions, written
 from fortlane.compiler.lanes.choice import by_preference, can_race, saving_of
 from fortlane.compiler.lanes.target import Target
@@ -117,7 +118,8 @@ class KernelModule:
         entered = {member.name for part in (*parts, *members) if isinstance(part, Ref) for member in part.path[1:]}
         self.module = Declarations(program, Namer([*called, name]), entered)
         self.module.needs([*exprs, *members])
-        for variable in (*self.views.all, *needed_by(everything)):
+        typed = (variable for whole in members for variable in whole.path if variable.has(Attr.EXACT_TYPE))
+        for variable in (*self.views.all, *needed_by(everything), *typed):
             if variable.type.derived:
                 self.module.type_of(variable.type)
 
@@ -214,19 +216,12 @@ class KernelModule:
                 differs = f"{routine.view(variable)}%bytes /= storage_size({routine.names(variable)})/8"
                 routine.add(f"if ({routine.view(variable)}%exists .and. {differs}) fl_job%safe = .false.")
         routine.add("if (.not. fl_job%safe) return")
+        members = Members(routine)
         for variable in views.members:
             whole = self.kernel.captures.members[variable]
             if (component := whole.path[-1]).type.polymorphic and component.dims:
                 raise UnsupportedError(f"the polymorphic array component `{component.name}`", self.kernel.loop.at)
-            conditions = [f"{routine.view(whole.root)}%exists"]
-            for count, part in enumerate(whole.parts, 1):
-                array = Ref((*whole.parts[: count - 1], Part(part.variable)))
-                conditions += existence(part.variable, routine.text(array)) if count > 1 else []
-                spans = all_bounds(array)[-len(part.subscripts) :]
-                for subscript, (lower, upper) in zip(part.indices, spans, strict=False):
-                    at = routine.text(subscript)
-                    conditions.append(f"{at} >= {routine.text(lower)} .and. {at} <= {routine.text(upper)}")
-            routine.add(*share(routine.view(variable), whole.parts[-1].variable, routine.text(whole), conditions))
+            members.find(variable, whole)
         for guessed in (root for root in (*views.roots, *views.members) if root.has(Attr.GUESSED_BOUNDS)):
             view = routine.view(guessed)
             ends = ((end, n, getattr(dim, end)) for n, dim in enumerate(guessed.dims, 1) for end in ("lower", "upper"))

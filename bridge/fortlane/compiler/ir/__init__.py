@@ -74,6 +74,7 @@ from fortlane.compiler.ir.statements import (
     Stmt,
     Stop,
     Strategy,
+    TypeGuard,
     held,
 )
 
@@ -141,6 +142,7 @@ __all__ = [
     "Structure",
     "Type",
     "TypeAttr",
+    "TypeGuard",
     "Variable",
     "Where",
     "given",

@@ -28,7 +28,6 @@ class Attr(StrEnum):
     NOPASS = auto()
     OPTIONAL = auto()
     PARAMETER = auto()
-    PASS = auto()
     POINTER = auto()
     PRIVATE = auto()
     PROTECTED = auto()
@@ -40,23 +39,28 @@ class Attr(StrEnum):
 
     # What the front end learns from other statements.
     ASSOCIATE_NAME = auto()
+    BINDING = auto()  # stands for a type-bound procedure that some extension overrides
     CONCURRENT_INDEX = auto()  # the index of a `do concurrent`
     EQUIVALENCED = auto()
     INITIALISED = auto()  # it has an initial value, even if `Variable.initial` cannot hold it
     IN_DATA = auto()
     IN_NAMELIST = auto()
     PARENT = auto()  # the component that stands for the inherited part of a structure
+    PROCEDURE_NAME = auto()  # stands for the procedure that is its interface
     UNREADABLE = auto()  # a component whose declaration is not modelled
 
     # What passes say of the variables that they make.
     ALLOCATED_HERE = auto()  # an `allocate` within the iteration gives it its memory
     CACHED = auto()  # stands for a callee's saved variable that only remembers earlier work
+    CODE_ADDRESS = auto()  # the target of a procedure pointer, or a procedure, as an integer
     DECLARED = auto()  # stands for a local variable that the user has declared
     DRAW_COUNTER = auto()  # counts the random numbers that the iteration has drawn
+    EXACT_TYPE = auto()  # the component that stands for a polymorphic object, where its type is known
     FLAT = auto()  # a view of a whole array, with one subscript that counts from zero
     FROM_SHIM = auto()  # a dummy whose shape and length the shim has already made right
     GUESSED_BOUNDS = auto()  # an allocatable whose constant bounds are checked when the loop starts
     SAW_NUMBER = auto()  # whether a `minval` or `maxval` has met an element that is not a NaN
+    TYPE_ADDRESS = auto()  # the dynamic type of an object, or a type, as an integer
 
 
 class ProcedureAttr(StrEnum):

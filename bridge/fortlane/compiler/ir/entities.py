@@ -66,6 +66,7 @@ class Variable(Node):
     at: Location = NOWHERE
     selector: Ref | None = None  # the designator that it is another name for, as an associate name is
     origin: Origin = Origin.USER
+    passed: str = ""  # the dummy that `pass(...)` names, of a procedure pointer that is a component
 
     @property
     def bounds(self) -> tuple[Expr, ...]:

@@ -134,11 +134,12 @@ class Internal(Node):
 class Invoke(Node):
     """A call of a user's function or subroutine."""
 
-    OPERANDS = ("args",)
-    procedure: Procedure | Variable  # a Variable if it is a dummy or a pointer
+    OPERANDS = ("args", "chooser")
+    procedure: Procedure | Variable  # a Variable if it is a dummy, a pointer or an overridden binding
     args: tuple[Expr | ProcedureName | None, ...]  # with an explicit interface, one for each dummy
     type: Type  # "any" for a subroutine
     rank: int = 0
+    chooser: Ref | None = None  # the pointer that it goes through, or the object whose type chooses the binding
 
 
 @dataclass(frozen=True)
@@ -191,7 +192,16 @@ def ref(variable: Variable, *subscripts: Expr | Range) -> Ref:
 
 def selected(owner: Ref, part: Part) -> Ref:
     """Return a component of a structure. An inherited one has one path, whether or not its parent is named."""
-    return Ref((*owner.parts[: -1 if owner.path[-1].has(Attr.PARENT) else None], part))
+    last = owner.path[-1]
+    if last.has(Attr.PARENT) or (last.has(Attr.EXACT_TYPE) and _declares(owner.path[-2], part.variable)):
+        return selected(Ref(owner.parts[:-1]), part)
+    return Ref((*owner.parts, part))
+
+
+def _declares(owner: Variable, component: Variable) -> bool:
+    """Return whether the declared type of a variable has a component. Passes make copies of components."""
+    declared = owner.type.derived.components if owner.type.derived else ()
+    return any((other.name, other.at) == (component.name, component.at) for other in declared)
 
 
 def path_name(path: Path) -> str:

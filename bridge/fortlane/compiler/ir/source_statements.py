@@ -82,6 +82,7 @@ class Opaque(Action):
     is_too_large: bool = False
     is_flush: bool = False  # it changes nothing that a loop can see, and every call from Python ends with one
     is_entry: bool = False  # an ENTRY statement, which does nothing when control passes it
+    opens_guards: bool = False  # a `select type`, which does nothing but what the TypeGuard after it says
 
 
 SourceOnly = Where | Associate | Rebinding | Opaque

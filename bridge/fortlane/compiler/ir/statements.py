@@ -6,7 +6,7 @@ Control flow is small: `cycle`, `exit` and `return` all leave a Block, and `do w
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from fortlane.compiler.ir.entities import NOWHERE, Variable, scratch
 from fortlane.compiler.ir.expressions import Expr, ImpliedDo, Invoke, Ref, ref
@@ -34,10 +34,21 @@ class Assign(Action):
 
 @dataclass(frozen=True, eq=False)
 class If(Action):
-    OPERANDS, BODIES = ("test",), ("then", "otherwise")
+    OPERANDS: ClassVar[tuple[str, ...]] = ("test",)
+    BODIES = ("then", "otherwise")
     test: Expr
     then: Body
     otherwise: Body = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TypeGuard(If):
+    """A branch of a `select type`, whose `otherwise` holds the next. Its test is FALSE, as any opaque one is."""
+
+    OPERANDS = ("test", "selector")
+    selector: Ref
+    name: Variable  # the associate name, with the type that the guard states
+    is_default: bool
 
 
 @dataclass(frozen=True, eq=False)

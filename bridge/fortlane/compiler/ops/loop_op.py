@@ -20,6 +20,7 @@ from fortlane.compiler.frontend.resolve.bodies import first_action
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import Apply, Attr, Body, Do, Expr, Procedure, Variable, ref
+from fortlane.compiler.ir.addresses import addressed, named_procedure
 from fortlane.compiler.ir.fold import convert
 from fortlane.compiler.ir.intrinsics import is_elemental
 from fortlane.compiler.ir.walk import bodies, find_all, has_calls, live_statements, subexpressions
@@ -51,9 +52,11 @@ class RoutineLoop:
         """Return whether the loop's site describes a variable. Otherwise its module or COMMON block does."""
         if variable.has(Attr.CACHED):
             return False
-        is_named = self.scope.at(self.statement).find(variable.name) is variable
+        is_named = self.scope.at(self.statement).find(variable.name) is (
+            named_procedure(variable) or addressed(variable)
+        )
         if variable.storage in ("module", "common"):
-            return is_named and variable.name in self.scope.specification.names
+            return is_named and not variable.has(Attr.CODE_ADDRESS) and variable.name in self.scope.specification.names
         if not is_named and variable.name != self.loop.index.name:
             cause = f"the loop uses the `{variable.name}` of {variable.at}, but here that name means something else."
             raise UnsafeKernelError(cause, self.loop.at, "Rename one of the two.")

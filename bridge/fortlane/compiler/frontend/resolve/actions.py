@@ -16,7 +16,7 @@ from fortlane.compiler.frontend.resolve.bit_patterns import typed_boz
 from fortlane.compiler.frontend.resolve.expressions import Lowering
 from fortlane.compiler.frontend.resolve.headers import entry_statement
 from fortlane.compiler.frontend.resolve.intrinsic_calls import knows
-from fortlane.compiler.frontend.resolve.references import defined_operation, line_up
+from fortlane.compiler.frontend.resolve.references import defined_operation, line_up, pointer_target
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import (
     Allocate,
@@ -109,7 +109,7 @@ def _rebinding(lower: Lowering, text: str, shape: str) -> Rebinding | None:
     left, arrow, right = text.partition("=>")
     with suppress(UnsupportedError):
         if shape == "=" and arrow and split(text, "=")[0] == left:
-            pointer, target = lower(left), None if right.lower() == "null()" else lower(right)
+            pointer, target = lower(left), None if right.lower() == "null()" else pointer_target(lower, right)
             if isinstance(pointer, Ref) and isinstance(target, Ref | None):
                 return PointerAssign(lower.at, (pointer,), target)
         elif shape in _REBINDINGS and "=" not in text and "::" not in text:

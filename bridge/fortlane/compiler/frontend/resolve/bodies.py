@@ -39,10 +39,12 @@ from fortlane.compiler.ir import (
     Expr,
     If,
     Label,
+    Opaque,
     Ref,
     Repeat,
     Stmt,
     Type,
+    TypeGuard,
     Variable,
     Where,
     ref,
@@ -349,19 +351,31 @@ class _Reader:
         return (*failed, Associate(statement.at, tuple(names), self._within(inner)))
 
     def _select_type(self, statement: Statement, text: str) -> Body:
-        """Lower a `select type`. The choice is opaque, but a loop in a branch may be migrated, so names get types."""
+        """Lower a `select type`. It stays opaque unless it chooses among the derived types of a scalar variable."""
         name, _, selector = bracketed(text)[1].partition("=>")
-        name, outer = name.lower(), self.scope
-        body = [self._opaque_construct(statement, text), *self.body()]
+        name, outer, opening = name.lower(), self.scope, self._opaque_construct(statement, text)
+        before, branches = self.body(), list[If]()
         while not (guard := self.take()).key.startswith("endselect"):
-            self.scope = outer.nested()
+            self.scope, value, named = outer.nested(), None, None
             try:
-                self.scope.entities[name] = _selected(name, Lowering(outer, guard.at)(selector or name), guard, outer)
+                value = Lowering(outer, guard.at)(selector or name)
+                named = self.scope.entities[name] = _selected(name, value, guard, outer)
             except UnsupportedError:
                 self.scope.unreadable[name] = f"the type or rank of `{name}` in this branch"
-            body.append(If(guard.at, FALSE, self.body()))  # FALSE stands for any test that is opaque
+            if named and isinstance(value, Ref) and value.type.derived and not value.rank and not has_calls(value):
+                is_default = guard.key.startswith("classdefault")
+                branches.append(
+                    TypeGuard(statement.at, FALSE, self.body(), selector=value, name=named, is_default=is_default)
+                )
+            else:
+                branches.append(If(guard.at, FALSE, self.body()))  # FALSE stands for any test that is opaque
             self.scope = outer
-        return tuple(body)
+        if not all(isinstance(branch, TypeGuard) for branch in branches):
+            return opening, *before, *branches
+        chain: Body = ()
+        for branch in reversed(branches):
+            chain = (replace(branch, otherwise=chain),)
+        return replace(opening, opens_guards=bool(chain)), *before, *chain
 
     def _scoped(self, statement: Statement, _: str) -> Body:
         start = self.place
@@ -380,7 +394,7 @@ class _Reader:
         self.scope = outer
         return body
 
-    def _opaque_construct(self, statement: Statement, text: str) -> Stmt:
+    def _opaque_construct(self, statement: Statement, text: str) -> Opaque:
         return opaque(self.scope, statement, text, f"`{statement.text.partition('(')[0].strip().lower()}`", True)
 
     def _unsupported(self, statement: Statement, text: str) -> Body:

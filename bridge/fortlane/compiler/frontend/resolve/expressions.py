@@ -159,8 +159,8 @@ class Lowering:
             elif member := next((part for part in derived.components if part.name == name), None):
                 if member.has(Attr.UNREADABLE):
                     raise self.unsupported(f"the declaration of the component `{name}`")
-                if member.type.base == "procedure":
-                    raise self.unsupported(f"the procedure pointer `{name}`")
+                if member.type.base == "procedure" and (call or step.arguments is not None):
+                    return references.invoke_component(self, result, member, step.arguments or (), call)
                 result = self._select(result, member, step.arguments)
             elif parent := next((older for older in derived.lineage[1:] if older.name == name), None):
                 result = self._select(result, parent.as_parent, step.arguments)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, cached_property, partial
 
 from fortlane.abi.kinds import MPI_MODULE
@@ -19,7 +20,7 @@ from fortlane.compiler.frontend.resolve.specifications import common_spelling
 from fortlane.compiler.frontend.resolve.standard_modules import mpi_handle_types
 from fortlane.compiler.ir import DerivedType, Generic, Procedure, ProcedureAttr, Variable
 from fortlane.compiler.ir.entities import sourceless, specific_procedures
-from fortlane.errors import BuildError, Location, ManifestError, did_you_mean
+from fortlane.errors import BuildError, Location, ManifestError, UnsupportedError, did_you_mean
 
 
 class Program:
@@ -79,6 +80,19 @@ class Program:
         while pending:
             yield from pending
             pending = [child for unit in pending for child in unit.children]
+
+    def extensions(self, derived: DerivedType) -> list[DerivedType]:
+        """Return the types that extend a type, directly or not, apart from those of `block` constructs."""
+        return [heir for heir in self._heirs if derived in heir.lineage[1:]]
+
+    @cached_property
+    def _heirs(self) -> list[DerivedType]:
+        heirs = []
+        for unit in self.units():
+            for name in (name for name, definition in unit.types.items() if "extends(" in definition[0].key):
+                with suppress(UnsupportedError):  # its parent has no source, and so extends none of these types
+                    heirs.append(self.scope(unit).derived_type(name))
+        return heirs
 
     def scope(self, unit: Unit) -> Scope:
         unit = unit.main or unit

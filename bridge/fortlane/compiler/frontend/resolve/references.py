@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from fortlane.compiler.frontend.read.syntax import (
@@ -20,6 +21,7 @@ from fortlane.compiler.frontend.read.text import NAME, bracketed, split
 from fortlane.compiler.frontend.resolve import intrinsic_calls
 from fortlane.compiler.frontend.resolve.bit_patterns import TAKE_BOZ
 from fortlane.compiler.frontend.resolve.intrinsic_calls import Actual, Arguments
+from fortlane.compiler.frontend.resolve.specifications import split_type
 from fortlane.compiler.ir import (
     Apply,
     Array,
@@ -30,6 +32,7 @@ from fortlane.compiler.ir import (
     Expr,
     Generic,
     Invoke,
+    Part,
     Procedure,
     ProcedureAttr,
     ProcedureName,
@@ -38,7 +41,10 @@ from fortlane.compiler.ir import (
     Type,
     TypeAttr,
     Variable,
+    ref,
 )
+from fortlane.compiler.ir.addresses import as_variable
+from fortlane.compiler.ir.expressions import selected
 from fortlane.compiler.ir.intrinsics import OTHERS
 from fortlane.compiler.ir.walk import designated, has_calls, implied_indices, subexpressions
 from fortlane.errors import UnsupportedError
@@ -50,14 +56,18 @@ if TYPE_CHECKING:
 NO_RESULT = Type("any")
 
 
+def _named_procedure(lower: Lowering, node: Syntax | Triplet) -> Procedure | None:
+    name = bare_name(node)
+    named = lower.scope.lookup(name) if name else None
+    if isinstance(named, Generic):
+        return lower.scope.specific(name)
+    return named if isinstance(named, Procedure) else None
+
+
 def _arguments(lower: Lowering, nodes: Sequence[Argument], takes_boz: bool = False) -> Arguments:
     arguments: Arguments = []
     for node in nodes:
-        name = bare_name(node.value)
-        named = lower.scope.lookup(name) if name else None
-        if isinstance(named, Generic):
-            named = lower.scope.specific(name)
-        if isinstance(named, Procedure):
+        if named := _named_procedure(lower, node.value):
             arguments.append((node.keyword, ProcedureName(named)))
         else:
             value = lower.or_boz(node.value) if takes_boz else lower.tree(node.value)
@@ -100,7 +110,7 @@ def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Arg
     if isinstance(named, Variable) and (named.type.base == "procedure" or named.storage == "dummy"):
         interface = named.type.interface
         typed = _invoke(lower, interface, arguments) if interface else _untyped(lower, name, named, arguments, call)
-        return Invoke(named, typed.args, typed.type, typed.rank)
+        return replace(typed, procedure=named, chooser=ref(named) if named.has(Attr.POINTER) else None)
     if not isinstance(named, Procedure):
         is_known = name in OTHERS or intrinsic_calls.knows(name)
         is_intrinsic = is_known and not call and not program.replaces_intrinsic(name)
@@ -108,6 +118,8 @@ def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Arg
             raise lower.unsupported(f"`{name}`, which comes from module `{module}`, whose source is not listed")
         if is_intrinsic and name in OTHERS:
             raise lower.unsupported(f"the intrinsic `{name}`")
+        if is_intrinsic and name == "associated":
+            arguments = [(keyword, _as_value(argument)) for keyword, argument in arguments]
         if is_intrinsic:
             return intrinsic_calls.lower_intrinsic(name, arguments, lower.dialect, lower.at)
         named = program.external(name, lower.at)
@@ -140,6 +152,20 @@ def call_with_labels(lower: Lowering, text: str) -> tuple[Invoke, list[str]] | N
             nodes = [Argument("", parse_expression(item)) for item in items if not item.startswith(("*", "&"))]
             return _invoke(lower, function, _arguments(lower, nodes)), labels
     return None
+
+
+def _as_value(argument: Actual) -> Actual:
+    """Return a procedure as a variable. An internal one stays a name, since only that tells that it may run."""
+    if isinstance(argument, ProcedureName) and not argument.procedure.has(ProcedureAttr.INTERNAL):
+        return ref(as_variable(argument.procedure))
+    return argument
+
+
+def pointer_target(lower: Lowering, text: str) -> Actual:
+    """Return the right side of a pointer assignment, which may name a procedure."""
+    node = parse_expression(text)
+    named = _named_procedure(lower, node)
+    return _as_value(ProcedureName(named)) if named else lower.tree(node)
 
 
 def _structure(derived: DerivedType, arguments: Arguments) -> Structure | None:
@@ -195,7 +221,7 @@ def _untyped(lower: Lowering, name: str, procedure: Procedure | Variable, argume
         spelt = (declared.type if declared else None) or lower.scope.implicit_type(name)
         if spelt is None:
             raise lower.unsupported(f"the function `{name}`, which has no source")
-        result = scope.make_type(spelt, lower.at)
+        result = scope.make_type(split_type(spelt.parameters)[0] if spelt.word == "procedure" else spelt, lower.at)
     return Invoke(procedure, tuple(argument for _, argument in arguments), result)
 
 
@@ -271,35 +297,67 @@ def _resolve_generic(lower: Lowering, generic: Generic, arguments: Arguments) ->
     return _resolve(lower, generic.name, own) or (_resolve_generic(lower, outer, arguments) if outer else None)
 
 
-def _bound(lower: Lowering, owner: Type, name: str) -> list[Binding]:
-    """Return the specific bindings behind a name, or raise if the declared type does not settle them."""
+def _bound(owner: Type, name: str) -> dict[str, Binding]:
+    """Return the specific bindings behind a name in the declared type, by their own names."""
     bindings = owner.derived.bindings if owner.derived else {}
-    names = (bindings[name].specifics or (name,)) if name in bindings else ()
-    if owner.polymorphic and owner.derived:
-        for unit in lower.scope.program.units() if names else ():
-            for other, definition in (pair for types in unit.block_types.values() for pair in types.items()):
-                if "extends(" in definition[0].key and any(line.key == "contains" for line in definition):
-                    raise lower.unsupported(f"the call of `{name}`, which the type `{other}` may override")
-            for other, definition in unit.types.items():
-                if "extends(" not in definition[0].key:
-                    continue
-                heir = lower.scope.program.scope(unit).derived_type(other)
-                if owner.derived in heir.lineage and any(heir.bindings[name] != bindings[name] for name in names):
-                    raise lower.unsupported(f"the call of `{name}`, which the type `{other}` overrides")
-    return [bindings[name] for name in names]
+    return {name: bindings[name] for name in ((bindings[name].specifics or (name,)) if name in bindings else ())}
+
+
+def _may_be_overridden(lower: Lowering, owner: Type, name: str) -> bool:
+    if not (owner.polymorphic and owner.derived):
+        return False
+    program, binding = lower.scope.program, owner.derived.bindings[name]
+    in_blocks = (lines for unit in program.units() for types in unit.block_types.values() for lines in types.values())
+    if any("extends(" in lines[0].key and any(line.key == "contains" for line in lines) for lines in in_blocks):
+        return True
+    return any(heir.bindings[name] != binding for heir in program.extensions(owner.derived))
+
+
+def _dispatched(lower: Lowering, call: Invoke, owner: Expr, name: str) -> Invoke:
+    """Return a call of the binding `name`, as one that the object's type chooses if its declared type does not."""
+    bindings = _bound(owner.type, name).items()
+    specifics = [specific for specific, binding in bindings if binding.procedure is call.procedure]
+    if not any(_may_be_overridden(lower, owner.type, specific) for specific in specifics):
+        return call
+    if len(specifics) > 1 or not isinstance(owner, Ref) or has_calls(owner):
+        raise lower.unsupported(f"this call of `{name}`, which an extension overrides,")
+    assert isinstance(call.procedure, Procedure)
+    of, marks = Type("procedure", interface=call.procedure), frozenset({Attr.BINDING})
+    return replace(call, procedure=Variable(specifics[0], of, attributes=marks), chooser=owner)
+
+
+def _with_object(procedure: Procedure, passed: str | None, owner: Ref, arguments: Arguments) -> Arguments | None:
+    """Return the arguments of a bound call by keyword, with the object for the dummy `passed`, if they fit."""
+    others = [dummy.name for dummy in procedure.signature.dummies if dummy.name != passed]
+    named: Arguments = [(key or other, arg) for (key, arg), other in zip(arguments, others, strict=False)]
+    return ([(passed, owner), *named] if passed else named) if len(named) == len(arguments) else None
 
 
 def invoke_bound(lower: Lowering, owner: Ref, name: str, nodes: Sequence[Argument]) -> Invoke:
     arguments, candidates = _arguments(lower, nodes), []
-    for binding in _bound(lower, owner.type, name):
-        if binding.procedure:
-            others = [dummy.name for dummy in binding.procedure.signature.dummies if dummy.name != binding.passed]
-            named: Arguments = [(key or other, arg) for (key, arg), other in zip(arguments, others, strict=False)]
-            passed: Arguments = [(binding.passed, owner)] if binding.passed else []
-            candidates += [(binding.procedure, passed + named)] if len(named) == len(arguments) else []
+    for binding in _bound(owner.type, name).values():
+        if (
+            binding.procedure
+            and (given := _with_object(binding.procedure, binding.passed, owner, arguments)) is not None
+        ):
+            candidates.append((binding.procedure, given))
     if resolved := _resolve(lower, name, candidates):
-        return resolved
+        return _dispatched(lower, resolved, owner, name)
     raise lower.unsupported(f"the component `{name}`")
+
+
+def invoke_component(lower: Lowering, owner: Ref, pointer: Variable, nodes: Sequence[Argument], call: bool) -> Invoke:
+    """Return a call through a procedure pointer that is a component."""
+    arguments, interface = _arguments(lower, nodes), pointer.type.interface
+    chooser, given = selected(owner, Part(pointer)), None
+    if interface and not has_calls(owner):
+        first = [dummy.name for dummy in interface.signature.dummies[:1] if not pointer.has(Attr.NOPASS)]
+        given = _with_object(interface, pointer.passed or next(iter(first), None), owner, arguments)
+    elif call and pointer.has(Attr.NOPASS) and not has_calls(owner):
+        return Invoke(pointer, tuple(argument for _, argument in arguments), NO_RESULT, chooser=chooser)
+    if not interface or given is None:
+        raise lower.unsupported(f"this call of the procedure pointer `{pointer.name}`")
+    return replace(_invoke(lower, interface, given), procedure=pointer, chooser=chooser)
 
 
 def defined_operation(lower: Lowering, names: Sequence[str], operands: Sequence[Expr]) -> Invoke | None:
@@ -307,9 +365,17 @@ def defined_operation(lower: Lowering, names: Sequence[str], operands: Sequence[
     arguments: Arguments = [("", operand) for operand in operands]
     for name in names:
         generic = lower.scope.lookup(name)
-        bindings = (binding for operand in operands for binding in _bound(lower, operand.type, name))
-        resolved = _resolve_generic(lower, generic, arguments) if isinstance(generic, Generic) else None
-        bound = [(binding.procedure, arguments) for binding in bindings if binding.procedure]
-        if resolved := resolved or _resolve(lower, name, bound):
+        if isinstance(generic, Generic) and (resolved := _resolve_generic(lower, generic, arguments)):
             return resolved
+        bound = [(binding, operand) for operand in operands for binding in _bound(operand.type, name).values()]
+        if resolved := _resolve(lower, name, [(b.procedure, arguments) for b, _ in bound if b.procedure]):
+            return _dispatched(lower, resolved, _passed_operand(resolved, bound), name)
     return None
+
+
+def _passed_operand(call: Invoke, bound: Sequence[tuple[Binding, Expr]]) -> Expr:
+    """Return the operand that is the object of a bound operator. `bound` pairs each operand with its bindings."""
+    assert isinstance(call.procedure, Procedure)
+    actuals = {dummy.name: actual for dummy, actual in zip(call.procedure.signature.dummies, call.args, strict=True)}
+    own = [(binding, operand) for binding, operand in bound if binding.procedure is call.procedure]
+    return next((operand for binding, operand in own if actuals.get(binding.passed or "") is operand), own[0][1])

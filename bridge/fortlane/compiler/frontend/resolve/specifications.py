@@ -49,6 +49,7 @@ class Declared:
     length: str = ""
     initial: str = ""
     intent: str = ""
+    passed: str = ""
     common: str | None = None
     attributes: set[Attr] = field(default_factory=set)
     problem: str = ""
@@ -207,7 +208,9 @@ class Specification:
             declared.dims = inside
         elif word.lower() == "intent":
             declared.intent = inside.lower()
-        elif re.fullmatch(f"{_ATTRIBUTES}|parameter|pass|nopass", word.lower()):
+        elif word.lower() == "pass":
+            declared.passed = inside.lower()
+        elif re.fullmatch(f"{_ATTRIBUTES}|parameter|nopass", word.lower()):
             declared.attributes.add(Attr(word.lower().replace("static", "save")))
         else:
             raise UnsupportedError(f"the attribute `{word}`")

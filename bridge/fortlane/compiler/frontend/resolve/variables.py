@@ -23,6 +23,7 @@ from fortlane.compiler.ir import (
     Const,
     DerivedType,
     Dim,
+    Generic,
     Procedure,
     ProcedureAttr,
     Type,
@@ -41,6 +42,8 @@ def make_type(scope: Scope, spelt: TypeText, at: Location, length: str = "") -> 
     dialect, lower, word = scope.program.dialect, Lowering(scope, at), spelt.word
     if word == "procedure":
         named = scope.lookup(spelt.parameters.lower()) if spelt.parameters else None
+        named = scope.specific(spelt.parameters.lower()) if isinstance(named, Generic) else named
+        named = named.type.interface if isinstance(named, Variable) else named
         return Type("procedure", interface=named if isinstance(named, Procedure) else None)
     if word in ("type", "class"):
         if spelt.parameters == "*":
@@ -113,7 +116,9 @@ def make_variable(
         dims = tuple(_dims(declared.dims, bool(attributes & {Attr.ALLOCATABLE, Attr.POINTER}), lower))
     except UnsupportedError as error:
         raise UnsupportedError(error.cause, error.at or declared.at) from None
-    made = Variable(name, kind, dims, storage, owner, intent=cast(Any, declared.intent), at=declared.at)
+    made = Variable(
+        name, kind, dims, storage, owner, intent=cast(Any, declared.intent), at=declared.at, passed=declared.passed
+    )
     if storage == "local" and Attr.PARAMETER not in attributes and _is_saved(scope, made, attributes):
         attributes.add(Attr.SAVE)
     if storage == "module" and not scope.is_public(name):

@@ -5,7 +5,23 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fortlane.compiler.analysis.polynomial import tidy
-from fortlane.compiler.ir import FALSE, TRUE, Attr, Const, Declare, Expr, ProcedureName, Ref, Variable, ref, scratch
+from fortlane.compiler.ir import (
+    FALSE,
+    OFFSET,
+    TRUE,
+    Attr,
+    Const,
+    Declare,
+    Expr,
+    Part,
+    ProcedureName,
+    Ref,
+    Variable,
+    ref,
+    scratch,
+)
+from fortlane.compiler.ir.addresses import addressed, with_type
+from fortlane.compiler.ir.expressions import selected
 from fortlane.compiler.ir.fold import ONE, all_of, integer, length_of, minus
 from fortlane.compiler.ir.shapes import has_open_length, has_unknown_size
 from fortlane.compiler.ir.walk import designated, is_designator, variables, with_bounds
@@ -72,14 +88,30 @@ def _presence(caller: Values, actual: Expr, dummy: Variable) -> Expr:
 def _variable(caller: Values, actual: Expr, dummy: Variable) -> Value:
     """Return the variable itself, so that what the callee stores goes to it."""
     out, value = caller.out, caller.value(actual)
+    if isinstance(value, Ref) and value.root.is_scratch and dummy.type.base == "procedure" and not dummy.is_indirect:
+        out.assign(copy := _local_address(out, addressed(value.root)), value)  # the callee may change the pointer
+        return copy
     if not isinstance(value, ArrayValue):
-        return pinned_down(out, value)
+        value, declared = pinned_down(out, value), actual.type.derived
+        if not isinstance(value, Ref) or not declared or not actual.type.polymorphic or dummy.type.polymorphic:
+            return value
+        # The callee sees only the declared type.
+        return (
+            with_type(value, declared) if value.type.derived is declared else selected(value, Part(declared.as_parent))
+        )
     if value.is_variable:
         return value if value.whole else replace(value, extents=tuple(map(out.freeze, value.extents)))
     if not isinstance(actual, Ref) and dummy.intent != "in" and (whole := designated(actual)):
         what = f"an array of substrings or complex parts of `{whole.root.name}` that `{dummy.name}` may change"
         raise out.refuse(what, "Pass the whole elements, or declare the dummy `intent(in)`.")
     return copied(out, value, dummy.name)
+
+
+def _local_address(out: Builder, pointer: Variable) -> Ref:
+    """Emit a variable that holds the target of a procedure pointer within one call, and return it."""
+    made = replace(scratch(pointer.name, OFFSET, at=pointer.at, marks=[Attr.CODE_ADDRESS]), selector=ref(pointer))
+    out.emit(Declare(out.at, (made,)))
+    return ref(made)
 
 
 def copy_for(caller: Values, value: Value, dummy: Variable, present: Expr = TRUE) -> Value:
@@ -218,6 +250,8 @@ def create_local(callee: Values, variable: Variable) -> Value:
         if (lowers := out.allocatables.outliving.get(variable)) is not None:
             made_here.lowers, made_here.keeps_lowers = lowers, True
         return whole_value(handle)
+    if variable.type.base == "procedure" and variable.storage == "local":
+        return _local_address(out, variable)
     for attribute in (Attr.ALLOCATABLE, Attr.POINTER, Attr.EQUIVALENCED, Attr.VOLATILE):
         if variable.has(attribute):
             word = attribute.replace("pointer", "a pointer")

@@ -13,6 +13,7 @@ from fortlane.compiler.ir import (
     Apply,
     Assign,
     Attr,
+    Dim,
     Expr,
     Invoke,
     Procedure,
@@ -124,9 +125,9 @@ def _is_call(expr: Expr) -> bool:
 def _check_copies(stmt: Assign) -> None:
     """Refuse a function that gets a packed copy of a section of the target, since the copy undoes the assignment."""
     for call in subexpressions(stmt.value):
-        if not isinstance(call, Invoke) or not isinstance(call.procedure, Procedure) or not call.procedure.resolve_body:
+        if not isinstance(call, Invoke):
             continue
-        for dummy, actual in zip(call.procedure.signature.dummies, call.args, strict=False):
+        for dummy, actual in zip(_dummies(call), call.args, strict=False):
             is_packed = dummy.intent != "in" and any(dim.upper or dim.assumed_size for dim in dummy.dims)
             if is_packed and isinstance(actual, Ref) and actual.path == stmt.target.path and _has_gaps(actual):
                 cause = (
@@ -134,6 +135,16 @@ def _check_copies(stmt: Assign) -> None:
                     "after the assignment, which undoes it."
                 )
                 raise UnsafeKernelError(cause, stmt.at, f"Declare `{dummy.name}` at {dummy.at} `intent(in)`.")
+
+
+def _dummies(call: Invoke) -> Sequence[Variable]:
+    """Return the dummies of a call as its caller sees them. Without an interface, any may be an explicit array."""
+    called = call.procedure
+    if isinstance(called, Procedure):
+        return called.signature.dummies if called.resolve_body else ()
+    if called.type.interface:
+        return called.type.interface.signature.dummies
+    return [replace(called, dims=(Dim(assumed_size=True),))] * len(call.args)
 
 
 def _has_gaps(section: Ref) -> bool:

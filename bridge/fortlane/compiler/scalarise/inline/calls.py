@@ -71,9 +71,8 @@ class CallInliner(StatementInliner):
     def _invoke(self, invoke: Invoke, caller: Values) -> Value:
         procedure, host = invoke.procedure, caller.names
         if isinstance(procedure, Variable):
-            passed = caller.names.get(procedure)
-            if not isinstance(passed, Closure):
-                raise self.out.refuse(f"the call of `{procedure.name}`, which is chosen at run time,")
+            passed = caller.names[procedure]
+            assert isinstance(passed, Closure)  # dispatch.py takes the other calls
             procedure, host = passed.procedure, passed.host
         self.reached[procedure] = None
         if hook := self.program.hooks.get(procedure):

@@ -13,6 +13,7 @@ from fortlane.compiler.gfortran_rules.powers import guarded_power
 from fortlane.compiler.ir import (
     FALSE,
     LOGICAL,
+    OFFSET,
     TRUE,
     Apply,
     Array,
@@ -31,8 +32,9 @@ from fortlane.compiler.ir import (
     Variable,
     ref,
 )
+from fortlane.compiler.ir.addresses import NULL, address_of, as_variable
 from fortlane.compiler.ir.expressions import selected
-from fortlane.compiler.ir.fold import ONE, apply, convert, fold_node, integer, minus, plus, times
+from fortlane.compiler.ir.fold import ONE, all_of, apply, convert, fold_node, integer, minus, plus, times
 from fortlane.compiler.ir.intrinsics import BIT_CAST, COMPLEX_PARTS, INTRINSICS, STRING_OPERATIONS, is_elemental
 from fortlane.compiler.ir.walk import (
     STATUS_INQUIRIES,
@@ -203,7 +205,9 @@ class Values:
                 owner = resolved(self.out, value)
                 assert isinstance(owner, Ref)
                 is_shared = not (owner.indices or owner.root.is_scratch)
-                member = selected(owner, Part(self.guess(part.variable) if is_shared else part.variable))
+                component = self.guess(part.variable) if is_shared else part.variable
+                is_code = component.type.base == "procedure" and not owner.root.is_scratch
+                member = selected(owner, Part(address_of(component) if is_code else component))
                 value = self.select(stored(member) if part.variable.dims else member, part.subscripts, expr.rank > 0)
         return self._unfolded(fold_node(value)) if isinstance(value, Ref) else value
 
@@ -250,6 +254,9 @@ class Values:
 
     def _apply(self, expr: Apply) -> Value:
         name, first = COMPLEX_PARTS.get(expr.name, expr.name), next(iter(expr.args), None)
+        if name == "associated" and isinstance(first, Ref) and first.type.base == "procedure":
+            same = (apply("==", self.address(first), self.address(target)) for target in expressions(expr)[1:])
+            return convert(all_of([self.status(first), *same]), expr.type)
         if name in STATUS_INQUIRIES:
             if not isinstance(first, Ref) or any(expr.args[1:]):
                 raise self.out.refuse(f"this use of `{name}`")
@@ -323,11 +330,24 @@ class Values:
         if isinstance(bound, Unbound) and dummy.storage == "dummy":
             self.value(ref(dummy))  # which refuses it
         if bound is None and dummy.has(Attr.OPTIONAL):
-            return Apply("present", (ref(dummy),), LOGICAL)
+            return Apply(
+                "present", (self.address(ref(dummy)) if dummy.type.base == "procedure" else ref(dummy),), LOGICAL
+            )
         return bound.present if isinstance(bound, MayBeAbsent) else TRUE
 
+    def address(self, procedure: Expr) -> Expr:
+        """Return the integer that holds the target of a procedure pointer or a dummy procedure."""
+        assert isinstance(procedure, Ref)
+        passed = self.names.get(procedure.root)
+        address = self.scalar(ref(as_variable(passed.procedure)) if isinstance(passed, Closure) else procedure)
+        if address.type != OFFSET or procedure.type.base != "procedure":
+            raise self.out.refuse(f"the target of `{procedure.path[-1].name}`, which is chosen at run time,")
+        return address
+
     def status(self, asked: Ref) -> Expr:
-        """Return the test that an allocatable or a pointer has memory."""
+        """Return the test that an allocatable or a pointer has memory, or a target."""
+        if asked.type.base == "procedure":
+            return TRUE if isinstance(self.names.get(asked.root), Closure) else apply("/=", self.address(asked), NULL)
         if allocatable := self.allocatable(asked):
             return status(self.out, allocatable)
         value = self.value(asked)

@@ -13,13 +13,14 @@ from fortlane.compiler.ir.walk import mentioned, statements
 from fortlane.compiler.obstacles import first_only
 from fortlane.compiler.scalarise.arrays.values import stored
 from fortlane.compiler.scalarise.inline.arguments import copy_for
-from fortlane.compiler.scalarise.inline.calls import CallInliner, Variables
+from fortlane.compiler.scalarise.inline.calls import Variables
+from fortlane.compiler.scalarise.inline.dispatch import DispatchInliner
 from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, Environment, MayBeAbsent, Unbound, Values
 from fortlane.compiler.scalarise.inline.saved import SavedState, SavedVariables, StaleRead, saved_state
 from fortlane.errors import LimitError, Location, UnsafeKernelError, UnsupportedError
 
 
-class Inliner(CallInliner):
+class Inliner(DispatchInliner):
     """The inliner of one op's body."""
 
     def __init__(self, program: Program, entry: Entry) -> None:
@@ -52,7 +53,7 @@ class Inliner(CallInliner):
             return survey.state_of(procedure, procedures)
 
 
-class _Survey(CallInliner):
+class _Survey(DispatchInliner):
     """An inliner that takes every branch of a procedure, for unknown arguments, to find its saved state."""
 
     def state_of(self, procedure: Procedure, procedures: Sequence[Procedure | None]) -> SavedState:

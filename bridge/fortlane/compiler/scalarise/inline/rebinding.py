@@ -43,6 +43,7 @@ def rebound_in(body: Iterable[Stmt]) -> Environment:
         variable: Unbound()
         for variable in (changed.root for stmt in simple for changed in stmt.objects)
         if variable.storage == "local" and not variable.has(Attr.TARGET, Attr.IN_NAMELIST)
+        if variable.type.base != "procedure"
         if variable.has(Attr.POINTER, Attr.SAVE)
     }
 

@@ -233,7 +233,7 @@ class StatementInliner(ABC):
             case Opaque():
                 if stmt.is_too_large:
                     raise LimitError(*out.refuse(stmt.reason, "Split it into several statements.").args)
-                if not (stmt.is_flush or stmt.is_entry):
+                if not (stmt.is_flush or stmt.is_entry or stmt.opens_guards):
                     raise out.refuse(stmt.reason)
             case _:
                 assert_never(stmt)

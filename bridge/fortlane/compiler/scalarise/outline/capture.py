@@ -57,7 +57,11 @@ def capture(body: Body, changing: set[Variable]) -> tuple[Body, Captures]:
         for place, part in enumerate(expr.parts[1:], 1):
             if not is_steady(expr.parts[place - 1]):
                 break
-            if part.variable.is_indirect or (cut == place - 1 and not expr.parts[cut].subscripts):
+            if (
+                part.variable.is_indirect
+                or part.variable.has(Attr.CODE_ADDRESS)
+                or (cut == place - 1 and not expr.parts[cut].subscripts)
+            ):
                 cut = place
         if not cut:
             return expr

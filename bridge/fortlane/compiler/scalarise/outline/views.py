@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from fortlane.abi.declarations import fields_of
 from fortlane.abi.layouts import View
-from fortlane.compiler.ir import Const, DerivedType, Dim, Expr, Part, Ref, Type, Variable, given
+from fortlane.compiler.ir import Attr, Const, DerivedType, Dim, Expr, Part, Ref, Type, Variable, given
+from fortlane.compiler.ir.addresses import address_of_type
 from fortlane.compiler.ir.entities import NOWHERE
 from fortlane.compiler.ir.fold import ONE, ZERO, minus, plus
 from fortlane.compiler.ir.walk import variables
@@ -48,6 +49,9 @@ class Views:
             if variable in captures.members:
                 for needed in sorted(variables(captures.members[variable]), key=lambda root: root.name):
                     add(needed)
+                for typed in captures.members[variable].path:
+                    if typed.has(Attr.EXACT_TYPE) and typed.type.derived:
+                        add(address_of_type(typed.type.derived))
             if not (variable.is_generated or variable.is_parameter) and variable not in made:
                 found[variable] = None
 
