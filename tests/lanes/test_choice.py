@@ -48,3 +48,19 @@ def test_a_loop_from_the_least_integer_is_right(project):
     k = fortlane.load(project('SOURCES("a.f90") LOOP_OP(f, f, over=j)', {"a.f90": source}), backend="lanes")
     k.f(-(2**31), x := np.zeros(100))
     assert x.tolist() == list(range(-(2**31), 100 - 2**31))
+
+
+@pytest.mark.parametrize(("step", "names"), [(64, ["inner"]), (2, ["outer"])])
+def test_a_loop_over_chunks_leaves_the_lanes_to_its_inner_loops(step, names):
+    source = f"""
+    subroutine drift(n, x)
+      real(8) :: x(2, n)
+      do j = 1, n, {step}
+        do i = j, min(j + {step - 1}, n)
+          x(1, i) = x(1, i) + x(2, i)/sqrt(1 + x(2, i)**2)
+        end do
+      end do
+    end
+    """
+    ((loop, _),) = plan("LOOP_OP(drift, drift, over=j)", source)[0].loops
+    assert [variant.name for variant in loop.variants] == names

@@ -11,6 +11,7 @@ from fortlane.compiler.ir.intrinsics import INTRINSICS
 from fortlane.compiler.ir.walk import bodies, subexpressions
 
 UNKNOWN_TRIPS = 4
+_SHORTEST_CHUNK = 64
 _WEIGHTS = {"/": 4, "sqrt": 6, "()": 0, "lbound": 0, "ubound": 0, "size": 0}
 _BUILTIN_WEIGHTS = {Builtin.HIDDEN: 40, Builtin.UNIFORM: 30}
 
@@ -29,18 +30,24 @@ def cost(body: Iterable[Stmt]) -> int:
     return work(body, lambda _: False).constant or 0
 
 
-def work(body: Iterable[Stmt], is_known: Callable[[Expr], bool]) -> Poly:
-    """The same, in terms of the trip counts that will be known when the loop starts."""
+def chunk_length(loop: Do) -> int | None:
+    """Return the step of a loop if it is a large constant. Its inner loops then probably run over that many items."""
+    step = abs(integer(loop.step) or 0)
+    return step if step >= _SHORTEST_CHUNK else None
+
+
+def work(body: Iterable[Stmt], is_known: Callable[[Expr], bool], guess: int | None = None) -> Poly:
+    """The same, in terms of the trip counts that will be known at the start. `guess` is for the outermost others."""
     total = Poly()
     for stmt in body:
-        inside = sum((work(body, is_known) for body in bodies(stmt)), Poly())
+        inside = sum((work(body, is_known, None if isinstance(stmt, Do) else guess) for body in bodies(stmt)), Poly())
         stores = isinstance(stmt, Assign) and (bool(stmt.target.indices) or not stmt.target.root.is_scratch)
         total += sum(map(_weight, subexpressions(stmt))) + 2 * isinstance(stmt, If) + stores
-        total += inside * trips_of(stmt, is_known)
+        total += inside * trips_of(stmt, is_known, guess)
     return total
 
 
-def trips_of(loop: Stmt, is_known: Callable[[Expr], bool]) -> Poly:
+def trips_of(loop: Stmt, is_known: Callable[[Expr], bool], guess: int | None = None) -> Poly:
     """Return how often a statement runs its body, or a guess if that is unknown."""
     if not isinstance(loop, Do | Repeat) or (loop.body and isinstance(loop.body[-1], Exit)):
         return Poly.number(1)
@@ -51,4 +58,4 @@ def trips_of(loop: Stmt, is_known: Callable[[Expr], bool]) -> Poly:
         return polynomial(apply("max", count, ZERO))
     minima = (inner for inner in subexpressions(count) if isinstance(inner, Apply) and inner.name == "min")
     limits = (integer(arg) for minimum in minima for arg in minimum.args)
-    return Poly.number(next(filter(None, limits), UNKNOWN_TRIPS))
+    return Poly.number(next(filter(None, limits), guess or UNKNOWN_TRIPS))

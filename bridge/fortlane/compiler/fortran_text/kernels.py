@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from fortlane.compiler.analysis.cost import work
+from fortlane.compiler.analysis.cost import chunk_length, work
 from fortlane.compiler.analysis.dependence import FIRST
 from fortlane.compiler.analysis.speculation import is_invariant
 from fortlane.compiler.fortran_text.declarations import Declarations
@@ -83,8 +83,8 @@ class KernelModule:
         self.emitted = [*self.lanes, keys] if keys else self.lanes
         vector = [stmt for variant in self.emitted for stmt in variant.body]
         at, is_known = kernel.loop.at, partial(is_invariant, changing=written([kernel.loop]))
-        self.estimate = estimate = work(kernel.loop.body, is_known)
-        with_logs = work(with_strategies(kernel.loop.body, kernel), is_known)
+        self.estimate = estimate = work(kernel.loop.body, is_known, chunk_length(kernel.loop))
+        with_logs = work(with_strategies(kernel.loop.body, kernel), is_known, chunk_length(kernel.loop))
         undo, may_exit = plan_undo(kernel) if kernel.exits else Undo(), any_of(site.condition for site in kernel.exits)
         # The figures from which the run time plans a call, each under its name in `fl_job`.
         figures = {
@@ -129,7 +129,8 @@ class KernelModule:
         return zlib.crc32(ascii([self.name, *(variable.name for variable in self.views.all)]).encode())
 
     def traits(self, vec_len: int, has_container: bool) -> Traits:
-        grain, particles = 1 if self.kernel.source.nest else vec_len, vec_len if has_container else 1
+        has_lanes_within = self.kernel.source.nest or self.variants[0].name == "inner"
+        grain, particles = 1 if has_lanes_within else vec_len, vec_len if has_container else 1
         saving = saving_of(self.lanes[-1]) if self.lanes else 0
         fewest = 0
         if (trip_work := self.estimate.constant) and not has_container:

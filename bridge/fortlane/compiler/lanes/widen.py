@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from fortlane.compiler.analysis.cost import cost
+from fortlane.compiler.analysis.cost import chunk_length, cost
 from fortlane.compiler.analysis.pointers import may_alias
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
 from fortlane.compiler.analysis.roles import Roles, classify
@@ -117,11 +117,13 @@ class Variant:
 
 def widen(kernel: Kernel, target: Target, vectorise: Callable[[Vector], Vector]) -> list[Variant]:
     """Return the variants that are worth trying. The first has lanes on the loop that the manifest names, if any."""
+    inner = None if kernel.source.nest else _Widener(kernel, target, vectorise, "inner").variant()
+    if inner and inner.loops and chunk_length(kernel.loop):
+        return [inner]  # lanes over the chunks would be far apart in every array
     variants = [_Widener(kernel, target, vectorise, "outer").variant()]
     if variants[0].locality and variants[0].locality.is_grouped:
         variants.append(_Widener(kernel, target, vectorise, "groups").variant())
-    if not kernel.source.nest and (inner := _Widener(kernel, target, vectorise, "inner").variant()).loops:
-        variants.append(inner)
+    variants += [inner] if inner and inner.loops else []
     return [variant for variant in variants if variant.name == target.variant] or variants
 
 
@@ -148,6 +150,7 @@ class _Widener:
     def __init__(self, kernel: Kernel, target: Target, vectorise: Callable[[Vector], Vector], name: str) -> None:
         self.kernel, self.target, self.vectorise = kernel, target, vectorise
         self.made = Variant(name, _width(kernel, target, name == "groups"), _fixed_trips(kernel) is None)
+        self._runs_along = partial(_runs_along_arrays, in_chunk=bool(chunk_length(kernel.loop)))
         self._widened: dict[Label, Body] = {}  # an Exit with this label stands for each, while the rest is lowered
 
     def variant(self) -> Variant:
@@ -175,15 +178,13 @@ class _Widener:
 
     def _pays_within(self) -> bool:
         """Return whether long inner loops, which run along arrays, hold most of the work."""
-        loops = [
-            stmt for stmt in statements(self.kernel.loop.body) if isinstance(stmt, Do) and _runs_along_arrays(stmt)
-        ]
+        loops = list(filter(self._runs_along, find_all(self.kernel.loop.body, Do)))
         rest = replaced(self.kernel.loop.body, dict.fromkeys(loops, ()))
         return bool(loops) and 2 * cost(rest) < cost(self.kernel.loop.body)
 
     def _visit(self, stmt: Stmt) -> Body:
         kernel, is_inner = self.kernel, self.made.name == "inner"
-        if isinstance(stmt, Do) and is_inner and stmt is not kernel.loop and _runs_along_arrays(stmt):
+        if isinstance(stmt, Do) and is_inner and stmt is not kernel.loop and self._runs_along(stmt):
             with suppress(StaysScalar, UnsafeKernelError):
                 return self._on_lanes(stmt)
         elif isinstance(stmt, Do) and not is_inner and (stmt is kernel.loop or kernel.is_nested(stmt)):
@@ -340,14 +341,13 @@ def _is_adjacent(element: Ref, index: Variable) -> bool:
     return len(element.parts) == 1 and first == 1 and all(slope == 0 for slope in others)
 
 
-def _runs_along_arrays(loop: Do) -> bool:
-    """Return whether a loop may be long, and has its index as the first subscript of some array."""
+def _runs_along_arrays(loop: Do, in_chunk: bool) -> bool:
+    """Return whether a loop may be long, and indexes some array first. In a chunk, `x(1, i)` counts too."""
     count, index = integer(trips(loop.first, loop.last, loop.step)), ref(loop.index)
     body = within_columns(loop)[2].body
     arrays = (part for stmt in statements(body) for found in references(stmt) for part in found.parts)
-    leading = (
-        Ref((part,)).indices[0] for part in arrays if part.subscripts and (constant_size(part.variable) or 99) > 8
-    )
+    large = (Ref((part,)).indices for part in arrays if (constant_size(part.variable) or 99) > 8)
+    leading = (next((at for at in indices if not in_chunk or integer(at) is None), ZERO) for indices in large)
     return (count is None or count >= SHORTEST_INNER) and any(polynomial(first).slope(index) == 1 for first in leading)
 
 

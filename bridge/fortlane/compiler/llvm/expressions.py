@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add, mul, or_
@@ -209,17 +209,36 @@ class Evaluator:
     def _gather(self, place: Place) -> dict[int, Value]:
         """Load an element, and its neighbours that this straight code will load. Return each by its displacement."""
         wanted, kind = self._wanted(place) - self._gathered.get(place.row, {}).keys(), in_memory(place.type)
-        if whole := dense_row(place, wanted):
-            count, start = len(whole), self.address(place.row, whole[0])
-            mixed = start.load(kind, count * self.width, repeated(self.mask, count))
-            return {at: mixed.shuffle(range(column, mixed.lanes, count)) for column, at in enumerate(whole)}
-        row = next(row for row in cut_into_rows(wanted, place.size) if place.displacement in row)
-        if place.varying not in self._offsets:
-            self._offsets[place.varying] = self._lane_offsets(place)
-        starts = (self.address(place.row, offset).at(row[0]) for offset in self._offsets[place.varying])
-        return dict(
-            zip(row, columns_of([start.load(kind, len(row) * (len(row) > 1)) for start in starts]), strict=True)
-        )
+        if not (whole := dense_row(place, wanted)):
+            row = next(row for row in cut_into_rows(wanted, place.size) if place.displacement in row)
+            if place.varying not in self._offsets:
+                self._offsets[place.varying] = self._lane_offsets(place)
+            return self._rows(place, [row], self._offsets[place.varying])
+        count, found = len(whole), {at: self.code.slot(kind, self.width) for at in whole}
+        for is_dense in self.by_density(place, whole):
+            if is_dense:
+                mixed = self.address(place.row, whole[0]).load(kind, count * self.width, repeated(self.mask, count))
+                columns = {at: mixed.shuffle(range(column, mixed.lanes, count)) for column, at in enumerate(whole)}
+            else:
+                columns = self._rows(place, cut_into_rows(whole, place.size), self._lane_offsets(place))
+            for at, column in columns.items():
+                found[at].store(column)
+        return {at: room.load(kind, self.width) for at, room in found.items()}
+
+    def by_density(self, place: Place, whole: Sequence[int]) -> Iterable[bool]:
+        """Yield True where the lanes' structures follow each other with no gap, and False where they may not."""
+        if place.stride is None or place.stride.constant:
+            return [True]
+        return self.code.either(self.integer(place.stride).equals(len(whole) * place.size))
+
+    def _rows(self, place: Place, rows: Sequence[range], offsets: Sequence[Value]) -> dict[int, Value]:
+        """Load these rows at each lane's offset, and return their columns by displacement."""
+        kind, found = in_memory(place.type), dict[int, Value]()
+        for row in rows:
+            starts = (self.address(place.row, offset).at(row[0]) for offset in offsets)
+            columns = columns_of([start.load(kind, len(row) * (len(row) > 1)) for start in starts])
+            found.update(zip(row, columns, strict=True))
+        return found
 
     def _wanted(self, place: Place) -> set[int]:
         found = {place.displacement}
@@ -293,11 +312,15 @@ def _lowest_bits(count: Value, bits: int) -> Value:
 
 
 def dense_row(place: Place, displacements: set[int]) -> range | None:
-    """Return the displacements of a whole small structure, if the lanes' structures follow each other with no gap."""
-    stride = place.stride and place.stride.constant
-    if not stride or stride % place.size or not 1 < stride // place.size <= MOST_INTERLEAVED:
+    """Return the displacements of a whole small structure, if the lanes' structures may follow each other with no gap.
+
+    Where the stride is known only at run time, as in `x(:, :)`, the structure is taken to be as long as what is used.
+    """
+    if place.stride is None:
         return None
-    rows = (range(first, first + stride, place.size) for first in sorted(displacements))
+    lengths = (count * place.size for count in range(MOST_INTERLEAVED, 1, -1))
+    strides = [length for length in lengths if place.stride.constant in (None, length)]
+    rows = (range(first, first + stride, place.size) for stride in strides for first in sorted(displacements))
     return next((row for row in rows if place.displacement in row and displacements.issuperset(row)), None)
 
 

@@ -123,23 +123,31 @@ class Stores:
     def flush(self) -> None:
         """Make the pending stores."""
         pending, self._pending = self._pending, []
-        rows = [row for group in _grouped(pending) for row in self._rows(group, len(pending))]
+        rows = [row for group in _grouped(pending) for row in self._rows(group, pending)]
         if rows:
             self._lane_after_lane(rows)
         for update in pending:
             self.evaluator.forget(update.stmt.target.root)
 
-    def _rows(self, group: dict[int, _Update], total: int) -> list[list[_Update]]:
-        """Cut a group into rows. If all that is pending fills a stretch of memory, store that at once instead."""
+    def _rows(self, group: dict[int, _Update], pending: Sequence[_Update]) -> list[list[_Update]]:
+        """Cut a group into rows. If it fills a stretch of memory that nothing else stores to, store that at once."""
         evaluator, first = self.evaluator, group[min(group)]
         place, kind = first.place, in_memory(first.place.type)
         whole = [place.displacement] if place.is_contiguous else dense_row(place, set(group))
-        if not whole or len(whole) < total or (len(whole) > 1 and not isinstance(first.formula, Const)):
-            return [[group[at] for at in row] for row in cut_into_rows(group, place.size)]
-        address, mask = evaluator.address(place), repeated(evaluator.mask, len(whole))
-        old = [] if isinstance(first.formula, Const) else [loaded(address.load(kind, self.width, mask), place.type)]
-        values = (self._computed(first.formula, [*(value for value, _ in group[at].operands), *old]) for at in whole)
-        address.store(interleaved([value.to(kind).splat(self.width) for value in values]), mask)
+        rows = [[group[at] for at in row] for row in cut_into_rows(group, place.size)]
+        meeting = sum(_may_meet(update.stmt.target, first.stmt.target) for update in pending)
+        is_plain = isinstance(first.formula, Const)
+        if not whole or len(whole) < meeting or (len(whole) > 1 and not is_plain):
+            return rows
+        for is_dense in evaluator.by_density(place, whole):
+            if not is_dense:
+                self._lane_after_lane(rows)
+                continue
+            address, mask = evaluator.address(place), repeated(evaluator.mask, len(whole))
+            old = [] if is_plain else [loaded(address.load(kind, self.width, mask), place.type)]
+            operands = ([*(value for value, _ in group[at].operands), *old] for at in whole)
+            values = (self._computed(first.formula, own).to(kind).splat(self.width) for own in operands)
+            address.store(interleaved(list(values)), mask)
         return []
 
     def _lane_after_lane(self, rows: list[list[_Update]]) -> None:
