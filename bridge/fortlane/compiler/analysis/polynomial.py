@@ -48,10 +48,13 @@ class Poly:
         return Poly.of([*self.terms.items(), *_lifted(other).terms.items()])
 
     def __sub__(self, other: Poly | int) -> Poly:
-        return self + _lifted(other) * -1
+        negated = ((monomial, -factor) for monomial, factor in _lifted(other).terms.items())
+        return Poly.of([*self.terms.items(), *negated])
 
     def __mul__(self, other: Poly | int) -> Poly:
-        pairs = product(self.terms.items(), _lifted(other).terms.items())
+        if isinstance(other, int):
+            return Poly({monomial: factor * other for monomial, factor in self.terms.items()} if other else {})
+        pairs = product(self.terms.items(), other.terms.items())
         return Poly.of((tuple(sorted(x + y, key=repr)) if x and y else x or y, a * b) for (x, a), (y, b) in pairs)
 
     @property

@@ -217,7 +217,7 @@ def _role_by_cases(
             return _role(made, entry, dependence, case, advice, hopes=True) if made else (Role("uniform"), TRUE)
         return None
 
-    cases = by_cases(loop, path[0], judge) if not has_unknown_size(path[0]) else []
+    cases = by_cases(loop, accesses, judge) if not has_unknown_size(path[0]) else []
     kinds = {case.verdict[0].kind for case in cases if case.verdict} - {"uniform"}
     usual = {case.verdict[0].kind for case in cases if case.verdict and not case.skips_a_loop}
     if not all(case.verdict for case in cases) and usual.isdisjoint(kinds):
