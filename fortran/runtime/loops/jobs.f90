@@ -48,6 +48,7 @@ module fortlane_jobs
     integer(i4) :: task = 0, variant = 0, chunk = 0, phase = 0, part = 0, parts = 1
     logical :: safe = .true.
     logical :: may_exit = .false., has_left = .false.  ! whether this call can take a side exit, and this task has
+    integer(i4) :: settled_exit = -1  ! the line of one that the iterations take whatever their data
     type(first_exit), pointer :: earliest => null()
     integer(i8), pointer, contiguous :: sections(:) => null()
     integer(i8), pointer :: reaches(:) => null()  ! how many elements of an array of unknown size the loop may touch

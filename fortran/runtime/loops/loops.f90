@@ -23,7 +23,7 @@ module fortlane_loops
                             fl_scattered, fl_hold, fl_hold_target, fl_type_in, settings, any_overlap, &
                             fl_unused, fl_read, fl_written, fl_copied, fl_summed, fl_stamps
   use fortlane_visits, only: fl_order
-  use fortlane_waves, only: run_waves, plan_resumption
+  use fortlane_waves, only: run_waves, plan_resumption, patience
   implicit none
   private
   public :: fl_loop, fl_traits, fl_launcher, fl_sharer, fl_has_copies, fl_begin, fl_drive, fl_entry, fl_hidden, fl_runs
@@ -199,6 +199,12 @@ contains
     if (job%safe .and. job%may_exit .and. (settings%backend == backend_cuda .or. has_phases(views, uses))) then
       job%safe = .false.
       way = way_undo
+    end if
+    if (job%settled_exit >= 0) then
+      job%safe = .false.
+      way = way_exit + job%settled_exit
+      loop%patience = patience(job%cost, 0_i8)
+      if (.not. c_associated(settings%phases)) call plan_resumption(loop, 0_i8, fl_trips(loop))
     end if
     if (has_phases(views, uses)) call require_cover(fl_trips(loop))
     if (settings%backend == backend_original) then

@@ -10,7 +10,7 @@ module fortlane_waves
   use fortlane_views, only: i8, fl_use, settings
   implicit none
   private
-  public :: run_waves, plan_resumption
+  public :: run_waves, plan_resumption, patience
 
   ! A wave's own elements stay in a thread's cache, unless it needs more work to repay its start or its fixed bytes.
   integer(i8), parameter :: cached_bytes = 2_i8**16, fewest_trips = 256
@@ -48,7 +48,7 @@ contains
     if (settings%backend == backend_auto .and. fixed > real(plan%trips, real64)*whole%cost) return
     call bound(job, whole, 0_i8, 2_i8, log)
     longest = wave_trips(plan, whole%cost, fixed, log%bytes - fixed)
-    loop%patience = (exit_work + byte_work*fixed)/max(whole%cost, 1_i8) + 1
+    loop%patience = patience(whole%cost, fixed)
     ! After an exit, the next one may be near.
     trips = merge(longest, min(max(loop%patience/4, fewest_trips), longest), loop%stretch == 0)
     limit = plan%trips
@@ -82,6 +82,13 @@ contains
     end do
     if (done < limit) taken = first_exit()
   end function run_waves
+
+  ! Returns the trips that repay one exit, if a wave saves at least these bytes.
+  pure integer(i8) function patience(cost, bytes)
+    integer(i8), intent(in) :: cost, bytes
+
+    patience = (exit_work + byte_work*bytes)/max(cost, 1_i8) + 1
+  end function patience
 
   pure integer(i8) function wave_trips(plan, cost, fixed, each) result(trips)
     type(team_plan), intent(in) :: plan

@@ -409,3 +409,23 @@ contains
     allocate (v(5:6), source=1d0)
   end subroutine
 end subroutine
+!> chain_of_switches_with_no_else
+subroutine chain_of_switches_with_no_else(n, x, y, id)
+  include 'head'
+  real(8) :: field
+  integer :: model
+  field = 0
+  do model = 1, 3
+    do j = 1, n
+      if (model == 1) then
+        field = sin(x(j))
+      else if (model == 2) then
+        if (n < 0) print *, 'empty'
+        field = x(j)**3
+      else if (model == 4) then
+        if (x(j) > 1) field = 1
+      end if
+      y(j) = y(j) + field
+    end do
+  end do
+end subroutine

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from fortlane.abi.layouts import MAX_EXITS
 from fortlane.compiler.analysis.cost import chunk_length, work
 from fortlane.compiler.analysis.dependence import FIRST
 from fortlane.compiler.analysis.speculation import is_invariant
@@ -16,8 +17,8 @@ from fortlane.compiler.fortran_text.members import Members
 from fortlane.compiler.fortran_text.names import Namer
 from fortlane.compiler.fortran_text.routines import KernelRoutine, all_expressions, record_fields
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import OFFSET, Assign, Attr, Const, Do, Expr, Invoke, Ref, Stmt, Variable, ref, scratch
-from fortlane.compiler.ir.fold import ZERO, all_of, any_of, chain, convert, integer, negation, trips
+from fortlane.compiler.ir import FALSE, OFFSET, Assign, Attr, Const, Do, Expr, Invoke, Ref, Stmt, Variable, ref, scratch
+from fortlane.compiler.ir.fold import ZERO, all_of, apply, chain, convert, integer, negation, trips
 from fortlane.compiler.ir.shapes import has_open_length
 from fortlane.compiler.ir.walk import needed_by, replacing, rewrite, statements, subexpressions, written
 from fortlane.compiler.lanes.choice import by_preference, can_race, saving_of
@@ -72,6 +73,16 @@ def _joins_files(loop: Do) -> bool:
     return any(isinstance(at, InlinedLocation) and at.calls and at.file != loop.at.file for at in places)
 
 
+def _settled_exit(kernel: Kernel) -> Expr:
+    """Return the number of a side exit that the iterations take whatever their data, or else -1."""
+    found = (
+        apply("merge", Const(number if number < MAX_EXITS else 0), Const(-1), test)
+        for number, site in enumerate(kernel.exits, 1)
+        if (test := site.condition(is_settled=True)) != FALSE
+    )
+    return chain("max", [Const(-1), *found])
+
+
 class KernelModule:
     """The Fortran module that is generated for one parallel loop."""
 
@@ -85,11 +96,12 @@ class KernelModule:
         at, is_known = kernel.loop.at, partial(is_invariant, changing=written([kernel.loop]))
         self.estimate = estimate = work(kernel.loop.body, is_known, chunk_length(kernel.loop))
         with_logs = work(with_strategies(kernel.loop.body, kernel), is_known, chunk_length(kernel.loop))
-        undo, may_exit = plan_undo(kernel) if kernel.exits else Undo(), any_of(site.condition for site in kernel.exits)
+        may_exit = kernel.may_exit
+        undo = Undo() if may_exit == FALSE else plan_undo(kernel)
         # The figures from which the run time plans a call, each under its name in `fl_job`.
         figures = {
             "safe": all_of([*kernel.guards, *([negation(may_exit)] if undo.lost else [])]),
-            **({MAY_EXIT.name: may_exit} if kernel.exits else {}),
+            **({MAY_EXIT.name: may_exit, "settled_exit": _settled_exit(kernel)} if kernel.exits else {}),
             "cost": estimate.expression(OFFSET),
             "logging": (with_logs - estimate).expression(OFFSET),
             **(_width(kernel.loop, self.lanes[-1], is_known) if self.lanes else {}),
@@ -110,7 +122,7 @@ class KernelModule:
         ends = (Assign(at, ref(SECTIONS, ZERO), number) for _, numbers in undo.sections for number in numbers)
         everything = (*self.scalar, *vector, *self.checks, *kernel.log.sites, *ends)
         index = kernel.source.loop.index
-        aliased = kernel.source.is_kept(index)  # such an index may have another name within the loop
+        aliased = kernel.is_kept(index)  # such an index may have another name within the loop
         self.views = Views.of(kernel, [*needed_by(everything), *([index] if aliased else []), *kernel.copies])
         exprs, members = all_expressions(everything), [kernel.captures.members[member] for member in self.views.members]
         parts = [part for expr in exprs for part in subexpressions(expr)]
@@ -154,7 +166,7 @@ class KernelModule:
         if self.kernel.log.sites:
             routines.append(self._replay())
         words = self._section_words()
-        if self.kernel.exits:
+        if self.kernel.may_exit != FALSE:
             routines.append(self._routine("bound", "The sections that a wave may write, as undo.f90 reads them."))
             stores = (Assign(self.kernel.loop.at, ref(SECTIONS, Const(n)), word) for n, word in enumerate(words, 1))
             routines[-1].run(tuple(stores))

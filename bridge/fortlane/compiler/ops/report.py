@@ -27,6 +27,7 @@ from fortlane.compiler.ir import (
     Stmt,
     path_name,
 )
+from fortlane.compiler.ir.fold import any_of
 from fortlane.compiler.ir.walk import find_all, mentioned, statements, written
 from fortlane.compiler.lanes.divergence import native_statements
 from fortlane.compiler.lanes.foreign import library_function
@@ -36,6 +37,7 @@ from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.errors import Location
 
 WIDTH = 110
+MOST_SWITCHES = 3  # that are spelt out for one side exit
 
 
 def describe(entry: Entry, loops: Sequence[tuple[KernelModule, Traits]]) -> str:
@@ -96,7 +98,9 @@ def _exits(module: KernelModule) -> Iterator[tuple[str, str]]:
     if module.kernel.logs_output:
         yield "in order", _ranges([stmt.at for stmt in find_all(module.kernel.log.sites, Output)])
     for site in module.kernel.exits:
-        only = "" if site.condition == TRUE else f", only if {_spelt(site.condition)}"
+        switches = list(dict.fromkeys(path.tests[-1] if path.tests else TRUE for path in site.paths))
+        test = _spelt(any_of(switches)) if len(switches) <= MOST_SWITCHES else "certain switches are set"
+        only = "" if TRUE in switches else f", only if {test}"
         remedy = f" {site.refusal.remedy}" if site.refusal.promise else ""
         yield "side exit", f"{site.at}{only}: {site.refusal.cause}{remedy}"
 

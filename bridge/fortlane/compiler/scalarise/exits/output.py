@@ -7,9 +7,9 @@ from dataclasses import replace
 from fortlane.compiler.analysis import refusals
 from fortlane.compiler.analysis.cost import cost
 from fortlane.compiler.analysis.deferral import CannotDefer, Deferral
-from fortlane.compiler.ir import TRUE, Do, Output, SideExit, Stop
+from fortlane.compiler.ir import Do, Output, SideExit, Stop
 from fortlane.compiler.ir.walk import escapes, find_all, replaced, statements, target_of, written
-from fortlane.compiler.scalarise.exits.paths import ExitPaths, closed, unavoidable_exit
+from fortlane.compiler.scalarise.exits.paths import closed, paths_to_exits, unavoidable_exit
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 
 LIGHT_LOOP = 300  # cycles. In a heavier one, the copies for a side exit cost little, and a log would forbid sorting.
@@ -21,8 +21,8 @@ def may_log_output(loop: Do) -> bool:
     if not outputs or find_all(loop.body, Stop) or escapes(loop.body):
         return False
     body = closed(replaced(loop.body, {stmt: (SideExit(stmt.at, None, False),) for stmt in outputs}))
-    conditions = ExitPaths(replace(loop, body=body)).conditions.values()
-    return TRUE in conditions and not unavoidable_exit(body) and cost(body) <= LIGHT_LOOP
+    is_open = any(not path.tests for _, path in paths_to_exits(replace(loop, body=body)))
+    return is_open and not unavoidable_exit(body) and cost(body) <= LIGHT_LOOP
 
 
 def log_output(kernel: Kernel) -> Kernel:

@@ -8,11 +8,11 @@ from fortlane.abi.layouts import MAX_EXITS
 from fortlane.compiler.analysis import refusals
 from fortlane.compiler.analysis.dependence import FIRST
 from fortlane.compiler.analysis.roles import always_stops
-from fortlane.compiler.ir import OFFSET, TRUE, Block, Body, Exit, Label, Output, SideExit, Stmt, path_name, ref
+from fortlane.compiler.ir import FALSE, OFFSET, TRUE, Block, Body, Exit, Label, Output, SideExit, Stmt, path_name, ref
 from fortlane.compiler.ir.fold import convert
 from fortlane.compiler.ir.walk import bodies, escapes, find_all, replaced, transform
 from fortlane.compiler.obstacles import note
-from fortlane.compiler.scalarise.exits.paths import ExitPaths, closed, unavoidable_exit
+from fortlane.compiler.scalarise.exits.paths import closed, paths_to_exits, unavoidable_exit
 from fortlane.compiler.scalarise.exits.resuming import resumable
 from fortlane.compiler.scalarise.exits.speculation import guarded, harmless
 from fortlane.compiler.scalarise.exits.undo import plan_undo
@@ -64,9 +64,9 @@ def number_exits(kernel: Kernel) -> Kernel:
         return kernel
     kernel = kernel.with_body(_avoidable(kernel.loop.body))  # constants may have decided more branches
     sites: dict[str, ExitSite] = {}
-    for stmt, condition in ExitPaths(kernel.loop).conditions.items():
+    for stmt, path in paths_to_exits(kernel.loop):
         assert stmt.refusal
-        sites.setdefault(str(stmt.at), ExitSite(stmt.at, stmt.refusal, [])).conditions.append(condition)
+        sites.setdefault(str(stmt.at), ExitSite(stmt.at, stmt.refusal, [])).paths.append(path)
     index, numbers = convert(ref(kernel.loop.index), OFFSET), {place: n for n, place in enumerate(sites, 1)}
 
     def numbered(stmt: Stmt) -> list[Stmt]:
@@ -76,14 +76,21 @@ def number_exits(kernel: Kernel) -> Kernel:
         return [replace(stmt, code=index, number=number if number < MAX_EXITS else 0)]
 
     body = transform(kernel.loop.body, numbered)
-    return replace(kernel.with_body(body), exits=tuple(sites.values()), has_exits=bool(sites))
+    return replace(
+        kernel.with_body(body),
+        exits=tuple(sites.values()),
+        has_exits=bool(sites),
+        inherited=kernel.inherited if sites else (),
+    )
 
 
 def guard_speculation(kernel: Kernel) -> Kernel:
     """Keep the iterations after a side exit harmless. Refuse the loop if they could never be undone."""
-    if not kernel.exits:
+    if kernel.may_exit == FALSE:  # the run time starts the op only if no exit is in reach
         return kernel
-    if (lost := plan_undo(kernel).lost) and (certain := [site for site in kernel.exits if site.condition == TRUE]):
+    if (lost := plan_undo(kernel).lost) and (
+        certain := [site for site in kernel.exits if site.condition(False) == TRUE]
+    ):
         name = path_name(lost[0])
         why = "lies behind an allocatable or a pointer in each element" if lost[0][1:] else "has an unknown size"
         for site in certain:

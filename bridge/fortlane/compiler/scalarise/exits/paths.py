@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
-from fortlane.compiler.analysis.dataflow import Forward
+from fortlane.compiler.analysis.roles import always_stops
 from fortlane.compiler.analysis.speculation import is_invariant
-from fortlane.compiler.ir import FALSE, TRUE, Apply, Block, Body, Do, Expr, If, Repeat, SideExit, Stmt, Variable
-from fortlane.compiler.ir.fold import all_of, any_of, negation
-from fortlane.compiler.ir.walk import escapes, expressions, find_all, map_bodies, written
-
-Facts = tuple[Expr, ...]  # tests that no iteration changes, and that are all true on a path
+from fortlane.compiler.ir import TRUE, Apply, Block, Body, Do, Exit, Expr, If, Repeat, SideExit, Stmt, Variable
+from fortlane.compiler.ir.fold import all_of, any_of, integer, negation, trips
+from fortlane.compiler.ir.walk import bodies, escapes, expressions, find_all, map_bodies, written
+from fortlane.compiler.scalarise.outline.kernel import ExitPath
 
 
 def closed(body: Body) -> Body:
     """Return a body in which all code that is certain to end in a side exit has become that exit."""
+    if not find_all(body, SideExit):
+        return body
     result: list[Stmt] = []
     for stmt in body:
         inner = map_bodies(stmt, closed) if find_all([stmt], SideExit) else stmt
@@ -23,7 +24,10 @@ def closed(body: Body) -> Body:
                 result.pop()
             return *result, certain
         result.append(inner)
-    return tuple(result)
+    # Code that ends the run either way is not worth compiling.
+    start = max((place + 1 for place, stmt in enumerate(result) if escapes([stmt])), default=0)
+    ending = start if always_stops(tuple(result[start:])) else len(result)
+    return (*result[:ending], *(find_all(result[ending:], SideExit)[:1] or result[ending:]))
 
 
 def _as_exit(stmt: Stmt) -> SideExit | None:
@@ -49,33 +53,36 @@ def needed_for(test: Expr, outcome: bool, changing: Collection[Variable]) -> Exp
     return TRUE
 
 
-class ExitPaths(Forward[Facts]):
-    """For each side exit of a loop, the test at the call without which no iteration reaches it."""
+def paths_to_exits(loop: Do) -> Iterator[tuple[SideExit, ExitPath]]:
+    """Yield each side exit of a loop, with what is known at the call of the path to it."""
+    changing = written([loop])
 
-    def __init__(self, loop: Do) -> None:
-        super().__init__()
-        self._changing = written([loop])
-        self.conditions: dict[SideExit, Expr] = {}
-        self.sequence(loop.body, ())
+    def past(path: ExitPath, test: Expr, outcome: bool) -> ExitPath:
+        needed = needed_for(test, outcome, changing)
+        tests = path.tests if needed in (TRUE, *path.tests) else (*path.tests, needed)
+        return ExitPath(tests, is_invariant(test, changing) and path.is_settled is not False)
 
-    def transfer(self, stmt: Stmt, state: Facts) -> Facts:
-        if isinstance(stmt, SideExit):
-            self.conditions[stmt] = any_of([self.conditions.get(stmt, FALSE), all_of(state)])
-        return state
+    def visit(body: Body, path: ExitPath) -> Iterator[tuple[SideExit, ExitPath]]:
+        for stmt in body:
+            if isinstance(stmt, SideExit):
+                yield stmt, path
+            elif isinstance(stmt, If):
+                yield from visit(stmt.then, past(path, stmt.test, True))
+                yield from visit(stmt.otherwise, past(path, stmt.test, False))
+            else:
+                # A loop may have no trips. A switch within it is taken to settle the matter all the same.
+                is_open = isinstance(stmt, Do) and path.is_settled and integer(trips(*stmt.bounds)) is None
+                for inner in bodies(stmt):
+                    yield from visit(inner, path._replace(is_settled=None) if is_open else path)
+            if not escapes([stmt]):
+                continue
+            stays = [side for side in bodies(stmt) if not (side and isinstance(side[-1], Exit) and escapes(side[-1:]))]
+            if isinstance(stmt, If) and len(stays) == 1:
+                path = past(path, stmt.test, stays[0] is stmt.then)
+            if not isinstance(stmt, If) or len(stays) != 1 or escapes(stays[0]):
+                path = path._replace(is_settled=False)
 
-    def merge(self, states: list[Facts]) -> Facts:
-        return tuple(fact for fact in states[0] if all(fact in other for other in states[1:]))
-
-    def branch(self, stmt: If, state: Facts) -> Facts | None:
-        needs = (needed_for(stmt.test, outcome, self._changing) for outcome in (True, False))
-        sides = zip(needs, (stmt.then, stmt.otherwise), strict=True)
-        return self.join(
-            [self.sequence(body, state if new in (TRUE, *state) else (*state, new)) for new, body in sides]
-        )
-
-    def loop(self, loop: Do | Repeat, state: Facts) -> Facts | None:
-        self.sequence(loop.body, state)
-        return state if isinstance(loop, Do) else None
+    return visit(loop.body, ExitPath((), True))
 
 
 def unavoidable_exit(body: Body) -> SideExit | None:

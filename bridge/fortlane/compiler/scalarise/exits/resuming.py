@@ -39,13 +39,12 @@ def resumable(kernel: Kernel) -> Kernel:
     if kernel.has_exits or not find_all(loop.body, SideExit):
         return kernel
     inherited = _inherited(source.loop, source.entry.private)
-    kept = replace(source, is_kept=lambda variable: variable in inherited or source.is_kept(variable))
     first = loop.first if isinstance(loop.first, Const) else convert(ref(FIRST), loop.index.type)
     loop = replace(loop, first=first, last=convert(ref(LAST), loop.index.type))
     step = (
         () if isinstance(loop.step, Const) else (Require(loop.at, apply("==", convert(loop.step, OFFSET), ref(STEP))),)
     )
-    return replace(kernel, source=kept, loop=loop, preconditions=(*kernel.preconditions, *step), has_exits=True)
+    return replace(kernel, inherited=inherited, loop=loop, preconditions=(*kernel.preconditions, *step), has_exits=True)
 
 
 def _inherited(loop: Do, private: tuple[str, ...]) -> set[Variable]:

@@ -4,11 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from fortlane.compiler.analysis.roles import Roles
 from fortlane.compiler.frontend.read.manifest import Entry
-from fortlane.compiler.ir import INTEGER, Body, Dim, Do, Expr, Origin, Path, Procedure, Require, Stmt, Type, Variable
-from fortlane.compiler.ir.fold import ONE, any_of
+from fortlane.compiler.ir import (
+    FALSE,
+    INTEGER,
+    Body,
+    Dim,
+    Do,
+    Expr,
+    Origin,
+    Path,
+    Procedure,
+    Require,
+    Stmt,
+    Type,
+    Variable,
+)
+from fortlane.compiler.ir.fold import ONE, all_of, any_of
 from fortlane.compiler.scalarise.outline.capture import Captures
 from fortlane.compiler.scalarise.outline.scatters import Log, ScatterPlan
 from fortlane.errors import Location, UnsafeKernelError
@@ -19,17 +34,24 @@ def job_member(name: str, of: Type = INTEGER, rank: int = 0) -> Variable:
     return Variable(name, of, (Dim(ONE, None, True),) * rank, origin=Origin.JOB)
 
 
+class ExitPath(NamedTuple):
+    """What is known at the call of one path to a side exit."""
+
+    tests: tuple[Expr, ...]  # no iteration takes it unless all of these hold, the outermost first
+    is_settled: bool | None  # whether the iterations take it if they do, whatever their data
+
+
 @dataclass(frozen=True)
 class ExitSite:
-    """The side exits of one line, each with the test at the call without which no iteration reaches it."""
+    """The side exits of one line."""
 
     at: Location
     refusal: UnsafeKernelError
-    conditions: list[Expr]
+    paths: list[ExitPath]
 
-    @property
-    def condition(self) -> Expr:
-        return any_of(self.conditions)
+    def condition(self, is_settled: bool) -> Expr:
+        """Return the test at the call that one of its settled paths, or one of the others, is open."""
+        return any_of(all_of(path.tests) for path in self.paths if bool(path.is_settled) == is_settled)
 
 
 @dataclass(frozen=True)
@@ -64,12 +86,23 @@ class Kernel:
     stamps: Mapping[Variable, Variable] = field(default_factory=dict)
     logs_output: bool = False  # otherwise output is a side exit
     has_exits: bool = False
+    inherited: Collection[Variable] = ()  # those whose earlier values the original may need after a side exit
     exits: tuple[ExitSite, ...] = ()  # once they have their numbers
 
     @property
     def guards(self) -> list[Expr]:
         """All that must be true when the loop starts. Otherwise the original runs."""
         return [*(required.test for required in self.preconditions), *self.roles.guards.values()]
+
+    @property
+    def may_exit(self) -> Expr:
+        """The test at the call that an iteration's own data can lead to a side exit."""
+        return any_of(site.condition(is_settled=False) for site in self.exits)
+
+    def is_kept(self, variable: Variable) -> bool:
+        """Return whether a variable's value matters after the loop, or after a part of it."""
+        is_interrupted = not self.exits or self.may_exit != FALSE
+        return (is_interrupted and variable in self.inherited) or self.source.is_kept(variable)
 
     def stamped_by(self, variable: Variable) -> Variable | None:
         """Return the copy whose stamps this variable holds, if it holds any."""

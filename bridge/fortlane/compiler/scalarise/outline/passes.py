@@ -75,13 +75,13 @@ def simplify_loop(kernel: Kernel) -> Kernel:
 
 def merge_comparisons(kernel: Kernel) -> Kernel:
     """Turn `if (x > top) top = x` into one statement, so that it is recognised as a maximum."""
-    loop = with_own_temporaries(kernel.loop, kernel.source.is_kept)
+    loop = with_own_temporaries(kernel.loop, kernel.is_kept)
     return kernel.with_body(with_comparisons_merged(loop.body))
 
 
 def join_sums(kernel: Kernel) -> Kernel:
     """Join `t = rho(i) + w` and `rho(i) = t`, so that they are recognised as a sum."""
-    return replace(kernel, loop=with_sums_joined(kernel.loop, kernel.source.is_kept))
+    return replace(kernel, loop=with_sums_joined(kernel.loop, kernel.is_kept))
 
 
 def capture_components(kernel: Kernel) -> Kernel:
@@ -212,7 +212,7 @@ def privatise_variables(kernel: Kernel) -> Kernel:
     local, copies = {}, {}
     for root in dict.fromkeys(path[0] for path in roles.having("private")):
         own = [role for path, role in roles.of.items() if path[0] is root]
-        is_kept, size = kernel.source.is_kept(kernel.captures.origin(root)), constant_size(root)
+        is_kept, size = kernel.is_kept(kernel.captures.origin(root)), constant_size(root)
         is_scratch = not is_kept and all(role.kind == "private" for role in own)
         if is_scratch and size is not None and size <= MAX_LOCAL and not any(role.inherits for role in own):
             local[root] = scratch(root.name, root.type, root.dims, root.at)
