@@ -33,6 +33,7 @@ class _LoopReport:
     line: int  # where it starts; 0 for the loop over a container
     obstacles: list[UnsafeKernelError] = field(default_factory=list)
     lasting: list[UnsafeKernelError] = field(default_factory=list)
+    doubts_entry: bool = False  # whether the entry is wrong for this loop alone, as a promise for another loop is
 
 
 def refusals(entries: Sequence[Entry], program: Program, plan: Plan) -> dict[Entry, Error]:
@@ -42,16 +43,12 @@ def refusals(entries: Sequence[Entry], program: Program, plan: Plan) -> dict[Ent
 
 
 def _refusal(entry: Entry, program: Program, plan: Plan) -> Error | None:
+    loops = [_survey(single, plan) for single in _single_loops(entry, program)]
+    if obstacles := _distinct(error for loop in loops for error in loop.obstacles):
+        return Error.of_all(list(map(_told_once, obstacles)), _summary(entry, loops, len(obstacles)))
     try:
-        plan(entry)
-    except UnsafeKernelError as first:
-        loops = [_survey(single, plan) for single in _single_loops(entry, program)]
-        obstacles = _distinct(error for loop in loops for error in loop.obstacles)
-        return (
-            Error.of_all(list(map(_told_once, obstacles)), _summary(entry, loops, len(obstacles)))
-            if obstacles
-            else first
-        )
+        if any(loop.doubts_entry for loop in loops):
+            plan(entry)
     except ManifestError as error:
         return error
     return None
@@ -78,7 +75,7 @@ def _survey(entry: Entry, plan: Plan) -> _LoopReport:
     """Return the obstacles of one loop. Each promise that they propose is then assumed, to find those behind it."""
     report = _LoopReport(entry.lines[0] if entry.lines else 0)
     while True:
-        found = _noted(entry, plan)
+        found = _noted(entry, plan, report)
         assumed = _with_promises(entry, found)
         if assumed == entry:
             report.lasting = found
@@ -88,7 +85,7 @@ def _survey(entry: Entry, plan: Plan) -> _LoopReport:
         entry = assumed
 
 
-def _noted(entry: Entry, plan: Plan) -> list[UnsafeKernelError]:
+def _noted(entry: Entry, plan: Plan, report: _LoopReport) -> list[UnsafeKernelError]:
     obstacles = Obstacles()
     try:
         with noting(obstacles):
@@ -96,7 +93,7 @@ def _noted(entry: Entry, plan: Plan) -> list[UnsafeKernelError]:
     except UnsafeKernelError as error:
         obstacles.found += error.obstacles
     except ManifestError:
-        pass  # a promise may be meant for another loop of the op
+        report.doubts_entry = True
     except Exception:
         if not obstacles.found:  # or else a pass has tripped over a gap
             raise
@@ -121,15 +118,18 @@ def _distinct(obstacles: Iterable[UnsafeKernelError]) -> list[list[UnsafeKernelE
 
 
 def _told_once(group: list[UnsafeKernelError]) -> Error:
-    """Return the first obstacle of a group, followed by a line for each other place."""
+    """Return the first obstacle of a group, followed by its other places."""
     first, *others = group
     names: dict[Location | None, list[str]] = defaultdict(list)
     for error in others:
         names[error.at] += [f"`{error.variable}`"] * (error.cause != first.cause)
     told = copy.copy(first)
+    places: dict[tuple[str, str], list[str]] = defaultdict(list)
     for at, members in names.items():
         chain = f" {at.chain}" if isinstance(at, InlinedLocation) and at.calls else ""
-        told.sequel += f"\nThe same holds{' for ' * bool(members)}{', '.join(members)} at {at}.{chain}"
+        places[" for " * bool(members) + ", ".join(members), chain].append(str(at))
+    for (subject, chain), lines in places.items():
+        told.sequel += f"\nThe same holds{subject} at {', '.join(lines)}.{chain}"
     return told
 
 
