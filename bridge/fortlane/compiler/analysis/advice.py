@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
+from fortlane.compiler.analysis.call_graph import reachable
 
 from fortlane.compiler.analysis.accesses import Access, declared_box
 from fortlane.compiler.analysis.accumulation import accumulation, are_distinct
@@ -52,7 +54,7 @@ class Advice:
         array = accesses[0].ref.path
         is_lasting = array[0].storage != "local" or any(part.has(Attr.POINTER, Attr.SAVE) for part in array)
         places = (variables(*access.ref.indices) for access in accesses if access.is_write)
-        is_picked = all(self._index in self._sources(place) for place in places)
+        is_picked = all(not self._moving.isdisjoint(place) for place in places)
         return is_lasting and is_picked and listed(declared_box(accesses[0].ref)) is None
 
     def _entries(self, subscript: Expr, seen: tuple[Variable, ...]) -> frozenset[Ref]:
@@ -62,18 +64,19 @@ class Advice:
         if not isinstance(subscript, Ref):
             return frozenset().union(*(self._entries(operand, seen) for operand in expressions(subscript)))
         if subscript.indices and subscript.root not in self._definitions:
-            is_own = self._index in self._sources(variables(*subscript.indices))
+            is_own = not self._moving.isdisjoint(variables(*subscript.indices))
             return frozenset([subscript] if is_own else [])
         values = [] if subscript.root in seen or len(seen) > 8 else self._definitions.get(subscript.root, [])
         return frozenset().union(*(self._entries(value, (*seen, subscript.root)) for value in values))
 
-    def _sources(self, start: frozenset[Variable]) -> set[Variable]:
-        found = set(start)
-        while (
-            more := variables(*(value for variable in found for value in self._definitions.get(variable, ()))) - found
-        ):
-            found |= more
-        return found
+    @cached_property
+    def _moving(self) -> set[Variable]:
+        """The loop's index, and the variables that are computed from it."""
+        users = defaultdict(list)
+        for variable, values in self._definitions.items():
+            for source in variables(*values):
+                users[source].append(variable)
+        return set(reachable(self._index, users.__getitem__))
 
 
 def _may_cover(accesses: Sequence[Access]) -> bool:
