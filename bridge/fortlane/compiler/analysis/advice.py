@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from fortlane.compiler.analysis.call_graph import reachable
 
 from fortlane.compiler.analysis.accesses import Access, declared_box
 from fortlane.compiler.analysis.accumulation import accumulation, are_distinct
+from fortlane.compiler.analysis.call_graph import reachable
 from fortlane.compiler.analysis.symbolic.boxes import listed
-from fortlane.compiler.ir import Apply, Assign, Attr, Const, Do, Expr, Ref, Variable, ref
+from fortlane.compiler.ir import Apply, Assign, Attr, Const, Do, Expr, Path, Ref, Variable, ref
+from fortlane.compiler.ir.shapes import has_unknown_size
 from fortlane.compiler.ir.walk import expressions, is_constant, reads, statements, variables
 
 _ONE_TO_ONE = ("+", "-", "*", "neg", "()", "int")
@@ -47,7 +48,8 @@ class Advice:
         found = [access for access in accesses if not access.is_write]
         is_placed = any(ref(self._index) in place.atoms for access in accesses for place in access.subscripts)
         is_written_first = all(read.may_follow(accesses) for read in found) and _may_cover(accesses)
-        return bool(found) and not is_placed and is_written_first and not self._may_be_output(accesses)
+        is_scratch = bool(found) and not is_placed and is_written_first and not self._may_be_output(accesses)
+        return is_scratch and not why_not_copied(accesses[0].ref.path)
 
     def _may_be_output(self, accesses: Sequence[Access]) -> bool:
         """Return whether a large array outlasts the routine, and each iteration writes elements that its data pick."""
@@ -77,6 +79,15 @@ class Advice:
             for source in variables(*values):
                 users[source].append(variable)
         return set(reachable(self._index, users.__getitem__))
+
+
+def why_not_copied(path: Path) -> str:
+    """Return why a thread cannot have a copy of a variable, or an empty string if it can."""
+    if len(path) > 1 and not path[0].is_scratch and path[0].storage != "local":
+        return f"`{path[0].name}` is an array of structures that is not local"
+    if has_unknown_size(path[-1]):
+        return f"a dummy whose last extent is {'*' if path[-1].dims[-1].assumed_size else 1} may have any size"
+    return ""
 
 
 def _may_cover(accesses: Sequence[Access]) -> bool:

@@ -9,7 +9,7 @@ from typing import Literal
 from fortlane.compiler.analysis import refusals
 from fortlane.compiler.analysis.accesses import Access, Accesses, declared_box
 from fortlane.compiler.analysis.accumulation import Operation, accumulation, are_distinct, same_element
-from fortlane.compiler.analysis.advice import Advice
+from fortlane.compiler.analysis.advice import Advice, why_not_copied
 from fortlane.compiler.analysis.appends import Appends, find_appends
 from fortlane.compiler.analysis.dependence import Dependence
 from fortlane.compiler.analysis.idioms.scratch import coverage_test, is_scratch_like, sees_only_unwritten, varies
@@ -181,8 +181,8 @@ def _role(
     tests = {read: _read_test(read, writes, dependence, may_guard, hopes) for read in exposed}
     carried = next((read for read, test in tests.items() if test == FALSE), None)
     if promised or (carried is None and is_scratch):
-        if (len(path) > 1 and not path[0].is_scratch and path[0].storage != "local") or has_unknown_size(path[-1]):
-            cause = f"`{path_name(path)}` is scratch of one iteration, but fortlane cannot give each thread a copy."
+        if why := why_not_copied(path):
+            cause = f"`{path_name(path)}` is scratch of one iteration, but threads cannot have copies, since {why}."
             raise UnsafeKernelError(cause, writes[0].stmt.at, "Make it a local variable with explicit bounds.")
         whole = covers(found.defined_at_end.get(path, frozenset()), declared_box(writes[0].ref))
         role = Role("private", None, promised and bool(carried), bool({TRUE, FALSE} & {*tests.values()}), whole)

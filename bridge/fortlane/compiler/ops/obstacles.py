@@ -33,6 +33,7 @@ class _LoopReport:
     line: int  # where it starts; 0 for the loop over a container
     obstacles: list[UnsafeKernelError] = field(default_factory=list)
     lasting: list[UnsafeKernelError] = field(default_factory=list)
+    safe_depth: int = 0  # how many loops of a nest have no such obstacle, if the innermost has
     doubts_entry: bool = False  # whether the entry is wrong for this loop alone, as a promise for another loop is
 
 
@@ -80,6 +81,9 @@ def _survey(entry: Entry, plan: Plan) -> _LoopReport:
         if assumed == entry:
             report.lasting = found
             report.obstacles += found
+            depths = range(len(entry.over) - 1, 0, -1) if found else ()
+            shorter = (depth for depth in depths if not _noted(replace(entry, over=entry.over[:depth]), plan, report))
+            report.safe_depth = next(shorter, 0)
             return report
         report.obstacles += [error for error in found if _with_promises(entry, [error]) != entry]
         entry = assumed
@@ -151,7 +155,10 @@ def _summary_lines(entry: Entry, loops: list[_LoopReport], count: int) -> Iterat
         yield f"    {promised.text}"
     else:
         yield counted
-    if lasting and passing:
+    if depth := min((loop.safe_depth for loop in loops if loop.lasting), default=0):
+        yield f"What is left concerns only the inner loop over `{entry.over[depth]}`, so it loads as"
+        yield f"    {replace(promised, over=entry.over[:depth]).text}"
+    elif lasting and passing:
         kept = _with_promises(entry, (error for loop in passing for error in loop.obstacles))
         yield f"Its other loops load{', if the promises are true,' * (kept != entry)} as"
         yield f"    {replace(kept, lines=tuple(loop.line for loop in passing)).text}"
