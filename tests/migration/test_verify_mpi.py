@@ -123,7 +123,7 @@ SCRIPT = """
     u = start.copy()
     report = fortlane.verify(k.diffuse.using(backend="lanes"), n, u, 17)
     assert report.ok and report.variables["next"].same_bits and "own" in report.variables, report
-    assert "so 9 runs of its loops" in str(report) and "lanes on 2 threads" in str(report), report
+    assert "Runs checked: 9." in str(report) and "lanes on 2 threads" in str(report), report
     assert (u == start).all() and flow.total == 0
     k.diffuse(n, u, 1)  # no message is left over
     assert np.isclose(flow.total, world.allreduce(start[1:-1].sum()))

@@ -207,3 +207,5 @@ def test_a_promise_that_cannot_apply_is_an_error(body, promise, message):
 def test_a_redundant_promise_is_no_error():
     source = SOURCE.format(ROUTINE.format("loop", "t = x(j)\ny(j) = t"))
     assert plan("LOOP_OP(op, loop, over=j, private=(t), independent=(y))", source)
+    source = SOURCE.format(ROUTINE.format("loop", "y(j) = source%normal()"))
+    assert plan("LOOP_OP(op, loop, over=j, random=(rng_gauss, rng_next))", source)

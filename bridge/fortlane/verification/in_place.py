@@ -158,7 +158,7 @@ class InPlaceVerification:
             raise
         finally:
             del library.handlers[Request.VISIT], library.handlers[Request.END_VISIT]
-        notes = [f"It calls MPI, so {len(self._reports)} runs of its loops were each checked where they stand."]
+        notes = [f"It calls MPI, so its loops were checked where they stand. Runs checked: {len(self._reports)}."]
         notes += [f"For some runs, {self._unchecked(number).cause}" for number in self._failures]
         if not is_undone:
             why = f" {subject.lasting.at}: {subject.lasting.cause}" if subject.lasting else " It has allocated data."

@@ -74,22 +74,21 @@ class Carried:
         return found
 
     @cached_property
-    def keys(self) -> set[Path]:
-        """The variables that tell a cache what it holds: only tests read their old values, to skip work on others."""
-        tested = {path: stale for path in self._found if (stale := self.stale_reads(path))}
-        keys = {path for path, stale in tested.items() if self._only_tested(stale)}
-        only_skips_work = self._found.keys() - tested.keys() and self._results.isdisjoint(written(self.skippable))
-        return keys if only_skips_work else set()
-
-    def _only_tested(self, stale: Sequence[Access]) -> bool:
-        """Return whether a test is the first of these reads, and the others are tests or the work that it may skip."""
-        skipped = set(statements(self.skippable))
-        return isinstance(stale[0].stmt, If) and all(read.stmt in skipped for read in stale)
+    def keys(self) -> dict[Path, set[Variable]]:
+        """The variables that tell a cache what it holds, each with those whose renewal its old value may skip."""
+        stale = {path: found for path in self._found if (found := self.stale_reads(path))}
+        values, keys = {path[0] for path in self._found.keys() - stale.keys()}, {}
+        for path in (path for path in stale if isinstance(stale[path][0].stmt, If)):
+            skipped = statements(Carried(self._body, {path: self._found[path]}).skippable)
+            renewed = written(skipped)
+            if {read.stmt for read in stale[path]} <= set(skipped) and renewed & values and not renewed & self._results:
+                keys[path] = renewed
+        return keys
 
     @property
     def is_cache(self) -> bool:
         """Whether every variable is such a key, or is set before it is read unless a key says that it need not be."""
-        return bool(self.keys) and not any(map(self.stale_reads, self._found.keys() - self.keys))
+        return bool(self.keys) and not any(map(self.stale_reads, self._found.keys() - self.keys.keys()))
 
 
 class Promises:

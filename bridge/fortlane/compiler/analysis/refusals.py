@@ -35,7 +35,7 @@ def of_variables(
     for path, error in failures.items():
         error.variable = path_name(path)
         may_be_private = error.promise is not None and error.promise[0] == "private"
-        if path in carried.keys or (carried.keys and may_be_private):  # a cache's values are no scratch
+        if path in carried.keys or (may_be_private and any(path[0] in held for held in carried.keys.values())):
             writers = {tuple(callers(access)[-1:]) for access in found[path] if access.is_write}
             is_saved = path[0].storage in ("module", "common") and len(writers) == 1
             names = (is_saved and writers.pop()) or (path_name(path),)

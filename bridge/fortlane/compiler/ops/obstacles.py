@@ -45,14 +45,14 @@ def refusals(entries: Sequence[Entry], program: Program, plan: Plan) -> dict[Ent
 
 def _refusal(entry: Entry, program: Program, plan: Plan) -> Error | None:
     loops = [_survey(single, plan) for single in _single_loops(entry, program)]
-    if obstacles := _distinct(error for loop in loops for error in loop.obstacles):
-        return Error.of_all(list(map(_told_once, obstacles)), _summary(entry, loops, len(obstacles)))
+    obstacles = _distinct(error for loop in loops for error in loop.obstacles)
+    errors = list(map(_told_once, obstacles))
     try:
-        if any(loop.doubts_entry for loop in loops):
-            plan(entry)
+        if any(loop.doubts_entry for loop in loops) and not any(loop.lasting for loop in loops):
+            plan(_with_promises(entry, (error for loop in loops for error in loop.obstacles)))
     except ManifestError as error:
-        return error
-    return None
+        return Error.of_all([*errors, error])
+    return Error.of_all(errors, _summary(entry, loops, len(errors))) if errors else None
 
 
 def _single_loops(entry: Entry, program: Program) -> list[Entry]:
@@ -101,7 +101,16 @@ def _noted(entry: Entry, plan: Plan, report: _LoopReport) -> list[UnsafeKernelEr
     except Exception:
         if not obstacles.found:  # or else a pass has tripped over a gap
             raise
-    return [error for error in obstacles.found if obstacles.unsure.isdisjoint(error.variable.split("%")[:1])]
+    found = [error for error in obstacles.found if obstacles.unsure.isdisjoint(error.variable.split("%")[:1])]
+    generators = set(_with_promises(entry, found).random)
+    return [error for error in found if not _is_within(error, generators)]
+
+
+def _is_within(error: UnsafeKernelError, generators: set[str]) -> bool:
+    """Return whether an obstacle lies in a generator that is to be replaced, and is not what asks for that."""
+    callers = {name for name, _ in error.at.calls} if isinstance(error.at, InlinedLocation) else set()
+    asked = error.promise[1] if error.promise and error.promise[0] == "random" else ()
+    return not callers.isdisjoint(generators.difference(asked))
 
 
 def _with_promises(entry: Entry, obstacles: Iterable[UnsafeKernelError]) -> Entry:

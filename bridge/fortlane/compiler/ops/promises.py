@@ -53,8 +53,8 @@ def _uses(kernel: Procedure, loops: Sequence[Do], met: Iterable[Procedure]) -> _
     own = Effects(kernel, set(statements(kernel.body or ())) - inside if loops else ())
     uses = _Uses({kernel})
     uses.add(own, written_in(own), False)
-    for start in {*_callees_in(own), *met}:
-        uses.procedures.update(reachable(start, lambda caller: () if caller in uses.procedures else _callees(caller)))
+    first = [*_callees_in(own), *met]
+    uses.procedures.update(reachable(kernel, lambda caller: first if caller is kernel else _callees(caller)))
     for callee in uses.procedures - {kernel}:
         with suppress(UnsupportedError):
             if callee.resolve_body:
