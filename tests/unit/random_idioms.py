@@ -160,6 +160,23 @@ def counting_loop(rng):
     return do(i, first, last, *start, step(0), step(0), let(at(a, i), top), step=stride)
 
 
+def listing_loop(rng):
+    """Return a loop that stores and loads elements at a counter and near it, while the counter moves."""
+
+    def element():
+        return at(grid, rng.choice([1, 1, 1, 2, m]), rng.choice([top, top, top, y, i]))
+
+    def step(depth):
+        plain = [let(element(), rng.choice([i, sub(i, element())]))] * 3 + [_use(element())] * 3
+        plain += [let(top, add(top, 1)), let(y, top)]
+        if depth or rng.random() < 0.75:
+            return rng.choice(plain)
+        inner = step(1), step(1)
+        return rng.choice([when(op(">", element(), 0), *inner), do(j, 1, m, *inner)])
+
+    return do(i, 1, 4, when(_data(rng), let(top, add(top, 1))), *(step(0) for _ in range(8)))
+
+
 def depositing_loop(rng):
     """Return a loop that loads two elements into locals, changes those, and stores them, with other things between."""
     places = [y, rng.choice([add(y, 1), add(y, 1), y, at(table, add(i, 1))])]

@@ -8,7 +8,7 @@ from fortlane.compiler.analysis.polynomial import Poly
 from fortlane.compiler.analysis.symbolic.facts import NO_FACTS
 from fortlane.compiler.fortran_text.dump import dump
 from fortlane.compiler.ir.walk import statements
-from fortlane.compiler.scalarise.forwarding import with_sums_joined
+from fortlane.compiler.scalarise.forwarding import with_stores_forwarded, with_sums_joined
 from fortlane.compiler.scalarise.outline.inductions import with_inner_inductions, with_outer_inductions
 from unit import random_idioms
 from unit.brute_force import check_roles
@@ -97,6 +97,10 @@ def test_substituting_inductions_changes_no_result():
         return do(loop.index, *loop.bounds[:2], *with_inner_inductions(loop, lambda _: True), step=loop.step), starts
 
     assert _compare(random_idioms.counting_loop, substituted, 200) > 0.4
+
+
+def test_forwarding_stores_changes_no_result():
+    assert _compare(random_idioms.listing_loop, lambda loop: (with_stores_forwarded(loop), {}), 150) > 0.3
 
 
 def test_joining_sums_changes_no_result():

@@ -43,6 +43,7 @@ class Pass(Generic[T]):
 SCALAR_PASSES: tuple[Pass[Kernel], ...] = (
     Pass(exits.make_exits),
     Pass(scalar.simplify_loop),
+    Pass(scalar.forward_stores, optional=True),
     Pass(scalar.merge_comparisons, optional=True),
     Pass(scalar.join_sums, optional=True),
     Pass(scalar.capture_components),

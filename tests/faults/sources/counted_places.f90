@@ -225,6 +225,27 @@ subroutine compaction_by_losses(n, x, y, id)
   y(1) = gone
 end
 
+!> compaction_that_tests_what_it_stores
+subroutine compaction_that_tests_what_it_stores(n, x, y, id)
+  include 'head'
+  integer :: gone, to
+  real(8) :: p(2, n), top
+  gone = 0
+  top = 0
+  p(1, :) = x
+  p(2, :) = y
+  do j = 1, n
+    to = j - gone
+    p(1, to) = p(1, j) + p(2, j)
+    if (top < p(1, to)) top = p(1, to)
+    p(2, to) = p(2, j)
+    if (p(1, to) + p(2, to) > 6) gone = gone + 1
+  end do
+  x = p(1, :)
+  y = p(2, :)
+  id(1:2) = [gone, int(1d6*top)]
+end
+
 !> compaction_by_survivors
 subroutine compaction_by_survivors(n, x, y, id)
   include 'head'

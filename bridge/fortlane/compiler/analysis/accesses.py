@@ -33,7 +33,18 @@ from fortlane.compiler.ir import (
     ref,
 )
 from fortlane.compiler.ir.shapes import all_bounds, has_unknown_size
-from fortlane.compiler.ir.walk import declared, find_all, loads_of, mentioned, statements, variables, written
+from fortlane.compiler.ir.walk import (
+    declared,
+    find_all,
+    loads_of,
+    mentioned,
+    reads,
+    references,
+    statements,
+    target_of,
+    variables,
+    written,
+)
 
 Defined = dict[Path, Region]
 MAX_COMPARED = 4  # values of one variable where paths meet
@@ -177,6 +188,7 @@ class Accesses(Forward[State]):
         for target in (stmt.target for stmt in find_all(body, Assign) if stmt.target.root in lasting):
             for counter in variables(*target.indices).intersection(self.directions):
                 self._piles[counter].add(target.path)
+        self._placing, self._changing = _placing(body, tracked), written(body)
         self.start = {variable: self.values.symbol(variable.name) for variable in _in_order(body)}
         state = State(dict(self.start), NO_FACTS)
         for test, outcome in outcomes:
@@ -223,7 +235,8 @@ class Accesses(Forward[State]):
         ends = {}
         for outcome, body in ((True, stmt.then), (False, stmt.otherwise)):
             start = state.copy()
-            self.values.assume(stmt.test, outcome, start)
+            if not self._placing.isdisjoint(needed := variables(stmt.test)) or self._changing.isdisjoint(needed):
+                self.values.assume(stmt.test, outcome, start)
             for part in implied(stmt.test, outcome):
                 if earlier := start.provided.get(key(*part)):
                     start.define(earlier.defined)
@@ -317,7 +330,7 @@ class Accesses(Forward[State]):
             joined.facts = joined.facts.shared_with(other.facts)
         for variable in differing:
             symbol = joined.values[variable] = self.values.symbol(variable.name)
-            if variable.type.base == "integer" and not variable.dims:
+            if variable in self._placing and variable.type.base == "integer" and not variable.dims:
                 joined.facts = joined.facts.adding(self._limits(variable, symbol, states))
             for path in self._piles.get(variable, ()):
                 ends = [(state.defined.get(path, frozenset()), state.values[variable], state.facts) for state in states]
@@ -331,6 +344,24 @@ class Accesses(Forward[State]):
             if all(state.facts.at_most(limit * sign, state.values[variable] * sign) for state in states):
                 yield (symbol - limit) * sign
         yield (symbol - self.start[variable]) * self.directions.get(variable, 0)
+
+
+def _placing(body: Body, tracked: Collection[Variable]) -> set[Variable]:
+    """Return the variables from which the subscripts of changed or unbounded arrays follow. Only their facts matter."""
+    sources: dict[Variable, set[Variable]] = defaultdict(set)
+    changed, pending = written(body), list[Variable]()
+    for stmt in statements(body):
+        if (target := target_of(stmt)) and target.type.base == "integer" and not target.indices:
+            sources[target.root] |= reads(stmt)
+        for element in references(stmt):
+            if element.root in tracked and (element.root in changed or has_unknown_size(element.root)):
+                pending += variables(*element.indices)
+    found = set(pending)
+    while pending:
+        fresh = sources[pending.pop()] - found
+        found |= fresh
+        pending += fresh
+    return found
 
 
 def _in_order(body: Body) -> list[Variable]:

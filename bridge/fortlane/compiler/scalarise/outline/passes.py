@@ -50,7 +50,7 @@ from fortlane.compiler.scalarise.exits.passes import number_exits
 from fortlane.compiler.scalarise.exits.paths import closed, unavoidable_exit
 from fortlane.compiler.scalarise.exits.resuming import resumable
 from fortlane.compiler.scalarise.exits.switches import without_cold_dependences
-from fortlane.compiler.scalarise.forwarding import with_sums_joined
+from fortlane.compiler.scalarise.forwarding import with_stores_forwarded, with_sums_joined
 from fortlane.compiler.scalarise.outline.capacities import with_all_declared, with_capacities
 from fortlane.compiler.scalarise.outline.capture import capture
 from fortlane.compiler.scalarise.outline.extremes import with_own_temporaries
@@ -82,6 +82,11 @@ def merge_comparisons(kernel: Kernel) -> Kernel:
 def join_sums(kernel: Kernel) -> Kernel:
     """Join `t = rho(i) + w` and `rho(i) = t`, so that they are recognised as a sum."""
     return replace(kernel, loop=with_sums_joined(kernel.loop, kernel.is_kept))
+
+
+def forward_stores(kernel: Kernel) -> Kernel:
+    """Let a read of a list's new entry take the value that was stored, so that it does not depend on the counter."""
+    return replace(kernel, loop=with_stores_forwarded(kernel.loop))
 
 
 def capture_components(kernel: Kernel) -> Kernel:
