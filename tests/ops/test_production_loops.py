@@ -74,7 +74,8 @@ contains
     this => here%to
     do j = 1, n
       this%width = j
-      this => this%next
+      if (j > 2) this => this%next
+      this%width = 0
     end do
   end subroutine
   subroutine nearest(n, x, id, nodes, axis, found)

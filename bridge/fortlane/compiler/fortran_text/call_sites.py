@@ -28,6 +28,17 @@ USE = f"use fortlane_loops, only: {USED}, fl_end, fl_resume, fl_in_copy, fl_end_
 
 
 @dataclass(frozen=True)
+class Staging:
+    """The lines with which a site copies data for its op."""
+
+    declarations: Sequence[str] = ()
+    start: Sequence[str] = ()  # once for each run of the loop
+    before_launch: Sequence[str] = ()  # these may leave the loop to the original
+    after_launch: Sequence[str] = ()
+    end: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Site:
     """The lines that launch a parallel loop from the user's code, or from a shim."""
 
@@ -82,6 +93,7 @@ class LoopLaunch:
         spelt: Callable[[Variable], str],
         shadowed: Callable[[str], bool],
         label: int | None,
+        staging: Staging = Staging(),
     ) -> Site:
         """Return the site for these first, last and step. `shadowed` says whether a user's name hides an intrinsic.
 
@@ -93,6 +105,7 @@ class LoopLaunch:
             f"type(fl_loop) :: {loop}",
             f"type(fl_view) :: {views}({len(self.views.all)})",
             f"procedure(fl_launcher), bind(c) :: {self.launcher}",
+            *staging.declarations,
         ]
         shares = _shared(self.views, views, {variable: spelt(variable) for variable in self.own}, shadowed)
         statements = [
@@ -100,10 +113,12 @@ class LoopLaunch:
             f"{loop}%wanted = {wanted}",
             *([f"call fl_open_streams({loop})"] if self.random else []),
             *([f"{loop}%stretch = 0"] if self.views.kernel.exits else []),
+            *staging.start,
             *([f"{again} continue"] if again else []),
             f"call fl_begin({loop}, {views}, {self.fewest}_8, {self.number}_8)",
+            *([f"if ({loop}%wanted) then", *staging.before_launch, "end if"] if staging.before_launch else []),
             f"if ({loop}%wanted) then",
-            *(f"  {line}" for line in (*shares, f"call {self.launcher}({loop}, {views})")),
+            *(f"  {line}" for line in (*shares, f"call {self.launcher}({loop}, {views})", *staging.after_launch)),
             "end if",
         ]
         return Site(loop, declarations, statements, self.random, again)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from fortlane.abi.layouts import MAX_EXITS
-from fortlane.compiler.analysis.cost import chunk_length, work
+from fortlane.compiler.analysis.cost import chunk_length, cost, work
 from fortlane.compiler.analysis.dependence import FIRST
 from fortlane.compiler.analysis.speculation import is_invariant
 from fortlane.compiler.fortran_text.declarations import Declarations
@@ -42,6 +42,7 @@ _MERGES |= {"iand": "iand({}, {})", "ior": "ior({}, {})"}
 
 # In the cycles of analysis/cost.py: what a call of the driver adds to its loop, and the least work for threads.
 CALL_WORK, VIEW_WORK, SHARED_WORK = 9000, 600, 400_000
+LIST_WORK, NEVER = 150, 2**62  # a trip with less work does not repay the copying of a list's node
 BRIEF_WORK = 500_000_000  # nothing can interrupt the original of a LOOP_OP, so it gets only what is soon done
 
 
@@ -148,6 +149,8 @@ class KernelModule:
         if (trip_work := self.estimate.constant) and not has_container:
             overhead = CALL_WORK + VIEW_WORK * len(self.views.all)
             fewest = min(SHARED_WORK // trip_work, 100 * overhead // (trip_work * saving) if saving else SHARED_WORK)
+        if any(root.has(Attr.LISTED) for root in self.views.roots) and cost(self.kernel.loop.body) < LIST_WORK:
+            fewest = NEVER
         is_grouped = bool(self.lanes) and self.lanes[-1].name == "groups"
         least = SHARED_WORK if has_container or _joins_files(self.kernel.loop) else BRIEF_WORK
         races = can_race(self.kernel, self.lanes, self.target)

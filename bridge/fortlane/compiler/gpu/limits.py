@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fortlane.compiler.frontend.read.dialect import Dialect
-from fortlane.compiler.ir import Apply, Body, Declare, Expr, Invoke, Output, Ref, Stop, Type
+from fortlane.compiler.ir import Apply, Attr, Body, Declare, Expr, Invoke, Output, Ref, Stop, Type
 from fortlane.compiler.ir.intrinsics import INTRINSICS, OPERATORS
 from fortlane.compiler.ir.shapes import alignment, has_varying_size, sizeof
 from fortlane.compiler.ir.walk import statements, subexpressions
@@ -54,6 +54,8 @@ def _obstacle(expr: Expr) -> str:
     if of.base in ("real", "complex", "integer") and of.kind > 8:
         return f"arithmetic in {of.base}({of.kind})"
     if isinstance(expr, Ref):
+        if expr.root.has(Attr.LISTED):
+            return "a walk along a linked list"
         if found := next((variable for variable in expr.path[1:] if variable.is_indirect), None):
             return f"a loop that reaches another `{found.name}` in each iteration, through a pointer or an allocatable"
         return "" if element_bytes(expr.root.type) else f"a loop that needs the layout of `{expr.root.name}`"

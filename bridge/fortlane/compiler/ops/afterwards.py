@@ -67,7 +67,7 @@ def outlives_its_routine(variable: Variable) -> bool:
         Attr.SAVE, Attr.TARGET, Attr.POINTER, Attr.EQUIVALENCED, Attr.IN_NAMELIST, Attr.ASSOCIATE_NAME
     )
     # A final subroutine may read it when it goes out of scope.
-    return variable.storage != "local" or is_lasting or is_finalised(variable)
+    return variable.storage != "local" or is_lasting or variable.has(Attr.LISTED) or is_finalised(variable)
 
 
 def asked_elsewhere(procedure: Procedure, scope: Scope, loop: Do) -> set[Variable]:

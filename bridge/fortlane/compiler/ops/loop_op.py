@@ -10,7 +10,8 @@ from itertools import islice
 
 from fortlane.compiler.analysis.dependence import FIRST, LAST, STEP
 from fortlane.compiler.analysis.speculation import is_safe
-from fortlane.compiler.fortran_text.call_sites import LoopLaunch, is_shadowed
+from fortlane.compiler.fortran_text.call_sites import LoopLaunch, Staging, is_shadowed
+from fortlane.compiler.fortran_text.expressions import own_name
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.directives import DO, loop_ends
 from fortlane.compiler.frontend.read.manifest import Entry
@@ -19,7 +20,7 @@ from fortlane.compiler.frontend.read.text import bracketed, is_assignment, split
 from fortlane.compiler.frontend.resolve.bodies import first_action
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
-from fortlane.compiler.ir import Apply, Attr, Body, Do, Expr, Procedure, Variable, ref
+from fortlane.compiler.ir import Apply, Attr, Body, Do, Expr, Procedure, ProcedureAttr, Rebinding, Variable, ref
 from fortlane.compiler.ir.addresses import addressed, named_procedure
 from fortlane.compiler.ir.fold import convert
 from fortlane.compiler.ir.intrinsics import is_elemental
@@ -28,6 +29,8 @@ from fortlane.compiler.ops.afterwards import asked_elsewhere, outlives_its_routi
 from fortlane.compiler.ops.clauses import clauses_of
 from fortlane.compiler.ops.directives import patch_directives
 from fortlane.compiler.ops.exits import with_error_exits
+from fortlane.compiler.ops.lists.sites import ListSite
+from fortlane.compiler.ops.lists.walks import ListWalk, list_walk
 from fortlane.compiler.scalarise.arrays.transformational import check_products
 from fortlane.compiler.scalarise.inline.inliner import Inliner
 from fortlane.compiler.scalarise.inline.rebinding import rebound_in
@@ -47,11 +50,14 @@ class RoutineLoop:
     scope: Scope
     loop: Do
     statement: Statement  # its `do` statement in the source
+    walk: ListWalk | None  # if it steps along a linked list
 
     def is_visible(self, variable: Variable) -> bool:
         """Return whether the loop's site describes a variable. Otherwise its module or COMMON block does."""
         if variable.has(Attr.CACHED):
             return False
+        if variable.has(Attr.LISTED):
+            return True
         is_named = self.scope.at(self.statement).find(variable.name) is (
             named_procedure(variable) or addressed(variable)
         )
@@ -70,16 +76,18 @@ class RoutineLoop:
         index = replace(loop.index, attributes=frozenset()) if loop.index.has(Attr.CONCURRENT_INDEX) else loop.index
         inliner.out.at = loop.at
         check_products(inliner.out, loop)
-        body = with_error_exits(loop.body, self.procedure.body or ())
+        body = with_error_exits(self.walk.body if self.walk else loop.body, self.procedure.body or ())
         plain = replace(loop, index=index, first=first, last=last, step=step, body=body)
         plain, assigned = with_own_allocatables(plain, self.procedure.body or (), shared_variables(self.scope))
         inliner.out.allocatables.outliving = {variable: set() for variable in assigned}
-        *_, lowered = inliner.lower((plain,), {loop.index: ref(index)})
+        pointers = self.walk.names(index, loop.at) if self.walk else {}
+        *_, lowered = inliner.lower((plain,), {loop.index: ref(index), **pointers})
         assert isinstance(lowered, Do)
+        lowered = self.walk.on_copies(lowered) if self.walk else lowered
         lowered = replace(lowered, body=inliner.streams.started(ref(index), lowered.body))
         nest = {(inner.at, inner.index.name) for inner in find_all(loop.body, Do) if inner.index.name in entry.over[1:]}
         needed = read_elsewhere(self.procedure, self.scope, loop.body)
-        rebound = rebound_in(loop.body)
+        rebound = rebound_in(filter(inliner.is_compiled, find_all(plain.body, Rebinding)))
         asked = needed | asked_elsewhere(self.procedure, self.scope, self.loop) if rebound else set()
         hosts = self.scope.host.entities.values() if self.scope.host else ()
         if lasting := next((variable for variable in rebound if variable in asked or variable in hosts), None):
@@ -119,16 +127,20 @@ class RoutineLoop:
         taken = {other.label for other in unit.statements}
         labels = (number for number in range(LAST_LABEL, 0, -1) if number not in taken)
         free = None if concurrent else next(islice(labels, launch.number, None))
-        site = launch.site((first, last, step), wanted, lambda variable: variable.name, shadowed, free)
+        listed = ListSite(self.walk, launch.name) if self.walk else None
+        staging, spelt = (listed.staging(), listed.spelt) if listed else (Staging(), own_name)
+        site = launch.site((first, last, step), wanted, spelt, shadowed, free, staging)
         for line in site.uses:
             copies.add_use(unit, line)
         copies.insert_at_start(first_action(self.scope), site.declarations, are_declarations=True)
         labelled = [f"{statement.label} continue"] if statement.label else []
         opening = [*site.statements, f"{name} do {label} {control}", *site.each_trip(index), *site.each_particle(index)]
-        copies.replace(statement, [*labelled, *opening])
+        copies.replace(
+            statement, [*labelled, *opening, *(listed.mark_changes(self.loop, unit, copies) if listed else ())]
+        )
         patch_directives(statement, self.scope, copies)
         if end := self._own_end():
-            copies.insert_after(end, site.after)
+            copies.insert_after(end, [*staging.end, *site.after])
         elif site.random:
             cause = "`random=` needs a loop with an end of its own, and this one shares it with the loop around it."
             raise UnsafeKernelError(cause, statement.at, "Name the outer loop in `over`.")
@@ -173,8 +185,14 @@ def routine_loops(entry: Entry, procedure: Procedure, program: Program) -> list[
         raise ManifestError(cause, entry.at, "List the indices from the outermost to the innermost.")
 
     headers = [(loop, _header_of(loop, every, scope)) for loop in found]
+    # A pure routine may not call `c_f_pointer`.
+    is_pure = procedure.has(ProcedureAttr.PURE, ProcedureAttr.ELEMENTAL)
+    hosts = [entity for entity in (scope.host.entities.values() if scope.host else ()) if isinstance(entity, Variable)]
+    walks = {loop: None if is_pure else list_walk(loop, hosts) for loop in found}
     return [
-        RoutineLoop(replace(entry, clauses=clauses_of(loop, header, scope)), procedure, scope, loop, header)
+        RoutineLoop(
+            replace(entry, clauses=clauses_of(loop, header, scope)), procedure, scope, loop, header, walks[loop]
+        )
         for loop, header in headers
     ]
 

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from fortlane.compiler.analysis.roles import Role
 from fortlane.compiler.fortran_text.expressions import expression
-from fortlane.compiler.fortran_text.kernels import KernelModule, Traits
+from fortlane.compiler.fortran_text.kernels import NEVER, KernelModule, Traits
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.gfortran_rules.complex_arithmetic import whole_path
 from fortlane.compiler.ir import (
@@ -54,6 +54,8 @@ def describe(entry: Entry, loops: Sequence[tuple[KernelModule, Traits]]) -> str:
 
 
 def _choice(traits: Traits) -> str:
+    if traits.fewest == NEVER:
+        return "leaves it to the original, since copying its nodes would cost more than it saves"
     if traits.variants and traits.can_race:
         return "times lanes against threads"
     return "uses lanes" if traits.saving else "uses threads"

@@ -65,6 +65,8 @@ def resolved(out: Builder, value: Value) -> Value:
     whole = value.whole if isinstance(value, ArrayValue) else value
     if isinstance(whole, Ref) and whole.root.is_scratch and whole.is_indirect:
         raise out.refuse(f"the component `{whole.path[-1].name}` of a local structure, which lies outside it,")
+    if isinstance(whole, Ref) and whole.root.has(Attr.LISTED) and whole.is_indirect:
+        raise out.refuse(f"the component `{whole.path[-1].name}` of a node of a linked list, which lies outside it,")
     return value
 
 

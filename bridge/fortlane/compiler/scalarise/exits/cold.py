@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from fortlane.compiler.analysis.effects import may_change, may_reallocate, named_in
-from fortlane.compiler.ir import Body, Do, Label, Opaque, Rebinding, SideExit, Variable, ref
+from fortlane.compiler.ir import Body, Do, Label, Opaque, Rebinding, SideExit, Stmt, Variable, ref
 from fortlane.compiler.ir.walk import escapes, find_all, statements, variables
 from fortlane.compiler.scalarise.arrays.allocation import allocatable_behind
 from fortlane.compiler.scalarise.arrays.values import ArrayValue
@@ -34,6 +34,7 @@ class ColdCode:
 
     def __init__(self, out: Builder, loop: Body, rebound: Environment) -> None:
         self._out, self._loop, self._rebound, self._dropped = out, loop, rebound, 0
+        self.left: set[Stmt] = set()  # the source statements that exits stand for
 
     def can_leave(self, tail: Tail) -> bool:
         """Return whether the original could take over in place of a tail that has just failed."""
@@ -59,6 +60,7 @@ class ColdCode:
         self._dropped += out.size - tail.count
         out.size = tail.count
         tail.forget()
+        self.left.update(inside)
         named = [*(v for stmt in inside for v in named_in(stmt)), *(loop.index for loop in find_all(tail.source, Do))]
         with out.collecting():
             changes = frozenset(root for variable in may_change(tail.source) for root in _behind(variable, tail.names))

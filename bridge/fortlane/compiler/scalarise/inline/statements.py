@@ -119,6 +119,10 @@ class StatementInliner(ABC):
         self.hidden_powers.update(at for at, expr in parts if is_builtin(expr, Builtin.HIDDEN))
         return lowered
 
+    def is_compiled(self, stmt: Stmt) -> bool:
+        """Return whether a statement of the loop's own routine has not been left to the original."""
+        return self._cold is None or stmt not in self._cold.left
+
     def _check_strings(self, body: Body) -> None:
         changed = {stmt.target.path for stmt in find_all(body, Assign)}
         for at, string in self.out.unwritten:
