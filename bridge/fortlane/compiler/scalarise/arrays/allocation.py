@@ -63,9 +63,11 @@ def resolved(out: Builder, value: Value) -> Value:
     if allocatable := allocatable_behind(out, value):
         return whole_value(current_storage(out, allocatable).whole)
     whole = value.whole if isinstance(value, ArrayValue) else value
-    if isinstance(whole, Ref) and whole.root.is_scratch and whole.is_indirect:
+    if not isinstance(whole, Ref) or not (whole.is_indirect or whole.path[-1].has(Attr.CODE_ADDRESS)):
+        return value
+    if whole.root.is_scratch and whole.parts[1:]:
         raise out.refuse(f"the component `{whole.path[-1].name}` of a local structure, which lies outside it,")
-    if isinstance(whole, Ref) and whole.root.has(Attr.LISTED) and whole.is_indirect:
+    if whole.root.has(Attr.LISTED):
         raise out.refuse(f"the component `{whole.path[-1].name}` of a node of a linked list, which lies outside it,")
     return value
 
