@@ -177,5 +177,6 @@ def test_a_loop_that_masks_would_swell_stays_scalar(monkeypatch):
 
 
 def test_one_refusal_names_all_the_scratch():
-    with pytest.raises(fortlane.UnsafeKernelError, match=r"(?s)private=\(profile\).*`level` \(a.f90:\d+\)"):
+    with pytest.raises(fortlane.UnsafeKernelError) as refusal:
         plan("LOOP_OP(op, columns, over=j)", SOURCE)
+    assert [error.promise for error in refusal.value.obstacles] == [("private", ("profile",)), ("private", ("level",))]
