@@ -180,3 +180,24 @@ def test_one_refusal_names_all_the_scratch():
     with pytest.raises(fortlane.UnsafeKernelError) as refusal:
         plan("LOOP_OP(op, columns, over=j)", SOURCE)
     assert [error.promise for error in refusal.value.obstacles] == [("private", ("profile",)), ("private", ("level",))]
+
+
+def test_an_array_may_be_reached_both_by_subscripts_and_by_offset():
+    source = """
+    subroutine scale(n, m, a)
+      integer :: n, m, j
+      real(8) :: a(m, 2, n), t
+      do j = 1, n
+        t = a(1, 1, j)
+        call set(2*m, a(1, 1, j), t)
+      end do
+    end subroutine
+    subroutine set(count, flat, t)
+      integer :: count, i
+      real(8) :: flat(count), t
+      do i = 1, count
+        flat(i) = t
+      end do
+    end subroutine
+    """
+    assert plan("LOOP_OP(op, scale, over=j)", source)

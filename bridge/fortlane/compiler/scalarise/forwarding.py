@@ -55,6 +55,8 @@ def with_sums_joined(loop: Do, is_kept: Callable[[Variable], bool]) -> Do:
     loaded = {load.path for stmt in assignments if local.follows(stmt.target) for load in loads(stmt.value)}
     stored = {stmt.target.path for stmt in assignments if not stmt.target.root.is_scratch} & loaded
     found = Accesses(loop.body, {path[0] for path in stored}, loop.index).by_path if stored else {}
+    # Until components are captured, a callee's dummy of another rank reaches an array by one offset.
+    stored = {path for path in stored if len({len(access.subscripts) for access in found[path]}) == 1}
     shared = {path for path in stored if Dependence(loop, True).independence(found[path])[0] != TRUE}
     stores = {access.stmt: access for path in shared for access in found[path] if access.is_write}
     changes: dict[Stmt, Body] = {}
