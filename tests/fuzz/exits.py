@@ -62,6 +62,7 @@ def _reads(w):
     value = w.pick(
         "total", f"rho({place(w)})", "top", "last", "held", "work(2)", "found", "list(max(found, 1))",
         "values(found + 1)", "sum(counts)", "peaks(2)", "count(hit)", "a + b", "sum(u)", "i1", "c",
+        "slot", "spaced(slot + 1)", "survivors", "best(1) + best_at(1)", "factor", "ieor(bits, digest)",
         *[w.has_index and (lambda: _other(w, w.pick("x", "y", "v", "id")))] * 4,
     )  # fmt: skip
     if value.startswith(("total", "rho")):
@@ -75,6 +76,7 @@ def _changes(w):
     return w.pick(
         "total = 0.5d0*total", "rho(2) = 0", "top = -1", "last = 2*last", "held = 3", "work = 1", "counts = counts/2",
         "found = found/2", "peaks = -1", "hit = .false.", "i1 = i1 + 1", "q = .not. q",
+        "slot = 1 + slot/2", "survivors = survivors/2", "best = 0", "factor = 1", "bits = 0",
         *[lambda: f"call disturb({w.random.randint(1, 6)}, {tamed(w, 0)})"] * 4,
         *[w.has_index and (lambda: f"{_other(w, w.pick('x', 'y', 'v'))} = {real(w, 0)}")] * 3,
         w.has_index and (lambda: f"{_other(w, 'cell')} = {place(w)}"),

@@ -49,10 +49,10 @@ def results(start, run, finish, n):
     capacity, ps = MOST_APPENDS * n + 1, particles(n).copy()
     shared = {
         "sums": np.zeros(9),
-        "scratch": np.zeros(19),
-        "tallies": np.zeros(8, np.int32),
+        "scratch": np.zeros(26),
+        "tallies": np.zeros(18, np.int32),
         "integer_lists": np.zeros((capacity, 2), np.int32, "F"),
-        "real_lists": np.zeros((capacity, 3), float, "F"),
+        "real_lists": np.zeros((capacity, 4), float, "F"),
     }
     start(n, capacity)
     run(n, ps)

@@ -33,6 +33,9 @@ module shared
   real(8) :: rho(0:m + 1), total, top, last, held, work(3), after, peaks(m)
   logical :: hit(m)
   integer :: counts(m), found
+  integer :: slot, survivors, best_at(m), bits, digest
+  real(8) :: best(m), factor
+  real(8), allocatable :: spaced(:)
   integer, allocatable :: list(:)
   real(8), allocatable :: values(:), pairs(:, :)
   character(4), allocatable :: names(:)
@@ -116,24 +119,27 @@ contains
     cells = [(cell_type([0.3d0*i, 1d0/i], 1 + mod(5*i, m)), i = 1, m)]
     gain = 0.75d0; offset = 0; aimed(1) = -0.7d0; limit = n; stride = 2
     option = .true.; is_first = .true.; is_tracing = .false.
-    if (allocated(list)) deallocate (list, values, pairs, names)
+    if (allocated(list)) deallocate (list, values, pairs, names, spaced)
     allocate (list(capacity), source=0)
     allocate (values(capacity), pairs(2, capacity), source=0d0)
+    spaced = [(i/8d0, i = 1, capacity)]
     allocate (names(capacity), source='none')
     rho = 1; total = 0.5d0; top = 0.25d0; last = 7; held = 0.4d0; work = [0.1d0, -0.2d0, 0.3d0]; after = 0
     peaks = -9; hit = .false.; counts = 0; found = 0; room = n/5
+    slot = 1; survivors = 0; best = 0.5d0; best_at = 0; factor = 1; bits = 5; digest = 0
   end subroutine
 
   subroutine finish(capacity, sums, scratch, tallies, integer_lists, real_lists)
     integer, intent(in) :: capacity
-    real(8), intent(inout) :: sums(m + 3), scratch(7 + 2*m), real_lists(capacity, 3)
-    integer, intent(inout) :: tallies(m + 2), integer_lists(capacity, 2)
+    real(8), intent(inout) :: sums(m + 3), scratch(8 + 3*m), real_lists(capacity, 4)
+    integer, intent(inout) :: tallies(2*m + 6), integer_lists(capacity, 2)
     sums = [rho, total]
-    scratch = [top, last, held, work, after, peaks, merge(1d0, 0d0, hit)]
-    tallies = [counts, found, journal_hash()]
+    scratch = [top, last, held, work, after, peaks, merge(1d0, 0d0, hit), best, factor]
+    tallies = [counts, found, journal_hash(), slot, survivors, best_at, bits, digest]
     integer_lists(:, 1) = list
     integer_lists(:, 2) = transfer(names, list)
     real_lists(:, 1) = values
     real_lists(:, 2:3) = transpose(pairs)
+    real_lists(:, 4) = spaced
   end subroutine
 end module

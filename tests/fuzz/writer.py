@@ -70,7 +70,7 @@ class Writer:
         self.statements, self.expressions = [], []  # the numbers of the parts that were written
         self.procedures, self.features = [], set()
         self.scope, self.depth, self.appends, self.is_reckless = Scope("callee", []), 1, 0, False
-        self.has_exits, self._names = False, 0
+        self.has_exits, self.counters, self._names = False, set(), 0
 
     def part(self, write, simplest=None):
         """Return what `write` gives, unless this part is left out. An expression then becomes `simplest`."""
