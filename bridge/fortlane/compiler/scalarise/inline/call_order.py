@@ -57,7 +57,8 @@ def check_order(out: Builder, operands: Sequence[Evaluation], operation: str = "
     sources = [operand.source for operand in operands]
     is_ordered = operation in _FROM_THE_LEFT and _runs_from_the_left(operation, *sources)
     for one, other in permutations(operands, 2):
-        changed = one.changed
+        if not (changed := one.changed):
+            continue
         direct = () if isinstance(other.value, ArrayValue) else loads(other.value)
         direct = direct[1:] if operation == "=" and other is operands[-1] else direct
         for read in (*direct, *(() if is_ordered else _read_first(other.effects, changed))):
