@@ -15,7 +15,19 @@ from machine import processor_name
 
 HERE = ROOT / "benchmarks"
 APPLICATIONS = ("xgc", "euterpe", "mhd", "fem", "dslash")
-SCRIPTS = ("threads", "sizes", "matrix", "scaling", "calls", "waits", "migration", "containers", "large", "exits", *APPLICATIONS)
+SCRIPTS = (
+    "threads",
+    "sizes",
+    "matrix",
+    "scaling",
+    "calls",
+    "waits",
+    "migration",
+    "containers",
+    "large",
+    "exits",
+    *APPLICATIONS,
+)
 # A section's name, and its command. {docs} is the folder of the pages.
 SECTIONS = {
     "machine": "machine.py",

@@ -17,11 +17,11 @@ from fortlane.compiler.lanes.passes import Vector
 from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.lanes.widen import VARIANTS, Variant, widen
 from fortlane.compiler.obstacles import being_noted, first_only
-from fortlane.compiler.scalarise.exits import passes as exits
-from fortlane.compiler.scalarise.exits.output import log_output, may_log_output
 from fortlane.compiler.scalarise.outline import passes as scalar
 from fortlane.compiler.scalarise.outline.caches import keep_caches
 from fortlane.compiler.scalarise.outline.choices import leave_varying_choices
+from fortlane.compiler.scalarise.outline.exits import passes as exits
+from fortlane.compiler.scalarise.outline.exits.output import log_output, may_log_output
 from fortlane.compiler.scalarise.outline.kernel import Kernel, Parallel
 from fortlane.errors import BuildError, UnsafeKernelError
 

@@ -14,7 +14,7 @@ module fortlane_jobs
   integer, parameter :: fl_resolve = 1, fl_check = 2, fl_threads = 3, fl_lanes = 4, fl_clear = 5, fl_merge = 6
   integer, parameter :: fl_keys = 7, fl_bound = 8
   integer(i8), parameter :: no_exit = huge(1_i8)
-  integer(i4), parameter :: failed = -1  ! as the line of a side exit: some iteration of the chunk has stopped or faulted
+  integer(i4), parameter :: failed = -1  ! in place of a line: some iteration of the chunk has stopped or faulted
 
 
   ! A loop as its call site sees it. After a parallel run, `first` is past the end, so the original makes no trip.

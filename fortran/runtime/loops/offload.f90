@@ -2,7 +2,8 @@
 module fortlane_offload
   use, intrinsic :: iso_c_binding, only: c_loc, c_null_ptr, c_ptr
   use fortlane_abi, only: fl_ask_host, fl_nanoseconds, fl_launch_request, fl_random_state, backend_auto, backend_cuda, &
-                          launch_step_start, launch_step_serial, launch_step_finish, request_launch, way_cuda, way_undo, &
+                          launch_step_start, launch_step_serial, launch_step_finish, request_launch, &
+                          way_cuda, way_undo, &
                           fl_trial, in_place_process, way_asked
   use fortlane_jobs, only: fl_job, fl_work
   use fortlane_loops, only: fl_loop, fl_race, fl_traits, fl_count, fl_drive, fl_is_safe, fl_runs, fl_trips

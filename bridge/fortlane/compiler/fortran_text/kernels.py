@@ -26,8 +26,8 @@ from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.lanes.widen import Variant
 from fortlane.compiler.llvm.expressions import CALL_NUMBER, SEED
 from fortlane.compiler.llvm.kernels import LaneCode
-from fortlane.compiler.scalarise.exits.speculation import MAY_EXIT
-from fortlane.compiler.scalarise.exits.undo import Undo, plan_undo
+from fortlane.compiler.scalarise.outline.exits.speculation import MAY_EXIT
+from fortlane.compiler.scalarise.outline.exits.undo import Undo, plan_undo
 from fortlane.compiler.scalarise.outline.kernel import Kernel, job_member
 from fortlane.compiler.scalarise.outline.scatters import with_stamps
 from fortlane.compiler.scalarise.outline.strategies import with_plain_twin, with_slack, with_strategies

@@ -37,7 +37,7 @@ from fortlane.compiler.ir import (
 from fortlane.compiler.ir.fold import ZERO, apply, chain, convert
 from fortlane.compiler.ir.walk import find_all, mentioned, transform, written
 from fortlane.compiler.scalarise.arrays.values import stored
-from fortlane.compiler.scalarise.exits.speculation import MAY_EXIT
+from fortlane.compiler.scalarise.outline.exits.speculation import MAY_EXIT
 from fortlane.compiler.scalarise.outline.scatters import with_stamps
 from fortlane.compiler.scalarise.outline.views import Views
 from fortlane.compiler.scalarise.promotion import promote

@@ -61,11 +61,11 @@ from fortlane.compiler.scalarise.arrays.stores import copied, store
 from fortlane.compiler.scalarise.arrays.transformational import check_products, spelt_out
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, stored
 from fortlane.compiler.scalarise.builder import Builder
-from fortlane.compiler.scalarise.exits.cold import ColdCode, Tail
 from fortlane.compiler.scalarise.gaps import Gaps
 from fortlane.compiler.scalarise.inline.allocated_shapes import with_guessed_bounds
 from fortlane.compiler.scalarise.inline.arguments import create_local, evaluate_actual
 from fortlane.compiler.scalarise.inline.assignments import assign, assign_masked
+from fortlane.compiler.scalarise.inline.cold import ColdCode, Tail
 from fortlane.compiler.scalarise.inline.constructors import construct
 from fortlane.compiler.scalarise.inline.expressions import Environment, Values
 from fortlane.compiler.scalarise.inline.locals import local_or_unbound

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from fortlane.compiler.ir import Attr, Body, Ref, SideExit, Stmt, path_name
 from fortlane.compiler.ir.walk import references, replaced, statements
 from fortlane.compiler.obstacles import note
-from fortlane.compiler.scalarise.exits.paths import closed, unavoidable_exit
-from fortlane.compiler.scalarise.exits.resuming import resumable
+from fortlane.compiler.scalarise.outline.exits.paths import closed, unavoidable_exit
+from fortlane.compiler.scalarise.outline.exits.resuming import resumable
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.errors import UnsafeKernelError
 

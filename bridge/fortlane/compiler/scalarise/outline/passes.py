@@ -46,13 +46,13 @@ from fortlane.compiler.ir.walk import (
 from fortlane.compiler.obstacles import first_only
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.complex_parts import with_parts_unread
-from fortlane.compiler.scalarise.exits.passes import number_exits
-from fortlane.compiler.scalarise.exits.paths import closed, unavoidable_exit
-from fortlane.compiler.scalarise.exits.resuming import resumable
-from fortlane.compiler.scalarise.exits.switches import without_cold_dependences
 from fortlane.compiler.scalarise.forwarding import with_stores_forwarded, with_sums_joined
 from fortlane.compiler.scalarise.outline.capacities import with_all_declared, with_capacities
 from fortlane.compiler.scalarise.outline.capture import capture
+from fortlane.compiler.scalarise.outline.exits.passes import number_exits
+from fortlane.compiler.scalarise.outline.exits.paths import closed, unavoidable_exit
+from fortlane.compiler.scalarise.outline.exits.resuming import resumable
+from fortlane.compiler.scalarise.outline.exits.switches import without_cold_dependences
 from fortlane.compiler.scalarise.outline.extremes import with_own_temporaries
 from fortlane.compiler.scalarise.outline.inductions import with_inner_inductions, with_outer_inductions
 from fortlane.compiler.scalarise.outline.kernel import Kernel

@@ -19,7 +19,7 @@ from fortlane.compiler.ir.walk import (
     written,
 )
 from fortlane.compiler.obstacles import first_only
-from fortlane.compiler.scalarise.exits.paths import closed, needed_for, unavoidable_exit
+from fortlane.compiler.scalarise.outline.exits.paths import closed, needed_for, unavoidable_exit
 from fortlane.errors import UnsafeKernelError
 
 MOST_TRIALS = 40  # analyses of the loop, each of which tries to keep some more branches

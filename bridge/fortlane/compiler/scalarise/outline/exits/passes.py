@@ -12,10 +12,10 @@ from fortlane.compiler.ir import FALSE, OFFSET, TRUE, Block, Body, Exit, Label, 
 from fortlane.compiler.ir.fold import convert
 from fortlane.compiler.ir.walk import bodies, escapes, find_all, replaced, transform
 from fortlane.compiler.obstacles import note
-from fortlane.compiler.scalarise.exits.paths import closed, paths_to_exits, unavoidable_exit
-from fortlane.compiler.scalarise.exits.resuming import resumable
-from fortlane.compiler.scalarise.exits.speculation import guarded, harmless
-from fortlane.compiler.scalarise.exits.undo import plan_undo
+from fortlane.compiler.scalarise.outline.exits.paths import closed, paths_to_exits, unavoidable_exit
+from fortlane.compiler.scalarise.outline.exits.resuming import resumable
+from fortlane.compiler.scalarise.outline.exits.speculation import guarded, harmless
+from fortlane.compiler.scalarise.outline.exits.undo import plan_undo
 from fortlane.compiler.scalarise.outline.kernel import ExitSite, Kernel
 from fortlane.errors import UnsafeKernelError
 

@@ -31,7 +31,7 @@ from fortlane.compiler.ir import (
 from fortlane.compiler.ir.fold import ONE, ZERO, any_of, apply, convert, plus
 from fortlane.compiler.ir.shapes import all_bounds, has_unknown_size
 from fortlane.compiler.ir.walk import escapes, map_bodies, written
-from fortlane.compiler.scalarise.exits.undo import known_sweep
+from fortlane.compiler.scalarise.outline.exits.undo import known_sweep
 from fortlane.compiler.scalarise.outline.kernel import job_member
 
 MAY_EXIT = job_member("may_exit", LOGICAL)  # whether this call can reach a side exit at all

@@ -9,7 +9,7 @@ from fortlane.compiler.analysis.cost import cost
 from fortlane.compiler.analysis.deferral import CannotDefer, Deferral
 from fortlane.compiler.ir import Do, Output, SideExit, Stop
 from fortlane.compiler.ir.walk import escapes, find_all, replaced, statements, target_of, written
-from fortlane.compiler.scalarise.exits.paths import closed, paths_to_exits, unavoidable_exit
+from fortlane.compiler.scalarise.outline.exits.paths import closed, paths_to_exits, unavoidable_exit
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 
 LIGHT_LOOP = 300  # cycles. In a heavier one, the copies for a side exit cost little, and a log would forbid sorting.
