@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import ctypes
 import hashlib
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -147,7 +148,7 @@ class StateReader:
     def _follow(self, name: str, kind: RecordType, slot: Slot) -> None:
         if (key := (kind.key, slot.address, slot.shape)) not in self._seen and kind.owner.symbol:
             self._seen.add(key)
-            self._pending.append((name, kind, slot))
+            self._pending.append((_abridged(name), kind, slot))
 
     def _objects(self, name: str, kind: RecordType, slot: Slot) -> Named:
         if kind.owner.plain and not self._hides(kind.owner) and slot.length == kind.bytes.itemsize:
@@ -162,6 +163,12 @@ class StateReader:
     def _hides(self, owner: Owner) -> bool:
         types = self.library.description.types
         return owner.hides or any(self._hides(types[member.type]) for member in owner.members if member.type)
+
+
+def _abridged(name: str) -> str:
+    """Spell four or more steps along a list as `%next*4`, since the names would otherwise take quadratic space."""
+    counted = re.sub(r"(%\w+)\*(\d+)\1$", lambda found: f"{found[1]}*{int(found[2]) + 1}", name)
+    return re.sub(r"(%\w+)\1\1\1$", r"\1*4", counted)
 
 
 def _fields(name: str, array: Array, by_particle: bool) -> Named:
