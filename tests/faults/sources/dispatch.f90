@@ -179,6 +179,48 @@ subroutine pointer_to_an_array_function(n, x, y, id)
     slope => constant
   end do
 end subroutine
+!> pointers_without_an_interface
+module laws
+  implicit none
+  procedure(real(8)), pointer :: first_law
+  real(8), external, pointer :: second_law
+  type :: book
+    procedure(real(8)), pointer, nopass :: law
+  end type
+contains
+  real(8) function third(x)
+    real(8) :: x
+    third = x/3
+  end function
+  real(8) function raised(x)
+    real(8) :: x
+    x = x + 1
+    raised = x*x
+  end function
+  function picked(order) result(law)
+    integer :: order
+    procedure(third), pointer :: law
+    law => third
+    if (order > 1) law => raised
+  end function
+end module
+subroutine pointers_without_an_interface(n, x, y, id)
+  use laws
+  include 'head'
+  type(book) :: books(2)
+  integer :: order
+  do order = 1, 2
+    first_law => picked(order)
+    second_law => picked(3 - order)
+    books(1)%law => first_law
+    books(2)%law => second_law
+    do j = 1, n
+      y(j) = first_law(x(j))
+      y(j) = y(j) + second_law(x(j))
+      x(j) = books(2)%law(y(j))
+    end do
+  end do
+end subroutine
 !> pointer_of_a_callee
 subroutine step_by_sign(x, y)
   use steppers
@@ -255,7 +297,7 @@ subroutine pointer_components(n, x, y, id)
     end do
   end do
 end subroutine
-!> pointer_of_each_iteration refused: the target of `kinds%move` may differ between iterations
+!> pointer_of_each_iteration refused: the target of `kinds%move` depends on a subscript
 subroutine pointer_of_each_iteration(n, x, y, id)
   type :: kind_of_particle
     procedure(), pointer, nopass :: move
@@ -436,7 +478,7 @@ subroutine type_changes_within_the_loop(n, x, y, id)
     x(j) = own%at(y(j))
   end do
 end subroutine
-!> type_of_each_iteration refused: the dynamic type of `list%held` may differ between iterations
+!> type_of_each_iteration refused: the dynamic type of `list%held` depends on a subscript
 module shapes
   type :: shape
   contains

@@ -31,6 +31,7 @@ class Type:
     derived: DerivedType | None = None
     polymorphic: bool = False
     interface: Procedure | None = None  # of a procedure dummy or pointer; None if it is a bare `external`
+    result: Type | None = None  # of such a function with no interface, if its declaration states one
 
     def holds(self, value: int) -> bool:
         """Return whether an integer of this kind can hold both a value and its negation."""

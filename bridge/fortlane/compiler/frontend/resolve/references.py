@@ -216,6 +216,8 @@ def _untyped(lower: Lowering, name: str, procedure: Procedure | Variable, argume
         scope = scope.host
     if name == "omp_get_thread_num" and name not in scope.specification.names:
         result = Type("integer", 4)  # as `omp_lib` declares it
+    elif not call and isinstance(procedure, Variable) and procedure.type.result:
+        result = procedure.type.result
     elif not call:
         declared = scope.specification.names.get(name)
         spelt = (declared.type if declared else None) or lower.scope.implicit_type(name)
@@ -349,15 +351,14 @@ def invoke_bound(lower: Lowering, owner: Ref, name: str, nodes: Sequence[Argumen
 def invoke_component(lower: Lowering, owner: Ref, pointer: Variable, nodes: Sequence[Argument], call: bool) -> Invoke:
     """Return a call through a procedure pointer that is a component."""
     arguments, interface = _arguments(lower, nodes), pointer.type.interface
-    chooser, given = selected(owner, Part(pointer)), None
+    chooser, result = selected(owner, Part(pointer)), NO_RESULT if call else pointer.type.result
     if interface and not has_calls(owner):
         first = [dummy.name for dummy in interface.signature.dummies[:1] if not pointer.has(Attr.NOPASS)]
-        given = _with_object(interface, pointer.passed or next(iter(first), None), owner, arguments)
-    elif call and pointer.has(Attr.NOPASS) and not has_calls(owner):
-        return Invoke(pointer, tuple(argument for _, argument in arguments), NO_RESULT, chooser=chooser)
-    if not interface or given is None:
-        raise lower.unsupported(f"this call of the procedure pointer `{pointer.name}`")
-    return replace(_invoke(lower, interface, given), procedure=pointer, chooser=chooser)
+        if (given := _with_object(interface, pointer.passed or next(iter(first), None), owner, arguments)) is not None:
+            return replace(_invoke(lower, interface, given), procedure=pointer, chooser=chooser)
+    elif result and pointer.has(Attr.NOPASS) and not has_calls(owner):
+        return Invoke(pointer, tuple(argument for _, argument in arguments), result, chooser=chooser)
+    raise lower.unsupported(f"this call of the procedure pointer `{pointer.name}`")
 
 
 def defined_operation(lower: Lowering, names: Sequence[str], operands: Sequence[Expr]) -> Invoke | None:

@@ -40,6 +40,8 @@ if TYPE_CHECKING:
 
 def make_type(scope: Scope, spelt: TypeText, at: Location, length: str = "") -> Type:
     dialect, lower, word = scope.program.dialect, Lowering(scope, at), spelt.word
+    if word == "procedure" and re.match(rf"({TYPE_WORDS})($|[(*])", spelt.parameters, re.IGNORECASE):
+        return Type("procedure", result=make_type(scope, split_type(spelt.parameters)[0], at))
     if word == "procedure":
         named = scope.lookup(spelt.parameters.lower()) if spelt.parameters else None
         named = scope.specific(spelt.parameters.lower()) if isinstance(named, Generic) else named
@@ -105,7 +107,9 @@ def make_variable(
     attributes, lower = set(declared.attributes), Lowering(scope, declared.at)
     try:
         if interface or Attr.EXTERNAL in attributes or (storage == "dummy" and _is_called(scope, name, declared)):
-            kind = Type("procedure", interface=interface)
+            stated = declared.type if Attr.POINTER in attributes else None
+            result = make_type(scope, stated, declared.at, declared.length) if stated else None
+            kind = Type("procedure", interface=interface, result=result)
         else:
             spelt = declared.type or (scope.header.type if name == scope.header.result and not component else None)
             spelt = spelt or scope.implicit_type(name)

@@ -6,7 +6,7 @@ Each becomes a chain of comparisons of addresses, with an inlined arm for each l
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from fortlane.compiler.analysis.effects import named_in
@@ -55,13 +55,21 @@ from fortlane.compiler.scalarise.arrays.allocation import resolved
 from fortlane.compiler.scalarise.arrays.joins import joining
 from fortlane.compiler.scalarise.arrays.stores import pinned_down
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value
+from fortlane.compiler.scalarise.builder import MAX_STATEMENTS
 from fortlane.compiler.scalarise.inline.arguments import create_local, evaluate_actual, shape_dummy
 from fortlane.compiler.scalarise.inline.calls import CallInliner
 from fortlane.compiler.scalarise.inline.expressions import Closure, Values
 
 MAX_TARGETS = 12  # the procedures or types that one call or `select type` tells apart
 
-Arm = tuple[Expr, Callable[[], Body]]  # a test, and what inlines the code under it
+
+@dataclass(frozen=True)
+class _Arm:
+    """The code for some procedures or types, which `names` lists."""
+
+    names: Sequence[str]
+    test: Expr
+    inline: Callable[[], Body]
 
 
 class DispatchInliner(CallInliner):
@@ -128,11 +136,10 @@ class DispatchInliner(CallInliner):
             raise self.out.refuse(cause)
         hosts = self._rebindable[0] if self._cold else {}
         choices = [
-            (apply("==", address, ref(address_of(as_variable(target)))), Closure(target, hosts), None)
+            (target.name, apply("==", address, ref(address_of(as_variable(target)))), Closure(target, hosts), None)
             for target in targets
         ]
-        rest = f"a call of `{called.name}` whose target is none of {_listed(targets)}"
-        return self._choose(invoke, choices, rest, caller)
+        return self._choose(invoke, choices, f"a call of `{called.name}` whose target", caller)
 
     def _call_binding(self, invoke: Invoke, owner: Ref, caller: Values) -> Value:
         name, declared = invoke.procedure.name, owner.type.derived
@@ -141,31 +148,29 @@ class DispatchInliner(CallInliner):
             if not (procedure := _bound_to(declared, name)):
                 raise self.out.refuse(f"the private binding `{name}`, which another module declares again,")
             return self._invoke(*_direct(invoke, Closure(procedure, {}), owner, caller))
-        bound = {derived: found for derived in self._types(declared) if (found := _bound_to(derived, name))}
-        if not bound:
-            raise self.out.refuse(f"the call of `{name}`, for which no type of a module has a procedure,")
         choices = [
-            (_has_type(owner, derived), Closure(procedure, {}), with_type(owner, derived))
-            for derived, procedure in bound.items()
+            (derived.name, _has_type(owner, derived), Closure(procedure, {}), with_type(owner, derived))
+            for derived in self._types(declared)
+            if (procedure := _bound_to(derived, name))
         ]
-        rest = f"a call of `{name}` for an object whose type is none of {_listed(list(bound))}"
-        return self._choose(invoke, choices, rest, caller)
+        if not choices:
+            raise self.out.refuse(f"the call of `{name}`, for which no type of a module has a procedure,")
+        return self._choose(invoke, choices, f"a call of `{name}` for an object whose type", caller)
 
     def _choose(
-        self, invoke: Invoke, choices: Sequence[tuple[Expr, Closure, Ref | None]], rest: str, caller: Values
+        self, invoke: Invoke, choices: Sequence[tuple[str, Expr, Closure, Ref | None]], subject: str, caller: Values
     ) -> Value:
-        """Emit a call for each test, with its callee and its object. `rest` describes the other cases."""
+        """Emit a call for each choice: its name, its test, its callee and its object. Return their result."""
         at, (name, result) = self.out.at, self._result(invoke, caller)
         values = caller.within({name: result})
 
-        def arm(callee: Closure, owner: Ref | None) -> Body:
+        def inline(callee: Closure, owner: Ref | None) -> Body:
             call, names = _direct(invoke, callee, owner, values)
-            return self._body(
-                (Call(at, call) if invoke.type.base == "any" else Assign(at, ref(name), call),), names, True
-            )
+            stmt = Call(at, call) if invoke.type.base == "any" else Assign(at, ref(name), call)
+            return self._body((stmt,), names, True)
 
-        arms = [(test, partial(arm, callee, owner)) for test, callee, owner in choices]
-        self._chain(arms, (Opaque(at, rest, tuple(found.root for found in references(invoke))),), values)
+        arms = [_Arm([choice], test, partial(inline, callee, owner)) for choice, test, callee, owner in choices]
+        self._chain(arms, Opaque(at, subject, tuple(found.root for found in references(invoke))), (), values)
         result = resolved(self.out, result)
         return replace(result, whole=None, lowers=()) if isinstance(result, ArrayValue) else result
 
@@ -186,13 +191,18 @@ class DispatchInliner(CallInliner):
             callee = callee.within({dummy: shape_dummy(callee, dummy, evaluate_actual(caller, actual, dummy))})
         return replace(result), create_local(callee, result)
 
-    def _chain(self, arms: Sequence[Arm], rest: Body, values: Values) -> None:
-        """Emit the first arm whose test is true, and else a side exit for `rest`."""
-        out, at = self.out, self.out.at
+    def _chain(self, arms: Sequence[_Arm], subject: Opaque, branches: Body, values: Values) -> None:
+        """Emit the first arm whose test is true, and else a side exit that stands for `subject` and `branches`."""
+        out, at, inlined = self.out, self.out.at, list[tuple[_Arm, Body]]()
         with joining(out):
-            chain = self._body(rest, values, True)
-            for test, body in reversed([(test, inline()) for test, inline in arms]):
-                chain = (If(at, test, body, chain),)
+            for arm in arms:
+                if not inlined or out.size < MAX_STATEMENTS // 2:  # the rest of the loop needs room too
+                    inlined.append((arm, arm.inline()))
+            listed = ", ".join(f"`{name}`" for arm, _ in inlined for name in arm.names)
+            other = replace(subject, reason=f"{subject.reason} is none of {listed}")
+            chain = self._body((other, *branches), values, True)
+            for arm, body in reversed(inlined):
+                chain = (If(at, arm.test, body, chain),)
             out.at, out.frozen = at, {}
             out.emitted += chain
 
@@ -229,17 +239,16 @@ class DispatchInliner(CallInliner):
         if not chosen:
             raise self.out.refuse("a `select type` of an object whose types no module declares")
         default = next((guard for guard in guards if guard.is_default), None)
-        arms: list[Arm] = [
-            (_has_type(owner, derived), partial(branch, guard, with_type(owner, derived)))
+        arms = [
+            _Arm([derived.name], _has_type(owner, derived), partial(branch, guard, with_type(owner, derived)))
             for derived, guard in chosen.items()
             if guard is not default
         ]
-        if others := [_has_type(owner, derived) for derived, guard in chosen.items() if guard is default]:
-            arms.append((any_of(others), partial(branch, default, owner)))
-        what = f"a `select type` of an object whose type is none of {_listed(list(chosen))}"
+        if others := {derived.name: _has_type(owner, derived) for derived in chosen if chosen[derived] is default}:
+            arms.append(_Arm(list(others), any_of(others.values()), partial(branch, default, owner)))
+        subject = Opaque(first.at, "a `select type` of an object whose type", tuple(named_in(first)))
         # The original may take any branch, so the side exit stands for them all.
-        branches = (If(first.at, FALSE, guard.then) for guard in guards)
-        self._chain(arms, (Opaque(first.at, what, tuple(named_in(first))), *branches), values)
+        self._chain(arms, subject, tuple(If(first.at, FALSE, guard.then) for guard in guards), values)
 
 
 def _must_be_pure(routine: Procedure) -> bool:
@@ -284,7 +293,3 @@ def _guard_for(derived: DerivedType, guards: Sequence[TypeGuard]) -> TypeGuard |
     classes = (Type("derived", derived=older, polymorphic=True) for older in derived.lineage)
     matching = (stated[of] for of in (Type("derived", derived=derived), *classes) if of in stated)
     return next(matching, None) or next((guard for guard in guards if guard.is_default), None)
-
-
-def _listed(named: Sequence[Procedure | DerivedType]) -> str:
-    return ", ".join(f"`{entity.name}`" for entity in named)

@@ -30,7 +30,7 @@ def leave_varying_choices(kernel: Kernel) -> Kernel:
 def _exits(body: Body) -> Iterator[tuple[Stmt, Body]]:
     for stmt in statements(body):
         if found := next((found for found in references(stmt) if any(v.has(*_CHOOSING) for v in found.path[1:])), None):
-            cause = f"{_chooser(found)} may differ between iterations, so they may run different code here."
+            cause = f"{_chooser(found)} depends on a subscript that changes within the loop."
             remedy = "Give each target or type a loop of its own, or list the routine as a ROUTINE."
             yield stmt, (SideExit(stmt.at, None, False, UnsafeKernelError(cause, stmt.at, remedy)),)
 
