@@ -71,6 +71,7 @@ class Loop:
     stops: list[Note] = field(default_factory=list)  # "{}" stands for the code
     width: int | None = 1  # threads for each trip of the outermost loop; None if only the device knows
     reduces: bool = False  # each thread ends with an atomic update, so few should run
+    needs_its_end: bool = False  # its last iteration does more than the others
     heap_arrays: list[int] = field(
         default_factory=list
     )  # the element sizes of the arrays that are too large for a stack

@@ -53,6 +53,7 @@ SCALAR_PASSES: tuple[Pass[Kernel], ...] = (
     Pass(scalar.check_types),
     Pass(exits.number_exits),
     Pass(scalar.substitute_inductions, optional=True),
+    Pass(scalar.replace_work_arrays, optional=True),
     Pass(scalar.find_roles),
     Pass(log_output),
     Pass(scalar.log_appends),

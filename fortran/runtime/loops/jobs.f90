@@ -38,6 +38,7 @@ module fortlane_jobs
     type(fl_view), pointer, contiguous :: views(:), others(:)
     integer(i8) :: first, last, step
     integer(i8) :: cost = 1, logging = 0  ! of one iteration, and of the other strategies of its sums
+    integer(i8) :: deferring = 0  ! the cost of the log for one iteration, which no thread or lane can share
     integer(i8) :: width = huge(1_i8)  ! trips of the loop that has the lanes
     integer(i8) :: lane_bytes(max_variants) = 0  ! of one thread's scratch arrays, in each form on lanes
     ! One iteration gathers `rows` from large tables of `tables` bytes, and its own elements lie in `lines`.

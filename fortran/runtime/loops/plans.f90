@@ -69,6 +69,8 @@ contains
     whole = load
     chosen = choice(settings%backend, settings%threads, settings%scatter)
     by_rule = chosen%backend == backend_auto
+    make_plan = .not. by_rule .or. 2*job%deferring <= job%cost .or. on_trial()
+    if (.not. make_plan) return
     call take_runner(job, ruled_runner(chosen%backend, job, traits, load))
     if (job%task == fl_lanes) load%work = load%work*(100 - traits%saving)/100
     chosen%threads = int(min(int(chosen%threads, i8), (plan%trips - 1)/traits%grain + 1))

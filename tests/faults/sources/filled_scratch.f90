@@ -61,6 +61,26 @@ subroutine tally_one_short(n, x, y, id)
   end do
 end
 
+!> rows_of_flat_scratch
+subroutine rows_of_flat_scratch(n, x, y, id)
+  include 'head'
+  real(8) :: w(100)
+  integer :: k, l, m
+  m = 3 + mod(n, 2)
+  do j = 1, n
+    do l = 1, m + 1
+      do k = 1, m
+        w(k + m*(l - 1)) = x(j)*k + l
+      end do
+    end do
+    do k = 1, m
+      do l = 1, m + 1
+        y(j) = y(j)/2 + w(k + m*(l - 1))
+      end do
+    end do
+  end do
+end
+
 !> table_with_a_fixed_rim
 subroutine table_with_a_fixed_rim(n, x, y, id)
   include 'head'
@@ -296,5 +316,18 @@ subroutine place_under_a_switch(n, x, y, id)
     k = j
     if (n > 100) k = n + 1 - j
     y(k) = y(k)*x(j) + 1
+  end do
+end
+
+!> work_array_of_unknown_size
+subroutine work_array_of_unknown_size(n, x, work, id)
+  integer :: n, id(n), j, k
+  real(8) :: x(n), work(2, *)
+  do j = n, 2, -4
+    do k = 1, n/300 + 3
+      work(:, k) = [x(j)*k, x(j) - k]
+    end do
+    if (id(j) > 0) work(2, 1:n/300 + 3) = 0
+    x(j) = sum(work(:, 1:n/300 + 3))
   end do
 end

@@ -140,10 +140,15 @@ class Access:
 
     def may_follow(self, accesses: Sequence[Access]) -> bool:
         """Return whether a write of the iteration may precede it, among all accesses to its variable in text order."""
-        place = accesses.index(self)
-        earlier = (*accesses[:place], *(other for other in accesses[place:] if set(other.loops) & set(self.loops)))
-        writes = (other for other in earlier if other.is_write and other.stmt is not self.stmt)
-        return any(not are_distinct(write.ref, self.ref) for write in writes)
+        is_earlier = True
+        for other in accesses:
+            is_earlier = is_earlier and other is not self
+            if not is_earlier and not self.loops:
+                break
+            comes_first = other.is_write and (is_earlier or other.loops[:1] == self.loops[:1])
+            if comes_first and other.stmt is not self.stmt and not are_distinct(other.ref, self.ref):
+                return True
+        return False
 
 
 def declared_box(element: Ref) -> Box:

@@ -9,7 +9,7 @@ from typing import Literal
 from fortlane.compiler.analysis.polynomial import polynomial
 from fortlane.compiler.ir import Apply, Assign, Body, Const, Expr, If, Ref, Stmt, Type
 from fortlane.compiler.ir.fold import apply, common_type, convert, integer
-from fortlane.compiler.ir.walk import Rewrite, expressions, loads, map_children, transform
+from fortlane.compiler.ir.walk import Rewrite, expressions, loads, map_children, remembered, transform
 
 Operation = Literal["sum", "min", "max", "and", "or", "iand", "ior"]
 _OPERATIONS: dict[str, Operation] = {"+": "sum", "-": "sum", "min": "min", "max": "max", ".and.": "and", ".or.": "or"}
@@ -48,6 +48,7 @@ def are_distinct(a: Ref, b: Ref) -> bool:
     return len(a.indices) == len(b.indices) and any(None not in pair and pair[0] != pair[1] for pair in pairs)
 
 
+@remembered
 def accumulation(stmt: Stmt) -> Accumulation | None:
     """Return the operation and terms of a reduction statement, or None for any other statement."""
     if not isinstance(stmt, Assign) or not isinstance(value := stmt.value, Apply):

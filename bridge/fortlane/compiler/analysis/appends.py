@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from fortlane.compiler.analysis.accesses import Access, Accesses
@@ -12,7 +12,7 @@ from fortlane.compiler.analysis.dependence import Dependence
 from fortlane.compiler.analysis.idioms.lists import behind_the_iteration, beyond_the_rest, counter_facts
 from fortlane.compiler.analysis.idioms.serial_updates import dependent, prefilters, serial_updates
 from fortlane.compiler.ir import FALSE, Assign, Do, Expr, Path, Ref, Stmt, Variable
-from fortlane.compiler.ir.fold import any_of
+from fortlane.compiler.ir.fold import all_of, any_of, negation
 from fortlane.compiler.ir.walk import escapes, find_all, statements, target_of, variables, written
 
 
@@ -26,6 +26,7 @@ class Appends:
     deferral: Deferral | None = None
     updated: set[Variable] = field(default_factory=set)  # those of `serial` that are extremes, products and their kin
     filters: dict[Stmt, Expr] = field(default_factory=dict)  # a deferred statement does nothing if its test is false
+    compacts: Expr = FALSE  # the test that a list is compacted in place, so that nearly every iteration adds to it
 
     def places(self, element: Ref) -> bool:
         """Return whether a counter decides which element this is."""
@@ -56,13 +57,14 @@ def find_appends(loop: Do, accessed: Accesses, dependence: Dependence, has_promi
             return Appends()
     facts = counter_facts(accessed, counters, dependence)
 
-    def test_for(accesses: Sequence[Access]) -> Expr:
-        appended = [access for access in accesses if _is_indexed(access.ref, serial)]
-        others = [access for access in accesses if access not in appended]
+    lists, compactions = dict[Path, Expr](), list[Expr]()
+    for path in dict.fromkeys(target.path for target in targets):
+        appended = [access for access in found[path] if _is_indexed(access.ref, serial)]
+        others = [access for access in found[path] if access not in appended]
         beyond = beyond_the_rest(appended, others, facts, dependence)
-        return any_of([beyond, behind_the_iteration(accesses, appended, facts, dependence)])
-
-    lists = {path: test_for(found[path]) for path in dict.fromkeys(target.path for target in targets)}
+        behind = behind_the_iteration(found[path], appended, facts, dependence)
+        lists[path] = any_of([beyond, behind])
+        compactions.append(all_of([negation(beyond), behind]))
     changed = {target.path for stmt in statements(loop.body) if (target := target_of(stmt))}
     deferral = Deferral(loop.index, written([loop]), changed, serial, set(lists))
     try:
@@ -72,7 +74,7 @@ def find_appends(loop: Do, accessed: Accesses, dependence: Dependence, has_promi
         return Appends()
     if FALSE in lists.values():
         return Appends()
-    return Appends(serial, deferred, lists, deferral, updated, prefilters(deferred, serial))
+    return Appends(serial, deferred, lists, deferral, updated, prefilters(deferred, serial), any_of(compactions))
 
 
 def _is_counter(path: Path, accesses: list[Access], dependence: Dependence) -> bool:

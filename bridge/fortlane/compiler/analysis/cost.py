@@ -5,12 +5,28 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from fortlane.compiler.analysis.polynomial import Poly, polynomial, tidy
-from fortlane.compiler.ir import Apply, Assign, Builtin, Const, Do, Exit, Expr, If, Internal, Invoke, Ref, Repeat, Stmt
+from fortlane.compiler.ir import (
+    Apply,
+    Assign,
+    Builtin,
+    Const,
+    Defer,
+    Do,
+    Exit,
+    Expr,
+    If,
+    Internal,
+    Invoke,
+    Ref,
+    Repeat,
+    Stmt,
+)
 from fortlane.compiler.ir.fold import ZERO, apply, integer, trips
 from fortlane.compiler.ir.intrinsics import INTRINSICS
-from fortlane.compiler.ir.walk import bodies, subexpressions
+from fortlane.compiler.ir.walk import bodies, escapes, subexpressions
 
 UNKNOWN_TRIPS = 4
+RECORD = 60  # to log a deferred statement, and to run it later
 _SHORTEST_CHUNK = 64
 _WEIGHTS = {"/": 4, "sqrt": 6, "()": 0, "lbound": 0, "ubound": 0, "size": 0}
 _BUILTIN_WEIGHTS = {Builtin.HIDDEN: 40, Builtin.UNIFORM: 30}
@@ -44,6 +60,18 @@ def work(body: Iterable[Stmt], is_known: Callable[[Expr], bool], guess: int | No
         stores = isinstance(stmt, Assign) and (bool(stmt.target.indices) or not stmt.target.root.is_scratch)
         total += sum(map(_weight, subexpressions(stmt))) + 2 * isinstance(stmt, If) + stores
         total += inside * trips_of(stmt, is_known, guess)
+    return total
+
+
+def deferral_cost(body: Iterable[Stmt], takes_branches: bool) -> int:
+    """Return the cycles of the records that every iteration logs, or with `takes_branches` of all that it may."""
+    total = 0
+    for stmt in body:
+        if takes_branches or not isinstance(stmt, If):
+            inside = sum(deferral_cost(inner, takes_branches) for inner in bodies(stmt))
+            total += RECORD * isinstance(stmt, Defer) + inside * (trips_of(stmt, lambda _: False).constant or 0)
+        if escapes([stmt]) and not takes_branches:
+            break
     return total
 
 

@@ -14,6 +14,7 @@ from fortlane.compiler.analysis.symbolic.boxes import at_most
 from fortlane.compiler.analysis.symbolic.values import division_in, is_unknown
 from fortlane.compiler.ir import FALSE, OFFSET, TRUE, Attr, Const, Do, Expr, given, ref
 from fortlane.compiler.ir.fold import all_of, any_of, apply, chain
+from fortlane.compiler.ir.shapes import has_unknown_size
 from fortlane.compiler.ir.walk import expressions, replacing, rewrite, variables, written
 
 # The bounds of the loop as they are at run time. Kernels take them as arguments.
@@ -51,6 +52,8 @@ class Dependence:
 
     def independence(self, accesses: Sequence[Access]) -> tuple[Expr, tuple[Access, Access] | None]:
         """Return the test that no iteration touches what another writes. If it is FALSE, add two accesses that meet."""
+        if accesses and has_unknown_size(accesses[0].ref.root) and set.intersection(*map(self._only_in, accesses)):
+            return TRUE, None  # any other variable that one iteration alone writes can be private
         known: dict[object, tuple[Sweep | None, ...]] = {}
         distinct: dict[object, Access] = {}
         sweeps: dict[Access, tuple[Sweep | None, ...]] = {}
@@ -71,6 +74,13 @@ class Dependence:
                     return FALSE, (write, other)
                 conditions.append(test)
         return all_of(conditions), None
+
+    def _only_in(self, access: Access) -> set[Poly]:
+        """Return the values that the index is known to have at an access to fixed elements."""
+        index, span = Poly.atom(self.index), (access.span(subscript) for subscript in access.subscripts)
+        if not all(ends and not any(map(self.moves, (*ends[0].atoms, *ends[1].atoms))) for ends in span):
+            return set()
+        return set.intersection(*(set(access.facts.bounds(index, side, self.moves)) for side in (-1, 1)))
 
     def sweep(self, access: Access, subscript: Poly, over: Expr | None = None) -> Sweep | None:
         """Return the values of one subscript of an access, or None unless they are affine in the index, or in `over`.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from fortlane.abi.layouts import MAX_EXITS
-from fortlane.compiler.analysis.cost import chunk_length, cost, work
+from fortlane.compiler.analysis.cost import chunk_length, cost, deferral_cost, work
 from fortlane.compiler.analysis.dependence import FIRST
 from fortlane.compiler.analysis.speculation import is_invariant
 from fortlane.compiler.fortran_text.declarations import Declarations
@@ -60,6 +60,12 @@ class Traits:
     original_work: int  # so is one with less work, unless lanes or threads take it
 
 
+def _deferring(kernel: Kernel) -> Expr:
+    """Return the cycles that a typical iteration spends on the log of its deferred statements."""
+    most, least = (Const(deferral_cost(kernel.loop.body, branches), OFFSET) for branches in (True, False))
+    return apply("merge", most, least, kernel.roles.appends.compacts)
+
+
 def _width(outermost: Do, variant: Variant, is_known: Callable[[Expr], bool]) -> dict[str, Expr]:
     """Return how many lanes the first trip fills, unless that is unknown, or a constant that they were cut to fit."""
     at_first = replacing({ref(outermost.index): convert(ref(FIRST), outermost.index.type)})
@@ -104,6 +110,7 @@ class KernelModule:
             "safe": all_of([*kernel.guards, *([negation(may_exit)] if undo.lost else [])]),
             **({MAY_EXIT.name: may_exit, "settled_exit": _settled_exit(kernel)} if kernel.exits else {}),
             "cost": estimate.expression(OFFSET),
+            **({"deferring": _deferring(kernel)} if kernel.roles.appends.deferred else {}),
             "logging": (with_logs - estimate).expression(OFFSET),
             **(_width(kernel.loop, self.lanes[-1], is_known) if self.lanes else {}),
             **(locality.figures(is_known) if locality else {}),

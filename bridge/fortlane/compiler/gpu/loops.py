@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from fortlane.abi.gpu_description import Loop
 from fortlane.abi.layouts import LAUNCH_HEADER, LaunchStatus
+from fortlane.compiler.analysis.dependence import LAST
 from fortlane.compiler.analysis.locality import first_gathers
 from fortlane.compiler.fortran_text.names import Namer
 from fortlane.compiler.fortran_text.routines import all_expressions, record_fields
@@ -35,7 +36,7 @@ from fortlane.compiler.ir import (
     ref,
 )
 from fortlane.compiler.ir.fold import ZERO, apply, chain, convert
-from fortlane.compiler.ir.walk import find_all, mentioned, transform, written
+from fortlane.compiler.ir.walk import find_all, mentioned, transform, variables, written
 from fortlane.compiler.scalarise.arrays.values import stored
 from fortlane.compiler.scalarise.outline.exits.speculation import MAY_EXIT
 from fortlane.compiler.scalarise.outline.scatters import with_stamps
@@ -145,6 +146,7 @@ class DeviceLoop:
         loop, operands = self.loop, list(self.operands.values())
         loop.operands, loop.stops = operands, self.stops.notes
         loop.reduces = any(operand.kept or (operand.private and operand.operation) for operand in operands)
+        loop.needs_its_end = LAST in variables(*self.kernel.starts.values())
         loop.heap_arrays = [element_bytes(array.type) for array in self.heap_arrays]
         record = self.kernel.log.record_size(self.sites)
         loop.record = (8 if self.sites else 0) + sum(8 + element_bytes(of) * count for of, count in record.items())

@@ -26,8 +26,9 @@ _MERGES |= {"iand": np.bitwise_and, "ior": np.bitwise_or}
 
 def check_shareable(loop: Loop) -> None:
     mixed = next((operand.name for operand in loop.operands if operand.operation == "mixed"), None)
-    if loop.record or mixed:
+    if loop.record or mixed or loop.needs_its_end:
         what = f"accumulates into parts of `{mixed}`" if mixed else "appends to a list or makes updates in order"
+        what = "uses a work array of unknown size" if loop.needs_its_end else what
         raise BackendError(
             f"this loop {what}, so it cannot be shared with the CPU.", loop.location, "Leave out `share`."
         )

@@ -68,6 +68,11 @@ def coverage_test(read: Access, dependence: Dependence, as_declared: bool) -> Ex
         if facts.at_most(subscript * side, end * side):
             return TRUE
         limits = list(facts.bounds(subscript, side, dependence.moves))
+        assumed: list[Poly] = []  # the lengths of a flattened array's rows
+        span = read.span(subscript, assumed)
+        if span and assumed and not any(dependence.moves(atom) for value in (*span, *assumed) for atom in value.atoms):
+            gaps = (end - span[side > 0]) * side, *assumed
+            return FALSE if as_declared else all_of(dependence.negative(gap * -1 - 1) for gap in gaps)
         spare = ((end - polynomial(declared)) * side).constant if declared else None
         if spare is None or spare < 0:
             is_short = spare is not None or any((end - limit).constant is not None for limit in limits)

@@ -42,6 +42,7 @@ from fortlane.compiler.ir.walk import (
 
 MAX_WORK = 80_000  # statements, in all the cases of one variable
 MAX_UNSAFE = 6  # cases
+MAX_FAILURES = 3  # for one variable of one loop
 
 T = TypeVar("T")
 Outcomes = Mapping[Expr, bool]
@@ -59,10 +60,11 @@ class Case(Generic[T]):
 def by_cases(loop: Do, accesses: Sequence[Access], judge: Callable[[Accesses], T | None]) -> list[Case[T]]:
     """Return cases that cover every setting of the switches, or none if one is neither proved nor disproved.
 
-    A loop is analysed again for each branch that might become a side exit, so a failure is remembered.
+    A loop is analysed again for each branch that might become a side exit, so failures are counted.
     """
-    path, assignments = accesses[0].ref.path, tuple(a.stmt for a in accesses if isinstance(a.stmt, Assign))
-    if (key := (path, loop.at, assignments, len(accesses))) in (failed := _failures(path[0])):
+    path, assignments = accesses[0].ref.path, {access.stmt for access in accesses if isinstance(access.stmt, Assign)}
+    failed = _failures(path[0])[path, loop.at]
+    if sum(not earlier.isdisjoint(assignments) for earlier in failed) >= MAX_FAILURES:
         return []
     body, verdicts = _slicer(loop).slice(path[0]), list[Case[T]]()
     pending: list[Outcomes] = [{}]
@@ -81,13 +83,13 @@ def by_cases(loop: Do, accesses: Sequence[Access], judge: Callable[[Accesses], T
             if any(known.verdict is not None for known in verdicts):
                 return verdicts
             break
-    failed.add(key)
+    failed.append(assignments)
     return []
 
 
 @remembered
-def _failures(_: Variable) -> set[object]:
-    return set()
+def _failures(_: Variable) -> dict[object, list[set[Assign]]]:
+    return defaultdict(list)
 
 
 class _AccessesInCase(Accesses):

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from fortlane.compiler.analysis.polynomial import Poly
+from fortlane.compiler.analysis.polynomial import Poly, polynomial
 from fortlane.compiler.analysis.symbolic.boxes import Box, Region, Span, covers, listed, with_span
 from fortlane.compiler.analysis.symbolic.facts import Facts
+from fortlane.compiler.analysis.symbolic.values import is_unknown
 from fortlane.compiler.ir import Expr
+from fortlane.compiler.ir.fold import ZERO, apply
 
 MAX_ANCHORS = 4
 
@@ -21,13 +23,25 @@ def swept(box: Box, region: Region, index: Expr, trips: Span, facts: Facts) -> l
     lower = box[moving[0]][0]
     slope = lower.slope(index)
     if len(moving) > 1 or not slope:
-        return []
+        return _swept_rows(box, region, index, trips, moving[0]) if len(moving) == 1 else []
     width = abs(slope) - 1
     if not covers(region, with_span(box, moving[0], (lower, lower + width))):
         return []
     rest, (low, high) = lower - Poly.atom(index) * slope, trips if slope > 0 else trips[::-1]
     whole = with_span(box, moving[0], (rest + low * slope, rest + high * slope + width))
     return [whole] if listed(whole) != [] else []
+
+
+def _swept_rows(box: Box, region: Region, index: Expr, trips: Span, place: int) -> list[Box]:
+    """The same for a flattened array, whose rows have a length that only the call knows."""
+    lower, count = box[place][0], trips[1] - trips[0] + 1
+    length, rest = lower.linear(index) or (Poly(), lower)
+    if length.constant is not None or any(map(is_unknown, count.atoms)):
+        return []
+    if not covers(region, with_span(box, place, (lower, lower + length - 1))):
+        return []
+    start, rows = rest + length * trips[0], polynomial(apply("max", count.expression(), ZERO))
+    return [with_span(box, place, (start, start + length * rows - 1))]
 
 
 @dataclass(frozen=True)

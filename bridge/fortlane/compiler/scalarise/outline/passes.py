@@ -58,6 +58,7 @@ from fortlane.compiler.scalarise.outline.inductions import with_inner_inductions
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.compiler.scalarise.outline.scatters import Log, defer_appends, plan_scatters, with_accumulations
 from fortlane.compiler.scalarise.outline.sizes import with_invariant_bounds
+from fortlane.compiler.scalarise.outline.work_arrays import with_own_work_arrays
 from fortlane.compiler.scalarise.scalar_replacement import simplify_and_split
 from fortlane.errors import UnsafeKernelError
 
@@ -169,6 +170,14 @@ def substitute_inductions(kernel: Kernel) -> Kernel:
     if starts and (is_switched or not _is_accepted(substituted)) and _is_accepted(listed := within(kernel.loop)):
         return listed
     return substituted
+
+
+def replace_work_arrays(kernel: Kernel) -> Kernel:
+    """Give each iteration scratch in place of a work array of unknown size."""
+    if kernel.has_exits:  # the iteration that ends the loop may then not be known
+        return kernel
+    loop, starts = with_own_work_arrays(kernel.loop)
+    return replace(kernel, loop=loop, starts={**kernel.starts, **starts})
 
 
 def _is_accepted(kernel: Kernel) -> bool:
