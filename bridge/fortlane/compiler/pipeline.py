@@ -109,7 +109,7 @@ class Pipeline:
     def outline(self, source: Parallel) -> Kernel:
         """Return the kernel that every back end starts from, or raise UnsafeKernelError."""
         start, kernel = Kernel(source, source.loop, tuple(source.required)), None
-        if may_log_output(source.loop):
+        if may_log_output(source):
             with suppress(UnsafeKernelError), first_only():
                 kernel = self._scalar(replace(start, logs_output=True))
         kernel = kernel if kernel and not kernel.exits else self._scalar(start)

@@ -429,3 +429,59 @@ subroutine chain_of_switches_with_no_else(n, x, y, id)
     end do
   end do
 end subroutine
+!> index_of_an_implied_loop_in_output
+subroutine index_of_an_implied_loop_in_output(n, x, y, id)
+  include 'head'
+  integer :: k, unit
+  open (newunit=unit, status='scratch')
+  do j = 1, n - 2
+    k = 7
+    if (x(j) > 7.9d0) write (unit, *) (x(j + k), k = 0, 2)
+    y(j) = k
+  end do
+  close (unit)
+end subroutine
+!> cold_jumps_within_an_iteration
+subroutine cold_jumps_within_an_iteration(n, x, y, id)
+  use cold_paths
+  integer :: n, id(*), j
+  real(8) :: x(*), y(*)
+  do j = 1, n
+    call mend(y(j))
+    if (x(j) > 7.9d0) then
+      x(j) = cold(x(j), 1)
+      cycle
+    end if
+    x(j) = y(j)
+  end do
+contains
+  subroutine mend(a)
+    real(8) :: a
+    if (a > 2) then
+      a = cold(a, 1)
+      return
+    end if
+    a = -a
+  end subroutine
+end subroutine
+!> array_that_may_end_with_the_loop refused: `y` has an unknown size
+subroutine array_that_may_end_with_the_loop(n, x, y, id)
+  integer :: n, id(n), j
+  real(8) :: x(n), y(*)
+  do j = 1, n
+    if (id(j) == 0) exit
+    y(j) = x(j)
+  end do
+end subroutine
+!> cold_jump_out_of_a_stream over=j, random=random_number refused: leaves the loop
+subroutine cold_jump_out_of_a_stream(n, x, y, id)
+  include 'head'
+  character(20) :: text
+  do j = 1, n
+    call random_number(y(j))
+    if (x(j) > 7.9d0) then
+      read (text, *) x(j)
+      exit
+    end if
+  end do
+end subroutine

@@ -229,7 +229,7 @@ class StatementInliner(ABC):
             case Output():
                 unit, layout = (expr and values.scalar(expr) for expr in (stmt.unit, stmt.format))
                 items = tuple(expr for item in stmt.items for expr in self._printed(item, values))
-                out.emit(Output(at, unit, layout, items, stmt.advance and values.scalar(stmt.advance)))
+                out.emit(Output(at, unit, layout, items, stmt.advance and values.scalar(stmt.advance), stmt.indices))
             case Stop():
                 out.emit(Stop(at, stmt.code and values.scalar(stmt.code), stmt.error))
             case Rebinding():

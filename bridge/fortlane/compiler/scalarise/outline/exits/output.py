@@ -7,18 +7,22 @@ from dataclasses import replace
 from fortlane.compiler.analysis import refusals
 from fortlane.compiler.analysis.cost import cost
 from fortlane.compiler.analysis.deferral import CannotDefer, Deferral
-from fortlane.compiler.ir import Do, Output, SideExit, Stop
+from fortlane.compiler.ir import Output, SideExit, Stop
 from fortlane.compiler.ir.walk import escapes, find_all, replaced, statements, target_of, written
 from fortlane.compiler.scalarise.outline.exits.paths import closed, paths_to_exits, unavoidable_exit
-from fortlane.compiler.scalarise.outline.kernel import Kernel
+from fortlane.compiler.scalarise.outline.kernel import Kernel, Parallel
 
 LIGHT_LOOP = 300  # cycles. In a heavier one, the copies for a side exit cost little, and a log would forbid sorting.
 
 
-def may_log_output(loop: Do) -> bool:
+def may_log_output(source: Parallel) -> bool:
     """Return whether a loop has output that its data decides on, and no other reason for a side exit."""
-    outputs = find_all(loop.body, Output)
+    loop, outputs = source.loop, find_all(source.loop.body, Output)
+    if source.entry.kind == "VECTOR_OP":  # its original prints statement by statement, not particle by particle
+        return False
     if not outputs or find_all(loop.body, Stop) or escapes(loop.body):
+        return False
+    if any(stmt.indices for stmt in outputs):  # only the original gives them their last values
         return False
     body = closed(replaced(loop.body, {stmt: (SideExit(stmt.at, None, False),) for stmt in outputs}))
     is_open = any(not path.tests for _, path in paths_to_exits(replace(loop, body=body)))

@@ -12,7 +12,7 @@ from fortlane.compiler.ir import FALSE, OFFSET, TRUE, Block, Body, Exit, Label, 
 from fortlane.compiler.ir.fold import convert
 from fortlane.compiler.ir.walk import bodies, escapes, find_all, replaced, transform
 from fortlane.compiler.obstacles import note
-from fortlane.compiler.scalarise.outline.exits.paths import closed, paths_to_exits, unavoidable_exit
+from fortlane.compiler.scalarise.outline.exits.paths import closed, jumps_out, paths_to_exits, unavoidable_exit
 from fortlane.compiler.scalarise.outline.exits.resuming import resumable
 from fortlane.compiler.scalarise.outline.exits.speculation import guarded, harmless
 from fortlane.compiler.scalarise.outline.exits.undo import plan_undo
@@ -24,16 +24,13 @@ def make_exits(kernel: Kernel) -> Kernel:
     """Make a side exit of output and of each jump out of the loop. Refuse an exit that no iteration can avoid."""
     if kernel.logs_output:
         return kernel
-    body, outside = kernel.loop.body, escapes(kernel.loop.body)
+    body, jumps = kernel.loop.body, jumps_out(kernel.loop.body)
     reasons = {stmt: refusals.stray_output(stmt) for stmt in _stray_output(body, False)}
-    reasons |= {stmt: refusals.early_end(stmt.at) for stmt in find_all(body, Exit) if stmt.label in outside}
+    reasons |= {stmt: refusals.early_end(stmt.at) for stmt in jumps if isinstance(stmt, Exit)}
     if not reasons and not find_all(body, SideExit):
         return kernel
-    if kernel.source.draws:  # the stream of an iteration is closed at the end of the loop
-        exits = find_all(body, SideExit)
-        for stmt in (*(stmt for stmt in exits if stmt.mentions is None or outside & set(stmt.jumps)), *reasons):
-            if not isinstance(stmt, Output):
-                note(refusals.early_end(stmt.at))
+    for stmt in jumps if kernel.source.draws else ():  # the stream of an iteration is closed at the end of the loop
+        note(refusals.early_end(stmt.at))
     body = replaced(body, {stmt: (SideExit(stmt.at, None, False, why),) for stmt, why in reasons.items()})
     kernel = kernel.with_body(_avoidable(body))
     return resumable(kernel)

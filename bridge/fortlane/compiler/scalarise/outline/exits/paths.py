@@ -85,6 +85,13 @@ def paths_to_exits(loop: Do) -> Iterator[tuple[SideExit, ExitPath]]:
     return visit(loop.body, ExitPath((), True))
 
 
+def jumps_out(body: Body) -> list[Stmt]:
+    """Return the jumps that leave a loop with this body, and the side exits whose code may."""
+    own = {block.label for block in find_all(body, Block)}
+    exits = (stmt for stmt in find_all(body, SideExit) if stmt.mentions is None or not own.issuperset(stmt.jumps))
+    return [*(stmt for stmt in find_all(body, Exit) if stmt.label not in own), *exits]
+
+
 def unavoidable_exit(body: Body) -> SideExit | None:
     """Return a side exit of a closed body that every iteration takes, unless an inner loop has no trips."""
     for stmt in body:

@@ -13,6 +13,7 @@ from fortlane.compiler.ir import OFFSET, TRUE, Assign, Expr, Path, Variable, ref
 from fortlane.compiler.ir.fold import chain
 from fortlane.compiler.ir.shapes import bounds_of, has_unknown_size
 from fortlane.compiler.ir.walk import find_all, loads_of, statements, written
+from fortlane.compiler.scalarise.outline.exits.paths import jumps_out
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 
 ENDLESS = 2**60  # the extent of a dimension whose end is not known
@@ -26,10 +27,12 @@ class Undo:
     # Each has three numbers for each dimension: its first and last offset, and the array's extent.
     sections: list[tuple[Variable, list[Expr]]] = field(default_factory=list)
     lost: list[Path] = field(default_factory=list)
+    ends_early: bool = False  # the loop may be left by a jump, so an array of unknown size may end before its range
 
     def add(self, path: Path, sweeps: Sweeps) -> None:
         root = path[0]
-        if any(member.is_indirect for member in path[1:]) or (has_unknown_size(root) and not sweeps[-1]):
+        is_unbounded = has_unknown_size(root) and (self.ends_early or not sweeps[-1])
+        if is_unbounded or any(member.is_indirect for member in path[1:]):
             self.lost.append(path)
         elif (section := (root, list(_numbers(root, sweeps)) if any(sweeps) else [])) not in self.sections:
             self.sections.append(section)
@@ -37,7 +40,7 @@ class Undo:
 
 def plan_undo(kernel: Kernel) -> Undo:
     """Return what must be saved. Scratch need not be, nor the new entries of a list, which are just written again."""
-    loop, undo = kernel.loop, Undo()
+    loop, undo = kernel.loop, Undo(ends_early=bool(jumps_out(kernel.source.loop.body)))
     caches = {path[0] for path, role in kernel.roles.of.items() if role.is_cache}  # an exit may leave one half renewed
     lasting = {v for v in written(loop.body) if not v.is_generated and (kernel.copies.get(v, True) or v in caches)}
     dependence, lists = Dependence(loop, True), kernel.roles.appends.lists
