@@ -30,6 +30,7 @@ contains
   real(8) function counted()
     integer, save :: calls
     calls = calls + 1
+    calls = mod(5*calls, 7)
     counted = calls
   end function
   recursive subroutine again(z)
