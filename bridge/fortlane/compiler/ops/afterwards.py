@@ -17,13 +17,14 @@ from fortlane.compiler.ir import (
     Procedure,
     ProcedureAttr,
     Rebinding,
+    Repeat,
     Stmt,
     Variable,
     Where,
     ref,
 )
 from fortlane.compiler.ir.entities import is_finalised, types_within
-from fortlane.compiler.ir.walk import INQUIRIES, bodies, reads, references, statements, subexpressions
+from fortlane.compiler.ir.walk import INQUIRIES, bodies, find_all, reads, references, statements, subexpressions
 from fortlane.errors import Location
 
 
@@ -59,6 +60,14 @@ def read_elsewhere(procedure: Procedure, scope: Scope, part: Iterable[Stmt]) -> 
 def _is_separate(loop: Do, part: set[Stmt]) -> bool:
     """Return whether a loop lies outside a part of the routine, and has no jump that the IR cannot follow."""
     return not any(stmt in part or (isinstance(stmt, Opaque) and stmt.may_jump) for stmt in statements(loop.body))
+
+
+def may_run_again(procedure: Procedure, loop: Do) -> bool:
+    """Return whether one call of a routine may come to one of its loops a second time."""
+    everything = statements(procedure.body or ())
+    inner = (find_all(stmt.body, Do) for stmt in everything if isinstance(stmt, Do | Repeat))
+    is_nested = any(found.at == loop.at for loops in inner for found in loops)
+    return is_nested or any(isinstance(stmt, Opaque) and stmt.may_jump for stmt in everything)
 
 
 def outlives_its_routine(variable: Variable) -> bool:

@@ -25,7 +25,13 @@ from fortlane.compiler.ir.addresses import addressed, named_procedure
 from fortlane.compiler.ir.fold import convert
 from fortlane.compiler.ir.intrinsics import is_elemental
 from fortlane.compiler.ir.walk import bodies, find_all, has_calls, live_statements, subexpressions
-from fortlane.compiler.ops.afterwards import asked_elsewhere, outlives_its_routine, read_elsewhere, shared_variables
+from fortlane.compiler.ops.afterwards import (
+    asked_elsewhere,
+    may_run_again,
+    outlives_its_routine,
+    read_elsewhere,
+    shared_variables,
+)
 from fortlane.compiler.ops.clauses import clauses_of
 from fortlane.compiler.ops.directives import patch_directives
 from fortlane.compiler.ops.exits import with_error_exits
@@ -106,6 +112,7 @@ class RoutineLoop:
             inliner.streams.used,
             inliner.saved.explained,
             inliner.reached,
+            may_run_again(self.procedure, loop),
         )
 
     def patch(self, launch: LoopLaunch, wanted: str, copies: Copies) -> None:

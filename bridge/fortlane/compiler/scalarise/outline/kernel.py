@@ -67,6 +67,7 @@ class Parallel:
     # Restates the refusals of the role analysis that inlining has found a better cause for.
     explained: Callable[[UnsafeKernelError], UnsafeKernelError] = lambda error: error
     callees: Collection[Procedure] = ()  # the procedures that have been inlined
+    is_repeated: bool = False  # whether one call of its routine may run it again, and then perhaps as the original
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class Kernel:
 
     def is_kept(self, variable: Variable) -> bool:
         """Return whether a variable's value matters after the loop, or after a part of it."""
-        is_interrupted = not self.exits or self.may_exit != FALSE
+        is_interrupted = not self.exits or self.may_exit != FALSE or self.source.is_repeated
         return (is_interrupted and variable in self.inherited) or self.source.is_kept(variable)
 
     def stamped_by(self, variable: Variable) -> Variable | None:
