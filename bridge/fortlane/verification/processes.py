@@ -66,7 +66,8 @@ class Fork:
         os.close(reading if self.is_child else self._writing)
         if self.is_child:
             with self.reporting_errors():
-                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+                for stream in (1, 2):
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
                 if mpi:
                     mpi.forbid()
 

@@ -14,8 +14,9 @@ module fortlane_waves
 
   ! A wave's own elements stay in a thread's cache, unless it needs more work to repay its start or its fixed bytes.
   integer(i8), parameter :: cached_bytes = 2_i8**16, fewest_trips = 256
+  integer(i8), parameter :: team_bytes = 2_i8**21  ! for each thread, whose waits cost more than its cache saves
   ! In the cycles of the compiler's cost model: to start a wave on a team, and to repay one byte and one exit.
-  integer(i8), parameter :: team_work = 2000000, byte_work = 25, exit_work = 200000
+  integer(i8), parameter :: team_work = 50000000, byte_work = 25, exit_work = 200000
 
   type :: saving
     type(undo_log), pointer :: log => null()
@@ -95,8 +96,10 @@ contains
     integer(i8), intent(in) :: cost, fixed, each
     integer(i8) :: work
 
-    work = byte_work*max(fixed - each, 0_i8) + merge(team_work*plan%threads, 0_i8, plan%threads > 1)
-    trips = max(cached_bytes/max(each, 1_i8), plan%batch_trips, 4_i8)*plan%threads
+    work = byte_work*max(fixed - each, 0_i8)
+    trips = cached_bytes/max(each, 1_i8)
+    if (plan%threads > 1) trips = max(trips, min(team_work/max(cost, 1_i8), team_bytes/max(each, 1_i8)))
+    trips = max(trips, plan%batch_trips, 4_i8)*plan%threads
     trips = max(trips, work/max(cost, 1_i8), fewest_trips/plan%particles*merge(1, 0, each < cached_bytes/16))
     if (plan%batch_trips > 0) then
       trips = trips/(plan%batch_trips*plan%threads)*plan%batch_trips*plan%threads

@@ -485,3 +485,17 @@ subroutine cold_jump_out_of_a_stream(n, x, y, id)
     end if
   end do
 end subroutine
+!> unused_model_before_a_set_up
+subroutine unused_model_before_a_set_up(n, x, y, id)
+  use cold_paths
+  include 'head'
+  do j = 1, n
+    if (tracing) call smoothed_model(x(j))
+    call weigh(id(j), x(j), y(j))
+  end do
+end subroutine
+subroutine smoothed_model(x)
+  real(8) :: x, before = 0
+  x = log(exp(x) + before)**1.5d0
+  before = x
+end subroutine

@@ -54,7 +54,9 @@ class Advice:
     def _may_be_output(self, accesses: Sequence[Access]) -> bool:
         """Return whether a large array outlasts the routine, and each iteration writes elements that its data pick."""
         array = accesses[0].ref.path
-        is_lasting = array[0].storage != "local" or any(part.has(Attr.POINTER, Attr.SAVE) for part in array)
+        is_lasting = array[0].storage != "local" or any(
+            part.has(Attr.POINTER, Attr.SAVE, Attr.ASSOCIATE_NAME) for part in array
+        )
         places = (variables(*access.ref.indices) for access in accesses if access.is_write)
         is_picked = all(not self._moving.isdisjoint(place) for place in places)
         return is_lasting and is_picked and listed(declared_box(accesses[0].ref)) is None

@@ -180,7 +180,9 @@ class Promises:
 def names_of(path: Path) -> list[str]:
     """Return the names by which a promise may refer to a variable or a component."""
     parts = path_name(path).split("%")
-    return [*parts, *("%".join(parts[:length]) for length in range(2, len(parts) + 1))]
+    selector = path[0].selector if path[0].has(Attr.ASSOCIATE_NAME) else None
+    behind = names_of((*selector.path, *path[1:])) if selector else []
+    return [*parts, *("%".join(parts[:length]) for length in range(2, len(parts) + 1)), *behind]
 
 
 def callers(access: Access) -> list[str]:

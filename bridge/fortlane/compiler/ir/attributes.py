@@ -60,6 +60,7 @@ class Attr(StrEnum):
     FROM_SHIM = auto()  # a dummy whose shape and length the shim has already made right
     GUESSED_BOUNDS = auto()  # an allocatable whose constant bounds are checked when the loop starts
     LISTED = auto()  # the nodes of a linked list, or the copies of one of their members
+    IS_FOUND = auto()  # whether the original has recorded where a callee's saved local is
     SAW_NUMBER = auto()  # whether a `minval` or `maxval` has met an element that is not a NaN
     TYPE_ADDRESS = auto()  # the dynamic type of an object, or a type, as an integer
 

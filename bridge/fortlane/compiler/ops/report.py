@@ -13,7 +13,6 @@ from fortlane.compiler.fortran_text.kernels import NEVER, KernelModule, Traits
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.gfortran_rules.complex_arithmetic import whole_path
 from fortlane.compiler.ir import (
-    TRUE,
     Accumulate,
     Assign,
     Attr,
@@ -25,10 +24,11 @@ from fortlane.compiler.ir import (
     Path,
     SideExit,
     Stmt,
+    Variable,
     path_name,
 )
-from fortlane.compiler.ir.fold import any_of
-from fortlane.compiler.ir.walk import find_all, mentioned, statements, written
+from fortlane.compiler.ir.fold import all_of, any_of
+from fortlane.compiler.ir.walk import find_all, mentioned, statements, variables, written
 from fortlane.compiler.lanes.divergence import native_statements
 from fortlane.compiler.lanes.foreign import library_function
 from fortlane.compiler.lanes.library_calls import is_library_statement
@@ -37,7 +37,7 @@ from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.errors import Location
 
 WIDTH = 110
-MOST_SWITCHES = 3  # that are spelt out for one side exit
+MOST_SWITCHES = 4  # that are spelt out for one side exit
 
 
 def describe(entry: Entry, loops: Sequence[tuple[KernelModule, Traits]]) -> str:
@@ -66,9 +66,7 @@ def _roles(module: KernelModule) -> Iterator[tuple[str, str]]:
     for path, role in kernel.roles.of.items():
         if path[0] in kernel.roles.appends.updated:
             named["accumulated"].append(f"{path_name(path)} (in order)")
-        elif path[0] not in kernel.starts and (
-            path[0].at.text or not path[0].has(Attr.CACHED)
-        ):  # the flag of a cache is fortlane's own
+        elif path[0] not in kernel.starts and not _is_ours(path[0]):
             named[role.kind].append(_variable(path, role, kernel.copies.get(path[0], False)))
     for local in mentioned(kernel.source.loop.body):
         if local.is_scratch and local.has(Attr.DECLARED, Attr.ALLOCATED_HERE):
@@ -76,6 +74,11 @@ def _roles(module: KernelModule) -> Iterator[tuple[str, str]]:
     for kind in ("uniform", "per-iteration", "private", "accumulated", "appended"):
         if named[kind]:
             yield kind, ", ".join(dict.fromkeys(named[kind]))
+
+
+def _is_ours(variable: Variable) -> bool:
+    """Return whether a variable is the flag of a cache or of a saved local, which the user has never seen."""
+    return variable.has(Attr.IS_FOUND) or (variable.has(Attr.CACHED) and not variable.at.text)
 
 
 def _variable(path: Path, role: Role, kept: bool) -> str:
@@ -88,6 +91,8 @@ def _guards(module: KernelModule) -> Iterator[tuple[str, str]]:
     guarded = defaultdict(list)
     for path, guard in module.kernel.roles.guards.items():
         guarded[_spelt(guard)].append(path_name(path))
+    if switches := [required.test for required in module.kernel.source.required]:
+        guarded[_spelt(all_of(switches))].append("when=")
     for test, names in guarded.items():
         yield "at the call", f"serial unless, for {', '.join(names)}: {test}"
 
@@ -100,9 +105,11 @@ def _exits(module: KernelModule) -> Iterator[tuple[str, str]]:
     if module.kernel.logs_output:
         yield "in order", _ranges([stmt.at for stmt in find_all(module.kernel.log.sites, Output)])
     for site in module.kernel.exits:
-        switches = list(dict.fromkeys(path.tests[-1] if path.tests else TRUE for path in site.paths))
-        test = _spelt(any_of(switches)) if len(switches) <= MOST_SWITCHES else "certain switches are set"
-        only = "" if TRUE in switches else f", only if {test}"
+        own = ([test for test in path.tests if not any(map(_is_ours, variables(test)))] for path in site.paths)
+        paths = list(dict.fromkeys(map(tuple, own)))
+        is_short = sum(map(len, paths)) <= MOST_SWITCHES
+        test = f"if {_spelt(any_of(map(all_of, paths)))}" if is_short else "under certain switches"
+        only = f", only {test}" if all(paths) else ""
         remedy = f" {site.refusal.remedy}" if site.refusal.promise else ""
         yield "side exit", f"{site.at}{only}: {site.refusal.cause}{remedy}"
 

@@ -26,7 +26,7 @@ REASONS = {
     **CHECKS,
 }
 
-OTHER_EXIT = "an iteration failed or left an array's bounds, perhaps on data that a side exit would have changed"
+OTHER_EXIT = "side exit at a `stop`, a fault or a subscript out of bounds"
 
 
 @dataclass

@@ -16,7 +16,7 @@ import numpy as np
 
 from fortlane.abi.layouts import WAYS, LoopRecord, Way
 from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.profile.loops import CHECKS, LoopRow, loop_columns
+from fortlane.runtime.profile.loops import CHECKS, REASONS, LoopRow, loop_columns
 from fortlane.runtime.profile.tables import Displayed, Section, duration
 from fortlane.runtime.public import Public
 
@@ -163,7 +163,7 @@ class Profile(Displayed, Mapping[str, ProfileRow]):
     @property
     def migrate_next(self) -> str | None:
         """The most costly driver that ran serially, with the conversions that it caused."""
-        return next((row.name for row in self.values() if any(how in SERIAL for how in row.ran)), None)
+        return next((row.name for row in self.values() if _is_serial(row)), None)
 
     def _parts(self) -> list[Section]:
         rows, whole = list(self.values()), sum(row.total for row in self.values())
@@ -183,6 +183,11 @@ class Profile(Displayed, Mapping[str, ProfileRow]):
         if self.elapsed:
             lines.append(f"Outside these: {duration(max(self.elapsed - whole, 0))} of {duration(self.elapsed)}.")
         return [*lines, *[f"Migrate next: {self.migrate_next}"] * bool(self.migrate_next)]
+
+
+def _is_serial(row: ProfileRow) -> bool:
+    """Return whether a driver ran serially, other than as an op that has left its loops to the original."""
+    return any(how in SERIAL for how in row.ran) and all(loop.reason == REASONS[Way.ASKED] for loop in row.loops)
 
 
 def _counted(count: int, seconds: float) -> str:

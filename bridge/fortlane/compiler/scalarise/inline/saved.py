@@ -217,7 +217,7 @@ class SavedVariables:
     def _share(self, local: Variable, made: Variable, procedure: Procedure, refusal: UnsafeKernelError) -> None:
         """Let the loop use a saved local itself. Its address is known once the original has called its procedure."""
         out = self._top.out
-        flag = Variable(f"{local.name}_is_found", Type("logical", 1))
+        flag = Variable(f"{local.name}_is_found", Type("logical", 1), attributes=frozenset({Attr.IS_FOUND}))
         found = self.shared.setdefault(local, SharedLocal(procedure, flag))
         self._lasting[made] = local
         self._refusals[local.name, procedure.name] = refusal

@@ -12,6 +12,7 @@ from fortlane.compiler.ir import (
     INTEGER,
     OFFSET,
     Assign,
+    Attr,
     Body,
     Const,
     Do,
@@ -51,7 +52,7 @@ def _inherited(loop: Do, private: tuple[str, ...]) -> set[Variable]:
     """Return the variables that an iteration may read before it has set them, on any path of the original."""
     paths: dict[Variable, set[Path]] = defaultdict(set)
     for target in filter(None, map(target_of, statements(loop.body))):
-        if not target.root.is_scratch and not is_promised(target.path, private):
+        if not (target.root.is_scratch or target.root.has(Attr.CACHED)) and not is_promised(target.path, private):
             paths[target.root].add(target.path)
     if any(stmt.mentions is None for stmt in find_all(loop.body, SideExit)):
         return set(paths)

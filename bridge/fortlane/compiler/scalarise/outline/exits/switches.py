@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -35,6 +35,9 @@ class _Branch:
     body: Body
 
 
+Reasons = dict[_Branch, UnsafeKernelError]
+
+
 def _with_branches(body: Body, around: tuple[_Branch, ...] = ()) -> Iterator[tuple[Stmt, tuple[_Branch, ...]]]:
     """Yield each statement with the branches around it, the innermost first."""
     for place, stmt in enumerate(body):
@@ -55,10 +58,10 @@ def _names_in(stmt: Stmt) -> list[str]:
     return [path_name(element.path) for element in (*references(stmt), *filter(None, [target_of(stmt)]))]
 
 
-def _candidates(loop: Do, obstacles: Sequence[UnsafeKernelError]) -> dict[_Branch, UnsafeKernelError]:
+def _candidates(loop: Do, obstacles: Sequence[UnsafeKernelError]) -> tuple[Reasons, Reasons]:
     """Return the innermost branch that may be left out around each use of a variable that has no role.
 
-    Where a switch sets the variable on one side only, the other side is a candidate too.
+    Where a switch sets the variable on one side only, return the other side too, in a second table.
     """
     places, failed = list(_with_branches(loop.body)), {error.variable: error for error in obstacles}
     limit = max(SHORT_BRANCH, cost(loop.body) // 4)
@@ -76,7 +79,7 @@ def _candidates(loop: Do, obstacles: Sequence[UnsafeKernelError]) -> dict[_Branc
         is_rare = bool(find_all(branch.body, SideExit)) and cost(branch.body) <= limit
         return is_rare or is_switched(branch.choice, branch.outcome)
 
-    found: dict[_Branch, UnsafeKernelError] = {}
+    found, idle = Reasons(), Reasons()
     for stmt, around in places:
         name = next((name for name in _names_in(stmt) if name in failed), None)
         if not name or not (branch := next(filter(may_go, around), None)):
@@ -86,11 +89,11 @@ def _candidates(loop: Do, obstacles: Sequence[UnsafeKernelError]) -> dict[_Branc
         other = choice.otherwise if branch.outcome else choice.then
         is_idle = not any(name in _names_in(inner) for inner in statements(other))
         if is_set and is_idle and is_switched(choice, not branch.outcome):
-            found.setdefault(_Branch(choice, not branch.outcome, other), failed[name])
-    return found
+            idle.setdefault(_Branch(choice, not branch.outcome, other), failed[name])
+    return found, idle
 
 
-def _pruned(body: Body, reasons: Mapping[_Branch, UnsafeKernelError], chosen: Collection[_Branch]) -> Body:
+def _pruned(body: Body, reasons: Reasons, chosen: Collection[_Branch]) -> Body:
     sides: dict[tuple[Stmt, bool], UnsafeKernelError] = {
         (branch.choice, branch.outcome): reasons[branch] for branch in chosen
     }
@@ -115,10 +118,11 @@ def without_cold_dependences(loop: Do, error: UnsafeKernelError, check: Callable
 
     If none do, return the loop that shows the obstacles which the user must remove.
     """
-    candidates = _candidates(loop, error.obstacles)
+    using, idle = _candidates(loop, error.obstacles)
+    reasons = {branch: _reason(branch, why) for branch, why in (idle | using).items()}
 
     def pruned(branches: Collection[_Branch]) -> Do:
-        return replace(loop, body=_pruned(loop.body, candidates, branches))
+        return replace(loop, body=_pruned(loop.body, reasons, branches))
 
     def failures(branches: Collection[_Branch]) -> set[str]:
         try:
@@ -128,28 +132,37 @@ def without_cold_dependences(loop: Do, error: UnsafeKernelError, check: Callable
             return {obstacle.variable for obstacle in remaining.obstacles}
         return set()
 
-    def is_hot(branches: Collection[_Branch]) -> bool:
-        """Return whether these leave nothing, or take most of the work although a promise would keep it."""
-        once = [branch for branch in branches if variables(branch.choice.test) & written(branch.body)]
-        rest, has_remedy = pruned(branches).body, any(candidates[branch].promise for branch in branches)
-        return unavoidable_exit(rest) is not None or (has_remedy and 2 * cost(rest) < cost(pruned(once).body))
+    def fewest(chosen: list[_Branch]) -> list[_Branch]:
+        """Take branches back in halves, the costliest first."""
+        pending = [chosen[len(chosen) // 2 :], chosen[: len(chosen) // 2]]
+        for _ in range(MOST_TRIALS):
+            group = pending.pop() if pending else []
+            fewer = [branch for branch in chosen if branch not in group]
+            if group and fewer and not failures(fewer):
+                chosen = fewer
+            elif group[1:]:
+                pending += group[len(group) // 2 :], group[: len(group) // 2]
+        return chosen
 
-    def weight(branch: _Branch) -> tuple[bool, int]:
-        """A set-up that turns itself off is the first to go."""
-        return not variables(branch.choice.test) & written(branch.body), cost(branch.body)
+    def work_left(branches: Collection[_Branch]) -> int:
+        rest = pruned(branches).body
+        return 0 if unavoidable_exit(rest) or all(variable.is_scratch for variable in written(rest)) else cost(rest)
 
-    chosen = sorted(candidates, key=weight, reverse=True)
-    if not chosen:
-        return loop
-    if lasting := failures(chosen):
-        chosen = [branch for branch in chosen if candidates[branch].variable not in lasting]
-        return loop if is_hot(chosen) else pruned(chosen)
-    # Take branches back in halves, the costliest first.
-    pending = [chosen[len(chosen) // 2 :], chosen[: len(chosen) // 2]]
-    for _ in range(MOST_TRIALS):
-        group = pending.pop() if pending else []
-        if group and not failures(fewer := [branch for branch in chosen if branch not in group]):
-            chosen = fewer
-        elif group[1:]:
-            pending += group[len(group) // 2 :], group[: len(group) // 2]
-    return loop if is_hot(chosen) else pruned(chosen)
+    chosen = sorted(using, key=lambda branch: (not _turns_itself_off(branch), cost(branch.body)), reverse=True)
+    if chosen and (lasting := failures(chosen)):
+        chosen = [branch for branch in chosen if using[branch].variable not in lasting]
+    elif chosen:
+        chosen = fewest(chosen)
+        failed = {using[branch].variable for branch in chosen if not _turns_itself_off(branch)}
+        if others := [branch for branch in idle if idle[branch].variable in failed and branch not in chosen]:
+            chosen = max(chosen, fewest([*chosen, *others]), key=work_left)
+    return pruned(chosen) if chosen and work_left(chosen) else loop
+
+
+def _turns_itself_off(branch: _Branch) -> bool:
+    return bool(variables(branch.choice.test) & written(branch.body))
+
+
+def _reason(branch: _Branch, error: UnsafeKernelError) -> UnsafeKernelError:
+    cause = "this branch changes its own test, as the set-up on a first call does."
+    return UnsafeKernelError(cause, error.at, error.remedy) if _turns_itself_off(branch) else error
