@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from fuzz import arguments, exits, idioms, names, sharing, sizes
+from fuzz import allocations, arguments, exits, idioms, names, sharing, sizes
 from fuzz.expressions import array, complex_value, integer, real, test
 from fuzz.writer import INDICES, LOCALS, Scope
 
@@ -14,6 +14,7 @@ def statements(w, count, depth):
 
 def _statement(w, depth):
     weights = {assignment: 22, jump: 3} | arguments.WEIGHTS | names.WEIGHTS | sizes.WEIGHTS | idioms.WEIGHTS
+    weights |= allocations.WEIGHTS
     if w.in_loop:
         weights |= sharing.WEIGHTS | idioms.SHARED_WEIGHTS | {call: 4, sharing.dependence: 40 * w.is_reckless}
     if w.has_exits:

@@ -7,6 +7,7 @@ from fortlane.compiler.ir import Apply, Array, Const, Expr, Type
 from fortlane.compiler.ir.entities import Base
 from fortlane.compiler.ir.fold import fold_node, from_bits, reinterpreted, zero_of
 from fortlane.compiler.ir.shapes import sizeof
+from fortlane.compiler.ir.walk import has_calls
 from fortlane.errors import Location, UnsupportedError
 
 TYPELESS = Type("integer")  # that of a BOZ constant, until the place where it stands gives it one
@@ -38,6 +39,8 @@ def with_boz_typed(spelt: str, given: dict[str, Expr], kind: int | None, dialect
 def lower_transfer(given: dict[str, Expr], at: Location) -> Expr:
     """Return a `transfer` between numbers. Its mould gives only a type, and is not read."""
     source, mould, size = given["source"], given["mold"], given.get("size")
+    if has_calls(mould):
+        raise UnsupportedError("a `transfer` whose mould calls a function", at)
     if source.type.base == "logical":
         of = Type("integer", source.type.kind)
         source = fold_node(Apply("merge", (Const(1, of), Const(0, of), source), of, source.rank))

@@ -59,8 +59,17 @@ def with_capacities(loop: Do) -> Do:
         dims = tuple(Dim(tidy(lower), tidy(upper)) for lower, upper in ends if lower and upper)
         if len(dims) == len(array.dims) and array not in by_address:
             wide = replace(array, dims=dims)
-            widened |= {array: wide} if (constant_size(wide) or 0) <= MAX_CAPACITY else {}
+            widened |= {array: wide} if _is_modest(wide, array) else {}
     return replace(loop, body=without_dead_code(substitute(loop.body, widened))) if widened else loop
+
+
+def _is_modest(wide: Variable, array: Variable) -> bool:
+    """Return whether a widened array cannot be vast. A count of neighbours may have all the particles as its bound."""
+    if (size := constant_size(wide)) is not None:
+        return size <= MAX_CAPACITY
+    is_open = [not (isinstance(dim.lower, Const) and isinstance(dim.upper, Const)) for dim in wide.dims]
+    has_grown = (is_it and new != old for is_it, new, old in zip(is_open, wide.dims, array.dims, strict=True))
+    return sum(is_open) == 1 or not any(has_grown)
 
 
 def with_all_declared(loop: Do) -> Do:
