@@ -464,7 +464,7 @@ contains
     a = -a
   end subroutine
 end subroutine
-!> array_that_may_end_with_the_loop refused: `y` has an unknown size
+!> array_that_may_end_with_the_loop serial
 subroutine array_that_may_end_with_the_loop(n, x, y, id)
   integer :: n, id(n), j
   real(8) :: x(n), y(*)
@@ -498,4 +498,26 @@ subroutine smoothed_model(x)
   real(8) :: x, before = 0
   x = log(exp(x) + before)**1.5d0
   before = x
+end subroutine
+!> cold_callee_turns_a_switch_on
+subroutine cold_callee_turns_a_switch_on(n, x, y, id)
+  use cold_paths
+  include 'head'
+  real(8) :: t
+  t = 0
+  tracing = .true.
+  do j = 1, n
+    if (j == n/2) call toggle(1)
+    if (tracing) t = x(j)
+    if (j == n/2) call toggle(1)
+    if (tracing) y(j) = t
+  end do
+  tracing = .false.
+end subroutine
+recursive subroutine toggle(depth)
+  use cold_paths
+  integer :: depth
+  if (depth == 0) tracing = .not. tracing
+  if (depth == 0) return
+  call toggle(depth - 1)
 end subroutine

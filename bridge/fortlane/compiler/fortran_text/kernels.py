@@ -126,7 +126,7 @@ class KernelModule:
                 for number, variant in enumerate(self.lanes, 1)
             ),
         )
-        self.sections = undo.sections
+        self.sections, self.lost = undo.sections, undo.lost
         ends = (Assign(at, ref(SECTIONS, ZERO), number) for _, numbers in undo.sections for number in numbers)
         everything = (*self.scalar, *vector, *self.checks, *kernel.log.sites, *ends)
         index = kernel.source.loop.index

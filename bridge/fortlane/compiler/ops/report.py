@@ -34,7 +34,7 @@ from fortlane.compiler.lanes.foreign import library_function
 from fortlane.compiler.lanes.library_calls import is_library_statement
 from fortlane.compiler.llvm.maths.routines import VECTORISED
 from fortlane.compiler.scalarise.outline.kernel import Kernel
-from fortlane.errors import Location
+from fortlane.errors import LimitError, Location
 
 WIDTH = 110
 MOST_SWITCHES = 4  # that are spelt out for one side exit
@@ -93,6 +93,12 @@ def _guards(module: KernelModule) -> Iterator[tuple[str, str]]:
         guarded[_spelt(guard)].append(path_name(path))
     if switches := [required.test for required in module.kernel.source.required]:
         guarded[_spelt(all_of(switches))].append("when=")
+    for path in module.lost[:1]:
+        why = "lies behind an allocatable or a pointer in each element" if path[1:] else "has an unknown size"
+        yield (
+            "at the call",
+            f"serial if a side exit is in reach, since `{path_name(path)}` {why} and cannot be restored",
+        )
     for test, names in guarded.items():
         yield "at the call", f"serial unless, for {', '.join(names)}: {test}"
 
@@ -110,7 +116,7 @@ def _exits(module: KernelModule) -> Iterator[tuple[str, str]]:
         is_short = sum(map(len, paths)) <= MOST_SWITCHES
         test = f"if {_spelt(any_of(map(all_of, paths)))}" if is_short else "under certain switches"
         only = f", only {test}" if all(paths) else ""
-        remedy = f" {site.refusal.remedy}" if site.refusal.promise else ""
+        remedy = f" {site.refusal.remedy}" if site.refusal.promise or isinstance(site.refusal, LimitError) else ""
         yield "side exit", f"{site.at}{only}: {site.refusal.cause}{remedy}"
 
 

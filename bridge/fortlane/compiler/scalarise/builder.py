@@ -72,7 +72,10 @@ class Builder:
         """Count statements or calls against the limit."""
         self.size += added
         if self.is_full:
-            error = self.refuse(f"over {MAX_STATEMENTS} statements, with all calls inlined,", "Split the kernel.")
+            error = self.refuse(
+                f"over {MAX_STATEMENTS} statements, with all calls inlined,",
+                "Leave out unused branches with `when=`, or split the kernel.",
+            )
             raise LimitError(*error.args)
 
     def emit(self, stmt: Stmt) -> None:

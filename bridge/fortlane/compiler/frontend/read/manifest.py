@@ -238,7 +238,8 @@ def _options(directive: Directive, texts: list[str]) -> dict[str, tuple[str, ...
             raise ManifestError(f"`{key}=` is given twice.", directive.at, f"List the values once: {key}=(a, b).")
         items = value[1:-1].split(",") if value.startswith("(") and value.endswith(")") else [value]
         pattern = VALUES.get(key, rf"{QUALIFIED}(?:%{NAME})*")
-        options[key] = tuple(_name(directive, item, pattern, f"a value of `{key}=`") for item in items)
+        role = f"a value of `{key}=`{', which takes settings such as `trace=0` or `ozone=.false.`' * (key == 'when')}"
+        options[key] = tuple(_name(directive, item, pattern, role) for item in items)
     return options
 
 

@@ -8,16 +8,14 @@ from fortlane.abi.layouts import MAX_EXITS
 from fortlane.compiler.analysis import refusals
 from fortlane.compiler.analysis.dependence import FIRST
 from fortlane.compiler.analysis.roles import always_stops
-from fortlane.compiler.ir import FALSE, OFFSET, TRUE, Block, Body, Exit, Label, Output, SideExit, Stmt, path_name, ref
+from fortlane.compiler.ir import FALSE, OFFSET, Block, Body, Exit, Label, Output, SideExit, Stmt, ref
 from fortlane.compiler.ir.fold import convert
 from fortlane.compiler.ir.walk import bodies, escapes, find_all, replaced, transform
 from fortlane.compiler.obstacles import note
 from fortlane.compiler.scalarise.outline.exits.paths import closed, jumps_out, paths_to_exits, unavoidable_exit
 from fortlane.compiler.scalarise.outline.exits.resuming import resumable
 from fortlane.compiler.scalarise.outline.exits.speculation import guarded, harmless
-from fortlane.compiler.scalarise.outline.exits.undo import plan_undo
 from fortlane.compiler.scalarise.outline.kernel import ExitSite, Kernel
-from fortlane.errors import UnsafeKernelError
 
 
 def make_exits(kernel: Kernel) -> Kernel:
@@ -82,19 +80,9 @@ def number_exits(kernel: Kernel) -> Kernel:
 
 
 def guard_speculation(kernel: Kernel) -> Kernel:
-    """Keep the iterations after a side exit harmless. Refuse the loop if they could never be undone."""
+    """Keep the iterations after a side exit harmless."""
     if kernel.may_exit == FALSE:  # the run time starts the op only if no exit is in reach
         return kernel
-    if (lost := plan_undo(kernel).lost) and (
-        certain := [site for site in kernel.exits if site.condition(False) == TRUE]
-    ):
-        name = path_name(lost[0])
-        why = "lies behind an allocatable or a pointer in each element" if lost[0][1:] else "has an unknown size"
-        for site in certain:
-            sequel = f"The original cannot take over here, since `{name}` {why}, and so cannot be restored."
-            error = UnsafeKernelError(f"{site.refusal.cause} {sequel}", site.refusal.at, site.refusal.remedy)
-            error.promise = site.refusal.promise
-            note(error)
     # A deferred statement has no index at hand, so its exit goes back to the start of the chunk.
     kernel.log.sites[:] = (site if not find_all([site], Output) else _silent(site) for site in kernel.log.sites)
     return kernel.with_body(harmless(kernel.loop))

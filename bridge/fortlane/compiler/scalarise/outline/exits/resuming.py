@@ -30,7 +30,7 @@ from fortlane.compiler.ir import (
     scratch,
 )
 from fortlane.compiler.ir.fold import ZERO, apply, convert
-from fortlane.compiler.ir.walk import find_all, statements, target_of, transform
+from fortlane.compiler.ir.walk import find_all, statements, target_of, transform, variables
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 
 
@@ -57,6 +57,10 @@ def _inherited(loop: Do, private: tuple[str, ...]) -> set[Variable]:
     if any(stmt.mentions is None for stmt in find_all(loop.body, SideExit)):
         return set(paths)
 
+    # A routine that was never inlined may turn any switch in a module.
+    steering = variables(*(stmt.test for stmt in find_all(loop.body, If)))
+    switches = {variable for variable in steering if variable.storage in ("module", "common") and variable not in paths}
+
     def stand_in(stmt: Stmt) -> Body:
         """Read any element of all that the cold code names, change the scalars that it may, and go wherever it may."""
         if not isinstance(stmt, SideExit):
@@ -65,11 +69,12 @@ def _inherited(loop: Do, private: tuple[str, ...]) -> set[Variable]:
         named = (path for root in stmt.mentions or () if root in paths for path in paths[root])
         items = tuple(Ref(tuple(Part(part, (unknown,) * len(part.dims)) for part in path)) for path in named)
         jumps = (If(at, apply("==", unknown, Const(n)), (Exit(at, label),)) for n, label in enumerate(stmt.jumps))
+        changed = switches | stmt.changes
         is_unknown = apply("<", unknown, ZERO)
         return (
             Assign(at, unknown, apply("*", unknown, apply("max", unknown, ZERO))),
             Output(at, None, None, items),
-            *(If(at, is_unknown, (Assign(at, ref(scalar), unknown),)) for scalar in stmt.changes if not scalar.dims),
+            *(If(at, is_unknown, (Assign(at, ref(scalar), unknown),)) for scalar in changed if not scalar.dims),
             *jumps,
         )
 
