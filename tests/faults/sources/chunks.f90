@@ -47,3 +47,24 @@ subroutine structures_of_any_length(n, x, y, id)
     end block
   end do
 end
+
+!> staggered_components
+subroutine staggered_components(n, x, y, id)
+  include 'head'
+  real(8) :: pairs(2, 0:11)
+  integer :: rows, i, k, h
+  pairs = reshape([(sqrt(i + 0.5d0), i = 1, 24)], [2, 12])
+  do rows = 3, 4
+    block
+      real :: f(rows, 0:11)
+      f = reshape([(sqrt(i + 0.5), i = 1, 12*rows)], [rows, 12])
+      do j = 1, n
+        if (id(j) == 2) cycle
+        k = int(x(j)) + 1
+        h = id(j) + 3 - merge(3, 0, id(j) > 4)
+        y(j) = y(j) + f(1, k + 1) - 2*f(1, k - 1)*f(1, k) + f(3, h)*f(3, h + 1) - f(3, h + 2)/f(3, h + 3)
+        x(j) = (x(j) + pairs(2, k) - pairs(2, k - 1)/pairs(2, k + 2))/2
+      end do
+    end block
+  end do
+end

@@ -19,8 +19,8 @@ from fortlane.compiler.llvm import philox
 from fortlane.compiler.llvm.homes import START, WITHIN, Homes
 from fortlane.compiler.llvm.numbers import in_memory, in_registers, is_plain_constant, loaded, model_number, number_of
 from fortlane.compiler.llvm.operations import Operations
-from fortlane.compiler.llvm.places import ADDRESS, FIRST_STRIDE, Place, Places
-from fortlane.compiler.llvm.rows import MOST_INTERLEAVED, columns_of, cut_into_rows, repeated
+from fortlane.compiler.llvm.places import ADDRESS, FIRST_STRIDE, Place, Places, spaced_row
+from fortlane.compiler.llvm.rows import MOST_INTERLEAVED, SPACED_ROW, columns_of, cut_into_rows, repeated
 from fortlane.compiler.llvm.values import Value
 
 SEED, CALL_NUMBER = given("fl_seed", OFFSET), given("fl_call_number", OFFSET)
@@ -148,7 +148,7 @@ class Evaluator:
             return loaded(reduce(lambda rest, one: one[0].select(one[1], rest), values[1:], values[0][1]), place.type)
         if (picked := self._from_small_table(element, place)) is not None:
             return loaded(picked, place.type)
-        if place.displacement not in self._gathered.get(place.row, ()):
+        if place.displacement not in self._gathered.get(place.row, ()) and not self._gather_spaced(element, place):
             found = self._gather(place)
             self._gathered.setdefault(place.row, {}).update(found)
         return loaded(self._gathered[place.row][place.displacement], place.type)
@@ -211,9 +211,7 @@ class Evaluator:
         wanted, kind = self._wanted(place) - self._gathered.get(place.row, {}).keys(), in_memory(place.type)
         if not (whole := dense_row(place, wanted)):
             row = next(row for row in cut_into_rows(wanted, place.size) if place.displacement in row)
-            if place.varying not in self._offsets:
-                self._offsets[place.varying] = self._lane_offsets(place)
-            return self._rows(place, [row], self._offsets[place.varying])
+            return self._rows(place, [row], self._shared_offsets(place))
         count, found = len(whole), {at: self.code.slot(kind, self.width) for at in whole}
         for is_dense in self.by_density(place, whole):
             if is_dense:
@@ -224,6 +222,31 @@ class Evaluator:
             for at, column in columns.items():
                 found[at].store(column)
         return {at: room.load(kind, self.width) for at, room in found.items()}
+
+    def _gather_spaced(self, element: Ref, place: Place) -> bool:
+        """Load `f(c, i - 1)`, `f(c, i)` and `f(c, i + 1)` as one masked row, if the first extent is small enough."""
+        has_room = self.width % SPACED_ROW == 0 and SPACED_ROW * place.size <= self.target.machine.register_bytes
+        step, gap = self.places.spacing(element) if has_room else (Poly(), 0)
+        if not gap or len(self._wanted(place)) > 1 or not (row := spaced_row(place, self._ahead_of(place), step, gap)):
+            return False
+        kind = in_memory(place.type)
+        found = {member: self.code.slot(kind, self.width) for member in row.values()}
+        for is_spaced in [True] if step.constant else self.code.either(self.integer(step).equals(gap * place.size)):
+            offsets = self._lane_offsets(place)  # in each branch, or LLVM works out all addresses ahead and spills them
+            if is_spaced:
+                used = self.code.constants([at in row for at in range(SPACED_ROW)], "i1")
+                columns = columns_of([self.address(row[0], offset).load(kind, SPACED_ROW, used) for offset in offsets])
+            for at, member in row.items():
+                singles = (self.address(member, offset).load(kind) for offset in offsets)
+                found[member].store(columns[at] if is_spaced else self.code.vector(list(singles)))
+        for member, room in found.items():
+            self._gathered.setdefault(member.row, {})[member.displacement] = room.load(kind, self.width)
+        return True
+
+    def _shared_offsets(self, place: Place) -> list[Value]:
+        if place.varying not in self._offsets:
+            self._offsets[place.varying] = self._lane_offsets(place)
+        return self._offsets[place.varying]
 
     def by_density(self, place: Place, whole: Sequence[int]) -> Iterable[bool]:
         """Yield True where the lanes' structures follow each other with no gap, and False where they may not."""
@@ -241,11 +264,14 @@ class Evaluator:
         return found
 
     def _wanted(self, place: Place) -> set[int]:
-        found = {place.displacement}
+        return {other.displacement for other in self._ahead_of(place) if other.row == place.row}
+
+    def _ahead_of(self, place: Place) -> set[Place]:
+        """Return a place, and all that this straight code will load before that one may change."""
+        found = {place}
         for stmt in self.ahead[:_FURTHEST_AHEAD]:
             if isinstance(stmt, Assign):
-                others = (self.places.of(load) for load in loads_of(stmt) if load.indices and _is_number(load))
-                found.update(other.displacement for other in others if other.row == place.row)
+                found.update(self.places.of(load) for load in loads_of(stmt) if load.indices and _is_number(load))
                 if _depends(place, stmt.target.root):
                     break
         return found

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,9 +11,10 @@ from fortlane.compiler.analysis.polynomial import Poly, polynomial_of_leaves
 from fortlane.compiler.ir import OFFSET, Attr, Const, Expr, Origin, Part, Ref, Type, Variable, ref
 from fortlane.compiler.ir.fold import integer
 from fortlane.compiler.ir.shapes import member_offsets, sizeof
-from fortlane.compiler.ir.walk import variables
+from fortlane.compiler.ir.walk import references, statements, variables
 from fortlane.compiler.lanes.target import LANE
 from fortlane.compiler.llvm.homes import START, WITHIN, Homes
+from fortlane.compiler.llvm.rows import SPACED_ROW
 
 _START, _WITHIN = Poly.atom(ref(START)), Poly.atom(ref(WITHIN))
 # The words of gfortran's descriptor of an array. Each dimension then has a stride, a lower and an upper bound.
@@ -51,6 +54,19 @@ class Place:
         """Return how far it lies from another place, in a number of bytes that divides each term."""
         distance = self.varying + self.uniform + self.displacement - start.varying - start.uniform - start.displacement
         return Poly({term: factor // unit for term, factor in distance.terms.items()})
+
+
+def spaced_row(place: Place, loaded: Collection[Place], step: Poly, gap: int) -> dict[int, Place]:
+    """Return three or more loaded places that are whole steps apart, by their positions if a step is `gap` elements."""
+
+    def moved(steps: int) -> Place:
+        offset = place.uniform + place.displacement + step * steps
+        return replace(place, uniform=offset - offset.terms.get((), 0), displacement=offset.terms.get((), 0))
+
+    most = (SPACED_ROW - 1) // gap
+    first = next(steps for steps in range(-most, 1) if moved(steps) in loaded)
+    row = {steps * gap: member for steps in range(most + 1) if (member := moved(first + steps)) in loaded}
+    return row if len(row) > 2 else {}
 
 
 class Places:
@@ -102,6 +118,27 @@ class Places:
             return []
         columns = ((n, ref(root, *indices[:dim], Const(n), *indices[dim + 1 :])) for n in range(lower, upper + 1))
         return [(indices[dim], n, self.of(column)) for n, column in columns if self.of(column).is_contiguous]
+
+    def spacing(self, element: Ref) -> tuple[Poly, int]:
+        """For `f(c, i)` with a constant `c`, return the bytes from one `i` to the next, and the likely first extent.
+
+        The extent is 0 for any other element. If it is not a constant, it is taken to span the `c` that the loop uses.
+        """
+        root, indices = element.root, element.indices
+        if element.parts[1:] or root in self.varying or len(indices) < 2 or integer(indices[0]) is None:
+            return Poly(), 0
+        stride, used = self.homes.shape(root).strides[1], self._first_subscripts[root] | {integer(indices[0]) or 0}
+        extent = stride.constant or max(used) - min(used) + 1
+        return stride * self.of(element).size, extent if extent > 1 else 0
+
+    @cached_property
+    def _first_subscripts(self) -> defaultdict[Variable, set[int]]:
+        """The constants that are the first subscripts of each array."""
+        found = defaultdict[Variable, set[int]](set)
+        for element in (found for stmt in statements(self.homes.variant.body) for found in references(stmt)):
+            if element.indices and (first := integer(element.indices[0])) is not None:
+                found[element.root].add(first)
+        return found
 
     def _place(self, element: Ref) -> Place:
         root: Variable | None = element.root

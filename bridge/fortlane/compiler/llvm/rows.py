@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from fortlane.compiler.llvm.values import Value, concatenated
 
 LONGEST_ROW = 4  # elements
+SPACED_ROW = 8  # elements of a row with gaps, which is loaded under a mask
 MOST_INTERLEAVED = 4  # elements of a structure whose arrays are loaded whole, and then taken apart
 
 
