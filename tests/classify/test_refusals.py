@@ -29,7 +29,7 @@ contains
   end subroutine
   real(8) function counted()
     integer, save :: calls
-    calls = calls + 1
+    calls = 2*calls + 1
     calls = mod(5*calls, 7)
     counted = calls
   end function

@@ -199,12 +199,12 @@ def test_new_particles_follow_the_old_ones(k):
         k.ionise(500, np.zeros(500), np.ones(500))
 
 
-def test_compaction_in_place_runs_serially(k):
+def test_compaction_in_place_keeps_the_order(k):
     def run(driver, n):
         x = particles(n)[0]
         return driver(n, x, 0), x
 
-    assert_same_as_original(k, "compact", run, driven=False)
+    assert_same_as_original(k, "compact", run)
 
 
 @pytest.mark.parametrize(("by", "driven"), [(0, True), (1, False), (999, False), (1003, True)])

@@ -142,9 +142,11 @@ def counting_loop(rng):
     """Return a loop that steps a counter under tests and in inner loops, and uses it."""
 
     def step(depth):
-        match rng.choice(["add"] * 3 + ["use"] * 2 + ["if", "do", "do", "exit"] * (depth < 2)):
+        match rng.choice(["add"] * 3 + ["use"] * 2 + ["relay"] + ["if", "do", "do", "exit"] * (depth < 2)):
             case "add":
                 return let(top, add(top, rng.choice([1, 1, 2, -1, s, m])))
+            case "relay":
+                return block(Label("call"), let(left, add(top, m)), let(top, add(left, rng.choice([1, s, i]))))
             case "use":
                 return let(at(out, i), sub(top, mul(2, op("mod", at(out, i), 99))))
             case "if":
@@ -186,7 +188,8 @@ def depositing_loop(rng):
         changes = [let(holder, add(holder, term)), let(holder, op("max", holder, i)), let(holder, sub(term, holder))]
         changes += [when(_data(rng), let(holder, add(holder, 1))), do(j, 1, m, let(holder, sub(holder, j)))] * 2
         load = let(holder, rng.choice([at(a, place), add(at(a, place), i)]))
-        ends = [[let(at(a, place), holder)]] * 3 + [[let(x, add(holder, 1)), let(at(a, _slip(rng, place)), x)]]
+        ends = [[let(at(a, place), holder)]] * 3 + [[when(op(">", i, holder), let(at(a, place), add(holder, 1)))]]
+        ends += [[let(x, add(holder, 1)), let(at(a, _slip(rng, place)), x)]]
         return [load, *rng.sample(changes, rng.randint(0, 2)), *rng.choice(ends)]
 
     others = [let(y, add(y, 1)), _use(left), _use(x), _use(at(a, y)), let(total, right), let(at(a, 1), 0)]

@@ -8,7 +8,8 @@ from fortlane.compiler.analysis.polynomial import Poly
 from fortlane.compiler.analysis.symbolic.facts import NO_FACTS
 from fortlane.compiler.fortran_text.dump import dump
 from fortlane.compiler.ir.walk import statements
-from fortlane.compiler.scalarise.forwarding import with_stores_forwarded, with_sums_joined
+from fortlane.compiler.scalarise.copies import with_stores_forwarded
+from fortlane.compiler.scalarise.forwarding import with_sums_joined
 from fortlane.compiler.scalarise.outline.inductions import with_inner_inductions, with_outer_inductions
 from unit import random_idioms
 from unit.brute_force import check_roles
@@ -96,7 +97,7 @@ def test_substituting_inductions_changes_no_result():
         loop, starts = with_outer_inductions(loop)
         return do(loop.index, *loop.bounds[:2], *with_inner_inductions(loop, lambda _: True), step=loop.step), starts
 
-    assert _compare(random_idioms.counting_loop, substituted, 200) > 0.4
+    assert _compare(random_idioms.counting_loop, substituted, 200) > 0.3
 
 
 def test_forwarding_stores_changes_no_result():

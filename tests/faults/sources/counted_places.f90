@@ -69,6 +69,41 @@ subroutine counter_into_a_table_of_places(n, x, y, id)
   end do
 end
 
+!> counter_through_another
+subroutine counter_through_another(n, x, y, id)
+  include 'head'
+  integer :: low, high
+  high = 0
+  do j = 1, n/3
+    low = high + 1
+    high = low + 2
+    y(low:high) = y(low:high)/2 + x(j)
+  end do
+  id(1) = high
+end
+
+!> step_that_is_a_copy
+subroutine step_that_is_a_copy(n, x, y, id)
+  include 'head'
+  integer :: width, stride
+  width = 2 + mod(n, 3)
+  stride = width
+  do j = 1, n, stride
+    y((j - 1)/width + 1) = x(j)
+  end do
+end
+
+!> step_that_is_no_copy serial
+subroutine step_that_is_no_copy(n, x, y, id)
+  include 'head'
+  integer :: width, stride
+  width = 2 + mod(n, 3)
+  stride = width - 1
+  do j = 1, n, stride
+    y((j - 1)/width + 1) = x(j)
+  end do
+end
+
 !> counter_under_a_test refused: `at`
 subroutine counter_under_a_test(n, x, y, id)
   include 'head'

@@ -36,6 +36,39 @@ subroutine column_through_a_local_array(n, x, y, id)
   x(1:9) = grid(1, :) - grid(2, :)
 end
 
+!> loads_before_their_branches
+subroutine loads_before_their_branches(n, x, y, id)
+  include 'head'
+  real(8) :: mass, top, rho(-3:8), peak(-3:8)
+  rho = 0.1d0
+  peak = 0
+  do j = 1, n
+    mass = rho(id(j))
+    top = peak(id(j))
+    if (y(j) > top) peak(id(j)) = y(j)
+    if (x(j) < 1) cycle
+    mass = mass + x(j)
+    rho(id(j)) = mass
+  end do
+  mass = 2
+  x(1:12) = mass*rho + peak
+end
+
+!> maximum_after_a_jump
+subroutine maximum_after_a_jump(n, x, y, id)
+  include 'head'
+  real(8) :: top
+  integer :: best
+  top = 0
+  best = 0
+  do j = 1, n
+    if (aint(x(j)) <= top) cycle
+    top = aint(x(j))
+    best = j
+  end do
+  id(1) = best
+end
+
 !> locals_that_may_hold_one_element refused: `rho`
 subroutine locals_that_may_hold_one_element(n, x, y, id)
   include 'head'

@@ -107,12 +107,17 @@ class Dependence:
                 continue
             slope, rest, divisor = parts
             step, remainder = (self.stated[2] * slope).divided(divisor)
+            divides: Expr = TRUE
+            is_unrelated = set(divisor.atoms).isdisjoint(self.stated[2].atoms) and not has_unknown_size(access.ref.root)
+            if remainder.terms and is_unrelated and (gap := self.step * slope - divisor).constant is None:
+                step, remainder = Poly.number(1), Poly()  # the step may be a copy of the divisor
+                divides = all_of(self.negative(gap * sign - 1) for sign in (1, -1))
             if step.constant and not remainder.terms and (sweep := self.sweep(access, subscript, symbol)):
                 # A quotient is rounded towards zero, so an inexact one is evenly spaced only on one side of zero.
                 is_exact = not (self.stated[0] * slope + rest).divided(divisor)[1].terms
                 ends = [bound * slope + rest for bound in self.bounds]
                 sides = (all_of(self.negative(end * sign - 1) for end in ends) for sign in (-1, 1))
-                assumed = all_of([sweep.assumed, TRUE if is_exact else any_of(sides)])
+                assumed = all_of([sweep.assumed, divides, TRUE if is_exact else any_of(sides)])
                 return Sweep(sweep.slope, sweep.low, sweep.high, assumed, (symbol, step.constant))
         return None
 

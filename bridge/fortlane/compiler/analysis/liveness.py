@@ -66,7 +66,7 @@ class LocalLiveness:
         self._loop = loop
         everything = statements(loop.body)
         found = [element for stmt in everything for element in (*references(stmt), target_of(stmt)) if element]
-        whole = {element.root for element in found if len(element.parts) > 1 or not is_in_bounds(element)}
+        whole = {element.root for element in found if not is_in_bounds(element)}
         whole.update(path[0] for path in passed_by_address(loop.body))
         own = (element for element in dict.fromkeys(found) if element.root not in whole)
         self._followed = {element: None for element in own if element.root.is_scratch or not is_kept(element.root)}
@@ -81,8 +81,8 @@ class LocalLiveness:
     @cached_property
     def _mirror(self) -> tuple[Liveness, dict[Stmt, Stmt]]:
         """The liveness in a copy of the loop that has scratch for them all, and the copy of each statement."""
-        scalars = {element.root: twin for element, twin in self._twins.items() if not element.indices}
-        elements = replacing({element: ref(twin) for element, twin in self._twins.items() if element.indices})
+        scalars = {element.root: twin for element, twin in self._twins.items() if element == ref(element.root)}
+        elements = replacing({part: ref(twin) for part, twin in self._twins.items() if part.root not in scalars})
         copy = substitute(rewrite_all((self._loop,), elements), scalars)
         return Liveness(copy), dict(zip(statements([self._loop]), statements(copy), strict=True))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from fortlane.compiler.analysis.effects import named_in
+from fortlane.compiler.frontend.read.directives import constructs
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import (
     Apply,
@@ -31,19 +32,22 @@ from fortlane.errors import Location
 def read_elsewhere(procedure: Procedure, scope: Scope, part: Iterable[Stmt]) -> set[Variable]:
     """Return the variables that may be read outside a part of the routine.
 
-    A read does not count if a loop around it, which is not around the part, has plainly just set the variable.
+    A read does not count if the variable has plainly been set since the part. Where the routine has jumps that the IR
+    cannot follow, or constructs with copies of their own, that must be in a loop around the read.
     """
     inside = set(statements(part))
 
     def exposed(body: Body, known: set[Variable] | None) -> set[Variable]:
         found: set[Variable] = set()
         for stmt in body:
+            if not inside.isdisjoint(statements([stmt])):
+                known = None if known is None else set()
             if stmt in inside:
                 continue
             found |= _needed_by(stmt) - (known or set())
             set_first = {stmt.index} if isinstance(stmt, Do) and _is_separate(stmt, inside) else None
             for inner in bodies(stmt):
-                within = (known or set()) | set_first if set_first else known and set(known)
+                within = (known or set()) | set_first if set_first else None if known is None else set(known)
                 found |= exposed(inner, None if isinstance(stmt, Where) else within)
             if known is not None and isinstance(stmt, Assign) and stmt.target == ref(stmt.target.root):
                 known.add(stmt.target.root)
@@ -53,13 +57,18 @@ def read_elsewhere(procedure: Procedure, scope: Scope, part: Iterable[Stmt]) -> 
     named = (entity for owner in owners for entity in owner.entities.values() if isinstance(entity, Procedure))
     texts = [inner.body or () for inner in (procedure, *map(scope.program.procedure, scope.unit.children))]
     texts += [function.body or () for function in list(named) if function.has(ProcedureAttr.STATEMENT_FUNCTION)]
-    found = set().union(*(exposed(body, None) for body in texts))
+    is_plain = not any(constructs(unit) for unit in (scope.unit, *scope.unit.children))
+    found = set().union(*(exposed(body, set() if is_plain and not _may_jump(body) else None) for body in texts))
     return found | _declared_with(scope, {stmt.at for stmt in inside})
 
 
 def _is_separate(loop: Do, part: set[Stmt]) -> bool:
     """Return whether a loop lies outside a part of the routine, and has no jump that the IR cannot follow."""
-    return not any(stmt in part or (isinstance(stmt, Opaque) and stmt.may_jump) for stmt in statements(loop.body))
+    return part.isdisjoint(statements(loop.body)) and not _may_jump(loop.body)
+
+
+def _may_jump(body: Body) -> bool:
+    return any(isinstance(stmt, Opaque) and stmt.may_jump for stmt in statements(body))
 
 
 def may_run_again(procedure: Procedure, loop: Do) -> bool:

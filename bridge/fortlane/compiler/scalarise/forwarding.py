@@ -1,31 +1,21 @@
-"""Forwarding between locals and shared elements, so that sums and lists are seen for what they are.
-
-`t = rho(i)`, `t = t + w` and `rho(i) = t` become `rho(i) = rho(i) + w`.
-"""
+"""Updates that are spelt through locals: `t = rho(i)`, `t = t + w` and `rho(i) = t` become `rho(i) = rho(i) + w`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from fortlane.compiler.analysis.accesses import Access, Accesses
-from fortlane.compiler.analysis.accumulation import accumulation, are_distinct, same_element
+from fortlane.compiler.analysis.accumulation import accumulation, same_element, with_comparisons_merged
 from fortlane.compiler.analysis.dependence import Dependence
 from fortlane.compiler.analysis.liveness import LocalLiveness
-from fortlane.compiler.analysis.symbolic.counters import increment
-from fortlane.compiler.ir import TRUE, Assign, Body, Do, Expr, If, Ref, Stmt, Variable, held
-from fortlane.compiler.ir.fold import convert
+from fortlane.compiler.ir import TRUE, Assign, Body, Do, Expr, Ref, Stmt, Variable
 from fortlane.compiler.ir.walk import (
     bodies,
     declared,
     escapes,
     find_all,
-    has_calls,
     loads,
-    loads_of,
-    map_bodies,
-    reads,
     references,
     remembered,
     replaced,
@@ -33,10 +23,10 @@ from fortlane.compiler.ir.walk import (
     rewrite,
     statements,
     target_of,
-    transform,
     variables,
     written,
 )
+from fortlane.compiler.scalarise.copies import with_loads_sunk
 
 
 @dataclass(frozen=True)
@@ -50,6 +40,16 @@ class _Chain:
 
 def with_sums_joined(loop: Do, is_kept: Callable[[Variable], bool]) -> Do:
     """Update shared elements in place, where locals only carry them. `is_kept` says which are needed after the loop."""
+    loop, left = _chains_joined(loop, is_kept)
+    if not left:
+        return loop
+    # A load may stand before the branch or the jump that decides whether its element is updated.
+    sunk = with_loads_sunk(loop, left, is_kept)
+    return _chains_joined(replace(sunk, body=with_comparisons_merged(sunk.body)), is_kept)[0]
+
+
+def _chains_joined(loop: Do, is_kept: Callable[[Variable], bool]) -> tuple[Do, list[Assign]]:
+    """Join the chains that lie within one body. Add the loads that are left of elements which are stored again."""
     local = LocalLiveness(loop, is_kept)
     assignments = find_all(loop.body, Assign)
     loaded = {load.path for stmt in assignments if local.follows(stmt.target) for load in loads(stmt.value)}
@@ -64,59 +64,13 @@ def with_sums_joined(loop: Do, is_kept: Callable[[Variable], bool]) -> Do:
         for place, store in enumerate(body):
             if isinstance(store, Assign) and store in stores and not local.follows(store.target):
                 changes |= _joined(body, place, stores[store], found[store.target.path], local)
-    return replace(loop, body=replaced(loop.body, changes))
-
-
-def with_stores_forwarded(loop: Do) -> Do:
-    """Hold each value that is stored where a counter says, for the reads that follow. Those need not wait for it."""
-    assignments = find_all(loop.body, Assign)
-    reset = {stmt.target.root for stmt in assignments if increment(stmt) is None}
-    counted = {stmt.target.root for stmt in assignments if not stmt.target.root.is_scratch} - reset
-    scalars = [stmt for stmt in assignments if not stmt.target.indices and stmt.target.type.base == "integer"]
-    while more := {stmt.target.root for stmt in scalars if reads(stmt) & counted} - counted:
-        counted |= more
-
-    def forwarded(body: Body) -> Body:
-        result, known = list[Stmt](), dict[Expr, Expr]()
-        for place, original in enumerate(body):
-            usable = _unchanged(known, original) if original.BODIES else known
-            (stmt,) = transform((original,), partial(_with_loads_replaced, known=usable)) if usable else (original,)
-            known = _unchanged(known, stmt)
-            if isinstance(stmt, Assign) and variables(*stmt.target.indices) & counted and _is_read(stmt, body[place:]):
-                value = held(result, stmt.at, stmt.target.path[-1].name, convert(stmt.value, stmt.target.type))
-                known[stmt.target], stmt = value, replace(stmt, value=value)
-            result.append(map_bodies(stmt, forwarded))
-        return tuple(result)
-
-    return replace(loop, body=forwarded(loop.body)) if counted else loop
-
-
-def _is_read(store: Assign, rest: Body) -> bool:
-    target = store.target
-    is_plain = target.type.base != "character" and not target.root.is_scratch and not accumulation(store)
-    is_steady = target.root not in variables(*target.indices)
-    return is_plain and is_steady and any(target in loads_of(stmt) for stmt in statements(rest[1:]))
-
-
-def _unchanged(known: dict[Expr, Expr], stmt: Stmt) -> dict[Expr, Expr]:
-    """Return the elements whose subscripts and values a statement is certain to leave as they are."""
-    changed, targets = written([stmt]) | declared([stmt]), [store.target for store in find_all([stmt], Assign)]
-
-    def lasts(element: Expr) -> bool:
-        assert isinstance(element, Ref)
-        others = (target for target in targets if target.path == element.path)
-        return changed.isdisjoint(variables(*element.indices)) and all(are_distinct(other, element) for other in others)
-
-    return {element: value for element, value in known.items() if lasts(element)}
-
-
-def _with_loads_replaced(stmt: Stmt, known: dict[Expr, Expr]) -> list[Stmt]:
-    """Replace the loads of an assignment or a test. A procedure may read past the element that it is given."""
-    if isinstance(stmt, Assign) and not has_calls(stmt):
-        return [replace(stmt, value=rewrite(stmt.value, replacing(known)))]
-    if isinstance(stmt, If) and not has_calls(stmt):
-        return [replace(stmt, test=rewrite(stmt.test, replacing(known)))]
-    return [stmt]
+    places = {(access.ref.path, access.subscripts) for access in stores.values()}
+    uses = (access for path in shared for access in found[path] if (path, access.subscripts) in places)
+    exposed = {access.stmt for access in uses if access.is_exposed and not local.follows(access.ref)}
+    left = (stmt for stmt in assignments if stmt in exposed and stmt not in changes and local.follows(stmt.target))
+    plain = [stmt for stmt in left if isinstance(stmt.value, Ref) and stmt.value.path in shared]
+    plain = [stmt for stmt in plain if stmt.value.type == stmt.target.type and stmt.value.type.base != "character"]
+    return replace(loop, body=replaced(loop.body, changes)), plain
 
 
 def _joined(

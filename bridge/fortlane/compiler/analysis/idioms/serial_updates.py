@@ -85,7 +85,18 @@ def _keeps_extreme(store: Stmt, body: Body) -> bool:
         return False
     if update := accumulation(store):
         return update.operation in ("min", "max")
-    own, needed = store.target.root, variables(store.value)
+    needed = variables(store.value)
+    if isinstance(store.value, Ref) and store.value.root.is_scratch:  # as the members of a constructor are
+        sources = [stmt.value for stmt in find_all(body, Assign) if stmt.target == store.value]
+        return _is_compared(store, needed, body) or (
+            len(sources) == 1 and _is_compared(store, variables(*sources), body)
+        )
+    return _is_compared(store, needed, body)
+
+
+def _is_compared(store: Assign, needed: frozenset[Variable], body: Body) -> bool:
+    """Return whether a test around a store compares its target with a value that needs these variables."""
+    own = store.target.root
     if not needed or own in needed:
         return False
     tests = (branch.test for branch in find_all(body, If) if own in reads(branch) and store in statements([branch]))

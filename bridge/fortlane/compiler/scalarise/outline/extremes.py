@@ -6,8 +6,41 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from fortlane.compiler.analysis.liveness import LocalLiveness, without_dead_code
-from fortlane.compiler.ir import Body, Declare, Do, If, Stmt, Variable, ref, scratch
-from fortlane.compiler.ir.walk import declared, escapes, find_all, mentioned, reads, replaced, substitute, written
+from fortlane.compiler.ir import Assign, Block, Body, Declare, Do, Exit, If, Stmt, Variable, ref, scratch
+from fortlane.compiler.ir.fold import negation
+from fortlane.compiler.ir.walk import (
+    declared,
+    escapes,
+    find_all,
+    loads,
+    mentioned,
+    reads,
+    replaced,
+    statements,
+    substitute,
+    transform,
+    written,
+)
+
+MAX_NESTED = 12  # statements
+
+
+def with_jumps_nested(loop: Do) -> Do:
+    """Make a branch of the few statements that `if (x <= top) cycle` skips, if they set `top`."""
+
+    def nested(block: Stmt) -> Body:
+        for place, stmt in enumerate(block.body) if isinstance(block, Block) else ():
+            assert isinstance(block, Block)
+            match stmt:
+                case If(then=(Exit() as jump,), otherwise=()) if jump.label is block.label:
+                    rest = block.body[place + 1 :]
+                    stored = (store.target for store in rest if isinstance(store, Assign))
+                    is_tested = any(target in loads(stmt.test) and not target.root.is_scratch for target in stored)
+                    if is_tested and len(statements(rest)) <= MAX_NESTED:
+                        return (replace(block, body=(*block.body[:place], If(stmt.at, negation(stmt.test), rest))),)
+        return (block,)
+
+    return replace(loop, body=transform(loop.body, nested))
 
 
 def with_own_temporaries(loop: Do, is_kept: Callable[[Variable], bool]) -> Do:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
+from fortlane.compiler.analysis.accesses import Accesses
+from fortlane.compiler.analysis.call_graph import reachable
 from fortlane.compiler.analysis.dataflow import Forward
-from fortlane.compiler.analysis.dependence import FIRST, STEP
+from fortlane.compiler.analysis.dependence import FIRST, STEP, Dependence
 from fortlane.compiler.analysis.polynomial import Poly, polynomial, tidy
 from fortlane.compiler.analysis.speculation import is_safe
-from fortlane.compiler.analysis.symbolic.counters import increment
+from fortlane.compiler.analysis.symbolic.counters import increment, is_exact
 from fortlane.compiler.ir import (
     INTEGER,
     Assign,
@@ -52,7 +55,7 @@ def with_outer_inductions(loop: Do) -> tuple[Do, dict[Variable, Expr]]:
     at, index, starts = loop.at, loop.index, dict[Variable, Expr]()
     origin = Variable(f"{index.name}_start", index.type)
     step = loop.step if variables(loop.step).isdisjoint(written([loop])) else convert(ref(STEP), index.type)
-    for counter, gain in _inductions(loop).items():
+    for counter, gain in (_inductions(loop) | _relayed(loop)).items():
         if counter.is_scratch or counter.has(Attr.POINTER):  # which may dangle if nothing is added
             continue
         start, own = Variable(f"{counter.name}_start", counter.type), scratch(counter.name, counter.type, at=counter.at)
@@ -105,6 +108,22 @@ def _inductions(loop: Do) -> dict[Variable, Poly]:
     changing = written([loop]) | declared(loop.body)
     gains = {counter: _Gains(counter, changing).of(loop.body) for counter in counters}
     return {counter: gain[0] for counter, gain in gains.items() if gain and counter.type.kind >= INTEGER.kind}
+
+
+def _relayed(loop: Do) -> dict[Variable, Poly]:
+    """The same for the counters that are stepped through other variables, as in `low = high + 1; high = low + 7`."""
+    sources: dict[Variable, set[Variable]] = defaultdict(set)
+    for stmt in find_all(loop.body, Assign):
+        if is_exact(stmt) and increment(stmt) is None:
+            sources[stmt.target.root] |= reads(stmt)
+    shared = [counter for counter in sources if not counter.is_scratch and counter.type.kind >= INTEGER.kind]
+    circles = {counter: reachable(counter, lambda variable: sources.get(variable, ())) for counter in shared}
+    counters = [counter for counter in shared if any(counter in sources.get(other, ()) for other in circles[counter])]
+    if not counters or not (found := Accesses(loop.body, (), loop.index)).end:
+        return {}
+    gains = {counter: found.end.values[counter] - found.start[counter] for counter in counters}
+    moves = Dependence(loop, True).moves
+    return {name: gain for name, gain in gains.items() if all(is_safe(at) and not moves(at) for at in gain.atoms)}
 
 
 def _value(start: Expr, gain: Poly, index: Variable, first: Expr, step: Expr) -> Expr:

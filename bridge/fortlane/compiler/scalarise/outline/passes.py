@@ -46,14 +46,15 @@ from fortlane.compiler.ir.walk import (
 from fortlane.compiler.obstacles import first_only
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.complex_parts import with_parts_unread
-from fortlane.compiler.scalarise.forwarding import with_stores_forwarded, with_sums_joined
+from fortlane.compiler.scalarise.copies import with_stores_forwarded
+from fortlane.compiler.scalarise.forwarding import with_sums_joined
 from fortlane.compiler.scalarise.outline.capacities import with_all_declared, with_capacities
 from fortlane.compiler.scalarise.outline.capture import capture
 from fortlane.compiler.scalarise.outline.exits.passes import number_exits
 from fortlane.compiler.scalarise.outline.exits.paths import closed, unavoidable_exit
 from fortlane.compiler.scalarise.outline.exits.resuming import resumable
 from fortlane.compiler.scalarise.outline.exits.switches import without_cold_dependences
-from fortlane.compiler.scalarise.outline.extremes import with_own_temporaries
+from fortlane.compiler.scalarise.outline.extremes import with_jumps_nested, with_own_temporaries
 from fortlane.compiler.scalarise.outline.inductions import with_inner_inductions, with_outer_inductions
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.compiler.scalarise.outline.scatters import Log, defer_appends, plan_scatters, with_accumulations
@@ -76,7 +77,7 @@ def simplify_loop(kernel: Kernel) -> Kernel:
 
 def merge_comparisons(kernel: Kernel) -> Kernel:
     """Turn `if (x > top) top = x` into one statement, so that it is recognised as a maximum."""
-    loop = with_own_temporaries(kernel.loop, kernel.is_kept)
+    loop = with_own_temporaries(with_jumps_nested(kernel.loop), kernel.is_kept)
     return kernel.with_body(with_comparisons_merged(loop.body))
 
 
