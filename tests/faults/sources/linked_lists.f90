@@ -44,7 +44,7 @@ subroutine walk_with_rare_changes(n, x, y, id)
     end if
     call wr_kick(this, sin(this%x))
     this%spins(2)%s(1) = this%spins(1)%s(2) + this%tag
-    if (this%x < 0.02d0) then
+    if (this%x < 0.5d0) then
       allocate (note)
       note%of => this; note%next => notes; notes => note
     end if
@@ -54,7 +54,8 @@ subroutine walk_with_rare_changes(n, x, y, id)
   end do
   id(1) = int(this%spins(1)%s(2) + 7*ahead%spins(1)%s(2))
   do while (associated(notes))
-    notes%of%v(0) = 99
+    m = m + 1
+    notes%of%v(0) = m
     notes => notes%next
   end do
   do k = 1, n

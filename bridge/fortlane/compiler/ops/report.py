@@ -77,8 +77,8 @@ def _roles(module: KernelModule) -> Iterator[tuple[str, str]]:
 
 
 def _is_ours(variable: Variable) -> bool:
-    """Return whether a variable is the flag of a cache or of a saved local, which the user has never seen."""
-    return variable.has(Attr.IS_FOUND) or (variable.has(Attr.CACHED) and not variable.at.text)
+    """Return whether a variable is a flag of a cache, a saved local or a list, which the user has never seen."""
+    return variable.has(Attr.IS_FOUND) or (variable.has(Attr.CACHED, Attr.LISTED) and not variable.at.text)
 
 
 def _variable(path: Path, role: Role, kept: bool) -> str:

@@ -44,7 +44,7 @@ class ListSite:
         return f"fl_fresh_{self.name}"
 
     def spelt(self, variable: Variable) -> str:
-        copies = list(self.walk.copies.values())
+        copies = self.walk.arrays
         return f"fl_copy{copies.index(variable) + 1}_{self.name}" if variable in copies else variable.name
 
     def staging(self) -> Staging:
@@ -53,6 +53,7 @@ class ListSite:
         first, last, step = f"{loop}%first", f"{loop}%last", f"{cursor}%{walk.link.name}"
         here = f"transfer(fl_address({cursor}), 0_8)"
         arrays = {nodes: "", **{self.spelt(copy): _bounds(path) for path, copy in walk.copies.items()}}
+        arrays |= {self.spelt(note.taken): "" for note in walk.notes}
 
         def point(place: str) -> str:
             return f"call fl_point(transfer({nodes}({place}), fl_null), {cursor})"
@@ -85,6 +86,11 @@ class ListSite:
             f"do fl_i = {start}, {first} - 1",
             point("fl_i"),
             *self._moves([path for path in walk.copies if path in walk.written], "{member} = {copy}"),
+            *(
+                line
+                for note in walk.notes
+                for line in (f"if ({self.spelt(note.taken)}(fl_i)) then", *note.lines, "end if")
+            ),
             "end do",
             f"if ({first} > {start}) then",
             *steps,
@@ -103,13 +109,14 @@ class ListSite:
             f"else if (fl_in_copy .and. {walks} > 0) then",
             *(f"{self.spelt(copy)} = {_BLANKS.get(copy.type.base, '0')}" for copy in walk.copies.values()),
             "end if",
+            *(f"if (fl_in_copy .and. {walks} > 0) {self.spelt(note.taken)} = .false." for note in walk.notes),
         ]
         declarations = [
             f"logical :: {fresh}",
             f"integer(8) :: {walks}, {start}",
             f"integer(8), allocatable :: {nodes}(:)",
         ]
-        for copy in walk.copies.values():
+        for copy in walk.arrays:
             declarations.append(f"{type_name(copy.type)}, allocatable :: {self.spelt(copy)}{deferred_shape(copy)}")
         blocks = ([*_BLOCK, *lines, "end block"] for lines in (before, after, on_trial))
         return Staging(declarations, [f"{fresh} = .false.", f"{walks} = 0"], *blocks)

@@ -36,6 +36,7 @@ from fortlane.compiler.ir.walk import (
     statements,
 )
 from fortlane.compiler.ops.lists.aliases import checked_against_nodes
+from fortlane.compiler.ops.lists.notes import Note, check_unseen, with_notes_flagged
 from fortlane.compiler.scalarise.inline.expressions import Bound, Environment, Unbound
 from fortlane.errors import Location, UnsafeKernelError, cannot_analyse
 
@@ -49,12 +50,18 @@ class ListWalk:
     cursor: Variable
     link: Variable
     ahead: Variable | None  # the second pointer, which holds the next node
-    body: Body  # without those statements
+    body: Body  # without those statements, and with flags for the notes
+    notes: list[Note]
     copies: dict[Path, Variable] = field(default_factory=dict)  # by the components that lead to each member
     written: set[Path] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self._nodes = Variable(self.cursor.name, self.cursor.type, (Dim(),), attributes=frozenset({Attr.LISTED}))
+
+    @property
+    def arrays(self) -> list[Variable]:
+        """The arrays that the call site holds for the op."""
+        return [*self.copies.values(), *(note.taken for note in self.notes)]
 
     def names(self, index: Variable, at: Location) -> Environment:
         """Return what the pointers stand for in the trip with this index."""
@@ -66,6 +73,7 @@ class ListWalk:
 
     def on_copies(self, loop: Do) -> Do:
         """Return an inlined loop in which each member of a node is an element of an array of its own."""
+        check_unseen(self.notes, loop.body)
         by_address = passed_by_address(loop.body)
         targets = (stmt.target for stmt in find_all(loop.body, Assign))
         self.written = {target.path[1:] for target in targets if target.root is self._nodes}
@@ -121,7 +129,7 @@ def list_walk(loop: Do, shared: Collection[Variable]) -> ListWalk | None:
     rest = replaced(loop.body, dict.fromkeys(steps, ()))
     if any(_may_repoint(stmt, pointers) for stmt in statements(rest)) or (block and isinstance(body[-2], Exit)):
         return None
-    return ListWalk(cursor, path[1], ahead, rest)
+    return ListWalk(cursor, path[1], ahead, *with_notes_flagged(rest, loop.index, cursor, path[1], ahead))
 
 
 def _is_link(member: Variable, cursor: Variable) -> bool:

@@ -26,12 +26,12 @@ from fortlane.compiler.ir.fold import ONE, all_of, integer, length_of, minus
 from fortlane.compiler.ir.shapes import has_open_length, has_unknown_size
 from fortlane.compiler.ir.walk import designated, is_designator, variables, with_bounds
 from fortlane.compiler.scalarise.arrays.allocation import allocatable_behind, free, reset, whole_value
+from fortlane.compiler.scalarise.arrays.loose_calls import as_array, leading_part
 from fortlane.compiler.scalarise.arrays.stores import copied, initialise, may_run_procedures, pinned_down, store
 from fortlane.compiler.scalarise.arrays.strings import constant_length, frozen_string
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value, extent_of, from_element, reshaped, stored
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Unbound, Values
-from fortlane.compiler.scalarise.inline.loose_calls import as_array, leading_part
 from fortlane.errors import UnsafeKernelError
 
 _BY_ADDRESS = "Declare that dummy without `value`."

@@ -30,6 +30,7 @@ from fortlane.compiler.ir.shapes import in_order_of_need
 from fortlane.compiler.ir.walk import designated
 from fortlane.compiler.scalarise.arrays.allocation import resolved
 from fortlane.compiler.scalarise.arrays.joins import joining
+from fortlane.compiler.scalarise.arrays.loose_calls import is_in_registers, with_arguments_for
 from fortlane.compiler.scalarise.arrays.stores import pinned_down
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, common_extents, element_of
 from fortlane.compiler.scalarise.generators import Generators
@@ -44,7 +45,6 @@ from fortlane.compiler.scalarise.inline.call_order import Evaluation, check_orde
 from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Unbound, Values
 from fortlane.compiler.scalarise.inline.externals import call_as_it_is, is_abort
 from fortlane.compiler.scalarise.inline.locals import local_or_unbound, other_result, used_locals
-from fortlane.compiler.scalarise.inline.loose_calls import is_in_registers, with_arguments_for
 from fortlane.compiler.scalarise.inline.random import Streams
 from fortlane.compiler.scalarise.inline.rebinding import move_allocation, rebound_in
 from fortlane.compiler.scalarise.inline.saved import check_no_preset_is_read
