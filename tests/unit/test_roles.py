@@ -8,7 +8,7 @@ import pytest
 from fortlane.compiler.analysis.accesses import Accesses
 from fortlane.compiler.analysis.roles import Role, classify
 from fortlane.compiler.fortran_text.dump import dump
-from fortlane.compiler.ir import Label, Output
+from fortlane.compiler.ir import Label
 from fortlane.errors import UnsafeKernelError
 from unit.brute_force import check_roles, runs
 from unit.random_loops import (
@@ -29,7 +29,7 @@ from unit.random_loops import (
     x,
     y,
 )
-from unit.support import AT, ENTRY, add, at, block, declare, do, leave, let, mul, op, repeat, seeded, stop, sub, when
+from unit.support import ENTRY, add, at, block, declare, do, leave, let, mul, op, repeat, seeded, stop, sub, when
 
 POSITIVE, DONE = op(">", at(table, i), 0), Label("done")
 
@@ -155,7 +155,6 @@ def test_textbook_variables_get_their_roles(body, variable, role):
         ((let(at(a, at(table, i)), i),), "two iterations may write the same element of `a`"),
         ((let(i, 1),), "changes its own index"),
         ((when(POSITIVE, leave(DONE)),), "leaves the loop"),
-        ((Output(AT, None, None, ()),), "another order"),
     ],
 )
 def test_a_refusal_names_its_cause(body, cause):

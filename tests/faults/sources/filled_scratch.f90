@@ -331,3 +331,37 @@ subroutine work_array_of_unknown_size(n, x, work, id)
     x(j) = sum(work(:, 1:n/300 + 3))
   end do
 end
+
+!> scratch_that_the_next_run_of_the_loop_reads
+subroutine scratch_that_the_next_run_of_the_loop_reads(n, x, y, id)
+  include 'head'
+  real(8) :: rate, w(8)
+  integer :: pass
+  rate = 3
+  w = 0
+  do pass = 1, 2
+    do j = 1, n
+      if (pass == 1) rate = x(j)
+      w(1:8/pass) = x(j)
+      y(j) = y(j)*rate + w(max(id(j), 1))
+    end do
+  end do
+end
+
+!> scratch_that_the_next_run_of_an_inner_loop_reads
+subroutine scratch_that_the_next_run_of_an_inner_loop_reads(n, x, y, id)
+  include 'head'
+  do j = 1, n/33
+    call rated_passes(2 + mod(n, 2), 33, x(33*j - 32), y(33*j - 32))
+  end do
+end
+subroutine rated_passes(passes, m, x, y)
+  integer :: passes, m, pass, k
+  real(8) :: x(m), y(m), rate
+  do pass = 1, passes
+    do k = 1, m
+      if (pass == 1) rate = x(k)
+      y(k) = y(k)*rate + 1
+    end do
+  end do
+end

@@ -17,7 +17,7 @@ from fortlane.compiler.analysis.idioms.switches import by_cases
 from fortlane.compiler.analysis.pointers import shared_memory
 from fortlane.compiler.analysis.promises import Promises, names_of
 from fortlane.compiler.analysis.speculation import is_safe
-from fortlane.compiler.analysis.symbolic.boxes import covers
+from fortlane.compiler.analysis.symbolic.boxes import covers, listed
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.ir import (
     FALSE,
@@ -54,6 +54,7 @@ class Role:
     always_set: bool = False  # every iteration writes all of a private variable
     by_clause: bool = False  # the promise is an OpenMP clause
     is_cache: bool = False  # a private variable remembers earlier work, together with the others that are so marked
+    outlasts_run: bool = False  # a later run of the loop, with other sizes or switches, may read what this one leaves
 
     @property
     def sets_before_reading(self) -> bool:
@@ -186,7 +187,10 @@ def _role(
             raise UnsafeKernelError(cause, writes[0].stmt.at, "Make it a local variable with explicit bounds.")
         whole = covers(found.defined_at_end.get(path, frozenset()), declared_box(writes[0].ref))
         role = Role("private", None, promised and bool(carried), bool({TRUE, FALSE} & {*tests.values()}), whole)
-        return role, TRUE if promised else all_of(tests.values())
+        if promised or not exposed:
+            return role, TRUE
+        guard = all_of(tests.values())
+        return replace(role, outlasts_run=guard != TRUE or any(listed(write.box) is None for write in writes)), guard
     if updates and carried and all(write.stmt in updates for write in writes):
         raise refusals.used_while_accumulated(stray[0], next(write for write in writes if write.stmt in updates))
     refilled = not any(access.stmt is write.stmt for access in exposed for write in writes)
@@ -231,7 +235,7 @@ def _role_by_cases(
     if FALSE in guards or not (is_own or kinds == {"private"}):
         return None
     inherits = any(case.verdict and (case.verdict[0].inherits or case.verdict[0].kind == "uniform") for case in cases)
-    return Role(kinds.pop(), inherits=inherits and not is_own), all_of(guards)
+    return Role(kinds.pop(), inherits=inherits and not is_own, outlasts_run=not is_own), all_of(guards)
 
 
 def _is_strided(accesses: list[Access], dependence: Dependence) -> bool:

@@ -224,7 +224,9 @@ class _Widener:
         private = [path[0] for path in roles.having("private") if path[0] in mentioned(loop.body)]
         for variable in private:
             is_shared = variable.origin is not Origin.OUTER and variable not in kernel.copies
-            loop = privatise(loop, variable, roles.of[variable,], is_shared or variable in needed)
+            role = roles.of[variable,]
+            is_read_again = role.outlasts_run and stmt is not kernel.loop
+            loop = privatise(loop, variable, role, is_shared or is_read_again or variable in needed)
         loop = replace(loop, body=simplify_and_split(loop.body, ())) if private else loop
         _check_sizes(loop, own)
         promised = {path for found in (roles, kernel.roles) for path, role in found.of.items() if role.promised}

@@ -228,6 +228,7 @@ def privatise_variables(kernel: Kernel) -> Kernel:
     for root in dict.fromkeys(path[0] for path in roles.having("private")):
         own = [role for path, role in roles.of.items() if path[0] is root]
         is_kept, size = kernel.is_kept(kernel.captures.origin(root)), constant_size(root)
+        is_kept = is_kept or (kernel.source.is_repeated and any(role.outlasts_run for role in own))
         is_scratch = not is_kept and all(role.kind == "private" for role in own)
         if is_scratch and size is not None and size <= MAX_LOCAL and not any(role.inherits for role in own):
             local[root] = scratch(root.name, root.type, root.dims, root.at)
