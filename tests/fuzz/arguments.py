@@ -136,6 +136,14 @@ def array_shapes(w):
     return f"call {name}(2, {actual}, {real(w, 0)})"
 
 
+def chosen_at_run_time(w):
+    return w.pick(
+        lambda: f"{w.target()} = scheme({real(w, 0)})",
+        lambda: f"{w.target()} = law%at({real(w, 0)})",
+        lambda: f"select type (law); type is (shifted); {w.target()} = law%shift; class default; i1 = 1; end select",
+    )
+
+
 def strings(w):
     length = w.pick("*", "2", "4")
     callee = f"subroutine @(text, k); character({length}) :: text; integer, value :: k; if (k > 1) text = 'cde'; end"
@@ -157,5 +165,6 @@ WEIGHTS = {
     pointer_input: 1.5,
     local_pointer: 1,
     array_shapes: 3,
+    chosen_at_run_time: 3,
     strings: 1,
 }

@@ -46,7 +46,7 @@ def _uncompiled(w):
         lambda: f"{w.target()} = recursed({real(w, 0)}, 2)",
         lambda: f"{w.target()} = through_text({tamed(w, 0)})",
         w.in_loop and (lambda: f"write (journal, *) {integer(w, 0)}, {tamed(w, 0)}"),
-        w.in_loop and (lambda: f"call disturb({w.random.randint(1, 6)}, {tamed(w, 0)})"),
+        w.in_loop and (lambda: f"call disturb({w.random.randint(1, 7)}, {tamed(w, 0)})"),
     )
 
 
@@ -77,7 +77,7 @@ def _changes(w):
         "total = 0.5d0*total", "rho(2) = 0", "top = -1", "last = 2*last", "held = 3", "work = 1", "counts = counts/2",
         "found = found/2", "peaks = -1", "hit = .false.", "i1 = i1 + 1", "q = .not. q",
         "slot = 1 + slot/2", "survivors = survivors/2", "best = 0", "factor = 1", "bits = 0",
-        *[lambda: f"call disturb({w.random.randint(1, 6)}, {tamed(w, 0)})"] * 4,
+        *[lambda: f"call disturb({w.random.randint(1, 7)}, {tamed(w, 0)})"] * 4,
         *[w.has_index and (lambda: f"{_other(w, w.pick('x', 'y', 'v'))} = {real(w, 0)}")] * 3,
         w.has_index and (lambda: f"{_other(w, 'cell')} = {place(w)}"),
         w.has_index and (lambda: f"{_other(w, 'id')} = {w.pick('17', '18')}"),

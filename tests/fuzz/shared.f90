@@ -11,6 +11,16 @@ module shared
     real(4) :: s
     integer :: id, cell
   end type
+  type linear
+    real(8) :: slope = 2
+  contains
+    procedure :: at => linear_at
+  end type
+  type, extends(linear) :: shifted
+    real(8) :: shift = 1
+  contains
+    procedure :: at => shifted_at
+  end type
   abstract interface
     real(8) function of_real(t)
       real(8), intent(in) :: t
@@ -27,6 +37,8 @@ module shared
   real(8), allocatable :: no_scalar, a_scalar, no_array(:), an_array(:)
   character(:), allocatable :: no_string, a_string
   real(8), target :: aimed(0:3)
+  procedure(of_real), pointer :: scheme => null()
+  class(linear), allocatable :: law
   real(8), pointer :: to_nothing => null(), to_scalar => null(), to_no_array(:) => null(), to_array(:) => null()
 
   ! These are their results.
@@ -46,6 +58,28 @@ contains
   elemental real(8) function tame(t)
     real(8), intent(in) :: t
     tame = merge(t, 0.375d0, abs(t) < 3)
+  end function
+
+  real(8) function linear_at(own, t)
+    class(linear), intent(in) :: own
+    real(8), intent(in) :: t
+    linear_at = own%slope*t
+  end function
+
+  real(8) function shifted_at(own, t)
+    class(shifted), intent(in) :: own
+    real(8), intent(in) :: t
+    shifted_at = own%linear%at(t) + own%shift
+  end function
+
+  real(8) function halved(t)
+    real(8), intent(in) :: t
+    halved = t/2
+  end function
+
+  real(8) function scaled(t)
+    real(8), intent(in) :: t
+    scaled = t*gain
   end function
 
   recursive real(8) function recursed(t, depth) result(r)
@@ -74,6 +108,12 @@ contains
     case (3); is_tracing = .not. is_tracing; is_first = t > 1
     case (4); limit = limit/2; stride = 3 - stride
     case (5); cells%e(1) = t; aimed(1) = t; room = room/2
+    case (6)
+      scheme => halved
+      if (t > 0) scheme => scaled
+      deallocate (law)
+      if (t > 1) allocate (law, source=linear(t))
+      if (t <= 1) allocate (law, source=shifted(t, 3))
     case default
       allocate (moved(0:m + 1, m), source=tame(grid + t))
       call move_alloc(moved, grid)
@@ -118,6 +158,9 @@ contains
     grid(:, :) = large(1:m + 2, 1:m) - 0.8d0
     cells = [(cell_type([0.3d0*i, 1d0/i], 1 + mod(5*i, m)), i = 1, m)]
     gain = 0.75d0; offset = 0; aimed(1) = -0.7d0; limit = n; stride = 2
+    if (allocated(law)) deallocate (law)
+    allocate (shifted :: law)
+    scheme => scaled
     option = .true.; is_first = .true.; is_tracing = .false.
     if (allocated(list)) deallocate (list, values, pairs, names, spaced)
     allocate (list(capacity), source=0)
