@@ -101,7 +101,6 @@ contains
     plan%chunk_trips = chunk_trips(plan, job%cost, traits%grain)
     call set_trial_chunks(job, uses, traits%grain, plan)
     plan%particles = traits%particles
-    if (plan%ordered) plan%lap_trips = plan%chunk_trips  ! a chunk replays its log once
     can_run = usable_variants(job, traits)  ! the keys of a sorted visit are those of the preferred form
     if (job%task == fl_lanes .and. .not. (plan%ordered .or. associated(plan%ranges) .or. on_trial()) .and. &
         all(can_run(:traits%variants))) then

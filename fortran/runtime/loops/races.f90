@@ -5,13 +5,17 @@ module fortlane_races
   use fortlane_views, only: i4, i8
   implicit none
   private
-  public :: fl_race, enter_race, next_runner, finish_lap, undecided, lap_work
+  public :: fl_race, enter_race, next_runner, next_lap, finish_lap, undecided, lap_work
 
   integer(i4), parameter :: undecided = -1, rounds = 5
   ! In the cycles of the compiler's cost model: one lap, and the work for which the first and the later results hold.
   ! The first race meets cold caches and untouched pages, so it is soon repeated.
   integer(i8), parameter :: lap_work = 100000, first_work = 200*lap_work, lasting_work = 20000*lap_work
   real(real64), parameter :: interrupted = 8  ! a lap of this many times the median has lost the processor
+
+  ! A lap of heavy iterations is cut down to this many seconds, but must still fill a vector.
+  real(real64), parameter :: longest_lap = 1e-3_real64
+  integer(i8), parameter :: shortest_lap = 16
 
   ! Runner 0 is the scalar routine, and the others are the variants on lanes.
   type :: fl_race
@@ -49,6 +53,21 @@ contains
     if (next_runner == undecided) next_runner = minloc(race%laps, 1, race%runs, back=.true.) - 1
     !$omp end critical (fortlane_race)
   end function next_runner
+
+  ! Returns the trips of the next lap, which are `planned` at most. Otherwise a race might take up a whole call.
+  integer(i8) function next_lap(race, planned) result(trips)
+    type(fl_race), intent(in) :: race
+    integer(i8), intent(in) :: planned
+    real(real64) :: quickest
+
+    !$omp critical (fortlane_race)
+    quickest = minval(race%times, race%times > 0)
+    trips = planned
+    if (any(race%times > 0) .and. quickest > longest_lap/planned) then
+      trips = min(planned, (int(longest_lap/quickest, i8)/shortest_lap + 1)*shortest_lap)
+    end if
+    !$omp end critical (fortlane_race)
+  end function next_lap
 
   ! Records the time of one trip.
   subroutine finish_lap(race, runner, time)

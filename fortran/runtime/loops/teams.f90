@@ -7,7 +7,7 @@ module fortlane_teams
                           environment_words, scatter_replicated
   use fortlane_jobs, only: fl_job, team_plan, completes, is_past_exit, take_runner, fl_clear, fl_merge, fl_keys
   use fortlane_poison, only: zoning
-  use fortlane_races, only: finish_lap, next_runner, undecided
+  use fortlane_races, only: finish_lap, next_lap, next_runner, undecided
   use fortlane_trials, only: run_checked
   use fortlane_views, only: i4, i8, fl_view, fl_use, fl_copied, fl_summed, fl_stamps, settings
   use fortlane_visits, only: sort_by_keys, are_scattered
@@ -283,7 +283,8 @@ contains
         call take_runner(job, next_runner(plan%race))
       end if
       if (is_lap) then
-        trips = min(trips, plan%lap_trips)
+        ! An ordered chunk replays its log once, so it is not cut.
+        if (.not. plan%ordered) trips = min(trips, next_lap(plan%race, plan%lap_trips))
         started = omp_get_wtime()
       end if
       job%first = whole%first + done*whole%step
