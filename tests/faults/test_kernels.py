@@ -85,6 +85,17 @@ def test_an_original_that_is_alone_in_its_file_has_those_bytes_too(project, plai
     assert_same_bytes(got, wanted)
 
 
+def test_an_unoptimised_original_sums_a_constructor_as_its_op_does(project):
+    name = "sums_of_constructors"
+    alone = fortlane.load(project(f'SOURCES("a.f90") FFLAGS("-O0") {entry(name)}', {"a.f90": KERNELS[name][1]}))
+
+    def run(driver, n):
+        driver(n, *(given := arrays(n)))
+        return given
+
+    assert_same_as_original(alone, name, run)
+
+
 @pytest.mark.parametrize("name", REFUSED)
 def test_what_is_not_modelled_is_refused(name):
     note, text = KERNELS[name]

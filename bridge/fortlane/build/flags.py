@@ -107,6 +107,7 @@ class Flags:
     march: str
     architecture: str
     mentioned: frozenset[str] = frozenset()
+    regroups: bool = False  # whether an op has a sum or product that only an optimising front end spells as it does
 
     @property
     def reads_flags(self) -> bool:
@@ -139,7 +140,7 @@ class Flags:
         # A jump out of a routine would leave its recursion check set.
         user = ["-O2", *own, *exact, *debug, "-fcheck=no-recursion"]
         original = [*user, *unfused]
-        inlined_matmul = ["-ffrontend-optimize"] if "matmul" in self.mentioned else []
+        front_end = ["-ffrontend-optimize"] if self.regroups or "matmul" in self.mentioned else []
         environment = [
             f"-DFORTLANE_READS_FLAGS={int(self.reads_flags)}",
             f"-DFORTLANE_SETS_MODES={int(bool(self.mentioned & MODE_SETTERS))}",
@@ -150,7 +151,7 @@ class Flags:
             "reference": [
                 *original,
                 *UNFOLDED,
-                *inlined_matmul,
+                *front_end,
             ],  # for originals that the compiler would fold in another way
             "kernel": kernel,
             "complex": kernel if self.fast else [*kernel, *unfused],

@@ -130,6 +130,7 @@ def generate(
             if not isinstance(error, Error) or error.suspects_source:
                 check_syntax(_untouched(program, manifest), flags, toolchain)
             raise
+    flags = replace(flags, regroups=any(op.regroups for op in ops))
     prebuilt = {source: _prebuilt_modules(source, program) for source in program.sources}
     groups: dict[Source, Group] = {source: "original" for op in ops for source in op.sources}
     groups |= {source: "reference" for op in ops for source in op.needs_strict_flags}

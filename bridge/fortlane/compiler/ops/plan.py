@@ -52,6 +52,7 @@ class Op:
     sources: set[Source] = field(default_factory=set)  # the files that hold its original
     # The sources whose complex products, `matmul`, library calls or zeros could have other bits under the usual flags.
     needs_strict_flags: set[Source] = field(default_factory=set)
+    regroups: bool = False  # whether its original needs the front end's optimiser, for a `matmul` or a sum
     site: Callable[[str, str, Mapping[Variable, str]], Site] = field(init=False)
 
     @property
@@ -150,6 +151,7 @@ class _Planner:
             check_matmul_flags(op.entry, self.program.dialect)
         self.originals.adapt(inliner, op.procedure, foldable_powers(source.loop.body))
         is_regrouped = inliner.out.products or (inliner.out.regroups and not self.program.dialect.short_circuits)
+        op.regroups |= bool(is_regrouped)
         defined = (found for found in (op.procedure, *inliner.reached) if found.body)
         units = (self.program.unit_of(found) for found in defined if not found.has(ProcedureAttr.STATEMENT_FUNCTION))
         sources = {unit.source for unit in units}
