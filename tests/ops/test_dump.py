@@ -16,8 +16,8 @@ end
 
 
 def test_the_ir_is_shown_after_the_named_passes_and_a_skipped_pass_leaves_it_alone(project):
-    def show(*options):
-        command = [sys.executable, "-m", "fortlane.compiler", project(MANIFEST, {"a.f90": SOURCE}), *options]
+    def show(*options, source=SOURCE):
+        command = [sys.executable, "-m", "fortlane.compiler", project(MANIFEST, {"a.f90": source}), *options]
         done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
         return done, dict(stage.split("\n", 1) for stage in done.stdout.split("! after ")[1:])
 
@@ -29,5 +29,8 @@ def test_the_ir_is_shown_after_the_named_passes_and_a_skipped_pass_leaves_it_alo
 
     done, stages = show("--after", "capture_components", "--skip", "merge_comparisons")
     assert "if (x(i) > top)" in stages["capture_components"]
+
+    done, stages = show("--after", "capture_components", source=SOURCE.replace("if (x(i) > top) top =", "top = top / 2 +"))
+    assert list(stages) == ["capture_components"]
     assert done.returncode == 1
     assert done.stderr.startswith("UnsafeKernelError: a.f90:6: `top` is read before")

@@ -178,7 +178,7 @@ def test_outside_state_is_found_through_callees_without_lowering_them(text, call
     external = "subroutine front()\nentry side_entrance()\ncall system('true')\nend"
     program, s = parsed("", "call t()", f"subroutine t()\n{text}\nend subroutine", external)
     state, unit = OutsideState(CallIndex(program)), program.unit_of(s)
-    effect = state.lasting_effect(unit)
+    effect = state.lasting_effect(unit) or state.mpi_call(unit)
     assert (effect and effect.cause.split("`")[1]) == called
     assert state.needs_callers_thread(unit, has_footprint=False) == needs_thread
     assert "body" not in vars(program.find("t", ir.NOWHERE))
