@@ -20,13 +20,16 @@ def with_exit(folder: Path, test: str) -> Path:
     """Write a copy of a code whose loop reads the clock if its index passes `test`, and return the manifest."""
     manifest = (folder / "kernels.h").read_text()
     ((routine, index),) = re.findall(r"LOOP_OP\(step, (\w+), over=(\w+)", manifest)
-    start = re.compile(rf"subroutine {routine}\b.*?^[ \d]*do[ \d]+{index} *=.*?\n", re.I | re.S | re.M)
+    header = rf"^[ \d]*(\w+: *)?do[ \d]+{index} *=.*?\n"
+    start = re.compile(rf"subroutine {routine}\b((?!end subroutine).)*?{header}", re.I | re.S | re.M)
     copy = ROOT / "build/benchmarks/exits" / f"{folder.name}-{'never' if test == NEVER else 'always'}"
     copy.mkdir(parents=True, exist_ok=True)
     for file in folder.iterdir():
         text = start.sub(rf"\g<0>      if ({index} {test}) call system_clock()\n", file.read_text(), count=1)
         if not (copy / file.name).exists() or (copy / file.name).read_text() != text:
             (copy / file.name).write_text(text)
+    if not any("call system_clock()" in file.read_text() for file in copy.iterdir()):
+        raise SystemExit(f"The loop over `{index}` was not found in `{routine}` of {folder.name}.")
     return copy / "kernels.h"
 
 
