@@ -521,3 +521,42 @@ recursive subroutine toggle(depth)
   if (depth == 0) return
   call toggle(depth - 1)
 end subroutine
+!> exit_with_columns_passed_by_element over=j, independent=(u)
+subroutine exit_with_columns_passed_by_element(n, x, y, id)
+  include 'head'
+  real(8), save :: u(6000, 41)
+  u = 1
+  do j = 1, n
+    call relax_column(u(j, 2), x(j))
+    if (mod(j, 1201) == 40) call scale_ahead(u(j + 1, 3), 1)
+  end do
+  y = u(:n, 1) + 3*u(:n, 2) + 5*u(:n, 3) + 7*u(:n, 41)
+end subroutine
+subroutine relax_column(f, x)
+  real(8) :: f(6000, *), x
+  integer :: k
+  do k = 1, 40
+    f(1, k) = f(1, k)*x + k
+  end do
+end subroutine
+recursive subroutine scale_ahead(f, depth)
+  real(8) :: f
+  integer :: depth
+  f = f*1.5d0
+  if (depth > 0) call scale_ahead(f, depth - 1)
+end subroutine
+!> exit_with_rows_that_the_index_overruns over=j, independent=(u)
+subroutine exit_with_rows_that_the_index_overruns(n, x, y, id)
+  include 'head'
+  real(8), save :: u(0:8191)
+  integer :: k
+  u = 1
+  do j = 1, n
+    if (j < 700) cycle
+    do k = 0, min(n, 0)
+      u(j - 700 + 1024*k) = u(j - 700 + 1024*k)*x(j) + 1
+    end do
+    if (mod(j, 1201) == 40) call scale_ahead(u(j - 699), 1)
+  end do
+  y = u(:n - 1)
+end subroutine

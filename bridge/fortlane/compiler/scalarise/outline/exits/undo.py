@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from math import gcd
 
 from fortlane.compiler.analysis.accesses import Access, Accesses
 from fortlane.compiler.analysis.dependence import FIRST, LAST, Dependence, Sweep
@@ -17,6 +18,9 @@ from fortlane.compiler.scalarise.outline.exits.paths import jumps_out
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 
 ENDLESS = 2**60  # the extent of a dimension whose end is not known
+SHORTEST_ROW = 256  # elements; the run time would copy shorter rows in one piece anyway
+FIRST_ROW = Sweep(Poly(), Poly(), Poly(), TRUE)
+Shape = Sequence[tuple[Poly, Poly]]  # the lower bound and the extent of each dimension
 Sweeps = tuple[Sweep | None, ...]  # for each dimension; None stands for all of it
 
 
@@ -29,12 +33,14 @@ class Undo:
     lost: list[Path] = field(default_factory=list)
     ends_early: bool = False  # the loop may be left by a jump, so an array of unknown size may end before its range
 
-    def add(self, path: Path, sweeps: Sweeps) -> None:
+    def add(self, path: Path, sweeps: Sweeps, shape: Shape = ()) -> None:
         root = path[0]
         is_unbounded = has_unknown_size(root) and (self.ends_early or not sweeps[-1])
         if is_unbounded or any(member.is_indirect for member in path[1:]):
             self.lost.append(path)
-        elif (section := (root, list(_numbers(root, sweeps)) if any(sweeps) else [])) not in self.sections:
+        elif (
+            section := (root, list(_numbers(shape or _shape(root), sweeps)) if any(sweeps) else [])
+        ) not in self.sections:
             self.sections.append(section)
 
 
@@ -45,9 +51,10 @@ def plan_undo(kernel: Kernel) -> Undo:
     lasting = {v for v in written(loop.body) if not v.is_generated and (kernel.copies.get(v, True) or v in caches)}
     dependence, lists = Dependence(loop, True), kernel.roles.appends.lists
     for path, accesses in Accesses(loop.body, lasting | {path[0] for path in lists}, loop.index).by_path.items():
-        changed = (access for access in accesses if access.is_write or path in lists)  # a compaction overwrites them
-        for sweeps in _joined([_sweeps(access, dependence) for access in changed]):
-            undo.add(path, sweeps)
+        changed = [access for access in accesses if access.is_write or path in lists]  # a compaction overwrites them
+        shape, boxes = _in_rows(path[0], changed, dependence) or ((), [_sweeps(one, dependence) for one in changed])
+        for sweeps in _joined(boxes):
+            undo.add(path, sweeps, shape)
     read = {load.path for stmt in statements(kernel.log.sites) for load in loads_of(stmt)}
     for root in written(kernel.log.sites) & kernel.roles.appends.serial:
         if not root.is_generated:
@@ -63,6 +70,33 @@ def plan_undo(kernel: Kernel) -> Undo:
 def _sweeps(access: Access, dependence: Dependence) -> Sweeps:
     subscripts = access.subscripts[: len(access.ref.root.dims)]
     return tuple(known_sweep(dependence, access, subscript) for subscript in subscripts)
+
+
+def _in_rows(array: Variable, accesses: Sequence[Access], dependence: Dependence) -> tuple[Shape, list[Sweeps]] | None:
+    """Return a vector's shape as a matrix and the accesses to that, if each is like `a(i + 1000*(k - 1))`.
+
+    Sequence association gives such subscripts. The run time checks that the part with the index stays within a row.
+    """
+    if len(array.dims) != 1 or has_unknown_size(array):
+        return None
+    ((lower, extent),) = _shape(array)
+    if not extent.constant:
+        return None
+    offsets = [access.subscripts[0] - lower for access in accesses if access.subscripts]
+    slopes = [offset.slope(dependence.index) or 0 for offset in offsets]
+    rests = [offset.part(lambda atom: atom != dependence.index) for offset in offsets]
+    length = gcd(extent.constant, *(factor for rest in rests for factor in rest.terms.values()))
+    moves = any(dependence.moves(atom) for rest in rests for atom in rest.atoms)
+    if len(offsets) < len(accesses) or not all(slopes) or not moves or length < SHORTEST_ROW:
+        return None
+    boxes: list[Sweeps] = []
+    for access, offset, rest in zip(accesses, offsets, rests, strict=True):
+        row = rest.divided(Poly.number(length))[0] + (offset.terms.get((), 0) + length // 2) // length
+        within, rows = (known_sweep(dependence, access, part) for part in (offset - row * length, row))
+        if not (within and within.slope.terms and rows):
+            return None
+        boxes += [(within, rows), (within, FIRST_ROW)]  # an empty section is not checked, and the second never is one
+    return [(Poly(), Poly.number(size)) for size in (length, extent.constant // length)], boxes
 
 
 def known_sweep(dependence: Dependence, access: Access, subscript: Poly) -> Sweep | None:
@@ -94,14 +128,21 @@ def _hull(a: Sweep, b: Sweep) -> Sweep | None:
     return Sweep(a.slope, a.low if below < 0 else b.low, a.high if above > 0 else b.high, TRUE)
 
 
-def _numbers(array: Variable, sweeps: Sweeps) -> Iterator[Expr]:
-    """Yield the numbers of a section. Only a dimension that moves with the index may pass the array's bounds."""
-    for place, (sweep, (lower, upper)) in enumerate(zip(sweeps, bounds_of(ref(array)), strict=True), 1):
-        is_endless = place == len(sweeps) and has_unknown_size(array)
+def _shape(array: Variable) -> Shape:
+    shape = []
+    for place, (lower, upper) in enumerate(bounds_of(ref(array)), 1):
+        is_endless = place == len(array.dims) and has_unknown_size(array)
         extent = Poly.number(ENDLESS) if is_endless else polynomial(upper) - polynomial(lower) + 1
+        shape.append((polynomial(lower), extent))
+    return shape
+
+
+def _numbers(shape: Shape, sweeps: Sweeps) -> Iterator[Expr]:
+    """Yield the numbers of a section. Only a dimension that moves with the index may pass the array's bounds."""
+    for sweep, (lower, extent) in zip(sweeps, shape, strict=True):
         firsts, lasts = [Poly()], [extent - 1]
         if sweep:
-            starts = [sweep.slope * Poly.atom(ref(end)) - polynomial(lower) for end in (FIRST, LAST)]
+            starts = [sweep.slope * Poly.atom(ref(end)) - lower for end in (FIRST, LAST)]
             if sweep.slope.terms:
                 firsts, lasts = [start + sweep.low for start in starts], [start + sweep.high for start in starts]
             else:
