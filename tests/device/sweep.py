@@ -100,12 +100,12 @@ def test_constructs(project):
 
 
 def test_random_kernels(tmp_path, monkeypatch):
-    """Every kernel that can be is sorted and cut, however light."""
+    """Every kernel that can be is sorted and cut, however light. One that may take a side exit stays on the host."""
     for module, name in ((gathers, "SMALL_TABLE"), (locality, "FEWEST_TRIPS"), (launches, "PIECE_COST")):
         monkeypatch.setattr(module, name, 1)
     for name in ("ORDER_COST", "ORDER_TABLE_BYTES"):
         monkeypatch.setattr(launches, name, 0)
     settings = [{"backend": "cuda"}, {"backend": "cuda", "scatter": "group"}]
-    verdicts = try_kernels(kernels_of(range(100, 140)), Build(by_load=True), tmp_path, settings)
+    verdicts = try_kernels(kernels_of(range(100, 152)), Build(by_load=True), tmp_path, settings)
     assert not [(verdict.kernel.seed, verdict.detail) for verdict in verdicts if verdict.failed]
     assert sum(verdict.outcome == "matched" for verdict in verdicts) > 20

@@ -38,9 +38,9 @@ class Undo:
         is_unbounded = has_unknown_size(root) and (self.ends_early or not sweeps[-1])
         if is_unbounded or any(member.is_indirect for member in path[1:]):
             self.lost.append(path)
-        elif (
-            section := (root, list(_numbers(shape or _shape(root), sweeps)) if any(sweeps) else [])
-        ) not in self.sections:
+            return
+        section = root, list(_numbers(shape or _shape(root), sweeps)) if any(sweeps) else []
+        if section not in self.sections:
             self.sections.append(section)
 
 
