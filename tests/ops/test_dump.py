@@ -30,7 +30,9 @@ def test_the_ir_is_shown_after_the_named_passes_and_a_skipped_pass_leaves_it_alo
     done, stages = show("--after", "capture_components", "--skip", "merge_comparisons")
     assert "if (x(i) > top)" in stages["capture_components"]
 
-    done, stages = show("--after", "capture_components", source=SOURCE.replace("if (x(i) > top) top =", "top = top / 2 +"))
+    done, stages = show(
+        "--after", "capture_components", source=SOURCE.replace("if (x(i) > top) top =", "top = top / 2 +")
+    )
     assert list(stages) == ["capture_components"]
     assert done.returncode == 1
     assert done.stderr.startswith("UnsafeKernelError: a.f90:6: `top` is read before")
