@@ -15,7 +15,7 @@ from fortlane.compiler.frontend.read.directives import Clauses
 from fortlane.compiler.frontend.read.manifest_syntax import Directive, DirectiveArgument, read_directives
 from fortlane.errors import Location, ManifestError, did_you_mean, similar_file
 
-Kind = Literal["ROUTINE", "PARTICLE_OP", "VECTOR_OP", "LOOP_OP", "HOOK"]
+Kind = Literal["ROUTINE", "PARTICLE_OP", "VECTOR_OP", "LOOP_OP", "MAP_OP", "HOOK"]
 PROMISES = ("private", "independent", "pure", "random", "cache")
 OPTIONS = {
     "ROUTINE": (),
@@ -23,6 +23,7 @@ OPTIONS = {
     "PARTICLE_OP": ("particles", *PROMISES, "when"),
     "VECTOR_OP": (*PROMISES, "when"),
     "LOOP_OP": ("over", "line", *PROMISES, "when"),
+    "MAP_OP": (*PROMISES, "when"),
 }
 EXAMPLES = {
     "SOURCES": 'SOURCES("modules.F90", "src/*.f")',
@@ -35,6 +36,7 @@ EXAMPLES = {
     "PARTICLE_OP": "PARTICLE_OP(push, push_electron)",
     "VECTOR_OP": "VECTOR_OP(kick, kick_vector)",
     "LOOP_OP": "LOOP_OP(deposit, gpost2l, over=j)",
+    "MAP_OP": "MAP_OP(density, sea_water_density)",
 }
 NOT_FORTRAN = (".c", ".cc", ".cpp", ".cxx", ".cu", ".o", ".a", ".so", ".mod")
 NAME = r"[a-z][a-z0-9_$]{0,62}"
