@@ -23,6 +23,7 @@ def cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "fortlane-cache"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FORTLANE_CACHE", str(folder))
+        patch.setenv("FORTLANE_PROGRESS", "0")  # what a test prints must not depend on how long it takes
         yield folder
 
 
