@@ -1,21 +1,27 @@
-"""The cost of a call, against plain f2py."""
+"""The cost of a call and of access to module data, against plain f2py."""
 
 from __future__ import annotations
 
+import hashlib
 import importlib
 import os
 import subprocess
 import sys
 import sysconfig
+import threading
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import fortlane
-from harness import options, print_table, statement_seconds, write_project
+from harness import figure, options, print_table, print_target, statement_seconds, write_project
 
 SOURCE = """
+module state
+  real(8) :: dt = 0, table(100) = 0
+  real(8), allocatable :: rho(:)
+end module
 subroutine nothing()
 end subroutine
 subroutine scalars(n, a)
@@ -31,29 +37,72 @@ subroutine arrays(n, x, y, z)
 end subroutine
 """
 MANIFEST = 'SOURCES("calls.f90") ROUTINE(nothing, nothing) ROUTINE(scalars, scalars) ROUTINE(arrays, arrays)'
-CALLS = {"No arguments": "nothing()", "Two scalars": "scalars(4, 0.5)", "Three arrays and n": "arrays(4, x, y, z)"}
+BINDINGS = ("cffi", "f2py")
+NOTHING, SCALARS, NUMPY, ARRAYS = "No arguments", "Two scalars", "Two NumPy scalars", "Three arrays and n"
+# `{k}` is what has the routines, and `{k}_state` is the module.
+CALLS = {
+    NOTHING: "{k}.nothing()",
+    SCALARS: "{k}.scalars(4, 0.5)",
+    NUMPY: "{k}.scalars(four, half)",
+    ARRAYS: "{k}.arrays(4, x, y, z)",
+}
+DATA = {
+    "Read a module's scalar": "{k}_state.dt",
+    "Assign a scalar": "{k}_state.dt = 0.5",
+    "Read an array of fixed size": "{k}_state.table",
+    "Assign its 100 elements": "{k}_state.table = values",
+    "Read an allocatable array": "{k}_state.rho",
+    "Assign its 100 elements too": "{k}_state.rho = values",
+}
 
 
 def plain_f2py(folder: Path) -> Any:
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    command = [sys.executable, "-m", "numpy.f2py", "-c", "calls.f90", "-m", "plain", "--backend", "meson"]
-    subprocess.run(command, cwd=folder, env=os.environ | {"PATH": path}, check=True, capture_output=True)
+    name = f"plain_{hashlib.sha256(f'{SOURCE}{np.__version__}'.encode()).hexdigest()[:8]}"
+    if not (folder / f"{name}{sysconfig.get_config_var('EXT_SUFFIX')}").exists():
+        path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+        command = [sys.executable, "-m", "numpy.f2py", "-c", "calls.f90", "-m", name, "--backend", "meson"]
+        subprocess.run(command, cwd=folder, env=os.environ | {"PATH": path}, check=True, capture_output=True)
     sys.path.insert(0, str(folder))
-    return importlib.import_module("plain")
+    return importlib.import_module(name)
 
 
 def main() -> None:
     chosen, manifest = options(__doc__), write_project("calls", MANIFEST, SOURCE)
-    ours = {binding: fortlane.load(manifest, binding=binding) for binding in ("cffi", "f2py")}
+    loads = {"plain": plain_f2py(manifest.parent)} | {name: fortlane.load(manifest, binding=name) for name in BINDINGS}
     if chosen.build:
         return
-    names = {"plain": plain_f2py(manifest.parent), **ours, "x": np.ones(4), "y": np.ones(4), "z": np.zeros(4)}
+    names = {**loads, "x": np.ones(4), "y": np.ones(4), "z": np.zeros(4), "values": np.ones(100)}
+    names |= {"four": np.int32(4), "half": np.float32(0.5)}
+    for name, k in loads.items():
+        names[f"{name}_state"] = state = getattr(k, "modules", k).state
+        state.rho = np.zeros(100)
 
-    def row(title: str) -> list[object]:
-        statements = [f"{module}.{CALLS[title]}" for module in ("plain", *ours)]
-        return [title, *(1e9 * each for each in statement_seconds(statements, names, 10 if chosen.quick else 300))]
+    def nanoseconds(statements: dict[str, str]) -> dict[str, list[float]]:
+        """All in one race, since some targets compare two rows."""
+        spelt = [statement.format(k=name) for statement in statements.values() for name in loads]
+        seconds = np.reshape(statement_seconds(spelt, names, 10 if chosen.quick else 200), (-1, len(loads)))
+        return dict(zip(statements, (1e9 * seconds).tolist(), strict=True))
 
-    print_table(["ns per call", "Plain f2py", *(f"fortlane, {binding}" for binding in ours)], map(row, CALLS))
+    times = nanoseconds(CALLS | DATA)
+    with (busy := threading.Lock()):
+        threading.Thread(target=busy.acquire).start()
+        times |= nanoseconds({f"{title}, beside another thread": CALLS[title] for title in (SCALARS, ARRAYS)})
+    print_table(
+        ["", "Plain f2py, ns", *(title for name in BINDINGS for title in (f"Binding `{name}`, ns", "Over plain"))],
+        ([title, plain, cffi, cffi / plain, f2py, f2py / plain] for title, (plain, cffi, f2py) in times.items()),
+    )
+
+    def worst(titles: Any, binding: int) -> float:
+        return float(max(times[title][binding] / times[title][0] for title in titles))
+
+    for target, limit, ratio in (
+        ("NumPy scalars take at most {} times the time of Python's numbers", 2, times[NUMPY][1] / times[SCALARS][1]),
+        ("a call with three arrays takes at most {} of plain f2py's time", 0.7, worst([ARRAYS], 1)),
+        ("a call with scalars takes at most {} times plain f2py's time", 1, worst([SCALARS], 1)),
+        ("a call on the binding `f2py` takes at most {} times plain f2py's time", 10, worst(CALLS, 2)),
+        ("access to module data takes at most {} times plain f2py's time", 5, worst(DATA, 1)),
+    ):
+        print_target(ratio <= limit, target.format(limit), figure(ratio))
 
 
 if __name__ == "__main__":

@@ -1,14 +1,13 @@
-"""`sort`, `remove`, `shift` and `save`, against NumPy, `Alltoallv` and h5py on a structured array."""
+"""Members, `sort`, `remove`, `shift` and `save`, against NumPy, `Alltoallv` and h5py on a structured array."""
 
 from __future__ import annotations
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,19 +17,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 import fortlane
-from harness import ROOT, Entrant, Options, figure, options, print_table, print_target, race
+from fortlane.runtime.host.atomic_files import replacing
+from harness import ROOT, Entrant, Options, figure, options, print_table, print_target, race, statement_seconds
 
 Array = NDArray[Any]
 Row = tuple[str, int, float, float, float]  # the case, the particles, and the seconds of OURS, PLAIN and TUNED
 MANIFEST = ROOT / "benchmarks/suite/containers.h"
 OURS, PLAIN, TUNED = "fortlane", "Plain peer", "Tuned peer"
 RANKS = 2
+LARGE = 3 * 10**6  # particles, which no cache holds
+# `{p}` is a container, or a structured array.
+ONE = ('{p}["gid"][7]', '{p}["gid"][7] = 7', '{p}["ph"][7, 1]', '{p}[7]["gid"]')
+WHOLE = ('{p}["ph"][:, 0] *= 1.0', '{p}["gid"] *= 1', '{p}["gid"] = ids', 'np.array({p}["gid"])', '{p}["gid"] < 0')
 
 
 def electrons(k: fortlane.Kernels, count: int, first: int = 0) -> Array:
     a: Array = np.ones(count, k.electron.dtype)
     a["gid"] = np.arange(first, first + count)
     return a
+
+
+def member_rows(k: fortlane.Kernels, count: int, statements: Sequence[str], opts: Options) -> Iterator[Row]:
+    a = electrons(k, count)
+    names = {"np": np, "a": a, "p": k.electron.from_numpy(a), "ids": np.arange(count)}
+    for statement in statements:
+        pair = [statement.format(p=name) for name in "pa"]
+        if count == LARGE:
+            best = race([Entrant(each, partial(exec, each, names)) for each in pair], 3, cpu=opts.cpu)
+            ours, plain = best.values()
+        else:
+            ours, plain = statement_seconds(pair, names, 5 if opts.quick else 50)
+        yield f"`{pair[0]}`", count, ours, plain, plain
 
 
 def compared(
@@ -82,14 +99,20 @@ def local_rows(k: fortlane.Kernels, count: int, opts: Options) -> Iterator[Row]:
         yield f"`remove` {share:.0%}", count, *compared(k, a, lambda p, mask=mask: p.remove(mask), peers, opts)
     with tempfile.TemporaryDirectory() as folder:
 
-        def write(datasets: dict[str, Array]) -> None:
-            with open(Path(folder, "peer.h5"), "w+b") as stream:
-                with h5py.File(stream.name, "w") as file:
-                    file.update(datasets)
-                os.fsync(stream.fileno())
+        def write(datasets: dict[str, Array], is_checked: bool) -> None:
+            """As `save` does, this replaces the last file in one step, and flushes the file and its folder."""
+            with replacing(str(Path(folder, "peer.h5"))) as new, h5py.File(new, "w", rdcc_nbytes=0) as file:
+                for name, data in datasets.items():
+                    chunk = (min(2**20 // data[:1].nbytes, len(data)), *data.shape[1:])
+                    file.create_dataset(name, data=data, fletcher32=is_checked, chunks=chunk if is_checked else None)
 
-        peers = {PLAIN: lambda: write({name: a[name] for name in a.dtype.names}), TUNED: lambda: write({"all": a})}
-        yield "`save`", count, *compared(k, a, lambda p: p.save(Path(folder, "ours.h5")), peers, opts, large_rounds=1)
+        for case, is_checked in (("`save`", True), ("The same, if the peers have no checksums", False)):
+            peers = {
+                PLAIN: partial(write, {name: a[name] for name in a.dtype.names}, is_checked),
+                TUNED: partial(write, {"all": a}, is_checked),
+            }
+            save = partial(fortlane.Particles.save, path=Path(folder, "ours.h5"))
+            yield case, count, *compared(k, a, save, peers, opts, large_rounds=2)
 
 
 def exchanged(rows: Array, counts: Array, comm: Any, stayers: int = 0) -> Array:
@@ -131,7 +154,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--as-rank", action="store_true", help=argparse.SUPPRESS)
     opts, k = options(__doc__, parser), fortlane.load(MANIFEST)
-    counts = (10**5,) if opts.quick else (10**5, 10**7)
+    counts = (10**5,) if opts.quick else (10**5, LARGE)
     if opts.build:
         return
     if opts.as_rank:
@@ -141,6 +164,12 @@ def main() -> None:
         if COMM_WORLD.rank == 0:
             print(json.dumps(rows))
         return
+    members = list(member_rows(k, 1000, ONE + WHOLE, opts))
+    members += [row for count in counts for row in member_rows(k, count, WHOLE, opts)]
+    print_table(
+        ["Statement", "Particles", f"{OURS}, µs", "NumPy, µs", "Over NumPy"],
+        [(case, n, 1e6 * ours, 1e6 * plain, ours / plain) for case, n, ours, plain, _ in members],
+    )
     rows = [row for count in counts for row in local_rows(k, count, opts)]
     command = ["mpiexec", "-n", str(RANKS), sys.executable, *sys.argv, "--as-rank"]
     rows += json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
@@ -151,10 +180,13 @@ def main() -> None:
             for case, n, ours, plain, tuned in rows
         ],
     )
-    for name, peer in (("sort", "NumPy"), ("remove", "NumPy"), ("shift", "a plain NumPy and `Alltoallv` version")):
-        plain, tuned = (figure(min(row[n] / row[2] for row in rows if name in row[0])) for n in (3, 4))
-        measured = f"at least {plain} times the plain peer, and {tuned} times the tuned one"
-        print_target(float(plain) >= 2, f"`{name}` is twice as fast as {peer}", measured)
+    one = max(ours / plain for _, _, ours, plain, _ in members[: len(ONE)])
+    print_target(one <= 10, "a member of one particle takes at most 10 times NumPy's time", figure(one))
+    scale = max(ours / plain for case, n, ours, plain, _ in members if "*=" in case and n in counts)
+    print_target(scale <= 1, f"`*=` on {counts[0]:,} particles or more takes at most NumPy's time", figure(scale))
+    for name in ("sort", "remove", "shift", "save"):
+        least = min(min(plain, tuned) / ours for case, _, ours, plain, tuned in rows if name in case)
+        print_target(least >= 1, f"`{name}` is as fast as the faster peer", f"at least {figure(least)} times as fast")
 
 
 if __name__ == "__main__":
