@@ -11,7 +11,7 @@ from fortlane.abi.description import Description
 from fortlane.abi.serialisation import loads
 from fortlane.build.cache import Built, CacheEntry, Variant
 from fortlane.build.toolchain import Toolchain
-from fortlane.digests import digest, fortlane_digest, is_sealed
+from fortlane.digests import fortlane_digest, is_sealed
 from fortlane.errors import BackendError, ManifestError, similar_file
 from fortlane.runtime.host.extension import BINDINGS, command_line, require_supported_python
 from fortlane.runtime.kernels import Kernels, expose
@@ -89,7 +89,7 @@ def obtain_image(manifest: Path, variant: Variant, binding: str, extension: Path
     """Return the folder of the code for a GPU of `capability` that goes with the built library `extension`."""
     architecture = f"sm_{max(known for known in CAPABILITIES if known <= capability)}"
     cached = CacheEntry(manifest, variant, Toolchain.find())
-    folder = cached.folder / f"{architecture}-{binding}-{digest(extension.name, fortlane_digest())}"
+    folder = cached.folder / f"{extension.stem}.{architecture}-{fortlane_digest()}"
     if not is_sealed(folder):
         if not (built := cached.find(binding)) or built.extension != extension:
             raise BackendError(

@@ -10,6 +10,7 @@ import pytest
 
 import fortlane
 from fortlane.build.toolchain import Toolchain
+from fortlane.build.workspaces import workspace_of
 
 FILES = {
     "base.F90": """module base
@@ -38,7 +39,7 @@ def edit(path, old, new):
 
 
 def objects(k):
-    return {path.name: path.stat().st_mtime_ns for path in k._library.path.parent.glob("build-*/*.o")}
+    return {path.name: path.stat().st_mtime_ns for path in workspace_of(k._library.path.parent).glob("build-*/*.o")}
 
 
 def test_every_input_counts_and_only_what_depends_on_it_is_rebuilt(project, python):
@@ -70,10 +71,13 @@ def test_every_input_counts_and_only_what_depends_on_it_is_rebuilt(project, pyth
 
 
 def test_loads_at_once_after_a_killed_build_all_succeed(project, tmp_path):
-    manifest, environment = project(MANIFEST, FILES), os.environ | {"FORTLANE_CACHE": str(tmp_path)}
+    manifest, environment = (
+        project(MANIFEST, FILES),
+        os.environ | {"FORTLANE_CACHE": str(tmp_path), "TMPDIR": str(tmp_path)},
+    )
     command = [sys.executable, "-c", LOAD, manifest]
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, start_new_session=True) as victim:
-        while not any(tmp_path.glob("*/build-*/*.o")) and victim.poll() is None:
+        while not any(tmp_path.glob("*/*/build-*/*.o")) and victim.poll() is None:
             time.sleep(0.005)
         os.killpg(victim.pid, signal.SIGKILL)
     loads = [subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) for _ in range(3)]

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import fortlane
+from fortlane.build.workspaces import workspace_of
 from fortlane.cli.main import main
 from fortlane.resources import FORTRAN, INCLUDE, PACKAGE
 
@@ -42,7 +43,8 @@ def test_meson_configures_many_modules_that_use_each_other(project, tmp_path):
 def test_damaged_products_in_the_cache_are_built_again(manifest, python):
     load = "import sys, fortlane; k = fortlane.load(sys.argv[1]); print(k.one(), k._library.path.parent)"
     cached = Path(python(load, manifest).split(maxsplit=1)[1].strip())
-    for path in [*cached.glob("*.so"), *cached.glob("build-*/*.o"), *cached.glob("build-*/*.so")]:
+    (build,) = workspace_of(cached).glob("build-*")
+    for path in [*cached.glob("*.so"), *build.glob("*.o"), *build.glob("*.so")]:
         os.truncate(path, 0)
     assert python(load, manifest).startswith("1 ")
     record = cached / "cffi.json"

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import llvmlite.binding as llvm
 import numpy as np
-from filelock import FileLock
 
+from fortlane.build.locks import locked
 from fortlane.runtime.gpu import devices
 
 GUARD, FILLER = 256, 0x7B
@@ -26,7 +26,7 @@ _ONE_GRID = threading.Lock()
 def for_the_host(folder):
     """Only the thread's registers, the barrier and the maths library are exchanged."""
     library = folder / "host.so"
-    with FileLock(folder / "host.lock"):
+    with locked(folder):
         if library.exists():
             return library
         text = (folder / "device.ll").read_text()

@@ -5,18 +5,18 @@ from __future__ import annotations
 import re
 import shutil
 import sysconfig
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 from fortlane.build.cache import Built, Variant, publish
 from fortlane.build.flags import X86
-from fortlane.build.ninja import SOURCES
 from fortlane.build.processors import machine_for
 from fortlane.build.toolchain import Toolchain, run
 from fortlane.digests import file_digest, fortlane_digest, sealed_json
 from fortlane.errors import BuildError
 from fortlane.runtime.host.extension import BINDINGS
+from fortlane.runtime.host.mounts import is_on_network
 from fortlane.runtime.host.processor import processor
 from fortlane.runtime.library.bundles import CUDA, INDEX, feature_name, image_name
 from fortlane.runtime.library.failures import STOPS, lines_before
@@ -33,7 +33,7 @@ _INSTRUCTIONS = re.compile(
 def write_bundle(
     folder: Path, built: Mapping[str, Built], variant: Variant, toolchain: Toolchain, images: Mapping[str, Path]
 ) -> None:
-    """Write a bundle into `folder`, and remove the products of an earlier one.
+    """Write a bundle into `folder`, and remove earlier products unless other machines may be running them.
 
     `built` has the library of each binding, which `toolchain` made as `variant`. `images` has the folder of the device
     code for each GPU architecture.
@@ -49,7 +49,7 @@ def write_bundle(
             sealed_json({str(offset): place for offset, place in _stops(path).items()}),
         )
     digests = {name: _copy_image(image, folder / CUDA, name) for name, image in images.items()}
-    needs = _needs(next(iter(extensions.values())).parent, variant.march, toolchain)
+    needs = _needs(next(iter(built.values())).flags, variant.march, toolchain)
     index = {
         "runtime": fortlane_digest(),
         **asdict(variant),
@@ -62,6 +62,8 @@ def write_bundle(
         "description": next(iter(built.values())).description,
     }
     publish(folder / INDEX, sealed_json(index))
+    if is_on_network(folder):
+        return
     for path in folder.iterdir():
         is_ours = re.fullmatch(rf"({'|'.join(BINDINGS)})-[0-9a-f]{{20}}", path.stem)
         if is_ours and path.stem not in (extension.stem for extension in extensions.values()):
@@ -72,8 +74,8 @@ def write_bundle(
             shutil.rmtree(path)
 
 
-def _needs(cached: Path, march: str, toolchain: Toolchain) -> set[str]:
-    """Return what a processor must have to run the lanes for `march`, and the code built with the flags in `cached`."""
+def _needs(flags: Mapping[str, Sequence[str]], march: str, toolchain: Toolchain) -> set[str]:
+    """Return what a processor must have to run the lanes for `march`, and the code built with `flags`."""
 
     def instructions(names: Iterable[str]) -> set[str]:
         return set(filter(_INSTRUCTIONS.fullmatch, map(feature_name, names)))
@@ -81,9 +83,9 @@ def _needs(cached: Path, march: str, toolchain: Toolchain) -> set[str]:
     listed = instructions(processor().features)
     if not X86:
         return listed
-    groups = [instructions(toolchain.macros(f"@{cached / SOURCES}/flags/{group}")) for group in ("user", "kernel")]
+    groups = [instructions(toolchain.macros(*words)) for words in flags.values()]
     if not all(groups):
-        raise BuildError(f"the compiler cannot say what the flags in {cached} need.", remedy="Delete that folder.")
+        raise BuildError("the compiler cannot say which instructions the flags need.", remedy="Check FFLAGS.")
     # Linux does not list the newest features, so only the model's name can vouch for those.
     used = set.union(*groups, instructions(machine_for(march).enabled))  # LLVM may know features that gfortran does not
     unlisted = instructions([*toolchain.macros("-march=native"), *machine_for("native").enabled]) - listed

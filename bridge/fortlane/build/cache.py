@@ -1,11 +1,18 @@
-"""Built libraries, kept by what they were made from. Reading needs no lock, since every file appears whole."""
+"""Built libraries, kept by what they were made from.
+
+The cache may be on a file server. Reading needs no lock, since every file appears whole. Only `fortlane cache` removes
+a library, since a process on another machine dies if the file of one that it has loaded goes away.
+"""
 
 from __future__ import annotations
 
 import os
 import shutil
 import tempfile
-from dataclasses import asdict, dataclass, field
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +25,7 @@ from fortlane.runtime.library.options import choose, count
 DEFAULT_LANES, MAX_LANES = 64, 1024
 # They change what the compiler, the linker or meson finds.
 SEARCH_PATHS = ("CPATH", "LIBRARY_PATH", "PKG_CONFIG_PATH", "MPIFC")
+MARK_SECONDS = 60  # between two records of a library's use, so that a thousand ranks do not all write
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,7 @@ class Variant:
 class Built:
     extension: Path
     description: str  # as JSON
+    flags: Mapping[str, Sequence[str]]  # of the groups of files that may use this processor's own instructions
 
 
 def cache_folder() -> Path:
@@ -55,14 +64,13 @@ def cache_folder() -> Path:
 
 
 class CacheEntry:
-    """The folder of one manifest in one variant, for one toolchain and processor. It holds the latest build."""
+    """The folder of one manifest in one variant, for one toolchain and processor. It names the latest build."""
 
     def __init__(self, manifest: Path, variant: Variant, toolchain: Toolchain) -> None:
         self.manifest = manifest
-        searched = [os.environ.get(name) for name in SEARCH_PATHS]
-        self.folder = cache_folder() / digest(
-            str(manifest), variant, toolchain.identity, np.__version__, np.__file__, searched
-        )
+        searched = [_resolved(os.environ.get(name, "")) for name in SEARCH_PATHS]
+        numpy = np.__version__, os.path.realpath(np.__file__)
+        self.folder = cache_folder() / digest(str(manifest), variant, toolchain.identity, numpy, searched)
 
     def find(self, binding: str) -> Built | None:
         """Return the library for `binding`, or None unless it is there, whole and up to date."""
@@ -73,25 +81,35 @@ class CacheEntry:
             self.manifest.parent
         ):
             return None
-        return Built(extension, record["description"])
+        _mark_used(extension)
+        return Built(extension, record["description"], record["flags"])
 
     def store(self, binding: str, built: Built, inputs: Inputs) -> Built:
-        """Keep `built`, which was made from `inputs`, as the library for `binding`, and return the kept copy.
-
-        The caller holds the lock. The build before this one stays, for a reader that has just found it.
-        """
-        earlier = sorted(self.folder.glob(f"{binding}-*.so"), key=os.path.getmtime)
+        """Keep `built`, which was made from `inputs`, as the library for `binding`, and return the kept copy."""
         extension = self.folder / f"{binding}-{file_digest(built.extension)}.so"
         publish(extension, built.extension)
-        record = {"extension": extension.name, "inputs": asdict(inputs), "description": built.description}
+        _mark_used(extension)
+        record = {**asdict(built), "extension": extension.name, "inputs": asdict(inputs)}
         publish(self.folder / f"{binding}.json", sealed_json(record))
-        for path in set(earlier[:-1]) - {extension}:
-            path.unlink()
-        return Built(extension, built.description)
+        return replace(built, extension=extension)
+
+
+def _resolved(search_path: str) -> list[str]:
+    return [os.path.realpath(part) if os.sep in part else part for part in search_path.split(os.pathsep)]
+
+
+def _mark_used(extension: Path) -> None:
+    """Record the time for `fortlane cache --prune`, in a file of its own: NFS reads a touched library again."""
+    mark = extension.with_suffix(".used")
+    with suppress(OSError):  # the cache may be read-only
+        if not mark.exists() or time.time() - mark.stat().st_mtime > MARK_SECONDS:
+            mark.touch()
 
 
 def publish(path: Path, content: Path | str) -> None:
-    """Put a copy of a file, or some text, at `path` in one step."""
+    """Put a copy of a file, or some text, at `path` in one step. An equal file stays, since it may be in use."""
+    if isinstance(content, Path) and path.is_file() and file_digest(path) == file_digest(content):
+        return
     with tempfile.TemporaryDirectory(prefix=".new-", dir=path.parent) as scratch:
         new = Path(scratch, path.name)
         if isinstance(content, Path):

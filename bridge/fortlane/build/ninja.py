@@ -11,6 +11,7 @@ from fortlane.build.diagnostics import compiler_error, undefined_reference
 from fortlane.build.project import Project
 from fortlane.build.toolchain import meson, ninja, run
 from fortlane.digests import SEAL, is_sealed, seal
+from fortlane.errors import BuildError
 
 SOURCES = "sources"
 
@@ -25,6 +26,9 @@ def compile_project(project: Project, folder: Path, binding: str) -> Path:
     try:
         if not (build / "build.ninja").is_file():
             setup = run(*meson(), "setup", build.name, sources.name, cwd=folder)
+            if "Clock skew detected" in setup.stdout:
+                cause = f"the time stamps in {folder} are ahead of this machine's clock, so meson cannot build there."
+                raise BuildError(cause, remedy="Set TMPDIR to a folder on a local disk.")
             if setup.returncode:
                 raise compiler_error(setup.stdout, str(sources))
         done = run(ninja(), *(f"{file.target}.o" for file in project.files), cwd=build) if project.lanes else None

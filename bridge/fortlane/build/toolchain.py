@@ -85,7 +85,11 @@ class Toolchain:
     @property
     def identity(self) -> tuple[object, ...]:
         """Everything about this machine that compiled code depends on."""
-        return self.compiler, self.version, processor(), sysconfig.get_config_var("SOABI")
+        path, *arguments = self.compiler
+        real = os.path.realpath(path)
+        # A wrapper such as ccache or mpif90 acts on the name by which it is called, and gfortran does not.
+        program = real if re.search(r"gfortran[-.\d]*$", real) else _in_real_folder(path)
+        return program, arguments, self.version, processor(), sysconfig.get_config_var("SOABI")
 
     def file(self, name: str) -> Path:
         """Return the path of the file `name` in the compiler's installation. It is relative if there is none."""
@@ -106,8 +110,17 @@ def install_command() -> str:
     return next((line for tool, line in INSTALL.items() if shutil.which(tool)), INSTALL_NEWEST)
 
 
+def _in_real_folder(program: str) -> str:
+    return str(Path(program).parent.resolve() / Path(program).name)
+
+
+def python() -> str:
+    """Return this Python's path, which is the same by whichever link its environment was reached."""
+    return _in_real_folder(sys.executable)
+
+
 def meson() -> list[str]:
-    return [sys.executable, "-m", "mesonbuild.mesonmain"]
+    return [python(), "-m", "mesonbuild.mesonmain"]
 
 
 def ninja() -> str:

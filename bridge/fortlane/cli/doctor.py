@@ -17,6 +17,8 @@ from rich.text import Text
 
 from fortlane.build.cache import CacheEntry, Variant, cache_folder
 from fortlane.build.toolchain import Toolchain, ninja, python_headers
+from fortlane.build.workspaces import remove_orphans, workspace_root
+from fortlane.cli.cache import entries, size
 from fortlane.compiler.gpu import tools
 from fortlane.errors import BackendError, BuildError, Error
 from fortlane.loading import load, manifest_path
@@ -24,7 +26,7 @@ from fortlane.runtime.gpu import devices
 from fortlane.runtime.host.extension import BINDINGS
 from fortlane.runtime.host.processor import default_threads, processor
 
-PACKAGES = ("numpy", "cffi", "jinja2", "meson", "filelock", "platformdirs")
+PACKAGES = ("numpy", "cffi", "jinja2", "meson", "platformdirs")
 TRIAL = """subroutine double_all(n, x)
   integer :: n, i
   real(8) :: x(n)
@@ -96,7 +98,7 @@ def _cache() -> str:
     folder.mkdir(parents=True, exist_ok=True)
     if not os.access(folder, os.W_OK):
         raise BuildError(f"{folder} cannot be written.", remedy="Set FORTLANE_CACHE to another folder.")
-    return f"{folder}, {sum(path.stat().st_size for path in folder.rglob('*') if path.is_file()) >> 20} MiB"
+    return f"{folder}, {size(*entries()) >> 20} MiB, with builds in {workspace_root()}"
 
 
 def _trial() -> str:
@@ -109,6 +111,7 @@ def _trial() -> str:
                 load(manifest, backend="lanes", binding=binding).double_all(len(x), x)
         finally:
             shutil.rmtree(CacheEntry(manifest, Variant(), Toolchain.find()).folder, ignore_errors=True)
+            remove_orphans()
     if not np.all(x == 2 ** len(BINDINGS)):
         raise BuildError("a loop gave a wrong result.", remedy="Set FC to another gfortran.")
     return f"a parallel loop runs through {' and '.join(BINDINGS)}"

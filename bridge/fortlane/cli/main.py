@@ -48,7 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"fortlane {VERSION}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     parsers = {}
-    for run in (check, generate, build, tune, init, doctor, demo):
+    for run in (check, generate, build, tune, init, doctor, cache, demo):
         parsers[run.__name__] = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         parsers[run.__name__].set_defaults(run=run)
     for name in ("check", "generate", "build"):
@@ -73,6 +73,8 @@ def _parser() -> argparse.ArgumentParser:
     parsers["init"].add_argument("sources", nargs="+", metavar="SOURCES", help="files, patterns or folders")
     parsers["init"].add_argument("--fflags", default="", help='the flags of the code\'s own build: --fflags="-DX -O3"')
     parsers["init"].add_argument("--out", default="kernels.h", metavar="FILE", help="default: kernels.h; - to print it")
+    unused = "first remove what has not been used for DAYS days, by default 30"
+    parsers["cache"].add_argument("--prune", nargs="?", type=_days, const=30.0, metavar="DAYS", help=unused)
     parsers["demo"].add_argument("name", metavar="NAME", help="the application; its own options follow")
     return parser
 
@@ -82,6 +84,12 @@ def _lanes(text: str) -> int | None:
         return Variant(vec_len=int(text)).vec_len
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _days(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal():
+        raise argparse.ArgumentTypeError(f"`{text}` is not a number of days, such as 30 or 0.5.")
+    return float(text)
 
 
 def _subject(arguments: argparse.Namespace) -> tuple[Path, Variant]:
@@ -192,6 +200,13 @@ def doctor(arguments: argparse.Namespace) -> int:
     from fortlane.cli.doctor import examine
 
     return int(not examine())
+
+
+def cache(arguments: argparse.Namespace) -> None:
+    """Show the size of the cache and of this machine's build folders, and prune them by age."""
+    from fortlane.cli.cache import show
+
+    show(arguments.prune)
 
 
 def demo(arguments: argparse.Namespace) -> int:

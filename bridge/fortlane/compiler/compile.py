@@ -5,16 +5,17 @@ from __future__ import annotations
 import platform
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-
-from filelock import FileLock
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from pathlib import Path
 
 from fortlane.abi.names import extension_name
 from fortlane.abi.serialisation import dumps
 from fortlane.build.cache import Built, CacheEntry, Variant
 from fortlane.build.diagnostics import ShimsRejected
+from fortlane.build.locks import locked
 from fortlane.build.ninja import compile_project
 from fortlane.build.toolchain import Toolchain
+from fortlane.build.workspaces import remove_orphans, workspace
 from fortlane.compiler.generate import generate
 from fortlane.errors import BuildError
 
@@ -24,39 +25,43 @@ def build(cached: CacheEntry, variant: Variant, toolchain: Toolchain, binding: s
     if toolchain.architecture != platform.machine():
         cause = f"{toolchain.compiler[0]} compiles for {toolchain.architecture}, whose code this Python cannot load."
         raise BuildError(cause, remedy="Unset FC. A cross compiler serves only `fortlane generate`.")
-    with _locked(cached):
+    with ExitStack() as held:
+        if not cached.folder.exists():
+            with _writing("the build folder", "TMPDIR"):
+                remove_orphans()
+        with _writing("the cache", "FORTLANE_CACHE"):
+            held.enter_context(locked(cached.folder))
         if built := cached.find(binding):
             return built
+        with _writing("the build folder", "TMPDIR"):
+            folder = held.enter_context(workspace(cached.folder))
         with progress(f"fortlane: building {cached.manifest.name}"):
-            return _build(cached, variant, toolchain, binding, {})
+            return _build(cached, folder, variant, toolchain, binding, {})
 
 
 @contextmanager
-def _locked(cached: CacheEntry) -> Iterator[None]:
+def _writing(what: str, variable: str) -> Iterator[None]:
     try:
-        cached.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(cached.folder / "lock").acquire()
-    except OSError as error:
-        raise BuildError(
-            f"the cache cannot be written: {error}.", remedy="Set FORTLANE_CACHE to another folder."
-        ) from None
-    with lock:
         yield
+    except OSError as error:
+        raise BuildError(f"{what} cannot be written: {error}.", remedy=f"Set {variable} to another folder.") from None
 
 
 def _build(
-    cached: CacheEntry, variant: Variant, toolchain: Toolchain, binding: str, rejected: Mapping[str, str]
+    cached: CacheEntry, folder: Path, variant: Variant, toolchain: Toolchain, binding: str, rejected: Mapping[str, str]
 ) -> Built:
     try:
         generated = generate(cached.manifest, variant, toolchain, rejected)
-        folder = compile_project(generated.project, cached.folder, binding)
+        products = compile_project(generated.project, folder, binding)
     except ShimsRejected as error:
         # A shim that the compiler cannot build blocks only what it serves.
         if error.shims.keys() <= rejected.keys():
             raise
-        return _build(cached, variant, toolchain, binding, {**rejected, **error.shims})
-    built = Built(folder / f"{extension_name(binding)}.so", dumps(generated.description))
-    return cached.store(binding, built, generated.inputs)
+        return _build(cached, folder, variant, toolchain, binding, {**rejected, **error.shims})
+    flags = {"user": generated.project.flags.of("user"), "kernel": generated.project.flags.of("kernel")}
+    built = Built(products / f"{extension_name(binding)}.so", dumps(generated.description), flags)
+    with _writing("the cache", "FORTLANE_CACHE"):
+        return cached.store(binding, built, generated.inputs)
 
 
 def progress(text: str) -> AbstractContextManager[object]:

@@ -6,12 +6,11 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from filelock import FileLock
-
 from fortlane.abi.gpu_description import INDEX, PTX, GpuEntry, Image, Loop, Note, Touches
 from fortlane.abi.serialisation import dumps
 from fortlane.build.cache import Variant
 from fortlane.build.flags import EXACT, FAST
+from fortlane.build.locks import locked
 from fortlane.build.toolchain import Toolchain
 from fortlane.compiler.compile import progress
 from fortlane.compiler.generate import PIPELINE, Generated, deep_recursion, generate
@@ -30,7 +29,7 @@ FILES = (SOURCE, LINKED, PTX, INDEX)
 def build_image(folder: Path, manifest: Path, variant: Variant, architecture: str) -> None:
     """Compile the device code of a manifest into `folder`, which appears whole or not at all."""
     tools = Tools.find()
-    with FileLock(folder.parent / "lock"), progress(f"fortlane: building {manifest.name} for {architecture}"):
+    with locked(folder.parent), progress(f"fortlane: building {manifest.name} for {architecture}"):
         if is_sealed(folder):
             return
         generated = generate(manifest, variant, Toolchain.find())
@@ -45,9 +44,9 @@ def build_image(folder: Path, manifest: Path, variant: Variant, architecture: st
             for name in FILES:
                 shutil.move(Path(scratch, name), new)
             seal(new)
-            for stale in folder.parent.glob(f"{folder.name.rpartition('-')[0]}-*"):
-                shutil.rmtree(stale, ignore_errors=True)
-            new.rename(folder)
+            if not is_sealed(folder):  # where there are no locks, another process may have been first
+                shutil.rmtree(folder, ignore_errors=True)
+                new.rename(folder)
 
 
 def _arithmetic(generated: Generated) -> list[str]:

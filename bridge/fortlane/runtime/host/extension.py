@@ -88,8 +88,10 @@ def _open(path: Path, binding: str) -> tuple[Any, Any]:
         return _import_both(path, binding)
     # The dynamic loader would hand out the same state again for the same file.
     beside = path.parent if os.access(path.parent, os.W_OK) else None  # code may not run from the temporary folder
-    with tempfile.TemporaryDirectory(prefix=".fortlane-", dir=beside) as folder:
-        return _import_both(Path(shutil.copy(path, folder)), binding)
+    # A file, and no folder: NFS keeps a removed library under another name for as long as it is mapped.
+    with tempfile.NamedTemporaryFile(prefix=".fortlane-", suffix=path.suffix, dir=beside) as copy:
+        shutil.copyfile(path, copy.name)
+        return _import_both(Path(copy.name), binding)
 
 
 def command_line(argv: Sequence[str | bytes | os.PathLike[str]] | None) -> bytes:
