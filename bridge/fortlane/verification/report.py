@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fortlane.runtime.data.codecs import codec
+from fortlane.runtime.data.quadruple import narrowed
 from fortlane.runtime.memory import Array
 from fortlane.runtime.profile.tables import Displayed, Section, duration
 from fortlane.runtime.public import Public
@@ -54,7 +54,7 @@ class Comparison(Public):
 def numbers(array: Array) -> Array | None:
     """Return the values of `array` in a type whose differences do not overflow, or None if they are not numbers."""
     if array.dtype.kind == "V" and array.itemsize in (16, 32):
-        return codec("real" if array.itemsize == 16 else "complex", 16).decode(array)
+        return narrowed(array)
     if array.dtype.kind in "biu":
         return array.astype(np.longdouble)
     return array if array.dtype.kind in "fc" else None

@@ -18,6 +18,7 @@ from fortlane.abi.names import first_views
 from fortlane.runtime.data.codecs import codec
 from fortlane.runtime.data.members import Members
 from fortlane.runtime.data.private_data import read_views
+from fortlane.runtime.data.quadruple import is_quad
 from fortlane.runtime.data.records import Record, Records, RecordType, Types
 from fortlane.runtime.frames import Slot
 from fortlane.runtime.memory import Array, view
@@ -109,6 +110,7 @@ class StateReader:
             self._follow(name, value._type, Slot(raw.ctypes.data, raw.itemsize, raw.shape, (), raw.strides))
         elif isinstance(value, np.ndarray | np.generic | int | float | complex | str):
             array = np.asarray(value)
+            array = array.view("V16") if is_quad(array.dtype) else array
             if array.dtype != object:
                 yield from _fields(name, array, array.ndim == 1 and bool(array.dtype.names))
         elif value is None:

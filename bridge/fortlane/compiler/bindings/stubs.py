@@ -41,6 +41,10 @@ def _annotation(datum: Datum, is_input: bool = False) -> str:
         text = "fortlane.Particles"
     elif datum.type:
         text = "typing.Any" if datum.rank or datum.polymorphic else _class_name(datum.type)
+    elif (datum.base, datum.kind) == ("real", 16):
+        scalar, array = "numpy.floating[typing.Any]", "numpy.typing.NDArray[numpy.floating[typing.Any]]"
+        scalar = f"{scalar} | builtins.float" if is_input else scalar
+        text = scalar if not datum.rank else "numpy.typing.ArrayLike" if is_input and not datum.written else array
     elif not datum.rank:
         text = f"builtins.{PYTHON_TYPES[datum.base]}"
     elif is_input and not datum.written:

@@ -129,8 +129,8 @@ class CallArgument:
                 return
         stored = coder.encode(given, self.length, self.what)
         self._use(stored, self.length, lower)
-        if in_place and (stored is not given or datum.dynamic):
-            self.copy_back = lambda: value.__setitem__(..., coder.decode(self.stored))  # type: ignore[arg-type]
+        if in_place and (datum.dynamic or not (stored is value or np.may_share_memory(stored, value))):
+            self.copy_back = lambda: coder.store(value, self.stored)  # type: ignore[arg-type]
 
     def _not_in_place(self, value: object, expected: str) -> TypeError:
         return TypeError(f"{self.what} is changed in place, so it must be {expected}, not {summary(value)}.")
@@ -241,6 +241,7 @@ class CallArgument:
             if kind:
                 self.keep.assign(kind.array_at(slot, block), self.what)
             elif self.memory is not None:
-                self.memory[...] = result
+                coder = codec(datum.base, datum.kind)
+                coder.store(self.memory, view(slot, coder.storage(slot.length), block))
         is_converted = datum.rank and datum.base in ("logical", "character")
         return np.array(codec(datum.base, datum.kind).decode(result), order="F") if is_converted else result

@@ -11,6 +11,7 @@ from fortlane.abi.description import Datum
 from fortlane.runtime.calls.caller import Caller
 from fortlane.runtime.data.codecs import codec, summary
 from fortlane.runtime.data.mpi_handles import takes_handle
+from fortlane.runtime.data.quadruple import QuadComplex
 from fortlane.runtime.data.records import Objects, Types
 from fortlane.runtime.particles.container import Particles, whole_of
 
@@ -65,8 +66,10 @@ def matches(types: Types, datum: Datum, value: Any) -> bool:
     dtype = array.dtype
     if dtype.kind == "i" and not hasattr(value, "dtype"):
         dtype = codec("integer", types.library.description.default_integer).dtype
-    is_text = datum.base == "character" and dtype.kind in "SU"
-    return array.ndim == datum.rank and (is_text or dtype == codec(datum.base, datum.kind).dtype)
+    if isinstance(value, QuadComplex):
+        return (datum.base, datum.kind, datum.rank) == ("complex", 16, 0)
+    is_text = datum.base == "character" and dtype.kind == "U"
+    return array.ndim == datum.rank and (is_text or codec(datum.base, datum.kind).writes_to(dtype))
 
 
 def _matches_derived(types: Types, datum: Datum, value: Any) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fortlane.abi.kinds import STORAGE
+from fortlane.runtime.data.quadruple import QuadComplex, is_quad, narrowed, quad_complex, quad_dtype, widened
 from fortlane.runtime.data.raw_views import RawView
 from fortlane.runtime.memory import Array, read_only
 
@@ -56,6 +57,8 @@ class Codec:
             given = np.asarray(value)
         except ValueError:
             raise ValueError(f"{what} must be rectangular.") from None
+        if is_quad(given.dtype):
+            given = narrowed(given, to_odd=self.dtype.char not in "gG")
         if given.dtype == object and given.size and all(type(item) is int for item in given.flat):
             if self.base == "integer":
                 raise ValueError(f"{what} is out of the range of {self.title}.")
@@ -76,8 +79,12 @@ class Codec:
         return array if array.flags.f_contiguous and array.flags.aligned else array.copy(order="F")
 
     def decode(self, stored: Array) -> Array:
-        """Return the values in `stored` as they go back into a caller's array."""
+        """Return the values in `stored` as an array of `dtype`."""
         return stored
+
+    def store(self, target: Array, stored: Array) -> None:
+        """Put the values in `stored` back into a caller's array, whose dtype `writes_to` has passed."""
+        target[...] = self.decode(stored)
 
     def expose(self, stored: Array) -> Array:
         """Return a view through which Python reads and writes `stored`, which is Fortran's memory."""
@@ -156,35 +163,81 @@ class Strings(RawView):
 
 
 class Quadruple(Codec):
-    """The conversions of kind 16 on x86, which NumPy lacks. Its `longdouble` keeps 64 of the 113 bits."""
+    """The conversions of `real(16)` on x86. A structured array holds it as raw bytes, which are taken as they are."""
 
     def __init__(self, base: str, kind: int) -> None:
         super().__init__(base, kind)
-        self.dtype = np.dtype(np.longdouble if base == "real" else np.clongdouble)
+        self.dtype = quad_dtype()
+
+    def accept(self, value: object, what: str) -> Array:
+        if isinstance(value, list | tuple) or type(value) is int:  # NumPy would round all items to one type first
+            items = np.array(value, object)
+            parts = [self.dtype.type(x) if type(x) in (int, float) else self.accept(x, what) for x in items.flat]
+            return np.array(parts, self.dtype).reshape(items.shape)
+        given = np.asanyarray(value)
+        if given.dtype in (self.dtype, self._storage) and not isinstance(given, np.ma.MaskedArray):
+            return np.asarray(given).view(self.dtype)
+        return widened(self._as_array(value, what).astype(np.longdouble)).view(self.dtype)
+
+    def writes_to(self, dtype: np.dtype[Any]) -> bool:
+        return dtype in (self.dtype, self._storage, np.longdouble)
 
     def encode(self, array: Array, length: int | None, what: str) -> Array:
-        significand, exponent = self._halves(array)
-        words = np.column_stack([significand << 49, exponent << 48 | significand << 1 >> 16])
-        return words.reshape(-1).view(self._storage).reshape(array.shape, order="F")
+        return super().encode(array.view(self.dtype), length, what).view(self._storage)
 
     def decode(self, stored: Array) -> Array:
-        low, high = self._halves(stored)
-        leading = (high >> 48 & 0x7FFF != 0).astype(np.uint64) << 63
-        words = np.column_stack([leading | high << 16 >> 1 | low >> 49, high >> 48])
-        return words.reshape(-1).view(self.dtype).reshape(stored.shape, order="F")
+        return stored.view(self.dtype)
+
+    def expose(self, stored: Array) -> Array:
+        return stored.view(self.dtype)
+
+    def store(self, target: Array, stored: Array) -> None:
+        target[...] = narrowed(stored) if target.dtype == np.longdouble else stored.view(target.dtype)
+
+
+class ComplexQuadruple(Codec):
+    """The conversions of `complex(16)` on x86, for which no dtype exists. Scalars and raw bytes keep all bits."""
+
+    def __init__(self, base: str, kind: int) -> None:
+        super().__init__(base, kind)
+        self.dtype = np.dtype(np.clongdouble)
+
+    def accept(self, value: object, what: str) -> Array:
+        if isinstance(value, QuadComplex):
+            return np.array(value.stored, self._storage)
+        if isinstance(value, list | tuple):
+            items = np.array(value, object)
+            parts = [self.encode(self.accept(item, what), None, what) for item in items.flat]
+            return np.array(parts, self._storage).reshape(items.shape)
+        if isinstance(value, np.ndarray | np.generic) and value.dtype == self._storage:
+            return np.asarray(value)
+        if isinstance(value, np.ndarray | np.generic) and is_quad(value.dtype):
+            return np.stack([value, np.zeros_like(value)], -1).view("V16").copy().view(self._storage)[..., 0]
+        return super().accept(value, what)
+
+    def writes_to(self, dtype: np.dtype[Any]) -> bool:
+        return dtype in (self.dtype, self._storage)
+
+    def encode(self, array: Array, length: int | None, what: str) -> Array:
+        return array.copy(order="F") if array.dtype == self._storage else widened(array)
+
+    def decode(self, stored: Array) -> Array:
+        return narrowed(stored)
 
     def expose(self, stored: Array) -> Array:
         return read_only(self.decode(stored))
 
-    @staticmethod
-    def _halves(array: Array) -> Array:
-        return array.flatten(order="F").view(np.uint64).reshape(-1, 2).T
+    def scalar(self, stored: Array) -> Any:
+        return quad_complex(stored.tobytes())
+
+    def store(self, target: Array, stored: Array) -> None:
+        target[...] = stored if target.dtype == self._storage else self.decode(stored)
 
 
 @cache
 def codec(base: str, kind: int) -> Codec:
     if STORAGE[base, kind].kind == "V":
-        return Quadruple(base, kind)
+        return (Quadruple if base == "real" else ComplexQuadruple)(base, kind)
     return {"logical": Logical, "character": Text}.get(base, Codec)(base, kind)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fortlane.runtime.data.codecs import summary
+from fortlane.runtime.data.quadruple import is_quad
 from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.memory import Array
 from fortlane.runtime.particles.allocation import scratch
@@ -22,7 +23,7 @@ def one_each(value: Any, count: int, kinds: str, what: str) -> Array:
     array = np.asarray(value.get() if is_cupys else value)
     if array.shape == (0,):
         array = np.zeros(0, bool if kinds == "b" else np.int64)
-    if array.dtype.kind not in kinds:
+    if array.dtype.kind not in kinds and not ("f" in kinds and is_quad(array.dtype)):
         raise TypeError(f"{what} must be {_KINDS[kinds]}, not {summary(array if array.ndim else value)}.")
     if array.shape != (count,):
         raise ValueError(f"{what} must have shape ({count},), with one for each particle, not {array.shape}.")
@@ -31,7 +32,7 @@ def one_each(value: Any, count: int, kinds: str, what: str) -> Array:
 
 def first_outside(values: Array, limit: int) -> int | None:
     """Return the place of the first of `values` that is not a whole number from 0 to `limit - 1`, or None."""
-    if values.dtype.kind == "f":
+    if np.issubdtype(values.dtype, np.floating):
         wrong = ~((values >= 0) & (values < np.float64(limit)) & (np.floor(values) == values))
         return int(wrong.argmax()) if wrong.any() else None
     if not len(values) or (values.min() >= 0 and int(values.max()) < limit):

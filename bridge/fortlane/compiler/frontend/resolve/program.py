@@ -14,7 +14,7 @@ from fortlane.compiler.frontend.read.prebuilt import read_prebuilt, shadowed
 from fortlane.compiler.frontend.read.source import Source
 from fortlane.compiler.frontend.read.units import Unit
 from fortlane.compiler.frontend.resolve.bodies import lower_bodies
-from fortlane.compiler.frontend.resolve.headers import ALTERNATE_RETURN, read_header, without_labels
+from fortlane.compiler.frontend.resolve.headers import ALTERNATE_RETURN, entry_points, read_header, without_labels
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.frontend.resolve.specifications import common_spelling
 from fortlane.compiler.frontend.resolve.standard_modules import mpi_handle_types
@@ -319,7 +319,8 @@ def _is_separate(unit: Unit) -> bool:
 
 def _listed(module: Unit) -> list[str]:
     """Return the names of the procedures and generics that a module defines or describes."""
-    listed = [unit.name for unit in module.children] + [face.name for face in module.interfaces]
+    defined = (way for unit in module.children for way in (unit, *entry_points(unit)))
+    listed = [unit.name for unit in defined] + [face.name for face in module.interfaces]
     return listed + [body.name for face in module.interfaces if not face.abstract for body in face.bodies]
 
 
