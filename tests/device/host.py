@@ -1,65 +1,32 @@
-"""A device for machines without one. It runs the IR that flang made for the GPU, on memory of its own.
+"""A device for machines without one. It runs the PTX in an emulator, on memory of its own.
 
 As a script, it runs another script with this device in the GPU's place: python -m device.host SCRIPT [ARGUMENTS].
 """
 
 import ctypes
-import re
 import runpy
-import subprocess
 import sys
 import threading
 import weakref
 from collections import Counter
-from pathlib import Path
 
-import llvmlite.binding as llvm
 import numpy as np
 
-from fortlane.build.locks import locked
+from device.emulator.modules import load_emulated
+from fortlane.abi.gpu_description import PTX
 from fortlane.runtime.gpu import devices
 
-GUARD, FILLER = 256, 0x7B
+ALIGNMENT, FILLER = 256, 0x7B
 _ONE_GRID = threading.Lock()
 
 
-def for_the_host(folder):
-    """Only the thread's registers, the barrier and the maths library are exchanged."""
-    library = folder / "host.so"
-    with locked(folder):
-        if library.exists():
-            return library
-        text = (folder / "device.ll").read_text()
-        for pattern, replacement in (
-            (r"llvm\.nvvm\.read\.ptx\.sreg\.(\w+)\.x", r"emulated_\1"),
-            (r"llvm\.nvvm\.barrier[\w.]+", "emulated_barrier"),
-            (r"@__nv_(?!erfcx)", "@"),
-            (r"addrspacecast \(ptr addrspace\(3\) @fl_shared to ptr\)", "@fl_shared"),
-            (r'ptx_kernel |byval\(\[\d+ x i64\]\) |addrspace\(3\) |"target-\w+"="[^"]*"|syncscope\("device"\)', ""),
-            (r"(?m)^target .*", ""),
-        ):
-            text = re.sub(pattern, replacement, text)
-        llvm.initialize_native_target()
-        llvm.initialize_native_asmprinter()
-        machine = llvm.Target.from_default_triple().create_target_machine(opt=1, reloc="pic", codemodel="default")
-        module = llvm.parse_assembly(text)
-        module.triple, module.data_layout = llvm.get_default_triple(), str(machine.target_data)
-        passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=1))
-        passes.getModulePassManager().run(module, passes)
-        (folder / "host.o").write_bytes(machine.emit_object(module))
-        sources = [folder / "host.o", Path(__file__).with_name("threads.c")]
-        subprocess.run(["gcc", "-O1", "-shared", "-fPIC", "-pthread", *sources, "-o", library, "-lm"], check=True)
-    return library
-
-
 class Allocation:
-    """It starts as rubbish, between two guards."""
+    """It starts as rubbish."""
 
     def __init__(self, size):
-        raw = np.full(size + 3 * GUARD, FILLER, np.uint8)
-        start = GUARD + -raw.ctypes.data % GUARD
-        self.bytes, self.guards = raw[start : start + size], (raw[:start], raw[start + size :])
-        self.ptr, self.size = raw.ctypes.data + start, size
+        raw = np.full(size + 2 * ALIGNMENT, FILLER, np.uint8)
+        start = -raw.ctypes.data % ALIGNMENT
+        self.bytes, self.ptr, self.size = raw[start : start + size], raw.ctypes.data + start, size
 
 
 class HostDevice:
@@ -74,18 +41,26 @@ class HostDevice:
         return any(each.ptr <= address and address + size <= each.ptr + each.size for each in list(self._live))
 
     def load(self, folder):
-        library = ctypes.CDLL(str(for_the_host(folder)))
+        library = load_emulated(folder / PTX)
 
         def kernel(name):
+            shape = (ctypes.c_int * 3).in_dll(library, f"{name}_shape")
+
             def launch(blocks, shared, words, addresses):
                 assert blocks >= 1 and shared <= self.shared_bytes
-                assert all(map(self._owns, addresses)), f"{name} got an address that is not the device's"
+                assert shape[:2] == [1 + len(addresses), words.nbytes]
                 self.counts[name.rpartition("_")[2]] += 1
-                given = (ctypes.c_void_p * 134)(words.ctypes.data, *addresses)
+                values = np.array(addresses, np.uint64)
+                given = (ctypes.c_void_p * shape[0])(
+                    words.ctypes.data, *(values.ctypes.data + 8 * n for n in range(len(values)))
+                )
+                alive = list(self._live)
+                spans = np.array([(memory.ptr, memory.ptr + memory.size, 0) for memory in alive], np.uint64)
                 with _ONE_GRID:
-                    library.emulate(library[name], blocks, self.width, shared, given)
-                guards = (guard for each in list(self._live) for guard in each.guards)
-                assert all((guard == FILLER).all() for guard in guards), f"{name} wrote outside its memory"
+                    fault = library.launch(
+                        library[name], shape, given, blocks, self.width, shared, spans.ctypes, len(spans)
+                    )
+                assert not fault, f"{name}: {fault.decode()}"
 
             return launch
 

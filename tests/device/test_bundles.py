@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import fortlane
+from device.emulator.modules import LIBRARY
 from device.host import HostDevice
 from device.support import MANIFEST
 from fortlane.cli.main import main
@@ -36,7 +37,7 @@ BARE_NODE = """
 def bundle(loaded, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundle")
     assert main(["build", str(MANIFEST), "--out", str(folder / "first"), "--binding", "cffi", "--cuda", "sm_90"]) == 0
-    shutil.copy(loaded._library.find_image(90) / "host.so", next(folder.glob("first/cuda/sm_90-*")))
+    shutil.copy(loaded._library.find_image(90) / LIBRARY, next(folder.glob("first/cuda/sm_90-*")))
     return (folder / "first").rename(folder / "moved")
 
 

@@ -1,5 +1,7 @@
 """One call on the device and the CPU's threads together."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -38,8 +40,8 @@ def test_arrays_sums_extremes_and_last_values(k, share):
     assert y.tolist() == list(range(1, 201, 2))
 
 
-def test_auto_moves_work_to_the_faster_side(k):
-    """Starting threads makes the host's stand-in far slower than the CPU on a small loop."""
+def test_auto_moves_work_to_the_faster_side(k, device, monkeypatch):
+    monkeypatch.setattr(device, "synchronize", lambda: time.sleep(0.05))
     driver, x = k.scale_all.using(share="auto"), np.zeros(1000)
     for _ in range(12):
         driver(1000, x)
