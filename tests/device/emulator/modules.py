@@ -6,7 +6,6 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-
 from device.emulator.instructions import Instruction
 from device.emulator.operands import c_name, listed, read, word
 from fortlane.build.locks import locked
