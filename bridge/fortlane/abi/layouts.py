@@ -284,7 +284,7 @@ class LaunchRequest(Structure):
 
 @shared
 class FastCallRule(Structure):
-    """What the C entry accepts for one dummy. The driver keeps the two Python objects alive."""
+    """What the C entry accepts for one dummy, or a C variable as its value. Python keeps the two objects alive."""
 
     name: Pointer
     type: Pointer  # the dtype, or the description of the derived type or container
@@ -296,6 +296,19 @@ class FastCallRule(Structure):
     written: Int64
     returned: Int64
     may_alias: Int64  # the routine also reaches a module array that this must not be
+    polymorphic: Int64
+    receiver: Int64  # it takes the object whose method is called
+
+
+@shared
+class FastVariable(Structure):
+    """Where a C variable finds its value."""
+
+    is_member: Int64  # of an object, whose address comes first
+    offset: Int64  # of a scalar
+    probe: Int64  # which is asked for the place of an array, or 0 if that never changes
+    number: Int64
+    is_pointer: Int64
 
 
 class FastCallArgs(NamedTuple):
@@ -309,6 +322,9 @@ class FastCallArgs(NamedTuple):
     acquire: Callable[[bool], bool] | None = None
     release: Callable[[], None] | None = None
     shares: Sized | None = None
+    block: int | None = None  # the address of an allocation that Fortran must not have freed
+    tag: int = 0
+    ancestors: tuple[object, ...] = ()  # the types that it extends
 
 
 @shared

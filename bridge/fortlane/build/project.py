@@ -24,7 +24,6 @@ from fortlane.runtime.host.extension import BINDINGS
 from fortlane.templating import render
 
 RUNTIME = {path.name: path for path in sorted((FORTRAN / "runtime").rglob("*.*"))}  # a project has them in one folder
-_NOT_SHARED = ("entry.c", "standalone.c")  # by the two bindings
 _DEFINES = re.compile(r"^\s*module\s+(\w+)\s*(?:!.*)?$", re.IGNORECASE | re.MULTILINE)
 _USES = re.compile(r"^\s*use\s+(?:::\s*)?([\w$]+)", re.IGNORECASE | re.MULTILINE)
 
@@ -136,7 +135,7 @@ class Project:
             lanes=self.lanes,
             lane_objects=self.lane_objects,
             needs=needs,
-            glue=[name.removesuffix(".c") for name in runtime if name.endswith(".c") and name not in _NOT_SHARED],
+            glue=[name.removesuffix(".c") for name in runtime if name.endswith(".c") and name != "standalone.c"],
             headers=[name for name in runtime if name.endswith(".h")],
             bindings={binding: extension_name(binding) for binding in BINDINGS},
         )

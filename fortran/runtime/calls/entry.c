@@ -1,9 +1,7 @@
 /* `Entry` stands in front of a Python driver, and takes a call itself when every argument is already right.
    It converts nothing and reports nothing: in any doubt, the driver gets the call. */
-#include "host.h"
+#include "values.h"
 
-#include <math.h>
-#include <string.h>
 #include <structmember.h>
 
 #define MAX_ARGUMENTS 64
@@ -11,22 +9,18 @@
 #define HAVE_VECTORCALL (1UL << 11)
 #define ARGUMENT_COUNT(flagged) ((Py_ssize_t)((flagged) << 1 >> 1))
 
-typedef fortlane_fast_call_rule rule;
-
-typedef union {
-  int32_t i4;
-  int64_t i8;
-  float f4;
-  double f8;
-} scalar;
+/* These are in every Python, though not in the limited interface. */
+PyThreadState *PyInterpreterState_ThreadHead(PyInterpreterState *), *PyThreadState_Next(PyThreadState *);
 
 typedef struct {
   PyObject_HEAD
   void *call;
-  PyObject *driver;
+  PyObject *driver, *receiver, *packed;
+  PyInterpreterState *interpreter; /* NULL if the routine may need Python, so that a call must let go of the GIL */
   int64_t shim, settings;
   int count, returned, has_result;
-  rule rules[MAX_ARGUMENTS];
+  int passed; /* how many dummies take an argument, if those come first; else -1 */
+  const rule *rules; /* in `packed` */
 } Entry;
 
 /* The `_fast_call_args` of the containers whose locks a call holds. */
@@ -35,46 +29,17 @@ typedef struct {
   PyObject *args[MAX_ARGUMENTS];
 } locked;
 
-#define FIELD(args, name) PyTuple_GetItem(args, FORTLANE_FAST_CALL_##name)
-
-static PyObject *args_name;
-
-static int take_scalar(const rule *r, PyObject *given, scalar *value) {
-  int overflow = 0;
-  long long whole = PyLong_CheckExact(given) ? PyLong_AsLongLongAndOverflow(given, &overflow) : 0;
-  if (overflow) return 0;
-  if (r->code == 'f') {
-    if (!PyLong_CheckExact(given) && !PyFloat_Check(given)) return 0;
-    double real = PyLong_CheckExact(given) ? whole : PyFloat_AsDouble(given);
-    if (r->bytes == 8) value->f8 = real;
-    else value->f4 = real;
-    return r->bytes == 8 || !isinf(value->f4);
-  }
-  if (r->code == 'b' ? !PyBool_Check(given) : !PyLong_CheckExact(given)) return 0;
-  if (r->code == 'b') whole = given == Py_True;
-  if (r->bytes == 8) value->i8 = whole;
-  else value->i4 = whole;
-  return r->bytes == 8 || value->i4 == whole;
-}
-
-static PyObject *give_scalar(const rule *r, const scalar *value) {
-  if (r->code == 'f') return PyFloat_FromDouble(r->bytes == 8 ? value->f8 : value->f4);
-  int64_t whole = r->bytes == 8 ? value->i8 : value->i4;
-  return r->code == 'b' ? PyBool_FromLong(whole != 0) : PyLong_FromLongLong(whole);
-}
-
 /* Tells whether an array's memory is not NumPy's own, so that it may be a module array. */
 static int is_borrowed(PyArrayObject *array) {
   PyObject *base = PyArray_BASE(array);
-  return base && (Py_TYPE(base) != fortlane_ndarray || is_borrowed((PyArrayObject *)base));
+  return base && (!PyArray_CheckExact(base) || is_borrowed((PyArrayObject *)base));
 }
 
 /* Returns the bytes that the array spans, or -1. */
 static int64_t take_array(const rule *r, PyObject *given, fortlane_slot *slot) {
   PyArrayObject *array = (PyArrayObject *)given;
   int needed = NPY_ARRAY_F_CONTIGUOUS | NPY_ARRAY_ALIGNED | (r->written ? NPY_ARRAY_WRITEABLE : 0);
-  if (Py_TYPE(given) != fortlane_ndarray || (PyObject *)PyArray_DESCR(array) != r->type) return -1;
-  if (PyArray_NDIM(array) != r->rank || (PyArray_FLAGS(array) & needed) != needed) return -1;
+  if (!is_array_for(r, given) || (PyArray_FLAGS(array) & needed) != needed) return -1;
   if (r->may_alias && is_borrowed(array)) return -1;
   int64_t bytes = r->bytes;
   slot->address = PyArray_DATA(array);
@@ -99,12 +64,20 @@ static void unlock_containers(locked *held) {
   }
 }
 
-/* Returns the bytes that an object spans, or -1. Its `_fast_call_args` is None if the driver must look at it. */
+static int has_type(const rule *r, PyObject *args) {
+  PyObject *ancestors = FIELD(args, ANCESTORS);
+  for (Py_ssize_t i = 0; r->polymorphic && i < PyTuple_Size(ancestors); i++)
+    if (PyTuple_GetItem(ancestors, i) == r->type) return 1;
+  return FIELD(args, TYPE) == r->type;
+}
+
+/* Returns the bytes that an object spans, or -1. */
 static int64_t take_object(const rule *r, PyObject *given, fortlane_slot *slot, locked *held) {
   int64_t bytes = -1;
-  PyObject *args = PyObject_GetAttr(given, args_name);
-  if (!args) PyErr_Clear();
-  else if (PyTuple_Check(args) && PyTuple_Size(args) > FORTLANE_FAST_CALL_SHARES && FIELD(args, TYPE) == r->type) {
+  PyObject *args = fast_call_args(given);
+  if (args && has_type(r, args)) {
+    slot->rank = 0;
+    if (r->polymorphic) slot->tag = PyLong_AsLongLong(FIELD(args, TAG));
     slot->address = PyLong_AsVoidPtr(FIELD(args, ADDRESS));
     slot->extent[0] = PyLong_AsLongLong(FIELD(args, STRUCTURES));
     slot->extent[1] = PyLong_AsLongLong(FIELD(args, PARTICLES));
@@ -119,40 +92,42 @@ static int bind_arguments(const Entry *self, PyObject *const *given, Py_ssize_t 
   Py_ssize_t next = 0, keywords = names ? PyTuple_Size(names) : 0, found = 0;
   for (int i = 0; i < self->count; i++) {
     const rule *r = &self->rules[i];
-    by_dummy[i] = r->passed && next < count ? given[next++] : NULL;
+    by_dummy[i] = r->receiver ? self->receiver : r->passed && next < count ? given[next++] : NULL;
     for (Py_ssize_t n = 0; n < keywords && r->passed && !by_dummy[i]; n++)
       if (PyTuple_GetItem(names, n) == r->name) by_dummy[i] = given[count + n], found++;
   }
   return next == count && found == keywords;
 }
 
-static int take_all(const Entry *self, PyObject *const *given, fortlane_slot *slots, scalar *values, locked *held) {
+/* Returns the bytes that the arguments span, or -1. */
+static int64_t take_all(const Entry *self, PyObject *const *given, fortlane_slot *slots, scalar *values, locked *held) {
   struct {
     char *start, *end;
     int64_t written;
   } spans[MAX_ARGUMENTS], *next = spans;
+  int64_t total = 0;
   for (int i = 0; i < self->count; i++) {
     const rule *r = &self->rules[i];
     if (r->passed && (!given[i] || given[i] == Py_None)) {
-      if (!r->optional || r->returned) return 0;
+      if (!r->optional || r->returned) return -1;
       memset(&slots[i], 0, sizeof *slots);
       continue;
     }
     if (!r->rank && r->code != 'o') {
-      values[i].i8 = 0;
+      values[i] = (scalar){.f8 = {0, 0}};
       slots[i].address = &values[i];
-      if (r->passed && !take_scalar(r, given[i], &values[i])) return 0;
+      if (r->passed && !take_scalar(r, given[i], &values[i])) return -1;
       continue;
     }
     int64_t bytes = r->rank ? take_array(r, given[i], &slots[i]) : take_object(r, given[i], &slots[i], held);
-    if (bytes < 0) return 0;
+    if (bytes < 0) return -1;
     if (bytes == 0) continue;
     next->start = slots[i].address, next->end = next->start + bytes, next->written = r->written;
     for (typeof(next) other = spans; other < next; other++)
-      if ((other->written | next->written) && other->start < next->end && next->start < other->end) return 0;
-    next++;
+      if ((other->written | next->written) && other->start < next->end && next->start < other->end) return -1;
+    next++, total += bytes;
   }
-  return 1;
+  return total;
 }
 
 static PyObject *give_all(const Entry *self, const scalar *values) {
@@ -182,6 +157,12 @@ static PyObject *delegate(Entry *self, PyObject *const *given, Py_ssize_t count,
   return result;
 }
 
+/* To let go of the GIL costs more than a short call, and is of no use while Python has no other thread. */
+static int may_keep_gil(const Entry *self, int64_t bytes) {
+  if (!self->interpreter || bytes > SHORT_BYTES || fortlane_flags.verifying) return 0;
+  return !PyThreadState_Next(PyInterpreterState_ThreadHead(self->interpreter));
+}
+
 static PyObject *call(Entry *self, PyObject *const *given, size_t flagged, PyObject *names) {
   Py_ssize_t count = ARGUMENT_COUNT(flagged);
   fortlane_slot slots[self->count + 1];
@@ -191,7 +172,11 @@ static PyObject *call(Entry *self, PyObject *const *given, size_t flagged, PyObj
   held.count = 0;
   int64_t status = FORTLANE_STATUS_BUSY;
   int is_watched = fortlane_flags.watchers | fortlane_flags.any_resident;
-  if (!is_watched && bind_arguments(self, given, count, names, by_dummy) && take_all(self, by_dummy, slots, values, &held)) {
+  int is_in_order = !names && count == self->passed;
+  int is_bound = !is_watched && (is_in_order || bind_arguments(self, given, count, names, by_dummy));
+  int64_t bytes = is_bound ? take_all(self, is_in_order ? given : by_dummy, slots, values, &held) : -1;
+  if (bytes >= 0 && may_keep_gil(self, bytes)) status = fortlane_call_if_free(self->shim, (int64_t)slots, self->settings, 1);
+  else if (bytes >= 0) {
     PyThreadState *state = PyEval_SaveThread();
     /* The call that holds the library may have a callback that waits for one of these containers. */
     if (held.count) status = fortlane_call_if_free(self->shim, (int64_t)slots, self->settings, 0);
@@ -205,27 +190,35 @@ static PyObject *call(Entry *self, PyObject *const *given, size_t flagged, PyObj
   return PyObject_CallMethod(self->driver, "_raise", NULL);
 }
 
-/* Entry(driver, shim, settings, rules, has_result) */
+/* Entry(driver, shim, settings, rules, has_result, needs_python, receiver) */
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
-  PyObject *driver, *rules;
+  PyObject *driver, *rules, *receiver;
   long long shim, settings;
-  int has_result;
+  int has_result, needs_python;
   /* Not "y#": built with the headers of Python 3.13, it fails in earlier ones. */
-  if (!PyArg_ParseTuple(arguments, "OLLSp", &driver, &shim, &settings, &rules, &has_result)) return NULL;
+  if (!PyArg_ParseTuple(arguments, "OLLSppO", &driver, &shim, &settings, &rules, &has_result, &needs_python, &receiver))
+    return NULL;
   Py_ssize_t bytes = PyBytes_Size(rules);
   if (bytes > MAX_ARGUMENTS * (Py_ssize_t)sizeof(rule)) return Py_NewRef(driver);
   Entry *self = (Entry *)PyType_GenericAlloc(type, 0);
   if (!self) return NULL;
-  self->call = call, self->driver = Py_NewRef(driver), self->shim = shim, self->settings = settings;
-  self->count = bytes / sizeof(rule), self->has_result = has_result;
-  memcpy(self->rules, PyBytes_AsString(rules), bytes);
-  for (int i = 0; i < self->count; i++) self->returned += self->rules[i].returned;
+  self->call = call, self->shim = shim, self->settings = settings, self->has_result = has_result;
+  self->driver = Py_NewRef(driver), self->receiver = Py_NewRef(receiver), self->packed = Py_NewRef(rules);
+  self->interpreter = needs_python ? NULL : PyInterpreterState_Get();
+  self->count = bytes / sizeof(rule), self->rules = (const rule *)PyBytes_AsString(rules);
+  for (int i = 0; i < self->count; i++) {
+    const rule *r = &self->rules[i];
+    self->returned += r->returned;
+    if (r->passed) self->passed = self->passed == i && !r->receiver ? i + 1 : -1;
+  }
   return (PyObject *)self;
 }
 
 static void destroy(Entry *self) {
   PyObject *type = (PyObject *)Py_TYPE((PyObject *)self);
   Py_DecRef(self->driver);
+  Py_DecRef(self->receiver);
+  Py_DecRef(self->packed);
   PyObject_Free(self);
   Py_DecRef(type);
 }
@@ -260,8 +253,7 @@ static PyType_Slot behaviour[] = {
 static PyType_Spec specification = {"fortlane.Entry", sizeof(Entry), 0, Py_TPFLAGS_DEFAULT | HAVE_VECTORCALL, behaviour};
 
 int fortlane_add_entry(PyObject *module) {
-  args_name = PyUnicode_InternFromString("_fast_call_args");
-  PyObject *type = args_name ? PyType_FromSpec(&specification) : NULL;
+  PyObject *type = PyType_FromSpec(&specification);
   int status = type ? PyModule_AddObjectRef(module, "Entry", type) : -1;
   Py_DecRef(type);
   return status;

@@ -26,6 +26,7 @@ extern struct fortlane_units *fortlane_units;
    also while another thread holds the library. `keeps_gil` says that its caller, compiled by numba, may hold the GIL. */
 int64_t fortlane_call_unless_busy(int64_t shim, int64_t slots, int64_t settings);
 int64_t fortlane_call_if_free(int64_t shim, int64_t slots, int64_t settings, int keeps_gil);
+int fortlane_lock_if_free(void); /* tells whether it has taken the lock, and with no submitted call pending */
 extern int fortlane_keeps_gil; /* how many such calls are in progress */
 
 /* For a program with no Python. NULL or 0 leaves a setting as it is. */

@@ -208,6 +208,12 @@ static inline int yields_to_tasks(void) {
   return 1;
 }
 
+int fortlane_lock_if_free(void) {
+  thread *me = this_thread();
+  if (me->locks ? fortlane_flags.has_tasks : pthread_mutex_trylock(&mutex) || yields_to_tasks()) return 0;
+  return ++me->locks;
+}
+
 int64_t fortlane_call_unless_busy(int64_t shim, int64_t slots, int64_t settings) {
   thread *me = this_thread();
   if (!me->locks && (fortlane_flags.has_tasks || pthread_mutex_lock(&mutex) || yields_to_tasks())) return FORTLANE_STATUS_BUSY;

@@ -1,9 +1,10 @@
 /* The module `_fortlane_host`: the way back from Fortran to Python, which both bindings share. */
+#define FORTLANE_IMPORTS_NUMPY
 #include "host.h"
 
 #include <dlfcn.h>
 
-PyTypeObject *fortlane_ndarray;
+PyObject *fortlane_args_name;
 static PyObject *handler;
 
 int PyGILState_Check(void);
@@ -57,7 +58,7 @@ int64_t fortlane_call_compiled(int64_t shim, int64_t slots, int64_t settings, in
 static PyObject *connect(PyObject *module, PyObject *arguments) {
   PyObject *words;
   long long units;
-  if (!PyArg_ParseTuple(arguments, "OOSL", &handler, &fortlane_ndarray, &words, &units)) return NULL;
+  if (!PyArg_ParseTuple(arguments, "OOSL", &handler, &(PyObject *){0}, &words, &units)) return NULL;
   if (!fortlane_start(PyBytes_AsString(words), PyBytes_Size(words))) return PyErr_NoMemory();
   fortlane_units = (struct fortlane_units *)units;
   Py_INCREF(handler);
@@ -66,7 +67,7 @@ static PyObject *connect(PyObject *module, PyObject *arguments) {
 }
 
 static PyObject *address(PyObject *module, PyObject *array) {
-  if (!PyObject_TypeCheck(array, fortlane_ndarray)) return PyErr_Format(PyExc_TypeError, "not an array");
+  if (!PyArray_Check(array)) return PyErr_Format(PyExc_TypeError, "not an array");
   return PyLong_FromVoidPtr(PyArray_DATA((PyArrayObject *)array));
 }
 
@@ -102,7 +103,8 @@ static PyMethodDef methods[] = {
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_fortlane_host", NULL, -1, methods};
 
 PyMODINIT_FUNC PyInit__fortlane_host(void) {
+  if (PyArray_ImportNumPyAPI() < 0 || !(fortlane_args_name = PyUnicode_InternFromString("_fast_call_args"))) return NULL;
   PyObject *module = PyModule_Create(&definition);
-  if (module && fortlane_add_entry && fortlane_add_entry(module) < 0) Py_CLEAR(module);
+  if (module && (fortlane_add_entry(module) < 0 || fortlane_add_variable(module) < 0)) Py_CLEAR(module);
   return module;
 }

@@ -1,11 +1,15 @@
-/* What the two files that speak Python's C interface share. */
+/* What the files that speak Python's C interface share. */
 #ifndef FORTLANE_HOST_H
 #define FORTLANE_HOST_H
 
 #define Py_LIMITED_API 0x030B0000
 #include <Python.h>
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
-#include <numpy/ndarraytypes.h>
+#define PY_ARRAY_UNIQUE_SYMBOL fortlane_numpy
+#ifndef FORTLANE_IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/ndarrayobject.h>
 
 #include "glue.h"
 
@@ -16,9 +20,11 @@
 #undef Py_RETURN_NOTIMPLEMENTED
 #undef Py_RETURN_RICHCOMPARE
 
-extern PyTypeObject *fortlane_ndarray;
+#define SHORT_BYTES (1 << 18) /* of arrays, for work that may keep the GIL */
 
-/* Adds `Entry` to the module. Only the cffi binding links it. */
-__attribute__((weak)) int fortlane_add_entry(PyObject *module);
+extern PyObject *fortlane_args_name;
+
+/* Each adds its type to the module. */
+int fortlane_add_entry(PyObject *module), fortlane_add_variable(PyObject *module);
 
 #endif

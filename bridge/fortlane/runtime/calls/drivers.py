@@ -7,7 +7,7 @@ from collections.abc import Callable, Sized
 from concurrent.futures import Future
 from ctypes import addressof
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NoReturn
 
 from fortlane.abi.description import Callee
@@ -19,7 +19,7 @@ from fortlane.runtime.calls.dispatch import Dispatcher
 from fortlane.runtime.calls.footprints import as_of_now, needs_of
 from fortlane.runtime.calls.generics import resolve
 from fortlane.runtime.calls.signatures import document, signature
-from fortlane.runtime.data.codecs import codec
+from fortlane.runtime.data.fast_paths import number_rule
 from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.library.options import Options
@@ -194,38 +194,50 @@ def _container(library: Library, callee: Callee) -> tuple[int, int] | None:
 
 def with_entry(driver: Driver) -> Driver:
     """Put the C entry in front of a driver whose arguments it can check. It shows the driver's attributes."""
-    library, callee = driver._library, driver._callee
-    if library.binding != "cffi" or callee.is_generic or driver._options.backend == "cuda" or driver._container:
-        return driver
-    caller = driver._callers[0]
-    routine = caller.routine
-    rules = [_rule(caller, slot) for slot in range(len(routine.slots))]
-    if routine.problem or routine.is_program or routine.receiver or not all(rules):
-        return driver
-    packed = b"".join(map(bytes, filter(None, rules)))
-    entry: Driver = library.host.Entry(driver, caller.shim, addressof(driver._settings), packed, routine.is_function)
+    arguments = _entry_arguments(driver)
+    entry: Driver = driver._library.host.Entry(driver, *arguments, driver._receiver) if arguments else driver
     return entry
+
+
+def _entry_arguments(driver: Driver) -> tuple[object, ...] | None:
+    """Return what an Entry takes between the driver and the receiver, or None if no call could go through one."""
+    if driver._callee.is_generic or driver._options.backend == "cuda" or driver._container:
+        return None
+    caller = driver._callers[0]
+    routine, footprint = caller.routine, caller.routine.footprint
+    rules = [_rule(caller, slot) for slot in range(len(routine.slots))]
+    if routine.problem or routine.is_program or not all(rules):
+        return None
+    packed = b"".join(map(bytes, filter(None, rules)))
+    needs_python = not footprint or footprint.prints or footprint.has_hooks
+    return caller.shim, addressof(driver._settings), packed, routine.is_function, needs_python
 
 
 def _rule(caller: Caller, slot: int) -> FastCallRule | None:
     """Return what the C entry accepts for a dummy, or None if only Python can convert its argument."""
     datum, description = caller.routine.slots[slot], caller.library.description
-    if datum.dynamic or datum.handed_over or datum.polymorphic or datum.kept:
+    if datum.dynamic or datum.handed_over or datum.kept:
         return None
-    flags = {name: getattr(datum, name) for name in ("rank", "optional", "passed", "written", "returned")}
-    rule = partial(FastCallRule, name=id(caller.names[slot]), may_alias=bool(caller.aliases(slot)), **flags)
+    flags = {name: getattr(datum, name) for name in ("optional", "passed", "written", "returned", "polymorphic")}
+    flags.update(name=id(caller.names[slot]), may_alias=bool(caller.aliases(slot)), receiver=slot == caller.receiver)
     if datum.type and not datum.rank and datum.passed:
         containers = {container.name: container for container in description.containers}
-        return rule(
-            type=id((containers if datum.base == "particles" else description.types)[datum.type]), code=ord("o")
-        )
-    if datum.base not in ("integer", "real", "complex" if datum.rank else "logical") or datum.kind not in (4, 8):
-        return None
-    coder = codec(datum.base, datum.kind)
-    return rule(type=id(coder.dtype), code=ord(coder.dtype.kind), bytes=coder.storage(0).itemsize)
+        described = (containers if datum.base == "particles" else description.types)[datum.type]
+        return FastCallRule(type=id(described), code=ord("o"), **flags)
+    return number_rule(datum, **flags)
 
 
 def method(dispatcher: Dispatcher, callee: Callee) -> Callable[[object], Driver]:
     """Return a function that binds the type-bound procedure `callee` to an object."""
-    callers = [Caller(dispatcher.load, routine, python_name(callee.name)) for routine in callee.routines]
-    return lambda receiver: Driver(dispatcher, callee, None, callers, receiver)
+
+    @cache
+    def unbound() -> tuple[Driver, tuple[object, ...] | None]:
+        return (driver := Driver(dispatcher, callee)), _entry_arguments(driver)
+
+    def bound(receiver: object) -> Driver:
+        (shared, arguments), driver = unbound(), Driver.__new__(Driver)
+        vars(driver).update(vars(shared), _receiver=receiver)
+        entry: Driver = shared._library.host.Entry(driver, *arguments, receiver) if arguments else driver
+        return entry
+
+    return bound

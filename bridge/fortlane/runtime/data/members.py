@@ -11,15 +11,17 @@ from typing import Any
 import numpy as np
 
 from fortlane.abi.description import Datum, Owner
-from fortlane.abi.layouts import Operation
+from fortlane.abi.layouts import FastCallRule, FastVariable, Operation
 from fortlane.abi.names import python_name, storage_name, tag_of
 from fortlane.errors import FortranError
 from fortlane.runtime.access import Tracked, make_current
+from fortlane.runtime.data.codecs import codec
+from fortlane.runtime.data.fast_paths import FastVariables, add_view, number_rule
 from fortlane.runtime.data.values import Accessor, require_rank
 from fortlane.runtime.frames import Frame, Slot
 from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.memory import Pin, base_of
+from fortlane.runtime.memory import Array, Pin, base_of, view
 from fortlane.runtime.public import missing
 from fortlane.runtime.tasks.access_sets import MemorySet
 
@@ -35,13 +37,14 @@ class Members:
         self.library, self.owner, self.title = library, owner, title
         self.numbers = {python_name(member.name): number for number, member in enumerate(owner.members)}
         self.accessor = cache(lambda number: accessor(owner.members[number]))
-        self._probe = library.symbol(owner.symbol) if owner.symbol else 0
+        self.fast_variables = cache(partial(FastVariables, library))  # by the class of the namespace
+        self.probe = library.symbol(owner.symbol) if owner.symbol else 0
         self._offsets: dict[int, Slot] = {}
 
     def ask(self, operation: Operation, number: int = 0, address: int = 0, data: Slot = Slot()) -> Slot:  # noqa: B008
         """Run `operation` with `data` on member `number` of the object at `address`, and return the probe's answer."""
         frame = Frame.of([Slot(address, operation, tag=number), data])
-        self.library.call(self._probe, frame.address)
+        self.library.call(self.probe, frame.address)
         return frame[1]
 
     def place(self, number: int, address: int) -> Slot:
@@ -56,15 +59,21 @@ class Members:
 class Namespace:
     """A module, a COMMON block or an object. Fortran names cannot clash with its own, which start with `_`."""
 
-    __slots__ = ("__weakref__", "_address", "_block", "_members", "_writeable")
+    __slots__ = ("__weakref__", "_address", "_block", "_fast", "_members", "_writeable")
     _members: Members
     _address: int
     _block: Pin | None
     _writeable: bool
+    _fast: FastVariables
 
     def __init__(self, members: Members, address: int = 0, block: Pin | None = None, writeable: bool = True) -> None:
-        for name, value in (("_members", members), ("_address", address), ("_block", block), ("_writeable", writeable)):
-            object.__setattr__(self, name, value)
+        assign = object.__setattr__
+        assign(self, "_members", members)
+        assign(self, "_address", address)
+        assign(self, "_block", block)
+        assign(self, "_writeable", writeable)
+        assign(self, "_fast", fast := members.fast_variables(type(self)))
+        assign(self, "__class__", fast.kind)
 
     @property
     def _title(self) -> str:
@@ -87,12 +96,15 @@ class Namespace:
         variable = self._variable(name)
         # Whoever reads an array or an object gets a view, and may write through that.
         is_view = bool(variable.datum.rank or variable.datum.type) and variable.datum.access != "parameter"
-        return make_current(variable, is_view, variable.read)
+        value = make_current(variable, is_view, variable.read)
+        variable.add_fast_path(self._fast, name, value)
+        return value
 
     def __setattr__(self, name: str, value: object) -> None:
         variable = self._variable(name)
         variable.reaches_anything |= not isinstance(value, int | float)
         make_current(variable, True, partial(variable.write, value))
+        variable.add_fast_path(self._fast, name, None)
 
     def __dir__(self) -> list[str]:
         return list(self._members.numbers)
@@ -113,7 +125,7 @@ class Namespace:
 class VariableUse(Tracked):
     """The member `name` of `namespace`, for one use. Run its methods through `make_current`."""
 
-    __slots__ = ("accessor", "datum", "members", "name", "namespace", "number", "reaches_anything")
+    __slots__ = ("accessor", "datum", "members", "name", "namespace", "number", "reaches_anything", "slot")
 
     def __init__(self, namespace: Namespace, name: str) -> None:
         members = namespace._members
@@ -124,6 +136,7 @@ class VariableUse(Tracked):
         if datum.problem:
             raise datum.problem.error(f"`{name}`")
         self.accessor, self.reaches_anything = members.accessor(number), datum.dynamic == "pointer"
+        self.slot = Slot()  # where it was last found
 
     def _add_to(self, memory: MemorySet) -> None:
         memory.is_everything |= self.reaches_anything
@@ -144,14 +157,34 @@ class VariableUse(Tracked):
         writeable = not datum.access and (namespace._writeable or datum.dynamic == "pointer")
         with members.library:
             if not datum.dynamic:
-                value = self.accessor.read(members.place(self.number, namespace._address), namespace._block, writeable)
+                value = self.accessor.read(self._place(), namespace._block, writeable)
             elif not namespace._is_stale() and (slot := self._target()).address:
                 value = self.accessor.read(slot, Pin(members.library, slot.address, namespace._block), writeable)
             else:
                 return None
-        if isinstance(value, np.ndarray) and not namespace._address and (base := base_of(value)):
-            base.variable = members.library, storage_name(members.owner.name, datum.name)
-        return value
+        return self._named(value) if isinstance(value, np.ndarray) else value
+
+    def _named(self, array: Array) -> Array:
+        if not self.namespace._address and (base := base_of(array)):
+            base.variable = self.members.library, storage_name(self.members.owner.name, self.datum.name)
+        return array
+
+    def add_fast_path(self, fast: FastVariables, name: str, value: object) -> None:
+        """Let C serve later uses under `name`, if it can. `value` is what has just been read, or None."""
+        datum, slot, address = self.datum, self.slot, self.namespace._address
+        is_fixed = not address and not datum.dynamic
+        if is_fixed and datum.type and not datum.rank and value is not None:
+            fast.add(name, FastVariable(), FastCallRule(code=ord("o")))[None] = value
+        if (datum.dynamic and not datum.rank) or (address and getattr(self.namespace, "_fast_call_args", None) is None):
+            return
+        if rule := number_rule(datum, written=not datum.access):
+            probe, is_pointer = 0 if is_fixed else self.members.probe, datum.dynamic == "pointer"
+            views = fast.add(
+                name, FastVariable(bool(address), slot.address - address, probe, self.number, is_pointer), rule
+            )
+            if datum.rank and slot.address:
+                spare = view(slot, codec(datum.base, datum.kind).dtype, None, not datum.access)
+                add_view(views, None if is_fixed else slot, self._named(spare))
 
     def write(self, value: object) -> None:
         """Assign `value`. If it is allocatable or a pointer, None frees it, and a new shape allocates it anew."""
@@ -163,7 +196,7 @@ class VariableUse(Tracked):
                 return
             source = accessor.accept(value, what)
             if not datum.dynamic:
-                accessor.write(self.members.place(self.number, self.namespace._address), source, what)
+                accessor.write(self._place(), source, what)
                 return
             slot, wanted = self._target(), accessor.allocation(source, value)
             if not datum.rank or wanted.shape or not slot.address:
@@ -196,9 +229,13 @@ class VariableUse(Tracked):
     def _ask(self, operation: Operation, data: Slot = Slot()) -> Slot:  # noqa: B008
         return self.members.ask(operation, self.number, self.namespace._address, data)
 
+    def _place(self) -> Slot:
+        self.slot = self.members.place(self.number, self.namespace._address)
+        return self.slot
+
     def _target(self) -> Slot:
         """Return where an allocatable or a pointer refers to now."""
-        slot = self._ask(Operation.DESCRIBE)
+        slot = self.slot = self._ask(Operation.DESCRIBE)
         is_checked = self.datum.dynamic == "pointer" and slot.address and all(slot.shape)
         if is_checked and not self.members.library.glue.fortlane_is_mapped(slot.address):
             what = f"the pointer `{self.datum.name}` of {self.members.title}"

@@ -115,6 +115,12 @@ class RecordType(Public):
         return self.members.ask(Operation.BLANK)
 
     @cached_property
+    def lineage(self) -> tuple[int, tuple[Owner, ...]]:
+        """Its tag, and the types that it extends."""
+        known = self.library.description.types
+        return tag_of(self.key), tuple(known[key] for key in self.owner.ancestors if key in known)
+
+    @cached_property
     def bytes(self) -> np.dtype[Any]:
         return np.dtype(f"V{max(self._blank.length, 1)}")
 
@@ -262,27 +268,21 @@ for _name, _symbol in BINARY.items():
 class Record(Namespace, Objects):
     """An object of a derived type."""
 
-    __slots__ = ("_args", "_type")
-    _args: FastCallArgs | None
+    __slots__ = ("_fast_call_args", "_type")
+    _fast_call_args: FastCallArgs | None  # None if another thread could deallocate it, so that it needs the lock first
 
     def __init__(self, kind: RecordType, address: int, block: Pin | None, writeable: bool) -> None:
         super().__init__(kind.members, address, block, writeable)
         object.__setattr__(self, "_type", kind)
-        object.__setattr__(self, "_args", None)
+        held = None if kind.owner.plain else block
+        is_steady = writeable and (held is None or held.destroy is not None)
+        args = FastCallArgs(kind.owner, address, 0, 0, 0, None, None, None, held and held.address, *kind.lineage)
+        object.__setattr__(self, "_fast_call_args", args if is_steady else None)
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("_") and name in self._type.methods:
             return self._type.methods[name](self)
         return super().__getattr__(name)
-
-    @property
-    def _fast_call_args(self) -> FastCallArgs | None:
-        """Where it is, for the C entry. None if another thread could deallocate it, so it needs the lock first."""
-        owner, block = self._type.owner, self._block
-        is_steady = owner.plain or block is None or (block.destroy is not None and not block.is_freed)
-        if not self._args:
-            object.__setattr__(self, "_args", FastCallArgs(owner, self._address))
-        return self._args if is_steady and self._writeable else None
 
     def _bytes(self) -> Array:
         return view(Slot(self._address, self._type.bytes.itemsize), self._type.bytes, None)
