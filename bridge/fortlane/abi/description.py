@@ -89,6 +89,18 @@ class Routine:
     keeps_thread: bool = False  # it may use state that each thread has for itself
     keeps: int = 0  # of a callback, how many callables Fortran can hold on to after the call
     problem: Problem | None = None
+    # Only the routines of a MAP_OP and the elemental ones of a ROUTINE have these.
+    maps: list[MapCall] = field(default_factory=list)
+    map_problem: Problem | None = None  # why it cannot take arrays
+    is_ordered: bool = False  # it is impure elemental, so it takes the points in array element order
+
+
+@serialisable
+class MapCall:
+    """A generated loop over the points of arrays, which passes the dummies at the `shared` slots on as they are."""
+
+    callee: Callee
+    shared: list[int]
 
 
 @serialisable

@@ -98,6 +98,7 @@ def _subject(arguments: argparse.Namespace) -> tuple[Path, Variant]:
 
 def check(arguments: argparse.Namespace) -> int:
     """Show each entry's signature, and what fortlane makes of each op. Nothing is compiled."""
+    from fortlane.compiler.bindings.maps.report import describe_map
     from fortlane.compiler.frontend.read.manifest import Entry
     from fortlane.compiler.generate import check_needs, deep_recursion, generate
     from fortlane.runtime.calls.signatures import headline
@@ -115,6 +116,9 @@ def check(arguments: argparse.Namespace) -> int:
         if entry in ops:
             with deep_recursion():
                 print(f"{ops[entry].report()}\n")
+        elif entry.kind == "MAP_OP":
+            with deep_recursion():
+                print(f"{describe_map(generated.maps, entry, generated.ops)}\n")
     if ops and generated.project.flags.reads_flags:
         print("The sources read floating-point flags, so each loop runs as the original, which alone raises the same.")
     sys.stdout.flush()

@@ -24,6 +24,7 @@ from fortlane.build.toolchain import Toolchain
 from fortlane.compiler.bindings.binder import Binder, label
 from fortlane.compiler.bindings.data.particles import lay_out
 from fortlane.compiler.bindings.hooks import find_hooks
+from fortlane.compiler.bindings.maps.plan import Maps, holds_wrappers
 from fortlane.compiler.bindings.shim_modules import ShimModule, identifier
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.dialect import Dialect
@@ -57,6 +58,7 @@ class Generated:
     inputs: Inputs
     binder: Binder
     program: Program
+    maps: Maps
 
 
 @contextmanager
@@ -109,21 +111,23 @@ def generate(
         try:
             layouts = lay_out(manifest.particles, program, lanes)
             program.hooks = find_hooks(manifest.entries, program)
+            maps = Maps(manifest.entries, program)
             try:
-                ops = plan_ops(manifest.entries, program, layouts, copies, pipeline)
+                ops = plan_ops(maps.to_plan(manifest.entries), program, layouts, copies, pipeline)
             except (UnsafeKernelError, ManifestError):
-                if not (found := _refusals(manifest, program, layouts, pipeline)):
+                if not (found := _refusals(maps.to_plan(manifest.entries), program, layouts, pipeline)):
                     raise
-                report = Error.of_all(list(found.values()))
-                if refused is None:
-                    raise report from None
-                if report.suspects_source:
-                    check_syntax(_untouched(program, manifest), flags, toolchain)
-                refused |= found
+                if found := maps.settle(found):
+                    report = Error.of_all(list(found.values()))
+                    if refused is None:
+                        raise report from None
+                    if report.suspects_source:
+                        check_syntax(_untouched(program, manifest), flags, toolchain)
+                    refused |= found
                 manifest = replace(manifest, entries=tuple(entry for entry in manifest.entries if entry not in found))
-                ops = plan_ops(manifest.entries, program, layouts, copies := Copies(), pipeline)
+                ops = plan_ops(maps.to_plan(manifest.entries), program, layouts, copies := Copies(), pipeline)
             binder = Binder(manifest, program, copies, rejected or {})
-            description = binder.describe(layouts, ops)
+            description = binder.describe(layouts, ops, maps)
             description.fast = flags.fast
         except Exception as error:
             # The passes take the sources for valid Fortran, and a slip in them may surface in any way.
@@ -159,18 +163,20 @@ def generate(
         code["lanes/maths.ll"] = str(maths_module(maths, machine, vector_library))
     digests = [str(file_digest(archive)) for archive in archives]
     project = Project(toolchain, flags, files, [*linked, "-lm"], digests, code, machine)
-    return Generated(project, description, manifest, ops, Inputs.observe(read, patterns, started), binder, program)
+    return Generated(
+        project, description, manifest, ops, Inputs.observe(read, patterns, started), binder, program, maps
+    )
 
 
 def _refusals(
-    manifest: Manifest, program: Program, layouts: Mapping[str, Layout], pipeline: Pipeline
+    entries: Sequence[Entry], program: Program, layouts: Mapping[str, Layout], pipeline: Pipeline
 ) -> dict[Entry, Error]:
     trial = Pipeline(replace(pipeline.target, without_lanes="only its safety matters"), pipeline.skipped)
-    return refusals(manifest.entries, program, lambda entry: plan_ops([entry], program, layouts, Copies(), trial))
+    return refusals(entries, program, lambda entry: plan_ops([entry], program, layouts, Copies(), trial))
 
 
 def _untouched(program: Program, manifest: Manifest) -> list[File]:
-    return [_copy(source, Copies(), manifest) for source in program.sources]
+    return [_copy(source, Copies(), manifest) for source in program.sources if not holds_wrappers(source)]
 
 
 def _pipeline(

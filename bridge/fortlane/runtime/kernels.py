@@ -12,8 +12,9 @@ from fortlane.abi.description import Callee, Description
 from fortlane.abi.names import BLANK_COMMON, python_name
 from fortlane.runtime.access import make_current
 from fortlane.runtime.calls.dispatch import Dispatcher, Offload, Offloader, dispatchers
-from fortlane.runtime.calls.drivers import Driver, method, with_entry
+from fortlane.runtime.calls.drivers import method
 from fortlane.runtime.calls.load import Load
+from fortlane.runtime.calls.map_drivers import driver_for
 from fortlane.runtime.calls.operators import Operators
 from fortlane.runtime.data.members import Namespace
 from fortlane.runtime.data.modules import Module
@@ -107,7 +108,7 @@ class _FirstUse:
         if kernels is None:
             return self
         name = python_name(self.callee.name)
-        object.__setattr__(kernels, name, driver := with_entry(Driver(kernels._dispatcher, self.callee)))
+        object.__setattr__(kernels, name, driver := driver_for(kernels._dispatcher, self.callee))
         with suppress(AttributeError):  # another thread may have been quicker
             delattr(owner, name)  # Python finds an attribute faster if the class lacks the name
         return driver

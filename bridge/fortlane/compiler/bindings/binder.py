@@ -17,6 +17,8 @@ from fortlane.compiler.bindings.data.probes import probe_module, probe_type
 from fortlane.compiler.bindings.footprints import Footprints
 from fortlane.compiler.bindings.hooks import bind_hook
 from fortlane.compiler.bindings.loop_results import loop_results
+from fortlane.compiler.bindings.maps.binding import bind_maps
+from fortlane.compiler.bindings.maps.plan import Maps, as_routine, named_entry
 from fortlane.compiler.bindings.operators import DefinedOperators, specifics_of
 from fortlane.compiler.bindings.outside_state import OutsideState
 from fortlane.compiler.bindings.programs import patch_programs
@@ -53,16 +55,16 @@ class Binder:
         name = identifier(prefix, *label(source, self.manifest)) if source else prefix
         return group.setdefault(name, ShimModule(name, self.exports))
 
-    def describe(self, layouts: Mapping[str, Layout], ops: Sequence[Op]) -> Description:
+    def describe(self, layouts: Mapping[str, Layout], ops: Sequence[Op], maps: Maps) -> Description:
         """Generate all the shims, and return the description that the run time reads."""
         program, self.layouts = self.program, layouts
-        kernels = {entry: program.kernel_of(entry) for entry in self.manifest.entries}
+        kernels = {entry: program.kernel_of(as_routine(entry)) for entry in self.manifest.entries}
         named = (kernel for kernel in kernels.values() if isinstance(kernel, Procedure) and kernel.resolve_body)
         patch_programs(program, self.copies, [unit.parent or unit for unit in map(program.unit_of, named)])
         generated = {LENGTH_MODULE, *(layout.vector_type.module for layout in layouts.values())}
         description = Description(
             str(self.manifest.path),
-            [self._driver(number, *pair, ops) for number, pair in enumerate(kernels.items(), 1)],
+            [self._driver(number, *pair, ops, maps) for number, pair in enumerate(kernels.items(), 1)],
             [
                 self._probe(name, scope.unit.source, probe_module, scope)
                 for name, scope in program.modules.items()
@@ -78,6 +80,11 @@ class Binder:
         methods = [method for owner in description.types.values() for method in owner.methods]
         for routine in _usable(description.drivers):
             routine.footprint = footprints.of(self.bound[routine.symbol][0])
+            for call in routine.maps:
+                (wrapper,) = call.callee.routines
+                if call.callee.entry:  # an op may add random streams, or views that are static
+                    routine.footprint = footprints.of(self.bound[wrapper.symbol][0])
+                wrapper.footprint = routine.footprint
         for routine in _usable([*description.drivers, *methods]):
             unit, has_footprint = program.unit_of(self.bound[routine.symbol][0]), routine.footprint is not None
             has_callback = any(datum.callback for datum in routine.slots)
@@ -123,7 +130,7 @@ class Binder:
             routine.hidden_state = self._outside.hidden_state(unit)
         return routine
 
-    def _driver(self, number: int, entry: Entry, kernel: Procedure | Generic, ops: Sequence[Op]) -> Callee:
+    def _driver(self, number: int, entry: Entry, kernel: Procedure | Generic, ops: Sequence[Op], maps: Maps) -> Callee:
         op = next((op for op in ops if op.entry is entry and op.layout), None)
         specifics = specific_procedures(kernel)
         routines = [
@@ -138,11 +145,13 @@ class Binder:
             for promise in ("private", "independent", "pure", "cache")
             if (names := getattr(entry, promise))
         ]
-        for loop in (module.kernel for planned in ops if planned.entry is entry for module, _ in planned.loops):
+        own = (planned for planned in ops if named_entry(planned.entry) is entry)
+        for loop in (module.kernel for planned in own for module, _ in planned.loops):
             if (clauses := loop.source.entry.clauses) and any(
                 r.by_clause or r.is_cache for r in loop.roles.of.values()
             ):
                 callee.promises.append(f"the OpenMP directive at {clauses.at}")
+        bind_maps(maps, entry, callee, self.exports, self._bind)
         if entry.kind == "HOOK":
             (procedure,) = (hook for hook, named in self.program.hooks.items() if named is entry)
             callee.hook = list(self.program.hooks).index(procedure) + 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.resolve.program import Program
@@ -34,6 +34,10 @@ class Imports:
         self.host = host
         self._aliases: dict[tuple[str, str], str] = {}
         self._taken: set[str] = set()
+
+    def reserve(self, names: Iterable[str]) -> None:
+        """Keep these names of the scope's own from being given to anything else."""
+        self._taken.update(names)
 
     def name(self, module: str, name: str, renamed: bool = True) -> str:
         if module == self.host:

@@ -75,7 +75,7 @@ def _entries(generated: Generated) -> dict[str, GpuEntry]:
     ops, everything = {op.entry: op for op in generated.ops}, Touches(everything=True)
     program, entries = generated.program, {}
     host = HostAccesses(program, [module.kernel for op in generated.ops for module, _ in op.loops])
-    for entry in generated.manifest.entries:
+    for entry in dict.fromkeys((*generated.manifest.entries, *ops)):  # the loop of a map comes after its MAP_OP
         try:
             found = (program.find if entry.kind == "ROUTINE" else program.find_specific)(entry.kernel, entry.at)
         except Error:

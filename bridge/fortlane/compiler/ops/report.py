@@ -45,7 +45,7 @@ def describe(entry: Entry, loops: Sequence[tuple[KernelModule, Traits]]) -> str:
     lines = [f"{entry.kind}({entry.driver}, {entry.kernel})"]
     for module, traits in loops:
         source = module.kernel.source.loop
-        what = f"loop over {source.index.name}" if entry.kind == "LOOP_OP" else "kernel"
+        what = {"LOOP_OP": f"loop over {source.index.name}", "MAP_OP": "parallel loop"}.get(entry.kind, "kernel")
         lines.append(f"  {what} at {source.at}: `auto` {_choice(traits)}")
         for heading, text in (*_roles(module), *_guards(module), *_exits(module), *_lines(module)):
             head = f"    {heading:<14}"
@@ -69,7 +69,7 @@ def _roles(module: KernelModule) -> Iterator[tuple[str, str]]:
         elif path[0] not in kernel.starts and not _is_ours(path[0]):
             named[role.kind].append(_variable(path, role, kernel.copies.get(path[0], False)))
     for local in mentioned(kernel.source.loop.body):
-        if local.is_scratch and local.has(Attr.DECLARED, Attr.ALLOCATED_HERE):
+        if local.is_scratch and local.has(Attr.DECLARED, Attr.ALLOCATED_HERE) and not _is_ours(local):
             named["private"].append(local.name)
     for kind in ("uniform", "per-iteration", "private", "accumulated", "appended"):
         if named[kind]:
@@ -77,8 +77,9 @@ def _roles(module: KernelModule) -> Iterator[tuple[str, str]]:
 
 
 def _is_ours(variable: Variable) -> bool:
-    """Return whether a variable is a flag of a cache, a saved local or a list, which the user has never seen."""
-    return variable.has(Attr.IS_FOUND) or (variable.has(Attr.CACHED, Attr.LISTED) and not variable.at.text)
+    """Return whether a variable is a flag of a cache, a saved local or a list, or is part of a map's loop."""
+    is_generated = variable.has(Attr.IS_FOUND) or variable.name.startswith("fl_")
+    return is_generated or (variable.has(Attr.CACHED, Attr.LISTED) and not variable.at.text)
 
 
 def _variable(path: Path, role: Role, kept: bool) -> str:

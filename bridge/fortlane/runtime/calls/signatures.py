@@ -19,12 +19,19 @@ def outputs(routine: Routine) -> list[int]:
     return returned[-1:] + returned[:-1] if routine.is_function else returned
 
 
+def out_keyword(routine: Routine) -> str:
+    """Return the keyword by which a routine that takes arrays for scalars is given those of its results."""
+    return "out_" if any(routine.slots[index].name == "out" for index in inputs(routine)) else "out"
+
+
 def signature(routine: Routine) -> Signature:
     data = [routine.slots[index] for index in inputs(routine)]
     parameters = [
         Parameter(python_name(d.name), Parameter.POSITIONAL_OR_KEYWORD, default=None if d.optional else Parameter.empty)
         for d in data
     ]
+    if routine.maps and outputs(routine):
+        parameters.append(Parameter(out_keyword(routine), Parameter.KEYWORD_ONLY, default=None))
     # Fortran lets a required dummy follow an optional one.
     return Signature(parameters, __validate_parameters__=False)
 

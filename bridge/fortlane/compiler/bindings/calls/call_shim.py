@@ -90,7 +90,7 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
         result.datum.declaration, routine.is_function = spelling(signature.result), True
         routine.slots.append(result.datum)
         before, after = [*before, *result.before], [*after, *result.after]
-    name = _callable_name(shim, procedure)
+    name = callable_name(shim, procedure)
     tests = {dummy: argument.presence for dummy, argument in arguments.items() if argument.presence}
     if len(tests) > MAX_BRANCHES:
         raise UnsupportedError(
@@ -103,7 +103,7 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
         aliases = {
             variable: identifier("fl_plain", variable.name) for variable in given if _is_volatile_array(variable)
         }
-        lines = _calls(form, name, given | aliases, tests, procedure)
+        lines = calls(form, name, given | aliases, tests, procedure)
         names = ", ".join(f"{alias} => {given[dummy]}" for dummy, alias in aliases.items())
         return [f"associate ({names})", *indented(lines), "end associate"] if aliases else lines
 
@@ -132,14 +132,14 @@ def _may_alias(op: Op) -> str:
     return next((variable.name for variable in shared if variable.dims and variable.type.derived is op.layout.type), "")
 
 
-def _calls(
+def calls(
     form: str, name: str, given: dict[Variable, str], tests: dict[Variable, str], procedure: Procedure
 ) -> list[str]:
     """Return a call for each way in which the dummies in `tests` can be absent."""
     if tests:
         (dummy, test), *others = tests.items()
         without = {variable: actual for variable, actual in given.items() if variable is not dummy}
-        present, absent = (indented(_calls(form, name, rest, dict(others), procedure)) for rest in (given, without))
+        present, absent = (indented(calls(form, name, rest, dict(others), procedure)) for rest in (given, without))
         return [f"if ({test}) then", *present, "else", *absent, "end if"]
     dummies = procedure.signature.dummies
     words = [
@@ -153,7 +153,8 @@ def _keyword(procedure: Procedure, dummy: Variable) -> str:
     return dummy.name if procedure.module or procedure.has(ProcedureAttr.MODULE) else local_name(dummy)
 
 
-def _callable_name(shim: Shim, procedure: Procedure) -> str:
+def callable_name(shim: Shim, procedure: Procedure) -> str:
+    """Return the name by which a shim calls a procedure, and give the shim what it needs for that."""
     program = shim.module.program
     unit = program.way_into(procedure)
     if unit.parent and (procedure.module or procedure.has(ProcedureAttr.MODULE)):

@@ -1,0 +1,116 @@
+"""The driver of a MAP_OP, and of an elemental ROUTINE."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property, wraps
+from typing import Any
+
+from fortlane.abi.description import Callee, Datum, MapCall
+from fortlane.runtime.calls.caller import Caller
+from fortlane.runtime.calls.dispatch import Dispatcher
+from fortlane.runtime.calls.drivers import Driver, with_entry
+from fortlane.runtime.calls.generics import matches
+from fortlane.runtime.calls.maps import MapArguments, MapCaller, rank_of
+from fortlane.runtime.library.options import Options
+from fortlane.runtime.tasks import scheduler
+
+_TAKERS = {int: ("integer", "real", "complex"), float: ("real", "complex"), complex: ("complex",)}
+
+
+def driver_for(dispatcher: Dispatcher, callee: Callee, options: Options | None = None) -> Driver:
+    """Return the driver of an entry of the manifest."""
+    is_map = any(routine.maps or routine.map_problem for routine in callee.routines)
+    driver = (MapDriver if is_map else Driver)(dispatcher, callee, options)
+    return driver if callee.kind == "MAP_OP" else with_entry(driver)
+
+
+class MapDriver(Driver):
+    """A Fortran procedure whose scalar dummies take arrays."""
+
+    __doc__ = vars(Driver)["__doc__"]
+
+    @cached_property
+    def _map_callers(self) -> dict[Caller, MapCaller]:
+        return {caller: MapCaller(caller) for caller in self._callers if caller.routine.maps}
+
+    @cached_property
+    def _loops(self) -> dict[str, Driver]:
+        """The drivers of the generated loops that have been used, by their symbols."""
+        return {}
+
+    def _loop(self, loop: MapCall) -> Driver:
+        (routine,) = loop.callee.routines
+        if routine.symbol not in self._loops:
+            caller = Caller(self._dispatcher.load, routine, self.__name__, bool(loop.callee.entry))
+            driver = Driver(self._dispatcher, loop.callee, self._options, [caller])
+            driver.__name__ = self.__name__
+            self._loops[routine.symbol] = with_entry(driver)
+        return self._loops[routine.symbol]
+
+    @wraps(Driver.using)
+    def using(self, **settings: Any) -> Driver:
+        options = super().using(**settings)._options
+        for loop in (loop for routine in self._callee.routines for loop in routine.maps[:1]):
+            Driver(self._dispatcher, loop.callee, options).using()  # which refuses what a GPU cannot run
+        return driver_for(self._dispatcher, self._callee, options)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], unlocked: bool = False) -> Any:
+        caller, given = (None, {}) if self._is_scalar(args, kwargs) else self._bind(args, kwargs)
+        if not isinstance(caller, MapCaller):
+            return super()._call(args, kwargs, unlocked)
+        loop = caller.loop_for(given)
+        made = MapArguments(caller, loop, given, self._dispatcher.gpu.session is not None)
+        if unlocked or scheduler.pending:  # this call has waited for its turn already
+            self._loop(loop)._call(tuple(made.arguments), {}, unlocked)
+        else:
+            self._loop(loop)(*made.arguments)
+        return made.finish()
+
+    def _is_scalar(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        """Return whether it is plainly a call of an elemental routine with scalars."""
+        if self._callee.kind == "MAP_OP" or any(map(rank_of, args)):
+            return False
+        return not kwargs or not ("out" in kwargs or "out_" in kwargs or any(map(rank_of, kwargs.values())))
+
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Caller, dict[int, Any]]:
+        if self._is_scalar(args, kwargs):
+            return super()._bind(args, kwargs)
+        if not self._callee.is_generic:
+            routine = self._callers[0].routine
+            if problem := routine.problem or routine.map_problem:
+                raise problem.error(f"{self.__name__}(){' with arrays' * (not routine.problem)}")
+            scalar = self._callers[0]
+            return self._unless_scalar(scalar, self._map_callers[scalar].bind(None, args, kwargs))
+        try:  # as in Fortran, a procedure that takes the arrays as they are comes first
+            caller, given = super()._bind(args, kwargs)
+        except TypeError:
+            if found := self._resolve(args, kwargs, False) or self._resolve(args, kwargs, True):
+                return self._unless_scalar(*found)
+            raise
+        return self._unless_scalar(caller, given)
+
+    def _unless_scalar(self, scalar: Caller, given: dict[int, Any]) -> tuple[Caller, dict[int, Any]]:
+        """Return the caller with arrays, unless the routine has none or is elemental and was given only scalars."""
+        is_spread = any(slot >= len(scalar.names) or rank_of(value) for slot, value in given.items())
+        return (self._map_callers.get(scalar, scalar) if is_spread or self._callee.kind == "MAP_OP" else scalar), given
+
+    def _resolve(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], converts: bool
+    ) -> tuple[Caller, dict[int, Any]] | None:
+        """Return the specific procedure that takes the elements. If it `converts`, Python's numbers fit any kind."""
+        found = []
+        for scalar, caller in self._map_callers.items():
+            try:
+                given = caller.bind(None, args, kwargs)
+            except TypeError:
+                continue
+            passed = ((scalar.routine.slots[slot], value) for slot, value in given.items() if slot < len(scalar.names))
+            if all(self._fits(datum, value, converts) for datum, value in passed):
+                found.append((scalar, given))
+        return found[0] if len(found) == 1 else None
+
+    def _fits(self, datum: Datum, value: Any, converts: bool) -> bool:
+        if converts and not datum.rank and datum.base in _TAKERS.get(type(value), ()):
+            return True
+        return matches(self._dispatcher.load.types, datum if datum.rank else replace(datum, rank=rank_of(value)), value)
