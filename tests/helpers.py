@@ -14,10 +14,8 @@ from fortlane.build.toolchain import Toolchain
 from fortlane.compiler.bindings.data.particles import lay_out
 from fortlane.compiler.bindings.hooks import find_hooks
 from fortlane.compiler.fortran_text.patched_sources import Copies
-from fortlane.compiler.frontend.read.dialect import Dialect
 from fortlane.compiler.frontend.read.manifest import read_manifest
-from fortlane.compiler.frontend.read.source import read_source
-from fortlane.compiler.frontend.resolve.program import Program
+from fortlane.compiler.generate import read_program
 from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.ops import plan_ops
 from fortlane.compiler.pipeline import Pipeline
@@ -30,8 +28,7 @@ def plan(entries, source, name="a.f90"):
         Path(folder, "kernels.h").write_text(f'SOURCES("{name}")\n{entries}\n')
         compiler = Toolchain.find().compiler
         manifest = read_manifest(Path(folder, "kernels.h"), compiler)
-        dialect = Dialect(manifest.fflags, Path(folder))
-        program = Program([read_source(path, dialect, compiler) for path in manifest.sources], dialect, compiler)
+        program = read_program(manifest, Toolchain.find())
     program.hooks = find_hooks(manifest.entries, program)
     return plan_ops(
         manifest.entries,

@@ -148,7 +148,7 @@ def compile_batch(planned, kernels, build, folder):
         return partial(fortlane.load, manifest, vec_len=build.vec_len, debug=build.debug, binding=build.binding)
     # The run-time library is compiled again if the folder holds a module that the project does not list.
     project = replace(planned.generated.project, files=_joined(planned.generated.project.files))
-    listed = {name for file in project.fortran() for name in file.modules}
+    listed = {name for file in project.ordered() for name in file.modules}
     for earlier in filter(is_sealed, folder.glob("built/build-*")):
         for path in [earlier / SEAL, *(path for path in earlier.glob("*.mod") if path.stem not in listed)]:
             path.unlink()

@@ -6,7 +6,7 @@ from fortlane import ManifestError
 from fortlane.build.toolchain import Toolchain
 from fortlane.compiler.frontend.read.manifest import read_manifest
 
-FILES = {"a.f90": "", "src/b.f": "", "src/c.f": "", "odd [1].f90": "", "timer.c": ""}
+FILES = {"a.f90": "", "src/b.f": "", "src/c.f": "", "odd [1].f90": "", "timer.c": "", "timer.o": ""}
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def test_every_entry_is_read(read):
         """,
         {"more.h": "\nROUTINE(linux, unix)"},
     )
-    assert [path.name for path in manifest.sources] == ["a.f90", "b.f", "c.f", "odd [1].f90"]
+    assert [listed.path.name for listed in manifest.sources] == ["a.f90", "b.f", "c.f", "odd [1].f90"]
     assert [path.name for path in manifest.files] == ["kernels.h", "more.h"]
     assert (manifest.fflags, manifest.link, list(manifest.depends)) == (
         ("-O3", "-DNAME=a b", "-g"),
@@ -44,6 +44,21 @@ def test_every_entry_is_read(read):
     assert (loop.over, loop.lines, loop.private, loop.independent, loop.pure) == (
         ("k", "j"), (120, 188), ("w",), ("grid%a", "b"), ("f",),
     )  # fmt: skip
+
+
+def test_a_file_is_compiled_once_for_each_set_of_options_and_a_plain_wildcard_yields(read):
+    manifest = read(
+        """SOURCES("src/*.f", "a.f90", "*.c") SOURCES("src/b.f", "a.f90", flags="-O0 -DX='a b'")
+        SOURCES(cpp="", "src/b.f") SOURCES("src/b*.f", cpp="") CFLAGS("-DC") CXXFLAGS("-DD")"""
+    )
+    assert [(listed.path.name, listed.flags, listed.cpp, listed.repeat) for listed in manifest.sources] == [
+        ("c.f", (), None, 0),
+        ("a.f90", (), None, 0),
+        ("b.f", ("-O0", "-DX=a b"), None, 0),
+        ("a.f90", ("-O0", "-DX=a b"), None, 1),
+        ("b.f", (), (), 1),
+    ]
+    assert (manifest.c_sources[0].path.name, manifest.cflags, manifest.cxxflags) == ("timer.c", ("-DC",), ("-DD",))
 
 
 def test_a_mark_crlf_tabs_and_latin_1_change_nothing(read):
@@ -72,7 +87,12 @@ def test_a_mark_crlf_tabs_and_latin_1_change_nothing(read):
         ("PARTICLES(ion, t) PARTICLE_OP(f, f, particles=ions)", "Did you mean `ion`"),
         ("PARTICLES(ion)", "a name and a type"),
         ('SOURCES("aa.f90")', "Did you mean `a.f90`"),
-        ('SOURCES("*.c")', "takes Fortran.*LINK"),
+        ('SOURCES("*.o")', "takes Fortran, C and C.*LINK"),
+        ('SOURCES("timer.c", cpp="")', "`cpp=` is for Fortran"),
+        ('SOURCES("a.f90", flag="-g")', "Did you mean `flags`"),
+        ('SOURCES("a.f90", flags=-g)', "takes quoted strings"),
+        ('SOURCES("a.f90", flags="-g", flags="-w")', "given twice"),
+        ('SOURCES("a.f90") SOURCES(flags="-g")', "for no files"),
         ("SOURCES(a.f90)", "quoted strings"),
         ("SOURCES(src/*.f)", "opens a comment"),
         ("SOURCES(src/*.f)\nROUTINE(f, f) /* swallowed */", "opens a comment"),

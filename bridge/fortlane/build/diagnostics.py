@@ -11,6 +11,14 @@ from fortlane.errors import BuildError, Location
 from fortlane.runtime.library.failures import quoted_line
 
 MAX_SHOWN = 4
+FULL_PREPROCESSOR = (
+    "gfortran's preprocessor lacks `##` and variadic macros, and needs each `#` in the first column. "
+    'If your build runs the C preprocessor first, give its options: SOURCES("a.F90", cpp="-x assembler-with-cpp").'
+)
+UNHEEDED_DIRECTIVES = (
+    "This file has `#` directives, which its suffix tells gfortran to ignore. "
+    'Add -cpp to FFLAGS, or list it as SOURCES("a.f90", cpp="-DX") if your build runs the C preprocessor first.'
+)
 _ERROR = re.compile(r"^(.+?):(\d+):[\d-]+: (?:Fatal |fatal |internal compiler )?[Ee]rror: (.*)", re.MULTILINE)
 # gfortran gives the first of two places a line of its own, and puts the message at the second.
 _TWO_PLACES = re.compile(r"^(.+ Error: )\(1\)\n.+?: Error: (.*)", re.MULTILINE)
@@ -20,6 +28,7 @@ _UNDEFINED = re.compile(
 _SHIM_END = re.compile(rf"end subroutine ((?:{'|'.join(SHIM_PREFIXES)})\w+)")
 _MEMBER = re.compile(r"! member (\S+)")
 _LIBRARY = re.compile(r"cannot find (\S+?):? ")
+_DEFINED_TWICE = re.compile(r"^.*multiple definition of [`'](.+?)'.*", re.MULTILINE)
 _OPTION = re.compile(r"error: (unrecognized .*)")
 
 
@@ -46,10 +55,21 @@ def compiler_error(output: str, folder: str) -> BuildError:
             remedy = "Add the module's source to SOURCES, its folder to FFLAGS with -I, or its library to DEPENDS."
         if re.search("mismatch between actual argument at .* and actual argument", cause):
             remedy = "Add -fallow-argument-mismatch to FFLAGS, as `mpif90` does without saying so."
+        at = quoted_line(file, int(line))
+        if re.search(
+            rf"^{re.escape(file)}:{line}:\d+: (fatal )?error", output, re.MULTILINE
+        ):  # gfortran writes `Error`
+            remedy = "Correct the line, or give CFLAGS or CXXFLAGS the flags of the code's own build."
+        elif re.search(rf"^{re.escape(file)}:.*Illegal preprocessor directive", output, re.MULTILINE):
+            remedy = UNHEEDED_DIRECTIVES
+        elif at.text.lstrip().startswith("#"):
+            remedy = FULL_PREPROCESSOR
         also = [f"Also {Location(file, int(line))}: {cause}" for file, line, cause in others if _is_users(file)]
-        return BuildError(cause, quoted_line(file, int(line)), "\n".join([remedy, *also]))
+        return BuildError(cause, at, "\n".join([remedy, *also]))
     if option := _OPTION.search(output):
-        return BuildError(f"the compiler stopped at an {option[1]}", remedy="Check FFLAGS and LINK.")
+        return BuildError(f"the compiler stopped at an {option[1]}", remedy="Check FFLAGS, the other flags and LINK.")
+    if twice := _DEFINED_TWICE.search(output):
+        return BuildError(f"the sources define `{twice[1]}` twice.", remedy=f"List only one in SOURCES.\n{twice[0]}")
     if library := _LIBRARY.search(output):
         return BuildError(
             f"the linker cannot find {library[1]}.", remedy="Install it, or add its folder to LINK with -L."

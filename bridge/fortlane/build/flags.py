@@ -13,7 +13,7 @@ from fortlane.abi.layouts import MPI_BLOCKS
 from fortlane.build.flag_effects import effect_of
 
 Group = Literal[
-    "user", "original", "reference", "kernel", "complex", "call", "conversion", "probe", "support", "main", "glue"
+    "user", "original", "reference", "kernel", "complex", "call", "conversion", "probe", "support", "main", "glue", "c"
 ]
 X86 = platform.machine() == "x86_64"  # of the host, on which a bundle runs too
 
@@ -37,6 +37,7 @@ UNPAIRED = ["-fno-tree-slp-vectorize"]
 OPENMP_NAMES = ["-funderscoring", "-fno-second-underscore"]  # as libgomp spells those of `omp_lib`
 # A constant that overflows must give what the running original gives, and not an error.
 GENERATED = ["-ffree-line-length-none", "-w", "-fno-range-check"]
+PRIVATE_STATICS = ["-fno-gnu-unique"]  # or all loads would share those of C++ templates and inline functions
 DEBUG = ["-g", "-fcheck=bounds,do,mem,pointer"]
 LINK = ["-shared", "-fopenmp", "-pthread", "-Wl,-Bsymbolic", "-Wl,-z,defs", "-Wl,--warn-unresolved-symbols"]
 # MPI's COMMON blocks stay open to the loader, so that sentinels.c can rebind them.
@@ -45,6 +46,7 @@ WRAPPED = [
     "malloc",
     "free",
     "realloc",
+    *("exit", "abort", "__assert_fail", "fork"),
     *(f"_gfortran_{name}" for name in ("stop_numeric", "stop_string", "error_stop_numeric", "error_stop_string")),
     *(
         f"_gfortran_{name}"
@@ -69,6 +71,11 @@ WATCHED = FLAG_READERS | MODE_SETTERS | {"matmul"}
 _ABI = re.compile(
     r"-f(no-)?(default-.*|real-\d+-real-\d+|integer-4-integer-8|f2c|underscoring|second-underscore|pack-derived"
     r"|align-commons|dollar-ok|dec.*|short-enums|cray-pointer|coarray=.*|allow-leading-underscore|openmp)|-I.*|-m.*"
+)
+# Flags of single files that the generated code of all may need, and that give no valid program another meaning.
+_PERMISSIVE = re.compile(
+    r"-f(dollar-ok|cray-pointer|coarray=single|allow-leading-underscore|openmp|wrapv|no-strict-overflow|signaling-nans"
+    r"|no-aggressive-loop-optimizations)|-I.*"
 )
 # The copies of the sources are preprocessed already, and their suffixes give their forms.
 _PREPROCESSING = re.compile(r"-f(fixed|free)-form|-(no)?cpp|-[DU].*")
@@ -97,7 +104,7 @@ class Flags:
     """The flags of one build, from the user's `fflags`, which have been through `anchored`, and the variant.
 
     `intrinsic_modules` is the compiler's own folder of them, and `architecture` the one that it compiles for.
-    `mentioned` holds those of WATCHED that the sources name.
+    `mentioned` holds those of WATCHED that the sources name, and `of_files` the flags of any single Fortran file.
     """
 
     fflags: tuple[str, ...]
@@ -108,6 +115,9 @@ class Flags:
     architecture: str
     mentioned: frozenset[str] = frozenset()
     regroups: bool = False  # whether an op has a sum or product that only an optimising front end spells as it does
+    of_files: tuple[str, ...] = ()
+    of_main: tuple[str, ...] = ()  # those that libgfortran is told of
+    has_c: bool = False
 
     @property
     def reads_flags(self) -> bool:
@@ -119,13 +129,16 @@ class Flags:
         """Return whether the code is for another family of processors than this machine's."""
         return self.architecture != platform.machine()
 
-    def of(self, group: Group) -> list[str]:
-        """Return the flags with which the files of `group` are compiled."""
+    def of(self, group: Group, given: Sequence[str] | None = None) -> list[str]:
+        """Return the flags for a file of `group`. Those that it was `given` take the place of `fflags`."""
+        if given is None:
+            shared = () if group in ("user", "original", "reference") else filter(_PERMISSIVE.fullmatch, self.of_files)
+            given = (*self.fflags, *(flag for flag in shared if flag not in self.fflags))
         # The header that names the vector maths library is found on the standard include path.
         scalar_maths = ["-nostdinc", "-fintrinsic-modules-path", str(self.intrinsic_modules)]
         exact = [*EXACT, *scalar_maths]
         debug = DEBUG if self.debug else []
-        own = [_REPLACED.get(flag, flag) for flag in self.fflags if _is_compiled_with(flag)]
+        own = [_REPLACED.get(flag, flag) for flag in given if _is_compiled_with(flag, group)]
         is_x86 = self.architecture == "x86_64"
         target = [] if self.is_cross else [f"-march={self.march}" if is_x86 else "-mcpu=native"]
         unfused = [*UNFUSED * is_x86, *UNPAIRED]
@@ -144,6 +157,7 @@ class Flags:
         environment = [
             f"-DFORTLANE_READS_FLAGS={int(self.reads_flags)}",
             f"-DFORTLANE_SETS_MODES={int(bool(self.mentioned & MODE_SETTERS))}",
+            f"-DFORTLANE_HAS_C={int(self.has_c)}",
         ]
         table = {
             "user": user,
@@ -159,14 +173,19 @@ class Flags:
             "conversion": ["-O3", *abi, *GENERATED],
             "probe": ["-O0", *abi, *GENERATED],
             "support": ["-O2", *convention, *OPENMP_NAMES, "-fopenmp", "-fstack-arrays", *exact, *GENERATED],
-            "main": [*filter(_FOR_LIBRARY.fullmatch, self.fflags), "-w"],
+            "main": [*self.of_main, "-w"],
+            "c": ["-O2", *own, *EXACT, *PRIVATE_STATICS, *["-g"] * self.debug],
             "glue": [*environment, "-O2", "-fopenmp", "-pthread", "-fno-plt", *["-mtls-dialect=gnu2"] * is_x86],
         }
         return [*LINES, *table[group], *SHARED]
 
 
-def _is_compiled_with(flag: str) -> bool:
-    return effect_of(flag) != "dropped" and not _PREPROCESSING.fullmatch(flag)
+def _is_compiled_with(flag: str, group: Group) -> bool:
+    return effect_of(flag) != "dropped" and (group == "c" or not _PREPROCESSING.fullmatch(flag))
+
+
+def main_options(fflags: Sequence[str]) -> tuple[str, ...]:
+    return tuple(filter(_FOR_LIBRARY.fullmatch, fflags))
 
 
 def link_flags() -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
@@ -34,7 +35,10 @@ def target_of(path: str) -> str:
 
 @dataclass(frozen=True)
 class File:
-    """A Fortran file of the project, at `folder/name`. A submodule counts among `submodules`, and in `uses`."""
+    """A source of the project, at `folder/name`. A submodule counts among `submodules`, and in `uses`.
+
+    `flags` are the user's for this file, if they are other than FFLAGS.
+    """
 
     path: str
     content: bytes
@@ -42,16 +46,21 @@ class File:
     modules: tuple[str, ...] = ()
     uses: frozenset[str] = frozenset()
     submodules: tuple[str, ...] = ()
+    flags: tuple[str, ...] | None = None
 
     @classmethod
-    def generated(cls, path: str, text: str, group: Group) -> File:
+    def generated(cls, path: str, text: str, group: Group, flags: tuple[str, ...] | None = None) -> File:
         """Return a file of our own `text`, which has each `module` and `use` at the start of a line."""
         modules, uses = (tuple(name.lower() for name in pattern.findall(text)) for pattern in (_DEFINES, _USES))
-        return cls(path, text.encode("utf-8", "surrogateescape"), group, modules, frozenset(uses))
+        return cls(path, text.encode("utf-8", "surrogateescape"), group, modules, frozenset(uses), flags=flags)
 
     @property
     def target(self) -> str:
         return target_of(self.path)
+
+    @property
+    def flags_file(self) -> str:
+        return f"flags/{self.group}" + (f"-{zlib.crc32(ascii(self.flags).encode()):08x}" * (self.flags is not None))
 
 
 @dataclass(frozen=True)
@@ -81,8 +90,8 @@ class Project:
             stale += [] if (folder / made).is_file() else [path]
         return start_compiling(stale, self.machine, folder)
 
-    def fortran(self) -> list[File]:
-        """Return the Fortran files with the run-time support, in an order in which they compile."""
+    def ordered(self) -> list[File]:
+        """Return the files with the Fortran of the run time, in an order in which they compile."""
         texts = {name: path.read_text("utf-8") for name, path in RUNTIME.items() if path.suffix == ".f90"}
         # Only objects.f90 has an external procedure, whose symbol must follow the user's flags.
         support = [
@@ -94,16 +103,21 @@ class Project:
     def write(self, folder: Path, more_targets: str = "") -> set[str]:
         """Write it into `folder`, with `more_targets` at the end of meson.build. Return the names of its modules."""
         c_files = [path for path in RUNTIME.values() if path.suffix in (".c", ".h")]
-        fortran = self.fortran()
-        script = self._meson(fortran, ["abi.h", *(path.name for path in c_files)]) + more_targets
+        files = self.ordered()
+        script = self._meson(files, ["abi.h", *(path.name for path in c_files)]) + more_targets
         f2py = Path(numpy.f2py.get_include())
         headers = [f"-I{path}" for path in (python_headers(), np.get_include(), f2py)]
-        words = {group: [*self.flags.of(group), *headers * (group == "glue")] for group in get_args(Group)}
+        groups = (group for group in get_args(Group) if group != "c")
+        words = {f"flags/{group}": [*self.flags.of(group), *headers * (group == "glue")] for group in groups}
+        distinct = {file.flags_file: file for file in files if file.flags is not None}
+        words |= {name: self.flags.of(file.group, file.flags) for name, file in distinct.items()}
+        for stale in {*folder.glob("flags/*-" + "[0-9a-f]" * 8)} - {folder / name for name in distinct}:
+            stale.unlink()
         contents = {
             **{f"runtime/{path.name}": path.read_bytes() for path in [*c_files, f2py / "fortranobject.c"]},
             "runtime/abi.h": abi_source("abi.h").encode(),
-            **{file.path: file.content for file in fortran},
-            **{f"flags/{group}": response_file(flags) for group, flags in words.items()},
+            **{file.path: file.content for file in files},
+            **{name: response_file(flags) for name, flags in words.items()},
             "runtime/main.f": b"      PROGRAM FORTLANE_OPTIONS\n      END\n",  # see startup.c
             "flags/link": response_file([*link_flags(), *self.libraries]),
             "flags/libraries": response_file(self.linked),
@@ -113,14 +127,14 @@ class Project:
         }
         for name, content in contents.items():
             write_if_changed(folder / name, content)
-        return {name for file in fortran for name in file.modules}
+        return {name for file in files for name in file.modules}
 
-    def _meson(self, fortran: Sequence[File], runtime: list[str]) -> str:
+    def _meson(self, files: Sequence[File], runtime: list[str]) -> str:
         """Return meson.build. It lists dependencies, since meson misses a `use` that is continued or included."""
-        outputs = {name: f"{file.target}[{n}]" for file in fortran for n, name in enumerate(file.modules, 1)}
-        objects = {name: f"{file.target}[0]" for file in fortran for name in (*file.modules, *file.submodules)}
+        outputs = {name: f"{file.target}[{n}]" for file in files for n, name in enumerate(file.modules, 1)}
+        objects = {name: f"{file.target}[0]" for file in files for name in (*file.modules, *file.submodules)}
         needs = {}
-        for file in fortran:
+        for file in files:
             # A submodule reads its parent's private names too, which the .mod file lacks.
             known = objects if file.submodules else outputs
             needs[file.path] = [
@@ -131,7 +145,7 @@ class Project:
             compiler=self.toolchain.compiler,
             python=sys.executable,
             is_cross=self.flags.is_cross,
-            fortran=fortran,
+            files=files,
             lanes=self.lanes,
             lane_objects=self.lane_objects,
             needs=needs,

@@ -18,6 +18,6 @@ def check_syntax(files: Sequence[File], flags: Flags, toolchain: Toolchain) -> N
         for file in in_build_order(files):
             name = Path(file.path).name
             Path(folder, name).write_bytes(file.content)
-            done = run(*toolchain.compiler, "-fsyntax-only", *flags.of("user"), name, cwd=Path(folder))
+            done = run(*toolchain.compiler, "-fsyntax-only", *flags.of(file.group, file.flags), name, cwd=Path(folder))
             if done.returncode:
                 raise compiler_error(done.stdout, folder)

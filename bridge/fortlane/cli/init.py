@@ -17,11 +17,11 @@ from fortlane.compiler.compile import progress
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.dialect import FIXED_SUFFIXES, Dialect
 from fortlane.compiler.frontend.read.manifest import DRIVER, Entry
-from fortlane.compiler.frontend.read.source import Source
+from fortlane.compiler.frontend.read.source import Source, read_source
 from fortlane.compiler.frontend.resolve.headers import read_header
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.standard_modules import STANDARD_MODULES
-from fortlane.compiler.generate import deep_recursion, read_program
+from fortlane.compiler.generate import deep_recursion
 from fortlane.compiler.ir import Body, Do, Generic
 from fortlane.compiler.ir.fold import integer, trips
 from fortlane.compiler.ir.walk import bodies, references, statements, variables
@@ -47,7 +47,8 @@ def first_manifest(sources: Sequence[str], fflags: str, path: Path, toolchain: T
         f"FFLAGS({_quoted(fflags)})" if fflags else '/* FFLAGS("the flags of your own build") */',
     ]
     with deep_recursion(), progress("fortlane: checking each loop"):
-        program = read_program(files, dialect, toolchain)
+        sources_read = (read_source(file, dialect, toolchain.compiler) for file in files)
+        program = Program(sources_read, dialect, toolchain.compiler)
         lines += _missing_modules(program)
         found = {source: list(_kernels(program, source)) for source in program.sources}
         taken = set(RESERVED)

@@ -7,29 +7,25 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fortlane.abi.description import Description
 from fortlane.build.cache import Variant
-from fortlane.build.depends import find_dependencies
-from fortlane.build.flags import WATCHED, Flags, Group, anchored, libraries, library_files
+from fortlane.build.flags import Flags, library_files
 from fortlane.build.inputs import Inputs, matches
 from fortlane.build.processors import machine_for
-from fortlane.build.project import File, Project, in_build_order
+from fortlane.build.project import Project, in_build_order
 from fortlane.build.syntax import check_syntax
 from fortlane.build.toolchain import Toolchain
-from fortlane.compiler.bindings.binder import Binder, label
+from fortlane.compiler.bindings.binder import Binder
 from fortlane.compiler.bindings.data.particles import lay_out
 from fortlane.compiler.bindings.hooks import find_hooks
-from fortlane.compiler.bindings.maps.plan import Maps, holds_wrappers
-from fortlane.compiler.bindings.shim_modules import ShimModule, identifier
+from fortlane.compiler.bindings.maps.plan import Maps
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.dialect import Dialect
 from fortlane.compiler.frontend.read.manifest import Entry, Manifest, read_manifest
-from fortlane.compiler.frontend.read.source import Source, read_source
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.standard_modules import STANDARD_MODULES
 from fortlane.compiler.ir import Body
@@ -39,9 +35,18 @@ from fortlane.compiler.ops import Op, plan_ops
 from fortlane.compiler.ops.container_ops import Layout
 from fortlane.compiler.ops.obstacles import refusals
 from fortlane.compiler.pipeline import Pipeline
+from fortlane.compiler.project_files import (
+    c_file,
+    generated_files,
+    prebuilt_modules,
+    untouched_files,
+    user_files,
+    watched_names,
+)
+from fortlane.compiler.reading import Reader, main_flags
 from fortlane.digests import file_digest
 from fortlane.errors import Error, ManifestError, UnsafeKernelError
-from fortlane.resources import FORTRAN
+from fortlane.progress import stage
 
 RECURSION_LIMIT = 20_000  # a long sum is a deep tree
 PIPELINE = threading.Lock()  # the recursion limit belongs to the whole process
@@ -75,10 +80,9 @@ def deep_recursion() -> Iterator[None]:
             gc.enable()
 
 
-def read_program(paths: Sequence[Path], dialect: Dialect, toolchain: Toolchain) -> Program:
-    with ThreadPoolExecutor(4) as pool:  # most of the time goes to the preprocessor
-        sources = pool.map(lambda path: read_source(path, dialect, toolchain.compiler), paths)
-        return Program(sources, dialect, toolchain.compiler)
+def read_program(manifest: Manifest, toolchain: Toolchain) -> Program:
+    """Return the Fortran of a manifest, each file read under its own flags."""
+    return Reader(manifest, toolchain).program()
 
 
 def generate(
@@ -97,17 +101,17 @@ def generate(
     started, folder = time.time_ns(), path.parent
     manifest = read_manifest(path, toolchain.compiler)
     patterns = {pattern: list(map(str, matches(folder, pattern))) for pattern in manifest.patterns}
-    compile_flags, link_flags = find_dependencies(manifest.depends, toolchain)
-    fflags = anchored([*manifest.fflags, *compile_flags], folder)
-    linked = libraries(fflags, anchored([*manifest.link, *link_flags], folder))
+    reader = Reader(manifest, toolchain)
     lanes, copies = variant.lanes, Copies()
     is_fast, architecture = variant.math == "fast", toolchain.architecture
-    flags = Flags(fflags, toolchain.file("finclude"), is_fast, bool(variant.debug), variant.march, architecture)
-    dialect = Dialect(tuple(fflags), folder)
-    pipeline = _pipeline(variant, flags, dialect, toolchain, observe)
+    flags = Flags(
+        reader.dialect.flags, toolchain.file("finclude"), is_fast, bool(variant.debug), variant.march, architecture
+    )
+    pipeline = _pipeline(variant, flags, reader.dialect, toolchain, observe)
     with PIPELINE, deep_recursion():
-        program = read_program(manifest.sources, dialect, toolchain)
-        flags = replace(flags, mentioned=_watched_names(program))
+        program = reader.program()
+        of_files = dict.fromkeys(flag for dialect in program.dialects for flag in dialect.flags)
+        flags = replace(flags, of_files=tuple(of_files), of_main=main_flags(program))
         try:
             layouts = lay_out(manifest.particles, program, lanes)
             program.hooks = find_hooks(manifest.entries, program)
@@ -122,40 +126,31 @@ def generate(
                     if refused is None:
                         raise report from None
                     if report.suspects_source:
-                        check_syntax(_untouched(program, manifest), flags, toolchain)
+                        check_syntax(untouched_files(program, manifest), flags, toolchain)
                     refused |= found
                 manifest = replace(manifest, entries=tuple(entry for entry in manifest.entries if entry not in found))
                 ops = plan_ops(maps.to_plan(manifest.entries), program, layouts, copies := Copies(), pipeline)
+            stage("writing the bindings")
             binder = Binder(manifest, program, copies, rejected or {})
             description = binder.describe(layouts, ops, maps)
             description.fast = flags.fast
         except Exception as error:
             # The passes take the sources for valid Fortran, and a slip in them may surface in any way.
             if not isinstance(error, Error) or error.suspects_source:
-                check_syntax(_untouched(program, manifest), flags, toolchain)
+                check_syntax(untouched_files(program, manifest), flags, toolchain)
             raise
     flags = replace(flags, regroups=any(op.regroups for op in ops))
-    prebuilt = {source: _prebuilt_modules(source, program) for source in program.sources}
-    groups: dict[Source, Group] = {source: "original" for op in ops for source in op.sources}
-    groups |= {source: "reference" for op in ops for source in op.needs_strict_flags}
-    files = [
-        _copy(source, copies, manifest, prebuilt[source], groups.get(source, "user")) for source in program.sources
-    ]
-    for op in ops:
-        kind: Group = "complex" if op.has_complex else "kernel"
-        files += [File.generated(f"ops/{name}", text, kind) for name, text in op.files.items()]
-    shims: dict[Group, dict[str, ShimModule]] = {"call": binder.calls, "probe": binder.probes}
-    for group, modules in shims.items():
-        files += [File.generated(f"shims/{m.name}.f90", m.render(), group) for m in modules.values() if m.procedures]
-    if layouts:
-        files.append(File.generated("shims/fl_conversions.f90", binder.conversions.render(), "conversion"))
-        for shipped in sorted((FORTRAN / "containers").glob("*.f90")):
-            files.append(File.generated(f"runtime/{shipped.name}", shipped.read_text("utf-8"), "support"))
+    c_sources = reader.c_sources(flags)
+    flags = replace(flags, mentioned=watched_names(program, c_sources), has_c=bool(c_sources))
+    files = [*user_files(program, manifest, copies, ops), *(c_file(source, manifest) for source in c_sources)]
+    files += generated_files(ops, binder)
+    linked = reader.libraries
     archives = library_files(linked)
     read = [
         *manifest.files,
         *archives,
-        *(file for source in program.sources for file in (*source.dependencies, *prebuilt[source])),
+        *(file for source in program.sources for file in (*source.dependencies, *prebuilt_modules(source, program))),
+        *(file for source in c_sources for file in source.dependencies),
     ]
     machine, code = pipeline.target.machine, {f"lanes/{name}": text for op in ops for name, text in op.lanes.items()}
     if maths := {routine for op in ops for routine in op.maths}:
@@ -164,7 +159,14 @@ def generate(
     digests = [str(file_digest(archive)) for archive in archives]
     project = Project(toolchain, flags, files, [*linked, "-lm"], digests, code, machine)
     return Generated(
-        project, description, manifest, ops, Inputs.observe(read, patterns, started), binder, program, maps
+        project,
+        description,
+        manifest,
+        ops,
+        Inputs.observe(dict.fromkeys(read), patterns, started),
+        binder,
+        program,
+        maps,
     )
 
 
@@ -173,10 +175,6 @@ def _refusals(
 ) -> dict[Entry, Error]:
     trial = Pipeline(replace(pipeline.target, without_lanes="only its safety matters"), pipeline.skipped)
     return refusals(entries, program, lambda entry: plan_ops([entry], program, layouts, Copies(), trial))
-
-
-def _untouched(program: Program, manifest: Manifest) -> list[File]:
-    return [_copy(source, Copies(), manifest) for source in program.sources if not holds_wrappers(source)]
 
 
 def _pipeline(
@@ -197,32 +195,8 @@ def _pipeline(
 def check_needs(generated: Generated, toolchain: Toolchain) -> None:
     """Raise what a build would, for modules that use each other and for a missing module or include file."""
     program = generated.program
-    files = in_build_order(_untouched(program, generated.manifest))
+    files = in_build_order(untouched_files(program, generated.manifest))
     foreign = {name for file in files for name in file.uses} - {*program.modules, *STANDARD_MODULES}
     unread = any(source.has_unread_include for source in program.sources)
     if unread or not all(map(program.prebuilt, foreign)):
         check_syntax(files, generated.project.flags, toolchain)
-
-
-def _watched_names(program: Program) -> frozenset[str]:
-    """Return those of WATCHED that some statement spells out. A name in `bind(C)` is a string, so strings count."""
-    text = "\n".join(statement.text for source in program.sources for statement in source.statements)
-    text = text.lower().replace(" ", "")
-    return frozenset(name for name in WATCHED if name in text)
-
-
-def _prebuilt_modules(source: Source, program: Program) -> list[Path]:
-    """Return the places where the compiler may find the modules that a source uses and that have no source here."""
-    names = sorted({name for unit in source.units for name in unit.used} - program.modules.keys())
-    return [folder / f"{name}.mod" for name in names for folder in program.dialect.include_folders]
-
-
-def _copy(
-    source: Source, copies: Copies, manifest: Manifest, prebuilt: Sequence[Path] = (), group: Group = "user"
-) -> File:
-    name = identifier("user/copy", *label(source, manifest)) + (".f" if source.fixed else ".f90")
-    modules, submodules = (tuple(u.name for u in source.units if u.kind == kind) for kind in ("module", "submodule"))
-    # The digests make the copy change, and so compile again, when such a module does.
-    content = copies.render(source) + "".join(f"! {file_digest(path)}\n" for path in prebuilt).encode()
-    uses = frozenset(copies.modules_used(source)).union(*(unit.used for unit in source.units))
-    return File(name, content, group, modules, uses, submodules)

@@ -26,9 +26,9 @@ def write_project(generated: Generated, folder: Path) -> str:
         )
     files = [*generated.project.files, File.generated(f"{prefix}_drivers.f90", module, "call")]
     project = replace(generated.project, files=files)
-    fortran = project.fortran()
-    providers = {name: file.target for file in fortran for name in (*file.modules, *file.submodules)}
-    needs = {file.path: sorted({providers[n] for n in file.uses if n in providers} - {file.target}) for file in fortran}
+    files = project.ordered()
+    providers = {name: file.target for file in files for name in (*file.modules, *file.submodules)}
+    needs = {file.path: sorted({providers[n] for n in file.uses if n in providers} - {file.target}) for file in files}
     values = {"prefix": prefix, "glue": GLUE, "compiler": project.toolchain.compiler}
     project.write(folder, render("compiler/bindings/standalone/meson.build", **values))
     project.start_lanes(folder)()
@@ -38,7 +38,7 @@ def write_project(generated: Generated, folder: Path) -> str:
         folder / "fortlane.mk",
         render(
             "compiler/bindings/standalone/fortlane.mk",
-            fortran=fortran,
+            files=files,
             needs=needs,
             lanes=project.lane_objects,
             **values,

@@ -19,7 +19,7 @@ typedef struct {
   void *freed;
 } pin;
 
-void __real_free(void *), *__real_malloc(size_t), *__real_realloc(void *, size_t);
+void __real_abort(void), __real_free(void *), *__real_malloc(size_t), *__real_realloc(void *, size_t);
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pin *volatile pins; /* sorted by address */
@@ -130,7 +130,7 @@ int64_t fortlane_pin(int64_t address) {
     if (used == room) {
       /* The old table is never freed, since is_pinned may be reading it. */
       pin *larger = malloc((room = 2 * room + 64) * sizeof(pin));
-      if (!larger) abort();
+      if (!larger) __real_abort();
       pins = used ? memcpy(larger, pins, used * sizeof(pin)) : larger;
     }
     size_t i = first_from(address, used);

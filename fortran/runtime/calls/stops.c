@@ -1,4 +1,4 @@
-/* The linker sends gfortran's ways of ending the process here. Each falls through to the real one if it cannot jump. */
+/* The linker sends gfortran's and C's ways of ending the process here. Each falls through to the real one if it cannot jump. */
 #include "glue.h"
 
 #include <errno.h>
@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/types.h>
 
 #define WRAP(name, ...) \
   void __real__gfortran_##name(__VA_ARGS__); \
@@ -88,4 +89,30 @@ WRAP(os_error_at, const char *where, const char *format, ...) {
   FORMAT(text, format);
   FAIL(FORTLANE_STATUS_ERROR, "%s: %s", text, reason);
   __real__gfortran_os_error_at(where, "%s", text);
+}
+
+void __real_exit(int), __real_abort(void), __real___assert_fail(const char *, const char *, unsigned, const char *);
+pid_t __real_fork(void);
+
+static bool is_child; /* of the user's own fork, which must end and not return to its copy of the host */
+
+pid_t __wrap_fork(void) {
+  pid_t child = __real_fork();
+  is_child |= !child;
+  return child;
+}
+
+void __wrap_exit(int code) {
+  if (!is_child) FAIL(code ? FORTLANE_STATUS_ERROR : FORTLANE_STATUS_STOP, "EXIT %d", code);
+  __real_exit(code);
+}
+
+void __wrap_abort(void) {
+  if (!is_child) FAIL(FORTLANE_STATUS_ERROR, "ABORT");
+  __real_abort();
+}
+
+void __wrap___assert_fail(const char *test, const char *file, unsigned line, const char *function) {
+  if (!is_child) FAIL(FORTLANE_STATUS_ERROR, "Assertion `%s' failed in %s", test, function);
+  __real___assert_fail(test, file, line, function);
 }

@@ -18,7 +18,7 @@ typedef struct {
   size_t bytes;
 } block;
 
-void __real_free(void *), *__real_malloc(size_t);
+void __real_abort(void), __real_free(void *), *__real_malloc(size_t);
 
 static const int32_t poison = FORTLANE_POISON;
 
@@ -41,7 +41,7 @@ void *fortlane_allocate_zoned(size_t bytes) {
   for (size_t i = 0; i < bytes + 2 * ZONE; i++) memory[i] = poison_at(i);
   *made = (block){memory + ZONE, bytes};
   pthread_mutex_lock(&mutex);
-  if (!tsearch(made, &blocks, by_start)) abort();
+  if (!tsearch(made, &blocks, by_start)) __real_abort();
   fortlane_zoned_blocks++;
   pthread_mutex_unlock(&mutex);
   return made->start;
@@ -78,7 +78,7 @@ void *fortlane_resize_zoned(void *start, size_t bytes) {
   block *old = taken(start);
   if (!old) return NULL;
   void *moved = fortlane_allocate_zoned(bytes);
-  if (!moved) abort();
+  if (!moved) __real_abort();
   memcpy(moved, start, old->bytes < bytes ? old->bytes : bytes);
   release(old);
   return moved;

@@ -24,6 +24,7 @@ from fortlane.compiler.bindings.outside_state import OutsideState
 from fortlane.compiler.bindings.programs import patch_programs
 from fortlane.compiler.bindings.shim_modules import Exports, ShimModule, identifier
 from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.frontend.read.listed_sources import Listed
 from fortlane.compiler.frontend.read.manifest import Entry, Manifest
 from fortlane.compiler.frontend.read.source import Source
 from fortlane.compiler.frontend.resolve.named_calls import CallIndex
@@ -53,7 +54,7 @@ class Binder:
     def _module(self, group: dict[str, ShimModule], source: Source | None) -> ShimModule:
         prefix = "fl_calls" if group is self.calls else "fl_probes"
         name = identifier(prefix, *label(source, self.manifest)) if source else prefix
-        return group.setdefault(name, ShimModule(name, self.exports))
+        return group.setdefault(name, ShimModule(name, self.exports, source))
 
     def describe(self, layouts: Mapping[str, Layout], ops: Sequence[Op], maps: Maps) -> Description:
         """Generate all the shims, and return the description that the run time reads."""
@@ -193,7 +194,8 @@ def _usable(callees: Sequence[Callee]) -> list[Routine]:
     return [routine for callee in callees for routine in callee.routines if not routine.problem]
 
 
-def label(source: Source, manifest: Manifest) -> tuple[str, str]:
+def label(source: Source | Listed, manifest: Manifest) -> tuple[str, str]:
     """Return a name for a source that is unique wherever the project lies, and its short name."""
     is_inside = source.path.is_relative_to(manifest.path.parent)
-    return str(source.path.relative_to(manifest.path.parent) if is_inside else source.path), source.path.stem
+    name = str(source.path.relative_to(manifest.path.parent) if is_inside else source.path)
+    return name + "/" * source.repeat, source.path.stem

@@ -27,8 +27,6 @@ class Footprints:
     def __init__(self, index: CallIndex, ops: Sequence[Op]) -> None:
         self._index, self._program, self._budget = index, index.program, BUDGET
         self._is_followed = cache(self._can_follow)
-        dialect = index.program.dialect
-        self._all_static = dialect.saves_locals or dialect.largest_automatic is not None
         self._drawing = {op.procedure for op in ops if op.entry.random}
         self._wide = {op.procedure for op in ops for loop, _ in op.loops if len(loop.views.all) > STACK_VIEWS}
 
@@ -43,11 +41,16 @@ class Footprints:
             reached.append(callee)
         reads = {_shared_name(variable) for callee in reached for variable in effects_of(callee).variables}
         writes = {_shared_name(variable) for callee in reached for variable in written_variables(callee)}
-        writes.update(f"locals at {callee.at}" for callee in reached if self._all_static or callee in self._wide)
+        writes.update(f"locals at {callee.at}" for callee in reached if self._is_static(callee) or callee in self._wide)
         writes.update("random streams" for callee in reached if callee in self._drawing)
         prints = any(effects_of(callee).outputs for callee in reached)
         has_hooks = any(callee in self._program.hooks for callee in reached)
         return Footprint(sorted(reads - writes - {""}), sorted(writes - {""}), prints, has_hooks)
+
+    def _is_static(self, procedure: Procedure) -> bool:
+        """Return whether the flags may make any of its locals static."""
+        dialect = self._program.dialect_of(procedure)
+        return dialect.saves_locals or dialect.largest_automatic is not None
 
     def _can_follow(self, procedure: Procedure) -> bool:
         """Return whether a procedure's summary shows all that it touches, and charge its lowering to the budget."""

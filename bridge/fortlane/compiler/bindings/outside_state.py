@@ -59,7 +59,7 @@ class OutsideState:
         program, unit = self._index.program, calls.unit
         may_rebind = any(_MAY_REBIND.search(statement.key) for statement in unit.statements)
         may_start = any(map(_STARTS_REQUEST.fullmatch, calls.subroutines))
-        if not (may_rebind or may_start or calls.saved_at or program.dialect.saves_locals):
+        if not (may_rebind or may_start or calls.saved_at or unit.source.dialect.saves_locals):
             return None
         try:
             return next(_lasting_changes(program.procedure(unit)), None)

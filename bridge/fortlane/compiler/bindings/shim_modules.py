@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 
 from fortlane.compiler.fortran_text.patched_sources import Copies
+from fortlane.compiler.frontend.read.source import Source
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import DerivedType, Procedure, Type, TypeAttr
 from fortlane.errors import UnsupportedError
@@ -95,10 +96,10 @@ class Exports:
 
 
 class ShimModule:
-    """One generated module of shims."""
+    """One generated module of shims. If they serve one `source`, its flags decide how they are compiled."""
 
-    def __init__(self, name: str, exports: Exports) -> None:
-        self.name, self.exports, self.program = name, exports, exports.program
+    def __init__(self, name: str, exports: Exports, source: Source | None = None) -> None:
+        self.name, self.exports, self.program, self.source = name, exports, exports.program, source
         self.imports = Imports()
         self.holders: dict[str, list[str]] = {}
         self.procedures: list[str] = []

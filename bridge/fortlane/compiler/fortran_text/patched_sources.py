@@ -46,8 +46,8 @@ class Copies:
         self._instead: dict[Statement, list[str]] = {}
         self._opened: dict[Statement, list[_Enclosure]] = defaultdict(list)
         self._closed: dict[Statement, list[_Enclosure]] = defaultdict(list)
-        self._dropped: set[Location] = set()
-        self._rewritten: dict[Location, str] = {}
+        self._dropped: dict[Source, set[Location]] = defaultdict(set)
+        self._rewritten: dict[Source, dict[Location, str]] = defaultdict(dict)
         self._appended: dict[Source, list[str]] = defaultdict(list)
 
     def insert_at_start(self, first_action: Statement, lines: Iterable[str], are_declarations: bool = False) -> None:
@@ -57,10 +57,10 @@ class Copies:
 
     def drop_lines(self, source: Source, places: Iterable[int]) -> None:
         """Leave out these comment lines, by their index in the source."""
-        self._dropped.update(source.lines[place] for place in places)
+        self._dropped[source].update(source.lines[place] for place in places)
 
-    def rewrite_line(self, directive: Location, text: str) -> None:
-        self._rewritten[directive] = text
+    def rewrite_line(self, source: Source, directive: Location, text: str) -> None:
+        self._rewritten[source][directive] = text
 
     def insert_after(self, statement: Statement, lines: Iterable[str]) -> None:
         self._after[statement] += lines
@@ -108,13 +108,13 @@ class Copies:
 
     def render(self, source: Source) -> bytes:
         """Return the patched copy of a source, with line markers that point back to the original."""
-        text, expected = [], None
+        text, expected, dropped, rewritten = [], None, self._dropped[source], self._rewritten[source]
         for at, line in self._lines(source):
-            if at in self._dropped:
+            if at in dropped:
                 continue
             if (at.file, at.line) != expected:
                 text.append(marker(at))
-            text.append(self._rewritten.get(at, line))
+            text.append(rewritten.get(at, line))
             expected = at.file, at.line + 1
         return "\n".join([*text, ""]).encode("utf-8", "surrogateescape")
 

@@ -81,7 +81,7 @@ def _give_to_first_thread(region: Construct, shared: Construct, scope: Scope, co
     copies.enclose([inside[0], *inside], opening, closing)  # as the longer one, it also encloses what restores privates
     for line in unit.source.lines[region.lines.start : region.statements(unit)[0].first]:
         # The launch names variables that no clause lists.
-        copies.rewrite_line(line, re.sub(r"(?i)default\s*\(\s*none\s*\)", "default(shared)", line.text))
+        copies.rewrite_line(unit.source, line, re.sub(r"(?i)default\s*\(\s*none\s*\)", "default(shared)", line.text))
 
 
 def _refusal(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,11 +11,16 @@ from fortlane.compiler.frontend.read.dialect import Dialect
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.read.scan import code_past
 from fortlane.compiler.frontend.read.source import Source
+from fortlane.compiler.frontend.read.units import Unit
+from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import Apply, Body, Const, Type
 from fortlane.compiler.ir.fold import integer
-from fortlane.compiler.ir.walk import statements, subexpressions
+from fortlane.compiler.ir.walk import expressions_in, statements, subexpressions
 from fortlane.compiler.scalarise.arrays.transformational import MAX_MATMUL
 from fortlane.errors import UnsafeKernelError
+
+# What gfortran's front end evaluates in another way when it optimises.
+_FRONT_END = r"\.(and|or)\..*\(|(sum|product|matmul)\("
 
 
 def check_flags(entry: Entry, dialect: Dialect, compiler: Sequence[str]) -> None:
@@ -30,14 +36,53 @@ def check_flags(entry: Entry, dialect: Dialect, compiler: Sequence[str]) -> None
             raise UnsafeKernelError(cause, entry.at, "Move it to FFLAGS.")
 
 
-def check_line_lengths(sources: Sequence[Source], dialect: Dialect) -> None:
+def check_line_lengths(sources: Sequence[Source]) -> None:
     """Raise UnsafeKernelError at a free-form line of which the compiler may silently read only a part."""
-    if column := dialect.silent_truncation:
-        lines = (line for source in sources if not source.fixed for line in source.lines)
-        for line in (line for line in lines if code_past(line, column)):
+    for source in sources:
+        column = None if source.fixed else source.dialect.silent_truncation
+        for line in (line for line in source.lines if code_past(line, column)) if column else ():
             cause = f"this line has code past column {column}, which gfortran may silently drop under these flags."
             remedy = "If that code is meant, add -ffree-line-length-none to FFLAGS. Otherwise delete it."
             raise UnsafeKernelError(cause, line, remedy)
+
+
+def check_own_flags(entry: Entry, units: Sequence[Unit], body: Body, program: Program) -> None:
+    """Raise UnsafeKernelError if the flags of single files give a loop another meaning than its kernel has.
+
+    `units` hold the loop's `body` and what it calls. The first is the kernel's, whose level of optimisation counts.
+    """
+    if len(program.dialects) == 1 or not units:
+        return
+    for dialect in dict.fromkeys(source.dialect for source in _with_modules(units, program)):
+        check_flags(entry, dialect, program.compiler)
+    own, common = units[0].source, program.dialect
+    for unit in units:
+        dialect, name = unit.source.dialect, unit.source.path.name
+        level = f"{name} and {own.path.name} are optimised in different ways"
+        differences = {
+            r"\*\*": level * (dialect.optimises_for_speed != own.dialect.optimises_for_speed),
+            _FRONT_END: level * (dialect.short_circuits != own.dialect.short_circuits),
+            r"sign\(": f"{name} and FFLAGS differ in -fsign-zero"
+            * (dialect.enabled("sign-zero", True) != common.enabled("sign-zero", True)),
+        }
+        for pattern, difference in differences.items():
+            for statement in (s for s in unit.statements if difference and re.search(pattern, s.key)):
+                cause = f"{difference}, which may change the result of this statement in `{entry.driver}`."
+                raise UnsafeKernelError(cause, statement.at, "Give them the same flags, or list it as a ROUTINE.")
+        if dialect.promotions != common.promotions:
+            types = {(expr.type.base.replace("complex", "real"), expr.type.kind) for expr in expressions_in(body)}
+            for base, kind in sorted(types & dialect.promotions.keys()):
+                raise _refusal(entry, f"the loop has a {base} of kind {kind}, which the flags of {name} promote")
+
+
+def _with_modules(units: Sequence[Unit], program: Program) -> list[Source]:
+    """Return the sources of these units, and of all the modules that those use."""
+    sources = list(dict.fromkeys(unit.source for unit in units))
+    for source in sources:
+        names = sorted({name for unit in source.units for name in unit.used} & program.modules.keys())
+        used = dict.fromkeys(program.modules[name].unit.source for name in names)
+        sources += [found for found in used if found not in sources]
+    return sources
 
 
 def check_matmul_flags(entry: Entry, dialect: Dialect) -> None:
@@ -70,5 +115,5 @@ def _overflows(expr: Apply) -> bool:
 
 
 def _refusal(entry: Entry, cause: str) -> UnsafeKernelError:
-    remedy = f"Take that out of FFLAGS, or make `{entry.driver}` a ROUTINE."
+    remedy = f"Take that out of FFLAGS or flags=, or make `{entry.driver}` a ROUTINE."
     return UnsafeKernelError(f"{cause}, so `{entry.driver}` could differ from the original.", entry.at, remedy)

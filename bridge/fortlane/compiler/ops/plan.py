@@ -24,7 +24,13 @@ from fortlane.compiler.ir.walk import expressions_in
 from fortlane.compiler.llvm.kernels import emit_lanes
 from fortlane.compiler.ops.aliases import check_static_overlap
 from fortlane.compiler.ops.container_ops import ContainerLoop, Layout, container_loop
-from fortlane.compiler.ops.flags import check_flags, check_line_lengths, check_matmul_flags, check_overflows
+from fortlane.compiler.ops.flags import (
+    check_flags,
+    check_line_lengths,
+    check_matmul_flags,
+    check_overflows,
+    check_own_flags,
+)
 from fortlane.compiler.ops.loop_op import RoutineLoop, routine_loops
 from fortlane.compiler.ops.original_patches import Originals
 from fortlane.compiler.ops.privatised import check_privatised
@@ -34,6 +40,7 @@ from fortlane.compiler.pipeline import Pipeline
 from fortlane.compiler.scalarise.inline.inliner import Inliner
 from fortlane.compiler.scalarise.outline.kernel import Parallel
 from fortlane.errors import ManifestError, UnsupportedError, cannot_analyse
+from fortlane.progress import stage
 
 
 @dataclass
@@ -106,9 +113,10 @@ class _Planner:
         return found
 
     def plan(self, entry: Entry) -> Op:
+        stage(f"analysing {entry.driver}, the op at {entry.at}")
         check_flags(entry, self.program.dialect, self.program.compiler)
         if not self.has_read_lines:
-            check_line_lengths(self.program.sources, self.program.dialect)
+            check_line_lengths(self.program.sources)
             self.has_read_lines = True
         op, inliners = Op(entry, self._kernel_of(entry)), list[Inliner]()
         loops = routine_loops(entry, op.procedure, self.program) if entry.kind == "LOOP_OP" else []
@@ -126,6 +134,10 @@ class _Planner:
     def _launch(self, op: Op, source: Parallel, inliner: Inliner, is_own: Callable[[Variable], bool]) -> LoopLaunch:
         """Run one loop through the passes, add its module to the op, and return what its call site needs."""
         kernel = self.pipeline.outline(source)
+        defined = (found for found in (op.procedure, *inliner.reached) if found.body)
+        units = [self.program.unit_of(found) for found in defined if not found.has(ProcedureAttr.STATEMENT_FUNCTION)]
+        sources = {unit.source for unit in units}
+        check_own_flags(op.entry, units, kernel.loop.body, self.program)
         check_overflows(kernel.loop.body)
         check_static_overlap(kernel, self.program)
         check_privatised([*inliner.reached, *([op.procedure] if op.entry.kind != "LOOP_OP" else [])], self.program)
@@ -147,14 +159,11 @@ class _Planner:
         op.lanes |= {f"{module.stem}.ll": str(code.module)} if module.lanes else {}
         op.maths |= code.maths
         op.loops.append((module, traits))
-        if inliner.out.products:
-            check_matmul_flags(op.entry, self.program.dialect)
+        for held in sources if inliner.out.products else ():
+            check_matmul_flags(op.entry, held.dialect)
         self.originals.adapt(inliner, op.procedure, foldable_powers(source.loop.body))
-        is_regrouped = inliner.out.products or (inliner.out.regroups and not self.program.dialect.short_circuits)
+        is_regrouped = inliner.out.products or (inliner.out.regroups and not inliner.out.short_circuits)
         op.regroups |= bool(is_regrouped)
-        defined = (found for found in (op.procedure, *inliner.reached) if found.body)
-        units = (self.program.unit_of(found) for found in defined if not found.has(ProcedureAttr.STATEMENT_FUNCTION))
-        sources = {unit.source for unit in units}
         op.sources |= sources
         may_fold = may_fold_library_calls(kernel.loop.body) or subtracts_from_zero(source.loop.body)
         if op.has_complex or is_regrouped or may_fold:

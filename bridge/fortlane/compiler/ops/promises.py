@@ -120,5 +120,5 @@ def _remembers(procedure: Procedure, program: Program) -> bool:
         bodies = [found for found in reachable(procedure, _callees) if found.resolve_body]
         written = {variable for found in bodies for variable in written_variables(found)}
         is_saved = any(variable.has(Attr.SAVE) or variable.storage in ("module", "common") for variable in written)
-        return is_saved or (bool(bodies) and program.dialect.saves_locals)
+        return is_saved or any(program.dialect_of(found).saves_locals for found in bodies)
     return True

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -39,6 +40,7 @@ void fortlane_finish_transfers(int keep) {
 }
 
 void fortlane_flush_output(void) {
+  if (FORTLANE_HAS_C && __fpending(stdout)) fflush(stdout);
   /* Inside a transfer, the unit may be locked by this very thread. */
   if (!atomic_load_explicit(&unflushed, memory_order_relaxed) || depth) return;
   atomic_store(&unflushed, 0);

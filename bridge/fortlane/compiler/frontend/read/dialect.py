@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from fortlane.compiler.ir import Type
@@ -11,23 +12,43 @@ from fortlane.compiler.ir.entities import Base
 
 FIXED_SUFFIXES = {".f", ".for", ".ftn", ".fpp", ".f77"}
 _WIDER_REALS = ("default-real-8", "default-real-10", "default-real-16")  # the first that is on wins
+_PROMOTABLE = (("real", 4), ("real", 8), ("integer", 4))
+# The switches that every file must agree on, with their defaults.
+_CONVENTIONS = {"f2c": False, "underscoring": True, "pack-derived": False, "align-commons": True}
+
+
+@lru_cache(maxsize=4096)
+def _last(flags: tuple[str, ...], pattern: str) -> str | None:
+    return next((flag for flag in reversed(flags) if re.fullmatch(pattern, flag)), None)
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """The flags of a code's own build. Relative paths in them start from `base`."""
+    """The flags with which a code's own build compiles a file. Relative paths in them start from `base`.
+
+    `cpp` holds the options of the C preprocessor, if that takes the place of gfortran's.
+    """
 
     flags: tuple[str, ...] = ()
     base: Path = Path()
+    cpp: tuple[str, ...] | None = None
 
     def last(self, pattern: str) -> str | None:
         """Return the last flag that matches a pattern, since later flags override earlier ones."""
-        return next((flag for flag in reversed(self.flags) if re.fullmatch(pattern, flag)), None)
+        return _last(self.flags, pattern)
 
     def enabled(self, name: str, default: bool = False) -> bool:
         """Return whether `-fNAME` is in force."""
         flag = self.last(f"-f(no-)?{name}")
         return default if flag is None else not flag.startswith("-fno-")
+
+    def conflict_with(self, common: Dialect) -> str | None:
+        """Return a flag of this file that the code generated under the `common` flags could not work with."""
+        for name, default in {**_CONVENTIONS, "second-underscore": common.enabled("f2c")}.items():
+            if self.enabled(name, default) != common.enabled(name, default):
+                return self.last(f"-f(no-)?{name}")
+        is_changed = common.promotions and self.promotions != common.promotions
+        return self.last(r"-f(real|integer)-\d-.*") if is_changed else None
 
     def is_fixed(self, path: Path) -> bool:
         form = self.last("-f(fixed|free)-form")
@@ -55,11 +76,17 @@ class Dialect:
         is_silent = self.last("-w|--no-warnings|-Wno-(error=)?line-truncation|-Wno-error")
         return int(width) if is_silent and width not in ("none", "0") else None
 
-    @property
+    @cached_property
     def include_folders(self) -> tuple[Path, ...]:
         following = (*self.flags[1:], "")
         named = (flag[2:] or after for flag, after in zip(self.flags, following, strict=False) if flag.startswith("-I"))
         return tuple(self.base / folder for folder in named)
+
+    @property
+    def record_format(self) -> tuple[str, ...]:
+        """The flags that change how unformatted files are laid out."""
+        flags = (self.last(f"-f{name}=.*") for name in ("convert", "record-marker", "max-subrecord-length"))
+        return tuple(flag for flag in flags if flag and flag not in ("-fconvert=native", "-frecord-marker=4"))
 
     @property
     def has_openmp(self) -> bool:
@@ -110,6 +137,11 @@ class Dialect:
         default = next((name for name in (*_WIDER_REALS, "default-double-8") if self.enabled(name)), None)
         promotion = self.last(r"-freal-8-real-\d+")
         return (f"-f{default}", promotion) if default and promotion else None
+
+    @property
+    def promotions(self) -> dict[tuple[str, int], int]:
+        """The kind that takes the place of each base and kind, where that is another one."""
+        return {pair: self.promoted(*pair) for pair in _PROMOTABLE if self.promoted(*pair) != pair[1]}
 
     def default_kind(self, name: str) -> int:
         """Return the kind of `integer`, `logical`, `real`, `complex`, `double` or `character`, before any promotion."""

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 from fortlane.abi.names import RESERVED, python_name
-from fortlane.build.inputs import matches
 from fortlane.compiler.frontend.read.directives import Clauses
+from fortlane.compiler.frontend.read.listed_sources import Listed, Pattern, listed_sources
 from fortlane.compiler.frontend.read.manifest_syntax import Directive, DirectiveArgument, read_directives
-from fortlane.errors import Location, ManifestError, did_you_mean, similar_file
+from fortlane.errors import Location, ManifestError, did_you_mean
 
 Kind = Literal["ROUTINE", "PARTICLE_OP", "VECTOR_OP", "LOOP_OP", "MAP_OP", "HOOK"]
 PROMISES = ("private", "independent", "pure", "random", "cache")
@@ -28,6 +28,8 @@ OPTIONS = {
 EXAMPLES = {
     "SOURCES": 'SOURCES("modules.F90", "src/*.f")',
     "FFLAGS": 'FFLAGS("-fdefault-real-8 -DDELTA_F")',
+    "CFLAGS": 'CFLAGS("-std=c11 -Iinclude")',
+    "CXXFLAGS": 'CXXFLAGS("-std=c++17")',
     "DEPENDS": 'DEPENDS("mpi")',
     "LINK": 'LINK("-llapack")',
     "PARTICLES": "PARTICLES(electron, ptl_type)",
@@ -38,7 +40,7 @@ EXAMPLES = {
     "LOOP_OP": "LOOP_OP(deposit, gpost2l, over=j)",
     "MAP_OP": "MAP_OP(density, sea_water_density)",
 }
-NOT_FORTRAN = (".c", ".cc", ".cpp", ".cxx", ".cu", ".o", ".a", ".so", ".mod")
+SOURCE_OPTIONS = ("flags", "cpp")
 NAME = r"[a-z][a-z0-9_$]{0,62}"
 QUALIFIED = rf"(?:{NAME}::)?{NAME}"
 VALUES = {"line": r"[1-9]\d{0,8}", "when": rf"{NAME}(?:%{NAME})* *= *(?:-?\d{{1,18}}|\.true\.|\.false\.)"}
@@ -99,26 +101,34 @@ class ParticlesEntry:
 
 @dataclass(frozen=True)
 class Manifest:
-    """A whole manifest. `files` holds it and what it includes, and `patterns` the words of SOURCES."""
+    """A whole manifest. `files` holds it and what it includes, and `patterns` the words of SOURCES.
+
+    `sources` are the Fortran files, and `c_sources` those of C and C++.
+    """
 
     path: Path
     files: tuple[Path, ...]
     patterns: tuple[str, ...]
-    sources: tuple[Path, ...]
+    sources: tuple[Listed, ...]
     fflags: tuple[str, ...]
     depends: dict[str, Location]
     link: tuple[str, ...]
     particles: tuple[ParticlesEntry, ...]
     entries: tuple[Entry, ...]
+    c_sources: tuple[Listed, ...] = ()
+    cflags: tuple[str, ...] = ()
+    cxxflags: tuple[str, ...] = ()
 
 
 def read_manifest(path: Path, compiler: Sequence[str]) -> Manifest:
     directives, files = read_directives(path, compiler)
-    texts: dict[str, list[tuple[str, Location]]] = {"SOURCES": [], "FFLAGS": [], "DEPENDS": [], "LINK": []}
-    particles, entries = [], []
+    texts = {name: list[tuple[str, Location]]() for name in ("FFLAGS", "CFLAGS", "CXXFLAGS", "DEPENDS", "LINK")}
+    patterns, particles, entries = [], [], []
     for directive in directives:
         if directive.name in texts:
             texts[directive.name] += [(_string(directive, argument), argument.at) for argument in directive.arguments]
+        elif directive.name == "SOURCES":
+            patterns += _patterns(directive)
         elif directive.name == "PARTICLES":
             particles.append(_particles(directive))
         elif directive.name in OPTIONS:
@@ -126,19 +136,23 @@ def read_manifest(path: Path, compiler: Sequence[str]) -> Manifest:
         else:
             remedy = did_you_mean(directive.name, EXAMPLES) or f"The entries are {', '.join(EXAMPLES)}."
             raise ManifestError(f"`{directive.name}` is not a manifest entry.", directive.at, remedy)
-    if not texts["SOURCES"]:
+    if not patterns:
         raise ManifestError("the manifest lists no sources.", Location(str(path), 1), f"Add {EXAMPLES['SOURCES']}.")
     _check_names(particles, entries)
+    sources = listed_sources(patterns, path.parent)
     return Manifest(
         path,
         files,
-        tuple(pattern for pattern, _ in texts["SOURCES"]),
-        tuple(dict.fromkeys(found for text, at in texts["SOURCES"] for found in _sources(path.parent, text, at))),
+        tuple(pattern.text for pattern in patterns),
+        tuple(listed for listed in sources if listed.language == "fortran"),
         _words(texts["FFLAGS"]),
         dict(texts["DEPENDS"]),
         _words(texts["LINK"]),
         tuple(particles),
         tuple(entries),
+        tuple(listed for listed in sources if listed.language != "fortran"),
+        _words(texts["CFLAGS"]),
+        _words(texts["CXXFLAGS"]),
     )
 
 
@@ -163,19 +177,21 @@ def _words(texts: list[tuple[str, Location]]) -> tuple[str, ...]:
     return tuple(words)
 
 
-def _sources(folder: Path, pattern: str, at: Location) -> list[Path]:
-    found = matches(folder, pattern)
-    if foreign := next((path for path in found if path.suffix in NOT_FORTRAN), None):
-        remedy = "Compile it with -fPIC, and name the object or its library in LINK."
-        raise ManifestError(f"SOURCES takes Fortran, which `{foreign.name}` is not.", at, remedy)
-    if found:
-        return found
-    missing = folder / pattern
-    if missing.is_dir():
-        example = f"{pattern.rstrip('/')}/*.f90"
-        raise ManifestError(f"`{pattern}` is a folder.", at, f'Name its files with a pattern, such as "{example}".')
-    remedy = similar_file(missing) or f"Paths are relative to {folder}."
-    raise ManifestError(f"no file matches `{pattern}`.", at, remedy)
+def _patterns(directive: Directive) -> list[Pattern]:
+    texts, options = [], dict[str, tuple[str, ...]]()
+    for argument in directive.arguments:
+        if not (option := re.fullmatch(r"(\w+)\s*=\s*(.*)", argument.text, re.DOTALL)):
+            texts.append((_string(directive, argument), argument.at))
+        elif (key := option[1].lower()) not in SOURCE_OPTIONS:
+            remedy = did_you_mean(key, SOURCE_OPTIONS) or "Its options are `flags=` and `cpp=`."
+            raise ManifestError(f"`{key}` is not an option of SOURCES.", argument.at, remedy)
+        elif key in options:
+            raise ManifestError(f"`{key}=` is given twice.", argument.at, "Put all the words in one string.")
+        else:
+            options[key] = _words([(_string(directive, replace(argument, text=option[2])), argument.at)])
+    if options and not texts:
+        raise ManifestError("these options are for no files.", directive.at, 'Write SOURCES("a.F90", flags="-DION").')
+    return [Pattern(text, at, options.get("flags"), options.get("cpp")) for text, at in texts]
 
 
 def _name(directive: Directive, text: str, pattern: str, role: str) -> str:

@@ -7,8 +7,8 @@ import re
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from fortlane.compiler.frontend.read.dialect import Dialect
 from fortlane.compiler.frontend.read.text import NAME
 from fortlane.compiler.frontend.read.units import Unit
 from fortlane.compiler.ir.intrinsics import INTRINSICS
@@ -26,9 +26,9 @@ class Prebuilt:
     integers: Mapping[str, tuple[int, int]]
 
 
-def read_prebuilt(module: str, dialect: Dialect, compiler: Sequence[str]) -> Prebuilt | None:
+def read_prebuilt(module: str, include_folders: Sequence[Path], compiler: Sequence[str]) -> Prebuilt | None:
     """Return what a compiled module holds, or None if the compiler cannot find it or lists it in an unknown way."""
-    folders = [f"-I{folder}" for folder in dialect.include_folders]
+    folders = [f"-I{folder}" for folder in include_folders]
     done = _check([*compiler, *folders, "-fdump-fortran-original"], f"use {module}\nend\n")
     symbols = dict(_SYMBOL.findall(done.stdout))
     if done.returncode or not any("USE-ASSOC" in text for text in symbols.values()):

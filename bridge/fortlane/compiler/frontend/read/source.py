@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-import os
 import re
-import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from fortlane.build.diagnostics import FULL_PREPROCESSOR
 from fortlane.compiler.frontend.read.dialect import Dialect
+from fortlane.compiler.frontend.read.preprocessors import (
+    MARKER,
+    decoded_lines,
+    marked_file,
+    preprocessed_lines,
+    searched_places,
+)
 from fortlane.compiler.frontend.read.scan import Statement, scan
 from fortlane.compiler.frontend.read.units import Unit, index
 from fortlane.errors import BuildError, Location
 from fortlane.resources import INCLUDE
 
 MAX_INCLUDE_DEPTH = 32
-_MARKER = re.compile(r'#\s*(\d+) "(.*)"[ \d]*$')
+_DIRECTIVE = re.compile(r"#\s*(if|define|include)")
 _INCLUDE = re.compile(r"""\s*include\s*(['"])(.+?)\1\s*(!.*)?$""", re.IGNORECASE)
 
 
@@ -30,10 +36,20 @@ class Source:
     dialect: Dialect
     lines: tuple[Location, ...] = field(repr=False)
     dependencies: tuple[Path, ...]  # the file itself, what it includes, and what could take the place of that
+    repeat: int = 0  # how often the manifest has listed the same file before, with other flags
 
     @cached_property
     def statements(self) -> list[Statement]:
-        return scan(self.lines, self.fixed, self.dialect)
+        statements = scan(self.lines, self.fixed, self.dialect)
+        for statement in statements if self.dialect.cpp is None and self.dialect.is_preprocessed(self.path) else ():
+            if "##" in statement.key and not statement.key.startswith(("format(", "data")):
+                raise BuildError("a macro has left `##` in this statement.", statement.at, FULL_PREPROCESSOR)
+        return statements
+
+    @property
+    def has_unheeded_directives(self) -> bool:
+        """Whether it has lines for a preprocessor, but has been through none."""
+        return any(_DIRECTIVE.match(line.text) for line in self.lines)
 
     @property
     def has_unread_include(self) -> bool:
@@ -45,25 +61,25 @@ class Source:
         return index(self)
 
 
-def read_source(path: Path, dialect: Dialect, compiler: Sequence[str]) -> Source:
+def read_source(path: Path, dialect: Dialect, compiler: Sequence[str], repeat: int = 0) -> Source:
     fixed = dialect.is_fixed(path)
-    content = _preprocess(path, dialect, compiler) if dialect.is_preprocessed(path) else path.read_bytes()
-    files, preprocessed = {path: None}, {path: None}
+    files, marked = {path: None}, {str(path): None}
     folders = (path.parent, *dialect.include_folders, INCLUDE)
     width = dialect.fixed_width if fixed else None
 
-    def lines_of(content: bytes, name: str, depth: int) -> Iterator[Location]:
+    def lines_of(texts: list[str], name: str, depth: int) -> Iterator[Location]:
         number = 0
-        for text in content.decode("utf-8-sig", "surrogateescape").replace("\r", "").removesuffix("\n").split("\n"):
+        for text in texts:
             number += 1
-            if marker := _MARKER.match(text):
-                number, name = int(marker[1]) - 1, re.sub(r"\\(.)", r"\1", marker[2])
-                if (dialect.base / name).is_file():
-                    preprocessed[dialect.base / name] = None
+            if marker := MARKER.match(text):
+                number, name = int(marker[1]) - 1, marked_file(marker)
+                marked[name] = None
                 continue
             line = Location(name, number, text)
-            include = _INCLUDE.match(text[:width])
-            places = [folder / include[2] for folder in folders] if include else []
+            if not (include := _INCLUDE.match(text[:width])):
+                yield line
+                continue
+            places = [folder / include[2] for folder in folders]
             found = next((place for place in places if place.is_file()), None)
             files.update(dict.fromkeys(places[: places.index(found) + 1] if found else places))
             if not found:
@@ -71,35 +87,16 @@ def read_source(path: Path, dialect: Dialect, compiler: Sequence[str]) -> Source
             elif depth == MAX_INCLUDE_DEPTH:
                 raise BuildError(f"includes nest over {depth} deep.", line, "Does a file include itself?")
             else:
-                yield from lines_of(found.read_bytes(), str(found), depth + 1)
+                yield from lines_of(decoded_lines(found.read_bytes()), str(found), depth + 1)
 
-    lines = tuple(lines_of(content, str(path), 0))
-    files.update(dict.fromkeys(_searched_places(list(preprocessed), folders)))
-    return Source(path, fixed, dialect, lines, tuple(files))
-
-
-def _searched_places(read: Sequence[Path], folders: Sequence[Path]) -> Iterator[Path]:
-    """Yield each place where `#include` may have looked for these files, since its markers do not say."""
-    searched = dict.fromkeys([*folders, *(file.parent for file in read)])
-    for file in read[1:]:
-        for name in [file.relative_to(folder) for folder in searched if file.is_relative_to(folder)]:
-            yield from (folder / name for folder in searched)
+    lines = tuple(lines_of(preprocessed_lines(path, dialect, compiler), str(path), 0))
+    headers = [dialect.base / name for name in marked if (dialect.base / name).is_file()]
+    searched = (*folders, *Dialect(dialect.cpp or (), dialect.base).include_folders)
+    files.update(dict.fromkeys([*headers, *searched_places(headers, searched)]))
+    return Source(path, fixed, dialect, lines, tuple(files), repeat)
 
 
 def source_from_text(name: str, text: str, dialect: Dialect) -> Source:
     """Return a source that holds generated free-form code."""
     lines = tuple(Location(name, number, line) for number, line in enumerate(text.splitlines(), 1))
     return Source(Path(name), False, dialect, lines, ())
-
-
-def _preprocess(path: Path, dialect: Dialect, compiler: Sequence[str]) -> bytes:
-    form = "-ffixed-form" if dialect.is_fixed(path) else "-ffree-form"
-    command = [*compiler, *dialect.flags, "-E", "-cpp", form, "-DFORTLANE", f"-I{INCLUDE}", "-xf95-cpp-input"]
-    done = subprocess.run([*command, path], capture_output=True, cwd=dialect.base, check=False)
-    if done.returncode:
-        raise BuildError(
-            f"the preprocessor rejected {path.name}:\n{os.fsdecode(done.stderr).strip()}",
-            remedy="Check the -D and -I options in FFLAGS. gfortran's preprocessor needs each `#` in the first column, "
-            "and lacks `##` and variadic macros: if your build runs another one, list the files that it writes.",
-        )
-    return done.stdout

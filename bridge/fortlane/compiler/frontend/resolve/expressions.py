@@ -29,7 +29,7 @@ class Lowering:
     """The lowering of one statement's expressions. Calling it with some text returns that text's IR."""
 
     def __init__(self, scope: Scope, at: Location) -> None:
-        self.scope, self.at, self.dialect = scope, at, scope.program.dialect
+        self.scope, self.at, self.dialect = scope, at, scope.dialect
 
     def __call__(self, text: str) -> Expr:
         return self.tree(parse_expression(text))

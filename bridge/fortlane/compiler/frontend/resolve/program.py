@@ -10,7 +10,7 @@ from functools import cache, cached_property, partial
 from fortlane.abi.kinds import MPI_MODULE
 from fortlane.compiler.frontend.read.dialect import Dialect
 from fortlane.compiler.frontend.read.manifest import Entry
-from fortlane.compiler.frontend.read.prebuilt import read_prebuilt, shadowed
+from fortlane.compiler.frontend.read.prebuilt import Prebuilt, read_prebuilt, shadowed
 from fortlane.compiler.frontend.read.source import Source
 from fortlane.compiler.frontend.read.units import Unit
 from fortlane.compiler.frontend.resolve.bodies import lower_bodies
@@ -24,11 +24,17 @@ from fortlane.errors import BuildError, Location, ManifestError, UnsupportedErro
 
 
 class Program:
-    """The modules and external procedures of some sources. It makes one Scope and one Procedure for each unit."""
+    """The modules and external procedures of some sources. It makes one Scope and one Procedure for each unit.
+
+    `dialect` is that of FFLAGS and of generated code. The user's code is read in the dialect of its own source.
+    """
 
     def __init__(self, sources: Iterable[Source], dialect: Dialect, compiler: Sequence[str]) -> None:
         self.dialect, self.compiler = dialect, compiler
-        self.prebuilt = cache(partial(read_prebuilt, dialect=dialect, compiler=compiler))  # takes a module's name
+        self._prebuilt = cache(partial(read_prebuilt, compiler=compiler))
+        self._shadowed = cache(lambda flags: shadowed(self.externals.values(), [*compiler, *flags]))
+        self.dialects = {dialect: None}  # that one, and those of the sources
+        self.kernel_of = cache(self._kernel_of)
         self.sources: list[Source] = []
         self.modules: dict[str, Scope] = {}
         self.submodules: dict[str, Unit] = {}  # by their full names
@@ -46,6 +52,7 @@ class Program:
 
     def add(self, source: Source) -> None:
         self.sources.append(source)
+        self.dialects[source.dialect] = None
         for unit in source.units:
             if unit.kind == "module":
                 _check_unique(unit, self.modules[unit.name].unit if unit.name in self.modules else None)
@@ -59,15 +66,24 @@ class Program:
             elif unit.kind == "program":
                 self.externals.setdefault(unit.name, unit)
 
-    @cached_property
-    def shadowed(self) -> frozenset[str]:
-        """The externals that have the names of intrinsics, so that only a caller who declares them reaches them."""
-        return shadowed(self.externals.values(), [*self.compiler, *self.dialect.intrinsic_flags])
+    def dialect_of(self, procedure: Procedure | Generic) -> Dialect:
+        """Return the dialect of the file that holds a procedure, if one does."""
+        unit = self._units.get(procedure) if isinstance(procedure, Procedure) else None
+        return unit.source.dialect if unit else self.dialect
 
-    def replaces_intrinsic(self, name: str) -> bool:
+    def prebuilt(self, module: str, dialect: Dialect | None = None) -> Prebuilt | None:
+        """Return the compiled module that a file of this dialect finds, or with none the first that any file finds."""
+        dialects = [dialect] if dialect else self.dialects
+        return next(filter(None, (self._prebuilt(module, user.include_folders) for user in dialects)), None)
+
+    def shadowed(self, dialect: Dialect) -> frozenset[str]:
+        """Return the externals that have the names of intrinsics, which only a caller who declares them reaches."""
+        return self._shadowed(tuple(dialect.intrinsic_flags))
+
+    def replaces_intrinsic(self, name: str, dialect: Dialect) -> bool:
         """Return whether the sources define this function, and a strict -std= leaves the name to them."""
         is_function = name in self.externals and self.externals[name].kind == "function"
-        return is_function and self.dialect.last("-std=f.*") is not None and name not in self.shadowed
+        return is_function and dialect.last("-std=f.*") is not None and name not in self.shadowed(dialect)
 
     @cached_property
     def mpi_handles(self) -> dict[str, DerivedType]:
@@ -190,7 +206,7 @@ class Program:
 
         return self._sourceless.setdefault(name, sourceless(name, "", at))
 
-    def kernel_of(self, entry: Entry) -> Procedure | Generic:
+    def _kernel_of(self, entry: Entry) -> Procedure | Generic:
         """Return the kernel of an entry of the manifest, or raise ManifestError if it cannot have that one."""
         name = entry.kernel.lower()
         if hidden := self._find_hidden(name, entry.at):
@@ -327,6 +343,8 @@ def _listed(module: Unit) -> list[str]:
 def _check_unique(unit: Unit, earlier: Unit | None) -> None:
     if earlier and earlier.kind != "program":
         cause = f"{unit.kind} `{unit.name}` is also defined at {earlier.header.at}."
+        if earlier.source is not unit.source and earlier.source.path == unit.source.path:
+            cause = f"{unit.kind} `{unit.name}` is defined twice, since SOURCES lists its file with two sets of flags."
         raise BuildError(cause, unit.header.at, "List only one of the two in SOURCES.")
 
 

@@ -93,7 +93,7 @@ def line_up(names: Sequence[str], arguments: Arguments) -> list[Actual | None] |
 
 def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Argument], call: bool) -> Expr:
     program = lower.scope.program
-    takes_boz = name in TAKE_BOZ and named is None and not call and not program.replaces_intrinsic(name)
+    takes_boz = name in TAKE_BOZ and named is None and not call and not program.replaces_intrinsic(name, lower.dialect)
     arguments = _arguments(lower, nodes, takes_boz)
     if isinstance(named, Procedure) and named.has(ProcedureAttr.SOURCELESS) and named.module:
         return intrinsic_calls.lower_module_function(named.name, arguments, lower.dialect, lower.at)
@@ -113,7 +113,7 @@ def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Arg
         return replace(typed, procedure=named, chooser=ref(named) if named.has(Attr.POINTER) else None)
     if not isinstance(named, Procedure):
         is_known = name in OTHERS or intrinsic_calls.knows(name)
-        is_intrinsic = is_known and not call and not program.replaces_intrinsic(name)
+        is_intrinsic = is_known and not call and not program.replaces_intrinsic(name, lower.dialect)
         if (is_intrinsic or name in program.externals) and (module := lower.scope.prebuilt_source(name)):
             raise lower.unsupported(f"`{name}`, which comes from module `{module}`, whose source is not listed")
         if is_intrinsic and name in OTHERS:
@@ -123,7 +123,7 @@ def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Arg
         if is_intrinsic:
             return intrinsic_calls.lower_intrinsic(name, arguments, lower.dialect, lower.at)
         named = program.external(name, lower.at)
-        if not named.has(ProcedureAttr.SOURCELESS) and name in program.shadowed:
+        if not named.has(ProcedureAttr.SOURCELESS) and name in program.shadowed(lower.dialect):
             raise lower.unsupported(f"`{name}`, which is both an intrinsic and an external; declare it `external`")
     if named.has(ProcedureAttr.SOURCELESS):
         if name == "move_alloc" and (ordered := line_up(("from", "to"), arguments)):

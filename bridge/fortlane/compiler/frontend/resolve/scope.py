@@ -56,6 +56,7 @@ class Scope:
         opener: Statement | None = None,
     ) -> None:
         self.program, self.unit, self.host, self.construct, self.opener = program, unit, host, construct, opener
+        self.dialect = unit.source.dialect
         self.unreadable: dict[str, str] = {}  # the associate names whose types are not known, each with the reason
         # Of a unit, once its body is lowered: the scope of each statement within a construct.
         self.inner_scopes: dict[Statement, Scope] = {}
@@ -147,7 +148,7 @@ class Scope:
             elif not depth and is_specification(statement):
                 own.append(statement)
         specification = Specification(own)
-        is_closed = self.unit.kind == "module" and self.program.dialect.enabled("module-private")
+        is_closed = self.unit.kind == "module" and self.dialect.enabled("module-private")
         if is_closed and "public" not in specification.defaults:
             specification.defaults.add("private")
         if self._interface:
@@ -249,7 +250,7 @@ class Scope:
                 if scope := self.program.modules.get(module):
                     found = scope._prebuilt_source(theirs) if scope.is_public(theirs) else ""
                 else:
-                    prebuilt = None if module in STANDARD_MODULES else self.program.prebuilt(module)
+                    prebuilt = None if module in STANDARD_MODULES else self.program.prebuilt(module, self.dialect)
                     found = module if prebuilt and theirs in prebuilt.names else ""
                 self._prebuilt_sources[name] = self._prebuilt_sources[name] or found
         return self._prebuilt_sources[name]
@@ -419,7 +420,7 @@ class Scope:
                     raise UnsupportedError(f"`{name}`, which is another name for `{theirs}` of module `{module}`")
             elif module in STANDARD_MODULES:
                 found.append(STANDARD_MODULES[module].get(theirs))
-            elif (prebuilt := self.program.prebuilt(module)) and theirs in prebuilt.integers:
+            elif (prebuilt := self.program.prebuilt(module, self.dialect)) and theirs in prebuilt.integers:
                 found.append(integer_constant(module, theirs, *prebuilt.integers[theirs]))
         generics = [entity for entity in found if isinstance(entity, Generic)]
         if len(set(generics)) > 1:
@@ -445,7 +446,7 @@ class Scope:
     def _may_declare(self, sourceless: str, name: str) -> bool:
         if sourceless in STANDARD_MODULES:
             return may_declare(sourceless, name)
-        prebuilt = self.program.prebuilt(sourceless)
+        prebuilt = self.program.prebuilt(sourceless, self.dialect)
         return prebuilt is None or name in prebuilt.names
 
     def derived_type(self, name: str) -> DerivedType:

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 
 def make_type(scope: Scope, spelt: TypeText, at: Location, length: str = "") -> Type:
-    dialect, lower, word = scope.program.dialect, Lowering(scope, at), spelt.word
+    dialect, lower, word = scope.dialect, Lowering(scope, at), spelt.word
     if word == "procedure" and re.match(rf"({TYPE_WORDS})($|[(*])", spelt.parameters, re.IGNORECASE):
         return Type("procedure", result=make_type(scope, split_type(spelt.parameters)[0], at))
     if word == "procedure":
@@ -144,7 +144,7 @@ def _storage(scope: Scope, name: str, declared: Declared) -> tuple[Storage, str]
 
 def _is_saved(scope: Scope, variable: Variable, attributes: set[Attr]) -> bool:
     automatic = any(dim.upper is not None for dim in variable.dims) and constant_bounds(variable) is None
-    by_flag = scope.program.dialect.saves_locals and ProcedureAttr.RECURSIVE not in scope.header.prefixes
+    by_flag = scope.dialect.saves_locals and ProcedureAttr.RECURSIVE not in scope.header.prefixes
     by_statement = "save" in scope.specification.defaults
     return Attr.INITIALISED in attributes or (not automatic and (by_flag or by_statement))
 

@@ -156,7 +156,7 @@ class CallInliner(StatementInliner):
         result = names[signature.result] if signature.result else ONE
         assert not isinstance(result, MayBeAbsent | Closure)
         result = resolved(self.out, result)
-        if signature.result and self.program.dialect.presets_locals:
+        if signature.result and self.program.dialect_of(procedure).presets_locals:
             with self.out.collecting() as read_by_caller:
                 copy_for(self.top, result, replace(signature.result, attributes=frozenset({Attr.VALUE})))
             check_no_preset_is_read([result], [*body, *read_by_caller])

@@ -162,7 +162,7 @@ class SavedVariables:
 
     def _can_start(self, local: Variable, procedure: Procedure) -> bool:
         """Return whether the procedure writes a local, and its value before the first call is known."""
-        is_zero = not (local.has(Attr.INITIALISED) or self._program.dialect.presets_locals)
+        is_zero = not (local.has(Attr.INITIALISED) or self._program.dialect_of(procedure).presets_locals)
         is_known = local.initial is not None or is_zero
         return is_known and local in written_variables(procedure) and not local.has(Attr.TARGET, Attr.IN_NAMELIST)
 

@@ -82,7 +82,9 @@ class StatementInliner(ABC):
 
     def __init__(self, program: Program, entry: Entry) -> None:
         self.program, self.entry = program, entry
-        self.out = Builder(entry.at, program.dialect.short_circuits)
+        dialect = program.dialect_of(program.kernel_of(entry))  # ops/flags.py checks those of the callees
+        self.presets_locals = any(known.presets_locals for known in program.dialects)
+        self.out = Builder(entry.at, dialect.short_circuits)
         self.statics = Statics(program)
         self.guess = cache(partial(with_guessed_bounds, program))  # variables compare by identity
         self.switches = Switches(self.out, entry)
@@ -99,7 +101,7 @@ class StatementInliner(ABC):
             self._invoke,
             construct,
             self.guess,
-            program.dialect.optimises_for_speed,
+            dialect.optimises_for_speed,
         )
 
     def lower(self, body: Body, names: Environment | None = None) -> Body:
@@ -169,7 +171,7 @@ class StatementInliner(ABC):
                     self._gaps.leave(error, stmt, values.names, partial(self._body, values=values))
                     continue
                 values = values.within(unsure) if unsure else values
-                if isinstance(stmt, Declare) and self.program.dialect.presets_locals:
+                if isinstance(stmt, Declare) and self.presets_locals:
                     block_locals += [values.names[variable] for variable in stmt.variables]
             if not emitted or not isinstance(emitted[-1], Exit | Stop):
                 self.out.allocatables.reach_end()

@@ -21,7 +21,7 @@ class Statics:
 
     def keeps_its_value(self, variable: Variable, procedure: Procedure) -> bool:
         """Return whether a callee's local may hold a value before the call has given it one."""
-        dialect = self.program.dialect
+        dialect = self.program.dialect_of(procedure)
         limit = min(STATIC_BYTES, dialect.largest_automatic or STATIC_BYTES)
         is_large = (sizeof(variable) or 0) > limit and not procedure.has(ProcedureAttr.RECURSIVE)
         return variable.storage == "local" and (variable.has(Attr.SAVE) or dialect.presets_locals or is_large)
