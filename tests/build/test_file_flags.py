@@ -117,7 +117,7 @@ SOURCES("macros.f03", cpp="-x assembler-with-cpp -C -DSUFFIX=three -Iinc") SOURC
 LOOP_OP(kick_ions, ions::kick, over=i) LOOP_OP(kick_electrons, electrons::kick, over=i)
 LOOP_OP(mix, mix, over=i) LOOP_OP(promoted, promoted, over=i)
 ROUTINE(ions_have, ions::has_openmp) ROUTINE(electrons_have, electrons::has_openmp)
-ROUTINE(widened, widened) ROUTINE(fill, fill) ROUTINE(next, next)
+MAP_OP(widened_all, widened) ROUTINE(widened, widened) ROUTINE(fill, fill) ROUTINE(next, next)
 ROUTINE(sum_three, sum_three) ROUTINE(give_up, give_up) ROUTINE(joined, joined) ROUTINE(late, late)
 """
 
@@ -165,6 +165,7 @@ def test_data_and_results_have_the_kinds_of_their_own_files(k):
     assert (k.modules.ions.mass, k.modules.electrons.mass) == (np.float32(1.7), 0.3)
     assert (k.modules.wide.third, list(k.modules.wide.table), k.types.pair().a) == (1 / 3, [0.1, 0.2], 0.1)
     assert (k.common.widths.w, k.common.widths.m, k.widened(1.0)) == (0.1, 2**63 - 1, 0.1 + 1 / 3)
+    assert list(k.widened_all(np.float32([1, 2]))) == [0.1 + 1 / 3, 0.2 + 1 / 3]
 
 
 def test_form_storage_and_openmp_follow_each_file(k):

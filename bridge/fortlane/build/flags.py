@@ -89,7 +89,8 @@ _OUTPUTS = re.compile(r"-c|-o(?!penmp).*|-M[MDPG]*|-M[FTQ].*")
 _JOINERS = dict.fromkeys(("-I", "-L", "-J", "-D", "-U", "-l", "-o", "-x", "-B", "-MF", "-MT", "-MQ"), "")
 _JOINERS |= dict.fromkeys(("-isystem", "-iquote", "-idirafter", "-isysroot"), "")
 _JOINERS |= dict.fromkeys(("--param", "--sysroot", "-fintrinsic-modules-path"), "=")
-_LANGUAGES = {
+_SPELLINGS = {
+    "--openmp": ["-fopenmp"],
     "-xf95": ["-nocpp"],
     "-xf95-cpp-input": ["-cpp"],
     "-xf77": ["-nocpp", "-ffixed-form"],
@@ -225,5 +226,5 @@ def anchored(words: Sequence[str], folder: Path) -> tuple[str, ...]:
             return f"{word[:2]}{folder / word[2:]}"
         return str(folder / word) if not word.startswith("-") and (folder / word).is_file() else word
 
-    plain = (flag for word in joined for flag in _LANGUAGES.get(word, [word]))
+    plain = (flag for word in joined for flag in _SPELLINGS.get(word, [word]))
     return tuple(absolute(word) for word in plain if not _OUTPUTS.fullmatch(word))

@@ -79,6 +79,14 @@ class Project:
     def lane_objects(self) -> list[str]:
         return [f"{path.removesuffix('.ll')}.o" for path in self.lanes]
 
+    @property
+    def machine_flags(self) -> dict[str, list[str]]:
+        """The options that choose the processor's instructions, for the kernels and each set of the user's flags."""
+        lists: dict[str, tuple[Group, tuple[str, ...] | None]]
+        lists = {file.flags_file: (file.group, file.flags) for file in self.files if file.flags is not None}
+        lists |= {"user": ("user", None), "kernel": ("kernel", None)}
+        return {name: [flag for flag in self.flags.of(*pair) if flag.startswith("-m")] for name, pair in lists.items()}
+
     def start_lanes(self, folder: Path) -> Callable[[], None]:
         """Write the IR into `folder`, and start to compile what has changed. Return the function that waits for it."""
         stale = []

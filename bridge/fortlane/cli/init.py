@@ -13,7 +13,6 @@ from fortlane.build.flags import anchored
 from fortlane.build.inputs import matches
 from fortlane.build.processors import machine_for
 from fortlane.build.toolchain import Toolchain
-from fortlane.compiler.compile import progress
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.dialect import FIXED_SUFFIXES, Dialect
 from fortlane.compiler.frontend.read.manifest import DRIVER, Entry
@@ -29,6 +28,7 @@ from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.ops import plan_ops
 from fortlane.compiler.pipeline import Pipeline
 from fortlane.errors import Error, Location, ManifestError, UnsupportedError
+from fortlane.progress import progress
 
 SUFFIXES = {*FIXED_SUFFIXES, ".f90", ".f95", ".f03", ".f08"}
 TRIAL_LANES = 8
@@ -46,7 +46,7 @@ def first_manifest(sources: Sequence[str], fflags: str, path: Path, toolchain: T
         f"SOURCES({listed})",
         f"FFLAGS({_quoted(fflags)})" if fflags else '/* FFLAGS("the flags of your own build") */',
     ]
-    with deep_recursion(), progress("fortlane: checking each loop"):
+    with deep_recursion(), progress("checking each loop", is_command=True):
         sources_read = (read_source(file, dialect, toolchain.compiler) for file in files)
         program = Program(sources_read, dialect, toolchain.compiler)
         lines += _missing_modules(program)

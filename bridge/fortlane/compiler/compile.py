@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import platform
-import sys
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fortlane.abi.names import extension_name
@@ -18,6 +17,7 @@ from fortlane.build.toolchain import Toolchain
 from fortlane.build.workspaces import remove_orphans, workspace
 from fortlane.compiler.generate import generate
 from fortlane.errors import BuildError
+from fortlane.progress import progress, stage
 
 
 def build(cached: CacheEntry, variant: Variant, toolchain: Toolchain, binding: str) -> Built:
@@ -25,18 +25,19 @@ def build(cached: CacheEntry, variant: Variant, toolchain: Toolchain, binding: s
     if toolchain.architecture != platform.machine():
         cause = f"{toolchain.compiler[0]} compiles for {toolchain.architecture}, whose code this Python cannot load."
         raise BuildError(cause, remedy="Unset FC. A cross compiler serves only `fortlane generate`.")
-    with ExitStack() as held:
+    with progress(f"building {cached.manifest.name}"), ExitStack() as held:
         if not cached.folder.exists():
             with _writing("the build folder", "TMPDIR"):
                 remove_orphans()
+        stage("waiting for another process that builds it")
         with _writing("the cache", "FORTLANE_CACHE"):
             held.enter_context(locked(cached.folder))
         if built := cached.find(binding):
             return built
         with _writing("the build folder", "TMPDIR"):
             folder = held.enter_context(workspace(cached.folder))
-        with progress(f"fortlane: building {cached.manifest.name}"):
-            return _build(cached, folder, variant, toolchain, binding, {})
+        stage("reading the manifest")
+        return _build(cached, folder, variant, toolchain, binding, {})
 
 
 @contextmanager
@@ -58,16 +59,8 @@ def _build(
         if error.shims.keys() <= rejected.keys():
             raise
         return _build(cached, folder, variant, toolchain, binding, {**rejected, **error.shims})
-    flags = {"user": generated.project.flags.of("user"), "kernel": generated.project.flags.of("kernel")}
-    built = Built(products / f"{extension_name(binding)}.so", dumps(generated.description), flags)
+    built = Built(
+        products / f"{extension_name(binding)}.so", dumps(generated.description), generated.project.machine_flags
+    )
     with _writing("the cache", "FORTLANE_CACHE"):
         return cached.store(binding, built, generated.inputs)
-
-
-def progress(text: str) -> AbstractContextManager[object]:
-    if sys.stderr is None or not sys.stderr.isatty():
-        return nullcontext()
-    from rich.console import Console
-    from rich.text import Text
-
-    return Console(stderr=True).status(Text(text))

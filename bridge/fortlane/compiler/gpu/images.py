@@ -12,7 +12,6 @@ from fortlane.build.cache import Variant
 from fortlane.build.flags import EXACT, FAST
 from fortlane.build.locks import locked
 from fortlane.build.toolchain import Toolchain
-from fortlane.compiler.compile import progress
 from fortlane.compiler.generate import PIPELINE, Generated, deep_recursion, generate
 from fortlane.compiler.gpu.limits import REMEDY
 from fortlane.compiler.gpu.loops import DeviceLoop
@@ -22,6 +21,7 @@ from fortlane.compiler.gpu.touches import HostAccesses
 from fortlane.compiler.ir import Procedure
 from fortlane.digests import is_sealed, seal
 from fortlane.errors import BackendError, Error, UnsupportedError
+from fortlane.progress import progress, stage
 
 FILES = (SOURCE, LINKED, PTX, INDEX)
 
@@ -29,7 +29,7 @@ FILES = (SOURCE, LINKED, PTX, INDEX)
 def build_image(folder: Path, manifest: Path, variant: Variant, architecture: str) -> None:
     """Compile the device code of a manifest into `folder`, which appears whole or not at all."""
     tools = Tools.find()
-    with locked(folder.parent), progress(f"fortlane: building {manifest.name} for {architecture}"):
+    with progress(f"building {manifest.name} for {architecture}"), locked(folder.parent):
         if is_sealed(folder):
             return
         generated = generate(manifest, variant, Toolchain.find())
@@ -38,6 +38,7 @@ def build_image(folder: Path, manifest: Path, variant: Variant, architecture: st
             image = Image(architecture, loops, _entries(generated))
         with tempfile.TemporaryDirectory(prefix=".new-", dir=folder.parent) as scratch:
             good = [loop for loop in loops.values() if not loop.problem]
+            stage(f"compiling {len(good)} loops")
             compile_loops(good, sources, Path(scratch), _arithmetic(generated), architecture, tools)
             Path(scratch, INDEX).write_text(dumps(image), "utf-8")
             (new := Path(scratch, "whole")).mkdir()
@@ -51,7 +52,7 @@ def build_image(folder: Path, manifest: Path, variant: Variant, architecture: st
 
 def _arithmetic(generated: Generated) -> list[str]:
     """Return flang's flags, which are the CPU's. -ffast-math would also assume that nothing is NaN or infinite."""
-    wraps = generated.program.dialect.last("-fwrapv|-fno-strict-overflow")
+    wraps = any(dialect.last("-fwrapv|-fno-strict-overflow") for dialect in generated.program.dialects)
     return [*(FAST if generated.project.flags.fast else EXACT), *(["-fwrapv"] if wraps else [])]
 
 
@@ -74,6 +75,7 @@ def _loops(generated: Generated) -> tuple[dict[str, Loop], dict[str, str]]:
 def _entries(generated: Generated) -> dict[str, GpuEntry]:
     ops, everything = {op.entry: op for op in generated.ops}, Touches(everything=True)
     program, entries = generated.program, {}
+    has_openmp = any(dialect.enabled("openmp") for dialect in program.dialects)
     host = HostAccesses(program, [module.kernel for op in generated.ops for module, _ in op.loops])
     for entry in dict.fromkeys((*generated.manifest.entries, *ops)):  # the loop of a map comes after its MAP_OP
         try:
@@ -84,7 +86,7 @@ def _entries(generated: Generated) -> dict[str, GpuEntry]:
         modules = [module for module, _ in ops[entry].loops] if entry in ops else []
         serial = whole
         # Inside the user's own parallel region, a loop runs on the host without telling the run time.
-        if modules and isinstance(found, Procedure) and (ops[entry].layout or not program.dialect.enabled("openmp")):
+        if modules and isinstance(found, Procedure) and (ops[entry].layout or not has_openmp):
             serial = host.touches(found, [module.kernel for module in modules], ops[entry].layout is not None)
         entries[entry.driver] = GpuEntry([str(module.number) for module in modules], serial, whole)
     return entries

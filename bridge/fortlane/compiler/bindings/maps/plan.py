@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from fortlane.compiler.analysis.effects import written_dummies
@@ -52,7 +51,7 @@ class Maps:
         self.program = program
         self.loops: dict[Entry, dict[Procedure, list[MapLoop]]] = defaultdict(dict)
         self.problems: dict[tuple[Entry, Procedure], UnsupportedError] = {}
-        lines: dict[Path, list[Location]] = defaultdict(list)  # an edit of one file rebuilds only its own wrappers
+        lines: dict[Source, list[Location]] = defaultdict(list)  # an edit of one file rebuilds only its own wrappers
         self.specifics = {entry: _specifics(entry, program) for entry in entries if entry.kind in ("MAP_OP", "ROUTINE")}
         for entry, specifics in self.specifics.items():
             for kernel in (k for k in specifics if entry.kind == "MAP_OP" or k.has(ProcedureAttr.ELEMENTAL)):
@@ -61,10 +60,12 @@ class Maps:
                 except UnsupportedError as error:
                     self.problems[entry, kernel] = UnsupportedError(error.cause, error.at or kernel.at, error.remedy)
                     continue
-                texts = (line for loop in loops for line in _fitted(loop.wrapper.text, program.dialect.free_width))
-                lines[program.unit_of(kernel).source.path] += (entry.at._replace(text=text) for text in texts)
-        for path, own in lines.items():
-            program.add(Source(path.with_name(path.name + _SUFFIX), False, program.dialect, tuple(own), ()))
+                source = program.unit_of(kernel).source
+                texts = (line for loop in loops for line in _fitted(loop.wrapper.text, source.dialect.free_width))
+                lines[source] += (entry.at._replace(text=text) for text in texts)
+        for source, own in lines.items():
+            path = source.path.with_name(source.path.name + _SUFFIX)
+            program.add(replace(source, path=path, fixed=False, lines=tuple(own), dependencies=()))
         for wrapper in (loop.wrapper for loop in self):
             if wrapper.kernel.module:  # its name may be one that only the patched module has
                 program.scope_of(wrapper.procedure).entities[wrapper.called] = wrapper.kernel

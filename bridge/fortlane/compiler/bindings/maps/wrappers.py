@@ -107,7 +107,7 @@ class Wrapper:
             index=INDEX,
             layout=LAYOUT,
             most_axes=_MOST_AXES,
-            has_doubles=self.program.dialect.promoted("real", 8) == 8,
+            has_doubles=self.program.dialect_of(self.kernel).promoted("real", 8) == 8,
         )
 
     def _array(self, name: str, of: Type, intent: str, is_optional: bool) -> _Array:
