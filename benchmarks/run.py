@@ -26,6 +26,7 @@ SCRIPTS = (
     "containers",
     "large",
     "exits",
+    "maps",
     *APPLICATIONS,
 )
 # A section's name, and its command. {docs} is the folder of the pages.

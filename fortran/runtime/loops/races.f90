@@ -17,12 +17,17 @@ module fortlane_races
   real(real64), parameter :: longest_lap = 1e-3_real64
   integer(i8), parameter :: shortest_lap = 16
 
+  ! After scalar code, some processors run wide vectors at a third of their speed for a while. So in a call with this
+  ! much work, each thread first runs on lanes for this many seconds, which are not timed.
+  integer(i8), parameter :: long_work = 50*lap_work
+  real(real64), parameter :: warming_time = 5e-4_real64
+
   ! Runner 0 is the scalar routine, and the others are the variants on lanes.
   type :: fl_race
     integer(i4) :: winner = undecided
     logical :: runs(0:most_variants) = .false.  ! which runners take part
     integer(i8) :: trips = 0
-    real(real64) :: work = 0, lasts = first_work
+    real(real64) :: work = 0, lasts = first_work, warmed = 0
     integer(i4) :: laps(0:most_variants) = 0
     real(real64) :: times(rounds, 0:most_variants) = 0
   end type fl_race
@@ -42,6 +47,7 @@ contains
       race = fl_race(runs=runs, trips=trips, lasts=max(16*race%work, real(lasting_work, real64)))
     end if
     race%work = race%work + work
+    if (work < long_work) race%warmed = warming_time
   end subroutine enter_race
 
   ! Returns the winner, or else the runner with the fewest laps.
@@ -69,15 +75,20 @@ contains
     !$omp end critical (fortlane_race)
   end function next_lap
 
-  ! Records the time of one trip.
-  subroutine finish_lap(race, runner, time)
+  ! Records the time of one trip. Until the vectors are warm no lap counts, so the last variant runs again.
+  subroutine finish_lap(race, runner, seconds, trips, threads)
     type(fl_race), intent(inout) :: race
-    integer(i4), intent(in) :: runner
-    real(real64), intent(in) :: time
+    integer(i4), intent(in) :: runner, threads
+    real(real64), intent(in) :: seconds
+    integer(i8), intent(in) :: trips
+    real(real64) :: time
     integer :: i
 
+    time = seconds/trips
     !$omp critical (fortlane_race)
-    if (race%laps(runner) < rounds) then
+    if (race%warmed < warming_time) then
+      race%warmed = race%warmed + seconds/threads
+    else if (race%laps(runner) < rounds) then
       race%laps(runner) = race%laps(runner) + 1
       race%times(race%laps(runner), runner) = time
       ! A runner drops out if its best lap has taken twice as long as another's worst.

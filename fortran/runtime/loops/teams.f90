@@ -291,7 +291,7 @@ contains
       job%last = whole%first + (done + trips - 1)*whole%step
       call run_work(job, plan)
       if (job%has_left .or. is_past_exit(job)) exit
-      if (is_lap) call finish_lap(plan%race, job%variant, (omp_get_wtime() - started)/trips)
+      if (is_lap) call finish_lap(plan%race, job%variant, omp_get_wtime() - started, trips, plan%threads)
       done = done + trips
     end do
   end subroutine run_range

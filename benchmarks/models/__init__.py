@@ -1,0 +1,1 @@
+"""Scalar models for MAP_OP, with their ports for `numba.vectorize`."""

@@ -1,0 +1,7 @@
+SOURCES("models.f90")
+MAP_OP(vapour, saturation_pressure)
+MAP_OP(sea_water, sea_water_density)
+MAP_OP(kepler, eccentric_anomaly)
+MAP_OP(cross_section, cross_section)
+MAP_OP(look_up, stopping_power)
+MAP_OP(spline, spline_weight)
