@@ -3,7 +3,7 @@ module fortlane_copies
   use, intrinsic :: iso_c_binding, only: c_f_pointer, c_null_ptr
   use, intrinsic :: iso_fortran_env, only: int32, int64
   use fortlane_abi, only: column => fl_copy_column, place => fl_copy_place, prefetch => fl_prefetch, &
-                          prefetch_rows => fl_prefetch_rows
+                          prefetch_rows => fl_prefetch_rows, fl_team
   implicit none
   private
   public :: copy_particles
@@ -37,6 +37,7 @@ contains
     parts = max(min(threads, count*sum(columns%width)/thread_bytes), 1_int64)
     ! In place, threads share the columns, and all look up every particle. That pays only beyond the caches.
     if (from%address == to%address) parts = merge(min(parts, column_count), 1_int64, count > 2*far)
+    parts = fl_team(parts)
     !$omp parallel do num_threads(parts)
     do part = 1, parts
       if (from%address == to%address) then  ! a thread would overwrite particles that the one before has yet to read

@@ -1,6 +1,7 @@
 ! The stable order of 64-bit keys: a radix sort from the highest digit in which the keys of a bucket differ.
 module fortlane_sorting
   use, intrinsic :: iso_fortran_env, only: int64
+  use fortlane_abi, only: fl_team
   implicit none
   private
   public :: stable_order
@@ -26,7 +27,7 @@ contains
     integer(int64), intent(out) :: order(n), scratch(n, 2)
     integer(int64) :: i
 
-    !$omp parallel do num_threads(team(n, threads))
+    !$omp parallel do num_threads(fl_team(team(n, threads)))
     do i = 1, n
       if (is_real /= 0) keys(i) = rank_of_real(keys(i))
       scratch(i, 1) = i - 1
@@ -64,14 +65,14 @@ contains
     end if
     low = keys(1)
     high = low
-    !$omp parallel do num_threads(parts) reduction(min: low) reduction(max: high)
+    !$omp parallel do num_threads(fl_team(parts)) reduction(min: low) reduction(max: high)
     do i = 1, n
       low = min(low, keys(i))
       high = max(high, keys(i))
     end do
     by = highest_digit(low, high, n)
     allocate (next(0:by%last + 8, parts), starts(0:by%last + 1))  ! padded, so that no two threads share a cache line
-    !$omp parallel do num_threads(parts) private(i)
+    !$omp parallel do num_threads(fl_team(parts)) private(i)
     do part = 1, parts
       i = (part - 1)*n/parts
       call count_digits(by, part*n/parts - i, keys(i + 1:), next(:, part))
@@ -85,7 +86,7 @@ contains
       end do
     end do
     starts(by%last + 1) = n
-    !$omp parallel do num_threads(parts) private(i)
+    !$omp parallel do num_threads(fl_team(parts)) private(i)
     do part = 1, parts
       i = (part - 1)*n/parts
       call distribute(by, part*n/parts - i, keys(i + 1:), items(i + 1:), next(:, part), new_keys, new_items)
@@ -100,7 +101,7 @@ contains
       m = starts(b + 1) - starts(b)
       if (is_large(m)) call sort_on_team(m, new_keys(i:), new_items(i:), keys(i:), items(i:), .not. across, threads)
     end do
-    !$omp parallel do num_threads(parts) private(i, m) schedule(dynamic)
+    !$omp parallel do num_threads(fl_team(parts)) private(i, m) schedule(dynamic)
     do b = 0, by%last
       i = starts(b) + 1
       m = starts(b + 1) - starts(b)

@@ -86,7 +86,7 @@ def test_the_ranks_of_a_node_share_its_cores(mpi, ranks, monkeypatch):
     printed = mpi(
         ranks, "import os; from fortlane.runtime.library.options import Options; os.write(1, b'%d ' % Options().team)"
     )
-    assert printed.split() == [str(max(len(os.sched_getaffinity(0)) // ranks, 1))] * ranks
+    assert printed.split() == [str(max(machine.default_threads() // ranks, 1))] * ranks
 
 
 @pytest.mark.parametrize(
@@ -104,5 +104,7 @@ def test_the_ranks_of_a_node_share_its_cores(mpi, ranks, monkeypatch):
 def test_a_bound_rank_keeps_its_share(monkeypatch, environment, own, threads):
     monkeypatch.setattr(os, "environ", environment)
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(64 if process else own))
+    monkeypatch.setattr(machine, "cpu_quota", lambda: 1000)
+    monkeypatch.setattr(machine, "bound_cores", lambda: None)
     monkeypatch.setattr(machine, "_launcher_cores", machine._launcher_cores.__wrapped__)
     assert machine.default_threads() == threads

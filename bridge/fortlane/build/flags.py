@@ -46,6 +46,7 @@ WRAPPED = [
     "malloc",
     "free",
     "realloc",
+    "GOMP_parallel",
     *("exit", "abort", "__assert_fail", "fork"),
     *(f"_gfortran_{name}" for name in ("stop_numeric", "stop_string", "error_stop_numeric", "error_stop_string")),
     *(

@@ -12,7 +12,7 @@ from fortlane.compiler.bindings.standalone.module import fortran_module
 from fortlane.compiler.generate import Generated, deep_recursion
 from fortlane.templating import render
 
-GLUE = ("convert", "guard", "maths", "modes", "profile", "stacks", "standalone")
+GLUE = ("convert", "guard", "maths", "modes", "profile", "stacks", "standalone", "threads")
 MAX_PREFIX = 14  # with a driver's name, within Fortran's 63 characters
 
 

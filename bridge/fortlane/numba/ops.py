@@ -5,9 +5,8 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
-import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Number
@@ -32,16 +31,13 @@ from fortlane.runtime.particles.ranges import ranges_as_containers
 from fortlane.runtime.particles.storage import Storage
 from fortlane.runtime.public import Public
 from fortlane.runtime.tasks import scheduler
+from fortlane.runtime.tasks.workers import Workers
 from fortlane.verification.subjects import SLACK, Subject
 
 PARTICLES_PER_THREAD = 16_384  # the least that pays for waking one, if the kernel is light
 BOUND_PARTS = 64  # whose sums stand for the terms in the bound that `verify` uses
 
-
-@functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """Return this process's threads. A fork keeps none, and numba's own OpenMP threads would end a forked child."""
-    return ThreadPoolExecutor(MAX_THREADS, "fortlane")
+_pool = Workers(MAX_THREADS)  # numba's own OpenMP threads would end a forked child
 
 
 class ParticleOp(Public):
@@ -169,7 +165,7 @@ class ParticleOp(Public):
             scheduler.run_admitted(lambda: self._loop(mine, first, last, *(given | own).values()))
             return own
 
-        later = [] if slack else [_pool(os.getpid()).submit(part, number) for number in range(1, parts)]
+        later = [] if slack else [_pool.submit(functools.partial(part, number)) for number in range(1, parts)]
         try:
             first = part(0)
         finally:

@@ -61,7 +61,7 @@ void fortlane_convert_particles(fortlane_mover mover, void *blocks, int64_t bloc
   int64_t whole = count / lanes, bytes = count * row_bytes;
   if (threads < 1) fortlane_adopt_default_settings(), threads = fortlane_current_settings.threads;
   if (threads > bytes / THREAD_BYTES) threads = bytes / THREAD_BYTES;
-#pragma omp parallel num_threads(threads > 1 ? threads : 1)
+#pragma omp parallel num_threads(fortlane_team(threads > 1 ? threads : 1))
   {
     int64_t part = omp_get_thread_num(), parts = omp_get_num_threads();
     int64_t unit = whole * part / parts, end = whole * (part + 1) / parts;

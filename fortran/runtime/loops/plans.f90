@@ -1,7 +1,7 @@
 ! The choice of back end, threads and scatter for one loop. No timing decides the order of a real sum.
 module fortlane_plans
   use, intrinsic :: iso_fortran_env, only: real64
-  use fortlane_abi, only: fl_trial, backend_auto, backend_lanes, max_variants, &
+  use fortlane_abi, only: fl_team, fl_trial, backend_auto, backend_lanes, max_variants, &
                           free => scatter_auto, replicated => scatter_replicated, atomic => scatter_atomic, &
                           ordered => scatter_ordered, coloured => scatter_coloured
   use fortlane_jobs, only: fl_job, team_plan, fl_lanes, take_runner
@@ -92,6 +92,7 @@ contains
 
     plan%threads = chosen%threads
     call set_trial_team(plan)
+    plan%threads = int(fl_team(int(plan%threads, i8)))
     if (plan%threads > 1 .or. job%task == fl_lanes .or. associated(plan%race) .or. on_trial()) then
       job%views%how = strategy(job%views, uses, chosen%scatter, plan%threads)
     end if

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import numpy as np
 
@@ -13,6 +11,7 @@ from fortlane.abi.gpu_description import Loop, Operand
 from fortlane.errors import BackendError, FortranError
 from fortlane.runtime.gpu.launches import KernelLaunch, LoopKernels
 from fortlane.runtime.gpu.mirrors import Transfers, host_bytes
+from fortlane.runtime.tasks.workers import Workers
 
 _MERGES: dict[str, np.ufunc] = {
     "sum": np.add,
@@ -62,9 +61,7 @@ def split(link: Transfers, operand: Operand, host: int, size: int) -> tuple[obje
     return copy, copy.ptr, merge
 
 
-@cache
-def _worker() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(1, "fortlane-gpu")
+_worker = Workers(1)
 
 
 class SharedLaunch:
@@ -73,7 +70,7 @@ class SharedLaunch:
     def __init__(self, launch: KernelLaunch, trips: int, left: int) -> None:
         self.launch, self.trips, self.left = launch, trips, left
         self._started = time.perf_counter()
-        self._running = _worker().submit(self._run)
+        self._running = _worker.submit(self._run)
 
     def _run(self) -> tuple[FortranError | None, float]:
         failure = self.launch.run()

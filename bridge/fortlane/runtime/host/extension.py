@@ -28,6 +28,7 @@ from fortlane.abi.layouts import (
 )
 from fortlane.abi.names import extension_name
 from fortlane.errors import BuildError
+from fortlane.runtime.host import openmp
 
 BINDINGS = ("cffi", "f2py")
 
@@ -50,7 +51,8 @@ class Extension:
 
     def __init__(self, path: Path, binding: str, argv: bytes) -> None:
         self.path, self.binding = path, binding
-        self.glue, self.host = _open(path, binding)
+        with openmp.loading():
+            self.glue, self.host = _open(path, binding)
         self.symbol: Callable[[str], int] = self.host.symbol
         self.address: Callable[[object], int] = self.host.address
         self.handlers: dict[int, Callable[[int, int], object]] = {}

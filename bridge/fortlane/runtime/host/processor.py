@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import platform
 import re
@@ -9,6 +10,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+
+from fortlane.runtime.host.cgroups import cpu_quota
+from fortlane.runtime.host.openmp import bound_cores
 
 # What launchers call the number of ranks on this node: MPICH's and Intel's, Open MPI's, MVAPICH's, Cray's and Slurm's.
 LOCAL_RANKS = (
@@ -45,12 +49,13 @@ def default_threads() -> int:
 
 
 def _own_cores() -> int:
-    """Return the cores that this process may use, but no more than its share of those of its launcher."""
-    cores = len(os.sched_getaffinity(0))
+    """Return the cores that this process may use, but no more than its share of its launcher's cores and quota."""
+    cores, quota = bound_cores() or len(os.sched_getaffinity(0)), cpu_quota()
     for name in LOCAL_RANKS:
         if counts := re.findall(r"(?:^|,)([1-9]\d*)", os.environ.get(name, "")):  # Slurm lists all nodes: 4(x2),3
-            return max(min(cores, max(_launcher_cores(name), cores) // max(map(int, counts))), 1)
-    return cores
+            shared = math.ceil(min(max(_launcher_cores(name), cores), quota))
+            return max(min(cores, shared // max(map(int, counts))), 1)
+    return math.ceil(min(cores, quota))
 
 
 @cache

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from fortlane.digests import digest, file_digest, fortlane_digest, read_sealed
 from fortlane.errors import BackendError, BuildError, ManifestError
+from fortlane.runtime.host import openmp
 from fortlane.runtime.host.processor import processor
 
 INDEX, CUDA = "bundle.json", "cuda"
@@ -74,7 +75,7 @@ def _open_library(path: Path, expected: str) -> None:
         ctypes.CDLL(path.name, os.RTLD_NOLOAD)
     except OSError:
         if file_digest(path) == expected:  # the loader would crash on one that is cut short
-            with suppress(OSError):
+            with suppress(OSError), openmp.loading():
                 ctypes.CDLL(str(path))
 
 

@@ -1,4 +1,4 @@
-"""The threads of submitted calls."""
+"""The threads of submitted calls, of numba ops and of shared launches."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ import resource
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
+Result = TypeVar("Result")
 UNLIMITED_STACK = 1 << 29  # stands for `ulimit -s unlimited`, under which a new thread would get only 2 MiB
 
 
@@ -26,17 +28,39 @@ class Workers:
         Workers._sizing, self._executor = threading.Lock(), ThreadPoolExecutor(self._most, "fortlane")
 
     def take(self, job: Callable[[], object]) -> bool:
-        """Start it on a stack as large as the main thread's. False if Python is shutting down."""
+        """Start it on a stack as large as the main thread's. False if no thread can start, as at shutdown."""
+        waiting = [job]  # an executor that cannot start a thread still queues the job, so it goes to whoever is first
+
+        def claim() -> Callable[[], object] | None:
+            try:
+                return waiting.pop()
+            except IndexError:
+                return None
+
         limit = resource.getrlimit(resource.RLIMIT_STACK)[0]
         with self._sizing:
             before = threading.stack_size(UNLIMITED_STACK if limit == resource.RLIM_INFINITY else limit)
             try:
-                self._executor.submit(job)
+                self._executor.submit(lambda: (own := claim()) and own())
             except RuntimeError:
-                return False
+                return claim() is None
             finally:
                 threading.stack_size(before)
         return True
+
+    def submit(self, work: Callable[[], Result]) -> Future[Result]:
+        """Start `work`, or do it at once on this thread if no other can start."""
+        future = Future[Result]()
+
+        def job() -> None:
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+        if not self.take(job):
+            job()
+        return future
 
 
 runners = Workers(None)
