@@ -29,6 +29,7 @@ class Codec:
         self.base = base
         self.declared = self.title = f"{base}({kind})"
         self.dtype = self._storage = STORAGE[base, kind]
+        self._safe = 127 * 256 ** (min(self.dtype.itemsize, 4) - 1)
 
     def storage(self, length: int) -> np.dtype[Any]:
         return self._storage
@@ -38,8 +39,8 @@ class Codec:
         given = value if type(value) is np.ndarray and value.dtype is self.dtype else self._as_array(value, what)
         if given.dtype == self.dtype:
             return given
-        if type(value) in (int, float) and abs(value) <= 127 * 256 ** (min(self.dtype.itemsize, 4) - 1):  # type: ignore[arg-type]
-            return given.astype(self.dtype)  # the usual case, which needs no range check
+        if self.is_safe(value):
+            return given.astype(self.dtype)
         with np.errstate(all="ignore"):
             converted = given.astype(self.dtype, order="F")
         if self.base == "integer":
@@ -49,6 +50,13 @@ class Codec:
         if lost:
             raise ValueError(f"{what} is out of the range of {self.title}.")
         return converted
+
+    def is_safe(self, value: Any) -> bool:
+        """Return whether `value` is a number that NumPy can store as `dtype` with no check of its type or range."""
+        kind = type(value)
+        if kind is int or (kind is float and self.base != "integer"):
+            return bool(abs(value) <= self._safe)
+        return kind is self.dtype.type
 
     def _as_array(self, value: object, what: str) -> Array:
         if isinstance(value, np.ma.MaskedArray):

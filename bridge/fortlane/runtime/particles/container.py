@@ -147,13 +147,16 @@ class Particles(Public):
     @cached_property
     def _members(self) -> Group:
         group: Group = self._tree(
-            lambda view, coder, name: Member(view, None, coder, f"`{name}`", self._storage), Group
+            lambda view, coder, name: Member._whole(view, coder, f"`{name}`", self._storage), Group
         )
         return group
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
-            return self._members[key]
+            members = self._members._members
+            return members[key] if key in members else self._members[key]
+        if type(key) is int and -len(self) <= key < len(self):
+            return self._members._took(key, Selection(self, self._members, (key,)))
         part = ParticleRange(self, self._members, ())[key]
         return self._members._took(key, part) if isinstance(key, int) else part
 
@@ -244,13 +247,13 @@ class Selection(Group):
 
     _public = ("copy", "keys", "to_numpy")
     whole: Particles
-    _title: str
 
     def __init__(self, whole: Particles, members: Group, path: tuple[Any, ...]) -> None:
-        super().__init__(members._members, path)
-        vars(self).update(
-            whole=whole, _title=f"a selection of `{whole._storage.layout.name}` particles, which is not a range"
-        )
+        vars(self).update(_members=members._members, _path=path, whole=whole)
+
+    @property
+    def _title(self) -> str:
+        return f"a selection of `{self._storage.layout.name}` particles, which is not a range"
 
     def __len__(self) -> int:
         if (count := self.picked()) is None:
@@ -261,8 +264,10 @@ class Selection(Group):
         return self.is_one() or len(self) > 0
 
     def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            return self._member(key, self._path)
         found = super().__getitem__(key)
-        part = found if isinstance(key, str) else Selection(self.whole, found, found._path)
+        part = Selection(self.whole, found, found._path)
         return self._took(key, part) if isinstance(key, int) else part
 
     def copy(self) -> Particles:
@@ -284,9 +289,9 @@ class Selection(Group):
 class ParticleRange(Selection):
     """The slices in `path` apply to the container as it is at each use."""
 
-    def __init__(self, whole: Particles, members: Group, path: tuple[slice, ...]) -> None:
-        super().__init__(whole, members, path)
-        vars(self).update(_title=f"a range of `{whole._storage.layout.name}` particles")
+    @property
+    def _title(self) -> str:
+        return f"a range of `{self._storage.layout.name}` particles"
 
     @property
     def rows(self) -> range:

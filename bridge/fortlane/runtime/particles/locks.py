@@ -51,9 +51,13 @@ class ContainerLock:
         self.shares[ref(share := SharedUse(), self.shares.pop)] = threading.get_ident(), writes
         return share
 
+    def is_plain(self) -> bool:
+        """Tell whether the `mutex` may simply be taken. Whoever has it must still look at the shares."""
+        return self._forks == _forks and not self.caller
+
     def run(self, work: Callable[[], Result], writes: bool) -> Result:
         """Do as `run_locked` does for this lock alone, and faster where nobody shares or has borrowed the container."""
-        if self._forks == _forks and not self.caller:
+        if self.is_plain():
             is_nested = self.mutex._is_owned()
             with self.mutex:
                 if not self.shares:

@@ -17,12 +17,16 @@ from fortlane.runtime.access import make_current
 from fortlane.runtime.data.codecs import Codec
 from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.memory import Array, read_only
+from fortlane.runtime.particles import rows as by_row
+from fortlane.runtime.particles.numbers import Numbers
 from fortlane.runtime.particles.previews import preview
 from fortlane.runtime.particles.storage import Storage
 from fortlane.runtime.particles.swaps import Swappable
 from fortlane.runtime.public import Public
+from fortlane.runtime.tasks import scheduler
 
 ROWS_AT_ONCE = 1 << 16  # bounds the temporaries
+_ALL = slice(None)
 Selector = Callable[[Array], Array]
 
 
@@ -43,12 +47,22 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
 
     _public = ("dtype", "fill", "ndim", "shape", "size")
 
+    _numbers: Numbers | None = None  # of a whole member, whose bytes Python sees as they are
+
     def __init__(self, view: Selector, rows: range | Array | None, coder: Codec, name: str, storage: Storage) -> None:
         stored = view(storage.store)
         dtype = stored.dtype if coder.base == "character" else coder.dtype
-        vars(self).update(_view=view, _chosen=rows, _coder=coder, _name=name, _title=f"the particle member {name}")
-        vars(self).update(_components=stored.shape[2:], ndim=stored.ndim - 1, dtype=dtype, _storage=storage)
-        vars(self).update(_count=storage.count, _moves=storage.moves)
+        vars(self).update(
+            _view=view, _chosen=rows, _coder=coder, _name=name, _title=f"the particle member {name}",
+            _components=stored.shape[2:], ndim=stored.ndim - 1, dtype=dtype, _storage=storage, _stored_as=stored.dtype,
+            _count=storage.count, _moves=storage.moves,
+        )  # fmt: skip
+
+    @classmethod
+    def _whole(cls, view: Selector, coder: Codec, name: str, storage: Storage) -> Member:
+        member = cls(view, None, coder, name, storage)
+        vars(member)["_numbers"] = Numbers(storage, name, view) if type(coder) is Codec else None
+        return member
 
     @property
     def _stored(self) -> Array:
@@ -75,24 +89,6 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
     def __len__(self) -> int:
         return int(self._storage.count if self._chosen is None else len(self._chosen))
 
-    def _pieces(self) -> Iterator[tuple[slice, tuple[Any, Any], tuple[int, ...]]]:
-        """Yield slices of this proxy's rows, each with its index into the store and the leading shape that gives."""
-        rows, lanes = self._rows, self._stored.shape[1]
-        step = ROWS_AT_ONCE // lanes * lanes
-        if not isinstance(rows, range) or rows.step != 1:
-            for done in range(0, len(rows), step):
-                picked = _indices(rows[done : done + step])
-                yield slice(done, done + step), np.divmod(picked, lanes), picked.shape
-            return
-        row = rows.start
-        while row < rows.stop:
-            structure, lane = divmod(row, lanes)
-            whole = 0 if lane else min(rows.stop - row, step) // lanes
-            count, live = (whole, lanes) if whole else (1, min(lanes - lane, rows.stop - row))
-            done, index = row - rows.start, (slice(structure, structure + count), slice(lane, lane + live))
-            yield slice(done, done + count * live), index, (count, live)
-            row += count * live
-
     def _as_stored(self) -> Array:
         """Return a copy with every bit, some of which Python's view of a string or a real(16) leaves out."""
         values: Array = self._storage.use(self._read, False)
@@ -100,11 +96,7 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
 
     def _read(self) -> Array:
         self._storage.host_memory(writes=False)
-        stored = self._stored
-        values: Array = np.empty(self.shape, stored.dtype)
-        for part, index, leading in self._pieces():
-            values[part].reshape(*leading, *self.shape[1:])[...] = stored[index]
-        return values
+        return by_row.read(self._stored, self._rows)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -130,44 +122,44 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
         if np.may_share_memory(given, self._storage.store):
             given = given.copy()
         try:
-            return np.broadcast_to(given, self.shape)
+            return given if given.shape == self.shape else np.broadcast_to(given, self.shape)
         except ValueError:
             raise ValueError(f"{self._title} has shape {self.shape} here, and the value {given.shape}.") from None
 
     def _store(self, spread: Array) -> None:
-        stored = self._stored
-
-        def write_pieces() -> None:
-            for part, index, leading in self._pieces():
-                stored[index] = spread[part].reshape(*leading, *self.shape[1:])
-
-        uninterrupted(write_pieces)
+        by_row.write(self._stored, self._rows, spread)
 
     def _accept(self, value: object) -> Array:
         coder: Codec = self._coder
-        if isinstance(value, Member) and value._coder is coder and value._stored.dtype == self._stored.dtype:
+        stored = self._stored_as
+        if isinstance(value, Member) and value._coder is coder and value._stored_as == stored:
             return value._as_stored()
+        if type(value) is np.ndarray and type(coder) is Codec and value.dtype == stored:
+            return value
         if coder.base in ("integer", "logical") and (numbers := np.asanyarray(value)).dtype.kind in "iuf":
             # As in NumPy, other numbers will do, but only where they are exactly such values.
             with np.errstate(invalid="ignore"):
                 converted = numbers.astype(coder.dtype, copy=False)
             value = converted if converted is numbers or np.array_equal(converted, numbers) else value
         given = coder.accept(value, self._title)
-        stored = self._stored.dtype
         is_stored = given.dtype == stored and coder.base != "character"
         return given if is_stored or coder.base == "logical" else coder.encode(given, stored.itemsize, self._title)
 
     def _is(self, other: Member) -> bool:
-        same_memory = self._stored.__array_interface__ == other._stored.__array_interface__
-        return (
-            same_memory
-            and isinstance(self._rows, range)
-            and isinstance(other._rows, range)
-            and self._rows == other._rows
-        )
+        if self._storage is not other._storage or self._name != other._name:
+            return False
+        rows, theirs = self._rows, other._rows
+        if not isinstance(rows, range) or not isinstance(theirs, range) or rows != theirs:
+            return False
+        if self._view is other._view:
+            return True
+        one, two, address = self._stored, other._stored, self._storage.layout.library.address
+        return bool((address(one), one.shape, one.strides) == (address(two), two.shape, two.strides))
 
     def _select(self, key: Any) -> Member | Selector | None:
         """Return a proxy, or what finds one particle's values in a store. None if only a copy can express the key."""
+        if type(key) is slice and self._chosen is None and key == _ALL:
+            return self
         make_current(key)
         keys = [
             np.asarray(k) if isinstance(k, Member | list | range) else k
@@ -186,7 +178,7 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
             return partial(self._one, view, first)
         # NumPy moves an index array's axis when a slice separates it from an integer, but not from the front.
         if isinstance(first, np.ndarray) and first.ndim == 1:
-            return self._part(view, _indices(self._rows)[first if first.size or first.dtype == bool else []])
+            return self._part(view, by_row.picked(self._rows, first))
         return None
 
     def _one(self, view: Selector, index: Any, store: Array) -> Array:
@@ -200,6 +192,8 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
         return Member(view, rows, self._coder, self._name, self._storage)
 
     def __getitem__(self, key: Any) -> Any:
+        if (numbers := self._numbers) and (number := numbers.use(key)) is not None:
+            return number
         selected = self._select(key)
         if selected is None:
             return read_only(np.asarray(np.asarray(self)[key]))[()]
@@ -216,7 +210,10 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
         return Picked(part, part._as_stored())
 
     def __setitem__(self, key: Any, value: object) -> None:
-        self._storage.use(partial(self._assign, key, value), True, key, value)
+        if value is self and type(key) is slice and key == _ALL and self._chosen is None and not scheduler.pending:
+            return  # the second half of `+=`
+        if not ((numbers := self._numbers) and self._coder.is_safe(value) and numbers.use(key, value) is not None):
+            self._storage.use(partial(self._assign, key, value), True, key, value)
 
     def _assign(self, key: Any, value: object) -> None:
         if is_integer(key):
@@ -241,27 +238,29 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
     ) -> Any:
         targets, others = inputs[:1] if method == "at" else out, (*inputs, *kwargs.values())
         make_current(targets, writes=True)
-        apply = partial(self._apply, ufunc, method, inputs, out, kwargs)
-        if written := [target._storage for target in targets if isinstance(target, Member)]:
-            return written[0].use(lambda: uninterrupted(apply), True, *others, *targets)
-        make_current(others)
-        return apply()
+        written = [target._storage for target in targets if isinstance(target, Member)]
+        if not written:
+            make_current(others)
+            return self._apply(ufunc, method, inputs, out, kwargs)
+
+        def update() -> Any:
+            if method == "__call__" and not kwargs and not ufunc.signature and _is_piecewise(inputs, out):
+                return uninterrupted(partial(_update_by_pieces, ufunc, inputs, out[0]))
+            apply = partial(self._apply, ufunc, method, inputs, out, kwargs)
+            return apply() if len(targets) == 1 else uninterrupted(apply)
+
+        return written[0].use(update, True, *others, *targets)
 
     @staticmethod
     def _apply(
         ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], out: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
-        if method == "__call__" and not kwargs and not ufunc.signature and _is_piecewise(inputs, out):
-            for start in range(0, len(out[0]), ROWS_AT_ONCE):
-                part = slice(start, start + ROWS_AT_ONCE)
-                ufunc(*(item[part] if np.ndim(item) else item for item in inputs), out=out[0][part])
-            return out[0]
         targets = inputs[:1] if method == "at" else out
-        copies = {id(target): np.array(target) for target in targets if isinstance(target, Member)}
+        copies = {id(target): target.__array__(copy=True) for target in targets if isinstance(target, Member)}
 
         def plain(item: Any) -> Any:
             return (
-                item if not isinstance(item, Member) else copies[id(item)] if id(item) in copies else np.asarray(item)
+                item if not isinstance(item, Member) else copies[id(item)] if id(item) in copies else item.__array__()
             )
 
         kwargs = {name: plain(item) for name, item in kwargs.items()} | ({"out": tuple(map(plain, out))} if out else {})
@@ -298,15 +297,18 @@ class Picked(Member):
     """What an index array or a mask picks. Its values are a copy, as in NumPy, but a write still arrives."""
 
     def __init__(self, live: Member, values: Array) -> None:
-        vars(self).update(vars(live), _values=values)
+        vars(self).update(vars(live), _values=values, _numbers=None)
 
     def _as_stored(self) -> Array:
         values: Array = self._values.copy()
         return values
 
     def _store(self, spread: Array) -> None:
-        super()._store(spread)
-        self._values[...] = self._read()
+        def store() -> None:
+            Member._store(self, spread)
+            self._values[...] = self._read()
+
+        uninterrupted(store)
 
     def __getitem__(self, key: Any) -> Any:
         values = self._values[key]
@@ -336,11 +338,31 @@ def _is_piecewise(inputs: tuple[Any, ...], out: tuple[Any, ...]) -> bool:
     def follows(item: Any) -> bool:
         if isinstance(item, Member):
             return isinstance(item._rows, range) and (item._rows, item.ndim) == (target._rows, target.ndim)
-        is_array = isinstance(item, np.ndarray) and item.shape == target.shape
+        is_array = type(item) is np.ndarray and item.shape == target.shape
         return np.isscalar(item) or (is_array and not np.may_share_memory(item, target._stored))
 
     return all(map(follows, inputs))
 
 
-def _indices(rows: range | Array) -> Array:
-    return np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
+def _update_by_pieces(ufunc: np.ufunc, inputs: tuple[Any, ...], target: Member) -> Member:
+    """Apply a large update. Plain numbers in consecutive rows of one layout are worked on where they lie."""
+    members, rows = [item for item in (*inputs, target) if isinstance(item, Member)], target._rows
+    lanes = target._storage.layout.lanes
+    is_direct = all(type(item._coder) is Codec and item._storage.layout.lanes == lanes for item in members)
+    if not (is_direct and isinstance(rows, range) and rows.step == 1):
+        for start in range(0, len(target), ROWS_AT_ONCE):
+            part = slice(start, start + ROWS_AT_ONCE)
+            ufunc(*(item[part] if np.ndim(item) else item for item in inputs), out=target[part])
+        return target
+    for member in members:
+        member._storage.host_memory(writes=member is target)
+    stored = {id(member): member._stored for member in members}
+    for index, part, leading in by_row.runs(rows, lanes, ROWS_AT_ONCE):
+        *given, result = (
+            stored[id(item)][index] if id(item) in stored
+            else item[part].reshape(leading + item.shape[1:]) if np.ndim(item)
+            else item
+            for item in (*inputs, target)
+        )  # fmt: skip
+        ufunc(*given, out=result)
+    return target

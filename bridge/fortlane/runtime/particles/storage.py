@@ -68,6 +68,7 @@ class Storage(Tracked):
 
     def _adopt(self, store: Array, count: int) -> None:
         self.store, self.count, self.buffer = store, count, store[: -(-count // self.layout.lanes)]
+        self.views: dict[str, Array] = {}  # of members in this store, by name, for those who need them often
         self._fast_call_args = FastCallArgs(
             self.layout.container, store.ctypes.data, self.buffer.nbytes, len(self.buffer), count,
             self.lock.mutex.acquire, self.lock.mutex.release, self.lock.shares,
@@ -94,11 +95,12 @@ class Storage(Tracked):
 
     def use(self, work: Callable[[], Result], writes: bool, *values: object) -> Result:
         """Return `work()`, run in this container's turn among tasks and threads. `values` are what else it reads."""
-        if values:
-            make_current(values)
+        make_current(values)
         make_current(self, writes)
-        wanted = {other.lock: False for value in values if (other := getattr(value, "_storage", None))}
-        return locks.run_locked(wanted | {self.lock: writes}, work) if wanted else self.lock.run(work, writes)
+        others = [other.lock for value in values if (other := getattr(value, "_storage", self)) not in (self, None)]
+        if not others:
+            return self.lock.run(work, writes)
+        return locks.run_locked(dict.fromkeys(others, False) | {self.lock: writes}, work)
 
     def share(self, writes: bool) -> locks.SharedUse:
         """Make the container's own memory current, and keep it so while the result lives."""

@@ -1,0 +1,49 @@
+"""The short way to one number of one particle, as in `p["x"][7, 1]`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from fortlane.runtime.memory import Array
+from fortlane.runtime.particles.storage import Storage
+from fortlane.runtime.tasks import scheduler
+
+_INT = {int}
+
+
+class Numbers:
+    """The numbers of the member `name` of `storage`, which `view` selects from its store."""
+
+    def __init__(self, storage: Storage, name: str, view: Callable[[Array], Array]) -> None:
+        self._storage, self._name, self._view, self._lock = storage, name, view, storage.lock
+        self._lanes, self._rank = storage.layout.lanes, view(storage.store).ndim - 1
+
+    def use(self, key: Any, value: object = None) -> Any:
+        """Return the number at `key`, or store and return `value`, which must need no check.
+
+        Return None instead unless the key is an `int` within bounds for each axis, and the mutex is all that is needed.
+        """
+        if type(key) is int and self._rank == 1:
+            row, components = key, ()
+        elif type(key) is tuple and len(key) == self._rank and _INT.issuperset(map(type, key)):
+            row, components = key[0], key[1:]
+        else:
+            return None
+        storage, lock = self._storage, self._lock
+        if scheduler.pending or not lock.is_plain():
+            return None
+        with lock.mutex:
+            count = storage.count
+            if lock.shares or storage.replica or not -count <= row < count:
+                return None
+            if (stored := storage.views.get(self._name)) is None:
+                stored = storage.views[self._name] = self._view(storage.store)
+            index = divmod(row % count, self._lanes) + components
+            try:
+                if value is None:
+                    return stored[index]
+                stored[index] = value
+            except IndexError:
+                return None
+            return value
