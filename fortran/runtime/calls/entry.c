@@ -1,6 +1,6 @@
 /* `Entry` stands in front of a Python driver, and takes a call itself when every argument is already right.
    It converts nothing and reports nothing: in any doubt, the driver gets the call. */
-#include "values.h"
+#include "points.h"
 
 #include <structmember.h>
 
@@ -21,6 +21,8 @@ typedef struct {
   int count, returned, has_result;
   int passed; /* how many dummies take an argument, if those come first; else -1 */
   const rule *rules; /* in `packed` */
+  uint64_t spread;   /* of a map's loop, a bit for each dummy that has an element for each point */
+  int needs_arrays;  /* whether such a loop leaves a call with scalars alone to the driver */
 } Entry;
 
 /* The `_fast_call_args` of the containers whose locks a call holds. */
@@ -28,6 +30,12 @@ typedef struct {
   int count;
   PyObject *args[MAX_ARGUMENTS];
 } locked;
+
+/* The results of a map, each with a reference. */
+typedef struct {
+  int count;
+  PyObject *arrays[MAX_ARGUMENTS];
+} results;
 
 /* Tells whether an array's memory is not NumPy's own, so that it may be a module array. */
 static int is_borrowed(PyArrayObject *array) {
@@ -93,14 +101,33 @@ static int bind_arguments(const Entry *self, PyObject *const *given, Py_ssize_t 
   for (int i = 0; i < self->count; i++) {
     const rule *r = &self->rules[i];
     by_dummy[i] = r->receiver ? self->receiver : r->passed && next < count ? given[next++] : NULL;
-    for (Py_ssize_t n = 0; n < keywords && r->passed && !by_dummy[i]; n++)
+    for (Py_ssize_t n = 0; n < keywords && (r->passed || self->spread >> i & 1) && !by_dummy[i]; n++)
       if (PyTuple_GetItem(names, n) == r->name) by_dummy[i] = given[count + n], found++;
   }
   return next == count && found == keywords;
 }
 
+/* Takes an operand of a map, or takes or makes a result. Returns the bytes that it spans, or -1. */
+static int64_t take_spread(const Entry *self, const rule *r, PyObject *given, fortlane_slot *slot, scalar *value,
+                           points *all, results *made) {
+  if (r->returned && (!given || given == Py_None)) {
+    if ((self->needs_arrays && !all->first) || !(given = new_points(r, all))) return -1;
+    made->arrays[made->count++] = given;
+  } else if (PyArray_CheckExact(given) && PyArray_NDIM((PyArrayObject *)given)) {
+    if (r->may_alias && is_borrowed((PyArrayObject *)given)) return -1;
+    if (r->returned) made->arrays[made->count++] = Py_NewRef(given);
+  } else {
+    *value = (scalar){.f8 = {0, 0}};
+    slot->address = value, slot->rank = slot->extent[0] = 1;
+    return !r->returned && take_scalar(r, given, value) ? 0 : -1;
+  }
+  return take_points(r, (PyArrayObject *)given, slot, all);
+}
+
 /* Returns the bytes that the arguments span, or -1. */
-static int64_t take_all(const Entry *self, PyObject *const *given, fortlane_slot *slots, scalar *values, locked *held) {
+static int64_t take_all(const Entry *self, PyObject *const *given, fortlane_slot *slots, scalar *values, locked *held,
+                        results *made) {
+  points all = {NULL, ANY_ORDER};
   struct {
     char *start, *end;
     int64_t written;
@@ -108,7 +135,7 @@ static int64_t take_all(const Entry *self, PyObject *const *given, fortlane_slot
   int64_t total = 0;
   for (int i = 0; i < self->count; i++) {
     const rule *r = &self->rules[i];
-    if (r->passed && (!given[i] || given[i] == Py_None)) {
+    if (r->passed ? !given[i] || given[i] == Py_None : r->optional) {
       if (!r->optional || r->returned) return -1;
       memset(&slots[i], 0, sizeof *slots);
       continue;
@@ -119,7 +146,9 @@ static int64_t take_all(const Entry *self, PyObject *const *given, fortlane_slot
       if (r->passed && !take_scalar(r, given[i], &values[i])) return -1;
       continue;
     }
-    int64_t bytes = r->rank ? take_array(r, given[i], &slots[i]) : take_object(r, given[i], &slots[i], held);
+    int64_t bytes = self->spread >> i & 1 ? take_spread(self, r, given[i], &slots[i], &values[i], &all, made)
+                    : r->rank             ? take_array(r, given[i], &slots[i])
+                                          : take_object(r, given[i], &slots[i], held);
     if (bytes < 0) return -1;
     if (bytes == 0) continue;
     next->start = slots[i].address, next->end = next->start + bytes, next->written = r->written;
@@ -143,6 +172,18 @@ static PyObject *give_all(const Entry *self, const scalar *values) {
     PyTuple_SetItem(all, at++, value);
   }
   return PyObject_CallMethod(self->driver, "_pack", "(N)", all);
+}
+
+/* Gives up the references to a map's results. Those of a single point become scalars. */
+static PyObject *give_results(const Entry *self, const results *made) {
+  if (made->count == 1) return PyArray_Return((PyArrayObject *)made->arrays[0]);
+  PyObject *all = PyTuple_New(made->count);
+  for (int i = 0; i < made->count; i++) {
+    PyObject *value = PyArray_Return((PyArrayObject *)made->arrays[i]);
+    if (all && value) PyTuple_SetItem(all, i, value);
+    else Py_DecRef(value), Py_DecRef(all), all = NULL;
+  }
+  return all ? PyObject_CallMethod(self->driver, "_pack", "(N)", all) : NULL;
 }
 
 static PyObject *delegate(Entry *self, PyObject *const *given, Py_ssize_t count, PyObject *names) {
@@ -169,12 +210,13 @@ static PyObject *call(Entry *self, PyObject *const *given, size_t flagged, PyObj
   scalar values[MAX_ARGUMENTS];
   PyObject *by_dummy[MAX_ARGUMENTS];
   locked held;
-  held.count = 0;
+  results made;
+  held.count = made.count = 0;
   int64_t status = FORTLANE_STATUS_BUSY;
   int is_watched = fortlane_flags.watchers | fortlane_flags.any_resident;
   int is_in_order = !names && count == self->passed;
   int is_bound = !is_watched && (is_in_order || bind_arguments(self, given, count, names, by_dummy));
-  int64_t bytes = is_bound ? take_all(self, is_in_order ? given : by_dummy, slots, values, &held) : -1;
+  int64_t bytes = is_bound ? take_all(self, is_in_order ? given : by_dummy, slots, values, &held, &made) : -1;
   if (bytes >= 0 && may_keep_gil(self, bytes)) status = fortlane_call_if_free(self->shim, (int64_t)slots, self->settings, 1);
   else if (bytes >= 0) {
     PyThreadState *state = PyEval_SaveThread();
@@ -184,19 +226,22 @@ static PyObject *call(Entry *self, PyObject *const *given, size_t flagged, PyObj
     PyEval_RestoreThread(state);
   }
   unlock_containers(&held);
-  if (status == FORTLANE_STATUS_OK) return give_all(self, values);
+  if (status == FORTLANE_STATUS_OK) return made.count ? give_results(self, &made) : give_all(self, values);
+  for (int i = 0; i < made.count; i++) Py_DecRef(made.arrays[i]);
   /* A wrong shape is found before the kernel starts, so the driver can try again and name the argument. */
   if (status == FORTLANE_STATUS_SHAPE || status == FORTLANE_STATUS_BUSY) return delegate(self, given, count, names);
   return PyObject_CallMethod(self->driver, "_raise", NULL);
 }
 
-/* Entry(driver, shim, settings, rules, has_result, needs_python, receiver) */
+/* Entry(driver, shim, settings, rules, has_result, needs_python, receiver[, spread, needs_arrays]) */
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
   PyObject *driver, *rules, *receiver;
   long long shim, settings;
-  int has_result, needs_python;
+  unsigned long long spread = 0;
+  int has_result, needs_python, needs_arrays = 0;
   /* Not "y#": built with the headers of Python 3.13, it fails in earlier ones. */
-  if (!PyArg_ParseTuple(arguments, "OLLSppO", &driver, &shim, &settings, &rules, &has_result, &needs_python, &receiver))
+  if (!PyArg_ParseTuple(arguments, "OLLSppO|Kp", &driver, &shim, &settings, &rules, &has_result, &needs_python, &receiver,
+                        &spread, &needs_arrays))
     return NULL;
   Py_ssize_t bytes = PyBytes_Size(rules);
   if (bytes > MAX_ARGUMENTS * (Py_ssize_t)sizeof(rule)) return Py_NewRef(driver);
@@ -204,6 +249,7 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
   if (!self) return NULL;
   self->call = call, self->shim = shim, self->settings = settings, self->has_result = has_result;
   self->driver = Py_NewRef(driver), self->receiver = Py_NewRef(receiver), self->packed = Py_NewRef(rules);
+  self->spread = spread, self->needs_arrays = needs_arrays;
   self->interpreter = needs_python ? NULL : PyInterpreterState_Get();
   self->count = bytes / sizeof(rule), self->rules = (const rule *)PyBytes_AsString(rules);
   for (int i = 0; i < self->count; i++) {
@@ -211,6 +257,7 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
     self->returned += r->returned;
     if (r->passed) self->passed = self->passed == i && !r->receiver ? i + 1 : -1;
   }
+  if (spread) self->passed = -1; /* a result may be given too */
   return (PyObject *)self;
 }
 

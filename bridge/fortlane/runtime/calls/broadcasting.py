@@ -38,10 +38,11 @@ class Points:
         return cls(shape, range(len(shape)))
 
     def shaped(self, flat: Array) -> Array:
-        """Return an array with one element for each point, in their order, as a view of their shape."""
-        if len(self.shape) == 1:
+        """Return an array whose last axis is that of the points as a view with their shape, and then its other axes."""
+        if len(self.shape) == flat.ndim == 1:
             return flat
-        return flat.reshape([self.shape[axis] for axis in self.axes]).transpose(np.argsort(self.axes))
+        rank, spread = len(self.shape), flat.T.reshape([*(self.shape[axis] for axis in self.axes), *flat.shape[-2::-1]])
+        return spread.transpose([*map(self.axes.index, range(rank)), *range(spread.ndim - 1, rank - 1, -1)])
 
     def in_order(self, array: Array) -> Array | None:
         """Return the flat view of an array of this shape, or None unless its memory has the points in their order."""

@@ -7,9 +7,10 @@ from functools import cached_property, wraps
 from typing import Any
 
 from fortlane.abi.description import Callee, Datum, MapCall
+from fortlane.abi.layouts import FastCallRule
 from fortlane.runtime.calls.caller import Caller
 from fortlane.runtime.calls.dispatch import Dispatcher
-from fortlane.runtime.calls.drivers import Driver, with_entry
+from fortlane.runtime.calls.drivers import Driver, _entry_arguments, with_entry
 from fortlane.runtime.calls.generics import matches
 from fortlane.runtime.calls.maps import MapArguments, MapCaller, rank_of
 from fortlane.runtime.library.options import Options
@@ -20,8 +21,9 @@ _TAKERS = {int: ("integer", "real", "complex"), float: ("real", "complex"), comp
 
 def driver_for(dispatcher: Dispatcher, callee: Callee, options: Options | None = None) -> Driver:
     """Return the driver of an entry of the manifest."""
-    is_map = any(routine.maps or routine.map_problem for routine in callee.routines)
-    driver = (MapDriver if is_map else Driver)(dispatcher, callee, options)
+    if not any(routine.maps or routine.map_problem for routine in callee.routines):
+        return with_entry(Driver(dispatcher, callee, options))
+    driver = MapDriver(dispatcher, callee, options)._with_entry()
     return driver if callee.kind == "MAP_OP" else with_entry(driver)
 
 
@@ -47,6 +49,32 @@ class MapDriver(Driver):
             driver.__name__ = self.__name__
             self._loops[routine.symbol] = with_entry(driver)
         return self._loops[routine.symbol]
+
+    def _with_entry(self) -> Driver:
+        """Put a C entry in front, which gives the first loop numbers, and arrays that all lie alike."""
+        scalar = self._callers[0]
+        if self._callee.is_generic or scalar.routine.is_ordered or not scalar.routine.maps:
+            return self
+        loop = self._loop(call := scalar.routine.maps[0])
+        data, arguments = loop._callers[0].routine.slots, _entry_arguments(loop)
+        operands = list(scalar.positions.values())
+        results = range(len(operands), len(data) - 1)
+        if not arguments or any(data[place].optional or data[place].extents for place in results):
+            return self
+        shim, settings, packed, *others = arguments
+        rules = (FastCallRule * len(data)).from_buffer_copy(packed)
+        for rule, slot in zip(rules, operands, strict=False):
+            rule.name = id(scalar.names[slot])
+        for place in range(len(operands), len(data)):  # the results, and then the layout, which stays absent
+            rules[place].passed, rules[place].returned, rules[place].name = False, place in results, 0
+        if len(results) == 1:
+            rules[results[0]].name = id(self._map_callers[scalar].keyword)
+        spread = [*(place for place, slot in enumerate(operands) if slot not in call.shared), *results]
+        if not spread or any(data[place].type for place in spread):
+            return self
+        needs_arrays, bits = self._callee.kind != "MAP_OP", sum(1 << place for place in spread)
+        entry: Driver = self._library.host.Entry(self, shim, settings, bytes(rules), *others, None, bits, needs_arrays)
+        return entry
 
     @wraps(Driver.using)
     def using(self, **settings: Any) -> Driver:
@@ -98,7 +126,10 @@ class MapDriver(Driver):
     def _resolve(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], converts: bool
     ) -> tuple[Caller, dict[int, Any]] | None:
-        """Return the specific procedure that takes the elements. If it `converts`, Python's numbers fit any kind."""
+        """Return the specific procedure that takes the elements, or of several the one with the most array dummies.
+
+        If it `converts`, Python's numbers fit any kind.
+        """
         found = []
         for scalar, caller in self._map_callers.items():
             try:
@@ -108,7 +139,8 @@ class MapDriver(Driver):
             passed = ((scalar.routine.slots[slot], value) for slot, value in given.items() if slot < len(scalar.names))
             if all(self._fits(datum, value, converts) for datum, value in passed):
                 found.append((scalar, given))
-        return found[0] if len(found) == 1 else None
+        arrays = [sum(bool(datum.rank) for datum in scalar.routine.slots) for scalar, _ in found]
+        return found[arrays.index(max(arrays))] if found and arrays.count(max(arrays)) == 1 else None
 
     def _fits(self, datum: Datum, value: Any, converts: bool) -> bool:
         if converts and not datum.rank and datum.base in _TAKERS.get(type(value), ()):

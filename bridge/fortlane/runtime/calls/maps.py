@@ -13,7 +13,7 @@ import numpy as np
 from fortlane.abi.description import Datum, MapCall
 from fortlane.abi.kinds import OUTPUT_LENGTH
 from fortlane.runtime.access import arrays_in, make_current, resident_devices
-from fortlane.runtime.calls.broadcasting import Flat, Points, flatten, has_plain_strides, without_repeats
+from fortlane.runtime.calls.broadcasting import Flat, Points, Shape, flatten, has_plain_strides, without_repeats
 from fortlane.runtime.calls.caller import OVERLAP_EFFORT, Caller
 from fortlane.runtime.calls.signatures import out_keyword
 from fortlane.runtime.data.codecs import codec, summary
@@ -81,6 +81,8 @@ class MapArguments:
         self.caller, self.given, self._is_compact = caller, given, is_compact
         self._data = data = caller.routine.slots
         self._objects: dict[int, Records] = {}
+        results = zip(caller.outs.values(), loop.callee.routines[0].slots[len(caller.positions) :], strict=False)
+        self._own_shapes = {out: tuple(datum.extents) for out, datum in results if datum.extents}  # of one result
         self._afterwards: list[Callable[[], object]] = []
         mapped = [slot for slot in caller.positions.values() if slot not in loop.shared]
         present = [slot for slot in mapped if given.get(slot) is not None or not data[slot].optional]
@@ -116,7 +118,8 @@ class MapArguments:
         if not isinstance(value, np.ndarray) or not value.ndim:
             return accept(value, what)
         own = without_repeats(value)
-        converted = accept(own.T, what).T if own.flags.c_contiguous else accept(own, what)
+        axes = np.argsort(np.abs(own.strides), kind="stable")  # the copy keeps the order of the memory
+        converted = accept(own.transpose(axes), what).transpose(np.argsort(axes))
         return converted if own is value else np.broadcast_to(converted, value.shape)
 
     def _out(self, result: int, slot: int) -> Array:
@@ -141,16 +144,25 @@ class MapArguments:
         is_text = isinstance(self.given.get(result), str | bytes | list | tuple | np.ndarray)
         return np.dtype(f"S{datum.length or (self._operand(result).itemsize if is_text else OUTPUT_LENGTH)}")
 
+    def _shape_of_points(self, slot: int) -> Shape:
+        """Return the shape of an argument, less the axes that a function's result has for each point."""
+        shape, own = self._arrays[slot].shape, self._own_shapes.get(slot)
+        if own and shape[-len(own) :] != own:
+            raise ValueError(f"{self.caller.labels[slot]} must end in the shape {own} of one result, not {shape}.")
+        return shape[: -len(own)] if own else shape
+
     def _points(self) -> Points:
         caller, arrays = self.caller, self._arrays
-        shapes = {array.shape for array in arrays.values()} - {()}
+        spread = {slot: self._shape_of_points(slot) for slot in arrays}
+        shapes = set(spread.values()) - {()}
         try:
             shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
         except ValueError:
-            listed = ", ".join(f"`{caller.names[slot]}` {array.shape}" for slot, array in arrays.items() if array.ndim)
+            listed = ", ".join(f"`{caller.names[slot]}` {shape}" for slot, shape in spread.items() if shape)
             raise ValueError(f"the arguments of {caller.name}() do not broadcast together: {listed}.") from None
         for slot in self._written:
-            if arrays[slot].shape != shape:
+            if spread[slot] != shape:
+                shape += self._own_shapes.get(slot, ())
                 raise ValueError(
                     f"{caller.labels[slot]} is written, so it needs shape {shape}, not {arrays[slot].shape}."
                 )
@@ -186,16 +198,19 @@ class MapArguments:
         """Return the flat form of an array that is written. It is a copy if the loop cannot write the array itself."""
         array, points = self._arrays[slot], self.points
         others = arrays_in([value for other, value in self.given.items() if other != slot])
-        flat = points.in_order(array)
+        flat = None if slot in self._own_shapes else points.in_order(array)
         if flat is None or any(np.may_share_memory(array, other) for other in others):
             make_current(array, writes=True)
-            flat = np.empty(points.count, array.dtype)
+            flat = self._empty(slot, array.dtype)
             if slot in self._objects:  # a shallow copy is right for any type, since all of it goes back
                 points.shaped(flat)[...] = array
             self._afterwards.append(partial(np.copyto, array, points.shaped(flat)))
         if flat is not array:
             self._fetch(flat)
         return self._as_passed(slot, flat)
+
+    def _empty(self, slot: int, dtype: np.dtype[Any]) -> Array:
+        return np.empty((*self._own_shapes.get(slot, ()), self.points.count), dtype, order="F")
 
     def _fetch(self, flat: Array) -> None:
         """Arrange that a result does not stay on a device, where only an array of the caller's can be watched."""
@@ -215,7 +230,7 @@ class MapArguments:
             self.arguments.append(objects)
             self._fetch(objects.raw)
             return Records(objects._type, points.shaped(objects.raw), objects._block)
-        self.arguments.append(flat := np.empty(points.count, self._dtype(result)))
+        self.arguments.append(flat := self._empty(out, self._dtype(result)))
         self._fetch(flat)
         return points.shaped(flat)
 
@@ -225,8 +240,8 @@ class MapArguments:
             step()
         caller, values = self.caller, self._results
         if not self.points.shape:
-            is_kept = [value is None or caller.outs[slot] in self.given for slot, value in zip(caller.outputs, values)]  # noqa: B905
-            values = [value if keeps else value[()] for value, keeps in zip(values, is_kept, strict=True)]
+            pairs = zip(caller.outs.values(), values, strict=True)
+            values = [value if value is None or out in self.given else value[()] for out, value in pairs]
         return caller.results(*values) if len(values) > 1 else next(iter(values), None)
 
 

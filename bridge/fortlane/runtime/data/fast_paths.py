@@ -18,7 +18,8 @@ MAX_SPARE_VIEWS = 64  # of one variable, which has one for each object or alloca
 
 def number_rule(datum: Datum, **flags: Any) -> FastCallRule | None:
     """Return what C takes for a number or an array of numbers, or None if `datum` needs Python's conversions."""
-    is_numeric = datum.base in ("integer", "real", "complex") or (datum.base == "logical" and not datum.rank)
+    is_as_bool = datum.base == "logical" and (not datum.rank or (datum.kind == 1 and datum.passed))
+    is_numeric = datum.base in ("integer", "real", "complex") or is_as_bool
     if not is_numeric or datum.kind > 8:
         return None
     coder = codec(datum.base, datum.kind)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from fortlane.abi.description import Callee, MapCall, Routine
 from fortlane.compiler.bindings.catalogue import problem_of
 from fortlane.compiler.bindings.maps.plan import MapLoop, Maps
+from fortlane.compiler.bindings.maps.wrappers import RESULT
 from fortlane.compiler.bindings.shim_modules import Exports, ShimModule, identifier
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.ir import Procedure, ProcedureAttr
@@ -36,6 +37,9 @@ def bind_maps(maps: Maps, entry: Entry, callee: Callee, exports: Exports, bind: 
 def _call(loop: MapLoop, callee: Callee, bind: Bind) -> MapCall:
     wrapper = loop.wrapper
     routines = [bind(wrapper.procedure, identifier("fl_call", wrapper.name))]
+    for datum in routines[0].slots:
+        if datum.name == RESULT and wrapper.result_shape:
+            datum.extents = wrapper.result_shape
     shared = [place for place, dummy in enumerate(wrapper.kernel.signature.dummies) if dummy in wrapper.shared]
     if not loop.entry:
         return MapCall(Callee(callee.name, routines), shared)

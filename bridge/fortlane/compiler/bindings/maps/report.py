@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -22,5 +21,7 @@ def describe_map(maps: Maps, entry: Entry, ops: Sequence[Op]) -> str:
             spread = sorted(f"`{dummy.name}`" for dummy in {*loops[0].wrapper.shared} - {*loop.wrapper.shared})
             reports += [title + f", with an array for {' or '.join(spread)}" * bool(spread), *lines]
             if loop.refusal:
-                reports += ["  serial loop, for these reasons:", textwrap.indent(str(loop.refusal), "    ")]
+                # The remedy of last resort is what a MAP_OP does by itself.
+                reasons = (line for line in str(loop.refusal).split("\n") if line and "as a ROUTINE" not in line)
+                reports += ["  serial loop, since it is not proved safe:", *(f"    {line}" for line in reasons)]
     return "\n".join(reports)

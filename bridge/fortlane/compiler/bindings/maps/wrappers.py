@@ -7,18 +7,19 @@ from dataclasses import dataclass, replace
 
 from fortlane.compiler.analysis.effects import written_dummies
 from fortlane.compiler.bindings.calls.call_shim import callable_name, calls
+from fortlane.compiler.bindings.calls.externals import interface_of
 from fortlane.compiler.bindings.catalogue import TypeCatalogue
-from fortlane.compiler.bindings.declarations import Declarer, closure, local_name
+from fortlane.compiler.bindings.declarations import Declarer, closure, interface_block, local_name, procedure_head
 from fortlane.compiler.bindings.shim import Shim
-from fortlane.compiler.bindings.shim_modules import Exports, ShimModule, identifier
+from fortlane.compiler.bindings.shim_modules import Exports, ShimModule, deferred, identifier
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import Attr, Procedure, Ref, Type, Variable
-from fortlane.compiler.ir.fold import length_of
+from fortlane.compiler.ir import Attr, Procedure, ProcedureAttr, Ref, Type, Variable
+from fortlane.compiler.ir.fold import constant_bounds, length_of
 from fortlane.errors import UnsupportedError
 from fortlane.templating import render
 
-INDEX, LAYOUT = "fl_point", "fl_layout"
+INDEX, LAYOUT, RESULT = "fl_point", "fl_layout", "fl_result"
 _MOST_AXES = 64  # of a NumPy array
 _INTRINSICS = ("size", "present", "merge", "int", "len", "allocated")  # that the wrapper calls
 _REMEDY = "Write the loop in Fortran, and list it as a LOOP_OP."
@@ -31,6 +32,11 @@ class _Array:
     name: str
     is_optional: bool
     take: str = ""
+    rank: int = 1  # the last dimension is that of the points
+
+    @property
+    def size(self) -> str:
+        return f"size({self.name}, {self.rank}, 8)"
 
     @property
     def guard(self) -> str:
@@ -66,6 +72,7 @@ class Wrapper:
         self._declarer, self._written = Declarer(program.scope_of(kernel)), written_dummies(kernel)
         self._declarer.spell = self._spell
         self._declarer.imports.reserve(dummy.name for dummy in kernel.signature.dummies)
+        self.result_shape: list[int] = []
         self._passed: list[str] = []
         self._returned: list[str] = []
         self._operands: list[_Array] = []
@@ -110,23 +117,41 @@ class Wrapper:
             has_doubles=self.program.dialect_of(self.kernel).promoted("real", 8) == 8,
         )
 
-    def _array(self, name: str, of: Type, intent: str, is_optional: bool) -> _Array:
+    def _array(self, name: str, of: Type, intent: str, is_optional: bool, rank: int = 1) -> _Array:
         """Declare an array of points. One of logicals has the bytes of NumPy's."""
         spelt = self._declarer.imports.type_name(replace(of, kind=1) if of.base == "logical" else of, _length(of))
-        self._declarer.lines.append(f"{spelt}, intent({intent}){', optional' * is_optional}, contiguous :: {name}(:)")
-        return _Array(name, is_optional)
+        attributes = f"intent({intent}){', optional' * is_optional}, contiguous"
+        self._declarer.lines.append(f"{spelt}, {attributes} :: {name}{deferred(rank)}")
+        return _Array(name, is_optional, rank=rank)
 
-    def _output(self, name: str, of: Type, is_optional: bool = False) -> _Array:
+    def _output(self, name: str, of: Type, is_optional: bool = False, rank: int = 1) -> _Array:
         self._returned.append(name)
-        self._results.append(self._array(name, of, "inout", is_optional))
+        self._results.append(self._array(name, of, "inout", is_optional, rank))
         return self._results[-1]
 
     def _result(self, result: Variable) -> str:
         """Declare the array of a function's values, and return the store of one, with `{}` for the call."""
-        is_string = result.type.base == "character"
-        if result.dims or result.is_indirect or (is_string and length_of(result.type) is None):
-            raise UnsupportedError(f"a map of `{self.kernel.name}`, whose result is not one plain value", None, _REMEDY)
-        return f"{self._output('fl_result', result.type).name}({INDEX}) = {{}}"
+        bounds, has_length = constant_bounds(result), result.type.base != "character" or length_of(result.type)
+        if bounds is None or result.is_indirect or not has_length or (result.dims and result.type.derived):
+            what = f"a map of `{self.kernel.name}`, whose result is an array of objects or has no constant size"
+            raise UnsupportedError(what, None, _REMEDY)
+        self.result_shape = [max(upper - lower + 1, 0) for lower, upper in bounds]
+        array = self._output(RESULT, result.type, rank=len(bounds) + 1)
+        return f"{array.name}({''.join(f'1:{extent}, ' for extent in self.result_shape)}{INDEX}) = {{}}"
+
+    def _procedure(self, dummy: Variable) -> str:
+        """Declare a procedure dummy as the kernel needs it to be, and return its name."""
+        interface, lines = interface_of(self.program, self.kernel, dummy), self._declarer.lines
+        name = self._declarer.names[dummy] = self._spell(dummy)
+        if declared := dummy.type.interface:
+            suffix = "bind(C)" * declared.has(ProcedureAttr.BIND)
+            head = procedure_head(self.program.scope_of(declared), declared.signature, name, True, suffix)
+            lines += interface_block(head, "pure " * declared.has(ProcedureAttr.PURE))
+        else:
+            result = interface.signature.result
+            lines.append(f"{f'{self._declarer.imports.type_name(result.type)}, ' if result else ''}external :: {name}")
+        lines += [f"optional :: {name}"] * dummy.has(Attr.OPTIONAL)
+        return name
 
     def _actual(self, dummy: Variable) -> str:
         """Declare what stands for a dummy, and return the actual argument of a point."""
@@ -138,7 +163,8 @@ class Wrapper:
         if is_returned or (dummy.is_indirect and dummy in self._written):
             what = f"a map that may change `{dummy.name}`, which is allocatable, a pointer or the size of an argument"
             raise UnsupportedError(what, dummy.at, _REMEDY)
-        self._passed.append(name := self._declarer.name(dummy))
+        is_procedure = dummy.type.base == "procedure" and not dummy.is_indirect
+        self._passed.append(name := self._procedure(dummy) if is_procedure else self._declarer.name(dummy))
         if dummy.has(Attr.OPTIONAL) and dummy.has(Attr.VALUE):
             self._tests[dummy] = f"present({name})"
         return name
