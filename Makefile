@@ -15,7 +15,7 @@ test: setup device-tools mpi
 test-slow: setup mpi
 	$(BIN)/python -m pytest -m slow $(ARGS)
 
-# flang is one of the peers, and the yardstick has a port to C++.
+# The yardstick has a port to C++.
 bench: setup device-tools mpi
 	@command -v g++ >/dev/null || .ci/install g++
 	$(BIN)/python benchmarks/run.py $(ARGS)
@@ -32,10 +32,8 @@ setup: compiler $(VENV)/ready
 compiler:
 	@[ -n "$$FC" ] || command -v gfortran >/dev/null || .ci/install gfortran
 
-# The tests of the back end "cuda" compile with flang 22 and assemble with ptxas. They need no GPU.
+# The tests of the back end "cuda" assemble with ptxas. They need no GPU.
 device-tools: $(VENV)/ready
-	@$(BIN)/python -c 'from fortlane.compiler.gpu.tools import flang; flang()' 2>/dev/null || .ci/install flang-22 || \
-		micromamba create --yes --quiet --prefix $(VENV)/flang --channel conda-forge flang=22
 	@$(BIN)/python -c 'from fortlane.compiler.gpu.tools import ptxas; raise SystemExit(not ptxas())' || \
 		$(BIN)/python -m pip install --quiet --disable-pip-version-check nvidia-cuda-nvcc
 

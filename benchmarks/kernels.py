@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from harness import Options, flang, gfortran, options, print_table
+from harness.peers import FLANG_COMMAND
 from suite import KERNELS, Contest, Runner, load
 
 COMPILERS = {"gfortran": gfortran, "flang": flang}
@@ -19,13 +20,13 @@ def _words(text: str) -> list[str]:
 
 
 def parse() -> Options:
-    parser = argparse.ArgumentParser()
+    parser, installed = argparse.ArgumentParser(), "flang,numba" if FLANG_COMMAND else "numba"
     parser.add_argument("names", nargs="*", metavar="KERNEL", help=f"of {', '.join(KERNELS)}; all by default")
     parser.add_argument("--particles", type=int)
     parser.add_argument("--rounds", type=int)
     parser.add_argument("--sorted", action="store_true", help="by cell; this leaves out kernels with no cells")
     parser.add_argument("--chart", type=Path, help="draw the gains into this SVG file")
-    parser.add_argument("--peers", type=_words, default="flang,numba", help="beside gfortran (default: %(default)s)")
+    parser.add_argument("--peers", type=_words, default=installed, help="beside gfortran (default: %(default)s)")
     parser.add_argument("--maths", type=_words, default="exact,fast", help="(default: %(default)s)")
     parser.add_argument("--backends", type=_words, default="", help="further columns, such as threads,lanes")
     chosen = options(__doc__, parser)

@@ -4,9 +4,9 @@ import platform
 import subprocess
 from importlib import metadata
 
-from fortlane.compiler.gpu.tools import FLANG_VERSION
 from fortlane.runtime.host.processor import processor
 from harness import options
+from harness.peers import FLANG_COMMAND
 
 
 def processor_name() -> str:
@@ -17,5 +17,10 @@ def processor_name() -> str:
 
 if __name__ == "__main__" and not options(__doc__).build:
     gfortran = subprocess.check_output(["gfortran", "-dumpfullversion"], text=True).strip()
-    print(f"The tools are gfortran {gfortran}, flang {FLANG_VERSION}, numba {metadata.version('numba')}", end=" ")
+    flang = (
+        f"flang {subprocess.check_output([FLANG_COMMAND, '-dumpversion'], text=True).strip()}, "
+        if FLANG_COMMAND
+        else ""
+    )
+    print(f"The tools are gfortran {gfortran}, {flang}numba {metadata.version('numba')}", end=" ")
     print(f"and Python {platform.python_version()}. Each section names its processor.")

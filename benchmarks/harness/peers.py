@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import hashlib
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,7 +17,6 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import fortlane
-from fortlane.compiler.gpu.tools import flang as find_flang
 from fortlane.runtime.host.processor import processor
 from harness.command import ROOT
 from harness.sources import Directive, in_order, joined, with_directives
@@ -29,6 +29,7 @@ GFORTRAN = (
     f"-O3 {NATIVE} -flto -funroll-loops -finline-limit=10000",
     f"-O3 {NATIVE} -flto -funroll-loops -finline-limit=10000 -ffast-math -fno-protect-parens -fstack-arrays",
 )
+FLANG_COMMAND = shutil.which("flang-22") or shutil.which("flang")  # an optional peer
 FLANG = (f"-O3 {NATIVE}", f"-O3 {NATIVE} -ffast-math -fveclib=libmvec -fstack-arrays")
 
 
@@ -122,7 +123,9 @@ def openmp(sources: Iterable[Path], flags: str = "", directives: Iterable[Direct
 
 
 def flang(sources: Iterable[Path], flags: str = "") -> list[Peer]:
-    """flang's LTO needs a linker plugin of its own, so it gets the sources as one file."""
-    paths, compiler = list(sources), find_flang()
+    """flang's LTO needs a linker plugin of its own, so it gets the sources as one file. It may not be installed."""
+    if not (compiler := FLANG_COMMAND):
+        return []
+    paths = list(sources)
     texts, own = joined(in_order(paths)), f"-Qunused-arguments {flags}"
     return [Peer("flang", each, _library(compiler, f"{each} {own}", texts, _folders(paths))) for each in FLANG]

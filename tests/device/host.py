@@ -46,14 +46,10 @@ class HostDevice:
         def kernel(name):
             shape = (ctypes.c_int * 3).in_dll(library, f"{name}_shape")
 
-            def launch(blocks, shared, words, addresses):
-                assert blocks >= 1 and shared <= self.shared_bytes
-                assert shape[:2] == [1 + len(addresses), words.nbytes]
+            def launch(blocks, shared, words):
+                assert blocks >= 1 and shared <= self.shared_bytes and shape[:2] == [1, words.nbytes]
                 self.counts[name.rpartition("_")[2]] += 1
-                values = np.array(addresses, np.uint64)
-                given = (ctypes.c_void_p * shape[0])(
-                    words.ctypes.data, *(values.ctypes.data + 8 * n for n in range(len(values)))
-                )
+                given = (ctypes.c_void_p * 1)(words.ctypes.data)
                 alive = list(self._live)
                 spans = np.array([(memory.ptr, memory.ptr + memory.size, 0) for memory in alive], np.uint64)
                 with _ONE_GRID:
@@ -94,6 +90,9 @@ class HostDevice:
             keys.bytes[: 8 * count].view(np.int64), stable=True
         )
         return order
+
+    def why_out_of_reach(self, address):
+        return "" if self._owns(address) else "on another GPU"
 
     def synchronize(self):
         self.counts["waits"] += 1

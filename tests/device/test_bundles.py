@@ -93,7 +93,7 @@ def test_without_a_gpu_the_back_end_is_refused(bundle, python):
     assert "CuPy" in python(script, bundle, CUDA_VISIBLE_DEVICES="")
 
 
-def test_a_missing_flang_is_named_with_its_remedy(monkeypatch):
-    monkeypatch.setenv("FLANG", "gfortran")
-    with pytest.raises(fortlane.BackendError, match=r"(?s)flang 22, which was not found.*apt-get install flang-22"):
-        tools.Tools.find()
+def test_a_missing_libdevice_is_named_with_its_remedy(monkeypatch):
+    monkeypatch.setattr(tools, "_nvidia_file", lambda *_: None)
+    with pytest.raises(fortlane.BackendError, match=r"(?s)libdevice.*not found.*\[cuda\]"):
+        tools.libdevice()

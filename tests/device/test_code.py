@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -42,11 +43,15 @@ def test_atomics_are_native_and_tables_use_the_read_only_cache(k):
     assert "ld.global.nc" in ptx_of(k, r"orbit_\d+_1_run")
 
 
-def test_nothing_moves_across_the_barriers_of_a_block(k):
-    linked = (k._library.find_image(90) / "device.ll").read_text()
-    shared_memory = re.search(r"define .*pinned\w+Pfl_kernel_shared\(.*, (ptr [^,]*%\d+)\)", linked)[1]
-    assert "noalias" not in shared_memory
-    assert "barrier.sync" in ptx_of(k, r"pinned_\w+_shared")
+def test_a_block_sums_between_two_barriers(k):
+    steps = re.findall(r"st\.shared|barrier\.sync|atom\.shared|ld\.shared", ptx_of(k, r"pinned_\w+_shared"))
+    assert [step for step, _ in groupby(steps)] == [
+        "st.shared",
+        "barrier.sync",
+        "atom.shared",
+        "barrier.sync",
+        "ld.shared",
+    ]
 
 
 def test_arithmetic_has_the_original_bits(k, counts):
@@ -58,6 +63,61 @@ def test_arithmetic_has_the_original_bits(k, counts):
     for got, wanted in zip(run(k.exact), run(original(k.exact)), strict=True):
         assert [row for row in range(len(got)) if got[row].tobytes() != wanted[row].tobytes()] == []
     assert counts["run"] == 1
+
+
+def edge_cases(kind, n):
+    """Return complex numbers of all sizes and of like sizes, and each pair of special parts."""
+    rng, model = np.random.default_rng(n), np.finfo(kind)
+    sizes = [
+        0,
+        model.smallest_subnormal,
+        model.tiny,
+        0.5,
+        1,
+        2**31 - 0.5,
+        2**31,
+        2**63,
+        model.max / 3,
+        model.max,
+        np.inf,
+    ]
+    special = np.array([*sizes, *np.negative(sizes), np.nan], model.dtype)
+    powers = rng.integers(model.minexp - model.nmant, model.maxexp - 1, (2, n))
+    powers[1, ::2] = powers[0, ::2]
+    parts = np.ldexp(rng.uniform(-2, 2, (2, n)), powers).astype(model.dtype)
+    pairs = np.concatenate([parts, np.reshape(np.meshgrid(special, special), (2, -1))], axis=1)
+    return pairs.T.copy().view(kind).ravel()
+
+
+def test_conversions_and_complex_roots_have_the_hosts_bits_for_any_argument(k, counts):
+    z, w = edge_cases(np.complex128, 4000), edge_cases(np.complex64, 4000)
+
+    def run(driver):
+        results = [np.zeros((rows, len(z)), of, "F") for rows, of in ((10, np.int64), (2, z.dtype), (2, w.dtype))]
+        driver(len(z), z, w, *results)
+        parts = (result.T.view(result.real.dtype) for result in results[1:])
+        return results[0], *(np.where(np.isnan(part), np.nan, part) for part in parts)
+
+    assert_same_bytes(run(k.extremes), run(original(k.extremes)))
+    assert counts["run"] == 1
+
+
+def test_constants_and_what_lanes_leave_to_fortran_have_the_original_bits(k, counts):
+    def run(driver):
+        results = np.zeros((8, 300), np.int32, "F"), np.zeros((6, 300), complex, "F")
+        driver(300, *numbers(300)[2:], *results)
+        return results
+
+    assert_same_bytes(run(k.rarities), run(original(k.rarities)))
+    assert counts["run"] == 1
+
+
+@pytest.mark.parametrize("scatter", ["atomic", "group"])
+def test_a_single_precision_sum_keeps_subnormals(k, scatter):
+    least, cell = np.finfo(np.float32).smallest_subnormal, np.arange(1, 61, dtype=np.int32) % 3 + 1
+    rho = np.float32([0, 5 * least, 1])
+    total = k.trickle.using(scatter=scatter)(60, cell, np.where(cell == 1, 0, least).astype(np.float32), rho, 0.0)
+    assert (rho.tolist(), total) == ([0, 25 * least, 1], 40 * least)
 
 
 def test_library_functions_agree_with_the_original(k):

@@ -9,15 +9,18 @@ import numpy as np
 import pytest
 
 import fortlane
-from device.host import HostDevice
+from device.host import DeviceArray, HostDevice
 from device.support import MANIFEST, markers, original
 from device.test_scatter import spread
+from fortlane.cli import doctor
 from fortlane.runtime.gpu.devices import Gpu
 from helpers import assert_same_bytes
 
 
 class CudaError(RuntimeError):
-    pass
+    def __init__(self, status):
+        super().__init__(f"error {status}")
+        self.status = status
 
 
 def imitation(host):
@@ -25,11 +28,11 @@ def imitation(host):
         kernels = host.load(Path(path).parent)
 
         def function(name):
-            def call(grid, block, args, *, shared_mem, stream):
-                assert block == (host.width,) and args[0].size == 1 and all(type(each) is int for each in args[1:])
-                kernels(name)(grid[0], shared_mem, args[0], args[1:])
+            def call(grid, block, args, shared_mem, stream):
+                assert block == (host.width,) and args[0].size == 1 and len(args) == 1
+                kernels(name)(grid[0], shared_mem, args[0])
 
-            return call
+            return SimpleNamespace(kernel=call)
 
         return SimpleNamespace(get_function=function, compile=lambda: None)
 
@@ -44,6 +47,7 @@ def imitation(host):
         CUDARuntimeError=CudaError,
         getDevice=lambda: 0,
         getDeviceProperties=lambda number: properties,
+        pointerGetAttributes=lambda address: SimpleNamespace(type=2, device=int(not host._owns(address))),
         memcpy=memcpy,
         memcpyAsync=memcpy,
         memsetAsync=lambda address, value, size, stream: host.zero(address, size),
@@ -86,14 +90,37 @@ def test_a_full_gpu_is_named_with_a_remedy(cupy):
         k.scale_all(100, np.ones(100))
 
 
-def test_cudas_errors_become_backend_errors(cupy):
+def failing(error):
     def fail(*arguments):
-        raise CudaError("cudaErrorIllegalAddress")
+        raise error
 
+    return fail
+
+
+@pytest.mark.parametrize(("status", "remedy"), [(700, "subscript"), (222, "driver"), (214, "nvidia-smi")])
+def test_an_error_of_cudas_has_the_remedy_for_its_status(cupy, status, remedy):
     k = fortlane.load(MANIFEST, backend="cuda")
-    cupy.cuda.runtime.memcpy = fail
-    with pytest.raises(fortlane.BackendError, match="the GPU failed: cudaErrorIllegalAddress"):
+    cupy.cuda.runtime.memcpy = failing(CudaError(status))
+    with pytest.raises(fortlane.BackendError, match=f"(?s)the GPU failed: error {status}.*{remedy}") as caught:
         k.scale_all(100, np.ones(100))
-    cupy.cuda.runtime.getDevice = fail
+    assert ("subscript" in str(caught.value)) == (status == 700)
+
+
+def test_a_missing_gpu_is_named(cupy):
+    cupy.cuda.runtime.getDevice = failing(CudaError(100))
     with pytest.raises(fortlane.BackendError, match="no NVIDIA GPU"):
         fortlane.load(MANIFEST, backend="cuda")
+
+
+def test_an_array_on_another_gpu_is_refused(cupy):
+    k = fortlane.load(MANIFEST, backend="cuda")
+    with pytest.raises(ValueError, match=r"`x` of scale_all\(\) is on GPU 1, and the kernels run on GPU 0"):
+        k.scale_all(3, DeviceArray(HostDevice(), np.ones(3)))
+
+
+def test_a_sort_without_nvrtc_names_the_extra_and_doctor_tries_one(cupy):
+    check = doctor._gpu_checks()["GPU"]
+    assert check() == "imitation, sm_90, and it can sort"
+    cupy.ndarray = failing(RuntimeError("CuPy failed to load libnvrtc.so.12"))
+    with pytest.raises(fortlane.BackendError, match=r"(?s)libnvrtc.*cupy-cuda12x\[ctk\]"):
+        check()

@@ -1,7 +1,6 @@
 """Compiler flags in device code."""
 
 import numpy as np
-import pytest
 
 import fortlane
 from device.host import HostDevice
@@ -23,12 +22,12 @@ end
 """
 
 
-def test_fast_maths_keeps_nans_and_infinities_and_the_users_flags_hold_or_refuse(project, monkeypatch):
+def test_fast_maths_keeps_nans_and_infinities_and_the_users_flags_hold(project, monkeypatch):
     monkeypatch.setattr(devices, "open_device", HostDevice)
     ops = "LOOP_OP(oddities, oddities, over=i) LOOP_OP(sides, sides, over=i)"
     manifest = project(f'SOURCES("a.f90") FFLAGS("-fwrapv -fno-sign-zero") {ops}', {"a.f90": SOURCE})
     k, found = fortlane.load(manifest, backend="cuda", math="fast"), np.int32([0, 0, 0, 2**31 - 1])
     k.oddities(4, np.array([1, np.nan, np.inf, 1]), found)
     assert found.tolist() == [0, 1, 2, 4]
-    with pytest.raises(fortlane.BackendError, match="-fno-sign-zero"):
-        k.sides(4, np.zeros(4))
+    k.sides(3, x := np.array([0.0, -0.0, -2.0]))
+    assert x.tolist() == [1, 1, -1]

@@ -58,23 +58,21 @@ class Operand:
 
 @serialisable
 class Loop:
-    """A loop's kernels. Each takes a block of `words` 64-bit words, then the device addresses named in `pointers`."""
+    """A loop's kernels. Each takes one block of `words` 64-bit words. `pointers` gives the word of each address."""
 
     name: str
     at: list[Any]
     problem: Note | None = None
     views: int = 0
     words: int = 0
-    pointers: list[str] = field(default_factory=list)
+    pointers: dict[str, int] = field(default_factory=dict)
     kernels: list[str] = field(default_factory=list)
     operands: list[Operand] = field(default_factory=list)
     stops: list[Note] = field(default_factory=list)  # "{}" stands for the code
     width: int | None = 1  # threads for each trip of the outermost loop; None if only the device knows
     reduces: bool = False  # each thread ends with an atomic update, so few should run
     needs_its_end: bool = False  # its last iteration does more than the others
-    heap_arrays: list[int] = field(
-        default_factory=list
-    )  # the element sizes of the arrays that are too large for a stack
+    heap_arrays: list[int] = field(default_factory=list)  # the element size of each that is too large for a stack
     record: int = 0  # bytes
     tables: list[int] = field(default_factory=list)  # the views whose entries decide the order of the visit
     carried: int = 0  # words that an iteration keeps between pieces; 0 if it cannot be cut

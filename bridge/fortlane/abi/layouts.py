@@ -140,6 +140,7 @@ class LaunchStatus(IntEnum):
     CODE = 2
     LOGGED = 3
     NEEDED = 4
+    EXITED = 5  # one more than the number of a side exit
 
 
 INT32 = CType(ctypes.c_int32, "int32_t {}", "integer(c_int32_t)")
@@ -279,7 +280,9 @@ class LaunchRequest(Structure):
     cost: Int64
     seed: Int64
     call: Int64
+    may_exit: Int64  # whether an iteration may print or take a side exit
     left: Int64  # Python's answer: how many of the first trips the CPU must run
+    way: Int64  # and the Way, which is CUDA unless the original must run instead
 
 
 @shared

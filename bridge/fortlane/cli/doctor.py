@@ -26,7 +26,7 @@ from fortlane.runtime.gpu import devices
 from fortlane.runtime.host.extension import BINDINGS
 from fortlane.runtime.host.processor import default_threads, processor
 
-PACKAGES = ("numpy", "cffi", "jinja2", "meson", "platformdirs")
+PACKAGES = ("numpy", "cffi", "jinja2", "llvmlite", "meson", "platformdirs")
 TRIAL = """subroutine double_all(n, x)
   integer :: n, i
   real(8) :: x(n)
@@ -71,9 +71,10 @@ def examine() -> bool:
 def _gpu_checks() -> dict[str, Callable[[], object]]:
     def gpu() -> str:
         device = devices.open_device()
-        return f"{device.name}, sm_{device.capability}"
+        device.argsort(device.allocate(16), 2)  # CuPy compiles a part of a sort, which a bare driver cannot
+        return f"{device.name}, sm_{device.capability}, and it can sort"
 
-    return {"flang": tools.flang, "llvmlite": tools.llvmlite_version, "libdevice": tools.libdevice, "GPU": gpu}
+    return {"libdevice": tools.libdevice, "GPU": gpu}
 
 
 def _compiler() -> str:

@@ -196,7 +196,7 @@ contains
       if (task == fl_check) way = way_guard
       call work(job)
     end do
-    if (job%safe .and. job%may_exit .and. (settings%backend == backend_cuda .or. has_phases(views, uses))) then
+    if (job%safe .and. job%may_exit .and. has_phases(views, uses)) then
       job%safe = .false.
       way = way_undo
     end if

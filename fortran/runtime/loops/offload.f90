@@ -3,8 +3,7 @@ module fortlane_offload
   use, intrinsic :: iso_c_binding, only: c_loc, c_null_ptr, c_ptr
   use fortlane_abi, only: fl_ask_host, fl_nanoseconds, fl_launch_request, fl_random_state, backend_auto, backend_cuda, &
                           launch_step_start, launch_step_serial, launch_step_finish, request_launch, &
-                          way_cuda, way_undo, &
-                          fl_trial, in_place_process, way_asked
+                          way_cuda, fl_trial, in_place_process, way_asked
   use fortlane_jobs, only: fl_job, fl_work
   use fortlane_loops, only: fl_loop, fl_race, fl_traits, fl_count, fl_drive, fl_is_safe, fl_runs, fl_trips
   use fortlane_trials, only: fl_in_copy, visit
@@ -41,16 +40,17 @@ contains
       return
     end if
     safe = fl_is_safe(loop, views, uses, work, job)
-    if (safe .and. traits%prints) then
-      safe = .false.
-      call fl_count(loop, way_undo, 1, .false.)
-    end if
     request = fl_launch_request(stage=merge(launch_step_start, launch_step_serial, safe), loop=number, &
                                 views=c_loc(views), first=loop%first, last=loop%last, step=loop%step, &
                                 trips=fl_trips(loop), cost=job%cost, seed=fl_random_state%seed, &
-                                call=fl_random_state%counter - 1, left=0)
+                                call=fl_random_state%counter - 1, &
+                                may_exit=merge(1, 0, job%may_exit .or. traits%prints), left=0, way=way_cuda)
     call fl_ask_host(request_launch, number, c_loc(request))
     if (.not. safe) return
+    if (request%way /= way_cuda) then
+      call fl_count(loop, int(request%way), 1, .false.)
+      return
+    end if
     if (request%left > 0) then
       call run_share(loop, views, uses, traits, work, race, request%left)
       request%stage = launch_step_finish

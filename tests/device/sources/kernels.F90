@@ -275,10 +275,91 @@ contains
     integer :: j
     do j = 1, n
       r(1:6, j) = [sin(x(j)), exp(x(j)), log10(abs(x(j))), atan2(x(j), y(j)), abs(x(j))**y(j), tanh(x(j))]
+      r(2, j) = r(2, j)*erfc_scaled(y(j))
       r(7:12, j) = [erf(x(j)), gamma(abs(x(j))), bessel_j0(x(j)), abs(z(j)), hypot(x(j), y(j)), dble(cos(real(x(j))))]
       c(:, j) = [sqrt(z(j)), exp(z(j)), log(z(j)), sin(z(j)), cos(z(j)), sinh(z(j)), cosh(z(j)), z(j)**y(j)]
     end do
   end subroutine library
+
+  subroutine extremes(n, z, w, whole, roots, single_roots)
+    integer, intent(in) :: n
+    complex(8), intent(in) :: z(n)
+    complex, intent(in) :: w(n)
+    integer(8), intent(out) :: whole(10, n)
+    complex(8), intent(out) :: roots(2, n)
+    complex, intent(out) :: single_roots(2, n)
+    integer :: j
+    do j = 1, n
+      whole(1:6, j) = [int(z(j)%re), floor(z(j)%re), ceiling(z(j)%re), nint(z(j)%re), int(w(j)%re), nint(w(j)%re)]
+      whole(7:10, j) = [int(z(j)%re, 8), nint(z(j)%re, 8), int(w(j)%re, 8), int(int(z(j)%re, 2), 8)]
+      roots(:, j) = [sqrt(z(j)), cmplx(abs(z(j)), 0, 8)]
+      single_roots(:, j) = [sqrt(w(j)), cmplx(abs(w(j)))]
+    end do
+  end subroutine extremes
+
+  subroutine rarities(n, m, z, whole, c)
+    integer, intent(in) :: n, m(n)
+    complex(8), intent(in) :: z(n)
+    integer, intent(out) :: whole(8, n)
+    complex(8), intent(out) :: c(6, n)
+    integer :: j
+    real(8), parameter :: pi = 4*atan(1d0), table(-7:7) = exp([(0.1d0*j, j=-7, 7)])
+    complex(8), parameter :: turns(0:1) = [(0d0, 1d0)**0.3d0, sqrt((2d0, 1d0))]
+    integer(2), parameter :: primes(2, 2) = reshape([2_2, 3_2, 5_2, 7_2], [2, 2])
+    integer :: side
+    do j = 1, n
+      side = 1 + iand(m(j), 1)
+      whole(1:4, j) = [ishftc(j - 99, m(j)), ishftc(j - 99, m(j), 9), poppar(m(j)), ibits(-j, 2, abs(m(j)))]
+      whole(5:8, j) = [size(c, 2), ubound(z, 1), int(primes(side, 3 - side)), merge(1, 0, z(j) /= z(side))]
+      c(1:3, j) = [merge(z(j), turns(side - 1), z(j) == z(1) .or. m(j) > 0), z(j)**(-1), z(j)**int(m(j), 8)]
+      c(4:5, j) = [pi*table(m(j)), z(j)%re**3_8 + z(j)%im**(-5_8)]
+      c(6, j) = real(z(j)*(1.5, 0.5), 4)
+    end do
+  end subroutine rarities
+
+  subroutine trickle(n, cell, w, rho, total)
+    integer, intent(in) :: n, cell(n)
+    real, intent(in) :: w(n)
+    real, intent(inout) :: rho(*), total
+    integer :: j
+    do j = 1, n
+      rho(cell(j)) = rho(cell(j)) + w(j)
+      total = total + w(j)
+    end do
+  end subroutine trickle
+
+  subroutine warn(n, x)
+    integer, intent(in) :: n
+    real(8), intent(inout) :: x(n)
+    integer :: j
+    do j = 1, n
+      x(j) = x(j) - 1
+      if (x(j) < 0) print '(a, i4, f6.1)', 'negative', j, x(j)
+    end do
+  end subroutine warn
+
+  subroutine follow(n, m, cell, table, x, total)
+    integer, intent(in) :: n, m, cell(n)
+    real(8), intent(in) :: table(m)
+    real(8), intent(inout) :: x(n), total
+    integer :: j
+    do j = 1, n
+      if (cell(j) == 0) exit
+      x(j) = x(j) + table(cell(j))
+      total = total + x(j)
+      if (x(j) > 1000) stop 'too far'
+    end do
+  end subroutine follow
+
+  subroutine bounce(p)
+    type(marker_type), intent(inout) :: p
+    character(30) :: text
+    p%x = p%x + dt*p%v
+    if (p%x < 0) then
+      write (text, *) 2*dt
+      read (text, *) dt
+    end if
+  end subroutine bounce
 
   subroutine quadruple(n, x)
     integer, intent(in) :: n

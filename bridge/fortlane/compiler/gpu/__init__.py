@@ -1,1 +1,1 @@
-"""Device code: each outlined loop as Fortran for one GPU thread, and from there through flang and LLVM to PTX."""
+"""The back end "cuda": a kernel is mapped to the threads of a GPU, and emitted at one lane as PTX."""

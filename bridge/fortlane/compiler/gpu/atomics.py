@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from fortlane.abi.gpu_description import Note
+from fortlane.abi.layouts import LaunchStatus
 from fortlane.compiler.analysis.accumulation import accumulation
 from fortlane.compiler.gpu.given import STATUS
 from fortlane.compiler.gpu.limits import refuse
@@ -13,6 +14,7 @@ from fortlane.compiler.ir import (
     OFFSET,
     TRUE,
     Accumulate,
+    Apply,
     Assign,
     Atomic,
     Body,
@@ -31,14 +33,23 @@ from fortlane.compiler.ir import (
     Type,
     ref,
 )
-from fortlane.compiler.ir.fold import ZERO, chain, convert, negation
+from fortlane.compiler.ir.fold import ZERO, apply, chain, convert, negation
 from fortlane.compiler.ir.walk import transform
 from fortlane.errors import Location
 
 
-def atomically(at: Location, name: str, target: Ref, *args: Expr) -> Atomic:
-    """Return the update that the support module's `fl_shared_NAME(target, ...)` makes."""
-    return Atomic(at, target, Internal(Builtin.DEVICE, (target, *args), target.type, f"shared_{name}"))
+def atomically(at: Location, name: str, target: Ref, term: Expr) -> Atomic:
+    """Return the update of a target by `+`, `min`, `max`, `iand` or `ior`."""
+    return Atomic(at, target, Apply(name, (target, convert(term, target.type)), target.type))
+
+
+def status(word: LaunchStatus) -> Ref:
+    return ref(STATUS, Const(word.value))
+
+
+def ticket(word: LaunchStatus) -> Expr:
+    """Return the value of a counter, and raise it by one atomically."""
+    return Internal(Builtin.DEVICE, (status(word),), OFFSET, "ticket")
 
 
 def with_atomics(body: Body, shared: Collection[Path]) -> Body:
@@ -59,8 +70,8 @@ def _lowered(stmt: Accumulate, shared: Collection[Path]) -> list[Stmt]:
     if target.type.kind < 4:
         raise refuse(f"an accumulation into {target.type.base}({target.type.kind})", at)
     if update.operation == "sum":
-        return [atomically(at, "sum", target, convert(chain("+", terms), target.type))]
-    return [atomically(at, update.operation, target, convert(term, target.type)) for term in terms]
+        return [atomically(at, "+", target, chain("+", terms))]
+    return [atomically(at, update.operation, target, term) for term in terms]
 
 
 class Stops:
@@ -84,8 +95,9 @@ class Stops:
             self.notes.append(Note(f"{'ERROR ' * stmt.error}STOP {code}".rstrip(), list(stmt.at), _lost(said)))
             said.clear()
             number = convert(stmt.code if stmt.code and has_number else ZERO, OFFSET)
-            report = atomically(stmt.at, "stop", ref(STATUS), Const(len(self.notes), OFFSET), number)
-            return [report, Exit(stmt.at, thread)]
+            words = {LaunchStatus.STOPPED: Const(len(self.notes)), LaunchStatus.CODE: number}
+            report = tuple(Assign(stmt.at, status(word), value) for word, value in words.items())
+            return [If(stmt.at, apply("==", ticket(LaunchStatus.STOPPERS), ZERO), report), Exit(stmt.at, thread)]
 
         return transform(body, visit)
 

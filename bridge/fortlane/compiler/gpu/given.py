@@ -1,24 +1,27 @@
-"""What a launch gives to device code, as variables that the passes can use. The templates declare them."""
+"""What a launch gives to device code, as variables that the passes can use."""
 
 from __future__ import annotations
 
-from fortlane.compiler.ir import INTEGER, OFFSET, Dim, Origin, Type, Variable, given, ref
+from fortlane.abi.layouts import LAUNCH_HEADER
+from fortlane.compiler.analysis.dependence import FIRST, LAST, STEP
+from fortlane.compiler.ir import INTEGER, OFFSET, Dim, Type, Variable, given, ref
 from fortlane.compiler.ir.fold import ZERO
-
-GIVEN: list[Variable] = []
-
-
-def _given(name: str, of: Type = OFFSET, rank: int = 0) -> Variable:
-    GIVEN.append(given(name, of, (Dim(ZERO, None, True),) * rank))
-    return GIVEN[-1]
+from fortlane.compiler.llvm.expressions import CALL_NUMBER, SEED
 
 
-TRIPS, ORDERED, PIECE, PIECES, ROOM, SEED, CALL = (
-    ref(Variable(name, OFFSET, origin=Origin.JOB))
-    for name in ("trips", "ordered", "piece", "pieces", "room", "seed", "call")
+def array_of(name: str, of: Type = OFFSET) -> Variable:
+    """Make an array that starts at 0, and whose size only the host knows."""
+    return given(name, of, (Dim(ZERO, None, True),))
+
+
+_SHARED_WITH_LANES = {"first": FIRST, "last": LAST, "step": STEP, "seed": SEED, "call": CALL_NUMBER}
+HEADER = {name: _SHARED_WITH_LANES.get(name) or given(name, OFFSET) for name in LAUNCH_HEADER}
+TRIPS, ORDERED, PIECE, PIECES, ROOM, CAPACITY = (
+    ref(HEADER[name]) for name in ("trips", "ordered", "piece", "pieces", "room", "capacity")
 )
-THREAD, THREADS = ref(_given("fl_thread")), ref(_given("fl_threads"))
-# `fl_item` numbers the iterations of the whole nest from 0, and `fl_round` those of this thread from 1.
-ITEM, ITEMS, ROUND = ref(_given("fl_item")), ref(_given("fl_items")), ref(_given("fl_round", INTEGER))
-STATUS, ORDER, KEYS, INTEGERS = (_given(f"fl_{name}", rank=1) for name in ("status", "order", "keys", "integers"))
-REALS = _given("fl_reals", Type("real", 8), 1)
+WORDS, FLAGS = array_of("words"), array_of("flags", Type("logical", 1))  # the launch's block, in two guises
+THREAD, THREADS = ref(given("thread", OFFSET)), ref(given("threads", OFFSET))
+# ITEM numbers the iterations of the whole nest from 0, and ROUND those of this thread from 1.
+ITEM, ITEMS, ROUND = ref(given("item", OFFSET)), ref(given("items", OFFSET)), ref(given("round", INTEGER))
+STATUS, ORDER, KEYS, INTEGERS = map(array_of, ("status", "order", "keys", "integers"))
+REALS = array_of("reals", Type("real", 8))

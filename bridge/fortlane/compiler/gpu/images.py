@@ -4,42 +4,47 @@ from __future__ import annotations
 
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from fortlane.abi.gpu_description import INDEX, PTX, GpuEntry, Image, Loop, Note, Touches
 from fortlane.abi.serialisation import dumps
 from fortlane.build.cache import Variant
-from fortlane.build.flags import EXACT, FAST
 from fortlane.build.locks import locked
+from fortlane.build.processors import Machine
 from fortlane.build.toolchain import Toolchain
 from fortlane.compiler.generate import PIPELINE, Generated, deep_recursion, generate
+from fortlane.compiler.gpu.constants import Constants
 from fortlane.compiler.gpu.limits import REMEDY
 from fortlane.compiler.gpu.loops import DeviceLoop
-from fortlane.compiler.gpu.ptx import LINKED, SOURCE, compile_loops
-from fortlane.compiler.gpu.tools import Tools
+from fortlane.compiler.gpu.ptx import LINKED, compile_loops
+from fortlane.compiler.gpu.tools import libdevice
 from fortlane.compiler.gpu.touches import HostAccesses
-from fortlane.compiler.ir import Procedure
+from fortlane.compiler.ir import FALSE, Procedure
 from fortlane.digests import is_sealed, seal
 from fortlane.errors import BackendError, Error, UnsupportedError
 from fortlane.progress import progress, stage
 
-FILES = (SOURCE, LINKED, PTX, INDEX)
+FILES = (LINKED, PTX, INDEX)
 
 
 def build_image(folder: Path, manifest: Path, variant: Variant, architecture: str) -> None:
     """Compile the device code of a manifest into `folder`, which appears whole or not at all."""
-    tools = Tools.find()
+    libdevice()
     with progress(f"building {manifest.name} for {architecture}"), locked(folder.parent):
         if is_sealed(folder):
             return
         generated = generate(manifest, variant, Toolchain.find())
+        constants, project = Constants(generated.program), generated.project
         with PIPELINE, deep_recursion():
-            loops, sources = _loops(generated)
+            loops, modules = _loops(generated, constants)
             image = Image(architecture, loops, _entries(generated))
         with tempfile.TemporaryDirectory(prefix=".new-", dir=folder.parent) as scratch:
             good = [loop for loop in loops.values() if not loop.problem]
             stage(f"compiling {len(good)} loops")
-            compile_loops(good, sources, Path(scratch), _arithmetic(generated), architecture, tools)
+            compiler = [*project.toolchain.compiler, *project.flags.of("kernel")]
+            modules["constants"] = constants.definitions(compiler, Path(scratch))
+            compile_loops(good, modules, Path(scratch), architecture)
             Path(scratch, INDEX).write_text(dumps(image), "utf-8")
             (new := Path(scratch, "whole")).mkdir()
             for name in FILES:
@@ -50,26 +55,24 @@ def build_image(folder: Path, manifest: Path, variant: Variant, architecture: st
                 new.rename(folder)
 
 
-def _arithmetic(generated: Generated) -> list[str]:
-    """Return flang's flags, which are the CPU's. -ffast-math would also assume that nothing is NaN or infinite."""
-    wraps = any(dialect.last("-fwrapv|-fno-strict-overflow") for dialect in generated.program.dialects)
-    return [*(FAST if generated.project.flags.fast else EXACT), *(["-fwrapv"] if wraps else [])]
-
-
-def _loops(generated: Generated) -> tuple[dict[str, Loop], dict[str, str]]:
-    """Return the description of each loop by its number, and the Fortran of each by its name."""
-    loops, sources = {}, {}
+def _loops(generated: Generated, constants: Constants) -> tuple[dict[str, Loop], dict[str, str]]:
+    """Return the description of each loop by its number, and the IR of each by its name."""
+    loops, modules = {}, {}
     layouts = {module: op.layout for op in generated.ops for module, _ in op.loops}
     for module, layout in layouts.items():
-        at = module.kernel.loop.at
-        try:
-            made = DeviceLoop(module.name, module.views, generated.program, layout.lanes if layout else None)
-            sources[module.name], loop = made.fortran(), made.loop
-        except (BackendError, UnsupportedError) as error:
-            cause = error.cause if isinstance(error, BackendError) else f"a GPU cannot run {error.cause}."
-            loop = Loop(module.name, list(at), Note(cause, list(error.at or at), REMEDY))
+        kernel, at = module.kernel, module.kernel.loop.at
+        target = replace(module.target, machine=Machine(module.target.machine.triple, "", "+fma"))
+        # If a GPU cannot run the tests before a side exit, the calls that may reach it stay on the host.
+        for tries in (True, False) if kernel.may_exit != FALSE or kernel.logs_output else (False,):
+            try:
+                made = DeviceLoop(module.name, module.views, layout.lanes if layout else None, target, constants, tries)
+                modules[module.name], loop = str(made.module), made.loop
+                break
+            except (BackendError, UnsupportedError) as error:
+                cause = error.cause if isinstance(error, BackendError) else f"a GPU cannot run {error.cause}."
+                loop = Loop(module.name, list(at), Note(cause, list(error.at or at), REMEDY))
         loops[str(module.number)] = loop
-    return loops, sources
+    return loops, modules
 
 
 def _entries(generated: Generated) -> dict[str, GpuEntry]:

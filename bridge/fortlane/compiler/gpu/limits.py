@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-from fortlane.compiler.frontend.read.dialect import Dialect
+from fortlane.compiler.gpu.intrinsics import COMPLEX_FUNCTIONS
 from fortlane.compiler.ir import Apply, Attr, Body, Declare, Expr, Invoke, Output, Ref, Stop, Type
-from fortlane.compiler.ir.intrinsics import INTRINSICS, OPERATORS
+from fortlane.compiler.ir.intrinsics import OPERATORS
 from fortlane.compiler.ir.shapes import alignment, has_varying_size, sizeof
-from fortlane.compiler.ir.walk import statements, subexpressions
+from fortlane.compiler.ir.walk import INQUIRIES, statements, subexpressions
+from fortlane.compiler.lanes.target import Target
 from fortlane.errors import BackendError, Location
 
 REMEDY = 'Rewrite it, or run this op with using(backend="auto").'
-# flang leaves these to its run-time library, which does not exist on a GPU.
-_LIBRARY = ("fraction", "spacing", "rrspacing", "scale", "set_exponent", "nearest", "exponent", "associated")
-_COMPLEX = (
-    "abs", "sqrt", "exp", "log", "sin", "cos", "sinh", "cosh", "real", "int", "cmplx", "aimag", "conjg", "merge",
-    "size", "lbound", "ubound", "present", "allocated",
-)  # fmt: skip
+_COMPLEX = (*COMPLEX_FUNCTIONS, *INQUIRIES, "abs", "real", "int", "cmplx", "aimag", "conjg", "merge")
 
 
 def refuse(what: str, at: Location) -> BackendError:
     return BackendError(f"a GPU cannot run {what}.", at, REMEDY)
 
 
-def check(body: Body) -> None:
-    """Raise BackendError at the first thing in a body that a GPU cannot run."""
+def check(body: Body, target: Target) -> None:
+    """Raise BackendError at the first thing in a body that a GPU cannot run. The emitter refuses the rest."""
     for stmt in statements(body):
         for array in filter(has_varying_size, stmt.variables if isinstance(stmt, Declare) else ()):
             raise refuse(f"the temporary array `{array.name}`, whose size may differ between iterations", stmt.at)
@@ -31,16 +27,7 @@ def check(body: Body) -> None:
             is_message = isinstance(stmt, Stop | Output) and expr.type.base == "character"
             if not is_message and (what := _obstacle(expr)):
                 raise refuse(what, stmt.at)
-
-
-def check_flags(body: Body, dialect: Dialect) -> None:
-    """Raise BackendError where the body depends on a flag of gfortran's that flang lacks."""
-    sees_zero_sign, is_packed = dialect.enabled("sign-zero", default=True), dialect.enabled("pack-derived")
-    for stmt in statements(body):
-        for expr in subexpressions(stmt):
-            if isinstance(expr, Apply) and expr.name == "sign" and expr.type.base == "real" and not sees_zero_sign:
-                raise refuse("`sign` under -fno-sign-zero", stmt.at)
-            if isinstance(expr, Ref) and expr.root.type.derived and is_packed:
+            if isinstance(expr, Ref) and expr.root.type.derived and target.is_packed:
                 raise refuse("a derived type under -fpack-derived", stmt.at)
 
 
@@ -61,8 +48,6 @@ def _obstacle(expr: Expr) -> str:
         return "" if element_bytes(expr.root.type) else f"a loop that needs the layout of `{expr.root.name}`"
     if not isinstance(expr, Apply) or expr.name in OPERATORS:
         return ""
-    if expr.name not in INTRINSICS or (expr.name in _LIBRARY and (expr.name != "associated" or any(expr.args[1:]))):
-        return f"`{expr.name}`"
     is_complex = any(arg and arg.type.base == "complex" for arg in expr.args)
     return f"`{expr.name}` of a complex number" if is_complex and expr.name not in _COMPLEX else ""
 

@@ -27,6 +27,12 @@ def storage_of(variable: Variable) -> str:
     return ANYWHERE if is_anywhere else variable.global_name
 
 
+def is_on_heap(variable: Variable) -> bool:
+    """Return whether a scratch array gets its memory from the launch, and not from the thread's stack."""
+    size = constant_size(variable)
+    return variable.is_scratch and (size is None or size * element_bytes(variable.type) > LOCAL_BYTES)
+
+
 def is_reduced(path: Path, kernel: Kernel) -> bool:
     """Return whether each thread accumulates into a copy of its own."""
     size = constant_size(path[0])

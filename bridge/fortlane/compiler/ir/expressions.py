@@ -115,7 +115,7 @@ class Builtin(Enum):
     EXISTS = auto()  # whether a lane holds an iteration; the last vector of a block may not be full
     ANY = auto()  # whether a flag is true in some lane
     FIRST_LANE = auto()  # the operand's value in the first lane that is on
-    DEVICE = auto()  # a function of the GPU's support module
+    DEVICE = auto()  # a function that only the GPU's emitter has
 
 
 @dataclass(frozen=True)

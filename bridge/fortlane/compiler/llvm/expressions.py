@@ -47,6 +47,14 @@ class Evaluator:
         self.prefetched: set[Place] = set()  # in this phase
         self._offsets: dict[Poly, list[Value]] = {}
 
+    @property
+    def operations(self) -> Operations:
+        return Operations(self.target, self.mask)
+
+    def load(self, place: Place) -> Value:
+        """Return what memory holds at a place that all lanes share."""
+        return self.address(place).load(in_memory(place.type))
+
     def forget(self, changed: Variable | None = None) -> None:
         """Drop the rows and offsets that depend on a variable, or all of them."""
         kept = {} if changed is None else self._gathered
@@ -68,11 +76,11 @@ class Evaluator:
         if expr.name in INQUIRIES:
             return self._inquiry(expr).to(in_registers(expr.type))
         operands = [self.value(operand) for operand in expressions(expr)]
-        return Operations(self.target, self.mask).apply(expr, operands)
+        return self.operations.apply(expr, operands)
 
     def stored(self, stmt: Assign) -> Value:
         """Return the value of an assignment, as the memory of its target holds it."""
-        value = Operations(self.target, self.mask).converted(self.value(stmt.value), stmt.target.type)
+        value = self.operations.converted(self.value(stmt.value), stmt.target.type)
         return value.to(in_memory(self.places.of(stmt.target).type))
 
     def integer(self, poly: Poly, kind: str = "i64") -> Value:
@@ -130,11 +138,11 @@ class Evaluator:
         if root is LANE:
             return self.value(ref(WITHIN)) + (self.value(ref(START)) + 1)
         if root.initial and is_plain_constant(element):
-            return Operations(self.target).converted(self.value(root.initial), root.type)
+            return self.operations.converted(self.value(root.initial), root.type)
         place = self.places.of(element)
         kind = in_memory(place.type)
         if not place.varying.terms:
-            return loaded(self.address(place).load(kind), place.type)
+            return loaded(self.load(place), place.type)
         self.prefetch(place)
         if place.is_contiguous:
             return loaded(self.address(place).load(kind, self.width, self.mask_for(place)), place.type)
@@ -142,7 +150,7 @@ class Evaluator:
             values = [(on, self.address(run).load(kind, self.width, on)) for on, run in runs]
             usual = reduce(lambda rest, one: one[0].select(one[1], rest), values[1:], values[0][1])
             gathered = partial(self._one_by_one, place)
-            return loaded(Operations(self.target, self.mask).unless(usual, missed_by(runs), gathered), place.type)
+            return loaded(self.operations.unless(usual, missed_by(runs), gathered), place.type)
         if choices := self.choices(place):
             values = [(is_this, address.load(kind, self.width)) for is_this, address in choices]
             return loaded(reduce(lambda rest, one: one[0].select(one[1], rest), values[1:], values[0][1]), place.type)
@@ -204,7 +212,7 @@ class Evaluator:
         for number, part in enumerate(parts[1:], 1):
             picked = (index >= number * step).select(part, picked)
         gathered = partial(self._one_by_one, place)  # old codes run from one column into the next
-        return Operations(self.target, self.mask).unless(picked, (index < 0) | (index >= count), gathered)
+        return self.operations.unless(picked, (index < 0) | (index >= count), gathered)
 
     def _gather(self, place: Place) -> dict[int, Value]:
         """Load an element, and its neighbours that this straight code will load. Return each by its displacement."""

@@ -11,7 +11,7 @@ from fortlane.compiler.ir.walk import expressions_in, needed_by, references
 from fortlane.compiler.lanes.divergence import native_statements
 from fortlane.compiler.lanes.target import CLOCK, LANE, LANES, Target
 from fortlane.compiler.lanes.widen import Variant
-from fortlane.compiler.llvm.expressions import CALL_NUMBER, SEED
+from fortlane.compiler.llvm.expressions import CALL_NUMBER, SEED, Evaluator
 from fortlane.compiler.llvm.foreign_calls import ForeignRoutine
 from fortlane.compiler.llvm.functions import Function, Module
 from fortlane.compiler.llvm.homes import Homes
@@ -38,7 +38,7 @@ def emit_lanes(name: str, variants: Sequence[Variant], views: Views, target: Tar
         parameters = ["ptr", "ptr noalias", *map(_parameter, passed)]
         code = Function(made.module, symbol, parameters, views.kernel.loop.at, target.fast)
         homes = Homes(code, variant, views, dict(zip([VIEWS, *passed], code.parameters[1:], strict=True)))
-        emitter = Emitter(homes, target, name, code.parameters[:2])
+        emitter = Emitter(Evaluator(homes, target), name, code.parameters[:2])
         emitter.emit()
         made.arguments[symbol] = passed
         made.foreign += emitter.foreign.values()

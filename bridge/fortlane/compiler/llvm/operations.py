@@ -16,7 +16,7 @@ from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.llvm.functions import Cell
 from fortlane.compiler.llvm.maths import library_symbol
 from fortlane.compiler.llvm.numbers import in_registers
-from fortlane.compiler.llvm.values import Value, bit_size, fma, unify
+from fortlane.compiler.llvm.values import BYTES, Value, bit_size, fma, unify
 
 
 def _shifted(value: Value, places: Value, instruction: str) -> Value:
@@ -89,7 +89,7 @@ class Operations:
         if name in _OF_FIRST:
             return _OF_FIRST[name](*(operand.to(operands[0].element) for operand in operands)).to(result)
         if function := library_function(call):
-            return operands[0].code.call(library_symbol(function, call.type.kind), operands, result)
+            return self.library(function, *operands)
         if name == "**":
             return self._power(operands[0].to(result), operands[1])
         operands = [operand.to(result) for operand in operands]
@@ -97,6 +97,18 @@ class Operations:
             return reduce(lambda left, right: self._extreme(name, left, right), operands)
         special = {"/": self._quotient, "mod": self._mod, "modulo": self._modulo, "sign": self._sign}
         return special[name](*unify(*operands)) if name in special else _PLAIN[name](*operands)
+
+    def library(self, name: str, *operands: Value) -> Value:
+        """Return a function of the maths library, by the name of its intrinsic."""
+        return operands[0].code.call(library_symbol(name, BYTES[operands[0].element]), operands, operands[0].element)
+
+    def truncated(self, real: Value, element: str) -> Value:
+        """Return a real as an integer. Out of range, that is what the processor's own instruction gives."""
+        return real.to(element)
+
+    def remainder(self, top: Value, bottom: Value) -> Value:
+        """Return the exact remainder of two reals."""
+        return top % bottom
 
     def converted(self, value: Value, of: Type) -> Value:
         """Return the value that assignment to a variable of this type stores."""
@@ -121,11 +133,13 @@ class Operations:
         if name == "nint":  # the C library rounds to 64 bits, and gfortran keeps the low ones
             whole = value.intrinsic("round")
             if of.kind == 8:
-                return whole.to(wide)
-            return self.unless(whole.to(wide), ~(abs(whole) < 2.0**31), lambda: whole.to("i64").to(wide)).to(result)
+                return self.truncated(whole, wide)
+            is_large = ~(abs(whole) < 2.0**31)
+            return self.unless(whole.to(wide), is_large, lambda: self.truncated(whole, "i64").to(wide)).to(result)
         if name == "floor" and of.kind == 4 and self.target.machine.has_fma and self.target.machine.is_x86:
-            return (value >= -(2.0**31)).select(value.intrinsic("floor").to(wide), 2**31 - 1)  # as below, but sooner
-        cut = value.to(wide).to(result)
+            below = self.truncated(value.intrinsic("floor"), wide)
+            return (value >= -(2.0**31)).select(below, 2**31 - 1)  # as below, but sooner
+        cut = self.truncated(value, wide).to(result)
         if name == "int":
             return cut
         back = cut.to(value.element)
@@ -163,7 +177,8 @@ class Operations:
         size, period = abs(top), abs(bottom)
         # If what is left lies within one period, the quotient was right and the one rounding lost nothing.
         left = fma(-(size / period).intrinsic("trunc"), period, size) if self.target.machine.has_fma else size
-        return self.unless(left.intrinsic("copysign", top), ~((left >= 0) & (left < period)), lambda: top % bottom)
+        is_wrong = ~((left >= 0) & (left < period))
+        return self.unless(left.intrinsic("copysign", top), is_wrong, lambda: self.remainder(top, bottom))
 
     def _modulo(self, top: Value, bottom: Value) -> Value:
         left = self._mod(top, bottom)

@@ -46,13 +46,12 @@ from fortlane.compiler.ir.walk import (
 from fortlane.compiler.lanes.divergence import native_statements
 from fortlane.compiler.lanes.foreign import Limits, is_holdable, library_function
 from fortlane.compiler.lanes.masks import any_lane
-from fortlane.compiler.lanes.target import CLOCK, LANES, Target
+from fortlane.compiler.lanes.target import CLOCK, LANES
 from fortlane.compiler.llvm.blocks import WorkList, call_library
 from fortlane.compiler.llvm.expressions import Evaluator
 from fortlane.compiler.llvm.foreign_calls import ForeignRoutine, call_foreign
-from fortlane.compiler.llvm.homes import START, WITHIN, Homes
+from fortlane.compiler.llvm.homes import START, WITHIN
 from fortlane.compiler.llvm.numbers import in_memory
-from fortlane.compiler.llvm.operations import Operations
 from fortlane.compiler.llvm.stores import Stores
 from fortlane.compiler.llvm.values import Value
 
@@ -62,9 +61,9 @@ LONGEST_TWICE = 1500  # operations of a phase that gets one version for full vec
 class Emitter:
     """Emits the statements of a variant. It collects the routines that they call, for the caller to provide."""
 
-    def __init__(self, homes: Homes, target: Target, module_name: str, job: list[Value]) -> None:
-        self.homes, self.code, self.module_name, self.job = homes, homes.code, module_name, job
-        self.evaluator = Evaluator(homes, target)
+    def __init__(self, evaluator: Evaluator, module_name: str, job: list[Value]) -> None:
+        self.homes, self.code, self.module_name, self.job = evaluator.homes, evaluator.code, module_name, job
+        self.evaluator = evaluator
         self.stores = Stores(self.evaluator)
         self.foreign: dict[Foreign, ForeignRoutine] = {}
         self.maths: set[tuple[str, int]] = set()
@@ -86,9 +85,13 @@ class Emitter:
             arrays_in_bounds = (homes.storage.outer.get(root, root) for root in needed if root.dims)
             self._prepare([other for other in arrays_in_bounds if other not in homes.shapes])
             if array not in homes.shapes or has_varying_size(array):
-                self.sequence(Limits(self.evaluator.target).hoisted(tuple(homes.describe(array))))
+                self.sequence(self.lowered(tuple(homes.describe(array))))
                 if array.is_scratch and (size := homes.bytes_of(array)).constant is None:
                     homes.allocate(array, self.evaluator.integer(size))
+
+    def lowered(self, body: Body) -> Body:
+        """Prepare statements that the passes have not seen."""
+        return Limits(self.evaluator.target).hoisted(body)
 
     def sequence(self, body: Body) -> None:
         for is_straight, run in groupby(body, self._is_straight):
@@ -161,7 +164,7 @@ class Emitter:
 
     def _counted(self, loop: Do) -> None:
         code, evaluator = self.code, self.evaluator
-        operations, kind = Operations(evaluator.target), in_memory(loop.index.type)
+        operations, kind = evaluator.operations, in_memory(loop.index.type)
         first, last, step = (operations.converted(evaluator.value(bound), loop.index.type) for bound in loop.bounds)
         index = self.homes.address(loop.index)
         index.store(first)

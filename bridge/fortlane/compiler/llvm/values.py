@@ -229,15 +229,16 @@ class Value:
     def load(self, element: str, lanes: int = 0, mask: Value | None = None, volatile: bool = False) -> Value:
         """Read from this address. The lanes that `mask` leaves out are not read, and are zero."""
         if mask is None:
-            return self.code.compute(
-                f"load{' volatile' * volatile} {type_of(element, lanes)}, {self}, align 1", element, lanes
-            )
+            source = f"{type_of(element, lanes)}, {self}, align {self.code.module.alignment(element)}"
+            return self.code.compute(f"load{' volatile' * volatile} {source}", element, lanes)
         zero = self.code.constant(0, element, lanes)
         return self.code.call(f"llvm.masked.load.{zero.suffix}.p0", [self, mask, zero], element, lanes)
 
     def store(self, value: Value, mask: Value | None = None, volatile: bool = False) -> None:
         if mask is None:
-            self.code.do(f"store{' volatile' * volatile} {value}, {self}, align 1")
+            self.code.do(
+                f"store{' volatile' * volatile} {value}, {self}, align {self.code.module.alignment(value.element)}"
+            )
         else:
             self.code.call(f"llvm.masked.store.{value.suffix}.p0", [value, self, mask])
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -13,11 +14,20 @@ from fortlane.abi.gpu_description import PTX
 from fortlane.errors import BackendError
 from fortlane.runtime.memory import Array
 
-GET_CUPY = "Install the CuPy for your driver: `pip install cupy-cuda12x`, or `cupy-cuda13x`."
+GET_CUPY = 'Install the CuPy for your driver: pip install "cupy-cuda12x[ctk]", or "cupy-cuda13x[ctk]".'
+CHECK_GPU = 'Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or use backend="auto".'
 MAKE_ROOM = "Pass fewer particles at a time, `release` resident arrays, or delete containers and CuPy arrays."
+# By CUDA's status, whose numbers the driver and the run time share.
+REMEDIES = {
+    (2,): MAKE_ROOM,
+    (35, 209, 218, 221, 222): "The driver cannot run this code. Update it, or install the CuPy that goes with it.",
+    (700, 716, 717): "This is most often a subscript out of bounds, perhaps in an earlier call: load with debug=True, "
+    "on the CPU. Only a new process can use the GPU again.",
+    (702,): "A kernel ran for longer than a GPU with a display allows. Pass fewer particles at a time.",
+}
 OLDEST = 70
-# (blocks, bytes of shared memory, the block of words that goes by value, device addresses)
-KernelLauncher = Callable[[int, int, Array, Sequence[int]], None]
+UNREGISTERED, ON_DEVICE = 0, 2  # kinds of memory
+KernelLauncher = Callable[[int, int, Array], None]  # blocks, bytes of shared memory, and the words that go by value
 
 
 class Allocation(Protocol):
@@ -32,7 +42,8 @@ def open_device() -> Gpu:
 
 
 def _failure(error: Exception) -> BackendError:
-    remedy = "An illegal address is most often a subscript out of bounds: load with debug=True, on the CPU."
+    status = getattr(error, "status", None)
+    remedy = next((text for statuses, text in REMEDIES.items() if status in statuses), CHECK_GPU)
     return BackendError(f"the GPU failed: {error}", remedy=remedy)
 
 
@@ -53,8 +64,7 @@ class Gpu:
             self._number = self._runtime.getDevice()
             properties = self._runtime.getDeviceProperties(self._number)
         except (RuntimeError, ImportError, OSError) as error:
-            remedy = 'Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or use backend="auto".'
-            raise BackendError(f"there is no NVIDIA GPU that CuPy can use: {error}", remedy=remedy) from None
+            raise BackendError(f"there is no NVIDIA GPU that CuPy can use: {error}", remedy=CHECK_GPU) from None
         self.name: str = properties["name"].decode()
         self.capability: int = 10 * properties["major"] + properties["minor"]  # 90 for sm_90
         self.blocks: int = properties["multiProcessorCount"] * 8  # as many as keep the whole device busy
@@ -82,19 +92,21 @@ class Gpu:
 
         def kernel(name: str) -> KernelLauncher:
             with self._current():
-                function = module.get_function(name)
+                function = module.get_function(name).kernel  # a RawKernel would look this up at each launch
 
-            def launch(blocks: int, shared: int, words: Array, addresses: Sequence[int]) -> None:
-                # CuPy passes a NumPy array of one element by value, and a Python integer as 64 bits.
-                arguments = words.view(f"V{words.nbytes}"), *addresses
+            packed = cache(lambda size: np.dtype(f"V{size}"))
+
+            def launch(blocks: int, shared: int, words: Array) -> None:
+                # CuPy passes a NumPy array of one element by value.
+                arguments = (words.view(packed(words.nbytes)),)
                 if self._runtime.getDevice() == self._number:
                     try:
-                        function((blocks,), (self.width,), arguments, shared_mem=shared, stream=stream)
+                        function((blocks,), (self.width,), arguments, shared, stream)
                     except self._errors as error:
                         raise _failure(error) from None
                 else:
                     with self._current():
-                        launch(blocks, shared, words, addresses)
+                        launch(blocks, shared, words)
 
             return launch
 
@@ -127,8 +139,22 @@ class Gpu:
     def argsort(self, keys: Allocation, count: int) -> Allocation:
         """Return the stable order of `count` 64-bit integer `keys`, as 64-bit integers."""
         with self._current():
-            order: Allocation = self._cupy.ndarray((count,), np.int64, keys).argsort().data
+            try:
+                order: Allocation = self._cupy.ndarray((count,), np.int64, keys).argsort().data
+            except (*self._errors, MemoryError):
+                raise
+            except Exception as error:  # the class depends on what is missing, and on CuPy's version
+                cause = f"CuPy cannot sort, for which it needs NVRTC and CUDA's headers: {error}"
+                raise BackendError(cause, remedy=GET_CUPY) from error
         return order
+
+    def why_out_of_reach(self, address: int) -> str:
+        """Return where the memory at `address` is if this GPU's kernels cannot use it, and else nothing."""
+        with self._current():
+            memory = self._runtime.pointerGetAttributes(address)
+        if memory.type == ON_DEVICE and memory.device != self._number:
+            return f"on GPU {memory.device}, and the kernels run on GPU {self._number}"
+        return "in memory that CUDA does not know" if memory.type == UNREGISTERED else ""
 
     def synchronize(self) -> None:
         """Wait for all work on the device, that of other streams too."""

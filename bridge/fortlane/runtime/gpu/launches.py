@@ -21,6 +21,7 @@ PIECE_COST, MOST_PIECES = 20000, 16
 TRIPS, ORDERED, PIECE, PIECES, COPIES, ROOM, CAPACITY = map(
     LAUNCH_HEADER.index, ("trips", "ordered", "piece", "pieces", "copies", "room", "capacity")
 )
+_, STOPPED, CODE, LOGGED, NEEDED, EXITED = LaunchStatus
 VIEW_WORDS = ctypes.sizeof(View) // 8
 ADDRESS, COUNT, BYTES, LOWER, UPPER, FLAGS = (
     getattr(View, name).offset // 8 for name in ("address", "count", "bytes", "lower", "upper", "how")
@@ -62,10 +63,13 @@ class LoopKernels:
 class KernelLaunch:
     """One run of a loop's kernels on the block `words`. The caller fills in the `data` addresses and `written`."""
 
-    def __init__(self, program: LoopKernels, link: Transfers, words: Array, cost: int, groups: bool) -> None:
+    def __init__(
+        self, program: LoopKernels, link: Transfers, words: Array, cost: int, groups: bool, may_exit: bool
+    ) -> None:
         self.program, self.link, self.device, self.words, self.cost = program, link, link.device, words, cost
+        self.may_exit, self.exit = may_exit, 0  # one more than the number of a side exit that has undone the run
         self.addresses = program.blank.copy()
-        self.groups = bool(program.grouped) and (groups or program.must_group)
+        self.groups = bool(program.grouped) and (groups or program.must_group) and not may_exit
         self.written: list[tuple[int, int]] = []  # device addresses and sizes
         self.held: list[object] = []
         self.blocks, self.is_plain = 0, not self.groups  # a plain one is one kernel, with no memory of its own
@@ -82,16 +86,18 @@ class KernelLaunch:
         return memory
 
     def _start(self, kernel: str, blocks: int, shared: int = 0) -> None:
-        self.program.kernels[kernel](blocks, shared, self.words, tuple(self.addresses.values()))
+        self.words[-len(self.addresses) :] = list(self.addresses.values())
+        self.program.kernels[kernel](blocks, shared, self.words)
 
     def run(self) -> FortranError | None:
-        """Start the kernels, and return the error of a `stop`. Wait only if they can stop, append or lack room."""
+        """Start the kernels, and return the error of a `stop`. Wait only if they may have something to report."""
         program, loop = self.program, self.program.loop
         items = int(self.words[TRIPS]) * (loop.width or 0)
-        if not program.reports:
+        if not program.reports and not self.may_exit:
             self._attempt(items)
             return None
-        saved = [(address, self.device.allocate(size), size) for address, size in self.written if loop.record]
+        undoable = self.written if loop.record or self.may_exit else []
+        saved = [(address, self.device.allocate(size), size) for address, size in undoable]
         for address, copy, size in saved:
             self.device.copy(copy.ptr, address, size)
         program.capacity = max(program.capacity, items // 4) if loop.record else 0
@@ -99,24 +105,29 @@ class KernelLaunch:
             self._reserve("status", 8 * len(LaunchStatus), zeroed=True)
             keys = self._attempt(items)
             status = self._status()
-            if status[LaunchStatus.STOPPED] or (
-                status[LaunchStatus.NEEDED] <= program.room and status[LaunchStatus.LOGGED] <= program.capacity
-            ):
+            has_ended = status[STOPPED] or status[EXITED]
+            if has_ended or (status[NEEDED] <= program.room and status[LOGGED] <= program.capacity):
                 break
             # Without room, no iteration has run. With a full log, all are undone.
-            program.room = max(program.room, status[LaunchStatus.NEEDED])
-            program.capacity = max(program.capacity, status[LaunchStatus.LOGGED] + status[LaunchStatus.LOGGED] // 4)
-            for address, copy, size in saved:
-                self.device.copy(address, copy.ptr, size)
-        if keys and status[LaunchStatus.LOGGED] and not status[LaunchStatus.STOPPED]:
-            self.held.append(order := self.device.argsort(keys, status[LaunchStatus.LOGGED]))
-            self.addresses["order"], self.words[CAPACITY] = order.ptr, status[LaunchStatus.LOGGED]
+            program.room = max(program.room, status[NEEDED])
+            program.capacity = max(program.capacity, status[LOGGED] + status[LOGGED] // 4)
+            self._restore(saved)
+        if keys and status[LOGGED] and not has_ended:
+            self.held.append(order := self.device.argsort(keys, status[LOGGED]))
+            self.addresses["order"], self.words[CAPACITY] = order.ptr, status[LOGGED]
             self._start("replay", 1)
-            status = self._status() if loop.stops else status
-        if not status[LaunchStatus.STOPPED]:
+            status = self._status() if loop.stops or "trial" in loop.kernels else status
+        self.exit = status[EXITED]
+        if self.exit:  # a `stop` may have come after it, so only the original can tell
+            self._restore(saved)
+        if self.exit or not status[STOPPED]:
             return None
-        note = loop.stops[status[LaunchStatus.STOPPED] - 1]
-        return FortranError(note.text.format(status[LaunchStatus.CODE]), note.location, note.remedy)
+        note = loop.stops[status[STOPPED] - 1]
+        return FortranError(note.text.format(status[CODE]), note.location, note.remedy)
+
+    def _restore(self, saved: list[tuple[int, Allocation, int]]) -> None:
+        for address, copy, size in saved:
+            self.device.copy(address, copy.ptr, size)
 
     def _status(self) -> list[int]:
         status = np.empty(len(LaunchStatus), np.int64)
@@ -151,7 +162,7 @@ class KernelLaunch:
         keys = self._reserve("keys", 8 * program.capacity) if loop.record else None
         if keys:
             self._reserve("log", loop.record * program.capacity)
-        if not loop.tables or not self._run_in_order(items):
+        if not loop.tables or self.may_exit or not self._run_in_order(items):
             self._run_piece()
         return keys
 
@@ -179,7 +190,7 @@ class KernelLaunch:
         if not self.groups:
             for operand in grouped:  # the one copy is the target itself
                 self.addresses[f"copies{operand.view + 1}"] = self.addresses[f"data{operand.view + 1}"]
-            self._start("run", self.blocks)
+            self._start("trial" if self.may_exit else "run", self.blocks)
             return
         size = 0
         for operand in grouped:

@@ -31,11 +31,10 @@ class LoopRun:
         self.left = 0
         if call.options.share not in (None, 1):
             check_shareable(self.loop)
-            self.left = trips_left(program, request.trips, call.options.share or 1)
+            self.left = 0 if request.may_exit else trips_left(program, request.trips, call.options.share or 1)
         words, heads = program.pack(request, self.left)
-        self.launch = KernelLaunch(
-            program, self.link, words, request.cost, call.options.scatter in ("group", "replicated")
-        )
+        groups = call.options.scatter in ("group", "replicated")
+        self.launch = KernelLaunch(program, self.link, words, request.cost, groups, bool(request.may_exit))
         self._afterwards: list[Callable[[], None]] = []
         self.values: list[tuple[int, int, int]] = []  # the place in the block, the address and the size of each
         self.writes_container, self._is_steady = False, not self.left
@@ -172,9 +171,9 @@ class LoopRun:
         return self._is_steady and not self._afterwards and self.launch.is_plain
 
     def finish(self) -> None:
-        """Run or await the kernels, and bring back what must come back, also after a `stop`."""
+        """Run or await the kernels, and bring back what must come back, also after a `stop`, but not an exit."""
         failure = self._share.wait() if self._share else self.launch.run()
-        for step in self._afterwards:
+        for step in () if self.launch.exit else self._afterwards:
             step()
         if failure:
             raise failure

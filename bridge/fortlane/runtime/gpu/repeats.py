@@ -78,7 +78,6 @@ class RepeatedLaunch:
         self._view_bytes = 8 * VIEW_WORDS * run.loop.views
         self._key = self._key_of(request)
         self._kernel, self._blocks, self._words = launch.program.kernels["run"], launch.blocks, launch.words
-        self._addresses = tuple(launch.addresses.values())
         values = run.values or [(0, self._words.ctypes.data, 1)]
         # One gather fetches every value, wherever in the address space it lies.
         sources = np.array([start + n for _, start, size in values for n in range(size)])
@@ -89,7 +88,7 @@ class RepeatedLaunch:
 
     def _key_of(self, request: LaunchRequest) -> tuple[object, ...]:
         views = ctypes.string_at(request.views, self._view_bytes)
-        return views, request.first, request.last, request.step, request.cost
+        return views, request.first, request.last, request.step, request.cost, request.may_exit
 
     def started(self, call: GpuCall, request: LaunchRequest, version: int) -> bool:
         storage = call.container
@@ -101,5 +100,5 @@ class RepeatedLaunch:
             storage.set_replica(self._holder, self._writes, lazily=True)
         self._bytes[self._places] = self._memory[self._sources]
         self._words[SEED], self._words[CALL] = request.seed, request.call
-        self._kernel(self._blocks, 0, self._words, self._addresses)
+        self._kernel(self._blocks, 0, self._words)
         return True

@@ -12,7 +12,7 @@ import numpy as np
 from fortlane.abi.description import Callee, Datum
 from fortlane.abi.gpu_description import Touches, read_image
 from fortlane.abi.kinds import STORAGE
-from fortlane.abi.layouts import LaunchRequest, LaunchStep, Request
+from fortlane.abi.layouts import LaunchRequest, LaunchStep, Request, Way
 from fortlane.errors import BackendError
 from fortlane.runtime.access import arrays_in, resident_devices
 from fortlane.runtime.calls.arguments import CallArgument
@@ -138,6 +138,8 @@ class GpuSession:
             and (interface := getattr(value, "__cuda_array_interface__", None))
         ):
             made = DeviceArgument(value, interface, caller.labels[slot], datum.written)
+            if made.mirror.size and (place := self.device.why_out_of_reach(made.address)):
+                raise ValueError(f"{made.label} is {place}. Copy it to the GPU of this load.")
             for other in foreign:
                 made.check_disjoint(other)
             if datum.kept or datum.dynamic:
@@ -240,18 +242,26 @@ class GpuSession:
         self._has_placed, _pinned = True, self.mirrors.pin()
         if request.stage == LaunchStep.FINISH:
             self._finish_shared()
-        elif request.stage == LaunchStep.SERIAL:
+            return
+        if request.stage == LaunchStep.START:
+            request.way = self._launch(self._program(request.loop), call, request)
+        if request.stage == LaunchStep.SERIAL or request.way != Way.CUDA:
             call.touches = EVERYTHING
             self.mirrors.evict(lambda _: True)
             if call.container:
                 call.container.host_memory()
-        else:
-            run = LoopRun(self._program(request.loop), self.mirrors, call, request)
-            request.left, self._shared = run.left, run if run.left else None
-            if not run.left:
-                run.finish()
-                if call.keeps_data and run.is_repeatable:
-                    self._repeated_launches[request.loop] = RepeatedLaunch(run, request, self.mirrors.version)
+
+    def _launch(self, program: LoopKernels, call: GpuCall, request: LaunchRequest) -> int:
+        """Start a loop. Return Way.CUDA, or the reason why the original must run it instead."""
+        if request.may_exit and "trial" not in program.kernels:
+            return Way.UNDO
+        run = LoopRun(program, self.mirrors, call, request)
+        request.left, self._shared = run.left, run if run.left else None
+        if not run.left:
+            run.finish()
+            if call.keeps_data and run.is_repeatable:
+                self._repeated_launches[request.loop] = RepeatedLaunch(run, request, self.mirrors.version)
+        return Way.EXIT + run.launch.exit - 1 if run.launch.exit else Way.CUDA
 
     def _finish_shared(self) -> None:
         run, self._shared = self._shared, None

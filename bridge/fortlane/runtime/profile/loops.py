@@ -15,7 +15,7 @@ CHECKS = {
     Way.GUARD: "a test at the call failed, of those that `fortlane check` lists",
     Way.OVERLAP: "two of its variables share memory",
     Way.MEMORY: "there was no memory for the threads' copies",
-    Way.UNDO: "it may print or take a side exit, which a GPU and a coloured scatter cannot",
+    Way.UNDO: "it may print or take a side exit, which this scatter or back end cannot undo",
 }
 REASONS = {
     Way.ASKED: 'the back end is "original"',

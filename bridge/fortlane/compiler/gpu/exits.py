@@ -1,0 +1,58 @@
+"""Side exits on a GPU. A thread that reaches one tells the host, which undoes the launch and runs the original."""
+
+from __future__ import annotations
+
+from fortlane.abi.layouts import LaunchStatus
+from fortlane.compiler.analysis.speculation import is_safe, within_bounds
+from fortlane.compiler.gpu.atomics import atomically, status
+from fortlane.compiler.ir import Body, Const, Exit, If, Label, Output, SideExit, Stmt, ref
+from fortlane.compiler.ir.fold import negation
+from fortlane.compiler.ir.walk import loads_of, target_of, transform
+from fortlane.compiler.scalarise.outline.exits.speculation import MAY_EXIT
+
+
+def without_exits(body: Body) -> Body:
+    """Drop the side exits, with the tests that serve them, for the calls that cannot reach one."""
+    return transform(body, lambda stmt: [] if isinstance(stmt, SideExit) or _serves_exit(stmt) else [stmt])
+
+
+def with_exits(body: Body, prints: bool) -> Body:
+    """Keep the side exits. If the loop `prints` through its log, make that output one too."""
+
+    def kept(stmt: Stmt) -> Body:
+        if isinstance(stmt, If) and _serves_exit(stmt):
+            return stmt.then
+        return (SideExit(stmt.at, None, False) if prints and isinstance(stmt, Output) else stmt,)
+
+    return transform(body, kept)
+
+
+def _serves_exit(stmt: Stmt) -> bool:
+    return isinstance(stmt, If) and stmt.test == ref(MAY_EXIT)
+
+
+def with_bounds_tested(body: Body) -> Body:
+    """Add an exit before each access out of bounds. Later iterations run on data that an exit might have changed.
+
+    The CPU survives such a load, but on a GPU it would end all work of the process.
+    """
+
+    def tested(stmt: Stmt) -> list[Stmt]:
+        # The elements in a subscript are tested before the element that it picks.
+        elements = dict.fromkeys([*reversed(loads_of(stmt)), *filter(None, [target_of(stmt)])])
+        doubtful = (found for found in elements if found.indices and not found.root.is_given and not is_safe(found))
+        leave = (SideExit(stmt.at, None, False),)
+        return [*(If(stmt.at, negation(within_bounds(element)), leave) for element in doubtful), stmt]
+
+    return transform(body, tested)
+
+
+def with_exits_reported(body: Body, thread: Label) -> Body:
+    """Make each side exit report one more than its number, and leave `thread`."""
+
+    def visit(stmt: Stmt) -> list[Stmt]:
+        if not isinstance(stmt, SideExit):
+            return [stmt]
+        return [atomically(stmt.at, "max", status(LaunchStatus.EXITED), Const(stmt.number + 1)), Exit(stmt.at, thread)]
+
+    return transform(body, visit)
