@@ -17,14 +17,15 @@ def _switches(names: str) -> str:
     return f"-f(no-)?({'|'.join(names.split())})"
 
 
-def _words(patterns: str) -> str:
+def any_of(patterns: str) -> str:
+    """Return a pattern that matches what any of these does. Blanks separate them."""
     return "|".join(patterns.split())
 
 
 _PATTERNS: dict[Effect, list[str]] = {
     # No file is compiled with these. They would break exact maths, the patched copies or the layout of the build.
     "dropped": [
-        _words("""-ffast-math -funsafe-math-optimizations -fassociative-math -freciprocal-math -ffinite-math-only
+        any_of("""-ffast-math -funsafe-math-optimizations -fassociative-math -freciprocal-math -ffinite-math-only
             -fno-protect-parens -fno-signed-zeros -f(no-)?cx-limited-range -flto.* -fsyntax-only -Werror.*
             -pedantic-errors -J.* -[lL].*"""),
     ],
@@ -40,7 +41,7 @@ _PATTERNS: dict[Effect, list[str]] = {
     "read": [
         _switches("""default-(real-(8|10|16)|double-8|integer-8) automatic module-private openmp openmp-simd backslash
             frontend-optimize init-local-zero init-derived external-blas dec dec-intrinsic-ints all-intrinsics"""),
-        _words(r"""-O([0-9]+|s|z|g|fast)? -[DUI].* -(no)?cpp -f(fixed|free)-form -f(fixed|free)-line-length-\w+
+        any_of(r"""-O([0-9]+|s|z|g|fast)? -[DUI].* -(no)?cpp -f(fixed|free)-form -f(fixed|free)-line-length-\w+
             -fd-lines-as-(code|comments) -freal-[48]-real-\d+ -finteger-4-integer-8 -fmax-stack-var-size=\d+
             -finit-(real|integer|logical|character)=.* -ftrivial-auto-var-init=.* -f(inline|blas)-matmul-limit=\d+
             -std=.*"""),
@@ -48,7 +49,7 @@ _PATTERNS: dict[Effect, list[str]] = {
     # These change no result of a valid program, or only what lies outside the loops.
     "harmless": [
         # Messages, debugging information, profiles, the preprocessor and the linker.
-        _words(r"""-W.* -w -pedantic -v -H -P -pipe -g.* -pg? --coverage -save-temps.* -pthread -rdynamic -shared
+        any_of(r"""-W.* -w -pedantic -v -H -P -pipe -g.* -pg? --coverage -save-temps.* -pthread -rdynamic -shared
             -static-lib.* -(no-)?pie -undef -nostdinc -traditional(-cpp)? -i(system|quote|dirafter|sysroot).+ -B.+
             --sysroot=.+ -fintrinsic-modules-path=.+ --param=.+ -Xlinker"""),
         _switches(r"""diagnostics-.* message-length=\d+ max-errors=\d+ show-column dump-.* opt-info.* time-report
@@ -60,7 +61,7 @@ _PATTERNS: dict[Effect, list[str]] = {
         _switches(r"""check=.* bounds-check check-array-temporaries sanitize.* trapv fpe-trap=.* fpe-summary=.*
             stack-(protector.*|clash-protection|check.*) cf-protection.* harden-.* implicit-none"""),
         # Input and output, which libgfortran is told of.
-        _words(r"-fconvert=.* -frecord-marker=[48] -fmax-subrecord-length=\d+"),
+        any_of(r"-fconvert=.* -frecord-marker=[48] -fmax-subrecord-length=\d+"),
         # Syntax. What the reader does not know blocks the ops that reach it.
         _switches(r"""allow-argument-mismatch allow-invalid-boz dollar-ok cray-pointer coarray=(none|single)
             dec-(structure|static|math|include|format-defaults|blank-format-item|char-conversions)
@@ -73,7 +74,7 @@ _PATTERNS: dict[Effect, list[str]] = {
         # Arithmetic, on SSE and its successors. Contraction is switched off again later.
         _switches(r"""fp-contract=.* rounding-math trapping-math math-errno float-store excess-precision=.*
             fp-int-builtin-inexact"""),
-        _words("""-fno-(fast-math|unsafe-math-optimizations|associative-math|reciprocal-math|finite-math-only)
+        any_of("""-fno-(fast-math|unsafe-math-optimizations|associative-math|reciprocal-math|finite-math-only)
             -fprotect-parens -fsigned-zeros -fcx-fortran-rules -fpad-source -fno-aggressive-function-elimination
             -fno-short-enums -fno-openacc"""),
         # Passes of the optimiser, which keep every value.
@@ -87,10 +88,10 @@ _PATTERNS: dict[Effect, list[str]] = {
             toplevel-reorder rerun-cse-after-loop live-range-shrinkage allow-store-data-races finite-loops
             strength-reduce force-addr unsafe-loop-optimizations"""),
         # The processor. Approximate reciprocals and vector libraries act only under fast maths.
-        _words(r"""-m(arch|tune|cpu|cmodel|tune-ctrl|prefer-vector-width|veclibabi|tls-dialect|branch-protection)=.+
+        any_of(r"""-m(arch|tune|cpu|cmodel|tune-ctrl|prefer-vector-width|veclibabi|tls-dialect|branch-protection)=.+
             -mlarge-data-threshold=\d+ -m64 -malign-double -mfpmath=sse -mieee-fp -msse2? -mhard-float"""),
         r"-m(no-)?("
-        + _words(r"""ss?se3 sse4.* avx.* amx-.* fma4? f16c bmi2? popcnt lzcnt abm movbe mmx 3dnow aes pclmul cx16 sahf
+        + any_of(r"""ss?se3 sse4.* avx.* amx-.* fma4? f16c bmi2? popcnt lzcnt abm movbe mmx 3dnow aes pclmul cx16 sahf
             adx xop fxsr xsave.* recip(=.*)? prefer-avx128 vzeroupper omit-leaf-frame-pointer stackrealign red-zone
             outline-atomics""")
         + ")",

@@ -14,7 +14,7 @@ from pathlib import Path
 from fortlane.build.cache import Variant
 from fortlane.build.flags import LEVELS
 from fortlane.build.toolchain import Toolchain
-from fortlane.errors import BuildError, Error, ManifestError, did_you_mean
+from fortlane.errors import BuildError, Error, did_you_mean
 from fortlane.extras import needs_extra
 from fortlane.loading import CAPABILITIES, manifest_path, obtain, obtain_image
 from fortlane.progress import progress
@@ -25,8 +25,9 @@ from fortlane.runtime.host.extension import BINDINGS
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command in `argv`, or else in `sys.argv`, and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
-    # What follows a demo's name is the demo's own, `--help` included. So is what follows `--` a script's.
-    own = 2 if words[:1] == ["demo"] else words.index("--") if words[:1] == ["tune"] and "--" in words else len(words)
+    # What follows a demo's name is the demo's own, `--help` included. So is what follows `--` a command's.
+    has_command = words[:1] in (["tune"], ["init"]) and "--" in words
+    own = 2 if words[:1] == ["demo"] else words.index("--") if has_command else len(words)
     arguments = _parser().parse_args(words[:own], argparse.Namespace(rest=words[own:]))
     try:
         status = int(arguments.run(arguments) or 0)
@@ -71,7 +72,14 @@ def _parser() -> argparse.ArgumentParser:
     parsers["tune"].add_argument("manifest", metavar="MANIFEST")
     parsers["tune"].add_argument("--vec-len", help=argparse.SUPPRESS)  # scripts for 0.1.0 may pass these two
     parsers["tune"].add_argument("--forget", action="store_true", help=argparse.SUPPRESS)
-    parsers["init"].add_argument("sources", nargs="+", metavar="SOURCES", help="files, patterns or folders")
+    parsers["init"].usage = "fortlane init (SOURCES... | --from FILE) [OPTIONS] [-- COMMAND]"
+    parsers[
+        "init"
+    ].epilog = "COMMAND is a short run of the code's own program, which is profiled to find the hot loops."
+    parsers["init"].add_argument("sources", nargs="*", metavar="SOURCES", help="files, patterns or folders")
+    logs = "a compile_commands.json, or a build's log as `make -Bn` prints it; - for standard input"
+    parsers["init"].add_argument("--from", dest="origin", metavar="FILE", help=logs)
+    parsers["init"].add_argument("--program", metavar="NAME", help="which of several programs; default: the largest")
     parsers["init"].add_argument("--fflags", default="", help='the flags of the code\'s own build: --fflags="-DX -O3"')
     parsers["init"].add_argument("--out", default="kernels.h", metavar="FILE", help="default: kernels.h; - to print it")
     unused = "first remove what has not been used for DAYS days, by default 30"
@@ -190,18 +198,14 @@ def tune(arguments: argparse.Namespace) -> None:
 
 
 def init(arguments: argparse.Namespace) -> None:
-    """Write a first manifest: every public procedure, with the loops that could be ops as comments."""
-    from fortlane.cli.init import first_manifest
+    """Write a first manifest, from sources or from a build: what to compile, the hot loops and every procedure."""
+    from fortlane.cli.init.command import Request, write_manifest
 
-    path = Path(os.path.abspath("kernels.h" if arguments.out == "-" else arguments.out))
-    if arguments.out != "-" and path.exists():
-        raise ManifestError(f"{path} exists already.", remedy="Remove it, or name another file with --out.")
-    text = first_manifest(arguments.sources, arguments.fflags, path, Toolchain.find())
-    if arguments.out == "-":
-        print(text, end="")
-    else:
-        path.write_bytes(os.fsencode(text))
-        print(f"Wrote {arguments.out}. Next: fortlane check {arguments.out}")
+    write_manifest(
+        Request(
+            arguments.sources, arguments.origin, arguments.fflags, arguments.program, arguments.rest[1:], arguments.out
+        )
+    )
 
 
 def doctor(arguments: argparse.Namespace) -> int:

@@ -1,0 +1,304 @@
+"""Follow the commands of a build, and find what each of its objects, libraries and programs is made from."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from fortlane.build.logs.shell import SUBSTITUTION, Command, Log
+from fortlane.build.logs.vendors import LENIENT, for_gcc, last_of_each
+from fortlane.errors import Location, ManifestError
+
+FIXED_FORM = (".f", ".for", ".ftn", ".fpp", ".f77")
+FORTRAN = (*FIXED_FORM, ".f90", ".f95", ".f03", ".f08", ".f18")
+C_FAMILY = (".c", ".cc", ".cpp", ".cxx", ".c++")
+MAX_NESTING = 8  # of files of arguments and of CMake's scripts
+_LINKED = re.compile(r".*\.(o|obj|lo|la|a|dylib|so(\.\d+)*)")
+_GNU = re.compile(r"(.*-)?(gfortran|f95|f77|gcc|g\+\+|cc|c\+\+|cpp)(-[\w.]+)?")
+_OTHER = re.compile(
+    r"ifort|ifx|ic[cx]|icp[cx]|nv(fortran|c|c\+\+|cc)|pg(f\d+|fortran|cc|c\+\+)|mpii\w+|(amd|arm)?flang.*"
+)
+_WRAPPER = re.compile(
+    r"(mpi\w*(f\d\d|fort|fc|ifx|cc|CC|cxx|c\+\+|ic[cx]|icp[cx])|h5p?(fc|cc|c\+\+)|ftn|CC)([.-][\w.]+)?"
+)
+_ALSO = re.compile(r"clang(\+\+)?(-\d+)?|xlf.*|nagfor|g77|g95|f90|fc|lfortran|fpp|ld")
+_LAUNCHER = re.compile(
+    r"\w+=.*|(.*/)?(s?ccache|distcc|env|time|nice|exec|(ba|da)?sh|libtool|scorep|then|do|else|if|\{)"
+    r"|--(tag|mode)=.*|--(silent|quiet)"
+)
+_READS_ONLY = ("echo", "printf", "rm", "test", "[", "touch", "chmod", "mkdir", "cmake", "ninja")
+_JOINED = ("-o", "-I", "-L", "-J", "-D", "-U", "-l", "-x", "-MF", "-MT", "-MQ")
+_SEPARATE = ("-module", "-include", "-isystem", "-iquote", "-idirafter", "-Xlinker", "-rpath", "-wrapper", "-dumpbase")
+# The libraries that a command in backquotes stands for.
+_CONFIGURERS = {"nf-config": "netcdf", "nc-config": "netcdf", "mpif": "mpi", "h5fc": "hdf5", "h5pfc": "hdf5"}
+
+
+@dataclass(frozen=True)
+class Compilation:
+    """One source with its flags for GCC, in which paths are absolute. `cpp` has those of a separate preprocessor."""
+
+    path: Path
+    flags: tuple[str, ...] = ()
+    cpp: tuple[str, ...] | None = None
+    depends: tuple[str, ...] = ()
+    at: Location | None = field(default=None, compare=False)
+    lost: tuple[str, ...] = field(default=(), compare=False)  # the flags that could not be carried over
+    object: Path | None = field(default=None, compare=False)  # if gfortran makes one
+
+    @property
+    def is_fortran(self) -> bool:
+        return self.path.suffix.lower() not in C_FAMILY
+
+
+@dataclass
+class Product:
+    """An object, a library or a program. The linker takes all of `whole`, and of `members` what those need."""
+
+    whole: list[Compilation] = field(default_factory=list)
+    members: list[Compilation] = field(default_factory=list)
+    link: list[str] = field(default_factory=list)  # the libraries and objects that the log does not make
+    depends: list[str] = field(default_factory=list)
+
+    def add(self, other: Product, as_members: bool = False) -> None:
+        (self.members if as_members else self.whole).extend(other.whole)
+        self.members += other.members
+        self.link += other.link
+        self.depends += other.depends
+
+
+@dataclass
+class Steps:
+    """What the commands of a build make, by real path."""
+
+    compilations: list[Compilation] = field(default_factory=list)
+    products: dict[str, Product] = field(default_factory=dict)
+    programs: dict[Path, Product] = field(default_factory=dict)
+    libraries: dict[Path, Product] = field(default_factory=dict)
+    named_libraries: list[str] = field(default_factory=list)  # those of a build whose link lines are unknown
+    unfinished: Location | None = None  # the last command, if it is a compiler's or an archiver's and makes no sense
+    _derived: dict[str, Compilation] = field(default_factory=dict)  # copies, and the output of preprocessors
+
+    def follow(self, command: Command, depth: int = 0) -> None:
+        words = list(command.words)
+        while words and _LAUNCHER.fullmatch(words[0]):
+            del words[0]
+        if not words:
+            return
+        name, self.unfinished = os.path.basename(words[0]), None
+        if any(pattern.fullmatch(name) for pattern in (_GNU, _OTHER, _WRAPPER, _ALSO)):
+            self._compiler(name, _options(_expanded(words[1:], command, depth)), command)
+        elif re.fullmatch(r"(.*-|xi)?ar(-\d+)?", name):
+            self._archiver(list(_expanded(words[1:], command, depth)), command)
+        elif "cmake_link_script" in words[:-1]:
+            self.follow_script(command.folders[0] / words[words.index("cmake_link_script") + 1], command, depth)
+        elif name in ("cp", "mv", "ln"):
+            self._copy([word for word in words[1:] if not word.startswith("-")], command.folders[0])
+        else:  # it may change what a preprocessor wrote
+            for word in (command.output, *(words[1:] if name not in _READS_ONLY else ())):
+                self._derived.pop(_key(command.folders[0], word), None)
+
+    def follow_script(self, script: Path, command: Command, depth: int = 0) -> None:
+        if script.is_file() and depth < MAX_NESTING:
+            for inner in Log(os.fsdecode(script.read_bytes()), str(script), command.folders[0]).commands():
+                self.follow(inner, depth + 1)
+
+    def _copy(self, words: list[str], folder: Path) -> None:
+        for word in words[:-1]:
+            target = os.path.join(words[-1], os.path.basename(word)) if (folder / words[-1]).is_dir() else words[-1]
+            source, copy = _key(folder, word), _key(folder, target)
+            if source in self.products:
+                self.products[copy] = self.products[source]
+            elif source in self._derived:
+                self._derived[copy] = self._derived[source]
+            elif os.path.isfile(source) and not os.path.exists(copy):
+                self._derived[copy] = Compilation(Path(source))
+
+    def _archiver(self, words: list[str], command: Command) -> None:
+        files = [word for word in words[1:] if not word.startswith("-")]
+        if not words or not re.search("[rq]", words[0]):
+            return
+        if len(files) < 2 or not _LINKED.fullmatch(files[-1]):
+            self.unfinished = command.at
+            return
+        folder = self._folder_of(files[1], command)
+        archive = self.products.setdefault(_key(folder, files[0]), Product())
+        archive.add(self._inputs(files[1:], folder), as_members=True)
+        self.libraries[Path(_key(folder, files[0]))] = archive
+
+    def _compiler(self, name: str, options: list[str], command: Command) -> None:
+        files = [word for word in options if not word.startswith("-") and not SUBSTITUTION.fullmatch(word)]
+        files += [command.input] * bool(command.input)
+        output = next((word[2:] for word in options if word.startswith("-o") and word != "-openmp"), "")
+        is_preprocessor = name.endswith(("cpp", "fpp")) or "-E" in options or "-EP" in options
+        if "-fsyntax-only" in options or {"-M", "-MM", "-S", "--version"} & {*options}:
+            return
+        if not files or not (is_preprocessor or _is_input(files[-1])):
+            self.unfinished = command.at
+        if not files:
+            self._derived.pop(_key(command.folders[0], output or command.output), None)
+            return
+        folder = self._folder_of(files[0], command)
+        files = [match for word in files for match in self._matches(word, folder)]
+        depends = tuple(_libraries_behind(name, options))
+        if is_preprocessor:
+            self._preprocessor(name, options, files[0], output or command.output or "".join(files[1:2]), folder)
+            return
+        sources = [word for word in files if _is_source(word, options)]
+        if "-c" in options and not sources and (variable := next((w for w in files if "$" in w), None)):
+            remedy = "Give init a log with the commands as they ran, such as that of `make -B SHELL='sh -x' 2>&1`."
+            raise ManifestError(f"the name of this source is in the shell variable {variable}.", command.at, remedy)
+        linked = Product(depends=list(depends))
+        for word in sources:
+            made = _key(folder, output if output and "-c" in options else f"{Path(word).stem}.o")
+            compilation = self._compilation(name, options, word, folder, command.at)
+            is_checked = _GNU.fullmatch(name) or (_WRAPPER.fullmatch(name) and LENIENT[-1] not in compilation.flags)
+            compilation = replace(compilation, depends=depends, object=Path(made) if is_checked else None)
+            self.compilations.append(compilation)
+            linked.whole.append(compilation)
+            if "-c" in options:
+                self.products[made] = Product([compilation])
+        if "-c" not in options and (sources or any(map(_LINKED.fullmatch, files))):
+            rest = [word for word in options if word.startswith(("-l", "-L")) or word in files or word == "-mkl"]
+            linked.add(self._inputs([word for word in rest if word not in sources], folder))
+            self._link(linked, Path(_key(folder, output or "a.out")), "-shared" in options or "-r" in options)
+
+    def _link(self, linked: Product, path: Path, is_shared: bool) -> None:
+        if is_shared or _LINKED.fullmatch(path.name):
+            library = Product()
+            library.add(linked, as_members=True)
+            self.products[str(path)] = self.libraries[path] = library
+        else:
+            self.programs[path] = linked
+
+    def _inputs(self, words: Sequence[str], folder: Path) -> Product:
+        found, searched = Product(), [folder / word[2:] for word in words if word.startswith("-L")]
+        for word in (match for pattern in words for match in self._matches(pattern, folder)):
+            named = [place / f"lib{word[2:]}.{end}" for place in searched for end in ("so", "a")]
+            keys = [_key(folder, str(path)) for path in named] if word.startswith("-l") else [_key(folder, word)]
+            if product := next((self.products[key] for key in keys if key in self.products), None):
+                found.add(product)
+            elif word.startswith("-") or _LINKED.fullmatch(word):
+                found.link.append(_anchored(word, folder) if word.startswith("-") else os.path.abspath(folder / word))
+        return found
+
+    def _preprocessor(self, name: str, options: list[str], source: str, output: str, folder: Path) -> None:
+        path, key = Path(os.path.abspath(folder / source)), _key(folder, output)
+        flags, _ = for_gcc(_flags(options, folder), False, True)
+        flags = [flag for flag in flags if re.fullmatch(r"-[DUIx].*|-C|-traditional.*|-include .*|-fopenmp", flag)]
+        language = next((flag[2:] for flag in flags if flag.startswith("-x")), "")
+        is_fortran = language.startswith("f") or (not language and path.suffix.lower() in FORTRAN)
+        if _key(folder, source) in self._derived:
+            self._derived.pop(key, None)
+        elif is_fortran and not name.endswith("cpp"):  # Fortran's own preprocessor
+            self._derived[key] = Compilation(path, (*(flag for flag in flags if flag[1] in "DUI"), "-cpp"))
+        else:
+            self._derived[key] = Compilation(path, ("-nocpp",), tuple(flags))
+
+    def _compilation(self, name: str, options: list[str], word: str, folder: Path, at: Location) -> Compilation:
+        path = Path(os.path.abspath(folder / word))
+        is_fortran = path.suffix.lower() not in C_FAMILY
+        flags, lost = for_gcc(_flags(options, folder), is_fortran, bool(_GNU.fullmatch(name)))
+        lost += [word for word in options if SUBSTITUTION.search(word) and not _configured(word)]
+        if is_fortran:
+            # MPICH's wrapper adds this flag, and the compiler finds modules in its working folder too.
+            lenient = LENIENT if _OTHER.fullmatch(name) else LENIENT[1:2] if "mpi" in name or name == "ftn" else ()
+            flags = [*lenient, *flags, f"-I{folder}"]
+        if not (origin := self._derived.get(_key(folder, word))):
+            return Compilation(path, tuple(last_of_each(flags)), at=at, lost=tuple(lost))
+        is_fixed = path.suffix.lower() in FIXED_FORM
+        form = "-ffixed-form" if is_fixed else "-ffree-form"
+        is_same_form = origin.path.suffix.lower() in FORTRAN and (origin.path.suffix.lower() in FIXED_FORM) == is_fixed
+        again = ["-cpp"] * (path.suffix.startswith(".F") or "-cpp" in flags)
+        flags = [*[form] * (not is_same_form), *flags, *origin.flags, *again, f"-I{path.parent}"]
+        return Compilation(origin.path, tuple(last_of_each(flags)), origin.cpp, at=at, lost=tuple(lost))
+
+    def _folder_of(self, word: str, command: Command) -> Path:
+        def has(folder: Path) -> bool:
+            key = _key(folder, word)
+            return key in self.products or key in self._derived or os.path.exists(key)
+
+        return next(filter(has, command.folders), command.folders[0])
+
+    def _matches(self, word: str, folder: Path) -> list[str]:
+        """Return the files that a pattern names, or the objects that will be there when the build has run."""
+        if word.startswith("-") or not re.search(r"[*?]", word):
+            return [word]
+        pattern = Path(_key(folder, word))
+        made = [key for key in self.products if Path(key).match(str(pattern))]
+        return made or sorted(glob.glob(word, root_dir=folder)) or [word]
+
+
+def _key(folder: Path, word: str) -> str:
+    return os.path.realpath(folder / word.replace("\0", ""))
+
+
+def _is_source(word: str, options: Sequence[str] = ()) -> bool:
+    has_language = any(re.fullmatch(r"-xf\d\d.*|-f(free|fixed)-form", option) for option in options)
+    suffix = Path(word).suffix.lower()
+    return suffix in (*FORTRAN, *C_FAMILY) or (has_language and suffix in (".i", ".i90", ".ii", ".inc", ".src"))
+
+
+def _is_input(word: str) -> bool:
+    return _is_source(word, ["-xf95"]) or bool(_LINKED.fullmatch(word)) or word.endswith((".cu", ".s", ".S"))
+
+
+def _expanded(words: Sequence[str], command: Command, depth: int) -> Iterator[str]:
+    """Yield the words, with variables of the environment and files of arguments replaced by what they hold."""
+    for word in words:
+        file = command.folders[0] / word[1:] if word.startswith("@") else None
+        if file and depth < MAX_NESTING and file.is_file():
+            try:
+                yield from _expanded(shlex.split(os.fsdecode(file.read_bytes())), command, depth + 1)
+            except ValueError as error:
+                raise ManifestError(f"{file} cannot be split: {error}.", command.at, "Build again.") from None
+        elif file:
+            remedy = "Keep such files when you build, as `ninja -d keeprsp` does."
+            raise ManifestError(f"the file of arguments {file} is not there, or includes itself.", command.at, remedy)
+        else:
+            yield word if word.startswith("-D") else os.path.expandvars(word)
+
+
+def _options(words: Iterator[str]) -> list[str]:
+    """Return the words with each value joined to its option: directly for GCC's short ones, and else after a blank."""
+    joined: list[str] = []
+    for word in words:
+        last = joined[-1] if joined else ""
+        is_value = not word.startswith(("-", "$", "`")) and not _is_input(word) and not re.search(r"[./*]", word)
+        if last in _JOINED:
+            joined[-1] += word
+        elif last in _SEPARATE or (is_value and re.fullmatch(r"--?[a-z][a-z_-]{1,}", last) and last[:2] not in _JOINED):
+            joined[-1] += f" {word}"
+        else:
+            joined.append(word)
+    return joined
+
+
+def _flags(options: Sequence[str], folder: Path) -> Iterator[str]:
+    for option in (re.sub(r"^-(isystem|iquote|idirafter) ?|^-J", "-I", word) for word in options):
+        if option.startswith("-include "):
+            yield f"-include {os.path.abspath(folder / option.partition(' ')[2])}"
+        elif option.startswith("-") and not re.match(r"-[lL]|-Xlinker|-rpath|-q?mkl", option):
+            yield _anchored(option, folder)
+
+
+def _anchored(option: str, folder: Path) -> str:
+    return option[:2] + os.path.abspath(folder / option[2:]) if option.startswith(("-I", "-L")) else option
+
+
+def _configured(word: str) -> list[str]:
+    """Return the libraries whose flags a command in backquotes would print."""
+    if query := re.search(r"pkg-?conf(?:ig)? ([^`)]*)", word):
+        return [name for name in query[1].split() if re.fullmatch(r"\w[\w.+-]*", name)]
+    return [library for tool, library in _CONFIGURERS.items() if tool in word]
+
+
+def _libraries_behind(name: str, options: Sequence[str]) -> Iterator[str]:
+    yield from ["mpi"] * (name.startswith(("mpi", "h5p")) or name == "ftn")
+    yield from ["hdf5"] * name.startswith("h5")
+    yield from ["lapack", "blas"] * any(re.match(r"-q?mkl|-lmkl", option) for option in options)
+    yield from (library for word in options if SUBSTITUTION.fullmatch(word) for library in _configured(word))
