@@ -125,7 +125,7 @@ contains
     code_of = ichar(c) + 1000*len_trim(word)
   end function
   integer function rank_of(x)
-    real(wp), intent(in) :: x(..)
+    real(wp), allocatable, intent(in) :: x(..)
     rank_of = rank(x)
   end function
 end module

@@ -208,7 +208,7 @@ def test_externals_get_an_interface(k):
 
 
 def test_an_unsupported_dummy_blocks_only_its_own_entry(k):
-    line = SOURCE.split("\n").index("    class(*), intent(in) :: x") + 1
+    line = SOURCE.split("\n").index("    integer(16), intent(in) :: x") + 1
     with pytest.raises(fortlane.UnsupportedError, match=rf"forms.f90:{line}: anything\(\).*`x`"):
         k.anything(1)
 

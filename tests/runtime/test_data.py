@@ -55,8 +55,8 @@ def test_a_wrong_assignment_changes_nothing(k):
     with pytest.raises(ValueError, match="`line`"):
         store.line = [[1, 2]]
     assert (store.forgotten, store.fixed[0], store.line.tolist()) == (0, 1, [1, 2])
-    with pytest.raises(fortlane.UnsupportedError, match="`action`"):
-        store.action  # noqa: B018
+    with pytest.raises(fortlane.UnsupportedError, match="`huge_count`"):
+        store.huge_count  # noqa: B018
 
 
 def test_the_same_shape_keeps_memory_and_bounds(k):

@@ -26,7 +26,7 @@ class Problem:
 
 @serialisable
 class Datum:
-    """A variable, member, dummy or result. `base` is a Fortran type, "procedure" or "particles"."""
+    """A variable, member, dummy or result. `base` is a Fortran type, "any", "procedure" or "particles"."""
 
     name: str
     base: str = ""
@@ -40,7 +40,12 @@ class Datum:
     access: Literal["", "parameter", "protected"] = ""
     common: str | None = None  # the block that a module's variable lies in
     problem: Problem | None = None
+    unlimited: bool = False  # it is `class(*)` or `type(*)`. Its base is "any" until a value is known.
+    interface: str = ""  # the key of a procedure pointer's interface
+    receiver: str = ""  # of such a component, the dummy that takes the object
     # Only dummies and results have these.
+    any_rank: bool = False  # its rank is assumed
+    target: int = 0  # in a call through a procedure pointer, this slot holds that address
     declaration: str = ""
     explicit: bool = False  # an array whose declaration gives its shape, or all of that but the last extent
     assumed_size: bool = False
@@ -56,6 +61,7 @@ class Datum:
     whole: bool = False  # it may be one of the driver's own arrays
     element: bool = False  # it is passed as one element, which may be the first of many
     extents: list[int] | None = None  # the part of the callback's slot that holds its shape
+    count: int | None = None  # the callback's argument that gives its size
 
 
 @serialisable
@@ -87,7 +93,7 @@ class Routine:
     hidden_state: Problem | None = None  # state that it can reach, which no probe sees
     footprint: Footprint | None = None  # None if it may touch anything
     keeps_thread: bool = False  # it may use state that each thread has for itself
-    keeps: int = 0  # of a callback, how many callables Fortran can hold on to after the call
+    keeps: bool = False  # of a callback, that Fortran may hold on to it. `symbol` then gives its trampoline's address.
     problem: Problem | None = None
     # Only the routines of a MAP_OP and the elemental ones of a ROUTINE have these.
     maps: list[MapCall] = field(default_factory=list)
@@ -136,9 +142,21 @@ class Owner:
     plain: bool = True  # it has no allocatable or pointer member, at any depth
     hides: bool = False  # it has private members
     listed: bool = True
+    extensible: bool = False  # it is neither `sequence` nor bind(C)
+    assigns: bool = False  # a defined assignment takes it, or copies one of its members
     ancestors: list[str] = field(default_factory=list)
     methods: list[Callee] = field(default_factory=list)
     operators: list[Callee] = field(default_factory=list)  # each named by its Fortran symbol
+
+
+@serialisable
+class PointerInterface:
+    """What some procedure pointers may point at. Without a declared interface, there is no `call` or `callback`."""
+
+    targets: dict[str, str]  # the symbols of the drivers that fit, each with that of a shim that gives its address
+    alike: list[str] = field(default_factory=list)  # the interfaces whose pointers may be given its targets
+    call: Routine | None = None
+    callback: Routine | None = None
 
 
 @serialisable
@@ -185,3 +203,4 @@ class Description:
     default_integer: int
     loops: list[OpLoop]
     fast: bool = False
+    interfaces: dict[str, PointerInterface] = field(default_factory=dict)

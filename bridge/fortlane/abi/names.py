@@ -36,6 +36,16 @@ def tag_of(name: str) -> int:
     return zlib.crc32(name.encode()) << 24 | (zlib.adler32(name.encode()) & 0xFFFF) << 8
 
 
+def intrinsic_tag(base: str, kind: int) -> int:
+    """Return the tag of an intrinsic type, which it needs as the dynamic type of a `class(*)`."""
+    return tag_of(f"{base}({kind})")
+
+
+def operator_method(symbol: str) -> str:
+    """Return the name of the method for an operator that Python lacks, or for assignment, and else nothing."""
+    return "" if symbol in SYMBOLS else "assign" if symbol == "=" else python_name(symbol.strip("."))
+
+
 def first_views(ranks: Sequence[int]) -> list[int]:
     """Return where the views of variables with these `ranks` start, and then how many views there are.
 

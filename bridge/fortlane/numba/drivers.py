@@ -120,7 +120,7 @@ def _compiled(caller: Caller, settings: bytes, _kept: object) -> Any:
 def _requirement(caller: Caller, datum: Datum, given: Any) -> str:
     """Return what an argument of the type `given` must be instead, or an empty string if it fits."""
     is_number = datum.base in _ACCEPTED and datum.kind <= 8 and not (datum.base == "logical" and datum.rank)
-    if datum.dynamic or datum.polymorphic or datum.kept or not (is_number or datum.type):
+    if datum.dynamic or datum.polymorphic or datum.kept or datum.any_rank or not (is_number or datum.type):
         return "must be a number, a numeric array, a container or a plain object"
     if not datum.passed:
         return "must be a number" if datum.type else ""

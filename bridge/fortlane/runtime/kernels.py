@@ -16,6 +16,7 @@ from fortlane.runtime.calls.drivers import method
 from fortlane.runtime.calls.load import Load
 from fortlane.runtime.calls.map_drivers import driver_for
 from fortlane.runtime.calls.operators import Operators
+from fortlane.runtime.calls.pointers import Pointers
 from fortlane.runtime.data.members import Namespace
 from fortlane.runtime.data.modules import Module
 from fortlane.runtime.data.records import Types
@@ -39,7 +40,7 @@ class Kernels:
         types: Types = Types(library, lambda callee: method(dispatcher, callee), lambda *args: operators(*args))  # noqa: PLW0108
         load = Load(types)
         dispatchers[library] = dispatcher = Dispatcher(load, Offload(library, partial(_start_session, load)))
-        operators = Operators(dispatcher)
+        operators, types.pointers = Operators(dispatcher), Pointers(dispatcher)
         modules = {owner.name: owner for owner in description.modules}
         commons = {owner.name or BLANK_COMMON: owner for owner in description.commons}
 

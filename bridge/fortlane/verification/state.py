@@ -20,6 +20,7 @@ from fortlane.runtime.data.members import Members
 from fortlane.runtime.data.private_data import read_views
 from fortlane.runtime.data.quadruple import is_quad
 from fortlane.runtime.data.records import Record, Records, RecordType, Types
+from fortlane.runtime.data.unlimited import as_found
 from fortlane.runtime.frames import Slot
 from fortlane.runtime.memory import Array, view
 from fortlane.runtime.particles.container import Particles
@@ -131,6 +132,12 @@ class StateReader:
         library = self.library
         if not slot.address or (datum.dynamic and not self._is_mapped(slot)):
             yield name, Value(None)
+        elif datum.base == "procedure":
+            yield name, Value(np.array(slot.address))
+        elif datum.base == "any":
+            yield f"the type of {name}", Value(np.array(slot.tag))
+            if slot.tag:
+                yield from self.variable(name, as_found(self.types, datum, slot), slot)
         elif datum.type:
             yield name, Value(np.array(slot.shape, np.int64), slot.lower)  # so that a new allocation shows
             key = self.types.keys_by_tag.get(slot.tag, datum.type) if datum.polymorphic else datum.type

@@ -6,7 +6,7 @@ module fortlane_shims
   implicit none
   private
   public :: fl_slot, fl_describe, fl_stride, fl_require_shape, fl_require_length, fl_callback, fl_release
-  public :: fl_interrupted, fl_rethrow, fl_end_program, fl_require_room
+  public :: fl_interrupted, fl_rethrow, fl_end_program, fl_require_room, fl_chosen
 
   interface
     subroutine fl_release(address) bind(C, name="free")
@@ -14,6 +14,12 @@ module fortlane_shims
       implicit none
       type(c_ptr), value :: address
     end subroutine fl_release
+
+    ! The number of the thunk through which this thread has just entered a trampoline.
+    integer(c_int64_t) function fl_chosen() bind(C, name="fortlane_chosen")
+      import :: c_int64_t
+      implicit none
+    end function fl_chosen
   end interface
 
 contains

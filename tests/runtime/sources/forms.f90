@@ -153,7 +153,7 @@ contains
     cube = x**3
   end function
   subroutine anything(x)
-    class(*), intent(in) :: x
+    integer(16), intent(in) :: x
   end subroutine
 end module
 

@@ -37,7 +37,7 @@ module store
   type(bag), allocatable :: bags(:)
   real(4) :: whole(4), half(2)
   equivalence (whole(3), half(1))
-  procedure(), pointer :: action => null()
+  integer(16) :: huge_count = 0
 contains
   subroutine forget(b)
     type(bag), intent(inout) :: b

@@ -8,20 +8,23 @@ from functools import cache
 
 from fortlane.abi.description import Callee, Container, Description, Owner, Routine
 from fortlane.compiler.bindings.calls.call_shim import bind_procedure
+from fortlane.compiler.bindings.calls.pointers import PointerBinder
 from fortlane.compiler.bindings.catalogue import TypeCatalogue, key_of, problem_of
 from fortlane.compiler.bindings.data.commons import probe_common
 from fortlane.compiler.bindings.data.conversions import bind_conversion
 from fortlane.compiler.bindings.data.particles import LENGTH_MODULE
 from fortlane.compiler.bindings.data.private_data import show_private_data, show_private_members
 from fortlane.compiler.bindings.data.probes import probe_module, probe_type
+from fortlane.compiler.bindings.data.unlimited import add_unlimited_routines
 from fortlane.compiler.bindings.footprints import Footprints
 from fortlane.compiler.bindings.hooks import bind_hook
 from fortlane.compiler.bindings.loop_results import loop_results
 from fortlane.compiler.bindings.maps.binding import bind_maps
 from fortlane.compiler.bindings.maps.plan import Maps, as_routine, named_entry
-from fortlane.compiler.bindings.operators import DefinedOperators, specifics_of
+from fortlane.compiler.bindings.operators import DefinedOperators, has_bound_assignment, specifics_of
 from fortlane.compiler.bindings.outside_state import OutsideState
 from fortlane.compiler.bindings.programs import patch_programs
+from fortlane.compiler.bindings.shim import UNLIMITED_MODULE
 from fortlane.compiler.bindings.shim_modules import Exports, ShimModule, identifier
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.listed_sources import Listed
@@ -56,6 +59,10 @@ class Binder:
         name = identifier(prefix, *label(source, self.manifest)) if source else prefix
         return group.setdefault(name, ShimModule(name, self.exports, source))
 
+    def _calls_of(self, procedure: Procedure) -> ShimModule:
+        source = None if procedure.has(ProcedureAttr.SOURCELESS) else self.program.unit_of(procedure).source
+        return self._module(self.calls, source)
+
     def describe(self, layouts: Mapping[str, Layout], ops: Sequence[Op], maps: Maps) -> Description:
         """Generate all the shims, and return the description that the run time reads."""
         program, self.layouts = self.program, layouts
@@ -77,6 +84,11 @@ class Binder:
             program.dialect.typed("integer").kind,
             [loop for op in ops for loop in op.described],
         )
+        listed = {routine.symbol: self.bound[routine.symbol][0] for routine in _usable(description.drivers)}
+        listed = {symbol: procedure for symbol, procedure in listed.items() if not self.bound[symbol][1]}
+        description.interfaces = PointerBinder(self.types, self._calls_of, listed).bind_all()
+        self.probes[UNLIMITED_MODULE] = ShimModule(UNLIMITED_MODULE, self.exports)
+        add_unlimited_routines(self.probes[UNLIMITED_MODULE], self.types)
         footprints = Footprints(self._index, ops)
         methods = [method for owner in description.types.values() for method in owner.methods]
         for routine in _usable(description.drivers):
@@ -88,7 +100,7 @@ class Binder:
                 wrapper.footprint = routine.footprint
         for routine in _usable([*description.drivers, *methods]):
             unit, has_footprint = program.unit_of(self.bound[routine.symbol][0]), routine.footprint is not None
-            has_callback = any(datum.callback for datum in routine.slots)
+            has_callback = any(datum.base == "procedure" for datum in routine.slots)
             routine.keeps_thread = has_callback or self._outside.needs_callers_thread(unit, has_footprint)
         if any(routine.calls_mpi for routine in _usable([*description.drivers, *methods])):
             modules = dict.fromkeys(module for op in ops for module, _ in op.loops)
@@ -120,10 +132,10 @@ class Binder:
             return Owner(name, problem=problem_of(error))
 
     def _bind(self, procedure: Procedure, symbol: str, op: Op | None = None) -> Routine:
-        source = None if procedure.has(ProcedureAttr.SOURCELESS) else self.program.unit_of(procedure).source
-        routine = bind_procedure(self._module(self.calls, source), self.types, procedure, symbol, op)
+        module = self._calls_of(procedure)
+        routine = bind_procedure(module, self.types, procedure, symbol, op)
         self.bound[symbol] = procedure, op
-        if source and not routine.problem:
+        if module.source and not routine.problem:
             unit = self.program.unit_of(procedure)
             routine.lasting_effect = self._outside.lasting_effect(unit)
             routine.calls_mpi = self._outside.mpi_call(unit)
@@ -174,6 +186,7 @@ class Binder:
         owner.operators = [
             Callee(symbol, self._routines(bindings), True) for symbol, bindings in self.operators.of(derived).items()
         ]
+        owner.assigns = any(callee.name == "=" for callee in owner.operators) or has_bound_assignment(derived)
         return owner
 
     def _bound_procedures(self, derived: DerivedType) -> list[Callee]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Literal, NamedTuple
 
 from fortlane.abi.description import Datum, Problem
 from fortlane.abi.kinds import STORAGE
 from fortlane.abi.names import tag_of
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import OFFSET, Attr, DerivedType, TypeAttr, Variable
+from fortlane.compiler.ir import OFFSET, Attr, DerivedType, ProcedureAttr, Type, TypeAttr, Variable
 from fortlane.compiler.ir.fold import length_of
 from fortlane.errors import UnsupportedError
 
@@ -31,6 +32,10 @@ def is_plain(derived: DerivedType) -> bool:
     )
 
 
+def is_extensible(derived: DerivedType) -> bool:
+    return not derived.has(TypeAttr.SEQUENCE, TypeAttr.BIND)
+
+
 def problem_of(error: UnsupportedError) -> Problem:
     file, line, text = error.at or ("", 0, "")
     return Problem(f"fortlane cannot bind {error.cause}.", file, line, text, error.remedy or REMEDY)
@@ -38,12 +43,16 @@ def problem_of(error: UnsupportedError) -> Problem:
 
 def datum_of(variable: Variable) -> Datum:
     of, name = OFFSET if variable.type.base == "c_ptr" else variable.type, variable.name
-    if of.base in ("any", "procedure"):
-        what = "a procedure pointer" if of.base == "procedure" else "of a type that it cannot see into"
-        raise UnsupportedError(f"`{name}`, which is {what}", variable.at)
+    if variable.has(Attr.UNREADABLE):
+        raise UnsupportedError(f"`{name}`, which is of a type that it cannot see into", variable.at)
+    last = variable.dims[-1] if variable.dims else None
+    if of.base == "any" and not of.polymorphic and last and not last.assumed_size:
+        raise UnsupportedError(f"`{name}`, a `type(*)` of assumed shape or rank", variable.at)
+    if variable.has(Attr.ASSUMED_RANK) and variable.is_indirect:
+        raise UnsupportedError(f"`{name}`, an allocatable or pointer of assumed rank", variable.at)
     if of.derived and not of.derived.module:
         raise UnsupportedError(f"`{name}`, whose type is not declared in a module", variable.at)
-    if not of.derived and (of.base, of.kind) not in STORAGE:
+    if of.base not in ("derived", "any", "procedure") and (of.base, of.kind) not in STORAGE:
         raise UnsupportedError(f"`{name}`, since NumPy has nothing like {of.base} of kind {of.kind}", variable.at)
     return Datum(
         name,
@@ -53,10 +62,23 @@ def datum_of(variable: Variable) -> Datum:
         length_of(of) if of.base == "character" else None,
         of.length == ":",
         key_of(of.derived) if of.derived else "",
-        of.polymorphic,
+        of.polymorphic or of.base == "any",
         "allocatable" if variable.has(Attr.ALLOCATABLE) else "pointer" if variable.has(Attr.POINTER) else "",
         "parameter" if variable.is_parameter else "protected" if variable.has(Attr.PROTECTED) else "",
+        unlimited=of.base == "any",
+        any_rank=variable.has(Attr.ASSUMED_RANK),
     )
+
+
+class UnlimitedRoutine(NamedTuple):
+    """A shared routine that does a `job` for a `class(*)` variable of some `rank`. Two of the jobs are to allocate."""
+
+    job: Literal["point", "identify", "allocatable", "pointer"]
+    rank: int
+
+    @property
+    def name(self) -> str:
+        return f"fl_any_{self.job}_{self.rank}"
 
 
 class TypeCatalogue:
@@ -64,6 +86,9 @@ class TypeCatalogue:
 
     def __init__(self, program: Program) -> None:
         self.program = program
+        # What shims have asked for so far, to be generated in the end.
+        self.unlimited_routines: set[UnlimitedRoutine] = set()
+        self.interfaces: dict[str, Type] = {}
 
     @cached_property
     def all(self) -> dict[str, DerivedType | UnsupportedError]:
@@ -84,9 +109,33 @@ class TypeCatalogue:
         datum = datum_of(variable)
         if datum.type and isinstance(error := self.all[datum.type], UnsupportedError):
             raise error
+        if datum.base == "procedure":
+            self._add_interface(variable, datum)
         return datum
 
-    def dynamic_types(self, declared: DerivedType) -> list[DerivedType]:
-        """Return the types that a `class(declared)` object can have."""
+    def fixed_datum(self, variable: Variable) -> Datum:
+        """Return the datum of a variable whose declaration gives its rank and a type of data, or raise."""
+        if variable.type.base in ("any", "procedure") or variable.has(Attr.ASSUMED_RANK):
+            cause = f"`{variable.name}`, which is a procedure, a `class(*)` or of assumed rank, in this place"
+            raise UnsupportedError(cause, variable.at)
+        return self.datum(variable)
+
+    def _add_interface(self, pointer: Variable, datum: Datum) -> None:
+        of, declared = pointer.type, pointer.type.interface
+        datum.interface = f"{of.result.base}({of.result.kind})" if of.result else "()"
+        if declared and not declared.has(ProcedureAttr.SOURCELESS):
+            unit, names = self.program.way_into(declared), [declared.name]
+            while unit.parent:
+                names.insert(0, (unit := unit.parent).full_name)
+            datum.interface = "::".join(names)
+            if pointer.storage == "component" and not pointer.has(Attr.NOPASS):
+                datum.receiver = pointer.passed or self.program.scope_of(declared).header.dummies[0]
+        elif declared:
+            of = Type("procedure")
+        self.interfaces.setdefault(datum.interface, of)
+
+    def dynamic_types(self, declared: DerivedType | None) -> list[DerivedType]:
+        """Return the types that a `class(declared)` object can have, or with None the derived ones of a `class(*)`."""
         known = (derived for derived in self.all.values() if isinstance(derived, DerivedType))
-        return [derived for derived in known if declared in derived.lineage and not derived.has(TypeAttr.ABSTRACT)]
+        fitting = (d for d in known if (declared in d.lineage if declared else is_extensible(d)))
+        return [derived for derived in fitting if not derived.has(TypeAttr.ABSTRACT)]

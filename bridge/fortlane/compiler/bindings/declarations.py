@@ -115,7 +115,7 @@ class Declarer:
         """Declare a variable. Unless `exact`, bounds and lengths that do not change how it is passed are left open."""
         of, name = variable.type, self.spell(variable)
         is_constant = variable.is_parameter and variable.initial is not None
-        if of.base == "any" or (variable.storage in ("local", "module") and not is_constant):
+        if variable.has(Attr.UNREADABLE) or (variable.storage in ("local", "module") and not is_constant):
             raise UnsupportedError(f"`{variable.name}` in a declaration", variable.at)
         self.names[variable] = name
         if of.base == "procedure":
@@ -130,6 +130,7 @@ class Declarer:
         if length == "*" and variable.storage == "result":
             length = str(OUTPUT_LENGTH)
         shape = ", ".join(map(self._dimension, variable.dims)) if exact or not is_explicit(variable) else "*"
+        shape = ".." if variable.has(Attr.ASSUMED_RANK) else shape
         kept = (Attr.ALLOCATABLE, Attr.POINTER) if self.read_only else _ATTRIBUTES
         attributes: list[str] = [attribute for attribute in kept if variable.has(attribute)]
         intent = "in" if self.read_only and variable.storage == "dummy" else variable.intent
@@ -143,13 +144,21 @@ class Declarer:
         return f"{lower}:{'*' if dim.assumed_size else upper}"
 
 
-def procedure_head(scope: Scope, signature: Signature, name: str, exact: bool, suffix: str = "") -> list[str]:
-    """Return the header and declarations of a procedure with this signature. Its dummies have `local_name`s."""
+def procedure_head(
+    scope: Scope, signature: Signature, name: str, exact: bool, suffix: str = "", keeps_names: bool = False
+) -> list[str]:
+    """Return the header and declarations of a procedure with this signature.
+
+    Its dummies have `local_name`s, unless it `keeps_names`. gfortran compares the bounds of two interfaces by name.
+    """
     declarer, result = Declarer(scope), signature.result
+    declarer.spell = lambda variable: (
+        variable.name if keeps_names and variable.storage == "dummy" else local_name(variable)
+    )
     for variable in [*filter(None, [result]), *signature.dummies]:
         if variable not in declarer.names:
             declarer.declare(variable, exact or variable is result)
-    dummies = ", ".join(map(local_name, signature.dummies))
+    dummies = ", ".join(map(declarer.spell, signature.dummies))
     head = f"function {name}({dummies}) result({local_name(result)})" if result else f"subroutine {name}({dummies})"
     return [f"{head} {suffix}".strip(), *indented([*declarer.imports.lines, *declarer.lines])]
 

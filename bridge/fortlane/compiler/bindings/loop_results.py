@@ -35,6 +35,6 @@ def _through(member: Variable) -> str:
 
 def _datum(variable: Variable, types: TypeCatalogue) -> Datum | None:
     try:
-        return types.datum(variable)
+        return types.fixed_datum(variable)
     except (UnsupportedError, KeyError):
         return None

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from fortlane.abi.names import SYMBOLS
 from fortlane.compiler.frontend.read.syntax import DOTTED
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import Binding, DerivedType, Procedure
+from fortlane.compiler.ir.entities import types_within
 from fortlane.errors import UnsupportedError
 
 _SYNONYMS = DOTTED | {".xor.": ".neqv."}
@@ -19,10 +19,14 @@ _EQUALITIES = ("==", "/=")
 
 
 def _symbol(name: str) -> str:
-    """Return the operator in a generic's name if Python has a form for it, and else nothing."""
-    found = re.fullmatch(r"operator\((.+)\)", name)
-    symbol = _SYNONYMS.get(found[1], found[1]) if found else ""
-    return symbol if symbol in SYMBOLS else ""
+    """Return the operator in a generic's name, `=` for an assignment, and else nothing."""
+    found = re.fullmatch(r"(?:operator|assignment)\((.+)\)", name)
+    return _SYNONYMS.get(found[1], found[1]) if found else ""
+
+
+def has_bound_assignment(derived: DerivedType) -> bool:
+    """Return whether assigning an object runs a type-bound procedure, of its own or of a member's."""
+    return any("assignment(=)" in inner.bindings for inner in types_within(derived))
 
 
 def specifics_of(derived: DerivedType, name: str) -> list[Binding]:

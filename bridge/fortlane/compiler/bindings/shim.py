@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from fortlane.compiler.bindings.catalogue import TypeCatalogue, tag_literal
+from dataclasses import replace
+
+from fortlane.compiler.bindings.catalogue import TypeCatalogue, UnlimitedRoutine, tag_literal
+from fortlane.compiler.bindings.code_addresses import Likeness, likeness_of
 from fortlane.compiler.bindings.shim_modules import ShimModule, deferred, identifier, indented
 from fortlane.compiler.ir import Attr, DerivedType, Type, TypeAttr, Variable
 from fortlane.compiler.ir.fold import length_of
 from fortlane.errors import UnsupportedError
 from fortlane.templating import render
 
+UNLIMITED_MODULE = "fl_unlimited"
 _TESTS = {Attr.ALLOCATABLE: "allocated", Attr.POINTER: "associated", Attr.OPTIONAL: "present"}
 
 
@@ -54,6 +58,8 @@ class Shim:
 
     def pointer(self, name: str, of: Type, rank: int, place: str) -> tuple[str, list[str]]:
         """Return a pointer to what a slot holds, and the statements that set it. It is null for a null address."""
+        if of.base == "any":
+            return self._unlimited_pointer(name, replace(of, polymorphic=True), rank, place)
         known = length_of(of) if of.base == "character" else None
         length = f"{place}%length" if known is None else str(known)
         target = self.local(name, of, rank, ", pointer, contiguous" if rank else ", pointer", length)
@@ -69,6 +75,18 @@ class Shim:
             ]
         return target, [f"nullify({target})", *cases(f"{place}%tag", branches)]
 
+    def _unlimited_pointer(self, name: str, of: Type, rank: int, place: str) -> tuple[str, list[str]]:
+        if not rank:
+            return self.local(name, of, 0, ", pointer"), [self._shared(UnlimitedRoutine("point", 0), place, name)]
+        target, flat = (self.local(*named, ", pointer, contiguous") for named in ((name, of, rank), ("fl_flat", of, 1)))
+        shape = ", ".join(f"1:{place}%extent({n})" for n in range(1, rank + 1))
+        point = self._shared(UnlimitedRoutine("point", 1), place, flat)
+        return target, [point, f"nullify({target})", f"if (associated({flat})) {target}({shape}) => {flat}"]
+
+    def _shared(self, routine: UnlimitedRoutine, place: str, text: str) -> str:
+        self.types.unlimited_routines.add(routine)
+        return f"call {self.module.imports.name(UNLIMITED_MODULE, routine.name)}({place}, {text})"
+
     def typed_pointer(self, derived: DerivedType, rank: int = 0) -> str:
         """Declare and return a pointer of exactly this type."""
         name = identifier(f"fl_as{rank}", derived.module, derived.name)
@@ -79,6 +97,8 @@ class Shim:
     def describe(self, variable: Variable, text: str, place: str, strided: bool = False) -> list[str]:
         """Return the statements that put the address, size and bounds of the variable `text` into a slot."""
         of, axes = variable.type, range(1, len(variable.dims) + 1)
+        if of.base == "procedure":
+            return likeness_of(self.module.program, of).take_address(text, f"{place}%address")
         strided = bool(axes) and (strided or variable.has(Attr.POINTER) or of.polymorphic)
 
         def element(moved: int) -> str:
@@ -94,22 +114,42 @@ class Shim:
         lines = [f"call fl_describe({place}, loc({first}), {bits}{limits})"]
         lines += [f"call fl_stride({place}, {n}_8, loc({element(n)}))" for n in axes if strided]
         if of.polymorphic and of.derived:
-            lines.append(f"{place}%tag = 0")
-            for derived in self.types.dynamic_types(of.derived):
-                lines.append(
-                    f"if (same_type_as({text}, {self.typed_pointer(derived)})) {place}%tag = {tag_literal(derived)}"
-                )
+            lines += [f"{place}%tag = 0", *self.identify(of.derived, text, place)]
+        elif of.base == "any":
+            lines.append(self._shared(UnlimitedRoutine("identify", len(axes)), place, text))
         test = next((test for has, test in _TESTS.items() if variable.has(has)), None)
         return [f"{place}%address = c_null_ptr", *guarded(f"{test}({text})", lines)] if test else lines
 
+    def identify(self, declared: DerivedType | None, text: str, place: str) -> list[str]:
+        """Return the statements that put the tag of a `class` object's derived type into a slot."""
+        return [
+            f"if (same_type_as({text}, {self.typed_pointer(derived)})) {place}%tag = {tag_literal(derived)}"
+            for derived in self.types.dynamic_types(declared)
+        ]
+
+    def procedure_pointer(self, name: str, like: Likeness, address: str) -> list[str]:
+        """Declare a procedure pointer, and return the statements that point it at an address."""
+        self.declare(*like.lines, f"procedure({like.name}), pointer :: {name}")
+        return Likeness(like.name).point(name, address)
+
+    def allocations(self, declared: DerivedType | None, target: str) -> dict[str, list[str]]:
+        """Return, by tag, the statement that allocates a `class` object with each derived type."""
+        known = self.types.dynamic_types(declared)
+        return {tag_literal(derived): [f"allocate({target}, mold={self.typed_pointer(derived)})"] for derived in known}
+
     def allocate(self, variable: Variable, text: str, place: str) -> list[str]:
-        """Return the statements that allocate `text` with the bounds, length and type that a slot holds."""
-        of, target = variable.type, text + bounds(place, len(variable.dims))
+        """Return the statements that allocate `text` with the bounds, length and type that a slot holds.
+
+        A procedure pointer gets the slot's address.
+        """
+        of, rank, target = variable.type, len(variable.dims), text + bounds(place, len(variable.dims))
+        if of.base == "procedure":
+            return likeness_of(self.module.program, of).point(text, f"{place}%address")
+        if of.base == "any":
+            routine = UnlimitedRoutine("pointer" if variable.has(Attr.POINTER) else "allocatable", rank)
+            return [self._shared(routine, place, text)]
         if of.polymorphic and of.derived:
-            molds = {
-                tag_literal(derived): self.typed_pointer(derived) for derived in self.types.dynamic_types(of.derived)
-            }
-            return cases(f"{place}%tag", {tag: [f"allocate({target}, mold={mold})"] for tag, mold in molds.items()})
+            return cases(f"{place}%tag", self.allocations(of.derived, target))
         return [f"allocate({f'character(len={place}%length) :: ' if of.length == ':' else ''}{target})"]
 
     @property

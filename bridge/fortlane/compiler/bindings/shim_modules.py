@@ -60,6 +60,8 @@ class Imports:
     def type_name(self, of: Type, length: str = "*") -> str:
         if of.derived:
             return f"{'class' if of.polymorphic else 'type'}({self.derived(of.derived)})"
+        if of.base == "any":
+            return "class(*)" if of.polymorphic else "type(*)"
         if of.base == "c_ptr":
             return f"type({self.name('iso_c_binding', 'c_ptr')})"
         return f"character(len={length})" if of.base == "character" else f"{of.base}({of.kind})"
@@ -103,6 +105,7 @@ class ShimModule:
         self.imports = Imports()
         self.holders: dict[str, list[str]] = {}
         self.procedures: list[str] = []
+        self.public: list[str] = []  # the procedures that other generated modules call
 
     def procedure(self, module: str, procedure: Procedure) -> str:
         """Return the name by which shims call a module procedure. A private one gets a public generic of its own."""
@@ -129,5 +132,5 @@ class ShimModule:
         holders = [line for definition in self.holders.values() for line in definition]
         # These are public, since gfortran 16 hides a private routine from dlsym even if it is bind(C).
         symbols = re.findall(r'bind\(C, name="(\w+)"\)$', "\n".join(self.procedures), re.MULTILINE)
-        values = {"uses": self.imports.lines, "holders": holders, "symbols": symbols}
+        values = {"uses": self.imports.lines, "holders": holders, "symbols": [*symbols, *self.public]}
         return render("compiler/bindings/module.f90", name=self.name, procedures=self.procedures, **values)

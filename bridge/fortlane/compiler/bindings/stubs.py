@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fortlane.abi.description import Callee, Datum, Description, Owner, Routine
 from fortlane.abi.kinds import PYTHON_TYPES
-from fortlane.abi.names import BINARY, BLANK_COMMON, COMPARISONS, UNARY, python_name
+from fortlane.abi.names import BINARY, BLANK_COMMON, COMPARISONS, UNARY, operator_method, python_name
 from fortlane.runtime.calls.signatures import document, inputs, outputs
 from fortlane.runtime.data.codecs import codec
 from fortlane.runtime.kernels import type_names
@@ -35,8 +35,12 @@ def _class_name(key: str) -> str:
 
 
 def _annotation(datum: Datum, is_input: bool = False) -> str:
-    if datum.callback:
+    if datum.base == "procedure":
         text = "typing.Callable[..., typing.Any]"
+    elif datum.unlimited or (datum.any_rank and datum.type):
+        text = "typing.Any"
+    elif datum.any_rank:
+        text = "numpy.typing.ArrayLike"
     elif datum.base == "particles":
         text = "fortlane.Particles"
     elif datum.type:
@@ -65,7 +69,9 @@ def _members(owner: Owner) -> list[str]:
 def _operators(owner: Owner) -> list[str]:
     symbols = {callee.name for callee in owner.operators} - {"==", "/="}  # every object has those two
     binary = {**BINARY, **{f"r{name}": symbol for name, symbol in BINARY.items()}, **COMPARISONS}
-    return [
+    taken = {python_name(part.name) for part in (*owner.members, *owner.methods)}  # type: ignore[attr-defined]
+    methods = sorted({operator_method(symbol) for symbol in symbols} - taken - {""})
+    return [f"def {name}(_self, other: typing.Any = ..., /) -> typing.Any: ..." for name in methods] + [
         f"def __{name}__(_self{other}) -> typing.Any: ..."
         for table, other in ((binary, ", other: typing.Any"), (UNARY, ""))
         for name, symbol in table.items()
@@ -94,4 +100,7 @@ def _parameters(routine: Routine) -> str:
 
 def _result(routine: Routine) -> str:
     returned = {python_name(routine.slots[i].name): _annotation(routine.slots[i]) for i in outputs(routine)}
-    return "typing.Any" if len(returned) > 1 else next(iter(returned.values()), "None")
+    may_return = any(
+        d.written and not d.returned and (d.any_rank or (d.unlimited and not d.rank)) for d in routine.slots
+    )
+    return "typing.Any" if len(returned) > 1 or may_return else next(iter(returned.values()), "None")

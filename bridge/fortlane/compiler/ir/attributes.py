@@ -39,6 +39,7 @@ class Attr(StrEnum):
 
     # What the front end learns from other statements.
     ASSOCIATE_NAME = auto()
+    ASSUMED_RANK = auto()  # declared with `(..)`. Its one dimension is a placeholder.
     BINDING = auto()  # stands for a type-bound procedure that some extension overrides
     CONCURRENT_INDEX = auto()  # the index of a `do concurrent`
     EQUIVALENCED = auto()
@@ -47,6 +48,7 @@ class Attr(StrEnum):
     IN_NAMELIST = auto()
     PARENT = auto()  # the component that stands for the inherited part of a structure
     PROCEDURE_NAME = auto()  # stands for the procedure that is its interface
+    SIZED_BY_RANK = auto()  # its bounds ask for the size or rank of an array of assumed rank
     UNREADABLE = auto()  # a component whose declaration is not modelled
 
     # What passes say of the variables that they make.
@@ -80,6 +82,7 @@ class ProcedureAttr(StrEnum):
     PURE = auto()
     RECURSIVE = auto()
     INTERFACE = auto()  # only an interface body describes it
+    INDIRECT = auto()  # it stands for any target of a pointer that has its interface
     INTERNAL = auto()
     SOURCELESS = auto()  # nothing describes it, so its dummies are unknown
     STATEMENT_FUNCTION = auto()

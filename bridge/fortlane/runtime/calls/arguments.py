@@ -10,12 +10,13 @@ import numpy as np
 
 from fortlane.abi.description import Datum
 from fortlane.abi.kinds import OUTPUT_LENGTH
-from fortlane.abi.names import tag_of
+from fortlane.abi.names import intrinsic_tag, tag_of
 from fortlane.runtime.calls.load import Load
 from fortlane.runtime.data import values
 from fortlane.runtime.data.codecs import codec, summary, text_length
 from fortlane.runtime.data.mpi_handles import unwrapped
 from fortlane.runtime.data.records import Records
+from fortlane.runtime.data.unlimited import as_found
 from fortlane.runtime.frames import Slot
 from fortlane.runtime.memory import Array, Pin, base_of, contiguous, is_contiguous, lower_bounds, view
 from fortlane.runtime.particles.container import Particles
@@ -50,7 +51,9 @@ class CallArgument:
         self.load, self.library, self.datum, self.what, self.session = load, load.library, datum, what, session
         self.length = datum.length if length is None else length
         value = unwrapped(load.library, datum, value, what, load.types)
-        if not datum.passed:
+        if datum.base == "procedure":
+            self.slot = Slot(datum.target or load.types.pointers.address(datum, value, what))
+        elif not datum.passed:
             self._make_room()
         elif value is None and (datum.optional or datum.dynamic):
             pass
@@ -58,7 +61,9 @@ class CallArgument:
             self._take_particles(value)
         elif datum.base == "derived":
             self._take_records(value)
-        elif datum.rank:
+        elif datum.rank or (
+            datum.written and (datum.any_rank or datum.unlimited) and not (datum.returned or datum.dynamic)
+        ):
             self._take_array(value)
         else:
             self._take_scalar(value)
@@ -86,6 +91,7 @@ class CallArgument:
             shape = (stored.size,)
         self.stored = stored
         length = stored.itemsize if length is None else length
+        tag = intrinsic_tag(self.datum.base, self.datum.kind) if self.datum.unlimited and not tag else tag
         self.slot = Slot(self.library.address(stored), length, shape, lower, (), tag)
 
     def _make_room(self) -> None:
@@ -230,14 +236,18 @@ class CallArgument:
             return self.keep[()] if datum.type else codec(datum.base, datum.kind).scalar(self.stored)
         if not slot.address:
             return None
+        if datum.base == "procedure":
+            return self.load.types.pointers.pointer(datum, slot.address)
+        datum = as_found(self.load.types, datum, slot)
         read = self.load.types.accessor(datum).read
         if datum.dynamic == "pointer":
             return read(slot, Pin(library, slot.address, (self.keep, self.stored)))
         kind = self.load.types.dynamic(datum, slot) if datum.type else None
         destroy = kind.destroyer(slot.shape) if kind else library.glue.fortlane_release
         result: Any = read(slot, block := Pin(library, slot.address, None, destroy))
+        is_alike = (slot.shape, slot.length, slot.tag) == (self.slot.shape, self.slot.length, self.slot.tag)
         # An allocatable dummy works on a copy. While its shape stays, the caller's array is changed in place.
-        if datum.written and self.stored is not None and (slot.shape, slot.length) == self.slot[2:0:-1]:
+        if datum.written and self.stored is not None and is_alike:
             if kind:
                 self.keep.assign(kind.array_at(slot, block), self.what)
             elif self.memory is not None:

@@ -49,6 +49,8 @@ class Caller:
         self.receiver = next((i for i, datum in enumerate(routine.slots) if datum.name == routine.receiver), None)
         self.positions = {self.names[index]: index for index in inputs(routine)}
         self.outputs = outputs(routine)
+        self.open_slots = [index for index, datum in enumerate(routine.slots) if datum.unlimited or datum.any_rank]
+        self.is_op = is_op
         self._footprint = None if is_op else routine.footprint
 
     def aliases(self, slot: int) -> list[str]:

@@ -19,6 +19,7 @@ from fortlane.runtime.calls.dispatch import Dispatcher
 from fortlane.runtime.calls.footprints import as_of_now, needs_of
 from fortlane.runtime.calls.generics import resolve
 from fortlane.runtime.calls.signatures import document, signature
+from fortlane.runtime.calls.specifics import specific
 from fortlane.runtime.data.fast_paths import number_rule
 from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.library.loaded import Library
@@ -127,8 +128,10 @@ class Driver(Public):
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Caller, dict[int, Any]]:
         if self._callee.is_generic:
-            return resolve(self._callers, self._receiver, args, kwargs)
-        return self._callers[0], self._callers[0].bind(self._receiver, args, kwargs)
+            caller, given = resolve(self._callers, self._receiver, args, kwargs)
+        else:
+            caller, given = self._callers[0], self._callers[0].bind(self._receiver, args, kwargs)
+        return specific(caller, given) if caller.open_slots else caller, given
 
     def replace(self, function: Callable[..., Any] | None) -> None:
         """Make every call of this HOOK run `function`, in Python or numba, from now on. None restores the original."""
@@ -216,7 +219,7 @@ def _entry_arguments(driver: Driver) -> tuple[object, ...] | None:
 def _rule(caller: Caller, slot: int) -> FastCallRule | None:
     """Return what the C entry accepts for a dummy, or None if only Python can convert its argument."""
     datum, description = caller.routine.slots[slot], caller.library.description
-    if datum.dynamic or datum.handed_over or datum.kept:
+    if datum.dynamic or datum.handed_over or datum.kept or datum.any_rank:
         return None
     flags = {name: getattr(datum, name) for name in ("optional", "passed", "written", "returned", "polymorphic")}
     flags.update(name=id(caller.names[slot]), may_alias=bool(caller.aliases(slot)), receiver=slot == caller.receiver)

@@ -6,6 +6,8 @@ import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+import numpy as np
+
 from fortlane.runtime.memory import Array
 
 ViewMaker = Callable[[tuple[int, ...]], Array]
@@ -34,13 +36,53 @@ class Element:
         return self._plain, (self._plain(self),)
 
 
-_CLASSES = {plain: type(plain.__name__, (Element, plain), {"_plain": plain}) for plain in (int, float, complex)}
+class OpenVector(Element):
+    """The start of a vector of unknown size. It takes indices and slices that do not count from the end."""
+
+    def _reaching(self, key: Any) -> Array:
+        is_slice = isinstance(key, slice)
+        first, end = (key.start or 0, key.stop) if is_slice else (operator.index(key), key + 1)
+        if end is None or min(first, end) < 0 or (is_slice and (key.step or 1) < 0):
+            raise IndexError("Fortran does not tell the size of this array. Give the end, as in `x[:n]`.")
+        return self.array(end)
+
+    def __getitem__(self, key: Any) -> Any:  # type: ignore[override]
+        return self._reaching(key)[key]
+
+    def __setitem__(self, key: Any, value: object) -> None:  # type: ignore[override]
+        self._reaching(key)[key] = value
 
 
-def element(value: Any, view: ViewMaker) -> Any:
+class Vector(np.ndarray[Any, Any]):
+    """An array for which other calls pass an element. So it has an Element's `array` too."""
+
+    _view: ViewMaker
+    array = Element.array
+
+    def __array_wrap__(self, result: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return result[()] if return_scalar else result
+
+
+_CLASSES = {
+    (base, plain): type(plain.__name__, (base, plain), {"_plain": plain})
+    for base in (Element, OpenVector)
+    for plain in (int, float, complex)
+}
+
+
+def element(value: Any, view: ViewMaker, base: type[Element] = Element) -> Any:
     """Return a number as an Element, whose `array` calls `view`. Values of other types stay as they are."""
-    if type(value) not in _CLASSES:
+    if (base, type(value)) not in _CLASSES:
         return value
-    made = _CLASSES[type(value)](value)
+    made = _CLASSES[base, type(value)](value)
+    made._view = view
+    return made
+
+
+def vector(value: Any, view: ViewMaker) -> Any:
+    """Return what is an array in some calls and an element in others. It is a number if its size is not known."""
+    if type(value) is not np.ndarray:
+        return element(value, view, OpenVector)
+    made = value.view(Vector)
     made._view = view
     return made

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fortlane.abi.description import Datum
 from fortlane.runtime.calls.caller import Caller
+from fortlane.runtime.calls.specifics import argument_form
 from fortlane.runtime.data.codecs import codec, summary
 from fortlane.runtime.data.mpi_handles import takes_handle
 from fortlane.runtime.data.quadruple import QuadComplex
@@ -29,6 +31,9 @@ def resolve(
                 continue
             if all(matches(caller.load.types, caller.routine.slots[index], value) for index, value in given.items()):
                 found.append((caller, given))
+    if len(found) > 1:
+        distances = [_distance(*choice) for choice in found]
+        found = [choice for choice, distance in zip(found, distances, strict=True) if distance == min(distances)]
     if len(found) == 1:
         return found[0]
     passed = [*map(_spell, args), *(f"{name}={_spell(value)}" for name, value in kwargs.items())]
@@ -36,6 +41,17 @@ def resolve(
     choices = "".join(f"\n    {_spell_choice(caller)}" for caller in [choice for choice, _ in found] or callers)
     name = callers[0].name
     raise TypeError(f"{count} specific procedure of `{name}` takes ({', '.join(passed)}). It has:{choices}{remedy}")
+
+
+def _distance(caller: Caller, given: dict[int, Any]) -> int:
+    """Return how far some values are from the dummies that take them, in steps of inheritance and in conversions."""
+    total = 0
+    for index, value in given.items():
+        datum = caller.routine.slots[index]
+        if isinstance(value, Objects) and datum.type in value._type.owner.ancestors:
+            total += 1 + value._type.owner.ancestors.index(datum.type)
+        total += datum.kind == 16 and getattr(value, "dtype", None) != codec(datum.base, datum.kind).dtype
+    return total
 
 
 def _spell(value: object) -> str:
@@ -53,8 +69,16 @@ def matches(types: Types, datum: Datum, value: Any) -> bool:
     """Return whether `value` has the type, kind and rank of the dummy `datum`."""
     if value is None:
         return datum.optional or bool(datum.dynamic)
-    if datum.callback:
+    if datum.base == "procedure":
         return callable(value)
+    if datum.unlimited or datum.any_rank:
+        try:
+            form = argument_form(types, datum, value, datum.name)
+        except TypeError:
+            return False
+        if datum.unlimited:
+            return datum.any_rank or form.rank == datum.rank
+        datum = replace(datum, rank=form.rank)
     if takes_handle(datum, value):
         return True
     value = whole_of(value)

@@ -32,6 +32,8 @@ class Operators:
             return self._compare(symbol, operands)
         if routine := self._choose(symbol, operands):
             return self._apply(symbol, routine, operands)
+        if symbol == "=":
+            return NotImplemented
         if len(operands) == 1:
             raise TypeError(f"Fortran defines no unary `{symbol}` for {summary(operands[0])}.")
         if problem := next((found.problem for found in _defined(symbol, operands) if found.problem), None):
@@ -64,7 +66,7 @@ class Operators:
         """Return the specific procedure that fits best: by rank before elementally, then with the least conversion."""
         fits = {}
         for routine in _defined(symbol, operands):
-            if routine.problem or len(routine.slots) != len(operands) + 1:
+            if routine.problem or len(routine.slots) != len(operands) + routine.is_function:
                 continue
             for is_spread in (False, True)[: 1 + routine.is_elemental]:
                 costs = [self._cost(*pair, is_spread) for pair in zip(routine.slots, operands, strict=False)]
@@ -96,10 +98,12 @@ class Operators:
         driver, result = self._drivers[routine.symbol], routine.slots[-1]
         shapes = {_shape(operand) for operand in operands} - {()}
         if not routine.is_elemental or not shapes:
-            return driver(*operands)
+            return driver(*(operand for operand, datum in zip(operands, routine.slots, strict=False) if datum.passed))
         if len(shapes) > 1:
             raise ValueError(f"the operands of `{symbol}` have the shapes {' and '.join(map(str, sorted(shapes)))}.")
         shape = shapes.pop()
+        if not routine.is_function:
+            return driver(*operands) if not _shape(operands[0]) else self._assign_each(routine, shape, *operands)
         arrays = [np.asarray(x) if isinstance(x, list | tuple) and not _objects(x) else x for x in operands]
         values = [driver(*(_element(array, index) for array in arrays)) for index in np.ndindex(shape)]
         if not result.type:
@@ -109,6 +113,12 @@ class Operators:
         for index, value in zip(np.ndindex(shape), values, strict=True):
             made[index] = value
         return made
+
+    def _assign_each(self, routine: Routine, shape: tuple[int, ...], target: Any, source: Any) -> None:
+        source = np.asarray(source) if isinstance(source, list | tuple) and not _objects(source) else source
+        for index in np.ndindex(shape):
+            if (value := self._apply("=", routine, [_element(target, index), _element(source, index)])) is not None:
+                target[index] = value
 
 
 def _defined(symbol: str, operands: Sequence[Any]) -> Iterator[Routine]:

@@ -48,5 +48,6 @@ def document(name: str, routine: Routine) -> str:
     declarations = "\n".join(
         f"    {datum.declaration}{'  ! changed in place' if datum.written and not datum.returned else ''}"
         for datum in routine.slots
+        if not datum.target
     )
     return "\n\n".join(filter(None, [headline(name, routine), routine.comment, routine.origin, declarations]))

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from fortlane.abi.description import Datum, Owner
+from fortlane.abi.description import Owner
 from fortlane.abi.layouts import FastCallRule, FastVariable, Operation
 from fortlane.abi.names import python_name, storage_name, tag_of
 from fortlane.errors import FortranError
 from fortlane.runtime.access import Tracked, make_current
 from fortlane.runtime.data.codecs import codec
 from fortlane.runtime.data.fast_paths import FastVariables, add_view, number_rule
-from fortlane.runtime.data.values import Accessor, require_rank
+from fortlane.runtime.data.values import Accessor, Catalogue, require_rank
 from fortlane.runtime.frames import Frame, Slot
 from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.library.loaded import Library
@@ -29,14 +28,15 @@ _own_targets: dict[tuple[Library, int], Pin] = {}  # what Python has allocated f
 
 
 class Members:
-    """The members of `owner`, which messages call `title`. `accessor` gives the Accessor for each."""
+    """The members of `owner`, which messages call `title`."""
 
-    def __init__(self, library: Library, owner: Owner, title: str, accessor: Callable[[Datum], Accessor[Any]]) -> None:
+    def __init__(self, types: Catalogue, owner: Owner, title: str) -> None:
         if owner.problem:
             raise owner.problem.error(title)
-        self.library, self.owner, self.title = library, owner, title
+        self.types, self.owner, self.title = types, owner, title
+        self.library = library = types.library
         self.numbers = {python_name(member.name): number for number, member in enumerate(owner.members)}
-        self.accessor = cache(lambda number: accessor(owner.members[number]))
+        self.accessor = cache(lambda number: types.accessor(owner.members[number]))
         self.fast_variables = cache(partial(FastVariables, library))  # by the class of the namespace
         self.probe = library.symbol(owner.symbol) if owner.symbol else 0
         self._offsets: dict[int, Slot] = {}
@@ -80,7 +80,9 @@ class Namespace:
         return self._members.title
 
     def _variable(self, name: str) -> VariableUse:
-        return VariableUse(self, name)
+        number = self._members.numbers.get(name)
+        is_code = number is not None and self._members.owner.members[number].base == "procedure"
+        return (ProcedureUse if is_code else VariableUse)(self, name)
 
     def _is_stale(self) -> bool:
         """Return whether Fortran has deallocated this object, so that what it pointed to is gone."""
@@ -125,7 +127,7 @@ class Namespace:
 class VariableUse(Tracked):
     """The member `name` of `namespace`, for one use. Run its methods through `make_current`."""
 
-    __slots__ = ("accessor", "datum", "members", "name", "namespace", "number", "reaches_anything", "slot")
+    __slots__ = ("datum", "members", "name", "namespace", "number", "reaches_anything", "slot")
 
     def __init__(self, namespace: Namespace, name: str) -> None:
         members = namespace._members
@@ -135,8 +137,12 @@ class VariableUse(Tracked):
         self.datum = datum = members.owner.members[number]
         if datum.problem:
             raise datum.problem.error(f"`{name}`")
-        self.accessor, self.reaches_anything = members.accessor(number), datum.dynamic == "pointer"
+        self.reaches_anything = datum.dynamic == "pointer"
         self.slot = Slot()  # where it was last found
+
+    @property
+    def accessor(self) -> Accessor[Any]:
+        return self.members.accessor(self.number)
 
     def _add_to(self, memory: MemorySet) -> None:
         memory.is_everything |= self.reaches_anything
@@ -194,6 +200,8 @@ class VariableUse(Tracked):
             if datum.dynamic and value is None:
                 uninterrupted(self._free)
                 return
+            if value is not None and (value := self.members.types.assign_other(datum, self.read, value)) is None:
+                return
             source = accessor.accept(value, what)
             if not datum.dynamic:
                 accessor.write(self._place(), source, what)
@@ -201,7 +209,8 @@ class VariableUse(Tracked):
             slot, wanted = self._target(), accessor.allocation(source, value)
             if not datum.rank or wanted.shape or not slot.address:
                 require_rank(datum, wanted.shape, what)
-                resized = wanted.shape != slot.shape or (datum.deferred_length and wanted.length != slot.length)
+                has_length = datum.deferred_length or (datum.unlimited and wanted.length)
+                resized = wanted.shape != slot.shape or (has_length and wanted.length != slot.length)
                 if not slot.address or resized or (datum.polymorphic and wanted.tag != slot.tag):
                     source = accessor.detached(source, what)
                     uninterrupted(lambda: accessor.write(self._allocate(wanted), source, what))
@@ -213,8 +222,14 @@ class VariableUse(Tracked):
         datum = self.datum
         with self.members.library:
             what = self._prepare_change()
-            if not datum.dynamic or datum.deferred_length:
-                fault = "needs a length" if datum.dynamic else "is not allocatable"
+            if not datum.dynamic or datum.deferred_length or datum.base in ("any", "procedure"):
+                fault = (
+                    "needs a length"
+                    if datum.deferred_length
+                    else "needs a type"
+                    if datum.unlimited
+                    else "is not allocatable"
+                )
                 raise TypeError(f"{what} {fault}. Assign a value.")
             pairs = [tuple(map(operator.index, bound if np.iterable(bound) else (1, bound))) for bound in bounds]
             if len(pairs) != datum.rank or any(len(pair) != 2 for pair in pairs):
@@ -269,6 +284,23 @@ class VariableUse(Tracked):
             _note_target(self.members.library, slot.address)
         self.accessor.clear(slot)
         return slot
+
+
+class ProcedureUse(VariableUse):
+    """A procedure pointer, for one use."""
+
+    __slots__ = ()
+
+    def read(self) -> object:
+        with self.members.library:
+            self.namespace._require_live(f"`{self.name}`")
+            address = self._target().address
+        return self.members.types.pointers.pointer(self.datum, address, self.namespace) if address else None
+
+    def write(self, value: object) -> None:
+        with self.members.library:
+            address = self.members.types.pointers.address(self.datum, value, self._prepare_change())
+            self._ask(Operation.ALLOCATE, Slot(address))
 
 
 def _note_target(library: Library, address: int) -> None:

@@ -19,7 +19,7 @@ class Module(Namespace):
         object.__setattr__(self, "_others", others)
 
     def _variable(self, name: str) -> VariableUse:
-        return VariableUse(*(self._search(name, set()) or (self, name)))
+        return Namespace._variable(*(self._search(name, set()) or (self, name)))
 
     def _search(self, name: str, seen: set[tuple[str, str]]) -> tuple[Namespace, str] | None:
         owner = self._members.owner

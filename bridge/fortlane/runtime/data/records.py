@@ -12,13 +12,14 @@ import numpy as np
 
 from fortlane.abi.description import Callee, Datum, Owner
 from fortlane.abi.layouts import FastCallArgs, Operation
-from fortlane.abi.names import BINARY, COMPARISONS, UNARY, python_name, tag_of
+from fortlane.abi.names import BINARY, COMPARISONS, UNARY, operator_method, python_name, tag_of
 from fortlane.errors import FortranError
 from fortlane.runtime.access import Tracked, make_current
 from fortlane.runtime.data.codecs import codec, summary
 from fortlane.runtime.data.members import Members, Namespace
 from fortlane.runtime.data.mpi_handles import unwrapped
-from fortlane.runtime.data.values import Accessor, IntrinsicAccessor, require_shape
+from fortlane.runtime.data.unlimited import UnlimitedAccessor
+from fortlane.runtime.data.values import Accessor, IntrinsicAccessor, ProcedurePointers, require_shape
 from fortlane.runtime.frames import Slot
 from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.library.loaded import Library
@@ -41,8 +42,10 @@ class Types(dict[str, "RecordType"]):
     """The derived types of `library` by key, each set up on first use.
 
     `make_method` turns a type-bound procedure into what binds it to an object, and `operate` applies a defined operator
-    to some operands. Both make calls, which are a layer above this one.
+    to some operands. Both make calls, which are a layer above this one. So do the `pointers`.
     """
+
+    pointers: ProcedurePointers
 
     def __init__(
         self,
@@ -57,10 +60,28 @@ class Types(dict[str, "RecordType"]):
         return self.setdefault(key, RecordType(self, key))
 
     def members(self, owner: Owner, title: str) -> Members:
-        return Members(self.library, owner, title, self.accessor)
+        return Members(self, owner, title)
 
     def accessor(self, datum: Datum) -> Accessor[Any]:
+        if datum.base == "any":
+            return UnlimitedAccessor(self, datum)
         return DerivedAccessor(self, datum) if datum.base == "derived" else IntrinsicAccessor(self.library, datum)
+
+    def assign_other(self, datum: Datum, read: Callable[[], object], value: object) -> object:
+        """Run the defined assignment of a `value` of another type to the variable that `read` gives, if there is one.
+
+        Return the value that is left to be stored, or None if the variable has been changed in place.
+        """
+        known, kind = self.library.description.types, value._type if isinstance(value, Objects) else None
+        is_own = kind and datum.type in (kind.key, *kind.owner.ancestors * datum.polymorphic)
+        may_be_defined = (datum.type and known[datum.type].assigns) or (kind and kind.owner.assigns)
+        if is_own or not may_be_defined or datum.unlimited:
+            return value
+        if (target := (current := read())) is None and not datum.rank:  # it is not allocated yet
+            target = self[datum.type]() if datum.type else None
+        if target is None or (result := self.operate("=", (target, value))) is NotImplemented:
+            return value
+        return target if current is None else result
 
     def dynamic(self, datum: Datum, slot: Slot) -> RecordType:
         """Return the dynamic type of the value of `datum` that lies at `slot`."""
@@ -91,7 +112,7 @@ class DerivedAccessor:
 
     def write(self, slot: Slot, source: Records, what: str) -> None:
         require_shape(self.datum, slot, source.shape, what)
-        self.types.dynamic(self.datum, slot).array_at(slot, None).assign(source, what)
+        self.types.dynamic(self.datum, slot).array_at(slot, None).assign(source, what, is_defined=True)
 
     def clear(self, slot: Slot) -> None:
         self.types.dynamic(self.datum, slot).initialise(slot)
@@ -106,6 +127,14 @@ class RecordType(Public):
         self.types, self.library, self.key, self.owner = types, types.library, key, types.library.description.types[key]
         self.members = types.members(self.owner, f"type({self.owner.name})")
         self.methods = {python_name(method.name): types.make_method(method) for method in self.owner.methods}
+        for callee in self.owner.operators:
+            if (name := operator_method(callee.name)) and name not in self.members.numbers:
+                self.methods.setdefault(name, partial(partial, self._operate, callee.name))
+
+    def _operate(self, symbol: str, *operands: object) -> object:
+        if (result := self.types.operate(symbol, operands)) is NotImplemented:
+            raise TypeError(f"Fortran's `{symbol}` does not take {' and '.join(map(summary, operands))}.")
+        return result
 
     @cached_property
     def _blank(self) -> Slot:
@@ -298,7 +327,7 @@ class Record(Namespace, Objects):
 
     def __copy__(self) -> Record:
         """Return a copy, as Fortran's assignment makes it."""
-        copied: Record = self._type.accept(self, "the object").copy()[()]
+        copied: Record = self._type.accept(self, "the object").copy(is_defined=True)[()]
         return copied
 
     def __deepcopy__(self, memo: object) -> Record:
@@ -379,28 +408,40 @@ class Records(Public, Objects):
             np.asarray(self)[key] = np.asarray(self._type.accept(value, what))
         else:
             with self._type.library:
-                part.assign(self._type.accept(value, what), what)
+                datum = Datum(what, "derived", rank=part.ndim, type=self._type.key)
+                if value is None or self._type.types.assign_other(datum, lambda: self[key], value) is not None:
+                    part.assign(self._type.accept(value, what), what, is_defined=True)
 
-    def assign(self, source: Records, what: str) -> None:
-        """Copy each element of `source` as Fortran does, allocatable members included. `what` names it in messages."""
-        kind = self._type
+    def assign(self, source: Records, what: str, is_defined: bool = False) -> None:
+        """Copy each element of `source`, allocatable members included. `what` names it in messages.
+
+        Where the user assigns, it `is_defined` as the type's own assignment says.
+        """
+        kind, is_defined = self._type, is_defined and self._type.owner.assigns
         if source.shape not in ((), self.shape):
             raise ValueError(f"{what} has shape {source.shape}, where {self.shape} is needed.")
         self._prepare_use()
         source._prepare_use()
-        if kind.owner.plain:
+        if kind.owner.plain and not is_defined:
             self.raw[...] = source.raw
             return
         if not self.raw.flags.writeable:
             raise ValueError(f"{self._title} is read-only here.")
         self.require_live("the target")
         # The source may be this array, or lie in a member that the assignment frees.
-        uninterrupted(partial(self._assign_each, source.copy()))
+        is_own = source._block is None or source._block.destroy is not None
+        is_apart = is_defined and is_own and not np.may_share_memory(self.raw, source.raw)
+        uninterrupted(partial(self._assign_each, source if is_apart else source.copy(), is_defined))
 
-    def _assign_each(self, source: Records) -> None:
+    def _assign_each(self, source: Records, is_defined: bool) -> None:
         address, sources = self._type.library.address, np.broadcast_to(source.raw, self.shape)
         for index in np.ndindex(self.shape):
             target, data = address(self.raw[(*index, ...)]), Slot(address(sources[(*index, ...)]))
+            pair = (
+                Record(kind, place, None, True) for kind, place in ((self._type, target), (source._type, data.address))
+            )
+            if is_defined and self._type.types.operate("=", tuple(pair)) is not NotImplemented:
+                continue
             try:
                 self._type.members.ask(Operation.ASSIGN, 0, target, data)
             except FortranError as error:
@@ -408,15 +449,16 @@ class Records(Public, Objects):
                     self._type.initialise(Slot(target, self.raw.itemsize))
                 raise
 
-    def copy(self) -> Records:
+    def copy(self, is_defined: bool = False) -> Records:
         self._prepare_use()
         made = self._type.array(self.shape)
-        if self._type.owner.plain:
+        is_defined &= self._type.owner.assigns
+        if self._type.owner.plain and not is_defined:
             made.raw[...] = self.raw
         else:
             with self._type.library:
                 self.require_live("the array")
-                made._assign_each(self)
+                made._assign_each(self, is_defined)
         return made
 
     def __repr__(self) -> str:

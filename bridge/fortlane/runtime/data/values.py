@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Protocol, TypeVar
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -37,6 +38,26 @@ class Accessor(Protocol[Source]):
 
     def clear(self, slot: Slot) -> None:
         """Give a fresh allocation zeros, blanks or its type's default values."""
+
+
+class ProcedurePointers(Protocol):
+    """What turns procedure pointers into callables, and callables into addresses."""
+
+    def pointer(self, datum: Datum, address: int, owner: object = None) -> object: ...
+
+    def address(self, datum: Datum, value: Any, what: str) -> int: ...
+
+
+class Catalogue(Protocol):
+    """The derived types of a library, as the modules that they are built from see them."""
+
+    library: Library
+    keys_by_tag: dict[int, str]
+    pointers: ProcedurePointers
+
+    def accessor(self, datum: Datum) -> Accessor[Any]: ...
+
+    def assign_other(self, datum: Datum, read: Callable[[], object], value: object) -> object: ...
 
 
 class IntrinsicAccessor:

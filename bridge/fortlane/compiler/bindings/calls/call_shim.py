@@ -8,8 +8,10 @@ from fortlane.abi.description import Datum, Routine
 from fortlane.compiler.analysis.effects import written_dummies
 from fortlane.compiler.bindings.calls.dummies import PassedArgument, pass_dummy, pass_result, spelling
 from fortlane.compiler.bindings.calls.original import particle_loop
+from fortlane.compiler.bindings.calls.ranks import with_ranks
 from fortlane.compiler.bindings.calls.sizes import Sizes
 from fortlane.compiler.bindings.catalogue import TypeCatalogue, problem_of
+from fortlane.compiler.bindings.code_addresses import likeness_of
 from fortlane.compiler.bindings.declarations import (
     binding_suffix,
     interface_block,
@@ -18,9 +20,9 @@ from fortlane.compiler.bindings.declarations import (
     procedure_head,
 )
 from fortlane.compiler.bindings.programs import subroutine_name
-from fortlane.compiler.bindings.shim import Shim
+from fortlane.compiler.bindings.shim import Shim, slot
 from fortlane.compiler.bindings.shim_modules import ShimModule, identifier, indented
-from fortlane.compiler.ir import Attr, Procedure, ProcedureAttr, Variable
+from fortlane.compiler.ir import Attr, Procedure, ProcedureAttr, Type, Variable
 from fortlane.compiler.ir.walk import variables
 from fortlane.compiler.ops import Op
 from fortlane.errors import UnsupportedError
@@ -33,7 +35,7 @@ def bind_procedure(
 ) -> Routine:
     """Generate the shim of a procedure, and return its description, with a `problem` if it cannot be bound.
 
-    `op` is given for a kernel that runs over a container.
+    `op` is given for a kernel that runs over a container. The address of an INDIRECT procedure comes in a slot.
     """
     routine = Routine(procedure.name, symbol, is_program=procedure.has(ProcedureAttr.PROGRAM))
     routine.is_elemental = procedure.has(ProcedureAttr.ELEMENTAL)
@@ -42,7 +44,7 @@ def bind_procedure(
     try:
         if procedure.has(ProcedureAttr.SOURCELESS):
             raise UnsupportedError(f"`{procedure.name}`, which has no source")
-        if confined := module.program.confinement(procedure):
+        if not procedure.has(ProcedureAttr.INDIRECT) and (confined := module.program.confinement(procedure)):
             remedy = "List a procedure that calls it as a ROUTINE. Its loops then run as an op."
             raise UnsupportedError(f"a call from Python of {confined}", procedure.at, remedy)
         unit = module.program.way_into(procedure)
@@ -68,7 +70,12 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
         container.may_alias = _may_alias(op)
         routine.slots.append(container)
     arguments: dict[Variable, PassedArgument] = {}
+    ranked: dict[Variable, str] = {}
     for dummy in signature.dummies:
+        if dummy.has(Attr.ASSUMED_RANK):
+            if op:
+                raise UnsupportedError(f"`{dummy.name}`, which has assumed rank, in an op over particles", dummy.at)
+            ranked[dummy] = slot(len(routine.slots))
         if dummy not in bound:
             arguments[dummy] = pass_dummy(sizes, routine.symbol, dummy, len(routine.slots), dummy in written)
             arguments[dummy].datum.declaration = spelling(dummy)
@@ -84,13 +91,17 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
     after = [line for argument in arguments.values() for line in argument.after]
     if routine.is_program:
         after.append("call fl_end_program()")
-    form = "call {}"
+    is_indirect = procedure.has(ProcedureAttr.INDIRECT)
+    form, name = "call {}", "fl_target" if is_indirect else callable_name(shim, procedure)
+    if is_indirect:
+        like = likeness_of(shim.module.program, Type("procedure", interface=procedure))
+        before += shim.procedure_pointer(name, like, f"{slot(len(routine.slots))}%address")
+        routine.slots.append(Datum(name, "procedure", target=-1))
     if signature.result:
         result, form = pass_result(shim, signature.result, len(routine.slots))
         result.datum.declaration, routine.is_function = spelling(signature.result), True
         routine.slots.append(result.datum)
         before, after = [*before, *result.before], [*after, *result.after]
-    name = callable_name(shim, procedure)
     tests = {dummy: argument.presence for dummy, argument in arguments.items() if argument.presence}
     if len(tests) > MAX_BRANCHES:
         raise UnsupportedError(
@@ -110,9 +121,10 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
     if op:
         # The checks have left the declared extents in the slots.
         before += [line for dummy, argument in arguments.items() if is_explicit(dummy) for line in argument.before]
-    shim.finish(
-        routine.symbol, routine.origin, before, particle_loop(shim, op, actuals, call) if op else call({}), after
-    )
+    sections = [before, particle_loop(shim, op, actuals, call) if op else call({}), after]
+    if ranked:
+        sections = [with_ranks(shim, ranked, [line for section in sections for line in section])]
+    shim.finish(routine.symbol, routine.origin, *sections)
 
 
 def _is_volatile_array(dummy: Variable) -> bool:
@@ -150,7 +162,8 @@ def calls(
 
 
 def _keyword(procedure: Procedure, dummy: Variable) -> str:
-    return dummy.name if procedure.module or procedure.has(ProcedureAttr.MODULE) else local_name(dummy)
+    is_named = procedure.module or procedure.has(ProcedureAttr.MODULE, ProcedureAttr.INDIRECT)
+    return dummy.name if is_named else local_name(dummy)
 
 
 def callable_name(shim: Shim, procedure: Procedure) -> str:

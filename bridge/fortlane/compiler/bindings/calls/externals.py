@@ -9,8 +9,21 @@ from fortlane.compiler.bindings.calls.usage import Receiver, receivers
 from fortlane.compiler.bindings.declarations import is_explicit, is_open_ended
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
-from fortlane.compiler.ir import Attr, Dim, Expr, Invoke, Procedure, ProcedureName, Range, Ref, Signature, Variable
-from fortlane.compiler.ir.fold import ONE
+from fortlane.compiler.ir import (
+    OFFSET,
+    Attr,
+    Const,
+    Dim,
+    Expr,
+    Invoke,
+    Procedure,
+    ProcedureName,
+    Range,
+    Ref,
+    Signature,
+    Variable,
+)
+from fortlane.compiler.ir.fold import ONE, convert, fold
 from fortlane.compiler.ir.walk import references, rewrite, written
 from fortlane.errors import UnsupportedError
 
@@ -22,7 +35,8 @@ class CallbackInterface:
     """The interface of a procedure dummy. `declared` is the explicit one, if there is one.
 
     Otherwise the arrays in `signature` have no shape: `extents` gives it in terms of the kernel's dummies, and those in
-    `whole` may be the kernel's own arrays. The scalars in `elements` may be the start of a vector.
+    `whole` may be the kernel's own arrays. `counts` has the place of the argument that gives an array's size. The
+    scalars in `elements` may be the start of a vector, and some calls pass such a scalar for the arrays there.
     """
 
     signature: Signature
@@ -30,6 +44,7 @@ class CallbackInterface:
     extents: dict[Variable, list[Expr]] = field(default_factory=dict)
     whole: set[Variable] = field(default_factory=set)
     elements: set[Variable] = field(default_factory=set)
+    counts: dict[Variable, int] = field(default_factory=dict)
 
 
 def interface_of(program: Program, kernel: Procedure, dummy: Variable) -> CallbackInterface:
@@ -42,14 +57,19 @@ def interface_of(program: Program, kernel: Procedure, dummy: Variable) -> Callba
     if not calls:
         raise UnsupportedError(f"`{dummy.name}`, since no call shows its interface", dummy.at, REMEDY)
     first = calls[0][1]
-    if any(_pattern(call) != _pattern(first) for _, call in calls):
-        raise UnsupportedError(f"`{dummy.name}`, which is called with different arguments", dummy.at, REMEDY)
+    if other := next((receiver for receiver, call in calls if _pattern(call) != _pattern(first)), None):
+        places = " and ".join(dict.fromkeys(f"`{receiver.procedure.name}`" for receiver in (calls[0][0], other)))
+        cause = f"`{dummy.name}`, whose calls in {places} differ in the number or the types of their arguments"
+        raise UnsupportedError(cause, dummy.at, REMEDY)
     result = None if first.type.base == "any" else Variable("result", first.type, storage="result", at=dummy.at)
     made = CallbackInterface(Signature((), result))
     dummies = []
     for position in range(len(first.args)):
         actuals = [(receiver, _data(call.args[position], dummy)) for receiver, call in calls]
         dummies.append(_dummy(program, made, kernel, f"argument_{position + 1}", actuals))
+        is_open = dummies[-1].dims and dummies[-1] not in made.extents
+        if is_open and (count := _count(program, calls, position)) is not None:
+            made.counts[dummies[-1]] = count
     made.signature = Signature(tuple(dummies), result)
     return made
 
@@ -62,13 +82,13 @@ def _data(argument: Expr | ProcedureName | None, dummy: Variable) -> Expr:
 
 def _pattern(call: Invoke) -> list[object]:
     typed = [argument for argument in (call, *call.args) if argument and not isinstance(argument, ProcedureName)]
-    return [(expr.type.base, expr.type.kind, expr.type.derived, expr.rank > 0) for expr in typed]
+    return [(expr.type.base, expr.type.kind, expr.type.derived) for expr in typed]
 
 
 def _dummy(
     program: Program, interface: CallbackInterface, kernel: Procedure, name: str, actuals: list[tuple[Receiver, Expr]]
 ) -> Variable:
-    sample = actuals[0][1]
+    sample = max((actual for _, actual in actuals), key=lambda actual: actual.rank)
     # Only a variable can be written, and a function gives its one scalar back as its result.
     writable = any(isinstance(e, Ref) and e.root.intent != "in" and not e.root.is_parameter for _, e in actuals)
     writable &= bool(sample.rank or sample.type.derived) or interface.signature.result is None
@@ -77,8 +97,12 @@ def _dummy(
     made = Variable(name, of, dims, "dummy", intent="" if writable else "in")
     if not sample.rank and any(isinstance(e, Ref) and e.parts[-1].subscripts for _, e in actuals):
         interface.elements.add(made)
-    shapes = set()
+    shapes: set[tuple[Expr, ...]] = set()
     for receiver, actual in actuals if sample.rank else ():
+        if not actual.rank:
+            interface.elements.add(made)
+            shapes.add(())
+            continue
         shape = _shape(program.scope_of(receiver.procedure), actual)
         traced = [_in_kernel(size, receiver, kernel) for size in shape or ()]
         if _is_kernel_array(program, actual, receiver):
@@ -90,6 +114,34 @@ def _dummy(
     if len(shapes) == 1 and (known := shapes.pop()):
         interface.extents[made] = list(known)
     return made
+
+
+def _count(program: Program, calls: list[tuple[Receiver, Invoke]], position: int) -> int | None:
+    """Return the place of the argument that is the size of the vector at `position`, wherever a call shows that."""
+    sizes = [(receiver, call, _size(program, receiver, call.args[position])) for receiver, call in calls]
+    known = [(receiver, call, size) for receiver, call, size in sizes if size is not None]
+    if len(known) < len(calls) and all(isinstance(size, Const) for _, _, size in known):
+        return None  # a constant may match by chance
+
+    def gives(receiver: Receiver, argument: Expr | ProcedureName | None, size: Expr) -> bool:
+        if not isinstance(argument, Expr) or argument.rank or argument.type.base != "integer":
+            return False
+        is_steady = written(receiver.procedure.body or ()).isdisjoint(used.root for used in references(argument))
+        return is_steady and fold(convert(argument, OFFSET)) == fold(size)
+
+    places = range(len(calls[0][1].args))
+    return next((n for n in places if all(gives(receiver, call.args[n], size) for receiver, call, size in known)), None)
+
+
+def _size(program: Program, receiver: Receiver, actual: Expr | ProcedureName | None) -> Expr | None:
+    """Return the size of a vector, or 1 for a scalar that cannot start one. Of anything else, return None."""
+    assert isinstance(actual, Expr)
+    if not actual.rank:
+        return None if isinstance(actual, Ref) and actual.parts[-1].subscripts else convert(ONE, OFFSET)
+    shape = _shape(program.scope_of(receiver.procedure), actual)
+    if shape and len(shape) > 1:
+        return convert(Const(-1), OFFSET)  # which no count matches
+    return shape[0] if shape else None
 
 
 def _is_kernel_array(program: Program, actual: Expr | ProcedureName | None, receiver: Receiver) -> bool:

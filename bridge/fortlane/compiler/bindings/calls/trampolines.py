@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fortlane.abi.description import Datum, Routine
 from fortlane.abi.layouts import MAX_RANK
@@ -10,55 +11,69 @@ from fortlane.abi.names import tag_of
 from fortlane.compiler.bindings.calls.externals import CallbackInterface, interface_of
 from fortlane.compiler.bindings.calls.sizes import Sizes
 from fortlane.compiler.bindings.calls.usage import may_keep
-from fortlane.compiler.bindings.declarations import interface_block, is_explicit, local_name, procedure_head
-from fortlane.compiler.bindings.shim import Shim, cases, slot
+from fortlane.compiler.bindings.code_addresses import Likeness, abstract_interface
+from fortlane.compiler.bindings.declarations import is_explicit, local_name, procedure_head
+from fortlane.compiler.bindings.shim import Shim, guarded, slot
 from fortlane.compiler.bindings.shim_modules import identifier, indented
-from fortlane.compiler.ir import Attr, ProcedureAttr, Variable
+from fortlane.compiler.ir import Attr, Procedure, ProcedureAttr, Variable
 from fortlane.errors import UnsupportedError
-
-KEPT = 16  # how many different callables Fortran can hold on to, for each dummy
 
 
 def bind_callback(sizes: Sizes, symbol: str, dummy: Variable, index: int) -> tuple[Datum, list[str]]:
-    """Return a procedure dummy's description, and the statements that select the trampoline in its slot's tag."""
+    """Return a procedure dummy's description, and the statements that point it at what its slot selects."""
     shim, kernel, program = sizes.shim, sizes.procedure, sizes.shim.module.program
-    interface = interface_of(program, kernel, dummy)
-    signature, declared = interface.signature, interface.declared
-    variables = signature.variables
-    routine = Routine(dummy.name, identifier("fl_back", symbol, dummy.name), is_function=signature.result is not None)
-    routine.keeps = KEPT if may_keep(program, kernel, dummy) else 0
-    routine.slots = [_datum(shim, variable, variable is signature.result) for variable in variables]
-    _send_extents(sizes, interface, routine, slot(index))
-
-    scope = program.scope_of(declared or kernel)
-    is_bound, is_pure = (bool(declared and declared.has(word)) for word in (ProcedureAttr.BIND, ProcedureAttr.PURE))
-    branches, pointer = {}, local_name(dummy)
-    for copy in range(routine.keeps or 1):
-        name = f"{routine.symbol}_{copy}"
-        head = procedure_head(scope, signature, name, True, 'bind(C, name="")' if is_bound else "")
-        _add_trampoline(Shim(shim.module, shim.types), head, variables, tag_of(routine.symbol) + copy)
-        # The kernel may ask for a pure procedure, which one that calls Python cannot be declared to be.
-        cast = f"call c_f_procpointer(c_funloc({name}), {pointer})"
-        branches[str(copy + 1)] = [cast if is_pure else f"{pointer} => {name}"]
-    head = procedure_head(scope, signature, routine.symbol, True, "bind(C)" if is_bound else "")
-    shim.declare(
-        *interface_block(head, "pure " if is_pure else ""), f"procedure({routine.symbol}), pointer :: {pointer}"
-    )
+    interface, pointer, place = interface_of(program, kernel, dummy), local_name(dummy), slot(index)
+    keeps = may_keep(program, kernel, dummy)
+    routine = bind_trampoline(Shim(shim.module, shim.types), interface, kernel, dummy.name, symbol, keeps)
+    _send_extents(sizes, interface, routine, place)
     datum = Datum(dummy.name, "procedure", optional=dummy.has(Attr.OPTIONAL), passed=True, callback=routine)
-    return datum, [f"nullify({pointer})", *cases(f"{slot(index)}%tag", branches)]
+    scope, name = program.scope_of(interface.declared or kernel), identifier("fl_like", pointer)
+    like = abstract_interface(scope, interface.signature, interface.declared, name)
+    if keeps:
+        return datum, shim.procedure_pointer(pointer, like, f"{place}%tag")
+    # The kernel may ask for a pure procedure, which one that calls Python cannot be declared to be. So it is cast.
+    shim.declare("integer(8) :: fl_code")
+    address = Likeness(routine.symbol).take_address(routine.symbol, "fl_code")
+    return datum, [*address, *shim.procedure_pointer(pointer, like, "fl_code")]
+
+
+def bind_trampoline(
+    shim: Shim, interface: CallbackInterface, kernel: Procedure, name: str, user: str, keeps: bool
+) -> Routine:
+    """Add the trampoline for the procedure `name` of `user`, and return its description.
+
+    If Fortran `keeps` pointers to it, it is entered through thunks, each of which says which callable is meant.
+    """
+    signature, trampoline = interface.signature, identifier("fl_back", user, name)
+    routine = Routine(name, trampoline, is_function=signature.result is not None, keeps=keeps)
+    routine.slots = [_datum(shim, variable, variable is signature.result) for variable in signature.variables]
+    scope, declared = shim.module.program.scope_of(interface.declared or kernel), interface.declared
+    suffix = 'bind(C, name="")' if declared and declared.has(ProcedureAttr.BIND) else ""
+    head = procedure_head(scope, signature, trampoline, True, suffix)
+    _add_trampoline(shim, head, signature.variables, "fl_chosen()" if keeps else f"{tag_of(trampoline)}_8")
+    if keeps:
+        routine.symbol = identifier("fl_call_at", user, name, "callback")
+        add_address_shim(Shim(shim.module, shim.types), routine.symbol, trampoline)
+    return routine
+
+
+def add_address_shim(shim: Shim, symbol: str, procedure: str) -> None:
+    """Add a shim that puts the address of a procedure into its slot."""
+    lines = Likeness(procedure).take_address(procedure, f"{slot(0)}%address")
+    shim.finish(symbol, f"The address of {procedure}", lines)
 
 
 def _datum(shim: Shim, variable: Variable, is_result: bool) -> Datum:
-    if variable.is_indirect or variable.type.base == "procedure":
-        raise UnsupportedError(
-            f"a callback whose `{variable.name}` is allocatable, a pointer or a procedure", variable.at
-        )
+    is_hidden = variable.type.base == "any" and not variable.type.polymorphic
+    if (variable.is_indirect and variable.intent != "in") or variable.type.base == "procedure" or is_hidden:
+        cause = "is a procedure or `type(*)`, or an allocatable or pointer that is not `intent(in)`"
+        raise UnsupportedError(f"a callback whose `{variable.name}` {cause}", variable.at)
     datum = shim.types.datum(variable)
     is_scalar = not datum.rank and not datum.type
     datum.assumed_size = bool(variable.dims) and variable.dims[-1].assumed_size
-    datum.written = variable.intent != "in" and not variable.has(Attr.VALUE)
-    datum.returned = is_result or (is_scalar and datum.written)
-    datum.passed = not is_result and not (is_scalar and variable.intent == "out")
+    datum.written = (variable.intent != "in" or variable.has(Attr.POINTER)) and not variable.has(Attr.VALUE)
+    datum.returned = is_result or (is_scalar and datum.written and not datum.dynamic)
+    datum.passed = not is_result and not (is_scalar and variable.intent == "out" and not datum.unlimited)
     return datum
 
 
@@ -67,6 +82,7 @@ def _send_extents(sizes: Sizes, interface: CallbackInterface, routine: Routine, 
     used = 0
     for variable, datum in zip(interface.signature.dummies, routine.slots, strict=False):
         datum.whole, datum.element = variable in interface.whole, variable in interface.elements
+        datum.count = interface.counts.get(variable)
         if extents := interface.extents.get(variable):
             datum.extents = [used, used := used + len(extents)]
             if used > MAX_RANK:
@@ -75,13 +91,24 @@ def _send_extents(sizes: Sizes, interface: CallbackInterface, routine: Routine, 
             sizes.checks.append(f"{place}%rank = {used}")
 
 
-def _add_trampoline(shim: Shim, head: list[str], variables: Sequence[Variable], number: int) -> None:
-    body = []
-    for index, variable in enumerate(variables):
-        is_assumed_shape = bool(variable.dims) and not is_explicit(variable)
-        body += shim.describe(variable, local_name(variable), slot(index), is_assumed_shape)
+def _describe(shim: Shim, variable: Variable, place: str) -> list[str]:
+    name = local_name(variable)
+    if not variable.has(Attr.ASSUMED_RANK):
+        return shim.describe(variable, name, place, bool(variable.dims) and not is_explicit(variable))
+    lines = [f"select rank ({name})"]
+    for rank in range(MAX_RANK + 1):
+        ranked = replace(variable, dims=variable.dims * rank, attributes=frozenset())
+        lines += [f"rank ({rank})", *indented(_describe(shim, ranked, place))]
+    lines += ["rank default", f'  error stop "an array of assumed size has reached the callback\'s `{variable.name}`"']
+    lines.append("end select")
+    is_optional = variable.has(Attr.OPTIONAL)
+    return [f"{place}%address = c_null_ptr", *guarded(f"present({name})", lines)] if is_optional else lines
+
+
+def _add_trampoline(shim: Shim, head: list[str], variables: Sequence[Variable], number: str) -> None:
+    body = [line for index, variable in enumerate(variables) for line in _describe(shim, variable, slot(index))]
     shim.declare(f"type(fl_slot), target :: fl_slots({len(variables) + 1})")
-    body = [*shim.declaration_lines, "fl_slots%rank = 0", *body, f"call fl_callback({number}_8, c_loc(fl_slots))"]
+    body = [*shim.declaration_lines, "fl_slots%rank = 0", *body, f"call fl_callback({number}, c_loc(fl_slots))"]
     shim.module.procedures.append(
         "\n".join([f"recursive {head[0]}", *head[1:], *indented(body), f"end {head[0].split()[0]}"])
     )

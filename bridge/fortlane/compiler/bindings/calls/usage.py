@@ -55,6 +55,8 @@ def may_reassociate(program: Program, procedure: Procedure, pointer: Variable) -
 
 def may_keep(program: Program, procedure: Procedure, dummy: Variable) -> bool:
     """Return whether a pointer that outlives the call may be left referring to the dummy."""
+    if procedure.has(ProcedureAttr.INDIRECT):
+        return True
     for receiver in receivers(program, procedure, dummy):
         pairs = [pair for effects in receiver.effects(program) for pair in effects.pointed_at]
         aliases = [receiver.dummy]

@@ -43,7 +43,7 @@ def describable(types: TypeCatalogue, variable: Variable) -> Datum:
     """Return the datum of a variable that `fill_descriptors` can take, or raise. A `class` has its declared type."""
     if variable.name in SHARING_INTRINSICS or (variable.type.polymorphic and variable.dims):
         raise UnsupportedError(f"`{variable.name}` where it is declared", variable.at)
-    return replace(types.datum(variable), polymorphic=False)
+    return replace(types.fixed_datum(variable), polymorphic=False)
 
 
 def show_private_data(owner: Owner, scope: Scope, types: TypeCatalogue, copies: Copies) -> None:

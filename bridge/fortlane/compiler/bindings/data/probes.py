@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 
 from fortlane.abi.description import Datum, Owner
 from fortlane.abi.layouts import Operation
-from fortlane.compiler.bindings.catalogue import TypeCatalogue, is_plain, key_of, problem_of
+from fortlane.compiler.bindings.catalogue import TypeCatalogue, is_extensible, is_plain, key_of, problem_of
 from fortlane.compiler.bindings.shim import Shim, cases, guarded, slot
 from fortlane.compiler.bindings.shim_modules import ShimModule, identifier
 from fortlane.compiler.frontend.resolve.scope import Scope
@@ -50,7 +50,7 @@ def operations(shim: Shim, variable: Variable, text: str, datum: Datum) -> list[
     lines = []
     if datum.dynamic and not datum.access:
         lines += guarded(_asked(Operation.ALLOCATE), shim.allocate(variable, text, DATA))
-        lines.append(f"if ({_asked(Operation.DEALLOCATE)}) deallocate({text})")
+        lines += [f"if ({_asked(Operation.DEALLOCATE)}) deallocate({text})"] * (datum.base != "procedure")
         lines += [f"if ({_asked(Operation.NULLIFY)}) nullify({text})"] if datum.dynamic == "pointer" else []
     return [*lines, *shim.describe(variable, text, DATA)]
 
@@ -103,6 +103,7 @@ def _copy_of_parameter(shim: Shim, variable: Variable, text: str) -> str:
 
 def probe_type(module: ShimModule, types: TypeCatalogue, derived: DerivedType) -> Owner:
     owner = Owner(derived.name, plain=is_plain(derived), listed=not derived.has(TypeAttr.PRIVATE))
+    owner.extensible = is_extensible(derived)
     owner.ancestors = [key_of(ancestor) for ancestor in derived.lineage[1:]]
     owner.symbol = identifier("fl_type", derived.module, derived.name)
     shim, of = Shim(module, types), Type("derived", derived=derived)

@@ -23,6 +23,8 @@ def obstacle(callee: Callee) -> str:
     if callee.is_generic or routine.problem:
         return "it is generic" if callee.is_generic else "it cannot be bound"
     for datum in routine.slots:
+        if datum.any_rank:
+            return f"`{datum.name}` has assumed rank"
         if datum.dynamic or datum.callback or datum.polymorphic:
             return f"`{datum.name}` is allocatable, a pointer, a procedure, a class, or an array or string result"
     return ""

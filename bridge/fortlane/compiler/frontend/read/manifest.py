@@ -43,6 +43,7 @@ EXAMPLES = {
 SOURCE_OPTIONS = ("flags", "cpp")
 NAME = r"[a-z][a-z0-9_$]{0,62}"
 QUALIFIED = rf"(?:{NAME}::)?{NAME}"
+CALLABLE = rf"(?:{NAME}::)?(?:{NAME}|operator\((?:\.[a-z]{{1,63}}\.|[-+*/=<>]{{1,2}})\)|assignment\(=\))"
 VALUES = {"line": r"[1-9]\d{0,8}", "when": rf"{NAME}(?:%{NAME})* *= *(?:-?\d{{1,18}}|\.true\.|\.false\.)"}
 VALUES["random"] = rf"{QUALIFIED}(?:%{NAME})*(?::uniform|:normal)?"
 # Generated Fortran names add a prefix or a suffix, within the limit of 63 characters.
@@ -195,7 +196,7 @@ def _patterns(directive: Directive) -> list[Pattern]:
 
 
 def _name(directive: Directive, text: str, pattern: str, role: str) -> str:
-    name = re.sub(r"\s*(::?|%)\s*", r"\1", text.strip().lower())
+    name = re.sub(r"\s*(::?|[%()])\s*", r"\1", text.strip().lower())
     if not re.fullmatch(pattern, name):
         limit = " It takes up to 48 letters, digits and underscores." if pattern == DRIVER else ""
         raise _malformed(directive, f"`{text}` is not valid as {role}.{limit}")
@@ -217,7 +218,7 @@ def _particles(directive: Directive) -> ParticlesEntry:
 
 def _entry(directive: Directive) -> Entry:
     texts = [argument.text for argument in directive.arguments]
-    if len(texts) < 2 or "=" in texts[0] + texts[1]:
+    if len(texts) < 2 or "=" in texts[0] + texts[1].partition("(")[0]:
         raise _malformed(directive, f"{directive.name} takes the name of a driver, then the name of a kernel.")
     options = _options(directive, texts[2:])
     if directive.name == "LOOP_OP" and "over" not in options:
@@ -227,7 +228,7 @@ def _entry(directive: Directive) -> Entry:
     return Entry(
         cast(Kind, directive.name),
         _name(directive, texts[0], DRIVER, "the name of a driver"),
-        _name(directive, texts[1], QUALIFIED, "the name of a kernel"),
+        _name(directive, texts[1], CALLABLE if directive.name == "ROUTINE" else QUALIFIED, "the name of a kernel"),
         directive.at,
         options.get("particles", (None,))[0],
         options.get("over", ()),

@@ -176,6 +176,8 @@ class Lowering:
         def with_subscripts(*subscripts: Expr | Range) -> Ref:
             return selected(owner, Part(variable, subscripts)) if owner else ref(variable, *subscripts)
 
+        if variable.has(Attr.ASSUMED_RANK, Attr.SIZED_BY_RANK):
+            raise self.unsupported(f"`{variable.name}`, whose shape is or depends on that of an array of assumed rank,")
         if arguments and not variable.dims and variable.type.base == "character":
             return self._substring(with_subscripts(), arguments[0].value)
         if arguments is not None and len(arguments) != len(variable.dims):

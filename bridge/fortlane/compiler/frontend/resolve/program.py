@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, cached_property, partial
 
 from fortlane.abi.kinds import MPI_MODULE
@@ -12,6 +13,7 @@ from fortlane.compiler.frontend.read.dialect import Dialect
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.read.prebuilt import Prebuilt, read_prebuilt, shadowed
 from fortlane.compiler.frontend.read.source import Source
+from fortlane.compiler.frontend.read.syntax import spellings_of_generic
 from fortlane.compiler.frontend.read.units import Unit
 from fortlane.compiler.frontend.resolve.bodies import lower_bodies
 from fortlane.compiler.frontend.resolve.headers import ALTERNATE_RETURN, entry_points, read_header, without_labels
@@ -181,6 +183,12 @@ class Program:
             self._procedures[unit], self._units[made] = made, unit
         return self._procedures[unit]
 
+    def as_interface(self, procedure: Procedure) -> Procedure:
+        """Return a procedure without its body, which tells nothing of the others that have its interface."""
+        made = replace(procedure, attributes=procedure.attributes | {ProcedureAttr.INDIRECT}, resolve_body=None)
+        self._units[made] = self._units[procedure]
+        return made
+
     def _as_function(self, procedure: Procedure) -> Procedure:
         """Return the function that a subroutine with alternate returns is taken for, and any other as it is."""
         unit = self._units.get(procedure)
@@ -268,6 +276,8 @@ class Program:
 
     def find_callable(self, name: str, at: Location) -> Procedure | Generic:
         """Return what `find` does, or what can only be called: an ENTRY point, alternate returns or a used name."""
+        if name.endswith(")"):
+            return self._find_operator(name, at)
         unit = self.externals.get(name) or self._entry_points.get(name)
         if unit is not None:
             return self.as_function(self.procedure(unit))
@@ -277,6 +287,19 @@ class Program:
             if isinstance(used, Procedure | Generic):
                 return used
         return self.find(name, at)
+
+    def _find_operator(self, name: str, at: Location) -> Generic:
+        """Return all that defines an operator or assignment, in every module or in the one that the name gives."""
+        spellings, found = spellings_of_generic(name.rpartition("::")[2]), list[Procedure | None]()
+        for scope in self._candidates(name, at):
+            faces = (face for face in scope.unit.interfaces if face.name in spellings)
+            found += [scope.specific(specific) for face in faces for specific in face.specifics]
+            for bindings in (scope.derived_type(defined).bindings for defined in scope.unit.types):
+                bound = (specific for s in spellings if s in bindings for specific in bindings[s].specifics)
+                found += [bindings[specific].procedure for specific in bound]
+        if not (specifics := tuple(dict.fromkeys(p for p in found if p and p.resolve_body))):
+            raise ManifestError(f"no module defines `{name}`.", at, "Is its file listed in SOURCES?")
+        return Generic(name, "", at, specifics)
 
     @cached_property
     def _entry_points(self) -> dict[str, Unit]:

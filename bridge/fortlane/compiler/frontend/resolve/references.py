@@ -230,6 +230,8 @@ def _untyped(lower: Lowering, name: str, procedure: Procedure | Variable, argume
 def _lined_up(lower: Lowering, procedure: Procedure, arguments: Arguments) -> list[Actual | None] | None:
     """Return the argument for each dummy. Keywords are those of the interface, which may rename the dummies."""
     names: Sequence[str] | None = [dummy.name for dummy in procedure.signature.dummies]
+    if any(dummy.has(Attr.ASSUMED_RANK) for dummy in procedure.signature.dummies):
+        raise lower.unsupported(f"a call of `{procedure.name}`, which takes an array of assumed rank,")
     if any(keyword for keyword, _ in arguments):
         names = lower.scope.program.keywords(procedure)
     if names is None or len(names) != len(procedure.signature.dummies):

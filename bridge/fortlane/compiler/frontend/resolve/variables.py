@@ -11,6 +11,7 @@ from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.syntax import parse_expression
 from fortlane.compiler.frontend.read.text import NAME, bracketed, split
 from fortlane.compiler.frontend.read.units import TYPE_WORDS
+from fortlane.compiler.frontend.resolve.assumed_rank import DummyBounds
 from fortlane.compiler.frontend.resolve.bit_patterns import typed_boz
 from fortlane.compiler.frontend.resolve.constructors import constant_extents
 from fortlane.compiler.frontend.resolve.data_statements import data_value
@@ -77,9 +78,7 @@ def make_type(scope: Scope, spelt: TypeText, at: Location, length: str = "") -> 
 
 
 def _dims(text: str, deferred: bool, lower: Lowering) -> Iterator[Dim]:
-    if text == "..":
-        raise UnsupportedError("an array of assumed rank", lower.at)
-    for dimension in filter(None, split(text)):
+    for dimension in filter(None, split(":" if text == ".." else text)):
         *start, end = split(dimension, ":")
         first = fold(lower(start[0])) if start and start[0] else ONE
         if not end:
@@ -104,7 +103,8 @@ def make_variable(
     storage, owner = _storage(scope, name, declared)
     if component:
         storage, owner = "component", ""
-    attributes, lower = set(declared.attributes), Lowering(scope, declared.at)
+    attributes = set(declared.attributes)
+    lower = (DummyBounds if storage in ("dummy", "result") else Lowering)(scope, declared.at)
     try:
         if interface or Attr.EXTERNAL in attributes or (storage == "dummy" and _is_called(scope, name, declared)):
             stated = declared.type if Attr.POINTER in attributes else None
@@ -120,6 +120,8 @@ def make_variable(
         dims = tuple(_dims(declared.dims, bool(attributes & {Attr.ALLOCATABLE, Attr.POINTER}), lower))
     except UnsupportedError as error:
         raise UnsupportedError(error.cause, error.at or declared.at) from None
+    attributes.update([Attr.ASSUMED_RANK] * (declared.dims == ".."))
+    attributes.update([Attr.SIZED_BY_RANK] * (isinstance(lower, DummyBounds) and lower.has_asked))
     made = Variable(
         name, kind, dims, storage, owner, intent=cast(Any, declared.intent), at=declared.at, passed=declared.passed
     )
