@@ -232,3 +232,17 @@ def test_one_that_another_process_is_writing_is_not_called_damaged(k, python, tm
     ions(k, 9).save(path := tmp_path / "ions.h5")
     with h5py.File(path, "r+"):
         assert "open for writing in another program" in python(script, MANIFEST, path)
+
+
+@pytest.mark.parametrize("fill", [0, 255, None])
+@pytest.mark.parametrize("count", [1, 683, 2731])
+def test_chunks_have_the_bytes_and_checksums_that_hdf5_writes(k, path, count, fill):
+    a = markers(k, count)
+    if fill is not None:  # the sums are then 0, or multiples of the modulus
+        a["ph"] = np.full(a["ph"].shape, fill * 0x0101010101010101, np.uint64).view(float)
+    k.marker.from_numpy(a).save(path)
+    with h5py.File(path) as ours, h5py.File(path.with_name("theirs.h5"), "w") as file:
+        for name in ("ph", "name", "grid", "hits/at", "fine"):
+            theirs = file.create_dataset(name, data=ours[name][...], chunks=ours[name].chunks, fletcher32=True)
+            start = (0,) * theirs.ndim
+            assert ours[name].id.read_direct_chunk(start) == theirs.id.read_direct_chunk(start)

@@ -406,5 +406,6 @@ FUNCTIONS = BOUND_FUNCTIONS | {
         | _integers("row_bytes count to_rows threads"),
     ),
     "copy_particles": Function(None, _integers("source target count columns column_count threads")),
+    "fletcher32": Function(INT64, _integers("words count")),
     "stable_order": Function(None, _integers("keys order scratch count is_real threads")),
 }

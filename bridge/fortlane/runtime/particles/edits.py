@@ -45,9 +45,9 @@ class Edit:
 
     @classmethod
     def without(cls, storage: Storage, gone: Array, added: int = 0) -> Edit:
-        if not gone.any():
+        if not len(gone) or not gone[head := int(gone.argmax())]:
             return cls(storage, storage.count, None, added)
-        return cls(storage, head := int(gone.argmax()), np.flatnonzero(~gone)[head:], added)
+        return cls(storage, head, (~gone).nonzero()[0][head:], added)
 
     def make(self, source: Place | None = None) -> None:
         """Make the change. The new particles come from `source`, or are zero."""

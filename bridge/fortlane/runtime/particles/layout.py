@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from fortlane.runtime.memory import Array
 from fortlane.runtime.particles import allocation
 from fortlane.runtime.profile.recording import Profiler
 
+SERIAL_BYTES = 1 << 21  # no copy of less takes a second thread
 MakesContext = Callable[[], AbstractContextManager[None]]
 
 
@@ -56,13 +57,13 @@ class ParticleLayout:
             profiler,
             around_callbacks,
         )
-        self._columns = cache(self._make_columns)
+        self._columns, self._member_columns = cache(self._make_columns), cache(self._make_member_columns)
 
     @cached_property
     def record_type(self) -> RecordType:
         return self.types[self.container.type]
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
         """The dtype of one particle, as Fortran lays it out."""
         return self.record_type.dtype
@@ -100,11 +101,14 @@ class ParticleLayout:
 
     def in_fortran_order(self, array: Array, path: tuple[str, ...]) -> Array:
         """Return the member at `path` of an `array` of particles, with its components in Fortran's order."""
-        axes = [0]
+        return leaf(array, path).transpose(self._fortran_axes(path))
+
+    def _fortran_axes(self, path: tuple[str, ...]) -> list[int]:
+        axes, dtype = [0], self.dtype
         for name in path:
-            array = array[name]
-            axes += reversed(range(len(axes), array.ndim))
-        return array.transpose(axes)
+            axes += reversed(range(len(axes), len(axes) + dtype[name].ndim))
+            dtype = dtype[name].base
+        return axes
 
     def scratch(self, count: int) -> Array:
         """Return zeroed, aligned structures for `count` particles."""
@@ -118,7 +122,7 @@ class ParticleLayout:
         library = self.library
         sides = library.address(memory), memory.itemsize, self.lanes, library.address(rows), rows.itemsize, len(rows)
         with self.profiler.spent("convert"):
-            library.function("convert_particles")(self._mover, *sides, to_rows, library.options.team)
+            library.function("convert_particles")(self._mover, *sides, to_rows, self._team(len(rows)))
 
     @cached_property
     def _mover(self) -> int:
@@ -132,35 +136,61 @@ class ParticleLayout:
     def copy(self, source: Place, target: Place, count: int) -> None:
         """Copy `count` particles from `source` to `target`. Nothing checks a bound."""
         if count > 0:
-            columns = self._columns(source.memory.dtype != self.dtype, target.memory.dtype != self.dtype)
-            places = self._describe(source), self._describe(target)
-            self.library.function("copy_particles")(
-                *map(ctypes.addressof, places),
+            has_lanes = self._has_lanes(source.memory), self._has_lanes(target.memory)
+            self._run(
+                self._describe(source, has_lanes[0]),
+                self._describe(target, has_lanes[1]),
                 count,
-                ctypes.addressof(columns),
-                len(columns),
-                self.library.options.team,
+                self._columns(*has_lanes),
             )
 
-    def _describe(self, place: Place) -> CopyPlace:
+    def copy_member(self, source: Place, path: tuple[str, ...], target: Array) -> None:
+        """Fill each row of bytes in `target` with one particle's member at `path`, as `p[name]` has it in C order."""
+        has_lanes, rows = self._has_lanes(source.memory), self._describe(Place(target), False)
+        self._run(self._describe(source, has_lanes), rows, len(target), self._member_columns(has_lanes, path))
+
+    def _run(self, source: CopyPlace, target: CopyPlace, count: int, columns: ctypes.Array[CopyColumn]) -> None:
+        address = ctypes.addressof
+        self._copy(address(source), address(target), count, address(columns), len(columns), self._team(count))
+
+    @cached_property
+    def _copy(self) -> Callable[..., None]:
+        return self.library.function("copy_particles")
+
+    def _team(self, count: int) -> int:
+        """Return the threads for a copy. To count the cores takes longer than a small one."""
+        return 1 if count * self.dtype.itemsize < SERIAL_BYTES else self.library.options.team
+
+    def _has_lanes(self, memory: Array) -> bool:
+        return memory.dtype is self.signature or memory.dtype != self.dtype
+
+    def _describe(self, place: Place, has_lanes: bool) -> CopyPlace:
         address, memory = self.library.address, place.memory
         return CopyPlace(
             address=address(memory),
-            lanes=1 if memory.dtype == self.dtype else self.lanes,
+            lanes=self.lanes if has_lanes else 1,
             structure_bytes=memory.strides[0],
             start=place.start,
             index=0 if place.picks is None else address(place.picks),
         )
 
     def _make_columns(self, from_lanes: bool, to_lanes: bool) -> ctypes.Array[CopyColumn]:
-        pairs = sorted(zip(self._scalars(from_lanes), self._scalars(to_lanes), strict=True))
-        columns = [CopyColumn(width=width, source=source, target=target) for (width, source), (_, target) in pairs]
-        return (CopyColumn * len(columns))(*columns)
+        sides = ([at for path in self.leaves for at in self._scalars(side, path)] for side in (from_lanes, to_lanes))
+        return _columns((width, source, target) for (width, source), (_, target) in zip(*sides, strict=True))
 
-    def _scalars(self, has_lanes: bool) -> Iterator[tuple[int, int]]:
-        """Yield the width and the offset of each scalar of a particle, in a structure or else in an array."""
+    def _make_member_columns(self, from_lanes: bool, path: tuple[str, ...]) -> ctypes.Array[CopyColumn]:
+        return _columns((width, at, n * width) for n, (width, at) in enumerate(self._scalars(from_lanes, path)))
+
+    def _scalars(self, has_lanes: bool, path: tuple[str, ...]) -> Iterator[tuple[int, int]]:
+        """Yield the width and the offset of each scalar of a member, in a structure or else in an array."""
         sample = np.zeros(1, self.signature if has_lanes else self.dtype)
-        for path in self.leaves:
-            field = leaf(sample, path)[0, ..., 0] if has_lanes else leaf(sample, path)[0, ...]
-            start = field.ctypes.data - sample.ctypes.data
-            yield from ((field.itemsize, start + int(np.dot(at, field.strides))) for at in np.ndindex(field.shape))
+        field = leaf(sample, path)[0, ..., 0] if has_lanes else leaf(sample, path)[0, ...]
+        field = field.transpose([axis - 1 for axis in self._fortran_axes(path)[1:]])
+        start = field.ctypes.data - sample.ctypes.data
+        yield from ((field.itemsize, start + int(np.dot(at, field.strides))) for at in np.ndindex(field.shape))
+
+
+def _columns(scalars: Iterable[tuple[int, int, int]]) -> ctypes.Array[CopyColumn]:
+    """Return the columns of a copy, from the width of each scalar and its offsets in the source and the target."""
+    columns = [CopyColumn(*scalar) for scalar in sorted(scalars)]
+    return (CopyColumn * len(columns))(*columns)

@@ -70,7 +70,7 @@ class Storage(Tracked):
         self.store, self.count, self.buffer = store, count, store[: -(-count // self.layout.lanes)]
         self.views: dict[str, Array] = {}  # of members in this store, by name, for those who need them often
         self._fast_call_args = FastCallArgs(
-            self.layout.container, store.ctypes.data, self.buffer.nbytes, len(self.buffer), count,
+            self.layout.container, self.layout.library.address(store), self.buffer.nbytes, len(self.buffer), count,
             self.lock.mutex.acquire, self.lock.mutex.release, self.lock.shares,
         )  # fmt: skip
         self.fast_call_args: FastCallArgs | None = self._fast_call_args

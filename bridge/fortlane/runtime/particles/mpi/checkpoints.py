@@ -19,6 +19,7 @@ from fortlane.runtime.host.atomic_files import replacing
 from fortlane.runtime.memory import Array
 from fortlane.runtime.particles.layout import ParticleLayout, Place, leaf
 from fortlane.runtime.particles.locks import run_locked
+from fortlane.runtime.particles.mpi.chunks import ChunkWriter
 from fortlane.runtime.particles.mpi.ranks import Ranks, rank_in_world
 from fortlane.runtime.particles.storage import Storage
 
@@ -46,10 +47,11 @@ def _spelt(fortran_type: object, shape: tuple[int, ...]) -> str:
     return f"{fortran_type} of shape {shape}" if shape else str(fortran_type)
 
 
-def _rows_at_once(layout: ParticleLayout) -> tuple[int, int]:
-    """Return the particles in a chunk of the file, and in a piece, which is a whole number of chunks."""
+def _rows_at_once(layout: ParticleLayout, total: int) -> tuple[int, int]:
+    """Return the particles in a chunk of a file of `total`, and in a piece, which is a whole number of chunks."""
     widest = max(leaf(np.zeros(1, layout.dtype), path).nbytes for path in layout.leaves)
-    chunk = max(CHUNK_BYTES // max(widest, 1), 1)
+    chunks = -(-total // max(CHUNK_BYTES // max(widest, 1), 1))
+    chunk = -(-total // chunks) if chunks else 1  # the last one takes its whole room, so it should be nearly full
     return chunk, chunk * max(PIECE_BYTES // (chunk * layout.dtype.itemsize), 1)
 
 
@@ -87,24 +89,25 @@ def save(storage: Storage, path: str | os.PathLike[str], comm: object) -> None:
 def _save(storage: Storage, path: str, ranks: Ranks) -> None:
     layout, alone = storage.layout, rank_in_world() if ranks.comm is None else None
     counts, fingerprints = np.array(ranks.all_of((storage.count, layout.fingerprint)), np.int64).T
-    ends, (_, piece) = counts.cumsum(), _rows_at_once(layout)
+    ends, (_, piece) = counts.cumsum(), _rows_at_once(layout, int(counts.sum()))
     with ExitStack() as files:
         with ranks.attempt():
             ranks.require_one_type(layout.name, fingerprints)
-            memory, rows = storage.host_memory(writes=False), np.zeros(min(storage.count, piece), layout.dtype)
+            memory = storage.host_memory(writes=False)
+            rows = np.zeros(min(storage.count, piece) if ranks.size > 1 else 0, layout.dtype)
             if ranks.rank == 0:
-                datasets = files.enter_context(_new_file(path, layout, counts, alone))
+                writer = files.enter_context(_new_file(path, layout, counts, alone))
         ranks.agree()
         for start in range(0, ends[-1], piece):
             first, last = (np.clip(bound, start, start + piece) for bound in (ends - counts, ends))
             mine, done = last[ranks.rank] - first[ranks.rank], first[ranks.rank] - (ends[ranks.rank] - storage.count)
-            layout.copy(Place(memory, int(done)), Place(rows), int(mine))
-            gathered = ranks.gathered(rows[:mine], last - first)
+            source = Place(memory, int(done))
+            if ranks.size > 1:
+                layout.copy(source, Place(rows), int(mine))
+                source = Place(ranks.gathered(rows[:mine], last - first))
             with ranks.attempt():
                 if ranks.rank == 0 and not ranks.has_failed:
-                    for member, dataset in datasets.items():
-                        values = np.ascontiguousarray(layout.in_fortran_order(gathered, member))
-                        dataset[start : start + len(values)] = values
+                    writer.write(source, int((last - first).sum()), start)
         ranks.agree()
         with ranks.attempt():
             files.close()
@@ -112,10 +115,8 @@ def _save(storage: Storage, path: str, ranks: Ranks) -> None:
 
 
 @contextmanager
-def _new_file(
-    path: str, layout: ParticleLayout, counts: Array, alone: int | None
-) -> Iterator[dict[tuple[str, ...], Any]]:
-    """Yield the datasets of a new checkpoint. `alone` is this rank, if it is one of several with no communicator."""
+def _new_file(path: str, layout: ParticleLayout, counts: Array, alone: int | None) -> Iterator[ChunkWriter]:
+    """Yield the writer of a new checkpoint. `alone` is this rank, if it is one of several with no communicator."""
     with needs_extra("hdf5", "save()"):
         import h5py
 
@@ -130,7 +131,7 @@ def _new_file(
             )
 
     total, datasets = int(counts.sum()), {}
-    chunk = min(_rows_at_once(layout)[0], total)
+    chunk = _rows_at_once(layout, total)[0]
     # From HDF5 1.10 on, the index of the chunks has checksums too. Without them, damage turns a chunk into zeros.
     with (
         _naming_the_cause(path),
@@ -144,7 +145,7 @@ def _new_file(
             checked = {"chunks": (chunk, *column.shape), "fletcher32": True} if all(shape) else {}
             datasets[column.path] = file.create_dataset(column.name, shape, column.dtype, **checked)
             datasets[column.path].attrs["fortran_type"] = _text(layout.fortran_types[column.path])
-        yield datasets
+        yield ChunkWriter(layout, file, datasets, chunk)
 
 
 @contextmanager
@@ -208,7 +209,7 @@ def _read(layout: ParticleLayout, file: Any, ranks: Ranks) -> Storage:
         first, last = int(counts[: ranks.rank].sum()), int(counts[: ranks.rank + 1].sum())
     else:
         first, last = (total * rank // ranks.size for rank in (ranks.rank, ranks.rank + 1))
-    storage, (_, piece) = Storage(layout, last - first), _rows_at_once(layout)
+    storage, (_, piece) = Storage(layout, last - first), _rows_at_once(layout, total)
     rows = np.zeros(min(storage.count, piece), layout.dtype)
     for start in range(first, last, piece):
         some = rows[: min(piece, last - start)]

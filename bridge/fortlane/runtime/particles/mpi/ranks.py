@@ -111,8 +111,6 @@ class Ranks:
 
     def gathered(self, rows: Array, counts: Array) -> Array:
         """Return the `rows` of all ranks on rank 0. `counts` says how many each has."""
-        if self.size == 1:
-            return rows
         whole = np.empty(counts.sum() if self.rank == 0 else 0, rows.dtype)
         with self._element(rows) as element:
             target = _message(whole, counts, element) if self.rank == 0 else None

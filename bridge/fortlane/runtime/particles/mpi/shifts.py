@@ -47,7 +47,10 @@ def _shift(storage: Storage, destinations: object, ranks: Ranks) -> None:
                 f"but the ranks are 0 to {ranks.size - 1}. No particle has moved."
             )
         targets = targets.astype(np.int64, copy=False)
-        told[:, 0] = np.bincount(targets, minlength=ranks.size)
+        if len(targets) and (targets == targets[0]).all():  # as in a ring, and much faster than to count
+            told[targets[0], 0] = len(targets)
+        else:
+            told[:, 0] = np.bincount(targets, minlength=ranks.size)
     heard = ranks.transposed(told)
     with ExitStack() as held:
         with ranks.attempt():
