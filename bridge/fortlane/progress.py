@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import TextIO
@@ -55,6 +55,7 @@ class _Reporter(threading.Thread):
 
 
 _reporter: ContextVar[_Reporter | None] = ContextVar("reporter", default=None)
+_check: ContextVar[Callable[[], None] | None] = ContextVar("check", default=None)
 
 
 @contextmanager
@@ -77,7 +78,19 @@ def progress(title: str, is_command: bool = False) -> Iterator[None]:
         reporter.join()
 
 
+@contextmanager
+def checked_at_each_stage(check: Callable[[], None]) -> Iterator[None]:
+    """Call `check` at each `stage` inside, so that it can end the work by raising."""
+    token = _check.set(check)
+    try:
+        yield
+    finally:
+        _check.reset(token)
+
+
 def stage(text: str) -> None:
     """Name what is being done now, such as "reading push.f90". Only the thread that entered `progress` is heard."""
     if reporter := _reporter.get():
         reporter.stage = text
+    if check := _check.get():
+        check()

@@ -1,6 +1,7 @@
 """Many kernels in one build, by fortlane and by gfortran alone."""
 
 import re
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from unittest.mock import patch
 
 import fortlane
 from fortlane.abi.names import extension_name
+from fortlane.build.ahead.head_start import HeadStart
 from fortlane.build.cache import Variant
 from fortlane.build.ninja import compile_project
 from fortlane.build.project import RUNTIME
@@ -153,8 +155,10 @@ def compile_batch(planned, kernels, build, folder):
         for path in [earlier / SEAL, *(path for path in earlier.glob("*.mod") if path.stem not in listed)]:
             path.unlink()
         seal(earlier)
-    with patch.dict(RUNTIME, {"waves.f90": _short_waves(folder)} if build.short_waves else {}):
-        built = compile_project(project, folder / "built", build.binding)
+    (folder / "built").mkdir(exist_ok=True)
+    waves = {"waves.f90": _short_waves(folder)} if build.short_waves else {}
+    with patch.dict(RUNTIME, waves), closing(HeadStart(folder / "built")) as ahead:
+        built = compile_project(project, folder / "built", build.binding, ahead)
     extension, description = built / f"{extension_name(build.binding)}.so", planned.generated.description
     return lambda: expose(
         Library(extension, build.binding, description, Options("auto", None), None, command_line(None))

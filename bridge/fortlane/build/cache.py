@@ -24,8 +24,8 @@ from fortlane.runtime.library.options import choose, count
 
 DEFAULT_LANES, MAX_LANES = 64, 1024
 # They change what the compiler, the linker or meson finds.
-SEARCH_PATHS = ("CPATH", "LIBRARY_PATH", "PKG_CONFIG_PATH", "MPIFC")
-SEARCH_PATHS += ("C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "MPICC", "MPICXX")
+SEARCH_PATHS = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "PKG_CONFIG_PATH"]
+SEARCH_PATHS += ["MPIFC", "MPICC", "MPICXX"]
 MARK_SECONDS = 60  # between two records of a library's use, so that a thousand ranks do not all write
 
 

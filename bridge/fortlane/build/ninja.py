@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
+import os
+import re
 import shutil
+import signal
+import subprocess
 import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from fortlane.abi.names import extension_name
-from fortlane.build.diagnostics import compiler_error, undefined_reference
+from fortlane.build.ahead.head_start import HeadStart
+from fortlane.build.diagnostics import ShimsRejected, compiler_error, undefined_reference
 from fortlane.build.project import Project
 from fortlane.build.toolchain import meson, ninja, run
 from fortlane.digests import SEAL, is_sealed, seal
 from fortlane.errors import BuildError
+from fortlane.progress import stage
 
 SOURCES = "sources"
+POLL_SECONDS = 0.25
+_FINISHED = re.compile(r"^\[(\d+)/(\d+)\] \w+ (\S+)", re.MULTILINE)
 
 
-def compile_project(project: Project, folder: Path, binding: str) -> Path:
+def compile_project(project: Project, folder: Path, binding: str, ahead: HeadStart) -> Path:
     """Build the extension for `binding` in `folder`, whose lock the caller holds, and return the products' folder."""
     sources, target = folder / SOURCES, f"{extension_name(binding)}.so"
-    build = _build_folder(folder, project.write(sources))
+    stage("setting up the build")
+    build = _build_folder(folder, project.write(sources, takes_offers=True))
     if not is_sealed(sources / "lanes"):
         shutil.rmtree(sources / "lanes", ignore_errors=True)
     wait_for_lanes = project.start_lanes(sources)
@@ -31,12 +42,18 @@ def compile_project(project: Project, folder: Path, binding: str) -> Path:
                 raise BuildError(cause, remedy="Set TMPDIR to a folder on a local disk.")
             if setup.returncode:
                 raise compiler_error(setup.stdout, str(sources))
-        done = run(ninja(), *(f"{file.target}.o" for file in project.files), cwd=build) if project.lanes else None
+        ahead.offer(project)
+        objects = [f"{file.target}.o" for file in project.files]
+        done = _run_ninja(objects, project, build, ahead.folder) if project.lanes else None
+        stage("compiling the vector code")
     finally:
         wait_for_lanes()
     if project.lanes:
         seal(sources / "lanes")
-    done = done if done and done.returncode else run(ninja(), target, cwd=build)
+    done = done if done and done.returncode else _run_ninja([target], project, build, ahead.folder)
+    if done.returncode and isinstance(compiler_error(done.stdout, str(sources)), ShimsRejected):
+        # Each round of rejected shims repeats the analysis, so this one finds them all.
+        done = _run_ninja(["-k0", *objects], project, build, ahead.folder)
     error = undefined_reference(done.stdout) or (compiler_error(done.stdout, str(sources)) if done.returncode else None)
     if error:
         (build / target).unlink(missing_ok=True)
@@ -44,7 +61,38 @@ def compile_project(project: Project, folder: Path, binding: str) -> Path:
         seal(build)
     if error:
         raise error
+    ahead.keep(project, build)
     return build
+
+
+def _run_ninja(words: Sequence[str], project: Project, build: Path, ahead: Path) -> subprocess.CompletedProcess[str]:
+    """Run ninja in `build`, and report the file that has been compiling for longest."""
+    origins = {f"{file.target}.o": file.origin or file.path for file in project.files}
+    environment = os.environ | {
+        "LC_ALL": "C",
+        "PYTHONUTF8": "1",
+        "NINJA": ninja(),
+        "NINJA_STATUS": "[%f/%t] ",
+        "FORTLANE_AHEAD": str(ahead),
+    }
+    (started := ahead / "started").write_text("")
+    with open(log := ahead / "log", "wb") as output:
+        process = subprocess.Popen(
+            [ninja(), *words], cwd=build, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
+    try:
+        while process.returncode is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(POLL_SECONDS)
+            finished = _FINISHED.findall(log.read_text(errors="replace"))
+            over, count = {name for *_, name in finished}, " ({} of {})".format(*finished[-1]) if finished else ""
+            running = [origins.get(name, "the run time") for name in started.read_text().split() if name not in over]
+            is_last = finished and int(finished[-1][0]) + 1 >= int(finished[-1][1])
+            stage(f"compiling {running[0]}{count}" if running else "linking" if is_last else f"compiling{count}")
+    finally:
+        process.send_signal(signal.SIGINT)  # which does nothing once it has ended
+        process.wait()
+    return subprocess.CompletedProcess(words, process.returncode, log.read_text(errors="replace"))
 
 
 def _build_folder(folder: Path, modules: set[str]) -> Path:

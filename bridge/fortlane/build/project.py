@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import get_args
@@ -37,7 +39,8 @@ def target_of(path: str) -> str:
 class File:
     """A source of the project, at `folder/name`. A submodule counts among `submodules`, and in `uses`.
 
-    `flags` are the user's for this file, if they are other than FFLAGS.
+    `flags` are the user's for this file, if they are other than FFLAGS. `origin` is the name of the user's file.
+    If patches have only added to the modules of that file, `unextended` is the copy without them.
     """
 
     path: str
@@ -47,6 +50,8 @@ class File:
     uses: frozenset[str] = frozenset()
     submodules: tuple[str, ...] = ()
     flags: tuple[str, ...] | None = None
+    origin: str = ""
+    unextended: File | None = field(default=None, repr=False)
 
     @classmethod
     def generated(cls, path: str, text: str, group: Group, flags: tuple[str, ...] | None = None) -> File:
@@ -57,6 +62,10 @@ class File:
     @property
     def target(self) -> str:
         return target_of(self.path)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
 
     @property
     def flags_file(self) -> str:
@@ -108,28 +117,50 @@ class Project:
         ]
         return in_build_order([*support, *self.files])
 
-    def write(self, folder: Path, more_targets: str = "") -> set[str]:
-        """Write it into `folder`, with `more_targets` at the end of meson.build. Return the names of its modules."""
-        c_files = [path for path in RUNTIME.values() if path.suffix in (".c", ".h")]
-        files = self.ordered()
-        script = self._meson(files, ["abi.h", *(path.name for path in c_files)]) + more_targets
-        f2py = Path(numpy.f2py.get_include())
-        headers = [f"-I{path}" for path in (python_headers(), np.get_include(), f2py)]
+    @cached_property
+    def glue(self) -> list[File]:
+        """The C of the run time that both bindings link, and then that of cffi alone."""
+        shared = {name: path for name, path in RUNTIME.items() if path.suffix == ".c" and name != "standalone.c"}
+        contents = {name: path.read_bytes() for name, path in shared.items()}
+        contents[f"{extension_name('cffi')}.c"] = cffi_source().encode()
+        return [File(f"runtime/{name}", content, "glue") for name, content in contents.items()]
+
+    @cached_property
+    def headers(self) -> dict[str, bytes]:
+        shipped = {f"runtime/{name}": path.read_bytes() for name, path in RUNTIME.items() if path.suffix == ".h"}
+        return {"runtime/abi.h": abi_source("abi.h").encode(), **shipped}
+
+    @cached_property
+    def _words(self) -> dict[str, list[str]]:
+        """The flags in each of the files of flags."""
+        headers = [f"-I{path}" for path in (python_headers(), np.get_include(), numpy.f2py.get_include())]
         groups = (group for group in get_args(Group) if group != "c")
         words = {f"flags/{group}": [*self.flags.of(group), *headers * (group == "glue")] for group in groups}
-        distinct = {file.flags_file: file for file in files if file.flags is not None}
-        words |= {name: self.flags.of(file.group, file.flags) for name, file in distinct.items()}
-        for stale in {*folder.glob("flags/*-" + "[0-9a-f]" * 8)} - {folder / name for name in distinct}:
+        distinct = {file.flags_file: file for file in self.files if file.flags is not None}
+        return words | {name: self.flags.of(file.group, file.flags) for name, file in distinct.items()}
+
+    def words(self, file: File) -> list[str]:
+        return self._words[file.flags_file]
+
+    def write(self, folder: Path, more_targets: str = "", takes_offers: bool = False) -> set[str]:
+        """Write it into `folder`, with `more_targets` at the end of meson.build. Return the names of its modules.
+
+        If it `takes_offers`, it compiles through a script that first looks for those of `ahead/head_start.py`.
+        """
+        files = self.ordered()
+        script = self._meson(files, takes_offers) + more_targets
+        for stale in {*folder.glob("flags/*-" + "[0-9a-f]" * 8)} - {folder / name for name in self._words}:
             stale.unlink()
+        others = [RUNTIME["standalone.c"], Path(numpy.f2py.get_include(), "fortranobject.c")]
         contents = {
-            **{f"runtime/{path.name}": path.read_bytes() for path in [*c_files, f2py / "fortranobject.c"]},
-            "runtime/abi.h": abi_source("abi.h").encode(),
-            **{file.path: file.content for file in files},
-            **{name: response_file(flags) for name, flags in words.items()},
+            **{f"runtime/{path.name}": path.read_bytes() for path in others},
+            **self.headers,
+            **{file.path: file.content for file in (*files, *self.glue)},
+            **{name: response_file(flags) for name, flags in self._words.items()},
+            **({"compile.sh": render("build/compile.sh").encode()} if takes_offers else {}),
             "runtime/main.f": b"      PROGRAM FORTLANE_OPTIONS\n      END\n",  # see startup.c
             "flags/link": response_file([*link_flags(), *self.libraries]),
             "flags/libraries": response_file(self.linked),
-            f"runtime/{extension_name('cffi')}.c": cffi_source().encode(),
             f"runtime/{extension_name('f2py')}.pyf": f2py_signatures().encode(),
             "meson.build": script.encode("utf-8", "surrogateescape"),
         }
@@ -137,7 +168,7 @@ class Project:
             write_if_changed(folder / name, content)
         return {name for file in files for name in file.modules}
 
-    def _meson(self, files: Sequence[File], runtime: list[str]) -> str:
+    def _meson(self, files: Sequence[File], takes_offers: bool) -> str:
         """Return meson.build. It lists dependencies, since meson misses a `use` that is continued or included."""
         outputs = {name: f"{file.target}[{n}]" for file in files for n, name in enumerate(file.modules, 1)}
         objects = {name: f"{file.target}[0]" for file in files for name in (*file.modules, *file.submodules)}
@@ -157,21 +188,26 @@ class Project:
             lanes=self.lanes,
             lane_objects=self.lane_objects,
             needs=needs,
-            glue=[name.removesuffix(".c") for name in runtime if name.endswith(".c") and name != "standalone.c"],
-            headers=[name for name in runtime if name.endswith(".h")],
+            glue=self.glue,
+            headers=self.headers,
+            takes_offers=takes_offers,
             bindings={binding: extension_name(binding) for binding in BINDINGS},
         )
 
 
-def in_build_order(files: Sequence[File]) -> list[File]:
+def needs_of(files: Sequence[File]) -> dict[str, list[str]]:
+    """Return the paths of the files whose modules each of them uses, by its own path."""
     homes = {name: file.path for file in files for name in (*file.modules, *file.submodules)}
-    graph = {
+    return {
         file.path: [homes[name] for name in sorted(file.uses) if homes.get(name, file.path) != file.path]
         for file in files
     }
+
+
+def in_build_order(files: Sequence[File]) -> list[File]:
     by_path = {file.path: file for file in files}
     try:
-        return [by_path[path] for path in TopologicalSorter(graph).static_order()]
+        return [by_path[path] for path in TopologicalSorter(needs_of(files)).static_order()]
     except CycleError as error:
         names = ", ".join(name for path in error.args[1][1:] for name in by_path[path].modules)
         raise BuildError(

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import platform
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from fortlane.abi.names import extension_name
 from fortlane.abi.serialisation import dumps
+from fortlane.build.ahead.head_start import HeadStart
 from fortlane.build.cache import Built, CacheEntry, Variant
 from fortlane.build.diagnostics import ShimsRejected
 from fortlane.build.locks import locked
@@ -52,8 +53,9 @@ def _build(
     cached: CacheEntry, folder: Path, variant: Variant, toolchain: Toolchain, binding: str, rejected: Mapping[str, str]
 ) -> Built:
     try:
-        generated = generate(cached.manifest, variant, toolchain, rejected)
-        products = compile_project(generated.project, folder, binding)
+        with closing(HeadStart(folder)) as ahead:
+            generated = generate(cached.manifest, variant, toolchain, rejected, on_draft=ahead.begin)
+            products = compile_project(generated.project, folder, binding, ahead)
     except ShimsRejected as error:
         # A shim that the compiler cannot build blocks only what it serves.
         if error.shims.keys() <= rejected.keys():

@@ -7,11 +7,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fortlane.abi.description import Description
+from fortlane.build.ahead.head_start import Draft
+from fortlane.build.ahead.watch import syntax_watch
 from fortlane.build.cache import Variant
 from fortlane.build.flags import Flags, library_files
 from fortlane.build.inputs import Inputs, matches
@@ -37,6 +39,7 @@ from fortlane.compiler.ops.obstacles import refusals
 from fortlane.compiler.pipeline import Pipeline
 from fortlane.compiler.project_files import (
     c_file,
+    draft_files,
     generated_files,
     prebuilt_modules,
     untouched_files,
@@ -92,11 +95,12 @@ def generate(
     rejected: Mapping[str, str] | None = None,
     observe: Callable[[str, Body], None] | None = None,
     refused: dict[Entry, Error] | None = None,
+    on_draft: Callable[[Draft], None] | None = None,
 ) -> Generated:
     """Return the project that builds a manifest. `observe` sees the IR after each pass.
 
     `rejected` holds the shims to leave out, each with the compiler's complaint. If `refused` is given, the ops that
-    are refused go there, and the project leaves them out.
+    are refused go there, and the project leaves them out. `on_draft` gets the files as they are before the analysis.
     """
     started, folder = time.time_ns(), path.parent
     manifest = read_manifest(path, toolchain.compiler)
@@ -108,12 +112,20 @@ def generate(
         reader.dialect.flags, toolchain.file("finclude"), is_fast, bool(variant.debug), variant.march, architecture
     )
     pipeline = _pipeline(variant, flags, reader.dialect, toolchain, observe)
-    with PIPELINE, deep_recursion():
+    with PIPELINE, deep_recursion(), ExitStack() as watched:
         program = reader.program()
+        c_sources = reader.c_sources(flags)
+        c_files = [c_file(source, manifest) for source in c_sources]
         of_files = dict.fromkeys(flag for dialect in program.dialects for flag in dialect.flags)
         flags = replace(flags, of_files=tuple(of_files), of_main=main_flags(program))
+        flags = replace(flags, mentioned=watched_names(program, c_sources), has_c=bool(c_sources))
         try:
             layouts = lay_out(manifest.particles, program, lanes)
+            files, altered, extended = draft_files(program, manifest)
+            draft = Project(toolchain, flags, [*files, *c_files], (), (), {}, pipeline.target.machine)
+            watched.enter_context(syntax_watch(draft))
+            if on_draft:
+                on_draft(Draft(draft, altered, extended))
             program.hooks = find_hooks(manifest.entries, program)
             maps = Maps(manifest.entries, program)
             try:
@@ -139,11 +151,8 @@ def generate(
             if not isinstance(error, Error) or error.suspects_source:
                 check_syntax(untouched_files(program, manifest), flags, toolchain)
             raise
+        files = [*user_files(program, manifest, copies, ops), *c_files, *generated_files(ops, binder)]
     flags = replace(flags, regroups=any(op.regroups for op in ops))
-    c_sources = reader.c_sources(flags)
-    flags = replace(flags, mentioned=watched_names(program, c_sources), has_c=bool(c_sources))
-    files = [*user_files(program, manifest, copies, ops), *(c_file(source, manifest) for source in c_sources)]
-    files += generated_files(ops, binder)
     linked = reader.libraries
     archives = library_files(linked)
     read = [

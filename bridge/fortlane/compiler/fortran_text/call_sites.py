@@ -167,10 +167,10 @@ def add_sharers(name: str, views: Views, foreign: Sequence[Variable], program: P
         sharers.append(f"fl_share_{name}_{len(sharers) + 1}")
         declared = [f"external :: {variable.name}" for variable in externals]
         shared = _shared(views, "fl_views", {variable: variable.name for variable in externals}, lambda _: False)
-        copies.append(program.sources[0], _sharer(sharers[-1], [*declared, *shared]))
+        copies.apart += _sharer(sharers[-1], [*declared, *shared])
     if cached := [variable for variable in foreign if variable.has(Attr.CACHED)]:
         sharers.append(f"fl_share_{name}_{len(sharers) + 1}")
-        copies.append(program.sources[0], _cache_sharer(sharers[-1], views, cached))
+        copies.apart += _cache_sharer(sharers[-1], views, cached)
     return sharers
 
 

@@ -40,6 +40,7 @@ class Copies:
     """The patches to all source files. Each added line is one free-form statement, with its label if it has one."""
 
     def __init__(self) -> None:
+        self.apart: list[str] = []  # routines that belong to no file of the user's, and need the flags of none
         self._before: dict[Statement, list[str]] = defaultdict(list)
         self._starts: dict[Statement, list[str]] = defaultdict(list)
         self._after: dict[Statement, list[str]] = defaultdict(list)
@@ -99,10 +100,23 @@ class Copies:
         for statement in everything[everything.index(unit.header) : everything.index(unit.end) + 1]:
             self.replace(statement, [])
 
+    def _patched(self, source: Source) -> set[Statement]:
+        """Return the statements of a source that have a patch, or one beside them."""
+        tables = self._before, self._starts, self._after, self._opened, self._closed
+        patched = {*self._instead, *(statement for table in tables for statement in table if table[statement])}
+        return {statement for statement in source.statements if statement in patched}
+
+    def only_extends(self, source: Source) -> bool:
+        """Return whether a source has patches, and they only add declarations to its modules, and procedures."""
+        patched = self._patched(source)
+        ends = {end for unit in source.units if unit.is_module for end in (unit.contains, unit.end)}
+        is_intact = not (patched & self._instead.keys() or self._dropped[source] or self._rewritten[source])
+        return bool(patched or self._appended[source]) and patched <= ends and is_intact
+
     def modules_used(self, source: Source) -> set[str]:
         """Return the names of the modules that the patches of a source use."""
         tables = self._starts, self._before, self._instead, self._after
-        patches = (table.get(statement, ()) for statement in source.statements for table in tables)
+        patches = (table.get(statement, ()) for statement in self._patched(source) for table in tables)
         lines = chain(self._appended.get(source, ()), *patches)
         return {found[1].lower() for line in lines if (found := re.match(r"\s*use\s+([\w$]+)", line, re.IGNORECASE))}
 
@@ -119,9 +133,13 @@ class Copies:
         return "\n".join([*text, ""]).encode("utf-8", "surrogateescape")
 
     def _lines(self, source: Source) -> Iterator[tuple[Location, str]]:
-        place = 0
+        place, patched = 0, self._patched(source)
         for first, sharing in groupby(source.statements, lambda statement: statement.first):
             group = list(sharing)
+            if not any(part in patched or part.scatter is not None for part in group):
+                yield from ((line, line.text) for line in source.lines[place : group[-1].last + 1])
+                place = group[-1].last + 1
+                continue
             gap = source.lines[place:first]
             work = next((n for n, line in enumerate(gap) if _EXECUTABLE_DIRECTIVE.match(line.text)), len(gap))
             yield from ((line, line.text) for line in gap[:work])
@@ -129,10 +147,6 @@ class Copies:
             yield from ((line, line.text) for line in gap[work:])
             place = group[-1].last + 1
             intact = len(group) == 1 and not self._is_changed(group[0])
-            patched = (self._is_changed(part) or part in self._starts or any(self._around(part)) for part in group)
-            if len(group) > 1 and not any(patched):
-                yield from ((line, line.text) for line in source.lines[first:place])
-                continue
             for statement in group:
                 before, after = self._around(statement)
                 start = () if statement is group[0] else self._starts.get(statement, ())

@@ -39,7 +39,7 @@ class SavedLocals:
             if flag in views.roots:
                 lines += filled(f"fl_views({views.number(flag)})", flag, f"{view}%exists", lambda _: False)
         routine = [f"subroutine {name}(fl_views) bind(c)", *(f"  {line}" for line in lines), "end subroutine"]
-        self._copies.append(self._program.sources[0], routine)
+        self._copies.apart += routine
         return [name]
 
     def _record(self, variable: Variable, owner: Procedure) -> str:

@@ -141,13 +141,14 @@ def bare_name(node: Syntax | Triplet) -> str:
 class _Parser:
     def __init__(self, text: str) -> None:
         self.tokens = [(match.lastgroup or "", match[0]) for match in _TOKEN.finditer(text)]
+        self._lowered = [DOTTED.get(word := token.lower(), word) for _, token in self.tokens]
         self.place, self.brackets = 0, 0
         self.depth = 0  # of the tree that was read last
 
     def peek(self, ahead: int = 0) -> str:
         """Return a coming token in lower case, or an empty string past the end."""
-        token = self.tokens[self.place + ahead][1].lower() if self.place + ahead < len(self.tokens) else ""
-        return DOTTED.get(token, token)
+        place = self.place + ahead
+        return self._lowered[place] if place < len(self._lowered) else ""
 
     def accept(self, token: str) -> bool:
         found = self.peek() == token

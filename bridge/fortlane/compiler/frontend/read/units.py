@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from fortlane.compiler.frontend.read.scan import Statement
@@ -82,7 +83,12 @@ class Unit:
         """Its name, which for a submodule is `module:name`."""
         return ":".join([*self.ancestors[:1], self.name])
 
-    @property
+    @cached_property
+    def entry_statements(self) -> list[Statement]:
+        """Those that may be ENTRY statements."""
+        return [statement for statement in self.statements if statement.key.startswith("entry")]
+
+    @cached_property
     def used(self) -> set[str]:
         """The modules that it, or anything inside it, uses or extends."""
         inner = [*self.children, *(body for interface in self.interfaces for body in interface.bodies)]

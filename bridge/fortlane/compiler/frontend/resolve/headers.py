@@ -64,7 +64,7 @@ def entry_statement(statement: Statement) -> re.Match[str] | None:
 
 
 def entry_points(unit: Unit) -> Iterator[Unit]:
-    for statement in unit.statements:
+    for statement in unit.entry_statements:
         if found := entry_statement(statement):
             yield _with_header(unit, unit.kind, found[1], f"{unit.kind} {found[1]}{found[2] or '()'}", statement)
 
