@@ -6,6 +6,14 @@ C     No intents, implicit types, and scratch in a COMMON block.
       FRAC = X - WHOLE
       END
 
+      FUNCTION UNDER(X)
+      INTERFACE
+        SUBROUTINE SPLIT(X, N, FRAC)
+        END
+      END INTERFACE
+      CALL SPLIT(X, FRAC=UNDER, N=N)
+      END
+
       FUNCTION SLOPE(F, X)
       EXTERNAL F
       SLOPE = F(X + 0.5) - F(X - 0.5)

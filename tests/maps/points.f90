@@ -236,6 +236,16 @@ contains
     noted = calls
   end function noted
 
+  elemental logical function is_whole(anything)
+    class(*), intent(in) :: anything
+
+    is_whole = .false.
+    select type (anything)
+    type is (integer)
+      is_whole = .true.
+    end select
+  end function is_whole
+
   elemental character(4) function tagged(n)
     integer, intent(in) :: n
 

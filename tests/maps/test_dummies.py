@@ -137,6 +137,12 @@ def test_fortran_77(k, on):
     assert_same_bytes(on("square")(x), x * x)
 
 
+def test_a_mapped_routine_keeps_its_keywords_in_other_ops(k):
+    before = driven_loops(k)
+    assert k.under.using(backend="lanes")(np.full(100, 2.25)).tolist() == [0.25] * 100
+    assert driven_loops(k) == before + 1
+
+
 def test_a_generic_name_is_resolved_by_the_elements(on):
     for x in (X, X.astype(np.float32), np.arange(9, dtype=np.int32)):
         assert_same_bytes(on("twice_op")(x, x), 2 * x + x)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import fortlane
 from helpers import assert_same_bytes
 
 
@@ -45,6 +46,12 @@ def test_strings(k):
     assert (got.sign_of.tolist(), got.word.tolist()) == ([b"up", b"dn"], [b"ubcd", b"df"])
     assert k.labelled([1, -1], "xy").word.tolist() == [b"uy", b"dy"]
     assert k.tagged([[0, 2], [4, 5]]).tolist() == [[b"", b"xx"], [b"xxxx", b"xxxx"]]
+
+
+def test_one_that_cannot_take_arrays_still_takes_scalars(k):
+    assert k.is_whole(1)
+    with pytest.raises(fortlane.UnsupportedError, match=r"is_whole\(\) with arrays is not available.*any type or rank"):
+        k.is_whole(np.ones(3))
 
 
 def test_objects(k):

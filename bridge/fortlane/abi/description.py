@@ -60,7 +60,7 @@ class Datum:
     # Only the arrays of a bare `external` have these.
     whole: bool = False  # it may be one of the driver's own arrays
     element: bool = False  # it is passed as one element, which may be the first of many
-    extents: list[int] | None = None  # the part of the callback's slot that holds its shape
+    extents: list[int] | None = None  # the part of the callback's slot with its shape; of a map, one result's shape
     count: int | None = None  # the callback's argument that gives its size
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from fortlane.abi.description import Callee, Datum, Description, Owner, Routine
 from fortlane.abi.kinds import PYTHON_TYPES
 from fortlane.abi.names import BINARY, BLANK_COMMON, COMPARISONS, UNARY, operator_method, python_name
-from fortlane.runtime.calls.signatures import document, inputs, outputs
+from fortlane.runtime.calls.signatures import document, inputs, out_keyword, outputs
 from fortlane.runtime.data.codecs import codec
 from fortlane.runtime.kernels import type_names
 from fortlane.templating import render
@@ -81,13 +83,27 @@ def _operators(owner: Owner) -> list[str]:
 
 def _definitions(callee: Callee, name: str) -> list[str]:
     routines = [routine for routine in callee.routines if not routine.problem]
+    forms = [(routine, _parameters(routine), _result(routine)) for routine in routines]
+    forms += [(routine, *_with_arrays(routine)) for routine in routines if routine.maps]
     lines = []
-    for routine in routines:
-        if len(routines) > 1:
+    for routine, parameters, result in forms:
+        if len(forms) > 1:
             lines.append("@typing.overload")
-        lines.append(f"def {name}({_parameters(routine)}) -> {_result(routine)}:")
+        lines.append(f"def {name}({parameters}) -> {result}:")
         lines.append(f"    {document(callee.name, routine)!r}")
     return lines
+
+
+def _with_arrays(routine: Routine) -> tuple[str, str]:
+    """Return the parameters and the result of a routine whose scalars are given arrays."""
+    shared = routine.maps[-1].shared
+    slots = [
+        datum if index in shared else replace(datum, rank=1, dynamic="", written=False)
+        for index, datum in enumerate(routine.slots)
+    ]
+    spread = replace(routine, slots=slots)
+    out = f", *, {out_keyword(routine)}: typing.Any = ..." if outputs(routine) else ""
+    return _parameters(spread) + out, _result(spread)
 
 
 def _parameters(routine: Routine) -> str:

@@ -24,6 +24,8 @@ def bind_maps(maps: Maps, entry: Entry, callee: Callee, exports: Exports, bind: 
         if routine.problem:
             continue
         calls = [_call(loop, callee, bind) for loop in loops]
+        for call in calls:
+            call.callee.routines[0].origin = routine.origin
         problems = [problem_of(error)] if (error := maps.problems.get((entry, kernel))) else []
         routine.map_problem = next(
             filter(None, (*problems, *(call.callee.routines[0].problem for call in calls))), None

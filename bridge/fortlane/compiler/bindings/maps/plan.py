@@ -66,9 +66,9 @@ class Maps:
         for source, own in lines.items():
             path = source.path.with_name(source.path.name + _SUFFIX)
             program.add(replace(source, path=path, fixed=False, lines=tuple(own), dependencies=()))
+        # Only the patched module may have this name, and an interface body would give the dummies other keywords.
         for wrapper in (loop.wrapper for loop in self):
-            if wrapper.kernel.module:  # its name may be one that only the patched module has
-                program.scope_of(wrapper.procedure).entities[wrapper.called] = wrapper.kernel
+            program.scope_of(wrapper.procedure).entities[wrapper.called] = wrapper.kernel
 
     def __iter__(self) -> Iterator[MapLoop]:
         return (loop for kernels in self.loops.values() for loops in kernels.values() for loop in loops)

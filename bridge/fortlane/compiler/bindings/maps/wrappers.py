@@ -109,6 +109,7 @@ class Wrapper:
             declarations=[*interface, *self._declarer.lines],
             operands=self._operands,
             results=self._results,
+            result_shape=self.result_shape,
             locals=self._locals,
             body=[*self._before, *calls(form, self.called, actuals, self._tests, self.kernel), *self._after],
             index=INDEX,
@@ -145,7 +146,9 @@ class Wrapper:
         name = self._declarer.names[dummy] = self._spell(dummy)
         if declared := dummy.type.interface:
             suffix = "bind(C)" * declared.has(ProcedureAttr.BIND)
-            head = procedure_head(self.program.scope_of(declared), declared.signature, name, True, suffix)
+            head = procedure_head(
+                self.program.scope_of(declared), declared.signature, name, True, suffix, keeps_names=True
+            )
             lines += interface_block(head, "pure " * declared.has(ProcedureAttr.PURE))
         else:
             result = interface.signature.result
@@ -155,6 +158,8 @@ class Wrapper:
 
     def _actual(self, dummy: Variable) -> str:
         """Declare what stands for a dummy, and return the actual argument of a point."""
+        if dummy.type.base == "any" or dummy.has(Attr.ASSUMED_RANK):
+            raise UnsupportedError(f"a map with `{dummy.name}`, which takes any type or rank", dummy.at, _REMEDY)
         is_returned = dummy in self._written and not dummy.dims and not dummy.type.derived
         if dummy not in self.shared:
             is_optional = dummy.has(Attr.OPTIONAL) and not (is_returned and dummy.intent == "out")

@@ -6,7 +6,8 @@ from fortlane.abi.description import Callee, Datum, Description
 from fortlane.abi.kinds import C_TYPES
 from fortlane.compiler.bindings.binder import Binder
 from fortlane.compiler.bindings.catalogue import is_plain, key_of
-from fortlane.compiler.bindings.standalone.module import obstacle
+from fortlane.compiler.bindings.maps.wrappers import LAYOUT
+from fortlane.compiler.bindings.standalone.module import obstacle, standalone_drivers
 from fortlane.compiler.ir import DerivedType, Type
 from fortlane.compiler.ir.fold import constant_bounds, length_of
 from fortlane.templating import render
@@ -67,7 +68,8 @@ def c_header(prefix: str, description: Description, binder: Binder) -> str:
         (container, *map(structs.of_key, (container.vector_type, container.type)))
         for container in description.containers
     ]
-    drivers = [(callee, *_signature(prefix, callee, structs)) for callee in description.drivers if not obstacle(callee)]
+    callees = (callee for callee in standalone_drivers(description) if not obstacle(callee))
+    drivers = [(callee, *_signature(prefix, callee, structs)) for callee in callees]
     values = {"structs": structs.definitions, "containers": containers, "drivers": drivers}
     return render(
         "compiler/bindings/standalone/drivers.h",
@@ -82,6 +84,9 @@ def _signature(prefix: str, callee: Callee, structs: _Structs) -> tuple[str, lis
     parameters, slots = [], []
     for datum in callee.routines[0].slots:
         name, const = c_name(datum.name), "" if datum.written or datum.returned else "const "
+        if datum.name == LAYOUT:
+            slots.append("0")
+            continue
         if datum.base == "particles":
             parameters.append(f"{const}{prefix}_{datum.type} *{name}")
             slots.append(f"{name}->blocks, 0, 0, 0, {{{prefix}_{datum.type}_structures({name}->count), {name}->count}}")

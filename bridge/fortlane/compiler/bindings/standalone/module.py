@@ -7,6 +7,7 @@ from dataclasses import replace
 from fortlane.abi.description import Callee, Description, Routine
 from fortlane.compiler.bindings.binder import Binder
 from fortlane.compiler.bindings.declarations import Declarer, is_explicit, local_name
+from fortlane.compiler.bindings.maps.wrappers import LAYOUT
 from fortlane.compiler.bindings.shim import Shim, slot
 from fortlane.compiler.bindings.shim_modules import Imports, ShimModule, indented
 from fortlane.compiler.ir import Attr, Dim, TypeAttr, Variable
@@ -15,6 +16,16 @@ from fortlane.errors import UnsupportedError
 from fortlane.templating import render
 
 _NEEDED = ("loc", "len", "lbound", "ubound", "storage_size", "present", "achar", "c_null_ptr")  # by `Shim.describe`
+
+
+def standalone_drivers(description: Description) -> list[Callee]:
+    """Return the drivers as a program calls them. That of a MAP_OP is its first loop."""
+    return [
+        replace(callee.routines[0].maps[0].callee, name=callee.name)
+        if callee.kind == "MAP_OP" and not callee.is_generic and callee.routines[0].maps
+        else callee
+        for callee in description.drivers
+    ]
 
 
 def obstacle(callee: Callee) -> str:
@@ -32,7 +43,7 @@ def obstacle(callee: Callee) -> str:
 
 def fortran_module(prefix: str, description: Description, binder: Binder) -> str:
     module, drivers, left_out = ShimModule(f"{prefix}_drivers", binder.exports), {}, {}
-    for callee in description.drivers:
+    for callee in standalone_drivers(description):
         try:
             if reason := obstacle(callee):
                 left_out[callee.name] = reason
@@ -54,7 +65,8 @@ def _driver(prefix: str, callee: Callee, routine: Routine, binder: Binder, modul
     result, shim, name = procedure.signature.result, Shim(module, binder.types), f"{prefix}_{callee.name}"
     declarer = Declarer(binder.program.scope_of(procedure))
     declarer.spell = lambda variable: local_name(variable) if variable.name in (*_NEEDED, name) else variable.name
-    given = [_passed(dummy) for dummy in procedure.signature.dummies if not op or dummy not in op.bound]
+    dummies = (dummy for dummy in procedure.signature.dummies if dummy.name != LAYOUT)  # whose slot stays empty
+    given = [_passed(dummy) for dummy in dummies if not op or dummy not in op.bound]
     names, body = [], []
     if op:
         container = routine.slots[0]
