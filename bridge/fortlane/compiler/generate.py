@@ -126,7 +126,7 @@ def generate(
             watched.enter_context(syntax_watch(draft))
             if on_draft:
                 on_draft(Draft(draft, altered, extended))
-            program.hooks = find_hooks(manifest.entries, program)
+            program.hooks, program.listed = find_hooks(manifest.entries, program), manifest.entries
             maps = Maps(manifest.entries, program)
             try:
                 ops = plan_ops(maps.to_plan(manifest.entries), program, layouts, copies, pipeline)

@@ -30,6 +30,10 @@ def test_an_array_of_unknown_size_takes_only_bounded_subscripts(k):
         k.local_work(lambda n, x: x[:])
 
 
+def test_calls_are_followed_through_procedure_arguments_and_may_pass_a_callback_on(k):
+    assert k.newton(lambda x: x + 1, lambda f, x: 10 * (x + 1), 1.0) == 30
+
+
 def test_other_differences_are_refused_with_their_places(k):
     with pytest.raises(fortlane.UnsupportedError, match="`miscounted` and `other` differ in the number"):
         k.miscounted(print)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import fortlane
+from helpers import driven_loops
 
 
 def test_a_component_is_tested_called_and_assigned(k):
@@ -124,5 +125,8 @@ def test_an_op_follows_each_new_target(k, backend):
         k.modules.steppers.current = target
         run(500, x)
     assert set(x) == {-14}
+    k.modules.steppers.current, before = k.grow, driven_loops(k)
+    run(500, x)
+    assert (driven_loops(k) > before) == (backend != "original")
     k.modules.anything.held = "seen"
     assert fortlane.verify(run, 500, x).same_bits

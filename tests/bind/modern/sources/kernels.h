@@ -16,7 +16,9 @@ R(decay) R(grow) R(hidden_rate) R(wide) R(single) R(push_on) R(sweep) R(choose) 
 R(bump) R(run_bare) R(rates) R(mixed_up) R(slopes) R(listed) R(total_slope)
 LOOP_OP(rate_all, rate_all, over=i)
 
-R(solve) R(counted) R(local_work) R(miscounted)
+R(words)
+
+R(solve) R(counted) R(local_work) R(newton) R(miscounted)
 
 ROUTINE(cross, operator(.cross.)) ROUTINE(norm, operator ( .NORM. )) ROUTINE(same, algebra::operator(.eq.))
 ROUTINE(assign, assignment(=))

@@ -86,7 +86,6 @@ contains
     procedure(rate_of), pointer, intent(out) :: f
     f => null()
     if (n == 1) f => hidden_rate
-    if (n == 2) current => decay
   end subroutine
   function chosen() result(f)
     procedure(rate_of), pointer :: f

@@ -34,6 +34,26 @@ C     The callback gets an element at one place, and an array at another.
       LOCAL_WORK = 10*SUM(A) + SUM(B(4:6))
       END
 
+C     JAC is called by a routine that is itself an argument, and gets F.
+      SUBROUTINE NEWTON(F, JAC, X)
+      EXTERNAL F, JAC, PREPARE
+      DOUBLE PRECISION X
+      CALL CORRECT(F, JAC, PREPARE, X)
+      END
+
+      SUBROUTINE CORRECT(G, JAC, PJAC, X)
+      EXTERNAL G, JAC, PJAC
+      DOUBLE PRECISION X, G
+      X = G(X)
+      CALL PJAC(X, G, JAC)
+      END
+
+      SUBROUTINE PREPARE(X, H, JAC)
+      EXTERNAL H, JAC
+      DOUBLE PRECISION X
+      CALL JAC(H, X)
+      END
+
       SUBROUTINE MISCOUNTED(F)
       EXTERNAL F
       CALL F(1)

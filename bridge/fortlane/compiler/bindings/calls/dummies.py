@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from fortlane.abi.description import Datum
+from fortlane.abi.kinds import OUTPUT_LENGTH
 from fortlane.compiler.bindings.calls.sizes import Sizes
 from fortlane.compiler.bindings.calls.trampolines import bind_callback
 from fortlane.compiler.bindings.calls.usage import may_keep, may_reassociate
@@ -118,7 +119,8 @@ def _through_descriptor(shim: Shim, dummy: Variable, place: str, argument: Passe
 
 
 def _length(variable: Variable, may_defer: bool = False) -> str:
-    known = length_of(variable.type)
+    is_ours = variable.type.length == "*" and variable.intent == "out" and variable.has(Attr.ALLOCATABLE)
+    known = OUTPUT_LENGTH if is_ours else length_of(variable.type)
     if variable.type.base == "character" and known is None and variable.type.length != ":" and not may_defer:
         raise UnsupportedError(f"`{variable.name}`, whose length is neither constant nor deferred", variable.at)
     return ":" if known is None else str(known)

@@ -21,6 +21,7 @@ from fortlane.compiler.ir import (
     Range,
     Ref,
     Signature,
+    Type,
     Variable,
 )
 from fortlane.compiler.ir.fold import ONE, convert, fold
@@ -89,6 +90,8 @@ def _dummy(
     program: Program, interface: CallbackInterface, kernel: Procedure, name: str, actuals: list[tuple[Receiver, Expr]]
 ) -> Variable:
     sample = max((actual for _, actual in actuals), key=lambda actual: actual.rank)
+    if sample.type.base == "procedure":
+        return _forwarded(kernel, actuals)
     # Only a variable can be written, and a function gives its one scalar back as its result.
     writable = any(isinstance(e, Ref) and e.root.intent != "in" and not e.root.is_parameter for _, e in actuals)
     writable &= bool(sample.rank or sample.type.derived) or interface.signature.result is None
@@ -114,6 +117,19 @@ def _dummy(
     if len(shapes) == 1 and (known := shapes.pop()):
         interface.extents[made] = list(known)
     return made
+
+
+def _forwarded(kernel: Procedure, actuals: list[tuple[Receiver, Expr]]) -> Variable:
+    """Return the callback's dummy for another procedure dummy of the kernel, under the name that it has there."""
+    origins = set()
+    for receiver, actual in actuals:
+        found: Expr | ProcedureName | None = actual
+        for call in reversed(receiver.calls):
+            found = _actuals(call).get(found.root) if isinstance(found, Ref) else None
+        origins.add(found.root if isinstance(found, Ref) and found.root in kernel.signature.dummies else None)
+    if len(origins) > 1 or (origin := origins.pop()) is None or origin.has(Attr.POINTER):
+        raise UnsupportedError(f"`{receiver.dummy.name}`, which takes a procedure", receiver.dummy.at)
+    return Variable(origin.name, Type("procedure"), storage="dummy")
 
 
 def _count(program: Program, calls: list[tuple[Receiver, Invoke]], position: int) -> int | None:

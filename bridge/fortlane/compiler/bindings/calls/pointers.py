@@ -9,15 +9,11 @@ from fortlane.compiler.bindings.calls.call_shim import bind_procedure, callable_
 from fortlane.compiler.bindings.calls.externals import CallbackInterface
 from fortlane.compiler.bindings.calls.trampolines import add_address_shim, bind_trampoline
 from fortlane.compiler.bindings.catalogue import TypeCatalogue, problem_of
-from fortlane.compiler.bindings.declarations import is_explicit
 from fortlane.compiler.bindings.shim import Shim
 from fortlane.compiler.bindings.shim_modules import ShimModule, identifier
-from fortlane.compiler.ir import Attr, Procedure, ProcedureAttr, Type, Variable
-from fortlane.compiler.ir.fold import length_of
-from fortlane.compiler.ir.shapes import constant_size
+from fortlane.compiler.ir import Procedure, ProcedureAttr, Type
+from fortlane.compiler.ir.characteristics import can_be_target
 from fortlane.errors import UnsupportedError
-
-_PASSING = frozenset({Attr.OPTIONAL, Attr.VALUE, Attr.ALLOCATABLE, Attr.POINTER, Attr.ASSUMED_RANK, Attr.CONTIGUOUS})
 
 
 class PointerBinder:
@@ -36,11 +32,11 @@ class PointerBinder:
             bound[key] = self._bind(key, self.types.interfaces[key])
         for key, made in bound.items():
             declared, others = self.types.interfaces[key].interface, self.types.interfaces.items()
-            made.alike = [other for other, of in others if other == key or (declared and _fits(declared, of))]
+            made.alike = [other for other, of in others if other == key or (declared and can_be_target(declared, of))]
         return bound
 
     def _bind(self, key: str, of: Type) -> PointerInterface:
-        fitting = {symbol: procedure for symbol, procedure in self.drivers.items() if _fits(procedure, of)}
+        fitting = {symbol: procedure for symbol, procedure in self.drivers.items() if can_be_target(procedure, of)}
         made = PointerInterface({symbol: self._address(procedure) for symbol, procedure in fitting.items()})
         if declared := of.interface:
             module = self.module_of(declared)
@@ -72,35 +68,3 @@ class PointerBinder:
                     symbol = ""
             self._addresses[procedure] = symbol
         return self._addresses[procedure]
-
-
-def _fits(procedure: Procedure, pointer: Type) -> bool:
-    """Return whether a pointer of this type may point at a procedure."""
-    try:
-        own, wanted = procedure.signature, (pointer.interface or procedure).signature
-    except UnsupportedError:
-        return False
-    if procedure.has(ProcedureAttr.PROGRAM):
-        return False
-    if pointer.interface is None:
-        is_simple = all(not v.attributes & _PASSING and not v.type.polymorphic for v in own.variables)
-        is_simple &= all(is_explicit(v) for v in own.dummies if v.dims) and not (own.result and own.result.dims)
-        return is_simple and (not pointer.result or bool(own.result and own.result.type == pointer.result))
-    if (len(own.dummies), bool(own.result)) != (len(wanted.dummies), bool(wanted.result)):
-        return False
-    in_c = [procedure.has(ProcedureAttr.BIND), pointer.interface.has(ProcedureAttr.BIND)]
-    return all(
-        _characteristics(mine, in_c[0]) == _characteristics(theirs, in_c[1])
-        and (theirs.intent != "in" or mine.intent in ("in", ""))
-        for mine, theirs in zip(own.variables, wanted.variables, strict=True)
-    )
-
-
-def _characteristics(variable: Variable, in_c: bool) -> tuple[object, ...]:
-    """Return what decides how a dummy or result is passed, and how much memory it takes."""
-    of, is_flat = variable.type, is_explicit(variable)
-    length = (of.length if isinstance(of.length, str) else length_of(of)) if of.base == "character" else None
-    shape = (constant_size(variable), variable.storage == "result" and len(variable.dims)) if is_flat else None
-    has_descriptor = of.base == "character" or variable.is_indirect or (variable.dims and not is_flat)
-    form = variable.attributes & _PASSING, shape or len(variable.dims), in_c and bool(has_descriptor)
-    return of.base, of.kind, of.derived, of.polymorphic, length, form

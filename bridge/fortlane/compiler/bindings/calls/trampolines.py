@@ -46,7 +46,12 @@ def bind_trampoline(
     """
     signature, trampoline = interface.signature, identifier("fl_back", user, name)
     routine = Routine(name, trampoline, is_function=signature.result is not None, keeps=keeps)
-    routine.slots = [_datum(shim, variable, variable is signature.result) for variable in signature.variables]
+    routine.slots = [
+        Datum(variable.name, "procedure", passed=True)  # Python has the callable that the kernel passes on
+        if variable.type.base == "procedure" and not interface.declared
+        else _datum(shim, variable, variable is signature.result)
+        for variable in signature.variables
+    ]
     scope, declared = shim.module.program.scope_of(interface.declared or kernel), interface.declared
     suffix = 'bind(C, name="")' if declared and declared.has(ProcedureAttr.BIND) else ""
     head = procedure_head(scope, signature, trampoline, True, suffix)
@@ -93,6 +98,8 @@ def _send_extents(sizes: Sizes, interface: CallbackInterface, routine: Routine, 
 
 def _describe(shim: Shim, variable: Variable, place: str) -> list[str]:
     name = local_name(variable)
+    if variable.type.base == "procedure":
+        return [f"{place}%address = c_null_ptr"]
     if not variable.has(Attr.ASSUMED_RANK):
         return shim.describe(variable, name, place, bool(variable.dims) and not is_explicit(variable))
     lines = [f"select rank ({name})"]

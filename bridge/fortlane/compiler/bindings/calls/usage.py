@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 from fortlane.compiler.analysis.call_graph import reachable
 from fortlane.compiler.analysis.effects import Effects, effects_of
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import Attr, Invoke, Procedure, ProcedureAttr, Ref, Variable, ref
+from fortlane.compiler.ir import Attr, Invoke, Procedure, ProcedureAttr, ProcedureName, Ref, Variable, ref
 
 
 @dataclass(frozen=True)
 class Receiver:
-    """A dummy through which the kernel's argument arrives. `calls` lead from the kernel to its procedure."""
+    """A dummy through which the kernel's argument arrives. `calls` lead from the kernel to its procedure.
+
+    `known` pairs the procedure dummies there with the procedures that those calls have passed for them.
+    """
 
     procedure: Procedure
     dummy: Variable
     calls: tuple[Invoke, ...] = field(default=(), compare=False)
+    known: frozenset[tuple[Variable, Procedure]] = frozenset()
 
     def effects(self, program: Program) -> list[Effects]:
         """Return the effects of all that can name the dummy: its procedure, and those that this contains."""
@@ -29,16 +33,28 @@ def receivers(program: Program, procedure: Procedure, dummy: Variable) -> Iterat
     """Yield the dummy itself, then each pointer, target or procedure dummy that it is passed to whole."""
 
     def passed_to(receiver: Receiver) -> Iterator[Receiver]:
-        for call in (call for effects in receiver.effects(program) for call in effects.calls):
-            callee = call.procedure
+        known: dict[object, Procedure] = dict(receiver.known)  # type: ignore[arg-type]
+        for made in (call for effects in receiver.effects(program) for call in effects.calls):
+            call = replace(made, procedure=(callee := known.get(made.procedure, made.procedure)))
             if isinstance(callee, Variable) or callee.has(ProcedureAttr.SOURCELESS, ProcedureAttr.STATEMENT_FUNCTION):
                 continue
-            for argument, inner in zip(call.args, callee.signature.dummies, strict=True):
+            if ref(receiver.dummy) not in call.args or len(call.args) != len(callee.signature.dummies):
+                continue
+            pairs = list(zip(call.args, callee.signature.dummies, strict=True))
+            passed = ((inner, _procedure_in(argument, known)) for argument, inner in pairs)
+            given = frozenset((inner, named) for inner, named in passed if named and not inner.has(Attr.POINTER))
+            for argument, inner in pairs:
                 is_alike = inner.type.base == "procedure" or inner.has(Attr.POINTER, Attr.TARGET)
                 if is_alike and argument == ref(receiver.dummy):
-                    yield Receiver(callee, inner, (*receiver.calls, call))
+                    yield Receiver(callee, inner, (*receiver.calls, call), given)
 
     return reachable(Receiver(procedure, dummy), passed_to)
+
+
+def _procedure_in(argument: object, known: Mapping[object, Procedure]) -> Procedure | None:
+    if isinstance(argument, ProcedureName):
+        return argument.procedure
+    return known.get(argument.root) if isinstance(argument, Ref) else None
 
 
 def may_reassociate(program: Program, procedure: Procedure, pointer: Variable) -> bool:

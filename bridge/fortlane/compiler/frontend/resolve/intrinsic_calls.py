@@ -161,7 +161,11 @@ def _inquiry(name: str, given: dict[str, Expr], result: Type) -> Expr | None:
             else Apply(name, (Const("1.0", result),), result)
         )
     if name == "selected_char_kind":
-        value = _CHARACTER_KINDS.get(str(first.value).lower()) if isinstance(first, Const) else None
+        while isinstance(first, Ref) and first.root.is_parameter and (named := first.root.initial):
+            if first.rank or first.type != named.type:
+                break
+            first = named
+        value = _CHARACTER_KINDS.get(str(first.value).lower().rstrip()) if isinstance(first, Const) else None
     elif name.startswith("selected_"):
         wanted = {keyword: integer(argument) for keyword, argument in given.items()}
         digits, exponent = wanted.get("p") or 0, wanted.get("r") or 0

@@ -42,6 +42,7 @@ class Program:
         self.submodules: dict[str, Unit] = {}  # by their full names
         self.externals: dict[str, Unit] = {}
         self.hooks: dict[Procedure, Entry] = {}  # the routines that Python may replace
+        self.listed: Sequence[Entry] = ()  # the entries of the manifest
         self._bodies = cache(lower_bodies)
         self.as_function = cache(self._as_function)
         self._scopes: dict[Unit, Scope] = {}

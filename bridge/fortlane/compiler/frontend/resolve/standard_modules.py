@@ -9,7 +9,19 @@ import platform
 
 from fortlane.abi.kinds import MPI_HANDLES, MPI_MODULE
 from fortlane.compiler.frontend.resolve import ieee
-from fortlane.compiler.ir import INTEGER, NOWHERE, Attr, Const, DerivedType, Entity, Type, TypeAttr, Variable
+from fortlane.compiler.ir import (
+    INTEGER,
+    NOWHERE,
+    Array,
+    Attr,
+    Const,
+    DerivedType,
+    Dim,
+    Entity,
+    Type,
+    TypeAttr,
+    Variable,
+)
 from fortlane.compiler.ir.entities import sourceless
 from fortlane.errors import Location
 
@@ -40,6 +52,11 @@ _CONSTANTS = {
     "omp_lib": {},
 }
 
+_KINDS = {
+    **dict.fromkeys(("integer_kinds", "logical_kinds"), (1, 2, 4, 8, 16)),
+    "real_kinds": (4, 8, 10, 16) if platform.machine() == "x86_64" else (4, 8, 16),
+    "character_kinds": (1, 4),
+}
 _PREFIXES = {"iso_c_binding": "c_", "omp_lib": "omp_"}
 _ENVIRONMENT = """atomic_int_kind atomic_logical_kind character_kinds character_storage_size compiler_options
     compiler_version event_type file_storage_size integer_kinds iostat_inquire_internal_unit lock_type logical_kinds
@@ -59,6 +76,11 @@ def integer_constant(module: str, name: str, kind: int, value: int) -> Variable:
     return Variable(name, of, (), "module", module, frozenset({Attr.PARAMETER}), initial=Const(value, of))
 
 
+def _kind_list(name: str, kinds: tuple[int, ...]) -> Variable:
+    value, dims = Array(tuple(map(Const, kinds)), INTEGER), (Dim(Const(1), Const(len(kinds))),)
+    return Variable(name, INTEGER, dims, "module", "iso_fortran_env", frozenset({Attr.PARAMETER}), initial=value)
+
+
 STANDARD_MODULES: dict[str, dict[str, Entity]] = {
     module: {
         name: integer_constant(module, name, INTEGER.kind, value)
@@ -67,6 +89,7 @@ STANDARD_MODULES: dict[str, dict[str, Entity]] = {
     }
     for module, values in _CONSTANTS.items()
 }
+STANDARD_MODULES["iso_fortran_env"] |= {name: _kind_list(name, kinds) for name, kinds in _KINDS.items()}
 STANDARD_MODULES[ieee.MODULE] = {
     **{name: integer_constant(ieee.MODULE, name, INTEGER.kind, number) for name, number in ieee.CLASSES.items()},
     **{name: sourceless(name, ieee.MODULE, NOWHERE) for name in ieee.FUNCTIONS},

@@ -15,7 +15,8 @@ from fortlane.compiler.frontend.read.text import NAME, bracketed, outline, split
 from fortlane.compiler.frontend.read.units import USE, Unit
 from fortlane.compiler.frontend.resolve.named_calls import CallIndex
 from fortlane.compiler.frontend.resolve.program import Program
-from fortlane.compiler.ir import Attr, Generic, Procedure, Variable
+from fortlane.compiler.ir import Attr, Generic, Procedure, Type, Variable
+from fortlane.compiler.ir.characteristics import can_be_target
 from fortlane.compiler.ir.entities import specific_procedures
 from fortlane.errors import UnsupportedError
 
@@ -40,7 +41,15 @@ class Targets:
                 found[source] = None
             elif source not in holders:
                 holders.append(source)
-        return list(found)
+        return list(found) or self._set_from_python(variable)
+
+    def _set_from_python(self, pointer: Variable) -> list[Procedure]:
+        """Return the routines of the manifest that have a pointer's interface, since Python may assign those."""
+        if not (pointer.has(Attr.POINTER) and (wanted := pointer.type.interface)):
+            return []
+        kernels = (self._program.kernel_of(entry) for entry in self._program.listed if entry.kind == "ROUTINE")
+        listed = dict.fromkeys(procedure for kernel in kernels for procedure in specific_procedures(kernel))
+        return [procedure for procedure in listed if can_be_target(procedure, Type("procedure", interface=wanted))]
 
     @cached_property
     def _lines(self) -> list[tuple[Unit, str]]:
