@@ -73,3 +73,20 @@ def test_a_large_update_has_the_bits_of_numpy(k, monkeypatch, rows):
         with pytest.raises(TypeError):
             x["id"][rows] *= 1.5
     assert_holds(p, a)
+
+
+def test_rows_are_raw_views_that_count_only_while_they_live(k):
+    p = k.marker(20)
+    rows = [p["ph"][row] for row in (0, 9, -1, 9)]
+    rows[1][:], rows[2][0] = 1, 2
+    assert (rows[3].tolist(), p["ph"][19, 0]) == ([1, 1, 1], 2)
+    assert p._storage.is_exported
+    p.resize(10)
+    assert not any(row.flags.writeable for row in rows)
+    del rows
+    for _ in range(3):
+        p["ph"][9][0] += 1
+    with pytest.raises(IndexError):
+        p["ph"][10]
+    assert not p._storage.is_exported
+    assert p.to_numpy()["ph"][9].tolist() == [4, 1, 1]

@@ -1,5 +1,6 @@
 """What C takes by itself gives the bytes, and the errors, that the way through Python gives."""
 
+import gc
 import itertools
 import pickle
 import sys
@@ -30,6 +31,8 @@ ECHOES = "\n".join(
 SOURCE = f"""
 module state
   {DECLARATIONS}
+  character(6) :: title
+  real(8) :: apart(4) = 1
   integer, protected :: fixed = 3
   real(8), allocatable, target :: rho(:, :)
   real(8), pointer :: some(:) => null()
@@ -45,6 +48,9 @@ module state
   contains
     procedure :: sides => four
   end type
+  interface operator(*)
+    module procedure by_integer, by_real
+  end interface
   type(shape) :: one
   type(shape), allocatable :: many(:)
   interface which
@@ -52,6 +58,53 @@ module state
   end interface
 contains
   {ECHOES}
+  type(shape) function by_integer(n, b)
+    integer, intent(in) :: n
+    type(shape), intent(in) :: b
+    by_integer%v = [1d0*n, 1d0*b%n]
+  end function
+  type(shape) function by_real(x, b)
+    real(8), intent(in) :: x
+    type(shape), intent(in) :: b
+    by_real%v = [-x]
+  end function
+  integer function any_text(s, bytes)
+    character(*), intent(in) :: s
+    integer(1), intent(inout) :: bytes(200)
+    if (len(s) > 0) bytes(:len(s)) = transfer(s, bytes)
+    any_text = len(s)
+  end function
+  integer function fixed_text(s, bytes)
+    character(3), intent(in) :: s
+    integer(1), intent(inout) :: bytes(200)
+    fixed_text = any_text(s, bytes)
+  end function
+  integer function sized_text(s, bytes)
+    integer(1), intent(inout) :: bytes(:)
+    character(size(bytes)/50), intent(in) :: s
+    sized_text = any_text(s, bytes)
+  end function
+  real(8) function corners(x, y)
+    real(8), intent(in) :: x(*), y(2, *)
+    corners = x(4) + 10*y(2, 2)
+  end function
+  subroutine repeat(f, work, n)
+    interface
+      real(4) function f(i, y, rest, count, flag)
+        integer, intent(in) :: i
+        real(8), intent(in) :: y(:)
+        real(8), intent(inout) :: rest(*)
+        integer(2), intent(inout) :: count
+        logical, intent(in), optional :: flag
+      end function
+    end interface
+    real(8), intent(inout) :: work(8)
+    integer(2), intent(inout) :: n
+    integer :: i
+    do i = 1, 6
+      work(1) = f(i, work(2:4:1 + mod(i, 2)), work(5 + i/4:), n)
+    end do
+  end subroutine
   integer function sides(this)
     class(shape), intent(in) :: this
     sides = 0
@@ -108,7 +161,31 @@ contains
   end function
 end module
 """
+# A final procedure hides what any routine touches, so this has a build of its own.
+FINALISED = """
+module state
+  integer :: finals = 0
+  type :: counted
+    real(8) :: x = 7, y = 8
+  contains
+    final :: count_final
+  end type
+contains
+  subroutine count_final(this)
+    type(counted), intent(inout) :: this
+    finals = finals + 1
+  end subroutine
+  type(counted) function make(n, x)
+    integer, intent(in) :: n
+    real(8), intent(in) :: x(n)
+    if (n < 0) error stop 'negative'
+    make%x = sum(x)
+  end function
+end module
+"""
 ROUTINES = [*(f"echo_{name}" for name in TYPES), "renew", "first", "add", "spin", "grow", "which"]
+ROUTINES += ["any_text", "fixed_text", "sized_text", "corners", "repeat"]
+TEXTS = ["", "a", "abc", "abc  ", "abcdefg", "éé", "é" * 70, "a\0", "a\0b", "\udc80", b"ab", 1]
 SIGNALLING = np.array(0x7FA00001, np.uint32).view(np.float32)[()]
 VALUES = [
     *(0, -1, 127, 128, -129, 2**15, 2**31 - 1, 2**31, 2**60 + 2**36 + 1, -(2**63), 2**63, 2**70),
@@ -164,14 +241,88 @@ def test_a_variable_is_assigned_and_read_as_python_does_it(k, name):
         assert results[-1] == results[-2], repr(value)
 
 
+@pytest.mark.parametrize("name", ["any_text", "fixed_text", "sized_text"])
+def test_a_string_arrives_as_python_converts_it(k, name):
+    entry, m = getattr(k, name), k.modules.state
+    for value in TEXTS:
+        ours, theirs = np.zeros(200, np.int8), np.zeros(200, np.int8)
+        assert outcome(entry, value, ours) == outcome(entry.__call__, value, theirs), repr(value)
+        assert ours.tobytes() == theirs.tobytes(), repr(value)
+        m.title = "before"
+        ours = outcome(setattr, m, "title", value), m.title
+        m.title = "before"
+        assert ours == (outcome(m._assign, "title", value), m.__getattr__("title"))
+
+
+def test_an_assumed_size_takes_the_shapes_that_python_takes(k):
+    shapes = [(), (4,), (2, 2), (4, 1), (2, 2, 2)]
+    arrays = [np.arange(float(np.prod(shape))).reshape(shape, order=order) for shape in shapes for order in "CF"]
+    for x, y in itertools.product(arrays, repeat=2):
+        assert outcome(k.corners, x, y) == outcome(k.corners.__call__, x, y)
+
+
+def test_a_module_array_is_taken_unless_the_routine_uses_it(k):
+    m = k.modules.state
+    k.renew(1, 2)
+    other = m.apart.reshape(2, 2, order="F")
+    k.add(other)
+    assert python_calls(lambda: k.add(other)) == []
+    assert m.rho.tolist() == [[4, 4], [4, 4]]
+
+
+def test_a_result_is_finalised_as_often_as_through_python(project):
+    k = fortlane.load(project('SOURCES("a.f90") ROUTINE(make, make)', {"a.f90": FINALISED}))
+    m, seen = k.modules.state, []
+    for make in (k.make, k.make.__call__):
+        m.finals = 0
+        made = make(2, np.ones(2))
+        seen.append([made.x, made.y, m.finals])
+        del made
+        for n, error in ((3, ValueError), (-1, fortlane.FortranError)):
+            with pytest.raises(error):
+                make(n, np.ones(2))
+        gc.collect()
+        seen[-1].append(m.finals)
+    assert seen[0] == seen[1] and seen[0][:2] == [2, 8]
+
+
+def test_an_operator_is_chosen_anew_for_each_kind_of_operand(k):
+    one = k.types.shape(n=5)
+    for _ in range(2):
+        assert [(x * one).v.tolist() for x in (2, 2.0, 3)] == [[2, 5], [-2], [3, 5]]
+        with pytest.raises(TypeError):
+            one * 2
+
+
+@pytest.mark.parametrize("last", [(0.1, 3), 0.1, (np.float32(2), np.int8(1)), (1, 2**15), (1e39, 1), None, (1, 2, 3)])
+def test_a_callback_gets_and_gives_the_same_each_time(k, monkeypatch, last):
+    def run():
+        work, seen = np.arange(8.0), []
+
+        def function(i, y, rest, count, flag):
+            seen.append((i, y.tolist(), y.flags.writeable, rest.shape, count, flag))
+            rest += i
+            return last if i == 6 else (i / 3, count + 1)
+
+        return outcome(k.repeat, function, work, 0), seen, work.tobytes()
+
+    ours = run()
+    monkeypatch.setattr(k._library.host, "callback_arguments", lambda *_: None)
+    assert ours == run()
+    assert ours[1][-1] == (6, [1, 2, 3], False, (3,), 5, None)
+
+
 def test_the_usual_cases_run_no_python(k):
     m, bytes_, square = k.modules.state, pickle.loads(pickle.dumps(np.zeros(16, np.int8))), k.types.square(v=[1, 2])
     values, number, grow = np.ones((3, 2), order="F"), np.float32(2), square.grow
+    text = np.zeros(200, np.int8)
     k.renew(1, 3)
 
     def work():
         k.echo_r8(number, bytes_), k.grow(1, square), grow(1)
         m.r4, m.all_r8, m.rho, m.one.n, square.v = m.r8, number, values, square.n, 0
+        k.corners(values, m.apart)
+        m.title = m.title[: k.fixed_text("a", text)]
         return m.all_r8, m.rho, m.some, square.v
 
     work()

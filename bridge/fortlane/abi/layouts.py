@@ -287,18 +287,20 @@ class LaunchRequest(Structure):
 
 @shared
 class FastCallRule(Structure):
-    """What the C entry accepts for one dummy, or a C variable as its value. Python keeps the two objects alive."""
+    """What the C entry accepts for one dummy, or a C variable as its value. Python keeps its objects alive."""
 
     name: Pointer
     type: Pointer  # the dtype, or the description of the derived type or container
     code: Int64  # NumPy's kind of dtype, or 'o' for an object or a container
-    bytes: Int64
+    bytes: Int64  # of one element; -1 for a string of any length
     rank: Int64
     optional: Int64
     passed: Int64
     written: Int64
     returned: Int64
-    may_alias: Int64  # the routine also reaches a module array that this must not be
+    aliases: Pointer  # the set of the module arrays that the routine also reaches, and that this must not be; or null
+    make: Pointer  # what makes a result of a derived type, or null
+    assumed_size: Int64
     polymorphic: Int64
     receiver: Int64  # it takes the object whose method is called
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from functools import partial
 from typing import Any, Protocol
 
@@ -39,6 +39,7 @@ class ResidentDevice(Protocol):
 
 
 resident_devices: list[ResidentDevice] = []
+pending_tasks: Sized = scheduler.pending  # while it is empty, a use of a container need not call `make_current`
 
 
 def make_current(

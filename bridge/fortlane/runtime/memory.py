@@ -16,7 +16,7 @@ from fortlane.runtime.host.extension import Extension
 Array = NDArray[Any]
 Span = tuple[int, int]  # an address, and a size in bytes
 _user_views: WeakValueDictionary[int, ViewBase] = WeakValueDictionary()
-_spare_views: dict[int, dict[Any, Any]] = {}  # the tables from which calls/variables.c makes views, by their ids
+_spare_views: WeakValueDictionary[int, SpareViews] = WeakValueDictionary()
 
 
 class Pin:
@@ -79,7 +79,7 @@ def view(slot: Slot, dtype: np.dtype[Any], block: Pin | None, writeable: bool = 
 def base_of(array: Array) -> ViewBase | None:
     """Return the base of `array` if that is a view of Fortran's memory, and else None."""
     base: object = root_of(array).base
-    if type(base) is tuple:  # calls/variables.c has made it after a spare view
+    if type(base) is tuple:  # C has made it after a spare view
         base = root_of(base[0]).base
     return base if isinstance(base, ViewBase) else None
 
@@ -109,15 +109,17 @@ def note_user_view(array: Array) -> Array:
     return array
 
 
-def keep_spare_view(table: dict[Any, Any], key: object, array: Array) -> None:
-    """Put a view into `table`, from which C makes others. It counts as the user's only while one of those lives."""
-    _spare_views[id(table)] = table
-    table[key] = note_user_view(array)
+class SpareViews(dict[Any, object]):
+    """Views from which C makes others. Each counts as the user's only while one of those lives."""
+
+    def add(self, key: object, array: Array) -> None:
+        _spare_views[id(self)] = self
+        self[key] = note_user_view(array)
 
 
 def has_user_view(start: int, size: int) -> bool:
     """Return whether the user has a view into the `size` bytes of Fortran's memory from `start`."""
-    for table in list(_spare_views.values()):
+    for table in filter(None, (reference() for reference in _spare_views.valuerefs())):
         table.clear()
     exposures = (reference() for reference in _user_views.valuerefs())
     return overlaps(start, size, (extent_of(np.asarray(base)) for base in exposures if base))

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from types import MethodType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,12 +18,36 @@ from fortlane.abi.names import tag_of
 from fortlane.errors import FortranError
 from fortlane.runtime.calls.elements import element, vector
 from fortlane.runtime.calls.signatures import outputs
-from fortlane.runtime.data.codecs import summary
+from fortlane.runtime.data.codecs import codec, summary
+from fortlane.runtime.data.fast_paths import add_view, number_rule
 from fortlane.runtime.data.records import Types
 from fortlane.runtime.frames import Frame, Slot
 from fortlane.runtime.host.thunks import make_thunk
-from fortlane.runtime.memory import Pin, contiguous, view
+from fortlane.runtime.memory import Pin, SpareViews, contiguous, view
 from fortlane.runtime.particles.layout import MakesContext
+
+
+class FastInterface(NamedTuple):
+    """What C needs to take the arguments of a callback, and to store its answer."""
+
+    rules: bytes
+    outputs: tuple[int, ...]
+    needs_answer: bool
+    needs_frame: bool
+
+    @classmethod
+    def of(cls, interface: Routine) -> FastInterface | None:
+        """Return None unless it has only numbers, and arrays of them whose sizes do not depend on other arguments."""
+        rules = []
+        for datum in interface.slots:
+            is_open = datum.any_rank or datum.unlimited or datum.element or datum.count is not None
+            is_converted = datum.rank and (datum.returned or datum.base == "logical")
+            if is_open or is_converted or datum.dynamic or not (rule := number_rule(datum, passed=datum.passed)):
+                return None
+            rules.append(bytes(rule))
+        every = tuple(outputs(interface))
+        needs_answer = any(not interface.slots[index].passed for index in every)
+        return cls(b"".join(rules), every, needs_answer, any(datum.assumed_size for datum in interface.slots))
 
 
 @dataclass
@@ -37,6 +61,24 @@ class Callback:
     frame: Frame
     index: int
     must_answer: bool = False
+    _views: SpareViews = field(default_factory=SpareViews, init=False)
+
+    def serve_at(self, address: int, fast: FastInterface | None) -> None:
+        """Do as `serve` does with the slots at `address`, and leave to C what it can take."""
+        host, data = self.owner.types.library.host, self.interface.slots
+        if not fast or self.owner.contexts:
+            self.serve(list(Frame.read(address, len(data))))
+        elif (arguments := host.callback_arguments(fast.rules, address, self._views)) is None:
+            self.serve(given := list(Frame.read(address, len(data))))
+            for index, (datum, slot) in enumerate(zip(data, given, strict=True)):
+                if datum.rank and slot.address:
+                    sized, dtype = self._sized(datum, slot, given), codec(datum.base, datum.kind).dtype
+                    add_view(self._views, slot, view(sized, dtype, None, datum.written), index)
+        else:
+            answer = self.function(*arguments)
+            has_answer = answer is not None or fast.needs_answer
+            if has_answer and not host.store_answer(fast.rules, address, fast.outputs, answer):
+                self._store(answer, list(Frame.read(address, len(data))), arguments)
 
     def serve(self, given: list[Slot]) -> None:
         """Call the function with the arguments in the slots `given`, and store what it returns."""
@@ -138,6 +180,7 @@ class Callbacks:
             tuple[str, object], tuple[int, int]
         ] = {}  # an address and a number, by trampoline and callable
         self._functions: dict[int, Callable[..., Any]] = {}  # by the addresses of their thunks
+        self._fast: dict[str, FastInterface | None] = {}  # by the symbols of the interfaces
         self.address_from = cache(self._ask_address)
         types.library.handlers[Request.CALLBACK] = self._serve
 
@@ -145,9 +188,12 @@ class Callbacks:
         if not (callback := self._by_number.get(number)):
             cause = "Fortran called a Python callback after the call that received it had returned."
             raise FortranError(cause, remedy="Pass the callback to the routine that uses it.")
-        if callback.index < 0 and self.frame:  # the target of a pointer, which belongs to no call
-            callback = replace(callback, frame=self.frame)
-        callback.serve(list(Frame.read(slots, len(callback.interface.slots))))
+        if (symbol := callback.interface.symbol) not in self._fast:
+            self._fast[symbol] = FastInterface.of(callback.interface)
+        fast = self._fast[symbol]
+        if callback.index < 0 and self.frame and (not fast or fast.needs_frame):
+            callback = replace(callback, frame=self.frame)  # it is the target of a pointer, which belongs to no call
+        callback.serve_at(slots, fast)
 
     def register(self, callback: Callback, call: ExitStack) -> None:
         """Let Fortran call `callback` until `call` ends, or from now on if the kernel may keep it."""

@@ -17,7 +17,7 @@ from fortlane.runtime.access import make_current, resident_devices
 from fortlane.runtime.calls.caller import Caller
 from fortlane.runtime.calls.dispatch import Dispatcher
 from fortlane.runtime.calls.footprints import as_of_now, needs_of
-from fortlane.runtime.calls.generics import resolve
+from fortlane.runtime.calls.generics import kinds_of, resolve
 from fortlane.runtime.calls.signatures import document, signature
 from fortlane.runtime.calls.specifics import specific
 from fortlane.runtime.data.fast_paths import number_rule
@@ -30,6 +30,8 @@ from fortlane.runtime.particles.container import ParticleRange, Particles
 from fortlane.runtime.particles.ranges import ranges_as_containers
 from fortlane.runtime.public import Public
 from fortlane.runtime.tasks import scheduler
+
+Binder = Callable[[object], "Driver"]  # gives a driver, or a method for some object
 
 
 class Driver(Public):
@@ -54,12 +56,27 @@ class Driver(Public):
         self._container = _container(library, callee) if options.phases else None
         lanes = self._container[1] if self._container else 1
         self._settings = options.pack(callee.entry, callee.serial, lanes)
+        self._ruled: list[object] = []  # what the rules of its C entry refer to
+        self._specifics: dict[object, Binder | None] = {}  # of a generic name, by the kinds of the arguments
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._callee.is_generic and not kwargs and (kinds := kinds_of(args)) is not None:
+            if kinds not in self._specifics:
+                self._specifics[kinds] = self._specific(self._bind(args, kwargs)[0])
+            if bind := self._specifics[kinds]:
+                return bind(self._receiver)(*args)
         if not scheduler.pending:
             return self._call(args, kwargs)
         accesses = needs_of(*self._bind(args, kwargs), self._options).accesses
         return scheduler.in_turn(accesses, partial(self._call, args, kwargs))
+
+    def _specific(self, caller: Caller) -> Binder | None:
+        """Return what gives the C entry of one specific procedure, if that has one."""
+        if caller not in self._callers:
+            return None
+        callee = replace(self._callee, routines=[caller.routine], is_generic=False)
+        driver = Driver(self._dispatcher, callee, self._options, [caller])
+        return _binder(driver) if _entry_arguments(driver) else None
 
     def submit(self, /, *args: Any, **kwargs: Any) -> Future[Any]:
         """Start a call with these arguments, and return its future at once.
@@ -184,7 +201,8 @@ class Driver(Public):
     def _pack(self, values: tuple[Any, ...]) -> Any:
         return self._callers[0].results(*values)
 
-    def _raise(self) -> NoReturn:
+    def _raise(self, result: object) -> NoReturn:
+        """Raise the failure, while the object for the `result`, if any, still lives."""
         raise self._library.failure()
 
 
@@ -202,13 +220,13 @@ def with_entry(driver: Driver) -> Driver:
     return entry
 
 
-def _entry_arguments(driver: Driver) -> tuple[object, ...] | None:
+def _entry_arguments(driver: Driver) -> tuple[int, int, bytes, bool, bool] | None:
     """Return what an Entry takes between the driver and the receiver, or None if no call could go through one."""
     if driver._callee.is_generic or driver._options.backend == "cuda" or driver._container:
         return None
     caller = driver._callers[0]
     routine, footprint = caller.routine, caller.routine.footprint
-    rules = [_rule(caller, slot) for slot in range(len(routine.slots))]
+    rules = [_rule(caller, slot, driver._ruled) for slot in range(len(routine.slots))]
     if routine.problem or routine.is_program or not all(rules):
         return None
     packed = b"".join(map(bytes, filter(None, rules)))
@@ -216,13 +234,26 @@ def _entry_arguments(driver: Driver) -> tuple[object, ...] | None:
     return caller.shim, addressof(driver._settings), packed, routine.is_function, needs_python
 
 
-def _rule(caller: Caller, slot: int) -> FastCallRule | None:
-    """Return what the C entry accepts for a dummy, or None if only Python can convert its argument."""
+def _rule(caller: Caller, slot: int, kept: list[object]) -> FastCallRule | None:
+    """Return what the C entry accepts for a dummy, or None if only Python can convert its argument.
+
+    Add to `kept` what must live as long as the rule.
+    """
     datum, description = caller.routine.slots[slot], caller.library.description
-    if datum.dynamic or datum.handed_over or datum.kept or datum.any_rank:
+    if datum.dynamic or datum.handed_over or datum.kept or datum.any_rank or datum.unlimited:
         return None
-    flags = {name: getattr(datum, name) for name in ("optional", "passed", "written", "returned", "polymorphic")}
-    flags.update(name=id(caller.names[slot]), may_alias=bool(caller.aliases(slot)), receiver=slot == caller.receiver)
+    copied = ("optional", "passed", "written", "returned", "polymorphic", "assumed_size")
+    flags = {name: getattr(datum, name) for name in copied}
+    flags.update(name=id(caller.names[slot]), receiver=slot == caller.receiver)
+    if aliases := frozenset((caller.library, name) for name in caller.aliases(slot)):
+        kept.append(aliases)
+        flags["aliases"] = id(aliases)
+    if datum.base == "character" and datum.passed and not (datum.rank or datum.written or datum.returned):
+        return FastCallRule(code=ord("S"), bytes=-1 if datum.length is None else datum.length, **flags)
+    is_only_result = caller.routine.is_function and caller.outputs == [slot]
+    if datum.type and not datum.rank and is_only_result and all(d.base != "particles" for d in caller.routine.slots):
+        kept.append(make := caller.load.types[datum.type].new)
+        return FastCallRule(make=id(make), code=ord("o"), **flags)
     if datum.type and not datum.rank and datum.passed:
         containers = {container.name: container for container in description.containers}
         described = (containers if datum.base == "particles" else description.types)[datum.type]
@@ -230,17 +261,21 @@ def _rule(caller: Caller, slot: int) -> FastCallRule | None:
     return number_rule(datum, **flags)
 
 
-def method(dispatcher: Dispatcher, callee: Callee) -> Callable[[object], Driver]:
-    """Return a function that binds the type-bound procedure `callee` to an object."""
-
-    @cache
-    def unbound() -> tuple[Driver, tuple[object, ...] | None]:
-        return (driver := Driver(dispatcher, callee)), _entry_arguments(driver)
+def _binder(shared: Driver) -> Binder:
+    arguments, plain = _entry_arguments(shared), with_entry(shared)
 
     def bound(receiver: object) -> Driver:
-        (shared, arguments), driver = unbound(), Driver.__new__(Driver)
+        if receiver is None:
+            return plain
+        driver = Driver.__new__(Driver)
         vars(driver).update(vars(shared), _receiver=receiver)
         entry: Driver = shared._library.host.Entry(driver, *arguments, receiver) if arguments else driver
         return entry
 
     return bound
+
+
+def method(dispatcher: Dispatcher, callee: Callee) -> Binder:
+    """Return a function that binds the type-bound procedure `callee` to an object."""
+    binder = cache(lambda: _binder(Driver(dispatcher, callee)))
+    return lambda receiver: binder()(receiver)  # noqa: PLW0108  # the driver is made on first use

@@ -14,8 +14,10 @@ from fortlane.runtime.calls.specifics import argument_form
 from fortlane.runtime.data.codecs import codec, summary
 from fortlane.runtime.data.mpi_handles import takes_handle
 from fortlane.runtime.data.quadruple import QuadComplex
-from fortlane.runtime.data.records import Objects, Types
+from fortlane.runtime.data.records import Objects, Record, Types
 from fortlane.runtime.particles.container import Particles, whole_of
+
+_SCALARS = {bool, float, complex, str, *(np.dtype(code).type for code in "?bhilfdFD")}
 
 
 def resolve(
@@ -41,6 +43,20 @@ def resolve(
     choices = "".join(f"\n    {_spell_choice(caller)}" for caller in [choice for choice, _ in found] or callers)
     name = callers[0].name
     raise TypeError(f"{count} specific procedure of `{name}` takes ({', '.join(passed)}). It has:{choices}{remedy}")
+
+
+def kinds_of(values: Sequence[Any]) -> tuple[object, ...] | None:
+    """Return all that a choice of procedure depends on, as a key, or None if `values` are not of the usual sorts."""
+    kinds: list[object] = []
+    for value in values:
+        kind = type(value)
+        if kind is np.ndarray and value.dtype.kind in "biufc":
+            kinds.append((value.dtype, value.ndim))
+        elif kind in _SCALARS or isinstance(value, Record) or (kind is int and abs(value) < 1 << 63):
+            kinds.append(kind)  # each derived type has a class of its own
+        else:
+            return None
+    return tuple(kinds)
 
 
 def _distance(caller: Caller, given: dict[int, Any]) -> int:

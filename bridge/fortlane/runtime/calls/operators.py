@@ -11,8 +11,8 @@ import numpy as np
 
 from fortlane.abi.description import Callee, Datum, Routine
 from fortlane.runtime.calls.dispatch import Dispatcher
-from fortlane.runtime.calls.drivers import Driver
-from fortlane.runtime.calls.generics import matches
+from fortlane.runtime.calls.drivers import Driver, with_entry
+from fortlane.runtime.calls.generics import kinds_of, matches
 from fortlane.runtime.data.codecs import codec, summary
 from fortlane.runtime.data.records import Objects, Records
 
@@ -25,6 +25,7 @@ class Operators:
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher, self._types, self._drivers = dispatcher, dispatcher.load.types, dict[str, Driver]()
+        self._chosen: dict[object, Routine | None] = {}  # by the symbol and the kinds of the operands
 
     def __call__(self, symbol: str, operands: Sequence[Any]) -> Any:
         """Return the result, or NotImplemented if Python should try something else."""
@@ -63,6 +64,13 @@ class Operators:
         raise TypeError(f"Fortran's `{symbol}` does not take {summary(own)} and {summary(other)}.{hint}")
 
     def _choose(self, symbol: str, operands: Sequence[Any]) -> Routine | None:
+        if (kinds := kinds_of(operands)) is None:
+            return self._best(symbol, operands)
+        if (symbol, kinds) not in self._chosen:
+            self._chosen[symbol, kinds] = self._best(symbol, operands)
+        return self._chosen[symbol, kinds]
+
+    def _best(self, symbol: str, operands: Sequence[Any]) -> Routine | None:
         """Return the specific procedure that fits best: by rank before elementally, then with the least conversion."""
         fits = {}
         for routine in _defined(symbol, operands):
@@ -94,10 +102,10 @@ class Operators:
     def _apply(self, symbol: str, routine: Routine, operands: Sequence[Any]) -> Any:
         if routine.symbol not in self._drivers:
             callee = Callee(f"operator({symbol})", [replace(routine, receiver="")])
-            self._drivers[routine.symbol] = Driver(self._dispatcher, callee)
+            self._drivers[routine.symbol] = with_entry(Driver(self._dispatcher, callee))
         driver, result = self._drivers[routine.symbol], routine.slots[-1]
-        shapes = {_shape(operand) for operand in operands} - {()}
-        if not routine.is_elemental or not shapes:
+        shapes = {_shape(operand) for operand in operands} - {()} if routine.is_elemental else set()
+        if not shapes:
             return driver(*(operand for operand, datum in zip(operands, routine.slots, strict=False) if datum.passed))
         if len(shapes) > 1:
             raise ValueError(f"the operands of `{symbol}` have the shapes {' and '.join(map(str, sorted(shapes)))}.")

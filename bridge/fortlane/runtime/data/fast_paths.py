@@ -11,7 +11,7 @@ from fortlane.abi.layouts import FastCallRule, FastVariable
 from fortlane.runtime.data.codecs import codec
 from fortlane.runtime.frames import Slot
 from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.memory import Array, keep_spare_view
+from fortlane.runtime.memory import Array, SpareViews
 
 MAX_SPARE_VIEWS = 64  # of one variable, which has one for each object or allocation
 
@@ -31,22 +31,22 @@ class FastVariables:
     """The attributes in C of `kind`, which is a class for the namespaces of one owner alone."""
 
     def __init__(self, library: Library, base: type[Any]) -> None:
-        self._host, self._views = library.host, dict[str, dict[Any, object]]()
+        self._host, self._views = library.host, dict[str, SpareViews]()
         shown = {name: getattr(base, name) for name in ("__doc__", "__module__")}
         setters = {"__setattr__": library.host.set_variable, "_assign": base.__setattr__}
         self.kind = type(base.__name__, (base,), {"__slots__": (), **shown, **setters})
 
-    def add(self, name: str, place: FastVariable, rule: FastCallRule) -> dict[Any, object]:
+    def add(self, name: str, place: FastVariable, rule: FastCallRule) -> SpareViews:
         """Give the class the attribute `name` unless it has that, and return the attribute's table of views."""
         if name not in vars(self.kind):
-            views = self._views.setdefault(name, {})
+            views = self._views.setdefault(name, SpareViews())
             setattr(self.kind, name, self._host.Variable(name, views, bytes(place), bytes(rule)))
         return self._views[name]
 
 
-def add_view(views: dict[Any, object], slot: Slot | None, spare: Array) -> None:
-    """Note the view for a variable while it lies at `slot`, or with None for good. The view must hold no memory."""
+def add_view(views: SpareViews, slot: Slot | None, spare: Array, number: int = 0) -> None:
+    """Note a view that holds no memory, for a variable or argument `number` at `slot`; with None, for good."""
     if len(views) >= MAX_SPARE_VIEWS:
         views.clear()
     axes = zip(slot.shape, slot.lower, slot.strides, strict=True) if slot else ()
-    keep_spare_view(views, slot and array("q", [slot.address, *chain(*axes)]).tobytes(), spare)
+    views.add(slot and array("q", [number, slot.address, *chain(*axes)]).tobytes(), spare)

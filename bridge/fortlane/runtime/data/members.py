@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -37,7 +38,7 @@ class Members:
         self.library = library = types.library
         self.numbers = {python_name(member.name): number for number, member in enumerate(owner.members)}
         self.accessor = cache(lambda number: types.accessor(owner.members[number]))
-        self.fast_variables = cache(partial(FastVariables, library))  # by the class of the namespace
+        self.fast_variables: Callable[[Any], FastVariables] = cache(partial(FastVariables, library))  # by class
         self.probe = library.symbol(owner.symbol) if owner.symbol else 0
         self._offsets: dict[int, Slot] = {}
 
@@ -183,7 +184,9 @@ class VariableUse(Tracked):
             fast.add(name, FastVariable(), FastCallRule(code=ord("o")))[None] = value
         if (datum.dynamic and not datum.rank) or (address and getattr(self.namespace, "_fast_call_args", None) is None):
             return
-        if rule := number_rule(datum, written=not datum.access):
+        is_string = datum.base == "character" and not datum.rank and slot.length
+        string_rule = FastCallRule(code=ord("S"), bytes=slot.length, written=not datum.access) if is_string else None
+        if rule := string_rule or number_rule(datum, written=not datum.access):
             probe, is_pointer = 0 if is_fixed else self.members.probe, datum.dynamic == "pointer"
             views = fast.add(
                 name, FastVariable(bool(address), slot.address - address, probe, self.number, is_pointer), rule

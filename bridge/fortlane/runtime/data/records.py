@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -153,8 +154,18 @@ class RecordType(Public):
     def bytes(self) -> np.dtype[Any]:
         return np.dtype(f"V{max(self._blank.length, 1)}")
 
+    def new(self) -> Record:
+        """Return an object with the default values."""
+        block = Pin.allocate(self.library, self.bytes.itemsize, self._destroy_one)
+        ctypes.memmove(block.address, self._blank.address, self._blank.length)
+        return Record(self, block.address, block, True)
+
+    @cached_property
+    def _destroy_one(self) -> Callable[[int], object]:
+        return self.destroyer(())
+
     def __call__(self, /, **members: object) -> Record:
-        record: Record = self.array(())[()]
+        record = self.new()
         for name, value in members.items():
             if name not in self.members.numbers:
                 raise TypeError(
@@ -305,7 +316,9 @@ class Record(Namespace, Objects):
         object.__setattr__(self, "_type", kind)
         held = None if kind.owner.plain else block
         is_steady = writeable and (held is None or held.destroy is not None)
-        args = FastCallArgs(kind.owner, address, 0, 0, 0, None, None, None, held and held.address, *kind.lineage)
+        args = FastCallArgs(
+            kind.owner, address, 0, 0, 0, None, None, None, held.address if held else None, *kind.lineage
+        )
         object.__setattr__(self, "_fast_call_args", args if is_steady else None)
 
     def __getattr__(self, name: str) -> Any:
@@ -315,6 +328,11 @@ class Record(Namespace, Objects):
 
     def _bytes(self) -> Array:
         return view(Slot(self._address, self._type.bytes.itemsize), self._type.bytes, None)
+
+    def _discard(self) -> None:
+        """Let an object that nothing has used go without its final procedure. The C entry calls this."""
+        assert self._block
+        self._block.destroy = self._type.library.glue.fortlane_release
 
     def _live_address(self) -> int:
         """Return the address for a call from numba."""
@@ -338,17 +356,21 @@ class Records(Public, Objects):
     """An array of a derived type, with live elements. `raw` has one opaque item for each."""
 
     _public = ("shape",)
+    raw: Array
+    shape: tuple[int, ...]
+    ndim: int
+    size: int
 
     def __init__(self, kind: RecordType, raw: Array, block: Pin | None) -> None:
-        self._type, self.raw, self._block = kind, raw, block
-        self.shape, self.ndim, self.size = raw.shape, raw.ndim, raw.size
-        self._title = f"an array of {kind.members.title}" if raw.ndim else kind.members.title
+        vars(self).update(_type=kind, raw=raw, _block=block, shape=raw.shape, ndim=raw.ndim, size=raw.size)
+
+    @property
+    def _title(self) -> str:
+        return f"an array of {self._type.members.title}" if self.ndim else self._type.members.title
 
     def __setattr__(self, name: str, value: object) -> None:
-        if "_title" in vars(self):
-            remedy = f'Assign x[i].{name}, or x["{name}"] for all elements.'
-            raise AttributeError(f"`{name}` of {self._title} cannot be assigned. {remedy}")
-        super().__setattr__(name, value)
+        remedy = f'Assign x[i].{name}, or x["{name}"] for all elements.'
+        raise AttributeError(f"`{name}` of {self._title} cannot be assigned. {remedy}")
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -381,33 +403,38 @@ class Records(Public, Objects):
             with self._type.library:
                 make_current(self._type.library)
 
-    def _part(self, key: Any) -> Records | None:
-        """Return the elements at `key`, or None if NumPy cannot give a view of them."""
+    def _part(self, key: Any) -> Array | None:
+        """Return the raw elements at `key`, or None if NumPy cannot give a view of them."""
+        if type(key) is int:
+            return self.raw[key, ...]
         keys = key if isinstance(key, tuple) else (key,)
         if not all(isinstance(k, int | np.integer | slice | type(...)) and not isinstance(k, bool) for k in keys):
             return None
-        return Records(self._type, self.raw[keys if ... in keys else (*keys, ...)], self._block)
+        return self.raw[keys if ... in keys else (*keys, ...)]
 
     def __getitem__(self, key: Any) -> Any:
-        part = self._part(key)
-        if part is None:
+        raw = self._part(key)
+        if raw is None:
             make_current(key)
             picked = np.asarray(self)[key]
             return picked if isinstance(key, str) else read_only(picked)
-        if part.ndim:
-            return part
-        address, writeable = self._type.library.address(part.raw), part.raw.flags.writeable
-        return Record(self._type, address, self._block or Pin(self._type.library, address, self.raw), writeable)
+        if raw.ndim:
+            return Records(self._type, raw, self._block)
+        address = self._type.library.address(raw)
+        return Record(
+            self._type, address, self._block or Pin(self._type.library, address, self.raw), raw.flags.writeable
+        )
 
     def __setitem__(self, key: Any, value: object) -> None:
         what = "the value assigned"
         make_current((key, value))
         if isinstance(key, str):
             np.asarray(self)[key] = value
-        elif (part := self._part(key)) is None:
+        elif (raw := self._part(key)) is None:
             np.asarray(self)[key] = np.asarray(self._type.accept(value, what))
         else:
             with self._type.library:
+                part = Records(self._type, raw, self._block)
                 datum = Datum(what, "derived", rank=part.ndim, type=self._type.key)
                 if value is None or self._type.types.assign_other(datum, lambda: self[key], value) is not None:
                     part.assign(self._type.accept(value, what), what, is_defined=True)

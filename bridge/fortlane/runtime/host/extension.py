@@ -15,8 +15,6 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-
 from fortlane.abi.layouts import (
     BOUND_FUNCTIONS,
     FUNCTIONS,
@@ -62,7 +60,7 @@ class Extension:
         for flag in ("has_tasks", "any_resident", "watchers"):
             setattr(self.flags, flag, getattr(_process_flags, flag))
         units = opened[0].symbol("fortlane_own_units")  # I/O units belong to the process
-        self.host.connect(lambda request, *rest: self.handlers[request](*rest), np.ndarray, argv, units)
+        self.host.connect(lambda request, *rest: self.handlers[request](*rest), argv, units)
 
     def function(self, name: str) -> Callable[..., Any]:
         """Return the function `name` of the table of layouts. A call of it takes no lock, and releases the GIL."""

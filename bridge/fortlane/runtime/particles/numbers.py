@@ -1,13 +1,13 @@
-"""The short way to one number of one particle, as in `p["x"][7, 1]`."""
+"""The short way to the numbers of one particle, as in `p["x"][7, 1]` and `p["x"][7]`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
 
+from fortlane.runtime.access import pending_tasks
 from fortlane.runtime.memory import Array
 from fortlane.runtime.particles.storage import Storage
-from fortlane.runtime.tasks import scheduler
 
 _INT = {int}
 
@@ -31,7 +31,7 @@ class Numbers:
         else:
             return None
         storage, lock = self._storage, self._lock
-        if scheduler.pending or not lock.is_plain():
+        if pending_tasks or not lock.is_plain():
             return None
         with lock.mutex:
             count = storage.count
@@ -47,3 +47,20 @@ class Numbers:
             except IndexError:
                 return None
             return value
+
+    def row(self, index: int) -> Array | None:
+        """Return a raw view of one particle's components, or None as `use` does, or if it is not prepared."""
+        storage, lock = self._storage, self._lock
+        if self._rank == 1 or pending_tasks or not lock.is_plain():
+            return None
+        with lock.mutex:
+            count, spare = storage.count, storage.spare_views.get(self._name)
+            if spare is None or lock.shares or storage.replica or not -count <= index < count:
+                return None
+            found: Array = spare[divmod(index % count, self._lanes)]
+            return found
+
+    def prepare_rows(self) -> None:
+        """Let `row` serve. The container's lock is held."""
+        if self._name not in self._storage.spare_views:
+            self._storage.spare_views[self._name] = self._storage.export(self._view, is_single=True)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from fortlane.runtime.access import make_current
+from fortlane.runtime.access import make_current, pending_tasks
 from fortlane.runtime.data.codecs import Codec
 from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.memory import Array, read_only
@@ -23,7 +23,6 @@ from fortlane.runtime.particles.previews import preview
 from fortlane.runtime.particles.storage import Storage
 from fortlane.runtime.particles.swaps import Swappable
 from fortlane.runtime.public import Public
-from fortlane.runtime.tasks import scheduler
 
 ROWS_AT_ONCE = 1 << 16  # bounds the temporaries
 _ALL = slice(None)
@@ -194,6 +193,8 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
     def __getitem__(self, key: Any) -> Any:
         if (numbers := self._numbers) and (number := numbers.use(key)) is not None:
             return number
+        if numbers and type(key) is int and (row := numbers.row(key)) is not None:
+            return self._took(key, row)
         selected = self._select(key)
         if selected is None:
             return read_only(np.asarray(np.asarray(self)[key]))[()]
@@ -201,7 +202,14 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
             return selected if isinstance(selected._rows, range) else Picked(selected, selected._as_stored())
         storage, coder = self._storage, self._coder
         if selected(storage.store).ndim:
-            row = storage.use(lambda: coder.expose(storage.export(selected, is_single=True)), True)
+
+            def export() -> Array:
+                found: Array = coder.expose(storage.export(selected, is_single=True))
+                if numbers:
+                    numbers.prepare_rows()
+                return found
+
+            row = storage.use(export, True)
             return self._took(key, row) if is_integer(key) else row
         return storage.use(lambda: coder.decode(selected(storage.host_memory(writes=False)))[()], False)
 
@@ -210,7 +218,7 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
         return Picked(part, part._as_stored())
 
     def __setitem__(self, key: Any, value: object) -> None:
-        if value is self and type(key) is slice and key == _ALL and self._chosen is None and not scheduler.pending:
+        if value is self and type(key) is slice and key == _ALL and self._chosen is None and not pending_tasks:
             return  # the second half of `+=`
         if not ((numbers := self._numbers) and self._coder.is_safe(value) and numbers.use(key, value) is not None):
             self._storage.use(partial(self._assign, key, value), True, key, value)

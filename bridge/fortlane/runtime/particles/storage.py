@@ -63,11 +63,13 @@ class Storage(Tracked):
         self.moves = 0  # how often particles have changed places
         self._rows: Rows | None = None
         self._is_stale = False
-        self._exports: WeakSet[Export] = WeakSet()
+        self._all_exports: WeakSet[Export] = WeakSet()
+        self.spare_views: dict[str, Array] = {}  # raw views of members by name, from which those of rows are cut
         self._adopt(layout.store(count) if store is None else store, count)
 
     def _adopt(self, store: Array, count: int) -> None:
         self.store, self.count, self.buffer = store, count, store[: -(-count // self.layout.lanes)]
+        self.spare_views.clear()
         self.views: dict[str, Array] = {}  # of members in this store, by name, for those who need them often
         self._fast_call_args = FastCallArgs(
             self.layout.container, self.layout.library.address(store), self.buffer.nbytes, len(self.buffer), count,
@@ -84,6 +86,12 @@ class Storage(Tracked):
             self._rows = None
         if store is not self.store or count != self.count:
             self._adopt(store, count)
+
+    @property
+    def _exports(self) -> WeakSet[Export]:
+        """The exports of which the user holds a view."""
+        self.spare_views.clear()
+        return self._all_exports
 
     @property
     def is_exported(self) -> bool:
@@ -129,7 +137,7 @@ class Storage(Tracked):
         if may_move and (store := allocation.paged(len(self.store), self.store.dtype)) is not None:
             store[: len(self.buffer)].view(np.uint8)[...] = self.buffer.view(np.uint8)
             uninterrupted(partial(self._adopt, store, self.count))
-        self._exports.add(export := Export(part(self.buffer), is_single))
+        self._all_exports.add(export := Export(part(self.buffer), is_single))
         return export.raw_view()
 
     def rows(self) -> Rows:

@@ -1,6 +1,6 @@
 /* `Variable` is an attribute of a module, a COMMON block or an object. It reads or assigns the Fortran variable itself
    when there is nothing to wait for and nothing to convert. In any doubt, runtime/data/members.py does. */
-#include "values.h"
+#include "views.h"
 
 typedef struct {
   PyObject_HEAD
@@ -31,35 +31,12 @@ static PyObject *current_view(const Variable *self, char *object) {
   found->address = NULL;
   if (fortlane_call(self->place.probe, (int64_t)slots, 0) != FORTLANE_STATUS_OK) return NULL;
   if (!found->address) return Py_NewRef(Py_None);
-  int64_t words[1 + 3 * FORTLANE_MAX_RANK], *next = words;
-  *next++ = (int64_t)found->address;
-  for (int i = 0; i < found->rank; i++) *next++ = found->extent[i], *next++ = found->lower[i], *next++ = found->stride[i];
-  if (self->place.is_pointer && !fortlane_is_mapped(words[0])) return NULL;
-  PyObject *key = PyBytes_FromStringAndSize((char *)words, (next - words) * sizeof *words);
-  if (!key) return PyErr_Clear(), NULL;
-  PyObject *view = Py_XNewRef(PyDict_GetItem(self->views, key));
-  return Py_DecRef(key), view;
-}
-
-static void unpin(PyObject *capsule) { fortlane_unpin((int64_t)PyCapsule_GetPointer(capsule, NULL)); }
-
-/* Returns an array like `view`, which keeps the allocation and its owner alive. `base_of` in memory.py knows its base. */
-static PyObject *pinned(PyArrayObject *view, PyObject *owner) {
-  void *data = PyArray_DATA(view);
-  PyObject *pin = PyCapsule_New(data, NULL, unpin);
-  if (!pin) return NULL;
-  fortlane_pin((int64_t)data);
-  PyObject *base = PyTuple_Pack(3, view, owner, pin), *root = NULL, *made = NULL;
-  Py_DecRef(pin);
-  if (!base) return NULL;
-  root = PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef((PyObject *)PyArray_DESCR(view)), PyArray_NDIM(view),
-                              PyArray_DIMS(view), PyArray_STRIDES(view), data, PyArray_FLAGS(view) & NPY_ARRAY_WRITEABLE, NULL);
-  if (!root) Py_DecRef(base);
-  else if (PyArray_SetBaseObject((PyArrayObject *)root, base) == 0) made = PyArray_View((PyArrayObject *)root, NULL, NULL);
-  return Py_DecRef(root), made;
+  if (self->place.is_pointer && !fortlane_is_mapped((int64_t)found->address)) return NULL;
+  return spare_view(self->views, 0, found);
 }
 
 static PyObject *fetch(const Variable *self, PyObject *owner, char *object) {
+  if (self->rule.code == 'S') return give_string(object + self->place.offset, self->rule.bytes);
   if (!self->rule.rank && self->rule.code != 'o') {
     scalar value;
     memcpy(&value, object + self->place.offset, self->rule.bytes);
@@ -73,6 +50,7 @@ static PyObject *fetch(const Variable *self, PyObject *owner, char *object) {
 
 static int store(const Variable *self, char *object, PyObject *given) {
   const rule *r = &self->rule;
+  if (r->code == 'S') return take_string(given, object + self->place.offset, r->bytes) >= 0;
   scalar value = {.f8 = {0, 0}};
   int is_array = r->rank && is_array_for(r, given), status = 0;
   if (!is_array && !take_scalar(r, given, &value)) return 0;

@@ -95,9 +95,23 @@ static inline PyObject *give_scalar(const rule *r, const scalar *value) {
   return PyComplex_FromDoubles(value->f8[0], value->f8[1]);
 }
 
-/* Tells whether `given` is a plain array with the rule's dtype and rank. */
+/* Stores a string with blanks after it, in `room` bytes. Returns its length without those, or -1. */
+static inline int64_t take_string(PyObject *given, char *to, int64_t room) {
+  Py_ssize_t size;
+  const char *text = PyUnicode_CheckExact(given) ? PyUnicode_AsUTF8AndSize(given, &size) : NULL;
+  if (!text) return PyErr_Clear(), -1;
+  if (size > room || memchr(text, 0, size)) return -1;
+  return memcpy(memset(to, ' ', room), text, size), size;
+}
+
+static inline PyObject *give_string(const char *text, int64_t size) {
+  while (size && (text[size - 1] == ' ' || !text[size - 1])) size--;
+  return PyUnicode_DecodeUTF8(text, size, "surrogateescape");
+}
+
+/* Tells whether `given` is a plain array with the rule's dtype. */
 static inline int is_array_for(const rule *r, PyObject *given) {
-  if (!PyArray_CheckExact(given) || PyArray_NDIM((PyArrayObject *)given) != r->rank) return 0;
+  if (!PyArray_CheckExact(given)) return 0;
   PyArray_Descr *dtype = PyArray_DESCR((PyArrayObject *)given);
   return dtype == r->type || (dtype->kind == r->code && PyArray_EquivTypes(dtype, r->type));
 }

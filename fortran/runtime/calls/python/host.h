@@ -27,4 +27,7 @@ extern PyObject *fortlane_args_name;
 /* Each adds its type to the module. */
 int fortlane_add_entry(PyObject *module), fortlane_add_variable(PyObject *module);
 
+PyObject *fortlane_callback_arguments(PyObject *module, PyObject *const *given, Py_ssize_t count);
+PyObject *fortlane_store_answer(PyObject *module, PyObject *const *given, Py_ssize_t count);
+
 #endif

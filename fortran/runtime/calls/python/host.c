@@ -54,11 +54,11 @@ int64_t fortlane_call_compiled(int64_t shim, int64_t slots, int64_t settings, in
   return 1;
 }
 
-/* connect(handler, ndarray, command line, address of the first load's units) */
+/* connect(handler, command line, address of the first load's units) */
 static PyObject *connect(PyObject *module, PyObject *arguments) {
   PyObject *words;
   long long units;
-  if (!PyArg_ParseTuple(arguments, "OOSL", &handler, &(PyObject *){0}, &words, &units)) return NULL;
+  if (!PyArg_ParseTuple(arguments, "OSL", &handler, &words, &units)) return NULL;
   if (!fortlane_start(PyBytes_AsString(words), PyBytes_Size(words))) return PyErr_NoMemory();
   fortlane_units = (struct fortlane_units *)units;
   Py_INCREF(handler);
@@ -98,6 +98,8 @@ static PyMethodDef methods[] = {
     {"address", address, METH_O},
     {"symbol", symbol, METH_O},
     {"failure", failure, METH_NOARGS},
+    {"callback_arguments", (PyCFunction)fortlane_callback_arguments, METH_FASTCALL},
+    {"store_answer", (PyCFunction)fortlane_store_answer, METH_FASTCALL},
     {NULL},
 };
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_fortlane_host", NULL, -1, methods};

@@ -16,6 +16,7 @@ typedef struct {
   PyObject_HEAD
   void *call;
   PyObject *driver, *receiver, *packed;
+  PyObject *make; /* what makes the result, if that is an object */
   PyInterpreterState *interpreter; /* NULL if the routine may need Python, so that a call must let go of the GIL */
   int64_t shim, settings;
   int count, returned, has_result;
@@ -37,10 +38,22 @@ typedef struct {
   PyObject *arrays[MAX_ARGUMENTS];
 } results;
 
-/* Tells whether an array's memory is not NumPy's own, so that it may be a module array. */
-static int is_borrowed(PyArrayObject *array) {
+static PyObject *variable_name;
+
+/* Returns what owns an array's memory, unless NumPy does. Only then may it be a module array. */
+static PyObject *lender(PyArrayObject *array) {
   PyObject *base = PyArray_BASE(array);
-  return base && (!PyArray_CheckExact(base) || is_borrowed((PyArrayObject *)base));
+  return base && PyArray_Check(base) ? lender((PyArrayObject *)base) : base;
+}
+
+/* Tells whether an array may be one of the rule's `aliases`. It finds the variable as `base_of` in memory.py does. */
+static int may_be_alias(const rule *r, PyArrayObject *array) {
+  PyObject *base = r->aliases ? lender(array) : NULL;
+  if (base && PyTuple_CheckExact(base)) base = lender((PyArrayObject *)PyTuple_GetItem(base, 0));
+  if (!base) return 0;
+  PyObject *variable = PyObject_GetAttr(base, variable_name);
+  int found = variable ? PySet_Contains(r->aliases, variable) : 0;
+  return PyErr_Clear(), Py_DecRef(variable), found != 0;
 }
 
 /* Returns the bytes that the array spans, or -1. */
@@ -48,12 +61,25 @@ static int64_t take_array(const rule *r, PyObject *given, fortlane_slot *slot) {
   PyArrayObject *array = (PyArrayObject *)given;
   int needed = NPY_ARRAY_F_CONTIGUOUS | NPY_ARRAY_ALIGNED | (r->written ? NPY_ARRAY_WRITEABLE : 0);
   if (!is_array_for(r, given) || (PyArray_FLAGS(array) & needed) != needed) return -1;
-  if (r->may_alias && is_borrowed(array)) return -1;
+  if (may_be_alias(r, array)) return -1;
   int64_t bytes = r->bytes;
+  int rank = PyArray_NDIM(array);
   slot->address = PyArray_DATA(array);
-  slot->rank = r->rank;
+  if (rank != r->rank) { /* a flat array stands for an assumed-size one, and any array for `x(*)` */
+    if (!r->assumed_size || !rank || (rank > 1 && r->rank > 1)) return -1;
+    for (int i = 0; i < r->rank; i++) slot->extent[i] = i ? 1 : PyArray_SIZE(array);
+    return slot->rank = 1, bytes * slot->extent[0];
+  }
+  slot->rank = rank;
   for (int i = 0; i < r->rank; i++) bytes *= slot->extent[i] = PyArray_DIMS(array)[i];
   return bytes;
+}
+
+/* It is only read. Its copy lies in a part of the slot that a scalar does not use. */
+static int take_short_string(const rule *r, PyObject *given, fortlane_slot *slot) {
+  int64_t size = take_string(given, slot->address = slot->stride, sizeof slot->stride);
+  slot->length = r->bytes < 0 ? size : r->bytes;
+  return 0 <= size && size <= slot->length && slot->length <= (int64_t)sizeof slot->stride;
 }
 
 /* Takes the lock of runtime/particles/locks.py, and tells whether no other thread uses the container. */
@@ -114,7 +140,7 @@ static int64_t take_spread(const Entry *self, const rule *r, PyObject *given, fo
     if ((self->needs_arrays && !all->first) || !(given = new_points(r, all))) return -1;
     made->arrays[made->count++] = given;
   } else if (PyArray_CheckExact(given) && PyArray_NDIM((PyArrayObject *)given)) {
-    if (r->may_alias && is_borrowed((PyArrayObject *)given)) return -1;
+    if (r->aliases && lender((PyArrayObject *)given)) return -1;
     if (r->returned) made->arrays[made->count++] = Py_NewRef(given);
   } else {
     *value = (scalar){.f8 = {0, 0}};
@@ -140,6 +166,11 @@ static int64_t take_all(const Entry *self, PyObject *const *given, fortlane_slot
       memset(&slots[i], 0, sizeof *slots);
       continue;
     }
+    if (r->code == 'S') {
+      if (!take_short_string(r, given[i], &slots[i])) return -1;
+      continue;
+    }
+    if (r->make) continue;
     if (!r->rank && r->code != 'o') {
       values[i] = (scalar){.f8 = {0, 0}};
       slots[i].address = &values[i];
@@ -204,6 +235,14 @@ static int may_keep_gil(const Entry *self, int64_t bytes) {
   return !PyThreadState_Next(PyInterpreterState_ThreadHead(self->interpreter));
 }
 
+/* Returns a new object for a function's result, and puts it into the last slot. */
+static PyObject *new_result(const Entry *self, fortlane_slot *slots) {
+  PyObject *object = PyObject_CallNoArgs(self->make), *address = object ? PyObject_GetAttrString(object, "_address") : NULL;
+  if (!address) return Py_DecRef(object), NULL;
+  slots[self->count - 1].address = PyLong_AsVoidPtr(address);
+  return Py_DecRef(address), object;
+}
+
 static PyObject *call(Entry *self, PyObject *const *given, size_t flagged, PyObject *names) {
   Py_ssize_t count = ARGUMENT_COUNT(flagged);
   fortlane_slot slots[self->count + 1];
@@ -217,6 +256,8 @@ static PyObject *call(Entry *self, PyObject *const *given, size_t flagged, PyObj
   int is_in_order = !names && count == self->passed;
   int is_bound = !is_watched && (is_in_order || bind_arguments(self, given, count, names, by_dummy));
   int64_t bytes = is_bound ? take_all(self, is_in_order ? given : by_dummy, slots, values, &held, &made) : -1;
+  PyObject *object = NULL;
+  if (bytes >= 0 && self->make && !(object = new_result(self, slots))) return NULL;
   if (bytes >= 0 && may_keep_gil(self, bytes)) status = fortlane_call_if_free(self->shim, (int64_t)slots, self->settings, 1);
   else if (bytes >= 0) {
     PyThreadState *state = PyEval_SaveThread();
@@ -226,11 +267,14 @@ static PyObject *call(Entry *self, PyObject *const *given, size_t flagged, PyObj
     PyEval_RestoreThread(state);
   }
   unlock_containers(&held);
-  if (status == FORTLANE_STATUS_OK) return made.count ? give_results(self, &made) : give_all(self, values);
+  if (status == FORTLANE_STATUS_OK) return object ? object : made.count ? give_results(self, &made) : give_all(self, values);
   for (int i = 0; i < made.count; i++) Py_DecRef(made.arrays[i]);
-  /* A wrong shape is found before the kernel starts, so the driver can try again and name the argument. */
-  if (status == FORTLANE_STATUS_SHAPE || status == FORTLANE_STATUS_BUSY) return delegate(self, given, count, names);
-  return PyObject_CallMethod(self->driver, "_raise", NULL);
+  /* A wrong shape or length is found before the kernel starts, so the driver can try again and name the argument. */
+  int has_run = status != FORTLANE_STATUS_SHAPE && status != FORTLANE_STATUS_LENGTH && status != FORTLANE_STATUS_BUSY;
+  /* The object is passed on, since its final procedure would replace the failure, or run once too often. */
+  if (has_run) return PyObject_CallMethod(self->driver, "_raise", "(N)", object ?: Py_NewRef(Py_None));
+  if (object) Py_DecRef(PyObject_CallMethod(object, "_discard", NULL)), Py_DecRef(object);
+  return PyErr_Occurred() ? NULL : delegate(self, given, count, names);
 }
 
 /* Entry(driver, shim, settings, rules, has_result, needs_python, receiver[, spread, needs_arrays]) */
@@ -254,7 +298,7 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
   self->count = bytes / sizeof(rule), self->rules = (const rule *)PyBytes_AsString(rules);
   for (int i = 0; i < self->count; i++) {
     const rule *r = &self->rules[i];
-    self->returned += r->returned;
+    self->returned += r->returned, self->make = r->make;
     if (r->passed) self->passed = self->passed == i && !r->receiver ? i + 1 : -1;
   }
   if (spread) self->passed = -1; /* a result may be given too */
@@ -300,7 +344,8 @@ static PyType_Slot behaviour[] = {
 static PyType_Spec specification = {"fortlane.Entry", sizeof(Entry), 0, Py_TPFLAGS_DEFAULT | HAVE_VECTORCALL, behaviour};
 
 int fortlane_add_entry(PyObject *module) {
-  PyObject *type = PyType_FromSpec(&specification);
+  variable_name = PyUnicode_InternFromString("variable");
+  PyObject *type = variable_name ? PyType_FromSpec(&specification) : NULL;
   int status = type ? PyModule_AddObjectRef(module, "Entry", type) : -1;
   Py_DecRef(type);
   return status;
