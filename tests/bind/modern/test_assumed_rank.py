@@ -18,6 +18,7 @@ def test_every_rank_arrives_in_fortrans_order(k):
 def test_a_number_comes_back_and_an_array_is_changed_in_place(k):
     x, cell = np.ones((4, 2), order="F"), np.array(2.0)
     assert (k.scale(1.5, 2), k.scale(x[::2], 3), k.scale(cell, 2)) == (3, None, None)
+    assert "-> None, and x if given as a number" in k.scale.__doc__
     assert (x[:, 1].tolist(), cell) == ([3, 1, 3, 1], 4)
     span, spans = k.types.span_type(), k.types.span_type.array((2, 2))
     k.spans_of(span)

@@ -31,7 +31,7 @@ def test_an_array_of_unknown_size_takes_only_bounded_subscripts(k):
 
 
 def test_calls_are_followed_through_procedure_arguments_and_may_pass_a_callback_on(k):
-    assert k.newton(lambda x: x + 1, lambda f, x: 10 * (x + 1), 1.0) == 30
+    assert k.newton(lambda x: x + 1, lambda f, x: 10 * f(x), 1.0) == 30
 
 
 def test_other_differences_are_refused_with_their_places(k):

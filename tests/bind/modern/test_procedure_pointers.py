@@ -47,6 +47,8 @@ def test_module_data_holds_the_procedure_itself(k):
     assert k.is_decay() and (m.sweeper(3, x), m.sweeper(3, x, label="ab"), x[0]) == (6, 2, 4)
     m.sweeper = lambda n, x, label: x.fill(n) or len(label or "")
     assert (m.sweeper(2, x, "abc"), x.tolist()) == (3, [2, 2, 4])
+    m.inline = abs
+    assert m.inline(-2) == 2 and "label" in m.sweeper.__doc__
     with pytest.raises(ValueError, match="shape"):
         m.sweeper(4, x)
 

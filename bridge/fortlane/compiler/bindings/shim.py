@@ -98,7 +98,7 @@ class Shim:
         """Return the statements that put the address, size and bounds of the variable `text` into a slot."""
         of, axes = variable.type, range(1, len(variable.dims) + 1)
         if of.base == "procedure":
-            return likeness_of(self.module.program, of).take_address(text, f"{place}%address")
+            return self._likeness(variable, text).take_address(text, f"{place}%address")
         strided = bool(axes) and (strided or variable.has(Attr.POINTER) or of.polymorphic)
 
         def element(moved: int) -> str:
@@ -127,6 +127,11 @@ class Shim:
             for derived in self.types.dynamic_types(declared)
         ]
 
+    def _likeness(self, pointer: Variable, text: str) -> Likeness:
+        """Return the likeness of a procedure pointer. One that is no component can stand for its own interface."""
+        is_named = pointer.storage != "component" and pointer.type.interface
+        return Likeness(text) if is_named else likeness_of(self.module.program, pointer.type)
+
     def procedure_pointer(self, name: str, like: Likeness, address: str) -> list[str]:
         """Declare a procedure pointer, and return the statements that point it at an address."""
         self.declare(*like.lines, f"procedure({like.name}), pointer :: {name}")
@@ -144,7 +149,7 @@ class Shim:
         """
         of, rank, target = variable.type, len(variable.dims), text + bounds(place, len(variable.dims))
         if of.base == "procedure":
-            return likeness_of(self.module.program, of).point(text, f"{place}%address")
+            return self._likeness(variable, text).point(text, f"{place}%address")
         if of.base == "any":
             routine = UnlimitedRoutine("pointer" if variable.has(Attr.POINTER) else "allocatable", rank)
             return [self._shared(routine, place, text)]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from fortlane.abi.description import Callee, Datum, Description, Owner, Routine
 from fortlane.abi.kinds import PYTHON_TYPES
 from fortlane.abi.names import BINARY, BLANK_COMMON, COMPARISONS, UNARY, operator_method, python_name
-from fortlane.runtime.calls.signatures import document, inputs, out_keyword, outputs
+from fortlane.runtime.calls.signatures import document, inputs, out_keyword, outputs, returned_if_numbers
 from fortlane.runtime.data.codecs import codec
 from fortlane.runtime.kernels import type_names
 from fortlane.templating import render
@@ -116,7 +116,4 @@ def _parameters(routine: Routine) -> str:
 
 def _result(routine: Routine) -> str:
     returned = {python_name(routine.slots[i].name): _annotation(routine.slots[i]) for i in outputs(routine)}
-    may_return = any(
-        d.written and not d.returned and (d.any_rank or (d.unlimited and not d.rank)) for d in routine.slots
-    )
-    return "typing.Any" if len(returned) > 1 or may_return else next(iter(returned.values()), "None")
+    return "typing.Any" if len(returned) > 1 or returned_if_numbers(routine) else next(iter(returned.values()), "None")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -61,6 +61,7 @@ class Callback:
     frame: Frame
     index: int
     must_answer: bool = False
+    others: Mapping[str, Any] = field(default_factory=dict)  # the call's callables, by the names of their dummies
     _views: SpareViews = field(default_factory=SpareViews, init=False)
 
     def serve_at(self, address: int, fast: FastInterface | None) -> None:
@@ -86,7 +87,9 @@ class Callback:
         slots = [self._sized(datum, slot, given) for datum, slot in zip(data, given, strict=True)]
         pins, arguments = [], []
         for datum, slot in zip(data, slots, strict=True):
-            if datum.passed:
+            if datum.base == "procedure":
+                arguments.append(self.others.get(datum.name))
+            elif datum.passed:
                 is_view = slot.address and (datum.rank or datum.type or datum.element or datum.unlimited)
                 block = Pin(types.library, slot.address) if is_view else None
                 pins += [block] if block else []

@@ -130,6 +130,7 @@ class Caller:
                     arguments[index].enter(call)
                 elif given.get(index) is not None or not datum.optional:
                     callback = Callback(callbacks, datum.callback, given[index], self.labels[index], frame, index)
+                    callback.others = {other.name: given.get(n) for n, other in enumerate(data) if other.callback}
                     callbacks.register(callback, call)
             if session:
                 session.enter(arguments, call)

@@ -104,6 +104,7 @@ class ProcedurePointer(Driver):
     _pointers: Pointers
     _key: str
     _address: int
+    __doc__ = vars(Driver)["__doc__"]  # that of its interface
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, ProcedurePointer):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from inspect import Parameter, Signature
 
-from fortlane.abi.description import Routine
+from fortlane.abi.description import Datum, Routine
 from fortlane.abi.names import python_name
 
 
@@ -24,6 +24,12 @@ def out_keyword(routine: Routine) -> str:
     return "out_" if any(routine.slots[index].name == "out" for index in inputs(routine)) else "out"
 
 
+def returned_if_numbers(routine: Routine) -> list[Datum]:
+    """Return the dummies of any type or rank that come back in a call that passes numbers for them."""
+    may_be_scalars = (datum for datum in routine.slots if datum.any_rank or (datum.unlimited and not datum.rank))
+    return [datum for datum in may_be_scalars if datum.written and not (datum.type or datum.dynamic)]
+
+
 def signature(routine: Routine) -> Signature:
     data = [routine.slots[index] for index in inputs(routine)]
     parameters = [
@@ -41,7 +47,10 @@ def headline(name: str, routine: Routine) -> str:
         return str(routine.problem.error(f"{python_name(name)}()"))
     returned = [python_name(routine.slots[index].name) for index in outputs(routine)]
     result = f"({', '.join(returned)})" if len(returned) > 1 else "".join(returned) or "None"
-    return f"{python_name(name)}{signature(routine)} -> {result}"
+    numbers = " and ".join(python_name(datum.name) for datum in returned_if_numbers(routine))
+    return (
+        f"{python_name(name)}{signature(routine)} -> {result}{f', and {numbers} if given as a number' * bool(numbers)}"
+    )
 
 
 def document(name: str, routine: Routine) -> str:

@@ -1,7 +1,7 @@
 module tank
   implicit none
   private
-  public :: fill, draw, twice, thrice
+  public :: fill, draw, twice, thrice, branch
   real(8) :: held = 0
 contains
   subroutine fill(volume)
@@ -29,4 +29,9 @@ contains
   entry thrice(x) result(whole)
     whole = nint(3*x)
   end function
+
+  subroutine branch(way, *, *)
+    integer, intent(in) :: way
+    return way
+  end subroutine
 end module

@@ -40,6 +40,12 @@ module steppers
   procedure(sweep_of), pointer :: sweeper => null()
   procedure(many_of), pointer :: many => null()
   procedure(), pointer :: bare => null()
+  interface
+    integer function inline(i)
+      integer, value :: i
+    end function
+  end interface
+  pointer :: inline
 contains
   pure real(8) function decay(y)
     real(8), intent(in) :: y

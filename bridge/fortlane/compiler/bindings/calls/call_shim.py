@@ -11,7 +11,7 @@ from fortlane.compiler.bindings.calls.original import particle_loop
 from fortlane.compiler.bindings.calls.ranks import with_ranks
 from fortlane.compiler.bindings.calls.sizes import Sizes
 from fortlane.compiler.bindings.catalogue import TypeCatalogue, problem_of
-from fortlane.compiler.bindings.code_addresses import likeness_of
+from fortlane.compiler.bindings.code_addresses import Likeness, likeness_of
 from fortlane.compiler.bindings.declarations import (
     binding_suffix,
     interface_block,
@@ -93,6 +93,12 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
         after.append("call fl_end_program()")
     is_indirect = procedure.has(ProcedureAttr.INDIRECT)
     form, name = "call {}", "fl_target" if is_indirect else callable_name(shim, procedure)
+    if procedure.module and signature.result is shim.module.program.scope_of(procedure).alternate_return:
+        # Its module declares a subroutine, which gfortran compiles as the function that it is taken for.
+        shim.declare("integer(8) :: fl_code")
+        before += Likeness(name).take_address(name, "fl_code")
+        like, name = likeness_of(shim.module.program, Type("procedure", interface=procedure)), "fl_target"
+        before += shim.procedure_pointer(name, like, "fl_code")
     if is_indirect:
         like = likeness_of(shim.module.program, Type("procedure", interface=procedure))
         before += shim.procedure_pointer(name, like, f"{slot(len(routine.slots))}%address")

@@ -287,7 +287,8 @@ class Program:
             used = self.modules[module].lookup(local)  # perhaps under another name
             if isinstance(used, Procedure | Generic):
                 return used
-        return self.find(name, at)
+        found = self.find(name, at)
+        return self.as_function(found) if isinstance(found, Procedure) and found.resolve_body else found
 
     def _find_operator(self, name: str, at: Location) -> Generic:
         """Return all that defines an operator or assignment, in every module or in the one that the name gives."""
