@@ -11,7 +11,7 @@ from fortlane_apps.common import load_application
 from manual.pages import PAGES, ROOT, blocks, quotes
 
 APPLICATIONS = {"xgc", "euterpe", "mhd", "fem", "dslash"}
-OWN_BUILDS = {"maths", "command-line", "standalone", *APPLICATIONS - {"xgc"}}
+OWN_BUILDS = {"maps", "maths", "command-line", "standalone", *APPLICATIONS - {"xgc"}}
 # tests/install builds the first page's wheel. The others' commands download a compiler, and time the machine.
 APART = {"packaging", "install", "performance"}
 RUN = [name for name, page in PAGES.items() if name not in APART and any(each.mark == "run" for each in blocks(page))]

@@ -29,6 +29,7 @@ _LINE, _WIDEST_PREFETCHED = 64, 256  # bytes of a cache line, and of one iterati
 _AHEAD, _NEAREST_AHEAD = 128, 1024  # iterations, and bytes
 _MOST_SELECTED = 12  # elements of a lane's own array, among which selects are quicker than a gather
 _MOST_BROADCAST, _MOST_PERMUTED = 4, 3  # elements, and registers, of a table that needs no gather
+_FORWARDED = 4  # offsets in one store. Intel's cores stall on a load from the upper half of a recent, wider one.
 _CONSTANTS = {Builtin.ZERO: 0, Builtin.ONE: 1, Builtin.INFINITY: math.inf}
 
 
@@ -294,7 +295,8 @@ class Evaluator:
             offsets = self.mask.select(offsets, offsets.lane(self.first_on()))
         # Loads from memory are cheaper than the extractions that LLVM would turn them into.
         room = self.code.slot("i64", self.width)
-        room.store(offsets, volatile=True)
+        for first in range(0, self.width, _FORWARDED):
+            room.at(8 * first).store(offsets.shuffle(range(first, first + _FORWARDED)), volatile=True)
         return [room.at(8 * lane).load("i64", volatile=True) for lane in range(self.width)]
 
     def _builtin(self, expr: Internal) -> Value:
