@@ -35,8 +35,19 @@ subroutine arrays(n, x, y, z)
   !f2py required n
   z = x + y
 end subroutine
+real(8) function series(f)
+  real(8), external :: f
+  real(8) :: x, term
+  integer :: i
+  series = 0
+  do i = 1, 100
+    x = i
+    term = f(x)
+    series = series + term
+  end do
+end function
 """
-MANIFEST = 'SOURCES("calls.f90") ROUTINE(nothing, nothing) ROUTINE(scalars, scalars) ROUTINE(arrays, arrays)'
+MANIFEST = 'SOURCES("calls.f90")' + "".join(f" ROUTINE({n}, {n})" for n in ("nothing", "scalars", "arrays", "series"))
 BINDINGS = ("cffi", "f2py")
 NOTHING, SCALARS, NUMPY, ARRAYS = "No arguments", "Two scalars", "Two NumPy scalars", "Three arrays and n"
 # `{k}` is what has the routines, and `{k}_state` is the module.
@@ -50,9 +61,9 @@ DATA = {
     "Read a module's scalar": "{k}_state.dt",
     "Assign a scalar": "{k}_state.dt = 0.5",
     "Read an array of fixed size": "{k}_state.table",
-    "Assign its 100 elements": "{k}_state.table = values",
+    "Assign 100 elements to that": "{k}_state.table = values",
     "Read an allocatable array": "{k}_state.rho",
-    "Assign its 100 elements too": "{k}_state.rho = values",
+    "Assign 100 elements to it": "{k}_state.rho = values",
 }
 
 
@@ -72,7 +83,7 @@ def main() -> None:
     if chosen.build:
         return
     names = {**loads, "x": np.ones(4), "y": np.ones(4), "z": np.zeros(4), "values": np.ones(100)}
-    names |= {"four": np.int32(4), "half": np.float32(0.5)}
+    names |= {"four": np.int32(4), "half": np.float32(0.5), "square": lambda x: x * x}
     for name, k in loads.items():
         names[f"{name}_state"] = state = getattr(k, "modules", k).state
         state.rho = np.zeros(100)
@@ -83,7 +94,7 @@ def main() -> None:
         seconds = np.reshape(statement_seconds(spelt, names, 10 if chosen.quick else 200), (-1, len(loads)))
         return dict(zip(statements, (1e9 * seconds).tolist(), strict=True))
 
-    times = nanoseconds(CALLS | DATA)
+    times = nanoseconds(CALLS | DATA | {"A call with 100 callbacks": "{k}.series(square)"})
     with (busy := threading.Lock()):
         threading.Thread(target=busy.acquire).start()
         times |= nanoseconds({f"{title}, beside another thread": CALLS[title] for title in (SCALARS, ARRAYS)})

@@ -164,7 +164,7 @@ def main() -> None:
         if COMM_WORLD.rank == 0:
             print(json.dumps(rows))
         return
-    members = list(member_rows(k, 1000, ONE + WHOLE, opts))
+    members = list(member_rows(k, 1000, (*ONE, '{p}["ph"][7]', *WHOLE), opts))
     members += [row for count in counts for row in member_rows(k, count, WHOLE, opts)]
     print_table(
         ["Statement", "Particles", f"{OURS}, µs", "NumPy, µs", "Over NumPy"],
@@ -181,7 +181,7 @@ def main() -> None:
         ],
     )
     one = max(ours / plain for _, _, ours, plain, _ in members[: len(ONE)])
-    print_target(one <= 10, "a member of one particle takes at most 10 times NumPy's time", figure(one))
+    print_target(one <= 10, "one number of one particle takes at most 10 times NumPy's time", figure(one))
     scale = max(ours / plain for case, n, ours, plain, _ in members if "*=" in case and n in counts)
     print_target(scale <= 1, f"`*=` on {counts[0]:,} particles or more takes at most NumPy's time", figure(scale))
     for name in ("sort", "remove", "shift", "save"):

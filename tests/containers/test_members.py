@@ -57,9 +57,17 @@ def test_one_number_follows_the_container_through_moves_and_layouts(k):
             ids[0] = value
 
 
+def test_a_small_update_that_fails_changes_nothing(k):
+    p = ions(k, 21)
+    with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
+        p["w"] /= np.arange(21.0)[::-1]
+    assert_holds(p, ions(k, 21).to_numpy())
+
+
+@pytest.mark.parametrize("at_once", [20, 200])
 @pytest.mark.parametrize("rows", [slice(None), slice(5, 90), slice(1, None, 2)])
-def test_a_large_update_has_the_bits_of_numpy(k, monkeypatch, rows):
-    monkeypatch.setattr(proxies, "ROWS_AT_ONCE", 20)
+def test_an_update_has_the_bits_of_numpy(k, monkeypatch, rows, at_once):
+    monkeypatch.setattr(proxies, "ROWS_AT_ONCE", at_once)
     a = np.zeros(101, k.marker.dtype)
     a["name"] = b"abc"
     a["id"], a["ph"] = np.arange(101), np.random.default_rng(0).normal(size=a["ph"].shape)

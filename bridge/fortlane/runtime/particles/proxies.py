@@ -253,7 +253,10 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
 
         def update() -> Any:
             if method == "__call__" and not kwargs and not ufunc.signature and _is_piecewise(inputs, out):
-                return uninterrupted(partial(_update_by_pieces, ufunc, inputs, out[0]))
+                if _is_direct(inputs, out[0]):
+                    return _update_directly(ufunc, inputs, out[0])
+                if len(out[0]) > ROWS_AT_ONCE:
+                    return uninterrupted(partial(_update_by_pieces, ufunc, inputs, out[0]))
             apply = partial(self._apply, ufunc, method, inputs, out, kwargs)
             return apply() if len(targets) == 1 else uninterrupted(apply)
 
@@ -338,39 +341,55 @@ class Picked(Member):
 
 
 def _is_piecewise(inputs: tuple[Any, ...], out: tuple[Any, ...]) -> bool:
-    """Return whether a large update such as `+=` may go piece by piece, since no row of it reads another."""
+    """Return whether an update such as `+=` may go piece by piece, since no row of it reads another."""
     target = out[0] if len(out) == 1 else None
-    if not isinstance(target, Member) or len(target) <= ROWS_AT_ONCE or not isinstance(target._rows, range):
+    if not isinstance(target, Member) or not isinstance(rows := target._rows, range) or not rows:
         return False
 
     def follows(item: Any) -> bool:
         if isinstance(item, Member):
-            return isinstance(item._rows, range) and (item._rows, item.ndim) == (target._rows, target.ndim)
-        is_array = type(item) is np.ndarray and item.shape == target.shape
-        return np.isscalar(item) or (is_array and not np.may_share_memory(item, target._stored))
+            return isinstance(item._rows, range) and (item._rows, item.ndim) == (rows, target.ndim)
+        if type(item) is np.ndarray:
+            return item.shape == target.shape and not np.may_share_memory(item, target._stored)
+        return np.isscalar(item)
 
-    return all(map(follows, inputs))
+    return all(item is target or follows(item) for item in inputs)
 
 
 def _update_by_pieces(ufunc: np.ufunc, inputs: tuple[Any, ...], target: Member) -> Member:
-    """Apply a large update. Plain numbers in consecutive rows of one layout are worked on where they lie."""
-    members, rows = [item for item in (*inputs, target) if isinstance(item, Member)], target._rows
-    lanes = target._storage.layout.lanes
-    is_direct = all(type(item._coder) is Codec and item._storage.layout.lanes == lanes for item in members)
-    if not (is_direct and isinstance(rows, range) and rows.step == 1):
-        for start in range(0, len(target), ROWS_AT_ONCE):
-            part = slice(start, start + ROWS_AT_ONCE)
-            ufunc(*(item[part] if np.ndim(item) else item for item in inputs), out=target[part])
-        return target
-    for member in members:
+    for start in range(0, len(target), ROWS_AT_ONCE):
+        part = slice(start, start + ROWS_AT_ONCE)
+        ufunc(*(item[part] if np.ndim(item) else item for item in inputs), out=target[part])
+    return target
+
+
+def _is_direct(inputs: tuple[Any, ...], target: Member) -> bool:
+    """Return whether a piecewise update has plain numbers in consecutive rows, with one shape and number of lanes."""
+    lanes, components, rows = target._storage.layout.lanes, target._components, target._rows
+    for item in (*inputs, target):
+        if isinstance(item, Member) and (
+            type(item._coder) is not Codec or (item._storage.layout.lanes, item._components) != (lanes, components)
+        ):
+            return False
+    return isinstance(rows, range) and rows.step == 1
+
+
+def _update_directly(ufunc: np.ufunc, inputs: tuple[Any, ...], target: Member) -> Member:
+    """Apply an update to the numbers where they lie. A small one is stored only once all of it has succeeded."""
+    members = {id(item): item for item in (*inputs, target) if isinstance(item, Member)}
+    for member in members.values():
         member._storage.host_memory(writes=member is target)
-    stored = {id(member): member._stored for member in members}
-    for index, part, leading in by_row.runs(rows, lanes, ROWS_AT_ONCE):
-        *given, result = (
-            stored[id(item)][index] if id(item) in stored
-            else item[part].reshape(leading + item.shape[1:]) if np.ndim(item)
-            else item
-            for item in (*inputs, target)
-        )  # fmt: skip
-        ufunc(*given, out=result)
+    stored, rows, calls = {key: member._stored for key, member in members.items()}, target._rows, []
+    assert isinstance(rows, range)
+    for index, part, leading in by_row.runs(rows, target._storage.layout.lanes, ROWS_AT_ONCE):
+        views = {key: whole[index] for key, whole in stored.items()}
+        given = [
+            item[part].reshape(leading + item.shape[1:]) if type(item) is np.ndarray else views.get(id(item), item)
+            for item in inputs
+        ]
+        calls.append((given, views[id(target)]))
+    if len(rows) > ROWS_AT_ONCE:
+        uninterrupted(lambda: [ufunc(*given, out=place) for given, place in calls])
+    else:
+        by_row.store([(place, ..., ufunc(*given, out=np.empty_like(place))) for given, place in calls])
     return target

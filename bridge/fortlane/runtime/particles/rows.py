@@ -83,5 +83,10 @@ def read(stored: Array, rows: Rows) -> Array:
 
 
 def write(stored: Array, rows: Rows, values: Array) -> None:
-    """Store `values`, which have the shape that `read` gives. No signal handler can run between the pieces."""
-    deque(starmap(setitem, _pieces(stored, rows, values)), 0)
+    """Store `values`, which have the shape that `read` gives."""
+    store(_pieces(stored, rows, values))
+
+
+def store(pieces: list[tuple[Array, Any, Array]]) -> None:
+    """Assign each piece to its array at its index. No signal handler can run between them."""
+    deque(starmap(setitem, pieces), 0)
