@@ -17,7 +17,7 @@ _TOKEN = re.compile(rf"(\d?>&[\d-]|&>|\d?>>?|<|&&|\|\||[;&|()])|({_WORD})")
 _PIECE = re.compile(rf"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.|({SUBSTITUTION.pattern})""")
 # automake's way to name a source that may lie in another folder.
 _AUTOMAKE = re.compile(r"`test -f '([^']*)' \|\| echo '([^']*)'`")
-_MOVE = re.compile(r"(\S*make|ninja)(?:\[\d+\])? ?: (Entering|Leaving)?[^'`«„“\"]*['`«„“\"]\s*(.*?)\s*['»“”\"].{0,12}$")
+_MOVE = re.compile(r"(\S*make|ninja)(?:\[\d+\])? ?: (Entering|Leaving)?[^'`«„“\"]*['`«„“\"]\s*(.*?)\s*['»“”\"].{0,24}$")
 _COUNTER = re.compile(r"^\s*(?:\[\d+/\d+\]|\++)\s")  # of ninja, fpm and `sh -x`
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 

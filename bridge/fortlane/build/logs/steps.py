@@ -19,7 +19,7 @@ FORTRAN = (*FIXED_FORM, ".f90", ".f95", ".f03", ".f08", ".f18")
 C_FAMILY = (".c", ".cc", ".cpp", ".cxx", ".c++")
 MAX_NESTING = 8  # of files of arguments and of CMake's scripts
 _LINKED = re.compile(r".*\.(o|obj|lo|la|a|dylib|so(\.\d+)*)")
-_GNU = re.compile(r"(.*-)?(gfortran|f95|f77|gcc|g\+\+|cc|c\+\+|cpp)(-[\w.]+)?")
+_GNU = re.compile(r"(.*-)?(gfortran|f95|f77|gcc|g\+\+|cc|c\+\+|cpp)(-(mp-)?[\d.]+)?")
 _OTHER = re.compile(
     r"ifort|ifx|ic[cx]|icp[cx]|nv(fortran|c|c\+\+|cc)|pg(f\d+|fortran|cc|c\+\+)|mpii\w+|(amd|arm)?flang.*"
 )
@@ -90,10 +90,10 @@ class Steps:
         if not words:
             return
         name, self.unfinished = os.path.basename(words[0]), None
-        if any(pattern.fullmatch(name) for pattern in (_GNU, _OTHER, _WRAPPER, _ALSO)):
-            self._compiler(name, _options(_expanded(words[1:], command, depth)), command)
-        elif re.fullmatch(r"(.*-|xi)?ar(-\d+)?", name):
+        if re.fullmatch(r"(.*-|xi)?ar(-\d+)?", name):
             self._archiver(list(_expanded(words[1:], command, depth)), command)
+        elif any(pattern.fullmatch(name) for pattern in (_GNU, _OTHER, _WRAPPER, _ALSO)):
+            self._compiler(name, _options(_expanded(words[1:], command, depth)), command)
         elif "cmake_link_script" in words[:-1]:
             self.follow_script(command.folders[0] / words[words.index("cmake_link_script") + 1], command, depth)
         elif name in ("cp", "mv", "ln"):

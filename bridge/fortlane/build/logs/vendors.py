@@ -29,10 +29,10 @@ _TRANSLATIONS = {
     r"-zero|-init[ =]zero(,arrays?)?|-init[ =]arrays?,zero": "-finit-local-zero",
     r"-[qf]?i?openmp|--openmp|-mp(=.*)?": "-fopenmp",
     r"-[qf]?i?openmp-simd": "-fopenmp-simd",
-    r"-fast|-fastsse|-O[4-9]": "-O3",
+    r"-fast|-fastsse": "-O3",
     r"-u|-implicitnone|-Mdclchk": "-fimplicit-none",
     r"-CB|-check (all|bounds)|-Mbounds": "-fcheck=bounds",
-    r"-d[-_]lines|-DD|-Mdlines": "-fd-lines-as-code",
+    r"-d[-_]lines|-Mdlines": "-fd-lines-as-code",
     r"-assume bscc|-Mnobackslash": "-fbackslash",
     r"-assume nounderscore|-nus": "-fno-underscoring",
     r"-assume 2underscores|-Msecond_underscore": "-fsecond-underscore",
@@ -47,15 +47,15 @@ _NO_EFFECT = any_of(
         -standard-realloc-lhs -Mallocatable=03 -Mbackslash -fp[-_]model.* -fp-speculation.* -fimf-.* -(no-)?prec-.* -mp1
         -(no-)?fma -K(no)?ieee -M(no)?(fma|fprelaxed).* -no-ftz -Mno(flushz|daz) -fpe-?(all=)?\d -Ktrap=.* -ftrapuv
         -(no)?(warn|check|debug|align|traceback|stand|gen-interfaces|heap-arrays|diag-|pad|logo|module).*
-        -std(\d+|.f\d+)?
+        -std(\d+|\sf\d+)?
         -a?x[A-Z].* -xhost -tp.* -(no-)?(ip|vec|simd|inline|unroll|ansi-alias|wrap-margin|shared-intel|static-intel).*
-        -q?(no-)?opt-.* -qoverride-limits -reentrancy.* -threads -init.(snan|arrays?).* -sox -Bdynamic -Bstatic
+        -q?(no-)?opt-.* -qoverride-limits -reentrancy.* -threads -init.(snan|arrays?).* -sox
         -M(no)?(info|inform|neginfo|vect|unroll|inline|ipa|cache_align|frame|chk|standard|stack_arrays|lre|pre\b).*"""
 )
 # gfortran knows these, and they decide nothing that a library built from the same sources could show.
 _NOISE = re.compile(
     r"-W(?!no-(error=)?line-truncation).*|-g.*|-p(g|ipe|edantic.*|thread)?|-[vHPcES]|-M[MDPG]*|-M[FTQ].*|-[Jo].*|-m64"
-    r"|-rdynamic|-shared|-static.*|-(no-)?pie|--coverage|-save-temps.*|-dump.*|-undef|-nostdinc|--param.*"
+    r"|-B(dynamic|static)|-rdynamic|-shared|-static.*|-(no-)?pie|--coverage|-save-temps.*|-dump.*|-undef|-nostdinc|--param.*"
     r"|-f(no-)?(PIC|pic|PIE|pie|diagnostics-.*|message-length.*|max-errors.*|backtrace|dump-.*|opt-info.*|profile.*"
     r"|test-coverage|\w+-prefix-map=.*|lto.*|fat-lto-objects|use-l.*|stack-(protector|clash|usage).*|cf-protection.*"
     r"|fpe-.*|preprocessed|visibility.*|sanitize.*|color-diagnostics|syntax-only)"
@@ -74,11 +74,10 @@ def for_gcc(flags: Iterable[str], is_fortran: bool, is_gnu: bool) -> tuple[list[
     lost, is_foreign = [], False
     for flag in (part for given in flags for part in _separated(given)):
         translated = next((words for pattern, words in _TRANSLATIONS.items() if re.fullmatch(pattern, flag)), None)
-        is_theirs = not is_gnu or flag in ("--openmp", "-openmp")
+        is_theirs = flag == "--openmp" or not (is_gnu or effect_of(flag))
         if is_theirs and (translated or re.fullmatch(_NO_EFFECT, flag)):
-            is_foreign |= flag not in ("--openmp", "-mcmodel=medium", "-DD")
-            words = ["-DD"] if flag == "-DD" and not is_foreign else (translated or "").split()
-            kept += [word for word in words if is_fortran or word in ("-fopenmp", "-O3")]
+            is_foreign |= flag != "--openmp"
+            kept += [word for word in (translated or "").split() if is_fortran or word in ("-fopenmp", "-O3")]
         elif _NOISE.fullmatch(flag):
             continue
         elif _PLAIN.fullmatch(flag) or (_OPTION.fullmatch(flag) and (is_gnu or effect_of(flag))):

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from fortlane.build.logs.steps import Compilation
 from fortlane.cli.init.symbols import Symbols
+
+_NESTED = re.compile(rb"""include\s*['"<]([^'">\n]*/[^'">\n]*)""", re.IGNORECASE)
 
 
 def without_unused_folders(files: Collection[Symbols]) -> list[Compilation]:
@@ -30,5 +34,8 @@ def _used_folders(file: Symbols, compiled: set[str]) -> set[Path]:
     read = [path for path in file.source.dependencies[1:] if path.is_file()]
     # The compiler's own preprocessor looks beside the source by itself, unless a header elsewhere asks.
     is_alone = file.file.cpp is None and all(path.parent == file.path.parent for path in read)
-    holders = {folder for path in read if not is_alone for folder in path.parents}
+    holders = {next((f for f in path.parents if f in folders), None) for path in read if not is_alone}
+    # A header that is named with its folder may also lie under a nearer folder of the search path.
+    named = (name for path in (file.path, *read) for name in _NESTED.findall(path.read_bytes()))
+    holders |= {folder for name in named for folder in folders if (folder / os.fsdecode(name)).is_file()}
     return {f for f in folders if f in holders or any((f / f"{name}.mod").is_file() for name in compiled)}

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from heapq import heappop, heappush
 from itertools import count
+from math import prod
 
 from fortlane.compiler.frontend.read.directives import DO, loop_ends
 from fortlane.compiler.frontend.read.scan import Statement
@@ -17,14 +19,16 @@ from fortlane.compiler.frontend.resolve.named_calls import CallIndex, NamedCalls
 from fortlane.compiler.frontend.resolve.program import Program
 
 # Guesses, as factors on the work. A nest mostly sweeps one set of data, however deep it is, so depth counts for little.
-INNER_LOOP, BRANCH, REPEATED, UNUSED, OUTPUT, MARKED = 1.5, 0.5, 20, 0.01, 0.05, 4
+INNER_LOOP, REPEATED, UNUSED, OCCASIONAL, MARKED = 1.5, 20, 0.01, 0.1, 4
 FULL_TRIPS = 1000
 _INDEX = re.compile(rf"(?:concurrent\((?:.*?::)?)?({NAME})=(.*)")
 _LITERAL = re.compile(r"(-?\d{1,9})[,:](-?\d{1,9})\)?")
 _OPERATION = re.compile(r"[-+*/=]|\b(d?(?:a?sin|a?cos|a?tan2?|exp|a?log|log10|sqrt|tanh|erfc?))\(")
 _OPENS = re.compile(rf"(?:{NAME}:)?(if\(.*\)then$|select(case|type)\()")
+_BRANCHES = re.compile(r"else|case|(type|class)is\(")
 _CLOSES = re.compile(r"end(if|select)")
 _FILES = re.compile(r"(open|close)\(|.*(call|=|\()(h5\w+_f|nf(90)?_\w+|mpi_file_\w+)\(")
+_OCCASIONAL = re.compile(r"output|diag|write|(?<![a-z])read|dump|print|init|setup|restart|(?<![a-z])io(?![a-z])")
 _MARK = re.compile(r"\s*[!cC*]\$(omp|acc)\s.*\b(do|loop|simd)\b", re.IGNORECASE)
 
 
@@ -62,8 +66,10 @@ class Region:
         return sum(chance * (20 if name else 1) for key, chance in assignments for name in _OPERATION.findall(key))
 
     @cached_property
-    def uses_files(self) -> bool:
-        return any(_FILES.match(statement.key) for statement in self.unit.statements)
+    def is_occasional(self) -> bool:
+        """Whether its routine looks like one for set-up or output, by its name or its use of files."""
+        is_named = _OCCASIONAL.search(f"{self.unit.name} {self.unit.source.path.stem.lower()}")
+        return self.unit.kind != "program" and bool(is_named or any(_FILES.match(s.key) for s in self.unit.statements))
 
 
 class Census:
@@ -90,7 +96,7 @@ class Census:
         if region not in self._work:
             self._work[region] = 0  # for recursion
             loops = sum(INNER_LOOP * chance * self.work(loop) for loop, chance in region.loops.items())
-            calls = (c * self.work(r) * (OUTPUT if r.uses_files else 1) for r, c in region.callees.items())
+            calls = (c * self.work(r) * (OCCASIONAL if r.is_occasional else 1) for r, c in region.callees.items())
             self._work[region] = region.own_work + loops + sum(calls)
         return self._work[region]
 
@@ -115,8 +121,8 @@ class Census:
 
         def score(loop: Region) -> float:
             length = min(loop.trips or FULL_TRIPS, FULL_TRIPS) * (MARKED if loop.is_marked else 1)
-            is_output = loop.unit is not main and self.routines[loop.unit].uses_files
-            return frequencies.get(loop, UNUSED) * length * (1 + self.work(loop)) * (OUTPUT**0.5 if is_output else 1)
+            length *= OCCASIONAL if self.routines[loop.unit].is_occasional else 1
+            return frequencies.get(loop, UNUSED) * length * (1 + self.work(loop))
 
         return sorted((loop for loop in self.loops if loop.index), key=score, reverse=True)
 
@@ -137,13 +143,26 @@ class Census:
         return found
 
 
+def _chances(statements: list[Statement]) -> dict[Statement, float]:
+    """Return the chance of reaching each statement, if all the branches of a construct are as likely."""
+    around: dict[Statement, tuple[Statement, ...]] = {}
+    branches, opened = Counter[Statement](), tuple[Statement, ...]()
+    for statement in statements:
+        key = "" if is_assignment(statement.key) else statement.key
+        around[statement] = opened = opened[:-1] if _CLOSES.match(key) else opened
+        opened += (statement,) * bool(_OPENS.match(key))
+        branches.update(opened[-1:] if _BRANCHES.match(key) else ())
+    return {
+        statement: prod(1 / max(2, branches[start]) for start in starts[:20]) / (1 + statement.key.startswith("if("))
+        for statement, starts in around.items()
+    }
+
+
 def _regions(unit: Unit) -> Region:
     ends, routine = loop_ends(unit), Region(unit)
-    current, branches, previous = routine, [0], unit.header  # the branches that are open in each region
+    current, previous, reach = routine, unit.header, _chances(unit.statements)
     for statement in unit.statements:
-        key = statement.key
-        branches[-1] -= bool(branches[-1] and _CLOSES.match(key) and "=" not in key)
-        chance = BRANCH ** (branches[-1] + key.startswith("if("))
+        key, chance = statement.key, reach[statement] / (reach[current.header] if current.header else 1)
         if statement in ends and (header := DO.fullmatch(key)):
             counted = None if header[3].startswith("while(") else _INDEX.fullmatch(header[3])
             bounds = _LITERAL.fullmatch(counted[2]) if counted else None
@@ -152,12 +171,9 @@ def _regions(unit: Unit) -> Region:
             loop.last_line = ends[statement].at.line
             loop.is_marked = any(_MARK.match(line.text) for line in unit.source.lines[previous.last : statement.first])
             current.loops[loop], current = chance, loop
-            branches.append(0)
         else:
             current.statements[statement] = chance
-            branches[-1] += bool(_OPENS.match(key))
         while current.parent and current.header and ends[current.header] is statement:
             current = current.parent
-            branches.pop()
         previous = statement
     return routine

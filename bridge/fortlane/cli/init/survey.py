@@ -207,8 +207,6 @@ class Survey:
                 and not any(self._is_compiled(name, file) for file in files.values())
                 and not program.prebuilt(name)
             )
-            if all(_is_built(file.file) for file in files.values()):
-                return program
             errors = dict(self._rejections(program, list(files.values())))
             causes = [error.cause for error in errors.values()]
             lenient = [flag for pattern, flag in _LENIENCE.items() if any(re.search(pattern, c) for c in causes)]
@@ -231,8 +229,10 @@ class Survey:
         copies = untouched_files(program, self._last_reader.manifest)
         origins = {copy.path: file for copy, file in zip(copies, files, strict=True)}
         lacks_library = not all(self._depends.values())
-        for copy, error in rejections(copies, flags, toolchain):
-            if not copy.uses.intersection(self._missing) and not (lacks_library and "included file" in error.cause):
+        # The modules of the others are where the build has put them.
+        unbuilt = [copy for copy in copies if not _is_built(origins[copy.path].file)]
+        for copy, error in rejections(unbuilt, flags, toolchain):
+            if "Cannot open module file" not in error.cause and not (lacks_library and "included file" in error.cause):
                 yield origins[copy.path], error
 
     def _recipe(self) -> Recipe:

@@ -1,0 +1,196 @@
+"""The manifests that `fortlane init` writes, from builds and from plain folders."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import fortlane
+from fortlane.build.toolchain import meson, run
+from fortlane.cli.main import main
+
+BUILT = {
+    "Makefile": """FLAGS = -O2 -fdefault-real-8 -fdefault-double-8 -Wall -Inowhere
+app: main.o ion.o electron.o table.o shift.o
+\tgfortran $^ -o $@ -lm
+main.o: src/main.f90
+\tgfortran $(FLAGS) -c $< -o $@
+ion.o: src/mass.F90
+\tgfortran $(FLAGS) -DNAME=ion -DMASS=3 -c $< -o $@
+electron.o: src/mass.F90
+\tgfortran $(FLAGS) -DNAME=electron -DMASS=0.5 -c $< -o $@
+table.o: src/table.f90
+\tcpp -P '-DADD(...)=sum([__VA_ARGS__])' -I'my headers' $< > table_pp.f90
+\tgfortran $(FLAGS) -c table_pp.f90 -o $@
+\trm table_pp.f90
+shift.o: src/shift.c
+\tcc -DBY=4 -c $<
+""",
+    "src/main.f90": "program app\nprint *, total()\nend\n",
+    "src/mass.F90": "real function NAME()\r\nNAME = MASS ! \xe9\r\nend\r\n".encode("latin-1"),
+    "src/table.f90": '#include "h.h"\nfunction total()\nreal ion\ntotal = ADD(ion(), electron(), shift(), ONE)\nend\n',
+    "my headers/h.h": "#define ONE epsilon(1.0)*2.0**52\n",
+    "src/shift.c": "double shift_(void) { return BY; }\n",
+    "src/stale.f90": "function total()\ntotal = -1\nend\n",
+}
+
+
+@pytest.fixture
+def init(project, monkeypatch, capfd):
+    """`init(files, *arguments)` gives the manifest's text, or the error's."""
+
+    def write(files, *arguments, status=0):
+        if files:
+            monkeypatch.chdir(project("", files).parent)
+        assert main(["init", "--out", "-", *arguments]) == status
+        return capfd.readouterr()[status]
+
+    return write
+
+
+def sources(text):
+    return sorted(re.findall(r'"([^"]*\.[fFc]\w*)"', "".join(re.findall(r"(?ms)^SOURCES\(.*?\)$", text))))
+
+
+def test_a_makefiles_log_gives_a_manifest_that_loads_after_its_folder_has_moved(project, monkeypatch):
+    monkeypatch.chdir(folder := project("", BUILT).parent)
+    Path("log").write_bytes(subprocess.check_output(["make", "-Bn"]))
+    assert main(["init", "--from", "log", "--out", "mine.h"]) == 0
+    text = Path("mine.h").read_text()
+    assert not re.search(f"{folder}|Wall|nowhere|stale|LINK", text), text
+    assert fortlane.load(folder.rename(folder.with_name(f"{folder.name} moved")) / "mine.h").total() == 8.5
+
+
+def test_the_database_of_meson_gives_its_link_line_and_generated_sources(init):
+    script = """project('p', 'fortran')
+made = configure_file(input: 'v.in', output: 'v.f90', configuration: {'N': 7})
+v = static_library('v', made, fortran_args: '-fdefault-real-8')
+executable('run', 'main.f90', link_with: v, link_args: '-lutil')
+executable('check', 'tests/t.f90')
+"""
+    module = "module v\ninteger :: n = @N@\nend module\n"
+    init({"meson.build": script, "v.in": module, "main.f90": "use v\nend\n", "tests/t.f90": "end\n"}, "tests")
+    assert run(*meson(), "setup", "build").returncode == 0
+    text = init({}, "--from", "build")
+    assert sources(text) == ["build/v.f90", "main.f90"], text
+    assert 'SOURCES("build/v.f90", flags="-fdefault-real-8")' in text
+    assert 'LINK("-lutil")' in text
+
+
+def test_a_log_that_ends_early_is_noticed_from_what_its_files_lack(init):
+    files = {"a.f90": "subroutine a\ncall b\nend\n", "b.f90": "subroutine b\nend\n", "log": "gfortran -c a.f90\n"}
+    assert "cut short or of a partial build: it lacks b.f90" in init(files, "--from", "log", status=1)
+
+
+FOLDER = {
+    "main.f90": "program run\nuse grid\ncall step(f)\ncall dgesv(1)\ncall tick\ncall flush(6)\nend\n",
+    "lib/grid.f90": "module grid\ninclude 'sizes.inc'\ninterface\nmodule subroutine s\nend\nend interface\nend\n",
+    "lib/body.f90": "submodule (grid) body\ncontains\nmodule subroutine s\nend\nend\n",
+    "inc/sizes.inc": "integer, parameter :: n = 4\n",
+    "lib/step.f": "      subroutine step(x)\n      common /c/ y\n      x = rate(y)\n      end\n",
+    "lib/rate.f90": "function rate(y)\n#ifdef FAST\nrate = 2\n#else\nrate = y\n#endif\nend\n",
+    "lib/values.f": "      block data\n      common /c/ y\n      data y /1/\n      end\n",
+    "lib/tick.c": "void tick_(void)\n{\n}\n",
+    "lib/other.c": "void other(void) {}\n",
+    "lib/extra.f90": "subroutine extra\nend\n",
+    "lib/plot.f90": "subroutine plot\ncall pgbeg\nend\n",
+    "lib/draft.f90": "subroutine draft\nx = = 1\nend\n",
+    "a_old/grid.f90": "module grid\nend\n",
+}
+CLOSURE = ["lib/body.f90", "lib/grid.f90", "lib/rate.f90", "lib/step.f", "lib/tick.c", "lib/values.f", "main.f90"]
+
+
+def test_a_main_program_brings_its_closure_and_its_libraries(init):
+    text = init(FOLDER, "main.f90")
+    assert sources(text) == CLOSURE
+    assert all(part in text for part in ('DEPENDS("lapack", "blas")', "-Iinc", 'flags="-cpp"', "ROUTINE(run, run)"))
+
+
+def test_a_folder_keeps_what_else_compiles_and_says_why_the_rest_is_left_out(init):
+    text = " ".join(init(FOLDER, ".").split())
+    assert re.findall(r"(\S+) is left out", text) == ["lib/plot.f90", "a_old/grid.f90", "lib/draft.f90"]
+    assert "lib/grid.f90 is listed instead, which also defines the module `grid`" in text
+    assert "ROUTINE(extra, extra)" in text
+
+
+def test_an_error_in_the_source_comes_first_and_old_habits_get_their_flags(init):
+    assert "bad.f90:2" in init({"bad.f90": FOLDER["lib/draft.f90"], "ok.f90": "subroutine s\nend\n"}, ".", status=1)
+    loose = f"subroutine s\ncall t(1)\ncall t(1.0)\nx = {'1 + ' * 40}1\nend\n"
+    assert 'FFLAGS("-ffree-line-length-none -fallow-argument-mismatch")' in init({"a.f90": loose}, ".")
+
+
+def test_many_routines_go_into_a_file_of_their_own_which_is_never_overwritten(project, monkeypatch):
+    source = "".join(f"subroutine s{n}\nend\n" for n in range(100))
+    monkeypatch.chdir(project("", {"a*/b.f90": source}).parent)
+    assert main(["init", ".", "--out", "m.h"]) == 0
+    assert len(Path("m.h").read_text().splitlines()) < 5
+    assert Path("m_routines.h").read_text().count("ROUTINE(") == 100
+    assert main(["check", "m.h"]) == 0
+    Path("m.h").unlink()
+    assert main(["init", ".", "--out", "m.h"]) == 1
+
+
+# The estimate takes `fancy` for the largest loop, and a run shows that `plain` and `chain` hold the time.
+TIMED = """module work
+contains
+  subroutine fancy(n, x)
+    real(8) :: x(n)
+    do i = 1, n
+      x(i) = sin(x(i))*cos(x(i)) + exp(-x(i)**2)*log(2 + x(i)**2)
+    end do
+  end
+  subroutine plain(n, x)
+    real(8) :: x(n)
+    do i = 2, 9
+      x(i) = x(i - 1)
+    end do
+    do i = 1, n
+      x(i) = tanh(x(i)) + 1
+    end do
+  end
+  subroutine chain(n, x)
+    real(8) :: x(n)
+    do i = 2, n
+      x(i) = tanh(x(i - 1)) + 1
+    end do
+  end
+end
+"""
+DRIVER = """program run
+use work
+real(8) :: x(10000) = 1, t
+do
+  call fancy(10, x); call plain(10000, x); call chain(10000, x)
+  call cpu_time(t)
+  if (t > 0.6) exit
+end do
+end
+"""
+
+
+def test_loops_are_ranked_by_estimate_and_a_serial_one_hides_no_neighbour(init):
+    text = init({"work.f90": TIMED, "run.f90": DRIVER}, ".")
+    assert re.findall(r"/\* (LOOP_OP.*?) \*/", text) == [
+        "LOOP_OP(fancy, fancy, over=i)",
+        "LOOP_OP(plain, plain, over=i, line=(14))",
+    ]
+
+
+@pytest.mark.parametrize("flags", ["-g", "-g0"])
+def test_a_run_puts_the_loops_that_held_the_time_first_as_entries(init, flags):
+    init({"work.f90": TIMED, "run.f90": DRIVER}, "work.f90")
+    subprocess.run(["gfortran", "-O2", flags, "work.f90", "run.f90", "-o", "run"], check=True)
+    text = init({}, "run.f90", "--", "sh", "-c", "./run; echo done")
+    assert re.search(r"(?m)^LOOP_OP\(plain, plain, over=i, line=\(14\)\)  /\* \d\d% at work.f90:14 ", text), text
+    assert re.search(r"/\* \d\d% at work.f90:20, over `i` in `chain`, is no op.*may write an element", text, re.DOTALL)
+    assert not re.search(r"(?m)^done|ROUTINE\(plain", text)
+    assert ("no line tables" in " ".join(text.split())) == (flags == "-g0")
+    Path("mine.h").write_text(text)
+    assert main(["check", "mine.h"]) == 0
+
+
+def test_a_command_that_fails_or_never_enters_the_sources_is_reported(init):
+    assert "failed with status 1" in init({"work.f90": TIMED}, ".", "--", "false", status=1)
+    assert "cannot be run" in init({}, ".", "--", "./absent", status=1)
+    assert "too little time in these sources" in init({}, ".", "--", "true")
