@@ -1,5 +1,6 @@
 """Call Fortran from Python, and run its loops on SIMD lanes and threads with the same bits."""
 
+from fortlane import pickling  # noqa: F401
 from fortlane.errors import (
     BackendError,
     BuildError,

@@ -52,13 +52,24 @@ def load(
     words = command_line(argv)
     if os.path.isdir(manifest):
         asked = {"math": math, "vec_len": vec_len, "debug": debug or None}
-        extension, description, find_image = open_bundle(Path(os.path.abspath(manifest)), binding, asked)
+        extension, description, find_image = open_bundle(path := Path(os.path.abspath(manifest)), binding, asked)
     else:
         path = manifest_path(manifest)
         built = obtain(path, variant, binding)
         extension, description = built.extension, built.description
         find_image = partial(obtain_image, path, variant, binding, extension)
-    kernels = expose(Library(extension, binding, loads(description, Description), options, find_image, words))
+    library = Library(extension, binding, loads(description, Description), options, find_image, words)
+    library.loaded_with = {
+        "manifest": path,
+        "binding": binding,
+        "math": math,
+        "vec_len": vec_len,
+        "debug": bool(debug),
+        "backend": backend,
+        "threads": threads,
+        "argv": words.split(b"\0")[:-1],
+    }
+    kernels = expose(library)
     if backend == "cuda":
         kernels._dispatcher.gpu.open_session()
     return kernels

@@ -1,7 +1,6 @@
 """Operations on one container, against plain NumPy arrays."""
 
 import gc
-import pickle
 
 import numpy as np
 import pytest
@@ -243,11 +242,6 @@ def test_a_call_refuses_a_selection_that_it_would_write(k):
         k.visit(p[[0, 2]], lambda: None)
     with pytest.raises(TypeError, match="not a range"):
         k.jiggle(ions(k, 3)[[0, 2]])
-
-
-def test_pickling_names_what_to_use(k):
-    with pytest.raises(TypeError, match="to_numpy"):
-        pickle.dumps(k.ion(1))
 
 
 def test_a_container_that_fortran_is_using_cannot_change(k):

@@ -203,4 +203,5 @@ class Description:
     default_integer: int
     loops: list[OpLoop]
     fast: bool = False
+    state: str = ""  # a State as JSON, which only a pickle needs
     interfaces: dict[str, PointerInterface] = field(default_factory=dict)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Number
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -77,7 +78,8 @@ class ParticleOp(Public):
                 "a numba kernel runs on the CPU, with a copy for each thread.", remedy="Leave that setting out."
             )
         changes: dict[str, Any] = {"backend": backend, "threads": threads, "scatter": scatter}
-        other = copy.copy(self)
+        other = ParticleOp.__new__(ParticleOp)
+        vars(other).update(vars(self))
         other._changes = self._changes | {name: value for name, value in changes.items() if value is not None}
         Options(**other._changes)
         return other
@@ -201,8 +203,30 @@ class ParticleOp(Public):
             (widened, TrialSwitches()),
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle its function. If the op has taken that function's name, a copy goes by a path through the op."""
+        kernel = self._kernel.py_func
+        named = getattr(sys.modules.get(kernel.__module__), kernel.__qualname__, None)
+        if isinstance(named, ParticleOp) and named._kernel is self._kernel:
+            kernel = named._function
+        return _restored, (kernel, self._changes)
+
+    @functools.cached_property
+    def _function(self) -> Callable[..., Any]:
+        own = self._kernel.py_func
+        twin = FunctionType(own.__code__, own.__globals__, own.__name__, own.__defaults__, own.__closure__)
+        twin.__qualname__ = f"{own.__qualname__}._function"
+        return twin
+
     def __repr__(self) -> str:
         return f"<numba particle op {self.__name__}{self._signature}>"
+
+
+_op_of = functools.lru_cache(ParticleOp)  # so that a worker compiles a kernel once
+
+
+def _restored(kernel: Callable[..., Any], changes: dict[str, Any]) -> ParticleOp:
+    return _op_of(kernel).using(**changes)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache
 
 from fortlane.abi.description import Callee, Container, Description, Owner, Routine
+from fortlane.abi.serialisation import dumps
 from fortlane.compiler.bindings.calls.call_shim import bind_procedure
 from fortlane.compiler.bindings.calls.pointers import PointerBinder
 from fortlane.compiler.bindings.catalogue import TypeCatalogue, key_of, problem_of
@@ -26,6 +27,7 @@ from fortlane.compiler.bindings.outside_state import OutsideState
 from fortlane.compiler.bindings.programs import patch_programs
 from fortlane.compiler.bindings.shim import UNLIMITED_MODULE
 from fortlane.compiler.bindings.shim_modules import Exports, ShimModule, identifier
+from fortlane.compiler.bindings.state.reach import describe_state
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.listed_sources import Listed
 from fortlane.compiler.frontend.read.manifest import Entry, Manifest
@@ -108,6 +110,8 @@ class Binder:
                 loop.results = loop_results(module.views, self.types)
         if ops or program.hooks:  # otherwise `verify` has no two things to compare
             self._show_private(description)
+        bound = {symbol: procedure for symbol, (procedure, _) in self.bound.items()}
+        description.state = dumps(describe_state(self._index, self.manifest, description, bound))
         return description
 
     def _container(self, layout: Layout) -> Container:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
 
 from fortlane.abi.description import Description
 from fortlane.abi.layouts import Request, Status
@@ -26,6 +27,8 @@ class Library(Extension):
     them. `find_image` gives the folder of the library's code for a GPU of some compute capability.
     """
 
+    loaded_with: Mapping[str, Any] = MappingProxyType({})  # the arguments of `load` that give another copy of it
+
     def __init__(
         self,
         path: Path,
@@ -37,6 +40,7 @@ class Library(Extension):
     ) -> None:
         super().__init__(path, binding, argv)
         self.description, self.options, self.find_image = description, options, find_image
+        self.host.Entry.__copy__ = lambda entry: entry  # copy.copy asks the class, which would lead to a pickle
         self.handlers |= {
             Request.FLUSH: lambda *_: output.make_way(self.flags),
             Request.RELAY: output.relay,

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from operator import attrgetter
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,7 @@ from fortlane.runtime.data.codecs import Codec
 from fortlane.runtime.host.signals import uninterrupted
 from fortlane.runtime.memory import Array, read_only
 from fortlane.runtime.particles import edits, locks
+from fortlane.runtime.particles.columns import Columns, is_table
 from fortlane.runtime.particles.groups import Group
 from fortlane.runtime.particles.layout import ParticleLayout, Place, leaf
 from fortlane.runtime.particles.mpi import checkpoints, shifts
@@ -38,12 +39,14 @@ class ParticleType(Public):
         """The structured dtype of one particle, as Fortran lays it out."""
         return self._layout.dtype
 
-    def __call__(self, count: int) -> Particles:
-        """Return a container of `count` zeroed particles."""
+    def __call__(self, count: int | Mapping[str, Any]) -> Particles:
+        """Return a container of `count` zeroed particles, or else of a dictionary of columns or a data frame."""
+        if is_table(count):
+            return _copy_of(count, self._layout, "the table")
         return Particles(Storage(self._layout, edits.whole_number(count, "the number of particles")))
 
     def from_numpy(self, particles: Any) -> Particles:
-        """Return a container with a copy of `particles`: a structured array, or an array of the particle's type."""
+        """Return a container with a copy of `particles`: a structured array, an array of their type, or columns."""
         return _copy_of(particles, self._layout, "the argument of from_numpy()")
 
     def load(self, path: str | os.PathLike[str], comm: Any = None) -> Particles:
@@ -61,6 +64,11 @@ class ParticleType(Public):
 
 def _copy_of(particles: object, layout: ParticleLayout, what: str) -> Particles:
     """Return a container of `layout` with a copy of anything that holds such particles."""
+    if is_table(particles):
+        columns = Columns(particles, layout, what)
+        made = Particles(Storage(layout, columns.count))
+        columns.fill(made._members)
+        return made
     if isinstance(particles, Selection):
         particles = particles.copy()
         if particles._storage.layout is layout:
@@ -228,9 +236,6 @@ class Particles(Public):
 
     def __copy__(self) -> Particles:
         return self.copy()
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a container belongs to its load, and cannot be pickled. Use to_numpy(), save() or shift().")
 
     def __deepcopy__(self, memo: object) -> Particles:
         return self.copy()

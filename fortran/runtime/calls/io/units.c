@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#define IMPLICIT_UNITS 10000
 #define MAX_ABANDONED 16 /* older ones are closed, so that retries cannot use up the descriptors */
 
 typedef struct {
@@ -117,6 +118,16 @@ void fortlane_forget_unit(int32_t unit) {
   pthread_mutex_lock(&fortlane_units->mutex);
   __real_free(take(find(unit)));
   pthread_mutex_unlock(&fortlane_units->mutex);
+}
+
+/* A transfer connects a unit such as 10 to fort.10 with no OPEN statement, so libgfortran is asked about those. */
+int64_t fortlane_has_open_units(void) {
+  int found = 0;
+  pthread_mutex_lock(&fortlane_units->mutex);
+  for (connection *c = fortlane_units->newest; c; c = c->older) found |= !c->is_abandoned;
+  for (int32_t unit = 1; unit < IMPLICIT_UNITS && !found; unit++) found = !*find(unit) && _gfortran_fnum_i4(&unit) > 2;
+  pthread_mutex_unlock(&fortlane_units->mutex);
+  return found;
 }
 
 int64_t fortlane_connections(void) { return fortlane_units->made; }

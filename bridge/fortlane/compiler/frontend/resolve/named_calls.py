@@ -28,6 +28,12 @@ _ALSO_KNOWN = """flush date_and_time get_command get_command_argument get_enviro
 _KNOWN = {*INTRINSICS, *SPECIFICS, *DOUBLES, *OTHERS, *HARMLESS, *ieee.FUNCTIONS, *_ALSO_KNOWN.split()}
 _CALL = re.compile(rf"(?:^|\))call(?:[^=]*(%))?({NAME})(?=\(|$)")
 _FUNCTION = re.compile(rf"(?:(%)|[=(,+\-*/:<>.\[])({NAME})(?=\()")
+_WHOLE_NAME = re.compile(rf"(?<![%a-z_$])({NAME})")
+_AFTER_KEYWORD = re.compile(
+    rf"(?:^|[):])(?:call|do(?:\d+,?)?|print|read|rewind|backspace|endfile|flush|return|goto|pause|(?:error)?stop|save|data"
+    rf"|assign\d+to)({NAME})",
+    re.MULTILINE,
+)
 _SAVES = re.compile(r"^(save|data)[^=]*$|,save[,:]|^(?!.*parameter|.*allocate\()[^:]*(?::[^:]+)*::[^=]*=")
 _IMPLIED = re.compile(r"(?:^final(?:::)?|\)=>)([\w$,]+)$")
 _FINAL_OR_ASSIGNMENT = re.compile(r"final(?:::)?\w[\w$,]*$|generic.*::assignment\(=\)")
@@ -97,6 +103,18 @@ class NamedCalls:
         text = re.sub(r"([\n)])call", r"\1 ", "".join(f"\n{key}" for key in keys))
         return list(dict.fromkeys(re.findall(rf"(%?)({NAME})(\(?)", text)))
 
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """Every name in them that is not a component's. A keyword may be joined to the name after it, so both count."""
+        texts = "\n".join(statement.key for statement in self._statements if not USE.fullmatch(statement.key))
+        return frozenset([*_WHOLE_NAME.findall(texts), *_AFTER_KEYWORD.findall(texts)])
+
+    @cached_property
+    def bare_names(self) -> frozenset[str]:
+        """The names that may be whole arguments or the targets of pointers."""
+        texts = "\n".join(statement.key for statement in self._statements if not is_specification(statement))
+        return frozenset(re.findall(rf"(?<=[(,=>])({NAME})(?=[,)]|$)", texts, re.MULTILINE))
+
     def functions(self, pattern: re.Pattern[str]) -> list[str]:
         """Return the functions that they refer to, of those whose names match a pattern."""
         names = (name for member, name, bracket in self._words if bracket and not member and pattern.fullmatch(name))
@@ -145,19 +163,24 @@ class NamedCalls:
             return [unit for unit in units if unit.parent is None and unit.kind == "function" and not found.dims]
         return units if found else [unit for unit in units if unit.parent is None]
 
-    @cached_property
+    @property
     def has_unknown_callee(self) -> bool:
-        """Whether they call a dummy procedure, a procedure pointer or a routine without source."""
+        return bool(self.unknown_callees)
+
+    @cached_property
+    def unknown_callees(self) -> list[tuple[bool, str]]:
+        """The dummy procedures, procedure pointers and routines without source in them, and which are members."""
+        unbound: list[tuple[bool, str]] = []
         named: set[tuple[str, str, bool]] = set()
         for key in (statement.key for statement in self._statements if not is_specification(statement)):
             calls = _CALL.findall(outline(key)) if "call" in key else []
-            if any(member and not self._index.units.get(name) for member, name in calls):
-                return True
+            unbound += [(True, name) for member, name in calls if member and not self._index.units.get(name)]
             named.update((member, name, ":" in key) for member, name in (*calls, *_FUNCTION.findall(key)))
-        return any(
-            name in self._index.pointer_components if member else self._is_unknown(name, has_colon)
+        return unbound + [
+            (bool(member), name)
             for member, name, has_colon in sorted(named)
-        )
+            if (name in self._index.pointer_components if member else self._is_unknown(name, has_colon))
+        ]
 
     def _is_unknown(self, name: str, has_colon: bool) -> bool:
         try:

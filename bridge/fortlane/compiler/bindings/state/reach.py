@@ -1,0 +1,291 @@
+"""The graph of calls, with the static data that each procedure mentions and what else ties it to its process.
+
+It goes by names, so it suits a program of any size, and errs on the side of data that are never read.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from fortlane.abi.description import Description, Problem
+from fortlane.abi.state_description import BOUND, EQUIVALENCED, POINTED, STREAMS, Node, State
+from fortlane.compiler.analysis.call_graph import reachable
+from fortlane.compiler.bindings.state.holders import Holders, keeps_locals
+from fortlane.compiler.frontend.read.manifest import Manifest
+from fortlane.compiler.frontend.read.text import NAME
+from fortlane.compiler.frontend.read.units import USE, Unit
+from fortlane.compiler.frontend.resolve.named_calls import CallIndex, NamedCalls
+from fortlane.compiler.frontend.resolve.scope import Scope
+from fortlane.compiler.frontend.resolve.standard_modules import STANDARD_MODULES
+from fortlane.compiler.ir import Generic, Procedure, ProcedureAttr, Variable
+from fortlane.compiler.ir.entities import specific_procedures
+from fortlane.digests import digest
+from fortlane.errors import Location
+
+_DRAWS = {"random_number", "random_seed", "random_init", "rand", "irand", "ran", "srand"}
+_ARGV = {"getarg", "iargc", "get_command", "get_command_argument", "command_argument_count"}
+_STATELESS = re.compile(
+    r"mpi_abort|mpi_wtime|omp_get_\w+|ieee_\w+|[ed]time|second|getenv|getcwd|getpid|hostnm|[fi]date|i?time|backtrace|isnan"
+)
+_LINEAR_ALGEBRA = re.compile(r"i?[sdcz][a-z][a-z0-9]{1,5}|lsame|ilaenv|xerbla")
+_TRANSFER = re.compile(
+    r"(?:^|\))(?:(?:read|write|rewind|backspace|endfile|inquire|close|open)\((?:unit=)?([^,)]*).*"
+    r"|(?:rewind|backspace|endfile)(\w+)$)"
+)
+_STANDARD_UNITS = {"*", "0", "6", "output_unit", "error_unit"}
+_BRANCHES = re.compile(r"(\w+:)?(if\(|select|dowhile|goto|return|entry|cycle|exit)")
+_LOAD_THERE = "Call fortlane.load in that process, and set the code up there."
+
+
+def describe_state(
+    index: CallIndex, manifest: Manifest, description: Description, bound: Mapping[str, Procedure]
+) -> State:
+    """Describe the static data. `bound` has the procedure behind each routine's symbol."""
+    program, holders = index.program, Holders(index.program)
+    graph, entries, seeded = _Graph(index, manifest), {}, []
+    drawing = [driver for entry, driver in zip(manifest.entries, description.drivers, strict=True) if entry.random]
+    drawing += [loop.callee for driver in drawing for routine in driver.routines for loop in routine.maps]
+    streamed = {routine.symbol for driver in drawing for routine in driver.routines}
+    for symbol, procedure in bound.items():
+        unit = None if procedure.has(ProcedureAttr.SOURCELESS) else program.unit_of(procedure)
+        entries[symbol] = [graph.add(unit) if unit else graph.add_sourceless(procedure)]
+        if symbol in streamed:
+            entries[symbol].append(graph.streams)
+        if symbol in streamed or (unit and _seeds_first(index, unit)):
+            seeded.append(symbol)
+    listed = {symbol for interface in description.interfaces.values() for symbol in interface.targets}
+    entries[POINTED] = [graph.add_targets([node for symbol in sorted(listed) for node in entries.get(symbol, ())])]
+    units = list(program.units())
+    text = [line.text for unit in units for lines in (unit.statements, *unit.types.values()) for line in lines]
+    return State(
+        digest(text, [unit.header.text for unit in units], [dialect.flags for dialect in program.dialects]),
+        graph.finish(),
+        entries,
+        seeded,
+        [unit.name for unit in units if unit.is_module],
+        list(program.commons()),
+        sorted({label for unit in units for label in _labels(unit)}),
+        holders.find(),
+        holders.types,
+    )
+
+
+def _labels(unit: Unit) -> Iterator[str]:
+    for line in unit.statements:
+        if "bind(c" in line.key:
+            yield from re.findall(r"[\w$]+", line.text.lower())
+
+
+def _seeds_first(index: CallIndex, unit: Unit, depth: int = 3) -> bool:
+    """Return whether a procedure is sure to seed the compiler's generator before it draws from it."""
+    for key in (line.key for line in unit.statements):
+        if re.match(r"call(random_seed\(put=|random_init\(|srand\()", key):
+            return True
+        if _BRANCHES.match(key) or re.search(r"random_number|\bi?rand?\(", key):
+            return False
+        callees = index.units.get(called[1]) if (called := re.match(rf"call({NAME})", key)) else None
+        if callees and depth and all(_seeds_first(index, callee, depth - 1) for callee in callees):
+            return True
+    return False
+
+
+class _Graph:
+    """The nodes that the routines reach. Three more stand for the streams and for calls that name no procedure."""
+
+    streams, _implied, _indirect = range(3)
+
+    def __init__(self, index: CallIndex, manifest: Manifest) -> None:
+        self._index, self._program = index, index.program
+        self._nodes = [Node([STREAMS], []), Node([], []), Node([], [])]
+        self._numbers: dict[Unit, int] = {}
+        self._pending: list[Unit] = []
+        self._promised = {name for entry in manifest.entries for name in entry.pure}
+        self._links_blas = bool(
+            re.search("blas|lapack|mkl|blis", " ".join([*manifest.link, *manifest.depends]).lower())
+        )
+        self._hooks = {
+            unit.main or unit: number for number, unit in enumerate(map(self._program.unit_of, self._program.hooks), 1)
+        }
+        self._nodes[self._implied].calls = [self.add(unit) for units in index.implied() for unit in units]
+
+    def add(self, unit: Unit) -> int:
+        unit = unit.main or unit
+        if unit not in self._numbers:
+            self._numbers[unit] = len(self._nodes)
+            self._nodes.append(Node([], []))
+            self._pending.append(unit)
+        return self._numbers[unit]
+
+    def add_sourceless(self, procedure: Procedure) -> int:
+        self._nodes.append(Node([], [], self._foreign(procedure.name, procedure.at)))
+        return len(self._nodes) - 1
+
+    def add_targets(self, listed: list[int]) -> int:
+        """Return the node of a call through a pointer, which Python may have pointed at one of the `listed` nodes."""
+        has_pointers = self._pointers or self._index.pointer_components or listed
+        self._nodes[self._indirect].calls = [*listed, *map(self.add, self._targets() if has_pointers else ())]
+        return self._indirect
+
+    def finish(self) -> list[Node]:
+        while self._pending:
+            unit = self._pending.pop()
+            self._nodes[self._numbers[unit]] = self._node(self._index.calls_of(unit))
+        for node in self._nodes:
+            node.calls = sorted(set(node.calls))
+        return self._nodes
+
+    def _targets(self) -> list[Unit]:
+        """Return the procedures that are named without being called, so that a pointer or a dummy may refer to them."""
+        named = {
+            name
+            for unit in self._program.units()
+            for name in self._index.calls_of(unit).bare_names - {unit.name}
+            if name in self._index.units and not unit.is_module
+        }
+        lists = (lines for unit in self._program.units() for lines in (unit.statements, *unit.types.values()))
+        initial = (line.key for lines in lists for line in lines if "pointer" in line.key)
+        named |= {name for key in initial for name in re.findall(rf"=>({NAME})", key)}
+        return [unit for name in sorted(named) for unit in self._index.units.get(name, ())]
+
+    def _node(self, calls: NamedCalls) -> Node:
+        unit, scope = calls.unit, self._program.scope(calls.unit)
+        scopes = list(reachable(scope, lambda inner: [inner.host] if inner.host else []))
+        words = set(self._with_aliases(calls.names))
+        names = words & self._module_data
+        for host in scopes:
+            if not host.unit.is_module:
+                names.update(f"/{block}/" for block in host.specification.commons)
+                if keeps_locals(host.unit):
+                    names |= words | host.specification.names.keys()
+                    names.update(EQUIVALENCED for _ in host.specification.equivalences)
+        node = Node(sorted(names), [self.add(callee.unit) for callee in calls.callees], hook=self._hooks.get(unit, 0))
+        if any(host.specification.uses or host.unit.types for host in scopes):
+            node.calls.append(self._implied)
+        members = (f"%{name}" for name in self._index.pointer_components)
+        if words & self._pointers or any(member in line.key for member in members for line in unit.statements):
+            node.calls.append(self._indirect)
+        node.reads_argv = bool(_ARGV & words)
+        node.transfers = next(self._transfers(scope), None)
+        node.foreign = next(self._foreign_data(calls, scopes), None)
+        for is_member, name in calls.unknown_callees:
+            found = None if is_member else scope.find(name)
+            at = next(line.at for line in unit.statements if name in line.key)
+            if is_member and name in self._index.pointer_components:
+                continue
+            if isinstance(found, Variable) and (found.type.base == "procedure" or found.storage == "dummy"):
+                node.calls += [self._indirect] * found.is_indirect  # a caller names what it passes as a dummy
+            elif name in _DRAWS:
+                node.draws = node.draws or _draws(name, at)
+            elif name not in _ARGV and not _is_pure(found):
+                node.foreign = node.foreign or self._foreign(name, at)
+        return node
+
+    def _foreign(self, name: str, at: Location) -> Problem | None:
+        if (
+            name in self._promised
+            or _STATELESS.fullmatch(name)
+            or (self._links_blas and _LINEAR_ALGEBRA.fullmatch(name))
+        ):
+            return None
+        return _problem(f"it may call `{name}`, which has no Fortran source, so its state is not known.", at)
+
+    def _foreign_data(self, calls: NamedCalls, scopes: list[Scope]) -> Iterator[Problem]:
+        scope, lines = scopes[0], calls.unit.statements
+        for line in (line for host in scopes for line in host.unit.statements if line.key.startswith("pointer(")):
+            if re.match(rf"pointer\({NAME},", line.key):
+                yield _problem("it uses a Cray pointer, which is an address in this process.", line.at)
+        passed = sorted(name for name in calls.bare_names if name not in self._index.units)
+        for name in (name for name in passed if name in scope.specification.names and name not in scope.dummies):
+            if isinstance(found := scope.find(name), Procedure) and not _is_pure(found):
+                yield from filter(None, [self._foreign(name, found.at)])
+        for name in sorted(calls.names) if self._uses_prebuilt else ():
+            module = scope.prebuilt_source(name)
+            if module and not module.startswith("mpi") and name not in self._promised:
+                at = next((line.at for line in lines if name in line.key), calls.unit.header.at)
+                yield _problem(f"it uses `{name}` of the module `{module}`, which has no source.", at)
+
+    @staticmethod
+    def _transfers(scope: Scope) -> Iterator[Problem]:
+        for line in scope.unit.statements:
+            if (found := _TRANSFER.search(line.key)) and (unit := found[1] or found[2]) not in _STANDARD_UNITS:
+                variable = scope.find(unit.partition("(")[0]) if re.fullmatch(rf"{NAME}(\(.*)?", unit or "") else None
+                if not (isinstance(variable, Variable) and variable.type.base == "character"):
+                    yield _problem("it may use a file that this process has open.", line.at, "Close the file first.")
+
+    def _with_aliases(self, names: frozenset[str]) -> Iterator[str]:
+        yield from names
+        for name in names & self._aliases.keys():
+            yield from reachable(name, lambda alias: sorted(self._aliases.get(alias, ())))
+
+    @cached_property
+    def _aliases(self) -> dict[str, set[str]]:
+        """What else a name may stand for: a renamed variable, the members of a namelist, or a module's COMMON block."""
+        aliases: dict[str, set[str]] = {}
+        for unit in self._program.units():
+            for key in (line.key for line in unit.statements):
+                pairs = re.findall(rf"({NAME})=>({NAME})", key) if "=>" in key and USE.fullmatch(key) else []
+                if key.startswith("namelist/"):
+                    listed = re.findall(NAME, key.removeprefix("namelist"))
+                    pairs = [(group, name) for group in re.findall(rf"/({NAME})/", key) for name in listed]
+                if "bind(c" in key:
+                    declared = self._program.scope(unit).specification.names.keys() & re.findall(NAME, key)
+                    pairs = [(name, BOUND) for name in (*declared, *re.findall(rf"/{NAME}/", key))]
+                for alias, name in pairs:
+                    aliases.setdefault(alias, set()).add(name)
+            if unit.is_module:
+                specification = self._program.scope(unit).specification
+                for name in set().union(*specification.equivalences):
+                    aliases.setdefault(name, set()).add(EQUIVALENCED)
+                for block, members in specification.commons.items():
+                    for name in {*members}.union(*specification.equivalences):
+                        aliases.setdefault(name, set()).add(f"/{block}/")
+        return aliases
+
+    @cached_property
+    def _module_data(self) -> set[str]:
+        modules = [self._program.scope(unit).specification for unit in self._program.units() if unit.is_module]
+        blocks = {f"/{block}/" for module in modules for block in module.commons}
+        return {BOUND, EQUIVALENCED, *blocks, *(name for module in modules for name in module.names)}
+
+    @cached_property
+    def _pointers(self) -> set[str]:
+        """The names of procedure pointers."""
+        keys = (line.key for unit in self._program.units() for line in unit.statements if "pointer" in line.key)
+        lists = [key.partition("::")[2] for key in keys if key.startswith("procedure(") or "external" in key]
+        for scope in (self._program.scope(unit) for unit in self._program.units() if _has_pointer_statement(unit)):
+            lists += [name for name in scope.specification.names if _is_procedure_pointer(scope.find(name))]
+        return {name for listed in lists for name in re.findall(rf"(?:^|,)({NAME})", listed)}
+
+    @cached_property
+    def _uses_prebuilt(self) -> bool:
+        used = {module for source in self._program.sources for unit in source.units for module in unit.used}
+        return any(not name.startswith("mpi") for name in used - {*self._program.modules, *STANDARD_MODULES})
+
+
+def _has_pointer_statement(unit: Unit) -> bool:
+    return any(line.key.startswith("pointer") for line in unit.statements)
+
+
+def _is_procedure_pointer(found: object) -> bool:
+    return isinstance(found, Variable) and found.type.base == "procedure" and found.is_indirect
+
+
+def _is_pure(found: object) -> bool:
+    return isinstance(found, Procedure | Generic) and all(
+        procedure.has(ProcedureAttr.PURE) for procedure in specific_procedures(found)
+    )
+
+
+def _problem(cause: str, at: Location, remedy: str = _LOAD_THERE) -> Problem:
+    return Problem(cause, *at, remedy)
+
+
+def _draws(name: str, at: Location) -> Problem:
+    remedy = "Make the routine start with `call random_seed(put=...)`, from a seed that it takes as an argument."
+    return _problem(
+        f"it may call `{name}`, whose generator belongs to this process.",
+        at,
+        f"{remedy} Or load the code in that process.",
+    )
