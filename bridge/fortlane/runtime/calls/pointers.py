@@ -21,9 +21,9 @@ class Pointers:
     """The procedure pointers of the load that `dispatcher` belongs to."""
 
     def __init__(self, dispatcher: Dispatcher) -> None:
-        self.dispatcher, self.library, self.callbacks = dispatcher, dispatcher.load.library, dispatcher.load.callbacks
+        self.library, self.callbacks = dispatcher.load.library, dispatcher.load.callbacks
         self.interfaces = self.library.description.interfaces
-        self._callee = cache(self._make_callee)
+        self._unbound = cache(lambda *pointer: Driver(dispatcher, self._callee(*pointer)))
 
     @cached_property
     def _listed(self) -> dict[str, tuple[Callee, Routine]]:
@@ -38,7 +38,7 @@ class Pointers:
     def _listed_at(self, interface: PointerInterface, address: int) -> list[tuple[Callee, Routine]]:
         return [self._listed[symbol] for symbol in interface.targets if self._address(interface, symbol) == address]
 
-    def _make_callee(self, key: str, name: str, receiver: str, address: int) -> Callee:
+    def _callee(self, key: str, name: str, receiver: str, address: int) -> Callee:
         interface = self.interfaces[key]
         if call := interface.call:
             slots = [replace(datum, target=address) if datum.target else datum for datum in call.slots]
@@ -51,7 +51,8 @@ class Pointers:
     def pointer(self, datum: Datum, address: int, owner: object = None) -> ProcedurePointer:
         """Return the value of the pointer `datum`. If it is a component, it may pass its `owner` on."""
         receiver = datum.receiver if owner is not None else ""
-        made = ProcedurePointer(self.dispatcher, self._callee(datum.interface, datum.name, receiver, address))
+        made = ProcedurePointer.__new__(ProcedurePointer)
+        vars(made).update(vars(self._unbound(datum.interface, datum.name, receiver, address)))
         vars(made).update(_pointers=self, _key=datum.interface, _address=address, _receiver=owner if receiver else None)
         return made
 

@@ -33,7 +33,7 @@ def _compile_batch() -> None:
     pairs = list((ctypes.c_size_t * 2 * BATCH)())
     places = enumerate(map(ctypes.addressof, pairs))
     code = "".join(_THUNK.format(index=index, number=place, target=place + 8) for index, place in places)
-    machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(opt=1, jit=True)
+    machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(opt=0, jit=True)
     engine = binding.create_mcjit_compiler(binding.parse_assembly(code), machine)
     engine.finalize_object()
     _batches.append((engine, pairs))

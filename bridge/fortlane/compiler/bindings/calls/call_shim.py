@@ -93,7 +93,7 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
         after.append("call fl_end_program()")
     is_indirect = procedure.has(ProcedureAttr.INDIRECT)
     form, name = "call {}", "fl_target" if is_indirect else callable_name(shim, procedure)
-    if procedure.module and signature.result is shim.module.program.scope_of(procedure).alternate_return:
+    if takes_labels(shim, procedure):
         # Its module declares a subroutine, which gfortran compiles as the function that it is taken for.
         shim.declare("integer(8) :: fl_code")
         before += Likeness(name).take_address(name, "fl_code")
@@ -170,6 +170,12 @@ def calls(
 def _keyword(procedure: Procedure, dummy: Variable) -> str:
     is_named = procedure.module or procedure.has(ProcedureAttr.MODULE, ProcedureAttr.INDIRECT)
     return dummy.name if is_named else local_name(dummy)
+
+
+def takes_labels(shim: Shim, procedure: Procedure) -> bool:
+    """Return whether this stands for a module's subroutine with alternate returns, which no statement can call so."""
+    result = procedure.signature.result
+    return bool(procedure.module) and result is shim.module.program.scope_of(procedure).alternate_return
 
 
 def callable_name(shim: Shim, procedure: Procedure) -> str:

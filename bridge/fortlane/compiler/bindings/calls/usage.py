@@ -33,7 +33,7 @@ def receivers(program: Program, procedure: Procedure, dummy: Variable) -> Iterat
     """Yield the dummy itself, then each pointer, target or procedure dummy that it is passed to whole."""
 
     def passed_to(receiver: Receiver) -> Iterator[Receiver]:
-        known: dict[object, Procedure] = dict(receiver.known)  # type: ignore[arg-type]
+        known: dict[object, Procedure] = dict(receiver.known)
         for made in (call for effects in receiver.effects(program) for call in effects.calls):
             call = replace(made, procedure=(callee := known.get(made.procedure, made.procedure)))
             if isinstance(callee, Variable) or callee.has(ProcedureAttr.SOURCELESS, ProcedureAttr.STATEMENT_FUNCTION):

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from fortlane.compiler.analysis.effects import written_dummies
-from fortlane.compiler.bindings.calls.call_shim import callable_name, calls
+from fortlane.compiler.bindings.calls.call_shim import callable_name, calls, takes_labels
 from fortlane.compiler.bindings.calls.externals import interface_of
 from fortlane.compiler.bindings.catalogue import TypeCatalogue
 from fortlane.compiler.bindings.declarations import Declarer, closure, interface_block, local_name, procedure_head
@@ -85,6 +85,8 @@ class Wrapper:
         module = ShimModule(name, Exports(program, Copies(), {}))
         module.imports = self._declarer.imports
         shim = Shim(module, TypeCatalogue(program))
+        if takes_labels(shim, kernel):
+            raise UnsupportedError("a map of a module procedure with alternate returns", kernel.at, _REMEDY)
         self.called = callable_name(shim, kernel)
         self.text = self._render(shim.declaration_lines)
 
