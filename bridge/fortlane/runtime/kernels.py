@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
+import sys
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -108,7 +109,7 @@ class _FirstUse:
     def __get__(self, kernels: Kernels | None, owner: type) -> object:
         if kernels is None:
             return self
-        name = python_name(self.callee.name)
+        name = sys.intern(python_name(self.callee.name))  # or each look-up would compare the characters
         object.__setattr__(kernels, name, driver := driver_for(kernels._dispatcher, self.callee))
         with suppress(AttributeError):  # another thread may have been quicker
             delattr(owner, name)  # Python finds an attribute faster if the class lacks the name
