@@ -13,8 +13,9 @@ from fortlane.abi.layouts import MPI_BLOCKS
 from fortlane.build.flag_effects import effect_of
 
 Group = Literal[
-    "user", "original", "reference", "kernel", "complex", "call", "conversion", "probe", "support", "main", "glue", "c"
-]
+    "user", "original", "reference", "c", "kernel", "complex", "call", "pooled", "conversion", "probe",
+    "support", "main", "glue",
+]  # fmt: skip
 X86 = platform.machine() == "x86_64"  # of the host, on which a bundle runs too
 
 # Line tables give a `stop` its line. Merging two routines, or the tails of two branches, would give it another's.
@@ -172,6 +173,7 @@ class Flags:
             "kernel": kernel,
             "complex": kernel if self.fast else [*kernel, *unfused],
             "call": ["-O2", *abi, *exact, *GENERATED],
+            "pooled": ["-O0", "-ffrontend-optimize", *abi, *exact, *GENERATED],
             "conversion": ["-O3", *abi, *GENERATED],
             "probe": ["-O0", *abi, *GENERATED],
             "support": ["-O2", *convention, *OPENMP_NAMES, "-fopenmp", "-fstack-arrays", *exact, *GENERATED],

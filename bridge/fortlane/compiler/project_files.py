@@ -88,8 +88,8 @@ def generated_files(ops: Sequence[Op], binder: Binder) -> list[File]:
     shims: dict[Group, dict[str, ShimModule]] = {"call": binder.calls, "probe": binder.probes}
     for group, modules in shims.items():
         for module in (module for module in modules.values() if module.procedures):
-            flags = _own(module.source, binder.program)
-            files.append(File.generated(f"shims/{module.name}.f90", module.render(), group, flags))
+            flags, kind = _own(module.source, binder.program), "pooled" if module.is_pooled else group
+            files.append(File.generated(f"shims/{module.name}.f90", module.render(), kind, flags))
     if binder.layouts:
         files.append(File.generated("shims/fl_conversions.f90", binder.conversions.render(), "conversion"))
         for shipped in sorted((FORTRAN / "containers").glob("*.f90")):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -21,7 +22,7 @@ from fortlane.compiler.bindings.footprints import Footprints
 from fortlane.compiler.bindings.hooks import bind_hook
 from fortlane.compiler.bindings.loop_results import loop_results
 from fortlane.compiler.bindings.maps.binding import bind_maps
-from fortlane.compiler.bindings.maps.plan import Maps, as_routine, named_entry
+from fortlane.compiler.bindings.maps.plan import Maps, as_routine, holds_wrappers, named_entry
 from fortlane.compiler.bindings.operators import DefinedOperators, has_bound_assignment, specifics_of
 from fortlane.compiler.bindings.outside_state import OutsideState
 from fortlane.compiler.bindings.programs import patch_programs
@@ -39,10 +40,18 @@ from fortlane.compiler.ir.entities import specific_procedures
 from fortlane.compiler.ops import Op
 from fortlane.compiler.ops.container_ops import Layout
 from fortlane.errors import UnsupportedError
+from fortlane.progress import stage
+
+LARGE_SOURCES, LARGE_ENTRIES = 32, 100  # above either, shims are pooled
+SOURCES_IN_POOL = 16
 
 
 class Binder:
-    """The shims of a library. Each source gets a file of calls and one of probes, so that an edit rebuilds few."""
+    """The shims of a library. Each source gets a file of calls and one of probes, so that an edit rebuilds few.
+
+    In a large code, that would take half as long to compile as the code itself, most of it to read the same modules.
+    There the sources without ops share files, which are not optimised.
+    """
 
     def __init__(self, manifest: Manifest, program: Program, copies: Copies, rejected: Mapping[str, str]) -> None:
         self.manifest, self.program, self.copies = manifest, program, copies
@@ -55,11 +64,16 @@ class Binder:
         self.bound: dict[str, tuple[Procedure, Op | None]] = {}  # what each shim calls
         self.layouts: Mapping[str, Layout] = {}
         self._method = cache(self._bind_method)  # several types may share one
+        self._pooled: set[Source] = set()
 
     def _module(self, group: dict[str, ShimModule], source: Source | None) -> ShimModule:
         prefix = "fl_calls" if group is self.calls else "fl_probes"
         name = identifier(prefix, *label(source, self.manifest)) if source else prefix
-        return group.setdefault(name, ShimModule(name, self.exports, source))
+        if source and source in self._pooled:
+            pool = int(name[-8:], 16) % math.ceil(len(self.manifest.sources) / SOURCES_IN_POOL)
+            own = () if source.dialect.flags == self.program.dialect.flags else source.dialect.flags
+            name = identifier(prefix, *own, f"pool_{pool}")
+        return group.setdefault(name, ShimModule(name, self.exports, source, source in self._pooled))
 
     def _calls_of(self, procedure: Procedure) -> ShimModule:
         source = None if procedure.has(ProcedureAttr.SOURCELESS) else self.program.unit_of(procedure).source
@@ -71,6 +85,9 @@ class Binder:
         kernels = {entry: program.kernel_of(as_routine(entry)) for entry in self.manifest.entries}
         named = (kernel for kernel in kernels.values() if isinstance(kernel, Procedure) and kernel.resolve_body)
         patch_programs(program, self.copies, [unit.parent or unit for unit in map(program.unit_of, named)])
+        if len(self.manifest.sources) > LARGE_SOURCES or len(kernels) > LARGE_ENTRIES:
+            with_ops = {program.unit_of(op.procedure).source for op in ops}
+            self._pooled = {source for source in program.sources if not holds_wrappers(source)} - with_ops
         generated = {LENGTH_MODULE, *(layout.vector_type.module for layout in layouts.values())}
         description = Description(
             str(self.manifest.path),
@@ -136,6 +153,7 @@ class Binder:
             return Owner(name, problem=problem_of(error))
 
     def _bind(self, procedure: Procedure, symbol: str, op: Op | None = None) -> Routine:
+        stage(f"binding {procedure.name} at {procedure.at}")
         module = self._calls_of(procedure)
         routine = bind_procedure(module, self.types, procedure, symbol, op)
         self.bound[symbol] = procedure, op

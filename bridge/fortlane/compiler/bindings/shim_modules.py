@@ -98,11 +98,14 @@ class Exports:
 
 
 class ShimModule:
-    """One generated module of shims. If they serve one `source`, its flags decide how they are compiled."""
+    """One generated module of shims. The flags of the `source` that they serve decide how they are compiled.
 
-    def __init__(self, name: str, exports: Exports, source: Source | None = None) -> None:
+    One that `is_pooled` serves many sources with the same flags.
+    """
+
+    def __init__(self, name: str, exports: Exports, source: Source | None = None, is_pooled: bool = False) -> None:
         self.name, self.exports, self.program, self.source = name, exports, exports.program, source
-        self.imports = Imports()
+        self.is_pooled, self.imports = is_pooled, Imports()
         self.holders: dict[str, list[str]] = {}
         self.procedures: list[str] = []
         self.public: list[str] = []  # the procedures that other generated modules call
