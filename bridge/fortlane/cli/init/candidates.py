@@ -50,7 +50,10 @@ class Candidates:
 
 
 def of_build(steps: Steps, folder: Path, program: str | None, command: Sequence[str]) -> Candidates:
-    """Return the files of one program of a build: the named one, the one that `command` runs, or else the largest."""
+    """Return the files of one program of a build: the named one, the one that `command` runs, or else the largest.
+
+    One that has been built, or that is named like the folder, counts as larger.
+    """
     every = [compilation.path for compilation in steps.compilations]
     is_inside = any(path.is_relative_to(folder) for path in every) and not _is_build_tree(folder)
     found = Candidates(folder if is_inside else _common(every), [], is_logged=True)
@@ -118,7 +121,8 @@ def _program(steps: Steps, found: Candidates, name: str | None, command: Sequenc
         files = {file.path for file in _all_of(programs[path]) if file.path.is_file()}
         is_aside = all(found.is_aside(file.path) for file in programs[path].whole)
         size = sum(file.stat().st_size for file in files if not found.is_foreign(file))
-        return not is_aside, size * (10 if path.is_file() else 1)  # the user has not built the others
+        is_namesake = path.name.partition(".")[0].lower() == found.root.name.lower()
+        return not is_aside, size * (10 if path.is_file() else 1) * (2 if is_namesake else 1)
 
     return max(programs, key=rank, default=None)
 
