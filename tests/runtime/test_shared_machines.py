@@ -10,7 +10,7 @@ import pytest
 
 import fortlane
 from fortlane.build.toolchain import Toolchain
-from fortlane.runtime.host import cgroups, mounts, processor
+from fortlane.runtime.host import cgroups, mounts, openmp, processor
 
 SOURCE = """module m
   use omp_lib
@@ -193,7 +193,7 @@ def test_ops_tasks_and_numba_ops_run_once_under_a_limit_on_threads(run, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("environment", "spins"), [({}, 2000), ({"OMP_WAIT_POLICY": "passive"}, 0), ({"GOMP_SPINCOUNT": "77"}, 77)]
+    ("environment", "spins"), [({}, openmp.SPINS), ({"OMP_WAIT_POLICY": "passive"}, 0), ({"GOMP_SPINCOUNT": "77"}, 77)]
 )
 def test_waiting_threads_spin_briefly_unless_the_user_has_chosen(run, environment, spins):
     script = "fortlane.load(sys.argv[1]); os.system('echo $GOMP_SPINCOUNT')"

@@ -78,8 +78,7 @@ class ParticleOp(Public):
                 "a numba kernel runs on the CPU, with a copy for each thread.", remedy="Leave that setting out."
             )
         changes: dict[str, Any] = {"backend": backend, "threads": threads, "scatter": scatter}
-        other = ParticleOp.__new__(ParticleOp)
-        vars(other).update(vars(self))
+        other = self.__copy__()
         other._changes = self._changes | {name: value for name, value in changes.items() if value is not None}
         Options(**other._changes)
         return other
@@ -202,6 +201,13 @@ class ParticleOp(Public):
             plain,
             (widened, TrialSwitches()),
         )
+
+    def __copy__(self, memo: object = None) -> ParticleOp:
+        other = ParticleOp.__new__(ParticleOp)
+        vars(other).update(vars(self))
+        return other
+
+    __deepcopy__ = __copy__
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle its function. If the op has taken that function's name, a copy goes by a path through the op."""

@@ -196,7 +196,13 @@ end module
 real(8) function renamed(x)
   use model, only: factor => gain
   real(8), intent(in) :: x
-  renamed = factor*x
+  block
+    real(8) :: pair(2)
+    pair = [x, factor]
+    associate (both => pair)
+      renamed = both(1)*pair(2)
+    end associate
+  end block
 end function
 
 real(8) function cost(x)

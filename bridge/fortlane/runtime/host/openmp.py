@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import ctypes
 import os
+import platform
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 LIBRARY = "libgomp.so.1"
 # How often a waiting thread looks before it sleeps. libgomp's 300,000 last longer than a time slice, during which the
-# awaited thread may have no core.
-SPINS = 2000
+# awaited thread may have no core. These last about as long as it takes to wake a thread. Only x86 pauses between them.
+SPINS = 1000 if platform.machine() == "x86_64" else 50_000
 BIND_PRIMARY = 2  # omp_proc_bind_primary, under which a whole team shares one place
 
 _loading = threading.Lock()

@@ -18,6 +18,7 @@ from fortlane.compiler.frontend.read.text import NAME
 from fortlane.compiler.frontend.read.units import USE, Unit
 from fortlane.compiler.frontend.resolve.named_calls import CallIndex, NamedCalls
 from fortlane.compiler.frontend.resolve.scope import Scope
+from fortlane.compiler.frontend.resolve.specifications import is_specification
 from fortlane.compiler.frontend.resolve.standard_modules import STANDARD_MODULES
 from fortlane.compiler.ir import Generic, Procedure, ProcedureAttr, Variable
 from fortlane.compiler.ir.entities import specific_procedures
@@ -172,7 +173,7 @@ class _Graph:
         for is_member, name in calls.unknown_callees:
             found = None if is_member else scope.find(name)
             at = next(line.at for line in unit.statements if name in line.key)
-            if is_member and name in self._index.pointer_components:
+            if name in self._index.pointer_components if is_member else not found and name in _constructs_names(unit):
                 continue
             if isinstance(found, Variable) and (found.type.base == "procedure" or found.storage == "dummy"):
                 node.calls += [self._indirect] * found.is_indirect  # a caller names what it passes as a dummy
@@ -262,6 +263,19 @@ class _Graph:
     def _uses_prebuilt(self) -> bool:
         used = {module for source in self._program.sources for unit in source.units for module in unit.used}
         return any(not name.startswith("mpi") for name in used - {*self._program.modules, *STANDARD_MODULES})
+
+
+def _constructs_names(unit: Unit) -> set[str]:
+    """Return the associate names of a unit, and the arrays and strings that it declares, in a `block` too."""
+    names = set()
+    for line in unit.statements:
+        if is_specification(line) and "external" not in line.key and not line.key.startswith("procedure"):
+            attributes, _, listed = line.key.rpartition("::")
+            after = "" if "dimension" in attributes or attributes.startswith("character") else r"\("
+            names.update(re.findall(rf"(?:^|,)({NAME}){after}", listed))
+        elif re.match(rf"({NAME}:)?(associate|selecttype|selectrank)\(", line.key):
+            names.update(re.findall(rf"({NAME})=>", line.key))
+    return names
 
 
 def _has_pointer_statement(unit: Unit) -> bool:
