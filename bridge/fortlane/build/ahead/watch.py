@@ -12,7 +12,7 @@ from fortlane.build.diagnostics import compiler_error
 from fortlane.build.project import Project
 from fortlane.progress import checked_at_each_stage
 
-DELAY_SECONDS = 3.0  # after a shorter analysis, the build itself reports a mistake soon enough
+DELAY_SECONDS = 5.0  # after a shorter analysis, the build itself reports a mistake soon enough
 
 
 @contextmanager

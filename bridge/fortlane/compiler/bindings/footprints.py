@@ -27,6 +27,7 @@ class Footprints:
     def __init__(self, index: CallIndex, ops: Sequence[Op]) -> None:
         self._index, self._program, self._budget = index, index.program, BUDGET
         self._is_followed = cache(self._can_follow)
+        self._name = cache(_shared_name)
         self._drawing = {op.procedure for op in ops if op.entry.random}
         self._wide = {op.procedure for op in ops for loop, _ in op.loops if len(loop.views.all) > STACK_VIEWS}
 
@@ -39,8 +40,8 @@ class Footprints:
             if not self._is_followed(callee):
                 return None
             reached.append(callee)
-        reads = {_shared_name(variable) for callee in reached for variable in effects_of(callee).variables}
-        writes = {_shared_name(variable) for callee in reached for variable in written_variables(callee)}
+        reads = {self._name(variable) for callee in reached for variable in effects_of(callee).variables}
+        writes = {self._name(variable) for callee in reached for variable in written_variables(callee)}
         writes.update(f"locals at {callee.at}" for callee in reached if self._is_static(callee) or callee in self._wide)
         writes.update("random streams" for callee in reached if callee in self._drawing)
         prints = any(effects_of(callee).outputs for callee in reached)

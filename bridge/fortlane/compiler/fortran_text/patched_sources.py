@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from fortlane.compiler.frontend.read.hollerith import unmasked
 from fortlane.compiler.frontend.read.scan import Statement
@@ -20,6 +21,7 @@ _EXECUTABLE_DIRECTIVE = re.compile(
     r"|sections|workshare|barrier|flush|ordered)|gcc\$\s*(ivdep|unroll|(no)?vector))",
     re.IGNORECASE,
 )
+_UNPATCHED = WeakKeyDictionary[Source, bytes]()  # the copies that every set of patches has in common
 
 
 def marker(at: Location) -> str:
@@ -122,6 +124,13 @@ class Copies:
 
     def render(self, source: Source) -> bytes:
         """Return the patched copy of a source, with line markers that point back to the original."""
+        if self._patched(source) or self._appended[source] or self._dropped[source] or self._rewritten[source]:
+            return self._rendered(source)
+        if source not in _UNPATCHED:
+            _UNPATCHED[source] = self._rendered(source)
+        return _UNPATCHED[source]
+
+    def _rendered(self, source: Source) -> bytes:
         text, expected, dropped, rewritten = [], None, self._dropped[source], self._rewritten[source]
         for at, line in self._lines(source):
             if at in dropped:

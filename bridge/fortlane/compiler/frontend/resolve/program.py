@@ -45,6 +45,7 @@ class Program:
         self.listed: Sequence[Entry] = ()  # the entries of the manifest
         self._bodies = cache(lower_bodies)
         self.as_function = cache(self._as_function)
+        self._homes: dict[str, list[Scope]] = {}  # the modules that list a procedure or a generic of each name
         self._scopes: dict[Unit, Scope] = {}
         self._procedures: dict[Unit, Procedure] = {}
         self._units: dict[Procedure, Unit] = {}
@@ -60,6 +61,8 @@ class Program:
             if unit.kind == "module":
                 _check_unique(unit, self.modules[unit.name].unit if unit.name in self.modules else None)
                 self.modules[unit.name] = self.scope(unit)
+                for name in dict.fromkeys(_listed(unit)):
+                    self._homes.setdefault(name, []).append(self.modules[unit.name])
             elif unit.kind == "submodule":
                 _check_unique(unit, self.submodules.get(unit.full_name))
                 self.submodules[unit.full_name] = unit
@@ -243,28 +246,28 @@ class Program:
     def _find_hidden(self, name: str, at: Location) -> Procedure | None:
         """Return the procedure `name` or `host::name` that only its host can call, unless another has that name."""
         host, _, bare = name.rpartition("::")
-        modules = (scope.unit for scope in self.modules.values() if host in ("", scope.unit.name))
-        if (not host and self.external_unit(bare)) or bare in (known for unit in modules for known in _listed(unit)):
+        if (not host and self.external_unit(bare)) or self._listing(name):
             return None
         named = (unit for unit in self.units() if unit.name == bare and unit.parent and host in ("", unit.parent.name))
         found = list(filter(self.confinement, map(self.procedure, named)))
         _check_unambiguous(bare, [outer for hidden in found if (outer := self.scope_of(hidden).host)], at)
         return found[0] if found else None
 
+    def _listing(self, name: str) -> list[Scope]:
+        """Return the modules that list `name`, or the one that lists `module::name`."""
+        module, _, bare = name.rpartition("::")
+        return [scope for scope in self._homes.get(bare, ()) if module in ("", scope.unit.name)]
+
     def find(self, name: str, at: Location) -> Procedure | Generic:
         """Return the external or module procedure that a manifest names, as `name` or `module::name`."""
         name = name.lower()
-        known = list(self.externals)
-        places: list[Scope | None] = [None] if name in self.externals else []
-        for scope in self._candidates(name, at):
-            known += (listed := _listed(scope.unit))
-            places += [scope] if name.rpartition("::")[2] in listed else []
-        if not places:
+        if name in self.externals:
+            return self.procedure(self.externals[name])
+        if not (places := self._listing(name)):
+            known = [*self.externals, *(known for scope in self._candidates(name, at) for known in _listed(scope.unit))]
             remedy = did_you_mean(name.rpartition("::")[2], known) or self._why_unseen()
             raise ManifestError(f"no source defines a subroutine or function `{name}`.", at, remedy)
-        if places[0] is None:
-            return self.procedure(self.externals[name])
-        _check_unambiguous(name, [scope for scope in places if scope], at)
+        _check_unambiguous(name, places, at)
         found = places[0].lookup(name.rpartition("::")[2])
         assert isinstance(found, Procedure | Generic)
         return found
