@@ -112,7 +112,7 @@ def local_rows(k: fortlane.Kernels, count: int, opts: Options) -> Iterator[Row]:
                 TUNED: partial(write, {"all": a}, is_checked),
             }
             save = partial(fortlane.Particles.save, path=Path(folder, "ours.h5"))
-            yield case, count, *compared(k, a, save, peers, opts, large_rounds=2)
+            yield case, count, *compared(k, a, save, peers, opts, large_rounds=3)
 
 
 def exchanged(rows: Array, counts: Array, comm: Any, stayers: int = 0) -> Array:
