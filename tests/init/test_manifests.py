@@ -78,6 +78,20 @@ executable('check', 'tests/t.f90')
     assert 'LINK("-lutil")' in text
 
 
+def test_members_of_an_archive_that_would_not_link_are_left_out(init):
+    files = {
+        "main.f90": "call used\nend\n",
+        "used.c": "#define F(name) name##_\nvoid F(used)(void) {}\n",
+        "idle.c": "void gone_(void);\nvoid idle(void) { gone_(); }\n",
+        "idle2.f90": "subroutine idle2\ncall absent\nend\n",
+        "spare.f90": "subroutine spare\nend\n",
+        "log": "gcc -c used.c idle.c\ngfortran -c idle2.f90 spare.f90\nar rc l.a *.o\ngfortran main.f90 l.a -lutil\n",
+    }
+    init(files, "spare.f90")
+    subprocess.run(["sh", "log"], check=True)
+    assert sources(init({}, "--from", "log")) == ["main.f90", "spare.f90", "used.c"]
+
+
 def test_a_log_that_ends_early_is_noticed_from_what_its_files_lack(init):
     files = {"a.f90": "subroutine a\ncall b\nend\n", "b.f90": "subroutine b\nend\n", "log": "gfortran -c a.f90\n"}
     assert "cut short or of a partial build: it lacks b.f90" in init(files, "--from", "log", status=1)

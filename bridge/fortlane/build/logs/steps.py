@@ -48,11 +48,17 @@ class Compilation:
     depends: tuple[str, ...] = ()
     at: Location | None = field(default=None, compare=False)
     lost: tuple[str, ...] = field(default=(), compare=False)  # the flags that could not be carried over
-    object: Path | None = field(default=None, compare=False)  # if gfortran makes one
+    object: Path | None = field(default=None, compare=False)  # if GCC makes one
 
     @property
     def is_fortran(self) -> bool:
         return self.path.suffix.lower() not in C_FAMILY
+
+    @property
+    def is_built(self) -> bool:
+        """Whether GCC has compiled it since it was last changed."""
+        times = [path.stat().st_mtime for path in (self.path, self.object) if path and path.is_file()]
+        return len(times) == 2 and times[0] <= times[1]
 
 
 @dataclass

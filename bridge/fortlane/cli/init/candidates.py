@@ -71,7 +71,8 @@ def of_build(steps: Steps, folder: Path, program: str | None, command: Sequence[
     located = _locator(every)
     found.wanted = list(dict.fromkeys(map(located, product.whole)))
     for member in dict.fromkeys(map(located, product.members)):
-        (found.spare if found.is_foreign(member.path) and member.is_fortran else found.optional).append(member)
+        is_spare = found.is_foreign(member.path) and (member.is_fortran or member.is_built)
+        (found.spare if is_spare else found.optional).append(member)
     _check_present(found.all, every)
     _check_made(product.link, found.root)
     found.spare += [other for other in steps.compilations if other.path.is_file() and not found.is_linked]

@@ -39,11 +39,12 @@ class Selection:
         for file in (*first, *sorted(wanted, key=self._preference)):
             self._take(self._closure(file))
         self.needed = set(self.chosen)
+        linked = {name for file in self.needed for name in lacking(file)}  # so a library has them
         for file in sorted(optional, key=self._preference):
             if file in self.chosen or (file.programs and not file.defined):
                 continue
             closure = self._closure(file)
-            if self.main and (missing := [name for other in closure for name in lacking(other)]):
+            if self.main and (missing := [name for other in closure for name in lacking(other) if name not in linked]):
                 self.left_out[file] = (
                     f"the main program does not use it, and it needs {missing[0]}, which has no source"
                 )

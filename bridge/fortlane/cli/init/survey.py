@@ -134,7 +134,7 @@ class Survey:
         absent = [name for name in modules if name not in self._offered]
         is_compiled = any(self._is_compiled(name.partition(" ")[2], file) for name in absent)
         names = [name for name in absent if not self._is_compiled(name.partition(" ")[2], file)]
-        names += [] if is_compiled or self.candidates.link else sorted(file.called & self._unknown)
+        names += [] if is_compiled else sorted(file.called & self._unknown)
         return [name for name in names if not providers([name])]
 
     def _is_compiled(self, module: str, file: Symbols) -> bool:
@@ -230,7 +230,7 @@ class Survey:
         origins = {copy.path: file for copy, file in zip(copies, files, strict=True)}
         lacks_library = not all(self._depends.values())
         # The modules of the others are where the build has put them.
-        unbuilt = [copy for copy in copies if not _is_built(origins[copy.path].file)]
+        unbuilt = [copy for copy in copies if not origins[copy.path].file.is_built]
         for copy, error in rejections(unbuilt, flags, toolchain):
             if "Cannot open module file" not in error.cause and not (lacks_library and "included file" in error.cause):
                 yield origins[copy.path], error
@@ -265,8 +265,3 @@ class Survey:
 def _with_folders(file: Compilation, guessed: Compilation | None) -> Compilation:
     folders = [flag for flag in (guessed.flags if guessed else ()) if flag.startswith("-I") and flag not in file.flags]
     return replace(file, flags=(*file.flags, *folders))
-
-
-def _is_built(file: Compilation) -> bool:
-    """Return whether gfortran has compiled a file since it was last changed."""
-    return bool(file.object and file.object.is_file() and file.object.stat().st_mtime >= file.path.stat().st_mtime)

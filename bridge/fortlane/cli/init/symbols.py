@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fortlane.build.logs.steps import Compilation
+from fortlane.build.toolchain import run
 from fortlane.compiler.frontend.read.source import Source
 from fortlane.compiler.frontend.read.text import NAME, outline
 from fortlane.compiler.frontend.read.units import Unit
@@ -44,7 +45,14 @@ class Symbols:
 
 
 def of_c(file: Compilation) -> Symbols:
-    """Return the functions of a C file. It needs the files that are named like the headers that it includes."""
+    """Return the symbols of a C file's object. Without one, they are guessed from its text and from its headers."""
+    if file.object and file.is_built:
+        listed = re.findall(r"(?m)^(\w+) (\w)", run("nm", "-gP", file.object).stdout)
+        defined = {name.lower().rstrip("_") for name, kind in listed if kind != "U"}
+        undefined = [name.lower() for name, kind in listed if kind == "U"]
+        mentioned = {name.rstrip("_") for name in undefined}
+        fortran = {name.rstrip("_") for name in undefined if name.endswith("_") and name[0] != "_"}
+        return Symbols(file, None, set(), defined - {"main"}, mentioned, fortran, programs=[*defined & {"main"}])
     text = file.path.read_bytes()
     functions = {name.decode().lower() for name in _C_FUNCTION.findall(text)} - {"if", "for", "while", "switch"}
     headers = {f"header {name.decode('latin-1')}" for name in _C_HEADER.findall(text)}
