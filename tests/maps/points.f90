@@ -236,6 +236,33 @@ contains
     noted = calls
   end function noted
 
+  impure elemental subroutine lengthen(law, count)
+    type(gas), intent(inout) :: law
+    integer, intent(in) :: count
+
+    if (count < 0) error stop "negative"
+    law%corrections = spread(1d0, 1, count)
+  end subroutine lengthen
+
+  elemental type(gas) function hotter(law)
+    type(gas), intent(in) :: law
+
+    hotter = gas(law%gamma + 1, [law%corrections, 0d0])
+  end function hotter
+
+  elemental real(16) function third(x, n)
+    real(16), intent(in) :: x
+    integer(8), intent(in) :: n
+
+    third = x/3 - n
+  end function third
+
+  elemental integer function wide(text)
+    character(*, kind=4), intent(in) :: text
+
+    wide = len(text)
+  end function wide
+
   elemental logical function is_whole(anything)
     class(*), intent(in) :: anything
 

@@ -63,3 +63,21 @@ def test_objects(k):
         k.advance(places[0], [1, 2])
     assert k.area(k.types.circle.array(2), [1, 2]).tolist() == [3, 6]
     assert k.area(k.types.shape_type(side=2), [1, 2]).tolist() == [4, 8]
+
+
+def test_objects_with_allocatable_members(k):
+    laws = k.types.gas.array(4)
+    k.lengthen(laws, 1)
+    with pytest.raises(fortlane.FortranError, match="negative"):
+        k.lengthen(laws[::-1], [200, 300, -1, 5])
+    assert [len(law.corrections) for law in laws] == [1, 1, 300, 200]
+    assert [len(law.corrections) for law in k.hotter(laws[::2])] == [2, 301]
+    k.hotter(laws[::2], out=laws[1::2])
+    assert [(law.gamma, len(law.corrections)) for law in laws] == [(1.4, 1), (2.4, 2), (1.4, 300), (2.4, 301)]
+    with pytest.raises(ValueError, match=r"`out` and `law` of hotter\(\) overlap"):
+        k.hotter(laws, out=laws[::-1])
+
+
+def test_quadruple_precision(k):
+    got = k.third(np.array([1.0, 4, 7, 10])[::-2], [[0], [1]])
+    assert got.tolist() == [[k.third(x, n) for x in (10, 4)] for n in (0, 1)]

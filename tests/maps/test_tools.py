@@ -160,6 +160,8 @@ def test_xarray(k):
     assert_same_bytes(lazy.values, got.values)
     _, high, *_ = xarray.apply_ufunc(k.roots, x, 0, 0, output_core_dims=[()] * 4)
     assert high.dims == x.dims
+    y = xarray.DataArray(X.copy())
+    assert_same_bytes(k.hidden(y[::-1], out=y.values), -3 * X[::-1])
 
 
 @pytest.mark.parametrize("binding", ["cffi", "f2py"])

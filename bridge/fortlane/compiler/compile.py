@@ -52,15 +52,17 @@ def _writing(what: str, variable: str) -> Iterator[None]:
 def _build(
     cached: CacheEntry, folder: Path, variant: Variant, toolchain: Toolchain, binding: str, rejected: Mapping[str, str]
 ) -> Built:
+    generated = None
     try:
         with closing(HeadStart(folder)) as ahead:
             generated = generate(cached.manifest, variant, toolchain, rejected, on_draft=ahead.begin)
             products = compile_project(generated.project, folder, binding, ahead)
-    except ShimsRejected as error:
-        # A shim that the compiler cannot build blocks only what it serves.
-        if error.shims.keys() <= rejected.keys():
+    except BuildError as error:
+        # A shim or a map's loop that the compiler cannot build blocks only what it serves.
+        more = error.shims if isinstance(error, ShimsRejected) else generated.maps.rejection(error) if generated else {}
+        if more.keys() <= rejected.keys():
             raise
-        return _build(cached, folder, variant, toolchain, binding, {**rejected, **error.shims})
+        return _build(cached, folder, variant, toolchain, binding, {**rejected, **more})
     built = Built(
         products / f"{extension_name(binding)}.so", dumps(generated.description), generated.project.machine_flags
     )

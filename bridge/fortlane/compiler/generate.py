@@ -127,7 +127,7 @@ def generate(
             if on_draft:
                 on_draft(Draft(draft, altered, extended))
             program.hooks, program.listed = find_hooks(manifest.entries, program), manifest.entries
-            maps = Maps(manifest.entries, program)
+            maps = Maps(manifest.entries, program, rejected or {})
             try:
                 ops = plan_ops(maps.to_plan(manifest.entries), program, layouts, copies, pipeline)
             except (UnsafeKernelError, ManifestError):

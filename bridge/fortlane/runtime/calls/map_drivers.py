@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, wraps
 from typing import Any
@@ -89,11 +90,18 @@ class MapDriver(Driver):
             return super()._call(args, kwargs, unlocked)
         loop = caller.loop_for(given)
         made = MapArguments(caller, loop, given, self._dispatcher.gpu.session is not None)
+        driver = self._loop(loop)
         if unlocked or scheduler.pending:  # this call has waited for its turn already
-            self._loop(loop)._call(tuple(made.arguments), {}, unlocked)
-        else:
-            self._loop(loop)(*made.arguments)
-        return made.finish()
+            return made.run(lambda *arguments: driver._call(arguments, {}, unlocked))
+        return made.run(driver)
+
+    def _specific(self, caller: Caller) -> Callable[[object], Driver] | None:
+        scalar = next((scalar for scalar, spread in self._map_callers.items() if spread is caller), None)
+        if scalar is None:
+            return super()._specific(caller)
+        callee = replace(self._callee, routines=[scalar.routine], is_generic=False)
+        driver = MapDriver(self._dispatcher, callee, self._options, [scalar])._with_entry()
+        return lambda _: driver
 
     def _is_scalar(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
         """Return whether it is plainly a call of an elemental routine with scalars."""

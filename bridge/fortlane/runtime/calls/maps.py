@@ -72,7 +72,7 @@ class MapCaller(Caller):
 
 
 class MapArguments:
-    """The `arguments` of a generated `loop` for the values `given` to a `caller`. Making them writes nothing.
+    """The arguments of a generated `loop` for the values `given` to a `caller`. Making them writes nothing.
 
     With `is_compact`, no operand has gaps, which a device would have to copy.
     """
@@ -83,6 +83,7 @@ class MapArguments:
         self._objects: dict[int, Records] = {}
         results = zip(caller.outs.values(), loop.callee.routines[0].slots[len(caller.positions) :], strict=False)
         self._own_shapes = {out: tuple(datum.extents) for out, datum in results if datum.extents}  # of one result
+        self._always: list[Callable[[], object]] = []  # what follows the loop, even after a `stop`
         self._afterwards: list[Callable[[], object]] = []
         mapped = [slot for slot in caller.positions.values() if slot not in loop.shared]
         present = [slot for slot in mapped if given.get(slot) is not None or not data[slot].optional]
@@ -93,12 +94,12 @@ class MapArguments:
         flats = {slot: self._flat(slot) if slot in arrays else _NO_POINTS for slot in mapped if not data[slot].written}
         passed = {slot: self._as_passed(slot, flat.memory) for slot, flat in flats.items() if slot in arrays}
         passed |= {slot: self._in_place(slot) for slot in present if data[slot].written}
-        self.arguments = [passed.get(slot, given.get(slot)) for slot in caller.positions.values()]
+        self._arguments = [passed.get(slot, given.get(slot)) for slot in caller.positions.values()]
         self._results = [self._result(slot) for slot in caller.outputs]
         layout = self.points.layout(list(flats.values())) if self.points.count else None
         if layout is None and all(result is None for result in self._results):
             layout = self.points.counting(len(flats))
-        self.arguments.append(layout)
+        self._arguments.append(layout)
 
     def _operand(self, slot: int) -> Array:
         """Return an argument as an array of its dummy's type. What was broadcast to it is not copied."""
@@ -115,6 +116,8 @@ class MapArguments:
                 raise TypeError(f"{what} is changed in place, so it must be an array of objects, not {summary(value)}.")
             return objects.raw
         accept = codec(datum.base, datum.kind).accept
+        if not isinstance(value, (*_SCALARS, np.ndarray)) and hasattr(value, "__array__"):
+            value = np.asarray(value)
         if not isinstance(value, np.ndarray) or not value.ndim:
             return accept(value, what)
         own = without_repeats(value)
@@ -197,45 +200,61 @@ class MapArguments:
     def _in_place(self, slot: int) -> Array | Records:
         """Return the flat form of an array that is written. It is a copy if the loop cannot write the array itself."""
         array, points = self._arrays[slot], self.points
-        others = arrays_in([value for other, value in self.given.items() if other != slot])
-        flat = None if slot in self._own_shapes else points.in_order(array)
-        if flat is None or any(np.may_share_memory(array, other) for other in others):
+        others = {other: self._arrays.get(other, value) for other, value in self.given.items() if other != slot}
+        near = [other for other, value in others.items() for one in arrays_in(value) if np.may_share_memory(array, one)]
+        flat = None if near or slot in self._own_shapes else points.in_order(array)
+        if flat is None:
             make_current(array, writes=True)
             flat = self._empty(slot, array.dtype)
-            if slot in self._objects:  # a shallow copy is right for any type, since all of it goes back
-                points.shaped(flat)[...] = array
-            self._afterwards.append(partial(np.copyto, array, points.shaped(flat)))
+            # As an operand too, the array may have gone to a device by then.
+            put_back = partial(make_current, array, True, partial(np.copyto, array, points.shaped(flat)))
+            if objects := slot in self._objects:
+                self._copy_objects(slot, flat, near)
+            (self._always if objects else self._afterwards).append(put_back)
         if flat is not array:
             self._fetch(flat)
         return self._as_passed(slot, flat)
+
+    def _copy_objects(self, slot: int, flat: Array, near: list[int]) -> None:
+        """Make a shallow copy. That is right if all of it goes back, and no other argument shares what it may free."""
+        array, caller = self._arrays[slot], self.caller
+        for other in () if self._objects[slot]._type.owner.plain else near:
+            if any(_may_overlap(array, one) for one in arrays_in(self._arrays.get(other, self.given[other]))):
+                raise ValueError(caller.overlap(slot, other))
+        self.points.shaped(flat)[...] = array
 
     def _empty(self, slot: int, dtype: np.dtype[Any]) -> Array:
         return np.empty((*self._own_shapes.get(slot, ()), self.points.count), dtype, order="F")
 
     def _fetch(self, flat: Array) -> None:
         """Arrange that a result does not stay on a device, where only an array of the caller's can be watched."""
-        self._afterwards.insert(0, lambda: resident_devices and make_current(flat, writes=True))
+        self._always.insert(0, lambda: resident_devices and make_current(flat, writes=True))
 
     def _result(self, result: int) -> Any:
         """Add the array of one result to the arguments, and return it as the caller gets it."""
         datum, out, points = self._data[result], self.caller.outs[result], self.points
         if datum.optional and result not in self._arrays:
-            self.arguments.append(None)
+            self._arguments.append(None)
             return None
         if out in self.given:
-            self.arguments.append(self._in_place(out))
+            self._arguments.append(self._in_place(out))
             return self.given[out]
         if datum.type:
             objects = self.caller.load.types[datum.type].array(points.count)
-            self.arguments.append(objects)
+            self._arguments.append(objects)
             self._fetch(objects.raw)
             return Records(objects._type, points.shaped(objects.raw), objects._block)
-        self.arguments.append(flat := self._empty(out, self._dtype(result)))
+        self._arguments.append(flat := self._empty(out, self._dtype(result)))
         self._fetch(flat)
         return points.shaped(flat)
 
-    def finish(self) -> Any:
-        """Return the results, once the loop has run. Those of a single point are scalars, as NumPy's are."""
+    def run(self, loop: Callable[..., object]) -> Any:
+        """Call the `loop`, and return the results. Those of a single point are scalars, as NumPy's are."""
+        try:
+            loop(*self._arguments)
+        finally:
+            for step in self._always:
+                step()
         for step in self._afterwards:
             step()
         caller, values = self.caller, self._results

@@ -15,7 +15,7 @@ from fortlane.compiler.frontend.read.source import Source
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import Procedure, ProcedureAttr, Variable
 from fortlane.compiler.ir.entities import specific_procedures
-from fortlane.errors import Error, Location, ManifestError, UnsafeKernelError, UnsupportedError
+from fortlane.errors import BuildError, Error, Location, ManifestError, UnsafeKernelError, UnsupportedError
 
 _SUFFIX = ".maps"
 
@@ -45,10 +45,13 @@ class MapLoop:
 
 
 class Maps:
-    """The `loops` of each entry and kernel, or else its `problem`. Their wrappers join the program."""
+    """The `loops` of each entry and kernel, or else its `problem`. Their wrappers join the program.
 
-    def __init__(self, entries: Sequence[Entry], program: Program) -> None:
-        self.program = program
+    `rejected` has the compiler's complaint for each line of the manifest whose wrappers it could not build.
+    """
+
+    def __init__(self, entries: Sequence[Entry], program: Program, rejected: Mapping[str, str]) -> None:
+        self.program, self._rejected = program, rejected
         self.loops: dict[Entry, dict[Procedure, list[MapLoop]]] = defaultdict(dict)
         self.problems: dict[tuple[Entry, Procedure], UnsupportedError] = {}
         lines: dict[Source, list[Location]] = defaultdict(list)  # an edit of one file rebuilds only its own wrappers
@@ -74,13 +77,20 @@ class Maps:
         return (loop for kernels in self.loops.values() for loops in kernels.values() for loop in loops)
 
     def _loops(self, entry: Entry, kernel: Procedure) -> Iterator[MapLoop]:
+        if complaint := self._rejected.get(_place(entry.at)):
+            raise UnsupportedError(f"its map, since the compiler rejects the loop generated for it ({complaint})")
         count = sum(map(len, self.loops[entry].values()))
         for number, shared in enumerate(_sharings(entry, kernel), count + 1):
             name = identifier("fl_map", str(number), entry.driver)
             changes: dict[str, Any] = {"kind": "LOOP_OP", "kernel": name, "over": (INDEX,), "named": entry}
             changes |= {"driver": f"{entry.driver}__{number}"} if number > 1 else {}  # a GPU finds a loop by this name
             op = LoopEntry(**vars(entry) | changes) if entry.kind == "MAP_OP" else None
-            yield MapLoop(Wrapper(self.program, kernel, name, shared), op)
+            yield MapLoop(Wrapper(self.program, kernel, name, shared, op is not None), op)
+
+    def rejection(self, error: BuildError) -> dict[str, str]:
+        """Return what to add to `rejected`, if the error of a build lies in a wrapper."""
+        places = {_place(entry.at) for entry, kernels in self.loops.items() if kernels}
+        return {_place(error.at): error.cause} if error.at and _place(error.at) in places else {}
 
     def to_plan(self, entries: Sequence[Entry]) -> list[Entry]:
         """Return these entries in their places, with no MAP_OP among them, and then the ops of their maps."""
@@ -94,6 +104,10 @@ class Maps:
             if loop.entry and isinstance(remaining.get(loop.entry), UnsafeKernelError) and not loop.entry.random:
                 loop.refusal, loop.entry = remaining.pop(loop.entry), None
         return {named_entry(entry): error for entry, error in remaining.items()}
+
+
+def _place(at: Location) -> str:
+    return f"{at.file}:{at.line}"
 
 
 def holds_wrappers(source: Source) -> bool:

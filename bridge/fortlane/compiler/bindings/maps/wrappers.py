@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from fortlane.compiler.analysis.effects import written_dummies
-from fortlane.compiler.bindings.calls.call_shim import callable_name, calls, takes_labels
+from fortlane.compiler.bindings.calls.call_shim import MAX_BRANCHES, callable_name, calls, takes_labels
 from fortlane.compiler.bindings.calls.externals import interface_of
-from fortlane.compiler.bindings.catalogue import TypeCatalogue
+from fortlane.compiler.bindings.catalogue import TypeCatalogue, datum_of
 from fortlane.compiler.bindings.declarations import Declarer, closure, interface_block, local_name, procedure_head
 from fortlane.compiler.bindings.shim import Shim
 from fortlane.compiler.bindings.shim_modules import Exports, ShimModule, deferred, identifier
@@ -67,10 +67,12 @@ class Wrapper:
     `called` is its name for the kernel.
     """
 
-    def __init__(self, program: Program, kernel: Procedure, name: str, shared: Collection[Variable]) -> None:
+    def __init__(
+        self, program: Program, kernel: Procedure, name: str, shared: Collection[Variable], is_op: bool
+    ) -> None:
         self.program, self.kernel, self.name, self.shared = program, kernel, name, shared
         self._declarer, self._written = Declarer(program.scope_of(kernel)), written_dummies(kernel)
-        self._declarer.spell = self._spell
+        self._declarer.spell, self._is_op, self._dialect = self._spell, is_op, program.dialect_of(kernel)
         self._declarer.imports.reserve(dummy.name for dummy in kernel.signature.dummies)
         self.result_shape: list[int] = []
         self._passed: list[str] = []
@@ -78,6 +80,7 @@ class Wrapper:
         self._operands: list[_Array] = []
         self._results: list[_Array] = []
         self._locals: list[str] = []
+        self._absentees: dict[str, str] = {}  # the array of each optional value
         self._before: list[str] = []
         self._after: list[str] = []
         self._tests: dict[Variable, str] = {}  # of the dummies whose absence needs a call of its own
@@ -101,8 +104,14 @@ class Wrapper:
 
     def _render(self, interface: list[str]) -> str:
         signature = self.kernel.signature
+        for variable in (variable for variable in signature.variables if variable.type.base != "procedure"):
+            datum_of(variable)  # which refuses the types that no shim could pass
         form = self._result(signature.result) if signature.result else "call {}"
         actuals = {dummy: self._actual(dummy) for dummy in signature.dummies}
+        if len(self._tests) > MAX_BRANCHES:
+            raise UnsupportedError(
+                f"a map with over {MAX_BRANCHES} optional dummies that each need a call", None, _REMEDY
+            )
         return render(
             "compiler/bindings/map.f90",
             name=self.name,
@@ -113,11 +122,13 @@ class Wrapper:
             results=self._results,
             result_shape=self.result_shape,
             locals=self._locals,
+            absentees=self._absentees,
+            is_op=self._is_op,
             body=[*self._before, *calls(form, self.called, actuals, self._tests, self.kernel), *self._after],
             index=INDEX,
             layout=LAYOUT,
             most_axes=_MOST_AXES,
-            has_doubles=self.program.dialect_of(self.kernel).promoted("real", 8) == 8,
+            has_doubles=self._dialect.promoted("real", 8) == 8,
         )
 
     def _array(self, name: str, of: Type, intent: str, is_optional: bool, rank: int = 1) -> _Array:
@@ -188,8 +199,12 @@ class Wrapper:
     def _copy(self, dummy: Variable, is_optional: bool, is_returned: bool) -> str:
         """Pass a number or a logical through a variable of the point's own."""
         value, spelt = identifier("fl_value", dummy.name), self._declarer.imports.type_name(dummy.type)
-        if is_optional and not dummy.has(Attr.VALUE):  # an unallocated argument is absent
+        # An unallocated argument is absent. But gfortran 12 loads a `value` first, and under -fno-automatic it leaves
+        # the allocatables of a recursive routine undefined.
+        needs_branch = is_optional and (dummy.has(Attr.VALUE) or self._dialect.saves_locals)
+        if is_optional and not needs_branch:
             self._locals.append(f"{spelt}, allocatable :: {value}")
+            self._absentees[value] = self._spell(dummy)
         else:
             # gfortran discards the value of a whole variable that goes to `intent(out)`, but not that of an element.
             value += "(1)" * (dummy.intent == "out")
@@ -198,7 +213,7 @@ class Wrapper:
             self._before.append(f"{value} = {'.false.' if dummy.type.base == 'logical' else 0}")
         else:
             name = self._input(dummy, is_optional, f"{value} = {self._spell(dummy)}({{}})")
-            self._tests |= {dummy: f"present({name})"} if is_optional and dummy.has(Attr.VALUE) else {}
+            self._tests |= {dummy: f"present({name})"} if needs_branch else {}
         if is_returned:
             new = self._new_values(dummy, is_optional)
             self._after.append(f"{new.guard}{new.name}({INDEX}) = {value}")
