@@ -104,7 +104,10 @@ class ParticleOp(Public):
         others = [whole_of(value) for value in given.values() if isinstance(value, Particles | ParticleRange)]
         run = functools.partial(self._call, first, given)
         wanted = {p._storage.lock: True for p in (whole, *others)}
-        locks.run_locked(wanted, run if first is whole and not others else lambda: uninterrupted(run))
+        if first is whole and not others:
+            locks.run_locked(wanted, lambda: interruptible(lambda: self._call_on(whole, given)))
+        else:
+            locks.run_locked(wanted, lambda: uninterrupted(run))
 
     def _call(self, first: Particles | ParticleRange, given: dict[str, Any]) -> None:
         with _container(first, given) as p:
@@ -113,7 +116,8 @@ class ParticleOp(Public):
     def _call_on(self, p: Particles, given: dict[str, Any]) -> None:
         layout = p._storage.layout
         passed, targets, serial_reason = self._plan(p, given)
-        threads = 1 if serial_reason else self._team(p, replace(layout.library.options, **self._changes), targets)
+        options = replace(layout.library.options, **self._changes) if self._changes else layout.library.options
+        threads = 1 if serial_reason else self._team(p, options, targets)
         how = f"numba on {threads} thread{'s' * (threads > 1)}{serial_reason and f' ({serial_reason})'}"
         with layout.profiler.called(self.__name__, how):
             self._run(p, passed, targets, threads)
@@ -170,7 +174,8 @@ class ParticleOp(Public):
         try:
             first = part(0)
         finally:
-            wait(later)
+            if later:
+                wait(later)
         for copies in (first, *(future.result() for future in later), *map(part, range(len(later) + 1, parts))):
             for name, own in copies.items():
                 targets[name] += own

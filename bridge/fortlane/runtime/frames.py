@@ -63,8 +63,12 @@ class Frame:
         words = self._words[index * WORDS : (index + 1) * WORDS]
         if not (rank := words[RANK]):
             return Slot(words[ADDRESS], words[LENGTH], (), (), (), words[TAG])
-        shape, lower, strides = (tuple(words[start : start + rank]) for start in (EXTENT, LOWER, STRIDE))
-        return Slot(words[ADDRESS], words[LENGTH], shape, lower, strides, words[TAG])
+        shape, lower, strides = (
+            words[EXTENT : EXTENT + rank],
+            words[LOWER : LOWER + rank],
+            words[STRIDE : STRIDE + rank],
+        )
+        return Slot(words[ADDRESS], words[LENGTH], tuple(shape), tuple(lower), tuple(strides), words[TAG])
 
     def __iter__(self) -> Iterator[Slot]:
         return (self[index] for index in range(len(self._words) // WORDS))

@@ -18,7 +18,7 @@ class Export:
         self.arrays: WeakValueDictionary[int, Array] = WeakValueDictionary()
         self.__array_interface__ = {
             "version": 3,
-            "data": view.__array_interface__["data"],
+            "data": (view.ctypes.data, not view.flags.writeable),
             "typestr": f"|V{view.itemsize}",
             "shape": view.shape,
             "strides": view.strides,
