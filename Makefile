@@ -34,7 +34,7 @@ compiler:
 
 # The tests of the back end "cuda" assemble with ptxas. They need no GPU.
 device-tools: $(VENV)/ready
-	@$(BIN)/python -c 'from fortlane.compiler.gpu.tools import ptxas; raise SystemExit(not ptxas())' || \
+	@PYTHONPATH=tests $(BIN)/python -c 'from device.support import ptxas; raise SystemExit(not ptxas())' || \
 		$(BIN)/python -m pip install --quiet --disable-pip-version-check nvidia-cuda-nvcc
 
 # mpi4py must use the MPI that DEPENDS("mpi") links. Its wheel does not find Debian's, so it is built here.

@@ -1,6 +1,6 @@
 """The checks that need a real GPU.
 
-  python benchmarks/gpu.py build FOLDER   here: needs gfortran, flang, nvcc and ../shared, but no GPU
+  python benchmarks/gpu.py build FOLDER   here: needs gfortran, nvcc and ../shared, but no GPU
   python FOLDER/gpu.py run                there: needs Python 3.11 or later, NumPy and CuPy, but no compiler
 
 The folder holds fortlane itself, so nothing has to be installed. `run` fails unless every check and target is met.
@@ -13,9 +13,12 @@ import os
 import shutil
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+CHECK_SECONDS, RACE_SECONDS, PROCESSES = 40, 70, 12
 
 
 def build(folder: Path, shared: Path, architecture: str) -> int:
@@ -36,7 +39,7 @@ def build(folder: Path, shared: Path, architecture: str) -> int:
         done = subprocess.run(
             [*command, *options], env=_environment(folder), capture_output=True, text=True, check=False
         )
-        is_refused = done.stderr.startswith("UnsafeKernelError")
+        is_refused = "UnsafeKernelError: " in done.stderr
         if done.returncode and not is_refused:
             sys.exit(done.stderr)
         print(f"{name}: refused as unsafe, so it has no bundle" if is_refused else done.stdout.strip())
@@ -44,27 +47,49 @@ def build(folder: Path, shared: Path, architecture: str) -> int:
 
 
 def _environment(folder: Path) -> dict[str, str]:
-    return os.environ | {"PYTHONPATH": str(folder / "bridge"), "CASE_BUNDLES": str(folder / "bundles")}
+    return os.environ | {
+        "PYTHONPATH": os.pathsep.join([str(folder / "bridge"), *sys.path[1:]]),
+        "CASE_BUNDLES": str(folder / "bundles"),
+    }
+
+
+def _outcome(seconds: int, *arguments: object) -> tuple[bool, str]:
+    """Run a script in a process of its own, since an illegal address spoils a process's use of the GPU."""
+    command = [sys.executable, "-u", "-X", "faulthandler", *map(str, arguments)]
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    try:
+        done = subprocess.run(command, env=_environment(HERE), timeout=seconds, check=False, **streams)
+    except subprocess.TimeoutExpired as late:
+        return False, f"{(late.stdout or b'').decode(errors='replace')}\nNo end after {seconds} s."
+    return done.returncode == 0, done.stdout.decode(errors="replace")
 
 
 def run(particles: int) -> int:
-    sys.path[:0] = [str(HERE / "bridge"), str(HERE)]
-    import fortlane
+    from gpu_features import CHECKS
 
-    try:
-        k = fortlane.load(HERE / "bundles/features", backend="cuda")
-    except fortlane.Error as error:
-        sys.exit(f"{type(error).__name__}: {error}")
-    from gpu_features import check_features
-    from gpu_race import race
-
-    cases = [sys.executable, HERE / "cases/run.py", "--backends", "cuda", HERE / "cases/ops"]
-    results = {"the op cases": subprocess.run(cases, env=_environment(HERE), check=False).returncode == 0}
-    results |= check_features(k)
-    results |= race(fortlane.load(HERE / "bundles/yardstick", backend="cuda"), sorted(HERE.glob("*.cubin")), particles)
-    for name, is_met in results.items():
-        print(f"{'ok    ' if is_met else 'FAILED'} {name}")
-    return int(not all(results.values()))
+    started = time.perf_counter()
+    has_gpu, printed = _outcome(CHECK_SECONDS, HERE / "gpu_features.py", HERE / "bundles/features")
+    print(printed, flush=True)
+    if not has_gpu:
+        return 1
+    checks = {name: [HERE / "gpu_features.py", HERE / "bundles/features", name] for name in CHECKS}
+    for case in (path.parent for path in sorted(HERE.glob("cases/ops/*/case.py"))):
+        if (HERE / "bundles" / case.name).is_dir():
+            checks[f"the case {case.name}"] = [HERE / "cases/run.py", "--here", "cffi", "cuda", case]
+    failures = 0
+    with ThreadPoolExecutor(min(PROCESSES, len(os.sched_getaffinity(0)))) as pool:
+        outcomes = pool.map(lambda command: _outcome(CHECK_SECONDS, *command), checks.values())
+        for name, (ended_well, printed) in zip(checks, outcomes, strict=True):
+            is_met = ended_well and "passed\n" in printed
+            failures += not is_met
+            print(f"ok     {name}" if is_met else f"FAILED {name}\n{printed[-2000:]}", flush=True)
+    print(
+        f"{len(checks) - failures} of {len(checks)} checks pass, after {time.perf_counter() - started:.0f} s.\n",
+        flush=True,
+    )
+    is_fast, printed = _outcome(RACE_SECONDS, HERE / "gpu_race.py", HERE, particles)
+    print(f"{printed}\nAll took {time.perf_counter() - started:.0f} s.")
+    return int(bool(failures) or not is_fast)
 
 
 def main() -> int:

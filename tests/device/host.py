@@ -9,6 +9,7 @@ import sys
 import threading
 import weakref
 from collections import Counter
+from functools import partial
 
 import numpy as np
 
@@ -58,7 +59,7 @@ class HostDevice:
                     )
                 assert not fault, f"{name}: {fault.decode()}"
 
-            return launch
+            return lambda *arguments: partial(launch, *arguments)
 
         return kernel
 

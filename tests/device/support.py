@@ -1,10 +1,18 @@
 """Inputs that the device tests share."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 
+from fortlane.compiler.gpu.tools import nvidia_file
+
 MANIFEST = Path(__file__).parent / "sources/kernels.h"
+
+
+def ptxas():
+    """Return the path of ptxas, or None. Only the tests need it, since the GPU's driver assembles PTX."""
+    return nvidia_file("nvidia-cuda-nvcc", "bin/ptxas") or shutil.which("ptxas")
 
 
 def markers(k, n):

@@ -10,10 +10,9 @@ import pytest
 import fortlane
 from apps.xgc_runs import assert_same_pass, pass_of_each_kernel
 from device.host import HostDevice
-from device.support import MANIFEST
+from device.support import MANIFEST, ptxas
 from fortlane.compiler.analysis import locality as gathers
 from fortlane.compiler.gpu import locality
-from fortlane.compiler.gpu.tools import ptxas
 from fortlane.runtime.gpu import devices, launches
 from fortlane_apps import xgc
 from fuzz.batches import Build

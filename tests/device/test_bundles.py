@@ -94,6 +94,6 @@ def test_without_a_gpu_the_back_end_is_refused(bundle, python):
 
 
 def test_a_missing_libdevice_is_named_with_its_remedy(monkeypatch):
-    monkeypatch.setattr(tools, "_nvidia_file", lambda *_: None)
+    monkeypatch.setattr(tools, "nvidia_file", lambda *_: None)
     with pytest.raises(fortlane.BackendError, match=r"(?s)libdevice.*not found.*\[cuda\]"):
         tools.libdevice()

@@ -9,8 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fortlane
-from device.support import line_of, markers, original
-from fortlane.compiler.gpu.tools import ptxas
+from device.support import line_of, markers, original, ptxas
 from helpers import assert_same_bytes
 
 
@@ -78,6 +77,7 @@ def edge_cases(kind, n):
         2**31,
         2**63,
         model.max / 3,
+        3e38,
         model.max,
         np.inf,
     ]

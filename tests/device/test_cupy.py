@@ -30,7 +30,7 @@ def imitation(host):
         def function(name):
             def call(grid, block, args, shared_mem, stream):
                 assert block == (host.width,) and args[0].size == 1 and len(args) == 1
-                kernels(name)(grid[0], shared_mem, args[0])
+                kernels(name)(grid[0], shared_mem, args[0])()
 
             return SimpleNamespace(kernel=call)
 

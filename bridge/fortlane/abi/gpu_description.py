@@ -32,7 +32,9 @@ class Note:
 
 @serialisable
 class Operand:
-    """One variable of a loop. Its bounds start at the word `word` of the block, and its value, if any, follows them."""
+    """One variable of a loop. From the word `word`, the block has its count, the offset of its copy in shared memory,
+    whether it exists, its lower and upper bounds, and its value, if any.
+    """
 
     name: str
     view: int

@@ -177,7 +177,7 @@ class View(Structure):
     bytes: Int64  # of one element
     lower: PerDimension
     upper: PerDimension
-    how: Int32  # a Scatter. A GPU kernel gets this and the next three fields as one word.
+    how: Int32  # a Scatter
     exists: Bool
     contiguous: Bool
     rank: Int16
@@ -278,9 +278,9 @@ class LaunchRequest(Structure):
     step: Int64
     trips: Int64
     cost: Int64
+    may_exit: Int64  # whether an iteration may print or take a side exit
     seed: Int64
     call: Int64
-    may_exit: Int64  # whether an iteration may print or take a side exit
     left: Int64  # Python's answer: how many of the first trips the CPU must run
     way: Int64  # and the Way, which is CUDA unless the original must run instead
 

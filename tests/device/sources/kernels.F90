@@ -361,6 +361,21 @@ contains
     end if
   end subroutine bounce
 
+  subroutine sample(x, side, table, value, cell)
+    real(8), intent(in) :: x, table(:)
+    logical, intent(in) :: side
+    real(8), intent(out) :: value
+    integer, intent(out) :: cell
+    cell = 1 + int(x)
+    value = merge(dt, -dt, side)*table(cell)
+    if (cell == size(table)) print *, 'edge'
+  end subroutine sample
+
+  elemental real(8) function blend(a, b)
+    real(8), intent(in) :: a, b
+    blend = a + dt*b
+  end function blend
+
   subroutine quadruple(n, x)
     integer, intent(in) :: n
     real(8), intent(inout) :: x(n)

@@ -91,16 +91,12 @@ class Declarations:
         if constant.initial is None or constant.type.derived or not (has_length or constant.type.length == "*"):
             raise UnsupportedError(f"the value of the constant `{constant.name}`", constant.at)
         self.needs([constant.initial])
-        value, bounds = expression(self._value(constant.initial), self.names), constant_bounds(constant)
+        value, bounds = expression(constant.initial, self.names), constant_bounds(constant)
         if bounds and len(bounds) > constant.initial.rank == 1:  # DATA lists the elements in order
             value = f"reshape({value}, [{', '.join(str(upper - lower + 1) for lower, upper in bounds)}])"
         of = self.type_of(constant.type) if has_length else "character(len=*)"
         declared = f"{of}, parameter :: {self.names(constant)}{self.shape(constant)}"
         self.lines.append(f"{declared} = {value}")
-
-    def _value(self, initial: Expr) -> Expr:
-        """Return the value of a constant in the form that this compiler needs."""
-        return initial
 
     def _derived(self, derived: DerivedType) -> None:
         """Declare a copy of a type. The same components give the same layout, whose size is checked at run time."""

@@ -112,7 +112,7 @@ class _ExpressionPrinter:
 
     def _builtin(self, expr: Internal) -> str:
         """Spell a builtin as the variable or the function that the run time has for it."""
-        name = f"fl_{expr.symbol or expr.operation.name.lower()}"
+        name = f"fl_{expr.operation.name.lower()}"
         if expr.operation is Builtin.INFINITY:
             return f"real({name}, {expr.type.kind})"
         suffix = expr.type.kind if expr.operation is Builtin.UNIFORM else ""

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import NamedTuple
 
 from fortlane.abi.gpu_description import Loop, Operand
 from fortlane.abi.layouts import LAUNCH_HEADER
 from fortlane.compiler.gpu.given import THREAD, THREADS
-from fortlane.compiler.gpu.threads import EXISTS_BYTE, BlockViews
+from fortlane.compiler.gpu.threads import BlockViews
 from fortlane.compiler.ir import Variable
 from fortlane.compiler.ir.shapes import alignment
 from fortlane.compiler.lanes.target import Target
@@ -21,21 +20,13 @@ ORDERED_REGISTERS = 128  # more warps help once their gathers agree
 _SHARED = "addrspacecast (ptr addrspace(3) @fl_shared to ptr)"
 
 
-class Task(NamedTuple):
-    """A function that takes the launch's block, and the addresses of the variables in `passed`."""
-
-    symbol: str
-    passed: Sequence[Variable]
-
-
 class Entry:
     """One kernel of a loop. It takes the launch's block by value."""
 
     def __init__(self, module: Module, loop: Loop, name: str, views: BlockViews, target: Target) -> None:
         self.loop, self.name, self.views, self.operations = loop, name, views, DeviceOperations(target)
-        self.code = code = Function(
-            module, f"{loop.name}_{name}", [f"ptr byval([{loop.words} x i64]) align 8"], loop.location
-        )
+        block = f"ptr byval([{loop.words} x i64]) align 8"
+        self.code = code = Function(module, f"{loop.name}_{name}", [block], loop.location)
         code.linkage, code.attributes = "ptx_kernel", f' "nvvm.maxnreg"="{ORDERED_REGISTERS}"' * bool(loop.carried)
         self.lane, self.width, self.block, blocks = (
             code.call(f"llvm.nvvm.read.ptx.sreg.{register}.x", [], "i32").cast("zext", "i64")
@@ -59,7 +50,7 @@ class Entry:
         return self._word(operand.word) if operand.private != "local" else self.code.constant(operand.size or 0, "i64")
 
     def _if_exists(self, operand: Operand) -> AbstractContextManager[None]:
-        return self.code.when(self.code.parameters[0].at(8 * (operand.word + 2) + EXISTS_BYTE).load("i8").differs(0))
+        return self.code.when(self._word(operand.word + 2).differs(0))
 
     def _copy_of(self, operand: Operand, owner: Value, name: str = "copies") -> Value:
         """Return the copy, or the rounds that wrote its elements, that a thread or a block has in global memory."""
@@ -96,9 +87,9 @@ class Entry:
             return self._copy_of(operand, self.block % self._word("copies"))
         return self._pointer("data", operand)
 
-    def call(self, task: Task, heap_arrays: Sequence[Variable], has_copies: bool) -> None:
-        """Run a task. With `has_copies`, set up the copies of threads and blocks before, and merge them after."""
-        operands = self.views.operands.items() if has_copies else ()
+    def call(self, task: str, passed: Sequence[Variable], heap_arrays: Sequence[Variable]) -> None:
+        """Call a task. For the loop itself, set up the copies of threads and blocks before, and merge them after."""
+        operands = () if self.name in ("keys", "replay") else self.views.operands.items()
         private = [(variable, operand) for variable, operand in operands if operand.private]
         shared = [operand for _, operand in operands if operand.grouped and self.name == "shared"]
         for variable, operand in private:
@@ -106,14 +97,13 @@ class Entry:
         for operand in shared:
             with self._parts(operand, self.lane, self.width) as (offset, zero):
                 self._in_shared(operand).at(offset).store(zero)
-        self._barrier(shared)
-        self.code.call(task.symbol, [self.code.parameters[0], *(self._actual(v, heap_arrays) for v in task.passed)])
-        self._barrier(shared)
+        self._barrier()
+        self.code.call(task, [self.code.parameters[0], *(self._actual(v, heap_arrays) for v in passed)])
+        self._barrier()
         for operand in shared:
             with self._parts(operand, self.lane, self.width) as (offset, zero):
-                self._copy_of(operand, self.block).at(offset).store(
-                    self._in_shared(operand).at(offset).load(zero.element)
-                )
+                total = self._in_shared(operand).at(offset).load(zero.element)
+                self._copy_of(operand, self.block).at(offset).store(total)
         for variable, operand in private:
             with self._if_exists(operand):
                 if operand.operation:
@@ -121,8 +111,8 @@ class Entry:
                 elif operand.kept:
                     self._offer_last_values(variable, operand)
 
-    def _barrier(self, shared: Sequence[Operand]) -> None:
-        if shared:  # not the aligned barrier, since LLVM may copy it into branches that threads take apart
+    def _barrier(self) -> None:
+        if self.name == "shared":  # not the aligned barrier, since LLVM may copy it into divergent branches
             self.code.call("llvm.nvvm.barrier.cta.sync.all", [self.code.constant(0, "i32")])
 
     @contextmanager
@@ -166,17 +156,12 @@ class Entry:
         """Raise each stamp to the last item, from 1, that wrote its element. The host takes that thread's copy."""
         with self.code.count(self._count(operand)) as place:
             last_round = self._private(operand, "rounds").at(place, "i32").load("i32").to("i64")
-            stamp, latest = (
-                self.thread + 1 + self.threads * (last_round - 1),
-                self._pointer("stamps", operand).at(place, "i64"),
-            )
+            stamp = self.thread + 1 + self.threads * (last_round - 1)
+            latest, offset = self._pointer("stamps", operand).at(place, "i64"), place * operand.element
             with self.code.when(stamp > latest.load("i64")):
                 fetch_and("max", latest, stamp)
                 if operand.private == "local":
-                    to, own = (
-                        start.at(place * operand.element)
-                        for start in (self._copy_of(operand, self.thread), self._private(operand))
-                    )
+                    to, own = self._copy_of(operand, self.thread).at(offset), self._private(operand).at(offset)
                     self._move(to, own, place.like(operand.element), variable)
 
     def sum_copies(self) -> None:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from fortlane.abi.layouts import LaunchStatus
 from fortlane.compiler.analysis.speculation import is_safe, within_bounds
-from fortlane.compiler.gpu.atomics import atomically, status
-from fortlane.compiler.ir import Body, Const, Exit, If, Label, Output, SideExit, Stmt, ref
+from fortlane.compiler.ir import Body, If, Output, SideExit, Stmt, ref
 from fortlane.compiler.ir.fold import negation
 from fortlane.compiler.ir.walk import loads_of, target_of, transform
 from fortlane.compiler.scalarise.outline.exits.speculation import MAY_EXIT
@@ -45,14 +43,3 @@ def with_bounds_tested(body: Body) -> Body:
         return [*(If(stmt.at, negation(within_bounds(element)), leave) for element in doubtful), stmt]
 
     return transform(body, tested)
-
-
-def with_exits_reported(body: Body, thread: Label) -> Body:
-    """Make each side exit report one more than its number, and leave `thread`."""
-
-    def visit(stmt: Stmt) -> list[Stmt]:
-        if not isinstance(stmt, SideExit):
-            return [stmt]
-        return [atomically(stmt.at, "max", status(LaunchStatus.EXITED), Const(stmt.number + 1)), Exit(stmt.at, thread)]
-
-    return transform(body, visit)

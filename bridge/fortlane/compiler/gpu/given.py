@@ -19,7 +19,7 @@ HEADER = {name: _SHARED_WITH_LANES.get(name) or given(name, OFFSET) for name in 
 TRIPS, ORDERED, PIECE, PIECES, ROOM, CAPACITY = (
     ref(HEADER[name]) for name in ("trips", "ordered", "piece", "pieces", "room", "capacity")
 )
-WORDS, FLAGS = array_of("words"), array_of("flags", Type("logical", 1))  # the launch's block, in two guises
+WORDS, FLAGS = array_of("words"), array_of("flags", Type("logical", 8))  # the launch's block, in two guises
 THREAD, THREADS = ref(given("thread", OFFSET)), ref(given("threads", OFFSET))
 # ITEM numbers the iterations of the whole nest from 0, and ROUND those of this thread from 1.
 ITEM, ITEMS, ROUND = ref(given("item", OFFSET)), ref(given("items", OFFSET)), ref(given("round", INTEGER))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +13,11 @@ from fortlane.abi.serialisation import dumps
 from fortlane.build.cache import Variant
 from fortlane.build.locks import locked
 from fortlane.build.processors import Machine
-from fortlane.build.toolchain import Toolchain
+from fortlane.build.toolchain import Toolchain, run
 from fortlane.compiler.generate import PIPELINE, Generated, deep_recursion, generate
 from fortlane.compiler.gpu.constants import Constants
 from fortlane.compiler.gpu.limits import REMEDY
 from fortlane.compiler.gpu.loops import DeviceLoop
-from fortlane.compiler.gpu.ptx import LINKED, compile_loops
 from fortlane.compiler.gpu.tools import libdevice
 from fortlane.compiler.gpu.touches import HostAccesses
 from fortlane.compiler.ir import FALSE, Procedure
@@ -25,7 +25,7 @@ from fortlane.digests import is_sealed, seal
 from fortlane.errors import BackendError, Error, UnsupportedError
 from fortlane.progress import progress, stage
 
-FILES = (LINKED, PTX, INDEX)
+LINKED = "device.ll"
 
 
 def build_image(folder: Path, manifest: Path, variant: Variant, architecture: str) -> None:
@@ -40,14 +40,12 @@ def build_image(folder: Path, manifest: Path, variant: Variant, architecture: st
             loops, modules = _loops(generated, constants)
             image = Image(architecture, loops, _entries(generated))
         with tempfile.TemporaryDirectory(prefix=".new-", dir=folder.parent) as scratch:
-            good = [loop for loop in loops.values() if not loop.problem]
-            stage(f"compiling {len(good)} loops")
+            stage(f"compiling {len(modules)} loops")
             compiler = [*project.toolchain.compiler, *project.flags.of("kernel")]
-            modules["constants"] = constants.definitions(compiler, Path(scratch))
-            compile_loops(good, modules, Path(scratch), architecture)
+            _assemble([constants.definitions(compiler, Path(scratch)), *modules], Path(scratch), architecture)
             Path(scratch, INDEX).write_text(dumps(image), "utf-8")
             (new := Path(scratch, "whole")).mkdir()
-            for name in FILES:
+            for name in (LINKED, PTX, INDEX):
                 shutil.move(Path(scratch, name), new)
             seal(new)
             if not is_sealed(folder):  # where there are no locks, another process may have been first
@@ -55,18 +53,29 @@ def build_image(folder: Path, manifest: Path, variant: Variant, architecture: st
                 new.rename(folder)
 
 
-def _loops(generated: Generated, constants: Constants) -> tuple[dict[str, Loop], dict[str, str]]:
-    """Return the description of each loop by its number, and the IR of each by its name."""
-    loops, modules = {}, {}
+def _assemble(modules: list[str], folder: Path, architecture: str) -> None:
+    """Write LINKED and PTX."""
+    for number, text in enumerate(modules):
+        (folder / f"{number}.ll").write_text(text, "ascii")
+    command = sys.executable, "-P", Path(__file__).with_name("assembler.py"), libdevice(), architecture, LINKED, PTX
+    done = run(*command, *(f"{number}.ll" for number in range(len(modules))), cwd=folder)
+    if done.returncode:
+        raise BackendError(f"LLVM cannot make code for {architecture}:\n{done.stdout[-2000:]}", remedy=REMEDY)
+
+
+def _loops(generated: Generated, constants: Constants) -> tuple[dict[str, Loop], list[str]]:
+    """Return the description of each loop by its number, and the IR of those that a GPU can run."""
+    loops, modules = {}, []
     layouts = {module: op.layout for op in generated.ops for module, _ in op.loops}
     for module, layout in layouts.items():
         kernel, at = module.kernel, module.kernel.loop.at
-        target = replace(module.target, machine=Machine(module.target.machine.triple, "", "+fma"))
+        target = replace(module.target, machine=Machine(module.target.machine.triple, "", "+fma"))  # as every GPU has
         # If a GPU cannot run the tests before a side exit, the calls that may reach it stay on the host.
         for tries in (True, False) if kernel.may_exit != FALSE or kernel.logs_output else (False,):
             try:
                 made = DeviceLoop(module.name, module.views, layout.lanes if layout else None, target, constants, tries)
-                modules[module.name], loop = str(made.module), made.loop
+                loop = made.loop
+                modules.append(str(made.module))
                 break
             except (BackendError, UnsupportedError) as error:
                 cause = error.cause if isinstance(error, BackendError) else f"a GPU cannot run {error.cause}."

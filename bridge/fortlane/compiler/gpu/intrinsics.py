@@ -6,26 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from fortlane.compiler.gfortran_rules.arithmetic import with_constants_named, with_powers_lowered
 from fortlane.compiler.gfortran_rules.complex_arithmetic import with_complex_parts
-from fortlane.compiler.ir import (
-    OFFSET,
-    Apply,
-    Assign,
-    Block,
-    Body,
-    Builtin,
-    Const,
-    Exit,
-    Expr,
-    If,
-    Internal,
-    Label,
-    Ref,
-    Repeat,
-    Stmt,
-    Type,
-    held,
-)
+from fortlane.compiler.ir import OFFSET, Apply, Builtin, Const, Expr, Internal, Ref, Type
 from fortlane.compiler.ir.fold import ONE, ZERO, apply, convert, integer
+from fortlane.compiler.ir.statements import Assign, Block, Body, Exit, If, Label, Repeat, Stmt, held
 from fortlane.compiler.ir.walk import expressions, map_expressions, rewrite, transform
 from fortlane.compiler.lanes.foreign import LIBRARY
 from fortlane.errors import Location

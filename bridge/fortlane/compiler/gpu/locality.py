@@ -9,27 +9,9 @@ from fortlane.compiler.analysis.liveness import Liveness
 from fortlane.compiler.analysis.locality import Gather, offset_in_table, probe_of
 from fortlane.compiler.analysis.speculation import is_invariant
 from fortlane.compiler.gpu.given import INTEGERS, ITEM, ITEMS, KEYS, PIECE, PIECES, REALS
-from fortlane.compiler.ir import (
-    LOGICAL,
-    OFFSET,
-    TRUE,
-    Assign,
-    Block,
-    Body,
-    Const,
-    Do,
-    Exit,
-    Expr,
-    If,
-    Label,
-    Path,
-    Ref,
-    Stmt,
-    Variable,
-    ref,
-    scratch,
-)
+from fortlane.compiler.ir import LOGICAL, OFFSET, TRUE, Const, Expr, Path, Ref, Variable, ref, scratch
 from fortlane.compiler.ir.fold import ONE, ZERO, apply, convert, integer, minus, plus, times, trips
+from fortlane.compiler.ir.statements import Assign, Block, Body, Do, Exit, If, Label, Stmt
 from fortlane.compiler.ir.walk import map_bodies, mentioned, statements, written
 
 FEWEST_TRIPS = 16  # of a loop that is worth cutting

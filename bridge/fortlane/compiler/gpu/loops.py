@@ -10,18 +10,17 @@ from fortlane.abi.gpu_description import Loop
 from fortlane.abi.layouts import LAUNCH_HEADER, LaunchStatus
 from fortlane.compiler.analysis.dependence import LAST
 from fortlane.compiler.analysis.locality import first_gathers
-from fortlane.compiler.gpu.atomics import Stops, atomically, status, with_atomics, without_output_items
+from fortlane.compiler.gpu.atomics import DeviceLog, Stops, atomically, status, with_atomics, without_output_items
 from fortlane.compiler.gpu.constants import Constants
-from fortlane.compiler.gpu.entries import Entry, Task
-from fortlane.compiler.gpu.exits import with_bounds_tested, with_exits, with_exits_reported, without_exits
+from fortlane.compiler.gpu.entries import Entry
+from fortlane.compiler.gpu.exits import with_bounds_tested, with_exits, without_exits
 from fortlane.compiler.gpu.given import INTEGERS, ITEM, KEYS, ORDER, REALS, ROOM, ROUND, STATUS, THREAD, THREADS
 from fortlane.compiler.gpu.limits import check, element_bytes, refuse
 from fortlane.compiler.gpu.locality import cut, keys_of
-from fortlane.compiler.gpu.logs import DeviceLog
 from fortlane.compiler.gpu.nests import Nest
 from fortlane.compiler.gpu.operands import is_on_heap, is_reduced, operands_of
 from fortlane.compiler.gpu.threads import BlockViews, DeviceModule, emit_task
-from fortlane.compiler.ir import OFFSET, Assign, Block, Body, Const, Defer, Do, Exit, If, Label, ref
+from fortlane.compiler.ir import OFFSET, Assign, Block, Body, Const, Defer, Do, Exit, If, Label, Variable, ref
 from fortlane.compiler.ir.fold import ZERO, apply, chain, convert
 from fortlane.compiler.ir.walk import find_all, mentioned, needed_by, substitute, variables, written
 from fortlane.compiler.lanes.conditions import without_short_circuits
@@ -47,10 +46,9 @@ class DeviceLoop:
         self.kernel = kernel = views.kernel
         self.views = BlockViews(kernel, views.roots, views.members, views.stamps, views.starts)
         self.target, self.constants, self.stops, self.module = target, constants, Stops(), DeviceModule()
-        loop, at = self._checked(without_exits), kernel.loop.at
-        trial = self._checked(partial(with_exits, prints=kernel.logs_output)) if tries else None
-        numbers = sorted({stmt.site for stmt in find_all((trial or loop).body, Defer)})
         keep = partial(with_exits, prints=kernel.logs_output) if tries else without_exits
+        loop, trial, at = self._checked(without_exits), self._checked(keep) if tries else None, kernel.loop.at
+        numbers = sorted({stmt.site for stmt in find_all((trial or loop).body, Defer)})
         sites = {number: without_output_items(keep((kernel.log.sites[number - 1],))) for number in numbers}
         self.log, self.has_log = DeviceLog(kernel.log, sites), bool(sites)
         nest = Nest.of(loop, kernel, lanes)
@@ -100,19 +98,19 @@ class DeviceLoop:
             "keys": nest.over_items(probe, (Assign(inner.at, ref(KEYS, ITEM), ZERO),)),
         }
 
-    def _task(self, name: str, body: Body, is_speculative: bool) -> Task:
-        """Emit all of a thread's work in one kernel as a function, whose arguments overlap nothing that it writes."""
+    def _task(self, name: str, body: Body, is_speculative: bool) -> tuple[str, list[Variable]]:
+        """Emit a thread's work in one kernel as a function. Return its name, and the variables that it takes."""
         body, operands = self._lowered(name, body, is_speculative), self.views.operands
         own = (THREAD.root, THREADS.root, STATUS, ORDER, KEYS, INTEGERS, REALS, self.log.records)
         placed = {v for v, operand in operands.items() if operand.private or operand.passing in ("read", "written")}
         placed.update(own, self.heap_arrays, self.views.stamps)
         used = dict.fromkeys(map(self.kernel.captures.unflattened, needed_by(body)))
-        task = Task(f"fl_task_{self.loop.name}_{name}", [variable for variable in used if variable in placed])
-        parameters = ["ptr noalias"] * (1 + len(task.passed))
-        code = Function(self.module, task.symbol, parameters, self.kernel.loop.at, self.target.fast)
+        symbol, passed = f"fl_task_{self.loop.name}_{name}", [variable for variable in used if variable in placed]
+        parameters = ["ptr noalias"] * (1 + len(passed))  # the run time has checked that nothing written overlaps
+        code = Function(self.module, symbol, parameters, self.kernel.loop.at, self.target.fast)
         code.linkage, code.attributes = "internal", " alwaysinline"
-        emit_task(code, body, task.passed, self.views, self.target, self.constants)
-        return task
+        emit_task(code, body, passed, self.views, self.target, self.constants)
+        return symbol, passed
 
     def _lowered(self, name: str, body: Body, is_speculative: bool) -> Body:
         kernel, at, end = self.kernel, self.kernel.loop.at, Label("thread")
@@ -126,9 +124,9 @@ class DeviceLoop:
             needed = chain("max", [chain("*", [Const(1, OFFSET), *extents]) for extents in sizes])
             report = atomically(at, "max", status(LaunchStatus.NEEDED), needed)
             body = If(at, apply(">", needed, ROOM), (report, Exit(at, end))), *body
-        return (Block(at, end, self.stops.lowered(with_exits_reported(body, end), end)),)
+        return (Block(at, end, self.stops.lowered(body, end)),)
 
-    def _add_kernels(self, tasks: dict[str, Task]) -> None:
+    def _add_kernels(self, tasks: dict[str, tuple[str, list[Variable]]]) -> None:
         loop = self.loop
         loop.kernels = [*tasks, *(["shared", "sum"] if any(operand.grouped for operand in loop.operands) else [])]
         for name in loop.kernels:
@@ -136,7 +134,7 @@ class DeviceLoop:
             if name == "sum":
                 entry.sum_copies()
             else:
-                entry.call(tasks.get(name, tasks["run"]), self.heap_arrays, name not in ("keys", "replay"))
+                entry.call(*tasks.get(name, tasks["run"]), self.heap_arrays)
 
     def _describe(self) -> None:
         loop, operands = self.loop, list(self.views.operands.values())

@@ -7,23 +7,9 @@ from dataclasses import dataclass
 from fortlane.compiler.analysis.roles import Roles, classify
 from fortlane.compiler.analysis.speculation import is_invariant
 from fortlane.compiler.gpu.given import ITEM, ITEMS, ORDER, ORDERED, ROUND, THREAD, THREADS, TRIPS
-from fortlane.compiler.ir import (
-    INTEGER,
-    OFFSET,
-    Assign,
-    Body,
-    Const,
-    Defer,
-    Do,
-    Expr,
-    If,
-    Origin,
-    Repeat,
-    Stmt,
-    ref,
-    scratch,
-)
+from fortlane.compiler.ir import INTEGER, OFFSET, Const, Expr, Origin, ref, scratch
 from fortlane.compiler.ir.fold import ONE, ZERO, apply, chain, convert, minus, plus, times, trips
+from fortlane.compiler.ir.statements import Assign, Body, Defer, Do, If, Repeat, Stmt
 from fortlane.compiler.ir.walk import reads, replaced, statements, target_of, written
 from fortlane.compiler.scalarise.outline.capture import with_outer_values
 from fortlane.compiler.scalarise.outline.kernel import Kernel

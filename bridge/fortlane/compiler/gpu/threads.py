@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from fortlane.abi.gpu_description import Operand
 from fortlane.compiler.gpu.constants import Constants
-from fortlane.compiler.gpu.given import FLAGS, HEADER, WORDS
+from fortlane.compiler.gpu.given import FLAGS, HEADER, ITEM, ITEMS, ROUND, WORDS
 from fortlane.compiler.gpu.intrinsics import with_real_arithmetic
 from fortlane.compiler.gpu.limits import refuse
 from fortlane.compiler.ir import Apply, Atomic, Body, Builtin, Const, Expr, Foreign, Internal, Ref, Stmt, Variable, ref
 from fortlane.compiler.ir.fold import plus
 from fortlane.compiler.ir.walk import expressions
 from fortlane.compiler.lanes.foreign import Limits
-from fortlane.compiler.lanes.target import Target
+from fortlane.compiler.lanes.target import CLOCK, Target
 from fortlane.compiler.lanes.widen import Variant
 from fortlane.compiler.llvm.device_operations import DeviceOperations, fetch_and
 from fortlane.compiler.llvm.expressions import Evaluator
 from fortlane.compiler.llvm.functions import Function, Module
-from fortlane.compiler.llvm.homes import Homes
+from fortlane.compiler.llvm.homes import SHAPE, Homes
 from fortlane.compiler.llvm.numbers import in_memory
 from fortlane.compiler.llvm.places import Place
 from fortlane.compiler.llvm.statements import Emitter
 from fortlane.compiler.llvm.values import BYTES, Value
 from fortlane.compiler.scalarise.outline.views import Views
-
-EXISTS_BYTE = 4  # within the word of a view's flags
 
 
 class DeviceModule(Module):
@@ -50,10 +48,8 @@ class BlockViews(Views):
 
     def field(self, variable: Variable, name: str, *subscripts: Expr) -> Ref:
         operand = self.operand(variable)
-        if name == "exists":
-            return ref(FLAGS, Const(8 * (operand.word + 2) + EXISTS_BYTE))
-        word = Const(operand.word + {"count": 0, "lower": 2, "upper": 2 + operand.rank}[name])
-        return ref(WORDS, plus(word, *subscripts) if subscripts else word)
+        word = Const(operand.word + {"count": 0, "exists": 2, "lower": 2, "upper": 2 + operand.rank}[name])
+        return ref(FLAGS if name == "exists" else WORDS, plus(word, *subscripts) if subscripts else word)
 
 
 def emit_task(
@@ -65,11 +61,11 @@ def emit_task(
     values = ((variable, operand) for variable, operand in views.operands.items() if operand.passing == "value")
     addresses |= {variable: block.at(8 * operand.value_word) for variable, operand in values}
     addresses |= {WORDS: block, FLAGS: block, **dict(zip(passed, others, strict=True))}
-    tables = [variable for variable, operand in views.operands.items() if operand.passing == "read"]
-    homes = _ThreadHomes(code, Variant("thread", 1, prefetches=False), views, addresses, constants)
-    emitter = _ThreadEmitter(
-        _ThreadEvaluator(homes, target, {v for v in tables if not views.operands[v].private}), "", []
-    )
+    homes = _ThreadHomes(code, Variant("thread", 1, prefetches=False), views, addresses)
+    evaluator = _ThreadEvaluator(homes, target)
+    homes.constants = constants
+    evaluator.tables = {v for v, operand in views.operands.items() if operand.passing == "read" and not operand.private}
+    emitter = _ThreadEmitter(evaluator, "", [])
     homes.variant.body = emitter.lowered(body)
     emitter.emit()
 
@@ -77,36 +73,31 @@ def emit_task(
 class _ThreadHomes(Homes):
     """Scratch that is not on the stack is among the variables that are passed."""
 
-    def __init__(
-        self, code: Function, variant: Variant, views: Views, passed: Mapping[Variable, Value], constants: Constants
-    ) -> None:
-        super().__init__(code, variant, views, passed)
-        self._constants = constants
+    constants: Constants
 
     def _made(self, variable: Variable) -> Value:
         if variable.is_parameter:
-            return self._constants.address(variable, self.code)
-        size = self.bytes_of(variable).constant
-        assert size is not None, variable
+            return self.constants.address(variable, self.code)
+        is_own = variable.is_scratch or variable in (ITEM.root, ITEMS.root, ROUND.root, CLOCK) or variable.name == SHAPE
+        if not is_own or (size := self.bytes_of(variable).constant) is None:
+            raise refuse(f"a loop that needs `{variable.name}`", self.views.kernel.loop.at)
         with self.code.at_entry():
             return self.code.compute(f"alloca [{size} x i8], align 16", "ptr")
 
     def allocate(self, array: Variable, size: Value) -> None:
-        assert array in self.addresses, array
+        """Do nothing, since the launch has given it room."""
 
 
 class _ThreadEvaluator(Evaluator):
-    def __init__(self, homes: Homes, target: Target, tables: Collection[Variable]) -> None:
-        super().__init__(homes, target)
-        self._tables = tables
+    tables: Collection[Variable]  # which no thread writes
 
     @property
     def operations(self) -> DeviceOperations:
         return DeviceOperations(self.target)
 
     def load(self, place: Place) -> Value:
-        """Read what no thread writes through the read-only cache."""
-        if not place.root or self.homes.views.kernel.captures.unflattened(place.root) not in self._tables:
+        """Read a table through the read-only cache."""
+        if not place.root or self.homes.views.kernel.captures.unflattened(place.root) not in self.tables:
             return super().load(place)
         kind, invariant = in_memory(place.type), self.code.module.metadata("!{}")
         return self.code.compute(f"load {kind}, {self.address(place)}, !invariant.load {invariant}", kind)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 from importlib import metadata
 from pathlib import Path
 
@@ -12,18 +11,12 @@ from fortlane.extras import how_to_install
 
 
 def libdevice() -> Path:
-    if found := _nvidia_file("nvidia-nvvm", "nvvm/libdevice/libdevice.10.bc"):
+    if found := nvidia_file("nvidia-nvvm", "nvvm/libdevice/libdevice.10.bc"):
         return found
     raise BackendError("libdevice, NVIDIA's maths library, was not found.", remedy=how_to_install("cuda"))
 
 
-def ptxas() -> Path | None:
-    """Return the path of ptxas, if it is installed. Only checks need it, since the GPU's driver assembles PTX."""
-    on_path = shutil.which("ptxas")
-    return _nvidia_file("nvidia-cuda-nvcc", "bin/ptxas") or (Path(on_path) if on_path else None)
-
-
-def _nvidia_file(wheel: str, ending: str) -> Path | None:
+def nvidia_file(wheel: str, ending: str) -> Path | None:
     """Return a file from NVIDIA's wheel, or else from an installed toolkit."""
     try:
         files = [Path(str(file.locate())) for file in metadata.files(wheel) or () if str(file).endswith(ending)]

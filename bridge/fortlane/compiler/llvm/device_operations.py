@@ -77,7 +77,8 @@ class DeviceOperations(Operations):
             (up.equals(math.inf), (up, up)),
         ):
             larger, smaller = is_special.select(special[0], larger), is_special.select(special[1], smaller)
-        return (x < 0).select(smaller, larger), (x < 0).select(larger, smaller).intrinsic("copysign", y)
+        is_left = (x < 0) | ((up > most) & (across < 2 * least))  # there glibc takes x for 0
+        return is_left.select(smaller, larger), is_left.select(larger, smaller).intrinsic("copysign", y)
 
     def update(self, address: Value, name: str, term: Value) -> None:
         """Combine the value at an address with a term by `+`, `min`, `max`, `iand` or `ior`, atomically."""

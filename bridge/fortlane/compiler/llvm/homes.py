@@ -19,6 +19,7 @@ from fortlane.compiler.scalarise.outline.views import Views
 
 START = given("fl_start", INTEGER)  # the lanes of the block that come before this vector
 WITHIN = given("fl_within", INTEGER)  # the place of a lane in its vector, from 0
+SHAPE = "fl_shape"  # the name of the variables that hold bounds and strides
 LARGEST_ON_STACK = 2**15  # bytes
 _BYTE = Type("logical", 1)
 
@@ -39,7 +40,7 @@ def shape_of(bounds: list[tuple[Expr, Expr]], settings: list[Assign]) -> Shape:
     def fixed(value: Expr) -> Expr:
         if isinstance(value := convert(value, OFFSET), Const):
             return value
-        settings.append(Assign(START.at, ref(given("fl_shape", OFFSET)), value))
+        settings.append(Assign(START.at, ref(given(SHAPE, OFFSET)), value))
         return settings[-1].target
 
     bounds = [(fixed(lower), fixed(upper)) for lower, upper in bounds]

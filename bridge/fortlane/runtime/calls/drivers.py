@@ -31,6 +31,7 @@ from fortlane.runtime.particles.ranges import ranges_as_containers
 from fortlane.runtime.public import Public
 from fortlane.runtime.tasks import scheduler
 
+_CONTAINERS = Particles, ParticleRange
 Binder = Callable[[object], "Driver"]  # gives a driver, or a method for some object
 
 
@@ -97,17 +98,21 @@ class Driver(Public):
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], unlocked: bool = False) -> Any:
         caller, given = self._bind(args, kwargs)
         wanted: dict[locks.ContainerLock, bool] = {}
-        run = partial(self._run_checked, caller, given, unlocked)
+        is_copied = False  # then Fortran gets a copy of some particles, which must come back
         for slot, value in given.items():
-            if isinstance(value, Particles | ParticleRange):
+            if isinstance(value, _CONTAINERS):
                 lock, datum = value._storage.lock, caller.routine.slots[slot]
                 wanted[lock] = wanted.get(lock, False) or datum.written
-                if (
-                    isinstance(value, ParticleRange) or datum.base != "particles"
-                ):  # Fortran gets a copy, which must come back
-                    run = partial(uninterrupted, run)
+                is_copied |= isinstance(value, ParticleRange) or datum.base != "particles"
+        if is_copied or self._container:
+            run = partial(self._run_checked, caller, given, unlocked)
+            run = partial(uninterrupted, run) if is_copied else run
+        else:
+            run = partial(self._run, caller, given, unlocked, bool(wanted))
         if not wanted:
             return run()
+        if not unlocked and len(wanted) == 1:
+            return lock.run_call(self._library, run, wanted[lock])
         if not unlocked:
             return locks.run_locked(wanted, run, self._library)
         # Tasks that only read a container overlap, so a task takes shares and lets go of the locks.
@@ -132,11 +137,13 @@ class Driver(Public):
         with ranges_as_containers(given, lambda slot: caller.routine.slots[slot].written) as containers:
             return self._run(caller, containers, unlocked=False)
 
-    def _run(self, caller: Caller, given: dict[int, Any], unlocked: bool) -> Any:
+    def _run(self, caller: Caller, given: dict[int, Any], unlocked: bool, has_lock: bool = False) -> Any:
         session = None if unlocked else self._dispatcher.gpu.session
-        if resident_devices and any(device.library is not self._library or unlocked for device in resident_devices):
+        if resident_devices and (unlocked or resident_devices[1:] or resident_devices[0].library is not self._library):
             for slot, value in given.items():
                 make_current(value, caller.routine.slots[slot].written, but=session)
+        if session and has_lock and caller.load.profiler.profile is None:
+            return session.call(self._callee, self._options, caller, given, addressof(self._settings))
         with caller.load.profiler.called(self.__name__):
             if session:
                 with self._library:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import ref
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class ArgumentMemory:
     is_touched: bool  # by host code
     is_direct: bool  # it is the caller's own, not a converted copy, and the host's use of it can be watched
     is_fortrans: bool  # Fortran may reach it by a name too
-    array: Array | None  # the caller's, if it is direct and NumPy owns its memory
+    array: ref[Array] | None  # the caller's, if it is direct and NumPy owns its memory
 
 
 @dataclass(slots=True)
@@ -43,6 +44,7 @@ class GpuCall:
     container: Storage | None = None
     arguments: Mapping[int, CallArgument] = field(default_factory=dict)
     spans: list[ArgumentMemory] = field(default_factory=list)
+    foreign: list[DeviceArgument] = field(default_factory=list)
 
     def span_at(self, address: int) -> ArgumentMemory | None:
         """Return the argument around `address` that reaches furthest, since those that are only read may overlap."""
@@ -90,7 +92,7 @@ class DeviceArgument:
         if written and is_read_only:
             raise ValueError(f"{label} is changed in place, so it must be writeable, and this one is read-only.")
         start, size = self.stand_in.ctypes.data, self.stand_in.nbytes
-        self.mirror = Mirror(label, start, size, self.address, (value, self.stand_in), is_newer=True, is_foreign=True)
+        self.mirror = Mirror(label, start, size, self.address, self.stand_in, is_newer=True, is_foreign=True)
 
     def check_disjoint(self, other: DeviceArgument) -> None:
         meet = overlaps(self.address, self.mirror.size, [(other.address, other.mirror.size)])

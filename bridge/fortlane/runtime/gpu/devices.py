@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from fortlane.abi.gpu_description import PTX
 from fortlane.errors import BackendError
 from fortlane.runtime.memory import Array
 
+Result = TypeVar("Result")
 GET_CUPY = 'Install the CuPy for your driver: pip install "cupy-cuda12x[ctk]", or "cupy-cuda13x[ctk]".'
 CHECK_GPU = 'Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or use backend="auto".'
 MAKE_ROOM = "Pass fewer particles at a time, `release` resident arrays, or delete containers and CuPy arrays."
@@ -27,7 +27,8 @@ REMEDIES = {
 }
 OLDEST = 70
 UNREGISTERED, ON_DEVICE = 0, 2  # kinds of memory
-KernelLauncher = Callable[[int, int, Array], None]  # blocks, bytes of shared memory, and the words that go by value
+# Takes the blocks, the bytes of shared memory, and the words that go by value. Returns what launches with those words.
+KernelLauncher = Callable[[int, int, Array], Callable[[], None]]
 
 
 class Allocation(Protocol):
@@ -72,91 +73,78 @@ class Gpu:
         if self.capability < OLDEST:
             raise BackendError(f"{self.name} is sm_{self.capability}, and fortlane needs sm_{OLDEST} or later.")
 
-    @contextmanager
-    def _current(self) -> Iterator[None]:
-        """Select the device and the stream, and turn CUDA's errors into BackendError."""
-        cuda = self._cupy.cuda
+    def _do(self, action: Callable[..., Result], *arguments: object) -> Result:
+        """Call CuPy with this GPU current, and turn CUDA's errors into BackendError."""
         try:
-            with cuda.Device(self._number), cuda.Stream.null:
-                yield
+            if self._runtime.getDevice() == self._number:
+                return action(*arguments)
+            with self._cupy.cuda.Device(self._number):
+                return action(*arguments)
         except self._errors as error:
             raise _failure(error) from None
         except MemoryError as error:
             raise BackendError(f"the GPU is out of memory: {error}", remedy=MAKE_ROOM) from None
 
+    def _on_stream(self, action: Callable[[], Result]) -> Result:
+        """Do what takes CuPy's current stream, with the default stream as that."""
+        with self._cupy.cuda.Stream.null:
+            return action()
+
     def load(self, folder: Path) -> Callable[[str], KernelLauncher]:
         """Load the image in `folder`, and return a function that gives its kernels by name."""
-        with self._current():
-            module, stream = self._cupy.RawModule(path=str(folder / PTX)), self._cupy.cuda.Stream.null
-            module.compile()  # CuPy would read the file at the first launch, when a rebuild may have removed it
+        module, stream = self._cupy.RawModule(path=str(folder / PTX)), self._cupy.cuda.Stream.null
+        self._do(module.compile)  # CuPy would read the file at the first launch, when a rebuild may have removed it
 
         def kernel(name: str) -> KernelLauncher:
-            with self._current():
-                function = module.get_function(name).kernel  # a RawKernel would look this up at each launch
+            function = self._do(lambda: module.get_function(name).kernel)  # a RawKernel looks this up at each launch
 
-            packed = cache(lambda size: np.dtype(f"V{size}"))
+            def bound(blocks: int, shared: int, words: Array) -> Callable[[], None]:
+                structure = words.view(f"V{words.nbytes}")  # CuPy passes a NumPy array of one element by value
+                return partial(self._do, function, (blocks,), (self.width,), (structure,), shared, stream)
 
-            def launch(blocks: int, shared: int, words: Array) -> None:
-                # CuPy passes a NumPy array of one element by value.
-                arguments = (words.view(packed(words.nbytes)),)
-                if self._runtime.getDevice() == self._number:
-                    try:
-                        function((blocks,), (self.width,), arguments, shared, stream)
-                    except self._errors as error:
-                        raise _failure(error) from None
-                else:
-                    with self._current():
-                        launch(blocks, shared, words)
-
-            return launch
+            return bound
 
         return kernel
 
     def allocate(self, size: int) -> Allocation:
-        with self._current():
-            memory: Allocation = self._cupy.cuda.alloc(max(size, 1))
+        memory: Allocation = self._do(self._on_stream, lambda: self._cupy.cuda.alloc(max(size, 1)))
         return memory
 
     def zero(self, address: int, size: int) -> None:
-        with self._current():
-            self._runtime.memsetAsync(address, 0, size, 0)
+        self._do(self._runtime.memsetAsync, address, 0, size, 0)
 
     def copy(self, to: int, source: int, size: int) -> None:
         """Copy `size` bytes from `source` to `to`, both on the device."""
-        with self._current():
-            self._runtime.memcpyAsync(to, source, size, self._runtime.memcpyDeviceToDevice, 0)
+        self._do(self._runtime.memcpyAsync, to, source, size, self._runtime.memcpyDeviceToDevice, 0)
 
     def upload(self, to: int, host: int, size: int) -> None:
         """Copy `size` bytes from `host` to `to`. The host may change its memory once this returns."""
-        with self._current():
-            self._runtime.memcpy(to, host, size, self._runtime.memcpyHostToDevice)
+        self._do(self._runtime.memcpy, to, host, size, self._runtime.memcpyHostToDevice)
 
     def download(self, host: int, source: int, size: int) -> None:
         """Copy `size` bytes from `source` to `host`, and return when they are there."""
-        with self._current():
-            self._runtime.memcpy(host, source, size, self._runtime.memcpyDeviceToHost)
+        self._do(self._runtime.memcpy, host, source, size, self._runtime.memcpyDeviceToHost)
 
     def argsort(self, keys: Allocation, count: int) -> Allocation:
         """Return the stable order of `count` 64-bit integer `keys`, as 64-bit integers."""
-        with self._current():
-            try:
-                order: Allocation = self._cupy.ndarray((count,), np.int64, keys).argsort().data
-            except (*self._errors, MemoryError):
-                raise
-            except Exception as error:  # the class depends on what is missing, and on CuPy's version
-                cause = f"CuPy cannot sort, for which it needs NVRTC and CUDA's headers: {error}"
-                raise BackendError(cause, remedy=GET_CUPY) from error
+        try:
+            order: Allocation = self._do(
+                self._on_stream, lambda: self._cupy.ndarray((count,), np.int64, keys).argsort().data
+            )
+        except BackendError:
+            raise
+        except Exception as error:  # the class depends on what is missing, and on CuPy's version
+            cause = f"CuPy cannot sort, for which it needs NVRTC and CUDA's headers: {error}"
+            raise BackendError(cause, remedy=GET_CUPY) from error
         return order
 
     def why_out_of_reach(self, address: int) -> str:
         """Return where the memory at `address` is if this GPU's kernels cannot use it, and else nothing."""
-        with self._current():
-            memory = self._runtime.pointerGetAttributes(address)
+        memory = self._do(self._runtime.pointerGetAttributes, address)
         if memory.type == ON_DEVICE and memory.device != self._number:
             return f"on GPU {memory.device}, and the kernels run on GPU {self._number}"
         return "in memory that CUDA does not know" if memory.type == UNREGISTERED else ""
 
     def synchronize(self) -> None:
         """Wait for all work on the device, that of other streams too."""
-        with self._current():
-            self._runtime.deviceSynchronize()
+        self._do(self._runtime.deviceSynchronize)

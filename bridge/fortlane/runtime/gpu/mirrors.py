@@ -17,6 +17,7 @@ from fortlane.runtime.profile.recording import Profiler
 
 # Signalling NaNs in single and double precision, so that arithmetic on them changes their bits too.
 SINGLE_POISON, DOUBLE_POISON = 0x7FA5A5A5, 0x7FF5A5A5
+POISON_CHUNK = 1 << 17  # words, whose comparison stays in the cache
 
 
 def host_bytes(address: int, size: int) -> Array:
@@ -74,27 +75,43 @@ class Mirror:
     is_newer: bool = False  # the device has written it since the host last had it
     lasting: bool = False  # it may outlive the call
     is_foreign: bool = False  # the device's memory is the caller's, and the host's a stand-in
-    checksum: int | None = None  # of the host's memory, where the user could write to it unseen
+    checksum: int | None = None  # of the host's memory between calls, where the user could write to it unseen
     element: int = 0  # bytes
     owner: ref[Array] | None = None  # the NumPy array whose memory it is; it ends with that
     users: list[ref[object]] = field(default_factory=list)  # Python's objects that it may belong to
     poison: int = 0  # the word that stands in the host's memory while that is out of date, if one may
     is_poisoned: bool = False
+    was_changed: bool = False  # by the host, before it was due to be poisoned
 
     def overlaps(self, start: int, size: int) -> bool:
         return self.start < start + size and start < self.start + self.size
 
-    def host_checksum(self) -> int:
+    def _host_checksum(self) -> int:
         return zlib.crc32(host_bytes(self.start, self.size).data)
 
-    def fill_with_poison(self) -> None:
-        """Fill the stale host copy with NaNs, so that any later write changes its checksum."""
-        self.is_poisoned = True
-        if self.checksum == self.host_checksum():
-            memory, whole = host_bytes(self.start, self.size), self.size // 4 * 4
-            memory[:whole].view(np.uint32)[...] = self.poison
-            memory[whole:] = self.poison & 0xFF
-            self.checksum = self.host_checksum()
+    def _host_words(self) -> tuple[Array, Array]:
+        """Return the host's memory as 32-bit words, and the bytes that are left."""
+        memory, whole = host_bytes(self.start, self.size), self.size // 4 * 4
+        return memory[:whole].view(np.uint32), memory[whole:]
+
+    def watch(self) -> None:
+        """Make sure that a later write on the host shows. A stale copy is filled with NaNs, and needs no checksum."""
+        if self.is_newer and self.poison and not self.is_poisoned:
+            self.was_changed, self.is_poisoned = self.has_changed(), True
+            if not self.was_changed:
+                words, rest = self._host_words()
+                words[...], rest[...] = self.poison, self.poison & 0xFF
+        elif self.checksum is None and not self.is_poisoned:
+            self.checksum = self._host_checksum()
+
+    def has_changed(self) -> bool:
+        """Return whether the host has written its copy since `watch`."""
+        if not self.is_poisoned:
+            return self.checksum is not None and self.checksum != self._host_checksum()
+        words, rest = self._host_words()
+        chunks = (words[first : first + POISON_CHUNK] for first in range(0, len(words), POISON_CHUNK))
+        is_intact = all((chunk == self.poison).all() for chunk in chunks) and (rest == self.poison & 0xFF).all()
+        return self.was_changed or not is_intact
 
 
 class Mirrors(list[Mirror]):
@@ -102,19 +119,28 @@ class Mirrors(list[Mirror]):
 
     def __init__(self, link: Transfers) -> None:
         self.link = link
-        self.version = 0  # it changes with the lasting ones
+        # `version` changes with the lasting ones. `passing` changes with the others, and is 0 as a call starts.
+        self.version = self.passing = self._changes = 0
+
+    def note_change(self, mirror: Mirror) -> None:
+        """Outdate the plans that rely on what `mirror` was."""
+        self._changes += 1
+        self.version, self.passing = (self._changes, self.passing) if mirror.lasting else (self.version, self._changes)
 
     def pin(self) -> list[Array]:
         """Drop those whose array is gone, and return the arrays of the others, which the caller keeps alive."""
         owners = {mirror: mirror.owner() for mirror in self if mirror.owner}
-        self[:] = [mirror for mirror in self if owners.get(mirror, mirror) is not None]
+        for mirror in (mirror for mirror, array in owners.items() if array is None):
+            self.remove(mirror)
+            self.note_change(mirror)
         return [array for array in owners.values() if array is not None]
 
-    def poison_stale(self) -> None:
+    def watch(self) -> None:
+        """Prepare to find the host's writes before the user runs again. The device works meanwhile."""
         _pinned = self.pin()
         for mirror in self:
-            if mirror.is_newer and mirror.poison and not mirror.is_poisoned:
-                mirror.fill_with_poison()
+            if mirror.lasting:
+                mirror.watch()
 
     def find(self, start: int, size: int) -> Mirror | None:
         for mirror in self:
@@ -126,9 +152,10 @@ class Mirrors(list[Mirror]):
         """Make `size` bytes from `start` current on the host, which is about to read them."""
         for mirror in self:
             if mirror.is_newer and mirror.overlaps(start, size):
-                if mirror.checksum is None:
+                if not mirror.lasting:
                     self.link.download(mirror.start, mirror.address, mirror.size)
                     mirror.is_newer = False
+                    self.note_change(mirror)
                 else:
                     self.evict_range(start, size)
                     return
@@ -139,12 +166,10 @@ class Mirrors(list[Mirror]):
         chosen = list(filter(is_chosen, self))
         if not chosen:
             return
-        self.version += any(mirror.lasting for mirror in chosen)
         self[:] = [mirror for mirror in self if mirror not in chosen]
-        changed = [
-            mirror for mirror in chosen if mirror.checksum is not None and mirror.checksum != mirror.host_checksum()
-        ]
+        changed = list(filter(Mirror.has_changed, chosen))
         for mirror in chosen:
+            self.note_change(mirror)
             if mirror.is_newer and (mirror.is_poisoned or mirror not in changed):
                 self.link.download(mirror.start, mirror.address, mirror.size)
         if changed:

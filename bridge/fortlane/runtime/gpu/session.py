@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import ExitStack
 from typing import Any
+from weakref import ref
 
 import numpy as np
 
@@ -20,22 +21,22 @@ from fortlane.runtime.calls.caller import Caller
 from fortlane.runtime.calls.dispatch import Offload
 from fortlane.runtime.calls.load import Load
 from fortlane.runtime.data.records import Record, Records, Types
-from fortlane.runtime.frames import Frame
 from fortlane.runtime.gpu import devices
 from fortlane.runtime.gpu.call_memory import ArgumentMemory, DeviceArgument, GpuCall
+from fortlane.runtime.gpu.call_plans import CallPlan, key_of
 from fortlane.runtime.gpu.launches import LoopKernels
-from fortlane.runtime.gpu.loops import LoopRun
+from fortlane.runtime.gpu.loops import ON_GPU, LoopPlan
 from fortlane.runtime.gpu.mirrors import DeviceCopy, Mirror, Mirrors, Transfers
 from fortlane.runtime.gpu.read_only import ReadOnlyArrays
-from fortlane.runtime.gpu.repeats import RepeatedCall, RepeatedLaunch
 from fortlane.runtime.gpu.work_split import check_shareable
 from fortlane.runtime.host.extension import set_in_all
+from fortlane.runtime.library.failures import ArgumentMismatch
 from fortlane.runtime.library.options import Options
 from fortlane.runtime.memory import Array, extent_of, root_of
 from fortlane.runtime.particles.container import Particles
 from fortlane.runtime.particles.storage import Storage
 
-BLANK_BYTES = 1 << 16
+BLANK_BYTES, MOST_PLANS = 1 << 16, 128
 EVERYTHING = Touches(everything=True)
 
 
@@ -52,10 +53,9 @@ class GpuSession:
         self.device.zero(self._blank.ptr, BLANK_BYTES)
         self.mirrors = Mirrors(Transfers(load.profiler, self.device))
         self._programs: dict[int, LoopKernels] = {}
-        self._calls: list[GpuCall] = []
-        self._shared: LoopRun | None = None
-        self._repeated_calls: dict[tuple[Caller, Options], RepeatedCall] = {}
-        self._repeated_launches: dict[int, RepeatedLaunch] = {}
+        self._calls: list[CallPlan] = []  # those in progress
+        self._shared: LoopPlan | None = None
+        self._plans: dict[Hashable, CallPlan] = {}
         self._has_placed = False
         self._read_only, self.is_watching = ReadOnlyArrays(), False
         self._level = ctypes.CFUNCTYPE(ctypes.c_int)(library.symbol("omp_get_level"))
@@ -72,57 +72,63 @@ class GpuSession:
 
     def call(self, callee: Callee, options: Options, caller: Caller, given: dict[int, Any], settings: int) -> Any:
         """Make a call as `caller.call` does, and move the data that its host code and its loops need."""
-        repeated = self._repeated_calls.get((caller, options))
-        is_alike = repeated and repeated.version == self.mirrors.version and not self._calls
-        if repeated and is_alike and self.load.profiler.profile is None and (frame := repeated.frame_for(given)):
-            return self._repeat(repeated.call, caller, frame, settings)
+        key, mirrors = (caller, id(options), not self.offload.depth, key_of(given)), self.mirrors
+        plan = self._plans.get(key)
+        is_plain = not self._calls and self.load.profiler.profile is None
+        if not (plan and is_plain and plan.version == mirrors.version and (frame := plan.frame_for(given))):
+            return self._first_call(callee, options, caller, given, settings, key)
+        call = plan.call
+        call.values, self._has_placed = [*given.values()], False
+        try:
+            self._calls.append(plan)
+            for argument in call.foreign:
+                argument.mirror.is_newer = True
+                self._take_foreign(argument)
+            self.library.call(caller.shim, frame, settings)
+            return plan.results(caller)
+        except ArgumentMismatch:
+            pass  # nothing has run, and the long way words the complaint
+        finally:
+            self._calls.pop()
+            if self._has_placed:
+                self._read_only.open()
+                try:
+                    self._close()
+                finally:
+                    self._leave(plan)
+            else:
+                self._give_back(call)
+        return self._first_call(callee, options, caller, given, settings, key)
+
+    def _first_call(
+        self, callee: Callee, options: Options, caller: Caller, given: dict[int, Any], settings: int, key: Hashable
+    ) -> Any:
+        """Make a call that has no plan, and keep its plan if that can serve again."""
         entry = self.image.entries.get(callee.name) if callee.entry else None
         offloads = options.backend == "cuda" and not callee.serial and not self._level()
         if offloads:
             self.check(callee, options)
         touches = EVERYTHING if entry is None else entry.serial if offloads else entry.whole
-        call = GpuCall(
-            entry, touches, options, list(given.values()), self.offload.depth > 0 and not self._calls, self.load.kept
-        )
-        foreign: list[DeviceArgument] = []
-        _pinned = self.mirrors.pin()
+        keeps_data = self.offload.depth > 0 and not self._calls
+        call = GpuCall(entry, touches, options, [*given.values()], keeps_data, self.load.kept)
+        plan, _pinned = CallPlan(call), self.mirrors.pin()
         for slot, value in given.items():
             if isinstance(value, np.ndarray) and caller.routine.slots[slot].written:
                 self._read_only.inherit(value)
         self._read_only.open()
-        self._calls.append(call)
+        self._calls.append(plan)
         try:
             self.mirrors.evict(lambda mirror: any(user() is None for user in mirror.users))
-            admitted = {n: self._admit(call, caller, n, value, foreign, offloads) for n, value in given.items()}
+            admitted = {slot: self._admit(call, caller, slot, value, offloads) for slot, value in given.items()}
             result = caller.call(admitted, settings, session=self)
-            if call.touches.everything:  # it may have freed an object that another call was given
-                self._forget()
-            elif offloads and call.keeps_data and RepeatedCall.is_possible(call, given, len(caller.routine.slots)):
-                self._repeated_calls[caller, options] = RepeatedCall(call, given, self.mirrors.version)
+            if offloads and len(self._calls) == 1 and plan.keep(caller, given, lambda _: self._plans.pop(key, None)):
+                self._plans[key] = plan
             return result
         finally:
             self._calls.pop()
-            self._leave(call, foreign)
+            self._leave(plan)
 
-    def _repeat(self, call: GpuCall, caller: Caller, frame: Frame, settings: int) -> None:
-        self._calls.append(call)
-        self._has_placed = False
-        try:
-            self.library.call(caller.shim, frame.address, settings)
-        finally:
-            self._calls.pop()
-            if self._has_placed:
-                self._read_only.open()
-                self._close()
-                self._leave(call, [])
-
-    def _forget(self) -> None:
-        self._repeated_calls.clear()
-        self._repeated_launches.clear()
-
-    def _admit(
-        self, call: GpuCall, caller: Caller, slot: int, value: Any, foreign: list[DeviceArgument], offloads: bool
-    ) -> Any:
+    def _admit(self, call: GpuCall, caller: Caller, slot: int, value: Any, offloads: bool) -> Any:
         datum = caller.routine.slots[slot]
         if isinstance(value, Particles):
             if offloads and datum.base == "particles" and value._storage.layout.name == datum.type:
@@ -132,41 +138,43 @@ class GpuSession:
             start, size = value._address, value._type.bytes.itemsize
             self.mirrors.evict(lambda mirror: mirror.element >= size and mirror.overlaps(start, size))
             return value
-        if (
-            datum.rank
-            and not isinstance(value, np.ndarray)
-            and (interface := getattr(value, "__cuda_array_interface__", None))
-        ):
+        may_be_foreign = datum.rank and not isinstance(value, np.ndarray)
+        if may_be_foreign and (interface := getattr(value, "__cuda_array_interface__", None)):
             made = DeviceArgument(value, interface, caller.labels[slot], datum.written)
             if made.mirror.size and (place := self.device.why_out_of_reach(made.address)):
                 raise ValueError(f"{made.label} is {place}. Copy it to the GPU of this load.")
-            for other in foreign:
+            for other in call.foreign:
                 made.check_disjoint(other)
             if datum.kept or datum.dynamic:
                 raise TypeError(f"{made.label} is a pointer or allocatable, so it cannot be an array on the device.")
-            if made.has_own_stream:
-                self.device.synchronize()
-            foreign.append(made)
-            self.mirrors += [made.mirror] * bool(made.mirror.size)
+            call.foreign.append(made)
+            self._take_foreign(made)
             value = made.stand_in
         for array in arrays_in(value) if self.mirrors else ():
             if not isinstance(value, np.ndarray | Records) or not _is_taken_as_it_is(array, datum, self.load.types):
                 self.mirrors.evict_range(*extent_of(array))
         return value
 
+    def _take_foreign(self, argument: DeviceArgument) -> None:
+        if argument.has_own_stream:
+            self.device.synchronize()
+        if argument.mirror.size:
+            self.mirrors.append(argument.mirror)
+
     def holds(self, storage: Storage) -> bool:
         """Return whether the call in progress takes `storage` on the device."""
-        return bool(self._calls) and self._calls[-1].container is storage
+        return bool(self._calls) and self._calls[-1].call.container is storage
 
     def enter(self, arguments: Mapping[int, CallArgument], stack: ExitStack) -> None:
         """Take back what host code may touch of `arguments`. `stack` ends before converted copies go back."""
-        call, address = self._calls[-1], self.library.address
+        call, address = self._calls[-1].call, self.library.address
         call.arguments, call.spans = arguments, []
         for argument in arguments.values():
             if (stored := argument.stored) is not None and (argument.datum.rank or argument.datum.type):
                 start, is_touched = address(stored), argument.datum.name in call.touches.dummies
                 own = next((value for value in call.values if call.keeps_data and _can_stay(value, start)), None)
-                array, is_fortrans = own if isinstance(own, np.ndarray) else None, not root_of(stored).flags.owndata
+                array = ref(own) if isinstance(own, np.ndarray) else None
+                is_fortrans = not root_of(stored).flags.owndata
                 is_touched |= argument.datum.kept
                 call.spans.append(ArgumentMemory(start, stored.nbytes, is_touched, own is not None, is_fortrans, array))
         self.mirrors.evict(call.reaches)
@@ -179,28 +187,45 @@ class GpuSession:
         finally:
             self.mirrors.evict(lambda mirror: not mirror.lasting and not mirror.is_foreign)
 
-    def _leave(self, call: GpuCall, foreign: list[DeviceArgument]) -> None:
-        for argument in foreign:
+    def _give_back(self, call: GpuCall) -> None:
+        """End the call's use of its device arrays and of its container."""
+        for argument in call.foreign:
             if argument.mirror in self.mirrors:
                 self.mirrors.remove(argument.mirror)
             elif argument.written and argument.mirror.size:
                 self.mirrors.link.upload(argument.address, argument.mirror.start, argument.mirror.size)
-        if self.load.profiler.profile is not None or any(argument.has_own_stream for argument in foreign):
-            self.device.synchronize()
-        if (storage := call.container) and isinstance(storage.replica, DeviceCopy):
+            if argument.has_own_stream:
+                self.device.synchronize()
+        storage, call.container, call.values = call.container, None, []
+        if storage and isinstance(storage.replica, DeviceCopy):
             if self._calls:  # the caller may be working on its host memory
                 storage.host_memory()
             else:
                 storage.set_replica(storage.replica, False)
-        if self.mirrors or self._repeated_calls or self.is_watching:
-            self._guard(call.values)
+
+    def _leave(self, plan: CallPlan) -> None:
+        """End a call that may have moved data, and drop the plans that this has outdated."""
+        call, values, mirrors = plan.call, plan.call.values, self.mirrors
+        self._give_back(call)
+        if self.load.profiler.profile is not None:
+            self.device.synchronize()
+        if call.touches.everything or len(self._plans) > MOST_PLANS:  # it may have freed an object of another call's
+            self._plans.clear()
+        if mirrors or self._plans or self.is_watching:
+            self._guard(values)
+        if not self._calls:
+            plan.version, mirrors.passing = mirrors.version, 0
+            plan.loops = {place: loop for place, loop in plan.loops.items() if loop.is_current}
+            for key, kept in self._plans.copy().items():  # the end of an argument may remove one at any time
+                if kept.version != mirrors.version:
+                    self._plans.pop(key, None)
 
     def _guard(self, values: list[object]) -> None:
         """Make resident arrays read-only, and keep calls from bypassing this session while there are any."""
         if not self._calls:
-            self.mirrors.poison_stale()
+            self.mirrors.watch()
             self._read_only.close(values, self.mirrors)
-        must_watch = bool(self.mirrors or self._repeated_calls)
+        must_watch = bool(self.mirrors or (self._plans and self.offload.depth))
         if must_watch != self.is_watching:
             (resident_devices.append if must_watch else resident_devices.remove)(self)
             set_in_all("any_resident", bool(resident_devices))
@@ -218,14 +243,13 @@ class GpuSession:
 
     def release_fortran_memory(self) -> None:
         """Give the host all that may be one of Fortran's variables."""
-        self._forget()
         self._take_back(lambda mirror: bool(mirror.variables))
 
     def end_residence(self) -> None:
-        self._forget()
         self._take_back(lambda mirror: mirror.lasting)
 
     def _take_back(self, is_chosen: Callable[[Mirror], bool]) -> None:
+        self._plans.clear()
         self._read_only.open()
         try:
             self.mirrors.evict(is_chosen)
@@ -233,35 +257,39 @@ class GpuSession:
             self._guard([])
 
     def _serve(self, number: int, address: int) -> None:
-        request = LaunchRequest.from_address(address)
         if not self._calls:
             raise BackendError("a loop asked for the GPU outside a call from Python.", remedy='Use backend="auto".')
-        call, repeated = self._calls[-1], self._repeated_launches.get(request.loop)
-        if repeated and not request.stage and repeated.started(call, request, self.mirrors.version):
-            return
-        self._has_placed, _pinned = True, self.mirrors.pin()
+        plan = self._calls[-1]
+        call, loop = plan.call, plan.loops.get((number, address))
+        if is_new := not loop or not loop.fits(call):
+            self._has_placed, _pinned = True, self.mirrors.pin()
+            plan.loops.pop((number, address), None)
+            loop = self._plan_loop(call, number, LaunchRequest.from_address(address))
+        if loop:
+            loop.start()
+            if loop.left:
+                self._shared, LaunchRequest.from_address(address).left = loop, loop.left
+            elif (way := loop.finish()) != ON_GPU:
+                self._leave_to_host(call, LaunchRequest.from_address(address), way)
+            elif is_new and loop.is_worth_keeping:
+                plan.loops[number, address] = loop
+
+    def _plan_loop(self, call: GpuCall, number: int, request: LaunchRequest) -> LoopPlan | None:
+        """Return the plan for a request, or None if it needs no launch."""
         if request.stage == LaunchStep.FINISH:
             self._finish_shared()
-            return
-        if request.stage == LaunchStep.START:
-            request.way = self._launch(self._program(request.loop), call, request)
-        if request.stage == LaunchStep.SERIAL or request.way != Way.CUDA:
-            call.touches = EVERYTHING
-            self.mirrors.evict(lambda _: True)
-            if call.container:
-                call.container.host_memory()
+        elif request.stage == LaunchStep.SERIAL or (request.may_exit and "trial" not in self._program(number).kernels):
+            self._leave_to_host(call, request, Way.UNDO)
+        else:
+            return LoopPlan(self._program(number), self.mirrors, call, request)
+        return None
 
-    def _launch(self, program: LoopKernels, call: GpuCall, request: LaunchRequest) -> int:
-        """Start a loop. Return Way.CUDA, or the reason why the original must run it instead."""
-        if request.may_exit and "trial" not in program.kernels:
-            return Way.UNDO
-        run = LoopRun(program, self.mirrors, call, request)
-        request.left, self._shared = run.left, run if run.left else None
-        if not run.left:
-            run.finish()
-            if call.keeps_data and run.is_repeatable:
-                self._repeated_launches[request.loop] = RepeatedLaunch(run, request, self.mirrors.version)
-        return Way.EXIT + run.launch.exit - 1 if run.launch.exit else Way.CUDA
+    def _leave_to_host(self, call: GpuCall, request: LaunchRequest, way: int) -> None:
+        """Bring all data back, for the original to run the loop."""
+        self._has_placed, call.touches, request.way = True, EVERYTHING, way
+        self.mirrors.evict(lambda _: True)
+        if call.container:
+            call.container.host_memory()
 
     def _finish_shared(self) -> None:
         run, self._shared = self._shared, None

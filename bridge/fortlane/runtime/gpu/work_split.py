@@ -13,14 +13,8 @@ from fortlane.runtime.gpu.launches import KernelLaunch, LoopKernels
 from fortlane.runtime.gpu.mirrors import Transfers, host_bytes
 from fortlane.runtime.tasks.workers import Workers
 
-_MERGES: dict[str, np.ufunc] = {
-    "sum": np.add,
-    "min": np.fmin,
-    "max": np.fmax,
-    "and": np.logical_and,
-    "or": np.logical_or,
-}
-_MERGES |= {"iand": np.bitwise_and, "ior": np.bitwise_or}
+_MERGES: dict[str, np.ufunc] = {"sum": np.add, "min": np.fmin, "max": np.fmax}
+_MERGES |= {"and": np.logical_and, "or": np.logical_or, "iand": np.bitwise_and, "ior": np.bitwise_or}
 
 
 def check_shareable(loop: Loop) -> None:
@@ -40,25 +34,24 @@ def trips_left(program: LoopKernels, trips: int, share: float | str) -> int:
     return min(round(trips * (1 - share)), trips - 1)
 
 
-def split(link: Transfers, operand: Operand, host: int, size: int) -> tuple[object, int, Callable[[], None]]:
-    """Return the device's own copy of an `operand` that both sides write, its address, and what merges it back."""
+def split(link: Transfers, operand: Operand, host: int, copy: int, size: int) -> Callable[[], None]:
+    """Fill the device's own `copy` of an `operand` that both sides write, and return what merges it back."""
     mine = host_bytes(host, size)
     if operand.operation == "sum":
-        copy = link.device.allocate(size)
-        link.device.zero(copy.ptr, size)
+        link.device.zero(copy, size)
     else:
-        copy = link.send(host, size)
+        link.upload(copy, host, size)
     before = None if operand.operation else mine.copy()
 
     def merge() -> None:
-        theirs = link.receive(copy.ptr, size)
+        theirs = link.receive(copy, size)
         if before is None:
             total = mine.view(operand.dtype)
             total[...] = _MERGES[operand.operation](total, theirs.view(operand.dtype))
         else:  # no element belongs to iterations on both sides
             np.copyto(mine, theirs, where=theirs != before)
 
-    return copy, copy.ptr, merge
+    return merge
 
 
 _worker = Workers(1)

@@ -24,6 +24,7 @@ from fortlane.runtime.tasks import scheduler
 Result = TypeVar("Result")
 FIRST_WAIT, POLL = 0.01, 0.001  # seconds
 _RELEASE, _NO_LOCK = methodcaller("release"), nullcontext()
+_AT_ONCE = (False,)
 _forks = 0
 
 
@@ -68,6 +69,26 @@ class ContainerLock:
                     finally:
                         self.is_nested = was_nested
         return run_locked({self: writes}, work)
+
+    def run_call(self, library: Library, work: Callable[[], Result], writes: bool) -> Result:
+        """Do as `run_locked` does for this lock and `library`, and faster where nobody uses the container."""
+        mutex = self.mutex
+        taken: list[bool] = []
+        if self.is_plain() and not mutex._is_owned():
+            with library:
+                try:
+                    taken += map(mutex.acquire, _AT_ONCE)
+                    if taken[0] and not self.shares:
+                        was_nested = self.is_nested
+                        try:
+                            self.is_nested, self.caller = False, library
+                            return scheduler.run_admitted(work)
+                        finally:
+                            self.is_nested, self.caller = was_nested, None
+                finally:
+                    if taken and taken[0]:
+                        mutex.release()
+        return run_locked({self: writes}, work, library)
 
     def _is_shared_against(self, writes: bool) -> bool:
         me = threading.get_ident()

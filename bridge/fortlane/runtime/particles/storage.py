@@ -203,5 +203,5 @@ class Storage(Tracked):
             self.host_memory()
         self.fast_call_args, self.replica = None, replica
         self._is_stale |= written
-        if self._exports and not lazily:
+        if not lazily and self._exports:
             self.host_memory()
