@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import diags_array
 from scipy.sparse.linalg import cg
+from threadpoolctl import threadpool_limits
 
 from fortlane_apps.fem.assembly import element_matrices
 from fortlane_apps.fem.mesh import Array, Mesh
@@ -66,7 +67,8 @@ def assembled_energy(operator: Operator, matrix: Any) -> float:
     u, free = (each.ravel() for each in boundary_values(operator.mesh, operator.shape))
     if free.any():
         inner = matrix[free][:, free]
-        u[free], failed = cg(inner, -(matrix @ u)[free], rtol=TOLERANCE, M=diags_array(1 / inner.diagonal()))
+        with threadpool_limits(1, "blas"):  # as in `stretch`
+            u[free], failed = cg(inner, -(matrix @ u)[free], rtol=TOLERANCE, M=diags_array(1 / inner.diagonal()))
         if failed:
             return np.nan
     return float(u @ (matrix @ u))

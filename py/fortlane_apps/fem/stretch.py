@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from fortlane_apps.common import conjugate_gradients, inner_product
 from fortlane_apps.fem.mesh import NEAR, Array, Mesh
@@ -33,12 +34,13 @@ def stretch(operator: Operator, monitor: Callable[[float], object] | None = None
     """u is 0 at the least x, and 1 or (1, 0, 0) at the greatest. Jacobi CG finds the rest, with the ends masked."""
     u, free = boundary_values(operator.mesh, operator.shape)
     weights = np.divide(1, operator.diagonal(), out=np.zeros_like(u), where=free)
-    inside, iterations = conjugate_gradients(
-        lambda p: free * operator(p),
-        free * -operator(u),
-        tolerance=TOLERANCE,
-        precondition=lambda r: weights * r,
-        monitor=monitor,
-    )
+    with threadpool_limits(1, "blas"):  # its threads spin between dot products, on the cores that the op's team needs
+        inside, iterations = conjugate_gradients(
+            lambda p: free * operator(p),
+            free * -operator(u),
+            tolerance=TOLERANCE,
+            precondition=lambda r: weights * r,
+            monitor=monitor,
+        )
     u += inside
     return Solution(u, inner_product(u, operator(u)), iterations)
