@@ -123,7 +123,8 @@ def generate(
             layouts = lay_out(manifest.particles, program, lanes)
             files, altered, extended = draft_files(program, manifest)
             draft = Project(toolchain, flags, [*files, *c_files], (), (), {}, pipeline.target.machine)
-            watched.enter_context(syntax_watch(draft))
+            if any(entry.kind.endswith("_OP") for entry in manifest.entries):  # nothing else takes long
+                watched.enter_context(syntax_watch(draft))
             if on_draft:
                 on_draft(Draft(draft, altered, extended))
             program.hooks, program.listed = find_hooks(manifest.entries, program), manifest.entries
