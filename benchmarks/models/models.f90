@@ -1,6 +1,7 @@
 ! Scalar models in the styles of real codes. ports.py has the same arithmetic for numba.
 module models
   implicit none
+  public
   integer, parameter :: dp = kind(1d0)
 contains
   ! Tetens's formula over water and over ice, blended between 250 K and the triple point.
