@@ -45,7 +45,8 @@ class Datum:
     receiver: str = ""  # of such a component, the dummy that takes the object
     # Only dummies and results have these.
     any_rank: bool = False  # its rank is assumed
-    target: int = 0  # in a call through a procedure pointer, this slot holds that address
+    tag: int = 0  # of one of any type or rank, the tag of its type once a call's value has settled both
+    target: int = 0  # in a call through a procedure pointer, this slot's tag is that address
     declaration: str = ""
     explicit: bool = False  # an array whose declaration gives its shape, or all of that but the last extent
     assumed_size: bool = False

@@ -303,6 +303,7 @@ class FastCallRule(Structure):
     assumed_size: Int64
     polymorphic: Int64
     receiver: Int64  # it takes the object whose method is called
+    tag: Int64  # what its slot's tag must be, if not 0. With no `code`, the slot holds nothing else.
 
 
 @shared

@@ -10,7 +10,7 @@ import numpy as np
 
 from fortlane.abi.description import Datum
 from fortlane.abi.kinds import OUTPUT_LENGTH
-from fortlane.abi.names import intrinsic_tag, tag_of
+from fortlane.abi.names import tag_of
 from fortlane.runtime.calls.load import Load
 from fortlane.runtime.data import values
 from fortlane.runtime.data.codecs import codec, summary, text_length
@@ -52,7 +52,9 @@ class CallArgument:
         self.length = datum.length if length is None else length
         value = unwrapped(load.library, datum, value, what, load.types)
         if datum.base == "procedure":
-            self.slot = Slot(datum.target or load.types.pointers.address(datum, value, what))
+            self.slot = (
+                Slot(tag=datum.target) if datum.target else Slot(load.types.pointers.address(datum, value, what))
+            )
         elif not datum.passed:
             self._make_room()
         elif value is None and (datum.optional or datum.dynamic):
@@ -91,7 +93,7 @@ class CallArgument:
             shape = (stored.size,)
         self.stored = stored
         length = stored.itemsize if length is None else length
-        tag = intrinsic_tag(self.datum.base, self.datum.kind) if self.datum.unlimited and not tag else tag
+        tag = tag or self.datum.tag
         self.slot = Slot(self.library.address(stored), length, shape, lower, (), tag)
 
     def _make_room(self) -> None:

@@ -58,10 +58,12 @@ class Driver(Public):
         lanes = self._container[1] if self._container else 1
         self._settings = options.pack(callee.entry, callee.serial, lanes)
         self._ruled: list[object] = []  # what the rules of its C entry refer to
+        is_open = any(not self._callers[0].routine.slots[slot].tag for slot in self._callers[0].open_slots)
+        self._has_specifics = callee.is_generic or is_open
         self._specifics: dict[object, Binder | None] = {}  # of a generic name, by the kinds of the arguments
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._callee.is_generic and not kwargs and (kinds := kinds_of(args)) is not None:
+        if self._has_specifics and not kwargs and (kinds := kinds_of(args)) is not None:
             if kinds not in self._specifics:
                 self._specifics[kinds] = self._specific(self._bind(args, kwargs)[0])
             if bind := self._specifics[kinds]:
@@ -73,11 +75,11 @@ class Driver(Public):
 
     def _specific(self, caller: Caller) -> Binder | None:
         """Return what gives the C entry of one specific procedure, if that has one."""
-        if caller not in self._callers:
+        if caller not in self._callers and not caller.open_slots:
             return None
         callee = replace(self._callee, routines=[caller.routine], is_generic=False)
         driver = Driver(self._dispatcher, callee, self._options, [caller])
-        return _binder(driver) if _entry_arguments(driver) else None
+        return binder_of(driver) if _entry_arguments(driver) else None
 
     def submit(self, /, *args: Any, **kwargs: Any) -> Future[Any]:
         """Start a call with these arguments, and return its future at once.
@@ -247,9 +249,14 @@ def _rule(caller: Caller, slot: int, kept: list[object]) -> FastCallRule | None:
     Add to `kept` what must live as long as the rule.
     """
     datum, description = caller.routine.slots[slot], caller.library.description
-    if datum.dynamic or datum.handed_over or datum.kept or datum.any_rank or datum.unlimited:
+    if datum.target:
+        return FastCallRule(tag=datum.target)
+    if datum.dynamic or datum.handed_over or datum.kept:
         return None
-    copied = ("optional", "passed", "written", "returned", "polymorphic", "assumed_size")
+    is_cell = datum.written and not (datum.rank or datum.returned or datum.type)  # an array of rank 0
+    if (datum.any_rank or datum.unlimited) and (is_cell or not datum.tag):
+        return None
+    copied = ("optional", "passed", "written", "returned", "polymorphic", "assumed_size", "tag")
     flags = {name: getattr(datum, name) for name in copied}
     flags.update(name=id(caller.names[slot]), receiver=slot == caller.receiver)
     if aliases := frozenset((caller.library, name) for name in caller.aliases(slot)):
@@ -268,7 +275,8 @@ def _rule(caller: Caller, slot: int, kept: list[object]) -> FastCallRule | None:
     return number_rule(datum, **flags)
 
 
-def _binder(shared: Driver) -> Binder:
+def binder_of(shared: Driver) -> Binder:
+    """Return a function that gives `shared`, behind its C entry, for one receiver."""
     arguments, plain = _entry_arguments(shared), with_entry(shared)
 
     def bound(receiver: object) -> Driver:
@@ -284,5 +292,5 @@ def _binder(shared: Driver) -> Binder:
 
 def method(dispatcher: Dispatcher, callee: Callee) -> Binder:
     """Return a function that binds the type-bound procedure `callee` to an object."""
-    binder = cache(lambda: _binder(Driver(dispatcher, callee)))
+    binder = cache(lambda: binder_of(Driver(dispatcher, callee)))
     return lambda receiver: binder()(receiver)  # noqa: PLW0108  # the driver is made on first use

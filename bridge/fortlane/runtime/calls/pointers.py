@@ -10,7 +10,7 @@ from typing import Any
 from fortlane.abi.description import Callee, Datum, PointerInterface, Problem, Routine
 from fortlane.runtime.calls.callbacks import Callback
 from fortlane.runtime.calls.dispatch import Dispatcher
-from fortlane.runtime.calls.drivers import Driver
+from fortlane.runtime.calls.drivers import Driver, binder_of
 from fortlane.runtime.data.codecs import summary
 from fortlane.runtime.frames import Frame
 
@@ -24,6 +24,7 @@ class Pointers:
         self.library, self.callbacks = dispatcher.load.library, dispatcher.load.callbacks
         self.interfaces = self.library.description.interfaces
         self._unbound = cache(lambda *pointer: Driver(dispatcher, self._callee(*pointer)))
+        self.binder = cache(binder_of)
 
     @cached_property
     def _listed(self) -> dict[str, tuple[Callee, Routine]]:
@@ -52,7 +53,8 @@ class Pointers:
         """Return the value of the pointer `datum`. If it is a component, it may pass its `owner` on."""
         receiver = datum.receiver if owner is not None else ""
         made = ProcedurePointer.__new__(ProcedurePointer)
-        vars(made).update(vars(self._unbound(datum.interface, datum.name, receiver, address)))
+        shared = self._unbound(datum.interface, datum.name, receiver, address)
+        vars(made).update(vars(shared), _shared=shared)
         vars(made).update(_pointers=self, _key=datum.interface, _address=address, _receiver=owner if receiver else None)
         return made
 
@@ -105,7 +107,15 @@ class ProcedurePointer(Driver):
     _pointers: Pointers
     _key: str
     _address: int
+    _shared: Driver  # of all values of this pointer that have this target
     __doc__ = vars(Driver)["__doc__"]  # that of its interface
+
+    @cached_property
+    def _entry(self) -> Driver:
+        return self._pointers.binder(self._shared)(self._receiver)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._entry(*args, **kwargs)
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, ProcedurePointer):

@@ -10,6 +10,7 @@ import numpy as np
 
 from fortlane.abi.description import Datum
 from fortlane.abi.layouts import MAX_RANK
+from fortlane.abi.names import intrinsic_tag, tag_of
 from fortlane.runtime.calls.caller import Caller
 from fortlane.runtime.data.records import Types
 from fortlane.runtime.data.unlimited import Form, form_of, with_form
@@ -50,6 +51,7 @@ def _specific(caller: Caller, choices: tuple[Choice, ...]) -> Caller:
     for index, form, is_array in choices:
         datum = slots[index]
         slots[index] = datum = with_form(datum, form) if datum.unlimited else replace(datum, rank=form.rank)
+        datum.tag = tag_of(datum.type) if datum.type else intrinsic_tag(datum.base, datum.kind)
         if datum.written and not (datum.rank or datum.type or datum.dynamic):
             datum.returned = not is_array  # one of rank 0 is changed in place
     return Caller(caller.load, replace(caller.routine, slots=slots), caller.name, caller.is_op)

@@ -166,11 +166,12 @@ static int64_t take_all(const Entry *self, PyObject *const *given, fortlane_slot
       memset(&slots[i], 0, sizeof *slots);
       continue;
     }
+    if (r->tag) slots[i].tag = r->tag, slots[i].rank = 0;
     if (r->code == 'S') {
       if (!take_short_string(r, given[i], &slots[i])) return -1;
       continue;
     }
-    if (r->make) continue;
+    if (r->make || !r->code) continue;
     if (!r->rank && r->code != 'o') {
       values[i] = (scalar){.f8 = {0, 0}};
       slots[i].address = &values[i];

@@ -101,7 +101,7 @@ def _bind(shim: Shim, procedure: Procedure, routine: Routine, op: Op | None) -> 
         before += shim.procedure_pointer(name, like, "fl_code")
     if is_indirect:
         like = likeness_of(shim.module.program, Type("procedure", interface=procedure))
-        before += shim.procedure_pointer(name, like, f"{slot(len(routine.slots))}%address")
+        before += shim.procedure_pointer(name, like, f"{slot(len(routine.slots))}%tag")
         routine.slots.append(Datum(name, "procedure", target=-1))
     if signature.result:
         result, form = pass_result(shim, signature.result, len(routine.slots))
