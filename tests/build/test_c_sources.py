@@ -14,7 +14,7 @@ from fortlane.compiler.generate import generate
 MANIFEST = """
 SOURCES("calls.f90", "c code/*.c", "*.cpp")
 SOURCES("twice.c", flags="-DNAME=one") SOURCES("twice.c", flags="-DNAME=two")
-CFLAGS("-std=gnu11 -Ofast -ffast-math -march=native -Werror -Iinc -DBASE=40") CXXFLAGS("-std=c++17 -DWORD='\\"four\\"'")
+CFLAGS("-P -Ofast -ffast-math -march=native -Werror -Iinc -DBASE=40") CXXFLAGS("-std=c++17 -DWORD='\\"four\\"'")
 ROUTINE(answers, answers) ROUTINE(fused, fused) ROUTINE(act, act) ROUTINE(borrow, borrow) ROUTINE(give_back, give_back)
 """
 FILES = {

@@ -37,9 +37,17 @@ def preprocessed_lines(path: Path, dialect: Dialect, compiler: Sequence[str]) ->
     return decoded_lines(preprocess(command, path, dialect.base, "FFLAGS"))
 
 
-def preprocess(command: Sequence[str], path: Path, folder: Path, flags: str) -> bytes:
-    """Return what the compiler's `command` makes of a file under -E. `flags` names the place of its options."""
-    words = [*command, "-E", "-fdiagnostics-plain-output", str(path)]
+def preprocess(command: Sequence[str], path: Path, folder: Path, flags: str, has_markers: bool = True) -> bytes:
+    """Return what the compiler's `command` makes of a file under -E. `flags` names the place of its options.
+
+    The markers are what names the headers and the user's lines, so a -P in the command does not remove them.
+    """
+    words = [
+        *(word for word in command if word != "-P" or not has_markers),
+        "-E",
+        "-fdiagnostics-plain-output",
+        str(path),
+    ]
     done = subprocess.run(words, capture_output=True, cwd=folder, env=os.environ | {"LC_ALL": "C"}, check=False)
     if not done.returncode:
         return done.stdout
@@ -55,12 +63,11 @@ def preprocess(command: Sequence[str], path: Path, folder: Path, flags: str) -> 
 def _through_cpp(path: Path, words: Sequence[str], folder: Path, compiler: Sequence[str]) -> list[str]:
     """Return the lines that the C preprocessor writes under `words`, with markers even if these say -P."""
 
-    def lines(*more: str) -> list[str]:
-        command = [*compiler, "-xc", *(word for word in words if word != "-P"), *more, *OURS]
-        return decoded_lines(preprocess(command, path, folder, "its cpp="))
+    def lines(has_markers: bool) -> list[str]:
+        return decoded_lines(preprocess([*compiler, "-xc", *words, *OURS], path, folder, "its cpp=", has_markers))
 
-    marked = lines()
-    return list(_without_predefined(_rejoined(marked, lines("-P")) if "-P" in words else marked))
+    marked = lines(has_markers=True)
+    return list(_without_predefined(_rejoined(marked, lines(has_markers=False)) if "-P" in words else marked))
 
 
 def _rejoined(marked: list[str], plain: list[str]) -> list[str]:
