@@ -396,6 +396,7 @@ FUNCTIONS = BOUND_FUNCTIONS | {
     "nanoseconds": Function(INT64, {}, is_pure=True),
     "add_to_record": Function(None, _integers("number calls races team started"), is_pure=True),
     "needs_original": Function(INT32, {"on_gpu": INT32}),
+    "has_open_units": Function(INT64, {}),
     "team": Function(INT64, _integers("wanted")),
     "get_environment": Function(None, {"environment": WORDS}),
     "join_team": Function(None, {"callers": WORDS, "own": WORDS}),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 from functools import cache
 
 from fortlane.abi.description import Callee, Problem
@@ -51,16 +50,12 @@ class Reach:
         """Return why the routine would act otherwise in another process, even with its variables."""
         if hook := self.replaced_hook():
             return hook
-        if self._transfers and _has_open_units(self._library):
+        if self._transfers and self._library.function("has_open_units")():
             return self._transfers
         return self._problem
 
 
 reach_of = cache(Reach)
-
-
-def _has_open_units(library: Library) -> bool:
-    return bool(ctypes.CFUNCTYPE(ctypes.c_int64)(library.symbol("fortlane_has_open_units"))())
 
 
 def symbols_in(callee: Callee) -> list[str]:
