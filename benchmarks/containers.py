@@ -91,7 +91,7 @@ def local_rows(k: fortlane.Kernels, count: int, opts: Options) -> Iterator[Row]:
         yield (
             f"`sort` by {name}",
             count,
-            *compared(k, a, lambda p, keys=keys: p.sort(keys), peers, opts, large_rounds=1),
+            *compared(k, a, lambda p, keys=keys: p.sort(keys), peers, opts, large_rounds=2),
         )
     for share in (0.1, 0.5):
         mask = rng.random(count) < share
