@@ -79,7 +79,7 @@ class Driver(Public):
             return None
         callee = replace(self._callee, routines=[caller.routine], is_generic=False)
         driver = Driver(self._dispatcher, callee, self._options, [caller])
-        return binder_of(driver) if _entry_arguments(driver) else None
+        return binder_of(driver) if entry_arguments(driver) else None
 
     def submit(self, /, *args: Any, **kwargs: Any) -> Future[Any]:
         """Start a call with these arguments, and return its future at once.
@@ -224,12 +224,12 @@ def _container(library: Library, callee: Callee) -> tuple[int, int] | None:
 
 def with_entry(driver: Driver) -> Driver:
     """Put the C entry in front of a driver whose arguments it can check. It shows the driver's attributes."""
-    arguments = _entry_arguments(driver)
+    arguments = entry_arguments(driver)
     entry: Driver = driver._library.host.Entry(driver, *arguments, driver._receiver) if arguments else driver
     return entry
 
 
-def _entry_arguments(driver: Driver) -> tuple[int, int, bytes, bool, bool] | None:
+def entry_arguments(driver: Driver) -> tuple[int, int, bytes, bool, bool] | None:
     """Return what an Entry takes between the driver and the receiver, or None if no call could go through one."""
     if driver._callee.is_generic or driver._options.backend == "cuda" or driver._container:
         return None
@@ -277,7 +277,7 @@ def _rule(caller: Caller, slot: int, kept: list[object]) -> FastCallRule | None:
 
 def binder_of(shared: Driver) -> Binder:
     """Return a function that gives `shared`, behind its C entry, for one receiver."""
-    arguments, plain = _entry_arguments(shared), with_entry(shared)
+    arguments, plain = entry_arguments(shared), with_entry(shared)
 
     def bound(receiver: object) -> Driver:
         if receiver is None:

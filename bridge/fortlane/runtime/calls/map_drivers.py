@@ -11,7 +11,7 @@ from fortlane.abi.description import Callee, Datum, MapCall
 from fortlane.abi.layouts import FastCallRule
 from fortlane.runtime.calls.caller import Caller
 from fortlane.runtime.calls.dispatch import Dispatcher
-from fortlane.runtime.calls.drivers import Driver, _entry_arguments, with_entry
+from fortlane.runtime.calls.drivers import Driver, entry_arguments, with_entry
 from fortlane.runtime.calls.generics import matches
 from fortlane.runtime.calls.maps import MapArguments, MapCaller, rank_of
 from fortlane.runtime.library.options import Options
@@ -57,7 +57,7 @@ class MapDriver(Driver):
         if self._callee.is_generic or scalar.routine.is_ordered or not scalar.routine.maps:
             return self
         loop = self._loop(call := scalar.routine.maps[0])
-        data, arguments = loop._callers[0].routine.slots, _entry_arguments(loop)
+        data, arguments = loop._callers[0].routine.slots, entry_arguments(loop)
         operands = list(scalar.positions.values())
         results = range(len(operands), len(data) - 1)
         if not arguments or any(data[place].optional or data[place].extents for place in results):
