@@ -104,8 +104,8 @@ class ParticleOp(Public):
         others = [whole_of(value) for value in given.values() if isinstance(value, Particles | ParticleRange)]
         run = functools.partial(self._call, first, given)
         wanted = {p._storage.lock: True for p in (whole, *others)}
-        if first is whole and not others:
-            locks.run_locked(wanted, lambda: interruptible(lambda: self._call_on(whole, given)))
+        if isinstance(first, Particles) and not others:
+            locks.run_locked(wanted, lambda: interruptible(lambda: self._call_on(first, given)))
         else:
             locks.run_locked(wanted, lambda: uninterrupted(run))
 
