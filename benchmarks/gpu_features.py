@@ -118,9 +118,9 @@ def nests(k: Any, **settings: Any) -> tuple[Any, ...]:
 def exits(k: Any, **settings: Any) -> tuple[Any, ...]:
     """The iterations after the exit would read far outside the table."""
     follow, cell, x = k.follow.using(**settings), np.arange(N, dtype=np.int32) % 5 + 1, np.zeros(N)
-    whole = follow(N, 5, cell, np.arange(5.0), x, 0.0)
+    whole = follow(N, 5, cell, np.arange(5.0), np.ones(3), x, 0.0)
     cell[N // 2], cell[N // 2 + 1 :] = 0, 10**9
-    return whole, follow(N, 5, cell, np.arange(5.0), x, 0.0), x
+    return whole, follow(N, 5, cell, np.arange(5.0), np.ones(3), x, 0.0), x
 
 
 def stops(k: Any, **settings: Any) -> tuple[Any, ...]:

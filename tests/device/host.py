@@ -15,9 +15,10 @@ import numpy as np
 
 from device.emulator.modules import load_emulated
 from fortlane.abi.gpu_description import PTX
+from fortlane.errors import BackendError
 from fortlane.runtime.gpu import devices
 
-ALIGNMENT, FILLER = 256, 0x7B
+ALIGNMENT, FILLER, MEMORY = 256, 0x7B, 1 << 33
 _ONE_GRID = threading.Lock()
 
 
@@ -64,6 +65,8 @@ class HostDevice:
         return kernel
 
     def allocate(self, size):
+        if size > MEMORY:
+            raise BackendError("the GPU is out of memory.")
         self._live.add(made := Allocation(size))
         return made
 

@@ -1,7 +1,8 @@
-"""The slow pass, which CI runs by name: every op case, construct and application on the host's stand-in for a GPU."""
+"""The slow pass, which CI runs by name: every op case, construct and application in the emulator."""
 
 import runpy
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import fortlane
 from apps.xgc_runs import assert_same_pass, pass_of_each_kernel
 from device.host import HostDevice
 from device.support import MANIFEST, ptxas
+from faults import test_kernels as faults
 from fortlane.compiler.analysis import locality as gathers
 from fortlane.compiler.gpu import locality
 from fortlane.runtime.gpu import devices, launches
@@ -98,8 +100,20 @@ def test_constructs(project):
     assert len(refused) < len(constructs.ROUTINES) / 4, refused
 
 
+def test_the_kernels_of_past_faults(project, subtests):
+    entries = "".join(map(faults.entry, faults.ACCEPTED))
+    k, ran = fortlane.load(project(f'SOURCES("a.f90")\n{entries}', {"a.f90": faults.SOURCE})), 0
+    for name in faults.ACCEPTED:
+        with subtests.test(name), suppress(fortlane.BackendError):
+            getattr(k, name).using(backend="cuda")(67, *(got := faults.arrays(67)))
+            getattr(k, name).using(backend="original")(67, *(wanted := faults.arrays(67)))
+            np.testing.assert_allclose(got, wanted, 1e-12, 1e-12)
+            ran += 1
+    assert ran > 0.9 * len(faults.ACCEPTED)
+
+
 def test_random_kernels(tmp_path, monkeypatch):
-    """Every kernel that can be is sorted and cut, however light. One that may take a side exit stays on the host."""
+    """Every kernel that can be is sorted and cut, however light."""
     for module, name in ((gathers, "SMALL_TABLE"), (locality, "FEWEST_TRIPS"), (launches, "PIECE_COST")):
         monkeypatch.setattr(module, name, 1)
     for name in ("ORDER_COST", "ORDER_TABLE_BYTES"):

@@ -23,13 +23,13 @@ def test_output_is_that_of_the_original(k, counts, capsys, negatives):
 @pytest.mark.parametrize("share", [None, 0.5])
 @pytest.mark.parametrize("place", [None, 0, 40])
 def test_what_follows_an_exit_is_undone_and_harmless(k, device, place, share):
-    """The later iterations would read far outside the table, and stop."""
+    """The later iterations would read outside two tables, and stop."""
 
     def run(driver):
         cell, x = np.arange(100, dtype=np.int32) % 5 + 1, np.arange(100.0)
         if place is not None:
-            cell[place], cell[50], x[60] = 0, 10**9, 2000
-        total = driver(100, 5, cell, np.arange(5.0), x := DeviceArray(device, x), 0.5)
+            cell[place], cell[50], cell[55], x[60] = 0, 10**9, -1, 2000
+        total = driver(100, 5, cell, np.arange(5.0), np.ones(3), x := DeviceArray(device, x), 0.5)
         return total, x.get()
 
     assert_same_bytes(run(k.follow.using(share=share)), run(original(k.follow)))

@@ -41,4 +41,5 @@ def test_results_are_current_in_a_resident_block(k):
         for _ in range(3):
             k.scale_all(100, y)
             x = k.blend(x, y)
-        assert x[0] == 0.5 * (2 + 4 + 8)
+            k.blend(x, 2.0, out=x)
+        assert x[0] == 0.5 * (2 + 4 + 8) + 3

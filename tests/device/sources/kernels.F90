@@ -338,14 +338,15 @@ contains
     end do
   end subroutine warn
 
-  subroutine follow(n, m, cell, table, x, total)
+  subroutine follow(n, m, cell, table, offsets, x, total)
     integer, intent(in) :: n, m, cell(n)
-    real(8), intent(in) :: table(m)
+    real(8), intent(in) :: table(m), offsets(*)
     real(8), intent(inout) :: x(n), total
     integer :: j
     do j = 1, n
       if (cell(j) == 0) exit
-      x(j) = x(j) + table(cell(j))
+      x(j) = x(j) + table(abs(cell(j)))
+      if (cell(j) < 0) x(j) = offsets(j)
       total = total + x(j)
       if (x(j) > 1000) stop 'too far'
     end do

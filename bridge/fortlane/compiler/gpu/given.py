@@ -16,9 +16,8 @@ def array_of(name: str, of: Type = OFFSET) -> Variable:
 
 _SHARED_WITH_LANES = {"first": FIRST, "last": LAST, "step": STEP, "seed": SEED, "call": CALL_NUMBER}
 HEADER = {name: _SHARED_WITH_LANES.get(name) or given(name, OFFSET) for name in LAUNCH_HEADER}
-TRIPS, ORDERED, PIECE, PIECES, ROOM, CAPACITY = (
-    ref(HEADER[name]) for name in ("trips", "ordered", "piece", "pieces", "room", "capacity")
-)
+TRIPS, ROOM, CAPACITY = (ref(HEADER[name]) for name in ("trips", "room", "capacity"))
+ORDERED, PIECE, PIECES = (ref(HEADER[name]) for name in ("ordered", "piece", "pieces"))
 WORDS, FLAGS = array_of("words"), array_of("flags", Type("logical", 8))  # the launch's block, in two guises
 THREAD, THREADS = ref(given("thread", OFFSET)), ref(given("threads", OFFSET))
 # ITEM numbers the iterations of the whole nest from 0, and ROUND those of this thread from 1.

@@ -42,11 +42,9 @@ def build_image(folder: Path, manifest: Path, variant: Variant, architecture: st
         with tempfile.TemporaryDirectory(prefix=".new-", dir=folder.parent) as scratch:
             stage(f"compiling {len(modules)} loops")
             compiler = [*project.toolchain.compiler, *project.flags.of("kernel")]
-            _assemble([constants.definitions(compiler, Path(scratch)), *modules], Path(scratch), architecture)
-            Path(scratch, INDEX).write_text(dumps(image), "utf-8")
             (new := Path(scratch, "whole")).mkdir()
-            for name in (LINKED, PTX, INDEX):
-                shutil.move(Path(scratch, name), new)
+            _assemble([constants.definitions(compiler, Path(scratch)), *modules], new, architecture)
+            (new / INDEX).write_text(dumps(image), "utf-8")
             seal(new)
             if not is_sealed(folder):  # where there are no locks, another process may have been first
                 shutil.rmtree(folder, ignore_errors=True)
@@ -54,11 +52,12 @@ def build_image(folder: Path, manifest: Path, variant: Variant, architecture: st
 
 
 def _assemble(modules: list[str], folder: Path, architecture: str) -> None:
-    """Write LINKED and PTX."""
-    for number, text in enumerate(modules):
-        (folder / f"{number}.ll").write_text(text, "ascii")
+    """Write LINKED and PTX into `folder`. The IR goes beside it."""
+    files = [folder.with_name(f"{number}.ll") for number in range(len(modules))]
+    for file, text in zip(files, modules, strict=True):
+        file.write_text(text, "ascii")
     command = sys.executable, "-P", Path(__file__).with_name("assembler.py"), libdevice(), architecture, LINKED, PTX
-    done = run(*command, *(f"{number}.ll" for number in range(len(modules))), cwd=folder)
+    done = run(*command, *files, cwd=folder)
     if done.returncode:
         raise BackendError(f"LLVM cannot make code for {architecture}:\n{done.stdout[-2000:]}", remedy=REMEDY)
 

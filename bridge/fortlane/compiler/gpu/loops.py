@@ -115,7 +115,7 @@ class DeviceLoop:
     def _lowered(self, name: str, body: Body, is_speculative: bool) -> Body:
         kernel, at, end = self.kernel, self.kernel.loop.at, Label("thread")
         body = without_short_circuits(body)
-        body = with_bounds_tested(body) if is_speculative else body
+        body = with_bounds_tested(body, self.views) if is_speculative else body
         if name != "replay":
             body = substitute(with_stamps(self.log.with_records(body), kernel.stamps), {CHUNK: ROUND.root})
             body = with_atomics(body, {path for path in kernel.scatters if not is_reduced(path, kernel)})

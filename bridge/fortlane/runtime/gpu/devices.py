@@ -42,12 +42,6 @@ def open_device() -> Gpu:
     return Gpu()
 
 
-def _failure(error: Exception) -> BackendError:
-    status = getattr(error, "status", None)
-    remedy = next((text for statuses, text in REMEDIES.items() if status in statuses), CHECK_GPU)
-    return BackendError(f"the GPU failed: {error}", remedy=remedy)
-
-
 class Gpu:
     """The GPU that was current when this was made. Work runs on its default stream, in the order of the requests."""
 
@@ -81,7 +75,8 @@ class Gpu:
             with self._cupy.cuda.Device(self._number):
                 return action(*arguments)
         except self._errors as error:
-            raise _failure(error) from None
+            remedy = next((text for statuses, text in REMEDIES.items() if error.status in statuses), CHECK_GPU)
+            raise BackendError(f"the GPU failed: {error}", remedy=remedy) from None
         except MemoryError as error:
             raise BackendError(f"the GPU is out of memory: {error}", remedy=MAKE_ROOM) from None
 
@@ -128,9 +123,7 @@ class Gpu:
     def argsort(self, keys: Allocation, count: int) -> Allocation:
         """Return the stable order of `count` 64-bit integer `keys`, as 64-bit integers."""
         try:
-            order: Allocation = self._do(
-                self._on_stream, lambda: self._cupy.ndarray((count,), np.int64, keys).argsort().data
-            )
+            order: Allocation = self._do(self._on_stream, self._cupy.ndarray((count,), np.int64, keys).argsort).data
         except BackendError:
             raise
         except Exception as error:  # the class depends on what is missing, and on CuPy's version

@@ -63,7 +63,7 @@ class KernelLaunch:
         self.may_exit, self.exit = run.may_exit, 0  # one more than the number of a side exit that has undone the run
         self.groups = bool(program.grouped) and (groups or program.must_group) and not self.may_exit
         self.written: list[tuple[int, int]] = []  # device addresses and sizes
-        self.blocks = 0
+        self.blocks, self._room = 0, program.room
         self._reports = program.reports or self.may_exit
         self.memory: dict[str, tuple[Allocation, int]] = {}  # with its size
         self._steps: list[Step] = []
@@ -102,7 +102,7 @@ class KernelLaunch:
         has_ended = status[STOPPED] or status[EXITED]
         if not has_ended and (status[NEEDED] > self.words[ROOM] or status[LOGGED] > self.words[CAPACITY]):
             # Without room, no iteration has run. With a full log, all are undone.
-            program.room = max(program.room, status[NEEDED])
+            self._room = max(self._room, status[NEEDED])
             program.capacity = max(program.capacity, status[LOGGED] + status[LOGGED] // 4)
             run_all(self._undo)
             self._steps = []
@@ -133,7 +133,7 @@ class KernelLaunch:
         program, device = self.program, self.device
         blocks = -(-items // device.width) or 4 * device.blocks
         if program.loop.reduces or program.private or program.loop.heap_arrays or self.groups:
-            each_thread = program.room * sum(program.loop.heap_arrays)
+            each_thread = self._room * sum(program.loop.heap_arrays)
             each_thread += sum(int(self.words[operand.word]) * (operand.element + 4) for operand in program.private)
             blocks = max(1, min(blocks, device.blocks, OWN_BYTES // max(each_thread * device.width, 1)))
         return min(blocks, 2**31 - 1)
@@ -145,12 +145,13 @@ class KernelLaunch:
         program.capacity = max(program.capacity, items // 4) if loop.record else 0
         self.blocks = self._count_blocks(items)
         threads = self.blocks * device.width
-        words[ROOM], words[CAPACITY], words[PIECES], words[COPIES] = program.room, program.capacity, 1, 1
+        words[ROOM], words[CAPACITY], words[PIECES], words[COPIES] = self._room, program.capacity, 1, 1
         for number, (address, size) in enumerate(self.written if loop.record or self.may_exit else ()):
             steps.append(partial(device.copy, saved := self.reserve(f"saved{number}", size), address, size))
             self._undo.append(partial(device.copy, address, saved, size))
         for number, element in enumerate(loop.heap_arrays):
-            self.reserve(f"spare{number}", threads * program.room * element)
+            self.reserve(f"spare{number}", threads * self._room * element)
+        program.room = self._room  # only once the device has shown that it has so much
         for operand in program.private:
             number, count = operand.view + 1, int(words[operand.word])
             self.reserve(f"copies{number}", threads * count * operand.element)

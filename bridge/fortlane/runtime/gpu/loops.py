@@ -32,8 +32,7 @@ class LoopPlan:
     """
 
     def __init__(self, program: LoopKernels, mirrors: Mirrors, call: GpuCall, request: LaunchRequest) -> None:
-        self.mirrors, self.link, self.loop = mirrors, mirrors.link, program.loop
-        self.left = 0
+        self.mirrors, self.link, self.loop, self.left = mirrors, mirrors.link, program.loop, 0
         if call.options.share not in (None, 1):
             check_shareable(self.loop)
             self.left = 0 if request.may_exit else trips_left(program, request.trips, call.options.share or 1)
@@ -126,15 +125,14 @@ class LoopPlan:
 
     def _place(self, call: GpuCall, operand: Operand, start: int, size: int, variables: set[str] | None) -> None:
         launch, link, writes, name = self.launch, self.link, operand.passing == "written", f"data{operand.view + 1}"
+        may_stay, variables = variables is not None, variables or set()
         if call.container and start == call.container.buffer.ctypes.data:
             address = self._place_container(call.container, operand, start)
         elif self.left and writes:
             self._afterwards.append(split(link, operand, start, address := launch.reserve(name, size), size))
-        elif mirror := self.mirrors.find(start, size) or (
-            variables is not None and self._adopt(call, operand, start, size)
-        ):
-            if writes > mirror.is_newer or not mirror.variables >= (variables or set()):
-                mirror.variables |= variables or set()
+        elif mirror := self.mirrors.find(start, size) or (may_stay and self._adopt(call, operand, start, size)):
+            if writes > mirror.is_newer or not mirror.variables >= variables:
+                mirror.variables |= variables
                 mirror.is_newer |= writes
                 self.mirrors.note_change(mirror)
             address = mirror.address + start - mirror.start
@@ -153,8 +151,7 @@ class LoopPlan:
         """Send an operand to the device as a new mirror. Return None if it overlaps one that this loop reads."""
         if any(mirror.overlaps(start, size) for mirror in self.mirrors):
             return None
-        span = call.span_at(start)
-        copy = self.link.send(start, size)
+        span, copy = call.span_at(start), self.link.send(start, size)
         array = span.array() if span and span.array else None
         objects = [value for value in call.values if isinstance(value, Objects)] if array is None else []
         mirror = Mirror(operand.name, start, size, copy.ptr, (copy, [owner._block for owner in objects]))
@@ -173,8 +170,7 @@ class LoopPlan:
 
     def _place_container(self, storage: Storage, operand: Operand, start: int) -> int:
         """Return the container's address on the device. In a shared run, only the CPU's structures travel."""
-        writes = operand.passing == "written"
-        copy = storage.replica
+        writes, copy = operand.passing == "written", storage.replica
         is_there = isinstance(copy, DeviceCopy)
         if not isinstance(copy, DeviceCopy):
             copy = DeviceCopy(self.link, storage.host_memory(writes=False))
