@@ -45,7 +45,7 @@ def test_every_kernel_is_catalogued_built_and_described(module):
     assert sorted(module("suite").KERNELS) == NAMES
     manifest, page = (
         (BENCHMARKS / "suite/fortran/all.h").read_text(),
-        (BENCHMARKS.parent / "docs/performance.md").read_text(),
+        (BENCHMARKS.parent / "docs/benchmarks/performance.md").read_text(),
     )
     assert [name for name in NAMES if f'"{name}.h"' not in manifest or f"`{name}`" not in page] == []
 

@@ -76,7 +76,7 @@ from fortlane.cli.main import main; assert main(["demo", "xgc"]) == 1"""
 
 
 def test_a_users_wheel_needs_no_compiler_and_no_sources(scripts, example, tmp_path):
-    page = examples("docs/packaging.md")
+    page = examples("docs/guide/packaging.md")
     (example / "waves").mkdir()
     for name, language in {"pyproject.toml": "toml", "meson.build": "meson", "waves/__init__.py": "python"}.items():
         (example / name).write_text(page[language])
