@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo bench test test-slow lint setup compiler device-tools mpi
+.PHONY: demo bench docs test test-slow lint setup compiler device-tools mpi
 
 demo: setup
 	$(BIN)/fortlane demo xgc $(ARGS)
@@ -19,6 +19,10 @@ test-slow: setup mpi
 bench: setup device-tools mpi
 	@command -v g++ >/dev/null || .ci/install g++
 	$(BIN)/python benchmarks/run.py $(ARGS)
+
+# The site goes into build/site. `.venv/bin/mkdocs serve` shows it, with search.
+docs: $(VENV)/ready
+	$(BIN)/mkdocs build --strict $(ARGS)
 
 lint: setup mpi
 	$(BIN)/ruff check .

@@ -35,7 +35,7 @@ SECTIONS = {
     "yardstick": "yardstick.py",
     "codes": "codes.py",
     "functions": "functions.py",
-    "kernels": "kernels.py --chart {docs}/performance.svg",
+    "kernels": "kernels.py --chart {docs}/benchmarks/performance.svg",
     "sorted": "kernels.py --sorted --peers= --rounds 3",
     **{name: f"{name}.py" for name in SCRIPTS},
 }
@@ -49,7 +49,7 @@ def publish(docs: Path, section: str, text: str) -> None:
     for page in pages:
         page.write_text(place.sub(lambda _: block, page.read_text()))
     if not pages:
-        with (docs / "performance.md").open("a") as page_end:
+        with (docs / "benchmarks/performance.md").open("a") as page_end:
             page_end.write(f"\n## {section}\n\n{block}\n")
 
 

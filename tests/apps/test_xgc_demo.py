@@ -151,7 +151,7 @@ def test_demo_refuses_a_bad_count(run_demo, capsys, count):
 
 def test_the_manuals_examples_run(solovev_file, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    manual = (Path(__file__).parents[2] / "docs" / "xgc.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/apps/xgc.md").read_text()
     names = {}
     for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
         exec(example.replace('"g145419.02100"', repr(str(solovev_file))), names)

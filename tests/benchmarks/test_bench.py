@@ -35,7 +35,8 @@ def test_a_section_rewrites_only_its_own_block(module, tmp_path):
 
 
 def test_a_section_with_no_markers_is_added_once(module, tmp_path):
-    (page := tmp_path / "performance.md").write_text("Title\n")
+    (tmp_path / "benchmarks").mkdir()
+    (page := tmp_path / "benchmarks/performance.md").write_text("Title\n")
     for text in ("first", "second"):
         module("run").publish(tmp_path, "a", text)
     assert page.read_text() == "Title\n\n## a\n\n<!-- bench:a -->\nsecond\n<!-- /bench:a -->\n"

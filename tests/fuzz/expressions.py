@@ -83,7 +83,9 @@ def real(w, depth):
 def power(w, base):
     exponent = w.pick("(-2)", "(-1)", "0.5d0", "gain", lambda: f"({w.small()} + 3)")
     if not exponent.startswith("(-"):
-        w.features.add("hidden exponent")  # docs/guide/maths.md: the original may then round otherwise than a plain build
+        w.features.add(
+            "hidden exponent"
+        )  # docs/guide/maths.md: the original may then round otherwise than a plain build
     return f"((1 + abs({base}))**{exponent})"
 
 

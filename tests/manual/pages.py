@@ -23,8 +23,12 @@ from typing import NamedTuple
 from unittest import mock
 
 ROOT = Path(__file__).parents[2]
-PAGES = {page.stem: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
-INTERNALS = {f"internals/{page.stem}": page for page in sorted(ROOT.glob("docs/internals/*.md"))}
+DOCS = ROOT / "docs"
+SITE = {page.relative_to(DOCS).as_posix().removesuffix(".md"): page for page in sorted(DOCS.rglob("*.md"))}
+INTERNALS = {name: page for name, page in SITE.items() if name.startswith("internals/")}
+# The pages for users. "README" is the repository's, and "contents" the site's first page.
+PAGES = {name: page for name, page in SITE.items() if name not in INTERNALS}
+PAGES |= {"README": ROOT / "README.md", "contents": SITE["README"]}
 MARKS = {
     "quote": r"\]\(([\w./]+)\):\n\n\Z",
     "file": r"`([\w.]+)`:\n\n\Z",

@@ -10,17 +10,17 @@ import fortlane
 from fortlane_apps.common import load_application
 from manual.pages import PAGES, ROOT, blocks, quotes
 
-APPLICATIONS = {"xgc", "euterpe", "mhd", "fem", "dslash"}
-OWN_BUILDS = {"maps", "maths", "command-line", "standalone", *APPLICATIONS - {"xgc"}}
+APPLICATIONS = {f"apps/{name}" for name in ("xgc", "euterpe", "mhd", "fem", "dslash")}
+OWN_BUILDS = {"guide/maps", "guide/maths", "reference/command-line", "guide/standalone", *APPLICATIONS - {"apps/xgc"}}
 # tests/install builds the first page's wheel. The others' commands download a compiler, and time the machine.
-APART = {"packaging", "install", "performance"}
+APART = {"guide/packaging", "guide/install", "benchmarks/performance"}
 RUN = [name for name, page in PAGES.items() if name not in APART and any(each.mark == "run" for each in blocks(page))]
 SCRIPT = f"""
 import os, sys
 sys.path.insert(0, {str(ROOT / "tests")!r})
 from manual.pages import PAGES, run
 name, folder = sys.argv[1:]
-if name == "gpu":
+if name == "guide/gpu":
     from device.host import HostDevice
     from fortlane.runtime.gpu import devices
     devices.open_device = HostDevice
@@ -39,10 +39,10 @@ def example(tmp_path_factory):
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name in OWN_BUILDS)) for name in RUN])
 def test_a_pages_examples_print_what_it_says(name, request, python, tmp_path):
-    folder = tmp_path if name in {"README", "applications", *APPLICATIONS} else request.getfixturevalue("example")
+    folder = tmp_path if name in {"README", "apps/README", *APPLICATIONS} else request.getfixturevalue("example")
     if name in APPLICATIONS & OWN_BUILDS:
-        load_application(name)  # the build would not fit into a script's time
-    if name == "mpi":
+        load_application(name.removeprefix("apps/"))  # the build would not fit into a script's time
+    if name == "guide/mpi":
         request.getfixturevalue("mpi")(2, SCRIPT, name, folder)
     else:
         python(SCRIPT, name, folder, PATH=os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]))
@@ -59,5 +59,5 @@ def test_every_other_block_is_accounted_for(name):
 
 
 def test_the_tutorial_quotes_all_its_steps():
-    quoted = {block.subject for block in blocks(PAGES["tutorial"])}
-    assert quoted >= {f"tutorial/{path.name}" for path in ROOT.glob("docs/tutorial/step*.py")}
+    quoted = {block.subject for block in blocks(PAGES["apps/tutorial"])}
+    assert quoted >= {f"../tutorial/{path.name}" for path in ROOT.glob("docs/tutorial/step*.py")}

@@ -12,8 +12,9 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_the_readme_lists_every_page():
-    assert set(re.findall(r"\]\(docs/([\w-]+)\.md", PAGES["README"].read_text())) == PAGES.keys() - {"README"}
+def test_the_contents_list_every_page():
+    listed = set(re.findall(r"\]\(([\w/-]+)\.md", PAGES["contents"].read_text()))
+    assert listed == PAGES.keys() - {"README", "contents"} | {"internals/README"}
 
 
 def test_the_first_page_of_the_internals_lists_the_others():

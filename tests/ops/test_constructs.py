@@ -1,4 +1,4 @@
-"""Each construct of the table in docs/reference/fortran.md runs in a driver, with the bits of a plain gfortran build."""
+"""Each construct of docs/reference/fortran.md runs in a driver, with the bits of a plain gfortran build."""
 
 import ctypes
 import re

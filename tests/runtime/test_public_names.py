@@ -17,7 +17,9 @@ FORTRAN = set(
 
 def named_in(*pages):
     """The names in code spans and blocks of these pages that are not those of keyword arguments."""
-    code = re.findall(r"```.*?```|`[^`]+`", "".join((DOCS / f"{page}.md").read_text() for page in pages), re.DOTALL)
+    code = re.findall(
+        r"```.*?```|`[^`]+`", "".join((DOCS / f"guide/{page}.md").read_text() for page in pages), re.DOTALL
+    )
     return set(re.findall(r"\w+\b(?!=)", " ".join(code)))
 
 
@@ -72,7 +74,7 @@ def test_dir_shows_only_what_the_manual_names(objects, expression):
 
 
 def test_each_attribute_of_a_load_is_a_reserved_name(objects, project):
-    listed = re.search(r"48 characters, and not (.*)", (DOCS / "manifest.md").read_text())[1]
+    listed = re.search(r"48 characters, and not (.*)", (DOCS / "reference/manifest.md").read_text())[1]
     own = set(dir(objects["k"])) - FORTRAN | {"modules", "common", "types"}
     assert own == set(re.findall(r"`(\w+)`", listed))
     for name in own:
