@@ -52,5 +52,9 @@ def __dir__() -> list[str]:
 
 
 def get_include() -> str:
-    """Return the folder that holds fortlane.h and the applications' manifests."""
+    """Return the folder that holds `fortlane.h` and the applications' manifests.
+
+    Returns:
+        The folder's path. Pass it with `-I` to compile a source that has `#include "fortlane.h"` in your own build.
+    """
     return str(INCLUDE)

@@ -41,7 +41,13 @@ class InlinedLocation(Location):
 
 
 class Error(Exception):
-    """The base of every fortlane error. It has a `cause`, and may have a place `at` and a `remedy`."""
+    """The base of every error of fortlane's own. Bad arguments raise `TypeError` or `ValueError` instead.
+
+    Attributes:
+        cause: The sentence that says what is wrong.
+        at: The place in the user's code, which has a `file`, a `line` and that line's `text`, or None.
+        remedy: The sentence that says what to do. It may be empty.
+    """
 
     suspects_source = False  # whether invalid Fortran could be behind it, so that the compiler is worth asking
     sequel = ""  # the text of the errors that were found with this one
@@ -68,15 +74,15 @@ class Error(Exception):
 
 
 class ManifestError(Error):
-    """The manifest is malformed, or names something that the sources lack."""
+    """The manifest is missing or malformed, or names something that the sources lack."""
 
 
 class BuildError(Error):
-    """The sources could not be read or compiled, or a tool is missing."""
+    """The sources could not be read, compiled or linked, a tool is missing, or a bundle cannot be used."""
 
 
 class UnsupportedError(BuildError):
-    """Valid Fortran that fortlane cannot represent. It blocks only the entries that reach it."""
+    """The Fortran is valid, but fortlane cannot represent it. This blocks only the entries that reach it."""
 
 
 class UnsupportedSizeError(UnsupportedError):
@@ -84,7 +90,10 @@ class UnsupportedSizeError(UnsupportedError):
 
 
 class UnsafeKernelError(Error):
-    """The iterations of an op may depend on each other."""
+    """The iterations of an op may depend on each other, or its loop holds something that fortlane cannot analyse.
+
+    The message gives the line, and the promise that would remove the obstacle if there is one.
+    """
 
     promise: tuple[str, tuple[str, ...]] | None = None  # the option and the names that would remove it, if true
     variable = ""  # the one whose role could not be found, if that is the cause
@@ -104,15 +113,18 @@ class BackendError(Error):
 
 
 class FortranError(Error):
-    """Fortran reached a `stop`, an `error stop` or a run-time error."""
+    """Fortran reached a `stop`, an `error stop`, failed input or output, a failed `allocate` or a run-time check.
+
+    Earlier writes stay, and the library goes on working.
+    """
 
 
 class VerifyError(Error):
-    """`verify` cannot run this routine and leave everything as it was."""
+    """`verify` cannot undo what this routine does, such as writing a file, or the original has crashed."""
 
 
 class CheckpointError(Error, ValueError):
-    """A file is not a whole checkpoint of this type of particle."""
+    """A checkpoint is damaged, is of a later version, holds another type of particle, or is in use."""
 
 
 def cannot_analyse(what: str, at: Location | None, remedy: str) -> UnsafeKernelError:

@@ -36,15 +36,33 @@ def load(
 ) -> Kernels:
     """Generate, build, cache and import a manifest, and return its drivers, containers and data.
 
+    Each load has Fortran variables of its own, which last until the process ends. A load builds again only when the
+    manifest, the sources, the compiler, the processor, Python, NumPy or fortlane has changed. Any number of processes
+    may load at once.
+
     Args:
-        manifest: The path of a manifest, or the folder of a bundle. Each load has Fortran state of its own.
-        backend: How ops run: "original", "threads", "lanes", "auto" or "cuda".
-        binding: "cffi" or "f2py". They behave alike, but calls through cffi cost far less.
-        math: "exact", the default, or "fast", which gives up the original's bits.
-        threads: The most threads of a loop. The default is OMP_NUM_THREADS, or else this process's share of the cores.
-        vec_len: The lanes in a structure. The default is 64.
-        debug: Whether to add bounds checks and symbols.
+        manifest: The path of a manifest, or the folder of a bundle that `fortlane build` wrote.
+        backend: How ops run. `"original"` is your routine, run serially. `"threads"` adds threads, and `"lanes"` adds
+            SIMD lanes to those. `"auto"` chooses among these three for each loop, and `"cuda"` uses an NVIDIA GPU.
+        binding: `"cffi"` or `"f2py"`. They behave alike.
+        math: `"exact"`, the default, keeps the original's bits, and `"fast"` gives them up for speed.
+        threads: The most threads of a loop, up to 1,024. The default is `OMP_NUM_THREADS`, or else this process's share
+            of the cores.
+        vec_len: The number of particles in a structure of a container, up to 1,024. The default is 64.
+        debug: Whether to add bounds checks and symbols. Ops then run without lanes.
         argv: The command line that the Fortran sees, with the program's name first. The default is `sys.argv`.
+
+    Returns:
+        The loaded kernels, with an attribute for each entry of the manifest.
+
+    Raises:
+        ManifestError: The manifest is missing or malformed, or names something that the sources lack.
+        BuildError: The sources do not compile or link, a tool is missing, or a bundle is damaged or was built with
+            other settings.
+        UnsafeKernelError: The iterations of an op may depend on each other.
+        BackendError: This machine cannot run the back end or the bundle.
+        TypeError: A setting has the wrong type.
+        ValueError: A setting is unknown or out of range.
     """
     require_supported_python()
     choose("binding", binding, BINDINGS)

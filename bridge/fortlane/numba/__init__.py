@@ -15,7 +15,22 @@ if TYPE_CHECKING:
 
 
 def particle_op(kernel: Callable[..., Any]) -> ParticleOp:
-    """Compile `kernel(particle, ...)` with numba, as a driver that takes a container in place of the particle."""
+    """Compile a Python kernel for one particle with numba, as an op that takes a whole container.
+
+    The kernel works on the container's own memory. A member is a number, an array with indices from 0 in Fortran's
+    order, or a nested type. Strings, kinds above 8 and arrays of nested types are not available, and indices are not
+    checked.
+
+    Args:
+        kernel: A function `kernel(particle, ...)`, whose further parameters are plain ones. It is compiled at its first
+            call.
+
+    Returns:
+        The op, which is called as `op(p, ...)` with a container or a range `p`.
+
+    Raises:
+        TypeError: `kernel` is not a function, has no parameter, or has `*args`, `**kwargs` or a keyword-only parameter.
+    """
     from fortlane.numba.ops import ParticleOp
 
     return ParticleOp(kernel)

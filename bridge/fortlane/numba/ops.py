@@ -69,9 +69,21 @@ class ParticleOp(Public):
     def using(
         self, *, backend: str | None = None, threads: int | None = None, scatter: str | None = None
     ) -> ParticleOp:
-        """Return the same op with another `backend`, number of `threads` or `scatter`, as a driver's `using` does.
+        """Return the same op with other settings. The defaults are those of the load that the container came from.
 
-        The defaults are those that the container's kernels were loaded with.
+        Args:
+            backend: `"original"` runs the kernel on one thread, and the other CPU back ends may use threads.
+            threads: The number of threads. Unless it is given here, the op uses fewer for few particles.
+            scatter: `"replicated"` gives each thread a copy of an array that the kernel adds to, and `"ordered"` runs
+                such a kernel serially.
+
+        Returns:
+            Another op, which shares this one's compiled code.
+
+        Raises:
+            BackendError: `"cuda"`, `"atomic"` or `"coloured"` is asked for.
+            TypeError: `threads` is not an integer.
+            ValueError: A setting is unknown or out of range.
         """
         if backend == "cuda" or scatter in ("atomic", "coloured"):
             raise BackendError(
@@ -92,6 +104,19 @@ class ParticleOp(Public):
         return p, dict(others)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
+        """Run the kernel for each particle, with the serial result up to the order of sums.
+
+        It runs on threads if it only reads its other arguments, or only adds to arrays among them. Otherwise it runs
+        serially, and `k.profile()` says why.
+
+        Args:
+            *args: A container or a range, and then the kernel's other arguments.
+            **kwargs: The kernel's arguments by name.
+
+        Raises:
+            TypeError: The first argument is not a container or a range, or the others do not match the kernel's
+                parameters.
+        """
         first, given = self._bind(args, kwargs)
         whole = whole_of(first)
         make_current(given)

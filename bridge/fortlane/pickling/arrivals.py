@@ -154,10 +154,27 @@ class CarriedDriver(Public):
         return self._made
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run the procedure on the pickle's state.
+
+        Args:
+            *args: The positional arguments, as a `Driver` takes them.
+            **kwargs: The keyword arguments, as a `Driver` takes them.
+
+        Returns:
+            What the driver returns. It also raises what the driver raises.
+        """
         return self._arrival.run(partial(self._driver, *args, **kwargs))
 
     def submit(self, /, *args: Any, **kwargs: Any) -> Future[Any]:
-        """Make the call at once, since its state is in place only meanwhile, and return its finished future."""
+        """Make the call at once, since its state is in place only meanwhile.
+
+        Args:
+            *args: The positional arguments of the call.
+            **kwargs: The keyword arguments of the call.
+
+        Returns:
+            A finished future, which holds the call's result or its error.
+        """
         future = Future[Any]()
         try:
             future.set_result(self(*args, **kwargs))
@@ -166,7 +183,14 @@ class CarriedDriver(Public):
         return future
 
     def using(self, **settings: Any) -> CarriedDriver:
-        """Return the same driver with other settings, and on the same state."""
+        """Return the same driver with other settings.
+
+        Args:
+            **settings: The settings that `Driver.using` takes.
+
+        Returns:
+            Another driver, which runs on the same state.
+        """
         return CarriedDriver(self._arrival, lambda _: self._driver.using(**settings))
 
     @property

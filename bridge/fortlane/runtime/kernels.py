@@ -28,7 +28,17 @@ from fortlane.runtime.public import LazyNamespace
 
 
 class Kernels:
-    """A manifest's drivers and containers by name, with `modules`, `common` and `types`."""
+    """What `load` returns: an attribute for each entry of the manifest, and the Fortran's data.
+
+    An op, a `ROUTINE` or a `HOOK` is a `Driver`, and a `PARTICLES` entry is a `ParticleType`.
+
+    Attributes:
+        modules: The Fortran modules by name, as in `k.modules.fields.dt`. Scalars are read and assigned, and arrays are
+            views in Fortran order. An allocatable or a pointer is None while it is unset; assigning a new shape
+            allocates it, and assigning None frees it.
+        common: The COMMON blocks by name, whose variables are used as those of a module are. The blank one is `_blnk_`.
+        types: The public derived types by name, each a `RecordType`. A name that two modules define is `module__name`.
+    """
 
     modules: Any
     common: Any
@@ -79,16 +89,31 @@ class Kernels:
 
     @property
     def random_state(self) -> tuple[int, int]:
-        """The (seed, counter) of the streams that `random=` gives to iterations."""
+        """The pair `(seed, counter)` of the streams that `random=` gives to iterations.
+
+        Assign two 64-bit integers to it, to seed a run or to restart one.
+        """
         with self._library:
             return self._library.random_state.seed, self._library.random_state.counter
 
     def profile(self) -> Profile:
-        """Return a profile, which records the calls and conversions inside `with k.profile() as times:`."""
+        """Return a profile, which records the calls and conversions inside `with k.profile() as times:`.
+
+        Returns:
+            An empty profile. Entering it raises `RuntimeError` if another one is recording this load.
+        """
         return Profile(self._dispatcher.load.profiler)
 
     def resident(self) -> Offload:
-        """Return a block, `with k.resident():`, inside which arrays and module data stay on the GPU between calls."""
+        """Return a block, `with k.resident() as held:`, inside which arrays and module data stay on the GPU.
+
+        A NumPy argument is read-only while it is resident, and holds NaNs once the GPU has written it. It is current
+        again after `held.release(array)`, and when the outermost block ends. With no GPU in use, the block does
+        nothing.
+
+        Returns:
+            The context manager, which has the method `release`.
+        """
         return self._dispatcher.gpu
 
     def __dir__(self) -> list[str]:

@@ -19,7 +19,16 @@ MAX_SHOWN = 24  # of the variables that agree
 
 @dataclass(frozen=True)
 class Comparison(Public):
-    """How one variable compares: the count `differing`, the index of the `first`, and the largest absolute `error`."""
+    """How one variable compares, such as `report.variables["p%x"]`.
+
+    Attributes:
+        differing: The number of elements whose bits differ. Zeros of opposite signs differ, and any two NaNs count as
+            the same.
+        first: The index of the first of those, counted from 0, or None.
+        error: The largest absolute difference.
+        scale: The largest finite magnitude in the original. It is 0 if nothing differs.
+        tolerance: The largest difference that the order of sums, fast maths or a GPU accounts for.
+    """
 
     _public = ("differing", "error", "first", "ok", "same_bits", "scale", "tolerance")
     name: str
@@ -27,16 +36,18 @@ class Comparison(Public):
     first: tuple[int, ...] | None = None
     by_particle: bool = False
     error: float = 0.0
-    scale: float = 0.0  # the largest magnitude in the original
+    scale: float = 0.0
     tolerance: float = 0.0
     mismatch: str = ""  # why their elements cannot be compared
 
     @property
     def same_bits(self) -> bool:
+        """Whether the two runs left it with the same shape and the same bits."""
         return not self.differing and not self.mismatch
 
     @property
     def ok(self) -> bool:
+        """Whether it has the same bits, or is within its tolerance."""
         return self.same_bits or (not self.mismatch and self.tolerance > 0 and self.error <= self.tolerance)
 
     @property
@@ -94,7 +105,17 @@ def compare(name: str, original: Value | None, candidate: Value | None) -> Compa
 
 @dataclass(frozen=True, repr=False)
 class Report(Displayed):
-    """The result of `verify`. It is true if it is `ok`, and its `repr` is all of it, so it suits an assertion."""
+    """The result of `verify`. It is true if it is `ok`, and its `repr` is all of it, so it suits an assertion.
+
+    Attributes:
+        variables: A `Comparison` for each variable that a run changed, by a name such as `p%x`, `module::rho` or
+            `/block/x`.
+        problems: Sentences on a failure of the candidate alone, a fault of memory, or a promise that looks false.
+        notes: Sentences on how a call that reaches MPI was checked.
+        original_seconds: The time of one cold call of the original.
+        candidate_seconds: The time of one cold call of the driver. It includes compiling, for a numba replacement that
+            has not yet run.
+    """
 
     _public = ("candidate_seconds", "notes", "ok", "original_seconds", "problems", "same_bits", "variables")
     name: str
@@ -107,10 +128,12 @@ class Report(Displayed):
 
     @property
     def ok(self) -> bool:
+        """Whether there is no problem, and every variable has the same bits or is within its tolerance."""
         return not self.problems and all(variable.ok for variable in self.variables.values())
 
     @property
     def same_bits(self) -> bool:
+        """Whether there is no problem, and no variable differs at all."""
         return not self.problems and all(variable.same_bits for variable in self.variables.values())
 
     def __bool__(self) -> bool:

@@ -16,13 +16,28 @@ from fortlane.verification.subjects import Subject, subject_of
 
 
 def verify(driver: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
-    """Run `driver(*args, **kwargs)` and its original from the present state, and compare all that they write.
+    """Run a driver and its original from the present state, and compare all that either of them writes.
 
+    The original runs serially, with every migrated loop and every replacement switched off. Sums that differ get a
+    tolerance that is measured from their terms, and promises are tested by running the iterations in other orders.
     Nothing changes: not the arguments, module data, COMMON blocks, SAVE variables or random generators.
-    The original runs serially, with every migrated loop and every replacement switched off.
 
     If the call reaches MPI, all its ranks must verify it together. It then runs once, and each migrated loop is checked
     where it stands. If what it changes cannot be put back, the call takes effect, with a warning.
+
+    Args:
+        driver: An op, a `ROUTINE` that calls migrated or replaced routines, a `HOOK`, or a numba op. Its settings are
+            kept, so `k.push.using(backend="lanes")` checks that back end.
+        *args: The positional arguments of the call.
+        **kwargs: The keyword arguments of the call.
+
+    Returns:
+        The report, which is true if the two agree. A difference raises nothing.
+
+    Raises:
+        VerifyError: The routine does what cannot be undone, such as writing a file, or the original crashes.
+        FortranError: The original stops.
+        TypeError: `driver` is not a driver, or does not take these arguments.
     """
     if hasattr(driver, "_subject"):
         subject: Subject = driver._subject(args, kwargs)

@@ -30,14 +30,12 @@ class Offloader(Protocol):
 
 
 class Offload(Public):
-    """The use that `library` makes of a GPU: its `session`, which `start` opens on demand, and `with k.resident():`.
-
-    `depth` counts the open blocks, which may nest. Without a session they do nothing.
-    """
+    """The block that `k.resident()` returns, inside which data stays on the GPU between calls. Blocks may nest."""
 
     _public = ("release",)
 
     def __init__(self, library: Library, start: Callable[[Offload], Offloader]) -> None:
+        """`start` opens the `session` of `library` on demand, and `depth` counts the open blocks."""
         self._library, self._start, self.depth = library, start, 0
         self.session: Offloader | None = None
 
@@ -61,7 +59,15 @@ class Offload(Public):
                 self.session.end_residence()
 
     def release(self, *arrays: object) -> None:
-        """Make `arrays` current and writeable on the host. The next op that needs one sends it again."""
+        """Make arrays current and writeable on the host. The next op that needs one sends it again.
+
+        Args:
+            *arrays: NumPy arrays, or arrays of objects, that ops have been given.
+
+        Raises:
+            TypeError: An argument is not an array.
+            BackendError: An array was written on the host, through an earlier view, while the GPU held it.
+        """
         for array in (given.raw if isinstance(given, Records) else given for given in arrays):
             if not isinstance(array, np.ndarray):
                 raise TypeError(f"release() takes NumPy arrays, not {type(array).__name__}.")

@@ -36,7 +36,11 @@ Binder = Callable[[object], "Driver"]  # gives a driver, or a method for some ob
 
 
 class Driver(Public):
-    """A Fortran procedure, called from Python."""
+    """An entry of the manifest, such as `k.push`: a Fortran procedure that is called from Python.
+
+    `help(k.push)` shows its signature, the kernel's comment and the declarations of its dummies. The driver of a
+    `MAP_OP` or of an elemental routine also takes arrays for its scalar dummies.
+    """
 
     _public = ("replace", "submit", "using")
 
@@ -63,6 +67,26 @@ class Driver(Public):
         self._specifics: dict[object, Binder | None] = {}  # of a generic name, by the kinds of the arguments
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run the procedure, once the tasks that it conflicts with have ended.
+
+        Args:
+            *args: The arguments in their Fortran order, without the `intent(out)` scalars. An array that may be written
+                must have the dummy's dtype and Fortran order, and is changed in place. In a map, the scalar dummies
+                take arrays, which broadcast as in NumPy.
+            **kwargs: Arguments by their Fortran names. An `optional` one is absent if it is left out or None. A map
+                also takes `out`, which is an array for the result, or a tuple with an array or None for each result.
+
+        Returns:
+            The function's result, and then the scalar dummies that the kernel may write. That is None, the one value,
+            or a named tuple in which the result is `result`. A map gives an array for each.
+
+        Raises:
+            TypeError: An argument is missing or has the wrong type, or no specific procedure of a generic name fits.
+            ValueError: A value is out of its kind's range, a shape does not fit, or a written array overlaps another.
+            FortranError: The Fortran has stopped, or has failed a run-time check.
+            UnsupportedError: The procedure has a dummy that cannot be passed from Python.
+            BackendError: The GPU cannot run this call.
+        """
         if self._has_specifics and not kwargs and (kinds := kinds_of(args)) is not None:
             if kinds not in self._specifics:
                 self._specifics[kinds] = self._specific(self._bind(args, kwargs)[0])
@@ -82,10 +106,23 @@ class Driver(Public):
         return binder_of(driver) if entry_arguments(driver) else None
 
     def submit(self, /, *args: Any, **kwargs: Any) -> Future[Any]:
-        """Start a call with these arguments, and return its future at once.
+        """Start a call, and return its future at once.
 
-        It overlaps only the calls that it is proved not to conflict with. Leave its NumPy arrays alone until `result()`
-        has returned.
+        It overlaps only the calls that it is proved not to conflict with, so the result is that of the serial program.
+        NumPy arrays cannot wait: until `result()` has returned, only pass them to fortlane. A routine that may reach
+        `random_number`, MPI, HDF5 or `threadprivate` data runs before `submit` returns, and `submit` also waits once
+        100 tasks are pending.
+
+        Args:
+            *args: The positional arguments of the call.
+            **kwargs: The keyword arguments of the call.
+
+        Returns:
+            A `concurrent.futures.Future`, whose `result()` returns or raises what the call does. It cannot be
+            cancelled.
+
+        Raises:
+            TypeError: The arguments do not match the driver's signature.
         """
         args, kwargs = tuple(map(as_of_now, args)), {name: as_of_now(value) for name, value in kwargs.items()}
         caller, given = self._bind(args, kwargs)
@@ -160,7 +197,17 @@ class Driver(Public):
         return specific(caller, given) if caller.open_slots else caller, given
 
     def replace(self, function: Callable[..., Any] | None) -> None:
-        """Make every call of this HOOK run `function`, in Python or numba, from now on. None restores the original."""
+        """Make every call of this `HOOK`, from Fortran too, run `function` from now on.
+
+        Args:
+            function: A Python or numba function that takes what this driver takes and returns what it returns, or None
+                to restore the original. Inside the function, the hook's own name runs the original. Its exceptions
+                reach the caller of the outermost driver.
+
+        Raises:
+            TypeError: This driver is not a `HOOK`, or `function` is not callable.
+            UnsupportedError: The routine has an allocatable, pointer or procedure dummy.
+        """
         self._dispatcher.load.hooks.replace(self._callee, self.__name__, function)
 
     def using(
@@ -175,12 +222,25 @@ class Driver(Public):
         """Return the same driver with other settings. Those that are left out stay as they are.
 
         Args:
-            backend: How its loops run: "original", "threads", "lanes", "auto" or "cuda".
-            threads: The most threads of a loop.
-            scatter: How sums reach their targets: "replicated", "atomic", "ordered", "group" or "coloured".
-            share: The GPU's part of each loop, above 0 and at most 1, or "auto". The CPU runs the rest.
-            phases: For "coloured", a list of phases, each a list of ranges of iterations that update different
-                elements.
+            backend: How its loops run: `"original"`, `"threads"`, `"lanes"`, `"auto"` or `"cuda"`, as for `load`.
+            threads: The most threads of a loop, up to 1,024.
+            scatter: How sums reach their targets. `"replicated"` gives each thread a copy, and `"atomic"` adds
+                atomically. `"ordered"` adds in the serial order, and so keeps the original's bits. `"group"` gives each
+                thread block of a GPU a copy, and `"coloured"` runs `phases`.
+            share: The GPU's part of each loop, above 0 and at most 1, while the CPU runs the rest. `"auto"` moves it
+                towards the measured balance.
+            phases: For `"coloured"`, a list of phases, each a list of ranges of iterations that run together. A range
+                is a `range` or a half-open pair, counted from 0. You promise that no two ranges of a phase update the
+                same element, which `verify` checks.
+
+        Returns:
+            Another driver, which shares this one's Fortran state.
+
+        Raises:
+            TypeError: A setting has the wrong type.
+            ValueError: A setting is unknown or out of range, settings do not go together, or the phases miss or repeat
+                an iteration.
+            BackendError: There is no GPU, or it cannot run this kernel or this `scatter`.
         """
         changes: dict[str, Any] = {"backend": backend, "threads": threads, "scatter": scatter}
         changes = {name: value for name, value in changes.items() if value is not None}

@@ -115,6 +115,15 @@ class ProcedurePointer(Driver):
         return self._pointers.binder(self._shared)(self._receiver)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run the target, and pass it the pointer's object unless the pointer is `nopass`.
+
+        Args:
+            *args: The other positional arguments, as a `Driver` takes them.
+            **kwargs: The keyword arguments, as a `Driver` takes them.
+
+        Returns:
+            What a driver of the target returns. It also raises what that raises.
+        """
         return self._entry(*args, **kwargs)
 
     def __eq__(self, other: object) -> bool:

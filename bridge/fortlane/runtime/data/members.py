@@ -316,10 +316,21 @@ def _note_target(library: Library, address: int) -> None:
 
 
 def allocate(owner: object, name: str, *bounds: int | tuple[int, int]) -> Any:
-    """Allocate an allocatable or pointer variable anew, filled with zeros, and return it.
+    """Allocate an allocatable or pointer variable anew, filled with zeros, with any lower bounds.
 
-    `owner` is a module or an object of a derived type, and `name` is the variable in it. `bounds` has, for each
-    dimension, an extent or a pair of inclusive bounds.
+    Args:
+        owner: A module, such as `k.modules.fields`, or an object of a derived type.
+        name: The name of the variable in `owner`.
+        *bounds: For each dimension, an extent or a pair of inclusive bounds `(lower, upper)`.
+
+    Returns:
+        The variable as reading it gives it, which for an array is a view of the new memory.
+
+    Raises:
+        TypeError: `owner` is neither a module nor an object, or the variable is not allocatable, or needs a length or a
+            type.
+        AttributeError: `owner` has no such variable.
+        ValueError: The bounds do not match the variable's rank, or are too large.
     """
     if not isinstance(owner, Namespace):
         raise TypeError(f"allocate() takes a module or an object of a derived type, not {type(owner).__name__}.")

@@ -120,7 +120,7 @@ class DerivedAccessor:
 
 
 class RecordType(Public):
-    """A derived type. Calling it makes an object with the default values, and the members given by keyword."""
+    """A derived type, such as `k.types.grid_type`, which makes objects and arrays of them."""
 
     _public = ("array",)
 
@@ -165,6 +165,17 @@ class RecordType(Public):
         return self.destroyer(())
 
     def __call__(self, /, **members: object) -> Record:
+        """Make an object of this type. It is finalised and freed with its last reference.
+
+        Args:
+            **members: The values of some members, by name. The others have the type's default values.
+
+        Returns:
+            The new object.
+
+        Raises:
+            TypeError: The type is abstract or has no such member, or a value does not convert.
+        """
         record = self.new()
         for name, value in members.items():
             if name not in self.members.numbers:
@@ -175,7 +186,18 @@ class RecordType(Public):
         return record
 
     def array(self, shape: int | tuple[int, ...]) -> Records:
-        """Return a new array of objects with the default values. `shape` is its length, or a tuple of extents."""
+        """Make an array of objects, with the type's default values.
+
+        Args:
+            shape: The array's length, or a tuple of its extents.
+
+        Returns:
+            The new array, in Fortran order.
+
+        Raises:
+            TypeError: The type is abstract, or an extent is not an integer.
+            ValueError: An extent is negative, or the array is too large.
+        """
         shape = tuple(map(operator.index, shape if isinstance(shape, tuple) else (shape,)))
         size = math.prod(shape)
         if min(shape, default=0) < 0 or size * self.bytes.itemsize >= 1 << 62:
@@ -306,7 +328,11 @@ for _name, _symbol in BINARY.items():
 
 
 class Record(Namespace, Objects):
-    """An object of a derived type."""
+    """An object of a derived type, which a driver changes in place.
+
+    Its members are attributes, which are read and assigned as module data is. Its type-bound procedures are methods,
+    and its defined operators are Python's. `copy.copy` copies it as Fortran's assignment does.
+    """
 
     __slots__ = ("_fast_call_args", "_type")
     _fast_call_args: FastCallArgs | None  # None if another thread could deallocate it, so that it needs the lock first
@@ -353,7 +379,14 @@ class Record(Namespace, Objects):
 
 
 class Records(Public, Objects):
-    """An array of a derived type, with live elements. `raw` has one opaque item for each."""
+    """An array of a derived type. Its elements are live objects, so `x[i].n = 4` changes the array.
+
+    If the type has no allocatable or pointer member, `numpy.asarray(x)` gives a structured array and `x[:] = a` takes
+    one.
+
+    Attributes:
+        shape: The array's extents.
+    """
 
     _public = ("shape",)
     raw: Array

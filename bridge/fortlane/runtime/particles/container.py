@@ -40,20 +40,56 @@ class ParticleType(Public):
         return self._layout.dtype
 
     def __call__(self, count: int | Mapping[str, Any]) -> Particles:
-        """Return a container of `count` zeroed particles, or else of a dictionary of columns or a data frame."""
+        """Make a container of zeroed particles, or one with a copy of some columns.
+
+        Args:
+            count: The number of particles, or else columns as `from_numpy` takes them.
+
+        Returns:
+            The new container.
+
+        Raises:
+            TypeError: `count` is neither an integer nor columns.
+            ValueError: The number is negative, or the columns do not fit the type.
+        """
         if is_table(count):
             return _copy_of(count, self._layout, "the table")
         return Particles(Storage(self._layout, edits.whole_number(count, "the number of particles")))
 
     def from_numpy(self, particles: Any) -> Particles:
-        """Return a container with a copy of `particles`: a structured array, an array of their type, or columns."""
+        """Make a container with a copy of `particles`.
+
+        Args:
+            particles: A structured array of this `dtype`, an array of objects, a container, or columns. Columns are a
+                data frame, or a dictionary with an array for each member. A number stands for all particles, and a
+                member that is left out is zero. The column `"x[0]"` gives one element of a member, and `"hit.at"` a
+                member of a nested type.
+
+        Returns:
+            The new container.
+
+        Raises:
+            TypeError: The values are not of this type.
+            ValueError: The array has more than one dimension, a column is no member, or the columns differ in length.
+        """
         return _copy_of(particles, self._layout, "the argument of from_numpy()")
 
     def load(self, path: str | os.PathLike[str], comm: Any = None) -> Particles:
-        """Return a container with the particles that `save` wrote to `path`.
+        """Make a container with the particles of a checkpoint that `save` wrote. This needs the extra `hdf5`.
 
-        With an mpi4py communicator `comm`, all its ranks call this, and each gets a share. On as many ranks as saved
-        the file, each gets back its own.
+        Args:
+            path: The checkpoint's file.
+            comm: An mpi4py communicator, all of whose ranks call this with the same path. On as many ranks as saved the
+                file, each gets back its own particles, and otherwise they get equal consecutive shares. With None, the
+                caller gets the whole file.
+
+        Returns:
+            The new container, with this rank's particles.
+
+        Raises:
+            CheckpointError: The file is damaged, is of a later version, holds another type, or is open for writing in
+                another process.
+            OSError: The file cannot be opened.
         """
         return Particles(checkpoints.load(self._layout, path, comm))
 
@@ -83,7 +119,7 @@ def _copy_of(particles: object, layout: ParticleLayout, what: str) -> Particles:
 
 
 class Blocks(Public, dict[str, Any]):
-    """The memory of each member of a container, by name."""
+    """What `p.blocks` gives: a dictionary with the memory of each member, as a NumPy array, by the member's name."""
 
     _public = ("keys",)
 
@@ -99,7 +135,14 @@ class Blocks(Public, dict[str, Any]):
 
 
 class Particles(Public):
-    """A container. `p["name"]` is a member with the particle index first, and `p.blocks["name"]` is its memory."""
+    """A container, which holds particles as an array of structures of arrays. A `ParticleType` makes one.
+
+    `len(p)` is the number of particles, and `p["name"]` is a `Member`, with the particle index first. `p[a:b]` is a
+    range, which ops accept, and `p[i]`, `p[mask]` and `p[indices]` are a `Selection`.
+
+    Each operation is made wholly or not at all, so a bad argument or a `MemoryError` leaves the particles as they were.
+    A callback cannot change the length or the order of a container that a call is working on, and gets a `ValueError`.
+    """
 
     _public = (
         "append", "bin", "blocks", "copy", "fill", "keys", "permute", "remove", "resize", "save", "shift", "sort",
@@ -144,7 +187,11 @@ class Particles(Public):
 
     @property
     def blocks(self) -> Any:
-        """The memory of each member, without a copy: (structure, component..., lane). Padding lanes are included."""
+        """The memory of each member by name, without a copy, as an array of shape (structure, component..., lane).
+
+        The last structure has padding lanes. Such a raw view takes no lock and waits for no task. It keeps its shape,
+        so take it again to reach particles that were added.
+        """
 
         def block(view: Selector, coder: Codec, _: str) -> Array:
             own = self._storage.export(lambda buffer: np.moveaxis(view(buffer), 1, -1))
@@ -175,10 +222,19 @@ class Particles(Public):
         raise AttributeError(f'members are assigned by index: p["{name}"] = value.')
 
     def keys(self) -> list[str]:
+        """Return the names of the members.
+
+        Returns:
+            The names in the order of their declarations. A member of a nested type is reached as `p["origin"]["zone"]`.
+        """
         return self._members.keys()
 
     def to_numpy(self) -> Array:
-        """Return a structured array with a copy of the particles, laid out as a Fortran array of their type."""
+        """Copy the particles into a structured array.
+
+        Returns:
+            A new array, laid out as a Fortran array of their type.
+        """
         return self._storage.use(self._storage.to_numpy, False)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -187,51 +243,138 @@ class Particles(Public):
         return self.to_numpy() if copy else read_only(self.to_numpy())
 
     def fill(self, particles: Array) -> None:
-        """Overwrite all of them from `particles`, a structured array with the length and dtype of `to_numpy()`."""
+        """Overwrite all the particles.
+
+        Args:
+            particles: A structured array with the length and the dtype that `to_numpy()` gives.
+
+        Raises:
+            ValueError: `particles` has another length or dtype.
+        """
         self._storage.use(lambda: uninterrupted(partial(self._storage.fill, particles)), True, particles)
 
     def copy(self) -> Particles:
-        """Return another container with the same particles."""
+        """Copy the container.
+
+        Returns:
+            Another container with the same particles.
+        """
         return ParticleRange(self, self._members, ()).copy()
 
     def resize(self, count: int) -> None:
-        """Change the length to `count`, by dropping the last particles or adding zeroed ones."""
+        """Change the length, by dropping the last particles or by adding zeroed ones.
+
+        Args:
+            count: The new number of particles.
+
+        Raises:
+            TypeError: `count` is not an integer.
+            ValueError: `count` is negative.
+            BufferError: The container would have to move while a raw view of it is alive.
+        """
         self._storage.use(partial(edits.resize, self._storage, count), True, count)
 
     def append(self, particles: Any) -> None:
-        """Add a copy of `particles` at the end: a container, some of one, or whatever else `from_numpy` takes."""
+        """Add a copy of `particles` at the end.
+
+        Args:
+            particles: A container, a range or a selection of one, one object, or whatever else `from_numpy` takes.
+
+        Raises:
+            TypeError: The values are not of this container's type.
+            ValueError: The array has more than one dimension, or the columns do not fit the type.
+            BufferError: The container would have to move while a raw view of it is alive.
+        """
         is_alike = isinstance(particles, Particles) and particles._storage.layout is self._storage.layout
         new = particles if is_alike else _copy_of(particles, self._storage.layout, "the argument of append()")
         self._storage.use(partial(edits.append, self._storage, new._storage), True, new)
 
     def remove(self, mask: ArrayLike) -> None:
-        """Drop the particles where `mask` is true. The others keep their order."""
+        """Drop the particles where `mask` is true. The others keep their order.
+
+        Args:
+            mask: A boolean for each particle.
+
+        Raises:
+            TypeError: `mask` is not boolean.
+            ValueError: `mask` has another length than the container.
+        """
         self._storage.use(partial(edits.remove, self._storage, mask), True, mask)
 
     def permute(self, order: ArrayLike) -> None:
-        """Rearrange them, so that particle `i` becomes the one that was at `order[i]`."""
+        """Rearrange the particles, so that particle `i` becomes the one that was at `order[i]`.
+
+        Args:
+            order: Each index from 0 to `len(p) - 1`, once.
+
+        Raises:
+            TypeError: `order` does not hold integers.
+            ValueError: `order` is not such a permutation.
+        """
         self._storage.use(partial(edits.permute, self._storage, order), True, order)
 
     def sort(self, keys: ArrayLike) -> Array:
-        """Sort by `keys`, one number for each particle, and return `numpy.argsort(keys, kind="stable")`."""
+        """Sort the particles by `keys`. The sort is stable, NaNs come last, and the two zeros are equal.
+
+        Args:
+            keys: An integer or a real for each particle. It may be a member, such as `p["x"][:, 0]`.
+
+        Returns:
+            The order that was applied, which is `numpy.argsort(keys, kind="stable")`.
+
+        Raises:
+            TypeError: The keys are not integers or reals.
+            ValueError: There is not one key for each particle.
+        """
         return self._storage.use(partial(edits.sort, self._storage, keys), True, keys)
 
     def bin(self, keys: ArrayLike, cells: int | None = None) -> Array:
-        """Sort by `keys`, the cell of each particle, and return offsets: cell `c` has `offsets[c]:offsets[c + 1]`.
+        """Sort the particles by cell, and say where each cell starts. Those of one cell keep their order.
 
-        Cells count from 0, and there are `cells` of them. By default, the last one is the largest key.
+        Args:
+            keys: The cell of each particle, as a whole number from 0.
+            cells: The number of cells. By default, the largest key is the last cell.
+
+        Returns:
+            An array of `cells + 1` offsets. Cell `c` has the particles `p[offsets[c]:offsets[c + 1]]`.
+
+        Raises:
+            TypeError: The keys are not numbers, or `cells` is not an integer.
+            ValueError: There is not one key for each particle, a key is no cell, or there are too many cells.
         """
         return self._storage.use(partial(edits.bin_by, self._storage, keys, cells), True, keys, cells)
 
     def shift(self, ranks: ArrayLike, comm: Any) -> None:
-        """Send particle `i` to rank `ranks[i]` of the mpi4py communicator `comm`. All ranks call this.
+        """Send particle `i` to the MPI rank `ranks[i]`. This needs the extra `mpi`.
 
-        Those that stay keep their order. Then come the arrivals, by their old rank and in their order there.
+        Those that stay keep their order. The arrivals follow, by their old rank and in their order there. If any rank
+        fails, every rank raises and nothing moves.
+
+        Args:
+            ranks: The new rank of each particle.
+            comm: An mpi4py communicator, all of whose ranks call this, also those with no particles. None is a run of
+                one rank.
+
+        Raises:
+            TypeError: `ranks` does not hold integers, or `comm` is not a communicator.
+            ValueError: There is not one valid rank for each particle, the ranks hold different types, or 2**31
+                particles or more would leave or reach one rank.
         """
         shifts.shift(self._storage, ranks, comm)
 
     def save(self, path: str | os.PathLike[str], comm: Any = None) -> None:
-        """Write an HDF5 checkpoint that replaces `path` in one step. With a communicator `comm`, all ranks call it."""
+        """Write an HDF5 checkpoint, which `ParticleType.load` reads. This needs the extra `hdf5`.
+
+        Args:
+            path: The file to write. It is replaced in one step, so a kill or a full disk leaves the last checkpoint
+                whole.
+            comm: An mpi4py communicator, all of whose ranks call this with the same path. With None, only the caller's
+                particles are written.
+
+        Raises:
+            OSError: The file cannot be written.
+            CheckpointError: With no communicator, it would replace what another rank has saved alone.
+        """
         checkpoints.save(self._storage, path, comm)
 
     def __copy__(self) -> Particles:
@@ -248,7 +391,10 @@ class Particles(Public):
 
 
 class Selection(Group):
-    """Some particles of the container `whole`, which an index, an index array or a mask has picked."""
+    """Some particles of a container, as `p[i]`, `p[mask]` or `p[indices]` gives them.
+
+    Members are read and assigned by name, as in the container. No op takes a selection, unless it is a range.
+    """
 
     _public = ("copy", "keys", "to_numpy")
     whole: Particles
@@ -276,7 +422,11 @@ class Selection(Group):
         return self._took(key, part) if isinstance(key, int) else part
 
     def copy(self) -> Particles:
-        """Return a container with a copy of these particles."""
+        """Copy these particles into a container of their own.
+
+        Returns:
+            The new container.
+        """
         return self._storage.use(self._copy, False)
 
     def _copy(self) -> Particles:
@@ -285,6 +435,11 @@ class Selection(Group):
         return made
 
     def to_numpy(self) -> Array:
+        """Copy these particles into a structured array.
+
+        Returns:
+            A new array, laid out as a Fortran array of their type.
+        """
         return self.copy().to_numpy()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -292,7 +447,11 @@ class Selection(Group):
 
 
 class ParticleRange(Selection):
-    """The slices in `path` apply to the container as it is at each use."""
+    """A range of a container, `p[a:b]`, which an op takes in place of the container.
+
+    The slice applies to the container as it is at each use. A range that starts at a multiple of `vec_len` is used in
+    place, and any other, or one with a step, is copied before a call and back after it.
+    """
 
     @property
     def _title(self) -> str:

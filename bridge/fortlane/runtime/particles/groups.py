@@ -19,11 +19,12 @@ from fortlane.runtime.public import Public
 
 
 class Group(Public, Swappable):
-    """The `members` of a container or of a nested type by name, for the particles that the indices in `path` pick."""
+    """Members by name: those of a nested type, as in `p["origin"]["zone"]`, or those of some particles."""
 
     _public: ClassVar[tuple[str, ...]] = ("keys",)
 
     def __init__(self, members: dict[str, Member | Group], path: tuple[Any, ...] = ()) -> None:
+        """The indices in `path` pick the particles that `members` stand for."""
         self._members: dict[str, Member | Group]
         self._path: tuple[Any, ...]
         vars(self).update(_members=members, _path=path)
@@ -34,6 +35,11 @@ class Group(Public, Swappable):
         return storage
 
     def keys(self) -> list[str]:
+        """Return the names of the members.
+
+        Returns:
+            The names in the order of their declarations.
+        """
         return list(self._members)
 
     def is_one(self) -> bool:

@@ -39,9 +39,15 @@ def require_within(rows: range | Array, count: int, what: str) -> None:
 
 
 class Member(Public, NDArrayOperatorsMixin, Swappable):
-    """A member of the particles `rows` of `storage`, or with None of all, however many they become.
+    """A member of a container, such as `p["x"]`, which is indexed like an array with the particle first.
 
-    `view` selects (structure, lane, component...) from the container's store, wherever that is by then.
+    It follows the container when that grows or shrinks. A write through it, or through any part of it, reaches the
+    particles or raises. `numpy.asarray` gives a read-only copy, and so the other attributes of arrays, such as `sum`,
+    work on one.
+
+    Attributes:
+        dtype: The NumPy dtype of its elements.
+        ndim: The number of its dimensions, of which the particle index is the first.
     """
 
     _public = ("dtype", "fill", "ndim", "shape", "size")
@@ -49,6 +55,10 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
     _numbers: Numbers | None = None  # of a whole member, whose bytes Python sees as they are
 
     def __init__(self, view: Selector, rows: range | Array | None, coder: Codec, name: str, storage: Storage) -> None:
+        """Stand for the particles `rows` of `storage`, or with None for all, however many they become.
+
+        `view` selects (structure, lane, component...) from the container's store, wherever that is by then.
+        """
         stored = view(storage.store)
         dtype = stored.dtype if coder.base == "character" else coder.dtype
         vars(self).update(
@@ -79,10 +89,12 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The number of particles, and then the member's extents in Fortran's order."""
         return (len(self), *self._components)
 
     @property
     def size(self) -> int:
+        """The number of its elements, over all particles."""
         return math.prod(self.shape)
 
     def __len__(self) -> int:
@@ -238,7 +250,15 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
             selected(self._storage.host_memory())[...] = given
 
     def fill(self, value: object) -> None:
-        """Assign `value` to all of it."""
+        """Assign `value` to all of it.
+
+        Args:
+            value: A scalar, or an array that broadcasts to its shape.
+
+        Raises:
+            TypeError: The value does not convert to the member's type.
+            ValueError: The value does not broadcast, or is out of the kind's range.
+        """
         self._storage.use(partial(self._write, value), True, value)
 
     def __array_ufunc__(

@@ -189,7 +189,7 @@ class Storage(Tracked):
         return particles
 
     def fill(self, particles: Array) -> None:
-        if particles.dtype != self.layout.dtype or particles.shape != (self.count,):
+        if getattr(particles, "dtype", None) != self.layout.dtype or particles.shape != (self.count,):
             raise ValueError(f"fill() takes {self.count} particles with the dtype that to_numpy() gives.")
         self.layout.convert(self.host_memory(), np.ascontiguousarray(particles), to_rows=False)
         for path, coder in self.layout.leaves.items():

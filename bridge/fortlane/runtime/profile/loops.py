@@ -31,7 +31,19 @@ OTHER_EXIT = "side exit at a `stop`, a fault or a subscript out of bounds"
 
 @dataclass
 class LoopRow(Public):
-    """The runs of one loop that went the same way. `seconds` is None unless all of them were timed."""
+    """The runs of one loop that went the same way, such as `times["push"].loops[0]`.
+
+    Attributes:
+        place: The file and line of the loop, or of a container's kernel.
+        calls: How often it ran this way.
+        seconds: The time of those runs, with all that the loop calls. It is None if one could not be timed, as on a
+            GPU.
+        backend: What ran: `original`, `threads`, `lanes` or `cuda`.
+        variant: Whether lanes went over the `outer` loop, an `inner` one, or `groups` of iterations that share a cell.
+        team: The most threads of any run.
+        races: The number of runs in which the loop's forms took turns, to be timed.
+        reason: Why the original ran, if it did.
+    """
 
     _public = ("place", "calls", "seconds", "backend", "variant", "team", "races", "reason")
     place: str

@@ -28,7 +28,19 @@ _IDLE = nullcontext()
 
 @dataclass
 class ProfileRow(Public):
-    """The record of one driver. Its seconds leave out the drivers and replacements that it calls."""
+    """The record of one driver in a profile, such as `times["push"]`.
+
+    Attributes:
+        calls: How often the driver was called.
+        seconds: Its time in Fortran, less that of the drivers and replacements that it called.
+        ran: The number of calls for each description of what ran.
+        notes: Sentences, as the keys of a dictionary, that say why a loop went to the original or was reordered.
+        conversions: How often it changed the layout of a container. The row `(Python)` has the changes that an access
+            from Python caused.
+        conversion_seconds: The time of those changes.
+        transfers: How many copies it made to and from a GPU.
+        transfer_seconds: The time of those copies.
+    """
 
     _public = (
         "calls", "seconds", "backend", "ran", "notes", "loops",
@@ -48,7 +60,7 @@ class ProfileRow(Public):
 
     @property
     def loops(self) -> list[LoopRow]:
-        """A row for each loop of an op that the driver reached, and for each way in which that ran."""
+        """A row for each loop of an op that the driver reached, and for each way in which that loop ran."""
         return [self._loops[number] for number in sorted(self._loops)]
 
     @property
@@ -57,6 +69,7 @@ class ProfileRow(Public):
 
     @property
     def backend(self) -> str:
+        """What really ran, such as `original` or `lanes on 8 threads`, with the number of calls if they differed."""
         return ", ".join(how if len(self.ran) == 1 else f"{how} ({n})" for how, n in self.ran.most_common())
 
 
@@ -67,7 +80,14 @@ class _Thread(threading.local):
 
 
 class Profile(Displayed, Mapping[str, ProfileRow]):
-    """The rows by name, the most costly first. It records inside a `with` block, and adds up over several."""
+    """What `k.profile()` returns: a read-only mapping from names to a `ProfileRow`, the most costly first.
+
+    It records inside a `with` block, and adds up over several. Printing it gives a table of the drivers and one of
+    their loops. Calls from `numba.njit` are not counted.
+
+    Attributes:
+        elapsed: The seconds inside the blocks that have ended.
+    """
 
     _public = ("elapsed", "get", "items", "keys", "migrate_next", "values")
 
@@ -162,7 +182,7 @@ class Profile(Displayed, Mapping[str, ProfileRow]):
 
     @property
     def migrate_next(self) -> str | None:
-        """The most costly driver that ran serially, with the conversions that it caused."""
+        """The name of the most costly driver that ran serially, counting the conversions that it caused, or None."""
         return next((row.name for row in self.values() if _is_serial(row)), None)
 
     def _parts(self) -> list[Section]:

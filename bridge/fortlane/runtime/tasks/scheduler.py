@@ -31,7 +31,11 @@ _gate, _clock, _thread = threading.RLock(), itertools.count(), threading.local()
 
 
 class Task(Public, futures.Future[Any]):
-    """A submitted call. One that depends on a failed task fails alike, unless that error was seen before its submit."""
+    """A call that `submit` has started, as a `concurrent.futures.Future`.
+
+    Until its error has been seen, the tasks that depend on a failed one do not run, and fail with the same error. An
+    error that is never seen is printed at exit, and makes the status 1.
+    """
 
     _public = ("add_done_callback", "cancel", "cancelled", "done", "exception", "result", "running")
 
@@ -46,16 +50,43 @@ class Task(Public, futures.Future[Any]):
         self.add_done_callback(lambda _: ended.set_result(None))
 
     def cancel(self) -> bool:
-        """Return False, since later calls count on this one, as in the serial program."""
+        """Leave the task as it is, since later calls count on it, as in the serial program.
+
+        Returns:
+            False, always.
+        """
         return False
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
+        """Wait for the call, and return its error, which then counts as seen.
+
+        Args:
+            timeout: The most seconds to wait, or None for no limit.
+
+        Returns:
+            What the call or a task that it depends on has raised, or None.
+
+        Raises:
+            TimeoutError: The call has not ended in time. It goes on running.
+        """
         error = super().exception(timeout)
         for cause in self._causes[:1]:
             cause._seen = min(cause._seen, next(_clock))
         return error
 
     def result(self, timeout: float | None = None) -> Any:
+        """Wait for the call, and return its result.
+
+        Args:
+            timeout: The most seconds to wait, or None for no limit.
+
+        Returns:
+            What the driver returns.
+
+        Raises:
+            TimeoutError: The call has not ended in time. It goes on running.
+            Exception: The call, or a task that it depends on, has raised this.
+        """
         self.exception(timeout)
         return super().result()
 
