@@ -7,7 +7,7 @@ import pytest
 
 from fortlane.build.logs.reading import read_build
 from fortlane.build.logs.vendors import LENIENT, for_gcc, last_of_each
-from fortlane.cli.init.candidates import of_build
+from fortlane.cli.init.logged_sources import of_build
 from fortlane.errors import ManifestError
 
 FILES = ("a.f90", "b.F90", "main.f90", "sub/c.f", "my dir/e.f90")
@@ -49,6 +49,14 @@ def shown(files):
         ("gfortran -O3 -O1 -DA=1 -UA -fno-automatic -fautomatic -c a.f90\n", ["a.f90 -O1 -UA -fautomatic"]),
         ("gfortran -c *.f90\n", ["a.f90", "main.f90"]),
         ("echo gfortran -c b.F90\ngfortran -c a.f90", ["a.f90"]),
+        ("gfortran -c a.f90 # -fdefault-real-8; gfortran -c b.F90\n", ["a.f90"]),
+        ('FC=${NO_FC:-f95}\nexport F="-O1 -DX"\nF+=" -DY"\n$FC $F "-DZ=$FC" -c a.f90\n', ["a.f90 -O1 -DX -DY -DZ=f95"]),
+        ("S=\"\n  a.f90\n  b.F90\"\ngfortran -c ${S} '-DV=$S'\n", ["a.f90 -DV=$S", "b.F90 -DV=$S"]),
+        ("cd sub\nf77 -Ii -c c.f\ncd ..\ngfortran -Ii -c a.f90\n", ["sub/c.f -Isub/i", "a.f90 -Ii"]),
+        ("+ cd sub\n+ f77 -c c.f\n+ cd 'my dir'\n+ f95 -c e.f90\n", ["sub/c.f", "my dir/e.f90"]),
+        ("cd sub; f77 -c c.f\ngfortran -Ii -c a.f90\n", ["sub/c.f", "a.f90 -Ii"]),
+        ("if true; then :; fi\n  if (x) then\nF=-O1\ngfortran $F -c a.f90 -Wl,-rpath,$ORIGIN\n", ["a.f90 -O1"]),
+        ("make -C sub\nf77 -c c.f\ncd 'my dir' && make\nf95 -c e.f90\n", ["sub/c.f", "my dir/e.f90"]),
         ("cp a.f90 gone.f90\ngfortran -c gone.f90\nrm gone.f90\n", ["a.f90"]),
     ],
 )
@@ -106,6 +114,9 @@ def test_a_separate_preprocessor_is_traced_to_its_source_unless_something_edits_
         ("-real-size 64|-i8|-ftz", "-fdefault-real-8 -fdefault-double-8 -fdefault-integer-8", "-ftz"),
         ("-assume byterecl,bscc|-convert vaxd|-qopenmp|-fpp", "-fbackslash -fopenmp -cpp", "-convert vaxd"),
         ("-Mfree|-byteswapio|-Msave|-Mdaz|-Kieee", "-ffree-form -fconvert=big-endian -fno-automatic", "-Mdaz"),
+        ("-r8|-i8|-save|-r4|-convert swap|-convert native|-auto", "-fdefault-integer-8 -frecursive", ""),
+        ("-r16|-Mr8intrinsics", "-fdefault-real-16 -fdefault-double-8", "-Mr8intrinsics"),
+        ("-s real64|-eZ|-WF,-DX,-DY|-qzerosize", "-fdefault-real-8 -fdefault-double-8 -cpp -DX -DY", "-qzerosize"),
         ("-openmp|-132|-double-size 128", "-fopenmp -ffixed-line-length-132", "-double-size 128"),
     ],
 )
@@ -154,6 +165,14 @@ def test_a_database_takes_commands_arguments_and_the_link_lines_of_cmake(read):
         ("gfortran -c a.f90\nmake: *** [all] Error 1\n", "failed here"),
         ("gfortran -c a.f90\ngfortran a.o main.o\n", "lacks the command that makes main.o"),
         ("for f in a b; do gfortran -c $f; done\n", "shell variable"),
+        ("gfortran $NO_FLAGS -c a.f90\n", "shell variable .NO_FLAGS"),
+        ("$NO_FC -c a.f90\n", "shell variable .NO_FC"),
+        ("F=-O2\nif [ $1 = d ]\nthen\n  F=-fdefault-real-8\nfi\ngfortran $F -c a.f90\n", "shell variable .F"),
+        ("F=-O2\n[ -n $D ] && F=-DX\ngfortran $F -c a.f90\n", "shell variable .F"),
+        ("F=-O2\n. ./site.sh\ngfortran $F -c a.f90\n", "shell variable .F"),
+        ("if [ $1 ]; then\n gfortran -DX a.f90\nelse\n gfortran a.f90\nfi\n", "two branches"),
+        ("case $1 in\n a) gfortran -DX a.f90;;\n *) gfortran a.f90;;\nesac\n", "two branches"),
+        ("gfortran -c a.f90 -O2 -DX\ngfortran -c b.F90 -O2", "cut short"),
     ],
 )
 def test_a_bad_log_gets_its_cause(read, text, cause):

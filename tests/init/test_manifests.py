@@ -123,9 +123,45 @@ def test_a_main_program_brings_its_closure_and_its_libraries(init):
 
 def test_a_folder_keeps_what_else_compiles_and_says_why_the_rest_is_left_out(init):
     text = " ".join(init(FOLDER, ".").split())
-    assert re.findall(r"(\S+) is left out", text) == ["lib/plot.f90", "a_old/grid.f90", "lib/draft.f90"]
+    assert sorted(re.findall(r"(\S+) is left out", text)) == ["a_old/grid.f90", "lib/draft.f90", "lib/plot.f90"]
     assert "lib/grid.f90 is listed instead, which also defines the module `grid`" in text
     assert "ROUTINE(extra, extra)" in text
+
+
+def test_each_guess_among_plain_sources_is_named(init):
+    files = {
+        "Makefile": "",
+        "main.f90": "call solve\nend\n",
+        "post.f90": "end\n",
+        "lib/cg.f": f"      subroutine solve\n      include 'n.inc'\n{'      x = 1':72}+ 2\n      end\n",
+        "lib/jacobi.f": f"{'      subroutine solve':72}JAC00010\n      end\n",
+        "large/n.inc": "      parameter (n = 9)\n",
+        "small/n.inc": "      parameter (n = 1)\n",
+    }
+    text = init(files, "main.f90")
+    assert "Makefile has not been read" in text
+    assert "lib/jacobi.f is left out: lib/cg.f is listed instead" in text
+    assert "large/n.inc is included, and not small/n.inc" in text
+    assert "past column 72 is ignored in cg.f." in text
+    assert "/*" not in init({}, "lib/jacobi.f", "--fflags=-O2").partition("SOURCES")[0]
+    assert "--program takes another: post.f90" in init({}, ".")
+    assert sources(init({}, "post.f90", "lib/jacobi.f", "--program", "post")) == ["lib/jacobi.f", "post.f90"]
+    assert "no main program `pots`" in init({}, ".", "--program", "pots", status=1)
+
+
+def test_a_closure_reaches_headers_and_functions_in_other_folders_and_reports_a_broken_file(init):
+    files = {
+        "src/main.f90": "use m\nend\n",
+        "src/m.F90": 'module m\n#include "m.h"\nend\n',
+        "inc/m.h": "",
+        "src/other.f90": "real f\nprint *, f(1)\nend\n",
+        "lib/f.f90": "function f(i)\nf = i\nend\n",
+        "src/third.f90": "use broken\nend\n",
+        "src/broken.f90": "module broken\ncontains\nsubroutine s\nend module\n",
+    }
+    assert sources(init(files, "src/main.f90")) == ["src/m.F90", "src/main.f90"]
+    assert sources(init({}, "src/other.f90")) == ["lib/f.f90", "src/other.f90"]
+    assert "broken.f90:1" in init({}, "src/third.f90", status=1)
 
 
 def test_an_error_in_the_source_comes_first_and_old_habits_get_their_flags(init):
@@ -202,6 +238,15 @@ def test_a_run_puts_the_loops_that_held_the_time_first_as_entries(init, flags):
     assert ("no line tables" in " ".join(text.split())) == (flags == "-g0")
     Path("mine.h").write_text(text)
     assert main(["check", "mine.h"]) == 0
+
+
+def test_an_inlined_internal_procedure_keeps_its_share(init):
+    loop = "do i = 1, 10000\nx(i) = tanh(x(i)) + 1\nend do\n"
+    source = "program one\nreal :: x(10000) = 1\ndo while (t < 0.5)\ncall inner\ncall cpu_time(t)\nend do\n"
+    files = {"one.f90": f"{source}print *, sum(x)\ncontains\nsubroutine inner\n{loop}end\nend\n"}
+    init(files, ".")
+    subprocess.run(["gfortran", "-O2", "-g", "-finit-real=zero", "one.f90", "-o", "one"], check=True)
+    assert re.search(r"(?m)^LOOP_OP\(one_inner, one::inner, over=i\)  /\* ([89]\d|100)%", init({}, ".", "--", "./one"))
 
 
 def test_a_command_that_fails_or_never_enters_the_sources_is_reported(init):

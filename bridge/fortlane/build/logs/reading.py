@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from fortlane.build.logs.shell import Command, Log, split_line
+from fortlane.build.logs.shell import Command, Log, Shell
 from fortlane.build.logs.steps import Steps
 from fortlane.build.toolchain import ninja, run
 from fortlane.errors import Location, ManifestError, similar_file
@@ -58,15 +58,17 @@ def _log(text: str, name: str, folder: Path) -> Steps:
         at = Location(name, text.count("\n", 0, failure.start()) + 1, failure[0])
         raise ManifestError("the build failed here, so its log is cut short.", at, f"Mend the build. {WHOLE_LOG}")
     is_left_open = any("make" in line and ": Entering" in line for line in lines) and bool(log.entered)
-    stops_within = not text.endswith("\n") and (steps.unfinished or _ends_in_missing_source(steps, last))
+    stops_within = not text.endswith("\n") and (steps.unfinished or _ends_in_broken_compilation(steps, last))
     if stops_within or last.text.endswith("\\") or (is_left_open and not (steps.programs or steps.libraries)):
         raise ManifestError("the log is cut short here.", last, WHOLE_LOG)
     return steps
 
 
-def _ends_in_missing_source(steps: Steps, last: Location) -> bool:
-    missing = [file for file in steps.compilations if not file.path.is_file()]
-    return len(steps.compilations) > 1 and [file.at and file.at.line for file in missing] == [last.line]
+def _ends_in_broken_compilation(steps: Steps, last: Location) -> bool:
+    """Return whether the last line names the only source that is missing, or may have lost flags after its source."""
+    missing = [file.at and file.at.line for file in steps.compilations if not file.path.is_file()]
+    ends_in_flag = re.search(r"\s-c\s(.*\s)?-\S*\s*$", last.text)
+    return len(steps.compilations) > 1 and (missing == [last.line] or bool(ends_in_flag))
 
 
 def _database(text: str, name: str, folder: Path) -> Steps:
@@ -106,7 +108,8 @@ def _entry(entry: object, number: int, name: str, folder: Path) -> Iterator[Comm
         case {"directory": str(directory), "arguments": [*words]} if all(isinstance(word, str) for word in words):
             yield Command(tuple(words), (folder / directory,), at)
         case {"directory": str(directory), "command": str(line)}:
-            yield from (replace(found, at=at) for found in split_line(at._replace(text=line), (folder / directory,)))
+            commands = Shell().commands(at._replace(text=line), (folder / directory,))
+            yield from (replace(command, at=at) for command in commands)
         case _:
             cause = f"entry {number} of {name} lacks its `directory`, or its `command` or `arguments`."
             raise ManifestError(cause, remedy=f"Name the build's {DATABASE}.")

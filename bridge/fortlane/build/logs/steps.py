@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fortlane.build.logs.shell import SUBSTITUTION, Command, Log
+from fortlane.build.logs.shell import Command, Log
 from fortlane.build.logs.vendors import LENIENT, for_gcc, last_of_each
+from fortlane.build.logs.words import SUBSTITUTION
 from fortlane.errors import Location, ManifestError
 
 FIXED_FORM = (".f", ".for", ".ftn", ".fpp", ".f77")
@@ -26,14 +27,16 @@ _OTHER = re.compile(
 _WRAPPER = re.compile(
     r"(mpi\w*(f\d\d|fort|fc|ifx|cc|CC|cxx|c\+\+|ic[cx]|icp[cx])|h5p?(fc|cc|c\+\+)|ftn|CC)([.-][\w.]+)?"
 )
-_ALSO = re.compile(r"clang(\+\+)?(-\d+)?|xlf.*|nagfor|g77|g95|f90|fc|lfortran|fpp|ld")
+_ALSO = re.compile(r"clang(\+\+)?(-\d+)?|(mp)?xl[fc].*|crayftn|frt(px)?|nagfor|g77|g95|f90|fc|lfortran|fpp|ld")
 _LAUNCHER = re.compile(
-    r"\w+=.*|(.*/)?(s?ccache|distcc|env|time|nice|exec|(ba|da)?sh|libtool|scorep|then|do|else|if|\{)"
+    r"\w+=.*|(.*/)?(s?ccache|distcc|env|time|nice|exec|(ba|da)?sh|libtool|scorep)"
     r"|--(tag|mode)=.*|--(silent|quiet)"
 )
+_TRACE = "Log the commands as they run: `bash -x build.sh 2> build.log`, or `make -B SHELL='bash -x' 2> build.log`."
 _READS_ONLY = ("echo", "printf", "rm", "test", "[", "touch", "chmod", "mkdir", "cmake", "ninja")
 _JOINED = ("-o", "-I", "-L", "-J", "-D", "-U", "-l", "-x", "-MF", "-MT", "-MQ")
 _SEPARATE = ("-module", "-include", "-isystem", "-iquote", "-idirafter", "-Xlinker", "-rpath", "-wrapper", "-dumpbase")
+_TAKES_VALUE = re.compile(r"--?[a-z][a-z_-]+|-[sheNf]")  # those of one letter are Cray's
 # The libraries that a command in backquotes stands for.
 _CONFIGURERS = {"nf-config": "netcdf", "nc-config": "netcdf", "mpif": "mpi", "h5fc": "hdf5", "h5pfc": "hdf5"}
 
@@ -88,6 +91,7 @@ class Steps:
     named_libraries: list[str] = field(default_factory=list)  # those of a build whose link lines are unknown
     unfinished: Location | None = None  # the last command, if it is a compiler's or an archiver's and makes no sense
     _derived: dict[str, Compilation] = field(default_factory=dict)  # copies, and the output of preprocessors
+    _in_branches: dict[tuple[str, str], Compilation] = field(default_factory=dict)  # by object and source
 
     def follow(self, command: Command, depth: int = 0) -> None:
         words = list(command.words)
@@ -96,9 +100,15 @@ class Steps:
         if not words:
             return
         name, self.unfinished = os.path.basename(words[0]), None
-        if re.fullmatch(r"(.*-|xi)?ar(-\d+)?", name):
+        is_archiver = re.fullmatch(r"(.*-|xi)?ar(-\d+)?", name)
+        is_compiler = any(pattern.fullmatch(name) for pattern in (_GNU, _OTHER, _WRAPPER, _ALSO))
+        if command.unknown and (is_archiver or is_compiler or ("$" in name and any(map(_is_source, words)))):
+            raise ManifestError(
+                f"only a run shows the value of the shell variable {command.unknown}.", command.at, _TRACE
+            )
+        if is_archiver:
             self._archiver(list(_expanded(words[1:], command, depth)), command)
-        elif any(pattern.fullmatch(name) for pattern in (_GNU, _OTHER, _WRAPPER, _ALSO)):
+        elif is_compiler:
             self._compiler(name, _options(_expanded(words[1:], command, depth)), command)
         elif "cmake_link_script" in words[:-1]:
             self.follow_script(command.folders[0] / words[words.index("cmake_link_script") + 1], command, depth)
@@ -155,15 +165,14 @@ class Steps:
             self._preprocessor(name, options, files[0], output or command.output or "".join(files[1:2]), folder)
             return
         sources = [word for word in files if _is_source(word, options)]
-        if "-c" in options and not sources and (variable := next((w for w in files if "$" in w), None)):
-            remedy = "Give init a log with the commands as they ran, such as that of `make -B SHELL='sh -x' 2>&1`."
-            raise ManifestError(f"the name of this source is in the shell variable {variable}.", command.at, remedy)
         linked = Product(depends=list(depends))
         for word in sources:
             made = _key(folder, output if output and "-c" in options else f"{Path(word).stem}.o")
             compilation = self._compilation(name, options, word, folder, command.at)
             is_checked = _GNU.fullmatch(name) or (_WRAPPER.fullmatch(name) and LENIENT[-1] not in compilation.flags)
             compilation = replace(compilation, depends=depends, object=Path(made) if is_checked else None)
+            if command.is_conditional and self._in_branches.setdefault((made, word), compilation) != compilation:
+                raise ManifestError(f"two branches of the script compile {word} differently.", command.at, _TRACE)
             self.compilations.append(compilation)
             linked.whole.append(compilation)
             if "-c" in options:
@@ -254,7 +263,7 @@ def _is_input(word: str) -> bool:
 
 
 def _expanded(words: Sequence[str], command: Command, depth: int) -> Iterator[str]:
-    """Yield the words, with variables of the environment and files of arguments replaced by what they hold."""
+    """Yield the words, with files of arguments replaced by what they hold."""
     for word in words:
         file = command.folders[0] / word[1:] if word.startswith("@") else None
         if file and depth < MAX_NESTING and file.is_file():
@@ -266,7 +275,7 @@ def _expanded(words: Sequence[str], command: Command, depth: int) -> Iterator[st
             remedy = "Keep such files when you build, as `ninja -d keeprsp` does."
             raise ManifestError(f"the file of arguments {file} is not there, or includes itself.", command.at, remedy)
         else:
-            yield word if word.startswith("-D") else os.path.expandvars(word)
+            yield word
 
 
 def _options(words: Iterator[str]) -> list[str]:
@@ -277,7 +286,7 @@ def _options(words: Iterator[str]) -> list[str]:
         is_value = not word.startswith(("-", "$", "`")) and not _is_input(word) and not re.search(r"[./*]", word)
         if last in _JOINED:
             joined[-1] += word
-        elif last in _SEPARATE or (is_value and re.fullmatch(r"--?[a-z][a-z_-]{1,}", last) and last[:2] not in _JOINED):
+        elif last in _SEPARATE or (is_value and _TAKES_VALUE.fullmatch(last) and last[:2] not in _JOINED):
             joined[-1] += f" {word}"
         else:
             joined.append(word)

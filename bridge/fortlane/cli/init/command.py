@@ -14,14 +14,16 @@ from fortlane.build.flags import anchored
 from fortlane.build.logs.reading import read_build
 from fortlane.build.logs.vendors import last_of_each
 from fortlane.build.toolchain import Toolchain
-from fortlane.cli.init.candidates import Candidates, of_build, of_sources
+from fortlane.cli.init.candidates import Candidates
+from fortlane.cli.init.logged_sources import of_build
 from fortlane.cli.init.loops import Census
 from fortlane.cli.init.offers import Offers
+from fortlane.cli.init.plain_sources import of_sources
 from fortlane.cli.init.recipe import comment
 from fortlane.cli.init.routines import Names
 from fortlane.cli.init.sampling import Stack, sample
 from fortlane.cli.init.shares import Profile
-from fortlane.cli.init.survey import Survey
+from fortlane.cli.init.survey import Survey, take_survey
 from fortlane.compiler.generate import deep_recursion
 from fortlane.errors import ManifestError
 from fortlane.progress import progress, stage
@@ -51,7 +53,7 @@ def write_manifest(request: Request) -> None:
     toolchain = Toolchain.find()
     with deep_recursion():
         with progress("init", is_command=True):
-            survey = Survey(_candidates(request, path.parent), path, toolchain, request.program)
+            survey = take_survey(_candidates(request, path.parent), path, toolchain)
         stacks = sample(request.command, toolchain) if request.command else None
         with progress("init", is_command=True):
             notes, names = list(survey.notes), Names(survey.program)
@@ -90,7 +92,7 @@ def _candidates(request: Request, folder: Path) -> Candidates:
     except ValueError as error:
         raise ManifestError(f"--fflags cannot be split: {error}.", remedy="Quote them as a shell would.") from None
     if not request.origin:
-        return of_sources(request.sources, flags)
+        return of_sources(request.sources, flags, request.program)
     stage("reading the log")
     found = of_build(read_build(request.origin), folder, request.program, request.command)
     for files in (found.wanted, found.optional, found.spare):
@@ -125,9 +127,8 @@ def _loops(survey: Survey, names: Names, stacks: Counter[Stack] | None, notes: l
     if profile and profile.samples >= FEWEST_SAMPLES:
         offers.by_time(profile)
         heading = "The loops that held the time, with their shares of the run. Check each op with fortlane.verify."
-        heading += " The program has no line tables (-g), so shares within a routine are estimates." * (
-            not profile.has_lines
-        )
+        if not profile.has_lines:
+            heading += " The program has no line tables (-g), so shares within a routine are estimates."
         ops = {offer.entry.kernel for offer in offers.found if offer.is_tried and not offer.reason}
         return [comment(heading if offers.found else "No counted loop held 1% of the run."), *offers.lines(True)], ops
     if profile:
@@ -135,8 +136,7 @@ def _loops(survey: Survey, names: Names, stacks: Counter[Stack] | None, notes: l
             f"The run spent too little time in these sources ({profile.samples} samples), so loops are ranked by "
             "estimate. It may be too short, or its program may be stripped, statically linked or run on another node."
         )
-    offers.by_estimate(
-        [loop for loop in census.ranked(survey.main) if not survey.candidates.is_foreign(loop.unit.source.path)]
-    )
+    own = [loop for loop in census.ranked(survey.main) if not survey.candidates.is_foreign(loop.unit.source.path)]
+    offers.by_estimate(sorted(own, key=lambda loop: survey.candidates.is_aside(loop.unit.source.path)))
     heading = "The loops with the most work, by estimate. To use an entry, put it in place of its routine's ROUTINE."
     return [comment(heading), *offers.lines(False)] if offers.found else [], set()

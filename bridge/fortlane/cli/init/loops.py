@@ -120,7 +120,7 @@ class Census:
         frequencies = self._frequencies(self.routines[main]) if main else {}
 
         def score(loop: Region) -> float:
-            length = min(loop.trips or FULL_TRIPS, FULL_TRIPS) * (MARKED if loop.is_marked else 1)
+            length: float = min(loop.trips or FULL_TRIPS, FULL_TRIPS) * (MARKED if loop.is_marked else 1)
             length *= OCCASIONAL if self.routines[loop.unit].is_occasional else 1
             return frequencies.get(loop, UNUSED) * length * (1 + self.work(loop))
 

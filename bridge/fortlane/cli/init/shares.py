@@ -22,12 +22,14 @@ class Profile:
     def __init__(self, stacks: Counter[Stack], census: Census) -> None:
         self._census = census
         self._named: dict[str, list[Region]] = defaultdict(list)
+        self._in_file: dict[str, list[Region]] = defaultdict(list)
         for unit, routine in census.routines.items():
             self._named["MAIN" if unit.kind == "program" else unit.name].append(routine)
+            self._in_file[os.path.basename(unit.header.at.file)].append(routine)
         routine_of = cache(self._routine_of)
         known = Counter[tuple[tuple[Region, int], ...]]()
         for stack, count in stacks.items():
-            frames = ((routine_of(frame.symbol, frame.file), frame) for frame in stack)
+            frames = ((routine_of(frame), frame) for frame in stack)
             known[tuple((routine, _line(routine, frame)) for routine, frame in frames if routine)] += count
         self._seen = {routine for stack in known for routine, _ in stack}
         self.samples = sum(count for stack, count in known.items() if stack)
@@ -37,7 +39,15 @@ class Profile:
             for chain, part in self._chains(calls):
                 self.chains[chain] += part * count / stacks.total()
 
-    def _routine_of(self, symbol: str, file: str) -> Region | None:
+    def _routine_of(self, frame: Frame) -> Region | None:
+        """Return the routine of a frame. Its line decides, since one that is inlined may bear its caller's symbol."""
+        named = self._named_by(frame.symbol, frame.file)
+        in_file = self._in_file.get(os.path.basename(frame.file), ())
+        around = [r for r in in_file if r.unit.header.at.line <= frame.line <= r.unit.end.at.line]
+        around = [r for r in around if not named or r.unit.source is named.unit.source]
+        return max(around, key=lambda routine: routine.unit.header.at.line, default=named)
+
+    def _named_by(self, symbol: str, file: str) -> Region | None:
         if not (parts := _SYMBOL.fullmatch(symbol)):
             return None
         names = (parts[2], parts[2].removesuffix("_"), parts[2].removesuffix("__"))

@@ -32,6 +32,7 @@ class Symbols:
     offered: set[str] = field(default_factory=set)  # a file that mentions one of these needs this file
     mentioned: set[str] = field(default_factory=set)
     called: set[str] = field(default_factory=set)  # with `call`, or through an interface
+    functions: set[str] = field(default_factory=set)  # declared without a shape, and given arguments
     inner: set[str] = field(default_factory=set)  # names that may be called, though they are not external
     programs: list[str] = field(default_factory=list)
 
@@ -91,7 +92,7 @@ def within(units: Iterable[Unit]) -> Iterator[Unit]:
 
 
 def _note_uses(unit: Unit, found: Symbols) -> None:
-    arrays, applied = set[str](), set[str]()
+    arrays, applied, scalars = set[str](), set[str](), set[str]()
     found.inner |= {child.name for child in unit.children}
     found.offered |= {name.lower() for name in _BOUND.findall(unit.header.text)}
     dummies = set(re.findall(NAME, unit.header.key.partition("(")[2]))
@@ -103,6 +104,8 @@ def _note_uses(unit: Unit, found: Symbols) -> None:
             found.mentioned.update(labels or [body.name])
     for statement in unit.statements:
         key = statement.key
+        if is_specification(statement) and not re.search("^(use|character)|dimension", key):
+            scalars.update(re.findall(NAME, statement.text.lower()))
         if not is_specification(statement):
             applied.update(_APPLIED.findall(key))
             found.called |= {*(_CALL.findall(outline(key)) if "call" in key else ())} - dummies
@@ -113,3 +116,4 @@ def _note_uses(unit: Unit, found: Symbols) -> None:
         else:
             arrays.update(_APPLIED.findall(statement.text.lower().replace(" (", "(")))
     found.mentioned |= applied - arrays - dummies
+    found.functions |= (applied & scalars) - arrays - dummies
