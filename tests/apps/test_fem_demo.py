@@ -1,5 +1,7 @@
 """`fortlane demo fem`, and the files that it reads."""
 
+import os
+
 import meshio
 import numpy as np
 import pytest
@@ -20,14 +22,18 @@ def assert_passes(tmp_path, capsys, *words):
     status, text = demo(tmp_path, capsys, *words)
     assert status == 0 and "Elasticity: patch test" in text and all(each in text for each in fem.SCHEMES), text
     assert (tmp_path / "fem.png").read_bytes().startswith(b"\x89PNG")
+    return text
 
 
-def test_a_mesh_as_users_save_it(tmp_path, capsys):
+@pytest.mark.parametrize("cores", [2, 4])
+def test_a_mesh_as_users_save_it_and_a_law_only_with_enough_cores(tmp_path, capsys, monkeypatch, cores):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)))
     mesh, path = fem.voxel_mesh(np.ones((9, 2, 2), bool), 0.1), tmp_path / "my bar.VTK"
     meshio.write(path, meshio.Mesh(mesh.points, [("triangle", mesh.surface[0]), ("tetra", mesh.tets)]), binary=False)
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     np.testing.assert_equal(fem.read_mesh(path).tets, mesh.tets)
-    assert_passes(tmp_path, capsys, "--mesh", path)
+    text = assert_passes(tmp_path, capsys, "--mesh", path)
+    assert ("sigma" in text, "No law is fitted" in text) == (cores == 4, cores == 2)
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from fortlane_apps import fem
 from fortlane_apps.fem.checks import shared_nodes
+from fortlane_apps.fem.scaling import Scaling, thread_counts
 
 # The paper's Table 1: cores, sigma, lambda, and the peak's speed-up and threads.
 MACHINES = [
@@ -78,6 +79,16 @@ def test_a_noisy_fit_is_the_least_squares_of_the_speedups():
     law = fem.fit_scalability(n, found)
     nearby = [fem.Scalability(law.sigma + a, law.lambda_ + b) for a in (-1e-3, 0, 1e-3) for b in (-1e-4, 0, 1e-4)]
     assert np.argmin([np.sum((each.speedup(n) - found) ** 2) for each in nearby]) == 4
+
+
+@pytest.mark.parametrize("cores", [1, 2, 3, 4, 6, 64])
+@pytest.mark.parametrize("most", [1, 2, 16])
+def test_threads_that_share_cores_stay_out_of_the_fit(cores, most):
+    n = np.array(thread_counts(most, cores))
+    assert n[0] == 1 and most in n and n[-1] <= max(most, cores)
+    seconds = np.where(n <= cores, (1 + 0.05 * (n - 1) + 0.002 * n * (n - 1)) / n, 3)
+    law = Scaling(n.tolist(), seconds, [], cores).law
+    assert law == (pytest.approx((0.05, 0.002, 1), rel=1e-6) if cores >= 4 else None)
 
 
 def test_constants_are_never_negative():

@@ -12,10 +12,11 @@ from fortlane_apps.common.console import Check, Demo, demo_parser, run_demo, tab
 from fortlane_apps.fem import checks
 from fortlane_apps.fem.generation import AXLE_VOLUME
 from fortlane_apps.fem.picture import draw
-from fortlane_apps.fem.scaling import Scaling, measure_scaling, thread_counts
+from fortlane_apps.fem.scaling import FIT_CORES, Scaling, measure_scaling, thread_counts
 from fortlane_apps.fem.stretch import TOLERANCE, boundary_values
 
 MAX_ELEMENTS = 2_000_000  # the assembled reference then takes about 2 GB
+CHECKED_THREADS = 4  # the schemes are checked on at least this many, with or without cores for them
 PROBLEMS = {"Laplace": None, "Elasticity": fem.Material()}
 
 
@@ -31,19 +32,20 @@ def _run(demo: Demo) -> int:
     mesh = _read(options.mesh) if options.mesh else fem.generate_mesh()
     sizes = f"{len(mesh.points):,} nodes, {len(mesh.tets):,} tetrahedra in {mesh.layers.max() + 1} layers"
     demo.console.print(f"Mesh:        {options.mesh or 'a built-in axle with two wheels'}: {sizes}")
-    kernels, counts = demo.load_kernels(), thread_counts(options.threads or cores)
-    rows, reference = list(_mesh_checks(mesh, not options.mesh, counts)), checks.reference_of(mesh)
+    kernels, counts = demo.load_kernels(), thread_counts(options.threads or cores, cores)
+    checked = sorted({*range(1, CHECKED_THREADS + 1), *counts})
+    rows, reference = list(_mesh_checks(mesh, not options.mesh, checked)), checks.reference_of(mesh)
     for number, (name, material) in enumerate(PROBLEMS.items()):
         operator = fem.Operator(kernels, mesh, options.scheme, material, threads=options.threads)
         solution = _solve(demo, name, operator)
         with demo.console.status(f"{name}: checking against the assembled matrix"):
             energy = reference.energies[number] if reference else None
-            rows += _operator_checks(name, kernels, operator, solution, energy, counts[-1])
+            rows += _operator_checks(name, kernels, operator, solution, energy, checked[-1])
     # "auto" would choose its own number of threads, and the others have none.
     backend = "threads" if options.backend == "threads" else "lanes"
     with demo.progress() as progress:
         schemes = progress.track(fem.SCHEMES, description="Timing the schemes")
-        scalings = {scheme: measure_scaling(kernels, mesh, scheme, backend, counts) for scheme in schemes}
+        scalings = {scheme: measure_scaling(kernels, mesh, scheme, backend, counts, cores) for scheme in schemes}
     _show_scaling(demo, scalings, backend, cores)
     draw(options.picture, mesh, solution.u, scalings, cores)
     demo.console.print(f"Picture:     {options.picture}")
@@ -112,22 +114,21 @@ def _operator_checks(
 
 def _show_scaling(demo: Demo, scalings: Mapping[str, Scaling], backend: str, cores: int) -> None:
     most = next(iter(scalings.values())).threads[-1]
-    rows = table("Scheme", "1 thread", "Best S / n", f"Imbalance, {most}", "sigma", "lambda", "R^2", "Peak S / n")
+    fit_columns = ("sigma", "lambda", "R^2", "Peak S / n") if cores >= FIT_CORES else ()
+    rows = table("Scheme", "1 thread", "Best S / n", f"Imbalance, {most}", *fit_columns)
     for scheme, each in scalings.items():
         law, best = each.law, int(each.speedups.argmax())
+        fit = (*(f"{value:.2g}" for value in law), "{:.2f} / {:.1f}".format(*law.peak)) if law else ()
         rows.add_row(
             scheme,
             f"{1e3 * each.seconds[0]:.3g} ms",
             f"{each.speedups[best]:.2f} / {each.threads[best]}",
             f"{each.imbalances[-1]:.1%}" if scheme in fem.LAYER_SCHEMES else "",
-            *(f"{value:.2g}" for value in law),
-            "{:.2f} / {:.1f}".format(*law.peak),
+            *fit,
         )
-    demo.console.print(
-        f"The elastic product on the back end {backend}: its speed-up S on n threads, and the fitted law."
-    )
+    demo.console.print(f"The elastic product on the back end {backend}, and its speed-up S on n threads.")
     demo.console.print(rows)
-    if most > cores:
-        demo.console.print(
-            f"Threads past {cores} share this machine's cores, so the fit shows that more than the scheme."
-        )
+    if not fit_columns:
+        demo.console.print(f"No law is fitted: that needs {FIT_CORES} cores, and this process has {cores}.")
+    elif most > cores:
+        demo.console.print(f"The fit leaves out the counts above {cores}, whose threads share cores.")

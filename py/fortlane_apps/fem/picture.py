@@ -43,20 +43,24 @@ def _body(axes: Any, mesh: Mesh, values: Array, colours: str) -> PolyCollection:
 
 
 def _curves(axes: Any, scalings: Mapping[str, Scaling], cores: int) -> None:
-    laws = {scheme: each.law for scheme, each in scalings.items()}
+    laws = {scheme: law for scheme, each in scalings.items() if (law := each.law)}
     timed = max(max(each.threads) for each in scalings.values())
-    last = min(REACH * timed, 1.5 * max(timed, *(law.peak[1] for law in laws.values())))
+    last = min(REACH * timed, 1.5 * max([timed, *(law.peak[1] for law in laws.values())]))
     threads = np.geomspace(1, last, 200)
-    for scheme, law in laws.items():
-        speedup, at = law.peak
-        label = f"peak {speedup:.2f} at {at:.1f} threads" if np.isfinite(at) else "no peak"
-        (line,) = axes.plot(threads, law.speedup(threads), label=f"{scheme}: {label}")
-        axes.plot(scalings[scheme].threads, scalings[scheme].speedups, "o", color=line.get_color())
-        if at <= last:
-            axes.plot(at, speedup, "*", color=line.get_color(), markersize=16, markeredgecolor="black")
+    for scheme, each in scalings.items():
+        (dots,) = axes.plot(each.threads, each.speedups, "o", label=scheme)
+        if law := laws.get(scheme):
+            speedup, at = law.peak
+            dots.set_label(
+                f"{scheme}: " + (f"peak {speedup:.2f} at {at:.1f} threads" if np.isfinite(at) else "no peak")
+            )
+            axes.plot(threads, law.speedup(threads), color=dots.get_color())
+            if at <= last:
+                axes.plot(at, speedup, "*", color=dots.get_color(), markersize=16, markeredgecolor="black")
     axes.axvline(cores, color="grey", linestyle=":", label=f"this machine's {cores} core(s)")
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set(xlabel="Threads", ylabel="Speed-up of the elastic product", ylim=(0, None))
-    axes.set_title("Measured (dots), the Universal Scalability Law, and its peak (stars)")
+    fit = "the Universal Scalability Law, and its peak (stars)" if laws else "with too few cores to fit a law"
+    axes.set_title(f"Measured (dots), {fit}")
     axes.legend()
