@@ -69,6 +69,8 @@ nav:
       - apps/dslash.md
   - Benchmarks:
       - benchmarks/performance.md
+      - benchmarks/overheads.md
+      - benchmarks/applications.md
   - Internals:
       - internals/README.md
       - internals/glossary.md

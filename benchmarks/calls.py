@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import fortlane
-from harness import figure, options, print_table, print_target, statement_seconds, write_project
+from harness import options, print_table, statement_seconds, write_project
 
 SOURCE = """
 module state
@@ -89,7 +89,7 @@ def main() -> None:
         state.rho = np.zeros(100)
 
     def nanoseconds(statements: dict[str, str]) -> dict[str, list[float]]:
-        """All in one race, since some targets compare two rows."""
+        """All in one race, so that the rows can be compared."""
         spelt = [statement.format(k=name) for statement in statements.values() for name in loads]
         seconds = np.reshape(statement_seconds(spelt, names, 10 if chosen.quick else 200), (-1, len(loads)))
         return dict(zip(statements, (1e9 * seconds).tolist(), strict=True))
@@ -102,18 +102,6 @@ def main() -> None:
         ["", "Plain f2py, ns", *(title for name in BINDINGS for title in (f"Binding `{name}`, ns", "Over plain"))],
         ([title, plain, cffi, cffi / plain, f2py, f2py / plain] for title, (plain, cffi, f2py) in times.items()),
     )
-
-    def worst(titles: Any, binding: int) -> float:
-        return float(max(times[title][binding] / times[title][0] for title in titles))
-
-    for target, limit, ratio in (
-        ("NumPy scalars take at most {} times the time of Python's numbers", 2, times[NUMPY][1] / times[SCALARS][1]),
-        ("a call with three arrays takes at most {} of plain f2py's time", 0.7, worst([ARRAYS], 1)),
-        ("a call with scalars takes at most {} times plain f2py's time", 1, worst([SCALARS], 1)),
-        ("a call on the binding `f2py` takes at most {} times plain f2py's time", 10, worst(CALLS, 2)),
-        ("access to module data takes at most {} times plain f2py's time", 5, worst(DATA, 1)),
-    ):
-        print_target(ratio <= limit, target.format(limit), figure(ratio))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 import fortlane
 from fortlane.runtime.host.atomic_files import replacing
-from harness import ROOT, Entrant, Options, figure, options, print_table, print_target, race, statement_seconds
+from harness import ROOT, Entrant, Options, options, print_table, race, statement_seconds
 
 Array = NDArray[Any]
 Row = tuple[str, int, float, float, float]  # the case, the particles, and the seconds of OURS, PLAIN and TUNED
@@ -180,13 +180,6 @@ def main() -> None:
             for case, n, ours, plain, tuned in rows
         ],
     )
-    one = max(ours / plain for _, _, ours, plain, _ in members[: len(ONE)])
-    print_target(one <= 10, "one number of one particle takes at most 10 times NumPy's time", figure(one))
-    scale = max(ours / plain for case, n, ours, plain, _ in members if "*=" in case and n in counts)
-    print_target(scale <= 1, f"`*=` on {counts[0]:,} particles or more takes at most NumPy's time", figure(scale))
-    for name in ("sort", "remove", "shift", "save"):
-        least = min(min(plain, tuned) / ours for case, _, ours, plain, tuned in rows if name in case)
-        print_target(least >= 1, f"`{name}` is as fast as the faster peer", f"at least {figure(least)} times as fast")
 
 
 if __name__ == "__main__":

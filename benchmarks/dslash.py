@@ -9,7 +9,7 @@ from fortlane_apps.common import load_application
 from fortlane_apps.dslash.checks import DOMAIN_WALL, random_spinor
 from fortlane_apps.dslash.dirac import FLOPS_PER_SITE, PRECISIONS
 from grids import dslash_loops
-from harness import ROOT, Entrant, gfortran, options, print_table, print_target, race
+from harness import ROOT, Entrant, gfortran, options, print_table, race
 
 SHAPE, TRIPS = (8, 8, 8, 8), 200_000
 FLOPS = FLOPS_PER_SITE * np.prod(SHAPE) * DOMAIN_WALL.ls
@@ -83,13 +83,6 @@ def main():
         ]
         rows.append((precision, "Bagel, on BlueGene/Q", None, None, BAGEL[precision]))
     print_table(["Precision", "Code", "Gflop/s", "Times the better peer", "Share of the peak"], rows)
-    for precision, gain in gains.items():
-        exact, fast = gain["fortlane, exact"], gain["fortlane, fast"]
-        print_target(
-            max(exact, fast) >= 3,
-            f"the domain-wall operator in {precision} precision at 3 times the better of gfortran and numba",
-            f"{exact:.2f} times with the original's bits, and {fast:.2f} with fast maths, which the peers have too",
-        )
 
 
 if __name__ == "__main__":

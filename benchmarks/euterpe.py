@@ -11,9 +11,9 @@ import numpy as np
 
 from fortlane_apps.common import load_application
 from fortlane_apps.euterpe import Cylinder, Plasma, Simulation, Wave
-from harness import ROOT, Entrant, Options, Peer, gfortran, options, print_table, print_target, race
+from harness import ROOT, Entrant, Options, Peer, gfortran, options, print_table, race
 
-PUSH_TARGET, CORES = 1.5, len(os.sched_getaffinity(0))
+CORES = len(os.sched_getaffinity(0))
 WAVE, LARGE = Wave(4, 0.002), Cylinder(nr=64, ntheta=128, nz=64)
 SETTINGS = {  # by column, with the maths
     **{f"`{name}`": ("exact", {"backend": name, "threads": 1}) for name in ("original", "threads", "lanes", "auto")},
@@ -91,7 +91,7 @@ def main() -> None:
     kernels = {math: load_application("euterpe", math=math) for math in ("exact", "fast")}
     if opts.build:
         return
-    count, gains, rows = 8192 if opts.quick else 65_536, {}, []
+    count, rows = 8192 if opts.quick else 65_536, []
     runs = {
         cylinder: {
             math: Simulation(k, cylinder, Plasma(), count, WAVE.shape, linear=False) for math, k in kernels.items()
@@ -101,15 +101,11 @@ def main() -> None:
     for case in CASES:
         seconds = measure(case, runs[case.cylinder], peers, opts)
         best, name = seconds.pop("gfortran"), f"`{case.op}`{case.note}"
-        gains[name] = best / seconds["`auto`"]
         rows.append([name, 1e9 * best / count, *(best / each for each in seconds.values())])
     sizes = (" x ".join(map(str, cylinder.cells)) for cylinder in runs)
     print(f"{count:,} markers of a nonlinear run on {next(sizes)} cells, or {next(sizes)} on the large grid.")
     print("The other columns are speeds over that of gfortran's best flags, on one core if not stated.\n")
     print_table(["Kernel", "gfortran (ns per marker)", *SETTINGS], rows)
-    push, slowest = min(gain for name, gain in gains.items() if "push" in name), min(gains, key=gains.__getitem__)
-    print_target(push >= PUSH_TARGET, f"euterpe's push is {PUSH_TARGET} times as fast as under gfortran", f"{push:.2f}")
-    print_target(gains[slowest] >= 1, "no euterpe kernel is slower", f"{gains[slowest]:.2f} for {slowest}")
 
 
 if __name__ == "__main__":

@@ -10,9 +10,8 @@ import numba
 import numpy as np
 
 from fortlane_apps import fem
-from harness import ROOT, Entrant, gfortran, options, print_table, print_target, race
+from harness import ROOT, Entrant, gfortran, options, print_table, race
 
-TARGET = 1.5
 compiled = numba.njit(fastmath=True, error_model="numpy")
 inlined = numba.njit(fastmath=True, error_model="numpy", forceinline=True)
 
@@ -128,8 +127,6 @@ def main() -> None:
         ["ns per element", *times["Laplace"], "Gain over gfortran and numba"],
         ([name, *each.values(), gains[name]] for name, each in times.items()),
     )
-    measured = " and ".join(f"{gain:.2f} times ({name})" for name, gain in gains.items())
-    print_target(min(gains.values()) >= TARGET, f"the element product at {TARGET} times the better peer", measured)
 
 
 if __name__ == "__main__":

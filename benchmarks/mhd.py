@@ -7,7 +7,7 @@ import numpy as np
 from fortlane_apps import mhd
 from fortlane_apps.common import load_application
 from grids import mhd_loops
-from harness import ROOT, Entrant, gfortran, options, print_table, print_target, race
+from harness import ROOT, Entrant, gfortran, options, print_table, race
 
 MODULES = {
     "grid": ["fill_ghosts"],
@@ -82,12 +82,6 @@ def main():
     print_table(
         ["Code", "ns per cell", "Times the better peer", "Share of the bandwidth"],
         [(label, 1e9 * own / side**3, gains[label], f"{shares[label]:.0%}") for label, own in seconds.items()],
-    )
-    gain, share = gains["fortlane, exact"], shares["fortlane, exact"]
-    print_target(
-        gain >= 1.5 or share >= 0.7,
-        "an MHD step at 1.5 times the better of gfortran and numba, or at 70% of the memory bandwidth",
-        f"{gain:.2f} times and {share:.0%}, with the original's bits",
     )
 
 

@@ -1,4 +1,4 @@
-"""Run the benchmarks, and write what each prints between its markers in docs/."""
+"""Run the benchmarks, and write what each prints between its markers in docs/ and the README."""
 
 from __future__ import annotations
 
@@ -38,14 +38,16 @@ SECTIONS = {
     "kernels": "kernels.py --chart {docs}/benchmarks/performance.svg",
     "sorted": "kernels.py --sorted --peers= --rounds 3",
     **{name: f"{name}.py" for name in SCRIPTS},
+    "headline": "headline.py {docs}/benchmarks/performance.md",
 }
+UNTIMED = ("machine", "headline")
 
 
 def publish(docs: Path, section: str, text: str) -> None:
     """A section whose markers are on no page goes to the end of performance.md."""
     start, end = f"<!-- bench:{section} -->", f"<!-- /bench:{section} -->"
     block, place = f"{start}\n{text.strip()}\n{end}", re.compile(f"{start}.*?{end}", re.DOTALL)
-    pages = [page for page in sorted(docs.rglob("*.md")) if place.search(page.read_text())]
+    pages = [page for page in (*docs.parent.glob("README.md"), *docs.rglob("*.md")) if place.search(page.read_text())]
     for page in pages:
         page.write_text(place.sub(lambda _: block, page.read_text()))
     if not pages:
@@ -72,9 +74,10 @@ def main() -> int:
     docs = ROOT / "docs"
     if chosen.quick or chosen.cpu:
         docs = shutil.copytree(docs, ROOT / "build" / "docs", dirs_exist_ok=True)
+        shutil.copy(ROOT / "README.md", docs.parent)
     switches = [f"--{name}" for name in ("quick", "build", "cpu") if getattr(chosen, name)]
-    targets, failed, began = [], [], time.monotonic()
-    for section in chosen.sections or SECTIONS:
+    failed, began = [], time.monotonic()
+    for section in dict.fromkeys([*(chosen.sections or SECTIONS), "headline"]):
         print(f"\n## {section}\n", flush=True)
         started = time.monotonic()
         text = run([*(word.format(docs=docs) for word in SECTIONS[section].split()), *switches])
@@ -82,11 +85,7 @@ def main() -> int:
         if text is None:
             failed.append(section)
         elif not chosen.build:
-            publish(
-                docs, section, text if section == "machine" else f"{text.strip()}\n\nMeasured on {processor_name()}."
-            )
-            targets += [f"{section}: {line}" for line in re.findall(r"^- (\*\*(?:Met|Missed).*)", text, re.MULTILINE)]
-    print("", *(line.replace("**", "") for line in targets), sep="\n")
+            publish(docs, section, text if section in UNTIMED else f"{text.strip()}\n\nMeasured on {processor_name()}.")
     print(f"{'Built' if chosen.build else f'Wrote into {docs}'} in {time.monotonic() - began:.0f} s.")
     if failed:
         print(f"These failed, and their tables stay as they were: {', '.join(failed)}", file=sys.stderr)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from harness import openmp, options, print_table, print_target
-from suite import HEAVY, KERNELS, Contest, load
-
-NEEDED = 1.8
+from harness import openmp, options, print_table
+from suite import KERNELS, Contest, load
 
 
 def main() -> None:
@@ -14,26 +12,19 @@ def main() -> None:
     if chosen.build:
         return
     count, rounds = (5000, 1) if chosen.quick else (200_000, 3)
-    rows, heavy = [], {}
+    rows = []
     for kernel in kernels:
         contest = Contest(kernel, libraries[kernel.name], count)
         builds[kernel.name][0].set_threads(2)
         runners = [contest.ours("one"), contest.ours("two", threads=2), *contest.peers(builds[kernel.name])]
         contest.require_close(runners[1:])
-        times = contest.nanoseconds(runners, rounds) | contest.nanoseconds(
-            [contest.ours("scalar", backend="original")], 1
-        )
+        times = contest.nanoseconds(runners, rounds)
         one, two, plain = times["one"], times["two"], times["OpenMP"]
         rows.append([f"`{kernel.name}`", one, two, plain, one / two, plain / two])
-        if times["scalar"] > HEAVY:
-            heavy[kernel.name] = one / two
     print(f"Nanoseconds for each of {count:,} particles or cells, by the wall clock. fortlane's maths is exact.\n")
     print_table(
         ["Kernel", "One thread", "Two threads", "OpenMP, two threads", "Gain over one", "Gain over OpenMP"], rows
     )
-    worst, reached = min(heavy, key=heavy.__getitem__), sum(gain >= NEEDED for gain in heavy.values())
-    measured = f"{reached} of {len(heavy)} do, and the least is {heavy[worst]:.2f} (`{worst}`)"
-    print_target(reached == len(heavy), f"two threads give {NEEDED} times one on kernels over {HEAVY} ns", measured)
 
 
 if __name__ == "__main__":

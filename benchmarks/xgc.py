@@ -13,9 +13,9 @@ import numpy as np
 import fortlane
 from fortlane_apps import xgc
 from fortlane_apps.xgc.wave import helical_wave
-from harness import ROOT, Entrant, Options, Peer, gfortran, options, print_table, print_target, race
+from harness import ROOT, Entrant, Options, Peer, gfortran, options, print_table, race
 
-PLANES, DT, SUB_CYCLES, SECTORS, PUSH_TARGET = 32, 6e-7, 60, 4, 1.5
+PLANES, DT, SUB_CYCLES, SECTORS = 32, 6e-7, 60, 4
 CORES = len(os.sched_getaffinity(0))
 # The label, the maths, the back end and the threads.
 COLUMNS = [
@@ -134,13 +134,12 @@ def main() -> None:
     for tokamak in (*tokamaks.values(), *(xgc.Tokamak(each, equilibrium, mesh, PLANES) for each in set_ups)):
         tokamak.set_potential(10 * wave)
 
-    count, gains = 8000 if opts.quick else 100_000, {}
+    count = 8000 if opts.quick else 100_000
 
     def rows() -> Iterator[list[object]]:
         for case in cases(tokamaks["exact"], wave, count):
             seconds = measure(case, tokamaks, peers, opts)
             best = seconds.pop("gfortran")
-            gains[case.name] = best / seconds["`auto`"]
             yield [
                 case.name,
                 1e9 * best / (len(case.markers) * case.cycles),
@@ -152,9 +151,6 @@ def main() -> None:
         "triangles. The other columns are speeds over that of gfortran's best flags, on one core if not stated.\n"
     )
     print_table(["Kernel", "gfortran (ns per marker)", *(column[0] for column in COLUMNS)], rows())
-    push, slowest = min(gain for name, gain in gains.items() if "push" in name), min(gains, key=gains.__getitem__)
-    print_target(push >= PUSH_TARGET, f"each xgc push is {PUSH_TARGET} times as fast as under gfortran", f"{push:.2f}")
-    print_target(gains[slowest] >= 1, "no xgc kernel is slower", f"{gains[slowest]:.2f} at the least")
 
 
 if __name__ == "__main__":

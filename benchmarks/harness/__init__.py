@@ -1,7 +1,7 @@
 """What the benchmarks share: peers built from the same sources, interleaved timing, and Markdown."""
 
 from harness.command import ROOT, SHARED, Options, options, write_project
-from harness.markdown import figure, print_table, print_target
+from harness.markdown import figure, print_table
 from harness.peers import Peer, flang, gfortran, openmp
 from harness.timing import Entrant, race, statement_seconds
 
@@ -17,7 +17,6 @@ __all__ = [
     "openmp",
     "options",
     "print_table",
-    "print_target",
     "race",
     "statement_seconds",
     "write_project",

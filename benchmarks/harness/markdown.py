@@ -27,8 +27,3 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     for row in rows:
         print("|", " | ".join(_cell(value) for value, _ in zip(row, columns, strict=True)), "|", flush=True)
     print()
-
-
-def print_target(met: bool, target: str, measured: str) -> None:
-    """run.py lists these lines again when it ends."""
-    print(f"- **{'Met' if met else 'Missed'}:** {target}. Measured: {measured}.", flush=True)

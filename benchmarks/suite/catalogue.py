@@ -16,7 +16,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 FORTRAN = Path(__file__).resolve().parent / "fortran"
-HEAVY = 50  # ns a particle, in scalar code
 Array = NDArray[Any]
 
 

@@ -42,6 +42,11 @@ def test_a_section_with_no_markers_is_added_once(module, tmp_path):
     assert page.read_text() == "Title\n\n## a\n\n<!-- bench:a -->\nsecond\n<!-- /bench:a -->\n"
 
 
+def test_the_readme_has_the_figures_of_the_benchmarks(module):
+    page = (BENCHMARKS.parent / "docs/benchmarks/performance.md").read_text()
+    assert module("headline").headline(page) in (BENCHMARKS.parent / "README.md").read_text()
+
+
 def test_every_kernel_is_catalogued_built_and_described(module):
     assert sorted(module("suite").KERNELS) == NAMES
     manifest, page = (
