@@ -132,6 +132,20 @@ def test_no_flag_that_runs_a_program_is_kept(read):
     assert not Path("ran").exists()
 
 
+@pytest.mark.parametrize(
+    ("log", "is_doubted"),
+    [
+        ("[1/2] gfortran -c a.f90\n[2/2] gfortran a.o\n", False),
+        ("[1/2] gfortran -c a.f90\n", True),
+        ("[ 50%] Building a.o\ngfortran -c a.f90\n", True),
+        ("make[1]: Entering directory '@@'\ngfortran -shared a.f90\n", True),
+        ("gfortran -c a.f90 main.f90\ngfortran -o run main.o", True),
+    ],
+)
+def test_a_log_that_may_be_cut_short_gets_a_comment(read, log, is_doubted):
+    assert ["cut short" in note for note in read(log).notes] == [True] * is_doubted
+
+
 def test_folders_keep_their_order_while_later_flags_win():
     assert last_of_each(["-Ia", "-Ib", "-Ia", "-O1", "-DX=1", "-O2", "-DX=2"]) == ["-Ia", "-Ib", "-O2", "-DX=2"]
 

@@ -78,6 +78,13 @@ executable('check', 'tests/t.f90')
     assert 'LINK("-lutil")' in text
 
 
+def test_folders_beside_a_build_folder_are_relative(init, monkeypatch):
+    files = {"src/a.f90": "include 'a.inc'\nend\n", "inc/a.inc": "", "build/log": "gfortran -I../inc ../src/a.f90\n"}
+    init(files, ".")
+    monkeypatch.chdir("build")
+    assert 'FFLAGS("-I../inc")' in init({}, "--from", "log")
+
+
 def test_members_of_an_archive_that_would_not_link_are_left_out(init):
     files = {
         "main.f90": "call used\nend\n",

@@ -52,7 +52,13 @@ def _log(text: str, name: str, folder: Path) -> Steps:
             steps.follow(command)
         if any(compilation.path.is_file() for compilation in steps.compilations):
             break
-    lines = text.rstrip().split("\n")
+    _check_end(log, steps)
+    return steps
+
+
+def _check_end(log: Log, steps: Steps) -> None:
+    """Raise if a log is certainly cut short, and note in `steps` if it may be."""
+    text, name, lines = log.text, log.name, log.text.rstrip().split("\n")
     last = Location(name, len(lines), lines[-1][-200:])
     if failure := re.search(r"^(\S*make\S*: \*\*\*|ninja: build stopped).*", text, re.MULTILINE):
         at = Location(name, text.count("\n", 0, failure.start()) + 1, failure[0])
@@ -61,7 +67,9 @@ def _log(text: str, name: str, folder: Path) -> Steps:
     stops_within = not text.endswith("\n") and (steps.unfinished or _ends_in_broken_compilation(steps, last))
     if stops_within or last.text.endswith("\\") or (is_left_open and not (steps.programs or steps.libraries)):
         raise ManifestError("the log is cut short here.", last, WHOLE_LOG)
-    return steps
+    counts = re.findall(r"(?m)^\[ *(\d{1,9})(?:/(\d{1,9})|%)\]", text)  # of ninja, CMake and fpm
+    stops_early = any(int(done) < int(total or 100) for done, total in counts[-1:])
+    steps.may_be_cut = is_left_open or stops_early or (len(lines) > 1 and not text.endswith("\n"))
 
 
 def _ends_in_broken_compilation(steps: Steps, last: Location) -> bool:

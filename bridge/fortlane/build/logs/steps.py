@@ -90,6 +90,7 @@ class Steps:
     libraries: dict[Path, Product] = field(default_factory=dict)
     named_libraries: list[str] = field(default_factory=list)  # those of a build whose link lines are unknown
     unfinished: Location | None = None  # the last command, if it is a compiler's or an archiver's and makes no sense
+    may_be_cut: bool = False  # whether the log stops before its build seems to have ended
     _derived: dict[str, Compilation] = field(default_factory=dict)  # copies, and the output of preprocessors
     _in_branches: dict[tuple[str, str], Compilation] = field(default_factory=dict)  # by object and source
 

@@ -21,6 +21,10 @@ def of_build(steps: Steps, folder: Path, program: str | None, command: Sequence[
     every = [compilation.path for compilation in steps.compilations]
     is_inside = any(path.is_relative_to(folder) for path in every) and not _is_build_tree(folder)
     found = Candidates(folder if is_inside else common_folder(every), [], is_logged=True)
+    if steps.may_be_cut:
+        found.notes.append(
+            "The log seems to stop before its build did. If it is cut short, files or flags are missing."
+        )
     if chosen := _program(steps, found, program, command):
         product = steps.programs[chosen]
         if others := sorted(path.name for path in steps.programs if path != chosen):

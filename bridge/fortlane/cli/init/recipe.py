@@ -101,7 +101,10 @@ class Recipe:
 
     @cached_property
     def _tops(self) -> list[Path]:
-        tops = (self.path.parent, self.root, Path(os.path.commonpath([file.path.parent for file in self.files])))
+        sources = Path(os.path.commonpath([file.path.parent for file in self.files]))
+        tops = [self.path.parent, self.root, sources]
+        if sources.is_relative_to(project := self.path.parent.parent) and not sources.is_relative_to(self.path.parent):
+            tops.append(project)  # the manifest lies in a build folder beside the sources
         return [top for top in tops if top != top.parent]
 
     def _patterns(self, paths: Sequence[Path]) -> list[str]:
