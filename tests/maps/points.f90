@@ -91,6 +91,37 @@ contains
     looked_up = table(min(int(x), n - 1))
   end function looked_up
 
+  real(8) function from_trail(i)
+    integer, intent(in) :: i
+
+    from_trail = trail(i)
+  end function from_trail
+
+  elemental real(8) function of_trail(i)
+    integer, intent(in) :: i
+
+    of_trail = trail(i)
+  end function of_trail
+
+  real(8) function clear_trail(x)
+    real(8), intent(in) :: x
+
+    trail = 0
+    clear_trail = x
+  end function clear_trail
+
+  elemental logical function negated(flag)
+    logical, intent(in) :: flag
+
+    negated = .not. flag
+  end function negated
+
+  integer function count_false(flags)
+    logical(1), intent(in) :: flags(:)
+
+    count_false = count(.not. flags)
+  end function count_false
+
   subroutine bin(x, counts)
     real(8), intent(in) :: x
     integer, intent(inout) :: counts(:)

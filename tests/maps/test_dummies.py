@@ -186,3 +186,19 @@ def test_each_point_has_a_random_stream(k, on):
     k.random_state = 5, 0
     assert_same_bytes(on("noisy")(0, out=np.empty((3, 100))), wanted.reshape(3, 100))
     assert len(set(wanted)) == 300
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_module_array_that_the_kernel_names_is_read_before_it_is_written(k, on, step):
+    points, values, backwards = k.modules.points, np.arange(64.0), np.arange(64, 0, -1, dtype=np.int32)
+    for driver in (on("from_trail"), k.of_trail):
+        points.trail = values
+        assert driver(backwards, out=points.trail[::step]).tolist() == values[::-1].tolist()
+    points.trail = values
+    assert on("clear_trail")(points.trail[::step]).tolist() == values[::step].tolist()
+
+
+def test_any_byte_but_zero_is_true_as_in_numpy(k, on):
+    flags = np.array([0, 1, 2, 255], np.uint8).view(bool)  # as a mask from Pillow has
+    assert on("negated")(flags).tolist() == [True, False, False, False]
+    assert k.count_false(flags) == 1

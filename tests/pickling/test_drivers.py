@@ -38,6 +38,26 @@ def test_a_driver_brings_every_kind_of_static_data(k, pool):
     assert pool(k.draw_from, 5) == k.draw_from(5)
 
 
+def test_a_driver_brings_the_state_that_its_own_names_hide(k, pool):
+    k.modules.hidden.fl_rate, k.modules.hidden.behind = 1000, 7
+    k.oddly_kept(1)
+    assert pool(k.oddly_kept, 0) == again(k).oddly_kept(0) == 1111
+    k.modules.hidden.usual = 3
+    assert (pool(k.renamed_second), pool(k.dashes), pool(k.by_default)) == (7, "-" * 7, 3)
+    assert pool(k.sown) == k.sown()
+
+
+def test_no_view_shows_one_state_for_the_other(k):
+    hidden = k.modules.hidden
+    hidden.levels = 1
+    all_levels, above_levels = again(k.all_levels), again(k.above_levels)
+    hidden.levels = 5
+    assert all_levels().tolist() == [1, 1]
+    assert above_levels(hidden.levels.copy()) == 8
+    with pytest.raises(ValueError, match="Pass a copy"):
+        above_levels(hidden.levels)
+
+
 def test_settings_and_streams_come_along(k, pool):
     phased = k.scale_all.using(backend="threads", threads=2, scatter="coloured", phases=[[range(2)], [range(2, 4)]])
     assert pool(changed, phased, 4, np.ones(4)).tolist() == [10] * 4
@@ -146,6 +166,10 @@ def test_the_command_line_comes_along(pool):
     ("name", "prepare", "reason"),
     [
         ("draw", lambda k: None, r"random_number.*\n.*state.f90:\d+: call random_number\(draw\)"),
+        ("sown_late", lambda k: None, "random_number"),
+        ("sown_in_loop", lambda k: None, "random_number"),
+        ("sown_otherwise", lambda k: None, "generator belongs to this process"),
+        ("by_label", lambda k: None, "`any_name`, which has no Fortran source"),
         ("from_c", lambda k: None, "`getuid`, which has no Fortran source"),
         ("hooked", lambda k: k.cost.replace(abs), "the hook `cost`"),
         ("apply_kept", lambda k: k.keep(abs), "`kept` .* points to a Python function"),

@@ -66,5 +66,6 @@ class State:
     modules: list[str]
     commons: list[str]
     labels: list[str]  # the symbols of data with the `bind` attribute, in lower case
+    prefixed: list[str]  # the names of the user's that start with `fl_`, as those of generated variables do
     holders: dict[str, list[Storage]]  # the variables that hold addresses: `module::name`, `/block/` or a local's name
     types: dict[str, Storage]

@@ -89,6 +89,31 @@ class Arrival:
             self._made.clear()
             return host.run(None if self.lease else self._state, work)
 
+    def call(self, driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Call a driver on this pickle's state. Variables show that only meanwhile, so no view of one may cross."""
+
+        def detached(state: CarriedState, value: Any) -> Any:
+            if not state.covers(value):
+                return value
+            if isinstance(value, tuple):
+                return type(value)(*(detached(state, item) for item in value))
+            if isinstance(value, np.ndarray):
+                return value.copy(order="K")
+            cause = f"the pickled `{driver.__name__}` has returned a pointer to an object in a module."
+            raise UnsupportedError(cause, remedy="Pickle `k` in its place.")
+
+        def work() -> Any:
+            if self.lease or not (state := self._state):
+                return driver(*args, **kwargs)
+            if state.covers((args, kwargs)):
+                raise ValueError(
+                    f"an argument of the pickled {driver.__name__}() is a variable of this process's load, and the "
+                    "driver has brought its own value of that. Pass a copy."
+                )
+            return detached(state, driver(*args, **kwargs))
+
+        return self.run(work)
+
 
 class Unavailable:
     """What stands for something that a worker could not unpickle. A process pool would wait for ever if that raised."""
@@ -163,7 +188,7 @@ class CarriedDriver(Public):
         Returns:
             What the driver returns. It also raises what the driver raises.
         """
-        return self._arrival.run(partial(self._driver, *args, **kwargs))
+        return self._arrival.call(self._driver, args, kwargs)
 
     def submit(self, /, *args: Any, **kwargs: Any) -> Future[Any]:
         """Make the call at once, since its state is in place only meanwhile.

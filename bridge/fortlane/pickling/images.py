@@ -133,7 +133,8 @@ class Target:
         step = words[4] if rank and reference.kind == "pointer" else self.element
         dimensions = [words[DESCRIPTOR_WORDS + DIMENSION_WORDS * axis :][:DIMENSION_WORDS] for axis in range(rank)]
         self._axes = [(max(upper - lower + 1, 0), stride * step) for stride, lower, upper in dimensions]
-        if rank and self.address and reference.kind == "allocatable" and self.storage and self.element != words[2]:
+        is_measured = rank and self.address and reference.kind == "allocatable" and not reference.polymorphic
+        if is_measured and self.storage and self.element != words[2]:
             self.storage, self._is_sized = Storage(), False
 
     def _take_dynamic_type(self, symbols: Symbols, table: int) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 from fortlane.abi.state_description import Storage
 from fortlane.pickling.images import Image, Target, bytes_at, put, references_in, size_of
 from fortlane.pickling.symbols import SAVED_VIEWS, Key, symbols_of
-from fortlane.runtime.access import make_current
+from fortlane.runtime.access import arrays_in, make_current
 from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.memory import Array, Pin
+from fortlane.runtime.memory import Array, Pin, root_of
 
 
 class CarriedState:
@@ -34,6 +34,11 @@ class CarriedState:
             before = live.copy()
             live[...] = own
             own[...] = before
+
+    def covers(self, value: object) -> bool:
+        """Return whether an argument or a result lies in a variable that `exchange` changes."""
+        arrays = [array for array in arrays_in(value) if root_of(array).base is not None]
+        return any(np.may_share_memory(array, live) for array in arrays for live, _ in self._pairs)
 
     def __del__(self) -> None:
         """Free the allocations of the values that are kept here. What Fortran has allocated for a pointer stays."""

@@ -68,10 +68,10 @@ class Symbols:
         file, symbol = key
         if symbol == "fortlane_random_state":
             return STREAMS, "k.random_state", None
-        if (found := _IN_MODULE.fullmatch(symbol)) and found[2] in self._modules and not found[3].startswith("fl_"):
+        if (found := _IN_MODULE.fullmatch(symbol)) and found[2] in self._modules and self._is_users(found[3]):
             storage = self._storage(f"{found[2]}::{found[3]}", size) if found[1] == "__" else None  # or else a length
             return found[3], f"`{found[3]}` of module {found[2]}", storage
-        if _USERS_FILE.fullmatch(file) and (found := _LOCAL.fullmatch(symbol)) and not found[2].startswith("fl_"):
+        if _USERS_FILE.fullmatch(file) and (found := _LOCAL.fullmatch(symbol)) and self._is_users(found[2]):
             return found[2], f"the saved variable `{found[2]}`", None if found[1] else self._storage(found[2], size)
         if re.fullmatch(r"[\w$.]+\.eq\.\d+_*", symbol):
             return EQUIVALENCED, "an EQUIVALENCE group", None
@@ -80,6 +80,9 @@ class Symbols:
         if not file and symbol.lower() in self._labels:
             return BOUND, f"`{symbol}`", Storage()
         return None
+
+    def _is_users(self, name: str) -> bool:
+        return not name.startswith("fl_") or name in self.state.prefixed
 
     def _storage(self, name: str, size: int) -> Storage | None:
         """Return the one layout of a name that fits, or an unknown one if there is a doubt."""

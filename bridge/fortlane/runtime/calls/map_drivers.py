@@ -17,6 +17,7 @@ from fortlane.runtime.calls.maps import MapArguments, MapCaller, rank_of
 from fortlane.runtime.library.options import Options
 from fortlane.runtime.tasks import scheduler
 
+_ANY_VARIABLE = frozenset[object]()
 _TAKERS = {int: ("integer", "real", "complex"), float: ("real", "complex"), complex: ("complex",)}
 
 
@@ -73,6 +74,9 @@ class MapDriver(Driver):
         spread = [*(place for place, slot in enumerate(operands) if slot not in call.shared), *results]
         if not spread or any(data[place].type for place in spread):
             return self
+        for place in spread:  # with any set of aliases, C leaves Fortran's memory to Python
+            if self._map_callers[scalar].reaches_data(place in results):
+                rules[place].aliases = id(_ANY_VARIABLE)
         needs_arrays, bits = self._callee.kind != "MAP_OP", sum(1 << place for place in spread)
         entry: Driver = self._library.host.Entry(self, shim, settings, bytes(rules), *others, None, bits, needs_arrays)
         return entry

@@ -19,7 +19,7 @@ from fortlane.runtime.calls.signatures import out_keyword
 from fortlane.runtime.data.codecs import codec, summary
 from fortlane.runtime.data.mpi_handles import unwrapped
 from fortlane.runtime.data.records import Objects, Records
-from fortlane.runtime.memory import Array
+from fortlane.runtime.memory import Array, base_of
 
 _SCALARS = (float, int, complex, str, bytes, np.generic, type(None))
 _NO_POINTS = Flat(np.empty(0), 0, ())  # of an absent operand
@@ -46,6 +46,20 @@ class MapCaller(Caller):
         self.name, self.keyword = scalar.name, keyword
         self.labels = [*scalar.labels, *(f"argument `{name}` of {scalar.name}()" for name in names)]
         self.outs = dict(zip(self.outputs, range(len(slots), len(slots) + len(names)), strict=True))
+        self._reached = routine.footprint
+
+    def reaches_data(self, is_written: bool) -> bool:
+        """Return whether the kernel may use any variable in a way that conflicts with such an array of points."""
+        return not self._reached or bool(self._reached.writes or (is_written and self._reached.reads))
+
+    def may_reach(self, array: Array, is_written: bool) -> bool:
+        """Return whether an array of points may be a variable that the kernel uses by name, while either is written."""
+        if not self.reaches_data(is_written) or not (base := base_of(array)):
+            return False
+        if not self._reached or not base.variable:
+            return True
+        names = self._reached.writes + self._reached.reads * is_written
+        return base.variable[1] in names or any(name.startswith("/") for name in names)
 
     def bind(self, receiver: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[int, Any]:
         if self.keyword not in kwargs or not self.outs:
@@ -188,7 +202,8 @@ class MapArguments:
         array = without_repeats(array)
         is_as_stored = datum.base in ("integer", "real", "complex") and datum.kind <= 8
         may_have_gaps = is_as_stored and not self._is_compact
-        if not (has_plain_strides(array) and (array.flags.forc or may_have_gaps)):
+        is_reached = not datum.type and self.caller.may_reach(array, is_written=False)
+        if is_reached or not (has_plain_strides(array) and (array.flags.forc or may_have_gaps)):
             make_current(array)
             array = array.copy(order="K")
         return flatten(array)
@@ -202,7 +217,8 @@ class MapArguments:
         array, points = self._arrays[slot], self.points
         others = {other: self._arrays.get(other, value) for other, value in self.given.items() if other != slot}
         near = [other for other, value in others.items() for one in arrays_in(value) if np.may_share_memory(array, one)]
-        flat = None if near or slot in self._own_shapes else points.in_order(array)
+        is_reached = slot not in self._objects and self.caller.may_reach(array, is_written=True)
+        flat = None if near or is_reached or slot in self._own_shapes else points.in_order(array)
         if flat is None:
             make_current(array, writes=True)
             flat = self._empty(slot, array.dtype)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -70,7 +71,9 @@ class Columns:
 def _flattened(table: Any, prefix: str) -> Iterator[tuple[str, Array]]:
     # Arrow's `columns` holds the arrays themselves.
     names = table.keys() if hasattr(table, "keys") else getattr(table, "column_names", None) or table.columns
-    for name in names:
+    for name, count in Counter(iter(names)).items():
+        if count > 1:
+            raise ValueError(f"the table has {count} columns named `{prefix}{name}`.")
         if is_table(column := table[name]) or isinstance(column, Group):
             yield from _flattened(column, f"{prefix}{name}.")
             continue
@@ -78,5 +81,18 @@ def _flattened(table: Any, prefix: str) -> Iterator[tuple[str, Array]]:
         if np.ma.is_masked(column):
             raise ValueError(f"the column `{prefix}{name}` has masked values. Fill them first.")
         values = np.asarray(column)
-        # A data frame holds strings and rows of numbers as objects.
-        yield f"{prefix}{name}", np.array(values.tolist()) if values.dtype == object else values
+        if values.dtype == object:  # a data frame holds strings and rows of numbers so
+            values = np.array(column := values.tolist())
+        if isinstance(column, list | tuple) and not _is_faithful(values, column):
+            raise ValueError(f"the column `{prefix}{name}` has missing values, or mixes types. Give it one dtype.")
+        yield f"{prefix}{name}", values
+
+
+def _is_faithful(values: Array, items: object) -> bool:
+    """Return whether NumPy has found a dtype for `items` without spelling a number as text, or rounding an integer."""
+    if values.dtype.kind in "SU":
+        return all(isinstance(item, str | bytes) for item in np.array(items, object).flat)
+    if values.dtype != float or not (is_large := abs(values) >= 2**53).any():
+        return True
+    large = np.array(items, object)[is_large]
+    return all(float(item) == int(item) for item in large if isinstance(item, int | np.integer))

@@ -61,7 +61,7 @@ static int64_t take_array(const rule *r, PyObject *given, fortlane_slot *slot) {
   PyArrayObject *array = (PyArrayObject *)given;
   int needed = NPY_ARRAY_F_CONTIGUOUS | NPY_ARRAY_ALIGNED | (r->written ? NPY_ARRAY_WRITEABLE : 0);
   if (!is_array_for(r, given) || (PyArray_FLAGS(array) & needed) != needed) return -1;
-  if (may_be_alias(r, array)) return -1;
+  if (may_be_alias(r, array) || !has_plain_values(r, array)) return -1;
   int64_t bytes = r->bytes;
   int rank = PyArray_NDIM(array);
   slot->address = PyArray_DATA(array);

@@ -17,6 +17,7 @@ static inline int64_t take_points(const rule *r, PyArrayObject *array, fortlane_
   if (PyArray_DESCR(array) != r->type || (PyArray_FLAGS(array) & needed) != needed) return -1;
   if (!all->first) all->first = array;
   if (!(all->orders &= PyArray_FLAGS(array)) || !PyArray_SAMESHAPE(array, all->first)) return -1;
+  if (!r->returned && !has_plain_values(r, array)) return -1;
   slot->address = PyArray_DATA(array), slot->rank = 1, slot->extent[0] = PyArray_SIZE(array);
   return r->bytes * slot->extent[0];
 }

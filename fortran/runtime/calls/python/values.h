@@ -116,6 +116,15 @@ static inline int is_array_for(const rule *r, PyObject *given) {
   return dtype == r->type || (dtype->kind == r->code && PyArray_EquivTypes(dtype, r->type));
 }
 
+/* Tells whether a contiguous array holds only what Fortran can read. NumPy takes any byte but 0 for true. */
+static inline int has_plain_values(const rule *r, PyArrayObject *array) {
+  if (r->code != 'b') return 1;
+  const uint8_t *bytes = PyArray_DATA(array);
+  uint8_t bits = 0;
+  for (npy_intp i = 0, count = PyArray_SIZE(array); i < count; i++) bits |= bytes[i];
+  return bits <= 1;
+}
+
 /* Returns the FastCallArgs of an object or a container, or NULL if Python must look at it. */
 static inline PyObject *fast_call_args(PyObject *given) {
   PyObject *args = PyObject_GetAttr(given, fortlane_args_name);

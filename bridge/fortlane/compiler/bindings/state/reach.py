@@ -12,9 +12,11 @@ from functools import cached_property
 from fortlane.abi.description import Description, Problem
 from fortlane.abi.state_description import BOUND, EQUIVALENCED, POINTED, STREAMS, Node, State
 from fortlane.compiler.analysis.call_graph import reachable
+from fortlane.compiler.bindings.maps.plan import holds_wrappers
 from fortlane.compiler.bindings.state.holders import Holders, keeps_locals
+from fortlane.compiler.bindings.state.seeding import DRAWS, is_seeded
 from fortlane.compiler.frontend.read.manifest import Manifest
-from fortlane.compiler.frontend.read.text import NAME
+from fortlane.compiler.frontend.read.text import NAME, names_in
 from fortlane.compiler.frontend.read.units import USE, Unit
 from fortlane.compiler.frontend.resolve.named_calls import CallIndex, NamedCalls
 from fortlane.compiler.frontend.resolve.scope import Scope
@@ -25,18 +27,20 @@ from fortlane.compiler.ir.entities import specific_procedures
 from fortlane.digests import digest
 from fortlane.errors import Location
 
-_DRAWS = {"random_number", "random_seed", "random_init", "rand", "irand", "ran", "srand"}
 _ARGV = {"getarg", "iargc", "get_command", "get_command_argument", "command_argument_count"}
 _STATELESS = re.compile(
     r"mpi_abort|mpi_wtime|omp_get_\w+|ieee_\w+|[ed]time|second|getenv|getcwd|getpid|hostnm|[fi]date|i?time|backtrace|isnan"
 )
-_LINEAR_ALGEBRA = re.compile(r"i?[sdcz][a-z][a-z0-9]{1,5}|lsame|ilaenv|xerbla")
+_LINEAR_ALGEBRA = re.compile(
+    r"[sdcz]{1,2}(?:asum|axpb?y|copy|s?dot[cu]?|nrm2|d?rotm?g?|d?r?scal|rscl|swap|cabs1|ger[cu]?|her2?|[sh]pr2?|syr2?)"
+    r"|i[sdcz]amax|ila[a-z]{3}|lsamen?|xerbla|(?:ds|zc)(?:ge|po)sv"
+    r"|[sdcz](?:bb|bd|di|g[begst]|h[befgps]|la|o[pr]|p[bfopst]|s[bfpty]|t[bfgprz]|u[np])[a-z0-9]{2,4}"
+)
 _TRANSFER = re.compile(
     r"(?:^|\))(?:(?:read|write|rewind|backspace|endfile|inquire|close|open)\((?:unit=)?([^,)]*).*"
     r"|(?:rewind|backspace|endfile)(\w+)$)"
 )
 _STANDARD_UNITS = {"*", "0", "6", "output_unit", "error_unit"}
-_BRANCHES = re.compile(r"(\w+:)?(if\(|select|dowhile|goto|return|entry|cycle|exit)")
 _LOAD_THERE = "Call fortlane.load in that process, and set the code up there."
 
 
@@ -54,7 +58,7 @@ def describe_state(
         entries[symbol] = [graph.add(unit) if unit else graph.add_sourceless(procedure)]
         if symbol in streamed:
             entries[symbol].append(graph.streams)
-        if symbol in streamed or (unit and _seeds_first(index, unit)):
+        if symbol in streamed or (unit and is_seeded(index, unit)):
             seeded.append(symbol)
     listed = {symbol for interface in description.interfaces.values() for symbol in interface.targets}
     entries[POINTED] = [graph.add_targets([node for symbol in sorted(listed) for node in entries.get(symbol, ())])]
@@ -68,28 +72,23 @@ def describe_state(
         [unit.name for unit in units if unit.is_module],
         list(program.commons()),
         sorted({label for unit in units for label in _labels(unit)}),
+        sorted({name for unit in units for name in _names_like_ours(index, unit)}),
         holders.find(),
         holders.types,
     )
+
+
+def _names_like_ours(index: CallIndex, unit: Unit) -> list[str]:
+    if holds_wrappers(unit.source) or not any("fl_" in line.key for line in unit.statements):
+        return []
+    names = index.calls_of(unit).names | index.program.scope(unit).specification.names.keys()
+    return [name for name in names if name.startswith("fl_")]
 
 
 def _labels(unit: Unit) -> Iterator[str]:
     for line in unit.statements:
         if "bind(c" in line.key:
             yield from re.findall(r"[\w$]+", line.text.lower())
-
-
-def _seeds_first(index: CallIndex, unit: Unit, depth: int = 3) -> bool:
-    """Return whether a procedure is sure to seed the compiler's generator before it draws from it."""
-    for key in (line.key for line in unit.statements):
-        if re.match(r"call(random_seed\(put=|random_init\(|srand\()", key):
-            return True
-        if _BRANCHES.match(key) or re.search(r"random_number|\bi?rand?\(", key):
-            return False
-        callees = index.units.get(called[1]) if (called := re.match(rf"call({NAME})", key)) else None
-        if callees and depth and all(_seeds_first(index, callee, depth - 1) for callee in callees):
-            return True
-    return False
 
 
 class _Graph:
@@ -103,6 +102,7 @@ class _Graph:
         self._numbers: dict[Unit, int] = {}
         self._pending: list[Unit] = []
         self._promised = {name for entry in manifest.entries for name in entry.pure}
+        self._has_c = bool(manifest.c_sources)
         self._links_blas = bool(
             re.search("blas|lapack|mkl|blis", " ".join([*manifest.link, *manifest.depends]).lower())
         )
@@ -110,6 +110,10 @@ class _Graph:
             unit.main or unit: number for number, unit in enumerate(map(self._program.unit_of, self._program.hooks), 1)
         }
         self._nodes[self._implied].calls = [self.add(unit) for units in index.implied() for unit in units]
+        # A component's default value may point at a module's variable.
+        members = (line.key for unit in self._program.units() for lines in unit.types.values() for line in lines)
+        targets = frozenset(name for key in members if "pointer" in key for name in re.findall(rf"=>({NAME})", key))
+        self._nodes[self._implied].names = sorted(self._module_data.intersection(self._with_aliases(targets)))
 
     def add(self, unit: Unit) -> int:
         unit = unit.main or unit
@@ -153,11 +157,12 @@ class _Graph:
     def _node(self, calls: NamedCalls) -> Node:
         unit, scope = calls.unit, self._program.scope(calls.unit)
         scopes = list(reachable(scope, lambda inner: [inner.host] if inner.host else []))
-        words = set(self._with_aliases(calls.names))
+        words = set(self._with_aliases(calls.names | {*names_in(unit.header.text)}))
         names = words & self._module_data
         for host in scopes:
             if not host.unit.is_module:
                 names.update(f"/{block}/" for block in host.specification.commons)
+                names |= _local_arrays(host)  # gfortran makes the large ones static, and old codes rely on that
                 if keeps_locals(host.unit):
                     names |= words | host.specification.names.keys()
                     names.update(EQUIVALENCED for _ in host.specification.equivalences)
@@ -177,11 +182,24 @@ class _Graph:
                 continue
             if isinstance(found, Variable) and (found.type.base == "procedure" or found.storage == "dummy"):
                 node.calls += [self._indirect] * found.is_indirect  # a caller names what it passes as a dummy
-            elif name in _DRAWS:
+            elif name in DRAWS:
                 node.draws = node.draws or _draws(name, at)
-            elif name not in _ARGV and not _is_pure(found):
+            elif name not in _ARGV and not self._is_stateless(found):
                 node.foreign = node.foreign or self._foreign(name, at)
         return node
+
+    def _is_stateless(self, found: object) -> bool:
+        """Return whether a procedure without source is pure, and cannot be the program's own, which may read data."""
+        if not isinstance(found, Procedure | Generic) or self._has_c:
+            return False
+        return all(
+            procedure.has(ProcedureAttr.PURE) and not (procedure.has(ProcedureAttr.BIND) and self._has_bound_procedures)
+            for procedure in specific_procedures(found)
+        )
+
+    @cached_property
+    def _has_bound_procedures(self) -> bool:
+        return any("bind(c" in unit.header.key for unit in self._program.units())
 
     def _foreign(self, name: str, at: Location) -> Problem | None:
         if (
@@ -199,7 +217,7 @@ class _Graph:
                 yield _problem("it uses a Cray pointer, which is an address in this process.", line.at)
         passed = sorted(name for name in calls.bare_names if name not in self._index.units)
         for name in (name for name in passed if name in scope.specification.names and name not in scope.dummies):
-            if isinstance(found := scope.find(name), Procedure) and not _is_pure(found):
+            if isinstance(found := scope.find(name), Procedure) and not self._is_stateless(found):
                 yield from filter(None, [self._foreign(name, found.at)])
         for name in sorted(calls.names) if self._uses_prebuilt else ():
             module = scope.prebuilt_source(name)
@@ -265,6 +283,11 @@ class _Graph:
         return any(not name.startswith("mpi") for name in used - {*self._program.modules, *STANDARD_MODULES})
 
 
+def _local_arrays(scope: Scope) -> set[str]:
+    declared = scope.specification.names
+    return {name for name in declared.keys() - scope.dummies if declared[name].dims and declared[name].common is None}
+
+
 def _constructs_names(unit: Unit) -> set[str]:
     """Return the associate names of a unit, and the arrays and strings that it declares, in a `block` too."""
     names = set()
@@ -284,12 +307,6 @@ def _has_pointer_statement(unit: Unit) -> bool:
 
 def _is_procedure_pointer(found: object) -> bool:
     return isinstance(found, Variable) and found.type.base == "procedure" and found.is_indirect
-
-
-def _is_pure(found: object) -> bool:
-    return isinstance(found, Procedure | Generic) and all(
-        procedure.has(ProcedureAttr.PURE) for procedure in specific_procedures(found)
-    )
 
 
 def _problem(cause: str, at: Location, remedy: str = _LOAD_THERE) -> Problem:

@@ -35,6 +35,7 @@ _AFTER_KEYWORD = re.compile(
     re.MULTILINE,
 )
 _SAVES = re.compile(r"^(save|data)[^=]*$|,save[,:]|^(?!.*parameter|.*allocate\()[^:]*(?::[^:]+)*::[^=]*=")
+_ALIAS = re.compile(rf"({NAME})=>(?=([\w$,]+))")
 _IMPLIED = re.compile(r"(?:^final(?:::)?|\)=>)([\w$,]+)$")
 _FINAL_OR_ASSIGNMENT = re.compile(r"final(?:::)?\w[\w$,]*$|generic.*::assignment\(=\)")
 
@@ -60,10 +61,17 @@ class CallIndex:
             for line in (
                 line for lines in (unit.statements, *unit.types.values()) for line in lines if "=>" in line.key
             ):
-                for alias, names in re.findall(rf"({NAME})=>([\w$,]+)", line.key):
-                    aliases += [(alias, name) for name in names.split(",")]
-        for alias, name in aliases * 2:  # a generic binding names other bindings
-            units[alias] = list(dict.fromkeys([*units.get(alias, ()), *units.get(name, ())]))
+                for alias, names in _ALIAS.findall(line.key):
+                    aliases += [
+                        (alias, name) for name in names.split(",")[: None if line.key.startswith("generic") else 1]
+                    ]
+        is_growing = True
+        while is_growing:  # a generic binding names other bindings, and what is renamed may be renamed again
+            is_growing = False
+            for alias, name in aliases:
+                known = units.get(alias, [])
+                units[alias] = list(dict.fromkeys([*known, *units.get(name, ())]))
+                is_growing |= len(units[alias]) > len(known)
         return units
 
     @cached_property
