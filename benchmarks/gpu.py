@@ -28,11 +28,11 @@ def build(folder: Path, shared: Path, architecture: str) -> int:
         shutil.copytree(source, folder / name, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
     for script in HERE.glob("gpu*.py"):
         shutil.copy(script, folder)
-    nvcc = ["nvcc", f"-arch={architecture}", "-O3", "-cubin", shared / "yardstick/reference/port.cu"]
+    nvcc = ["nvcc", f"-arch={architecture}", "-O3", "-cubin", HERE / "yardstick/reference/port.cu"]
     for registers in (255, 128):
         subprocess.run([*nvcc, f"-maxrregcount={registers}", "-o", folder / f"port-{registers}.cubin"], check=True)
     manifests = {path.parent.name: path for path in sorted(shared.glob("cases/ops/*/kernels.h"))}
-    manifests |= {"yardstick": shared / "yardstick/kernels.h", "features": root / "tests/device/sources/kernels.h"}
+    manifests |= {"yardstick": HERE / "yardstick/kernels.h", "features": root / "tests/device/sources/kernels.h"}
     for name, manifest in manifests.items():
         command = [sys.executable, "-m", "fortlane", "build", manifest, "--out", folder / "bundles" / name]
         options = ["--binding", "cffi", "--cuda", architecture, "--march", "x86-64-v3"]  # the GPU has another host
@@ -97,7 +97,7 @@ def main() -> int:
     commands = parser.add_subparsers(dest="command", required=True)
     building, running = commands.add_parser("build"), commands.add_parser("run")
     building.add_argument("folder", type=Path)
-    building.add_argument("--shared", type=Path, default=HERE.parents[1] / "shared", help="has cases/ and yardstick/")
+    building.add_argument("--shared", type=Path, default=HERE.parents[1] / "shared", help="the folder that has cases/")
     building.add_argument("--cuda", default="sm_90", help="the GPU's own architecture")
     running.add_argument("--particles", type=int, default=2_000_000)
     given = parser.parse_args()

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 import fortlane
-from harness import SHARED, Entrant, Peer, flang, gfortran, openmp, options, print_table, race
+from harness import ROOT, Entrant, Peer, flang, gfortran, openmp, options, print_table, race
 from harness.peers import NATIVE
 
-FOLDER = SHARED / "yardstick"
+FOLDER = ROOT / "benchmarks/yardstick"
 SUB_CYCLES = 60
 
 
@@ -56,9 +56,6 @@ def entrants(peers: list[Peer], builds: dict[str, Any], start: Any) -> Iterator[
 
 def main() -> None:
     chosen = options(__doc__)
-    if not FOLDER.is_dir():
-        print("The yardstick is not beside the repository, so it was not timed.")
-        return
     settings: dict[str, dict[str, Any]] = {"exact": {}, "exact, f2py": {"binding": "f2py"}, "fast": {"math": "fast"}}
     builds, peers = (
         {name: fortlane.load(FOLDER / "kernels.h", **each) for name, each in settings.items()},

@@ -15,10 +15,10 @@ from fortlane.compiler.bindings.data.particles import lay_out
 from fortlane.compiler.bindings.hooks import find_hooks
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.manifest import read_manifest
-from fortlane.compiler.generate import read_program
 from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.ops import plan_ops
 from fortlane.compiler.pipeline import Pipeline
+from fortlane.compiler.reading import Reader
 
 
 def plan(entries, source, name="a.f90"):
@@ -28,7 +28,7 @@ def plan(entries, source, name="a.f90"):
         Path(folder, "kernels.h").write_text(f'SOURCES("{name}")\n{entries}\n')
         compiler = Toolchain.find().compiler
         manifest = read_manifest(Path(folder, "kernels.h"), compiler)
-        program = read_program(manifest, Toolchain.find())
+        program = Reader(manifest, Toolchain.find()).program()
     program.hooks = find_hooks(manifest.entries, program)
     return plan_ops(
         manifest.entries,

@@ -49,9 +49,8 @@ def test_op_case(folder, capsys, monkeypatch):
     assert runner["PASSED"] in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("manifest", list(SHARED.glob("yardstick/kernels.h")), ids=["yardstick"] * SHARED.is_dir())
-def test_the_yardstick_keeps_its_bits_in_sorted_pieces(manifest):
-    k = fortlane.load(manifest, backend="cuda")
+def test_the_yardstick_keeps_its_bits_in_sorted_pieces():
+    k = fortlane.load(Path(__file__).parents[2] / "benchmarks/yardstick/kernels.h", backend="cuda")
     k.setup(1000)
     p, legacy = k.electron.from_numpy(k.modules.ptl_module.ptl), k.modules.ptl_module
     k.push(p, k.modules.grid_class.grid)

@@ -83,11 +83,6 @@ def deep_recursion() -> Iterator[None]:
             gc.enable()
 
 
-def read_program(manifest: Manifest, toolchain: Toolchain) -> Program:
-    """Return the Fortran of a manifest, each file read under its own flags."""
-    return Reader(manifest, toolchain).program()
-
-
 def generate(
     path: Path,
     variant: Variant,

@@ -27,7 +27,7 @@ def being_noted() -> Obstacles | None:
 
 @contextmanager
 def noting(obstacles: Obstacles | None) -> Iterator[None]:
-    """Let `note` and `passed_over` add to these obstacles, in place of raising."""
+    """Let `note` add to these obstacles, in place of raising."""
     token = _NOTED.set(obstacles)
     try:
         yield
@@ -45,12 +45,3 @@ def note(error: UnsafeKernelError) -> None:
     if (obstacles := being_noted()) is None:
         raise error
     obstacles.found += error.obstacles
-
-
-@contextmanager
-def passed_over() -> Iterator[None]:
-    """Give a refusal that the block raises to `note`."""
-    try:
-        yield
-    except UnsafeKernelError as error:
-        note(error)

@@ -8,10 +8,12 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Generic, TypeVar
 
-from fortlane.compiler.ir import Block, Body, Do, Exit, Foreign, If, Label, Repeat, Stmt, Stop
-from fortlane.compiler.ir.walk import bodies
+from fortlane.compiler.ir import Block, Body, Do, Exit, Expr, Foreign, If, Label, Repeat, Stmt, Stop, Variable
+from fortlane.compiler.ir.walk import bodies, variables
 
 S = TypeVar("S")
+K = TypeVar("K")
+V = TypeVar("V")
 
 
 class Forward(ABC, Generic[S]):
@@ -64,6 +66,18 @@ class Forward(ABC, Generic[S]):
         while (top := self.join([state, self.sequence(loop.body, self.merge([state]))])) is not None and top != state:
             state = top
         return state if isinstance(loop, Do) else None
+
+
+class KnownValues(Forward[dict[K, V]]):
+    """A forward analysis whose state is a table of values. Where paths meet, those on which all agree remain."""
+
+    def merge(self, states: list[dict[K, V]]) -> dict[K, V]:
+        return {key: value for key, value in states[0].items() if all(other.get(key) == value for other in states[1:])}
+
+
+def unaffected(known: dict[Variable, Expr], changed: set[Variable]) -> dict[Variable, Expr]:
+    """Return the values that still hold once the variables `changed` have been written."""
+    return {key: value for key, value in known.items() if key not in changed and changed.isdisjoint(variables(value))}
 
 
 class Backward(ABC, Generic[S]):

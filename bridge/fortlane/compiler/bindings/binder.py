@@ -23,7 +23,7 @@ from fortlane.compiler.bindings.hooks import bind_hook
 from fortlane.compiler.bindings.loop_results import loop_results
 from fortlane.compiler.bindings.maps.binding import bind_maps
 from fortlane.compiler.bindings.maps.plan import Maps, as_routine, holds_wrappers, named_entry
-from fortlane.compiler.bindings.operators import DefinedOperators, has_bound_assignment, specifics_of
+from fortlane.compiler.bindings.operators import DefinedOperators, specifics_of
 from fortlane.compiler.bindings.outside_state import OutsideState
 from fortlane.compiler.bindings.programs import patch_programs
 from fortlane.compiler.bindings.shim import UNLIMITED_MODULE
@@ -36,7 +36,7 @@ from fortlane.compiler.frontend.read.source import Source
 from fortlane.compiler.frontend.resolve.named_calls import CallIndex
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import Binding, DerivedType, Generic, Procedure, ProcedureAttr, TypeAttr
-from fortlane.compiler.ir.entities import specific_procedures
+from fortlane.compiler.ir.entities import has_bound_assignment, specific_procedures
 from fortlane.compiler.ops import Op
 from fortlane.compiler.ops.container_ops import Layout
 from fortlane.errors import UnsupportedError

@@ -10,7 +10,6 @@ from fortlane.compiler.frontend.read.syntax import DOTTED
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.ir import Binding, DerivedType, Procedure
-from fortlane.compiler.ir.entities import types_within
 from fortlane.errors import UnsupportedError
 
 _SYNONYMS = DOTTED | {".xor.": ".neqv."}
@@ -22,11 +21,6 @@ def _symbol(name: str) -> str:
     """Return the operator in a generic's name, `=` for an assignment, and else nothing."""
     found = re.fullmatch(r"(?:operator|assignment)\((.+)\)", name)
     return _SYNONYMS.get(found[1], found[1]) if found else ""
-
-
-def has_bound_assignment(derived: DerivedType) -> bool:
-    """Return whether assigning an object runs a type-bound procedure, of its own or of a member's."""
-    return any("assignment(=)" in inner.bindings for inner in types_within(derived))
 
 
 def specifics_of(derived: DerivedType, name: str) -> list[Binding]:

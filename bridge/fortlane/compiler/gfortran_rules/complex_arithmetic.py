@@ -58,10 +58,6 @@ def whole_path(element: Ref) -> Path:
     return element.path[:-1] if element.path[1:] and element.path[-2].type.base == "complex" else element.path
 
 
-def _halves(whole: Variable) -> list[Variable]:
-    return [replace(whole, name=f"{whole.name}_{part}", type=Type("real", whole.type.kind)) for part in ("re", "im")]
-
-
 def _splits(of: Type) -> bool:
     return of.base == "complex" and of.kind <= 8
 

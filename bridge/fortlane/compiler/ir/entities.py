@@ -255,5 +255,10 @@ def is_finalised(variable: Variable) -> bool:
     return any(derived.has(TypeAttr.HAS_FINAL) for derived in types_within(variable.type.derived))
 
 
+def has_bound_assignment(derived: DerivedType | None) -> bool:
+    """Return whether assigning an object runs a type-bound procedure, of its own or of a member's."""
+    return any("assignment(=)" in inner.bindings for inner in types_within(derived))
+
+
 def specific_procedures(named: Procedure | Generic) -> tuple[Procedure, ...]:
     return named.specifics if isinstance(named, Generic) else (named,)

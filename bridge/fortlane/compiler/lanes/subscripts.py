@@ -5,7 +5,7 @@ The emitter can then see that the lanes' elements are adjacent, or that two elem
 
 from __future__ import annotations
 
-from fortlane.compiler.analysis.dataflow import Forward
+from fortlane.compiler.analysis.dataflow import KnownValues, unaffected
 from fortlane.compiler.analysis.liveness import without_dead_code
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
 from fortlane.compiler.analysis.speculation import is_safe
@@ -33,23 +33,20 @@ def with_subscripts_spelt_out(body: Body) -> Body:
     return without_dead_code(replaced(body, definitions.changes))
 
 
-class _Definitions(Forward[Definitions]):
+class _Definitions(KnownValues[Variable, Expr]):
     """Carries the variables that are a polynomial in scalars, of which one is the lane, or a scalar plus a constant."""
 
     def __init__(self) -> None:
         super().__init__()
         self.changes: dict[Stmt, Body] = {}
 
-    def merge(self, states: list[Definitions]) -> Definitions:
-        return {key: value for key, value in states[0].items() if all(other.get(key) == value for other in states[1:])}
-
     def loop(self, loop: Do | Repeat, state: Definitions) -> Definitions | None:
-        state = _without(state, written([loop]) | declared([loop]))
+        state = unaffected(state, written([loop]) | declared([loop]))
         self.sequence(loop.body, dict(state))
         return state if isinstance(loop, Do) else None
 
     def transfer(self, stmt: Stmt, state: Definitions) -> Definitions:
-        after = _without(state, written([stmt]) | declared([stmt])) if not isinstance(stmt, If | Block) else state
+        after = unaffected(state, written([stmt]) | declared([stmt])) if not isinstance(stmt, If | Block) else state
         if not isinstance(stmt, Assign):
             return after
 
@@ -83,7 +80,3 @@ def _is_telling(value: Poly) -> bool:
 
 def _is_computed(atom: Expr) -> bool:
     return isinstance(atom, Apply) and atom.name not in INQUIRIES
-
-
-def _without(state: Definitions, changed: set[Variable]) -> Definitions:
-    return {key: value for key, value in state.items() if key not in changed and changed.isdisjoint(variables(value))}

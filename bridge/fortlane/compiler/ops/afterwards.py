@@ -12,7 +12,6 @@ from fortlane.compiler.ir import (
     Assign,
     Attr,
     Body,
-    DerivedType,
     Do,
     Opaque,
     Procedure,
@@ -24,7 +23,7 @@ from fortlane.compiler.ir import (
     Where,
     ref,
 )
-from fortlane.compiler.ir.entities import is_finalised, types_within
+from fortlane.compiler.ir.entities import has_bound_assignment, is_finalised
 from fortlane.compiler.ir.walk import INQUIRIES, bodies, find_all, reads, references, statements, subexpressions
 from fortlane.errors import Location
 
@@ -117,12 +116,7 @@ def _declared_with(scope: Scope, in_loop: set[Location]) -> set[Variable]:
     return {entity for entity in found if isinstance(entity, Variable)}
 
 
-def _has_own_assignment(derived: DerivedType | None) -> bool:
-    """Return whether assigning to this type may call a procedure, which may read the left side."""
-    return any("assignment(=)" in inner.bindings for inner in types_within(derived))
-
-
 def _needed_by(stmt: Stmt) -> frozenset[Variable]:
-    if isinstance(stmt, Assign) and _has_own_assignment(stmt.target.type.derived):
-        return reads(stmt) | {stmt.target.root}
+    if isinstance(stmt, Assign) and has_bound_assignment(stmt.target.type.derived):
+        return reads(stmt) | {stmt.target.root}  # the procedure may read the left side
     return frozenset(named_in(stmt)) if isinstance(stmt, Opaque | Rebinding) else reads(stmt)

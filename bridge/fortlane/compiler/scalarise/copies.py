@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from fortlane.compiler.analysis.accumulation import accumulation
-from fortlane.compiler.analysis.dataflow import Forward
+from fortlane.compiler.analysis.dataflow import KnownValues
 from fortlane.compiler.analysis.liveness import LocalLiveness
 from fortlane.compiler.analysis.polynomial import polynomial
 from fortlane.compiler.analysis.symbolic.counters import increment
@@ -57,7 +57,7 @@ def with_loads_sunk(loop: Do, loads: Collection[Assign], is_kept: Callable[[Vari
     return replace(loop, body=replaced(loop.body, {s: () for s in idle if not local.is_live_after(s.target, s)}))
 
 
-class _Copies(Forward[Known]):
+class _Copies(KnownValues[Expr, Ref]):
     """The references that may replace others. Each statement of `copies` makes its second equal to its first."""
 
     def __init__(self, copies: Mapping[Stmt, tuple[Ref, Expr]]) -> None:
@@ -79,9 +79,6 @@ class _Copies(Forward[Known]):
             return map_bodies(changed, self._rewritten)
 
         return tuple(map(visit, body))
-
-    def merge(self, states: list[Known]) -> Known:
-        return {key: value for key, value in states[0].items() if all(other.get(key) == value for other in states[1:])}
 
     def loop(self, loop: Do | Repeat, state: Known) -> Known | None:
         for stmt in statements([loop]):

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import pairwise
 
 from fortlane.compiler.analysis.accumulation import with_terms
-from fortlane.compiler.analysis.dataflow import Forward
+from fortlane.compiler.analysis.dataflow import KnownValues, unaffected
 from fortlane.compiler.analysis.liveness import without_dead_code
 from fortlane.compiler.analysis.polynomial import polynomial, tidy
 from fortlane.compiler.gfortran_rules.folding import unsafe_constants
@@ -82,7 +82,7 @@ def _is_outer_arithmetic(expr: Expr) -> bool:
     return expr.type.base == "integer" and is_cheap
 
 
-class _Simplifier(Forward[Known]):
+class _Simplifier(KnownValues[Variable, Expr]):
     """A forward analysis of the known values, which collects the rewritten statements in `emitted`."""
 
     def __init__(self, unroll: bool, keep: Collection[Variable]) -> None:
@@ -129,9 +129,6 @@ class _Simplifier(Forward[Known]):
             self.note_check(stmt, following)
         return super().sequence(body, state)
 
-    def merge(self, states: list[Known]) -> Known:
-        return {key: value for key, value in states[0].items() if all(other.get(key) == value for other in states[1:])}
-
     def note_check(self, stmt: Stmt, following: Stmt) -> None:
         """Note a test for jump threading: in `call f(e); if (e /= 0) cycle`, a `return` that sets `e` can jump."""
         if isinstance(stmt, Block) and isinstance(following, If) and 0 < len(following.then) <= MAX_REPEATED:
@@ -158,7 +155,7 @@ class _Simplifier(Forward[Known]):
         return super().statement(stmt, known)
 
     def transfer(self, stmt: Stmt, known: Known) -> Known:
-        after = _without(known, written([stmt]).union(stmt.variables if isinstance(stmt, Declare) else ()))
+        after = unaffected(known, written([stmt]).union(stmt.variables if isinstance(stmt, Declare) else ()))
         match stmt:
             case Accumulate():  # only its operands change, so that it stays an accumulation
                 term = partial(self.expression, known=known)
@@ -200,7 +197,7 @@ class _Simplifier(Forward[Known]):
         return self.arrays[variable]
 
     def loop(self, loop: Do | Repeat, known: Known) -> Known | None:
-        inside = _without(known, written([loop]))
+        inside = unaffected(known, written([loop]))
         if isinstance(loop, Repeat):
             repeated, _ = self.rewritten(loop.body, inside)
             self.emitted.append(Repeat(loop.at, repeated))
@@ -224,7 +221,3 @@ class _Simplifier(Forward[Known]):
             copies.append(Assign(loop.at, ref(loop.index), plus(start, Const(trip * stride, start.type))))
             copies += body if trip < count else ()
         return self.sequence(tuple(copies), known)
-
-
-def _without(known: Known, changed: set[Variable]) -> Known:
-    return {key: value for key, value in known.items() if key not in changed and changed.isdisjoint(variables(value))}
