@@ -33,7 +33,7 @@ _STATELESS = re.compile(
 )
 _LINEAR_ALGEBRA = re.compile(
     r"[sdcz]{1,2}(?:asum|axpb?y|copy|s?dot[cu]?|nrm2|d?rotm?g?|d?r?scal|rscl|swap|cabs1|ger[cu]?|her2?|[sh]pr2?|syr2?)"
-    r"|i[sdcz]amax|ila[a-z]{3}|lsamen?|xerbla|(?:ds|zc)(?:ge|po)sv"
+    r"|i[sdcz]amax|ila[a-z]{3}|lsamen?|[sd]isnan|xerbla|(?:ds|zc)(?:ge|po)sv"
     r"|[sdcz](?:bb|bd|di|g[begst]|h[befgps]|la|o[pr]|p[bfopst]|s[bfpty]|t[bfgprz]|u[np])[a-z0-9]{2,4}"
 )
 _TRANSFER = re.compile(
@@ -110,10 +110,6 @@ class _Graph:
             unit.main or unit: number for number, unit in enumerate(map(self._program.unit_of, self._program.hooks), 1)
         }
         self._nodes[self._implied].calls = [self.add(unit) for units in index.implied() for unit in units]
-        # A component's default value may point at a module's variable.
-        members = (line.key for unit in self._program.units() for lines in unit.types.values() for line in lines)
-        targets = frozenset(name for key in members if "pointer" in key for name in re.findall(rf"=>({NAME})", key))
-        self._nodes[self._implied].names = sorted(self._module_data.intersection(self._with_aliases(targets)))
 
     def add(self, unit: Unit) -> int:
         unit = unit.main or unit
@@ -157,7 +153,8 @@ class _Graph:
     def _node(self, calls: NamedCalls) -> Node:
         unit, scope = calls.unit, self._program.scope(calls.unit)
         scopes = list(reachable(scope, lambda inner: [inner.host] if inner.host else []))
-        words = set(self._with_aliases(calls.names | {*names_in(unit.header.text)}))
+        pointed = (name for member, name in self._defaults if any(f"%{member}" in line.key for line in unit.statements))
+        words = set(self._with_aliases(calls.names.union(names_in(unit.header.text), pointed)))
         names = words & self._module_data
         for host in scopes:
             if not host.unit.is_module:
@@ -261,6 +258,13 @@ class _Graph:
                     for name in {*members}.union(*specification.equivalences):
                         aliases.setdefault(name, set()).add(f"/{block}/")
         return aliases
+
+    @cached_property
+    def _defaults(self) -> set[tuple[str, str]]:
+        """The pointer components whose default values are variables of modules, each with that variable."""
+        keys = (line.key for unit in self._program.units() for lines in unit.types.values() for line in lines)
+        pairs = (pair for key in keys for pair in re.findall(rf"({NAME})(?:\([:,]+\))?=>({NAME})", key))
+        return {(member, name) for member, name in pairs if name in self._module_data or name in self._aliases}
 
     @cached_property
     def _module_data(self) -> set[str]:
