@@ -15,6 +15,7 @@ from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.read.c_sources import CSource
 from fortlane.compiler.frontend.read.manifest import Entry, Manifest
 from fortlane.compiler.frontend.read.source import Source
+from fortlane.compiler.frontend.read.units import Unit
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ops import Op
 from fortlane.digests import file_digest
@@ -36,14 +37,15 @@ def draft_files(program: Program, manifest: Manifest) -> tuple[list[File], set[s
         for unit in program.units()
         if unit.name in named and (unit.kind == "program" or named[unit.name] in ("LOOP_OP", "HOOK"))
     }
-    # `verify` needs to see private data wherever there is more than a ROUTINE.
-    modules = (scope.unit for scope in program.modules.values() if any(map(_is_patched, manifest.entries)))
-    extended = {
-        unit.source
-        for unit in modules
-        if any("private" in line.key for lines in (unit.statements, *unit.types.values()) for line in lines)
-    }
+    has_ops = any(map(_is_patched, manifest.entries))
+    extended = {scope.unit.source for scope in program.modules.values() if _may_be_extended(scope.unit, has_ops)}
     return list(files.values()), {files[source].path for source in altered}, {files[source].path for source in extended}
+
+
+def _may_be_extended(module: Unit, has_ops: bool) -> bool:
+    """Shims need public names for private procedures and types, and with ops `verify` needs all private data too."""
+    parts = [module.statements, *(module.types.values() if has_ops else ())]
+    return any("private" in line.key for lines in parts for line in lines)
 
 
 def _is_patched(entry: Entry) -> bool:

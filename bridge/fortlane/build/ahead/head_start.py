@@ -55,12 +55,10 @@ class HeadStart:
         if not self._is_cold or (workers := default_threads() - 1) == 0:
             return
         project, files = draft.project, _everything(draft.project)
-        keys, needs, skipped = _keys(project, files), needs_of(files), set(draft.altered)
-        for file in files:
-            skipped.update([file.path] if skipped.intersection(needs[file.path]) else [])
+        keys, skipped = _keys(project, files), _not_worthwhile(draft, files)
         with workspace(cache_folder()) as store:
             skipped.update(file.path for file in files if _is_shared(file) and _kept(store, keys[file.path]).exists())
-        self._keys = {path: key for path, key in keys.items() if path not in skipped and path not in draft.extended}
+        self._keys = {path: key for path, key in keys.items() if path not in skipped}
         self._background = Background(project, files, self.folder)
         for path, content in project.headers.items():
             write_if_changed(self._background.sources / path, content)
@@ -121,6 +119,22 @@ class HeadStart:
 
 def _everything(project: Project) -> list[File]:
     return [*project.ordered(), *project.glue]
+
+
+def _not_worthwhile(draft: Draft, files: Sequence[File]) -> set[str]:
+    """Return the files that will be patched, need an altered one, or are smaller than the extended ones that they need.
+
+    Those would have to be compiled for their modules alone, and later again.
+    """
+    needs, sizes = needs_of(files), {file.path: len(file.content) for file in files}
+    patched, below = {*draft.altered, *draft.extended}, dict[str, set[str]]()
+    for path in sizes:
+        below[path] = patched.intersection(needs[path]).union(*(below[need] for need in needs[path]))
+    return patched | {
+        path
+        for path, found in below.items()
+        if not found.isdisjoint(draft.altered) or sum(map(sizes.__getitem__, found)) > sizes[path]
+    }
 
 
 def _is_shared(file: File) -> bool:
