@@ -41,23 +41,25 @@ nav:
       - guide/install.md
       - guide/init.md
       - guide/python.md
-      - guide/maps.md
-      - guide/migration.md
-      - guide/deposition.md
-      - guide/maths.md
+      - guide/ops.md
+      - guide/verifying.md
+      - guide/bits.md
       - guide/containers.md
       - guide/numba.md
-      - guide/mpi.md
-      - guide/processes.md
+      - guide/parallel.md
       - guide/gpu.md
-      - guide/packaging.md
-      - guide/standalone.md
+      - guide/shipping.md
   - Reference:
       - reference/manifest.md
       - reference/command-line.md
+      - reference/api.md
+      - reference/types.md
       - reference/fortran.md
       - reference/intrinsics.md
-      - reference/api.md
+      - reference/reports.md
+      - reference/concurrency.md
+      - reference/checkpoints.md
+      - reference/standalone.md
       - reference/from-f2py-or-cabana.md
   - Applications:
       - apps/README.md
@@ -78,4 +80,8 @@ nav:
       - internals/lanes.md
       - internals/exact-maths.md
       - internals/run-time.md
+      - internals/scheduling.md
+      - internals/gpu.md
+      - internals/verify.md
+      - internals/builds.md
       - internals/extending.md

@@ -85,7 +85,7 @@ def power(w, base):
     if not exponent.startswith("(-"):
         w.features.add(
             "hidden exponent"
-        )  # docs/guide/maths.md: the original may then round otherwise than a plain build
+        )  # docs/guide/bits.md: the original may then round otherwise than a plain build
     return f"((1 + abs({base}))**{exponent})"
 
 

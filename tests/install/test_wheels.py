@@ -18,7 +18,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def examples(page):
-    return dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+    """The page's first block in each language."""
+    return dict(reversed(re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)))
 
 
 def run(*command, cwd, **variables):
@@ -76,7 +77,7 @@ from fortlane.cli.main import main; assert main(["demo", "xgc"]) == 1"""
 
 
 def test_a_users_wheel_needs_no_compiler_and_no_sources(scripts, example, tmp_path):
-    page = examples("docs/guide/packaging.md")
+    page = examples("docs/guide/shipping.md")
     (example / "waves").mkdir()
     for name, language in {"pyproject.toml": "toml", "meson.build": "meson", "waves/__init__.py": "python"}.items():
         (example / name).write_text(page[language])

@@ -11,9 +11,9 @@ from fortlane_apps.common import load_application
 from manual.pages import PAGES, ROOT, blocks, quotes
 
 APPLICATIONS = {f"apps/{name}" for name in ("xgc", "euterpe", "mhd", "fem", "dslash")}
-OWN_BUILDS = {"guide/maps", "guide/maths", "reference/command-line", "guide/standalone", *APPLICATIONS - {"apps/xgc"}}
-# tests/install builds the first page's wheel. The others' commands download a compiler, and time the machine.
-APART = {"guide/packaging", "guide/install", "benchmarks/performance"}
+OWN_BUILDS = {"guide/ops", "guide/bits", "guide/shipping", "reference/standalone", *APPLICATIONS - {"apps/xgc"}}
+# These pages' commands download a compiler, and time the machine.
+APART = {"guide/install", "benchmarks/performance"}
 RUN = [name for name, page in PAGES.items() if name not in APART and any(each.mark == "run" for each in blocks(page))]
 SCRIPT = f"""
 import os, sys
@@ -31,7 +31,7 @@ run(PAGES[name])
 
 @pytest.fixture(scope="module")
 def example(tmp_path_factory):
-    """One folder for all the reference pages, so that they share a build."""
+    """One folder for all the pages, so that they share a build."""
     folder = shutil.copytree(ROOT / "docs/example", tmp_path_factory.mktemp("manual") / "example")
     fortlane.load(folder / "kernels.h")
     return folder
@@ -42,7 +42,7 @@ def test_a_pages_examples_print_what_it_says(name, request, python, tmp_path):
     folder = tmp_path if name in {"README", "apps/README", *APPLICATIONS} else request.getfixturevalue("example")
     if name in APPLICATIONS & OWN_BUILDS:
         load_application(name.removeprefix("apps/"))  # the build would not fit into a script's time
-    if name == "guide/mpi":
+    if name == "guide/parallel":
         request.getfixturevalue("mpi")(2, SCRIPT, name, folder)
     else:
         python(SCRIPT, name, folder, PATH=os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]))

@@ -42,7 +42,7 @@ subroutine kernel(n, x, y)
   end do
 end subroutine
 """
-# The same without what docs/guide/maths.md says that the original may round otherwise than a plain build.
+# The same without what docs/guide/bits.md says that the original may round otherwise than a plain build.
 UNPATCHED = KERNEL.replace("kernel", "unpatched").replace("transpose(turn)", "turn").replace("**2d0 + x(j)**2.", "**2")
 SOURCE = BENT + KERNEL + UNPATCHED
 APART = "integer function five()\n  five = 5\nend function\n"  # the original cannot see its value

@@ -13,7 +13,7 @@ from helpers import assert_same_as_original, build_plain, call_plain, particles
 SOURCES = {path.name: path.read_text() for path in (Path(__file__).parent / "sources").glob("*")}
 ROUTINES = re.findall(r"subroutine (\w+)\(n, x, y, id\)", "".join(SOURCES.values()).lower())
 NESTS = {"row_sums": "(j, i)", "column_sums": "(j, i)"}
-HIDDEN_EXPONENTS = {"powers"}  # docs/guide/maths.md: there the original may round otherwise than a plain build
+HIDDEN_EXPONENTS = {"powers"}  # docs/guide/bits.md: there the original may round otherwise than a plain build
 SNAPSHOT = """subroutine copy_snapshot(values)
   use state
   real(8) :: values(2033)

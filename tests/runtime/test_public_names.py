@@ -18,7 +18,7 @@ FORTRAN = set(
 def named_in(*pages):
     """The names in code spans and blocks of these pages that are not those of keyword arguments."""
     code = re.findall(
-        r"```.*?```|`[^`]+`", "".join((DOCS / f"guide/{page}.md").read_text() for page in pages), re.DOTALL
+        r"```.*?```|`[^`]+`|::: \S+", "".join((DOCS / f"{page}.md").read_text() for page in pages), re.DOTALL
     )
     return set(re.findall(r"\w+\b(?!=)", " ".join(code)))
 
@@ -36,13 +36,15 @@ def objects():
     return locals() | {"fortlane": fortlane}
 
 
-CONTAINERS = named_in("python", "containers", "mpi")
+CONTAINERS = named_in("guide/containers", "guide/parallel")
+CALLS = named_in("guide/python", "guide/ops", "guide/numba", "guide/parallel", "reference/manifest")
+REPORTS = named_in("reference/reports")
 # Each expression, with the names that it may show, and some that it must.
 CASES = {
-    "fortlane": (named_in("python", "migration", "numba", "install", "deposition"), "load verify Driver __version__"),
-    "k": (named_in("python", "migration") | FORTRAN, "push electron modules profile resident random_state"),
-    **dict.fromkeys(("k.push", "k.setup", "grid().refine"), (named_in("python", "migration"), "using submit replace")),
-    "op": (named_in("numba"), "using"),
+    "fortlane": (named_in("reference/api", "guide/install"), "load verify Driver __version__"),
+    "k": (CALLS | FORTRAN, "push electron modules profile resident random_state"),
+    **dict.fromkeys(("k.push", "k.setup", "grid().refine"), (CALLS, "using submit replace")),
+    "op": (named_in("guide/numba"), "using"),
     "k.electron": (CONTAINERS, "from_numpy load"),
     "p": (CONTAINERS, "resize append remove copy permute sort bin shift save blocks to_numpy"),
     **dict.fromkeys(("p[1:4]", "p[[1, 2]]", "p[0]"), (CONTAINERS, "copy to_numpy")),
@@ -53,16 +55,16 @@ CASES = {
     "k.common": (FORTRAN, "tank"),
     "k.common.tank": (FORTRAN, "level"),
     "k.types": (FORTRAN | {"ion_type", "ion_vec", "electron_vec"}, "grid_type"),
-    "grid": (named_in("python"), "array"),
+    "grid": (named_in("guide/python", "reference/types"), "array"),
     "grid()": (FORTRAN, "n refine"),
-    "grid.array(2)": (named_in("python"), "shape"),
+    "grid.array(2)": (named_in("guide/python", "reference/types"), "shape"),
     "task": ({name for name in dir(Future) if name[0] != "_"}, "result exception done"),
-    "times": (named_in("migration") | {name for name in dir(Mapping) if name[0] != "_"}, "items"),
-    "times['push']": (named_in("migration"), "calls seconds backend ran notes conversions transfer_seconds"),
-    "times['push'].loops[0]": (named_in("migration"), "place calls seconds backend variant team races reason"),
-    "report": (named_in("migration"), "ok same_bits variables problems original_seconds candidate_seconds"),
-    "fortlane.verify(k.relax, 1, p['w'][:1] + 1).variables['v']": (named_in("migration"), "ok first error tolerance"),
-    "k.resident()": (named_in("gpu"), "release"),
+    "times": (REPORTS | {name for name in dir(Mapping) if name[0] != "_"}, "items"),
+    "times['push']": (REPORTS, "calls seconds backend ran notes conversions transfer_seconds"),
+    "times['push'].loops[0]": (REPORTS, "place calls seconds backend variant team races reason"),
+    "report": (REPORTS, "ok same_bits variables problems original_seconds candidate_seconds"),
+    "fortlane.verify(k.relax, 1, p['w'][:1] + 1).variables['v']": (REPORTS, "ok first error tolerance"),
+    "k.resident()": (named_in("guide/gpu"), "release"),
 }
 
 

@@ -1,4 +1,4 @@
-"""`save` and `load`: a container in HDF5, with a dataset for each member. docs/guide/mpi.md gives the format."""
+"""`save` and `load`: a container in HDF5, in the format that docs/reference/checkpoints.md gives."""
 
 from __future__ import annotations
 
