@@ -205,6 +205,8 @@ def test_a_wrong_member_or_value_is_refused(k):
         p["x"] = np.ones(3)
     with pytest.raises(IndexError):
         p["x"][3]
+    with pytest.raises(ValueError, match="takes 3 particles"):
+        p.fill([1, 2, 3])
 
 
 def test_a_large_container_takes_little_more_than_its_own_size(manifest, python):
