@@ -101,7 +101,7 @@ def assert_same_bytes(got, wanted, context=""):
     assert difference is None, f"{difference}. {context}"
 
 
-# What docs/guide/maths.md says that the bits depend on: no contraction, no vector maths library (whose header is on the
+# What docs/guide/bits.md says that the bits depend on: no contraction, no vector maths library (whose header is on the
 # standard include path), no library function worked out by the optimiser, and no call of the library's `matmul`.
 PLAIN_FLAGS = ["-ffp-contract=off", "-nostdinc", "-frounding-math", "-ffrontend-optimize"]
 PLAIN_FLAGS += ["-fno-tree-slp-vectorize"]  # with which GCC 12 may drop a rounding to single precision
