@@ -146,6 +146,13 @@ def test_a_log_that_may_be_cut_short_gets_a_comment(read, log, is_doubted):
     assert ["cut short" in note for note in read(log).notes] == [True] * is_doubted
 
 
+def test_an_unknown_wrapper_is_read_and_named_and_a_makefile_is_no_log(read):
+    (file,) = read("tau_f90.sh -DX -imacros sub/c.f -c a.f90\ngrep -c x main.f90\n").optional
+    assert (shown([file]), file.lost) == (["a.f90 -DX"], ("-imacros sub/c.f", "those that tau_f90.sh adds"))
+    with pytest.raises(ManifestError, match="Makefile describes a build"):
+        read("all:\n\tgfortran $(FLAGS) a.f90\n", "Makefile")
+
+
 def test_folders_keep_their_order_while_later_flags_win():
     assert last_of_each(["-Ia", "-Ib", "-Ia", "-O1", "-DX=1", "-O2", "-DX=2"]) == ["-Ia", "-Ib", "-O2", "-DX=2"]
 

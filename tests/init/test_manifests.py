@@ -256,6 +256,16 @@ def test_an_inlined_internal_procedure_keeps_its_share(init):
     assert re.search(r"(?m)^LOOP_OP\(one_inner, one::inner, over=i\)  /\* ([89]\d|100)%", init({}, ".", "--", "./one"))
 
 
+def test_the_time_in_mpi_is_not_counted(init):
+    wait = "#include <time.h>\nvoid PMPI_Wait(void) { for (clock_t t = clock(); clock() < t + CLOCKS_PER_SEC / 2;); }\n"
+    glue = "void PMPI_Wait(void);\nvoid idle_(void) { PMPI_Wait(); }\n"
+    driver = DRIVER.replace("; call chain(10000, x)", "").replace("end do\n", "end do\ncall idle\n")
+    init({"work.f90": TIMED, "run.f90": driver, "wait.c": wait, "glue.c": glue}, "work.f90")
+    subprocess.run(["gfortran", "-g", "work.f90", "run.f90", "wait.c", "glue.c", "-o", "run"], check=True)
+    text = init({}, "run.f90", "--", "./run")
+    assert re.search(r"(?s)spent\s+in\s+MPI.*LOOP_OP\(plain.*/\* ([89]\d|100)% at", text), text
+
+
 def test_a_command_that_fails_or_never_enters_the_sources_is_reported(init):
     assert "failed with status 1" in init({"work.f90": TIMED}, ".", "--", "false", status=1)
     assert "cannot be run" in init({}, ".", "--", "./absent", status=1)

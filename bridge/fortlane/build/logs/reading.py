@@ -29,6 +29,11 @@ def read_build(origin: str) -> Steps:
     if origin != "-" and not path.exists():
         remedy = similar_file(path) or f"{WHOLE_LOG} For CMake, add -DCMAKE_EXPORT_COMPILE_COMMANDS=ON."
         raise ManifestError(f"there is no file {path}.", remedy=remedy)
+    if origin != "-" and re.fullmatch(r"(?i)(gnu)?makefile|cmakelists\.txt|meson\.build|fpm\.toml", path.name):
+        remedy = f"{WHOLE_LOG} For CMake, meson and fpm, name the build folder."
+        raise ManifestError(
+            f"{path.name} describes a build, and --from takes the commands that one runs.", remedy=remedy
+        )
     with open(sys.stdin.fileno() if origin == "-" else path, "rb", closefd=origin != "-") as stream:
         content = stream.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import dropwhile, pairwise
 from pathlib import Path
 
-from fortlane.build.logs.words import WORD, UnknownVariable, arguments
+from fortlane.build.logs.words import WORD, UnknownVariable, fields
 from fortlane.errors import Location
 
 _TOKEN = re.compile(rf"(\d?>&[\d-]|&>|\d?>>?|<|&&|\|\||[;&|()])|#.*|({WORD})")
@@ -145,7 +145,7 @@ class Shell:
         for name, appends, word in (assignment.groups() for assignment in found if assignment):
             value, earlier = None, f"${{{name}:-}}" * bool(appends)
             with suppress(UnknownVariable):
-                value = "".join(arguments(earlier + word, self.variables, is_split=False))
+                value = "".join(fields(earlier + word, self.variables, is_split=False))
             self.variables[name] = value if is_certain else None
         return True
 
@@ -155,7 +155,7 @@ class Shell:
         unknown = ""
         for word in raw:
             try:
-                words += arguments(word, self.variables)
+                words += fields(word, self.variables)
             except UnknownVariable as error:
                 words.append(word.replace('"', ""))
                 unknown = unknown or ("" if word.startswith("-Wl,") else error.args[0])

@@ -5,21 +5,30 @@ from __future__ import annotations
 import glob
 import os
 import re
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from fortlane.build.logs.arguments import (
+    C_FAMILY,
+    FIXED_FORM,
+    FORTRAN,
+    LINKED,
+    MAX_NESTING,
+    anchored,
+    compile_flags,
+    configured,
+    expanded,
+    is_input,
+    is_source,
+    joined_options,
+    libraries_behind,
+)
 from fortlane.build.logs.shell import Command, Log
 from fortlane.build.logs.vendors import LENIENT, for_gcc, last_of_each
 from fortlane.build.logs.words import SUBSTITUTION
 from fortlane.errors import Location, ManifestError
 
-FIXED_FORM = (".f", ".for", ".ftn", ".fpp", ".f77")
-FORTRAN = (*FIXED_FORM, ".f90", ".f95", ".f03", ".f08", ".f18")
-C_FAMILY = (".c", ".cc", ".cpp", ".cxx", ".c++")
-MAX_NESTING = 8  # of files of arguments and of CMake's scripts
-_LINKED = re.compile(r".*\.(o|obj|lo|la|a|dylib|so(\.\d+)*)")
 _GNU = re.compile(r"(.*-)?(gfortran|f95|f77|gcc|g\+\+|cc|c\+\+|cpp)(-(mp-)?[\d.]+)?")
 _OTHER = re.compile(
     r"ifort|ifx|ic[cx]|icp[cx]|nv(fortran|c|c\+\+|cc)|pg(f\d+|fortran|cc|c\+\+)|mpii\w+|(amd|arm)?flang.*"
@@ -28,17 +37,14 @@ _WRAPPER = re.compile(
     r"(mpi\w*(f\d\d|fort|fc|ifx|cc|CC|cxx|c\+\+|ic[cx]|icp[cx])|h5p?(fc|cc|c\+\+)|ftn|CC)([.-][\w.]+)?"
 )
 _ALSO = re.compile(r"clang(\+\+)?(-\d+)?|(mp)?xl[fc].*|crayftn|frt(px)?|nagfor|g77|g95|f90|fc|lfortran|fpp|ld")
+_COMPILERS = (_GNU, _OTHER, _WRAPPER, _ALSO)
+_SITE_WRAPPER = re.compile(r"fort|f77|f9[05]|fc|ftn")
 _LAUNCHER = re.compile(
     r"\w+=.*|(.*/)?(s?ccache|distcc|env|time|nice|exec|(ba|da)?sh|libtool|scorep)"
     r"|--(tag|mode)=.*|--(silent|quiet)"
 )
 _TRACE = "Log the commands as they run: `bash -x build.sh 2> build.log`, or `make -B SHELL='bash -x' 2> build.log`."
 _READS_ONLY = ("echo", "printf", "rm", "test", "[", "touch", "chmod", "mkdir", "cmake", "ninja")
-_JOINED = ("-o", "-I", "-L", "-J", "-D", "-U", "-l", "-x", "-MF", "-MT", "-MQ")
-_SEPARATE = ("-module", "-include", "-isystem", "-iquote", "-idirafter", "-Xlinker", "-rpath", "-wrapper", "-dumpbase")
-_TAKES_VALUE = re.compile(r"--?[a-z][a-z_-]+|-[sheNf]")  # those of one letter are Cray's
-# The libraries that a command in backquotes stands for.
-_CONFIGURERS = {"nf-config": "netcdf", "nc-config": "netcdf", "mpif": "mpi", "h5fc": "hdf5", "h5pfc": "hdf5"}
 
 
 @dataclass(frozen=True)
@@ -102,15 +108,16 @@ class Steps:
             return
         name, self.unfinished = os.path.basename(words[0]), None
         is_archiver = re.fullmatch(r"(.*-|xi)?ar(-\d+)?", name)
-        is_compiler = any(pattern.fullmatch(name) for pattern in (_GNU, _OTHER, _WRAPPER, _ALSO))
-        if command.unknown and (is_archiver or is_compiler or ("$" in name and any(map(_is_source, words)))):
+        is_compiler = any(pattern.fullmatch(name) for pattern in _COMPILERS)
+        is_compiler |= bool(_SITE_WRAPPER.search(name)) and "-c" in words and any(map(is_source, words))
+        if command.unknown and (is_archiver or is_compiler or ("$" in name and any(map(is_source, words)))):
             raise ManifestError(
                 f"only a run shows the value of the shell variable {command.unknown}.", command.at, _TRACE
             )
         if is_archiver:
-            self._archiver(list(_expanded(words[1:], command, depth)), command)
+            self._archiver(list(expanded(words[1:], command, depth)), command)
         elif is_compiler:
-            self._compiler(name, _options(_expanded(words[1:], command, depth)), command)
+            self._compiler(name, joined_options(expanded(words[1:], command, depth)), command)
         elif "cmake_link_script" in words[:-1]:
             self.follow_script(command.folders[0] / words[words.index("cmake_link_script") + 1], command, depth)
         elif name in ("cp", "mv", "ln"):
@@ -139,7 +146,7 @@ class Steps:
         files = [word for word in words[1:] if not word.startswith("-")]
         if not words or not re.search("[rq]", words[0]):
             return
-        if len(files) < 2 or not _LINKED.fullmatch(files[-1]):
+        if len(files) < 2 or not LINKED.fullmatch(files[-1]):
             self.unfinished = command.at
             return
         folder = self._folder_of(files[1], command)
@@ -154,18 +161,18 @@ class Steps:
         is_preprocessor = name.endswith(("cpp", "fpp")) or "-E" in options or "-EP" in options
         if "-fsyntax-only" in options or {"-M", "-MM", "-S", "--version"} & {*options}:
             return
-        if not files or not (is_preprocessor or _is_input(files[-1])):
+        if not files or not (is_preprocessor or is_input(files[-1])):
             self.unfinished = command.at
         if not files:
             self._derived.pop(_key(command.folders[0], output or command.output), None)
             return
         folder = self._folder_of(files[0], command)
         files = [match for word in files for match in self._matches(word, folder)]
-        depends = tuple(_libraries_behind(name, options))
+        depends = tuple(libraries_behind(name, options))
         if is_preprocessor:
             self._preprocessor(name, options, files[0], output or command.output or "".join(files[1:2]), folder)
             return
-        sources = [word for word in files if _is_source(word, options)]
+        sources = [word for word in files if is_source(word, options)]
         linked = Product(depends=list(depends))
         for word in sources:
             made = _key(folder, output if output and "-c" in options else f"{Path(word).stem}.o")
@@ -178,13 +185,13 @@ class Steps:
             linked.whole.append(compilation)
             if "-c" in options:
                 self.products[made] = Product([compilation])
-        if "-c" not in options and (sources or any(map(_LINKED.fullmatch, files))):
+        if "-c" not in options and (sources or any(map(LINKED.fullmatch, files))):
             rest = [word for word in options if word.startswith(("-l", "-L")) or word in files or word == "-mkl"]
             linked.add(self._inputs([word for word in rest if word not in sources], folder))
             self._link(linked, Path(_key(folder, output or "a.out")), "-shared" in options or "-r" in options)
 
     def _link(self, linked: Product, path: Path, is_shared: bool) -> None:
-        if is_shared or _LINKED.fullmatch(path.name):
+        if is_shared or LINKED.fullmatch(path.name):
             library = Product()
             library.add(linked, as_members=True)
             self.products[str(path)] = self.libraries[path] = library
@@ -198,13 +205,13 @@ class Steps:
             keys = [_key(folder, str(path)) for path in named] if word.startswith("-l") else [_key(folder, word)]
             if product := next((self.products[key] for key in keys if key in self.products), None):
                 found.add(product)
-            elif word.startswith("-") or _LINKED.fullmatch(word):
-                found.link.append(_anchored(word, folder) if word.startswith("-") else os.path.abspath(folder / word))
+            elif word.startswith("-") or LINKED.fullmatch(word):
+                found.link.append(anchored(word, folder) if word.startswith("-") else os.path.abspath(folder / word))
         return found
 
     def _preprocessor(self, name: str, options: list[str], source: str, output: str, folder: Path) -> None:
         path, key = Path(os.path.abspath(folder / source)), _key(folder, output)
-        flags, _ = for_gcc(_flags(options, folder), False, True)
+        flags, _ = for_gcc(compile_flags(options, folder), False, True)
         flags = [flag for flag in flags if re.fullmatch(r"-[DUIx].*|-C|-traditional.*|-include .*|-fopenmp", flag)]
         language = next((flag[2:] for flag in flags if flag.startswith("-x")), "")
         is_fortran = language.startswith("f") or (not language and path.suffix.lower() in FORTRAN)
@@ -218,8 +225,10 @@ class Steps:
     def _compilation(self, name: str, options: list[str], word: str, folder: Path, at: Location) -> Compilation:
         path = Path(os.path.abspath(folder / word))
         is_fortran = path.suffix.lower() not in C_FAMILY
-        flags, lost = for_gcc(_flags(options, folder), is_fortran, bool(_GNU.fullmatch(name)))
-        lost += [word for word in options if SUBSTITUTION.search(word) and not _configured(word)]
+        flags, lost = for_gcc(compile_flags(options, folder), is_fortran, bool(_GNU.fullmatch(name)))
+        lost += [word for word in options if SUBSTITUTION.search(word) and not configured(word)]
+        if not any(pattern.fullmatch(name) for pattern in _COMPILERS):
+            lost.append(f"those that {name} adds")
         if is_fortran:
             # MPICH's wrapper adds this flag, and the compiler finds modules in its working folder too.
             lenient = LENIENT if _OTHER.fullmatch(name) else LENIENT[1:2] if "mpi" in name or name == "ftn" else ()
@@ -251,70 +260,3 @@ class Steps:
 
 def _key(folder: Path, word: str) -> str:
     return os.path.realpath(folder / word.replace("\0", ""))
-
-
-def _is_source(word: str, options: Sequence[str] = ()) -> bool:
-    has_language = any(re.fullmatch(r"-xf\d\d.*|-f(free|fixed)-form", option) for option in options)
-    suffix = Path(word).suffix.lower()
-    return suffix in (*FORTRAN, *C_FAMILY) or (has_language and suffix in (".i", ".i90", ".ii", ".inc", ".src"))
-
-
-def _is_input(word: str) -> bool:
-    return _is_source(word, ["-xf95"]) or bool(_LINKED.fullmatch(word)) or word.endswith((".cu", ".s", ".S"))
-
-
-def _expanded(words: Sequence[str], command: Command, depth: int) -> Iterator[str]:
-    """Yield the words, with files of arguments replaced by what they hold."""
-    for word in words:
-        file = command.folders[0] / word[1:] if word.startswith("@") else None
-        if file and depth < MAX_NESTING and file.is_file():
-            try:
-                yield from _expanded(shlex.split(os.fsdecode(file.read_bytes())), command, depth + 1)
-            except ValueError as error:
-                raise ManifestError(f"{file} cannot be split: {error}.", command.at, "Build again.") from None
-        elif file:
-            remedy = "Keep such files when you build, as `ninja -d keeprsp` does."
-            raise ManifestError(f"the file of arguments {file} is not there, or includes itself.", command.at, remedy)
-        else:
-            yield word
-
-
-def _options(words: Iterator[str]) -> list[str]:
-    """Return the words with each value joined to its option: directly for GCC's short ones, and else after a blank."""
-    joined: list[str] = []
-    for word in words:
-        last = joined[-1] if joined else ""
-        is_value = not word.startswith(("-", "$", "`")) and not _is_input(word) and not re.search(r"[./*]", word)
-        if last in _JOINED:
-            joined[-1] += word
-        elif last in _SEPARATE or (is_value and _TAKES_VALUE.fullmatch(last) and last[:2] not in _JOINED):
-            joined[-1] += f" {word}"
-        else:
-            joined.append(word)
-    return joined
-
-
-def _flags(options: Sequence[str], folder: Path) -> Iterator[str]:
-    for option in (re.sub(r"^-(isystem|iquote|idirafter) ?|^-J", "-I", word) for word in options):
-        if option.startswith("-include "):
-            yield f"-include {os.path.abspath(folder / option.partition(' ')[2])}"
-        elif option.startswith("-") and not re.match(r"-[lL]|-Xlinker|-rpath|-q?mkl", option):
-            yield _anchored(option, folder)
-
-
-def _anchored(option: str, folder: Path) -> str:
-    return option[:2] + os.path.abspath(folder / option[2:]) if option.startswith(("-I", "-L")) else option
-
-
-def _configured(word: str) -> list[str]:
-    """Return the libraries whose flags a command in backquotes would print."""
-    if query := re.search(r"pkg-?conf(?:ig)? ([^`)]*)", word):
-        return [name for name in query[1].split() if re.fullmatch(r"\w[\w.+-]*", name)]
-    return [library for tool, library in _CONFIGURERS.items() if tool in word]
-
-
-def _libraries_behind(name: str, options: Sequence[str]) -> Iterator[str]:
-    yield from ["mpi"] * (name.startswith(("mpi", "h5p")) or name == "ftn")
-    yield from ["hdf5"] * name.startswith("h5")
-    yield from ["lapack", "blas"] * any(re.match(r"-q?mkl|-lmkl", option) for option in options)
-    yield from (library for word in options if SUBSTITUTION.fullmatch(word) for library in _configured(word))

@@ -19,7 +19,7 @@ class UnknownVariable(LookupError):
     """A word holds a variable whose value the log does not settle."""
 
 
-def arguments(word: str, variables: Mapping[str, str | None], is_split: bool = True) -> list[str]:
+def fields(word: str, variables: Mapping[str, str | None], is_split: bool = True) -> list[str]:
     """Return what the shell would pass on for a word, except that the output of a command stays as its text."""
 
     def within_quotes(found: re.Match[str]) -> str:
@@ -41,7 +41,7 @@ def _value(variable: str, variables: Mapping[str, str | None]) -> str:
     """Return the value of `$NAME`, `${NAME}` or `${NAME:-DEFAULT}`."""
     parts = re.fullmatch(r"\$\{?([A-Za-z_]\w*)(?:(:?)-([^}]*))?\}?", variable)
     if parts and parts[3] is not None and (parts[1] not in variables or (parts[2] and variables[parts[1]] == "")):
-        return "".join(arguments(parts[3], variables, is_split=False))
+        return "".join(fields(parts[3], variables, is_split=False))
     if not parts or (value := variables.get(parts[1])) is None:
         raise UnknownVariable(variable)
     return value

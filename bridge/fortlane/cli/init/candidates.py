@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from fortlane.build.logs.steps import C_FAMILY, FORTRAN, Compilation
+from fortlane.build.logs.arguments import C_FAMILY, FORTRAN
+from fortlane.build.logs.steps import Compilation
 from fortlane.errors import ManifestError
 
 MAX_FILES = 200_000  # that are looked at in a folder

@@ -17,7 +17,7 @@ from fortlane.build.toolchain import Toolchain
 from fortlane.cli.init.candidates import Candidates
 from fortlane.cli.init.logged_sources import of_build
 from fortlane.cli.init.loops import Census
-from fortlane.cli.init.offers import Offers
+from fortlane.cli.init.offers import SMALLEST_SHARE, Offers
 from fortlane.cli.init.plain_sources import of_sources
 from fortlane.cli.init.recipe import comment
 from fortlane.cli.init.routines import Names
@@ -127,14 +127,19 @@ def _loops(survey: Survey, names: Names, stacks: Counter[Stack] | None, notes: l
     if profile and profile.samples >= FEWEST_SAMPLES:
         offers.by_time(profile)
         heading = "The loops that held the time, with their shares of the run. Check each op with fortlane.verify."
+        if profile.in_mpi >= SMALLEST_SHARE:
+            heading += f" The {profile.in_mpi:.0%} that it spent in MPI are not counted."
         if not profile.has_lines:
             heading += " The program has no line tables (-g), so shares within a routine are estimates."
         ops = {offer.entry.kernel for offer in offers.found if offer.is_tried and not offer.reason}
         return [comment(heading if offers.found else "No counted loop held 1% of the run."), *offers.lines(True)], ops
     if profile:
+        cause = "It may be too short, or its program may be stripped, statically linked or run on another node."
+        if profile.in_mpi > 0.5:
+            cause = f"It spent {profile.in_mpi:.0%} in MPI. Give each rank a core of its own, or more work."
         notes.append(
             f"The run spent too little time in these sources ({profile.samples} samples), so loops are ranked by "
-            "estimate. It may be too short, or its program may be stripped, statically linked or run on another node."
+            f"estimate. {cause}"
         )
     own = [loop for loop in census.ranked(survey.main) if not survey.candidates.is_foreign(loop.unit.source.path)]
     offers.by_estimate(sorted(own, key=lambda loop: survey.candidates.is_aside(loop.unit.source.path)))

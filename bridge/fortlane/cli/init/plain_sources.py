@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from fortlane.build.inputs import matches
-from fortlane.build.logs.steps import FORTRAN, Compilation
+from fortlane.build.logs.arguments import FORTRAN
+from fortlane.build.logs.steps import Compilation
 from fortlane.cli.init.candidates import Candidates, Tree, common_folder
 from fortlane.errors import ManifestError
 

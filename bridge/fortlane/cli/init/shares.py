@@ -14,6 +14,7 @@ from fortlane.cli.init.sampling import Frame, Stack
 
 Chain = tuple[Region, ...]  # loops, each inside the one before or called from it
 _SYMBOL = re.compile(r"(?:__([\w$]+?)(?:\.\w+)?_MOD_)?([\w$]+)(\..*)?")
+_MPI = re.compile(r"P?MPI_[A-Z][a-z]")
 
 
 class Profile:
@@ -28,16 +29,20 @@ class Profile:
             self._in_file[os.path.basename(unit.header.at.file)].append(routine)
         routine_of = cache(self._routine_of)
         known = Counter[tuple[tuple[Region, int], ...]]()
-        for stack, count in stacks.items():
+        # Ranks spin while they wait, above all where they share cores, which says nothing about the loops.
+        working = Counter({s: count for s, count in stacks.items() if not any(_MPI.match(f.symbol) for f in s)})
+        self.in_mpi = 1 - working.total() / stacks.total() if stacks else 0
+        for stack, count in working.items():
             frames = ((routine_of(frame), frame) for frame in stack)
             known[tuple((routine, _line(routine, frame)) for routine, frame in frames if routine)] += count
         self._seen = {routine for stack in known for routine, _ in stack}
         self.samples = sum(count for stack, count in known.items() if stack)
         self.has_lines = any(line for stack in known for _, line in stack)
         self.chains: dict[Chain, float] = defaultdict(float)
+        total = working.total()
         for calls, count in known.items():
             for chain, part in self._chains(calls):
-                self.chains[chain] += part * count / stacks.total()
+                self.chains[chain] += part * count / total
 
     def _routine_of(self, frame: Frame) -> Region | None:
         """Return the routine of a frame. Its line decides, since one that is inlined may bear its caller's symbol."""

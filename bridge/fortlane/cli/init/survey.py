@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from fortlane.build.logs.arguments import FORTRAN
 from fortlane.build.logs.reading import WHOLE_LOG
-from fortlane.build.logs.steps import FORTRAN
 from fortlane.build.toolchain import Toolchain
 from fortlane.cli.init.candidates import Candidates
 from fortlane.cli.init.folders import without_unused_folders
