@@ -22,7 +22,9 @@ module points
   type, extends(shape_type) :: circle
   end type circle
 
-  real(8) :: scale = 1, trail(64) = 0
+  real(8) :: scale = 1
+  real(8), target :: trail(64) = 0
+  real(8), pointer, public :: on_trail(:) => null()
   integer :: calls = 0, warnings = 0
 
   interface twice
@@ -102,6 +104,17 @@ contains
 
     of_trail = trail(i)
   end function of_trail
+
+  subroutine point_at_trail()
+    on_trail => trail
+  end subroutine point_at_trail
+
+  real(8) function correction(i, fluid)
+    integer, intent(in) :: i
+    type(gas), intent(in) :: fluid
+
+    correction = fluid%corrections(i)
+  end function correction
 
   real(8) function clear_trail(x)
     real(8), intent(in) :: x

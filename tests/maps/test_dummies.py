@@ -194,6 +194,10 @@ def test_a_module_array_that_the_kernel_names_is_read_before_it_is_written(k, on
     for driver in (on("from_trail"), k.of_trail):
         points.trail = values
         assert driver(backwards, out=points.trail[::step]).tolist() == values[::-1].tolist()
+    k.point_at_trail()
+    points.trail, fluid = values, k.types.gas(corrections=values)
+    assert on("from_trail")(backwards, out=points.on_trail[::step]).tolist() == values[::-1].tolist()
+    assert on("correction")(backwards, fluid, out=fluid.corrections[::step]).tolist() == values[::-1].tolist()
     points.trail = values
     assert on("clear_trail")(points.trail[::step]).tolist() == values[::step].tolist()
 

@@ -46,7 +46,9 @@ class MapCaller(Caller):
         self.name, self.keyword = scalar.name, keyword
         self.labels = [*scalar.labels, *(f"argument `{name}` of {scalar.name}()" for name in names)]
         self.outs = dict(zip(self.outputs, range(len(slots), len(slots) + len(names)), strict=True))
-        self._reached = routine.footprint
+        types = scalar.library.description.types
+        has_holders = any(datum.type in types and not types[datum.type].plain for datum in routine.slots)
+        self._reached = None if has_holders else routine.footprint  # an object may lead to any of Fortran's memory
 
     def reaches_data(self, is_written: bool) -> bool:
         """Return whether the kernel may use any variable in a way that conflicts with such an array of points."""

@@ -172,7 +172,8 @@ class VariableUse(Tracked):
         return self._named(value) if isinstance(value, np.ndarray) else value
 
     def _named(self, array: Array) -> Array:
-        if not self.namespace._address and (base := base_of(array)):
+        # A pointer's target may go by any name.
+        if not self.namespace._address and self.datum.dynamic != "pointer" and (base := base_of(array)):
             base.variable = self.members.library, storage_name(self.members.owner.name, self.datum.name)
         return array
 
