@@ -14,7 +14,7 @@ from fortlane.abi.state_description import BOUND, EQUIVALENCED, POINTED, STREAMS
 from fortlane.compiler.analysis.call_graph import reachable
 from fortlane.compiler.bindings.maps.plan import holds_wrappers
 from fortlane.compiler.bindings.state.holders import Holders, keeps_locals
-from fortlane.compiler.bindings.state.seeding import DRAWS, is_seeded
+from fortlane.compiler.bindings.state.seeding import DRAWS, Seeding
 from fortlane.compiler.frontend.read.manifest import Manifest
 from fortlane.compiler.frontend.read.text import NAME, names_in
 from fortlane.compiler.frontend.read.units import USE, Unit
@@ -53,12 +53,13 @@ def describe_state(
     drawing = [driver for entry, driver in zip(manifest.entries, description.drivers, strict=True) if entry.random]
     drawing += [loop.callee for driver in drawing for routine in driver.routines for loop in routine.maps]
     streamed = {routine.symbol for driver in drawing for routine in driver.routines}
+    seeding = Seeding(index)
     for symbol, procedure in bound.items():
         unit = None if procedure.has(ProcedureAttr.SOURCELESS) else program.unit_of(procedure)
         entries[symbol] = [graph.add(unit) if unit else graph.add_sourceless(procedure)]
         if symbol in streamed:
             entries[symbol].append(graph.streams)
-        if symbol in streamed or (unit and is_seeded(index, unit)):
+        if symbol in streamed or (unit and seeding.is_seeded(unit)):
             seeded.append(symbol)
     listed = {symbol for interface in description.interfaces.values() for symbol in interface.targets}
     entries[POINTED] = [graph.add_targets([node for symbol in sorted(listed) for node in entries.get(symbol, ())])]
