@@ -243,3 +243,13 @@ def test_bundles_edited_sources_and_threadprivate_data(project, tmp_path):
     stripped._library.path = tmp_path / "bare.so"
     with pytest.raises(TypeError, match="stripped"):
         pickle.dumps(stripped.f)
+
+
+def test_a_load_whose_library_has_been_pruned_disturbs_no_other(project):
+    source = "module m\ninteger :: n = 2\ncontains\ninteger function get()\nget = n\nend\nend\n"
+    pruned = fortlane.load(project('SOURCES("a.f90")\nROUTINE(get, get)', {"a.f90": source}))
+    pruned._library.path.unlink()
+    k = fortlane.load(MANIFEST, argv=["code", "input"])
+    assert again(k.first_argument)().strip() == "input"
+    with pytest.raises(fortlane.BuildError, match="has been removed"):
+        pickle.dumps(pruned.get)

@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from fortlane.abi.description import Callee, Datum
-from fortlane.abi.state_description import POINTED
+from fortlane.abi.serialisation import loads
+from fortlane.abi.state_description import POINTED, State
 from fortlane.digests import fortlane_digest
 from fortlane.errors import BuildError, UnsupportedError
 from fortlane.loading import load
 from fortlane.pickling.reach import reach_of, symbols_in
 from fortlane.pickling.states import CarriedState
-from fortlane.pickling.symbols import symbols_of
 from fortlane.runtime.calls.dispatch import dispatchers
 from fortlane.runtime.data.records import Objects
 from fortlane.runtime.host.signals import uninterrupted
@@ -62,7 +62,7 @@ class Host:
         self._calls = 0
         description = library.description
         lanes = [container.lanes for container in description.containers]
-        self.build = (symbols_of(library).state.sources, fortlane_digest(), description.fast, lanes)
+        self.build = (loads(description.state, State).sources, fortlane_digest(), description.fast, lanes)
         if kernels:
             self._guard_methods()
 

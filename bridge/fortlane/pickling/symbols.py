@@ -13,6 +13,7 @@ import numpy as np
 
 from fortlane.abi.serialisation import loads
 from fortlane.abi.state_description import BOUND, EQUIVALENCED, STREAMS, State, Storage
+from fortlane.errors import BuildError
 from fortlane.runtime.library.loaded import Library
 
 Key = tuple[str, str]  # the file of a local symbol, and the symbol
@@ -53,6 +54,9 @@ class Symbols:
             for block in state.commons
             for spelt in ((block, f"{block}_", f"{block}__") if block else ("__BLNK__",))
         }
+        if not library.path.is_file():
+            cause = f"pickling reads the library {library.path}, which has been removed since it was loaded."
+            raise BuildError(cause, remedy="Load the manifest again.")
         table = list(_table(library.path))
         self.is_stripped = not any(file.endswith(".c") for (file, _), *_ in table)  # the run time has local symbols
         base = library.symbol(_ANCHOR) - next((offset for key, _, offset, *_ in table if key[1] == _ANCHOR), 0)
