@@ -54,8 +54,9 @@ PROJECT = import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["
 REQUIREMENTS := $(PROJECT); \
 	print(*sum(project["optional-dependencies"].values(), project["dependencies"]), sep="\n")
 HAS_HEADERS := import os, sys, sysconfig; sys.exit(not os.path.exists(sysconfig.get_path("include") + "/Python.h"))
-LINK_CHECKOUT := import os, sysconfig; site = sysconfig.get_path("purelib"); \
-	print(*(os.path.relpath(folder, site) for folder in ("bridge", "py")), sep="\n", \
+# The relative paths serve a checkout that has moved, and the absolute ones an environment that is reached through a link.
+LINK_CHECKOUT := import os, sysconfig; site = sysconfig.get_path("purelib"); folders = ("bridge", "py"); \
+	print(*(os.path.relpath(folder, site) for folder in folders), *map(os.path.abspath, folders), sep="\n", \
 	file=open(site + "/fortlane_dev.pth", "w"))
 
 $(BIN)/pip:
