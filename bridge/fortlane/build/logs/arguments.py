@@ -10,11 +10,10 @@ from pathlib import Path
 
 from fortlane.build.logs.shell import Command
 from fortlane.build.logs.words import SUBSTITUTION
+from fortlane.build.suffixes import C_SUFFIXES, FIXED_FORM
 from fortlane.errors import ManifestError
 
-FIXED_FORM = (".f", ".for", ".ftn", ".fpp", ".f77")
 FORTRAN = (*FIXED_FORM, ".f90", ".f95", ".f03", ".f08", ".f18")
-C_FAMILY = (".c", ".cc", ".cpp", ".cxx", ".c++")
 MAX_NESTING = 8  # of files of arguments and of CMake's scripts
 LINKED = re.compile(r".*\.(o|obj|lo|la|a|dylib|so(\.\d+)*)")
 _JOINED = ("-o", "-I", "-L", "-J", "-D", "-U", "-l", "-x", "-MF", "-MT", "-MQ")
@@ -27,7 +26,7 @@ _CONFIGURERS = {"nf-config": "netcdf", "nc-config": "netcdf", "mpif": "mpi", "h5
 def is_source(word: str, options: Sequence[str] = ()) -> bool:
     has_language = any(re.fullmatch(r"-xf\d\d.*|-f(free|fixed)-form", option) for option in options)
     suffix = Path(word).suffix.lower()
-    return suffix in (*FORTRAN, *C_FAMILY) or (has_language and suffix in (".i", ".i90", ".ii", ".inc", ".src"))
+    return suffix in (*FORTRAN, *C_SUFFIXES) or (has_language and suffix in (".i", ".i90", ".ii", ".inc", ".src"))
 
 
 def is_input(word: str) -> bool:

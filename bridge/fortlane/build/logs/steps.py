@@ -10,8 +10,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fortlane.build.logs.arguments import (
-    C_FAMILY,
-    FIXED_FORM,
     FORTRAN,
     LINKED,
     MAX_NESTING,
@@ -27,6 +25,7 @@ from fortlane.build.logs.arguments import (
 from fortlane.build.logs.shell import Command, Log
 from fortlane.build.logs.vendors import LENIENT, for_gcc, last_of_each
 from fortlane.build.logs.words import SUBSTITUTION
+from fortlane.build.suffixes import C_SUFFIXES, FIXED_FORM
 from fortlane.errors import Location, ManifestError
 
 _GNU = re.compile(r"(.*-)?(gfortran|f95|f77|gcc|g\+\+|cc|c\+\+|cpp)(-(mp-)?[\d.]+)?")
@@ -61,7 +60,7 @@ class Compilation:
 
     @property
     def is_fortran(self) -> bool:
-        return self.path.suffix.lower() not in C_FAMILY
+        return self.path.suffix.lower() not in C_SUFFIXES
 
     @property
     def is_built(self) -> bool:
@@ -224,7 +223,7 @@ class Steps:
 
     def _compilation(self, name: str, options: list[str], word: str, folder: Path, at: Location) -> Compilation:
         path = Path(os.path.abspath(folder / word))
-        is_fortran = path.suffix.lower() not in C_FAMILY
+        is_fortran = path.suffix.lower() not in C_SUFFIXES
         flags, lost = for_gcc(compile_flags(options, folder), is_fortran, bool(_GNU.fullmatch(name)))
         lost += [word for word in options if SUBSTITUTION.search(word) and not configured(word)]
         if not any(pattern.fullmatch(name) for pattern in _COMPILERS):

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from fortlane.build.logs.arguments import C_FAMILY, FORTRAN
+from fortlane.build.logs.arguments import FORTRAN
 from fortlane.build.logs.steps import Compilation
+from fortlane.build.suffixes import C_SUFFIXES
 from fortlane.errors import ManifestError
 
 MAX_FILES = 200_000  # that are looked at in a folder
@@ -70,7 +71,7 @@ class Tree:
 
     @property
     def sources(self) -> list[Path]:
-        return [file for file in self.files if file.suffix.lower() in (*FORTRAN, *C_FAMILY) and file.is_file()]
+        return [file for file in self.files if file.suffix.lower() in (*FORTRAN, *C_SUFFIXES) and file.is_file()]
 
 
 def common_folder(paths: Iterable[Path]) -> Path:

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from fortlane.build.logs.arguments import FIXED_FORM
+from fortlane.build.suffixes import FIXED_FORM
 from fortlane.cli.init.candidates import listing
 from fortlane.cli.init.inventory import Inventory
 from fortlane.cli.init.needs import modules_without_source

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from fortlane.build.suffixes import FIXED_FORM
 from fortlane.compiler.ir import Type
 from fortlane.compiler.ir.entities import Base
 
-FIXED_SUFFIXES = {".f", ".for", ".ftn", ".fpp", ".f77"}
 _WIDER_REALS = ("default-real-8", "default-real-10", "default-real-16")  # the first that is on wins
 _PROMOTABLE = (("real", 4), ("real", 8), ("integer", 4))
 # The switches that every file must agree on, with their defaults.
@@ -52,7 +52,7 @@ class Dialect:
 
     def is_fixed(self, path: Path) -> bool:
         form = self.last("-f(fixed|free)-form")
-        return form == "-ffixed-form" if form else path.suffix.lower() in FIXED_SUFFIXES
+        return form == "-ffixed-form" if form else path.suffix.lower() in FIXED_FORM
 
     def is_preprocessed(self, path: Path) -> bool:
         choice = self.last("-(no)?cpp")

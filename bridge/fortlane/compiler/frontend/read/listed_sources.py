@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from fortlane.build.inputs import matches
+from fortlane.build.suffixes import C_SUFFIXES, Language
 from fortlane.errors import Location, ManifestError, similar_file
 
-Language = Literal["fortran", "c", "cpp"]
-C_SUFFIXES: dict[str, Language] = {".c": "c", **dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".C"), "cpp")}
 _HEADERS = (".hh", ".hpp", ".hxx")
 _FOREIGN = (".cu", ".o", ".a", ".so", ".mod")
 
