@@ -6,7 +6,7 @@ import pytest
 import fortlane
 from device import support
 from device.support import original
-from fortlane.runtime.particles.container import ParticleType
+from fortlane.runtime.particles.particle_type import ParticleType
 from helpers import assert_same_bytes
 
 

@@ -28,7 +28,8 @@ from fortlane.runtime.kernels import Kernels
 from fortlane.runtime.library.options import Options
 from fortlane.runtime.library.phases import Phases
 from fortlane.runtime.memory import Array
-from fortlane.runtime.particles.container import Particles, ParticleType
+from fortlane.runtime.particles.container import Particles
+from fortlane.runtime.particles.particle_type import ParticleType
 from fortlane.runtime.public import Public
 
 

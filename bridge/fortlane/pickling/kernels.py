@@ -12,7 +12,7 @@ from fortlane.runtime.calls.map_drivers import driver_for
 from fortlane.runtime.data.modules import Module
 from fortlane.runtime.kernels import Kernels
 from fortlane.runtime.library.options import Options
-from fortlane.runtime.particles.container import ParticleType
+from fortlane.runtime.particles.particle_type import ParticleType
 from fortlane.runtime.public import LazyNamespace, missing
 
 

@@ -24,8 +24,9 @@ from fortlane.runtime.data.members import Namespace
 from fortlane.runtime.data.records import Record, Records, RecordType
 from fortlane.runtime.kernels import Kernels
 from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.particles.container import Blocks, Particles, ParticleType, Selection
+from fortlane.runtime.particles.container import Blocks, Particles, Selection
 from fortlane.runtime.particles.groups import Group
+from fortlane.runtime.particles.particle_type import ParticleType
 from fortlane.runtime.particles.proxies import Member
 from fortlane.runtime.profile.recording import Profile
 from fortlane.runtime.public import LazyNamespace

@@ -22,7 +22,7 @@ from fortlane.runtime.data.members import Namespace
 from fortlane.runtime.data.modules import Module
 from fortlane.runtime.data.records import Types
 from fortlane.runtime.library.loaded import Library
-from fortlane.runtime.particles.container import ParticleType
+from fortlane.runtime.particles.particle_type import ParticleType
 from fortlane.runtime.profile.recording import Profile
 from fortlane.runtime.public import LazyNamespace
 

@@ -37,7 +37,7 @@ from fortlane.compiler.ir.walk import (
 )
 from fortlane.compiler.ops.lists.aliases import checked_against_nodes
 from fortlane.compiler.ops.lists.notes import Note, check_unseen, with_notes_flagged
-from fortlane.compiler.scalarise.inline.expressions import Bound, Environment, Unbound
+from fortlane.compiler.scalarise.inline.environment import Bound, Environment, Unbound
 from fortlane.errors import Location, UnsafeKernelError, cannot_analyse
 
 _IN_AN_ARRAY = "Keep the elements in an array, or list the routine as a ROUTINE."

@@ -31,7 +31,8 @@ from fortlane.compiler.scalarise.arrays.stores import copied, initialise, may_ru
 from fortlane.compiler.scalarise.arrays.strings import constant_length, frozen_string
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value, extent_of, from_element, reshaped, stored
 from fortlane.compiler.scalarise.builder import Builder
-from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Unbound, Values
+from fortlane.compiler.scalarise.inline.environment import Bound, Closure, MayBeAbsent, Unbound
+from fortlane.compiler.scalarise.inline.expressions import Values
 from fortlane.errors import UnsafeKernelError
 
 _BY_ADDRESS = "Declare that dummy without `value`."

@@ -42,7 +42,8 @@ from fortlane.compiler.scalarise.inline.arguments import (
     shape_dummy,
 )
 from fortlane.compiler.scalarise.inline.call_order import Evaluation, check_order, evaluated
-from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Unbound, Values
+from fortlane.compiler.scalarise.inline.environment import Bound, Closure, MayBeAbsent, Unbound
+from fortlane.compiler.scalarise.inline.expressions import Values
 from fortlane.compiler.scalarise.inline.externals import call_as_it_is, is_abort
 from fortlane.compiler.scalarise.inline.locals import local_or_unbound, other_result, used_locals
 from fortlane.compiler.scalarise.inline.random import Streams

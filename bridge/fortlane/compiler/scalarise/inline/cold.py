@@ -11,7 +11,7 @@ from fortlane.compiler.ir.walk import escapes, find_all, statements, variables
 from fortlane.compiler.scalarise.arrays.allocation import allocatable_behind
 from fortlane.compiler.scalarise.arrays.values import ArrayValue
 from fortlane.compiler.scalarise.builder import MAX_STATEMENTS, Builder
-from fortlane.compiler.scalarise.inline.expressions import Closure, Environment, MayBeAbsent, Unbound
+from fortlane.compiler.scalarise.inline.environment import Closure, Environment, MayBeAbsent, Unbound
 from fortlane.errors import InlinedLocation, UnsafeKernelError, UnsupportedError
 
 MOST_DROPPED = 10 * MAX_STATEMENTS  # statements that one op may inline in vain

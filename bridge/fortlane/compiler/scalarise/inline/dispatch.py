@@ -58,7 +58,8 @@ from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value
 from fortlane.compiler.scalarise.builder import MAX_STATEMENTS
 from fortlane.compiler.scalarise.inline.arguments import create_local, evaluate_actual, shape_dummy
 from fortlane.compiler.scalarise.inline.calls import CallInliner
-from fortlane.compiler.scalarise.inline.expressions import Closure, Values
+from fortlane.compiler.scalarise.inline.environment import Closure
+from fortlane.compiler.scalarise.inline.expressions import Values
 
 MAX_TARGETS = 12  # the procedures or types that one call or `select type` tells apart
 

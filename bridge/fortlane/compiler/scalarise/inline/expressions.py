@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import assert_never
 
@@ -25,7 +25,6 @@ from fortlane.compiler.ir import (
     Internal,
     Invoke,
     Part,
-    Procedure,
     Range,
     Ref,
     Structure,
@@ -60,37 +59,11 @@ from fortlane.compiler.scalarise.inline.call_order import (
     check_unchanging,
     evaluated,
 )
+from fortlane.compiler.scalarise.inline.environment import Closure, Environment, MayBeAbsent, Unbound
 from fortlane.errors import UnsafeKernelError
 
 _OPTIONAL_PARAMETERS = ("dim", "mask", "back", "size", "pad", "order", "y", "vector", "boundary")
 _MAY_BE_ABSENT = ("mask", "back")  # gfortran takes a zero for an absent dummy that stands for any of the others
-
-
-@dataclass(frozen=True)
-class MayBeAbsent:
-    """An optional argument, with the test of its presence. If that is false, `value` serves code that never runs."""
-
-    value: Value
-    present: Expr
-
-
-@dataclass(frozen=True)
-class Closure:
-    """A procedure that was passed as an argument."""
-
-    procedure: Procedure
-    host: Environment  # for an internal procedure, the variables of the call that passed it
-
-
-@dataclass(frozen=True)
-class Unbound:
-    """A name that cannot be used here. Without a `refusal`, it is a local pointer whose target is not certain."""
-
-    refusal: UnsafeKernelError | None = None
-
-
-Bound = Value | Closure | MayBeAbsent
-Environment = Mapping[Variable, Bound | Unbound]
 
 
 @dataclass

@@ -15,7 +15,8 @@ from fortlane.compiler.scalarise.arrays.strings import copy_of
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value, element_of, stored
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.inline.arguments import evaluate_actual
-from fortlane.compiler.scalarise.inline.expressions import Closure, MayBeAbsent, Values
+from fortlane.compiler.scalarise.inline.environment import Closure, MayBeAbsent
+from fortlane.compiler.scalarise.inline.expressions import Values
 from fortlane.errors import UnsafeKernelError
 
 MAX_COPIED = 256

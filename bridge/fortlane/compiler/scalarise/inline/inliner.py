@@ -15,7 +15,8 @@ from fortlane.compiler.scalarise.arrays.values import stored
 from fortlane.compiler.scalarise.inline.arguments import copy_for
 from fortlane.compiler.scalarise.inline.calls import Variables
 from fortlane.compiler.scalarise.inline.dispatch import DispatchInliner
-from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, Environment, MayBeAbsent, Unbound, Values
+from fortlane.compiler.scalarise.inline.environment import Bound, Closure, Environment, MayBeAbsent, Unbound
+from fortlane.compiler.scalarise.inline.expressions import Values
 from fortlane.compiler.scalarise.inline.saved import SavedState, SavedVariables, StaleRead, saved_state
 from fortlane.errors import LimitError, Location, UnsafeKernelError, UnsupportedError
 

@@ -13,7 +13,8 @@ from fortlane.compiler.ir.shapes import in_order_of_need
 from fortlane.compiler.ir.walk import references
 from fortlane.compiler.scalarise.arrays.values import Value
 from fortlane.compiler.scalarise.inline.arguments import create_local
-from fortlane.compiler.scalarise.inline.expressions import Bound, Unbound, Values
+from fortlane.compiler.scalarise.inline.environment import Bound, Unbound
+from fortlane.compiler.scalarise.inline.expressions import Values
 from fortlane.errors import UnsafeKernelError
 
 

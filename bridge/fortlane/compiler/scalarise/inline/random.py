@@ -31,7 +31,8 @@ from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.generators import Distribution, Generators, outputs_of, parameters_of
 from fortlane.compiler.scalarise.inline.arguments import evaluate_actual, shape_dummy
-from fortlane.compiler.scalarise.inline.expressions import Bound, Closure, MayBeAbsent, Unbound, Values
+from fortlane.compiler.scalarise.inline.environment import Bound, Closure, MayBeAbsent, Unbound
+from fortlane.compiler.scalarise.inline.expressions import Values
 
 _DOUBLE = Type("real", 8)
 _NAME_INNER = "Name in `random=` the generator that it calls."

@@ -32,7 +32,8 @@ from fortlane.compiler.scalarise.arrays.stores import initialise
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, stored
 from fortlane.compiler.scalarise.inline.allocated_shapes import allocated_bounds
 from fortlane.compiler.scalarise.inline.arguments import evaluate_actual
-from fortlane.compiler.scalarise.inline.expressions import Bound, Environment, Unbound, Values
+from fortlane.compiler.scalarise.inline.environment import Bound, Environment, Unbound
+from fortlane.compiler.scalarise.inline.expressions import Values
 from fortlane.errors import UnsafeKernelError
 
 

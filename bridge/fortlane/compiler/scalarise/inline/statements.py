@@ -67,7 +67,8 @@ from fortlane.compiler.scalarise.inline.arguments import create_local, evaluate_
 from fortlane.compiler.scalarise.inline.assignments import assign, assign_masked
 from fortlane.compiler.scalarise.inline.cold import ColdCode, Tail
 from fortlane.compiler.scalarise.inline.constructors import construct
-from fortlane.compiler.scalarise.inline.expressions import Environment, Values
+from fortlane.compiler.scalarise.inline.environment import Environment
+from fortlane.compiler.scalarise.inline.expressions import Values
 from fortlane.compiler.scalarise.inline.locals import local_or_unbound
 from fortlane.compiler.scalarise.inline.overlaps import check_overlaps
 from fortlane.compiler.scalarise.inline.rebinding import rebind, rebound_in
