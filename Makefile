@@ -29,7 +29,7 @@ lint: setup mpi
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/fortitude check fortran
+	$(BIN)/fortitude check fortran benchmarks docs
 
 setup: compiler $(VENV)/ready
 

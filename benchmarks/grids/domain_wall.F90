@@ -1,6 +1,8 @@
 ! The domain-wall operator as one writes it for the scalar layout, in complex arithmetic. WP is the kind.
 module scalar_layout
   implicit none
+  private
+  public :: domain_wall
   integer, parameter :: wp = WP
 
 contains

@@ -2,6 +2,8 @@
 ! and the other 512-bit ones. WP is the kind.
 module peak
   implicit none
+  private
+  public :: multiply_add
   integer, parameter :: wp = WP
 
 contains

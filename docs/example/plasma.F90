@@ -84,7 +84,7 @@ subroutine find_leavers(np, x, edge, room, holes, n)
   do j = 1, np
     if (x(j) > edge) then
       n = n + 1
-      if (n > room) stop 'too many leavers'
+      if (n > room) stop "too many leavers"
       holes(n) = j
     end if
   end do

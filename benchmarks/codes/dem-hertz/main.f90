@@ -16,5 +16,5 @@ program main
     call system_clock(t1)
     best = min(best, real(t1 - t0, 8)/rate)
   end do
-  print '(f12.6,1x,es24.16)', best, demsum()
+  print "(f12.6,1x,es24.16)", best, demsum()
 end program main

@@ -59,7 +59,7 @@ contains
       if (abs(dtemp) < 1e-11_rt*s%t) exit
       s%t = max(0.5_rt*s%t, min(s%t + dtemp, 2*s%t))
     end do
-    if (iter > 50) stop 'eos_re: no convergence'
+    if (iter > 50) stop "eos_re: no convergence"
     s%e = ewant
   end subroutine eos_re
 

@@ -1,7 +1,7 @@
 ! 2D3V electromagnetic PIC: relativistic Boris push, quadratic shapes on a Yee grid, Esirkepov current deposit.
 module pic2d
   implicit none
-  integer, parameter :: num = kind(1.d0), ng = 4
+  integer, parameter :: num = kind(1.0d0), ng = 4
   real(num), parameter :: pi = 3.141592653589793_num
   type particle
     real(num) :: pos(2), p(3), weight

@@ -1,4 +1,5 @@
-! Coulomb collisions of a fast ion with each species of a Maxwellian background: drag, energy and pitch-angle scattering.
+! Coulomb collisions of a fast ion with each species of a Maxwellian background: drag, energy and pitch-angle
+! scattering.
 module collisions_module
   use draws
   implicit none

@@ -72,7 +72,7 @@ contains
       part_x = part_x + um(1)*root*dt
       part_y = part_y + um(2)*root*dt
       list(ipart)%part_p = um
-      list(ipart)%part_pos = (/part_x, part_y/)
+      list(ipart)%part_pos = [part_x, part_y]
 
       ! The change of the shape, on the cells of the old one and the new one.
       call triangle(part_x*idx, cell_x2, e)

@@ -1,4 +1,5 @@
-! Field lines through a bicubic spline of the flux, by the Bogacki-Shampine pair with step control, until they hit a wall.
+! Field lines through a bicubic spline of the flux, by the Bogacki-Shampine pair with step control, until they hit a
+! wall.
 module field_lines_module
   use draws
   implicit none

@@ -80,7 +80,8 @@ contains
     end do
     do m = 1, mi
       call fill(zion(:, m), 6, 0d0, 1d0)
-      zion(:, m) = [0.5d0*a0**2, 0d0, 0d0, -1d0, 0d0, 0d0] + zion(:, m)*[0.5d0*(a1**2 - a0**2), twopi, deltaz, 2d0, 1d0, 0.03d0]
+      zion(:, m) = [0.5d0*a0**2, 0d0, 0d0, -1d0, 0d0, 0d0] &
+                   + zion(:, m)*[0.5d0*(a1**2 - a0**2), twopi, deltaz, 2d0, 1d0, 0.03d0]
     end do
   end subroutine setup
 end module gyro_charge_module

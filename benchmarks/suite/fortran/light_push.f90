@@ -16,8 +16,10 @@ contains
     do j = 1, n
       i = int(part(1, j)); k = int(part(2, j))
       fx = part(1, j) - i; fy = part(2, j) - k
-      ax = (1 - fy)*((1 - fx)*fxy(1, i, k) + fx*fxy(1, i + 1, k)) + fy*((1 - fx)*fxy(1, i, k + 1) + fx*fxy(1, i + 1, k + 1))
-      ay = (1 - fy)*((1 - fx)*fxy(2, i, k) + fx*fxy(2, i + 1, k)) + fy*((1 - fx)*fxy(2, i, k + 1) + fx*fxy(2, i + 1, k + 1))
+      ax = (1 - fy)*((1 - fx)*fxy(1, i, k) + fx*fxy(1, i + 1, k)) &
+           + fy*((1 - fx)*fxy(1, i, k + 1) + fx*fxy(1, i + 1, k + 1))
+      ay = (1 - fy)*((1 - fx)*fxy(2, i, k) + fx*fxy(2, i + 1, k)) &
+           + fy*((1 - fx)*fxy(2, i, k + 1) + fx*fxy(2, i + 1, k + 1))
       part(3, j) = part(3, j) + ax*dt
       part(4, j) = part(4, j) + ay*dt
       energy = energy + part(3, j)**2 + part(4, j)**2

@@ -1,4 +1,5 @@
-! Monte Carlo histories in a slab: a binary search of each nuclide's energy grid, flights, tallies and elastic scattering.
+! Monte Carlo histories in a slab: a binary search of each nuclide's energy grid, flights, tallies and elastic
+! scattering.
 module neutrons_module
   use draws
   implicit none

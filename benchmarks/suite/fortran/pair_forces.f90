@@ -56,7 +56,9 @@ contains
     natms = count
     side = max(4, ceiling(count**(1d0/3) - 1d-6))
     cell = side
-    call draw(xxx, natms, -0.15d0, 0.15d0); call draw(yyy, natms, -0.15d0, 0.15d0); call draw(zzz, natms, -0.15d0, 0.15d0)
+    call draw(xxx, natms, -0.15d0, 0.15d0)
+    call draw(yyy, natms, -0.15d0, 0.15d0)
+    call draw(zzz, natms, -0.15d0, 0.15d0)
     call draw(fxx, natms, 0d0, 0d0); call draw(fyy, natms, 0d0, 0d0); call draw(fzz, natms, 0d0, 0d0)
     call draw(chge, natms, -1d0, 1d0)
     call fill(lj1, size(lj1), 4d0, 5d0); call fill(lj2, size(lj2), 2d0, 3d0)

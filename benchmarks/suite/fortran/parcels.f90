@@ -1,11 +1,12 @@
-! Air parcels in single precision: a hunt from the remembered level, winds through module scratch, and Petterssen's step.
+! Air parcels in single precision: a hunt from the remembered level, winds through module scratch, and Petterssen's
+! step.
 module parcels_module
   use draws
   implicit none
   integer, parameter :: nxmax = 181, nymax = 91, nzmax = 40
-  real, parameter :: pi180 = 3.14159265/180., r_earth = 6.371e6
+  real, parameter :: pi180 = 3.14159265/180.0, r_earth = 6.371e6
   integer :: numpart, nz = nzmax, itime = 3600, lsynctime = 900, memtime(2) = [0, 10800]
-  real :: dx = 2., dy = 2., ylat0 = -90., height(nzmax)
+  real :: dx = 2.0, dy = 2.0, ylat0 = -90.0, height(nzmax)
   real, allocatable :: uu(:,:,:,:), vv(:,:,:,:), ww(:,:,:,:), xtra(:), ytra(:), ztra(:)
   integer, allocatable :: level(:), itra(:)
   ! Of the parcel in hand.
@@ -35,9 +36,9 @@ contains
     jy = int(yt)
     ddx = xt - real(ix)
     ddy = yt - real(jy)
-    p1 = (1. - ddx)*(1. - ddy)
-    p2 = ddx*(1. - ddy)
-    p3 = (1. - ddx)*ddy
+    p1 = (1.0 - ddx)*(1.0 - ddy)
+    p2 = ddx*(1.0 - ddy)
+    p3 = (1.0 - ddx)*ddy
     p4 = ddx*ddy
     call hunt(zt)
     dz1 = (zt - height(indz))/(height(indz + 1) - height(indz))
@@ -51,13 +52,13 @@ contains
         w1(k) = p1*ww(ix, jy, indzh, m) + p2*ww(ix + 1, jy, indzh, m) + p3*ww(ix, jy + 1, indzh, m) &
                 + p4*ww(ix + 1, jy + 1, indzh, m)
       end do
-      uh(m) = (1. - dz1)*u1(1) + dz1*u1(2)
-      vh(m) = (1. - dz1)*v1(1) + dz1*v1(2)
-      wh(m) = (1. - dz1)*w1(1) + dz1*w1(2)
+      uh(m) = (1.0 - dz1)*u1(1) + dz1*u1(2)
+      vh(m) = (1.0 - dz1)*v1(1) + dz1*v1(2)
+      wh(m) = (1.0 - dz1)*w1(1) + dz1*w1(2)
     end do
     dt1 = real(time - memtime(1))
     dt2 = real(memtime(2) - time)
-    dtt = 1./(dt1 + dt2)
+    dtt = 1.0/(dt1 + dt2)
     u = (uh(1)*dt2 + uh(2)*dt1)*dtt
     v = (vh(1)*dt2 + vh(2)*dt1)*dtt
     w = (wh(1)*dt2 + wh(2)*dt1)*dtt
@@ -71,11 +72,11 @@ contains
     xt = xt + u*step/(dx*cos((yt*dy + ylat0)*pi180))
     yt = yt + v*step/dy
     zt = zt + w*real(lsynctime)
-    if (xt < 0.) xt = xt + real(nxmax - 1)
+    if (xt < 0.0) xt = xt + real(nxmax - 1)
     if (xt >= real(nxmax - 1)) xt = xt - real(nxmax - 1)
-    if (zt < 0.) zt = -zt
+    if (zt < 0.0) zt = -zt
     nstop = 0
-    if (yt < 2. .or. yt > real(nymax - 3) .or. zt >= height(nz)) nstop = 3
+    if (yt < 2.0 .or. yt > real(nymax - 3) .or. zt >= height(nz)) nstop = 3
   end subroutine move
 
   subroutine parcels()
@@ -90,7 +91,7 @@ contains
       if (nstop == 0) then
         uold = u; vold = v; wold = w
         call interpol_wind(itime + lsynctime, xtra(j), ytra(j), ztra(j))
-        u = (u - uold)/2.; v = (v - vold)/2.; w = (w - wold)/2.
+        u = (u - uold)/2.0; v = (v - vold)/2.0; w = (w - wold)/2.0
         call move(xtra(j), ytra(j), ztra(j), nstop)
       end if
       level(j) = indz

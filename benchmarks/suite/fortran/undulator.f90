@@ -34,8 +34,8 @@ contains
       iy = int(wy)
       wx = wx - ix
       wy = wy - iy
-      idx = iy*ncar + ix + (/1, 2, ncar + 1, ncar + 2/)
-      wei = (/(1d0 - wx)*(1d0 - wy), wx*(1d0 - wy), (1d0 - wx)*wy, wx*wy/)
+      idx = iy*ncar + ix + [1, 2, ncar + 1, ncar + 2]
+      wei = [(1d0 - wx)*(1d0 - wy), wx*(1d0 - wy), (1d0 - wx)*wy, wx*wy]
       clocal = (0d0, 0d0)
       do k = 1, 4
         clocal = clocal + wei(k)*crfield(idx(k))

@@ -14,7 +14,8 @@ contains
     a1 = 0.1d0/(eps + 13d0/12d0*(v1 - 2d0*v2 + v3)**2 + 0.25d0*(v1 - 4d0*v2 + 3d0*v3)**2)**2
     a2 = 0.6d0/(eps + 13d0/12d0*(v2 - 2d0*v3 + v4)**2 + 0.25d0*(v2 - v4)**2)**2
     a3 = 0.3d0/(eps + 13d0/12d0*(v3 - 2d0*v4 + v5)**2 + 0.25d0*(3d0*v3 - 4d0*v4 + v5)**2)**2
-    weno5 = (a1*(2d0*v1 - 7d0*v2 + 11d0*v3) + a2*(-v2 + 5d0*v3 + 2d0*v4) + a3*(2d0*v3 + 5d0*v4 - v5))/(6d0*(a1 + a2 + a3))
+    weno5 = (a1*(2d0*v1 - 7d0*v2 + 11d0*v3) + a2*(-v2 + 5d0*v3 + 2d0*v4) &
+            + a3*(2d0*v3 + 5d0*v4 - v5))/(6d0*(a1 + a2 + a3))
   end function weno5
 
   real(8) function slope(s, speed)
@@ -31,7 +32,8 @@ contains
     !$omp parallel do
     do j = 1, nx
       do i = 1, nx
-        qnew(i, j) = q(i, j) - dtdx*(u(i, j)*slope(q(i - 3:i + 3, j), u(i, j)) + v(i, j)*slope(q(i, j - 3:j + 3), v(i, j)))
+        qnew(i, j) = q(i, j) - dtdx*(u(i, j)*slope(q(i - 3:i + 3, j), u(i, j)) &
+                     + v(i, j)*slope(q(i, j - 3:j + 3), v(i, j)))
       end do
     end do
   end subroutine weno
