@@ -102,10 +102,10 @@ def manifest_path(manifest: str | os.PathLike[str]) -> Path:
     return path
 
 
-def obtain(manifest: Path, variant: Variant, binding: str, toolchain: Toolchain | None = None) -> Built:
+def obtain(manifest: Path, variant: Variant, binding: str) -> Built:
     """Return the library of `manifest` for `variant` and `binding` from the cache, built first if need be."""
     require_supported_python()
-    toolchain = toolchain or Toolchain.find()
+    toolchain = Toolchain.find()
     cached = CacheEntry(manifest, variant, toolchain)
     if built := cached.find(binding):
         return built

@@ -106,7 +106,7 @@ def generate(
     flags = Flags(
         reader.dialect.flags, toolchain.file("finclude"), is_fast, bool(variant.debug), variant.march, architecture
     )
-    pipeline = _pipeline(variant, flags, reader.dialect, toolchain, observe)
+    pipeline = _pipeline(variant, flags, reader.dialect, observe)
     with PIPELINE, deep_recursion(), ExitStack() as watched:
         program = reader.program()
         c_sources = reader.c_sources(flags)
@@ -183,7 +183,7 @@ def _refusals(
 
 
 def _pipeline(
-    variant: Variant, flags: Flags, dialect: Dialect, toolchain: Toolchain, observe: Callable[[str, Body], None] | None
+    variant: Variant, flags: Flags, dialect: Dialect, observe: Callable[[str, Body], None] | None
 ) -> Pipeline:
     checks = [flag for flag in flags.of("kernel") if flag.startswith(("-fcheck", "-fsanitize"))]
     target = Target(

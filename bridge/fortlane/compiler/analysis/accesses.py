@@ -37,6 +37,7 @@ from fortlane.compiler.ir.walk import (
     declared,
     find_all,
     loads_of,
+    loops_in,
     mentioned,
     reads,
     references,
@@ -188,7 +189,7 @@ class Accesses(Forward[State]):
         self._loops: tuple[InnerLoop, ...] = ()
         self._earlier: tuple[Defined, ...] = ()
         self._piles: dict[Variable, set[Path]] = defaultdict(set)  # the arrays that each counter indexes
-        self._renewed = declared(stmt for stmt in statements(body) if isinstance(stmt, Do | Repeat))
+        self._renewed = declared(loops_in(body))
         lasting = set(tracked) - self._renewed
         for target in (stmt.target for stmt in find_all(body, Assign) if stmt.target.root in lasting):
             for counter in variables(*target.indices).intersection(self.directions):

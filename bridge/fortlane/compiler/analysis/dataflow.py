@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
-from fortlane.compiler.ir import Block, Body, Do, Exit, Expr, Foreign, If, Label, Repeat, Stmt, Stop, Variable
-from fortlane.compiler.ir.walk import bodies, variables
+from fortlane.compiler.ir import Assign, Block, Body, Do, Exit, Expr, Foreign, If, Label, Repeat, Stmt, Stop, Variable
+from fortlane.compiler.ir.walk import bodies, reads, variables
 
 S = TypeVar("S")
 K = TypeVar("K")
@@ -78,6 +78,14 @@ class KnownValues(Forward[dict[K, V]]):
 def unaffected(known: dict[Variable, Expr], changed: set[Variable]) -> dict[Variable, Expr]:
     """Return the values that still hold once the variables `changed` have been written."""
     return {key: value for key, value in known.items() if key not in changed and changed.isdisjoint(variables(value))}
+
+
+def computed_from(sources: Iterable[Variable], assignments: Sequence[Assign]) -> set[Variable]:
+    """Return the sources, and each variable that these assignments may compute from them, in any order."""
+    found = set(sources)
+    while more := {stmt.target.root for stmt in assignments if reads(stmt) & found} - found:
+        found |= more
+    return found
 
 
 class Backward(ABC, Generic[S]):

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 from fortlane.compiler.analysis.speculation import is_safe
 from fortlane.compiler.ir import Apply, Assign, Call, Const, Declare, Expr, Invoke, Path, Ref, Stmt, Variable
+from fortlane.compiler.ir.fold import as_choice
 from fortlane.compiler.ir.shapes import has_unknown_size
 from fortlane.compiler.ir.walk import INQUIRIES, map_bodies, map_children, map_expressions, variables
 
@@ -61,7 +62,7 @@ class Deferral:
         if isinstance(expr, Apply) and expr.name in INQUIRIES and isinstance(asked := expr.args[0], Ref):
             whole = map_children(asked, lambda subscript: self._operand(subscript, slot, guarded))
             return replace(expr, args=(whole, *expr.args[1:]))
-        is_lazy = isinstance(expr, Apply) and expr.name in (".and.", ".or.", "merge")
+        is_lazy = as_choice(expr) is not None
         return map_children(expr, lambda inner: self._operand(inner, slot, guarded or is_lazy))
 
     def _can_read_early(self, element: Ref) -> bool:

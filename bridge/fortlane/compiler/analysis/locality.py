@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from fortlane.compiler.analysis.cost import trips_of
+from fortlane.compiler.analysis.dataflow import computed_from
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
 from fortlane.compiler.analysis.speculation import is_safe
 from fortlane.compiler.ir import (
@@ -31,17 +32,7 @@ from fortlane.compiler.ir import (
 )
 from fortlane.compiler.ir.fold import convert, minus, plus, times, trips
 from fortlane.compiler.ir.shapes import bounds_of, constant_size
-from fortlane.compiler.ir.walk import (
-    bodies,
-    find_all,
-    loads,
-    loads_of,
-    map_bodies,
-    reads,
-    statements,
-    target_of,
-    variables,
-)
+from fortlane.compiler.ir.walk import bodies, find_all, loads, loads_of, map_bodies, statements, target_of, variables
 
 SMALL_TABLE = 1024  # elements; such a table stays in the cache whatever the order
 
@@ -57,14 +48,8 @@ class Gather:
 def _own_values(loop: Do) -> set[Variable]:
     """Return the scratch variables whose values follow from the iteration's own data."""
     assignments = [stmt for stmt in find_all(loop.body, Assign) if stmt.target.root.is_scratch]
-    own: set[Variable] = set()
-
-    def is_own(stmt: Assign) -> bool:
-        return bool(reads(stmt) & own) or any(loop.index in variables(*load.indices) for load in loads(stmt.value))
-
-    while more := {stmt.target.root for stmt in assignments if is_own(stmt)} - own:
-        own |= more
-    return own
+    loaded = (s for s in assignments if any(loop.index in variables(*load.indices) for load in loads(s.value)))
+    return computed_from((stmt.target.root for stmt in loaded), assignments)
 
 
 def first_gathers(loop: Do, tables: Collection[Variable]) -> list[Gather]:

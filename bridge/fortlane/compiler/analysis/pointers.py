@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from fortlane.compiler.ir import Attr, Do, Path, Procedure, Variable
+from fortlane.compiler.ir.expressions import declared_path
 from fortlane.compiler.ir.walk import references, statements
 from fortlane.errors import InlinedLocation
 
@@ -13,7 +14,7 @@ def may_share_memory(path: Path, other: Path) -> bool:
     """Return whether two iterations may meet in `path` and `other`, although their roots do not overlap."""
     if not any(part.is_indirect for part in path[1:]) or other[0].is_scratch or not _are_alike(path[-1], other[-1]):
         return False
-    full, full_other = _full(path), _full(other)
+    full, full_other = declared_path(path), declared_path(other)
     if any(member.has(Attr.POINTER) for member in path[1:]):
         may_be_target = any(part.has(Attr.TARGET) or part.storage == "dummy" or _points(part) for part in full_other)
         return other == path or may_be_target
@@ -26,7 +27,7 @@ def may_share_memory(path: Path, other: Path) -> bool:
     # Only such a dummy may be changed under another name while the routine runs.
     is_open = root.storage == "dummy" and root.has(Attr.TARGET) and not any(dim.upper for dim in root.dims)
     is_direct = not any(part.is_indirect for part in full_other)
-    return is_target and (any(map(_points, _full(other[:1]))) or (is_open and is_direct))
+    return is_target and (any(map(_points, declared_path(other[:1]))) or (is_open and is_direct))
 
 
 def shared_memory(changed: Mapping[Path, bool]) -> tuple[Path, Path] | None:
@@ -48,17 +49,14 @@ def may_alias(loop: Do, callees: Iterable[Procedure]) -> bool:
     names = {name for chain in chains for name, _ in chain[len(loop.at.calls) - 1 :]}
     bodies = [callee.body for callee in callees if callee.name in names]
     used = (found for body in bodies for stmt in statements(body or ()) for found in references(stmt))
-    return not bodies or None in bodies or any(_is_pointed(part) for found in used for part in _full(found.path))
+    return (
+        not bodies or None in bodies or any(_is_pointed(part) for found in used for part in declared_path(found.path))
+    )
 
 
 def _is_pointed(variable: Variable) -> bool:
     """Return whether a variable may be either end of a pointer."""
     return variable.has(Attr.TARGET) or _points(variable)
-
-
-def _full(path: Path) -> Path:
-    """Return the path from the declared variable, through associate names and captured components."""
-    return (*_full(path[0].selector.path), *path[1:]) if path[0].selector else path
 
 
 def _points(variable: Variable) -> bool:

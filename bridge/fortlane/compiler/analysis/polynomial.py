@@ -141,6 +141,12 @@ def _combined(expr: Expr, operand: Callable[[Expr], Poly], leaf: Callable[[Expr]
     return leaf(expr)
 
 
+def differ_by_constant(first: Iterable[Poly], second: Iterable[Poly]) -> bool:
+    """Return whether two lists of subscripts are certain to name different elements. Those of two ranks never are."""
+    a, b = list(first), list(second)
+    return len(a) == len(b) and any((x - y).constant for x, y in zip(a, b, strict=True))
+
+
 def tidy(expr: Expr) -> Expr:
     """Gather the like terms of an integer expression. It keeps its kind wherever a narrower one could overflow."""
     if isinstance(expr, Ref) or (isinstance(expr, Const) and expr.type == INTEGER):

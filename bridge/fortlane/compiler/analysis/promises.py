@@ -13,9 +13,11 @@ from typing import Literal
 
 from fortlane.compiler.analysis.accesses import Access
 from fortlane.compiler.analysis.accumulation import are_distinct
+from fortlane.compiler.analysis.dataflow import computed_from
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.ir import Assign, Attr, Body, Do, If, Label, Path, Repeat, Stmt, Variable, path_name, ref
-from fortlane.compiler.ir.walk import bodies, escapes, reads, statements, target_of, variables, written
+from fortlane.compiler.ir.expressions import declared_path
+from fortlane.compiler.ir.walk import bodies, escapes, find_all, reads, statements, target_of, variables, written
 from fortlane.errors import InlinedLocation
 
 Promise = Literal["private", "cache", "independent"]
@@ -42,11 +44,8 @@ class Carried:
 
     def _derived(self, readers: Collection[Stmt]) -> set[Variable]:
         """Return the variables that are computed from what these statements read."""
-        assignments = [stmt for stmt in statements(self._body) if isinstance(stmt, Assign)]
-        derived = {stmt.target.root for stmt in assignments if stmt in readers}
-        while more := {stmt.target.root for stmt in assignments if reads(stmt) & derived} - derived:
-            derived |= more
-        return derived
+        assignments = find_all(self._body, Assign)
+        return computed_from((stmt.target.root for stmt in assignments if stmt in readers), assignments)
 
     @cached_property
     def consulting(self) -> set[Stmt]:
@@ -164,10 +163,8 @@ class Promises:
         """The variables from which each one that the loop sets is computed."""
         found: dict[Variable, set[Variable]] = defaultdict(set)
         for stmt in statements(self._loop.body):
-            for variable in [target.root] if (target := target_of(stmt)) else ():
-                found[variable] |= set(reads(stmt))
-            if isinstance(stmt, Do):
-                found[stmt.index] |= variables(*stmt.bounds)
+            if target := target_of(stmt):
+                found[target.root] |= reads(stmt)
         return dict(found)
 
     def _sources(self, start: Iterable[Variable]) -> set[Variable]:
@@ -198,4 +195,4 @@ def _subscript_variables(access: Access) -> frozenset[Variable]:
 
 def _declared(variable: Variable) -> Variable:
     """Return the variable of which this is a component or another name."""
-    return _declared(variable.selector.root) if variable.selector else variable
+    return declared_path((variable,))[0]

@@ -71,6 +71,11 @@ class Roles:
     reaches: dict[Variable, Expr] = field(default_factory=dict)  # how far the loop goes in arrays of unknown size
     appends: Appends = field(default_factory=Appends)
 
+    @property
+    def caches(self) -> set[Variable]:
+        """The private variables that remember earlier work."""
+        return {path[0] for path, role in self.of.items() if role.is_cache}
+
     def having(self, kind: Kind) -> list[Path]:
         return [path for path, role in self.of.items() if role.kind == kind]
 

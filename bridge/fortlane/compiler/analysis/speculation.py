@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from fortlane.compiler.ir import LOGICAL, Apply, Attr, Const, Expr, Invoke, Ref, Variable, ref
-from fortlane.compiler.ir.fold import all_of, apply, constant_bounds, integer
+from fortlane.compiler.ir.fold import all_of, apply, as_choice, constant_bounds, integer
 from fortlane.compiler.ir.shapes import all_bounds, has_unknown_size
 from fortlane.compiler.ir.walk import INQUIRIES, expressions, remembered, variables
 
@@ -28,9 +28,7 @@ def is_invariant(expr: Expr, changing: Collection[Variable]) -> bool:
 @remembered
 def certain_loads(expr: Expr) -> frozenset[Ref]:
     """Return the references that every evaluation makes. `.and.`, `.or.` and `merge` may skip operands."""
-    operands = list(expressions(expr))
-    if isinstance(expr, Apply) and expr.name in (".and.", ".or.", "merge"):
-        operands = [operands[2 if expr.name == "merge" else 0]]
+    operands = choice[:1] if (choice := as_choice(expr)) else expressions(expr)
     return frozenset([expr] if isinstance(expr, Ref) else []).union(*map(certain_loads, operands))
 
 

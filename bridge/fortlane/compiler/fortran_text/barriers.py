@@ -1,6 +1,6 @@
 """Keep GCC 12 from three rewrites that change bits in spite of its flags, by the way in which code is printed.
 
-- Under -fno-trapping-math, which SIMD code needs, `real(int(x))` becomes `aint(x)`, which is -0.0 for an `x` between
+- Under -fno-trapping-math, which the kernels have, `real(int(x))` becomes `aint(x)`, which is -0.0 for an `x` between
   -1 and 0 (match.pd). Adding a zero that the compiler does not know separates the two conversions.
 - The vectoriser drops a conversion to single precision if one back follows. A factor of one separates those.
 - It fuses `a*b - c` beside `d*e + f` under -ffp-contract=off (tree-vect-slp-patterns.cc), unless they have brackets.

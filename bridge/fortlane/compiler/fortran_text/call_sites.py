@@ -158,7 +158,7 @@ def add_sharers(name: str, views: Views, foreign: Sequence[Variable], program: P
             *(line for block in blocks for line in _common(block, scope)),
             *_shared(views, "fl_views", {variable: variable.name for variable in held}, partial(is_shadowed, scope)),
         ]
-        routine = _sharer(sharers[-1], lines)
+        routine = sharer(sharers[-1], lines)
         if in_module:
             copies.add_procedure(scope.unit, routine)
         else:
@@ -167,7 +167,7 @@ def add_sharers(name: str, views: Views, foreign: Sequence[Variable], program: P
         sharers.append(f"fl_share_{name}_{len(sharers) + 1}")
         declared = [f"external :: {variable.name}" for variable in externals]
         shared = _shared(views, "fl_views", {variable: variable.name for variable in externals}, lambda _: False)
-        copies.apart += _sharer(sharers[-1], [*declared, *shared])
+        copies.apart += sharer(sharers[-1], [*declared, *shared])
     if cached := [variable for variable in foreign if variable.has(Attr.CACHED)]:
         sharers.append(f"fl_share_{name}_{len(sharers) + 1}")
         copies.apart += _cache_sharer(sharers[-1], views, cached)
@@ -181,8 +181,9 @@ def _home(variable: Variable, program: Program) -> Scope | None:
     return (program.declaring(variable) if variable.storage == "common" else None) or program.home_of(variable)
 
 
-def _sharer(name: str, lines: Sequence[str]) -> list[str]:
-    head = f"use fortlane_loops, only: {USED}", "type(fl_view), intent(inout) :: fl_views(*)"
+def sharer(name: str, lines: Sequence[str], use: str = f"use fortlane_loops, only: {USED}") -> list[str]:
+    """Return a routine whose lines fill in the views of a loop."""
+    head = use, "type(fl_view), intent(inout) :: fl_views(*)"
     return [f"subroutine {name}(fl_views) bind(c)", *(f"  {line}" for line in (*head, *lines)), "end subroutine"]
 
 
@@ -192,7 +193,7 @@ def _cache_sharer(name: str, views: Views, cached: Sequence[Variable]) -> list[s
     lines = [f"{type_name(variable.type)}, save :: {text}{_shape(variable)}" for variable, text in names.items()]
     lines += [f"{text} = .false." for variable, text in names.items() if variable.type.base == "logical"]
     lines += _shared(views, "fl_views", names, lambda _: False)
-    return _sharer(name, lines)
+    return sharer(name, lines)
 
 
 def _shape(variable: Variable) -> str:

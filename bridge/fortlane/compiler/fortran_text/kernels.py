@@ -57,7 +57,7 @@ class Traits:
     variants: int  # its forms on lanes. The last is the one to use if they cannot be raced
     is_grouped: bool  # whether that one gains from iterations that are sorted by cell
     can_race: bool  # whether all forms give the same bits
-    original_work: int  # so is one with less work, unless lanes or threads take it
+    original_work: int  # a loop with less work is left to the original, unless lanes or threads take it
 
 
 def _deferring(kernel: Kernel) -> Expr:

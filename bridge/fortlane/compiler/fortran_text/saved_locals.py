@@ -7,7 +7,7 @@ from functools import partial
 from itertools import dropwhile
 
 from fortlane.abi.layouts import MAX_SAVED_LOCALS
-from fortlane.compiler.fortran_text.call_sites import USED, filled, is_shadowed
+from fortlane.compiler.fortran_text.call_sites import USED, filled, is_shadowed, sharer
 from fortlane.compiler.fortran_text.patched_sources import Copies
 from fortlane.compiler.frontend.resolve.bodies import first_action
 from fortlane.compiler.frontend.resolve.headers import entry_statement
@@ -31,15 +31,14 @@ class SavedLocals:
         """Add the routine that gives a loop the views of these variables, and return its name if it needs one."""
         if not shared:
             return []
-        name, lines = f"fl_share_{loop}_saved", [_USE, "type(fl_view), intent(inout) :: fl_views(*)"]
+        name, lines = f"fl_share_{loop}_saved", []
         for variable, (owner, flag) in shared.items():
             view = self._views.get(variable) or self._record(variable, owner)
             if variable in views.roots:
                 lines.append(f"if ({view}%exists) fl_views({views.number(variable)}) = {view}")
             if flag in views.roots:
                 lines += filled(f"fl_views({views.number(flag)})", flag, f"{view}%exists", lambda _: False)
-        routine = [f"subroutine {name}(fl_views) bind(c)", *(f"  {line}" for line in lines), "end subroutine"]
-        self._copies.apart += routine
+        self._copies.apart += sharer(name, lines, _USE)
         return [name]
 
     def _record(self, variable: Variable, owner: Procedure) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fortlane.compiler.gfortran_rules.folding import rounds_once
-from fortlane.compiler.gfortran_rules.powers import MAX_SPLIT, product, value_of
+from fortlane.compiler.gfortran_rules.powers import MAX_SPLIT, product, raised, value_of
 from fortlane.compiler.ir import Apply, Attr, Body, Builtin, Const, Expr, Ref, Variable, is_builtin, ref
 from fortlane.compiler.ir.fold import ONE, apply, chain, convert
 from fortlane.compiler.ir.walk import expressions, is_constant, map_children, map_expressions, rewrite_all, transform
@@ -41,20 +41,13 @@ def _lowered(power: Apply, fast: bool) -> Expr:
     if exponent.type.base == "integer":
         is_small = value is not None and abs(value) < MAX_SPLIT and exponent.type.kind <= 4
         if value is not None and is_small and (of.base == "real" or value >= 0):
-            return _raised(base, int(value))
+            return raised(base, int(value))
         return replace(power, args=(base, exponent if value is None else Const(int(value), exponent.type)))
     if value in (-1, 0, 1, 2):
-        return _raised(base, int(value or 0))
+        return raised(base, int(value or 0))
     halves = 2 * (value_of(expressions(exponent)[0]) or 0 if is_builtin(exponent, Builtin.HIDDEN) else value or 0)
     if not fast or halves % 1 or not 0 < abs(halves) <= _MOST_HALVES:
         return replace(power, args=(base, convert(exponent, of)))
     whole, half = divmod(abs(int(halves)), 2)
     made = chain("*", [*([product(base, whole)] if whole else []), *([apply("sqrt", base)] if half else [])])
     return made if halves > 0 else apply("/", convert(ONE, of), made)
-
-
-def _raised(base: Expr, count: int) -> Expr:
-    one = convert(ONE, base.type)
-    return (
-        one if not count else product(base, count) if count > 0 else apply("()", apply("/", one, product(base, -count)))
-    )

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from fortlane.compiler.gfortran_rules.powers import MAX_SPLIT, is_product, product, value_of
-from fortlane.compiler.ir import Apply, Assign, Body, Builtin, Const, Expr, Internal, Ref
-from fortlane.compiler.ir.fold import apply, convert, integer
+from fortlane.compiler.gfortran_rules.powers import MAX_SPLIT, is_product, raised, value_of
+from fortlane.compiler.ir import Apply, Assign, Body, Builtin, Expr, Internal, Ref
+from fortlane.compiler.ir.fold import integer
 from fortlane.compiler.ir.intrinsics import is_library_call
 from fortlane.compiler.ir.walk import (
     expressions,
@@ -57,8 +57,7 @@ def with_powers_multiplied(body: Body) -> Body:
         count = integer(exponent) or 0
         if abs(count) >= MAX_SPLIT or len(subexpressions(base)) > MAX_SPLIT:
             return Apply("**", (Internal(Builtin.HIDDEN, (base,), base.type), exponent), power.type)
-        made = product(base, abs(count))
-        return made if count > 0 else apply("()", apply("/", convert(Const(1), base.type), made))
+        return raised(base, count)
 
     return rewrite_all(body, multiplied)
 

@@ -6,7 +6,7 @@ import math
 import operator
 
 from fortlane.compiler.ir import Apply, Array, Builtin, Const, Expr, ImpliedDo, Internal, Part, Ref, Variable
-from fortlane.compiler.ir.fold import apply, constant_bounds, integer
+from fortlane.compiler.ir.fold import ONE, apply, constant_bounds, convert, integer
 from fortlane.compiler.ir.walk import is_constant, remembered
 
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
@@ -55,6 +55,14 @@ def product(base: Expr, count: int) -> Expr:
     if count == 1:
         return base
     return Apply("()", (apply("*", product(base, _SPLITS[count]), product(base, count - _SPLITS[count])),), base.type)
+
+
+def raised(base: Expr, count: int) -> Expr:
+    """Return the same for a power of either sign, or zero."""
+    one = convert(ONE, base.type)
+    if count < 0:
+        return apply("()", apply("/", one, product(base, -count)))
+    return product(base, count) if count else one
 
 
 def value_of(expr: Expr | None) -> float | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from fortlane.compiler.ir.attributes import Attr, ProcedureAttr
 from fortlane.compiler.ir.entities import Procedure, Type, Variable
 from fortlane.compiler.ir.fold import length_of
-from fortlane.compiler.ir.shapes import constant_size
+from fortlane.compiler.ir.shapes import constant_size, is_flat
 from fortlane.errors import UnsupportedError
 
 _PASSING = frozenset({Attr.OPTIONAL, Attr.VALUE, Attr.ALLOCATABLE, Attr.POINTER, Attr.ASSUMED_RANK, Attr.CONTIGUOUS})
@@ -21,7 +21,7 @@ def can_be_target(procedure: Procedure, pointer: Type) -> bool:
         return False
     if pointer.interface is None:
         is_simple = all(not v.attributes & _PASSING and not v.type.polymorphic for v in own.variables)
-        is_simple &= all(_is_flat(v) for v in own.dummies if v.dims) and not (own.result and own.result.dims)
+        is_simple &= all(is_flat(v) for v in own.dummies if v.dims) and not (own.result and own.result.dims)
         return is_simple and (not pointer.result or bool(own.result and own.result.type == pointer.result))
     if (len(own.dummies), bool(own.result)) != (len(wanted.dummies), bool(wanted.result)):
         return False
@@ -35,13 +35,9 @@ def can_be_target(procedure: Procedure, pointer: Type) -> bool:
 
 def _characteristics(variable: Variable, in_c: bool) -> tuple[object, ...]:
     """Return what decides how a dummy or result is passed, and how much memory it takes."""
-    of, is_flat = variable.type, _is_flat(variable)
+    of, flat = variable.type, is_flat(variable)
     length = (of.length if isinstance(of.length, str) else length_of(of)) if of.base == "character" else None
-    shape = (constant_size(variable), variable.storage == "result" and len(variable.dims)) if is_flat else None
-    has_descriptor = of.base == "character" or variable.is_indirect or (variable.dims and not is_flat)
+    shape = (constant_size(variable), variable.storage == "result" and len(variable.dims)) if flat else None
+    has_descriptor = of.base == "character" or variable.is_indirect or (variable.dims and not flat)
     form = variable.attributes & _PASSING, shape or len(variable.dims), in_c and bool(has_descriptor)
     return of.base, of.kind, of.derived, of.polymorphic, length, form
-
-
-def _is_flat(variable: Variable) -> bool:
-    return any(dim.upper is not None or dim.assumed_size for dim in variable.dims)

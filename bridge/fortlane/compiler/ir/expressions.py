@@ -204,6 +204,11 @@ def _declares(owner: Variable, component: Variable) -> bool:
     return any((other.name, other.at) == (component.name, component.at) for other in declared)
 
 
+def declared_path(path: Path) -> Path:
+    """Return a path from the variable that the user has declared, through associate names and captured components."""
+    return (*declared_path(path[0].selector.path), *path[1:]) if path[0].selector else path
+
+
 def path_name(path: Path) -> str:
     """Spell a path as the source does, such as `grid%nodes`."""
     return "%".join(variable.name for variable in path)

@@ -222,6 +222,16 @@ def negation(test: Expr) -> Expr:
     return apply(".not.", test)
 
 
+def as_choice(expr: Expr) -> tuple[Expr, Expr, Expr] | None:
+    """Return an operation that may skip an operand as a test, its value if that is true, and its value otherwise."""
+    match expr:
+        case Apply("merge", (chosen, other, test)) if chosen and other and test:
+            return test, chosen, other
+        case Apply(".and." | ".or." as name, (test, rest)) if test and rest:
+            return (test, rest, FALSE) if name == ".and." else (test, TRUE, rest)
+    return None
+
+
 def chain(name: str, terms: Iterable[Expr]) -> Expr:
     """Join the terms by one operator, grouping from the left."""
     return reduce(lambda a, b: apply(name, a, b), terms)

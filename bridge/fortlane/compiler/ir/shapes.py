@@ -48,6 +48,16 @@ def has_unknown_size(array: Variable) -> bool:
     )
 
 
+def has_descriptor(array: Variable) -> bool:
+    """Return whether an array takes its shape from a descriptor, as one of assumed or deferred shape does."""
+    return any(dim.upper is None and not dim.assumed_size for dim in array.dims)
+
+
+def is_flat(array: Variable) -> bool:
+    """Return whether an array has explicit shape or assumed size, and so is passed as a bare address."""
+    return any(dim.upper is not None or dim.assumed_size for dim in array.dims)
+
+
 def constant_size(variable: Variable) -> int | None:
     bounds = None if has_unknown_size(variable) else constant_bounds(variable)
     return None if bounds is None else math.prod(max(0, upper - lower + 1) for lower, upper in bounds)

@@ -24,7 +24,7 @@ from fortlane.compiler.ir.expressions import (
     Ref,
 )
 from fortlane.compiler.ir.intrinsics import COMPLEX_PARTS
-from fortlane.compiler.ir.statements import Assign, Block, Body, Call, Declare, Do, Exit, Label, Stmt
+from fortlane.compiler.ir.statements import Assign, Block, Body, Call, Declare, Do, Exit, Label, Repeat, Stmt
 
 Rewrite = Callable[[Expr], Expr]
 STATUS_INQUIRIES = ("allocated", "associated", "present")
@@ -120,6 +120,11 @@ def map_bodies(stmt: Stmt, change: Callable[[Body], Body]) -> Stmt:
     return replace(stmt, **changed) if changed else stmt
 
 
+def header(stmt: Stmt) -> Stmt:
+    """Return a statement with its bodies emptied, which does only what the statement itself does."""
+    return map_bodies(stmt, lambda _: ())
+
+
 def statements(body: Iterable[Stmt]) -> list[Stmt]:
     """Return every statement of a body, at any depth, in the order of the text."""
     found: list[Stmt] = []
@@ -148,6 +153,11 @@ def live_statements(body: Body) -> list[Stmt]:
 def find_all(body: Iterable[Stmt], kind: type[S]) -> list[S]:
     """Return the statements of one class in a body, at any depth."""
     return [stmt for stmt in statements(body) if isinstance(stmt, kind)]
+
+
+def loops_in(body: Iterable[Stmt]) -> list[Do | Repeat]:
+    """Return the loops of both kinds in a body, at any depth."""
+    return [stmt for stmt in statements(body) if isinstance(stmt, Do | Repeat)]
 
 
 def expressions_in(body: Iterable[Stmt]) -> list[Expr]:

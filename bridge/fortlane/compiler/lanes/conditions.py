@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from fortlane.compiler.analysis.speculation import is_safe
-from fortlane.compiler.ir import FALSE, TRUE, Accumulate, Apply, Assign, Body, Declare, Expr, If, Stmt, ref, scratch
-from fortlane.compiler.ir.walk import expressions, map_children, map_expressions, transform
+from fortlane.compiler.ir import Accumulate, Assign, Body, Declare, Expr, If, Stmt, ref, scratch
+from fortlane.compiler.ir.fold import as_choice
+from fortlane.compiler.ir.walk import map_children, map_expressions, transform
 
 
 def without_short_circuits(body: Body) -> Body:
@@ -16,15 +17,12 @@ def _unfolded(stmt: Stmt) -> list[Stmt]:
     before: list[Stmt] = []
 
     def visit(expr: Expr) -> Expr:
-        if not isinstance(expr, Apply) or expr.name not in (".and.", ".or.", "merge"):
-            return map_children(expr, visit)
-        choices = list(expressions(expr))
-        test = choices.pop(2 if expr.name == "merge" else 0)
-        if all(map(is_safe, choices)):
+        parts = as_choice(expr)
+        if not parts or all(map(is_safe, parts[1:])):
             return map_children(expr, visit)
         if expr.type.base == "character":
             return expr  # which only Fortran evaluates
-        choices = {".and.": [*choices, FALSE], ".or.": [TRUE, *choices]}.get(expr.name, choices)
+        test, *choices = parts
         result = ref(scratch("chosen", expr.type))
         then, otherwise = (tuple(_unfolded(Assign(stmt.at, result, choice))) for choice in choices)
         decided = If(stmt.at, visit(test), then, otherwise)

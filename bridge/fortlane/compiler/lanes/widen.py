@@ -34,7 +34,6 @@ from fortlane.compiler.ir import (
     Origin,
     Path,
     Ref,
-    Repeat,
     Stmt,
     Variable,
     held,
@@ -48,6 +47,8 @@ from fortlane.compiler.ir.walk import (
     escapes,
     expressions_in,
     find_all,
+    header,
+    loops_in,
     map_bodies,
     mentioned,
     reads,
@@ -195,7 +196,7 @@ class _Widener:
             except StaysScalar as reason:
                 self.made.scalar[stmt.at] = str(reason)
                 return with_stamps((stmt,), kernel.stamps)
-        *stamps, _ = with_stamps((map_bodies(stmt, lambda _: ()),), kernel.stamps)
+        *stamps, _ = with_stamps((header(stmt),), kernel.stamps)
         return *stamps, map_bodies(stmt, lambda body: tuple(new for inner in body for new in self._visit(inner)))
 
     def _roles(self, stmt: Do, loop: Do) -> Roles:
@@ -356,7 +357,7 @@ def _runs_along_arrays(loop: Do, in_chunk: bool) -> bool:
 def _is_once(loop: Do, path: Path) -> bool:
     """Return whether an iteration updates a variable in one statement, at most once. Lanes then keep its order."""
     updates = [stmt for stmt in find_all(loop.body, Assign) if stmt.target.path == path]
-    looped = statements(stmt for stmt in statements(loop.body) if isinstance(stmt, Do | Repeat))
+    looped = statements(loops_in(loop.body))
     return len(updates) == 1 and updates[0] not in looped
 
 

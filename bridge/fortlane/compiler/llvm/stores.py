@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from fortlane.compiler.analysis.accumulation import accumulation, same_element
-from fortlane.compiler.analysis.polynomial import polynomial
+from fortlane.compiler.analysis.polynomial import differ_by_constant, polynomial
 from fortlane.compiler.gfortran_rules.complex_arithmetic import whole_path
 from fortlane.compiler.ir import Accumulate, Apply, Assign, Const, Expr, Ref, Type, Variable
 from fortlane.compiler.ir.fold import chain
@@ -279,6 +279,5 @@ def _grouped(updates: Sequence[_Update]) -> list[dict[int, _Update]]:
 def _are_apart(one: Assign, other: Assign) -> bool:
     if not _may_meet(one.target, other.target):
         return True
-    pairs = zip(one.target.indices, other.target.indices, strict=False)
-    differ = any((polynomial(mine) - polynomial(theirs)).constant for mine, theirs in pairs)
+    differ = differ_by_constant(map(polynomial, one.target.indices), map(polynomial, other.target.indices))
     return differ and one.target.path == other.target.path and isinstance(one, Accumulate)

@@ -17,14 +17,22 @@ from fortlane.compiler.ir import (
     Procedure,
     ProcedureAttr,
     Rebinding,
-    Repeat,
     Stmt,
     Variable,
     Where,
     ref,
 )
 from fortlane.compiler.ir.entities import has_bound_assignment, is_finalised
-from fortlane.compiler.ir.walk import INQUIRIES, bodies, find_all, reads, references, statements, subexpressions
+from fortlane.compiler.ir.walk import (
+    INQUIRIES,
+    bodies,
+    find_all,
+    loops_in,
+    reads,
+    references,
+    statements,
+    subexpressions,
+)
 from fortlane.errors import Location
 
 
@@ -72,10 +80,9 @@ def _may_jump(body: Body) -> bool:
 
 def may_run_again(procedure: Procedure, loop: Do) -> bool:
     """Return whether one call of a routine may come to one of its loops a second time."""
-    everything = statements(procedure.body or ())
-    inner = (find_all(stmt.body, Do) for stmt in everything if isinstance(stmt, Do | Repeat))
-    is_nested = any(found.at == loop.at for loops in inner for found in loops)
-    return is_nested or any(isinstance(stmt, Opaque) and stmt.may_jump for stmt in everything)
+    body = procedure.body or ()
+    is_nested = any(inner.at == loop.at for outer in loops_in(body) for inner in find_all(outer.body, Do))
+    return is_nested or _may_jump(body)
 
 
 def outlives_its_routine(variable: Variable) -> bool:
@@ -96,10 +103,14 @@ def asked_elsewhere(procedure: Procedure, scope: Scope, loop: Do) -> set[Variabl
     return {found.root for expr in asked if expr.name in INQUIRIES for found in references(expr)}
 
 
+def host_variables(scope: Scope) -> list[Variable]:
+    """Return the variables of a routine's host that have been resolved so far."""
+    return [entity for entity in scope.host.entities.values() if isinstance(entity, Variable)] if scope.host else []
+
+
 def shared_variables(scope: Scope) -> Iterator[Variable]:
     """Yield a routine's variables that more than its statements may use, and those of its host."""
-    hosts = scope.host.entities.values() if scope.host else ()
-    yield from (entity for entity in hosts if isinstance(entity, Variable))
+    yield from host_variables(scope)
     functions = [entity for entity in scope.entities.values() if isinstance(entity, Procedure)]
     inner = [function for function in functions if function.has(ProcedureAttr.STATEMENT_FUNCTION)]
     for procedure in (*inner, *map(scope.program.procedure, scope.unit.children)):

@@ -27,6 +27,7 @@ from fortlane.compiler.ir.intrinsics import is_elemental
 from fortlane.compiler.ir.walk import bodies, find_all, has_calls, live_statements, subexpressions
 from fortlane.compiler.ops.afterwards import (
     asked_elsewhere,
+    host_variables,
     may_run_again,
     outlives_its_routine,
     read_elsewhere,
@@ -194,8 +195,7 @@ def routine_loops(entry: Entry, procedure: Procedure, program: Program) -> list[
     headers = [(loop, _header_of(loop, every, scope)) for loop in found]
     # A pure routine may not call `c_f_pointer`.
     is_pure = procedure.has(ProcedureAttr.PURE, ProcedureAttr.ELEMENTAL)
-    hosts = [entity for entity in (scope.host.entities.values() if scope.host else ()) if isinstance(entity, Variable)]
-    walks = {loop: None if is_pure else list_walk(loop, hosts) for loop in found}
+    walks = {loop: None if is_pure else list_walk(loop, host_variables(scope)) for loop in found}
     return [
         RoutineLoop(
             replace(entry, clauses=clauses_of(loop, header, scope)), procedure, scope, loop, header, walks[loop]

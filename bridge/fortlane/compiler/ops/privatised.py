@@ -30,7 +30,7 @@ from fortlane.compiler.ir import (
 )
 from fortlane.compiler.ir.shapes import has_unknown_size
 from fortlane.compiler.ir.walk import designated, expressions, reads, statements, subexpressions, target_of, written
-from fortlane.compiler.ops.afterwards import outlives_its_routine, read_elsewhere
+from fortlane.compiler.ops.afterwards import host_variables, outlives_its_routine, read_elsewhere
 from fortlane.errors import UnsafeKernelError
 
 _OWN_VARIABLE = "Use a local variable of its own in the construct."
@@ -104,7 +104,7 @@ def _needed_afterwards(construct: Construct, scope: Scope) -> list[Variable]:
     is_steady = not any(isinstance(stmt, Opaque | Rebinding) and {*may_write(stmt)} & {*private} for stmt in inside)
     sizing = [stmt for stmt in statements(procedure.body or ()) if is_steady and _only_sizes(stmt, private)]
     needed = read_elsewhere(procedure, scope, [*inside, *sizing]) if private else set()
-    hosts = scope.host.entities.values() if scope.host else ()
+    hosts = host_variables(scope)
     kept = (
         variable for variable in private if variable in needed or outlives_its_routine(variable) or variable in hosts
     )

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from fortlane.compiler.analysis.accumulation import accumulation
-from fortlane.compiler.analysis.dataflow import KnownValues
+from fortlane.compiler.analysis.dataflow import KnownValues, computed_from
 from fortlane.compiler.analysis.liveness import LocalLiveness
-from fortlane.compiler.analysis.polynomial import polynomial
+from fortlane.compiler.analysis.polynomial import differ_by_constant, polynomial
 from fortlane.compiler.analysis.symbolic.counters import increment
 from fortlane.compiler.ir import Assign, Body, Do, Expr, If, Ref, Repeat, Stmt, Variable, held
 from fortlane.compiler.ir.fold import convert
@@ -16,9 +16,9 @@ from fortlane.compiler.ir.walk import (
     declared,
     find_all,
     has_calls,
+    header,
     loads_of,
     map_bodies,
-    reads,
     replaced,
     replacing,
     rewrite,
@@ -36,8 +36,7 @@ def with_stores_forwarded(loop: Do) -> Do:
     reset = {stmt.target.root for stmt in assignments if increment(stmt) is None}
     counted = {stmt.target.root for stmt in assignments if not stmt.target.root.is_scratch} - reset
     scalars = [stmt for stmt in assignments if not stmt.target.indices and stmt.target.type.base == "integer"]
-    while more := {stmt.target.root for stmt in scalars if reads(stmt) & counted} - counted:
-        counted |= more
+    counted = computed_from(counted, scalars)
     loaded = {load for stmt in statements(loop.body) for load in loads_of(stmt)} if counted else set()
     changes, copies = dict[Stmt, Body](), dict[Stmt, tuple[Ref, Ref]]()
     for stmt in (stmt for stmt in assignments if stmt.target in loaded and variables(*stmt.target.indices) & counted):
@@ -96,7 +95,7 @@ class _Copies(KnownValues[Expr, Ref]):
 
 def _lasting(known: Known, stmt: Stmt) -> Known:
     """Return the pairs whose subscripts and values a statement itself is certain to leave as they are."""
-    own = [map_bodies(stmt, lambda _: ())] if known else []
+    own = [header(stmt)] if known else []
     changed = written(own) | declared(own)
 
     def lasts(element: Expr) -> bool:
@@ -109,7 +108,5 @@ def _lasting(known: Known, stmt: Stmt) -> Known:
 
 
 def _are_apart(a: Ref, b: Ref) -> bool:
-    if a.path != b.path:
-        return True  # the roles and the call check that two paths share no memory
-    pairs = zip(a.indices, b.indices, strict=False)
-    return len(a.indices) == len(b.indices) and any((polynomial(x) - polynomial(y)).constant for x, y in pairs)
+    # The roles and the call check that two paths share no memory.
+    return a.path != b.path or differ_by_constant(map(polynomial, a.indices), map(polynomial, b.indices))

@@ -9,6 +9,7 @@ from fortlane.compiler.analysis.accesses import Access, Accesses
 from fortlane.compiler.analysis.accumulation import accumulation, same_element, with_comparisons_merged
 from fortlane.compiler.analysis.dependence import Dependence
 from fortlane.compiler.analysis.liveness import LocalLiveness
+from fortlane.compiler.analysis.polynomial import differ_by_constant
 from fortlane.compiler.ir import TRUE, Assign, Body, Do, Expr, Ref, Stmt, Variable
 from fortlane.compiler.ir.walk import (
     bodies,
@@ -141,9 +142,7 @@ def _is_alone(chain: _Chain, own: Access, accesses: Sequence[Access]) -> bool:
     def misses(other: Access) -> bool:
         if other is own or (other.stmt is load and other.subscripts == own.subscripts):
             return True
-        # A callee may go through a view of another rank.
-        pairs = zip(other.subscripts, own.subscripts, strict=False)
-        return len(other.subscripts) == len(own.subscripts) and any((a - b).constant for a, b in pairs)
+        return differ_by_constant(other.subscripts, own.subscripts)
 
     is_loaded = any(access.stmt is load and access.subscripts == own.subscripts for access in accesses)
     return is_loaded and all(misses(access) for access in accesses if access.stmt in inside)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 
 from fortlane.compiler.analysis.effects import may_write
-from fortlane.compiler.ir import LOGICAL, Body, Declare, Do, If, Invoke, Opaque, Rebinding, Ref, Stmt, Variable
+from fortlane.compiler.ir import LOGICAL, Body, Declare, Do, If, Invoke, Opaque, Rebinding, Stmt, Variable
 from fortlane.compiler.ir.walk import bodies, designated, mentioned, subexpressions, target_of
 from fortlane.compiler.obstacles import being_noted, note
-from fortlane.compiler.scalarise.arrays.values import ArrayValue
+from fortlane.compiler.scalarise.arrays.values import variable_of
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.errors import InlinedLocation, UnsafeKernelError, UnsupportedError
 
@@ -39,9 +39,8 @@ class Gaps:
         elif isinstance(stmt, Declare):
             self._unbound.update(stmt.variables)
         for variable in _may_set(stmt):
-            bound = names.get(variable)
-            whole = bound.whole if isinstance(bound, ArrayValue) else bound
-            obstacles.unsure.add(whole.root.name if isinstance(whole, Ref) else variable.name)
+            whole = variable_of(names.get(variable))
+            obstacles.unsure.add(whole.root.name if whole else variable.name)
         if isinstance(stmt, If | Do):
             out.emit(If(out.at, out.temporary("unknown", LOGICAL), *map(lower, bodies(stmt))))
 
@@ -60,7 +59,5 @@ def _may_set(stmt: Stmt) -> Iterator[Variable]:
         yield from may_write(stmt)
     if target := target_of(stmt):
         yield target.root
-    if isinstance(stmt, Do):
-        yield stmt.index
     calls = (part for part in subexpressions(stmt) if isinstance(part, Invoke) and part.type.base == "any")
     yield from (whole.root for call in calls for actual in call.args if (whole := designated(actual)))

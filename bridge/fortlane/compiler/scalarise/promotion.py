@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from itertools import combinations
 
-from fortlane.compiler.analysis.polynomial import polynomial
+from fortlane.compiler.analysis.polynomial import differ_by_constant, polynomial
 from fortlane.compiler.analysis.speculation import certain_loads, is_safe, within_bounds
 from fortlane.compiler.ir import (
     TRUE,
@@ -22,7 +22,6 @@ from fortlane.compiler.ir import (
     If,
     Path,
     Ref,
-    Repeat,
     Stmt,
     Stop,
     path_name,
@@ -37,6 +36,7 @@ from fortlane.compiler.ir.walk import (
     find_all,
     inputs,
     loads_of,
+    loops_in,
     passed_by_address,
     reads,
     remembered,
@@ -57,7 +57,7 @@ def promote(loop: Do, owned: Collection[Path], is_streamed: Callable[[Ref], bool
     moving, index = written([loop]), ref(loop.index)
     uses: dict[Path, dict[Ref, list[Stmt]]] = defaultdict(lambda: defaultdict(list))
     touched, repeated = set[object](), set[Path]()
-    looped = set(statements(stmt for stmt in statements(loop.body) if isinstance(stmt, Do | Repeat)))
+    looped = set(statements(loops_in(loop.body)))
     switched = set(statements(stmt for stmt in find_all(loop.body, If) if moving.isdisjoint(reads(stmt))))
     for stmt, element, is_certain in _uses(loop.body, True):
         if element.root.is_scratch or element.root.is_parameter:
@@ -132,7 +132,7 @@ def _existence_key(element: Ref) -> tuple[object, ...]:
 
 def _all_distinct(elements: list[Ref]) -> bool:
     places = [[polynomial(subscript) for subscript in element.indices] for element in elements]
-    return all(any((x - y).constant for x, y in zip(a, b, strict=True)) for a, b in combinations(places, 2))
+    return all(differ_by_constant(*pair) for pair in combinations(places, 2))
 
 
 def _through_scalars(loop: Do, chosen: dict[Ref, Expr], stored: set[Ref]) -> Body:

@@ -31,6 +31,7 @@ from fortlane.compiler.ir.walk import (
     escapes,
     expressions,
     find_all,
+    header,
     map_bodies,
     reads,
     references,
@@ -169,7 +170,7 @@ class _Slicer:
         for stmt in everything:
             for found in references(stmt):
                 self._users[found.root].append(stmt)
-            for variable in written([map_bodies(stmt, lambda _: ())]):
+            for variable in written([header(stmt)]):
                 self._writers[variable].append(stmt)
             if isinstance(stmt, Exit):
                 self._jumps[stmt.label].append(stmt)

@@ -15,7 +15,6 @@ from fortlane.compiler.ir import (
     Expr,
     Invoke,
     Opaque,
-    Path,
     Procedure,
     Rebinding,
     Ref,
@@ -26,6 +25,7 @@ from fortlane.compiler.ir import (
     path_name,
 )
 from fortlane.compiler.ir.entities import types_within
+from fortlane.compiler.ir.expressions import declared_path
 from fortlane.compiler.ir.fold import apply
 from fortlane.compiler.ir.shapes import sizeof
 from fortlane.compiler.ir.walk import designated, references, statements, subexpressions
@@ -35,7 +35,7 @@ from fortlane.errors import Location, UnsafeKernelError, UnsupportedError
 
 def may_lie_in_node(found: Ref, node: Type) -> bool:
     """Return whether a designator may name a node of a list, or a part of one, as far as its types tell."""
-    path = _full_path(found)
+    path = declared_path(found.path)
     if not any(variable.has(Attr.POINTER, Attr.TARGET) for variable in path):
         return False
     if any(variable.type.derived and node.derived in variable.type.derived.lineage for variable in path):
@@ -46,10 +46,6 @@ def may_lie_in_node(found: Ref, node: Type) -> bool:
     parents = (Type("derived", derived=parent) for parent in types_within(node.derived))
     inside = {(of.base, of.kind, of.derived) for of in (*(member.type for member in members), *parents)}
     return is_borrowed and (last.type.base, last.type.kind, last.type.derived) in inside
-
-
-def _full_path(found: Ref) -> Path:
-    return (*_full_path(found.root.selector), *found.path[1:]) if found.root.selector else found.path
 
 
 def checked_against_nodes(body: Body, cursor: Variable, at: Location) -> Body:
@@ -96,7 +92,7 @@ class Changes:
 
     def _is_elsewhere(self, found: Ref) -> bool:
         """Return whether a designator may be another node. What a dummy stands for is judged at the call."""
-        root, *members = _full_path(found)
+        root, *members = declared_path(found.path)
         is_judged = root is self._cursor or root in self._dummies
         return may_lie_in_node(found, self._link.type) and (not is_judged or any(m.has(Attr.POINTER) for m in members))
 

@@ -25,15 +25,11 @@ from fortlane.compiler.ir.fold import ONE, ZERO, all_of, apply, convert, integer
 from fortlane.compiler.ir.shapes import has_open_length
 from fortlane.compiler.scalarise.allocatables import UNALLOCATED, Allocatable, CarriedUse, Construct, State, Storage
 from fortlane.compiler.scalarise.arrays.strings import constant_length
-from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value, not_negative, stored
+from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value, not_negative, variable_of, whole_value
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.errors import UnsafeKernelError
 
 ONE_SHAPE = "Allocate it once, with the largest size, and assign to sections of it."
-
-
-def whole_value(whole: Ref) -> Value:
-    return stored(whole) if whole.path[-1].dims else whole
 
 
 def reset(out: Builder, handle: Ref) -> Allocatable:
@@ -47,8 +43,8 @@ def reset(out: Builder, handle: Ref) -> Allocatable:
 
 def allocatable_behind(out: Builder, value: object) -> Allocatable | None:
     """Return the allocatable whose handle this is, or None for any other value."""
-    whole = value.whole if isinstance(value, ArrayValue) else value
-    return out.allocatables.by_handle.get(whole) if isinstance(whole, Ref) and whole.root.is_scratch else None
+    whole = variable_of(value)
+    return out.allocatables.by_handle.get(whole) if whole and whole.root.is_scratch else None
 
 
 def is_handle(whole: Ref) -> bool:
@@ -62,8 +58,8 @@ def resolved(out: Builder, value: Value) -> Value:
     """Return the storage that an allocatable has now. Any other value stays as it is."""
     if allocatable := allocatable_behind(out, value):
         return whole_value(current_storage(out, allocatable).whole)
-    whole = value.whole if isinstance(value, ArrayValue) else value
-    if not isinstance(whole, Ref) or not (whole.is_indirect or whole.path[-1].has(Attr.CODE_ADDRESS)):
+    whole = variable_of(value)
+    if not whole or not (whole.is_indirect or whole.path[-1].has(Attr.CODE_ADDRESS)):
         return value
     if whole.root.is_scratch and whole.parts[1:]:
         raise out.refuse(f"the component `{whole.path[-1].name}` of a local structure, which lies outside it,")

@@ -12,9 +12,9 @@ from fortlane.compiler.ir.entities import types_within
 from fortlane.compiler.ir.fold import ONE, ZERO, apply, constant_bounds
 from fortlane.compiler.ir.walk import declared, redeclared
 from fortlane.compiler.scalarise.allocatables import Allocatable, Construct, Storage, joined, storages_in
-from fortlane.compiler.scalarise.arrays.allocation import ONE_SHAPE, new_storage, whole_value
+from fortlane.compiler.scalarise.arrays.allocation import ONE_SHAPE, new_storage
 from fortlane.compiler.scalarise.arrays.stores import store
-from fortlane.compiler.scalarise.arrays.values import ArrayValue
+from fortlane.compiler.scalarise.arrays.values import ArrayValue, whole_value
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.errors import UnsafeKernelError
 

@@ -57,13 +57,14 @@ from fortlane.compiler.scalarise.arrays.values import (
     element_of,
     not_negative,
     stored,
+    variable_of,
+    whole_value,
 )
 from fortlane.compiler.scalarise.builder import Builder
 
 
 def member_of(owner: Ref, component: Variable) -> Value:
-    member = selected(owner, Part(component))
-    return stored(member) if component.dims else member
+    return whole_value(selected(owner, Part(component)))
 
 
 def check_plain(out: Builder, variable: Ref, action: str) -> None:
@@ -134,8 +135,8 @@ def copy_component(out: Builder, handle: Ref, source: Value) -> None:
     """Give an allocatable component of scratch the bounds and the value of a source, which may be unallocated."""
     known = out.allocatables
     target, other = known.by_handle.get(handle) or reset(out, handle), allocatable_behind(out, source)
-    whole = source.whole if isinstance(source, ArrayValue) else source
-    is_outside = isinstance(whole, Ref) and not whole.root.is_scratch and whole.path[-1].has(Attr.ALLOCATABLE)
+    whole = variable_of(source)
+    is_outside = whole and not whole.root.is_scratch and whole.path[-1].has(Attr.ALLOCATABLE)
     test = steady_status(out, other) if other else Apply("allocated", (whole,), LOGICAL) if is_outside else TRUE
     if test == FALSE:
         return free(out, target)

@@ -97,6 +97,16 @@ def stored(whole: Ref) -> ArrayValue:
     )
 
 
+def whole_value(whole: Ref) -> ArrayValue | Ref:
+    """Return the value of a whole variable or component, of any rank."""
+    return stored(whole) if whole.path[-1].dims else whole
+
+
+def variable_of(value: object) -> Ref | None:
+    """Return the designator of a value, if it is a scalar variable or the whole of an array variable."""
+    return value.whole if isinstance(value, ArrayValue) else value if isinstance(value, Ref) else None
+
+
 def reshaped(source: ArrayValue, extents: tuple[Expr, ...], size: int | None) -> ArrayValue:
     """Return the same elements in the same order, under other extents. `size` is their number, if that is known."""
     if len(source.extents) == len(extents) and source.extents[:-1] == extents[:-1]:

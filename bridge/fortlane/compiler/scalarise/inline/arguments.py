@@ -23,13 +23,13 @@ from fortlane.compiler.ir import (
 from fortlane.compiler.ir.addresses import addressed, with_type
 from fortlane.compiler.ir.expressions import selected
 from fortlane.compiler.ir.fold import ONE, all_of, integer, length_of, minus
-from fortlane.compiler.ir.shapes import has_open_length, has_unknown_size
+from fortlane.compiler.ir.shapes import has_descriptor, has_open_length, has_unknown_size
 from fortlane.compiler.ir.walk import designated, is_designator, variables, with_bounds
-from fortlane.compiler.scalarise.arrays.allocation import allocatable_behind, free, reset, whole_value
+from fortlane.compiler.scalarise.arrays.allocation import allocatable_behind, free, reset
 from fortlane.compiler.scalarise.arrays.loose_calls import as_array, leading_part
 from fortlane.compiler.scalarise.arrays.stores import copied, initialise, may_run_procedures, pinned_down, store
 from fortlane.compiler.scalarise.arrays.strings import constant_length, frozen_string
-from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value, extent_of, from_element, reshaped, stored
+from fortlane.compiler.scalarise.arrays.values import ArrayValue, Value, extent_of, from_element, reshaped, whole_value
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.inline.environment import Bound, Closure, MayBeAbsent, Unbound
 from fortlane.compiler.scalarise.inline.expressions import Values
@@ -45,7 +45,7 @@ def evaluate_actual(caller: Values, actual: Expr | ProcedureName | None, dummy: 
         return Closure(actual.procedure, caller.names)
     if actual is None:
         stand_in = out.temporary(dummy.name, dummy.type, [ONE] * len(dummy.dims))
-        return MayBeAbsent(stored(stand_in) if dummy.dims else stand_in, FALSE)
+        return MayBeAbsent(whole_value(stand_in), FALSE)
     _check_by_value(caller, actual, dummy)
     passed_on = caller.names.get(actual.root) if isinstance(actual, Ref) and actual == ref(actual.root) else None
     if isinstance(passed_on, Closure) or (isinstance(passed_on, MayBeAbsent) and passed_on.present == FALSE):
@@ -55,7 +55,7 @@ def evaluate_actual(caller: Values, actual: Expr | ProcedureName | None, dummy: 
     if own and present == FALSE:
         return evaluate_actual(caller, None, dummy)
     if own and dummy.has(Attr.ALLOCATABLE):
-        value = whole_value(own.handle)
+        value: Value = whole_value(own.handle)
     elif dummy.dims and not actual.rank and isinstance(actual, Ref) and actual.parts[-1].subscripts:
         value = _rest_of_array(caller, actual)
     elif is_designator(actual) and not dummy.has(Attr.VALUE):
@@ -180,7 +180,7 @@ def _shaped(callee: Values, dummy: Variable, passed: Value) -> Value:
     lowers = tuple(out.freeze(callee.scalar(dim.lower or ONE)) for dim in dummy.dims)
     if isinstance(passed, ArrayValue):
         is_from_shim = passed.whole and len(passed.whole.parts) == 1 and passed.whole.root.has(Attr.FROM_SHIM)
-        if is_from_shim or _has_descriptor(dummy):
+        if is_from_shim or has_descriptor(dummy):
             return replace(passed, lowers=lowers, whole=None)
     extents = tuple(
         out.freeze(extent_of(callee.scalar(dim.lower or ONE), callee.scalar(dim.upper))) if dim.upper else ONE
@@ -194,13 +194,9 @@ def _shaped(callee: Values, dummy: Variable, passed: Value) -> Value:
     return replace(shaped, lowers=lowers)
 
 
-def _has_descriptor(array: Variable) -> bool:
-    return any(dim.upper is None and not dim.assumed_size for dim in array.dims)
-
-
 def _is_plain(dummy: Variable, passed: Value) -> bool:
     """Return whether a dummy takes only an address, and does nothing with it until a statement uses it."""
-    if dummy.has(Attr.VALUE, Attr.OPTIONAL) or dummy.is_indirect or _has_descriptor(dummy):
+    if dummy.has(Attr.VALUE, Attr.OPTIONAL) or dummy.is_indirect or has_descriptor(dummy):
         return False
     types = (dummy.type, passed.type)
     is_reset = dummy.intent == "out" and dummy.type.derived
@@ -262,6 +258,6 @@ def create_local(callee: Values, variable: Variable) -> Value:
     dims = with_bounds(variable, lambda bound: out.bound(callee.scalar(bound))).dims
     made = scratch(variable.name, variable.type, dims, variable.at, [Attr.DECLARED])
     out.emit(Declare(out.at, (made,)))
-    value = stored(ref(made)) if dims else ref(made)
+    value = whole_value(ref(made))
     initialise(out, value, callee.value)
     return value

@@ -23,6 +23,7 @@ from fortlane.compiler.ir import (
     ref,
 )
 from fortlane.compiler.ir.intrinsics import ARITHMETIC, is_elemental
+from fortlane.compiler.ir.shapes import is_flat
 from fortlane.compiler.ir.walk import expressions, has_calls, map_expressions, rewrite, subexpressions
 from fortlane.compiler.scalarise.arrays.allocation import has_storage, target_for
 from fortlane.compiler.scalarise.arrays.stores import require_allocated, store
@@ -128,7 +129,7 @@ def _check_copies(stmt: Assign) -> None:
         if not isinstance(call, Invoke):
             continue
         for dummy, actual in zip(_dummies(call), call.args, strict=False):
-            is_packed = dummy.intent != "in" and any(dim.upper or dim.assumed_size for dim in dummy.dims)
+            is_packed = dummy.intent != "in" and is_flat(dummy)
             if is_packed and isinstance(actual, Ref) and actual.path == stmt.target.path and _has_gaps(actual):
                 cause = (
                     f"gfortran passes a copy of this section of `{actual.path[-1].name}`, and stores the copy back "

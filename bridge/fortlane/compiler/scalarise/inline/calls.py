@@ -20,7 +20,6 @@ from fortlane.compiler.ir import (
     Invoke,
     Procedure,
     ProcedureAttr,
-    Ref,
     Stop,
     Type,
     Variable,
@@ -32,7 +31,14 @@ from fortlane.compiler.scalarise.arrays.allocation import resolved
 from fortlane.compiler.scalarise.arrays.joins import joining
 from fortlane.compiler.scalarise.arrays.loose_calls import is_in_registers, with_arguments_for
 from fortlane.compiler.scalarise.arrays.stores import pinned_down
-from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, common_extents, element_of
+from fortlane.compiler.scalarise.arrays.values import (
+    ArrayValue,
+    Position,
+    Value,
+    common_extents,
+    element_of,
+    variable_of,
+)
 from fortlane.compiler.scalarise.generators import Generators
 from fortlane.compiler.scalarise.inline.arguments import (
     copy_for,
@@ -221,6 +227,6 @@ class CallInliner(StatementInliner):
 
 
 def _root(local: Bound) -> Variable:
-    whole = local.whole if isinstance(local, ArrayValue) else local
-    assert isinstance(whole, Ref)
+    whole = variable_of(local)
+    assert whole
     return whole.root

@@ -33,7 +33,7 @@ from fortlane.compiler.ir import (
 )
 from fortlane.compiler.ir.addresses import NULL, address_of, as_variable
 from fortlane.compiler.ir.expressions import selected
-from fortlane.compiler.ir.fold import ONE, all_of, apply, convert, fold_node, integer, minus, plus, times
+from fortlane.compiler.ir.fold import ONE, all_of, apply, as_choice, convert, fold_node, integer, minus, plus, times
 from fortlane.compiler.ir.intrinsics import BIT_CAST, COMPLEX_PARTS, INTRINSICS, STRING_OPERATIONS, is_elemental
 from fortlane.compiler.ir.walk import (
     STATUS_INQUIRIES,
@@ -49,7 +49,16 @@ from fortlane.compiler.scalarise.arrays.allocation import allocatable_behind, re
 from fortlane.compiler.scalarise.arrays.stores import store
 from fortlane.compiler.scalarise.arrays.strings import constant_length, frozen_string, substring
 from fortlane.compiler.scalarise.arrays.transformational import lower_array_intrinsic
-from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, common_extents, element_of, stored
+from fortlane.compiler.scalarise.arrays.values import (
+    ArrayValue,
+    Position,
+    Value,
+    common_extents,
+    element_of,
+    stored,
+    variable_of,
+    whole_value,
+)
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.inline.call_order import (
     Evaluation,
@@ -181,7 +190,7 @@ class Values:
                 component = self.guess(part.variable) if is_shared else part.variable
                 is_code = component.type.base == "procedure" and not owner.root.is_scratch
                 member = selected(owner, Part(address_of(component) if is_code else component))
-                value = self.select(stored(member) if part.variable.dims else member, part.subscripts, expr.rank > 0)
+                value = self.select(whole_value(member), part.subscripts, expr.rank > 0)
         return self._unfolded(fold_node(value)) if isinstance(value, Ref) else value
 
     def select(self, array: Value, subscripts: Sequence[Expr | Range], freeze: bool) -> Value:
@@ -234,8 +243,8 @@ class Values:
             if not isinstance(first, Ref) or any(expr.args[1:]):
                 raise self.out.refuse(f"this use of `{name}`")
             return convert(self.presence(first.root) if name == "present" else self.status(first), expr.type)
-        if name in (".and.", ".or.", "merge") and not expr.rank:
-            return self._lazy(expr)
+        if not expr.rank and (choice := as_choice(expr)):
+            return self._lazy(expr, *choice)
         if name in ("huge", "tiny", "epsilon"):
             return expr
         if spelt := spelt_reduction(expr):
@@ -323,21 +332,17 @@ class Values:
             return TRUE if isinstance(self.names.get(asked.root), Closure) else apply("/=", self.address(asked), NULL)
         if allocatable := self.allocatable(asked):
             return status(self.out, allocatable)
-        value = self.value(asked)
-        whole = value.whole if isinstance(value, ArrayValue) else value
-        if not isinstance(whole, Ref) or whole.root.is_scratch or whole.parts[-1].subscripts:
+        whole = variable_of(self.value(asked))
+        if not whole or whole.root.is_scratch or whole.parts[-1].subscripts:
             return TRUE  # a local name or a dummy that has been given its target
         variable = whole.path[-1]
         if not variable.is_indirect:
             return TRUE
         return Apply("associated" if variable.has(Attr.POINTER) else "allocated", (whole,), LOGICAL)
 
-    def _lazy(self, expr: Apply) -> Expr:
+    def _lazy(self, expr: Apply, deciding: Expr, *operands: Expr) -> Expr:
         """Lower `.and.`, `.or.` or `merge`. gfortran evaluates only the operands that decide, and codes rely on it."""
-        operands, out = list(expressions(expr)), self.out
-        test = self.scalar(operands.pop(2 if expr.name == "merge" else 0))
-        if expr.name != "merge":
-            operands = [*operands, FALSE] if expr.name == ".and." else [TRUE, *operands]
+        out, test = self.out, self.scalar(deciding)
         if isinstance(test, Const) and not self._may_call_anyway(expr, operands[1 if test.value else 0]):
             return convert(self.scalar(operands[0 if test.value else 1]), expr.type)
         with out.collecting() as then:

@@ -9,6 +9,7 @@ from fortlane.compiler.analysis.refusals import proposing
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.ir import Attr, Call, Const, Dim, Expr, Invoke, Procedure, ProcedureAttr, ProcedureName, Variable
 from fortlane.compiler.ir.fold import ONE, integer
+from fortlane.compiler.ir.shapes import has_descriptor
 from fortlane.compiler.ir.walk import designated, is_designator
 from fortlane.compiler.scalarise.arrays.stores import store
 from fortlane.compiler.scalarise.arrays.strings import copy_of
@@ -61,8 +62,7 @@ def call_as_it_is(invoke: Invoke, caller: Values, entry: Entry) -> Value:
     args: list[Expr] = []
     changed: list[tuple[Value, Value]] = []
     for actual, dummy in zip(invoke.args, dummies, strict=True):
-        has_assumed_shape = dummy and any(not dim.upper and not dim.assumed_size for dim in dummy.dims)
-        descriptor = has_assumed_shape or (dummy and _is_indirect(dummy))
+        descriptor = dummy and (has_descriptor(dummy) or _is_indirect(dummy))
         if actual is None or isinstance(actual, ProcedureName) or descriptor or actual.type.derived:
             raise out.refuse(f"an argument of `{name}` that is not a number or an explicit-shape array")
         if is_function and dummy and dummy.intent in ("out", "inout"):

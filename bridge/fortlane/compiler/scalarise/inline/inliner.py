@@ -11,7 +11,7 @@ from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.ir import FALSE, LOGICAL, Apply, Attr, Body, Expr, If, Opaque, Procedure, Stmt, Variable, ref
 from fortlane.compiler.ir.walk import mentioned, statements
 from fortlane.compiler.obstacles import first_only
-from fortlane.compiler.scalarise.arrays.values import stored
+from fortlane.compiler.scalarise.arrays.values import whole_value
 from fortlane.compiler.scalarise.inline.arguments import copy_for
 from fortlane.compiler.scalarise.inline.calls import Variables
 from fortlane.compiler.scalarise.inline.dispatch import DispatchInliner
@@ -63,7 +63,7 @@ class _Survey(DispatchInliner):
         passed: list[Bound] = []
         for dummy, given in zip(procedure.signature.dummies, procedures, strict=True):
             unknown = replace(dummy, attributes=dummy.attributes | {Attr.FROM_SHIM})
-            value = stored(ref(unknown)) if dummy.dims else ref(unknown)
+            value = whole_value(ref(unknown))
             present = Apply("present", (ref(unknown),), LOGICAL)
             actual = MayBeAbsent(value, present) if dummy.has(Attr.OPTIONAL) else value
             passed.append(Closure(given, {}) if given else actual)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from fortlane.compiler.analysis.accesses import Accesses
 from fortlane.compiler.analysis.accumulation import accumulation
 from fortlane.compiler.analysis.call_graph import reachable
+from fortlane.compiler.analysis.dataflow import computed_from
 from fortlane.compiler.analysis.effects import written_variables
 from fortlane.compiler.analysis.promises import Carried
 from fortlane.compiler.analysis.refusals import KEEP_SERIAL, proposing
@@ -27,7 +28,6 @@ from fortlane.compiler.ir import (
     If,
     Procedure,
     ProcedureAttr,
-    Ref,
     Repeat,
     SideExit,
     Stmt,
@@ -41,7 +41,7 @@ from fortlane.compiler.ir.shapes import constant_size
 from fortlane.compiler.ir.walk import find_all, is_constant, mentioned, reads, redeclared, statements, substitute
 from fortlane.compiler.obstacles import note
 from fortlane.compiler.scalarise.arrays.stores import store
-from fortlane.compiler.scalarise.arrays.values import ArrayValue, stored
+from fortlane.compiler.scalarise.arrays.values import variable_of, whole_value
 from fortlane.compiler.scalarise.generators import Generators, callees, likely_distribution, outputs_of
 from fortlane.compiler.scalarise.inline.expressions import Values
 from fortlane.errors import InlinedLocation, LimitError, Location, UnsafeKernelError, cannot_analyse
@@ -85,9 +85,7 @@ def saved_state(body: Body, declared: Mapping[Variable, Variable]) -> SavedState
 
 def _follows_from_itself(state: Variable, assignments: list[Assign], body: Body) -> bool:
     """Return whether a variable's new value is always computed from its old one, other than by counting."""
-    derived = {state}
-    while more := {stmt.target.root for stmt in assignments if reads(stmt) & derived} - derived:
-        derived |= more
+    derived = computed_from({state}, assignments)
     skipped = set(statements(stmt for stmt in statements(body) if isinstance(stmt, If | Do | Repeat)))
     always = (stmt for stmt in assignments if stmt not in skipped)
     updates = (accumulation(stmt) for stmt in always if stmt.target.root is state and reads(stmt) & derived)
@@ -174,7 +172,7 @@ class SavedVariables:
             for made, local in cached.items():
                 value = self._top.value(local.initial) if local.initial else _ZEROS.get(local.type.base)
                 if value is not None:
-                    store(out, stored(ref(made)) if made.dims else ref(made), value)
+                    store(out, whole_value(ref(made)), value)
 
         if not cached or any(local.type.base not in _ZEROS for local in cached.values()):
             initialise()
@@ -306,8 +304,7 @@ def check_no_preset_is_read(locals_: Iterable[object], body: Sequence[Stmt]) -> 
 
     Under -finit-real and its kin, a local has a value before it is assigned. The kernels' own copies have none.
     """
-    wholes = (value.whole if isinstance(value, ArrayValue) else value for value in locals_)
-    variables = [whole.root for whole in wholes if isinstance(whole, Ref)]
+    variables = [whole.root for whole in map(variable_of, locals_) if whole]
     for path, accesses in Accesses(tuple(body), variables).by_path.items() if variables else ():
         if early := next((access for access in accesses if access.is_exposed), None):
             cause = f"`{path[0].name}` may be read before it is set, and would then have the value of a -finit flag."

@@ -59,7 +59,7 @@ from fortlane.compiler.obstacles import first_only
 from fortlane.compiler.scalarise.arrays.joins import joining
 from fortlane.compiler.scalarise.arrays.stores import copied, store
 from fortlane.compiler.scalarise.arrays.transformational import check_products, spelt_out
-from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, stored
+from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, whole_value
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.gaps import Gaps
 from fortlane.compiler.scalarise.inline.allocated_shapes import with_guessed_bounds
@@ -142,8 +142,7 @@ class StatementInliner(ABC):
             value = create_local(self.top, replace(variable, attributes=frozenset()))
             store(self.out, value, self.top.value(variable.initial))
             return value
-        whole = ref(self.statics.shared(variable) if variable.storage == "common" else self.guess(variable))
-        return stored(whole) if variable.dims else whole
+        return whole_value(ref(self.statics.shared(variable) if variable.storage == "common" else self.guess(variable)))
 
     def _body(self, body: Body, values: Values, is_branch: bool = False) -> Body:
         """Return a lowered body. In a branch, or after a jump, what cannot be compiled becomes a side exit."""

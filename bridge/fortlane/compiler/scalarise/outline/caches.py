@@ -7,7 +7,7 @@ from fortlane.compiler.analysis.promises import Carried
 from fortlane.compiler.ir import Body, Ref, Stmt, Variable, ref
 from fortlane.compiler.ir.shapes import constant_size
 from fortlane.compiler.ir.walk import map_bodies, written
-from fortlane.compiler.scalarise.arrays.values import ArrayValue, stored
+from fortlane.compiler.scalarise.arrays.values import ArrayValue, whole_value
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.errors import LimitError, Location
@@ -17,7 +17,7 @@ MAX_KEPT = 1024  # values, each of which costs every iteration a store
 
 def keep_caches(kernel: Kernel) -> Kernel:
     """Write a kept cache anew wherever it is consulted, so that it ends as the last such iteration has it."""
-    cached = {path[0] for path, role in kernel.roles.of.items() if role.is_cache}
+    cached = kernel.roles.caches
     if not cached or not kernel.stamps:
         return kernel
     body = kernel.loop.body
@@ -43,7 +43,7 @@ def keep_caches(kernel: Kernel) -> Kernel:
 def _rewritten(variables: list[Variable], at: Location) -> list[Stmt]:
     out = Builder(at)
     for variable in variables:
-        _rewrite(out, stored(ref(variable)) if variable.dims else ref(variable))
+        _rewrite(out, whole_value(ref(variable)))
     return out.emitted
 
 

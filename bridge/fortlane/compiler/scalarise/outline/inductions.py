@@ -35,6 +35,7 @@ from fortlane.compiler.ir.walk import (
     declared,
     escapes,
     find_all,
+    header,
     map_bodies,
     reads,
     references,
@@ -153,7 +154,7 @@ class _Gains(Forward[Gain]):
         return all(map(is_safe, exprs)) and variables(*exprs).isdisjoint(self._changing)
 
     def transfer(self, stmt: Stmt, state: Gain) -> Gain:
-        own = map_bodies(stmt, lambda _: ())
+        own = header(stmt)
         if self._counter not in written([own]) | declared([own]):
             return state
         added = increment(stmt)

@@ -47,7 +47,7 @@ class Undo:
 def plan_undo(kernel: Kernel) -> Undo:
     """Return what must be saved. Scratch need not be, nor the new entries of a list, which are just written again."""
     loop, undo = kernel.loop, Undo(ends_early=bool(jumps_out(kernel.source.loop.body)))
-    caches = {path[0] for path, role in kernel.roles.of.items() if role.is_cache}  # an exit may leave one half renewed
+    caches = kernel.roles.caches  # an exit may leave one half renewed
     lasting = {v for v in written(loop.body) if not v.is_generated and (kernel.copies.get(v, True) or v in caches)}
     dependence, lists = Dependence(loop, True), kernel.roles.appends.lists
     for path, accesses in Accesses(loop.body, lasting | {path[0] for path in lists}, loop.index).by_path.items():
