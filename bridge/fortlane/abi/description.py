@@ -124,6 +124,10 @@ class Callee:
     hook: int = 0  # its number among the hooks
     replacement: Routine | None = None
 
+    @property
+    def is_op(self) -> bool:
+        return self.kind.endswith("_OP")
+
 
 @serialisable
 class Owner:

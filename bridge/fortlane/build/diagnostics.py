@@ -56,9 +56,8 @@ def compiler_error(output: str, folder: str) -> BuildError:
         if re.search("mismatch between actual argument at .* and actual argument", cause):
             remedy = "Add -fallow-argument-mismatch to FFLAGS, as `mpif90` does without saying so."
         at = quoted_line(file, int(line))
-        if re.search(
-            rf"^{re.escape(file)}:{line}:\d+: (fatal )?error", output, re.MULTILINE
-        ):  # gfortran writes `Error`
+        # The compilers of C and C++ write `error`, and gfortran writes `Error`.
+        if re.search(rf"^{re.escape(file)}:{line}:\d+: (fatal )?error", output, re.MULTILINE):
             remedy = "Correct the line, or give CFLAGS or CXXFLAGS the flags of the code's own build."
         elif re.search(rf"^{re.escape(file)}:.*Illegal preprocessor directive", output, re.MULTILINE):
             remedy = UNHEEDED_DIRECTIVES

@@ -118,7 +118,7 @@ def generate(
             layouts = lay_out(manifest.particles, program, lanes)
             files, altered, extended = draft_files(program, manifest)
             draft = Project(toolchain, flags, [*files, *c_files], (), (), {}, pipeline.target.machine)
-            if any(entry.kind.endswith("_OP") for entry in manifest.entries):  # nothing else takes long
+            if any(entry.is_op for entry in manifest.entries):  # nothing else takes long
                 watched.enter_context(syntax_watch(draft))
             if on_draft:
                 on_draft(Draft(draft, altered, extended))

@@ -111,9 +111,8 @@ def _compiled(caller: Caller, settings: bytes, _kept: object) -> Any:
     parameters = [f"{name}=None" if any(optional[: n + 1]) else name for n, name in enumerate(names)]
     space: dict[str, Any] = {"_call": call, "__name__": __name__}
     exec(f"def {caller.name}({', '.join(parameters)}): return _call(({''.join(f'{name}, ' for name in names)}))", space)
-    compiled = numba.njit(
-        space[caller.name], forceinline=True, _nrt=False
-    )  # it keeps no array, so counts no references
+    # It keeps no array, so it counts no references.
+    compiled = numba.njit(space[caller.name], forceinline=True, _nrt=False)
     return compiled, numba.typeof(compiled)
 
 

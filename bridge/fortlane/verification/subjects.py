@@ -55,7 +55,7 @@ def subject_of(driver: Driver, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     if on_device and not any(datum.base == "particles" for datum in routine.slots):
         _refuse(routine.hidden_state, 'Verify it with backend="lanes", or verify the routines that it calls.')
     description = library.description
-    own = callee.promises if callee.kind.endswith("_OP") else []
+    own = callee.promises if callee.is_op else []
     promises = own or [text for other in description.drivers for text in other.promises]
     is_exact = not (description.fast or on_device)
 

@@ -103,11 +103,10 @@ class Declarations:
         if not self._is_new(derived):
             return
         name, parent = self.names.of(derived, derived.name), derived.parent
-        own = derived.components[len(parent.components) if parent else 0 :]
         if parent:
             self._derived(parent)
         extends = f", extends({self.names.of(parent, parent.name)})" if parent else ""
-        members = [f"  {self._component(variable)}" for variable in own]
+        members = [f"  {self._component(variable)}" for variable in derived.own_components]
         self.lines += [f"type{extends} :: {name}", *members, f"end type {name}"]
 
     def _component(self, component: Variable) -> str:

@@ -157,6 +157,11 @@ class DerivedType:
         """All components in storage order, the inherited ones first."""
         return (self.parent.components if self.parent else ()) + self.resolve_components()
 
+    @property
+    def own_components(self) -> tuple[Variable, ...]:
+        """The components that it does not inherit."""
+        return self.components[len(self.parent.components) if self.parent else 0 :]
+
     @cached_property
     def as_parent(self) -> Variable:
         """The component by which an extension names the part that it inherits from this type."""

@@ -194,10 +194,10 @@ class Value:
         chosen, other = (value.splat(self.lanes) for value in unify(chosen, other))
         return self.code.compute(f"select {self}, {chosen}, {other}", chosen.element, chosen.lanes)
 
-    def shuffle(self, places: Sequence[int | None], other: Value | None = None) -> Value:
-        """Pick lanes of this vector, followed by `other`. None stands for a lane that is not used."""
+    def shuffle(self, places: Sequence[int], other: Value | None = None) -> Value:
+        """Pick lanes of this vector, followed by `other`."""
         second = f"{self.type} poison" if other is None else other
-        listed = ", ".join(f"i32 {'poison' if place is None else place}" for place in places)
+        listed = ", ".join(f"i32 {place}" for place in places)
         return self.code.compute(
             f"shufflevector {self}, {second}, <{len(places)} x i32> <{listed}>", self.element, len(places)
         )
@@ -214,10 +214,6 @@ class Value:
 
     def any(self) -> Value:
         return self.cast("bitcast", f"i{self.lanes}", 0).differs(0) if self.lanes else self
-
-    def reduce(self, name: str) -> Value:
-        """Combine the lanes by `llvm.vector.reduce.NAME`."""
-        return self.code.call(f"llvm.vector.reduce.{name}.{self.suffix}", [self], self.element)
 
     def at(self, offset: Value | int, element: str = "i8") -> Value:
         """Return this address, moved on by a number of elements."""

@@ -39,7 +39,7 @@ class _LoopReport:
 
 def refusals(entries: Sequence[Entry], program: Program, plan: Plan) -> dict[Entry, Error]:
     """Return an error for each op that is refused, which lists all its obstacles."""
-    found = ((entry, _refusal(entry, program, plan)) for entry in entries if entry.kind.endswith("_OP"))
+    found = ((entry, _refusal(entry, program, plan)) for entry in entries if entry.is_op)
     return {entry: error for entry, error in found if error}
 
 

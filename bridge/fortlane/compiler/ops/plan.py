@@ -82,7 +82,7 @@ def plan_ops(
     ops = []
     for entry in entries:
         try:
-            ops += [planner.plan(entry)] if entry.kind.endswith("_OP") else []
+            ops += [planner.plan(entry)] if entry.is_op else []
         except UnsupportedError as error:
             what = f"{error.cause}, which `{entry.driver}` needs"
             raise cannot_analyse(what, error.at or entry.at, "List the routine as a ROUTINE.") from None

@@ -22,9 +22,13 @@ from fortlane.runtime.calls.signatures import inputs, outputs, signature
 from fortlane.runtime.frames import Frame, Slot
 from fortlane.runtime.host.signals import interruptible
 from fortlane.runtime.library.failures import ArgumentMismatch
-from fortlane.runtime.memory import base_of
+from fortlane.runtime.memory import Array, base_of
 
 OVERLAP_EFFORT = 10_000  # past this, strided arrays with interleaved bounds count as overlapping
+
+
+def may_overlap(one: Array, other: Array) -> bool:
+    return bool(np.may_share_memory(one, other, OVERLAP_EFFORT))  # type: ignore[arg-type, unused-ignore]
 
 
 @cache
@@ -148,7 +152,7 @@ class Caller:
     def _check_overlap(self, arguments: dict[int, CallArgument]) -> None:
         arrays = [(index, a.memory, a.datum.written) for index, a in arguments.items() if a.memory is not None]
         for (one, left, writes_left), (other, right, writes_right) in combinations(arrays, 2):
-            if (writes_left or writes_right) and np.may_share_memory(left, right, OVERLAP_EFFORT):  # type: ignore[arg-type, unused-ignore]
+            if (writes_left or writes_right) and may_overlap(left, right):
                 raise ValueError(self.overlap(one, other))
         for index, memory, _ in arrays:
             if (base := base_of(memory)) and base.variable and memory.size:

@@ -56,8 +56,7 @@ class Driver(Public):
         load, library = dispatcher.load, dispatcher.load.library
         self._dispatcher, self._library, self._callee, self._receiver = dispatcher, library, callee, receiver
         self._options = options = options or library.options
-        is_op = callee.kind.endswith("_OP")
-        self._callers = callers or [Caller(load, routine, self.__name__, is_op) for routine in callee.routines]
+        self._callers = callers or [Caller(load, routine, self.__name__, callee.is_op) for routine in callee.routines]
         self._container = _container(library, callee) if options.phases else None
         lanes = self._container[1] if self._container else 1
         self._settings = options.pack(callee.entry, callee.serial, lanes)

@@ -14,7 +14,7 @@ from fortlane.abi.description import Datum, MapCall
 from fortlane.abi.kinds import OUTPUT_LENGTH
 from fortlane.runtime.access import arrays_in, make_current, resident_devices
 from fortlane.runtime.calls.broadcasting import Flat, Points, Shape, flatten, has_plain_strides, without_repeats
-from fortlane.runtime.calls.caller import OVERLAP_EFFORT, Caller
+from fortlane.runtime.calls.caller import Caller, may_overlap
 from fortlane.runtime.calls.signatures import out_keyword
 from fortlane.runtime.data.codecs import codec, summary
 from fortlane.runtime.data.mpi_handles import unwrapped
@@ -190,7 +190,7 @@ class MapArguments:
             if not arrays[slot].flags.writeable or without_repeats(arrays[slot]).size < arrays[slot].size:
                 raise ValueError(f"{caller.labels[slot]} is written, so it must be neither read-only nor broadcast.")
         for one, other in combinations(self._written, 2):
-            if _may_overlap(arrays[one], arrays[other]):
+            if may_overlap(arrays[one], arrays[other]):
                 raise ValueError(caller.overlap(one, other))
         if caller.routine.is_ordered:
             return Points(shape, range(len(shape))[::-1])
@@ -237,7 +237,7 @@ class MapArguments:
         """Make a shallow copy. That is right if all of it goes back, and no other argument shares what it may free."""
         array, caller = self._arrays[slot], self.caller
         for other in () if self._objects[slot]._type.owner.plain else near:
-            if any(_may_overlap(array, one) for one in arrays_in(self._arrays.get(other, self.given[other]))):
+            if any(may_overlap(array, one) for one in arrays_in(self._arrays.get(other, self.given[other]))):
                 raise ValueError(caller.overlap(slot, other))
         self.points.shaped(flat)[...] = array
 
@@ -280,7 +280,3 @@ class MapArguments:
             pairs = zip(caller.outs.values(), values, strict=True)
             values = [value if value is None or out in self.given else value[()] for out, value in pairs]
         return caller.results(*values) if len(values) > 1 else next(iter(values), None)
-
-
-def _may_overlap(one: Array, other: Array) -> bool:
-    return bool(np.may_share_memory(one, other, OVERLAP_EFFORT))  # type: ignore[arg-type, unused-ignore]

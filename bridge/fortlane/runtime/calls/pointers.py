@@ -73,7 +73,7 @@ class Pointers:
             if not (fitting := [symbol for symbol in symbols if symbol in interface.targets]):
                 raise TypeError(f"{what} cannot point at `{value.__name__}`, {self._difference(interface, symbols)}")
             # An op keeps its settings only through its driver.
-            if not value._callee.kind.endswith("_OP") and (address := self._address(interface, fitting[0])):
+            if not value._callee.is_op and (address := self._address(interface, fitting[0])):
                 return address
         if interface.callback is None:
             raise TypeError(f"{what} has no interface, so it takes only a public ROUTINE of the manifest. {REMEDY}")

@@ -22,7 +22,7 @@ def with_ranks(shim: Shim, places: Mapping[Variable, str], body: list[str]) -> l
         head = f"recursive subroutine {name}({', '.join(map(local_name, known))})"
         procedures += [head, *indented([*(_declaration(shim, dummy) for dummy in known), *body]), "end subroutine"]
         body = _choose_rank(shim, name, known, places[known[-1]])
-    return [*body, "contains", *procedures] if procedures else body
+    return [*body, "contains", *procedures]
 
 
 def _declaration(shim: Shim, dummy: Variable) -> str:

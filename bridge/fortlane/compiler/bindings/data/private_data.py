@@ -55,10 +55,9 @@ def show_private_data(owner: Owner, scope: Scope, types: TypeCatalogue, copies: 
 
 def show_private_members(owner: Owner, derived: DerivedType, types: TypeCatalogue, copies: Copies) -> None:
     """Add a routine that describes the private members that a type declares. Descriptor 0 holds the object."""
-    own = derived.components[len(derived.parent.components) if derived.parent else 0 :]
     uses = ["use, intrinsic :: iso_c_binding, only: fl_point => c_f_pointer"]
     start = [f"type({derived.name}), pointer :: fl_object", "call fl_point(fl_described(0)%address, fl_object)"]
-    usable = _usable(types, [variable for variable in own if variable.has(Attr.PRIVATE)])
+    usable = _usable(types, [variable for variable in derived.own_components if variable.has(Attr.PRIVATE)])
     _add_routine(owner, types.program.modules[derived.module], usable, copies, uses, start)
 
 

@@ -50,7 +50,7 @@ class _Structs:
     def _members(self, derived: DerivedType) -> list[str]:
         parent = derived.parent
         members = [f"{self.of(parent)} {c_name(parent.name)}"] if parent else []
-        for component in derived.components[len(parent.components) if parent else 0 :]:
+        for component in derived.own_components:
             bounds = constant_bounds(component)
             extents = [upper - lower + 1 for lower, upper in reversed(bounds or [])]
             extents += [length_of(component.type) or 0] if component.type.base == "character" else []

@@ -126,7 +126,7 @@ class Holders:
 
     def _laid_out(self, derived: DerivedType) -> tuple[Storage, int]:
         """Lay a type out by the rules of C. Its parent comes first, and the lengths of deferred strings come last."""
-        own = derived.components[len(derived.parent.components) if derived.parent else 0 :]
+        own = derived.own_components
         parts = [derived.parent.as_parent] if derived.parent and derived.parent.components else []
         lengths = [(WORD, WORD, None) for component in own if component.type.length == ":"]
         size, widest, references = 0, 1, []

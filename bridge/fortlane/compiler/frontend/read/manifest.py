@@ -70,6 +70,10 @@ class Entry:
     clauses: Clauses | None = field(default=None, compare=False)  # of the one loop that is being compiled
 
     @property
+    def is_op(self) -> bool:
+        return self.kind.endswith("_OP")
+
+    @property
     def spelling(self) -> str:
         """The entry as a message names it."""
         return f"{self.kind}({self.driver}, ...) in {self.at}"

@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from fortlane.compiler.frontend.read.preprocessors import MARKER, marked_file
 from fortlane.errors import Location, ManifestError
 from fortlane.resources import INCLUDE
 
 MAX_BYTES = 4 << 20
 MAX_SECONDS = 20
 _TOKEN = re.compile(r'\s*(?:"(?:[^"\\]|\\.)*"|\w+|\S)')
-_MARKER = re.compile(r'# (\d+) "(.*)"[ \d]*')
 _DIAGNOSTIC = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)", re.MULTILINE)
 
 
@@ -75,8 +75,8 @@ def _tokens(text: str, files: dict[Path, None]) -> Iterator[tuple[str, Location]
     """Yield each token with the blanks before it, and add to `files` each file that is entered."""
     file, number = "", 0
     for line in text.split("\n"):
-        if marker := _MARKER.fullmatch(line):
-            file, number = re.sub(r"\\(.)", r"\1", marker[2]), int(marker[1])
+        if marker := MARKER.match(line):
+            file, number = marked_file(marker), int(marker[1])
             if os.path.isfile(file):
                 files[Path(file)] = None
             continue
