@@ -18,7 +18,7 @@ WAVE, LARGE = Wave(4, 0.002), Cylinder(nr=64, ntheta=128, nz=64)
 SETTINGS = {  # by column, with the maths
     **{f"`{name}`": ("exact", {"backend": name, "threads": 1}) for name in ("original", "threads", "lanes", "auto")},
     '`auto`, `math="fast"`': ("fast", {"threads": 1}),
-    f"`lanes`, {CORES} thread(s)": ("exact", {"backend": "lanes", "threads": CORES}),
+    f"`lanes`, {CORES} thread{'s' * (CORES > 1)}": ("exact", {"backend": "lanes", "threads": CORES}),
 }
 
 
