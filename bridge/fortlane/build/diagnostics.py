@@ -29,6 +29,7 @@ _SHIM_END = re.compile(rf"end subroutine ((?:{'|'.join(SHIM_PREFIXES)})\w+)")
 _MEMBER = re.compile(r"! member (\S+)")
 _LIBRARY = re.compile(r"cannot find (\S+?):? ")
 _DEFINED_TWICE = re.compile(r"^.*multiple definition of [`'](.+?)'.*", re.MULTILINE)
+_HALF_TURNS = re.compile(r"(a?(sin|cos|tan)|atan2)pi(f|l|f128)?")
 _OPTION = re.compile(r"error: (unrecognized .*)")
 
 
@@ -56,8 +57,10 @@ def compiler_error(output: str, folder: str) -> BuildError:
         if re.search("mismatch between actual argument at .* and actual argument", cause):
             remedy = "Add -fallow-argument-mismatch to FFLAGS, as `mpif90` does without saying so."
         at = quoted_line(file, int(line))
+        if re.search(rf"^{re.escape(file)}:{line}:[\d-]+: internal compiler error", output, re.MULTILINE):
+            cause, remedy = f"the compiler crashed here ({cause}).", "Reword the line, or set FC to another release."
         # The compilers of C and C++ write `error`, and gfortran writes `Error`.
-        if re.search(rf"^{re.escape(file)}:{line}:\d+: (fatal )?error", output, re.MULTILINE):
+        elif re.search(rf"^{re.escape(file)}:{line}:\d+: (fatal )?error", output, re.MULTILINE):
             remedy = "Correct the line, or give CFLAGS or CXXFLAGS the flags of the code's own build."
         elif re.search(rf"^{re.escape(file)}:.*Illegal preprocessor directive", output, re.MULTILINE):
             remedy = UNHEEDED_DIRECTIVES
@@ -97,6 +100,8 @@ def undefined_reference(output: str) -> BuildError | None:
         if not symbol.startswith(("Py", "_Py")):
             name = symbol.removeprefix("__").replace("_MOD_", "::").removesuffix("_")
             remedy = "Add its source to SOURCES, or its library to LINK or DEPENDS."
+            if _HALF_TURNS.fullmatch(symbol):
+                remedy = "gfortran takes this intrinsic from the C library, which has it from glibc 2.41 on."
             at = quoted_line(file, int(line)) if _is_users(file) else None
             return BuildError(f"nothing defines `{name}`.", at, remedy)
     return None

@@ -72,12 +72,13 @@ WATCHED = FLAG_READERS | MODE_SETTERS | {"matmul"}
 # The user's flags that decide layouts and symbols, so that shims need them too.
 _ABI = re.compile(
     r"-f(no-)?(default-.*|real-\d+-real-\d+|integer-4-integer-8|f2c|underscoring|second-underscore|pack-derived"
-    r"|align-commons|dollar-ok|dec.*|short-enums|cray-pointer|coarray=.*|allow-leading-underscore|openmp)|-I.*|-m.*"
+    r"|align-commons|dollar-ok|dec.*|short-enums|cray-pointer|coarray=.*|allow-leading-underscore|openmp|unsigned)"
+    r"|-I.*|-m.*"
 )
 # Flags of single files that the generated code of all may need, and that give no valid program another meaning.
 _PERMISSIVE = re.compile(
     r"-f(dollar-ok|cray-pointer|coarray=single|allow-leading-underscore|openmp|wrapv|no-strict-overflow|signaling-nans"
-    r"|no-aggressive-loop-optimizations)|-I.*"
+    r"|no-aggressive-loop-optimizations|unsigned)|-I.*"
 )
 # The copies of the sources are preprocessed already, and their suffixes give their forms.
 _PREPROCESSING = re.compile(r"-f(fixed|free)-form|-(no)?cpp|-[DU].*")

@@ -135,6 +135,10 @@ _OTHERS = """amax0 amin0 max1 min1 unpack repeat new_line lge lgt lle llt null i
     loc sizeof c_sizeof c_loc c_funloc c_associated is_iostat_end is_iostat_eor same_type_as extends_type_of lnblnk
     command_argument_count iargc complex sind cosd tand cotan"""
 OTHERS = frozenset(_OTHERS.split())
+# These are intrinsics only in releases after gfortran 12, so a code may have its own. The IR has no form for them.
+_NEWER = """sinpi cospi tanpi asinpi acospi atanpi atan2pi out_of_range reduce selected_logical_kind
+    selected_unsigned_kind uint umaskl umaskr"""
+NEWER = frozenset(_NEWER.split())
 
 _EXACT = ("cmplx", "aimag", "conjg", "anint")
 

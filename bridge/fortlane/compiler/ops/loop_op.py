@@ -130,7 +130,9 @@ class RoutineLoop:
         first, last, step, *_ = *split(limits, ":" if concurrent else ","), "1"
         resumed = [f"{loop}%first", f"{loop}%last", step if re.fullmatch(r"[-+]?\d+", step) else f"{loop}%step"]
         items[place] = f"{index} = {(':' if concurrent else ', ').join(resumed)}"
-        control = f"concurrent ({', '.join(items)})" if concurrent else items[0]
+        # `default(none)` would reject the generated names.
+        locality = re.sub(r"default\(none\)", "", bracketed(control)[2], flags=re.IGNORECASE)
+        control = f"concurrent ({', '.join(items)}) {locality}" if concurrent else items[0]
         shadowed = partial(is_shadowed, self.scope.at(statement))
         taken = {other.label for other in unit.statements}
         labels = (number for number in range(LAST_LABEL, 0, -1) if number not in taken)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,12 @@ class Codec:
     def __init__(self, base: str, kind: int) -> None:
         self.base = base
         self.declared = self.title = f"{base}({kind})"
-        self.dtype = self._storage = STORAGE[base, kind]
-        self._safe = 127 * 256 ** (min(self.dtype.itemsize, 4) - 1)
+        self._storage = STORAGE[base, kind]
+        self._safe = 127 * 256 ** (min(self._storage.itemsize, 4) - 1)
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        return self._storage
 
     def storage(self, length: int) -> np.dtype[Any]:
         return self._storage
@@ -173,9 +177,9 @@ class Strings(RawView):
 class Quadruple(Codec):
     """The conversions of `real(16)` on x86. A structured array holds it as raw bytes, which are taken as they are."""
 
-    def __init__(self, base: str, kind: int) -> None:
-        super().__init__(base, kind)
-        self.dtype = quad_dtype()
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        return quad_dtype()  # which may be missing, and `storage` does without
 
     def accept(self, value: object, what: str) -> Array:
         if isinstance(value, list | tuple) or type(value) is int:  # NumPy would round all items to one type first

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from fortlane.abi.kinds import STORAGE
+from fortlane.extras import MissingExtraError
 from fortlane.runtime.memory import Array
 
 HALF = 1 << 63
@@ -20,7 +21,12 @@ HALF = 1 << 63
 @cache
 def quad_dtype() -> np.dtype[Any]:
     """Return the dtype of IEEE's binary128. Only a library with such data pays for the import."""
-    from numpy_quaddtype import QuadPrecDType, QuadPrecision
+    try:
+        from numpy_quaddtype import QuadPrecDType, QuadPrecision
+    except ModuleNotFoundError:
+        cause = "a `real(16)` value needs the package numpy-quaddtype, which has no wheel for Python 3.15."
+        remedy = "Build it with `pip install numpy-quaddtype`, which needs git and a C++ compiler, or use Python 3.14."
+        raise MissingExtraError(cause, remedy=remedy) from None
 
     copyreg.pickle(QuadPrecision, lambda value: (_real, (value.tobytes(),)))  # its own pickles cannot be loaded
     dtype: np.dtype[Any] = QuadPrecDType()

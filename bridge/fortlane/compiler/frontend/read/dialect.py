@@ -101,7 +101,7 @@ class Dialect:
     @property
     def intrinsic_flags(self) -> list[str]:
         """Return the flags that decide which names are intrinsic procedures."""
-        return [flag for flag in self.flags if re.fullmatch(r"-std=.*|-f(no-)?(dec.*|all-intrinsics)", flag)]
+        return [flag for flag in self.flags if re.fullmatch(r"-std=.*|-f(no-)?(dec.*|all-intrinsics|unsigned)", flag)]
 
     @property
     def _level(self) -> str:

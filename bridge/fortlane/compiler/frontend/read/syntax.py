@@ -157,7 +157,7 @@ class _Parser:
 
     def expect(self, token: str) -> None:
         if not self.accept(token):
-            raise UnsupportedError("the syntax of this statement")
+            raise UnsupportedError("a conditional expression" if self.peek() == "?" else "the syntax of this statement")
 
     def name(self) -> str:
         name = self.peek()

@@ -16,12 +16,15 @@ if TYPE_CHECKING:
     from fortlane.compiler.frontend.read.source import Source
 
 TYPE_WORDS = "integer|real|doubleprecision|doublecomplex|complex|logical|character|byte"
-_PREFIX = rf"(?:pure|impure|elemental|recursive|non_recursive|module|(?:{TYPE_WORDS}|type|class)(?:\*\d+|\*?\(\))?)*"
+DECLARING_WORDS = f"{TYPE_WORDS}|unsigned"  # the IR lacks that type, and its name is free for other uses
+_RESULT = rf"(?:{DECLARING_WORDS}|type|class)(?:\*\d+|\*?\(\))?"
+_PREFIX = rf"(?:pure|impure|elemental|recursive|non_recursive|module|{_RESULT})*"
 _PROCEDURE = re.compile(rf"{_PREFIX}(?:(subroutine)({NAME})(?:\(\).*)?|(function)({NAME})(?:\*\d+)?\(\).*)")
 _OUTER = re.compile(rf"(module|program|blockdata|submodule)(?:\(\))?({NAME})?")
 _END = re.compile(rf"end(?:(?:subroutine|function|module|submodule|program|blockdata|procedure)(?:{NAME})?)?")
 _TYPE = re.compile(rf"type(?:,.*::|::)?(?!is\()({NAME})(?:\(.*\))?")
 _INTERFACE = re.compile(rf"(abstract)?interface({NAME}(?:\(.*\))?)?")
+GENERIC = re.compile(r"generic(?:,(public|private))?::(.+)=>(.+)")
 BLOCK = re.compile(rf"(?:{NAME}:)?block")
 END_BLOCK = re.compile(rf"endblock(?:{NAME})?")
 USE = re.compile(rf"use(?:,(?:non_)?intrinsic)?(?:::)?({NAME})(?:,.*)?")
@@ -29,7 +32,7 @@ USE = re.compile(rf"use(?:,(?:non_)?intrinsic)?(?:::)?({NAME})(?:,.*)?")
 
 @dataclass(eq=False)
 class Interface:
-    """An interface block. `name` is a generic name or operator, and `names` its `module procedure` list.
+    """An interface block or a GENERIC statement. `name` is a generic name or operator, and `names` what it lists.
 
     `block` is the `block` statement of the construct that declares it, if one does.
     """
@@ -143,18 +146,17 @@ def index(source: Source) -> list[Unit]:
             stack.append(top := unit)
             if unit.kind != "program" or key.startswith("program"):
                 continue
+        block = blocks[top][-1] if blocks[top] else None
         if _END.fullmatch(key) and (top.kind == "block data" or not key.startswith("endblock")):
             top.end = statement
             stack.pop()
         elif key == "contains":
             top.contains = statement
         elif named := _TYPE.fullmatch(key):
-            types = top.block_types.setdefault(blocks[top][-1], {}) if blocks[top] else top.types
+            types = top.block_types.setdefault(block, {}) if block else top.types
             definition = types[named[1]] = [statement]
         elif face := _INTERFACE.fullmatch(key):
-            top.interfaces.append(
-                Interface(statement, face[2] or "", bool(face[1]), blocks[top][-1] if blocks[top] else None)
-            )
+            top.interfaces.append(Interface(statement, face[2] or "", bool(face[1]), block))
             stack.append(top.interfaces[-1])
         else:
             top.statements.append(statement)
@@ -162,6 +164,8 @@ def index(source: Source) -> list[Unit]:
                 blocks[top].append(statement)
             elif END_BLOCK.fullmatch(key):
                 del blocks[top][-1:]
+            elif generic := GENERIC.fullmatch(key):
+                top.interfaces.append(Interface(statement, generic[2], False, block, names=generic[3].split(",")))
     if stack:
         hint = "Check for a missing `end`, and that the file's suffix matches its source form."
         raise BuildError("the file ends inside the block that starts here.", stack[-1].header.at, hint)

@@ -49,7 +49,7 @@ from fortlane.compiler.ir import (
     Where,
     ref,
 )
-from fortlane.compiler.ir.fold import ONE, ZERO, all_of, any_of, apply, convert, negation
+from fortlane.compiler.ir.fold import ONE, ZERO, all_of, any_of, apply, constant_bounds, convert, negation
 from fortlane.compiler.ir.walk import designated, escapes, has_calls, replaced
 from fortlane.errors import Location, UnsupportedError
 
@@ -289,19 +289,17 @@ class _Reader:
         failed: list[Stmt] = []
         shape = outline(control.lower())
         ranges: list[tuple[str, list[str]]] = []
-        test, outer = None, self.scope
+        test, outer, locality = None, self.scope, ""
         if shape == "while()":
             test = self._test(statement, bracketed(control)[1], failed)
         elif shape.startswith("concurrent()") and "=" not in shape:
             self.scope = self.inner_scopes[statement] = outer.nested()
-            if shape != "concurrent()" or "::" in control:
-                failed.append(
-                    opaque_expression(outer, statement, control, "a `do concurrent` with a type or locality", True)
-                )
-            for item in split(bracketed(control)[1].rpartition("::")[2]):
+            _, listed, locality = bracketed(control)
+            stated = listed.partition("::")[0] if "::" in outline(listed) else ""
+            for item in split(listed.removeprefix(f"{stated}::")):
                 name, *limits = split(item, "=")
                 if len(limits) == 1 and len(bounds := split(limits[0], ":")) > 1:
-                    self._concurrent_index(name.lower(), outer, at)
+                    self._concurrent_index(name.lower(), stated, outer, at)
                     ranges.append((name, bounds))
                 else:
                     test = self._test(statement, item, failed)
@@ -311,7 +309,8 @@ class _Reader:
             [self._test(statement, piece, failed) for piece in (name, *bounds, "1")[:4]] for name, bounds in ranges
         ]
         self.finished = None
-        body = _block(at, again, self.body(terminal))
+        opening = self._localise(statement, locality.lower()) if locality else ()
+        body = (*opening, *_block(at, again, self.body(terminal)))
         if terminal is None or self.finished != terminal:
             self.finished = self.take().label
         self.scope = outer
@@ -326,13 +325,33 @@ class _Reader:
             body = (Do(at, index.root, first, last, step, body),)
         return body
 
-    def _concurrent_index(self, name: str, outer: Scope, at: Location) -> None:
+    def _concurrent_index(self, name: str, stated: str, outer: Scope, at: Location) -> None:
         try:
-            of = outer.type_of(name, at)
+            of = outer.make_type(split_type(stated)[0], at) if stated else outer.type_of(name, at)
         except UnsupportedError as error:
             self.scope.unreadable[name] = error.cause
         else:
             self.scope.entities[name] = Variable(name, of, attributes=frozenset({Attr.CONCURRENT_INDEX}), at=at)
+
+    def _localise(self, statement: Statement, locality: str) -> Body:
+        """Open the scope of an iteration of `do concurrent`, and return the statements that start the iteration.
+
+        gfortran makes the locals within the mask's test. `shared`, `reduce` and `default` do not change its code.
+        """
+        at, outer = statement.at, self.scope
+        self.scope = outer.nested()
+        opening: list[Stmt] = []
+        for is_copied, names in re.findall(r"local(_init)?\(([^)]*)\)", locality):
+            for name in split(names):
+                try:
+                    shared = outer.variable(name, at)
+                    own = self.scope.entities[name] = _local_like(shared, at)
+                except UnsupportedError as error:
+                    self.scope.unreadable[name] = error.cause
+                    opening.append(opaque_expression(outer, statement, name, error))
+                else:
+                    opening += [Declare(at, (own,)), *[Assign(at, ref(own), ref(shared))] * bool(is_copied)]
+        return tuple(opening)
 
     def _associate(self, statement: Statement, text: str) -> Body:
         failed: list[Stmt] = []
@@ -399,6 +418,16 @@ class _Reader:
 
     def _unsupported(self, statement: Statement, text: str) -> Body:
         return (self._opaque_construct(statement, text), If(statement.at, FALSE, self._within(self.scope)))
+
+
+def _local_like(shared: Variable, at: Location) -> Variable:
+    """Return the variable that a `local` or `local_init` of `do concurrent` makes for each iteration."""
+    is_number = shared.type.base in ("integer", "real", "complex", "logical")
+    if not is_number or shared.is_indirect or (shared.dims and constant_bounds(shared) is None):
+        raise UnsupportedError(f"the local `{shared.name}`, which is not numeric with constant bounds,")
+    if shared.storage == "module" or shared.has(Attr.EQUIVALENCED, Attr.ASSOCIATE_NAME):  # gfortran 16 may crash
+        raise UnsupportedError(f"the local `{shared.name}`, which is not a plain variable of the routine,")
+    return Variable(shared.name, shared.type, shared.dims, at=at)
 
 
 def _associate_name(name: str, value: Expr, at: Location) -> Variable:

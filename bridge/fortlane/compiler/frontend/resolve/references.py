@@ -45,7 +45,7 @@ from fortlane.compiler.ir import (
 )
 from fortlane.compiler.ir.addresses import as_variable
 from fortlane.compiler.ir.expressions import selected
-from fortlane.compiler.ir.intrinsics import OTHERS
+from fortlane.compiler.ir.intrinsics import NEWER, OTHERS
 from fortlane.compiler.ir.walk import designated, has_calls, implied_indices, subexpressions
 from fortlane.errors import UnsupportedError
 
@@ -122,6 +122,8 @@ def invoke(lower: Lowering, name: str, named: Entity | None, nodes: Sequence[Arg
             arguments = [(keyword, _as_value(argument)) for keyword, argument in arguments]
         if is_intrinsic:
             return intrinsic_calls.lower_intrinsic(name, arguments, lower.dialect, lower.at)
+        if name in NEWER and named is None and not call and name not in program.externals:
+            raise lower.unsupported(f"the intrinsic `{name}`")
         named = program.external(name, lower.at)
         if not named.has(ProcedureAttr.SOURCELESS) and name in program.shadowed(lower.dialect):
             raise lower.unsupported(f"`{name}`, which is both an intrinsic and an external; declare it `external`")

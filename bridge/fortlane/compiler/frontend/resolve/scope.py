@@ -13,7 +13,12 @@ from fortlane.compiler.frontend.read.text import NAME, is_assignment, names_in
 from fortlane.compiler.frontend.read.units import BLOCK, END_BLOCK, Interface, Unit
 from fortlane.compiler.frontend.resolve.headers import ALTERNATE_RETURN, Header, entry_points, read_header
 from fortlane.compiler.frontend.resolve.specifications import Declared, Specification, TypeText, is_specification
-from fortlane.compiler.frontend.resolve.standard_modules import STANDARD_MODULES, integer_constant, may_declare
+from fortlane.compiler.frontend.resolve.standard_modules import (
+    STANDARD_MODULES,
+    depends_on_release,
+    integer_constant,
+    may_declare,
+)
 from fortlane.compiler.frontend.resolve.variables import make_derived_type, make_type, make_variable
 from fortlane.compiler.ir import (
     INTEGER,
@@ -309,7 +314,7 @@ class Scope:
             if statement.key.startswith("data") or not is_specification(statement)
         )
         loops = (key for key in keys if re.search(r"^data|\[|\(/|concurrent\(|forall\(|/\(", key))
-        return frozenset(name for key in loops for name in re.findall(rf"[(,]({NAME})=(?!=)", key))
+        return frozenset(name for key in loops for name in re.findall(rf"(?:[(,]|::)({NAME})=(?!=)", key))
 
     def variable(self, name: str, at: Location) -> Variable:
         """Return the variable of that name, and declare it implicitly if need be."""
@@ -418,7 +423,7 @@ class Scope:
                 found.append(scope.lookup_here(theirs) if scope.is_public(theirs) else None)
                 if found[-1] is None and theirs != name and not scope._unknown_source(theirs):
                     raise UnsupportedError(f"`{name}`, which is another name for `{theirs}` of module `{module}`")
-            elif module in STANDARD_MODULES:
+            elif module in STANDARD_MODULES and not depends_on_release(module, theirs):
                 found.append(STANDARD_MODULES[module].get(theirs))
             elif (prebuilt := self.program.prebuilt(module, self.dialect)) and theirs in prebuilt.integers:
                 found.append(integer_constant(module, theirs, *prebuilt.integers[theirs]))

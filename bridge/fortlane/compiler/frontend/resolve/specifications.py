@@ -17,7 +17,7 @@ from fortlane.compiler.frontend.read.syntax import (
     spellings_of_generic,
 )
 from fortlane.compiler.frontend.read.text import NAME, bracketed, is_assignment, names_in, split, squeezed
-from fortlane.compiler.frontend.read.units import TYPE_WORDS
+from fortlane.compiler.frontend.read.units import DECLARING_WORDS, GENERIC
 from fortlane.compiler.ir import Attr
 from fortlane.errors import Location, UnsupportedError
 
@@ -25,9 +25,9 @@ _ATTRIBUTES = (
     "allocatable|asynchronous|contiguous|dimension|external|intent|intrinsic|optional|pointer|private|protected"
     "|public|save|target|value|volatile|bind|automatic|static"
 )
-_TYPE = re.compile(rf"(?:{TYPE_WORDS})|(?:type|class|procedure)(?=\()", re.IGNORECASE)
+_TYPE = re.compile(rf"(?:{DECLARING_WORDS})|(?:type|class|procedure)(?=\()", re.IGNORECASE)
 _OTHER = "use|implicit|parameter|common|equivalence|data|namelist|import|enumerator|enum|endenum|format|entry|include"
-_KEYWORD = re.compile(f"{_ATTRIBUTES}|{_OTHER}|sequence")
+_KEYWORD = re.compile(f"{_ATTRIBUTES}|{_OTHER}|sequence|generic(?=,|::)")
 
 
 @dataclass
@@ -170,6 +170,9 @@ class Specification:
                 for spelling in spellings_of_generic(generic):
                     self._attribute(self._declared(spelling), keyword)
             self._entities(",".join(listed), None, [] if keyword == "dimension" else [keyword])
+        elif generic := GENERIC.fullmatch(key):
+            for spelling in spellings_of_generic(generic[2]) if generic[1] else ():
+                self._attribute(self._declared(spelling), generic[1])
         elif keyword == "include":
             self.unread = statement
         elif reader := getattr(self, f"_read_{keyword}", None):

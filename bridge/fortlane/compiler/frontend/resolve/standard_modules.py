@@ -62,6 +62,13 @@ _ENVIRONMENT = """atomic_int_kind atomic_logical_kind character_kinds character_
     compiler_version event_type file_storage_size integer_kinds iostat_inquire_internal_unit lock_type logical_kinds
     numeric_storage_size real_kinds stat_failed_image stat_locked stat_locked_other_image stat_stopped_image
     stat_unlocked team_type"""
+# The constants that releases after gfortran 12 add. A code may have its own, so the compiler is asked for them.
+_NEWER = ("logical8", "logical16", "logical32", "logical64", "real16")
+
+
+def depends_on_release(module: str, name: str) -> bool:
+    """Return whether only some releases of gfortran have this constant in an intrinsic module."""
+    return module == "iso_fortran_env" and name in _NEWER
 
 
 def may_declare(module: str, name: str) -> bool:

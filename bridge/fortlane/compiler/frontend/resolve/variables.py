@@ -58,6 +58,8 @@ def make_type(scope: Scope, spelt: TypeText, at: Location, length: str = "") -> 
         if "(" in spelt.parameters:
             raise UnsupportedError(f"the parameterised type `{spelt.parameters}`", at)
         return Type("derived", derived=scope.derived_type(spelt.parameters.lower()), polymorphic=word == "class")
+    if word == "unsigned":
+        raise UnsupportedError("the type `unsigned`", at)
     parameters = {}
     for position, text in zip(
         ("len", "kind") if word == "character" else ("kind",), split(spelt.parameters), strict=False
