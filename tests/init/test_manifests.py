@@ -85,6 +85,27 @@ def test_folders_beside_a_build_folder_are_relative(init, monkeypatch):
     assert 'FFLAGS("-I../inc")' in init({}, "--from", "log")
 
 
+def test_a_build_in_the_folder_of_one_problem_owns_the_objects_that_it_links(init, monkeypatch):
+    files = {
+        "problem/user.f90": "subroutine user\nend\n",
+        "src/main.f90": "call user; call solve; call helper\nend\n",
+        "src/solve.f90": "subroutine solve\nend\n",
+        "lib/helper.f90": "subroutine helper\nend\n",
+        "problem/log": "gfortran -c ../lib/helper.f90\nar rc l.a helper.o\n"
+        "gfortran user.f90 ../src/main.f90 ../src/solve.f90 l.a\n",
+    }
+    init(files, ".")
+    monkeypatch.chdir("problem")
+    text = init({}, "--from", "log")
+    assert re.findall(r"(?m)^ROUTINE\((\w+), \w+\)$", text) == ["user", "solve"], text
+    assert "The files in ../lib are taken for a library" in text
+
+
+def test_sources_that_the_build_removes_are_all_named(init):
+    files = {"a.f90": "end\n", "log": "gfortran -c a.f90 b.f90 c.f90\ngfortran a.o b.o c.o\nrm b.f90 c.f90\n"}
+    assert "`make b.o c.o`" in init(files, "--from", "log", status=1)
+
+
 def test_members_of_an_archive_that_would_not_link_are_left_out(init):
     files = {
         "main.f90": "call used\nend\n",
@@ -254,6 +275,55 @@ def test_an_inlined_internal_procedure_keeps_its_share(init):
     init(files, ".")
     subprocess.run(["gfortran", "-O2", "-g", "-finit-real=zero", "one.f90", "-o", "one"], check=True)
     assert re.search(r"(?m)^LOOP_OP\(one_inner, one::inner, over=i\)  /\* ([89]\d|100)%", init({}, ".", "--", "./one"))
+
+
+def test_a_run_without_line_tables_finds_the_long_loops_behind_inlined_calls(init):
+    source = """module grid
+  integer, parameter :: nz = 2
+  real(8) :: u(100, 100, nz) = 1
+contains
+  subroutine convert(edge)
+    logical :: edge
+    if (edge) then
+      do i = 1, 100
+        call cell(u(i, 1, 1))
+      end do
+    else
+      do k = 1, nz
+        do j = 1, 100
+          do i = 1, 100
+            call cell(u(i, j, k))
+          end do
+        end do
+      end do
+    end if
+  end
+  subroutine cell(x)
+    real(8) :: x
+    x = tanh(x) + 1
+  end
+end
+program run
+  use grid
+  do
+    call convert(u(1, 1, 1) < 0)
+    call sweep
+  end do
+contains
+  subroutine sweep
+    do j = 1, 100
+      call row(u(:, j, 1))
+    end do
+  end
+end
+"""
+    init({"run.f90": source, "row.f90": "subroutine row(x)\nreal(8) :: x(100)\nx = tanh(x) + 1\nend\n"}, ".")
+    subprocess.run(["gfortran", "-O3", "run.f90", "row.f90", "-o", "run"], check=True)
+    text = init({}, ".", "--", "timeout", "2", "./run")
+    assert re.findall(r"(?m)^LOOP_OP\(.*?\) ", text) == [
+        "LOOP_OP(convert, convert, over=(j,i)) ",
+        "LOOP_OP(run_sweep, run::sweep, over=j) ",
+    ], text
 
 
 def test_the_time_in_mpi_is_not_counted(init):

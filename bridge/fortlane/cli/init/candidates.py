@@ -27,6 +27,7 @@ class Candidates:
     wanted: list[Compilation]
     optional: list[Compilation] = field(default_factory=list)
     spare: list[Compilation] = field(default_factory=list)
+    linked: set[Path] = field(default_factory=set)  # the files that a program takes as objects, not from a library
     link: list[str] = field(default_factory=list)
     depends: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -42,7 +43,8 @@ class Candidates:
 
     def is_foreign(self, path: Path) -> bool:
         """Return whether a file belongs to a library that the build brings along."""
-        return not path.is_relative_to(self.root) or not _FETCHED.isdisjoint(path.relative_to(self.root).parts)
+        is_outside = not path.is_relative_to(self.root) and path not in self.linked
+        return is_outside or not _FETCHED.isdisjoint(Path(os.path.relpath(path, self.root)).parts)
 
     def is_aside(self, path: Path) -> bool:
         """Return whether a file's name or folder marks it as a test, an example or an old version."""

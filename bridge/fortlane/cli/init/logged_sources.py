@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -36,6 +37,7 @@ def of_build(steps: Steps, folder: Path, program: str | None, command: Sequence[
     found.is_linked = bool(chosen) or any(path.suffix != ".a" for path in steps.libraries)
     located = _locator(every)
     found.wanted = list(dict.fromkeys(map(located, product.whole)))
+    found.linked = {file.path for file in found.wanted}
     for member in dict.fromkeys(map(located, product.members)):
         is_spare = found.is_foreign(member.path) and (member.is_fortran or member.is_built)
         (found.spare if is_spare else found.optional).append(member)
@@ -91,9 +93,13 @@ def _all_of(product: Product) -> list[Compilation]:
 
 
 def _check_present(files: Sequence[Compilation], every: Sequence[Path]) -> None:
-    if missing := next((file for file in files if not file.path.is_file()), None):
+    if absent := [file for file in files if not file.path.is_file()]:
+        missing, objects = absent[0], [(file.object or file.path.with_suffix(".o")).name for file in absent]
         cause = f"the build compiles {missing.path}, which does not exist."
-        remedy = "If the build generates it, finish the build first, and keep its intermediate files."
+        remedy = (
+            "If the build generates it, finish the build first. If its last step removes such files, "
+            f"make only their objects: `{shlex.join(['make', *objects[:20]])}`."
+        )
         if not any(path.is_file() for path in every):
             cause = f"{cause[:-1]}, and nor do its other sources. So the log is from another folder."
             remedy = "Run init in the folder where the build ran. If the code has moved, configure and log it again."

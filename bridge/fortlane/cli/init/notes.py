@@ -20,12 +20,16 @@ _PAST_72 = re.compile(rb"(?m)^[ \d]{5}[^!\n]{67}(?![\w. ]{0,8}\s*$)[ \t]*[^!\s]"
 
 
 def notes(selection: Selection, inventory: Inventory, program: Program) -> Iterator[str]:
-    yield from selection.candidates.notes
+    candidates = selection.candidates
+    yield from candidates.notes
     if lost := list(dict.fromkeys(flag for file in selection.chosen for flag in file.file.lost)):
         yield f"These flags could not be carried over. Check whether results depend on them: {', '.join(lost)}"
-    if not selection.candidates.is_logged:
+    if not candidates.is_logged:
         yield from _guesses(selection)
     yield from _left_out(selection)
+    if foreign := [file.path for file in selection.chosen if file.file.is_fortran and candidates.is_foreign(file.path)]:
+        folders = listing(sorted({os.path.relpath(path.parent, candidates.root) for path in foreign}), 4)
+        yield f"The files in {folders} are taken for a library, and get no ROUTINEs. Add any that Python should call."
     if absent := inventory.not_installed:
         yield f"meson cannot find {', '.join(absent)} here. Install what is missing, or name it in LINK instead."
     if missing := modules_without_source(program, selection.chosen):

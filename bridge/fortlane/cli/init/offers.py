@@ -10,7 +10,7 @@ from fortlane.cli.init.loops import Census, Region
 from fortlane.cli.init.recipe import comment
 from fortlane.cli.init.routines import Names
 from fortlane.cli.init.shares import Profile
-from fortlane.cli.init.trials import FEWEST_TRIPS, OutOfTime, Trials
+from fortlane.cli.init.trials import FEWEST_TRIPS, OutOfTime, TooShort, Trials
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.frontend.read.units import Unit
 from fortlane.compiler.frontend.resolve.program import Program
@@ -51,7 +51,9 @@ class Offers:
             if loop in covered or not self._is_candidate(loop):
                 continue
             is_small = self._census.size(loop) <= LARGEST_TRIED
-            self._keep(offer := self._try(loop) if is_small else Offer(loop, self._entry(loop), is_tried=False))
+            if not (offer := self._try(loop) if is_small else Offer(loop, self._entry(loop), is_tried=False)):
+                continue
+            self._keep(offer)
             if not offer.reason:
                 called = self._census.reached(loop) if offer.is_tried else ()
                 covered.update(inner for region in (loop, *called) for inner in region.nested())
@@ -70,7 +72,8 @@ class Offers:
             if not (hottest := next(filter(self._is_candidate, large), None)):
                 return
             tried.add(hottest)
-            offer = self._try(hottest, SECONDS_IF_LARGE * (shares[hottest] >= LARGE_SHARE))
+            if not (offer := self._try(hottest, SECONDS_IF_LARGE * (shares[hottest] >= LARGE_SHARE))):
+                continue
             self._keep(replace(offer, share=shares[hottest]))
             if not offer.reason:
                 chains = {chain: share for chain, share in chains.items() if hottest not in chain}
@@ -92,10 +95,12 @@ class Offers:
         kernel, at = self._names.kernel_of(loop.unit), loop.header.at
         return Entry("LOOP_OP", self._names.driver(kernel), kernel, at, over=(loop.index,), lines=(at.line,))
 
-    def _try(self, loop: Region, granted: float = 0) -> Offer:
+    def _try(self, loop: Region, granted: float = 0) -> Offer | None:
         entry = self._entry(loop)
         try:
             return Offer(loop, self._trials.run(entry, self._census.work(loop), granted))
+        except TooShort:
+            return None
         except OutOfTime:
             return Offer(loop, entry, is_tried=False)
         except Error as error:

@@ -20,6 +20,7 @@ from fortlane.build.toolchain import Toolchain, run
 from fortlane.errors import BuildError, Error
 
 DEPTH, PERIOD_NS = 64, 2_000_000
+TIMED_OUT = 124  # the status with which `timeout` says that it has ended its command
 
 
 class Frame(NamedTuple):
@@ -72,9 +73,12 @@ def _run(command: Sequence[str], environment: dict[str, str]) -> None:
     except OSError as error:
         raise Error(f"`{command[0]}` cannot be run: {error.strerror}.", remedy="Build it, and give its path.") from None
     with suppress(KeyboardInterrupt):
-        if status := process.wait():
+        status = process.wait()
+        if status and (os.path.basename(command[0]), status) != ("timeout", TIMED_OUT):
             cause = f"`{shlex.join(command)}` failed with status {status}."
-            raise Error(cause, remedy="Give a short case that runs to its end, or stop a long one with Ctrl-C.")
+            raise Error(
+                cause, remedy="Give a short case that runs to its end, or stop a long one with Ctrl-C or `timeout`."
+            )
     process.kill()
     process.wait()
 

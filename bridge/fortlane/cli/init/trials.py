@@ -31,6 +31,10 @@ class OutOfTime(BaseException):
     """A trial has used its time. No handler of the passes catches this."""
 
 
+class TooShort(Exception):
+    """A loop's bounds are constants that give it too few iterations to share."""
+
+
 class Trials:
     """The trials of one program, which together take at most `seconds`, unless one is granted more."""
 
@@ -39,7 +43,7 @@ class Trials:
         self._target = Target(FEWEST_TRIPS, machine_for("native"), without_lanes="only its safety matters")
 
     def run(self, entry: Entry, work: float, granted: float = 0) -> Entry:
-        """Return the entry with the deepest nest that is safe. Raise the Error that refuses it, or OutOfTime.
+        """Return the entry with the deepest nest that is safe. Raise the Error that refuses it, OutOfTime or TooShort.
 
         `work` is an estimate of the operations in one trip.
         """
@@ -59,7 +63,10 @@ class Trials:
     def _deepest(self, entry: Entry, work: float) -> Entry:
         kernel = self._program.kernel_of(entry)
         loops = find_all(kernel.body or (), Do) if isinstance(kernel, Procedure) else ()
-        over = next((_nest(do) for do in loops if do.at == entry.at and (do.index.name,) == entry.over), entry.over)
+        loop = next((do for do in loops if do.at == entry.at and (do.index.name,) == entry.over), None)
+        if loop and _is_short(loop):
+            raise TooShort
+        over = _nest(loop) if loop else entry.over
         while True:
             try:
                 (op,) = plan_ops([replace(entry, over=over)], self._program, {}, Copies(), Pipeline(self._target))
@@ -93,5 +100,9 @@ def _nest(loop: Do) -> tuple[str, ...]:
     inner = [stmt for stmt in loop.body if isinstance(stmt, Do)]
     if len(inner) != 1 or len(loop.body) != 1 or any(loop.index in variables(array.indices[0]) for array in arrays):
         return (loop.index.name,)
-    count = integer(trips(inner[0].first, inner[0].last, inner[0].step))
-    return loop.index.name, *(_nest(inner[0]) if count is None or count >= FEWEST_TRIPS else ())
+    return loop.index.name, *(() if _is_short(inner[0]) else _nest(inner[0]))
+
+
+def _is_short(loop: Do) -> bool:
+    count = integer(trips(loop.first, loop.last, loop.step))
+    return count is not None and count < FEWEST_TRIPS
