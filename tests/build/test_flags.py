@@ -23,10 +23,6 @@ contains
     real, intent(out) :: y(64)
     y = sin(x)*x + 1
   end subroutine
-  integer function threads()
-    include 'omp_lib.h'
-    threads = omp_get_num_threads()
-  end function
   subroutine save(path)
     character(len=*), intent(in) :: path
     open(10, file=path, form='unformatted')
@@ -35,12 +31,15 @@ contains
   end subroutine
 end module
 """
+# From gfortran 13 on, this header needs Fortran 2018.
+THREADS = "integer function threads()\ninclude 'omp_lib.h'\nthreads = omp_get_num_threads()\nend\n"
 
 
 def test_flags_for_fast_maths_and_strict_builds_leave_the_results_exact(project, tmp_path):
     flags = "-Ofast -march=native -ffast-math -fdefault-real-8 -std=f95 -Wall -Werror -fcheck=all -fconvert=big-endian"
     entries = "ROUTINE(sines, sines) ROUTINE(save, save) ROUTINE(threads, threads)"
-    k = fortlane.load(project(f'SOURCES("m.f90") FFLAGS("{flags}") LINK("-ffast-math") {entries}', {"m.f90": SOURCE}))
+    manifest = f'SOURCES("m.f90") SOURCES("t.f90", flags="-std=f2018") FFLAGS("{flags}") LINK("-ffast-math") {entries}'
+    k = fortlane.load(project(manifest, {"m.f90": SOURCE, "t.f90": THREADS}))
     x, y = np.random.default_rng(0).uniform(0, 100, 64), np.zeros(64)
     k.sines(x, y)
     assert y.tolist() == [math.sin(each) * each + 1 for each in x]
