@@ -3,11 +3,14 @@
 import ctypes
 import mmap
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from fortlane.build.processors import machine_for
 from fortlane.build.toolchain import Toolchain
@@ -19,6 +22,10 @@ from fortlane.compiler.lanes.target import Target
 from fortlane.compiler.ops import plan_ops
 from fortlane.compiler.pipeline import Pipeline
 from fortlane.compiler.reading import Reader
+
+needs_quad_dtype = pytest.mark.skipif(
+    sys.version_info >= (3, 15) and not find_spec("numpy_quaddtype"), reason="numpy-quaddtype has no wheel"
+)
 
 
 def plan(entries, source, name="a.f90"):

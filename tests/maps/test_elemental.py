@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fortlane
-from helpers import assert_same_bytes
+from helpers import assert_same_bytes, needs_quad_dtype
 
 
 def test_scalars_give_python_numbers_as_before(k):
@@ -78,6 +78,7 @@ def test_objects_with_allocatable_members(k):
         k.hotter(laws, out=laws[::-1])
 
 
+@needs_quad_dtype
 def test_quadruple_precision(k):
     got = k.third(np.array([1.0, 4, 7, 10])[::-2], [[0], [1]])
     assert got.tolist() == [[k.third(x, n) for x in (10, 4)] for n in (0, 1)]

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fortlane
+from helpers import needs_quad_dtype
 
 SOURCE = (Path(__file__).parent / "sources" / "forms.f90").read_text()
 NAMES = """axpy split narrow shapes corner number present_ones invert positive count_true shout repeated initials length
@@ -188,10 +189,14 @@ def test_pointer_dummies(k):
 
 
 @pytest.mark.skipif(np.finfo(np.longdouble).nmant != 63, reason="kind 10 is x86's")
-def test_wide_kinds(k):
+@needs_quad_dtype
+def test_quadruple_precision(k):
     y = np.array([1.5 + 2j, -1e-300], np.clongdouble)
     assert k.quad(-0.1, y) == pytest.approx(0.9, rel=1e-8)
     assert y.tolist() == [-2 + 1.5j, -1e-300j]
+
+
+def test_extended_precision(k):
     assert k.extended(1) == np.longdouble(1) / 3
 
 

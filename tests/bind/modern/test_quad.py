@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import fortlane
+from helpers import needs_quad_dtype
 
 pytestmark = pytest.mark.skipif(np.finfo(np.longdouble).nmant != 63, reason="elsewhere `longdouble` is kind 16")
 THIRD = Fraction(round(Fraction(2**114, 3)), 2**114)
@@ -17,6 +18,7 @@ def exact(value):
     return Fraction(*value.as_integer_ratio())
 
 
+@needs_quad_dtype
 def test_scalars_and_results(k):
     third = k.third()
     assert (exact(third), k.residual(third), exact(k.thirds(2)[1])) == (THIRD, 0, THIRD)
@@ -24,6 +26,7 @@ def test_scalars_and_results(k):
     assert (k.widest(third), k.widest(np.longdouble(1)), k.widest(1.0)) == (16, 16, 8)
 
 
+@needs_quad_dtype
 def test_arrays_change_in_place_with_gaps_too(k):
     x = np.ones((4, 2), k.third().dtype, order="F")
     k.divide(x[::2], 3)
@@ -32,6 +35,7 @@ def test_arrays_change_in_place_with_gaps_too(k):
         k.divide(np.ones((2, 2), order="F"), 3)
 
 
+@needs_quad_dtype
 def test_longdouble_arrays_get_the_nearest_values(k):
     x = np.asfortranarray(np.arange(-500, 500, dtype=np.longdouble).reshape(2, -1) * np.longdouble("1e3000"))
     wanted, one = x / 7, np.ones(1, np.longdouble)
@@ -40,6 +44,7 @@ def test_longdouble_arrays_get_the_nearest_values(k):
     assert exact(k.regrow(one)[0]) == THIRD and one[0] == np.longdouble(1) / 3
 
 
+@needs_quad_dtype
 def test_no_item_of_a_list_is_rounded(k):
     items = [2**100 + 1, np.longdouble(1) / 3, k.third(), 0.1, np.float32(0.1), np.uint64(2**64 - 1)]
     seen = k.bits_of(items).view(k.third().dtype)
@@ -49,6 +54,7 @@ def test_no_item_of_a_list_is_rounded(k):
             k.bits_of(wrong)
 
 
+@needs_quad_dtype
 def test_a_narrower_dummy_rounds_once(k):
     above_a_tie = k.third().dtype.type(1) + 2.0**-53 + 2.0**-100
     assert k.narrow(above_a_tie) == 1 + 2.0**-52
@@ -56,6 +62,7 @@ def test_a_narrower_dummy_rounds_once(k):
         k.narrow(k.third().dtype.type("1e400"))
 
 
+@needs_quad_dtype
 def test_module_data_and_members_are_live(k):
     m, grain = k.modules.quad, k.types.grain_type(mass=k.third())
     m.level_q, m.heap = k.third(), k.thirds(3)
@@ -65,6 +72,7 @@ def test_module_data_and_members_are_live(k):
     assert abs(exact(m.tenth) - Fraction(1, 10)) < Fraction(1, 2**116)
 
 
+@needs_quad_dtype
 def test_containers(k):
     p = k.grain(70)
     p["mass"] = k.third()
@@ -75,6 +83,7 @@ def test_containers(k):
     assert exact(p["x"][0, 1]) == THIRD and k.residual(p.to_numpy()["x"][0, 1]) == 0
 
 
+@needs_quad_dtype
 def test_callbacks(k):
     def halves(x, y):
         y[:] = x / 2
@@ -83,6 +92,7 @@ def test_callbacks(k):
     assert exact(k.apply_quad(halves)) == THIRD
 
 
+@needs_quad_dtype
 def test_complex_scalars_and_raw_arrays(k):
     z = k.turned(1)
     k.modules.quad.phase = pickle.loads(pickle.dumps(copy.deepcopy(z)))
@@ -94,6 +104,7 @@ def test_complex_scalars_and_raw_arrays(k):
     assert list(map(exact, parts[2])) == [-1, THIRD]
 
 
+@needs_quad_dtype
 def test_verify_compares_all_bits(k):
     x = np.full(100, np.nan, k.third().dtype)
     x[1:] = 1
@@ -103,3 +114,18 @@ def test_verify_compares_all_bits(k):
 def test_a_load_alone_does_not_import_the_dtype(k, manifest, python):
     script = "import sys, fortlane; fortlane.load(sys.argv[1]).twice(1.0); print('numpy_quaddtype' in sys.modules)"
     assert python(script, manifest) == "False\n"
+
+
+def test_without_the_dtype_only_its_values_are_refused(k, manifest, python):
+    script = """
+        import sys, fortlane, numpy
+        sys.modules["numpy_quaddtype"] = None
+        k = fortlane.load(sys.argv[1])
+        print(k.widest(1.0), len(k.grain(70)), fortlane.verify(k.rate_all, 0, numpy.ones(0)).ok)
+        try:
+            k.third()
+        except fortlane.Error as error:
+            print(error)
+    """
+    printed = python(script, manifest)
+    assert printed.startswith("8 70 True\n") and "pip install numpy-quaddtype" in printed

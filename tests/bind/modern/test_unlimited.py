@@ -6,13 +6,19 @@ import numpy as np
 import pytest
 
 import fortlane
+from helpers import needs_quad_dtype
 
 
 def test_a_scalar_has_the_type_that_a_generic_name_would_see(k):
     span, named = k.types.span_type(hi=2.0), k.types.named_span(name="n")
-    values = [3, np.int64(3), 2.5, np.float32(2.5), 2j, True, "héllo", "", span, named, np.int8(1), k.third() * 6]
-    wanted = "i4 3,i8 3,r8 2.5,r4 2.5,c8 2.0,l T,6 héllo,0,span 2.0,named n,other,r16 2.0"
+    values = [3, np.int64(3), 2.5, np.float32(2.5), 2j, True, "héllo", "", span, named, np.int8(1)]
+    wanted = "i4 3,i8 3,r8 2.5,r4 2.5,c8 2.0,l T,6 héllo,0,span 2.0,named n,other"
     assert list(map(k.describe, values)) == wanted.split(",")
+
+
+@needs_quad_dtype
+def test_a_quad_has_its_kind(k):
+    assert k.describe(k.third() * 6) == "r16 2.0"
 
 
 def test_arrays_and_lists(k):

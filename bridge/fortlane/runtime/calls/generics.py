@@ -66,7 +66,7 @@ def _distance(caller: Caller, given: dict[int, Any]) -> int:
         datum = caller.routine.slots[index]
         if isinstance(value, Objects) and datum.type in value._type.owner.ancestors:
             total += 1 + value._type.owner.ancestors.index(datum.type)
-        total += datum.kind == 16 and getattr(value, "dtype", None) != codec(datum.base, datum.kind).dtype
+        total += datum.kind == 16 and not codec(datum.base, datum.kind).is_dtype_of(value)
     return total
 
 

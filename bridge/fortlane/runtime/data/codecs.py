@@ -35,6 +35,9 @@ class Codec:
     def dtype(self) -> np.dtype[Any]:
         return self._storage
 
+    def is_dtype_of(self, value: object) -> bool:
+        return hasattr(value, "dtype") and bool(value.dtype == self.dtype)
+
     def storage(self, length: int) -> np.dtype[Any]:
         return self._storage
 
@@ -181,6 +184,9 @@ class Quadruple(Codec):
     def dtype(self) -> np.dtype[Any]:
         return quad_dtype()  # which may be missing, and `storage` does without
 
+    def is_dtype_of(self, value: object) -> bool:
+        return isinstance(value, np.ndarray | np.generic) and is_quad(value.dtype)
+
     def accept(self, value: object, what: str) -> Array:
         if isinstance(value, list | tuple) or type(value) is int:  # NumPy would round all items to one type first
             items = np.array(value, object)
@@ -192,7 +198,7 @@ class Quadruple(Codec):
         return widened(self._as_array(value, what).astype(np.longdouble)).view(self.dtype)
 
     def writes_to(self, dtype: np.dtype[Any]) -> bool:
-        return dtype in (self.dtype, self._storage, np.longdouble)
+        return dtype in (self._storage, np.longdouble) or is_quad(dtype)
 
     def encode(self, array: Array, length: int | None, what: str) -> Array:
         return super().encode(array.view(self.dtype), length, what).view(self._storage)
