@@ -71,7 +71,7 @@ class Generated:
 
 @contextmanager
 def deep_recursion() -> Iterator[None]:
-    """Raise the recursion limit, and pause the garbage collector: the passes make many small nodes and no cycles."""
+    """Raise the recursion limit, and pause the garbage collector: the passes make many small nodes and few cycles."""
     limit, collecting = sys.getrecursionlimit(), gc.isenabled()
     gc.disable()
     sys.setrecursionlimit(max(limit, RECURSION_LIMIT))

@@ -38,7 +38,10 @@ S = TypeVar("S", bound=Stmt)
 
 
 def remembered(compute: Callable[[N], T]) -> Callable[[N], T]:
-    """Cache a function's result in the node that it is given. Nodes never change, and passes ask the same often."""
+    """Cache a function's result in the node that it is given. Nodes never change, and passes ask the same often.
+
+    A result should not hold the node itself, since only the garbage collector could then free the two.
+    """
     key = f"{compute.__module__}.{compute.__name__}"  # a bare name could be a field's, or another function's
 
     @wraps(compute)
@@ -69,12 +72,17 @@ def expressions(node: Stmt | Expr) -> tuple[Expr, ...]:
     return tuple(_within(node))
 
 
-@remembered
 def subexpressions(node: Stmt | Expr) -> tuple[Expr, ...]:
     """Return every expression within a node, at any depth, starting with the node itself if it is one."""
-    found = [cast(Expr, node)] if type(node) in _EXPRESSIONS else []
+    return (cast(Expr, node), *_below(node)) if type(node) in _EXPRESSIONS else _below(node)
+
+
+@remembered
+def _below(node: Stmt | Expr) -> tuple[Expr, ...]:
+    found: list[Expr] = []
     for child in expressions(node):
-        found += subexpressions(child)
+        found.append(child)
+        found += _below(child)
     return tuple(found)
 
 
@@ -99,11 +107,7 @@ def map_expressions(stmt: Stmt, change: Rewrite) -> Stmt:
 
 def rewrite(expr: Expr, change: Rewrite) -> Expr:
     """Apply `change` to every subexpression, the innermost first."""
-
-    def visit(inner: Expr) -> Expr:
-        return change(_rebuilt(inner, visit) if expressions(inner) else inner)
-
-    return visit(expr)
+    return change(_rebuilt(expr, lambda inner: rewrite(inner, change)) if expressions(expr) else expr)
 
 
 def replacing(changes: Mapping[Expr, Expr]) -> Rewrite:
@@ -187,9 +191,13 @@ def rewrite_all(body: Body, change: Rewrite) -> Body:
     return transform(body, lambda stmt: [map_expressions(stmt, lambda expr: rewrite(expr, change))])
 
 
-@remembered
 def references(node: Stmt | Expr) -> tuple[Ref, ...]:
-    return tuple(expr for expr in subexpressions(node) if isinstance(expr, Ref))
+    return (node, *_references_below(node)) if isinstance(node, Ref) else _references_below(node)
+
+
+@remembered
+def _references_below(node: Stmt | Expr) -> tuple[Ref, ...]:
+    return tuple(expr for expr in _below(node) if isinstance(expr, Ref))
 
 
 def inputs(stmt: Stmt) -> list[Expr]:
@@ -197,11 +205,15 @@ def inputs(stmt: Stmt) -> list[Expr]:
     return [*expressions(stmt.target), stmt.value] if isinstance(stmt, Assign) else list(expressions(stmt))
 
 
-@remembered
 def loads(expr: Expr) -> tuple[Ref, ...]:
     """Return the references whose values an expression needs. An inquiry about an array reads none of its elements."""
+    return (expr, *_loads_below(expr)) if isinstance(expr, Ref) else _loads_below(expr)
+
+
+@remembered
+def _loads_below(expr: Expr) -> tuple[Ref, ...]:
     inquiry = isinstance(expr, Apply) and expr.name in INQUIRIES
-    found = [expr] if isinstance(expr, Ref) else []
+    found: list[Ref] = []
     for place, child in enumerate(expressions(expr)):
         for inner in expressions(child) if inquiry and not place and isinstance(child, Ref) else (child,):
             found += loads(inner)
@@ -333,11 +345,13 @@ def substitute(body: Body, variables: Mapping[Variable, Variable]) -> Body:
         return expr
 
     def rebound(stmt: Stmt) -> list[Stmt]:
+        if any(found.root in variables for found in references(stmt)):
+            stmt = map_expressions(stmt, lambda expr: rewrite(expr, renamed))
         if isinstance(stmt, Declare):
             return [replace(stmt, variables=tuple(variables.get(variable, variable) for variable in stmt.variables))]
         return [replace(stmt, index=variables.get(stmt.index, stmt.index)) if isinstance(stmt, Do) else stmt]
 
-    return transform(rewrite_all(body, renamed), rebound)
+    return transform(body, rebound)
 
 
 def with_copies(body: Body, copies: Mapping[Variable, Variable]) -> Body:
@@ -347,7 +361,13 @@ def with_copies(body: Body, copies: Mapping[Variable, Variable]) -> Body:
     def restored(expr: Expr) -> Expr:
         return map_children(expr, originals) if isinstance(expr, Apply) and expr.name in STATUS_INQUIRIES else expr
 
-    return rewrite_all(substitute(body, copies), restored)
+    body = substitute(body, copies)
+    return rewrite_all(body, restored) if any(map(_asks_status, statements(body))) else body
+
+
+@remembered
+def _asks_status(stmt: Stmt) -> bool:
+    return any(isinstance(expr, Apply) and expr.name in STATUS_INQUIRIES for expr in subexpressions(stmt))
 
 
 def relabelled(body: Body) -> Body:
