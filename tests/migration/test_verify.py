@@ -1,9 +1,12 @@
+import gc
+import weakref
 from functools import partial
 
 import numpy as np
 import pytest
 
 import fortlane
+from fortlane.verification.processes import in_fork
 from fortlane.verification.runs import Runner
 
 
@@ -16,6 +19,24 @@ def test_a_push_has_the_same_bits_and_nothing_moves(k, ions):
     assert report.original_seconds > 0 and report.candidate_seconds > 0
     assert "same bits" in str(report) and "lanes on 3 threads" in str(report)
     np.testing.assert_array_equal(p.to_numpy(), a)
+
+
+def test_a_copy_of_the_process_runs_no_finaliser_of_the_parents_garbage(tmp_path):
+    class Cycle:
+        pass
+
+    gc.disable()
+    try:
+        garbage = Cycle()
+        garbage.itself = garbage
+        weakref.finalize(garbage, (tmp_path / "finalised").touch)
+        del garbage
+        in_fork(gc.collect)
+        assert not (tmp_path / "finalised").exists()
+    finally:
+        gc.enable()
+    gc.collect()
+    assert (tmp_path / "finalised").exists()
 
 
 def test_every_sort_of_state_stays_as_it_was(k):
