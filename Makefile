@@ -9,7 +9,9 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 demo: setup
 	$(BIN)/fortlane demo xgc $(ARGS)
 
+# Many tests start a Python of their own, which under PYTHONDONTWRITEBYTECODE would compile the package each time.
 test: setup device-tools mpi
+	@$(BIN)/python -m compileall -q bridge py
 	$(BIN)/python -m pytest --numprocesses auto -m "not slow" $(ARGS)
 
 test-slow: setup mpi
