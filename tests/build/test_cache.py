@@ -70,6 +70,29 @@ def test_every_input_counts_and_only_what_depends_on_it_is_rebuilt(project, pyth
         fortlane.load(manifest)
 
 
+def test_a_second_binding_repeats_no_analysis_and_takes_no_objects_of_other_sources(project, monkeypatch):
+    manifest = project(MANIFEST, FILES)
+    first = fortlane.load(manifest)
+    with monkeypatch.context() as patch:
+        patch.delattr("fortlane.compiler.compile.generate")
+        assert fortlane.load(manifest, binding="f2py").top() == first.top() == 12
+
+    # The cffi library is up to date again after each of these, but the build folder holds something else.
+    edit(manifest.with_name("base.F90"), "+ 0", "+ 5")
+    assert fortlane.load(manifest, binding="f2py").top() == 17
+    edit(manifest.with_name("base.F90"), "+ 5", "+ 0")
+    assert fortlane.load(manifest, binding="f2py").top() == 12
+
+    (first._library.path.parent / "f2py.json").unlink()
+    edit(manifest.with_name("base.F90"), "+ 0", "+ 5")
+    edit(manifest.with_name("top.f90"), "value()", "value() + undefined()")
+    with pytest.raises(fortlane.BuildError, match="undefined"):
+        fortlane.load(manifest)
+    edit(manifest.with_name("base.F90"), "+ 5", "+ 0")
+    edit(manifest.with_name("top.f90"), "value() + undefined()", "value()")
+    assert fortlane.load(manifest, binding="f2py").top() == 12
+
+
 def test_loads_at_once_after_a_killed_build_all_succeed(project, tmp_path):
     manifest, environment = (
         project(MANIFEST, FILES),

@@ -54,6 +54,7 @@ class Built:
     extension: Path
     description: str  # as JSON
     flags: Mapping[str, Sequence[str]]  # of the groups of files that may use this processor's own instructions
+    inputs: Inputs
 
 
 def cache_folder() -> Path:
@@ -77,20 +78,18 @@ class CacheEntry:
         """Return the library for `binding`, or None unless it is there, whole and up to date."""
         if not (record := read_sealed(self.folder / f"{binding}.json")):
             return None
-        extension = self.folder / record["extension"]
-        if file_digest(extension) != extension.stem.partition("-")[2] or not Inputs(**record["inputs"]).hold(
-            self.manifest.parent
-        ):
+        extension, inputs = self.folder / record["extension"], Inputs(**record["inputs"])
+        if file_digest(extension) != extension.stem.partition("-")[2] or not inputs.hold(self.manifest.parent):
             return None
         _mark_used(extension)
-        return Built(extension, record["description"], record["flags"])
+        return Built(extension, record["description"], record["flags"], inputs)
 
-    def store(self, binding: str, built: Built, inputs: Inputs) -> Built:
-        """Keep `built`, which was made from `inputs`, as the library for `binding`, and return the kept copy."""
+    def store(self, binding: str, built: Built) -> Built:
+        """Keep `built` as the library for `binding`, and return the kept copy."""
         extension = self.folder / f"{binding}-{file_digest(built.extension)}.so"
         publish(extension, built.extension)
         _mark_used(extension)
-        record = {**asdict(built), "extension": extension.name, "inputs": asdict(inputs)}
+        record = {**asdict(built), "extension": extension.name}
         publish(self.folder / f"{binding}.json", sealed_json(record))
         return replace(built, extension=extension)
 

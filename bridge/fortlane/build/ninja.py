@@ -8,7 +8,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,11 +17,12 @@ from fortlane.build.ahead.head_start import HeadStart
 from fortlane.build.diagnostics import ShimsRejected, compiler_error, undefined_reference
 from fortlane.build.project import Project
 from fortlane.build.toolchain import meson, ninja, run
-from fortlane.digests import SEAL, is_sealed, seal
+from fortlane.digests import SEAL, file_digest, is_sealed, seal
 from fortlane.errors import BuildError
 from fortlane.progress import stage
 
 SOURCES = "sources"
+LINKED = "linked"  # among the sources, the digest of the extension that was last made from them
 POLL_SECONDS = 0.25
 _FINISHED = re.compile(r"^\[(\d+)/(\d+)\] \w+ (\S+)", re.MULTILINE)
 
@@ -29,7 +30,9 @@ _FINISHED = re.compile(r"^\[(\d+)/(\d+)\] \w+ (\S+)", re.MULTILINE)
 def compile_project(project: Project, folder: Path, binding: str, ahead: HeadStart) -> Path:
     """Build the extension for `binding` in `folder`, whose lock the caller holds, and return the products' folder."""
     sources, target = folder / SOURCES, f"{extension_name(binding)}.so"
+    origins = {f"{file.target}.o": file.origin or file.path for file in project.files}
     stage("setting up the build")
+    (sources / LINKED).unlink(missing_ok=True)
     build = _build_folder(folder, project.write(sources, takes_offers=True))
     if not is_sealed(sources / "lanes"):
         shutil.rmtree(sources / "lanes", ignore_errors=True)
@@ -43,17 +46,16 @@ def compile_project(project: Project, folder: Path, binding: str, ahead: HeadSta
             if setup.returncode:
                 raise compiler_error(setup.stdout, str(sources))
         ahead.offer(project)
-        objects = [f"{file.target}.o" for file in project.files]
-        done = _run_ninja(objects, project, build, ahead.folder) if project.lanes else None
+        done = _run_ninja(list(origins), origins, build, ahead.folder) if project.lanes else None
         stage("compiling the vector code")
     finally:
         wait_for_lanes()
     if project.lanes:
         seal(sources / "lanes")
-    done = done if done and done.returncode else _run_ninja([target], project, build, ahead.folder)
+    done = done if done and done.returncode else _run_ninja([target], origins, build, ahead.folder)
     if done.returncode and isinstance(compiler_error(done.stdout, str(sources)), ShimsRejected):
         # Each round of rejected shims repeats the analysis, so this one finds them all.
-        done = _run_ninja(["-k0", *objects], project, build, ahead.folder)
+        done = _run_ninja(["-k0", *origins], origins, build, ahead.folder)
     error = undefined_reference(done.stdout) or (compiler_error(done.stdout, str(sources)) if done.returncode else None)
     if error:
         (build / target).unlink(missing_ok=True)
@@ -62,12 +64,33 @@ def compile_project(project: Project, folder: Path, binding: str, ahead: HeadSta
     if error:
         raise error
     ahead.keep(project, build)
+    (sources / LINKED).write_text(str(file_digest(build / target)))
+    seal(sources)
     return build
 
 
-def _run_ninja(words: Sequence[str], project: Project, build: Path, ahead: Path) -> subprocess.CompletedProcess[str]:
-    """Run ninja in `build`, and report the file that has been compiling for longest."""
-    origins = {f"{file.target}.o": file.origin or file.path for file in project.files}
+def link_binding(other: Path, folder: Path, binding: str, ahead: HeadStart) -> Path | None:
+    """Link the objects of the extension `other` for `binding`, and return the products' folder.
+
+    Return None unless `other` is the last thing that was built in `folder`, and that build is still whole.
+    """
+    sources = folder / SOURCES
+    if not ((sources / LINKED).is_file() and is_sealed(sources)):
+        return None
+    build = next(filter(is_sealed, folder.glob("build-*")), None)
+    if not build or (sources / LINKED).read_text() != file_digest(other):
+        return None
+    (build / SEAL).unlink()
+    if _run_ninja([f"{extension_name(binding)}.so"], {}, build, ahead.folder).returncode:
+        return None
+    seal(build)
+    return build
+
+
+def _run_ninja(
+    words: Sequence[str], origins: Mapping[str, str], build: Path, ahead: Path
+) -> subprocess.CompletedProcess[str]:
+    """Run ninja in `build`, and report the file that has been compiling for longest. `origins` names them by object."""
     environment = os.environ | {
         "LC_ALL": "C",
         "PYTHONUTF8": "1",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import platform
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from fortlane.abi.names import extension_name
@@ -13,12 +14,13 @@ from fortlane.build.ahead.head_start import HeadStart
 from fortlane.build.cache import Built, CacheEntry, Variant
 from fortlane.build.diagnostics import ShimsRejected
 from fortlane.build.locks import locked
-from fortlane.build.ninja import compile_project
+from fortlane.build.ninja import compile_project, link_binding
 from fortlane.build.toolchain import Toolchain
 from fortlane.build.workspaces import remove_orphans, workspace
 from fortlane.compiler.generate import generate
 from fortlane.errors import BuildError
 from fortlane.progress import progress, stage
+from fortlane.runtime.host.extension import BINDINGS
 
 
 def build(cached: CacheEntry, variant: Variant, toolchain: Toolchain, binding: str) -> Built:
@@ -37,8 +39,18 @@ def build(cached: CacheEntry, variant: Variant, toolchain: Toolchain, binding: s
             return built
         with _writing("the build folder", "TMPDIR"):
             folder = held.enter_context(workspace(cached.folder))
-        stage("reading the manifest")
-        return _build(cached, folder, variant, toolchain, binding, {})
+        built = _from_other_binding(cached, folder, binding) or _build(cached, folder, variant, toolchain, binding, {})
+        with _writing("the cache", "FORTLANE_CACHE"):
+            return cached.store(binding, built)
+
+
+def _from_other_binding(cached: CacheEntry, folder: Path, binding: str) -> Built | None:
+    """The bindings differ only in their glue, so the second one needs no analysis."""
+    for other in filter(None, map(cached.find, BINDINGS)):
+        with closing(HeadStart(folder)) as ahead:
+            if products := link_binding(other.extension, folder, binding, ahead):
+                return replace(other, extension=products / f"{extension_name(binding)}.so")
+    return None
 
 
 @contextmanager
@@ -52,6 +64,7 @@ def _writing(what: str, variable: str) -> Iterator[None]:
 def _build(
     cached: CacheEntry, folder: Path, variant: Variant, toolchain: Toolchain, binding: str, rejected: Mapping[str, str]
 ) -> Built:
+    stage("reading the manifest")
     generated = None
     try:
         with closing(HeadStart(folder)) as ahead:
@@ -63,8 +76,5 @@ def _build(
         if more.keys() <= rejected.keys():
             raise
         return _build(cached, folder, variant, toolchain, binding, {**rejected, **more})
-    built = Built(
-        products / f"{extension_name(binding)}.so", dumps(generated.description), generated.project.machine_flags
-    )
-    with _writing("the cache", "FORTLANE_CACHE"):
-        return cached.store(binding, built, generated.inputs)
+    extension = products / f"{extension_name(binding)}.so"
+    return Built(extension, dumps(generated.description), generated.project.machine_flags, generated.inputs)

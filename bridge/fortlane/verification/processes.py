@@ -66,7 +66,7 @@ class Fork:
         self._reading, self.is_child = reading, not self._child
         os.close(reading if self.is_child else self._writing)
         if self.is_child:
-            gc.freeze()  # a collection would copy all of Python's memory, and run the finalisers of the parent's garbage
+            gc.freeze()  # a collection would copy all of Python's memory, and finalise the parent's garbage
             with self.reporting_errors():
                 for stream in (1, 2):
                     os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
