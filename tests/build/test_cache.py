@@ -129,7 +129,7 @@ def test_odd_paths_and_encodings_work_without_an_activated_environment(tmp_path,
         except fortlane.FortranError as error:
             print(error.at)
     """
-    path = os.path.dirname(Toolchain.find().compiler[0])
+    path = os.pathsep.join([os.path.dirname(Toolchain.find().compiler[0]), os.defpath])
     assert python(script, manifest, FORTLANE_CACHE=str(folder / "cache"), PATH=path) == "12 a 'b'.F:4\n"
 
 

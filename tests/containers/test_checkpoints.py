@@ -202,7 +202,7 @@ def test_a_full_disk_is_an_oserror_wherever_it_strikes(k, python, tmp_path):
         size = os.path.getsize(path)
         k.ion(3).save(path)
         for room in (0, 40, 1000, 5000, size // 2, size - 1):
-            resource.setrlimit(resource.RLIMIT_FSIZE, (room, -1))
+            resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
             try:
                 p.save(path)
             except OSError as error:
