@@ -18,7 +18,26 @@ module m
   end type
   real(8) :: total = 0, gain = 1
   logical :: tracing = .false.
+  real(8), allocatable :: table(:), spare(:)
 contains
+  subroutine give_up(j)
+    integer :: j
+    if (allocated(table)) deallocate (table)
+    if (allocated(spare)) deallocate (spare)
+    print '(a, i8)', 'failed', j
+    stop 'cleaned up'
+  end subroutine
+  subroutine guard(n, x)
+    integer :: n, j
+    real(8) :: x(n)
+    do j = 1, n
+      if (x(j) < 0) then
+        x(j) = -7
+        call give_up(j)
+      end if
+      x(j) = x(j) + table(2)
+    end do
+  end subroutine
   subroutine warn(n, x)
     integer :: n, j
     real(8) :: x(n)
@@ -58,6 +77,7 @@ contains
 end module
 """
 OPS = "LOOP_OP(warn, warn, over=j) LOOP_OP(report, report, over=j) LOOP_OP(trace, trace, over=j)"
+OPS += " LOOP_OP(guard, guard, over=j)"
 N, RARE = 50_000, [0, 7, 8, 30_001, 49_999]
 
 
@@ -97,6 +117,18 @@ def test_a_stop_leaves_the_serial_state(k, settings):
 
 
 @pytest.mark.parametrize("settings", PARALLEL, ids=str)
+def test_a_handler_that_frees_arrays_and_stops_runs_as_in_the_original(k, settings):
+    x, k.modules.m.table, before = np.full(N, 2.0), np.ones(2), driven_loops(k)
+    x[[20_000, 40_000]] = -1
+    expected = x.copy()
+    expected[:20_000], expected[20_000] = 3, -7
+    with pytest.raises(fortlane.FortranError, match="cleaned up"):
+        printed(k.guard.using(**settings), N, x)
+    assert_same_bytes([x], [expected])
+    assert k.modules.m.table is None and driven_loops(k) == before + 1
+
+
+@pytest.mark.parametrize("settings", PARALLEL, ids=str)
 def test_a_particle_op_resumes(k, settings):
     p, k.modules.m.gain = k.grains(N), 1
     p["x"], p["v"] = marked(-99), 1
@@ -109,7 +141,7 @@ def test_a_profile_counts_the_exits_by_line(k):
     x[[1000, 300_000]] = 0.5
     with k.profile() as profile:
         printed(k.report.using(backend="lanes"), len(x), x)
-    assert [(row.reason, row.calls) for row in profile["report"].loops if row.reason] == [("side exit at m.f90:24", 2)]
+    assert [(row.reason, row.calls) for row in profile["report"].loops if row.reason] == [("side exit at m.f90:43", 2)]
 
 
 def test_a_switch_is_tested_at_each_call(k):
@@ -121,10 +153,11 @@ def test_a_switch_is_tested_at_each_call(k):
 
 
 def test_the_check_names_each_exit_and_its_switch():
-    warn, report, trace = (op.report() for op in plan(OPS, SOURCE))
-    assert "in order      a.f90:15" in warn and "side exit" not in warn
-    assert "side exit     a.f90:24: this `print`" in report
-    assert "side exit     a.f90:34, only if tracing:" in trace
+    warn, report, trace, guard = (op.report() for op in plan(OPS, SOURCE))
+    assert "in order      a.f90:34" in warn and "side exit" not in warn
+    assert "side exit     a.f90:43: this `print`" in report
+    assert "side exit     a.f90:53, only if tracing:" in trace
+    assert guard.count("side exit") == 1 and "a.f90:23: this branch ends the run" in guard
 
 
 def test_the_copy_does_not_grow_with_the_loop(k):

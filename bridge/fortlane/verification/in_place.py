@@ -97,7 +97,8 @@ class _LoopRunner(Runner):
         with fork.reporting_errors():
             state = self._state()
             before = {name: value.digest() for name, value in state.items()}
-            prepare_memory({name: value.array for name, value in state.items() if value.array is not None})
+            arrays = {name: value.array for name, value in state.items() if value.array is not None}
+            prepare_memory(arrays, is_timed=trial is None)
             self._take_settings(driver._settings, trial or TrialSwitches())
         started = time.perf_counter()
 

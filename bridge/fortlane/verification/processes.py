@@ -144,10 +144,10 @@ def _mappings() -> list[tuple[range, str, str]]:
     return [(range(*(int(end, 16) for end in row[0].split("-"))), row[1], row[5].strip()) for row in rows]
 
 
-def prepare_memory(arrays: Mapping[str, Array]) -> None:
-    """Refuse those of `arrays` that a forked copy shares, and touch the others, so that timings omit page faults."""
+def prepare_memory(arrays: Mapping[str, Array], is_timed: bool) -> None:
+    """Refuse those of `arrays` that a forked copy shares. Touch the others if the timing must omit page faults."""
     shared = [span for span, mode, _ in _mappings() if mode == "rw-s"]
-    libc, budget = ctypes.CDLL(None), TOUCHED_BYTES
+    libc, budget = ctypes.CDLL(None), TOUCHED_BYTES if is_timed else 0
     for name, array in arrays.items():
         if not array.size or not array.flags.writeable:
             continue

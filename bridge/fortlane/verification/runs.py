@@ -59,14 +59,14 @@ class Runner:
     def _state(self, returned: Mapping[str, Any] | None = None) -> dict[str, Value]:
         return StateReader(self.load.types).everything({**self.arguments, **(returned or {})})
 
-    def _take_over(self) -> tuple[dict[str, Value], Callable[[], None]]:
+    def _take_over(self, is_timed: bool = True) -> tuple[dict[str, Value], Callable[[], None]]:
         """Return the state, in a forked copy, and a function that makes its memory the copy's own."""
         self.dispatcher.gpu.session = None  # a copy of the process cannot reach a device
         self.library.glue.fortlane_unlock()  # the threads of a numba kernel may call drivers
         memory = {name: container._storage.buffer for name, container in self.containers.items()}
         state = self._state()
         memory |= {name: value.array for name, value in state.items() if value.array is not None}
-        return state, lambda: prepare_memory(memory)
+        return state, lambda: prepare_memory(memory, is_timed)
 
     def run_driver(
         self,
@@ -86,7 +86,7 @@ class Runner:
         """Run `call` in a forked copy, under the switches `trial`, and with or without the `replacements` of hooks."""
 
         def work() -> Outcome:
-            state, prepare = self._take_over()
+            state, prepare = self._take_over(is_timed=trial is None)
             if not replacements:
                 self.load.hooks.switch_all_off()
             self.set_switches(trial or TrialSwitches())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import ctypes
-import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -36,10 +35,13 @@ class Value:
     by_particle: bool = False
 
     def digest(self) -> object:
+        """Return what changes with the value. Each run hashes the whole state twice, so the hash must be a fast one."""
+        import xxhash  # a bundle runs without it
+
         if self.array is None:
             return None
         flat = self.array.ravel(order="K")
-        return self.array.shape, self.lower, hashlib.sha256(flat.view(np.uint8).data).digest()
+        return self.array.shape, self.lower, xxhash.xxh3_128_digest(flat.view(np.uint8).data)
 
     def copy(self) -> Value:
         return self if self.array is None else replace(self, array=np.array(self.array))

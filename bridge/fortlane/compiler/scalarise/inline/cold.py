@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from fortlane.compiler.analysis.effects import may_change, may_reallocate, named_in
+from fortlane.compiler.analysis.roles import always_stops
 from fortlane.compiler.ir import Body, Do, Label, Opaque, Rebinding, SideExit, Stmt, Variable, ref
-from fortlane.compiler.ir.walk import escapes, find_all, statements, variables
+from fortlane.compiler.ir.walk import escapes, find_all, replaced, statements, variables
 from fortlane.compiler.scalarise.arrays.allocation import allocatable_behind
 from fortlane.compiler.scalarise.arrays.values import ArrayValue
 from fortlane.compiler.scalarise.builder import MAX_STATEMENTS, Builder
@@ -48,6 +49,19 @@ class ColdCode:
         unsure = {v for stmt in own for v in named_in(stmt) if isinstance(tail.names.get(v), Unbound)}
         others = (stmt for stmt in find_all(self._loop, Rebinding) if stmt not in own)
         return not any(found.root in unsure and found.root in self._rebound for s in others for found in s.objects)
+
+    def shutdown(self, tail: Tail, lowered: Sequence[Stmt]) -> UnsafeKernelError | None:
+        """Return the reason to leave a whole tail that ends the run by way of several side exits, if it is one.
+
+        An error handler may close files and free a thousand arrays. None of it is worth analysing or reporting.
+        """
+        exits = find_all(lowered, SideExit) if self.left else []
+        if len(exits) < 2 or any(stmt.jumps or stmt.mentions is None for stmt in exits):
+            return None
+        if not always_stops(replaced(tuple(lowered), dict.fromkeys(exits, ()))) or not self.can_leave(tail):
+            return None
+        at = InlinedLocation.of(tail.source[0].at, self._out.calls)
+        return UnsafeKernelError("this branch ends the run, by way of code that cannot be compiled.", at)
 
     def _outlives_an_iteration(self, variable: Variable, names: Environment) -> bool:
         outliving, behind = self._out.allocatables.outliving, allocatable_behind(self._out, names.get(variable))

@@ -62,7 +62,7 @@ from fortlane.compiler.scalarise.arrays.transformational import check_products, 
 from fortlane.compiler.scalarise.arrays.values import ArrayValue, Position, Value, whole_value
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.compiler.scalarise.gaps import Gaps
-from fortlane.compiler.scalarise.inline.allocated_shapes import with_guessed_bounds
+from fortlane.compiler.scalarise.inline.allocated_shapes import AllocatedShapes
 from fortlane.compiler.scalarise.inline.arguments import create_local, evaluate_actual
 from fortlane.compiler.scalarise.inline.assignments import assign, assign_masked
 from fortlane.compiler.scalarise.inline.cold import ColdCode, Tail
@@ -87,7 +87,7 @@ class StatementInliner(ABC):
         self.presets_locals = any(known.presets_locals for known in program.dialects)
         self.out = Builder(entry.at, dialect.short_circuits)
         self.statics = Statics(program)
-        self.guess = cache(partial(with_guessed_bounds, program))  # variables compare by identity
+        self.guess = cache(AllocatedShapes(program).with_guessed_bounds)  # variables compare by identity
         self.switches = Switches(self.out, entry)
         self.hidden_powers: set[Location] = set()
         self._rebindable: list[Environment] = []  # by each procedure that is being inlined
@@ -173,6 +173,9 @@ class StatementInliner(ABC):
                 values = values.within(unsure) if unsure else values
                 if isinstance(stmt, Declare) and self.presets_locals:
                     block_locals += [values.names[variable] for variable in stmt.variables]
+            if tail and self._cold and (refusal := self._cold.shutdown(tail, emitted[tail.emitted :])):
+                emitted[tail.emitted :] = [self._cold.leave(tail, refusal)]
+                self._labels = dict(tail.labels)
             if not emitted or not isinstance(emitted[-1], Exit | Stop):
                 self.out.allocatables.reach_end()
         check_no_preset_is_read(block_locals, emitted)
