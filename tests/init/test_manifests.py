@@ -194,7 +194,8 @@ def test_a_closure_reaches_headers_and_functions_in_other_folders_and_reports_a_
 
 def test_an_error_in_the_source_comes_first_and_old_habits_get_their_flags(init):
     assert "bad.f90:2" in init({"bad.f90": FOLDER["lib/draft.f90"], "ok.f90": "subroutine s\nend\n"}, ".", status=1)
-    loose = f"subroutine s\ncall t(1)\ncall t(1.0)\nx = {'1 + ' * 40}1\nend\n"
+    # From gfortran 14 on, a line may have 10,000 characters.
+    loose = f"subroutine s\ncall t(1)\ncall t(1.0)\nx = {' ' * 10_000}1\nend\n"
     assert 'FFLAGS("-ffree-line-length-none -fallow-argument-mismatch")' in init({"a.f90": loose}, ".")
 
 

@@ -98,6 +98,13 @@ def test_a_function_that_the_c_library_lacks_is_explained():
     assert "glibc 2.41" in str(error)
 
 
+@pytest.mark.parametrize("place", ["", ":(.text+0x7)"])
+def test_a_missing_symbol_has_its_line_from_old_and_new_linkers(tmp_path, place):
+    (source := tmp_path / "a.f90").write_text("call absent\nend\n")
+    error = undefined_reference(f"/usr/bin/ld: {source}:1{place}: warning: undefined reference to `absent_'")
+    assert str(error).startswith("a.f90:1: nothing defines `absent`")
+
+
 def test_a_crash_of_the_compiler_is_not_blamed_on_the_line(tmp_path):
     (source := tmp_path / "a.f90").write_text("end\n")
     error = compiler_error(f"{source}:1:3: internal compiler error: in gfc_finish_var_decl", str(tmp_path))

@@ -22,8 +22,10 @@ UNHEEDED_DIRECTIVES = (
 _ERROR = re.compile(r"^(.+?):(\d+):[\d-]+: (?:Fatal |fatal |internal compiler )?[Ee]rror: (.*)", re.MULTILINE)
 # gfortran gives the first of two places a line of its own, and puts the message at the second.
 _TWO_PLACES = re.compile(r"^(.+ Error: )\(1\)\n.+?: Error: (.*)", re.MULTILINE)
+# Newer linkers give a section and an offset after the line.
 _UNDEFINED = re.compile(
-    r"^(?:\S*ld\S*: )?(?:(/.+?):(\d+)[^:\n]*|.*): (?:warning: )?undefined reference to [`'](.+)'", re.MULTILINE
+    r"^(?:\S*ld\S*: )?(?:(/.+?):(\d+)[^:\n]*(?::\(\S+\))?|.*): (?:warning: )?undefined reference to [`'](.+)'",
+    re.MULTILINE,
 )
 _SHIM_END = re.compile(rf"end subroutine ((?:{'|'.join(SHIM_PREFIXES)})\w+)")
 _MEMBER = re.compile(r"! member (\S+)")
