@@ -20,6 +20,7 @@ module m
   type(link) :: here
   integer :: trace = 0, calls = 0
   logical :: skewed = .false.
+  character(8) :: solver = 'Roe'
   real(8) :: profile(8), level
 contains
   subroutine traced(n, x, y)
@@ -38,6 +39,20 @@ contains
       y = y + calls
     end if
     y = y + x
+  end subroutine
+  subroutine solved(n, x, y)
+    integer :: n, j
+    real(8) :: x(n), y(n)
+    do j = 1, n
+      select case (solver)
+      case ('Roe')
+        y(j) = y(j) + x(j)*len(solver)
+      case default
+        call kick(x(j), y(j), .true.)
+      end select
+      if ('roe' == trim(solver)) call kick(x(j), y(j), .true.)
+      if (solver(8:8) == ' ' .and. len_trim(solver) == 3) y(j) = 2*y(j)
+    end do
   end subroutine
   subroutine latched(n, x)
     integer :: n, j
@@ -101,6 +116,7 @@ end module
 ENTRIES = """
 SOURCES("a.f90")
 LOOP_OP(traced, traced, over=j, when=(trace=0, skewed = .false.))
+LOOP_OP(solved, solved, over=j, when=(SOLVER = "Roe"))
 LOOP_OP(aliased, aliased, over=j, when=(mode=0))
 LOOP_OP(linked, linked, over=j)
 LOOP_OP(nearest, nearest, over=j)
@@ -123,11 +139,23 @@ def test_a_loop_is_parallel_only_while_its_switches_hold(k, trace, skewed, drive
     assert_same_as_original(k, "traced", run, driven=driven)
 
 
+@pytest.mark.parametrize("solver", ["Roe", "roe", "Roe2"])
+def test_a_string_is_a_switch_with_its_letter_case_and_its_own_length(k, solver):
+    def run(driver, n):
+        m, (x, y, _) = k.modules.m, particles(n)
+        m.solver, m.calls = solver, 0
+        driver(n, x, y)
+        return y, m.calls
+
+    assert_same_as_original(k, "solved", run, driven=solver == "Roe")
+
+
 @pytest.mark.parametrize(
     ("entry", "error", "message"),
     [
         ("latched, over=j, when=(trace=0)", fortlane.UnsafeKernelError, "`trace` is named in `when=`"),
         ("traced, over=j, when=(trace=.false.)", fortlane.ManifestError, "`trace`, of type integer"),
+        ("traced, over=j, when=(trace='0')", fortlane.ManifestError, "`trace`, of type integer"),
         ("traced, over=j, when=(trace=0.5)", fortlane.ManifestError, "not valid"),
         ("linked, over=j, when=(trace=0)", fortlane.ManifestError, "names nothing"),
     ],

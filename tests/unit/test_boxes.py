@@ -3,7 +3,7 @@
 import itertools
 
 from fortlane.compiler.analysis.polynomial import Poly
-from fortlane.compiler.analysis.symbolic.boxes import MAX_LISTED, at_most, common, covers, listed, point
+from fortlane.compiler.analysis.symbolic.boxes import MAX_LISTED, at_most, common, covers, small_bounds
 from unit.support import lift, seeded, variable
 
 N = Poly.atom(lift(variable("n")))
@@ -72,5 +72,5 @@ def test_an_order_is_certain_only_if_the_gap_is_a_constant():
 
 def test_only_a_small_box_with_constant_bounds_is_listed():
     one, two = Poly.number(1), Poly.number(2)
-    assert listed(((one, two), (two, two))) == [point([one, two]), point([two, two])]
-    assert listed(((one, N),)) is listed(((one, one + MAX_LISTED),)) is None
+    assert small_bounds(((one, two), (two, two))) == [(1, 2), (2, 2)]
+    assert small_bounds(((one, N),)) is small_bounds(((one, one + MAX_LISTED),)) is None

@@ -11,7 +11,7 @@ from fortlane.compiler.ir.check import check_ir
 from fortlane.compiler.ir.statements import ScalarStmt
 from fortlane.compiler.ir.walk import declared, mentioned, statements
 from fortlane.compiler.scalarise.scalar_replacement import simplify_and_split, split_scratch
-from fortlane.compiler.scalarise.simplify import MAX_TRIPS, simplify
+from fortlane.compiler.scalarise.simplify import MAX_COPIED_LOOPS, MAX_TRIPS, simplify
 from unit.interpreter import Invalid, Machine, filled
 from unit.random_programs import INDICES, SCALARS, n, out, part, program, record, work, x, y
 from unit.support import (
@@ -168,6 +168,15 @@ def test_a_loop_stays_if_it_is_long_or_is_to_be_kept():
     assert count(Do, simplify(loop(MAX_TRIPS + 1))) == 1
     assert count(Do, simplify(loop(2), keep={j})) == 1
     assert count(Do, simplify(loop(2), unroll=False)) == 1
+
+
+def test_short_loops_around_long_ones_stay_if_there_would_be_too_many_copies():
+    def nests(number):
+        return tuple(do(j, 1, 11, do(INDICES[1], 1, n, let(x, add(x, j)))) for _ in range(number))
+
+    most, flat = MAX_COPIED_LOOPS // 10, do(j, 1, 2, let(y, add(y, j)))
+    assert count(Do, simplify((*nests(most), flat))) == 11 * most
+    assert count(Do, simplify((*nests(most + 1), flat))) == 2 * (most + 1)
 
 
 def test_an_early_return_with_a_status_takes_the_jump_of_its_caller():

@@ -108,7 +108,7 @@ class Access:
                 ends[side] = rest + slope * (inner.last if rising == bool(side) else inner.first)
         return ends[0], ends[1]
 
-    @property
+    @cached_property
     def box(self) -> Box:
         """The elements that it may touch: within a dimension's declared bounds, unless its subscript tells more."""
         if len(bounds := declared_box(self.ref)) != len(self.subscripts):

@@ -9,7 +9,7 @@ from functools import cached_property
 from fortlane.compiler.analysis.accesses import Access, declared_box
 from fortlane.compiler.analysis.accumulation import accumulation, are_distinct
 from fortlane.compiler.analysis.call_graph import reachable
-from fortlane.compiler.analysis.symbolic.boxes import listed
+from fortlane.compiler.analysis.symbolic.boxes import small_bounds
 from fortlane.compiler.ir import Apply, Assign, Attr, Const, Do, Expr, Path, Ref, Variable, ref
 from fortlane.compiler.ir.shapes import has_unknown_size
 from fortlane.compiler.ir.walk import expressions, is_constant, reads, statements, variables
@@ -59,7 +59,7 @@ class Advice:
         )
         places = (variables(*access.ref.indices) for access in accesses if access.is_write)
         is_picked = all(not self._moving.isdisjoint(place) for place in places)
-        return is_lasting and is_picked and listed(declared_box(accesses[0].ref)) is None
+        return is_lasting and is_picked and small_bounds(declared_box(accesses[0].ref)) is None
 
     def _entries(self, subscript: Expr, seen: tuple[Variable, ...]) -> frozenset[Ref]:
         """Return the iteration's own entries of integer tables from which a subscript follows, one to one."""

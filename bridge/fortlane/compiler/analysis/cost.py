@@ -27,7 +27,7 @@ from fortlane.compiler.ir.walk import bodies, escapes, subexpressions
 
 UNKNOWN_TRIPS = 4
 RECORD = 60  # to log a deferred statement, and to run it later
-_SHORTEST_CHUNK = 64
+_SHORTEST_CHUNK = 32
 _WEIGHTS = {"/": 4, "sqrt": 6, "()": 0, "lbound": 0, "ubound": 0, "size": 0}
 _BUILTIN_WEIGHTS = {Builtin.HIDDEN: 40, Builtin.UNIFORM: 30}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 
 from fortlane.compiler.ir import INTEGER, Apply, Const, Expr, Ref, Type
@@ -29,9 +29,10 @@ class Poly:
             total[monomial] = total.get(monomial, 0) + factor
         return cls({monomial: factor for monomial, factor in total.items() if factor})
 
-    @classmethod
-    def number(cls, value: int) -> Poly:
-        return cls({(): value} if value else {})
+    @staticmethod
+    @lru_cache(1024)
+    def number(value: int) -> Poly:
+        return Poly({(): value} if value else {})
 
     @classmethod
     def atom(cls, expr: Expr) -> Poly:
@@ -40,6 +41,11 @@ class Poly:
     @cached_property
     def _hash(self) -> int:
         return hash(frozenset(self.terms.items()))
+
+    @cached_property
+    def symbolic(self) -> frozenset[tuple[Monomial, int]]:
+        """Its terms apart from the constant one."""
+        return frozenset(term for term in self.terms.items() if term[0])
 
     def __hash__(self) -> int:
         return self._hash

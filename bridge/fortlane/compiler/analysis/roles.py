@@ -17,7 +17,7 @@ from fortlane.compiler.analysis.idioms.switches import by_cases
 from fortlane.compiler.analysis.pointers import shared_memory
 from fortlane.compiler.analysis.promises import Promises, names_of
 from fortlane.compiler.analysis.speculation import is_safe
-from fortlane.compiler.analysis.symbolic.boxes import covers, listed
+from fortlane.compiler.analysis.symbolic.boxes import covers, small_bounds
 from fortlane.compiler.frontend.read.manifest import Entry
 from fortlane.compiler.ir import (
     FALSE,
@@ -184,8 +184,12 @@ def _role(
     exposed = [access for access in accesses if access.is_exposed]
     promised, is_scratch = is_promised(path, entry.private), is_scratch_like(accesses, dependence)
     may_guard = is_scratch and not promised
-    tests = {read: _read_test(read, writes, dependence, may_guard, hopes) for read in exposed}
-    carried = next((read for read, test in tests.items() if test == FALSE), None)
+    tests, carried = dict[Access, Expr](), None
+    for read in exposed:
+        tests[read] = _read_test(read, writes, dependence, may_guard, hopes)
+        if tests[read] == FALSE:
+            carried = read
+            break
     if promised or (carried is None and is_scratch):
         if why := why_not_copied(path):
             cause = f"`{path_name(path)}` is scratch of one iteration, but threads cannot have copies, since {why}."
@@ -195,7 +199,9 @@ def _role(
         if promised or not exposed:
             return role, TRUE
         guard = all_of(tests.values())
-        return replace(role, outlasts_run=guard != TRUE or any(listed(write.box) is None for write in writes)), guard
+        return replace(
+            role, outlasts_run=guard != TRUE or any(small_bounds(write.box) is None for write in writes)
+        ), guard
     if updates and carried and all(write.stmt in updates for write in writes):
         raise refusals.used_while_accumulated(stray[0], next(write for write in writes if write.stmt in updates))
     refilled = not any(access.stmt is write.stmt for access in exposed for write in writes)

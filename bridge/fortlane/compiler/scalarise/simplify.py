@@ -50,6 +50,7 @@ from fortlane.compiler.ir.walk import (
 
 MAX_TRIPS = 16
 MAX_UNROLLED = 400  # statements, in all the copies of one loop
+MAX_COPIED_LOOPS = 1000  # in one body; past that, no loop is unrolled that holds another
 MAX_COPIED = 9
 MAX_REPEATED = 4  # statements before a jump
 _CHEAP = ("+", "-", "*", "neg", "()", "int", "min", "max")
@@ -59,7 +60,15 @@ Known = dict[Variable, Expr]
 
 def simplify(body: Body, unroll: bool = True, keep: Collection[Variable] = ()) -> Body:
     """Return a simplified body without dead code. Loops over the indices in `keep` are not unrolled."""
-    return without_dead_code(_Simplifier(unroll, keep).rewritten(body, {})[0])
+    try:
+        simpler = _Simplifier(unroll, keep, MAX_COPIED_LOOPS).rewritten(body, {})[0]
+    except _TooManyLoops:
+        simpler = _Simplifier(unroll, keep, 0).rewritten(body, {})[0]
+    return without_dead_code(simpler)
+
+
+class _TooManyLoops(Exception):
+    """Unrolling has copied so many inner loops that the body would take minutes to compile."""
 
 
 def _is_simple(value: Expr) -> bool:
@@ -85,9 +94,10 @@ def _is_outer_arithmetic(expr: Expr) -> bool:
 class _Simplifier(KnownValues[Variable, Expr]):
     """A forward analysis of the known values, which collects the rewritten statements in `emitted`."""
 
-    def __init__(self, unroll: bool, keep: Collection[Variable]) -> None:
+    def __init__(self, unroll: bool, keep: Collection[Variable], most_loops: int) -> None:
         super().__init__()
         self.unroll, self.keep = unroll, keep
+        self.most_loops, self.copied_loops = most_loops, 0
         self.emitted: list[Stmt] = []
         self.labels: dict[Label, Label] = {}
         self.checks: dict[Label, If] = {}  # the test that follows a block
@@ -211,9 +221,14 @@ class _Simplifier(KnownValues[Variable, Expr]):
         body = loop.body if will_unroll else self.rewritten(loop.body, inside)[0]
         size = sum(not isinstance(stmt, Declare) for stmt in statements(body))
         short = count is not None and (count <= 1 or (count <= MAX_TRIPS and count * size <= MAX_UNROLLED))
+        loops = len(find_all(body, Do)) * max((count or 0) - 1, 0)
+        short = short and not (loops and not self.most_loops)
         if not self.unroll or not short or count is None or stride is None or loop.index in self.keep:
             self.emitted.append(Do(loop.at, loop.index, first, last, step, body))
             return inside
+        self.copied_loops += loops
+        if self.copied_loops > self.most_loops:
+            raise _TooManyLoops
         self.exits = defaultdict(list, exits)
         copies: list[Stmt] = []
         start = held(copies, loop.at, f"{loop.index.name}_start", convert(first, loop.index.type))

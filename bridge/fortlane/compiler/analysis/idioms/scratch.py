@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from fortlane.compiler.analysis.accesses import Access, declared_box
 from fortlane.compiler.analysis.dependence import Dependence
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
-from fortlane.compiler.analysis.symbolic.boxes import Box, covers, listed
+from fortlane.compiler.analysis.symbolic.boxes import Bounds, Box, covers, covers_each, small_bounds
 from fortlane.compiler.analysis.symbolic.values import is_computed
 from fortlane.compiler.ir import FALSE, TRUE, Const, Expr
 from fortlane.compiler.ir.fold import all_of, any_of
@@ -26,7 +26,7 @@ def is_scratch_like(accesses: Sequence[Access], dependence: Dependence) -> bool:
     writes = [access for access in accesses if access.is_write]
     if not all(varies(write, dependence) for write in writes):
         return True
-    is_small = listed(declared_box(accesses[0].ref)) is not None
+    is_small = small_bounds(declared_box(accesses[0].ref)) is not None
     return len(writes) < len(accesses) and (is_small or any(_starts_anew(write, dependence) for write in writes))
 
 
@@ -47,11 +47,16 @@ def sees_only_unwritten(read: Access, writes: Sequence[Access], dependence: Depe
     boxes = dict.fromkeys(write.box for write in writes)
     if all(_is_fixed(box, dependence) and covers(read.filled, box, read.facts) for box in boxes):
         return True
-    elements, changed = listed(read.box) or listed(declared_box(read.ref)), list(map(listed, boxes))
-    if elements is None or any(box is None for box in changed):
-        return False
-    touched = {element for box in changed for element in box or ()}
-    return all(element not in touched or covers(read.defined, element) for element in elements)
+    seen = small_bounds(read.box)
+    if seen is None or any(lower > upper for lower, upper in seen):
+        seen = small_bounds(declared_box(read.ref))
+
+    def is_harmless(changed: Bounds | None) -> bool:
+        if seen is None or changed is None or len(seen) != len(changed):
+            return False
+        return covers_each(read.defined, [(max(a, c), min(b, d)) for (a, b), (c, d) in zip(seen, changed, strict=True)])
+
+    return all(is_harmless(small_bounds(box)) for box in boxes)
 
 
 def coverage_test(read: Access, dependence: Dependence, as_declared: bool) -> Expr:

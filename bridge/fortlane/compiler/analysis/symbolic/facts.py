@@ -38,12 +38,20 @@ class Facts:
                 found[monomial, factor > 0].append(value)
         return found
 
+    @cached_property
+    def _decided(self) -> dict[tuple[Poly, Poly], bool]:
+        return {}
+
     def at_most(self, a: Poly, b: Poly) -> bool:
         """Return whether `a <= b` is certain."""
-        gap = b - a
-        if gap.constant is not None or not self.values:
-            return gap.constant is not None and gap.constant >= 0
-        return any((bound.constant or 0) >= 0 for bound in self.bounds(gap, -1, lambda _: True))
+        if a.symbolic == b.symbolic:
+            return a.terms.get((), 0) <= b.terms.get((), 0)
+        if not self.values:
+            return False
+        if (known := self._decided.get((a, b))) is None:
+            lowest = self.bounds(b - a, -1, lambda _: True)
+            known = self._decided[a, b] = any((bound.constant or 0) >= 0 for bound in lowest)
+        return known
 
     def bounds(self, value: Poly, side: int, is_unwanted: Callable[[Expr], bool]) -> Iterator[Poly]:
         """Yield bounds of a value that hold no unwanted atom: lower ones if `side` is -1, and upper ones if it is 1."""

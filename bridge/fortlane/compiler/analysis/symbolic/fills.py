@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
-from fortlane.compiler.analysis.symbolic.boxes import Box, Region, Span, covers, listed, with_span
+from fortlane.compiler.analysis.symbolic.boxes import Box, Region, Span, covers, small_bounds, with_span
 from fortlane.compiler.analysis.symbolic.facts import Facts
 from fortlane.compiler.analysis.symbolic.values import is_unknown
 from fortlane.compiler.ir import Expr
@@ -29,7 +29,7 @@ def swept(box: Box, region: Region, index: Expr, trips: Span, facts: Facts) -> l
         return []
     rest, (low, high) = lower - Poly.atom(index) * slope, trips if slope > 0 else trips[::-1]
     whole = with_span(box, moving[0], (rest + low * slope, rest + high * slope + width))
-    return [whole] if listed(whole) != [] else []
+    return [] if any(lower > upper for lower, upper in small_bounds(whole) or ()) else [whole]
 
 
 def _swept_rows(box: Box, region: Region, index: Expr, trips: Span, place: int) -> list[Box]:

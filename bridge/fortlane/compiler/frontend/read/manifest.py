@@ -44,7 +44,8 @@ SOURCE_OPTIONS = ("flags", "cpp")
 NAME = r"[a-z][a-z0-9_$]{0,62}"
 QUALIFIED = rf"(?:{NAME}::)?{NAME}"
 CALLABLE = rf"(?:{NAME}::)?(?:{NAME}|operator\((?:\.[a-z]{{1,63}}\.|[-+*/=<>]{{1,2}})\)|assignment\(=\))"
-VALUES = {"line": r"[1-9]\d{0,8}", "when": rf"{NAME}(?:%{NAME})* *= *(?:-?\d{{1,18}}|\.true\.|\.false\.)"}
+_SETTING = r"""-?\d{1,18}|\.true\.|\.false\.|"[-+.\w ]*"|'[-+.\w ]*'"""
+VALUES = {"line": r"[1-9]\d{0,8}", "when": rf"(?a){NAME}(?:%{NAME})* *= *(?:{_SETTING})"}
 VALUES["random"] = rf"{QUALIFIED}(?:%{NAME})*(?::uniform|:normal)?"
 # Generated Fortran names add a prefix or a suffix, within the limit of 63 characters.
 DRIVER = r"[a-z][a-z0-9_]{0,47}"
@@ -66,7 +67,7 @@ class Entry:
     pure: tuple[str, ...] = ()
     random: tuple[str, ...] = ()
     cache: tuple[str, ...] = ()
-    when: tuple[tuple[str, int | bool], ...] = ()
+    when: tuple[tuple[str, int | bool | str], ...] = ()
     clauses: Clauses | None = field(default=None, compare=False)  # of the one loop that is being compiled
 
     @property
@@ -81,7 +82,7 @@ class Entry:
     @property
     def text(self) -> str:
         """The entry as a manifest would spell it."""
-        settings = [f"{name}={f'.{value}.'.lower() if isinstance(value, bool) else value}" for name, value in self.when]
+        settings = [f"{name}={_spelt(value)}" for name, value in self.when]
         lists = {"line": self.lines, **{promise: getattr(self, promise) for promise in PROMISES}, "when": settings}
         over = f"({','.join(self.over)})" if self.over[1:] else "".join(self.over)
         options = [f"{key}={value}" for key, value in (("over", over), ("particles", self.particles)) if value]
@@ -200,7 +201,8 @@ def _patterns(directive: Directive) -> list[Pattern]:
 
 
 def _name(directive: Directive, text: str, pattern: str, role: str) -> str:
-    name = re.sub(r"\s*(::?|[%()])\s*", r"\1", text.strip().lower())
+    words, *string = re.split(r"(?=[\"'])", text.strip(), maxsplit=1)
+    name = "".join([re.sub(r"\s*(::?|[%()])\s*", r"\1", words.lower()), *string])
     if not re.fullmatch(pattern, name):
         limit = " It takes up to 48 letters, digits and underscores." if pattern == DRIVER else ""
         raise _malformed(directive, f"`{text}` is not valid as {role}.{limit}")
@@ -243,9 +245,13 @@ def _entry(directive: Directive) -> Entry:
     )
 
 
-def _setting(text: str) -> tuple[str, int | bool]:
+def _setting(text: str) -> tuple[str, int | bool | str]:
     name, _, value = (part.strip() for part in text.partition("="))
-    return name, value == ".true." if value.startswith(".") else int(value)
+    return name, value[1:-1] if value[0] in "\"'" else value == ".true." if value[0] == "." else int(value)
+
+
+def _spelt(value: int | bool | str) -> str:
+    return f'"{value}"' if isinstance(value, str) else f".{value}.".lower() if isinstance(value, bool) else str(value)
 
 
 def _options(directive: Directive, texts: list[str]) -> dict[str, tuple[str, ...]]:
@@ -261,7 +267,8 @@ def _options(directive: Directive, texts: list[str]) -> dict[str, tuple[str, ...
             raise ManifestError(f"`{key}=` is given twice.", directive.at, f"List the values once: {key}=(a, b).")
         items = value[1:-1].split(",") if value.startswith("(") and value.endswith(")") else [value]
         pattern = VALUES.get(key, rf"{QUALIFIED}(?:%{NAME})*")
-        role = f"a value of `{key}=`{', which takes settings such as `trace=0` or `ozone=.false.`' * (key == 'when')}"
+        examples = ', which takes settings such as `trace=0`, `ozone=.false.` or `solver="hll"`' * (key == "when")
+        role = f"a value of `{key}=`{examples}"
         options[key] = tuple(_name(directive, item, pattern, role) for item in items)
     return options
 

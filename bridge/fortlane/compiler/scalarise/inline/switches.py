@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from fortlane.compiler.frontend.read.manifest import Entry
-from fortlane.compiler.ir import Const, Expr, Ref, Require, path_name
+from fortlane.compiler.ir import Apply, Const, Expr, Ref, Require, path_name
 from fortlane.compiler.ir.fold import apply, fold_node
 from fortlane.compiler.ir.walk import rewrite
 from fortlane.compiler.scalarise.builder import Builder
 from fortlane.errors import ManifestError
+
+_BASES = {bool: "logical", int: "integer", str: "character"}
 
 
 class Switches:
@@ -23,19 +27,29 @@ class Switches:
         return rewrite(test, self._settled) if self._values else test
 
     def _settled(self, expr: Expr) -> Expr:
-        if not isinstance(expr, Ref) or expr.root.is_scratch or expr.indices:
-            return fold_node(expr)
-        name = path_name(expr.path)
-        if name not in self._values:
-            return expr
-        value = self._values[name]
-        is_flag = isinstance(value, bool)
-        if expr.type.base != ("logical" if is_flag else "integer") or not expr.type.holds(value):
-            cause = f"`{name}`, of type {expr.type.base}, cannot have the value that `when=` gives it."
-            raise ManifestError(cause, self.out.at, f"Name an integer or a logical in {self.entry.spelling}.")
+        match expr:
+            case Apply("==" | "/=" as name, (left, right)) if left and right and left.type.base == "character":
+                return fold_node(apply(name, self._compared(left, right), self._compared(right, left)))
+            case Ref() if expr.type.base != "character":  # a string's value does not settle its length
+                return self._assumed(expr)
+        return fold_node(expr)
+
+    def _compared(self, string: Expr, other: Expr) -> Expr:
+        """Return one side of a comparison, which ignores trailing blanks, with the assumed value of a string."""
+        whole = string.args[0] if isinstance(string, Apply) and string.name == "trim" else string
+        assumed = self._assumed(whole) if isinstance(whole, Ref) and isinstance(other, Const) else string
+        return assumed if isinstance(assumed, Const) else string
+
+    def _assumed(self, switch: Ref) -> Expr:
+        if switch.root.is_scratch or switch.indices or (name := path_name(switch.path)) not in self._values:
+            return switch
+        value, of = self._values[name], switch.type
+        if of.base != _BASES[type(value)] or not (of.kind == 1 if isinstance(value, str) else of.holds(value)):
+            cause = f"`{name}`, of type {of.base}, cannot have the value that `when=` gives it."
+            raise ManifestError(cause, self.out.at, f"Name an integer, a logical or a string in {self.entry.spelling}.")
         self.met.add(name)
-        constant = Const(value, expr.type)
-        check = apply(".eqv." if is_flag else "==", expr, constant)
+        constant = Const(value, replace(of, length=Const(len(value))) if isinstance(value, str) else of)
+        check = apply(".eqv." if isinstance(value, bool) else "==", switch, constant)
         if all(check != earlier.test for earlier in self.out.required):
             self.out.required.append(Require(self.out.at, check))
         return constant
