@@ -9,10 +9,11 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 demo: setup
 	$(BIN)/fortlane demo xgc $(ARGS)
 
+# Each file stays with one worker, so that its kernels are built once.
 # Many tests start a Python of their own, which under PYTHONDONTWRITEBYTECODE would compile the package each time.
 test: setup device-tools mpi
 	@$(BIN)/python -m compileall -q bridge py
-	$(BIN)/python -m pytest --numprocesses auto -m "not slow" $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --dist loadfile -m "not slow" $(ARGS)
 
 test-slow: setup mpi
 	$(BIN)/python -m pytest -m slow $(ARGS)
