@@ -1,5 +1,7 @@
 """Loops as production codes write them: behind switches, among linked blocks, and with much module scratch."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -52,6 +54,31 @@ contains
       end select
       if ('roe' == trim(solver)) call kick(x(j), y(j), .true.)
       if (solver(8:8) == ' ' .and. len_trim(solver) == 3) y(j) = 2*y(j)
+    end do
+  end subroutine
+  subroutine staged(stage, n, x, y)
+    integer :: stage, n, j, pass
+    real(8) :: x(n), y(n), a(2), b(2), c(2), d(2)
+    b = 0; c = 0; d = 0
+    if (stage == 1) then
+      do j = 1, n
+        a(:) = x(j); b(:) = a + 1; c(:) = b*2
+        y(j) = sum(c)
+      end do
+    else
+      y(1) = b(1)
+    end if
+    a(:) = 1; c(2:) = 1
+    y(1) = y(1) + sum(a) + sum(c)
+    do pass = 1, 2
+      if (pass == 1) then
+        do j = 1, n
+          d(:) = x(j)
+          y(j) = y(j) + sum(d)
+        end do
+      else
+        y(n) = y(n) + d(1)
+      end if
     end do
   end subroutine
   subroutine latched(n, x)
@@ -117,6 +144,7 @@ ENTRIES = """
 SOURCES("a.f90")
 LOOP_OP(traced, traced, over=j, when=(trace=0, skewed = .false.))
 LOOP_OP(solved, solved, over=j, when=(SOLVER = "Roe"))
+LOOP_OP(staged, staged, over=j)
 LOOP_OP(aliased, aliased, over=j, when=(mode=0))
 LOOP_OP(linked, linked, over=j)
 LOOP_OP(nearest, nearest, over=j)
@@ -137,6 +165,17 @@ def test_a_loop_is_parallel_only_while_its_switches_hold(k, trace, skewed, drive
         return y, m.calls
 
     assert_same_as_original(k, "traced", run, driven=driven)
+
+
+def test_only_scratch_that_may_be_read_later_keeps_its_last_value(k):
+    def run(driver, n):
+        x, y, _ = particles(n)
+        driver(1, n, x, y)
+        return y
+
+    assert_same_as_original(k, "staged", run)
+    (op,) = plan("LOOP_OP(staged, staged, over=j)", SOURCE)
+    assert re.findall(r"(\w+) \(last value kept\)", op.report()) == ["c", "d"]
 
 
 @pytest.mark.parametrize("solver", ["Roe", "roe", "Roe2"])

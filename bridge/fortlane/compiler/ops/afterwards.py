@@ -13,10 +13,13 @@ from fortlane.compiler.ir import (
     Attr,
     Body,
     Do,
+    If,
     Opaque,
     Procedure,
     ProcedureAttr,
+    Range,
     Rebinding,
+    Ref,
     Stmt,
     Variable,
     Where,
@@ -43,6 +46,7 @@ def read_elsewhere(procedure: Procedure, scope: Scope, part: Iterable[Stmt]) -> 
     cannot follow, or constructs with copies of their own, that must be in a loop around the read.
     """
     inside = set(statements(part))
+    repeated = set(statements(loops_in(procedure.body or ())))
 
     def exposed(body: Body, known: set[Variable] | None) -> set[Variable]:
         found: set[Variable] = set()
@@ -53,10 +57,12 @@ def read_elsewhere(procedure: Procedure, scope: Scope, part: Iterable[Stmt]) -> 
                 continue
             found |= _needed_by(stmt) - (known or set())
             set_first = {stmt.index} if isinstance(stmt, Do) and _is_separate(stmt, inside) else None
-            for inner in bodies(stmt):
+            is_choice = isinstance(stmt, If) and known is not None and stmt not in repeated
+            holding = [side for side in bodies(stmt) if is_choice and inside and inside <= set(statements(side))]
+            for inner in holding or bodies(stmt):  # the other side of such a choice cannot follow the part
                 within = (known or set()) | set_first if set_first else None if known is None else set(known)
                 found |= exposed(inner, None if isinstance(stmt, Where) else within)
-            if known is not None and isinstance(stmt, Assign) and stmt.target == ref(stmt.target.root):
+            if known is not None and isinstance(stmt, Assign) and _is_whole(stmt.target):
                 known.add(stmt.target.root)
         return found
 
@@ -67,6 +73,15 @@ def read_elsewhere(procedure: Procedure, scope: Scope, part: Iterable[Stmt]) -> 
     is_plain = not any(constructs(unit) for unit in (scope.unit, *scope.unit.children))
     found = set().union(*(exposed(body, set() if is_plain and not _may_jump(body) else None) for body in texts))
     return found | _declared_with(scope, {stmt.at for stmt in inside})
+
+
+def _is_whole(target: Ref) -> bool:
+    """Return whether a target is all of a variable. `a(:)` is, unless `a` is allocatable or a pointer."""
+    root = target.root
+    if target == ref(root):
+        return True
+    is_full = len(target.parts) == 1 and all(subscript == Range() for subscript in target.parts[0].subscripts)
+    return is_full and not root.has(Attr.ALLOCATABLE, Attr.POINTER)
 
 
 def _is_separate(loop: Do, part: set[Stmt]) -> bool:
