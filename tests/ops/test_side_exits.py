@@ -157,7 +157,7 @@ def test_the_check_names_each_exit_and_its_switch():
     assert "in order      a.f90:34" in warn and "side exit" not in warn
     assert "side exit     a.f90:43: this `print`" in report
     assert "side exit     a.f90:53, only if tracing:" in trace
-    assert guard.count("side exit") == 1 and "a.f90:23: this branch ends the run" in guard
+    assert guard.count("side exit") == 1 and "a.f90:23: this branch leads to a `stop`" in guard
 
 
 def test_the_copy_does_not_grow_with_the_loop(k):

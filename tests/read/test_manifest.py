@@ -76,6 +76,7 @@ def test_a_mark_crlf_tabs_and_latin_1_change_nothing(read):
         ("ROUTINE(f, 2f)", "`2f` is not valid"),
         ("ROUTINE(f, f, over=i)", "It takes none"),
         ("ROUTINE(f, f) ROUTINE(F, g)", "already defined at kernels.h:2"),
+        ("LOOP_OP(f, f, over=i) ROUTINE(f, f)", "Remove the ROUTINE at kernels.h:2"),
         ("ROUTINE(modules, f)", "k.modules"),
         ("ROUTINE(resident, f)", "k.resident"),
         ("ROUTINE(random_state, f)", "k.random_state"),

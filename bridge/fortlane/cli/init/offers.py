@@ -21,7 +21,7 @@ SMALLEST_SHARE = 0.01
 # The seconds that all trials together may take: in any program, and for each of its statements.
 SECONDS, SECONDS_PER_STATEMENT = 5, 1e-4
 LARGEST_TRIED = 1500  # statements; without a run, larger loops would only use up that time
-LARGE_SHARE, SECONDS_IF_LARGE = 0.1, 90  # for each loop that a run has shown to matter
+LARGE_SHARE, SECONDS_IF_LARGE = 0.1, 90  # for each loop of a run; one with a smaller share gets less in proportion
 
 
 @dataclass
@@ -72,7 +72,7 @@ class Offers:
             if not (hottest := next(filter(self._is_candidate, large), None)):
                 return
             tried.add(hottest)
-            if not (offer := self._try(hottest, SECONDS_IF_LARGE * (shares[hottest] >= LARGE_SHARE))):
+            if not (offer := self._try(hottest, SECONDS_IF_LARGE * min(shares[hottest] / LARGE_SHARE, 1))):
                 continue
             self._keep(replace(offer, share=shares[hottest]))
             if not offer.reason:

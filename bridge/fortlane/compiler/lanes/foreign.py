@@ -30,7 +30,16 @@ from fortlane.compiler.ir import (
 from fortlane.compiler.ir.fold import integer
 from fortlane.compiler.ir.intrinsics import INTRINSICS, OPERATORS
 from fortlane.compiler.ir.shapes import member_offsets
-from fortlane.compiler.ir.walk import INQUIRIES, expressions, map_bodies, map_children, map_expressions, statements
+from fortlane.compiler.ir.walk import (
+    INQUIRIES,
+    expressions,
+    map_bodies,
+    map_children,
+    map_expressions,
+    rewrite,
+    statements,
+)
+from fortlane.compiler.lanes.string_tests import string_test
 from fortlane.compiler.lanes.target import StaysScalar, Target
 from fortlane.errors import Location
 
@@ -79,6 +88,8 @@ class Limits:
             return _values_of(expr.type)
         if element := expr if isinstance(expr, Ref) else complex_part(expr):
             return self._why_unreachable(element)
+        if test := string_test(expr):
+            return self._why_unreachable(test.string)
         if not isinstance(expr, Apply) or expr.name in MODEL_NUMBERS:
             return ""
         if expr.name in INQUIRIES:
@@ -141,6 +152,9 @@ class Limits:
             before += steps[0], Foreign(at, (steps[1],), reason)
             return value
         inner = partial(self._native, at=at, before=before)
+        if test := string_test(expr):
+            string = map_children(test.string, inner)
+            return rewrite(expr, lambda part: string if part == test.string else part)
         if isinstance(expr, Apply) and (expr.name in (*INQUIRIES, *MODEL_NUMBERS) or complex_part(expr)):
             return map_children(
                 expr, lambda operand: map_children(operand, inner) if isinstance(operand, Ref) else operand

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from operator import add, mul, or_
+from operator import add, and_, mul, or_
 
 from fortlane.compiler.analysis.polynomial import Poly
 from fortlane.compiler.ir import OFFSET, Apply, Assign, Builtin, Const, Expr, Internal, Ref, Stmt, Variable, given, ref
@@ -14,6 +15,7 @@ from fortlane.compiler.ir.fold import integer
 from fortlane.compiler.ir.shapes import constant_size, sizeof
 from fortlane.compiler.ir.walk import INQUIRIES, expressions, loads_of
 from fortlane.compiler.lanes.foreign import MODEL_NUMBERS, complex_part
+from fortlane.compiler.lanes.string_tests import StringTest, string_test
 from fortlane.compiler.lanes.target import BLOCK, LANE, LANES, Target
 from fortlane.compiler.llvm import philox
 from fortlane.compiler.llvm.homes import START, WITHIN, Homes
@@ -76,6 +78,8 @@ class Evaluator:
             return self.code.constant(model_number(expr.name, expr.type), in_registers(expr.type))
         if expr.name in INQUIRIES:
             return self._inquiry(expr).to(in_registers(expr.type))
+        if test := string_test(expr):
+            return self._matches(test) if expr.name == "==" else ~self._matches(test)
         operands = [self.value(operand) for operand in expressions(expr)]
         return self.operations.apply(expr, operands)
 
@@ -161,6 +165,17 @@ class Evaluator:
             found = self._gather(place)
             self._gathered.setdefault(place.row, {}).update(found)
         return loaded(self._gathered[place.row][place.displacement], place.type)
+
+    def _matches(self, test: StringTest) -> Value:
+        """Return whether a string has the text. Its words are loaded as bytes, since they need not be aligned."""
+        place, matches = self.places.of(test.string), []
+        offsets = self._lane_offsets(place) if place.varying.terms else [0]
+        for at, text in test.words().items():
+            starts = (self.address(place, offset).at(at) for offset in offsets)
+            words = [start.load("i8", len(text)).cast("bitcast", f"i{8 * len(text)}", 0) for start in starts]
+            found = self.code.vector(words) if place.varying.terms else words[0]
+            matches.append(found.equals(int.from_bytes(text, sys.byteorder)))
+        return reduce(and_, matches)
 
     def _one_by_one(self, place: Place) -> Value:
         kind = in_memory(place.type)

@@ -240,6 +240,8 @@ class Emitter:
 
         def is_streamed(element: Ref) -> bool:
             place = places.of(element)
+            if element.type.base == "character":
+                return False  # each lane loads its own, with no mask
             if place.root in places.varying:
                 return not place.is_contiguous and self.evaluator.has_choices(place)
             return place.is_contiguous and place.root is not None

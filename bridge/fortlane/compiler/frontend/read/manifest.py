@@ -273,6 +273,15 @@ def _options(directive: Directive, texts: list[str]) -> dict[str, tuple[str, ...
     return options
 
 
+def _duplicate_remedy(name: str, entries: list[Entry]) -> str:
+    """Return the remedy for a name that is given twice."""
+    named = [entry for entry in entries if entry.driver == name]
+    plain = [entry for entry in named if entry.kind == "ROUTINE"]
+    if len(plain) == 1 < len(named) and all(entry.kernel == plain[0].kernel for entry in named):
+        return f"Remove the ROUTINE at {plain[0].at}, since the other entry makes `{plain[0].kernel}` callable too."
+    return "Rename one of them."
+
+
 def _check_names(particles: list[ParticlesEntry], entries: list[Entry]) -> None:
     containers = [container.name for container in particles]
     seen: dict[str, Location] = {}
@@ -280,7 +289,9 @@ def _check_names(particles: list[ParticlesEntry], entries: list[Entry]) -> None:
         if name in RESERVED:
             raise ManifestError(f"`{name}` is taken by fortlane's own `k.{name}`.", at, "Choose another Python name.")
         if python_name(name) in seen:
-            raise ManifestError(f"`{name}` is already defined at {seen[python_name(name)]}.", at, "Rename one of them.")
+            raise ManifestError(
+                f"`{name}` is already defined at {seen[python_name(name)]}.", at, _duplicate_remedy(name, entries)
+            )
         seen[python_name(name)] = at
     for entry in entries:
         if entry.particles and entry.particles not in containers:

@@ -51,17 +51,16 @@ class ColdCode:
         return not any(found.root in unsure and found.root in self._rebound for s in others for found in s.objects)
 
     def shutdown(self, tail: Tail, lowered: Sequence[Stmt]) -> UnsafeKernelError | None:
-        """Return the reason to leave a whole tail that ends the run by way of several side exits, if it is one.
+        """Return the reason to leave a whole tail that leads to a `stop` by way of several side exits, if it is one.
 
         An error handler may close files and free a thousand arrays. None of it is worth analysing or reporting.
         """
         exits = find_all(lowered, SideExit) if self.left else []
-        if len(exits) < 2 or any(stmt.jumps or stmt.mentions is None for stmt in exits):
-            return None
-        if not always_stops(replaced(tuple(lowered), dict.fromkeys(exits, ()))) or not self.can_leave(tail):
+        is_shutdown = len(exits) > 1 and always_stops(replaced(tuple(lowered), dict.fromkeys(exits, ())))
+        if not is_shutdown or not self.can_leave(tail):
             return None
         at = InlinedLocation.of(tail.source[0].at, self._out.calls)
-        return UnsafeKernelError("this branch ends the run, by way of code that cannot be compiled.", at)
+        return UnsafeKernelError("this branch leads to a `stop`, by way of code that cannot be compiled.", at)
 
     def _outlives_an_iteration(self, variable: Variable, names: Environment) -> bool:
         outliving, behind = self._out.allocatables.outliving, allocatable_behind(self._out, names.get(variable))
