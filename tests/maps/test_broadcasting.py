@@ -110,7 +110,8 @@ def test_calls_keep_no_reference(k):
     with pytest.raises(fortlane.FortranError):
         k.checked(-x, out=out)
     assert (sys.getrefcount(x), sys.getrefcount(out)) == counts
-    assert [sys.getrefcount(result) for result in list(k.roots(x, x, 0))] == [3] * 4
+    fresh = [sys.getrefcount(array) for array in [np.empty(5) for _ in range(4)]]
+    assert [sys.getrefcount(result) for result in list(k.roots(x, x, 0))] == fresh
 
 
 @pytest.mark.parametrize("part", [slice(0, 200), slice(1, 201), slice(199, None, -1), slice(0, 400, 2)])
