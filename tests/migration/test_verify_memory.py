@@ -31,7 +31,28 @@ BODIES = {
 }
 SOURCE = f"""module planted
   real(8) :: kept(5000) = 7, latest = 0.5, sums(2) = -0d0
+  real(8), target :: grid(4, 6)
+  type box
+    real(8), pointer :: u(:, :)
+  end type
+  type(box), target :: boxes(4)
 contains
+  subroutine litter()
+    use iso_c_binding
+    integer(8), pointer :: words(:, :)
+    real(8), pointer :: hidden(:, :)
+    allocate (hidden(4, 6), source=1d0)
+    boxes = [box(grid), box(grid), box(grid), box(hidden(4:1:-2, 6:1:-1))]
+    call c_f_pointer(c_loc(boxes), words, [11, 4])  ! the last six hold each dimension's stride and bounds
+    words(6:, 1) = [0_8, 1_8, 2_8**40, 0_8, 1_8, 2_8**40]
+    words(6:, 2) = [1_8, 1_8, 0_8, 1_8, 1_8, 2_8**62]
+    words(6:, 3) = [0_8, 1_8, 2_8**18, 0_8, 1_8, 2_8**18]
+  end subroutine
+  subroutine touch(n)
+    do j = 1, n
+      boxes(4)%u(1, j) = j
+    end do
+  end subroutine
   subroutine smooth(m, x)
     real(8) :: x, spread_out(m)
     do i = 1, m
@@ -73,6 +94,7 @@ def k(project):
         return text
 
     entries = [f"LOOP_OP({name}, {name}, over=j{', private=(latest)' * (name == 'promised')})" for name in BODIES]
+    entries += ["ROUTINE(litter, litter)", "LOOP_OP(touch, touch, over=j)"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(KernelModule, "text", faulty)
         return fortlane.load(project("\n".join(['SOURCES("a.f90")', *entries]), {"a.f90": SOURCE}))
@@ -116,3 +138,14 @@ def test_the_sign_of_a_zero_counts(k):
 def test_the_tolerance_of_a_sum_does_not_excuse_the_sign_of_a_zero(k):
     report = verified(k, "zero_sum", threads=3)
     assert not report.ok and report.variables["planted::sums"].first == (0,), report
+
+
+def test_undefined_pointers_are_passed_over_and_a_reversed_section_is_not(k):
+    k.litter()
+    report = fortlane.verify(k.touch, 6)
+    assert report.same_bits and list(report.variables) == ["planted::boxes[3]%u"], report
+
+
+def test_a_call_that_runs_no_migrated_loop_says_so(k):
+    assert not verified(k, "sound").notes
+    assert "tests none" in str(fortlane.verify(k.sound, 1, 3, np.ones(1)))

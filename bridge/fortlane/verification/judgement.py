@@ -18,6 +18,7 @@ from fortlane.verification.runs import Outcome, Runner
 from fortlane.verification.subjects import TEAM, Subject, Trial
 
 LAST_ROUNDINGS = 16  # allowed for the arithmetic that follows a sum
+UNTESTED = "No migrated loop ran on threads or lanes, so this call tests none."
 
 
 class Verification:
@@ -47,7 +48,9 @@ class Verification:
             problems = self._promise_problems() or self._memory_problems(outcome)
         else:
             problems = self._suspects() if outcome.team or subject.on_device else []
-        return Report(subject.name, outcome.ran, variables, problems, seconds, outcome.seconds)
+        is_untested = subject.checked and not outcome.team and not subject.dispatcher.load.hooks.replaced
+        notes = [UNTESTED] if is_untested else []
+        return Report(subject.name, outcome.ran, variables, problems, seconds, outcome.seconds, notes)
 
     def _compared(self, reference: Outcome, outcome: Outcome) -> dict[str, Comparison]:
         names = dict.fromkeys([*reference.changed, *outcome.changed])

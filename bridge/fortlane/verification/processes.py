@@ -144,6 +144,15 @@ def _mappings() -> list[tuple[range, str, str]]:
     return [(range(*(int(end, 16) for end in row[0].split("-"))), row[1], row[5].strip()) for row in rows]
 
 
+def readable_memory() -> list[range]:
+    """Return the longest stretches of addresses that this process may read, in order."""
+    found: list[range] = []
+    for span in (span for span, mode, _ in _mappings() if "r" in mode):
+        start = found.pop().start if found and found[-1].stop == span.start else span.start
+        found.append(range(start, span.stop))
+    return found
+
+
 def prepare_memory(arrays: Mapping[str, Array], is_timed: bool) -> None:
     """Refuse those of `arrays` that a forked copy shares. Touch the others if the timing must omit page faults."""
     shared = [span for span, mode, _ in _mappings() if mode == "rw-s"]

@@ -111,7 +111,7 @@ class Report(Displayed):
         variables: A `Comparison` for each variable that a run changed, by a name such as `p%x`, `module::rho` or
             `/block/x`.
         problems: Sentences on a failure of the candidate alone, a fault of memory, or a promise that looks false.
-        notes: Sentences on how a call that reaches MPI was checked.
+        notes: Sentences on how a call that reaches MPI was checked, or that no migrated loop ran.
         original_seconds: The time of one cold call of the original.
         candidate_seconds: The time of one cold call of the driver. It includes compiling, for a numba replacement that
             has not yet run.

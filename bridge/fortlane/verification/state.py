@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import copy
 import ctypes
+import math
 import re
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +27,7 @@ from fortlane.runtime.frames import Slot
 from fortlane.runtime.memory import Array, view
 from fortlane.runtime.particles.container import Particles
 from fortlane.runtime.particles.groups import Group
+from fortlane.verification.processes import readable_memory
 
 
 @dataclass(frozen=True)
@@ -132,7 +136,7 @@ class StateReader:
 
     def variable(self, name: str, datum: Datum, slot: Slot) -> Named:
         library = self.library
-        if not slot.address or (datum.dynamic and not self._is_mapped(slot)):
+        if not slot.address or (datum.dynamic and not self._may_be_defined(slot)):
             yield name, Value(None)
         elif datum.base == "procedure":
             yield name, Value(np.array(slot.address))
@@ -148,13 +152,21 @@ class StateReader:
         else:
             yield name, Value(view(slot, codec(datum.base, datum.kind).storage(slot.length), None), slot.lower)
 
-    def _is_mapped(self, slot: Slot) -> bool:
-        """Return whether both ends of a target are mapped, since a pointer may be undefined."""
-        last = slot.address + sum(
-            (extent - 1) * stride for extent, stride in zip(slot.shape, slot.strides, strict=True)
-        )
-        ends = (slot.address, last)
-        return not all(slot.shape) or all(0 < a < 1 << 56 and self.library.glue.fortlane_is_mapped(a) for a in ends)
+    def _may_be_defined(self, slot: Slot) -> bool:
+        """Return whether a target's elements lie apart in readable memory, since a pointer may be undefined."""
+        if not all(slot.shape):
+            return math.prod(filter(None, slot.shape)) * max(slot.length, 1) < 1 << 62
+        start, size = slot.address, slot.length
+        for step, stride, extent in sorted((abs(s), s, n) for s, n in zip(slot.strides, slot.shape, strict=True)):
+            if extent > 1 and step < size:
+                return False
+            start, size = start + min(stride, 0) * (extent - 1), size + step * (extent - 1)
+        place = bisect(self._readable, start, key=lambda span: span.start) - 1
+        return place >= 0 and start + max(size, 1) <= self._readable[place].stop
+
+    @cached_property
+    def _readable(self) -> list[range]:
+        return readable_memory()
 
     def _follow(self, name: str, kind: RecordType, slot: Slot) -> None:
         if (key := (kind.key, slot.address, slot.shape)) not in self._seen and kind.owner.symbol:
