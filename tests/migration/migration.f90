@@ -227,7 +227,7 @@ contains
   end subroutine
   subroutine exchange()
     integer :: code
-    if (level > 1d9) call execute_command_line("true", exitstat=code)
+    if (level > 1d9) call unlink("absent", code)
   end subroutine
   subroutine sync_step()
     type(link) :: wire

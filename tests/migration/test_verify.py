@@ -158,11 +158,38 @@ def test_the_first_differing_particle_is_named(k, ions):
     assert "first at particle 77" in str(fortlane.verify(k.visit_all, p))
 
 
-def test_files_and_commands_are_refused_by_line(k, tmp_path, capfd):
+COMMANDS = """subroutine run(way, text, code)
+  character(*) text; integer way, code
+  if (way == 1) call system(text, code)
+  if (way == 2) call execute_command_line(text, exitstat=code)
+  if (way == 3) call by_function(text, code)
+  code = code + 1
+end
+subroutine by_function(text, code)
+  character(*) text; integer code
+  code = system(text)
+end
+"""
+
+
+def test_a_command_is_refused_only_if_the_run_reaches_it(project, tmp_path):
+    k = fortlane.load(project('SOURCES("a.f90") ROUTINE(run, run)', {"a.f90": COMMANDS}))
+    made = tmp_path / "made"
+    assert fortlane.verify(k.run, 0, f"touch '{made}'", 0)
+    for way, line in ((1, 3), (2, 4), (3, 10)):
+        with pytest.raises(fortlane.VerifyError, match=f"a.f90:{line}: .*runs a command"):
+            fortlane.verify(k.run, way, f"touch '{made}'", 0)
+        assert not made.exists()
+        assert k.run(way, f"touch '{made}'", 7).code == 1
+        made.unlink()
+    assert k.run(2, "exit 3", 0).code == 4
+
+
+def test_files_are_refused_by_line(k, tmp_path, capfd):
     with pytest.raises(fortlane.VerifyError, match=r"migration.f90:\d+: .*file") as caught:
         fortlane.verify(k.dump, str(tmp_path / "out.txt"))
     assert "open (newunit" in str(caught.value) and not list(tmp_path.iterdir())
-    with pytest.raises(fortlane.VerifyError, match=r"migration.f90:\d+: .*execute_command_line"):
+    with pytest.raises(fortlane.VerifyError, match=r"migration.f90:\d+: .*`unlink`"):
         fortlane.verify(k.sync_step)
     assert fortlane.verify(k.chatter) and capfd.readouterr().out == ""
     k.dump(str(tmp_path / "out.txt"))

@@ -65,6 +65,17 @@ contains
       if (tracing) print *, j
     end do
   end subroutine
+  subroutine fill(n, m, at, rows)
+    integer :: n, m, at(n), j, i
+    real(8) :: rows(m)
+    do j = 1, n
+      if (at(j) < 0) call give_up(j)
+      do i = 1, 1000
+        if (i > at(j)) exit
+        rows(j + n*(at(i) - 1)) = exp(sin(real(i + j, 8)))**gain
+      end do
+    end do
+  end subroutine
   subroutine push(p)
     type(grain) :: p
     character(30) :: text
@@ -83,7 +94,7 @@ N, RARE = 50_000, [0, 7, 8, 30_001, 49_999]
 
 @pytest.fixture(scope="module")
 def k(project):
-    entries = f"{OPS} PARTICLES(grains, grain) PARTICLE_OP(push, push)"
+    entries = f"{OPS} LOOP_OP(fill, fill, over=j, independent=(rows)) PARTICLES(grains, grain) PARTICLE_OP(push, push)"
     return fortlane.load(project(f'SOURCES("m.f90") {entries}', {"m.f90": SOURCE}))
 
 
@@ -166,3 +177,18 @@ def test_the_copy_does_not_grow_with_the_loop(k):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
     k.report.using(backend="lanes", threads=1)(len(x), x)
     assert (resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before) * resource.getpagesize() < 2**20
+
+
+def test_a_copy_of_a_whole_array_reuses_its_memory(k):
+    at, rows, fill = np.ones(N, np.int32), np.ones(5_000_000), k.fill.using(backend="threads", threads=1)
+    fill(N, len(rows), at, rows)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    fill(N, len(rows), at, rows)
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before < 10
+
+
+@pytest.mark.parametrize(("row", "is_driven"), [(10, True), (600, False)])
+def test_auto_takes_the_original_if_it_would_copy_much_for_each_iteration(k, row, is_driven):
+    n, before = 5000, driven_loops(k)
+    k.fill.using(backend="auto", threads=1)(n, n * row, np.ones(n, np.int32), np.zeros(n * row))
+    assert driven_loops(k) - before == is_driven

@@ -26,7 +26,7 @@ ENVIRONMENT_WORDS = 8  # 64-bit words that have room for a `fenv_t`
 POISON = -416317  # as 32 bits, a large negative integer, and repeated, a NaN in either precision
 OVERRUN_STATUS = 86  # the exit status of a process in which a guard zone has been written
 FORBIDDEN_STATUS = 87  # that of one which has entered code that `fortlane_forbid` was given
-FILE_ACCESS = "file access"  # the message of a statement that uses a file during `verify`
+FILE_ACCESS = "file access"  # the message of a statement that uses a file or runs a command during `verify`
 SHIM_PREFIXES = ("fl_call_", "fl_method_", "fl_module_", "fl_common_", "fl_type_")
 MPI_BLOCKS = ("mpi_fortran_", "mpipriv", "mpifcmb")  # how the names of MPI's COMMON blocks start
 # The first words of the block that every GPU kernel takes by value.

@@ -63,6 +63,7 @@ WRAPPED = [
     ),
     *(f"_gfortran_{name}_i{kind}" for name in ("getarg", "get_command", "get_command_argument") for kind in (4, 8)),
     "_gfortran_iargc",
+    *(f"_gfortran_{name}" for name in ("system", "system_sub", "execute_command_line_i4", "execute_command_line_i8")),
 ]
 # Names in the sources that change how they are built.
 FLAG_READERS = frozenset({"ieee_get_flag", "fetestexcept", "fegetexceptflag"})

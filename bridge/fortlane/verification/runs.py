@@ -137,7 +137,7 @@ class Runner:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        """Make any statement that uses a file fail before it acts, and hide the runs from the user's profile."""
+        """Make any use of a file or a shell fail before it acts, and hide the runs from the user's profile."""
         library, profiler = self.library, self.load.profiler
         outer, profiler.profile, library.flags.verifying = profiler.profile, None, 1
         try:
@@ -146,7 +146,8 @@ class Runner:
             if error.cause != FILE_ACCESS:
                 raise
             remedy = "Verify the routines that it calls, or switch this statement off for the test."
-            raise VerifyError("verify() cannot undo this statement, which uses a file.", error.at, remedy) from None
+            cause = "verify() cannot undo this statement, which uses a file or runs a command."
+            raise VerifyError(cause, error.at, remedy) from None
         finally:
             profiler.profile, library.flags.verifying = outer, 0
 

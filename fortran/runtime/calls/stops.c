@@ -1,4 +1,5 @@
-/* The linker sends gfortran's and C's ways of ending the process here. Each falls through to the real one if it cannot jump. */
+/* The linker sends gfortran's and C's ways of ending the process here. Each falls through to the real one if it cannot jump.
+   Shell commands come here too, since they end a run of `verify`. */
 #include "glue.h"
 
 #include <errno.h>
@@ -7,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/types.h>
+#include <unistd.h>
 
 #define WRAP(name, ...) \
   void __real__gfortran_##name(__VA_ARGS__); \
@@ -92,6 +94,33 @@ WRAP(os_error_at, const char *where, const char *format, ...) {
 }
 
 void __real_exit(int), __real_abort(void), __real___assert_fail(const char *, const char *, unsigned, const char *);
+#define GUARD_COMMAND \
+  if (fortlane_flags.verifying) { \
+    FAIL(FORTLANE_STATUS_ERROR, FORTLANE_FILE_ACCESS); \
+    _exit(2); /* inside the code's own parallel region, from which there is no jump */ \
+  }
+
+#define WRAP_COMMAND_LINE(name) \
+  WRAP(name, const char *command, void *waits, void *code, void *status, char *message, size_t length, size_t room) { \
+    GUARD_COMMAND \
+    __real__gfortran_##name(command, waits, code, status, message, length, room); \
+  }
+
+WRAP_COMMAND_LINE(execute_command_line_i4)
+WRAP_COMMAND_LINE(execute_command_line_i8)
+
+WRAP(system_sub, const char *command, int32_t *status, size_t length) {
+  GUARD_COMMAND
+  __real__gfortran_system_sub(command, status, length);
+}
+
+int32_t __real__gfortran_system(const char *, size_t);
+
+int32_t __wrap__gfortran_system(const char *command, size_t length) {
+  GUARD_COMMAND
+  return __real__gfortran_system(command, length);
+}
+
 pid_t __real_fork(void);
 
 static bool is_child; /* of the user's own fork, which must end and not return to its copy of the host */

@@ -5,16 +5,18 @@ module fortlane_scratch_memory
   use fortlane_views, only: i4, i8
   implicit none
   private
-  public :: scratch, free_scratch
+  public :: scratch, free_scratch, take_spare, keep_spare
 
   integer(i8), parameter :: line = 64  ! bytes of a cache line
+  integer(i8), parameter :: largest_spare = 2_i8**26  ! bytes
 
   type :: buffer
     integer(c_int8_t), allocatable :: bytes(:)
   end type buffer
 
   type(buffer), allocatable, target :: kept(:)
-  !$omp threadprivate(kept)
+  integer(c_int8_t), allocatable :: spare(:)
+  !$omp threadprivate(kept, spare)
 
   interface
     subroutine release_at_thread_exit() bind(c, name="fortlane_release_at_thread_exit")
@@ -47,7 +49,24 @@ contains
 
   subroutine free_scratch() bind(c, name="fortlane_free_scratch")
     if (allocated(kept)) deallocate (kept)
+    if (allocated(spare)) deallocate (spare)
   end subroutine free_scratch
+
+  ! Hands over the memory that this thread last gave to `keep_spare`, if any. New memory costs a fault for each page.
+  subroutine take_spare(bytes)
+    integer(c_int8_t), allocatable, intent(out) :: bytes(:)
+
+    call move_alloc(spare, bytes)
+  end subroutine take_spare
+
+  subroutine keep_spare(bytes)
+    integer(c_int8_t), allocatable, intent(inout) :: bytes(:)
+
+    if (.not. allocated(bytes)) return
+    if (size(bytes, kind=i8) > largest_spare) return
+    call release_at_thread_exit()
+    call move_alloc(bytes, spare)
+  end subroutine keep_spare
 
   ! The arrays that are in use stay where they are.
   subroutine grow(count)

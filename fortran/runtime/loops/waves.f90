@@ -5,6 +5,7 @@ module fortlane_waves
   use omp_lib, only: omp_get_num_threads, omp_get_thread_num
   use fortlane_abi, only: fl_attempt, fl_interrupted, backend_auto
   use fortlane_jobs, only: fl_job, fl_loop, team_plan, first_exit, fl_bound, no_exit, failed
+  use fortlane_scratch_memory, only: take_spare, keep_spare
   use fortlane_teams, only: run_team
   use fortlane_undo, only: undo_log, describe, transfer_part
   use fortlane_views, only: i8, fl_use, settings
@@ -17,6 +18,8 @@ module fortlane_waves
   integer(i8), parameter :: team_bytes = 2_i8**21  ! for each thread, whose waits cost more than its cache saves
   ! In the cycles of the compiler's cost model: to start a wave on a team, and to repay one byte and one exit.
   integer(i8), parameter :: team_work = 50000000, byte_work = 25, exit_work = 200000
+  ! The bytes that `auto` lets each thread save for one trip. The cost model cannot know that inner loops are short.
+  integer(i8), parameter :: most_trip_bytes = 4096
 
   type :: saving
     type(undo_log), pointer :: log => null()
@@ -39,6 +42,7 @@ contains
     type(fl_job) :: job
     type(team_plan) :: wave
     integer(i8) :: limit, longest, trips, fixed
+    real(real64) :: affordable
 
     done = 0
     job = whole
@@ -46,7 +50,9 @@ contains
     wave = plan
     call bound(job, whole, 0_i8, 1_i8, log)
     fixed = log%bytes
-    if (settings%backend == backend_auto .and. fixed > real(plan%trips, real64)*whole%cost) return
+    affordable = real(plan%trips, real64)*min(whole%cost, most_trip_bytes*plan%threads*plan%particles)
+    if (settings%backend == backend_auto .and. fixed > affordable) return
+    call take_spare(log%saved)
     call bound(job, whole, 0_i8, 2_i8, log)
     longest = wave_trips(plan, whole%cost, fixed, log%bytes - fixed)
     loop%patience = patience(whole%cost, fixed)
@@ -62,7 +68,8 @@ contains
       end do
       if (.not. log%fits) then
         taken = first_exit(trip=done)
-        return
+        limit = done
+        exit
       end if
       job%earliest = first_exit(origin=whole%first)
       if (.not. is_saved(log, plan%threads)) exit
@@ -82,6 +89,7 @@ contains
       if (fl_interrupted() /= 0) exit
     end do
     if (done < limit) taken = first_exit()
+    call keep_spare(log%saved)
   end function run_waves
 
   ! Returns the trips that repay one exit, if a wave saves at least these bytes.

@@ -159,8 +159,10 @@ class Binder:
         self.bound[symbol] = procedure, op
         if module.source and not routine.problem:
             unit = self.program.unit_of(procedure)
-            routine.lasting_effect = self._outside.lasting_effect(unit)
             routine.calls_mpi = self._outside.mpi_call(unit)
+            # A rank that was stopped at a command would leave the others waiting.
+            find_effect = self._outside.lasting_effect if routine.calls_mpi else self._outside.uncaught_effect
+            routine.lasting_effect = find_effect(unit)
             routine.irreversible = self._outside.irreversible(unit) if routine.calls_mpi else None
             routine.hidden_state = self._outside.hidden_state(unit)
         return routine

@@ -18,8 +18,9 @@ from fortlane.errors import UnsupportedError
 
 # Calls that act outside the process. Input and output statements are caught as they run.
 _LASTING_SUBROUTINE = re.compile(
-    r"mpi_file_(open|delete|i?write\w*|set_size|preallocate)|h5\w+_f|adios\w+|system|execute_command_line|unlink|rename|symlnk|chmod|fputc|fseek"
+    r"mpi_file_(open|delete|i?write\w*|set_size|preallocate)|h5\w+_f|adios\w+|unlink|rename|symlnk|chmod|fputc|fseek"
 )
+_COMMANDS = ("system", "execute_command_line")  # these are caught as they run too
 _LASTING_FUNCTION = re.compile(r"nf(90)?_(create|open|put|def|sync|close)\w*")
 _MPI = re.compile(r"p?mpi_\w+")
 _CHANGES_MPI = re.compile(r"mpi_(init|init_thread|(comm|type|op|win|request|group)_free)")
@@ -38,6 +39,10 @@ class OutsideState:
     def lasting_effect(self, unit: Unit) -> Problem | None:
         """Return the nearest call whose effect outlives the process."""
         return self._search.first(self._index.calls_of(unit), _lasting_effect)
+
+    def uncaught_effect(self, unit: Unit) -> Problem | None:
+        """Return the nearest of those calls that the run time cannot stop before it acts."""
+        return self._search.first(self._index.calls_of(unit), _uncaught_effect)
 
     def mpi_call(self, unit: Unit) -> Problem | None:
         """Return the nearest call of the MPI library. A stub in the sources is like any other routine."""
@@ -92,7 +97,15 @@ class OutsideState:
 
 
 def _lasting_effect(calls: NamedCalls) -> Problem | None:
-    names = (*filter(_LASTING_SUBROUTINE.fullmatch, calls.subroutines), *calls.functions(_LASTING_FUNCTION))
+    return _cannot_undo(calls, [name for name in calls.subroutines if name in _COMMANDS]) or _uncaught_effect(calls)
+
+
+def _uncaught_effect(calls: NamedCalls) -> Problem | None:
+    subroutines = filter(_LASTING_SUBROUTINE.fullmatch, calls.subroutines)
+    return _cannot_undo(calls, [*subroutines, *calls.functions(_LASTING_FUNCTION)])
+
+
+def _cannot_undo(calls: NamedCalls, names: list[str]) -> Problem | None:
     return Problem(f"verify() cannot undo this call of `{names[0]}`.", *calls.place_of(names[0])) if names else None
 
 
