@@ -67,3 +67,19 @@ def test_the_generators_own_temporaries_are_not_listed():
 @pytest.mark.parametrize("line", ["x(j) = dprod(real(t), 0.1)", "call mvbits(j, 1, 3, cell(j), k/8)"])
 def test_an_intrinsic_that_the_front_end_rewrites_runs_in_vectors(line):
     assert "SIMD a.f90:4-9, 12" in report(line)
+
+
+@pytest.mark.parametrize(
+    ("statement", "is_per_lane"),
+    [
+        ("do k = 1, cell(j); total = total + t; end do", False),
+        ("hits = hits + 1", False),
+        ("total = total + t", True),  # it keeps the serial order
+        ("counts(cell(j)) = counts(cell(j)) + 1", True),
+        ("do k = 1, cell(j); counts(j/2) = counts(j/2) + 1; end do", True),
+    ],
+)
+def test_a_sum_of_which_each_lane_keeps_a_part_counts_as_simd(statement, is_per_lane):
+    source = SOURCE.replace("j, k\n", "j, k, hits, counts(9); real(8) :: total; common total, hits, counts\n")
+    (op,) = plan("LOOP_OP(op, kernel, over=j)", source.format(statement))
+    assert ("per lane      a.f90:12" in op.report()) == is_per_lane

@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from fortlane.compiler.analysis.accumulation import accumulation
 from fortlane.compiler.analysis.cost import chunk_length, cost
 from fortlane.compiler.analysis.pointers import may_alias
 from fortlane.compiler.analysis.polynomial import Poly, polynomial
 from fortlane.compiler.analysis.roles import Roles, classify
 from fortlane.compiler.gfortran_rules.arithmetic import with_constants_named, with_powers_lowered
-from fortlane.compiler.gfortran_rules.complex_arithmetic import with_complex_parts
+from fortlane.compiler.gfortran_rules.complex_arithmetic import whole_path, with_complex_parts
 from fortlane.compiler.ir import (
     INTEGER,
     OFFSET,
@@ -104,6 +105,14 @@ class Variant:
     def copies(self, variable: Variable) -> int:
         """Return how many lanes have their own copy of a variable at one time, or 1 if they share it."""
         return 1 if variable not in self.storage.varying else BLOCK if variable in self.storage.slots else self.width
+
+    def free_term(self, stmt: Assign) -> Expr | None:
+        """Return what a statement adds to its target, if the terms may be added in any order."""
+        found, of = accumulation(stmt), stmt.target.type
+        if not found or found.operation != "sum" or any(term.type != of for _, term in found.terms):
+            return None
+        is_free = of.base == "integer" or whole_path(stmt.target) in self.unordered_sums
+        return chain("+", found.signed_terms(of)) if is_free else None
 
     def scratch_bytes(self) -> Expr:
         """Return the memory of one thread's scratch arrays, in terms that are known when the loop starts."""

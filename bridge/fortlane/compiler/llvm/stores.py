@@ -9,7 +9,6 @@ from fortlane.compiler.analysis.accumulation import accumulation, same_element
 from fortlane.compiler.analysis.polynomial import differ_by_constant, polynomial
 from fortlane.compiler.gfortran_rules.complex_arithmetic import whole_path
 from fortlane.compiler.ir import Accumulate, Apply, Assign, Const, Expr, Ref, Type, Variable
-from fortlane.compiler.ir.fold import chain
 from fortlane.compiler.ir.walk import expressions, loads, loads_of, map_children
 from fortlane.compiler.llvm.expressions import Evaluator, dense_row, missed_by
 from fortlane.compiler.llvm.functions import Cell
@@ -47,6 +46,7 @@ class Stores:
 
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator, self.code, self.width = evaluator, evaluator.code, evaluator.width
+        self._variant = evaluator.homes.variant
         self._pending: list[_Update] = []
         self._sums: dict[Ref, _Sum] = {}
 
@@ -207,7 +207,7 @@ class Stores:
             with self.code.when((changes if evaluator.mask is None else changes & evaluator.mask).any(), rarely=True):
                 self._lane_after_lane([[update]])
             return True
-        if (term := self._free_term(stmt)) is None:
+        if (term := self._variant.free_term(stmt)) is None:
             return False
         terms, zero = evaluator.value(term).splat(self.width), -0.0
         terms = terms if evaluator.mask is None else evaluator.mask.select(terms, zero)
@@ -218,14 +218,6 @@ class Stores:
             self._add(stmt.target, terms)
         return True
 
-    def _free_term(self, stmt: Assign) -> Expr | None:
-        """Return what a statement adds to its target, if the terms may be added in any order."""
-        found, of = accumulation(stmt), stmt.target.type
-        if not found or found.operation != "sum" or any(term.type != of for _, term in found.terms):
-            return None
-        is_free = of.base == "integer" or whole_path(stmt.target) in self.evaluator.homes.variant.unordered_sums
-        return chain("+", found.signed_terms(of)) if is_free else None
-
     def _add(self, target: Ref, terms: Value) -> None:
         while (half := terms.lanes // 2) > 0:
             terms = terms.shuffle(range(half)) + terms.shuffle(range(half, 2 * half))
@@ -234,7 +226,7 @@ class Stores:
 
     def open_sums(self, updates: Sequence[Accumulate], changing: set[Variable]) -> None:
         """Start a sum in each lane for the targets that stay the same element throughout a phase."""
-        others = {whole_path(stmt.target) for stmt in updates if self._free_term(stmt) is None}
+        others = {whole_path(stmt.target) for stmt in updates if self._variant.free_term(stmt) is None}
         for target in dict.fromkeys(stmt.target for stmt in updates if whole_path(stmt.target) not in others):
             place = self.evaluator.places.of(target)
             if not place.varying.terms and place.variables.isdisjoint(changing):

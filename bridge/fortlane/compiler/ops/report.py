@@ -32,6 +32,8 @@ from fortlane.compiler.ir.walk import find_all, mentioned, statements, variables
 from fortlane.compiler.lanes.divergence import native_statements
 from fortlane.compiler.lanes.foreign import library_function
 from fortlane.compiler.lanes.library_calls import is_library_statement
+from fortlane.compiler.lanes.target import LANE
+from fortlane.compiler.lanes.widen import Variant
 from fortlane.compiler.llvm.maths.routines import VECTORISED
 from fortlane.compiler.scalarise.outline.kernel import Kernel
 from fortlane.errors import LimitError, Location
@@ -131,7 +133,7 @@ def _lines(module: KernelModule) -> Iterator[tuple[str, str]]:
     ]
     calls = [stmt for stmt in native_statements(first.body) if is_library_statement(stmt) and not module.target.fast]
     for stmt in (*in_phases, *(stmt for stmt in calls if written([stmt]) & first.storage.varying)):
-        if why := _why_per_lane(stmt, module.kernel):
+        if why := _why_per_lane(stmt, module.kernel, first):
             by_reason[why] += [inner.at for inner in statements([stmt])]
     is_widened = {stmt.at for loop in first.loops for stmt in statements([loop]) if not isinstance(stmt, Declare)}
     by_reason[""] = list(is_widened.difference(*by_reason.values()))
@@ -143,10 +145,12 @@ def _lines(module: KernelModule) -> Iterator[tuple[str, str]]:
         yield "or else", f"lanes over the inner loops at {lines}" if is_inner else "lanes in one cell walk together"
 
 
-def _why_per_lane(stmt: Stmt, kernel: Kernel) -> str:
+def _why_per_lane(stmt: Stmt, kernel: Kernel, variant: Variant) -> str:
     if isinstance(stmt, Accumulate):
         if copy := kernel.stamped_by(stmt.target.root):
             return f"keeps the last value of `{copy.name}`"
+        if variant.free_term(stmt) and variables(stmt.target).isdisjoint({LANE, *variant.storage.varying}):
+            return ""  # each lane keeps a partial sum
         return f"updates `{path_name(whole_path(stmt.target))}`, which iterations share"
     if isinstance(stmt, Assign) and (name := library_function(stmt.value)) and name not in VECTORISED:
         return f"`{name}` of the maths library"
