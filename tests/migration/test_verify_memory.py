@@ -35,18 +35,19 @@ SOURCE = f"""module planted
   type box
     real(8), pointer :: u(:, :)
   end type
-  type(box), target :: boxes(4)
+  type(box), target :: boxes(6)
 contains
   subroutine litter()
     use iso_c_binding
     integer(8), pointer :: words(:, :)
     real(8), pointer :: hidden(:, :)
-    allocate (hidden(4, 6), source=1d0)
-    boxes = [box(grid), box(grid), box(grid), box(hidden(4:1:-2, 6:1:-1))]
-    call c_f_pointer(c_loc(boxes), words, [11, 4])  ! the last six hold each dimension's stride and bounds
+    allocate (hidden(4, 6), source=0d0)
+    boxes = [box(grid), box(grid), box(grid), box(hidden(4:1:-2, 6:1:-1)), box(hidden), box(hidden(4:4, 6:6))]
+    call c_f_pointer(c_loc(boxes), words, [11, 6])  ! the last six hold each dimension's stride and bounds
     words(6:, 1) = [0_8, 1_8, 2_8**40, 0_8, 1_8, 2_8**40]
     words(6:, 2) = [1_8, 1_8, 0_8, 1_8, 1_8, 2_8**62]
     words(6:, 3) = [0_8, 1_8, 2_8**18, 0_8, 1_8, 2_8**18]
+    words(:, 5) = [words(1, 6), spread(0_8, 1, 10)]
   end subroutine
   subroutine touch(n)
     do j = 1, n
@@ -143,7 +144,7 @@ def test_the_tolerance_of_a_sum_does_not_excuse_the_sign_of_a_zero(k):
 def test_undefined_pointers_are_passed_over_and_a_reversed_section_is_not(k):
     k.litter()
     report = fortlane.verify(k.touch, 6)
-    assert report.same_bits and list(report.variables) == ["planted::boxes[3]%u"], report
+    assert report.same_bits and list(report.variables) == ["planted::boxes[3]%u", "planted::boxes[5]%u"], report
 
 
 def test_a_call_that_runs_no_migrated_loop_says_so(k):

@@ -158,7 +158,7 @@ class StateReader:
             return math.prod(filter(None, slot.shape)) * max(slot.length, 1) < 1 << 62
         start, size = slot.address, slot.length
         for step, stride, extent in sorted((abs(s), s, n) for s, n in zip(slot.strides, slot.shape, strict=True)):
-            if extent > 1 and step < size:
+            if step < size and (extent > 1 or not step):
                 return False
             start, size = start + min(stride, 0) * (extent - 1), size + step * (extent - 1)
         place = bisect(self._readable, start, key=lambda span: span.start) - 1

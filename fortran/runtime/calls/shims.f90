@@ -51,6 +51,8 @@ contains
     integer(c_int64_t), intent(in) :: dimension, second
 
     if (slot%extent(dimension) > 1) slot%stride(dimension) = second - transfer(slot%address, second)
+    ! Only an undefined pointer has elements and a stride of zero, which `verify` must see even with one element.
+    if (second == transfer(slot%address, second) .and. all(slot%extent(:slot%rank) > 0)) slot%stride(dimension) = 0
   end subroutine fl_stride
 
   ! Stop if an array with these extents has more elements than any address space has bytes.

@@ -104,7 +104,7 @@ class Offers:
         except OutOfTime:
             return Offer(loop, entry, is_tried=False)
         except Error as error:
-            return Offer(loop, entry, _reason(error))
+            return Offer(loop, entry, _reason(error, entry))
 
     def lines(self, is_measured: bool) -> Iterator[str]:
         """Yield the text of the offers. Those of one routine over the same indices become one entry."""
@@ -139,7 +139,12 @@ def _outermost(region: Region, index: str) -> Iterator[Region]:
         yield from [loop] if loop.index == index else _outermost(loop, index)
 
 
-def _reason(error: Error) -> str:
-    promise = error.promise if isinstance(error, UnsafeKernelError) else None
-    hint = f" The promise {promise[0]}=({','.join(promise[1])}) would remove this, if it is true." if promise else ""
+def _reason(error: Error, entry: Entry) -> str:
+    obstacles = error.obstacles if isinstance(error, UnsafeKernelError) else []
+    promises = [obstacle.promise for obstacle in obstacles if obstacle.promise]
+    hint = ""
+    if obstacles and len(promises) == len(obstacles):
+        for promise in promises:
+            entry = entry.promising(*promise)
+        hint = f" If its promises are true, try {entry.text}"
     return f"{f'{error.at}: ' if error.at else ''}{' '.join(error.cause.split())}{hint}"

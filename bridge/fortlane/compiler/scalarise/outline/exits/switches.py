@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import combinations, product
 
 from fortlane.compiler.analysis.cost import cost
 from fortlane.compiler.ir import TRUE, Body, Do, Exit, If, SideExit, Stmt, path_name
@@ -23,6 +24,7 @@ from fortlane.compiler.scalarise.outline.exits.paths import closed, needed_for, 
 from fortlane.errors import UnsafeKernelError
 
 MOST_TRIALS = 40  # analyses of the loop, each of which tries to keep some more branches
+MOST_PAIRS = 2  # choices of which each side is tried by itself
 SHORT_BRANCH = 60  # cycles
 
 
@@ -149,7 +151,16 @@ def without_cold_dependences(loop: Do, error: UnsafeKernelError, check: Callable
         return 0 if unavoidable_exit(rest) or all(variable.is_scratch for variable in written(rest)) else cost(rest)
 
     chosen = sorted(using, key=lambda branch: (not _turns_itself_off(branch), cost(branch.body)), reverse=True)
-    if chosen and (lasting := failures(chosen)):
+    # Without both sides of a choice that every iteration makes, the loop would pass only because nothing is left.
+    pairs = [(a, b) for a, b in combinations(chosen, 2) if a.choice is b.choice and not work_left([a, b])]
+    spared = product(*pairs) if len(pairs) <= MOST_PAIRS else [()]
+    outcomes = []
+    for start in ([branch for branch in chosen if branch not in sides] for sides in spared):
+        outcomes.append((start, failures(start) if start else set()))
+        if not outcomes[-1][1]:
+            break
+    chosen, lasting = min(outcomes, key=lambda outcome: bool(outcome[1]))
+    if lasting:
         chosen = [branch for branch in chosen if using[branch].variable not in lasting]
     elif chosen:
         chosen = fewest(chosen)
