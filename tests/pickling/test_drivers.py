@@ -47,6 +47,17 @@ def test_a_driver_brings_the_state_that_its_own_names_hide(k, pool):
     assert pool(k.sown) == k.sown()
 
 
+def test_a_driver_brings_the_state_behind_declarations_and_blocks(k, pool):
+    k.modules.indirect.width = 5
+    assert [pool(driver) for driver in (k.rule, k.by_interface, k.by_block)] == ["-----", 5, 5]
+    for driver in (k.remembered, k.in_large_block):
+        assert driver(4) == pool(driver, 0) == 4
+    assert (
+        pool(changed, k.drawn_in_loop, np.zeros(4, "f")).tolist() == changed(k.drawn_in_loop, np.zeros(4, "f")).tolist()
+    )
+    assert again(k).chosen_by("two") == 2
+
+
 def test_no_view_shows_one_state_for_the_other(k):
     hidden = k.modules.hidden
     hidden.levels = 1
@@ -171,6 +182,10 @@ def test_the_command_line_comes_along(pool):
         ("sown_otherwise", lambda k: None, "generator belongs to this process"),
         ("by_label", lambda k: None, "`any_name`, which has no Fortran source"),
         ("from_c", lambda k: None, "`getuid`, which has no Fortran source"),
+        ("written", lambda k: None, "`getuid`, which has no Fortran source"),
+        ("handed_on", lambda k: None, "`getuid`, which has no Fortran source"),
+        ("resown", lambda k: None, "generator belongs to this process"),
+        ("drawn_before_loop", lambda k: None, "generator belongs to this process"),
         ("hooked", lambda k: k.cost.replace(abs), "the hook `cost`"),
         ("apply_kept", lambda k: k.keep(abs), "`kept` .* points to a Python function"),
         ("grab", lambda k: k.grab(True), "`handle` .* holds an address in this process"),
@@ -189,8 +204,9 @@ def test_a_driver_that_may_read_an_open_file_is_refused(k, tmp_path):
     (tmp_path / "numbers").write_text("1\n2\n")
     k.open_input(str(tmp_path / "numbers"), True)
     try:
-        with pytest.raises(TypeError, match="a file that this process has open"):
-            pickle.dumps(k.next_number)
+        for driver in (k.next_number, k.from_standard_input):
+            with pytest.raises(TypeError, match="a file that this process has open"):
+                pickle.dumps(driver)
         assert again(k.as_text)() == k.as_text()
     finally:
         k.open_input("", False)
@@ -204,6 +220,7 @@ def test_parts_that_cannot_be_pickled_say_so(k):
 
 
 OTHER = """module m
+  use ieee_arithmetic
   real(8) :: gain = 1
   integer :: own = 0
   !$omp threadprivate(own)
@@ -218,12 +235,30 @@ contains
   integer function mine()
     mine = own
   end function
+  subroutine round_up()
+    call ieee_set_rounding_mode(ieee_up)
+  end subroutine
+end module
+module operators
+  integer :: shift = 0
+  interface operator(.up.)
+    module procedure up
+  end interface
+contains
+  integer function up(i)
+    integer, intent(in) :: i
+    up = i + shift
+  end function
+  integer function raised()
+    raised = .up. 1
+  end function
 end module
 """
 
 
 def test_bundles_edited_sources_and_threadprivate_data(project, tmp_path):
     entries = 'SOURCES("m.f90") FFLAGS("-fopenmp") ROUTINE(f, f) ROUTINE(mine, mine) PARTICLES(dots, dot)'
+    entries += " ROUTINE(round_up, round_up) ROUTINE(raised, raised)"
     manifest = project(entries, {"m.f90": OTHER})
     assert main(["build", str(manifest), "--out", str(tmp_path / "bundle"), "--binding", "f2py"]) == 0
     built, bundled = (fortlane.load(path, binding="f2py") for path in (manifest, tmp_path / "bundle"))
@@ -236,6 +271,10 @@ def test_bundles_edited_sources_and_threadprivate_data(project, tmp_path):
             pool.apply_async(built.f, (2.0,)).get(100)
         assert pool.apply_async(len, (built.dots(5),)).get(60) == 5
         assert pool.apply_async(bundled.f, (2.0,)).get(60) == 6
+        bundled.modules.operators.shift = 4
+        assert pool.apply_async(bundled.raised).get(60) == 5
+        bundled.round_up()
+        assert pool.apply_async(bundled.f, (0.7,)).get(60) == bundled.f(0.7) > 3 * 0.7
 
     (library,) = shutil.copytree(tmp_path / "bundle", tmp_path / "stripped").glob("f2py-*.so")
     stripped = fortlane.load(library.parent, binding="f2py")

@@ -59,6 +59,9 @@ def test_a_pointer_into_a_module_is_refused(k):
     k.point_at_table(bag := k.types.bag())
     with pytest.raises(TypeError, match="`row` points into `table` of module shapes"):
         pickle.dumps(bag)
+    k.look_at_cells(window := k.types.window())
+    with pytest.raises(TypeError, match="points into `cells` of module indirect"):
+        pickle.dumps(window)
 
 
 def test_a_method_in_a_new_process_runs_on_pickled_state_or_not_at_all(k, python, tmp_path):

@@ -9,6 +9,7 @@ from fortlane.abi.description import Problem
 from fortlane.abi.serialisation import serialisable
 
 STREAMS = "random streams"  # the name of the state behind `random=`
+ENVIRONMENT = "floating-point environment"  # the name of the modes and flags, which any routine may use
 BOUND, EQUIVALENCED = "bind", "equiv"  # the names of all data with a binding label, and of all in EQUIVALENCE groups
 POINTED = "=>"  # stands for the symbol of any routine that a procedure pointer may refer to
 WORD = 8
@@ -65,6 +66,7 @@ class State:
     seeded: list[str]  # the routines whose random numbers depend on no earlier call
     modules: list[str]
     commons: list[str]
+    externals: list[str]  # the symbols of procedures outside modules, in lower case and without trailing underscores
     labels: list[str]  # the symbols of data with the `bind` attribute, in lower case
     prefixed: list[str]  # the names of the user's that start with `fl_`, as those of generated variables do
     holders: dict[str, list[Storage]]  # the variables that hold addresses: `module::name`, `/block/` or a local's name

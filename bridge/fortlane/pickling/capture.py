@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right, insort
+from bisect import bisect_left, bisect_right, insort
 from collections import deque
 from collections.abc import Iterable
 from functools import cached_property
@@ -99,7 +99,7 @@ class _Capture:
         if not (address := word_at(place)):
             return
         found = self._symbols.around(address)
-        if found and is_procedure and not found[0][1].lstrip("_").startswith(("fl_", "fortlane_")):
+        if found and is_procedure and self._symbols.is_fortran(found[0]):
             self._words[place] = address
         elif self._is_readable(address, address + 1):  # any other is undefined
             if is_procedure:
@@ -109,6 +109,8 @@ class _Capture:
     def finish(self) -> Image:
         while self._allocatables or self._pointers:
             self._follow(*(self._allocatables or self._pointers).popleft())
+        if self._loose and not self._takes_statics:
+            self._require_targets_outside_modules()
         self._own_loose_targets()
         for place, address in self._words.items():
             if source := self._part_at(place):
@@ -134,6 +136,8 @@ class _Capture:
                 raise Uncopyable(f"its pointer `{name}` points into {static.title}, which belongs to this process.")
             if static:
                 self.add_static(static)
+            elif found[0] in self._symbols.variables:
+                raise Uncopyable(f"{_within(name, title)} points to `{found[0][1]}`, which is not Fortran's variable.")
             return
         if is_pointer:
             self._loose.append((start, end))
@@ -143,6 +147,19 @@ class _Capture:
             self.require_no_address(start, end, _within(name, title))
         elif target.storage:
             self.walk(target.storage, target.elements(), title)
+
+    def _require_targets_outside_modules(self) -> None:
+        """Refuse objects that point into an allocatable of a static variable, since the copy would not share it."""
+        starts = sorted(start for start, _ in self._loose)
+        statics = (static for static in self._symbols.statics.values() if not static.is_thread_local)
+        pending = [(static.storage, static.address, static.title) for static in statics]
+        for storage, address, title in pending:
+            for reference, place in references_in(self._symbols, storage, address) if storage else ():
+                if reference.kind == "allocatable" and (target := Target(self._symbols, reference, place)).address:
+                    start, end = target.span()
+                    if bisect_left(starts, start) != bisect_left(starts, end):
+                        raise Uncopyable(f"one of its pointers points into {title}, which belongs to this process.")
+                    pending += [(target.storage, element, title) for element in target.elements()]
 
     def _own_loose_targets(self) -> None:
         """Make one block of the targets that overlap. One that meets an owner's memory lies in it, or is undefined."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from fortlane.abi.description import Callee, Problem
-from fortlane.abi.state_description import Node
+from fortlane.abi.state_description import ENVIRONMENT, Node
 from fortlane.pickling.symbols import Static, symbols_of
 from fortlane.runtime.calls.dispatch import dispatchers
 from fortlane.runtime.library.loaded import Library
@@ -30,7 +30,9 @@ class Reach:
             numbers += fresh
         nodes: list[Node] = [state.nodes[number] for number in numbers]
         names = {name for node in nodes for name in node.names}
-        self.statics: list[Static] = [static for static in symbols.statics.values() if static.name in names]
+        self.statics: list[Static] = [
+            static for static in symbols.statics.values() if static.name in names or static.name == ENVIRONMENT
+        ]
         self.reads_argv = any(node.reads_argv for node in nodes)
         self._hooks = {node.hook for node in nodes}
         self._transfers = next((node.transfers for node in nodes if node.transfers), None)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fortlane.abi.serialisation import loads
-from fortlane.abi.state_description import BOUND, EQUIVALENCED, STREAMS, State, Storage
+from fortlane.abi.state_description import BOUND, ENVIRONMENT, EQUIVALENCED, STREAMS, State, Storage
 from fortlane.errors import BuildError
 from fortlane.runtime.library.loaded import Library
 
@@ -21,6 +21,7 @@ _SECTION = np.dtype("u4,u4,u8,u8,u8,u8,u4,u4,u8,u8")
 _SYMBOL = np.dtype("u4,u1,u1,u2,u8,u8")
 _SYMBOL_TABLE, _WRITEABLE = 2, 1
 _OBJECT, _FUNCTION, _FILE, _THREAD_LOCAL = 1, 2, 4, 6
+_CONSTANTS = b".data.rel.ro"
 _ANCHOR = "fortlane_flags"
 _USERS_FILE = re.compile(r"copy_.*\.f\w*")
 _IN_MODULE = re.compile(r"(__|_F\.)(?:[\w$]+\.)?([\w$]+?)_MOD_([a-z][\w$]*)")
@@ -48,7 +49,7 @@ class Symbols:
 
     def __init__(self, library: Library) -> None:
         self.state = state = loads(library.description.state, State)
-        self._modules, self._labels = set(state.modules), set(state.labels)
+        self._modules, self._labels, self._externals = set(state.modules), set(state.labels), set(state.externals)
         self._commons = {
             spelt: f"/{block}/"
             for block in state.commons
@@ -63,8 +64,9 @@ class Symbols:
         self.statics: dict[Key, Static] = {}
         self.places = {key: (base + offset, size) for key, kind, offset, size, _ in table if kind != _THREAD_LOCAL}
         self._sorted = sorted((address, size, key) for key, (address, size) in self.places.items() if size)
-        for key, kind, offset, size, is_writeable in table:
-            if kind != _FUNCTION and is_writeable and size and (found := self._identify(key, size)):
+        self.variables = {key for key, kind, _, _, is_writeable in table if kind != _FUNCTION and is_writeable}
+        for key, kind, offset, size, _ in table:
+            if key in self.variables and size and (found := self._identify(key, size)):
                 self.statics[key] = Static(key, base + offset, size, *found, kind == _THREAD_LOCAL)
 
     def _identify(self, key: Key, size: int) -> tuple[str, str, Storage | None] | None:
@@ -72,6 +74,8 @@ class Symbols:
         file, symbol = key
         if symbol == "fortlane_random_state":
             return STREAMS, "k.random_state", None
+        if symbol == "fortlane_kept_environment":
+            return ENVIRONMENT, f"the {ENVIRONMENT}", None
         if (found := _IN_MODULE.fullmatch(symbol)) and found[2] in self._modules and self._is_users(found[3]):
             storage = self._storage(f"{found[2]}::{found[3]}", size) if found[1] == "__" else None  # or else a length
             return found[3], f"`{found[3]}` of module {found[2]}", storage
@@ -84,6 +88,13 @@ class Symbols:
         if not file and symbol.lower() in self._labels:
             return BOUND, f"`{symbol}`", Storage()
         return None
+
+    def is_fortran(self, procedure: Key) -> bool:
+        """Return whether a function's symbol is one of the user's Fortran."""
+        file, symbol = procedure
+        if symbol.lstrip("_").startswith(("fl_", "fortlane_")):
+            return False
+        return "_MOD_" in symbol or bool(_USERS_FILE.fullmatch(file)) or symbol.lower().rstrip("_") in self._externals
 
     def _is_users(self, name: str) -> bool:
         return not name.startswith("fl_") or name in self.state.prefixed
@@ -114,6 +125,12 @@ def _table(path: Path) -> Iterator[tuple[Key, int, int, int, bool]]:
     content = np.memmap(path, np.uint8, "r")
     start, count = int(content[0x28:0x30].view("u8")[0]), int(content[0x3C:0x3E].view("u2")[0])
     sections = content[start : start + count * _SECTION.itemsize].view(_SECTION).tolist()
+    titles = sections[int(content[0x3E:0x40].view("u2")[0])][4]
+    # The loader protects the constants that hold addresses, such as the table of a `select case` on strings.
+    is_writeable = [
+        bool(flags & _WRITEABLE) and content[titles + title :][: len(_CONSTANTS)].tobytes() != _CONSTANTS
+        for title, _, flags, *_ in sections
+    ]
     for _, kind, _, _, start, size, link, *_ in sections:
         if kind != _SYMBOL_TABLE:
             continue
@@ -124,4 +141,4 @@ def _table(path: Path) -> Iterator[tuple[Key, int, int, int, bool]]:
                 file = name
             elif sort in (_OBJECT, _FUNCTION, _THREAD_LOCAL) and 0 < section < count:
                 key = ("" if info >> 4 or "_MOD_" in name else file, name)
-                yield key, sort, offset, length, bool(sections[section][2] & _WRITEABLE)
+                yield key, sort, offset, length, is_writeable[section]

@@ -46,6 +46,9 @@ void fortlane_raise_flags(int flags) {
 }
 
 /* What the last call left, for the next one. Python would not survive halting, and would raise flags of its own. */
+#if FORTLANE_OWNS_ENVIRONMENT
+#define kept fortlane_kept_environment /* the symbol by which a pickle finds it */
+#endif
 static struct {
   fenv_t environment;
   int has_modes;

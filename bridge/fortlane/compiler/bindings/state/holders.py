@@ -8,8 +8,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from fortlane.abi.state_description import DESCRIPTOR_WORDS, DIMENSION_WORDS, WORD, Reference, Storage
+from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.text import NAME
-from fortlane.compiler.frontend.read.units import Unit
+from fortlane.compiler.frontend.read.units import BLOCK, END_BLOCK, Unit
+from fortlane.compiler.frontend.resolve.named_calls import saves
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.specifications import is_specification
 from fortlane.compiler.ir import Attr, DerivedType, Variable
@@ -18,17 +20,14 @@ from fortlane.errors import UnsupportedError
 
 # Any declaration of a variable that holds an address matches.
 _DECLARES = re.compile(r"(?:^|,)(?:allocatable|pointer)|^(?:type|class|procedure)\(|^record/")
-_KEEPS = re.compile(
-    r"^(?:save|data|static)|,(?:save|static)[,:]|^(?!parameter|common|namelist|use|.*,parameter).*(?:/$|/,|::.*=)"
-)
-_TYPE_OR_ATTRIBUTE = re.compile(r"^(?:allocatable|pointer)(?:::)?|^.*::|^\w+\(.*?\)")
+_TYPE_OR_ATTRIBUTE = re.compile(r"^(?:allocatable|pointer)(?:::)?|^.*?::|^\w+\(.*?\)")
 
 
 def keeps_locals(unit: Unit) -> bool:
     """Return whether any of a procedure's local variables may keep its value between calls."""
     dialect = unit.source.dialect
     is_static = unit.kind == "program" or dialect.saves_locals or dialect.largest_automatic is not None
-    return is_static or any(_KEEPS.search(line.key) and is_specification(line) for line in unit.statements)
+    return is_static or any(map(saves, unit.statements))
 
 
 class Holders:
@@ -67,13 +66,17 @@ class Holders:
     def _declared_in(self, unit: Unit) -> Iterator[tuple[str, Storage]]:
         scope = self._program.scope(unit)
         lines = (line.key for line in unit.statements if _DECLARES.search(line.key) and is_specification(line))
-        for name in dict.fromkeys(name for key in lines for name in re.findall(NAME, _TYPE_OR_ATTRIBUTE.sub("", key))):
+        inner = {name for line in _in_blocks(unit) if _DECLARES.search(line.key) for name in _listed(line.key)}
+        names = [name for key in lines for name in _listed(key)]
+        if any(spelt and spelt.word in ("type", "class") for spelt in scope.specification.implicit.values()):
+            names += scope.specification.names
+        for name in dict.fromkeys(names):
             declared, found = scope.specification.names.get(name), scope.find(name)
             own = f"{unit.name}::{name}" if unit.is_module else name
             if declared and declared.common is not None:
                 if not isinstance(found, Variable) or not self._is_plain(self._storage(found)):
                     yield f"/{declared.common}/", Storage()
-            elif found is None:  # it cannot be resolved, or a `block` declares it
+            elif found is None or name in inner:  # it cannot be resolved, or a `block` declares it
                 yield own, Storage()
             elif declared and isinstance(found, Variable) and found.storage in ("module", "local"):
                 storage = self._storage(found)
@@ -135,6 +138,19 @@ class Holders:
             references += [replace(reference, offset=size)] if reference else []
             size, widest = size + taken, max(widest, aligned)
         return Storage(size + -size % widest, references), widest
+
+
+def _listed(declaration: str) -> list[str]:
+    return re.findall(NAME, _TYPE_OR_ATTRIBUTE.sub("", declaration))
+
+
+def _in_blocks(unit: Unit) -> Iterator[Statement]:
+    """Yield the declarations of a unit's `block` constructs."""
+    depth = 0
+    for line in unit.statements:
+        depth += bool(BLOCK.fullmatch(line.key)) - bool(END_BLOCK.fullmatch(line.key))
+        if depth and is_specification(line):
+            yield line
 
 
 def _key(derived: DerivedType) -> str:

@@ -15,16 +15,19 @@ from fortlane.compiler.analysis.call_graph import reachable
 from fortlane.compiler.bindings.maps.plan import holds_wrappers
 from fortlane.compiler.bindings.state.holders import Holders, keeps_locals
 from fortlane.compiler.bindings.state.seeding import DRAWS, Seeding
+from fortlane.compiler.frontend.read.directives import names_in_clauses
 from fortlane.compiler.frontend.read.manifest import Manifest
-from fortlane.compiler.frontend.read.text import NAME, names_in
-from fortlane.compiler.frontend.read.units import USE, Unit
+from fortlane.compiler.frontend.read.text import NAME
+from fortlane.compiler.frontend.read.units import BLOCK, USE, Unit
+from fortlane.compiler.frontend.resolve.headers import entry_points
 from fortlane.compiler.frontend.resolve.named_calls import CallIndex, NamedCalls
+from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.scope import Scope
 from fortlane.compiler.frontend.resolve.specifications import is_specification
 from fortlane.compiler.frontend.resolve.standard_modules import STANDARD_MODULES
 from fortlane.compiler.ir import Generic, Procedure, ProcedureAttr, Variable
 from fortlane.compiler.ir.entities import specific_procedures
-from fortlane.digests import digest
+from fortlane.digests import digest, file_digest
 from fortlane.errors import Location
 
 _ARGV = {"getarg", "iargc", "get_command", "get_command_argument", "command_argument_count"}
@@ -39,7 +42,9 @@ _LINEAR_ALGEBRA = re.compile(
 _TRANSFER = re.compile(
     r"(?:^|\))(?:(?:read|write|rewind|backspace|endfile|inquire|close|open)\((?:unit=)?([^,)]*).*"
     r"|(?:rewind|backspace|endfile)(\w+)$)"
+    r"|^(?:if\(.*\))?read(?:\*|''|\w+)(?:,|$)"
 )
+_COMPUTED_LABEL = re.compile(r"bind\(c,name=(?!''\))")
 _STANDARD_UNITS = {"*", "0", "6", "output_unit", "error_unit"}
 _LOAD_THERE = "Call fortlane.load in that process, and set the code up there."
 
@@ -53,30 +58,56 @@ def describe_state(
     drawing = [driver for entry, driver in zip(manifest.entries, description.drivers, strict=True) if entry.random]
     drawing += [loop.callee for driver in drawing for routine in driver.routines for loop in routine.maps]
     streamed = {routine.symbol for driver in drawing for routine in driver.routines}
-    seeding = Seeding(index)
+    looping = {
+        driver.name
+        for entry, driver in zip(manifest.entries, description.drivers, strict=True)
+        if entry.kind == "LOOP_OP"
+    }
+    partly_streamed = {routine.symbol for driver in drawing if driver.name in looping for routine in driver.routines}
+    seeding, places = Seeding(index), {loop.place for loop in description.loops}
     for symbol, procedure in bound.items():
         unit = None if procedure.has(ProcedureAttr.SOURCELESS) else program.unit_of(procedure)
         entries[symbol] = [graph.add(unit) if unit else graph.add_sourceless(procedure)]
         if symbol in streamed:
-            entries[symbol].append(graph.streams)
-        if symbol in streamed or (unit and seeding.is_seeded(unit)):
+            graph.streamed.update(entries[symbol])
+        draws_too = unit and symbol in partly_streamed and seeding.draws_outside(unit, places)
+        if (symbol in streamed and not draws_too) or (unit and seeding.is_seeded(unit)):
             seeded.append(symbol)
     listed = {symbol for interface in description.interfaces.values() for symbol in interface.targets}
     entries[POINTED] = [graph.add_targets([node for symbol in sorted(listed) for node in entries.get(symbol, ())])]
     units = list(program.units())
-    text = [line.text for unit in units for lines in (unit.statements, *unit.types.values()) for line in lines]
     return State(
-        digest(text, [unit.header.text for unit in units], [dialect.flags for dialect in program.dialects]),
+        _digest(program, manifest),
         graph.finish(),
         entries,
         seeded,
         [unit.name for unit in units if unit.is_module],
         list(program.commons()),
+        sorted({name for unit in units for name in _linked_names(unit)}),
         sorted({label for unit in units for label in _labels(unit)}),
         sorted({name for unit in units for name in _names_like_ours(index, unit)}),
         holders.find(),
         holders.types,
     )
+
+
+def _digest(program: Program, manifest: Manifest) -> str:
+    return digest(
+        [(line.label, line.text) for source in program.sources for line in source.statements],
+        [line.text for source in program.sources for line in source.lines if "$omp" in line.text.lower()],
+        [dialect.flags for dialect in program.dialects],
+        [entry.text for entry in manifest.entries],
+        [file_digest(listed.path) for listed in manifest.c_sources],
+    )
+
+
+def _linked_names(unit: Unit) -> Iterator[str]:
+    """Yield what the symbols of an external or `bind(c)` procedure may be, less trailing underscores."""
+    for point in (unit, *entry_points(unit)):
+        if "bind(c" in point.header.key:
+            yield from (word.rstrip("_") for word in re.findall(r"[\w$]+", point.header.text.lower()))
+        elif not unit.parent and not unit.is_module:
+            yield point.name.rstrip("_")
 
 
 def _names_like_ours(index: CallIndex, unit: Unit) -> list[str]:
@@ -95,11 +126,12 @@ def _labels(unit: Unit) -> Iterator[str]:
 class _Graph:
     """The nodes that the routines reach. Three more stand for the streams and for calls that name no procedure."""
 
-    streams, _implied, _indirect = range(3)
+    _streams, _implied, _indirect = range(3)
 
     def __init__(self, index: CallIndex, manifest: Manifest) -> None:
         self._index, self._program = index, index.program
         self._nodes = [Node([STREAMS], []), Node([], []), Node([], [])]
+        self.streamed: set[int] = set()  # the nodes of the kernels with `random=`, whoever calls them
         self._numbers: dict[Unit, int] = {}
         self._pending: list[Unit] = []
         self._promised = {name for entry in manifest.entries for name in entry.pure}
@@ -111,6 +143,7 @@ class _Graph:
             unit.main or unit: number for number, unit in enumerate(map(self._program.unit_of, self._program.hooks), 1)
         }
         self._nodes[self._implied].calls = [self.add(unit) for units in index.implied() for unit in units]
+        self._nodes[self._implied].foreign = next(self._foreign_operators(), None)
 
     def add(self, unit: Unit) -> int:
         unit = unit.main or unit
@@ -134,8 +167,8 @@ class _Graph:
         while self._pending:
             unit = self._pending.pop()
             self._nodes[self._numbers[unit]] = self._node(self._index.calls_of(unit))
-        for node in self._nodes:
-            node.calls = sorted(set(node.calls))
+        for number, node in enumerate(self._nodes):
+            node.calls = sorted({*node.calls, *[self._streams] * (number in self.streamed)})
         return self._nodes
 
     def _targets(self) -> list[Unit]:
@@ -143,7 +176,7 @@ class _Graph:
         named = {
             name
             for unit in self._program.units()
-            for name in self._index.calls_of(unit).bare_names - {unit.name}
+            for name in self._index.calls_of(unit).bare_names - self._program.scope(unit).results
             if name in self._index.units and not unit.is_module
         }
         lists = (lines for unit in self._program.units() for lines in (unit.statements, *unit.types.values()))
@@ -155,27 +188,27 @@ class _Graph:
         unit, scope = calls.unit, self._program.scope(calls.unit)
         scopes = list(reachable(scope, lambda inner: [inner.host] if inner.host else []))
         pointed = (name for member, name in self._defaults if any(f"%{member}" in line.key for line in unit.statements))
-        words = set(self._with_aliases(calls.names.union(names_in(unit.header.text), pointed)))
+        words = set(self._with_aliases(calls.names.union(names_in_clauses(unit), pointed)))
         names = words & self._module_data
         for host in scopes:
             if not host.unit.is_module:
                 names.update(f"/{block}/" for block in host.specification.commons)
-                names |= _local_arrays(host)  # gfortran makes the large ones static, and old codes rely on that
-                if keeps_locals(host.unit):
+                names |= _large_locals(host)  # gfortran makes them static, and old codes rely on that
+                names.update(EQUIVALENCED for _ in host.specification.equivalences)
+                if keeps_locals(host.unit) or any(BLOCK.fullmatch(line.key) for line in host.unit.statements):
                     names |= words | host.specification.names.keys()
-                    names.update(EQUIVALENCED for _ in host.specification.equivalences)
         node = Node(sorted(names), [self.add(callee.unit) for callee in calls.callees], hook=self._hooks.get(unit, 0))
-        if any(host.specification.uses or host.unit.types for host in scopes):
+        if any(_may_imply_calls(host.unit) for host in scopes):
             node.calls.append(self._implied)
         members = (f"%{name}" for name in self._index.pointer_components)
         if words & self._pointers or any(member in line.key for member in members for line in unit.statements):
             node.calls.append(self._indirect)
         node.reads_argv = bool(_ARGV & words)
         node.transfers = next(self._transfers(scope), None)
-        node.foreign = next(self._foreign_data(calls, scopes), None)
+        node.foreign = next(self._foreign_data(calls, scopes), self._computed_label if BOUND in words else None)
         for is_member, name in calls.unknown_callees:
             found = None if is_member else scope.find(name)
-            at = next(line.at for line in unit.statements if name in line.key)
+            at = next(line.at for line in calls.statements if name in line.key)
             if name in self._index.pointer_components if is_member else not found and name in _constructs_names(unit):
                 continue
             if isinstance(found, Variable) and (found.type.base == "procedure" or found.storage == "dummy"):
@@ -185,6 +218,29 @@ class _Graph:
             elif name not in _ARGV and not self._is_stateless(found):
                 node.foreign = node.foreign or self._foreign(name, at)
         return node
+
+    def _foreign_operators(self) -> Iterator[Problem]:
+        for unit in self._program.units():
+            for name in {face.name for face in unit.interfaces if "(" in face.name}:
+                yield from self._sourceless(self._program.scope(unit).find(name))
+
+    def _sourceless(self, found: object) -> Iterator[Problem]:
+        """Yield a problem for each procedure behind a name that has no source and may have state."""
+        for procedure in specific_procedures(found) if isinstance(found, Procedure | Generic) else ():
+            if procedure.resolve_body is None and not self._is_stateless(procedure):
+                yield from filter(None, [self._foreign(procedure.name, procedure.at)])
+
+    @cached_property
+    def _computed_label(self) -> Problem | None:
+        lines = (line for unit in self._program.units() for line in unit.statements if _COMPUTED_LABEL.search(line.key))
+        cause = "it may use a variable whose binding label is an expression, so its symbol is not known."
+        return next((_problem(cause, line.at, "Write the label as one literal.") for line in lines), None)
+
+    @cached_property
+    def _described(self) -> set[str]:
+        """The names of the interfaces that are not abstract."""
+        faces = [face for unit in self._program.units() for face in unit.interfaces if not face.abstract]
+        return {name for face in faces for name in (face.name, *face.specifics)}
 
     def _is_stateless(self, found: object) -> bool:
         """Return whether a procedure without source is pure, and cannot be the program's own, which may read data."""
@@ -213,10 +269,12 @@ class _Graph:
         for line in (line for host in scopes for line in host.unit.statements if line.key.startswith("pointer(")):
             if re.match(rf"pointer\({NAME},", line.key):
                 yield _problem("it uses a Cray pointer, which is an address in this process.", line.at)
-        passed = sorted(name for name in calls.bare_names if name not in self._index.units)
-        for name in (name for name in passed if name in scope.specification.names and name not in scope.dummies):
-            if isinstance(found := scope.find(name), Procedure) and not self._is_stateless(found):
-                yield from filter(None, [self._foreign(name, found.at)])
+        declarations = (line.key for line in calls.statements if "(" in line.key and is_specification(line))
+        in_bounds = {name for key in declarations for name in re.findall(rf"({NAME})\(", key)}
+        for name in sorted((calls.bare_names | in_bounds) - scope.dummies):
+            is_declared = any(name in host.specification.names for host in scopes) and name in calls.bare_names
+            if is_declared or not self._described.isdisjoint(self._with_aliases(frozenset([name]))):
+                yield from self._sourceless(scope.find(name))
         for name in sorted(calls.names) if self._uses_prebuilt else ():
             module = scope.prebuilt_source(name)
             if module and not module.startswith("mpi") and name not in self._promised:
@@ -226,7 +284,10 @@ class _Graph:
     @staticmethod
     def _transfers(scope: Scope) -> Iterator[Problem]:
         for line in scope.unit.statements:
-            if (found := _TRANSFER.search(line.key)) and (unit := found[1] or found[2]) not in _STANDARD_UNITS:
+            if not (found := _TRANSFER.search(line.key)):
+                continue
+            # Old codes open their input file on unit 5, which `read *` then reads.
+            if (unit := found[1] or found[2]) not in _STANDARD_UNITS or "read" in found[0][:5]:
                 variable = scope.find(unit.partition("(")[0]) if re.fullmatch(rf"{NAME}(\(.*)?", unit or "") else None
                 if not (isinstance(variable, Variable) and variable.type.base == "character"):
                     yield _problem("it may use a file that this process has open.", line.at, "Close the file first.")
@@ -288,9 +349,19 @@ class _Graph:
         return any(not name.startswith("mpi") for name in used - {*self._program.modules, *STANDARD_MODULES})
 
 
-def _local_arrays(scope: Scope) -> set[str]:
-    declared = scope.specification.names
-    return {name for name in declared.keys() - scope.dummies if declared[name].dims and declared[name].common is None}
+def _may_imply_calls(unit: Unit) -> bool:
+    """Return whether a unit declares or uses anything that could be an operator, or a type with final procedures."""
+    return bool(unit.types or unit.block_types or unit.interfaces or unit.used)
+
+
+def _large_locals(scope: Scope) -> set[str]:
+    """Return the local arrays, objects and strings."""
+    return {
+        name
+        for name, said in scope.specification.names.items()
+        if said.dims or (said.type and said.type.word in ("type", "character"))
+        if name not in scope.dummies and said.common is None
+    }
 
 
 def _constructs_names(unit: Unit) -> set[str]:

@@ -136,6 +136,11 @@ def threadprivate_names(unit: Unit) -> set[str]:
     return {name for word, _, names in lists if word == "threadprivate" for name in re.findall(_LISTED, names)}
 
 
+def names_in_clauses(unit: Unit) -> set[str]:
+    """Return the words of a unit's directives, among which are the variables that their clauses read."""
+    return {name for found in _directives(unit) for name in re.findall(NAME, found.text)}
+
+
 def synchronised_lines(source: Source) -> set[Location]:
     """Return the lines that only one thread at a time may run."""
     found, depth = set[Location](), 0

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 
 from fortlane.compiler.frontend.read.scan import Statement
 from fortlane.compiler.frontend.read.text import NAME, outline
-from fortlane.compiler.frontend.read.units import USE, Unit
+from fortlane.compiler.frontend.read.units import BLOCK, USE, Unit
 from fortlane.compiler.frontend.resolve import ieee
-from fortlane.compiler.frontend.resolve.headers import entry_points
+from fortlane.compiler.frontend.resolve.headers import entry_points, read_header
 from fortlane.compiler.frontend.resolve.program import Program
 from fortlane.compiler.frontend.resolve.specifications import is_specification
 from fortlane.compiler.ir import Generic, Procedure, Variable
@@ -34,10 +35,23 @@ _AFTER_KEYWORD = re.compile(
     rf"|assign\d+to)({NAME})",
     re.MULTILINE,
 )
-_SAVES = re.compile(r"^(save|data)[^=]*$|,save[,:]|^(?!.*parameter|.*allocate\()[^:]*(?::[^:]+)*::[^=]*=")
+# In an outline: a function that starts the list of a transfer, or stands right after a keyword.
+_FIRST_OPERAND = re.compile(
+    rf"(?:if\(\))?(?:(?:read|write|goto)\(\)|return|(?:error)?stop|print|read|rewind|backspace|endfile|flush)({NAME})\([^=]*"
+)
+_MAY_HAVE_OPERAND = re.compile("read|write|goto|return|stop|print|rewind|backspace|endfile|flush")
+_SAVES = re.compile(
+    r"^(?:save|data|static)|,(?:save|static)[,:]"
+    r"|^(?!parameter|common|namelist|use|format|bind|generic|enumerator|.*,parameter(?:,.*)?::).*(?:/$|/,|::[^=]*=)"
+)
 _ALIAS = re.compile(rf"({NAME})=>(?=([\w$,]+))")
 _IMPLIED = re.compile(r"(?:^final(?:::)?|\)=>)([\w$,]+)$")
 _FINAL_OR_ASSIGNMENT = re.compile(r"final(?:::)?\w[\w$,]*$|generic.*::assignment\(=\)")
+
+
+def saves(statement: Statement) -> bool:
+    """Return whether a statement may make a local variable keep its value between calls."""
+    return bool(_SAVES.search(statement.key)) and is_specification(statement)
 
 
 class CallIndex:
@@ -45,7 +59,16 @@ class CallIndex:
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.calls_of = cache(lambda unit: NamedCalls(self, unit, unit.statements, unit.children))
+        self.calls_of = cache(lambda unit: NamedCalls(self, unit, self._statements_of(unit), unit.children))
+
+    def _statements_of(self, unit: Unit) -> Sequence[Statement]:
+        """Return a unit's statements, and the declarations that its header or its separate interface makes for it."""
+        described = self.program.interface_of(unit) if unit.kind == "procedure" else None
+        declared = list(described.statements) if described else []
+        header = (described or unit).header
+        if "character" in header.key and (spelt := read_header(described or unit).type):
+            declared.append(replace(header, key=f"character({spelt.parameters or spelt.star})"))
+        return [*declared, *unit.statements] if declared else unit.statements
 
     @cached_property
     def units(self) -> dict[str, list[Unit]]:
@@ -94,6 +117,19 @@ class CallIndex:
         lists = (line.partition("::")[2] for line in self._type_lines if re.match(r"procedure.*,pointer\b", line))
         return {item.partition("=>")[0] for listed in lists for item in listed.split(",")}
 
+    @cached_property
+    def sourceless_bindings(self) -> set[str]:
+        """The bindings whose procedures have no source, and the generic bindings that list one of those."""
+        found: set[str] = set()
+        for line in sorted(self._type_lines, reverse=True):  # `procedure` comes before `generic`
+            attributes, _, listed = line.partition("::")
+            if line.startswith("generic") and not found.isdisjoint(listed.partition("=>")[2].split(",")):
+                found.add(listed.partition("=>")[0])
+            elif re.match(r"procedure(,|$)", attributes) and listed:
+                pairs = (item.split("=>") for item in listed.split(","))
+                found.update(pair[0] for pair in pairs if not self.units.get(pair[-1]))
+        return found
+
 
 class NamedCalls:
     """The calls in some statements of a unit. The `internal` procedures count as called too."""
@@ -101,26 +137,41 @@ class NamedCalls:
     def __init__(
         self, index: CallIndex, unit: Unit, statements: Sequence[Statement], internal: Sequence[Unit] = ()
     ) -> None:
-        self._index, self._statements, self._internal = index, statements, internal
+        self._index, self.statements, self._internal = index, statements, internal
         self.unit, self._scope = unit, index.program.scope(unit)
 
     @cached_property
     def _words(self) -> list[tuple[str, str, str]]:
         """Each name, between the `%` before it and the `(` after it, if it has them. A `use` calls nothing."""
-        keys = (statement.key for statement in self._statements if not USE.fullmatch(statement.key))
+        keys = (statement.key for statement in self.statements if not USE.fullmatch(statement.key))
         text = re.sub(r"([\n)])call", r"\1 ", "".join(f"\n{key}" for key in keys))
-        return list(dict.fromkeys(re.findall(rf"(%?)({NAME})(\(?)", text)))
+        first = (("", name, "(") for name in self._first_operands)
+        return list(dict.fromkeys([*re.findall(rf"(%?)({NAME})(\(?)", text), *first]))
+
+    @cached_property
+    def _first_operands(self) -> list[str]:
+        keys = (statement.key for statement in self.statements if _MAY_HAVE_OPERAND.search(statement.key))
+        return [found[1] for key in keys if (found := _FIRST_OPERAND.fullmatch(outline(key)))]
+
+    @cached_property
+    def _has_inner_scope(self) -> bool:
+        """Whether a `block` or a separate interface may give a name another meaning than the unit's scope does."""
+        keys = [statement.key for statement in self.statements]
+        if sum(bool(USE.fullmatch(key)) for key in keys) > len(self._scope.specification.uses):
+            return True
+        declares = any("external" in key or key.startswith("procedure(") for key in keys)
+        return (declares and any(map(BLOCK.fullmatch, keys))) or any(face.block for face in self.unit.interfaces)
 
     @cached_property
     def names(self) -> frozenset[str]:
         """Every name in them that is not a component's. A keyword may be joined to the name after it, so both count."""
-        texts = "\n".join(statement.key for statement in self._statements if not USE.fullmatch(statement.key))
+        texts = "\n".join(statement.key for statement in self.statements if not USE.fullmatch(statement.key))
         return frozenset([*_WHOLE_NAME.findall(texts), *_AFTER_KEYWORD.findall(texts)])
 
     @cached_property
     def bare_names(self) -> frozenset[str]:
         """The names that may be whole arguments or the targets of pointers."""
-        texts = "\n".join(statement.key for statement in self._statements if not is_specification(statement))
+        texts = "\n".join(statement.key for statement in self.statements if not is_specification(statement))
         return frozenset(re.findall(rf"(?<=[(,=>])({NAME})(?=[,)]|$)", texts, re.MULTILINE))
 
     def functions(self, pattern: re.Pattern[str]) -> list[str]:
@@ -130,19 +181,18 @@ class NamedCalls:
 
     @cached_property
     def subroutines(self) -> list[str]:
-        keys = (outline(statement.key) for statement in self._statements if "call" in statement.key)
+        keys = (outline(statement.key) for statement in self.statements if "call" in statement.key)
         return [name for key in keys for member, name in _CALL.findall(key) if not member]
 
     def place_of(self, name: str) -> Location:
         """Return the first line that calls one of `functions` or `subroutines`."""
         call = re.compile(rf"call{re.escape(name)}(\(|$)" if name in self.subroutines else rf"{re.escape(name)}\(")
-        return next(statement.at for statement in self._statements if call.search(statement.key))
+        return next(statement.at for statement in self.statements if call.search(statement.key))
 
     @cached_property
     def saved_at(self) -> Location | None:
         """The first line that makes a local variable keep its value between calls."""
-        lines = filter(is_specification, self._statements)
-        return next((statement.at for statement in lines if _SAVES.search(statement.key)), None)
+        return next((statement.at for statement in self.statements if saves(statement)), None)
 
     @cached_property
     def callees(self) -> list[NamedCalls]:
@@ -152,7 +202,7 @@ class NamedCalls:
     def _meant(self, name: str, is_member: bool) -> list[Unit]:
         """Return the units that a name stands for here, or all that it might if it cannot be resolved."""
         units = self._index.units.get(name, [])
-        if is_member or not units:
+        if is_member or not units or self._has_inner_scope:
             return units
         try:
             found = self._scope.lookup(name)
@@ -180,14 +230,16 @@ class NamedCalls:
         """The dummy procedures, procedure pointers and routines without source in them, and which are members."""
         unbound: list[tuple[bool, str]] = []
         named: set[tuple[str, str, bool]] = set()
-        for key in (statement.key for statement in self._statements if not is_specification(statement)):
+        for key in (statement.key for statement in self.statements if not is_specification(statement)):
             calls = _CALL.findall(outline(key)) if "call" in key else []
             unbound += [(True, name) for member, name in calls if member and not self._index.units.get(name)]
             named.update((member, name, ":" in key) for member, name in (*calls, *_FUNCTION.findall(key)))
+        named.update(("", name, True) for name in self._first_operands)
+        members = self._index.pointer_components, self._index.sourceless_bindings
         return unbound + [
             (bool(member), name)
             for member, name, has_colon in sorted(named)
-            if (name in self._index.pointer_components if member else self._is_unknown(name, has_colon))
+            if (any(name in listed for listed in members) if member else self._is_unknown(name, has_colon))
         ]
 
     def _is_unknown(self, name: str, has_colon: bool) -> bool:
