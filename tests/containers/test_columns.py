@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from helpers import needs_quad_dtype
+
 
 class Frame:
     """As in pandas and Polars: it is no Mapping, and holds strings and lists as objects."""
@@ -18,6 +20,7 @@ class Frame:
         return np.fromiter(self._columns[name], object)
 
 
+@needs_quad_dtype
 def test_columns_fill_their_members_and_the_rest_is_zero(k):
     ph, zones = np.arange(6.0).reshape(2, 3), [[1, 2], [3, 4]]
     columns = {"ID": [5, 6], "ph": ph, "live": True, "hits": {"zone": zones}, "grid[1, 2]": [7, 8], "name": "ab"}

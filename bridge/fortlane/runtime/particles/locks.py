@@ -2,7 +2,8 @@
 
 A thread takes the library's lock before those of containers. A callback or a numba function may need them the other way
 round, so nobody waits long for one while holding another. Locks are taken and released inside single calls of C
-functions, since a signal handler may raise between any two Python statements.
+functions, since a signal handler may raise between any two Python statements. Python 3.14 may also run one just after
+`with` has taken a mutex, and then never releases that, so `taken += map(mutex.acquire, WAITING)` stands in a `try`.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ from fortlane.runtime.tasks import scheduler
 Result = TypeVar("Result")
 FIRST_WAIT, POLL = 0.01, 0.001  # seconds
 _RELEASE, _NO_LOCK = methodcaller("release"), nullcontext()
-_AT_ONCE = (False,)
+WAITING, _AT_ONCE = (True,), (False,)
 _forks = 0
 
 
@@ -59,8 +60,11 @@ class ContainerLock:
     def run(self, work: Callable[[], Result], writes: bool) -> Result:
         """Do as `run_locked` does for this lock alone, and faster where nobody shares or has borrowed the container."""
         if self.is_plain():
-            is_nested = self.mutex._is_owned()
-            with self.mutex:
+            mutex = self.mutex
+            is_nested = mutex._is_owned()
+            taken: list[bool] = []
+            try:
+                taken += map(mutex.acquire, WAITING)
                 if not self.shares:
                     was_nested = self.is_nested
                     try:
@@ -68,6 +72,9 @@ class ContainerLock:
                         return scheduler.run_admitted(work)
                     finally:
                         self.is_nested = was_nested
+            finally:
+                if taken:
+                    mutex.release()
         return run_locked({self: writes}, work)
 
     def run_call(self, library: Library, work: Callable[[], Result], writes: bool) -> Result:
@@ -141,8 +148,17 @@ def run_locked(
         if all(taken):
             time.sleep(POLL)
         else:
-            with mutexes[taken.index(False)]:
-                patience *= 2
+            _wait_for(mutexes[taken.index(False)])
+            patience *= 2
+
+
+def _wait_for(mutex: Any) -> None:
+    taken: list[bool] = []
+    try:
+        taken += map(mutex.acquire, WAITING)
+    finally:
+        if taken:
+            mutex.release()
 
 
 def _run(locks: list[ContainerLock], nested: list[bool], work: Callable[[], Result], library: Library | None) -> Result:

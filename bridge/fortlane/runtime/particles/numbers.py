@@ -7,6 +7,7 @@ from typing import Any
 
 from fortlane.runtime.access import pending_tasks
 from fortlane.runtime.memory import Array
+from fortlane.runtime.particles.locks import WAITING
 from fortlane.runtime.particles.storage import Storage
 
 _INT = {int}
@@ -33,7 +34,9 @@ class Numbers:
         storage, lock = self._storage, self._lock
         if pending_tasks or not lock.is_plain():
             return None
-        with lock.mutex:
+        taken: list[bool] = []
+        try:
+            taken += map(lock.mutex.acquire, WAITING)
             count = storage.count
             if lock.shares or storage.replica or not -count <= row < count:
                 return None
@@ -47,18 +50,26 @@ class Numbers:
             except IndexError:
                 return None
             return value
+        finally:
+            if taken:
+                lock.mutex.release()
 
     def row(self, index: int) -> Array | None:
         """Return a raw view of one particle's components, or None as `use` does, or if it is not prepared."""
         storage, lock = self._storage, self._lock
         if self._rank == 1 or pending_tasks or not lock.is_plain():
             return None
-        with lock.mutex:
+        taken: list[bool] = []
+        try:
+            taken += map(lock.mutex.acquire, WAITING)
             count, spare = storage.count, storage.spare_views.get(self._name)
             if spare is None or lock.shares or storage.replica or not -count <= index < count:
                 return None
             found: Array = spare[divmod(index % count, self._lanes)]
             return found
+        finally:
+            if taken:
+                lock.mutex.release()
 
     def prepare_rows(self) -> None:
         """Let `row` serve. The container's lock is held."""

@@ -46,7 +46,6 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
     work on one.
 
     Attributes:
-        dtype: The NumPy dtype of its elements.
         ndim: The number of its dimensions, of which the particle index is the first.
     """
 
@@ -60,10 +59,9 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
         `view` selects (structure, lane, component...) from the container's store, wherever that is by then.
         """
         stored = view(storage.store)
-        dtype = stored.dtype if coder.base == "character" else coder.dtype
         vars(self).update(
             _view=view, _chosen=rows, _coder=coder, _name=name, _title=f"the particle member {name}",
-            _components=stored.shape[2:], ndim=stored.ndim - 1, dtype=dtype, _storage=storage, _stored_as=stored.dtype,
+            _components=stored.shape[2:], ndim=stored.ndim - 1, _storage=storage, _stored_as=stored.dtype,
             _count=storage.count, _moves=storage.moves,
         )  # fmt: skip
 
@@ -86,6 +84,12 @@ class Member(Public, NDArrayOperatorsMixin, Swappable):
         if self._storage.count < self._count:
             require_within(rows, self._storage.count, self._title)
         return rows
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The NumPy dtype of its elements."""
+        dtype: np.dtype[Any] = self._stored_as if self._coder.base == "character" else self._coder.dtype
+        return dtype
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -170,9 +170,9 @@ class Specification:
                 for spelling in spellings_of_generic(generic):
                     self._attribute(self._declared(spelling), keyword)
             self._entities(",".join(listed), None, [] if keyword == "dimension" else [keyword])
-        elif generic := GENERIC.fullmatch(key):
-            for spelling in spellings_of_generic(generic[2]) if generic[1] else ():
-                self._attribute(self._declared(spelling), generic[1])
+        elif stated := GENERIC.fullmatch(key):
+            for spelling in spellings_of_generic(stated[2]) if stated[1] else ():
+                self._attribute(self._declared(spelling), stated[1])
         elif keyword == "include":
             self.unread = statement
         elif reader := getattr(self, f"_read_{keyword}", None):
