@@ -169,11 +169,20 @@ subroutine by_function(text, code)
   character(*) text; integer code
   code = system(text)
 end
+subroutine by_c(text)
+  character(*) text
+  interface
+    subroutine system(command) bind(c)
+      character command(*)
+    end
+  end interface
+  call system(text//char(0))
+end
 """
 
 
 def test_a_command_is_refused_only_if_the_run_reaches_it(project, tmp_path):
-    k = fortlane.load(project('SOURCES("a.f90") ROUTINE(run, run)', {"a.f90": COMMANDS}))
+    k = fortlane.load(project('SOURCES("a.f90") ROUTINE(run, run) ROUTINE(by_c, by_c)', {"a.f90": COMMANDS}))
     made = tmp_path / "made"
     assert fortlane.verify(k.run, 0, f"touch '{made}'", 0)
     for way, line in ((1, 3), (2, 4), (3, 10)):
@@ -183,6 +192,8 @@ def test_a_command_is_refused_only_if_the_run_reaches_it(project, tmp_path):
         assert k.run(way, f"touch '{made}'", 7).code == 1
         made.unlink()
     assert k.run(2, "exit 3", 0).code == 4
+    with pytest.raises(fortlane.VerifyError, match="this call of `system`"):
+        fortlane.verify(k.by_c, f"touch '{made}'")
 
 
 def test_files_are_refused_by_line(k, tmp_path, capfd):

@@ -70,6 +70,7 @@ def test_python_sees_what_lies_beside_unsigned_data(k):
         ("", "i = 1, n", "sinpi(x(i))", "the intrinsic `sinpi`"),
         ("real :: w(n)", "concurrent (i = 1:n) local_init(w)", "w(i)", "the local `w`"),
         ("equivalence (s, t)", "concurrent (i = 1:n) local_init(s)", "s", "the local `s`"),
+        ("integer(8) :: i", "concurrent (integer :: i = 1:n)", "i*2**30", "the index `i`"),
         ("real, pointer :: p", "concurrent (i = 1:n) local(p)", "1", "the local `p`"),
     ],
 )

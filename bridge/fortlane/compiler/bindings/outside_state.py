@@ -20,7 +20,7 @@ from fortlane.errors import UnsupportedError
 _LASTING_SUBROUTINE = re.compile(
     r"mpi_file_(open|delete|i?write\w*|set_size|preallocate)|h5\w+_f|adios\w+|unlink|rename|symlnk|chmod|fputc|fseek"
 )
-_COMMANDS = ("system", "execute_command_line")  # these are caught as they run too
+_COMMANDS = ("system", "execute_command_line")  # the intrinsic ones are caught as they run too, but C's is not
 _LASTING_FUNCTION = re.compile(r"nf(90)?_(create|open|put|def|sync|close)\w*")
 _MPI = re.compile(r"p?mpi_\w+")
 _CHANGES_MPI = re.compile(r"mpi_(init|init_thread|(comm|type|op|win|request|group)_free)")
@@ -102,7 +102,8 @@ def _lasting_effect(calls: NamedCalls) -> Problem | None:
 
 def _uncaught_effect(calls: NamedCalls) -> Problem | None:
     subroutines = filter(_LASTING_SUBROUTINE.fullmatch, calls.subroutines)
-    return _cannot_undo(calls, [*subroutines, *calls.functions(_LASTING_FUNCTION)])
+    commands = (name for name in _COMMANDS if calls.calls_external(name))
+    return _cannot_undo(calls, [*subroutines, *calls.functions(_LASTING_FUNCTION), *commands])
 
 
 def _cannot_undo(calls: NamedCalls, names: list[str]) -> Problem | None:

@@ -289,7 +289,7 @@ class _Reader:
         failed: list[Stmt] = []
         shape = outline(control.lower())
         ranges: list[tuple[str, list[str]]] = []
-        test, outer, locality = None, self.scope, ""
+        test, outer, locality, opening = None, self.scope, "", list[Stmt]()
         if shape == "while()":
             test = self._test(statement, bracketed(control)[1], failed)
         elif shape.startswith("concurrent()") and "=" not in shape:
@@ -299,7 +299,7 @@ class _Reader:
             for item in split(listed.removeprefix(f"{stated}::")):
                 name, *limits = split(item, "=")
                 if len(limits) == 1 and len(bounds := split(limits[0], ":")) > 1:
-                    self._concurrent_index(name.lower(), stated, outer, at)
+                    opening += self._concurrent_index(name.lower(), stated, outer, statement)
                     ranges.append((name, bounds))
                 else:
                     test = self._test(statement, item, failed)
@@ -309,7 +309,7 @@ class _Reader:
             [self._test(statement, piece, failed) for piece in (name, *bounds, "1")[:4]] for name, bounds in ranges
         ]
         self.finished = None
-        opening = self._localise(statement, locality.lower()) if locality else ()
+        opening += self._localise(statement, locality.lower()) if locality else ()
         body = (*opening, *_block(at, again, self.body(terminal)))
         if terminal is None or self.finished != terminal:
             self.finished = self.take().label
@@ -325,13 +325,21 @@ class _Reader:
             body = (Do(at, index.root, first, last, step, body),)
         return body
 
-    def _concurrent_index(self, name: str, stated: str, outer: Scope, at: Location) -> None:
+    def _concurrent_index(self, name: str, stated: str, outer: Scope, statement: Statement) -> Body:
+        """Declare an index of `do concurrent`. Return an opaque statement if its type is not that of its name outside.
+
+        gfortran 16 then gives some of the body's expressions the outer type.
+        """
+        at = statement.at
         try:
             of = outer.make_type(split_type(stated)[0], at) if stated else outer.type_of(name, at)
+            is_retyped = (outer.find(name) or outer.implicit_type(name)) and outer.type_of(name, at) != of
         except UnsupportedError as error:
             self.scope.unreadable[name] = error.cause
-        else:
-            self.scope.entities[name] = Variable(name, of, attributes=frozenset({Attr.CONCURRENT_INDEX}), at=at)
+            return ()
+        self.scope.entities[name] = Variable(name, of, attributes=frozenset({Attr.CONCURRENT_INDEX}), at=at)
+        cause = f"the index `{name}`, which has another type outside its `do concurrent`"
+        return (opaque_expression(outer, statement, name, cause),) if is_retyped else ()
 
     def _localise(self, statement: Statement, locality: str) -> Body:
         """Open the scope of an iteration of `do concurrent`, and return the statements that start the iteration.

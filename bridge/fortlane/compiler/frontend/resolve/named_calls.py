@@ -184,6 +184,12 @@ class NamedCalls:
         keys = (outline(statement.key) for statement in self.statements if "call" in statement.key)
         return [name for key in keys for member, name in _CALL.findall(key) if not member]
 
+    def calls_external(self, name: str) -> bool:
+        """Return whether they call a procedure of this name that is declared but has no source, unlike an intrinsic."""
+        if ("", name, "(") not in self._words:
+            return False
+        return isinstance(found := self._scope.find(name), Procedure) and found.resolve_body is None
+
     def place_of(self, name: str) -> Location:
         """Return the first line that calls one of `functions` or `subroutines`."""
         call = re.compile(rf"call{re.escape(name)}(\(|$)" if name in self.subroutines else rf"{re.escape(name)}\(")
