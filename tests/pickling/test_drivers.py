@@ -55,6 +55,7 @@ def test_a_driver_brings_the_state_behind_declarations_and_blocks(k, pool):
     assert (
         pool(changed, k.drawn_in_loop, np.zeros(4, "f")).tolist() == changed(k.drawn_in_loop, np.zeros(4, "f")).tolist()
     )
+    assert (k.by_bound_pointer(3), pool(k.by_bound_pointer, 3)) == (0, 6)
     assert again(k).chosen_by("two") == 2
 
 

@@ -50,6 +50,12 @@ class Symbols:
     def __init__(self, library: Library) -> None:
         self.state = state = loads(library.description.state, State)
         self._modules, self._labels, self._externals = set(state.modules), set(state.labels), set(state.externals)
+        # A module's procedure pointer has its bare name for a symbol if its interface is `bind(c)`.
+        self._procedure_pointers = {
+            name.partition("::")[2]: storage
+            for name, (storage, *_) in state.holders.items()
+            if "::" in name and [reference.kind for reference in storage.references] == ["procedure"]
+        }
         self._commons = {
             spelt: f"/{block}/"
             for block in state.commons
@@ -85,6 +91,8 @@ class Symbols:
             return EQUIVALENCED, "an EQUIVALENCE group", None
         if not file and (block := self._commons.get(symbol)):
             return block, f"common {block}", self._storage(block, size)
+        if not file and (pointer := self._procedure_pointers.get(symbol)):
+            return symbol, f"`{symbol}`", pointer
         if not file and symbol.lower() in self._labels:
             return BOUND, f"`{symbol}`", Storage()
         return None

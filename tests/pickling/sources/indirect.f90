@@ -13,7 +13,29 @@ module indirect
     end function
   end interface
 
+  abstract interface
+    integer function interoperable(i) bind(c)
+      integer, value :: i
+    end function
+  end interface
+
+  procedure(interoperable), pointer :: picked => null()
+
 contains
+
+  integer function doubled(i) bind(c)
+    integer, value :: i
+
+    doubled = 2*i
+  end function
+
+  integer function by_bound_pointer(i)
+    integer, intent(in) :: i
+
+    by_bound_pointer = 0
+    if (associated(picked)) by_bound_pointer = picked(i)
+    picked => doubled
+  end function
 
   pure integer function current()
     current = width
