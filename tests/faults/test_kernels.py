@@ -96,6 +96,23 @@ def test_an_unoptimised_original_sums_a_constructor_as_its_op_does(project):
     assert_same_as_original(alone, name, run)
 
 
+def test_static_scratch_keeps_its_last_value_for_a_branch_that_a_later_call_takes():
+    source = f"""subroutine staged(n, x, y, id)
+      {HEAD}, large(10000), small(3)
+      if (id(1) == 1) then
+        do j = 1, n
+          large(:3) = x(j); small = x(j)
+          y(j) = sum(large(:3)*small)
+        end do
+      else
+        y = large(2) + small(2)
+      end if
+    end
+    """
+    (op,) = plan("LOOP_OP(staged, staged, over=j)", source)
+    assert re.findall(r"(\w+) \(last value kept\)", op.report()) == ["large"]
+
+
 @pytest.mark.parametrize("name", REFUSED)
 def test_what_is_not_modelled_is_refused(name):
     note, text = KERNELS[name]

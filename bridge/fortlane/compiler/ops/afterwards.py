@@ -36,6 +36,7 @@ from fortlane.compiler.ir.walk import (
     statements,
     subexpressions,
 )
+from fortlane.compiler.scalarise.inline.statics import Statics
 from fortlane.errors import Location
 
 
@@ -46,6 +47,7 @@ def read_elsewhere(procedure: Procedure, scope: Scope, part: Iterable[Stmt]) -> 
     cannot follow, or constructs with copies of their own, that must be in a loop around the read.
     """
     inside = set(statements(part))
+    statics = Statics(scope.program)
     repeated = set(statements(loops_in(procedure.body or ())))
 
     def exposed(body: Body, known: set[Variable] | None) -> set[Variable]:
@@ -59,9 +61,13 @@ def read_elsewhere(procedure: Procedure, scope: Scope, part: Iterable[Stmt]) -> 
             set_first = {stmt.index} if isinstance(stmt, Do) and _is_separate(stmt, inside) else None
             is_choice = isinstance(stmt, If) and known is not None and stmt not in repeated
             holding = [side for side in bodies(stmt) if is_choice and inside and inside <= set(statements(side))]
-            for inner in holding or bodies(stmt):  # the other side of such a choice cannot follow the part
+            for inner in bodies(stmt):
                 within = (known or set()) | set_first if set_first else None if known is None else set(known)
-                found |= exposed(inner, None if isinstance(stmt, Where) else within)
+                read = exposed(inner, None if isinstance(stmt, Where) else within)
+                is_apart = holding and inner not in holding  # so it can follow the part only in a later call
+                found.update(
+                    variable for variable in read if not is_apart or statics.keeps_its_value(variable, procedure)
+                )
             if known is not None and isinstance(stmt, Assign) and _is_whole(stmt.target):
                 known.add(stmt.target.root)
         return found
