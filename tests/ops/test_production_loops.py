@@ -167,17 +167,20 @@ def test_a_loop_is_parallel_only_while_its_switches_hold(k, trace, skewed, drive
     assert_same_as_original(k, "traced", run, driven=driven)
 
 
-def test_no_promise_is_proposed_for_an_array_that_only_a_switch_fills():
-    source = """subroutine sweep(n, x, place, coarse, gravity)
-      real(8) :: x(n), a(4), b(4), pull(4)
+@pytest.mark.parametrize("last", ["else", "else if (n > 1) then"])
+def test_no_promise_is_proposed_for_an_array_that_only_a_switch_fills(last):
+    source = f"""subroutine sweep(n, x, place, coarse, gravity)
+      real(8) :: x(n), a(4), b(4), c(4), pull(4)
       integer :: place(n)
       logical :: coarse, gravity
-      common /scratch/ a, b, pull
+      common /scratch/ a, b, c, pull
       do j = 1, n
+        c(place(j)) = 1; x(j) = c(1)
         if (coarse) then
           a(place(j)) = 1; y = a(2)
-        else
+        {last}
           b(place(j)) = x(j); y = b(1)*exp(x(j))
+        {"else; stop" * (last != "else")}
         end if
         if (gravity) pull(place(j)) = x(j)
         x(j) = y + pull(1)
@@ -185,8 +188,8 @@ def test_no_promise_is_proposed_for_an_array_that_only_a_switch_fills():
     end"""
     with pytest.raises(fortlane.UnsafeKernelError) as refusal:
         plan("LOOP_OP(sweep, sweep, over=j)", source)
-    assert [obstacle.variable for obstacle in refusal.value.obstacles] == ["b"]
-    assert "only if gravity" in plan("LOOP_OP(sweep, sweep, over=j, private=(b))", source)[0].report()
+    assert [obstacle.variable for obstacle in refusal.value.obstacles] == ["c", "b"]
+    assert "only if gravity" in plan("LOOP_OP(sweep, sweep, over=j, private=(b,c))", source)[0].report()
 
 
 def test_only_scratch_that_may_be_read_later_keeps_its_last_value(k):

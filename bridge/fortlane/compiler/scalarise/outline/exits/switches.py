@@ -160,14 +160,17 @@ def without_cold_dependences(loop: Do, error: UnsafeKernelError, check: Callable
         if not outcomes[-1][1]:
             break
     chosen, lasting = min(outcomes, key=lambda outcome: bool(outcome[1]))
-    if lasting:
-        chosen = [branch for branch in chosen if using[branch].variable not in lasting]
-    elif chosen:
+    helpful = [branch for branch in chosen if using[branch].variable not in lasting]
+    if chosen and not lasting:
         chosen = fewest(chosen)
         failed = {using[branch].variable for branch in chosen if not _turns_itself_off(branch)}
         if others := [branch for branch in idle if idle[branch].variable in failed and branch not in chosen]:
             chosen = max(chosen, fewest([*chosen, *others]), key=work_left)
-    return pruned(chosen) if chosen and work_left(chosen) else loop
+        if work_left(chosen):
+            return pruned(chosen)
+    while helpful and not work_left(helpful):  # they hold all the models behind one switch
+        del helpful[0]
+    return pruned(helpful) if helpful else loop
 
 
 def _turns_itself_off(branch: _Branch) -> bool:
