@@ -178,4 +178,8 @@ int64_t fortlane_release(int64_t address) {
   return 0;
 }
 
-__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(begin_change, end_change, end_change); }
+/* The version stays even during a fork, which waits for OpenMP's threads. They free their scratch as they end. */
+static void lock(void) { pthread_mutex_lock(&mutex); }
+static void unlock(void) { pthread_mutex_unlock(&mutex); }
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(lock, unlock, unlock); }
