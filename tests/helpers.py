@@ -112,6 +112,7 @@ def assert_same_bytes(got, wanted, context=""):
 # standard include path), no library function worked out by the optimiser, and no call of the library's `matmul`.
 PLAIN_FLAGS = ["-ffp-contract=off", "-nostdinc", "-frounding-math", "-ffrontend-optimize"]
 PLAIN_FLAGS += ["-fno-tree-slp-vectorize"]  # with which GCC 12 may drop a rounding to single precision
+PLAIN_FLAGS += ["-fno-tree-loop-vectorize"]  # with which newer releases make `sqrt` of `x**0.5` at -O2
 
 
 def build_plain(sources, output, flags=()):

@@ -51,9 +51,15 @@ def restore_privatised(dropped: Iterable[Construct], loop: Statement, scope: Sco
             is_plain = variable.type.base in ("integer", "real", "complex", "logical") and not variable.is_indirect
             if is_in_loop or shares_its_end or not is_plain or has_unknown_size(variable):
                 raise _refusal(variable, construct, scope)
-        olds = {f"fl_old_{construct.lines.start}_{place}": variable.name for place, variable in enumerate(kept)}
-        opening = f"associate ({', '.join(f'{old} => ({name})' for old, name in olds.items())})"
-        copies.enclose(inside, [opening], [*(f"{name} = {old}" for old, name in olds.items()), "end associate"])
+        olds = {f"fl_old_{construct.lines.start}_{place}": variable for place, variable in enumerate(kept)}
+        saves = (f"{old} => ({_inverse(variable)}{variable.name})" for old, variable in olds.items())
+        restores = (f"{variable.name} = {_inverse(variable)}{old}" for old, variable in olds.items())
+        copies.enclose(inside, [f"associate ({', '.join(saves)})"], [*restores, "end associate"])
+
+
+def _inverse(variable: Variable) -> str:
+    """Return an operator that undoes itself, for an array. From gfortran 13 on, brackets alone make no copy."""
+    return "" if not variable.dims else ".not. " if variable.type.base == "logical" else "-"
 
 
 def check_privatised(callees: Iterable[Procedure], program: Program) -> None:
