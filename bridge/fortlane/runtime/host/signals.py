@@ -14,9 +14,10 @@ from collections.abc import Callable
 from functools import partial
 from itertools import compress
 from types import FrameType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Result = TypeVar("Result")
+WAITING = (True,)  # the arguments for `map(mutex.acquire, ...)`
 _NUMBERS = sorted(_signal.valid_signals())
 _sigaction = ctypes.PyDLL(None).sigaction
 _Action = ctypes.c_char * 256  # room for a `struct sigaction`
@@ -93,6 +94,17 @@ def uninterrupted(work: Callable[[], Result]) -> Result:
 def _remove(stand_ins: list[_StandIn]) -> None:
     for stand_in in stand_ins:
         stand_in.swap(stand_in, stand_in.handler)
+
+
+def holding(mutex: Any, work: Callable[[], Result]) -> Result:
+    """Return `work()`, run under a mutex. Python 3.14 may run a handler as `with` takes one, and never release it."""
+    taken: list[bool] = []
+    try:
+        taken += map(mutex.acquire, WAITING)  # no handler runs between the call and the record of it
+        return work()
+    finally:
+        if taken:
+            mutex.release()
 
 
 def interruptible(work: Callable[[], Result]) -> Result:

@@ -2,8 +2,8 @@
 
 A thread takes the library's lock before those of containers. A callback or a numba function may need them the other way
 round, so nobody waits long for one while holding another. Locks are taken and released inside single calls of C
-functions, since a signal handler may raise between any two Python statements. Python 3.14 may also run one just after
-`with` has taken a mutex, and then never releases that, so `taken += map(mutex.acquire, WAITING)` stands in a `try`.
+functions, since a signal handler may raise between any two Python statements. The fast paths do as
+`signals.holding` does, without its call.
 """
 
 from __future__ import annotations
@@ -20,12 +20,13 @@ from typing import Any, TypeVar
 from weakref import ref
 
 from fortlane.runtime.library.loaded import Library
+from fortlane.runtime.host.signals import WAITING, holding
 from fortlane.runtime.tasks import scheduler
 
 Result = TypeVar("Result")
 FIRST_WAIT, POLL = 0.01, 0.001  # seconds
 _RELEASE, _NO_LOCK = methodcaller("release"), nullcontext()
-WAITING, _AT_ONCE = (True,), (False,)
+_AT_ONCE = (False,)
 _forks = 0
 
 
@@ -148,17 +149,8 @@ def run_locked(
         if all(taken):
             time.sleep(POLL)
         else:
-            _wait_for(mutexes[taken.index(False)])
+            holding(mutexes[taken.index(False)], lambda: None)
             patience *= 2
-
-
-def _wait_for(mutex: Any) -> None:
-    taken: list[bool] = []
-    try:
-        taken += map(mutex.acquire, WAITING)
-    finally:
-        if taken:
-            mutex.release()
 
 
 def _run(locks: list[ContainerLock], nested: list[bool], work: Callable[[], Result], library: Library | None) -> Result:

@@ -7,7 +7,7 @@ from typing import Any
 
 from fortlane.runtime.access import pending_tasks
 from fortlane.runtime.memory import Array
-from fortlane.runtime.particles.locks import WAITING
+from fortlane.runtime.host.signals import WAITING
 from fortlane.runtime.particles.storage import Storage
 
 _INT = {int}

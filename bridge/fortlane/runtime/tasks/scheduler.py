@@ -18,6 +18,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from fortlane.runtime.host.extension import opened, set_in_all
+from fortlane.runtime.host.signals import holding
 from fortlane.runtime.public import Public
 from fortlane.runtime.tasks.access_sets import AccessSet
 from fortlane.runtime.tasks.workers import finishers, runners
@@ -152,35 +153,39 @@ def submit(work: Callable[[], Any], accesses: AccessSet, here: bool) -> futures.
         done: futures.Future[Any] = futures.Future()
         done.set_result(work())
         return done
-    with _gate:
-        _prune()
-        _await(pending[: -MAX_PENDING + 1], raises=True)
-        task, is_first = Task(work, accesses), all(earlier.done() for earlier in pending)
-        pending.append(task)
-        try:
-            if is_first:
-                set_in_all("has_tasks", True)  # from now on, the calls of all loads go through Python
-                for library in opened[:]:  # those that are under way in other threads end first
-                    library.glue.fortlane_lock()
-                    library.glue.fortlane_unlock()
-            _await(task._after if here else [], raises=False)
-        except BaseException:  # Ctrl-C: it has not started, and nothing depends on it
-            pending.pop()
-            raise
-        task._run(here) if here else task._start()
-        if here and isinstance(task._error(), KeyboardInterrupt):
-            task.result()
+    return holding(_gate, partial(_enqueue, work, accesses, here))
+
+
+def _enqueue(work: Callable[[], Any], accesses: AccessSet, here: bool) -> Task:
+    _prune()
+    _await(pending[: -MAX_PENDING + 1], raises=True)
+    task, is_first = Task(work, accesses), all(earlier.done() for earlier in pending)
+    pending.append(task)
+    try:
+        if is_first:
+            set_in_all("has_tasks", True)  # from now on, the calls of all loads go through Python
+            for library in opened[:]:  # those that are under way in other threads end first
+                library.glue.fortlane_lock()
+                library.glue.fortlane_unlock()
+        _await(task._after if here else [], raises=False)
+    except BaseException:  # Ctrl-C: it has not started, and nothing depends on it
+        pending.pop()
+        raise
+    task._run(here) if here else task._start()
+    if here and isinstance(task._error(), KeyboardInterrupt):
+        task.result()
     return task
 
 
 def in_turn(accesses: AccessSet, work: Callable[[], Result], raises: bool = True) -> Result:
     """Return `work()`, run after the tasks that conflict and before any new one. Raise an unseen error of theirs."""
-    if has_turn():
-        return work()
-    with _gate:
+
+    def when_due() -> Result:
         _await([task for task in pending if task._accesses.conflicts(accesses)], raises)
         _prune()
         return run_admitted(work)
+
+    return work() if has_turn() else holding(_gate, when_due)
 
 
 def _before_fork() -> None:
