@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo bench docs test test-slow lint setup compiler device-tools mpi
+.PHONY: demo bench docs test test-slow test-newest lint setup compiler device-tools mpi
 
 demo: setup
 	$(BIN)/fortlane demo xgc $(ARGS)
@@ -13,10 +13,17 @@ demo: setup
 # Many tests start a Python of their own, which under PYTHONDONTWRITEBYTECODE would compile the package each time.
 test: setup device-tools mpi
 	@$(BIN)/python -m compileall -q bridge py
-	$(BIN)/python -m pytest --numprocesses auto --dist loadfile -m "not slow" $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --dist loadfile -m "not slow and not newest" $(ARGS)
 
 test-slow: setup mpi
 	$(BIN)/python -m pytest -m slow $(ARGS)
+
+# The tests that depend most on the compiler's release, under the newest gfortran of conda-forge.
+NEWEST := $(CURDIR)/$(VENV)/newest
+test-newest: setup
+	@[ -x "$(NEWEST)/bin/gfortran" ] || micromamba create --yes --quiet --prefix "$(NEWEST)" -c conda-forge "gfortran=16"
+	FC="$(NEWEST)/bin/gfortran" $(BIN)/python -m pytest --numprocesses auto --dist loadfile -m "not slow" \
+		tests/newer tests/faults tests/ops $(ARGS)
 
 # The yardstick has a port to C++.
 bench: setup device-tools mpi

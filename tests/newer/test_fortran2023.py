@@ -8,7 +8,6 @@ import pytest
 
 import fortlane
 from fortlane.build.diagnostics import compiler_error, undefined_reference
-from fortlane.build.toolchain import Toolchain
 from helpers import assert_same_as_original, build_plain, call_plain, particles, plan
 
 SOURCE = Path(__file__).with_name("fortran2023.f90").read_text()
@@ -25,8 +24,6 @@ end
 
 @pytest.fixture(scope="module")
 def manifest(project):
-    if int(re.search(r"\) (\d+)\.", Toolchain.find().version)[1]) < 16:
-        pytest.skip("needs gfortran 16")
     entries = "".join(f"LOOP_OP({name}, {name}, over=j)\n" for name in KERNELS)
     header = 'SOURCES("a.f90")\nFFLAGS("-funsigned")\nROUTINE(twice, twice)\n'
     return project(header + entries, {"a.f90": SOURCE})
@@ -37,6 +34,7 @@ def k(manifest):
     return fortlane.load(manifest)
 
 
+@pytest.mark.newest
 def test_each_kernel_has_the_bytes_of_a_plain_build(k, manifest, subtests):
     plain = ctypes.CDLL(build_plain(["a.f90"], manifest.with_name("plain.so"), ["-funsigned"]))
 
@@ -53,6 +51,7 @@ def test_each_kernel_has_the_bytes_of_a_plain_build(k, manifest, subtests):
             assert_same_as_original(k, name, run, sizes=(67, 5003), plain=run_plain)
 
 
+@pytest.mark.newest
 def test_python_sees_what_lies_beside_unsigned_data(k):
     module = k.modules.with_unsigned
     assert (module.level, module.kept.weight, k.twice(2), k.twice(0.25)) == (4, 3, 4, 0.5)

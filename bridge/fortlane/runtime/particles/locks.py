@@ -19,8 +19,8 @@ from operator import methodcaller
 from typing import Any, TypeVar
 from weakref import ref
 
-from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.host.signals import WAITING, holding
+from fortlane.runtime.library.loaded import Library
 from fortlane.runtime.tasks import scheduler
 
 Result = TypeVar("Result")

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from fortlane.runtime.access import pending_tasks
-from fortlane.runtime.memory import Array
 from fortlane.runtime.host.signals import WAITING
+from fortlane.runtime.memory import Array
 from fortlane.runtime.particles.storage import Storage
 
 _INT = {int}
