@@ -304,3 +304,50 @@ contains
     code2 = ichar(c(2:2))
   end function
 end
+!> name_for_a_transpose refused: bracketed or transposed array
+subroutine name_for_a_transpose(n, x, y, id)
+  include 'head'
+  real(8)::t(2,2)
+  do j = 1, n
+    t=x(j)
+    associate(old=>transpose(t))
+      t=y(j)
+      x(j)=sum(old)
+    end associate
+  end do
+end subroutine
+!> name_for_a_bracketed_array refused: bracketed or transposed array
+subroutine name_for_a_bracketed_array(n, x, y, id)
+  include 'head'
+  real(8)::t(2,2)
+  do j = 1, n
+    t=x(j)
+    associate(old=>(t))
+      t=y(j)
+      x(j)=sum(old)
+    end associate
+  end do
+end subroutine
+!> loop_within_a_name_for_a_transpose refused: bracketed or transposed array
+subroutine loop_within_a_name_for_a_transpose(n, x, y, id)
+  include 'head'
+  real(8)::t(2,n)
+  t(1,:)=x
+  t(2,:)=y
+  associate(turned=>transpose(t))
+    do j = 1, n
+      x(j)=turned(j,2)
+    end do
+  end associate
+end subroutine
+!> name_for_a_section_that_spans_its_own_size serial
+subroutine name_for_a_section_that_spans_its_own_size(n, x, y, id)
+  include 'head'
+  real(8)::t(4,2)
+  t=reshape(x(:8),[4,2])
+  associate(corner=>t(2:1:-1,:))
+    do j = 1, n
+      y(j)=corner(2,1+mod(j,2))
+    end do
+  end associate
+end subroutine

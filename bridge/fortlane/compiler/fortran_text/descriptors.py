@@ -77,14 +77,22 @@ def share(view: str, variable: Variable, text: str, conditions: Iterable[str]) -
     else:
         lowers, uppers = ([f"{end}({text}, {dim}, 8)" for dim in range(1, rank + 1)] for end in ("lbound", "ubound"))
         uppers[-1] = lowers[-1] if variable.dims[-1].assumed_size else uppers[-1]
-        lower, upper = (f"[integer(8) :: {', '.join(ends)}]" for ends in (lowers, uppers))
         first, last = (", ".join(f"{view}%{end}({dim})" for dim in range(1, rank + 1)) for end in ("lower", "upper"))
         # gfortran 12 crashes on the `storage_size` of a whole polymorphic array.
         sized = f"{text}({', '.join(lowers)})" if variable.type.polymorphic else text
-        lines = [
-            f"call fl_shape({view}, storage_size({sized}, 8), {rank}_8, {lower}, {upper})",
-            f"if ({view}%count > 0) call {placing}({view}, {text}({first}), {text}({last}))",
-        ]
+
+        def measured(ends: list[str]) -> list[str]:
+            lower, upper = (f"[integer(8) :: {', '.join(bounds)}]" for bounds in (lowers, ends))
+            return [
+                f"call fl_shape({view}, storage_size({sized}, 8), {rank}_8, {lower}, {upper})",
+                f"if ({view}%count > 0) call {placing}({view}, {text}({first}), {text}({last}))",
+            ]
+
+        lines = measured(uppers)
+        if rank > 1 and variable.has(Attr.ASSOCIATE_NAME):
+            # gfortran 12 takes any such name to be contiguous, so its first column, plane and so on are measured too.
+            parts = [line for axes in range(1, rank) for line in measured(uppers[:axes] + lowers[axes:])]
+            lines += [f"if ({view}%count > 0) then", *(f"  {line}" for line in (*parts, *lines)), "end if"]
         if variable.dims[-1].upper is None and not has_unknown_size(variable) and not variable.has(Attr.ALLOCATABLE):
             lines.append(f"if ({view}%count > 0 .and. .not. is_contiguous({text})) call fl_scattered({view})")
     for place, condition in reversed(list(enumerate(conditions))):

@@ -26,6 +26,7 @@ from fortlane.compiler.frontend.resolve.specifications import is_specification, 
 from fortlane.compiler.ir import (
     FALSE,
     INTEGER,
+    Apply,
     Assign,
     Associate,
     Attr,
@@ -50,7 +51,7 @@ from fortlane.compiler.ir import (
     ref,
 )
 from fortlane.compiler.ir.fold import ONE, ZERO, all_of, any_of, apply, constant_bounds, convert, negation
-from fortlane.compiler.ir.walk import designated, escapes, has_calls, replaced
+from fortlane.compiler.ir.walk import designated, escapes, has_calls, is_designator, replaced
 from fortlane.errors import Location, UnsupportedError
 
 MAX_NESTING = 100
@@ -369,6 +370,8 @@ class _Reader:
             try:
                 tree = parse_expression(selector)
                 value = as_written(self.scope, tree, Lowering(self.scope, statement.at).tree(tree))
+                if _may_stay_a_view(value):
+                    raise UnsupportedError(f"the associate name `{name}` for a bracketed or transposed array")
             except UnsupportedError as error:
                 failed.append(opaque_expression(self.scope, statement, selector, error.cause, True))
                 inner.unreadable[name.lower()] = error.cause
@@ -436,6 +439,17 @@ def _local_like(shared: Variable, at: Location) -> Variable:
     if shared.storage == "module" or shared.has(Attr.EQUIVALENCED, Attr.ASSOCIATE_NAME):  # gfortran 16 may crash
         raise UnsupportedError(f"the local `{shared.name}`, which is not a plain variable of the routine,")
     return Variable(shared.name, shared.type, shared.dims, at=at)
+
+
+def _may_stay_a_view(selector: Expr) -> bool:
+    """Return whether an array is only a variable in brackets or in `transpose`.
+
+    Depending on its release, gfortran makes no copy of that, so later changes of the variable show.
+    """
+    match selector:
+        case Apply("()" | "transpose", (inner,)) if inner and inner.rank:
+            return is_designator(inner) or _may_stay_a_view(inner)
+    return False
 
 
 def _associate_name(name: str, value: Expr, at: Location) -> Variable:
