@@ -39,6 +39,7 @@ def test_the_fit_finds_the_strongest_of_several_waves():
 
 
 @pytest.mark.parametrize(("m", "k"), [(6, 0.003), (-2, 0.001)])
+@pytest.mark.slow
 def test_few_markers_find_the_frequency_of_other_waves(m, k):
     assert_near(itg_frequency(m, k, markers=4096), itg_root(m, k, Plasma(), 20))
 

@@ -54,12 +54,14 @@ def test_demo_runs_on_one_plane_and_with_all_modes(run_demo, arguments):
     assert_succeeded(status, output.out)
 
 
+@pytest.mark.slow
 def test_demo_generates_a_mesh_for_a_real_equilibrium(run_demo, real_file):
     status, output = run_demo("--eqdsk", real_file, "--picture", "real.png", picture=True)
     assert_succeeded(status, output.out)
     assert_drawn("real.png")
 
 
+@pytest.mark.slow
 def test_demo_runs_on_the_xgc_mesh(run_demo, data, d3d_file):
     status, output = run_demo("--eqdsk", d3d_file, "--mesh", data / "meshes" / "xgc_24k.node")
     assert_succeeded(status, output.out)
@@ -87,6 +89,7 @@ def test_the_command_line_chooses_each_kernel(run_demo):
     assert (status, drivers) == (0, {"push", "legacy_deposit", "legacy_deposit_h", "find_sector"})
 
 
+@pytest.mark.slow
 def test_demo_restarts_to_the_same_bits_and_replaces_no_other_checkpoint(run_demo):
     def run(*arguments):
         return run_demo("--push", "migrated", *arguments)

@@ -26,6 +26,7 @@ def sound_wave_in_theory(times):
 
 
 @pytest.mark.parametrize("electron_markers", [0, 3000], ids=["adiabatic electrons", "sub-cycled electrons"])
+@pytest.mark.slow
 def test_an_ion_sound_wave_follows_kinetic_theory(kernels, electron_markers):
     """In a torus so thin that nothing is trapped, and a field so strong that nothing drifts."""
     r0, a, q = 100.0, 0.1, 2.0
@@ -77,6 +78,7 @@ def test_electrons_start_with_no_h(frozen_ions):
     assert totals[0] < 1e-14 * totals[1]
 
 
+@pytest.mark.slow
 def test_electrons_with_no_weight_approach_the_boltzmann_response_and_the_field_feels_what_they_lack(frozen_ions):
     model, start = frozen_ions
     start.electrons["ph"][:, 4] = 0

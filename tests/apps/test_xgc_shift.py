@@ -60,6 +60,7 @@ def test_the_legacy_loop_packs_leavers_by_sector_and_fills_their_holes(kernels, 
         assert np.array_equal(part[part["gid"].argsort()], before[before["sector"] == sector])
 
 
+@pytest.mark.slow
 def test_three_ranks_keep_every_marker_match_one_rank_and_restart_with_the_same_bits(kernels, mpi, tmp_path):
     """One rank has no plane to solve, and one no electron."""
     mpi(3, ON_RANKS, Path(__file__).parents[1], tmp_path)

@@ -93,6 +93,7 @@ def test_a_second_binding_repeats_no_analysis_and_takes_no_objects_of_other_sour
     assert fortlane.load(manifest, binding="f2py").top() == 12
 
 
+@pytest.mark.slow
 def test_loads_at_once_after_a_killed_build_all_succeed(project, tmp_path):
     manifest, environment = (
         project(MANIFEST, FILES),

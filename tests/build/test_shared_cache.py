@@ -50,6 +50,7 @@ def on_nfs(tmp_path, monkeypatch):
     return folder
 
 
+@pytest.mark.slow
 def test_loads_and_rebuilds_on_a_server_with_a_fast_clock_and_no_locks(project, python, server):
     manifest = project(MANIFEST, {"a.f90": SOURCE.format(1)})
     cache = manifest.parent / "cache"

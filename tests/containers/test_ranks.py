@@ -37,6 +37,7 @@ MANIFEST = """SOURCES("a.f90") DEPENDS("mpi")
 ROUTINE(old_sum, old_sum) ROUTINE(new_reduce, new_reduce) ROUTINE(kept_size, kept_size)"""
 
 
+@pytest.mark.slow
 def test_one_rank_builds_and_all_pass_their_communicators(project, mpi, tmp_path):
     """The compiler logs its links. Ranks that wait for the build sleep, since MPI starts after it."""
     compiler, real = tmp_path / "gfortran", shlex.join(Toolchain.find().compiler)

@@ -51,6 +51,7 @@ def test_every_thread_has_the_settings(folder):
     assert printed(folder / "main_threads", FORTLANE_BACKEND="threads") == [4, 1, 4, 1, 4, 2]
 
 
+@pytest.mark.slow
 def test_the_project_is_a_meson_subproject(folder):
     shutil.copytree(folder / "generated", folder / "subprojects/generated", ignore=shutil.ignore_patterns("objects"))
     (folder / "meson.build").write_text(MESON)
