@@ -1,5 +1,7 @@
 import gc
+import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -37,6 +39,15 @@ def test_a_copy_of_the_process_runs_no_finaliser_of_the_parents_garbage(tmp_path
         gc.enable()
     gc.collect()
     assert (tmp_path / "finalised").exists()
+
+
+def test_a_copy_that_waits_for_a_lost_thread_is_ended_and_a_slow_one_is_not(monkeypatch):
+    monkeypatch.setattr("fortlane.verification.processes.STALL_SECONDS", 0.1)
+    assert in_fork(lambda: time.sleep(0.5) or 7) == 7
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(int).result() == 0
+        with pytest.raises(fortlane.VerifyError, match="threads of its own"):
+            in_fork(lambda: pool.submit(int).result())
 
 
 def test_every_sort_of_state_stays_as_it_was(k):

@@ -8,11 +8,13 @@ import mmap
 import os
 import pickle
 import re
+import select
 import signal
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -24,6 +26,7 @@ from fortlane.runtime.memory import Array
 T = TypeVar("T")
 _MADV_POPULATE_WRITE = 23
 TOUCHED_BYTES = 1 << 30
+STALL_SECONDS = 10  # for which all threads of a copy must wait for each other before it is ended
 _MPI = re.compile(r"libf?mpi")
 
 
@@ -78,6 +81,7 @@ class Fork:
         outcome = None
         with open(self._reading, "rb") as answers:
             try:
+                self._await_answer()
                 outcome = pickle.load(answers)
             except (EOFError, pickle.UnpicklingError):
                 pass
@@ -96,6 +100,19 @@ class Fork:
         if error:
             raise error
         return result
+
+    def _await_answer(self) -> None:
+        """Wait until the copy sends or ends. Raise VerifyError if it waits for a thread that the fork left behind."""
+        arrival, before = select.poll(), None
+        arrival.register(self._reading, select.POLLIN)
+        while not arrival.poll(1000 * STALL_SECONDS):
+            if (waits := _waits_of(self._child)) and waits == before:
+                raise VerifyError(
+                    "verify() runs the call in a forked copy of the process, and there it waits for ever. A library "
+                    "that keeps threads of its own, such as FFTW, loses them in a fork.",
+                    remedy="Set that library up with one thread, or verify a routine that does not call it.",
+                )
+            before = waits
 
     @contextmanager
     def reporting_errors(self) -> Iterator[None]:
@@ -135,6 +152,17 @@ def in_fork(work: Callable[[], T], mpi: MPILibrary | None = None) -> T:
         fork.reply(work)
     result: T = fork.answer()
     return result
+
+
+def _waits_of(process: int) -> list[list[str]] | None:
+    """Return each thread's counts of context switches if all of them wait for locks, and otherwise None."""
+    with suppress(OSError):  # a thread has ended
+        threads = sorted(Path(f"/proc/{process}/task").iterdir())
+        if all("futex" in (thread / "wchan").read_text() for thread in threads):
+            return [
+                re.findall(r"ctxt_switches:\s*(\d+)", (thread / "status").read_text("latin-1")) for thread in threads
+            ]
+    return None
 
 
 def _mappings() -> list[tuple[range, str, str]]:
