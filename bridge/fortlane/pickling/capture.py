@@ -6,13 +6,13 @@ from bisect import bisect_left, bisect_right, insort
 from collections import deque
 from collections.abc import Iterable
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
 from fortlane.abi.state_description import WORD, Storage
 from fortlane.pickling.images import OBJECTS, Image, Link, Target, Uncopyable, bytes_at, packed, references_in, word_at
 from fortlane.pickling.symbols import Key, Static, Symbols
+from fortlane.runtime.host.mappings import readable_memory
 
 
 def image_of_statics(symbols: Symbols, statics: Iterable[Static]) -> Image:
@@ -191,10 +191,4 @@ class _Capture:
     @cached_property
     def _mapped(self) -> list[int]:
         """The start and the end of each stretch of readable memory, in one sorted list."""
-        edges: list[int] = []
-        for line in Path("/proc/self/maps").read_bytes().splitlines():
-            span, rights, *_ = line.split(maxsplit=2)
-            start, end = (int(edge, 16) for edge in span.split(b"-"))
-            if rights.startswith(b"r") and b"[v" not in line:
-                edges[-1:] = [end] if edges[-1:] == [start] else [*edges[-1:], start, end]
-        return edges
+        return [edge for span in readable_memory() for edge in (span.start, span.stop)]

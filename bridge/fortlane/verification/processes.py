@@ -21,6 +21,7 @@ import numpy as np
 
 from fortlane.abi.layouts import FORBIDDEN_STATUS, OVERRUN_STATUS
 from fortlane.errors import VerifyError
+from fortlane.runtime.host.mappings import mappings
 from fortlane.runtime.memory import Array
 
 T = TypeVar("T")
@@ -44,7 +45,7 @@ class MPILibrary:
     def __init__(self, call: VerifyError, forbid: int) -> None:
         """`call` is the error for the nearest call of MPI, and `forbid` the address of `fortlane_forbid`."""
         self.at, self._forbid = call.at, ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_size_t, ctypes.c_size_t)(forbid)
-        self._code = [span for span, mode, path in _mappings() if "x" in mode and _MPI.match(os.path.basename(path))]
+        self._code = [span for span, mode, path in mappings() if "x" in mode and _MPI.match(os.path.basename(path))]
         if not self._code:
             raise VerifyError(call.cause, call.at, "Link MPI as a shared library, or verify its other routines.")
 
@@ -165,25 +166,9 @@ def _waits_of(process: int) -> list[list[str]] | None:
     return None
 
 
-def _mappings() -> list[tuple[range, str, str]]:
-    """Return the addresses, the permissions and the file of each mapping of this process."""
-    with open("/proc/self/maps", errors="replace") as maps:
-        rows = [[*line.split(None, 5), ""] for line in maps]
-    return [(range(*(int(end, 16) for end in row[0].split("-"))), row[1], row[5].strip()) for row in rows]
-
-
-def readable_memory() -> list[range]:
-    """Return the longest stretches of addresses that this process may read, in order."""
-    found: list[range] = []
-    for span in (span for span, mode, _ in _mappings() if "r" in mode):
-        start = found.pop().start if found and found[-1].stop == span.start else span.start
-        found.append(range(start, span.stop))
-    return found
-
-
 def prepare_memory(arrays: Mapping[str, Array], is_timed: bool) -> None:
     """Refuse those of `arrays` that a forked copy shares. Touch the others if the timing must omit page faults."""
-    shared = [span for span, mode, _ in _mappings() if mode == "rw-s"]
+    shared = [span for span, mode, _ in mappings() if mode == "rw-s"]
     libc, budget = ctypes.CDLL(None), TOUCHED_BYTES if is_timed else 0
     for name, array in arrays.items():
         if not array.size or not array.flags.writeable:

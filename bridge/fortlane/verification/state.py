@@ -24,10 +24,10 @@ from fortlane.runtime.data.quadruple import is_quad
 from fortlane.runtime.data.records import Record, Records, RecordType, Types
 from fortlane.runtime.data.unlimited import as_found
 from fortlane.runtime.frames import Slot
+from fortlane.runtime.host.mappings import readable_memory
 from fortlane.runtime.memory import Array, view
 from fortlane.runtime.particles.container import Particles
 from fortlane.runtime.particles.groups import Group
-from fortlane.verification.processes import readable_memory
 
 
 @dataclass(frozen=True)
